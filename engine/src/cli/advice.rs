@@ -1,0 +1,94 @@
+//! Why a run may have disappointed, and what to try next.
+
+use super::ConfigArguments;
+use crate::config::{Code, Config, PluginSpec};
+use crate::console::counted;
+use crate::model::{Rule, Tally};
+use crate::store::{Ending, Run};
+
+pub fn why_no_pages(run: &Run) -> String {
+    match (run.tally.failures.values().max_by_key(|failures| failures.count), run.finished) {
+        (Some(failures), _) => failures.example.clone(),
+        (None, Some((_, Ending::MaxDuration))) => "`max_duration` ran out first".to_owned(),
+        (None, _) if run.tally.left_out.0.is_empty() => "the sitemaps list no page".to_owned(),
+        (None, _) => "every URL was left out by `allowed_domains`, `include` or `exclude`".to_owned(),
+    }
+}
+
+pub fn why_no_records(config: &Config, tally: &Tally) -> Vec<String> {
+    if config.plugins.is_empty() {
+        return vec!["The config has no [[plugin]], so pages were fetched but nothing was read from them.".to_owned()];
+    }
+    let mut reasons: Vec<String> = config.plugins.iter().map(|plugin| why_none_from(plugin, tally)).collect();
+    if tally.fetched + tally.failed() == 1 && config.crawl.follow_links && tally.queued() == 0 {
+        reasons.push(if tally.left_out.0.is_empty() {
+            "The first page has no links in its HTML. If scripts build the site, try crawl.discover_sitemaps = true."
+                .to_owned()
+        } else {
+            "Every link on the first page was left out, as listed above.".to_owned()
+        });
+    }
+    reasons
+}
+
+fn why_none_from(plugin: &PluginSpec, tally: &Tally) -> String {
+    let (name, counts) = (&plugin.name, tally.plugins.get(&plugin.name).cloned().unwrap_or_default());
+    let pages = counted(counts.pages, "page");
+    match (&plugin.pattern, &plugin.code) {
+        (Some(pattern), _) if counts.pages == 0 => {
+            format!("Plugin `{name}` saw no page: no fetched URL has `{pattern}`, its `match`, in it.")
+        }
+        _ if counts.pages == 0 => format!("Plugin `{name}` saw no page: none was HTML, XML, JSON or text."),
+        _ if counts.failures.count == counts.pages => format!("Plugin `{name}` failed on every page, as shown above."),
+        (_, Code::Builtin(builtin)) if builtin == "product" => format!(
+            "Plugin `{name}` found no product markup on {pages}. Let the crawl reach product pages, or name the fields with \
+             builtin:select."
+        ),
+        (_, Code::Builtin(builtin)) if builtin == "select" => format!(
+            "Plugin `{name}` read {pages}, and its selectors matched nothing. Check them against the page's source: what \
+             scripts add in a browser is not there."
+        ),
+        _ => format!("Plugin `{name}` read {pages} and emitted nothing."),
+    }
+}
+
+pub fn next_steps(config: &Config, run: &Run, arguments: &ConfigArguments) -> Vec<String> {
+    let (tally, mut steps) = (&run.tally, Vec::new());
+    let has_failed =
+        |labels: &[&str]| tally.failures.keys().any(|label| labels.iter().any(|start| label.starts_with(start)));
+    let [run_again, export] = ["run", "export"].map(|name| arguments.command(name));
+    match run.finished {
+        None => steps.push("Run the same command to resume, or add --fresh to start again.".to_owned()),
+        Some((_, Ending::MaxPages)) => steps.push("To crawl more, raise or remove max_pages.".to_owned()),
+        Some((_, Ending::MaxDuration)) => steps.push("To crawl more, raise max_duration or the rate.".to_owned()),
+        Some((_, Ending::Complete)) => {}
+    }
+    if tally.failed() > 0 {
+        steps.push(format!("See what happened to each page: {export} --pages"));
+    }
+    if run.finished.is_some()
+        && has_failed(&["dns", "connect", "timeout", "body", "plugin", "http 5", "http 429", "http 408"])
+    {
+        steps.push(format!("Try the failures again: {run_again} --retry-failed"));
+    }
+    if has_failed(&["http 401", "http 403"]) && !tally.fetched_any() {
+        steps.push("The site refuses this client. It may want a login in http.headers, or a http.user_agent that says who you are.".to_owned());
+    }
+    let has_proxy_variable = ["HTTPS_PROXY", "https_proxy"].into_iter().find(|name| std::env::var_os(name).is_some());
+    if let Some(name) = has_proxy_variable.filter(|_| !tally.fetched_any() && config.sites.default().proxies.is_empty())
+    {
+        steps.push(format!(
+            "{name} is set, but only configured proxies are used: under [http], add proxies = [\"${{{name}}}\"]"
+        ));
+    }
+    if tally.left_out.0.contains_key(&Rule::SessionId) {
+        steps.push(
+            "Pages repeated under new session ids. Name the parameter: crawl.ignore_params = [\"...\", \"NAME\"]"
+                .to_owned(),
+        );
+    }
+    if run.finished.is_some() && tally.records > 0 {
+        steps.push(format!("Run it again for a new run. This one stays: {export} --run {}", run.number));
+    }
+    steps
+}

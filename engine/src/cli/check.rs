@@ -1,0 +1,27 @@
+//! `engine check`: everything that `run` checks, with no request and no state.
+
+use anyhow::Result;
+use clap::Args;
+
+use super::ConfigArguments;
+use crate::console::{self, counted};
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    config: ConfigArguments,
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let (config, _) = arguments.config.load(&[])?;
+    let parts = [
+        (config.start.seeds().count(), "seed"),
+        (config.start.sitemaps.len(), "sitemap"),
+        (config.plugins.len(), "plugin"),
+        (config.outputs.len(), "output"),
+    ];
+    let parts: Vec<_> =
+        parts.iter().filter(|(count, _)| *count > 0).map(|(count, noun)| counted(*count as u64, noun)).collect();
+    console::say(format_args!("{} is valid: {}.", arguments.config.config.display(), parts.join(", ")));
+    Ok(())
+}

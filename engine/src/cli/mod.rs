@@ -1,0 +1,106 @@
+//! The command line: one file for each command. Data goes to stdout and everything else to stderr.
+
+mod advice;
+mod check;
+mod export;
+mod init;
+mod progress;
+mod run;
+mod signals;
+mod status;
+mod summary;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Args, Parser, Subcommand};
+
+use crate::config::{Config, Draft, Refusal};
+use crate::plugin::Plugins;
+use crate::store::local::StoredRun;
+use crate::{console, crawl, output};
+
+/// A polite, crash-safe web scraper whose extractors are sandboxed WebAssembly.
+#[derive(Parser)]
+#[command(name = "engine", version, after_help = "To begin: engine init https://shop.example/")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Resume the unfinished run, or start the next one
+    Run(run::Arguments),
+    /// Write a short, commented config for a site
+    Init(init::Arguments),
+    /// Check a config and its plugins, with no request
+    Check(check::Arguments),
+    /// Show the latest run, also while it is running
+    Status(status::Arguments),
+    /// Print a run's records or its page log as JSON Lines
+    Export(export::Arguments),
+}
+
+#[derive(Args)]
+struct ConfigArguments {
+    /// The config file
+    config: PathBuf,
+    /// Override a config key, as in --set crawl.max_pages=10
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+}
+
+impl ConfigArguments {
+    /// Everything that can be checked without a request. `seeds` replace the config's.
+    fn load(&self, seeds: &[String]) -> Result<(Config, Plugins)> {
+        let (config, problems) = Draft::read(&self.config, &self.set)?.resolve(seeds);
+        let plugins = Plugins::load(&config.plugins, crawl::thread_count(), &problems)?;
+        config.warnings.iter().for_each(console::warn);
+        problems.verdict()?;
+        Ok((config, plugins))
+    }
+
+    /// The crawl's name, and the numbered run or the latest.
+    fn stored_run(&self, number: Option<u32>) -> Result<(String, StoredRun)> {
+        let (name, state) = Draft::read(&self.config, &self.set)?.locate()?;
+        Ok((name, StoredRun::open(&state, number)?))
+    }
+
+    /// Another command on the same crawl, ready to paste into a shell.
+    fn command(&self, name: &str) -> String {
+        let moves_state =
+            |assignment: &&String| matches!(assignment.split('=').next().map(str::trim), Some("name" | "state"));
+        let overrides: String =
+            self.set.iter().filter(moves_state).map(|assignment| format!(" --set {}", quoted(assignment))).collect();
+        format!("engine {name} {}{overrides}", quoted(&self.config.to_string_lossy()))
+    }
+}
+
+fn quoted(word: &str) -> String {
+    let is_plain = word.chars().all(|c| c.is_alphanumeric() || "-_./=".contains(c));
+    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', "'\\''")) }
+}
+
+/// Runs the command that this process was started with, and returns its exit status.
+pub fn main() -> ExitCode {
+    let result = match Cli::parse().command {
+        Command::Run(arguments) => run::run(&arguments),
+        Command::Init(arguments) => init::run(&arguments).map(|()| ExitCode::SUCCESS),
+        Command::Check(arguments) => check::run(&arguments).map(|()| ExitCode::SUCCESS),
+        Command::Status(arguments) => status::run(&arguments).map(|()| ExitCode::SUCCESS),
+        Command::Export(arguments) => export::run(&arguments).map(|()| ExitCode::SUCCESS),
+    };
+    result.unwrap_or_else(|error| {
+        if output::is_closed_pipe(&error) {
+            ExitCode::SUCCESS
+        } else if error.is::<Refusal>() {
+            console::say(error);
+            ExitCode::from(2)
+        } else {
+            console::say(format_args!("error: {error:#}"));
+            ExitCode::FAILURE
+        }
+    })
+}

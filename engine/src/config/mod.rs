@@ -1,0 +1,242 @@
+//! A config file and the command line's overrides, turned into checked settings. Every mistake is found before any
+//! request is made, and all are reported together.
+
+mod outputs;
+mod plugins;
+mod problems;
+pub mod seeds;
+mod sites;
+mod start;
+mod table;
+mod tree;
+mod values;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+pub use outputs::{OutputSpec, Target};
+pub use plugins::{Code, PluginSpec};
+pub use problems::{Problem, Problems, Refusal};
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+pub use sites::{PageLimit, Site, Sites};
+pub use start::Start;
+use table::Table;
+pub use table::nearest;
+use tree::Node;
+
+use crate::fetch::charset;
+use crate::policy::address::AddressGuard;
+use crate::policy::domain::{HostSet, host_of};
+use crate::policy::identity::TRACKING_AND_SESSION_PARAMS;
+use crate::policy::rate::RateLimits;
+use crate::policy::retry::RetryPolicy;
+use crate::policy::scope::Scope;
+
+#[derive(Debug)]
+pub struct Config {
+    pub name: String,
+    pub state: PathBuf,
+    pub start: Start,
+    pub scope: Scope,
+    pub crawl: CrawlSettings,
+    pub http: HttpSettings,
+    pub global_rate: RateLimits,
+    pub retry: RetryPolicy,
+    pub sites: Sites,
+    pub plugins: Vec<PluginSpec>,
+    pub outputs: Vec<OutputSpec>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug)]
+pub struct CrawlSettings {
+    pub discover_sitemaps: bool,
+    pub ignore_params: Vec<String>,
+    pub max_duration: Option<Duration>,
+    pub resume_within: Option<Duration>,
+    pub robots: bool,
+    pub follow_links: bool,
+}
+
+#[derive(Debug)]
+pub struct HttpSettings {
+    pub concurrency: usize,
+    pub connect_timeout: Duration,
+    pub max_body: usize,
+    pub max_redirects: usize,
+    pub cookies: bool,
+    pub extra_roots: Vec<CertificateDer<'static>>,
+    pub guard: AddressGuard,
+    /// The hosts that may be sent configured headers.
+    pub trusted: HostSet,
+}
+
+/// A config that has been parsed but not yet understood.
+pub struct Draft {
+    root: Node,
+    path: PathBuf,
+    problems: Problems,
+}
+
+impl Draft {
+    /// `overrides` are `--set` flags.
+    pub fn read(path: &Path, overrides: &[String]) -> Result<Self, Refusal> {
+        let bytes = std::fs::read(path).map_err(|error| {
+            let help = if path.to_string_lossy().contains("://") {
+                format!("to write a config for that site, run: engine init {}", path.display())
+            } else {
+                "check the path, or write a new config with: engine init URL".to_owned()
+            };
+            Problem::new(format_args!("cannot read the config {}: {error}", path.display())).help(help)
+        })?;
+        Self::parse(path, &charset::decode_file(&bytes), overrides)
+    }
+
+    pub fn parse(path: &Path, text: &str, overrides: &[String]) -> Result<Self, Refusal> {
+        let problems = Problems::default();
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        let mut root = tree::parse(path.display().to_string(), text, &problems);
+        overrides.iter().for_each(|assignment| root.set("--set", assignment, &problems));
+        problems.verdict()?;
+        Ok(Self { root, path: path.to_owned(), problems })
+    }
+
+    fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(Path::new(""))
+    }
+
+    fn name_and_state(&self, root: &mut Table) -> (String, PathBuf) {
+        let name = root.get("name", |key, node| match values::nonempty_string(key, node)? {
+            name if name.contains(['/', '\\']) || name.starts_with('.') => {
+                Err(Problem::at(&node.place, "`name` cannot be a path")
+                    .help("use a plain word; to choose where state is kept, set `state`"))
+            }
+            name => Ok(name),
+        });
+        let name = name.unwrap_or_else(|| self.path.file_stem().unwrap_or_default().to_string_lossy().into_owned());
+        let state = root.get("state", |key, node| match values::nonempty_string(key, node)? {
+            state if state.contains("://") => {
+                Err(Problem::at(&node.place, "`state` must be a folder").help("write state = \".engine/prices\""))
+            }
+            state => Ok(PathBuf::from(state)),
+        });
+        let state = self.folder().join(state.unwrap_or_else(|| Path::new(".engine").join(&name)));
+        (name, state)
+    }
+
+    /// The crawl's name and state folder alone. Reading a stored run needs no secret, seed list or plugin.
+    pub fn locate(self) -> Result<(String, PathBuf), Refusal> {
+        let found = self.name_and_state(&mut Table::new(&self.root, &self.problems));
+        self.problems.verdict().map(|()| found)
+    }
+
+    /// The config may be used only if the problems, to which the caller can add, come to none.
+    pub fn resolve(self, seeds: &[String]) -> (Config, Problems) {
+        let mut root = Table::new(&self.root, &self.problems);
+        let (name, state) = self.name_and_state(&mut root);
+        let [mut crawl, mut http, mut rate, mut retry] = ["crawl", "http", "rate", "retry"].map(|key| root.table(key));
+
+        let start::Reading { start, scope, mut named, mut warnings } = start::read(&mut crawl, seeds, self.folder());
+        let mut default = Site::default();
+        default.read(None, &mut crawl, &mut http, &mut rate);
+        let sites = Sites::read(default, root.get("site", values::table), &self.problems);
+        sites.domains().for_each(|domain| named.insert(domain));
+        warnings.extend(shared_credentials(sites.default(), &named));
+
+        let global = rate.get("global", values::rate).flatten();
+        // Timers are coarser than a high rate's interval, so its bucket holds 20 ms of requests.
+        let burst = global.map_or(1, |rate| (rate / 50.0).max(1.0) as u32);
+        let config = Config {
+            name,
+            state,
+            start,
+            scope,
+            crawl: read_crawl(&mut crawl),
+            http: read_http(&mut http, named, &sites, self.folder()),
+            global_rate: RateLimits { rate: global, ceiling: None, burst, adaptive: sites.default().rate.adaptive },
+            retry: read_retry(&mut retry),
+            sites,
+            plugins: plugins::read(&mut root, self.folder()),
+            outputs: outputs::read(&mut root, self.folder()),
+            warnings,
+        };
+        [root, crawl, http, rate, retry].into_iter().for_each(Table::finish);
+        (config, self.problems)
+    }
+}
+
+fn read_crawl(table: &mut Table) -> CrawlSettings {
+    let usual_params = || TRACKING_AND_SESSION_PARAMS.iter().map(ToString::to_string);
+    let listed = table.list("ignore_params", values::nonempty_string).unwrap_or_else(|| vec!["...".to_owned()]);
+    let expand = |name: String| if name == "..." { usual_params().collect() } else { vec![name] };
+    CrawlSettings {
+        discover_sitemaps: table.get("discover_sitemaps", values::flag).unwrap_or(false),
+        ignore_params: listed.into_iter().flat_map(expand).collect(),
+        max_duration: table.get("max_duration", values::time_limit),
+        resume_within: table.get("resume_within", values::duration),
+        robots: table.get("robots", values::flag).unwrap_or(true),
+        follow_links: table.get("follow_links", values::flag).unwrap_or(true),
+    }
+}
+
+fn read_http(table: &mut Table, trusted: HostSet, sites: &Sites, folder: &Path) -> HttpSettings {
+    let mut named = trusted.clone();
+    sites.all().flat_map(|site| &site.proxies).for_each(|proxy| named.insert(&host_of(proxy).to_ascii_lowercase()));
+    HttpSettings {
+        concurrency: table.get("concurrency", values::whole(1, 1_000_000)).unwrap_or(128),
+        connect_timeout: table.get("connect_timeout", values::time_limit).unwrap_or(Duration::from_secs(10)),
+        max_body: table.get("max_body", values::size).unwrap_or(10 << 20),
+        max_redirects: table.get("max_redirects", values::whole(0, 100)).unwrap_or(10),
+        cookies: table.get("cookies", values::flag).unwrap_or(true),
+        extra_roots: table
+            .get("ca_file", |key, node| certificates(&folder.join(values::nonempty_string(key, node)?), node))
+            .unwrap_or_default(),
+        guard: AddressGuard { allow_private: table.get("allow_private", values::flag).unwrap_or(false), named },
+        trusted,
+    }
+}
+
+fn read_retry(table: &mut Table) -> RetryPolicy {
+    let mut retry = RetryPolicy::default();
+    table.read("max_retries", &mut retry.max_retries, values::whole(0, 1_000_000));
+    table.read("initial_backoff", &mut retry.initial_backoff, values::duration);
+    match table.get("max_backoff", values::duration) {
+        Some(max) => retry.max_backoff = max,
+        None => retry.max_backoff = retry.max_backoff.max(retry.initial_backoff),
+    }
+    retry.give_up_after = table.get("give_up_after", values::time_limit);
+    retry
+}
+
+fn read_file(path: &Path, node: &Node) -> Result<Vec<u8>, Problem> {
+    std::fs::read(path).map_err(|error| {
+        Problem::at(&node.place, format_args!("cannot read {}: {error}", path.display()))
+            .help("a path is relative to the config file")
+    })
+}
+
+fn certificates(path: &Path, node: &Node) -> Result<Vec<CertificateDer<'static>>, Problem> {
+    let bytes = read_file(path, node)?;
+    let is_der = bytes.starts_with(&[0x30, 0x82]) || bytes.starts_with(&[0x30, 0x81]);
+    let pem = charset::decode_file(&bytes).split(['\r', '\n']).map(str::trim).collect::<Vec<_>>().join("\n");
+    let found = if is_der { Ok(vec![bytes.into()]) } else { CertificateDer::pem_slice_iter(pem.as_bytes()).collect() };
+    let is_usable =
+        |certificate: &CertificateDer<'static>| rustls::RootCertStore::empty().add(certificate.clone()).is_ok();
+    found.ok().filter(|all: &Vec<_>| all.iter().any(is_usable)).ok_or_else(|| {
+        Problem::at(&node.place, format_args!("{} holds no certificate that can be read", path.display()))
+            .help("give the authority's certificate in PEM form, which starts with -----BEGIN CERTIFICATE-----")
+    })
+}
+
+fn shared_credentials(default: &Site, named: &HostSet) -> Option<String> {
+    const SIGNS: [&str; 7] = ["auth", "cookie", "token", "key", "secret", "session", "password"];
+    let name = default.headers.keys().find(|name| SIGNS.iter().any(|sign| name.as_str().contains(sign)))?;
+    (named.len() > 1).then(|| {
+        format!(
+            "the `{name}` header under [http] is sent to all {} sites that this config names. If it is meant for one, move \
+             it under that [site].",
+            named.len()
+        )
+    })
+}

@@ -1,0 +1,92 @@
+//! `[[plugin]]` tables.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use regex::Regex;
+
+use super::problems::{Problem, Problems};
+use super::table::Table;
+use super::tree::{Node, Place};
+use super::values;
+
+#[derive(Clone, Debug)]
+pub struct PluginSpec {
+    pub name: String,
+    pub code: Code,
+    pub pattern: Option<Regex>,
+    /// Statuses and media types that it sees as well as the usual ones.
+    pub statuses: Vec<u16>,
+    pub types: Vec<String>,
+    pub timeout: Duration,
+    pub memory: usize,
+    /// A JSON object.
+    pub config: String,
+    /// The table as written, to show the line that a problem is on.
+    table: Node,
+}
+
+#[derive(Clone, Debug)]
+pub enum Code {
+    Builtin(String),
+    File(PathBuf),
+}
+
+impl PluginSpec {
+    pub fn place_of(&self, path: &[String]) -> &Place {
+        self.table.locate(path)
+    }
+}
+
+pub fn read(root: &mut Table, folder: &Path) -> Vec<PluginSpec> {
+    let problems = root.problems;
+    let mut plugins: Vec<PluginSpec> = Vec::new();
+    for node in root.list("plugin", values::table).unwrap_or_default() {
+        let problems_before = problems.count();
+        let is_taken = |name: &str| plugins.iter().any(|other| other.name == name);
+        // A table with a mistake in it would only lead to more messages about the same thing.
+        plugins.extend(read_one(node, folder, is_taken, problems).filter(|_| problems.count() == problems_before));
+    }
+    plugins
+}
+
+fn read_one(node: &Node, folder: &Path, is_taken: impl Fn(&str) -> bool, problems: &Problems) -> Option<PluginSpec> {
+    let mut table = Table::new(node, problems);
+    let name = table.get("name", |key, node| match values::nonempty_string(key, node)? {
+        name if is_taken(&name) => {
+            Err(Problem::at(&node.place, format_args!("two plugins are named `{name}`")).help("give each its own name"))
+        }
+        name => Ok(name),
+    });
+    let path = table.get("path", values::nonempty_string);
+    let pattern = table.get("match", values::regex);
+    let statuses = table.list("statuses", values::whole(200, 599)).unwrap_or_default();
+    let types = table.list("types", media_type).unwrap_or_default();
+    let timeout = table.get("timeout", values::time_limit).unwrap_or(Duration::from_secs(2));
+    let memory = table.get("memory", values::size).unwrap_or(128 << 20);
+    let config =
+        table.get("config", values::table).map_or("{}".to_owned(), |node| values::json(node, problems).to_string());
+    table.finish();
+    if !node.entries().iter().any(|entry| entry.key == "path") {
+        let help = "add path = \"builtin:select\", path = \"builtin:product\", or the path of a .wasm file";
+        problems.add(Problem::at(&node.place, "this plugin has no `path`").help(help));
+    }
+
+    let path = path?;
+    let (code, stem) = match path.strip_prefix("builtin:") {
+        Some(builtin) => (Code::Builtin(builtin.to_owned()), builtin.into()),
+        None => (Code::File(folder.join(&path)), Path::new(&path).file_stem().unwrap_or_default().to_string_lossy()),
+    };
+    let mut defaults = [stem.to_string()].into_iter().chain((2..).map(|number| format!("{stem}-{number}")));
+    let name = name.or_else(|| defaults.find(|name| !is_taken(name)))?;
+    Some(PluginSpec { name, code, pattern, statuses, types, timeout, memory, config, table: node.clone() })
+}
+
+fn media_type(key: &str, node: &Node) -> Result<String, Problem> {
+    let text = values::string(key, node)?.to_ascii_lowercase();
+    if text.contains('/') {
+        return Ok(text);
+    }
+    let help = "write a type such as \"application/pdf\", \"image/*\" or \"*/*\"";
+    Err(Problem::at(&node.place, format_args!("`{text}` is not a media type")).help(help))
+}

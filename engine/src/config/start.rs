@@ -1,0 +1,171 @@
+//! Seeds and sitemaps, and what follows from them: the default scope, and which hosts the config names.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::RwLock;
+
+use percent_encoding::percent_decode_str;
+use url::Url;
+
+use super::problems::Problem;
+use super::seeds::{self, BadLine};
+use super::table::Table;
+use super::tree::Node;
+use super::values;
+use crate::console;
+use crate::fetch::charset;
+use crate::policy::domain::{HostSet, host_of, is_address, is_localhost, strip_login};
+use crate::policy::scope::{Domains, Scope};
+
+const BAD_LINES_SHOWN: usize = 10;
+
+#[derive(Debug, Default)]
+pub struct Start {
+    /// One URL a line, which for a long list takes far less memory than a `Vec<Url>`.
+    seeds: String,
+    pub sitemaps: Vec<Url>,
+    /// The user name and password that a seed was written with, by host. They are kept out of the URL, which is stored.
+    pub logins: HashMap<String, (String, String)>,
+}
+
+pub struct Reading {
+    pub start: Start,
+    pub scope: Scope,
+    pub named: HostSet,
+    pub warnings: Vec<String>,
+}
+
+impl Start {
+    pub fn seeds(&self) -> impl Iterator<Item = Url> {
+        self.seeds.lines().filter_map(|line| Url::parse(line).ok())
+    }
+
+    fn without_login(&mut self, mut url: Url) -> Url {
+        if !url.username().is_empty() || url.password().is_some() {
+            let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
+            self.logins
+                .insert(host_of(&url).to_owned(), (decode(url.username()), decode(url.password().unwrap_or_default())));
+            strip_login(&mut url);
+        }
+        url
+    }
+}
+
+/// `replacements` are `--seed` flags, which stand in for every other starting point.
+pub fn read(crawl: &mut Table, replacements: &[String], folder: &Path) -> Reading {
+    let problems = crawl.problems;
+    let problems_before = problems.count();
+    let mut reading = Reading {
+        start: Start::default(),
+        scope: Scope { domains: Domains::Starting { adopted: RwLock::default() }, starting: HostSet::default() },
+        named: HostSet::default(),
+        warnings: Vec::new(),
+    };
+    let seeds = crawl.list("seeds", url).unwrap_or_default();
+    let sitemaps = crawl.list("sitemaps", url).unwrap_or_default();
+    seeds.iter().chain(&sitemaps).for_each(|url| reading.named.insert(host_of(url)));
+    let file = crawl.node("seeds_file");
+    if replacements.is_empty() {
+        seeds.into_iter().for_each(|url| reading.add_seed(url));
+        for url in sitemaps {
+            reading.scope.starting.insert(host_of(&url));
+            let url = reading.start.without_login(url);
+            reading.start.sitemaps.push(url);
+        }
+        file.and_then(|node| problems.keep(reading.add_file(node, folder)));
+    }
+    for text in replacements {
+        let url = seeds::parse_url(text)
+            .map_err(|reason| bad_url(Problem::new(format_args!("`--seed {text}` cannot be used: {reason}"))));
+        if let Some(url) = problems.keep(url) {
+            reading.named.insert(host_of(&url));
+            reading.add_seed(url);
+        }
+    }
+    if reading.start.seeds.is_empty() && reading.start.sitemaps.is_empty() && problems.count() == problems_before {
+        let help = "under [crawl], add seeds = [\"https://shop.example/\"], or seeds_file, or sitemaps";
+        problems.add(Problem::new("the crawl has nowhere to start").help(help));
+    }
+
+    let allowed = crawl.list("allowed_domains", allowed_domain).unwrap_or_default();
+    let mut listed = HostSet::default();
+    for domain in allowed.iter().flatten() {
+        listed.insert_exactly(domain);
+        reading.named.insert(domain);
+    }
+    if allowed.contains(&None) {
+        reading.scope.domains = Domains::Any;
+    } else if !allowed.is_empty() {
+        reading.scope.domains = Domains::Listed(listed);
+    }
+    reading
+}
+
+impl Reading {
+    fn add_seed(&mut self, url: Url) {
+        let url = self.start.without_login(url);
+        self.scope.starting.insert(host_of(&url));
+        self.start.seeds.extend([url.as_str(), "\n"]);
+    }
+
+    fn add_file(&mut self, node: &Node, folder: &Path) -> Result<(), Problem> {
+        let path = folder.join(values::nonempty_string("seeds_file", node)?);
+        let name = path.display();
+        let bytes = super::read_file(&path, node)?;
+        if bytes.starts_with(b"PK\x03\x04") || bytes.starts_with(b"\xd0\xcf\x11\xe0") || bytes.starts_with(b"\x1f\x8b")
+        {
+            let help = "save the spreadsheet as CSV, or unpack the archive";
+            return Err(
+                Problem::at(&node.place, format_args!("{name} is a spreadsheet or an archive, not text")).help(help)
+            );
+        }
+        let is_table = path
+            .extension()
+            .is_some_and(|ending| ending.eq_ignore_ascii_case("csv") || ending.eq_ignore_ascii_case("tsv"));
+        let (mut good, mut bad, mut lines) = (0_u64, 0, Vec::new());
+        seeds::read_list(&charset::decode_file(&bytes), is_table, |entry| match entry {
+            Ok(url) => {
+                good += 1;
+                if is_address(host_of(&url)) || is_localhost(host_of(&url)) {
+                    self.named.insert(host_of(&url));
+                }
+                self.add_seed(url);
+            }
+            Err(BadLine { number, text, reason }) => {
+                bad += 1;
+                if bad <= BAD_LINES_SHOWN {
+                    lines.push(format!("{name}:{number}: skipped `{}`: {reason}", console::clip(&text, 80)));
+                }
+            }
+        });
+        if good == 0 && self.start.seeds.is_empty() && self.start.sitemaps.is_empty() {
+            let example = lines.first().map_or(String::new(), |line| format!(" ({line})"));
+            let help = "write one URL or domain on each line, or give the table a column named url";
+            return Err(Problem::at(&node.place, format_args!("{name} lists no URL{example}")).help(help));
+        }
+        lines.extend(
+            (bad > BAD_LINES_SHOWN)
+                .then(|| format!("{name}: skipped {} in all", console::counted(bad as u64, "bad line"))),
+        );
+        self.warnings.extend(lines);
+        Ok(())
+    }
+}
+
+fn bad_url(problem: Problem) -> Problem {
+    problem.help("write a whole URL, such as \"https://shop.example/\", or just a domain")
+}
+
+fn url(key: &str, node: &Node) -> Result<Url, Problem> {
+    seeds::parse_url(&values::string(key, node)?).map_err(|reason| {
+        bad_url(Problem::at(&node.place, format_args!("this entry of `{key}` cannot be used: {reason}")))
+    })
+}
+
+/// None is any domain.
+fn allowed_domain(key: &str, node: &Node) -> Result<Option<String>, Problem> {
+    let text = values::string(key, node)?;
+    let help = "write a host, such as \"shop.example\"; to keep to a path, use `include`";
+    let problem = || Problem::at(&node.place, format_args!("`{text}` is not a domain")).help(help);
+    if text == "*" { Ok(None) } else { values::domain(&text).map(Some).ok_or_else(problem) }
+}

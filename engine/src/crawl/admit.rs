@@ -1,0 +1,141 @@
+//! Which of the URLs that a page or a sitemap offers are queued, and which rule leaves out each of the others.
+
+use std::collections::HashSet;
+
+use url::Url;
+
+use super::context::Context;
+use crate::html::Links;
+use crate::model::{Custom, Fingerprint, Priority, Request, Rule, Source};
+use crate::plugin::{FollowUp, Page};
+use crate::policy::domain::{host_of, strip_login};
+use crate::policy::scope::Candidate;
+use crate::policy::traps::{self, Echoes, MAX_CHAIN, MAX_URL_BYTES, Referrer};
+use crate::sitemap::Listed;
+use crate::store::{Findings, NewRequest};
+
+/// Gathers the requests that one response leads to.
+pub struct Admission<'a> {
+    context: &'a Context,
+    url: &'a Url,
+    request: &'a Request,
+    findings: &'a mut Findings,
+    offered: HashSet<Fingerprint>,
+}
+
+impl<'a> Admission<'a> {
+    pub fn new(context: &'a Context, url: &'a Url, request: &'a Request, findings: &'a mut Findings) -> Self {
+        Self { context, url, request, findings, offered: HashSet::new() }
+    }
+
+    /// Call this before [`Self::links`]: a request with a context takes the place of the page's own link to that URL.
+    pub fn follow_up(&mut self, FollowUp { url, priority, custom }: FollowUp) {
+        let Some(url) = self.requestable(url) else { return };
+        let replaces_link = custom.method.is_none() && custom.context.is_some();
+        let custom = (custom != Custom::default()).then(|| Box::new(custom));
+        let request =
+            Request { priority, custom, ..self.child(&url, Source::Plugin, self.request.depth.saturating_add(1)) };
+        if replaces_link {
+            self.offered.insert(self.context.identity.of_link(&url));
+        }
+        self.offer(&url, request);
+    }
+
+    pub fn links(&mut self, page: &Page, links: &Links) {
+        let referrer = Referrer::new(self.url, self.request.growth, page.fetched_at.year());
+        let is_echo = self.context.echoes.is_echo(self.url, &page.body);
+        let nofollow = links.nofollow && self.context.config.crawl.robots;
+        let depth = self.request.depth.saturating_add(1);
+        let mut written = HashSet::with_capacity(links.hrefs.len());
+        for href in &links.hrefs {
+            // White space before a fragment is part of the URL, so the mark stays.
+            let href = href.find('#').map_or(href.as_str(), |at| &href[..=at]);
+            let Some(url) =
+                written.insert(href).then(|| page.resolve(href)).flatten().and_then(|url| self.requestable(url))
+            else {
+                continue;
+            };
+            let fingerprint = self.context.identity.of_link(&url);
+            if self.context.known.contains(fingerprint) || !self.offered.insert(fingerprint) {
+                continue;
+            }
+            let judge = || {
+                self.context.check_scope(&Candidate { url: &url, source: Source::Link, depth, redirected: false })?;
+                match () {
+                    () if nofollow => Err(Rule::Nofollow),
+                    () if is_echo && Echoes::has_token(&url) => Err(Rule::SessionId),
+                    () if depth > MAX_CHAIN && self.context.site(&url).filters.max_depth.is_none() => {
+                        Err(Rule::EndlessChain)
+                    }
+                    () => traps::check(&url, &referrer),
+                }
+            };
+            match judge() {
+                Ok(growth) => {
+                    let request = Request { growth, ..self.child(&url, Source::Link, depth) };
+                    self.findings.requests.push(NewRequest {
+                        host: host_of(&url).to_owned(),
+                        fingerprint: Some(fingerprint),
+                        request,
+                    });
+                }
+                Err(rule) => self.findings.left_out.note(rule, url.as_str()),
+            }
+        }
+    }
+
+    pub fn listing(&mut self, entries: Vec<Listed>) {
+        for entry in entries {
+            let (Listed::Page(link) | Listed::Sitemap(link)) = &entry;
+            let Some(url) = self.url.join(link).ok().and_then(|url| self.requestable(url)) else { continue };
+            match entry {
+                Listed::Page(_) => self.offer(&url, self.child(&url, Source::Listed, 0)),
+                Listed::Sitemap(_) => self.nested_sitemap(&url),
+            }
+        }
+    }
+
+    fn nested_sitemap(&mut self, url: &Url) {
+        /// The protocol allows no index inside an index, but sites write them.
+        const MAX_NESTING: u8 = 5;
+        let host = host_of(url);
+        if host != host_of(self.url) && !self.context.config.scope.covers(host) {
+            return self.findings.left_out.note(Rule::OffSite, url.as_str());
+        }
+        if self.request.growth >= MAX_NESTING {
+            return self.findings.left_out.note(Rule::EndlessChain, url.as_str());
+        }
+        // Under a page limit, the next part of a large sitemap is read only if the crawl gets that far.
+        let priority = if self.context.site(url).page_limits.is_empty() { Priority::High } else { Priority::Low };
+        self.offer(url, Request { priority, growth: self.request.growth + 1, ..self.child(url, Source::Sitemap, 0) });
+    }
+
+    /// The URL as it would be requested, unless it is no web address or is too long.
+    fn requestable(&mut self, mut url: Url) -> Option<Url> {
+        if !matches!(url.scheme(), "http" | "https") {
+            return None;
+        }
+        url.set_fragment(None);
+        strip_login(&mut url);
+        if url.as_str().len() > MAX_URL_BYTES {
+            self.findings.left_out.note(Rule::TooLong, url.as_str());
+            return None;
+        }
+        Some(url)
+    }
+
+    fn child(&self, url: &Url, source: Source, depth: u32) -> Request {
+        // A parent is named as the page log names it.
+        Request { depth, parent: Some(self.request.first_url().to_owned()), ..Request::new(url.as_str(), source) }
+    }
+
+    fn offer(&mut self, url: &Url, request: Request) {
+        let new = self.context.new_request(url, request);
+        if new.fingerprint.is_some_and(|fingerprint| self.offered.insert(fingerprint)) {
+            match self.context.check_request(url, &new.request) {
+                Ok(()) => self.findings.requests.push(new),
+                Err(rule) => self.findings.left_out.note(rule, url.as_str()),
+            }
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! What every stage of the crawl reads.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use url::Url;
+
+use crate::config::{Config, Site};
+use crate::model::{Fingerprint, Request, Rule};
+use crate::plugin::Plugins;
+use crate::policy::domain::host_of;
+use crate::policy::identity::Identity;
+use crate::policy::scope::Candidate;
+use crate::policy::traps::Echoes;
+use crate::store::NewRequest;
+
+pub struct Context {
+    pub config: Arc<Config>,
+    pub plugins: Plugins,
+    pub identity: Identity,
+    pub known: KnownLinks,
+    pub echoes: Echoes,
+}
+
+impl Context {
+    pub fn new(config: Arc<Config>, plugins: Plugins, fingerprint_key: [u8; 16]) -> Self {
+        let identity = Identity::new(fingerprint_key, config.crawl.ignore_params.clone());
+        Self { config, plugins, identity, known: KnownLinks::default(), echoes: Echoes::default() }
+    }
+
+    pub fn site(&self, url: &Url) -> &Site {
+        self.config.sites.of(host_of(url))
+    }
+
+    pub fn check_scope(&self, candidate: &Candidate) -> Result<(), Rule> {
+        self.config.scope.check(candidate, &self.site(candidate.url).filters)
+    }
+
+    /// `url` is the request's own, parsed.
+    pub fn check_request(&self, url: &Url, request: &Request) -> Result<(), Rule> {
+        self.check_scope(&Candidate {
+            url,
+            source: request.source,
+            depth: request.depth,
+            redirected: !request.redirects.is_empty(),
+        })
+    }
+
+    pub fn new_request(&self, url: &Url, request: Request) -> NewRequest {
+        NewRequest { host: host_of(url).to_owned(), fingerprint: Some(self.identity.of(url, &request)), request }
+    }
+}
+
+/// Some of the fingerprints that the store has committed. Most links on a page are on every page, and this drops them
+/// early. A miss costs only a trip to the store, which has the last word.
+pub struct KnownLinks(Box<[AtomicU64]>);
+
+impl Default for KnownLinks {
+    fn default() -> Self {
+        Self((0..1 << 18).map(|_| AtomicU64::new(0)).collect())
+    }
+}
+
+impl KnownLinks {
+    fn slot(&self, fingerprint: Fingerprint) -> &AtomicU64 {
+        &self.0[fingerprint.0 as usize % self.0.len()]
+    }
+
+    pub fn contains(&self, fingerprint: Fingerprint) -> bool {
+        self.slot(fingerprint).load(Ordering::Relaxed) == fingerprint.0
+    }
+
+    pub fn insert(&self, fingerprint: Fingerprint) {
+        self.slot(fingerprint).store(fingerprint.0, Ordering::Relaxed);
+    }
+}

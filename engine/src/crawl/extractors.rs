@@ -1,0 +1,89 @@
+//! The threads that run plugins and resolve links: one for each core.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
+
+use anyhow::{Context as _, Result};
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+
+use super::context::Context;
+use super::outcome;
+use super::visit::Visit;
+use crate::frontier::Job;
+use crate::model::{Cause, Failure};
+use crate::store::Outcome;
+
+/// Pages that wait here hold their bodies. Past this, no new request starts.
+const MAX_BACKLOG_BYTES: usize = 16 << 20;
+/// Room for a plugin's stack, and for matching selectors on the deepest DOM allowed.
+const STACK_BYTES: usize = 32 << 20;
+
+pub fn thread_count() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+pub struct Extractors {
+    tasks: mpsc::Sender<(Box<Job>, Visit)>,
+    results: UnboundedReceiver<Extracted>,
+    backlog_bytes: usize,
+}
+
+pub struct Extracted {
+    pub outcome: Outcome,
+    pub depth: u32,
+    weight: usize,
+}
+
+impl Extractors {
+    pub fn start(context: &Arc<Context>) -> Result<Self> {
+        let (tasks, queue) = mpsc::channel::<(Box<Job>, Visit)>();
+        let (sender, results) = unbounded_channel();
+        let queue = Arc::new(Mutex::new(queue));
+        for _ in 0..thread_count() {
+            let (context, queue, sender, runtime) =
+                (Arc::clone(context), Arc::clone(&queue), sender.clone(), tokio::runtime::Handle::current());
+            let work = move || {
+                // WASI's timers need a runtime.
+                let _entered = runtime.enter();
+                let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).recv();
+                while let Ok((job, visit)) = next() {
+                    let weight = visit.weight();
+                    let outcome = catch_unwind(AssertUnwindSafe(|| outcome::extracted(&context, &job, visit)))
+                        .unwrap_or_else(|_| {
+                            let failure = Failure::new(
+                                Cause::Body,
+                                "the engine could not read this page, which is a bug in the engine",
+                            );
+                            outcome::logged(&job, &Visit::none(Some(failure)))
+                        });
+                    if sender.send(Extracted { outcome, depth: job.request.depth, weight }).is_err() {
+                        break;
+                    }
+                }
+            };
+            std::thread::Builder::new()
+                .name("extractor".to_owned())
+                .stack_size(STACK_BYTES)
+                .spawn(work)
+                .context("cannot start a thread")?;
+        }
+        Ok(Self { tasks, results, backlog_bytes: 0 })
+    }
+
+    pub fn submit(&mut self, job: Box<Job>, visit: Visit) -> Result<()> {
+        self.backlog_bytes += visit.weight();
+        self.tasks.send((job, visit)).ok().context("the extraction threads have stopped")
+    }
+
+    pub async fn next(&mut self) -> Option<Extracted> {
+        self.results.recv().await.inspect(|done| self.backlog_bytes -= done.weight)
+    }
+
+    pub fn has_room(&self) -> bool {
+        self.backlog_bytes < MAX_BACKLOG_BYTES
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.backlog_bytes == 0
+    }
+}

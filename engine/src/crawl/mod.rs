@@ -1,0 +1,341 @@
+//! The crawl loop.
+//!
+//! ```text
+//! frontier -> visit -> plugins and links -> commit -> outputs
+//!     ^                                       |
+//!     +---------------------------------------+
+//! ```
+//!
+//! One task owns the frontier and decides everything; visits, extraction and commits run beside it and report back.
+//! `may_start_more` is the only backpressure, and `is_finished` the only way out.
+
+mod admit;
+mod context;
+mod extractors;
+mod group_commit;
+mod outcome;
+mod seeding;
+mod visit;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context as _, Result};
+pub use context::Context;
+pub use extractors::thread_count;
+use extractors::{Extracted, Extractors};
+use group_commit::GroupCommit;
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+use url::Url;
+use visit::{Content, Visit};
+
+use crate::fetch::Fetcher;
+use crate::frontier::{Forecast, Frontier, Job, RobotsJob, RobotsReply, Step};
+use crate::model::{HostId, Priority, Tally, Timestamp};
+use crate::policy::retry::Signal;
+use crate::policy::robots::Robots;
+use crate::store::{Ending, Outcome, Receipt, Store};
+
+const HOSTS_A_LEASE: usize = 4096;
+const SNAPSHOT_EVERY: Duration = Duration::from_millis(250);
+
+/// Why the crawl is asked to stop before its end.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Stop {
+    Interrupt,
+    Terminate,
+    /// An output failed, or its reader has gone.
+    Output,
+}
+
+/// The crawl at one moment, for whoever is watching.
+#[derive(Clone)]
+pub struct Snapshot {
+    pub tally: Tally,
+    /// Queued requests that `max_pages` leaves room for.
+    pub remaining: u64,
+    pub in_flight: usize,
+    pub forecast: Forecast,
+}
+
+/// How the crawl is stopped and watched. It knows nothing of who is at the other end.
+pub struct Wires {
+    pub stop: watch::Receiver<Option<Stop>>,
+    pub snapshots: watch::Sender<Option<Snapshot>>,
+    /// Changes whenever a commit has added records.
+    pub records: watch::Sender<()>,
+}
+
+enum Reply {
+    Visit(Box<Job>, Visit),
+    Robots(Box<RobotsJob>, Signal, RobotsReply),
+}
+
+struct Crawl<S, F> {
+    context: Arc<Context>,
+    store: Arc<S>,
+    fetcher: Arc<F>,
+    wires: Wires,
+    frontier: Frontier,
+    requests: JoinSet<Reply>,
+    extractors: Extractors,
+    commits: GroupCommit,
+    tally: Tally,
+    /// Whether the store may have hosts that the frontier does not hold.
+    may_lease: bool,
+    /// When `max_duration` runs out, and whether it has.
+    deadline: Option<Instant>,
+    out_of_time: bool,
+}
+
+/// Crawls until the run is finished, or returns None if it was stopped first. `tally` is the run's counts so far.
+pub async fn crawl(
+    context: Context,
+    store: Arc<impl Store>,
+    fetcher: impl Fetcher,
+    mut tally: Tally,
+    wires: Wires,
+) -> Result<Option<Ending>> {
+    let (context, start) = (Arc::new(context), Instant::now());
+    seeding::commit_seeds(&context, &*store, &wires.stop, &mut tally).await?;
+    let crawl = Crawl {
+        frontier: Frontier::new(Arc::clone(&context.config), fastrand::Rng::new(), Instant::now()),
+        requests: JoinSet::new(),
+        extractors: Extractors::start(&context)?,
+        commits: GroupCommit::new(start),
+        deadline: context.config.crawl.max_duration.map(|limit| start + limit),
+        out_of_time: false,
+        may_lease: true,
+        fetcher: Arc::new(fetcher),
+        context,
+        store,
+        wires,
+        tally,
+    };
+    crawl.run().await
+}
+
+impl<S: Store, F: Fetcher> Crawl<S, F> {
+    fn is_stopping(&self) -> bool {
+        self.out_of_time || self.wires.stop.borrow().is_some()
+    }
+
+    fn may_start_more(&self) -> bool {
+        !self.is_stopping()
+            && self.requests.len() < self.context.config.http.concurrency
+            && self.extractors.has_room()
+            && self.commits.has_room()
+    }
+
+    fn is_working(&self) -> bool {
+        !self.requests.is_empty() || !self.extractors.is_idle()
+    }
+
+    fn is_finished(&self) -> bool {
+        !self.is_working()
+            && self.commits.is_idle()
+            && (self.is_stopping() || (self.frontier.is_drained() && !self.may_lease))
+    }
+
+    async fn run(mut self) -> Result<Option<Ending>> {
+        let mut next_snapshot = Instant::now();
+        let alarm = tokio::time::sleep_until(next_snapshot.into());
+        tokio::pin!(alarm);
+        loop {
+            let next_due = self.start_what_is_due().await?;
+            if self.is_finished() {
+                break;
+            }
+            let now = Instant::now();
+            self.commit_if_due(now);
+            if now >= next_snapshot {
+                self.publish_snapshot(now);
+                next_snapshot = now + SNAPSHOT_EVERY;
+            }
+            let deadline = self.deadline.filter(|_| !self.out_of_time);
+            let wake =
+                [next_due, self.commits.due(), deadline].into_iter().flatten().fold(next_snapshot, Instant::min).into();
+            if alarm.deadline() != wake {
+                alarm.as_mut().reset(wake);
+            }
+            tokio::select! {
+                biased;
+                Some(commit) = self.commits.finished() => commit.map(|(receipt, visited)| self.on_commit(receipt, visited))?,
+                Some(Extracted { outcome, depth, .. }) = self.extractors.next() => self.add(outcome, Some(depth)),
+                Some(reply) = self.requests.join_next() => self.on_reply(reply.context("a request ended in a panic")?)?,
+                () = &mut alarm => {}
+            }
+            if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+                // What is in flight stays queued. Waiting for it would let one slow page stretch the limit.
+                (self.out_of_time, self.requests) = (true, JoinSet::new());
+            }
+        }
+        self.commit_the_rest().await?;
+        Ok(match self.tally.queued() {
+            _ if self.wires.stop.borrow().is_some() => None,
+            0 => Some(Ending::Complete),
+            _ if self.out_of_time => Some(Ending::MaxDuration),
+            _ => Some(Ending::MaxPages),
+        })
+    }
+
+    /// Returns when something will next be due, if that is known.
+    async fn start_what_is_due(&mut self) -> Result<Option<Instant>> {
+        while self.may_start_more() {
+            match self.frontier.next(Instant::now()) {
+                Step::Visit(job) => {
+                    let (context, fetcher) = (Arc::clone(&self.context), Arc::clone(&self.fetcher));
+                    self.requests.spawn(async move {
+                        let visit = visit::visit(&context, &*fetcher, &job).await;
+                        Reply::Visit(job, visit)
+                    });
+                }
+                Step::Robots(job) => {
+                    let (context, fetcher) = (Arc::clone(&self.context), Arc::clone(&self.fetcher));
+                    self.requests.spawn(async move {
+                        let (signal, reply) = visit::robots(&context, &*fetcher, &job).await;
+                        Reply::Robots(job, signal, reply)
+                    });
+                }
+                Step::Refuse(job, failure) => {
+                    let visit = Visit { status: job.attempts.last_status, ..Visit::none(Some(failure)) };
+                    self.add(outcome::logged(&job, &visit), None);
+                }
+                Step::Refill { host, count, floor } => self.refill(host, count, floor).await?,
+                Step::Reserve(limit) => {
+                    let pages = self.store.reserve_pages(limit.domain.as_deref(), limit.pages).await?;
+                    self.frontier.grant(limit, pages);
+                }
+                Step::Release(host) => {
+                    self.store.release(host).await?;
+                    self.may_lease = true;
+                }
+                Step::Starved { .. } if self.may_lease => {
+                    let leases = self.store.lease(HOSTS_A_LEASE, self.frontier.floor()).await?;
+                    self.may_lease = !leases.is_empty();
+                    let (now, wall_clock) = (Instant::now(), Timestamp::now());
+                    leases.into_iter().for_each(|lease| self.frontier.hold(lease, now, wall_clock));
+                }
+                Step::Starved { until } => return Ok(until),
+                Step::Throttled { until } => return Ok(Some(until)),
+            }
+        }
+        Ok(None)
+    }
+
+    async fn refill(&mut self, host: HostId, count: usize, floor: Priority) -> Result<()> {
+        let (taken, backlog) = self.store.take(host, count, floor).await?;
+        let mut jobs = Vec::with_capacity(taken.len());
+        for queued in taken {
+            let url = Url::parse(&queued.request.url)
+                .with_context(|| format!("the queue holds a bad URL: {}", queued.request.url))?;
+            let job = Job::new(host, queued.ticket, url, queued.request);
+            match self.context.check_request(&job.url, &job.request) {
+                Ok(()) => jobs.push(job),
+                Err(rule) => self.add(outcome::dropped(&job, rule), None),
+            }
+        }
+        self.frontier.supply(host, jobs, backlog, Instant::now());
+        Ok(())
+    }
+
+    fn on_reply(&mut self, reply: Reply) -> Result<()> {
+        let now = Instant::now();
+        match reply {
+            Reply::Visit(job, visit) => {
+                if let Some(job) = self.frontier.visited(job, visit.signal, visit.failure.as_ref(), now) {
+                    self.on_last_attempt(job, visit, now)?;
+                }
+            }
+            Reply::Robots(job, signal, mut reply) => {
+                if let RobotsReply::Rules(rules) = &mut reply {
+                    let sitemaps = seeding::discovered_sitemaps(
+                        &self.context,
+                        &job.first_url,
+                        &std::mem::take(&mut rules.sitemaps),
+                    );
+                    if !sitemaps.is_empty() {
+                        self.commits.batch(now).seeds.extend(sitemaps);
+                        self.commits.hurry(now);
+                    }
+                }
+                // With `robots = false` the file is read only for its sitemaps.
+                if !self.context.config.crawl.robots && !matches!(reply, RobotsReply::Redirect(_)) {
+                    reply = RobotsReply::Rules(Robots::default());
+                }
+                self.frontier.robots_replied(job, signal, reply, now);
+            }
+        }
+        let memos = self.frontier.take_memos(now, Timestamp::now());
+        if !memos.is_empty() {
+            self.commits.batch(now).memos.extend(memos);
+        }
+        Ok(())
+    }
+
+    fn on_last_attempt(&mut self, job: Box<Job>, mut visit: Visit, now: Instant) -> Result<()> {
+        let depth = Some(job.request.depth);
+        match std::mem::replace(&mut visit.content, Content::Nothing) {
+            Content::Nothing => self.add(outcome::logged(&job, &visit), depth),
+            Content::Redirect(target) => {
+                let (outcome, adopted) = outcome::redirected(&self.context, &job, &mut visit, &target);
+                self.commits.batch(now).adopted.extend(adopted);
+                self.add(outcome, depth);
+            }
+            content => self.extractors.submit(job, Visit { content, ..visit })?,
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, outcome: Outcome, visited_depth: Option<u32>) {
+        let now = Instant::now();
+        let is_awaited = self.frontier.awaits_commit(outcome.host, !outcome.findings.requests.is_empty());
+        self.commits.add(outcome, visited_depth, now);
+        if is_awaited {
+            self.commits.hurry(now);
+        }
+    }
+
+    fn commit_if_due(&mut self, now: Instant) {
+        if !self.is_working() && (self.is_stopping() || self.frontier.is_drained()) {
+            self.commits.hurry(now);
+        }
+        if self.commits.due().is_some_and(|due| due <= now) {
+            self.commits.batch(now).cookies = self.fetcher.unsaved_cookies(false);
+            self.commits.start(&self.store, now);
+        }
+    }
+
+    /// Saves the cookies and the time that no page's commit has.
+    async fn commit_the_rest(&mut self) -> Result<()> {
+        let now = Instant::now();
+        self.commits.batch(now).cookies = self.fetcher.unsaved_cookies(true);
+        self.commits.start(&self.store, now);
+        self.commits.finished().await.transpose().map(drop)
+    }
+
+    fn on_commit(&mut self, receipt: Receipt, visited: Vec<(HostId, u32)>) {
+        let now = Instant::now();
+        self.tally.add(&receipt.change);
+        self.may_lease |= receipt.new_hosts;
+        receipt.seen.into_iter().for_each(|fingerprint| self.context.known.insert(fingerprint));
+        receipt.arrivals.into_iter().for_each(|(host, backlog)| self.frontier.supply(host, Vec::new(), backlog, now));
+        visited.into_iter().for_each(|(host, depth)| self.frontier.settle(host, depth, now));
+        if receipt.change.records > 0 {
+            self.wires.records.send_replace(());
+        }
+    }
+
+    fn publish_snapshot(&self, now: Instant) {
+        if !self.wires.snapshots.is_closed() {
+            let queued = self.tally.queued();
+            self.wires.snapshots.send_replace(Some(Snapshot {
+                tally: self.tally.clone(),
+                remaining: self.frontier.within_budget(queued),
+                in_flight: self.requests.len(),
+                forecast: self.frontier.forecast(queued, now),
+            }));
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! Turns a job's last attempt into what is committed for it.
+
+use std::sync::Arc;
+
+use url::Url;
+
+use super::admit::Admission;
+use super::context::Context;
+use super::visit::{Content, Visit};
+use crate::frontier::Job;
+use crate::html::Links;
+use crate::model::{Cause, Failure, PageEntry, PluginTally, Priority, Redirect, Request, Rule, Source};
+use crate::plugin::Page;
+use crate::policy::domain::host_of;
+use crate::store::{Findings, NewRequest, Outcome};
+
+/// A redirect may come back to a URL, to see whether a cookie was kept, but not again and again.
+const MAX_RETURNS: usize = 2;
+
+/// A request that leaves the queue with nothing to show for it.
+pub fn bare(job: &Job) -> Outcome {
+    let Job { host, ticket, charged, .. } = *job;
+    Outcome {
+        host,
+        ticket,
+        source: job.request.source,
+        charged,
+        page: None,
+        retry: None,
+        landing: None,
+        findings: Findings::default(),
+    }
+}
+
+/// A queued request that the config, as it is now, leaves out.
+pub fn dropped(job: &Job, rule: Rule) -> Outcome {
+    let mut outcome = bare(job);
+    outcome.findings.left_out.note(rule, job.url.as_str());
+    outcome
+}
+
+/// The outcome of a page that was refused, or of a visit whose content is not to be read.
+pub fn logged(job: &Job, visit: &Visit) -> Outcome {
+    let request = &job.request;
+    let entry = PageEntry {
+        url: request.first_url().to_owned(),
+        final_url: request.url.clone(),
+        status: visit.status,
+        depth: request.depth,
+        parent: request.parent.clone(),
+        attempts: job.attempts.count.max((!request.redirects.is_empty()).into())
+            + request.redirects.iter().map(|hop| hop.retries).sum::<u32>(),
+        redirects: request.redirects.clone(),
+        content_type: visit.media_type.clone(),
+        bytes: visit.bytes,
+        elapsed_ms: visit.elapsed.as_millis() as u64 + request.redirects.iter().map(|hop| hop.elapsed_ms).sum::<u64>(),
+        fetched_at: visit.ended_at,
+        error: None,
+        detail: None,
+    };
+    let mut outcome = Outcome { page: Some(entry), ..bare(job) };
+    match &visit.failure {
+        Some(_) if request.source == Source::GuessedSitemap => outcome.page = None,
+        Some(failure) => fail(&mut outcome, job, failure.clone(), request.extracted_by.clone()),
+        None => {}
+    }
+    outcome
+}
+
+fn fail(outcome: &mut Outcome, job: &Job, failure: Failure, extracted_by: Option<Vec<String>>) {
+    if let Some(page) = &mut outcome.page {
+        page.fail(failure);
+    }
+    let priority = if job.charged { Priority::Begun } else { job.request.priority };
+    outcome.retry = Some(Request { priority, extracted_by, ..as_first_asked(&job.request) });
+}
+
+fn as_first_asked(request: &Request) -> Request {
+    Request { url: request.first_url().to_owned(), redirects: Vec::new(), ..request.clone() }
+}
+
+/// Sends the next hop back through the queue. Also returns its host, if that has just come into scope.
+pub fn redirected(context: &Context, job: &Job, visit: &mut Visit, target: &Url) -> (Outcome, Option<String>) {
+    let mut hop = Request { url: target.to_string(), priority: Priority::Begun, ..job.request.clone() };
+    hop.redirects.push(Redirect {
+        url: job.request.url.clone(),
+        status: visit.status.unwrap_or_default(),
+        retries: job.attempts.count.saturating_sub(1),
+        elapsed_ms: visit.elapsed.as_millis() as u64,
+    });
+    let (host, limit) = (host_of(target).to_owned(), context.config.http.max_redirects);
+    let is_start = hop.source == Source::Seed || (hop.source == Source::Sitemap && hop.parent.is_none());
+    let mut adopted = None;
+    let refusal = if hop.redirects.iter().filter(|earlier| earlier.url == hop.url).count() > MAX_RETURNS {
+        Some(format!("it redirects in a loop, through {target}"))
+    } else if hop.redirects.len() > limit {
+        Some(format!("it redirects more than http.max_redirects ({limit}) times"))
+    } else {
+        adopted = (is_start && context.config.scope.adopt(&host)).then(|| host.clone());
+        context.check_request(target, &hop).err().map(|rule| match rule {
+            Rule::OffSite => format!("it redirects to {target}, which is outside the allowed domains"),
+            _ => format!("it redirects to {target}, which `exclude` or `max_depth` leaves out"),
+        })
+    };
+    if let Some(detail) = refusal {
+        visit.failure = Some(Failure::new(Cause::Redirect, detail));
+        return (logged(job, visit), adopted);
+    }
+    let mut outcome = bare(job);
+    outcome.findings.requests.push(NewRequest { host, fingerprint: None, request: hop });
+    (outcome, adopted)
+}
+
+/// Runs the plugins and admits the links. This is the CPU's share of a page, and is kept off the I/O threads.
+pub fn extracted(context: &Context, job: &Job, visit: Visit) -> Outcome {
+    let mut outcome = logged(job, &visit);
+    match visit.content {
+        Content::Page(page, links) => read_page(context, job, &Arc::from(page), &links, &mut outcome),
+        Content::Listing(entries) => {
+            Admission::new(context, &job.url, &job.request, &mut outcome.findings).listing(entries)
+        }
+        Content::Nothing | Content::Redirect(_) => {}
+    }
+    outcome
+}
+
+fn read_page(context: &Context, job: &Job, page: &Arc<Page>, links: &Links, outcome: &mut Outcome) {
+    let is_success = outcome.retry.is_none();
+    let mut succeeded = job.request.extracted_by.clone().unwrap_or_default();
+    let (mut follow_ups, mut failure) = (Vec::new(), None);
+    for plugin in context.plugins.wanting(&page.url, page.status, Some(&page.media_type)) {
+        if succeeded.iter().any(|name| name == plugin.name()) {
+            continue;
+        }
+        let mut tally = PluginTally { pages: 1, ..PluginTally::default() };
+        match plugin.extract(page) {
+            Ok(extraction) => {
+                tally.records = extraction.records.len() as u64;
+                outcome.findings.records.extend(extraction.records);
+                follow_ups.extend(extraction.follow_ups);
+                succeeded.push(plugin.name().to_owned());
+            }
+            Err(error) => {
+                if error.cause == Cause::Plugin {
+                    tally.failures.note(|| format!("{}: {}", page.url, error.detail));
+                }
+                failure.get_or_insert(error);
+            }
+        }
+        outcome.findings.plugins.push((plugin.name().to_owned(), tally));
+    }
+
+    let mut admission = Admission::new(context, &job.url, &job.request, &mut outcome.findings);
+    follow_ups.into_iter().for_each(|follow_up| admission.follow_up(follow_up));
+    if is_success && context.config.crawl.follow_links {
+        admission.links(page, links);
+    }
+    match (failure, &mut outcome.retry) {
+        (_, Some(retry)) => retry.extracted_by = Some(succeeded),
+        (Some(failure), None) => fail(outcome, job, failure, Some(succeeded)),
+        (None, None) => {}
+    }
+    if is_success {
+        outcome.landing = landing(context, job);
+    }
+}
+
+/// The page that redirects ended on, unless it is the one first asked for or this request has claimed it before.
+fn landing(context: &Context, job: &Job) -> Option<crate::model::Fingerprint> {
+    if job.request.redirects.is_empty() || job.request.extracted_by.is_some() {
+        return None;
+    }
+    let first = as_first_asked(&job.request);
+    let asked_for = context.identity.of(&Url::parse(&first.url).ok()?, &first);
+    Some(context.identity.of(&job.url, &job.request)).filter(|&landed| landed != asked_for)
+}

@@ -1,0 +1,62 @@
+//! Where requests come from before any page has been read: the config, and robots.txt.
+
+use anyhow::Result;
+use tokio::sync::watch;
+use url::Url;
+
+use super::Stop;
+use super::context::Context;
+use crate::model::{Priority, Request, Source, Tally};
+use crate::policy::domain::{host_of, strip_login};
+use crate::policy::traps::MAX_URL_BYTES;
+use crate::store::{Batch, NewRequest, Store};
+
+const SEEDS_A_COMMIT: usize = 20_000;
+
+/// Every start offers all the seeds, and the store drops those that it has seen. So a crash while seeding needs no
+/// repair, and a seed added before a resume is crawled.
+pub async fn commit_seeds(
+    context: &Context,
+    store: &impl Store,
+    stop: &watch::Receiver<Option<Stop>>,
+    tally: &mut Tally,
+) -> Result<()> {
+    let start = &context.config.start;
+    let sitemaps = start.sitemaps.iter().map(|url| sitemap(context, url, Source::Sitemap, None));
+    let mut seeds = start
+        .seeds()
+        .map(|url| context.new_request(&url, Request::new(url.as_str(), Source::Seed)))
+        .chain(sitemaps)
+        .peekable();
+    while seeds.peek().is_some() && stop.borrow().is_none() {
+        let receipt =
+            store.commit(Batch { seeds: seeds.by_ref().take(SEEDS_A_COMMIT).collect(), ..Batch::default() }).await?;
+        tally.add(&receipt.change);
+        receipt.seen.into_iter().for_each(|fingerprint| context.known.insert(fingerprint));
+    }
+    Ok(())
+}
+
+/// The sitemaps that the robots.txt at `robots` lists, or else the usual place for one.
+pub fn discovered_sitemaps(context: &Context, robots: &Url, listed: &[String]) -> Vec<NewRequest> {
+    if !context.config.crawl.discover_sitemaps || !context.config.scope.covers(host_of(robots)) {
+        return Vec::new();
+    }
+    let request = |link: &str, source| {
+        let mut url = robots
+            .join(link)
+            .ok()
+            .filter(|url| matches!(url.scheme(), "http" | "https") && url.as_str().len() <= MAX_URL_BYTES)?;
+        url.set_fragment(None);
+        strip_login(&mut url);
+        Some(sitemap(context, &url, source, Some(robots.to_string())))
+    };
+    if listed.is_empty() {
+        return request("/sitemap.xml", Source::GuessedSitemap).into_iter().collect();
+    }
+    listed.iter().filter_map(|link| request(link, Source::Sitemap)).collect()
+}
+
+fn sitemap(context: &Context, url: &Url, source: Source, parent: Option<String>) -> NewRequest {
+    context.new_request(url, Request { priority: Priority::High, parent, ..Request::new(url.as_str(), source) })
+}

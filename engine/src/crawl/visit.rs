@@ -1,0 +1,269 @@
+//! One attempt at a page, a sitemap or a robots.txt: the request, and as much of the body as anything wants.
+
+use std::io::{self, Read};
+use std::sync::OnceLock;
+use std::time::{Duration, Instant};
+
+use bytes::{Buf, Bytes};
+use tokio::sync::mpsc;
+use url::Url;
+
+use super::context::Context;
+use crate::fetch::{Fault, Fetcher, Limit, Order, Response, charset, media};
+use crate::frontier::{Job, RobotsJob, RobotsReply};
+use crate::html::{self, LinkScanner, Links, TooComplex};
+use crate::model::{Cause, Failure, Request, Timestamp};
+use crate::plugin::Page;
+use crate::policy::domain::host_of;
+use crate::policy::retry::Signal;
+use crate::policy::robots::{self, Robots, product_token};
+use crate::sitemap::{self, Listed};
+
+/// How an attempt went.
+pub struct Visit {
+    pub signal: Signal,
+    pub failure: Option<Failure>,
+    pub status: Option<u16>,
+    pub media_type: Option<String>,
+    pub bytes: u64,
+    pub elapsed: Duration,
+    pub ended_at: Timestamp,
+    pub content: Content,
+}
+
+pub enum Content {
+    Nothing,
+    Redirect(Url),
+    Page(Box<Page>, Links),
+    Listing(Vec<Listed>),
+}
+
+impl Visit {
+    /// A page that has had no request, or none yet.
+    pub fn none(failure: Option<Failure>) -> Self {
+        let ended_at = Timestamp::now();
+        Self {
+            signal: Signal::Hopeless,
+            failure,
+            status: None,
+            media_type: None,
+            bytes: 0,
+            elapsed: Duration::ZERO,
+            ended_at,
+            content: Content::Nothing,
+        }
+    }
+
+    /// About how much memory it holds.
+    pub fn weight(&self) -> usize {
+        4096 + if matches!(self.content, Content::Nothing) { 0 } else { self.bytes as usize }
+    }
+}
+
+fn signal_of(response: &Response) -> Signal {
+    Signal::Response { status: response.status, retry_after: response.retry_after() }
+}
+
+/// `deadline` is when `give_up_after` runs out.
+async fn in_time<T>(
+    timeout: Duration,
+    deadline: Option<Instant>,
+    attempt: impl Future<Output = Result<T, Fault>>,
+) -> Result<T, Fault> {
+    let limit = deadline.map_or(timeout, |deadline| timeout.min(deadline.saturating_duration_since(Instant::now())));
+    tokio::time::timeout(limit, attempt).await.unwrap_or_else(|_| {
+        let mut fault = Fault::timeout(limit);
+        fault.failure.detail += if limit < timeout { ", when `give_up_after` ran out" } else { "" };
+        Err(fault)
+    })
+}
+
+pub async fn visit(context: &Context, fetcher: &impl Fetcher, job: &Job) -> Visit {
+    let (start, mut visit) = (Instant::now(), Visit::none(None));
+    let attempt = attempt(context, fetcher, job, &mut visit);
+    if let Err(Fault { failure, signal }) =
+        in_time(context.site(&job.url).timeout, job.attempts.deadline, attempt).await
+    {
+        // A body that can never be used still shows that the host is there.
+        visit.signal = if signal == Signal::Hopeless && visit.status.is_some() { visit.signal } else { signal };
+        visit.failure = Some(failure);
+    }
+    (visit.elapsed, visit.ended_at) = (start.elapsed(), Timestamp::now());
+    visit
+}
+
+/// Fills in `visit` as it goes, so that a timeout keeps what was learnt.
+async fn attempt(context: &Context, fetcher: &impl Fetcher, job: &Job, visit: &mut Visit) -> Result<(), Fault> {
+    let (method, body) = job.request.method_and_body();
+    let response =
+        fetcher.fetch(Order { url: &job.url, method, headers: plugin_headers(&job.request, &job.url), body }).await?;
+    let is_success = (200..300).contains(&response.status);
+    (visit.signal, visit.status, visit.media_type) =
+        (signal_of(&response), Some(response.status), media::declared(&response.headers));
+
+    if let Some(redirect) = response.redirect(&job.url) {
+        visit.bytes = response.body.discard().await;
+        visit.content = Content::Redirect(redirect.map_err(|failure| Fault { failure, signal: Signal::Hopeless })?);
+        return Ok(());
+    }
+    visit.failure = (!is_success).then(|| response.status_failure());
+    if job.request.source.is_sitemap() && is_success {
+        read_sitemap(response, visit).await
+    } else if job.request.source.is_sitemap() {
+        visit.bytes = response.body.discard().await;
+        Ok(())
+    } else {
+        read_page(context, job, response, visit).await
+    }
+}
+
+/// A plugin's headers may be credentials, so they do not follow a redirect to another origin, nor come back from one.
+fn plugin_headers<'a>(request: &'a Request, url: &Url) -> &'a [(String, String)] {
+    let stayed =
+        || request.redirects.iter().all(|hop| Url::parse(&hop.url).is_ok_and(|hop| hop.origin() == url.origin()));
+    request.custom.as_ref().filter(|_| stayed()).map_or(&[], |custom| &custom.headers)
+}
+
+async fn read_page(context: &Context, job: &Job, response: Response, visit: &mut Visit) -> Result<(), Fault> {
+    let Response { status, headers, body: mut stream } = response;
+    let limit = Limit(context.config.http.max_body, "http.max_body");
+    let is_wanted = |media_type: Option<&str>| {
+        let has_links = visit.failure.is_none() && media_type.is_none_or(media::is_html);
+        has_links || context.plugins.wanting(&job.url, status, media_type).next().is_some()
+    };
+    let (mut body, mut more) = (Vec::new(), true);
+    let mut media_type = visit.media_type.clone();
+    if media_type.is_none() && is_wanted(None) {
+        while more && body.len() < media::SNIFF_BYTES {
+            more = stream.read(&mut body, limit).await?;
+        }
+        media_type = Some(media::sniff(&body).to_owned());
+    }
+    let Some(media_type) = media_type.filter(|media_type| is_wanted(Some(media_type))) else {
+        visit.bytes = stream.discard().await;
+        return Ok(());
+    };
+    if body.is_empty() && !media::is_readable(&media_type) {
+        stream.keep_gzip_files();
+    }
+    body.reserve(stream.declared_length.unwrap_or(0).min(1 << 20) as usize);
+
+    let too_complex = |TooComplex(detail)| Fault::too_large(detail);
+    let agent = product_token(&context.site(&job.url).user_agent);
+    let mut scanner = media::is_html(&media_type).then(|| LinkScanner::new(agent, limit.0));
+    let mut scanned = 0;
+    loop {
+        if let Some(scanner) = &mut scanner {
+            scanner.write(&body[scanned..]).map_err(too_complex)?;
+        }
+        (scanned, visit.bytes) = (body.len(), body.len() as u64);
+        if !more {
+            break;
+        }
+        more = stream.read(&mut body, limit).await?;
+    }
+
+    let choose = |meta| charset::choose(&body, media::declared_charset(&headers), meta, host_of(&job.url));
+    let (mut links, encoding) = match scanner {
+        Some(scanner) => scanner.finish(&body, choose).map_err(too_complex)?,
+        None => (Links::default(), choose(None)),
+    };
+    let values = |name| headers.get_all(name).iter().filter_map(|value| value.to_str().ok());
+    links.nofollow |= values("x-robots-tag").any(|value| html::says_nofollow(value, agent));
+    links.hrefs.extend(values("refresh").filter_map(html::refresh_target).map(str::to_owned));
+    let base = links
+        .base
+        .as_ref()
+        .and_then(|base| html::resolve(&job.url, base, encoding))
+        .filter(|base| !base.cannot_be_a_base());
+    let page = Page {
+        url: job.url.clone(),
+        base: base.unwrap_or_else(|| job.url.clone()),
+        requested_url: job.request.first_url().to_owned(),
+        depth: job.request.depth,
+        context: job.request.context().map(str::to_owned),
+        fetched_at: Timestamp::now(),
+        status,
+        headers,
+        media_type,
+        body,
+        encoding,
+        dom: OnceLock::new(),
+    };
+    visit.content = Content::Page(Box::new(page), links);
+    Ok(())
+}
+
+/// The parser reads on a thread of its own, a few chunks behind the network.
+async fn read_sitemap(mut response: Response, visit: &mut Visit) -> Result<(), Fault> {
+    let (sender, chunks) = mpsc::channel(4);
+    let encoding = media::declared_charset(&response.headers);
+    let parser =
+        tokio::task::spawn_blocking(move || sitemap::read(ChunkReader { chunks, current: Bytes::new() }, encoding));
+    let ending = loop {
+        let mut chunk = Vec::new();
+        let result = response.body.read(&mut chunk, Limit(sitemap::MAX_BYTES, "the limit for a sitemap")).await;
+        visit.bytes += chunk.len() as u64;
+        let parser_has_stopped = sender.send(Bytes::from(chunk)).await.is_err();
+        if parser_has_stopped || !matches!(result, Ok(true)) {
+            break result;
+        }
+    };
+    drop(sender);
+    let unreadable = |detail: String| Fault::new(Cause::Body, Signal::Hopeless, detail);
+    let listing = parser.await.map_err(io::Error::other).flatten().map_err(|error| unreadable(error.to_string()))?;
+    // What was read before a fault is still worth crawling.
+    visit.content = Content::Listing(listing.entries);
+    ending?;
+    listing.problem.map_or(Ok(()), |problem| Err(unreadable(problem)))
+}
+
+struct ChunkReader {
+    chunks: mpsc::Receiver<Bytes>,
+    current: Bytes,
+}
+
+impl Read for ChunkReader {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.current.is_empty() {
+            let Some(next) = self.chunks.blocking_recv() else { return Ok(0) };
+            self.current = next;
+        }
+        (&mut self.current).reader().read(buffer)
+    }
+}
+
+pub async fn robots(context: &Context, fetcher: &impl Fetcher, job: &RobotsJob) -> (Signal, RobotsReply) {
+    let (site, url) = (context.site(&job.first_url), &job.url);
+    let attempt = async {
+        let mut response = fetcher.fetch(Order::get(url)).await?;
+        let signal = signal_of(&response);
+        let reply = match response.redirect(url) {
+            Some(Ok(target)) => RobotsReply::Redirect(target),
+            _ if signal.is_transient() => RobotsReply::Failed(response.status_failure()),
+            _ if (200..300).contains(&response.status) => {
+                return Ok((signal, RobotsReply::Rules(read_robots(&mut response, &site.user_agent).await?)));
+            }
+            _ => RobotsReply::Rules(Robots::default()),
+        };
+        response.body.discard().await;
+        Ok((signal, reply))
+    };
+    in_time(site.timeout, job.attempts.deadline, attempt)
+        .await
+        .unwrap_or_else(|fault| (fault.signal, RobotsReply::Failed(fault.failure)))
+}
+
+async fn read_robots(response: &mut Response, user_agent: &str) -> Result<Robots, Fault> {
+    let mut file = Vec::new();
+    loop {
+        match response.body.read(&mut file, Limit(robots::MAX_BYTES + 1, "the limit for robots.txt")).await {
+            Ok(true) => {}
+            Err(fault) if fault.failure.cause != Cause::TooLarge => return Err(fault),
+            Ok(false) | Err(_) => break,
+        }
+    }
+    let is_utf_16 = !charset::choose(&file, None, None, "").is_ascii_compatible();
+    let file = if is_utf_16 { charset::decode_file(&file).into_owned().into_bytes() } else { file };
+    Ok(Robots::parse(&file, user_agent))
+}

@@ -1,0 +1,49 @@
+//! `demo.localhost`: a shop inside the binary, served over real HTTP on loopback when the crawl first asks for it.
+
+mod catalogue;
+mod shop;
+
+use std::convert::Infallible;
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::TokioIo;
+use shop::Shop;
+use tokio::net::TcpListener;
+use tokio::sync::OnceCell;
+
+pub const HOST: &str = "demo.localhost";
+
+pub struct Demo {
+    shop: Arc<Shop>,
+    address: OnceCell<SocketAddr>,
+}
+
+impl Demo {
+    /// Some prices depend on the number of the run, so that there are changes to find.
+    pub fn for_run(run: u32) -> Self {
+        Self { shop: Arc::new(Shop::new(run)), address: OnceCell::new() }
+    }
+
+    pub async fn address(&self) -> io::Result<SocketAddr> {
+        let start = || async {
+            let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+            let address = listener.local_addr()?;
+            tokio::spawn(serve(listener, Arc::clone(&self.shop)));
+            Ok(address)
+        };
+        self.address.get_or_try_init(start).await.copied()
+    }
+}
+
+async fn serve(listener: TcpListener, shop: Arc<Shop>) {
+    while let Ok((stream, _)) = listener.accept().await {
+        let shop = Arc::clone(&shop);
+        let service = service_fn(move |request| std::future::ready(Ok::<_, Infallible>(shop.answer(request.uri()))));
+        // A connection that fails is the crawler's to report.
+        tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
+    }
+}

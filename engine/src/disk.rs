@@ -1,0 +1,64 @@
+//! File operations that leave either the old state or the new one, whenever the process dies.
+
+use std::ffi::OsString;
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Readers {
+    Anyone,
+    OwnerOnly,
+}
+
+/// Replaces a file's content. Only one process may write `path` at a time.
+pub fn replace(path: &Path, content: &[u8], readers: Readers) -> io::Result<()> {
+    let draft = with_suffix(path, ".new");
+    let mut options = OpenOptions::new();
+    options.write(true).create(true).truncate(true);
+    #[cfg(unix)]
+    if readers == Readers::OwnerOnly {
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    }
+    let mut file = options.open(&draft)?;
+    file.write_all(content)?;
+    file.sync_data()?;
+    fs::rename(draft, path)
+}
+
+/// Renames `path` to a free name that starts the same, and returns that name.
+pub fn move_aside(path: &Path, label: &str) -> io::Result<PathBuf> {
+    let aside = free_name(path, label);
+    fs::rename(path, &aside)?;
+    Ok(aside)
+}
+
+/// `path.label`, or `path.label-2` and so on if that is taken.
+pub fn free_name(path: &Path, label: &str) -> PathBuf {
+    let mut name = with_suffix(path, &format!(".{label}"));
+    let mut number = 1;
+    while name.symlink_metadata().is_ok() {
+        number += 1;
+        name = with_suffix(path, &format!(".{label}-{number}"));
+    }
+    name
+}
+
+/// Makes a new file's name survive a power cut.
+pub fn sync_folder(folder: &Path) -> io::Result<()> {
+    if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
+}
+
+/// Turns "no such file" into `None`.
+pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = OsString::from(path);
+    name.push(suffix);
+    name.into()
+}

@@ -1,0 +1,122 @@
+//! Why no usable response came, in the user's words and in the retry policy's.
+
+use std::error::Error;
+use std::net::IpAddr;
+use std::time::Duration;
+use std::{fmt, io};
+
+use url::{Position, Url};
+
+use super::http::MAX_HEADERS;
+use super::tls;
+use crate::console;
+use crate::model::{Cause, Failure};
+use crate::policy::retry::Signal;
+
+#[derive(Debug)]
+pub struct Fault {
+    pub failure: Failure,
+    pub signal: Signal,
+}
+
+/// The address guard refused this address.
+#[derive(Debug)]
+pub struct Blocked(pub IpAddr);
+
+#[derive(Debug)]
+pub struct NotFound(pub String, pub io::Error);
+
+impl fmt::Display for Blocked {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} is a private address; to reach it, name its host in the config or set http.allow_private", self.0)
+    }
+}
+
+impl fmt::Display for NotFound {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let reason = self.1.to_string();
+        write!(f, "cannot find {}: {}", self.0, reason.rsplit(": ").next().unwrap_or_default())
+    }
+}
+
+impl Error for Blocked {}
+impl Error for NotFound {}
+
+/// The error and its causes, including those that `io::Error::source` skips.
+fn chain<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    std::iter::successors(Some(error), |error| match error.downcast_ref::<io::Error>().and_then(io::Error::get_ref) {
+        Some(inner) => Some(inner),
+        None => (*error).source(),
+    })
+}
+
+fn find<T: Error + 'static>(error: &reqwest::Error) -> Option<&T> {
+    chain(error).find_map(<dyn Error>::downcast_ref)
+}
+
+fn root_cause(error: &reqwest::Error) -> String {
+    chain(error).last().map(ToString::to_string).unwrap_or_default()
+}
+
+impl Fault {
+    pub fn new(cause: Cause, signal: Signal, detail: impl fmt::Display) -> Self {
+        Self { failure: Failure::new(cause, detail), signal }
+    }
+
+    pub fn too_large(detail: impl fmt::Display) -> Self {
+        Self::new(Cause::TooLarge, Signal::Hopeless, detail)
+    }
+
+    pub fn timeout(limit: Duration) -> Self {
+        let detail = format_args!("no whole response within {}", console::duration(limit));
+        Self::new(Cause::Timeout, Signal::Dropped { timed_out: true }, detail)
+    }
+
+    pub(super) fn blocked(blocked: &Blocked) -> Self {
+        Self::new(Cause::Blocked, Signal::Hopeless, blocked)
+    }
+
+    pub(super) fn of_body(error: &reqwest::Error) -> Self {
+        Self::new(
+            Cause::Body,
+            Signal::Dropped { timed_out: false },
+            format_args!("the body was cut short: {}", root_cause(error)),
+        )
+    }
+
+    pub(super) fn of_request(error: &reqwest::Error, proxy: Option<&Url>, connect_timeout: Duration) -> Self {
+        let mut fault = Self::classify(error, connect_timeout);
+        if let Some(proxy) = proxy {
+            fault.failure.detail +=
+                &format!(" (through the proxy at {})", &proxy[Position::BeforeHost..Position::AfterPort]);
+        }
+        fault
+    }
+
+    fn classify(error: &reqwest::Error, connect_timeout: Duration) -> Self {
+        let (unreachable, dropped) = (Signal::Unreachable { timed_out: false }, Signal::Dropped { timed_out: false });
+        let cause = root_cause(error);
+        if let Some(blocked) = find(error) {
+            Self::blocked(blocked)
+        } else if let Some(not_found) = find::<NotFound>(error) {
+            Self::new(Cause::Dns, unreachable, not_found)
+        } else if let Some(tls) = find(error) {
+            Self::new(Cause::Tls, if tls::may_pass(tls) { dropped } else { Signal::Hopeless }, tls::explain(tls))
+        } else if error.is_timeout() {
+            let detail = format_args!("no connection within {}", console::duration(connect_timeout));
+            Self::new(Cause::Timeout, Signal::Unreachable { timed_out: true }, detail)
+        } else if error.is_connect() && cause.contains("tls handshake") {
+            Self::new(Cause::Tls, unreachable, "the server hung up during the TLS handshake")
+        } else if error.is_connect() {
+            Self::new(Cause::Connect, unreachable, format_args!("cannot connect: {cause}"))
+        } else if error.is_builder() {
+            Self::new(Cause::Connect, Signal::Hopeless, format_args!("this URL cannot be requested: {cause}"))
+        } else if find(error).is_some_and(hyper::Error::is_parse_too_large) {
+            Self::too_large(format_args!("the headers pass the limit of {MAX_HEADERS} lines or 400KB"))
+        } else if find(error).is_some_and(hyper::Error::is_parse) {
+            Self::new(Cause::Http, dropped, format_args!("the answer is not valid HTTP: {cause}"))
+        } else {
+            Self::new(Cause::Connect, dropped, format_args!("the server hung up without answering: {cause}"))
+        }
+    }
+}

@@ -1,0 +1,135 @@
+//! HTTP/1.1 and HTTP/2, directly or through proxies.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use reqwest::header::{ACCEPT, ACCEPT_ENCODING, COOKIE, HeaderMap, HeaderName, HeaderValue, USER_AGENT};
+use reqwest::{Client, Method, Proxy, redirect};
+use url::{Host, Url};
+
+use super::cookies::Jar;
+use super::fault::Blocked;
+use super::resolver::GuardedResolver;
+use super::{Body, Fault, Fetcher, Order, Response, tls};
+use crate::config::{Config, Site};
+use crate::demo::{self, Demo};
+use crate::policy::domain::host_of;
+
+pub const MAX_HEADERS: usize = 1000;
+const MAX_HTTP2_HEADER_BYTES: u32 = 400 << 10;
+const KEEP_IDLE_CONNECTIONS: Duration = Duration::from_secs(15);
+
+pub struct HttpFetcher {
+    config: Arc<Config>,
+    direct: Client,
+    proxied: HashMap<Url, Client>,
+    turn: AtomicUsize,
+    jar: Option<Jar>,
+}
+
+impl HttpFetcher {
+    pub fn new(config: Arc<Config>, demo: Demo, saved_cookies: Option<&[u8]>) -> Result<Self> {
+        let tls = tls::client_config(config.http.extra_roots.clone())?;
+        let resolver = Arc::new(GuardedResolver::new(Arc::clone(&config), demo));
+        let builder = || {
+            Client::builder()
+                .tls_backend_preconfigured(tls.clone())
+                .dns_resolver(Arc::clone(&resolver))
+                .no_proxy()
+                .redirect(redirect::Policy::none())
+                .connect_timeout(config.http.connect_timeout)
+                .pool_idle_timeout(KEEP_IDLE_CONNECTIONS)
+                .http1_title_case_headers()
+                .http1_allow_obsolete_multiline_headers_in_responses(true)
+                .http1_allow_spaces_after_header_name_in_responses(true)
+                .http1_ignore_invalid_headers_in_responses(true)
+                .http1_max_headers(MAX_HEADERS)
+                .http2_max_header_list_size(MAX_HTTP2_HEADER_BYTES)
+        };
+        let mut proxied = HashMap::new();
+        for url in config.sites.all().flat_map(|site| &site.proxies) {
+            let client = Proxy::all(url.clone()).and_then(|proxy| builder().proxy(proxy).build());
+            let client = client
+                .map_err(reqwest::Error::without_url)
+                .with_context(|| format!("cannot use the proxy at {}", host_of(url)))?;
+            proxied.insert(url.clone(), client);
+        }
+        let direct = builder().build().context("cannot set up HTTP")?;
+        let jar = config.http.cookies.then(|| Jar::load(saved_cookies));
+        Ok(Self { config, direct, proxied, turn: AtomicUsize::new(0), jar })
+    }
+
+    fn headers(&self, order: &Order, site: &Site) -> HeaderMap {
+        let mut headers = HeaderMap::new();
+        headers.extend(HeaderValue::try_from(&site.user_agent).ok().map(|value| (USER_AGENT, value)));
+        headers.insert(
+            ACCEPT,
+            HeaderValue::from_static("text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8"),
+        );
+        headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("gzip, deflate, br, zstd"));
+        for (name, value) in &site.headers {
+            if name.as_str().starts_with("accept") || self.config.http.trusted.contains(host_of(order.url)) {
+                headers.insert(name, value.clone());
+            }
+        }
+        for (name, value) in order.headers {
+            if let (Ok(name), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(value)) {
+                headers.insert(name, value);
+            }
+        }
+        if let Some(cookies) = self.jar.as_ref().and_then(|jar| jar.header(order.url, headers.get(COOKIE))) {
+            headers.insert(COOKIE, cookies);
+        }
+        headers
+    }
+
+    /// An address in the URL never reaches the resolver, where names are checked.
+    fn check_literal_address(&self, url: &Url) -> Result<(), Fault> {
+        let address = match url.host() {
+            Some(Host::Ipv4(address)) => address.into(),
+            Some(Host::Ipv6(address)) => address.into(),
+            _ => return Ok(()),
+        };
+        if self.config.http.guard.permits(host_of(url), address) {
+            Ok(())
+        } else {
+            Err(Fault::blocked(&Blocked(address)))
+        }
+    }
+}
+
+impl Fetcher for HttpFetcher {
+    async fn fetch(&self, order: Order<'_>) -> Result<Response, Fault> {
+        self.check_literal_address(order.url)?;
+        let host = host_of(order.url);
+        let site = self.config.sites.of(host);
+        let proxy = (!site.proxies.is_empty() && host != demo::HOST)
+            .then(|| &site.proxies[self.turn.fetch_add(1, Ordering::Relaxed) % site.proxies.len()]);
+        let client = proxy.map_or(&self.direct, |proxy| &self.proxied[proxy]);
+
+        let method = Method::try_from(order.method).unwrap_or_default();
+        let has_body = !order.body.is_empty() || matches!(method, Method::POST | Method::PUT | Method::PATCH);
+        let mut request = client.request(method, order.url.clone());
+        if let Some((user, password)) = self.config.start.logins.get(host) {
+            request = request.basic_auth(user, Some(password));
+        }
+        request = request.headers(self.headers(&order, site));
+        if has_body {
+            request = request.header(reqwest::header::CONTENT_LENGTH, order.body.len()).body(order.body.to_vec());
+        }
+        let mut response =
+            request.send().await.map_err(|error| Fault::of_request(&error, proxy, self.config.http.connect_timeout))?;
+        let headers = std::mem::take(response.headers_mut());
+        if let Some(jar) = &self.jar {
+            jar.store(order.url, &headers);
+        }
+        Ok(Response { status: response.status().as_u16(), body: Body::new(response, &headers), headers })
+    }
+
+    fn unsaved_cookies(&self, last: bool) -> Option<Vec<u8>> {
+        self.jar.as_ref()?.unsaved(last)
+    }
+}

@@ -1,0 +1,92 @@
+//! Getting one response. A fetcher never follows a redirect or retries: those go back through the frontier, so that
+//! every request obeys the same rules.
+
+mod body;
+pub mod charset;
+mod cookies;
+mod decompress;
+mod fault;
+mod http;
+pub mod media;
+mod resolver;
+mod tls;
+
+use std::time::{Duration, SystemTime};
+
+pub use body::{Body, Limit};
+pub use fault::Fault;
+pub use http::HttpFetcher;
+use percent_encoding::{CONTROLS, percent_encode};
+use reqwest::header::{DATE, HeaderMap, HeaderName, LOCATION, RETRY_AFTER};
+use url::Url;
+
+use crate::model::{Cause, Failure};
+use crate::policy::domain::strip_login;
+use crate::policy::retry::parse_retry_after;
+use crate::policy::traps::MAX_URL_BYTES;
+
+pub struct Order<'a> {
+    pub url: &'a Url,
+    pub method: &'a str,
+    pub headers: &'a [(String, String)],
+    pub body: &'a [u8],
+}
+
+pub trait Fetcher: Send + Sync + 'static {
+    /// Returns once the headers have arrived. The caller limits the time that this and the body take.
+    fn fetch(&self, order: Order<'_>) -> impl Future<Output = Result<Response, Fault>> + Send;
+
+    /// The session, if it has changed and is due to be saved. `last` is set when there will be no later chance.
+    fn unsaved_cookies(&self, last: bool) -> Option<Vec<u8>>;
+}
+
+pub struct Response {
+    pub status: u16,
+    pub headers: HeaderMap,
+    pub body: Body,
+}
+
+impl<'a> Order<'a> {
+    pub fn get(url: &'a Url) -> Self {
+        Self { url, method: "GET", headers: &[], body: &[] }
+    }
+}
+
+impl Response {
+    fn header(&self, name: HeaderName) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    pub fn retry_after(&self) -> Option<Duration> {
+        let value = self.header(RETRY_AFTER)?;
+        let their_clock = self.header(DATE).and_then(|date| httpdate::parse_http_date(date).ok());
+        parse_retry_after(value, their_clock.unwrap_or_else(SystemTime::now))
+    }
+
+    /// Where this response to `url` redirects, if it does.
+    pub fn redirect(&self, url: &Url) -> Option<Result<Url, Failure>> {
+        let location = self.headers.get(LOCATION).filter(|_| matches!(self.status, 301..=303 | 307 | 308))?;
+        // Bytes beyond ASCII are sent back as they came, whatever their charset.
+        let location = percent_encode(location.as_bytes().trim_ascii(), CONTROLS).to_string();
+        Some(match url.join(&location) {
+            Ok(target) if target.as_str().len() > MAX_URL_BYTES => {
+                Err(Failure::new(Cause::TooLarge, "it redirects to a URL longer than the limit of 8KB"))
+            }
+            Ok(mut target) if matches!(target.scheme(), "http" | "https") => {
+                target.set_fragment(None);
+                strip_login(&mut target);
+                Ok(target)
+            }
+            _ => Err(Failure::new(
+                Cause::Redirect,
+                format_args!("it redirects to `{}`, which is not a web address", crate::console::clip(&location, 200)),
+            )),
+        })
+    }
+
+    /// `404 Not Found`, as a failure.
+    pub fn status_failure(&self) -> Failure {
+        let reason = reqwest::StatusCode::from_u16(self.status).ok().and_then(|status| status.canonical_reason());
+        Failure::new(Cause::Http, format!("{} {}", self.status, reason.unwrap_or_default()).trim_end())
+    }
+}

@@ -1,0 +1,152 @@
+//! TLS, always verified: against the system's authorities and `ca_file`.
+
+use std::sync::{Arc, OnceLock};
+
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
+use rustls::crypto::{WebPkiSupportedAlgorithms, aws_lc_rs, verify_tls12_signature, verify_tls13_signature};
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::server::ParsedCertificate;
+use rustls::{
+    AlertDescription, CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
+};
+
+pub fn client_config(extra_roots: Vec<CertificateDer<'static>>) -> Result<ClientConfig, Error> {
+    let provider = aws_lc_rs::default_provider();
+    let verifier =
+        Verifier { extra_roots, roots: OnceLock::new(), algorithms: provider.signature_verification_algorithms };
+    let mut config = ClientConfig::builder_with_provider(provider.into())
+        .with_safe_default_protocol_versions()?
+        .dangerous()
+        .with_custom_certificate_verifier(Arc::new(verifier))
+        .with_no_client_auth();
+    config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
+    Ok(config)
+}
+
+/// rustls's own checks, with two differences. The system's authorities are read only when first needed. And a
+/// certificate that is itself in `ca_file` is accepted even if it is marked as an authority, as `openssl req -x509`
+/// marks them.
+#[derive(Debug)]
+struct Verifier {
+    extra_roots: Vec<CertificateDer<'static>>,
+    roots: OnceLock<RootCertStore>,
+    algorithms: WebPkiSupportedAlgorithms,
+}
+
+impl Verifier {
+    fn load_roots(&self) -> RootCertStore {
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+        if roots.is_empty() {
+            roots.extend(webpki_roots::TLS_SERVER_ROOTS.iter().cloned());
+        }
+        roots.add_parsable_certificates(self.extra_roots.iter().cloned());
+        roots
+    }
+}
+
+impl ServerCertVerifier for Verifier {
+    fn verify_server_cert(
+        &self,
+        leaf: &CertificateDer<'_>,
+        intermediates: &[CertificateDer<'_>],
+        name: &ServerName<'_>,
+        _ocsp: &[u8],
+        now: UnixTime,
+    ) -> Result<ServerCertVerified, Error> {
+        let (parsed, roots) = (ParsedCertificate::try_from(leaf)?, self.roots.get_or_init(|| self.load_roots()));
+        match verify_server_cert_signed_by_trust_anchor(&parsed, roots, intermediates, now, self.algorithms.all) {
+            // The dates are checked before this is, so they have passed.
+            Err(Error::InvalidCertificate(error))
+                if is_authority(&error) && self.extra_roots.iter().any(|root| root == leaf) => {}
+            other => other?,
+        }
+        verify_server_name(&parsed, name)?;
+        Ok(ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        leaf: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        verify_tls12_signature(message, leaf, signed, &self.algorithms)
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        leaf: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
+    ) -> Result<HandshakeSignatureValid, Error> {
+        verify_tls13_signature(message, leaf, signed, &self.algorithms)
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.algorithms.supported_schemes()
+    }
+}
+
+/// rustls has no variant for this, and passes on its certificate library's error.
+fn is_authority(error: &CertificateError) -> bool {
+    matches!(error, CertificateError::Other(other) if format!("{other:?}").contains("CaUsedAsEndEntity"))
+}
+
+/// Whether another attempt could go differently.
+pub fn may_pass(error: &Error) -> bool {
+    matches!(
+        error,
+        Error::DecryptError | Error::AlertReceived(AlertDescription::InternalError | AlertDescription::BadRecordMac)
+    )
+}
+
+pub fn explain(error: &Error) -> String {
+    use AlertDescription as Alert;
+    match error {
+        Error::InvalidCertificate(error) => explain_certificate(error),
+        Error::InvalidMessage(_) => "the server does not speak TLS on this port; try http://".to_owned(),
+        Error::PeerIncompatible(_) | Error::AlertReceived(Alert::ProtocolVersion | Alert::InsufficientSecurity) => {
+            "the server offers only TLS versions or ciphers that are no longer safe; TLS 1.2 or later is needed".to_owned()
+        }
+        Error::AlertReceived(Alert::HandshakeFailure) => {
+            "the server refused the TLS handshake: it shares no cipher with the engine, or has no certificate for this name".to_owned()
+        }
+        Error::AlertReceived(Alert::UnrecognisedName) => "the server has no certificate for this name".to_owned(),
+        Error::AlertReceived(Alert::CertificateRequired | Alert::BadCertificate) => "the server asks for a client certificate".to_owned(),
+        other => format!("TLS failed: {other}"),
+    }
+}
+
+fn explain_certificate(error: &CertificateError) -> String {
+    use CertificateError as Bad;
+    let date = |time: &UnixTime| {
+        httpdate::fmt_http_date(std::time::UNIX_EPOCH + std::time::Duration::from_secs(time.as_secs()))
+    };
+    match error {
+        Bad::ExpiredContext { not_after, .. } => format!("the certificate expired on {}", date(not_after)),
+        Bad::NotValidYetContext { not_before, .. } => {
+            format!("the certificate is not valid until {}; is this machine's clock right?", date(not_before))
+        }
+        Bad::NotValidForNameContext { expected, presented } => {
+            let names: Vec<_> = presented
+                .iter()
+                .take(5)
+                .map(|name| name.split(['(', ')']).nth(1).unwrap_or(name).trim_matches('"'))
+                .collect();
+            let names = if names.is_empty() { "no name".to_owned() } else { names.join(", ") };
+            format!("the certificate is for another name: {names}, not {}", expected.to_str())
+        }
+        Bad::UnknownIssuer => {
+            "the certificate's issuer is not trusted: it is self-signed, from a private authority, or sent \
+                               without its chain; to trust it, set http.ca_file"
+                .to_owned()
+        }
+        other if is_authority(other) => {
+            "the certificate is self-signed and not trusted; to trust it, set http.ca_file".to_owned()
+        }
+        Bad::BadSignature => "the certificate's signature is not its issuer's".to_owned(),
+        other => format!("the certificate is not valid: {other}"),
+    }
+}

@@ -1,0 +1,240 @@
+//! Which host is due, and its next request.
+//!
+//! Hosts are scheduled, not URLs: a request is handed out only when its host may be asked, so nothing sleeps on a slot.
+//! The frontier does no I/O and reads no clock. It tells the crawl what to do, one [`Step`] at a time.
+
+mod budget;
+mod forecast;
+mod host;
+mod job;
+mod origin;
+#[cfg(test)]
+mod simulation;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use budget::Budgets;
+pub use forecast::{Brake, Forecast};
+use host::{Host, Poll};
+pub use job::{Job, RobotsJob, RobotsReply};
+
+use crate::config::{Config, PageLimit};
+use crate::model::{Backlog, Failure, HostId, HostMemo, Lease, Priority, Timestamp};
+use crate::policy::outage::{Health, Network};
+use crate::policy::rate::Bucket;
+use crate::policy::retry::{RetryPolicy, Signal};
+
+/// How long a host with nothing to do is kept, with its robots.txt, in case more links to it turn up.
+const LINGER: Duration = Duration::from_secs(60);
+/// About how many requests are held in memory, over all hosts. The rest stay in the store.
+const BUFFERED: usize = 20_000;
+
+#[derive(Debug)]
+pub enum Step {
+    Visit(Box<Job>),
+    Robots(Box<RobotsJob>),
+    /// The page fails with no request.
+    Refuse(Box<Job>, Failure),
+    /// Take requests of at least this priority from the store, and [`Frontier::supply`] them.
+    Refill {
+        host: HostId,
+        count: usize,
+        floor: Priority,
+    },
+    /// Ask the store for a share of this limit, and [`Frontier::grant`] it.
+    Reserve(PageLimit),
+    /// The host has been forgotten: give its lease back.
+    Release(HostId),
+    /// No host is due. More hosts would help.
+    Starved {
+        until: Option<Instant>,
+    },
+    /// The global rate allows nothing yet.
+    Throttled {
+        until: Instant,
+    },
+}
+
+pub struct Frontier {
+    config: Arc<Config>,
+    hosts: HashMap<HostId, Entry>,
+    /// Hosts with work, by when to look at them again. Equal times are served in turn.
+    due: BTreeMap<Slot, HostId>,
+    /// Hosts with none, by when to forget them.
+    idle: BTreeMap<Slot, HostId>,
+    turn: u64,
+    shared: Shared,
+}
+
+type Slot = (Instant, u64);
+
+struct Entry {
+    host: Host,
+    slot: Option<Slot>,
+}
+
+/// What hosts have in common.
+struct Shared {
+    global: Bucket,
+    global_is_limited: bool,
+    budgets: Budgets,
+    network: Network,
+    retry: RetryPolicy,
+    reads_robots: bool,
+    refill_size: usize,
+    rng: fastrand::Rng,
+    /// Hosts whose memo is out of date.
+    changed: HashSet<HostId>,
+}
+
+impl Shared {
+    fn observe_globally(&mut self, signal: Signal, now: Instant) {
+        if self.global_is_limited {
+            self.global.observe(signal.is_strain(), now);
+        }
+    }
+}
+
+impl Frontier {
+    pub fn new(config: Arc<Config>, rng: fastrand::Rng, now: Instant) -> Self {
+        let shared = Shared {
+            global: Bucket::new(config.global_rate, now),
+            global_is_limited: config.global_rate.rate.is_some(),
+            budgets: Budgets::default(),
+            network: Network::default(),
+            retry: config.retry,
+            reads_robots: config.crawl.robots || config.crawl.discover_sitemaps,
+            refill_size: 1,
+            rng,
+            changed: HashSet::new(),
+        };
+        Self { config, hosts: HashMap::new(), due: BTreeMap::new(), idle: BTreeMap::new(), turn: 0, shared }
+    }
+
+    pub fn next(&mut self, now: Instant) -> Step {
+        if let Some(id) = self.forget_an_idle_host(now) {
+            return Step::Release(id);
+        }
+        self.shared.refill_size = (BUFFERED / self.hosts.len().max(1)).clamp(1, 64);
+        while let Some((&(at, _), &id)) = self.due.first_key_value() {
+            if at > now {
+                return Step::Starved { until: Some(at) };
+            }
+            let Entry { host, .. } = self.hosts.get_mut(&id).expect("a scheduled host is held");
+            match host.poll(&mut self.shared, now) {
+                Poll::Step(step) => {
+                    self.wake(id, now);
+                    return step;
+                }
+                Poll::Gated => return Step::Throttled { until: self.shared.global.ready_at() },
+                Poll::Until(at) => self.wake(id, at),
+                Poll::Blocked => self.place(id, None),
+                // A host that was given up, or that `max_pages` left with a queue, would only be handed out again.
+                Poll::Idle if host.untried() > 0 || matches!(host.health, Health::GivenUp) => self.place(id, None),
+                Poll::Idle => {
+                    let forget_at = (now + LINGER).max(host.paused_until).max(host.bucket.full_at());
+                    let slot = self.new_slot(forget_at);
+                    self.place(id, Some(slot));
+                    self.idle.insert(slot, id);
+                }
+            }
+        }
+        Step::Starved { until: None }
+    }
+
+    /// Whether no held host has anything left to start. One that waits for a response or a commit is woken by it.
+    pub fn is_drained(&self) -> bool {
+        self.due.is_empty()
+    }
+
+    pub fn awaits_commit(&self, id: HostId, page_adds_requests: bool) -> bool {
+        self.hosts.get(&id).is_some_and(|entry| entry.host.awaits_commit(page_adds_requests))
+    }
+
+    /// The least priority that can still be started on any host.
+    pub fn floor(&self) -> Priority {
+        let limits = &self.config.sites.default().page_limits;
+        if limits.iter().any(|limit| self.shared.budgets.is_exhausted(limit)) { Priority::Begun } else { Priority::Low }
+    }
+
+    pub fn hold(&mut self, lease: Lease, now: Instant, wall_clock: Timestamp) {
+        let (id, site) = (lease.id, Arc::clone(self.config.sites.of(&lease.name)));
+        let pause = lease.memo.paused_until.since(wall_clock);
+        self.hosts.insert(id, Entry { host: Host::new(lease, site, pause, now), slot: None });
+        self.wake(id, now);
+    }
+
+    /// Takes jobs from a refill, or none when only the backlog has changed.
+    pub fn supply(&mut self, id: HostId, jobs: Vec<Box<Job>>, backlog: Backlog, now: Instant) {
+        self.update(id, now, |host, _| host.supply(jobs, backlog));
+    }
+
+    pub fn grant(&mut self, limit: PageLimit, pages: u64) {
+        self.shared.budgets.grant(limit, pages);
+    }
+
+    /// Ends an attempt. Returns the job unless it will be tried again; call [`Self::settle`] once it is committed.
+    pub fn visited(
+        &mut self,
+        job: Box<Job>,
+        signal: Signal,
+        failure: Option<&Failure>,
+        now: Instant,
+    ) -> Option<Box<Job>> {
+        self.update(job.host, now, |host, shared| host.visited(job, signal, failure, shared, now)).flatten()
+    }
+
+    pub fn robots_replied(&mut self, job: Box<RobotsJob>, signal: Signal, reply: RobotsReply, now: Instant) {
+        self.update(job.host, now, |host, shared| host.robots_replied(job, signal, reply, shared, now));
+    }
+
+    /// A visited page of this depth has been committed.
+    pub fn settle(&mut self, id: HostId, depth: u32, now: Instant) {
+        self.update(id, now, |host, _| host.settle(depth));
+    }
+
+    /// The memos that have changed since the last call.
+    pub fn take_memos(&mut self, now: Instant, wall_clock: Timestamp) -> Vec<(HostId, HostMemo)> {
+        let memo = |host: &Host| HostMemo {
+            paused_until: wall_clock.after(host.paused_until.saturating_duration_since(now)),
+            slowed_to: host.bucket.slowed_to(),
+        };
+        self.shared.changed.drain().filter_map(|id| Some((id, memo(&self.hosts.get(&id)?.host)))).collect()
+    }
+
+    fn update<T>(&mut self, id: HostId, now: Instant, change: impl FnOnce(&mut Host, &mut Shared) -> T) -> Option<T> {
+        let entry = self.hosts.get_mut(&id)?;
+        let result = change(&mut entry.host, &mut self.shared);
+        // A host that is already due keeps its place in the line.
+        if !entry.slot.is_some_and(|slot| slot.0 <= now && self.due.contains_key(&slot)) {
+            self.wake(id, now);
+        }
+        Some(result)
+    }
+
+    fn wake(&mut self, id: HostId, at: Instant) {
+        let slot = self.new_slot(at);
+        self.place(id, Some(slot));
+        self.due.insert(slot, id);
+    }
+
+    fn new_slot(&mut self, at: Instant) -> Slot {
+        self.turn += 1;
+        (at, self.turn)
+    }
+
+    /// Takes a host out of whichever line it is in, and notes its new slot.
+    fn place(&mut self, id: HostId, slot: Option<Slot>) {
+        if let Some(old) = self.hosts.get_mut(&id).and_then(|entry| std::mem::replace(&mut entry.slot, slot)) {
+            self.due.remove(&old).or_else(|| self.idle.remove(&old));
+        }
+    }
+
+    fn forget_an_idle_host(&mut self, now: Instant) -> Option<HostId> {
+        let id = self.idle.first_entry().filter(|entry| entry.key().0 <= now)?.remove();
+        self.hosts.remove(&id);
+        Some(id)
+    }
+}

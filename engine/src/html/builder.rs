@@ -1,0 +1,277 @@
+//! Builds a [`Dom`] with html5ever's standard tree builder, and stops at the limits.
+
+use std::borrow::Cow;
+use std::cell::{Cell, Ref, RefCell};
+use std::time::Instant;
+
+use html5ever::tendril::{StrTendril, TendrilSink};
+use html5ever::tree_builder::{ElementFlags, NodeOrText, QuirksMode, TreeBuilderOpts, TreeSink};
+use html5ever::{Attribute, ParseOpts, QualName};
+
+use super::dom::{Data, Dom, Edge, Element, Node, NodeId, Span};
+use super::{TooComplex, budget};
+use crate::console;
+
+const MAX_NODES: usize = 2_000_000;
+/// Matching `:has()` recurses once a level, on the extraction threads' stacks.
+const MAX_DEPTH: usize = 10_000;
+/// The limits are checked after each piece.
+const PIECE: usize = 1024;
+
+impl Dom {
+    pub fn parse(html: &str) -> Result<Self, TooComplex> {
+        // Misnested tags make the parser copy elements, attributes and all, so both can far outgrow the page.
+        let max_nodes = (1000 + html.len() / 2).min(MAX_NODES);
+        let max_weight = html
+            .len()
+            .saturating_mul(40)
+            .saturating_add(1 << 20)
+            .min(html.len().saturating_mul(3) + (128 << 20))
+            .min(u32::MAX as usize);
+        let dom = Dom {
+            nodes: Vec::with_capacity(html.len() / 32),
+            strings: String::with_capacity(html.len()),
+            quirks: false,
+        };
+        let builder = Builder { dom: RefCell::new(dom), weight: Cell::new(0), max_weight };
+        builder.add(Data::Container);
+        let options = TreeBuilderOpts { scripting_enabled: false, ..TreeBuilderOpts::default() };
+        let mut parser =
+            html5ever::parse_document(builder, ParseOpts { tree_builder: options, ..ParseOpts::default() });
+
+        let (started, cpu_at_start, allowed) = (Instant::now(), budget::thread_time(), budget::allowed(html.len()));
+        let mut rest = html;
+        while !rest.is_empty() {
+            let (piece, after) = rest.split_at(rest.ceil_char_boundary(PIECE));
+            parser.process(piece.into());
+            rest = after;
+            parser.tokenizer.sink.sink.check(max_nodes)?;
+            if started.elapsed() > allowed {
+                budget::check(budget::thread_time() - cpu_at_start, html.len())?;
+            }
+        }
+        let builder = parser.finish();
+        builder.check(max_nodes)?;
+        let dom = builder.dom.into_inner();
+        if dom.nodes.len() > MAX_DEPTH && dom.is_too_deep() {
+            return Err(TooComplex(format!(
+                "its elements nest deeper than the limit of {}",
+                console::grouped(MAX_DEPTH as u64)
+            )));
+        }
+        Ok(dom)
+    }
+
+    fn is_too_deep(&self) -> bool {
+        let mut depth = 0;
+        self.walk(NodeId::DOCUMENT).any(|edge| {
+            depth = if let Edge::Open(_) = edge { depth + 1 } else { depth - 1 };
+            depth > MAX_DEPTH
+        })
+    }
+
+    fn node_mut(&mut self, id: NodeId) -> &mut Node {
+        &mut self.nodes[id.index()]
+    }
+
+    fn detach(&mut self, id: NodeId) {
+        let node = self.node_mut(id);
+        let (Some(parent), previous, next) = (node.parent.take(), node.previous.take(), node.next.take()) else {
+            return;
+        };
+        self.link(parent, previous, next);
+    }
+
+    /// Makes two children of `parent` neighbours. None is the edge.
+    fn link(&mut self, parent: NodeId, left: Option<NodeId>, right: Option<NodeId>) {
+        match left {
+            Some(left) => self.node_mut(left).next = right,
+            None => self.node_mut(parent).first_child = right,
+        }
+        match right {
+            Some(right) => self.node_mut(right).previous = left,
+            None => self.node_mut(parent).last_child = left,
+        }
+    }
+
+    fn child_before(&self, parent: NodeId, before: Option<NodeId>) -> Option<NodeId> {
+        before.map_or(self.node(parent).last_child, |before| self.node(before).previous)
+    }
+
+    fn insert(&mut self, parent: NodeId, before: Option<NodeId>, child: NodeId) {
+        self.detach(child);
+        self.node_mut(child).parent = Some(parent);
+        self.link(parent, self.child_before(parent, before), Some(child));
+        self.link(parent, Some(child), before);
+    }
+}
+
+struct Builder {
+    dom: RefCell<Dom>,
+    /// Bytes of text and attributes asked for. Past the limit no more are kept, since the page will be refused.
+    weight: Cell<usize>,
+    max_weight: usize,
+}
+
+impl Builder {
+    fn check(&self, max_nodes: usize) -> Result<(), TooComplex> {
+        if self.dom.borrow().nodes.len() > max_nodes {
+            return Err(TooComplex(format!(
+                "its DOM passed the limit of {} nodes",
+                console::grouped(max_nodes as u64)
+            )));
+        }
+        if self.weight.get() > self.max_weight {
+            return Err(TooComplex(format!(
+                "its DOM passed the limit of {} for text and attributes",
+                console::size(self.max_weight)
+            )));
+        }
+        Ok(())
+    }
+
+    fn has_room_for(&self, bytes: usize) -> bool {
+        self.weight.set(self.weight.get().saturating_add(bytes));
+        self.weight.get() <= self.max_weight
+    }
+
+    fn add(&self, data: Data) -> NodeId {
+        let nodes = &mut self.dom.borrow_mut().nodes;
+        nodes.push(Node { parent: None, previous: None, next: None, first_child: None, last_child: None, data });
+        NodeId::at(nodes.len() - 1)
+    }
+
+    fn keep(&self, text: &str) -> Span {
+        let strings = &mut self.dom.borrow_mut().strings;
+        let start = strings.len() as u32;
+        if self.has_room_for(text.len()) {
+            strings.push_str(text);
+        }
+        start..strings.len() as u32
+    }
+
+    fn keep_attributes(&self, attributes: Vec<Attribute>) -> Vec<(QualName, Span)> {
+        if !self.has_room_for(attributes.len() * size_of::<(QualName, Span)>()) {
+            return Vec::new();
+        }
+        attributes.into_iter().map(|attribute| (attribute.name, self.keep(&attribute.value))).collect()
+    }
+
+    fn insert(&self, parent: NodeId, before: Option<NodeId>, child: NodeOrText<NodeId>) {
+        let child = match child {
+            NodeOrText::AppendNode(child) => child,
+            NodeOrText::AppendText(text) => {
+                let span = self.keep(&text);
+                let mut dom = self.dom.borrow_mut();
+                // Text that cannot simply be lengthened stays as two nodes, which read the same.
+                if let Some(neighbour) = dom.child_before(parent, before)
+                    && let Data::Text(earlier) = &mut dom.node_mut(neighbour).data
+                    && earlier.end == span.start
+                {
+                    earlier.end = span.end;
+                    return;
+                }
+                drop(dom);
+                self.add(Data::Text(span))
+            }
+        };
+        self.dom.borrow_mut().insert(parent, before, child);
+    }
+}
+
+impl TreeSink for Builder {
+    type Handle = NodeId;
+    type Output = Self;
+    type ElemName<'a> = Ref<'a, QualName>;
+
+    fn finish(self) -> Self {
+        self
+    }
+
+    fn parse_error(&self, _message: Cow<'static, str>) {}
+
+    fn get_document(&self) -> NodeId {
+        NodeId::DOCUMENT
+    }
+
+    fn elem_name<'a>(&'a self, target: &'a NodeId) -> Ref<'a, QualName> {
+        Ref::map(self.dom.borrow(), |dom| &dom.element(*target).expect("html5ever names only elements").name)
+    }
+
+    fn create_element(&self, name: QualName, attributes: Vec<Attribute>, flags: ElementFlags) -> NodeId {
+        self.add(Data::Element(Element {
+            name,
+            attributes: self.keep_attributes(attributes),
+            template_contents: flags.template.then(|| self.add(Data::Container)),
+            holds_html: flags.mathml_annotation_xml_integration_point,
+        }))
+    }
+
+    fn create_comment(&self, text: StrTendril) -> NodeId {
+        self.add(Data::Comment(self.keep(&text)))
+    }
+
+    fn create_pi(&self, _target: StrTendril, data: StrTendril) -> NodeId {
+        self.create_comment(data)
+    }
+
+    fn append(&self, parent: &NodeId, child: NodeOrText<NodeId>) {
+        self.insert(*parent, None, child);
+    }
+
+    fn append_before_sibling(&self, sibling: &NodeId, child: NodeOrText<NodeId>) {
+        let parent = self.dom.borrow().node(*sibling).parent;
+        if let Some(parent) = parent {
+            self.insert(parent, Some(*sibling), child);
+        }
+    }
+
+    fn append_based_on_parent_node(&self, element: &NodeId, previous: &NodeId, child: NodeOrText<NodeId>) {
+        let has_parent = self.dom.borrow().node(*element).parent.is_some();
+        if has_parent { self.append_before_sibling(element, child) } else { self.append(previous, child) }
+    }
+
+    fn append_doctype_to_document(&self, _name: StrTendril, _public_id: StrTendril, _system_id: StrTendril) {}
+
+    fn get_template_contents(&self, target: &NodeId) -> NodeId {
+        self.dom.borrow().element(*target).and_then(|element| element.template_contents).unwrap_or(*target)
+    }
+
+    fn same_node(&self, a: &NodeId, b: &NodeId) -> bool {
+        a == b
+    }
+
+    fn set_quirks_mode(&self, mode: QuirksMode) {
+        self.dom.borrow_mut().quirks = mode == QuirksMode::Quirks;
+    }
+
+    fn add_attrs_if_missing(&self, target: &NodeId, attributes: Vec<Attribute>) {
+        let added = self.keep_attributes(attributes);
+        if let Data::Element(element) = &mut self.dom.borrow_mut().node_mut(*target).data {
+            for attribute in added {
+                if element.attributes.iter().all(|(name, _)| *name != attribute.0) {
+                    element.attributes.push(attribute);
+                }
+            }
+        }
+    }
+
+    fn remove_from_parent(&self, target: &NodeId) {
+        self.dom.borrow_mut().detach(*target);
+    }
+
+    fn reparent_children(&self, node: &NodeId, new_parent: &NodeId) {
+        let mut dom = self.dom.borrow_mut();
+        while let Some(child) = dom.node(*node).first_child {
+            dom.insert(*new_parent, None, child);
+        }
+    }
+
+    fn is_mathml_annotation_xml_integration_point(&self, handle: &NodeId) -> bool {
+        self.dom.borrow().element(*handle).is_some_and(|element| element.holds_html)
+    }
+
+    fn allow_declarative_shadow_roots(&self, _intended_parent: &NodeId) -> bool {
+        false
+    }
+}

@@ -1,0 +1,20 @@
+//! The scraping engine behind the `engine` command. Its interface is the command line, the config and the WIT; this
+//! library has no API but [`main`]. `docs/architecture.md` shows how the modules fit together.
+
+mod cli;
+mod config;
+mod console;
+mod crawl;
+mod demo;
+mod disk;
+mod fetch;
+mod frontier;
+mod html;
+mod model;
+mod output;
+mod plugin;
+mod policy;
+mod sitemap;
+mod store;
+
+pub use cli::main;

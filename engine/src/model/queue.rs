@@ -1,0 +1,43 @@
+//! How the store hands out work: host by host.
+
+use bincode::{Decode, Encode};
+
+use super::{Priority, Request, Timestamp};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode)]
+pub struct HostId(pub u32);
+
+/// The store's name for a queued request. The request stays queued until a commit names its ticket as done.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
+pub struct Ticket(pub u64);
+
+#[derive(Debug)]
+pub struct Queued {
+    pub ticket: Ticket,
+    pub request: Request,
+}
+
+/// What the store holds for a host and has not handed out.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Backlog {
+    pub count: u64,
+    pub best: Option<Priority>,
+}
+
+/// The sole right to fetch from a host.
+#[derive(Debug)]
+pub struct Lease {
+    pub id: HostId,
+    pub name: String,
+    pub backlog: Backlog,
+    /// Whether a page of this host has been fetched in this run.
+    pub has_answered: bool,
+    pub memo: HostMemo,
+}
+
+/// What a host has asked of the crawler, kept so that a restart does not forget it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Encode, Decode)]
+pub struct HostMemo {
+    pub paused_until: Timestamp,
+    pub slowed_to: Option<f64>,
+}

@@ -1,0 +1,172 @@
+//! A run's counts. Each commit stores the change that it makes, and the totals are the sum of those.
+
+use std::collections::BTreeMap;
+
+use bincode::{Decode, Encode};
+use serde::{Deserialize, Serialize};
+
+use super::{Cause, PageEntry, Source};
+
+#[derive(Clone, Debug, Default, PartialEq, Encode, Decode, Serialize, Deserialize)]
+pub struct Tally {
+    /// Pages with no error. Sitemaps are not pages.
+    pub fetched: u64,
+    pub records: u64,
+    pub enqueued: u64,
+    pub dequeued: u64,
+    pub responses: u64,
+    pub response_ms: u64,
+    /// Time spent crawling, over every resume.
+    pub active_ms: u64,
+    /// By cause, with the status for `http`: `timeout`, `http 404`.
+    pub failures: BTreeMap<String, Occurrences>,
+    pub left_out: LeftOut,
+    pub plugins: BTreeMap<String, PluginTally>,
+}
+
+/// How often something happened, and its first example.
+#[derive(Clone, Debug, Default, PartialEq, Encode, Decode, Serialize, Deserialize)]
+pub struct Occurrences {
+    pub count: u64,
+    pub example: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Encode, Decode, Serialize, Deserialize)]
+pub struct PluginTally {
+    pub pages: u64,
+    pub records: u64,
+    pub failures: Occurrences,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Encode, Decode)]
+pub struct SiteTally {
+    pub fetched: u64,
+    pub failed: u64,
+    pub records: u64,
+    /// Pages counted against `max_pages`.
+    pub begun: u64,
+}
+
+/// A reason not to queue a link.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Rule {
+    OffSite,
+    Include,
+    Exclude,
+    Depth,
+    Nofollow,
+    TooLong,
+    RepeatingPath,
+    GrowingUrl,
+    SessionId,
+    Calendar,
+    EndlessChain,
+}
+
+/// Links that were not queued, counted once for each page that has them.
+#[derive(Clone, Debug, Default, PartialEq, Encode, Decode, Serialize, Deserialize)]
+pub struct LeftOut(pub BTreeMap<Rule, Occurrences>);
+
+impl Occurrences {
+    pub fn note(&mut self, example: impl FnOnce() -> String) {
+        if self.count == 0 {
+            self.example = example();
+        }
+        self.count += 1;
+    }
+
+    fn add(&mut self, other: &Self) {
+        if self.count == 0 {
+            self.example.clone_from(&other.example);
+        }
+        self.count += other.count;
+    }
+}
+
+impl LeftOut {
+    pub fn note(&mut self, rule: Rule, url: &str) {
+        const EXAMPLE_LENGTH: usize = 200;
+        self.0.entry(rule).or_default().note(|| url.chars().take(EXAMPLE_LENGTH).collect());
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        for (rule, occurrences) in &other.0 {
+            self.0.entry(*rule).or_default().add(occurrences);
+        }
+    }
+}
+
+impl SiteTally {
+    pub fn add(&mut self, other: &Self) {
+        self.fetched += other.fetched;
+        self.failed += other.failed;
+        self.records += other.records;
+        self.begun += other.begun;
+    }
+}
+
+impl Tally {
+    pub fn failed(&self) -> u64 {
+        self.failures.values().map(|failures| failures.count).sum()
+    }
+
+    pub fn queued(&self) -> u64 {
+        self.enqueued.saturating_sub(self.dequeued)
+    }
+
+    /// Whether any page arrived, even if a plugin then failed on it.
+    pub fn fetched_any(&self) -> bool {
+        self.fetched > 0 || self.failures.contains_key(<&str>::from(Cause::Plugin))
+    }
+
+    pub fn count_page(&mut self, page: &PageEntry, source: Source, site: &mut SiteTally) {
+        if page.status.is_some() {
+            self.responses += 1;
+            self.response_ms += page.elapsed_ms;
+        }
+        let label = match (page.error, page.status) {
+            (None, _) if source.is_sitemap() => return,
+            (None, _) => {
+                self.fetched += 1;
+                site.fetched += 1;
+                return;
+            }
+            (Some(Cause::Http), Some(status)) => format!("http {status}"),
+            (Some(cause), _) => cause.to_string(),
+        };
+        site.failed += 1;
+        let example = || format!("{}: {}", page.url, page.detail.as_deref().unwrap_or_default());
+        self.failures.entry(label).or_default().note(example);
+    }
+
+    pub fn count_plugin(&mut self, name: &str, change: &PluginTally) {
+        let total = self.plugins.entry(name.to_owned()).or_default();
+        total.pages += change.pages;
+        total.records += change.records;
+        total.failures.add(&change.failures);
+    }
+
+    /// The failures have gone back into the queue.
+    pub fn forget_failures(&mut self) {
+        self.failures.clear();
+        self.plugins.values_mut().for_each(|plugin| plugin.failures = Occurrences::default());
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        self.fetched += other.fetched;
+        self.records += other.records;
+        self.enqueued += other.enqueued;
+        self.dequeued += other.dequeued;
+        self.responses += other.responses;
+        self.response_ms += other.response_ms;
+        self.active_ms += other.active_ms;
+        self.left_out.add(&other.left_out);
+        for (label, failures) in &other.failures {
+            self.failures.entry(label.clone()).or_default().add(failures);
+        }
+        for (name, plugin) in &other.plugins {
+            self.count_plugin(name, plugin);
+        }
+    }
+}

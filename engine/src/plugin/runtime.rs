@@ -1,0 +1,123 @@
+//! The WebAssembly engine. A plugin is compiled and linked once, and instantiated afresh for each call.
+
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use wasmtime::component::{Component, HasSelf, InstancePre, Linker, Resource};
+use wasmtime::{Config, Enabled, Engine, Error, PoolingAllocationConfig, Result, Store, UpdateDeadline};
+
+use super::call::{Call, MAX_TABLE_ELEMENTS};
+use super::exports::scrape::plugin::{config_check, extractor};
+use super::{CheckedPlugin, cache, wasi};
+
+/// How often a running plugin looks at its deadline.
+const TICK: Duration = Duration::from_millis(10);
+
+pub struct Runtime {
+    engine: Engine,
+    linker: Linker<Call>,
+}
+
+pub struct Instantiable {
+    linked: InstancePre<Call>,
+    extractor: extractor::GuestIndices,
+    config_check: Option<config_check::GuestIndices>,
+}
+
+impl Runtime {
+    pub fn start(callers: usize) -> Result<Arc<Self>> {
+        // A pool reserves terabytes of address space, which `ulimit -v` or the kernel may refuse.
+        let engine = Engine::new(&pooled(callers as u32)).or_else(|_| Engine::new(&unpooled()))?;
+        let mut linker = Linker::new(&engine);
+        CheckedPlugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |call| call)?;
+        wasi::add_to_linker(&mut linker)?;
+        let runtime = Arc::new(Self { engine, linker });
+        let ticking = Arc::downgrade(&runtime);
+        std::thread::Builder::new().name("plugin clock".to_owned()).spawn(move || tick(&ticking))?;
+        Ok(runtime)
+    }
+
+    /// `digest` is the hash of `wasm`, which is a component or a core module that carries its WIT.
+    pub fn prepare(&self, wasm: &[u8], digest: &[u8]) -> Result<Instantiable> {
+        let component = cache::get_or_compile(&self.engine, digest, || {
+            let is_core_module = wasm.get(4..8) == Some(&[1, 0, 0, 0]);
+            if !is_core_module {
+                return Component::new(&self.engine, wasm);
+            }
+            let wrapped = wit_component::ComponentEncoder::default()
+                .validate(true)
+                .module(wasm)
+                .and_then(|mut encoder| encoder.encode());
+            Component::new(&self.engine, wrapped.map_err(|error| Error::msg(format!("{error:#}")))?)
+        })?;
+        let linked = self.linker.instantiate_pre(&component)?;
+        let extractor = extractor::GuestIndices::new(&linked)
+            .map_err(|error| Error::msg(format!("it has no `extract` function ({error})")))?;
+        Ok(Instantiable { extractor, config_check: config_check::GuestIndices::new(&linked).ok(), linked })
+    }
+
+    pub fn store(&self, call: Call) -> Store<Call> {
+        let mut store = Store::new(&self.engine, call);
+        store.limiter(|call| call);
+        store.set_epoch_deadline(1);
+        store.epoch_deadline_callback(|store| store.data().check_time().map(|()| UpdateDeadline::Continue(1)));
+        store
+    }
+}
+
+impl Instantiable {
+    pub fn extract(&self, store: &mut Store<Call>) -> Result<Result<(), String>> {
+        let instance = self.linked.instantiate(&mut *store)?;
+        // A call has one page and one output, so their handles need to say nothing.
+        self.extractor.load(&mut *store, &instance)?.call_extract(store, Resource::new_own(0), Resource::new_own(0))
+    }
+
+    pub fn check(&self, store: &mut Store<Call>) -> Result<Vec<config_check::Problem>> {
+        let instance = self.linked.instantiate(&mut *store)?;
+        self.extractor.load(&mut *store, &instance)?;
+        match &self.config_check {
+            Some(indices) => indices.load(&mut *store, &instance)?.call_check(store),
+            None => Ok(Vec::new()),
+        }
+    }
+}
+
+fn tick(runtime: &Weak<Runtime>) {
+    while let Some(runtime) = runtime.upgrade() {
+        runtime.engine.increment_epoch();
+        std::thread::sleep(TICK);
+    }
+}
+
+fn base() -> Config {
+    let mut config = Config::new();
+    config.epoch_interruption(true);
+    config
+}
+
+fn pooled(callers: u32) -> Config {
+    // A component is made of many core instances; an interpreter's has dozens.
+    const INSTANCES: u32 = 200;
+    const MEMORIES: u32 = 4;
+    const TABLES: u32 = 16;
+    let calls = callers + 1;
+    let mut pool = PoolingAllocationConfig::new();
+    pool.total_component_instances(calls)
+        .total_core_instances(calls * INSTANCES)
+        .total_memories(calls * MEMORIES)
+        .total_tables(calls * TABLES)
+        .max_tables_per_module(TABLES)
+        .table_elements(MAX_TABLE_ELEMENTS)
+        .linear_memory_keep_resident(2 << 20)
+        .table_keep_resident(64 << 10)
+        .pagemap_scan(Enabled::Auto);
+    let mut config = base();
+    config.allocation_strategy(pool);
+    config
+}
+
+fn unpooled() -> Config {
+    let mut config = base();
+    config.memory_reservation(16 << 20).memory_guard_size(64 << 10).memory_reservation_for_growth(16 << 20);
+    config
+}

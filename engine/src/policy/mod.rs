@@ -1,0 +1,11 @@
+//! The rules of a crawl. Nothing here touches a socket, a disk or a clock: time is passed in.
+
+pub mod address;
+pub mod domain;
+pub mod identity;
+pub mod outage;
+pub mod rate;
+pub mod retry;
+pub mod robots;
+pub mod scope;
+pub mod traps;

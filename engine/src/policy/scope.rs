@@ -1,0 +1,91 @@
+//! Which URLs belong to the crawl. The same test is made when a request is queued and when it is taken, so an edited
+//! config binds what is already in the queue.
+
+use std::sync::{PoisonError, RwLock};
+
+use regex::Regex;
+use url::Url;
+
+use super::domain::{HostSet, host_of};
+use crate::model::{Rule, Source};
+
+/// The limits that a `[site]` table can override.
+#[derive(Clone, Debug, Default)]
+pub struct Filters {
+    pub include: Vec<Regex>,
+    pub exclude: Vec<Regex>,
+    pub max_depth: Option<u32>,
+}
+
+#[derive(Debug)]
+pub enum Domains {
+    Any,
+    /// `allowed_domains`.
+    Listed(HostSet),
+    /// The default: the starting hosts, and those that seeds have redirected to.
+    Starting {
+        adopted: RwLock<HostSet>,
+    },
+}
+
+#[derive(Debug)]
+pub struct Scope {
+    pub domains: Domains,
+    /// The hosts of the seeds and the configured sitemaps.
+    pub starting: HostSet,
+}
+
+/// A URL that asks to be fetched.
+pub struct Candidate<'a> {
+    pub url: &'a Url,
+    pub source: Source,
+    pub depth: u32,
+    /// Whether a redirect led here.
+    pub redirected: bool,
+}
+
+impl Scope {
+    pub fn covers(&self, host: &str) -> bool {
+        match &self.domains {
+            Domains::Any => true,
+            Domains::Listed(domains) => domains.covers(host),
+            Domains::Starting { adopted } => {
+                self.starting.covers(host) || adopted.read().unwrap_or_else(PoisonError::into_inner).covers(host)
+            }
+        }
+    }
+
+    /// Brings the host that a seed redirects to into the default scope. Returns whether that changed anything.
+    pub fn adopt(&self, host: &str) -> bool {
+        let Domains::Starting { adopted } = &self.domains else { return false };
+        let is_new = !self.covers(host);
+        if is_new {
+            adopted.write().unwrap_or_else(PoisonError::into_inner).insert(host);
+        }
+        is_new
+    }
+
+    /// `filters` are those of the candidate's host.
+    pub fn check(&self, candidate: &Candidate, filters: &Filters) -> Result<(), Rule> {
+        let (host, url) = (host_of(candidate.url), candidate.url.as_str());
+        match candidate.source {
+            // A site may keep its sitemaps on another host; what they list is checked like any link.
+            Source::Sitemap | Source::GuessedSitemap => return Ok(()),
+            Source::Seed if self.starting.contains(host) || self.covers(host) => return Ok(()),
+            _ if !self.covers(host) => return Err(Rule::OffSite),
+            _ => {}
+        }
+        // `include` chooses among links. It has no say over where one redirects, or over what a plugin asks for.
+        let must_be_included =
+            !filters.include.is_empty() && !candidate.redirected && candidate.source != Source::Plugin;
+        if filters.exclude.iter().any(|pattern| pattern.is_match(url)) {
+            Err(Rule::Exclude)
+        } else if must_be_included && !filters.include.iter().any(|pattern| pattern.is_match(url)) {
+            Err(Rule::Include)
+        } else if filters.max_depth.is_some_and(|max| candidate.depth > max) {
+            Err(Rule::Depth)
+        } else {
+            Ok(())
+        }
+    }
+}

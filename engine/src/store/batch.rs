@@ -1,0 +1,73 @@
+//! What goes into one commit, and what comes back.
+
+use std::time::Duration;
+
+use crate::model::{
+    Backlog, Fingerprint, HostId, HostMemo, LeftOut, PageEntry, PluginTally, Record, Request, Source, Tally, Ticket,
+};
+
+#[derive(Default)]
+pub struct Batch {
+    /// Requests that no page led to: seeds and sitemaps.
+    pub seeds: Vec<NewRequest>,
+    pub outcomes: Vec<Outcome>,
+    pub adopted: Vec<String>,
+    pub memos: Vec<(HostId, HostMemo)>,
+    /// The whole cookie jar, if it has changed.
+    pub cookies: Option<Vec<u8>>,
+    /// Time spent crawling since the last commit.
+    pub active: Duration,
+}
+
+pub struct NewRequest {
+    pub host: String,
+    /// None for a redirect's next hop, which is never a duplicate.
+    pub fingerprint: Option<Fingerprint>,
+    pub request: Request,
+}
+
+/// The end of one queued request.
+pub struct Outcome {
+    pub host: HostId,
+    pub ticket: Ticket,
+    pub source: Source,
+    /// Whether it used up one of `max_pages`.
+    pub charged: bool,
+    /// None if the page goes on as a redirect, or was dropped from the queue.
+    pub page: Option<PageEntry>,
+    /// For a failure: what `--retry-failed` queues.
+    pub retry: Option<Request>,
+    /// The page that redirects ended on. If that has been seen, the findings are another request's to give.
+    pub landing: Option<Fingerprint>,
+    pub findings: Findings,
+}
+
+#[derive(Default)]
+pub struct Findings {
+    pub records: Vec<Record>,
+    pub requests: Vec<NewRequest>,
+    pub left_out: LeftOut,
+    pub plugins: Vec<(String, PluginTally)>,
+}
+
+#[derive(Default)]
+pub struct Receipt {
+    /// What the commit added to the run's counts.
+    pub change: Tally,
+    /// The batch's links that are now known, whether they were new or not.
+    pub seen: Vec<Fingerprint>,
+    /// Held hosts that gained requests.
+    pub arrivals: Vec<(HostId, Backlog)>,
+    /// Whether hosts that nobody holds gained any.
+    pub new_hosts: bool,
+}
+
+impl Outcome {
+    /// About how much memory it holds.
+    pub fn weight(&self) -> usize {
+        let Findings { records, requests, .. } = &self.findings;
+        let request = |new: &NewRequest| 256 + new.request.url.len() + new.request.method_and_body().1.len();
+        512 + records.iter().map(|record| record.json.len()).sum::<usize>()
+            + requests.iter().map(request).sum::<usize>()
+    }
+}

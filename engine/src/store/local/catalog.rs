@@ -1,0 +1,104 @@
+//! What changes in place, kept in sled: runs with their checkpoints, output cursors, and host memos.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use bincode::{Decode, Encode};
+
+use super::folder::{Checkpoint, Folder};
+use super::log;
+use crate::model::HostMemo;
+use crate::store::Delivery;
+use crate::{console, disk};
+
+const RUN: &[u8] = b"run/";
+const OUTPUT: &[u8] = b"output/";
+const HOST: &[u8] = b"host/";
+
+pub struct Catalog {
+    db: sled::Db,
+    path: PathBuf,
+}
+
+impl Catalog {
+    /// The folder must be locked. A catalog that sled cannot read is set aside: the manifests say what the runs were.
+    pub fn open(folder: &Folder) -> Result<Self> {
+        let path = folder.catalog();
+        let open = || sled::Config::new().path(&path).cache_capacity(8 << 20).flush_every_ms(None).open();
+        let db = match open() {
+            Err(error @ (sled::Error::Corruption { .. } | sled::Error::Unsupported(_))) => {
+                let aside =
+                    disk::move_aside(&path, "damaged").with_context(|| format!("cannot move {}", path.display()))?;
+                console::warn(format_args!(
+                    "{} is damaged ({error}); it is now {}, and is being rebuilt",
+                    path.display(),
+                    aside.display()
+                ));
+                open()
+            }
+            other => other,
+        };
+        Ok(Self { db: db.with_context(|| format!("cannot open {}", path.display()))?, path })
+    }
+
+    fn get<T: Decode<()>>(&self, prefix: &[u8], name: &[u8]) -> Result<Option<T>> {
+        let value = self.db.get([prefix, name].concat()).with_context(|| self.failed("read"))?;
+        value.map(|bytes| log::from_bytes(&bytes)).transpose().with_context(|| self.failed("read"))
+    }
+
+    fn put(&self, prefix: &[u8], name: &[u8], value: &impl Encode) -> Result<()> {
+        self.db.insert([prefix, name].concat(), log::to_bytes(value)).map(drop).with_context(|| self.failed("write"))
+    }
+
+    pub fn flush(&self) -> Result<()> {
+        self.db.flush().map(drop).with_context(|| self.failed("write"))
+    }
+
+    fn failed(&self, verb: &str) -> String {
+        format!("cannot {verb} {}", self.path.display())
+    }
+
+    pub fn latest_run(&self) -> Result<Option<Checkpoint>> {
+        let last = self.db.scan_prefix(RUN).values().next_back().transpose().with_context(|| self.failed("read"))?;
+        last.map(|bytes| log::from_bytes(&bytes)).transpose().with_context(|| self.failed("read"))
+    }
+
+    pub fn save_run(&self, checkpoint: &Checkpoint) -> Result<()> {
+        self.put(RUN, &checkpoint.run.number.to_be_bytes(), checkpoint)?;
+        self.flush()
+    }
+
+    pub fn delivery(&self, output: &str) -> Result<Option<Delivery>> {
+        self.get(OUTPUT, output.as_bytes())
+    }
+
+    pub fn save_delivery(&self, output: &str, delivery: &Delivery) -> Result<()> {
+        self.put(OUTPUT, output.as_bytes(), delivery)?;
+        self.flush()
+    }
+
+    /// Clears the cursor of each output that `is_lost` picks.
+    pub fn invalidate_deliveries(&self, is_lost: impl Fn(&Delivery) -> bool) -> Result<()> {
+        for entry in self.db.scan_prefix(OUTPUT) {
+            let (key, value) = entry.with_context(|| self.failed("read"))?;
+            let delivery: Delivery = log::from_bytes(&value)?;
+            if is_lost(&delivery) {
+                self.put(&key, &[], &Delivery { cursor: None, ..delivery })?;
+            }
+        }
+        self.flush()
+    }
+
+    pub fn memo(&self, host: &str) -> Result<HostMemo> {
+        Ok(self.get(HOST, host.as_bytes())?.unwrap_or_default())
+    }
+
+    pub fn save_memo(&self, host: &str, memo: &HostMemo) -> Result<()> {
+        self.put(HOST, host.as_bytes(), memo)
+    }
+
+    pub fn clear_memos(&self) -> Result<()> {
+        let clear = || self.db.scan_prefix(HOST).keys().try_for_each(|key| self.db.remove(key?).map(drop));
+        clear().with_context(|| self.failed("write"))
+    }
+}

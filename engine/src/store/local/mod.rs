@@ -1,0 +1,256 @@
+//! The store in a folder: an append-only log for what grows, and sled for what changes.
+//!
+//! Only a commit waits for the disk at length, so only it leaves the caller's thread.
+
+mod catalog;
+mod draft;
+mod folder;
+mod log;
+mod queue;
+mod reader;
+mod recovery;
+
+use std::collections::HashSet;
+use std::fs::{self, File};
+use std::path::Path;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use catalog::Catalog;
+use draft::Draft;
+use folder::{Checkpoint, Folder};
+use log::{Frames, HEADER, Section};
+use queue::{Entry, Index};
+pub use reader::StoredRun;
+use url::Url;
+
+use super::{Batch, Cursor, Delivery, Ending, NewRequest, Opened, Opening, Receipt, Run, Store};
+use crate::disk::{self, Readers};
+use crate::model::{Backlog, HostId, Lease, Priority, Queued, Record, SiteTally, Timestamp};
+use crate::policy::domain::{host_of, self_and_parents};
+
+/// sled's file grows under churn, so it hears of progress only this often. The log has everything in between.
+const CHECKPOINT_EVERY: Duration = Duration::from_secs(3);
+const READ_AT_ONCE: u64 = 1 << 20;
+
+pub struct LocalStore(Arc<Inner>);
+
+struct Inner {
+    folder: Folder,
+    number: u32,
+    catalog: Catalog,
+    index: Mutex<Index>,
+    writer: Mutex<Writer>,
+    /// A second handle on the log, for reading queued requests while a commit is being synced.
+    requests: Mutex<File>,
+    /// How much of the log is synced.
+    durable: AtomicU64,
+    /// The limits whose pages have been handed out. One process gets them all.
+    reserved: Mutex<HashSet<Option<String>>>,
+    _lock: File,
+}
+
+struct Writer {
+    log: File,
+    state: Checkpoint,
+    checkpointed_at: Instant,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn offset(cursor: &Cursor) -> u64 {
+    cursor.0.first_chunk().map_or(0, |bytes| u64::from_le_bytes(*bytes))
+}
+
+impl LocalStore {
+    pub fn open(path: &Path, opening: Opening) -> Result<(Self, Opened)> {
+        let folder = Folder::at(path)?;
+        let folder_lock = folder.lock()?;
+        let catalog = Catalog::open(&folder)?;
+        let (mut state, resumed) = recovery::choose(&folder, &catalog, opening)?;
+        let (index, log) = recovery::replay(&folder, &catalog, &mut state)?;
+        let number = state.run.number;
+        let cookies = disk::if_present(fs::read(folder.cookies(number))).context("cannot read the saved cookies")?;
+        let inner = Inner {
+            requests: Mutex::new(File::open(folder.log(number))?),
+            durable: AtomicU64::new(state.log_length),
+            folder,
+            number,
+            catalog,
+            index: Mutex::new(index),
+            writer: Mutex::new(Writer { log, state, checkpointed_at: Instant::now() }),
+            reserved: Mutex::default(),
+            _lock: folder_lock,
+        };
+        inner.checkpoint(&mut lock(&inner.writer))?;
+        if matches!(opening, Opening::RetryFailed) {
+            inner.queue_failures()?;
+        }
+        let (run, adopted) = (lock(&inner.writer).state.run.clone(), lock(&inner.index).adopted.clone());
+        Ok((Self(Arc::new(inner)), Opened { run, resumed, adopted, cookies }))
+    }
+}
+
+impl Inner {
+    fn checkpoint(&self, writer: &mut Writer) -> Result<()> {
+        self.catalog.save_run(&writer.state)?;
+        writer.checkpointed_at = Instant::now();
+        self.folder.write_manifest(&writer.state)
+    }
+
+    fn queue_failures(&self) -> Result<()> {
+        let mut writer = lock(&self.writer);
+        let mut retries = Vec::new();
+        StoredRun::of(self.folder.clone(), writer.state.clone()).each_page(|_, retry| {
+            if let Some(request) = retry {
+                retries.push(NewRequest {
+                    host: host_of(&Url::parse(&request.url)?).to_owned(),
+                    fingerprint: None,
+                    request,
+                });
+            }
+            Ok(())
+        })?;
+        let draft = Draft::reopening(retries.into_iter(), &mut lock(&self.index));
+        self.append(&mut writer, draft).map(drop)
+    }
+
+    fn commit(&self, mut batch: Batch) -> Result<Receipt> {
+        let mut writer = lock(&self.writer);
+        // Cookies go first: a page is never done while a cookie that it set could still be lost.
+        if let Some(cookies) = batch.cookies.take() {
+            let path = self.folder.cookies(self.number);
+            disk::replace(&path, &cookies, Readers::OwnerOnly)
+                .with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        let now = Timestamp::now();
+        let has_pause = batch.memos.iter().any(|(_, memo)| memo.paused_until > now);
+        for (id, memo) in std::mem::take(&mut batch.memos) {
+            let name = Arc::clone(&lock(&self.index).host(id)?.name);
+            self.catalog.save_memo(&name, &memo)?;
+        }
+        let draft = Draft::of(batch, &mut lock(&self.index));
+        let receipt = self.append(&mut writer, draft)?;
+        if has_pause || writer.checkpointed_at.elapsed() >= CHECKPOINT_EVERY {
+            self.checkpoint(&mut writer)?;
+        }
+        Ok(receipt)
+    }
+
+    /// Makes the frame durable, and only then lets its requests be taken.
+    fn append(&self, writer: &mut Writer, draft: Draft) -> Result<Receipt> {
+        let Draft { mut frame, change, seen } = draft;
+        frame.push(Section::Tally, &change);
+        let start = writer.state.log_length;
+        let length = frame
+            .append_to(&writer.log)
+            .with_context(|| format!("cannot write {}", self.folder.log(self.number).display()))?;
+        writer.state.log_length += length;
+        change.apply_to(&mut writer.state.run.tally);
+        self.durable.store(writer.state.log_length, Ordering::Release);
+
+        let mut index = lock(&self.index);
+        let mut gained = HashSet::new();
+        queue::entries(frame.section(Section::Queue), start + HEADER as u64, |entry, ticket| {
+            if let Entry::Queued { host, .. } = entry {
+                gained.insert(host);
+            }
+            index.apply(&entry, ticket)
+        })?;
+        let mut receipt = Receipt { change: change.added, seen, ..Receipt::default() };
+        for id in gained {
+            match index.host(id)? {
+                host if host.is_held() => receipt.arrivals.push((id, host.backlog())),
+                _ => receipt.new_hosts = true,
+            }
+        }
+        Ok(receipt)
+    }
+}
+
+impl Store for LocalStore {
+    async fn lease(&self, count: usize, floor: Priority) -> Result<Vec<Lease>> {
+        let mut index = lock(&self.0.index);
+        let ids = index.lease(count, floor);
+        let lease = |id| {
+            let host = index.host(id)?;
+            let (name, memo) = (host.name.to_string(), self.0.catalog.memo(&host.name)?);
+            Ok(Lease { id, name, backlog: host.backlog(), has_answered: host.counts.fetched > 0, memo })
+        };
+        ids.into_iter().map(lease).collect()
+    }
+
+    async fn release(&self, host: HostId) -> Result<()> {
+        lock(&self.0.index).release(host)
+    }
+
+    async fn take(&self, host: HostId, count: usize, floor: Priority) -> Result<(Vec<Queued>, Backlog)> {
+        let (tickets, backlog) = lock(&self.0.index).take(host, count, floor)?;
+        let log = lock(&self.0.requests);
+        let read = |ticket| Ok(Queued { ticket, request: queue::read_request(&log, ticket)? });
+        let requests: Result<_> = tickets.into_iter().map(read).collect();
+        Ok((requests.with_context(|| format!("cannot read {}", self.0.folder.log(self.0.number).display()))?, backlog))
+    }
+
+    async fn reserve_pages(&self, domain: Option<&str>, limit: u64) -> Result<u64> {
+        if !lock(&self.0.reserved).insert(domain.map(str::to_owned)) {
+            return Ok(0);
+        }
+        let index = lock(&self.0.index);
+        let counts = |host: &str| domain.is_none_or(|domain| self_and_parents(host).any(|name| name == domain));
+        Ok(limit
+            .saturating_sub(index.hosts.iter().filter(|host| counts(&host.name)).map(|host| host.counts.begun).sum()))
+    }
+
+    async fn commit(&self, batch: Batch) -> Result<Receipt> {
+        let inner = Arc::clone(&self.0);
+        tokio::task::spawn_blocking(move || inner.commit(batch)).await?
+    }
+
+    async fn records(&self, run: u32, from: &Cursor) -> Result<Option<(Vec<Record>, Cursor)>> {
+        let durable = (run == self.0.number).then(|| self.0.durable.load(Ordering::Acquire));
+        let (path, start) = (self.0.folder.log(run), offset(from));
+        if durable == Some(start) || (durable.is_none() && !path.exists()) {
+            return Ok(None);
+        }
+        let mut frames = Frames::open(&path, start, durable)?;
+        let mut records = Vec::new();
+        while frames.position() - start < READ_AT_ONCE {
+            let Some(frame) = frames.next()? else {
+                frames.expect_reached(durable.unwrap_or(0))?;
+                break;
+            };
+            for record in frame.values(Section::Records) {
+                records.push(record?);
+            }
+        }
+        Ok((frames.position() > start).then(|| (records, Cursor(frames.position().to_le_bytes().into()))))
+    }
+
+    async fn delivery(&self, output: &str) -> Result<Option<Delivery>> {
+        self.0.catalog.delivery(output)
+    }
+
+    async fn save_delivery(&self, output: &str, delivery: &Delivery) -> Result<()> {
+        self.0.catalog.save_delivery(output, delivery)
+    }
+
+    async fn busiest_sites(&self, count: usize) -> Result<(Vec<(String, SiteTally)>, usize)> {
+        let index = lock(&self.0.index);
+        let pages = |counts: &SiteTally| counts.fetched + counts.failed;
+        let mut sites: Vec<_> = index.hosts.iter().filter(|host| pages(&host.counts) > 0).collect();
+        sites.sort_by_key(|host| std::cmp::Reverse(pages(&host.counts)));
+        Ok((sites.iter().take(count).map(|host| (host.name.to_string(), host.counts)).collect(), sites.len()))
+    }
+
+    async fn close(&self, ending: Option<Ending>) -> Result<Run> {
+        let mut writer = lock(&self.0.writer);
+        writer.state.run.finished = ending.map(|ending| (Timestamp::now(), ending));
+        self.0.checkpoint(&mut writer)?;
+        Ok(writer.state.run.clone())
+    }
+}

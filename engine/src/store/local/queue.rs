@@ -1,0 +1,245 @@
+//! The queue's index: fingerprints, and for each host the places in the log where its requests are written.
+//!
+//! The log's queue section is the index's only source: a commit and a replay both change it through [`Index::apply`].
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashMap, HashSet, VecDeque};
+use std::fs::File;
+use std::hash::{BuildHasherDefault, Hasher};
+use std::io::{Read, Seek, SeekFrom};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use bincode::{BorrowDecode, Encode};
+
+use super::log::{self, FrameDraft, Section};
+use crate::model::{Backlog, Fingerprint, HostId, Priority, Request, SiteTally, Ticket};
+
+#[derive(Encode, BorrowDecode)]
+pub enum Entry<'a> {
+    /// Gives the next id to this host.
+    Host(&'a str),
+    /// Followed by the request: its length as a little-endian u32, then its encoding.
+    Queued {
+        host: HostId,
+        priority: Priority,
+        fingerprint: Option<Fingerprint>,
+    },
+    Done {
+        host: HostId,
+        ticket: Ticket,
+        counts: SiteTally,
+    },
+    Landed(Fingerprint),
+    Adopted(&'a str),
+    /// Every earlier failure has been queued again, and its page log entry no longer stands.
+    Reopened,
+}
+
+/// Calls `visit` with each entry of a queue section that starts at byte `start` of the log, and the place just after it.
+pub fn entries<'a>(
+    section: &'a [u8],
+    start: u64,
+    mut visit: impl FnMut(Entry<'a>, Ticket) -> Result<()>,
+) -> Result<()> {
+    let mut rest = section;
+    while !rest.is_empty() {
+        let entry = log::decode(&mut rest)?;
+        let ticket = Ticket(start + (section.len() - rest.len()) as u64);
+        if let Entry::Queued { .. } = entry {
+            let skipped =
+                rest.split_first_chunk().and_then(|(length, after)| after.get(u32::from_le_bytes(*length) as usize..));
+            rest = skipped.context("a queued request runs past the end of its commit")?;
+        }
+        visit(entry, ticket)?;
+    }
+    Ok(())
+}
+
+pub fn write_request(frame: &mut FrameDraft, host: HostId, fingerprint: Option<Fingerprint>, request: &Request) {
+    frame.push(Section::Queue, &Entry::Queued { host, priority: request.priority, fingerprint });
+    let section = frame.section(Section::Queue);
+    let start = section.len() + 4;
+    section.resize(start, 0);
+    log::encode(request, section);
+    let length = (section.len() - start) as u32;
+    section[start - 4..start].copy_from_slice(&length.to_le_bytes());
+}
+
+pub fn read_request(mut log: &File, ticket: Ticket) -> Result<Request> {
+    const USUAL_LENGTH: u64 = 512;
+    let mut bytes = Vec::with_capacity(USUAL_LENGTH as usize);
+    log.seek(SeekFrom::Start(ticket.0))?;
+    log.take(USUAL_LENGTH).read_to_end(&mut bytes)?;
+    let length = 4 + u64::from(u32::from_le_bytes(*bytes.first_chunk().context("the log ends early")?));
+    log.take(length.saturating_sub(bytes.len() as u64)).read_to_end(&mut bytes)?;
+    log::from_bytes(&bytes[4..])
+}
+
+#[derive(Default)]
+pub struct Index {
+    seen: HashSet<Fingerprint, BuildHasherDefault<AlreadyHashed>>,
+    ids: HashMap<Arc<str>, HostId>,
+    pub hosts: Vec<HostQueue>,
+    /// Hosts with requests that nobody holds, oldest first.
+    unleased: VecDeque<HostId>,
+    pub adopted: Vec<String>,
+}
+
+pub struct HostQueue {
+    pub name: Arc<str>,
+    pub counts: SiteTally,
+    waiting: BinaryHeap<Reverse<Place>>,
+    standing: Standing,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Standing {
+    Unlisted,
+    Unleased,
+    Held,
+}
+
+/// A priority and a ticket in eight bytes. Tickets rise with time, so the least place is the next to serve.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Place(u64);
+
+impl Place {
+    const SHIFT: u32 = 62;
+
+    fn new(priority: Priority, ticket: Ticket) -> Self {
+        Self((priority as u64) << Self::SHIFT | ticket.0)
+    }
+
+    fn priority(self) -> Priority {
+        Priority::ALL[(self.0 >> Self::SHIFT) as usize]
+    }
+
+    fn ticket(self) -> Ticket {
+        Ticket(self.0 & ((1 << Self::SHIFT) - 1))
+    }
+}
+
+impl HostQueue {
+    pub fn backlog(&self) -> Backlog {
+        Backlog { count: self.waiting.len() as u64, best: self.waiting.peek().map(|place| place.0.priority()) }
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.standing == Standing::Held
+    }
+}
+
+impl Index {
+    /// Returns whether the fingerprint is new.
+    pub fn claim(&mut self, fingerprint: Fingerprint) -> bool {
+        self.seen.insert(fingerprint)
+    }
+
+    /// A host's id. A new host is written to the frame first.
+    pub fn host_id(&mut self, name: &str, frame: &mut FrameDraft) -> HostId {
+        self.ids.get(name).copied().unwrap_or_else(|| {
+            frame.push(Section::Queue, &Entry::Host(name));
+            self.add_host(name)
+        })
+    }
+
+    fn add_host(&mut self, name: &str) -> HostId {
+        let (id, name) = (HostId(self.hosts.len() as u32), Arc::<str>::from(name));
+        self.ids.insert(Arc::clone(&name), id);
+        self.hosts.push(HostQueue {
+            name,
+            counts: SiteTally::default(),
+            waiting: BinaryHeap::new(),
+            standing: Standing::Unlisted,
+        });
+        id
+    }
+
+    pub fn host(&mut self, id: HostId) -> Result<&mut HostQueue> {
+        self.hosts.get_mut(id.0 as usize).context("the log names a host that it never introduced")
+    }
+
+    /// Makes a durable entry take effect. A done request is not removed: see [`Self::remove`].
+    pub fn apply(&mut self, entry: &Entry, ticket: Ticket) -> Result<()> {
+        match *entry {
+            Entry::Host(name) if self.ids.contains_key(name) => {}
+            Entry::Host(name) => _ = self.add_host(name),
+            Entry::Queued { host, priority, fingerprint } => {
+                self.seen.extend(fingerprint);
+                self.host(host)?.waiting.push(Reverse(Place::new(priority, ticket)));
+                self.list(host)?;
+            }
+            Entry::Done { host, counts, .. } => self.host(host)?.counts.add(&counts),
+            Entry::Landed(fingerprint) => _ = self.seen.insert(fingerprint),
+            Entry::Adopted(host) => self.adopted.push(host.to_owned()),
+            Entry::Reopened => self.hosts.iter_mut().for_each(|host| host.counts.failed = 0),
+        }
+        Ok(())
+    }
+
+    /// After a replay, takes out the requests that were done. In a live run, [`Self::take`] has already done so.
+    pub fn remove(&mut self, mut done: Vec<Ticket>) {
+        done.sort_unstable();
+        for host in &mut self.hosts {
+            host.waiting.retain(|place| done.binary_search(&place.0.ticket()).is_err());
+            host.waiting.shrink_to_fit();
+        }
+    }
+
+    fn list(&mut self, id: HostId) -> Result<()> {
+        let host = self.host(id)?;
+        if host.standing == Standing::Unlisted && !host.waiting.is_empty() {
+            host.standing = Standing::Unleased;
+            self.unleased.push_back(id);
+        }
+        Ok(())
+    }
+
+    pub fn lease(&mut self, count: usize, floor: Priority) -> Vec<HostId> {
+        let mut leased = Vec::new();
+        while leased.len() < count
+            && let Some(id) = self.unleased.pop_front()
+        {
+            // The floor only rises, so a host below it need not be listed until it gains another request.
+            let host = &mut self.hosts[id.0 as usize];
+            let has_work = host.backlog().best.is_some_and(|best| best <= floor);
+            host.standing = if has_work { Standing::Held } else { Standing::Unlisted };
+            leased.extend(has_work.then_some(id));
+        }
+        leased
+    }
+
+    pub fn release(&mut self, id: HostId) -> Result<()> {
+        let host = self.host(id)?;
+        host.standing = Standing::Unlisted;
+        host.waiting.shrink_to_fit();
+        self.list(id)
+    }
+
+    pub fn take(&mut self, id: HostId, count: usize, floor: Priority) -> Result<(Vec<Ticket>, Backlog)> {
+        let host = self.host(id)?;
+        let next =
+            || host.waiting.peek().is_some_and(|place| place.0.priority() <= floor).then(|| host.waiting.pop())?;
+        let tickets = std::iter::from_fn(next).take(count).map(|place| place.0.ticket()).collect();
+        Ok((tickets, host.backlog()))
+    }
+}
+
+/// Fingerprints are keyed hashes already.
+#[derive(Default)]
+struct AlreadyHashed(u64);
+
+impl Hasher for AlreadyHashed {
+    fn finish(&self) -> u64 {
+        self.0
+    }
+
+    fn write(&mut self, bytes: &[u8]) {
+        self.0 = bytes.iter().fold(self.0, |hash, &byte| hash.rotate_left(8) ^ u64::from(byte));
+    }
+
+    fn write_u64(&mut self, value: u64) {
+        self.0 = value;
+    }
+}

@@ -1,0 +1,123 @@
+//! Chooses the run to open, and rebuilds its queue and counts from its log. Every step can be cut short and run again.
+
+use std::fs::{self, File};
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, Seek, SeekFrom};
+
+use anyhow::{Context, Result, bail};
+
+use super::catalog::Catalog;
+use super::draft::TallyChange;
+use super::folder::{Checkpoint, Folder};
+use super::log::{Frames, HEADER, Section};
+use super::queue::{self, Entry, Index};
+use crate::model::{Tally, Timestamp};
+use crate::store::{Opening, Run};
+use crate::{console, disk};
+
+/// Returns the run, and whether it existed before.
+pub fn choose(folder: &Folder, catalog: &Catalog, opening: Opening) -> Result<(Checkpoint, bool)> {
+    let mut latest = catalog.latest_run()?;
+    // Only a lost catalog is behind the manifests.
+    if let Some(number) =
+        folder.latest()?.filter(|&number| latest.as_ref().is_none_or(|known| known.run.number < number))
+    {
+        latest = folder.read_manifest(number)?;
+    }
+    let Some(mut latest) = latest else {
+        if matches!(opening, Opening::RetryFailed) {
+            bail!("there is no run in {} whose failures could be retried", folder.path().display());
+        }
+        return Ok((begin(folder, catalog, 1)?, false));
+    };
+    let Run { number, started_at, finished, .. } = latest.run;
+    let age = Timestamp::now().since(started_at);
+    match opening {
+        Opening::Resume { within: Some(limit) } if finished.is_none() && age > limit => console::note(format_args!(
+            "Run {number} is unfinished, but began {} ago, which is past `resume_within`. It is left as it is.",
+            console::duration(age)
+        )),
+        Opening::Resume { .. } if finished.is_none() => return Ok((latest, true)),
+        Opening::RetryFailed => {
+            latest.run.finished = None;
+            return Ok((latest, true));
+        }
+        Opening::Resume { .. } | Opening::Fresh => {}
+    }
+    // The process may have died between writing the catalog and the manifest.
+    if folder.run(number).exists() {
+        folder.write_manifest(&latest)?;
+    }
+    Ok((begin(folder, catalog, number + 1)?, false))
+}
+
+fn begin(folder: &Folder, catalog: &Catalog, mut number: u32) -> Result<Checkpoint> {
+    while folder.log(number).metadata().is_ok_and(|log| log.len() > 0) {
+        number += 1;
+    }
+    catalog.clear_memos()?;
+    // `RandomState` is keyed from the operating system's random source.
+    let random = RandomState::new();
+    let fingerprint_key = (u128::from(random.hash_one(0)) << 64 | u128::from(random.hash_one(1))).to_le_bytes();
+    let run = Run { number, fingerprint_key, started_at: Timestamp::now(), finished: None, tally: Tally::default() };
+    Ok(Checkpoint { run, log_length: 0 })
+}
+
+/// Brings the checkpoint up to the end of the log's whole frames, cuts off the rest, and opens the log for appending.
+pub fn replay(folder: &Folder, catalog: &Catalog, checkpoint: &mut Checkpoint) -> Result<(Index, File)> {
+    let number = checkpoint.run.number;
+    let path = folder.log(number);
+    let create = || -> io::Result<File> {
+        fs::create_dir_all(folder.run(number))?;
+        let log = File::options().create(true).read(true).append(true).open(&path)?;
+        folder.run(number).ancestors().take(2).try_for_each(disk::sync_folder)?;
+        Ok(log)
+    };
+    let mut log = create().with_context(|| format!("cannot open {}", path.display()))?;
+
+    let (mut index, mut tally, mut done) = (Index::default(), Tally::default(), Vec::new());
+    let mut frames = Frames::open(&path, 0, None)?;
+    while let Some(frame) = frames.next()? {
+        queue::entries(frame.section(Section::Queue), frame.start + HEADER as u64, |entry, ticket| {
+            if let Entry::Done { ticket, .. } = entry {
+                done.push(ticket);
+            }
+            index.apply(&entry, ticket)
+        })
+        .with_context(|| format!("cannot decode the commit at byte {} of {}", frame.start, path.display()))?;
+        for change in frame.values::<TallyChange>(Section::Tally) {
+            change?.apply_to(&mut tally);
+        }
+    }
+    index.remove(done);
+
+    let whole = frames.position();
+    catalog.invalidate_deliveries(|delivery| {
+        delivery.run == number && delivery.cursor.as_ref().is_some_and(|cursor| super::offset(cursor) > whole)
+    })?;
+    let mut cut = || -> io::Result<()> {
+        let has_tail = log.metadata()?.len() > whole;
+        if whole < checkpoint.log_length {
+            let mut kept = String::new();
+            if has_tail {
+                let copy = disk::free_name(&path, "damaged");
+                log.seek(SeekFrom::Start(whole))?;
+                io::copy(&mut log, &mut File::create(&copy)?)?;
+                kept = format!(" The unreadable part is kept in {}.", copy.display());
+            }
+            console::warn(format_args!(
+                "{} is damaged from byte {whole} of {}. The pages logged after that will be fetched again.{kept}",
+                path.display(),
+                checkpoint.log_length
+            ));
+        } else if has_tail {
+            console::note("The last commit was cut short. Its pages will be fetched again.");
+        }
+        log.set_len(whole)?;
+        // Frames that the last process wrote but never synced are about to be trusted.
+        log.sync_data()
+    };
+    cut().with_context(|| format!("cannot repair {}", path.display()))?;
+    (checkpoint.log_length, checkpoint.run.tally) = (whole, tally);
+    Ok((index, log))
+}

@@ -1,0 +1,105 @@
+//! Runs, their queues and their results.
+//!
+//! A commit is atomic: a page's log entry, records, new requests and "done" mark become durable together or not at all.
+//! So after any crash the store holds a crawl that could have happened, and going on from it repeats no record.
+
+mod batch;
+pub mod local;
+
+use std::time::Duration;
+
+use anyhow::Result;
+pub use batch::{Batch, Findings, NewRequest, Outcome, Receipt};
+use bincode::{Decode, Encode};
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Backlog, HostId, Lease, Priority, Queued, Record, SiteTally, Tally, Timestamp};
+
+/// Which run to open.
+#[derive(Clone, Copy, Debug)]
+pub enum Opening {
+    /// The unfinished run, unless it began longer ago than this. Otherwise the next.
+    Resume {
+        within: Option<Duration>,
+    },
+    Fresh,
+    /// The latest run, with its failures queued again.
+    RetryFailed,
+}
+
+/// Why a run counts as finished.
+#[derive(Clone, Copy, Debug, PartialEq, Encode, Decode, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    Complete,
+    MaxPages,
+    MaxDuration,
+}
+
+/// A run, and its counts up to some commit.
+#[derive(Clone, Debug, Encode, Decode, Serialize, Deserialize)]
+pub struct Run {
+    pub number: u32,
+    pub fingerprint_key: [u8; 16],
+    pub started_at: Timestamp,
+    pub finished: Option<(Timestamp, Ending)>,
+    pub tally: Tally,
+}
+
+/// What an opened run starts from.
+pub struct Opened {
+    pub run: Run,
+    pub resumed: bool,
+    /// Hosts that seeds have redirected to.
+    pub adopted: Vec<String>,
+    pub cookies: Option<Vec<u8>>,
+}
+
+/// A place among a run's records, which only the store that made it can read. The default is the start.
+#[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
+pub struct Cursor(Vec<u8>);
+
+/// How far an output has got.
+#[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
+pub struct Delivery {
+    pub run: u32,
+    /// None if the store has lost records that the output was given, so that it must start again.
+    pub cursor: Option<Cursor>,
+    /// The output's own note of what it held at the cursor.
+    pub mark: Vec<u8>,
+}
+
+/// One open run.
+pub trait Store: Send + Sync + 'static {
+    /// Up to `count` hosts that nobody holds and that have a request of at least this priority.
+    fn lease(&self, count: usize, floor: Priority) -> impl Future<Output = Result<Vec<Lease>>> + Send;
+
+    fn release(&self, host: HostId) -> impl Future<Output = Result<()>> + Send;
+
+    /// A held host's next requests. Each is handed out once, and again after a restart unless it was committed as done.
+    fn take(
+        &self,
+        host: HostId,
+        count: usize,
+        floor: Priority,
+    ) -> impl Future<Output = Result<(Vec<Queued>, Backlog)>> + Send;
+
+    /// A share of what is left of `limit` pages, for one domain or for the whole run. Zero when none is left.
+    fn reserve_pages(&self, domain: Option<&str>, limit: u64) -> impl Future<Output = Result<u64>> + Send;
+
+    /// Returns once the batch is durable. One commit runs at a time, and none follows a failed one.
+    fn commit(&self, batch: Batch) -> impl Future<Output = Result<Receipt>> + Send;
+
+    /// The committed records after `from`, a bounded number at a time. None at the end.
+    fn records(&self, run: u32, from: &Cursor) -> impl Future<Output = Result<Option<(Vec<Record>, Cursor)>>> + Send;
+
+    fn delivery(&self, output: &str) -> impl Future<Output = Result<Option<Delivery>>> + Send;
+
+    fn save_delivery(&self, output: &str, delivery: &Delivery) -> impl Future<Output = Result<()>> + Send;
+
+    /// The counts of the `count` busiest hosts, and how many hosts there are.
+    fn busiest_sites(&self, count: usize) -> impl Future<Output = Result<(Vec<(String, SiteTally)>, usize)>> + Send;
+
+    /// Marks the run finished, or with None leaves it to be resumed.
+    fn close(&self, ending: Option<Ending>) -> impl Future<Output = Result<Run>> + Send;
+}

@@ -1,0 +1,53 @@
+//! The `#[extractor]` attribute. Use it through `scrape-plugin-sdk`.
+
+use proc_macro::TokenStream;
+use quote::quote;
+use syn::{ItemFn, Path, parse_macro_input};
+
+/// Makes `fn(&Page, &Output) -> Result<()>` the plugin's entry point.
+///
+/// `#[extractor(check = my_check)]` also names a `fn() -> Vec<Problem>` that checks the config before the crawl.
+#[proc_macro_attribute]
+pub fn extractor(arguments: TokenStream, item: TokenStream) -> TokenStream {
+    let mut check: Option<Path> = None;
+    let parser = syn::meta::parser(|argument| {
+        if !argument.path.is_ident("check") {
+            return Err(argument.error("the only option is `check = function_name`"));
+        }
+        check = Some(argument.value()?.parse()?);
+        Ok(())
+    });
+    parse_macro_input!(arguments with parser);
+    let function = parse_macro_input!(item as ItemFn);
+    let extract = &function.sig.ident;
+    let check = check.map_or_else(|| quote!(::std::vec::Vec::new), |path| quote!(#path));
+
+    quote! {
+        #function
+
+        const _: () = {
+            use ::scrape_plugin_sdk::__entry as entry;
+
+            struct Plugin;
+
+            impl entry::Extractor for Plugin {
+                fn extract(page: entry::Page, out: entry::Output) -> ::std::result::Result<(), ::std::string::String> {
+                    entry::extract(#extract, page, out)
+                }
+            }
+
+            impl entry::ConfigCheck for Plugin {
+                fn check() -> ::std::vec::Vec<entry::Problem> {
+                    entry::check(#check)
+                }
+            }
+
+            #[cfg(target_arch = "wasm32")]
+            entry::export!(Plugin);
+
+            // Built for the host, as tests are, nothing is exported; this keeps the plugin from looking unused.
+            let _ = (<Plugin as entry::Extractor>::extract, <Plugin as entry::ConfigCheck>::check);
+        };
+    }
+    .into()
+}

@@ -1,0 +1,35 @@
+//! The plugin's `config` table, and reporting mistakes in it.
+
+use serde::de::DeserializeOwned;
+
+use crate::__entry::{self as entry, host};
+use crate::{Error, Result};
+
+/// Reads the plugin's `config` table into any type that serde can deserialize.
+pub fn config<T: DeserializeOwned>() -> Result<T> {
+    serde_json::from_str(&host::config()).map_err(|error| Error::new(format_args!("bad config: {error}")))
+}
+
+/// Checks a CSS selector without a page.
+pub fn check_selector(css: &str) -> Result<()> {
+    host::check_selector(css).map_err(Error::new)
+}
+
+/// One mistake in the config, as returned by the function named in `#[extractor(check = ...)]`.
+#[derive(Debug)]
+pub struct Problem(pub(crate) entry::Problem);
+
+impl Problem {
+    /// A mistake in the value that `path` leads to, such as `&["fields", "price"]`. The engine shows that line.
+    pub fn new(path: &[&str], message: impl ToString) -> Self {
+        let path = path.iter().map(|&key| key.to_owned()).collect();
+        Self(entry::Problem { path, message: message.to_string(), help: None })
+    }
+
+    /// Adds a likely fix.
+    #[must_use]
+    pub fn help(mut self, help: impl ToString) -> Self {
+        self.0.help = Some(help.to_string());
+        self
+    }
+}

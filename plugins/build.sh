@@ -1,5 +1,5 @@
 #!/bin/sh
-# Rebuilds the built-in plugins into engine/assets/, where they are committed so that users need only Rust.
+# Rebuilds the built-in plugins and the tests' plugin. They are committed, so that users need only Rust.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -24,13 +24,15 @@ RUSTFLAGS="--remap-path-prefix=$PWD=. $(
 )"
 export RUSTFLAGS
 
-mkdir -p engine/assets
+build() {
+    cargo build --locked --profile plugin --target $target --target-dir target/plugins --package "$1-plugin"
+    install -m 644 "target/plugins/$target/plugin/$1_plugin.wasm" "$2/$1.wasm"
+}
 for manifest in plugins/*/Cargo.toml; do
-    name=$(basename "$(dirname "$manifest")")
-    cargo build --locked --profile plugin --target $target --target-dir target/plugins --package "$name-plugin"
-    install -m 644 "target/plugins/$target/plugin/${name}_plugin.wasm" "engine/assets/$name.wasm"
+    build "$(basename "$(dirname "$manifest")")" engine/assets
 done
+build probe tests/probe
 
 # tests/builtins.rs compares this with the sources, and fails when the built files are out of date.
-find wit plugin-sdk plugins -type f \( -name '*.rs' -o -name '*.wit' -o -name Cargo.toml \) | LC_ALL=C sort |
+find wit plugin-sdk plugins tests/probe -type f \( -name '*.rs' -o -name '*.wit' -o -name Cargo.toml \) | LC_ALL=C sort |
     xargs cat | shasum -a 256 | cut -d ' ' -f 1 >engine/assets/sources.sha256

@@ -14,13 +14,15 @@ const LONGEST_WAIT: Duration = Duration::from_millis(80);
 /// A batch this large is committed at once, and no new request starts until it has been.
 const MAX_BATCH_BYTES: usize = 8 << 20;
 
+/// The host and depth of each page in a batch that had a request.
+pub type Visited = Vec<(HostId, u32)>;
+
 pub struct GroupCommit {
     batch: Batch,
     bytes: usize,
     due: Option<Instant>,
-    /// The host and depth of each visited page in the batch.
-    visited: Vec<(HostId, u32)>,
-    running: Option<(JoinHandle<Result<Receipt>>, Vec<(HostId, u32)>)>,
+    visited: Visited,
+    running: Option<(JoinHandle<Result<Receipt>>, Visited)>,
     last_started: Instant,
 }
 
@@ -73,7 +75,7 @@ impl GroupCommit {
     }
 
     /// Waits for the running commit, and returns it with the pages that were visited for it. None if none is running.
-    pub async fn finished(&mut self) -> Option<Result<(Receipt, Vec<(HostId, u32)>)>> {
+    pub async fn finished(&mut self) -> Option<Result<(Receipt, Visited)>> {
         let result = (&mut self.running.as_mut()?.0).await;
         let (_, visited) = self.running.take()?;
         Some(result.map_err(Into::into).and_then(|receipt| Ok((receipt?, visited))))

@@ -24,7 +24,7 @@ use anyhow::{Context as _, Result};
 pub use context::Context;
 pub use extractors::thread_count;
 use extractors::{Extracted, Extractors};
-use group_commit::GroupCommit;
+use group_commit::{GroupCommit, Visited};
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use url::Url;
@@ -315,7 +315,7 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
         self.commits.finished().await.transpose().map(drop)
     }
 
-    fn on_commit(&mut self, receipt: Receipt, visited: Vec<(HostId, u32)>) {
+    fn on_commit(&mut self, receipt: Receipt, visited: Visited) {
         let now = Instant::now();
         self.tally.add(&receipt.change);
         self.may_lease |= receipt.new_hosts;

@@ -103,11 +103,11 @@ impl Host {
         !self.retries.is_empty() || matches!(self.robots, RobotsProgress::Waiting(..))
     }
 
-    pub fn supply(&mut self, jobs: Vec<Box<Job>>, backlog: Backlog) {
+    pub fn supply(&mut self, jobs: Vec<Job>, backlog: Backlog) {
         self.backlog = backlog;
         for job in jobs {
             let at = self.fresh.partition_point(|other| other.request.priority <= job.request.priority);
-            self.fresh.insert(at, job);
+            self.fresh.insert(at, Box::new(job));
         }
     }
 

@@ -21,8 +21,8 @@ pub struct Job {
 }
 
 impl Job {
-    pub fn new(host: HostId, ticket: Ticket, url: Url, request: Request) -> Box<Self> {
-        Box::new(Self { host, ticket, url, request, attempts: Attempts::default(), charged: false })
+    pub fn new(host: HostId, ticket: Ticket, url: Url, request: Request) -> Self {
+        Self { host, ticket, url, request, attempts: Attempts::default(), charged: false }
     }
 }
 

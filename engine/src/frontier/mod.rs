@@ -167,7 +167,7 @@ impl Frontier {
     }
 
     /// Takes jobs from a refill, or none when only the backlog has changed.
-    pub fn supply(&mut self, id: HostId, jobs: Vec<Box<Job>>, backlog: Backlog, now: Instant) {
+    pub fn supply(&mut self, id: HostId, jobs: Vec<Job>, backlog: Backlog, now: Instant) {
         self.update(id, now, |host, _| host.supply(jobs, backlog));
     }
 

@@ -1,0 +1,88 @@
+//! The built-in plugins, and the main job that the README promises.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::harness::{Trial, assert_has, json_lines, select};
+
+fn repository() -> &'static Path {
+    Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
+}
+
+fn find_sources(folder: &Path, found: &mut Vec<PathBuf>) {
+    for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
+        let (name, kind) = (entry.file_name().into_string().unwrap(), entry.file_type().unwrap());
+        if kind.is_dir() {
+            find_sources(&entry.path(), found);
+        } else if kind.is_file() && (name.ends_with(".rs") || name.ends_with(".wit") || name == "Cargo.toml") {
+            found.push(entry.path());
+        }
+    }
+}
+
+#[test]
+fn the_built_plugins_are_as_new_as_their_sources() {
+    let mut sources = Vec::new();
+    ["wit", "plugin-sdk", "plugins", "tests/probe"]
+        .iter()
+        .for_each(|folder| find_sources(&repository().join(folder), &mut sources));
+    sources.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+    let digest =
+        sources.iter().fold(Sha256::new(), |digest, path| digest.chain_update(fs::read(path).unwrap())).finalize();
+    let built_from = fs::read_to_string(repository().join("engine/assets/sources.sha256")).unwrap();
+    assert_eq!(built_from.trim(), format!("{digest:x}"), "run plugins/build.sh, and commit what it writes");
+}
+
+fn by_sku(mut records: Vec<Value>) -> Vec<Value> {
+    records.sort_by_key(|record| record["sku"].to_string());
+    records
+}
+
+#[test]
+fn the_main_job_gives_every_demo_product_what_its_page_shows_and_some_prices_then_move() {
+    let trial = Trial::empty();
+    fs::copy(repository().join("configs/prices.toml"), trial.path("prices.toml")).unwrap();
+    let summary = trial.engine("run prices.toml", 0).stderr;
+    assert_has(
+        &summary,
+        &[
+            "Run 1 finished",
+            "demo.localhost",
+            "1  http 404",
+            "matching exclude",
+            "Sample records",
+            "prices.jsonl",
+            "Next",
+        ],
+    );
+    let first = by_sku(json_lines(&trial.read("prices.jsonl")));
+
+    let fields = json!({ "name": "h1", "sku": ".sku", "brand": ".brand", "stock": ".stock",
+        "price": { "css": ".price", "type": "price" }, "image": { "css": "img", "type": "url" } });
+    let mut visible = select(fields);
+    visible["match"] = "/p/".into();
+    trial.configure("demo.localhost", json!({ "plugin": [visible] }));
+    trial.run();
+    let shown = by_sku(trial.records());
+    assert_eq!((first.len(), shown.len()), (240, 240));
+    for (number, (record, shown)) in (1..).zip(first.iter().zip(&shown)) {
+        for field in ["name", "sku", "brand", "price", "image", "_url"] {
+            assert!(record[field] == shown[field] && !record[field].is_null(), "{field} of {record}");
+        }
+        assert_eq!(record["sku"], format!("DEMO-{number:04}"));
+        assert_eq!(record["gtin"].as_str().unwrap()[..12], format!("200{number:09}"));
+        assert_eq!(record["availability"], if shown["stock"] == "in stock" { "InStock" } else { "OutOfStock" });
+        assert_eq!([&record["currency"], &record["_kind"]], ["USD", "product"]);
+    }
+    assert_eq!([&first[0]["name"], &first[0]["price"]], [&json!("Classic Kettle"), &json!(42.99)]);
+    assert_eq!(trial.page("http://demo.localhost/p/13")["attempts"], 2);
+    assert_eq!(trial.page("http://demo.localhost/cart")["error"], "robots");
+    assert_eq!(trial.page("http://demo.localhost/offers")["final_url"], "http://demo.localhost/c/kitchen");
+
+    trial.engine("run prices.toml", 0);
+    let second = by_sku(json_lines(&trial.read("prices.jsonl")));
+    assert_eq!(first.iter().zip(&second).filter(|(before, after)| before["price"] != after["price"]).count(), 20);
+}

@@ -1,0 +1,143 @@
+//! Mistakes in a config, and configs as people save them.
+
+use std::fs;
+
+use serde_json::json;
+
+use crate::harness::{Site, Trial, assert_has};
+
+#[test]
+fn a_mistake_is_refused_before_any_request_with_its_line_and_a_fix() {
+    let (site, trial) = (Site::of(&[("/", &[])]), Trial::empty());
+    trial.write("junk.wasm", "not WebAssembly");
+    trial.write("empty.wasm", b"\0asm\x01\0\0\0");
+    trial.write("cut.wasm", &include_bytes!("probe/probe.wasm")[..5000]);
+    let select = "[[plugin]]\npath = 'builtin:select'\n[plugin.config.fields]";
+    // The mistake is on the last line of each.
+    for (lines, wanted) in [
+        ("max_dept = 2", "did you mean `max_depth`?"),
+        ("per_host = 2", "belongs under [rate]"),
+        ("max_pages = -5", "a whole number of 1 or more"),
+        ("robots = 'no'", "true or false"),
+        ("exclude = ['(oops']", r"'\(oops'"),
+        ("include = ['*.html']", "not a glob"),
+        (r#"include = ["\d+"]"#, "single quotes"),
+        ("allowed_domains = ['a.example/shop']", "use `include`"),
+        ("sitemaps = ['ftp://a.example/']", "only http and https"),
+        ("seeds_file = 'nowhere.txt'", "relative to the config"),
+        ("max_duration = “2h”", "curly quotes"),
+        ("[htpp]", "did you mean `http`?"),
+        ("[http]\ntimeout = 30", "with its unit"),
+        ("[http]\ntimeout = 30s", "put text in quotes"),
+        ("[http]\nconcurrency = 0", "1 or more"),
+        ("[http]\nmax_body = '10 parsecs'", "KB, MB or GB"),
+        ("[http]\nuser_agent = '${ENGINE_TEST_UNSET}'", "export ENGINE_TEST_UNSET="),
+        ("[http]\nca_file = 'junk.wasm'", "BEGIN CERTIFICATE"),
+        ("[http]\nproxies = ['ftp://a.example']", "socks5"),
+        ("[rate]\nper_host = -1", "0 for no limit"),
+        ("[rate]\nmax_per_host = 1", "below `per_host`"),
+        ("[site.a.example.rate]", "in quotes"),
+        ("[site.'a.example']\nhttp.concurrency = 4", "for the whole crawl"),
+        ("[[output]]\npath = 'out.doc'", ".jsonl"),
+        ("[[output]]\npath = 'a.jsonl'\n[[output]]\npath = './a.jsonl'", "two outputs"),
+        ("[[plugin]]", "no `path`"),
+        ("[[plugin]]\npath = 'builtin:selec'", "\"builtin:select\""),
+        ("[[plugin]]\npath = 'product'", "\"builtin:product\""),
+        ("[[plugin]]\npath = 'junk.wasm'", "not WebAssembly"),
+        ("[[plugin]]\npath = 'empty.wasm'", "no `extract`"),
+        ("[[plugin]]\npath = 'cut.wasm'", "scrape:plugin@1.0.0"),
+        ("[[plugin]]\nmemory = '1KB'\npath = 'builtin:product'", "`memory` of 1KB"),
+        ("[[plugin]]\npath = 'builtin:product'\nconfig.fields = 1", "takes no config"),
+        ("[[plugin]]\npath = 'builtin:select'\nconfig = {}", "no fields"),
+        (&format!("{select}\na = 'h1'\nb = 'h1[['"), "`h1[[` is not a valid CSS selector"),
+        (&format!("{select}\na = 'h1::text'"), "leave out `::text`"),
+        (&format!("{select}\na = {{ css = 'b', type = 'money' }}"), "the types are"),
+        (&format!("{select}\n_id = 'b'"), "name it `id`"),
+    ] {
+        trial.write("job.toml", format!("[crawl]\nseeds = ['{}']\n{lines}\n", site.url("/")));
+        let place = format!("job.toml:{}:", 2 + lines.lines().count());
+        for command in ["run job.toml", "check job.toml"] {
+            assert_has(&trial.engine(command, 2).stderr, &[&place, lines.lines().last().unwrap(), wanted]);
+        }
+    }
+    assert!(site.hit_count() == 0 && !trial.path(".engine").exists());
+}
+
+#[test]
+fn all_mistakes_are_reported_together() {
+    let trial = Trial::empty();
+    trial.write(
+        "job.toml",
+        "nmae = 'x'\n[retry]\nmax_backoff = 'later'\n[[plugin]]\npath = 'builtin:select'\nconfig.fields.a = '>>'",
+    );
+    let report = trial.engine("check job.toml --set rate.burst=0", 2).stderr;
+    assert_has(&report, &["job.toml:1:", "job.toml:3:", "job.toml:6:", "rate.burst = 0", "nowhere to start"]);
+    assert_has(&trial.engine("run missing.toml", 2).stderr, &["missing.toml", "engine init"]);
+}
+
+#[test]
+fn an_error_never_shows_a_secret_on_its_line() {
+    let trial = Trial::empty();
+    for ending in ["timeout = 'soon' }", "timeout = }"] {
+        trial.write(
+            "job.toml",
+            format!("http = {{ headers.X-Key = 'hunter2', proxies = ['http://me:hunter2@p.example'], {ending}"),
+        );
+        let report = trial.engine("check job.toml", 2).stderr;
+        assert!(report.contains("timeout") && !report.contains("hunter2"), "{report}");
+    }
+}
+
+#[test]
+fn flags_override_the_file() {
+    let (site, other) = (Site::of(&[("/", &[])]), Site::of(&[("/", &["/a"]), ("/a", &["/b"])]));
+    let trial = Trial::new(&site.url("/"), json!({}));
+    let overrides = "--set crawl.max_depth=1 --set http.user_agent=Bot/1 --set output.0.path=other.jsonl";
+    trial.engine(&format!("run job.toml --seed {} {overrides}", other.url("/")), 0);
+    assert_eq!((site.hit_count(), other.fetched()), (0, vec!["/".to_owned(), "/a".to_owned()]));
+    assert_eq!(other.hits()[0].header("user-agent"), Some("Bot/1"));
+    assert_eq!(trial.read("other.jsonl").lines().count(), 2);
+    assert_has(&trial.engine("run job.toml --set output.5.path=x", 2).stderr, &["no entry `5`"]);
+}
+
+#[test]
+fn paths_are_relative_to_the_config_however_it_was_saved() {
+    let (site, trial) = (Site::of(&[("/", &[])]), Trial::empty());
+    let config = format!(
+        "# Café\r\ncrawl.seeds = '{}'\r\n[[plugin]]\r\npath = 'builtin:select'\r\nconfig.fields.'coût' = 'title'\r\n[[output]]\r\npath = 'out.jsonl'",
+        site.url("/")
+    );
+    let utf_16 = format!("\u{feff}{config}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    fs::create_dir(trial.path("jobs")).unwrap();
+    for bytes in
+        [format!("\u{feff}{config}").into_bytes(), utf_16, encoding_rs::WINDOWS_1252.encode(&config).0.into_owned()]
+    {
+        trial.write("jobs/shop.toml", bytes);
+        trial.engine("run jobs/shop.toml", 0);
+        assert_has(&trial.read("jobs/out.jsonl"), &["{\"coût\":\"/\""]);
+    }
+    assert!(trial.path("jobs/.engine/shop").is_dir());
+}
+
+#[test]
+fn every_config_in_the_examples_and_the_docs_is_valid() {
+    let (root, trial) = (concat!(env!("CARGO_MANIFEST_DIR"), "/.."), Trial::empty());
+    let files = ["configs", "docs"].into_iter().flat_map(|folder| fs::read_dir(format!("{root}/{folder}")).unwrap());
+    let mut checked = 0;
+    for path in files.map(|entry| entry.unwrap().path()).chain([format!("{root}/README.md").into()]) {
+        let configs: Vec<String> = match path.extension().and_then(|ending| ending.to_str()) {
+            Some("toml") => vec![fs::read_to_string(&path).unwrap()],
+            Some("md") => {
+                let page = fs::read_to_string(&path).unwrap();
+                page.split("```toml\n").skip(1).map(|rest| rest.split("```").next().unwrap().to_owned()).collect()
+            }
+            _ => continue,
+        };
+        for config in configs {
+            trial.write("job.toml", config);
+            trial.start_after("export SHOP_TOKEN=x", "check job.toml --set crawl.seeds=demo.localhost").expect(0);
+            checked += 1;
+        }
+    }
+    assert!(checked > 3);
+}

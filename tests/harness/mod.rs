@@ -1,0 +1,34 @@
+//! Sites to crawl, and a scratch folder to run the engine in.
+
+mod site;
+mod trial;
+
+use std::time::{Duration, Instant};
+
+pub use site::{Gate, Hit, Reply, Site, html, numbered_tree};
+pub use trial::{Trial, json_lines, select};
+
+/// Long enough that only a real hang reaches it.
+const PATIENCE: Duration = Duration::from_secs(120);
+
+pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !condition() {
+        assert!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(1));
+    }
+}
+
+/// `"0"` to `count - 1`, sorted as text.
+pub fn numbers(count: usize) -> Vec<String> {
+    let mut numbers: Vec<String> = (0..count).map(|number| number.to_string()).collect();
+    numbers.sort();
+    numbers
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "no {part:?} in:\n{text}");
+    }
+}

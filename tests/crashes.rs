@@ -120,6 +120,12 @@ fn a_torn_last_commit_is_dropped() {
 }
 
 #[test]
+fn a_kill_while_sled_writes_its_snapshot_does_no_harm() {
+    let damage = |trial: &Trial| trial.write(".engine/job/catalog.sled/snap.00000000FFFFFFFF.generating", "half");
+    damage_and_resume(1, damage, |_, stderr| assert!(!stderr.contains("warning"), "{stderr}"));
+}
+
+#[test]
 fn a_lost_or_damaged_catalog_or_manifest_is_rebuilt() {
     let (mut rng, mut round) = (fastrand::Rng::with_seed(13), 0);
     let damage = |trial: &Trial| {

@@ -1,6 +1,6 @@
 //! `[[output]]` tables.
 
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 use super::problems::Problem;
 use super::table::Table;
@@ -25,7 +25,7 @@ impl Target {
     /// Chooses the format by the path's ending. The error says what is wrong, and how to mend it.
     pub fn parse(path: &str, folder: &Path) -> Result<Self, (String, &'static str)> {
         const FORMATS: &str = "end the path in .jsonl, or write \"-\" for stdout";
-        let file: PathBuf = folder.join(path).components().collect();
+        let file: PathBuf = folder.join(path).components().filter(|part| *part != Component::CurDir).collect();
         let ending = file.extension().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
         match ending.as_str() {
             _ if path == "-" => Ok(Self::Stdout),

@@ -81,7 +81,10 @@ pub fn read_list(text: &str, is_table: bool, mut visit: impl FnMut(Result<Url, B
             for row in
                 rows(&text, delimiter).skip(first_row).filter(|row| row.iter().any(|cell| !cell.trim().is_empty()))
             {
-                let number = row.position().map_or(0, csv::Position::line);
+                // A row's position is where the last one ended, before any blank lines.
+                let (line, byte) = row.position().map_or((0, 0), |position| (position.line(), position.byte()));
+                let gap = text.as_bytes()[byte as usize..].iter().take_while(|byte| b"\r\n".contains(byte));
+                let number = line + gap.filter(|&&byte| byte == b'\n').count() as u64;
                 // A short row may be a bare URL among fuller ones.
                 entry(number, row.get(column).or(row.get(0)).unwrap_or_default());
             }

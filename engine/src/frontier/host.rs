@@ -320,8 +320,11 @@ impl Host {
             RobotsReply::Redirect(_) => self.learn(job.origin, Robots::default(), now),
             RobotsReply::Rules(rules) => self.learn(job.origin, rules, now),
             RobotsReply::Failed(failure) => {
-                if signal.is_bad_gateway() && (is_refresh || self.answered_earlier) {
-                    self.health.go_down(true, now, &shared.retry, &mut shared.rng);
+                // Nothing else can be asked until robots.txt is known, so on a resume it alone shows an outage.
+                let is_silent_on_resume = self.answered_earlier && matches!(signal, Signal::Dropped { .. });
+                if is_silent_on_resume || (signal.is_bad_gateway() && (is_refresh || self.answered_earlier)) {
+                    self.health.go_down(signal.is_bad_gateway(), now, &shared.retry, &mut shared.rng);
+                    self.last_failure = Some(failure.clone());
                 }
                 let again = self.next_attempt(job.origin, &mut job.attempts, signal, Some(&failure), shared, now);
                 match again.filter(|_| !is_refresh) {

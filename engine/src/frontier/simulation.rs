@@ -258,7 +258,7 @@ fn give_up_after_bounds_all_of_a_urls_attempts() {
 fn retry_after_pauses_its_host_and_no_other() {
     let pause = Signal::Response { status: 429, retry_after: Some(Duration::from_secs(86_400)) };
     let trace = simulate("", &[20, 20], "", |hit| if hit.host == 0 && hit.at == 1.0 { (0.0, pause) } else { OK });
-    assert_eq!(trace.times(0).into_iter().find(|&at| at > 1.0), Some(3601.0));
+    assert_eq!(trace.hits.iter().find(|hit| hit.host == 0 && hit.at > 1.0).map(|hit| hit.at), Some(3601.0));
     assert_eq!((trace.fetched, trace.times(1).last().copied()), (40, Some(9.5)));
 }
 

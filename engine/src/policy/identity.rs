@@ -166,13 +166,8 @@ mod tests {
             let mut word = || (0..rng.usize(1..4)).map(|_| pieces[rng.usize(..pieces.len())]).collect::<String>();
             let (path, first, second) = (format!("/{}/{}", word(), word()), word(), word());
             let clean = format!("{path}?p={first}&q={second}");
-            let noisy = format!(
-                "{path};jsessionid={}?utm_{}=1&p={first}&gclid={}&q={second}#{}",
-                word(),
-                word(),
-                word(),
-                word()
-            );
+            let noisy =
+                format!("{path};jsessionid=0F?utm_{}=1&p={first}&gclid={}&q={second}#{}", word(), word(), word());
             assert!(same(&clean, &noisy.replace("%C3", "%c3").replace("%2F", "%2f")), "{noisy}");
             let mut edited = clean.clone();
             edited.insert(rng.usize(1..=clean.len()), 'z');

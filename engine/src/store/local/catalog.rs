@@ -1,6 +1,7 @@
 //! What changes in place, kept in sled: runs with their checkpoints, output cursors, and host memos.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use anyhow::{Context, Result};
 use bincode::{Decode, Encode};
@@ -20,10 +21,23 @@ pub struct Catalog {
     path: PathBuf,
 }
 
+/// sled 0.34 writes a snapshot under a temporary name while it opens. If it is killed then, it later reads that file as a
+/// whole snapshot, and calls the database corrupt.
+fn remove_unfinished_snapshots(catalog: &Path) -> io::Result<()> {
+    for entry in disk::if_present(fs::read_dir(catalog))?.into_iter().flatten() {
+        let path = entry?.path();
+        if path.extension().is_some_and(|ending| ending == "generating") {
+            fs::remove_file(path)?;
+        }
+    }
+    Ok(())
+}
+
 impl Catalog {
     /// The folder must be locked. A catalog that sled cannot read is set aside: the manifests say what the runs were.
     pub fn open(folder: &Folder) -> Result<Self> {
         let path = folder.catalog();
+        remove_unfinished_snapshots(&path).with_context(|| format!("cannot tidy {}", path.display()))?;
         let open = || sled::Config::new().path(&path).cache_capacity(8 << 20).flush_every_ms(None).open();
         let db = match open() {
             Err(error @ (sled::Error::Corruption { .. } | sled::Error::Unsupported(_))) => {

@@ -26,6 +26,7 @@ fn a_mistake_is_refused_before_any_request_with_its_line_and_a_fix() {
         ("sitemaps = ['ftp://a.example/']", "only http and https"),
         ("seeds_file = 'nowhere.txt'", "relative to the config"),
         ("max_duration = “2h”", "curly quotes"),
+        ("```", "Markdown fence"),
         ("[htpp]", "did you mean `http`?"),
         ("[http]\ntimeout = 30", "with its unit"),
         ("[http]\ntimeout = 30s", "put text in quotes"),
@@ -117,6 +118,17 @@ fn paths_are_relative_to_the_config_however_it_was_saved() {
         assert_has(&trial.read("jobs/out.jsonl"), &["{\"coût\":\"/\""]);
     }
     assert!(trial.path("jobs/.engine/shop").is_dir());
+}
+
+#[test]
+fn pasted_spaces_are_forgiven_and_numbers_may_come_from_the_environment() {
+    let (site, trial) = (Site::of(&[("/", &["/a"])]), Trial::empty());
+    let select = "[[plugin]]\npath = 'builtin:select'\nconfig = { kind = 'a\u{a0}b', fields.title = 'title' }";
+    let crawl =
+        format!("[crawl]\n\u{a0}seeds\u{a0}= '{}'\nmax_pages =\u{a0}'${{PAGES}}'\nrobots = 'False'", site.url("/"));
+    trial.write("job.toml", format!("{crawl}\n{select}"));
+    assert_has(&trial.start_after("export PAGES=1", "run job.toml").expect(0).stdout, &["\"a\u{a0}b\""]);
+    assert_eq!(site.hit_count(), 1);
 }
 
 #[test]

@@ -84,6 +84,7 @@ fn markup_that_would_take_too_much_is_refused_by_name() {
         (attributes, "parse time"),
         ("<span>".repeat(10_001), "nest deeper than the limit of 10,000"),
         ("<a href=#></a>".repeat(250_001), "250,000 links"),
+        (format!("<base href=/{}/>{}", "x".repeat(1 << 20), "<a href=y></a>".repeat(200)), "written out in full"),
     ] {
         assert_fails(&entry_for(json!({}), page(markup)), "too_large", limit);
     }
@@ -107,7 +108,7 @@ fn a_url_past_the_limit_is_left_out_and_reported() {
 #[test]
 fn every_kind_of_trap_ends_and_the_summary_names_it() {
     type Links = fn(&str, &str) -> Vec<String>;
-    let traps: [(&str, Links); 5] = [
+    let traps: [(&str, Links); 6] = [
         ("ever-growing URL", |path, _| {
             vec![format!("{path}{}f{}=1", if path.contains('?') { '&' } else { '?' }, path.len())]
         }),
@@ -116,13 +117,21 @@ fn every_kind_of_trap_ends_and_the_summary_names_it() {
         ("endless calendar", |path, _| {
             vec![format!("/?year={}", path.rsplit('=').next().unwrap().parse().unwrap_or(2000) + 1)]
         }),
+        ("endless paging", |path, _| {
+            vec![format!("/?page={}", path.rsplit('=').next().unwrap().parse().unwrap_or(0) + 1)]
+        }),
         ("endless chain", |path, _| vec![format!("/{}", path[1..].parse().unwrap_or(0) + 1)]),
     ];
     for (name, links) in traps {
         let rng = std::sync::Mutex::new(fastrand::Rng::with_seed(15));
         let site = Site::new(move |hit| {
             let links = links(&hit.path, &format!("{:032x}", rng.lock().unwrap().u128(..)));
-            html("trap", &links.iter().map(String::as_str).collect::<Vec<_>>()).into()
+            // Only the limit on depth can end a series whose pages all differ.
+            html(
+                if matches!(name, "endless chain" | "endless calendar") { &hit.path } else { "trap" },
+                &links.iter().map(String::as_str).collect::<Vec<_>>(),
+            )
+            .into()
         });
         let summary = Trial::new(&site.url("/"), json!({ "plugin": [] })).run().stderr;
         assert_has(&summary, &[&format!("trap cut: {name}")]);

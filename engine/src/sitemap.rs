@@ -22,11 +22,13 @@ pub enum Listed {
 #[derive(Debug, Default)]
 pub struct Listing {
     pub entries: Vec<Listed>,
-    /// Why the reading stopped early, or why this is no sitemap.
+    /// Whether there were more entries than were asked for.
+    pub is_cut: bool,
+    /// Why the reading broke off, or why this is no sitemap.
     pub problem: Option<String>,
 }
 
-pub fn read(mut body: impl Read, header_charset: Option<&'static Encoding>) -> io::Result<Listing> {
+pub fn read(mut body: impl Read, header_charset: Option<&'static Encoding>, most: usize) -> io::Result<Listing> {
     let mut head = Vec::new();
     body.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
     let encoding = charset::choose(&head, header_charset, None, "");
@@ -37,16 +39,22 @@ pub fn read(mut body: impl Read, header_charset: Option<&'static Encoding>) -> i
     // A server may print a warning above the XML.
     let is_xml =
         start.starts_with('<') || ["<?xml", "<urlset", "<sitemapindex"].iter().any(|mark| start.contains(mark));
-    if is_xml { Ok(read_xml(text)) } else { read_lines(text) }
+    let mut listing = if is_xml { read_xml(text, most) } else { read_lines(text, most)? };
+    listing.is_cut = listing.entries.len() > most;
+    listing.entries.truncate(most);
+    Ok(listing)
 }
 
-fn read_lines(text: impl BufRead) -> io::Result<Listing> {
+fn read_lines(text: impl BufRead, most: usize) -> io::Result<Listing> {
     let (mut listing, mut has_words) = (Listing::default(), false);
     for line in text.lines() {
         for line in line?.split('\r').map(str::trim).filter(|line| !line.is_empty()) {
             has_words = true;
             if line.get(..4).is_some_and(|start| start.eq_ignore_ascii_case("http")) {
                 listing.entries.push(Listed::Page(line.to_owned()));
+            }
+            if listing.entries.len() > most {
+                return Ok(listing);
             }
         }
     }
@@ -79,13 +87,13 @@ struct XmlReader {
     field: Option<(Field, String)>,
 }
 
-fn read_xml(text: impl BufRead) -> Listing {
+fn read_xml(text: impl BufRead, most: usize) -> Listing {
     let mut xml = quick_xml::Reader::from_reader(text);
     let options = xml.config_mut();
     (options.allow_dangling_amp, options.allow_unmatched_ends, options.check_end_names) = (true, true, false);
     options.expand_empty_elements = true;
     let (mut reader, mut buffer) = (XmlReader::default(), Vec::new());
-    loop {
+    while reader.listing.entries.len() <= most {
         buffer.clear();
         match xml.read_event_into(&mut buffer) {
             Ok(Event::Start(tag)) => reader.open(&tag),
@@ -211,7 +219,7 @@ mod tests {
             &utf_16,
         ];
         for document in documents {
-            for listing in [read(document, None).unwrap(), read(Trickle(document), None).unwrap()] {
+            for listing in [read(document, None, 9).unwrap(), read(Trickle(document), None, 9).unwrap()] {
                 assert_eq!(
                     (listing.entries.as_slice(), listing.problem),
                     (&wanted[..], None),
@@ -223,12 +231,23 @@ mod tests {
     }
 
     #[test]
+    fn reading_stops_at_the_most_entries_asked_for() {
+        for entry in ["http://a/\n", "<url><loc>http://a/</loc></url>"] {
+            let read = |count| {
+                read(entry.repeat(count).as_bytes(), None, 3).map(|listing| (listing.entries.len(), listing.is_cut))
+            };
+            assert_eq!([read(3).unwrap(), read(50).unwrap()], [(3, false), (3, true)]);
+        }
+    }
+
+    #[test]
     fn a_broken_file_keeps_what_came_before_and_says_so() {
-        let listing = read(&b"<sitemapindex><sitemap><loc>http://a/1</loc></sitemap><sitemap><lo"[..], None).unwrap();
+        let listing =
+            read(&b"<sitemapindex><sitemap><loc>http://a/1</loc></sitemap><sitemap><lo"[..], None, 9).unwrap();
         assert_eq!(listing.entries, [Listed::Sitemap("http://a/1".into())]);
         assert!(listing.problem.unwrap().contains("breaks off"));
         for other in ["<!doctype html><title>Not found</title>", "Not found"] {
-            assert!(read(other.as_bytes(), None).unwrap().problem.unwrap().contains("not a sitemap"));
+            assert!(read(other.as_bytes(), None, 9).unwrap().problem.unwrap().contains("not a sitemap"));
         }
     }
 }

@@ -23,6 +23,7 @@ mod fetch {
 #[path = "../../engine/src/policy"]
 mod policy {
     pub mod domain;
+    pub mod echoes;
     pub mod identity;
     pub mod robots;
     pub mod traps;
@@ -95,7 +96,7 @@ pub fn seeds(data: &[u8]) {
 }
 
 pub fn sitemap(data: &[u8]) {
-    assert!(sitemap::read(data, None).is_ok_and(|listing| listing.entries.len() <= data.len()));
+    assert!(sitemap::read(data, None, 5).is_ok_and(|listing| listing.entries.len() <= 5));
 }
 
 pub fn urls(data: &[u8]) {
@@ -105,7 +106,7 @@ pub fn urls(data: &[u8]) {
         return;
     }
     _ = policy::traps::check(&url, &policy::traps::Referrer::new(&base, 0, 2030));
-    _ = policy::traps::Echoes::has_token(&url);
+    _ = policy::echoes::has_token(&url);
     let identity = policy::identity::Identity::new([0; 16], vec!["utm_*".to_owned()]);
     let before = identity.of_link(&url);
     url.set_query(Some(&url.query().map_or("utm_x=1".to_owned(), |query| format!("{query}&utm_x=1"))));

@@ -139,6 +139,7 @@ fn left_out(tally: &Tally) -> Vec<String> {
         Rule::GrowingUrl => "trap cut: ever-growing URL",
         Rule::SessionId => "trap cut: session id",
         Rule::Calendar => "trap cut: endless calendar",
+        Rule::EndlessPaging => "trap cut: endless paging",
         Rule::EndlessChain => "trap cut: endless chain",
     };
     table(

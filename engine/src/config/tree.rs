@@ -39,7 +39,7 @@ pub struct Entry {
 
 /// Parses `text`, and keeps it so that problems can show their lines.
 pub fn parse(name: String, text: String, problems: &Problems) -> Node {
-    let source = problems.source_count();
+    let (source, text) = (problems.source_count(), without_pasted_spaces(text));
     let (table, errors) = DeTable::parse_recoverable(&text);
     let root = Node { place: Place { source, span: 0..0 }, value: convert_table(table.get_ref(), source, problems) };
     // One slip tends to cause the rest.
@@ -56,11 +56,31 @@ pub fn parse(name: String, text: String, problems: &Problems) -> Node {
     root
 }
 
+/// Text pasted from a web page has no-break spaces, which TOML allows only inside strings.
+fn without_pasted_spaces(text: String) -> String {
+    if !text.contains('\u{a0}') || DeTable::parse(&text).is_ok() {
+        return text;
+    }
+    // Two spaces take as many bytes, so the strings are found at their own places.
+    let mut mended = text.replace('\u{a0}', "  ");
+    let mut strings = Vec::new();
+    let value = convert_table(DeTable::parse_recoverable(&mended).0.get_ref(), 0, &Problems::default());
+    Node { value, place: Place::default() }.find_strings(&mended, &mut strings);
+    for span in strings {
+        if let Some(original) = text.get(span.clone()) {
+            mended.replace_range(span, original);
+        }
+    }
+    mended
+}
+
 fn syntax_help(message: &str, line: &str) -> Option<&'static str> {
     if line.contains(['“', '”', '‘', '’']) {
         Some("this line has curly quotes; type straight ones: \"...\"")
-    } else if line.contains(['\u{a0}', '\u{200b}', '\u{feff}']) {
-        Some("this line has an invisible character, such as a no-break space; type it again")
+    } else if line.contains(['\u{200b}', '\u{feff}']) {
+        Some("this line has an invisible character, such as a zero-width space; type it again")
+    } else if line.trim_start().starts_with("```") {
+        Some("this line is a Markdown fence; remove it and the closing one")
     } else if message.contains("escape") || (line.contains('\\') && line.contains('"')) {
         Some("put a regex or a Windows path in single quotes, where a backslash is plain: '\\d+'")
     } else if message.contains("duplicate") {

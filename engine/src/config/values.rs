@@ -60,33 +60,38 @@ pub fn nonempty_string(key: &str, node: &Node) -> Read<String> {
     Some(string(key, node)?).filter(|text| !text.trim().is_empty()).ok_or_else(empty)
 }
 
+/// A number or a flag may be written as text, which lets it come from the environment.
+fn unquoted(key: &str, node: &Node) -> Read<Value> {
+    let Value::String(_) = node.value else { return Ok(node.value.clone()) };
+    let text = string(key, node)?;
+    let word = text.trim().to_ascii_lowercase();
+    let number = word.parse().map(Value::Integer).ok().or_else(|| word.parse().map(Value::Float).ok());
+    Ok(number.or_else(|| word.parse().map(Value::Boolean).ok()).unwrap_or(Value::String(text)))
+}
+
 pub fn flag(key: &str, node: &Node) -> Read<bool> {
-    if let Value::Boolean(flag) = node.value {
+    if let Value::Boolean(flag) = unquoted(key, node)? {
         Ok(flag)
     } else {
-        Err(expected(key, node, "true or false, without quotes", "true"))
+        Err(expected(key, node, "true or false", "true"))
     }
 }
 
 pub fn whole<T: TryFrom<i64>>(least: i64, most: i64) -> impl Fn(&str, &Node) -> Read<T> {
     move |key, node| {
-        let number = if let Value::Integer(number) = node.value { Some(number) } else { None };
-        number.filter(|number| (least..=most).contains(number)).and_then(|number| T::try_from(number).ok()).ok_or_else(
-            || {
-                let range = if number.is_some_and(|number| number > most) {
-                    format!("up to {most}")
-                } else {
-                    format!("of {least} or more")
-                };
-                expected(key, node, &format!("a whole number {range}"), &least.max(10).min(most).to_string())
-            },
-        )
+        let problem = |range| expected(key, node, &format!("a whole number {range}"), &least.max(10).to_string());
+        match unquoted(key, node)? {
+            Value::Integer(number) if number >= least => {
+                T::try_from(number).ok().filter(|_| number <= most).ok_or_else(|| problem(format!("up to {most}")))
+            }
+            _ => Err(problem(format!("of {least} or more"))),
+        }
     }
 }
 
 /// Requests a second. Zero is unlimited.
 pub fn rate(key: &str, node: &Node) -> Read<Option<f64>> {
-    let number = match node.value {
+    let number = match unquoted(key, node)? {
         Value::Integer(number) => number as f64,
         Value::Float(number) => number,
         _ => f64::NAN,

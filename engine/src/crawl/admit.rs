@@ -9,8 +9,9 @@ use crate::html::Links;
 use crate::model::{Custom, Fingerprint, Priority, Request, Rule, Source};
 use crate::plugin::{FollowUp, Page};
 use crate::policy::domain::{host_of, strip_login};
+use crate::policy::echoes::{differ_only_in_numbers, has_token};
 use crate::policy::scope::Candidate;
-use crate::policy::traps::{self, Echoes, MAX_CHAIN, MAX_URL_BYTES, Referrer};
+use crate::policy::traps::{self, MAX_CHAIN, MAX_URL_BYTES, Referrer};
 use crate::sitemap::Listed;
 use crate::store::{Findings, NewRequest};
 
@@ -43,7 +44,8 @@ impl<'a> Admission<'a> {
 
     pub fn links(&mut self, page: &Page, links: &Links) {
         let referrer = Referrer::new(self.url, self.request.growth, page.fetched_at.year());
-        let is_echo = self.context.echoes.is_echo(self.url, &page.body);
+        let has_new_session = self.context.echoes.repeats_with_new_tokens(self.url, &page.body);
+        let is_past_the_end = self.is_past_the_end(page, links);
         let nofollow = links.nofollow && self.context.config.crawl.robots;
         let depth = self.request.depth.saturating_add(1);
         let mut written = HashSet::with_capacity(links.hrefs.len());
@@ -63,7 +65,10 @@ impl<'a> Admission<'a> {
                 self.context.check_scope(&Candidate { url: &url, source: Source::Link, depth, redirected: false })?;
                 match () {
                     () if nofollow => Err(Rule::Nofollow),
-                    () if is_echo && Echoes::has_token(&url) => Err(Rule::SessionId),
+                    () if has_new_session && has_token(&url) => Err(Rule::SessionId),
+                    () if is_past_the_end && differ_only_in_numbers(url.as_str(), self.url.as_str()) => {
+                        Err(Rule::EndlessPaging)
+                    }
                     () if depth > MAX_CHAIN && self.context.site(&url).filters.max_depth.is_none() => {
                         Err(Rule::EndlessChain)
                     }
@@ -82,6 +87,20 @@ impl<'a> Admission<'a> {
                 Err(rule) => self.findings.left_out.note(rule, url.as_str()),
             }
         }
+    }
+
+    /// Whether this is one more empty page of a list that never runs out of "next" links.
+    fn is_past_the_end(&self, page: &Page, links: &Links) -> bool {
+        /// Nearer a seed, the body is not worth hashing.
+        const LEAST_DEPTH: u32 = 10;
+        let follows_its_like = |parent: &String| differ_only_in_numbers(parent, self.url.as_str());
+        self.request.depth >= LEAST_DEPTH
+            && self.request.parent.as_ref().is_some_and(follows_its_like)
+            && self.context.echoes.repeats_with_new_numbers(
+                self.url,
+                &page.body,
+                links.hrefs.iter().filter_map(|href| page.resolve(href)),
+            )
     }
 
     pub fn listing(&mut self, entries: Vec<Listed>) {

@@ -9,9 +9,9 @@ use crate::config::{Config, Site};
 use crate::model::{Fingerprint, Request, Rule};
 use crate::plugin::Plugins;
 use crate::policy::domain::host_of;
+use crate::policy::echoes::Echoes;
 use crate::policy::identity::Identity;
 use crate::policy::scope::Candidate;
-use crate::policy::traps::Echoes;
 use crate::store::NewRequest;
 
 pub struct Context {

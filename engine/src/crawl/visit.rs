@@ -9,6 +9,7 @@ use tokio::sync::mpsc;
 use url::Url;
 
 use super::context::Context;
+use crate::console;
 use crate::fetch::{Fault, Fetcher, Limit, Order, Response, charset, media};
 use crate::frontier::{Job, RobotsJob, RobotsReply};
 use crate::html::{self, LinkScanner, Links, TooComplex};
@@ -18,6 +19,11 @@ use crate::policy::domain::host_of;
 use crate::policy::retry::Signal;
 use crate::policy::robots::{self, Robots, product_token};
 use crate::sitemap::{self, Listed};
+
+/// Each link is resolved against its page's base and stored with its page's URL, so long ones multiply its size.
+const MAX_RESOLVED_BYTES: usize = 128 << 20;
+/// Ten times what the protocol allows.
+const MAX_SITEMAP_URLS: usize = 500_000;
 
 /// How an attempt went.
 pub struct Visit {
@@ -108,7 +114,7 @@ async fn attempt(context: &Context, fetcher: &impl Fetcher, job: &Job, visit: &m
     }
     visit.failure = (!is_success).then(|| response.status_failure());
     if job.request.source.is_sitemap() && is_success {
-        read_sitemap(response, visit).await
+        read_sitemap(response, most_links(&job.url, &job.request).min(MAX_SITEMAP_URLS), visit).await
     } else if job.request.source.is_sitemap() {
         visit.bytes = response.body.discard().await;
         Ok(())
@@ -176,9 +182,14 @@ async fn read_page(context: &Context, job: &Job, response: Response, visit: &mut
         .as_ref()
         .and_then(|base| html::resolve(&job.url, base, encoding))
         .filter(|base| !base.cannot_be_a_base());
+    let base = base.unwrap_or_else(|| job.url.clone());
+    if links.hrefs.len() > most_links(&base, &job.request) {
+        let limit = console::size(MAX_RESOLVED_BYTES);
+        return Err(Fault::too_large(format_args!("its links, written out in full, pass the limit of {limit}")));
+    }
     let page = Page {
         url: job.url.clone(),
-        base: base.unwrap_or_else(|| job.url.clone()),
+        base,
         requested_url: job.request.first_url().to_owned(),
         depth: job.request.depth,
         context: job.request.context().map(str::to_owned),
@@ -194,12 +205,17 @@ async fn read_page(context: &Context, job: &Job, response: Response, visit: &mut
     Ok(())
 }
 
+fn most_links(base: &Url, request: &Request) -> usize {
+    MAX_RESOLVED_BYTES / (base.as_str().len() + request.first_url().len())
+}
+
 /// The parser reads on a thread of its own, a few chunks behind the network.
-async fn read_sitemap(mut response: Response, visit: &mut Visit) -> Result<(), Fault> {
+async fn read_sitemap(mut response: Response, most: usize, visit: &mut Visit) -> Result<(), Fault> {
     let (sender, chunks) = mpsc::channel(4);
     let encoding = media::declared_charset(&response.headers);
-    let parser =
-        tokio::task::spawn_blocking(move || sitemap::read(ChunkReader { chunks, current: Bytes::new() }, encoding));
+    let parser = tokio::task::spawn_blocking(move || {
+        sitemap::read(ChunkReader { chunks, current: Bytes::new() }, encoding, most)
+    });
     let ending = loop {
         let mut chunk = Vec::new();
         let result = response.body.read(&mut chunk, Limit(sitemap::MAX_BYTES, "the limit for a sitemap")).await;
@@ -215,6 +231,12 @@ async fn read_sitemap(mut response: Response, visit: &mut Visit) -> Result<(), F
     // What was read before a fault is still worth crawling.
     visit.content = Content::Listing(listing.entries);
     ending?;
+    if listing.is_cut {
+        return Err(Fault::too_large(format_args!(
+            "it lists more than the limit of {} URLs",
+            console::grouped(most as u64)
+        )));
+    }
     listing.problem.map_or(Ok(()), |problem| Err(unreadable(problem)))
 }
 

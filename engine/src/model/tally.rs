@@ -61,6 +61,7 @@ pub enum Rule {
     GrowingUrl,
     SessionId,
     Calendar,
+    EndlessPaging,
     EndlessChain,
 }
 

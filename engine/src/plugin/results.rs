@@ -104,7 +104,8 @@ impl host::HostOutput for Call {
         let Some(url) = self.page()?.resolve(&link) else {
             bail!("it asked for `{}`, which is not a URL", clip(&link, 200))
         };
-        self.results.charge(url.as_str().len())?;
+        // It is stored with the URL of the page that asked.
+        self.results.charge(url.as_str().len() + self.page()?.requested_url.len())?;
         self.results.extraction.follow_ups.push(FollowUp { url, priority, custom });
         Ok(())
     }

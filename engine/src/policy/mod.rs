@@ -2,6 +2,7 @@
 
 pub mod address;
 pub mod domain;
+pub mod echoes;
 pub mod identity;
 pub mod outage;
 pub mod rate;

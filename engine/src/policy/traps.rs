@@ -1,13 +1,12 @@
 //! Endless families of URLs, and where each is cut. Only links are judged: seeds, sitemaps and plugins mean what they
 //! ask for.
 
-use std::collections::HashMap;
-use std::hash::{BuildHasher, Hasher, RandomState};
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::LazyLock;
 
 use regex::Regex;
 use url::Url;
 
+use super::echoes::differ_only_in_numbers;
 use crate::model::Rule;
 
 pub const MAX_URL_BYTES: usize = 8 << 10;
@@ -74,8 +73,9 @@ fn repeats<'a>(parts: impl Iterator<Item = &'a str> + Clone) -> bool {
 
 /// Only the step over the edge is cut, so a number that merely looks like a far-off date is safe.
 fn leaves_the_calendar(link: &Url, page: &Referrer) -> bool {
-    let non_digits = |url: &Url| url.as_str().bytes().filter(|byte| !byte.is_ascii_digit()).collect::<Vec<_>>();
-    page.year_beyond.is_some() && year_in(link) == page.year_beyond && non_digits(link) == non_digits(page.url)
+    page.year_beyond.is_some()
+        && year_in(link) == page.year_beyond
+        && differ_only_in_numbers(link.as_str(), page.url.as_str())
 }
 
 fn year_in(url: &Url) -> Option<u32> {
@@ -85,54 +85,6 @@ fn year_in(url: &Url) -> Option<u32> {
     });
     let found = DATE.captures(&url[url::Position::BeforePath..])?;
     found.get(1).or(found.get(2))?.as_str().parse().ok()
-}
-
-/// Notices session ids under names that `ignore_params` does not list, or in the path: the same page keeps coming back
-/// with nothing changed but random-looking tokens.
-#[derive(Default)]
-pub struct Echoes {
-    hasher: RandomState,
-    copies: Mutex<HashMap<u64, u8>>,
-}
-
-impl Echoes {
-    const MAX_REMEMBERED: usize = 200_000;
-
-    pub fn has_token(url: &Url) -> bool {
-        words(url[url::Position::BeforePath..].as_bytes()).any(is_token)
-    }
-
-    /// Counts one more copy of this page, and says whether there have now been too many.
-    pub fn is_echo(&self, url: &Url, body: &[u8]) -> bool {
-        if !Self::has_token(url) {
-            return false;
-        }
-        let mut likeness = self.hasher.build_hasher();
-        for word in words(url.as_str().as_bytes()).chain(words(body)).filter(|word| !is_token(word)) {
-            likeness.write(word);
-        }
-        let mut all = self.copies.lock().unwrap_or_else(PoisonError::into_inner);
-        if all.len() >= Self::MAX_REMEMBERED {
-            all.clear();
-        }
-        let copies = all.entry(likeness.finish()).or_default();
-        *copies = copies.saturating_add(1);
-        usize::from(*copies) > MAX_REPEATS
-    }
-}
-
-fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    text.split(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric() && !b"-_".contains(byte))
-}
-
-/// Long, and either hexadecimal or without the hyphens of a readable slug.
-fn is_token(word: &[u8]) -> bool {
-    let count = |test: fn(&u8) -> bool| word.iter().filter(|byte| test(byte)).count();
-    word.len() >= 12
-        && word.is_ascii()
-        && (count(|byte| byte.is_ascii_hexdigit() || *byte == b'-') == word.len()
-            || (count(|byte| b"-_".contains(byte)) * 8 <= word.len()
-                && count(|byte| byte.is_ascii_digit() || byte.is_ascii_uppercase()) >= 2))
 }
 
 #[cfg(test)]
@@ -168,19 +120,5 @@ mod tests {
         assert_eq!(walk("/", |_, n| format!("/list?page={n}")).1, None);
         assert_eq!(walk("/", |_, n| format!("/item/{n}")).1, None);
         assert_eq!(walk("/", |_, n| format!("/a/1/b/1/c/1?size[]=&size[]=&size[]=&size[]=&n={n}")).1, None);
-    }
-
-    #[test]
-    fn a_page_that_differs_only_in_its_tokens_is_an_echo() {
-        let echoes = Echoes::default();
-        let mut rng = fastrand::Rng::with_seed(2);
-        let mut visit = |text: &str| {
-            let url = Url::parse(&format!("http://a.example/list?s={:032x}", rng.u128(..))).unwrap();
-            let body = format!("<p>{text}<a href='?s={:032x}'>", rng.u128(..));
-            echoes.is_echo(&url, body.as_bytes())
-        };
-        assert!((0..50).all(|page| !visit(&format!("page {page}"))));
-        assert_eq!([(); 4].map(|()| visit("same")), [false, false, false, true]);
-        assert!(!Echoes::has_token(&Url::parse("http://a.example/p/blue-kettle-2000-xl?page=12").unwrap()));
     }
 }

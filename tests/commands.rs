@@ -50,7 +50,9 @@ fn outputs_and_export_can_keep_to_one_kind() {
         &site.url("/"),
         json!({ "plugin": [select(json!({ "title": "title" })), other], "output": outputs }),
     );
-    let printed = trial.run().stdout;
+    let finished = trial.run();
+    assert_has(&finished.stderr, &["none.jsonl got nothing: no record is of kind x, only of other, record"]);
+    let printed = finished.stdout;
     assert_eq!(json_lines(&printed)[0]["_plugin"], "select-2");
     assert_eq!(trial.engine("export job.toml --kind other", 0).stdout, printed);
     assert_eq!(trial.engine("export job.toml", 0).stdout, trial.read("deep/out.jsonl") + &printed);

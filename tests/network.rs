@@ -168,6 +168,37 @@ fn an_outage_that_outlasts_every_retry_loses_no_page_even_across_a_restart() {
 }
 
 #[test]
+fn a_dead_port_is_no_outage_of_its_host_after_a_resume() {
+    let (_socket, port) = closed_port();
+    let site = Site::new(move |hit| match (hit.path.as_str(), hit.turn) {
+        ("/", _) => html("/", &[&format!("//{}:{port}/", hit.headers["host"].split(':').next().unwrap()), "/a"]).into(),
+        ("/a", 0) => Reply::status(404),
+        (path, _) => html(path, &[]).into(),
+    });
+    let trial = Trial::new(&site.url("/"), json!({}));
+    trial.run();
+    trial.engine("run job.toml --retry-failed", 0);
+    assert_eq!(trial.titles(), ["/", "/a"]);
+}
+
+#[test]
+fn robots_txt_files_that_redirect_to_one_host_keep_to_its_rate() {
+    let shared = Site::of(&[]);
+    let target = shared.url("/robots.txt");
+    let sites = [(); 4].map(|()| target.clone()).map(|target| {
+        Site::new(move |hit| if hit.path == "/" { Reply::status(204) } else { Reply::redirect(&target) })
+    });
+    let config = json!({
+        "crawl": { "seeds": sites.each_ref().map(|site| site.url("/")) },
+        "site": { &shared.host: { "rate": { "per_host": 0.001, "burst": 1 } } },
+    });
+    let trial = Trial::new("", config);
+    let process = trial.start();
+    wait_until("a progress line is printed", || process.stderr().contains("queued"));
+    assert!(shared.hit_count() == 1 && sites.iter().all(|site| site.hit_count() > 0));
+}
+
+#[test]
 fn the_rate_adapts_to_a_server_that_sheds_load() {
     let site =
         Site::new(|hit| if hit.turn == 0 && hit.path != "/" { Reply::status(429) } else { numbered_tree(hit, 500) });

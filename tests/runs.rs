@@ -83,6 +83,16 @@ fn fresh_and_resume_within_leave_an_unfinished_run_as_it_is() {
 }
 
 #[test]
+fn other_seeds_start_a_new_run_and_leave_the_unfinished_ones_queue_alone() {
+    let ((site, gate), other) = (gated_tree(), Site::of(&[("/", &[])]));
+    let trial = Trial::new(&site.url("/"), json!({}));
+    stop_midway(&trial, &gate, Signal::INT, 130);
+    assert_has(&trial.engine(&format!("run job.toml --seed {}", other.url("/")), 0).stderr, &["Run 1 is unfinished"]);
+    assert_eq!((trial.status("run"), trial.titles()), (json!([2]), vec!["/".to_owned()]));
+    assert_has(&trial.engine("run job.toml --retry-failed", 1).stderr, &[&format!("--seed {}", other.url("/"))]);
+}
+
+#[test]
 fn an_edited_config_binds_what_is_still_queued() {
     let ((site, gate), added) = (gated_tree(), Site::of(&[("/", &[])]));
     let trial = Trial::new(&site.url("/"), json!({}));
@@ -193,7 +203,7 @@ fn a_host_that_a_seed_moved_to_stays_in_scope_across_a_resume() {
 }
 
 #[test]
-fn a_pause_that_a_host_asked_for_outlasts_a_restart() {
+fn a_pause_that_a_host_asked_for_outlasts_a_restart_and_a_new_run() {
     let site = Site::new(|hit| {
         if hit.path == "/" { html("/", &["/a"]).into() } else { Reply::status(429).header("Retry-After", "3000") }
     });
@@ -203,6 +213,10 @@ fn a_pause_that_a_host_asked_for_outlasts_a_restart() {
     process.signal(Signal::INT);
     process.expect(130);
     trial.engine("run job.toml --set crawl.max_duration=300ms", 0);
+    assert_has(
+        &trial.engine("run job.toml --set crawl.max_duration=300ms", 1).stderr,
+        &["Run 2", "The run before is kept"],
+    );
     assert_eq!(site.hit_count(), 2);
 }
 

@@ -87,7 +87,7 @@ pub fn robots(data: &[u8]) {
 }
 
 pub fn seeds(data: &[u8]) {
-    seeds::read_list(&charset::decode_file(data), data.len().is_multiple_of(2), |entry| {
+    _ = seeds::read_list(&charset::decode_file(data), data.len().is_multiple_of(2), |entry| {
         // Seeds are kept one to a line, and parsed again.
         if let Ok(url) = entry {
             assert!(url.has_host() && !url.as_str().contains(['\n', '\r']) && Url::parse(url.as_str()).is_ok());

@@ -147,10 +147,15 @@ impl Site {
         self.shared.hits.lock().unwrap().0.len()
     }
 
-    /// Every path asked for but robots.txt, sorted, with repeats.
+    /// Every path asked for but robots.txt and with HEAD, sorted, with repeats.
     pub fn fetched(&self) -> Vec<String> {
-        let mut paths: Vec<String> =
-            self.hits().into_iter().map(|hit| hit.path).filter(|path| path != "/robots.txt").collect();
+        let mut paths: Vec<String> = self
+            .hits()
+            .into_iter()
+            .filter(|hit| hit.method != "HEAD")
+            .map(|hit| hit.path)
+            .filter(|path| path != "/robots.txt")
+            .collect();
         paths.sort();
         paths
     }
@@ -169,7 +174,10 @@ impl Shared {
             if self.is_down.load(Ordering::SeqCst) {
                 break;
             }
-            let reply = (self.handler)(&hit);
+            let mut reply = (self.handler)(&hit);
+            if hit.method == "HEAD" {
+                reply = Reply::status(reply.status);
+            }
             let mut bytes = format!("HTTP/1.1 {} -\r\n", reply.status).into_bytes();
             reply
                 .headers

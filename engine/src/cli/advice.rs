@@ -1,14 +1,17 @@
 //! Why a run may have disappointed, and what to try next.
 
 use super::ConfigArguments;
-use crate::config::{Code, Config, PluginSpec};
+use crate::config::{Code, Config, PluginSpec, Target};
 use crate::console::counted;
 use crate::model::{Rule, Tally};
 use crate::store::{Ending, Run};
 
 pub fn why_no_pages(run: &Run) -> String {
     match (run.tally.failures.values().max_by_key(|failures| failures.count), run.finished) {
-        (Some(failures), _) => failures.example.clone(),
+        (Some(failures), _) if run.tally.left_out.0.is_empty() => failures.example.clone(),
+        (Some(failures), _) => {
+            format!("{}; the other URLs were left out by `allowed_domains`, `include` or `exclude`", failures.example)
+        }
         (None, Some((_, Ending::MaxDuration))) => "`max_duration` ran out first".to_owned(),
         (None, _) if run.tally.left_out.0.is_empty() => "the sitemaps list no page".to_owned(),
         (None, _) => "every URL was left out by `allowed_domains`, `include` or `exclude`".to_owned(),
@@ -22,7 +25,8 @@ pub fn why_no_records(config: &Config, tally: &Tally) -> Vec<String> {
     let mut reasons: Vec<String> = config.plugins.iter().map(|plugin| why_none_from(plugin, tally)).collect();
     if tally.fetched + tally.failed() == 1 && config.crawl.follow_links && tally.queued() == 0 {
         reasons.push(if tally.left_out.0.is_empty() {
-            "The first page has no links in its HTML. If scripts build the site, try crawl.discover_sitemaps = true."
+            "The first page has no links. If it is a sitemap or a feed, list it under `sitemaps`. If scripts build the site, \
+             try crawl.discover_sitemaps = true."
                 .to_owned()
         } else {
             "Every link on the first page was left out, as listed above.".to_owned()
@@ -86,6 +90,12 @@ pub fn next_steps(config: &Config, run: &Run, arguments: &ConfigArguments) -> Ve
             "Pages repeated under new session ids. Name the parameter: crawl.ignore_params = [\"...\", \"NAME\"]"
                 .to_owned(),
         );
+    }
+    if tally.records == 0 && run.number > 1 && config.outputs.iter().any(|output| output.target != Target::Stdout) {
+        steps.push(format!(
+            "The output files hold this run, so they are empty. The run before is kept: {export} --run {}",
+            run.number - 1
+        ));
     }
     if run.finished.is_some() && tally.records > 0 {
         steps.push(format!("Run it again for a new run. This one stays: {export} --run {}", run.number));

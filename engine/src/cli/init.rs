@@ -25,6 +25,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         let help = "give a whole URL, as in: engine init https://shop.example/";
         Refusal::from(Problem::new(format_args!("`{}` cannot be crawled: {reason}", arguments.url)).help(help))
     })?;
+    if arguments.url.ends_with(".toml") && !arguments.url.contains("://") {
+        return Err(Refusal::from(Problem::new("the URL comes first").help("write: engine init URL FILE")).into());
+    }
     let site = without_www(host_of(&url)).replace(|c: char| !c.is_ascii_alphanumeric(), "-");
     let path = arguments.file.clone().unwrap_or_else(|| format!("{}.toml", site.trim_matches('-')).into());
     let output = format!("{}.jsonl", path.file_stem().unwrap_or_default().to_string_lossy());

@@ -62,7 +62,7 @@ fn run_on(runtime: &Runtime, arguments: &Arguments) -> Result<ExitCode> {
     if let Some(code) = signals::exit_code(*stop.borrow()) {
         return Ok(code.into());
     }
-    let (store, opened) = LocalStore::open(&config.state, opening)?;
+    let (store, opened) = LocalStore::open(&config.state, opening, &config.start.flags)?;
     let store = Arc::new(store);
     announce(&config, &opened, opening);
 

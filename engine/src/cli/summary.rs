@@ -82,8 +82,15 @@ impl<'a> Summary<'a> {
             Target::Stdout => "stdout".to_owned(),
             Target::JsonLines(path) => path.display().to_string(),
         };
+        let kinds = &self.run.tally.kinds;
         let outputs = self.config.outputs.iter().map(|output| match &output.kind {
-            Some(kind) => format!("{} (records of kind {kind})", place(&output.target)),
+            Some(kind) if kinds.contains_key(kind) || kinds.len() == Tally::MAX_KINDS => {
+                format!("{} (records of kind {kind})", place(&output.target))
+            }
+            Some(kind) => {
+                let found = clip(&kinds.keys().cloned().collect::<Vec<_>>().join(", "), EXAMPLE_WIDTH);
+                format!("{} got nothing: no record is of kind {kind}, only of {found}", place(&output.target))
+            }
             None => place(&output.target),
         });
         section(f, "Output", outputs.collect())

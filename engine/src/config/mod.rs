@@ -143,6 +143,11 @@ impl Draft {
         let sites = Sites::read(default, root.get("site", values::table), &self.problems);
         sites.domains().for_each(|domain| named.insert(domain));
         warnings.extend(shared_credentials(sites.default(), &named));
+        // With `--seed`, most of a config's sites are left out on purpose.
+        let unused = sites.domains().filter(|domain| seeds.is_empty() && !scope.touches(domain));
+        warnings.extend(
+            unused.map(|domain| format!("[site.\"{domain}\"] matches no seed or allowed domain; is it spelt right?")),
+        );
 
         let global = rate.get("global", values::rate).flatten();
         // Timers are coarser than a high rate's interval, so its bucket holds 20 ms of requests.

@@ -22,6 +22,21 @@ pub enum Target {
 }
 
 impl Target {
+    /// The same for any two names of one file, as far as that can be told before it exists.
+    fn real_path(&self) -> Option<PathBuf> {
+        let Self::JsonLines(path) = self else { return None };
+        let mut real = PathBuf::new();
+        for part in std::path::absolute(path).as_ref().unwrap_or(path).components() {
+            if part == Component::ParentDir {
+                real.pop();
+            } else {
+                real.push(part);
+                real = real.canonicalize().unwrap_or(real);
+            }
+        }
+        Some(real)
+    }
+
     /// Chooses the format by the path's ending. The error says what is wrong, and how to mend it.
     pub fn parse(path: &str, folder: &Path) -> Result<Self, (String, &'static str)> {
         const FORMATS: &str = "end the path in .jsonl, or write \"-\" for stdout";
@@ -59,7 +74,7 @@ fn read_path(node: &Node, folder: &Path, others: &[OutputSpec]) -> Result<(Strin
     let path = values::nonempty_string("path", node)?;
     let target =
         Target::parse(&path, folder).map_err(|(message, help)| Problem::at(&node.place, message).help(help))?;
-    if others.iter().any(|other| other.target == target) {
+    if others.iter().any(|other| other.target.real_path() == target.real_path()) {
         let help = "give each its own path; an output with no `kind` takes every kind";
         return Err(Problem::at(&node.place, format_args!("two outputs write to `{path}`")).help(help));
     }

@@ -25,6 +25,13 @@ pub fn parse_url(text: &str) -> Result<Url, &'static str> {
     if text.len() > MAX_URL_BYTES {
         return Err("it is longer than 8KB");
     }
+    if text
+        .split('?')
+        .next()
+        .is_some_and(|start| [" http://", " https://", ",http://", ",https://"].iter().any(|next| start.contains(next)))
+    {
+        return Err("it is more than one URL");
+    }
     let has_scheme = has_scheme(text);
     let parsed = if has_scheme {
         Url::parse(text)
@@ -66,7 +73,9 @@ pub struct BadLine {
 }
 
 /// Calls `visit` for each entry of a seed list: one URL a line, or a table with a column of them.
-pub fn read_list(text: &str, is_table: bool, mut visit: impl FnMut(Result<Url, BadLine>)) {
+///
+/// Returns a warning if the choice of column was a guess.
+pub fn read_list(text: &str, is_table: bool, mut visit: impl FnMut(Result<Url, BadLine>)) -> Option<String> {
     let text = if text.contains('\n') { text.into() } else { std::borrow::Cow::Owned(text.replace('\r', "\n")) };
     let mut entry = |number: u64, cell: &str| {
         let is_heading = || COLUMN_NAMES.iter().any(|name| cell.trim().trim_matches('"').eq_ignore_ascii_case(name));
@@ -76,7 +85,8 @@ pub fn read_list(text: &str, is_table: bool, mut visit: impl FnMut(Result<Url, B
             Err(reason) => visit(Err(BadLine { number, text: cell.trim().to_owned(), reason })),
         }
     };
-    match Layout::detect(&text, is_table) {
+    let layout = Layout::detect(&text, is_table);
+    match layout {
         Some(Layout { delimiter, column, first_row, .. }) => {
             for row in
                 rows(&text, delimiter).skip(first_row).filter(|row| row.iter().any(|cell| !cell.trim().is_empty()))
@@ -102,6 +112,12 @@ pub fn read_list(text: &str, is_table: bool, mut visit: impl FnMut(Result<Url, B
             }
         }
     }
+    layout.filter(|layout| layout.has_rival).map(|layout| {
+        format!(
+            "several columns hold URLs, and column {} was used; to choose another, head it `url`",
+            layout.column + 1
+        )
+    })
 }
 
 fn is_remark(line: &str) -> bool {
@@ -121,12 +137,15 @@ fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = csv::StringRecord> {
     reader.into_records().flatten().filter(is_data)
 }
 
+#[derive(Clone, Copy)]
 struct Layout {
     delimiter: u8,
     column: usize,
     /// Rows above this are titles and headings.
     first_row: usize,
     score: usize,
+    /// Whether another column looks as good, and no heading settles it.
+    has_rival: bool,
 }
 
 impl Layout {
@@ -172,14 +191,20 @@ impl Layout {
             delimiter,
             column,
             first_row,
+            has_rival: named.is_none()
+                && scores.values().filter(|&&score| score * 10 >= scores[&column] * 9).count() > 1,
             score: scores[&column] + usize::from(named.is_some()),
         })
     }
 }
 
-/// 2 for a URL, 1 for a bare domain, 0 for anything else.
+/// How much a cell looks like a page to crawl: a URL more than a bare domain, and that more than a picture.
 fn likeness(cell: &str) -> usize {
-    parse_url(cell).map_or(0, |_| 1 + usize::from(cell.contains("://")))
+    let Ok(url) = parse_url(cell) else { return 0 };
+    let address = [host_of(&url), url.path().trim_end_matches('/')].concat().to_ascii_lowercase();
+    let is_picture =
+        [".jpg", ".jpeg", ".png", ".gif", ".webp", ".avif", ".svg"].iter().any(|ending| address.ends_with(ending));
+    if is_picture { 1 } else { 2 + usize::from(cell.contains("://")) }
 }
 
 #[cfg(test)]
@@ -212,6 +237,13 @@ mod tests {
         ] {
             assert_eq!(read(text, is_table), ("https://a.example/ http://b.example/x".to_owned(), vec![]), "{text:?}");
         }
+    }
+
+    #[test]
+    fn a_column_of_pages_beats_one_of_images_and_a_tie_is_reported() {
+        let images = "sku,image_url,product_url\n1,http://a.example/1.JPG,http://a.example/1\n";
+        assert_eq!((read(images, true).0.as_str(), read_list(images, true, drop)), ("http://a.example/1", None));
+        assert!(read_list("ours,theirs\na.example,b.example\n", true, drop).unwrap().contains("column 1 was used"));
     }
 
     #[test]

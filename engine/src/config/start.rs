@@ -24,6 +24,8 @@ pub struct Start {
     /// One URL a line, which for a long list takes far less memory than a `Vec<Url>`.
     seeds: String,
     pub sitemaps: Vec<Url>,
+    /// The seeds that `--seed` gave, sorted.
+    pub flags: Vec<String>,
     /// The user name and password that a seed was written with, by host. They are kept out of the URL, which is stored.
     pub logins: HashMap<String, (String, String)>,
 }
@@ -82,6 +84,10 @@ pub fn read(crawl: &mut Table, replacements: &[String], folder: &Path) -> Readin
             reading.add_seed(url);
         }
     }
+    if !replacements.is_empty() {
+        reading.start.flags = reading.start.seeds.lines().map(str::to_owned).collect();
+        reading.start.flags.sort();
+    }
     if reading.start.seeds.is_empty() && reading.start.sitemaps.is_empty() && problems.count() == problems_before {
         let help = "under [crawl], add seeds = [\"https://shop.example/\"], or seeds_file, or sitemaps";
         problems.add(Problem::new("the crawl has nowhere to start").help(help));
@@ -123,7 +129,7 @@ impl Reading {
             .extension()
             .is_some_and(|ending| ending.eq_ignore_ascii_case("csv") || ending.eq_ignore_ascii_case("tsv"));
         let (mut good, mut bad, mut lines) = (0_u64, 0, Vec::new());
-        seeds::read_list(&charset::decode_file(&bytes), is_table, |entry| match entry {
+        let doubt = seeds::read_list(&charset::decode_file(&bytes), is_table, |entry| match entry {
             Ok(url) => {
                 good += 1;
                 if is_address(host_of(&url)) || is_localhost(host_of(&url)) {
@@ -147,7 +153,7 @@ impl Reading {
             (bad > BAD_LINES_SHOWN)
                 .then(|| format!("{name}: skipped {} in all", console::counted(bad as u64, "bad line"))),
         );
-        self.warnings.extend(lines);
+        self.warnings.extend(lines.into_iter().chain(doubt.map(|doubt| format!("{name}: {doubt}"))));
         Ok(())
     }
 }

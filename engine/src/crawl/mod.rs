@@ -32,7 +32,7 @@ use visit::{Content, Visit};
 
 use crate::fetch::Fetcher;
 use crate::frontier::{Forecast, Frontier, Job, RobotsJob, RobotsReply, Step};
-use crate::model::{HostId, Priority, Tally, Timestamp};
+use crate::model::{Failure, HostId, Priority, Tally, Timestamp};
 use crate::policy::retry::Signal;
 use crate::policy::robots::Robots;
 use crate::store::{Ending, Outcome, Receipt, Store};
@@ -70,6 +70,7 @@ pub struct Wires {
 enum Reply {
     Visit(Box<Job>, Visit),
     Robots(Box<RobotsJob>, Signal, RobotsReply),
+    Witness(HostId, Url, Signal, Option<Failure>),
 }
 
 struct Crawl<S, F> {
@@ -182,6 +183,10 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
 
     /// Returns when something will next be due, if that is known.
     async fn start_what_is_due(&mut self) -> Result<Option<Instant>> {
+        // New hosts join the busy ones at once. Past this many, they wait until there is room to serve them.
+        if self.may_lease && self.frontier.held() < HOSTS_A_LEASE {
+            self.lease().await?;
+        }
         while self.may_start_more() {
             match self.frontier.next(Instant::now()) {
                 Step::Visit(job) => {
@@ -198,6 +203,13 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
                         Reply::Robots(job, signal, reply)
                     });
                 }
+                Step::Witness(host, url) => {
+                    let (context, fetcher) = (Arc::clone(&self.context), Arc::clone(&self.fetcher));
+                    self.requests.spawn(async move {
+                        let (signal, failure) = visit::witness(&context, &*fetcher, &url).await;
+                        Reply::Witness(host, url, signal, failure)
+                    });
+                }
                 Step::Refuse(job, failure) => {
                     let visit = Visit { status: job.attempts.last_status, ..Visit::none(Some(failure)) };
                     self.add(outcome::logged(&job, &visit), None);
@@ -211,17 +223,20 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
                     self.store.release(host).await?;
                     self.may_lease = true;
                 }
-                Step::Starved { .. } if self.may_lease => {
-                    let leases = self.store.lease(HOSTS_A_LEASE, self.frontier.floor()).await?;
-                    self.may_lease = !leases.is_empty();
-                    let (now, wall_clock) = (Instant::now(), Timestamp::now());
-                    leases.into_iter().for_each(|lease| self.frontier.hold(lease, now, wall_clock));
-                }
+                Step::Starved { .. } if self.may_lease => self.lease().await?,
                 Step::Starved { until } => return Ok(until),
                 Step::Throttled { until } => return Ok(Some(until)),
             }
         }
         Ok(None)
+    }
+
+    async fn lease(&mut self) -> Result<()> {
+        let leases = self.store.lease(HOSTS_A_LEASE, self.frontier.floor()).await?;
+        self.may_lease = !leases.is_empty();
+        let (now, wall_clock) = (Instant::now(), Timestamp::now());
+        leases.into_iter().for_each(|lease| self.frontier.hold(lease, now, wall_clock));
+        Ok(())
     }
 
     async fn refill(&mut self, host: HostId, count: usize, floor: Priority) -> Result<()> {
@@ -247,6 +262,9 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
                 if let Some(job) = self.frontier.visited(job, visit.signal, visit.failure.as_ref(), now) {
                     self.on_last_attempt(job, visit, now)?;
                 }
+            }
+            Reply::Witness(host, url, signal, failure) => {
+                self.frontier.witnessed(host, &url, signal, failure.as_ref(), now)
             }
             Reply::Robots(job, signal, mut reply) => {
                 if let RobotsReply::Rules(rules) = &mut reply {

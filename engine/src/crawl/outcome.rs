@@ -9,16 +9,16 @@ use super::context::Context;
 use super::visit::{Content, Visit};
 use crate::frontier::Job;
 use crate::html::Links;
-use crate::model::{Cause, Failure, PageEntry, PluginTally, Priority, Redirect, Request, Rule, Source};
+use crate::model::{Cause, Failure, PageEntry, Priority, Redirect, Request, Rule, Source};
 use crate::plugin::Page;
 use crate::policy::domain::host_of;
-use crate::store::{Findings, NewRequest, Outcome};
+use crate::store::{Findings, NewRequest, Outcome, Reading};
 
 /// A redirect may come back to a URL, to see whether a cookie was kept, but not again and again.
 const MAX_RETURNS: usize = 2;
 
 /// A request that leaves the queue with nothing to show for it.
-pub fn bare(job: &Job) -> Outcome {
+fn bare(job: &Job) -> Outcome {
     let Job { host, ticket, charged, .. } = *job;
     Outcome {
         host,
@@ -27,6 +27,7 @@ pub fn bare(job: &Job) -> Outcome {
         charged,
         page: None,
         retry: None,
+        answered_on: None,
         landing: None,
         findings: Findings::default(),
     }
@@ -58,25 +59,26 @@ pub fn logged(job: &Job, visit: &Visit) -> Outcome {
         error: None,
         detail: None,
     };
-    let mut outcome = Outcome { page: Some(entry), ..bare(job) };
+    let mut outcome = Outcome { page: Some(entry), answered_on: answered_on(job, visit), ..bare(job) };
     match &visit.failure {
         Some(_) if request.source == Source::GuessedSitemap => outcome.page = None,
-        Some(failure) => fail(&mut outcome, job, failure.clone(), request.extracted_by.clone()),
+        Some(failure) => fail(&mut outcome, job, failure.clone()),
         None => {}
     }
     outcome
 }
 
-fn fail(outcome: &mut Outcome, job: &Job, failure: Failure, extracted_by: Option<Vec<String>>) {
+fn fail(outcome: &mut Outcome, job: &Job, failure: Failure) {
     if let Some(page) = &mut outcome.page {
         page.fail(failure);
     }
-    let priority = if job.charged { Priority::Begun } else { job.request.priority };
-    outcome.retry = Some(Request { priority, extracted_by, ..as_first_asked(&job.request) });
+    let (request, priority) = (&job.request, if job.charged { Priority::Begun } else { job.request.priority });
+    outcome.retry =
+        Some(Request { url: request.first_url().to_owned(), priority, redirects: Vec::new(), ..request.clone() });
 }
 
-fn as_first_asked(request: &Request) -> Request {
-    Request { url: request.first_url().to_owned(), redirects: Vec::new(), ..request.clone() }
+fn answered_on(job: &Job, visit: &Visit) -> Option<u16> {
+    job.url.port_or_known_default().filter(|_| visit.signal.status().is_some() && !visit.signal.is_bad_gateway())
 }
 
 /// Sends the next hop back through the queue. Also returns its host, if that has just come into scope.
@@ -106,7 +108,7 @@ pub fn redirected(context: &Context, job: &Job, visit: &mut Visit, target: &Url)
         visit.failure = Some(Failure::new(Cause::Redirect, detail));
         return (logged(job, visit), adopted);
     }
-    let mut outcome = bare(job);
+    let mut outcome = Outcome { answered_on: answered_on(job, visit), ..bare(job) };
     outcome.findings.requests.push(NewRequest { host, fingerprint: None, request: hop });
     (outcome, adopted)
 }
@@ -126,28 +128,24 @@ pub fn extracted(context: &Context, job: &Job, visit: Visit) -> Outcome {
 
 fn read_page(context: &Context, job: &Job, page: &Arc<Page>, links: &Links, outcome: &mut Outcome) {
     let is_success = outcome.retry.is_none();
-    let mut succeeded = job.request.extracted_by.clone().unwrap_or_default();
-    let (mut follow_ups, mut failure) = (Vec::new(), None);
+    let identity = context.identity.of(&job.url, &job.request);
+    let mut follow_ups = Vec::new();
     for plugin in context.plugins.wanting(&page.url, page.status, Some(&page.media_type)) {
-        if succeeded.iter().any(|name| name == plugin.name()) {
-            continue;
-        }
-        let mut tally = PluginTally { pages: 1, ..PluginTally::default() };
+        let fingerprint = context.identity.of_reading(identity, page.status, plugin.name());
+        let mut reading = Reading { plugin: plugin.name().to_owned(), fingerprint, records: Vec::new(), failure: None };
         match plugin.extract(page) {
             Ok(extraction) => {
-                tally.records = extraction.records.len() as u64;
-                outcome.findings.records.extend(extraction.records);
+                reading.records = extraction.records;
                 follow_ups.extend(extraction.follow_ups);
-                succeeded.push(plugin.name().to_owned());
             }
-            Err(error) => {
-                if error.cause == Cause::Plugin {
-                    tally.failures.note(|| format!("{}: {}", page.url, error.detail));
+            Err(failure) => {
+                reading.failure = (failure.cause == Cause::Plugin).then(|| format!("{}: {}", page.url, failure.detail));
+                if outcome.retry.is_none() {
+                    fail(outcome, job, failure);
                 }
-                failure.get_or_insert(error);
             }
         }
-        outcome.findings.plugins.push((plugin.name().to_owned(), tally));
+        outcome.findings.readings.push(reading);
     }
 
     let mut admission = Admission::new(context, &job.url, &job.request, &mut outcome.findings);
@@ -155,22 +153,5 @@ fn read_page(context: &Context, job: &Job, page: &Arc<Page>, links: &Links, outc
     if is_success && context.config.crawl.follow_links {
         admission.links(page, links);
     }
-    match (failure, &mut outcome.retry) {
-        (_, Some(retry)) => retry.extracted_by = Some(succeeded),
-        (Some(failure), None) => fail(outcome, job, failure, Some(succeeded)),
-        (None, None) => {}
-    }
-    if is_success {
-        outcome.landing = landing(context, job);
-    }
-}
-
-/// The page that redirects ended on, unless it is the one first asked for or this request has claimed it before.
-fn landing(context: &Context, job: &Job) -> Option<crate::model::Fingerprint> {
-    if job.request.redirects.is_empty() || job.request.extracted_by.is_some() {
-        return None;
-    }
-    let first = as_first_asked(&job.request);
-    let asked_for = context.identity.of(&Url::parse(&first.url).ok()?, &first);
-    Some(context.identity.of(&job.url, &job.request)).filter(|&landed| landed != asked_for)
+    outcome.landing = (is_success && !job.request.redirects.is_empty()).then_some(identity);
 }

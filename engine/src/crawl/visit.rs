@@ -70,39 +70,53 @@ fn signal_of(response: &Response) -> Signal {
     Signal::Response { status: response.status, retry_after: response.retry_after() }
 }
 
-/// `deadline` is when `give_up_after` runs out.
-async fn in_time<T>(
-    timeout: Duration,
-    deadline: Option<Instant>,
-    attempt: impl Future<Output = Result<T, Fault>>,
-) -> Result<T, Fault> {
-    let limit = deadline.map_or(timeout, |deadline| timeout.min(deadline.saturating_duration_since(Instant::now())));
-    tokio::time::timeout(limit, attempt).await.unwrap_or_else(|_| {
-        let mut fault = Fault::timeout(limit);
-        fault.failure.detail += if limit < timeout { ", when `give_up_after` ran out" } else { "" };
-        Err(fault)
-    })
+/// When an attempt must end.
+#[derive(Clone, Copy)]
+struct TimeLimit {
+    start: Instant,
+    limit: Duration,
+    is_give_up_after: bool,
+}
+
+impl TimeLimit {
+    /// `deadline` is when `give_up_after` runs out.
+    fn new(timeout: Duration, deadline: Option<Instant>) -> Self {
+        let start = Instant::now();
+        let limit = deadline.map_or(timeout, |deadline| timeout.min(deadline.saturating_duration_since(start)));
+        Self { start, limit, is_give_up_after: limit < timeout }
+    }
+
+    async fn bound<T>(self, step: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
+        tokio::time::timeout_at((self.start + self.limit).into(), step).await.unwrap_or_else(|_| {
+            let mut fault = Fault::timeout(self.limit);
+            fault.failure.detail += if self.is_give_up_after { ", when `give_up_after` ran out" } else { "" };
+            Err(fault)
+        })
+    }
 }
 
 pub async fn visit(context: &Context, fetcher: &impl Fetcher, job: &Job) -> Visit {
-    let (start, mut visit) = (Instant::now(), Visit::none(None));
-    let attempt = attempt(context, fetcher, job, &mut visit);
-    if let Err(Fault { failure, signal }) =
-        in_time(context.site(&job.url).timeout, job.attempts.deadline, attempt).await
-    {
+    let (time, mut visit) = (TimeLimit::new(context.site(&job.url).timeout, job.attempts.deadline), Visit::none(None));
+    if let Err(Fault { failure, signal }) = attempt(context, fetcher, job, time, &mut visit).await {
         // A body that can never be used still shows that the host is there.
         visit.signal = if signal == Signal::Hopeless && visit.status.is_some() { visit.signal } else { signal };
         visit.failure = Some(failure);
     }
-    (visit.elapsed, visit.ended_at) = (start.elapsed(), Timestamp::now());
+    (visit.elapsed, visit.ended_at) = (time.start.elapsed(), Timestamp::now());
     visit
 }
 
-/// Fills in `visit` as it goes, so that a timeout keeps what was learnt.
-async fn attempt(context: &Context, fetcher: &impl Fetcher, job: &Job, visit: &mut Visit) -> Result<(), Fault> {
+/// Fills in `visit` as it goes, so that a fault keeps what was learnt.
+async fn attempt(
+    context: &Context,
+    fetcher: &impl Fetcher,
+    job: &Job,
+    time: TimeLimit,
+    visit: &mut Visit,
+) -> Result<(), Fault> {
     let (method, body) = job.request.method_and_body();
-    let response =
-        fetcher.fetch(Order { url: &job.url, method, headers: plugin_headers(&job.request, &job.url), body }).await?;
+    let order = Order { url: &job.url, method, headers: plugin_headers(&job.request, &job.url), body };
+    let response = time.bound(fetcher.fetch(order)).await?;
     let is_success = (200..300).contains(&response.status);
     (visit.signal, visit.status, visit.media_type) =
         (signal_of(&response), Some(response.status), media::declared(&response.headers));
@@ -114,12 +128,22 @@ async fn attempt(context: &Context, fetcher: &impl Fetcher, job: &Job, visit: &m
     }
     visit.failure = (!is_success).then(|| response.status_failure());
     if job.request.source.is_sitemap() && is_success {
-        read_sitemap(response, most_links(&job.url, &job.request).min(MAX_SITEMAP_URLS), visit).await
+        read_sitemap(response, most_links(&job.url, &job.request).min(MAX_SITEMAP_URLS), time, visit).await
     } else if job.request.source.is_sitemap() {
         visit.bytes = response.body.discard().await;
         Ok(())
     } else {
-        read_page(context, job, response, visit).await
+        time.bound(read_page(context, job, response, visit)).await
+    }
+}
+
+pub async fn witness(context: &Context, fetcher: &impl Fetcher, url: &Url) -> (Signal, Option<Failure>) {
+    match TimeLimit::new(context.site(url).timeout, None)
+        .bound(fetcher.fetch(Order { method: "HEAD", ..Order::get(url) }))
+        .await
+    {
+        Ok(response) => (signal_of(&response), (response.status >= 400).then(|| response.status_failure())),
+        Err(fault) => (fault.signal, Some(fault.failure)),
     }
 }
 
@@ -210,7 +234,7 @@ fn most_links(base: &Url, request: &Request) -> usize {
 }
 
 /// The parser reads on a thread of its own, a few chunks behind the network.
-async fn read_sitemap(mut response: Response, most: usize, visit: &mut Visit) -> Result<(), Fault> {
+async fn read_sitemap(mut response: Response, most: usize, time: TimeLimit, visit: &mut Visit) -> Result<(), Fault> {
     let (sender, chunks) = mpsc::channel(4);
     let encoding = media::declared_charset(&response.headers);
     let parser = tokio::task::spawn_blocking(move || {
@@ -218,7 +242,8 @@ async fn read_sitemap(mut response: Response, most: usize, visit: &mut Visit) ->
     });
     let ending = loop {
         let mut chunk = Vec::new();
-        let result = response.body.read(&mut chunk, Limit(sitemap::MAX_BYTES, "the limit for a sitemap")).await;
+        let result =
+            time.bound(response.body.read(&mut chunk, Limit(sitemap::MAX_BYTES, "the limit for a sitemap"))).await;
         visit.bytes += chunk.len() as u64;
         let parser_has_stopped = sender.send(Bytes::from(chunk)).await.is_err();
         if parser_has_stopped || !matches!(result, Ok(true)) {
@@ -227,8 +252,10 @@ async fn read_sitemap(mut response: Response, most: usize, visit: &mut Visit) ->
     };
     drop(sender);
     let unreadable = |detail: String| Fault::new(Cause::Body, Signal::Hopeless, detail);
-    let listing = parser.await.map_err(io::Error::other).flatten().map_err(|error| unreadable(error.to_string()))?;
-    // What was read before a fault is still worth crawling.
+    let mut listing =
+        parser.await.map_err(io::Error::other).flatten().map_err(|error| unreadable(error.to_string()))?;
+    // What was read before a fault is still worth crawling, but for the last entry, which may be half a URL.
+    listing.entries.truncate(listing.entries.len().saturating_sub(ending.is_err().into()));
     visit.content = Content::Listing(listing.entries);
     ending?;
     if listing.is_cut {
@@ -271,7 +298,8 @@ pub async fn robots(context: &Context, fetcher: &impl Fetcher, job: &RobotsJob) 
         response.body.discard().await;
         Ok((signal, reply))
     };
-    in_time(site.timeout, job.attempts.deadline, attempt)
+    TimeLimit::new(site.timeout, job.attempts.deadline)
+        .bound(attempt)
         .await
         .unwrap_or_else(|fault| (fault.signal, RobotsReply::Failed(fault.failure)))
 }

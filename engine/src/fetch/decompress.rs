@@ -137,7 +137,10 @@ impl Codec {
     fn choose(label: Option<Label>, head: &[u8]) -> Result<Self, Error> {
         let inflate = |zlib| Self::Inflate { inflater: Box::new(Decompress::new(zlib)), in_gzip: false };
         Ok(match (label, head) {
-            _ if head.starts_with(GZIP_MAGIC) => Self::GzipHeader { skip: 0 },
+            // A stray line break in a server's script may come before the stream.
+            _ if head.trim_ascii_start().starts_with(GZIP_MAGIC) => {
+                Self::GzipHeader { skip: head.len() - head.trim_ascii_start().len() }
+            }
             (_, [0x28, 0xb5, 0x2f, 0xfd, ..]) | (Some(Label::Marked), [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..]) => {
                 Self::Zstd {
                     decoder: zstd::stream::raw::Decoder::new().map_err(|_| Error::Corrupt("zstd"))?,
@@ -325,6 +328,7 @@ mod tests {
                 ("gzip with a name", "gzip", named),
                 ("two members", "gzip", [gzip(first), gzip(second)].concat()),
                 ("junk after gzip", "gzip", [gzip(&page), b"<!-- 0.2s -->".into()].concat()),
+                ("a line break before gzip", "gzip", [b"\r\n".into(), gzip(&page)].concat()),
                 ("no trailer", "gzip", gzip(&page).split_last_chunk::<8>().unwrap().0.into()),
                 ("flushed only", "gzip", flushed.get_ref().clone()),
                 ("zlib", "deflate", zlib.clone()),

@@ -37,7 +37,10 @@ pub enum Brake {
 impl Frontier {
     /// How many of `queued` requests `max_pages` leaves room for.
     pub fn within_budget(&self, queued: u64) -> u64 {
-        self.shared.budgets.left(&self.config.sites.default().page_limits).map_or(queued, |left| left.min(queued))
+        self.shared
+            .budgets
+            .left(&self.shared.config.sites.default().page_limits)
+            .map_or(queued, |left| left.min(queued))
     }
 
     pub fn forecast(&self, queued: u64, now: Instant) -> Forecast {
@@ -50,9 +53,9 @@ impl Frontier {
             self.hosts.values().map(|entry| &entry.host).filter(|host| host.untried() > 0 || host.awaits_retries());
         let slowest = hosts
             .map(|host| (self.time_for(host, now), host.health.is_down(), host))
-            .max_by_key(|(time, down, _)| (*time, *down));
+            .max_by_key(|(time, down, _)| (*down, *time));
         match slowest {
-            Some((time_left, _, host)) if time_left >= overall.time_left => {
+            Some((time_left, is_down, host)) if is_down || time_left >= overall.time_left => {
                 Forecast { time_left, brake: brake(host, now) }
             }
             _ => overall,
@@ -71,7 +74,7 @@ fn brake(held: &Host, now: Instant) -> Brake {
         Brake::Outage { host }
     } else if held.paused_until > now {
         Brake::RetryAfter { host }
-    } else if held.untried() == 0 {
+    } else if held.awaits_retries() {
         Brake::Backoff { host }
     } else if rate.is_finite() {
         Brake::Rate { host, rate, setter }

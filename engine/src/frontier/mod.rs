@@ -17,8 +17,9 @@ use std::time::{Duration, Instant};
 
 use budget::Budgets;
 pub use forecast::{Brake, Forecast};
-use host::{Host, Poll};
+use host::{Host, Poll, Reply};
 pub use job::{Job, RobotsJob, RobotsReply};
+use url::Url;
 
 use crate::config::{Config, PageLimit};
 use crate::model::{Backlog, Failure, HostId, HostMemo, Lease, Priority, Timestamp};
@@ -35,6 +36,8 @@ const BUFFERED: usize = 20_000;
 pub enum Step {
     Visit(Box<Job>),
     Robots(Box<RobotsJob>),
+    /// Ask with HEAD for a page that used to work, to learn whether the host is down.
+    Witness(HostId, Url),
     /// The page fails with no request.
     Refuse(Box<Job>, Failure),
     /// Take requests of at least this priority from the store, and [`Frontier::supply`] them.
@@ -58,7 +61,6 @@ pub enum Step {
 }
 
 pub struct Frontier {
-    config: Arc<Config>,
     hosts: HashMap<HostId, Entry>,
     /// Hosts with work, by when to look at them again. Equal times are served in turn.
     due: BTreeMap<Slot, HostId>,
@@ -77,8 +79,10 @@ struct Entry {
 
 /// What hosts have in common.
 struct Shared {
+    config: Arc<Config>,
     global: Bucket,
-    global_is_limited: bool,
+    /// For hosts that robots.txt files redirect to, which may not be held, or be part of the crawl at all.
+    robots_hops: HashMap<String, Bucket>,
     budgets: Budgets,
     network: Network,
     retry: RetryPolicy,
@@ -90,8 +94,15 @@ struct Shared {
 }
 
 impl Shared {
+    fn robots_hop_bucket(&mut self, host: &str, now: Instant) -> &mut Bucket {
+        if self.robots_hops.len() == self.robots_hops.capacity() {
+            self.robots_hops.retain(|_, bucket| bucket.full_at() > now);
+        }
+        self.robots_hops.entry(host.to_owned()).or_insert_with(|| Bucket::new(self.config.sites.of(host).rate, now))
+    }
+
     fn observe_globally(&mut self, signal: Signal, now: Instant) {
-        if self.global_is_limited {
+        if self.config.global_rate.rate.is_some() {
             self.global.observe(signal.is_strain(), now);
         }
     }
@@ -101,7 +112,7 @@ impl Frontier {
     pub fn new(config: Arc<Config>, rng: fastrand::Rng, now: Instant) -> Self {
         let shared = Shared {
             global: Bucket::new(config.global_rate, now),
-            global_is_limited: config.global_rate.rate.is_some(),
+            robots_hops: HashMap::new(),
             budgets: Budgets::default(),
             network: Network::default(),
             retry: config.retry,
@@ -109,8 +120,9 @@ impl Frontier {
             refill_size: 1,
             rng,
             changed: HashSet::new(),
+            config,
         };
-        Self { config, hosts: HashMap::new(), due: BTreeMap::new(), idle: BTreeMap::new(), turn: 0, shared }
+        Self { hosts: HashMap::new(), due: BTreeMap::new(), idle: BTreeMap::new(), turn: 0, shared }
     }
 
     pub fn next(&mut self, now: Instant) -> Step {
@@ -155,12 +167,16 @@ impl Frontier {
 
     /// The least priority that can still be started on any host.
     pub fn floor(&self) -> Priority {
-        let limits = &self.config.sites.default().page_limits;
+        let limits = &self.shared.config.sites.default().page_limits;
         if limits.iter().any(|limit| self.shared.budgets.is_exhausted(limit)) { Priority::Begun } else { Priority::Low }
     }
 
+    pub fn held(&self) -> usize {
+        self.hosts.len()
+    }
+
     pub fn hold(&mut self, lease: Lease, now: Instant, wall_clock: Timestamp) {
-        let (id, site) = (lease.id, Arc::clone(self.config.sites.of(&lease.name)));
+        let (id, site) = (lease.id, Arc::clone(self.shared.config.sites.of(&lease.name)));
         let pause = lease.memo.paused_until.since(wall_clock);
         self.hosts.insert(id, Entry { host: Host::new(lease, site, pause, now), slot: None });
         self.wake(id, now);
@@ -183,7 +199,11 @@ impl Frontier {
         failure: Option<&Failure>,
         now: Instant,
     ) -> Option<Box<Job>> {
-        self.update(job.host, now, |host, shared| host.visited(job, signal, failure, shared, now)).flatten()
+        self.update(job.host, now, |host, shared| host.visited(job, Reply { signal, failure, now }, shared)).flatten()
+    }
+
+    pub fn witnessed(&mut self, id: HostId, url: &Url, signal: Signal, failure: Option<&Failure>, now: Instant) {
+        self.update(id, now, |host, shared| host.witnessed(url, Reply { signal, failure, now }, shared));
     }
 
     pub fn robots_replied(&mut self, job: Box<RobotsJob>, signal: Signal, reply: RobotsReply, now: Instant) {

@@ -34,13 +34,8 @@ pub enum Permission {
 }
 
 impl Origin {
-    pub fn of(url: &Url) -> Self {
-        Self {
-            prefix: url[..Position::BeforePath].to_owned(),
-            has_answered: false,
-            robots: Knowledge::Unknown,
-            expires: None,
-        }
+    pub fn of(url: &Url, has_answered: bool) -> Self {
+        Self { prefix: url[..Position::BeforePath].to_owned(), has_answered, robots: Knowledge::Unknown, expires: None }
     }
 
     pub fn serves(&self, url: &Url) -> bool {

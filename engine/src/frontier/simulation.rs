@@ -65,7 +65,7 @@ fn simulate(config: &str, pages: &[usize], robots: &str, mut server: impl FnMut(
             id: HostId(host as u32),
             name: format!("h{host}"),
             backlog: backlog(queue),
-            has_answered: false,
+            answered_on: Vec::new(),
             memo: HostMemo::default(),
         };
         frontier.hold(lease, start, Timestamp::default());
@@ -81,6 +81,7 @@ fn simulate(config: &str, pages: &[usize], robots: &str, mut server: impl FnMut(
             let (host, url) = match &step {
                 Step::Visit(job) => (job.host, &job.url),
                 Step::Robots(job) => (job.host, &job.url),
+                Step::Witness(host, url) => (*host, url),
                 &Step::Refill { host, count, .. } => {
                     let queue = &mut queues[host.0 as usize];
                     let job = |page| {
@@ -135,6 +136,7 @@ fn simulate(config: &str, pages: &[usize], robots: &str, mut server: impl FnMut(
                 );
                 frontier.robots_replied(job, signal, reply, now);
             }
+            Step::Witness(host, url) => frontier.witnessed(host, &url, signal, failure.as_ref(), now),
             _ => unreachable!(),
         }
     }
@@ -299,9 +301,33 @@ fn a_site_that_is_down_for_a_minute_loses_no_page_and_is_probed_gently() {
 #[test]
 fn a_slow_crawl_and_the_last_url_in_the_queue_also_outlast_an_outage() {
     assert_eq!(simulate("", &[9], "User-agent: *\nCrawl-delay: 9", down_for_a_minute(DROPPED)).fetched, 9);
-    for broken in [REFUSED, (0.01, status(502))] {
+    for broken in [REFUSED, DROPPED, (0.01, status(502))] {
         assert_eq!(simulate("", &[21], "", down_for_a_minute(broken)).fetched, 21, "{broken:?}");
     }
+}
+
+#[test]
+fn an_outage_behind_a_gateway_is_noticed_by_whichever_witness_the_site_allows() {
+    let serves_robots =
+        |hit: &Hit| if hit.path == "/robots.txt" { OK } else { down_for_a_minute((0.01, status(502)))(hit) };
+    for config in ["", "crawl.robots = false"] {
+        assert_eq!(simulate(config, &[200], "", serves_robots).fetched, 200);
+    }
+    let mut served = HashSet::new();
+    let trace = simulate("", &[200], "", |hit| match down_for_a_minute((0.01, status(502)))(hit) {
+        // Only a witness asks again for a page that was served.
+        _ if served.contains(&hit.path) && hit.path != "/robots.txt" => (0.01, status(501)),
+        OK => (served.insert(hit.path.clone()), OK).1,
+        broken => broken,
+    });
+    assert_eq!(trace.fetched, 200);
+}
+
+#[test]
+fn a_pause_longer_than_give_up_after_does_not_hold_up_the_run() {
+    let pause = Signal::Response { status: 429, retry_after: Some(Duration::from_secs(3000)) };
+    let trace = simulate("retry.give_up_after = '5m'", &[50], "", |hit| if hit.at < 5.0 { OK } else { (0.01, pause) });
+    assert!(trace.fetched + trace.failed == 50 && trace.ended_at < 6.0);
 }
 
 #[test]

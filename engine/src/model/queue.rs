@@ -30,8 +30,8 @@ pub struct Lease {
     pub id: HostId,
     pub name: String,
     pub backlog: Backlog,
-    /// Whether a page of this host has been fetched in this run.
-    pub has_answered: bool,
+    /// The ports on which it has answered in this run.
+    pub answered_on: Vec<u16>,
     pub memo: HostMemo,
 }
 

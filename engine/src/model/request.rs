@@ -54,8 +54,6 @@ pub struct Request {
     pub growth: u8,
     pub custom: Option<Box<Custom>>,
     pub redirects: Vec<Redirect>,
-    /// Set when a page is tried again after a plugin failed: the plugins whose records are already stored.
-    pub extracted_by: Option<Vec<String>>,
 }
 
 /// What a plugin may set on a request.
@@ -91,7 +89,6 @@ impl Request {
             growth: 0,
             custom: None,
             redirects: Vec::new(),
-            extracted_by: None,
         }
     }
 

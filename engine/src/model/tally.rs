@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use bincode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, PageEntry, Source};
+use super::{Cause, PageEntry, Record, Source};
 
 #[derive(Clone, Debug, Default, PartialEq, Encode, Decode, Serialize, Deserialize)]
 pub struct Tally {
@@ -22,6 +22,8 @@ pub struct Tally {
     pub failures: BTreeMap<String, Occurrences>,
     pub left_out: LeftOut,
     pub plugins: BTreeMap<String, PluginTally>,
+    /// Records by kind, for the first [`Self::MAX_KINDS`] kinds.
+    pub kinds: BTreeMap<String, u64>,
 }
 
 /// How often something happened, and its first example.
@@ -34,7 +36,6 @@ pub struct Occurrences {
 #[derive(Clone, Debug, Default, PartialEq, Encode, Decode, Serialize, Deserialize)]
 pub struct PluginTally {
     pub pages: u64,
-    pub records: u64,
     pub failures: Occurrences,
 }
 
@@ -108,6 +109,8 @@ impl SiteTally {
 }
 
 impl Tally {
+    pub const MAX_KINDS: usize = 100;
+
     pub fn failed(&self) -> u64 {
         self.failures.values().map(|failures| failures.count).sum()
     }
@@ -141,11 +144,20 @@ impl Tally {
         self.failures.entry(label).or_default().note(example);
     }
 
-    pub fn count_plugin(&mut self, name: &str, change: &PluginTally) {
-        let total = self.plugins.entry(name.to_owned()).or_default();
-        total.pages += change.pages;
-        total.records += change.records;
-        total.failures.add(&change.failures);
+    pub fn count_reading(&mut self, plugin: String, records: &[Record], failure: Option<String>) {
+        let plugin = self.plugins.entry(plugin).or_default();
+        plugin.pages += 1;
+        failure.into_iter().for_each(|example| plugin.failures.note(|| example));
+        self.records += records.len() as u64;
+        for same_kind in records.chunk_by(|a, b| a.kind == b.kind) {
+            self.count_kind(&same_kind[0].kind, same_kind.len() as u64);
+        }
+    }
+
+    fn count_kind(&mut self, kind: &str, records: u64) {
+        if self.kinds.len() < Self::MAX_KINDS || self.kinds.contains_key(kind) {
+            *self.kinds.entry(kind.to_owned()).or_default() += records;
+        }
     }
 
     /// The failures have gone back into the queue.
@@ -167,7 +179,10 @@ impl Tally {
             self.failures.entry(label.clone()).or_default().add(failures);
         }
         for (name, plugin) in &other.plugins {
-            self.count_plugin(name, plugin);
+            let total = self.plugins.entry(name.clone()).or_default();
+            total.pages += plugin.pages;
+            total.failures.add(&plugin.failures);
         }
+        other.kinds.iter().for_each(|(kind, records)| self.count_kind(kind, *records));
     }
 }

@@ -44,6 +44,8 @@ impl Runtime {
             if !is_core_module {
                 return Component::new(&self.engine, wasm);
             }
+            // The encoder trusts the lengths in its input, and panics on a file that was cut short.
+            wasmtime::Module::validate(&self.engine, wasm)?;
             let wrapped = wit_component::ComponentEncoder::default()
                 .validate(true)
                 .module(wasm)

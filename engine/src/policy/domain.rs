@@ -61,6 +61,10 @@ impl HostSet {
         self.0.contains(without_www(host))
     }
 
+    pub fn has_any_under(&self, domain: &str) -> bool {
+        self.0.iter().any(|host| self_and_parents(host).any(|name| name == domain))
+    }
+
     /// Whether `host` is one of these or a subdomain of one.
     pub fn covers(&self, host: &str) -> bool {
         self_and_parents(host).any(|name| self.0.contains(name))

@@ -73,6 +73,13 @@ impl Identity {
         Fingerprint(hasher.finish())
     }
 
+    /// The fingerprint of one plugin's reading of a page. An error page is not the page that later takes its place.
+    pub fn of_reading(&self, page: Fingerprint, status: u16, plugin: &str) -> Fingerprint {
+        let mut hasher = SipHasher13::new_with_key(&self.key);
+        hasher.write(&[&page.0.to_le_bytes()[..], &[(status / 100) as u8], plugin.as_bytes()].concat());
+        Fingerprint(hasher.finish())
+    }
+
     fn hash_url(&self, url: &Url) -> SipHasher13 {
         let mut hasher = SipHasher13::new_with_key(&self.key);
         let written = &url[..Position::AfterQuery];

@@ -13,7 +13,8 @@ pub enum Health {
     Up {
         /// Different URLs in a row that got no whole response.
         silences: u32,
-        bad_gateways: u32,
+        /// Attempts in a row that got none, or a 502 or the like.
+        doubts: u32,
     },
     Down {
         since: Instant,
@@ -27,7 +28,7 @@ pub enum Health {
 
 impl Default for Health {
     fn default() -> Self {
-        Self::Up { silences: 0, bad_gateways: 0 }
+        Self::Up { silences: 0, doubts: 0 }
     }
 }
 
@@ -41,12 +42,9 @@ impl Health {
         !matches!(self, Self::Up { silences: 0, .. })
     }
 
-    /// True once in each streak of 502s and the like: time to see whether robots.txt fails too.
-    pub fn wants_a_witness(&self) -> bool {
-        matches!(self, Self::Up { bad_gateways: STREAK, .. })
-    }
-
     /// Notes an attempt on a server that has answered before. `first_attempt` keeps one bad URL from counting twice.
+    ///
+    /// Returns true once in each streak of failures that leaves the matter open: time to ask for something that used to work.
     pub fn observe(
         &mut self,
         signal: Signal,
@@ -54,19 +52,19 @@ impl Health {
         now: Instant,
         retry: &RetryPolicy,
         rng: &mut fastrand::Rng,
-    ) {
-        let silent = matches!(signal, Signal::Unreachable { .. } | Signal::Dropped { .. });
+    ) -> bool {
+        let silent = signal.is_silence();
         match self {
             Self::GivenUp => {}
             _ if signal == Signal::Hopeless => {}
-            Self::Up { silences, .. } if silent => {
-                *silences += u32::from(first_attempt);
+            Self::Up { silences, doubts } if silent => {
+                (*silences, *doubts) = (*silences + u32::from(first_attempt), *doubts + 1);
                 if *silences >= STREAK || matches!(signal, Signal::Unreachable { .. }) {
                     self.go_down(false, now, retry, rng);
                 }
             }
-            Self::Up { bad_gateways, .. } if signal.is_bad_gateway() => {
-                *self = Self::Up { silences: 0, bad_gateways: *bad_gateways + 1 };
+            Self::Up { doubts, .. } if signal.is_bad_gateway() => {
+                *self = Self::Up { silences: 0, doubts: *doubts + 1 };
             }
             Self::Down { since, probes, next_probe, behind_gateway }
                 if silent || (*behind_gateway && signal.is_bad_gateway()) =>
@@ -80,6 +78,7 @@ impl Health {
             }
             _ => *self = Self::default(),
         }
+        signal != Signal::Hopeless && matches!(self, Self::Up { doubts: STREAK, .. })
     }
 
     pub fn go_down(&mut self, behind_gateway: bool, now: Instant, retry: &RetryPolicy, rng: &mut fastrand::Rng) {

@@ -41,6 +41,11 @@ impl Signal {
         }
     }
 
+    /// Whether no whole response came.
+    pub fn is_silence(self) -> bool {
+        matches!(self, Self::Unreachable { .. } | Self::Dropped { .. })
+    }
+
     /// Whether the host seems overloaded.
     pub fn is_strain(self) -> bool {
         matches!(

@@ -55,6 +55,12 @@ impl Scope {
         }
     }
 
+    /// Whether the crawl can reach `domain` or any host under it.
+    pub fn touches(&self, domain: &str) -> bool {
+        let is_listed = matches!(&self.domains, Domains::Listed(domains) if domains.has_any_under(domain));
+        self.covers(domain) || is_listed || self.starting.covers(domain) || self.starting.has_any_under(domain)
+    }
+
     /// Brings the host that a seed redirects to into the default scope. Returns whether that changed anything.
     pub fn adopt(&self, host: &str) -> bool {
         let Domains::Starting { adopted } = &self.domains else { return false };

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::model::{
-    Backlog, Fingerprint, HostId, HostMemo, LeftOut, PageEntry, PluginTally, Record, Request, Source, Tally, Ticket,
+    Backlog, Fingerprint, HostId, HostMemo, LeftOut, PageEntry, Record, Request, Source, Tally, Ticket,
 };
 
 #[derive(Default)]
@@ -37,17 +37,29 @@ pub struct Outcome {
     pub page: Option<PageEntry>,
     /// For a failure: what `--retry-failed` queues.
     pub retry: Option<Request>,
-    /// The page that redirects ended on. If that has been seen, the findings are another request's to give.
+    /// The port that answered, unless only to say that the site is down.
+    pub answered_on: Option<u16>,
+    /// The page that redirects ended on, which need not be queued if a link to it turns up.
     pub landing: Option<Fingerprint>,
     pub findings: Findings,
 }
 
 #[derive(Default)]
 pub struct Findings {
-    pub records: Vec<Record>,
     pub requests: Vec<NewRequest>,
     pub left_out: LeftOut,
-    pub plugins: Vec<(String, PluginTally)>,
+    pub readings: Vec<Reading>,
+}
+
+/// What one plugin made of a page.
+pub struct Reading {
+    pub plugin: String,
+    /// Of the page and the plugin. Records are stored only the first time that it is seen, so neither a second route to
+    /// the page nor a retry after another plugin failed repeats them.
+    pub fingerprint: Fingerprint,
+    pub records: Vec<Record>,
+    /// Set if the plugin failed.
+    pub failure: Option<String>,
 }
 
 #[derive(Default)]
@@ -65,9 +77,9 @@ pub struct Receipt {
 impl Outcome {
     /// About how much memory it holds.
     pub fn weight(&self) -> usize {
-        let Findings { records, requests, .. } = &self.findings;
+        let Findings { readings, requests, .. } = &self.findings;
+        let records = readings.iter().flat_map(|reading| &reading.records);
         let request = |new: &NewRequest| 256 + new.request.url.len() + new.request.method_and_body().1.len();
-        512 + records.iter().map(|record| record.json.len()).sum::<usize>()
-            + requests.iter().map(request).sum::<usize>()
+        512 + records.map(|record| record.json.len()).sum::<usize>() + requests.iter().map(request).sum::<usize>()
     }
 }

@@ -9,7 +9,7 @@ pub mod local;
 use std::time::Duration;
 
 use anyhow::Result;
-pub use batch::{Batch, Findings, NewRequest, Outcome, Receipt};
+pub use batch::{Batch, Findings, NewRequest, Outcome, Reading, Receipt};
 use bincode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
@@ -18,7 +18,7 @@ use crate::model::{Backlog, HostId, Lease, Priority, Queued, Record, SiteTally, 
 /// Which run to open.
 #[derive(Clone, Copy, Debug)]
 pub enum Opening {
-    /// The unfinished run, unless it began longer ago than this. Otherwise the next.
+    /// The unfinished run, unless it began longer ago than this or from other `--seed` flags. Otherwise the next.
     Resume {
         within: Option<Duration>,
     },
@@ -41,6 +41,8 @@ pub enum Ending {
 pub struct Run {
     pub number: u32,
     pub fingerprint_key: [u8; 16],
+    /// The `--seed` flags that it was started with.
+    pub seed_flags: Vec<String>,
     pub started_at: Timestamp,
     pub finished: Option<(Timestamp, Ending)>,
     pub tally: Tally,

@@ -11,10 +11,15 @@
 /// assert_eq!(parse_number("1,204 reviews"), Some(1204.0));
 /// ```
 pub fn parse_number(text: &str) -> Option<f64> {
+    let text = &with_ascii_digits(text);
     let numeral = numerals(text).next()?;
     let magnitude = value(numeral.digits, LonePoint::Decimal)?;
     // A hyphen that joins a word to a number, as in "A-4", is no minus sign.
-    let negative = numeral.before.strip_suffix(['-', '−']).is_some_and(|rest| !rest.ends_with(char::is_alphanumeric));
+    let negative = numeral
+        .before
+        .trim_end_matches(is_currency_symbol)
+        .strip_suffix(['-', '−'])
+        .is_some_and(|rest| !rest.ends_with(char::is_alphanumeric));
     Some(if negative { -magnitude } else { magnitude })
 }
 
@@ -29,9 +34,26 @@ pub fn parse_number(text: &str) -> Option<f64> {
 /// assert_eq!(parse_price("Call us"), None);
 /// ```
 pub fn parse_price(text: &str) -> Option<f64> {
+    let text = &with_ascii_digits(text);
     let amounts = || numerals(text).filter(|numeral| !numeral.after.trim_start().starts_with('%'));
     let amount = amounts().find(Numeral::has_currency).or_else(|| amounts().next())?;
-    value(amount.digits, LonePoint::MayGroup)
+    let whole = value(amount.digits, LonePoint::MayGroup)?;
+    // "19€99" is how prices are written in France.
+    let cents = amount.after.strip_prefix(is_currency_symbol).and_then(|rest| numerals(rest).next());
+    match cents.filter(|cents| cents.before.is_empty() && cents.digits.len() == 2 && whole.fract() == 0.0) {
+        Some(cents) => format!("{whole}.{}", cents.digits).parse().ok(),
+        None => Some(whole),
+    }
+}
+
+fn is_currency_symbol(c: char) -> bool {
+    matches!(c, '$' | '¢'..='¥' | '฿' | '\u{20a0}'..='\u{20c0}' | '＄' | '￠' | '￡' | '￥')
+}
+
+/// East Asian pages write digits and separators in full width.
+fn with_ascii_digits(text: &str) -> String {
+    let narrow = |c| if ('，'..='９').contains(&c) { char::from((u32::from(c) - 0xfee0) as u8) } else { c };
+    text.chars().map(narrow).collect()
 }
 
 /// A run of digits and separators, and the text around it.
@@ -50,14 +72,18 @@ const CURRENCY_WORDS: &[&str] = &[
 
 impl Numeral<'_> {
     fn has_currency(&self) -> bool {
-        let is_symbol = |c| matches!(c, '$' | '¢'..='¥' | '฿' | '\u{20a0}'..='\u{20c0}' | '＄' | '￠' | '￡' | '￥');
         let before = self.before.trim_end().trim_end_matches('.');
         let after = self.after.trim_start();
         let words =
             [before.rsplit(|c: char| !c.is_alphabetic()).next(), after.split(|c: char| !c.is_alphabetic()).next()];
         // In "2 $5.00" the symbol belongs to the second amount.
-        let symbol_after = after.strip_prefix(is_symbol).is_some_and(|rest| !rest.starts_with(char::is_numeric));
-        before.ends_with(is_symbol) || symbol_after || words.iter().flatten().any(|word| CURRENCY_WORDS.contains(word))
+        let touches_symbol = self.after.starts_with(is_currency_symbol);
+        let symbol_after =
+            after.strip_prefix(is_currency_symbol).is_some_and(|rest| !rest.starts_with(char::is_numeric));
+        before.ends_with(is_currency_symbol)
+            || touches_symbol
+            || symbol_after
+            || words.iter().flatten().any(|word| CURRENCY_WORDS.contains(word))
     }
 }
 
@@ -134,6 +160,8 @@ mod tests {
             ("Pack of 2 $5.00", 5.0),
             ("3 left, 12 EUR", 12.0),
             ("$10.00 120 sold", 10.0),
+            ("19€99", 19.99),
+            ("１，９８０円", 1980.0),
             ("$0.00", 0.0),
         ] {
             assert_eq!(parse_price(text), Some(price), "{text}");
@@ -152,6 +180,7 @@ mod tests {
         for (text, number) in [
             ("-0.5", -0.5),
             ("−3 °C", -3.0),
+            ("-$5.00", -5.0),
             ("A-4", 4.0),
             ("3.142", 3142.0 / 1000.0),
             ("4,5 Sterne", 4.5),

@@ -16,12 +16,7 @@ fn extract(page: &Page, out: &Output) -> Result<()> {
     if !page.media_type().contains("html") {
         return Ok(());
     }
-    let identity = schema::PageIdentity::of(page)?;
-    let sources = [
-        schema::main_product(&json_ld::read(page)?, &identity, page),
-        schema::main_product(&microdata::read(page)?, &identity, page),
-    ];
-    let markup = sources.into_iter().flatten().reduce(Product::or);
+    let markup = schema::main_product(&[json_ld::read(page)?, microdata::read(page)?], page)?;
     let tags = open_graph::read(page, markup.is_some())?;
     let Some(mut product) = markup.into_iter().chain(tags).reduce(Product::or) else { return Ok(()) };
     product.image = product.image.and_then(|link| page.resolve(&link));

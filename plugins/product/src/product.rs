@@ -15,6 +15,15 @@ pub struct Product {
 }
 
 impl Product {
+    /// By SKU if both have one, and otherwise by name. One with no name is a fragment of whichever came before it.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        match ((&self.sku, &other.sku), (&self.name, &other.name)) {
+            ((Some(ours), Some(theirs)), _) => ours == theirs,
+            (_, (Some(ours), Some(theirs))) => ours.to_lowercase() == theirs.to_lowercase(),
+            _ => true,
+        }
+    }
+
     /// Fills the gaps from a less trusted source. A currency stays with the price that it was given for.
     pub fn or(self, other: Self) -> Self {
         let (price, currency) = match (self.price, other.price) {

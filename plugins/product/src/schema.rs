@@ -8,43 +8,70 @@ use serde_json::Value;
 use crate::entities;
 use crate::product::{self, Product};
 
-/// What a page says of itself, to tell its own product from the others on it.
-pub struct PageIdentity {
-    url: String,
-    heading: String,
+/// A page with more is a listing.
+const MAX_CANDIDATES: usize = 200;
+
+/// A product that the markup describes, and the page that it says the product is on.
+struct Candidate {
+    product: Product,
+    url: Option<String>,
 }
 
-impl PageIdentity {
-    pub fn of(page: &Page) -> Result<Self> {
-        Ok(Self { url: page.url(), heading: page.text_of("h1")?.to_lowercase() })
+/// `sources` are the items of each kind of markup, the most trusted first.
+pub fn main_product(sources: &[Vec<Value>], page: &Page) -> Result<Option<Product>> {
+    let (here, heading, title) =
+        (page.url(), page.text_of("h1")?.to_lowercase(), page.text_of("title")?.to_lowercase());
+    // Review widgets and second kinds of markup describe the same product again.
+    let mut candidates: Vec<Candidate> = Vec::new();
+    for found in sources.iter().flat_map(|items| candidates_in(items, page)).take(MAX_CANDIDATES) {
+        match candidates.iter_mut().find(|known| known.product.is_same_as(&found.product)) {
+            Some(known) => {
+                known.product = std::mem::take(&mut known.product).or(found.product);
+                known.url = known.url.take().or(found.url);
+            }
+            None => candidates.push(found),
+        }
     }
+
+    let is_alone = candidates.len() == 1;
+    let evidence = |Candidate { product, url }: &Candidate| {
+        let name = product.name.as_deref().unwrap_or_default().to_lowercase();
+        let resembles =
+            |text: &str| !name.is_empty() && !text.is_empty() && (text.contains(&name) || name.contains(text));
+        let is_here = url.as_deref().map(|url| path_of(url) == path_of(&here));
+        let is_named = resembles(&heading) || (is_here != Some(false) && !name.is_empty() && title.contains(&name));
+        let is_main = is_here == Some(true) || is_named || (is_alone && (is_here.is_none() || heading.is_empty()));
+        is_main.then_some((is_here != Some(false), product.price.is_some(), is_here == Some(true), name == heading))
+    };
+    // Of equals the last wins, so they are taken from the least trusted.
+    let best = candidates
+        .into_iter()
+        .rev()
+        .filter_map(|candidate| Some((evidence(&candidate)?, candidate.product)))
+        .max_by_key(|(rank, _)| *rank);
+    Ok(best.map(|(_, product)| product))
 }
 
-pub fn main_product(items: &[Value], identity: &PageIdentity, page: &Page) -> Option<Product> {
-    let mut graph = Graph::default();
+fn candidates_in(items: &[Value], page: &Page) -> Vec<Candidate> {
+    let mut graph = Graph { by_id: HashMap::new(), page };
     items.iter().for_each(|item| graph.index(item));
     let mut nodes = Vec::new();
     items.iter().for_each(|item| graph.collect_products(item, 0, &mut nodes));
+    nodes
+        .iter()
+        .take(MAX_CANDIDATES)
+        .map(|node| Candidate { product: graph.product(node), url: graph.url(node) })
+        .collect()
+}
 
-    let is_here = |node: &Value| {
-        let url = graph.text(node, &["url"]).and_then(|url| page.resolve(&url));
-        url.is_some_and(|url| url.split('#').next() == Some(&identity.url))
-    };
-    let products: Vec<(Product, bool)> = nodes.iter().map(|node| (graph.product(node), is_here(node))).collect();
-    // Reviews and offers are often marked up as further products of the same name.
-    let mut names = products.iter().filter_map(|(product, _)| product.name.as_ref());
-    let first_name = names.next();
-    if names.all(|name| Some(name) == first_name) {
-        return products.into_iter().map(|(product, _)| product).reduce(Product::or);
-    }
-    let is_heading =
-        |product: &Product| product.name.as_ref().is_some_and(|name| name.to_lowercase() == identity.heading);
-    products.into_iter().filter(|(product, here)| *here || is_heading(product)).map(|(product, _)| product).next()
+/// Markup often gives a page's URL with another scheme, host or query.
+fn path_of(url: &str) -> &str {
+    url.split(['?', '#']).next().and_then(|url| url.splitn(4, '/').nth(3)).unwrap_or_default().trim_end_matches('/')
 }
 
 /// The items of one page, with those that have an `@id` found by it.
-#[derive(Default)]
 struct Graph<'a> {
+    page: &'a Page,
     by_id: HashMap<&'a str, &'a Value>,
 }
 
@@ -93,6 +120,10 @@ impl<'a> Graph<'a> {
         self.values(node, name).find_map(|value| scalar(value).or_else(|| self.text(value, inner)))
     }
 
+    fn url(&self, node: &'a Value) -> Option<String> {
+        self.page.resolve(&self.text(node, &["url"])?)
+    }
+
     fn product(&self, node: &'a Value) -> Product {
         let own = self.without_variants(node);
         match self.values(node, "hasVariant").next() {
@@ -109,13 +140,18 @@ impl<'a> Graph<'a> {
             ..self.codes(node)
         };
         let outer = self.values(node, "offers");
-        let offers: Vec<Product> = outer
-            .flat_map(|offer| [offer].into_iter().chain(self.values(offer, "offers")))
-            .map(|offer| self.offer(offer))
-            .collect();
-        let chosen = offers.iter().position(|offer| offer.price.is_some()).unwrap_or(0);
+        let mut offers: Vec<&Value> =
+            outer.flat_map(|offer| [offer].into_iter().chain(self.values(offer, "offers"))).collect();
+        // Each variant may have an offer and a URL of its own.
+        let here = Some(self.page.url());
+        offers.sort_by_cached_key(|offer| (self.offer(offer).price.is_none(), self.url(offer) != here));
+        let mut chosen = offers.first().map(|offer| self.offer(offer)).unwrap_or_default();
+        let inner = offers.first().into_iter().flat_map(|offer| self.values(offer, "offers"));
+        chosen.availability = chosen
+            .availability
+            .or_else(|| inner.filter_map(|offer| self.offer(offer).availability).min_by_key(|word| *word != "InStock"));
         // Some shops put the offer's properties on the product itself.
-        product.or(offers.into_iter().nth(chosen).unwrap_or_default()).or(self.offer(node))
+        product.or(chosen).or(self.offer(node))
     }
 
     fn codes(&self, node: &'a Value) -> Product {

@@ -1,5 +1,6 @@
 //! `builtin:select`: records made of the fields that the config names with CSS selectors.
 
+mod price;
 mod rules;
 
 use rules::{Field, Rules, ValueType};
@@ -47,6 +48,7 @@ fn read_field(field: &Field, page: &Page, row: Option<&Element>) -> Result<Value
 fn read_value(field: &Field, page: &Page, element: &Element) -> Option<Value> {
     let text = match (&field.attr, field.value_type) {
         (Some(name), _) => element.attr(name)?.trim().to_owned(),
+        (None, ValueType::Price) => return price::of(element).map(Value::from),
         (None, ValueType::Html) => element.html(),
         (None, ValueType::Url) => {
             element.attr("href").or_else(|| element.attr("src")).unwrap_or_else(|| element.text())
@@ -58,7 +60,10 @@ fn read_value(field: &Field, page: &Page, element: &Element) -> Option<Value> {
         ValueType::Number => parse_number(&text).map(number),
         ValueType::Price => parse_price(&text).map(Value::from),
         ValueType::Url if text.is_empty() => None,
-        ValueType::Url => page.resolve(&text).map(Value::from),
+        ValueType::Url => page
+            .resolve(&text)
+            .filter(|url| !url.starts_with("javascript:") && !url.starts_with("data:"))
+            .map(Value::from),
     }
 }
 

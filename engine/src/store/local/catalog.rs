@@ -8,7 +8,7 @@ use bincode::{Decode, Encode};
 
 use super::folder::{Checkpoint, Folder};
 use super::log;
-use crate::model::HostMemo;
+use crate::model::{HostMemo, Timestamp};
 use crate::store::Delivery;
 use crate::{console, disk};
 
@@ -111,8 +111,15 @@ impl Catalog {
         self.put(HOST, host.as_bytes(), memo)
     }
 
-    pub fn clear_memos(&self) -> Result<()> {
-        let clear = || self.db.scan_prefix(HOST).keys().try_for_each(|key| self.db.remove(key?).map(drop));
-        clear().with_context(|| self.failed("write"))
+    /// A new run starts at the configured rates, but a host that has asked for a pause still gets it.
+    pub fn keep_only_pauses(&self, now: Timestamp) -> Result<()> {
+        for entry in self.db.scan_prefix(HOST) {
+            let (key, value) = entry.with_context(|| self.failed("read"))?;
+            match log::from_bytes::<HostMemo>(&value)? {
+                memo if memo.paused_until > now => self.put(&key, &[], &HostMemo { slowed_to: None, ..memo })?,
+                _ => drop(self.db.remove(key).with_context(|| self.failed("write"))?),
+            }
+        }
+        Ok(())
     }
 }

@@ -5,7 +5,7 @@ use bincode::{Decode, Encode};
 use super::log::{FrameDraft, Section};
 use super::queue::{self, Entry, Index};
 use crate::model::{Fingerprint, PageEntry, Request, SiteTally, Tally};
-use crate::store::{Batch, Findings, NewRequest, Outcome};
+use crate::store::{Batch, NewRequest, Outcome, Reading};
 
 /// An entry of the pages section.
 #[derive(Encode, Decode)]
@@ -64,32 +64,39 @@ impl Draft {
         }
     }
 
-    fn finish(&mut self, mut outcome: Outcome, index: &mut Index) {
-        match outcome.landing {
-            Some(landing) if index.claim(landing) => self.frame.push(Section::Queue, &Entry::Landed(landing)),
-            Some(_) => {
-                (outcome.findings, outcome.retry) = (Findings::default(), None);
-                if let Some(page) = &mut outcome.page {
-                    (page.error, page.detail) = (None, None);
-                }
-            }
-            None => {}
-        }
-        let Outcome { host, ticket, source, charged, page, retry, findings, .. } = outcome;
+    fn finish(&mut self, outcome: Outcome, index: &mut Index) {
+        let Outcome { host, ticket, source, charged, page, retry, answered_on, landing, findings } = outcome;
+        landing.into_iter().for_each(|landing| _ = self.claim(landing, index));
         findings.requests.iter().for_each(|request| self.queue(request, index));
-        findings.records.iter().for_each(|record| self.frame.push(Section::Records, record));
+        let records = findings.readings.into_iter().map(|reading| self.keep(reading, index)).sum();
 
         let tally = &mut self.change.added;
-        let mut counts =
-            SiteTally { records: findings.records.len() as u64, begun: charged.into(), ..SiteTally::default() };
+        let mut counts = SiteTally { records, begun: charged.into(), ..SiteTally::default() };
         tally.dequeued += 1;
-        tally.records += counts.records;
         tally.left_out.add(&findings.left_out);
-        findings.plugins.iter().for_each(|(name, change)| tally.count_plugin(name, change));
         if let Some(entry) = page {
             tally.count_page(&entry, source, &mut counts);
             self.frame.push(Section::Pages, &LoggedPage { entry, retry });
         }
-        self.frame.push(Section::Queue, &Entry::Done { host, ticket, counts });
+        self.frame.push(Section::Queue, &Entry::Done { host, ticket, counts, answered_on });
+    }
+
+    /// Returns how many records were kept.
+    fn keep(&mut self, reading: Reading, index: &mut Index) -> u64 {
+        if !reading.records.is_empty() && !self.claim(reading.fingerprint, index) {
+            return 0;
+        }
+        reading.records.iter().for_each(|record| self.frame.push(Section::Records, record));
+        self.change.added.count_reading(reading.plugin, &reading.records, reading.failure);
+        reading.records.len() as u64
+    }
+
+    /// Returns whether the fingerprint is new.
+    fn claim(&mut self, fingerprint: Fingerprint, index: &mut Index) -> bool {
+        let is_new = index.claim(fingerprint);
+        if is_new {
+            self.frame.push(Section::Queue, &Entry::Seen(fingerprint));
+        }
+        is_new
     }
 }

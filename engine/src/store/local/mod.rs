@@ -67,11 +67,11 @@ fn offset(cursor: &Cursor) -> u64 {
 }
 
 impl LocalStore {
-    pub fn open(path: &Path, opening: Opening) -> Result<(Self, Opened)> {
+    pub fn open(path: &Path, opening: Opening, seed_flags: &[String]) -> Result<(Self, Opened)> {
         let folder = Folder::at(path)?;
         let folder_lock = folder.lock()?;
         let catalog = Catalog::open(&folder)?;
-        let (mut state, resumed) = recovery::choose(&folder, &catalog, opening)?;
+        let (mut state, resumed) = recovery::choose(&folder, &catalog, opening, seed_flags)?;
         let (index, log) = recovery::replay(&folder, &catalog, &mut state)?;
         let number = state.run.number;
         let cookies = disk::if_present(fs::read(folder.cookies(number))).context("cannot read the saved cookies")?;
@@ -179,7 +179,7 @@ impl Store for LocalStore {
         let lease = |id| {
             let host = index.host(id)?;
             let (name, memo) = (host.name.to_string(), self.0.catalog.memo(&host.name)?);
-            Ok(Lease { id, name, backlog: host.backlog(), has_answered: host.counts.fetched > 0, memo })
+            Ok(Lease { id, name, backlog: host.backlog(), answered_on: host.answered_on.clone(), memo })
         };
         ids.into_iter().map(lease).collect()
     }

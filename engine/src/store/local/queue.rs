@@ -29,8 +29,10 @@ pub enum Entry<'a> {
         host: HostId,
         ticket: Ticket,
         counts: SiteTally,
+        answered_on: Option<u16>,
     },
-    Landed(Fingerprint),
+    /// A fingerprint of something other than a queued request.
+    Seen(Fingerprint),
     Adopted(&'a str),
     /// Every earlier failure has been queued again, and its page log entry no longer stands.
     Reopened,
@@ -89,6 +91,7 @@ pub struct Index {
 pub struct HostQueue {
     pub name: Arc<str>,
     pub counts: SiteTally,
+    pub answered_on: Vec<u16>,
     waiting: BinaryHeap<Reverse<Place>>,
     standing: Standing,
 }
@@ -150,6 +153,7 @@ impl Index {
         self.hosts.push(HostQueue {
             name,
             counts: SiteTally::default(),
+            answered_on: Vec::new(),
             waiting: BinaryHeap::new(),
             standing: Standing::Unlisted,
         });
@@ -170,8 +174,12 @@ impl Index {
                 self.host(host)?.waiting.push(Reverse(Place::new(priority, ticket)));
                 self.list(host)?;
             }
-            Entry::Done { host, counts, .. } => self.host(host)?.counts.add(&counts),
-            Entry::Landed(fingerprint) => _ = self.seen.insert(fingerprint),
+            Entry::Done { host, counts, answered_on, .. } => {
+                let host = self.host(host)?;
+                host.counts.add(&counts);
+                host.answered_on.extend(answered_on.filter(|port| !host.answered_on.contains(port)));
+            }
+            Entry::Seen(fingerprint) => _ = self.seen.insert(fingerprint),
             Entry::Adopted(host) => self.adopted.push(host.to_owned()),
             Entry::Reopened => self.hosts.iter_mut().for_each(|host| host.counts.failed = 0),
         }

@@ -16,7 +16,12 @@ use crate::store::{Opening, Run};
 use crate::{console, disk};
 
 /// Returns the run, and whether it existed before.
-pub fn choose(folder: &Folder, catalog: &Catalog, opening: Opening) -> Result<(Checkpoint, bool)> {
+pub fn choose(
+    folder: &Folder,
+    catalog: &Catalog,
+    opening: Opening,
+    seed_flags: &[String],
+) -> Result<(Checkpoint, bool)> {
     let mut latest = catalog.latest_run()?;
     // Only a lost catalog is behind the manifests.
     if let Some(number) =
@@ -28,11 +33,22 @@ pub fn choose(folder: &Folder, catalog: &Catalog, opening: Opening) -> Result<(C
         if matches!(opening, Opening::RetryFailed) {
             bail!("there is no run in {} whose failures could be retried", folder.path().display());
         }
-        return Ok((begin(folder, catalog, 1)?, false));
+        return Ok((begin(folder, catalog, 1, seed_flags)?, false));
     };
     let Run { number, started_at, finished, .. } = latest.run;
     let age = Timestamp::now().since(started_at);
+    // The queue is held to the scope that the seeds give, so going on from other seeds would empty it.
+    let its_seeds = (latest.run.seed_flags != seed_flags).then(|| match &latest.run.seed_flags[..] {
+        [] => "the config's seeds".to_owned(),
+        flags => format!("--seed {}", flags.join(" --seed ")),
+    });
     match opening {
+        Opening::RetryFailed if let Some(seeds) = its_seeds => {
+            bail!("run {number} began from {seeds}, and must be retried from the same")
+        }
+        Opening::Resume { .. } if let (None, Some(seeds)) = (finished, its_seeds) => {
+            console::note(format_args!("Run {number} is unfinished, but began from {seeds}. It is left as it is."));
+        }
         Opening::Resume { within: Some(limit) } if finished.is_none() && age > limit => console::note(format_args!(
             "Run {number} is unfinished, but began {} ago, which is past `resume_within`. It is left as it is.",
             console::duration(age)
@@ -48,18 +64,25 @@ pub fn choose(folder: &Folder, catalog: &Catalog, opening: Opening) -> Result<(C
     if folder.run(number).exists() {
         folder.write_manifest(&latest)?;
     }
-    Ok((begin(folder, catalog, number + 1)?, false))
+    Ok((begin(folder, catalog, number + 1, seed_flags)?, false))
 }
 
-fn begin(folder: &Folder, catalog: &Catalog, mut number: u32) -> Result<Checkpoint> {
+fn begin(folder: &Folder, catalog: &Catalog, mut number: u32, seed_flags: &[String]) -> Result<Checkpoint> {
     while folder.log(number).metadata().is_ok_and(|log| log.len() > 0) {
         number += 1;
     }
-    catalog.clear_memos()?;
+    catalog.keep_only_pauses(Timestamp::now())?;
     // `RandomState` is keyed from the operating system's random source.
     let random = RandomState::new();
     let fingerprint_key = (u128::from(random.hash_one(0)) << 64 | u128::from(random.hash_one(1))).to_le_bytes();
-    let run = Run { number, fingerprint_key, started_at: Timestamp::now(), finished: None, tally: Tally::default() };
+    let run = Run {
+        number,
+        fingerprint_key,
+        seed_flags: seed_flags.to_vec(),
+        started_at: Timestamp::now(),
+        finished: None,
+        tally: Tally::default(),
+    };
     Ok(Checkpoint { run, log_length: 0 })
 }
 

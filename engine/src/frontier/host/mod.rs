@@ -1,25 +1,24 @@
-//! One host: what it may do next, and what each attempt's ending changes.
+//! One host, and what it may do next.
+
+mod replies;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+pub use replies::Reply;
 use url::Url;
 
 use super::budget::Allowance;
-use super::job::{Attempts, Job, RobotsJob, RobotsReply};
+use super::job::{Attempts, Job, RobotsJob};
 use super::origin::{Origin, Permission};
 use super::{Shared, Step};
 use crate::config::Site;
 use crate::console;
 use crate::model::{Backlog, Cause, Failure, HostId, Lease, Priority, Ticket};
+use crate::policy::domain::host_of;
 use crate::policy::outage::{Health, PATIENCE};
 use crate::policy::rate::Bucket;
-use crate::policy::retry::Signal;
-use crate::policy::robots::Robots;
-
-/// RFC 9309: past five redirects, robots.txt counts as absent.
-const MAX_ROBOTS_REDIRECTS: u8 = 5;
 
 pub struct Host {
     id: HostId,
@@ -29,23 +28,26 @@ pub struct Host {
     /// Taken from the store and not yet tried, best priority first.
     fresh: VecDeque<Box<Job>>,
     retries: BTreeMap<(Instant, Ticket), Box<Job>>,
-    /// Nothing else starts while robots.txt is being asked for.
-    robots: RobotsProgress,
+    errand: Errand,
     in_flight: u32,
     /// The depth of each page that has started and whose links are not yet committed.
     unsettled: Vec<u32>,
     origins: Vec<Origin>,
-    /// It answered before this process took it on, at an origin that is not known.
-    answered_earlier: bool,
+    /// The ports on which it answered before this process took it on.
+    answered_on: Vec<u16>,
+    /// The last page that it served.
+    good_page: Option<Url>,
     pub bucket: Bucket,
     pub paused_until: Instant,
     pub health: Health,
     last_failure: Option<Failure>,
 }
 
-enum RobotsProgress {
-    Settled,
-    Waiting(Instant, Box<RobotsJob>),
+/// A question about the host itself. No page starts until it is answered.
+enum Errand {
+    None,
+    Robots(Instant, Box<RobotsJob>),
+    Witness(Url),
     InFlight,
 }
 
@@ -77,11 +79,12 @@ impl Host {
             backlog: lease.backlog,
             fresh: VecDeque::new(),
             retries: BTreeMap::new(),
-            robots: RobotsProgress::Settled,
+            errand: Errand::None,
             in_flight: 0,
             unsettled: Vec::new(),
             origins: Vec::new(),
-            answered_earlier: lease.has_answered,
+            answered_on: lease.answered_on,
+            good_page: None,
             bucket,
             paused_until: now + pause,
             health: Health::default(),
@@ -99,8 +102,10 @@ impl Host {
         (page_adds_requests && self.untried() < self.site.host_concurrency.into()) || self.awaits_shallower_pages()
     }
 
+    /// Whether nothing can start but a retry.
     pub fn awaits_retries(&self) -> bool {
-        !self.retries.is_empty() || matches!(self.robots, RobotsProgress::Waiting(..))
+        (self.untried() == 0 && !self.retries.is_empty())
+            || matches!(&self.errand, Errand::Robots(_, job) if job.attempts.last_failure.is_some())
     }
 
     pub fn supply(&mut self, jobs: Vec<Job>, backlog: Backlog) {
@@ -118,8 +123,8 @@ impl Host {
     }
 
     pub fn poll(&mut self, shared: &mut Shared, now: Instant) -> Poll {
-        if !matches!(self.robots, RobotsProgress::Settled) {
-            return self.poll_robots(shared, now);
+        if !matches!(self.errand, Errand::None) {
+            return self.poll_errand(shared, now);
         }
         let site = Arc::clone(&self.site);
         let allowance = shared.budgets.allowance(&site.page_limits);
@@ -150,19 +155,25 @@ impl Host {
     /// With `max_depth`, a page waits for shallower ones, so that each link is first seen at its least depth.
     fn awaits_shallower_pages(&self) -> bool {
         let (Some(max), Some(job)) = (self.site.filters.max_depth, self.fresh.front()) else { return false };
-        job.request.depth < max && self.unsettled.iter().any(|&depth| depth < job.request.depth)
+        // Only a page that has not been tried can show whether a host is really down.
+        job.request.depth < max
+            && !self.health.is_down()
+            && self.unsettled.iter().any(|&depth| depth < job.request.depth)
     }
 
     fn poll_line(&mut self, line: Line, shared: &mut Shared, now: Instant) -> Poll {
         let Some(mut job) = self.pop(line) else { return Poll::Blocked };
         let origin = self.origin_of(&job.1.url);
-        let permission = match self.reason_to_give_up(&job.1.attempts, now) {
+        let permission = match self.reason_to_give_up(&job.1.attempts, shared, now) {
             Some(failure) => Permission::Denied(failure, 0),
             None if shared.reads_robots => self.origins[origin].permission(&job.1.url, now),
             None => Permission::Granted,
         };
         match permission {
             Permission::Denied(failure, attempts) => {
+                if job.1.attempts.count > 0 {
+                    self.settle(job.1.request.depth);
+                }
                 job.1.attempts.count = job.1.attempts.count.max(attempts);
                 Poll::Step(Step::Refuse(job.1, failure))
             }
@@ -178,9 +189,9 @@ impl Host {
                     origin,
                     redirects: 0,
                 };
-                self.robots = RobotsProgress::Waiting(now, Box::new(robots));
+                self.errand = Errand::Robots(now, Box::new(robots));
                 self.put_back(job);
-                self.poll_robots(shared, now)
+                self.poll_errand(shared, now)
             }
             Permission::Granted => match self.start(now, shared, now) {
                 Ok(()) => Poll::Step(Step::Visit(self.begin(job.1, shared, now))),
@@ -207,31 +218,42 @@ impl Host {
         }
     }
 
-    fn reason_to_give_up(&self, attempts: &Attempts, now: Instant) -> Option<Failure> {
+    fn reason_to_give_up(&self, attempts: &Attempts, shared: &Shared, now: Instant) -> Option<Failure> {
         if matches!(self.health, Health::GivenUp) {
             let last = self.last_failure.as_ref()?;
             let detail = format!("{} was down for {}: {}", self.name, console::duration(PATIENCE), last.detail);
             return Some(Failure::new(last.cause, detail));
         }
+        let pause = self.paused_until.saturating_duration_since(now);
+        if attempts.count == 0 && shared.retry.give_up_after.is_some_and(|limit| pause > limit) {
+            let detail = format_args!("{} asked for a pause that is longer than `give_up_after`", self.name);
+            return Some(Failure::new(Cause::Timeout, detail));
+        }
         attempts.last_failure.clone().filter(|_| attempts.deadline.is_some_and(|deadline| now >= deadline))
     }
 
-    fn poll_robots(&mut self, shared: &mut Shared, now: Instant) -> Poll {
-        match std::mem::replace(&mut self.robots, RobotsProgress::InFlight) {
-            RobotsProgress::Waiting(at, mut job) => match self.start(at, shared, now) {
-                Ok(()) => {
-                    job.attempts.begin(now, shared.retry.give_up_after);
-                    Poll::Step(Step::Robots(job))
-                }
-                Err(poll) => {
-                    self.robots = RobotsProgress::Waiting(at, job);
-                    poll
-                }
-            },
-            other => {
-                self.robots = other;
-                Poll::Blocked
+    fn poll_errand(&mut self, shared: &mut Shared, now: Instant) -> Poll {
+        let (at, elsewhere) = match &self.errand {
+            Errand::Robots(at, job) => {
+                (*at, Some(host_of(&job.url)).filter(|&host| host != self.name).map(str::to_owned))
             }
+            Errand::Witness(_) => (now, None),
+            Errand::None | Errand::InFlight => return Poll::Blocked,
+        };
+        let at = elsewhere.as_ref().map_or(at, |host| at.max(shared.robots_hop_bucket(host, now).ready_at()));
+        if let Err(poll) = self.start(at, shared, now) {
+            return poll;
+        }
+        if let Some(host) = elsewhere {
+            shared.robots_hop_bucket(&host, now).take(now);
+        }
+        match std::mem::replace(&mut self.errand, Errand::InFlight) {
+            Errand::Robots(_, mut job) => {
+                job.attempts.begin(now, shared.retry.give_up_after);
+                Poll::Step(Step::Robots(job))
+            }
+            Errand::Witness(url) => Poll::Step(Step::Witness(self.id, url)),
+            Errand::None | Errand::InFlight => Poll::Blocked,
         }
     }
 
@@ -257,162 +279,25 @@ impl Host {
     }
 
     fn begin(&mut self, mut job: Box<Job>, shared: &mut Shared, now: Instant) -> Box<Job> {
-        if job.attempts.count == 0 && job.request.needs_budget() {
-            shared.budgets.spend(&self.site.page_limits);
-            job.charged = true;
+        if job.attempts.count == 0 {
+            job.charged = job.request.needs_budget();
+            if job.charged {
+                shared.budgets.spend(&self.site.page_limits);
+            }
+            self.unsettled.push(job.request.depth);
         }
         job.attempts.begin(now, shared.retry.give_up_after);
-        self.unsettled.push(job.request.depth);
         job
+    }
+
+    fn answered_earlier_at(&self, url: &Url) -> bool {
+        url.port_or_known_default().is_some_and(|port| self.answered_on.contains(&port))
     }
 
     fn origin_of(&mut self, url: &Url) -> usize {
         self.origins.iter().position(|origin| origin.serves(url)).unwrap_or_else(|| {
-            self.origins.push(Origin::of(url));
+            self.origins.push(Origin::of(url, self.answered_earlier_at(url)));
             self.origins.len() - 1
         })
-    }
-
-    /// Returns the job if this was its last attempt.
-    pub fn visited(
-        &mut self,
-        mut job: Box<Job>,
-        signal: Signal,
-        failure: Option<&Failure>,
-        shared: &mut Shared,
-        now: Instant,
-    ) -> Option<Box<Job>> {
-        let origin = self.origin_of(&job.url);
-        self.observe(origin, signal, failure, job.attempts.count == 1, shared, now);
-        if self.health.wants_a_witness() && signal.is_bad_gateway() {
-            self.origins[origin].expire();
-        }
-        let Some(at) = self.next_attempt(origin, &mut job.attempts, signal, failure, shared, now) else {
-            return Some(job);
-        };
-        self.settle(job.request.depth);
-        self.put_back((Some(at), job));
-        None
-    }
-
-    pub fn robots_replied(
-        &mut self,
-        mut job: Box<RobotsJob>,
-        signal: Signal,
-        reply: RobotsReply,
-        shared: &mut Shared,
-        now: Instant,
-    ) {
-        self.robots = RobotsProgress::Settled;
-        let is_refresh = self.origins[job.origin].rules().is_some();
-        let failure = if let RobotsReply::Failed(failure) = &reply { Some(failure) } else { None };
-        if is_refresh || job.redirects > 0 {
-            // Pages judge the host's health. A refresh is a witness to it, and a hop may be to another host.
-            self.note_response(signal, shared, now);
-        } else {
-            self.observe(job.origin, signal, failure, false, shared, now);
-        }
-        match reply {
-            RobotsReply::Redirect(url) if job.redirects < MAX_ROBOTS_REDIRECTS => {
-                (job.url, job.redirects) = (url, job.redirects + 1);
-                self.robots = RobotsProgress::Waiting(now, job);
-            }
-            RobotsReply::Redirect(_) => self.learn(job.origin, Robots::default(), now),
-            RobotsReply::Rules(rules) => self.learn(job.origin, rules, now),
-            RobotsReply::Failed(failure) => {
-                // Nothing else can be asked until robots.txt is known, so on a resume it alone shows an outage.
-                let is_silent_on_resume = self.answered_earlier && matches!(signal, Signal::Dropped { .. });
-                if is_silent_on_resume || (signal.is_bad_gateway() && (is_refresh || self.answered_earlier)) {
-                    self.health.go_down(signal.is_bad_gateway(), now, &shared.retry, &mut shared.rng);
-                    self.last_failure = Some(failure.clone());
-                }
-                let again = self.next_attempt(job.origin, &mut job.attempts, signal, Some(&failure), shared, now);
-                match again.filter(|_| !is_refresh) {
-                    Some(at) => self.robots = RobotsProgress::Waiting(at, job),
-                    None => self.origins[job.origin].fail(robots_failure(failure), job.attempts.count, now),
-                }
-            }
-        }
-    }
-
-    fn learn(&mut self, origin: usize, rules: Robots, now: Instant) {
-        self.answered_earlier = false;
-        self.origins[origin].learn(rules, now);
-        let longest = self.origins.iter().filter_map(|origin| origin.rules()?.crawl_delay).max();
-        self.bucket.set_crawl_delay(longest);
-    }
-
-    fn note_response(&mut self, signal: Signal, shared: &mut Shared, now: Instant) {
-        self.in_flight -= 1;
-        let mut changed = self.bucket.observe(signal.is_strain(), now);
-        if let Some(pause) = signal.pause() {
-            self.paused_until = self.paused_until.max(now + pause);
-            changed = true;
-        }
-        if changed {
-            shared.changed.insert(self.id);
-        }
-        shared.observe_globally(signal, now);
-    }
-
-    fn observe(
-        &mut self,
-        origin: usize,
-        signal: Signal,
-        failure: Option<&Failure>,
-        first: bool,
-        shared: &mut Shared,
-        now: Instant,
-    ) {
-        self.note_response(signal, shared, now);
-        if signal.status().is_some() && !signal.is_bad_gateway() {
-            self.origins[origin].has_answered = true;
-            self.answered_earlier = false;
-        }
-        if self.has_answered(origin) {
-            self.health.observe(signal, first, now, &shared.retry, &mut shared.rng);
-        }
-        if self.health.is_down() && failure.is_some() {
-            self.last_failure = failure.cloned();
-        }
-        shared.network.observe(signal, self.health.is_down(), now);
-    }
-
-    fn has_answered(&self, origin: usize) -> bool {
-        self.answered_earlier || self.origins[origin].has_answered
-    }
-
-    fn next_attempt(
-        &self,
-        origin: usize,
-        attempts: &mut Attempts,
-        signal: Signal,
-        failure: Option<&Failure>,
-        shared: &mut Shared,
-        now: Instant,
-    ) -> Option<Instant> {
-        if !signal.is_transient() || matches!(self.health, Health::GivenUp) {
-            return None;
-        }
-        let at = match self.health {
-            Health::Down { next_probe, .. } if self.has_answered(origin) => next_probe,
-            _ if matches!(signal, Signal::Unreachable { .. }) && shared.network.is_down(now) => {
-                now + shared.retry.backoff(attempts.count - 1, &mut shared.rng)
-            }
-            _ => now + shared.retry.spend(signal, &mut attempts.used, &mut shared.rng)?,
-        };
-        (attempts.last_status, attempts.last_failure) = (signal.status(), failure.cloned());
-        Some(at.max(self.paused_until)).filter(|&at| attempts.deadline.is_none_or(|deadline| at < deadline))
-    }
-}
-
-/// What a page is told when robots.txt cannot be had.
-fn robots_failure(failure: Failure) -> Failure {
-    match failure.cause {
-        Cause::Http => {
-            Failure::new(Cause::Robots, format_args!("robots.txt gave {}, which bars the whole site", failure.detail))
-        }
-        Cause::Blocked => failure,
-        cause => Failure::new(cause, format_args!("{} (asking for robots.txt)", failure.detail)),
     }
 }

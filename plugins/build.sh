@@ -1,38 +1,47 @@
 #!/bin/sh
 # Rebuilds the built-in plugins and the tests' plugin. They are committed, so that users need only Rust.
+# With --check it builds nothing, and fails if they are older than their sources.
 set -eu
 cd "$(dirname "$0")/.."
 
-target=wasm32-unknown-unknown
-has_target() { [ -d "$(rustc --print target-libdir --target $target)" ]; }
+digest() {
+    find "$@" -type f \( -name '*.rs' -o -name '*.js' -o -name '*.wit' -o -name Cargo.toml \) \
+        ! -path '*/examples/*' ! -path '*/native/*' ! -name testing.rs ! -name entry.js | LC_ALL=C sort |
+        xargs cat | shasum -a 256 | cut -d ' ' -f 1
+}
 
-if ! has_target && ! rustup target add $target 2>/dev/null; then
-    toolchain="${XDG_CACHE_HOME:-$HOME/.cache}/engine-wasm-rust"
-    if [ ! -x "$toolchain/bin/cargo" ]; then
-        command -v micromamba >/dev/null || {
-            echo "Rust's WebAssembly target is missing. Install it with: rustup target add $target" >&2
-            exit 1
-        }
-        micromamba create -y -q -p "$toolchain" -c conda-forge rust=1.96.0 rust-std-$target=1.96.0
-    fi
-    PATH="$toolchain/bin:$PATH"
+built_from=engine/assets/sources.sha256
+in_rust="$(digest wit plugin-sdk/rust* tests/probe plugins/*/src plugins/*/Cargo.toml) rust"
+in_js="$(digest wit plugin-sdk/js plugins/script) script"
+is_built() { grep -qxF "$1" $built_from; }
+
+if [ "${1-}" = --check ]; then
+    is_built "$in_rust" && is_built "$in_js"
+    exit
 fi
 
-# Panic messages hold source paths, which should not say where this was built.
-RUSTFLAGS="--remap-path-prefix=$PWD=. $(
-    for registry in "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*; do printf ' --remap-path-prefix=%s=crates' "$registry"; done
-)"
-export RUSTFLAGS
-
-build() {
+build_rust() {
+    target=wasm32-unknown-unknown
     cargo build --locked --profile plugin --target $target --target-dir target/plugins --package "$1-plugin"
     install -m 644 "target/plugins/$target/plugin/$1_plugin.wasm" "$2/$1.wasm"
 }
-for manifest in plugins/*/Cargo.toml; do
-    build "$(basename "$(dirname "$manifest")")" engine/assets
-done
-build probe tests/probe
 
-# tests/builtins.rs compares this with the sources, and fails when the built files are out of date.
-find wit plugin-sdk plugins tests/probe -type f \( -name '*.rs' -o -name '*.wit' -o -name Cargo.toml \) | LC_ALL=C sort |
-    xargs cat | shasum -a 256 | cut -d ' ' -f 1 >engine/assets/sources.sha256
+if ! is_built "$in_rust"; then
+    PATH="$(tests/tools.sh rust-wasm)"
+    # Panic messages hold source paths, which should not say where this was built.
+    RUSTFLAGS="--remap-path-prefix=$PWD=. $(
+        for registry in "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*; do printf ' --remap-path-prefix=%s=crates' "$registry"; done
+    )"
+    export RUSTFLAGS
+    for manifest in plugins/*/Cargo.toml; do
+        build_rust "$(basename "$(dirname "$manifest")")" engine/assets
+    done
+    build_rust probe tests/probe
+fi
+
+if ! is_built "$in_js"; then
+    PATH="$(tests/tools.sh componentize-qjs)"
+    componentize-qjs --sync -w wit -n checked-plugin -j plugins/script/script.js --module-root . -o engine/assets/script.wasm
+fi
+
+printf '%s\n' "$in_rust" "$in_js" >$built_from

@@ -1,39 +1,16 @@
 //! The built-in plugins, and the main job that the README promises.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
-use crate::harness::{Trial, assert_has, json_lines, select};
-
-fn repository() -> &'static Path {
-    Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
-}
-
-fn find_sources(folder: &Path, found: &mut Vec<PathBuf>) {
-    for entry in fs::read_dir(folder).unwrap().map(Result::unwrap) {
-        let (name, kind) = (entry.file_name().into_string().unwrap(), entry.file_type().unwrap());
-        if kind.is_dir() {
-            find_sources(&entry.path(), found);
-        } else if kind.is_file() && (name.ends_with(".rs") || name.ends_with(".wit") || name == "Cargo.toml") {
-            found.push(entry.path());
-        }
-    }
-}
+use crate::harness::{Trial, assert_has, json_lines, repository, select};
 
 #[test]
 fn the_built_plugins_are_as_new_as_their_sources() {
-    let mut sources = Vec::new();
-    ["wit", "plugin-sdk", "plugins", "tests/probe"]
-        .iter()
-        .for_each(|folder| find_sources(&repository().join(folder), &mut sources));
-    sources.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
-    let digest =
-        sources.iter().fold(Sha256::new(), |digest, path| digest.chain_update(fs::read(path).unwrap())).finalize();
-    let built_from = fs::read_to_string(repository().join("engine/assets/sources.sha256")).unwrap();
-    assert_eq!(built_from.trim(), format!("{digest:x}"), "run plugins/build.sh, and commit what it writes");
+    let status = Command::new(repository().join("plugins/build.sh")).arg("--check").status().unwrap();
+    assert!(status.success(), "run plugins/build.sh, and commit what it writes");
 }
 
 fn by_sku(mut records: Vec<Value>) -> Vec<Value> {

@@ -59,6 +59,16 @@ pub fn clip(text: &str, width: usize) -> String {
     line
 }
 
+/// A word as a shell would need it.
+pub fn quoted(word: &str) -> String {
+    let is_plain = word.chars().all(|c| c.is_alphanumeric() || "-_./=".contains(c));
+    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', "'\\''")) }
+}
+
+pub fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
 /// `12,345`
 pub fn grouped(number: u64) -> String {
     indicatif::HumanCount(number).to_string()

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -47,6 +47,13 @@ pub fn free_name(path: &Path, label: &str) -> PathBuf {
 /// Makes a new file's name survive a power cut.
 pub fn sync_folder(folder: &Path) -> io::Result<()> {
     if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
+}
+
+/// The file's first `limit` bytes.
+pub fn read_up_to(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
+    let (file, mut bytes) = (File::open(path)?, Vec::new());
+    bytes.reserve(file.metadata()?.len().min(limit as u64) as usize);
+    file.take(limit as u64).read_to_end(&mut bytes).map(|_| bytes)
 }
 
 /// Turns "no such file" into `None`.

@@ -1,7 +1,10 @@
 //! The scraping engine behind the `engine` command. Its interface is the command line, the config and the WIT; this
 //! library has no API but [`main`]. `docs/architecture.md` shows how the modules fit together.
 
+mod archive;
+mod authoring;
 mod cli;
+mod compare;
 mod config;
 mod console;
 mod crawl;
@@ -12,9 +15,13 @@ mod frontier;
 mod html;
 mod model;
 mod output;
+mod page;
 mod plugin;
 mod policy;
+mod replay;
 mod sitemap;
 mod store;
+mod swap;
+mod watch;
 
 pub use cli::main;

@@ -3,6 +3,7 @@
 mod site;
 mod trial;
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 pub use site::{Gate, Hit, Reply, Site, html, numbered_tree};
@@ -10,6 +11,10 @@ pub use trial::{Trial, json_lines, select};
 
 /// Long enough that only a real hang reaches it.
 const PATIENCE: Duration = Duration::from_secs(120);
+
+pub fn repository() -> &'static Path {
+    Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
+}
 
 pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
     let start = Instant::now();

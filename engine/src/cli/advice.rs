@@ -12,6 +12,7 @@ pub fn why_no_pages(run: &Run) -> String {
         (Some(failures), _) => {
             format!("{}; the other URLs were left out by `allowed_domains`, `include` or `exclude`", failures.example)
         }
+        (None, _) if run.is_replay => "the archive holds no response".to_owned(),
         (None, Some((_, Ending::MaxDuration))) => "`max_duration` ran out first".to_owned(),
         (None, _) if run.tally.left_out.0.is_empty() => "the sitemaps list no page".to_owned(),
         (None, _) => "every URL was left out by `allowed_domains`, `include` or `exclude`".to_owned(),
@@ -52,7 +53,7 @@ fn why_none_from(plugin: &PluginSpec, tally: &Tally) -> String {
             "Plugin `{name}` read {pages}, and its selectors matched nothing. Check them against the page's source: what \
              scripts add in a browser is not there."
         ),
-        _ => format!("Plugin `{name}` read {pages} and emitted nothing."),
+        _ => format!("Plugin `{name}` read {pages} and emitted nothing. To see it work on one, use `engine try`."),
     }
 }
 
@@ -62,6 +63,9 @@ pub fn next_steps(config: &Config, run: &Run, arguments: &ConfigArguments) -> Ve
         |labels: &[&str]| tally.failures.keys().any(|label| labels.iter().any(|start| label.starts_with(start)));
     let [run_again, export] = ["run", "export"].map(|name| arguments.command(name));
     match run.finished {
+        None if run.is_replay => {
+            steps.push("A replay is not resumed. Run the same command to make it again.".to_owned())
+        }
         None => steps.push("Run the same command to resume, or add --fresh to start again.".to_owned()),
         Some((_, Ending::MaxPages)) => steps.push("To crawl more, raise or remove max_pages.".to_owned()),
         Some((_, Ending::MaxDuration)) => steps.push("To crawl more, raise max_duration or the rate.".to_owned()),
@@ -70,7 +74,8 @@ pub fn next_steps(config: &Config, run: &Run, arguments: &ConfigArguments) -> Ve
     if tally.failed() > 0 {
         steps.push(format!("See what happened to each page: {export} --pages"));
     }
-    if run.finished.is_some()
+    let is_finished_crawl = run.finished.is_some() && !run.is_replay;
+    if is_finished_crawl
         && has_failed(&["dns", "connect", "timeout", "body", "plugin", "http 5", "http 429", "http 408"])
     {
         steps.push(format!("Try the failures again: {run_again} --retry-failed"));
@@ -97,7 +102,13 @@ pub fn next_steps(config: &Config, run: &Run, arguments: &ConfigArguments) -> Ve
             run.number - 1
         ));
     }
-    if run.finished.is_some() && tally.records > 0 {
+    if config.crawl.archive && is_finished_crawl {
+        steps.push(format!(
+            "After changing a plugin, see the effect with no request: {} --diff",
+            arguments.command("replay")
+        ));
+    }
+    if is_finished_crawl && tally.records > 0 {
         steps.push(format!("Run it again for a new run. This one stays: {export} --run {}", run.number));
     }
     steps

@@ -13,7 +13,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let (config, _) = arguments.config.load(&[])?;
+    let (config, ..) = arguments.config.load(&[])?;
     let parts = [
         (config.start.seeds().count(), "seed"),
         (config.start.sitemaps.len(), "sitemap"),

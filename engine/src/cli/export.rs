@@ -6,8 +6,8 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use clap::Args;
 
-use super::ConfigArguments;
-use crate::config::{Problem, Refusal, Target};
+use super::{ConfigArguments, refuse};
+use crate::config::Target;
 use crate::console::{self, counted};
 use crate::output;
 
@@ -30,8 +30,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let target = Target::parse(&arguments.to, Path::new(""))
-        .map_err(|(message, help)| Refusal::from(Problem::new(message).help(help)))?;
+    let target = Target::parse(&arguments.to, Path::new("")).map_err(|(message, help)| refuse(message, help))?;
     let (_, stored) = arguments.config.stored_run(arguments.run)?;
     let (destination, name): (Box<dyn Write>, &str) = match &target {
         Target::Stdout => (Box::new(io::stdout().lock()), "stdout"),

@@ -7,9 +7,9 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::Args;
 
-use super::quoted;
-use crate::config::{Problem, Refusal, seeds};
-use crate::console;
+use super::refuse;
+use crate::config::seeds;
+use crate::console::{self, quoted};
 use crate::policy::domain::{host_of, without_www};
 
 #[derive(Args)]
@@ -23,10 +23,10 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<()> {
     let url = seeds::parse_url(&arguments.url).map_err(|reason| {
         let help = "give a whole URL, as in: engine init https://shop.example/";
-        Refusal::from(Problem::new(format_args!("`{}` cannot be crawled: {reason}", arguments.url)).help(help))
+        refuse(format_args!("`{}` cannot be crawled: {reason}", arguments.url), help)
     })?;
     if arguments.url.ends_with(".toml") && !arguments.url.contains("://") {
-        return Err(Refusal::from(Problem::new("the URL comes first").help("write: engine init URL FILE")).into());
+        return Err(refuse("the URL comes first", "write: engine init URL FILE"));
     }
     let site = without_www(host_of(&url)).replace(|c: char| !c.is_ascii_alphanumeric(), "-");
     let path = arguments.file.clone().unwrap_or_else(|| format!("{}.toml", site.trim_matches('-')).into());
@@ -67,9 +67,7 @@ path = {output}
     let mut file = match File::create_new(&path) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {
             let help = "name another file after the URL, as in: engine init URL other.toml";
-            return Err(
-                Refusal::from(Problem::new(format_args!("{} already exists", path.display())).help(help)).into()
-            );
+            return Err(refuse(format_args!("{} already exists", path.display()), help));
         }
         file => file.with_context(|| format!("cannot write {}", path.display()))?,
     };

@@ -4,22 +4,28 @@ mod advice;
 mod check;
 mod export;
 mod init;
+mod plugin;
 mod progress;
+mod replay;
 mod run;
 mod signals;
 mod status;
+mod subject;
 mod summary;
+mod try_page;
 
+use std::fmt::Display;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{Args, Parser, Subcommand};
 
-use crate::config::{Config, Draft, Refusal};
+use crate::config::{Config, Draft, Problem, Refusal};
+use crate::console::{self, quoted};
 use crate::plugin::Plugins;
 use crate::store::local::StoredRun;
-use crate::{console, crawl, output};
+use crate::{output, swap};
 
 /// A polite, crash-safe web scraper whose extractors are sandboxed WebAssembly.
 #[derive(Parser)]
@@ -37,10 +43,17 @@ enum Command {
     Init(init::Arguments),
     /// Check a config and its plugins, with no request
     Check(check::Arguments),
+    /// Print the records of one page, keeping no state
+    Try(try_page::Arguments),
     /// Show the latest run, also while it is running
     Status(status::Arguments),
     /// Print a run's records or its page log as JSON Lines
     Export(export::Arguments),
+    /// Make a new run from archived responses, with today's plugins and no request
+    Replay(replay::Arguments),
+    /// Start, build, test or inspect a plugin
+    #[command(subcommand)]
+    Plugin(plugin::Command),
 }
 
 #[derive(Args)]
@@ -54,12 +67,15 @@ struct ConfigArguments {
 
 impl ConfigArguments {
     /// Everything that can be checked without a request. `seeds` replace the config's.
-    fn load(&self, seeds: &[String]) -> Result<(Config, Plugins)> {
-        let (config, problems) = Draft::read(&self.config, &self.set)?.resolve(seeds);
-        let plugins = Plugins::load(&config.plugins, crawl::thread_count(), &problems)?;
+    fn load(&self, seeds: &[String]) -> Result<(Config, Plugins, swap::Origin)> {
+        let draft = Draft::read(&self.config, &self.set)?;
+        let origin =
+            swap::Origin { config: self.config.clone(), overrides: self.set.clone(), rest: draft.apart_from_plugins() };
+        let (config, problems) = draft.resolve(seeds);
+        let plugins = Plugins::load(&config.plugins, &problems);
         config.warnings.iter().for_each(console::warn);
         problems.verdict()?;
-        Ok((config, plugins))
+        Ok((config, plugins, origin))
     }
 
     /// The crawl's name, and the numbered run or the latest.
@@ -78,29 +94,41 @@ impl ConfigArguments {
     }
 }
 
-fn quoted(word: &str) -> String {
-    let is_plain = word.chars().all(|c| c.is_alphanumeric() || "-_./=".contains(c));
-    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', "'\\''")) }
-}
-
 /// Runs the command that this process was started with, and returns its exit status.
 pub fn main() -> ExitCode {
-    let result = match Cli::parse().command {
+    let command = Cli::parse().command;
+    // Plugins need more stack than the main thread is sure to have.
+    let thread = crate::plugin::thread("command").spawn(|| dispatch(command)).context("cannot start a thread");
+    let result = thread.and_then(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+    result.unwrap_or_else(|error| report(&error))
+}
+
+fn dispatch(command: Command) -> Result<ExitCode> {
+    match command {
         Command::Run(arguments) => run::run(&arguments),
         Command::Init(arguments) => init::run(&arguments).map(|()| ExitCode::SUCCESS),
         Command::Check(arguments) => check::run(&arguments).map(|()| ExitCode::SUCCESS),
+        Command::Try(arguments) => try_page::run(&arguments),
         Command::Status(arguments) => status::run(&arguments).map(|()| ExitCode::SUCCESS),
         Command::Export(arguments) => export::run(&arguments).map(|()| ExitCode::SUCCESS),
-    };
-    result.unwrap_or_else(|error| {
-        if output::is_closed_pipe(&error) {
-            ExitCode::SUCCESS
-        } else if error.is::<Refusal>() {
-            console::say(error);
-            ExitCode::from(2)
-        } else {
-            console::say(format_args!("error: {error:#}"));
-            ExitCode::FAILURE
-        }
-    })
+        Command::Replay(arguments) => replay::run(&arguments),
+        Command::Plugin(command) => plugin::run(&command),
+    }
+}
+
+fn report(error: &anyhow::Error) -> ExitCode {
+    if output::is_closed_pipe(error) {
+        ExitCode::SUCCESS
+    } else if error.is::<Refusal>() {
+        console::say(error);
+        ExitCode::from(2)
+    } else {
+        console::say(format_args!("error: {error:#}"));
+        ExitCode::FAILURE
+    }
+}
+
+/// Bad usage, with a likely fix.
+fn refuse(message: impl Display, help: impl Display) -> anyhow::Error {
+    Refusal::from(Problem::new(message).help(help)).into()
 }

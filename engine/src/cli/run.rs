@@ -16,9 +16,9 @@ use crate::crawl::{self, Context, Stop, Wires};
 use crate::demo::Demo;
 use crate::fetch::HttpFetcher;
 use crate::output::Outputs;
-use crate::plugin::Plugins;
 use crate::store::local::LocalStore;
 use crate::store::{Ending, Opened, Opening, Store};
+use crate::swap;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -51,7 +51,7 @@ fn run_on(runtime: &Runtime, arguments: &Arguments) -> Result<ExitCode> {
     let stop = watch::Sender::new(None);
     signals::listen(runtime, stop.clone())?;
     raise_open_file_limit();
-    let (config, plugins) = arguments.config.load(&arguments.seed)?;
+    let (config, plugins, origin) = arguments.config.load(&arguments.seed)?;
     let config = Arc::new(config);
     let opening = match arguments {
         Arguments { fresh: true, .. } => Opening::Fresh,
@@ -66,10 +66,25 @@ fn run_on(runtime: &Runtime, arguments: &Arguments) -> Result<ExitCode> {
     let store = Arc::new(store);
     announce(&config, &opened, opening);
 
-    let ending = crawl_and_deliver(runtime, &config, plugins, &store, opened, &stop)
+    let context = Context::new(Arc::clone(&config), Arc::new(plugins), opened.run.fingerprint_key);
+    swap::start(origin, config.plugins.clone(), &context.plugins, Arc::clone(&context.recent))?;
+
+    let ending = crawl_and_deliver(runtime, context, &store, opened, &stop)
         .context("the run has stopped, and nothing is lost; once the cause is mended, the same command resumes it")?;
+    conclude(runtime, &*store, ending, &config, &arguments.config, &stop)
+}
+
+/// Closes the run, sums it up, and chooses the exit status.
+pub(super) fn conclude(
+    runtime: &Runtime,
+    store: &impl Store,
+    ending: Option<Ending>,
+    config: &Config,
+    arguments: &ConfigArguments,
+    stop: &watch::Sender<Option<Stop>>,
+) -> Result<ExitCode> {
     let run = runtime.block_on(store.close(ending))?;
-    let summary = runtime.block_on(Summary::gather(&*store, &config, &run, &arguments.config))?;
+    let summary = runtime.block_on(Summary::gather(store, config, &run, arguments))?;
     if console::is_quiet() {
         summary.warnings().iter().for_each(console::warn);
     } else {
@@ -83,31 +98,38 @@ fn run_on(runtime: &Runtime, arguments: &Arguments) -> Result<ExitCode> {
 
 fn crawl_and_deliver(
     runtime: &Runtime,
-    config: &Arc<Config>,
-    plugins: Plugins,
+    context: Context,
     store: &Arc<impl Store>,
     opened: Opened,
     stop: &watch::Sender<Option<Stop>>,
 ) -> Result<Option<Ending>> {
     let Opened { run, adopted, cookies, .. } = opened;
+    let config = &Arc::clone(&context.config);
     adopted.iter().for_each(|host| _ = config.scope.adopt(host));
     let fetcher = HttpFetcher::new(Arc::clone(config), Demo::for_run(run.number), cookies.as_deref())?;
-    let (records, news) = watch::channel(());
-    let on_failure = {
-        let stop = stop.clone();
-        move || stop.send_modify(|reason| _ = reason.get_or_insert(Stop::Output))
-    };
-    let outputs = Outputs::start(&config.outputs, store, run.number, runtime.handle(), &news, on_failure)?;
+    let (outputs, records) = start_outputs(runtime, config, store, run.number, stop)?;
 
     let (snapshots, watched) = watch::channel(None);
     let display = runtime.spawn(progress::show(watched, Arc::clone(config)));
-    let context = Context::new(Arc::clone(config), plugins, run.fingerprint_key);
     let wires = Wires { stop: stop.subscribe(), snapshots, records };
     let crawled = runtime.block_on(crawl::crawl(context, Arc::clone(store), fetcher, run.tally, wires));
     runtime.block_on(display)?;
     // The run is not finished until its outputs are whole, so the next invocation delivers whatever is missing.
     let delivered = outputs.finish();
     crawled.and_then(|ending| delivered.map(|()| ending))
+}
+
+/// Also returns how to tell the outputs of new records. They finish once that is dropped.
+pub(super) fn start_outputs(
+    runtime: &Runtime,
+    config: &Config,
+    store: &Arc<impl Store>,
+    run: u32,
+    stop: &watch::Sender<Option<Stop>>,
+) -> Result<(Outputs, watch::Sender<()>)> {
+    let ((records, news), stop) = (watch::channel(()), stop.clone());
+    let on_failure = move || stop.send_modify(|reason| _ = reason.get_or_insert(Stop::Output));
+    Ok((Outputs::start(&config.outputs, store, run, runtime.handle(), &news, on_failure)?, records))
 }
 
 fn announce(config: &Config, opened: &Opened, opening: Opening) {

@@ -33,6 +33,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             "name": name,
             "run": run.number,
             "state": state,
+            "replay": run.is_replay,
             "fetched": tally.fetched,
             "failed": tally.failed(),
             "queued": tally.queued(),

@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::{ConfigArguments, advice};
+use crate::compare;
 use crate::config::{Config, Target};
 use crate::console::{clip, counted, duration, grouped};
 use crate::model::{Cause, Rule, SiteTally, Tally};
@@ -36,7 +37,12 @@ impl<'a> Summary<'a> {
         while (samples.len() as u64) < run.tally.records.min(SAMPLES_SHOWN as u64)
             && let Some((records, next)) = store.records(run.number, &cursor).await?
         {
-            samples.extend(records.iter().take(SAMPLES_SHOWN - samples.len()).map(|record| own_fields(&record.json)));
+            samples.extend(
+                records
+                    .iter()
+                    .take(SAMPLES_SHOWN - samples.len())
+                    .map(|record| compare::own_fields(&compare::row(record))),
+            );
             cursor = next;
         }
         Ok(Self { config, run, arguments, sites, site_count, samples })
@@ -107,7 +113,8 @@ impl Display for Summary<'_> {
             Some((_, Ending::MaxDuration)) => "finished at max_duration",
         };
         let time = duration(Duration::from_millis(tally.active_ms));
-        writeln!(f, "\nRun {} {state} after {time}: {}.", self.run.number, counts(tally))?;
+        let replay = if self.run.is_replay { ", a replay," } else { "" };
+        writeln!(f, "\nRun {}{replay} {state} after {time}: {}.", self.run.number, counts(tally))?;
         self.sites(f)?;
         section(f, "Failures", failures(tally))?;
         section(f, "Links left out", left_out(tally))?;
@@ -178,10 +185,4 @@ fn table(mut rows: Vec<(u64, String, &str)>) -> Vec<String> {
 
 fn section(f: &mut Formatter, title: &str, lines: Vec<String>) -> fmt::Result {
     if lines.is_empty() { Ok(()) } else { writeln!(f, "\n{title}\n  {}", lines.join("\n  ")) }
-}
-
-fn own_fields(json: &str) -> String {
-    let mut fields: serde_json::Map<String, serde_json::Value> = serde_json::from_str(json).unwrap_or_default();
-    fields.retain(|name, _| !name.starts_with('_'));
-    serde_json::Value::from(fields).to_string()
 }

@@ -15,7 +15,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use outputs::{OutputSpec, Target};
-pub use plugins::{Code, PluginSpec};
+pub use plugins::{Code, PluginSpec, Swap};
 pub use problems::{Problem, Problems, Refusal};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
@@ -57,6 +57,7 @@ pub struct CrawlSettings {
     pub resume_within: Option<Duration>,
     pub robots: bool,
     pub follow_links: bool,
+    pub archive: bool,
 }
 
 #[derive(Debug)]
@@ -131,8 +132,39 @@ impl Draft {
         self.problems.verdict().map(|()| found)
     }
 
+    /// Everything but the plugins, as text that changes when that does.
+    pub fn apart_from_plugins(&self) -> String {
+        let others = self.root.entries().iter().filter(|entry| entry.key != "plugin");
+        others.map(|entry| format!("{}={}", entry.key, values::json(&entry.node, &Problems::default()))).collect()
+    }
+
+    /// The plugins alone, which is all that a running crawl takes from an edited config.
+    pub fn plugins(self) -> (Vec<PluginSpec>, Problems) {
+        let specs = plugins::read(&mut Table::new(&self.root, &self.problems), self.folder());
+        // Neither of these slips should be taken for a wish to remove a plugin.
+        if self.root.entries().is_empty() {
+            self.problems.add(Problem::new(format_args!("{} is empty", self.path.display())));
+        }
+        for entry in self.root.entries() {
+            if entry.key != "plugin" && nearest(&entry.key, ["plugin"].into_iter()).is_some() {
+                let problem = Problem::at(&entry.key_place, format_args!("unknown key `{}`", entry.key));
+                self.problems.add(problem.help("did you mean `plugin`?"));
+            }
+        }
+        (specs, self.problems)
+    }
+
     /// The config may be used only if the problems, to which the caller can add, come to none.
     pub fn resolve(self, seeds: &[String]) -> (Config, Problems) {
+        self.resolve_from(Some(seeds))
+    }
+
+    /// For commands that do not crawl, and so need nowhere to start.
+    pub fn resolve_without_seeds(self) -> (Config, Problems) {
+        self.resolve_from(None)
+    }
+
+    fn resolve_from(self, seeds: Option<&[String]>) -> (Config, Problems) {
         let mut root = Table::new(&self.root, &self.problems);
         let (name, state) = self.name_and_state(&mut root);
         let [mut crawl, mut http, mut rate, mut retry] = ["crawl", "http", "rate", "retry"].map(|key| root.table(key));
@@ -144,7 +176,7 @@ impl Draft {
         sites.domains().for_each(|domain| named.insert(domain));
         warnings.extend(shared_credentials(sites.default(), &named));
         // With `--seed`, most of a config's sites are left out on purpose.
-        let unused = sites.domains().filter(|domain| seeds.is_empty() && !scope.touches(domain));
+        let unused = sites.domains().filter(|domain| seeds.is_some_and(<[_]>::is_empty) && !scope.touches(domain));
         warnings.extend(
             unused.map(|domain| format!("[site.\"{domain}\"] matches no seed or allowed domain; is it spelt right?")),
         );
@@ -182,6 +214,7 @@ fn read_crawl(table: &mut Table) -> CrawlSettings {
         resume_within: table.get("resume_within", values::duration),
         robots: table.get("robots", values::flag).unwrap_or(true),
         follow_links: table.get("follow_links", values::flag).unwrap_or(true),
+        archive: table.get("archive", values::flag).unwrap_or(false),
     }
 }
 

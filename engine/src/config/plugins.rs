@@ -1,6 +1,7 @@
 //! `[[plugin]]` tables.
 
-use std::path::{Path, PathBuf};
+use std::fmt::{self, Display};
+use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use regex::Regex;
@@ -20,8 +21,13 @@ pub struct PluginSpec {
     pub types: Vec<String>,
     pub timeout: Duration,
     pub memory: usize,
+    /// How many of one site's pages it may fail on in a row.
+    pub max_failures: Option<u32>,
+    pub swap: Swap,
     /// A JSON object.
     pub config: String,
+    /// The whole table as JSON, to tell when it has been edited.
+    pub written: String,
     /// The table as written, to show the line that a problem is on.
     table: Node,
 }
@@ -29,12 +35,43 @@ pub struct PluginSpec {
 #[derive(Clone, Debug)]
 pub enum Code {
     Builtin(String),
-    File(PathBuf),
+    Compiled(PathBuf),
+    Script(PathBuf),
+}
+
+/// What happens when the plugin changes during a crawl.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Swap {
+    Checked,
+    Force,
+    Never,
+}
+
+impl Code {
+    pub fn file(&self) -> Option<&Path> {
+        match self {
+            Self::Builtin(_) => None,
+            Self::Compiled(path) | Self::Script(path) => Some(path),
+        }
+    }
+}
+
+impl Display for Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Builtin(name) => write!(f, "builtin:{name}"),
+            Self::Compiled(path) | Self::Script(path) => path.display().fmt(f),
+        }
+    }
 }
 
 impl PluginSpec {
     pub fn place_of(&self, path: &[String]) -> &Place {
         self.table.locate(path)
+    }
+
+    pub fn problem_with_code(&self, message: impl Display) -> Problem {
+        Problem::at(self.place_of(&["path".to_owned()]), message)
     }
 }
 
@@ -64,22 +101,53 @@ fn read_one(node: &Node, folder: &Path, is_taken: impl Fn(&str) -> bool, problem
     let types = table.list("types", media_type).unwrap_or_default();
     let timeout = table.get("timeout", values::time_limit).unwrap_or(Duration::from_secs(2));
     let memory = table.get("memory", values::size).unwrap_or(128 << 20);
+    let max_failures = Some(table.get("max_failures", values::whole(0, u32::MAX.into())).unwrap_or(20));
+    let swap = table.get("swap", swap).unwrap_or(Swap::Checked);
     let config =
         table.get("config", values::table).map_or("{}".to_owned(), |node| values::json(node, problems).to_string());
     table.finish();
     if !node.entries().iter().any(|entry| entry.key == "path") {
-        let help = "add path = \"builtin:select\", path = \"builtin:product\", or the path of a .wasm file";
+        let help = "add path = \"builtin:select\", path = \"builtin:product\", or the path of a .js or .wasm file";
         problems.add(Problem::at(&node.place, "this plugin has no `path`").help(help));
     }
 
     let path = path?;
+    let file: PathBuf = folder.join(&path).components().filter(|part| *part != Component::CurDir).collect();
+    let ending = file.extension().unwrap_or_default().to_ascii_lowercase();
     let (code, stem) = match path.strip_prefix("builtin:") {
         Some(builtin) => (Code::Builtin(builtin.to_owned()), builtin.into()),
-        None => (Code::File(folder.join(&path)), Path::new(&path).file_stem().unwrap_or_default().to_string_lossy()),
+        None => {
+            let is_script = ["js", "mjs", "cjs"].iter().any(|script| ending == *script);
+            let code = if is_script { Code::Script(file) } else { Code::Compiled(file) };
+            (code, Path::new(&path).file_stem().unwrap_or_default().to_string_lossy())
+        }
     };
     let mut defaults = [stem.to_string()].into_iter().chain((2..).map(|number| format!("{stem}-{number}")));
     let name = name.or_else(|| defaults.find(|name| !is_taken(name)))?;
-    Some(PluginSpec { name, code, pattern, statuses, types, timeout, memory, config, table: node.clone() })
+    Some(PluginSpec {
+        name,
+        code,
+        pattern,
+        statuses,
+        types,
+        timeout,
+        memory,
+        max_failures: max_failures.filter(|&limit| limit > 0),
+        swap,
+        config,
+        written: values::json(node, &Problems::default()).to_string(),
+        table: node.clone(),
+    })
+}
+
+fn swap(key: &str, node: &Node) -> Result<Swap, Problem> {
+    match values::string(key, node)?.as_str() {
+        "checked" => Ok(Swap::Checked),
+        "force" => Ok(Swap::Force),
+        "never" => Ok(Swap::Never),
+        other => Err(Problem::at(&node.place, format_args!("`{other}` is not a way to swap"))
+            .help("write \"checked\", \"force\" or \"never\"")),
+    }
 }
 
 fn media_type(key: &str, node: &Node) -> Result<String, Problem> {

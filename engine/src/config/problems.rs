@@ -98,8 +98,12 @@ impl Problems {
         found.sort_by_key(|problem| {
             problem.place.as_ref().map_or((usize::MAX, 0), |place| (place.source, place.span.start))
         });
-        let reports: Vec<String> = found.iter().map(|problem| self.render(problem)).collect();
-        if reports.is_empty() { Ok(()) } else { Err(Refusal(reports.join("\n\n"))) }
+        if found.is_empty() { Ok(()) } else { Err(self.refusal(&found)) }
+    }
+
+    /// Shows problems that were found in these sources, without noting them.
+    pub fn refusal(&self, problems: &[Problem]) -> Refusal {
+        Refusal(problems.iter().map(|problem| self.render(problem)).collect::<Vec<_>>().join("\n\n"))
     }
 
     fn render(&self, problem: &Problem) -> String {

@@ -53,8 +53,9 @@ impl Start {
     }
 }
 
-/// `replacements` are `--seed` flags, which stand in for every other starting point.
-pub fn read(crawl: &mut Table, replacements: &[String], folder: &Path) -> Reading {
+/// `replacements` are `--seed` flags, which stand in for every other starting point. With None, none is wanted.
+pub fn read(crawl: &mut Table, replacements: Option<&[String]>, folder: &Path) -> Reading {
+    let (is_crawl, replacements) = (replacements.is_some(), replacements.unwrap_or_default());
     let problems = crawl.problems;
     let problems_before = problems.count();
     let mut reading = Reading {
@@ -67,7 +68,7 @@ pub fn read(crawl: &mut Table, replacements: &[String], folder: &Path) -> Readin
     let sitemaps = crawl.list("sitemaps", url).unwrap_or_default();
     seeds.iter().chain(&sitemaps).for_each(|url| reading.named.insert(host_of(url)));
     let file = crawl.node("seeds_file");
-    if replacements.is_empty() {
+    if is_crawl && replacements.is_empty() {
         seeds.into_iter().for_each(|url| reading.add_seed(url));
         for url in sitemaps {
             reading.scope.starting.insert(host_of(&url));
@@ -88,7 +89,11 @@ pub fn read(crawl: &mut Table, replacements: &[String], folder: &Path) -> Readin
         reading.start.flags = reading.start.seeds.lines().map(str::to_owned).collect();
         reading.start.flags.sort();
     }
-    if reading.start.seeds.is_empty() && reading.start.sitemaps.is_empty() && problems.count() == problems_before {
+    if is_crawl
+        && reading.start.seeds.is_empty()
+        && reading.start.sitemaps.is_empty()
+        && problems.count() == problems_before
+    {
         let help = "under [crawl], add seeds = [\"https://shop.example/\"], or seeds_file, or sitemaps";
         problems.add(Problem::new("the crawl has nowhere to start").help(help));
     }

@@ -9,7 +9,7 @@ const HOMES: &[(&str, &str)] = &[
     (
         "under [crawl]",
         "seeds seeds_file sitemaps discover_sitemaps allowed_domains include exclude ignore_params max_depth max_pages \
-         max_duration resume_within robots follow_links",
+         max_duration resume_within robots follow_links archive",
     ),
     (
         "under [http]",

@@ -13,19 +13,28 @@ use crate::policy::echoes::Echoes;
 use crate::policy::identity::Identity;
 use crate::policy::scope::Candidate;
 use crate::store::NewRequest;
+use crate::swap::Recent;
 
 pub struct Context {
     pub config: Arc<Config>,
-    pub plugins: Plugins,
+    pub plugins: Arc<Plugins>,
+    pub recent: Arc<Recent>,
     pub identity: Identity,
     pub known: KnownLinks,
     pub echoes: Echoes,
 }
 
 impl Context {
-    pub fn new(config: Arc<Config>, plugins: Plugins, fingerprint_key: [u8; 16]) -> Self {
+    pub fn new(config: Arc<Config>, plugins: Arc<Plugins>, fingerprint_key: [u8; 16]) -> Self {
         let identity = Identity::new(fingerprint_key, config.crawl.ignore_params.clone());
-        Self { config, plugins, identity, known: KnownLinks::default(), echoes: Echoes::default() }
+        Self {
+            config,
+            plugins,
+            recent: Arc::default(),
+            identity,
+            known: KnownLinks::default(),
+            echoes: Echoes::default(),
+        }
     }
 
     pub fn site(&self, url: &Url) -> &Site {

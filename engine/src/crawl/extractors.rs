@@ -11,21 +11,20 @@ use super::outcome;
 use super::visit::Visit;
 use crate::frontier::Job;
 use crate::model::{Cause, Failure};
+use crate::plugin;
 use crate::store::Outcome;
 
 /// Pages that wait here hold their bodies. Past this, no new request starts.
 const MAX_BACKLOG_BYTES: usize = 16 << 20;
-/// Room for a plugin's stack, and for matching selectors on the deepest DOM allowed.
-const STACK_BYTES: usize = 32 << 20;
-
-pub fn thread_count() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
-}
+/// However small they are, a slow plugin must not have many waiting, or the crawl would run far ahead of what it finds.
+const MAX_BACKLOG_PAGES_A_THREAD: usize = 32;
 
 pub struct Extractors {
     tasks: mpsc::Sender<(Box<Job>, Visit)>,
     results: UnboundedReceiver<Extracted>,
     backlog_bytes: usize,
+    backlog_pages: usize,
+    max_backlog_pages: usize,
 }
 
 pub struct Extracted {
@@ -39,7 +38,7 @@ impl Extractors {
         let (tasks, queue) = mpsc::channel::<(Box<Job>, Visit)>();
         let (sender, results) = unbounded_channel();
         let queue = Arc::new(Mutex::new(queue));
-        for _ in 0..thread_count() {
+        for _ in 0..plugin::thread_count() {
             let (context, queue, sender, runtime) =
                 (Arc::clone(context), Arc::clone(&queue), sender.clone(), tokio::runtime::Handle::current());
             let work = move || {
@@ -61,29 +60,30 @@ impl Extractors {
                     }
                 }
             };
-            std::thread::Builder::new()
-                .name("extractor".to_owned())
-                .stack_size(STACK_BYTES)
-                .spawn(work)
-                .context("cannot start a thread")?;
+            plugin::thread("extractor").spawn(work).context("cannot start a thread")?;
         }
-        Ok(Self { tasks, results, backlog_bytes: 0 })
+        let max_backlog_pages = MAX_BACKLOG_PAGES_A_THREAD * plugin::thread_count();
+        Ok(Self { tasks, results, backlog_bytes: 0, backlog_pages: 0, max_backlog_pages })
     }
 
     pub fn submit(&mut self, job: Box<Job>, visit: Visit) -> Result<()> {
         self.backlog_bytes += visit.weight();
+        self.backlog_pages += 1;
         self.tasks.send((job, visit)).ok().context("the extraction threads have stopped")
     }
 
     pub async fn next(&mut self) -> Option<Extracted> {
-        self.results.recv().await.inspect(|done| self.backlog_bytes -= done.weight)
+        self.results.recv().await.inspect(|done| {
+            self.backlog_bytes -= done.weight;
+            self.backlog_pages -= 1;
+        })
     }
 
     pub fn has_room(&self) -> bool {
-        self.backlog_bytes < MAX_BACKLOG_BYTES
+        self.backlog_bytes < MAX_BACKLOG_BYTES && self.backlog_pages < self.max_backlog_pages
     }
 
     pub fn is_idle(&self) -> bool {
-        self.backlog_bytes == 0
+        self.backlog_pages == 0
     }
 }

@@ -14,7 +14,9 @@ mod context;
 mod extractors;
 mod group_commit;
 mod outcome;
+mod readings;
 mod seeding;
+pub mod single;
 mod visit;
 
 use std::sync::Arc;
@@ -22,14 +24,15 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result};
 pub use context::Context;
-pub use extractors::thread_count;
 use extractors::{Extracted, Extractors};
 use group_commit::{GroupCommit, Visited};
+pub use readings::Readings;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use url::Url;
 use visit::{Content, Visit};
 
+use crate::console;
 use crate::fetch::Fetcher;
 use crate::frontier::{Forecast, Frontier, Job, RobotsJob, RobotsReply, Step};
 use crate::model::{Failure, HostId, Priority, Tally, Timestamp};
@@ -146,12 +149,21 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
         loop {
             let next_due = self.start_what_is_due().await?;
             if self.is_finished() {
-                break;
+                if self.is_stopping() || !self.frontier.has_set_aside() {
+                    break;
+                }
+                // They have waited until now for their plugin to be mended.
+                self.take_up_mended_sites(Instant::now());
+                if self.frontier.is_drained() {
+                    self.frontier.abandon_what_is_set_aside(Instant::now());
+                }
+                continue;
             }
             let now = Instant::now();
             self.commit_if_due(now);
             if now >= next_snapshot {
                 self.publish_snapshot(now);
+                self.take_up_mended_sites(now);
                 next_snapshot = now + SNAPSHOT_EVERY;
             }
             let deadline = self.deadline.filter(|_| !self.out_of_time);
@@ -163,7 +175,7 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
             tokio::select! {
                 biased;
                 Some(commit) = self.commits.finished() => commit.map(|(receipt, visited)| self.on_commit(receipt, visited))?,
-                Some(Extracted { outcome, depth, .. }) = self.extractors.next() => self.add(outcome, Some(depth)),
+                Some(Extracted { outcome, depth, .. }) = self.extractors.next() => self.on_extracted(outcome, depth),
                 Some(reply) = self.requests.join_next() => self.on_reply(reply.context("a request ended in a panic")?)?,
                 () = &mut alarm => {}
             }
@@ -199,7 +211,9 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
                 Step::Robots(job) => {
                     let (context, fetcher) = (Arc::clone(&self.context), Arc::clone(&self.fetcher));
                     self.requests.spawn(async move {
-                        let (signal, reply) = visit::robots(&context, &*fetcher, &job).await;
+                        let (signal, reply) =
+                            visit::robots(context.site(&job.first_url), &*fetcher, &job.url, job.attempts.deadline)
+                                .await;
                         Reply::Robots(job, signal, reply)
                     });
                 }
@@ -295,7 +309,7 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
     fn on_last_attempt(&mut self, job: Box<Job>, mut visit: Visit, now: Instant) -> Result<()> {
         let depth = Some(job.request.depth);
         match std::mem::replace(&mut visit.content, Content::Nothing) {
-            Content::Nothing => self.add(outcome::logged(&job, &visit), depth),
+            Content::Nothing if visit.unread.is_none() => self.add(outcome::logged(&job, &visit), depth),
             Content::Redirect(target) => {
                 let (outcome, adopted) = outcome::redirected(&self.context, &job, &mut visit, &target);
                 self.commits.batch(now).adopted.extend(adopted);
@@ -304,6 +318,25 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
             content => self.extractors.submit(job, Visit { content, ..visit })?,
         }
         Ok(())
+    }
+
+    fn on_extracted(&mut self, outcome: Outcome, depth: u32) {
+        let complaint = |host: &str| self.context.plugins.complaint(host);
+        if outcome.findings.readings.iter().any(|reading| reading.failure.is_some())
+            && let Some(failure) = self.frontier.set_aside_if(outcome.host, complaint)
+        {
+            console::warn(format_args!(
+                "{}, so that site is set aside and the others go on. Mend the plugin, or raise its `max_failures`.",
+                failure.detail
+            ));
+        }
+        self.add(outcome, Some(depth));
+    }
+
+    fn take_up_mended_sites(&mut self, now: Instant) {
+        for host in self.frontier.take_up_if(|host| self.context.plugins.complaint(host).is_none(), now) {
+            console::note(format_args!("{host} is taken up again."));
+        }
     }
 
     fn add(&mut self, outcome: Outcome, visited_depth: Option<u32>) {

@@ -6,13 +6,16 @@ use url::Url;
 
 use super::admit::Admission;
 use super::context::Context;
+use super::readings::Readings;
 use super::visit::{Content, Visit};
+use crate::archive::{self, Extent};
 use crate::frontier::Job;
 use crate::html::Links;
 use crate::model::{Cause, Failure, PageEntry, Priority, Redirect, Request, Rule, Source};
-use crate::plugin::Page;
+use crate::page::Page;
+use crate::plugin::Occasion;
 use crate::policy::domain::host_of;
-use crate::store::{Findings, NewRequest, Outcome, Reading};
+use crate::store::{Findings, NewRequest, Outcome};
 
 /// A redirect may come back to a URL, to see whether a cookie was kept, but not again and again.
 const MAX_RETURNS: usize = 2;
@@ -30,6 +33,7 @@ fn bare(job: &Job) -> Outcome {
         answered_on: None,
         landing: None,
         findings: Findings::default(),
+        archived: Vec::new(),
     }
 }
 
@@ -59,7 +63,7 @@ pub fn logged(job: &Job, visit: &Visit) -> Outcome {
         error: None,
         detail: None,
     };
-    let mut outcome = Outcome { page: Some(entry), answered_on: answered_on(job, visit), ..bare(job) };
+    let mut outcome = Outcome { page: Some(entry), ..answered(job, visit) };
     match &visit.failure {
         Some(_) if request.source == Source::GuessedSitemap => outcome.page = None,
         Some(failure) => fail(&mut outcome, job, failure.clone()),
@@ -77,8 +81,14 @@ fn fail(outcome: &mut Outcome, job: &Job, failure: Failure) {
         Some(Request { url: request.first_url().to_owned(), priority, redirects: Vec::new(), ..request.clone() });
 }
 
-fn answered_on(job: &Job, visit: &Visit) -> Option<u16> {
-    job.url.port_or_known_default().filter(|_| visit.signal.status().is_some() && !visit.signal.is_bad_gateway())
+fn answered(job: &Job, visit: &Visit) -> Outcome {
+    let has_answered = visit.signal.status().is_some() && !visit.signal.is_bad_gateway();
+    let archived = visit.unread.as_deref().map(|(download, extent)| archive::exchange(&job.request, download, *extent));
+    Outcome {
+        answered_on: job.url.port_or_known_default().filter(|_| has_answered),
+        archived: archived.unwrap_or_default(),
+        ..bare(job)
+    }
 }
 
 /// Sends the next hop back through the queue. Also returns its host, if that has just come into scope.
@@ -108,7 +118,7 @@ pub fn redirected(context: &Context, job: &Job, visit: &mut Visit, target: &Url)
         visit.failure = Some(Failure::new(Cause::Redirect, detail));
         return (logged(job, visit), adopted);
     }
-    let mut outcome = Outcome { answered_on: answered_on(job, visit), ..bare(job) };
+    let mut outcome = answered(job, visit);
     outcome.findings.requests.push(NewRequest { host, fingerprint: None, request: hop });
     (outcome, adopted)
 }
@@ -129,23 +139,15 @@ pub fn extracted(context: &Context, job: &Job, visit: Visit) -> Outcome {
 fn read_page(context: &Context, job: &Job, page: &Arc<Page>, links: &Links, outcome: &mut Outcome) {
     let is_success = outcome.retry.is_none();
     let identity = context.identity.of(&job.url, &job.request);
-    let mut follow_ups = Vec::new();
-    for plugin in context.plugins.wanting(&page.url, page.status, Some(&page.media_type)) {
-        let fingerprint = context.identity.of_reading(identity, page.status, plugin.name());
-        let mut reading = Reading { plugin: plugin.name().to_owned(), fingerprint, records: Vec::new(), failure: None };
-        match plugin.extract(page) {
-            Ok(extraction) => {
-                reading.records = extraction.records;
-                follow_ups.extend(extraction.follow_ups);
-            }
-            Err(failure) => {
-                reading.failure = (failure.cause == Cause::Plugin).then(|| format!("{}: {}", page.url, failure.detail));
-                if outcome.retry.is_none() {
-                    fail(outcome, job, failure);
-                }
-            }
-        }
-        outcome.findings.readings.push(reading);
+    let Readings { readings, follow_ups, failure, fruitful } =
+        Readings::of(page, identity, &context.plugins, &context.identity, Occasion::Crawl);
+    context.recent.note(page, fruitful.iter().map(String::as_str));
+    outcome.findings.readings = readings;
+    if let Some(failure) = failure.filter(|_| is_success) {
+        fail(outcome, job, failure);
+    }
+    if context.config.crawl.archive {
+        outcome.archived = archive::exchange(&job.request, page, Extent::Whole);
     }
 
     let mut admission = Admission::new(context, &job.url, &job.request, &mut outcome.findings);

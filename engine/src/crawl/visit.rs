@@ -1,7 +1,6 @@
 //! One attempt at a page, a sitemap or a robots.txt: the request, and as much of the body as anything wants.
 
 use std::io::{self, Read};
-use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use bytes::{Buf, Bytes};
@@ -9,13 +8,14 @@ use tokio::sync::mpsc;
 use url::Url;
 
 use super::context::Context;
+use crate::archive::Extent;
+use crate::config::Site;
 use crate::console;
-use crate::fetch::{Fault, Fetcher, Limit, Order, Response, charset, media};
-use crate::frontier::{Job, RobotsJob, RobotsReply};
+use crate::fetch::{Body, Fault, Fetcher, Limit, Order, Response, charset, media};
+use crate::frontier::{Job, RobotsReply};
 use crate::html::{self, LinkScanner, Links, TooComplex};
 use crate::model::{Cause, Failure, Request, Timestamp};
-use crate::plugin::Page;
-use crate::policy::domain::host_of;
+use crate::page::{Download, Page};
 use crate::policy::retry::Signal;
 use crate::policy::robots::{self, Robots, product_token};
 use crate::sitemap::{self, Listed};
@@ -35,6 +35,8 @@ pub struct Visit {
     pub elapsed: Duration,
     pub ended_at: Timestamp,
     pub content: Content,
+    /// For the archive: a response that is no page for links or plugins.
+    pub unread: Option<Box<(Download, Extent)>>,
 }
 
 pub enum Content {
@@ -57,12 +59,17 @@ impl Visit {
             elapsed: Duration::ZERO,
             ended_at,
             content: Content::Nothing,
+            unread: None,
         }
     }
 
     /// About how much memory it holds.
     pub fn weight(&self) -> usize {
-        4096 + if matches!(self.content, Content::Nothing) { 0 } else { self.bytes as usize }
+        match (&self.content, &self.unread) {
+            (_, Some(unread)) => unread.0.body.len(),
+            (Content::Nothing, None) => 0,
+            _ => self.bytes as usize,
+        }
     }
 }
 
@@ -72,7 +79,7 @@ fn signal_of(response: &Response) -> Signal {
 
 /// When an attempt must end.
 #[derive(Clone, Copy)]
-struct TimeLimit {
+pub(super) struct TimeLimit {
     start: Instant,
     limit: Duration,
     is_give_up_after: bool,
@@ -80,13 +87,13 @@ struct TimeLimit {
 
 impl TimeLimit {
     /// `deadline` is when `give_up_after` runs out.
-    fn new(timeout: Duration, deadline: Option<Instant>) -> Self {
+    pub fn new(timeout: Duration, deadline: Option<Instant>) -> Self {
         let start = Instant::now();
         let limit = deadline.map_or(timeout, |deadline| timeout.min(deadline.saturating_duration_since(start)));
         Self { start, limit, is_give_up_after: limit < timeout }
     }
 
-    async fn bound<T>(self, step: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
+    pub async fn bound<T>(self, step: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
         tokio::time::timeout_at((self.start + self.limit).into(), step).await.unwrap_or_else(|_| {
             let mut fault = Fault::timeout(self.limit);
             fault.failure.detail += if self.is_give_up_after { ", when `give_up_after` ran out" } else { "" };
@@ -123,6 +130,10 @@ async fn attempt(
 
     if let Some(redirect) = response.redirect(&job.url) {
         visit.bytes = response.body.discard().await;
+        if context.config.crawl.archive && !job.request.source.is_sitemap() {
+            let download = Download::new(job.url.clone(), &job.request, response.status, response.headers, Vec::new());
+            visit.unread = Some(Box::new((download, if visit.bytes == 0 { Extent::Whole } else { Extent::Truncated })));
+        }
         visit.content = Content::Redirect(redirect.map_err(|failure| Fault { failure, signal: Signal::Hopeless })?);
         return Ok(());
     }
@@ -159,17 +170,22 @@ async fn read_page(context: &Context, job: &Job, response: Response, visit: &mut
     let limit = Limit(context.config.http.max_body, "http.max_body");
     let is_wanted = |media_type: Option<&str>| {
         let has_links = visit.failure.is_none() && media_type.is_none_or(media::is_html);
-        has_links || context.plugins.wanting(&job.url, status, media_type).next().is_some()
+        has_links || context.plugins.want(&job.url, status, media_type)
     };
     let (mut body, mut more) = (Vec::new(), true);
     let mut media_type = visit.media_type.clone();
-    if media_type.is_none() && is_wanted(None) {
+    if media_type.is_none() && (context.config.crawl.archive || is_wanted(None)) {
         while more && body.len() < media::SNIFF_BYTES {
             more = stream.read(&mut body, limit).await?;
         }
         media_type = Some(media::sniff(&body).to_owned());
     }
     let Some(media_type) = media_type.filter(|media_type| is_wanted(Some(media_type))) else {
+        if context.config.crawl.archive {
+            let mut download = Download::new(job.url.clone(), &job.request, status, headers, body);
+            let extent = if more { read_for_archive(&mut stream, &mut download, limit).await } else { Extent::Whole };
+            visit.unread = Some(Box::new((download, extent)));
+        }
         visit.bytes = stream.discard().await;
         return Ok(());
     };
@@ -193,40 +209,29 @@ async fn read_page(context: &Context, job: &Job, response: Response, visit: &mut
         more = stream.read(&mut body, limit).await?;
     }
 
-    let choose = |meta| charset::choose(&body, media::declared_charset(&headers), meta, host_of(&job.url));
-    let (mut links, encoding) = match scanner {
-        Some(scanner) => scanner.finish(&body, choose).map_err(too_complex)?,
-        None => (Links::default(), choose(None)),
-    };
-    let values = |name| headers.get_all(name).iter().filter_map(|value| value.to_str().ok());
+    let download = Download { media_type, ..Download::new(job.url.clone(), &job.request, status, headers, body) };
+    let (page, mut links) = Page::scanned(download, scanner).map_err(too_complex)?;
+    let values = |name| page.headers.get_all(name).iter().filter_map(|value| value.to_str().ok());
     links.nofollow |= values("x-robots-tag").any(|value| html::says_nofollow(value, agent));
     links.hrefs.extend(values("refresh").filter_map(html::refresh_target).map(str::to_owned));
-    let base = links
-        .base
-        .as_ref()
-        .and_then(|base| html::resolve(&job.url, base, encoding))
-        .filter(|base| !base.cannot_be_a_base());
-    let base = base.unwrap_or_else(|| job.url.clone());
-    if links.hrefs.len() > most_links(&base, &job.request) {
+    if links.hrefs.len() > most_links(&page.base, &job.request) {
         let limit = console::size(MAX_RESOLVED_BYTES);
         return Err(Fault::too_large(format_args!("its links, written out in full, pass the limit of {limit}")));
     }
-    let page = Page {
-        url: job.url.clone(),
-        base,
-        requested_url: job.request.first_url().to_owned(),
-        depth: job.request.depth,
-        context: job.request.context().map(str::to_owned),
-        fetched_at: Timestamp::now(),
-        status,
-        headers,
-        media_type,
-        body,
-        encoding,
-        dom: OnceLock::new(),
-    };
     visit.content = Content::Page(Box::new(page), links);
     Ok(())
+}
+
+/// Text is kept even if no plugin wants it, since a later one may. Failing to get it does not fail the page.
+async fn read_for_archive(stream: &mut Body, download: &mut Download, limit: Limit) -> Extent {
+    let is_worth_keeping = media::is_readable(&download.media_type)
+        && download.media_type != "text/event-stream"
+        && stream.declared_length.is_none_or(|length| length <= limit.0 as u64);
+    if is_worth_keeping && stream.read_to_end(&mut download.body, limit).await.is_ok() {
+        return Extent::Whole;
+    }
+    download.body.clear();
+    Extent::Truncated
 }
 
 fn most_links(base: &Url, request: &Request) -> usize {
@@ -282,8 +287,13 @@ impl Read for ChunkReader {
     }
 }
 
-pub async fn robots(context: &Context, fetcher: &impl Fetcher, job: &RobotsJob) -> (Signal, RobotsReply) {
-    let (site, url) = (context.site(&job.first_url), &job.url);
+/// `url` is `site`'s robots.txt, or where that has redirected.
+pub async fn robots(
+    site: &Site,
+    fetcher: &impl Fetcher,
+    url: &Url,
+    deadline: Option<Instant>,
+) -> (Signal, RobotsReply) {
     let attempt = async {
         let mut response = fetcher.fetch(Order::get(url)).await?;
         let signal = signal_of(&response);
@@ -298,7 +308,7 @@ pub async fn robots(context: &Context, fetcher: &impl Fetcher, job: &RobotsJob) 
         response.body.discard().await;
         Ok((signal, reply))
     };
-    TimeLimit::new(site.timeout, job.attempts.deadline)
+    TimeLimit::new(site.timeout, deadline)
         .bound(attempt)
         .await
         .unwrap_or_else(|fault| (fault.signal, RobotsReply::Failed(fault.failure)))
@@ -306,12 +316,9 @@ pub async fn robots(context: &Context, fetcher: &impl Fetcher, job: &RobotsJob) 
 
 async fn read_robots(response: &mut Response, user_agent: &str) -> Result<Robots, Fault> {
     let mut file = Vec::new();
-    loop {
-        match response.body.read(&mut file, Limit(robots::MAX_BYTES + 1, "the limit for robots.txt")).await {
-            Ok(true) => {}
-            Err(fault) if fault.failure.cause != Cause::TooLarge => return Err(fault),
-            Ok(false) | Err(_) => break,
-        }
+    match response.body.read_to_end(&mut file, Limit(robots::MAX_BYTES + 1, "the limit for robots.txt")).await {
+        Err(fault) if fault.failure.cause != Cause::TooLarge => return Err(fault),
+        Ok(()) | Err(_) => {}
     }
     let is_utf_16 = !charset::choose(&file, None, None, "").is_ascii_compatible();
     let file = if is_utf_16 { charset::decode_file(&file).into_owned().into_bytes() } else { file };

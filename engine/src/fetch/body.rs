@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use reqwest::header::{CONTENT_ENCODING, CONTENT_LENGTH, HeaderMap};
 
-use super::Fault;
 use super::decompress::{Decompressor, Error};
+use super::{Fault, media};
 use crate::console;
 use crate::model::Cause;
 use crate::policy::retry::Signal;
@@ -27,17 +27,48 @@ pub struct Body {
 #[derive(Clone, Copy)]
 pub struct Limit(pub usize, pub &'static str);
 
+impl Limit {
+    pub fn passed(self) -> Fault {
+        Fault::too_large(format_args!("the body is larger than {} ({})", self.1, console::size(self.0)))
+    }
+}
+
+fn decompressor_for(headers: &HeaderMap) -> Decompressor {
+    let codings = headers.get_all(CONTENT_ENCODING).iter().filter_map(|value| value.to_str().ok());
+    Decompressor::new(codings.flat_map(|list| list.split(',')))
+}
+
+fn explain(error: Error, limit: Limit) -> Fault {
+    match error {
+        Error::TooLarge => limit.passed(),
+        Error::Corrupt(coding) => {
+            Fault::new(Cause::Body, Signal::Hopeless, format_args!("the body is not valid {coding} data"))
+        }
+        Error::Unfinished(coding) => Fault::new(
+            Cause::Body,
+            Signal::Dropped { timed_out: false },
+            format_args!("the body's {coding} data ends early"),
+        ),
+    }
+}
+
+/// A body that was saved as it came, read as it would have been from the network.
+pub fn decompress_whole(headers: &HeaderMap, saved: &[u8], limit: Limit) -> Result<Vec<u8>, Fault> {
+    let (mut decompressor, mut body) = (decompressor_for(headers), Vec::new());
+    if media::declared(headers).is_some_and(|media_type| !media::is_readable(&media_type)) {
+        decompressor.trust_labels();
+    }
+    for chunk in [Some(saved), None] {
+        let room = limit.0 - body.len();
+        decompressor.push(chunk, &mut body, room).map_err(|error| explain(error, limit))?;
+    }
+    Ok(body)
+}
+
 impl Body {
     pub(super) fn new(response: reqwest::Response, headers: &HeaderMap) -> Self {
-        let codings = headers.get_all(CONTENT_ENCODING).iter().filter_map(|value| value.to_str().ok());
         let declared_length = headers.get(CONTENT_LENGTH).and_then(|value| value.to_str().ok()?.parse().ok());
-        Self {
-            response,
-            decompressor: Decompressor::new(codings.flat_map(|list| list.split(','))),
-            declared_length,
-            received: 0,
-            decoded: 0,
-        }
+        Self { response, decompressor: decompressor_for(headers), declared_length, received: 0, decoded: 0 }
     }
 
     /// Keeps a gzip file as it is, unless a header says that it is the transfer that is compressed.
@@ -46,27 +77,20 @@ impl Body {
     }
 
     /// Adds the next piece to `into`, and returns false after the last. Past the limit, `into` has what fitted.
-    pub async fn read(&mut self, into: &mut Vec<u8>, Limit(limit, name): Limit) -> Result<bool, Fault> {
+    pub async fn read(&mut self, into: &mut Vec<u8>, limit: Limit) -> Result<bool, Fault> {
         let chunk = self.response.chunk().await.map_err(|error| Fault::of_body(&error))?;
-        let (before, room) = (into.len(), limit.saturating_sub(self.decoded));
+        let (before, room) = (into.len(), limit.0.saturating_sub(self.decoded));
         self.received += chunk.as_ref().map_or(0, |chunk| chunk.len() as u64);
         let result = self.decompressor.push(chunk.as_deref(), into, room);
         self.decoded += into.len() - before;
-        match result {
-            // An endless stream may decode to nothing.
-            Ok(()) if self.received / 2 <= limit as u64 + WORTH_DRAINING => Ok(chunk.is_some()),
-            Ok(()) | Err(Error::TooLarge) => {
-                Err(Fault::too_large(format_args!("the body is larger than {name} ({})", console::size(limit))))
-            }
-            Err(Error::Corrupt(coding)) => {
-                Err(Fault::new(Cause::Body, Signal::Hopeless, format_args!("the body is not valid {coding} data")))
-            }
-            Err(Error::Unfinished(coding)) => Err(Fault::new(
-                Cause::Body,
-                Signal::Dropped { timed_out: false },
-                format_args!("the body's {coding} data ends early"),
-            )),
-        }
+        result.map_err(|error| explain(error, limit))?;
+        // An endless stream may decode to nothing.
+        if self.received / 2 <= limit.0 as u64 + WORTH_DRAINING { Ok(chunk.is_some()) } else { Err(limit.passed()) }
+    }
+
+    pub async fn read_to_end(&mut self, into: &mut Vec<u8>, limit: Limit) -> Result<(), Fault> {
+        while self.read(into, limit).await? {}
+        Ok(())
     }
 
     /// Gives up on the body, and returns its length as far as that is known.

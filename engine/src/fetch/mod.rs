@@ -13,9 +13,9 @@ mod tls;
 
 use std::time::{Duration, SystemTime};
 
-pub use body::{Body, Limit};
+pub use body::{Body, Limit, decompress_whole};
 pub use fault::Fault;
-pub use http::HttpFetcher;
+pub use http::{HttpFetcher, MAX_HEADERS};
 use percent_encoding::{CONTROLS, percent_encode};
 use reqwest::header::{DATE, HeaderMap, HeaderName, LOCATION, RETRY_AFTER};
 use url::Url;
@@ -63,30 +63,38 @@ impl Response {
         parse_retry_after(value, their_clock.unwrap_or_else(SystemTime::now))
     }
 
-    /// Where this response to `url` redirects, if it does.
     pub fn redirect(&self, url: &Url) -> Option<Result<Url, Failure>> {
-        let location = self.headers.get(LOCATION).filter(|_| matches!(self.status, 301..=303 | 307 | 308))?;
-        // Bytes beyond ASCII are sent back as they came, whatever their charset.
-        let location = percent_encode(location.as_bytes().trim_ascii(), CONTROLS).to_string();
-        Some(match url.join(&location) {
-            Ok(target) if target.as_str().len() > MAX_URL_BYTES => {
-                Err(Failure::new(Cause::TooLarge, "it redirects to a URL longer than the limit of 8KB"))
-            }
-            Ok(mut target) if matches!(target.scheme(), "http" | "https") => {
-                target.set_fragment(None);
-                strip_login(&mut target);
-                Ok(target)
-            }
-            _ => Err(Failure::new(
-                Cause::Redirect,
-                format_args!("it redirects to `{}`, which is not a web address", crate::console::clip(&location, 200)),
-            )),
-        })
+        redirect(url, self.status, &self.headers)
     }
 
-    /// `404 Not Found`, as a failure.
     pub fn status_failure(&self) -> Failure {
-        let reason = reqwest::StatusCode::from_u16(self.status).ok().and_then(|status| status.canonical_reason());
-        Failure::new(Cause::Http, format!("{} {}", self.status, reason.unwrap_or_default()).trim_end())
+        Failure::new(Cause::Http, status_line(self.status))
     }
+}
+
+/// `404 Not Found`
+pub fn status_line(status: u16) -> String {
+    let reason = reqwest::StatusCode::from_u16(status).ok().and_then(|status| status.canonical_reason());
+    reason.map_or(status.to_string(), |reason| format!("{status} {reason}"))
+}
+
+/// Where a response to `url` redirects, if it does.
+pub fn redirect(url: &Url, status: u16, headers: &HeaderMap) -> Option<Result<Url, Failure>> {
+    let location = headers.get(LOCATION).filter(|_| matches!(status, 301..=303 | 307 | 308))?;
+    // Bytes beyond ASCII are sent back as they came, whatever their charset.
+    let location = percent_encode(location.as_bytes().trim_ascii(), CONTROLS).to_string();
+    Some(match url.join(&location) {
+        Ok(target) if target.as_str().len() > MAX_URL_BYTES => {
+            Err(Failure::new(Cause::TooLarge, "it redirects to a URL longer than the limit of 8KB"))
+        }
+        Ok(mut target) if matches!(target.scheme(), "http" | "https") => {
+            target.set_fragment(None);
+            strip_login(&mut target);
+            Ok(target)
+        }
+        _ => Err(Failure::new(
+            Cause::Redirect,
+            format_args!("it redirects to `{}`, which is not a web address", crate::console::clip(&location, 200)),
+        )),
+    })
 }

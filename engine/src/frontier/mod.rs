@@ -8,6 +8,7 @@ mod forecast;
 mod host;
 mod job;
 mod origin;
+mod set_aside;
 #[cfg(test)]
 mod simulation;
 
@@ -17,6 +18,7 @@ use std::time::{Duration, Instant};
 
 use budget::Budgets;
 pub use forecast::{Brake, Forecast};
+pub use host::MAX_ROBOTS_REDIRECTS;
 use host::{Host, Poll, Reply};
 pub use job::{Job, RobotsJob, RobotsReply};
 use url::Url;
@@ -91,6 +93,7 @@ struct Shared {
     rng: fastrand::Rng,
     /// Hosts whose memo is out of date.
     changed: HashSet<HostId>,
+    set_aside: HashMap<HostId, Failure>,
 }
 
 impl Shared {
@@ -120,6 +123,7 @@ impl Frontier {
             refill_size: 1,
             rng,
             changed: HashSet::new(),
+            set_aside: HashMap::new(),
             config,
         };
         Self { hosts: HashMap::new(), due: BTreeMap::new(), idle: BTreeMap::new(), turn: 0, shared }

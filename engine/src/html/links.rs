@@ -13,7 +13,8 @@ use lol_html::send::{Element, ElementContentHandlers, HtmlRewriter, Settings};
 use lol_html::{AsciiCompatibleEncoding, HandlerResult, MemorySettings, Selector};
 use url::Url;
 
-use super::{TooComplex, budget};
+use super::TooComplex;
+use super::dom::budget;
 use crate::console;
 use crate::fetch::charset;
 

@@ -1,19 +1,28 @@
 //! Reading HTML, in two ways. Links are streamed out of every page as it arrives. A DOM is built only when a plugin asks
 //! for one, and under limits, since a small page can ask for a huge tree.
 
-mod budget;
-mod builder;
 mod dom;
 mod links;
-mod matching;
-mod render;
-mod selector;
 
-pub use dom::{Child, Dom, NodeId};
+use dom::Excess;
+pub use dom::{Child, Dom, NodeId, OutOfTime, Selector};
 pub use links::{LinkScanner, Links, refresh_target, resolve, says_nofollow};
-pub use matching::OutOfTime;
-pub use selector::Selector;
+
+use crate::console::{duration, grouped, size};
 
 /// A page is past one of the limits on parsing. The text names it.
 #[derive(Clone, Debug)]
 pub struct TooComplex(pub String);
+
+impl From<Excess> for TooComplex {
+    fn from(excess: Excess) -> Self {
+        Self(match excess {
+            Excess::Nodes(limit) => format!("its DOM passed the limit of {} nodes", grouped(limit as u64)),
+            Excess::Depth(limit) => format!("its elements nest deeper than the limit of {}", grouped(limit as u64)),
+            Excess::Weight(limit) => format!("its DOM passed the limit of {} for text and attributes", size(limit)),
+            Excess::Time { limit, bytes } => {
+                format!("its HTML passed the parse time limit of {} for {}", duration(limit), size(bytes))
+            }
+        })
+    }
+}

@@ -62,7 +62,7 @@ impl Failure {
 }
 
 /// One line of `export --pages`.
-#[derive(Clone, Debug, Encode, Decode, Serialize)]
+#[derive(Clone, Debug, Default, Encode, Decode, Serialize)]
 pub struct PageEntry {
     pub url: String,
     pub final_url: String,

@@ -1,7 +1,7 @@
 //! What the queue holds.
 
 use bincode::{Decode, Encode};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// A keyed hash of a request's identity. Two requests with the same one are duplicates.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Encode, Decode)]
@@ -67,7 +67,7 @@ pub struct Custom {
 }
 
 /// A URL that answered with a redirect.
-#[derive(Clone, Debug, PartialEq, Encode, Decode, Serialize)]
+#[derive(Clone, Debug, PartialEq, Encode, Decode, Serialize, Deserialize)]
 pub struct Redirect {
     pub url: String,
     pub status: u16,

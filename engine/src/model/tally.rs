@@ -137,6 +137,7 @@ impl Tally {
                 return;
             }
             (Some(Cause::Http), Some(status)) => format!("http {status}"),
+            (Some(Cause::Plugin), None) => "plugin, set aside".to_owned(),
             (Some(cause), _) => cause.to_string(),
         };
         site.failed += 1;

@@ -15,6 +15,11 @@ impl Timestamp {
         SystemTime::now().into()
     }
 
+    /// Reads RFC 3339 in UTC.
+    pub fn parse(text: &str) -> Result<Self, humantime::TimestampError> {
+        humantime::parse_rfc3339(text).map(Self::from)
+    }
+
     pub fn after(self, duration: Duration) -> Self {
         Self(self.0.saturating_add(duration.as_millis() as u64))
     }
@@ -51,6 +56,6 @@ impl Serialize for Timestamp {
 
 impl<'de> Deserialize<'de> for Timestamp {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        humantime::parse_rfc3339(&String::deserialize(deserializer)?).map(Self::from).map_err(de::Error::custom)
+        Self::parse(&String::deserialize(deserializer)?).map_err(de::Error::custom)
     }
 }

@@ -3,16 +3,17 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::time::SystemTime;
+use std::{env, fs, io};
 
 use wasmtime::component::Component;
 use wasmtime::{Engine, Result};
 
+use crate::console::hex;
 use crate::disk::{self, Readers};
 
-pub fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}
+/// Past this, the files that were used longest ago are removed. Each build of a Python plugin adds tens of megabytes.
+const MAX_BYTES: u64 = 1 << 30;
 
 pub fn get_or_compile(
     engine: &Engine,
@@ -25,6 +26,7 @@ pub fn get_or_compile(
         return compile();
     };
     if let Some(component) = load(engine, &path) {
+        _ = fs::File::open(&path).and_then(|file| file.set_modified(SystemTime::now()));
         return Ok(component);
     }
     let component = compile()?;
@@ -59,5 +61,42 @@ fn save(component: &Component, path: &Path) -> Result<()> {
     // Several engines may compile the same plugin at once.
     let own = disk::with_suffix(path, &format!(".{}", std::process::id()));
     disk::replace(&own, &compiled, Readers::OwnerOnly)?;
-    Ok(fs::rename(own, path)?)
+    fs::rename(own, path)?;
+    Ok(prune(path.parent().unwrap_or(path), MAX_BYTES)?)
+}
+
+fn prune(folder: &Path, limit: u64) -> io::Result<()> {
+    let mut files = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let (path, about) = entry.and_then(|entry| Ok((entry.path(), entry.metadata()?)))?;
+        files.push((about.modified()?, about.len(), path));
+    }
+    files.sort();
+    let mut total = 0;
+    for (_, length, path) in files.into_iter().rev() {
+        total += length;
+        if total > limit {
+            fs::remove_file(path)?;
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn a_full_cache_loses_what_was_used_longest_ago() {
+        let folder = tempfile::tempdir().unwrap();
+        let files = [("a", 3), ("b", 1), ("c", 2)].map(|(name, age)| (folder.path().join(name), age));
+        for (path, age) in &files {
+            fs::write(path, [0; 10]).unwrap();
+            fs::File::open(path).unwrap().set_modified(SystemTime::now() - Duration::from_secs(*age)).unwrap();
+        }
+        prune(folder.path(), 25).unwrap();
+        assert_eq!(files.map(|(path, _)| path.exists()), [false, true, true]);
+    }
 }

@@ -5,14 +5,16 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Instant;
 
+use url::Url;
 use wasmtime::{Error, ResourceLimiter, Result, Trap, bail};
 
 use super::results::Results;
 use super::scrape::plugin::host::{self, Level};
 use super::wasi::Wasi;
-use super::{About, Page};
+use super::{About, Occasion};
 use crate::console;
 use crate::html::{Dom, Selector};
+use crate::page::Page;
 
 pub const MAX_TABLE_ELEMENTS: usize = 100_000;
 /// In characters, for a log line or an error.
@@ -23,6 +25,7 @@ pub struct Call {
     pub(super) about: Arc<About>,
     /// None while the config is checked.
     page: Option<Arc<Page>>,
+    occasion: Occasion,
     pub(super) deadline: Instant,
     pub(super) results: Results,
     /// Element handles that the plugin holds.
@@ -50,11 +53,12 @@ impl std::error::Error for PageRefused {}
 pub struct LogBudget(AtomicU32);
 
 impl Call {
-    pub(super) fn new(about: Arc<About>, page: Option<Arc<Page>>) -> Self {
+    pub(super) fn new(about: Arc<About>, page: Option<Arc<Page>>, occasion: Occasion) -> Self {
         let deadline = Instant::now() + about.spec.timeout;
         Self {
             about,
             page,
+            occasion,
             deadline,
             results: Results::default(),
             handles: 0,
@@ -88,51 +92,80 @@ impl Call {
 
     /// Why the call ended in `error`, in the plugin's own words if it left any.
     pub(super) fn explain(&self, error: &Error) -> String {
-        let last_words = self.last_error_line.clone().or_else(|| self.wasi.as_ref()?.last_output());
+        let last_words = self.last_error_line.clone().or_else(|| self.wasi.as_ref()?.last_words());
         match (error.downcast_ref::<Trap>(), last_words) {
             (Some(Trap::StackOverflow), _) => "it overflowed its stack".to_owned(),
             (Some(_), Some(words)) => words,
+            // Most languages keep a stack of their own at the edge of their memory.
+            (Some(Trap::MemoryOutOfBounds), None) => {
+                "it reached outside its memory, by a bad pointer or by overflowing its stack".to_owned()
+            }
             _ => console::clip(&error.root_cause().to_string(), MAX_MESSAGE),
         }
     }
-}
 
-impl ResourceLimiter for Call {
-    fn memory_growing(&mut self, current: usize, desired: usize, _maximum: Option<usize>) -> Result<bool> {
-        self.memory = self.memory.saturating_add(desired - current);
+    pub(super) fn log_what_was_printed(&self) {
+        let printed = self.wasi.as_ref().map(|wasi| wasi.printed()).unwrap_or_default();
+        printed.lines().for_each(|line| self.show(Level::Info, &console::clip(line, MAX_MESSAGE)));
+    }
+
+    fn show(&self, level: Level, message: &str) {
+        let (name, budget) = (&self.about.spec.name, &self.about.log_budget.0);
+        let is_wanted = match self.occasion {
+            Occasion::Trial => false,
+            Occasion::Crawl | Occasion::Replay => level != Level::Debug,
+            Occasion::Authoring => true,
+        };
+        if !is_wanted || budget.load(Ordering::Relaxed) > MAX_LOG_LINES {
+            return;
+        }
+        let page = self.page.as_ref().filter(|_| self.occasion != Occasion::Authoring);
+        let place = page.map_or(String::new(), |page| format!(" at {}", page.url));
+        match (budget.fetch_add(1, Ordering::Relaxed), level) {
+            (MAX_LOG_LINES, _) => {
+                console::warn(format_args!("plugin `{name}` has logged {MAX_LOG_LINES} lines; no more are shown"))
+            }
+            (_, Level::Debug | Level::Info) => console::note(format_args!("plugin `{name}`{place}: {message}")),
+            _ => console::warn(format_args!("plugin `{name}`{place}: {message}")),
+        }
+    }
+
+    fn take_memory(&mut self, bytes: usize) -> Result<bool> {
+        self.memory = self.memory.saturating_add(bytes);
         if self.memory > self.about.spec.memory {
             bail!("it needed more than its `memory` of {}", console::size(self.about.spec.memory));
         }
         Ok(true)
     }
+}
 
-    fn table_growing(&mut self, _current: usize, desired: usize, _maximum: Option<usize>) -> Result<bool> {
-        Ok(desired <= MAX_TABLE_ELEMENTS)
+impl ResourceLimiter for Call {
+    fn memory_growing(&mut self, current: usize, desired: usize, _maximum: Option<usize>) -> Result<bool> {
+        self.take_memory(desired - current)
+    }
+
+    fn table_growing(&mut self, current: usize, desired: usize, _maximum: Option<usize>) -> Result<bool> {
+        Ok(desired <= MAX_TABLE_ELEMENTS && self.take_memory((desired - current) * size_of::<usize>())?)
     }
 }
 
 impl host::Host for Call {
     fn config(&mut self) -> Result<String> {
-        Ok(self.about.spec.config.clone())
+        Ok(self.about.config.clone())
     }
 
     fn check_selector(&mut self, css: String) -> Result<Result<(), String>> {
         Ok(Selector::parse(&css).map(drop))
     }
 
+    fn parse_url(&mut self, url: String, base: Option<String>) -> Result<Option<String>> {
+        let Ok(base) = base.as_deref().map(Url::parse).transpose() else { return Ok(None) };
+        Ok(Url::options().base_url(base.as_ref()).parse(&url).ok().map(String::from))
+    }
+
     fn log(&mut self, level: Level, message: String) -> Result<()> {
         let message = console::clip(&message, MAX_MESSAGE);
-        let (name, budget) = (&self.about.spec.name, &self.about.log_budget.0);
-        if level != Level::Debug && budget.load(Ordering::Relaxed) <= MAX_LOG_LINES {
-            let place = self.page.as_ref().map_or(String::new(), |page| format!(" at {}", page.url));
-            match (budget.fetch_add(1, Ordering::Relaxed), level) {
-                (MAX_LOG_LINES, _) => {
-                    console::warn(format_args!("plugin `{name}` has logged {MAX_LOG_LINES} lines; no more are shown"))
-                }
-                (_, Level::Info) => console::note(format_args!("plugin `{name}`{place}: {message}")),
-                _ => console::warn(format_args!("plugin `{name}`{place}: {message}")),
-            }
-        }
+        self.show(level, &message);
         if level == Level::Error {
             self.last_error_line = Some(message);
         }

@@ -2,119 +2,133 @@
 //!
 //! A call that fails gives nothing: its records and requests are dropped, and the other plugins' stand.
 
+mod binary;
 mod cache;
 mod call;
-mod code;
 mod elements;
+mod lineup;
 mod page;
 mod results;
 mod runtime;
+mod source;
 mod wasi;
 
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
+pub use binary::{Outline, WIT};
 use call::Call;
-pub use page::Page;
+pub use lineup::{Plugins, Slot};
 pub use results::{Extraction, FollowUp};
 use runtime::{Instantiable, Runtime};
-use sha2::{Digest, Sha256};
+pub use runtime::{Sandbox, thread, thread_count};
+pub use source::Source;
 use url::Url;
 
-use crate::config::{PluginSpec, Problem, Problems};
+use crate::config::{PluginSpec, Problem};
 use crate::fetch::media;
 use crate::model::{Cause, Failure};
+use crate::page::Page;
 
 wasmtime::component::bindgen!({
     world: "checked-plugin",
     imports: { default: trappable },
 });
 
-/// Every plugin in a config.
-#[derive(Default)]
-pub struct Plugins(Vec<Plugin>);
-
+/// One version of a plugin: its code and its table.
 pub struct Plugin {
     about: Arc<About>,
-    code: Instantiable,
+    code: Arc<Instantiable>,
     runtime: Arc<Runtime>,
 }
 
 /// What each call knows of its plugin.
 struct About {
     spec: PluginSpec,
+    /// What `host.config` gives.
+    config: String,
     /// Of the code and the config.
     hash: String,
     log_budget: call::LogBudget,
 }
 
-impl Plugins {
-    /// Compiles each plugin and has it check its config. `callers` is how many threads will run them.
-    pub fn load(specs: &[PluginSpec], callers: usize, problems: &Problems) -> Result<Self> {
-        if specs.is_empty() {
-            return Ok(Self::default());
-        }
-        let runtime = Runtime::start(callers).map_err(|error| anyhow!("cannot start the plugin sandbox: {error:#}"))?;
-        let plugins: Vec<Plugin> =
-            specs.iter().filter_map(|spec| problems.keep(Plugin::load(spec, &runtime))).collect();
-        plugins.iter().flat_map(Plugin::check).for_each(|problem| problems.add(problem));
-        Ok(Self(plugins))
-    }
-
-    /// The plugins that ask for this response. With no media type, those that would for some type.
-    pub fn wanting(&self, url: &Url, status: u16, media_type: Option<&str>) -> impl Iterator<Item = &Plugin> {
-        self.0.iter().filter(move |plugin| {
-            let spec = &plugin.about.spec;
-            let wants = |media_type| {
-                media::is_readable(media_type) || spec.types.iter().any(|pattern| media::matches(pattern, media_type))
-            };
-            ((200..300).contains(&status) || spec.statuses.contains(&status))
-                && media_type.is_none_or(wants)
-                && spec.pattern.as_ref().is_none_or(|pattern| pattern.is_match(url.as_str()))
-        })
-    }
+/// Why a plugin is being run.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Occasion {
+    Crawl,
+    /// There is no queue to protect, so no site is set aside.
+    Replay,
+    /// Before a swap. Its log is not shown.
+    Trial,
+    /// `engine try` and fixtures. Its debug lines are shown too.
+    Authoring,
 }
 
 impl Plugin {
-    fn load(spec: &PluginSpec, runtime: &Arc<Runtime>) -> Result<Self, Problem> {
-        let refuse =
-            |code::Unusable { message, help }| Problem::at(spec.place_of(&["path".to_owned()]), message).help(help);
-        let wasm = code::read(&spec.code).map_err(refuse)?;
-        let digest = Sha256::digest(&wasm);
-        let code = runtime.prepare(&wasm, &digest).map_err(|error| refuse(code::explain(&spec.code, &error)))?;
-        let hash = cache::hex(&Sha256::new().chain_update(digest).chain_update(&spec.config).finalize()[..8]);
-        let about = Arc::new(About { spec: spec.clone(), hash, log_budget: call::LogBudget::default() });
-        Ok(Self { about, code, runtime: Arc::clone(runtime) })
+    /// Compiles the plugin, starts it once to show that it can, and has it check its config.
+    pub fn load(spec: &PluginSpec, source: Source, sandbox: &Sandbox) -> Result<Self, Vec<Problem>> {
+        let (runtime, code) = source.link(spec, sandbox).map_err(|problem| vec![problem])?;
+        let Source { config, hash, .. } = source;
+        let about = Arc::new(About { spec: spec.clone(), config, hash, log_budget: call::LogBudget::default() });
+        let plugin = Self { about, code, runtime };
+        Some(plugin.check()).filter(|problems| !problems.is_empty()).map_or(Ok(plugin), Err)
+    }
+
+    pub fn spec(&self) -> &PluginSpec {
+        &self.about.spec
     }
 
     pub fn name(&self) -> &str {
         &self.about.spec.name
     }
 
-    /// Starts the plugin once, which shows that it can start within its limits, and runs its check if it has one.
+    pub fn hash(&self) -> &str {
+        &self.about.hash
+    }
+
+    /// Whether it asks for responses like this. With no media type, whether it would for some type.
+    pub fn reads(&self, status: u16, media_type: Option<&str>) -> bool {
+        let spec = &self.about.spec;
+        let reads = |media_type| {
+            media::is_readable(media_type) || spec.types.iter().any(|pattern| media::matches(pattern, media_type))
+        };
+        ((200..300).contains(&status) || spec.statuses.contains(&status)) && media_type.is_none_or(reads)
+    }
+
+    pub fn matches(&self, url: &Url) -> bool {
+        self.about.spec.pattern.as_ref().is_none_or(|pattern| pattern.is_match(url.as_str()))
+    }
+
+    pub fn wants_page(&self, page: &Page) -> bool {
+        self.reads(page.status, Some(&page.media_type)) && self.matches(&page.url)
+    }
+
     fn check(&self) -> Vec<Problem> {
         let spec = &self.about.spec;
-        let mut store = self.runtime.store(Call::new(Arc::clone(&self.about), None));
+        let mut store = self.runtime.store(Call::new(Arc::clone(&self.about), None, Occasion::Trial));
         let in_config = |found: exports::scrape::plugin::config_check::Problem| {
-            let path: Vec<String> = ["config".to_owned()].into_iter().chain(found.path).collect();
-            Problem::at(spec.place_of(&path), format_args!("plugin `{}`: {}", spec.name, found.message))
-                .maybe_help(found.help)
+            let message = format_args!("plugin `{}`: {}", spec.name, found.message);
+            let problem = match found.path.is_empty() && spec.config == "{}" {
+                true => spec.problem_with_code(message),
+                false => Problem::at(spec.place_of(&[&["config".to_owned()], &found.path[..]].concat()), message),
+            };
+            problem.maybe_help(found.help)
         };
         match self.code.check(&mut store) {
             Ok(found) => found.into_iter().map(in_config).collect(),
             Err(error) => {
-                let message = format!("plugin `{}` cannot start: {}", spec.name, store.data().explain(&error));
-                vec![
-                    Problem::at(spec.place_of(&["path".to_owned()]), message)
-                        .help("mend the plugin, or raise its `timeout` or `memory`"),
-                ]
+                let message = format_args!("plugin `{}` cannot start: {}", spec.name, store.data().explain(&error));
+                vec![spec.problem_with_code(message).help("mend the plugin, or raise its `timeout` or `memory`")]
             }
         }
     }
 
-    pub fn extract(&self, page: &Arc<Page>) -> Result<Extraction, Failure> {
-        let mut store = self.runtime.store(Call::new(Arc::clone(&self.about), Some(Arc::clone(page))));
-        let reason = match self.code.extract(&mut store) {
+    pub fn extract(&self, page: &Arc<Page>, occasion: Occasion) -> Result<Extraction, Failure> {
+        let mut store = self.runtime.store(Call::new(Arc::clone(&self.about), Some(Arc::clone(page)), occasion));
+        let ending = self.code.extract(&mut store);
+        if ending.as_ref().err().is_none_or(|error| !error.is::<wasmtime::Trap>()) {
+            store.data_mut().log_what_was_printed();
+        }
+        let reason = match ending {
             Ok(Ok(())) => return Ok(store.into_data().results.extraction),
             Ok(Err(message)) => crate::console::clip(&message, call::MAX_MESSAGE),
             Err(error) => match error.downcast_ref::<call::PageRefused>() {

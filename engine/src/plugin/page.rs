@@ -1,53 +1,10 @@
 //! The `page` resource: one response, shared by every plugin that reads it.
 
-use std::borrow::Cow;
-use std::sync::OnceLock;
-
-use encoding_rs::Encoding;
-use reqwest::header::HeaderMap;
-use url::Url;
 use wasmtime::Result;
 use wasmtime::component::Resource;
 
 use super::call::Call;
 use super::scrape::plugin::host::{self, Element};
-use crate::html::{self, Dom, TooComplex};
-use crate::model::Timestamp;
-
-pub struct Page {
-    pub url: Url,
-    /// What links are resolved against.
-    pub base: Url,
-    pub requested_url: String,
-    pub depth: u32,
-    pub context: Option<String>,
-    pub fetched_at: Timestamp,
-    pub status: u16,
-    pub headers: HeaderMap,
-    pub media_type: String,
-    pub body: Vec<u8>,
-    pub encoding: &'static Encoding,
-    /// Starts empty.
-    pub dom: OnceLock<Result<Dom, TooComplex>>,
-}
-
-impl Page {
-    pub fn resolve(&self, link: &str) -> Option<Url> {
-        html::resolve(&self.base, link, self.encoding)
-    }
-
-    fn text(&self) -> Cow<'_, str> {
-        self.encoding.decode(&self.body).0
-    }
-
-    pub(super) fn has_dom(&self) -> bool {
-        self.dom.get().is_some()
-    }
-
-    pub(super) fn dom(&self) -> Result<&Dom, &TooComplex> {
-        self.dom.get_or_init(|| Dom::parse(&self.text())).as_ref()
-    }
-}
 
 type Handle = Resource<host::Page>;
 

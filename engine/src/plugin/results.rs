@@ -25,6 +25,12 @@ pub struct Extraction {
     pub follow_ups: Vec<FollowUp>,
 }
 
+impl Extraction {
+    pub fn is_empty(&self) -> bool {
+        self.records.is_empty() && self.follow_ups.is_empty()
+    }
+}
+
 pub struct FollowUp {
     pub url: Url,
     pub priority: Priority,

@@ -1,21 +1,48 @@
 //! The WebAssembly engine. A plugin is compiled and linked once, and instantiated afresh for each call.
 
-use std::sync::{Arc, Weak};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 use std::time::Duration;
 
 use wasmtime::component::{Component, HasSelf, InstancePre, Linker, Resource};
 use wasmtime::{Config, Enabled, Engine, Error, PoolingAllocationConfig, Result, Store, UpdateDeadline};
 
+use super::binary::Outline;
 use super::call::{Call, MAX_TABLE_ELEMENTS};
 use super::exports::scrape::plugin::{config_check, extractor};
 use super::{CheckedPlugin, cache, wasi};
 
 /// How often a running plugin looks at its deadline.
 const TICK: Duration = Duration::from_millis(10);
+/// Room for a plugin's stack, and for matching selectors on the deepest DOM allowed.
+const STACK_BYTES: usize = 32 << 20;
+
+/// How many threads read pages at once.
+pub fn thread_count() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// A thread that can run plugins.
+pub fn thread(name: &str) -> std::thread::Builder {
+    std::thread::Builder::new().name(name.to_owned()).stack_size(STACK_BYTES)
+}
+
+/// The runtime, which is started when the first plugin is loaded.
+#[derive(Default)]
+pub struct Sandbox(OnceLock<Result<Arc<Runtime>, String>>);
+
+impl Sandbox {
+    pub(super) fn runtime(&self) -> Result<Arc<Runtime>, String> {
+        let start = || Runtime::start().map_err(|error| format!("cannot start the plugin sandbox: {error:#}"));
+        self.0.get_or_init(start).clone()
+    }
+}
 
 pub struct Runtime {
     engine: Engine,
     linker: Linker<Call>,
+    /// The code that is in use, by digest. Most swaps change only a script or a config, and compile nothing.
+    loaded: Mutex<HashMap<[u8; 32], Weak<Instantiable>>>,
 }
 
 pub struct Instantiable {
@@ -25,34 +52,43 @@ pub struct Instantiable {
 }
 
 impl Runtime {
-    pub fn start(callers: usize) -> Result<Arc<Self>> {
+    fn start() -> Result<Arc<Self>> {
         // A pool reserves terabytes of address space, which `ulimit -v` or the kernel may refuse.
-        let engine = Engine::new(&pooled(callers as u32)).or_else(|_| Engine::new(&unpooled()))?;
+        let engine = Engine::new(&pooled(thread_count() as u32)).or_else(|_| Engine::new(&unpooled()))?;
         let mut linker = Linker::new(&engine);
         CheckedPlugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |call| call)?;
         wasi::add_to_linker(&mut linker)?;
-        let runtime = Arc::new(Self { engine, linker });
+        let runtime = Arc::new(Self { engine, linker, loaded: Mutex::default() });
         let ticking = Arc::downgrade(&runtime);
         std::thread::Builder::new().name("plugin clock".to_owned()).spawn(move || tick(&ticking))?;
         Ok(runtime)
     }
 
-    /// `digest` is the hash of `wasm`, which is a component or a core module that carries its WIT.
-    pub fn prepare(&self, wasm: &[u8], digest: &[u8]) -> Result<Instantiable> {
-        let component = cache::get_or_compile(&self.engine, digest, || {
-            let is_core_module = wasm.get(4..8) == Some(&[1, 0, 0, 0]);
-            if !is_core_module {
-                return Component::new(&self.engine, wasm);
-            }
-            // The encoder trusts the lengths in its input, and panics on a file that was cut short.
-            wasmtime::Module::validate(&self.engine, wasm)?;
-            let wrapped = wit_component::ComponentEncoder::default()
-                .validate(true)
-                .module(wasm)
-                .and_then(|mut encoder| encoder.encode());
-            Component::new(&self.engine, wrapped.map_err(|error| Error::msg(format!("{error:#}")))?)
-        })?;
-        let linked = self.linker.instantiate_pre(&component)?;
+    /// `digest` is the hash of `wasm`, which is a component or a core module.
+    pub fn prepare(&self, wasm: &[u8], digest: [u8; 32]) -> Result<Arc<Instantiable>> {
+        let mut loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
+        loaded.retain(|_, code| code.strong_count() > 0);
+        if let Some(code) = loaded.get(&digest).and_then(Weak::upgrade) {
+            return Ok(code);
+        }
+        let code = Arc::new(self.link(&cache::get_or_compile(&self.engine, &digest, || self.compile(wasm))?)?);
+        loaded.insert(digest, Arc::downgrade(&code));
+        Ok(code)
+    }
+
+    fn compile(&self, wasm: &[u8]) -> Result<Component> {
+        let converted = |error| Error::msg(format!("{error:#}"));
+        let outline = Outline::of(wasm).map_err(converted)?;
+        if outline.is_component {
+            return Component::new(&self.engine, wasm);
+        }
+        // The encoder trusts its input, and panics on some that is not valid.
+        wasmtime::Module::validate(&self.engine, wasm)?;
+        Component::new(&self.engine, outline.wrap(wasm).map_err(converted)?)
+    }
+
+    fn link(&self, component: &Component) -> Result<Instantiable> {
+        let linked = self.linker.instantiate_pre(component)?;
         let extractor = extractor::GuestIndices::new(&linked)
             .map_err(|error| Error::msg(format!("it has no `extract` function ({error})")))?;
         Ok(Instantiable { extractor, config_check: config_check::GuestIndices::new(&linked).ok(), linked })
@@ -102,6 +138,7 @@ fn pooled(callers: u32) -> Config {
     const INSTANCES: u32 = 200;
     const MEMORIES: u32 = 4;
     const TABLES: u32 = 16;
+    // One more is for trying a plugin before it is swapped in.
     let calls = callers + 1;
     let mut pool = PoolingAllocationConfig::new();
     pool.total_component_instances(calls)

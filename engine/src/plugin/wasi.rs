@@ -18,6 +18,7 @@ use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 use super::call::{Call, MAX_MESSAGE};
 
 const MAX_RESOURCES: usize = 10_000;
+const MAX_PRINTED_BYTES: usize = 16 << 10;
 
 pub struct Wasi {
     context: WasiCtx,
@@ -40,10 +41,16 @@ impl Wasi {
         Self { context: builder.build(), table, output }
     }
 
-    /// The end of what the plugin printed, where a runtime leaves its traceback.
-    pub fn last_output(&self) -> Option<String> {
-        let output = self.output.0.lock().unwrap_or_else(PoisonError::into_inner);
-        Some(String::from_utf8_lossy(&output).trim().to_owned()).filter(|text| !text.is_empty())
+    /// What the plugin wrote to stdout and stderr, or the end of that.
+    pub fn printed(&self) -> String {
+        String::from_utf8_lossy(&self.output.0.lock().unwrap_or_else(PoisonError::into_inner)).into_owned()
+    }
+
+    /// The last of it, where a runtime leaves its traceback.
+    pub fn last_words(&self) -> Option<String> {
+        let printed = self.printed();
+        let end = printed[printed.ceil_char_boundary(printed.len().saturating_sub(MAX_MESSAGE))..].trim();
+        (!end.is_empty()).then(|| crate::console::clip(end, MAX_MESSAGE))
     }
 }
 
@@ -86,8 +93,8 @@ struct Tail(Arc<Mutex<Vec<u8>>>);
 impl Tail {
     fn push(&self, bytes: &[u8]) {
         let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        kept.extend_from_slice(&bytes[bytes.len().saturating_sub(MAX_MESSAGE)..]);
-        let excess = kept.len().saturating_sub(MAX_MESSAGE);
+        kept.extend_from_slice(&bytes[bytes.len().saturating_sub(MAX_PRINTED_BYTES)..]);
+        let excess = kept.len().saturating_sub(MAX_PRINTED_BYTES);
         kept.drain(..excess);
     }
 }

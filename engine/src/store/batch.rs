@@ -11,6 +11,7 @@ pub struct Batch {
     /// Requests that no page led to: seeds and sitemaps.
     pub seeds: Vec<NewRequest>,
     pub outcomes: Vec<Outcome>,
+    pub replayed: Vec<Replayed>,
     pub adopted: Vec<String>,
     pub memos: Vec<(HostId, HostMemo)>,
     /// The whole cookie jar, if it has changed.
@@ -42,6 +43,15 @@ pub struct Outcome {
     /// The page that redirects ended on, which need not be queued if a link to it turns up.
     pub landing: Option<Fingerprint>,
     pub findings: Findings,
+    /// WARC records.
+    pub archived: Vec<u8>,
+}
+
+/// A page that came from an archive, and was never in the queue.
+pub struct Replayed {
+    pub host: String,
+    pub entry: PageEntry,
+    pub readings: Vec<Reading>,
 }
 
 #[derive(Default)]
@@ -80,6 +90,8 @@ impl Outcome {
         let Findings { readings, requests, .. } = &self.findings;
         let records = readings.iter().flat_map(|reading| &reading.records);
         let request = |new: &NewRequest| 256 + new.request.url.len() + new.request.method_and_body().1.len();
-        512 + records.map(|record| record.json.len()).sum::<usize>() + requests.iter().map(request).sum::<usize>()
+        512 + self.archived.len()
+            + records.map(|record| record.json.len()).sum::<usize>()
+            + requests.iter().map(request).sum::<usize>()
     }
 }

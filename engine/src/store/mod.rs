@@ -9,7 +9,7 @@ pub mod local;
 use std::time::Duration;
 
 use anyhow::Result;
-pub use batch::{Batch, Findings, NewRequest, Outcome, Reading, Receipt};
+pub use batch::{Batch, Findings, NewRequest, Outcome, Reading, Receipt, Replayed};
 use bincode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
@@ -23,8 +23,10 @@ pub enum Opening {
         within: Option<Duration>,
     },
     Fresh,
-    /// The latest run, with its failures queued again.
+    /// The latest crawl, with its failures queued again.
     RetryFailed,
+    /// The next run, for pages from an archive. It is never resumed, and an unfinished crawl before it still can be.
+    Replay,
 }
 
 /// Why a run counts as finished.
@@ -43,7 +45,10 @@ pub struct Run {
     pub fingerprint_key: [u8; 16],
     /// The `--seed` flags that it was started with.
     pub seed_flags: Vec<String>,
+    pub is_replay: bool,
     pub started_at: Timestamp,
+    /// When it was last begun or resumed.
+    pub opened_at: Timestamp,
     pub finished: Option<(Timestamp, Ending)>,
     pub tally: Tally,
 }

@@ -25,6 +25,7 @@ pub fn extractor(arguments: TokenStream, item: TokenStream) -> TokenStream {
     quote! {
         #function
 
+        #[cfg(target_family = "wasm")]
         const _: () = {
             use ::scrape_plugin_sdk::__entry as entry;
 
@@ -42,12 +43,14 @@ pub fn extractor(arguments: TokenStream, item: TokenStream) -> TokenStream {
                 }
             }
 
-            #[cfg(target_arch = "wasm32")]
             entry::export!(Plugin);
-
-            // Built for the host, as tests are, nothing is exported; this keeps the plugin from looking unused.
-            let _ = (<Plugin as entry::Extractor>::extract, <Plugin as entry::ConfigCheck>::check);
         };
+
+        // Built for the host, as tests are, nothing is exported; this keeps the plugin from looking unused.
+        const _: (
+            fn(&::scrape_plugin_sdk::Page, &::scrape_plugin_sdk::Output) -> ::scrape_plugin_sdk::Result<()>,
+            fn() -> ::std::vec::Vec<::scrape_plugin_sdk::Problem>,
+        ) = (#extract, #check);
     }
     .into()
 }

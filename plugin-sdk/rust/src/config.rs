@@ -2,8 +2,7 @@
 
 use serde::de::DeserializeOwned;
 
-use crate::__entry::{self as entry, host};
-use crate::{Error, Result};
+use crate::{Error, Result, host};
 
 /// Reads the plugin's `config` table into any type that serde can deserialize.
 pub fn config<T: DeserializeOwned>() -> Result<T> {
@@ -17,19 +16,24 @@ pub fn check_selector(css: &str) -> Result<()> {
 
 /// One mistake in the config, as returned by the function named in `#[extractor(check = ...)]`.
 #[derive(Debug)]
-pub struct Problem(pub(crate) entry::Problem);
+#[cfg_attr(not(target_family = "wasm"), allow(dead_code, reason = "only the engine reads a problem"))]
+pub struct Problem {
+    pub(crate) path: Vec<String>,
+    pub(crate) message: String,
+    pub(crate) help: Option<String>,
+}
 
 impl Problem {
     /// A mistake in the value that `path` leads to, such as `&["fields", "price"]`. The engine shows that line.
     pub fn new(path: &[&str], message: impl ToString) -> Self {
         let path = path.iter().map(|&key| key.to_owned()).collect();
-        Self(entry::Problem { path, message: message.to_string(), help: None })
+        Self { path, message: message.to_string(), help: None }
     }
 
     /// Adds a likely fix.
     #[must_use]
     pub fn help(mut self, help: impl ToString) -> Self {
-        self.0.help = Some(help.to_string());
+        self.help = Some(help.to_string());
         self
     }
 }

@@ -1,6 +1,6 @@
 //! Elements of the page, which live in the engine and are read through handles.
 
-use crate::__entry::host;
+use crate::host;
 use crate::{Error, Result};
 
 /// One element of the page. Two values are equal when they are the same element.

@@ -1,6 +1,6 @@
 //! What `#[extractor]` expands to. Nothing here is part of the SDK's public interface.
 
-#[allow(missing_docs, unsafe_code, clippy::undocumented_unsafe_blocks)]
+#[allow(missing_docs, unsafe_code)]
 pub mod bindings {
     wit_bindgen::generate!({
         world: "checked-plugin",
@@ -12,7 +12,6 @@ pub mod bindings {
 pub use bindings::export;
 pub use bindings::exports::scrape::plugin::config_check::{Guest as ConfigCheck, Problem};
 pub use bindings::exports::scrape::plugin::extractor::Guest as Extractor;
-pub(crate) use bindings::scrape::plugin::host;
 pub use bindings::scrape::plugin::host::{Output, Page};
 
 pub fn extract(
@@ -26,7 +25,7 @@ pub fn extract(
 
 pub fn check(function: fn() -> Vec<crate::Problem>) -> Vec<Problem> {
     report_panics();
-    function().into_iter().map(|problem| problem.0).collect()
+    function().into_iter().map(|crate::Problem { path, message, help }| Problem { path, message, help }).collect()
 }
 
 /// The target has no stderr, so a panic's message would be lost.

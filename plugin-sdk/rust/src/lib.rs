@@ -18,10 +18,12 @@
 //! }
 //! ```
 //!
-//! Build it as a `cdylib` for `wasm32-unknown-unknown`, and name the `.wasm` file in a `[[plugin]]` table.
+//! `engine plugin new DIR --lang rust` starts one, and the `testing` module runs it under `cargo test`.
 
 #![warn(missing_docs)]
+#![deny(unsafe_code)]
 
+#[cfg(target_family = "wasm")]
 #[doc(hidden)]
 #[path = "entry.rs"]
 pub mod __entry;
@@ -29,17 +31,25 @@ mod config;
 mod element;
 mod error;
 mod log;
+#[cfg(not(target_family = "wasm"))]
+mod native;
 mod number;
 mod output;
 mod page;
+#[cfg(not(target_family = "wasm"))]
+pub mod testing;
 
+#[cfg(target_family = "wasm")]
+use __entry::bindings::scrape::plugin::host;
 pub use config::{Problem, check_selector, config};
 pub use element::{Element, Node};
 pub use error::{Error, Result};
 pub use log::{Level, log};
+#[cfg(not(target_family = "wasm"))]
+use native as host;
 pub use number::{parse_number, parse_price};
 pub use output::{Output, Priority, Request};
-pub use page::Page;
+pub use page::{Page, parse_url};
 pub use scrape_plugin_macros::extractor;
 
 /// Everything that most plugins need.

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use crate::__entry::host;
+use crate::host;
 
 /// How much a log line matters.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

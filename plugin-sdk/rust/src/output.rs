@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
-use crate::__entry::host;
 use crate::Result;
+use crate::host;
 
 /// Collects one page's results. The engine keeps them only if the plugin returns `Ok`.
 #[derive(Debug)]

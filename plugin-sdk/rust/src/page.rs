@@ -2,7 +2,7 @@
 
 use serde::de::DeserializeOwned;
 
-use crate::__entry::host;
+use crate::host;
 use crate::{Element, Error, Result, element};
 
 /// One response. Its HTML is parsed by the engine, once for all plugins, when one first asks for an element.
@@ -94,4 +94,9 @@ impl Page {
     pub fn resolve(&self, link: &str) -> Option<String> {
         self.0.resolve(link)
     }
+}
+
+/// Parses a URL as a browser does, against `base` if it is relative, and writes it out again.
+pub fn parse_url(url: &str, base: Option<&str>) -> Option<String> {
+    host::parse_url(url, base)
 }

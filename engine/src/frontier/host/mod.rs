@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub use replies::Reply;
+pub use replies::{MAX_ROBOTS_REDIRECTS, Reply};
 use url::Url;
 
 use super::budget::Allowance;
@@ -41,6 +41,8 @@ pub struct Host {
     pub paused_until: Instant,
     pub health: Health,
     last_failure: Option<Failure>,
+    /// Why the rest of its queue fails with no request, after it was set aside.
+    pub abandoned: Option<Failure>,
 }
 
 /// A question about the host itself. No page starts until it is answered.
@@ -89,6 +91,7 @@ impl Host {
             paused_until: now + pause,
             health: Health::default(),
             last_failure: None,
+            abandoned: None,
         }
     }
 
@@ -123,6 +126,9 @@ impl Host {
     }
 
     pub fn poll(&mut self, shared: &mut Shared, now: Instant) -> Poll {
+        if shared.set_aside.contains_key(&self.id) {
+            return Poll::Blocked;
+        }
         if !matches!(self.errand, Errand::None) {
             return self.poll_errand(shared, now);
         }
@@ -142,7 +148,7 @@ impl Host {
         let fresh_is_ready = in_hand.is_some() && !self.awaits_shallower_pages();
         let retry_at = self.retries.first_key_value().map(|((at, _), _)| *at);
         let line = match retry_at {
-            Some(_) if matches!(self.health, Health::GivenUp) => Line::Retries,
+            Some(_) if matches!(self.health, Health::GivenUp) || self.abandoned.is_some() => Line::Retries,
             Some(at) if at <= now && !(fresh_is_ready && self.health.is_in_doubt()) => Line::Retries,
             _ if fresh_is_ready => Line::Fresh,
             Some(at) => return Poll::Until(at),
@@ -219,6 +225,9 @@ impl Host {
     }
 
     fn reason_to_give_up(&self, attempts: &Attempts, shared: &Shared, now: Instant) -> Option<Failure> {
+        if self.abandoned.is_some() {
+            return self.abandoned.clone();
+        }
         if matches!(self.health, Health::GivenUp) {
             let last = self.last_failure.as_ref()?;
             let detail = format!("{} was down for {}: {}", self.name, console::duration(PATIENCE), last.detail);

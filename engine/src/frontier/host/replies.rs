@@ -13,7 +13,7 @@ use crate::policy::retry::{RetriesUsed, Signal};
 use crate::policy::robots::Robots;
 
 /// RFC 9309: past five redirects, robots.txt counts as absent.
-const MAX_ROBOTS_REDIRECTS: u8 = 5;
+pub const MAX_ROBOTS_REDIRECTS: u8 = 5;
 
 /// How an attempt ended, and when.
 #[derive(Clone, Copy)]

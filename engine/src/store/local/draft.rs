@@ -2,10 +2,12 @@
 
 use bincode::{Decode, Encode};
 
+use super::folder::Checkpoint;
 use super::log::{FrameDraft, Section};
 use super::queue::{self, Entry, Index};
-use crate::model::{Fingerprint, PageEntry, Request, SiteTally, Tally};
-use crate::store::{Batch, NewRequest, Outcome, Reading};
+use super::warc::ArchiveEnd;
+use crate::model::{Fingerprint, PageEntry, Request, SiteTally, Source, Tally};
+use crate::store::{Batch, NewRequest, Outcome, Reading, Replayed};
 
 /// An entry of the pages section.
 #[derive(Encode, Decode)]
@@ -19,14 +21,17 @@ pub struct LoggedPage {
 pub struct TallyChange {
     pub reopens: bool,
     pub added: Tally,
+    /// Set if the archive has grown.
+    pub archive: Option<ArchiveEnd>,
 }
 
 impl TallyChange {
-    pub fn apply_to(&self, total: &mut Tally) {
+    pub fn apply_to(&self, checkpoint: &mut Checkpoint) {
         if self.reopens {
-            total.forget_failures();
+            checkpoint.run.tally.forget_failures();
         }
-        total.add(&self.added);
+        checkpoint.run.tally.add(&self.added);
+        checkpoint.archive = self.archive.unwrap_or(checkpoint.archive);
     }
 }
 
@@ -44,6 +49,7 @@ impl Draft {
         batch.adopted.iter().for_each(|host| draft.frame.push(Section::Queue, &Entry::Adopted(host)));
         batch.seeds.iter().for_each(|seed| draft.queue(seed, index));
         batch.outcomes.into_iter().for_each(|outcome| draft.finish(outcome, index));
+        batch.replayed.into_iter().for_each(|page| draft.replay(page, index));
         draft
     }
 
@@ -65,7 +71,7 @@ impl Draft {
     }
 
     fn finish(&mut self, outcome: Outcome, index: &mut Index) {
-        let Outcome { host, ticket, source, charged, page, retry, answered_on, landing, findings } = outcome;
+        let Outcome { host, ticket, source, charged, page, retry, answered_on, landing, findings, .. } = outcome;
         landing.into_iter().for_each(|landing| _ = self.claim(landing, index));
         findings.requests.iter().for_each(|request| self.queue(request, index));
         let records = findings.readings.into_iter().map(|reading| self.keep(reading, index)).sum();
@@ -79,6 +85,15 @@ impl Draft {
             self.frame.push(Section::Pages, &LoggedPage { entry, retry });
         }
         self.frame.push(Section::Queue, &Entry::Done { host, ticket, counts, answered_on });
+    }
+
+    fn replay(&mut self, Replayed { host, entry, readings }: Replayed, index: &mut Index) {
+        let host = index.host_id(&host, &mut self.frame);
+        let records = readings.into_iter().map(|reading| self.keep(reading, index)).sum();
+        let mut counts = SiteTally { records, ..SiteTally::default() };
+        self.change.added.count_page(&entry, Source::Link, &mut counts);
+        self.frame.push(Section::Pages, &LoggedPage { entry, retry: None });
+        self.frame.push(Section::Queue, &Entry::Replayed { host, counts });
     }
 
     /// Returns how many records were kept.

@@ -6,6 +6,7 @@
 //! catalog.sled/          runs, checkpoints, output cursors, host memos
 //! runs/N/log             the run's commits
 //! runs/N/manifest.json   a copy of the run's latest checkpoint
+//! runs/N/archive/        the responses, as WARC files
 //! runs/N/cookies         readable by the owner alone
 //! ```
 
@@ -17,6 +18,7 @@ use anyhow::{Context, Result, bail};
 use bincode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
+use super::warc::ArchiveEnd;
 use crate::disk::{self, Readers};
 use crate::store::Run;
 
@@ -27,6 +29,7 @@ const FORMAT: u32 = 1;
 pub struct Checkpoint {
     pub run: Run,
     pub log_length: u64,
+    pub archive: ArchiveEnd,
 }
 
 #[derive(Clone)]
@@ -63,6 +66,10 @@ impl Folder {
 
     pub fn log(&self, number: u32) -> PathBuf {
         self.run(number).join("log")
+    }
+
+    pub fn archive(&self, number: u32) -> PathBuf {
+        self.run(number).join("archive")
     }
 
     pub fn cookies(&self, number: u32) -> PathBuf {
@@ -110,6 +117,12 @@ impl Folder {
             listing.into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect();
         numbers.sort_unstable();
         Ok(numbers.into_iter().rfind(|&number| self.manifest(number).exists()))
+    }
+
+    /// The last run up to `number` that is no replay.
+    pub fn crawl_up_to(&self, number: u32) -> Result<Option<Checkpoint>> {
+        let mut manifests = (1..=number).rev().filter_map(|number| self.read_manifest(number).transpose());
+        manifests.find(|found| !found.as_ref().is_ok_and(|checkpoint| checkpoint.run.is_replay)).transpose()
     }
 
     pub fn read_manifest(&self, number: u32) -> Result<Option<Checkpoint>> {

@@ -9,6 +9,7 @@ mod log;
 mod queue;
 mod reader;
 mod recovery;
+mod warc;
 
 use std::collections::HashSet;
 use std::fs::{self, File};
@@ -25,6 +26,7 @@ use log::{Frames, HEADER, Section};
 use queue::{Entry, Index};
 pub use reader::StoredRun;
 use url::Url;
+use warc::ArchiveWriter;
 
 use super::{Batch, Cursor, Delivery, Ending, NewRequest, Opened, Opening, Receipt, Run, Store};
 use crate::disk::{self, Readers};
@@ -54,6 +56,7 @@ struct Inner {
 
 struct Writer {
     log: File,
+    archive: ArchiveWriter,
     state: Checkpoint,
     checkpointed_at: Instant,
 }
@@ -73,6 +76,7 @@ impl LocalStore {
         let catalog = Catalog::open(&folder)?;
         let (mut state, resumed) = recovery::choose(&folder, &catalog, opening, seed_flags)?;
         let (index, log) = recovery::replay(&folder, &catalog, &mut state)?;
+        state.run.opened_at = Timestamp::now();
         let number = state.run.number;
         let cookies = disk::if_present(fs::read(folder.cookies(number))).context("cannot read the saved cookies")?;
         let inner = Inner {
@@ -82,7 +86,12 @@ impl LocalStore {
             number,
             catalog,
             index: Mutex::new(index),
-            writer: Mutex::new(Writer { log, state, checkpointed_at: Instant::now() }),
+            writer: Mutex::new(Writer {
+                log,
+                archive: ArchiveWriter::default(),
+                state,
+                checkpointed_at: Instant::now(),
+            }),
             reserved: Mutex::default(),
             _lock: folder_lock,
         };
@@ -133,7 +142,13 @@ impl Inner {
             let name = Arc::clone(&lock(&self.index).host(id)?.name);
             self.catalog.save_memo(&name, &memo)?;
         }
-        let draft = Draft::of(batch, &mut lock(&self.index));
+        let archived: Vec<u8> = batch.outcomes.iter().map(|outcome| &outcome.archived[..]).collect::<Vec<_>>().concat();
+        let mut draft = Draft::of(batch, &mut lock(&self.index));
+        if !archived.is_empty() {
+            let (folder, end) = (self.folder.archive(self.number), writer.state.archive);
+            let end = writer.archive.append(&folder, end, &archived);
+            draft.change.archive = Some(end.with_context(|| format!("cannot write in {}", folder.display()))?);
+        }
         let receipt = self.append(&mut writer, draft)?;
         if has_pause || writer.checkpointed_at.elapsed() >= CHECKPOINT_EVERY {
             self.checkpoint(&mut writer)?;
@@ -150,7 +165,7 @@ impl Inner {
             .append_to(&writer.log)
             .with_context(|| format!("cannot write {}", self.folder.log(self.number).display()))?;
         writer.state.log_length += length;
-        change.apply_to(&mut writer.state.run.tally);
+        change.apply_to(&mut writer.state);
         self.durable.store(writer.state.log_length, Ordering::Release);
 
         let mut index = lock(&self.index);

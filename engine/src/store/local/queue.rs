@@ -36,6 +36,10 @@ pub enum Entry<'a> {
     Adopted(&'a str),
     /// Every earlier failure has been queued again, and its page log entry no longer stands.
     Reopened,
+    Replayed {
+        host: HostId,
+        counts: SiteTally,
+    },
 }
 
 /// Calls `visit` with each entry of a queue section that starts at byte `start` of the log, and the place just after it.
@@ -179,6 +183,7 @@ impl Index {
                 host.counts.add(&counts);
                 host.answered_on.extend(answered_on.filter(|port| !host.answered_on.contains(port)));
             }
+            Entry::Replayed { host, counts } => self.host(host)?.counts.add(&counts),
             Entry::Seen(fingerprint) => _ = self.seen.insert(fingerprint),
             Entry::Adopted(host) => self.adopted.push(host.to_owned()),
             Entry::Reopened => self.hosts.iter_mut().for_each(|host| host.counts.failed = 0),

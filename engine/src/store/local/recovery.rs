@@ -11,6 +11,7 @@ use super::draft::TallyChange;
 use super::folder::{Checkpoint, Folder};
 use super::log::{Frames, HEADER, Section};
 use super::queue::{self, Entry, Index};
+use super::warc::ArchiveEnd;
 use crate::model::{Tally, Timestamp};
 use crate::store::{Opening, Run};
 use crate::{console, disk};
@@ -29,11 +30,25 @@ pub fn choose(
     {
         latest = folder.read_manifest(number)?;
     }
+    let next = latest.as_ref().map_or(1, |latest| latest.run.number + 1);
+    // The process may have died between writing the catalog and the manifest.
+    if let Some(latest) = latest.as_ref().filter(|latest| folder.run(latest.run.number).exists()) {
+        folder.write_manifest(latest)?;
+    }
+    if matches!(opening, Opening::Replay) {
+        let mut replay = begin(folder, next, &[]);
+        replay.run.is_replay = true;
+        return Ok((replay, false));
+    }
+    let begin_next = || catalog.keep_only_pauses(Timestamp::now()).map(|()| (begin(folder, next, seed_flags), false));
+    if latest.as_ref().is_some_and(|latest| latest.run.is_replay) {
+        latest = folder.crawl_up_to(next - 1)?;
+    }
     let Some(mut latest) = latest else {
         if matches!(opening, Opening::RetryFailed) {
             bail!("there is no run in {} whose failures could be retried", folder.path().display());
         }
-        return Ok((begin(folder, catalog, 1, seed_flags)?, false));
+        return begin_next();
     };
     let Run { number, started_at, finished, .. } = latest.run;
     let age = Timestamp::now().since(started_at);
@@ -58,20 +73,15 @@ pub fn choose(
             latest.run.finished = None;
             return Ok((latest, true));
         }
-        Opening::Resume { .. } | Opening::Fresh => {}
+        Opening::Resume { .. } | Opening::Fresh | Opening::Replay => {}
     }
-    // The process may have died between writing the catalog and the manifest.
-    if folder.run(number).exists() {
-        folder.write_manifest(&latest)?;
-    }
-    Ok((begin(folder, catalog, number + 1, seed_flags)?, false))
+    begin_next()
 }
 
-fn begin(folder: &Folder, catalog: &Catalog, mut number: u32, seed_flags: &[String]) -> Result<Checkpoint> {
+fn begin(folder: &Folder, mut number: u32, seed_flags: &[String]) -> Checkpoint {
     while folder.log(number).metadata().is_ok_and(|log| log.len() > 0) {
         number += 1;
     }
-    catalog.keep_only_pauses(Timestamp::now())?;
     // `RandomState` is keyed from the operating system's random source.
     let random = RandomState::new();
     let fingerprint_key = (u128::from(random.hash_one(0)) << 64 | u128::from(random.hash_one(1))).to_le_bytes();
@@ -79,11 +89,13 @@ fn begin(folder: &Folder, catalog: &Catalog, mut number: u32, seed_flags: &[Stri
         number,
         fingerprint_key,
         seed_flags: seed_flags.to_vec(),
+        is_replay: false,
         started_at: Timestamp::now(),
+        opened_at: Timestamp::now(),
         finished: None,
         tally: Tally::default(),
     };
-    Ok(Checkpoint { run, log_length: 0 })
+    Checkpoint { run, log_length: 0, archive: ArchiveEnd::default() }
 }
 
 /// Brings the checkpoint up to the end of the log's whole frames, cuts off the rest, and opens the log for appending.
@@ -98,7 +110,8 @@ pub fn replay(folder: &Folder, catalog: &Catalog, checkpoint: &mut Checkpoint) -
     };
     let mut log = create().with_context(|| format!("cannot open {}", path.display()))?;
 
-    let (mut index, mut tally, mut done) = (Index::default(), Tally::default(), Vec::new());
+    let (mut index, mut done) = (Index::default(), Vec::new());
+    (checkpoint.run.tally, checkpoint.archive) = Default::default();
     let mut frames = Frames::open(&path, 0, None)?;
     while let Some(frame) = frames.next()? {
         queue::entries(frame.section(Section::Queue), frame.start + HEADER as u64, |entry, ticket| {
@@ -109,7 +122,7 @@ pub fn replay(folder: &Folder, catalog: &Catalog, checkpoint: &mut Checkpoint) -
         })
         .with_context(|| format!("cannot decode the commit at byte {} of {}", frame.start, path.display()))?;
         for change in frame.values::<TallyChange>(Section::Tally) {
-            change?.apply_to(&mut tally);
+            change?.apply_to(checkpoint);
         }
     }
     index.remove(done);
@@ -141,6 +154,8 @@ pub fn replay(folder: &Folder, catalog: &Catalog, checkpoint: &mut Checkpoint) -
         log.sync_data()
     };
     cut().with_context(|| format!("cannot repair {}", path.display()))?;
-    (checkpoint.log_length, checkpoint.run.tally) = (whole, tally);
+    checkpoint.log_length = whole;
+    let archive = folder.archive(number);
+    checkpoint.archive.cut_back(&archive).with_context(|| format!("cannot repair {}", archive.display()))?;
     Ok((index, log))
 }

@@ -11,8 +11,6 @@ use precomputed_hash::PrecomputedHash;
 use selectors::parser::{ParseRelative, SelectorParseErrorKind as Slip};
 use selectors::{SelectorImpl, SelectorList};
 
-use crate::console;
-
 /// The parser and the matcher recurse on brackets.
 const MAX_BYTES: usize = 8 << 10;
 const MAX_BRACKETS: usize = 200;
@@ -28,8 +26,8 @@ impl Selector {
             if let Some(selector) = compiled.get(css) {
                 return Ok(Rc::clone(selector));
             }
-            let selector = Self::compile(css)
-                .map_err(|reason| format!("`{}` is not a valid CSS selector: {reason}", console::clip(css, 200)))?;
+            let selector =
+                Self::compile(css).map_err(|reason| format!("`{css:.200}` is not a valid CSS selector: {reason}"))?;
             if compiled.len() >= MAX_CACHED {
                 compiled.clear();
             }

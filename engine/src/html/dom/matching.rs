@@ -12,8 +12,8 @@ use selectors::context::{
 use selectors::matching::{ElementSelectorFlags, matches_selector_list};
 use selectors::{Element, OpaqueElement};
 
-use super::dom::{Data, Dom, Edge, NodeId};
 use super::selector::{Css, Name, NoPseudoElement, PseudoClass, Selector, Text};
+use super::tree::{Data, Dom, Edge, NodeId};
 
 #[derive(Debug)]
 pub struct OutOfTime;

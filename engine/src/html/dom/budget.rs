@@ -2,8 +2,7 @@
 
 use std::time::Duration;
 
-use super::TooComplex;
-use crate::console;
+use super::Excess;
 
 const BASE: Duration = Duration::from_millis(250);
 const PER_MEGABYTE: Duration = Duration::from_millis(400);
@@ -12,16 +11,9 @@ pub fn allowed(bytes: usize) -> Duration {
     BASE + PER_MEGABYTE.mul_f64(bytes as f64 / f64::from(1 << 20))
 }
 
-pub fn check(spent: Duration, bytes: usize) -> Result<(), TooComplex> {
+pub fn check(spent: Duration, bytes: usize) -> Result<(), Excess> {
     let limit = allowed(bytes);
-    if spent <= limit {
-        return Ok(());
-    }
-    Err(TooComplex(format!(
-        "its HTML passed the parse time limit of {} for {}",
-        console::duration(limit),
-        console::size(bytes)
-    )))
+    if spent <= limit { Ok(()) } else { Err(Excess::Time { limit, bytes }) }
 }
 
 /// The CPU time that this thread has used.

@@ -8,9 +8,8 @@ use html5ever::tendril::{StrTendril, TendrilSink};
 use html5ever::tree_builder::{ElementFlags, NodeOrText, QuirksMode, TreeBuilderOpts, TreeSink};
 use html5ever::{Attribute, ParseOpts, QualName};
 
-use super::dom::{Data, Dom, Edge, Element, Node, NodeId, Span};
-use super::{TooComplex, budget};
-use crate::console;
+use super::tree::{Data, Dom, Edge, Element, Node, NodeId, Span};
+use super::{Excess, budget};
 
 const MAX_NODES: usize = 2_000_000;
 /// Matching `:has()` recurses once a level, on the extraction threads' stacks.
@@ -19,7 +18,7 @@ const MAX_DEPTH: usize = 10_000;
 const PIECE: usize = 1024;
 
 impl Dom {
-    pub fn parse(html: &str) -> Result<Self, TooComplex> {
+    pub fn parse(html: &str) -> Result<Self, Excess> {
         // Misnested tags make the parser copy elements, attributes and all, so both can far outgrow the page.
         let max_nodes = (1000 + html.len() / 2).min(MAX_NODES);
         let max_weight = html
@@ -54,10 +53,7 @@ impl Dom {
         builder.check(max_nodes)?;
         let dom = builder.dom.into_inner();
         if dom.nodes.len() > MAX_DEPTH && dom.is_too_deep() {
-            return Err(TooComplex(format!(
-                "its elements nest deeper than the limit of {}",
-                console::grouped(MAX_DEPTH as u64)
-            )));
+            return Err(Excess::Depth(MAX_DEPTH));
         }
         Ok(dom)
     }
@@ -114,18 +110,12 @@ struct Builder {
 }
 
 impl Builder {
-    fn check(&self, max_nodes: usize) -> Result<(), TooComplex> {
+    fn check(&self, max_nodes: usize) -> Result<(), Excess> {
         if self.dom.borrow().nodes.len() > max_nodes {
-            return Err(TooComplex(format!(
-                "its DOM passed the limit of {} nodes",
-                console::grouped(max_nodes as u64)
-            )));
+            return Err(Excess::Nodes(max_nodes));
         }
         if self.weight.get() > self.max_weight {
-            return Err(TooComplex(format!(
-                "its DOM passed the limit of {} for text and attributes",
-                console::size(self.max_weight)
-            )));
+            return Err(Excess::Weight(self.max_weight));
         }
         Ok(())
     }

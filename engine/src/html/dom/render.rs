@@ -4,7 +4,7 @@ use std::io;
 
 use html5ever::serialize::{HtmlSerializer, SerializeOpts, Serializer, TraversalScope};
 
-use super::dom::{Data, Dom, Edge, NodeId};
+use super::tree::{Data, Dom, Edge, NodeId};
 
 /// Elements whose edges a reader sees as a gap.
 fn separates(tag: &str) -> bool {

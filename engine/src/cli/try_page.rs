@@ -1,0 +1,224 @@
+//! `engine try`: one page's records, with no state.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow};
+use clap::Args;
+use serde_json::{Value, json};
+use url::Url;
+
+use super::subject::{self, Subject};
+use super::{refuse, report};
+use crate::authoring::{Fixture, Yield};
+use crate::config::seeds;
+use crate::console::{self, clip, counted, quoted};
+use crate::crawl::single;
+use crate::demo::Demo;
+use crate::fetch::{HttpFetcher, status_line};
+use crate::html::{OutOfTime, Selector};
+use crate::model::{Request, Source};
+use crate::output;
+use crate::page::{Download, Page};
+use crate::policy::domain::{host_of, strip_login};
+use crate::watch::Watch;
+
+const REQUESTS_SHOWN: usize = 20;
+const SELECTOR_TIME: Duration = Duration::from_secs(10);
+
+#[derive(Args)]
+#[command(allow_missing_positional = true)]
+pub struct Arguments {
+    /// A config, a .js or .wasm file, a plugin's folder, or builtin:NAME
+    #[arg(value_name = "PLUGIN-OR-CONFIG")]
+    subject: Option<PathBuf>,
+    /// The page to read
+    #[arg(value_name = "URL-OR-FILE")]
+    page: String,
+    /// The address that a file came from
+    #[arg(long)]
+    url: Option<String>,
+    /// Print the elements that match, in place of running a plugin
+    #[arg(long, value_name = "SELECTOR", conflicts_with_all = ["save", "context"])]
+    css: Option<String>,
+    /// Read the page again whenever the plugin changes, without fetching it again
+    #[arg(long, conflicts_with = "save")]
+    watch: bool,
+    /// Keep the page and its records as a fixture for `engine plugin test`
+    #[arg(long)]
+    save: bool,
+    /// The context that another page's request would have carried
+    #[arg(long, value_name = "JSON")]
+    context: Option<String>,
+    /// Override a config key. For a lone plugin, as in --set config.currency=EUR
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+}
+
+pub fn run(arguments: &Arguments) -> Result<ExitCode> {
+    if arguments.subject.is_none() && arguments.css.is_none() {
+        return Err(refuse(
+            "there is nothing to try on the page",
+            "name a plugin or a config first, or give --css SELECTOR",
+        ));
+    }
+    if let Some(Err(error)) = arguments.context.as_deref().map(serde_json::from_str::<Value>) {
+        return Err(refuse(
+            format_args!("--context is not JSON: {error}"),
+            r#"write it as in --context '{"page": 2}'"#,
+        ));
+    }
+    if let Some(Err(reason)) = arguments.css.as_deref().map(Selector::parse) {
+        return Err(refuse(reason, "put the selector in single quotes, so that the shell leaves it alone"));
+    }
+    // With --css alone, a config is needed only for its defaults.
+    let path = arguments.subject.as_deref().unwrap_or(Path::new("builtin:select"));
+    let subject = Subject { path, overrides: &arguments.set };
+    let (mut fetched, mut watch) = (None, Watch::default());
+    loop {
+        let page_file = Some(PathBuf::from(&arguments.page)).filter(|path| path.is_file());
+        watch.follow(subject.files().into_iter().chain(page_file));
+        match attempt(arguments, &subject, &mut fetched) {
+            Err(error) if arguments.watch && !output::is_closed_pipe(&error) => _ = report(&error),
+            result if !arguments.watch || result.is_err() => return result,
+            _ => {}
+        }
+        console::say("Waiting for a change. Ctrl-C ends it.");
+        watch.changes_within(Duration::MAX);
+        console::say("");
+    }
+}
+
+/// A URL is fetched the first time, and a file is read each time.
+fn attempt(arguments: &Arguments, subject: &Subject, fetched: &mut Option<Download>) -> Result<ExitCode> {
+    // A mistake in the plugin is found before any request.
+    let loaded = arguments.css.is_none().then(|| subject.load()).transpose()?;
+    let file = Some(Path::new(&arguments.page)).filter(|path| path.exists());
+    let fixture = file.map(Fixture::open).transpose()?;
+    let plugins =
+        loaded.as_ref().map(|loaded| loaded.plugins(fixture.as_ref().and_then(Fixture::config))).transpose()?;
+    let mut download = match (&fixture, fetched) {
+        (Some(fixture), _) => {
+            let (config, problems) = subject.config(None)?;
+            problems.verdict()?;
+            fixture.download(config.http.max_body)?
+        }
+        (None, Some(download)) => download.clone(),
+        (None, none) => none.insert(fetch(arguments, subject)?).clone(),
+    };
+    if let Some(url) = &arguments.url {
+        download.url = address(url)?;
+        download.requested_url = download.url.to_string();
+    }
+    download.context = arguments.context.clone().or(download.context);
+    let Some((loaded, plugins)) = loaded.zip(plugins) else {
+        return show_matches(arguments.css.as_deref().unwrap_or_default(), download);
+    };
+
+    let has_address = arguments.url.is_some() || fixture.as_ref().is_none_or(|fixture| fixture.url().is_some());
+    let (start, mut found, mut code) = (Instant::now(), Yield::default(), ExitCode::SUCCESS);
+    let results = subject::extract(&plugins, download.clone(), has_address)?;
+    let time = console::duration(start.elapsed());
+    for result in results {
+        match result {
+            Ok(extraction) => {
+                io::stdout().write_all(&output::lines(&extraction.records))?;
+                found.add(&extraction);
+            }
+            Err(error) => code = report(&error),
+        }
+    }
+    for request in found.requests.iter().take(REQUESTS_SHOWN) {
+        console::say(format_args!("It would request {}", clip(&Value::from(request.clone()).to_string(), 300)));
+    }
+    if code == ExitCode::SUCCESS {
+        let [records, requests] = [found.records.len(), found.requests.len()].map(|count| count as u64);
+        console::say(format_args!("{} and {}, in {time}.", counted(records, "record"), counted(requests, "request")));
+    }
+    if arguments.save {
+        let config = loaded.own_config().or_else(|| fixture.as_ref()?.config().cloned());
+        let saved = Fixture::save(&subject.fixtures(), &name_for(&download.url), &download, config, found)?;
+        let test = format!("engine plugin test {}", quoted(&subject.path.to_string_lossy()));
+        console::say(format_args!(
+            "Saved {}, with these results as the expected ones. To check them: {test}",
+            saved.page.display()
+        ));
+    }
+    Ok(code)
+}
+
+fn address(text: &str) -> Result<Url> {
+    let help = "write a whole URL, such as https://shop.example/";
+    let mut url =
+        seeds::parse_url(text).map_err(|reason| refuse(format_args!("`{text}` cannot be used: {reason}"), help))?;
+    strip_login(&mut url);
+    Ok(url)
+}
+
+fn fetch(arguments: &Arguments, subject: &Subject) -> Result<Download> {
+    let text = &arguments.page;
+    let first = text.split('/').next().unwrap_or_default();
+    let is_file_name = [".html", ".htm", ".json", ".xml", ".txt", ".js", ".toml", ".wasm"]
+        .iter()
+        .any(|ending| first.ends_with(ending));
+    if !text.contains("://") && (is_file_name || !first.trim_matches('.').contains(['.', ':'])) {
+        return Err(refuse(
+            format_args!("there is no file {text}"),
+            "name a saved page, or write a whole URL with https://",
+        ));
+    }
+    let url = address(text)?;
+    let (config, problems) = subject.config(Some(text))?;
+    problems.verdict()?;
+    let (config, request) = (Arc::new(config), Request::new(url.as_str(), Source::Seed));
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().enable_all().build().context("cannot start the runtime")?;
+    let fetcher = HttpFetcher::new(Arc::clone(&config), Demo::for_run(1), None)?;
+    let download = runtime.block_on(single::download(&config, &fetcher, url, &request));
+    runtime.shutdown_background();
+    download
+}
+
+fn show_matches(css: &str, download: Download) -> Result<ExitCode> {
+    if !(200..300).contains(&download.status) {
+        console::warn(format_args!("{} answered {}", download.url, status_line(download.status)));
+    }
+    let unreadable = |detail: &str| anyhow!("the page cannot be read: {detail}");
+    let page = Page::new(download).map_err(|too_complex| unreadable(&too_complex.0))?;
+    let dom = page.dom().map_err(|too_complex| unreadable(&too_complex.0))?;
+    let found = dom.select(
+        &*Selector::parse(css).map_err(anyhow::Error::msg)?,
+        None,
+        usize::MAX,
+        Instant::now() + SELECTOR_TIME,
+    );
+    let found =
+        found.map_err(|OutOfTime| anyhow!("the selector takes more than {}", console::duration(SELECTOR_TIME)))?;
+    let mut stdout = io::stdout().lock();
+    for &id in &found {
+        let attributes: serde_json::Map<_, _> = dom.attributes(id).map(|(name, value)| (name, value.into())).collect();
+        writeln!(stdout, "{}", json!({ "text": dom.text(id), "tag": dom.tag(id), "attributes": attributes }))?;
+    }
+    console::say(match found.len() {
+        0 => "Nothing matches. What scripts add in a browser is not in the page that the engine gets.".to_owned(),
+        count => format!("Found {}.", counted(count as u64, "element")),
+    });
+    Ok(ExitCode::SUCCESS)
+}
+
+/// `c-kitchen-page-2`
+fn name_for(url: &Url) -> String {
+    let path = url.path().trim_end_matches(".html").trim_end_matches(".json");
+    let words = [path, url.query().unwrap_or_default()]
+        .into_iter()
+        .flat_map(|part| part.split(|c: char| !c.is_ascii_alphanumeric()));
+    let name = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");
+    if name.is_empty() {
+        host_of(url).replace(|c: char| !c.is_ascii_alphanumeric(), "-")
+    } else {
+        format!("{name:.60}")
+    }
+}

@@ -1,0 +1,51 @@
+//! What all the plugins make of one page, in the form that the store takes.
+
+use std::sync::Arc;
+
+use crate::model::{Cause, Failure, Fingerprint};
+use crate::page::Page;
+use crate::plugin::{FollowUp, Occasion, Plugins};
+use crate::policy::identity::Identity;
+use crate::store::Reading;
+
+#[derive(Default)]
+pub struct Readings {
+    pub readings: Vec<Reading>,
+    pub follow_ups: Vec<FollowUp>,
+    /// The first failure.
+    pub failure: Option<Failure>,
+    /// The plugins that gave a record or a request.
+    pub fruitful: Vec<String>,
+}
+
+impl Readings {
+    /// `fingerprint` is that of the page's request.
+    pub fn of(
+        page: &Arc<Page>,
+        fingerprint: Fingerprint,
+        plugins: &Plugins,
+        identity: &Identity,
+        occasion: Occasion,
+    ) -> Self {
+        let mut all = Self::default();
+        for (plugin, result) in plugins.slots().iter().filter_map(|slot| slot.read(page, occasion)) {
+            let fingerprint = identity.of_reading(fingerprint, page.status, plugin.name());
+            let mut reading =
+                Reading { plugin: plugin.name().to_owned(), fingerprint, records: Vec::new(), failure: None };
+            match result {
+                Ok(extraction) => {
+                    all.fruitful.extend((!extraction.is_empty()).then(|| reading.plugin.clone()));
+                    reading.records = extraction.records;
+                    all.follow_ups.extend(extraction.follow_ups);
+                }
+                Err(failure) => {
+                    reading.failure =
+                        (failure.cause == Cause::Plugin).then(|| format!("{}: {}", page.url, failure.detail));
+                    all.failure.get_or_insert(failure);
+                }
+            }
+            all.readings.push(reading);
+        }
+        all
+    }
+}

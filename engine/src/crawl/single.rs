@@ -1,0 +1,53 @@
+//! One page on its own, for `engine try`: the crawl's headers, limits and robots rules, with no queue and no retries.
+
+use anyhow::{Result, anyhow, bail};
+use url::{Position, Url};
+
+use super::visit::{self, TimeLimit};
+use crate::config::Config;
+use crate::fetch::{Fetcher, Limit, Order, Response};
+use crate::frontier::{MAX_ROBOTS_REDIRECTS, RobotsReply};
+use crate::model::{Failure, Request};
+use crate::page::Download;
+use crate::policy::domain::host_of;
+use crate::policy::robots::Robots;
+
+pub async fn download(config: &Config, fetcher: &impl Fetcher, mut url: Url, request: &Request) -> Result<Download> {
+    let mut known: Option<(url::Origin, Robots)> = None;
+    for _ in 0..=config.http.max_redirects {
+        let failed = |failure: Failure| anyhow!("cannot fetch {url}: {}", failure.detail);
+        if config.crawl.robots && known.as_ref().is_none_or(|(origin, _)| *origin != url.origin()) {
+            known = Some((url.origin(), robots(config, fetcher, &url).await.map_err(failed)?));
+        }
+        if known.as_ref().is_some_and(|(_, rules)| !rules.allows(&url[Position::BeforePath..Position::AfterQuery])) {
+            bail!("robots.txt disallows {url}; if the site is yours, add --set crawl.robots=false");
+        }
+        let time = TimeLimit::new(config.sites.of(host_of(&url)).timeout, None);
+        let response = time.bound(fetcher.fetch(Order::get(&url))).await.map_err(|fault| failed(fault.failure))?;
+        if let Some(target) = response.redirect(&url) {
+            url = target.map_err(failed)?;
+            continue;
+        }
+        let (Response { status, headers, body: mut stream }, mut body) = (response, Vec::new());
+        let limit = Limit(config.http.max_body, "http.max_body");
+        time.bound(stream.read_to_end(&mut body, limit)).await.map_err(|fault| failed(fault.failure))?;
+        return Ok(Download::new(url, request, status, headers, body));
+    }
+    bail!("{} redirects more than http.max_redirects ({}) times", request.url, config.http.max_redirects)
+}
+
+async fn robots(config: &Config, fetcher: &impl Fetcher, page: &Url) -> Result<Robots, Failure> {
+    let mut url = page.clone();
+    url.set_path("/robots.txt");
+    url.set_query(None);
+    for _ in 0..=MAX_ROBOTS_REDIRECTS {
+        match visit::robots(config.sites.of(host_of(page)), fetcher, &url, None).await.1 {
+            RobotsReply::Rules(rules) => return Ok(rules),
+            RobotsReply::Redirect(target) => url = target,
+            RobotsReply::Failed(failure) => {
+                return Err(Failure::new(failure.cause, format_args!("{} (asking for robots.txt)", failure.detail)));
+            }
+        }
+    }
+    Ok(Robots::default())
+}

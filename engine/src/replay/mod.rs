@@ -1,0 +1,151 @@
+//! Today's plugins on archived responses. It makes no request and stores nothing: the caller takes each page's results.
+
+mod contexts;
+mod preview;
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use anyhow::{Context as _, Result, anyhow};
+use contexts::{Contexts, with_context};
+pub use preview::Preview;
+
+use crate::archive::{Archive, Exchange};
+use crate::console::{self, counted};
+use crate::crawl::Readings;
+use crate::fetch;
+use crate::model::{Cause, Failure, PageEntry};
+use crate::page::{Download, Page};
+use crate::plugin::{self, FollowUp, Occasion, Plugins};
+use crate::policy::domain::host_of;
+use crate::policy::identity::Identity;
+use crate::store::Replayed;
+
+/// Responses are read a wave at a time, on every core.
+const WAVE_PAGES: usize = 512;
+const WAVE_BYTES: usize = 16 << 20;
+
+pub struct Replay<'a> {
+    /// WARC files, each with how much of it is known to be whole.
+    pub files: &'a [(PathBuf, Option<u64>)],
+    pub max_body: usize,
+    pub plugins: &'a Plugins,
+    pub identity: &'a Identity,
+}
+
+/// One response under each of its contexts.
+struct Read {
+    contexts: Vec<Option<String>>,
+    results: Vec<(Replayed, Vec<FollowUp>)>,
+}
+
+impl Replay<'_> {
+    /// Gives `take` the pages in the archive's order, some at a time, until it says to stop. Returns whether it did not.
+    pub fn run(&self, mut take: impl FnMut(Vec<Replayed>) -> Result<ControlFlow<()>>) -> Result<bool> {
+        let mut contexts = Contexts::new(self.identity);
+        for (path, length) in self.files {
+            let mut archive = Archive::open(path, *length, self.max_body)?;
+            while let wave @ [_, ..] = &next_wave(&mut archive)?[..] {
+                if take(self.read_wave(wave, &mut contexts)?)?.is_break() {
+                    return Ok(false);
+                }
+            }
+        }
+        if let Some((count, first)) = contexts.unanswered() {
+            let requests = counted(count as u64, "request");
+            console::note(format_args!(
+                "The archive has no response to {requests} that plugins made, such as for {first}"
+            ));
+        }
+        Ok(true)
+    }
+
+    fn read_wave(&self, wave: &[Exchange], contexts: &mut Contexts) -> Result<Vec<Replayed>> {
+        let mut pages = Vec::with_capacity(wave.len());
+        for (exchange, mut read) in wave.iter().zip(self.read_in_parallel(wave, contexts)?) {
+            // An earlier page of the same wave may since have asked for this one.
+            let wanted = contexts.of(exchange);
+            if read.contexts != wanted {
+                read = self.read(exchange, wanted);
+            }
+            contexts.settle(exchange);
+            for (page, follow_ups) in read.results {
+                follow_ups.into_iter().for_each(|follow_up| contexts.note(&page.entry.url, follow_up));
+                pages.push(page);
+            }
+        }
+        Ok(pages)
+    }
+
+    fn read_in_parallel(&self, wave: &[Exchange], contexts: &Contexts) -> Result<Vec<Read>> {
+        let next = AtomicUsize::new(0);
+        let work = || -> Vec<(usize, Read)> {
+            let claim = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&at| at < wave.len());
+            std::iter::from_fn(claim).map(|at| (at, self.read(&wave[at], contexts.of(&wave[at])))).collect()
+        };
+        let mut reads = std::thread::scope(|scope| -> Result<Vec<_>> {
+            let threads = (0..plugin::thread_count()).map(|_| plugin::thread("replay").spawn_scoped(scope, work));
+            let threads: Vec<_> = threads.collect::<Result<_, _>>().context("cannot start a thread")?;
+            let parts =
+                threads.into_iter().map(|thread| thread.join().map_err(|_| anyhow!("reading a page ended in a panic")));
+            Ok(parts.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+        })?;
+        reads.sort_by_key(|(at, _)| *at);
+        Ok(reads.into_iter().map(|(_, read)| read).collect())
+    }
+
+    fn read(&self, exchange: &Exchange, contexts: Vec<Option<String>>) -> Read {
+        let Download { url, status, headers, .. } = &exchange.download;
+        let is_page = fetch::redirect(url, *status, headers).is_none() && url.path() != "/robots.txt";
+        let results =
+            contexts.iter().filter(|_| is_page).map(|context| self.read_page(exchange, context.clone())).collect();
+        Read { contexts, results }
+    }
+
+    fn read_page(&self, exchange: &Exchange, context: Option<String>) -> (Replayed, Vec<FollowUp>) {
+        let Exchange { request, download, gap, is_truncated } = exchange;
+        let Download { url, status, media_type, .. } = download;
+        let is_wanted = self.plugins.want(url, *status, Some(media_type));
+        let fingerprint = self.identity.of(url, &with_context(request, context.clone()));
+        let failed = |failure| Readings { failure: Some(failure), ..Readings::default() };
+        let Readings { readings, follow_ups, failure, .. } = match gap {
+            Some(failure) if is_wanted || !is_truncated => failed(failure.clone()),
+            _ if !is_wanted => Readings::default(),
+            _ => match Page::new(Download { context, ..download.clone() }) {
+                Ok(page) => Readings::of(&Arc::new(page), fingerprint, self.plugins, self.identity, Occasion::Replay),
+                Err(too_complex) => failed(Failure::new(Cause::TooLarge, too_complex.0)),
+            },
+        };
+        let mut entry = PageEntry {
+            url: download.requested_url.clone(),
+            final_url: url.to_string(),
+            status: Some(*status).filter(|&status| status > 0),
+            depth: request.depth,
+            parent: request.parent.clone(),
+            redirects: request.redirects.clone(),
+            content_type: fetch::media::declared(&download.headers),
+            bytes: download.body.len() as u64,
+            fetched_at: download.fetched_at,
+            ..PageEntry::default()
+        };
+        let is_error = entry.status.is_some_and(|status| !(200..300).contains(&status));
+        if let Some(failure) = is_error.then(|| Failure::new(Cause::Http, fetch::status_line(*status))).or(failure) {
+            entry.fail(failure);
+        }
+        (Replayed { host: host_of(url).to_owned(), entry, readings }, follow_ups)
+    }
+}
+
+fn next_wave(archive: &mut Archive) -> Result<Vec<Exchange>> {
+    let (mut wave, mut bytes) = (Vec::new(), 0);
+    while wave.len() < WAVE_PAGES
+        && bytes < WAVE_BYTES
+        && let Some(exchange) = archive.next()?
+    {
+        bytes += exchange.download.body.len();
+        wave.push(exchange);
+    }
+    Ok(wave)
+}

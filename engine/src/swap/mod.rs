@@ -1,0 +1,190 @@
+//! Changes plugins while the crawl runs. All of the work is on one thread of its own, and the crawl only ever sees one
+//! list of plugins replaced by another.
+
+mod recent;
+mod trial;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+pub use recent::Recent;
+use trial::Trial;
+
+use crate::config::{Draft, PluginSpec, Problem, Problems, Refusal, Swap};
+use crate::console::{self, duration};
+use crate::plugin::{self, Plugin, Plugins, Slot, Source};
+use crate::watch::Watch;
+
+/// A file that is missing, or a config that has lost a plugin, may be in the middle of being written.
+const BENEFIT_OF_THE_DOUBT: Duration = Duration::from_secs(1);
+
+/// Where a crawl's plugins are described.
+pub struct Origin {
+    pub config: PathBuf,
+    /// The `--set` flags.
+    pub overrides: Vec<String>,
+    /// [`Draft::apart_from_plugins`], as the crawl began with it.
+    pub rest: String,
+}
+
+struct Swapper {
+    origin: Origin,
+    watch: Watch,
+    /// The last tables that were valid, and the text that they came from.
+    tables: (Vec<PluginSpec>, Problems),
+    /// By plugin, what its table and file last held, so that nothing is tried or complained of twice.
+    seen: HashMap<String, String>,
+    config_complaint: String,
+}
+
+/// Follows the config and the plugins' files for as long as anything else holds `plugins`.
+pub fn start(origin: Origin, specs: Vec<PluginSpec>, plugins: &Arc<Plugins>, recent: Arc<Recent>) -> Result<()> {
+    let slots = plugins.slots();
+    let active = slots.iter().filter_map(|slot| slot.active());
+    let seen = active.map(|plugin| (plugin.name().to_owned(), version(plugin.spec(), plugin.hash()))).collect();
+    let tables = (specs, Problems::default());
+    let swapper = Swapper { origin, watch: Watch::default(), tables, seen, config_complaint: String::new() };
+    let plugins = Arc::downgrade(plugins);
+    plugin::thread("swapper").spawn(move || swapper.run(&plugins, &recent)).map(drop).context("cannot start a thread")
+}
+
+fn version(spec: &PluginSpec, hash: &str) -> String {
+    format!("{hash} {}", spec.written)
+}
+
+impl Swapper {
+    fn run(mut self, plugins: &Weak<Plugins>, recent: &Recent) {
+        // A file may have changed since the crawl read it.
+        let mut is_due = true;
+        loop {
+            self.follow_files();
+            is_due |= self.watch.changes_within(Duration::ZERO);
+            let Some(plugins) = plugins.upgrade() else { return };
+            if is_due {
+                is_due = !self.bring_up_to_date(&plugins, recent);
+            }
+        }
+    }
+
+    fn follow_files(&mut self) {
+        let files = self.tables.0.iter().filter_map(|spec| spec.code.file());
+        self.watch.follow(files.chain([self.origin.config.as_path()]).map(PathBuf::from));
+    }
+
+    fn read_tables(&mut self) -> Result<(), Refusal> {
+        let draft = Draft::read(&self.origin.config, &self.origin.overrides)?;
+        let rest = draft.apart_from_plugins();
+        let (specs, problems) = draft.plugins();
+        problems.verdict()?;
+        if std::mem::replace(&mut self.origin.rest, rest) != self.origin.rest {
+            console::note(
+                "The config has changed outside [[plugin]]. That takes effect when the crawl is next started.",
+            );
+        }
+        self.tables = (specs, problems);
+        Ok(())
+    }
+
+    /// Returns false if the files changed again meanwhile, and nothing was done.
+    fn bring_up_to_date(&mut self, plugins: &Plugins, recent: &Recent) -> bool {
+        // A config that came through a pipe cannot be read twice.
+        let is_pipe = self.origin.config.metadata().is_ok_and(|about| !about.is_file());
+        let complaint =
+            if is_pipe { None } else { self.read_tables().err() }.map_or(String::new(), |refusal| refusal.to_string());
+        self.follow_files();
+        let (current, specs) = (plugins.slots(), self.tables.0.clone());
+        let sources: Vec<_> = specs.iter().map(Source::read).collect();
+        let is_newly_unreadable = |(spec, source): (&PluginSpec, &Result<Source, Problem>)| {
+            source.is_err() && self.seen.get(&spec.name) != Some(&version(spec, ""))
+        };
+        let is_ominous = (!complaint.is_empty() && complaint != self.config_complaint)
+            || specs.len() < current.len()
+            || specs.iter().zip(&sources).any(is_newly_unreadable);
+        if is_ominous && self.watch.changes_within(BENEFIT_OF_THE_DOUBT) {
+            return false;
+        }
+        if !complaint.is_empty() && complaint != self.config_complaint {
+            console::warn(format_args!("the edited config is refused, and the crawl goes on as it was.\n{complaint}"));
+        }
+        self.config_complaint = complaint;
+
+        let mut left: Vec<Option<&Arc<Slot>>> = current.iter().map(Some).collect();
+        let (mut lineup, mut news) = (Vec::new(), Vec::new());
+        for (place, (spec, source)) in specs.iter().zip(sources).enumerate() {
+            // A plugin whose `name` or `path` was edited is known by its place.
+            let is_unclaimed = |slot: &Arc<Slot>| specs.iter().all(|spec| spec.name != slot.name());
+            let at = current.iter().position(|slot| slot.name() == spec.name);
+            let at = at.or(current.get(place).is_some_and(is_unclaimed).then_some(place));
+            let slot = at.and_then(|at| left[at].take());
+            let replacement = self.consider(spec, source, slot.and_then(|slot| slot.active()), plugins, recent);
+            let (replacement, line) = replacement.unzip();
+            lineup.extend(replacement.or(slot.cloned()));
+            news.extend(line);
+        }
+        for slot in left.into_iter().flatten() {
+            match slot.active() {
+                Some(plugin) if plugin.spec().swap == Swap::Never => lineup.push(Arc::clone(slot)),
+                _ => news.push(format!("Plugin `{}` is removed.", slot.name())),
+            }
+        }
+        self.seen.retain(|name, _| specs.iter().any(|spec| spec.name == *name));
+        plugins.replace(lineup);
+        news.into_iter().for_each(console::note);
+        true
+    }
+
+    /// The slot that takes the place of `current`'s, and the line that announces it. None if nothing changes.
+    fn consider(
+        &mut self,
+        spec: &PluginSpec,
+        source: Result<Source, Problem>,
+        current: Option<&Arc<Plugin>>,
+        plugins: &Plugins,
+        recent: &Recent,
+    ) -> Option<(Arc<Slot>, String)> {
+        let (name, offered) = (&spec.name, version(spec, source.as_ref().map_or("", |source| &source.hash)));
+        if self.seen.insert(name.clone(), offered.clone()).as_ref() == Some(&offered) {
+            return None;
+        }
+        if let Some(current) = current.filter(|current| version(current.spec(), current.hash()) == offered) {
+            return Some((Slot::trusted(Arc::clone(current)), format!("Plugin `{name}` is as it was again.")));
+        }
+        if spec.swap == Swap::Never {
+            console::note(format_args!("Plugin `{name}` has changed, and is left as it was: it has swap = \"never\"."));
+            return None;
+        }
+        let refused = match current {
+            Some(_) => format!("the new version of plugin `{name}` is refused, and the current one goes on"),
+            None => format!("the new plugin `{name}` is refused"),
+        };
+        let start = Instant::now();
+        let loaded =
+            source.map_err(|problem| vec![problem]).and_then(|source| Plugin::load(spec, source, &plugins.sandbox));
+        let candidate = loaded
+            .map_err(|problems| console::warn(format_args!("{refused}.\n{}", self.tables.1.refusal(&problems))))
+            .map(Arc::new)
+            .ok()?;
+        let compiled_in = duration(start.elapsed());
+
+        let pages = recent.pages_for(current.map_or(name.as_str(), |current| current.name()));
+        let trial = Trial::run(current.map(Arc::as_ref), &candidate, &pages);
+        let what = match current {
+            Some(current) => format!("is swapped from {} to {}", current.hash(), candidate.hash()),
+            None => format!("is added as {}", candidate.hash()),
+        };
+        let line = format!("Plugin `{name}` {what}, loaded in {compiled_in}. {}", trial.report());
+        match trial.objection() {
+            _ if spec.swap == Swap::Force => Some((Slot::trusted(candidate), line)),
+            None => Some((Slot::on_probation(candidate, current.cloned()), line)),
+            Some(reason) => {
+                console::warn(format_args!(
+                    "{refused}: {reason}. To use it anyway, add swap = \"force\" to its table."
+                ));
+                None
+            }
+        }
+    }
+}

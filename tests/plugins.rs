@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::{Value, json};
 
-use crate::harness::{Gate, Hit, Reply, Site, Trial, assert_has, html, select, wait_until};
+use crate::harness::{Gate, Hit, Reply, Site, Trial, assert_has, html, own_fields, select, wait_until};
 
 fn probing(site: &Site, mut changes: Value) -> Trial {
     changes["plugin"] =
@@ -74,8 +74,7 @@ fn a_plugin_reads_the_response_and_its_dom_and_no_environment() {
     });
     let trial = probing(&site, json!({}));
     trial.run();
-    let mut found = trial.records().remove(1);
-    found.as_object_mut().unwrap().retain(|name, _| !name.starts_with('_'));
+    let found = own_fields(&trial.records()[1]);
     let wanted = json!({
         "response": [site.url("/a/b/c"), site.url("/"), 0, 200, "text/html", "hi"],
         "has": [true, true, 1],
@@ -147,4 +146,24 @@ fn plugins_run_with_little_address_space_and_with_a_damaged_or_missing_cache() {
         trial.start_after(shell, "run job.toml").expect(0);
         assert_eq!(trial.titles(), ["/"], "{shell}");
     }
+}
+
+#[test]
+fn a_site_that_a_plugin_keeps_failing_on_is_set_aside_while_the_others_go_on() {
+    let mended = Arc::new(AtomicBool::new(false));
+    let is_mended = Arc::clone(&mended);
+    let bad = Site::new(move |hit| ordering(if is_mended.load(Ordering::SeqCst) { "" } else { "fail" }, &hit.path, &[]));
+    let good = Site::new(|hit| html(&hit.path, &[]).into());
+    let trial = Trial::new("", json!({ "crawl": { "seeds_file": "seeds" }, "plugin": [{ "path": "probe.wasm" }] }));
+    trial.write("probe.wasm", include_bytes!("probe/probe.wasm"));
+    let seeds = (0..2000).map(|n| bad.url(&format!("/bad{n}"))).chain((0..50).map(|n| good.url(&format!("/good{n}"))));
+    trial.write("seeds", seeds.collect::<Vec<_>>().join("\n"));
+
+    assert_has(&trial.run().stderr, &[&format!("20 pages of {} in a row", bad.host), "set aside", "--retry-failed"]);
+    assert_eq!(trial.status("fetched failed records"), json!([50, 2000, 50]));
+    // Pages that were already waiting for the plugin add to the 20, and how many may wait depends on the cores.
+    assert!(bad.fetched().len() < 40 + 32 * std::thread::available_parallelism().unwrap().get());
+    mended.store(true, Ordering::SeqCst);
+    trial.engine("run job.toml --retry-failed", 0);
+    assert_eq!(trial.status("run fetched failed records"), json!([1, 2050, 0, 2050]));
 }

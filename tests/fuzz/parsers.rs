@@ -15,6 +15,8 @@ mod number;
 mod seeds;
 #[path = "../../engine/src/sitemap.rs"]
 mod sitemap;
+#[path = "../../engine/src/archive/records.rs"]
+mod warc;
 #[path = "../../engine/src/fetch"]
 mod fetch {
     pub mod charset;
@@ -112,4 +114,12 @@ pub fn urls(data: &[u8]) {
     url.set_query(Some(&url.query().map_or("utm_x=1".to_owned(), |query| format!("{query}&utm_x=1"))));
     url.set_fragment(Some("x"));
     assert_eq!(identity.of_link(&url), before);
+}
+
+pub fn warc(data: &[u8]) {
+    let file = std::io::Cursor::new([b"WARC/1.1\r\nContent-Length:", data].concat());
+    let mut records = warc::Records::new(file, 64).expect("memory can be read");
+    while let Ok(Some(record)) = records.next() {
+        assert_eq!(record.field("content-length").map(str::parse), Some(Ok(record.block.len())));
+    }
 }

@@ -1,13 +1,15 @@
 //! Sites to crawl, and a scratch folder to run the engine in.
 
 mod site;
+mod tools;
 mod trial;
 
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 pub use site::{Gate, Hit, Reply, Site, html, numbered_tree};
-pub use trial::{Trial, json_lines, select};
+pub use tools::tools;
+pub use trial::{Process, Trial, json_lines, own_fields, select};
 
 /// Long enough that only a real hang reaches it.
 const PATIENCE: Duration = Duration::from_secs(120);

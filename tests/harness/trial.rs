@@ -35,6 +35,13 @@ pub fn json_lines(text: &str) -> Vec<Value> {
     text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
+/// A record less the engine's fields.
+pub fn own_fields(record: &Value) -> Value {
+    let mut record = record.clone();
+    record.as_object_mut().unwrap().retain(|name, _| !name.starts_with('_'));
+    record
+}
+
 fn toml(value: &Value) -> String {
     match value {
         Value::Object(table) => {
@@ -111,6 +118,15 @@ impl Trial {
         Process { child, streams }
     }
 
+    /// Runs a script that must succeed, and returns its stdout.
+    #[track_caller]
+    pub fn shell(&self, script: &str) -> String {
+        let done = Command::new("sh").args(["-ec", script]).current_dir(&self.folder).output().unwrap();
+        let stdout = String::from_utf8_lossy(&done.stdout).into_owned();
+        assert!(done.status.success(), "{script}\n{stdout}{}", String::from_utf8_lossy(&done.stderr));
+        stdout
+    }
+
     pub fn start(&self) -> Process {
         self.start_after("", "run job.toml")
     }
@@ -185,6 +201,21 @@ impl Process {
         fs::read_to_string(self.streams.path().join("stderr")).unwrap()
     }
 
+    pub fn stdout(&self) -> String {
+        fs::read_to_string(self.streams.path().join("stdout")).unwrap()
+    }
+
+    /// Returns once stderr holds `text` this many times.
+    #[track_caller]
+    pub fn wait_to_say(&mut self, text: &str, times: usize) {
+        wait_until(&format!("the engine says {text:?}"), || {
+            let has_ended = self.has_ended();
+            let has_said = self.stderr().matches(text).count() >= times;
+            assert!(has_said || !has_ended, "no {text:?} in:\n{}", self.stderr());
+            has_said
+        });
+    }
+
     /// Signals it, and returns once it has stopped starting requests.
     pub fn ask_to_stop(&self, signal: Signal) {
         self.signal(signal);
@@ -196,11 +227,7 @@ impl Process {
         wait_until("the engine ends", || self.has_ended());
         let stderr = self.stderr();
         assert!(!stderr.contains("thread '"), "{stderr}");
-        Finished {
-            code: self.child.wait().unwrap().code(),
-            stdout: fs::read_to_string(self.streams.path().join("stdout")).unwrap(),
-            stderr,
-        }
+        Finished { code: self.child.wait().unwrap().code(), stdout: self.stdout(), stderr }
     }
 
     #[track_caller]

@@ -1,0 +1,27 @@
+#!/bin/sh
+# Each language's linter on all of its code, and its type checker on the source.
+set -eu
+cd "$(dirname "$0")/.."
+PATH="$(tests/tools.sh shellcheck ruff mypy componentize-py eslint tsc clang-wasi clang-tidy)"
+scratch="$(mktemp -d)"
+trap 'rm -rf "$scratch"' EXIT
+
+find .ci/run bench plugins tests -name target -prune -o \( -name '*.sh' -o -name run \) -type f -exec shellcheck {} +
+
+ruff check --config tests/lint/ruff.toml --no-cache .
+ruff format --config tests/lint/ruff.toml --no-cache --check bench plugin-sdk plugins
+componentize-py --quiet -d wit -w checked-plugin bindings "$scratch/python"
+for plugin in plugin-sdk/templates/python plugins/examples/python; do
+    MYPYPATH="$scratch/python" mypy --strict --follow-imports=silent --cache-dir "$scratch/mypy" plugin-sdk/python $plugin
+done
+
+NODE_PATH="$(dirname "$(command -v eslint)")/.." eslint --config tests/lint/eslint.cjs .
+tsc --project tests/lint/tsconfig.json
+
+clang-tidy --quiet --config-file=tests/lint/clang-tidy.yaml plugin-sdk/c/*.c plugin-sdk/templates/c/*.c plugins/examples/c/*.c \
+    -- --target=wasm32-wasi -Wall -Wextra -Iplugin-sdk/c
+
+for manifest in Cargo.toml tests/fuzz/Cargo.toml; do
+    cargo fmt --manifest-path $manifest --all --check
+    cargo clippy --manifest-path $manifest --locked --workspace --all-targets -- --deny warnings
+done

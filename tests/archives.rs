@@ -45,7 +45,9 @@ fn warcio_reads_the_archive_which_holds_no_credential() {
     trial.run();
     let file = format!("{ARCHIVE}/00001.warc.gz");
     assert_eq!(trial.shell(&format!("{path}; warcio check -v {file}")).matches("digest pass").count(), 5);
-    let index = json_lines(&trial.shell(&format!("{path}; warcio index -f offset,warc-type,warc-target-uri,http:status {file}")));
+    let index = json_lines(
+        &trial.shell(&format!("{path}; warcio index -f offset,warc-type,warc-target-uri,http:status {file}")),
+    );
     let response = |path| {
         let is_it = |entry: &&Value| entry["warc-type"] == "response" && entry["warc-target-uri"] == site.url(path);
         index.iter().find(is_it).unwrap()
@@ -71,7 +73,10 @@ fn a_replay_gives_the_crawls_records_with_no_request_and_diff_writes_nothing() {
     trial.configure(&site.url("/"), json!({ "plugin": [select(json!({ "title": "h1" }))] }));
     let state = trial.state_as_text();
     let diff = trial.engine("replay job.toml --diff", 0);
-    assert_has(&diff.stdout, &[&site.url("/new"), "~ record.title: \"café\" -> \"WARC/1.1\"", "- record {\"title\":\"home\"}"]);
+    assert_has(
+        &diff.stdout,
+        &[&site.url("/new"), "~ record.title: \"café\" -> \"WARC/1.1\"", "- record {\"title\":\"home\"}"],
+    );
     assert_has(&diff.stderr, &["3 pages would change"]);
     assert!(trial.state_as_text() == state && sorted(trial.read("out.jsonl")) == crawled);
     trial.engine("replay job.toml", 0);

@@ -208,3 +208,22 @@ fn the_rate_adapts_to_a_server_that_sheds_load() {
         process.stderr().contains("limited by rate.adaptive (slowed to")
     });
 }
+
+#[test]
+fn a_low_limit_on_open_files_fails_no_page() {
+    let site = Site::new(|hit| html(&hit.path, &[]).into());
+    let changes =
+        json!({ "crawl": { "seeds_file": "seeds" }, "http": { "concurrency": 500 }, "retry": { "max_retries": 0 } });
+    let trial = Trial::new("", changes);
+    trial.write(
+        "seeds",
+        (0..1200).map(|n| format!("http://h{}.localhost:{}/{n}\n", n % 400, site.port)).collect::<String>(),
+    );
+    assert_has(&trial.start_after("ulimit -n 100", "run job.toml").expect(0).stderr, &["room for only 48 requests"]);
+    trial.start_after("ulimit -n 200", "run job.toml --set http.concurrency=50").expect(0);
+    let raised = trial.start_after("ulimit -Sn 100", "run job.toml").expect(0);
+    assert!(!raised.stderr.contains("open files"));
+    for run in 1..=3 {
+        assert_eq!(trial.engine(&format!("export job.toml --run {run}"), 0).stdout.lines().count(), 1200);
+    }
+}

@@ -152,7 +152,8 @@ fn plugins_run_with_little_address_space_and_with_a_damaged_or_missing_cache() {
 fn a_site_that_a_plugin_keeps_failing_on_is_set_aside_while_the_others_go_on() {
     let mended = Arc::new(AtomicBool::new(false));
     let is_mended = Arc::clone(&mended);
-    let bad = Site::new(move |hit| ordering(if is_mended.load(Ordering::SeqCst) { "" } else { "fail" }, &hit.path, &[]));
+    let bad =
+        Site::new(move |hit| ordering(if is_mended.load(Ordering::SeqCst) { "" } else { "fail" }, &hit.path, &[]));
     let good = Site::new(|hit| html(&hit.path, &[]).into());
     let trial = Trial::new("", json!({ "crawl": { "seeds_file": "seeds" }, "plugin": [{ "path": "probe.wasm" }] }));
     trial.write("probe.wasm", include_bytes!("probe/probe.wasm"));

@@ -45,7 +45,8 @@ fn urls_behave_as_in_a_browser() {
     );
     let origin = "http://xn--bcher-kva.example";
     let [with_page, moved] = ["/a/b?q=1+2&page=a+b%26%C3%A9#top", "/x%20y#top"].map(|rest| format!("{origin}{rest}"));
-    let wanted = json!([origin, "/a/b", "1 2", "#top", with_page, moved, false, [["a", "1"], ["b", "+"]], "a=%2B+%25zz"]);
+    let wanted =
+        json!([origin, "/a/b", "1 2", "#top", with_page, moved, false, [["a", "1"], ["b", "+"]], "a=%2B+%25zz"]);
     assert_eq!(found, wanted);
 }
 
@@ -63,7 +64,8 @@ fn a_scripts_mistakes_are_given_with_its_own_line() {
         ("extract(page, out)", 1, &["stack"]),
         ("for (const all = [];;) all.push(new Uint8Array(1 << 24))", 1, &["`memory` of 128MB"]),
     ] {
-        let failed = with_script(format!("// Über\r\nfunction extract(page, out) {{\r\n  {body}\r\n}}")).engine(TRY, code);
+        let failed =
+            with_script(format!("// Über\r\nfunction extract(page, out) {{\r\n  {body}\r\n}}")).engine(TRY, code);
         assert_has(&failed.stderr, parts);
         assert_eq!(failed.stdout, "");
     }

@@ -52,3 +52,21 @@ fn a_list_of_a_million_lines_is_queued_whole() {
     assert_eq!(site.fetched(), ["/0", "/1", "/2"]);
     assert_eq!(trial.status("queued"), json!([999_997]));
 }
+
+#[test]
+fn a_list_that_is_edited_before_a_resume_is_read_again_and_one_from_a_pipe_is_read_at_all() {
+    let site = Site::new(|hit| html(&hit.path, &[]).into());
+    let trial = Trial::new("", json!({ "crawl": { "seeds_file": "urls.txt" } }));
+    trial.write("urls.txt", site.url("/a"));
+    trial.run();
+    trial.engine("run job.toml --retry-failed", 0);
+    // The only letter that shows the encoding is far from the start.
+    let list = format!("{}{}", site.url("/a\n").repeat(100_000), site.url("/café-crème"));
+    trial.write("urls.txt", encoding_rs::WINDOWS_1252.encode(&list).0);
+    trial.engine("run job.toml --retry-failed", 0);
+    assert_eq!(site.fetched(), ["/a", "/caf%C3%A9-cr%C3%A8me"]);
+
+    let fill = format!("rm urls.txt; mkfifo urls.txt; echo {} > urls.txt &", site.url("/piped"));
+    trial.start_after(&fill, "run job.toml").expect(0);
+    assert_eq!(trial.titles(), ["/piped"]);
+}

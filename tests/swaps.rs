@@ -15,7 +15,9 @@ struct Running {
 }
 
 fn script(version: u32, first: &str) -> String {
-    format!("function extract(page, out) {{ {first}; out.emit('page', {{ title: page.textOf('title'), v: {version} }}) }}")
+    format!(
+        "function extract(page, out) {{ {first}; out.emit('page', {{ title: page.textOf('title'), v: {version} }}) }}"
+    )
 }
 
 fn configure(trial: &Trial, plugins: Value) {
@@ -140,7 +142,9 @@ fn tables_and_compiled_files_are_swapped_added_and_removed() {
     running.trial.write("p.wasm", probe);
     running.wait_for(|record| record["calls"] == 1);
     assert_has(&running.process.stderr(), &["record.again is new in", "Plugin `select` is added"]);
-    assert!(running.stop().iter().rev().take_while(|record| record["again"].is_null()).all(|record| record["calls"] == 1));
+    assert!(
+        running.stop().iter().rev().take_while(|record| record["again"].is_null()).all(|record| record["calls"] == 1)
+    );
 }
 
 #[test]

@@ -63,7 +63,10 @@ for tool in "$@"; do
     mypy) from_pypi mypy==2.5.0 ;;
     eslint) from_npm eslint@9 @eslint/js@9 ;;
     tsc) from_npm typescript@5.9 ;;
-    clang-tidy | shellcheck | wget) has "$tool" || from_debian "$tool" ;;
+    nginx) PATH="$PATH:/usr/sbin" && { has nginx || from_debian nginx-light; } ;;
+    time) [ -x /usr/bin/time ] || from_debian time ;;
+    manuals) [ -d /usr/share/doc/postgresql-doc-15/html ] || from_debian python3.11-doc postgresql-doc-15 ;;
+    clang-tidy | openssl | shellcheck | wget) has "$tool" || from_debian "$tool" ;;
     *) echo "there is no recipe for $tool" && exit 2 ;;
     esac >&2
 done

@@ -9,7 +9,7 @@ use reqwest::header::HeaderMap;
 use url::Url;
 
 use crate::fetch::{charset, media};
-use crate::html::{self, Dom, LinkScanner, Links, TooComplex};
+use crate::html::{self, Dom, Links, TooComplex, stream};
 use crate::model::{Request, Timestamp};
 use crate::policy::domain::host_of;
 
@@ -44,13 +44,13 @@ impl Download {
     }
 }
 
-/// A download that is ready to be read. Its DOM is built on first use, and shared by every plugin.
+/// A download that is being read. Each thing that is worked out from it is worked out on first use, and once.
 pub struct Page {
     download: Arc<Download>,
-    /// What links are resolved against.
-    pub base: Url,
-    encoding: &'static Encoding,
+    encoding: OnceLock<&'static Encoding>,
     dom: OnceLock<Result<Dom, TooComplex>>,
+    links: OnceLock<Result<Links, TooComplex>>,
+    base: OnceLock<Url>,
 }
 
 impl Deref for Page {
@@ -62,38 +62,62 @@ impl Deref for Page {
 }
 
 impl Page {
-    /// `scanner` has been given the whole body, if that is HTML.
-    pub fn scanned(download: Download, scanner: Option<LinkScanner>) -> Result<(Self, Links), TooComplex> {
-        let Download { url, headers, body, .. } = &download;
-        let choose = |meta| charset::choose(body, media::declared_charset(headers), meta, host_of(url));
-        let (links, encoding) = match scanner {
-            Some(scanner) => scanner.finish(body, choose)?,
-            None => (Links::default(), choose(None)),
-        };
-        let base = links.base.as_ref().and_then(|base| html::resolve(url, base, encoding));
-        let base = base.filter(|base| !base.cannot_be_a_base()).unwrap_or_else(|| url.clone());
-        Ok((Self { download: Arc::new(download), base, encoding, dom: OnceLock::new() }, links))
-    }
-
-    /// A page whose links are not wanted.
-    pub fn new(download: Download) -> Result<Self, TooComplex> {
-        let mut scanner = media::is_html(&download.media_type).then(|| LinkScanner::new("", download.body.len()));
-        scanner.iter_mut().try_for_each(|scanner| scanner.write(&download.body))?;
-        Ok(Self::scanned(download, scanner)?.0)
+    pub fn new(download: impl Into<Arc<Download>>) -> Self {
+        let download = download.into();
+        Self {
+            download,
+            encoding: OnceLock::new(),
+            dom: OnceLock::new(),
+            links: OnceLock::new(),
+            base: OnceLock::new(),
+        }
     }
 
     /// The same page, which shares this one's body and has no DOM yet.
     pub fn unparsed(&self) -> Self {
-        let (download, base) = (Arc::clone(&self.download), self.base.clone());
-        Self { download, base, encoding: self.encoding, dom: OnceLock::new() }
+        Self::new(Arc::clone(&self.download))
+    }
+
+    pub fn encoding(&self) -> &'static Encoding {
+        self.encoding.get_or_init(|| {
+            let meta = || media::is_html(&self.media_type).then(|| stream::declared_charset(&self.body))?;
+            charset::choose(&self.body, media::declared_charset(&self.headers), meta, host_of(&self.url))
+        })
+    }
+
+    /// A page that has a DOM by now is not tokenized again.
+    pub fn links(&self) -> Result<&Links, &TooComplex> {
+        let read = || {
+            let mut links = match self.dom.get() {
+                _ if !media::is_html(&self.media_type) => Links::default(),
+                Some(Ok(dom)) => Links::of(dom)?,
+                _ => stream::links(&self.body, self.encoding())?,
+            };
+            links.hrefs.extend(self.header_values("refresh").filter_map(html::refresh_target).map(str::to_owned));
+            Ok(links)
+        };
+        self.links.get_or_init(read).as_ref()
+    }
+
+    pub fn header_values(&self, name: &'static str) -> impl Iterator<Item = &str> {
+        self.headers.get_all(name).iter().filter_map(|value| value.to_str().ok())
+    }
+
+    /// What links are resolved against.
+    pub fn base(&self) -> &Url {
+        self.base.get_or_init(|| {
+            let written = self.links().ok().and_then(|links| links.base.as_ref());
+            let base = written.and_then(|base| html::resolve(&self.url, base, self.encoding()));
+            base.filter(|base| !base.cannot_be_a_base()).unwrap_or_else(|| self.url.clone())
+        })
     }
 
     pub fn resolve(&self, link: &str) -> Option<Url> {
-        html::resolve(&self.base, link, self.encoding)
+        html::resolve(self.base(), link, self.encoding())
     }
 
     pub fn text(&self) -> Cow<'_, str> {
-        self.encoding.decode(&self.body).0
+        self.encoding().decode(&self.body).0
     }
 
     pub fn has_dom(&self) -> bool {

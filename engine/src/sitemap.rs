@@ -31,7 +31,7 @@ pub struct Listing {
 pub fn read(mut body: impl Read, header_charset: Option<&'static Encoding>, most: usize) -> io::Result<Listing> {
     let mut head = Vec::new();
     body.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
-    let encoding = charset::choose(&head, header_charset, None, "");
+    let encoding = charset::choose(&head, header_charset, || None, "");
     let start = encoding.decode(&head).0.trim_start().to_ascii_lowercase();
     let text = BufReader::new(
         DecodeReaderBytesBuilder::new().encoding(Some(encoding)).strip_bom(true).build(head.chain(body)),

@@ -11,6 +11,8 @@ mod html;
 mod model;
 #[path = "../../plugin-sdk/rust/src/number.rs"]
 mod number;
+#[path = "../../engine/src/config/seed_list.rs"]
+mod seed_list;
 #[path = "../../engine/src/config/seeds.rs"]
 mod seeds;
 #[path = "../../engine/src/sitemap.rs"]
@@ -58,12 +60,8 @@ pub fn decompress(data: &[u8]) {
 /// The first line is a selector and the rest a page.
 pub fn html(data: &[u8]) {
     let (css, body) = data.split_at(data.iter().position(|&byte| byte == b'\n').unwrap_or(0));
-    let scan = |size: usize| {
-        let mut scanner = html::LinkScanner::new("bot", 1 << 20);
-        body.chunks(size).try_for_each(|chunk| scanner.write(chunk)).ok()?;
-        scanner.finish(body, |meta| charset::choose(body, None, meta, "a.example")).ok()
-    };
-    assert_eq!(scan(1 + css.len()), scan(usize::MAX));
+    let encoding = charset::choose(body, None, || html::stream::declared_charset(body), "a.example");
+    assert!(html::stream::links(body, encoding).is_ok_and(|links| links.hrefs.len() <= body.len()));
     let Ok(dom) = html::Dom::parse(&String::from_utf8_lossy(body)) else { return };
     let text = dom.text(dom.root());
     assert!(!text.contains("  ") && text.trim() == text && dom.outer_html(dom.root()).starts_with("<html"));
@@ -89,12 +87,14 @@ pub fn robots(data: &[u8]) {
 }
 
 pub fn seeds(data: &[u8]) {
-    _ = seeds::read_list(&charset::decode_file(data), data.len().is_multiple_of(2), |entry| {
-        // Seeds are kept one to a line, and parsed again.
-        if let Ok(url) = entry {
-            assert!(url.has_host() && !url.as_str().contains(['\n', '\r']) && Url::parse(url.as_str()).is_ok());
+    let text = charset::decode_file(data);
+    let list = seed_list::List::read(text.as_bytes(), data.len().is_multiple_of(2)).expect("memory can be read");
+    for entry in list.entries {
+        // The queue keeps a URL as text, and parses it again.
+        if let Ok(url) = seeds::parse_url(&entry.expect("memory can be read").text) {
+            assert!(url.has_host() && Url::parse(url.as_str()).is_ok());
         }
-    });
+    }
 }
 
 pub fn sitemap(data: &[u8]) {

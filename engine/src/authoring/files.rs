@@ -24,7 +24,7 @@ fn sdk(language: Language) -> Files {
             "sdk/rust/src/" <- "rust/": "config.rs" "element.rs" "entry.rs" "error.rs" "lib.rs" "log.rs" "number.rs"
                 "output.rs" "page.rs" "testing.rs" "native/element.rs" "native/mod.rs";
             "sdk/rust/src/native/dom/" <- "../src/html/dom/": "budget.rs" "builder.rs" "matching.rs" "mod.rs" "render.rs"
-                "selector.rs" "tree.rs";
+                "selector.rs" "tokenizer.rs" "tree.rs";
             "sdk/rust-macros/Cargo" <- "rust-macros": ".toml";
             "sdk/rust-macros/src/" <- "rust-macros/": "lib.rs";
         },

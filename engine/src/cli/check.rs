@@ -15,7 +15,7 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<()> {
     let (config, ..) = arguments.config.load(&[])?;
     let parts = [
-        (config.start.seeds().count(), "seed"),
+        (config.start.seed_count as usize, "seed"),
         (config.start.sitemaps.len(), "sitemap"),
         (config.plugins.len(), "plugin"),
         (config.outputs.len(), "output"),

@@ -14,7 +14,7 @@ use crate::config::Config;
 use crate::console::{self, counted, grouped};
 use crate::crawl::{self, Context, Stop, Wires};
 use crate::demo::Demo;
-use crate::fetch::HttpFetcher;
+use crate::fetch::{HttpFetcher, sockets};
 use crate::output::Outputs;
 use crate::store::local::LocalStore;
 use crate::store::{Ending, Opened, Opening, Store};
@@ -50,8 +50,8 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
 fn run_on(runtime: &Runtime, arguments: &Arguments) -> Result<ExitCode> {
     let stop = watch::Sender::new(None);
     signals::listen(runtime, stop.clone())?;
-    raise_open_file_limit();
-    let (config, plugins, origin) = arguments.config.load(&arguments.seed)?;
+    let (mut config, plugins, origin) = arguments.config.load(&arguments.seed)?;
+    fit_open_file_limit(&mut config);
     let config = Arc::new(config);
     let opening = match arguments {
         Arguments { fresh: true, .. } => Opening::Fresh,
@@ -149,13 +149,13 @@ fn announce(config: &Config, opened: &Opened, opening: Opening) {
     });
 }
 
-/// Each connection is an open file, and the usual soft limit is 1,024.
-fn raise_open_file_limit() {
-    #[cfg(unix)]
-    {
-        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-        let limit = getrlimit(Resource::Nofile);
-        // Where it cannot be raised, the old limit serves all but the broadest crawls.
-        _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+fn fit_open_file_limit(config: &mut Config) {
+    let available = sockets::available();
+    if config.http.concurrency > available {
+        config.http.concurrency = available;
+        console::warn(format_args!(
+            "the limit on open files leaves room for only {} at once; to reach http.concurrency, raise `ulimit -Hn`",
+            counted(available as u64, "request")
+        ));
     }
 }

@@ -130,8 +130,7 @@ impl Loaded {
 
 /// Each plugin's result for a page. `match` counts only if the page's address is known.
 pub fn extract(plugins: &[Plugin], download: Download, has_address: bool) -> Result<Vec<Result<Extraction>>> {
-    let page =
-        Arc::new(Page::new(download).map_err(|too_complex| anyhow!("the page cannot be read: {}", too_complex.0))?);
+    let page = Arc::new(Page::new(download));
     let wants = |plugin: &&Plugin| {
         plugin.reads(page.status, Some(&page.media_type)) && (!has_address || plugin.matches(&page.url))
     };

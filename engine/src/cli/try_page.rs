@@ -186,9 +186,8 @@ fn show_matches(css: &str, download: Download) -> Result<ExitCode> {
     if !(200..300).contains(&download.status) {
         console::warn(format_args!("{} answered {}", download.url, status_line(download.status)));
     }
-    let unreadable = |detail: &str| anyhow!("the page cannot be read: {detail}");
-    let page = Page::new(download).map_err(|too_complex| unreadable(&too_complex.0))?;
-    let dom = page.dom().map_err(|too_complex| unreadable(&too_complex.0))?;
+    let page = Page::new(download);
+    let dom = page.dom().map_err(|too_complex| anyhow!("the page cannot be read: {}", too_complex.0))?;
     let found = dom.select(
         &*Selector::parse(css).map_err(anyhow::Error::msg)?,
         None,

@@ -4,6 +4,8 @@
 mod outputs;
 mod plugins;
 mod problems;
+mod seed_file;
+mod seed_list;
 pub mod seeds;
 mod sites;
 mod start;
@@ -248,10 +250,12 @@ fn read_retry(table: &mut Table) -> RetryPolicy {
 }
 
 fn read_file(path: &Path, node: &Node) -> Result<Vec<u8>, Problem> {
-    std::fs::read(path).map_err(|error| {
-        Problem::at(&node.place, format_args!("cannot read {}: {error}", path.display()))
-            .help("a path is relative to the config file")
-    })
+    std::fs::read(path).map_err(|error| unreadable(path, node, &error))
+}
+
+fn unreadable(path: &Path, node: &Node, error: &std::io::Error) -> Problem {
+    Problem::at(&node.place, format_args!("cannot read {}: {error}", path.display()))
+        .help("a path is relative to the config file")
 }
 
 fn certificates(path: &Path, node: &Node) -> Result<Vec<CertificateDer<'static>>, Problem> {

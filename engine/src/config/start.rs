@@ -1,28 +1,34 @@
 //! Seeds and sitemaps, and what follows from them: the default scope, and which hosts the config names.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::RwLock;
 
+use anyhow::Context;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
 use super::problems::Problem;
-use super::seeds::{self, BadLine};
+use super::seed_file::SeedFile;
+use super::seed_list::{Entry, List};
+use super::seeds;
 use super::table::Table;
 use super::tree::Node;
 use super::values;
 use crate::console;
-use crate::fetch::charset;
 use crate::policy::domain::{HostSet, host_of, is_address, is_localhost, strip_login};
 use crate::policy::scope::{Domains, Scope};
+use crate::policy::traps::MAX_URL_BYTES;
 
 const BAD_LINES_SHOWN: usize = 10;
+const ORIGINS_REMEMBERED: usize = 200_000;
 
 #[derive(Debug, Default)]
 pub struct Start {
-    /// One URL a line, which for a long list takes far less memory than a `Vec<Url>`.
-    seeds: String,
+    /// Those that are not in the file.
+    seeds: Vec<Url>,
+    file: Option<SeedFile>,
+    pub seed_count: u64,
     pub sitemaps: Vec<Url>,
     /// The seeds that `--seed` gave, sorted.
     pub flags: Vec<String>,
@@ -38,8 +44,26 @@ pub struct Reading {
 }
 
 impl Start {
-    pub fn seeds(&self) -> impl Iterator<Item = Url> {
-        self.seeds.lines().filter_map(|line| Url::parse(line).ok())
+    pub fn seeds(&self) -> &[Url] {
+        &self.seeds
+    }
+
+    pub fn file_digest(&self) -> Option<u64> {
+        self.file.as_ref().map(|file| file.digest)
+    }
+
+    /// The seeds in the file.
+    pub fn listed(&self) -> anyhow::Result<impl Iterator<Item = anyhow::Result<Url>> + Send> {
+        let context =
+            || format!("cannot read {}", self.file.as_ref().map_or(Path::new(""), |file| &file.path).display());
+        let list = self.file.as_ref().map(SeedFile::list).transpose().with_context(context)?;
+        let url = |entry: Entry| {
+            let mut url = seeds::parse_url(&entry.text).ok()?;
+            strip_login(&mut url);
+            Some(url)
+        };
+        let entries = list.into_iter().flat_map(|list| list.entries);
+        Ok(entries.filter_map(move |entry| entry.with_context(context).map(url).transpose()))
     }
 
     fn without_login(&mut self, mut url: Url) -> Url {
@@ -86,11 +110,11 @@ pub fn read(crawl: &mut Table, replacements: Option<&[String]>, folder: &Path) -
         }
     }
     if !replacements.is_empty() {
-        reading.start.flags = reading.start.seeds.lines().map(str::to_owned).collect();
+        reading.start.flags = reading.start.seeds.iter().map(Url::to_string).collect();
         reading.start.flags.sort();
     }
     if is_crawl
-        && reading.start.seeds.is_empty()
+        && reading.start.seed_count == 0
         && reading.start.sitemaps.is_empty()
         && problems.count() == problems_before
     {
@@ -116,39 +140,47 @@ impl Reading {
     fn add_seed(&mut self, url: Url) {
         let url = self.start.without_login(url);
         self.scope.starting.insert(host_of(&url));
-        self.start.seeds.extend([url.as_str(), "\n"]);
+        self.start.seeds.push(url);
+        self.start.seed_count += 1;
     }
 
     fn add_file(&mut self, node: &Node, folder: &Path) -> Result<(), Problem> {
         let path = folder.join(values::nonempty_string("seeds_file", node)?);
-        let name = path.display();
-        let bytes = super::read_file(&path, node)?;
-        if bytes.starts_with(b"PK\x03\x04") || bytes.starts_with(b"\xd0\xcf\x11\xe0") || bytes.starts_with(b"\x1f\x8b")
-        {
+        let (name, unreadable) = (path.display(), |error| super::unreadable(&path, node, &error));
+        let file = SeedFile::open(&path).map_err(unreadable)?;
+        if !file.is_text {
             let help = "save the spreadsheet as CSV, or unpack the archive";
             return Err(
                 Problem::at(&node.place, format_args!("{name} is a spreadsheet or an archive, not text")).help(help)
             );
         }
-        let is_table = path
-            .extension()
-            .is_some_and(|ending| ending.eq_ignore_ascii_case("csv") || ending.eq_ignore_ascii_case("tsv"));
-        let (mut good, mut bad, mut lines) = (0_u64, 0, Vec::new());
-        let doubt = seeds::read_list(&charset::decode_file(&bytes), is_table, |entry| match entry {
-            Ok(url) => {
+        let (mut good, mut bad, mut lines, mut origins) = (0, 0, Vec::new(), HashSet::<Box<str>>::new());
+        let List { entries, doubt } = file.list().map_err(unreadable)?;
+        for entry in entries {
+            let Entry { line, text } = entry.map_err(unreadable)?;
+            let origin = plain_origin(&text);
+            if origin.is_some_and(|origin| origins.contains(origin)) {
                 good += 1;
-                if is_address(host_of(&url)) || is_localhost(host_of(&url)) {
-                    self.named.insert(host_of(&url));
-                }
-                self.add_seed(url);
+                continue;
             }
-            Err(BadLine { number, text, reason }) => {
-                bad += 1;
-                if bad <= BAD_LINES_SHOWN {
-                    lines.push(format!("{name}:{number}: skipped `{}`: {reason}", console::clip(&text, 80)));
+            match seeds::parse_url(&text).map(|url| self.start.without_login(url)) {
+                Ok(url) => {
+                    good += 1;
+                    origins.extend(origin.filter(|_| origins.len() < ORIGINS_REMEMBERED).map(Box::from));
+                    self.scope.starting.insert(host_of(&url));
+                    if is_address(host_of(&url)) || is_localhost(host_of(&url)) {
+                        self.named.insert(host_of(&url));
+                    }
+                }
+                Err(reason) => {
+                    bad += 1;
+                    if bad <= BAD_LINES_SHOWN {
+                        lines.push(format!("{name}:{line}: skipped `{}`: {reason}", console::clip(&text, 80)));
+                    }
                 }
             }
-        });
+        }
+        (self.start.file, self.start.seed_count) = (Some(file), self.start.seed_count + good);
         if good == 0 && self.start.seeds.is_empty() && self.start.sitemaps.is_empty() {
             let example = lines.first().map_or(String::new(), |line| format!(" ({line})"));
             let help = "write one URL or domain on each line, or give the table a column named url";
@@ -161,6 +193,13 @@ impl Reading {
         self.warnings.extend(lines.into_iter().chain(doubt.map(|doubt| format!("{name}: {doubt}"))));
         Ok(())
     }
+}
+
+/// The scheme and host of a URL that is good if those are. Parsing the rest would be most of the time that a resume takes.
+fn plain_origin(text: &str) -> Option<&str> {
+    let rest = text.strip_prefix("https://").or_else(|| text.strip_prefix("http://"))?;
+    let is_plain = text.len() <= MAX_URL_BYTES && memchr::memchr2(b' ', b',', rest.as_bytes()).is_none();
+    rest.find('/').filter(|&at| at > 0 && is_plain).map(|at| &text[..text.len() - rest.len() + at])
 }
 
 fn bad_url(problem: Problem) -> Problem {

@@ -5,16 +5,25 @@ use std::collections::HashSet;
 use url::Url;
 
 use super::context::Context;
-use crate::html::Links;
+use crate::console;
+use crate::html::{Links, Reach, TooComplex, says_nofollow};
 use crate::model::{Custom, Fingerprint, Priority, Request, Rule, Source};
 use crate::page::Page;
 use crate::plugin::FollowUp;
 use crate::policy::domain::{host_of, strip_login};
 use crate::policy::echoes::{differ_only_in_numbers, has_token};
+use crate::policy::robots::product_token;
 use crate::policy::scope::Candidate;
 use crate::policy::traps::{self, MAX_CHAIN, MAX_URL_BYTES, Referrer};
 use crate::sitemap::Listed;
 use crate::store::{Findings, NewRequest};
+
+/// Each link is resolved against its page's base and stored with its page's URL, so long ones multiply its size.
+const MAX_RESOLVED_BYTES: usize = 128 << 20;
+
+pub fn most_links(base: &Url, request: &Request) -> usize {
+    MAX_RESOLVED_BYTES / (base.as_str().len() + request.first_url().len())
+}
 
 /// Gathers the requests that one response leads to.
 pub struct Admission<'a> {
@@ -43,23 +52,38 @@ impl<'a> Admission<'a> {
         self.offer(&url, request);
     }
 
-    pub fn links(&mut self, page: &Page, links: &Links) {
+    pub fn links(&mut self, page: &Page) -> Result<(), TooComplex> {
+        let links = page.links().map_err(Clone::clone)?;
+        if links.hrefs.len() > most_links(page.base(), self.request) {
+            let limit = console::size(MAX_RESOLVED_BYTES);
+            return Err(TooComplex(format!("its links, written out in full, pass the limit of {limit}")));
+        }
         let referrer = Referrer::new(self.url, self.request.growth, page.fetched_at.year());
         let has_new_session = self.context.echoes.repeats_with_new_tokens(self.url, &page.body);
         let is_past_the_end = self.is_past_the_end(page, links);
-        let nofollow = links.nofollow && self.context.config.crawl.robots;
+        let agent = product_token(&self.context.site(self.url).user_agent);
+        let nofollow = self.context.config.crawl.robots
+            && (links.are_barred_to(agent)
+                || page.header_values("x-robots-tag").any(|value| says_nofollow(value, agent)));
         let depth = self.request.depth.saturating_add(1);
-        let mut written = HashSet::with_capacity(links.hrefs.len());
+        let spellings = Reach::ALL
+            .map(|reach| self.context.identity.of_spellings([page.encoding().name(), reach.part_of(page.base())]));
+        let (known, mut written) = (&self.context.known, HashSet::new());
         for href in &links.hrefs {
             // White space before a fragment is part of the URL, so the mark stays.
-            let href = href.find('#').map_or(href.as_str(), |at| &href[..=at]);
-            let Some(url) =
-                written.insert(href).then(|| page.resolve(href)).flatten().and_then(|url| self.requestable(url))
-            else {
+            let href = href.bytes().position(|byte| byte == b'#').map_or(href.as_str(), |at| &href[..=at]);
+            // A link that is written as a known one was, in a place where it means the same, need not be resolved.
+            let spelling = Reach::of(href).map(|reach| spellings[reach as usize](href));
+            if spelling.is_some_and(|spelling| known.contains(spelling)) || !written.insert(href) {
                 continue;
-            };
+            }
+            let Some(url) = page.resolve(href).and_then(|url| self.requestable(url)) else { continue };
             let fingerprint = self.context.identity.of_link(&url);
-            if self.context.known.contains(fingerprint) || !self.offered.insert(fingerprint) {
+            if known.contains(fingerprint) {
+                spelling.into_iter().for_each(|spelling| known.insert(spelling));
+                continue;
+            }
+            if !self.offered.insert(fingerprint) {
                 continue;
             }
             let judge = || {
@@ -88,6 +112,7 @@ impl<'a> Admission<'a> {
                 Err(rule) => self.findings.left_out.note(rule, url.as_str()),
             }
         }
+        Ok(())
     }
 
     /// Whether this is one more empty page of a list that never runs out of "next" links.

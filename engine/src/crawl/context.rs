@@ -60,7 +60,7 @@ impl Context {
     }
 }
 
-/// Some of the fingerprints that the store has committed. Most links on a page are on every page, and this drops them
+/// Some of the fingerprints that the store has committed, and spellings of them. Most links on a page are on every page, and this drops them
 /// early. A miss costs only a trip to the store, which has the last word.
 pub struct KnownLinks(Box<[AtomicU64]>);
 

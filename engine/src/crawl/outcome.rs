@@ -10,7 +10,7 @@ use super::readings::Readings;
 use super::visit::{Content, Visit};
 use crate::archive::{self, Extent};
 use crate::frontier::Job;
-use crate::html::Links;
+use crate::html::TooComplex;
 use crate::model::{Cause, Failure, PageEntry, Priority, Redirect, Request, Rule, Source};
 use crate::page::Page;
 use crate::plugin::Occasion;
@@ -127,7 +127,7 @@ pub fn redirected(context: &Context, job: &Job, visit: &mut Visit, target: &Url)
 pub fn extracted(context: &Context, job: &Job, visit: Visit) -> Outcome {
     let mut outcome = logged(job, &visit);
     match visit.content {
-        Content::Page(page, links) => read_page(context, job, &Arc::from(page), &links, &mut outcome),
+        Content::Page(download) => read_page(context, job, &Arc::new(Page::new(*download)), &mut outcome),
         Content::Listing(entries) => {
             Admission::new(context, &job.url, &job.request, &mut outcome.findings).listing(entries)
         }
@@ -136,7 +136,7 @@ pub fn extracted(context: &Context, job: &Job, visit: Visit) -> Outcome {
     outcome
 }
 
-fn read_page(context: &Context, job: &Job, page: &Arc<Page>, links: &Links, outcome: &mut Outcome) {
+fn read_page(context: &Context, job: &Job, page: &Arc<Page>, outcome: &mut Outcome) {
     let is_success = outcome.retry.is_none();
     let identity = context.identity.of(&job.url, &job.request);
     let Readings { readings, follow_ups, failure, fruitful } =
@@ -152,8 +152,11 @@ fn read_page(context: &Context, job: &Job, page: &Arc<Page>, links: &Links, outc
 
     let mut admission = Admission::new(context, &job.url, &job.request, &mut outcome.findings);
     follow_ups.into_iter().for_each(|follow_up| admission.follow_up(follow_up));
-    if is_success && context.config.crawl.follow_links {
-        admission.links(page, links);
+    if is_success
+        && context.config.crawl.follow_links
+        && let Err(TooComplex(detail)) = admission.links(page)
+    {
+        fail(outcome, job, Failure::new(Cause::TooLarge, detail));
     }
     outcome.landing = (is_success && !job.request.redirects.is_empty()).then_some(identity);
 }

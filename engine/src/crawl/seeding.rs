@@ -13,8 +13,8 @@ use crate::store::{Batch, NewRequest, Store};
 
 const SEEDS_A_COMMIT: usize = 20_000;
 
-/// Every start offers all the seeds, and the store drops those that it has seen. So a crash while seeding needs no
-/// repair, and a seed added before a resume is crawled.
+/// Every start offers the seeds, and the store drops those that it has seen. So a crash while seeding needs no repair, and
+/// a seed added before a resume is crawled. Only a file that has been offered whole, just as it is, is skipped.
 pub async fn commit_seeds(
     context: &Context,
     store: &impl Store,
@@ -22,15 +22,21 @@ pub async fn commit_seeds(
     tally: &mut Tally,
 ) -> Result<()> {
     let start = &context.config.start;
-    let sitemaps = start.sitemaps.iter().map(|url| sitemap(context, url, Source::Sitemap, None));
-    let mut seeds = start
-        .seeds()
-        .map(|url| context.new_request(&url, Request::new(url.as_str(), Source::Seed)))
-        .chain(sitemaps)
-        .peekable();
-    while seeds.peek().is_some() && stop.borrow().is_none() {
-        let receipt =
-            store.commit(Batch { seeds: seeds.by_ref().take(SEEDS_A_COMMIT).collect(), ..Batch::default() }).await?;
+    let mut file = start.file_digest().map(|digest| context.identity.of_seed_file(digest));
+    if let Some(fingerprint) = file
+        && store.has_seen(fingerprint).await?
+    {
+        file = None;
+    }
+    let listed = file.map(|_| start.listed()).transpose()?.into_iter().flatten();
+    let seed = |url: Url| context.new_request(&url, Request::new(url.as_str(), Source::Seed));
+    let sitemaps = start.sitemaps.iter().map(|url| Ok(sitemap(context, url, Source::Sitemap, None)));
+    let mut all =
+        start.seeds().iter().cloned().map(Ok).chain(listed).map(|url| url.map(seed)).chain(sitemaps).peekable();
+    while all.peek().is_some() && stop.borrow().is_none() {
+        let seeds = all.by_ref().take(SEEDS_A_COMMIT).collect::<Result<_>>()?;
+        let seed_file = file.filter(|_| all.peek().is_none());
+        let receipt = store.commit(Batch { seeds, seed_file, ..Batch::default() }).await?;
         tally.add(&receipt.change);
         receipt.seen.into_iter().for_each(|fingerprint| context.known.insert(fingerprint));
     }

@@ -7,21 +7,19 @@ use bytes::{Buf, Bytes};
 use tokio::sync::mpsc;
 use url::Url;
 
+use super::admit::most_links;
 use super::context::Context;
 use crate::archive::Extent;
 use crate::config::Site;
 use crate::console;
 use crate::fetch::{Body, Fault, Fetcher, Limit, Order, Response, charset, media};
 use crate::frontier::{Job, RobotsReply};
-use crate::html::{self, LinkScanner, Links, TooComplex};
 use crate::model::{Cause, Failure, Request, Timestamp};
-use crate::page::{Download, Page};
+use crate::page::Download;
 use crate::policy::retry::Signal;
-use crate::policy::robots::{self, Robots, product_token};
+use crate::policy::robots::{self, Robots};
 use crate::sitemap::{self, Listed};
 
-/// Each link is resolved against its page's base and stored with its page's URL, so long ones multiply its size.
-const MAX_RESOLVED_BYTES: usize = 128 << 20;
 /// Ten times what the protocol allows.
 const MAX_SITEMAP_URLS: usize = 500_000;
 
@@ -42,7 +40,7 @@ pub struct Visit {
 pub enum Content {
     Nothing,
     Redirect(Url),
-    Page(Box<Page>, Links),
+    Page(Box<Download>),
     Listing(Vec<Listed>),
 }
 
@@ -194,31 +192,13 @@ async fn read_page(context: &Context, job: &Job, response: Response, visit: &mut
     }
     body.reserve(stream.declared_length.unwrap_or(0).min(1 << 20) as usize);
 
-    let too_complex = |TooComplex(detail)| Fault::too_large(detail);
-    let agent = product_token(&context.site(&job.url).user_agent);
-    let mut scanner = media::is_html(&media_type).then(|| LinkScanner::new(agent, limit.0));
-    let mut scanned = 0;
-    loop {
-        if let Some(scanner) = &mut scanner {
-            scanner.write(&body[scanned..]).map_err(too_complex)?;
-        }
-        (scanned, visit.bytes) = (body.len(), body.len() as u64);
-        if !more {
-            break;
-        }
+    while more {
         more = stream.read(&mut body, limit).await?;
+        visit.bytes = body.len() as u64;
     }
-
+    visit.bytes = body.len() as u64;
     let download = Download { media_type, ..Download::new(job.url.clone(), &job.request, status, headers, body) };
-    let (page, mut links) = Page::scanned(download, scanner).map_err(too_complex)?;
-    let values = |name| page.headers.get_all(name).iter().filter_map(|value| value.to_str().ok());
-    links.nofollow |= values("x-robots-tag").any(|value| html::says_nofollow(value, agent));
-    links.hrefs.extend(values("refresh").filter_map(html::refresh_target).map(str::to_owned));
-    if links.hrefs.len() > most_links(&page.base, &job.request) {
-        let limit = console::size(MAX_RESOLVED_BYTES);
-        return Err(Fault::too_large(format_args!("its links, written out in full, pass the limit of {limit}")));
-    }
-    visit.content = Content::Page(Box::new(page), links);
+    visit.content = Content::Page(Box::new(download));
     Ok(())
 }
 
@@ -232,10 +212,6 @@ async fn read_for_archive(stream: &mut Body, download: &mut Download, limit: Lim
     }
     download.body.clear();
     Extent::Truncated
-}
-
-fn most_links(base: &Url, request: &Request) -> usize {
-    MAX_RESOLVED_BYTES / (base.as_str().len() + request.first_url().len())
 }
 
 /// The parser reads on a thread of its own, a few chunks behind the network.
@@ -320,7 +296,7 @@ async fn read_robots(response: &mut Response, user_agent: &str) -> Result<Robots
         Err(fault) if fault.failure.cause != Cause::TooLarge => return Err(fault),
         Ok(()) | Err(_) => {}
     }
-    let is_utf_16 = !charset::choose(&file, None, None, "").is_ascii_compatible();
+    let is_utf_16 = !charset::choose(&file, None, || None, "").is_ascii_compatible();
     let file = if is_utf_16 { charset::decode_file(&file).into_owned().into_bytes() } else { file };
     Ok(Robots::parse(&file, user_agent))
 }

@@ -45,20 +45,20 @@ pub fn as_declared_inside(encoding: &'static Encoding) -> &'static Encoding {
     if encoding == X_USER_DEFINED { WINDOWS_1252 } else { encoding.output_encoding() }
 }
 
-/// `meta` is what a `<meta>` element declared, and `host` hints at the language.
+/// `meta` finds what a `<meta>` element declared, and `host` hints at the language.
 pub fn choose(
     body: &[u8],
     header: Option<&'static Encoding>,
-    meta: Option<&'static Encoding>,
+    meta: impl FnOnce() -> Option<&'static Encoding>,
     host: &str,
 ) -> &'static Encoding {
     let in_first_bytes = Encoding::for_bom(body).map(|(encoding, _)| encoding).or_else(|| unmarked_utf_16(body));
-    in_first_bytes.or(header).or(meta).or_else(|| in_xml_declaration(body)).unwrap_or_else(|| detect(body, host))
+    in_first_bytes.or(header).or_else(meta).or_else(|| in_xml_declaration(body)).unwrap_or_else(|| detect(body, host))
 }
 
 /// A text file that a user saved, in whatever encoding their editor chose.
 pub fn decode_file(bytes: &[u8]) -> Cow<'_, str> {
-    choose(bytes, None, None, "").decode(bytes).0
+    choose(bytes, None, || None, "").decode(bytes).0
 }
 
 fn unmarked_utf_16(body: &[u8]) -> Option<&'static Encoding> {

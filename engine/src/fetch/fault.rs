@@ -54,6 +54,13 @@ fn find<T: Error + 'static>(error: &reqwest::Error) -> Option<&T> {
     chain(error).find_map(<dyn Error>::downcast_ref)
 }
 
+/// EMFILE or ENFILE, which have these numbers on every Unix.
+pub fn is_out_of_files(error: &reqwest::Error) -> bool {
+    let of_lookup = find::<NotFound>(error).map(|not_found| &not_found.1);
+    let mut causes = chain(error).filter_map(<dyn Error>::downcast_ref::<io::Error>).chain(of_lookup);
+    cfg!(unix) && error.is_connect() && causes.any(|cause| matches!(cause.raw_os_error(), Some(23 | 24)))
+}
+
 fn root_cause(error: &reqwest::Error) -> String {
     chain(error).last().map(ToString::to_string).unwrap_or_default()
 }

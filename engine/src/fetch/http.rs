@@ -1,18 +1,19 @@
 //! HTTP/1.1 and HTTP/2, directly or through proxies.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Duration;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use reqwest::header::{ACCEPT, ACCEPT_ENCODING, COOKIE, HeaderMap, HeaderName, HeaderValue, USER_AGENT};
-use reqwest::{Client, Method, Proxy, redirect};
-use url::{Host, Url};
+use reqwest::{Client, ClientBuilder, Method, Proxy, RequestBuilder, redirect};
+use url::{Host, Position, Url};
 
 use super::cookies::Jar;
-use super::fault::Blocked;
+use super::fault::{self, Blocked};
 use super::resolver::GuardedResolver;
+use super::sockets::{self, KeepAlive};
 use super::{Body, Fault, Fetcher, Order, Response, tls};
 use crate::config::{Config, Site};
 use crate::demo::{self, Demo};
@@ -20,20 +21,34 @@ use crate::policy::domain::host_of;
 
 pub const MAX_HEADERS: usize = 1000;
 const MAX_HTTP2_HEADER_BYTES: u32 = 400 << 10;
-const KEEP_IDLE_CONNECTIONS: Duration = Duration::from_secs(15);
+const WAIT_FOR_A_SOCKET: Duration = Duration::from_millis(20);
 
 pub struct HttpFetcher {
     config: Arc<Config>,
-    direct: Client,
-    proxied: HashMap<Url, Client>,
+    direct: Route,
+    proxied: HashMap<Url, Route>,
+    keep_alive: Mutex<KeepAlive>,
     turn: AtomicUsize,
     jar: Option<Jar>,
+}
+
+struct Route {
+    pooled: Client,
+    /// Closes each connection after one response.
+    unpooled: Client,
+}
+
+impl Route {
+    fn new(builder: impl Fn() -> reqwest::Result<ClientBuilder>) -> reqwest::Result<Self> {
+        Ok(Self { pooled: builder()?.build()?, unpooled: builder()?.pool_max_idle_per_host(0).build()? })
+    }
 }
 
 impl HttpFetcher {
     pub fn new(config: Arc<Config>, demo: Demo, saved_cookies: Option<&[u8]>) -> Result<Self> {
         let tls = tls::client_config(config.http.extra_roots.clone())?;
         let resolver = Arc::new(GuardedResolver::new(Arc::clone(&config), demo));
+        let most_connections = config.sites.all().map(|site| site.host_concurrency as usize).max().unwrap_or(1);
         let builder = || {
             Client::builder()
                 .tls_backend_preconfigured(tls.clone())
@@ -41,7 +56,8 @@ impl HttpFetcher {
                 .no_proxy()
                 .redirect(redirect::Policy::none())
                 .connect_timeout(config.http.connect_timeout)
-                .pool_idle_timeout(KEEP_IDLE_CONNECTIONS)
+                .pool_idle_timeout(sockets::KEEP_IDLE)
+                .pool_max_idle_per_host(most_connections)
                 .http1_title_case_headers()
                 .http1_allow_obsolete_multiline_headers_in_responses(true)
                 .http1_allow_spaces_after_header_name_in_responses(true)
@@ -51,15 +67,40 @@ impl HttpFetcher {
         };
         let mut proxied = HashMap::new();
         for url in config.sites.all().flat_map(|site| &site.proxies) {
-            let client = Proxy::all(url.clone()).and_then(|proxy| builder().proxy(proxy).build());
+            let client = Route::new(|| Ok(builder().proxy(Proxy::all(url.clone())?)));
             let client = client
                 .map_err(reqwest::Error::without_url)
                 .with_context(|| format!("cannot use the proxy at {}", host_of(url)))?;
             proxied.insert(url.clone(), client);
         }
-        let direct = builder().build().context("cannot set up HTTP")?;
+        let direct = Route::new(|| Ok(builder())).context("cannot set up HTTP")?;
         let jar = config.http.cookies.then(|| Jar::load(saved_cookies));
-        Ok(Self { config, direct, proxied, turn: AtomicUsize::new(0), jar })
+        let keep_alive = KeepAlive::new(sockets::available(), config.http.concurrency, Instant::now()).into();
+        Ok(Self { config, direct, proxied, keep_alive, turn: AtomicUsize::new(0), jar })
+    }
+
+    fn client(&self, url: &Url, site: &Site, proxy: Option<&Url>) -> &Client {
+        let route = proxy.map_or(&self.direct, |proxy| &self.proxied[proxy]);
+        let connections = self.config.http.concurrency.min(site.host_concurrency as usize) * site.proxies.len().max(1);
+        let (mut keep_alive, now) = (self.keep_alive.lock().unwrap_or_else(PoisonError::into_inner), Instant::now());
+        match keep_alive.admits(&url[..Position::BeforePath], connections, now, now + site.timeout) {
+            true => &route.pooled,
+            false => &route.unpooled,
+        }
+    }
+
+    fn request(&self, client: &Client, order: &Order, site: &Site) -> RequestBuilder {
+        let method = Method::try_from(order.method).unwrap_or_default();
+        let has_body = !order.body.is_empty() || matches!(method, Method::POST | Method::PUT | Method::PATCH);
+        let mut request = client.request(method, order.url.clone());
+        if let Some((user, password)) = self.config.start.logins.get(host_of(order.url)) {
+            request = request.basic_auth(user, Some(password));
+        }
+        request = request.headers(self.headers(order, site));
+        if has_body {
+            request = request.header(reqwest::header::CONTENT_LENGTH, order.body.len()).body(order.body.to_vec());
+        }
+        request
     }
 
     fn headers(&self, order: &Order, site: &Site) -> HeaderMap {
@@ -108,20 +149,16 @@ impl Fetcher for HttpFetcher {
         let site = self.config.sites.of(host);
         let proxy = (!site.proxies.is_empty() && host != demo::HOST)
             .then(|| &site.proxies[self.turn.fetch_add(1, Ordering::Relaxed) % site.proxies.len()]);
-        let client = proxy.map_or(&self.direct, |proxy| &self.proxied[proxy]);
-
-        let method = Method::try_from(order.method).unwrap_or_default();
-        let has_body = !order.body.is_empty() || matches!(method, Method::POST | Method::PUT | Method::PATCH);
-        let mut request = client.request(method, order.url.clone());
-        if let Some((user, password)) = self.config.start.logins.get(host) {
-            request = request.basic_auth(user, Some(password));
-        }
-        request = request.headers(self.headers(&order, site));
-        if has_body {
-            request = request.header(reqwest::header::CONTENT_LENGTH, order.body.len()).body(order.body.to_vec());
-        }
-        let mut response =
-            request.send().await.map_err(|error| Fault::of_request(&error, proxy, self.config.http.connect_timeout))?;
+        let client = self.client(order.url, site, proxy);
+        let mut response = loop {
+            match self.request(client, &order, site).send().await {
+                // Nothing has been sent, and it is no fault of the site's.
+                Err(error) if fault::is_out_of_files(&error) => tokio::time::sleep(WAIT_FOR_A_SOCKET).await,
+                sent => {
+                    break sent.map_err(|error| Fault::of_request(&error, proxy, self.config.http.connect_timeout))?;
+                }
+            }
+        };
         let headers = std::mem::take(response.headers_mut());
         if let Some(jar) = &self.jar {
             jar.store(order.url, &headers);

@@ -9,6 +9,7 @@ mod fault;
 mod http;
 pub mod media;
 mod resolver;
+pub mod sockets;
 mod tls;
 
 use std::time::{Duration, SystemTime};

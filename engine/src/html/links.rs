@@ -1,211 +1,75 @@
-//! Links, streamed through lol_html.
-//!
-//! A page may declare its charset late or never, so the scan reads bytes as windows-1252, which keeps every byte, and
-//! the values are decoded once the charset is known. That suits any encoding in which markup is ASCII.
+//! What a page says about where to go next. It is the same whether it is read from a stream of tags or from a DOM.
 
 use std::borrow::Cow;
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
-use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
-use lol_html::html_content::TextChunk;
-use lol_html::send::{Element, ElementContentHandlers, HtmlRewriter, Settings};
-use lol_html::{AsciiCompatibleEncoding, HandlerResult, MemorySettings, Selector};
-use url::Url;
+use encoding_rs::{Encoding, UTF_8};
+use url::{Position, Url};
 
-use super::TooComplex;
-use super::dom::budget;
+use super::{Dom, TooComplex};
 use crate::console;
-use crate::fetch::charset;
 
 const MAX_LINKS: usize = 250_000;
-/// For open elements, on top of the longest tag, which the body's own limit bounds.
-const MAX_NESTING_MEMORY: usize = 64 << 20;
-/// The time limit is checked after each piece.
-const PIECE: usize = 32 << 10;
 
-/// What a page says about where to go next. The links are decoded but not yet resolved.
+/// The links are decoded but not yet resolved.
 #[derive(Debug, Default, PartialEq)]
 pub struct Links {
     pub hrefs: Vec<String>,
     pub base: Option<String>,
-    pub nofollow: bool,
+    /// The name and content of each `<meta>` that may tell some crawler to follow no link.
+    pub(super) directives: Vec<(String, String)>,
 }
 
-#[derive(Default)]
-struct Found {
-    links: Links,
-    charset: Option<&'static Encoding>,
-    /// lol_html skips what is inside `<noscript>`, as a browser with scripts does, so that is scanned afterwards.
-    noscript: String,
-    open_templates: u32,
-    /// The name that `<meta name=...>` may use for this crawler.
-    agent: String,
-}
+impl Links {
+    /// The elements that [`Self::note`] reads.
+    pub(super) const TAGS: [&str; 7] = ["a", "area", "frame", "iframe", "link", "base", "meta"];
 
-#[derive(Clone, Default)]
-struct Shared(Arc<Mutex<Found>>);
-
-impl Shared {
-    fn lock(&self) -> MutexGuard<'_, Found> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-}
-
-type Rewriter = HtmlRewriter<'static, fn(&[u8])>;
-
-pub struct LinkScanner {
-    rewriter: Rewriter,
-    found: Shared,
-    max_body: usize,
-    bytes: usize,
-    spent: Duration,
-}
-
-impl LinkScanner {
-    pub fn new(agent: &str, max_body: usize) -> Self {
-        let found = Shared::default();
-        agent.clone_into(&mut found.lock().agent);
-        Self { rewriter: rewriter(&found, max_body), found, max_body, bytes: 0, spent: Duration::ZERO }
-    }
-
-    pub fn write(&mut self, chunk: &[u8]) -> Result<(), TooComplex> {
-        let (start, before) = (budget::thread_time(), self.spent);
-        for piece in chunk.chunks(PIECE) {
-            self.rewriter.write(piece).map_err(too_complex)?;
-            self.bytes += piece.len();
-            self.spent = before + (budget::thread_time() - start);
-            budget::check(self.spent, self.bytes)?;
-        }
-        Ok(())
-    }
-
-    /// Ends the scan of `body`, all of which has been written. `choose` is told what `<meta>` declared, if anything.
-    pub fn finish(
-        self,
-        body: &[u8],
-        choose: impl FnOnce(Option<&'static Encoding>) -> &'static Encoding,
-    ) -> Result<(Links, &'static Encoding), TooComplex> {
-        let max_body = self.max_body;
-        let found = self.end()?;
-        let encoding = choose(found.charset);
-        if encoding.is_ascii_compatible() {
-            return Ok((decode(found.links, encoding), encoding));
-        }
-        let mut again = Self::new(&found.agent, max_body);
-        again.write(encoding.decode(body).0.as_bytes())?;
-        Ok((decode(again.end()?.links, UTF_8), encoding))
-    }
-
-    fn end(self) -> Result<Found, TooComplex> {
-        let Self { rewriter: first, found, max_body, .. } = self;
-        first.end().map_err(too_complex)?;
-        let noscript = std::mem::take(&mut found.lock().noscript);
-        if !noscript.is_empty() {
-            found.lock().open_templates = 0;
-            let rewriter = rewriter(&found, max_body);
-            let mut inner = Self { rewriter, found: found.clone(), max_body, bytes: 0, spent: Duration::ZERO };
-            inner.write(&WINDOWS_1252.encode(&noscript).0)?;
-            inner.rewriter.end().map_err(too_complex)?;
-        }
-        Ok(std::mem::take(&mut found.lock()))
-    }
-}
-
-fn too_complex(error: lol_html::errors::RewritingError) -> TooComplex {
-    TooComplex(match error {
-        lol_html::errors::RewritingError::ContentHandlerError(error) => error.to_string(),
-        _ => "its HTML passed the memory limit for open elements".to_owned(),
-    })
-}
-
-fn rewriter(found: &Shared, max_body: usize) -> Rewriter {
-    type Handler = fn(&mut Found, &Element);
-    static SELECTORS: LazyLock<[(Selector, Handler); 5]> = LazyLock::new(|| {
-        let handlers: [(&str, Handler); 5] = [
-            ("a[href], area[href]", |found, element| found.links.hrefs.extend(element.get_attribute("href"))),
-            ("frame[src], iframe[src]", |found, element| found.links.hrefs.extend(element.get_attribute("src"))),
-            ("link[rel][href]", on_link),
-            ("base[href]", |found, element| {
-                found.links.base = found.links.base.take().or_else(|| element.get_attribute("href"))
-            }),
-            ("meta", on_meta),
-        ];
-        handlers.map(|(css, handler)| (selector(css), handler))
-    });
-    static NOSCRIPT: LazyLock<Selector> = LazyLock::new(|| selector("noscript"));
-    static TEMPLATE: LazyLock<Selector> = LazyLock::new(|| selector("template:not([shadowrootmode])"));
-
-    let mut settings = Settings::new_send()
-        .with_encoding(AsciiCompatibleEncoding::new(WINDOWS_1252).expect("windows-1252 extends ASCII"))
-        .with_memory_settings(MemorySettings::new().with_max_allowed_memory_usage(2 * max_body + MAX_NESTING_MEMORY))
-        .with_strict(false);
-    for (selector, handler) in &*SELECTORS {
-        let found = found.clone();
-        let handlers = ElementContentHandlers::default().element(move |element: &mut Element| -> HandlerResult {
-            let mut found = found.lock();
-            if found.open_templates == 0 {
-                handler(&mut found, element);
+    pub fn of(dom: &Dom) -> Result<Self, TooComplex> {
+        let (mut links, mut trees) = (Self::default(), vec![None]);
+        while let Some(tree) = trees.pop() {
+            for id in dom.elements(tree) {
+                links.note(dom.tag(id), |name| dom.attribute(id, name).map(str::to_owned))?;
+                // What is in any other template is not on the page, and its links are often placeholders.
+                let shadow_root = dom.template_contents(id).filter(|_| dom.attribute(id, "shadowrootmode").is_some());
+                trees.extend(shadow_root.map(Some));
             }
-            if found.links.hrefs.len() > MAX_LINKS {
-                return Err(
-                    format!("it has more than the limit of {} links", console::grouped(MAX_LINKS as u64)).into()
-                );
+        }
+        Ok(links)
+    }
+
+    pub(super) fn note(&mut self, tag: &str, attribute: impl Fn(&str) -> Option<String>) -> Result<(), TooComplex> {
+        let lowered = |name| attribute(name).unwrap_or_default().trim().to_ascii_lowercase();
+        match tag {
+            "a" | "area" => self.hrefs.extend(attribute("href")),
+            "frame" | "iframe" => self.hrefs.extend(attribute("src")),
+            "link"
+                if lowered("rel").split_ascii_whitespace().any(|word| matches!(word, "next" | "prev" | "previous")) =>
+            {
+                self.hrefs.extend(attribute("href"))
             }
-            Ok(())
-        });
-        settings = settings.append_element_content_handler((Cow::Borrowed(selector), handlers));
-    }
-    let (in_noscript, in_template) = (found.clone(), found.clone());
-    let noscript = ElementContentHandlers::default().text(move |text: &mut TextChunk| -> HandlerResult {
-        let mut found = in_noscript.lock();
-        if found.open_templates == 0 {
-            found.noscript.push_str(text.as_str());
+            "base" if self.base.is_none() => self.base = attribute("href"),
+            "meta" if lowered("http-equiv") == "refresh" => {
+                self.hrefs.extend(attribute("content").as_deref().and_then(refresh_target).map(str::to_owned))
+            }
+            "meta" => {
+                let content =
+                    Some(lowered("content")).filter(|text| text.contains("nofollow") || text.contains("none"));
+                self.directives.extend(content.map(|content| (lowered("name"), content)));
+            }
+            _ => {}
+        }
+        if self.hrefs.len() > MAX_LINKS {
+            return Err(TooComplex(format!(
+                "it has more than the limit of {} links",
+                console::grouped(MAX_LINKS as u64)
+            )));
         }
         Ok(())
-    });
-    // What is in a template is not on the page, and its links are often placeholders.
-    let template = ElementContentHandlers::default().element(move |element: &mut Element| -> HandlerResult {
-        if let Some(at_end) = element.end_tag_handlers() {
-            let found = in_template.clone();
-            found.lock().open_templates += 1;
-            at_end.push(Box::new(move |_| {
-                found.lock().open_templates -= 1;
-                Ok(())
-            }));
-        }
-        Ok(())
-    });
-    let settings = settings
-        .append_element_content_handler((Cow::Borrowed(&*NOSCRIPT), noscript))
-        .append_element_content_handler((Cow::Borrowed(&*TEMPLATE), template));
-    HtmlRewriter::new(settings, |_| {})
-}
-
-fn selector(css: &str) -> Selector {
-    css.parse().expect("the selector is valid")
-}
-
-fn on_link(found: &mut Found, element: &Element) {
-    let rel = element.get_attribute("rel").unwrap_or_default().to_ascii_lowercase();
-    if rel.split_ascii_whitespace().any(|word| matches!(word, "next" | "prev" | "previous")) {
-        found.links.hrefs.extend(element.get_attribute("href"));
     }
-}
 
-fn on_meta(found: &mut Found, element: &Element) {
-    let attribute = |name| element.get_attribute(name).unwrap_or_default();
-    let (name, header) = (attribute("name"), attribute("http-equiv").trim().to_ascii_lowercase());
-    if found.charset.is_none() {
-        let in_header = || charset::in_content_type(&attribute("content")).filter(|_| header == "content-type");
-        found.charset = charset::for_label(&attribute("charset")).or_else(in_header).map(charset::as_declared_inside);
-    }
-    if header == "refresh" {
-        // The quotes around the URL may be written as references, and the URL itself is decoded later.
-        let content = attribute("content").replace("&quot;", "\"").replace("&#39;", "'").replace("&#x27;", "'");
-        found.links.hrefs.extend(refresh_target(&content).map(str::to_owned));
-    } else if !name.is_empty() && ["robots", &found.agent].iter().any(|known| name.trim().eq_ignore_ascii_case(known)) {
-        found.links.nofollow |= says_nofollow(&attribute("content"), &found.agent);
+    /// `agent` is the name that `<meta name=...>` may use for this crawler.
+    pub fn are_barred_to(&self, agent: &str) -> bool {
+        let is_for_it = |name: &str| name == "robots" || (!name.is_empty() && name.eq_ignore_ascii_case(agent));
+        self.directives.iter().any(|(name, content)| is_for_it(name) && says_nofollow(content, agent))
     }
 }
 
@@ -245,16 +109,34 @@ pub fn refresh_target(content: &str) -> Option<&str> {
     Some(url)
 }
 
-fn decode(mut links: Links, encoding: &'static Encoding) -> Links {
-    for value in links.hrefs.iter_mut().chain(&mut links.base) {
-        if !value.is_ascii() {
-            *value = encoding.decode_without_bom_handling(&WINDOWS_1252.encode(value).0).0.into_owned();
-        }
-        if value.contains('&') {
-            *value = htmlize::unescape_attribute(value.as_str()).into_owned();
+/// How much of a base a link's meaning depends on.
+#[derive(Clone, Copy)]
+pub enum Reach {
+    Nothing,
+    Origin,
+    Folder,
+}
+
+impl Reach {
+    pub const ALL: [Self; 3] = [Self::Nothing, Self::Origin, Self::Folder];
+
+    /// None if it may depend on all of the base.
+    pub fn of(href: &str) -> Option<Self> {
+        match href.as_bytes().first()? {
+            b'/' => Some(Self::Origin),
+            _ if href.starts_with("https://") || href.starts_with("http://") => Some(Self::Nothing),
+            first if (first.is_ascii_alphanumeric() || *first == b'.') && !href.contains(':') => Some(Self::Folder),
+            _ => None,
         }
     }
-    links
+
+    pub fn part_of(self, base: &Url) -> &str {
+        match self {
+            Self::Nothing => "",
+            Self::Origin => &base[..Position::BeforePath],
+            Self::Folder => base[..Position::AfterPath].trim_end_matches(|c| c != '/'),
+        }
+    }
 }
 
 /// Resolves a link as a browser does on a page in this encoding: its query is sent in that encoding too.
@@ -267,31 +149,24 @@ pub fn resolve(base: &Url, href: &str, encoding: &'static Encoding) -> Option<Ur
 mod tests {
     use super::*;
 
-    fn scan(body: &[u8], mut split: impl FnMut() -> usize) -> (Links, &'static str) {
-        let (mut scanner, mut rest) = (LinkScanner::new("bot", 1 << 20), body);
-        while !rest.is_empty() {
-            scanner.write(rest.split_off(..split().min(rest.len())).unwrap()).unwrap();
-        }
-        let (links, encoding) = scanner.finish(body, |meta| charset::choose(body, None, meta, "")).unwrap();
-        (links, encoding.name())
-    }
-
     #[test]
-    fn any_split_of_a_page_reads_the_same() {
-        let page = "<base href=/b/><a href='表?a=1&amp;b=2'>表</a><!-- <a href=no> --><script>'<a href=no>'</script>\
-            <template><a href=no><template></template><a href=no></template><noscript><a href=ソ></noscript>\
-            <meta name=BOT content=NoFollow><meta charset=shift_jis><link rel='Next' href=2><iframe src=f></iframe>";
-        let hrefs = ["表?a=1&b=2", "2", "f", "ソ"].map(String::from).to_vec();
-        let wanted = Links { hrefs, base: Some("/b/".into()), nofollow: true };
-        let shift_jis = encoding_rs::SHIFT_JIS.encode(page).0.into_owned();
-        let utf_16 = "\u{feff}".encode_utf16().chain(page.encode_utf16()).flat_map(u16::to_be_bytes).collect();
+    fn a_link_means_the_same_on_bases_that_share_what_it_reaches() {
         let mut rng = fastrand::Rng::with_seed(7);
-        for (body, name) in [(shift_jis, "Shift_JIS"), (utf_16, "UTF-16BE")] {
-            for longest in 1..200 {
-                let (links, encoding) = scan(&body, || rng.usize(1..=longest));
-                assert_eq!((&links, encoding), (&wanted, name));
+        let mut text =
+            |pieces: &[&str]| (0..rng.usize(..5)).map(|_| pieces[rng.usize(..pieces.len())]).collect::<String>();
+        let mut compared = 0;
+        for _ in 0..20_000 {
+            let href = text(&["/", "\\", ".", "..", "a", "?", "#", " ", "\t", "http:", "http://", "https://", "%2e"]);
+            let [one, other] = [(); 2].map(|()| {
+                let (host, rest) = (text(&["", "", "", "", "b"]), text(&["/", "x", "?", "#"]));
+                Url::parse(&format!("http://a{host}/{rest}")).unwrap()
+            });
+            if Reach::of(&href).is_some_and(|reach| reach.part_of(&one) == reach.part_of(&other)) {
+                assert_eq!(resolve(&one, &href, UTF_8), resolve(&other, &href, UTF_8), "{href:?} on {one} and {other}");
+                compared += 1;
             }
         }
+        assert!(compared > 2000);
     }
 
     #[test]

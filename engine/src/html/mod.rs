@@ -1,12 +1,15 @@
-//! Reading HTML, in two ways. Links are streamed out of every page as it arrives. A DOM is built only when a plugin asks
-//! for one, and under limits, since a small page can ask for a huge tree.
+//! Reading HTML, in two ways. A DOM is built only when a plugin asks for one, and under limits, since a small page can ask
+//! for a huge tree. The links of any other page are streamed out of it.
 
+#[cfg(test)]
+mod differential;
 mod dom;
 mod links;
+pub mod stream;
 
 use dom::Excess;
 pub use dom::{Child, Dom, NodeId, OutOfTime, Selector};
-pub use links::{LinkScanner, Links, refresh_target, resolve, says_nofollow};
+pub use links::{Links, Reach, refresh_target, resolve, says_nofollow};
 
 use crate::console::{duration, grouped, size};
 

@@ -80,6 +80,21 @@ impl Identity {
         Fingerprint(hasher.finish())
     }
 
+    pub fn of_seed_file(&self, digest: u64) -> Fingerprint {
+        self.of_spellings(["seeds_file", &self.ignored.join("&")])(&digest.to_string())
+    }
+
+    /// Gives fingerprints to texts as they are written in some setting. None is that of a request.
+    pub fn of_spellings(&self, setting: [&str; 2]) -> impl Fn(&str) -> Fingerprint + use<> {
+        let mut start = SipHasher13::new_with_key(&self.key);
+        setting.into_iter().flat_map(|part| [part.as_bytes(), b"\xff"]).for_each(|bytes| start.write(bytes));
+        move |text| {
+            let mut hasher = start;
+            hasher.write(text.as_bytes());
+            Fingerprint(hasher.finish())
+        }
+    }
+
     fn hash_url(&self, url: &Url) -> SipHasher13 {
         let mut hasher = SipHasher13::new_with_key(&self.key);
         let written = &url[..Position::AfterQuery];

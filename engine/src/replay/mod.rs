@@ -113,10 +113,10 @@ impl Replay<'_> {
         let Readings { readings, follow_ups, failure, .. } = match gap {
             Some(failure) if is_wanted || !is_truncated => failed(failure.clone()),
             _ if !is_wanted => Readings::default(),
-            _ => match Page::new(Download { context, ..download.clone() }) {
-                Ok(page) => Readings::of(&Arc::new(page), fingerprint, self.plugins, self.identity, Occasion::Replay),
-                Err(too_complex) => failed(Failure::new(Cause::TooLarge, too_complex.0)),
-            },
+            _ => {
+                let page = Arc::new(Page::new(Download { context, ..download.clone() }));
+                Readings::of(&page, fingerprint, self.plugins, self.identity, Occasion::Replay)
+            }
         };
         let mut entry = PageEntry {
             url: download.requested_url.clone(),

@@ -10,6 +10,8 @@ use crate::model::{
 pub struct Batch {
     /// Requests that no page led to: seeds and sitemaps.
     pub seeds: Vec<NewRequest>,
+    /// Set with the last of the seeds in a file.
+    pub seed_file: Option<Fingerprint>,
     pub outcomes: Vec<Outcome>,
     pub replayed: Vec<Replayed>,
     pub adopted: Vec<String>,

@@ -13,7 +13,7 @@ pub use batch::{Batch, Findings, NewRequest, Outcome, Reading, Receipt, Replayed
 use bincode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Backlog, HostId, Lease, Priority, Queued, Record, SiteTally, Tally, Timestamp};
+use crate::model::{Backlog, Fingerprint, HostId, Lease, Priority, Queued, Record, SiteTally, Tally, Timestamp};
 
 /// Which run to open.
 #[derive(Clone, Copy, Debug)]
@@ -93,6 +93,8 @@ pub trait Store: Send + Sync + 'static {
 
     /// A share of what is left of `limit` pages, for one domain or for the whole run. Zero when none is left.
     fn reserve_pages(&self, domain: Option<&str>, limit: u64) -> impl Future<Output = Result<u64>> + Send;
+
+    fn has_seen(&self, fingerprint: Fingerprint) -> impl Future<Output = Result<bool>> + Send;
 
     /// Returns once the batch is durable. One commit runs at a time, and none follows a failed one.
     fn commit(&self, batch: Batch) -> impl Future<Output = Result<Receipt>> + Send;

@@ -2,60 +2,33 @@
 
 use std::borrow::Cow;
 use std::cell::{Cell, Ref, RefCell};
-use std::time::Instant;
+use std::collections::HashSet;
 
-use html5ever::tendril::{StrTendril, TendrilSink};
-use html5ever::tree_builder::{ElementFlags, NodeOrText, QuirksMode, TreeBuilderOpts, TreeSink};
-use html5ever::{Attribute, ParseOpts, QualName};
+use html5ever::tendril::StrTendril;
+use html5ever::tree_builder::{ElementFlags, NodeOrText, QuirksMode, TreeBuilder, TreeBuilderOpts, TreeSink};
+use html5ever::{Attribute, QualName};
 
+use super::tokenizer::tokenize;
 use super::tree::{Data, Dom, Edge, Element, Node, NodeId, Span};
 use super::{Excess, budget};
 
 const MAX_NODES: usize = 2_000_000;
 /// Matching `:has()` recurses once a level, on the extraction threads' stacks.
 const MAX_DEPTH: usize = 10_000;
-/// The limits are checked after each piece.
-const PIECE: usize = 1024;
+const CHECKS_A_LOOK_AT_THE_CLOCK: u32 = 128;
 
 impl Dom {
     pub fn parse(html: &str) -> Result<Self, Excess> {
-        // Misnested tags make the parser copy elements, attributes and all, so both can far outgrow the page.
-        let max_nodes = (1000 + html.len() / 2).min(MAX_NODES);
-        let max_weight = html
-            .len()
-            .saturating_mul(40)
-            .saturating_add(1 << 20)
-            .min(html.len().saturating_mul(3) + (128 << 20))
-            .min(u32::MAX as usize);
-        let dom = Dom {
-            nodes: Vec::with_capacity(html.len() / 32),
-            strings: String::with_capacity(html.len()),
-            quirks: false,
-        };
-        let builder = Builder { dom: RefCell::new(dom), weight: Cell::new(0), max_weight };
-        builder.add(Data::Container);
-        let options = TreeBuilderOpts { scripting_enabled: false, ..TreeBuilderOpts::default() };
-        let mut parser =
-            html5ever::parse_document(builder, ParseOpts { tree_builder: options, ..ParseOpts::default() });
-
-        let (started, cpu_at_start, allowed) = (Instant::now(), budget::thread_time(), budget::allowed(html.len()));
-        let mut rest = html;
-        while !rest.is_empty() {
-            let (piece, after) = rest.split_at(rest.ceil_char_boundary(PIECE));
-            parser.process(piece.into());
-            rest = after;
-            parser.tokenizer.sink.sink.check(max_nodes)?;
-            if started.elapsed() > allowed {
-                budget::check(budget::thread_time() - cpu_at_start, html.len())?;
+        let (parser, mut clock) = (Builder::for_page_of(html.len()), budget::Clock::for_page_of(html.len()));
+        let mut checks = 0_u32;
+        tokenize(html.strip_prefix('\u{feff}').unwrap_or(html), &parser, || {
+            checks = checks.wrapping_add(1);
+            if checks.is_multiple_of(CHECKS_A_LOOK_AT_THE_CLOCK) {
+                clock.check()?;
             }
-        }
-        let builder = parser.finish();
-        builder.check(max_nodes)?;
-        let dom = builder.dom.into_inner();
-        if dom.nodes.len() > MAX_DEPTH && dom.is_too_deep() {
-            return Err(Excess::Depth(MAX_DEPTH));
-        }
-        Ok(dom)
+            parser.sink.check()
+        })?;
+        parser.sink.finish()
     }
 
     fn is_too_deep(&self) -> bool {
@@ -102,17 +75,35 @@ impl Dom {
     }
 }
 
-struct Builder {
+pub struct Builder {
     dom: RefCell<Dom>,
     /// Bytes of text and attributes asked for. Past the limit no more are kept, since the page will be refused.
     weight: Cell<usize>,
     max_weight: usize,
+    max_nodes: usize,
 }
 
 impl Builder {
-    fn check(&self, max_nodes: usize) -> Result<(), Excess> {
-        if self.dom.borrow().nodes.len() > max_nodes {
-            return Err(Excess::Nodes(max_nodes));
+    pub fn for_page_of(bytes: usize) -> TreeBuilder<NodeId, Self> {
+        // Misnested tags make the parser copy elements, attributes and all, so both can far outgrow the page.
+        let max_nodes = (1000 + bytes / 2).min(MAX_NODES);
+        let max_weight = (bytes.saturating_mul(40).saturating_add(1 << 20))
+            .min(bytes.saturating_mul(3) + (128 << 20))
+            .min(u32::MAX as usize);
+        let dom = Dom {
+            nodes: Vec::with_capacity(bytes / 32),
+            attributes: Vec::with_capacity(bytes / 48),
+            strings: String::with_capacity(bytes),
+            quirks: false,
+        };
+        let builder = Self { dom: RefCell::new(dom), weight: Cell::new(0), max_weight, max_nodes };
+        builder.add(Data::Container);
+        TreeBuilder::new(builder, TreeBuilderOpts { scripting_enabled: false, ..TreeBuilderOpts::default() })
+    }
+
+    fn check(&self) -> Result<(), Excess> {
+        if self.dom.borrow().nodes.len() > self.max_nodes {
+            return Err(Excess::Nodes(self.max_nodes));
         }
         if self.weight.get() > self.max_weight {
             return Err(Excess::Weight(self.max_weight));
@@ -140,11 +131,15 @@ impl Builder {
         start..strings.len() as u32
     }
 
-    fn keep_attributes(&self, attributes: Vec<Attribute>) -> Vec<(QualName, Span)> {
-        if !self.has_room_for(attributes.len() * size_of::<(QualName, Span)>()) {
-            return Vec::new();
+    fn keep_attributes(&self, attributes: Vec<Attribute>) -> Span {
+        let start = self.dom.borrow().attributes.len() as u32;
+        if self.has_room_for(attributes.len() * size_of::<(QualName, Span)>()) {
+            for Attribute { name, value } in attributes {
+                let value = self.keep(&value);
+                self.dom.borrow_mut().attributes.push((name, value));
+            }
         }
-        attributes.into_iter().map(|attribute| (attribute.name, self.keep(&attribute.value))).collect()
+        start..self.dom.borrow().attributes.len() as u32
     }
 
     fn insert(&self, parent: NodeId, before: Option<NodeId>, child: NodeOrText<NodeId>) {
@@ -171,11 +166,13 @@ impl Builder {
 
 impl TreeSink for Builder {
     type Handle = NodeId;
-    type Output = Self;
+    type Output = Result<Dom, Excess>;
     type ElemName<'a> = Ref<'a, QualName>;
 
-    fn finish(self) -> Self {
-        self
+    fn finish(self) -> Result<Dom, Excess> {
+        self.check()?;
+        let dom = self.dom.into_inner();
+        if dom.nodes.len() > MAX_DEPTH && dom.is_too_deep() { Err(Excess::Depth(MAX_DEPTH)) } else { Ok(dom) }
     }
 
     fn parse_error(&self, _message: Cow<'static, str>) {}
@@ -224,7 +221,7 @@ impl TreeSink for Builder {
     fn append_doctype_to_document(&self, _name: StrTendril, _public_id: StrTendril, _system_id: StrTendril) {}
 
     fn get_template_contents(&self, target: &NodeId) -> NodeId {
-        self.dom.borrow().element(*target).and_then(|element| element.template_contents).unwrap_or(*target)
+        self.dom.borrow().template_contents(*target).unwrap_or(*target)
     }
 
     fn same_node(&self, a: &NodeId, b: &NodeId) -> bool {
@@ -235,14 +232,19 @@ impl TreeSink for Builder {
         self.dom.borrow_mut().quirks = mode == QuirksMode::Quirks;
     }
 
-    fn add_attrs_if_missing(&self, target: &NodeId, attributes: Vec<Attribute>) {
-        let added = self.keep_attributes(attributes);
+    /// An element's attributes lie together, so those that it had are copied to the end.
+    fn add_attrs_if_missing(&self, target: &NodeId, mut attributes: Vec<Attribute>) {
+        let mut all = self.dom.borrow().attributes_of(*target).to_vec();
+        let names: HashSet<&QualName> = all.iter().map(|(name, _)| name).collect();
+        attributes.retain(|added| !names.contains(&added.name));
+        if attributes.is_empty() || !self.has_room_for(size_of_val(&all[..])) {
+            return;
+        }
+        let start = self.dom.borrow().attributes.len() as u32;
+        self.dom.borrow_mut().attributes.append(&mut all);
+        let end = self.keep_attributes(attributes).end;
         if let Data::Element(element) = &mut self.dom.borrow_mut().node_mut(*target).data {
-            for attribute in added {
-                if element.attributes.iter().all(|(name, _)| *name != attribute.0) {
-                    element.attributes.push(attribute);
-                }
-            }
+            element.attributes = start..end;
         }
     }
 

@@ -13,7 +13,7 @@ use selectors::matching::{ElementSelectorFlags, matches_selector_list};
 use selectors::{Element, OpaqueElement};
 
 use super::selector::{Css, Name, NoPseudoElement, PseudoClass, Selector, Text};
-use super::tree::{Data, Dom, Edge, NodeId};
+use super::tree::{Data, Dom, NodeId};
 
 #[derive(Debug)]
 pub struct OutOfTime;
@@ -27,8 +27,7 @@ impl Dom {
         most: usize,
         deadline: Instant,
     ) -> Result<Vec<NodeId>, OutOfTime> {
-        let opened = |edge| if let Edge::Open(id) = edge { Some(id) } else { None };
-        self.filter(self.walk(scope.unwrap_or(NodeId::DOCUMENT)).filter_map(opened), selector, scope, most, deadline)
+        self.filter(self.elements(scope), selector, scope, most, deadline)
     }
 
     pub fn matches(&self, selector: &Selector, id: NodeId, deadline: Instant) -> Result<bool, OutOfTime> {
@@ -56,7 +55,6 @@ impl Dom {
         );
         context.scope_element = scope.map(|id| Cursor { search: &search, id }.opaque());
         let found = candidates
-            .filter(|&id| self.element(id).is_some())
             .map_while(|id| search.step(Some(id)))
             .filter(|cursor| matches_selector_list(&selector.0, cursor, &mut context))
             .map(|cursor| cursor.id)
@@ -101,8 +99,8 @@ impl Cursor<'_> {
     }
 
     fn attribute(&self, wanted: &LocalName) -> Option<&str> {
-        let attributes = &self.dom().element(self.id)?.attributes;
-        attributes
+        self.dom()
+            .attributes_of(self.id)
             .iter()
             .find(|(name, _)| name.local == *wanted && name.ns == ns!())
             .map(|(_, value)| self.dom().string(value))
@@ -155,8 +153,7 @@ impl Element for Cursor<'_> {
         wanted: &Name,
         operation: &AttrSelectorOperation<&Text>,
     ) -> bool {
-        let mut attributes = self.dom().element(self.id).into_iter().flat_map(|element| &element.attributes);
-        attributes.any(|(name, value)| {
+        self.dom().attributes_of(self.id).iter().any(|(name, value)| {
             name.local == wanted.0
                 && (matches!(namespace, NamespaceConstraint::Any) || name.ns == ns!())
                 && operation.eval_str(self.dom().string(value))

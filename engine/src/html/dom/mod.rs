@@ -4,10 +4,11 @@
 //! else from the engine.
 
 pub(super) mod budget;
-mod builder;
+pub(super) mod builder;
 mod matching;
 mod render;
 mod selector;
+pub(super) mod tokenizer;
 mod tree;
 
 use std::time::Duration;

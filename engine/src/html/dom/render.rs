@@ -123,7 +123,7 @@ impl Dom {
                 self.push_contents(id, pending);
                 serializer.start_elem(
                     element.name.clone(),
-                    element.attributes.iter().map(|(name, value)| (name, self.string(value))),
+                    self.attributes_of(id).iter().map(|(name, value)| (name, self.string(value))),
                 )
             }
             (Data::Element(element), Edge::Close(_)) => serializer.end_elem(element.name.clone()),
@@ -134,7 +134,7 @@ impl Dom {
     }
 
     fn push_contents(&self, id: NodeId, pending: &mut Vec<Edge>) {
-        let holder = self.element(id).and_then(|element| element.template_contents).unwrap_or(id);
+        let holder = self.template_contents(id).unwrap_or(id);
         pending.extend(
             std::iter::successors(self.node(holder).last_child, |&child| self.node(child).previous).map(Edge::Open),
         );

@@ -13,6 +13,7 @@ pub struct NodeId(NonZeroU32);
 pub struct Dom {
     /// The document is the first.
     pub(super) nodes: Vec<Node>,
+    pub(super) attributes: Vec<(QualName, Span)>,
     pub(super) strings: String,
     pub(super) quirks: bool,
 }
@@ -27,7 +28,7 @@ pub(super) struct Node {
     pub data: Data,
 }
 
-/// A part of [`Dom::strings`].
+/// A part of [`Dom::strings`] or [`Dom::attributes`].
 pub(super) type Span = Range<u32>;
 
 #[derive(Debug)]
@@ -42,7 +43,7 @@ pub(super) enum Data {
 #[derive(Debug)]
 pub(super) struct Element {
     pub name: QualName,
-    pub attributes: Vec<(QualName, Span)>,
+    pub attributes: Span,
     pub template_contents: Option<NodeId>,
     /// Whether this is a MathML element that holds HTML.
     pub holds_html: bool,
@@ -89,6 +90,11 @@ impl Dom {
         &self.strings[span.start as usize..span.end as usize]
     }
 
+    pub(super) fn attributes_of(&self, id: NodeId) -> &[(QualName, Span)] {
+        let span = self.element(id).map_or(0..0, |element| element.attributes.clone());
+        &self.attributes[span.start as usize..span.end as usize]
+    }
+
     /// The element whose [`NodeId::number`] this is.
     pub fn element_numbered(&self, number: u32) -> Option<NodeId> {
         NonZeroU32::new(number).map(NodeId).filter(|&id| id.index() < self.nodes.len() && self.element(id).is_some())
@@ -108,10 +114,11 @@ impl Dom {
     }
 
     pub fn attributes(&self, id: NodeId) -> impl Iterator<Item = (String, &str)> {
-        let attributes = self.element(id).into_iter().flat_map(|element| &element.attributes);
-        attributes.map(|(name, value)| match name.prefix.as_deref().filter(|prefix| !prefix.is_empty()) {
-            Some(prefix) => (format!("{prefix}:{}", &*name.local), self.string(value)),
-            None => (name.local.to_string(), self.string(value)),
+        self.attributes_of(id).iter().map(|(name, value)| {
+            match name.prefix.as_deref().filter(|prefix| !prefix.is_empty()) {
+                Some(prefix) => (format!("{prefix}:{}", &*name.local), self.string(value)),
+                None => (name.local.to_string(), self.string(value)),
+            }
         })
     }
 
@@ -120,7 +127,7 @@ impl Dom {
             Some(prefix) => wanted.split_once(':') == Some((prefix, &name.local)),
             None => wanted.eq_ignore_ascii_case(&name.local),
         };
-        self.element(id)?.attributes.iter().find(|(name, _)| is_wanted(name)).map(|(_, value)| self.string(value))
+        self.attributes_of(id).iter().find(|(name, _)| is_wanted(name)).map(|(_, value)| self.string(value))
     }
 
     fn chain(&self, first: Option<NodeId>, step: fn(&Node) -> Option<NodeId>) -> impl Iterator<Item = NodeId> {
@@ -163,6 +170,16 @@ impl Dom {
             }
         }
         children
+    }
+
+    /// The elements inside `top`, in document order.
+    pub fn elements(&self, top: Option<NodeId>) -> impl Iterator<Item = NodeId> {
+        let opened = |edge| if let Edge::Open(id) = edge { Some(id) } else { None };
+        self.walk(top.unwrap_or(NodeId::DOCUMENT)).filter_map(opened).filter(self.is_element())
+    }
+
+    pub fn template_contents(&self, id: NodeId) -> Option<NodeId> {
+        self.element(id)?.template_contents
     }
 
     /// Opens and closes each node inside `top`. The contents of templates are not inside them.

@@ -123,3 +123,38 @@ impl Catalog {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::store::Opening;
+    use crate::store::local::recovery;
+
+    #[test]
+    #[ignore = "a benchmark, which bench/run.py runs"]
+    fn a_month_of_checkpoints_keeps_the_catalog_small() {
+        let home = tempfile::tempdir().unwrap();
+        let folder = Folder::at(home.path()).unwrap();
+        let catalog = Catalog::open(&folder).unwrap();
+        let (mut checkpoint, _) = recovery::choose(&folder, &catalog, Opening::Fresh, &[]).unwrap();
+        for cause in 0..12 {
+            checkpoint.run.tally.failures.entry(cause.to_string()).or_default().note(|| "x".repeat(200));
+        }
+        let (mut rng, mut peak) = (fastrand::Rng::with_seed(1), 0);
+        for turn in 0..30 * 24 * 3600 / super::super::CHECKPOINT_EVERY.as_secs() {
+            checkpoint.log_length += 5000;
+            // A new run begins each hour.
+            checkpoint.run.number = 1 + turn as u32 / 1200;
+            catalog.save_memo(&format!("host{}.example", rng.u32(..5000)), &HostMemo::default()).unwrap();
+            catalog.save_run(&checkpoint).unwrap();
+            catalog
+                .save_delivery("out.jsonl", &Delivery { mark: turn.to_le_bytes().into(), ..Delivery::default() })
+                .unwrap();
+            if turn % 1000 == 0 {
+                peak = peak.max(catalog.db.size_on_disk().unwrap());
+            }
+        }
+        println!("peak bytes: {peak}");
+        assert!(peak < 50 << 20);
+    }
+}

@@ -48,6 +48,7 @@ impl Draft {
         draft.change.added.active_ms = batch.active.as_millis() as u64;
         batch.adopted.iter().for_each(|host| draft.frame.push(Section::Queue, &Entry::Adopted(host)));
         batch.seeds.iter().for_each(|seed| draft.queue(seed, index));
+        batch.seed_file.into_iter().for_each(|file| _ = draft.claim(file, index));
         batch.outcomes.into_iter().for_each(|outcome| draft.finish(outcome, index));
         batch.replayed.into_iter().for_each(|page| draft.replay(page, index));
         draft

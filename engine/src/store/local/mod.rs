@@ -30,7 +30,7 @@ use warc::ArchiveWriter;
 
 use super::{Batch, Cursor, Delivery, Ending, NewRequest, Opened, Opening, Receipt, Run, Store};
 use crate::disk::{self, Readers};
-use crate::model::{Backlog, HostId, Lease, Priority, Queued, Record, SiteTally, Timestamp};
+use crate::model::{Backlog, Fingerprint, HostId, Lease, Priority, Queued, Record, SiteTally, Timestamp};
 use crate::policy::domain::{host_of, self_and_parents};
 
 /// sled's file grows under churn, so it hears of progress only this often. The log has everything in between.
@@ -219,6 +219,10 @@ impl Store for LocalStore {
         let counts = |host: &str| domain.is_none_or(|domain| self_and_parents(host).any(|name| name == domain));
         Ok(limit
             .saturating_sub(index.hosts.iter().filter(|host| counts(&host.name)).map(|host| host.counts.begun).sum()))
+    }
+
+    async fn has_seen(&self, fingerprint: Fingerprint) -> Result<bool> {
+        Ok(lock(&self.0.index).has_seen(fingerprint))
     }
 
     async fn commit(&self, batch: Batch) -> Result<Receipt> {

@@ -143,6 +143,10 @@ impl Index {
         self.seen.insert(fingerprint)
     }
 
+    pub fn has_seen(&self, fingerprint: Fingerprint) -> bool {
+        self.seen.contains(&fingerprint)
+    }
+
     /// A host's id. A new host is written to the frame first.
     pub fn host_id(&mut self, name: &str, frame: &mut FrameDraft) -> HostId {
         self.ids.get(name).copied().unwrap_or_else(|| {

@@ -1,0 +1,47 @@
+#!/usr/bin/env python3
+"""Measures every figure in docs/performance.md, or those of the named benchmarks, and prints them as Markdown.
+
+BENCH_RUNS sets the number of runs, BENCH_WITHOUT lists crawlers to leave out, and BENCH_ENGINE names a binary to use.
+"""
+
+import argparse
+import os
+import subprocess
+
+import breadth
+import crawls
+import plugins
+from measure import CACHE, REPOSITORY
+
+BENCHMARKS = {
+    "shop": crawls.plain,
+    "tls": crawls.secure,
+    "real": crawls.real,
+    "scale": crawls.scale,
+    "queue": breadth.queue,
+    "rate": breadth.rate,
+    "in-flight": breadth.in_flight,
+    "start": breadth.start,
+    "catalog": breadth.catalog,
+    "sandbox": plugins.sandbox,
+    "swaps": plugins.swaps,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
+    names = parser.parse_args().names or BENCHMARKS
+    if unknown := set(names) - set(BENCHMARKS):
+        parser.error(f"there is no benchmark named {', '.join(unknown)}")
+    CACHE.mkdir(parents=True, exist_ok=True)
+    tools = [str(REPOSITORY / "tests/tools.sh"), "nginx", "time", "openssl", "manuals"]
+    os.environ["PATH"] = subprocess.check_output(tools, text=True).strip()
+    if "BENCH_ENGINE" not in os.environ:
+        subprocess.run(["cargo", "build", "--release", "--locked"], cwd=REPOSITORY, check=True)
+    for name in names:
+        BENCHMARKS[name]()
+
+
+if __name__ == "__main__":
+    main()

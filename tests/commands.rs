@@ -61,7 +61,7 @@ fn outputs_and_export_can_keep_to_one_kind() {
     trial.write("copy.jsonl", "mine");
     trial.engine("export job.toml --kind other --to copy.jsonl", 0);
     assert_eq!([trial.read("copy.jsonl"), trial.read("copy.jsonl.kept")], [&printed, "mine"]);
-    assert_has(&trial.engine("export job.toml --run 7", 1).stderr, &["no run 7", "latest is run 1"]);
+    assert_has(&trial.engine("export job.toml --run 7", 1).stderr, &["no run 7", "last is run 1"]);
     assert_has(&trial.engine("export job.toml --to x.doc", 2).stderr, &["x.doc", ".jsonl"]);
 }
 

@@ -46,7 +46,7 @@ fn a_mistake_is_refused_before_any_request_with_its_line_and_a_fix() {
         ("[[plugin]]\npath = 'builtin:selec'", "\"builtin:select\""),
         ("[[plugin]]\npath = 'product'", "\"builtin:product\""),
         ("[[plugin]]\npath = 'junk.wasm'", "not WebAssembly"),
-        ("[[plugin]]\npath = 'empty.wasm'", "no `extract`"),
+        ("[[plugin]]\npath = 'empty.wasm'", "exports no"),
         ("[[plugin]]\npath = 'cut.wasm'", "scrape:plugin@1.0.0"),
         ("[[plugin]]\nmemory = '1KB'\npath = 'builtin:product'", "`memory` of 1KB"),
         ("[[plugin]]\npath = 'builtin:product'\nconfig.fields = 1", "takes no config"),
@@ -142,7 +142,9 @@ fn every_config_in_the_examples_and_the_docs_is_valid() {
             Some("toml") => vec![fs::read_to_string(&path).unwrap()],
             Some("md") => {
                 let page = fs::read_to_string(&path).unwrap();
-                page.split("```toml\n").skip(1).map(|rest| rest.split("```").next().unwrap().to_owned()).collect()
+                let blocks = |fence| page.split(fence).skip(1).map(|rest| rest.split("```").next().unwrap().to_owned());
+                blocks("```js\n").take(1).for_each(|script| trial.write("cards.js", script));
+                blocks("```toml\n").collect()
             }
             _ => continue,
         };

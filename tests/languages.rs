@@ -70,7 +70,7 @@ fn a_javascript_plugin_is_built_from_its_scaffold_and_is_a_script_too() {
 #[test]
 fn a_c_plugin_is_built_from_its_scaffold() {
     let Some(plugin) = follow_the_guide("c", "clang-wasi", "plugin.c") else { return };
-    assert_has(&spoil(&plugin, "plugin.c", "\"h1\"", "\"[[\""), &["plugin `mine` failed", "`[[`"]);
+    assert_has(&spoil(&plugin, "plugin.c", "\"h1\"", "\"[[\""), &["plugin `plugin` failed", "`[[`"]);
 }
 
 fn with_module(text: &str) -> Trial {

@@ -90,7 +90,7 @@ impl Page {
         let read = || {
             let mut links = match self.dom.get() {
                 _ if !media::is_html(&self.media_type) => Links::default(),
-                Some(Ok(dom)) => Links::of(dom)?,
+                Some(Ok(dom)) if !dom.has_frames => Links::of(dom)?,
                 _ => stream::links(&self.body, self.encoding())?,
             };
             links.hrefs.extend(self.header_values("refresh").filter_map(html::refresh_target).map(str::to_owned));

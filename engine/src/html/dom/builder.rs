@@ -21,14 +21,14 @@ impl Dom {
     pub fn parse(html: &str) -> Result<Self, Excess> {
         let (parser, mut clock) = (Builder::for_page_of(html.len()), budget::Clock::for_page_of(html.len()));
         let mut checks = 0_u32;
-        tokenize(html.strip_prefix('\u{feff}').unwrap_or(html), &parser, || {
+        let has_frames = tokenize(html.strip_prefix('\u{feff}').unwrap_or(html), &parser, || {
             checks = checks.wrapping_add(1);
             if checks.is_multiple_of(CHECKS_A_LOOK_AT_THE_CLOCK) {
                 clock.check()?;
             }
             parser.sink.check()
         })?;
-        parser.sink.finish()
+        Ok(Self { has_frames, ..parser.sink.finish()? })
     }
 
     fn is_too_deep(&self) -> bool {
@@ -94,6 +94,7 @@ impl Builder {
             nodes: Vec::with_capacity(bytes / 32),
             attributes: Vec::with_capacity(bytes / 48),
             strings: String::with_capacity(bytes),
+            has_frames: false,
             quirks: false,
         };
         let builder = Self { dom: RefCell::new(dom), weight: Cell::new(0), max_weight, max_nodes };

@@ -7,22 +7,23 @@ use std::cell::Cell;
 use html5ever::tendril::StrTendril;
 use html5ever::tokenizer::states::RawKind;
 use html5ever::tokenizer::{self as standard, BufferQueue, Tag, TagKind, Token, TokenSink, TokenSinkResult};
-use html5ever::{Attribute, LocalName, QualName, ns};
+use html5ever::{Attribute, LocalName, QualName, local_name, ns};
 use htmlize::Context;
 use memchr::{memchr, memchr_iter, memchr2, memchr2_iter, memmem};
 
 use super::Excess;
 
 /// Gives `sink` each token of `html`. `check` is called for each tag and attribute, and its error ends the work.
-pub fn tokenize(html: &str, sink: &impl TokenSink, check: impl FnMut() -> Result<(), Excess>) -> Result<(), Excess> {
+/// Returns whether any tag was a frame or a frameset.
+pub fn tokenize(html: &str, sink: &impl TokenSink, check: impl FnMut() -> Result<(), Excess>) -> Result<bool, Excess> {
     let is_usual = memchr2(b'\r', 0, html.as_bytes()).is_none();
     let html: Cow<str> = if is_usual { html.into() } else { html.replace("\r\n", "\n").replace('\r', "\n").into() };
     let mut tokenizer =
-        Tokenizer { html: &html, shared: StrTendril::from_slice(&html), at: 0, may_have_nul: !is_usual, sink, check };
+        Tokenizer { html: &html, shared: StrTendril::from_slice(&html), at: 0, may_have_nul: !is_usual, has_frames: false, sink, check };
     tokenizer.run()?;
     tokenizer.emit(Token::EOFToken);
     sink.end();
-    Ok(())
+    Ok(tokenizer.has_frames)
 }
 
 struct Tokenizer<'a, S, C> {
@@ -31,6 +32,7 @@ struct Tokenizer<'a, S, C> {
     shared: StrTendril,
     at: usize,
     may_have_nul: bool,
+    has_frames: bool,
     sink: &'a S,
     check: C,
 }
@@ -182,6 +184,7 @@ impl<'a, S: TokenSink, C: FnMut() -> Result<(), Excess>> Tokenizer<'a, S, C> {
         }
         self.at += 1;
         let name = tag.name.clone();
+        self.has_frames |= matches!(name, local_name!("frame") | local_name!("frameset"));
         match self.sink.process_token(Token::TagToken(tag), 1) {
             TokenSinkResult::Plaintext => self.raw_text(self.rest().len(), None),
             TokenSinkResult::RawData(kind) => self.contents_of(&name, kind),

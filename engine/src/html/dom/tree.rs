@@ -15,6 +15,8 @@ pub struct Dom {
     pub(super) nodes: Vec<Node>,
     pub(super) attributes: Vec<(QualName, Span)>,
     pub(super) strings: String,
+    /// Whether the page has tags for frames. The standard then drops either those or most others from the tree.
+    pub has_frames: bool,
     pub(super) quirks: bool,
 }
 

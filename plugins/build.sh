@@ -20,12 +20,6 @@ if [ "${1-}" = --check ]; then
     exit
 fi
 
-build_rust() {
-    target=wasm32-unknown-unknown
-    cargo build --locked --profile plugin --target $target --target-dir target/plugins --package "$1-plugin"
-    install -m 644 "target/plugins/$target/plugin/$1_plugin.wasm" "$2/$1.wasm"
-}
-
 if ! is_built "$in_rust"; then
     PATH="$(tests/tools.sh rust-wasm)"
     # Panic messages hold source paths, which should not say where this was built.
@@ -33,10 +27,13 @@ if ! is_built "$in_rust"; then
         for registry in "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*; do printf ' --remap-path-prefix=%s=crates' "$registry"; done
     )"
     export RUSTFLAGS
-    for manifest in plugins/*/Cargo.toml; do
-        build_rust "$(basename "$(dirname "$manifest")")" engine/assets
+    target=wasm32-unknown-unknown
+    cargo build --locked --profile plugin --target $target --target-dir target/plugins --workspace --lib \
+        --exclude scrape-engine --exclude example-plugin
+    for built in "target/plugins/$target/plugin"/*_plugin.wasm; do
+        name="$(basename "$built" _plugin.wasm)"
+        install -m 644 "$built" "$([ "$name" = probe ] && echo tests/probe || echo engine/assets)/$name.wasm"
     done
-    build_rust probe tests/probe
 fi
 
 if ! is_built "$in_js"; then

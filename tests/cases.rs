@@ -25,6 +25,7 @@ struct Case {
     other_fetched: Option<Vec<String>>,
     titles: Option<Vec<String>>,
     records: Option<Vec<Value>>,
+    fields: Vec<String>,
     log: BTreeMap<String, BTreeMap<String, Value>>,
     stderr: Vec<String>,
 }
@@ -117,6 +118,10 @@ fn run_case(written: &Value) {
     if let Some(wanted) = &case.records {
         let mut records = trial.records();
         records.iter_mut().for_each(|record| record.as_object_mut().unwrap().retain(|name, _| !name.starts_with('_')));
+        // A case may leave out fields that it is not about.
+        for record in records.iter_mut().filter(|_| !case.fields.is_empty()) {
+            *record = case.fields.iter().map(|name| (name.clone(), record[name].clone())).collect();
+        }
         // As text, so that the order of the fields counts.
         assert_eq!(
             Value::from(records).to_string(),
@@ -148,4 +153,4 @@ macro_rules! files {
     )*};
 }
 
-files!(bodies links product redirects retries robots scope select sitemaps);
+files!(article bodies documents json links product redirects retries robots scope select sitemaps);

@@ -25,11 +25,11 @@ fn a_script_reads_the_page_and_its_elements() {
         "(link => [page.url, page.status, page.header('Content-Type'), page.header('no'), page.context, page.body.length,
             page.textOf('title'), page.selectFirst('table'), page.resolve(link.attr('href')), link.attr('no'), link.text,
             link.html, link.parent.previousSibling.attributes, link.childNodes.map(String), link.matches('li > a'),
-            link.equals(page.select('a')[0]), page.select('li'), '\\ud800é😀'])(page.selectFirst('a'))",
+            link.equals(page.select('a')[0]), page.select('li'), link.xpath('../preceding::*[1] | @href'), '\\ud800é😀'])(page.selectFirst('a'))",
     );
     let wanted = json!([
         "https://a.example/", 200, "text/html", null, null, PAGE.len(), "Tea", null, "https://a.example/shop/2?x=1", null,
-        "two 2", "<a href=\"2?x=1\">two <b>2</b></a>", { "class": "a" }, ["two ", "2"], true, true, ["one", "two 2"],
+        "two 2", "<a href=\"2?x=1\">two <b>2</b></a>", { "class": "a" }, ["two ", "2"], true, true, ["one", "two 2"], ["one", "2?x=1"],
         "\u{fffd}é😀"
     ]);
     assert_eq!(found, wanted);

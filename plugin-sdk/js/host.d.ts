@@ -1,7 +1,10 @@
 // The `host` interface of wit/plugin.wit, as componentize-qjs presents it. A `result` returns its value or throws.
 
 declare module "scrape:plugin/host@1.0.0" {
+  export type Node = { tag: "element"; val: Element } | { tag: "text"; val: string };
+
   export interface Searchable {
+    xpath(expression: string): Node[];
     select(css: string): Element[];
     selectFirst(css: string): Element | null;
   }
@@ -34,7 +37,7 @@ declare module "scrape:plugin/host@1.0.0" {
     matches(css: string): boolean;
     parent(): Element | null;
     children(): Element[];
-    childNodes(): ({ tag: "element"; val: Element } | { tag: "text"; val: string })[];
+    childNodes(): Node[];
     previousSibling(): Element | null;
     nextSibling(): Element | null;
   }

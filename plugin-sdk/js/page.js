@@ -21,6 +21,9 @@ function searching(css, search) {
 /** @param {host.Element | null} handle */
 const wrap = (handle) => (handle ? new Element(handle) : null);
 
+/** @param {host.Node} node */
+const wrapNode = (node) => (node.tag === "text" ? node.val : new Element(node.val));
+
 class Searchable {
   #handle;
 
@@ -45,6 +48,15 @@ class Searchable {
    */
   selectFirst(css) {
     return wrap(searching(css, (css) => this.#handle.selectFirst(css)));
+  }
+
+  /**
+   * What an XPath 1.0 expression finds. Attributes, strings, numbers and truths come as text.
+   * @param {string} expression
+   * @returns {(Element | string)[]}
+   */
+  xpath(expression) {
+    return searching(expression, (expression) => this.#handle.xpath(expression)).map(wrapNode);
   }
 
   /**
@@ -122,7 +134,7 @@ export class Element extends Searchable {
 
   /** @returns {(Element | string)[]} */
   get childNodes() {
-    return this.#handle.childNodes().map((node) => (node.tag === "text" ? node.val : new Element(node.val)));
+    return this.#handle.childNodes().map(wrapNode);
   }
 
   /** @returns {Element | null} */

@@ -50,6 +50,10 @@ def _wrap(handle: host.Element | None) -> Element | None:
     return None if handle is None else Element(handle)
 
 
+def _wrap_nodes(nodes: list[host.Node]) -> list[Element | str]:
+    return [node.value if isinstance(node, host.Node_Text) else Element(node.value) for node in nodes]
+
+
 class _Searchable:
     _handle: host.Page | host.Element
 
@@ -59,6 +63,10 @@ class _Searchable:
 
     def select_first(self, css: str) -> Element | None:
         return _wrap(_searching(self._handle.select_first, css))
+
+    def xpath(self, expression: str) -> list[Element | str]:
+        """What an XPath 1.0 expression finds. Attributes, strings, numbers and truths come as text."""
+        return _wrap_nodes(_searching(self._handle.xpath, expression))
 
     def text_of(self, css: str) -> str:
         """The text of the first match, or an empty string."""
@@ -126,8 +134,7 @@ class Element(_Searchable):
 
     @property
     def child_nodes(self) -> list[Element | str]:
-        nodes = self._handle.child_nodes()
-        return [node.value if isinstance(node, host.Node_Text) else Element(node.value) for node in nodes]
+        return _wrap_nodes(self._handle.child_nodes())
 
     @property
     def previous_sibling(self) -> Element | None:

@@ -9,7 +9,7 @@ mod console;
 mod html;
 #[path = "../../engine/src/model/mod.rs"]
 mod model;
-#[path = "../../plugin-sdk/rust/src/number.rs"]
+#[path = "../../plugin-sdk/rust/src/money/mod.rs"]
 mod number;
 #[path = "../../engine/src/config/seed_list.rs"]
 mod seed_list;
@@ -68,6 +68,10 @@ pub fn html(data: &[u8]) {
     if let Ok(selector) = html::Selector::parse(&String::from_utf8_lossy(css)) {
         let found = dom.select(&selector, None, 100, Instant::now() + Duration::from_secs(5)).unwrap_or_default();
         assert!(found.iter().all(|id| dom.element_numbered(id.number()).is_some()));
+    }
+    if let Ok(path) = html::XPath::parse(&String::from_utf8_lossy(css)) {
+        let found = dom.xpath(&path, None, Instant::now() + Duration::from_secs(1)).unwrap_or_default();
+        assert!(found.len() <= 2 * body.len() + 4);
     }
 }
 

@@ -21,10 +21,11 @@ fn sdk(language: Language) -> Files {
     match language {
         Language::Rust => files! {
             "sdk/rust/Cargo" <- "rust": ".toml";
-            "sdk/rust/src/" <- "rust/": "config.rs" "element.rs" "entry.rs" "error.rs" "lib.rs" "log.rs" "number.rs"
-                "output.rs" "page.rs" "testing.rs" "native/element.rs" "native/mod.rs";
-            "sdk/rust/src/native/dom/" <- "../src/html/dom/": "budget.rs" "builder.rs" "matching.rs" "mod.rs" "render.rs"
-                "selector.rs" "tokenizer.rs" "tree.rs";
+            "sdk/rust/src/" <- "rust/": "config.rs" "element.rs" "entry.rs" "error.rs" "lib.rs" "log.rs" "money/currency.rs"
+                "money/mod.rs" "money/numeral.rs" "output.rs" "page.rs" "testing.rs" "native/element.rs" "native/mod.rs";
+            "sdk/rust/src/native/dom/" <- "../src/html/dom/": "budget.rs" "builder.rs" "compiled.rs" "matching.rs" "mod.rs"
+                "pattern.rs" "render.rs" "selector.rs" "tokenizer.rs" "tree.rs" "xpath/axes.rs" "xpath/evaluate.rs"
+                "xpath/functions.rs" "xpath/mod.rs" "xpath/parse.rs";
             "sdk/rust-macros/Cargo" <- "rust-macros": ".toml";
             "sdk/rust-macros/src/" <- "rust-macros/": "lib.rs";
         },

@@ -46,8 +46,11 @@ fn why_none_from(plugin: &PluginSpec, tally: &Tally) -> String {
         _ if counts.pages == 0 => format!("Plugin `{name}` saw no page: none was HTML, XML, JSON or text."),
         _ if counts.failures.count == counts.pages => format!("Plugin `{name}` failed on every page, as shown above."),
         (_, Code::Builtin(builtin)) if builtin == "product" => format!(
-            "Plugin `{name}` found no product markup on {pages}. Let the crawl reach product pages, or name the fields with \
+            "Plugin `{name}` found no product on {pages}. Let the crawl reach product pages, or name the fields with \
              builtin:select."
+        ),
+        (_, Code::Builtin(builtin)) if builtin == "json" => format!(
+            "Plugin `{name}` read {pages}, and its paths found nothing. To see what the API gives, leave out `each` and `fields`."
         ),
         (_, Code::Builtin(builtin)) if builtin == "select" => format!(
             "Plugin `{name}` read {pages}, and its selectors matched nothing. Check them against the page's source: what \

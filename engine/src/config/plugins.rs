@@ -107,7 +107,7 @@ fn read_one(node: &Node, folder: &Path, is_taken: impl Fn(&str) -> bool, problem
         table.get("config", values::table).map_or("{}".to_owned(), |node| values::json(node, problems).to_string());
     table.finish();
     if !node.entries().iter().any(|entry| entry.key == "path") {
-        let help = "add path = \"builtin:select\", path = \"builtin:product\", or the path of a .js or .wasm file";
+        let help = "add a built-in, as in path = \"builtin:select\", or the path of a .js or .wasm file";
         problems.add(Problem::at(&node.place, "this plugin has no `path`").help(help));
     }
 

@@ -1,7 +1,8 @@
 //! What all the plugins make of one page, in the form that the store takes.
 
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
+use crate::console;
 use crate::model::{Cause, Failure, Fingerprint};
 use crate::page::Page;
 use crate::plugin::{FollowUp, Occasion, Plugins};
@@ -45,6 +46,13 @@ impl Readings {
                 }
             }
             all.readings.push(reading);
+        }
+        let is_unread = |asked: &&FollowUp| asked.custom.context.is_some() && !plugins.want(&asked.url, 200, None);
+        if let Some(FollowUp { url, .. }) = all.follow_ups.iter().find(is_unread) {
+            static WARNING: Once = Once::new();
+            WARNING.call_once(|| {
+                console::warn(format_args!("a plugin has asked for {url} with a context, but no plugin's `match` is found in that URL, so its answer is not read"))
+            });
         }
         all
     }

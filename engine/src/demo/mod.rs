@@ -1,6 +1,8 @@
 //! `demo.localhost`: a shop inside the binary, served over real HTTP on loopback when the crawl first asks for it.
 
+mod api;
 mod catalogue;
+mod news;
 mod shop;
 
 use std::convert::Infallible;

@@ -8,8 +8,8 @@ use hyper::header::{CONTENT_TYPE, HeaderValue, LOCATION};
 use hyper::{Response, StatusCode, Uri};
 use serde_json::json;
 
-use super::HOST;
 use super::catalogue::{CATEGORIES, COUNT, PER_CATEGORY, Product};
+use super::{HOST, api, news};
 
 const PER_PAGE: usize = 12;
 const FLAKY_PRODUCT: &str = "/p/13";
@@ -35,6 +35,13 @@ impl Shop {
                 );
             }
             "/sitemap.xml" => return reply(StatusCode::OK, "application/xml", self.sitemap()),
+            "/news/feed.xml" => return reply(StatusCode::OK, "application/rss+xml", news::feed()),
+            "/api/products" if let Some(body) = api::products(uri.query(), self.run) => {
+                return reply(StatusCode::OK, "application/json", body.to_string());
+            }
+            "/news/" => Some(news::index()),
+            path if let Some(category) = path.strip_prefix("/news/") => news::article(category),
+            "/delivery" => Some(layout("Delivery", "", DELIVERY)),
             "/offers" => {
                 let mut response = reply(StatusCode::MOVED_PERMANENTLY, HTML, String::new());
                 response.headers_mut().insert(LOCATION, HeaderValue::from_static("/c/kitchen"));
@@ -97,6 +104,11 @@ impl Shop {
 const HOME: &str = "<h1>Demo Shop</h1>\n<p>See <a href=\"/offers\">this week's offers</a>, <a href=\"/p/retired-lamp\">a lamp that we no \
     longer sell</a>, or <a href=\"https://social.example/demo-shop\">our news</a>.</p>";
 
+const DELIVERY: &str = "<h1>Delivery</h1>\n<table>\n\
+    <thead><tr><th rowspan=2>Region<th rowspan=2>Service<th colspan=2>Cost<tr><th>Small<th>Large</thead>\n\
+    <tr><td rowspan=2>Mainland<td>Standard<td>$3.50<td>$6.00\n<tr><td>Next day<td>$7.00<td>$12.00\n\
+    <tr><td>Islands<td>Standard<td colspan=2>$9.00\n</table>";
+
 fn reply(status: StatusCode, content_type: &'static str, body: String) -> Response<String> {
     let mut response = Response::new(body);
     *response.status_mut() = status;
@@ -104,7 +116,7 @@ fn reply(status: StatusCode, content_type: &'static str, body: String) -> Respon
     response
 }
 
-fn layout(title: &str, head: &str, main: &str) -> String {
+pub fn layout(title: &str, head: &str, main: &str) -> String {
     let menu: String = CATEGORIES.iter().map(|(name, _)| format!("<a href=\"/c/{name}\">{name}</a> ")).collect();
     format!(
         "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n<title>{title}</title>\n{head}</head>\n<body>\n\

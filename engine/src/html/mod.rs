@@ -8,7 +8,7 @@ mod links;
 pub mod stream;
 
 use dom::Excess;
-pub use dom::{Child, Dom, NodeId, OutOfTime, Selector};
+pub use dom::{Child, Dom, NodeId, OutOfTime, Selector, XPath, find_all};
 pub use links::{Links, Reach, refresh_target, resolve, says_nofollow};
 
 use crate::console::{duration, grouped, size};

@@ -13,7 +13,7 @@ use super::scrape::plugin::host::{self, Level};
 use super::wasi::Wasi;
 use super::{About, Occasion};
 use crate::console;
-use crate::html::{Dom, Selector};
+use crate::html::{self, Dom, OutOfTime, Selector, XPath};
 use crate::page::Page;
 
 pub const MAX_TABLE_ELEMENTS: usize = 100_000;
@@ -156,6 +156,14 @@ impl host::Host for Call {
 
     fn check_selector(&mut self, css: String) -> Result<Result<(), String>> {
         Ok(Selector::parse(&css).map(drop))
+    }
+
+    fn check_xpath(&mut self, expression: String) -> Result<Result<(), String>> {
+        Ok(XPath::parse(&expression).map(drop))
+    }
+
+    fn find_all(&mut self, pattern: String, text: String) -> Result<Result<Vec<String>, String>> {
+        html::find_all(&pattern, &text, self.deadline).map_err(|OutOfTime| self.out_of_time())
     }
 
     fn parse_url(&mut self, url: String, base: Option<String>) -> Result<Option<String>> {

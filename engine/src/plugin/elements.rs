@@ -1,12 +1,14 @@
 //! The `element` resource. A handle is its node's number, so the host keeps nothing for it but a count.
 
+use std::time::Instant;
+
 use wasmtime::component::Resource;
 use wasmtime::{Error, Result, bail};
 
 use super::call::Call;
 use super::scrape::plugin::host::{self, Element, Node};
 use crate::console;
-use crate::html::{Child, Dom, NodeId, OutOfTime, Selector};
+use crate::html::{Child, Dom, NodeId, OutOfTime, Selector, XPath};
 
 const MAX_HANDLES: usize = 2_000_000;
 
@@ -30,6 +32,36 @@ impl Call {
         self.read(handle, step)?.map(|id| self.handle(id)).transpose()
     }
 
+    fn nodes(&mut self, children: Vec<Child>) -> Result<Vec<Node>> {
+        let convert = |child| match child {
+            Child::Element(id) => self.handle(id).map(Node::Element),
+            Child::Text(text) => Ok(Node::Text(text)),
+        };
+        children.into_iter().map(convert).collect()
+    }
+
+    /// Runs a query inside `scope` or on the whole page, within the call's time.
+    fn query<T>(
+        &mut self,
+        scope: Option<&Handle>,
+        query: impl FnOnce(&Dom, Option<NodeId>, Instant) -> Result<T, OutOfTime>,
+    ) -> Result<T> {
+        let scope = scope.map(|handle| self.read(handle, |_, id| id)).transpose()?;
+        // Building the DOM moves the deadline, so that comes first.
+        self.dom()?;
+        let deadline = self.deadline;
+        query(self.dom()?, scope, deadline).map_err(|OutOfTime| self.out_of_time())
+    }
+
+    pub(super) fn evaluate(&mut self, scope: Option<&Handle>, expression: &str) -> Result<Result<Vec<Node>, String>> {
+        let path = match XPath::parse(expression) {
+            Ok(path) => path,
+            Err(reason) => return Ok(Err(reason)),
+        };
+        let found = self.query(scope, |dom, scope, deadline| dom.xpath(&path, scope, deadline))?;
+        self.nodes(found).map(Ok)
+    }
+
     pub(super) fn search(
         &mut self,
         scope: Option<&Handle>,
@@ -40,11 +72,7 @@ impl Call {
             Ok(selector) => selector,
             Err(reason) => return Ok(Err(reason)),
         };
-        let scope = scope.map(|handle| self.read(handle, |_, id| id)).transpose()?;
-        // Building the DOM moves the deadline, so that comes first.
-        self.dom()?;
-        let deadline = self.deadline;
-        let found = self.dom()?.select(&selector, scope, most, deadline).map_err(|OutOfTime| self.out_of_time())?;
+        let found = self.query(scope, |dom, scope, deadline| dom.select(&selector, scope, most, deadline))?;
         found.into_iter().map(|id| self.handle(id)).collect::<Result<_>>().map(Ok)
     }
 }
@@ -90,6 +118,10 @@ impl host::HostElement for Call {
         Ok(self.search(Some(&element), &css, 1)?.map(|mut found| found.pop()))
     }
 
+    fn xpath(&mut self, element: Handle, expression: String) -> Result<Result<Vec<Node>, String>> {
+        self.evaluate(Some(&element), &expression)
+    }
+
     fn matches(&mut self, element: Handle, css: String) -> Result<Result<bool, String>> {
         let deadline = self.deadline;
         match Selector::parse(&css) {
@@ -112,11 +144,7 @@ impl host::HostElement for Call {
 
     fn child_nodes(&mut self, element: Handle) -> Result<Vec<Node>> {
         let children = self.read(&element, Dom::child_nodes)?;
-        let convert = |child| match child {
-            Child::Element(id) => self.handle(id).map(Node::Element),
-            Child::Text(text) => Ok(Node::Text(text)),
-        };
-        children.into_iter().map(convert).collect()
+        self.nodes(children)
     }
 
     fn previous_sibling(&mut self, element: Handle) -> Result<Option<Handle>> {

@@ -70,6 +70,10 @@ impl host::HostPage for Call {
         Ok(self.search(None, &css, 1)?.map(|mut found| found.pop()))
     }
 
+    fn xpath(&mut self, _: Handle, expression: String) -> Result<Result<Vec<host::Node>, String>> {
+        self.evaluate(None, &expression)
+    }
+
     fn resolve(&mut self, _: Handle, link: String) -> Result<Option<String>> {
         Ok(self.page()?.resolve(&link).map(String::from))
     }

@@ -15,9 +15,12 @@ use crate::console::{self, clip};
 use crate::disk;
 use crate::fetch::charset;
 
+macro_rules! builtins {
+    ($($name:literal)*) => { &[$(($name, include_bytes!(concat!("../../assets/", $name, ".wasm")))),*] };
+}
+
 /// Built by `plugins/build.sh`.
-const BUILTINS: &[(&str, &[u8])] =
-    &[("product", include_bytes!("../../assets/product.wasm")), ("select", include_bytes!("../../assets/select.wasm"))];
+const BUILTINS: &[(&str, &[u8])] = builtins!("article" "json" "markdown" "product" "select" "seo" "structured" "table");
 /// QuickJS, which evaluates the script that it is handed as its config.
 const INTERPRETER: &[u8] = include_bytes!("../../assets/script.wasm");
 

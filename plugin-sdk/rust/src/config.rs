@@ -14,6 +14,11 @@ pub fn check_selector(css: &str) -> Result<()> {
     host::check_selector(css).map_err(Error::new)
 }
 
+/// Checks an XPath expression without a page.
+pub fn check_xpath(expression: &str) -> Result<()> {
+    host::check_xpath(expression).map_err(Error::new)
+}
+
 /// One mistake in the config, as returned by the function named in `#[extractor(check = ...)]`.
 #[derive(Debug)]
 #[cfg_attr(not(target_family = "wasm"), allow(dead_code, reason = "only the engine reads a problem"))]

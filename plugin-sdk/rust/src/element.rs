@@ -7,7 +7,7 @@ use crate::{Error, Result};
 #[derive(Debug)]
 pub struct Element(pub(crate) host::Element);
 
-/// A child of an element.
+/// An element or some text.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Node {
     /// An element.
@@ -18,6 +18,14 @@ pub enum Node {
 
 pub(crate) fn wrap(handles: Vec<host::Element>) -> Vec<Element> {
     handles.into_iter().map(Element).collect()
+}
+
+pub(crate) fn wrap_nodes(nodes: Vec<host::Node>) -> Vec<Node> {
+    let convert = |node| match node {
+        host::Node::Element(element) => Node::Element(Element(element)),
+        host::Node::Text(text) => Node::Text(text),
+    };
+    nodes.into_iter().map(convert).collect()
 }
 
 impl Element {
@@ -71,6 +79,11 @@ impl Element {
         Ok(self.select_first(css)?.map(|found| found.text()).unwrap_or_default())
     }
 
+    /// As [`Page::xpath`](crate::Page::xpath), with this element as `.`.
+    pub fn xpath(&self, expression: &str) -> Result<Vec<Node>> {
+        self.0.xpath(expression).map(wrap_nodes).map_err(Error::new)
+    }
+
     /// Whether this element matches a CSS selector.
     pub fn matches(&self, css: &str) -> Result<bool> {
         self.0.matches(css).map_err(Error::new)
@@ -88,11 +101,7 @@ impl Element {
 
     /// The elements and text directly inside this one.
     pub fn child_nodes(&self) -> Vec<Node> {
-        let convert = |node| match node {
-            host::Node::Element(element) => Node::Element(Element(element)),
-            host::Node::Text(text) => Node::Text(text),
-        };
-        self.0.child_nodes().into_iter().map(convert).collect()
+        wrap_nodes(self.0.child_nodes())
     }
 
     /// The element before this one in its parent.

@@ -31,9 +31,9 @@ mod config;
 mod element;
 mod error;
 mod log;
+mod money;
 #[cfg(not(target_family = "wasm"))]
 mod native;
-mod number;
 mod output;
 mod page;
 #[cfg(not(target_family = "wasm"))]
@@ -41,15 +41,15 @@ pub mod testing;
 
 #[cfg(target_family = "wasm")]
 use __entry::bindings::scrape::plugin::host;
-pub use config::{Problem, check_selector, config};
+pub use config::{Problem, check_selector, check_xpath, config};
 pub use element::{Element, Node};
 pub use error::{Error, Result};
 pub use log::{Level, log};
+pub use money::{Locale, Price, parse_number, parse_price};
 #[cfg(not(target_family = "wasm"))]
 use native as host;
-pub use number::{parse_number, parse_price};
 pub use output::{Output, Priority, Request};
-pub use page::{Page, parse_url};
+pub use page::{Page, find_all, parse_url};
 pub use scrape_plugin_macros::extractor;
 
 /// Everything that most plugins need.

@@ -3,7 +3,7 @@
 use serde::de::DeserializeOwned;
 
 use crate::host;
-use crate::{Element, Error, Result, element};
+use crate::{Element, Error, Node, Result, element};
 
 /// One response. Its HTML is parsed by the engine, once for all plugins, when one first asks for an element.
 #[derive(Debug)]
@@ -90,6 +90,11 @@ impl Page {
         Ok(self.select_first(css)?.map(|found| found.text()).unwrap_or_default())
     }
 
+    /// What an XPath 1.0 expression finds. Attributes, strings, numbers and truths come as text.
+    pub fn xpath(&self, expression: &str) -> Result<Vec<Node>> {
+        self.0.xpath(expression).map(element::wrap_nodes).map_err(Error::new)
+    }
+
     /// Makes a link absolute, against the page's base URL.
     pub fn resolve(&self, link: &str) -> Option<String> {
         self.0.resolve(link)
@@ -99,4 +104,10 @@ impl Page {
 /// Parses a URL as a browser does, against `base` if it is relative, and writes it out again.
 pub fn parse_url(url: &str, base: Option<&str>) -> Option<String> {
     host::parse_url(url, base)
+}
+
+/// For each match of a regex, the first group that took part in it, or else the whole match. The engine compiles a
+/// pattern once for all pages, which a regex crate inside a plugin cannot.
+pub fn find_all(pattern: &str, text: &str) -> Result<Vec<String>> {
+    host::find_all(pattern, text).map_err(Error::new)
 }

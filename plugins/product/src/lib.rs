@@ -1,33 +1,72 @@
-//! `builtin:product`: a page's main product, from JSON-LD, microdata and Open Graph, in that order of trust.
+//! `builtin:product`: a page's main product, from its markup, the state that its scripts start from, and what it shows.
 
-mod entities;
-mod json_ld;
-mod microdata;
+mod codes;
+mod layout;
 mod open_graph;
+mod prices;
 mod product;
 mod schema;
+mod state;
+mod stock;
 
-use product::Product;
+use layout::Layout;
+use product::{Product, Source};
+use reading::meta::Meta;
+use reading::options::{self, Options};
+use reading::tree::Tree;
+use scrape_plugin_sdk::Locale;
 use scrape_plugin_sdk::prelude::*;
-use serde_json::{Map, Value};
+
+fn read_locale(options: &Options) -> Option<Locale> {
+    options.allow(&["locale"]);
+    options.locale().and_then(Locale::new)
+}
+
+fn check() -> Vec<Problem> {
+    options::problems(read_locale)
+}
 
 #[extractor(check = check)]
 fn extract(page: &Page, out: &Output) -> Result<()> {
     if !page.media_type().contains("html") {
         return Ok(());
     }
-    let markup = schema::main_product(&[json_ld::read(page)?, microdata::read(page)?], page)?;
-    let tags = open_graph::read(page, markup.is_some())?;
-    let Some(mut product) = markup.into_iter().chain(tags).reduce(Product::or) else { return Ok(()) };
+    let tree = Tree::of(&page.root());
+    let meta = Meta::of(&tree);
+    let layout = Layout::of(&tree, &meta, &page.url(), options::read(read_locale)?);
+    let markup = schema::main_product(&layout, page);
+    let is_marked_up = markup.is_some() || open_graph::says_product(&meta);
+    let tags = open_graph::read(&meta);
+    let shown = prices::Shown::on(&layout, [markup.as_ref().and_then(|product| product.price), tags.price]);
+    let (code, stock) = (codes::shown(&layout), stock::Signs::on(&layout));
+
+    let mut product = markup.unwrap_or_default().or(Product { name: None, ..tags.clone() });
+    product.name =
+        product.name.or_else(|| layout.heading().filter(|_| !is_marked_up || tags.name.is_none())).or(tags.name);
+    if product.price.is_none() || product.sku.is_none() || product.availability.is_none() {
+        product = state::read(&layout, product.name.as_deref(), &shown).into_iter().fold(product, Product::or);
+    }
+    let (has_price, is_addressed) = (
+        product.price.is_some() || shown.best().is_some(),
+        code.as_ref().is_some_and(|code| codes::is_in_address(code, &layout)),
+    );
+    let signs = [has_price, code.is_some(), is_addressed, stock.has_button, stock.said.is_some()];
+    let needed = if open_graph::says_otherwise(&meta) || layout.is_listing() { 4 } else { 2 };
+    if !is_marked_up && (signs.into_iter().filter(|&sign| sign).count() < needed || !(has_price || code.is_some())) {
+        return Ok(());
+    }
+
+    product.availability = product.availability.or(stock.availability());
+    if let Some(price) = shown.correction_of(&product) {
+        product.currency = price.currency.map(str::to_owned).or(product.currency);
+        (product.price, product.price_source) = (Some(price.amount), Some(Source::Page));
+    }
+    product.old_price =
+        product.price.and_then(|price| product.old_price.filter(|&old| old > price).or(shown.old_price(price)));
+    product.currency = product.currency.or_else(|| shown.currency_of(product.price?).map(str::to_owned));
+    // What is on offer at a price can be had, unless something says otherwise.
+    product.availability = product.availability.or(product.price.map(|_| "InStock"));
+    product.sku = codes::choose(product.sku, code, &layout).or(product.other_code.take());
     product.image = product.image.and_then(|link| page.resolve(&link));
     if product.name.is_none() && product.price.is_none() { Ok(()) } else { out.emit("product", &product) }
-}
-
-fn check() -> Vec<Problem> {
-    let table: Map<String, Value> = config().unwrap_or_default();
-    let refuse = |key: &String| {
-        Problem::new(&[key], format!("unknown key `{key}`"))
-            .help("builtin:product takes no config; to choose your own fields, use builtin:select")
-    };
-    table.keys().map(refuse).collect()
 }

@@ -1,37 +1,44 @@
-//! Open Graph's product tags.
+//! Open Graph's product tags. Every kind of page has `og:title`, so they count only on a page that is a product's.
 
-use scrape_plugin_sdk::prelude::*;
+use reading::meta::Meta;
 
-use crate::product::{self, Product};
+use crate::product::{self, Product, Source};
 
-/// Every kind of page has `og:title`, so the tags count only if they, or other markup, say that this is a product.
-pub fn read(page: &Page, known_product: bool) -> Result<Option<Product>> {
-    let tags: Vec<(String, String)> = page
-        .select("meta[property][content], meta[name^='og:'][content], meta[name^='product:'][content]")?
-        .iter()
-        .filter_map(|meta| Some((meta.attr("property").or_else(|| meta.attr("name"))?, meta.attr("content")?)))
-        .collect();
-    let tag = |names: &[&str]| {
-        names.iter().find_map(|name| {
-            tags.iter().filter(|(key, _)| key.eq_ignore_ascii_case(name)).find_map(|(_, value)| product::tidy(value))
-        })
-    };
+const AMOUNTS: [&str; 3] = ["product:sale_price:amount", "product:price:amount", "og:price:amount"];
 
-    let amount = tag(&["product:sale_price:amount", "product:price:amount", "og:price:amount"]);
-    let currency = tag(&["product:sale_price:currency", "product:price:currency", "og:price:currency"]);
-    let page_type = tag(&["og:type"]).unwrap_or_default().to_ascii_lowercase();
-    let says_product = matches!(page_type.as_str(), "product" | "og:product" | "product.item");
-    if !(known_product || says_product || (amount.is_some() && page_type != "product.group")) {
-        return Ok(None);
+fn page_type(meta: &Meta) -> String {
+    meta.first(&["og:type"]).unwrap_or_default().to_ascii_lowercase()
+}
+
+pub fn says_product(meta: &Meta) -> bool {
+    match &*page_type(meta) {
+        "product" | "og:product" | "product.item" => true,
+        other => other != "product.group" && meta.first(&AMOUNTS).is_some(),
     }
-    Ok(Some(Product {
-        name: tag(&["og:title"]),
-        sku: tag(&["product:retailer_item_id", "product:sku"]),
-        gtin: tag(&["product:gtin", "product:ean", "product:upc", "product:isbn"]),
-        brand: tag(&["product:brand", "og:brand"]),
-        price: amount.as_deref().and_then(product::price),
+}
+
+/// Many shops call every page an article, so it takes a date too.
+pub fn says_otherwise(meta: &Meta) -> bool {
+    page_type(meta) == "product.group" || meta.first(&["article:published_time", "article:author"]).is_some()
+}
+
+pub fn read(meta: &Meta) -> Product {
+    let price = |names: &[&str]| names.iter().flat_map(|name| meta.all(name)).find_map(product::price);
+    let currency = meta.first(&["product:sale_price:currency", "product:price:currency", "og:price:currency"]);
+    Product {
+        name: meta.first(&["og:title"]),
+        sku: meta.first(&["product:retailer_item_id", "product:sku"]),
+        gtin: meta.first(&["product:gtin", "product:ean", "product:upc", "product:isbn"]),
+        brand: meta.first(&["product:brand", "og:brand"]),
+        price: price(&AMOUNTS),
+        old_price: price(&["product:original_price:amount", "og:price:standard_amount"]),
         currency: currency.as_deref().and_then(product::currency),
-        availability: tag(&["product:availability", "og:availability"]).as_deref().and_then(product::availability),
-        image: tag(&["og:image", "og:image:secure_url"]),
-    }))
+        availability: meta
+            .first(&["product:availability", "og:availability"])
+            .as_deref()
+            .and_then(product::availability),
+        image: meta.first(&["og:image", "og:image:secure_url"]),
+        ..Product::default()
+    }
+    .read_in(Source::OpenGraph)
 }

@@ -1,15 +1,22 @@
 //! Finds the page's main product among schema.org items. Products in lists and recommendations are never it.
 
-use std::collections::HashMap;
-
+use reading::graph::{Graph, types};
+use reading::items::{self, MICRODATA, RDFA};
+use reading::json_ld;
+use reading::words::{likeness, title_words};
 use scrape_plugin_sdk::prelude::*;
 use serde_json::Value;
 
-use crate::entities;
-use crate::product::{self, Product};
+use crate::layout::{Layout, path_of};
+use crate::product::{self, Product, Source};
 
 /// A page with more is a listing.
 const MAX_CANDIDATES: usize = 200;
+const MAX_OFFERS: usize = 500;
+const PRODUCTS: [&str; 8] =
+    ["Product", "ProductGroup", "IndividualProduct", "ProductModel", "SomeProducts", "Vehicle", "Car", "Motorcycle"];
+/// These are products when they are on offer.
+const WORKS: [&str; 7] = ["Book", "Course", "Event", "MusicAlbum", "Service", "SoftwareApplication", "VideoGame"];
 
 /// A product that the markup describes, and the page that it says the product is on.
 struct Candidate {
@@ -17,13 +24,18 @@ struct Candidate {
     url: Option<String>,
 }
 
-/// `sources` are the items of each kind of markup, the most trusted first.
-pub fn main_product(sources: &[Vec<Value>], page: &Page) -> Result<Option<Product>> {
-    let (here, heading, title) =
-        (page.url(), page.text_of("h1")?.to_lowercase(), page.text_of("title")?.to_lowercase());
+pub fn main_product(layout: &Layout, page: &Page) -> Option<Product> {
+    let in_tree = |syntax| {
+        items::read(layout.tree, syntax).into_iter().filter(|(at, _)| !layout.is_aside(*at)).map(|(_, item)| item)
+    };
+    let sources: [(Source, Vec<Value>); 3] = [
+        (Source::JsonLd, json_ld::blocks(layout.tree).flatten().collect()),
+        (Source::Microdata, in_tree(&MICRODATA).collect()),
+        (Source::Rdfa, in_tree(&RDFA).collect()),
+    ];
     // Review widgets and second kinds of markup describe the same product again.
     let mut candidates: Vec<Candidate> = Vec::new();
-    for found in sources.iter().flat_map(|items| candidates_in(items, page)).take(MAX_CANDIDATES) {
+    for found in sources.iter().flat_map(|(source, items)| candidates_in(items, *source, page)).take(MAX_CANDIDATES) {
         match candidates.iter_mut().find(|known| known.product.is_same_as(&found.product)) {
             Some(known) => {
                 known.product = std::mem::take(&mut known.product).or(found.product);
@@ -32,166 +44,141 @@ pub fn main_product(sources: &[Vec<Value>], page: &Page) -> Result<Option<Produc
             None => candidates.push(found),
         }
     }
-
-    let is_alone = candidates.len() == 1;
+    // Some shops write each size as a product of its own, under one name.
+    let is_in_stock = |name: &Option<String>| {
+        candidates.iter().any(|other| other.product.name == *name && other.product.availability == Some("InStock"))
+    };
+    let (here, is_alone) = (page.url(), candidates.len() == 1);
     let evidence = |Candidate { product, url }: &Candidate| {
-        let name = product.name.as_deref().unwrap_or_default().to_lowercase();
-        let resembles =
-            |text: &str| !name.is_empty() && !text.is_empty() && (text.contains(&name) || name.contains(text));
-        let is_here = url.as_deref().map(|url| path_of(url) == path_of(&here));
-        let is_named = resembles(&heading) || (is_here != Some(false) && !name.is_empty() && title.contains(&name));
-        let is_main = is_here == Some(true) || is_named || (is_alone && (is_here.is_none() || heading.is_empty()));
-        is_main.then_some((is_here != Some(false), product.price.is_some(), is_here == Some(true), name == heading))
+        let name = title_words(product.name.as_deref().unwrap_or_default());
+        let is_here = url.as_deref().map(|url| layout.addresses.iter().any(|own| path_of(url) == path_of(own)));
+        let [to_heading, to_title] = [&layout.heading_words, &layout.title_words].map(|words| likeness(&name, words));
+        let is_within = |words: &[String]| !name.is_empty() && name.iter().all(|word| words.contains(word));
+        let is_named = to_heading >= 0.6
+            || (is_here != Some(false)
+                && (to_title >= 0.6 || is_within(&layout.heading_words) || is_within(&layout.title_words)));
+        let is_main =
+            is_here == Some(true) || is_named || (is_alone && (is_here.is_none() || layout.heading_words.is_empty()));
+        let fit = (to_heading.max(to_title) * 100.0) as u32;
+        is_main.then_some((
+            url.as_ref() == Some(&here) && product.price.is_some(),
+            is_here != Some(false),
+            product.price.is_some(),
+            fit,
+        ))
     };
     // Of equals the last wins, so they are taken from the least trusted.
-    let best = candidates
-        .into_iter()
-        .rev()
-        .filter_map(|candidate| Some((evidence(&candidate)?, candidate.product)))
-        .max_by_key(|(rank, _)| *rank);
-    Ok(best.map(|(_, product)| product))
+    let ranked = candidates.iter().rev().filter_map(|candidate| Some((evidence(candidate)?, candidate)));
+    let (_, Candidate { product, url }) = ranked.max_by_key(|(rank, _)| *rank)?;
+    let is_one_variant = url.as_ref().is_some_and(|url| url.contains('?') && *url == here);
+    let availability =
+        if !is_one_variant && is_in_stock(&product.name) { Some("InStock") } else { product.availability };
+    Some(Product { availability, ..product.clone() })
 }
 
-fn candidates_in(items: &[Value], page: &Page) -> Vec<Candidate> {
-    let mut graph = Graph { by_id: HashMap::new(), page };
-    items.iter().for_each(|item| graph.index(item));
-    let mut nodes = Vec::new();
-    items.iter().for_each(|item| graph.collect_products(item, 0, &mut nodes));
-    nodes
+fn candidates_in(items: &[Value], source: Source, page: &Page) -> Vec<Candidate> {
+    let reader = Reader { graph: Graph::of(items), page, here: page.url() };
+    let is_in = |names: &[&str], name: &str| names.iter().any(|known| known.eq_ignore_ascii_case(name));
+    let is_wanted = |name: &str| is_in(&PRODUCTS, name) || is_in(&WORKS, name) || name == "Offer";
+    let candidate = |node| {
+        let product = reader.product(node).read_in(source);
+        let is_product = product.price.is_some() || types(node).any(|name| is_in(&PRODUCTS, name));
+        is_product.then(|| Candidate { product, url: reader.url(node) })
+    };
+    items
         .iter()
+        .flat_map(|item| reader.graph.subjects(item, is_wanted))
         .take(MAX_CANDIDATES)
-        .map(|node| Candidate { product: graph.product(node), url: graph.url(node) })
+        .filter_map(candidate)
         .collect()
 }
 
-/// Markup often gives a page's URL with another scheme, host or query.
-fn path_of(url: &str) -> &str {
-    url.split(['?', '#']).next().and_then(|url| url.splitn(4, '/').nth(3)).unwrap_or_default().trim_end_matches('/')
-}
-
-/// The items of one page, with those that have an `@id` found by it.
-struct Graph<'a> {
+struct Reader<'a> {
+    graph: Graph<'a>,
     page: &'a Page,
-    by_id: HashMap<&'a str, &'a Value>,
+    here: String,
 }
 
-impl<'a> Graph<'a> {
-    fn index(&mut self, value: &'a Value) {
-        match value {
-            Value::Array(values) => values.iter().for_each(|value| self.index(value)),
-            Value::Object(properties) => {
-                if let Some(id) = value["@id"].as_str().filter(|_| properties.len() > 1) {
-                    self.by_id.entry(id).or_insert(value);
-                }
-                properties.values().for_each(|value| self.index(value));
-            }
-            _ => {}
-        }
-    }
-
-    fn collect_products(&self, value: &'a Value, nesting: usize, found: &mut Vec<&'a Value>) {
-        for node in each(value) {
-            if ["Product", "ProductGroup", "IndividualProduct", "ProductModel"].iter().any(|name| is_a(node, name)) {
-                found.push(node);
-            } else if nesting < 4 {
-                for inner in self.values(node, "@graph").chain(self.values(node, "mainEntity")) {
-                    self.collect_products(inner, nesting + 1, found);
-                }
-            }
-        }
-    }
-
-    /// The values of a property, named in any case, with references followed.
-    fn values(&self, node: &'a Value, name: &str) -> impl Iterator<Item = &'a Value> {
-        let property = node.as_object().and_then(|all| all.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)));
-        property.into_iter().flat_map(|(_, value)| each(value)).map(|value| {
-            let reference = value["@id"].as_str().filter(|_| value.as_object().is_some_and(|all| all.len() == 1));
-            reference.and_then(|id| self.by_id.get(id).copied()).unwrap_or(value)
-        })
-    }
-
-    /// The first of these properties that holds text or a number.
-    fn text(&self, node: &'a Value, names: &[&str]) -> Option<String> {
-        names.iter().find_map(|name| self.values(node, name).find_map(scalar))
-    }
-
-    /// A property that is either text or an item with the text inside it.
-    fn text_or_inner(&self, node: &'a Value, name: &str, inner: &[&str]) -> Option<String> {
-        self.values(node, name).find_map(|value| scalar(value).or_else(|| self.text(value, inner)))
-    }
-
+impl<'a> Reader<'a> {
     fn url(&self, node: &'a Value) -> Option<String> {
-        self.page.resolve(&self.text(node, &["url"])?)
+        self.page.resolve(&self.graph.text(node, &["url"])?)
     }
 
     fn product(&self, node: &'a Value) -> Product {
-        let own = self.without_variants(node);
-        match self.values(node, "hasVariant").next() {
-            Some(variant) => own.or(self.without_variants(variant)),
-            None => own,
+        let graph = &self.graph;
+        let variants = graph.values(node, "hasVariant").take(MAX_OFFERS).map(|variant| {
+            let url = self.url(variant).or_else(|| self.url(graph.values(variant, "offers").next()?));
+            (self.without_variants(variant), url)
+        });
+        let (own, variant) = (self.without_variants(node), self.choose(variants.collect()));
+        let offered = graph.values(node, "itemOffered").next().map(|item| self.without_variants(item));
+        let product = if variant.price.is_some() {
+            Product { name: own.name.clone().or(variant.name), ..variant }.or(own)
+        } else {
+            own.or(variant)
+        };
+        product.or(offered.unwrap_or_default())
+    }
+
+    /// The offer or variant that the page's address names, or else the first. Then the product is in stock if any is.
+    fn choose(&self, mut all: Vec<(Product, Option<String>)>) -> Product {
+        let has_query = |query: &str| {
+            !query.is_empty() && query.split('&').all(|pair| self.here.split(['?', '&']).any(|own| own == pair))
+        };
+        let is_named = |url: &Option<String>| {
+            url.as_ref().is_some_and(|url| *url == self.here || has_query(url.split_once('?').unwrap_or_default().1))
+        };
+        if all.iter().any(|(product, url)| is_named(url) && product.price.is_some()) {
+            all.retain(|(_, url)| is_named(url));
         }
+        let availability =
+            all.iter().filter_map(|(product, _)| product.availability).min_by_key(|word| *word != "InStock");
+        let first = all.into_iter().map(|(product, _)| product).min_by_key(|product| product.price.is_none());
+        Product { availability, ..first.unwrap_or_default() }
     }
 
     fn without_variants(&self, node: &'a Value) -> Product {
+        let graph = &self.graph;
         let product = Product {
-            name: self.text(node, &["name"]),
-            brand: self.text_or_inner(node, "brand", &["name"]),
-            image: self.text_or_inner(node, "image", &["url", "contentUrl"]),
+            name: graph.text(node, &["name"]),
+            brand: graph.texts(node, "brand", &["name"]).next(),
+            image: graph.texts(node, "image", &["url", "contentUrl"]).next(),
             ..self.codes(node)
         };
-        let outer = self.values(node, "offers");
-        let mut offers: Vec<&Value> =
-            outer.flat_map(|offer| [offer].into_iter().chain(self.values(offer, "offers"))).collect();
-        // Each variant may have an offer and a URL of its own.
-        let here = Some(self.page.url());
-        offers.sort_by_cached_key(|offer| (self.offer(offer).price.is_none(), self.url(offer) != here));
-        let mut chosen = offers.first().map(|offer| self.offer(offer)).unwrap_or_default();
-        let inner = offers.first().into_iter().flat_map(|offer| self.values(offer, "offers"));
-        chosen.availability = chosen
-            .availability
-            .or_else(|| inner.filter_map(|offer| self.offer(offer).availability).min_by_key(|word| *word != "InStock"));
+        let offers =
+            graph.values(node, "offers").flat_map(|offer| [offer].into_iter().chain(graph.values(offer, "offers")));
+        let chosen = self.choose(offers.take(MAX_OFFERS).map(|offer| (self.offer(offer), self.url(offer))).collect());
         // Some shops put the offer's properties on the product itself.
         product.or(chosen).or(self.offer(node))
     }
 
     fn codes(&self, node: &'a Value) -> Product {
+        let without_scheme = |code: String| code.strip_prefix("sku:").map_or(code.clone(), str::to_owned);
         Product {
-            sku: self.text(node, &["sku"]),
-            gtin: self.text(node, &["gtin", "gtin13", "gtin14", "gtin12", "gtin8", "isbn"]),
+            sku: self.graph.text(node, &["sku"]),
+            gtin: self.graph.text(node, &["gtin", "gtin13", "gtin14", "gtin12", "gtin8", "isbn"]),
+            other_code: self.graph.text(node, &["productID", "productGroupID", "mpn"]).map(without_scheme),
             ..Product::default()
         }
     }
 
     fn offer(&self, offer: &'a Value) -> Product {
+        let graph = &self.graph;
         // A specification with a `priceType` is a list price or a struck-out one.
         let is_current =
-            |spec: &&'a Value| self.text(spec, &["priceType"]).is_none_or(|kind| kind.ends_with("SalePrice"));
-        let places = || [offer].into_iter().chain(self.values(offer, "priceSpecification").filter(is_current));
+            |spec: &&'a Value| graph.text(spec, &["priceType"]).is_none_or(|kind| kind.ends_with("SalePrice"));
+        let (current, old): (Vec<_>, Vec<_>) =
+            graph.values(offer, "priceSpecification").take(MAX_OFFERS).partition(is_current);
+        let places = || [offer].into_iter().chain(current.iter().copied());
+        let amount = |place| {
+            ["price", "lowPrice", "minPrice"].into_iter().find_map(|name| product::price(&graph.text(place, &[name])?))
+        };
         Product {
-            price: places().find_map(|place| product::price(&self.text(place, &["price", "lowPrice"])?)),
-            currency: places().find_map(|place| product::currency(&self.text(place, &["priceCurrency"])?)),
-            availability: self
-                .text_or_inner(offer, "availability", &["@id"])
-                .as_deref()
-                .and_then(product::availability),
+            price: places().find_map(amount),
+            old_price: old.into_iter().find_map(amount),
+            currency: places().find_map(|place| product::currency(&graph.text(place, &["priceCurrency"])?)),
+            availability: graph.texts(offer, "availability", &["@id"]).find_map(|text| product::availability(&text)),
             ..self.codes(offer)
         }
-    }
-}
-
-fn each(value: &Value) -> &[Value] {
-    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
-}
-
-fn is_a(node: &Value, name: &str) -> bool {
-    let mut types = each(&node["@type"]).iter().filter_map(Value::as_str);
-    types.any(|written| written.rsplit(['/', ':']).next().is_some_and(|last| last.eq_ignore_ascii_case(name)))
-}
-
-fn scalar(value: &Value) -> Option<String> {
-    match value.get("@value").unwrap_or(value) {
-        Value::String(text) => product::tidy(&entities::decode(text)),
-        Value::Number(number) => Some(number.to_string()),
-        _ => None,
     }
 }

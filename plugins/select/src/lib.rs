@@ -1,74 +1,111 @@
-//! `builtin:select`: records made of the fields that the config names with CSS selectors.
+//! `builtin:select`: records made of the fields that the config names with CSS or XPath.
 
-mod price;
-mod rules;
+mod field;
+mod query;
 
-use rules::{Field, Rules, ValueType};
+use field::Fields;
+use query::Query;
+use reading::options::{self, Options};
+use reading::shape::is_empty;
+use scrape_plugin_sdk::Node;
 use scrape_plugin_sdk::prelude::*;
 use serde_json::{Map, Value};
 
-#[extractor(check = rules::check)]
-fn extract(page: &Page, out: &Output) -> Result<()> {
-    let rules = Rules::read(&config()?, &mut Vec::new());
-    match &rules.each {
-        None => emit(&rules, page, None, out),
-        Some(css) => page.select(css)?.iter().try_for_each(|row| emit(&rules, page, Some(row), out)),
+struct Rules {
+    kind: String,
+    each: Vec<Query>,
+    fields: Fields,
+    next: Vec<Query>,
+    detail: Option<(Vec<Query>, Fields)>,
+}
+
+/// A record on its way to its detail page. `rules` tells it from another plugin's context.
+#[derive(Serialize, Deserialize)]
+struct Begun {
+    rules: (String, Vec<String>),
+    record: Map<String, Value>,
+}
+
+impl Rules {
+    fn read(options: &Options) -> Self {
+        options.allow(&["kind", "each", "fields", "next", "detail", "locale"]);
+        let (each, locale) = (Query::read(options, "each"), options.locale());
+        let detail = options.inner("detail").map(|detail| {
+            detail.allow(&["link", "fields"]);
+            if !detail.table.contains_key("link") {
+                detail.report(
+                    "link",
+                    "`detail` has no `link`",
+                    "name the link to each record's own page, as in link = \"a\"",
+                );
+            }
+            (Query::read(&detail, "link"), Fields::read(&detail, false, locale))
+        });
+        let fields = Fields::read(options, options.table.contains_key("each"), locale);
+        Self { kind: options.kind("record"), each, fields, next: Query::read(options, "next"), detail }
     }
-}
 
-fn emit(rules: &Rules, page: &Page, row: Option<&Element>, out: &Output) -> Result<()> {
-    let mut record = Map::new();
-    for field in &rules.fields {
-        record.insert(field.name.clone(), read_field(field, page, row)?);
+    fn identity(&self) -> (String, Vec<String>) {
+        let details = self.detail.iter().flat_map(|(_, fields)| &fields.0);
+        (self.kind.clone(), details.map(|(name, _)| name.clone()).collect())
     }
-    if record.values().all(is_empty) { Ok(()) } else { out.emit(&rules.kind, &record) }
-}
 
-fn is_empty(value: &Value) -> bool {
-    match value {
-        Value::Null => true,
-        Value::String(text) => text.is_empty(),
-        Value::Array(values) => values.iter().all(is_empty),
-        _ => false,
-    }
-}
-
-fn read_field(field: &Field, page: &Page, row: Option<&Element>) -> Result<Value> {
-    let read = |element: &Element| read_value(field, page, element);
-    let values: Vec<Value> = match (field.css.as_deref(), row) {
-        (None, row) => row.and_then(read).into_iter().collect(),
-        (Some(css), None) if field.all => page.select(css)?.iter().filter_map(read).collect(),
-        (Some(css), Some(row)) if field.all => row.select(css)?.iter().filter_map(read).collect(),
-        (Some(css), None) => page.select_first(css)?.iter().filter_map(read).collect(),
-        (Some(css), Some(row)) => row.select_first(css)?.iter().filter_map(read).collect(),
-    };
-    Ok(if field.all { values.into() } else { values.into_iter().next().unwrap_or_default() })
-}
-
-fn read_value(field: &Field, page: &Page, element: &Element) -> Option<Value> {
-    let text = match (&field.attr, field.value_type) {
-        (Some(name), _) => element.attr(name)?.trim().to_owned(),
-        (None, ValueType::Price) => return price::of(element).map(Value::from),
-        (None, ValueType::Html) => element.html(),
-        (None, ValueType::Url) => {
-            element.attr("href").or_else(|| element.attr("src")).unwrap_or_else(|| element.text())
+    fn read_row(&self, page: &Page, row: Option<&Element>, out: &Output) -> Result<()> {
+        let record = self.fields.values(page, row)?;
+        match self.detail.as_ref().map(|(queries, _)| link(queries, page, row)).transpose()?.flatten() {
+            Some(url) => {
+                Request::get(&url).context(&Begun { rules: self.identity(), record }).map(|request| out.follow(request))
+            }
+            None => self.emit(record, out),
         }
-        (None, _) => element.text(),
-    };
-    match field.value_type {
-        ValueType::Text | ValueType::Html => Some(text.into()),
-        ValueType::Number => parse_number(&text).map(number),
-        ValueType::Price => parse_price(&text).map(Value::from),
-        ValueType::Url if text.is_empty() => None,
-        ValueType::Url => page
-            .resolve(&text)
-            .filter(|url| !url.starts_with("javascript:") && !url.starts_with("data:"))
-            .map(Value::from),
+    }
+
+    fn emit(&self, mut record: Map<String, Value>, out: &Output) -> Result<()> {
+        if record.values().all(is_empty) {
+            return Ok(());
+        }
+        self.fields.fill(&mut record);
+        self.detail.iter().for_each(|(_, fields)| fields.fill(&mut record));
+        out.emit(&self.kind, &record)
     }
 }
 
-/// A count is written `12`, not `12.0`.
-fn number(value: f64) -> Value {
-    const LARGEST_EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
-    if value.fract() == 0.0 && value.abs() < LARGEST_EXACT { (value as i64).into() } else { value.into() }
+fn check() -> Vec<Problem> {
+    options::problems(Rules::read)
+}
+
+/// What the first query that finds anything finds.
+fn find(queries: &[Query], page: &Page, row: Option<&Element>) -> Result<Vec<Node>> {
+    let mut results = queries.iter().map(|query| query.find(page, row, false));
+    results.find(|found| !found.as_ref().is_ok_and(Vec::is_empty)).unwrap_or(Ok(Vec::new()))
+}
+
+fn link(queries: &[Query], page: &Page, row: Option<&Element>) -> Result<Option<String>> {
+    let mut links = find(queries, page, row)?.into_iter().filter_map(|node| match node {
+        Node::Element(element) => element.attr("href"),
+        Node::Text(text) => Some(text),
+    });
+    let leads_away = |link: &String| !link.trim().is_empty() && !link.starts_with('#');
+    Ok(links.find_map(|link| {
+        Some(link).filter(leads_away).and_then(|link| page.resolve(&link)).filter(|url| url.starts_with("http"))
+    }))
+}
+
+#[extractor(check = check)]
+fn extract(page: &Page, out: &Output) -> Result<()> {
+    let rules = options::read(Rules::read)?;
+    if let Some((_, details)) = &rules.detail
+        && let Ok(Some(Begun { rules: theirs, mut record })) = page.context()
+        && theirs == rules.identity()
+    {
+        let found = details.values(page, None)?.into_iter();
+        let news: Vec<_> = found.filter(|(name, value)| !is_empty(value) || !record.contains_key(name)).collect();
+        record.extend(news);
+        return rules.emit(record, out);
+    }
+    link(&rules.next, page, None)?.into_iter().for_each(|url| out.follow(url));
+    if rules.each.is_empty() {
+        return rules.read_row(page, None, out);
+    }
+    query::elements(find(&rules.each, page, None)?).iter().try_for_each(|row| rules.read_row(page, Some(row), out))
 }

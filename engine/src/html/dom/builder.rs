@@ -96,6 +96,7 @@ impl Builder {
             strings: String::with_capacity(bytes),
             has_frames: false,
             quirks: false,
+            places: Default::default(),
         };
         let builder = Self { dom: RefCell::new(dom), weight: Cell::new(0), max_weight, max_nodes };
         builder.add(Data::Container);

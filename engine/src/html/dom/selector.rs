@@ -1,7 +1,6 @@
 //! Parsing CSS selectors: everything that a static page can match, and `:contains("text")`.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
 use std::fmt;
 use std::rc::Rc;
 
@@ -11,28 +10,20 @@ use precomputed_hash::PrecomputedHash;
 use selectors::parser::{ParseRelative, SelectorParseErrorKind as Slip};
 use selectors::{SelectorImpl, SelectorList};
 
+use super::compiled::Compiled;
+
 /// The parser and the matcher recurse on brackets.
 const MAX_BYTES: usize = 8 << 10;
 const MAX_BRACKETS: usize = 200;
-const MAX_CACHED: usize = 1024;
 
 pub struct Selector(pub(super) SelectorList<Css>);
 
 impl Selector {
-    /// Plugins start afresh on each page, so compiled selectors are kept here instead.
     pub fn parse(css: &str) -> Result<Rc<Self>, String> {
-        thread_local!(static COMPILED: RefCell<HashMap<String, Rc<Selector>>> = RefCell::default());
-        COMPILED.with_borrow_mut(|compiled| {
-            if let Some(selector) = compiled.get(css) {
-                return Ok(Rc::clone(selector));
-            }
-            let selector =
-                Self::compile(css).map_err(|reason| format!("`{css:.200}` is not a valid CSS selector: {reason}"))?;
-            if compiled.len() >= MAX_CACHED {
-                compiled.clear();
-            }
-            Ok(Rc::clone(compiled.entry(css.to_owned()).or_insert(Rc::new(selector))))
-        })
+        thread_local!(static COMPILED: RefCell<Compiled<Selector>> = RefCell::default());
+        let compile =
+            || Self::compile(css).map_err(|reason| format!("`{css:.200}` is not a valid CSS selector: {reason}"));
+        COMPILED.with_borrow_mut(|compiled| compiled.get(css, compile))
     }
 
     fn compile(css: &str) -> Result<Self, String> {
@@ -51,12 +42,10 @@ impl Selector {
 fn explain(css: &str, error: &ParseError<Slip>) -> String {
     match &error.kind {
         _ if css.trim().is_empty() => "it is empty".to_owned(),
-        _ if css.starts_with('/') || css.starts_with("./") => {
-            "it looks like XPath; write CSS, as in `div.price > span`".to_owned()
-        }
+        _ if css.starts_with('/') || css.starts_with("./") => "it looks like XPath".to_owned(),
         ParseErrorKind::Custom(Slip::UnsupportedPseudoClassOrElement(name)) => match &**name {
-            "text" => "leave out `::text`, since a field is its element's text".to_owned(),
-            "attr" => "in place of `::attr(name)`, write { css = \"...\", attr = \"name\" }".to_owned(),
+            "text" => "`::text` is only for the end of a field in builtin:select".to_owned(),
+            "attr" => "`::attr()` is only for the end of a field in builtin:select".to_owned(),
             _ => format!("`:{name}` is not supported; if it is part of a class name, write `\\:`"),
         },
         ParseErrorKind::Custom(Slip::DanglingCombinator) => "it ends in a combinator".to_owned(),

@@ -18,8 +18,15 @@ use super::Excess;
 pub fn tokenize(html: &str, sink: &impl TokenSink, check: impl FnMut() -> Result<(), Excess>) -> Result<bool, Excess> {
     let is_usual = memchr2(b'\r', 0, html.as_bytes()).is_none();
     let html: Cow<str> = if is_usual { html.into() } else { html.replace("\r\n", "\n").replace('\r', "\n").into() };
-    let mut tokenizer =
-        Tokenizer { html: &html, shared: StrTendril::from_slice(&html), at: 0, may_have_nul: !is_usual, has_frames: false, sink, check };
+    let mut tokenizer = Tokenizer {
+        html: &html,
+        shared: StrTendril::from_slice(&html),
+        at: 0,
+        may_have_nul: !is_usual,
+        has_frames: false,
+        sink,
+        check,
+    };
     tokenizer.run()?;
     tokenizer.emit(Token::EOFToken);
     sink.end();

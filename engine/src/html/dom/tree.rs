@@ -3,6 +3,7 @@
 
 use std::num::NonZeroU32;
 use std::ops::Range;
+use std::sync::OnceLock;
 
 use html5ever::{QualName, ns};
 
@@ -18,6 +19,7 @@ pub struct Dom {
     /// Whether the page has tags for frames. The standard then drops either those or most others from the tree.
     pub has_frames: bool,
     pub(super) quirks: bool,
+    pub(super) places: OnceLock<Vec<u32>>,
 }
 
 #[derive(Debug)]
@@ -178,6 +180,19 @@ impl Dom {
     pub fn elements(&self, top: Option<NodeId>) -> impl Iterator<Item = NodeId> {
         let opened = |edge| if let Edge::Open(id) = edge { Some(id) } else { None };
         self.walk(top.unwrap_or(NodeId::DOCUMENT)).filter_map(opened).filter(self.is_element())
+    }
+
+    /// For each node, its place in document order.
+    pub(super) fn places(&self) -> &[u32] {
+        self.places.get_or_init(|| {
+            let mut places = vec![0; self.nodes.len()];
+            for (place, edge) in (1..).zip(self.walk(NodeId::DOCUMENT)) {
+                if let Edge::Open(id) = edge {
+                    places[id.index()] = place;
+                }
+            }
+            places
+        })
     }
 
     pub fn template_contents(&self, id: NodeId) -> Option<NodeId> {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use super::dom::{Child, Dom, NodeId, OutOfTime, Selector};
+use super::dom::{Child, Dom, NodeId, OutOfTime, Selector, XPath};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -22,12 +22,28 @@ impl fmt::Debug for Element {
 }
 
 fn too_slow(OutOfTime: OutOfTime) -> String {
-    "the selector takes too long".to_owned()
+    "the search takes too long".to_owned()
 }
 
 pub fn search(dom: &Rc<Dom>, scope: Option<NodeId>, css: &str, most: usize) -> Result<Vec<Element>, String> {
     let found = dom.select(&*Selector::parse(css)?, scope, most, Instant::now() + PATIENCE).map_err(too_slow)?;
     Ok(found.into_iter().map(|id| Element(Rc::clone(dom), id)).collect())
+}
+
+fn nodes(dom: &Rc<Dom>, children: Vec<Child>) -> Vec<Node> {
+    let convert = |child| match child {
+        Child::Element(id) => Node::Element(Element(Rc::clone(dom), id)),
+        Child::Text(text) => Node::Text(text),
+    };
+    children.into_iter().map(convert).collect()
+}
+
+pub fn evaluate(dom: &Rc<Dom>, scope: Option<NodeId>, expression: &str) -> Result<Vec<Node>, String> {
+    Ok(nodes(dom, dom.xpath(&*XPath::parse(expression)?, scope, Instant::now() + PATIENCE).map_err(too_slow)?))
+}
+
+pub fn find_all(pattern: &str, text: &str) -> Result<Vec<String>, String> {
+    super::dom::find_all(pattern, text, Instant::now() + PATIENCE).map_err(too_slow)?
 }
 
 impl Element {
@@ -79,6 +95,10 @@ impl Element {
         Ok(search(&self.0, Some(self.1), css, 1)?.pop())
     }
 
+    pub fn xpath(&self, expression: &str) -> Result<Vec<Node>, String> {
+        evaluate(&self.0, Some(self.1), expression)
+    }
+
     pub fn matches(&self, css: &str) -> Result<bool, String> {
         self.0.matches(&*Selector::parse(css)?, self.1, Instant::now() + PATIENCE).map_err(too_slow)
     }
@@ -92,11 +112,7 @@ impl Element {
     }
 
     pub fn child_nodes(&self) -> Vec<Node> {
-        let convert = |child| match child {
-            Child::Element(id) => Node::Element(self.other(id)),
-            Child::Text(text) => Node::Text(text),
-        };
-        self.0.child_nodes(self.1).into_iter().map(convert).collect()
+        nodes(&self.0, self.0.child_nodes(self.1))
     }
 
     pub fn previous_sibling(&self) -> Option<Self> {

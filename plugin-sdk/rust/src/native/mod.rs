@@ -8,8 +8,8 @@ mod element;
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
-use dom::{Dom, Selector};
-pub use element::{Element, Node};
+use dom::{Dom, Selector, XPath};
+pub use element::{Element, Node, find_all};
 use url::Url;
 
 thread_local!(pub static CONFIG: RefCell<String> = RefCell::new("{}".to_owned()));
@@ -20,6 +20,10 @@ pub fn config() -> String {
 
 pub fn check_selector(css: &str) -> Result<(), String> {
     Selector::parse(css).map(drop)
+}
+
+pub fn check_xpath(expression: &str) -> Result<(), String> {
+    XPath::parse(expression).map(drop)
 }
 
 pub fn parse_url(url: &str, base: Option<&str>) -> Option<String> {
@@ -110,6 +114,10 @@ impl Page {
 
     pub fn select_first(&self, css: &str) -> Result<Option<Element>, String> {
         Ok(element::search(self.dom(), None, css, 1)?.pop())
+    }
+
+    pub fn xpath(&self, expression: &str) -> Result<Vec<Node>, String> {
+        element::evaluate(self.dom(), None, expression)
     }
 
     pub fn resolve(&self, link: &str) -> Option<String> {

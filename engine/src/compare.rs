@@ -14,10 +14,16 @@ const RECORD_WIDTH: usize = 200;
 pub type Row = Map<String, Value>;
 
 pub fn row(record: &Record) -> Row {
-    let mut fields: Row = serde_json::from_str(&record.json).unwrap_or_default();
+    let mut fields = normalised(&record.json).unwrap_or_default();
     fields.retain(|name, _| !name.starts_with('_') || name == "_kind");
-    fields.values_mut().for_each(normalise);
     fields
+}
+
+/// A whole record, with the engine's fields.
+pub fn normalised(json: &str) -> serde_json::Result<Row> {
+    let mut fields: Row = serde_json::from_str(json)?;
+    fields.values_mut().for_each(normalise);
+    Ok(fields)
 }
 
 /// Some languages write 12 where others write 12.0.

@@ -5,6 +5,8 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
+use anyhow::Context;
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Readers {
     Anyone,
@@ -31,6 +33,19 @@ pub fn move_aside(path: &Path, label: &str) -> io::Result<PathBuf> {
     let aside = free_name(path, label);
     fs::rename(path, &aside)?;
     Ok(aside)
+}
+
+/// Moves aside whatever is at `path`, and says so.
+pub fn keep_foreign_file(path: &Path) -> anyhow::Result<()> {
+    if fs::metadata(path).is_ok_and(|file| file.len() > 0) {
+        let aside = move_aside(path, "kept").with_context(|| format!("cannot move {} aside", path.display()))?;
+        crate::console::warn(format_args!(
+            "{} held something else, which is now in {}",
+            path.display(),
+            aside.display()
+        ));
+    }
+    Ok(())
 }
 
 /// `path.label`, or `path.label-2` and so on if that is taken.

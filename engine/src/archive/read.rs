@@ -1,7 +1,7 @@
 //! The responses in a WARC file, each with what is known of its request.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -39,10 +39,17 @@ pub struct Archive {
 impl Archive {
     /// `length` is how much of the file is known to be whole. Fails if it does not start as a WARC file does.
     pub fn open(path: &Path, length: Option<u64>, max_body: usize) -> Result<Self> {
+        Self::open_at(path, 0, length, max_body)
+    }
+
+    pub fn open_at(path: &Path, start: u64, length: Option<u64>, max_body: usize) -> Result<Self> {
         let open = || -> io::Result<Self> {
+            let mut file = File::open(path)?;
+            if start > 0 {
+                file.seek(SeekFrom::Start(start))?;
+            }
             // Chunk sizes and headers make a block longer than its body, and a request may hold a plugin's whole output.
-            let mut records =
-                Records::new(File::open(path)?.take(length.unwrap_or(u64::MAX)), max_body as u64 + (64 << 20))?;
+            let mut records = Records::new(file.take(length.unwrap_or(u64::MAX)), max_body as u64 + (64 << 20))?;
             let first = records.next()?.ok_or_else(|| io::Error::other("it is empty"))?;
             let max_body = Limit(max_body, "http.max_body");
             Ok(Self { path: path.to_owned(), records, max_body, count: 1, held: Some(first), has_ended: false })

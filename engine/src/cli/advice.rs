@@ -99,7 +99,11 @@ pub fn next_steps(config: &Config, run: &Run, arguments: &ConfigArguments) -> Ve
                 .to_owned(),
         );
     }
-    if tally.records == 0 && run.number > 1 && config.outputs.iter().any(|output| output.target != Target::Stdout) {
+    if tally.records == 0
+        && run.number > 1
+        && config.keep_runs != Some(1)
+        && config.outputs.iter().any(|output| matches!(output.target, Target::File(..)))
+    {
         steps.push(format!(
             "The output files hold this run, so they are empty. The run before is kept: {export} --run {}",
             run.number - 1
@@ -111,7 +115,10 @@ pub fn next_steps(config: &Config, run: &Run, arguments: &ConfigArguments) -> Ve
             arguments.command("replay")
         ));
     }
-    if is_finished_crawl && tally.records > 0 {
+    if config.crawl.keep_links && is_finished_crawl {
+        steps.push(format!("See broken links, redirects and more: {}", arguments.command("report")));
+    }
+    if is_finished_crawl && tally.records > 0 && config.keep_runs.is_none() {
         steps.push(format!("Run it again for a new run. This one stays: {export} --run {}", run.number));
     }
     steps

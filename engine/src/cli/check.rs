@@ -19,6 +19,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         (config.start.sitemaps.len(), "sitemap"),
         (config.plugins.len(), "plugin"),
         (config.outputs.len(), "output"),
+        (config.checks.len(), "check"),
+        (config.notifications.len(), "webhook"),
     ];
     let parts: Vec<_> =
         parts.iter().filter(|(count, _)| *count > 0).map(|(count, noun)| counted(*count as u64, noun)).collect();

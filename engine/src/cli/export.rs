@@ -1,15 +1,16 @@
 //! `engine export`: a stored run's records or page log.
 
-use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Args;
+use serde_json::json;
 
 use super::{ConfigArguments, refuse};
-use crate::config::Target;
+use crate::config::{OutputSpec, Target};
 use crate::console::{self, counted};
-use crate::output;
+use crate::output::{self, Rows};
+use crate::store::Part;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -24,39 +25,63 @@ pub struct Arguments {
     /// The page log: one entry for each URL taken from the queue
     #[arg(long, conflicts_with = "kind")]
     pages: bool,
-    /// Write to this .jsonl file in place of stdout
+    /// Every link of every page, from a crawl with keep_links
+    #[arg(long, conflicts_with_all = ["kind", "pages"])]
+    links: bool,
+    /// Write to this .jsonl, .jsonl.gz, .json, .csv, .parquet or .db file, or postgres:// URL, in place of stdout
     #[arg(long, value_name = "FILE", default_value = "-", hide_default_value = true)]
     to: String,
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let target = Target::parse(&arguments.to, Path::new("")).map_err(|(message, help)| refuse(message, help))?;
-    let (_, stored) = arguments.config.stored_run(arguments.run)?;
-    let (destination, name): (Box<dyn Write>, &str) = match &target {
-        Target::Stdout => (Box::new(io::stdout().lock()), "stdout"),
-        Target::JsonLines(path) => (Box::new(output::create_for_export(path)?), &arguments.to),
-    };
-    let (mut writer, mut lines) = (BufWriter::with_capacity(1 << 16, destination), 0);
-    let cannot_write = || format!("cannot write to {name}");
-    let mut write = |json: &str| {
-        lines += 1;
-        writeln!(writer, "{json}").with_context(cannot_write)
-    };
-    if arguments.pages {
-        stored.each_page(|page, _| write(&serde_json::to_string(&page)?))?;
-    } else {
-        stored.each_record(|record| {
-            if arguments.kind.as_ref().is_none_or(|kind| *kind == record.kind) { write(&record.json) } else { Ok(()) }
-        })?;
+    let (name, stored) = arguments.config.stored_run(arguments.run)?;
+    let (runs, number) = (stored.runs(), stored.run().number);
+    if target.is_database() {
+        if arguments.links {
+            return Err(refuse(
+                "a database takes records and pages, but not links",
+                "export them to a .csv or .parquet file",
+            ));
+        }
+        let spec =
+            OutputSpec { name: String::new(), target: target.clone(), kind: arguments.kind.clone(), upsert: false };
+        output::export_database(spec, &name, runs, number)?;
+        console::say(format_args!("{target} now holds run {number}."));
+        return Ok(());
     }
-    writer.flush().with_context(cannot_write)?;
-    if let Some(kind) = arguments.kind.as_ref().filter(|_| lines == 0) {
-        console::warn(format_args!("run {} has no record of kind `{kind}`", stored.run().number));
-    } else if target != Target::Stdout {
-        console::say(format_args!(
-            "Wrote {} to {name}.",
-            counted(lines, if arguments.pages { "page" } else { "record" })
-        ));
+    let rows = Rows::new(|visit| match arguments {
+        Arguments { pages: true, .. } => runs.each_page(number, |page| visit(&serde_json::to_string(&page)?)),
+        Arguments { links: true, .. } => runs.each_chunk(number, &[Part::Links], |chunk| {
+            let mut all = chunk.links.iter().flat_map(|page| page.links.iter().map(move |link| (&page.url, link)));
+            all.try_for_each(|(from, link)| {
+                visit(
+                    &json!({ "from": from, "to": link.to, "tag": link.tag, "text": link.text, "rel": link.rel })
+                        .to_string(),
+                )
+            })
+        }),
+        Arguments { kind, .. } => runs.each_record(number, |record| {
+            if kind.as_ref().is_none_or(|kind| *kind == record.kind) { visit(&record.json) } else { Ok(()) }
+        }),
+    });
+    output::export_file(&target, &rows)?;
+    let noun = if arguments.pages {
+        "page"
+    } else if arguments.links {
+        "link"
+    } else {
+        "record"
+    };
+    match &arguments.kind {
+        Some(kind) if rows.count() == 0 => console::warn(format_args!("run {number} has no record of kind `{kind}`")),
+        _ if rows.count() == 0 && arguments.links => {
+            console::warn(format_args!("run {number} kept no links; set crawl.keep_links = true"))
+        }
+        _ if target != Target::Stdout => {
+            console::say(format_args!("Wrote {} to {target}.", counted(rows.count(), noun)))
+        }
+        _ => {}
     }
     Ok(())
 }

@@ -1,12 +1,15 @@
 //! The command line: one file for each command. Data goes to stdout and everything else to stderr.
 
 mod advice;
+mod changes;
 mod check;
+mod conclusion;
 mod export;
 mod init;
 mod plugin;
 mod progress;
 mod replay;
+mod report;
 mod run;
 mod signals;
 mod status;
@@ -47,8 +50,12 @@ enum Command {
     Try(try_page::Arguments),
     /// Show the latest run, also while it is running
     Status(status::Arguments),
-    /// Print a run's records or its page log as JSON Lines
+    /// Print or save a run's records, page log or links
     Export(export::Arguments),
+    /// Show what a run found added, changed or removed, or one record's history
+    Changes(changes::Arguments),
+    /// Write a run's failures, links, fill rates and changes as one HTML file
+    Report(report::Arguments),
     /// Make a new run from archived responses, with today's plugins and no request
     Replay(replay::Arguments),
     /// Start, build, test or inspect a plugin
@@ -100,7 +107,7 @@ pub fn main() -> ExitCode {
     // Plugins need more stack than the main thread is sure to have.
     let thread = crate::plugin::thread("command").spawn(|| dispatch(command)).context("cannot start a thread");
     let result = thread.and_then(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-    result.unwrap_or_else(|error| report(&error))
+    result.unwrap_or_else(|error| report_error(&error))
 }
 
 fn dispatch(command: Command) -> Result<ExitCode> {
@@ -111,12 +118,14 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Try(arguments) => try_page::run(&arguments),
         Command::Status(arguments) => status::run(&arguments).map(|()| ExitCode::SUCCESS),
         Command::Export(arguments) => export::run(&arguments).map(|()| ExitCode::SUCCESS),
+        Command::Changes(arguments) => changes::run(&arguments).map(|()| ExitCode::SUCCESS),
+        Command::Report(arguments) => report::run(&arguments).map(|()| ExitCode::SUCCESS),
         Command::Replay(arguments) => replay::run(&arguments),
         Command::Plugin(command) => plugin::run(&command),
     }
 }
 
-fn report(error: &anyhow::Error) -> ExitCode {
+fn report_error(error: &anyhow::Error) -> ExitCode {
     if output::is_closed_pipe(error) {
         ExitCode::SUCCESS
     } else if error.is::<Refusal>() {

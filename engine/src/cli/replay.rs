@@ -12,7 +12,7 @@ use clap::Args;
 use tokio::runtime::Runtime;
 use tokio::sync::watch;
 
-use super::run::{conclude, start_outputs};
+use super::conclusion::Sitting;
 use super::{ConfigArguments, refuse, signals};
 use crate::archive::Archive;
 use crate::config::{Config, Draft};
@@ -56,7 +56,11 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let plugins = Plugins::load(&config.plugins, &problems);
     problems.verdict()?;
     let material = material(arguments, &config)?;
-    if arguments.diff { preview(&config, &plugins, material) } else { commit(&config, &plugins, &material, arguments) }
+    if arguments.diff {
+        preview(&config, &plugins, material)
+    } else {
+        commit(&Arc::new(config), &plugins, &material, arguments)
+    }
 }
 
 fn material(arguments: &Arguments, config: &Config) -> Result<Material> {
@@ -96,7 +100,9 @@ fn preview(config: &Config, plugins: &Plugins, Material { files, name, baseline 
     let mut preview = Preview::default();
     let against = baseline.as_ref().map_or("no run".to_owned(), |run| format!("run {}", run.run().number));
     console::note(format_args!("Comparing today's plugins on {name} with {against}."));
-    baseline.iter().try_for_each(|run| run.each_record(|record| Ok(preview.stored(&record)?)))?;
+    baseline
+        .iter()
+        .try_for_each(|run| run.runs().each_record(run.run().number, |record| Ok(preview.stored(&record)?)))?;
     let identity = Identity::new([0; 16], config.crawl.ignore_params.clone());
     Replay { files: &files, max_body: config.http.max_body, plugins, identity: &identity }.run(|pages| {
         pages.into_iter().try_for_each(|page| preview.replayed(page))?;
@@ -109,13 +115,15 @@ fn preview(config: &Config, plugins: &Plugins, Material { files, name, baseline 
     Ok(ExitCode::SUCCESS)
 }
 
-fn commit(config: &Config, plugins: &Plugins, material: &Material, arguments: &Arguments) -> Result<ExitCode> {
+fn commit(config: &Arc<Config>, plugins: &Plugins, material: &Material, arguments: &Arguments) -> Result<ExitCode> {
     let (runtime, stop) = (Runtime::new().context("cannot start the runtime")?, watch::Sender::new(None));
     signals::listen(&runtime, stop.clone())?;
     let (store, opened) = LocalStore::open(&config.state, Opening::Replay, &[])?;
     let (store, number) = (Arc::new(store), opened.run.number);
     console::note(format_args!("Starting run {number} of {}, from {}.", config.name, material.name));
-    let (outputs, records) = start_outputs(&runtime, config, &store, number, &stop)?;
+    let sitting =
+        Sitting { runtime: &runtime, store: &store, number, config, arguments: &arguments.config, stop: &stop };
+    let outputs = sitting.start_outputs()?;
 
     let identity = Identity::new(opened.run.fingerprint_key, config.crawl.ignore_params.clone());
     let (mut committed_at, mut reported_at, mut pages) = (Instant::now(), Instant::now(), 0);
@@ -124,16 +132,14 @@ fn commit(config: &Config, plugins: &Plugins, material: &Material, arguments: &A
         pages += replayed.len() as u64;
         let active = std::mem::replace(&mut committed_at, Instant::now()).elapsed();
         runtime.block_on(store.commit(Batch { replayed, active, ..Batch::default() }))?;
-        records.send_replace(());
+        outputs.bell()();
         if reported_at.elapsed() >= PROGRESS_EVERY {
             console::note(format_args!("{} replayed", counted(pages, "page")));
             reported_at = Instant::now();
         }
         Ok(if stop.borrow().is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
     });
-    drop(records);
-    let delivered = outputs.finish();
-    let ending = is_complete?.then_some(Ending::Complete);
-    delivered?;
-    conclude(&runtime, &*store, ending, config, &arguments.config, &stop)
+    sitting
+        .conclude(outputs, is_complete.map(|is_complete| is_complete.then_some(Ending::Complete)), false)
+        .map(ExitCode::from)
 }

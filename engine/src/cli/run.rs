@@ -2,22 +2,23 @@
 
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result};
 use clap::Args;
 use tokio::runtime::Runtime;
 use tokio::sync::watch;
 
-use super::summary::Summary;
-use super::{ConfigArguments, advice, progress, signals};
-use crate::config::Config;
+use super::conclusion::{RESUMABLE, Sitting};
+use super::{ConfigArguments, progress, report_error, signals};
+use crate::config::{Config, Refusal};
 use crate::console::{self, counted, grouped};
 use crate::crawl::{self, Context, Stop, Wires};
 use crate::demo::Demo;
 use crate::fetch::{HttpFetcher, sockets};
-use crate::output::Outputs;
-use crate::store::local::LocalStore;
-use crate::store::{Ending, Opened, Opening, Store};
+use crate::output::is_closed_pipe;
+use crate::store::local::{LocalStore, Shelf};
+use crate::store::{Opened, Opening};
 use crate::swap;
 
 #[derive(Args)]
@@ -33,103 +34,124 @@ pub struct Arguments {
     /// Start from this URL in place of the config's seeds and sitemaps; may be repeated
     #[arg(long, value_name = "URL")]
     seed: Vec<String>,
+    /// Keep running, and start a run this often, as in --every 1h
+    #[arg(long, value_name = "TIME", value_parser = interval)]
+    every: Option<Duration>,
     /// Show only warnings and errors
     #[arg(long, short)]
     quiet: bool,
 }
 
-pub fn run(arguments: &Arguments) -> Result<ExitCode> {
-    console::set_quiet(arguments.quiet);
-    let runtime = Runtime::new().context("cannot start the runtime")?;
-    let result = run_on(&runtime, arguments);
-    // A name lookup cannot be cancelled, and is not worth waiting for.
-    runtime.shutdown_background();
-    result
+fn interval(text: &str) -> Result<Duration, &'static str> {
+    let is_usable = |time: &Duration| !time.is_zero() && time.as_secs() < 1 << 32;
+    humantime::parse_duration(&text.to_lowercase())
+        .ok()
+        .filter(is_usable)
+        .ok_or("write a length of time with its unit, such as 30m, 1h or 1d")
 }
 
-fn run_on(runtime: &Runtime, arguments: &Arguments) -> Result<ExitCode> {
-    let stop = watch::Sender::new(None);
-    signals::listen(runtime, stop.clone())?;
+pub fn run(arguments: &Arguments) -> Result<ExitCode> {
+    console::set_quiet(arguments.quiet);
+    let (runtime, stop) = (Runtime::new().context("cannot start the runtime")?, watch::Sender::new(None));
+    signals::listen(&runtime, stop.clone())?;
+    let result = match arguments.every {
+        Some(interval) => keep_running(&runtime, arguments, &stop, interval),
+        None => run_once(&runtime, arguments, &stop, true),
+    };
+    // A name lookup cannot be cancelled, and is not worth waiting for.
+    runtime.shutdown_background();
+    result.map(ExitCode::from)
+}
+
+/// Each run reads the config afresh. Only a signal, a closed pipe, or a mistake found before the first run ends it.
+fn keep_running(
+    runtime: &Runtime,
+    arguments: &Arguments,
+    stop: &watch::Sender<Option<Stop>>,
+    interval: Duration,
+) -> Result<u8> {
+    let (mut is_first, mut due) = (true, Instant::now());
+    loop {
+        match run_once(runtime, arguments, stop, is_first) {
+            Err(error)
+                if is_closed_pipe(&error) || (is_first && (error.is::<Refusal>() || error.is::<CannotOpen>())) =>
+            {
+                return Err(error);
+            }
+            Err(error) => _ = report_error(&error),
+            Ok(_) => {}
+        }
+        stop.send_if_modified(|reason| reason.take_if(|reason| *reason == Stop::Output).is_some());
+        (is_first, due) = (false, (due + interval).max(Instant::now()));
+        if stop.borrow().is_none() {
+            console::note(format_args!(
+                "The next run starts in {}.",
+                console::duration(due.saturating_duration_since(Instant::now()))
+            ));
+        }
+        // Running out of time is what it is waiting for.
+        _ = runtime.block_on(async {
+            tokio::time::timeout_at(due.into(), stop.subscribe().wait_for(Option::is_some)).await.map(drop)
+        });
+        if let Some(code) = signals::exit_code(*stop.borrow()) {
+            return Ok(code);
+        }
+    }
+}
+
+/// The state cannot be opened, perhaps because another process has it.
+#[derive(Debug)]
+struct CannotOpen(anyhow::Error);
+
+impl std::fmt::Display for CannotOpen {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:#}", self.0)
+    }
+}
+
+impl std::error::Error for CannotOpen {}
+
+/// Returns the exit status.
+fn run_once(
+    runtime: &Runtime,
+    arguments: &Arguments,
+    stop: &watch::Sender<Option<Stop>>,
+    is_first: bool,
+) -> Result<u8> {
     let (mut config, plugins, origin) = arguments.config.load(&arguments.seed)?;
     fit_open_file_limit(&mut config);
-    let config = Arc::new(config);
+    let config = &Arc::new(config);
     let opening = match arguments {
-        Arguments { fresh: true, .. } => Opening::Fresh,
-        Arguments { retry_failed: true, .. } => Opening::RetryFailed,
+        Arguments { fresh: true, .. } if is_first => Opening::Fresh,
+        Arguments { retry_failed: true, .. } if is_first => Opening::RetryFailed,
         _ => Opening::Resume { within: config.crawl.resume_within },
     };
     // Opening a new run empties the output files, which someone who has just pressed Ctrl-C does not want.
     if let Some(code) = signals::exit_code(*stop.borrow()) {
-        return Ok(code.into());
+        return Ok(code);
     }
-    let (store, opened) = LocalStore::open(&config.state, opening, &config.start.flags)?;
-    let store = Arc::new(store);
-    announce(&config, &opened, opening);
+    let (store, opened) = LocalStore::open(&config.state, opening, &config.start.flags).map_err(CannotOpen)?;
+    announce(config, &opened, opening);
+    let Opened { run, resumed, adopted, cookies } = opened;
+    // A database that stays down must not keep the same run open for ever.
+    let waits_for_databases =
+        arguments.every.is_none() && !(resumed && run.tally.queued() == 0 && run.tally.dequeued > 0);
 
-    let context = Context::new(Arc::clone(&config), Arc::new(plugins), opened.run.fingerprint_key);
+    let mut context = Context::new(Arc::clone(config), Arc::new(plugins), run.fingerprint_key);
+    context.shelf = config.crawl.archive.then(|| Shelf::before(&config.state, run.number)).transpose()?.map(Arc::new);
     swap::start(origin, config.plugins.clone(), &context.plugins, Arc::clone(&context.recent))?;
-
-    let ending = crawl_and_deliver(runtime, context, &store, opened, &stop)
-        .context("the run has stopped, and nothing is lost; once the cause is mended, the same command resumes it")?;
-    conclude(runtime, &*store, ending, &config, &arguments.config, &stop)
-}
-
-/// Closes the run, sums it up, and chooses the exit status.
-pub(super) fn conclude(
-    runtime: &Runtime,
-    store: &impl Store,
-    ending: Option<Ending>,
-    config: &Config,
-    arguments: &ConfigArguments,
-    stop: &watch::Sender<Option<Stop>>,
-) -> Result<ExitCode> {
-    let run = runtime.block_on(store.close(ending))?;
-    let summary = runtime.block_on(Summary::gather(store, config, &run, arguments))?;
-    if console::is_quiet() {
-        summary.warnings().iter().for_each(console::warn);
-    } else {
-        console::say(summary);
-    }
-    if ending.is_some() && !run.tally.fetched_any() {
-        bail!("not one page was fetched: {}", advice::why_no_pages(&run));
-    }
-    Ok(signals::exit_code(stop.borrow().filter(|_| ending.is_none())).unwrap_or(0).into())
-}
-
-fn crawl_and_deliver(
-    runtime: &Runtime,
-    context: Context,
-    store: &Arc<impl Store>,
-    opened: Opened,
-    stop: &watch::Sender<Option<Stop>>,
-) -> Result<Option<Ending>> {
-    let Opened { run, adopted, cookies, .. } = opened;
-    let config = &Arc::clone(&context.config);
     adopted.iter().for_each(|host| _ = config.scope.adopt(host));
     let fetcher = HttpFetcher::new(Arc::clone(config), Demo::for_run(run.number), cookies.as_deref())?;
-    let (outputs, records) = start_outputs(runtime, config, store, run.number, stop)?;
+    let sitting =
+        Sitting { runtime, store: &Arc::new(store), number: run.number, config, arguments: &arguments.config, stop };
+    let outputs = sitting.start_outputs().context(RESUMABLE)?;
 
     let (snapshots, watched) = watch::channel(None);
     let display = runtime.spawn(progress::show(watched, Arc::clone(config)));
-    let wires = Wires { stop: stop.subscribe(), snapshots, records };
-    let crawled = runtime.block_on(crawl::crawl(context, Arc::clone(store), fetcher, run.tally, wires));
+    let wires = Wires { stop: stop.subscribe(), snapshots, on_commit: Box::new(outputs.bell()) };
+    let crawled = runtime.block_on(crawl::crawl(context, Arc::clone(sitting.store), fetcher, run.tally, wires));
     runtime.block_on(display)?;
-    // The run is not finished until its outputs are whole, so the next invocation delivers whatever is missing.
-    let delivered = outputs.finish();
-    crawled.and_then(|ending| delivered.map(|()| ending))
-}
-
-/// Also returns how to tell the outputs of new records. They finish once that is dropped.
-pub(super) fn start_outputs(
-    runtime: &Runtime,
-    config: &Config,
-    store: &Arc<impl Store>,
-    run: u32,
-    stop: &watch::Sender<Option<Stop>>,
-) -> Result<(Outputs, watch::Sender<()>)> {
-    let ((records, news), stop) = (watch::channel(()), stop.clone());
-    let on_failure = move || stop.send_modify(|reason| _ = reason.get_or_insert(Stop::Output));
-    Ok((Outputs::start(&config.outputs, store, run, runtime.handle(), &news, on_failure)?, records))
+    sitting.conclude(outputs, crawled, waits_for_databases)
 }
 
 fn announce(config: &Config, opened: &Opened, opening: Opening) {

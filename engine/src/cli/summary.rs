@@ -7,18 +7,19 @@ use anyhow::Result;
 
 use super::{ConfigArguments, advice};
 use crate::compare;
-use crate::config::{Config, Target};
+use crate::config::Config;
 use crate::console::{clip, counted, duration, grouped};
 use crate::model::{Cause, Rule, SiteTally, Tally};
-use crate::store::{Cursor, Ending, Run, Store};
+use crate::monitor::Review;
+use crate::store::{Cursor, Ending, Part, Run, Runs};
 
-const SITES_SHOWN: usize = 50;
 const SAMPLES_SHOWN: usize = 3;
 const EXAMPLE_WIDTH: usize = 300;
 
 pub struct Summary<'a> {
     config: &'a Config,
     run: &'a Run,
+    review: Option<&'a Review>,
     arguments: &'a ConfigArguments,
     sites: Vec<(String, SiteTally)>,
     site_count: usize,
@@ -26,36 +27,53 @@ pub struct Summary<'a> {
 }
 
 impl<'a> Summary<'a> {
-    pub async fn gather(
-        store: &impl Store,
+    pub const SITES_SHOWN: usize = 50;
+
+    /// `sites` are the busiest, and how many there are.
+    pub fn gather(
+        runs: &dyn Runs,
+        (sites, site_count): (Vec<(String, SiteTally)>, usize),
         config: &'a Config,
         run: &'a Run,
+        review: Option<&'a Review>,
         arguments: &'a ConfigArguments,
     ) -> Result<Self> {
-        let (sites, site_count) = store.busiest_sites(SITES_SHOWN).await?;
         let (mut samples, mut cursor) = (Vec::new(), Cursor::default());
         while (samples.len() as u64) < run.tally.records.min(SAMPLES_SHOWN as u64)
-            && let Some((records, next)) = store.records(run.number, &cursor).await?
+            && let Some(chunk) = runs.read(run.number, &cursor, &[Part::Records])?
         {
-            samples.extend(
-                records
-                    .iter()
-                    .take(SAMPLES_SHOWN - samples.len())
-                    .map(|record| compare::own_fields(&compare::row(record))),
-            );
-            cursor = next;
+            let some = chunk.records.iter().take(SAMPLES_SHOWN - samples.len());
+            samples.extend(some.map(|record| compare::own_fields(&compare::row(record))));
+            cursor = chunk.next;
         }
-        Ok(Self { config, run, arguments, sites, site_count, samples })
+        Ok(Self { config, run, review, arguments, sites, site_count, samples })
     }
 
     /// What `--quiet` still says.
     pub fn warnings(&self) -> Vec<String> {
         let failing = self.run.tally.plugins.values().filter(|plugin| plugin.failures.count > 0);
-        failing
-            .map(|plugin| {
-                format!("{} failed, such as {}", counted(plugin.failures.count, "page"), plugin.failures.example)
-            })
-            .collect()
+        let failing = failing.map(|plugin| {
+            format!("{} failed, such as {}", counted(plugin.failures.count, "page"), plugin.failures.example)
+        });
+        let breaches = self.breaches().into_iter().map(|breach| format!("a check failed: {breach}"));
+        failing.chain(self.doubts()).chain(breaches).collect()
+    }
+
+    fn doubts(&self) -> Vec<String> {
+        first_few(self.review.map_or(&[], |review| &review.warnings))
+    }
+
+    fn breaches(&self) -> Vec<String> {
+        first_few(self.review.map_or(&[], |review| &review.breaches))
+    }
+
+    fn changes(&self, f: &mut Formatter) -> fmt::Result {
+        let Some((review, baseline)) = self.review.and_then(|review| Some((review, review.baseline?))) else {
+            return Ok(());
+        };
+        let mut lines = vec![change_counts(review.changes, review.carried)];
+        lines.extend((review.changes != [0; 3]).then(|| format!("See them: {}", self.arguments.command("changes"))));
+        section(f, &format!("Changes since run {baseline}"), lines)
     }
 
     fn sites(&self, f: &mut Formatter) -> fmt::Result {
@@ -84,20 +102,17 @@ impl<'a> Summary<'a> {
             return section(f, "No records", reasons);
         }
         section(f, "Sample records", self.samples.iter().map(|sample| clip(sample, 200)).collect())?;
-        let place = |target: &Target| match target {
-            Target::Stdout => "stdout".to_owned(),
-            Target::JsonLines(path) => path.display().to_string(),
-        };
+
         let kinds = &self.run.tally.kinds;
         let outputs = self.config.outputs.iter().map(|output| match &output.kind {
             Some(kind) if kinds.contains_key(kind) || kinds.len() == Tally::MAX_KINDS => {
-                format!("{} (records of kind {kind})", place(&output.target))
+                format!("{} (records of kind {kind})", output.target)
             }
             Some(kind) => {
                 let found = clip(&kinds.keys().cloned().collect::<Vec<_>>().join(", "), EXAMPLE_WIDTH);
-                format!("{} got nothing: no record is of kind {kind}, only of {found}", place(&output.target))
+                format!("{} got nothing: no record is of kind {kind}, only of {found}", output.target)
             }
-            None => place(&output.target),
+            None => output.target.to_string(),
         });
         section(f, "Output", outputs.collect())
     }
@@ -119,8 +134,25 @@ impl Display for Summary<'_> {
         section(f, "Failures", failures(tally))?;
         section(f, "Links left out", left_out(tally))?;
         self.records(f)?;
+        self.changes(f)?;
+        section(f, "Warnings", self.doubts())?;
+        section(f, "Checks failed", self.breaches())?;
         section(f, "Next", advice::next_steps(self.config, self.run, self.arguments))
     }
+}
+
+fn first_few(all: &[impl Display]) -> Vec<String> {
+    const SHOWN: usize = 20;
+    let more = (all.len() > SHOWN)
+        .then(|| format!("and {} more, which `engine report` lists", grouped((all.len() - SHOWN) as u64)));
+    all.iter().take(SHOWN).map(|line| clip(&line.to_string(), EXAMPLE_WIDTH)).chain(more).collect()
+}
+
+pub fn change_counts(changes: [u64; 3], carried: u64) -> String {
+    let [added, changed, removed] = changes.map(grouped);
+    let doubt =
+        format!(" {} not seen, which a failure, a limit or a collapse may explain.", counted(carried, "record"));
+    format!("{added} added, {changed} changed, {removed} removed.{}", if carried > 0 { &doubt } else { "" })
 }
 
 pub fn counts(tally: &Tally) -> String {

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use url::Url;
 
 use super::subject::{self, Subject};
-use super::{refuse, report};
+use super::{refuse, report_error};
 use crate::authoring::{Fixture, Yield};
 use crate::config::seeds;
 use crate::console::{self, clip, counted, quoted};
@@ -82,7 +82,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         let page_file = Some(PathBuf::from(&arguments.page)).filter(|path| path.is_file());
         watch.follow(subject.files().into_iter().chain(page_file));
         match attempt(arguments, &subject, &mut fetched) {
-            Err(error) if arguments.watch && !output::is_closed_pipe(&error) => _ = report(&error),
+            Err(error) if arguments.watch && !output::is_closed_pipe(&error) => _ = report_error(&error),
             result if !arguments.watch || result.is_err() => return result,
             _ => {}
         }
@@ -128,7 +128,7 @@ fn attempt(arguments: &Arguments, subject: &Subject, fetched: &mut Option<Downlo
                 io::stdout().write_all(&output::lines(&extraction.records))?;
                 found.add(&extraction);
             }
-            Err(error) => code = report(&error),
+            Err(error) => code = report_error(&error),
         }
     }
     for request in found.requests.iter().take(REQUESTS_SHOWN) {

@@ -1,6 +1,7 @@
 //! A config file and the command line's overrides, turned into checked settings. Every mistake is found before any
 //! request is made, and all are reported together.
 
+mod monitor;
 mod outputs;
 mod plugins;
 mod problems;
@@ -16,7 +17,8 @@ mod values;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-pub use outputs::{OutputSpec, Target};
+pub use monitor::{Check, Notify, Service, Topic, Watched};
+pub use outputs::{Format, OutputSpec, Target};
 pub use plugins::{Code, PluginSpec, Swap};
 pub use problems::{Problem, Problems, Refusal};
 use rustls::pki_types::CertificateDer;
@@ -48,6 +50,10 @@ pub struct Config {
     pub sites: Sites,
     pub plugins: Vec<PluginSpec>,
     pub outputs: Vec<OutputSpec>,
+    pub watched: Watched,
+    pub checks: Vec<Check>,
+    pub notifications: Vec<Notify>,
+    pub keep_runs: Option<usize>,
     pub warnings: Vec<String>,
 }
 
@@ -60,6 +66,8 @@ pub struct CrawlSettings {
     pub robots: bool,
     pub follow_links: bool,
     pub archive: bool,
+    pub keep_links: bool,
+    pub check_links: bool,
 }
 
 #[derive(Debug)]
@@ -134,6 +142,12 @@ impl Draft {
         self.problems.verdict().map(|()| found)
     }
 
+    /// Which fields count as a change, which needs nothing else to be right.
+    pub fn watched(self) -> Result<Watched, Refusal> {
+        let watched = monitor::watched(&mut Table::new(&self.root, &self.problems));
+        self.problems.verdict().map(|()| watched)
+    }
+
     /// Everything but the plugins, as text that changes when that does.
     pub fn apart_from_plugins(&self) -> String {
         let others = self.root.entries().iter().filter(|entry| entry.key != "plugin");
@@ -177,6 +191,8 @@ impl Draft {
         let sites = Sites::read(default, root.get("site", values::table), &self.problems);
         sites.domains().for_each(|domain| named.insert(domain));
         warnings.extend(shared_credentials(sites.default(), &named));
+        let notifications = monitor::notifications(&mut root);
+        notifications.iter().for_each(|notify| named.insert(host_of(&notify.webhook)));
         // With `--seed`, most of a config's sites are left out on purpose.
         let unused = sites.domains().filter(|domain| seeds.is_some_and(<[_]>::is_empty) && !scope.touches(domain));
         warnings.extend(
@@ -198,6 +214,15 @@ impl Draft {
             sites,
             plugins: plugins::read(&mut root, self.folder()),
             outputs: outputs::read(&mut root, self.folder()),
+            watched: monitor::watched(&mut root),
+            checks: monitor::checks(&mut root),
+            notifications,
+            // People look for it under [crawl] too.
+            keep_runs: [&mut root, &mut crawl]
+                .map(|table| table.get("keep_runs", values::whole(1, u32::MAX.into())))
+                .into_iter()
+                .flatten()
+                .next(),
             warnings,
         };
         [root, crawl, http, rate, retry].into_iter().for_each(Table::finish);
@@ -209,7 +234,10 @@ fn read_crawl(table: &mut Table) -> CrawlSettings {
     let usual_params = || TRACKING_AND_SESSION_PARAMS.iter().map(ToString::to_string);
     let listed = table.list("ignore_params", values::nonempty_string).unwrap_or_else(|| vec!["...".to_owned()]);
     let expand = |name: String| if name == "..." { usual_params().collect() } else { vec![name] };
+    let check_links = table.get("check_links", values::flag).unwrap_or(false);
     CrawlSettings {
+        check_links,
+        keep_links: table.get("keep_links", values::flag).unwrap_or(false) || check_links,
         discover_sitemaps: table.get("discover_sitemaps", values::flag).unwrap_or(false),
         ignore_params: listed.into_iter().flat_map(expand).collect(),
         max_duration: table.get("max_duration", values::time_limit),

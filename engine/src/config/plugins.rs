@@ -16,6 +16,8 @@ pub struct PluginSpec {
     pub name: String,
     pub code: Code,
     pub pattern: Option<Regex>,
+    /// The fields that its records are known by.
+    pub key: Vec<String>,
     /// Statuses and media types that it sees as well as the usual ones.
     pub statuses: Vec<u16>,
     pub types: Vec<String>,
@@ -97,6 +99,7 @@ fn read_one(node: &Node, folder: &Path, is_taken: impl Fn(&str) -> bool, problem
     });
     let path = table.get("path", values::nonempty_string);
     let pattern = table.get("match", values::regex);
+    let key = table.list("key", values::nonempty_string).unwrap_or_default();
     let statuses = table.list("statuses", values::whole(200, 599)).unwrap_or_default();
     let types = table.list("types", media_type).unwrap_or_default();
     let timeout = table.get("timeout", values::time_limit).unwrap_or(Duration::from_secs(2));
@@ -128,6 +131,7 @@ fn read_one(node: &Node, folder: &Path, is_taken: impl Fn(&str) -> bool, problem
         name,
         code,
         pattern,
+        key,
         statuses,
         types,
         timeout,

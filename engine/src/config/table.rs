@@ -5,11 +5,11 @@ use super::tree::{Entry, Node, Value};
 
 /// Where keys live, for those written in the wrong table.
 const HOMES: &[(&str, &str)] = &[
-    ("at the top of the file, before any [table]", "name state"),
+    ("at the top of the file, before any [table]", "name state keep_runs"),
     (
         "under [crawl]",
         "seeds seeds_file sitemaps discover_sitemaps allowed_domains include exclude ignore_params max_depth max_pages \
-         max_duration resume_within robots follow_links archive",
+         max_duration resume_within robots follow_links archive keep_links check_links",
     ),
     (
         "under [http]",

@@ -188,11 +188,14 @@ impl Node {
                 if let Some(end) = written.rfind('@').filter(|&end| end > start && written[start..end].contains(':')) {
                     found.push(self.place.span.start + start..self.place.span.start + end);
                 }
+                if let Some(at) = written.find("password=").map(|at| at + "password=".len()) {
+                    found.push(self.place.span.start + at..self.place.span.end - 1);
+                }
             }
             Value::Array(items) => items.iter().for_each(|item| item.find_secrets(text, found)),
             Value::Table(entries) => {
                 for Entry { key, node, .. } in entries {
-                    if strsim::damerau_levenshtein(key, "headers") <= 2 {
+                    if ["headers", "webhook"].iter().any(|secret| strsim::damerau_levenshtein(key, secret) <= 2) {
                         node.find_strings(text, found);
                     } else {
                         node.find_secrets(text, found);

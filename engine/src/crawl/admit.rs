@@ -6,8 +6,9 @@ use url::Url;
 
 use super::context::Context;
 use crate::console;
-use crate::html::{Links, Reach, TooComplex, says_nofollow};
-use crate::model::{Custom, Fingerprint, Priority, Request, Rule, Source};
+use crate::fetch::media;
+use crate::html::{self, Links, Reach, TooComplex, says_nofollow};
+use crate::model::{Custom, Fingerprint, Link, PageLinks, Priority, Request, Rule, Source};
 use crate::page::Page;
 use crate::plugin::FollowUp;
 use crate::policy::domain::{host_of, strip_login};
@@ -113,6 +114,28 @@ impl<'a> Admission<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Keeps all that the page refers to. With `check_links`, it also asks for what the crawl itself will not.
+    pub fn keep_links(&mut self, page: &Page) {
+        // A page that is past a limit of the DOM has its links followed, but not kept.
+        let Some(Ok(dom)) = media::is_html(&page.media_type).then(|| page.dom()) else { return };
+        let is_kept = |url: &Url| matches!(url.scheme(), "http" | "https") && url.as_str().len() <= MAX_URL_BYTES;
+        let most = most_links(page.base(), self.request).min(html::MAX_LINKS);
+        let resolve = |written: &str| {
+            let url =
+                Some(written).filter(|written| !written.starts_with('#')).and_then(|written| page.resolve(written));
+            url.filter(is_kept).and_then(|url| self.requestable(url)).map(String::from)
+        };
+        let links: Vec<Link> = html::references(dom, resolve).take(most).collect();
+        for link in links.iter().filter(|_| self.context.config.crawl.check_links) {
+            let Ok(url) = Url::parse(&link.to) else { continue };
+            if !link.is_followed() || !self.context.config.scope.covers(host_of(&url)) {
+                self.offer(&url, self.child(&url, Source::Check, self.request.depth.saturating_add(1)));
+            }
+        }
+        self.findings.links =
+            Some(PageLinks { url: self.request.first_url().to_owned(), title: html::title(dom), links });
     }
 
     /// Whether this is one more empty page of a list that never runs out of "next" links.

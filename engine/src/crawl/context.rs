@@ -13,6 +13,7 @@ use crate::policy::echoes::Echoes;
 use crate::policy::identity::Identity;
 use crate::policy::scope::Candidate;
 use crate::store::NewRequest;
+use crate::store::local::Shelf;
 use crate::swap::Recent;
 
 pub struct Context {
@@ -22,6 +23,7 @@ pub struct Context {
     pub identity: Identity,
     pub known: KnownLinks,
     pub echoes: Echoes,
+    pub shelf: Option<Arc<Shelf>>,
 }
 
 impl Context {
@@ -34,6 +36,7 @@ impl Context {
             identity,
             known: KnownLinks::default(),
             echoes: Echoes::default(),
+            shelf: None,
         }
     }
 

@@ -15,6 +15,7 @@ mod extractors;
 mod group_commit;
 mod outcome;
 mod readings;
+mod revalidate;
 mod seeding;
 pub mod single;
 mod visit;
@@ -66,8 +67,7 @@ pub struct Snapshot {
 pub struct Wires {
     pub stop: watch::Receiver<Option<Stop>>,
     pub snapshots: watch::Sender<Option<Snapshot>>,
-    /// Changes whenever a commit has added records.
-    pub records: watch::Sender<()>,
+    pub on_commit: Box<dyn Fn() + Send + Sync>,
 }
 
 enum Reply {
@@ -373,9 +373,7 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
         receipt.seen.into_iter().for_each(|fingerprint| self.context.known.insert(fingerprint));
         receipt.arrivals.into_iter().for_each(|(host, backlog)| self.frontier.supply(host, Vec::new(), backlog, now));
         visited.into_iter().for_each(|(host, depth)| self.frontier.settle(host, depth, now));
-        if receipt.change.records > 0 {
-            self.wires.records.send_replace(());
-        }
+        (self.wires.on_commit)();
     }
 
     fn publish_snapshot(&self, now: Instant) {

@@ -7,6 +7,7 @@ use url::Url;
 use super::admit::Admission;
 use super::context::Context;
 use super::readings::Readings;
+use super::revalidate;
 use super::visit::{Content, Visit};
 use crate::archive::{self, Extent};
 use crate::frontier::Job;
@@ -26,7 +27,6 @@ fn bare(job: &Job) -> Outcome {
     Outcome {
         host,
         ticket,
-        source: job.request.source,
         charged,
         page: None,
         retry: None,
@@ -34,6 +34,7 @@ fn bare(job: &Job) -> Outcome {
         landing: None,
         findings: Findings::default(),
         archived: Vec::new(),
+        has_validator: false,
     }
 }
 
@@ -62,6 +63,7 @@ pub fn logged(job: &Job, visit: &Visit) -> Outcome {
         fetched_at: visit.ended_at,
         error: None,
         detail: None,
+        source: request.source,
     };
     let mut outcome = Outcome { page: Some(entry), ..answered(job, visit) };
     match &visit.failure {
@@ -87,6 +89,9 @@ fn answered(job: &Job, visit: &Visit) -> Outcome {
     Outcome {
         answered_on: job.url.port_or_known_default().filter(|_| has_answered),
         archived: archived.unwrap_or_default(),
+        has_validator: visit.unread.as_deref().is_some_and(|(download, extent)| {
+            *extent == Extent::Whole && revalidate::can_be_revalidated(&job.request, download)
+        }),
         ..bare(job)
     }
 }
@@ -148,10 +153,14 @@ fn read_page(context: &Context, job: &Job, page: &Arc<Page>, outcome: &mut Outco
     }
     if context.config.crawl.archive {
         outcome.archived = archive::exchange(&job.request, page, Extent::Whole);
+        outcome.has_validator = revalidate::can_be_revalidated(&job.request, page);
     }
 
     let mut admission = Admission::new(context, &job.url, &job.request, &mut outcome.findings);
     follow_ups.into_iter().for_each(|follow_up| admission.follow_up(follow_up));
+    if is_success && context.config.crawl.keep_links {
+        admission.keep_links(page);
+    }
     if is_success
         && context.config.crawl.follow_links
         && let Err(TooComplex(detail)) = admission.links(page)

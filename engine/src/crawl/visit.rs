@@ -9,12 +9,13 @@ use url::Url;
 
 use super::admit::most_links;
 use super::context::Context;
+use super::revalidate;
 use crate::archive::Extent;
 use crate::config::Site;
 use crate::console;
 use crate::fetch::{Body, Fault, Fetcher, Limit, Order, Response, charset, media};
 use crate::frontier::{Job, RobotsReply};
-use crate::model::{Cause, Failure, Request, Timestamp};
+use crate::model::{Cause, Failure, Request, Source, Timestamp};
 use crate::page::Download;
 use crate::policy::retry::Signal;
 use crate::policy::robots::{self, Robots};
@@ -120,15 +121,25 @@ async fn attempt(
     visit: &mut Visit,
 ) -> Result<(), Fault> {
     let (method, body) = job.request.method_and_body();
-    let order = Order { url: &job.url, method, headers: plugin_headers(&job.request, &job.url), body };
+    let stored = revalidate::stored(context, job).await;
+    let conditions = stored.as_ref().map(revalidate::conditions);
+    let headers = conditions.as_deref().unwrap_or_else(|| plugin_headers(&job.request, &job.url));
+    let order = Order { url: &job.url, method, headers, body };
     let response = time.bound(fetcher.fetch(order)).await?;
     let is_success = (200..300).contains(&response.status);
     (visit.signal, visit.status, visit.media_type) =
         (signal_of(&response), Some(response.status), media::declared(&response.headers));
 
+    if let Some(stored) = stored.filter(|_| response.status == 304) {
+        let download = revalidate::refreshed(stored, job, response.headers);
+        (visit.media_type, visit.bytes) = (media::declared(&download.headers), download.body.len() as u64);
+        visit.content = Content::Page(Box::new(download));
+        return Ok(());
+    }
+    let is_page = !job.request.source.is_sitemap() && job.request.source != Source::Check;
     if let Some(redirect) = response.redirect(&job.url) {
         visit.bytes = response.body.discard().await;
-        if context.config.crawl.archive && !job.request.source.is_sitemap() {
+        if context.config.crawl.archive && is_page {
             let download = Download::new(job.url.clone(), &job.request, response.status, response.headers, Vec::new());
             visit.unread = Some(Box::new((download, if visit.bytes == 0 { Extent::Whole } else { Extent::Truncated })));
         }
@@ -138,7 +149,7 @@ async fn attempt(
     visit.failure = (!is_success).then(|| response.status_failure());
     if job.request.source.is_sitemap() && is_success {
         read_sitemap(response, most_links(&job.url, &job.request).min(MAX_SITEMAP_URLS), time, visit).await
-    } else if job.request.source.is_sitemap() {
+    } else if !is_page {
         visit.bytes = response.body.discard().await;
         Ok(())
     } else {

@@ -16,28 +16,29 @@ use hyper_util::rt::TokioIo;
 use shop::Shop;
 use tokio::net::TcpListener;
 use tokio::sync::OnceCell;
+use tokio::task::JoinSet;
 
 pub const HOST: &str = "demo.localhost";
 
 pub struct Demo {
     shop: Arc<Shop>,
-    address: OnceCell<SocketAddr>,
+    /// The server ends when this is dropped.
+    server: OnceCell<(SocketAddr, JoinSet<()>)>,
 }
 
 impl Demo {
     /// Some prices depend on the number of the run, so that there are changes to find.
     pub fn for_run(run: u32) -> Self {
-        Self { shop: Arc::new(Shop::new(run)), address: OnceCell::new() }
+        Self { shop: Arc::new(Shop::new(run)), server: OnceCell::new() }
     }
 
     pub async fn address(&self) -> io::Result<SocketAddr> {
         let start = || async {
             let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
             let address = listener.local_addr()?;
-            tokio::spawn(serve(listener, Arc::clone(&self.shop)));
-            Ok(address)
+            Ok((address, JoinSet::from_iter([serve(listener, Arc::clone(&self.shop))])))
         };
-        self.address.get_or_try_init(start).await.copied()
+        self.server.get_or_try_init(start).await.map(|(address, _)| *address)
     }
 }
 

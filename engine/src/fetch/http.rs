@@ -79,6 +79,17 @@ impl HttpFetcher {
         Ok(Self { config, direct, proxied, keep_alive, turn: AtomicUsize::new(0), jar })
     }
 
+    /// Posts a message of the engine's own, with none of the crawl's headers, cookies or proxies.
+    pub async fn post(&self, url: &Url, headers: HeaderMap, body: Vec<u8>) -> Result<Response, Fault> {
+        let request =
+            self.direct.unpooled.post(url.clone()).header(USER_AGENT, &self.config.sites.default().user_agent);
+        let sent = request.headers(headers).body(body).send().await;
+        let mut response =
+            sent.map_err(|error| Fault::of_request(&error.without_url(), None, self.config.http.connect_timeout))?;
+        let headers = std::mem::take(response.headers_mut());
+        Ok(Response { status: response.status().as_u16(), body: Body::new(response, &headers), headers })
+    }
+
     fn client(&self, url: &Url, site: &Site, proxy: Option<&Url>) -> &Client {
         let route = proxy.map_or(&self.direct, |proxy| &self.proxied[proxy]);
         let connections = self.config.http.concurrency.min(site.host_concurrency as usize) * site.proxies.len().max(1);

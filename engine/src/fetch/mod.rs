@@ -10,7 +10,7 @@ mod http;
 pub mod media;
 mod resolver;
 pub mod sockets;
-mod tls;
+pub mod tls;
 
 use std::time::{Duration, SystemTime};
 

@@ -1,4 +1,4 @@
-//! TLS, always verified: against the system's authorities and `ca_file`.
+//! TLS. A site is always verified, against the system's authorities and `ca_file`.
 
 use std::sync::{Arc, OnceLock};
 
@@ -12,16 +12,32 @@ use rustls::{
 };
 
 pub fn client_config(extra_roots: Vec<CertificateDer<'static>>) -> Result<ClientConfig, Error> {
+    let mut config = config_with(extra_roots, Scrutiny::Full)?;
+    config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
+    Ok(config)
+}
+
+/// How closely a server's certificate is looked at. Anything less than `Full` is only for PostgreSQL's `sslmode`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Scrutiny {
+    None,
+    Issuer,
+    Full,
+}
+
+pub fn config_with(extra_roots: Vec<CertificateDer<'static>>, scrutiny: Scrutiny) -> Result<ClientConfig, Error> {
     let provider = aws_lc_rs::default_provider();
-    let verifier =
-        Verifier { extra_roots, roots: OnceLock::new(), algorithms: provider.signature_verification_algorithms };
-    let mut config = ClientConfig::builder_with_provider(provider.into())
+    let verifier = Verifier {
+        extra_roots,
+        scrutiny,
+        roots: OnceLock::new(),
+        algorithms: provider.signature_verification_algorithms,
+    };
+    Ok(ClientConfig::builder_with_provider(provider.into())
         .with_safe_default_protocol_versions()?
         .dangerous()
         .with_custom_certificate_verifier(Arc::new(verifier))
-        .with_no_client_auth();
-    config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
-    Ok(config)
+        .with_no_client_auth())
 }
 
 /// rustls's own checks, with two differences. The system's authorities are read only when first needed. And a
@@ -30,6 +46,7 @@ pub fn client_config(extra_roots: Vec<CertificateDer<'static>>) -> Result<Client
 #[derive(Debug)]
 struct Verifier {
     extra_roots: Vec<CertificateDer<'static>>,
+    scrutiny: Scrutiny,
     roots: OnceLock<RootCertStore>,
     algorithms: WebPkiSupportedAlgorithms,
 }
@@ -55,6 +72,9 @@ impl ServerCertVerifier for Verifier {
         _ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
+        if self.scrutiny == Scrutiny::None {
+            return Ok(ServerCertVerified::assertion());
+        }
         let (parsed, roots) = (ParsedCertificate::try_from(leaf)?, self.roots.get_or_init(|| self.load_roots()));
         match verify_server_cert_signed_by_trust_anchor(&parsed, roots, intermediates, now, self.algorithms.all) {
             // The dates are checked before this is, so they have passed.
@@ -62,7 +82,9 @@ impl ServerCertVerifier for Verifier {
                 if is_authority(&error) && self.extra_roots.iter().any(|root| root == leaf) => {}
             other => other?,
         }
-        verify_server_name(&parsed, name)?;
+        if self.scrutiny == Scrutiny::Full {
+            verify_server_name(&parsed, name)?;
+        }
         Ok(ServerCertVerified::assertion())
     }
 

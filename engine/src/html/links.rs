@@ -8,7 +8,7 @@ use url::{Position, Url};
 use super::{Dom, TooComplex};
 use crate::console;
 
-const MAX_LINKS: usize = 250_000;
+pub const MAX_LINKS: usize = 250_000;
 
 /// The links are decoded but not yet resolved.
 #[derive(Debug, Default, PartialEq)]

@@ -5,11 +5,14 @@
 mod differential;
 mod dom;
 mod links;
+mod references;
 pub mod stream;
 
 use dom::Excess;
 pub use dom::{Child, Dom, NodeId, OutOfTime, Selector, XPath, find_all};
-pub use links::{Links, Reach, refresh_target, resolve, says_nofollow};
+pub use links::{Links, MAX_LINKS, Reach, refresh_target, resolve, says_nofollow};
+
+pub use references::{references, title};
 
 use crate::console::{duration, grouped, size};
 

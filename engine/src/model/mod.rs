@@ -9,7 +9,7 @@ mod request;
 mod tally;
 mod time;
 
-pub use page::{Cause, Failure, PageEntry, Record};
+pub use page::{Cause, Failure, Key, Link, PageEntry, PageLinks, Record};
 pub use queue::{Backlog, HostId, HostMemo, Lease, Queued, Ticket};
 pub use request::{Custom, Fingerprint, Priority, Redirect, Request, Source};
 pub use tally::{LeftOut, Rule, SiteTally, Tally};

@@ -4,8 +4,9 @@ use std::fmt;
 
 use bincode::{Decode, Encode};
 use serde::Serialize;
+use siphasher::sip::SipHasher13;
 
-use super::{Redirect, Timestamp};
+use super::{Redirect, Source, Timestamp};
 
 /// The `error` of a page log entry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, Serialize)]
@@ -77,9 +78,16 @@ pub struct PageEntry {
     pub fetched_at: Timestamp,
     pub error: Option<Cause>,
     pub detail: Option<String>,
+    #[serde(skip)]
+    pub source: Source,
 }
 
 impl PageEntry {
+    /// Whether the site has said that the page is no more, which is an answer and not a fault.
+    pub fn is_gone(&self) -> bool {
+        matches!(self.status, Some(404 | 410))
+    }
+
     pub fn fail(&mut self, failure: Failure) {
         self.error = Some(failure.cause);
         self.detail = Some(failure.detail);
@@ -91,4 +99,56 @@ pub struct Record {
     pub kind: String,
     /// The whole object on one line, with the engine's own fields.
     pub json: String,
+    pub key: Key,
+    /// From 1, among the records of its kind that its plugin made of its page.
+    pub place: u32,
+}
+
+/// What a record is known by from run to run, with its site and kind.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub enum Key {
+    /// Its plugin has no `key`.
+    Unset,
+    Null,
+    Text(String),
+}
+
+impl Key {
+    /// What stands for the key of a record that has none.
+    pub fn of_place(url: &str, place: u32) -> String {
+        Self::shortened(format!("{url}#{place}"))
+    }
+
+    /// A database cannot index much more than this leaves.
+    pub fn shortened(text: String) -> String {
+        if text.len() <= 1000 {
+            text
+        } else {
+            format!("{text:.200}… {:016x}", SipHasher13::new().hash(text.as_bytes()))
+        }
+    }
+}
+
+/// Everything that one page refers to.
+#[derive(Clone, Debug, Encode, Decode)]
+pub struct PageLinks {
+    /// As the page log has it.
+    pub url: String,
+    pub title: Option<String>,
+    pub links: Vec<Link>,
+}
+
+#[derive(Clone, Debug, Encode, Decode, Serialize)]
+pub struct Link {
+    pub to: String,
+    pub tag: String,
+    pub text: String,
+    pub rel: Option<String>,
+}
+
+impl Link {
+    /// Whether it leads to another page, and is not something that its own page loads.
+    pub fn is_followed(&self) -> bool {
+        matches!(&*self.tag, "a" | "area" | "frame" | "iframe" | "meta" | "link")
+    }
 }

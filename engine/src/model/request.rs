@@ -23,9 +23,10 @@ impl Priority {
 }
 
 /// How a request came to be queued, which decides the rules that bind it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
 pub enum Source {
     Seed,
+    #[default]
     Link,
     Plugin,
     /// A page that a sitemap or feed lists.
@@ -34,6 +35,8 @@ pub enum Source {
     Sitemap,
     /// `/sitemap.xml`, tried because robots.txt names none. It is no failure if it is not there.
     GuessedSitemap,
+    /// Something that a page refers to, asked for only to see that it is there.
+    Check,
 }
 
 impl Source {
@@ -115,6 +118,6 @@ impl Request {
 
     /// Whether starting this request uses up one of `max_pages`.
     pub fn needs_budget(&self) -> bool {
-        self.priority != Priority::Begun && !self.source.is_sitemap()
+        self.priority != Priority::Begun && !self.source.is_sitemap() && self.source != Source::Check
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use bincode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
-use super::{Cause, PageEntry, Record, Source};
+use super::{Cause, PageEntry, Record};
 
 #[derive(Clone, Debug, Default, PartialEq, Encode, Decode, Serialize, Deserialize)]
 pub struct Tally {
@@ -124,13 +124,13 @@ impl Tally {
         self.fetched > 0 || self.failures.contains_key(<&str>::from(Cause::Plugin))
     }
 
-    pub fn count_page(&mut self, page: &PageEntry, source: Source, site: &mut SiteTally) {
+    pub fn count_page(&mut self, page: &PageEntry, site: &mut SiteTally) {
         if page.status.is_some() {
             self.responses += 1;
             self.response_ms += page.elapsed_ms;
         }
         let label = match (page.error, page.status) {
-            (None, _) if source.is_sitemap() => return,
+            (None, _) if page.source.is_sitemap() => return,
             (None, _) => {
                 self.fetched += 1;
                 site.fetched += 1;

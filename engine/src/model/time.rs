@@ -24,6 +24,10 @@ impl Timestamp {
         Self(self.0.saturating_add(duration.as_millis() as u64))
     }
 
+    pub fn milliseconds(self) -> i64 {
+        self.0 as i64
+    }
+
     /// Zero if `earlier` is not earlier.
     pub fn since(self, earlier: Self) -> Duration {
         Duration::from_millis(self.0.saturating_sub(earlier.0))

@@ -87,7 +87,7 @@ impl Output for JsonLines {
             .flatten();
         let progress = saved.filter(|saved| saved.run == run).and_then(|saved| saved.cursor);
         if own.is_none() {
-            keep_foreign_file(&self.path)?;
+            disk::keep_foreign_file(&self.path)?;
             if self.file.is_some() || progress.as_ref().is_some_and(|cursor| *cursor != Cursor::default()) {
                 console::warn(format_args!(
                     "{} was removed or changed; it is being written again from the stored run",
@@ -120,27 +120,13 @@ impl Output for JsonLines {
         Ok(())
     }
 
-    fn sync(&mut self) -> Result<Vec<u8>> {
+    fn sync(&mut self, _: Reader) -> Result<Vec<u8>> {
         self.file.as_ref().context("the output is not open")?.sync_data().with_context(|| self.cannot_write())?;
         Ok(bincode::encode_to_vec(&self.mark, bincode::config::standard())?)
     }
 }
 
-/// An empty file at `path`. Whatever was there is moved aside.
-pub fn create_for_export(path: &Path) -> Result<File> {
-    keep_foreign_file(path)?;
-    open_to_append(path).with_context(|| format!("cannot write {}", path.display()))
-}
-
 fn open_to_append(path: &Path) -> io::Result<File> {
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
     File::options().create(true).append(true).open(path)
-}
-
-fn keep_foreign_file(path: &Path) -> Result<()> {
-    if fs::metadata(path).is_ok_and(|file| file.len() > 0) {
-        let aside = disk::move_aside(path, "kept").with_context(|| format!("cannot move {} aside", path.display()))?;
-        console::warn(format_args!("{} held something else, which is now in {}", path.display(), aside.display()));
-    }
-    Ok(())
 }

@@ -1,31 +1,37 @@
-//! Outputs. Each is a cursor over the committed records, on a thread of its own, so a slow one never holds up the crawl
-//! and a restarted one neither loses a record nor repeats one.
+//! Outputs. Each is a cursor over what is committed, on a thread of its own, so a slow one never holds up the crawl and a
+//! restarted one neither loses a record nor repeats one.
 
+pub mod cells;
+mod courier;
+mod csv;
+mod database;
+mod export;
 mod json_lines;
+mod parquet;
+mod rebuilt;
 mod stdout;
 
 use std::sync::Arc;
 use std::thread::JoinHandle;
-use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow};
+use courier::Courier;
+pub use export::{Rows, export_database, export_file};
 use json_lines::JsonLines;
-pub use json_lines::create_for_export;
+use rebuilt::Rebuilt;
 use stdout::Stdout;
 pub use stdout::is_closed_pipe;
 use tokio::runtime::Handle;
 use tokio::sync::watch;
 
-use crate::config::{OutputSpec, Target};
+use crate::config::{Config, Format, OutputSpec, Target};
 use crate::model::Record;
-use crate::store::{Cursor, Delivery, Store};
-
-/// Between saves, a crash costs only the work of checking what was written since.
-const SAVE_EVERY: Duration = Duration::from_secs(3);
+use crate::store::{Cursor, Delivery, Ending, Store};
 
 /// Reads a run's records for one output. None at the end.
 type Reader<'a> = &'a dyn Fn(u32, &Cursor) -> Result<Option<(Vec<Record>, Cursor)>>;
 
+/// A file or a stream, whose cursor the store keeps. A database keeps its own.
 trait Output: Send {
     /// Gets ready to go on with `run`, and returns where from. `saved` is the last delivery that was stored.
     fn open(&mut self, run: u32, saved: Option<Delivery>, read: Reader) -> Result<Cursor>;
@@ -36,7 +42,12 @@ trait Output: Send {
     fn write(&mut self, records: &[Record]) -> Result<()>;
 
     /// Makes what has been written durable, and returns the mark to store beside the cursor.
-    fn sync(&mut self) -> Result<Vec<u8>>;
+    fn sync(&mut self, read: Reader) -> Result<Vec<u8>>;
+
+    /// The mark has been stored.
+    fn publish(&mut self) -> Result<()> {
+        Ok(())
+    }
 }
 
 pub fn lines(records: &[Record]) -> Vec<u8> {
@@ -44,116 +55,74 @@ pub fn lines(records: &[Record]) -> Vec<u8> {
 }
 
 /// The running outputs.
-pub struct Outputs(Vec<JoinHandle<Result<()>>>);
+pub struct Outputs {
+    threads: Vec<(bool, JoinHandle<Result<()>>)>,
+    /// Closed when there will be no more commits. It then holds how the run has ended, if it has.
+    news: watch::Sender<Option<Ending>>,
+}
+
+/// What did not get everything.
+#[derive(Default)]
+pub struct Shortfall {
+    /// A file that cannot be written, or a closed pipe. It has stopped the crawl.
+    pub broken: Option<anyhow::Error>,
+    /// Databases that are down or locked.
+    pub behind: Vec<anyhow::Error>,
+}
 
 impl Outputs {
-    /// Opens every output, and keeps each up to date until `news` is closed. `on_failure` is called if one cannot be.
+    /// Opens every output, and keeps each up to date. `on_failure` is called if a file cannot be.
     pub fn start<S: Store>(
-        specs: &[OutputSpec],
+        config: &Config,
         store: &Arc<S>,
         run: u32,
         runtime: &Handle,
-        news: &watch::Receiver<()>,
         on_failure: impl Fn() + Clone + Send + 'static,
     ) -> Result<Self> {
-        let open = |spec: &OutputSpec| {
+        type Work = Box<dyn FnOnce() -> Result<()> + Send>;
+        let news = watch::Sender::new(None);
+        let open = |spec: &OutputSpec| -> Result<(bool, Work)> {
+            let (news, on_failure) = (news.subscribe(), on_failure.clone());
             let output: Box<dyn Output> = match &spec.target {
                 Target::Stdout => Box::new(Stdout),
-                Target::JsonLines(path) => Box::new(JsonLines::new(path.clone(), spec.kind.clone())),
+                Target::File(path, Format::JsonLines) => Box::new(JsonLines::new(path.clone(), spec.kind.clone())),
+                Target::File(path, format) => Box::new(Rebuilt::new(path.clone(), *format)),
+                Target::Sqlite(_) | Target::Postgres(_) => {
+                    let feed = database::Feed::new(spec.clone(), &config.name, store.runs(), runtime.clone());
+                    return Ok((true, Box::new(move || feed.follow(run, news))));
+                }
             };
-            let (store, runtime) = (Arc::clone(store), runtime.clone());
-            let mut courier = Courier {
-                spec: spec.clone(),
-                output,
-                store,
-                runtime,
-                run,
-                cursor: Cursor::default(),
-                saved_at: Instant::now(),
-            };
-            courier.open().map(|()| courier)
+            let courier = Courier::open(spec.clone(), output, Arc::clone(store), runtime.clone(), run)?;
+            Ok((false, Box::new(move || courier.follow(news).inspect_err(|_| on_failure()))))
         };
-        let couriers: Vec<_> = specs.iter().map(open).collect::<Result<_>>()?;
-        let spawn = |courier: Courier<S>| {
-            let (news, on_failure) = (news.clone(), on_failure.clone());
-            std::thread::Builder::new()
-                .name("output".to_owned())
-                .spawn(move || courier.follow(news).inspect_err(|_| on_failure()))
-        };
-        Ok(Self(couriers.into_iter().map(spawn).collect::<Result<_, _>>().context("cannot start a thread")?))
+        let spawn =
+            |(is_database, work)| Ok((is_database, std::thread::Builder::new().name("output".to_owned()).spawn(work)?));
+        let opened: Vec<_> = config.outputs.iter().map(open).collect::<Result<_>>()?;
+        Ok(Self {
+            threads: opened.into_iter().map(spawn).collect::<Result<_>>().context("cannot start a thread")?,
+            news,
+        })
+    }
+
+    /// Says that there is a new commit. Each clone must be dropped before [`Self::finish`] can return.
+    pub fn bell(&self) -> impl Fn() + Send + Sync + use<> {
+        let news = self.news.clone();
+        move || news.send_modify(|_| ())
     }
 
     /// Waits until each has everything, or has failed.
-    pub fn finish(self) -> Result<()> {
-        let results = self
-            .0
-            .into_iter()
-            .map(|thread| thread.join().unwrap_or_else(|_| Err(anyhow!("an output ended in a panic"))));
-        // A closed pipe must not hide a real failure.
-        results.filter_map(Result::err).min_by_key(is_closed_pipe).map_or(Ok(()), Err)
-    }
-}
-
-/// Carries records from the store to one output.
-struct Courier<S> {
-    spec: OutputSpec,
-    output: Box<dyn Output>,
-    store: Arc<S>,
-    runtime: Handle,
-    run: u32,
-    cursor: Cursor,
-    saved_at: Instant,
-}
-
-fn read(
-    store: &impl Store,
-    runtime: &Handle,
-    spec: &OutputSpec,
-    run: u32,
-    from: &Cursor,
-) -> Result<Option<(Vec<Record>, Cursor)>> {
-    let mut next = runtime.block_on(store.records(run, from))?;
-    if let (Some((records, _)), Some(kind)) = (&mut next, &spec.kind) {
-        records.retain(|record| record.kind == *kind);
-    }
-    Ok(next)
-}
-
-impl<S: Store> Courier<S> {
-    fn open(&mut self) -> Result<()> {
-        let saved = self.runtime.block_on(self.store.delivery(&self.spec.name))?;
-        self.cursor =
-            self.output.open(self.run, saved, &|run, from| read(&*self.store, &self.runtime, &self.spec, run, from))?;
-        self.save()
-    }
-
-    fn save(&mut self) -> Result<()> {
-        let delivery = Delivery { run: self.run, cursor: Some(self.cursor.clone()), mark: self.output.sync()? };
-        self.saved_at = Instant::now();
-        self.runtime.block_on(self.store.save_delivery(&self.spec.name, &delivery))
-    }
-
-    fn follow(mut self, mut news: watch::Receiver<()>) -> Result<()> {
-        loop {
-            self.catch_up()?;
-            if self.runtime.block_on(news.changed()).is_err() {
-                self.catch_up()?;
-                return self.save();
+    pub fn finish(self, ending: Option<Ending>) -> Shortfall {
+        self.news.send_replace(ending);
+        drop(self.news);
+        let mut shortfall = Shortfall::default();
+        for (is_database, thread) in self.threads {
+            match thread.join().unwrap_or_else(|_| Err(anyhow!("an output ended in a panic"))) {
+                Err(error) if is_database => shortfall.behind.push(error),
+                // A closed pipe must not hide a real failure.
+                Err(error) if shortfall.broken.as_ref().is_none_or(is_closed_pipe) => shortfall.broken = Some(error),
+                _ => {}
             }
         }
-    }
-
-    fn catch_up(&mut self) -> Result<()> {
-        if !self.output.is_intact() {
-            self.open()?;
-        }
-        while let Some((records, next)) = read(&*self.store, &self.runtime, &self.spec, self.run, &self.cursor)? {
-            self.output.write(&records)?;
-            self.cursor = next;
-            if self.saved_at.elapsed() >= SAVE_EVERY {
-                self.save()?;
-            }
-        }
-        Ok(())
+        shortfall
     }
 }

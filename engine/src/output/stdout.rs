@@ -28,7 +28,7 @@ impl Output for Stdout {
         stdout.write_all(&super::lines(records)).and_then(|()| stdout.flush()).context("cannot write to stdout")
     }
 
-    fn sync(&mut self) -> Result<Vec<u8>> {
+    fn sync(&mut self, _: Reader) -> Result<Vec<u8>> {
         Ok(Vec::new())
     }
 }

@@ -1,5 +1,7 @@
 //! The `output` and `request` resources. What a plugin gives is checked here, and held until its call succeeds.
 
+use std::collections::HashMap;
+
 use reqwest::Method;
 use reqwest::header::{HeaderName, HeaderValue};
 use serde::Serialize;
@@ -10,8 +12,9 @@ use wasmtime::{Error, Result, bail};
 
 use super::call::Call;
 use super::scrape::plugin::host::{self, Output, Request};
+use crate::compare;
 use crate::console::{self, clip};
-use crate::model::{Custom, Priority, Record, Timestamp};
+use crate::model::{Custom, Key, Priority, Record, Timestamp};
 
 /// Records and requests together. The sandbox's memory limit does not count what the host holds for a plugin.
 const MAX_OUTPUT_BYTES: usize = 64 << 20;
@@ -42,6 +45,8 @@ pub struct Results {
     pub extraction: Extraction,
     drafts: Vec<Option<Draft>>,
     bytes: usize,
+    /// Of records, by kind.
+    counts: HashMap<String, u32>,
 }
 
 struct Draft {
@@ -57,6 +62,22 @@ struct Provenance<'a> {
     _plugin: &'a str,
     _plugin_hash: &'a str,
     _fetched_at: Timestamp,
+}
+
+/// One field's text, or several as a JSON list. A number and its digits in quotes are the same key.
+fn key_of(fields: &Map<String, Value>, names: &[String]) -> Key {
+    let part = |name: &String| {
+        let mut value = fields.get(name).cloned().unwrap_or_default();
+        compare::normalise(&mut value);
+        (!value.is_null() && value != "").then(|| value.as_str().map_or_else(|| value.to_string(), str::to_owned))
+    };
+    let text = match &names.iter().map(part).collect::<Vec<_>>()[..] {
+        [] => return Key::Unset,
+        parts if parts.iter().all(Option::is_none) => return Key::Null,
+        [Some(only)] => only.clone(),
+        parts => Value::from(parts).to_string(),
+    };
+    Key::Text(Key::shortened(text))
 }
 
 impl Results {
@@ -101,7 +122,10 @@ impl host::HostOutput for Call {
         // The plugin's own text is kept, so no number loses a digit. In valid JSON a line break is only ever spacing.
         let open = json.trim().strip_suffix('}').unwrap_or_default().replace(['\n', '\r'], " ");
         let json = [open.as_str(), if fields.is_empty() { "" } else { "," }, &provenance[1..]].concat();
-        self.results.extraction.records.push(Record { kind, json });
+        let (key, place) =
+            (key_of(&fields, &self.about.spec.key), self.results.counts.entry(kind.clone()).or_default());
+        *place += 1;
+        self.results.extraction.records.push(Record { kind, json, key, place: *place });
         Ok(())
     }
 

@@ -25,6 +25,13 @@ pub fn without_www(host: &str) -> &str {
     host.strip_prefix("www.").filter(|rest| !is_public_suffix(rest)).unwrap_or(host)
 }
 
+/// The site that a page belongs to: its host less `www.`. The URL is one that the engine has written.
+pub fn site_of(url: &str) -> &str {
+    let authority = url.split_once("://").map_or(url, |(_, rest)| rest).split(['/', '?']).next().unwrap_or_default();
+    let host = authority.rsplit_once(':').filter(|(_, port)| !port.ends_with(']')).map_or(authority, |(host, _)| host);
+    without_www(host.strip_suffix('.').unwrap_or(host))
+}
+
 pub fn is_address(host: &str) -> bool {
     host.starts_with('[') || host.parse::<std::net::Ipv4Addr>().is_ok()
 }

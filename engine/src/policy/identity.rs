@@ -6,7 +6,7 @@ use std::hash::Hasher;
 use siphasher::sip::SipHasher13;
 use url::{Position, Url};
 
-use crate::model::{Fingerprint, Request};
+use crate::model::{Fingerprint, Request, Source};
 
 /// The default of `crawl.ignore_params`.
 pub const TRACKING_AND_SESSION_PARAMS: &[&str] = &[
@@ -63,6 +63,8 @@ impl Identity {
         let (method, body) = request.method_and_body();
         if request.source.is_sitemap() {
             hasher.write(b" sitemap");
+        } else if request.source == Source::Check {
+            hasher.write(b" check");
         } else if method != "GET" || !body.is_empty() || request.context().is_some() {
             for part in [method.as_bytes(), body].into_iter().chain(request.context().map(str::as_bytes)) {
                 hasher.write(b" ");
@@ -142,7 +144,7 @@ impl Identity {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::{Custom, Source};
+    use crate::model::Custom;
 
     fn identity() -> Identity {
         Identity::new([7; 16], TRACKING_AND_SESSION_PARAMS.iter().map(ToString::to_string).collect())

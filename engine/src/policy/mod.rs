@@ -1,6 +1,7 @@
 //! The rules of a crawl. Nothing here touches a socket, a disk or a clock: time is passed in.
 
 pub mod address;
+pub mod condition;
 pub mod domain;
 pub mod echoes;
 pub mod identity;

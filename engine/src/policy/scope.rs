@@ -78,6 +78,8 @@ impl Scope {
             // A site may keep its sitemaps on another host; what they list is checked like any link.
             Source::Sitemap | Source::GuessedSitemap => return Ok(()),
             Source::Seed if self.starting.contains(host) || self.covers(host) => return Ok(()),
+            Source::Check if filters.exclude.iter().any(|pattern| pattern.is_match(url)) => return Err(Rule::Exclude),
+            Source::Check => return Ok(()),
             _ if !self.covers(host) => return Err(Rule::OffSite),
             _ => {}
         }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::model::{
-    Backlog, Fingerprint, HostId, HostMemo, LeftOut, PageEntry, Record, Request, Source, Tally, Ticket,
+    Backlog, Fingerprint, HostId, HostMemo, LeftOut, PageEntry, PageLinks, Record, Request, Tally, Ticket,
 };
 
 #[derive(Default)]
@@ -33,7 +33,7 @@ pub struct NewRequest {
 pub struct Outcome {
     pub host: HostId,
     pub ticket: Ticket,
-    pub source: Source,
+
     /// Whether it used up one of `max_pages`.
     pub charged: bool,
     /// None if the page goes on as a redirect, or was dropped from the queue.
@@ -47,6 +47,8 @@ pub struct Outcome {
     pub findings: Findings,
     /// WARC records.
     pub archived: Vec<u8>,
+    /// Whether they hold a page that a later run can ask about with `If-None-Match` or `If-Modified-Since`.
+    pub has_validator: bool,
 }
 
 /// A page that came from an archive, and was never in the queue.
@@ -61,6 +63,7 @@ pub struct Findings {
     pub requests: Vec<NewRequest>,
     pub left_out: LeftOut,
     pub readings: Vec<Reading>,
+    pub links: Option<PageLinks>,
 }
 
 /// What one plugin made of a page.
@@ -89,10 +92,11 @@ pub struct Receipt {
 impl Outcome {
     /// About how much memory it holds.
     pub fn weight(&self) -> usize {
-        let Findings { readings, requests, .. } = &self.findings;
+        let Findings { readings, requests, links, .. } = &self.findings;
         let records = readings.iter().flat_map(|reading| &reading.records);
         let request = |new: &NewRequest| 256 + new.request.url.len() + new.request.method_and_body().1.len();
         512 + self.archived.len()
+            + links.iter().flat_map(|page| &page.links).map(|link| 128 + link.to.len()).sum::<usize>()
             + records.map(|record| record.json.len()).sum::<usize>()
             + requests.iter().map(request).sum::<usize>()
     }

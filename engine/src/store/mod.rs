@@ -5,15 +5,19 @@
 
 mod batch;
 pub mod local;
+mod runs;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 pub use batch::{Batch, Findings, NewRequest, Outcome, Reading, Receipt, Replayed};
 use bincode::{Decode, Encode};
+pub use runs::{Chunk, Cursor, Part, Runs};
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
-use crate::model::{Backlog, Fingerprint, HostId, Lease, Priority, Queued, Record, SiteTally, Tally, Timestamp};
+use crate::model::{Backlog, Fingerprint, HostId, Lease, Priority, Queued, SiteTally, Tally, Timestamp};
 
 /// Which run to open.
 #[derive(Clone, Copy, Debug)]
@@ -38,6 +42,16 @@ pub enum Ending {
     MaxDuration,
 }
 
+impl Ending {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Complete => "complete",
+            Self::MaxPages => "max_pages",
+            Self::MaxDuration => "max_duration",
+        }
+    }
+}
+
 /// A run, and its counts up to some commit.
 #[derive(Clone, Debug, Encode, Decode, Serialize, Deserialize)]
 pub struct Run {
@@ -53,6 +67,13 @@ pub struct Run {
     pub tally: Tally,
 }
 
+impl Run {
+    /// A name that no run of any crawl shares.
+    pub fn id(&self) -> String {
+        crate::console::hex(&Sha256::digest(self.fingerprint_key)[..16])
+    }
+}
+
 /// What an opened run starts from.
 pub struct Opened {
     pub run: Run,
@@ -61,10 +82,6 @@ pub struct Opened {
     pub adopted: Vec<String>,
     pub cookies: Option<Vec<u8>>,
 }
-
-/// A place among a run's records, which only the store that made it can read. The default is the start.
-#[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
-pub struct Cursor(Vec<u8>);
 
 /// How far an output has got.
 #[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
@@ -99,8 +116,7 @@ pub trait Store: Send + Sync + 'static {
     /// Returns once the batch is durable. One commit runs at a time, and none follows a failed one.
     fn commit(&self, batch: Batch) -> impl Future<Output = Result<Receipt>> + Send;
 
-    /// The committed records after `from`, a bounded number at a time. None at the end.
-    fn records(&self, run: u32, from: &Cursor) -> impl Future<Output = Result<Option<(Vec<Record>, Cursor)>>> + Send;
+    fn runs(&self) -> Arc<dyn Runs>;
 
     fn delivery(&self, output: &str) -> impl Future<Output = Result<Option<Delivery>>> + Send;
 

@@ -49,7 +49,7 @@ fn find_top(tree: &Tree, names: &[u32], heading: Option<usize>) -> usize {
     for at in (1..tree.len()).rev() {
         let is_teaser = tree[at].tag == "article" && !holds_heading(at) && heading.is_some();
         scores[tree[at].parent] += match scores[at] {
-            score if is_furniture(at) || is_teaser => score.min(0.0).max(-300.0) * 0.3 - (0.03 * lengths[at]).min(30.0),
+            score if is_furniture(at) || is_teaser => score.clamp(-300.0, 0.0) * 0.3 - (0.03 * lengths[at]).min(30.0),
             score => score,
         };
     }

@@ -50,9 +50,10 @@ fn extract(page: &Page, out: &Output) -> Result<()> {
         product.price.is_some() || shown.best().is_some(),
         code.as_ref().is_some_and(|code| codes::is_in_address(code, &layout)),
     );
-    let signs = [has_price, code.is_some(), is_addressed, stock.has_button, stock.said.is_some()];
+    let has_code = code.is_some() || product.sku.is_some();
+    let signs = [has_price, has_code, is_addressed, stock.has_button, stock.said.is_some()];
     let needed = if open_graph::says_otherwise(&meta) || layout.is_listing() { 4 } else { 2 };
-    if !is_marked_up && (signs.into_iter().filter(|&sign| sign).count() < needed || !(has_price || code.is_some())) {
+    if !is_marked_up && (signs.into_iter().filter(|&sign| sign).count() < needed || !(has_price || has_code)) {
         return Ok(());
     }
 

@@ -48,12 +48,8 @@ fn judge(layout: &Layout, at: usize, price: &Price, others: &[usize]) -> Amount 
         |&up: &usize| matches!(&*tree[up].tag, "del" | "s" | "strike") || tree[up].has_style("line-through");
     let is_old = own.iter().any(is_struck) || names & OLD != 0 || mentions(&text, OLD_WORDS);
     // "£20 & free delivery" is still the price.
-    let said = own
-        .iter()
-        .map(|&up| tree.text(up).to_lowercase())
-        .take(if layout.names[at] & PRICE != 0 { 1 } else { 3 })
-        .last()
-        .unwrap_or_default();
+    let around = own.iter().take(if layout.names[at] & PRICE != 0 { 1 } else { 3 }).next_back();
+    let said = around.map(|&up| tree.text(up).to_lowercase()).unwrap_or_default();
     let is_link = tree.upward(at).take(4).any(|up| tree[up].tag == "a");
     let signs = [
         (price.has_currency, 1.0),

@@ -5,11 +5,13 @@ use std::hash::{BuildHasherDefault, Hasher};
 
 use crate::tree::Node;
 
+type ByWord<T> = HashMap<&'static [u8], T, BuildHasherDefault<Fnv>>;
+
 /// Sorts the words of class names into classes, each of which is a bit.
 pub struct Lexicon {
-    whole: HashMap<&'static [u8], u32, BuildHasherDefault<Fnv>>,
+    whole: ByWord<u32>,
     /// Words that also count at the start of a longer one, by their first three letters.
-    stems: HashMap<&'static [u8], Vec<(&'static [u8], u32)>, BuildHasherDefault<Fnv>>,
+    stems: ByWord<Vec<(&'static [u8], u32)>>,
 }
 
 #[derive(Default)]

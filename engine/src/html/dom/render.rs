@@ -65,8 +65,16 @@ fn is_unread(tag: &str) -> bool {
 
 impl Dom {
     pub fn text(&self, top: NodeId) -> String {
+        self.text_up_to(top, usize::MAX)
+    }
+
+    /// Reads no further once it has this many bytes, or has passed as many nodes.
+    pub fn text_up_to(&self, top: NodeId, most: usize) -> String {
         let (mut text, mut gap, mut unread) = (String::new(), false, 0_u32);
-        for edge in self.walk(top) {
+        for edge in self.walk(top).take(most) {
+            if text.len() >= most {
+                break;
+            }
             let (Edge::Open(id) | Edge::Close(id)) = edge;
             match (&self.node(id).data, edge) {
                 (Data::Element(element), Edge::Open(_)) if is_unread(&element.name.local) => unread += 1,

@@ -1,6 +1,7 @@
 //! What changes in place, kept in sled: runs with their checkpoints, output cursors, and host memos.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 use std::{fs, io};
 
 use anyhow::{Context, Result};
@@ -38,7 +39,15 @@ impl Catalog {
     pub fn open(folder: &Folder) -> Result<Self> {
         let path = folder.catalog();
         remove_unfinished_snapshots(&path).with_context(|| format!("cannot tidy {}", path.display()))?;
-        let open = || sled::Config::new().path(&path).cache_capacity(8 << 20).flush_every_ms(None).open();
+        let try_to_open = || sled::Config::new().path(&path).cache_capacity(8 << 20).flush_every_ms(None).open();
+        // sled's threads may still be letting go of the file after this process's last run.
+        let is_held = |error: &sled::Error| error.to_string().contains("could not acquire lock");
+        let open = || {
+            let mut tries = (0..200)
+                .map(|_| try_to_open())
+                .inspect(|tried| std::thread::sleep(Duration::from_millis(10) * tried.is_err().into()));
+            tries.find(|tried| !tried.as_ref().is_err_and(is_held)).unwrap_or_else(try_to_open)
+        };
         let db = match open() {
             Err(error @ (sled::Error::Corruption { .. } | sled::Error::Unsupported(_))) => {
                 let aside =

@@ -6,7 +6,7 @@ use super::folder::Checkpoint;
 use super::log::{FrameDraft, Section};
 use super::queue::{self, Entry, Index};
 use super::warc::ArchiveEnd;
-use crate::model::{Fingerprint, PageEntry, Request, SiteTally, Source, Tally};
+use crate::model::{Fingerprint, PageEntry, Request, SiteTally, Tally};
 use crate::store::{Batch, NewRequest, Outcome, Reading, Replayed};
 
 /// An entry of the pages section.
@@ -14,6 +14,8 @@ use crate::store::{Batch, NewRequest, Outcome, Reading, Replayed};
 pub struct LoggedPage {
     pub entry: PageEntry,
     pub retry: Option<Request>,
+    /// Where its response is archived, if a later run can ask whether that has changed.
+    pub stored: Option<ArchiveEnd>,
 }
 
 /// The tally section.
@@ -43,13 +45,18 @@ pub struct Draft {
 }
 
 impl Draft {
-    pub fn of(batch: Batch, index: &mut Index) -> Self {
+    /// `archived_at` is where the outcomes' WARC records begin.
+    pub fn of(batch: Batch, mut archived_at: ArchiveEnd, index: &mut Index) -> Self {
         let mut draft = Self::default();
         draft.change.added.active_ms = batch.active.as_millis() as u64;
         batch.adopted.iter().for_each(|host| draft.frame.push(Section::Queue, &Entry::Adopted(host)));
         batch.seeds.iter().for_each(|seed| draft.queue(seed, index));
         batch.seed_file.into_iter().for_each(|file| _ = draft.claim(file, index));
-        batch.outcomes.into_iter().for_each(|outcome| draft.finish(outcome, index));
+        for outcome in batch.outcomes {
+            let stored = outcome.has_validator.then_some(archived_at);
+            archived_at.length += outcome.archived.len() as u64;
+            draft.finish(outcome, stored, index);
+        }
         batch.replayed.into_iter().for_each(|page| draft.replay(page, index));
         draft
     }
@@ -71,19 +78,20 @@ impl Draft {
         }
     }
 
-    fn finish(&mut self, outcome: Outcome, index: &mut Index) {
-        let Outcome { host, ticket, source, charged, page, retry, answered_on, landing, findings, .. } = outcome;
+    fn finish(&mut self, outcome: Outcome, stored: Option<ArchiveEnd>, index: &mut Index) {
+        let Outcome { host, ticket, charged, page, retry, answered_on, landing, findings, .. } = outcome;
         landing.into_iter().for_each(|landing| _ = self.claim(landing, index));
         findings.requests.iter().for_each(|request| self.queue(request, index));
         let records = findings.readings.into_iter().map(|reading| self.keep(reading, index)).sum();
 
+        findings.links.iter().for_each(|links| self.frame.push(Section::Links, links));
         let tally = &mut self.change.added;
         let mut counts = SiteTally { records, begun: charged.into(), ..SiteTally::default() };
         tally.dequeued += 1;
         tally.left_out.add(&findings.left_out);
         if let Some(entry) = page {
-            tally.count_page(&entry, source, &mut counts);
-            self.frame.push(Section::Pages, &LoggedPage { entry, retry });
+            tally.count_page(&entry, &mut counts);
+            self.frame.push(Section::Pages, &LoggedPage { entry, retry, stored });
         }
         self.frame.push(Section::Queue, &Entry::Done { host, ticket, counts, answered_on });
     }
@@ -92,8 +100,8 @@ impl Draft {
         let host = index.host_id(&host, &mut self.frame);
         let records = readings.into_iter().map(|reading| self.keep(reading, index)).sum();
         let mut counts = SiteTally { records, ..SiteTally::default() };
-        self.change.added.count_page(&entry, Source::Link, &mut counts);
-        self.frame.push(Section::Pages, &LoggedPage { entry, retry: None });
+        self.change.added.count_page(&entry, &mut counts);
+        self.frame.push(Section::Pages, &LoggedPage { entry, retry: None, stored: None });
         self.frame.push(Section::Queue, &Entry::Replayed { host, counts });
     }
 

@@ -7,6 +7,7 @@
 //! runs/N/log             the run's commits
 //! runs/N/manifest.json   a copy of the run's latest checkpoint
 //! runs/N/archive/        the responses, as WARC files
+//! runs/N/*.jsonl         attachments
 //! runs/N/cookies         readable by the owner alone
 //! ```
 
@@ -108,15 +109,20 @@ impl Folder {
             .is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
     }
 
-    /// The highest number of a run that got as far as writing its manifest.
     pub fn latest(&self) -> Result<Option<u32>> {
+        Ok(self.numbers()?.pop())
+    }
+
+    /// Of the runs that got as far as writing a manifest, oldest first.
+    pub fn numbers(&self) -> Result<Vec<u32>> {
         let runs = self.0.join("runs");
         let listing =
             disk::if_present(fs::read_dir(&runs)).with_context(|| format!("cannot list {}", runs.display()))?;
         let mut numbers: Vec<u32> =
             listing.into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect();
         numbers.sort_unstable();
-        Ok(numbers.into_iter().rfind(|&number| self.manifest(number).exists()))
+        numbers.retain(|&number| self.manifest(number).exists());
+        Ok(numbers)
     }
 
     /// The last run up to `number` that is no replay.

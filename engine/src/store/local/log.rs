@@ -1,7 +1,7 @@
 //! A run's append-only log. Each commit is one frame, and any whole number of frames is a valid run.
 //!
 //! ```text
-//! frame = 4 section lengths (u32 each) | CRC-32 of the lengths and sections (u32) | queue | tally | pages | records
+//! frame = 5 section lengths (u32 each) | CRC-32 of the lengths and sections (u32) | queue | tally | pages | records | links
 //! ```
 //!
 //! Numbers in the header are little-endian; sections are runs of bincode values.
@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use bincode::{BorrowDecode, Decode, Encode};
 
-const SECTIONS: usize = 4;
+const SECTIONS: usize = 5;
 const LENGTHS: usize = SECTIONS * 4;
 pub const HEADER: usize = LENGTHS + 4;
 
@@ -24,6 +24,7 @@ pub enum Section {
     Tally,
     Pages,
     Records,
+    Links,
 }
 
 #[derive(Default)]
@@ -32,6 +33,7 @@ pub struct FrameDraft([Vec<u8>; SECTIONS]);
 pub struct Frame<'a> {
     pub start: u64,
     pub end: u64,
+    pub checksum: u32,
     sections: [&'a [u8]; SECTIONS],
 }
 
@@ -129,7 +131,8 @@ impl Frames {
     }
 
     pub fn next(&mut self) -> Result<Option<Frame<'_>>> {
-        let Some(lengths) = self.read().with_context(|| format!("cannot read {}", self.path.display()))? else {
+        let Some((lengths, checksum)) = self.read().with_context(|| format!("cannot read {}", self.path.display()))?
+        else {
             self.end = self.position;
             return Ok(None);
         };
@@ -137,10 +140,10 @@ impl Frames {
         self.position += (HEADER + self.buffer.len()) as u64;
         let mut rest = self.buffer.as_slice();
         let sections = lengths.map(|length| rest.split_off(..length).unwrap_or_default());
-        Ok(Some(Frame { start, end: self.position, sections }))
+        Ok(Some(Frame { start, end: self.position, checksum, sections }))
     }
 
-    fn read(&mut self) -> io::Result<Option<[usize; SECTIONS]>> {
+    fn read(&mut self) -> io::Result<Option<([usize; SECTIONS], u32)>> {
         let Some(available) = self.end.checked_sub(self.position + HEADER as u64) else { return Ok(None) };
         let mut header = [0; HEADER];
         self.file.read_exact(&mut header)?;
@@ -152,7 +155,7 @@ impl Frames {
         self.buffer.resize(length as usize, 0);
         self.file.read_exact(&mut self.buffer)?;
         let is_whole = checksum(&header[..LENGTHS], [self.buffer.as_slice()]) == number(SECTIONS);
-        Ok(is_whole.then(|| std::array::from_fn(|index| number(index) as usize)))
+        Ok(is_whole.then(|| (std::array::from_fn(|index| number(index) as usize), number(SECTIONS))))
     }
 
     /// Fails if the frames ended before `length`, up to which they are known to have been written.

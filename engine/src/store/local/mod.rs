@@ -9,6 +9,8 @@ mod log;
 mod queue;
 mod reader;
 mod recovery;
+mod runs;
+mod shelf;
 mod warc;
 
 use std::collections::HashSet;
@@ -20,22 +22,23 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use catalog::Catalog;
-use draft::Draft;
+use draft::{Draft, LoggedPage};
 use folder::{Checkpoint, Folder};
 use log::{Frames, HEADER, Section};
 use queue::{Entry, Index};
 pub use reader::StoredRun;
+use runs::FolderRuns;
+pub use shelf::Shelf;
 use url::Url;
 use warc::ArchiveWriter;
 
-use super::{Batch, Cursor, Delivery, Ending, NewRequest, Opened, Opening, Receipt, Run, Store};
+use super::{Batch, Delivery, Ending, NewRequest, Opened, Opening, Receipt, Run, Runs, Store};
 use crate::disk::{self, Readers};
-use crate::model::{Backlog, Fingerprint, HostId, Lease, Priority, Queued, Record, SiteTally, Timestamp};
+use crate::model::{Backlog, Fingerprint, HostId, Lease, Priority, Queued, SiteTally, Timestamp};
 use crate::policy::domain::{host_of, self_and_parents};
 
 /// sled's file grows under churn, so it hears of progress only this often. The log has everything in between.
 const CHECKPOINT_EVERY: Duration = Duration::from_secs(3);
-const READ_AT_ONCE: u64 = 1 << 20;
 
 pub struct LocalStore(Arc<Inner>);
 
@@ -48,7 +51,7 @@ struct Inner {
     /// A second handle on the log, for reading queued requests while a commit is being synced.
     requests: Mutex<File>,
     /// How much of the log is synced.
-    durable: AtomicU64,
+    durable: Arc<AtomicU64>,
     /// The limits whose pages have been handed out. One process gets them all.
     reserved: Mutex<HashSet<Option<String>>>,
     _lock: File,
@@ -65,10 +68,6 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn offset(cursor: &Cursor) -> u64 {
-    cursor.0.first_chunk().map_or(0, |bytes| u64::from_le_bytes(*bytes))
-}
-
 impl LocalStore {
     pub fn open(path: &Path, opening: Opening, seed_flags: &[String]) -> Result<(Self, Opened)> {
         let folder = Folder::at(path)?;
@@ -81,7 +80,7 @@ impl LocalStore {
         let cookies = disk::if_present(fs::read(folder.cookies(number))).context("cannot read the saved cookies")?;
         let inner = Inner {
             requests: Mutex::new(File::open(folder.log(number))?),
-            durable: AtomicU64::new(state.log_length),
+            durable: Arc::new(state.log_length.into()),
             folder,
             number,
             catalog,
@@ -113,17 +112,20 @@ impl Inner {
 
     fn queue_failures(&self) -> Result<()> {
         let mut writer = lock(&self.writer);
-        let mut retries = Vec::new();
-        StoredRun::of(self.folder.clone(), writer.state.clone()).each_page(|_, retry| {
-            if let Some(request) = retry {
+        let (mut retries, mut frames) = (Vec::new(), Frames::open(&self.folder.log(self.number), 0, None)?);
+        while let Some(frame) = frames.next()? {
+            if runs::reopens(&frame) {
+                retries.clear();
+            }
+            for page in frame.values::<LoggedPage>(Section::Pages) {
+                let Some(request) = page?.retry else { continue };
                 retries.push(NewRequest {
                     host: host_of(&Url::parse(&request.url)?).to_owned(),
                     fingerprint: None,
                     request,
                 });
             }
-            Ok(())
-        })?;
+        }
         let draft = Draft::reopening(retries.into_iter(), &mut lock(&self.index));
         self.append(&mut writer, draft).map(drop)
     }
@@ -143,12 +145,17 @@ impl Inner {
             self.catalog.save_memo(&name, &memo)?;
         }
         let archived: Vec<u8> = batch.outcomes.iter().map(|outcome| &outcome.archived[..]).collect::<Vec<_>>().concat();
-        let mut draft = Draft::of(batch, &mut lock(&self.index));
+        let (folder, mut end) = (self.folder.archive(self.number), writer.state.archive);
         if !archived.is_empty() {
-            let (folder, end) = (self.folder.archive(self.number), writer.state.archive);
-            let end = writer.archive.append(&folder, end, &archived);
-            draft.change.archive = Some(end.with_context(|| format!("cannot write in {}", folder.display()))?);
+            end = writer
+                .archive
+                .append(&folder, end, &archived)
+                .with_context(|| format!("cannot write in {}", folder.display()))?;
         }
+        let mut start = end;
+        start.length -= archived.len() as u64;
+        let mut draft = Draft::of(batch, start, &mut lock(&self.index));
+        draft.change.archive = (!archived.is_empty()).then_some(end);
         let receipt = self.append(&mut writer, draft)?;
         if has_pause || writer.checkpointed_at.elapsed() >= CHECKPOINT_EVERY {
             self.checkpoint(&mut writer)?;
@@ -230,24 +237,8 @@ impl Store for LocalStore {
         tokio::task::spawn_blocking(move || inner.commit(batch)).await?
     }
 
-    async fn records(&self, run: u32, from: &Cursor) -> Result<Option<(Vec<Record>, Cursor)>> {
-        let durable = (run == self.0.number).then(|| self.0.durable.load(Ordering::Acquire));
-        let (path, start) = (self.0.folder.log(run), offset(from));
-        if durable == Some(start) || (durable.is_none() && !path.exists()) {
-            return Ok(None);
-        }
-        let mut frames = Frames::open(&path, start, durable)?;
-        let mut records = Vec::new();
-        while frames.position() - start < READ_AT_ONCE {
-            let Some(frame) = frames.next()? else {
-                frames.expect_reached(durable.unwrap_or(0))?;
-                break;
-            };
-            for record in frame.values(Section::Records) {
-                records.push(record?);
-            }
-        }
-        Ok((frames.position() > start).then(|| (records, Cursor(frames.position().to_le_bytes().into()))))
+    fn runs(&self) -> Arc<dyn Runs> {
+        Arc::new(FolderRuns { folder: self.0.folder.clone(), open: Some((self.0.number, Arc::clone(&self.0.durable))) })
     }
 
     async fn delivery(&self, output: &str) -> Result<Option<Delivery>> {

@@ -2,14 +2,16 @@
 //! the log alone.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use super::draft::{LoggedPage, TallyChange};
+use super::draft::TallyChange;
 use super::folder::{Checkpoint, Folder};
-use super::log::{Frame, Frames, Section};
-use crate::model::{PageEntry, Record, Request};
-use crate::store::Run;
+use super::log::{Frames, Section};
+use super::runs::FolderRuns;
+
+use crate::store::{Run, Runs};
 
 pub struct StoredRun {
     folder: Folder,
@@ -21,6 +23,18 @@ pub struct StoredRun {
 fn latest_opened(folder: &Folder, highest: u32) -> u32 {
     let runs = [folder.crawl_up_to(highest), folder.read_manifest(highest)].into_iter().flatten().flatten();
     runs.map(|checkpoint| checkpoint.run).max_by_key(|run| run.opened_at).map_or(highest, |run| run.number)
+}
+
+/// A run's manifest, with everything committed since it was written.
+pub(super) fn up_to_date(folder: &Folder, number: u32) -> Result<Option<Checkpoint>> {
+    let Some(mut checkpoint) = folder.read_manifest(number)? else { return Ok(None) };
+    let mut frames = Frames::open(&folder.log(number), checkpoint.log_length, None)?;
+    while let Some(frame) = frames.next()? {
+        for change in frame.values::<TallyChange>(Section::Tally) {
+            change?.apply_to(&mut checkpoint);
+        }
+    }
+    Ok(Some(Checkpoint { log_length: frames.position(), ..checkpoint }))
 }
 
 impl StoredRun {
@@ -37,22 +51,17 @@ impl StoredRun {
         let latest = latest_opened(&folder, highest);
         let number = number.unwrap_or(latest);
         let is_locked = folder.is_locked();
-        let mut checkpoint = folder
-            .read_manifest(number)?
-            .with_context(|| format!("there is no run {number}; the last is run {highest}"))?;
-        let mut frames = Frames::open(&folder.log(number), checkpoint.log_length, None)?;
-        while let Some(frame) = frames.next()? {
-            for change in frame.values::<TallyChange>(Section::Tally) {
-                change?.apply_to(&mut checkpoint);
-            }
-        }
-        checkpoint.log_length = frames.position();
+        let missing = || match number < highest {
+            true => format!("run {number} is no longer kept"),
+            false => format!("there is no run {number}; the last is run {highest}"),
+        };
+        let checkpoint = up_to_date(&folder, number)?.with_context(missing)?;
         let is_running = is_locked && number == latest && checkpoint.run.finished.is_none();
         Ok(Self { folder, checkpoint, is_running })
     }
 
-    pub(super) fn of(folder: Folder, checkpoint: Checkpoint) -> Self {
-        Self { folder, checkpoint, is_running: true }
+    pub fn runs(&self) -> Arc<dyn Runs> {
+        Arc::new(FolderRuns { folder: self.folder.clone(), open: None })
     }
 
     pub fn run(&self) -> &Run {
@@ -73,38 +82,5 @@ impl StoredRun {
             }
         }
         Ok(None)
-    }
-
-    fn each_frame(&self, mut visit: impl FnMut(Frame) -> Result<()>) -> Result<()> {
-        let Checkpoint { run, log_length, .. } = &self.checkpoint;
-        let mut frames = Frames::open(&self.folder.log(run.number), 0, Some(*log_length))?;
-        while let Some(frame) = frames.next()? {
-            visit(frame)?;
-        }
-        frames.expect_reached(*log_length)
-    }
-
-    pub fn each_record(&self, mut visit: impl FnMut(Record) -> Result<()>) -> Result<()> {
-        self.each_frame(|frame| frame.values(Section::Records).try_for_each(|record| visit(record?)))
-    }
-
-    /// Visits the page log, with what would try each failure again. A failure that was queued again is left out.
-    pub fn each_page(&self, mut visit: impl FnMut(PageEntry, Option<Request>) -> Result<()>) -> Result<()> {
-        let mut reopened_at = 0;
-        self.each_frame(|frame| {
-            if frame.values::<TallyChange>(Section::Tally).flatten().any(|change| change.reopens) {
-                reopened_at = frame.end;
-            }
-            Ok(())
-        })?;
-        self.each_frame(|frame| {
-            for page in frame.values(Section::Pages) {
-                let LoggedPage { entry, retry } = page?;
-                if entry.error.is_none() || frame.start >= reopened_at {
-                    visit(entry, retry)?;
-                }
-            }
-            Ok(())
-        })
     }
 }

@@ -129,7 +129,8 @@ pub fn replay(folder: &Folder, catalog: &Catalog, checkpoint: &mut Checkpoint) -
 
     let whole = frames.position();
     catalog.invalidate_deliveries(|delivery| {
-        delivery.run == number && delivery.cursor.as_ref().is_some_and(|cursor| super::offset(cursor) > whole)
+        delivery.run == number
+            && delivery.cursor.as_ref().is_some_and(|cursor| super::runs::Position::of(cursor).end > whole)
     })?;
     let mut cut = || -> io::Result<()> {
         let has_tail = log.metadata()?.len() > whole;

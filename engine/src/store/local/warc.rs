@@ -15,11 +15,11 @@ use crate::{archive, disk};
 /// The size that the standard suggests.
 const FILE_BYTES: u64 = 1_000_000_000;
 
-/// The last file, from 1, and its length.
+/// A file, from 1, and a length of it.
 #[derive(Clone, Copy, Default, Encode, Decode, Serialize, Deserialize)]
 pub struct ArchiveEnd {
     file: u32,
-    length: u64,
+    pub length: u64,
 }
 
 fn name(number: u32) -> String {
@@ -32,6 +32,10 @@ impl ArchiveEnd {
         (1..=self.file)
             .map(|number| (folder.join(name(number)), (number == self.file).then_some(self.length)))
             .collect()
+    }
+
+    pub fn file_in(self, folder: &Path) -> PathBuf {
+        folder.join(name(self.file))
     }
 
     /// Removes what lies past the end. Those pages are still queued.

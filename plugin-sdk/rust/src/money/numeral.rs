@@ -67,7 +67,8 @@ impl Numeral<'_> {
     pub fn value(&self, usual_mark: Option<char>) -> Option<f64> {
         let digits = self.digits;
         let decimal_mark = digits.rfind(['.', ',']).filter(|&at| {
-            let (whole, mark, fraction) = (&digits[..at], char::from(digits.as_bytes()[at]), &digits[at + 1..]);
+            let (whole, mark, fraction) =
+                (&digits[..at], char::from(digits.as_bytes()[at]), digits[at + 1..].trim_start());
             let already_grouped = !whole.bytes().all(|byte| byte.is_ascii_digit());
             let could_group = fraction.len() == 3 && (1..=3).contains(&whole.len()) && !whole.starts_with('0');
             match whole.contains(mark) {

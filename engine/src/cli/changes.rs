@@ -1,0 +1,160 @@
+//! `engine changes`: how one run differs from another, or one record's history.
+
+use std::io::{self, BufWriter, Write};
+
+use anyhow::{Context, Result, bail};
+use clap::Args;
+use serde_json::json;
+
+use super::{ConfigArguments, refuse, summary};
+use crate::config::{Draft, Watched};
+use crate::console::{self, printable};
+use crate::monitor::{self, Change, Diff, Event, Review, Verb, history};
+use crate::store::{Run, Runs};
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    config: ConfigArguments,
+    /// The later run [default: the latest finished one]
+    #[arg(long, visible_alias = "to", value_name = "N")]
+    run: Option<u32>,
+    /// The earlier run [default: the last in which each record was seen]
+    #[arg(long, value_name = "N")]
+    from: Option<u32>,
+    /// Only records of this kind
+    #[arg(long, value_name = "K")]
+    kind: Option<String>,
+    /// Only these fields count, in place of those under [changes]
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    fields: Vec<String>,
+    /// The history of the record with this key or URL, over every kept run
+    #[arg(long, conflicts_with_all = ["run", "from"])]
+    key: Option<String>,
+    /// Print JSON Lines
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let runs = arguments.config.stored_run(None)?.1.runs();
+    let mut watched = Draft::read(&arguments.config.config, &arguments.config.set)?.watched()?;
+    if !arguments.fields.is_empty() {
+        watched.fields.clone_from(&arguments.fields);
+    }
+    let mut stdout = BufWriter::new(io::stdout().lock());
+    let closing = match &arguments.key {
+        Some(key) => show_history(arguments, &*runs, key, &watched, &mut stdout)?,
+        None => show_changes(arguments, &*runs, &watched, &mut stdout)?,
+    };
+    stdout.flush()?;
+    console::say(closing);
+    Ok(())
+}
+
+fn numbered(runs: &dyn Runs, number: u32) -> Result<Run> {
+    runs.run(number)?.with_context(|| format!("there is no run {number}"))
+}
+
+fn show_changes(arguments: &Arguments, runs: &dyn Runs, watched: &Watched, out: &mut impl Write) -> Result<String> {
+    let later = match arguments.run {
+        Some(number) => numbered(runs, number)?,
+        None => runs.finished(u32::MAX)?.next().context("no run has finished yet")??,
+    };
+    let (mut counts, mut carried, mut heading) = ([0; 3], 0, String::new());
+    let mut show = |event: Event| {
+        let Event::Record(change) = event else { return Ok(()) };
+        if !change.counts(watched) || arguments.kind.as_ref().is_some_and(|kind| *kind != change.kind) {
+            return Ok(());
+        }
+        counts[change.change as usize] += 1;
+        if arguments.json {
+            return Ok(writeln!(out, "{}", json!(change))?);
+        }
+        let group = format!("{}, {}", change.site, console::clip(&change.kind, 80));
+        if group != heading {
+            writeln!(out, "{}", printable(&group))?;
+            heading = group;
+        }
+        let line = format!("  {:7}  {:44}  {}", change.change.name(), change.label(), change.summary(watched));
+        Ok(writeln!(out, "{}", printable(line.trim_end()))?)
+    };
+    let earlier = match (arguments.from, Review::stored(runs, later.number)?) {
+        (Some(from), _) if from == later.number => {
+            return Err(refuse("--from names the later run", "name an earlier one"));
+        }
+        (Some(from), _) => {
+            let diff = Diff::load(runs, Some(numbered(runs, from)?.number), &later, watched)?;
+            diff.records(&mut show, &mut |_| {
+                carried += 1;
+                Ok(())
+            })?;
+            from
+        }
+        (None, Some(Review { baseline: Some(baseline), carried: unseen, .. })) => {
+            monitor::events(runs, later.number)?.try_for_each(|event| show(event?))?;
+            carried = unseen;
+            baseline
+        }
+        (None, Some(_)) => {
+            return Ok(format!("Run {} is the first, so there is nothing to compare it with.", later.number));
+        }
+        (None, None) => bail!("run {} has not finished; to compare what it has so far, add --from", later.number),
+    };
+    Ok(format!("Run {} against run {earlier}: {}", later.number, summary::change_counts(counts, carried)))
+}
+
+fn show_history(
+    arguments: &Arguments,
+    runs: &dyn Runs,
+    key: &str,
+    watched: &Watched,
+    out: &mut impl Write,
+) -> Result<String> {
+    let is_wanted = |kind: &str, own: &str, url: &str| {
+        (own == key || url == key) && arguments.kind.as_ref().is_none_or(|wanted| wanted == kind)
+    };
+    let histories = history::of(runs, &runs.numbers()?, is_wanted)?;
+    for ((site, kind, key), sightings) in &histories {
+        if !arguments.json {
+            writeln!(out, "{}", printable(&format!("{site}, {}", console::clip(&format!("{kind}, {key}"), 200))))?;
+        }
+        let mut before = None;
+        for (run, record) in sightings {
+            let verb = if before.is_some() { Verb::Changed } else { Verb::Added };
+            let (site, kind, key) = (site.clone(), kind.clone(), key.clone());
+            let change = Change {
+                change: verb,
+                site,
+                kind,
+                key,
+                before: before.replace(record.clone()),
+                after: Some(record.clone()),
+            };
+            if arguments.json {
+                writeln!(
+                    out,
+                    "{}",
+                    json!({ "run": run, "site": change.site, "kind": change.kind, "key": change.key, "record": record })
+                )?;
+            } else if change.counts(watched) {
+                let own = record
+                    .iter()
+                    .filter(|(name, _)| watched.counts(name))
+                    .map(|(name, value)| (name.clone(), value.clone()));
+                let what = if verb == Verb::Added {
+                    console::clip(&json!(own.collect::<serde_json::Map<_, _>>()).to_string(), 300)
+                } else {
+                    change.summary(watched)
+                };
+                let at = record.get("_fetched_at").and_then(|at| at.as_str()).unwrap_or_default();
+                writeln!(out, "{}", printable(&format!("  run {run:<4} {at:.16}  {what}")))?;
+            }
+        }
+    }
+    let last = histories.values().filter_map(|sightings| sightings.last()).map(|(run, _)| run).max();
+    Ok(format!(
+        "It was last seen in run {}.",
+        last.with_context(|| format!("no kept run has a record whose key or URL is `{key}`"))?
+    ))
+}

@@ -1,0 +1,93 @@
+//! The end of a run or a replay: the outputs' last rows, the review, the alerts, the summary and the exit status.
+
+use std::sync::Arc;
+
+use anyhow::{Context as _, Result, anyhow};
+use tokio::runtime::Runtime;
+use tokio::sync::watch;
+
+use super::summary::Summary;
+use super::{ConfigArguments, advice, signals};
+use crate::config::Config;
+use crate::console;
+use crate::crawl::Stop;
+use crate::demo::Demo;
+use crate::fetch::HttpFetcher;
+use crate::model::Timestamp;
+use crate::monitor::notify::Notifier;
+use crate::monitor::{self, Review};
+use crate::output::{Outputs, Shortfall};
+use crate::store::{Ending, Run, Store};
+
+pub const RESUMABLE: &str =
+    "the run has stopped, and nothing is lost; once the cause is mended, the same command resumes it";
+
+/// A run that is open.
+pub struct Sitting<'a, S> {
+    pub runtime: &'a Runtime,
+    pub store: &'a Arc<S>,
+    pub number: u32,
+    pub config: &'a Arc<Config>,
+    pub arguments: &'a ConfigArguments,
+    pub stop: &'a watch::Sender<Option<Stop>>,
+}
+
+impl<S: Store> Sitting<'_, S> {
+    pub fn start_outputs(&self) -> Result<Outputs> {
+        let stop = self.stop.clone();
+        let on_failure = move || stop.send_modify(|reason| _ = reason.get_or_insert(Stop::Output));
+        Outputs::start(self.config, self.store, self.number, self.runtime.handle(), on_failure)
+    }
+
+    /// With `waits_for_databases`, one that is behind leaves the run open, so that the next invocation only delivers the
+    /// rest. Otherwise the next run delivers it. Returns the exit status.
+    pub fn conclude(&self, outputs: Outputs, crawled: Result<Option<Ending>>, waits_for_databases: bool) -> Result<u8> {
+        let Shortfall { broken, behind } = outputs.finish(crawled.as_ref().ok().copied().flatten());
+        let ending = crawled.and_then(|ending| broken.map_or(Ok(ending), Err)).context(RESUMABLE)?;
+        let runs = self.store.runs();
+        let mut run = runs.run(self.number)?.context("the run has gone from its folder")?;
+        run.finished = ending.map(|ending| (Timestamp::now(), ending));
+        // Until the run is closed, a crash leads back to here.
+        let review = ending.map(|_| Review::make(&*runs, &run, self.config)).transpose().context(RESUMABLE)?;
+        let untold = if ending.is_some() && !run.is_replay { self.notify(&run)? } else { Vec::new() };
+        let is_held_open = waits_for_databases && !behind.is_empty();
+        self.runtime.block_on(self.store.close(ending.filter(|_| !is_held_open)))?;
+
+        let summary = self.runtime.block_on(self.store.busiest_sites(Summary::SITES_SHOWN))?;
+        let summary = Summary::gather(&*runs, summary, self.config, &run, review.as_ref(), self.arguments)?;
+        if console::is_quiet() {
+            summary.warnings().iter().for_each(console::warn);
+        } else {
+            console::say(summary);
+        }
+        let undelivered: Vec<String> = behind.iter().chain(&untold).map(|error| format!("{error:#}")).collect();
+        match (ending, self.config.keep_runs) {
+            (None, _) => {
+                undelivered.iter().for_each(console::warn);
+                return Ok(signals::exit_code(*self.stop.borrow()).unwrap_or(0));
+            }
+            _ if !undelivered.is_empty() => {
+                return Err(anyhow!(
+                    "{}; nothing is lost, and the next `engine run` delivers the rest",
+                    undelivered.join("; ")
+                ));
+            }
+            (_, Some(count)) => monitor::prune(&*runs, count, &run)?,
+            (_, None) => {}
+        }
+        if !run.tally.fetched_any() {
+            return Err(anyhow!("not one page was fetched: {}", advice::why_no_pages(&run)));
+        }
+        Ok(if review.is_some_and(|review| !review.breaches.is_empty()) { 3 } else { 0 })
+    }
+
+    /// Returns why each webhook that could not be told could not.
+    fn notify(&self, run: &Run) -> Result<Vec<anyhow::Error>> {
+        if self.config.notifications.is_empty() {
+            return Ok(Vec::new());
+        }
+        let fetcher = HttpFetcher::new(Arc::clone(self.config), Demo::for_run(run.number), None)?;
+        let notifier = Notifier { config: self.config, store: &**self.store, fetcher: &fetcher, runtime: self.runtime };
+        Ok(self.config.notifications.iter().filter_map(|notify| notifier.catch_up(notify, run).err()).collect())
+    }
+}

@@ -1,0 +1,87 @@
+//! How many pages and records each site gave in a run, and how often each field had a value.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Cause, Key, Source};
+use crate::output::cells;
+use crate::policy::domain::site_of;
+use crate::store::Runs;
+
+/// Past this, a plugin is using data as names.
+const MAX_FIELDS: usize = 500;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Census {
+    pub sites: BTreeMap<String, Site>,
+    /// For each kind, the number of each of its fields.
+    pub fields: BTreeMap<String, BTreeMap<String, usize>>,
+    #[serde(skip)]
+    pub has_keys: bool,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Site {
+    /// Whether the crawl starts there, or a seed leads there.
+    pub is_start: bool,
+    pub pages: u64,
+    pub failed: u64,
+    pub kinds: BTreeMap<String, Yield>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Yield {
+    pub records: u64,
+    /// By field number, how many records have a value.
+    filled: Vec<u64>,
+}
+
+fn entry<'a, T>(map: &'a mut BTreeMap<String, T>, key: &str, new: impl FnOnce() -> T) -> &'a mut T {
+    if !map.contains_key(key) {
+        map.insert(key.to_owned(), new());
+    }
+    map.get_mut(key).expect("it is there")
+}
+
+impl Census {
+    pub fn take(runs: &dyn Runs, run: u32) -> Result<Self> {
+        let mut census = Self::default();
+        runs.each_page(run, |page| {
+            let is_dead_start = page.source == Source::Sitemap && page.parent.is_none() && page.error.is_some();
+            // What robots.txt disallows was never tried, and has not failed.
+            let is_disallowed = page.error == Some(Cause::Robots) && page.attempts == 0;
+            if is_dead_start || !(page.source.is_sitemap() || page.source == Source::Check) {
+                let site = entry(&mut census.sites, site_of(&page.final_url), Site::default);
+                site.is_start |= is_dead_start || matches!(page.source, Source::Seed | Source::Listed);
+                site.pages += u64::from(!is_disallowed);
+                site.failed += u64::from(page.error.is_some() && !is_disallowed);
+            }
+            Ok(())
+        })?;
+        runs.each_record(run, |record| {
+            let (fields, numbers) =
+                (cells::fields(&record.json)?, entry(&mut census.fields, &record.kind, BTreeMap::new));
+            let site = entry(&mut census.sites, site_of(&cells::url_in(&fields)), Site::default);
+            let counts = entry(&mut site.kinds, &record.kind, Yield::default);
+            counts.records += 1;
+            census.has_keys |= record.key != Key::Unset;
+            for (name, cell) in fields.iter().filter(|(name, _)| !name.starts_with('_')) {
+                let next = numbers.len();
+                if next < MAX_FIELDS || numbers.contains_key(&**name) {
+                    let number = *entry(numbers, name, || next);
+                    counts.filled.resize(counts.filled.len().max(number + 1), 0);
+                    counts.filled[number] += u64::from(!matches!(cell.0, "null" | "\"\"" | "[]" | "{}"));
+                }
+            }
+            Ok(())
+        })?;
+        Ok(census)
+    }
+
+    pub fn filled(&self, kind: &str, counts: &Yield, field: &str) -> u64 {
+        let number = self.fields.get(kind).and_then(|numbers| numbers.get(field));
+        number.and_then(|&number| counts.filled.get(number)).copied().unwrap_or(0)
+    }
+}

@@ -1,0 +1,135 @@
+//! `[[check]]`, and the collapses that are warned of with no config. Each site is judged on its own.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::census::{Census, Site};
+use crate::config::Check;
+use crate::console::{counted, grouped};
+use crate::policy::domain::self_and_parents;
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Breach {
+    pub site: String,
+    pub kind: Option<String>,
+    /// `min_records`, `max_records`, `max_failure_rate` or `fill_rate.FIELD`
+    pub check: String,
+    pub detail: String,
+}
+
+impl Breach {
+    /// What stays the same for as long as the same thing is wrong.
+    pub fn subject(&self) -> (&str, Option<&str>, &str) {
+        (&self.site, self.kind.as_deref(), &self.check)
+    }
+}
+
+impl std::fmt::Display for Breach {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}: {}", self.site, self.detail)
+    }
+}
+
+/// Rounded down, so that what is short of a limit never looks like it.
+fn percent(share: f64) -> String {
+    format!("{}%", (share * 1000.0 + 1e-6).floor() / 10.0)
+}
+
+pub fn judge(checks: &[Check], census: &Census) -> Vec<Breach> {
+    let mut breaches = Vec::new();
+    for check in checks {
+        // A subdomain that the crawl only wandered into is judged with the site that it started at.
+        let is_judged = |name: &&str| match &check.site {
+            Some(only) => only == name,
+            None => census.sites.get(*name).is_some_and(|site| site.is_start),
+        };
+        let mut families: BTreeMap<&str, Vec<&Site>> = check.site.iter().map(|only| (&**only, Vec::new())).collect();
+        for (name, site) in &census.sites {
+            let head = self_and_parents(name).find(is_judged).or(check.site.is_none().then_some(name));
+            head.into_iter().for_each(|head| families.entry(head).or_default().push(site));
+        }
+        for (name, family) in families {
+            let found = judge_site(check, census, &family, is_judged(&name));
+            breaches.extend(found.into_iter().map(|(label, detail)| Breach {
+                site: name.to_owned(),
+                kind: check.kind.clone(),
+                check: label,
+                detail,
+            }));
+        }
+    }
+    breaches
+}
+
+fn judge_site(check: &Check, census: &Census, family: &[&Site], must_yield: bool) -> Vec<(String, String)> {
+    let yields = || {
+        family
+            .iter()
+            .flat_map(|site| &site.kinds)
+            .filter(|(kind, _)| check.kind.as_ref().is_none_or(|wanted| wanted == *kind))
+    };
+    let records: u64 = yields().map(|(_, counts)| counts.records).sum();
+    let these = counted(records, &check.kind.as_ref().map_or("record".to_owned(), |kind| format!("{kind} record")));
+    let mut found = Vec::new();
+    if let Some(least) = check.min_records.filter(|&least| records < least && must_yield) {
+        found.push(("min_records".to_owned(), format!("{these}, and min_records is {}", grouped(least))));
+    }
+    if let Some(most) = check.max_records.filter(|&most| records > most) {
+        found.push(("max_records".to_owned(), format!("{these}, and max_records is {}", grouped(most))));
+    }
+    for (field, least) in &check.fill_rates {
+        let filled: u64 = yields().map(|(kind, counts)| census.filled(kind, counts, field)).sum();
+        if (filled as f64) + 1e-6 < least * records as f64 {
+            let need = if *least == 1.0 {
+                "it is required".to_owned()
+            } else {
+                format!("its fill_rate is {}", percent(*least))
+            };
+            found.push((
+                format!("fill_rate.{field}"),
+                format!("`{field}` is empty in {} of {these}, and {need}", grouped(records - filled)),
+            ));
+        }
+    }
+    let (pages, failed) =
+        family.iter().fold((0, 0), |(pages, failed), site| (pages + site.pages, failed + site.failed));
+    if let Some(most) = check.max_failure_rate.filter(|most| failed as f64 > most * pages as f64 + 1e-6) {
+        let detail = format!(
+            "{} of {} failed, and max_failure_rate is {}",
+            grouped(failed),
+            counted(pages, "page"),
+            percent(most)
+        );
+        found.push(("max_failure_rate".to_owned(), detail));
+    }
+    found
+}
+
+/// Counts and fill rates that have fallen by more than half since run `number`.
+pub fn collapses(before: &Census, now: &Census, number: u32) -> Vec<String> {
+    let mut warnings = Vec::new();
+    for (site, (kind, then)) in
+        before.sites.iter().flat_map(|(name, site)| site.kinds.iter().map(move |kind| (name, kind)))
+    {
+        let counts = now.sites.get(site).and_then(|site| site.kinds.get(kind));
+        let Some(counts) = counts.filter(|counts| counts.records * 2 >= then.records) else {
+            let [then, now] = [then.records, counts.map_or(0, |counts| counts.records)].map(grouped);
+            warnings.push(format!("{site}: {kind} records fell from {then} in run {number} to {now}"));
+            continue;
+        };
+        for field in before.fields.get(kind).into_iter().flat_map(BTreeMap::keys) {
+            let [was, is] = [(before, then), (now, counts)]
+                .map(|(census, counts)| census.filled(kind, counts, field) as f64 / counts.records as f64);
+            // A field that few records ever have, such as a sale price, comes and goes.
+            if was >= 0.5 && is * 2.0 < was {
+                warnings.push(format!(
+                    "{site}: `{field}` has a value in {} of {kind} records, down from {} in run {number}",
+                    percent(is),
+                    percent(was)
+                ));
+            }
+        }
+    }
+    warnings
+}

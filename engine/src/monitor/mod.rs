@@ -1,0 +1,131 @@
+//! What is made of a run once it has ended: how it differs from the last, whether it passes its checks, and who is told.
+//!
+//! The results are attached to the run. They include the records that were missing but may not be gone, so a review
+//! reads only its own run and the one before, however long the history is.
+
+mod absence;
+mod census;
+mod change;
+mod checks;
+mod diff;
+pub mod history;
+mod message;
+pub mod notify;
+
+use std::io::BufRead;
+
+use anyhow::{Context, Result};
+pub use census::Census;
+pub use change::{Change, Event, Verb};
+pub use checks::Breach;
+pub use diff::Diff;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::config::Config;
+use crate::store::{Run, Runs};
+
+const REVIEW: &str = "review.jsonl";
+/// Changes to any field, since which fields count may be chosen later.
+const EVENTS: &str = "events.jsonl";
+const CARRIED: &str = "carried.jsonl";
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Review {
+    /// The run that it was compared with.
+    pub baseline: Option<u32>,
+    pub census: Census,
+    pub breaches: Vec<Breach>,
+    /// Those of the breaches that the baseline did not have.
+    pub new_breaches: Vec<Breach>,
+    pub warnings: Vec<String>,
+    /// Added, changed and removed, by the fields that counted then.
+    pub changes: [u64; 3],
+    /// Records that are missing, but may not be gone.
+    pub carried: u64,
+}
+
+fn attached<T: DeserializeOwned>(runs: &dyn Runs, run: u32, name: &str) -> Result<impl Iterator<Item = Result<T>>> {
+    let lines = runs.attachment(run, name)?.into_iter().flat_map(BufRead::lines);
+    let parse = |line: std::io::Result<String>| -> Result<T> { Ok(serde_json::from_str(&line?)?) };
+    Ok(lines.map(move |line| parse(line).with_context(|| format!("cannot read {name} of run {run}"))))
+}
+
+fn write_line(into: &mut dyn std::io::Write, value: &impl Serialize) -> Result<()> {
+    serde_json::to_writer(&mut *into, value)?;
+    Ok(into.write_all(b"\n")?)
+}
+
+pub fn events(runs: &dyn Runs, run: u32) -> Result<impl Iterator<Item = Result<Event>>> {
+    attached(runs, run, EVENTS)
+}
+
+/// The last finished crawl from the same seeds. For a replay, the last finished run.
+fn baseline_of(runs: &dyn Runs, run: &Run) -> Result<Option<Run>> {
+    let is_comparable = |other: &Run| run.is_replay || (!other.is_replay && other.seed_flags == run.seed_flags);
+    runs.finished(run.number - 1)?.find(|other| other.as_ref().map_or(true, is_comparable)).transpose()
+}
+
+impl Review {
+    pub fn stored(runs: &dyn Runs, run: u32) -> Result<Option<Self>> {
+        attached(runs, run, REVIEW)?.next().transpose()
+    }
+
+    /// Reviews a run whose crawling is over. Doing so again gives the same results.
+    pub fn make(runs: &dyn Runs, run: &Run, config: &Config) -> Result<Self> {
+        let (census, baseline) = (Census::take(runs, run.number)?, baseline_of(runs, run)?.map(|other| other.number));
+        let earlier = baseline.map(|number| Self::stored(runs, number)).transpose()?.flatten().unwrap_or_default();
+        let breaches = checks::judge(&config.checks, &census);
+        let known: std::collections::HashSet<_> = earlier.breaches.iter().map(Breach::subject).collect();
+        let new_breaches = breaches.iter().filter(|breach| !known.contains(&breach.subject())).cloned().collect();
+        let warnings = baseline.map(|number| checks::collapses(&earlier.census, &census, number)).unwrap_or_default();
+        let mut review = Self { baseline, census, breaches, new_breaches, warnings, ..Self::default() };
+        // A run whose baseline has since been removed is being reviewed again, and what was found then stands.
+        if baseline.is_none()
+            && let Some(first) = Self::stored(runs, run.number)?
+        {
+            (review.baseline, review.changes, review.carried) = (first.baseline, first.changes, first.carried);
+        }
+        if baseline.is_some() || review.census.has_keys {
+            let diff = Diff::load(runs, baseline, run, &config.watched)?;
+            review.warnings.extend(diff.key_warnings()?);
+            if baseline.is_some() {
+                review.attach_differences(runs, run.number, &diff, config)?;
+            }
+        }
+        runs.attach(run.number, REVIEW, &mut |into| write_line(into, &review))?;
+        Ok(review)
+    }
+
+    fn attach_differences(&mut self, runs: &dyn Runs, run: u32, diff: &Diff, config: &Config) -> Result<()> {
+        runs.attach(run, EVENTS, &mut |events| {
+            runs.attach(run, CARRIED, &mut |carried| {
+                let mut note = |event: Event| {
+                    if let Event::Record(change) = &event
+                        && change.counts(&config.watched)
+                    {
+                        self.changes[change.change as usize] += 1;
+                    }
+                    write_line(events, &event)
+                };
+                diff.pages(&mut note)?;
+                diff.records(&mut note, &mut |record| {
+                    self.carried += 1;
+                    write_line(carried, record)
+                })
+            })
+        })
+    }
+}
+
+/// Removes all but the newest `count` runs. The baseline of the next crawl, and a crawl that can be resumed, stay.
+pub fn prune(runs: &dyn Runs, count: usize, latest: &Run) -> Result<()> {
+    let mut older = runs.numbers()?.into_iter().rev().filter(|&number| number < latest.number).enumerate();
+    let mut has_baseline = !latest.is_replay && latest.seed_flags.is_empty();
+    older.try_for_each(|(newer, number)| {
+        let other = runs.run(number)?.filter(|other| !other.is_replay && other.seed_flags.is_empty());
+        let is_needed = !has_baseline && other.is_some();
+        has_baseline |= other.is_some_and(|other| other.finished.is_some());
+        if newer + 1 < count || is_needed { Ok(()) } else { runs.remove(number) }
+    })
+}

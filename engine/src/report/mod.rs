@@ -1,0 +1,66 @@
+//! One run as an HTML file that needs nothing else, runs no script and loads nothing.
+
+mod markup;
+mod records;
+mod site;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use markup::{Html, element, note, text};
+
+use crate::config::Watched;
+use crate::console::{duration, grouped};
+use crate::monitor::{Census, Review};
+use crate::store::{Ending, Run, Runs};
+
+/// How every report starts, by which an earlier one is known.
+pub const OPENING: &str = "<!doctype html>\n<!-- engine report -->\n";
+/// In each table.
+const MAX_ROWS: usize = 300;
+
+pub fn write(runs: &dyn Runs, run: &Run, name: &str, watched: &Watched) -> Result<String> {
+    let review = match Review::stored(runs, run.number)? {
+        Some(review) => review,
+        None => Review { census: Census::take(runs, run.number)?, ..Review::default() },
+    };
+    let (tally, site) = (&run.tally, site::Site::load(runs, run.number)?);
+    let state = match run.finished {
+        None => "is not finished",
+        Some((_, Ending::Complete)) => "is complete",
+        Some(_) => "was cut short by a limit",
+    };
+    let figure =
+        |number: String, label: &str, tone| element("div", "figure", [element("b", tone, text(number)), text(label)]);
+    let figures = [
+        figure(grouped(tally.fetched), "pages fetched", ""),
+        figure(grouped(tally.failed()), "failed", if tally.failed() > 0 { "bad" } else { "" }),
+        figure(grouped(tally.records), "records", ""),
+        figure(site.response_time(0.5)?, "median response", ""),
+        figure(site.response_time(0.95)?, "95th percentile", ""),
+    ];
+    let (began, time) =
+        (run.started_at.to_string().replace('T', " at "), duration(Duration::from_millis(tally.active_ms)));
+    let body = Html::from([
+        element("h1", "", text(name)),
+        note(format!("Run {} began on {began:.19} UTC, took {time}, and {state}.", run.number)),
+        element("div", "figures", figures),
+        records::attention(&review),
+        records::changes(runs, run.number, &review, watched)?,
+        element("div", "pair", [site.statuses()?, site.response_times()?]),
+        site.broken_links()?,
+        site.redirects()?,
+        element("div", "pair", [site.click_depths()?, records::fill_rates(&review.census)]),
+        site.orphans()?,
+        site.duplicate_titles()?,
+    ]);
+    Ok(format!(
+        "{OPENING}<html lang=\"en\"><meta charset=\"utf-8\"><meta name=\"viewport\" content=\"width=device-width\">\n\
+         <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
+         <title>{}, run {}</title>\n<style>{}</style>\n<main>{}</main></html>\n",
+        text(name).0,
+        run.number,
+        include_str!("style.css"),
+        body.0
+    ))
+}

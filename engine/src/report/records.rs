@@ -1,0 +1,111 @@
+//! The report's sections about records.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+
+use super::MAX_ROWS;
+use super::markup::{Html, element, link, meter, named_link, note, section, steps, table, text};
+use crate::config::Watched;
+use crate::console::counted;
+use crate::monitor::{self, Census, Event, Review, history};
+use crate::policy::domain::site_of;
+use crate::store::Runs;
+
+const CHARTS: usize = 12;
+const RUNS_CHARTED: usize = 60;
+
+pub fn attention(review: &Review) -> Html {
+    let breaches =
+        review.breaches.iter().map(|breach| element("div", "bad", text(format!("A check failed on {breach}"))));
+    let lines: Html =
+        breaches.chain(review.warnings.iter().map(|warning| element("div", "warn", text(warning)))).collect();
+    if lines.0.is_empty() { lines } else { section("Needs attention", "", lines) }
+}
+
+pub fn fill_rates(census: &Census) -> Html {
+    let of_kind = |(kind, numbers): (&String, &std::collections::BTreeMap<String, usize>)| {
+        let yields = || census.sites.values().filter_map(|site| site.kinds.get(kind));
+        let records: u64 = yields().map(|counts| counts.records).sum();
+        let mut fields: Vec<_> = numbers.iter().collect();
+        fields.sort_by_key(|(_, number)| **number);
+        let bar = |(field, _): (&String, _)| {
+            let share = yields().map(|counts| census.filled(kind, counts, field)).sum::<u64>() as f64 / records as f64;
+            let figure = element("b", "", text(format!("{}%", (share * 100.0).floor())));
+            Html::from([
+                element("span", "", text(field)),
+                meter(share, if share < 1.0 { "warn" } else { "good" }),
+                figure,
+            ])
+        };
+        let heading = element("h3", "", text(counted(records, &format!("{kind} record"))));
+        Html::from([heading, element("div", "bars", fields.into_iter().take(40).map(bar).collect::<Html>())])
+    };
+    let kinds: Html = census.fields.iter().take(20).map(of_kind).collect();
+    section(
+        "Fill rates",
+        "How many records have a value in each field.",
+        if kinds.0.is_empty() { note("There are no records.") } else { kinds },
+    )
+}
+
+pub fn changes(runs: &dyn Runs, run: u32, review: &Review, watched: &Watched) -> Result<Html> {
+    let Some(baseline) = review.baseline else { return Ok(Html::default()) };
+    let (mut rows, mut total) = (Vec::new(), 0);
+    for event in monitor::events(runs, run)? {
+        let row = match event? {
+            Event::Record(change) if !change.counts(watched) => continue,
+            Event::Record(change) => {
+                let verb = element("b", change.change.name(), text(change.change.name()));
+                [[verb, text(" "), named_link(change.url(), &change.label())].into(), text(change.summary(watched))]
+            }
+            Event::Down { url, detail } => [[element("b", "bad", text("down ")), link(&url)].into(), text(detail)],
+            Event::Up { url } => [[element("b", "good", text("back up ")), link(&url)].into(), Html::default()],
+        };
+        total += 1;
+        rows.extend((rows.len() < MAX_ROWS).then(|| row.to_vec()));
+    }
+    let listed = section(
+        &format!("Changes since run {baseline}"),
+        "",
+        table(&["What", "How"], rows, total, "Nothing has changed."),
+    );
+    Ok([listed, price_history(runs, run)?].into())
+}
+
+/// Of the records whose price has moved most lately.
+fn price_history(runs: &dyn Runs, run: u32) -> Result<Html> {
+    let mut numbers: Vec<u32> =
+        runs.numbers()?.into_iter().rev().filter(|&number| number <= run).take(RUNS_CHARTED).collect();
+    let (price, mut charted) = (Watched { fields: vec!["price".to_owned()], ignore: Vec::new() }, HashSet::new());
+    for &number in &numbers {
+        for event in monitor::events(runs, number)? {
+            match event? {
+                _ if charted.len() == CHARTS => break,
+                Event::Record(change) if change.differences(&price).next().is_some() => {
+                    _ = charted.insert((change.site, change.kind, change.key))
+                }
+                _ => {}
+            }
+        }
+    }
+    if charted.is_empty() {
+        return Ok(Html::default());
+    }
+    numbers.reverse();
+    let is_wanted =
+        |kind: &str, key: &str, url: &str| charted.iter().any(|(a, b, c)| c == key && b == kind && a == site_of(url));
+    let chart = |((.., key), sightings): (&(String, String, String), &Vec<(u32, crate::compare::Row)>)| {
+        let points: Vec<(u32, f64)> =
+            sightings.iter().filter_map(|(run, record)| Some((*run, record.get("price")?.as_f64()?))).collect();
+        let field = |name| sightings.last()?.1.get(name)?.as_str();
+        let heading = element("h3", "", named_link(field("_url")?, field("name").or(field("title")).unwrap_or(key)));
+        (points.len() > 1).then(|| element("div", "", [heading, steps(&points)]))
+    };
+    let charts: Html = history::of(runs, &numbers, is_wanted)?.iter().filter_map(chart).collect();
+    Ok(if charts.0.is_empty() {
+        charts
+    } else {
+        section("Price history", "The prices that have moved most lately.", element("div", "charts", charts))
+    })
+}

@@ -1,0 +1,61 @@
+//! The pages that recent runs have archived with an `ETag` or a `Last-Modified`.
+//!
+//! A page that has not changed is copied into the new run's archive, so no run ever depends on an older one.
+
+use std::collections::HashMap;
+use std::hash::{BuildHasher, RandomState};
+use std::path::Path;
+
+use anyhow::Result;
+use url::Url;
+
+use super::draft::LoggedPage;
+use super::folder::Folder;
+use super::log::{Frames, Section};
+use super::warc::ArchiveEnd;
+use crate::archive::Archive;
+use crate::page::Download;
+
+/// More than one, so that a site which was down for a run is not downloaded afresh.
+const RUNS_CONSULTED: usize = 3;
+
+pub struct Shelf {
+    folder: Folder,
+    hasher: RandomState,
+    places: HashMap<u64, (u32, ArchiveEnd)>,
+}
+
+impl Shelf {
+    pub fn before(state: &Path, run: u32) -> Result<Self> {
+        let mut shelf = Self { folder: Folder::at(state)?, hasher: RandomState::new(), places: HashMap::new() };
+        let earlier = shelf
+            .folder
+            .numbers()?
+            .into_iter()
+            .rev()
+            .filter(|&other| other < run && shelf.folder.archive(other).exists());
+        for number in earlier.take(RUNS_CONSULTED) {
+            let mut frames = Frames::open(&shelf.folder.log(number), 0, None)?;
+            while let Some(frame) = frames.next()? {
+                for page in frame.values(Section::Pages) {
+                    if let LoggedPage { entry, stored: Some(at), .. } = page? {
+                        shelf.places.entry(shelf.hasher.hash_one(entry.final_url.as_str())).or_insert((number, at));
+                    }
+                }
+            }
+        }
+        Ok(shelf)
+    }
+
+    pub fn may_have(&self, url: &Url) -> bool {
+        self.places.contains_key(&self.hasher.hash_one(url.as_str()))
+    }
+
+    /// None also if its file has been removed or damaged, since the page can simply be downloaded again.
+    pub fn take_down(&self, url: &Url, max_body: usize) -> Option<Download> {
+        let &(run, at) = self.places.get(&self.hasher.hash_one(url.as_str()))?;
+        let exchange =
+            Archive::open_at(&at.file_in(&self.folder.archive(run)), at.length, None, max_body).ok()?.next().ok()??;
+        Some(exchange.download).filter(|download| exchange.gap.is_none() && download.url == *url)
+    }
+}

@@ -55,8 +55,8 @@ def rate() -> None:
     times = defaultdict(list)
     for at, host in served.asked:
         times[host].append(at)
-    # At the full rate, every host's requests, robots.txt included, would take one second each.
-    share = (pages + 1) / (served.asked[-1][0] - served.asked[0][0] + 0.2)
+    # At the full rate, each page would come one second after the host's last request, starting from robots.txt.
+    share = pages / (served.asked[-1][0] - served.asked[0][0])
     gaps = [later - earlier for each in times.values() for earlier, later in zip(each, each[1:], strict=False)]
     shortest_span = min(each[-1] - each[1] for each in times.values())
     table(
@@ -82,7 +82,7 @@ def in_flight() -> None:
 def start() -> None:
     with servers.hosts() as served:
         plugins = "plugin = [{ path = 'builtin:product' }]\noutput = [{ path = 'out.jsonl' }]"
-        with job(f"crawl.seeds = ['{served.url(0, 0)}']\n{plugins}") as folder:
+        with job(f"crawl.seeds = {[served.url(0, page) for page in range(100)]}\n{plugins}") as folder:
             times = [start_and_kill(folder, served, linger=0.1)[0] for _ in range(1 + 3 * RUNS)][1:]
     table("A warm start with a plugin", ["To the first request"], [[f"{statistics.median(times) * 1000:.0f} ms"]])
 

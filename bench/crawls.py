@@ -99,7 +99,8 @@ def secure() -> None:
 
 def compare_on_real(title: str, root: Path, starts: list[str], include: str) -> None:
     """Nobody has labelled these pages, so each crawler must agree with the first on their titles."""
-    (root / "start.html").write_text("".join(f'<a href="{start}"></a>' for start in starts))
+    links = "".join(f'<a href="/{start}">{start}</a>' for start in starts)
+    (root / "start.html").write_text(f"<!doctype html><html><title>Start</title><body>{links}</body></html>")
     first: dict[str, str] = {}
 
     def check(found: list[Any]) -> bool:

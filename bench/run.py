@@ -10,6 +10,7 @@ import subprocess
 
 import breadth
 import crawls
+import monitoring
 import plugins
 from measure import CACHE, REPOSITORY
 
@@ -25,6 +26,9 @@ BENCHMARKS = {
     "catalog": breadth.catalog,
     "sandbox": plugins.sandbox,
     "swaps": plugins.swaps,
+    "outputs": monitoring.outputs,
+    "million": monitoring.million,
+    "every": monitoring.every,
 }
 
 
@@ -35,7 +39,7 @@ def main() -> None:
     if unknown := set(names) - set(BENCHMARKS):
         parser.error(f"there is no benchmark named {', '.join(unknown)}")
     CACHE.mkdir(parents=True, exist_ok=True)
-    tools = [str(REPOSITORY / "tests/tools.sh"), "nginx", "time", "openssl", "manuals"]
+    tools = [str(REPOSITORY / "tests/tools.sh"), "nginx", "time", "openssl", "manuals", "postgres"]
     os.environ["PATH"] = subprocess.check_output(tools, text=True).strip()
     if "BENCH_ENGINE" not in os.environ:
         subprocess.run(["cargo", "build", "--release", "--locked"], cwd=REPOSITORY, check=True)

@@ -13,14 +13,14 @@ from_debian() {
     $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$@"
 }
 
-# Each package has a folder of its own, named with its version, so a new pin is fetched afresh.
+# Each package has a folder of its own, named with its version, so a new pin is fetched afresh. $2 names its program.
 from_pypi() {
     folder="$home/$1"
     if [ ! -e "$folder/done" ]; then
         python3 -m venv "$folder/venv" || { from_debian python3-venv && python3 -m venv "$folder/venv"; }
         "$folder/venv/bin/pip" install --quiet --disable-pip-version-check "$1"
         mkdir -p "$folder/bin"
-        ln -sf "$folder/venv/bin/${1%%==*}" "$folder/bin/"
+        ln -sf "$folder/venv/bin/${2:-${1%%==*}}" "$folder/bin/"
         touch "$folder/done"
     fi
     PATH="$folder/bin:$PATH"
@@ -52,12 +52,20 @@ clang_wasi() {
         from_debian clang lld wasi-libc libclang-rt-dev-wasm32
 }
 
+postgres() {
+    has pg_ctl && return
+    ls /usr/lib/postgresql/*/bin/pg_ctl >/dev/null 2>&1 || from_debian postgresql
+    for folder in /usr/lib/postgresql/*/bin; do PATH="$folder:$PATH"; done
+}
+
 for tool in "$@"; do
     case $tool in
     rust-wasm) rust_wasm ;;
     clang-wasi) clang_wasi ;;
     componentize-py) from_pypi componentize-py==0.25.1 ;;
     componentize-qjs) from_npm componentize-qjs@0.5.0 ;;
+    postgres) postgres ;;
+    duckdb) from_pypi duckdb-cli==2.0.1 duckdb ;;
     warcio) from_pypi warcio==1.8.2 ;;
     ruff) from_pypi ruff==0.17.8 ;;
     mypy) from_pypi mypy==2.5.0 ;;
@@ -66,7 +74,7 @@ for tool in "$@"; do
     nginx) PATH="$PATH:/usr/sbin" && { has nginx || from_debian nginx-light; } ;;
     time) [ -x /usr/bin/time ] || from_debian time ;;
     manuals) [ -d /usr/share/doc/postgresql-doc-15/html ] || from_debian python3.11-doc postgresql-doc-15 ;;
-    clang-tidy | openssl | shellcheck | wget) has "$tool" || from_debian "$tool" ;;
+    chromium | clang-tidy | openssl | shellcheck | wget) has "$tool" || from_debian "$tool" ;;
     *) echo "there is no recipe for $tool" && exit 2 ;;
     esac >&2
 done

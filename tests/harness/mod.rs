@@ -1,5 +1,7 @@
 //! Sites to crawl, and a scratch folder to run the engine in.
 
+mod postgres;
+mod shop;
 mod site;
 mod tools;
 mod trial;
@@ -7,6 +9,8 @@ mod trial;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+pub use postgres::Postgres;
+pub use shop::Shop;
 pub use site::{Gate, Hit, Reply, Site, html, numbered_tree};
 pub use tools::tools;
 pub use trial::{Process, Trial, json_lines, own_fields, select};

@@ -4,7 +4,7 @@ use std::io::Write;
 use std::sync::Arc;
 
 use anyhow::Result;
-use parquet::basic::{Compression, ConvertedType, Repetition, Type as Physical};
+use parquet::basic::{Compression, LogicalType, Repetition, TimeUnit, Type as Physical};
 use parquet::column::writer::ColumnWriter;
 use parquet::data_type::ByteArray;
 use parquet::file::properties::WriterProperties;
@@ -45,15 +45,15 @@ impl Values {
 
 fn column(name: &str, kind: Type) -> Result<Arc<Schema>> {
     let (physical, meaning) = match kind {
-        Type::Boolean => (Physical::BOOLEAN, ConvertedType::NONE),
-        Type::Integer => (Physical::INT64, ConvertedType::NONE),
-        Type::Timestamp => (Physical::INT64, ConvertedType::TIMESTAMP_MILLIS),
-        Type::Real => (Physical::DOUBLE, ConvertedType::NONE),
-        Type::Json => (Physical::BYTE_ARRAY, ConvertedType::JSON),
-        Type::Null | Type::Text => (Physical::BYTE_ARRAY, ConvertedType::UTF8),
+        Type::Boolean => (Physical::BOOLEAN, None),
+        Type::Integer => (Physical::INT64, None),
+        Type::Timestamp => (Physical::INT64, Some(LogicalType::timestamp(true, TimeUnit::MILLIS))),
+        Type::Real => (Physical::DOUBLE, None),
+        Type::Json => (Physical::BYTE_ARRAY, Some(LogicalType::Json)),
+        Type::Null | Type::Text => (Physical::BYTE_ARRAY, Some(LogicalType::String)),
     };
     let builder = Schema::primitive_type_builder(name, physical).with_repetition(Repetition::OPTIONAL);
-    Ok(Arc::new(builder.with_converted_type(meaning).build()?))
+    Ok(Arc::new(builder.with_logical_type(meaning).build()?))
 }
 
 fn write_group(file: &mut SerializedFileWriter<impl Write + Send>, columns: &mut [Values]) -> Result<()> {

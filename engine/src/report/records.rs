@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::MAX_ROWS;
 use super::markup::{Html, element, link, meter, named_link, note, section, steps, table, text};
+use crate::compare::Row;
 use crate::config::Watched;
 use crate::console::counted;
 use crate::monitor::{self, Census, Event, Review, history};
@@ -95,14 +96,17 @@ fn price_history(runs: &dyn Runs, run: u32) -> Result<Html> {
     numbers.reverse();
     let is_wanted =
         |kind: &str, key: &str, url: &str| charted.iter().any(|(a, b, c)| c == key && b == kind && a == site_of(url));
-    let chart = |((.., key), sightings): (&(String, String, String), &Vec<(u32, crate::compare::Row)>)| {
+    let chart = |key: &str, sightings: &[(u32, Row)]| {
         let points: Vec<(u32, f64)> =
             sightings.iter().filter_map(|(run, record)| Some((*run, record.get("price")?.as_f64()?))).collect();
         let field = |name| sightings.last()?.1.get(name)?.as_str();
         let heading = element("h3", "", named_link(field("_url")?, field("name").or(field("title")).unwrap_or(key)));
         (points.len() > 1).then(|| element("div", "", [heading, steps(&points)]))
     };
-    let charts: Html = history::of(runs, &numbers, is_wanted)?.iter().filter_map(chart).collect();
+    let charts: Html = history::of(runs, &numbers, is_wanted)?
+        .iter()
+        .filter_map(|((.., key), sightings)| chart(key, sightings))
+        .collect();
     Ok(if charts.0.is_empty() {
         charts
     } else {

@@ -213,6 +213,16 @@ impl<'a> Layout<'a> {
         let is_teaser = |at: usize| {
             (1..=6).contains(&prices[at]) && links[at].is_some() && self.length(at) < 500 && !holds_heading(at)
         };
+        let is_elsewhere = |href: &str| !self.addresses.iter().any(|own| path_of(own).ends_with(path_of(href)));
+        let is_another_product = |at: usize| {
+            let is_address = |inner: usize| {
+                tree[inner].attr("itemprop") == Some("url") && tree[inner].attr("href").is_some_and(is_elsewhere)
+            };
+            self.heading.is_some()
+                && is_teaser(at)
+                && tree[at].attr("itemtype").is_some_and(|kind| kind.ends_with("/Product"))
+                && tree.span(at).take(200).any(is_address)
+        };
         // Cards have one tag and one first class. Their ids, if they have any, are numbered.
         let look = |at: usize| {
             let class = tree[at].attr("class").and_then(|class| class.split_whitespace().next());
@@ -222,7 +232,9 @@ impl<'a> Layout<'a> {
         for (at, node) in tree.iter().enumerate() {
             let is_furniture = matches!(&*node.tag, "nav" | "footer") || self.names[at] & ASIDE != 0;
             let is_most_of_the_page = self.length(at) * 2 > self.length(0) && self.heading.is_none();
-            aside[at] |= aside[node.parent] || (is_furniture && !holds_heading(at) && !is_most_of_the_page);
+            aside[at] |= aside[node.parent]
+                || (is_furniture && !holds_heading(at) && !is_most_of_the_page)
+                || is_another_product(at);
             let teasers: Vec<usize> = tree
                 .children(at)
                 .take_while(|_| prices[at] > 1 && !aside[at])

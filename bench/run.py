@@ -7,6 +7,7 @@ BENCH_RUNS sets the number of runs, BENCH_WITHOUT lists crawlers to leave out, a
 import argparse
 import os
 import subprocess
+from collections.abc import Callable
 
 import breadth
 import crawls
@@ -14,7 +15,7 @@ import monitoring
 import plugins
 from measure import CACHE, REPOSITORY
 
-BENCHMARKS = {
+BENCHMARKS: dict[str, Callable[[], object]] = {
     "shop": crawls.plain,
     "tls": crawls.secure,
     "real": crawls.real,
@@ -29,6 +30,8 @@ BENCHMARKS = {
     "outputs": monitoring.outputs,
     "million": monitoring.million,
     "every": monitoring.every,
+    # It runs in the Python that has Playwright.
+    "dashboard": lambda: subprocess.run(["python3", REPOSITORY / "bench/dashboard.py"], check=True),
 }
 
 
@@ -39,7 +42,16 @@ def main() -> None:
     if unknown := set(names) - set(BENCHMARKS):
         parser.error(f"there is no benchmark named {', '.join(unknown)}")
     CACHE.mkdir(parents=True, exist_ok=True)
-    tools = [str(REPOSITORY / "tests/tools.sh"), "nginx", "time", "openssl", "manuals", "postgres"]
+    tools = [
+        str(REPOSITORY / "tests/tools.sh"),
+        "nginx",
+        "time",
+        "openssl",
+        "manuals",
+        "postgres",
+        "chromium",
+        "playwright",
+    ]
     os.environ["PATH"] = subprocess.check_output(tools, text=True).strip()
     if "BENCH_ENGINE" not in os.environ:
         subprocess.run(["cargo", "build", "--release", "--locked"], cwd=REPOSITORY, check=True)

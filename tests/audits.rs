@@ -29,6 +29,11 @@ fn links_are_kept_and_what_is_not_followed_is_checked_once() {
         json!({ "from": site.url("/"), "to": site.url("/b"), "tag": "a", "text": "Next page", "rel": null })
     );
     assert_eq!((links.len(), &links[1]["rel"]), (12, &json!("sponsored")));
+
+    trial.engine("export job.toml --to site.graphml", 0);
+    let graph = trial.read("site.graphml");
+    assert_eq!(["<node ", "<edge "].map(|tag| graph.matches(tag).count()), [7, 12]);
+    assert_has(&graph, &[r#"<data key="status">404</data>"#, r#"<data key="text">Next page</data>"#]);
 }
 
 /// The part of a report under a heading.

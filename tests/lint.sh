@@ -9,7 +9,7 @@ trap 'rm -rf "$scratch"' EXIT
 find .ci/run bench plugins tests -name target -prune -o \( -name '*.sh' -o -name run \) -type f -exec shellcheck {} +
 
 ruff check --config tests/lint/ruff.toml --no-cache .
-ruff format --config tests/lint/ruff.toml --no-cache --check bench plugin-sdk plugins
+ruff format --config tests/lint/ruff.toml --no-cache --check bench plugin-sdk plugins tests
 componentize-py --quiet -d wit -w checked-plugin bindings "$scratch/python"
 for plugin in plugin-sdk/templates/python plugins/examples/python; do
     MYPYPATH="$scratch/python" mypy --strict --follow-imports=silent --cache-dir "$scratch/mypy" plugin-sdk/python $plugin
@@ -18,6 +18,7 @@ mypy --strict --ignore-missing-imports --cache-dir "$scratch/mypy" bench
 
 NODE_PATH="$(dirname "$(command -v eslint)")/.." eslint --config tests/lint/eslint.cjs .
 tsc --project tests/lint/tsconfig.json
+tsc --project tests/lint/dashboard.json
 
 clang-tidy --quiet --config-file=tests/lint/clang-tidy.yaml plugin-sdk/c/*.c plugin-sdk/templates/c/*.c plugins/examples/c/*.c \
     -- --target=wasm32-wasi -Wall -Wextra -Iplugin-sdk/c

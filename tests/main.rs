@@ -11,6 +11,7 @@ mod checks;
 mod commands;
 mod config;
 mod crashes;
+mod dashboard;
 mod databases;
 mod files;
 mod harness;

@@ -66,6 +66,7 @@ for tool in "$@"; do
     componentize-qjs) from_npm componentize-qjs@0.5.0 ;;
     postgres) postgres ;;
     duckdb) from_pypi duckdb-cli==2.0.1 duckdb ;;
+    playwright) from_pypi playwright==1.66.1 && PATH="$folder/venv/bin:$PATH" ;;
     warcio) from_pypi warcio==1.8.2 ;;
     ruff) from_pypi ruff==0.17.8 ;;
     mypy) from_pypi mypy==2.5.0 ;;

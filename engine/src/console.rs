@@ -8,6 +8,10 @@ use std::sync::{Mutex, PoisonError};
 
 use indicatif::ProgressBar;
 
+use crate::journal::{self, Level, Line, Topic};
+use crate::model::Timestamp;
+
+static JSON: AtomicBool = AtomicBool::new(false);
 static QUIET: AtomicBool = AtomicBool::new(false);
 static LIVE_DISPLAY: Mutex<Option<ProgressBar>> = Mutex::new(None);
 
@@ -25,18 +29,65 @@ pub fn set_live_display(display: Option<ProgressBar>) {
     *LIVE_DISPLAY.lock().unwrap_or_else(PoisonError::into_inner) = display;
 }
 
+pub fn set_json(is_json: bool) {
+    JSON.store(is_json, Ordering::Relaxed);
+}
+
+pub fn is_json() -> bool {
+    JSON.load(Ordering::Relaxed)
+}
+
 pub fn note(message: impl Display) {
-    if !is_quiet() {
-        say(message);
-    }
+    Topic::Engine.note(message);
 }
 
 pub fn warn(message: impl Display) {
-    say(format_args!("warning: {message}"));
+    Topic::Engine.warn(message);
 }
 
+/// The message says itself that it is an error.
+pub fn error(message: impl Display) {
+    tell(Topic::Engine, Level::Error, message, true);
+}
+
+/// Shown even when notes are not.
 pub fn say(message: impl Display) {
-    let text = printable(&message.to_string());
+    tell(Topic::Engine, Level::Info, message, true);
+}
+
+/// Shown, and kept out of the journal.
+pub fn confide(message: impl Display) {
+    show(&line(Topic::Engine, Level::Info, message));
+}
+
+impl Topic {
+    pub fn note(self, message: impl Display) {
+        tell(self, Level::Info, message, !is_quiet());
+    }
+
+    pub fn warn(self, message: impl Display) {
+        tell(self, Level::Warning, message, true);
+    }
+}
+
+fn line(topic: Topic, level: Level, message: impl Display) -> Line {
+    Line { time: Timestamp::now(), level, topic, message: printable(&message.to_string()) }
+}
+
+fn tell(topic: Topic, level: Level, message: impl Display, is_shown: bool) {
+    let line = line(topic, level, message);
+    if is_shown {
+        show(&line);
+    }
+    journal::keep(line);
+}
+
+fn show(line: &Line) {
+    let text = match line.level {
+        _ if is_json() => serde_json::json!(line).to_string(),
+        Level::Warning => format!("warning: {}", line.message),
+        Level::Info | Level::Error => line.message.clone(),
+    };
     // There is nowhere left to report a failure to write to stderr.
     let write = || drop(writeln!(std::io::stderr(), "{text}"));
     match &*LIVE_DISPLAY.lock().unwrap_or_else(PoisonError::into_inner) {

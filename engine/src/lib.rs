@@ -13,6 +13,7 @@ mod disk;
 mod fetch;
 mod frontier;
 mod html;
+mod journal;
 mod model;
 mod monitor;
 mod output;
@@ -24,8 +25,10 @@ mod replay;
 mod report;
 mod scratch;
 mod sitemap;
+mod status;
 mod store;
 mod swap;
+mod ui;
 mod watch;
 
 pub use cli::main;

@@ -3,13 +3,17 @@
 use std::borrow::Cow;
 use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
+use anyhow::{Result, anyhow};
 use encoding_rs::Encoding;
 use reqwest::header::HeaderMap;
+use serde_json::{Map, Value, json};
 use url::Url;
 
+use crate::console;
 use crate::fetch::{charset, media};
-use crate::html::{self, Dom, Links, TooComplex, stream};
+use crate::html::{self, Dom, Links, OutOfTime, Selector, TooComplex, stream};
 use crate::model::{Request, Timestamp};
 use crate::policy::domain::host_of;
 
@@ -118,6 +122,19 @@ impl Page {
 
     pub fn text(&self) -> Cow<'_, str> {
         self.encoding().decode(&self.body).0
+    }
+
+    /// The text, tag and attributes of the first `most` elements that match, for someone who is trying a selector.
+    pub fn describe_matches(&self, css: &str, most: usize) -> Result<Vec<Value>> {
+        const TIME: Duration = Duration::from_secs(10);
+        let dom = self.dom().map_err(|too_complex| anyhow!("the page cannot be read: {}", too_complex.0))?;
+        let found = dom.select(&*Selector::parse(css).map_err(anyhow::Error::msg)?, None, most, Instant::now() + TIME);
+        let found = found.map_err(|OutOfTime| anyhow!("the selector takes more than {}", console::duration(TIME)))?;
+        let describe = |id| {
+            let attributes: Map<_, _> = dom.attributes(id).map(|(name, value)| (name, value.into())).collect();
+            json!({ "text": dom.text(id), "tag": dom.tag(id), "attributes": attributes })
+        };
+        Ok(found.into_iter().map(describe).collect())
     }
 
     pub fn has_dom(&self) -> bool {

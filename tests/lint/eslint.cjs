@@ -6,4 +6,9 @@ module.exports = [
   { ignores: ["**/target/", "engine/sdk/"] },
   configs.recommended,
   { files: ["bench/**"], languageOptions: { globals: names("process") } },
+  {
+    files: ["engine/dashboard/**"],
+    // The type checker knows the browser's globals.
+    rules: { "no-undef": "off" },
+  },
 ];

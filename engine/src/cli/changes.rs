@@ -7,7 +7,7 @@ use clap::Args;
 use serde_json::json;
 
 use super::{ConfigArguments, refuse, summary};
-use crate::config::{Draft, Watched};
+use crate::config::Watched;
 use crate::console::{self, printable};
 use crate::monitor::{self, Change, Diff, Event, Review, Verb, history};
 use crate::store::{Run, Runs};
@@ -38,7 +38,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let runs = arguments.config.stored_run(None)?.1.runs();
-    let mut watched = Draft::read(&arguments.config.config, &arguments.config.set)?.watched()?;
+    let mut watched = arguments.config.draft()?.watched()?;
     if !arguments.fields.is_empty() {
         watched.fields.clone_from(&arguments.fields);
     }

@@ -28,12 +28,26 @@ pub struct Arguments {
     /// Every link of every page, from a crawl with keep_links
     #[arg(long, conflicts_with_all = ["kind", "pages"])]
     links: bool,
-    /// Write to this .jsonl, .jsonl.gz, .json, .csv, .parquet or .db file, or postgres:// URL, in place of stdout
+    /// Write to this .jsonl, .jsonl.gz, .json, .csv, .parquet, .db or .graphml file, or postgres:// URL, in place of stdout
     #[arg(long, value_name = "FILE", default_value = "-", hide_default_value = true)]
     to: String,
 }
 
+const NO_LINKS: &str = "kept no links; set crawl.keep_links = true";
+
+fn export_graph(arguments: &Arguments) -> Result<()> {
+    let stored = arguments.config.stored_run(arguments.run)?.1;
+    match output::export_graphml(&*stored.runs(), stored.run().number, Path::new(&arguments.to))? {
+        0 => console::warn(format_args!("run {} {NO_LINKS}", stored.run().number)),
+        links => console::say(format_args!("Wrote {} to {}.", counted(links, "link"), arguments.to)),
+    }
+    Ok(())
+}
+
 pub fn run(arguments: &Arguments) -> Result<()> {
+    if arguments.to.to_ascii_lowercase().ends_with(".graphml") {
+        return export_graph(arguments);
+    }
     let target = Target::parse(&arguments.to, Path::new("")).map_err(|(message, help)| refuse(message, help))?;
     let (name, stored) = arguments.config.stored_run(arguments.run)?;
     let (runs, number) = (stored.runs(), stored.run().number);
@@ -75,9 +89,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     };
     match &arguments.kind {
         Some(kind) if rows.count() == 0 => console::warn(format_args!("run {number} has no record of kind `{kind}`")),
-        _ if rows.count() == 0 && arguments.links => {
-            console::warn(format_args!("run {number} kept no links; set crawl.keep_links = true"))
-        }
+        _ if rows.count() == 0 && arguments.links => console::warn(format_args!("run {number} {NO_LINKS}")),
         _ if target != Target::Stdout => {
             console::say(format_args!("Wrote {} to {target}.", counted(rows.count(), noun)))
         }

@@ -16,6 +16,7 @@ mod status;
 mod subject;
 mod summary;
 mod try_page;
+mod ui;
 
 use std::fmt::Display;
 use std::path::PathBuf;
@@ -36,6 +37,9 @@ use crate::{output, swap};
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    /// How to write messages to stderr
+    #[arg(long, global = true, value_name = "FORMAT", value_parser = ["text", "json"], default_value = "text")]
+    log_format: String,
 }
 
 #[derive(Subcommand)]
@@ -56,6 +60,8 @@ enum Command {
     Changes(changes::Arguments),
     /// Write a run's failures, links, fill rates and changes as one HTML file
     Report(report::Arguments),
+    /// Serve the dashboard over the stored runs
+    Ui(ui::Arguments),
     /// Make a new run from archived responses, with today's plugins and no request
     Replay(replay::Arguments),
     /// Start, build, test or inspect a plugin
@@ -75,7 +81,14 @@ struct ConfigArguments {
 impl ConfigArguments {
     /// Everything that can be checked without a request. `seeds` replace the config's.
     fn load(&self, seeds: &[String]) -> Result<(Config, Plugins, swap::Origin)> {
-        let draft = Draft::read(&self.config, &self.set)?;
+        self.load_from(self.draft()?, seeds)
+    }
+
+    fn draft(&self) -> Result<Draft> {
+        Ok(Draft::read(&self.config, &self.set)?)
+    }
+
+    fn load_from(&self, draft: Draft, seeds: &[String]) -> Result<(Config, Plugins, swap::Origin)> {
         let origin =
             swap::Origin { config: self.config.clone(), overrides: self.set.clone(), rest: draft.apart_from_plugins() };
         let (config, problems) = draft.resolve(seeds);
@@ -87,7 +100,7 @@ impl ConfigArguments {
 
     /// The crawl's name, and the numbered run or the latest.
     fn stored_run(&self, number: Option<u32>) -> Result<(String, StoredRun)> {
-        let (name, state) = Draft::read(&self.config, &self.set)?.locate()?;
+        let (name, state) = self.draft()?.locate()?;
         Ok((name, StoredRun::open(&state, number)?))
     }
 
@@ -103,7 +116,8 @@ impl ConfigArguments {
 
 /// Runs the command that this process was started with, and returns its exit status.
 pub fn main() -> ExitCode {
-    let command = Cli::parse().command;
+    let Cli { command, log_format } = Cli::parse();
+    console::set_json(log_format == "json");
     // Plugins need more stack than the main thread is sure to have.
     let thread = crate::plugin::thread("command").spawn(|| dispatch(command)).context("cannot start a thread");
     let result = thread.and_then(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
@@ -120,6 +134,7 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Export(arguments) => export::run(&arguments).map(|()| ExitCode::SUCCESS),
         Command::Changes(arguments) => changes::run(&arguments).map(|()| ExitCode::SUCCESS),
         Command::Report(arguments) => report::run(&arguments).map(|()| ExitCode::SUCCESS),
+        Command::Ui(arguments) => ui::run(&arguments),
         Command::Replay(arguments) => replay::run(&arguments),
         Command::Plugin(command) => plugin::run(&command),
     }
@@ -129,10 +144,10 @@ fn report_error(error: &anyhow::Error) -> ExitCode {
     if output::is_closed_pipe(error) {
         ExitCode::SUCCESS
     } else if error.is::<Refusal>() {
-        console::say(error);
+        console::error(error);
         ExitCode::from(2)
     } else {
-        console::say(format_args!("error: {error:#}"));
+        console::error(format_args!("error: {error:#}"));
         ExitCode::FAILURE
     }
 }

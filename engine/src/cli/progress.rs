@@ -28,7 +28,7 @@ pub async fn show(mut snapshots: watch::Receiver<Option<Snapshot>>, config: Arc<
     // Records that go to the same terminal would tear a display that redraws itself.
     let shares_terminal =
         std::io::stdout().is_terminal() && config.outputs.iter().any(|output| output.target == Target::Stdout);
-    let live = Some(ProgressBar::no_length()).filter(|bar| !bar.is_hidden() && !shares_terminal);
+    let live = Some(ProgressBar::no_length()).filter(|bar| !bar.is_hidden() && !shares_terminal && !console::is_json());
     if let (Some(bar), Ok(style)) = (&live, ProgressStyle::with_template("{msg}")) {
         bar.set_style(style);
     }

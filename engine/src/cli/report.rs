@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use clap::Args;
 
 use super::ConfigArguments;
-use crate::config::Draft;
+
 use crate::disk::{self, Readers};
 use crate::{console, report};
 
@@ -24,7 +24,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let (name, stored) = arguments.config.stored_run(arguments.run)?;
-    let watched = Draft::read(&arguments.config.config, &arguments.config.set)?.watched()?;
+    let watched = arguments.config.draft()?.watched()?;
     let page = report::write(&*stored.runs(), stored.run(), &name, &watched)?;
     let path =
         arguments.to.clone().unwrap_or_else(|| arguments.config.config.with_file_name(format!("{name}-report.html")));

@@ -1,5 +1,6 @@
 //! `engine run`: puts the store, the fetcher, the crawl and the outputs together.
 
+use std::net::SocketAddr;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -10,7 +11,7 @@ use tokio::runtime::Runtime;
 use tokio::sync::watch;
 
 use super::conclusion::{RESUMABLE, Sitting};
-use super::{ConfigArguments, progress, report_error, signals};
+use super::{ConfigArguments, progress, report_error, signals, ui};
 use crate::config::{Config, Refusal};
 use crate::console::{self, counted, grouped};
 use crate::crawl::{self, Context, Stop, Wires};
@@ -20,6 +21,7 @@ use crate::output::is_closed_pipe;
 use crate::store::local::{LocalStore, Shelf};
 use crate::store::{Opened, Opening};
 use crate::swap;
+use crate::ui::{Helm, Live};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -37,6 +39,9 @@ pub struct Arguments {
     /// Keep running, and start a run this often, as in --every 1h
     #[arg(long, value_name = "TIME", value_parser = interval)]
     every: Option<Duration>,
+    /// Serve the dashboard, and stay until stopped [default address: 127.0.0.1:7700]
+    #[arg(long, value_name = "ADDR", value_parser = ui::address, num_args = 0..=1, default_missing_value = ui::USUAL_ADDRESS)]
+    ui: Option<SocketAddr>,
     /// Show only warnings and errors
     #[arg(long, short)]
     quiet: bool,
@@ -50,56 +55,66 @@ fn interval(text: &str) -> Result<Duration, &'static str> {
         .ok_or("write a length of time with its unit, such as 30m, 1h or 1d")
 }
 
+/// Why a run is opened.
+#[derive(Clone, Copy, PartialEq)]
+enum Turn {
+    First,
+    Due,
+    /// A page has been asked for since the last run ended.
+    Demand,
+}
+
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     console::set_quiet(arguments.quiet);
-    let (runtime, stop) = (Runtime::new().context("cannot start the runtime")?, watch::Sender::new(None));
-    signals::listen(&runtime, stop.clone())?;
-    let result = match arguments.every {
-        Some(interval) => keep_running(&runtime, arguments, &stop, interval),
-        None => run_once(&runtime, arguments, &stop, true),
+    let (runtime, helm) = (Runtime::new().context("cannot start the runtime")?, Helm::default());
+    signals::listen(&runtime, helm.stop.clone())?;
+    let result = match (arguments.every, arguments.ui) {
+        (None, None) => run_once(&runtime, arguments, &helm, Turn::First),
+        _ => keep_running(&runtime, arguments, &helm),
     };
     // A name lookup cannot be cancelled, and is not worth waiting for.
     runtime.shutdown_background();
     result.map(ExitCode::from)
 }
 
-/// Each run reads the config afresh. Only a signal, a closed pipe, or a mistake found before the first run ends it.
-fn keep_running(
-    runtime: &Runtime,
-    arguments: &Arguments,
-    stop: &watch::Sender<Option<Stop>>,
-    interval: Duration,
-) -> Result<u8> {
-    let (mut is_first, mut due) = (true, Instant::now());
+/// Each run reads the config afresh. Only a stop, a closed pipe, or a mistake found before the first run ends it.
+fn keep_running(runtime: &Runtime, arguments: &Arguments, helm: &Helm) -> Result<u8> {
+    let (mut turn, mut due) = (Turn::First, Instant::now());
     loop {
-        match run_once(runtime, arguments, stop, is_first) {
-            Err(error)
-                if is_closed_pipe(&error) || (is_first && (error.is::<Refusal>() || error.is::<CannotOpen>())) =>
-            {
+        if let Err(error) = run_once(runtime, arguments, helm, turn) {
+            if is_closed_pipe(&error) || (turn == Turn::First && (error.is::<Refusal>() || error.is::<CannotOpen>())) {
                 return Err(error);
             }
-            Err(error) => _ = report_error(&error),
-            Ok(_) => {}
+            report_error(&error);
+            helm.controls.send_modify(|controls| controls.demands.clear());
         }
-        stop.send_if_modified(|reason| reason.take_if(|reason| *reason == Stop::Output).is_some());
-        (is_first, due) = (false, (due + interval).max(Instant::now()));
-        if stop.borrow().is_none() {
-            console::note(format_args!(
+        helm.stop.send_if_modified(|reason| reason.take_if(|reason| *reason == Stop::Output).is_some());
+        if let Some(interval) = arguments.every.filter(|_| turn != Turn::Demand) {
+            due = (due + interval).max(Instant::now());
+        }
+        match (*helm.stop.borrow(), arguments.every) {
+            (Some(_), _) => {}
+            (None, Some(_)) => console::note(format_args!(
                 "The next run starts in {}.",
                 console::duration(due.saturating_duration_since(Instant::now()))
-            ));
+            )),
+            (None, None) => console::note("The dashboard stays open. Ctrl-C ends it."),
         }
-        // Running out of time is what it is waiting for.
-        _ = runtime.block_on(async {
-            tokio::time::timeout_at(due.into(), stop.subscribe().wait_for(Option::is_some)).await.map(drop)
+        let (mut stop, mut controls) = (helm.stop.subscribe(), helm.controls.subscribe());
+        turn = runtime.block_on(async {
+            tokio::select! {
+                _ = stop.wait_for(Option::is_some) => turn,
+                () = tokio::time::sleep_until(due.into()), if arguments.every.is_some() => Turn::Due,
+                _ = controls.wait_for(|controls| !controls.demands.is_empty()) => Turn::Demand,
+            }
         });
-        if let Some(code) = signals::exit_code(*stop.borrow()) {
+        if let Some(code) = signals::exit_code(*helm.stop.borrow()) {
             return Ok(code);
         }
     }
 }
 
-/// The state cannot be opened, perhaps because another process has it.
+/// The state or the dashboard's port cannot be opened, perhaps because another process has it.
 #[derive(Debug)]
 struct CannotOpen(anyhow::Error);
 
@@ -112,18 +127,19 @@ impl std::fmt::Display for CannotOpen {
 impl std::error::Error for CannotOpen {}
 
 /// Returns the exit status.
-fn run_once(
-    runtime: &Runtime,
-    arguments: &Arguments,
-    stop: &watch::Sender<Option<Stop>>,
-    is_first: bool,
-) -> Result<u8> {
-    let (mut config, plugins, origin) = arguments.config.load(&arguments.seed)?;
+fn run_once(runtime: &Runtime, arguments: &Arguments, helm: &Helm, turn: Turn) -> Result<u8> {
+    let (mut draft, stop) = (arguments.config.draft()?, &helm.stop);
+    draft.has_dashboard = arguments.ui.is_some();
+    let (mut config, plugins, origin) = arguments.config.load_from(draft, &arguments.seed)?;
+    if let (Some(address), Turn::First) = (arguments.ui, turn) {
+        ui::serve(&arguments.config, address, Some(helm.clone())).map_err(CannotOpen)?;
+    }
     fit_open_file_limit(&mut config);
     let config = &Arc::new(config);
-    let opening = match arguments {
-        Arguments { fresh: true, .. } if is_first => Opening::Fresh,
-        Arguments { retry_failed: true, .. } if is_first => Opening::RetryFailed,
+    let opening = match turn {
+        Turn::First if arguments.fresh => Opening::Fresh,
+        Turn::First if arguments.retry_failed => Opening::RetryFailed,
+        Turn::Demand => Opening::Reopen,
         _ => Opening::Resume { within: config.crawl.resume_within },
     };
     // Opening a new run empties the output files, which someone who has just pressed Ctrl-C does not want.
@@ -147,9 +163,16 @@ fn run_once(
     let outputs = sitting.start_outputs().context(RESUMABLE)?;
 
     let (snapshots, watched) = watch::channel(None);
+    helm.live.send_replace(Some(Live { run: run.number, snapshots: watched.clone() }));
     let display = runtime.spawn(progress::show(watched, Arc::clone(config)));
-    let wires = Wires { stop: stop.subscribe(), snapshots, on_commit: Box::new(outputs.bell()) };
+    let wires = Wires {
+        stop: stop.subscribe(),
+        controls: helm.controls.clone(),
+        snapshots,
+        on_commit: Box::new(outputs.bell()),
+    };
     let crawled = runtime.block_on(crawl::crawl(context, Arc::clone(sitting.store), fetcher, run.tally, wires));
+    helm.live.send_replace(None);
     runtime.block_on(display)?;
     sitting.conclude(outputs, crawled, waits_for_databases)
 }
@@ -160,6 +183,7 @@ fn announce(config: &Config, opened: &Opened, opening: Opening) {
         Opening::RetryFailed => {
             format!("Reopening run {number} of {name}, with {} to try.", counted(tally.queued(), "URL"))
         }
+        Opening::Reopen => format!("Reopening run {number} of {name}, for a page that was asked for."),
         _ if opened.resumed => {
             format!(
                 "Resuming run {number} of {name}: {} fetched, {} queued.",

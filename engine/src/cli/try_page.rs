@@ -6,9 +6,9 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result};
 use clap::Args;
-use serde_json::{Value, json};
+use serde_json::Value;
 use url::Url;
 
 use super::subject::{self, Subject};
@@ -19,7 +19,7 @@ use crate::console::{self, clip, counted, quoted};
 use crate::crawl::single;
 use crate::demo::Demo;
 use crate::fetch::{HttpFetcher, status_line};
-use crate::html::{OutOfTime, Selector};
+use crate::html::Selector;
 use crate::model::{Request, Source};
 use crate::output;
 use crate::page::{Download, Page};
@@ -27,7 +27,6 @@ use crate::policy::domain::{host_of, strip_login};
 use crate::watch::Watch;
 
 const REQUESTS_SHOWN: usize = 20;
-const SELECTOR_TIME: Duration = Duration::from_secs(10);
 
 #[derive(Args)]
 #[command(allow_missing_positional = true)]
@@ -186,21 +185,9 @@ fn show_matches(css: &str, download: Download) -> Result<ExitCode> {
     if !(200..300).contains(&download.status) {
         console::warn(format_args!("{} answered {}", download.url, status_line(download.status)));
     }
-    let page = Page::new(download);
-    let dom = page.dom().map_err(|too_complex| anyhow!("the page cannot be read: {}", too_complex.0))?;
-    let found = dom.select(
-        &*Selector::parse(css).map_err(anyhow::Error::msg)?,
-        None,
-        usize::MAX,
-        Instant::now() + SELECTOR_TIME,
-    );
-    let found =
-        found.map_err(|OutOfTime| anyhow!("the selector takes more than {}", console::duration(SELECTOR_TIME)))?;
+    let found = Page::new(download).describe_matches(css, usize::MAX)?;
     let mut stdout = io::stdout().lock();
-    for &id in &found {
-        let attributes: serde_json::Map<_, _> = dom.attributes(id).map(|(name, value)| (name, value.into())).collect();
-        writeln!(stdout, "{}", json!({ "text": dom.text(id), "tag": dom.tag(id), "attributes": attributes }))?;
-    }
+    found.iter().try_for_each(|element| writeln!(stdout, "{element}"))?;
     console::say(match found.len() {
         0 => "Nothing matches. What scripts add in a browser is not in the page that the engine gets.".to_owned(),
         count => format!("Found {}.", counted(count as u64, "element")),

@@ -28,6 +28,7 @@ pub use start::Start;
 use table::Table;
 pub use table::nearest;
 use tree::Node;
+pub use values::SLOWEST_RATE;
 
 use crate::fetch::charset;
 use crate::policy::address::AddressGuard;
@@ -88,6 +89,8 @@ pub struct Draft {
     root: Node,
     path: PathBuf,
     problems: Problems,
+    /// The dashboard needs links and responses, which are then kept unless the config says no.
+    pub has_dashboard: bool,
 }
 
 impl Draft {
@@ -110,7 +113,7 @@ impl Draft {
         let mut root = tree::parse(path.display().to_string(), text, &problems);
         overrides.iter().for_each(|assignment| root.set("--set", assignment, &problems));
         problems.verdict()?;
-        Ok(Self { root, path: path.to_owned(), problems })
+        Ok(Self { root, path: path.to_owned(), problems, has_dashboard: false })
     }
 
     fn folder(&self) -> &Path {
@@ -207,7 +210,7 @@ impl Draft {
             state,
             start,
             scope,
-            crawl: read_crawl(&mut crawl),
+            crawl: read_crawl(&mut crawl, self.has_dashboard),
             http: read_http(&mut http, named, &sites, self.folder()),
             global_rate: RateLimits { rate: global, ceiling: None, burst, adaptive: sites.default().rate.adaptive },
             retry: read_retry(&mut retry),
@@ -230,21 +233,21 @@ impl Draft {
     }
 }
 
-fn read_crawl(table: &mut Table) -> CrawlSettings {
+fn read_crawl(table: &mut Table, has_dashboard: bool) -> CrawlSettings {
     let usual_params = || TRACKING_AND_SESSION_PARAMS.iter().map(ToString::to_string);
     let listed = table.list("ignore_params", values::nonempty_string).unwrap_or_else(|| vec!["...".to_owned()]);
     let expand = |name: String| if name == "..." { usual_params().collect() } else { vec![name] };
     let check_links = table.get("check_links", values::flag).unwrap_or(false);
     CrawlSettings {
         check_links,
-        keep_links: table.get("keep_links", values::flag).unwrap_or(false) || check_links,
+        keep_links: table.get("keep_links", values::flag).unwrap_or(has_dashboard) || check_links,
         discover_sitemaps: table.get("discover_sitemaps", values::flag).unwrap_or(false),
         ignore_params: listed.into_iter().flat_map(expand).collect(),
         max_duration: table.get("max_duration", values::time_limit),
         resume_within: table.get("resume_within", values::duration),
         robots: table.get("robots", values::flag).unwrap_or(true),
         follow_links: table.get("follow_links", values::flag).unwrap_or(true),
-        archive: table.get("archive", values::flag).unwrap_or(false),
+        archive: table.get("archive", values::flag).unwrap_or(has_dashboard),
     }
 }
 

@@ -15,7 +15,7 @@ type Read<T> = Result<T, Problem>;
 /// Far beyond any crawl, and small enough to add to a clock.
 const LONGEST: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 /// One request a day.
-const SLOWEST_RATE: f64 = 1.0 / 86_400.0;
+pub const SLOWEST_RATE: f64 = 1.0 / 86_400.0;
 
 fn expected(key: &str, node: &Node, what: &str, example: &str) -> Problem {
     Problem::at(&node.place, format_args!("`{key}` must be {what}")).help(format_args!("write {key} = {example}"))

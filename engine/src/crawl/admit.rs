@@ -62,10 +62,7 @@ impl<'a> Admission<'a> {
         let referrer = Referrer::new(self.url, self.request.growth, page.fetched_at.year());
         let has_new_session = self.context.echoes.repeats_with_new_tokens(self.url, &page.body);
         let is_past_the_end = self.is_past_the_end(page, links);
-        let agent = product_token(&self.context.site(self.url).user_agent);
-        let nofollow = self.context.config.crawl.robots
-            && (links.are_barred_to(agent)
-                || page.header_values("x-robots-tag").any(|value| says_nofollow(value, agent)));
+        let nofollow = self.says_nofollow(page, links);
         let depth = self.request.depth.saturating_add(1);
         let spellings = Reach::ALL
             .map(|reach| self.context.identity.of_spellings([page.encoding().name(), reach.part_of(page.base())]));
@@ -114,6 +111,38 @@ impl<'a> Admission<'a> {
             }
         }
         Ok(())
+    }
+
+    fn says_nofollow(&self, page: &Page, links: &Links) -> bool {
+        let agent = product_token(&self.context.site(self.url).user_agent);
+        self.context.config.crawl.robots
+            && (links.are_barred_to(agent)
+                || page.header_values("x-robots-tag").any(|value| says_nofollow(value, agent)))
+    }
+
+    /// The links of a page that was asked for by hand, to its own host or any in scope.
+    pub fn asked_links(&mut self, page: &Page, demand: u32, links_left: u8) {
+        let (Ok(links), Some(links_left)) = (page.links(), links_left.checked_sub(1)) else { return };
+        let most = if self.says_nofollow(page, links) { 0 } else { most_links(page.base(), self.request) };
+        for href in links.hrefs.iter().take(most) {
+            let Some(url) = page.resolve(href).and_then(|url| self.requestable(url)) else { continue };
+            let (host, fingerprint) = (host_of(&url), self.context.identity.of_demand(demand, &url));
+            let is_excluded =
+                self.context.site(&url).filters.exclude.iter().any(|pattern| pattern.is_match(url.as_str()));
+            if (host == host_of(self.url) || self.context.config.scope.covers(host))
+                && !is_excluded
+                && self.offered.insert(fingerprint)
+            {
+                let child =
+                    self.child(&url, Source::Asked { demand, links_left }, self.request.depth.saturating_add(1));
+                let request = Request { priority: Priority::Begun, ..child };
+                self.findings.requests.push(NewRequest {
+                    host: host.to_owned(),
+                    fingerprint: Some(fingerprint),
+                    request,
+                });
+            }
+        }
     }
 
     /// Keeps all that the page refers to. With `check_links`, it also asks for what the crawl itself will not.

@@ -11,6 +11,7 @@
 
 mod admit;
 mod context;
+mod controls;
 mod extractors;
 mod group_commit;
 mod outcome;
@@ -25,6 +26,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result};
 pub use context::Context;
+pub use controls::{Controls, Demand};
 use extractors::{Extracted, Extractors};
 use group_commit::{GroupCommit, Visited};
 pub use readings::Readings;
@@ -35,7 +37,7 @@ use visit::{Content, Visit};
 
 use crate::console;
 use crate::fetch::Fetcher;
-use crate::frontier::{Forecast, Frontier, Job, RobotsJob, RobotsReply, Step};
+use crate::frontier::{Forecast, Frontier, HostState, Job, RobotsJob, RobotsReply, Step};
 use crate::model::{Failure, HostId, Priority, Tally, Timestamp};
 use crate::policy::retry::Signal;
 use crate::policy::robots::Robots;
@@ -61,11 +63,14 @@ pub struct Snapshot {
     pub remaining: u64,
     pub in_flight: usize,
     pub forecast: Forecast,
+    /// The busiest.
+    pub hosts: Vec<HostState>,
 }
 
 /// How the crawl is stopped and watched. It knows nothing of who is at the other end.
 pub struct Wires {
     pub stop: watch::Receiver<Option<Stop>>,
+    pub controls: watch::Sender<Controls>,
     pub snapshots: watch::Sender<Option<Snapshot>>,
     pub on_commit: Box<dyn Fn() + Send + Sync>,
 }
@@ -91,6 +96,7 @@ struct Crawl<S, F> {
     /// When `max_duration` runs out, and whether it has.
     deadline: Option<Instant>,
     out_of_time: bool,
+    is_paused: bool,
 }
 
 /// Crawls until the run is finished, or returns None if it was stopped first. `tally` is the run's counts so far.
@@ -110,6 +116,7 @@ pub async fn crawl(
         commits: GroupCommit::new(start),
         deadline: context.config.crawl.max_duration.map(|limit| start + limit),
         out_of_time: false,
+        is_paused: false,
         may_lease: true,
         fetcher: Arc::new(fetcher),
         context,
@@ -127,6 +134,7 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
 
     fn may_start_more(&self) -> bool {
         !self.is_stopping()
+            && !self.is_paused
             && self.requests.len() < self.context.config.http.concurrency
             && self.extractors.has_room()
             && self.commits.has_room()
@@ -146,6 +154,8 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
         let mut next_snapshot = Instant::now();
         let alarm = tokio::time::sleep_until(next_snapshot.into());
         tokio::pin!(alarm);
+        let mut controls = self.wires.controls.subscribe();
+        self.obey();
         loop {
             let next_due = self.start_what_is_due().await?;
             if self.is_finished() {
@@ -173,12 +183,13 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
                 alarm.as_mut().reset(wake);
             }
             tokio::select! {
-                biased;
-                Some(commit) = self.commits.finished() => commit.map(|(receipt, visited)| self.on_commit(receipt, visited))?,
-                Some(Extracted { outcome, depth, .. }) = self.extractors.next() => self.on_extracted(outcome, depth),
-                Some(reply) = self.requests.join_next() => self.on_reply(reply.context("a request ended in a panic")?)?,
-                () = &mut alarm => {}
-            }
+                            biased;
+            Ok(()) = controls.changed() => self.obey(),
+                            Some(commit) = self.commits.finished() => commit.map(|(receipt, visited)| self.on_commit(receipt, visited))?,
+                            Some(Extracted { outcome, depth, .. }) = self.extractors.next() => self.on_extracted(outcome, depth),
+                            Some(reply) = self.requests.join_next() => self.on_reply(reply.context("a request ended in a panic")?)?,
+                            () = &mut alarm => {}
+                        }
             if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
                 // What is in flight stays queued. Waiting for it would let one slow page stretch the limit.
                 (self.out_of_time, self.requests) = (true, JoinSet::new());
@@ -191,6 +202,19 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
             _ if self.out_of_time => Some(Ending::MaxDuration),
             _ => Some(Ending::MaxPages),
         })
+    }
+
+    fn obey(&mut self) {
+        let now = Instant::now();
+        self.wires.controls.send_if_modified(|controls| {
+            self.is_paused = controls.is_paused;
+            self.frontier.set_rates(&controls.rates, now);
+            for demand in controls.demands.drain(..) {
+                self.commits.batch(now).seeds.push(demand.into());
+                self.commits.hurry(now);
+            }
+            false
+        });
     }
 
     /// Returns when something will next be due, if that is known.
@@ -260,7 +284,13 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
             let url = Url::parse(&queued.request.url)
                 .with_context(|| format!("the queue holds a bad URL: {}", queued.request.url))?;
             let job = Job::new(host, queued.ticket, url, queued.request);
+            // A demand goes on only to pages that the crawl itself does not have.
+            let is_spillover =
+                job.request.source.is_asked() && job.request.depth > 0 && job.request.redirects.is_empty();
             match self.context.check_request(&job.url, &job.request) {
+                Ok(()) if is_spillover && self.store.has_seen(self.context.identity.of_link(&job.url)).await? => {
+                    self.add(outcome::bare(&job), None)
+                }
                 Ok(()) => jobs.push(job),
                 Err(rule) => self.add(outcome::dropped(&job, rule), None),
             }
@@ -384,6 +414,7 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
                 remaining: self.frontier.within_budget(queued),
                 in_flight: self.requests.len(),
                 forecast: self.frontier.forecast(queued, now),
+                hosts: self.frontier.busiest_hosts(now),
             }));
         }
     }

@@ -22,7 +22,7 @@ use crate::store::{Findings, NewRequest, Outcome};
 const MAX_RETURNS: usize = 2;
 
 /// A request that leaves the queue with nothing to show for it.
-fn bare(job: &Job) -> Outcome {
+pub fn bare(job: &Job) -> Outcome {
     let Job { host, ticket, charged, .. } = *job;
     Outcome {
         host,
@@ -160,6 +160,11 @@ fn read_page(context: &Context, job: &Job, page: &Arc<Page>, outcome: &mut Outco
     follow_ups.into_iter().for_each(|follow_up| admission.follow_up(follow_up));
     if is_success && context.config.crawl.keep_links {
         admission.keep_links(page);
+    }
+    if let (true, Source::Asked { demand, links_left }) = (is_success, job.request.source) {
+        admission.asked_links(page, demand, links_left);
+        outcome.landing = Some(context.identity.of_demand(demand, &job.url));
+        return;
     }
     if is_success
         && context.config.crawl.follow_links

@@ -1,6 +1,7 @@
 //! What all the plugins make of one page, in the form that the store takes.
 
 use std::sync::{Arc, Once};
+use std::time::Instant;
 
 use crate::console;
 use crate::model::{Cause, Failure, Fingerprint};
@@ -29,10 +30,18 @@ impl Readings {
         occasion: Occasion,
     ) -> Self {
         let mut all = Self::default();
-        for (plugin, result) in plugins.slots().iter().filter_map(|slot| slot.read(page, occasion)) {
+        for slot in plugins.slots().iter() {
+            let start = Instant::now();
+            let Some((plugin, result)) = slot.read(page, occasion) else { continue };
             let fingerprint = identity.of_reading(fingerprint, page.status, plugin.name());
-            let mut reading =
-                Reading { plugin: plugin.name().to_owned(), fingerprint, records: Vec::new(), failure: None };
+            let mut reading = Reading {
+                plugin: plugin.name().to_owned(),
+                version: plugin.hash().to_owned(),
+                time: start.elapsed(),
+                fingerprint,
+                records: Vec::new(),
+                failure: None,
+            };
             match result {
                 Ok(extraction) => {
                     all.fruitful.extend((!extraction.is_empty()).then(|| reading.plugin.clone()));

@@ -18,8 +18,8 @@ use std::time::{Duration, Instant};
 
 use budget::Budgets;
 pub use forecast::{Brake, Forecast};
-pub use host::MAX_ROBOTS_REDIRECTS;
 use host::{Host, Poll, Reply};
+pub use host::{HostState, MAX_ROBOTS_REDIRECTS};
 pub use job::{Job, RobotsJob, RobotsReply};
 use url::Url;
 
@@ -94,6 +94,8 @@ struct Shared {
     /// Hosts whose memo is out of date.
     changed: HashSet<HostId>,
     set_aside: HashMap<HostId, Failure>,
+    /// Those that a user has set during the crawl.
+    rates: BTreeMap<String, Option<f64>>,
 }
 
 impl Shared {
@@ -124,6 +126,7 @@ impl Frontier {
             rng,
             changed: HashSet::new(),
             set_aside: HashMap::new(),
+            rates: BTreeMap::new(),
             config,
         };
         Self { hosts: HashMap::new(), due: BTreeMap::new(), idle: BTreeMap::new(), turn: 0, shared }
@@ -182,8 +185,26 @@ impl Frontier {
     pub fn hold(&mut self, lease: Lease, now: Instant, wall_clock: Timestamp) {
         let (id, site) = (lease.id, Arc::clone(self.shared.config.sites.of(&lease.name)));
         let pause = lease.memo.paused_until.since(wall_clock);
-        self.hosts.insert(id, Entry { host: Host::new(lease, site, pause, now), slot: None });
+        let mut host = Host::new(lease, site, pause, now);
+        self.shared.rates.get(&host.name).into_iter().for_each(|&rate| host.bucket.set_rate(rate));
+        self.hosts.insert(id, Entry { host, slot: None });
         self.wake(id, now);
+    }
+
+    pub fn set_rates(&mut self, rates: &BTreeMap<String, Option<f64>>, now: Instant) {
+        self.shared.rates.clone_from(rates);
+        let held: Vec<_> =
+            self.hosts.iter().filter_map(|(id, entry)| Some((*id, *rates.get(&entry.host.name)?))).collect();
+        held.into_iter().for_each(|(id, rate)| _ = self.update(id, now, |host, _| host.bucket.set_rate(rate)));
+    }
+
+    pub fn busiest_hosts(&self, now: Instant) -> Vec<HostState> {
+        const SHOWN: usize = 100;
+        let mut hosts: Vec<&Host> = self.hosts.values().map(|entry| &entry.host).collect();
+        if hosts.len() > SHOWN {
+            hosts.select_nth_unstable_by_key(SHOWN, |host| std::cmp::Reverse(host.untried()));
+        }
+        hosts.iter().take(SHOWN).map(|host| host.state(&self.shared, now)).collect()
     }
 
     /// Takes jobs from a refill, or none when only the backlog has changed.

@@ -12,5 +12,5 @@ mod time;
 pub use page::{Cause, Failure, Key, Link, PageEntry, PageLinks, Record};
 pub use queue::{Backlog, HostId, HostMemo, Lease, Queued, Ticket};
 pub use request::{Custom, Fingerprint, Priority, Redirect, Request, Source};
-pub use tally::{LeftOut, Rule, SiteTally, Tally};
+pub use tally::{LeftOut, PluginTally, Rule, SiteTally, Tally};
 pub use time::Timestamp;

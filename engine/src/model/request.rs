@@ -37,9 +37,18 @@ pub enum Source {
     GuessedSitemap,
     /// Something that a page refers to, asked for only to see that it is there.
     Check,
+    /// A page that a user has asked for by hand, or that one leads to. `demand` tells one asking from another.
+    Asked {
+        demand: u32,
+        links_left: u8,
+    },
 }
 
 impl Source {
+    pub fn is_asked(self) -> bool {
+        matches!(self, Self::Asked { .. })
+    }
+
     pub fn is_sitemap(self) -> bool {
         matches!(self, Self::Sitemap | Self::GuessedSitemap)
     }

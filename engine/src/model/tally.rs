@@ -1,6 +1,7 @@
 //! A run's counts. Each commit stores the change that it makes, and the totals are the sum of those.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use bincode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
@@ -37,6 +38,9 @@ pub struct Occurrences {
 pub struct PluginTally {
     pub pages: u64,
     pub failures: Occurrences,
+    pub micros: u64,
+    /// The latest few, oldest first, each with the pages that it has read.
+    pub versions: Vec<(String, u64)>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Encode, Decode)]
@@ -99,6 +103,17 @@ impl LeftOut {
     }
 }
 
+impl PluginTally {
+    fn count_version(&mut self, hash: &str, pages: u64) {
+        const MAX_VERSIONS: usize = 20;
+        match self.versions.iter_mut().find(|(known, _)| known == hash) {
+            Some((_, total)) => *total += pages,
+            None => self.versions.push((hash.to_owned(), pages)),
+        }
+        self.versions.drain(..self.versions.len().saturating_sub(MAX_VERSIONS));
+    }
+}
+
 impl SiteTally {
     pub fn add(&mut self, other: &Self) {
         self.fetched += other.fetched;
@@ -145,9 +160,18 @@ impl Tally {
         self.failures.entry(label).or_default().note(example);
     }
 
-    pub fn count_reading(&mut self, plugin: String, records: &[Record], failure: Option<String>) {
+    pub fn count_reading(
+        &mut self,
+        plugin: String,
+        version: &str,
+        time: Duration,
+        records: &[Record],
+        failure: Option<String>,
+    ) {
         let plugin = self.plugins.entry(plugin).or_default();
         plugin.pages += 1;
+        plugin.micros += time.as_micros() as u64;
+        plugin.count_version(version, 1);
         failure.into_iter().for_each(|example| plugin.failures.note(|| example));
         self.records += records.len() as u64;
         for same_kind in records.chunk_by(|a, b| a.kind == b.kind) {
@@ -182,6 +206,8 @@ impl Tally {
         for (name, plugin) in &other.plugins {
             let total = self.plugins.entry(name.clone()).or_default();
             total.pages += plugin.pages;
+            total.micros += plugin.micros;
+            plugin.versions.iter().for_each(|(hash, pages)| total.count_version(hash, *pages));
             total.failures.add(&plugin.failures);
         }
         other.kinds.iter().for_each(|(kind, records)| self.count_kind(kind, *records));

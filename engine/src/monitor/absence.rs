@@ -60,6 +60,11 @@ impl<'a> Absences<'a> {
         Ok(route)
     }
 
+    /// A page that the earlier run had only because a user asked for it is not missed.
+    pub fn was_only_asked_for(&self, url: &str) -> Result<bool> {
+        Ok(self.row("SELECT min(is_asked) FROM page WHERE final_url = ? AND side = 0", &[url])? == Some((Some(true),)))
+    }
+
     /// It also notes in `missing` what the next run will need in order to judge it again.
     pub fn may_be_explained(&self, site: &str, kind: &str, missing: &mut Carried) -> Result<bool> {
         if missing.route.is_empty() {

@@ -80,6 +80,22 @@ impl Census {
         Ok(census)
     }
 
+    fn yields<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a Yield> {
+        self.sites.values().filter_map(move |site| site.kinds.get(kind))
+    }
+
+    pub fn records(&self, kind: &str) -> u64 {
+        self.yields(kind).map(|counts| counts.records).sum()
+    }
+
+    /// Over all sites, in the order in which the fields first came.
+    pub fn fill_rates(&self, kind: &str) -> Vec<(&str, f64)> {
+        let mut fields: Vec<_> = self.fields.get(kind).into_iter().flatten().collect();
+        fields.sort_by_key(|(_, number)| **number);
+        let filled = |field| self.yields(kind).map(|counts| self.filled(kind, counts, field)).sum::<u64>();
+        fields.into_iter().map(|(field, _)| (&**field, filled(field) as f64 / self.records(kind) as f64)).collect()
+    }
+
     pub fn filled(&self, kind: &str, counts: &Yield, field: &str) -> u64 {
         let number = self.fields.get(kind).and_then(|numbers| numbers.get(field));
         number.and_then(|&number| counts.filled.get(number)).copied().unwrap_or(0)

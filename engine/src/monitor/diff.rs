@@ -19,7 +19,7 @@ use crate::store::{Run, Runs};
 /// `side` is 0 for the earlier run and 1 for the later. `spot` is a record's page and place, and `key` may be null.
 const SCHEMA: &str = "
     CREATE TABLE record (side, site, kind, key, spot, plugin, digest, is_null, json, carried);
-    CREATE TABLE page (side, url, final_url, parent, depth, detail, is_gone, is_watched, site);";
+    CREATE TABLE page (side, url, final_url, parent, depth, detail, is_gone, is_watched, site, is_asked);";
 
 /// A record that a run was missing, and that is compared again in the next.
 #[derive(Serialize, Deserialize)]
@@ -119,7 +119,7 @@ impl<'a> Diff<'a> {
     }
 
     fn add_pages(&self, side: i64, run: u32) -> Result<()> {
-        let mut insert = self.scratch.prepare_cached("INSERT INTO page VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
+        let mut insert = self.scratch.prepare_cached("INSERT INTO page VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
         self.runs.each_page(run, |page| {
             // A page that a shop has retired, or that a plugin failed on, has not gone down.
             let is_quiet =
@@ -134,7 +134,8 @@ impl<'a> Diff<'a> {
                 page.detail,
                 page.is_gone(),
                 is_watched,
-                site_of(&page.url)
+                site_of(&page.url),
+                page.source.is_asked()
             ];
             Ok(if page.source == Source::Check { Ok(0) } else { insert.execute(values) }.map(drop)?)
         })
@@ -220,6 +221,9 @@ impl<'a> Diff<'a> {
                         collapsed_from: None,
                     };
                     let mut missing = carried.unwrap_or_else(new);
+                    if absences.was_only_asked_for(text(&missing.record, "_url"))? {
+                        return Ok(());
+                    }
                     if absences.may_be_explained(&site, &kind, &mut missing)? {
                         return carry(&missing);
                     }

@@ -14,6 +14,7 @@ use super::wasi::Wasi;
 use super::{About, Occasion};
 use crate::console;
 use crate::html::{self, Dom, OutOfTime, Selector, XPath};
+use crate::journal::Topic;
 use crate::page::Page;
 
 pub const MAX_TABLE_ELEMENTS: usize = 100_000;
@@ -121,12 +122,13 @@ impl Call {
         }
         let page = self.page.as_ref().filter(|_| self.occasion != Occasion::Authoring);
         let place = page.map_or(String::new(), |page| format!(" at {}", page.url));
+        let topic = Topic::Log(name.clone());
         match (budget.fetch_add(1, Ordering::Relaxed), level) {
             (MAX_LOG_LINES, _) => {
-                console::warn(format_args!("plugin `{name}` has logged {MAX_LOG_LINES} lines; no more are shown"))
+                topic.warn(format_args!("plugin `{name}` has logged {MAX_LOG_LINES} lines; no more are shown"))
             }
-            (_, Level::Debug | Level::Info) => console::note(format_args!("plugin `{name}`{place}: {message}")),
-            _ => console::warn(format_args!("plugin `{name}`{place}: {message}")),
+            (_, Level::Debug | Level::Info) => topic.note(format_args!("plugin `{name}`{place}: {message}")),
+            _ => topic.warn(format_args!("plugin `{name}`{place}: {message}")),
         }
     }
 

@@ -10,6 +10,7 @@ use url::Url;
 use super::{Extraction, Occasion, Plugin, Sandbox, Source};
 use crate::config::{PluginSpec, Problems};
 use crate::console;
+use crate::journal::Topic;
 use crate::model::{Cause, Failure};
 use crate::page::Page;
 use crate::policy::domain::host_of;
@@ -155,16 +156,17 @@ impl Probation {
             rescued => rescued,
         };
         let (name, url, detail) = (newest.name(), &page.url, &failure.detail);
+        let topic = Topic::Swap(name.to_owned());
         match (self.strikes.fetch_add(1, Ordering::Relaxed) + 1, &self.previous) {
-            (STRIKES, Some(previous)) => console::warn(format_args!(
+            (STRIKES, Some(previous)) => topic.warn(format_args!(
                 "plugin `{name}` is rolled back to {}, after failing on {STRIKES} pages. At {url}, {detail}",
                 previous.hash()
             )),
-            (STRIKES, None) => console::warn(format_args!(
+            (STRIKES, None) => topic.warn(format_args!(
                 "plugin `{name}` is taken out again, after failing on {STRIKES} pages. At {url}, {detail}"
             )),
             (..STRIKES, _) if rescued.is_some() => {
-                console::warn(format_args!("at {url}, {detail}; its previous version has read the page"));
+                topic.warn(format_args!("at {url}, {detail}; its previous version has read the page"));
             }
             _ => {}
         }

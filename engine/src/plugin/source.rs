@@ -45,8 +45,17 @@ impl Source {
         let (wasm, script) = match &spec.code {
             Code::Builtin(name) => (builtin(name).map_err(refuse)?.into(), None),
             Code::Compiled(path) => (compiled(path).map_err(refuse)?.into(), None),
-            Code::Script(path) => (INTERPRETER.into(), Some((path, script(path).map_err(refuse)?))),
+            Code::Script(path) => (INTERPRETER.into(), Some((path.as_path(), script(path).map_err(refuse)?))),
         };
+        Ok(Self::new(spec, wasm, script))
+    }
+
+    /// A script that is in no file.
+    pub fn of_script(spec: &PluginSpec, text: String) -> Self {
+        Self::new(spec, INTERPRETER.into(), Some((Path::new(&spec.name), text)))
+    }
+
+    fn new(spec: &PluginSpec, wasm: Cow<'static, [u8]>, script: Option<(&Path, String)>) -> Self {
         let digest: [u8; 32] = Sha256::digest(&wasm).into();
         let code = script.as_ref().map_or(digest, |(_, text)| Sha256::digest(text).into());
         let hash = console::hex(&Sha256::new().chain_update(code).chain_update(&spec.config).finalize()[..8]);
@@ -55,7 +64,7 @@ impl Source {
             let name = Value::from(path.file_name().unwrap_or_default().to_string_lossy());
             format!(r#"{{"name":{name},"source":{},"config":{}}}"#, Value::from(text), spec.config)
         });
-        Ok(Self { wasm, script_bytes, digest, config, hash })
+        Self { wasm, script_bytes, digest, config, hash }
     }
 
     pub(super) fn link(

@@ -86,6 +86,13 @@ impl Identity {
         self.of_spellings(["seeds_file", &self.ignored.join("&")])(&digest.to_string())
     }
 
+    /// A page that is asked for by hand is no duplicate of a link to it, so the crawl itself goes on as it would have.
+    pub fn of_demand(&self, demand: u32, url: &Url) -> Fingerprint {
+        let mut hasher = self.hash_url(url);
+        hasher.write(format!(" demand {demand}").as_bytes());
+        Fingerprint(hasher.finish())
+    }
+
     /// Gives fingerprints to texts as they are written in some setting. None is that of a request.
     pub fn of_spellings(&self, setting: [&str; 2]) -> impl Fn(&str) -> Fingerprint + use<> {
         let mut start = SipHasher13::new_with_key(&self.key);

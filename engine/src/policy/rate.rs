@@ -77,6 +77,13 @@ impl Bucket {
         }
     }
 
+    /// Takes the place of the configured rate, and of what strain has made of that.
+    pub fn set_rate(&mut self, rate: Option<f64>) {
+        if self.limits.rate != rate {
+            (self.limits.rate, self.limits.ceiling, self.rate) = (rate, None, rate.unwrap_or(f64::INFINITY));
+        }
+    }
+
     /// A delay allows no burst, and counts from the request that has just been made.
     pub fn set_crawl_delay(&mut self, delay: Option<Duration>) {
         self.crawl_delay = delay;

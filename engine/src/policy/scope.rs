@@ -79,7 +79,7 @@ impl Scope {
             Source::Sitemap | Source::GuessedSitemap => return Ok(()),
             Source::Seed if self.starting.contains(host) || self.covers(host) => return Ok(()),
             Source::Check if filters.exclude.iter().any(|pattern| pattern.is_match(url)) => return Err(Rule::Exclude),
-            Source::Check => return Ok(()),
+            Source::Check | Source::Asked { .. } => return Ok(()),
             _ if !self.covers(host) => return Err(Rule::OffSite),
             _ => {}
         }

@@ -25,13 +25,8 @@ pub fn attention(review: &Review) -> Html {
 }
 
 pub fn fill_rates(census: &Census) -> Html {
-    let of_kind = |(kind, numbers): (&String, &std::collections::BTreeMap<String, usize>)| {
-        let yields = || census.sites.values().filter_map(|site| site.kinds.get(kind));
-        let records: u64 = yields().map(|counts| counts.records).sum();
-        let mut fields: Vec<_> = numbers.iter().collect();
-        fields.sort_by_key(|(_, number)| **number);
-        let bar = |(field, _): (&String, _)| {
-            let share = yields().map(|counts| census.filled(kind, counts, field)).sum::<u64>() as f64 / records as f64;
+    let of_kind = |kind: &String| {
+        let bar = |(field, share): (&str, f64)| {
             let figure = element("b", "", text(format!("{}%", (share * 100.0).floor())));
             Html::from([
                 element("span", "", text(field)),
@@ -39,10 +34,13 @@ pub fn fill_rates(census: &Census) -> Html {
                 figure,
             ])
         };
-        let heading = element("h3", "", text(counted(records, &format!("{kind} record"))));
-        Html::from([heading, element("div", "bars", fields.into_iter().take(40).map(bar).collect::<Html>())])
+        let heading = element("h3", "", text(counted(census.records(kind), &format!("{kind} record"))));
+        Html::from([
+            heading,
+            element("div", "bars", census.fill_rates(kind).into_iter().take(40).map(bar).collect::<Html>()),
+        ])
     };
-    let kinds: Html = census.fields.iter().take(20).map(of_kind).collect();
+    let kinds: Html = census.fields.keys().take(20).map(of_kind).collect();
     section(
         "Fill rates",
         "How many records have a value in each field.",

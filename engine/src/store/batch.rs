@@ -69,6 +69,9 @@ pub struct Findings {
 /// What one plugin made of a page.
 pub struct Reading {
     pub plugin: String,
+    /// The hash of the version that read it.
+    pub version: String,
+    pub time: Duration,
     /// Of the page and the plugin. Records are stored only the first time that it is seen, so neither a second route to
     /// the page nor a retry after another plugin failed repeats them.
     pub fingerprint: Fingerprint,

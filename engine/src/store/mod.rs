@@ -29,6 +29,8 @@ pub enum Opening {
     Fresh,
     /// The latest crawl, with its failures queued again.
     RetryFailed,
+    /// The latest crawl, even if it has finished.
+    Reopen,
     /// The next run, for pages from an archive. It is never resumed, and an unfinished crawl before it still can be.
     Replay,
 }

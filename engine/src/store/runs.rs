@@ -6,7 +6,8 @@ use anyhow::Result;
 use bincode::{Decode, Encode};
 
 use super::Run;
-use crate::model::{PageEntry, PageLinks, Record};
+use crate::model::{PageEntry, PageLinks, Record, Request, Tally};
+use crate::page::Download;
 
 /// A place in a run, which only the store that made it can read. The default is the start.
 #[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
@@ -18,6 +19,8 @@ pub enum Part {
     Records,
     Pages,
     Links,
+    Queued,
+    Counts,
 }
 
 /// A bounded number of commits.
@@ -26,6 +29,9 @@ pub struct Chunk {
     pub records: Vec<Record>,
     pub pages: Vec<PageEntry>,
     pub links: Vec<PageLinks>,
+    pub queued: Vec<Request>,
+    /// What each commit added.
+    pub counts: Vec<Tally>,
     /// Whether the failures of earlier chunks have been queued again, so that their entries no longer stand.
     pub reopens: bool,
     pub next: Cursor,
@@ -40,6 +46,9 @@ pub trait Runs: Send + Sync {
 
     /// What was committed after `from`. None at the end, or if the run is not kept.
     fn read(&self, run: u32, from: &Cursor, parts: &[Part]) -> Result<Option<Chunk>>;
+
+    /// The archived response of the first page after `from` that is logged as `url`.
+    fn response(&self, run: u32, from: &Cursor, url: &str) -> Result<Option<Download>>;
 
     /// False if commits up to the cursor have since been lost.
     fn holds(&self, run: u32, cursor: &Cursor) -> Result<bool>;

@@ -15,6 +15,7 @@ use trial::Trial;
 
 use crate::config::{Draft, PluginSpec, Problem, Problems, Refusal, Swap};
 use crate::console::{self, duration};
+use crate::journal::Topic;
 use crate::plugin::{self, Plugin, Plugins, Slot, Source};
 use crate::watch::Watch;
 
@@ -122,17 +123,17 @@ impl Swapper {
             let replacement = self.consider(spec, source, slot.and_then(|slot| slot.active()), plugins, recent);
             let (replacement, line) = replacement.unzip();
             lineup.extend(replacement.or(slot.cloned()));
-            news.extend(line);
+            news.extend(line.map(|line| (spec.name.clone(), line)));
         }
         for slot in left.into_iter().flatten() {
             match slot.active() {
                 Some(plugin) if plugin.spec().swap == Swap::Never => lineup.push(Arc::clone(slot)),
-                _ => news.push(format!("Plugin `{}` is removed.", slot.name())),
+                _ => news.push((slot.name().to_owned(), format!("Plugin `{}` is removed.", slot.name()))),
             }
         }
         self.seen.retain(|name, _| specs.iter().any(|spec| spec.name == *name));
         plugins.replace(lineup);
-        news.into_iter().for_each(console::note);
+        news.into_iter().for_each(|(name, line)| Topic::Swap(name).note(line));
         true
     }
 
@@ -146,6 +147,7 @@ impl Swapper {
         recent: &Recent,
     ) -> Option<(Arc<Slot>, String)> {
         let (name, offered) = (&spec.name, version(spec, source.as_ref().map_or("", |source| &source.hash)));
+        let topic = || Topic::Swap(name.clone());
         if self.seen.insert(name.clone(), offered.clone()).as_ref() == Some(&offered) {
             return None;
         }
@@ -153,7 +155,7 @@ impl Swapper {
             return Some((Slot::trusted(Arc::clone(current)), format!("Plugin `{name}` is as it was again.")));
         }
         if spec.swap == Swap::Never {
-            console::note(format_args!("Plugin `{name}` has changed, and is left as it was: it has swap = \"never\"."));
+            topic().note(format_args!("Plugin `{name}` has changed, and is left as it was: it has swap = \"never\"."));
             return None;
         }
         let refused = match current {
@@ -164,7 +166,7 @@ impl Swapper {
         let loaded =
             source.map_err(|problem| vec![problem]).and_then(|source| Plugin::load(spec, source, &plugins.sandbox));
         let candidate = loaded
-            .map_err(|problems| console::warn(format_args!("{refused}.\n{}", self.tables.1.refusal(&problems))))
+            .map_err(|problems| topic().warn(format_args!("{refused}.\n{}", self.tables.1.refusal(&problems))))
             .map(Arc::new)
             .ok()?;
         let compiled_in = duration(start.elapsed());
@@ -180,9 +182,7 @@ impl Swapper {
             _ if spec.swap == Swap::Force => Some((Slot::trusted(candidate), line)),
             None => Some((Slot::on_probation(candidate, current.cloned()), line)),
             Some(reason) => {
-                console::warn(format_args!(
-                    "{refused}: {reason}. To use it anyway, add swap = \"force\" to its table."
-                ));
+                topic().warn(format_args!("{refused}: {reason}. To use it anyway, add swap = \"force\" to its table."));
                 None
             }
         }

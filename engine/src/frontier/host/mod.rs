@@ -1,12 +1,14 @@
 //! One host, and what it may do next.
 
 mod replies;
+mod state;
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub use replies::{MAX_ROBOTS_REDIRECTS, Reply};
+pub use state::HostState;
 use url::Url;
 
 use super::budget::Allowance;

@@ -14,8 +14,10 @@ use crate::store::{Batch, NewRequest, Outcome, Reading, Replayed};
 pub struct LoggedPage {
     pub entry: PageEntry,
     pub retry: Option<Request>,
-    /// Where its response is archived, if a later run can ask whether that has changed.
+    /// Where its response is archived.
     pub stored: Option<ArchiveEnd>,
+    /// Whether a later run can ask if that has changed.
+    pub has_validator: bool,
 }
 
 /// The tally section.
@@ -53,7 +55,7 @@ impl Draft {
         batch.seeds.iter().for_each(|seed| draft.queue(seed, index));
         batch.seed_file.into_iter().for_each(|file| _ = draft.claim(file, index));
         for outcome in batch.outcomes {
-            let stored = outcome.has_validator.then_some(archived_at);
+            let stored = (!outcome.archived.is_empty()).then_some(archived_at);
             archived_at.length += outcome.archived.len() as u64;
             draft.finish(outcome, stored, index);
         }
@@ -79,7 +81,7 @@ impl Draft {
     }
 
     fn finish(&mut self, outcome: Outcome, stored: Option<ArchiveEnd>, index: &mut Index) {
-        let Outcome { host, ticket, charged, page, retry, answered_on, landing, findings, .. } = outcome;
+        let Outcome { host, ticket, charged, page, retry, answered_on, landing, findings, has_validator, .. } = outcome;
         landing.into_iter().for_each(|landing| _ = self.claim(landing, index));
         findings.requests.iter().for_each(|request| self.queue(request, index));
         let records = findings.readings.into_iter().map(|reading| self.keep(reading, index)).sum();
@@ -91,7 +93,7 @@ impl Draft {
         tally.left_out.add(&findings.left_out);
         if let Some(entry) = page {
             tally.count_page(&entry, &mut counts);
-            self.frame.push(Section::Pages, &LoggedPage { entry, retry, stored });
+            self.frame.push(Section::Pages, &LoggedPage { entry, retry, stored, has_validator });
         }
         self.frame.push(Section::Queue, &Entry::Done { host, ticket, counts, answered_on });
     }
@@ -101,7 +103,7 @@ impl Draft {
         let records = readings.into_iter().map(|reading| self.keep(reading, index)).sum();
         let mut counts = SiteTally { records, ..SiteTally::default() };
         self.change.added.count_page(&entry, &mut counts);
-        self.frame.push(Section::Pages, &LoggedPage { entry, retry: None, stored: None });
+        self.frame.push(Section::Pages, &LoggedPage { entry, retry: None, stored: None, has_validator: false });
         self.frame.push(Section::Queue, &Entry::Replayed { host, counts });
     }
 
@@ -111,7 +113,13 @@ impl Draft {
             return 0;
         }
         reading.records.iter().for_each(|record| self.frame.push(Section::Records, record));
-        self.change.added.count_reading(reading.plugin, &reading.records, reading.failure);
+        self.change.added.count_reading(
+            reading.plugin,
+            &reading.version,
+            reading.time,
+            &reading.records,
+            reading.failure,
+        );
         reading.records.len() as u64
     }
 

@@ -62,6 +62,17 @@ pub fn entries<'a>(
     Ok(())
 }
 
+pub fn requests(section: &[u8]) -> Result<Vec<Request>> {
+    let mut requests = Vec::new();
+    entries(section, 0, |entry, Ticket(at)| {
+        if let Entry::Queued { .. } = entry {
+            requests.push(log::from_bytes(&section[at as usize + 4..])?);
+        }
+        Ok(())
+    })?;
+    Ok(requests)
+}
+
 pub fn write_request(frame: &mut FrameDraft, host: HostId, fingerprint: Option<Fingerprint>, request: &Request) {
     frame.push(Section::Queue, &Entry::Queued { host, priority: request.priority, fingerprint });
     let section = frame.section(Section::Queue);

@@ -58,7 +58,7 @@ pub fn choose(
         flags => format!("--seed {}", flags.join(" --seed ")),
     });
     match opening {
-        Opening::RetryFailed if let Some(seeds) = its_seeds => {
+        Opening::RetryFailed | Opening::Reopen if let Some(seeds) = its_seeds => {
             bail!("run {number} began from {seeds}, and must be retried from the same")
         }
         Opening::Resume { .. } if let (None, Some(seeds)) = (finished, its_seeds) => {
@@ -69,7 +69,7 @@ pub fn choose(
             console::duration(age)
         )),
         Opening::Resume { .. } if finished.is_none() => return Ok((latest, true)),
-        Opening::RetryFailed => {
+        Opening::RetryFailed | Opening::Reopen => {
             latest.run.finished = None;
             return Ok((latest, true));
         }

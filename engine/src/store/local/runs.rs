@@ -14,6 +14,7 @@ use super::log::{self, Frame, Frames, HEADER, Section};
 use super::queue::{self, Entry};
 use super::reader;
 use crate::disk;
+use crate::page::Download;
 use crate::store::{Chunk, Cursor, Part, Run, Runs};
 
 const READ_AT_ONCE: u64 = 1 << 20;
@@ -89,6 +90,12 @@ impl Runs for FolderRuns {
                     Part::Pages => frame
                         .values::<LoggedPage>(Section::Pages)
                         .try_for_each(|page| page.map(|page| chunk.pages.push(page.entry))),
+                    Part::Queued => {
+                        queue::requests(frame.section(Section::Queue)).map(|requests| chunk.queued.extend(requests))
+                    }
+                    Part::Counts => frame
+                        .values::<TallyChange>(Section::Tally)
+                        .try_for_each(|change| change.map(|change| chunk.counts.push(change.added))),
                     Part::Links => {
                         frame.values(Section::Links).try_for_each(|links| links.map(|links| chunk.links.push(links)))
                     }
@@ -100,6 +107,20 @@ impl Runs for FolderRuns {
             Some(reached) => Ok(Some(Chunk { next: Cursor(log::to_bytes(&reached)), ..chunk })),
             None => frames.expect_reached(synced).map(|()| None),
         }
+    }
+
+    fn response(&self, run: u32, from: &Cursor, url: &str) -> Result<Option<Download>> {
+        const MAX_BODY: usize = 64 << 20;
+        let mut frames = Frames::open(&self.folder.log(run), Position::of(from).end, self.durable(run))?;
+        while let Some(frame) = frames.next()? {
+            for page in frame.values(Section::Pages) {
+                let LoggedPage { entry, stored, .. } = page?;
+                if entry.url == url {
+                    return Ok(stored.and_then(|at| at.response_in(&self.folder.archive(run), MAX_BODY)));
+                }
+            }
+        }
+        Ok(None)
     }
 
     fn holds(&self, run: u32, cursor: &Cursor) -> Result<bool> {

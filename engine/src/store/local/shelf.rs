@@ -13,7 +13,7 @@ use super::draft::LoggedPage;
 use super::folder::Folder;
 use super::log::{Frames, Section};
 use super::warc::ArchiveEnd;
-use crate::archive::Archive;
+
 use crate::page::Download;
 
 /// More than one, so that a site which was down for a run is not downloaded afresh.
@@ -38,7 +38,7 @@ impl Shelf {
             let mut frames = Frames::open(&shelf.folder.log(number), 0, None)?;
             while let Some(frame) = frames.next()? {
                 for page in frame.values(Section::Pages) {
-                    if let LoggedPage { entry, stored: Some(at), .. } = page? {
+                    if let LoggedPage { entry, stored: Some(at), has_validator: true, .. } = page? {
                         shelf.places.entry(shelf.hasher.hash_one(entry.final_url.as_str())).or_insert((number, at));
                     }
                 }
@@ -54,8 +54,6 @@ impl Shelf {
     /// None also if its file has been removed or damaged, since the page can simply be downloaded again.
     pub fn take_down(&self, url: &Url, max_body: usize) -> Option<Download> {
         let &(run, at) = self.places.get(&self.hasher.hash_one(url.as_str()))?;
-        let exchange =
-            Archive::open_at(&at.file_in(&self.folder.archive(run)), at.length, None, max_body).ok()?.next().ok()??;
-        Some(exchange.download).filter(|download| exchange.gap.is_none() && download.url == *url)
+        at.response_in(&self.folder.archive(run), max_body).filter(|download| download.url == *url)
     }
 }

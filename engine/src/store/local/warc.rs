@@ -10,7 +10,9 @@ use std::path::{Path, PathBuf};
 use bincode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
-use crate::{archive, disk};
+use crate::archive::{self, Archive};
+use crate::disk;
+use crate::page::Download;
 
 /// The size that the standard suggests.
 const FILE_BYTES: u64 = 1_000_000_000;
@@ -34,8 +36,11 @@ impl ArchiveEnd {
             .collect()
     }
 
-    pub fn file_in(self, folder: &Path) -> PathBuf {
-        folder.join(name(self.file))
+    /// The response that starts here, if it is whole and can be read.
+    pub fn response_in(self, folder: &Path, max_body: usize) -> Option<Download> {
+        let exchange =
+            Archive::open_at(&folder.join(name(self.file)), self.length, None, max_body).ok()?.next().ok()??;
+        exchange.gap.is_none().then_some(exchange.download)
     }
 
     /// Removes what lies past the end. Those pages are still queued.

@@ -1,0 +1,33 @@
+//! What a user wants of a crawl that is under way. It is state and not messages, so it holds from one run to the next.
+
+use std::collections::BTreeMap;
+
+use url::Url;
+
+use crate::model::{Priority, Request, Source};
+use crate::policy::domain::host_of;
+use crate::store::NewRequest;
+
+#[derive(Default)]
+pub struct Controls {
+    pub is_paused: bool,
+    /// Requests a second, by host. None is unlimited.
+    pub rates: BTreeMap<String, Option<f64>>,
+    /// The crawl takes these out as it queues them.
+    pub demands: Vec<Demand>,
+}
+
+/// A page to fetch ahead of the queue, whatever the scope and limits say.
+pub struct Demand {
+    pub url: Url,
+    /// How many links to follow from it.
+    pub depth: u8,
+}
+
+impl From<Demand> for NewRequest {
+    fn from(Demand { url, depth }: Demand) -> Self {
+        let source = Source::Asked { demand: fastrand::u32(..), links_left: depth };
+        let request = Request { priority: Priority::Begun, ..Request::new(url.as_str(), source) };
+        Self { host: host_of(&url).to_owned(), fingerprint: None, request }
+    }
+}

@@ -1,0 +1,33 @@
+//! A run's state and counts, as `engine status --json` and `/status` give them.
+
+use serde_json::{Map, Value, json};
+
+use crate::store::local::StoredRun;
+
+pub fn state(stored: &StoredRun) -> &'static str {
+    match stored.run().finished {
+        Some(_) => "finished",
+        None if stored.is_running => "running",
+        None => "stopped",
+    }
+}
+
+pub fn describe(name: &str, stored: &StoredRun) -> Value {
+    let (run, tally) = (stored.run(), &stored.run().tally);
+    let failures: Map<_, _> =
+        tally.failures.iter().map(|(label, failures)| (label.clone(), failures.count.into())).collect();
+    json!({
+        "name": name,
+        "run": run.number,
+        "state": state(stored),
+        "replay": run.is_replay,
+        "fetched": tally.fetched,
+        "failed": tally.failed(),
+        "queued": tally.queued(),
+        "records": tally.records,
+        "failures": failures,
+        "started_at": run.started_at,
+        "finished_at": run.finished.map(|(at, _)| at),
+        "ending": run.finished.map(|(_, ending)| ending),
+    })
+}

@@ -1,0 +1,63 @@
+//! A selector or a script, tried on a stored page.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::{Context, Result, anyhow};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::commands::parse;
+use super::server::Rejection;
+use crate::compare::normalised;
+use crate::config::{Draft, Problems};
+use crate::journal::{self, Topic};
+use crate::model::Timestamp;
+use crate::page::Page;
+use crate::plugin::{self, Occasion, Plugin, Sandbox, Source};
+
+const ROWS_SHOWN: usize = 200;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Attempt {
+    Selector(String),
+    Script(String),
+}
+
+/// One script runs at a time, in a sandbox apart from the crawl's.
+#[derive(Default)]
+pub struct Playground(Mutex<Sandbox>);
+
+impl Playground {
+    pub fn run(&self, page: Page, body: &[u8]) -> Result<Value> {
+        let result = match parse(body)? {
+            Attempt::Selector(css) => {
+                page.describe_matches(&css, ROWS_SHOWN).map(|rows| json!({ "rows": rows, "notes": [] }))
+            }
+            Attempt::Script(text) => std::thread::scope(|scope| {
+                let thread = plugin::thread("playground").spawn_scoped(scope, || self.run_script(page, text))?;
+                thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            }),
+        };
+        Ok(result.map_err(Rejection::bad)?)
+    }
+
+    fn run_script(&self, page: Page, text: String) -> Result<Value> {
+        let (sandbox, start) = (self.0.lock().unwrap_or_else(PoisonError::into_inner), Timestamp::now());
+        let spec = Draft::parse(Path::new(""), "plugin = [{ path = 'playground.js' }]", &[])?
+            .plugins()
+            .0
+            .pop()
+            .context("there is no plugin")?;
+        let plugin = Plugin::load(&spec, Source::of_script(&spec, text), &sandbox)
+            .map_err(|problems| Problems::default().refusal(&problems))?;
+        let found = plugin.extract(&Arc::new(page), Occasion::Authoring).map_err(|failure| anyhow!(failure.detail))?;
+        let logged = journal::lines(|line| line.time >= start && line.topic == Topic::Log(spec.name.clone()));
+        let requests = found.follow_ups.iter().map(|request| format!("It would request {}", request.url));
+        Ok(json!({
+            "rows": found.records.iter().take(ROWS_SHOWN).map(|record| normalised(&record.json)).collect::<Result<Vec<_>, _>>()?,
+            "notes": logged.into_iter().map(|line| line.message).chain(requests).take(ROWS_SHOWN).collect::<Vec<_>>(),
+        }))
+    }
+}

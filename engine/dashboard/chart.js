@@ -24,12 +24,14 @@ export function chart(xs, all, axes) {
   if (xs.length < 2) return h("div", "chart empty", note("There is too little to draw yet."));
   const top = roundUp(Math.max(...all.flatMap((series) => series.values.map(Number))));
   const [first, last] = [xs[0], xs[xs.length - 1]];
+  // The last step needs a tread too.
+  const end = axes.isStepped ? last + 1 : last;
   /** @param {number} x */
-  const across = (x) => (100 * (x - first)) / (last - first || 1);
+  const across = (x) => (100 * (x - first)) / (end - first || 1);
   const paths = all.flatMap(({ tone, values }, place) => {
     const points = values.flatMap((value, at) => (value === null ? [] : [[across(xs[at]), 100 - (100 * value) / top]]));
     if (!points.length) return [];
-    const line = `M${points[0]}${points.map(([x, y]) => (axes.isStepped ? `H${x}V${y}` : `L${x},${y}`)).join("")}`;
+    const line = `M${points[0]}${points.map(([x, y]) => (axes.isStepped ? `H${x}V${y}` : `L${x},${y}`)).join("")}${axes.isStepped ? "H100" : ""}`;
     const area = svg("path", { d: `${line}V100H${points[0][0]}Z`, class: `area ${tone}` });
     return [...(place ? [] : [area]), svg("path", { d: line, class: `line ${tone}` })];
   });

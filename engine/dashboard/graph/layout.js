@@ -11,7 +11,7 @@ const GOLDEN_ANGLE = Math.PI * (3 - Math.sqrt(5));
 
 /** Packs leaves around their hub as a sunflower packs its seeds. @param {Hub} hub @param {Node[]} leaves @param {number} gap */
 function pack(hub, leaves, gap) {
-  let area = ((hub.node?.radius ?? 0) + 3 * gap + 4) ** 2;
+  let area = ((hub.node?.radius ?? 0) + gap + 5) ** 2;
   leaves.forEach((leaf, at) => {
     const room = 0.4 * (2 * leaf.radius + gap) ** 2;
     const distance = Math.sqrt(area + room);
@@ -19,6 +19,7 @@ function pack(hub, leaves, gap) {
     hub.leaves.push([leaf, distance * Math.cos(at * GOLDEN_ANGLE), distance * Math.sin(at * GOLDEN_ANGLE)]);
   });
   hub.reach = Math.sqrt(area) + gap;
+  if (hub.node) hub.node.reach = leaves.length ? hub.reach : 0;
 }
 
 /**
@@ -95,6 +96,7 @@ function rings(graph, gap) {
   const spacing = Math.max(16 * gap, (Math.min(outside.leaves, 3000) * (gap + 4)) / (2 * Math.PI) / deepest);
   for (const node of graph.nodes) {
     const [place, above] = [placeOf(node), placeOf(node.parent)];
+    node.reach = 0;
     place.next = above.next;
     above.next += place.leaves;
     const angle = (2 * Math.PI * (place.next + place.leaves / 2)) / outside.leaves;

@@ -11,6 +11,7 @@
  * @property {State} state
  * @property {number} weight Its inbound links; or when the graph is folded, its pages.
  * @property {number} radius
+ * @property {number} reach How far it and the leaves around it extend.
  * @property {number} x Where it is drawn.
  * @property {number} y
  * @property {number} goalX Where the layout wants it.
@@ -37,7 +38,7 @@ export class Graph {
       if (!this.nodes[id]) {
         const parent = parentId === null ? null : this.nodes[parentId];
         const { x, y } = parent ?? { x: 0, y: 0 };
-        const node = earlier.get(url) ?? { x, y, goalX: NaN, goalY: NaN, radius: 0, isPinned: false };
+        const node = earlier.get(url) ?? { x, y, goalX: NaN, goalY: NaN, radius: 0, reach: 0, isPinned: false };
         this.nodes[id] = Object.assign(node, { url, parent, children: [], depth, state, weight });
         parent?.children.push(this.nodes[id]);
       }
@@ -46,7 +47,7 @@ export class Graph {
     for (const [from, to] of picture.links) this.links.push([this.nodes[from], this.nodes[to]]);
     const most = this.nodes.reduce((most, node) => Math.max(most, node.weight), 30);
     for (const node of this.nodes) {
-      node.radius = Math.max(3 + 11 * Math.sqrt(node.weight / most), node.state === "failed" ? 6 : 0);
+      node.radius = Math.max(4 + 11 * Math.sqrt(node.weight / most), node.state === "failed" ? 8 : 0);
     }
     return this.nodes.length !== count;
   }

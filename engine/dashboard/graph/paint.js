@@ -65,12 +65,12 @@ export function paint(pen, graph, { x, y, scale }, look) {
     Object.assign(pen, { font: "12px system-ui, sans-serif", textAlign: "center", lineJoin: "round", lineWidth: 4, globalAlpha: 1 });
     Object.assign(pen, { fillStyle: look.colour("ink"), strokeStyle: look.colour("card") });
     for (const node of nodes.slice(0, 5 * MOST_LABELS)) {
-      const [text, left, top] = [labelOf(node), across(node), down(node) + radiusAt(node, scale) + 13];
+      const [text, left, top] = [labelOf(node), across(node), down(node) + Math.max(radiusAt(node, scale), node.reach * scale < 60 ? node.reach * scale - 2 : 0) + 12];
       const half = pen.measureText(text).width / 2 + 6;
       if (taken.some(([a, b, other]) => Math.abs(a - left) < half + other && Math.abs(b - top) < 20)) continue;
       pen.strokeText(text, left, top);
       pen.fillText(text, left, top);
-      if (taken.push([left, top, half]) === MOST_LABELS) break;
+      if (taken.push([left, top, half]) >= Math.min(MOST_LABELS, (width * height) / 25_000)) break;
     }
   }
 
@@ -81,8 +81,8 @@ export function paint(pen, graph, { x, y, scale }, look) {
   const twigs = seen.length < MOST_LINES / 4 ? seen.filter((node) => !node.children.length) : [];
   const toParent = (/** @type {Node} */ node) => (node.parent ? [[node.parent, node]] : []);
   lines(twigs.flatMap(toParent), "soft", lit ? 0.08 : 0.2);
-  lines(branches.flatMap(toParent), "soft", lit ? 0.2 : 0.55);
-  dots(seen, lit ? 0.25 : 1);
+  lines(branches.flatMap(toParent), "soft", lit ? 0.35 : 0.55);
+  dots(seen, lit ? 0.5 : 1);
   if (selected && lit) lines([...lit].map((node) => [selected, node]), "accent", lit.size > 50 ? 0.25 : 0.6);
   const bright = lit ? seen.filter((node) => lit.has(node)) : seen;
   if (lit) dots(bright, 1);

@@ -98,6 +98,7 @@ export function graphView(parameters) {
   /** @param {string | null} url */
   function goTo(url) {
     const node = graph.byUrl.get(url ?? "");
+    [search.value, matches] = ["", null];
     select(url);
     if (node) canvas.centreOn(node);
   }

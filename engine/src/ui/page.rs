@@ -75,7 +75,7 @@ impl StoredPage {
         about["entry"] = json!(entry);
         about["title"] = json!(chunk.links.iter().find(|page| *page.url == **url).and_then(|page| page.title.as_ref()));
         if let Some(page) = self.archived()?.filter(|page| media::is_readable(&page.media_type)) {
-            about["source"] = format!("{:.SOURCE_SHOWN$}", page.text()).into();
+            about["source"] = page.text().chars().take(SOURCE_SHOWN).collect::<String>().into();
             about["is_html"] = media::is_html(&page.media_type).into();
         }
         Ok(about)

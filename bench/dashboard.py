@@ -80,7 +80,7 @@ def large_graph() -> None:
         return b"".join(b"<a href=/%d></a>" % child for child in range(first, min(first + 8, 50_000)))
 
     with servers.hosts(page=tree) as site, browser() as page:
-        settings = f"crawl = {{ seeds = ['{site.url(0, 0)}'], keep_links = true }}\nrate = {{ per_host = 0, host_concurrency = 32 }}"
+        settings = f"crawl = {{ seeds = ['{site.url(0, 0)}'], keep_links = true }}\nrate.per_host = 0"
         with job(settings) as folder:
             timed(RUN_JOB, folder)
             with served([RUN_JOB[0], "ui", "job.toml", "0"], folder) as (engine, url):

@@ -12,7 +12,8 @@ from collections.abc import Callable
 import breadth
 import crawls
 import monitoring
-import plugins
+import sandbox
+import survey
 from measure import CACHE, REPOSITORY
 
 BENCHMARKS: dict[str, Callable[[], object]] = {
@@ -25,11 +26,12 @@ BENCHMARKS: dict[str, Callable[[], object]] = {
     "in-flight": breadth.in_flight,
     "start": breadth.start,
     "catalog": breadth.catalog,
-    "sandbox": plugins.sandbox,
-    "swaps": plugins.swaps,
+    "sandbox": sandbox.sandbox,
+    "swaps": sandbox.swaps,
     "outputs": monitoring.outputs,
     "million": monitoring.million,
     "every": monitoring.every,
+    "survey": survey.run,
     # It runs in the Python that has Playwright.
     "dashboard": lambda: subprocess.run(["python3", REPOSITORY / "bench/dashboard.py"], check=True),
 }
@@ -49,6 +51,7 @@ def main() -> None:
         "openssl",
         "manuals",
         "postgres",
+        "dnsmasq",
         "chromium",
         "playwright",
     ]

@@ -15,7 +15,7 @@ from measure import job, running, wait_until
 
 NGINX = """
 daemon off; master_process off; pid nginx.pid; error_log stderr;
-events {{ worker_connections 4096; }}
+events {{ worker_connections 16384; }}
 http {{
     log_format short $status; access_log access.log short; log_not_found off;
     client_body_temp_path tmp; proxy_temp_path tmp; fastcgi_temp_path tmp; uwsgi_temp_path tmp; scgi_temp_path tmp;
@@ -24,9 +24,11 @@ http {{
 }}
 """
 TLS_AND_GZIP = "ssl; ssl_certificate cert.pem; ssl_certificate_key key.pem; ssl_protocols TLSv1.3; gzip_static on"
+# A public suffix, so that one certificate covers many registered domains. Only the benchmark's own dnsmasq is asked.
+SUFFIX = "co.uk"
 MAKE_CERTIFICATE = (
     "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem "
-    "-subj /CN=bench -addext subjectAltName=IP:127.0.0.1"
+    f"-subj /CN=bench -addext subjectAltName=IP:127.0.0.1,DNS:*.{SUFFIX}"
 )
 
 

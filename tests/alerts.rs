@@ -95,3 +95,16 @@ fn a_chat_gets_one_short_message_in_which_a_sites_text_is_inert() {
     assert_eq!(discord["allowed_mentions"], json!({ "parse": [] }));
     assert!(ntfy.body.starts_with("job, run 2:\n") && ntfy.body.len() <= 4096);
 }
+
+#[test]
+fn a_run_that_is_reopened_tells_only_what_is_new() {
+    let hook = Site::new(|_| Reply::status(200));
+    let (shop, trial) = watched(&hook, json!([{}]));
+    shop.stock(&[("a", 9.0), ("b", 20.0), ("c", 30.0)]);
+    shop.fail("/b", 500);
+    trial.run();
+    shop.stock(&[("a", 9.0), ("b", 19.0), ("c", 30.0)]);
+    trial.engine("run job.toml --retry-failed", 0);
+    trial.engine("run job.toml --retry-failed", 0);
+    assert_eq!(told(&hook), ["0 down a", "0 up b"]);
+}

@@ -162,7 +162,7 @@ with sync_playwright() as playwright:
     tab, faults = browser.new_page(viewport={"width": 1366, "height": 768}), []
     tab.on("pageerror", lambda error: faults.append(error))
     tab.on("dialog", lambda dialog: faults.append(dialog.message))
-    tab.on("request", lambda request: request.url.startswith(DASHBOARD.split("?")[0]) or faults.append(request.url))
+    tab.on("response", lambda answer: answer.url.startswith(DASHBOARD.split("?")[0]) or faults.append(answer.url))
     tab.goto(DASHBOARD)
     globals()[SCENE](tab)
     assert not faults, faults

@@ -108,7 +108,7 @@ fn every_built_in_copes_with_pages_made_to_be_awkward() {
         "<p itemscope itemref='a a a a'><b id=a itemprop='p q r' itemscope itemref='a b'><i id=b itemprop=s itemscope itemref='a b'>".to_owned(),
     ] {
         trial.write("page.html", page);
-        for name in ["article", "markdown", "product", "seo", "structured", "table"] {
+        for name in ["article", "markdown", "page", "product", "seo", "structured", "table"] {
             trial.engine(&format!("try builtin:{name} page.html --set timeout=1m"), 0);
         }
     }

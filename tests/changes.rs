@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Shop, Trial, assert_has, json_lines};
+use crate::harness::{Reply, Shop, Site, Trial, assert_has, json_lines};
 
 const FOUR: [(&str, f64); 4] = [("a", 10.0), ("b", 20.0), ("c", 30.0), ("d", 40.0)];
 const NOTHING: [&str; 0] = [];
@@ -117,4 +117,34 @@ fn a_run_from_other_seeds_is_no_baseline() {
     trial.engine(&format!("run job.toml --seed {}", shop.site.url("/a")), 0);
     assert_eq!(listed(&trial, ""), NOTHING);
     assert_eq!(after_a_run(&trial), NOTHING);
+}
+
+#[test]
+fn a_key_that_is_added_or_is_missing_for_a_run_changes_no_records_identity() {
+    let shop = Shop::new();
+    shop.stock(&FOUR);
+    let trial = shop.trial(json!({}), json!({ "changes": { "fields": ["price"] } }));
+    trial.run();
+    shop.put("/a", &[], json!([{ "sku": "a", "price": 9 }]));
+    trial.engine("run job.toml --set plugin.0.key=sku", 0);
+    assert_eq!(listed(&trial, ""), ["changed a 10 9"]);
+    shop.put("/b", &[], json!([{ "sku": null, "price": 20 }]));
+    trial.engine("run job.toml --set plugin.0.key=sku", 0);
+    assert_eq!(listed(&trial, ""), NOTHING);
+}
+
+#[test]
+fn a_sitemap_that_is_cut_short_removes_nothing() {
+    let shop = Shop::new();
+    shop.stock(&FOUR);
+    let entries = FOUR.map(|(sku, _)| format!("<url><loc>{}</loc></url>", shop.site.url(&format!("/{sku}"))));
+    let sitemap = Site::new(move |hit| {
+        let body = if hit.turn == 0 { entries.concat() + "</urlset>" } else { entries[..3].concat() };
+        Reply::new(if hit.path == "/map" { 200 } else { 404 }, "text/xml", format!("<urlset>{body}"))
+    });
+    let crawl = json!({ "seeds": [], "sitemaps": [sitemap.url("/map")], "allowed_domains": [shop.site.host] });
+    let trial = shop.trial(json!({ "key": "sku" }), json!({ "crawl": crawl }));
+    trial.run();
+    assert_has(&trial.run().stderr, &["its XML ends before it is closed", "3 records"]);
+    assert_eq!(listed(&trial, ""), NOTHING);
 }

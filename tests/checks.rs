@@ -47,3 +47,23 @@ fn a_field_that_empties_is_warned_of_with_no_config() {
     let said = trial.engine("run job.toml --quiet", 0).stderr;
     assert!(said.contains("`price` has a value in 33.3% of item records") && !said.contains("sale"), "{said}");
 }
+
+#[test]
+fn a_required_field_fails_when_there_is_no_record_at_all() {
+    let shop = Shop::new();
+    shop.stock(&[]);
+    let trial = shop.trial(json!({}), json!({ "check": [{ "required": ["price"] }] }));
+    assert_has(&trial.engine("run job.toml", 3).stderr, &["there is no record to have `price`"]);
+}
+
+#[test]
+fn a_kind_or_field_that_no_record_has_is_warned_of() {
+    let shop = Shop::new();
+    shop.stock(&[("a", 1.0)]);
+    let trial = shop.trial(
+        json!({}),
+        json!({ "changes": { "fields": ["prise"] }, "output": [{ "path": "a.csv", "kind": "items" }] }),
+    );
+    assert_has(&trial.run().stderr, &["field `prise`; did you mean `price`?", "kind `items`; did you mean `item`?"]);
+    assert_has(&trial.engine("changes job.toml --fields skus", 0).stderr, &["did you mean `sku`?"]);
+}

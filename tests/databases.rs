@@ -3,32 +3,18 @@
 use std::time::Duration;
 
 use rusqlite::Connection;
-use rusqlite::types::ValueRef;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::files::{duckdb, every_file};
 use crate::harness::{Gate, Postgres, Shop, Site, Trial, assert_has, numbered_tree, numbers, tools, wait_until};
 
-pub fn sqlite(trial: &Trial, file: &str, sql: &str) -> Vec<Value> {
-    let connection = Connection::open(trial.path(file)).unwrap();
-    let mut statement = connection.prepare(sql).unwrap();
-    let cell = |cell: ValueRef| match cell {
-        ValueRef::Integer(number) => json!(number),
-        ValueRef::Real(number) => json!(number),
-        other => json!(other.as_str().ok()),
-    };
-    let row =
-        |row: &rusqlite::Row| Ok((0..row.as_ref().column_count()).map(|at| cell(row.get_ref_unwrap(at))).collect());
-    statement.query_map([], row).unwrap().map(Result::unwrap).collect()
-}
-
 /// The rows that both databases give, each as a list.
 #[track_caller]
 fn both(trial: &Trial, server: &Postgres, sql: &str) -> Value {
     let cells = |row: Value| row.as_object().unwrap().values().cloned().collect();
     let rows: Vec<Value> = server.rows(sql).into_iter().map(cells).collect();
-    assert_eq!(sqlite(trial, "out.db", sql), rows, "{sql}");
+    assert_eq!(trial.sqlite("out.db", sql), rows, "{sql}");
     rows.into()
 }
 
@@ -54,7 +40,7 @@ fn a_database_keeps_every_run_with_its_pages_and_gains_columns() {
     );
     assert_eq!(rows("SELECT run, status, error FROM failures"), json!([[1, 404, "http"]]));
     assert_eq!(rows("SELECT count(*) FROM pages"), json!([[3]]));
-    assert_eq!(sqlite(&trial, "out.db", "PRAGMA journal_mode"), [json!(["wal"])]);
+    assert_eq!(trial.sqlite("out.db", "PRAGMA journal_mode"), [json!(["wal"])]);
     let types = "SELECT pg_typeof(stock), pg_typeof(tags), pg_typeof(new), pg_typeof(_fetched_at) FROM item LIMIT 1";
     assert_eq!(server.execute(types), "numeric|jsonb|boolean|timestamp with time zone\n");
 }
@@ -236,4 +222,18 @@ fn postgres_is_reached_over_tls_and_verified_when_the_url_asks() {
     export(format!("{by_address}?sslmode=verify-ca&sslrootcert={authority}"), 0);
     export(format!("{by_address}?sslmode=require"), 0);
     assert_eq!(server.execute("SELECT title FROM record"), "/\n");
+}
+
+#[test]
+fn a_database_that_was_given_one_kind_can_be_given_the_others() {
+    let shop = Shop::new();
+    shop.put("/", &[], json!([{ "kind": "a", "n": 1 }, { "kind": "b", "n": 2 }, { "kind": "c", "n": 3 }]));
+    let trial = shop.trial(json!({}), json!({}));
+    trial.run();
+    for (flag, tables) in [(" --kind a", "a"), (" --kind b", "a b"), ("", "a b c"), (" --kind a", "a b c")] {
+        trial.engine(&format!("export job.toml --to out.db{flag}"), 0);
+        for table in tables.split(' ').chain(["pages"]) {
+            assert_eq!(trial.sqlite("out.db", &format!("SELECT count(*) FROM {table}")), [json!([1])], "{table}{flag}");
+        }
+    }
 }

@@ -23,7 +23,7 @@ tsc --project tests/lint/dashboard.json
 clang-tidy --quiet --config-file=tests/lint/clang-tidy.yaml plugin-sdk/c/*.c plugin-sdk/templates/c/*.c plugins/examples/c/*.c \
     -- --target=wasm32-wasi -Wall -Wextra -Iplugin-sdk/c
 
-for manifest in Cargo.toml tests/fuzz/Cargo.toml; do
+for manifest in Cargo.toml tests/fuzz/Cargo.toml bench/peers/rust/Cargo.toml; do
     cargo fmt --manifest-path $manifest --all --check
-    cargo clippy --manifest-path $manifest --locked --workspace --all-targets -- --deny warnings
+    cargo clippy --manifest-path $manifest --target-dir target --locked --workspace --all-targets -- --deny warnings
 done

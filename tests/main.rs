@@ -23,5 +23,6 @@ mod repeats;
 mod runs;
 mod scripts;
 mod seeds;
+mod survey;
 mod swaps;
 mod tls;

@@ -36,6 +36,18 @@ from_npm() {
     PATH="$folder/node_modules/.bin:$PATH"
 }
 
+# Only its files are wanted. The first entry of the PATH is then inside them.
+unpacked() {
+    folder="$home/$1"
+    has npm || from_debian npm
+    if [ ! -e "$folder/done" ]; then
+        mkdir -p "$folder"
+        tar -xzf "$folder/$(npm pack --silent --pack-destination "$folder" "$1")" -C "$folder"
+        touch "$folder/done"
+    fi
+    PATH="$folder/package/bin:$PATH"
+}
+
 rust_wasm() {
     target=wasm32-unknown-unknown
     folder="$home/rust-1.96"
@@ -73,6 +85,8 @@ for tool in "$@"; do
     eslint) from_npm eslint@9 @eslint/js@9 ;;
     tsc) from_npm typescript@5.9 ;;
     nginx) PATH="$PATH:/usr/sbin" && { has nginx || from_debian nginx-light; } ;;
+    dnsmasq) PATH="$PATH:/usr/sbin" && { has dnsmasq || from_debian dnsmasq-base; } ;;
+    wappalyzer) unpacked wappalyzer@6.10.47 ;;
     time) [ -x /usr/bin/time ] || from_debian time ;;
     manuals) [ -d /usr/share/doc/postgresql-doc-15/html ] || from_debian python3.11-doc postgresql-doc-15 ;;
     chromium | clang-tidy | openssl | shellcheck | wget) has "$tool" || from_debian "$tool" ;;

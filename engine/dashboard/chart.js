@@ -31,7 +31,7 @@ export function chart(xs, all, axes) {
   const paths = all.flatMap(({ tone, values }, place) => {
     const points = values.flatMap((value, at) => (value === null ? [] : [[across(xs[at]), 100 - (100 * value) / top]]));
     if (!points.length) return [];
-    const line = `M${points[0]}${points.map(([x, y]) => (axes.isStepped ? `H${x}V${y}` : `L${x},${y}`)).join("")}${axes.isStepped ? "H100" : ""}`;
+    const line = `M${points[0]}h0${points.map(([x, y]) => (axes.isStepped ? `H${x}V${y}` : `L${x},${y}`)).join("")}${axes.isStepped ? "H100" : ""}`;
     const area = svg("path", { d: `${line}V100H${points[0][0]}Z`, class: `area ${tone}` });
     return [...(place ? [] : [area]), svg("path", { d: line, class: `line ${tone}` })];
   });

@@ -21,7 +21,8 @@ function figures(run) {
 }
 
 /** @param {Overview} run */
-function charts({ steps }) {
+function charts(run) {
+  const steps = [{ ms: 0, fetched: 0, failed: 0, queued: 0, records: 0, mean: null, p95: null }, ...run.steps];
   const SMOOTHING = 5;
   const times = steps.map((step) => step.ms);
   /** @param {string} name @param {string} tone @param {keyof Overview["steps"][0]} field */

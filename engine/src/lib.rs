@@ -27,6 +27,7 @@ mod scratch;
 mod sitemap;
 mod status;
 mod store;
+mod survey;
 mod swap;
 mod ui;
 mod watch;

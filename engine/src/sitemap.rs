@@ -92,16 +92,25 @@ fn read_xml(text: impl BufRead, most: usize) -> Listing {
     let options = xml.config_mut();
     (options.allow_dangling_amp, options.allow_unmatched_ends, options.check_end_names) = (true, true, false);
     options.expand_empty_elements = true;
-    let (mut reader, mut buffer) = (XmlReader::default(), Vec::new());
+    let (mut reader, mut buffer, mut is_closed) = (XmlReader::default(), Vec::new(), false);
     while reader.listing.entries.len() <= most {
         buffer.clear();
         match xml.read_event_into(&mut buffer) {
             Ok(Event::Start(tag)) => reader.open(&tag),
-            Ok(Event::End(tag)) => reader.close(tag.local_name().as_ref()),
+            Ok(Event::End(tag)) => {
+                is_closed = ["urlset", "sitemapindex", "rss", "channel", "feed", "rdf"]
+                    .iter()
+                    .any(|root| root.eq_ignore_ascii_case(tag.local_name().as_ref()));
+                reader.close(tag.local_name().as_ref());
+            }
             Ok(Event::Text(text)) => reader.text(&text),
             Ok(Event::CData(text)) => reader.text(&text),
             Ok(Event::GeneralRef(name)) => reader.text(&unescape(&format!("&{};", &*name))),
-            Ok(Event::Eof) => break,
+            Ok(Event::Eof) => {
+                reader.listing.problem =
+                    (reader.has_known_root && !is_closed).then(|| "its XML ends before it is closed".to_owned());
+                break;
+            }
             Ok(_) | Err(quick_xml::Error::IllFormed(_)) => {}
             Err(error) => {
                 reader.listing.problem = Some(format!("its XML breaks off at byte {}: {error}", xml.error_position()));

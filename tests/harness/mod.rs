@@ -1,14 +1,17 @@
 //! Sites to crawl, and a scratch folder to run the engine in.
 
+mod daemon;
 mod postgres;
 mod shop;
 mod site;
+pub mod tls;
 mod tools;
 mod trial;
 
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+pub use daemon::{Daemon, free_port};
 pub use postgres::Postgres;
 pub use shop::Shop;
 pub use site::{Gate, Hit, Reply, Site, html, numbered_tree};

@@ -1,12 +1,11 @@
 //! A PostgreSQL server that lasts for one test.
 
-use std::net::{Ipv4Addr, TcpListener};
 use std::process::{Command, Output};
 
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{json_lines, repository, tools};
+use super::{free_port, json_lines, repository, tools};
 
 pub struct Postgres {
     folder: TempDir,
@@ -20,8 +19,8 @@ impl Postgres {
     /// None if the test is to be skipped.
     pub fn new() -> Option<Self> {
         let tools = tools("postgres openssl")?;
-        let port = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap().local_addr().unwrap().port();
-        let server = Self { folder: TempDir::new().unwrap(), port, tools };
+
+        let server = Self { folder: TempDir::new().unwrap(), port: free_port(), tools };
         server.start();
         Some(server)
     }

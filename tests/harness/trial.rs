@@ -4,6 +4,8 @@ use std::fs::{self, File};
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
+use rusqlite::Connection;
+use rusqlite::types::ValueRef;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -169,6 +171,21 @@ impl Trial {
     pub fn status(&self, keys: &str) -> Value {
         let status: Value = serde_json::from_str(&self.engine("status job.toml --json", 0).stdout).unwrap();
         keys.split(' ').map(|key| status[key].clone()).collect()
+    }
+
+    /// Each row as a list.
+    #[track_caller]
+    pub fn sqlite(&self, file: &str, sql: &str) -> Vec<Value> {
+        let connection = Connection::open(self.path(file)).unwrap();
+        let mut statement = connection.prepare(sql).unwrap();
+        let cell = |cell: ValueRef| match cell {
+            ValueRef::Integer(number) => json!(number),
+            ValueRef::Real(number) => json!(number),
+            other => json!(other.as_str().ok()),
+        };
+        let row =
+            |row: &rusqlite::Row| Ok((0..row.as_ref().column_count()).map(|at| cell(row.get_ref_unwrap(at))).collect());
+        statement.query_map([], row).unwrap().map(Result::unwrap).collect()
     }
 
     /// Everything in the state folder, as text.

@@ -79,7 +79,17 @@ fn show_changes(arguments: &Arguments, runs: &dyn Runs, watched: &Watched, out: 
         let line = format!("  {:7}  {:44}  {}", change.change.name(), change.label(), change.summary(watched));
         Ok(writeln!(out, "{}", printable(line.trim_end()))?)
     };
-    let earlier = match (arguments.from, Review::stored(runs, later.number)?) {
+    let review = Review::stored(runs, later.number)?;
+    if let Some(Review { census, .. }) = &review {
+        monitor::slips::among(
+            census,
+            arguments.kind.as_deref().into_iter(),
+            arguments.fields.iter().map(String::as_str),
+        )
+        .iter()
+        .for_each(console::warn);
+    }
+    let earlier = match (arguments.from, review) {
         (Some(from), _) if from == later.number => {
             return Err(refuse("--from names the later run", "name an earlier one"));
         }

@@ -14,6 +14,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let (config, ..) = arguments.config.load(&[])?;
+    config.survey.iter().try_for_each(crate::survey::check_files)?;
     let parts = [
         (config.start.seed_count as usize, "seed"),
         (config.start.sitemaps.len(), "sitemap"),

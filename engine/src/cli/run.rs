@@ -20,6 +20,7 @@ use crate::fetch::{HttpFetcher, sockets};
 use crate::output::is_closed_pipe;
 use crate::store::local::{LocalStore, Shelf};
 use crate::store::{Opened, Opening};
+use crate::survey::Survey;
 use crate::swap;
 use crate::ui::{Helm, Live};
 
@@ -142,6 +143,8 @@ fn run_once(runtime: &Runtime, arguments: &Arguments, helm: &Helm, turn: Turn) -
         Turn::Demand => Opening::Reopen,
         _ => Opening::Resume { within: config.crawl.resume_within },
     };
+    // A rule set that cannot be read is found before a run is opened.
+    let survey = Survey::prepare(config, &plugins.sandbox, runtime.handle())?;
     // Opening a new run empties the output files, which someone who has just pressed Ctrl-C does not want.
     if let Some(code) = signals::exit_code(*stop.borrow()) {
         return Ok(code);
@@ -157,7 +160,8 @@ fn run_once(runtime: &Runtime, arguments: &Arguments, helm: &Helm, turn: Turn) -
     context.shelf = config.crawl.archive.then(|| Shelf::before(&config.state, run.number)).transpose()?.map(Arc::new);
     swap::start(origin, config.plugins.clone(), &context.plugins, Arc::clone(&context.recent))?;
     adopted.iter().for_each(|host| _ = config.scope.adopt(host));
-    let fetcher = HttpFetcher::new(Arc::clone(config), Demo::for_run(run.number), cookies.as_deref())?;
+    let fetcher = Arc::new(HttpFetcher::new(Arc::clone(config), Demo::for_run(run.number), cookies.as_deref())?);
+    context.survey = survey.map(|survey| survey.connect(config, &fetcher)).transpose()?;
     let sitting =
         Sitting { runtime, store: &Arc::new(store), number: run.number, config, arguments: &arguments.config, stop };
     let outputs = sitting.start_outputs().context(RESUMABLE)?;

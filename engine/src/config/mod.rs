@@ -10,6 +10,7 @@ mod seed_list;
 pub mod seeds;
 mod sites;
 mod start;
+mod survey;
 mod table;
 mod tree;
 mod values;
@@ -25,6 +26,7 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 pub use sites::{PageLimit, Site, Sites};
 pub use start::Start;
+pub use survey::{RuleSource, SurveySettings, whois_server};
 use table::Table;
 pub use table::nearest;
 use tree::Node;
@@ -50,6 +52,7 @@ pub struct Config {
     pub retry: RetryPolicy,
     pub sites: Sites,
     pub plugins: Vec<PluginSpec>,
+    pub survey: Option<SurveySettings>,
     pub outputs: Vec<OutputSpec>,
     pub watched: Watched,
     pub checks: Vec<Check>,
@@ -151,6 +154,12 @@ impl Draft {
         self.problems.verdict().map(|()| watched)
     }
 
+    /// The table of a plugin that no config names.
+    pub fn lone_plugin(path: &str) -> PluginSpec {
+        let draft = Self::parse(Path::new(""), &format!("plugin = [{{ path = '{path}' }}]"), &[]).ok();
+        draft.and_then(|draft| draft.plugins().0.pop()).expect("the table is the engine's own")
+    }
+
     /// Everything but the plugins, as text that changes when that does.
     pub fn apart_from_plugins(&self) -> String {
         let others = self.root.entries().iter().filter(|entry| entry.key != "plugin");
@@ -205,17 +214,19 @@ impl Draft {
         let global = rate.get("global", values::rate).flatten();
         // Timers are coarser than a high rate's interval, so its bucket holds 20 ms of requests.
         let burst = global.map_or(1, |rate| (rate / 50.0).max(1.0) as u32);
-        let config = Config {
+        let survey = survey::read(&mut root, self.folder());
+        let mut config = Config {
             name,
             state,
             start,
             scope,
-            crawl: read_crawl(&mut crawl, self.has_dashboard),
+            crawl: read_crawl(&mut crawl, self.has_dashboard, survey.is_some()),
             http: read_http(&mut http, named, &sites, self.folder()),
             global_rate: RateLimits { rate: global, ceiling: None, burst, adaptive: sites.default().rate.adaptive },
             retry: read_retry(&mut retry),
             sites,
             plugins: plugins::read(&mut root, self.folder()),
+            survey,
             outputs: outputs::read(&mut root, self.folder()),
             watched: monitor::watched(&mut root),
             checks: monitor::checks(&mut root),
@@ -228,12 +239,13 @@ impl Draft {
                 .next(),
             warnings,
         };
+        config.survey.iter().flat_map(SurveySettings::hosts).for_each(|host| config.http.guard.named.insert(host));
         [root, crawl, http, rate, retry].into_iter().for_each(Table::finish);
         (config, self.problems)
     }
 }
 
-fn read_crawl(table: &mut Table, has_dashboard: bool) -> CrawlSettings {
+fn read_crawl(table: &mut Table, has_dashboard: bool, is_survey: bool) -> CrawlSettings {
     let usual_params = || TRACKING_AND_SESSION_PARAMS.iter().map(ToString::to_string);
     let listed = table.list("ignore_params", values::nonempty_string).unwrap_or_else(|| vec!["...".to_owned()]);
     let expand = |name: String| if name == "..." { usual_params().collect() } else { vec![name] };
@@ -246,7 +258,7 @@ fn read_crawl(table: &mut Table, has_dashboard: bool) -> CrawlSettings {
         max_duration: table.get("max_duration", values::time_limit),
         resume_within: table.get("resume_within", values::duration),
         robots: table.get("robots", values::flag).unwrap_or(true),
-        follow_links: table.get("follow_links", values::flag).unwrap_or(true),
+        follow_links: table.get("follow_links", values::flag).unwrap_or(!is_survey),
         archive: table.get("archive", values::flag).unwrap_or(has_dashboard),
     }
 }

@@ -72,8 +72,8 @@ pub fn watched(root: &mut Table) -> Watched {
     let mut table = root.table("changes");
     let [fields, ignore] = ["fields", "ignore"].map(|key| table.list(key, values::nonempty_string).unwrap_or_default());
     table.finish();
-    // It says where a price was read, and not what it is.
-    Watched { fields, ignore: [ignore, vec!["price_source".to_owned()]].concat() }
+    // These say how something was read, and not what it is.
+    Watched { fields, ignore: [ignore, vec!["price_source".to_owned(), "response_ms".to_owned()]].concat() }
 }
 
 fn share(key: &str, node: &Node) -> Result<f64, Problem> {

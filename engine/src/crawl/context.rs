@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use url::Url;
 
 use crate::config::{Config, Site};
-use crate::model::{Fingerprint, Request, Rule};
+use crate::model::{Fingerprint, Request, Rule, Source};
 use crate::plugin::Plugins;
 use crate::policy::domain::host_of;
 use crate::policy::echoes::Echoes;
@@ -14,6 +14,7 @@ use crate::policy::identity::Identity;
 use crate::policy::scope::Candidate;
 use crate::store::NewRequest;
 use crate::store::local::Shelf;
+use crate::survey::Survey;
 use crate::swap::Recent;
 
 pub struct Context {
@@ -24,6 +25,7 @@ pub struct Context {
     pub known: KnownLinks,
     pub echoes: Echoes,
     pub shelf: Option<Arc<Shelf>>,
+    pub survey: Option<Survey>,
 }
 
 impl Context {
@@ -37,7 +39,14 @@ impl Context {
             known: KnownLinks::default(),
             echoes: Echoes::default(),
             shelf: None,
+            survey: None,
         }
+    }
+
+    /// The survey, if this request is for a site that it covers.
+    pub fn survey_of(&self, request: &Request) -> Option<&Survey> {
+        let is_listed = request.source == Source::Seed || (request.source.is_asked() && request.depth == 0);
+        self.survey.as_ref().filter(|_| is_listed)
     }
 
     pub fn site(&self, url: &Url) -> &Site {

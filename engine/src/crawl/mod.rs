@@ -77,6 +77,8 @@ pub struct Wires {
 
 enum Reply {
     Visit(Box<Job>, Visit),
+    /// None if the crawl was stopped first, so that the site stays queued.
+    Surveyed(Option<(Box<Job>, Visit)>),
     Robots(Box<RobotsJob>, Signal, RobotsReply),
     Witness(HostId, Url, Signal, Option<Failure>),
 }
@@ -103,7 +105,7 @@ struct Crawl<S, F> {
 pub async fn crawl(
     context: Context,
     store: Arc<impl Store>,
-    fetcher: impl Fetcher,
+    fetcher: Arc<impl Fetcher>,
     mut tally: Tally,
     wires: Wires,
 ) -> Result<Option<Ending>> {
@@ -118,7 +120,7 @@ pub async fn crawl(
         out_of_time: false,
         is_paused: false,
         may_lease: true,
-        fetcher: Arc::new(fetcher),
+        fetcher,
         context,
         store,
         wires,
@@ -250,7 +252,10 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
                 }
                 Step::Refuse(job, failure) => {
                     let visit = Visit { status: job.attempts.last_status, ..Visit::none(Some(failure)) };
-                    self.add(outcome::logged(&job, &visit), None);
+                    match self.context.survey_of(&job.request) {
+                        Some(_) => self.look_up(job, visit),
+                        None => self.add(outcome::logged(&job, &visit), None),
+                    }
                 }
                 Step::Refill { host, count, floor } => self.refill(host, count, floor).await?,
                 Step::Reserve(limit) => {
@@ -307,6 +312,12 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
                     self.on_last_attempt(job, visit, now)?;
                 }
             }
+            Reply::Surveyed(None) => {}
+            Reply::Surveyed(Some((job, visit))) => match visit.notes.as_ref().and_then(|notes| notes.fallback.as_ref())
+            {
+                Some(target) => self.add(outcome::fallen_back(&job, &visit, target), Some(job.request.depth)),
+                None => self.extractors.submit(job, visit)?,
+            },
             Reply::Witness(host, url, signal, failure) => {
                 self.frontier.witnessed(host, &url, signal, failure.as_ref(), now)
             }
@@ -337,17 +348,38 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
     }
 
     fn on_last_attempt(&mut self, job: Box<Job>, mut visit: Visit, now: Instant) -> Result<()> {
-        let depth = Some(job.request.depth);
+        let (depth, is_surveyed) = (Some(job.request.depth), self.context.survey_of(&job.request).is_some());
         match std::mem::replace(&mut visit.content, Content::Nothing) {
-            Content::Nothing if visit.unread.is_none() => self.add(outcome::logged(&job, &visit), depth),
+            Content::Nothing if visit.unread.is_none() && !is_surveyed => {
+                self.add(outcome::logged(&job, &visit), depth)
+            }
             Content::Redirect(target) => {
                 let (outcome, adopted) = outcome::redirected(&self.context, &job, &mut visit, &target);
                 self.commits.batch(now).adopted.extend(adopted);
-                self.add(outcome, depth);
+                if is_surveyed && outcome.page.is_some() { self.look_up(job, visit) } else { self.add(outcome, depth) }
             }
+            content if is_surveyed => self.look_up(job, Visit { content, ..visit }),
             content => self.extractors.submit(job, Visit { content, ..visit })?,
         }
         Ok(())
+    }
+
+    /// A site's look-ups hold a slot, as a request does.
+    fn look_up(&mut self, job: Box<Job>, mut visit: Visit) {
+        /// They may be waiting their turn at a registry, which a stop does not wait for.
+        const PATIENCE: Duration = Duration::from_secs(5);
+        let (context, mut stop) = (Arc::clone(&self.context), self.wires.stop.clone());
+        self.requests.spawn(async move {
+        let Some(survey) = &context.survey else { return Reply::Surveyed(Some((job, visit))) };
+        let stopped = async {
+            _ = stop.wait_for(Option::is_some).await;
+            tokio::time::sleep(PATIENCE).await;
+        };
+        tokio::select! {
+            () = survey.look_up(&job.request, visit.failure.as_ref(), visit.notes.get_or_insert_default()) => Reply::Surveyed(Some((job, visit))),
+            () = stopped => Reply::Surveyed(None),
+        }
+    });
     }
 
     fn on_extracted(&mut self, outcome: Outcome, depth: u32) {

@@ -96,8 +96,7 @@ fn answered(job: &Job, visit: &Visit) -> Outcome {
     }
 }
 
-/// Sends the next hop back through the queue. Also returns its host, if that has just come into scope.
-pub fn redirected(context: &Context, job: &Job, visit: &mut Visit, target: &Url) -> (Outcome, Option<String>) {
+fn next_hop(job: &Job, visit: &Visit, target: &Url) -> Request {
     let mut hop = Request { url: target.to_string(), priority: Priority::Begun, ..job.request.clone() };
     hop.redirects.push(Redirect {
         url: job.request.url.clone(),
@@ -105,6 +104,23 @@ pub fn redirected(context: &Context, job: &Job, visit: &mut Visit, target: &Url)
         retries: job.attempts.count.saturating_sub(1),
         elapsed_ms: visit.elapsed.as_millis() as u64,
     });
+    hop
+}
+
+/// A surveyed site that has no HTTPS is tried over HTTP, as if it had redirected there with no status.
+pub fn fallen_back(job: &Job, visit: &Visit, target: &Url) -> Outcome {
+    let mut outcome = bare(job);
+    outcome.findings.requests.push(NewRequest {
+        host: host_of(target).to_owned(),
+        fingerprint: None,
+        request: next_hop(job, visit, target),
+    });
+    outcome
+}
+
+/// Sends the next hop back through the queue. Also returns its host, if that has just come into scope.
+pub fn redirected(context: &Context, job: &Job, visit: &mut Visit, target: &Url) -> (Outcome, Option<String>) {
+    let hop = next_hop(job, visit, target);
     let (host, limit) = (host_of(target).to_owned(), context.config.http.max_redirects);
     let is_start = hop.source == Source::Seed || (hop.source == Source::Sitemap && hop.parent.is_none());
     let mut adopted = None;
@@ -130,13 +146,16 @@ pub fn redirected(context: &Context, job: &Job, visit: &mut Visit, target: &Url)
 
 /// Runs the plugins and admits the links. This is the CPU's share of a page, and is kept off the I/O threads.
 pub fn extracted(context: &Context, job: &Job, visit: Visit) -> Outcome {
-    let mut outcome = logged(job, &visit);
+    let (mut outcome, mut page) = (logged(job, &visit), None);
     match visit.content {
-        Content::Page(download) => read_page(context, job, &Arc::new(Page::new(*download)), &mut outcome),
+        Content::Page(download) => read_page(context, job, page.insert(Arc::new(Page::new(*download))), &mut outcome),
         Content::Listing(entries) => {
             Admission::new(context, &job.url, &job.request, &mut outcome.findings).listing(entries)
         }
         Content::Nothing | Content::Redirect(_) => {}
+    }
+    if let (Some(survey), Some(notes), Some(entry)) = (context.survey_of(&job.request), &visit.notes, &outcome.page) {
+        outcome.findings.readings.push(survey.read(entry, notes, page.as_ref(), &context.identity));
     }
     outcome
 }

@@ -28,7 +28,7 @@ pub async fn download(config: &Config, fetcher: &impl Fetcher, mut url: Url, req
             url = target.map_err(failed)?;
             continue;
         }
-        let (Response { status, headers, body: mut stream }, mut body) = (response, Vec::new());
+        let (Response { status, headers, body: mut stream, .. }, mut body) = (response, Vec::new());
         let limit = Limit(config.http.max_body, "http.max_body");
         time.bound(stream.read_to_end(&mut body, limit)).await.map_err(|fault| failed(fault.failure))?;
         return Ok(Download::new(url, request, status, headers, body));

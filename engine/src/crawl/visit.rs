@@ -20,6 +20,7 @@ use crate::page::Download;
 use crate::policy::retry::Signal;
 use crate::policy::robots::{self, Robots};
 use crate::sitemap::{self, Listed};
+use crate::survey::Notes;
 
 /// Ten times what the protocol allows.
 const MAX_SITEMAP_URLS: usize = 500_000;
@@ -36,6 +37,8 @@ pub struct Visit {
     pub content: Content,
     /// For the archive: a response that is no page for links or plugins.
     pub unread: Option<Box<(Download, Extent)>>,
+    /// For a survey: the response's headers, and later its look-ups.
+    pub notes: Option<Box<Notes>>,
 }
 
 pub enum Content {
@@ -59,6 +62,7 @@ impl Visit {
             ended_at,
             content: Content::Nothing,
             unread: None,
+            notes: None,
         }
     }
 
@@ -130,6 +134,7 @@ async fn attempt(
     (visit.signal, visit.status, visit.media_type) =
         (signal_of(&response), Some(response.status), media::declared(&response.headers));
 
+    visit.notes = context.survey_of(&job.request).map(|_| Box::new(Notes::of(&response)));
     if let Some(stored) = stored.filter(|_| response.status == 304) {
         let download = revalidate::refreshed(stored, job, response.headers);
         (visit.media_type, visit.bytes) = (media::declared(&download.headers), download.body.len() as u64);
@@ -175,11 +180,12 @@ fn plugin_headers<'a>(request: &'a Request, url: &Url) -> &'a [(String, String)]
 }
 
 async fn read_page(context: &Context, job: &Job, response: Response, visit: &mut Visit) -> Result<(), Fault> {
-    let Response { status, headers, body: mut stream } = response;
+    let Response { status, headers, body: mut stream, .. } = response;
     let limit = Limit(context.config.http.max_body, "http.max_body");
     let is_wanted = |media_type: Option<&str>| {
         let has_links = visit.failure.is_none() && media_type.is_none_or(media::is_html);
-        has_links || context.plugins.want(&job.url, status, media_type)
+        let is_surveyed = visit.notes.is_some() && media_type.is_none_or(media::is_html);
+        has_links || is_surveyed || context.plugins.want(&job.url, status, media_type)
     };
     let (mut body, mut more) = (Vec::new(), true);
     let mut media_type = visit.media_type.clone();

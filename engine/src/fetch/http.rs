@@ -25,6 +25,7 @@ const WAIT_FOR_A_SOCKET: Duration = Duration::from_millis(20);
 
 pub struct HttpFetcher {
     config: Arc<Config>,
+    pub resolver: GuardedResolver,
     direct: Route,
     proxied: HashMap<Url, Route>,
     keep_alive: Mutex<KeepAlive>,
@@ -44,15 +45,27 @@ impl Route {
     }
 }
 
+impl From<reqwest::Response> for Response {
+    fn from(mut response: reqwest::Response) -> Self {
+        let headers = std::mem::take(response.headers_mut());
+        Self {
+            status: response.status().as_u16(),
+            version: response.version(),
+            body: Body::new(response, &headers),
+            headers,
+        }
+    }
+}
+
 impl HttpFetcher {
     pub fn new(config: Arc<Config>, demo: Demo, saved_cookies: Option<&[u8]>) -> Result<Self> {
         let tls = tls::client_config(config.http.extra_roots.clone())?;
-        let resolver = Arc::new(GuardedResolver::new(Arc::clone(&config), demo));
+        let resolver = GuardedResolver::new(Arc::clone(&config), demo)?;
         let most_connections = config.sites.all().map(|site| site.host_concurrency as usize).max().unwrap_or(1);
         let builder = || {
             Client::builder()
                 .tls_backend_preconfigured(tls.clone())
-                .dns_resolver(Arc::clone(&resolver))
+                .dns_resolver(resolver.clone())
                 .no_proxy()
                 .redirect(redirect::Policy::none())
                 .connect_timeout(config.http.connect_timeout)
@@ -76,18 +89,19 @@ impl HttpFetcher {
         let direct = Route::new(|| Ok(builder())).context("cannot set up HTTP")?;
         let jar = config.http.cookies.then(|| Jar::load(saved_cookies));
         let keep_alive = KeepAlive::new(sockets::available(), config.http.concurrency, Instant::now()).into();
-        Ok(Self { config, direct, proxied, keep_alive, turn: AtomicUsize::new(0), jar })
+        Ok(Self { config, resolver, direct, proxied, keep_alive, turn: AtomicUsize::new(0), jar })
     }
 
-    /// Posts a message of the engine's own, with none of the crawl's headers, cookies or proxies.
-    pub async fn post(&self, url: &Url, headers: HeaderMap, body: Vec<u8>) -> Result<Response, Fault> {
-        let request =
-            self.direct.unpooled.post(url.clone()).header(USER_AGENT, &self.config.sites.default().user_agent);
-        let sent = request.headers(headers).body(body).send().await;
-        let mut response =
-            sent.map_err(|error| Fault::of_request(&error.without_url(), None, self.config.http.connect_timeout))?;
-        let headers = std::mem::take(response.headers_mut());
-        Ok(Response { status: response.status().as_u16(), body: Body::new(response, &headers), headers })
+    /// A request of the engine's own, with none of the crawl's headers, cookies or proxies. With a body it is a POST.
+    pub async fn send(&self, url: &Url, headers: HeaderMap, body: Option<Vec<u8>>) -> Result<Response, Fault> {
+        self.check_literal_address(url)?;
+        let request = match body {
+            Some(body) => self.direct.unpooled.post(url.clone()).body(body),
+            None => self.direct.unpooled.get(url.clone()),
+        };
+        let sent = request.header(USER_AGENT, &self.config.sites.default().user_agent).headers(headers).send().await;
+        sent.map(Response::from)
+            .map_err(|error| Fault::of_request(&error.without_url(), None, self.config.http.connect_timeout))
     }
 
     fn client(&self, url: &Url, site: &Site, proxy: Option<&Url>) -> &Client {
@@ -161,20 +175,21 @@ impl Fetcher for HttpFetcher {
         let proxy = (!site.proxies.is_empty() && host != demo::HOST)
             .then(|| &site.proxies[self.turn.fetch_add(1, Ordering::Relaxed) % site.proxies.len()]);
         let client = self.client(order.url, site, proxy);
-        let mut response = loop {
+        let response: Response = loop {
             match self.request(client, &order, site).send().await {
                 // Nothing has been sent, and it is no fault of the site's.
                 Err(error) if fault::is_out_of_files(&error) => tokio::time::sleep(WAIT_FOR_A_SOCKET).await,
                 sent => {
-                    break sent.map_err(|error| Fault::of_request(&error, proxy, self.config.http.connect_timeout))?;
+                    break sent
+                        .map_err(|error| Fault::of_request(&error, proxy, self.config.http.connect_timeout))?
+                        .into();
                 }
             }
         };
-        let headers = std::mem::take(response.headers_mut());
         if let Some(jar) = &self.jar {
-            jar.store(order.url, &headers);
+            jar.store(order.url, &response.headers);
         }
-        Ok(Response { status: response.status().as_u16(), body: Body::new(response, &headers), headers })
+        Ok(response)
     }
 
     fn unsaved_cookies(&self, last: bool) -> Option<Vec<u8>> {

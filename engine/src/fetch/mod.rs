@@ -5,6 +5,7 @@ mod body;
 pub mod charset;
 mod cookies;
 mod decompress;
+pub mod dns;
 mod fault;
 mod http;
 pub mod media;
@@ -19,6 +20,7 @@ pub use fault::Fault;
 pub use http::{HttpFetcher, MAX_HEADERS};
 use percent_encoding::{CONTROLS, percent_encode};
 use reqwest::header::{DATE, HeaderMap, HeaderName, LOCATION, RETRY_AFTER};
+pub use resolver::GuardedResolver;
 use url::Url;
 
 use crate::model::{Cause, Failure};
@@ -43,6 +45,7 @@ pub trait Fetcher: Send + Sync + 'static {
 
 pub struct Response {
     pub status: u16,
+    pub version: reqwest::Version,
     pub headers: HeaderMap,
     pub body: Body,
 }

@@ -1,12 +1,14 @@
 //! Name lookup with the address guard in it, so the addresses that are checked are the ones connected to.
 
 use std::io;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
 
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use tokio::net::TcpStream;
 use tokio::sync::Semaphore;
 
+use super::dns::Dns;
 use super::fault::{Blocked, NotFound};
 use crate::config::Config;
 use crate::demo::{self, Demo};
@@ -24,35 +26,58 @@ async fn look_up(name: String) -> io::Result<Vec<SocketAddr>> {
     tokio::task::spawn_blocking(look_up).await?
 }
 
+#[derive(Clone)]
 pub struct GuardedResolver {
     config: Arc<Config>,
     demo: Arc<Demo>,
+    /// Set if the config names the servers.
+    pub dns: Option<Arc<Dns>>,
 }
 
+type Refusal = Box<dyn std::error::Error + Send + Sync>;
+
 impl GuardedResolver {
-    pub fn new(config: Arc<Config>, demo: Demo) -> Self {
-        Self { config, demo: Arc::new(demo) }
+    pub fn new(config: Arc<Config>, demo: Demo) -> anyhow::Result<Self> {
+        let survey = config.survey.as_ref().filter(|survey| !survey.resolvers.is_empty());
+        let dns = survey.map(|survey| Dns::new(&survey.resolvers, survey.timeout)).transpose()?.map(Arc::new);
+        Ok(Self { config, demo: Arc::new(demo), dns })
+    }
+
+    /// A port of 0 stands for the URL's.
+    async fn permitted(&self, name: &str) -> Result<Vec<SocketAddr>, Refusal> {
+        let host = name.strip_suffix('.').unwrap_or(name);
+        let not_found = |error| NotFound(host.to_owned(), error);
+        let found: Vec<SocketAddr> = match (host.trim_matches(['[', ']']).parse::<IpAddr>(), &self.dns) {
+            (Ok(address), _) => vec![(address, 0).into()],
+            _ if host == demo::HOST => vec![self.demo.address().await?],
+            // RFC 6761 says that these names are loopback, but not every system's resolver knows.
+            _ if is_localhost(host) => vec![(Ipv4Addr::LOCALHOST, 0).into(), (Ipv6Addr::LOCALHOST, 0).into()],
+            (_, Some(dns)) => {
+                let addresses = dns.addresses(host).await.map_err(io::Error::other).map_err(not_found)?;
+                addresses.into_iter().map(|address| (address, 0).into()).collect()
+            }
+            (_, None) => look_up(name.to_owned()).await.map_err(not_found)?,
+        };
+        let (open, barred): (Vec<_>, Vec<_>) =
+            found.into_iter().partition(|address| self.config.http.guard.permits(host, address.ip()));
+        match barred.first() {
+            Some(address) if open.is_empty() => Err(Blocked(address.ip()).into()),
+            _ => Ok(open),
+        }
+    }
+
+    /// For what does not speak HTTP. IPv4 is tried first, since a broken route to IPv6 is the more common.
+    pub async fn connect(&self, host: &str, port: u16) -> Result<TcpStream, String> {
+        let mut addresses = self.permitted(host).await.map_err(|refusal| refusal.to_string())?;
+        addresses.iter_mut().for_each(|address| address.set_port(port));
+        addresses.sort_by_key(SocketAddr::is_ipv6);
+        TcpStream::connect(&addresses[..]).await.map_err(|error| format!("cannot connect: {error}"))
     }
 }
 
 impl Resolve for GuardedResolver {
     fn resolve(&self, name: Name) -> Resolving {
-        let (config, demo) = (Arc::clone(&self.config), Arc::clone(&self.demo));
-        Box::pin(async move {
-            let host = name.as_str().strip_suffix('.').unwrap_or(name.as_str());
-            // The connector puts in the URL's port wherever the URL has one or this one is 0.
-            let found: Vec<SocketAddr> = match host {
-                demo::HOST => vec![demo.address().await?],
-                // RFC 6761 says that these names are loopback, but not every system's resolver knows.
-                _ if is_localhost(host) => vec![(Ipv4Addr::LOCALHOST, 0).into(), (Ipv6Addr::LOCALHOST, 0).into()],
-                _ => look_up(name.as_str().to_owned()).await.map_err(|error| NotFound(host.to_owned(), error))?,
-            };
-            let (open, barred): (Vec<_>, Vec<_>) =
-                found.into_iter().partition(|address| config.http.guard.permits(host, address.ip()));
-            match barred.first() {
-                Some(address) if open.is_empty() => Err(Blocked(address.ip()).into()),
-                _ => Ok(Box::new(open.into_iter()) as Addrs),
-            }
-        })
+        let resolver = self.clone();
+        Box::pin(async move { Ok(Box::new(resolver.permitted(name.as_str()).await?.into_iter()) as Addrs) })
     }
 }

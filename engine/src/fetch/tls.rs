@@ -26,18 +26,16 @@ pub enum Scrutiny {
 }
 
 pub fn config_with(extra_roots: Vec<CertificateDer<'static>>, scrutiny: Scrutiny) -> Result<ClientConfig, Error> {
-    let provider = aws_lc_rs::default_provider();
-    let verifier = Verifier {
-        extra_roots,
-        scrutiny,
-        roots: OnceLock::new(),
-        algorithms: provider.signature_verification_algorithms,
-    };
-    Ok(ClientConfig::builder_with_provider(provider.into())
+    Ok(ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into())
         .with_safe_default_protocol_versions()?
         .dangerous()
-        .with_custom_certificate_verifier(Arc::new(verifier))
+        .with_custom_certificate_verifier(verifier(extra_roots, scrutiny))
         .with_no_client_auth())
+}
+
+pub fn verifier(extra_roots: Vec<CertificateDer<'static>>, scrutiny: Scrutiny) -> Arc<dyn ServerCertVerifier> {
+    let algorithms = aws_lc_rs::default_provider().signature_verification_algorithms;
+    Arc::new(Verifier { extra_roots, scrutiny, roots: OnceLock::new(), algorithms })
 }
 
 /// rustls's own checks, with two differences. The system's authorities are read only when first needed. And a

@@ -9,6 +9,7 @@ use super::diff::Carried;
 use crate::model::Rule;
 use crate::policy::domain::{site_of, without_www};
 use crate::store::{Run, Runs};
+use crate::survey;
 
 /// Further up a chain of "next" links than this, a record is given the benefit of the doubt.
 const MAX_ROUTE: usize = 50;
@@ -70,6 +71,13 @@ impl<'a> Absences<'a> {
         if missing.route.is_empty() {
             missing.route =
                 self.route_to(missing.record.get("_url").and_then(|url| url.as_str()).unwrap_or_default())?;
+        }
+        // A site's lists are short, so they do not collapse. But a look-up that failed leaves one out.
+        if missing.record.get("_plugin").is_some_and(|plugin| plugin == survey::NAME) {
+            let failures =
+                self.row::<(i64,)>("SELECT now FROM yield WHERE site = ? AND kind = ?", &[site, survey::FAILURE])?;
+            return Ok(self.unfinished.contains(site)
+                || (kind != survey::FAILURE && failures.is_some_and(|(count,)| count > 0)));
         }
         let counts =
             self.row::<(i64, i64)>("SELECT before, now FROM yield WHERE site = ? AND kind = ?", &[site, kind])?;

@@ -91,7 +91,8 @@ impl Change {
     pub fn summary(&self, watched: &Watched) -> String {
         let describe = |(name, was, is): (&str, &Value, &Value)| {
             let shift = was.as_f64().zip(is.as_f64()).filter(|(was, _)| *was > 0.0);
-            let shift = shift.map_or(String::new(), |(was, is)| format!(" ({:+.0}%)", (is / was - 1.0) * 100.0));
+            let shift = shift.map(|(was, is)| (is / was - 1.0) * 100.0).filter(|percent| percent.abs() >= 1.0);
+            let shift = shift.map_or(String::new(), |percent| format!(" ({percent:+.0}%)"));
             // Long texts are shown from where they part.
             let [was, is] = match (was, is) {
                 (Value::String(was), Value::String(is)) if was.len().max(is.len()) > VALUE_WIDTH => {

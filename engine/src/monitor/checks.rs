@@ -36,7 +36,8 @@ fn percent(share: f64) -> String {
     format!("{}%", (share * 1000.0 + 1e-6).floor() / 10.0)
 }
 
-pub fn judge(checks: &[Check], census: &Census) -> Vec<Breach> {
+/// `before` is the census of the last run.
+pub fn judge(checks: &[Check], census: &Census, before: &Census) -> Vec<Breach> {
     let mut breaches = Vec::new();
     for check in checks {
         // A subdomain that the crawl only wandered into is judged with the site that it started at.
@@ -50,7 +51,22 @@ pub fn judge(checks: &[Check], census: &Census) -> Vec<Breach> {
             head.into_iter().for_each(|head| families.entry(head).or_default().push(site));
         }
         for (name, family) in families {
-            let found = judge_site(check, census, &family, is_judged(&name));
+            let mut found = judge_site(check, census, &family, is_judged(&name));
+            // With no record at all, every field is filled; but that is a scraper at its most broken.
+            let has_some =
+                |site: &Site| site.kinds.keys().any(|kind| check.kind.as_ref().is_none_or(|wanted| wanted == kind));
+            let should_have = before.sites.get(name).is_some_and(has_some) || !census.sites.values().any(has_some);
+            if !check.fill_rates.is_empty()
+                && check.min_records.is_none()
+                && is_judged(&name)
+                && should_have
+                && !family.iter().any(|site| has_some(site))
+            {
+                found.push((
+                    "min_records".to_owned(),
+                    format!("there is no record to have `{}`", check.fill_rates[0].0),
+                ));
+            }
             breaches.extend(found.into_iter().map(|(label, detail)| Breach {
                 site: name.to_owned(),
                 kind: check.kind.clone(),

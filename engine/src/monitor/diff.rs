@@ -13,13 +13,16 @@ use crate::config::Watched;
 use crate::console::{clip, counted};
 use crate::model::{Cause, Key, Record, Source};
 use crate::policy::domain::site_of;
-use crate::scratch;
 use crate::store::{Run, Runs};
+use crate::{scratch, survey};
 
 /// `side` is 0 for the earlier run and 1 for the later. `spot` is a record's page and place, and `key` may be null.
 const SCHEMA: &str = "
     CREATE TABLE record (side, site, kind, key, spot, plugin, digest, is_null, json, carried);
     CREATE TABLE page (side, url, final_url, parent, depth, detail, is_gone, is_watched, site, is_asked);";
+
+/// Where a record is, whatever its site's scheme and with or without `www.`.
+const PLACE: &str = "replace(substr(spot, instr(spot, '://')), '://www.', '://') || ' ' || plugin";
 
 /// A record that a run was missing, and that is compared again in the next.
 #[derive(Serialize, Deserialize)]
@@ -82,6 +85,7 @@ impl<'a> Diff<'a> {
                 Some(serde_json::to_string(&carried)?),
             )?;
         }
+        diff.lend_keys()?;
         // A key that tells two of a run's records apart by nothing is helped out by their pages.
         diff.scratch.execute_batch(
             "CREATE TABLE repeated AS SELECT side, site, kind, key FROM record WHERE key IS NOT NULL
@@ -93,8 +97,26 @@ impl<'a> Diff<'a> {
         Ok(diff)
     }
 
+    /// A record that has a key in only one of the runs is known by it in both, if it is in the same place.
+    fn lend_keys(&self) -> Result<()> {
+        if self.scratch.query_row("SELECT count(key) NOT IN (0, count(*)) FROM record", [], |row| row.get(0))? {
+            self.scratch.execute_batch(&format!(
+            "CREATE INDEX record_by_key ON record (site, kind, key, side);
+             CREATE TABLE lone AS SELECT side, kind, key, {PLACE} AS place FROM record one WHERE key IS NOT NULL AND NOT EXISTS (
+                 SELECT * FROM record other WHERE (other.site, other.kind, other.key, other.side) = (one.site, one.kind, one.key, 1 - one.side));
+             CREATE INDEX lone_by_place ON lone (place, kind, side);
+             UPDATE record SET key = (SELECT key FROM lone WHERE (place, lone.kind, lone.side) = ({PLACE}, record.kind, 1 - record.side))
+                 WHERE key IS NULL;"
+        ))?;
+        }
+        Ok(())
+    }
+
     fn add_record(&self, side: i64, record: &Record, keep_json: bool) -> Result<()> {
         let row = normalised(&record.json)?;
+        if survey::is_volatile(text(&row, "_plugin"), &record.kind) {
+            return Ok(());
+        }
         let key = if let Key::Text(key) = &record.key { Some(key.as_str()) } else { None };
         let spot = Key::of_place(text(&row, "_url"), record.place);
         self.insert(side, &row, (key, &spot, record.key == Key::Null), if keep_json { &record.json } else { "" }, None)
@@ -192,13 +214,11 @@ impl<'a> Diff<'a> {
         carry: &mut dyn FnMut(&Carried) -> Result<()>,
     ) -> Result<()> {
         let absences = Absences::new(&self.scratch, self.runs, self.later)?;
-        let mut statement = self.scratch.prepare(
-            "SELECT site, kind, key,
+        let mut statement = self.scratch.prepare(&format!("SELECT site, kind, key,
                  iif(key IS NULL OR EXISTS (SELECT * FROM repeated r WHERE (r.site, r.kind, r.key) = (record.site, record.kind, record.key)),
-                     spot || ' ' || plugin, '') AS tiebreak,
+                     {PLACE}, '') AS tiebreak,
                  side, spot, json, carried
-             FROM record ORDER BY site, kind, key, tiebreak, side, spot, digest",
-        )?;
+             FROM record ORDER BY site, kind, key, tiebreak, side, spot, digest"))?;
         type Identity = (String, String, Option<String>, String);
         let mut settle = |(site, kind, key, _): Identity, [before, after]: [Option<Sighting>; 2]| -> Result<()> {
             let own_fields = |json: &str| json.rfind("\"_url\":").unwrap_or(json.len());

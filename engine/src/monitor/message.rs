@@ -1,6 +1,7 @@
 //! What a webhook is sent. A site's text never becomes a mention, a link or markup there.
 
 use serde_json::{Value, json};
+use siphasher::sip::SipHasher13;
 
 use super::{Breach, Event};
 use crate::config::{Service, Watched};
@@ -16,6 +17,16 @@ pub struct Item {
 }
 
 impl Item {
+    /// The same for the same news, even if a check's figures or a failure's detail have moved on.
+    pub fn digest(&self) -> u64 {
+        let subject = ["event", "site", "kind", "check", "url", "change", "key"].map(|name| &self.data[name]);
+        SipHasher13::new().hash(json!(subject).to_string().as_bytes())
+    }
+
+    pub fn page_that_is_down(&self) -> Option<&str> {
+        self.data["url"].as_str().filter(|_| self.data["event"] == "down")
+    }
+
     pub fn of_breach(breach: &Breach) -> Self {
         let Breach { site, kind, check, detail } = breach;
         let data = json!({ "event": "check", "site": site, "kind": kind, "check": check, "detail": detail });
@@ -31,16 +42,10 @@ impl Item {
             Event::Record(change) => {
                 let mut data = json!(change);
                 data["event"] = "change".into();
-                (
-                    format!(
-                        "{} {}. {} {}",
-                        change.label(),
-                        change.change.name(),
-                        change.summary(watched),
-                        change.url()
-                    ),
-                    data,
-                )
+                // A condition may be about a field that does not otherwise count.
+                let summary =
+                    if change.counts(watched) { change.summary(watched) } else { change.summary(&Watched::default()) };
+                (format!("{} {}. {} {}", change.label(), change.change.name(), summary, change.url()), data)
             }
         };
         Self { line: clip(&line.replace("  ", " "), 400), data }

@@ -11,6 +11,7 @@ mod diff;
 pub mod history;
 mod message;
 pub mod notify;
+pub mod slips;
 
 use std::io::BufRead;
 
@@ -75,11 +76,13 @@ impl Review {
     pub fn make(runs: &dyn Runs, run: &Run, config: &Config) -> Result<Self> {
         let (census, baseline) = (Census::take(runs, run.number)?, baseline_of(runs, run)?.map(|other| other.number));
         let earlier = baseline.map(|number| Self::stored(runs, number)).transpose()?.flatten().unwrap_or_default();
-        let breaches = checks::judge(&config.checks, &census);
+        let breaches = checks::judge(&config.checks, &census, &earlier.census);
         let known: std::collections::HashSet<_> = earlier.breaches.iter().map(Breach::subject).collect();
         let new_breaches = breaches.iter().filter(|breach| !known.contains(&breach.subject())).cloned().collect();
-        let warnings = baseline.map(|number| checks::collapses(&earlier.census, &census, number)).unwrap_or_default();
+        let comparable = baseline.filter(|_| config.survey.is_none());
+        let warnings = comparable.map(|number| checks::collapses(&earlier.census, &census, number)).unwrap_or_default();
         let mut review = Self { baseline, census, breaches, new_breaches, warnings, ..Self::default() };
+        review.warnings.extend(slips::in_config(&review.census, config));
         // A run whose baseline has since been removed is being reviewed again, and what was found then stands.
         if baseline.is_none()
             && let Some(first) = Self::stored(runs, run.number)?

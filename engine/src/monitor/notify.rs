@@ -1,8 +1,10 @@
 //! Telling webhooks what finished runs have found: at least once, and with a key by which a repeat can be known.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use bincode::{Decode, Encode};
 use reqwest::header::{CONTENT_TYPE, HeaderValue};
 use sha2::{Digest, Sha256};
 use tokio::runtime::Runtime;
@@ -16,8 +18,29 @@ use crate::policy::domain::host_of;
 use crate::store::{Delivery, Run, Store};
 
 const ITEMS_A_MESSAGE: usize = 500;
+/// Past this many in one run, a crash or a reopening repeats the rest.
+const ITEMS_REMEMBERED: usize = 20_000;
 const LEAST_RETRIES: u32 = 5;
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
+
+/// What a webhook has heard of the run that it is in. A run that is reopened is told only what is new.
+#[derive(Default, Encode, Decode)]
+struct Told {
+    run: u32,
+    is_whole: bool,
+    items: BTreeSet<u64>,
+    /// The pages that it has been told are down.
+    down: BTreeSet<String>,
+}
+
+impl Told {
+    fn note(&mut self, item: &Item) {
+        if self.items.len() < ITEMS_REMEMBERED {
+            self.items.insert(item.digest());
+            self.down.extend(item.page_that_is_down().map(str::to_owned));
+        }
+    }
+}
 
 pub struct Notifier<'a, S> {
     pub config: &'a Config,
@@ -33,59 +56,69 @@ impl<S: Store> Notifier<'_, S> {
         let twins = self.config.notifications.iter().take_while(|other| !std::ptr::eq(*other, notify));
         let twins = twins.filter(|other| other.webhook == notify.webhook).count();
         let name = format!("webhook {} {twins}", hex(&Sha256::digest(notify.webhook.as_str())[..12]));
-        let save = |delivery: &Delivery| self.runtime.block_on(self.store.save_delivery(&name, delivery));
-        // The run that it is in, and the keys of the messages about that run which it has had.
-        let mut told = self
-            .runtime
-            .block_on(self.store.delivery(&name))?
-            .unwrap_or(Delivery { run: latest.number, ..Delivery::default() });
-        let runs = self.store.runs();
-        for number in runs
-            .numbers()?
-            .into_iter()
-            .filter(|number| (told.run.min(latest.number)..=latest.number).contains(number))
-            .collect::<Vec<_>>()
-        {
+
+        let saved = self.runtime.block_on(self.store.delivery(&name))?;
+        let told = saved.and_then(|saved| bincode::decode_from_slice(&saved.mark, bincode::config::standard()).ok());
+        let mut told = told.map_or(Told { run: latest.number, ..Told::default() }, |(told, _)| told);
+        let (runs, first) = (self.store.runs(), told.run.min(latest.number));
+        for number in runs.numbers()?.into_iter().filter(|number| (first..=latest.number).contains(number)) {
             let Some(run) = runs.run(number)?.filter(|run| !run.is_replay) else { continue };
             let Some(review) = Review::stored(&*runs, number)?.filter(|review| review.baseline.is_some()) else {
                 continue;
             };
-            // What an earlier run was told by an earlier config is not told again.
-            if number == told.run && number < latest.number && told.cursor.is_some() {
-                continue;
-            }
             if number != told.run {
-                told = Delivery { run: number, ..Delivery::default() };
+                told = Told { run: number, ..Told::default() };
             }
-            told.cursor = None;
-            save(&told)?;
-            let breaches = review
-                .new_breaches
-                .iter()
-                .filter(|_| notify.on.contains(&Topic::Checks))
-                .map(|breach| Ok(Item::of_breach(breach)));
-            let events =
-                events(&*runs, number)?.filter(|event| event.as_ref().map_or(true, |event| self.wants(notify, event)));
-            let mut items =
-                breaches.chain(events.map(|event| event.map(|event| Item::of_event(&event, &self.config.watched))));
-            while let some @ [_, ..] = &items.by_ref().take(ITEMS_A_MESSAGE).collect::<Result<Vec<_>>>()?[..] {
-                // A chat gets one message, and a program gets everything.
-                let total = some.len() + if notify.format == Service::Json { 0 } else { items.by_ref().count() };
-                let (media_type, body) = compose(notify.format, &self.config.name, number, some, total);
-                let key =
-                    &Sha256::new().chain_update(run.id()).chain_update(&name).chain_update(&body).finalize()[..16];
-                if !told.mark.chunks(key.len()).any(|sent| sent == key) {
-                    let sent = self.runtime.block_on(self.send(notify, media_type, &body, &hex(key)));
-                    sent.with_context(|| {
-                        format!("the webhook at {} has not been told of run {number}", host_of(&notify.webhook))
-                    })?;
-                    told.mark.extend(key);
-                    save(&told)?;
-                }
+            // What an earlier run was told by an earlier config is not told again.
+            if number == latest.number || !told.is_whole {
+                let unheard =
+                    || format!("the webhook at {} has not been told of run {number}", host_of(&notify.webhook));
+                self.tell(notify, &name, (&run, &review), &mut told).with_context(unheard)?;
             }
-            told.cursor = Some(Default::default());
         }
-        save(&told)
+        self.save(&name, &told)
+    }
+
+    fn save(&self, name: &str, told: &Told) -> Result<()> {
+        let mark = bincode::encode_to_vec(told, bincode::config::standard())?;
+        self.runtime.block_on(self.store.save_delivery(name, &Delivery { run: told.run, cursor: None, mark }))
+    }
+
+    fn tell(&self, notify: &Notify, name: &str, (run, review): (&Run, &Review), told: &mut Told) -> Result<()> {
+        told.is_whole = false;
+        self.save(name, told)?;
+        let (runs, heard, mut recovered) = (self.store.runs(), told.items.clone(), told.down.clone());
+        for event in events(&*runs, run.number)?.take_while(|_| !told.down.is_empty()) {
+            if let Event::Down { url, .. } = event? {
+                recovered.remove(&url);
+            }
+        }
+        let events = recovered.into_iter().map(|url| Ok(Event::Up { url })).chain(events(&*runs, run.number)?);
+        let events = events.filter(|event| event.as_ref().map_or(true, |event| self.wants(notify, event)));
+        let breaches = review
+            .new_breaches
+            .iter()
+            .filter(|_| notify.on.contains(&Topic::Checks))
+            .map(|breach| Ok(Item::of_breach(breach)));
+        let items = breaches.chain(events.map(|event| event.map(|event| Item::of_event(&event, &self.config.watched))));
+        let mut items = items.filter(|item| !item.as_ref().is_ok_and(|item| heard.contains(&item.digest())));
+        while let some @ [_, ..] = &items.by_ref().take(ITEMS_A_MESSAGE).collect::<Result<Vec<_>>>()?[..] {
+            // A chat gets one message, and a program gets everything.
+            let (mut total, was_full) = (some.len(), told.items.len() >= ITEMS_REMEMBERED);
+            some.iter().for_each(|item| told.note(item));
+            for item in items.by_ref().take(if notify.format == Service::Json { 0 } else { usize::MAX }) {
+                told.note(&item?);
+                total += 1;
+            }
+            let (media_type, body) = compose(notify.format, &self.config.name, run.number, some, total);
+            let key = Sha256::new().chain_update(run.id()).chain_update(name).chain_update(&body).finalize();
+            self.runtime.block_on(self.send(notify, media_type, &body, &hex(&key[..16])))?;
+            if !was_full {
+                self.save(name, told)?;
+            }
+        }
+        told.is_whole = true;
+        Ok(())
     }
 
     fn wants(&self, notify: &Notify, event: &Event) -> bool {
@@ -104,7 +137,8 @@ impl<S: Store> Notifier<'_, S> {
         let (timeout, mut rng) = (self.config.sites.default().timeout, fastrand::Rng::new());
         for retries in 0.. {
             let sent =
-                tokio::time::timeout(timeout, self.fetcher.post(&notify.webhook, headers.clone(), body.into())).await;
+                tokio::time::timeout(timeout, self.fetcher.send(&notify.webhook, headers.clone(), Some(body.into())))
+                    .await;
             let (reason, asked_wait) = match sent {
                 Ok(Ok(response)) if (200..300).contains(&response.status) => break,
                 Ok(Ok(response)) if !matches!(response.status, 408 | 429 | 500..) => {

@@ -2,9 +2,9 @@
 //! plugin is compiled again.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::SystemTime;
-use std::{env, fs, io};
+use std::{fs, io};
 
 use wasmtime::component::Component;
 use wasmtime::{Engine, Result};
@@ -22,7 +22,9 @@ pub fn get_or_compile(
 ) -> Result<Component> {
     let mut settings = DefaultHasher::new();
     engine.precompile_compatibility_hash().hash(&mut settings);
-    let Some(path) = folder().map(|folder| folder.join(format!("{}-{:016x}", hex(digest), settings.finish()))) else {
+    let Some(path) =
+        disk::cache_folder().map(|folder| folder.join(format!("{}-{:016x}", hex(digest), settings.finish())))
+    else {
         return compile();
     };
     if let Some(component) = load(engine, &path) {
@@ -32,15 +34,6 @@ pub fn get_or_compile(
     let component = compile()?;
     _ = save(&component, &path);
     Ok(component)
-}
-
-fn folder() -> Option<PathBuf> {
-    let named = ["XDG_CACHE_HOME", "LOCALAPPDATA"]
-        .into_iter()
-        .filter_map(env::var_os)
-        .map(PathBuf::from)
-        .find(|path| path.is_absolute());
-    Some(named.or_else(|| Some(env::home_dir()?.join(".cache")))?.join("scrape-engine"))
 }
 
 #[allow(unsafe_code)]

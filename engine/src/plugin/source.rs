@@ -20,7 +20,8 @@ macro_rules! builtins {
 }
 
 /// Built by `plugins/build.sh`.
-const BUILTINS: &[(&str, &[u8])] = builtins!("article" "json" "markdown" "product" "select" "seo" "structured" "table");
+const BUILTINS: &[(&str, &[u8])] =
+    builtins!("article" "json" "markdown" "page" "product" "select" "seo" "structured" "table");
 /// QuickJS, which evaluates the script that it is handed as its config.
 const INTERPRETER: &[u8] = include_bytes!("../../assets/script.wasm");
 

@@ -62,6 +62,13 @@ impl Condition {
         })
     }
 
+    pub fn field(&self) -> Option<&str> {
+        match self {
+            Self::Changed(field) | Self::Moved { field, .. } | Self::Crossed { field, .. } => Some(field),
+            Self::Added | Self::Removed | Self::InStock(_) => None,
+        }
+    }
+
     pub fn holds(&self, before: Option<&Fields>, after: Option<&Fields>) -> bool {
         /// 9.99 less a tenth is not quite 8.991 in binary.
         const ROUNDING: f64 = 1e-9;

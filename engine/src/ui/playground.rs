@@ -1,9 +1,8 @@
 //! A selector or a script, tried on a stored page.
 
-use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -45,11 +44,7 @@ impl Playground {
 
     fn run_script(&self, page: Page, text: String) -> Result<Value> {
         let (sandbox, start) = (self.0.lock().unwrap_or_else(PoisonError::into_inner), Timestamp::now());
-        let spec = Draft::parse(Path::new(""), "plugin = [{ path = 'playground.js' }]", &[])?
-            .plugins()
-            .0
-            .pop()
-            .context("there is no plugin")?;
+        let spec = Draft::lone_plugin("playground.js");
         let plugin = Plugin::load(&spec, Source::of_script(&spec, text), &sandbox)
             .map_err(|problems| Problems::default().refusal(&problems))?;
         let found = plugin.extract(&Arc::new(page), Occasion::Authoring).map_err(|failure| anyhow!(failure.detail))?;

@@ -44,14 +44,16 @@ fn extract(page: &Page, out: &Output) -> Result<()> {
     product.name =
         product.name.or_else(|| layout.heading().filter(|_| !is_marked_up || tags.name.is_none())).or(tags.name);
     if product.price.is_none() || product.sku.is_none() || product.availability.is_none() {
-        product = state::read(&layout, product.name.as_deref(), &shown).into_iter().fold(product, Product::or);
+        let name = product.name.clone().or_else(|| meta.title().filter(|_| layout.heading.is_none()));
+        product = state::read(&layout, name.as_deref(), &shown).into_iter().fold(product, Product::or);
     }
     let (has_price, is_addressed) = (
         product.price.is_some() || shown.best().is_some(),
         code.as_ref().is_some_and(|code| codes::is_in_address(code, &layout)),
     );
     let has_code = code.is_some() || product.sku.is_some();
-    let signs = [has_price, has_code, is_addressed, stock.has_button, stock.said.is_some()];
+    let signs =
+        [has_price, has_code, is_addressed, stock.has_button, stock.said.is_some() || product.availability.is_some()];
     let needed = if open_graph::says_otherwise(&meta) || layout.is_listing() { 4 } else { 2 };
     if !is_marked_up && (signs.into_iter().filter(|&sign| sign).count() < needed || !(has_price || has_code)) {
         return Ok(());

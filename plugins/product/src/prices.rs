@@ -118,6 +118,13 @@ impl Shown {
             return Some(&best.price)
                 .filter(|_| product.availability != Some("OutOfStock") || best.score >= CONVINCING);
         };
+        // Some shops mark up a price with a point between its thousands.
+        if !self.shows(claimed)
+            && let Some(amount) =
+                self.of_value((claimed * 1000.0).round()).find(|amount| !amount.is_old && claimed.fract() != 0.0)
+        {
+            return Some(&amount.price);
+        }
         let is_comparable = (0.2..5.0).contains(&(best.price.amount / claimed))
             && best.price.currency.zip(product.currency.as_deref()).is_none_or(|(ours, theirs)| ours == theirs);
         let is_borne_out = self.of_value(claimed).any(|amount| !amount.is_old && amount.score > best.score - 1.5);

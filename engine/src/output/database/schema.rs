@@ -114,7 +114,7 @@ impl Schema {
             self.runs = quoted(&name);
             database.execute(&format!(
                 "CREATE TABLE {} (run bigint PRIMARY KEY, crawl text, number bigint, started_at {time}, finished_at {time}, \
-                 ending text, fetched bigint, failed bigint, records bigint, id text UNIQUE, kind text, cursor text)",
+                 ending text, fetched bigint, failed bigint, records bigint, id text UNIQUE, kinds text, cursor text)",
                 self.runs
             ))?;
             register(database, [OWN, "runs", &name, "", ""])?;

@@ -1,7 +1,7 @@
 //! Brings a database's copy of one run up to date.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, ensure};
 
@@ -32,6 +32,8 @@ struct Entry<'a> {
     spec: &'a OutputSpec,
     /// The run's number in the database, which is its own unless another crawl has that.
     run: u64,
+    /// None is all.
+    kinds: Option<BTreeSet<String>>,
 }
 
 impl Writer {
@@ -50,7 +52,8 @@ impl Writer {
                 Some((schema, version)) if version == database.query(SCHEMA_VERSION, &[])? => schema,
                 _ => Schema::load(database)?,
             };
-            let is_done = Entry { database, schema: &mut schema, spec, run: 0 }.advance(runs, run, crawl)?;
+            let is_done =
+                Entry { database, schema: &mut schema, spec, run: 0, kinds: None }.advance(runs, run, crawl)?;
             self.schema = Some((schema, database.query(SCHEMA_VERSION, &[])?));
             database.execute("COMMIT")?;
             if is_done {
@@ -67,33 +70,37 @@ fn unhex(text: &str) -> Vec<u8> {
 impl Entry<'_> {
     /// Returns whether there is no more for now.
     fn advance(&mut self, runs: &dyn Runs, run: &Run, crawl: &str) -> Result<bool> {
-        let (table, id, kind) = (self.schema.runs.clone(), run.id(), self.spec.kind.as_deref().unwrap_or_default());
-        let find = format!("SELECT run, cursor, kind, ending FROM {table} WHERE id = $1");
+        let (table, id) = (self.schema.runs.clone(), run.id());
+        let find = format!("SELECT run, cursor, kinds, ending FROM {table} WHERE id = $1");
         let mut row = self.database.query(&find, &[(&*id).into()])?.pop();
         if row.is_none() {
             let number = format!(
                 "CASE WHEN $1 IN (SELECT run FROM {table}) THEN (SELECT max(run) + 1 FROM {table}) ELSE $1 END"
             );
             let sql = format!(
-                "INSERT INTO {table} (run, number, crawl, started_at, id, kind) VALUES ({number}, $1, $2, $3, $4, $5)"
+                "INSERT INTO {table} (run, number, crawl, started_at, id, kinds) VALUES ({number}, $1, $2, $3, $4, $5)"
             );
             let values = [
                 u64::from(run.number).into(),
                 crawl.into(),
                 run.started_at.to_string().into(),
                 (&*id).into(),
-                kind.into(),
+                "[]".into(),
             ];
             self.database.query(&sql, &values)?;
             row = self.database.query(&find, &[(&*id).into()])?.pop();
         }
-        let Some([number, saved, its_kind, its_ending]) = row.as_deref() else {
+        let Some([number, saved, its_kinds, its_ending]) = row.as_deref() else {
             anyhow::bail!("its row in {table} cannot be read")
         };
         let mut cursor = Cursor(unhex(saved));
         self.run = number.parse().with_context(|| format!("its row in {table} cannot be read"))?;
-        // An earlier run keeps the kinds that it was given.
-        let has_other_kinds = its_kind != kind && its_ending.is_empty();
+        // A run keeps the kinds that it has been given. To add another, it is written again.
+        self.kinds = serde_json::from_str(its_kinds).with_context(|| format!("its row in {table} cannot be read"))?;
+        self.kinds =
+            self.kinds.take().zip(self.spec.kind.clone()).map(|(kinds, kind)| &kinds | &BTreeSet::from([kind]));
+        let kinds = serde_json::to_string(&self.kinds)?;
+        let has_other_kinds = kinds != *its_kinds;
         if has_other_kinds || !runs.holds(run.number, &cursor)? {
             self.forget_run()?;
             cursor = Cursor::default();
@@ -109,14 +116,14 @@ impl Entry<'_> {
         let (ending, saved_now) = (finished.map(|(_, ending)| ending.name()), hex(&cursor.0));
         if saved_now != *saved || ending.unwrap_or_default() != its_ending || has_other_kinds {
             let sql = format!(
-                "UPDATE {table} SET cursor = $1, finished_at = $2, ending = $3, fetched = $4, failed = $5, records = $6, kind = $7 WHERE run = $8"
+                "UPDATE {table} SET cursor = $1, finished_at = $2, ending = $3, fetched = $4, failed = $5, records = $6, kinds = $7 WHERE run = $8"
             );
             let [fetched, failed, records, number] =
                 [run.tally.fetched, run.tally.failed(), run.tally.records, self.run].map(Value::from);
             let finished_at = finished.map(|(at, _)| at.to_string()).into();
             self.database.query(
                 &sql,
-                &[saved_now.into(), finished_at, ending.into(), fetched, failed, records, kind.into(), number],
+                &[saved_now.into(), finished_at, ending.into(), fetched, failed, records, kinds.into(), number],
             )?;
         }
         Ok(chunks < CHUNKS_AT_ONCE)
@@ -142,7 +149,7 @@ impl Entry<'_> {
         }
         let mut by_table: BTreeMap<&str, Vec<&Record>> = BTreeMap::new();
         for record in
-            chunk.records.iter().filter(|record| self.spec.kind.as_ref().is_none_or(|kind| *kind == record.kind))
+            chunk.records.iter().filter(|record| self.kinds.as_ref().is_none_or(|kinds| kinds.contains(&record.kind)))
         {
             by_table.entry(self.schema.home(self.database, &record.kind)?).or_default().push(record);
         }

@@ -1,0 +1,175 @@
+//! What can be learnt of each listed site, as ordinary records.
+//!
+//! When a site's request has ended, for good or ill, its look-ups are made side by side. Then, off the I/O threads, they
+//! and the page become records, which are committed with the page. So each site has its rows exactly once.
+
+mod cache;
+mod dns;
+mod download;
+mod findings;
+mod geo;
+mod memo;
+mod registration;
+mod rows;
+mod technologies;
+mod tls;
+mod whois;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use reqwest::header::HeaderMap;
+use tokio::runtime::Handle;
+use url::Url;
+
+use crate::config::{Config, Draft, Problem, Problems, Refusal, SurveySettings};
+use crate::demo::Demo;
+use crate::fetch::{HttpFetcher, Response};
+use crate::model::{Cause, Failure, Request};
+use crate::plugin::{Plugin, Sandbox, Source};
+use crate::policy::domain::host_of;
+
+/// What its records have for `_plugin`.
+pub const NAME: &str = "survey";
+/// The kind of record that a part which failed leaves.
+pub const FAILURE: &str = "failure";
+/// Of the origins that a site's redirects pass through.
+const MAX_CERTIFICATES: usize = 3;
+
+/// Headers such as `Date` differ on every run, so they are never changes. The ones that matter are in the site's row.
+pub fn is_volatile(plugin: &str, kind: &str) -> bool {
+    plugin == NAME && kind == "header"
+}
+
+/// What a survey reads before it starts.
+pub struct Prepared {
+    page: Option<Plugin>,
+    rules: Option<technologies::Rules>,
+    maps: geo::Maps,
+}
+
+pub struct Survey {
+    config: Arc<Config>,
+    prepared: Prepared,
+    names: Option<dns::Names>,
+    prober: tls::Prober,
+    registries: registration::Registries,
+}
+
+/// What is known of one site besides its page.
+#[derive(Default)]
+pub struct Notes {
+    /// Set if it is to be tried again there, and nothing else has been looked up.
+    pub fallback: Option<Url>,
+    version: Option<reqwest::Version>,
+    headers: HeaderMap,
+    dns: Option<dns::Answers>,
+    /// By host and port, in the order of the redirects.
+    handshakes: Vec<(String, Result<Arc<tls::Handshake>, String>)>,
+    registration: Option<Arc<Result<registration::Registration, String>>>,
+}
+
+impl Notes {
+    pub fn of(response: &Response) -> Self {
+        Self { version: Some(response.version), headers: response.headers.clone(), ..Self::default() }
+    }
+}
+
+fn refusal(error: anyhow::Error) -> Refusal {
+    Problem::new(format_args!("{error:#}")).help("mend the file, or take it out of [survey]").into()
+}
+
+/// Reads what can be read with no request.
+pub fn check_files(settings: &SurveySettings) -> Result<(), Refusal> {
+    technologies::load(&settings.rules, |_| Ok(Vec::new()))
+        .and(geo::Maps::open(&settings.geoip))
+        .map(drop)
+        .map_err(refusal)
+}
+
+impl Prepared {
+    pub fn connect(self, config: &Arc<Config>, fetcher: &Arc<HttpFetcher>) -> Result<Survey> {
+        let settings = config.survey.as_ref().expect("a survey has settings");
+        let needs_names = settings.dns || !settings.geoip.is_empty();
+        Ok(Survey {
+            config: Arc::clone(config),
+            prepared: self,
+            names: needs_names.then(|| dns::Names::new(settings, &fetcher.resolver)),
+            prober: tls::Prober::new(config, settings.timeout, fetcher.resolver.clone())?,
+            registries: registration::Registries::new(settings, Arc::clone(fetcher)),
+        })
+    }
+}
+
+impl Survey {
+    /// None if the config has no `[survey]`.
+    pub fn prepare(config: &Arc<Config>, sandbox: &Sandbox, runtime: &Handle) -> Result<Option<Prepared>> {
+        let Some(settings) = &config.survey else { return Ok(None) };
+        let (spec, fetcher) =
+            (Draft::lone_plugin("builtin:page"), HttpFetcher::new(Arc::clone(config), Demo::for_run(1), None)?);
+        let load_plugin = || Plugin::load(&spec, Source::read(&spec).map_err(|problem| vec![problem])?, sandbox);
+        let download =
+            |url: &Url| runtime.block_on(technologies::download(&fetcher, url, config.sites.default().timeout));
+        Ok(Some(Prepared {
+            page: settings
+                .page
+                .then(load_plugin)
+                .transpose()
+                .map_err(|problems| Problems::default().refusal(&problems))?,
+            rules: settings
+                .technologies
+                .then(|| technologies::load(&settings.rules, download))
+                .transpose()
+                .map_err(refusal)?,
+            maps: geo::Maps::open(&settings.geoip).map_err(refusal)?,
+        }))
+    }
+
+    fn settings(&self) -> &SurveySettings {
+        self.config.survey.as_ref().expect("a survey has settings")
+    }
+
+    /// `request` is the last hop, and `failure` is how it ended.
+    pub async fn look_up(&self, request: &Request, failure: Option<&Failure>, notes: &mut Notes) {
+        let hops = request.redirects.iter().map(|hop| (&hop.url, hop.status != 0)).chain([(&request.url, true)]);
+        let hops: Vec<(Url, bool)> =
+            hops.filter_map(|(url, was_reached)| Some((Url::parse(url).ok()?, was_reached))).collect();
+        let Some((listed, _)) = hops.first() else { return };
+        if request.redirects.is_empty() && notes.version.is_none() && self.lacks_https(listed, failure).await {
+            notes.fallback = Url::parse(&listed.as_str().replacen("https", "http", 1)).ok();
+            return;
+        }
+        // A last hop that was never reached has already failed for the same cause.
+        let is_out_of_reach = notes.version.is_none()
+            && failure.is_some_and(|failure| matches!(failure.cause, Cause::Dns | Cause::Connect | Cause::Blocked));
+        let reached = hops[..hops.len() - usize::from(is_out_of_reach)].iter().filter(|(_, was_reached)| *was_reached);
+        let mut secure: Vec<&Url> =
+            reached.map(|(url, _)| url).filter(|url| url.scheme() == "https" && self.settings().tls).collect();
+        secure.dedup_by_key(|url| url.origin());
+        secure.drain(1.min(secure.len())..1.min(secure.len()) + secure.len().saturating_sub(MAX_CERTIFICATES));
+        let host = host_of(listed);
+        let handshakes =
+            secure.into_iter().map(|url| async move { (tls::endpoint(url), self.prober.probe(url).await) });
+        (notes.handshakes, notes.dns, notes.registration) = tokio::join!(
+            futures_util::future::join_all(handshakes),
+            async { Some(self.names.as_ref()?.about(host).await) },
+            async { if self.settings().registration { self.registries.about(host).await } else { None } },
+        );
+    }
+
+    /// As a browser would, but never with a configured secret, and never because a certificate is bad.
+    async fn lacks_https(&self, url: &Url, failure: Option<&Failure>) -> bool {
+        let host = host_of(url);
+        let has_secret = self.config.start.logins.contains_key(host)
+            || (self.config.http.trusted.contains(host)
+                && self.config.sites.of(host).headers.keys().any(|name| !name.as_str().starts_with("accept")));
+        let may_lack = url.scheme() == "https" && !has_secret;
+        match failure.map(|failure| failure.cause) {
+            Some(Cause::Connect) => may_lack,
+            Some(Cause::Tls | Cause::Timeout) => {
+                may_lack && self.prober.may_probe(url) && self.prober.probe(url).await.is_err()
+            }
+            _ => false,
+        }
+    }
+}

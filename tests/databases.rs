@@ -51,7 +51,7 @@ fn awkward_names_and_values_lose_no_record() {
     let (shop, long) = (Shop::new(), "é".repeat(60));
     let wide: serde_json::Map<_, _> = (0..450).map(|number| (format!("f{number}"), json!(number))).collect();
     let records = json!([
-        { "price": 1.5, "Price": 2, "xmin": 3, "": 4, "a\"); DROP TABLE runs; --": 5, format!("{long}1"): 6, format!("{long}2"): 7 },
+        { "price": 1.5, "Price": 2, "xmin": 3, "OID": 8, "rowid": 9, "": 4, "a\"); DROP TABLE runs; --": 5, format!("{long}1"): 6, format!("{long}2"): 7 },
         { "price": "ask'", "deep": { "nul": "a\u{0}b" }, "text": "a\u{0}b\n\\.\n" },
         { "kind": "pages", "url": 1 },
         { "kind": "Item", "url": 2 },

@@ -217,7 +217,7 @@ mod tests {
             "<urlset><url><image:image><image:loc>no</image:loc></image:image><xhtml:link href='no'/><loc> http://a/&#233; </loc></url>\
              <!-- <url><loc>no</loc></url> --><url><loc>http://a/?x=1&amp;y=2</loc></url></urlset>".as_bytes(),
             "<s:urlset><s:url><s:loc>http://a/é</s:loc></s:url><s:url><s:loc>http://a/?x=1&y=2</s:loc></s:url></s:urlset>".as_bytes(),
-            "Notice: x\n<?xml version='1.0'?><URLSET><URL><LOC>http://a/é</LOC><URL><LOC><![CDATA[http://a/?x=1&y=2]]></LOC>".as_bytes(),
+            "Notice: x\n<?xml version='1.0'?><URLSET><URL><LOC>http://a/é</LOC><URL><LOC><![CDATA[http://a/?x=1&y=2]]></LOC></URLSET>".as_bytes(),
             b"<?xml version='1.0' encoding='ISO-8859-1'?><urlset><url><loc>http://a/\xe9</loc></url><url><loc>http://a/?x=1&#38;y=2</loc></url>",
             "<rss><channel><link>no</link><image><url>no</url><link>no</link></image><item><guid>http://no</guid><link>http://a/é</link>\
              <description><br><p>x</description></item><item><atom:link href='no'/><guid>http://a/?x=1&amp;y=2</guid></item></channel></rss>".as_bytes(),

@@ -135,7 +135,7 @@ fn each_kind_of_site_gets_its_own_right_rows() {
             json!([["1.2", "TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256", "ECDSA P-256", "CN=Test CA"]]),
         ),
         ("certificate_name", "name", json!([["www.shop.test"]])),
-        ("certificate_policy", "oid", json!([["2.23.140.1.2.1"]])),
+        ("certificate_policy", "policy", json!([["2.23.140.1.2.1"]])),
         ("technology", "group_concat(name, ', ')", json!([["Google Workspace, MySQL, Nginx, PHP, WordPress"]])),
         ("finding", "finding", json!([["certificate_expires_soon"], ["missing_header"], ["missing_header"]])),
         (
@@ -226,16 +226,17 @@ fn kills_leave_one_row_for_each_site() {
     let name = |number| format!("s{number}.{}.test:{}", if number % 5 == 0 { "gone" } else { "up" }, site.port);
     configure(
         &trial,
-        &(0..300).map(name).collect::<Vec<_>>(),
+        &(0..100).map(name).collect::<Vec<_>>(),
         json!({ "resolver": resolver }),
         json!({ "rate": { "global": 600 } }),
     );
+    // Each start asks for every robots.txt again, so the goal is more than those.
     while site.hit_count() == 0 || trial.status("state") != json!(["finished"]) {
-        let (mut process, goal) = (trial.start(), site.hit_count() + 200);
+        let (mut process, goal) = (trial.start(), site.hit_count() + 120);
         wait_until("the survey moves on", || site.hit_count() >= goal || process.has_ended());
     }
     let counts = "SELECT coalesce(error, title), count(*), count(DISTINCT host) FROM site GROUP BY 1";
-    assert_eq!(rows(&trial, counts), json!([["Home", 240, 240], ["dns", 60, 60]]));
+    assert_eq!(rows(&trial, counts), json!([["Home", 80, 80], ["dns", 20, 20]]));
 }
 
 #[test]

@@ -8,7 +8,7 @@ use crate::harness::{Reply, Site, Trial, assert_has, tools};
 fn site() -> Site {
     Site::new(|_| {
         let page = "<meta name=Generator content='Base 2.1'><script src=/lib/theme-3.0.js></script><p class=badge data-v=7>Made with Love\
-            <script src=/jquery-3.7.1.min.js></script><link rel=stylesheet href=/wp-content/themes/a/style.css>";
+            <script src=/jquery-3.7.1.min.js></script><link rel='stylesheet' href='/wp-content/themes/a/style.css'>";
         Reply::from(page.to_owned()).header("X-Half", "1").header("Set-Cookie", "half_9=x")
     })
 }

@@ -139,7 +139,7 @@ impl Rows<'_> {
             fields.extend(object(&**handshake));
             self.add("certificate", endpoint, fields);
             for (kind, field, values) in
-                [("certificate_name", "name", &handshake.names), ("certificate_policy", "oid", &handshake.policies)]
+                [("certificate_name", "name", &handshake.names), ("certificate_policy", "policy", &handshake.policies)]
             {
                 values.iter().for_each(|value| {
                     self.add(kind, &format!("{endpoint} {value}"), json!({ "endpoint": endpoint, field: value }))

@@ -44,7 +44,8 @@ fn extract(page: &Page, out: &Output) -> Result<()> {
     product.name =
         product.name.or_else(|| layout.heading().filter(|_| !is_marked_up || tags.name.is_none())).or(tags.name);
     if product.price.is_none() || product.sku.is_none() || product.availability.is_none() {
-        let name = product.name.clone().or_else(|| meta.title().filter(|_| layout.heading.is_none()));
+        let in_title = || meta.title()?.replace(" - ", "|").split(['|', '–', '—']).next().map(str::to_owned);
+        let name = product.name.clone().or_else(|| in_title().filter(|_| layout.heading.is_none()));
         product = state::read(&layout, name.as_deref(), &shown).into_iter().fold(product, Product::or);
     }
     let (has_price, is_addressed) = (

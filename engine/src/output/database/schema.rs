@@ -14,7 +14,7 @@ const MAX_COLUMNS: usize = 400;
 const MAX_TABLES: usize = 200;
 /// PostgreSQL keeps 63 bytes of a name, and a suffix may be added.
 const MAX_NAME_BYTES: usize = 52;
-const SYSTEM_COLUMNS: [&str; 6] = ["cmax", "cmin", "ctid", "tableoid", "xmax", "xmin"];
+const SYSTEM_COLUMNS: [&str; 8] = ["cmax", "cmin", "ctid", "oid", "rowid", "tableoid", "xmax", "xmin"];
 const TYPES: [(Type, &str); 7] = [
     (Type::Null, "null"),
     (Type::Boolean, "boolean"),

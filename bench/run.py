@@ -14,6 +14,7 @@ import crawls
 import monitoring
 import sandbox
 import survey
+import workers
 from measure import CACHE, REPOSITORY
 
 BENCHMARKS: dict[str, Callable[[], object]] = {
@@ -32,6 +33,8 @@ BENCHMARKS: dict[str, Callable[[], object]] = {
     "million": monitoring.million,
     "every": monitoring.every,
     "survey": survey.run,
+    "workers": workers.scaling,
+    "database": workers.database_cost,
     # It runs in the Python that has Playwright.
     "dashboard": lambda: subprocess.run(["python3", REPOSITORY / "bench/dashboard.py"], check=True),
 }

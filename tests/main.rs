@@ -23,6 +23,8 @@ mod repeats;
 mod runs;
 mod scripts;
 mod seeds;
+mod stores;
 mod survey;
 mod swaps;
 mod tls;
+mod workers;

@@ -3,7 +3,7 @@
 /** @import { Host, Overview } from "./types" */
 import { command, follow, session } from "./api.js";
 import { chart } from "./chart.js";
-import { button, card, dialog, fill, form, h, labelled, meter, note, table } from "./dom.js";
+import { badge, button, card, dialog, fill, form, h, labelled, meter, note, table } from "./dom.js";
 import { brief, count, duration, percent } from "./format.js";
 
 /** @param {Overview} run */
@@ -83,8 +83,19 @@ function errors({ failures, failed }) {
   return card("Errors by cause", table(["Cause", "#Pages", "Share", "The first"], rows, "No page has failed."));
 }
 
+/** @param {Overview} run */
+function workers(run) {
+  const tones = /** @type {Record<string, string>} */ ({ lost: "failed", left: "stopped" });
+  const rows = run.workers.map((worker) => [
+    worker.name,
+    badge(tones[worker.state] ?? "running", worker.state),
+    ...[worker.hosts, worker.fetched, worker.failed, worker.records].map(count),
+  ]);
+  return rows.length > 0 && card("Workers", table(["Machine and process", "State", "#Hosts", "#Fetched", "#Failed", "#Records"], rows));
+}
+
 export function overviewView() {
   const view = h("div", "stack");
-  follow(view, "overview", () => ({}), (run) => fill(view, figures(run), charts(run), hosts(run), errors(run)));
+  follow(view, "overview", () => ({}), (run) => fill(view, figures(run), charts(run), workers(run), hosts(run), errors(run)));
   return view;
 }

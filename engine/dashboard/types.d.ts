@@ -39,6 +39,7 @@ export interface Overview extends Counts {
   steps: (Counts & { ms: number })[];
   hosts: Host[];
   host_count: number;
+  workers: { name: string; state: string; hosts: number; fetched: number; failed: number; records: number }[];
 }
 
 export interface LogEntry {

@@ -94,3 +94,10 @@ pub fn cache_folder() -> Option<PathBuf> {
         .find(|path| path.is_absolute());
     Some(named.or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("scrape-engine"))
 }
+
+pub fn machine_name() -> String {
+    #[cfg(unix)]
+    return rustix::system::uname().nodename().to_string_lossy().into_owned();
+    #[cfg(not(unix))]
+    std::env::var("COMPUTERNAME").unwrap_or_default()
+}

@@ -1,8 +1,9 @@
 //! A run's state and counts, as `engine status --json` and `/status` give them.
 
+use anyhow::Result;
 use serde_json::{Map, Value, json};
 
-use crate::store::local::StoredRun;
+use crate::store::StoredRun;
 
 pub fn state(stored: &StoredRun) -> &'static str {
     match stored.run().finished {
@@ -12,22 +13,22 @@ pub fn state(stored: &StoredRun) -> &'static str {
     }
 }
 
-pub fn describe(name: &str, stored: &StoredRun) -> Value {
+pub fn describe(name: &str, stored: &StoredRun) -> Result<Value> {
     let (run, tally) = (stored.run(), &stored.run().tally);
     let failures: Map<_, _> =
         tally.failures.iter().map(|(label, failures)| (label.clone(), failures.count.into())).collect();
-    json!({
-        "name": name,
-        "run": run.number,
-        "state": state(stored),
-        "replay": run.is_replay,
-        "fetched": tally.fetched,
-        "failed": tally.failed(),
-        "queued": tally.queued(),
-        "records": tally.records,
-        "failures": failures,
-        "started_at": run.started_at,
-        "finished_at": run.finished.map(|(at, _)| at),
-        "ending": run.finished.map(|(_, ending)| ending),
-    })
+    Ok(json!({ "name": name,
+            "run": run.number,
+            "state": state(stored),
+            "replay": run.is_replay,
+            "fetched": tally.fetched,
+            "failed": tally.failed(),
+            "queued": tally.queued(),
+            "records": tally.records,
+            "failures": failures,
+            "started_at": run.started_at,
+            "finished_at": run.finished.map(|(at, _)| at),
+            "ending": run.finished.map(|(_, ending)| ending),
+    "workers": stored.runs().workers(run.number)?,
+    }))
 }

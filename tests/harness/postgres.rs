@@ -9,7 +9,7 @@ use super::{free_port, json_lines, repository, tools};
 
 pub struct Postgres {
     folder: TempDir,
-    port: u16,
+    pub port: u16,
     tools: String,
 }
 

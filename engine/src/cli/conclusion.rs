@@ -42,18 +42,26 @@ impl<S: Store> Sitting<'_, S> {
     /// With `waits_for_databases`, one that is behind leaves the run open, so that the next invocation only delivers the
     /// rest. Otherwise the next run delivers it. Returns the exit status.
     pub fn conclude(&self, outputs: Outputs, crawled: Result<Option<Ending>>, waits_for_databases: bool) -> Result<u8> {
+        let agree = |ending| self.runtime.block_on(self.store.await_others(ending));
+        let crawled = crawled.and_then(|ending| ending.map(agree).transpose());
         let Shortfall { broken, behind } = outputs.finish(crawled.as_ref().ok().copied().flatten());
         let ending = crawled.and_then(|ending| broken.map_or(Ok(ending), Err)).context(RESUMABLE)?;
         let runs = self.store.runs();
-        let mut run = runs.run(self.number)?.context("the run has gone from its folder")?;
+        let mut run = runs.run(self.number)?.context("the run has gone from its store")?;
         run.finished = ending.map(|ending| (Timestamp::now(), ending));
         // Until the run is closed, a crash leads back to here.
-        let review = ending.map(|_| Review::make(&*runs, &run, self.config)).transpose().context(RESUMABLE)?;
-        let untold = if ending.is_some() && !run.is_replay { self.notify(&run)? } else { Vec::new() };
+        let concludes = ending.is_some() && self.store.is_lead();
+        let review = match ending {
+            Some(_) if concludes => Some(Review::make(&*runs, &run, self.config).context(RESUMABLE)?),
+            Some(_) => Review::stored(&*runs, self.number)?,
+            None => None,
+        };
+        let untold = if concludes && !run.is_replay { self.notify(&run)? } else { Vec::new() };
         let is_held_open = waits_for_databases && !behind.is_empty();
         self.runtime.block_on(self.store.close(ending.filter(|_| !is_held_open)))?;
 
-        let summary = self.runtime.block_on(self.store.busiest_sites(Summary::SITES_SHOWN))?;
+        let (runs, summary) =
+            (self.config.state.runs()?, self.runtime.block_on(self.store.busiest_sites(Summary::SITES_SHOWN))?);
         let summary = Summary::gather(&*runs, summary, self.config, &run, review.as_ref(), self.arguments)?;
         if console::is_quiet() {
             summary.warnings().iter().for_each(console::warn);
@@ -72,8 +80,8 @@ impl<S: Store> Sitting<'_, S> {
                     undelivered.join("; ")
                 ));
             }
-            (_, Some(count)) => monitor::prune(&*runs, count, &run)?,
-            (_, None) => {}
+            (_, Some(count)) if concludes => monitor::prune(&*runs, count, &run)?,
+            _ => {}
         }
         if !run.tally.fetched_any() {
             return Err(anyhow!("not one page was fetched: {}", advice::why_no_pages(&run)));

@@ -28,7 +28,7 @@ use clap::{Args, Parser, Subcommand};
 use crate::config::{Config, Draft, Problem, Refusal};
 use crate::console::{self, quoted};
 use crate::plugin::Plugins;
-use crate::store::local::StoredRun;
+use crate::store::StoredRun;
 use crate::{output, swap};
 
 /// A polite, crash-safe web scraper whose extractors are sandboxed WebAssembly.
@@ -108,8 +108,11 @@ impl ConfigArguments {
     fn command(&self, name: &str) -> String {
         let moves_state =
             |assignment: &&String| matches!(assignment.split('=').next().map(str::trim), Some("name" | "state"));
+        // A database's URL may hold a password.
+        let shown =
+            |assignment: &String| if assignment.contains("://") { "state=URL".to_owned() } else { quoted(assignment) };
         let overrides: String =
-            self.set.iter().filter(moves_state).map(|assignment| format!(" --set {}", quoted(assignment))).collect();
+            self.set.iter().filter(moves_state).map(|assignment| format!(" --set {}", shown(assignment))).collect();
         format!("engine {name} {}{overrides}", quoted(&self.config.to_string_lossy()))
     }
 }

@@ -40,9 +40,9 @@ pub async fn show(mut snapshots: watch::Receiver<Option<Snapshot>>, config: Arc<
         let Some(snapshot) = snapshots.borrow_and_update().clone() else { continue };
         let (now, done) = (Instant::now(), snapshot.tally.fetched + snapshot.tally.failed());
         history.retain(|&(at, _)| now - at <= WINDOW);
-        let speed = history
-            .front()
-            .map_or(0.0, |&(at, before): &(Instant, u64)| (done - before) as f64 / (now - at).as_secs_f64());
+        let speed = history.front().map_or(0.0, |&(at, before): &(Instant, u64)| {
+            done.saturating_sub(before) as f64 / (now - at).as_secs_f64()
+        });
         history.push_back((now, done));
         let lines = describe(&snapshot, speed, &config);
         if let Some(bar) = &live {

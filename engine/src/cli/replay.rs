@@ -20,8 +20,9 @@ use crate::console::{self, counted};
 use crate::plugin::Plugins;
 use crate::policy::identity::Identity;
 use crate::replay::{Preview, Replay};
-use crate::store::local::{LocalStore, StoredRun};
-use crate::store::{Batch, Ending, Opening, Store};
+use crate::store::local::LocalStore;
+use crate::store::postgres::{SharedStore, Terms};
+use crate::store::{Batch, Ending, Opened, Opening, Store, StoredRun};
 
 const PROGRESS_EVERY: Duration = Duration::from_secs(5);
 
@@ -56,16 +57,18 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let plugins = Plugins::load(&config.plugins, &problems);
     problems.verdict()?;
     let material = material(arguments, &config)?;
-    if arguments.diff {
-        preview(&config, &plugins, material)
-    } else {
-        commit(&Arc::new(config), &plugins, &material, arguments)
+    let config = &Arc::new(config);
+    match Terms::of(config, Opening::Replay, "") {
+        _ if arguments.diff => preview(config, &plugins, material),
+        Some(terms) => commit(config, &plugins, &material, arguments, || SharedStore::open(&terms)),
+        None => commit(config, &plugins, &material, arguments, || {
+            LocalStore::open(&config.state.folder, Opening::Replay, &[])
+        }),
     }
 }
 
 fn material(arguments: &Arguments, config: &Config) -> Result<Material> {
-    let latest =
-        StoredRun::exists_in(&config.state)?.then(|| StoredRun::open(&config.state, arguments.run)).transpose()?;
+    let latest = StoredRun::find(&config.state.runs()?, arguments.run)?;
     let mut material = if arguments.files.is_empty() {
         let source = latest.as_ref().map(StoredRun::or_last_archived).transpose()?.flatten();
         let source = source
@@ -77,7 +80,8 @@ fn material(arguments: &Arguments, config: &Config) -> Result<Material> {
                     "crawl with archive = true under [crawl], or name WARC files",
                 )
             })?;
-        let (files, name) = (source.archive(), format!("the archive of run {}", source.run().number));
+        let (files, name) =
+            (source.runs().archive(source.run().number)?, format!("the archive of run {}", source.run().number));
         // A later crawl's records also differ because the site has changed.
         Material { files, name, baseline: latest.filter(|latest| latest.run().is_replay).or(Some(source)) }
     } else {
@@ -115,10 +119,16 @@ fn preview(config: &Config, plugins: &Plugins, Material { files, name, baseline 
     Ok(ExitCode::SUCCESS)
 }
 
-fn commit(config: &Arc<Config>, plugins: &Plugins, material: &Material, arguments: &Arguments) -> Result<ExitCode> {
+fn commit<S: Store>(
+    config: &Arc<Config>,
+    plugins: &Plugins,
+    material: &Material,
+    arguments: &Arguments,
+    open: impl FnOnce() -> Result<(S, Opened)>,
+) -> Result<ExitCode> {
     let (runtime, stop) = (Runtime::new().context("cannot start the runtime")?, watch::Sender::new(None));
     signals::listen(&runtime, stop.clone())?;
-    let (store, opened) = LocalStore::open(&config.state, Opening::Replay, &[])?;
+    let (store, opened) = open()?;
     let (store, number) = (Arc::new(store), opened.run.number);
     console::note(format_args!("Starting run {number} of {}, from {}.", config.name, material.name));
     let sitting =

@@ -22,12 +22,17 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let (run, tally) = (stored.run(), &stored.run().tally);
     let state = status::state(&stored);
     let text = if arguments.json {
-        status::describe(&name, &stored).to_string()
+        status::describe(&name, &stored)?.to_string()
     } else {
         let mut lines = vec![format!("Run {} of {name} is {state}: {}.", run.number, summary::counts(tally))];
         lines.push(format!("Started  {}", run.started_at));
         lines.extend(run.finished.map(|(at, _)| format!("Finished {at}")));
         lines.extend((tally.failed() > 0).then(|| format!("Failures\n  {}", summary::failures(tally).join("\n  "))));
+        for worker in stored.runs().workers(run.number)? {
+            let [hosts, pages] =
+                [(worker.hosts, "host"), (worker.fetched, "page")].map(|(count, noun)| console::counted(count, noun));
+            lines.push(format!("Worker   {}: {}, {hosts}, {pages} fetched", worker.name, worker.state));
+        }
         console::printable(&lines.join("\n"))
     };
     Ok(writeln!(std::io::stdout(), "{text}")?)

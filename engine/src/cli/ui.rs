@@ -9,7 +9,7 @@ use tokio::sync::watch;
 
 use super::{ConfigArguments, signals};
 use crate::console;
-use crate::store::local::StoredRun;
+use crate::store::StoredRun;
 use crate::ui::{self, Crawl, Helm};
 
 /// If this port is taken, another is.
@@ -38,7 +38,7 @@ pub fn serve(config: &ConfigArguments, wanted: SocketAddr, helm: Option<Helm>) -
     };
     let listener = listener.with_context(|| format!("the dashboard cannot listen on {wanted}"))?;
     let (name, state) = config.draft()?.locate()?;
-    let url = ui::start(listener, Crawl { name, state, watched: config.draft()?.watched()?, helm })?;
+    let url = ui::start(listener, Crawl { name, runs: state.runs()?, watched: config.draft()?.watched()?, helm })?;
     console::confide(format_args!("The dashboard is at {url}"));
     Ok(())
 }

@@ -8,6 +8,7 @@ mod problems;
 mod seed_file;
 mod seed_list;
 pub mod seeds;
+mod shared;
 mod sites;
 mod start;
 mod survey;
@@ -15,6 +16,7 @@ mod table;
 mod tree;
 mod values;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -39,11 +41,15 @@ use crate::policy::identity::TRACKING_AND_SESSION_PARAMS;
 use crate::policy::rate::RateLimits;
 use crate::policy::retry::RetryPolicy;
 use crate::policy::scope::Scope;
+use crate::postgres::Address;
+use crate::store::State;
 
 #[derive(Debug)]
 pub struct Config {
     pub name: String,
-    pub state: PathBuf,
+    pub state: State,
+    /// With a database for its state, what its workers must agree on.
+    pub shared: BTreeMap<String, String>,
     pub start: Start,
     pub scope: Scope,
     pub crawl: CrawlSettings,
@@ -123,7 +129,7 @@ impl Draft {
         self.path.parent().unwrap_or(Path::new(""))
     }
 
-    fn name_and_state(&self, root: &mut Table) -> (String, PathBuf) {
+    fn name_and_state(&self, root: &mut Table) -> (String, State) {
         let name = root.get("name", |key, node| match values::nonempty_string(key, node)? {
             name if name.contains(['/', '\\']) || name.starts_with('.') => {
                 Err(Problem::at(&node.place, "`name` cannot be a path")
@@ -132,18 +138,27 @@ impl Draft {
             name => Ok(name),
         });
         let name = name.unwrap_or_else(|| self.path.file_stem().unwrap_or_default().to_string_lossy().into_owned());
-        let state = root.get("state", |key, node| match values::nonempty_string(key, node)? {
-            state if state.contains("://") => {
-                Err(Problem::at(&node.place, "`state` must be a folder").help("write state = \".engine/prices\""))
+        let mut state = State { folder: self.folder().join(".engine").join(&name), database: None };
+        root.get("state", |key, node| {
+            let help = "write a folder such as \".engine/prices\", or postgres://user:${PASSWORD}@host:5432/database";
+            let unusable = |reason: &str| {
+                Problem::at(&node.place, format_args!("this `state` cannot be used: {reason}")).help(help)
+            };
+            match values::nonempty_string(key, node)? {
+                url if Address::is_one(&url) => {
+                    state.database =
+                        Some((Address::parse(&url, self.folder()).map_err(|reason| unusable(&reason))?, name.clone()))
+                }
+                url if url.contains("://") => return Err(unusable("it is no folder and no PostgreSQL URL")),
+                folder => state.folder = self.folder().join(folder),
             }
-            state => Ok(PathBuf::from(state)),
+            Ok(())
         });
-        let state = self.folder().join(state.unwrap_or_else(|| Path::new(".engine").join(&name)));
         (name, state)
     }
 
-    /// The crawl's name and state folder alone. Reading a stored run needs no secret, seed list or plugin.
-    pub fn locate(self) -> Result<(String, PathBuf), Refusal> {
+    /// The crawl's name and state alone. Reading a stored run needs no secret, seed list or plugin.
+    pub fn locate(self) -> Result<(String, State), Refusal> {
         let found = self.name_and_state(&mut Table::new(&self.root, &self.problems));
         self.problems.verdict().map(|()| found)
     }
@@ -218,6 +233,7 @@ impl Draft {
         let mut config = Config {
             name,
             state,
+            shared: BTreeMap::new(),
             start,
             scope,
             crawl: read_crawl(&mut crawl, self.has_dashboard, survey.is_some()),
@@ -239,6 +255,9 @@ impl Draft {
                 .next(),
             warnings,
         };
+        if config.state.database.is_some() {
+            config.shared = shared::settings(&values::json(&self.root, &Problems::default()), &config);
+        }
         config.survey.iter().flat_map(SurveySettings::hosts).for_each(|host| config.http.guard.named.insert(host));
         [root, crawl, http, rate, retry].into_iter().for_each(Table::finish);
         (config, self.problems)

@@ -38,12 +38,13 @@ use visit::{Content, Visit};
 use crate::console;
 use crate::fetch::Fetcher;
 use crate::frontier::{Forecast, Frontier, HostState, Job, RobotsJob, RobotsReply, Step};
-use crate::model::{Failure, HostId, Priority, Tally, Timestamp};
+use crate::model::{Cause, Failure, HostId, Priority, Tally, Timestamp};
 use crate::policy::retry::Signal;
 use crate::policy::robots::Robots;
-use crate::store::{Ending, Outcome, Receipt, Store};
+use crate::store::{Ending, News, Outcome, Receipt, Store};
 
 const HOSTS_A_LEASE: usize = 4096;
+const CONFER_EVERY: Duration = Duration::from_millis(400);
 const SNAPSHOT_EVERY: Duration = Duration::from_millis(250);
 
 /// Why the crawl is asked to stop before its end.
@@ -99,6 +100,8 @@ struct Crawl<S, F> {
     deadline: Option<Instant>,
     out_of_time: bool,
     is_paused: bool,
+    /// Set once the workers have agreed that the run is over.
+    ending: Option<Ending>,
 }
 
 /// Crawls until the run is finished, or returns None if it was stopped first. `tally` is the run's counts so far.
@@ -119,6 +122,7 @@ pub async fn crawl(
         deadline: context.config.crawl.max_duration.map(|limit| start + limit),
         out_of_time: false,
         is_paused: false,
+        ending: None,
         may_lease: true,
         fetcher,
         context,
@@ -131,12 +135,13 @@ pub async fn crawl(
 
 impl<S: Store, F: Fetcher> Crawl<S, F> {
     fn is_stopping(&self) -> bool {
-        self.out_of_time || self.wires.stop.borrow().is_some()
+        self.out_of_time || self.ending.is_some() || self.wires.stop.borrow().is_some()
     }
 
     fn may_start_more(&self) -> bool {
         !self.is_stopping()
             && !self.is_paused
+            && self.store.may_fetch()
             && self.requests.len() < self.context.config.http.concurrency
             && self.extractors.has_room()
             && self.commits.has_room()
@@ -153,22 +158,34 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
     }
 
     async fn run(mut self) -> Result<Option<Ending>> {
-        let mut next_snapshot = Instant::now();
+        let (mut next_snapshot, mut conferred_at) = (Instant::now(), Instant::now());
+        if S::IS_SHARED {
+            self.frontier.drain_global_rate();
+            self.confer(false).await?;
+        }
         let alarm = tokio::time::sleep_until(next_snapshot.into());
         tokio::pin!(alarm);
         let mut controls = self.wires.controls.subscribe();
         self.obey();
         loop {
             let next_due = self.start_what_is_due().await?;
-            if self.is_finished() {
-                if self.is_stopping() || !self.frontier.has_set_aside() {
-                    break;
-                }
+            let is_idle = self.is_finished();
+            if is_idle && !self.is_stopping() && self.frontier.has_set_aside() {
                 // They have waited until now for their plugin to be mended.
                 self.take_up_mended_sites(Instant::now());
                 if self.frontier.is_drained() {
                     self.frontier.abandon_what_is_set_aside(Instant::now());
                 }
+                continue;
+            }
+            if is_idle && (self.is_stopping() || !S::IS_SHARED) {
+                break;
+            }
+            let next_conference =
+                S::IS_SHARED.then(|| conferred_at + if is_idle { CONFER_EVERY / 3 } else { CONFER_EVERY });
+            if next_conference.is_some_and(|at| at <= Instant::now()) {
+                self.confer(is_idle).await?;
+                conferred_at = Instant::now();
                 continue;
             }
             let now = Instant::now();
@@ -179,8 +196,11 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
                 next_snapshot = now + SNAPSHOT_EVERY;
             }
             let deadline = self.deadline.filter(|_| !self.out_of_time);
-            let wake =
-                [next_due, self.commits.due(), deadline].into_iter().flatten().fold(next_snapshot, Instant::min).into();
+            let wake = [next_due, self.commits.due(), deadline, next_conference]
+                .into_iter()
+                .flatten()
+                .fold(next_snapshot, Instant::min)
+                .into();
             if alarm.deadline() != wake {
                 alarm.as_mut().reset(wake);
             }
@@ -200,10 +220,28 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
         self.commit_the_rest().await?;
         Ok(match self.tally.queued() {
             _ if self.wires.stop.borrow().is_some() => None,
-            0 => Some(Ending::Complete),
+            _ if self.ending.is_some() => self.ending,
+            0 if !S::IS_SHARED => Some(Ending::Complete),
             _ if self.out_of_time => Some(Ending::MaxDuration),
             _ => Some(Ending::MaxPages),
         })
+    }
+
+    async fn confer(&mut self, is_idle: bool) -> Result<()> {
+        let (News { tally, arrivals, surplus, rate_share, ending }, now) =
+            (self.store.confer(is_idle).await?, Instant::now());
+        (self.tally, self.ending, self.may_lease) = (tally, ending, true);
+        arrivals.into_iter().for_each(|(host, backlog)| self.frontier.supply(host, Vec::new(), backlog, now));
+        self.frontier.share(surplus, rate_share, is_idle, now);
+        self.adopt().await?;
+        (self.wires.on_commit)();
+        Ok(())
+    }
+
+    /// Another worker's seed may have redirected to a host, and brought it into scope.
+    async fn adopt(&self) -> Result<()> {
+        self.store.adoptions().await?.iter().for_each(|host| _ = self.context.config.scope.adopt(host));
+        Ok(())
     }
 
     fn obey(&mut self) {
@@ -262,8 +300,8 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
                     let pages = self.store.reserve_pages(limit.domain.as_deref(), limit.pages).await?;
                     self.frontier.grant(limit, pages);
                 }
-                Step::Release(host) => {
-                    self.store.release(host).await?;
+                Step::Release(host, handover) => {
+                    self.store.release(host, handover).await?;
                     self.may_lease = true;
                 }
                 Step::Starved { .. } if self.may_lease => self.lease().await?,
@@ -277,6 +315,9 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
     async fn lease(&mut self) -> Result<()> {
         let leases = self.store.lease(HOSTS_A_LEASE, self.frontier.floor()).await?;
         self.may_lease = !leases.is_empty();
+        if self.may_lease {
+            self.adopt().await?;
+        }
         let (now, wall_clock) = (Instant::now(), Timestamp::now());
         leases.into_iter().for_each(|lease| self.frontier.hold(lease, now, wall_clock));
         Ok(())
@@ -293,8 +334,18 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
             let is_spillover =
                 job.request.source.is_asked() && job.request.depth > 0 && job.request.redirects.is_empty();
             match self.context.check_request(&job.url, &job.request) {
-                Ok(()) if is_spillover && self.store.has_seen(self.context.identity.of_link(&job.url)).await? => {
+                Ok(())
+                    if is_spillover
+                        && self.store.has_seen(Some(host), self.context.identity.of_link(&job.url)).await? =>
+                {
                     self.add(outcome::bare(&job), None)
+                }
+                Ok(()) if queued.is_lethal => {
+                    let failure = Failure::new(
+                        Cause::Body,
+                        "workers have died three times with this page in hand, so it is set aside",
+                    );
+                    self.add(outcome::logged(&job, &Visit::none(Some(failure))), None);
                 }
                 Ok(()) => jobs.push(job),
                 Err(rule) => self.add(outcome::dropped(&job, rule), None),
@@ -430,7 +481,9 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
 
     fn on_commit(&mut self, receipt: Receipt, visited: Visited) {
         let now = Instant::now();
-        self.tally.add(&receipt.change);
+        if !S::IS_SHARED {
+            self.tally.add(&receipt.change);
+        }
         self.may_lease |= receipt.new_hosts;
         receipt.seen.into_iter().for_each(|fingerprint| self.context.known.insert(fingerprint));
         receipt.arrivals.into_iter().for_each(|(host, backlog)| self.frontier.supply(host, Vec::new(), backlog, now));

@@ -24,7 +24,7 @@ pub async fn commit_seeds(
     let start = &context.config.start;
     let mut file = start.file_digest().map(|digest| context.identity.of_seed_file(digest));
     if let Some(fingerprint) = file
-        && store.has_seen(fingerprint).await?
+        && store.has_seen(None, fingerprint).await?
     {
         file = None;
     }

@@ -36,6 +36,14 @@ impl Budgets {
         self.0.insert(limit, if pages == 0 { Share::Exhausted } else { Share::Left(pages) });
     }
 
+    /// Forgets that limits were used up, since another worker may have given a share back. With `and_shares`, these are
+    /// given back too. Returns whether any had been.
+    pub fn reopen(&mut self, and_shares: bool) -> bool {
+        let any = self.0.values().any(|share| matches!(share, Share::Exhausted));
+        self.0.retain(|_, share| !and_shares && matches!(share, Share::Left(_)));
+        any
+    }
+
     pub fn spend(&mut self, limits: &[PageLimit]) {
         for limit in limits {
             if let Some(Share::Left(pages)) = self.0.get_mut(limit) {

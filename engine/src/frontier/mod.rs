@@ -50,8 +50,8 @@ pub enum Step {
     },
     /// Ask the store for a share of this limit, and [`Frontier::grant`] it.
     Reserve(PageLimit),
-    /// The host has been forgotten: give its lease back.
-    Release(HostId),
+    /// The host has been forgotten: give its lease back, with this for its next holder.
+    Release(HostId, Vec<u8>),
     /// No host is due. More hosts would help.
     Starved {
         until: Option<Instant>,
@@ -133,8 +133,8 @@ impl Frontier {
     }
 
     pub fn next(&mut self, now: Instant) -> Step {
-        if let Some(id) = self.forget_an_idle_host(now) {
-            return Step::Release(id);
+        if let Some((_, &id)) = self.idle.first_key_value().filter(|((at, _), _)| *at <= now) {
+            return self.forget(id, now);
         }
         self.shared.refill_size = (BUFFERED / self.hosts.len().max(1)).clamp(1, 64);
         while let Some((&(at, _), &id)) = self.due.first_key_value() {
@@ -149,6 +149,7 @@ impl Frontier {
                 }
                 Poll::Gated => return Step::Throttled { until: self.shared.global.ready_at() },
                 Poll::Until(at) => self.wake(id, at),
+                Poll::Leave => return self.forget(id, now),
                 Poll::Blocked => self.place(id, None),
                 // A host that was given up, or that `max_pages` left with a queue, would only be handed out again.
                 Poll::Idle if host.untried() > 0 || matches!(host.health, Health::GivenUp) => self.place(id, None),
@@ -196,6 +197,33 @@ impl Frontier {
         let held: Vec<_> =
             self.hosts.iter().filter_map(|(id, entry)| Some((*id, *rates.get(&entry.host.name)?))).collect();
         held.into_iter().for_each(|(id, rate)| _ = self.update(id, now, |host, _| host.bucket.set_rate(rate)));
+    }
+
+    /// Makes way for other workers. `is_idle` is as it was told to them.
+    pub fn share(&mut self, surplus: usize, rate_share: f64, is_idle: bool, now: Instant) {
+        if self.shared.config.global_rate.rate.is_some() {
+            self.shared.global.set_share(rate_share, now);
+        }
+        let hosts = || {
+            self.hosts
+                .iter()
+                .filter(|(id, _)| !self.shared.set_aside.contains_key(id))
+                .map(|(id, entry)| (*id, &entry.host))
+        };
+        let surplus = surplus.saturating_sub(hosts().filter(|(_, host)| host.is_leaving).count());
+        let leaving: Vec<HostId> =
+            hosts().filter(|(_, host)| host.can_leave()).take(surplus).map(|(id, _)| id).collect();
+        leaving.into_iter().for_each(|id| _ = self.update(id, now, |host, _| host.is_leaving = true));
+        if self.shared.budgets.reopen(is_idle) {
+            let stuck: Vec<HostId> =
+                self.hosts.iter().filter(|(_, entry)| entry.slot.is_none()).map(|(id, _)| *id).collect();
+            stuck.into_iter().for_each(|id| self.wake(id, now));
+        }
+    }
+
+    /// Other workers may have used the global rate's first request.
+    pub fn drain_global_rate(&mut self) {
+        self.shared.global.drain();
     }
 
     pub fn busiest_hosts(&self, now: Instant) -> Vec<HostState> {
@@ -277,9 +305,8 @@ impl Frontier {
         }
     }
 
-    fn forget_an_idle_host(&mut self, now: Instant) -> Option<HostId> {
-        let id = self.idle.first_entry().filter(|entry| entry.key().0 <= now)?.remove();
-        self.hosts.remove(&id);
-        Some(id)
+    fn forget(&mut self, id: HostId, now: Instant) -> Step {
+        self.place(id, None);
+        Step::Release(id, self.hosts.remove(&id).map_or(Vec::new(), |entry| entry.host.hand_over(now)))
     }
 }

@@ -33,7 +33,18 @@ pub enum Permission {
     Denied(Failure, u32),
 }
 
+/// An origin's rules, and how much longer they are trusted.
+pub type KnownRules = (String, Robots, Duration);
+
 impl Origin {
+    pub fn known_rules(&self, now: Instant) -> Option<KnownRules> {
+        Some((self.prefix.clone(), self.rules()?.clone(), self.expires?.checked_duration_since(now)?))
+    }
+
+    pub fn with_rules((prefix, rules, left): KnownRules, now: Instant) -> Self {
+        Self { prefix, has_answered: true, robots: Knowledge::Rules(rules), expires: Some(now + left) }
+    }
+
     pub fn of(url: &Url, has_answered: bool) -> Self {
         Self { prefix: url[..Position::BeforePath].to_owned(), has_answered, robots: Knowledge::Unknown, expires: None }
     }

@@ -62,7 +62,8 @@ fn simulate(config: &str, pages: &[usize], robots: &str, mut server: impl FnMut(
     let mut queues: Vec<VecDeque<usize>> = pages.iter().map(|&count| (0..count).collect()).collect();
     for (host, queue) in queues.iter().enumerate() {
         let lease = Lease {
-            id: HostId(host as u32),
+            handover: None,
+            id: HostId(host as u64),
             name: format!("h{host}"),
             backlog: backlog(queue),
             answered_on: Vec::new(),
@@ -100,7 +101,7 @@ fn simulate(config: &str, pages: &[usize], robots: &str, mut server: impl FnMut(
                     trace.failed += 1;
                     continue;
                 }
-                Step::Release(_) => {
+                Step::Release(..) => {
                     trace.released += 1;
                     continue;
                 }

@@ -5,16 +5,18 @@ use bincode::{Decode, Encode};
 use super::{Priority, Request, Timestamp};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode)]
-pub struct HostId(pub u32);
+pub struct HostId(pub u64);
 
 /// The store's name for a queued request. The request stays queued until a commit names its ticket as done.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Encode, Decode)]
 pub struct Ticket(pub u64);
 
 #[derive(Debug)]
 pub struct Queued {
     pub ticket: Ticket,
     pub request: Request,
+    /// Whether workers have died, again and again, with it in hand.
+    pub is_lethal: bool,
 }
 
 /// What the store holds for a host and has not handed out.
@@ -33,6 +35,8 @@ pub struct Lease {
     /// The ports on which it has answered in this run.
     pub answered_on: Vec<u16>,
     pub memo: HostMemo,
+    /// What the worker that last held it has left. It is empty if that worker died.
+    pub handover: Option<Vec<u8>>,
 }
 
 /// What a host has asked of the crawler, kept so that a restart does not forget it.

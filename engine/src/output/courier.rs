@@ -36,13 +36,12 @@ fn read(runs: &dyn Runs, spec: &OutputSpec, run: u32, from: &Cursor) -> Result<O
 }
 
 impl<S: Store> Courier<S> {
-    pub fn open(spec: OutputSpec, output: Box<dyn Output>, store: Arc<S>, runtime: Handle, run: u32) -> Result<Self> {
+    pub fn new(spec: OutputSpec, output: Box<dyn Output>, store: Arc<S>, runtime: Handle, run: u32) -> Self {
         let (runs, cursor, next_save) = (store.runs(), Cursor::default(), Instant::now());
-        let mut courier = Self { spec, output, store, runs, runtime, run, cursor, is_saved: false, next_save };
-        courier.reopen().map(|()| courier)
+        Self { spec, output, store, runs, runtime, run, cursor, is_saved: false, next_save }
     }
 
-    fn reopen(&mut self) -> Result<()> {
+    pub fn open(&mut self) -> Result<()> {
         let saved = self.runtime.block_on(self.store.delivery(&self.spec.name))?;
         self.cursor = self.output.open(self.run, saved, &|run, from| read(&*self.runs, &self.spec, run, from))?;
         self.save()
@@ -72,7 +71,7 @@ impl<S: Store> Courier<S> {
 
     fn catch_up(&mut self) -> Result<()> {
         if !self.output.is_intact() {
-            self.reopen()?;
+            self.open()?;
         }
         while let Some((records, next)) = read(&*self.runs, &self.spec, self.run, &self.cursor)? {
             self.output.write(&records)?;

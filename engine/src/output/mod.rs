@@ -27,6 +27,7 @@ use tokio::runtime::Handle;
 use tokio::sync::watch;
 
 use crate::config::{Config, Format, OutputSpec, Target};
+use crate::disk;
 use crate::model::Record;
 use crate::store::{Cursor, Delivery, Ending, Store};
 
@@ -54,6 +55,12 @@ trait Output: Send {
 
 pub fn lines(records: &[Record]) -> Vec<u8> {
     records.iter().flat_map(|record| [record.json.as_bytes(), b"\n"]).collect::<Vec<_>>().concat()
+}
+
+/// Only the lead worker writes. Returns false if the run has ended for this one without that being it.
+fn comes_to_lead(store: &impl Store, runtime: &Handle, news: &mut watch::Receiver<Option<Ending>>) -> bool {
+    while !store.is_lead() && runtime.block_on(news.changed()).is_ok() {}
+    store.is_lead()
 }
 
 /// The running outputs.
@@ -84,18 +91,36 @@ impl Outputs {
         type Work = Box<dyn FnOnce() -> Result<()> + Send>;
         let news = watch::Sender::new(None);
         let open = |spec: &OutputSpec| -> Result<(bool, Work)> {
-            let (news, on_failure) = (news.subscribe(), on_failure.clone());
+            let (mut news, on_failure, mut spec) = (news.subscribe(), on_failure.clone(), spec.clone());
+            let (store, runtime) = (Arc::clone(store), runtime.clone());
+            // Each machine has its own copy of a file.
+            if let (Target::File(path, _), true) = (&spec.target, S::IS_SHARED) {
+                spec.name = format!("{}:{}", disk::machine_name(), std::path::absolute(path)?.display());
+            }
             let output: Box<dyn Output> = match &spec.target {
                 Target::Stdout => Box::new(Stdout),
                 Target::File(path, Format::JsonLines) => Box::new(JsonLines::new(path.clone(), spec.kind.clone())),
                 Target::File(path, format) => Box::new(Rebuilt::new(path.clone(), *format)),
                 Target::Sqlite(_) | Target::Postgres(_) => {
-                    let feed = database::Feed::new(spec.clone(), &config.name, store.runs(), runtime.clone());
-                    return Ok((true, Box::new(move || feed.follow(run, news))));
+                    let feed = database::Feed::new(spec, &config.name, store.runs(), runtime.clone());
+                    let work = move || {
+                        if comes_to_lead(&*store, &runtime, &mut news) { feed.follow(run, news) } else { Ok(()) }
+                    };
+                    return Ok((true, Box::new(work)));
                 }
             };
-            let courier = Courier::open(spec.clone(), output, Arc::clone(store), runtime.clone(), run)?;
-            Ok((false, Box::new(move || courier.follow(news).inspect_err(|_| on_failure()))))
+            let mut courier = Courier::new(spec, output, Arc::clone(&store), runtime.clone(), run);
+            let is_open = store.is_lead();
+            if is_open {
+                courier.open()?;
+            }
+            let work = move || match comes_to_lead(&*store, &runtime, &mut news) {
+                true => if is_open { Ok(()) } else { courier.open() }
+                    .and_then(|()| courier.follow(news))
+                    .inspect_err(|_| on_failure()),
+                false => Ok(()),
+            };
+            Ok((false, Box::new(work)))
         };
         let spawn =
             |(is_database, work)| Ok((is_database, std::thread::Builder::new().name("output".to_owned()).spawn(work)?));

@@ -51,9 +51,12 @@ impl Source {
         Ok(Self::new(spec, wasm, script))
     }
 
-    /// A script that is in no file.
-    pub fn of_script(spec: &PluginSpec, text: String) -> Self {
-        Self::new(spec, INTERPRETER.into(), Some((Path::new(&spec.name), text)))
+    /// As if its file held `code`.
+    pub fn of_code(spec: &PluginSpec, code: Vec<u8>) -> Self {
+        match &spec.code {
+            Code::Script(path) => Self::new(spec, INTERPRETER.into(), Some((path, script_text(&code)))),
+            _ => Self::new(spec, code.into(), None),
+        }
     }
 
     fn new(spec: &PluginSpec, wasm: Cow<'static, [u8]>, script: Option<(&Path, String)>) -> Self {
@@ -141,5 +144,9 @@ fn compiled(path: &Path) -> Result<Vec<u8>, Unusable> {
 }
 
 fn script(path: &Path) -> Result<String, Unusable> {
-    Ok(charset::decode_file(&read(path, MAX_SCRIPT_BYTES)?).replace("\r\n", "\n").replace('\r', "\n"))
+    Ok(script_text(&read(path, MAX_SCRIPT_BYTES)?))
+}
+
+fn script_text(file: &[u8]) -> String {
+    charset::decode_file(file).replace("\r\n", "\n").replace('\r', "\n")
 }

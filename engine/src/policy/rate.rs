@@ -31,6 +31,8 @@ pub struct Bucket {
     /// Infinite when unlimited.
     rate: f64,
     crawl_delay: Option<Duration>,
+    /// The part of the rate that this process may use.
+    share: f64,
     /// When the last token was taken, and how many were left.
     taken_at: Instant,
     tokens: f64,
@@ -50,6 +52,7 @@ impl Bucket {
             limits,
             rate: limits.rate.unwrap_or(f64::INFINITY),
             crawl_delay: None,
+            share: 1.0,
             taken_at: now,
             tokens: f64::from(limits.burst),
             window: Window { since: now, responses: 0, strained: 0 },
@@ -60,8 +63,8 @@ impl Bucket {
     pub fn rate(&self) -> (f64, RateSetter) {
         match self.crawl_delay.map(|delay| 1.0 / delay.as_secs_f64()) {
             Some(rate) if rate < self.rate => (rate, RateSetter::CrawlDelay),
-            _ if self.slowed_to().is_some() => (self.rate, RateSetter::Strain),
-            _ => (self.rate, RateSetter::Config),
+            _ if self.slowed_to().is_some() => (self.rate * self.share, RateSetter::Strain),
+            _ => (self.rate * self.share, RateSetter::Config),
         }
     }
 
@@ -84,11 +87,24 @@ impl Bucket {
         }
     }
 
+    /// What has been earned so far is counted at the old share.
+    pub fn set_share(&mut self, share: f64, now: Instant) {
+        /// So that there is always a time at which it will be ready.
+        const LEAST: f64 = 1e-4;
+        self.take(now);
+        (self.tokens, self.share) = (self.tokens + 1.0, share.max(LEAST));
+    }
+
+    /// Someone else may just have used what it holds.
+    pub fn drain(&mut self) {
+        self.tokens = self.tokens.min(0.0);
+    }
+
     /// A delay allows no burst, and counts from the request that has just been made.
     pub fn set_crawl_delay(&mut self, delay: Option<Duration>) {
         self.crawl_delay = delay;
         if delay.is_some() {
-            self.tokens = self.tokens.min(0.0);
+            self.drain();
         }
     }
 
@@ -129,7 +145,7 @@ impl Bucket {
         if window.strained * 5 > WINDOW {
             // Half of "unlimited" is half of what was being sent.
             let sent = f64::from(WINDOW) / (now - window.since).as_secs_f64().max(0.001);
-            let (current, _) = self.rate();
+            let current = self.rate().0 / self.share;
             let current = if configured.is_finite() { current } else { current.min(sent) };
             self.rate = (current / 2.0).max(SLOWEST.min(configured));
         } else if window.strained * 10 < WINDOW {

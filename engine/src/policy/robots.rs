@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
+use bincode::{Decode, Encode};
 use memchr::memmem;
 
 /// The RFC asks that at least 500 KiB be read. Whole lines up to here count, and the rest is ignored.
 pub const MAX_BYTES: usize = 512 << 10;
 const MAX_DELAY: Duration = Duration::from_secs(3600);
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default, Encode, Decode)]
 pub struct Robots {
     /// Longest first, and `Allow` first among equals, so the first match decides.
     rules: Vec<PathRule>,
@@ -16,7 +17,7 @@ pub struct Robots {
     pub sitemaps: Vec<String>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Encode, Decode)]
 struct PathRule {
     pattern: Vec<u8>,
     allow: bool,

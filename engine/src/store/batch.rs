@@ -2,12 +2,19 @@
 
 use std::time::Duration;
 
+use anyhow::Result;
+use url::Url;
+
+use super::{Part, Runs};
 use crate::model::{
     Backlog, Fingerprint, HostId, HostMemo, LeftOut, PageEntry, PageLinks, Record, Request, Tally, Ticket,
 };
+use crate::policy::domain::host_of;
 
 #[derive(Default)]
 pub struct Batch {
+    /// Whether its seeds are the run's failures, whose entries then no longer stand.
+    pub reopens: bool,
     /// Requests that no page led to: seeds and sitemaps.
     pub seeds: Vec<NewRequest>,
     /// Set with the last of the seeds in a file.
@@ -90,6 +97,27 @@ pub struct Receipt {
     pub arrivals: Vec<(HostId, Backlog)>,
     /// Whether hosts that nobody holds gained any.
     pub new_hosts: bool,
+}
+
+impl Batch {
+    /// Queues a run's failures again.
+    pub fn of_failures(runs: &dyn Runs, run: u32) -> Result<Self> {
+        let mut seeds = Vec::new();
+        runs.each_chunk(run, &[Part::Retries], |chunk| {
+            if chunk.reopens {
+                seeds.clear();
+            }
+            for request in chunk.retries {
+                seeds.push(NewRequest {
+                    host: host_of(&Url::parse(&request.url)?).to_owned(),
+                    fingerprint: None,
+                    request,
+                });
+            }
+            Ok(())
+        })?;
+        Ok(Self { reopens: true, seeds, ..Self::default() })
+    }
 }
 
 impl Outcome {

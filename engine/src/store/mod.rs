@@ -4,36 +4,28 @@
 //! So after any crash the store holds a crawl that could have happened, and going on from it repeats no record.
 
 mod batch;
+mod commit;
 pub mod local;
+mod opening;
+pub mod postgres;
 mod runs;
+mod stored;
+mod workers;
 
+use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
-use std::time::Duration;
 
 use anyhow::Result;
 pub use batch::{Batch, Findings, NewRequest, Outcome, Reading, Receipt, Replayed};
 use bincode::{Decode, Encode};
+pub use opening::Opening;
 pub use runs::{Chunk, Cursor, Part, Runs};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+pub use stored::{State, StoredRun};
+pub use workers::{News, Worker};
 
 use crate::model::{Backlog, Fingerprint, HostId, Lease, Priority, Queued, SiteTally, Tally, Timestamp};
-
-/// Which run to open.
-#[derive(Clone, Copy, Debug)]
-pub enum Opening {
-    /// The unfinished run, unless it began longer ago than this or from other `--seed` flags. Otherwise the next.
-    Resume {
-        within: Option<Duration>,
-    },
-    Fresh,
-    /// The latest crawl, with its failures queued again.
-    RetryFailed,
-    /// The latest crawl, even if it has finished.
-    Reopen,
-    /// The next run, for pages from an archive. It is never resumed, and an unfinished crawl before it still can be.
-    Replay,
-}
 
 /// Why a run counts as finished.
 #[derive(Clone, Copy, Debug, PartialEq, Encode, Decode, Serialize, Deserialize)]
@@ -70,6 +62,22 @@ pub struct Run {
 }
 
 impl Run {
+    fn begin(number: u32, seed_flags: &[String]) -> Self {
+        // `RandomState` is keyed from the operating system's random source.
+        let random = RandomState::new();
+        let fingerprint_key = (u128::from(random.hash_one(0)) << 64 | u128::from(random.hash_one(1))).to_le_bytes();
+        Self {
+            number,
+            fingerprint_key,
+            seed_flags: seed_flags.to_vec(),
+            is_replay: false,
+            started_at: Timestamp::now(),
+            opened_at: Timestamp::now(),
+            finished: None,
+            tally: Tally::default(),
+        }
+    }
+
     /// A name that no run of any crawl shares.
     pub fn id(&self) -> String {
         crate::console::hex(&Sha256::digest(self.fingerprint_key)[..16])
@@ -100,7 +108,8 @@ pub trait Store: Send + Sync + 'static {
     /// Up to `count` hosts that nobody holds and that have a request of at least this priority.
     fn lease(&self, count: usize, floor: Priority) -> impl Future<Output = Result<Vec<Lease>>> + Send;
 
-    fn release(&self, host: HostId) -> impl Future<Output = Result<()>> + Send;
+    /// `handover` is for whichever worker holds it next.
+    fn release(&self, host: HostId, handover: Vec<u8>) -> impl Future<Output = Result<()>> + Send;
 
     /// A held host's next requests. Each is handed out once, and again after a restart unless it was committed as done.
     fn take(
@@ -113,12 +122,41 @@ pub trait Store: Send + Sync + 'static {
     /// A share of what is left of `limit` pages, for one domain or for the whole run. Zero when none is left.
     fn reserve_pages(&self, domain: Option<&str>, limit: u64) -> impl Future<Output = Result<u64>> + Send;
 
-    fn has_seen(&self, fingerprint: Fingerprint) -> impl Future<Output = Result<bool>> + Send;
+    /// The fingerprint is that of a request to `host`, or with None that of a seed file.
+    fn has_seen(&self, host: Option<HostId>, fingerprint: Fingerprint) -> impl Future<Output = Result<bool>> + Send;
 
     /// Returns once the batch is durable. One commit runs at a time, and none follows a failed one.
     fn commit(&self, batch: Batch) -> impl Future<Output = Result<Receipt>> + Send;
 
     fn runs(&self) -> Arc<dyn Runs>;
+
+    /// Whether other workers may be crawling the run. If not, the next five methods have nothing to do.
+    const IS_SHARED: bool = false;
+
+    /// False while this worker cannot be sure that its hosts are still its own.
+    fn may_fetch(&self) -> bool {
+        true
+    }
+
+    /// Whether this worker writes the outputs and concludes the run. One that does goes on doing so.
+    fn is_lead(&self) -> bool {
+        true
+    }
+
+    /// `is_idle` says that there is nothing more to do with what this worker holds.
+    fn confer(&self, _is_idle: bool) -> impl Future<Output = Result<News>> + Send {
+        async { Ok(News::default()) }
+    }
+
+    /// Hosts that seeds have redirected to since the last call.
+    fn adoptions(&self) -> impl Future<Output = Result<Vec<String>>> + Send {
+        async { Ok(Vec::new()) }
+    }
+
+    /// Ends the crawl for every worker. Returns once the others have stopped, or the lead has concluded the run.
+    fn await_others(&self, ending: Ending) -> impl Future<Output = Result<Ending>> + Send {
+        async move { Ok(ending) }
+    }
 
     fn delivery(&self, output: &str) -> impl Future<Output = Result<Option<Delivery>>> + Send;
 
@@ -128,5 +166,5 @@ pub trait Store: Send + Sync + 'static {
     fn busiest_sites(&self, count: usize) -> impl Future<Output = Result<(Vec<(String, SiteTally)>, usize)>> + Send;
 
     /// Marks the run finished, or with None leaves it to be resumed.
-    fn close(&self, ending: Option<Ending>) -> impl Future<Output = Result<Run>> + Send;
+    fn close(&self, ending: Option<Ending>) -> impl Future<Output = Result<()>> + Send;
 }

@@ -1,11 +1,12 @@
 //! Reading what runs have committed, from inside the process that is writing them or from outside it.
 
 use std::io::{BufRead, Write};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use bincode::{Decode, Encode};
 
-use super::Run;
+use super::{Run, Worker};
 use crate::model::{PageEntry, PageLinks, Record, Request, Tally};
 use crate::page::Download;
 
@@ -21,6 +22,7 @@ pub enum Part {
     Links,
     Queued,
     Counts,
+    Retries,
 }
 
 /// A bounded number of commits.
@@ -32,6 +34,8 @@ pub struct Chunk {
     pub queued: Vec<Request>,
     /// What each commit added.
     pub counts: Vec<Tally>,
+    /// What `--retry-failed` would queue.
+    pub retries: Vec<Request>,
     /// Whether the failures of earlier chunks have been queued again, so that their entries no longer stand.
     pub reopens: bool,
     pub next: Cursor,
@@ -43,6 +47,17 @@ pub trait Runs: Send + Sync {
     fn numbers(&self) -> Result<Vec<u32>>;
 
     fn run(&self, number: u32) -> Result<Option<Run>>;
+
+    /// The run that was opened last, and whether a process has it open.
+    fn latest(&self) -> Result<Option<(u32, bool)>>;
+
+    /// Its WARC files on this machine, each with how much of it is known to be whole.
+    fn archive(&self, run: u32) -> Result<Vec<(PathBuf, Option<u64>)>>;
+
+    /// None unless the run is shared.
+    fn workers(&self, _run: u32) -> Result<Vec<Worker>> {
+        Ok(Vec::new())
+    }
 
     /// What was committed after `from`. None at the end, or if the run is not kept.
     fn read(&self, run: u32, from: &Cursor, parts: &[Part]) -> Result<Option<Chunk>>;

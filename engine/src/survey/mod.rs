@@ -50,7 +50,7 @@ pub struct Prepared {
 
 pub struct Survey {
     config: Arc<Config>,
-    prepared: Prepared,
+    prepared: Arc<Prepared>,
     names: Option<dns::Names>,
     prober: tls::Prober,
     registries: registration::Registries,
@@ -88,7 +88,7 @@ pub fn check_files(settings: &SurveySettings) -> Result<(), Refusal> {
 }
 
 impl Prepared {
-    pub fn connect(self, config: &Arc<Config>, fetcher: &Arc<HttpFetcher>) -> Result<Survey> {
+    pub fn connect(self: Arc<Self>, config: &Arc<Config>, fetcher: &Arc<HttpFetcher>) -> Result<Survey> {
         let settings = config.survey.as_ref().expect("a survey has settings");
         let needs_names = settings.dns || !settings.geoip.is_empty();
         Ok(Survey {

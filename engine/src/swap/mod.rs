@@ -2,6 +2,7 @@
 //! list of plugins replaced by another.
 
 mod recent;
+pub mod share;
 mod trial;
 
 use std::collections::HashMap;
@@ -127,12 +128,16 @@ impl Swapper {
         }
         for slot in left.into_iter().flatten() {
             match slot.active() {
+                // Another worker may have added it.
+                _ if !self.seen.contains_key(slot.name()) => lineup.push(Arc::clone(slot)),
                 Some(plugin) if plugin.spec().swap == Swap::Never => lineup.push(Arc::clone(slot)),
                 _ => news.push((slot.name().to_owned(), format!("Plugin `{}` is removed.", slot.name()))),
             }
         }
         self.seen.retain(|name, _| specs.iter().any(|spec| spec.name == *name));
-        plugins.replace(lineup);
+        if !news.is_empty() || lineup.iter().zip(&*current).any(|(new, old)| !Arc::ptr_eq(new, old)) {
+            plugins.replace(lineup);
+        }
         news.into_iter().for_each(|(name, line)| Topic::Swap(name).note(line));
         true
     }

@@ -2,7 +2,7 @@
 
 use super::Crawl;
 use super::server::Answer;
-use crate::store::local::StoredRun;
+use crate::store::StoredRun;
 
 struct Metrics {
     text: String,

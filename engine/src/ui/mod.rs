@@ -19,18 +19,19 @@ mod timeline;
 mod view;
 
 use std::net::TcpListener;
-use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::Result;
 use tokio::sync::watch;
 
 use crate::config::Watched;
 use crate::crawl::{Controls, Snapshot, Stop};
+use crate::store::Runs;
 
 /// The crawl that is shown.
 pub struct Crawl {
     pub name: String,
-    pub state: PathBuf,
+    pub runs: Arc<dyn Runs>,
     pub watched: Watched,
     /// None if this process does not run it.
     pub helm: Option<Helm>,

@@ -10,13 +10,13 @@ use super::view::View;
 use crate::journal::{self, Topic};
 use crate::model::PluginTally;
 use crate::status;
-use crate::store::local::StoredRun;
+use crate::store::StoredRun;
 
 const HOSTS_SHOWN: usize = 100;
 const LINES_SHOWN: usize = 100;
 
 pub fn state(crawl: &Crawl, stored: &StoredRun, has_token: bool) -> Result<Value> {
-    let mut state = status::describe(&crawl.name, stored);
+    let mut state = status::describe(&crawl.name, stored)?;
     state["runs"] = stored.runs().numbers()?.into();
     state["is_paused"] = crawl.is_paused().into();
     state["has_helm"] = crawl.helm.is_some().into();
@@ -24,7 +24,7 @@ pub fn state(crawl: &Crawl, stored: &StoredRun, has_token: bool) -> Result<Value
     Ok(state)
 }
 
-pub fn figures(crawl: &Crawl, stored: &StoredRun, view: &View) -> Value {
+pub fn figures(crawl: &Crawl, stored: &StoredRun, view: &View) -> Result<Value> {
     let (tally, live) =
         (&stored.run().tally, crawl.snapshot(view.run).map(|snapshot| snapshot.hosts).unwrap_or_default());
     let mut others: Vec<_> = view.hosts.iter().collect();
@@ -37,9 +37,7 @@ pub fn figures(crawl: &Crawl, stored: &StoredRun, view: &View) -> Value {
         let counts = view.hosts.get(name).copied().unwrap_or_default();
         json!({ "host": name, "fetched": counts.fetched, "failed": counts.failed, "live": live })
     };
-    json!({
-        "is_behind": view.is_behind,
-        "fetched": tally.fetched,
+    Ok(json!({ "is_behind": view.is_behind, "workers": crawl.runs.workers(view.run)?, "fetched": tally.fetched,
         "failed": tally.failed(),
         "queued": tally.queued(),
         "records": tally.records,
@@ -48,8 +46,7 @@ pub fn figures(crawl: &Crawl, stored: &StoredRun, view: &View) -> Value {
         "p95": view.timeline.times.p95(),
         "steps": view.timeline.steps(),
         "hosts": rows.take(HOSTS_SHOWN).map(row).collect::<Value>(),
-        "host_count": view.hosts.len(),
-    })
+        "host_count": view.hosts.len() }))
 }
 
 pub fn plugins(stored: &StoredRun, view: &View) -> Value {

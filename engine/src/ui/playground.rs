@@ -45,7 +45,7 @@ impl Playground {
     fn run_script(&self, page: Page, text: String) -> Result<Value> {
         let (sandbox, start) = (self.0.lock().unwrap_or_else(PoisonError::into_inner), Timestamp::now());
         let spec = Draft::lone_plugin("playground.js");
-        let plugin = Plugin::load(&spec, Source::of_script(&spec, text), &sandbox)
+        let plugin = Plugin::load(&spec, Source::of_code(&spec, text.into_bytes()), &sandbox)
             .map_err(|problems| Problems::default().refusal(&problems))?;
         let found = plugin.extract(&Arc::new(page), Occasion::Authoring).map_err(|failure| anyhow!(failure.detail))?;
         let logged = journal::lines(|line| line.time >= start && line.topic == Topic::Log(spec.name.clone()));

@@ -12,7 +12,7 @@ use crate::console::clip;
 use crate::model::Key;
 use crate::monitor::{self, Census, Event, Review};
 use crate::policy::domain::site_of;
-use crate::store::local::StoredRun;
+use crate::store::StoredRun;
 
 const ROWS_SHOWN: usize = 50;
 const CHANGES_SHOWN: usize = 200;

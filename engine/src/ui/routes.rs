@@ -12,7 +12,7 @@ use super::server::{Answer, Query, Rejection};
 use super::view::View;
 use super::{Crawl, assets, commands, metrics, overview, preview, records};
 use crate::status;
-use crate::store::local::StoredRun;
+use crate::store::StoredRun;
 
 /// Two tabs may show two runs.
 const VIEWS_KEPT: usize = 2;
@@ -40,7 +40,9 @@ impl Routes {
         let crawl = &self.crawl;
         let stored = || -> Result<StoredRun> {
             let number = query.number("run")?;
-            Ok(StoredRun::open(&crawl.state, number).map_err(|error| Rejection::missing(format_args!("{error:#}")))?)
+            let found =
+                StoredRun::find(&crawl.runs, number).map_err(|error| Rejection::missing(format_args!("{error:#}")))?;
+            Ok(found.ok_or_else(|| Rejection::missing("there is no run yet"))?)
         };
         let page = || {
             let (stored, url) = (stored()?, query.get("url").unwrap_or_default());
@@ -53,10 +55,10 @@ impl Routes {
                 "/" => return Ok(assets::index(token)),
                 "/metrics" => return Ok(metrics::of(crawl, &stored()?)),
                 "/preview" => return preview::of(page()?.response()?),
-                "/status" => status::describe(&crawl.name, &stored()?),
+                "/status" => status::describe(&crawl.name, &stored()?)?,
                 "/api/state" => overview::state(crawl, &stored()?, token.is_some())?,
                 "/api/overview" => stored()
-                    .and_then(|stored| self.with_view(&stored, |view| Ok(overview::figures(crawl, &stored, view))))?,
+                    .and_then(|stored| self.with_view(&stored, |view| overview::figures(crawl, &stored, view)))?,
                 "/api/plugins" => {
                     stored().and_then(|stored| self.with_view(&stored, |view| Ok(overview::plugins(&stored, view))))?
                 }

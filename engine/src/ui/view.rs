@@ -13,7 +13,7 @@ use super::graph::Graph;
 use super::server::Query;
 use super::timeline::Timeline;
 use crate::model::SiteTally;
-use crate::store::local::StoredRun;
+use crate::store::StoredRun;
 use crate::store::{Cursor, Part, Runs};
 
 /// A long run is read a part at a time, so that the browser has something to show.

@@ -1,5 +1,6 @@
 //! One host, and what it may do next.
 
+mod handover;
 mod replies;
 mod state;
 
@@ -45,6 +46,8 @@ pub struct Host {
     last_failure: Option<Failure>,
     /// Why the rest of its queue fails with no request, after it was set aside.
     pub abandoned: Option<Failure>,
+    /// It starts nothing more, and goes to another worker once it is at rest.
+    pub is_leaving: bool,
 }
 
 /// A question about the host itself. No page starts until it is answered.
@@ -63,6 +66,7 @@ pub enum Poll {
     /// It waits for a response or a commit.
     Blocked,
     Idle,
+    Leave,
 }
 
 /// Where the job that is next in line is kept.
@@ -76,7 +80,7 @@ impl Host {
     pub fn new(lease: Lease, site: Arc<Site>, pause: Duration, now: Instant) -> Self {
         let mut bucket = Bucket::new(site.rate, now);
         bucket.slow_to(lease.memo.slowed_to.unwrap_or(f64::INFINITY));
-        Self {
+        let mut host = Self {
             id: lease.id,
             name: lease.name,
             site,
@@ -94,7 +98,10 @@ impl Host {
             health: Health::default(),
             last_failure: None,
             abandoned: None,
-        }
+            is_leaving: false,
+        };
+        lease.handover.iter().for_each(|handover| host.take_over(handover, now));
+        host
     }
 
     /// Requests that have not been tried.
@@ -130,6 +137,9 @@ impl Host {
     pub fn poll(&mut self, shared: &mut Shared, now: Instant) -> Poll {
         if shared.set_aside.contains_key(&self.id) {
             return Poll::Blocked;
+        }
+        if self.is_leaving {
+            return if self.is_at_rest() { Poll::Leave } else { Poll::Blocked };
         }
         if !matches!(self.errand, Errand::None) {
             return self.poll_errand(shared, now);

@@ -8,9 +8,9 @@ use anyhow::{Context, Result};
 use bincode::{Decode, Encode};
 
 use super::folder::{Checkpoint, Folder};
-use super::log;
+
 use crate::model::{HostMemo, Timestamp};
-use crate::store::Delivery;
+use crate::store::{Delivery, commit};
 use crate::{console, disk};
 
 const RUN: &[u8] = b"run/";
@@ -66,11 +66,11 @@ impl Catalog {
 
     fn get<T: Decode<()>>(&self, prefix: &[u8], name: &[u8]) -> Result<Option<T>> {
         let value = self.db.get([prefix, name].concat()).with_context(|| self.failed("read"))?;
-        value.map(|bytes| log::from_bytes(&bytes)).transpose().with_context(|| self.failed("read"))
+        value.map(|bytes| commit::from_bytes(&bytes)).transpose().with_context(|| self.failed("read"))
     }
 
     fn put(&self, prefix: &[u8], name: &[u8], value: &impl Encode) -> Result<()> {
-        self.db.insert([prefix, name].concat(), log::to_bytes(value)).map(drop).with_context(|| self.failed("write"))
+        self.db.insert([prefix, name].concat(), commit::to_bytes(value)).map(drop).with_context(|| self.failed("write"))
     }
 
     pub fn flush(&self) -> Result<()> {
@@ -83,7 +83,7 @@ impl Catalog {
 
     pub fn latest_run(&self) -> Result<Option<Checkpoint>> {
         let last = self.db.scan_prefix(RUN).values().next_back().transpose().with_context(|| self.failed("read"))?;
-        last.map(|bytes| log::from_bytes(&bytes)).transpose().with_context(|| self.failed("read"))
+        last.map(|bytes| commit::from_bytes(&bytes)).transpose().with_context(|| self.failed("read"))
     }
 
     pub fn save_run(&self, checkpoint: &Checkpoint) -> Result<()> {
@@ -104,7 +104,7 @@ impl Catalog {
     pub fn invalidate_deliveries(&self, is_lost: impl Fn(&Delivery) -> bool) -> Result<()> {
         for entry in self.db.scan_prefix(OUTPUT) {
             let (key, value) = entry.with_context(|| self.failed("read"))?;
-            let delivery: Delivery = log::from_bytes(&value)?;
+            let delivery: Delivery = commit::from_bytes(&value)?;
             if is_lost(&delivery) {
                 self.put(&key, &[], &Delivery { cursor: None, ..delivery })?;
             }
@@ -124,7 +124,7 @@ impl Catalog {
     pub fn keep_only_pauses(&self, now: Timestamp) -> Result<()> {
         for entry in self.db.scan_prefix(HOST) {
             let (key, value) = entry.with_context(|| self.failed("read"))?;
-            match log::from_bytes::<HostMemo>(&value)? {
+            match commit::from_bytes::<HostMemo>(&value)? {
                 memo if memo.paused_until > now => self.put(&key, &[], &HostMemo { slowed_to: None, ..memo })?,
                 _ => drop(self.db.remove(key).with_context(|| self.failed("write"))?),
             }

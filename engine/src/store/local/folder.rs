@@ -19,9 +19,9 @@ use anyhow::{Context, Result, bail};
 use bincode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
-use super::warc::ArchiveEnd;
 use crate::disk::{self, Readers};
 use crate::store::Run;
+use crate::store::commit::{ArchiveEnd, TallyChange};
 
 const FORMAT: u32 = 1;
 
@@ -143,5 +143,15 @@ impl Folder {
         let path = self.manifest(checkpoint.run.number);
         disk::replace(&path, &serde_json::to_vec(checkpoint)?, Readers::Anyone)
             .with_context(|| format!("cannot write {}", path.display()))
+    }
+}
+
+impl TallyChange {
+    pub fn apply_to(&self, checkpoint: &mut Checkpoint) {
+        if self.reopens {
+            checkpoint.run.tally.forget_failures();
+        }
+        checkpoint.run.tally.add(&self.added);
+        checkpoint.archive = self.archive.unwrap_or(checkpoint.archive);
     }
 }

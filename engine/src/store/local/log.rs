@@ -4,69 +4,27 @@
 //! frame = 5 section lengths (u32 each) | CRC-32 of the lengths and sections (u32) | queue | tally | pages | records | links
 //! ```
 //!
-//! Numbers in the header are little-endian; sections are runs of bincode values.
+//! Numbers in the header are little-endian.
 
 use std::fs::File;
 use std::io::{self, BufReader, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use bincode::{BorrowDecode, Decode, Encode};
 
-const SECTIONS: usize = 5;
+use crate::store::commit::{FrameDraft, SECTIONS, Sections};
+
 const LENGTHS: usize = SECTIONS * 4;
 pub const HEADER: usize = LENGTHS + 4;
-
-/// Kept apart so that a reader decodes only what it needs.
-#[derive(Clone, Copy)]
-pub enum Section {
-    Queue,
-    Tally,
-    Pages,
-    Records,
-    Links,
-}
-
-#[derive(Default)]
-pub struct FrameDraft([Vec<u8>; SECTIONS]);
 
 pub struct Frame<'a> {
     pub start: u64,
     pub end: u64,
     pub checksum: u32,
-    sections: [&'a [u8]; SECTIONS],
-}
-
-pub fn encode(value: &impl Encode, into: &mut Vec<u8>) {
-    bincode::encode_into_std_write(value, into, bincode::config::standard()).expect("writing to memory cannot fail");
-}
-
-pub fn to_bytes(value: &impl Encode) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    encode(value, &mut bytes);
-    bytes
-}
-
-/// Reads one value, and moves `bytes` past it.
-pub fn decode<'a, T: BorrowDecode<'a, ()>>(bytes: &mut &'a [u8]) -> Result<T> {
-    let (value, length) = bincode::borrow_decode_from_slice(bytes, bincode::config::standard())?;
-    *bytes = &bytes[length..];
-    Ok(value)
-}
-
-pub fn from_bytes<T: Decode<()>>(bytes: &[u8]) -> Result<T> {
-    Ok(bincode::decode_from_slice(bytes, bincode::config::standard())?.0)
+    pub sections: Sections<'a>,
 }
 
 impl FrameDraft {
-    pub fn section(&mut self, section: Section) -> &mut Vec<u8> {
-        &mut self.0[section as usize]
-    }
-
-    pub fn push(&mut self, section: Section, value: &impl Encode) {
-        encode(value, self.section(section));
-    }
-
     /// Writes and syncs the frame, and returns its length.
     pub fn append_to(&self, mut log: &File) -> io::Result<u64> {
         let mut frame = Vec::with_capacity(HEADER + self.0.iter().map(Vec::len).sum::<usize>());
@@ -86,23 +44,6 @@ fn checksum<'a>(lengths: &[u8], sections: impl IntoIterator<Item = &'a [u8]>) ->
     hasher.update(lengths);
     sections.into_iter().for_each(|section| hasher.update(section));
     hasher.finalize()
-}
-
-impl<'a> Frame<'a> {
-    pub fn section(&self, section: Section) -> &'a [u8] {
-        self.sections[section as usize]
-    }
-
-    pub fn values<T: BorrowDecode<'a, ()>>(&self, section: Section) -> impl Iterator<Item = Result<T>> + use<'a, T> {
-        let (mut bytes, start) = (self.section(section), self.start);
-        std::iter::from_fn(move || {
-            let value = (!bytes.is_empty()).then(|| decode(&mut bytes))?;
-            if value.is_err() {
-                bytes = &[];
-            }
-            Some(value.with_context(|| format!("cannot decode the commit at byte {start} of the run's log")))
-        })
-    }
 }
 
 /// Reads frames up to the first that is not whole.
@@ -140,7 +81,7 @@ impl Frames {
         self.position += (HEADER + self.buffer.len()) as u64;
         let mut rest = self.buffer.as_slice();
         let sections = lengths.map(|length| rest.split_off(..length).unwrap_or_default());
-        Ok(Some(Frame { start, end: self.position, checksum, sections }))
+        Ok(Some(Frame { start, end: self.position, checksum, sections: Sections(sections) }))
     }
 
     fn read(&mut self) -> io::Result<Option<([usize; SECTIONS], u32)>> {

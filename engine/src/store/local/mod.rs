@@ -3,15 +3,15 @@
 //! Only a commit waits for the disk at length, so only it leaves the caller's thread.
 
 mod catalog;
-mod draft;
+
 mod folder;
 mod log;
 mod queue;
-mod reader;
+
 mod recovery;
 mod runs;
 mod shelf;
-mod warc;
+pub(super) mod warc;
 
 use std::collections::HashSet;
 use std::fs::{self, File};
@@ -22,20 +22,21 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use catalog::Catalog;
-use draft::{Draft, LoggedPage};
 use folder::{Checkpoint, Folder};
-use log::{Frames, HEADER, Section};
-use queue::{Entry, Index};
-pub use reader::StoredRun;
+use log::HEADER;
+use queue::Index;
+
 use runs::FolderRuns;
 pub use shelf::Shelf;
-use url::Url;
+
 use warc::ArchiveWriter;
 
-use super::{Batch, Delivery, Ending, NewRequest, Opened, Opening, Receipt, Run, Runs, Store};
+use super::commit::entry::{self, Entry};
+use super::commit::{Draft, Section};
+use super::{Batch, Delivery, Ending, Opened, Opening, Receipt, Runs, Store};
 use crate::disk::{self, Readers};
 use crate::model::{Backlog, Fingerprint, HostId, Lease, Priority, Queued, SiteTally, Timestamp};
-use crate::policy::domain::{host_of, self_and_parents};
+use crate::policy::domain::self_and_parents;
 
 /// sled's file grows under churn, so it hears of progress only this often. The log has everything in between.
 const CHECKPOINT_EVERY: Duration = Duration::from_secs(3);
@@ -68,6 +69,10 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+pub fn runs(path: &Path) -> Result<Arc<dyn Runs>> {
+    Ok(Arc::new(FolderRuns { folder: Folder::at(path)?, open: None }))
+}
+
 impl LocalStore {
     pub fn open(path: &Path, opening: Opening, seed_flags: &[String]) -> Result<(Self, Opened)> {
         let folder = Folder::at(path)?;
@@ -96,7 +101,7 @@ impl LocalStore {
         };
         inner.checkpoint(&mut lock(&inner.writer))?;
         if matches!(opening, Opening::RetryFailed) {
-            inner.queue_failures()?;
+            inner.commit(Batch::of_failures(&*runs(path)?, number)?)?;
         }
         let (run, adopted) = (lock(&inner.writer).state.run.clone(), lock(&inner.index).adopted.clone());
         Ok((Self(Arc::new(inner)), Opened { run, resumed, adopted, cookies }))
@@ -108,26 +113,6 @@ impl Inner {
         self.catalog.save_run(&writer.state)?;
         writer.checkpointed_at = Instant::now();
         self.folder.write_manifest(&writer.state)
-    }
-
-    fn queue_failures(&self) -> Result<()> {
-        let mut writer = lock(&self.writer);
-        let (mut retries, mut frames) = (Vec::new(), Frames::open(&self.folder.log(self.number), 0, None)?);
-        while let Some(frame) = frames.next()? {
-            if runs::reopens(&frame) {
-                retries.clear();
-            }
-            for page in frame.values::<LoggedPage>(Section::Pages) {
-                let Some(request) = page?.retry else { continue };
-                retries.push(NewRequest {
-                    host: host_of(&Url::parse(&request.url)?).to_owned(),
-                    fingerprint: None,
-                    request,
-                });
-            }
-        }
-        let draft = Draft::reopening(retries.into_iter(), &mut lock(&self.index));
-        self.append(&mut writer, draft).map(drop)
     }
 
     fn commit(&self, mut batch: Batch) -> Result<Receipt> {
@@ -154,7 +139,7 @@ impl Inner {
         }
         let mut start = end;
         start.length -= archived.len() as u64;
-        let mut draft = Draft::of(batch, start, &mut lock(&self.index));
+        let mut draft = Draft::of(batch, start, &mut *lock(&self.index));
         draft.change.archive = (!archived.is_empty()).then_some(end);
         let receipt = self.append(&mut writer, draft)?;
         if has_pause || writer.checkpointed_at.elapsed() >= CHECKPOINT_EVERY {
@@ -177,7 +162,7 @@ impl Inner {
 
         let mut index = lock(&self.index);
         let mut gained = HashSet::new();
-        queue::entries(frame.section(Section::Queue), start + HEADER as u64, |entry, ticket| {
+        entry::entries(frame.section(Section::Queue), start + HEADER as u64, |entry, ticket| {
             if let Entry::Queued { host, .. } = entry {
                 gained.insert(host);
             }
@@ -201,19 +186,19 @@ impl Store for LocalStore {
         let lease = |id| {
             let host = index.host(id)?;
             let (name, memo) = (host.name.to_string(), self.0.catalog.memo(&host.name)?);
-            Ok(Lease { id, name, backlog: host.backlog(), answered_on: host.answered_on.clone(), memo })
+            Ok(Lease { id, name, backlog: host.backlog(), answered_on: host.answered_on.clone(), memo, handover: None })
         };
         ids.into_iter().map(lease).collect()
     }
 
-    async fn release(&self, host: HostId) -> Result<()> {
+    async fn release(&self, host: HostId, _: Vec<u8>) -> Result<()> {
         lock(&self.0.index).release(host)
     }
 
     async fn take(&self, host: HostId, count: usize, floor: Priority) -> Result<(Vec<Queued>, Backlog)> {
         let (tickets, backlog) = lock(&self.0.index).take(host, count, floor)?;
         let log = lock(&self.0.requests);
-        let read = |ticket| Ok(Queued { ticket, request: queue::read_request(&log, ticket)? });
+        let read = |ticket| Ok(Queued { ticket, request: queue::read_request(&log, ticket)?, is_lethal: false });
         let requests: Result<_> = tickets.into_iter().map(read).collect();
         Ok((requests.with_context(|| format!("cannot read {}", self.0.folder.log(self.0.number).display()))?, backlog))
     }
@@ -228,7 +213,7 @@ impl Store for LocalStore {
             .saturating_sub(index.hosts.iter().filter(|host| counts(&host.name)).map(|host| host.counts.begun).sum()))
     }
 
-    async fn has_seen(&self, fingerprint: Fingerprint) -> Result<bool> {
+    async fn has_seen(&self, _: Option<HostId>, fingerprint: Fingerprint) -> Result<bool> {
         Ok(lock(&self.0.index).has_seen(fingerprint))
     }
 
@@ -257,10 +242,9 @@ impl Store for LocalStore {
         Ok((sites.iter().take(count).map(|host| (host.name.to_string(), host.counts)).collect(), sites.len()))
     }
 
-    async fn close(&self, ending: Option<Ending>) -> Result<Run> {
+    async fn close(&self, ending: Option<Ending>) -> Result<()> {
         let mut writer = lock(&self.0.writer);
         writer.state.run.finished = ending.map(|ending| (Timestamp::now(), ending));
-        self.0.checkpoint(&mut writer)?;
-        Ok(writer.state.run.clone())
+        self.0.checkpoint(&mut writer)
     }
 }

@@ -10,78 +10,10 @@ use std::io::{Read, Seek, SeekFrom};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use bincode::{BorrowDecode, Encode};
 
-use super::log::{self, FrameDraft, Section};
 use crate::model::{Backlog, Fingerprint, HostId, Priority, Request, SiteTally, Ticket};
-
-#[derive(Encode, BorrowDecode)]
-pub enum Entry<'a> {
-    /// Gives the next id to this host.
-    Host(&'a str),
-    /// Followed by the request: its length as a little-endian u32, then its encoding.
-    Queued {
-        host: HostId,
-        priority: Priority,
-        fingerprint: Option<Fingerprint>,
-    },
-    Done {
-        host: HostId,
-        ticket: Ticket,
-        counts: SiteTally,
-        answered_on: Option<u16>,
-    },
-    /// A fingerprint of something other than a queued request.
-    Seen(Fingerprint),
-    Adopted(&'a str),
-    /// Every earlier failure has been queued again, and its page log entry no longer stands.
-    Reopened,
-    Replayed {
-        host: HostId,
-        counts: SiteTally,
-    },
-}
-
-/// Calls `visit` with each entry of a queue section that starts at byte `start` of the log, and the place just after it.
-pub fn entries<'a>(
-    section: &'a [u8],
-    start: u64,
-    mut visit: impl FnMut(Entry<'a>, Ticket) -> Result<()>,
-) -> Result<()> {
-    let mut rest = section;
-    while !rest.is_empty() {
-        let entry = log::decode(&mut rest)?;
-        let ticket = Ticket(start + (section.len() - rest.len()) as u64);
-        if let Entry::Queued { .. } = entry {
-            let skipped =
-                rest.split_first_chunk().and_then(|(length, after)| after.get(u32::from_le_bytes(*length) as usize..));
-            rest = skipped.context("a queued request runs past the end of its commit")?;
-        }
-        visit(entry, ticket)?;
-    }
-    Ok(())
-}
-
-pub fn requests(section: &[u8]) -> Result<Vec<Request>> {
-    let mut requests = Vec::new();
-    entries(section, 0, |entry, Ticket(at)| {
-        if let Entry::Queued { .. } = entry {
-            requests.push(log::from_bytes(&section[at as usize + 4..])?);
-        }
-        Ok(())
-    })?;
-    Ok(requests)
-}
-
-pub fn write_request(frame: &mut FrameDraft, host: HostId, fingerprint: Option<Fingerprint>, request: &Request) {
-    frame.push(Section::Queue, &Entry::Queued { host, priority: request.priority, fingerprint });
-    let section = frame.section(Section::Queue);
-    let start = section.len() + 4;
-    section.resize(start, 0);
-    log::encode(request, section);
-    let length = (section.len() - start) as u32;
-    section[start - 4..start].copy_from_slice(&length.to_le_bytes());
-}
+use crate::store::commit::entry::Entry;
+use crate::store::commit::{self, FrameDraft, Ledger, Section};
 
 pub fn read_request(mut log: &File, ticket: Ticket) -> Result<Request> {
     const USUAL_LENGTH: u64 = 512;
@@ -90,7 +22,7 @@ pub fn read_request(mut log: &File, ticket: Ticket) -> Result<Request> {
     log.take(USUAL_LENGTH).read_to_end(&mut bytes)?;
     let length = 4 + u64::from(u32::from_le_bytes(*bytes.first_chunk().context("the log ends early")?));
     log.take(length.saturating_sub(bytes.len() as u64)).read_to_end(&mut bytes)?;
-    log::from_bytes(&bytes[4..])
+    commit::from_bytes(&bytes[4..])
 }
 
 #[derive(Default)]
@@ -148,26 +80,27 @@ impl HostQueue {
     }
 }
 
-impl Index {
-    /// Returns whether the fingerprint is new.
-    pub fn claim(&mut self, fingerprint: Fingerprint) -> bool {
+impl Ledger for Index {
+    fn claim(&mut self, fingerprint: Fingerprint) -> bool {
         self.seen.insert(fingerprint)
     }
 
-    pub fn has_seen(&self, fingerprint: Fingerprint) -> bool {
-        self.seen.contains(&fingerprint)
-    }
-
-    /// A host's id. A new host is written to the frame first.
-    pub fn host_id(&mut self, name: &str, frame: &mut FrameDraft) -> HostId {
+    /// A new host is written to the frame first.
+    fn host_id(&mut self, name: &str, frame: &mut FrameDraft) -> HostId {
         self.ids.get(name).copied().unwrap_or_else(|| {
             frame.push(Section::Queue, &Entry::Host(name));
             self.add_host(name)
         })
     }
+}
+
+impl Index {
+    pub fn has_seen(&self, fingerprint: Fingerprint) -> bool {
+        self.seen.contains(&fingerprint)
+    }
 
     fn add_host(&mut self, name: &str) -> HostId {
-        let (id, name) = (HostId(self.hosts.len() as u32), Arc::<str>::from(name));
+        let (id, name) = (HostId(self.hosts.len() as u64), Arc::<str>::from(name));
         self.ids.insert(Arc::clone(&name), id);
         self.hosts.push(HostQueue {
             name,

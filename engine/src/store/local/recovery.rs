@@ -1,18 +1,18 @@
 //! Chooses the run to open, and rebuilds its queue and counts from its log. Every step can be cut short and run again.
 
 use std::fs::{self, File};
-use std::hash::{BuildHasher, RandomState};
+
 use std::io::{self, Seek, SeekFrom};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 
 use super::catalog::Catalog;
-use super::draft::TallyChange;
 use super::folder::{Checkpoint, Folder};
-use super::log::{Frames, HEADER, Section};
-use super::queue::{self, Entry, Index};
-use super::warc::ArchiveEnd;
-use crate::model::{Tally, Timestamp};
+use super::log::{Frames, HEADER};
+use super::queue::Index;
+use crate::model::Timestamp;
+use crate::store::commit::entry::{self, Entry};
+use crate::store::commit::{ArchiveEnd, Section, TallyChange};
 use crate::store::{Opening, Run};
 use crate::{console, disk};
 
@@ -44,58 +44,17 @@ pub fn choose(
     if latest.as_ref().is_some_and(|latest| latest.run.is_replay) {
         latest = folder.crawl_up_to(next - 1)?;
     }
-    let Some(mut latest) = latest else {
-        if matches!(opening, Opening::RetryFailed) {
-            bail!("there is no run in {} whose failures could be retried", folder.path().display());
-        }
-        return begin_next();
-    };
-    let Run { number, started_at, finished, .. } = latest.run;
-    let age = Timestamp::now().since(started_at);
-    // The queue is held to the scope that the seeds give, so going on from other seeds would empty it.
-    let its_seeds = (latest.run.seed_flags != seed_flags).then(|| match &latest.run.seed_flags[..] {
-        [] => "the config's seeds".to_owned(),
-        flags => format!("--seed {}", flags.join(" --seed ")),
-    });
-    match opening {
-        Opening::RetryFailed | Opening::Reopen if let Some(seeds) = its_seeds => {
-            bail!("run {number} began from {seeds}, and must be retried from the same")
-        }
-        Opening::Resume { .. } if let (None, Some(seeds)) = (finished, its_seeds) => {
-            console::note(format_args!("Run {number} is unfinished, but began from {seeds}. It is left as it is."));
-        }
-        Opening::Resume { within: Some(limit) } if finished.is_none() && age > limit => console::note(format_args!(
-            "Run {number} is unfinished, but began {} ago, which is past `resume_within`. It is left as it is.",
-            console::duration(age)
-        )),
-        Opening::Resume { .. } if finished.is_none() => return Ok((latest, true)),
-        Opening::RetryFailed | Opening::Reopen => {
-            latest.run.finished = None;
-            return Ok((latest, true));
-        }
-        Opening::Resume { .. } | Opening::Fresh | Opening::Replay => {}
+    match (opening.goes_on_with(latest.as_ref().map(|latest| &latest.run), seed_flags)?, latest) {
+        (true, Some(latest)) => Ok((Checkpoint { run: Run { finished: None, ..latest.run }, ..latest }, true)),
+        _ => begin_next(),
     }
-    begin_next()
 }
 
 fn begin(folder: &Folder, mut number: u32, seed_flags: &[String]) -> Checkpoint {
     while folder.log(number).metadata().is_ok_and(|log| log.len() > 0) {
         number += 1;
     }
-    // `RandomState` is keyed from the operating system's random source.
-    let random = RandomState::new();
-    let fingerprint_key = (u128::from(random.hash_one(0)) << 64 | u128::from(random.hash_one(1))).to_le_bytes();
-    let run = Run {
-        number,
-        fingerprint_key,
-        seed_flags: seed_flags.to_vec(),
-        is_replay: false,
-        started_at: Timestamp::now(),
-        opened_at: Timestamp::now(),
-        finished: None,
-        tally: Tally::default(),
-    };
-    Checkpoint { run, log_length: 0, archive: ArchiveEnd::default() }
+    Checkpoint { run: Run::begin(number, seed_flags), log_length: 0, archive: ArchiveEnd::default() }
 }
 
 /// Brings the checkpoint up to the end of the log's whole frames, cuts off the rest, and opens the log for appending.
@@ -114,14 +73,14 @@ pub fn replay(folder: &Folder, catalog: &Catalog, checkpoint: &mut Checkpoint) -
     (checkpoint.run.tally, checkpoint.archive) = Default::default();
     let mut frames = Frames::open(&path, 0, None)?;
     while let Some(frame) = frames.next()? {
-        queue::entries(frame.section(Section::Queue), frame.start + HEADER as u64, |entry, ticket| {
+        entry::entries(frame.sections.section(Section::Queue), frame.start + HEADER as u64, |entry, ticket| {
             if let Entry::Done { ticket, .. } = entry {
                 done.push(ticket);
             }
             index.apply(&entry, ticket)
         })
         .with_context(|| format!("cannot decode the commit at byte {} of {}", frame.start, path.display()))?;
-        for change in frame.values::<TallyChange>(Section::Tally) {
+        for change in frame.sections.values::<TallyChange>(Section::Tally) {
             change?.apply_to(checkpoint);
         }
     }

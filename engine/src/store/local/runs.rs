@@ -2,19 +2,20 @@
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader, BufWriter, Write};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Context, Result};
 use bincode::{Decode, Encode};
 
-use super::draft::{LoggedPage, TallyChange};
-use super::folder::Folder;
-use super::log::{self, Frame, Frames, HEADER, Section};
-use super::queue::{self, Entry};
-use super::reader;
+use super::folder::{Checkpoint, Folder};
+use super::log::{Frame, Frames, HEADER};
+
 use crate::disk;
 use crate::page::Download;
+use crate::store::commit::entry::{self, Entry};
+use crate::store::commit::{self, LoggedPage, Section, TallyChange};
 use crate::store::{Chunk, Cursor, Part, Run, Runs};
 
 const READ_AT_ONCE: u64 = 1 << 20;
@@ -35,7 +36,7 @@ pub struct Position {
 
 impl Position {
     pub fn of(cursor: &Cursor) -> Self {
-        log::from_bytes(&cursor.0).unwrap_or_default()
+        commit::from_bytes(&cursor.0).unwrap_or_default()
     }
 
     fn after(frame: &Frame) -> Self {
@@ -43,8 +44,22 @@ impl Position {
     }
 }
 
-pub fn reopens(frame: &Frame) -> bool {
-    frame.values::<TallyChange>(Section::Tally).flatten().any(|change| change.reopens)
+/// A crawl that has been resumed since a replay is later than it.
+fn latest_opened(folder: &Folder, highest: u32) -> u32 {
+    let runs = [folder.crawl_up_to(highest), folder.read_manifest(highest)].into_iter().flatten().flatten();
+    runs.map(|checkpoint| checkpoint.run).max_by_key(|run| run.opened_at).map_or(highest, |run| run.number)
+}
+
+/// A run's manifest, with everything committed since it was written.
+fn up_to_date(folder: &Folder, number: u32) -> Result<Option<Checkpoint>> {
+    let Some(mut checkpoint) = folder.read_manifest(number)? else { return Ok(None) };
+    let mut frames = Frames::open(&folder.log(number), checkpoint.log_length, None)?;
+    while let Some(frame) = frames.next()? {
+        for change in frame.sections.values::<TallyChange>(Section::Tally) {
+            change?.apply_to(&mut checkpoint);
+        }
+    }
+    Ok(Some(Checkpoint { log_length: frames.position(), ..checkpoint }))
 }
 
 impl FolderRuns {
@@ -59,7 +74,17 @@ impl Runs for FolderRuns {
     }
 
     fn run(&self, number: u32) -> Result<Option<Run>> {
-        Ok(reader::up_to_date(&self.folder, number)?.map(|checkpoint| checkpoint.run))
+        Ok(up_to_date(&self.folder, number)?.map(|checkpoint| checkpoint.run))
+    }
+
+    fn latest(&self) -> Result<Option<(u32, bool)>> {
+        Ok(self.folder.latest()?.map(|highest| (latest_opened(&self.folder, highest), self.folder.is_locked())))
+    }
+
+    fn archive(&self, run: u32) -> Result<Vec<(PathBuf, Option<u64>)>> {
+        let folder = self.folder.archive(run);
+        let checkpoint = folder.exists().then(|| up_to_date(&self.folder, run)).transpose()?.flatten();
+        Ok(checkpoint.map_or(Vec::new(), |checkpoint| checkpoint.archive.files(&folder)))
     }
 
     fn read(&self, run: u32, from: &Cursor, parts: &[Part]) -> Result<Option<Chunk>> {
@@ -76,35 +101,14 @@ impl Runs for FolderRuns {
         while frames.position() - start < READ_AT_ONCE
             && let Some(frame) = frames.next()?
         {
-            if reopens(&frame) {
-                if reached.is_some() {
-                    break;
-                }
-                chunk.reopens = true;
+            if reached.is_some() && frame.sections.reopens() {
+                break;
             }
-            for part in parts {
-                match part {
-                    Part::Records => frame
-                        .values(Section::Records)
-                        .try_for_each(|record| record.map(|record| chunk.records.push(record))),
-                    Part::Pages => frame
-                        .values::<LoggedPage>(Section::Pages)
-                        .try_for_each(|page| page.map(|page| chunk.pages.push(page.entry))),
-                    Part::Queued => {
-                        queue::requests(frame.section(Section::Queue)).map(|requests| chunk.queued.extend(requests))
-                    }
-                    Part::Counts => frame
-                        .values::<TallyChange>(Section::Tally)
-                        .try_for_each(|change| change.map(|change| chunk.counts.push(change.added))),
-                    Part::Links => {
-                        frame.values(Section::Links).try_for_each(|links| links.map(|links| chunk.links.push(links)))
-                    }
-                }?;
-            }
+            frame.sections.add_to(&mut chunk, parts)?;
             reached = Some(Position::after(&frame));
         }
         match reached {
-            Some(reached) => Ok(Some(Chunk { next: Cursor(log::to_bytes(&reached)), ..chunk })),
+            Some(reached) => Ok(Some(Chunk { next: Cursor(commit::to_bytes(&reached)), ..chunk })),
             None => frames.expect_reached(synced).map(|()| None),
         }
     }
@@ -113,7 +117,7 @@ impl Runs for FolderRuns {
         const MAX_BODY: usize = 64 << 20;
         let mut frames = Frames::open(&self.folder.log(run), Position::of(from).end, self.durable(run))?;
         while let Some(frame) = frames.next()? {
-            for page in frame.values(Section::Pages) {
+            for page in frame.sections.values(Section::Pages) {
                 let LoggedPage { entry, stored, .. } = page?;
                 if entry.url == url {
                     return Ok(stored.and_then(|at| at.response_in(&self.folder.archive(run), MAX_BODY)));
@@ -133,7 +137,7 @@ impl Runs for FolderRuns {
         let (mut hosts, mut frames) =
             (Vec::<(String, i64)>::new(), Frames::open(&self.folder.log(run), 0, self.durable(run))?);
         while let Some(frame) = frames.next()? {
-            queue::entries(frame.section(Section::Queue), frame.start + HEADER as u64, |entry, _| {
+            entry::entries(frame.sections.section(Section::Queue), frame.start + HEADER as u64, |entry, _| {
                 match entry {
                     Entry::Host(name) => hosts.push((name.to_owned(), 0)),
                     Entry::Queued { host, .. } => {

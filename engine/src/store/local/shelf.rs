@@ -9,12 +9,11 @@ use std::path::Path;
 use anyhow::Result;
 use url::Url;
 
-use super::draft::LoggedPage;
 use super::folder::Folder;
-use super::log::{Frames, Section};
-use super::warc::ArchiveEnd;
+use super::log::Frames;
 
 use crate::page::Download;
+use crate::store::commit::{ArchiveEnd, LoggedPage, Section};
 
 /// More than one, so that a site which was down for a run is not downloaded afresh.
 const RUNS_CONSULTED: usize = 3;
@@ -37,7 +36,7 @@ impl Shelf {
         for number in earlier.take(RUNS_CONSULTED) {
             let mut frames = Frames::open(&shelf.folder.log(number), 0, None)?;
             while let Some(frame) = frames.next()? {
-                for page in frame.values(Section::Pages) {
+                for page in frame.sections.values(Section::Pages) {
                     if let LoggedPage { entry, stored: Some(at), has_validator: true, .. } = page? {
                         shelf.places.entry(shelf.hasher.hash_one(entry.final_url.as_str())).or_insert((number, at));
                     }

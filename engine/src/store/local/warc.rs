@@ -7,22 +7,13 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use bincode::{Decode, Encode};
-use serde::{Deserialize, Serialize};
-
 use crate::archive::{self, Archive};
 use crate::disk;
 use crate::page::Download;
+use crate::store::commit::ArchiveEnd;
 
 /// The size that the standard suggests.
 const FILE_BYTES: u64 = 1_000_000_000;
-
-/// A file, from 1, and a length of it.
-#[derive(Clone, Copy, Default, Encode, Decode, Serialize, Deserialize)]
-pub struct ArchiveEnd {
-    file: u32,
-    pub length: u64,
-}
 
 fn name(number: u32) -> String {
     format!("{number:05}.warc.gz")

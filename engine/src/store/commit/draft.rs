@@ -1,13 +1,27 @@
 //! Turns a batch into a frame, deciding on the way which of its requests and pages are duplicates.
 
 use bincode::{Decode, Encode};
+use serde::{Deserialize, Serialize};
 
-use super::folder::Checkpoint;
-use super::log::{FrameDraft, Section};
-use super::queue::{self, Entry, Index};
-use super::warc::ArchiveEnd;
-use crate::model::{Fingerprint, PageEntry, Request, SiteTally, Tally};
+use super::entry::{self, Entry};
+use super::{FrameDraft, Section};
+use crate::model::{Fingerprint, HostId, PageEntry, Request, SiteTally, Tally};
 use crate::store::{Batch, NewRequest, Outcome, Reading, Replayed};
+
+/// What a store knows of the run so far.
+pub trait Ledger {
+    /// Returns whether the fingerprint is new.
+    fn claim(&mut self, fingerprint: Fingerprint) -> bool;
+
+    fn host_id(&mut self, name: &str, frame: &mut FrameDraft) -> HostId;
+}
+
+/// A WARC file, from 1, and a length of it.
+#[derive(Clone, Copy, Default, Encode, Decode, Serialize, Deserialize)]
+pub struct ArchiveEnd {
+    pub file: u32,
+    pub length: u64,
+}
 
 /// An entry of the pages section.
 #[derive(Encode, Decode)]
@@ -29,16 +43,6 @@ pub struct TallyChange {
     pub archive: Option<ArchiveEnd>,
 }
 
-impl TallyChange {
-    pub fn apply_to(&self, checkpoint: &mut Checkpoint) {
-        if self.reopens {
-            checkpoint.run.tally.forget_failures();
-        }
-        checkpoint.run.tally.add(&self.added);
-        checkpoint.archive = self.archive.unwrap_or(checkpoint.archive);
-    }
-}
-
 #[derive(Default)]
 pub struct Draft {
     pub frame: FrameDraft,
@@ -48,9 +52,13 @@ pub struct Draft {
 
 impl Draft {
     /// `archived_at` is where the outcomes' WARC records begin.
-    pub fn of(batch: Batch, mut archived_at: ArchiveEnd, index: &mut Index) -> Self {
+    pub fn of(batch: Batch, mut archived_at: ArchiveEnd, index: &mut impl Ledger) -> Self {
         let mut draft = Self::default();
         draft.change.added.active_ms = batch.active.as_millis() as u64;
+        draft.change.reopens = batch.reopens;
+        if batch.reopens {
+            draft.frame.push(Section::Queue, &Entry::Reopened);
+        }
         batch.adopted.iter().for_each(|host| draft.frame.push(Section::Queue, &Entry::Adopted(host)));
         batch.seeds.iter().for_each(|seed| draft.queue(seed, index));
         batch.seed_file.into_iter().for_each(|file| _ = draft.claim(file, index));
@@ -63,24 +71,16 @@ impl Draft {
         draft
     }
 
-    pub fn reopening(retries: impl Iterator<Item = NewRequest>, index: &mut Index) -> Self {
-        let mut draft = Self::default();
-        draft.change.reopens = true;
-        draft.frame.push(Section::Queue, &Entry::Reopened);
-        retries.for_each(|retry| draft.queue(&retry, index));
-        draft
-    }
-
-    fn queue(&mut self, new: &NewRequest, index: &mut Index) {
+    fn queue(&mut self, new: &NewRequest, index: &mut impl Ledger) {
         self.seen.extend(new.fingerprint);
         if new.fingerprint.is_none_or(|fingerprint| index.claim(fingerprint)) {
             let host = index.host_id(&new.host, &mut self.frame);
-            queue::write_request(&mut self.frame, host, new.fingerprint, &new.request);
+            entry::write_request(&mut self.frame, host, new.fingerprint, &new.request);
             self.change.added.enqueued += 1;
         }
     }
 
-    fn finish(&mut self, outcome: Outcome, stored: Option<ArchiveEnd>, index: &mut Index) {
+    fn finish(&mut self, outcome: Outcome, stored: Option<ArchiveEnd>, index: &mut impl Ledger) {
         let Outcome { host, ticket, charged, page, retry, answered_on, landing, findings, has_validator, .. } = outcome;
         landing.into_iter().for_each(|landing| _ = self.claim(landing, index));
         findings.requests.iter().for_each(|request| self.queue(request, index));
@@ -98,7 +98,7 @@ impl Draft {
         self.frame.push(Section::Queue, &Entry::Done { host, ticket, counts, answered_on });
     }
 
-    fn replay(&mut self, Replayed { host, entry, readings }: Replayed, index: &mut Index) {
+    fn replay(&mut self, Replayed { host, entry, readings }: Replayed, index: &mut impl Ledger) {
         let host = index.host_id(&host, &mut self.frame);
         let records = readings.into_iter().map(|reading| self.keep(reading, index)).sum();
         let mut counts = SiteTally { records, ..SiteTally::default() };
@@ -108,7 +108,7 @@ impl Draft {
     }
 
     /// Returns how many records were kept.
-    fn keep(&mut self, reading: Reading, index: &mut Index) -> u64 {
+    fn keep(&mut self, reading: Reading, index: &mut impl Ledger) -> u64 {
         if !reading.records.is_empty() && !self.claim(reading.fingerprint, index) {
             return 0;
         }
@@ -124,7 +124,7 @@ impl Draft {
     }
 
     /// Returns whether the fingerprint is new.
-    fn claim(&mut self, fingerprint: Fingerprint, index: &mut Index) -> bool {
+    fn claim(&mut self, fingerprint: Fingerprint, index: &mut impl Ledger) -> bool {
         let is_new = index.claim(fingerprint);
         if is_new {
             self.frame.push(Section::Queue, &Entry::Seen(fingerprint));

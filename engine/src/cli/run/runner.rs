@@ -1,0 +1,205 @@
+//! One run: puts the store, the fetcher, the crawl and the outputs together.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result};
+use tokio::runtime::Runtime;
+use tokio::sync::watch;
+
+use super::Arguments;
+use crate::cli::conclusion::{RESUMABLE, Sitting};
+use crate::cli::{progress, signals, ui};
+use crate::config::{Config, Refusal};
+use crate::console::{self, counted, grouped};
+use crate::crawl::{self, Context, Stop, Wires};
+use crate::demo::Demo;
+use crate::fetch::{HttpFetcher, sockets};
+use crate::model::Timestamp;
+use crate::plugin::Plugins;
+use crate::store::local::{LocalStore, Shelf};
+use crate::store::postgres::{Lost, SharedStore, Terms};
+use crate::store::{Opened, Opening, Store};
+use crate::survey::{Prepared, Survey};
+use crate::swap;
+use crate::ui::{Helm, Live};
+
+const REJOIN_EVERY: Duration = Duration::from_secs(1);
+
+/// Why a run is opened.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Turn {
+    First,
+    Due,
+    /// A page has been asked for since the last run ended.
+    Demand,
+}
+
+/// The state or the dashboard's port cannot be opened, perhaps because another process has it.
+#[derive(Debug)]
+pub struct CannotOpen(anyhow::Error);
+
+impl std::fmt::Display for CannotOpen {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:#}", self.0)
+    }
+}
+
+impl std::error::Error for CannotOpen {}
+
+pub struct Runner<'a> {
+    pub runtime: &'a Runtime,
+    pub arguments: &'a Arguments,
+    pub helm: &'a Helm,
+
+    /// When the last shared run began.
+    pub shared_start: Option<Timestamp>,
+}
+
+/// What is read before a run is opened. A worker keeps it when it joins afresh.
+struct Loaded {
+    config: Arc<Config>,
+    plugins: Arc<Plugins>,
+    recent: Arc<swap::Recent>,
+    survey: Option<Arc<Prepared>>,
+}
+
+impl Runner<'_> {
+    /// Returns the exit status.
+    pub fn run(&mut self, turn: Turn) -> Result<u8> {
+        let (arguments, mut draft) = (self.arguments, self.arguments.config.draft()?);
+        draft.has_dashboard = arguments.ui.is_some();
+        let (mut config, plugins, origin) = arguments.config.load_from(draft, &arguments.seed)?;
+        if let (Some(address), Turn::First) = (arguments.ui, turn) {
+            ui::serve(&arguments.config, address, Some(self.helm.clone())).map_err(CannotOpen)?;
+        }
+        fit_open_file_limit(&mut config);
+        let config = Arc::new(config);
+        let opening = match turn {
+            Turn::First if arguments.fresh => Opening::Fresh,
+            Turn::First if arguments.retry_failed => Opening::RetryFailed,
+            Turn::Demand => Opening::Reopen,
+            _ => Opening::Resume { within: config.crawl.resume_within },
+        };
+        let survey = Survey::prepare(&config, &plugins.sandbox, self.runtime.handle())?.map(Arc::new);
+        let loaded = Loaded { config, plugins: Arc::new(plugins), recent: Arc::default(), survey };
+        // Opening a new run empties the output files, which someone who has just pressed Ctrl-C does not want.
+        if let Some(code) = signals::exit_code(*self.helm.stop.borrow()) {
+            return Ok(code);
+        }
+        let (config, lineup) = (&loaded.config, swap::share::digest(&loaded.plugins));
+        swap::start(origin, config.plugins.clone(), &loaded.plugins, Arc::clone(&loaded.recent))?;
+        match Terms::of(config, opening, &lineup) {
+            Some(terms) => self.work(&loaded, terms, opening),
+            None => {
+                let (store, opened) =
+                    LocalStore::open(&config.state.folder, opening, &config.start.flags).map_err(CannotOpen)?;
+                announce(config, &opened, opening);
+                self.sit(&loaded, store, opened)
+            }
+        }
+    }
+
+    pub fn forget_failed_outputs(&self) {
+        self.helm.stop.send_if_modified(|reason| reason.take_if(|reason| *reason == Stop::Output).is_some());
+    }
+
+    /// Once a worker has joined, it waits for as long as the database is out of reach.
+    fn work(&mut self, loaded: &Loaded, mut terms: Terms, opening: Opening) -> Result<u8> {
+        let mut has_warned = false;
+        loop {
+            let result = SharedStore::open(&terms).and_then(|(store, opened)| {
+                match terms.before.replace(store.membership) {
+                    Some(_) => console::note(format_args!("This worker has joined run {} again.", opened.run.number)),
+                    None => announce(&loaded.config, &opened, opening),
+                }
+                (has_warned, self.shared_start) = (false, Some(opened.run.started_at));
+                swap::share::start(store.board(), &loaded.plugins)?;
+                self.sit(loaded, store, opened)
+            });
+            let error = match result {
+                Err(error) if terms.before.is_none() && !error.is::<Refusal>() => return Err(CannotOpen(error).into()),
+                Err(error) if error.is::<Lost>() => error,
+                other => return other,
+            };
+            if !std::mem::replace(&mut has_warned, true) {
+                console::warn(format_args!("{}. This worker pauses, and will go on by itself.", error.root_cause()));
+            }
+            self.forget_failed_outputs();
+            std::thread::sleep(REJOIN_EVERY);
+            if let Some(code) = signals::exit_code(*self.helm.stop.borrow()) {
+                return Ok(code);
+            }
+        }
+    }
+
+    fn sit<S: Store>(
+        &self,
+        loaded: &Loaded,
+        store: S,
+        Opened { run, resumed, adopted, cookies }: Opened,
+    ) -> Result<u8> {
+        let (&Self { runtime, arguments, helm, .. }, config) = (self, &loaded.config);
+        // A database that stays down must not keep the same run open for ever.
+        let waits_for_databases =
+            arguments.every.is_none() && !(resumed && run.tally.queued() == 0 && run.tally.dequeued > 0);
+        let mut context = Context::new(Arc::clone(config), Arc::clone(&loaded.plugins), run.fingerprint_key);
+        let shelf = (config.crawl.archive && !S::IS_SHARED).then(|| Shelf::before(&config.state.folder, run.number));
+        (context.shelf, context.recent) = (shelf.transpose()?.map(Arc::new), Arc::clone(&loaded.recent));
+        adopted.iter().for_each(|host| _ = config.scope.adopt(host));
+        let fetcher = Arc::new(HttpFetcher::new(Arc::clone(config), Demo::for_run(run.number), cookies.as_deref())?);
+        context.survey = loaded.survey.clone().map(|survey| survey.connect(config, &fetcher)).transpose()?;
+        let sitting = Sitting {
+            runtime,
+            store: &Arc::new(store),
+            number: run.number,
+            config,
+            arguments: &arguments.config,
+            stop: &helm.stop,
+        };
+        let outputs = sitting.start_outputs().context(RESUMABLE)?;
+
+        let (snapshots, watched) = watch::channel(None);
+        helm.live.send_replace(Some(Live { run: run.number, snapshots: watched.clone() }));
+        let display = runtime.spawn(progress::show(watched, Arc::clone(config)));
+        let wires = Wires {
+            stop: helm.stop.subscribe(),
+            controls: helm.controls.clone(),
+            snapshots,
+            on_commit: Box::new(outputs.bell()),
+        };
+        let crawled = runtime.block_on(crawl::crawl(context, Arc::clone(sitting.store), fetcher, run.tally, wires));
+        helm.live.send_replace(None);
+        runtime.block_on(display)?;
+        sitting.conclude(outputs, crawled, waits_for_databases)
+    }
+}
+
+fn announce(config: &Config, opened: &Opened, opening: Opening) {
+    let (number, name, tally) = (opened.run.number, &config.name, &opened.run.tally);
+    console::note(match opening {
+        Opening::RetryFailed => {
+            format!("Reopening run {number} of {name}, with {} to try.", counted(tally.queued(), "URL"))
+        }
+        Opening::Reopen => format!("Reopening run {number} of {name}, for a page that was asked for."),
+        _ if opened.resumed => {
+            format!(
+                "Resuming run {number} of {name}: {} fetched, {} queued.",
+                grouped(tally.fetched),
+                grouped(tally.queued())
+            )
+        }
+        _ => format!("Starting run {number} of {name}."),
+    });
+}
+
+fn fit_open_file_limit(config: &mut Config) {
+    let available = sockets::available();
+    if config.http.concurrency > available {
+        config.http.concurrency = available;
+        console::warn(format_args!(
+            "the limit on open files leaves room for only {} at once; to reach http.concurrency, raise `ulimit -Hn`",
+            counted(available as u64, "request")
+        ));
+    }
+}

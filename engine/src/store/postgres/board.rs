@@ -1,0 +1,34 @@
+//! Where workers post the plugins that they have swapped to. Every method blocks.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::link::{Link, RUNTIME};
+
+pub struct Board {
+    pub(super) link: Arc<Link>,
+    pub(super) run: i64,
+}
+
+impl Board {
+    /// The lineup that was posted last, if any has been.
+    pub fn lineup(&self) -> Result<Option<String>> {
+        Ok(RUNTIME.block_on(self.link.one("SELECT lineup FROM runs WHERE id = $1", &[&self.run]))?.get(0))
+    }
+
+    pub fn post(&self, lineup: &str, digest: &str) -> Result<()> {
+        RUNTIME.block_on(self.link.run(
+            "UPDATE runs SET lineup = $2, lineups = lineups || $3::text WHERE id = $1",
+            &[&self.run, &lineup, &digest],
+        ))
+    }
+
+    pub fn code(&self, hash: &str) -> Result<Option<Vec<u8>>> {
+        Ok(RUNTIME.block_on(self.link.row("SELECT code FROM plugins WHERE hash = $1", &[&hash]))?.map(|row| row.get(0)))
+    }
+
+    pub fn keep_code(&self, hash: &str, code: &[u8]) -> Result<()> {
+        RUNTIME.block_on(self.link.run("INSERT INTO plugins VALUES ($1, $2) ON CONFLICT DO NOTHING", &[&hash, &code]))
+    }
+}

@@ -1,0 +1,193 @@
+//! Joining the run that others are crawling, or opening one. Workers of one crawl do this in turn.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::time::Instant;
+
+use anyhow::{Result, bail};
+
+use super::commit::Writer;
+use super::link::{Link, RUNTIME};
+use super::runs::SharedRuns;
+use super::{LEASE, SharedStore, Tenure};
+use crate::config::{Config, Problem, Refusal};
+use crate::postgres::Address;
+use crate::store::commit::{from_bytes, to_bytes};
+use crate::store::{Batch, Opened, Opening, Run, Runs, Store};
+use crate::{console, disk};
+
+/// What a worker brings.
+pub struct Terms<'a> {
+    address: &'a Address,
+    crawl: &'a str,
+    folder: &'a Path,
+    opening: Opening,
+    seed_flags: &'a [String],
+    /// By key, the settings that every worker must have.
+    settings: &'a BTreeMap<String, String>,
+    /// A digest of its plugins.
+    lineup: &'a str,
+    has_global_rate: bool,
+    /// Set if it has lost its place in a run, and is coming back to that.
+    pub before: Option<Membership>,
+}
+
+impl<'a> Terms<'a> {
+    /// None if the state is a folder.
+    pub fn of(config: &'a Config, opening: Opening, lineup: &'a str) -> Option<Self> {
+        let ((address, crawl), has_global_rate) = (config.state.database.as_ref()?, config.global_rate.rate.is_some());
+        let (folder, seed_flags, settings) = (&config.state.folder, &config.start.flags, &config.shared);
+        Some(Self { address, crawl, folder, opening, seed_flags, settings, lineup, has_global_rate, before: None })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Membership {
+    pub(super) run: i64,
+    pub(super) worker: i64,
+    number: u32,
+}
+
+impl Membership {
+    /// Stands for a host where a fingerprint has none.
+    pub(super) fn no_host(self) -> i64 {
+        -self.run
+    }
+}
+
+fn check_agreement(terms: &Terms, number: u32, theirs: &str, lineups: &[String]) -> Result<()> {
+    let theirs: BTreeMap<String, String> = serde_json::from_str(theirs)?;
+    let difference = |key: &String| {
+        let [here, there] =
+            [terms.settings, &theirs].map(|settings| settings.get(key).map_or("not set", String::as_str));
+        let shown = if here.starts_with('#') || there.starts_with('#') {
+            "differs".to_owned()
+        } else {
+            format!("is {here} here and {there} there")
+        };
+        (here != there).then(|| format!("`{key}` {shown}"))
+    };
+    let mut differences: Vec<String> = terms
+        .settings
+        .keys()
+        .chain(theirs.keys())
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .filter_map(difference)
+        .collect();
+    if terms.before.is_none() && !lineups.iter().any(|known| known == terms.lineup) {
+        differences.push("a `[[plugin]]` table or its file differs".to_owned());
+    }
+    if differences.is_empty() {
+        return Ok(());
+    }
+    let message = format!(
+        "other workers are crawling run {number} of {} with another config: {}",
+        terms.crawl,
+        differences.join("; ")
+    );
+    Err(Refusal::from(
+        Problem::new(message)
+            .help("use their config, or stop them first; only [http] may differ, and for another crawl set `name`"),
+    )
+    .into())
+}
+
+/// Returns the run's id and number, whether it existed before, and whether others have it open.
+async fn choose(link: &Link, terms: &Terms<'_>) -> Result<(i64, u32, bool, bool)> {
+    let sql = "SELECT id, run, settings, lineups, is_closed, EXISTS (
+            SELECT FROM workers WHERE run = runs.id AND NOT is_retired AND renewed_at >= now() - make_interval(secs => $3))
+        FROM runs WHERE crawl = $1 AND (id = $2 OR ($2 IS NULL AND NOT is_replay)) ORDER BY number DESC LIMIT 1";
+    let row = link.row(sql, &[&terms.crawl, &terms.before.map(|before| before.run), &LEASE.as_secs_f64()]).await?;
+    let latest: Option<Run> = row.as_ref().map(|row| from_bytes(row.get(1))).transpose()?;
+    let is_replay = matches!(terms.opening, Opening::Replay);
+    match row.as_ref().zip(latest.as_ref()) {
+        Some((row, run)) if row.get(4) && terms.before.is_some() => return Ok((row.get(0), run.number, true, true)),
+        Some((row, _)) if row.get(5) && !row.get::<_, bool>(4) && is_replay => {
+            bail!("workers are crawling {}; replay once they have ended", terms.crawl)
+        }
+        Some((row, run)) if row.get(5) && !row.get::<_, bool>(4) => {
+            return check_agreement(terms, run.number, row.get(2), &row.get::<_, Vec<String>>(3))
+                .map(|()| (row.get(0), run.number, true, true));
+        }
+        Some((row, run)) if terms.before.is_some() || terms.opening.goes_on_with(Some(run), terms.seed_flags)? => {
+            let (id, reopened) = (row.get(0), to_bytes(&Run { finished: None, ..run.clone() }));
+            link.run("UPDATE runs SET run = $2, ending = NULL, is_closed = false, opened_at = now(), committed_at = now() WHERE id = $1", &[&id, &reopened]).await?;
+            return Ok((id, run.number, true, false));
+        }
+        Some(_) => {}
+        None => _ = terms.opening.goes_on_with(None, terms.seed_flags)?,
+    }
+    let number: i64 =
+        link.one("SELECT coalesce(max(number), 0) + 1 FROM runs WHERE crawl = $1", &[&terms.crawl]).await?.get(0);
+    let run = Run { is_replay, ..Run::begin(number as u32, terms.seed_flags) };
+    let sql = "INSERT INTO runs (crawl, number, run, is_replay) VALUES ($1, $2, $3, $4) RETURNING id";
+    let id = link.one(sql, &[&terms.crawl, &number, &to_bytes(&run), &is_replay]).await?.get(0);
+    // A site that has asked for a pause still wants it.
+    let sql = "INSERT INTO hosts (run, name, paused_until) SELECT $1, name, paused_until FROM hosts WHERE run = $2 AND paused_until > now()";
+    link.run(sql, &[&id, &row.map(|row| row.get::<_, i64>(0))]).await?;
+    Ok((id, run.number, false, false))
+}
+
+async fn enter(link: &Link, terms: &Terms<'_>) -> Result<(Membership, bool, bool)> {
+    link.make_schema().await?;
+    if let Some(before) = terms.before {
+        link.run("UPDATE workers SET is_retired = true WHERE id = $1", &[&before.worker]).await?;
+    }
+    link.script("BEGIN").await?;
+    link.run("SELECT pg_advisory_xact_lock(hashtextextended('scrape_engine crawl ' || $1, 0))::text", &[&terms.crawl])
+        .await?;
+    let (run, number, existed, has_company) = choose(link, terms).await?;
+    if !has_company {
+        // The first to come sets the terms, and its limits are counted afresh.
+        let sql = "UPDATE runs SET settings = $2, lineups = lineups || $3::text, lineup = CASE WHEN $4 THEN lineup END WHERE id = $1";
+        link.run(sql, &[&run, &serde_json::to_string(terms.settings)?, &terms.lineup, &terms.before.is_some()]).await?;
+        let sql =
+            "DELETE FROM budgets WHERE run = $1 AND NOT EXISTS (SELECT FROM workers WHERE run = $1 AND NOT is_retired)";
+        link.run(sql, &[&run]).await?;
+    }
+    let name = format!("{} {}", disk::machine_name(), std::process::id());
+    let worker = link.one("INSERT INTO workers (run, name) VALUES ($1, $2) RETURNING id", &[&run, &name]).await?.get(0);
+    link.run("UPDATE runs SET version = version + 1 WHERE id = $1", &[&run]).await?;
+    link.script("COMMIT").await?;
+    Ok((Membership { run, worker, number }, existed, has_company))
+}
+
+impl SharedStore {
+    pub fn open(terms: &Terms) -> Result<(Self, Opened)> {
+        let (control, writing) =
+            RUNTIME.block_on(async { tokio::try_join!(Link::open(terms.address), Link::open(terms.address)) })?;
+        let (control, tenure) = (Arc::new(control), Arc::new(Tenure(Mutex::new(Instant::now()))));
+        let (membership, resumed, has_company) = RUNTIME.block_on(enter(&writing, terms))?;
+        RUNTIME.spawn(Tenure::keep(Arc::downgrade(&tenure), Arc::clone(&control), membership.worker));
+        let runs = Arc::new(SharedRuns::new(terms.address, terms.crawl, terms.folder, Some(Arc::clone(&tenure))));
+        let store = Self {
+            membership,
+            crawl: terms.crawl.to_owned(),
+            control,
+            writer: Writer::new(writing).into(),
+            archive_folder: runs.archive_folder(membership.number).join(membership.worker.to_string()),
+            runs: Arc::clone(&runs) as _,
+            tenure,
+            is_lead: false.into(),
+            has_global_rate: terms.has_global_rate,
+            holdings: Mutex::default(),
+        };
+        match terms.opening {
+            _ if terms.before.is_some() => {}
+            Opening::Fresh | Opening::RetryFailed if has_company => {
+                console::note("Other workers have this run open, so this one joins it as it is.")
+            }
+            Opening::RetryFailed => {
+                let failures = Batch::of_failures(&*runs, membership.number)?;
+                RUNTIME.block_on(store.commit(failures))?;
+            }
+            Opening::Resume { .. } | Opening::Fresh if !resumed => runs.empty_queues_before(membership.number)?,
+            _ => {}
+        }
+        let (_, adopted) = RUNTIME.block_on(async { tokio::try_join!(store.confer(false), store.adoptions()) })?;
+        let Some(run) = runs.run(membership.number)? else { bail!("the run has gone from {}", terms.address) };
+        Ok((store, Opened { run, resumed, adopted, cookies: None }))
+    }
+}

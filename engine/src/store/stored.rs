@@ -1,0 +1,86 @@
+//! Where a crawl's state is, and reading a run there while anything may be writing it.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+
+use super::{Run, Runs, local, postgres};
+use crate::postgres::Address;
+
+#[derive(Clone, Debug)]
+pub struct State {
+    /// With a database, it holds only this machine's archives.
+    pub folder: PathBuf,
+    /// With the crawl's name there.
+    pub database: Option<(Address, String)>,
+}
+
+pub struct StoredRun {
+    runs: Arc<dyn Runs>,
+    run: Run,
+    pub is_running: bool,
+}
+
+impl State {
+    pub fn runs(&self) -> Result<Arc<dyn Runs>> {
+        match &self.database {
+            Some((address, crawl)) => Ok(postgres::runs(address, crawl, &self.folder)),
+            None => local::runs(&self.folder),
+        }
+    }
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.database {
+            Some((address, crawl)) => write!(f, "{address} named {crawl}"),
+            None => self.folder.display().fmt(f),
+        }
+    }
+}
+
+impl StoredRun {
+    /// The numbered run or the latest, with everything committed to it so far. None if there is no run at all.
+    pub fn find(runs: &Arc<dyn Runs>, number: Option<u32>) -> Result<Option<Self>> {
+        let Some((latest, is_open)) = runs.latest()? else { return Ok(None) };
+        let number = number.unwrap_or(latest);
+        let Some(run) = runs.run(number)? else {
+            match runs.numbers()?.last() {
+                Some(highest) if number > *highest => {
+                    anyhow::bail!("there is no run {number}; the last is run {highest}")
+                }
+                _ => anyhow::bail!("run {number} is no longer kept"),
+            }
+        };
+        Ok(Some(Self {
+            runs: Arc::clone(runs),
+            is_running: is_open && number == latest && run.finished.is_none(),
+            run,
+        }))
+    }
+
+    pub fn open(state: &State, number: Option<u32>) -> Result<Self> {
+        Self::find(&state.runs()?, number)?
+            .with_context(|| format!("there is no run in {state} yet; start one with `engine run`"))
+    }
+
+    pub fn runs(&self) -> Arc<dyn Runs> {
+        Arc::clone(&self.runs)
+    }
+
+    pub fn run(&self) -> &Run {
+        &self.run
+    }
+
+    /// This run, or else the nearest before it, that has an archive.
+    pub fn or_last_archived(&self) -> Result<Option<Self>> {
+        for number in self.runs.numbers()?.into_iter().rev().filter(|&number| number <= self.run.number) {
+            if !self.runs.archive(number)?.is_empty() {
+                return Self::find(&self.runs, Some(number));
+            }
+        }
+        Ok(None)
+    }
+}

@@ -12,6 +12,7 @@ from collections.abc import Callable
 import breadth
 import crawls
 import monitoring
+import rendering
 import sandbox
 import survey
 import workers
@@ -35,6 +36,7 @@ BENCHMARKS: dict[str, Callable[[], object]] = {
     "survey": survey.run,
     "workers": workers.scaling,
     "database": workers.database_cost,
+    "rendering": rendering.run,
     # It runs in the Python that has Playwright.
     "dashboard": lambda: subprocess.run(["python3", REPOSITORY / "bench/dashboard.py"], check=True),
 }

@@ -83,6 +83,7 @@ fn each_example_reads_the_demo_site() {
             40,
             json!({ "number": 1, "price": 42.99, "maker": { "brand": "Brook & Vale", "country": "unknown" } }),
         ),
+        ("login", 12, json!({ "sku": "DEMO-0240" })),
         ("tables", 3, json!({ "Region": "Mainland", "Service": "Next day", "Cost Large": "$12.00" })),
         ("seo", 518, json!({ "title": "Demo Shop", "description": null })),
     ] {

@@ -29,6 +29,8 @@ pub struct Download {
     pub headers: HeaderMap,
     pub media_type: String,
     pub body: Vec<u8>,
+    /// Set if it was rendered: the URL and text of each JSON response that it loaded.
+    pub responses: Option<Vec<(String, String)>>,
 }
 
 impl Download {
@@ -44,6 +46,7 @@ impl Download {
             media_type: media::declared(&headers).unwrap_or_else(|| media::sniff(&body).to_owned()),
             headers,
             body,
+            responses: None,
         }
     }
 }
@@ -135,6 +138,18 @@ impl Page {
             json!({ "text": dom.text(id), "tag": dom.tag(id), "attributes": attributes })
         };
         Ok(found.into_iter().map(describe).collect())
+    }
+
+    /// Whether it has scripts and hardly any text, as a page that is built in the browser has.
+    pub fn is_a_shell(&self) -> bool {
+        const LITTLE_TEXT: usize = 250;
+        let is_bare = |dom: &Dom| {
+            dom.text_up_to(dom.root(), 20 * LITTLE_TEXT).len() < LITTLE_TEXT
+                && dom.elements(None).any(|id| {
+                    dom.tag(id) == "script" && dom.attribute(id, "type").is_none_or(|kind| !kind.contains("json"))
+                })
+        };
+        self.responses.is_none() && media::is_html(&self.media_type) && self.dom().is_ok_and(is_bare)
     }
 
     pub fn has_dom(&self) -> bool {

@@ -14,6 +14,7 @@ declare module "scrape:plugin/host@1.0.0" {
     requestedUrl(): string;
     depth(): number;
     context(): string | null;
+    responses(): [string, string][];
     fetchedAt(): string;
     status(): number;
     header(name: string): string | null;

@@ -191,6 +191,14 @@ export class Page extends Searchable {
     return (this.#context ??= JSON.parse(this.#handle.context() ?? "null"));
   }
 
+  /**
+   * For a rendered page, each JSON response that its scripts loaded.
+   * @returns {{ url: string, json: any }[]}
+   */
+  get responses() {
+    return this.#handle.responses().map(([url, text]) => ({ url, json: JSON.parse(text) }));
+  }
+
   get fetchedAt() {
     return this.#handle.fetchedAt();
   }

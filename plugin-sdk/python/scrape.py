@@ -172,6 +172,11 @@ class Page(_Searchable):
         return _json.loads(self._handle.context() or "null")
 
     @property
+    def responses(self) -> list[tuple[str, Any]]:
+        """For a rendered page, the URL and body of each JSON response that its scripts loaded."""
+        return [(url, _json.loads(text)) for url, text in self._handle.responses()]
+
+    @property
     def fetched_at(self) -> str:
         return self._handle.fetched_at()
 

@@ -30,7 +30,8 @@ const FRONT_PAGE: &str = r#"<html lang=en><title>The Shop</title><meta name=desc
 
 /// It redirects from the first port to the second, where its certificate has ten days left.
 fn nginx(trial: &Trial, authority: &Authority, [plain, secure]: [u16; 2]) -> Option<Daemon> {
-    let (key, mut about) = (KeyPair::generate().unwrap(), parameters("www.shop.test", false));
+    let (key, mut about) =
+        (KeyPair::generate_for(&rcgen::PKCS_ECDSA_P384_SHA384).unwrap(), parameters("www.shop.test", false));
     about.not_after = (SystemTime::now() + Duration::from_secs(10 * 86_400)).into();
     let domain_validated = vec![0x30, 0x0a, 0x30, 0x08, 0x06, 0x06, 0x67, 0x81, 0x0c, 0x01, 0x02, 0x01];
     about.custom_extensions.push(CustomExtension::from_oid_content(&[2, 5, 29, 32], domain_validated));
@@ -132,7 +133,7 @@ fn each_kind_of_site_gets_its_own_right_rows() {
         (
             "certificate",
             "version, cipher, key, issuer",
-            json!([["1.2", "TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256", "ECDSA P-256", "CN=Test CA"]]),
+            json!([["1.2", "TLS_ECDHE_ECDSA_WITH_AES_128_GCM_SHA256", "ECDSA P-384", "CN=Test CA"]]),
         ),
         ("certificate_name", "name", json!([["www.shop.test"]])),
         ("certificate_policy", "policy", json!([["2.23.140.1.2.1"]])),

@@ -25,6 +25,8 @@ struct Provenance {
     parent: Option<String>,
     context: Option<String>,
     redirects: Vec<Redirect>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    responses: Option<Vec<(String, String)>>,
 }
 
 /// A response's headers as they are kept beside its decompressed body. Those that described the transfer would now be

@@ -95,8 +95,13 @@ impl Archive {
                         };
                         request = self.held.take_if(is_its_request);
                     }
-                    let request = rebuild_request(&url, metadata.as_ref(), request.as_ref());
-                    return Ok(Some(self.exchange(url, request, &record)));
+                    let mut provenance: Provenance =
+                        metadata.and_then(|record| serde_json::from_slice(&record.block).ok()).unwrap_or_default();
+                    let (responses, request) =
+                        (provenance.responses.take(), rebuild_request(&url, provenance, request.as_ref()));
+                    let mut exchange = self.exchange(url, request, &record);
+                    exchange.download.responses = responses;
+                    return Ok(Some(exchange));
                 }
                 _ => {}
             }
@@ -133,9 +138,8 @@ fn target(record: &Record) -> Option<Url> {
     matches!(url.scheme(), "http" | "https").then_some(url)
 }
 
-fn rebuild_request(url: &Url, metadata: Option<&Record>, sent: Option<&Record>) -> Request {
-    let Provenance { depth, parent, context, redirects } =
-        metadata.and_then(|record| serde_json::from_slice(&record.block).ok()).unwrap_or_default();
+fn rebuild_request(url: &Url, provenance: Provenance, sent: Option<&Record>) -> Request {
+    let Provenance { depth, parent, context, redirects, .. } = provenance;
     let (mut custom, mut referrer) = (Custom { context, ..Custom::default() }, None);
     if let Some(sent) = sent.and_then(|record| http::request(&record.block)) {
         referrer = sent.headers.get(REFERER).and_then(|value| value.to_str().ok()).map(str::to_owned);

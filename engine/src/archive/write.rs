@@ -31,7 +31,13 @@ pub fn exchange(request: &Request, download: &Download, extent: Extent) -> Vec<u
     let related = format!("{common}WARC-Concurrent-To: {response_id}\r\n");
 
     let Request { depth, parent, redirects, .. } = request.clone();
-    let provenance = Provenance { depth, parent, context: download.context.clone(), redirects };
+    let provenance = Provenance {
+        depth,
+        parent,
+        context: download.context.clone(),
+        redirects,
+        responses: download.responses.clone(),
+    };
     let provenance = serde_json::to_vec(&provenance).expect("it holds only text and numbers");
     let records = record("metadata", &new_id(), &related, "application/json", &[&provenance], Vec::new());
 

@@ -178,6 +178,7 @@ impl Fixture {
         let request = Request::new(url.as_str(), Source::Seed);
         let download = Download::new(url, &request, status.unwrap_or(200), headers, body);
         Ok(Download {
+            responses: None,
             context: context.as_ref().map(Value::to_string),
             fetched_at: fetched_at.unwrap_or_default(),
             ..download

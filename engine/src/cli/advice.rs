@@ -74,6 +74,10 @@ pub fn next_steps(config: &Config, run: &Run, arguments: &ConfigArguments) -> Ve
         Some((_, Ending::MaxDuration)) => steps.push("To crawl more, raise max_duration or the rate.".to_owned()),
         Some((_, Ending::Complete)) => {}
     }
+    if tally.shells.count > 0 && (tally.records == 0 || tally.shells.count * 10 >= tally.fetched) {
+        let (pages, example) = (counted(tally.shells.count, "page"), &tally.shells.example);
+        steps.push(format!("Scripts seem to build {pages} that gave nothing, such as {example}. To run them in a browser, add a [[render]] table."));
+    }
     if tally.failed() > 0 {
         steps.push(format!("See what happened to each page: {export} --pages"));
     }

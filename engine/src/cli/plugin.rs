@@ -55,7 +55,9 @@ pub fn run(command: &Command) -> Result<ExitCode> {
     match command {
         Command::New { folder, lang } => new(folder, *lang)?,
         Command::Build { folder } => build(folder)?,
-        Command::Test { subject, update, set } => return test(&Subject { path: subject, overrides: set }, *update),
+        Command::Test { subject, update, set } => {
+            return test(&Subject { renders: false, path: subject, overrides: set }, *update);
+        }
         Command::Inspect { file } => inspect(file)?,
         Command::Wit => io::stdout().write_all(WIT.as_bytes())?,
     }
@@ -98,7 +100,7 @@ fn build(folder: &Path) -> Result<()> {
 
 /// Shows that the engine can link the plugin. Its config is not checked, since it has none here.
 fn compile(path: &Path) -> Result<Source> {
-    let subject = Subject { path, overrides: &[] };
+    let subject = Subject { renders: false, path, overrides: &[] };
     let (config, problems) = subject.config(None)?;
     problems.verdict()?;
     let spec = config.plugins.first().filter(|_| !subject.is_config());

@@ -19,6 +19,8 @@ pub struct Subject<'a> {
     pub path: &'a Path,
     /// The `--set` flags.
     pub overrides: &'a [String],
+    /// Whether a URL is rendered even if no `[[render]]` matches it.
+    pub renders: bool,
 }
 
 pub struct Loaded {
@@ -80,7 +82,8 @@ impl Subject<'_> {
 
     /// The settings for fetching `url`, or for reading a file.
     pub fn config(&self, url: Option<&str>) -> Result<(Config, Problems)> {
-        let draft = self.draft()?;
+        let mut draft = self.draft()?;
+        draft.renders_all = self.renders && url.is_some();
         Ok(match url {
             Some(url) => draft.resolve(&[url.to_owned()]),
             None => draft.resolve_without_seeds(),

@@ -186,6 +186,7 @@ fn left_out(tally: &Tally) -> Vec<String> {
         Rule::SessionId => "trap cut: session id",
         Rule::Calendar => "trap cut: endless calendar",
         Rule::EndlessPaging => "trap cut: endless paging",
+        Rule::Login => "for logging in or out",
         Rule::EndlessChain => "trap cut: endless chain",
     };
     table(

@@ -43,6 +43,9 @@ pub struct Arguments {
     /// Print the elements that match, in place of running a plugin
     #[arg(long, value_name = "SELECTOR", conflicts_with_all = ["save", "context"])]
     css: Option<String>,
+    /// Run the page's scripts in headless Chromium first
+    #[arg(long)]
+    render: bool,
     /// Read the page again whenever the plugin changes, without fetching it again
     #[arg(long, conflicts_with = "save")]
     watch: bool,
@@ -75,7 +78,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     }
     // With --css alone, a config is needed only for its defaults.
     let path = arguments.subject.as_deref().unwrap_or(Path::new("builtin:select"));
-    let subject = Subject { path, overrides: &arguments.set };
+    let subject = Subject { path, overrides: &arguments.set, renders: arguments.render };
     let (mut fetched, mut watch) = (None, Watch::default());
     loop {
         let page_file = Some(PathBuf::from(&arguments.page)).filter(|path| path.is_file());
@@ -189,7 +192,7 @@ fn show_matches(css: &str, download: Download) -> Result<ExitCode> {
     let mut stdout = io::stdout().lock();
     found.iter().try_for_each(|element| writeln!(stdout, "{element}"))?;
     console::say(match found.len() {
-        0 => "Nothing matches. What scripts add in a browser is not in the page that the engine gets.".to_owned(),
+        0 => "Nothing matches. What scripts add in a browser is not in the page that the engine gets, unless you add --render.".to_owned(),
         count => format!("Found {}.", counted(count as u64, "element")),
     });
     Ok(ExitCode::SUCCESS)

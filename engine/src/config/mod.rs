@@ -1,10 +1,12 @@
 //! A config file and the command line's overrides, turned into checked settings. Every mistake is found before any
 //! request is made, and all are reported together.
 
+mod logins;
 mod monitor;
 mod outputs;
 mod plugins;
 mod problems;
+mod render;
 mod seed_file;
 mod seed_list;
 pub mod seeds;
@@ -20,10 +22,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use logins::{FormLogin, Logins};
 pub use monitor::{Check, Notify, Service, Topic, Watched};
 pub use outputs::{Format, OutputSpec, Target};
 pub use plugins::{Code, PluginSpec, Swap};
 pub use problems::{Problem, Problems, Refusal};
+pub use render::RenderSpec;
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 pub use sites::{PageLimit, Site, Sites};
@@ -58,6 +62,8 @@ pub struct Config {
     pub retry: RetryPolicy,
     pub sites: Sites,
     pub plugins: Vec<PluginSpec>,
+    pub rendering: Option<render::Rendering>,
+    pub logins: Logins,
     pub survey: Option<SurveySettings>,
     pub outputs: Vec<OutputSpec>,
     pub watched: Watched,
@@ -100,6 +106,8 @@ pub struct Draft {
     problems: Problems,
     /// The dashboard needs links and responses, which are then kept unless the config says no.
     pub has_dashboard: bool,
+    /// For `engine try --render`.
+    pub renders_all: bool,
 }
 
 impl Draft {
@@ -122,7 +130,7 @@ impl Draft {
         let mut root = tree::parse(path.display().to_string(), text, &problems);
         overrides.iter().for_each(|assignment| root.set("--set", assignment, &problems));
         problems.verdict()?;
-        Ok(Self { root, path: path.to_owned(), problems, has_dashboard: false })
+        Ok(Self { root, path: path.to_owned(), problems, has_dashboard: false, renders_all: false })
     }
 
     fn folder(&self) -> &Path {
@@ -218,6 +226,8 @@ impl Draft {
         let sites = Sites::read(default, root.get("site", values::table), &self.problems);
         sites.domains().for_each(|domain| named.insert(domain));
         warnings.extend(shared_credentials(sites.default(), &named));
+        let logins = logins::read(&mut root, self.folder());
+        logins.hosts().for_each(|host| named.insert(host));
         let notifications = monitor::notifications(&mut root);
         notifications.iter().for_each(|notify| named.insert(host_of(&notify.webhook)));
         // With `--seed`, most of a config's sites are left out on purpose.
@@ -242,6 +252,8 @@ impl Draft {
             retry: read_retry(&mut retry),
             sites,
             plugins: plugins::read(&mut root, self.folder()),
+            rendering: render::read(&mut root, self.folder(), self.renders_all),
+            logins,
             survey,
             outputs: outputs::read(&mut root, self.folder()),
             watched: monitor::watched(&mut root),
@@ -255,6 +267,10 @@ impl Draft {
                 .next(),
             warnings,
         };
+        if !config.http.cookies && (!config.logins.forms.is_empty() || !config.logins.cookies.is_empty()) {
+            self.problems
+                .add(Problem::new("a [[login]] needs cookies, and http.cookies is false").help("take that line out"));
+        }
         if config.state.database.is_some() {
             config.shared = shared::settings(&values::json(&self.root, &Problems::default()), &config);
         }

@@ -10,8 +10,8 @@ use crate::console::hex;
 use crate::policy::domain::host_of;
 
 /// They may differ, or are compared in another way.
-const LEFT_OUT: [&str; 10] =
-    ["name", "state", "http", "plugin", "output", "notify", "seeds", "seeds_file", "sitemaps", "login"];
+const LEFT_OUT: [&str; 11] =
+    ["browser", "name", "state", "http", "plugin", "output", "notify", "seeds", "seeds_file", "sitemaps", "login"];
 
 /// A number or a flag stands as it is, and anything else as `#` and a digest.
 fn add(settings: &mut BTreeMap<String, String>, path: &str, value: &Value) {

@@ -32,6 +32,10 @@ impl<'a> Table<'a> {
         Self { entries: node.entries(), asked: Vec::new(), problems }
     }
 
+    pub fn empty(problems: &'a Problems) -> Self {
+        Self { entries: &[], asked: Vec::new(), problems }
+    }
+
     pub fn node(&mut self, key: &'static str) -> Option<&'a Node> {
         self.asked.push(key);
         self.entries.iter().find(|entry| entry.key == key).map(|entry| &entry.node)

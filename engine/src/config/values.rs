@@ -208,3 +208,8 @@ pub fn json(node: &Node, problems: &Problems) -> serde_json::Value {
         Value::Table(entries) => entries.iter().map(|entry| (entry.key.clone(), json(&entry.node, problems))).collect(),
     }
 }
+
+pub fn selector(key: &str, node: &Node) -> Read<String> {
+    let css = nonempty_string(key, node)?;
+    crate::html::Selector::parse(&css).map(|_| css).map_err(|reason| Problem::at(&node.place, reason))
+}

@@ -6,12 +6,14 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use url::Url;
 
 use crate::config::{Config, Site};
+use crate::login::Sessions;
 use crate::model::{Fingerprint, Request, Rule, Source};
 use crate::plugin::Plugins;
 use crate::policy::domain::host_of;
 use crate::policy::echoes::Echoes;
 use crate::policy::identity::Identity;
 use crate::policy::scope::Candidate;
+use crate::render::Renderer;
 use crate::store::NewRequest;
 use crate::store::local::Shelf;
 use crate::survey::Survey;
@@ -26,12 +28,16 @@ pub struct Context {
     pub echoes: Echoes,
     pub shelf: Option<Arc<Shelf>>,
     pub survey: Option<Survey>,
+    pub sessions: Sessions,
+    pub renderer: Renderer,
 }
 
 impl Context {
     pub fn new(config: Arc<Config>, plugins: Arc<Plugins>, fingerprint_key: [u8; 16]) -> Self {
         let identity = Identity::new(fingerprint_key, config.crawl.ignore_params.clone());
         Self {
+            sessions: Sessions::new(&config),
+            renderer: Renderer::new(&config),
             config,
             plugins,
             recent: Arc::default(),
@@ -54,6 +60,11 @@ impl Context {
     }
 
     pub fn check_scope(&self, candidate: &Candidate) -> Result<(), Rule> {
+        let (logins, is_named) = (&self.config.logins, candidate.source == Source::Seed && !candidate.redirected);
+        if !is_named && (logins.logs_out(candidate.url) || logins.forms.iter().any(|login| login.is_at(candidate.url)))
+        {
+            return Err(Rule::Login);
+        }
         self.config.scope.check(candidate, &self.site(candidate.url).filters)
     }
 

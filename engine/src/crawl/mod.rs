@@ -9,6 +9,7 @@
 //! One task owns the frontier and decides everything; visits, extraction and commits run beside it and report back.
 //! `may_start_more` is the only backpressure, and `is_finished` the only way out.
 
+mod access;
 mod admit;
 mod context;
 mod controls;
@@ -77,7 +78,7 @@ pub struct Wires {
 }
 
 enum Reply {
-    Visit(Box<Job>, Visit),
+    Visit(Box<Job>, Result<Visit>),
     /// None if the crawl was stopped first, so that the site stays queued.
     Surveyed(Option<(Box<Job>, Visit)>),
     Robots(Box<RobotsJob>, Signal, RobotsReply),
@@ -268,7 +269,7 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
                 Step::Visit(job) => {
                     let (context, fetcher) = (Arc::clone(&self.context), Arc::clone(&self.fetcher));
                     self.requests.spawn(async move {
-                        let visit = visit::visit(&context, &*fetcher, &job).await;
+                        let visit = access::visit(&context, &*fetcher, &job).await;
                         Reply::Visit(job, visit)
                     });
                 }
@@ -359,6 +360,7 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
         let now = Instant::now();
         match reply {
             Reply::Visit(job, visit) => {
+                let visit = visit?;
                 if let Some(job) = self.frontier.visited(job, visit.signal, visit.failure.as_ref(), now) {
                     self.on_last_attempt(job, visit, now)?;
                 }

@@ -132,6 +132,7 @@ pub fn redirected(context: &Context, job: &Job, visit: &mut Visit, target: &Url)
         adopted = (is_start && context.config.scope.adopt(&host)).then(|| host.clone());
         context.check_request(target, &hop).err().map(|rule| match rule {
             Rule::OffSite => format!("it redirects to {target}, which is outside the allowed domains"),
+            Rule::Login => format!("it redirects to {target}, which is for logging in or out"),
             _ => format!("it redirects to {target}, which `exclude` or `max_depth` leaves out"),
         })
     };
@@ -166,6 +167,11 @@ fn read_page(context: &Context, job: &Job, page: &Arc<Page>, outcome: &mut Outco
     let Readings { readings, follow_ups, failure, fruitful } =
         Readings::of(page, identity, &context.plugins, &context.identity, Occasion::Crawl);
     context.recent.note(page, fruitful.iter().map(String::as_str));
+    // Only a page with no link is parsed just to see.
+    let may_be_shell = is_success
+        && fruitful.is_empty()
+        && (page.has_dom() || (page.body.len() < 1 << 20 && page.links().is_ok_and(|links| links.hrefs.is_empty())));
+    outcome.findings.is_shell = may_be_shell && page.is_a_shell();
     outcome.findings.readings = readings;
     if let Some(failure) = failure.filter(|_| is_success) {
         fail(outcome, job, failure);

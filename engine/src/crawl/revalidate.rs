@@ -29,9 +29,13 @@ pub fn conditions(stored: &Download) -> Vec<(String, String)> {
 }
 
 pub async fn stored(context: &Context, job: &Job) -> Option<Download> {
-    let shelf = Arc::clone(context.shelf.as_ref().filter(|shelf| {
-        is_plain_get(&job.request) && context.survey_of(&job.request).is_none() && shelf.may_have(&job.url)
-    })?);
+    let needs_it_fresh = context.survey_of(&job.request).is_some() || context.renderer.spec_for(&job.url).is_some();
+    let shelf = Arc::clone(
+        context
+            .shelf
+            .as_ref()
+            .filter(|shelf| is_plain_get(&job.request) && !needs_it_fresh && shelf.may_have(&job.url))?,
+    );
     let (url, max_body) = (job.url.clone(), context.config.http.max_body);
     tokio::task::spawn_blocking(move || shelf.take_down(&url, max_body)).await.ok().flatten()
 }

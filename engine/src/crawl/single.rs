@@ -1,5 +1,7 @@
 //! One page on its own, for `engine try`: the crawl's headers, limits and robots rules, with no queue and no retries.
 
+use std::sync::Arc;
+
 use anyhow::{Result, anyhow, bail};
 use url::{Position, Url};
 
@@ -7,12 +9,20 @@ use super::visit::{self, TimeLimit};
 use crate::config::Config;
 use crate::fetch::{Fetcher, Limit, Order, Response};
 use crate::frontier::{MAX_ROBOTS_REDIRECTS, RobotsReply};
+use crate::login::{self, Sessions};
 use crate::model::{Failure, Request};
 use crate::page::Download;
 use crate::policy::domain::host_of;
 use crate::policy::robots::Robots;
+use crate::render::{self, Rendered, Renderer};
 
-pub async fn download(config: &Config, fetcher: &impl Fetcher, mut url: Url, request: &Request) -> Result<Download> {
+pub async fn download(
+    config: &Arc<Config>,
+    fetcher: &impl Fetcher,
+    mut url: Url,
+    request: &Request,
+) -> Result<Download> {
+    let (sessions, renderer) = (Sessions::new(config), Renderer::new(config));
     let mut known: Option<(url::Origin, Robots)> = None;
     for _ in 0..=config.http.max_redirects {
         let failed = |failure: Failure| anyhow!("cannot fetch {url}: {}", failure.detail);
@@ -21,6 +31,11 @@ pub async fn download(config: &Config, fetcher: &impl Fetcher, mut url: Url, req
         }
         if known.as_ref().is_some_and(|(_, rules)| !rules.allows(&url[Position::BeforePath..Position::AfterQuery])) {
             bail!("robots.txt disallows {url}; if the site is yours, add --set crawl.robots=false");
+        }
+        match sessions.of(fetcher, &url).await {
+            Err(login::Trouble::Passing(fault)) => return Err(failed(fault.failure)),
+            Err(login::Trouble::Rejected(rejected)) => return Err(rejected.into()),
+            Ok(_) => {}
         }
         let time = TimeLimit::new(config.sites.of(host_of(&url)).timeout, None);
         let response = time.bound(fetcher.fetch(Order::get(&url))).await.map_err(|fault| failed(fault.failure))?;
@@ -31,7 +46,12 @@ pub async fn download(config: &Config, fetcher: &impl Fetcher, mut url: Url, req
         let (Response { status, headers, body: mut stream, .. }, mut body) = (response, Vec::new());
         let limit = Limit(config.http.max_body, "http.max_body");
         time.bound(stream.read_to_end(&mut body, limit)).await.map_err(|fault| failed(fault.failure))?;
-        return Ok(Download::new(url, request, status, headers, body));
+        match renderer.render(fetcher, Box::new(Download::new(url.clone(), request, status, headers, body))).await {
+            Ok(Rendered::Page(download)) => return Ok(*download),
+            Ok(Rendered::Redirect(target)) => url = target,
+            Err(render::Trouble::Page(fault)) => return Err(failed(fault.failure)),
+            Err(render::Trouble::Browser(error)) => return Err(error),
+        }
     }
     bail!("{} redirects more than http.max_redirects ({}) times", request.url, config.http.max_redirects)
 }

@@ -128,7 +128,7 @@ async fn attempt(
     let stored = revalidate::stored(context, job).await;
     let conditions = stored.as_ref().map(revalidate::conditions);
     let headers = conditions.as_deref().unwrap_or_else(|| plugin_headers(&job.request, &job.url));
-    let order = Order { url: &job.url, method, headers, body };
+    let order = Order { url: &job.url, method, headers, body, is_anonymous: false };
     let response = time.bound(fetcher.fetch(order)).await?;
     let is_success = (200..300).contains(&response.status);
     (visit.signal, visit.status, visit.media_type) =

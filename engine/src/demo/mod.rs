@@ -4,14 +4,18 @@ mod api;
 mod catalogue;
 mod news;
 mod shop;
+mod walls;
 
 use std::convert::Infallible;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
+use http_body_util::{BodyExt, Limited};
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
+use hyper::{Request, Response};
 use hyper_util::rt::TokioIo;
 use shop::Shop;
 use tokio::net::TcpListener;
@@ -42,10 +46,16 @@ impl Demo {
     }
 }
 
+async fn answer(shop: Arc<Shop>, request: Request<Incoming>) -> Result<Response<String>, Infallible> {
+    let (request, body) = request.into_parts();
+    let body = Limited::new(body, 1 << 16).collect().await.map(|body| body.to_bytes()).unwrap_or_default();
+    Ok(walls::answer(&request, &body, shop.run).unwrap_or_else(|| shop.answer(&request.uri)))
+}
+
 async fn serve(listener: TcpListener, shop: Arc<Shop>) {
     while let Ok((stream, _)) = listener.accept().await {
         let shop = Arc::clone(&shop);
-        let service = service_fn(move |request| std::future::ready(Ok::<_, Infallible>(shop.answer(request.uri()))));
+        let service = service_fn(move |request| answer(Arc::clone(&shop), request));
         // A connection that fails is the crawler's to report.
         tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
     }

@@ -15,7 +15,7 @@ const PER_PAGE: usize = 12;
 const FLAKY_PRODUCT: &str = "/p/13";
 
 pub struct Shop {
-    run: u32,
+    pub run: u32,
     has_stumbled: AtomicBool,
 }
 
@@ -109,7 +109,7 @@ const DELIVERY: &str = "<h1>Delivery</h1>\n<table>\n\
     <tr><td rowspan=2>Mainland<td>Standard<td>$3.50<td>$6.00\n<tr><td>Next day<td>$7.00<td>$12.00\n\
     <tr><td>Islands<td>Standard<td colspan=2>$9.00\n</table>";
 
-fn reply(status: StatusCode, content_type: &'static str, body: String) -> Response<String> {
+pub fn reply(status: StatusCode, content_type: &'static str, body: String) -> Response<String> {
     let mut response = Response::new(body);
     *response.status_mut() = status;
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));

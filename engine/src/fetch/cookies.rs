@@ -9,7 +9,7 @@ use reqwest::header::{HeaderMap, HeaderValue, SET_COOKIE};
 use url::Url;
 
 use crate::console;
-use crate::policy::domain::{host_of, is_address};
+use crate::policy::domain::{host_of, owner_of};
 
 /// A browser's limits.
 const MAX_COOKIE_BYTES: usize = 4096 + 1024;
@@ -22,10 +22,6 @@ struct Contents {
     domains: HashMap<String, CookieStore>,
     changed: bool,
     next_save: Instant,
-}
-
-fn registered_domain(host: &str) -> &str {
-    if is_address(host) { host } else { psl::domain_str(host).unwrap_or(host) }
 }
 
 impl Jar {
@@ -51,7 +47,7 @@ impl Jar {
     /// The `Cookie` header for `url`. A cookie that the site has set replaces one of the same name in `configured`.
     pub fn header(&self, url: &Url, configured: Option<&HeaderValue>) -> Option<HeaderValue> {
         let contents = self.contents();
-        let mut cookies = contents.domains.get(registered_domain(host_of(url)))?.matches(url);
+        let mut cookies = contents.domains.get(owner_of(host_of(url)))?.matches(url);
         cookies.sort_by_key(|cookie| (std::cmp::Reverse(cookie.path.len()), cookie.name()));
         let configured = configured.map(|value| String::from_utf8_lossy(value.as_bytes())).unwrap_or_default();
         let is_kept = |pair: &&str| {
@@ -64,24 +60,35 @@ impl Jar {
     }
 
     pub fn store(&self, url: &Url, headers: &HeaderMap) {
-        for value in headers.get_all(SET_COOKIE).iter().filter(|value| value.len() <= MAX_COOKIE_BYTES) {
-            // Like a browser, ignore a cookie that is malformed or is for another site.
-            let Ok(cookie) = Cookie::parse(String::from_utf8_lossy(value.as_bytes()), url).map(Cookie::into_owned)
-            else {
-                continue;
-            };
-            let domain = registered_domain(host_of(url));
-            if matches!(&cookie.domain, CookieDomain::Suffix(suffix) if suffix.len() < domain.len()) {
-                continue;
-            }
-            let mut contents = self.contents();
-            let store = contents.domains.entry(domain.to_owned()).or_default();
-            let stored = store.insert(cookie, url).is_ok();
-            if store.iter_any().count() > MAX_COOKIES_A_DOMAIN {
-                evict_one(store);
-            }
-            contents.changed |= stored;
+        headers.get_all(SET_COOKIE).iter().for_each(|value| self.set(url, &String::from_utf8_lossy(value.as_bytes())));
+    }
+
+    /// Like a browser, it ignores a cookie that is malformed, too large or for another site.
+    pub fn set(&self, url: &Url, header: &str) {
+        let Ok(cookie) = Cookie::parse(header, url).map(Cookie::into_owned) else { return };
+        let domain = owner_of(host_of(url));
+        if header.len() > MAX_COOKIE_BYTES
+            || matches!(&cookie.domain, CookieDomain::Suffix(suffix) if suffix.len() < domain.len())
+        {
+            return;
         }
+        let mut contents = self.contents();
+        let store = contents.domains.entry(domain.to_owned()).or_default();
+        let stored = store.insert(cookie, url).is_ok();
+        if store.iter_any().count() > MAX_COOKIES_A_DOMAIN {
+            evict_one(store);
+        }
+        contents.changed |= stored;
+    }
+
+    /// The name, value and path of each cookie that a script on this page could read.
+    pub fn visible_at(&self, url: &Url) -> Vec<[String; 3]> {
+        let contents = self.contents();
+        let cookies = contents.domains.get(owner_of(host_of(url))).map(|store| store.matches(url)).unwrap_or_default();
+        let visible = cookies.into_iter().filter(|cookie| cookie.http_only() != Some(true));
+        visible
+            .map(|cookie| [cookie.name().to_owned(), cookie.value().to_owned(), String::from(&cookie.path)])
+            .collect()
     }
 
     /// Saving a large jar at every commit would slow the crawl, so it is given a fiftieth of the time at most.

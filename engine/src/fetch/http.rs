@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use reqwest::header::{ACCEPT, ACCEPT_ENCODING, COOKIE, HeaderMap, HeaderName, HeaderValue, USER_AGENT};
+use reqwest::header::{ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, COOKIE, HeaderMap, HeaderName, HeaderValue, USER_AGENT};
 use reqwest::{Client, ClientBuilder, Method, Proxy, RequestBuilder, redirect};
 use url::{Host, Position, Url};
 
@@ -88,6 +88,7 @@ impl HttpFetcher {
         }
         let direct = Route::new(|| Ok(builder())).context("cannot set up HTTP")?;
         let jar = config.http.cookies.then(|| Jar::load(saved_cookies));
+        jar.iter().for_each(|jar| config.logins.cookies.iter().for_each(|(url, cookie)| jar.set(url, cookie)));
         let keep_alive = KeepAlive::new(sockets::available(), config.http.concurrency, Instant::now()).into();
         Ok(Self { config, resolver, direct, proxied, keep_alive, turn: AtomicUsize::new(0), jar })
     }
@@ -118,7 +119,8 @@ impl HttpFetcher {
         let method = Method::try_from(order.method).unwrap_or_default();
         let has_body = !order.body.is_empty() || matches!(method, Method::POST | Method::PUT | Method::PATCH);
         let mut request = client.request(method, order.url.clone());
-        if let Some((user, password)) = self.config.start.logins.get(host_of(order.url)) {
+        if let Some((user, password)) = self.config.start.logins.get(host_of(order.url)).filter(|_| !order.is_anonymous)
+        {
             request = request.basic_auth(user, Some(password));
         }
         request = request.headers(self.headers(order, site));
@@ -137,16 +139,27 @@ impl HttpFetcher {
         );
         headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("gzip, deflate, br, zstd"));
         for (name, value) in &site.headers {
-            if name.as_str().starts_with("accept") || self.config.http.trusted.contains(host_of(order.url)) {
+            if name.as_str().starts_with("accept")
+                || (self.config.http.trusted.contains(host_of(order.url)) && !order.is_anonymous)
+            {
                 headers.insert(name, value.clone());
             }
         }
+        headers.extend(
+            self.config
+                .logins
+                .credential(order.url)
+                .filter(|_| !order.is_anonymous)
+                .map(|value| (AUTHORIZATION, value.clone())),
+        );
         for (name, value) in order.headers {
             if let (Ok(name), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(value)) {
                 headers.insert(name, value);
             }
         }
-        if let Some(cookies) = self.jar.as_ref().and_then(|jar| jar.header(order.url, headers.get(COOKIE))) {
+        if let Some(cookies) =
+            self.jar.as_ref().filter(|_| !order.is_anonymous).and_then(|jar| jar.header(order.url, headers.get(COOKIE)))
+        {
             headers.insert(COOKIE, cookies);
         }
         headers
@@ -186,13 +199,13 @@ impl Fetcher for HttpFetcher {
                 }
             }
         };
-        if let Some(jar) = &self.jar {
+        if let Some(jar) = self.jar.as_ref().filter(|_| !order.is_anonymous) {
             jar.store(order.url, &response.headers);
         }
         Ok(response)
     }
 
-    fn unsaved_cookies(&self, last: bool) -> Option<Vec<u8>> {
-        self.jar.as_ref()?.unsaved(last)
+    fn jar(&self) -> Option<&Jar> {
+        self.jar.as_ref()
     }
 }

@@ -16,6 +16,7 @@ pub mod tls;
 use std::time::{Duration, SystemTime};
 
 pub use body::{Body, Limit, decompress_whole};
+pub use cookies::Jar;
 pub use fault::Fault;
 pub use http::{HttpFetcher, MAX_HEADERS};
 use percent_encoding::{CONTROLS, percent_encode};
@@ -33,14 +34,20 @@ pub struct Order<'a> {
     pub method: &'a str,
     pub headers: &'a [(String, String)],
     pub body: &'a [u8],
+    /// For what one site's page asks of another: it goes with no stored cookie, credential or configured header.
+    pub is_anonymous: bool,
 }
 
 pub trait Fetcher: Send + Sync + 'static {
     /// Returns once the headers have arrived. The caller limits the time that this and the body take.
     fn fetch(&self, order: Order<'_>) -> impl Future<Output = Result<Response, Fault>> + Send;
 
+    fn jar(&self) -> Option<&Jar>;
+
     /// The session, if it has changed and is due to be saved. `last` is set when there will be no later chance.
-    fn unsaved_cookies(&self, last: bool) -> Option<Vec<u8>>;
+    fn unsaved_cookies(&self, last: bool) -> Option<Vec<u8>> {
+        self.jar()?.unsaved(last)
+    }
 }
 
 pub struct Response {
@@ -52,7 +59,7 @@ pub struct Response {
 
 impl<'a> Order<'a> {
     pub fn get(url: &'a Url) -> Self {
-        Self { url, method: "GET", headers: &[], body: &[] }
+        Self { url, method: "GET", headers: &[], body: &[], is_anonymous: false }
     }
 }
 

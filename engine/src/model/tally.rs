@@ -22,6 +22,8 @@ pub struct Tally {
     /// By cause, with the status for `http`: `timeout`, `http 404`.
     pub failures: BTreeMap<String, Occurrences>,
     pub left_out: LeftOut,
+    /// Pages that gave nothing, and are mostly script.
+    pub shells: Occurrences,
     pub plugins: BTreeMap<String, PluginTally>,
     /// Records by kind, for the first [`Self::MAX_KINDS`] kinds.
     pub kinds: BTreeMap<String, u64>,
@@ -68,6 +70,7 @@ pub enum Rule {
     Calendar,
     EndlessPaging,
     EndlessChain,
+    Login,
 }
 
 /// Links that were not queued, counted once for each page that has them.
@@ -200,6 +203,7 @@ impl Tally {
         self.response_ms += other.response_ms;
         self.active_ms += other.active_ms;
         self.left_out.add(&other.left_out);
+        self.shells.add(&other.shells);
         for (label, failures) in &other.failures {
             self.failures.entry(label.clone()).or_default().add(failures);
         }

@@ -57,6 +57,10 @@ impl host::HostPage for Call {
         Ok(self.page()?.body.clone())
     }
 
+    fn responses(&mut self, _: Handle) -> Result<Vec<(String, String)>> {
+        Ok(self.page()?.responses.clone().unwrap_or_default())
+    }
+
     fn root(&mut self, _: Handle) -> Result<Resource<Element>> {
         let root = self.dom()?.root();
         self.handle(root)

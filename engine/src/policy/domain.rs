@@ -32,6 +32,11 @@ pub fn site_of(url: &str) -> &str {
     without_www(host.strip_suffix('.').unwrap_or(host))
 }
 
+/// The registered domain, or the host itself if it has none.
+pub fn owner_of(host: &str) -> &str {
+    if is_address(host) { host } else { psl::domain_str(host).unwrap_or(host) }
+}
+
 pub fn is_address(host: &str) -> bool {
     host.starts_with('[') || host.parse::<std::net::Ipv4Addr>().is_ok()
 }

@@ -71,6 +71,8 @@ pub struct Findings {
     pub left_out: LeftOut,
     pub readings: Vec<Reading>,
     pub links: Option<PageLinks>,
+    /// Whether it gave nothing, and is mostly script.
+    pub is_shell: bool,
 }
 
 /// What one plugin made of a page.

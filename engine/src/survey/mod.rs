@@ -27,7 +27,7 @@ use crate::demo::Demo;
 use crate::fetch::{HttpFetcher, Response};
 use crate::model::{Cause, Failure, Request};
 use crate::plugin::{Plugin, Sandbox, Source};
-use crate::policy::domain::host_of;
+use crate::policy::domain::{host_of, without_www};
 
 /// What its records have for `_plugin`.
 pub const NAME: &str = "survey";
@@ -160,7 +160,8 @@ impl Survey {
     /// As a browser would, but never with a configured secret, and never because a certificate is bad.
     async fn lacks_https(&self, url: &Url, failure: Option<&Failure>) -> bool {
         let host = host_of(url);
-        let has_secret = self.config.start.logins.contains_key(host)
+        let has_secret = self.config.logins.hosts().any(|own| without_www(own) == without_www(host))
+            || self.config.start.logins.contains_key(host)
             || (self.config.http.trusted.contains(host)
                 && self.config.sites.of(host).headers.keys().any(|name| !name.as_str().starts_with("accept")));
         let may_lack = url.scheme() == "https" && !has_secret;

@@ -30,6 +30,15 @@ impl Page {
         Ok(self.0.context().map(|json| serde_json::from_str(&json)).transpose()?)
     }
 
+    /// For a rendered page, the URL and body of each JSON response that its scripts loaded.
+    pub fn responses(&self) -> Vec<(String, serde_json::Value)> {
+        self.0
+            .responses()
+            .into_iter()
+            .filter_map(|(url, text)| Some((url, serde_json::from_str(&text).ok()?)))
+            .collect()
+    }
+
     /// When the response arrived, in RFC 3339 form. Plugins have no clock of their own.
     pub fn fetched_at(&self) -> String {
         self.0.fetched_at()

@@ -46,7 +46,11 @@ fn extract(page: &Page, out: &Output) -> Result<()> {
     if product.price.is_none() || product.sku.is_none() || product.availability.is_none() {
         let in_title = || meta.title()?.replace(" - ", "|").split(['|', '–', '—']).next().map(str::to_owned);
         let name = product.name.clone().or_else(|| in_title().filter(|_| layout.heading.is_none()));
-        product = state::read(&layout, name.as_deref(), &shown).into_iter().fold(product, Product::or);
+        let stated = state::read(&layout, name.as_deref(), &shown);
+        if !stated.is_empty() {
+            product.name = name.map(|name| name.trim().to_owned());
+        }
+        product = stated.into_iter().fold(product, Product::or);
     }
     let (has_price, is_addressed) = (
         product.price.is_some() || shown.best().is_some(),

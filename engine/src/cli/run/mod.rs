@@ -14,6 +14,7 @@ use tokio::runtime::Runtime;
 use super::{ConfigArguments, report_error, signals, ui};
 use crate::config::Refusal;
 use crate::console;
+use crate::login::Rejected;
 use crate::model::Timestamp;
 use crate::output::is_closed_pipe;
 use crate::ui::Helm;
@@ -64,13 +65,16 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     result.map(ExitCode::from)
 }
 
-/// Each run reads the config afresh. Only a stop, a closed pipe, or a mistake found before the first run ends it.
+/// Each run reads the config afresh. Only a stop, a closed pipe, a refused login or an early mistake  ends it.
 fn keep_running(runner: &mut Runner) -> Result<u8> {
     let Runner { runtime, arguments, helm, .. } = *runner;
     let (mut turn, mut due) = (Turn::First, Instant::now());
     loop {
         if let Err(error) = runner.run(turn) {
-            if is_closed_pipe(&error) || (turn == Turn::First && (error.is::<Refusal>() || error.is::<CannotOpen>())) {
+            if is_closed_pipe(&error)
+                || error.is::<Rejected>()
+                || (turn == Turn::First && (error.is::<Refusal>() || error.is::<CannotOpen>()))
+            {
                 return Err(error);
             }
             report_error(&error);

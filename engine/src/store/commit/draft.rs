@@ -92,6 +92,9 @@ impl Draft {
         tally.dequeued += 1;
         tally.left_out.add(&findings.left_out);
         if let Some(entry) = page {
+            if findings.is_shell {
+                tally.shells.note(|| entry.final_url.clone());
+            }
             tally.count_page(&entry, &mut counts);
             self.frame.push(Section::Pages, &LoggedPage { entry, retry, stored, has_validator });
         }

@@ -70,6 +70,10 @@ impl Page {
         self.context.clone()
     }
 
+    pub fn responses(&self) -> Vec<(String, String)> {
+        Vec::new()
+    }
+
     pub fn fetched_at(&self) -> String {
         "1970-01-01T00:00:00.000Z".to_owned()
     }

@@ -1,0 +1,216 @@
+//! Sessions that a form begins. Each is begun when its site is first asked for a page, and again when it has expired.
+//! Credentials that have been refused are never sent again.
+
+mod form;
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use form::Form;
+use tokio::sync::Mutex;
+use url::Url;
+
+use crate::config::{Config, FormLogin};
+use crate::fetch::{Fault, Fetcher, Limit, Order, media, status_line};
+use crate::html::Selector;
+use crate::model::{Cause, Request, Source};
+use crate::page::{Download, Page};
+use crate::policy::domain::{host_of, owner_of};
+use crate::policy::retry::Signal;
+
+/// A login cannot work, so the run stops.
+#[derive(Clone, Debug)]
+pub struct Rejected(String);
+
+pub enum Trouble {
+    /// The site may do better on another attempt.
+    Passing(Fault),
+    Rejected(Rejected),
+}
+
+pub struct Sessions {
+    config: Arc<Config>,
+    /// For each form, how many times it has worked.
+    counts: Vec<Mutex<Result<u32, Rejected>>>,
+    has_credential_worked: AtomicBool,
+}
+
+/// A form's session, as it was when a request began.
+#[derive(Clone, Copy)]
+pub struct Session<'a> {
+    login: &'a FormLogin,
+    count: &'a Mutex<Result<u32, Rejected>>,
+    number: u32,
+}
+
+impl fmt::Display for Rejected {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Rejected {}
+
+impl From<Fault> for Trouble {
+    fn from(mut fault: Fault) -> Self {
+        fault.failure.detail += " (logging in)";
+        Self::Passing(fault)
+    }
+}
+
+fn has(page: &Page, css: &str) -> bool {
+    let deadline = std::time::Instant::now() + std::time::Duration::from_secs(2);
+    let found = Selector::parse(css)
+        .ok()
+        .zip(page.dom().ok())
+        .and_then(|(selector, dom)| dom.select(&selector, None, 1, deadline).ok());
+    found.is_some_and(|found| !found.is_empty())
+}
+
+impl Session<'_> {
+    /// Whether a response to a page shows that the session is over.
+    pub fn is_ended_by(&self, status: Option<u16>, redirect: Option<&Url>, download: Option<&Download>) -> bool {
+        let shows_it = |download: &Download| match &self.login.expired {
+            Some(css) => has(&Page::new(download.clone()), css),
+            None => {
+                Form::may_be_in(&download.body, self.login)
+                    && Form::find(&Page::new(download.clone()), self.login).is_some_and(|form| form.has_all(self.login))
+            }
+        };
+        status == Some(401)
+            || redirect.is_some_and(|target| self.login.is_at(target))
+            || download.filter(|download| media::is_html(&download.media_type)).is_some_and(shows_it)
+    }
+}
+
+impl Sessions {
+    pub fn new(config: &Arc<Config>) -> Self {
+        Self {
+            config: Arc::clone(config),
+            counts: config.logins.forms.iter().map(|_| Mutex::new(Ok(0))).collect(),
+            has_credential_worked: false.into(),
+        }
+    }
+
+    /// The session that `url` needs, if it needs one.
+    pub async fn of(&self, fetcher: &impl Fetcher, url: &Url) -> Result<Option<Session<'_>>, Trouble> {
+        let Some((login, count)) =
+            self.config.logins.forms.iter().zip(&self.counts).find(|(login, _)| login.covers(url))
+        else {
+            return Ok(None);
+        };
+        self.renew(fetcher, Session { login, count, number: 0 }).await.map(Some)
+    }
+
+    /// Logs in, unless another request has done so since `ended` began.
+    pub async fn renew<'a>(&self, fetcher: &impl Fetcher, ended: Session<'a>) -> Result<Session<'a>, Trouble> {
+        let mut count = ended.count.lock().await;
+        if count.as_ref().is_ok_and(|&number| number == ended.number) {
+            let timeout = self.config.sites.of(host_of(&ended.login.url)).timeout;
+            let verdict = tokio::time::timeout(timeout, self.log_in(fetcher, ended.login))
+                .await
+                .map_err(|_| Fault::timeout(timeout))??;
+            let place = &ended.login.url[..url::Position::AfterPath];
+            *count = verdict
+                .map(|()| ended.number + 1)
+                .map_err(|reason| Rejected(format!("cannot log in at {place}: {reason}")));
+        }
+        Ok(Session { number: count.clone().map_err(Trouble::Rejected)?, ..ended })
+    }
+
+    /// One page may be barred to a user whose credentials are good, but then another has usually worked first.
+    pub fn judge_credential(&self, url: &Url, status: Option<u16>) -> Result<(), Rejected> {
+        match status.filter(|_| self.config.logins.credential(url).is_some()) {
+            Some(401) if !self.has_credential_worked.load(Ordering::Relaxed) => {
+                return Err(Rejected(format!(
+                    "{} refuses the credentials in its [[login]]: it answered {}",
+                    host_of(url),
+                    status_line(401)
+                )));
+            }
+            Some(200..300) => self.has_credential_worked.store(true, Ordering::Relaxed),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Follows redirects. The form's data goes on only to the same origin.
+    async fn visit(
+        &self,
+        fetcher: &impl Fetcher,
+        mut url: Url,
+        mut posted: Option<(&[(String, String)], &str)>,
+    ) -> Result<Page, Fault> {
+        for _ in 0..=self.config.http.max_redirects {
+            let order = posted.map_or(Order::get(&url), |(headers, body)| Order {
+                method: "POST",
+                headers,
+                body: body.as_bytes(),
+                ..Order::get(&url)
+            });
+            let mut response = fetcher.fetch(order).await?;
+            let signal = Signal::Response { status: response.status, retry_after: response.retry_after() };
+            match response.redirect(&url) {
+                Some(target) => {
+                    let target = target.map_err(|failure| Fault { failure, signal: Signal::Hopeless })?;
+                    posted = posted.filter(|_| matches!(response.status, 307 | 308) && target.origin() == url.origin());
+                    url = target;
+                }
+                None if signal.is_transient() => return Err(Fault { failure: response.status_failure(), signal }),
+                None => {
+                    let (request, mut body) = (Request::new(url.as_str(), Source::Seed), Vec::new());
+                    response.body.read_to_end(&mut body, Limit(self.config.http.max_body, "http.max_body")).await?;
+                    return Ok(Page::new(Download::new(url, &request, response.status, response.headers, body)));
+                }
+            }
+        }
+        Err(Fault::new(Cause::Redirect, Signal::Hopeless, "it redirects too often"))
+    }
+
+    /// The inner error says why it is refused.
+    async fn log_in(&self, fetcher: &impl Fetcher, login: &FormLogin) -> Result<Result<(), String>, Fault> {
+        let page = self.visit(fetcher, login.url.clone(), None).await?;
+        let Some(form) = Form::find(&page, login) else {
+            // A session that was saved with the run may still be good.
+            let is_in = login
+                .success
+                .as_ref()
+                .map_or(page.status == 200 && !login.is_at(&page.url) && page.url != login.url, |css| has(&page, css));
+            let reason = format!(
+                "its answer, {}, has no login form; if a script builds that, use `cookies_file` or `bearer`",
+                status_line(page.status)
+            );
+            return Ok(if is_in { Ok(()) } else { Err(reason) });
+        };
+        let is_own = owner_of(host_of(&form.action)) == owner_of(host_of(&login.url))
+            || self.config.http.trusted.contains(host_of(&form.action));
+        if !is_own || (login.url.scheme() == "https" && form.action.scheme() != "https") {
+            let origin = form.action.origin().ascii_serialization();
+            return Ok(Err(format!(
+                "its form would send the credentials to {origin}; if that is right, make it the login's `url`, and name the site with `host`"
+            )));
+        }
+        let headers = [
+            ("content-type", "application/x-www-form-urlencoded".to_owned()),
+            ("origin", page.url.origin().ascii_serialization()),
+            ("referer", page.url.to_string()),
+        ];
+        let headers = headers.map(|(name, value)| (name.to_owned(), value));
+        let answer = self.visit(fetcher, form.action.clone(), Some((&headers, &form.filled_in(login)))).await?;
+        Ok(match &login.success {
+            Some(css) if has(&answer, css) => Ok(()),
+            Some(css) => Err(format!(
+                "the page after it, {}, has no `{css}`; are the credentials right?",
+                status_line(answer.status)
+            )),
+            None if answer.status >= 400 => {
+                Err(format!("it answered {}; are the credentials right?", status_line(answer.status)))
+            }
+            None if Form::find(&answer, login).is_some_and(|form| form.has_all(login)) => {
+                Err("it shows the form again; are the credentials right?".to_owned())
+            }
+            None => Ok(()),
+        })
+    }
+}

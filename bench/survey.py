@@ -24,7 +24,7 @@ def run() -> None:
             config = f"""
                 crawl.seeds_file = "seeds"
                 http = {{ allow_private = true, ca_file = "{served.certificate}" }}
-                survey = {{ resolver = "127.0.0.1:{port}", rules = "{rules}" }}
+                survey = {{ resolvers = "127.0.0.1:{port}", rules = "{rules}" }}
                 output = [{{ path = "out.db" }}]
             """
             for _ in range(RUNS):

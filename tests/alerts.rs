@@ -108,3 +108,17 @@ fn a_run_that_is_reopened_tells_only_what_is_new() {
     trial.engine("run job.toml --retry-failed", 0);
     assert_eq!(told(&hook), ["0 down a", "0 up b"]);
 }
+
+#[test]
+fn a_check_that_has_failed_from_the_first_run_is_told_once_and_the_hook_gets_no_header_of_the_crawl() {
+    let hook = Site::new(|_| Reply::status(200));
+    let link = hook.url("/page");
+    let site = Site::new(move |_| crate::harness::html("front", &[&link]).into());
+    let changes = json!({ "check": [{ "min_records": 5 }], "notify": [{ "webhook": hook.url("/hook") }],
+        "crawl": { "check_links": true, "archive": true }, "http": { "headers": { "X-Key": "k" } } });
+    let trial = crate::harness::Trial::new(&site.url("/"), changes);
+    (0..3).for_each(|_| _ = trial.engine("run job.toml", 3));
+    assert_eq!(hook.fetched(), ["/hook", "/page", "/page", "/page"]);
+    assert!(hook.hits().iter().all(|hit| hit.header("x-key").is_none()));
+    trial.engine("replay job.toml --set plugin.0.config.fields.title=h6", 3);
+}

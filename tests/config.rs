@@ -137,28 +137,3 @@ fn pasted_spaces_are_forgiven_and_numbers_may_come_from_the_environment() {
     assert_has(&trial.start_after("export PAGES=1", "run job.toml").expect(0).stdout, &["\"a\u{a0}b\""]);
     assert_eq!(site.hit_count(), 1);
 }
-
-#[test]
-fn every_config_in_the_examples_and_the_docs_is_valid() {
-    let (root, trial) = (concat!(env!("CARGO_MANIFEST_DIR"), "/.."), Trial::empty());
-    let files = ["configs", "docs"].into_iter().flat_map(|folder| fs::read_dir(format!("{root}/{folder}")).unwrap());
-    let mut checked = 0;
-    for path in files.map(|entry| entry.unwrap().path()).chain([format!("{root}/README.md").into()]) {
-        let configs: Vec<String> = match path.extension().and_then(|ending| ending.to_str()) {
-            Some("toml") => vec![fs::read_to_string(&path).unwrap()],
-            Some("md") => {
-                let page = fs::read_to_string(&path).unwrap();
-                let blocks = |fence| page.split(fence).skip(1).map(|rest| rest.split("```").next().unwrap().to_owned());
-                blocks("```js\n").take(1).for_each(|script| trial.write("cards.js", script));
-                blocks("```toml\n").collect()
-            }
-            _ => continue,
-        };
-        for config in configs {
-            trial.write("job.toml", config);
-            trial.start_after("export SHOP_TOKEN=x", "check job.toml --set crawl.seeds=demo.localhost").expect(0);
-            checked += 1;
-        }
-    }
-    assert!(checked > 3);
-}

@@ -136,3 +136,44 @@ fn cookies_are_imported_as_browsers_and_editors_save_them() {
     let said = trial.engine("run job.toml", 2).stderr;
     assert!(said.contains("line 8 of cookies.txt") && !said.contains("secret"), "{said}");
 }
+
+#[test]
+fn a_token_is_not_sent_in_clear_to_a_host_that_the_config_knows_only_as_https() {
+    let api = Site::of(&[("/", &[])]);
+    let link = api.url("/");
+    let site = Site::new(move |_| html("front", &[&link]).into());
+    let login = json!([{ "host": format!("https://{}", api.host), "bearer": "t0" }]);
+    Trial::new(&site.url("/"), json!({ "login": login, "crawl": { "allowed_domains": "*" } })).run();
+    assert_eq!(api.hits().iter().map(|hit| hit.header("authorization")).collect::<Vec<_>>(), [None, None]);
+}
+
+#[test]
+fn a_page_that_is_barred_to_a_good_token_does_not_stop_a_retry() {
+    let site =
+        Site::new(|hit| if hit.path == "/barred" { Reply::status(401) } else { html("front", &["/barred"]).into() });
+    let trial = Trial::new(&site.url("/"), json!({ "login": [{ "host": site.host, "bearer": "t0" }] }));
+    trial.run();
+    trial.engine("run job.toml --retry-failed", 0);
+    assert_eq!((count(&site, "/barred"), trial.status("state failed")), (2, json!(["finished", 1])));
+}
+
+#[test]
+fn a_login_that_ends_in_a_redirect_loop_is_sent_once() {
+    let site = Site::new(|hit| match &*hit.path {
+        "/login" => FORM.to_owned().into(),
+        "/robots.txt" => Reply::status(404),
+        _ => Reply::redirect("/loop"),
+    });
+    let command = format!("run job.toml --seed {} --seed {}", site.url("/a"), site.url("/b"));
+    let said = logging_in(&site, "/", json!({})).start_after("export PASS=x", &command).expect(1).stderr;
+    assert!(said.contains("redirects too often") && count(&site, "/session") == 1, "{said}");
+}
+
+#[test]
+fn a_mistake_in_a_login_does_not_show_its_secret() {
+    let trial = Trial::empty();
+    for keys in ["user = 'me'\npasword = 'hunter2'", "bearer = 'hunter2'\nuser = 'me'", "feilds = { p = 'hunter2' }"] {
+        trial.write("job.toml", format!("crawl.seeds = 'a.example'\n[[login]]\nhost = 'a.example'\n{keys}"));
+        assert!(!trial.engine("check job.toml", 2).stderr.contains("hunter2"), "{keys}");
+    }
+}

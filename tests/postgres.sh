@@ -1,5 +1,6 @@
 #!/bin/sh
 # A throwaway PostgreSQL on loopback, for the tests and the benchmarks: postgres.sh start|stop FOLDER PORT
+# With a further port, a new one is the standby of the server there.
 # Its user is `engine` and the password `s3cret-word`. It speaks TLS as `localhost`, vouched for by FOLDER/ca.pem.
 set -eu
 cd "$2"
@@ -19,6 +20,11 @@ if [ "$1" = stop ]; then
 fi
 if [ ! -d data ]; then
     [ "$(id -u)" != 0 ] || chown nobody .
+fi
+if [ ! -d data ] && [ -n "${4-}" ]; then
+    as_owner pg_basebackup --pgdata data --no-sync --checkpoint fast --write-recovery-conf \
+        --dbname "postgres://engine:s3cret-word@localhost:$4/?sslmode=disable"
+elif [ ! -d data ]; then
     as_owner sh -c 'echo s3cret-word >password'
     as_owner initdb --pgdata data --no-sync --no-locale --encoding UTF8 --username engine --pwfile password \
         --auth scram-sha-256 >/dev/null

@@ -79,7 +79,7 @@ fn an_endless_list_is_scrolled_a_bounded_number_of_times() {
     });
     let changes = json!({ "plugin": [select(json!({ "all": { "css": "p", "all": true } }))] });
     let Some(trial) =
-        rendering(&site, json!({ "wait_for": "p", "scroll": 3, "quiet": "1500ms", "timeout": "2m" }), changes)
+        rendering(&site, json!({ "wait_for": "p", "max_scrolls": 3, "quiet": "1500ms", "timeout": "2m" }), changes)
     else {
         return;
     };
@@ -96,7 +96,7 @@ fn the_example_clicks_through_the_demo_shop_and_a_plain_fetch_suggests_that() {
     assert_has(&trial.engine("run job.toml --set render.0.match=nothing", 0).stderr, &["add a [[render]] table"]);
     let missing = trial.start_after("PATH=/nowhere", "check job.toml").expect(2).stderr;
     assert_has(&missing, &["neither is on the PATH", "apt-get install chromium"]);
-    assert_has(&trial.engine("run job.toml --set browser.path=false", 1).stderr, &["cannot start", "false"]);
+    assert_has(&trial.engine("run job.toml --set browser.path=/bin/false", 1).stderr, &["cannot start", "false"]);
 }
 
 #[test]
@@ -161,4 +161,23 @@ fn a_browser_that_crashes_is_restarted_and_none_outlives_the_engine() {
     engine.expect(0);
     assert_eq!(trial.titles(), ["done"]);
     wait_until("that has gone too", || browsers(&trial).is_empty());
+}
+
+#[test]
+fn a_page_whose_data_fails_is_retried_and_one_whose_script_finds_the_session_over_logs_in_again() {
+    let site = Site::new(|hit| match (&*hit.path, hit.turn) {
+        ("/login", _) if hit.body.is_empty() => "<form><input name=pass type=password></form>".to_owned().into(),
+        ("/api", 0) => Reply::status(503),
+        ("/api", 1) => Reply::status(401),
+        ("/", _) => page("if ((await fetch('/api')).status == 401) location = '/login'; else document.title = 'in'"),
+        _ => Reply::status(200),
+    });
+    let changes = json!({ "login": [{ "url": site.url("/login"), "fields": { "pass": "x" } }] });
+    let Some(trial) = rendering(&site, json!({ "quiet": "1s" }), changes) else { return };
+    trial.run();
+    let logins = site.hits().iter().filter(|hit| hit.body == "pass=x").count();
+    assert_eq!(
+        (trial.titles(), trial.page(&site.url("/"))["attempts"].clone(), logins),
+        (vec!["in".to_owned()], json!(2), 2)
+    );
 }

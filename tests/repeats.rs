@@ -57,3 +57,22 @@ fn every_goes_on_through_failed_runs_and_a_broken_config_until_it_is_stopped() {
     process.expect(143);
     assert_has(&trial.engine("run job.toml --every 5", 2).stderr, &["with its unit"]);
 }
+
+#[test]
+fn under_every_a_plugin_is_swapped_in_a_later_run_and_stays() {
+    let site = Site::new(|hit| crate::harness::numbered_tree(hit, 60));
+    let script = |version| format!("function extract(page, out) {{ out.emit('x', {{ version: {version} }}) }}");
+    let trial = Trial::new(&site.url("/"), json!({ "rate": { "per_host": 20 }, "plugin": [{ "path": "p.js" }] }));
+    trial.write("p.js", script(1));
+    let mut process = trial.start_after("", "run job.toml --every 50ms");
+    process.wait_to_say("Starting run 2", 1);
+    trial.write("p.js", script(2));
+    process.wait_to_say("Starting run 4", 1);
+    process.signal(Signal::TERM);
+    process.expect(143);
+    let versions = [1, 2, 3].map(|run| {
+        let records = trial.engine(&format!("export job.toml --run {run}"), 0).stdout;
+        (records.lines().count(), records.matches("\"version\":2").count())
+    });
+    assert_eq!([versions[0], (versions[1].0, 0), versions[2]], [(60, 0), (60, 0), (60, 60)]);
+}

@@ -103,3 +103,14 @@ fn runs_are_compared_checked_replayed_and_pruned() {
         assert_eq!(trial.status("run replay records"), json!([4, true, 2]));
     });
 }
+
+#[test]
+fn a_link_to_an_overlong_name_is_left_out() {
+    on_both(|state| {
+        let name: String = std::iter::repeat_with(fastrand::lowercase).take(4000).collect();
+        let site = Site::new(move |_| html("front", &[&format!("http://{name}.localhost/")]).into());
+        let trial = Trial::new(&site.url("/"), json!({ "state": state, "crawl": { "allowed_domains": "*" } }));
+        trial.run();
+        assert_eq!(trial.status("fetched failed"), json!([1, 0]));
+    });
+}

@@ -79,6 +79,7 @@ for tool in "$@"; do
     postgres) postgres ;;
     duckdb) from_pypi duckdb-cli==2.0.1 duckdb ;;
     playwright) from_pypi playwright==1.66.1 && PATH="$folder/venv/bin:$PATH" ;;
+    check-jsonschema) from_pypi check-jsonschema==0.40.0 ;;
     warcio) from_pypi warcio==1.8.2 ;;
     ruff) from_pypi ruff==0.17.8 ;;
     mypy) from_pypi mypy==2.5.0 ;;

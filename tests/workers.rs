@@ -203,6 +203,41 @@ fn a_database_that_restarts_only_pauses_the_workers() {
 }
 
 #[test]
+fn a_synchronous_standby_that_is_promoted_carries_the_crawl_on() {
+    let (is_over, page) = endless();
+    let Some(cluster) = Cluster::new(4, page, json!({ "rate": { "per_host": 20 } })) else { return };
+    let standby = cluster.server.synchronous_standby();
+    let both = cluster.server.url().replace('@', &format!("@localhost:{},", standby.port));
+    cluster.trial.write("job.toml", cluster.trial.read("job.toml").replace(&cluster.server.url(), &both));
+    let mut workers = cluster.working(["a", "b"]);
+    wait_until("some records are stored", || cluster.trial.status("records")[0].as_u64() > Some(50));
+    cluster.server.stop();
+    workers.iter_mut().for_each(|worker| worker.wait_to_say("will go on by itself", 1));
+    assert_eq!(standby.execute("SELECT pg_promote()"), "t\n");
+    workers.iter_mut().for_each(|worker| worker.wait_to_say("has joined run 1 again", 1));
+    is_over.store(true, Ordering::SeqCst);
+    workers.into_iter().for_each(|worker| _ = worker.expect(0));
+    cluster.assert_each_record_once(distinct_pages(&cluster));
+}
+
+#[test]
+fn workers_share_a_survey() {
+    let gate = Gate::default();
+    let held = gate.clone();
+    let page = move |hit: &Hit| {
+        (hit.path == "/").then(|| held.wait());
+        Reply::from(html("front", &[])).header("Server", "nginx")
+    };
+    let changes = json!({ "survey": { "dns": false }, "http": { "concurrency": 1 }, "plugin": [], "output": [{ "path": "out.db" }] });
+    let Some(cluster) = Cluster::new(12, page, changes) else { return };
+    let workers = cluster.working(["a", "b"]);
+    gate.open();
+    workers.into_iter().for_each(|worker| _ = worker.expect(0));
+    let sql = "SELECT count(*), count(DISTINCT host) FROM site JOIN technology USING (_url) WHERE name = 'Nginx' AND title = 'front'";
+    assert_eq!(cluster.trial.sqlite("out.db", sql), [json!([12, 12])]);
+}
+
+#[test]
 fn a_page_that_kills_workers_is_set_aside() {
     let gate = Gate::default();
     let held = gate.clone();

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap, VecDeque};
 
 use serde_json::{Map, Value};
 
-use crate::console::{clip, counted};
 use crate::model::Record;
+use crate::text::{clip, counted};
 
 const VALUE_WIDTH: usize = 80;
 const RECORD_WIDTH: usize = 200;

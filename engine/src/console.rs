@@ -10,6 +10,7 @@ use indicatif::ProgressBar;
 
 use crate::journal::{self, Level, Line, Topic};
 use crate::model::Timestamp;
+use crate::text::printable;
 
 static JSON: AtomicBool = AtomicBool::new(false);
 static QUIET: AtomicBool = AtomicBool::new(false);
@@ -93,56 +94,5 @@ fn show(line: &Line) {
     match &*LIVE_DISPLAY.lock().unwrap_or_else(PoisonError::into_inner) {
         Some(display) => display.suspend(write),
         None => write(),
-    }
-}
-
-pub fn printable(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
-}
-
-/// `text` on one line, cut to `width` characters.
-pub fn clip(text: &str, width: usize) -> String {
-    let mut characters = text.chars().map(|c| if c.is_whitespace() { ' ' } else { c });
-    let mut line: String = characters.by_ref().take(width).collect();
-    if characters.next().is_some() {
-        line.push('…');
-    }
-    line
-}
-
-/// A word as a shell would need it.
-pub fn quoted(word: &str) -> String {
-    let is_plain = word.chars().all(|c| c.is_alphanumeric() || "-_./=".contains(c));
-    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', "'\\''")) }
-}
-
-pub fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
-/// `12,345`
-pub fn grouped(number: u64) -> String {
-    indicatif::HumanCount(number).to_string()
-}
-
-/// `1 page`, `2,000 pages`
-pub fn counted(number: u64, noun: &str) -> String {
-    format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
-}
-
-/// `10MB`, in the units that the config uses.
-pub fn size(bytes: usize) -> String {
-    let unit = [("GB", 30), ("MB", 20), ("KB", 10)].into_iter().find(|(_, shift)| bytes >> shift > 0);
-    let (name, shift) = unit.unwrap_or(("B", 0));
-    format!("{}{name}", (bytes as f64 * 10.0 / f64::from(1 << shift)).round() / 10.0)
-}
-
-/// `250ms`, `4.2s`, `3m 20s`, `5h 12m`
-pub fn duration(duration: std::time::Duration) -> String {
-    match duration.as_secs() {
-        0 => format!("{}ms", duration.as_millis()),
-        1..60 => format!("{}s", (duration.as_secs_f64() * 10.0).round() / 10.0),
-        seconds @ 60..3600 => format!("{}m {}s", seconds / 60, seconds % 60),
-        seconds => format!("{}h {}m", seconds / 3600, seconds / 60 % 60),
     }
 }

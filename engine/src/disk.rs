@@ -101,3 +101,15 @@ pub fn machine_name() -> String {
     #[cfg(not(unix))]
     std::env::var("COMPUTERNAME").unwrap_or_default()
 }
+
+/// A program in one of the `first` folders, or else on the PATH.
+pub fn find_program(name: &str, first: &[PathBuf]) -> Option<PathBuf> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let folders = first.iter().cloned().chain(std::env::split_paths(&path));
+    folders.map(|folder| folder.join(format!("{name}{}", std::env::consts::EXE_SUFFIX))).find(|file| file.is_file())
+}
+
+/// Makes the folder that a file is to go in.
+pub fn make_room_for(path: &Path) -> io::Result<()> {
+    path.parent().map_or(Ok(()), std::fs::create_dir_all)
+}

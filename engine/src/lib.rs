@@ -3,6 +3,7 @@
 
 mod archive;
 mod authoring;
+mod charset;
 mod cli;
 mod compare;
 mod config;
@@ -31,6 +32,8 @@ mod status;
 mod store;
 mod survey;
 mod swap;
+mod text;
+mod tls;
 mod ui;
 mod watch;
 

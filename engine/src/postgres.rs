@@ -4,14 +4,13 @@ use std::fmt;
 use std::path::Path;
 use std::time::Duration;
 
+use crate::tls::{self, Scrutiny};
 use anyhow::{Result, anyhow};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use tokio_postgres::Client;
-use tokio_postgres::config::{Host, SslMode};
+use tokio_postgres::config::{Host, SslMode, TargetSessionAttrs};
 use tokio_postgres_rustls::MakeRustlsConnect;
-
-use crate::fetch::tls::{self, Scrutiny};
 
 #[derive(Clone, PartialEq)]
 pub struct Address {
@@ -52,6 +51,10 @@ impl Address {
         }
         if config.get_hosts().is_empty() {
             config.host("localhost");
+        }
+        // Of a primary and its standbys, only the primary is of use.
+        if config.get_hosts().len() > 1 {
+            config.target_session_attrs(TargetSessionAttrs::ReadWrite);
         }
         if let (None, Ok(password)) = (config.get_password(), std::env::var("PGPASSWORD")) {
             config.password(password);

@@ -3,11 +3,10 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
+use crate::charset;
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use quick_xml::events::{BytesStart, Event};
-
-use crate::fetch::charset;
 
 /// The protocol's limit, uncompressed.
 pub const MAX_BYTES: usize = 50 << 20;

@@ -3,8 +3,8 @@
 
 #![allow(dead_code, unused_imports)]
 
-#[path = "../../engine/src/console.rs"]
-mod console;
+#[path = "../../engine/src/charset.rs"]
+mod charset;
 #[path = "../../engine/src/html/mod.rs"]
 mod html;
 #[path = "../../engine/src/model/mod.rs"]
@@ -17,11 +17,12 @@ mod seed_list;
 mod seeds;
 #[path = "../../engine/src/sitemap.rs"]
 mod sitemap;
+#[path = "../../engine/src/text.rs"]
+mod text;
 #[path = "../../engine/src/archive/records.rs"]
 mod warc;
 #[path = "../../engine/src/fetch"]
 mod fetch {
-    pub mod charset;
     pub mod decompress;
 }
 #[path = "../../engine/src/policy"]
@@ -38,7 +39,6 @@ mod demo {
 
 use std::time::{Duration, Instant};
 
-use fetch::charset;
 use url::Url;
 
 /// The first byte picks the label and the chunk size. Chunking must not change the result.

@@ -5,12 +5,13 @@ use std::process::{Command, Output};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use super::{free_port, json_lines, repository, tools};
+use super::{free_port, json_lines, repository, tools, wait_until};
 
 pub struct Postgres {
     folder: TempDir,
     pub port: u16,
     tools: String,
+    primary_port: Option<u16>,
 }
 
 impl Postgres {
@@ -19,10 +20,20 @@ impl Postgres {
     /// None if the test is to be skipped.
     pub fn new() -> Option<Self> {
         let tools = tools("postgres openssl")?;
-
-        let server = Self { folder: TempDir::new().unwrap(), port: free_port(), tools };
+        let server = Self { folder: TempDir::new().unwrap(), port: free_port(), tools, primary_port: None };
         server.start();
         Some(server)
+    }
+
+    /// A second server, which every later commit here waits for.
+    pub fn synchronous_standby(&self) -> Self {
+        let (folder, tools) = (TempDir::new().unwrap(), self.tools.clone());
+        let standby = Self { folder, port: free_port(), tools, primary_port: Some(self.port) };
+        standby.start();
+        self.execute("ALTER SYSTEM SET synchronous_standby_names = '*'");
+        self.execute("SELECT pg_reload_conf()");
+        wait_until("it is in step", || self.execute("SELECT sync_state FROM pg_stat_replication") == "sync\n");
+        standby
     }
 
     fn call(&self, program: &str, arguments: &[&str]) -> Output {
@@ -32,7 +43,9 @@ impl Postgres {
 
     fn control(&self, action: &str) -> Output {
         let script = repository().join("tests/postgres.sh");
-        self.call(script.to_str().unwrap(), &[action, self.folder.path().to_str().unwrap(), &self.port.to_string()])
+        let [port, primary] =
+            [Some(self.port), self.primary_port].map(|port| port.map_or(String::new(), |port| port.to_string()));
+        self.call(script.to_str().unwrap(), &[action, self.folder.path().to_str().unwrap(), &port, &primary])
     }
 
     pub fn start(&self) {

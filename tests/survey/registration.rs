@@ -52,7 +52,8 @@ fn a_domain_is_asked_about_once_by_rdap_or_else_by_whois() {
     let (root, _) = whois(move |_| format!("refer: {registry}\r\n"));
     let site = Site::of(&[("/", &[])]);
     let sites = ["shop", "blog.shop", "free", "old", "broken"].map(|name| format!("http://{name}.test:{}/", site.port));
-    let survey = json!({ "resolver": resolver, "rdap": rdap.url("/dns.json"), "whois": root, "registration_rate": 50 });
+    let survey =
+        json!({ "resolvers": resolver, "rdap": rdap.url("/dns.json"), "whois": root, "registration_rate": 50 });
     configure(&trial, &sites, survey, json!({}));
     trial.run();
     assert_eq!(rdap.hit_count(), 0);
@@ -75,7 +76,7 @@ fn a_domain_is_asked_about_once_by_rdap_or_else_by_whois() {
     assert_eq!(rdap.fetched().iter().filter(|path| path.ends_with("shop.test")).count(), 2);
     assert_eq!(queries.lock().unwrap().iter().filter(|query| *query == "old.test").count(), 1);
     assert_has(
-        &rows(&trial, "SELECT part, detail FROM failure").to_string(),
+        &rows(&trial, "SELECT part, detail FROM site_failure").to_string(),
         &["registration", "RDAP: it answered 500", "Too many queries"],
     );
     assert_eq!(

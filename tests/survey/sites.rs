@@ -96,7 +96,7 @@ fn each_kind_of_site_gets_its_own_right_rows() {
         json!({ "autonomous_system_number": 64_500, "autonomous_system_organization": "Loop" }),
     );
     let changes = json!({ "http": { "ca_file": "ca.pem" }, "retry": { "max_retries": 0 }, "site": { "slow.test": { "http": { "timeout": "2s" } } } });
-    configure(&trial, &sites, json!({ "resolver": resolver, "geoip": ["city.mmdb", "asn.mmdb"] }), changes);
+    configure(&trial, &sites, json!({ "resolvers": resolver, "geoip": ["city.mmdb", "asn.mmdb"] }), changes);
     trial.run();
 
     let all = "SELECT host, status, error, final_domain, title, certificate_trusted FROM site WHERE domain IS NOT NULL ORDER BY 1";
@@ -112,8 +112,11 @@ fn each_kind_of_site_gets_its_own_right_rows() {
         ["wrong.test", null, "tls", "wrong.test", null, 0],
     ]);
     assert_eq!(rows(&trial, all), wanted);
-    assert_eq!(rows(&trial, "SELECT error, redirects > 1 FROM site WHERE domain IS NULL"), json!([["redirect", 1]]));
-    assert_eq!(rows(&trial, "SELECT part, count(*) FROM failure GROUP BY 1"), json!([["http", 8]]));
+    assert_eq!(
+        rows(&trial, "SELECT error, redirect_count > 1 FROM site WHERE domain IS NULL"),
+        json!([["redirect", 1]])
+    );
+    assert_eq!(rows(&trial, "SELECT part, count(*) FROM site_failure GROUP BY 1"), json!([["http", 8]]));
     let of = |site: &str, table: &str, columns: &str| {
         rows(&trial, &format!("SELECT {columns} FROM {table} WHERE _site = '{site}' ORDER BY 1"))
     };
@@ -140,7 +143,7 @@ fn each_kind_of_site_gets_its_own_right_rows() {
         ("technology", "group_concat(name, ', ')", json!([["Google Workspace, MySQL, Nginx, PHP, WordPress"]])),
         ("finding", "finding", json!([["certificate_expires_soon"], ["missing_header"], ["missing_header"]])),
         (
-            "(SELECT * FROM dns WHERE type <> 'TXT')",
+            "(SELECT * FROM dns WHERE type NOT IN ('TXT', 'PTR'))",
             "type, value",
             json!([
                 ["A", "127.0.0.1"],
@@ -193,16 +196,19 @@ fn a_look_up_that_fails_is_recorded_and_is_no_finding_and_no_removal() {
     let zone = "host-record=shop.test,127.0.0.1\ntxt-record=_dmarc.shop.test,v=DMARC1";
     let Some((_dns, resolver)) = dnsmasq(&trial, zone) else { return };
     let sites = [format!("http://shop.test:{}/", site.port)];
-    configure(&trial, &sites, json!({ "resolver": resolver }), json!({}));
+    configure(&trial, &sites, json!({ "resolvers": resolver }), json!({}));
     trial.run();
     let zone = format!(
         "host-record=shop.test,127.0.0.1\nserver=/_dmarc.shop.test/127.0.0.1#{}",
         silent.local_addr().unwrap().port()
     );
     let Some((_dns, resolver)) = dnsmasq(&trial, &zone) else { return };
-    configure(&trial, &sites, json!({ "resolver": resolver, "timeout": "4s" }), json!({}));
+    configure(&trial, &sites, json!({ "resolvers": resolver, "timeout": "4s" }), json!({}));
     trial.run();
-    assert_eq!(rows(&trial, "SELECT _run, part, subject FROM failure"), json!([[2, "dns", "_dmarc.shop.test TXT"]]));
+    assert_eq!(
+        rows(&trial, "SELECT _run, part, subject FROM site_failure"),
+        json!([[2, "dns", "_dmarc.shop.test TXT"]])
+    );
     assert_eq!(rows(&trial, "SELECT title, ip FROM site WHERE _run = 2"), json!([["/", "127.0.0.1"]]));
     assert_eq!(rows(&trial, "SELECT * FROM finding WHERE finding = 'no_dmarc'"), json!([]));
     assert!(!trial.engine("changes job.toml", 0).stdout.contains("removed"));
@@ -213,7 +219,7 @@ fn a_site_that_the_guard_refuses_still_has_its_names_looked_up() {
     let trial = Trial::empty();
     let Some((_dns, resolver)) = dnsmasq(&trial, "host-record=inner.test,127.0.0.1") else { return };
     let site = Site::of(&[]);
-    configure(&trial, &[format!("inner.test:{}", site.port)], json!({ "resolver": resolver }), json!({}));
+    configure(&trial, &[format!("inner.test:{}", site.port)], json!({ "resolvers": resolver }), json!({}));
     trial.engine("run job.toml --set http.allow_private=false", 1);
     assert_eq!(rows(&trial, "SELECT error, ip, reverse_dns FROM site"), json!([["blocked", "127.0.0.1", "localhost"]]));
     assert_eq!(site.hit_count(), 0);
@@ -228,7 +234,7 @@ fn kills_leave_one_row_for_each_site() {
     configure(
         &trial,
         &(0..100).map(name).collect::<Vec<_>>(),
-        json!({ "resolver": resolver }),
+        json!({ "resolvers": resolver }),
         json!({ "rate": { "global": 600 } }),
     );
     // Each start asks for every robots.txt again, so the goal is more than those.

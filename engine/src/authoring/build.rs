@@ -9,7 +9,7 @@ use std::{env, fs};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{BUILT, Language, files};
-use crate::disk::{self, Readers};
+use crate::disk::{self, Readers, find_program};
 
 const RUST_TARGET: &str = "wasm32-unknown-unknown";
 const COMPONENTIZE_PY: &str = "componentize-py==0.25.1";
@@ -70,13 +70,6 @@ fn missing(what: &str, install: &str) -> anyhow::Error {
     anyhow::anyhow!("{what} is needed to build this plugin. To install it, run:\n  {install}")
 }
 
-/// A tool in the plugin's own `local` folder, or else on the PATH.
-fn find(tool: &str, local: &[PathBuf]) -> Option<PathBuf> {
-    let path = env::var_os("PATH").unwrap_or_default();
-    let folders = local.iter().cloned().chain(env::split_paths(&path));
-    folders.map(|folder| folder.join(tool).with_extension(env::consts::EXE_EXTENSION)).find(|file| file.is_file())
-}
-
 fn command(tool: impl AsRef<OsStr>, folder: &Path) -> Command {
     let mut command = Command::new(tool);
     command.current_dir(folder).stdin(Stdio::null()).stdout(io::stderr()).stderr(io::stderr());
@@ -93,7 +86,8 @@ fn run(command: &mut Command) -> Result<String> {
 
 fn rust(folder: &Path, draft: &Path) -> Result<()> {
     let install = format!("curl --proto '=https' -sSf https://sh.rustup.rs | sh -s -- --target {RUST_TARGET}");
-    let (cargo, rustc) = find("cargo", &[]).zip(find("rustc", &[])).ok_or_else(|| missing("Rust", &install))?;
+    let (cargo, rustc) =
+        find_program("cargo", &[]).zip(find_program("rustc", &[])).ok_or_else(|| missing("Rust", &install))?;
     let library =
         run(command(rustc, folder).args(["--print", "target-libdir", "--target", RUST_TARGET]).stdout(Stdio::piped()))?;
     if !Path::new(library.trim()).is_dir() {
@@ -119,10 +113,10 @@ fn rust(folder: &Path, draft: &Path) -> Result<()> {
 fn python(folder: &Path, draft: &Path) -> Result<()> {
     let own = folder.join(".venv");
     let install = || {
-        let own = crate::console::quoted(&own.to_string_lossy());
+        let own = crate::text::quoted(&own.to_string_lossy());
         missing("componentize-py", &format!("python3 -m venv {own} && {own}/bin/pip install {COMPONENTIZE_PY}"))
     };
-    let mut command = command(find("componentize-py", &[own.join("bin")]).ok_or_else(install)?, folder);
+    let mut command = command(find_program("componentize-py", &[own.join("bin")]).ok_or_else(install)?, folder);
     // It bundles the packages that it finds there.
     if own.is_dir() {
         command.env("VIRTUAL_ENV", own);
@@ -133,18 +127,18 @@ fn python(folder: &Path, draft: &Path) -> Result<()> {
 
 fn javascript(folder: &Path, draft: &Path) -> Result<()> {
     let install = || {
-        let folder = crate::console::quoted(&folder.to_string_lossy());
-        let node = if find("npm", &[]).is_some() { "" } else { "sudo apt-get install npm && " };
+        let folder = crate::text::quoted(&folder.to_string_lossy());
+        let node = if find_program("npm", &[]).is_some() { "" } else { "sudo apt-get install npm && " };
         missing("componentize-qjs", &format!("{node}npm install --prefix {folder} --save-dev {COMPONENTIZE_QJS}"))
     };
-    let tool = find("componentize-qjs", &[folder.join("node_modules/.bin")]).ok_or_else(install)?;
+    let tool = find_program("componentize-qjs", &[folder.join("node_modules/.bin")]).ok_or_else(install)?;
     let arguments = "--sync -w sdk/wit -n checked-plugin -j sdk/entry.js --module-root . -o";
     run(command(tool, folder).args(arguments.split(' ')).arg(draft).stdout(Stdio::null())).map(drop)
 }
 
 fn c(folder: &Path, draft: &Path) -> Result<()> {
     let wasi_sdk = env::var_os("WASI_SDK_PATH").map(|path| Path::new(&path).join("bin"));
-    let clang = find("clang", wasi_sdk.as_slice()).ok_or_else(|| missing("clang", INSTALL_CLANG))?;
+    let clang = find_program("clang", wasi_sdk.as_slice()).ok_or_else(|| missing("clang", INSTALL_CLANG))?;
     let clang = || {
         let mut command = command(&clang, folder);
         command.args(["--target=wasm32-wasi", "-mexec-model=reactor", "-o"]).arg(draft);

@@ -12,11 +12,11 @@ use url::Url;
 
 use crate::compare::{self, Change, Row};
 use crate::disk::{self, Readers};
-use crate::fetch::{Limit, charset, decompress_whole};
+use crate::fetch::{Limit, decompress_whole};
 use crate::model::{Priority, Request, Source, Timestamp};
 use crate::page::Download;
 use crate::plugin::{Extraction, FollowUp};
-use crate::{archive, console};
+use crate::{archive, charset, text};
 
 const EXPECTED: &str = "expected.json";
 const TYPES: [(&str, &str); 6] = [
@@ -188,7 +188,7 @@ impl Fixture {
     /// How `found` departs from what is expected. Empty if it does not.
     pub fn differences(&self, found: &Yield) -> Vec<String> {
         let Some(expected) = &self.expected else {
-            let records = console::counted(found.records.len() as u64, "record");
+            let records = text::counted(found.records.len() as u64, "record");
             return vec![format!("it gives {records}, and has no {}", self.page.with_extension(EXPECTED).display())];
         };
         let comparable = |records: &[Row], requests: &[Row]| {

@@ -2,9 +2,9 @@
 
 use super::ConfigArguments;
 use crate::config::{Code, Config, PluginSpec, Target};
-use crate::console::counted;
 use crate::model::{Rule, Tally};
 use crate::store::{Ending, Run};
+use crate::text::counted;
 
 pub fn why_no_pages(run: &Run) -> String {
     match (run.tally.failures.values().max_by_key(|failures| failures.count), run.finished) {

@@ -8,16 +8,17 @@ use serde_json::json;
 
 use super::{ConfigArguments, refuse, summary};
 use crate::config::Watched;
-use crate::console::{self, printable};
+use crate::console;
 use crate::monitor::{self, Change, Diff, Event, Review, Verb, history};
 use crate::store::{Run, Runs};
+use crate::text::{self, printable};
 
 #[derive(Args)]
 pub struct Arguments {
     #[command(flatten)]
     config: ConfigArguments,
     /// The later run [default: the latest finished one]
-    #[arg(long, visible_alias = "to", value_name = "N")]
+    #[arg(long, value_name = "N")]
     run: Option<u32>,
     /// The earlier run [default: the last in which each record was seen]
     #[arg(long, value_name = "N")]
@@ -71,7 +72,7 @@ fn show_changes(arguments: &Arguments, runs: &dyn Runs, watched: &Watched, out: 
         if arguments.json {
             return Ok(writeln!(out, "{}", json!(change))?);
         }
-        let group = format!("{}, {}", change.site, console::clip(&change.kind, 80));
+        let group = format!("{}, {}", change.site, text::clip(&change.kind, 80));
         if group != heading {
             writeln!(out, "{}", printable(&group))?;
             heading = group;
@@ -127,7 +128,7 @@ fn show_history(
     let histories = history::of(runs, &runs.numbers()?, is_wanted)?;
     for ((site, kind, key), sightings) in &histories {
         if !arguments.json {
-            writeln!(out, "{}", printable(&format!("{site}, {}", console::clip(&format!("{kind}, {key}"), 200))))?;
+            writeln!(out, "{}", printable(&format!("{site}, {}", text::clip(&format!("{kind}, {key}"), 200))))?;
         }
         let mut before = None;
         for (run, record) in sightings {
@@ -153,7 +154,7 @@ fn show_history(
                     .filter(|(name, _)| watched.counts(name))
                     .map(|(name, value)| (name.clone(), value.clone()));
                 let what = if verb == Verb::Added {
-                    console::clip(&json!(own.collect::<serde_json::Map<_, _>>()).to_string(), 300)
+                    text::clip(&json!(own.collect::<serde_json::Map<_, _>>()).to_string(), 300)
                 } else {
                     change.summary(watched)
                 };

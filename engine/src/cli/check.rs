@@ -4,7 +4,8 @@ use anyhow::Result;
 use clap::Args;
 
 use super::ConfigArguments;
-use crate::console::{self, counted};
+use crate::console;
+use crate::text::counted;
 
 #[derive(Args)]
 pub struct Arguments {

@@ -81,6 +81,7 @@ impl<S: Store> Sitting<'_, S> {
                 ));
             }
             (_, Some(count)) if concludes => monitor::prune(&*runs, count, &run)?,
+            (_, Some(_)) => runs.remove_strays()?,
             _ => {}
         }
         if !run.tally.fetched_any() {

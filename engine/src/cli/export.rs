@@ -8,9 +8,10 @@ use serde_json::json;
 
 use super::{ConfigArguments, refuse};
 use crate::config::{OutputSpec, Target};
-use crate::console::{self, counted};
+use crate::console;
 use crate::output::{self, Rows};
 use crate::store::Part;
+use crate::text::counted;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -36,6 +37,9 @@ pub struct Arguments {
 const NO_LINKS: &str = "kept no links; set crawl.keep_links = true";
 
 fn export_graph(arguments: &Arguments) -> Result<()> {
+    if arguments.kind.is_some() || arguments.pages {
+        return Err(refuse("a .graphml file takes all pages and their links", "leave out --kind and --pages"));
+    }
     let stored = arguments.config.stored_run(arguments.run)?.1;
     match output::export_graphml(&*stored.runs(), stored.run().number, Path::new(&arguments.to))? {
         0 => console::warn(format_args!("run {} {NO_LINKS}", stored.run().number)),
@@ -57,6 +61,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
                 "a database takes records and pages, but not links",
                 "export them to a .csv or .parquet file",
             ));
+        }
+        if arguments.pages {
+            return Err(refuse("a database always gets the page log beside the records", "leave out --pages"));
         }
         let spec =
             OutputSpec { name: String::new(), target: target.clone(), kind: arguments.kind.clone(), upsert: false };

@@ -9,8 +9,9 @@ use clap::Args;
 
 use super::refuse;
 use crate::config::seeds;
-use crate::console::{self, quoted};
+use crate::console;
 use crate::policy::domain::{host_of, without_www};
+use crate::text::quoted;
 
 #[derive(Args)]
 pub struct Arguments {

@@ -1,9 +1,15 @@
 //! The command line: one file for each command. Data goes to stdout and everything else to stderr.
 
+/// The end of a command's `--help`.
+macro_rules! examples {
+    ($($line:literal)+) => { concat!("Examples:" $(, "\n  engine ", $line)+) };
+}
+
 mod advice;
 mod changes;
 mod check;
 mod conclusion;
+mod editing;
 mod export;
 mod init;
 mod plugin;
@@ -26,10 +32,10 @@ use anyhow::{Context, Result};
 use clap::{Args, Parser, Subcommand};
 
 use crate::config::{Config, Draft, Problem, Refusal};
-use crate::console::{self, quoted};
 use crate::plugin::Plugins;
 use crate::store::StoredRun;
-use crate::{output, swap};
+use crate::text::quoted;
+use crate::{console, output, swap};
 
 /// A polite, crash-safe web scraper whose extractors are sandboxed WebAssembly.
 #[derive(Parser)]
@@ -45,28 +51,45 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Resume the unfinished run, or start the next one
+    #[command(after_help = examples!("run shop.toml" "run shop.toml --ui" "run shop.toml --every 1h"))]
     Run(run::Arguments),
     /// Write a short, commented config for a site
+    #[command(after_help = examples!("init https://shop.example/" "init demo.localhost demo.toml"))]
     Init(init::Arguments),
     /// Check a config and its plugins, with no request
+    #[command(after_help = examples!("check shop.toml"))]
     Check(check::Arguments),
     /// Print the records of one page, keeping no state
+    #[command(after_help = examples!("try builtin:product demo.localhost/p/1" "try --css .price demo.localhost/c/kitchen" "try cards.js saved.html --watch"))]
     Try(try_page::Arguments),
     /// Show the latest run, also while it is running
+    #[command(after_help = examples!("status shop.toml --json"))]
     Status(status::Arguments),
     /// Print or save a run's records, page log or links
+    #[command(after_help = examples!("export shop.toml --kind product --to products.csv" "export shop.toml --run 1 --pages"))]
     Export(export::Arguments),
     /// Show what a run found added, changed or removed, or one record's history
+    #[command(after_help = examples!("changes shop.toml --fields price" "changes shop.toml --key DEMO-0002"))]
     Changes(changes::Arguments),
     /// Write a run's failures, links, fill rates and changes as one HTML file
+    #[command(after_help = examples!("report shop.toml --to audit.html"))]
     Report(report::Arguments),
     /// Serve the dashboard over the stored runs
+    #[command(after_help = examples!("ui shop.toml" "ui shop.toml 127.0.0.1:8080"))]
     Ui(ui::Arguments),
     /// Make a new run from archived responses, with today's plugins and no request
+    #[command(after_help = examples!("replay shop.toml" "replay shop.toml saved.warc.gz"))]
     Replay(replay::Arguments),
     /// Start, build, test or inspect a plugin
+    #[command(after_help = examples!("plugin new titles --lang rust" "plugin build titles" "plugin test titles"))]
     #[command(subcommand)]
     Plugin(plugin::Command),
+    /// Print the completion script for a shell
+    #[command(after_help = examples!("completions bash > ~/.local/share/bash-completion/completions/engine" "completions fish > ~/.config/fish/completions/engine.fish"))]
+    Completions { shell: clap_complete::Shell },
+    /// Print the JSON Schema of configs, for an editor
+    #[command(after_help = examples!("schema > engine.schema.json"))]
+    Schema,
 }
 
 #[derive(Args)]
@@ -140,6 +163,8 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Ui(arguments) => ui::run(&arguments),
         Command::Replay(arguments) => replay::run(&arguments),
         Command::Plugin(command) => plugin::run(&command),
+        Command::Completions { shell } => editing::completions(shell).map(|()| ExitCode::SUCCESS),
+        Command::Schema => editing::schema().map(|()| ExitCode::SUCCESS),
     }
 }
 
@@ -158,4 +183,21 @@ fn report_error(error: &anyhow::Error) -> ExitCode {
 /// Bad usage, with a likely fix.
 fn refuse(message: impl Display, help: impl Display) -> anyhow::Error {
     Refusal::from(Problem::new(message).help(help)).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn every_command_has_examples_and_they_parse() {
+        for command in Cli::command().get_subcommands() {
+            for example in command.get_after_help().unwrap().to_string().lines().skip(1) {
+                let words = example.split_whitespace().take_while(|word| *word != ">");
+                assert!(Cli::try_parse_from(words).is_ok(), "{example}");
+            }
+        }
+    }
 }

@@ -12,12 +12,14 @@ use super::refuse;
 use super::subject::{self, Subject};
 use crate::authoring::{self, BUILT, Fixture, Language, Yield};
 use crate::config::Refusal;
-use crate::console::{self, counted, printable, quoted};
+use crate::console;
 use crate::plugin::{Outline, Plugin, Sandbox, Source, WIT};
+use crate::text::{self, counted, printable, quoted};
 
 #[derive(Subcommand)]
 pub enum Command {
     /// Start a plugin that emits each page's title, with a fixture
+    #[command(after_help = examples!("plugin new titles --lang python"))]
     New {
         /// The folder to make
         #[arg(value_name = "DIR")]
@@ -26,11 +28,13 @@ pub enum Command {
         lang: Language,
     },
     /// Compile a plugin into DIR/plugin.wasm
+    #[command(after_help = examples!("plugin build titles"))]
     Build {
         #[arg(value_name = "DIR", default_value = ".")]
         folder: PathBuf,
     },
     /// Run a plugin on its fixtures, building it first if it has changed
+    #[command(after_help = examples!("plugin test titles" "plugin test cards.js --update"))]
     Test {
         /// A plugin's folder, a .js or .wasm file, or a config
         #[arg(value_name = "DIR", default_value = ".")]
@@ -43,6 +47,7 @@ pub enum Command {
         set: Vec<String>,
     },
     /// Show a plugin's interface version, imports and size
+    #[command(after_help = examples!("plugin inspect titles/plugin.wasm"))]
     Inspect {
         /// A .wasm or .js file, a plugin's folder, or builtin:NAME
         file: PathBuf,
@@ -94,7 +99,7 @@ fn build(folder: &Path) -> Result<()> {
     authoring::build(folder, language)?;
     // This also fills the cache, so the crawl that uses it next need not wait.
     let size = compile(folder)?.wasm.len();
-    console::say(format_args!("Built {} ({}).", folder.join(BUILT).display(), console::size(size)));
+    console::say(format_args!("Built {} ({}).", folder.join(BUILT).display(), text::size(size)));
     Ok(())
 }
 
@@ -122,7 +127,7 @@ fn inspect(path: &Path) -> Result<()> {
     let rows = [
         ("interface", outline.interface.unwrap_or_default()),
         ("form", form.to_owned()),
-        ("size", console::size(source.script_bytes.unwrap_or(source.wasm.len()))),
+        ("size", text::size(source.script_bytes.unwrap_or(source.wasm.len()))),
         ("exports", outline.exports.join("\n           ")),
         ("imports", outline.imports.join("\n           ")),
     ];

@@ -9,10 +9,11 @@ use indicatif::{ProgressBar, ProgressStyle};
 use tokio::sync::watch;
 
 use crate::config::{Config, Target};
-use crate::console::{self, duration, grouped};
+use crate::console;
 use crate::crawl::Snapshot;
 use crate::frontier::Brake;
 use crate::policy::rate::RateSetter;
+use crate::text::{self, duration, grouped};
 
 /// Speed is measured over this long.
 const WINDOW: Duration = Duration::from_secs(10);
@@ -46,7 +47,7 @@ pub async fn show(mut snapshots: watch::Receiver<Option<Snapshot>>, config: Arc<
         history.push_back((now, done));
         let lines = describe(&snapshot, speed, &config);
         if let Some(bar) = &live {
-            bar.set_message(console::printable(&lines.join("\n")));
+            bar.set_message(text::printable(&lines.join("\n")));
         } else if now >= next_line {
             console::say(lines.join("; "));
             gap = (gap * 2).min(LONGEST_GAP);

@@ -16,13 +16,14 @@ use super::conclusion::Sitting;
 use super::{ConfigArguments, refuse, signals};
 use crate::archive::Archive;
 use crate::config::{Config, Draft};
-use crate::console::{self, counted};
+use crate::console;
 use crate::plugin::Plugins;
 use crate::policy::identity::Identity;
 use crate::replay::{Preview, Replay};
 use crate::store::local::LocalStore;
 use crate::store::postgres::{SharedStore, Terms};
 use crate::store::{Batch, Ending, Opened, Opening, Store, StoredRun};
+use crate::text::counted;
 
 const PROGRESS_EVERY: Duration = Duration::from_secs(5);
 

@@ -34,7 +34,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     if !disk::read_up_to(&path, report::OPENING.len()).is_ok_and(|start| start == report::OPENING.as_bytes()) {
         disk::keep_foreign_file(&path)?;
     }
-    disk::replace(&path, page.as_bytes(), Readers::Anyone)
+    disk::make_room_for(&path)
+        .and_then(|()| disk::replace(&path, page.as_bytes(), Readers::Anyone))
         .with_context(|| format!("cannot write {}", path.display()))?;
     console::say(format_args!("Wrote {}. Open it in a browser.", path.display()));
     Ok(())

@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 
 use super::{ConfigArguments, summary};
-use crate::{console, status};
+use crate::{status, text};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -30,10 +30,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         lines.extend((tally.failed() > 0).then(|| format!("Failures\n  {}", summary::failures(tally).join("\n  "))));
         for worker in stored.runs().workers(run.number)? {
             let [hosts, pages] =
-                [(worker.hosts, "host"), (worker.fetched, "page")].map(|(count, noun)| console::counted(count, noun));
+                [(worker.hosts, "host"), (worker.fetched, "page")].map(|(count, noun)| text::counted(count, noun));
             lines.push(format!("Worker   {}: {}, {hosts}, {pages} fetched", worker.name, worker.state));
         }
-        console::printable(&lines.join("\n"))
+        text::printable(&lines.join("\n"))
     };
     Ok(writeln!(std::io::stdout(), "{text}")?)
 }

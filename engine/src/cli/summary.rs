@@ -8,10 +8,10 @@ use anyhow::Result;
 use super::{ConfigArguments, advice};
 use crate::compare;
 use crate::config::Config;
-use crate::console::{clip, counted, duration, grouped};
 use crate::model::{Cause, Rule, SiteTally, Tally};
 use crate::monitor::Review;
 use crate::store::{Cursor, Ending, Part, Run, Runs};
+use crate::text::{clip, counted, duration, grouped};
 
 const SAMPLES_SHOWN: usize = 3;
 const EXAMPLE_WIDTH: usize = 300;

@@ -15,16 +15,16 @@ use super::subject::{self, Subject};
 use super::{refuse, report_error};
 use crate::authoring::{Fixture, Yield};
 use crate::config::seeds;
-use crate::console::{self, clip, counted, quoted};
 use crate::crawl::single;
 use crate::demo::Demo;
 use crate::fetch::{HttpFetcher, status_line};
 use crate::html::Selector;
 use crate::model::{Request, Source};
-use crate::output;
 use crate::page::{Download, Page};
 use crate::policy::domain::{host_of, strip_login};
+use crate::text::{self, clip, counted, quoted};
 use crate::watch::Watch;
+use crate::{console, output};
 
 const REQUESTS_SHOWN: usize = 20;
 
@@ -123,7 +123,7 @@ fn attempt(arguments: &Arguments, subject: &Subject, fetched: &mut Option<Downlo
     let has_address = arguments.url.is_some() || fixture.as_ref().is_none_or(|fixture| fixture.url().is_some());
     let (start, mut found, mut code) = (Instant::now(), Yield::default(), ExitCode::SUCCESS);
     let results = subject::extract(&plugins, download.clone(), has_address)?;
-    let time = console::duration(start.elapsed());
+    let time = text::duration(start.elapsed());
     for result in results {
         match result {
             Ok(extraction) => {
@@ -144,10 +144,11 @@ fn attempt(arguments: &Arguments, subject: &Subject, fetched: &mut Option<Downlo
         let config = loaded.own_config().or_else(|| fixture.as_ref()?.config().cloned());
         let saved = Fixture::save(&subject.fixtures(), &name_for(&download.url), &download, config, found)?;
         let test = format!("engine plugin test {}", quoted(&subject.path.to_string_lossy()));
-        console::say(format_args!(
-            "Saved {}, with these results as the expected ones. To check them: {test}",
-            saved.page.display()
-        ));
+        let expects = match code == ExitCode::SUCCESS {
+            true => "with these results as the expected ones",
+            false => "on which the plugin fails; once it is mended, take its results with --update",
+        };
+        console::say(format_args!("Saved {}, {expects}. To check them: {test}", saved.page.display()));
     }
     Ok(code)
 }

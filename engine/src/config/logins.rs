@@ -10,8 +10,8 @@ use url::Url;
 use super::problems::Problem;
 use super::table::Table;
 use super::tree::Node;
-use super::{seeds, values};
-use crate::fetch::charset;
+use super::{Start, seeds, values};
+use crate::charset;
 use crate::policy::domain::{host_of, self_and_parents, without_www};
 
 const USUAL_LOGOUT: &str = r"(?i)[/?&=._-](log|sign)[-_]?(out|off)\b";
@@ -19,11 +19,18 @@ const USUAL_LOGOUT: &str = r"(?i)[/?&=._-](log|sign)[-_]?(out|off)\b";
 #[derive(Default)]
 pub struct Logins {
     pub forms: Vec<FormLogin>,
-    /// `Authorization`, by host less `www.`.
-    credentials: Vec<(String, HeaderValue)>,
+    credentials: Vec<Credential>,
     /// Each as a `Set-Cookie` header from that URL.
     pub cookies: Vec<(Url, String)>,
     logout: Vec<Regex>,
+}
+
+struct Credential {
+    /// Less `www.`.
+    host: String,
+    authorization: HeaderValue,
+    /// Only if the config itself uses plain HTTP for the host. Otherwise one link could give the secret away.
+    may_go_in_clear: bool,
 }
 
 pub struct FormLogin {
@@ -58,11 +65,17 @@ impl FormLogin {
 
 impl Logins {
     pub fn hosts(&self) -> impl Iterator<Item = &str> {
-        self.forms.iter().map(|login| host_of(&login.url)).chain(self.credentials.iter().map(|(host, _)| &**host))
+        self.forms
+            .iter()
+            .map(|login| host_of(&login.url))
+            .chain(self.credentials.iter().map(|credential| &*credential.host))
     }
 
     pub fn credential(&self, url: &Url) -> Option<&HeaderValue> {
-        self.credentials.iter().find(|(host, _)| host == without_www(host_of(url))).map(|(_, value)| value)
+        let fits = |credential: &&Credential| {
+            credential.host == without_www(host_of(url)) && (url.scheme() == "https" || credential.may_go_in_clear)
+        };
+        self.credentials.iter().find(fits).map(|credential| &credential.authorization)
     }
 
     pub fn logs_out(&self, url: &Url) -> bool {
@@ -112,7 +125,7 @@ fn cookies_file(key: &str, node: &Node, folder: &Path) -> Result<Vec<(Url, Strin
     }
 }
 
-fn read_one(node: &Node, mut table: Table, folder: &Path, logins: &mut Logins) -> Result<(), Problem> {
+fn read_one(node: &Node, mut table: Table, folder: &Path, start: &Start, logins: &mut Logins) -> Result<(), Problem> {
     let problems = table.problems;
     let address = |key: &str, node: &Node| {
         seeds::parse_url(&values::string(key, node)?)
@@ -126,15 +139,18 @@ fn read_one(node: &Node, mut table: Table, folder: &Path, logins: &mut Logins) -
         .filter_map(|entry| Some((entry.key.clone(), problems.keep(values::string(&entry.key, &entry.node))?)))
         .collect();
     let cookies = table.get("cookies_file", |key, node| cookies_file(key, node, folder));
-    let logout = table.get("logout", values::regex).unwrap_or_else(|| Regex::new(USUAL_LOGOUT).expect("it is valid"));
+    let logout = table.get("logout", values::regex);
     table.finish();
     let site = host.as_ref().or(url.as_ref()).map(|url| without_www(host_of(url)).to_owned());
+    let is_mixed = (user.is_some() && bearer.is_some()) || (password.is_some() && user.is_none());
     let basic = user
         .map(|user| format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{}", password.unwrap_or_default()))));
     let unusable = |message| {
         Problem::at(&node.place, message).help("give `url` and `fields` for a form; `host` with `user` and `password`, or with `bearer`; or `cookies_file`")
     };
+    let incomplete = "this login is incomplete, or is of two kinds";
     match (url, site, basic.or(bearer.map(|token| format!("Bearer {}", token.trim())))) {
+        _ if is_mixed => return Err(unusable(incomplete)),
         (Some(url), Some(site), None) if !fields.is_empty() => {
             logins.forms.push(FormLogin { url, site, form, fields, success, expired })
         }
@@ -142,23 +158,28 @@ fn read_one(node: &Node, mut table: Table, folder: &Path, logins: &mut Logins) -
             let mut value =
                 HeaderValue::try_from(credential).map_err(|_| unusable("this token cannot be sent in a header"))?;
             value.set_sensitive(true);
-            logins.credentials.push((site, value));
-            return Ok(());
+            let mut known = host.iter().chain(start.seeds()).chain(&start.sitemaps);
+            let may_go_in_clear = known.any(|url| url.scheme() == "http" && without_www(host_of(url)) == site);
+            logins.credentials.push(Credential { host: site, authorization: value, may_go_in_clear });
+            // A token has no session that a link could end.
+            if cookies.is_none() && logout.is_none() {
+                return Ok(());
+            }
         }
         (None, None, None) if cookies.is_some() => {}
-        _ => return Err(unusable("this login is incomplete, or is of two kinds")),
+        _ => return Err(unusable(incomplete)),
     }
     logins.cookies.extend(cookies.into_iter().flatten());
-    logins.logout.push(logout);
+    logins.logout.push(logout.unwrap_or_else(|| Regex::new(USUAL_LOGOUT).expect("it is valid")));
     Ok(())
 }
 
-pub fn read(root: &mut Table, folder: &Path) -> Logins {
+pub fn read(root: &mut Table, folder: &Path, start: &Start) -> Logins {
     let (problems, mut logins) = (root.problems, Logins::default());
     for node in root.list("login", values::table).unwrap_or_default() {
         let before = problems.count();
         // A key with a mistake in it would only make the table look incomplete.
-        read_one(node, Table::new(node, problems), folder, &mut logins)
+        read_one(node, Table::new(node, problems), folder, start, &mut logins)
             .err()
             .filter(|_| problems.count() == before)
             .into_iter()

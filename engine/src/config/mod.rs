@@ -1,6 +1,8 @@
 //! A config file and the command line's overrides, turned into checked settings. Every mistake is found before any
 //! request is made, and all are reported together.
 
+mod crawl;
+mod http;
 mod logins;
 mod monitor;
 mod outputs;
@@ -13,6 +15,7 @@ pub mod seeds;
 mod shared;
 mod sites;
 mod start;
+mod state;
 mod survey;
 mod table;
 mod tree;
@@ -20,33 +23,30 @@ mod values;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
+pub use crawl::CrawlSettings;
+pub use http::HttpSettings;
 pub use logins::{FormLogin, Logins};
 pub use monitor::{Check, Notify, Service, Topic, Watched};
 pub use outputs::{Format, OutputSpec, Target};
 pub use plugins::{Code, PluginSpec, Swap};
 pub use problems::{Problem, Problems, Refusal};
 pub use render::RenderSpec;
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
 pub use sites::{PageLimit, Site, Sites};
 pub use start::Start;
-pub use survey::{RuleSource, SurveySettings, whois_server};
+pub use state::State;
+pub use survey::{RuleSource, SURVEY_PLUGIN, SurveySettings, whois_server};
 use table::Table;
 pub use table::nearest;
 use tree::Node;
 pub use values::SLOWEST_RATE;
 
-use crate::fetch::charset;
-use crate::policy::address::AddressGuard;
-use crate::policy::domain::{HostSet, host_of};
-use crate::policy::identity::TRACKING_AND_SESSION_PARAMS;
+use crate::charset;
+use crate::policy::domain::host_of;
 use crate::policy::rate::RateLimits;
 use crate::policy::retry::RetryPolicy;
 use crate::policy::scope::Scope;
 use crate::postgres::Address;
-use crate::store::State;
 
 #[derive(Debug)]
 pub struct Config {
@@ -71,32 +71,6 @@ pub struct Config {
     pub notifications: Vec<Notify>,
     pub keep_runs: Option<usize>,
     pub warnings: Vec<String>,
-}
-
-#[derive(Debug)]
-pub struct CrawlSettings {
-    pub discover_sitemaps: bool,
-    pub ignore_params: Vec<String>,
-    pub max_duration: Option<Duration>,
-    pub resume_within: Option<Duration>,
-    pub robots: bool,
-    pub follow_links: bool,
-    pub archive: bool,
-    pub keep_links: bool,
-    pub check_links: bool,
-}
-
-#[derive(Debug)]
-pub struct HttpSettings {
-    pub concurrency: usize,
-    pub connect_timeout: Duration,
-    pub max_body: usize,
-    pub max_redirects: usize,
-    pub cookies: bool,
-    pub extra_roots: Vec<CertificateDer<'static>>,
-    pub guard: AddressGuard,
-    /// The hosts that may be sent configured headers.
-    pub trusted: HostSet,
 }
 
 /// A config that has been parsed but not yet understood.
@@ -225,11 +199,10 @@ impl Draft {
         default.read(None, &mut crawl, &mut http, &mut rate);
         let sites = Sites::read(default, root.get("site", values::table), &self.problems);
         sites.domains().for_each(|domain| named.insert(domain));
-        warnings.extend(shared_credentials(sites.default(), &named));
-        let logins = logins::read(&mut root, self.folder());
+        warnings.extend(http::shared_credentials(sites.default(), &named));
+        let logins = logins::read(&mut root, self.folder(), &start);
         logins.hosts().for_each(|host| named.insert(host));
         let notifications = monitor::notifications(&mut root);
-        notifications.iter().for_each(|notify| named.insert(host_of(&notify.webhook)));
         // With `--seed`, most of a config's sites are left out on purpose.
         let unused = sites.domains().filter(|domain| seeds.is_some_and(<[_]>::is_empty) && !scope.touches(domain));
         warnings.extend(
@@ -246,10 +219,10 @@ impl Draft {
             shared: BTreeMap::new(),
             start,
             scope,
-            crawl: read_crawl(&mut crawl, self.has_dashboard, survey.is_some()),
-            http: read_http(&mut http, named, &sites, self.folder()),
+            crawl: crawl::read(&mut crawl, self.has_dashboard, survey.is_some()),
+            http: http::read(&mut http, named, &sites, self.folder()),
             global_rate: RateLimits { rate: global, ceiling: None, burst, adaptive: sites.default().rate.adaptive },
-            retry: read_retry(&mut retry),
+            retry: crawl::read_retry(&mut retry),
             sites,
             plugins: plugins::read(&mut root, self.folder()),
             rendering: render::read(&mut root, self.folder(), self.renders_all),
@@ -259,12 +232,7 @@ impl Draft {
             watched: monitor::watched(&mut root),
             checks: monitor::checks(&mut root),
             notifications,
-            // People look for it under [crawl] too.
-            keep_runs: [&mut root, &mut crawl]
-                .map(|table| table.get("keep_runs", values::whole(1, u32::MAX.into())))
-                .into_iter()
-                .flatten()
-                .next(),
+            keep_runs: root.get("keep_runs", values::whole(1, u32::MAX.into())),
             warnings,
         };
         if !config.http.cookies && (!config.logins.forms.is_empty() || !config.logins.cookies.is_empty()) {
@@ -274,57 +242,12 @@ impl Draft {
         if config.state.database.is_some() {
             config.shared = shared::settings(&values::json(&self.root, &Problems::default()), &config);
         }
+        // These may be private, but are sent no configured header.
+        config.notifications.iter().for_each(|notify| config.http.guard.named.insert(host_of(&notify.webhook)));
         config.survey.iter().flat_map(SurveySettings::hosts).for_each(|host| config.http.guard.named.insert(host));
         [root, crawl, http, rate, retry].into_iter().for_each(Table::finish);
         (config, self.problems)
     }
-}
-
-fn read_crawl(table: &mut Table, has_dashboard: bool, is_survey: bool) -> CrawlSettings {
-    let usual_params = || TRACKING_AND_SESSION_PARAMS.iter().map(ToString::to_string);
-    let listed = table.list("ignore_params", values::nonempty_string).unwrap_or_else(|| vec!["...".to_owned()]);
-    let expand = |name: String| if name == "..." { usual_params().collect() } else { vec![name] };
-    let check_links = table.get("check_links", values::flag).unwrap_or(false);
-    CrawlSettings {
-        check_links,
-        keep_links: table.get("keep_links", values::flag).unwrap_or(has_dashboard) || check_links,
-        discover_sitemaps: table.get("discover_sitemaps", values::flag).unwrap_or(false),
-        ignore_params: listed.into_iter().flat_map(expand).collect(),
-        max_duration: table.get("max_duration", values::time_limit),
-        resume_within: table.get("resume_within", values::duration),
-        robots: table.get("robots", values::flag).unwrap_or(true),
-        follow_links: table.get("follow_links", values::flag).unwrap_or(!is_survey),
-        archive: table.get("archive", values::flag).unwrap_or(has_dashboard),
-    }
-}
-
-fn read_http(table: &mut Table, trusted: HostSet, sites: &Sites, folder: &Path) -> HttpSettings {
-    let mut named = trusted.clone();
-    sites.all().flat_map(|site| &site.proxies).for_each(|proxy| named.insert(&host_of(proxy).to_ascii_lowercase()));
-    HttpSettings {
-        concurrency: table.get("concurrency", values::whole(1, 1_000_000)).unwrap_or(128),
-        connect_timeout: table.get("connect_timeout", values::time_limit).unwrap_or(Duration::from_secs(10)),
-        max_body: table.get("max_body", values::size).unwrap_or(10 << 20),
-        max_redirects: table.get("max_redirects", values::whole(0, 100)).unwrap_or(10),
-        cookies: table.get("cookies", values::flag).unwrap_or(true),
-        extra_roots: table
-            .get("ca_file", |key, node| certificates(&folder.join(values::nonempty_string(key, node)?), node))
-            .unwrap_or_default(),
-        guard: AddressGuard { allow_private: table.get("allow_private", values::flag).unwrap_or(false), named },
-        trusted,
-    }
-}
-
-fn read_retry(table: &mut Table) -> RetryPolicy {
-    let mut retry = RetryPolicy::default();
-    table.read("max_retries", &mut retry.max_retries, values::whole(0, 1_000_000));
-    table.read("initial_backoff", &mut retry.initial_backoff, values::duration);
-    match table.get("max_backoff", values::duration) {
-        Some(max) => retry.max_backoff = max,
-        None => retry.max_backoff = retry.max_backoff.max(retry.initial_backoff),
-    }
-    retry.give_up_after = table.get("give_up_after", values::time_limit);
-    retry
 }
 
 fn read_file(path: &Path, node: &Node) -> Result<Vec<u8>, Problem> {
@@ -334,29 +257,4 @@ fn read_file(path: &Path, node: &Node) -> Result<Vec<u8>, Problem> {
 fn unreadable(path: &Path, node: &Node, error: &std::io::Error) -> Problem {
     Problem::at(&node.place, format_args!("cannot read {}: {error}", path.display()))
         .help("a path is relative to the config file")
-}
-
-fn certificates(path: &Path, node: &Node) -> Result<Vec<CertificateDer<'static>>, Problem> {
-    let bytes = read_file(path, node)?;
-    let is_der = bytes.starts_with(&[0x30, 0x82]) || bytes.starts_with(&[0x30, 0x81]);
-    let pem = charset::decode_file(&bytes).split(['\r', '\n']).map(str::trim).collect::<Vec<_>>().join("\n");
-    let found = if is_der { Ok(vec![bytes.into()]) } else { CertificateDer::pem_slice_iter(pem.as_bytes()).collect() };
-    let is_usable =
-        |certificate: &CertificateDer<'static>| rustls::RootCertStore::empty().add(certificate.clone()).is_ok();
-    found.ok().filter(|all: &Vec<_>| all.iter().any(is_usable)).ok_or_else(|| {
-        Problem::at(&node.place, format_args!("{} holds no certificate that can be read", path.display()))
-            .help("give the authority's certificate in PEM form, which starts with -----BEGIN CERTIFICATE-----")
-    })
-}
-
-fn shared_credentials(default: &Site, named: &HostSet) -> Option<String> {
-    const SIGNS: [&str; 7] = ["auth", "cookie", "token", "key", "secret", "session", "password"];
-    let name = default.headers.keys().find(|name| SIGNS.iter().any(|sign| name.as_str().contains(sign)))?;
-    (named.len() > 1).then(|| {
-        format!(
-            "the `{name}` header under [http] is sent to all {} sites that this config names. If it is meant for one, move \
-             it under that [site].",
-            named.len()
-        )
-    })
 }

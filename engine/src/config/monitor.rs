@@ -80,11 +80,12 @@ fn share(key: &str, node: &Node) -> Result<f64, Problem> {
     let share = match &node.value {
         Value::Integer(number) => Some(*number as f64),
         Value::Float(number) => Some(*number),
-        Value::String(text) => text
-            .trim()
-            .strip_suffix('%')
-            .and_then(|number| number.trim().parse::<f64>().ok())
-            .map(|percent| percent / 100.0),
+        Value::String(_) => match values::string(key, node)?.trim() {
+            text if let Some(percent) = text.strip_suffix('%') => {
+                percent.trim().parse::<f64>().ok().map(|percent| percent / 100.0)
+            }
+            text => text.parse().ok(),
+        },
         _ => None,
     };
     let problem =

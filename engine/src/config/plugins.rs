@@ -9,7 +9,7 @@ use regex::Regex;
 use super::problems::{Problem, Problems};
 use super::table::Table;
 use super::tree::{Node, Place};
-use super::values;
+use super::{SURVEY_PLUGIN, values};
 
 #[derive(Clone, Debug)]
 pub struct PluginSpec {
@@ -82,7 +82,7 @@ pub fn read(root: &mut Table, folder: &Path) -> Vec<PluginSpec> {
     let mut plugins: Vec<PluginSpec> = Vec::new();
     for node in root.list("plugin", values::table).unwrap_or_default() {
         let problems_before = problems.count();
-        let is_taken = |name: &str| plugins.iter().any(|other| other.name == name);
+        let is_taken = |name: &str| name == SURVEY_PLUGIN || plugins.iter().any(|other| other.name == name);
         // A table with a mistake in it would only lead to more messages about the same thing.
         plugins.extend(read_one(node, folder, is_taken, problems).filter(|_| problems.count() == problems_before));
     }
@@ -92,6 +92,9 @@ pub fn read(root: &mut Table, folder: &Path) -> Vec<PluginSpec> {
 fn read_one(node: &Node, folder: &Path, is_taken: impl Fn(&str) -> bool, problems: &Problems) -> Option<PluginSpec> {
     let mut table = Table::new(node, problems);
     let name = table.get("name", |key, node| match values::nonempty_string(key, node)? {
+        name if name == SURVEY_PLUGIN => {
+            Err(Problem::at(&node.place, "this name is kept for the records of a [survey]").help("choose another"))
+        }
         name if is_taken(&name) => {
             Err(Problem::at(&node.place, format_args!("two plugins are named `{name}`")).help("give each its own name"))
         }

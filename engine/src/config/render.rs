@@ -10,6 +10,7 @@ use super::problems::Problem;
 use super::table::Table;
 use super::tree::Node;
 use super::values;
+use crate::disk::find_program;
 
 const BROWSERS: [&str; 6] =
     ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome", "chrome-headless-shell"];
@@ -43,16 +44,12 @@ impl Rendering {
     }
 }
 
-fn on_path(name: &str) -> Option<PathBuf> {
-    std::env::split_paths(&std::env::var_os("PATH")?).map(|folder| folder.join(name)).find(|path| path.is_file())
-}
-
 fn spec(mut table: Table, folder: &Path) -> RenderSpec {
     let spec = RenderSpec {
         pattern: table.get("match", values::regex),
         wait_for: table.get("wait_for", values::selector),
         quiet: table.get("quiet", values::duration).unwrap_or(Duration::from_millis(300)),
-        scrolls: table.get("scroll", values::whole(0, 10_000)).unwrap_or(0),
+        scrolls: table.get("max_scrolls", values::whole(0, 10_000)).unwrap_or(0),
         click: table.get("click", values::selector),
         clicks: table.get("max_clicks", values::whole(1, 10_000)).unwrap_or(20),
         screenshots: table.get("screenshots", values::nonempty_string).map(|path| folder.join(path)),
@@ -74,12 +71,12 @@ pub fn read(root: &mut Table, folder: &Path, renders_all: bool) -> Option<Render
     let browser = match named {
         _ if specs.is_empty() => return None,
         Some(node) => values::nonempty_string("path", node).and_then(|name| {
-            let found = Some(folder.join(&name)).filter(|path| path.is_file()).or_else(|| on_path(&name));
+            let found = Some(folder.join(&name)).filter(|path| path.is_file()).or_else(|| find_program(&name, &[]));
             found
                 .and_then(|path| std::path::absolute(path).ok())
                 .ok_or_else(|| Problem::at(&node.place, "there is no such browser").help(INSTALL))
         }),
-        None => BROWSERS.into_iter().find_map(on_path).ok_or_else(|| {
+        None => BROWSERS.into_iter().find_map(|name| find_program(name, &[])).ok_or_else(|| {
             let message = "rendering needs Chromium or Chrome, and neither is on the PATH";
             nodes.first().map_or(Problem::new(message), |node| Problem::at(&node.place, message)).help(INSTALL)
         }),

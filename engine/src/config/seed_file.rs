@@ -10,7 +10,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use siphasher::sip::SipHasher13;
 
 use super::seed_list::List;
-use crate::fetch::charset;
+use crate::charset;
 
 const BLOCK: u64 = 1 << 20;
 

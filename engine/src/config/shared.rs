@@ -6,8 +6,8 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::Config;
-use crate::console::hex;
 use crate::policy::domain::host_of;
+use crate::text::hex;
 
 /// They may differ, or are compared in another way.
 const LEFT_OUT: [&str; 11] =
@@ -17,7 +17,7 @@ const LEFT_OUT: [&str; 11] =
 fn add(settings: &mut BTreeMap<String, String>, path: &str, value: &Value) {
     match value {
         Value::Object(table) => {
-            let kept = table.iter().filter(|(key, _)| !LEFT_OUT.contains(&key.as_str()));
+            let kept = table.iter().filter(|(key, _)| path == "survey" || !LEFT_OUT.contains(&key.as_str()));
             kept.for_each(|(key, value)| add(settings, format!("{path}.{key}").trim_start_matches('.'), value));
         }
         Value::Bool(_) | Value::Number(_) => _ = settings.insert(path.to_owned(), value.to_string()),

@@ -11,14 +11,13 @@ use url::Url;
 use super::problems::Problem;
 use super::seed_file::SeedFile;
 use super::seed_list::{Entry, List};
-use super::seeds;
 use super::table::Table;
 use super::tree::Node;
-use super::values;
-use crate::console;
+use super::{seeds, values};
 use crate::policy::domain::{HostSet, host_of, is_address, is_localhost, strip_login};
 use crate::policy::scope::{Domains, Scope};
 use crate::policy::traps::MAX_URL_BYTES;
+use crate::text;
 
 const BAD_LINES_SHOWN: usize = 10;
 const ORIGINS_REMEMBERED: usize = 200_000;
@@ -175,7 +174,7 @@ impl Reading {
                 Err(reason) => {
                     bad += 1;
                     if bad <= BAD_LINES_SHOWN {
-                        lines.push(format!("{name}:{line}: skipped `{}`: {reason}", console::clip(&text, 80)));
+                        lines.push(format!("{name}:{line}: skipped `{}`: {reason}", text::clip(&text, 80)));
                     }
                 }
             }
@@ -188,7 +187,7 @@ impl Reading {
         }
         lines.extend(
             (bad > BAD_LINES_SHOWN)
-                .then(|| format!("{name}: skipped {} in all", console::counted(bad as u64, "bad line"))),
+                .then(|| format!("{name}: skipped {} in all", text::counted(bad as u64, "bad line"))),
         );
         self.warnings.extend(lines.into_iter().chain(doubt.map(|doubt| format!("{name}: {doubt}"))));
         Ok(())

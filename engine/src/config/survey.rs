@@ -8,7 +8,7 @@ use url::Url;
 
 use super::problems::Problem;
 use super::table::Table;
-use super::tree::{Node, Value};
+use super::tree::Node;
 use super::values;
 use crate::policy::domain::host_of;
 
@@ -73,10 +73,13 @@ fn web_address(text: &str) -> Option<Url> {
     Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
 }
 
+/// The `_plugin` of a survey's records.
+pub const SURVEY_PLUGIN: &str = "survey";
+
 /// `false` is none.
 fn server<T>(table: &mut Table, key: &'static str, usual: &str, parse: fn(&str) -> Option<T>) -> Option<T> {
-    let read = |key: &str, node: &Node| match node.value {
-        Value::Boolean(is_on) => Ok(parse(usual).filter(|_| is_on)),
+    let read = |key: &str, node: &Node| match values::flag(key, node) {
+        Ok(is_on) => Ok(parse(usual).filter(|_| is_on)),
         _ => parse(&values::string(key, node)?).map(Some).ok_or_else(|| {
             Problem::at(&node.place, format_args!("`{key}` names no server"))
                 .help(format_args!("write one such as \"{usual}\", or false"))
@@ -103,7 +106,7 @@ pub fn read(root: &mut Table, folder: &Path) -> Option<SurveySettings> {
         findings,
         registration: table.get("registration", values::flag).unwrap_or(false),
         rules: table.list("rules", source).unwrap_or_default(),
-        resolvers: table.list("resolver", resolver).unwrap_or_default(),
+        resolvers: table.list("resolvers", resolver).unwrap_or_default(),
         geoip: table.list("geoip", |key, node| existing(key, node, folder)).unwrap_or_default(),
         rdap: server(&mut table, "rdap", "https://data.iana.org/rdap/dns.json", web_address),
         whois: server(&mut table, "whois", "whois.iana.org", whois_server),

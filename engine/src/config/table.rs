@@ -17,7 +17,7 @@ const HOMES: &[(&str, &str)] = &[
     ),
     ("under [rate]", "per_host burst host_concurrency global adaptive max_per_host"),
     ("under [retry]", "max_retries initial_backoff max_backoff give_up_after"),
-    ("under [survey]", "technologies rules resolver geoip registration rdap whois registration_rate expiry_warning"),
+    ("under [survey]", "technologies rules resolvers geoip registration rdap whois registration_rate expiry_warning"),
     ("under [plugin.config]", "fields each kind"),
 ];
 

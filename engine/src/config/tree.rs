@@ -179,7 +179,7 @@ impl Node {
         }
     }
 
-    /// Finds the values of headers, and URLs with a password, so that no message shows them.
+    /// Finds the values of headers and logins, and URLs with a password, so that no message shows them.
     fn find_secrets(&self, text: &str, found: &mut Vec<Range<usize>>) {
         match &self.value {
             Value::String(_) => {
@@ -195,7 +195,10 @@ impl Node {
             Value::Array(items) => items.iter().for_each(|item| item.find_secrets(text, found)),
             Value::Table(entries) => {
                 for Entry { key, node, .. } in entries {
-                    if ["headers", "webhook"].iter().any(|secret| strsim::damerau_levenshtein(key, secret) <= 2) {
+                    let is_like = |name, slips| strsim::damerau_levenshtein(key, name) <= slips;
+                    if ["headers", "webhook", "password", "bearer"].iter().any(|name| is_like(name, 2))
+                        || is_like("login", 1)
+                    {
                         node.find_strings(text, found);
                     } else {
                         node.find_secrets(text, found);

@@ -6,8 +6,8 @@ use super::context::Context;
 use super::visit::{self, Content, Visit};
 use crate::fetch::{Fault, Fetcher};
 use crate::frontier::Job;
-use crate::login::Trouble;
-use crate::model::{Cause, Failure, Source};
+use crate::login::{Session, Trouble};
+use crate::model::{Cause, Failure, Priority, Source};
 use crate::render::{self, Rendered};
 
 fn failed(trouble: Trouble) -> Result<Visit> {
@@ -17,25 +17,50 @@ fn failed(trouble: Trouble) -> Result<Visit> {
     }
 }
 
-async fn logged_in(context: &Context, fetcher: &impl Fetcher, job: &Job) -> Result<Visit> {
+async fn rendered(context: &Context, fetcher: &impl Fetcher, mut visit: Visit) -> Result<Visit> {
+    visit.content = match std::mem::replace(&mut visit.content, Content::Nothing) {
+        Content::Page(download) => match context.renderer.render(fetcher, download).await {
+            Ok(Rendered::Page(download)) => {
+                visit.bytes = download.body.len() as u64;
+                Content::Page(download)
+            }
+            Ok(Rendered::Redirect(target)) => Content::Redirect(target),
+            Err(render::Trouble::Page(Fault { failure, signal })) => {
+                let signal = if signal.is_transient() { signal } else { visit.signal };
+                return Ok(Visit { failure: Some(failure), signal, ..visit });
+            }
+            Err(render::Trouble::Browser(error)) => return Err(error),
+        },
+        other => other,
+    };
+    Ok(visit)
+}
+
+fn ends(session: &Session, visit: &Visit) -> bool {
+    // It may build a DOM, which must not hold up other requests.
+    tokio::task::block_in_place(|| match &visit.content {
+        Content::Redirect(target) => session.is_ended_by(visit.status, Some(target), None),
+        Content::Page(download) => session.is_ended_by(visit.status, None, Some(download)),
+        _ => session.is_ended_by(visit.status, None, None),
+    })
+}
+
+async fn with_access(context: &Context, fetcher: &impl Fetcher, job: &Job) -> Result<Visit> {
     let (mut session, mut is_renewed) = (context.sessions.of(fetcher, &job.url).await, false);
+    let may_have_worked = context.has_history && (job.request.depth > 0 || job.request.priority == Priority::Begun);
     loop {
         let current = match session {
-            Ok(current) => current,
+            Ok(current) => current.filter(|_| job.request.source != Source::Check),
             Err(trouble) => return failed(trouble),
         };
-        let visit = visit::visit(context, fetcher, job).await;
-        context.sessions.judge_credential(&job.url, visit.status)?;
-        let (redirect, page) = match &visit.content {
-            Content::Redirect(target) => (Some(target), None),
-            Content::Page(download) => (None, Some(&**download)),
-            _ => (None, None),
-        };
-        let Some(ended) = current
-            .filter(|current| job.request.source != Source::Check && current.is_ended_by(visit.status, redirect, page))
-        else {
-            return Ok(visit);
-        };
+        let mut visit = visit::visit(context, fetcher, job).await;
+        context.sessions.judge_credential(&job.url, visit.status, may_have_worked)?;
+        let mut ended = current.filter(|current| ends(current, &visit));
+        if ended.is_none() && context.renderer.spec_for(&job.url).is_some() {
+            visit = rendered(context, fetcher, visit).await?;
+            ended = current.filter(|current| ends(current, &visit));
+        }
+        let Some(ended) = ended else { return Ok(visit) };
         if std::mem::replace(&mut is_renewed, true) {
             let failure = Some(Failure::new(Cause::Http, "it asks for a login, even in a new session"));
             return Ok(Visit { failure, content: Content::Nothing, unread: None, ..visit });
@@ -50,18 +75,5 @@ pub async fn visit(context: &Context, fetcher: &impl Fetcher, job: &Job) -> Resu
     if context.config.logins.hosts().next().is_none() && context.config.rendering.is_none() {
         return Ok(visit::visit(context, fetcher, job).await);
     }
-    let mut visit = Box::pin(logged_in(context, fetcher, job)).await?;
-    visit.content = match std::mem::replace(&mut visit.content, Content::Nothing) {
-        Content::Page(download) => match Box::pin(context.renderer.render(fetcher, download)).await {
-            Ok(Rendered::Page(download)) => {
-                visit.bytes = download.body.len() as u64;
-                Content::Page(download)
-            }
-            Ok(Rendered::Redirect(target)) => Content::Redirect(target),
-            Err(render::Trouble::Page(fault)) => return Ok(Visit { failure: Some(fault.failure), ..visit }),
-            Err(render::Trouble::Browser(error)) => return Err(error),
-        },
-        other => other,
-    };
-    Ok(visit)
+    Box::pin(with_access(context, fetcher, job)).await
 }

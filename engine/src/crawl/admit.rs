@@ -5,19 +5,19 @@ use std::collections::HashSet;
 use url::Url;
 
 use super::context::Context;
-use crate::console;
 use crate::fetch::media;
 use crate::html::{self, Links, Reach, TooComplex, says_nofollow};
 use crate::model::{Custom, Fingerprint, Link, PageLinks, Priority, Request, Rule, Source};
 use crate::page::Page;
 use crate::plugin::FollowUp;
-use crate::policy::domain::{host_of, strip_login};
+use crate::policy::domain::host_of;
 use crate::policy::echoes::{differ_only_in_numbers, has_token};
 use crate::policy::robots::product_token;
 use crate::policy::scope::Candidate;
-use crate::policy::traps::{self, MAX_CHAIN, MAX_URL_BYTES, Referrer};
+use crate::policy::traps::{self, MAX_CHAIN, MAX_URL_BYTES, Referrer, Unfit};
 use crate::sitemap::Listed;
 use crate::store::{Findings, NewRequest};
+use crate::text;
 
 /// Each link is resolved against its page's base and stored with its page's URL, so long ones multiply its size.
 const MAX_RESOLVED_BYTES: usize = 128 << 20;
@@ -56,7 +56,7 @@ impl<'a> Admission<'a> {
     pub fn links(&mut self, page: &Page) -> Result<(), TooComplex> {
         let links = page.links().map_err(Clone::clone)?;
         if links.hrefs.len() > most_links(page.base(), self.request) {
-            let limit = console::size(MAX_RESOLVED_BYTES);
+            let limit = text::size(MAX_RESOLVED_BYTES);
             return Err(TooComplex(format!("its links, written out in full, pass the limit of {limit}")));
         }
         let referrer = Referrer::new(self.url, self.request.growth, page.fetched_at.year());
@@ -208,17 +208,12 @@ impl<'a> Admission<'a> {
     }
 
     /// The URL as it would be requested, unless it is no web address or is too long.
-    fn requestable(&mut self, mut url: Url) -> Option<Url> {
-        if !matches!(url.scheme(), "http" | "https") {
-            return None;
-        }
-        url.set_fragment(None);
-        strip_login(&mut url);
-        if url.as_str().len() > MAX_URL_BYTES {
+    fn requestable(&mut self, url: Url) -> Option<Url> {
+        let result = crate::policy::traps::requestable(url);
+        if let Err(Unfit::TooLong(url)) = &result {
             self.findings.left_out.note(Rule::TooLong, url.as_str());
-            return None;
         }
-        Some(url)
+        result.ok()
     }
 
     fn child(&self, url: &Url, source: Source, depth: u32) -> Request {

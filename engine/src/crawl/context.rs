@@ -30,6 +30,8 @@ pub struct Context {
     pub survey: Option<Survey>,
     pub sessions: Sessions,
     pub renderer: Renderer,
+    /// Whether the run had fetched anything before this process opened it.
+    pub has_history: bool,
 }
 
 impl Context {
@@ -46,6 +48,7 @@ impl Context {
             echoes: Echoes::default(),
             shelf: None,
             survey: None,
+            has_history: false,
         }
     }
 

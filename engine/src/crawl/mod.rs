@@ -13,11 +13,15 @@ mod access;
 mod admit;
 mod context;
 mod controls;
+mod dispatch;
 mod extractors;
 mod group_commit;
+mod listing;
 mod outcome;
 mod readings;
+mod replies;
 mod revalidate;
+mod robots_file;
 mod seeding;
 pub mod single;
 mod visit;
@@ -34,17 +38,14 @@ pub use readings::Readings;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use url::Url;
-use visit::{Content, Visit};
+use visit::Visit;
 
-use crate::console;
 use crate::fetch::Fetcher;
-use crate::frontier::{Forecast, Frontier, HostState, Job, RobotsJob, RobotsReply, Step};
-use crate::model::{Cause, Failure, HostId, Priority, Tally, Timestamp};
+use crate::frontier::{Forecast, Frontier, HostState, Job, RobotsJob, RobotsReply};
+use crate::model::{Failure, HostId, Tally};
 use crate::policy::retry::Signal;
-use crate::policy::robots::Robots;
 use crate::store::{Ending, News, Outcome, Receipt, Store};
 
-const HOSTS_A_LEASE: usize = 4096;
 const CONFER_EVERY: Duration = Duration::from_millis(400);
 const SNAPSHOT_EVERY: Duration = Duration::from_millis(250);
 
@@ -206,13 +207,13 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
                 alarm.as_mut().reset(wake);
             }
             tokio::select! {
-                            biased;
-            Ok(()) = controls.changed() => self.obey(),
-                            Some(commit) = self.commits.finished() => commit.map(|(receipt, visited)| self.on_commit(receipt, visited))?,
-                            Some(Extracted { outcome, depth, .. }) = self.extractors.next() => self.on_extracted(outcome, depth),
-                            Some(reply) = self.requests.join_next() => self.on_reply(reply.context("a request ended in a panic")?)?,
-                            () = &mut alarm => {}
-                        }
+                biased;
+                Ok(()) = controls.changed() => self.obey(),
+                Some(commit) = self.commits.finished() => commit.map(|(receipt, visited)| self.on_commit(receipt, visited))?,
+                Some(Extracted { outcome, depth, .. }) = self.extractors.next() => self.on_extracted(outcome, depth),
+                Some(reply) = self.requests.join_next() => self.on_reply(reply.context("a request ended in a panic")?)?,
+                () = &mut alarm => {}
+            }
             if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
                 // What is in flight stays queued. Waiting for it would let one slow page stretch the limit.
                 (self.out_of_time, self.requests) = (true, JoinSet::new());
@@ -256,202 +257,6 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
             }
             false
         });
-    }
-
-    /// Returns when something will next be due, if that is known.
-    async fn start_what_is_due(&mut self) -> Result<Option<Instant>> {
-        // New hosts join the busy ones at once. Past this many, they wait until there is room to serve them.
-        if self.may_lease && self.frontier.held() < HOSTS_A_LEASE {
-            self.lease().await?;
-        }
-        while self.may_start_more() {
-            match self.frontier.next(Instant::now()) {
-                Step::Visit(job) => {
-                    let (context, fetcher) = (Arc::clone(&self.context), Arc::clone(&self.fetcher));
-                    self.requests.spawn(async move {
-                        let visit = access::visit(&context, &*fetcher, &job).await;
-                        Reply::Visit(job, visit)
-                    });
-                }
-                Step::Robots(job) => {
-                    let (context, fetcher) = (Arc::clone(&self.context), Arc::clone(&self.fetcher));
-                    self.requests.spawn(async move {
-                        let (signal, reply) =
-                            visit::robots(context.site(&job.first_url), &*fetcher, &job.url, job.attempts.deadline)
-                                .await;
-                        Reply::Robots(job, signal, reply)
-                    });
-                }
-                Step::Witness(host, url) => {
-                    let (context, fetcher) = (Arc::clone(&self.context), Arc::clone(&self.fetcher));
-                    self.requests.spawn(async move {
-                        let (signal, failure) = visit::witness(&context, &*fetcher, &url).await;
-                        Reply::Witness(host, url, signal, failure)
-                    });
-                }
-                Step::Refuse(job, failure) => {
-                    let visit = Visit { status: job.attempts.last_status, ..Visit::none(Some(failure)) };
-                    match self.context.survey_of(&job.request) {
-                        Some(_) => self.look_up(job, visit),
-                        None => self.add(outcome::logged(&job, &visit), None),
-                    }
-                }
-                Step::Refill { host, count, floor } => self.refill(host, count, floor).await?,
-                Step::Reserve(limit) => {
-                    let pages = self.store.reserve_pages(limit.domain.as_deref(), limit.pages).await?;
-                    self.frontier.grant(limit, pages);
-                }
-                Step::Release(host, handover) => {
-                    self.store.release(host, handover).await?;
-                    self.may_lease = true;
-                }
-                Step::Starved { .. } if self.may_lease => self.lease().await?,
-                Step::Starved { until } => return Ok(until),
-                Step::Throttled { until } => return Ok(Some(until)),
-            }
-        }
-        Ok(None)
-    }
-
-    async fn lease(&mut self) -> Result<()> {
-        let leases = self.store.lease(HOSTS_A_LEASE, self.frontier.floor()).await?;
-        self.may_lease = !leases.is_empty();
-        if self.may_lease {
-            self.adopt().await?;
-        }
-        let (now, wall_clock) = (Instant::now(), Timestamp::now());
-        leases.into_iter().for_each(|lease| self.frontier.hold(lease, now, wall_clock));
-        Ok(())
-    }
-
-    async fn refill(&mut self, host: HostId, count: usize, floor: Priority) -> Result<()> {
-        let (taken, backlog) = self.store.take(host, count, floor).await?;
-        let mut jobs = Vec::with_capacity(taken.len());
-        for queued in taken {
-            let url = Url::parse(&queued.request.url)
-                .with_context(|| format!("the queue holds a bad URL: {}", queued.request.url))?;
-            let job = Job::new(host, queued.ticket, url, queued.request);
-            // A demand goes on only to pages that the crawl itself does not have.
-            let is_spillover =
-                job.request.source.is_asked() && job.request.depth > 0 && job.request.redirects.is_empty();
-            match self.context.check_request(&job.url, &job.request) {
-                Ok(())
-                    if is_spillover
-                        && self.store.has_seen(Some(host), self.context.identity.of_link(&job.url)).await? =>
-                {
-                    self.add(outcome::bare(&job), None)
-                }
-                Ok(()) if queued.is_lethal => {
-                    let failure = Failure::new(
-                        Cause::Body,
-                        "workers have died three times with this page in hand, so it is set aside",
-                    );
-                    self.add(outcome::logged(&job, &Visit::none(Some(failure))), None);
-                }
-                Ok(()) => jobs.push(job),
-                Err(rule) => self.add(outcome::dropped(&job, rule), None),
-            }
-        }
-        self.frontier.supply(host, jobs, backlog, Instant::now());
-        Ok(())
-    }
-
-    fn on_reply(&mut self, reply: Reply) -> Result<()> {
-        let now = Instant::now();
-        match reply {
-            Reply::Visit(job, visit) => {
-                let visit = visit?;
-                if let Some(job) = self.frontier.visited(job, visit.signal, visit.failure.as_ref(), now) {
-                    self.on_last_attempt(job, visit, now)?;
-                }
-            }
-            Reply::Surveyed(None) => {}
-            Reply::Surveyed(Some((job, visit))) => match visit.notes.as_ref().and_then(|notes| notes.fallback.as_ref())
-            {
-                Some(target) => self.add(outcome::fallen_back(&job, &visit, target), Some(job.request.depth)),
-                None => self.extractors.submit(job, visit)?,
-            },
-            Reply::Witness(host, url, signal, failure) => {
-                self.frontier.witnessed(host, &url, signal, failure.as_ref(), now)
-            }
-            Reply::Robots(job, signal, mut reply) => {
-                if let RobotsReply::Rules(rules) = &mut reply {
-                    let sitemaps = seeding::discovered_sitemaps(
-                        &self.context,
-                        &job.first_url,
-                        &std::mem::take(&mut rules.sitemaps),
-                    );
-                    if !sitemaps.is_empty() {
-                        self.commits.batch(now).seeds.extend(sitemaps);
-                        self.commits.hurry(now);
-                    }
-                }
-                // With `robots = false` the file is read only for its sitemaps.
-                if !self.context.config.crawl.robots && !matches!(reply, RobotsReply::Redirect(_)) {
-                    reply = RobotsReply::Rules(Robots::default());
-                }
-                self.frontier.robots_replied(job, signal, reply, now);
-            }
-        }
-        let memos = self.frontier.take_memos(now, Timestamp::now());
-        if !memos.is_empty() {
-            self.commits.batch(now).memos.extend(memos);
-        }
-        Ok(())
-    }
-
-    fn on_last_attempt(&mut self, job: Box<Job>, mut visit: Visit, now: Instant) -> Result<()> {
-        let (depth, is_surveyed) = (Some(job.request.depth), self.context.survey_of(&job.request).is_some());
-        match std::mem::replace(&mut visit.content, Content::Nothing) {
-            Content::Nothing if visit.unread.is_none() && !is_surveyed => {
-                self.add(outcome::logged(&job, &visit), depth)
-            }
-            Content::Redirect(target) => {
-                let (outcome, adopted) = outcome::redirected(&self.context, &job, &mut visit, &target);
-                self.commits.batch(now).adopted.extend(adopted);
-                if is_surveyed && outcome.page.is_some() { self.look_up(job, visit) } else { self.add(outcome, depth) }
-            }
-            content if is_surveyed => self.look_up(job, Visit { content, ..visit }),
-            content => self.extractors.submit(job, Visit { content, ..visit })?,
-        }
-        Ok(())
-    }
-
-    /// A site's look-ups hold a slot, as a request does.
-    fn look_up(&mut self, job: Box<Job>, mut visit: Visit) {
-        /// They may be waiting their turn at a registry, which a stop does not wait for.
-        const PATIENCE: Duration = Duration::from_secs(5);
-        let (context, mut stop) = (Arc::clone(&self.context), self.wires.stop.clone());
-        self.requests.spawn(async move {
-        let Some(survey) = &context.survey else { return Reply::Surveyed(Some((job, visit))) };
-        let stopped = async {
-            _ = stop.wait_for(Option::is_some).await;
-            tokio::time::sleep(PATIENCE).await;
-        };
-        tokio::select! {
-            () = survey.look_up(&job.request, visit.failure.as_ref(), visit.notes.get_or_insert_default()) => Reply::Surveyed(Some((job, visit))),
-            () = stopped => Reply::Surveyed(None),
-        }
-    });
-    }
-
-    fn on_extracted(&mut self, outcome: Outcome, depth: u32) {
-        let complaint = |host: &str| self.context.plugins.complaint(host);
-        if outcome.findings.readings.iter().any(|reading| reading.failure.is_some())
-            && let Some(failure) = self.frontier.set_aside_if(outcome.host, complaint)
-        {
-            console::warn(format_args!(
-                "{}, so that site is set aside and the others go on. Mend the plugin, or raise its `max_failures`.",
-                failure.detail
-            ));
-        }
-        self.add(outcome, Some(depth));
-    }
-
-    fn take_up_mended_sites(&mut self, now: Instant) {
-        for host in self.frontier.take_up_if(|host| self.context.plugins.complaint(host).is_none(), now) {
-            console::note(format_args!("{host} is taken up again."));
-        }
     }
 
     fn add(&mut self, outcome: Outcome, visited_depth: Option<u32>) {

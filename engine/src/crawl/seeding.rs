@@ -7,8 +7,8 @@ use url::Url;
 use super::Stop;
 use super::context::Context;
 use crate::model::{Priority, Request, Source, Tally};
-use crate::policy::domain::{host_of, strip_login};
-use crate::policy::traps::MAX_URL_BYTES;
+use crate::policy::domain::host_of;
+use crate::policy::traps::requestable;
 use crate::store::{Batch, NewRequest, Store};
 
 const SEEDS_A_COMMIT: usize = 20_000;
@@ -49,12 +49,7 @@ pub fn discovered_sitemaps(context: &Context, robots: &Url, listed: &[String]) -
         return Vec::new();
     }
     let request = |link: &str, source| {
-        let mut url = robots
-            .join(link)
-            .ok()
-            .filter(|url| matches!(url.scheme(), "http" | "https") && url.as_str().len() <= MAX_URL_BYTES)?;
-        url.set_fragment(None);
-        strip_login(&mut url);
+        let url = requestable(robots.join(link).ok()?).ok()?;
         Some(sitemap(context, &url, source, Some(robots.to_string())))
     };
     if listed.is_empty() {

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow, bail};
 use url::{Position, Url};
 
-use super::visit::{self, TimeLimit};
+use super::robots_file;
+use super::visit::TimeLimit;
 use crate::config::Config;
-use crate::fetch::{Fetcher, Limit, Order, Response};
+use crate::fetch::{Fetcher, Order, Response};
 use crate::frontier::{MAX_ROBOTS_REDIRECTS, RobotsReply};
 use crate::login::{self, Sessions};
 use crate::model::{Failure, Request};
@@ -43,9 +44,8 @@ pub async fn download(
             url = target.map_err(failed)?;
             continue;
         }
-        let (Response { status, headers, body: mut stream, .. }, mut body) = (response, Vec::new());
-        let limit = Limit(config.http.max_body, "http.max_body");
-        time.bound(stream.read_to_end(&mut body, limit)).await.map_err(|fault| failed(fault.failure))?;
+        let Response { status, headers, mut body, .. } = response;
+        let body = time.bound(body.whole(config)).await.map_err(|fault| failed(fault.failure))?;
         match renderer.render(fetcher, Box::new(Download::new(url.clone(), request, status, headers, body))).await {
             Ok(Rendered::Page(download)) => return Ok(*download),
             Ok(Rendered::Redirect(target)) => url = target,
@@ -61,7 +61,7 @@ async fn robots(config: &Config, fetcher: &impl Fetcher, page: &Url) -> Result<R
     url.set_path("/robots.txt");
     url.set_query(None);
     for _ in 0..=MAX_ROBOTS_REDIRECTS {
-        match visit::robots(config.sites.of(host_of(page)), fetcher, &url, None).await.1 {
+        match robots_file::fetch(config.sites.of(host_of(page)), fetcher, &url, None).await.1 {
             RobotsReply::Rules(rules) => return Ok(rules),
             RobotsReply::Redirect(target) => url = target,
             RobotsReply::Failed(failure) => {

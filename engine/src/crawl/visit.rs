@@ -1,25 +1,19 @@
-//! One attempt at a page, a sitemap or a robots.txt: the request, and as much of the body as anything wants.
+//! One attempt at a page or a sitemap: the request, and as much of the body as anything wants.
 
-use std::io::{self, Read};
 use std::time::{Duration, Instant};
 
-use bytes::{Buf, Bytes};
-use tokio::sync::mpsc;
 use url::Url;
 
 use super::admit::most_links;
 use super::context::Context;
-use super::revalidate;
+use super::{listing, revalidate};
 use crate::archive::Extent;
-use crate::config::Site;
-use crate::console;
-use crate::fetch::{Body, Fault, Fetcher, Limit, Order, Response, charset, media};
-use crate::frontier::{Job, RobotsReply};
-use crate::model::{Cause, Failure, Request, Source, Timestamp};
+use crate::fetch::{Body, Fault, Fetcher, Limit, Order, Response, media};
+use crate::frontier::Job;
+use crate::model::{Failure, Request, Source, Timestamp};
 use crate::page::Download;
 use crate::policy::retry::Signal;
-use crate::policy::robots::{self, Robots};
-use crate::sitemap::{self, Listed};
+use crate::sitemap::Listed;
 use crate::survey::Notes;
 
 /// Ten times what the protocol allows.
@@ -76,10 +70,6 @@ impl Visit {
     }
 }
 
-fn signal_of(response: &Response) -> Signal {
-    Signal::Response { status: response.status, retry_after: response.retry_after() }
-}
-
 /// When an attempt must end.
 #[derive(Clone, Copy)]
 pub(super) struct TimeLimit {
@@ -132,7 +122,7 @@ async fn attempt(
     let response = time.bound(fetcher.fetch(order)).await?;
     let is_success = (200..300).contains(&response.status);
     (visit.signal, visit.status, visit.media_type) =
-        (signal_of(&response), Some(response.status), media::declared(&response.headers));
+        (response.signal(), Some(response.status), media::declared(&response.headers));
 
     visit.notes = context.survey_of(&job.request).map(|_| Box::new(Notes::of(&response)));
     if let Some(stored) = stored.filter(|_| response.status == 304) {
@@ -153,7 +143,7 @@ async fn attempt(
     }
     visit.failure = (!is_success).then(|| response.status_failure());
     if job.request.source.is_sitemap() && is_success {
-        read_sitemap(response, most_links(&job.url, &job.request).min(MAX_SITEMAP_URLS), time, visit).await
+        listing::read(response, most_links(&job.url, &job.request).min(MAX_SITEMAP_URLS), time, visit).await
     } else if !is_page {
         visit.bytes = response.body.discard().await;
         Ok(())
@@ -167,7 +157,7 @@ pub async fn witness(context: &Context, fetcher: &impl Fetcher, url: &Url) -> (S
         .bound(fetcher.fetch(Order { method: "HEAD", ..Order::get(url) }))
         .await
     {
-        Ok(response) => (signal_of(&response), (response.status >= 400).then(|| response.status_failure())),
+        Ok(response) => (response.signal(), (response.status >= 400).then(|| response.status_failure())),
         Err(fault) => (fault.signal, Some(fault.failure)),
     }
 }
@@ -229,91 +219,4 @@ async fn read_for_archive(stream: &mut Body, download: &mut Download, limit: Lim
     }
     download.body.clear();
     Extent::Truncated
-}
-
-/// The parser reads on a thread of its own, a few chunks behind the network.
-async fn read_sitemap(mut response: Response, most: usize, time: TimeLimit, visit: &mut Visit) -> Result<(), Fault> {
-    let (sender, chunks) = mpsc::channel(4);
-    let encoding = media::declared_charset(&response.headers);
-    let parser = tokio::task::spawn_blocking(move || {
-        sitemap::read(ChunkReader { chunks, current: Bytes::new() }, encoding, most)
-    });
-    let ending = loop {
-        let mut chunk = Vec::new();
-        let result =
-            time.bound(response.body.read(&mut chunk, Limit(sitemap::MAX_BYTES, "the limit for a sitemap"))).await;
-        visit.bytes += chunk.len() as u64;
-        let parser_has_stopped = sender.send(Bytes::from(chunk)).await.is_err();
-        if parser_has_stopped || !matches!(result, Ok(true)) {
-            break result;
-        }
-    };
-    drop(sender);
-    let unreadable = |detail: String| Fault::new(Cause::Body, Signal::Hopeless, detail);
-    let mut listing =
-        parser.await.map_err(io::Error::other).flatten().map_err(|error| unreadable(error.to_string()))?;
-    // What was read before a fault is still worth crawling, but for the last entry, which may be half a URL.
-    listing.entries.truncate(listing.entries.len().saturating_sub(ending.is_err().into()));
-    visit.content = Content::Listing(listing.entries);
-    ending?;
-    if listing.is_cut {
-        return Err(Fault::too_large(format_args!(
-            "it lists more than the limit of {} URLs",
-            console::grouped(most as u64)
-        )));
-    }
-    listing.problem.map_or(Ok(()), |problem| Err(unreadable(problem)))
-}
-
-struct ChunkReader {
-    chunks: mpsc::Receiver<Bytes>,
-    current: Bytes,
-}
-
-impl Read for ChunkReader {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.current.is_empty() {
-            let Some(next) = self.chunks.blocking_recv() else { return Ok(0) };
-            self.current = next;
-        }
-        (&mut self.current).reader().read(buffer)
-    }
-}
-
-/// `url` is `site`'s robots.txt, or where that has redirected.
-pub async fn robots(
-    site: &Site,
-    fetcher: &impl Fetcher,
-    url: &Url,
-    deadline: Option<Instant>,
-) -> (Signal, RobotsReply) {
-    let attempt = async {
-        let mut response = fetcher.fetch(Order::get(url)).await?;
-        let signal = signal_of(&response);
-        let reply = match response.redirect(url) {
-            Some(Ok(target)) => RobotsReply::Redirect(target),
-            _ if signal.is_transient() => RobotsReply::Failed(response.status_failure()),
-            _ if (200..300).contains(&response.status) => {
-                return Ok((signal, RobotsReply::Rules(read_robots(&mut response, &site.user_agent).await?)));
-            }
-            _ => RobotsReply::Rules(Robots::default()),
-        };
-        response.body.discard().await;
-        Ok((signal, reply))
-    };
-    TimeLimit::new(site.timeout, deadline)
-        .bound(attempt)
-        .await
-        .unwrap_or_else(|fault| (fault.signal, RobotsReply::Failed(fault.failure)))
-}
-
-async fn read_robots(response: &mut Response, user_agent: &str) -> Result<Robots, Fault> {
-    let mut file = Vec::new();
-    match response.body.read_to_end(&mut file, Limit(robots::MAX_BYTES + 1, "the limit for robots.txt")).await {
-        Err(fault) if fault.failure.cause != Cause::TooLarge => return Err(fault),
-        Ok(()) | Err(_) => {}
-    }
-    let is_utf_16 = !charset::choose(&file, None, || None, "").is_ascii_compatible();
-    let file = if is_utf_16 { charset::decode_file(&file).into_owned().into_bytes() } else { file };
-    Ok(Robots::parse(&file, user_agent))
 }

@@ -6,9 +6,10 @@ use reqwest::header::{CONTENT_ENCODING, CONTENT_LENGTH, HeaderMap};
 
 use super::decompress::{Decompressor, Error};
 use super::{Fault, media};
-use crate::console;
+use crate::config::Config;
 use crate::model::Cause;
 use crate::policy::retry::Signal;
+use crate::text;
 
 /// An unwanted body is read only if that is cheaper than a new connection.
 const WORTH_DRAINING: u64 = 64 << 10;
@@ -29,7 +30,7 @@ pub struct Limit(pub usize, pub &'static str);
 
 impl Limit {
     pub fn passed(self) -> Fault {
-        Fault::too_large(format_args!("the body is larger than {} ({})", self.1, console::size(self.0)))
+        Fault::too_large(format_args!("the body is larger than {} ({})", self.1, text::size(self.0)))
     }
 }
 
@@ -91,6 +92,12 @@ impl Body {
     pub async fn read_to_end(&mut self, into: &mut Vec<u8>, limit: Limit) -> Result<(), Fault> {
         while self.read(into, limit).await? {}
         Ok(())
+    }
+
+    /// All of it, within `http.max_body`.
+    pub async fn whole(&mut self, config: &Config) -> Result<Vec<u8>, Fault> {
+        let mut body = Vec::new();
+        self.read_to_end(&mut body, Limit(config.http.max_body, "http.max_body")).await.map(|()| body)
     }
 
     /// Gives up on the body, and returns its length as far as that is known.

@@ -8,10 +8,9 @@ use std::{fmt, io};
 use url::{Position, Url};
 
 use super::http::MAX_HEADERS;
-use super::tls;
-use crate::console;
 use crate::model::{Cause, Failure};
 use crate::policy::retry::Signal;
+use crate::{text, tls};
 
 #[derive(Debug)]
 pub struct Fault {
@@ -75,7 +74,7 @@ impl Fault {
     }
 
     pub fn timeout(limit: Duration) -> Self {
-        let detail = format_args!("no whole response within {}", console::duration(limit));
+        let detail = format_args!("no whole response within {}", text::duration(limit));
         Self::new(Cause::Timeout, Signal::Dropped { timed_out: true }, detail)
     }
 
@@ -110,7 +109,7 @@ impl Fault {
         } else if let Some(tls) = find(error) {
             Self::new(Cause::Tls, if tls::may_pass(tls) { dropped } else { Signal::Hopeless }, tls::explain(tls))
         } else if error.is_timeout() {
-            let detail = format_args!("no connection within {}", console::duration(connect_timeout));
+            let detail = format_args!("no connection within {}", text::duration(connect_timeout));
             Self::new(Cause::Timeout, Signal::Unreachable { timed_out: true }, detail)
         } else if error.is_connect() && cause.contains("tls handshake") {
             Self::new(Cause::Tls, unreachable, "the server hung up during the TLS handshake")

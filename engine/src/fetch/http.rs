@@ -14,10 +14,11 @@ use super::cookies::Jar;
 use super::fault::{self, Blocked};
 use super::resolver::GuardedResolver;
 use super::sockets::{self, KeepAlive};
-use super::{Body, Fault, Fetcher, Order, Response, tls};
+use super::{Body, Fault, Fetcher, Order, Response};
 use crate::config::{Config, Site};
 use crate::demo::{self, Demo};
 use crate::policy::domain::host_of;
+use crate::tls;
 
 pub const MAX_HEADERS: usize = 1000;
 const MAX_HTTP2_HEADER_BYTES: u32 = 400 << 10;

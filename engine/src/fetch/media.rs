@@ -1,9 +1,8 @@
 //! Media types: what a response says it is, and what it looks like when it does not say.
 
+use crate::charset;
 use encoding_rs::Encoding;
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
-
-use super::charset;
 
 pub const SNIFF_BYTES: usize = 512;
 

@@ -2,7 +2,6 @@
 //! every request obeys the same rules.
 
 mod body;
-pub mod charset;
 mod cookies;
 mod decompress;
 pub mod dns;
@@ -11,7 +10,6 @@ mod http;
 pub mod media;
 mod resolver;
 pub mod sockets;
-pub mod tls;
 
 use std::time::{Duration, SystemTime};
 
@@ -25,9 +23,8 @@ pub use resolver::GuardedResolver;
 use url::Url;
 
 use crate::model::{Cause, Failure};
-use crate::policy::domain::strip_login;
-use crate::policy::retry::parse_retry_after;
-use crate::policy::traps::MAX_URL_BYTES;
+use crate::policy::retry::{Signal, parse_retry_after};
+use crate::policy::traps::{Unfit, requestable};
 
 pub struct Order<'a> {
     pub url: &'a Url,
@@ -68,6 +65,10 @@ impl Response {
         self.headers.get(name)?.to_str().ok()
     }
 
+    pub fn signal(&self) -> Signal {
+        Signal::Response { status: self.status, retry_after: self.retry_after() }
+    }
+
     pub fn retry_after(&self) -> Option<Duration> {
         let value = self.header(RETRY_AFTER)?;
         let their_clock = self.header(DATE).and_then(|date| httpdate::parse_http_date(date).ok());
@@ -94,18 +95,15 @@ pub fn redirect(url: &Url, status: u16, headers: &HeaderMap) -> Option<Result<Ur
     let location = headers.get(LOCATION).filter(|_| matches!(status, 301..=303 | 307 | 308))?;
     // Bytes beyond ASCII are sent back as they came, whatever their charset.
     let location = percent_encode(location.as_bytes().trim_ascii(), CONTROLS).to_string();
-    Some(match url.join(&location) {
-        Ok(target) if target.as_str().len() > MAX_URL_BYTES => {
-            Err(Failure::new(Cause::TooLarge, "it redirects to a URL longer than the limit of 8KB"))
-        }
-        Ok(mut target) if matches!(target.scheme(), "http" | "https") => {
-            target.set_fragment(None);
-            strip_login(&mut target);
-            Ok(target)
-        }
+    Some(match url.join(&location).map(requestable) {
+        Ok(Ok(target)) => Ok(target),
+        Ok(Err(Unfit::TooLong(_))) => Err(Failure::new(
+            Cause::TooLarge,
+            "it redirects to a URL longer than the limit of 8KB, or to an overlong name",
+        )),
         _ => Err(Failure::new(
             Cause::Redirect,
-            format_args!("it redirects to `{}`, which is not a web address", crate::console::clip(&location, 200)),
+            format_args!("it redirects to `{}`, which is not a web address", crate::text::clip(&location, 200)),
         )),
     })
 }

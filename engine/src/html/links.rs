@@ -6,7 +6,7 @@ use encoding_rs::{Encoding, UTF_8};
 use url::{Position, Url};
 
 use super::{Dom, TooComplex};
-use crate::console;
+use crate::text;
 
 pub const MAX_LINKS: usize = 250_000;
 
@@ -58,10 +58,7 @@ impl Links {
             _ => {}
         }
         if self.hrefs.len() > MAX_LINKS {
-            return Err(TooComplex(format!(
-                "it has more than the limit of {} links",
-                console::grouped(MAX_LINKS as u64)
-            )));
+            return Err(TooComplex(format!("it has more than the limit of {} links", text::grouped(MAX_LINKS as u64))));
         }
         Ok(())
     }

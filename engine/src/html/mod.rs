@@ -8,13 +8,12 @@ mod links;
 mod references;
 pub mod stream;
 
+use crate::text::{duration, grouped, size};
 use dom::Excess;
 pub use dom::{Child, Dom, NodeId, OutOfTime, Selector, XPath, find_all};
 pub use links::{Links, MAX_LINKS, Reach, refresh_target, resolve, says_nofollow};
 
 pub use references::{references, title};
-
-use crate::console::{duration, grouped, size};
 
 /// A page is past one of the limits on parsing. The text names it.
 #[derive(Clone, Debug)]

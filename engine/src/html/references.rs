@@ -1,8 +1,8 @@
 //! Everything that a page refers to, with its text and `rel`: for `keep_links`.
 
 use super::{Dom, NodeId, refresh_target};
-use crate::console::clip;
 use crate::model::Link;
+use crate::text::clip;
 
 const MAX_TEXT: usize = 200;
 

@@ -14,7 +14,7 @@ use lol_html::{
 
 use super::dom::budget;
 use super::{Links, TooComplex};
-use crate::fetch::charset;
+use crate::charset;
 
 /// For open elements, on top of the longest tag, which the body's own limit bounds.
 const MAX_NESTING_MEMORY: usize = 64 << 20;

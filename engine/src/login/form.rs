@@ -15,6 +15,8 @@ pub struct Form {
     /// Each control's name, and its value if it would be sent.
     controls: Vec<(String, Option<String>)>,
     has_password: bool,
+    /// How many things a person would type.
+    blanks: usize,
 }
 
 fn value_of(dom: &Dom, id: NodeId, has_submitter: &mut bool) -> Option<String> {
@@ -36,14 +38,16 @@ fn value_of(dom: &Dom, id: NodeId, has_submitter: &mut bool) -> Option<String> {
 
 impl Form {
     fn read(page: &Page, dom: &Dom, form: NodeId) -> Option<Self> {
-        let (mut controls, mut has_submitter, mut has_password) = (Vec::new(), false, false);
+        let (mut controls, mut has_submitter, mut has_password, mut blanks) = (Vec::new(), false, false, 0);
         // A form that is misplaced in a table is left empty by the parser, and its controls follow it.
         let holder = if dom.children(form).next().is_some() { form } else { dom.parent(form)? };
         for id in
             dom.elements(Some(holder)).filter(|&id| matches!(dom.tag(id), "input" | "button" | "select" | "textarea"))
         {
             let value = value_of(dom, id, &mut has_submitter);
-            has_password |= dom.attribute(id, "type").is_some_and(|kind| kind.eq_ignore_ascii_case("password"));
+            let kind = dom.attribute(id, "type").unwrap_or("text").to_ascii_lowercase();
+            has_password |= kind == "password";
+            blanks += usize::from(dom.tag(id) == "input" && matches!(&*kind, "text" | "email" | "tel" | "password"));
             controls
                 .extend(dom.attribute(id, "name").filter(|name| !name.is_empty()).map(|name| (name.to_owned(), value)));
         }
@@ -51,7 +55,7 @@ impl Form {
             .attribute(form, "action")
             .filter(|action| !action.trim().is_empty())
             .map_or(Some(page.url.clone()), |action| page.resolve(action))?;
-        Some(Self { action, controls, has_password })
+        Some(Self { action, controls, has_password, blanks })
     }
 
     /// A quick test that most pages fail.
@@ -70,7 +74,7 @@ impl Form {
         // A form to register with has the same fields, and more.
         forms
             .filter(|form| login.form.is_some() || form.has_password || form.has_all(login))
-            .min_by_key(|form| (!form.has_all(login), !form.has_password, form.controls.len()))
+            .min_by_key(|form| (!form.has_all(login), !form.has_password, form.blanks))
     }
 
     pub fn has_all(&self, login: &FormLogin) -> bool {

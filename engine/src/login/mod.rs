@@ -3,20 +3,20 @@
 
 mod form;
 
+use std::collections::HashSet;
 use std::fmt;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, PoisonError};
 
 use form::Form;
 use tokio::sync::Mutex;
 use url::Url;
 
 use crate::config::{Config, FormLogin};
-use crate::fetch::{Fault, Fetcher, Limit, Order, media, status_line};
+use crate::fetch::{Fault, Fetcher, Order, media, status_line};
 use crate::html::Selector;
 use crate::model::{Cause, Request, Source};
 use crate::page::{Download, Page};
-use crate::policy::domain::{host_of, owner_of};
+use crate::policy::domain::{host_of, owner_of, without_www};
 use crate::policy::retry::Signal;
 
 /// A login cannot work, so the run stops.
@@ -33,7 +33,8 @@ pub struct Sessions {
     config: Arc<Config>,
     /// For each form, how many times it has worked.
     counts: Vec<Mutex<Result<u32, Rejected>>>,
-    has_credential_worked: AtomicBool,
+    /// The hosts whose Basic or Bearer credentials have worked.
+    satisfied: std::sync::Mutex<HashSet<String>>,
 }
 
 /// A form's session, as it was when a request began.
@@ -89,7 +90,7 @@ impl Sessions {
         Self {
             config: Arc::clone(config),
             counts: config.logins.forms.iter().map(|_| Mutex::new(Ok(0))).collect(),
-            has_credential_worked: false.into(),
+            satisfied: Default::default(),
         }
     }
 
@@ -110,7 +111,12 @@ impl Sessions {
             let timeout = self.config.sites.of(host_of(&ended.login.url)).timeout;
             let verdict = tokio::time::timeout(timeout, self.log_in(fetcher, ended.login))
                 .await
-                .map_err(|_| Fault::timeout(timeout))??;
+                .map_err(|_| Fault::timeout(timeout))?;
+            // Every queued page would otherwise send the password again, to the same end.
+            let verdict = match verdict {
+                Err(fault) if fault.signal == Signal::Hopeless => Err(fault.failure.detail),
+                other => other?,
+            };
             let place = &ended.login.url[..url::Position::AfterPath];
             *count = verdict
                 .map(|()| ended.number + 1)
@@ -120,16 +126,18 @@ impl Sessions {
     }
 
     /// One page may be barred to a user whose credentials are good, but then another has usually worked first.
-    pub fn judge_credential(&self, url: &Url, status: Option<u16>) -> Result<(), Rejected> {
+    /// `may_have_worked` says that this could have been in an earlier process.
+    pub fn judge_credential(&self, url: &Url, status: Option<u16>, may_have_worked: bool) -> Result<(), Rejected> {
+        let (host, satisfied) =
+            (without_www(host_of(url)), || self.satisfied.lock().unwrap_or_else(PoisonError::into_inner));
         match status.filter(|_| self.config.logins.credential(url).is_some()) {
-            Some(401) if !self.has_credential_worked.load(Ordering::Relaxed) => {
+            Some(401) if !may_have_worked && !satisfied().contains(host) => {
                 return Err(Rejected(format!(
-                    "{} refuses the credentials in its [[login]]: it answered {}",
-                    host_of(url),
+                    "{host} refuses the credentials in its [[login]]: it answered {}",
                     status_line(401)
                 )));
             }
-            Some(200..300) => self.has_credential_worked.store(true, Ordering::Relaxed),
+            Some(200..300) => _ = satisfied().insert(host.to_owned()),
             _ => {}
         }
         Ok(())
@@ -150,7 +158,7 @@ impl Sessions {
                 ..Order::get(&url)
             });
             let mut response = fetcher.fetch(order).await?;
-            let signal = Signal::Response { status: response.status, retry_after: response.retry_after() };
+            let signal = response.signal();
             match response.redirect(&url) {
                 Some(target) => {
                     let target = target.map_err(|failure| Fault { failure, signal: Signal::Hopeless })?;
@@ -159,8 +167,8 @@ impl Sessions {
                 }
                 None if signal.is_transient() => return Err(Fault { failure: response.status_failure(), signal }),
                 None => {
-                    let (request, mut body) = (Request::new(url.as_str(), Source::Seed), Vec::new());
-                    response.body.read_to_end(&mut body, Limit(self.config.http.max_body, "http.max_body")).await?;
+                    let (request, body) =
+                        (Request::new(url.as_str(), Source::Seed), response.body.whole(&self.config).await?);
                     return Ok(Page::new(Download::new(url, &request, response.status, response.headers, body)));
                 }
             }
@@ -183,8 +191,7 @@ impl Sessions {
             );
             return Ok(if is_in { Ok(()) } else { Err(reason) });
         };
-        let is_own = owner_of(host_of(&form.action)) == owner_of(host_of(&login.url))
-            || self.config.http.trusted.contains(host_of(&form.action));
+        let is_own = owner_of(host_of(&form.action)) == owner_of(host_of(&login.url)) || login.covers(&form.action);
         if !is_own || (login.url.scheme() == "https" && form.action.scheme() != "https") {
             let origin = form.action.origin().ascii_serialization();
             return Ok(Err(format!(

@@ -3,6 +3,7 @@
 //! Types that derive `Encode` are stored: changing their fields or the order of their variants changes the state
 //! format, whose version is in `store/local/folder.rs`.
 
+pub mod fields;
 mod page;
 mod queue;
 mod request;

@@ -119,7 +119,8 @@ impl Request {
         let method = custom.method.as_deref().unwrap_or("GET");
         let becomes_get = |redirect: &Redirect| match redirect.status {
             301 | 302 => method == "POST",
-            303 => method != "HEAD",
+            // The first is a script's.
+            ..=300 | 303 => method != "HEAD",
             _ => false,
         };
         if self.redirects.iter().any(becomes_get) { ("GET", &[]) } else { (method, &custom.body) }

@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Cause, Key, Source};
-use crate::output::cells;
+use crate::model::{Cause, Key, Source, fields};
 use crate::policy::domain::site_of;
 use crate::store::Runs;
 
@@ -61,9 +60,8 @@ impl Census {
             Ok(())
         })?;
         runs.each_record(run, |record| {
-            let (fields, numbers) =
-                (cells::fields(&record.json)?, entry(&mut census.fields, &record.kind, BTreeMap::new));
-            let site = entry(&mut census.sites, site_of(&cells::url_in(&fields)), Site::default);
+            let (fields, numbers) = (fields::of(&record.json)?, entry(&mut census.fields, &record.kind, BTreeMap::new));
+            let site = entry(&mut census.sites, site_of(&fields::url_in(&fields)), Site::default);
             let counts = entry(&mut site.kinds, &record.kind, Yield::default);
             counts.records += 1;
             census.has_keys |= record.key != Key::Unset;

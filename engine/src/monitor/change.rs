@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::compare::Row;
 use crate::config::Watched;
-use crate::console::clip;
+use crate::text::clip;
 
 const VALUE_WIDTH: usize = 60;
 

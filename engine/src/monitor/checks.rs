@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::census::{Census, Site};
 use crate::config::Check;
-use crate::console::{counted, grouped};
 use crate::policy::domain::self_and_parents;
+use crate::text::{counted, grouped};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Breach {

@@ -10,10 +10,10 @@ use super::absence::Absences;
 use super::{CARRIED, Change, Event, Verb, attached};
 use crate::compare::{Row, normalised};
 use crate::config::Watched;
-use crate::console::{clip, counted};
 use crate::model::{Cause, Key, Record, Source};
 use crate::policy::domain::site_of;
 use crate::store::{Run, Runs};
+use crate::text::{clip, counted};
 use crate::{scratch, survey};
 
 /// `side` is 0 for the earlier run and 1 for the later. `spot` is a record's page and place, and `key` may be null.

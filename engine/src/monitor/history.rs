@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use crate::compare::{self, Row};
-use crate::model::Key;
-use crate::output::cells;
+use crate::model::{Key, fields};
 use crate::policy::domain::site_of;
 use crate::store::Runs;
 
@@ -18,7 +17,7 @@ pub fn of(runs: &dyn Runs, numbers: &[u32], is_wanted: impl Fn(&str, &str, &str)
     let mut histories = Histories::new();
     for &number in numbers {
         runs.each_record(number, |record| {
-            let url = cells::url_in(&cells::fields(&record.json)?);
+            let url = fields::url_in(&fields::of(&record.json)?);
             let key = if let Key::Text(key) = record.key { key } else { Key::of_place(&url, record.place) };
             if is_wanted(&record.kind, &key, &url) {
                 let sightings = histories.entry((site_of(&url).to_owned(), record.kind, key)).or_default();

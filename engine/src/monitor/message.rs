@@ -5,7 +5,7 @@ use siphasher::sip::SipHasher13;
 
 use super::{Breach, Event};
 use crate::config::{Service, Watched};
-use crate::console::{clip, grouped};
+use crate::text::{clip, grouped};
 
 /// In bytes. Discord takes 2,000 characters, which escapes count toward.
 const MAX_TEXT: usize = 1800;

@@ -53,7 +53,7 @@ fn attached<T: DeserializeOwned>(runs: &dyn Runs, run: u32, name: &str) -> Resul
 }
 
 fn write_line(into: &mut dyn std::io::Write, value: &impl Serialize) -> Result<()> {
-    serde_json::to_writer(&mut *into, value)?;
+    serde_json::to_writer(&mut *into, value).map_err(std::io::Error::from)?;
     Ok(into.write_all(b"\n")?)
 }
 
@@ -77,7 +77,9 @@ impl Review {
         let (census, baseline) = (Census::take(runs, run.number)?, baseline_of(runs, run)?.map(|other| other.number));
         let earlier = baseline.map(|number| Self::stored(runs, number)).transpose()?.flatten().unwrap_or_default();
         let breaches = checks::judge(&config.checks, &census, &earlier.census);
-        let known: std::collections::HashSet<_> = earlier.breaches.iter().map(Breach::subject).collect();
+        // Nobody is told of a first run, so its breaches are still news.
+        let told = earlier.breaches.iter().filter(|_| earlier.baseline.is_some());
+        let known: std::collections::HashSet<_> = told.map(Breach::subject).collect();
         let new_breaches = breaches.iter().filter(|breach| !known.contains(&breach.subject())).cloned().collect();
         let comparable = baseline.filter(|_| config.survey.is_none());
         let warnings = comparable.map(|number| checks::collapses(&earlier.census, &census, number)).unwrap_or_default();

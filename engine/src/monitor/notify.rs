@@ -12,10 +12,10 @@ use tokio::runtime::Runtime;
 use super::message::{Item, compose};
 use super::{Event, Review, events};
 use crate::config::{Config, Notify, Service, Topic};
-use crate::console::hex;
 use crate::fetch::{HttpFetcher, status_line};
 use crate::policy::domain::host_of;
 use crate::store::{Delivery, Run, Store};
+use crate::text::hex;
 
 const ITEMS_A_MESSAGE: usize = 500;
 /// Past this many in one run, a crash or a reopening repeats the rest.

@@ -5,8 +5,9 @@ use std::io::Write;
 
 use anyhow::Result;
 
-use super::cells::{Cell, Columns};
+use super::cells::Columns;
 use super::export::Rows;
+use crate::model::fields::Cell;
 
 fn inert(text: Cow<str>) -> Cow<str> {
     let starts_a_formula =

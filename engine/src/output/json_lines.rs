@@ -97,7 +97,9 @@ impl Output for JsonLines {
         }
         let start = (Mark { kind: self.mark.kind.clone(), ..Mark::default() }, Cursor::default());
         let (mark, cursor) = own.filter(|mark| mark.kind == self.mark.kind).zip(progress).unwrap_or(start);
-        let file = open_to_append(&self.path).and_then(|file| file.set_len(mark.length).map(|()| file));
+        // Not every system lets a file be cut through a handle that appends.
+        let cut = |file| File::options().write(true).open(&self.path)?.set_len(mark.length).map(|()| file);
+        let file = open_to_append(&self.path).and_then(cut);
         (self.file, self.mark) = (Some(file.with_context(|| self.cannot_write())?), mark);
         Ok(cursor)
     }

@@ -11,9 +11,10 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::Type as Schema;
 
-use super::cells::{Cell, Columns, Type};
+use super::cells::Columns;
 use super::export::Rows;
 use crate::model::Timestamp;
+use crate::model::fields::{Cell, Type};
 
 const GROUP_BYTES: usize = 16 << 20;
 

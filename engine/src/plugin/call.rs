@@ -12,10 +12,10 @@ use super::results::Results;
 use super::scrape::plugin::host::{self, Level};
 use super::wasi::Wasi;
 use super::{About, Occasion};
-use crate::console;
 use crate::html::{self, Dom, OutOfTime, Selector, XPath};
 use crate::journal::Topic;
 use crate::page::Page;
+use crate::text;
 
 pub const MAX_TABLE_ELEMENTS: usize = 100_000;
 /// In characters, for a log line or an error.
@@ -88,7 +88,7 @@ impl Call {
     }
 
     pub(super) fn out_of_time(&self) -> Error {
-        Error::msg(format!("it ran past its `timeout` of {}", console::duration(self.about.spec.timeout)))
+        Error::msg(format!("it ran past its `timeout` of {}", text::duration(self.about.spec.timeout)))
     }
 
     /// Why the call ended in `error`, in the plugin's own words if it left any.
@@ -101,13 +101,13 @@ impl Call {
             (Some(Trap::MemoryOutOfBounds), None) => {
                 "it reached outside its memory, by a bad pointer or by overflowing its stack".to_owned()
             }
-            _ => console::clip(&error.root_cause().to_string(), MAX_MESSAGE),
+            _ => text::clip(&error.root_cause().to_string(), MAX_MESSAGE),
         }
     }
 
     pub(super) fn log_what_was_printed(&self) {
         let printed = self.wasi.as_ref().map(|wasi| wasi.printed()).unwrap_or_default();
-        printed.lines().for_each(|line| self.show(Level::Info, &console::clip(line, MAX_MESSAGE)));
+        printed.lines().for_each(|line| self.show(Level::Info, &text::clip(line, MAX_MESSAGE)));
     }
 
     fn show(&self, level: Level, message: &str) {
@@ -135,7 +135,7 @@ impl Call {
     fn take_memory(&mut self, bytes: usize) -> Result<bool> {
         self.memory = self.memory.saturating_add(bytes);
         if self.memory > self.about.spec.memory {
-            bail!("it needed more than its `memory` of {}", console::size(self.about.spec.memory));
+            bail!("it needed more than its `memory` of {}", text::size(self.about.spec.memory));
         }
         Ok(true)
     }
@@ -174,7 +174,7 @@ impl host::Host for Call {
     }
 
     fn log(&mut self, level: Level, message: String) -> Result<()> {
-        let message = console::clip(&message, MAX_MESSAGE);
+        let message = text::clip(&message, MAX_MESSAGE);
         self.show(level, &message);
         if level == Level::Error {
             self.last_error_line = Some(message);

@@ -7,8 +7,8 @@ use wasmtime::{Error, Result, bail};
 
 use super::call::Call;
 use super::scrape::plugin::host::{self, Element, Node};
-use crate::console;
 use crate::html::{Child, Dom, NodeId, OutOfTime, Selector, XPath};
+use crate::text;
 
 const MAX_HANDLES: usize = 2_000_000;
 
@@ -18,7 +18,7 @@ impl Call {
     pub(super) fn handle(&mut self, id: NodeId) -> Result<Handle> {
         self.handles += 1;
         if self.handles > MAX_HANDLES {
-            bail!("it held more than the limit of {} elements at once", console::grouped(MAX_HANDLES as u64));
+            bail!("it held more than the limit of {} elements at once", text::grouped(MAX_HANDLES as u64));
         }
         Ok(Resource::new_own(id.number()))
     }

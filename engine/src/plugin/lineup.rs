@@ -9,11 +9,11 @@ use url::Url;
 
 use super::{Extraction, Occasion, Plugin, Sandbox, Source};
 use crate::config::{PluginSpec, Problems};
-use crate::console;
 use crate::journal::Topic;
 use crate::model::{Cause, Failure};
 use crate::page::Page;
 use crate::policy::domain::host_of;
+use crate::text;
 
 /// A version that has been swapped in is on probation until it has read this many pages and this long has passed.
 const PROBATION_PAGES: u32 = 200;
@@ -130,7 +130,7 @@ impl Slot {
     fn complaint(&self, host: &str) -> Option<Failure> {
         let (streak, plugin) = (*self.streaks().get(host)?, self.active()?);
         let limit = plugin.spec().max_failures.filter(|&limit| streak >= limit)?;
-        let (name, pages) = (plugin.name(), console::counted(limit.into(), "page"));
+        let (name, pages) = (plugin.name(), text::counted(limit.into(), "page"));
         Some(Failure::new(Cause::Plugin, format_args!("plugin `{name}` failed on {pages} of {host} in a row")))
     }
 }

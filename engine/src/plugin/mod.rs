@@ -130,7 +130,7 @@ impl Plugin {
         }
         let reason = match ending {
             Ok(Ok(())) => return Ok(store.into_data().results.extraction),
-            Ok(Err(message)) => crate::console::clip(&message, call::MAX_MESSAGE),
+            Ok(Err(message)) => crate::text::clip(&message, call::MAX_MESSAGE),
             Err(error) => match error.downcast_ref::<call::PageRefused>() {
                 Some(refused) => return Err(Failure::new(Cause::TooLarge, refused)),
                 None => store.data().explain(&error),

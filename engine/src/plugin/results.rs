@@ -13,8 +13,8 @@ use wasmtime::{Error, Result, bail};
 use super::call::Call;
 use super::scrape::plugin::host::{self, Output, Request};
 use crate::compare;
-use crate::console::{self, clip};
 use crate::model::{Custom, Key, Priority, Record, Timestamp};
+use crate::text::{self, clip};
 
 /// Records and requests together. The sandbox's memory limit does not count what the host holds for a plugin.
 const MAX_OUTPUT_BYTES: usize = 64 << 20;
@@ -84,7 +84,7 @@ impl Results {
     fn charge(&mut self, bytes: usize) -> Result<()> {
         self.bytes += bytes;
         if self.bytes > MAX_OUTPUT_BYTES {
-            bail!("its records and requests for one page passed the limit of {}", console::size(MAX_OUTPUT_BYTES));
+            bail!("its records and requests for one page passed the limit of {}", text::size(MAX_OUTPUT_BYTES));
         }
         Ok(())
     }
@@ -150,7 +150,7 @@ impl host::HostRequest for Call {
         self.results.charge(url.len())?;
         let drafts = &mut self.results.drafts;
         if drafts.len() >= MAX_REQUESTS {
-            bail!("it made more than the limit of {} requests from one page", console::grouped(MAX_REQUESTS as u64));
+            bail!("it made more than the limit of {} requests from one page", text::grouped(MAX_REQUESTS as u64));
         }
         drafts.push(Some(Draft { url, priority: Priority::Normal, custom: Custom::default() }));
         Ok(Resource::new_own(drafts.len() as u32 - 1))

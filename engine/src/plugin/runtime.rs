@@ -138,8 +138,8 @@ fn pooled(callers: u32) -> Config {
     const INSTANCES: u32 = 200;
     const MEMORIES: u32 = 4;
     const TABLES: u32 = 16;
-    // One more is for trying a plugin before it is swapped in.
-    let calls = callers + 1;
+    // Two more are for trying a plugin before it is swapped in, from a file or from another worker.
+    let calls = callers + 2;
     let mut pool = PoolingAllocationConfig::new();
     pool.total_component_instances(calls)
         .total_core_instances(calls * INSTANCES)

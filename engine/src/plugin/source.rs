@@ -11,9 +11,8 @@ use sha2::{Digest, Sha256};
 use super::binary::{INTERFACE, Outline};
 use super::runtime::{Instantiable, Runtime, Sandbox};
 use crate::config::{Code, PluginSpec, Problem, nearest};
-use crate::console::{self, clip};
-use crate::disk;
-use crate::fetch::charset;
+use crate::text::{self, clip};
+use crate::{charset, disk};
 
 macro_rules! builtins {
     ($($name:literal)*) => { &[$(($name, include_bytes!(concat!("../../assets/", $name, ".wasm")))),*] };
@@ -62,7 +61,7 @@ impl Source {
     fn new(spec: &PluginSpec, wasm: Cow<'static, [u8]>, script: Option<(&Path, String)>) -> Self {
         let digest: [u8; 32] = Sha256::digest(&wasm).into();
         let code = script.as_ref().map_or(digest, |(_, text)| Sha256::digest(text).into());
-        let hash = console::hex(&Sha256::new().chain_update(code).chain_update(&spec.config).finalize()[..8]);
+        let hash = text::hex(&Sha256::new().chain_update(code).chain_update(&spec.config).finalize()[..8]);
         let script_bytes = script.as_ref().map(|(_, text)| text.len());
         let config = script.map_or(spec.config.clone(), |(path, text)| {
             let name = Value::from(path.file_name().unwrap_or_default().to_string_lossy());
@@ -131,7 +130,7 @@ fn read(path: &Path, limit: usize) -> Result<Vec<u8>, Unusable> {
     let bytes = disk::read_up_to(path, limit + 1).map_err(cannot_read)?;
     if bytes.len() > limit {
         let help = "a plugin should hold code, and not data; a large script can be compiled".to_owned();
-        return Err((format!("{name} is larger than the limit of {}", console::size(limit)), help));
+        return Err((format!("{name} is larger than the limit of {}", text::size(limit)), help));
     }
     Ok(bytes)
 }

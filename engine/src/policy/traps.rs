@@ -6,10 +6,33 @@ use std::sync::LazyLock;
 use regex::Regex;
 use url::Url;
 
+use super::domain::{host_of, strip_login};
 use super::echoes::differ_only_in_numbers;
 use crate::model::Rule;
 
 pub const MAX_URL_BYTES: usize = 8 << 10;
+/// As DNS allows.
+const MAX_HOST_BYTES: usize = 254;
+
+pub enum Unfit {
+    NotWeb,
+    TooLong(Url),
+}
+
+/// A URL that a site or a plugin has given, as it would be requested.
+pub fn requestable(mut url: Url) -> Result<Url, Unfit> {
+    if !matches!(url.scheme(), "http" | "https") {
+        return Err(Unfit::NotWeb);
+    }
+    url.set_fragment(None);
+    strip_login(&mut url);
+    if url.as_str().len() > MAX_URL_BYTES || host_of(&url).len() > MAX_HOST_BYTES {
+        Err(Unfit::TooLong(url))
+    } else {
+        Ok(url)
+    }
+}
+
 /// How far links lead when `max_depth` is not set. It ends whatever the other rules miss.
 pub const MAX_CHAIN: u32 = 10_000;
 const MAX_REPEATS: usize = 3;

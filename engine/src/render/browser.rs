@@ -6,16 +6,15 @@
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
-use std::process::{Child, ChildStdout, Command, Stdio};
+use std::process::{Child, ChildStdout};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::Duration;
 
+use crate::text::clip;
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 use tokio::sync::{mpsc as events, oneshot};
-
-use crate::console::clip;
 
 const START_TIME: Duration = Duration::from_secs(60);
 const ANSWER_TIME: Duration = Duration::from_secs(10);
@@ -23,7 +22,9 @@ const MAX_MESSAGE_BYTES: u64 = 256 << 20;
 /// A page that floods its tab with requests loses some of them.
 const EVENTS_HELD: usize = 2000;
 /// The protocol is on descriptors 3 and 4. The shell stays, to remove the profile even if the engine has been killed.
+#[cfg(unix)]
 const SHELL: &str = r#""$0" "$@" 3<&0 4>&1 </dev/null >/dev/null 2>"$TMPDIR/log"; [ -e "$TMPDIR/started" ] || tail -n 3 "$TMPDIR/log" >&2; rm -rf "$TMPDIR""#;
+#[cfg(unix)]
 const FLAGS: [&str; 22] = [
     "--headless",
     "--remote-debugging-pipe",
@@ -93,6 +94,7 @@ fn route(pipe: ChildStdout, routes: &Mutex<Option<Routes>>) {
 fn spawn(program: &Path, profile: &Path) -> std::io::Result<Child> {
     use std::os::unix::fs::DirBuilderExt;
     use std::os::unix::process::CommandExt;
+    use std::process::{Command, Stdio};
     std::fs::DirBuilder::new().mode(0o700).create(profile)?;
     let mut command = Command::new("/bin/sh");
     command.args(["-c", SHELL]).arg(program).args(FLAGS).arg(format!("--user-data-dir={}", profile.display()));

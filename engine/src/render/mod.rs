@@ -18,12 +18,12 @@ use tokio::sync::Semaphore;
 use url::Url;
 
 use crate::config::{Config, RenderSpec};
-use crate::console::duration;
 use crate::fetch::{Fault, Fetcher, media};
 use crate::model::Cause;
 use crate::page::Download;
 use crate::policy::domain::host_of;
 use crate::policy::retry::Signal;
+use crate::text::duration;
 
 pub struct Renderer {
     config: Arc<Config>,
@@ -129,9 +129,19 @@ impl Renderer {
             html = steps.run() => html,
             crash = network.serve(fetcher, &tab.session, &mut tab.events) => Err(crash),
         };
+        // If what was waited for has come, nothing that is missing was needed.
+        let missing = network.state().missing.pop().filter(|_| spec.wait_for.is_none() || html.is_err());
         let (redirect, responses) = network.into_findings();
         let rendered = match redirect {
             Some(target) => Rendered::Redirect(target),
+            None if let Some((url, mut fault)) = missing => {
+                fault.failure.detail += &format!(" (for {}, which the page loads)", &url[..url::Position::AfterPath]);
+                // The page's own host has answered.
+                if let Signal::Unreachable { timed_out } = fault.signal {
+                    fault.signal = Signal::Dropped { timed_out };
+                }
+                return Err(fault);
+            }
             None => {
                 let mut page =
                     Box::new(Download { body: html?.into_bytes(), responses: Some(responses), ..download.clone() });

@@ -16,10 +16,11 @@ use url::Url;
 use super::fault;
 use super::tab::Session;
 use crate::config::{Config, RenderSpec};
-use crate::fetch::{Fault, Fetcher, Limit, Order};
+use crate::fetch::{Fault, Fetcher, Order};
 use crate::model::Cause;
 use crate::page::{Download, Page};
-use crate::policy::domain::{host_of, owner_of, strip_login};
+use crate::policy::domain::{host_of, owner_of};
+use crate::policy::traps::requestable;
 
 /// As a browser has.
 const REQUESTS_AT_ONCE: usize = 6;
@@ -58,6 +59,8 @@ pub struct State {
     pub busy_at: Instant,
     responses: Vec<(String, String)>,
     response_bytes: usize,
+    /// Scripts and data of the page's own site that may come on another attempt.
+    pub missing: Vec<(Url, Fault)>,
 }
 
 impl State {
@@ -109,6 +112,7 @@ impl<'a> Network<'a> {
             busy_at: Instant::now(),
             responses: Vec::new(),
             response_bytes: 0,
+            missing: Vec::new(),
         };
         Self { config, cache, spec, page, state: state.into() }
     }
@@ -150,10 +154,7 @@ impl<'a> Network<'a> {
 
     /// Returns the request if it is to be made. Any other is answered at once.
     fn admit(&self, tab: &Session, paused: Value) -> Option<(Url, Value)> {
-        let url = paused["request"]["url"]
-            .as_str()
-            .and_then(|url| Url::parse(url).ok())
-            .filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = paused["request"]["url"].as_str().and_then(|url| requestable(Url::parse(url).ok()?).ok());
         let (kind, mut state) = (paused["resourceType"].as_str().unwrap_or_default(), self.state());
         let is_skipped =
             matches!(kind, "Ping" | "Prefetch" | "CSPViolationReport" | "EventSource" | "Manifest" | "Other")
@@ -164,7 +165,6 @@ impl<'a> Network<'a> {
                     true => {
                         let is_redirect = !state.is_settled && paused["request"]["method"] == "GET";
                         state.redirect = state.redirect.take().or(url.filter(|_| is_redirect));
-                        state.redirect.iter_mut().for_each(strip_login);
                         // No content, so the browser stays where it is.
                         Some(Answer { status: 204, headers: HeaderMap::new(), body: Vec::new() })
                     }
@@ -196,12 +196,18 @@ impl<'a> Network<'a> {
         let is_static = matches!(kind, "Script" | "Stylesheet") && request["method"] == "GET";
         let mut answer = is_static.then(|| self.cache.get(&url)).flatten();
         if answer.is_none() {
-            answer =
-                tokio::time::timeout(self.config.sites.of(host_of(&url)).timeout, self.fetch(fetcher, &url, request))
-                    .await
-                    .ok()
-                    .flatten()
-                    .map(Arc::new);
+            let timeout = self.config.sites.of(host_of(&url)).timeout;
+            let fetched = tokio::time::timeout(timeout, self.fetch(fetcher, &url, request)).await;
+            let fault;
+            (answer, fault) = match fetched.unwrap_or_else(|_| Err(Fault::timeout(timeout))) {
+                Ok((answer, fault)) => (Some(Arc::new(answer)), fault),
+                Err(fault) => (None, Some(fault)),
+            };
+            if matches!(kind, "Script" | "XHR" | "Fetch") && self.is_own(&url) {
+                let missing = &mut self.state().missing;
+                missing.retain(|(other, _)| *other != url);
+                missing.extend(fault.filter(|fault| fault.signal.is_transient()).map(|fault| (url.clone(), fault)));
+            }
             answer.iter().filter(|_| is_static).for_each(|answer| self.cache.keep(&url, answer));
         }
         fulfil(tab, &paused["requestId"], answer.as_deref());
@@ -220,11 +226,21 @@ impl<'a> Network<'a> {
         (state.pending, state.busy_at) = (state.pending - 1, Instant::now());
     }
 
-    /// None for any fault, which the page then sees as a failed request.
-    async fn fetch(&self, fetcher: &impl Fetcher, url: &Url, request: &Value) -> Option<Answer> {
+    fn is_own(&self, url: &Url) -> bool {
+        owner_of(host_of(url)) == owner_of(host_of(&self.page.url))
+    }
+
+    /// An answer that is an error comes with its fault.
+    async fn fetch(
+        &self,
+        fetcher: &impl Fetcher,
+        url: &Url,
+        request: &Value,
+    ) -> Result<(Answer, Option<Fault>), Fault> {
         let named = request["headers"]
-            .as_object()?
-            .iter()
+            .as_object()
+            .into_iter()
+            .flatten()
             .map(|(name, value)| (name.to_ascii_lowercase(), value.as_str().unwrap_or_default().to_owned()));
         let headers: Vec<_> = named.filter(|(name, _)| !NOT_PASSED_ON.contains(&name.as_str())).collect();
         let parts = request["postDataEntries"]
@@ -232,14 +248,12 @@ impl<'a> Network<'a> {
             .into_iter()
             .flatten()
             .filter_map(|part| BASE64_STANDARD.decode(part["bytes"].as_str()?).ok());
-        let (sent, is_anonymous) =
-            (parts.collect::<Vec<_>>().concat(), owner_of(host_of(url)) != owner_of(host_of(&self.page.url)));
-        let mut response = fetcher
-            .fetch(Order { url, method: request["method"].as_str()?, headers: &headers, body: &sent, is_anonymous })
-            .await
-            .ok()?;
-        let mut body = Vec::new();
-        response.body.read_to_end(&mut body, Limit(self.config.http.max_body, "http.max_body")).await.ok()?;
-        Some(Answer { status: response.status, headers: response.headers, body })
+        let (method, sent) = (request["method"].as_str().unwrap_or("GET"), parts.collect::<Vec<_>>().concat());
+        let order = Order { url, method, headers: &headers, body: &sent, is_anonymous: !self.is_own(url) };
+        let mut response = fetcher.fetch(order).await?;
+        let fault =
+            (response.status >= 400).then(|| Fault { failure: response.status_failure(), signal: response.signal() });
+        let body = response.body.whole(self.config).await?;
+        Ok((Answer { status: response.status, headers: response.headers, body }, fault))
     }
 }

@@ -12,9 +12,9 @@ use super::fault;
 use super::network::Network;
 use super::tab::Session;
 use crate::config::RenderSpec;
-use crate::console::{self, duration, hex};
 use crate::fetch::{Fault, Jar, Limit};
 use crate::model::Cause;
+use crate::text::{self, duration, hex};
 
 const POLL: Duration = Duration::from_millis(20);
 /// Some pages never stop making requests.
@@ -41,7 +41,7 @@ impl Steps<'_> {
             self.tab.call("Runtime.evaluate", json!({ "expression": expression, "returnByValue": true })).await?;
         match answer["exceptionDetails"]["exception"]["description"].as_str() {
             Some(error) => {
-                Err(fault(Cause::Body, format_args!("the browser cannot go on with it: {}", console::clip(error, 200))))
+                Err(fault(Cause::Body, format_args!("the browser cannot go on with it: {}", text::clip(error, 200))))
             }
             None => Ok(answer["result"]["value"].take()),
         }

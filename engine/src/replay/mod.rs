@@ -13,15 +13,15 @@ use contexts::{Contexts, with_context};
 pub use preview::Preview;
 
 use crate::archive::{Archive, Exchange};
-use crate::console::{self, counted};
 use crate::crawl::Readings;
-use crate::fetch;
-use crate::model::{Cause, Failure, PageEntry};
+use crate::model::{Cause, Failure, PageEntry, Source};
 use crate::page::{Download, Page};
 use crate::plugin::{self, FollowUp, Occasion, Plugins};
 use crate::policy::domain::host_of;
 use crate::policy::identity::Identity;
 use crate::store::Replayed;
+use crate::text::counted;
+use crate::{console, fetch};
 
 /// Responses are read a wave at a time, on every core.
 const WAVE_PAGES: usize = 512;
@@ -123,6 +123,8 @@ impl Replay<'_> {
             final_url: url.to_string(),
             status: Some(*status).filter(|&status| status > 0),
             depth: request.depth,
+            source: if request.depth == 0 { Source::Seed } else { Source::Link },
+            attempts: 1,
             parent: request.parent.clone(),
             redirects: request.redirects.clone(),
             content_type: fetch::media::declared(&download.headers),

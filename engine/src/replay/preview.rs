@@ -6,9 +6,9 @@ use std::io::{self, Write};
 use serde::Deserialize;
 
 use crate::compare::{self, Differences, Row};
-use crate::console::{counted, printable};
 use crate::model::{Fingerprint, Record};
 use crate::store::Replayed;
+use crate::text::{counted, printable};
 
 #[derive(Default)]
 pub struct Preview {

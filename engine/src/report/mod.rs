@@ -10,9 +10,9 @@ use anyhow::Result;
 use markup::{Html, element, note, text};
 
 use crate::config::Watched;
-use crate::console::{duration, grouped};
 use crate::monitor::{Census, Review};
 use crate::store::{Ending, Run, Runs};
+use crate::text::{duration, grouped};
 
 /// How every report starts, by which an earlier one is known.
 pub const OPENING: &str = "<!doctype html>\n<!-- engine report -->\n";

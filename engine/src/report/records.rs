@@ -8,10 +8,10 @@ use super::MAX_ROWS;
 use super::markup::{Html, element, link, meter, named_link, note, section, steps, table, text};
 use crate::compare::Row;
 use crate::config::Watched;
-use crate::console::counted;
 use crate::monitor::{self, Census, Event, Review, history};
 use crate::policy::domain::site_of;
 use crate::store::Runs;
+use crate::text::counted;
 
 const CHARTS: usize = 12;
 const RUNS_CHARTED: usize = 60;

@@ -7,12 +7,11 @@ use rusqlite::{Connection, Params, Row, params};
 
 use super::MAX_ROWS;
 use super::markup::{Html, bars, element, lines, link, note, section, table, text};
-use crate::console::{counted, duration, grouped};
 use crate::fetch::status_line;
-use crate::model::{Redirect, Source};
-use crate::output::cells;
+use crate::model::{Redirect, Source, fields};
 use crate::scratch;
 use crate::store::{Part, Runs};
+use crate::text::{counted, duration, grouped};
 
 /// `is_page` leaves out sitemaps and what was only checked.
 const SCHEMA: &str = "
@@ -74,14 +73,14 @@ impl Site {
         )?;
         if !has_links {
             runs.each_record(run, |record| {
-                let fields = cells::fields(&record.json)?;
+                let fields = fields::of(&record.json)?;
                 let Some((_, title)) = fields.iter().find(|(name, cell)| name == "title" && cell.0.starts_with('"'))
                 else {
                     return Ok(());
                 };
                 site.run(
                     "INSERT OR IGNORE INTO title SELECT url, ? FROM page WHERE final_url = ?",
-                    [title.text(), cells::url_in(&fields)],
+                    [title.text(), fields::url_in(&fields)],
                 )
             })?;
         }

@@ -10,6 +10,7 @@ mod opening;
 pub mod postgres;
 mod runs;
 mod stored;
+mod warc;
 mod workers;
 
 use std::hash::{BuildHasher, RandomState};
@@ -22,7 +23,7 @@ pub use opening::Opening;
 pub use runs::{Chunk, Cursor, Part, Runs};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-pub use stored::{State, StoredRun};
+pub use stored::StoredRun;
 pub use workers::{News, Worker};
 
 use crate::model::{Backlog, Fingerprint, HostId, Lease, Priority, Queued, SiteTally, Tally, Timestamp};
@@ -80,7 +81,7 @@ impl Run {
 
     /// A name that no run of any crawl shares.
     pub fn id(&self) -> String {
-        crate::console::hex(&Sha256::digest(self.fingerprint_key)[..16])
+        crate::text::hex(&Sha256::digest(self.fingerprint_key)[..16])
     }
 }
 

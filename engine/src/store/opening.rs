@@ -5,8 +5,8 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use super::Run;
-use crate::console;
 use crate::model::Timestamp;
+use crate::{console, text};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Opening {
@@ -47,7 +47,7 @@ impl Opening {
             }
             Self::Resume { within: Some(limit) } if finished.is_none() && age > limit => console::note(format_args!(
                 "Run {number} is unfinished, but began {} ago, which is past `resume_within`. It is left as it is.",
-                console::duration(age)
+                text::duration(age)
             )),
             Self::Resume { .. } => return Ok(finished.is_none()),
             Self::RetryFailed | Self::Reopen => return Ok(true),

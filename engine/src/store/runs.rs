@@ -68,6 +68,11 @@ pub trait Runs: Send + Sync {
     /// False if commits up to the cursor have since been lost.
     fn holds(&self, run: u32, cursor: &Cursor) -> Result<bool>;
 
+    /// Removes this machine's archives of runs that another worker has removed.
+    fn remove_strays(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// The hosts that still have requests queued.
     fn unfinished_hosts(&self, run: u32) -> Result<Vec<String>>;
 

@@ -1,21 +1,11 @@
-//! Where a crawl's state is, and reading a run there while anything may be writing it.
+//! Reading a run while anything may be writing it.
 
-use std::fmt;
-use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
 use super::{Run, Runs, local, postgres};
-use crate::postgres::Address;
-
-#[derive(Clone, Debug)]
-pub struct State {
-    /// With a database, it holds only this machine's archives.
-    pub folder: PathBuf,
-    /// With the crawl's name there.
-    pub database: Option<(Address, String)>,
-}
+use crate::config::State;
 
 pub struct StoredRun {
     runs: Arc<dyn Runs>,
@@ -28,15 +18,6 @@ impl State {
         match &self.database {
             Some((address, crawl)) => Ok(postgres::runs(address, crawl, &self.folder)),
             None => local::runs(&self.folder),
-        }
-    }
-}
-
-impl fmt::Display for State {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.database {
-            Some((address, crawl)) => write!(f, "{address} named {crawl}"),
-            None => self.folder.display().fmt(f),
         }
     }
 }

@@ -8,8 +8,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
-use crate::console::hex;
 use crate::disk;
+use crate::text::hex;
 
 pub const FRESH: Duration = Duration::from_secs(7 * 86_400);
 

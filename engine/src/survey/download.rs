@@ -5,7 +5,8 @@ use std::time::Duration;
 use reqwest::header::{ACCEPT, HeaderMap, HeaderValue};
 use url::Url;
 
-use crate::fetch::{Fault, HttpFetcher, Limit, charset, status_line};
+use crate::charset;
+use crate::fetch::{Fault, HttpFetcher, Limit, status_line};
 
 const MAX_REDIRECTS: usize = 5;
 const MAX_BYTES: usize = 20 << 20;

@@ -30,9 +30,9 @@ use crate::plugin::{Plugin, Sandbox, Source};
 use crate::policy::domain::{host_of, without_www};
 
 /// What its records have for `_plugin`.
-pub const NAME: &str = "survey";
+pub const NAME: &str = crate::config::SURVEY_PLUGIN;
 /// The kind of record that a part which failed leaves.
-pub const FAILURE: &str = "failure";
+pub const FAILURE: &str = "site_failure";
 /// Of the origins that a site's redirects pass through.
 const MAX_CERTIFICATES: usize = 3;
 
@@ -143,8 +143,10 @@ impl Survey {
         let is_out_of_reach = notes.version.is_none()
             && failure.is_some_and(|failure| matches!(failure.cause, Cause::Dns | Cause::Connect | Cause::Blocked));
         let reached = hops[..hops.len() - usize::from(is_out_of_reach)].iter().filter(|(_, was_reached)| *was_reached);
-        let mut secure: Vec<&Url> =
-            reached.map(|(url, _)| url).filter(|url| url.scheme() == "https" && self.settings().tls).collect();
+        let mut secure: Vec<&Url> = reached
+            .map(|(url, _)| url)
+            .filter(|url| url.scheme() == "https" && self.settings().tls && self.prober.may_probe(url))
+            .collect();
         secure.dedup_by_key(|url| url.origin());
         secure.drain(1.min(secure.len())..1.min(secure.len()) + secure.len().saturating_sub(MAX_CERTIFICATES));
         let host = host_of(listed);

@@ -129,7 +129,7 @@ impl Rows<'_> {
             "tls_version": last.map(|last| &last.version),
             "certificate_trusted": last.map(|last| last.trusted),
             "certificate_issuer": last.map(|last| &last.issuer),
-            "certificate_expires": last.map(|last| last.not_after),
+            "certificate_expires_at": last.map(|last| last.not_after),
         }));
         for (endpoint, handshake) in &notes.handshakes {
             let Ok(handshake) = handshake.as_ref().inspect_err(|reason| self.fail("tls", endpoint, reason)) else {
@@ -172,8 +172,8 @@ impl Survey {
             "status": entry.status,
             "error": error,
             "final_url": entry.final_url,
-            "final_domain": registered_domain(&final_host).unwrap_or(&final_host),
-            "redirects": entry.redirects.len(),
+            "final_domain": registered_domain(&final_host),
+            "redirect_count": entry.redirects.len(),
         }));
         error
             .into_iter()

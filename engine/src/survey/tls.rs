@@ -18,11 +18,11 @@ use x509_parser::time::ASN1Time;
 
 use super::memo::Memo;
 use crate::config::Config;
-use crate::console::{duration, hex};
 use crate::fetch::GuardedResolver;
-use crate::fetch::tls::{self, Scrutiny};
 use crate::model::Timestamp;
 use crate::policy::domain::host_of;
+use crate::text::{duration, hex};
+use crate::tls::{self, Scrutiny};
 
 #[derive(Serialize)]
 pub struct Handshake {

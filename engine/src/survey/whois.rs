@@ -6,8 +6,8 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::registration::Registration;
 use crate::config::whois_server;
-use crate::console::{clip, duration};
 use crate::fetch::GuardedResolver;
+use crate::text::{clip, duration};
 
 const MAX_BYTES: u64 = 256 << 10;
 const REGISTRAR: [&str; 4] = ["registrar", "sponsoring registrar", "registrar name", "registrar organization"];

@@ -15,9 +15,10 @@ pub use recent::Recent;
 use trial::Trial;
 
 use crate::config::{Draft, PluginSpec, Problem, Problems, Refusal, Swap};
-use crate::console::{self, duration};
+use crate::console;
 use crate::journal::Topic;
 use crate::plugin::{self, Plugin, Plugins, Slot, Source};
+use crate::text::duration;
 use crate::watch::Watch;
 
 /// A file that is missing, or a config that has lost a plugin, may be in the middle of being written.

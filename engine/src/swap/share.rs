@@ -9,10 +9,11 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::config::{Draft, Problems};
-use crate::console::{self, hex};
+use crate::console;
 use crate::journal::Topic;
 use crate::plugin::{self, Plugin, Plugins, Slot, Source};
 use crate::store::postgres::{Board, Lost};
+use crate::text::hex;
 
 const POLL: Duration = Duration::from_millis(500);
 

@@ -7,11 +7,11 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use crate::compare::{self, Differences, Row};
-use crate::console::counted;
 use crate::model::Cause;
 use crate::page::Page;
 use crate::plugin::{Extraction, Occasion, Plugin};
 use crate::policy::domain::host_of;
+use crate::text::counted;
 
 /// No page is begun after this long, so a slow plugin is tried on fewer.
 const TIME: Duration = Duration::from_millis(500);

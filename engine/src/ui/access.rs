@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 
 use super::assets;
 use super::server::{Query, Rejection};
-use crate::console::hex;
+use crate::text::hex;
 
 const TOKEN_VARIABLE: &str = "ENGINE_UI_TOKEN";
 

@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 use super::Crawl;
 use super::server::Rejection;
 use crate::config::{SLOWEST_RATE, seeds};
-use crate::console;
 use crate::crawl::{Demand, Stop};
 use crate::policy::domain::strip_login;
 use crate::policy::traps::MAX_URL_BYTES;
+use crate::{console, text};
 
 const MAX_DEPTH: u8 = 10;
 
@@ -62,7 +62,7 @@ pub fn obey(crawl: &Crawl, path: &str, body: &[u8]) -> Result<Value, Rejection> 
             if depth > MAX_DEPTH || url.as_str().len() > MAX_URL_BYTES {
                 return Err(Rejection::bad(format_args!(
                     "the depth is over {MAX_DEPTH}, or the address over {}",
-                    console::size(MAX_URL_BYTES)
+                    text::size(MAX_URL_BYTES)
                 )));
             }
             strip_login(&mut url);

@@ -9,11 +9,11 @@ use super::graph::Node;
 use super::server::Rejection;
 use super::view::View;
 use crate::compare::normalised;
-use crate::console::clip;
 use crate::fetch::media;
-use crate::output::cells;
+use crate::model::fields;
 use crate::page::Page;
 use crate::store::{Cursor, Part, Runs};
+use crate::text::clip;
 
 const LINKS_SHOWN: usize = 200;
 const RECORDS_SHOWN: usize = 50;
@@ -69,7 +69,7 @@ impl StoredPage {
         let Some((cursor, url)) = &self.logged else { return Ok(about) };
         let chunk = self.runs.read(self.run, cursor, &[Part::Pages, Part::Records, Part::Links])?.unwrap_or_default();
         let Some(entry) = chunk.pages.iter().rfind(|page| *page.url == **url) else { return Ok(about) };
-        let is_own = |json: &&String| cells::fields(json).is_ok_and(|fields| cells::url_in(&fields) == entry.final_url);
+        let is_own = |json: &&String| fields::of(json).is_ok_and(|fields| fields::url_in(&fields) == entry.final_url);
         let records = chunk.records.iter().map(|record| &record.json).filter(is_own).take(RECORDS_SHOWN);
         about["records"] = records.map(|json| normalised(json)).collect::<Result<Vec<_>, _>>()?.into();
         about["entry"] = json!(entry);

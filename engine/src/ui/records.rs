@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 use super::server::Query;
 use crate::compare::{Row, normalised};
 use crate::config::Watched;
-use crate::console::clip;
 use crate::model::Key;
 use crate::monitor::{self, Census, Event, Review};
 use crate::policy::domain::site_of;
 use crate::store::StoredRun;
+use crate::text::clip;
 
 const ROWS_SHOWN: usize = 50;
 const CHANGES_SHOWN: usize = 200;

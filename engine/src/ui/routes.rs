@@ -40,9 +40,12 @@ impl Routes {
         let crawl = &self.crawl;
         let stored = || -> Result<StoredRun> {
             let number = query.number("run")?;
-            let found =
-                StoredRun::find(&crawl.runs, number).map_err(|error| Rejection::missing(format_args!("{error:#}")))?;
-            Ok(found.ok_or_else(|| Rejection::missing("there is no run yet"))?)
+            if let Some(number) = number
+                && !crawl.runs.numbers()?.contains(&number)
+            {
+                return Err(Rejection::missing(format_args!("there is no run {number}")).into());
+            }
+            Ok(StoredRun::find(&crawl.runs, number)?.ok_or_else(|| Rejection::missing("there is no run yet"))?)
         };
         let page = || {
             let (stored, url) = (stored()?, query.get("url").unwrap_or_default());

@@ -13,8 +13,7 @@ use super::graph::Graph;
 use super::server::Query;
 use super::timeline::Timeline;
 use crate::model::SiteTally;
-use crate::store::StoredRun;
-use crate::store::{Cursor, Part, Runs};
+use crate::store::{Cursor, Part, Runs, StoredRun};
 
 /// A long run is read a part at a time, so that the browser has something to show.
 const TIME_FOR_READING: Duration = Duration::from_millis(400);

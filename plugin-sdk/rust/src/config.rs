@@ -30,14 +30,14 @@ pub struct Problem {
 
 impl Problem {
     /// A mistake in the value that `path` leads to, such as `&["fields", "price"]`. The engine shows that line.
-    pub fn new(path: &[&str], message: impl ToString) -> Self {
+    pub fn new(path: &[&str], message: impl std::fmt::Display) -> Self {
         let path = path.iter().map(|&key| key.to_owned()).collect();
         Self { path, message: message.to_string(), help: None }
     }
 
     /// Adds a likely fix.
     #[must_use]
-    pub fn help(mut self, help: impl ToString) -> Self {
+    pub fn help(mut self, help: impl std::fmt::Display) -> Self {
         self.help = Some(help.to_string());
         self
     }

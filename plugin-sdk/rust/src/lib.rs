@@ -49,7 +49,7 @@ pub use money::{Locale, Price, parse_number, parse_price};
 #[cfg(not(target_family = "wasm"))]
 use native as host;
 pub use output::{Output, Priority, Request};
-pub use page::{Page, find_all, parse_url};
+pub use page::{Page, find_all};
 pub use scrape_plugin_macros::extractor;
 
 /// Everything that most plugins need.

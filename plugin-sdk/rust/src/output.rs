@@ -95,6 +95,12 @@ impl From<&str> for Request {
     }
 }
 
+impl From<&String> for Request {
+    fn from(url: &String) -> Self {
+        Self::get(url)
+    }
+}
+
 impl From<String> for Request {
     fn from(url: String) -> Self {
         Self::get(&url)

@@ -110,11 +110,6 @@ impl Page {
     }
 }
 
-/// Parses a URL as a browser does, against `base` if it is relative, and writes it out again.
-pub fn parse_url(url: &str, base: Option<&str>) -> Option<String> {
-    host::parse_url(url, base)
-}
-
 /// For each match of a regex, the first group that took part in it, or else the whole match. The engine compiles a
 /// pattern once for all pages, which a regex crate inside a plugin cannot.
 pub fn find_all(pattern: &str, text: &str) -> Result<Vec<String>> {

@@ -30,7 +30,7 @@ pub fn none() -> Vec<Problem> {
 }
 
 impl<'a> Options<'a> {
-    pub fn report(&self, key: &str, message: impl ToString, help: impl ToString) {
+    pub fn report(&self, key: &str, message: impl std::fmt::Display, help: impl std::fmt::Display) {
         if let Some(problems) = self.problems {
             problems.borrow_mut().push(Problem::new(&[&self.path[..], &[key]].concat(), message).help(help));
         }

@@ -13,11 +13,11 @@ use tokio::runtime::Runtime;
 
 use super::{ConfigArguments, report_error, signals, ui};
 use crate::config::Refusal;
-use crate::console;
 use crate::login::Rejected;
 use crate::model::Timestamp;
 use crate::output::is_closed_pipe;
 use crate::ui::Helm;
+use crate::{console, text};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -90,7 +90,7 @@ fn keep_running(runner: &mut Runner) -> Result<u8> {
             (Some(_), _) => {}
             (None, Some(_)) => console::note(format_args!(
                 "The next run starts in {}.",
-                console::duration(due.saturating_duration_since(Instant::now()))
+                text::duration(due.saturating_duration_since(Instant::now()))
             )),
             (None, None) => console::note("The dashboard stays open. Ctrl-C ends it."),
         }

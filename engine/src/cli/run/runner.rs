@@ -11,7 +11,6 @@ use super::Arguments;
 use crate::cli::conclusion::{RESUMABLE, Sitting};
 use crate::cli::{progress, signals, ui};
 use crate::config::{Config, Refusal};
-use crate::console::{self, counted, grouped};
 use crate::crawl::{self, Context, Stop, Wires};
 use crate::demo::Demo;
 use crate::fetch::{HttpFetcher, sockets};
@@ -21,8 +20,9 @@ use crate::store::local::{LocalStore, Shelf};
 use crate::store::postgres::{Lost, SharedStore, Terms};
 use crate::store::{Opened, Opening, Store};
 use crate::survey::{Prepared, Survey};
-use crate::swap;
+use crate::text::{counted, grouped};
 use crate::ui::{Helm, Live};
+use crate::{console, swap};
 
 const REJOIN_EVERY: Duration = Duration::from_secs(1);
 
@@ -51,7 +51,6 @@ pub struct Runner<'a> {
     pub runtime: &'a Runtime,
     pub arguments: &'a Arguments,
     pub helm: &'a Helm,
-
     /// When the last shared run began.
     pub shared_start: Option<Timestamp>,
 }
@@ -119,7 +118,7 @@ impl Runner<'_> {
             });
             let error = match result {
                 Err(error) if terms.before.is_none() && !error.is::<Refusal>() => return Err(CannotOpen(error).into()),
-                Err(error) if error.is::<Lost>() => error,
+                Err(error) if Lost::is_behind(&error) => error,
                 other => return other,
             };
             if !std::mem::replace(&mut has_warned, true) {
@@ -146,6 +145,7 @@ impl Runner<'_> {
         let mut context = Context::new(Arc::clone(config), Arc::clone(&loaded.plugins), run.fingerprint_key);
         let shelf = (config.crawl.archive && !S::IS_SHARED).then(|| Shelf::before(&config.state.folder, run.number));
         (context.shelf, context.recent) = (shelf.transpose()?.map(Arc::new), Arc::clone(&loaded.recent));
+        context.has_history = run.tally.fetched_any();
         adopted.iter().for_each(|host| _ = config.scope.adopt(host));
         let fetcher = Arc::new(HttpFetcher::new(Arc::clone(config), Demo::for_run(run.number), cookies.as_deref())?);
         context.survey = loaded.survey.clone().map(|survey| survey.connect(config, &fetcher)).transpose()?;

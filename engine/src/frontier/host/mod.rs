@@ -17,11 +17,11 @@ use super::job::{Attempts, Job, RobotsJob};
 use super::origin::{Origin, Permission};
 use super::{Shared, Step};
 use crate::config::Site;
-use crate::console;
 use crate::model::{Backlog, Cause, Failure, HostId, Lease, Priority, Ticket};
 use crate::policy::domain::host_of;
 use crate::policy::outage::{Health, PATIENCE};
 use crate::policy::rate::Bucket;
+use crate::text;
 
 pub struct Host {
     id: HostId,
@@ -242,7 +242,7 @@ impl Host {
         }
         if matches!(self.health, Health::GivenUp) {
             let last = self.last_failure.as_ref()?;
-            let detail = format!("{} was down for {}: {}", self.name, console::duration(PATIENCE), last.detail);
+            let detail = format!("{} was down for {}: {}", self.name, text::duration(PATIENCE), last.detail);
             return Some(Failure::new(last.cause, detail));
         }
         let pause = self.paused_until.saturating_duration_since(now);

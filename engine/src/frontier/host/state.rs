@@ -5,11 +5,11 @@ use std::time::Instant;
 use serde::Serialize;
 
 use super::{Errand, Host};
-use crate::console::duration;
 use crate::frontier::Shared;
 use crate::frontier::budget::Allowance;
 use crate::policy::outage::Health;
 use crate::policy::rate::RateSetter;
+use crate::text::duration;
 
 #[derive(Clone, Serialize)]
 pub struct HostState {

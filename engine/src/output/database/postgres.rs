@@ -10,7 +10,7 @@ use tokio_postgres::Client;
 use tokio_postgres::types::{self, Format, IsNull, ToSql};
 
 use super::sql::{Database, Value, quoted};
-use crate::output::cells::Type;
+use crate::model::fields::Type;
 use crate::postgres::{Address, explain};
 
 /// A server that has frozen says nothing at all.

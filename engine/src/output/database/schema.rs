@@ -7,7 +7,8 @@ use std::collections::{HashMap, HashSet};
 use anyhow::Result;
 
 use super::sql::{Database, quoted};
-use crate::output::cells::{Cell, EXTRA, Type};
+use crate::model::fields::{Cell, Type};
+use crate::output::cells::EXTRA;
 
 /// A row of PostgreSQL's must fit in 8KB, with 18 bytes for each long value.
 const MAX_COLUMNS: usize = 400;

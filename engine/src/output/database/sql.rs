@@ -2,9 +2,8 @@
 
 use std::borrow::Cow;
 
+use crate::model::fields::Type;
 use anyhow::Result;
-
-use crate::output::cells::Type;
 
 #[derive(Clone, Debug)]
 pub enum Value<'a> {

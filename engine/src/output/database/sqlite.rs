@@ -9,7 +9,7 @@ use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ErrorCode, ToSql, params_from_iter};
 
 use super::sql::{Database, Value, quoted};
-use crate::output::cells::Type;
+use crate::model::fields::Type;
 use crate::{console, disk};
 
 /// "scrp"

@@ -8,11 +8,12 @@ use anyhow::{Context, Result, ensure};
 use super::schema::{Schema, Table};
 use super::sql::{Database, Value, quoted};
 use crate::config::OutputSpec;
-use crate::console::hex;
+use crate::model::fields::{self, Cell, Type};
 use crate::model::{Key, PageEntry, Record};
-use crate::output::cells::{self, Cell, EXTRA, Type};
+use crate::output::cells::{self, EXTRA};
 use crate::policy::domain::site_of;
 use crate::store::{Chunk, Cursor, Part, Run, Runs};
+use crate::text::hex;
 
 /// A transaction takes this many chunks at most.
 const CHUNKS_AT_ONCE: usize = 8;
@@ -204,8 +205,8 @@ fn record_row<'a>(
     run: u64,
     record: &'a Record,
 ) -> Result<Vec<Value<'a>>> {
-    let (fields, mut extra) = (cells::fields(&record.json)?, String::new());
-    let url = cells::url_in(&fields);
+    let (fields, mut extra) = (fields::of(&record.json)?, String::new());
+    let url = fields::url_in(&fields);
     let key = match &record.key {
         Key::Text(key) => Some(key.clone()),
         Key::Unset => Some(Key::of_place(&url, record.place)),

@@ -11,7 +11,6 @@ mod queue;
 mod recovery;
 mod runs;
 mod shelf;
-pub(super) mod warc;
 
 use std::collections::HashSet;
 use std::fs::{self, File};
@@ -29,10 +28,9 @@ use queue::Index;
 use runs::FolderRuns;
 pub use shelf::Shelf;
 
-use warc::ArchiveWriter;
-
 use super::commit::entry::{self, Entry};
 use super::commit::{Draft, Section};
+use super::warc::ArchiveWriter;
 use super::{Batch, Delivery, Ending, Opened, Opening, Receipt, Runs, Store};
 use crate::disk::{self, Readers};
 use crate::model::{Backlog, Fingerprint, HostId, Lease, Priority, Queued, SiteTally, Timestamp};

@@ -1,19 +1,23 @@
 //! Where workers post the plugins that they have swapped to. Every method blocks.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use anyhow::Result;
 
 use super::link::{Link, RUNTIME};
+use super::{Tenure, lapsed};
 
 pub struct Board {
     pub(super) link: Arc<Link>,
+    /// A worker that joins afresh has another board.
+    pub(super) tenure: Weak<Tenure>,
     pub(super) run: i64,
 }
 
 impl Board {
     /// The lineup that was posted last, if any has been.
     pub fn lineup(&self) -> Result<Option<String>> {
+        self.tenure.upgrade().ok_or_else(lapsed)?;
         Ok(RUNTIME.block_on(self.link.one("SELECT lineup FROM runs WHERE id = $1", &[&self.run]))?.get(0))
     }
 

@@ -12,7 +12,7 @@ use crate::model::{Fingerprint, HostId, SiteTally, Tally, Ticket, Timestamp};
 use crate::policy::domain::self_and_parents;
 use crate::store::commit::entry::{self, Entry};
 use crate::store::commit::{ArchiveEnd, Draft, FrameDraft, Ledger, Section, from_bytes, to_bytes};
-use crate::store::local::warc::ArchiveWriter;
+use crate::store::warc::ArchiveWriter;
 use crate::store::{Batch, NewRequest, Reading, Receipt};
 
 const HOSTS_REMEMBERED: usize = 200_000;
@@ -94,7 +94,9 @@ impl Writer {
             self.forget_failures(store.membership.run).await?;
         }
         self.tally.add(&change.added);
-        self.link.run("UPDATE workers SET tally = $2 WHERE id = $1", &[&worker, &to_bytes(&self.tally)]).await?;
+        // A worker that joins afresh retires its old self without that lock.
+        let sql = "UPDATE workers SET tally = $2 WHERE id = $1 AND NOT is_retired RETURNING 1";
+        self.link.row(sql, &[&worker, &to_bytes(&self.tally)]).await?.ok_or_else(lapsed)?;
         self.append(store.membership.run, &frame, change.added.active_ms, &adopted).await?;
 
         let mut holdings = store.holdings();

@@ -67,7 +67,8 @@ impl SharedStore {
                 WHERE run = $1 AND has_work AND (worker IS NULL OR worker IN (SELECT id FROM gone)) AND 0 < ANY (queued[1:$4])
                 LIMIT $3 FOR NO KEY UPDATE SKIP LOCKED)
             UPDATE hosts SET worker = $2, is_in_hand = false, strikes = strikes + (is_bereaved AND is_in_hand)::int,
-                caution = CASE WHEN is_bereaved THEN $5 ELSE caution END, handover = CASE WHEN free.worker IS NULL THEN handover ELSE '' END
+                caution = CASE WHEN is_bereaved THEN $5 ELSE caution END,
+                handover = CASE WHEN free.worker IS NULL AND (handover IS NULL OR released_at > now() - interval '10 minutes') THEN handover ELSE '' END
             FROM free WHERE hosts.id = free.id
             RETURNING hosts.id, queued, name, answered_on, extract(epoch FROM paused_until - now())::float8, slowed_to, handover, caution, suspect, strikes";
         let rows = self

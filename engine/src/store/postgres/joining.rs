@@ -89,13 +89,21 @@ fn check_agreement(terms: &Terms, number: u32, theirs: &str, lineups: &[String])
     );
     Err(Refusal::from(
         Problem::new(message)
-            .help("use their config, or stop them first; only [http] may differ, and for another crawl set `name`"),
+            .help("use their config, or stop them first; only [http], [browser] and [[login]] may differ, and for another crawl set `name`"),
     )
     .into())
 }
 
-/// Returns the run's id and number, whether it existed before, and whether others have it open.
-async fn choose(link: &Link, terms: &Terms<'_>) -> Result<(i64, u32, bool, bool)> {
+/// How a worker finds its run.
+#[derive(Clone, Copy, PartialEq)]
+enum Found {
+    New,
+    Deserted,
+    InUse,
+}
+
+/// Returns the run's id and number too.
+async fn choose(link: &Link, terms: &Terms<'_>) -> Result<(i64, u32, Found)> {
     let sql = "SELECT id, run, settings, lineups, is_closed, EXISTS (
             SELECT FROM workers WHERE run = runs.id AND NOT is_retired AND renewed_at >= now() - make_interval(secs => $3))
         FROM runs WHERE crawl = $1 AND (id = $2 OR ($2 IS NULL AND NOT is_replay)) ORDER BY number DESC LIMIT 1";
@@ -103,18 +111,18 @@ async fn choose(link: &Link, terms: &Terms<'_>) -> Result<(i64, u32, bool, bool)
     let latest: Option<Run> = row.as_ref().map(|row| from_bytes(row.get(1))).transpose()?;
     let is_replay = matches!(terms.opening, Opening::Replay);
     match row.as_ref().zip(latest.as_ref()) {
-        Some((row, run)) if row.get(4) && terms.before.is_some() => return Ok((row.get(0), run.number, true, true)),
+        Some((row, run)) if row.get(4) && terms.before.is_some() => return Ok((row.get(0), run.number, Found::InUse)),
         Some((row, _)) if row.get(5) && !row.get::<_, bool>(4) && is_replay => {
             bail!("workers are crawling {}; replay once they have ended", terms.crawl)
         }
         Some((row, run)) if row.get(5) && !row.get::<_, bool>(4) => {
             return check_agreement(terms, run.number, row.get(2), &row.get::<_, Vec<String>>(3))
-                .map(|()| (row.get(0), run.number, true, true));
+                .map(|()| (row.get(0), run.number, Found::InUse));
         }
         Some((row, run)) if terms.before.is_some() || terms.opening.goes_on_with(Some(run), terms.seed_flags)? => {
             let (id, reopened) = (row.get(0), to_bytes(&Run { finished: None, ..run.clone() }));
             link.run("UPDATE runs SET run = $2, ending = NULL, is_closed = false, opened_at = now(), committed_at = now() WHERE id = $1", &[&id, &reopened]).await?;
-            return Ok((id, run.number, true, false));
+            return Ok((id, run.number, Found::Deserted));
         }
         Some(_) => {}
         None => _ = terms.opening.goes_on_with(None, terms.seed_flags)?,
@@ -127,10 +135,10 @@ async fn choose(link: &Link, terms: &Terms<'_>) -> Result<(i64, u32, bool, bool)
     // A site that has asked for a pause still wants it.
     let sql = "INSERT INTO hosts (run, name, paused_until) SELECT $1, name, paused_until FROM hosts WHERE run = $2 AND paused_until > now()";
     link.run(sql, &[&id, &row.map(|row| row.get::<_, i64>(0))]).await?;
-    Ok((id, run.number, false, false))
+    Ok((id, run.number, Found::New))
 }
 
-async fn enter(link: &Link, terms: &Terms<'_>) -> Result<(Membership, bool, bool)> {
+async fn enter(link: &Link, terms: &Terms<'_>) -> Result<(Membership, Found)> {
     link.make_schema().await?;
     if let Some(before) = terms.before {
         link.run("UPDATE workers SET is_retired = true WHERE id = $1", &[&before.worker]).await?;
@@ -138,8 +146,8 @@ async fn enter(link: &Link, terms: &Terms<'_>) -> Result<(Membership, bool, bool
     link.script("BEGIN").await?;
     link.run("SELECT pg_advisory_xact_lock(hashtextextended('scrape_engine crawl ' || $1, 0))::text", &[&terms.crawl])
         .await?;
-    let (run, number, existed, has_company) = choose(link, terms).await?;
-    if !has_company {
+    let (run, number, found) = choose(link, terms).await?;
+    if found != Found::InUse {
         // The first to come sets the terms, and its limits are counted afresh.
         let sql = "UPDATE runs SET settings = $2, lineups = lineups || $3::text, lineup = CASE WHEN $4 THEN lineup END WHERE id = $1";
         link.run(sql, &[&run, &serde_json::to_string(terms.settings)?, &terms.lineup, &terms.before.is_some()]).await?;
@@ -151,7 +159,7 @@ async fn enter(link: &Link, terms: &Terms<'_>) -> Result<(Membership, bool, bool
     let worker = link.one("INSERT INTO workers (run, name) VALUES ($1, $2) RETURNING id", &[&run, &name]).await?.get(0);
     link.run("UPDATE runs SET version = version + 1 WHERE id = $1", &[&run]).await?;
     link.script("COMMIT").await?;
-    Ok((Membership { run, worker, number }, existed, has_company))
+    Ok((Membership { run, worker, number }, found))
 }
 
 impl SharedStore {
@@ -159,7 +167,7 @@ impl SharedStore {
         let (control, writing) =
             RUNTIME.block_on(async { tokio::try_join!(Link::open(terms.address), Link::open(terms.address)) })?;
         let (control, tenure) = (Arc::new(control), Arc::new(Tenure(Mutex::new(Instant::now()))));
-        let (membership, resumed, has_company) = RUNTIME.block_on(enter(&writing, terms))?;
+        let (membership, found) = RUNTIME.block_on(enter(&writing, terms))?;
         RUNTIME.spawn(Tenure::keep(Arc::downgrade(&tenure), Arc::clone(&control), membership.worker));
         let runs = Arc::new(SharedRuns::new(terms.address, terms.crawl, terms.folder, Some(Arc::clone(&tenure))));
         let store = Self {
@@ -176,18 +184,20 @@ impl SharedStore {
         };
         match terms.opening {
             _ if terms.before.is_some() => {}
-            Opening::Fresh | Opening::RetryFailed if has_company => {
+            Opening::Fresh | Opening::RetryFailed if found == Found::InUse => {
                 console::note("Other workers have this run open, so this one joins it as it is.")
             }
             Opening::RetryFailed => {
                 let failures = Batch::of_failures(&*runs, membership.number)?;
                 RUNTIME.block_on(store.commit(failures))?;
             }
-            Opening::Resume { .. } | Opening::Fresh if !resumed => runs.empty_queues_before(membership.number)?,
+            Opening::Resume { .. } | Opening::Fresh if found == Found::New => {
+                runs.empty_queues_before(membership.number)?
+            }
             _ => {}
         }
         let (_, adopted) = RUNTIME.block_on(async { tokio::try_join!(store.confer(false), store.adoptions()) })?;
         let Some(run) = runs.run(membership.number)? else { bail!("the run has gone from {}", terms.address) };
-        Ok((store, Opened { run, resumed, adopted, cookies: None }))
+        Ok((store, Opened { run, resumed: found != Found::New, adopted, cookies: None }))
     }
 }

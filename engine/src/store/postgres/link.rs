@@ -44,6 +44,13 @@ impl fmt::Display for Lost {
 
 impl std::error::Error for Lost {}
 
+impl Lost {
+    pub fn is_behind(error: &anyhow::Error) -> bool {
+        let inner = |cause: &std::io::Error| cause.get_ref().is_some_and(|inner| inner.is::<Self>());
+        error.is::<Self>() || error.downcast_ref().is_some_and(inner)
+    }
+}
+
 pub struct Link {
     client: Client,
     address: String,

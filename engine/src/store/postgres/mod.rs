@@ -81,7 +81,8 @@ impl Tenure {
             {
                 Ok(Some(_)) => *tenure.0.lock().unwrap_or_else(PoisonError::into_inner) = sent_at,
                 // The next conference finds the same, and says so.
-                Ok(None) | Err(_) => return,
+                Ok(None) => return,
+                Err(_) => {}
             }
         }
     }
@@ -97,7 +98,7 @@ impl SharedStore {
     }
 
     pub fn board(&self) -> Board {
-        Board { link: Arc::clone(&self.control), run: self.membership.run }
+        Board { link: Arc::clone(&self.control), tenure: Arc::downgrade(&self.tenure), run: self.membership.run }
     }
 }
 
@@ -110,7 +111,7 @@ impl Store for SharedStore {
 
     async fn release(&self, host: HostId, handover: Vec<u8>) -> Result<()> {
         self.holdings().hosts.remove(&host);
-        let sql = "WITH freed AS (UPDATE hosts SET worker = NULL, handover = $3, is_in_hand = false WHERE id = $1 AND worker = $2 RETURNING run, has_work)
+        let sql = "WITH freed AS (UPDATE hosts SET worker = NULL, handover = $3, released_at = now(), is_in_hand = false WHERE id = $1 AND worker = $2 RETURNING run, has_work)
             UPDATE runs SET version = version + 1 WHERE id = (SELECT run FROM freed WHERE has_work)";
         self.control.run(sql, &[&(host.0 as i64), &self.membership.worker, &handover]).await
     }

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use tokio_postgres::Row;
 
 use super::link::{Link, Parameters, RUNTIME};
-use super::{LEASE, Tenure, lapsed};
+use super::{LEASE, Lost, Tenure, lapsed};
 use crate::disk;
 use crate::model::Tally;
 use crate::page::Download;
@@ -51,8 +51,8 @@ pub async fn tally_of(link: &Link, run: i64) -> Result<Tally> {
     sum(&link.rows(TALLIES, &[&run]).await?)
 }
 
-fn place(cursor: &Cursor) -> i64 {
-    from_bytes(&cursor.0).unwrap_or(0)
+fn place(cursor: &Cursor) -> Result<i64> {
+    if cursor.0.is_empty() { Ok(0) } else { Ok(from_bytes(&cursor.0)?) }
 }
 
 impl SharedRuns {
@@ -125,19 +125,11 @@ struct Parts {
     name: String,
     next: i64,
     current: io::Cursor<Vec<u8>>,
-    failure: Option<anyhow::Error>,
 }
 
 impl Parts {
     fn new(runs: &SharedRuns, run: u32, name: String) -> Result<Self> {
-        Ok(Self {
-            runs: runs.clone(),
-            run: runs.id(run)?,
-            name,
-            next: 0,
-            current: io::Cursor::default(),
-            failure: None,
-        })
+        Ok(Self { runs: runs.clone(), run: runs.id(run)?, name, next: 0, current: io::Cursor::default() })
     }
 
     fn advance(&mut self) -> Result<bool> {
@@ -153,9 +145,14 @@ impl Parts {
     }
 }
 
+/// `Lost::is_behind` can still see through it.
+fn as_io_error(error: anyhow::Error) -> io::Error {
+    error.downcast::<Lost>().map_or_else(io::Error::other, io::Error::other)
+}
+
 impl Read for Parts {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.current.fill_buf()?.is_empty() && self.advance().map_err(io::Error::other)? {}
+        while self.current.fill_buf()?.is_empty() && self.advance().map_err(as_io_error)? {}
         self.current.read(buffer)
     }
 }
@@ -165,7 +162,7 @@ impl Write for Parts {
         let written = self
             .runs
             .rows("INSERT INTO attachments VALUES ($1, $2, $3, $4)", &[&self.run, &self.name, &self.next, &bytes]);
-        written.map_err(|error| io::Error::other(self.failure.insert(error).to_string()))?;
+        written.map_err(as_io_error)?;
         self.next += 1;
         Ok(bytes.len())
     }
@@ -244,9 +241,10 @@ impl Runs for SharedRuns {
             [&[Part::Queued][..], &[Part::Pages, Part::Retries], &[Part::Records], &[Part::Links]]
                 .map(|needs| parts.iter().any(|part| needs.contains(part)));
         let (mut chunk, mut reached) = (Chunk::default(), None::<i64>);
-        for row in self
-            .rows(sql, &[&self.crawl, &i64::from(run), &place(from), &READ_AT_ONCE, &queue, &pages, &records, &links])?
-        {
+        for row in self.rows(
+            sql,
+            &[&self.crawl, &i64::from(run), &place(from)?, &READ_AT_ONCE, &queue, &pages, &records, &links],
+        )? {
             let sections = Sections([2, 3, 4, 5, 6].map(|at| row.get(at)));
             if reached.is_some() && sections.reopens() {
                 break;
@@ -265,7 +263,7 @@ impl Runs for SharedRuns {
 
     fn holds(&self, run: u32, cursor: &Cursor) -> Result<bool> {
         Ok(!self
-            .rows("SELECT 1 FROM runs WHERE id = $1 AND commits >= $2", &[&self.id(run)?, &place(cursor)])?
+            .rows("SELECT 1 FROM runs WHERE id = $1 AND commits >= $2", &[&self.id(run)?, &place(cursor)?])?
             .is_empty())
     }
 
@@ -286,14 +284,22 @@ impl Runs for SharedRuns {
         let draft = Parts::new(self, run, format!("{name}.new"))?;
         let (id, draft_name, mut into) = (draft.run, draft.name.clone(), BufWriter::with_capacity(PART_BYTES, draft));
         self.rows("DELETE FROM attachments WHERE run = $1 AND name = $2", &[&id, &draft_name])?;
-        if let Err(error) = write(&mut into).and_then(|()| Ok(into.flush()?)) {
-            // An I/O error would hide that the database is lost.
-            return Err(into.get_mut().failure.take().unwrap_or(error));
-        }
+        write(&mut into).and_then(|()| Ok(into.flush()?))?;
         // The subquery makes the old parts go first.
         let sql = "WITH old AS (DELETE FROM attachments WHERE run = $1 AND name = $2 RETURNING 1)
             UPDATE attachments SET name = $2 WHERE run = $1 AND name = $3 AND (SELECT count(*) FROM old) >= 0";
         self.rows(sql, &[&id, &name, &draft_name]).map(drop)
+    }
+
+    fn remove_strays(&self) -> Result<()> {
+        let kept = self.numbers()?;
+        for entry in disk::if_present(fs::read_dir(self.folder.join("archives")))?.into_iter().flatten() {
+            let number = entry?.file_name().to_str().and_then(|name| name.parse::<u32>().ok());
+            if let Some(number) = number.filter(|number| !kept.contains(number) && kept.last() > Some(number)) {
+                disk::if_present(fs::remove_dir_all(self.archive_folder(number)))?;
+            }
+        }
+        Ok(())
     }
 
     /// Its row goes last, so that a removal which is cut short is taken up again.

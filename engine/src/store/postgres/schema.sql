@@ -58,7 +58,9 @@ CREATE TABLE hosts (
     answered_on integer[] NOT NULL DEFAULT '{}',
     paused_until timestamptz,
     slowed_to double precision,
+    -- What its last holder knew, which goes stale.
     handover bytea,
+    released_at timestamptz,
     fetched bigint NOT NULL DEFAULT 0,
     failed bigint NOT NULL DEFAULT 0,
     records bigint NOT NULL DEFAULT 0,

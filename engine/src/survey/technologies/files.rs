@@ -11,10 +11,10 @@ use url::Url;
 
 use super::rules::{Definition, Rules};
 use crate::config::RuleSource;
-use crate::console;
-use crate::fetch::{HttpFetcher, charset};
+use crate::fetch::HttpFetcher;
 use crate::survey::cache;
 use crate::survey::download::{self, Missing};
+use crate::{charset, console, text};
 
 const OWN: &str = include_str!("../../../assets/technologies.json");
 const MAX_FOLDER_DEPTH: usize = 3;
@@ -132,7 +132,7 @@ pub fn load(sources: &[RuleSource], download: impl Fn(&Url) -> Result<Files>) ->
     if let Some(first) = unusable.first() {
         console::warn(format_args!(
             "{} of the rules cannot be used, such as {first}",
-            console::counted(unusable.len() as u64, "pattern")
+            text::counted(unusable.len() as u64, "pattern")
         ));
     }
     Ok(rules)

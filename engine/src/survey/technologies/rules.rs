@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::dom::{DomRule, DomRules, Probe};
 use super::pattern::{Matcher, Pattern, untag};
-use crate::console::clip;
 use crate::html::Selector;
+use crate::text::clip;
 
 /// The keys whose patterns are matched against one kind of text.
 pub const TEXTS: [&str; 7] = ["url", "html", "text", "css", "scriptSrc", "scripts", "certIssuer"];

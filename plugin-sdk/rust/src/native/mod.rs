@@ -26,7 +26,7 @@ pub fn check_xpath(expression: &str) -> Result<(), String> {
     XPath::parse(expression).map(drop)
 }
 
-pub fn parse_url(url: &str, base: Option<&str>) -> Option<String> {
+fn parse_url(url: &str, base: Option<&str>) -> Option<String> {
     let base = base.map(Url::parse).transpose().ok()?;
     Url::options().base_url(base.as_ref()).parse(url).ok().map(String::from)
 }

@@ -52,9 +52,12 @@ struct Verifier {
 impl Verifier {
     fn load_roots(&self) -> RootCertStore {
         let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-        if roots.is_empty() {
-            roots.extend(webpki_roots::TLS_SERVER_ROOTS.iter().cloned());
+        // Where the name is not checked, anyone could get a certificate from a public authority.
+        if self.scrutiny == Scrutiny::Full || self.extra_roots.is_empty() {
+            roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+            if roots.is_empty() {
+                roots.extend(webpki_roots::TLS_SERVER_ROOTS.iter().cloned());
+            }
         }
         roots.add_parsable_certificates(self.extra_roots.iter().cloned());
         roots

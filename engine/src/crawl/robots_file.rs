@@ -1,0 +1,45 @@
+//! One attempt at a robots.txt.
+
+use super::visit::TimeLimit;
+use crate::charset;
+use crate::config::Site;
+use crate::fetch::{Fault, Fetcher, Limit, Order, Response};
+use crate::frontier::RobotsReply;
+use crate::model::Cause;
+use crate::policy::retry::Signal;
+use crate::policy::robots::{self, Robots};
+use std::time::Instant;
+use url::Url;
+
+/// `url` is `site`'s robots.txt, or where that has redirected.
+pub async fn fetch(site: &Site, fetcher: &impl Fetcher, url: &Url, deadline: Option<Instant>) -> (Signal, RobotsReply) {
+    let attempt = async {
+        let mut response = fetcher.fetch(Order::get(url)).await?;
+        let signal = response.signal();
+        let reply = match response.redirect(url) {
+            Some(Ok(target)) => RobotsReply::Redirect(target),
+            _ if signal.is_transient() => RobotsReply::Failed(response.status_failure()),
+            _ if (200..300).contains(&response.status) => {
+                return Ok((signal, RobotsReply::Rules(read_robots(&mut response, &site.user_agent).await?)));
+            }
+            _ => RobotsReply::Rules(Robots::default()),
+        };
+        response.body.discard().await;
+        Ok((signal, reply))
+    };
+    TimeLimit::new(site.timeout, deadline)
+        .bound(attempt)
+        .await
+        .unwrap_or_else(|fault| (fault.signal, RobotsReply::Failed(fault.failure)))
+}
+
+async fn read_robots(response: &mut Response, user_agent: &str) -> Result<Robots, Fault> {
+    let mut file = Vec::new();
+    match response.body.read_to_end(&mut file, Limit(robots::MAX_BYTES + 1, "the limit for robots.txt")).await {
+        Err(fault) if fault.failure.cause != Cause::TooLarge => return Err(fault),
+        Ok(()) | Err(_) => {}
+    }
+    let is_utf_16 = !charset::choose(&file, None, || None, "").is_ascii_compatible();
+    let file = if is_utf_16 { charset::decode_file(&file).into_owned().into_bytes() } else { file };
+    Ok(Robots::parse(&file, user_agent))
+}

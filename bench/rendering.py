@@ -14,7 +14,7 @@ from rivals import PEERS, installed
 PAGES = 200
 PAGE = """<!doctype html><title>Shop</title><body><script type=module>
 const { name } = await (await fetch("/data.json")).json();
-document.body.innerHTML = `<h1>${name} ${location.search}</h1>` + "<p><a href=#>A related product</a> $9.99".repeat(200);
+document.body.innerHTML = `<h1>${name} ${location.search}</h1>` + "<p><a href=#>Another product</a> $9.99".repeat(200);
 </script>"""
 CONFIG = """
 crawl.follow_links = false

@@ -19,6 +19,12 @@ mypy --strict --ignore-missing-imports --cache-dir "$scratch/mypy" bench
 NODE_PATH="$(dirname "$(command -v eslint)")/.." eslint --config tests/lint/eslint.cjs .
 tsc --project tests/lint/tsconfig.json
 tsc --project tests/lint/dashboard.json
+# A plugin has the helper beside it, as `engine plugin new` leaves it.
+cp -R plugin-sdk/js "$scratch/sdk"
+cp plugin-sdk/templates/js/plugin.js "$scratch/template.js"
+cp plugins/examples/js/plugin.js "$scratch/example.js"
+printf '{ "extends": "%s", "include": ["*.js", "sdk/*.d.ts"] }' "$PWD/tests/lint/tsconfig.json" >"$scratch/tsconfig.json"
+tsc --project "$scratch"
 
 clang-tidy --quiet --config-file=tests/lint/clang-tidy.yaml plugin-sdk/c/*.c plugin-sdk/templates/c/*.c plugins/examples/c/*.c \
     -- --target=wasm32-wasi -Wall -Wextra -Iplugin-sdk/c

@@ -3,6 +3,7 @@
 import os
 import sys
 import traceback
+from collections.abc import Callable
 
 import plugin
 import scrape
@@ -28,7 +29,8 @@ def _explain(error: BaseException) -> str:
 class Extractor(exports.Extractor):
     def extract(self, page: host.Page, out: host.Output) -> None:
         try:
-            if plugin.extract(scrape.Page(page), scrape.Output(out)) is not None:
+            extract: Callable[[scrape.Page, scrape.Output], object] = plugin.extract
+            if extract(scrape.Page(page), scrape.Output(out)) is not None:
                 raise TypeError("`extract` must give its records to out.emit, and return or yield nothing")
         except Exception as error:
             raise Err(_explain(error)) from None

@@ -5,7 +5,7 @@ const names = (words) => Object.fromEntries(words.split(" ").map((name) => [name
 module.exports = [
   { ignores: ["**/target/", "engine/sdk/"] },
   configs.recommended,
-  { files: ["bench/**"], languageOptions: { globals: names("process") } },
+  { files: ["bench/**"], languageOptions: { globals: names("process URL") } },
   {
     files: ["engine/dashboard/**"],
     // The type checker knows the browser's globals.

@@ -1,14 +1,16 @@
 //! Reading a sitemap or a feed as it arrives.
 
+use std::io::{self, Read};
+
+use bytes::{Buf, Bytes};
+use tokio::sync::mpsc;
+
 use super::visit::{Content, TimeLimit, Visit};
 use crate::fetch::{Fault, Limit, Response, media};
 use crate::model::Cause;
 use crate::policy::retry::Signal;
 use crate::sitemap::{self};
 use crate::text;
-use bytes::{Buf, Bytes};
-use std::io::{self, Read};
-use tokio::sync::mpsc;
 
 /// The parser reads on a thread of its own, a few chunks behind the network.
 pub async fn read(mut response: Response, most: usize, time: TimeLimit, visit: &mut Visit) -> Result<(), Fault> {

@@ -1,5 +1,9 @@
 //! One attempt at a robots.txt.
 
+use std::time::Instant;
+
+use url::Url;
+
 use super::visit::TimeLimit;
 use crate::charset;
 use crate::config::Site;
@@ -8,8 +12,6 @@ use crate::frontier::RobotsReply;
 use crate::model::Cause;
 use crate::policy::retry::Signal;
 use crate::policy::robots::{self, Robots};
-use std::time::Instant;
-use url::Url;
 
 /// `url` is `site`'s robots.txt, or where that has redirected.
 pub async fn fetch(site: &Site, fetcher: &impl Fetcher, url: &Url, deadline: Option<Instant>) -> (Signal, RobotsReply) {

@@ -4,7 +4,6 @@ import gzip
 import json
 import os
 import re
-import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -113,22 +112,23 @@ def compare_on_real(title: str, root: Path, starts: list[str], include: str) -> 
             compare(title, ["spider"], served, Task(fields, include=include), check, "start.html")
 
 
+def saved_pages() -> list[bytes]:
+    """BENCH_PAGES may list folders of them, as .html or .html.gz."""
+    folders = [Path(folder) for folder in os.environ.get("BENCH_PAGES", "").split(os.pathsep) if folder]
+    files = sorted(file for folder in folders for file in folder.rglob("*.html*"))
+    return [gzip.decompress(file.read_bytes()) if file.suffix == ".gz" else file.read_bytes() for file in files]
+
+
 def real() -> None:
-    """BENCH_PAGES may list folders of saved pages, as .html or .html.gz."""
     with job("") as root:
         for number, manual in enumerate(DEBIAN_MANUALS * 2):
             (root / str(number)).symlink_to(manual)
         compare_on_real("Debian's manuals", root, [f"{number}/index.html" for number in range(4)], ".html")
-    folders = [Path(folder) for folder in os.environ.get("BENCH_PAGES", "").split(os.pathsep) if folder]
-    if saved := sorted(page for folder in folders for page in folder.rglob("*.html*")):
+    if saved := saved_pages():
         with job("") as root:
             names = [f"{number}.saved-page.html" for number in range(10 * len(saved))]
             for name, page in zip(names, saved * 10, strict=True):
-                with (
-                    (gzip.open if page.suffix == ".gz" else open)(page, "rb") as source,
-                    (root / name).open("wb") as copy,
-                ):
-                    shutil.copyfileobj(source, copy)
+                (root / name).write_bytes(page)
             compare_on_real(f"{len(saved)} saved pages, ten times over", root, names, ".saved-page.html")
 
 

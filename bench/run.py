@@ -29,6 +29,7 @@ BENCHMARKS: dict[str, Callable[[], object]] = {
     "start": breadth.start,
     "catalog": breadth.catalog,
     "sandbox": sandbox.sandbox,
+    "builtins": sandbox.builtins,
     "swaps": sandbox.swaps,
     "outputs": monitoring.outputs,
     "million": monitoring.million,

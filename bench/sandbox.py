@@ -1,4 +1,4 @@
-"""What the sandbox costs, and how a crawl takes a swap."""
+"""What the sandbox and the built-ins cost, and how a crawl takes a swap."""
 
 import signal
 import statistics
@@ -6,6 +6,7 @@ import time
 
 import servers
 from breadth import LISTED, write_seeds
+from crawls import saved_pages
 from measure import (
     ENGINE,
     REPOSITORY,
@@ -40,6 +41,22 @@ def sandbox() -> None:
 
         extra = statistics.median(replay("http", pages) - replay("nothing", 0) for _ in range(RUNS))
     table("A Rust plugin on a tiny page", ["CPU for a page"], [[f"{extra / pages * 1e6:.0f} µs"]])
+
+
+def builtins() -> None:
+    """Parsing is included, and what an empty page costs is not."""
+    rows: list[list[str | float]] = []
+    with job("") as folder:
+
+        def cpu(plugin: str, page: bytes) -> float:
+            (folder / "page.html").write_bytes(page)
+            return timed(["sh", "-c", f'"$0" try builtin:{plugin} page.html 2>/dev/null', ENGINE], folder).cpu * 1000
+
+        for plugin in ["product", "article"] if (saved := saved_pages()) else []:
+            start = statistics.median(cpu(plugin, b"<p>") for _ in range(21))
+            costs = [cpu(plugin, page) - start for page in saved]
+            rows.append([plugin, f"{statistics.median(costs):.1f} ms", f"{max(costs):.0f} ms"])
+    table(f"CPU for each of {len(saved)} saved pages", ["", "Median", "Most"], rows)
 
 
 def swaps() -> None:

@@ -35,7 +35,8 @@ fn the_readmes_commands_work_and_print_what_it_shows() {
         let mut printed = String::new();
         for line in block.lines().map(|line| line.split(" #").next().unwrap().trim_start_matches("$ ").trim_end()) {
             if let Some(arguments) = line.strip_prefix("engine ") {
-                (printed, ran) = (trial.engine(arguments, 0).stdout, ran + 1);
+                let said = trial.engine(arguments, 0);
+                (printed, ran) = (said.stdout + &said.stderr, ran + 1);
             } else if !line.starts_with("cargo ") && line.trim() != "…" {
                 assert_has(&squeezed(&printed), &[&squeezed(line)]);
             }

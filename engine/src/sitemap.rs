@@ -217,7 +217,7 @@ mod tests {
              <!-- <url><loc>no</loc></url> --><url><loc>http://a/?x=1&amp;y=2</loc></url></urlset>".as_bytes(),
             "<s:urlset><s:url><s:loc>http://a/é</s:loc></s:url><s:url><s:loc>http://a/?x=1&y=2</s:loc></s:url></s:urlset>".as_bytes(),
             "Notice: x\n<?xml version='1.0'?><URLSET><URL><LOC>http://a/é</LOC><URL><LOC><![CDATA[http://a/?x=1&y=2]]></LOC></URLSET>".as_bytes(),
-            b"<?xml version='1.0' encoding='ISO-8859-1'?><urlset><url><loc>http://a/\xe9</loc></url><url><loc>http://a/?x=1&#38;y=2</loc></url>",
+            b"<?xml version='1.0' encoding='ISO-8859-1'?><urlset><url><loc>http://a/\xe9</loc></url><url><loc>http://a/?x=1&#38;y=2</loc></url></urlset>",
             "<rss><channel><link>no</link><image><url>no</url><link>no</link></image><item><guid>http://no</guid><link>http://a/é</link>\
              <description><br><p>x</description></item><item><atom:link href='no'/><guid>http://a/?x=1&amp;y=2</guid></item></channel></rss>".as_bytes(),
             "<feed><link href='no'/><entry><source><link href='no'/></source><link rel='edit' href='no'/><link href='http://a/é'/></entry>\
@@ -254,6 +254,8 @@ mod tests {
             read(&b"<sitemapindex><sitemap><loc>http://a/1</loc></sitemap><sitemap><lo"[..], None, 9).unwrap();
         assert_eq!(listing.entries, [Listed::Sitemap("http://a/1".into())]);
         assert!(listing.problem.unwrap().contains("breaks off"));
+        let unclosed = read(&b"<urlset><url><loc>http://a/1</loc></url>"[..], None, 9).unwrap();
+        assert_eq!((unclosed.entries.len(), unclosed.problem.is_some()), (1, true));
         for other in ["<!doctype html><title>Not found</title>", "Not found"] {
             assert!(read(other.as_bytes(), None, 9).unwrap().problem.unwrap().contains("not a sitemap"));
         }

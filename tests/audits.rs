@@ -66,7 +66,14 @@ fn the_report_shows_what_is_wrong_with_a_site() {
     assert_has(section(&report, "Duplicate titles"), &["&lt;script&gt;Twin", "/new<", "/twin<"]);
     let orphans = section(&report, "Orphan pages");
     assert!(orphans.contains("/orphan<") && !orphans.contains("/twin"), "{orphans}");
-    assert!(!report.contains("<script") && !report.contains(" src="));
+    assert!(!report.contains("<script") && !report.contains(" src=") && !report.contains("Findings"));
+
+    trial.engine("run job.toml --set plugin=[{path='builtin:seo'}]", 0);
+    trial.engine("report job.toml --to report.html", 0);
+    assert_has(
+        section(&trial.read("report.html"), "Findings"),
+        &["description_missing</td><td class=\"\">4<", "/orphan<"],
+    );
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Shop, assert_has};
+use crate::harness::{Shop, Trial, assert_has};
 
 #[test]
 fn each_kind_of_check_passes_at_its_limit_and_fails_past_it() {
@@ -66,4 +66,25 @@ fn a_kind_or_field_that_no_record_has_is_warned_of() {
     );
     assert_has(&trial.run().stderr, &["field `prise`; did you mean `price`?", "kind `items`; did you mean `item`?"]);
     assert_has(&trial.engine("changes job.toml --fields skus", 0).stderr, &["did you mean `sku`?"]);
+}
+
+#[test]
+fn a_config_whose_alerts_cannot_work_is_warned_of_on_the_first_run() {
+    let shop = Shop::new();
+    shop.put("/", &[], json!([{ "sku": "a", "price": "£9", "size": 1, "was": null }, { "sku": "b", "price": "£5" }]));
+    let notify = |when| json!({ "notify": [{ "webhook": shop.site.url("/hook"), "when": when }] });
+    let selecting =
+        json!({ "plugin": [{ "path": "builtin:select", "config": { "fields": { "a": "title", "b": "h9" } } }] });
+    for (trial, warning) in [
+        (shop.trial(json!({ "key": "sku" }), notify("price fell")), "`price` holds no numbers"),
+        (shop.trial(json!({ "key": "sku" }), notify("was fell")), "`was` is empty in every record"),
+        (shop.trial(json!({ "key": "skuu" }), notify("size fell")), "field `skuu`; did you mean `sku`?"),
+        (shop.trial(json!({}), notify("size fell")), "give the plugin a key"),
+        (Trial::new(&shop.site.url("/"), selecting), "`b` is empty in every record"),
+    ] {
+        assert_has(&trial.run().stderr, &[warning]);
+    }
+    let sound = shop.trial(json!({ "key": "sku" }), notify("size fell"));
+    assert!(!sound.run().stderr.contains("Warnings"));
+    assert_has(&sound.engine("check job.toml --set notify.0.on=pages", 2).stderr, &["`on` leaves those out"]);
 }

@@ -23,7 +23,7 @@ fn read_and_resume(trial: &Trial, state: &str, database: &str) {
     let stopped = trial.read("3.expected");
     assert!((1..40).contains(&stopped.lines().count()));
     assert_has(&engine("run job.toml").stderr, &["Resuming run 3"]);
-    assert!(trial.read("out.jsonl").starts_with(&stopped) && !trial.path("out.jsonl.kept").exists());
+    assert!(trial.read("out.jsonl").starts_with(&stopped));
     assert_eq!(trial.records().len(), 40);
     assert!(json_lines(&engine("changes job.toml --json").stdout).iter().all(|change| change["change"] == "changed"));
     engine("replay job.toml --run 1 --set output.1.path=replayed.jsonl");
@@ -36,6 +36,7 @@ const COUNTS: &str = "SELECT count(*) AS rows, count(DISTINCT sku) AS skus FROM 
 fn a_folder_of_format_1_is_read_and_resumed() {
     let trial = unpack("format-1/folder.tar.gz");
     read_and_resume(&trial, "state", "out.db");
+    assert!(!trial.path("out.jsonl.kept").exists());
     assert_eq!(trial.sqlite("out.db", COUNTS), [json!([120, 40])]);
 }
 

@@ -98,7 +98,7 @@ fn upsert_keeps_the_latest_of_each_key_on_each_site_and_overwrites_nothing_of_it
     other.fail("/a", 500);
     assert_has(
         &trial.run().stderr,
-        &["2 item records had no value for `key`", "1 item key came with different records"],
+        &["2 item records had no value in the field that `key` names", "1 item key came with different records"],
     );
     let prices = both(&trial, &server, "SELECT price FROM item ORDER BY 1");
     assert_eq!(prices, json!([[2.5], [3.5], [4.5], [5.5], [6.5], [7.5]]));

@@ -93,7 +93,11 @@ fn the_example_clicks_through_the_demo_shop_and_a_plain_fetch_suggests_that() {
     fs::copy(repository().join("configs/render.toml"), trial.path("job.toml")).unwrap();
     trial.engine("run job.toml --set render.0.timeout=2m --set render.0.quiet=1s", 0);
     assert_eq!(trial.status("records"), json!([240]));
-    assert_has(&trial.engine("run job.toml --set render.0.match=nothing", 0).stderr, &["add a [[render]] table"]);
+    assert_has(
+        &trial.engine("run job.toml --set render.0.match=nothing", 0).stderr,
+        &["No [[render]] table's `match`"],
+    );
+    assert_has(&trial.engine("run job.toml --set render=[]", 0).stderr, &["add a [[render]] table"]);
     let missing = trial.start_after("PATH=/nowhere", "check job.toml").expect(2).stderr;
     assert_has(&missing, &["neither is on the PATH", "apt-get install chromium"]);
     assert_has(&trial.engine("run job.toml --set browser.path=/bin/false", 1).stderr, &["cannot start", "false"]);

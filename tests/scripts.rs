@@ -55,6 +55,8 @@ fn a_scripts_mistakes_are_given_with_its_own_line() {
     for (body, code, parts) in [
         ("page.select('h9')[0].text", 1, &["TypeError", "s.js:3:"][..]),
         ("throw new Error('no price')", 1, &["plugin `s` failed", "no price", "s.js:3:"]),
+        ("page.root.textContent", 1, &["no .textContent here; write .text", "s.js:3:"]),
+        ("return [{ a: 1 }]", 0, &["returns is ignored"]),
         ("page.select('[[')", 1, &["`[[`", "s.js:3:"]),
         ("out.emit({ a: 1 })", 1, &["a kind and an object", "s.js:3:"]),
         ("out.follow('/x', { contxt: 1 })", 1, &["no option `contxt`", "s.js:3:"]),

@@ -34,6 +34,11 @@ pub fn counted(number: u64, noun: &str) -> String {
     format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
 }
 
+/// `product record`, or for the default kind just `record`.
+pub fn record_of(kind: &str) -> String {
+    if kind == "record" { kind.to_owned() } else { format!("{kind} record") }
+}
+
 /// `10MB`, in the units that the config uses.
 pub fn size(bytes: usize) -> String {
     let unit = [("GB", 30), ("MB", 20), ("KB", 10)].into_iter().find(|(_, shift)| bytes >> shift > 0);

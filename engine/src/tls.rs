@@ -4,7 +4,9 @@ use std::sync::{Arc, OnceLock};
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{WebPkiSupportedAlgorithms, aws_lc_rs, verify_tls12_signature, verify_tls13_signature};
+use rustls::crypto::{
+    CryptoProvider, WebPkiSupportedAlgorithms, aws_lc_rs, verify_tls12_signature, verify_tls13_signature,
+};
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::{
@@ -26,7 +28,10 @@ pub enum Scrutiny {
 }
 
 pub fn config_with(extra_roots: Vec<CertificateDer<'static>>, scrutiny: Scrutiny) -> Result<ClientConfig, Error> {
-    Ok(ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into())
+    use aws_lc_rs::kx_group::{SECP256R1, SECP384R1, X25519, X25519MLKEM768};
+    // In a browser's order. With rustls's own, a server that lacks the first takes P-384, which is slow and costs a round trip.
+    let kx_groups = vec![X25519MLKEM768, X25519, SECP256R1, SECP384R1];
+    Ok(ClientConfig::builder_with_provider(CryptoProvider { kx_groups, ..aws_lc_rs::default_provider() }.into())
         .with_safe_default_protocol_versions()?
         .dangerous()
         .with_custom_certificate_verifier(verifier(extra_roots, scrutiny))

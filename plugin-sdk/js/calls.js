@@ -1,6 +1,6 @@
 // Turns a plugin's plain functions into the exports that the engine calls, and its exceptions into messages.
 
-import "./globals.js";
+import { console } from "./globals.js";
 import { Output } from "./output.js";
 import { Page } from "./page.js";
 import { wellFormed } from "./text.js";
@@ -49,7 +49,10 @@ export const exportsOf = (source) => ({
     extract(page, out) {
       try {
         const { extract, config } = load(source);
-        extract(new Page(page), new Output(out), config);
+        const [returned] = [extract(new Page(page), new Output(out), config)].flat();
+        if (returned && returned.constructor === Object) {
+          console.warn("what `extract` returns is ignored; hand each record to out.emit(kind, record)");
+        }
       } catch (error) {
         throw explain(error, source);
       }

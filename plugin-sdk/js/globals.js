@@ -23,6 +23,6 @@ const logAt =
   (/** @type {unknown[]} */ ...values) =>
     host.log(level, wellFormed(values.map(show).join(" ")));
 
-const console = { debug: logAt("debug"), log: logAt("info"), info: logAt("info"), warn: logAt("warn"), error: logAt("error") };
+export const console = { debug: logAt("debug"), log: logAt("info"), info: logAt("info"), warn: logAt("warn"), error: logAt("error") };
 
 Object.assign(globalThis, { console, URL, URLSearchParams });

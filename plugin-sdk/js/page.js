@@ -247,3 +247,21 @@ export class Page extends Searchable {
     return link === null || link === undefined ? null : this.#handle.resolve(wellFormed(link));
   }
 }
+
+// A browser's names would otherwise give `undefined`, which drops a field without a word.
+for (const [theirs, ours] of Object.entries({
+  querySelector: "selectFirst(css)",
+  querySelectorAll: "select(css)",
+  getAttribute: "attr(name)",
+  textContent: "text",
+  innerText: "text",
+  innerHTML: "innerHtml",
+  outerHTML: "html",
+  tagName: "tag",
+})) {
+  Object.defineProperty(Searchable.prototype, theirs, {
+    get() {
+      throw new TypeError(`there is no .${theirs} here; write .${ours}`);
+    },
+  });
+}

@@ -2,7 +2,7 @@
 
 use super::ConfigArguments;
 use crate::config::{Code, Config, PluginSpec, Target};
-use crate::model::{Rule, Tally};
+use crate::model::{PageEntry, Rule, Source, Tally};
 use crate::store::{Ending, Run};
 use crate::text::counted;
 
@@ -19,13 +19,29 @@ pub fn why_no_pages(run: &Run) -> String {
     }
 }
 
+/// Where a seed among these has been redirected, if that looks like a login page.
+pub fn login_page(pages: &[PageEntry]) -> Option<String> {
+    let is_login = |url: &str| {
+        let path = url.splitn(4, '/').nth(3).unwrap_or_default().to_lowercase().replace(['-', '_'], "");
+        path.split(|c: char| !c.is_alphabetic()).any(|word| matches!(word, "login" | "signin" | "wplogin"))
+    };
+    let sent =
+        pages.iter().find(|page| page.source == Source::Seed && !is_login(&page.url) && is_login(&page.final_url));
+    sent.and_then(|page| page.final_url.split('?').next()).map(str::to_owned)
+}
+
 pub fn why_no_records(config: &Config, tally: &Tally) -> Vec<String> {
     if config.plugins.is_empty() {
-        return vec!["The config has no [[plugin]], so pages were fetched but nothing was read from them.".to_owned()];
+        // A job that watches or audits pages needs none.
+        let has_other_use = !config.checks.is_empty() || !config.notifications.is_empty() || config.crawl.keep_links;
+        let reason = "The config has no [[plugin]], so pages were fetched but nothing was read from them.";
+        return if has_other_use { Vec::new() } else { vec![reason.to_owned()] };
     }
     let mut reasons: Vec<String> = config.plugins.iter().map(|plugin| why_none_from(plugin, tally)).collect();
-    if tally.fetched + tally.failed() == 1 && config.crawl.follow_links && tally.queued() == 0 {
-        reasons.push(if tally.left_out.0.is_empty() {
+    if tally.fetched + tally.failed() == 1 && tally.queued() == 0 {
+        reasons.push(if !config.crawl.follow_links {
+            "Only the seed was fetched, as follow_links is off. If it is a sitemap or a feed, list it under `sitemaps`.".to_owned()
+        } else if tally.left_out.0.is_empty() {
             "The first page has no links. If it is a sitemap or a feed, list it under `sitemaps`. If scripts build the site, \
              try crawl.discover_sitemaps = true."
                 .to_owned()
@@ -76,7 +92,14 @@ pub fn next_steps(config: &Config, run: &Run, arguments: &ConfigArguments) -> Ve
     }
     if tally.shells.count > 0 && (tally.records == 0 || tally.shells.count * 10 >= tally.fetched) {
         let (pages, example) = (counted(tally.shells.count, "page"), &tally.shells.example);
-        steps.push(format!("Scripts seem to build {pages} that gave nothing, such as {example}. To run them in a browser, add a [[render]] table."));
+        let step = match &config.rendering {
+            None => "To run them in a browser, add a [[render]] table.",
+            Some(rendering) if example.parse().is_ok_and(|url| rendering.spec_for(&url).is_some()) => {
+                "That one was rendered, so give its [[render]] table a `wait_for`."
+            }
+            Some(_) => "No [[render]] table's `match` is found in that URL.",
+        };
+        steps.push(format!("Scripts seem to build {pages} that gave nothing, such as {example}. {step}"));
     }
     if tally.failed() > 0 {
         steps.push(format!("See what happened to each page: {export} --pages"));

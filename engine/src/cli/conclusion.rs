@@ -19,8 +19,9 @@ use crate::monitor::{self, Review};
 use crate::output::{Outputs, Shortfall};
 use crate::store::{Ending, Run, Store};
 
+/// A context that is shown after the cause.
 pub const RESUMABLE: &str =
-    "the run has stopped, and nothing is lost; once the cause is mended, the same command resumes it";
+    "The run has stopped, and nothing is lost. Once the cause is mended, the same command resumes it.";
 
 /// A run that is open.
 pub struct Sitting<'a, S> {

@@ -175,7 +175,10 @@ fn report_error(error: &anyhow::Error) -> ExitCode {
         console::error(error);
         ExitCode::from(2)
     } else {
-        console::error(format_args!("error: {error:#}"));
+        let (help, causes): (Vec<_>, Vec<_>) =
+            error.chain().map(ToString::to_string).partition(|part| part == conclusion::RESUMABLE);
+        let help = help.first().map_or(String::new(), |help| format!("\n{help}"));
+        console::error(format_args!("error: {}{help}", causes.join(": ")));
         ExitCode::FAILURE
     }
 }

@@ -9,7 +9,7 @@ use super::{ConfigArguments, advice};
 use crate::compare;
 use crate::config::Config;
 use crate::model::{Cause, Rule, SiteTally, Tally};
-use crate::monitor::Review;
+use crate::monitor::{Review, slips};
 use crate::store::{Cursor, Ending, Part, Run, Runs};
 use crate::text::{clip, counted, duration, grouped};
 
@@ -24,6 +24,8 @@ pub struct Summary<'a> {
     sites: Vec<(String, SiteTally)>,
     site_count: usize,
     samples: Vec<String>,
+    /// The login page that a seed was sent to, in a run with no records.
+    login_page: Option<String>,
 }
 
 impl<'a> Summary<'a> {
@@ -46,7 +48,10 @@ impl<'a> Summary<'a> {
             samples.extend(some.map(|record| compare::own_fields(&compare::row(record))));
             cursor = chunk.next;
         }
-        Ok(Self { config, run, review, arguments, sites, site_count, samples })
+        let is_fruitless = run.tally.records == 0 && config.logins.forms.is_empty();
+        let first = if is_fruitless { runs.read(run.number, &Cursor::default(), &[Part::Pages])? } else { None };
+        let login_page = first.and_then(|chunk| advice::login_page(&chunk.pages));
+        Ok(Self { config, run, review, arguments, sites, site_count, samples, login_page })
     }
 
     /// What `--quiet` still says.
@@ -94,10 +99,13 @@ impl<'a> Summary<'a> {
 
     fn records(&self, f: &mut Formatter) -> fmt::Result {
         if self.run.tally.records == 0 {
-            let reasons = if self.run.tally.fetched_any() {
-                advice::why_no_records(self.config, &self.run.tally)
-            } else {
-                Vec::new()
+            let reasons = match &self.login_page {
+                Some(url) => vec![format!(
+                    "A seed redirects to {}. To get past that, add a [[login]] table.",
+                    clip(url, EXAMPLE_WIDTH)
+                )],
+                None if self.run.tally.fetched_any() => advice::why_no_records(self.config, &self.run.tally),
+                None => Vec::new(),
             };
             return section(f, "No records", reasons);
         }
@@ -135,7 +143,8 @@ impl Display for Summary<'_> {
         section(f, "Links left out", left_out(tally))?;
         self.records(f)?;
         self.changes(f)?;
-        section(f, "Warnings", self.doubts())?;
+        let likely = self.review.map(|review| slips::likely(&review.census, self.config)).unwrap_or_default();
+        section(f, "Warnings", [self.doubts(), likely].concat())?;
         section(f, "Checks failed", self.breaches())?;
         section(f, "Next", advice::next_steps(self.config, self.run, self.arguments))
     }

@@ -74,7 +74,11 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         ));
     }
     if let Some(Err(reason)) = arguments.css.as_deref().map(Selector::parse) {
-        return Err(refuse(reason, "put the selector in single quotes, so that the shell leaves it alone"));
+        let help = match arguments.css.as_ref().is_some_and(|css| css.contains("::")) {
+            true => "give the element alone; each match is shown with its text and attributes",
+            false => "put the selector in single quotes, so that the shell leaves it alone",
+        };
+        return Err(refuse(reason, help));
     }
     // With --css alone, a config is needed only for its defaults.
     let path = arguments.subject.as_deref().unwrap_or(Path::new("builtin:select"));

@@ -169,6 +169,11 @@ pub fn notifications(root: &mut Table) -> Vec<Notify> {
         if !node.entries().iter().any(|entry| entry.key == "webhook") {
             problems.add(Problem::at(&node.place, "this has no `webhook`").help("add webhook = \"${WEBHOOK_URL}\""));
         }
+        if !when.is_empty() && !on.contains(&Topic::Changes) {
+            let help = "add \"changes\" to `on`, or remove `when`";
+            problems
+                .add(Problem::at(&node.place, "`when` chooses among changes, and `on` leaves those out").help(help));
+        }
         let webhook = webhook?;
         let usual = match host_of(&webhook) {
             "hooks.slack.com" => Service::Slack,

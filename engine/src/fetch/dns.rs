@@ -35,7 +35,7 @@ impl Dns {
         let config = ResolverConfig::from_name_servers(servers.iter().map(server).collect());
         let mut builder = match servers {
             [] => {
-                TokioResolver::builder_tokio().context("cannot find the system's DNS servers; set survey.resolver")?
+                TokioResolver::builder_tokio().context("cannot find the system's DNS servers; set survey.resolvers")?
             }
             _ => TokioResolver::builder_with_config(config, TokioRuntimeProvider::default()),
         };

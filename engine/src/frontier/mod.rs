@@ -260,7 +260,12 @@ impl Frontier {
     }
 
     pub fn robots_replied(&mut self, job: Box<RobotsJob>, signal: Signal, reply: RobotsReply, now: Instant) {
-        self.update(job.host, now, |host, shared| host.robots_replied(job, signal, reply, shared, now));
+        let id = job.host;
+        if self.update(id, now, |host, shared| host.robots_replied(job, signal, reply, shared, now)).is_some() {
+            // Its first page goes next, while the connection is open, and not after every other host's robots.txt.
+            let first = self.due.first_key_value().map_or(now, |((at, _), _)| now.min(*at));
+            self.wake(id, first.checked_sub(Duration::from_nanos(1)).unwrap_or(first));
+        }
     }
 
     /// A visited page of this depth has been committed.

@@ -161,6 +161,13 @@ fn the_default_is_a_burst_of_two_and_then_two_a_second() {
 }
 
 #[test]
+fn a_hosts_first_page_does_not_wait_for_the_robots_txt_of_all_the_others() {
+    let trace = simulate("http.concurrency = 1", &[1; 50], "", |_| OK);
+    let hosts: Vec<usize> = trace.hits.iter().map(|hit| hit.host).take(4).collect();
+    assert_eq!(hosts, [0, 0, 1, 1]);
+}
+
+#[test]
 fn a_burst_is_spent_first() {
     let trace = simulate("crawl.robots = false\nrate = { burst = 4, host_concurrency = 9 }", &[6], "", |_| OK);
     assert_eq!(gaps(&trace.times(0)), [0.0, 0.0, 0.0, 0.5, 0.5]);

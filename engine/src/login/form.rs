@@ -7,6 +7,7 @@ use url::Url;
 use crate::config::FormLogin;
 use crate::html::{Dom, NodeId, Selector};
 use crate::page::Page;
+use crate::text::clip;
 
 const MAX_FORMS: usize = 50;
 
@@ -79,6 +80,28 @@ impl Form {
 
     pub fn has_all(&self, login: &FormLogin) -> bool {
         login.fields.iter().all(|(wanted, _)| self.controls.iter().any(|(name, _)| name == wanted))
+    }
+
+    fn names(&self) -> impl Iterator<Item = &str> {
+        self.controls.iter().map(|(name, _)| &**name)
+    }
+
+    /// Whether this is `sent`, shown again.
+    pub fn repeats(&self, sent: &Self, login: &FormLogin) -> bool {
+        self.has_all(login) || (self.has_password && self.names().eq(sent.names()))
+    }
+
+    /// What to ask the user if the login fails.
+    pub fn doubt(&self, login: &FormLogin) -> String {
+        match login.fields.iter().find(|(wanted, _)| self.names().all(|name| name != wanted)) {
+            Some((name, _)) => {
+                format!(
+                    "the form has no field `{name}`, only {}",
+                    clip(&self.names().collect::<Vec<_>>().join(", "), 200)
+                )
+            }
+            None => "are the credentials right?".to_owned(),
+        }
     }
 
     pub fn filled_in(&self, login: &FormLogin) -> String {

@@ -205,18 +205,17 @@ impl Sessions {
         ];
         let headers = headers.map(|(name, value)| (name.to_owned(), value));
         let answer = self.visit(fetcher, form.action.clone(), Some((&headers, &form.filled_in(login)))).await?;
+        let doubt = form.doubt(login);
         Ok(match &login.success {
             Some(css) if has(&answer, css) => Ok(()),
+            _ if answer.status >= 400 => Err(format!("it answered {}; {doubt}", status_line(answer.status))),
+            _ if Form::find(&answer, login).is_some_and(|shown| shown.repeats(&form, login)) => {
+                Err(format!("it shows the form again; {doubt}"))
+            }
             Some(css) => Err(format!(
-                "the page after it, {}, has no `{css}`; are the credentials right?",
-                status_line(answer.status)
+                "the form has gone, but {} has no `{css}`; if that page is right, mend `success`, and otherwise {doubt}",
+                &answer.url[..url::Position::AfterPath]
             )),
-            None if answer.status >= 400 => {
-                Err(format!("it answered {}; are the credentials right?", status_line(answer.status)))
-            }
-            None if Form::find(&answer, login).is_some_and(|form| form.has_all(login)) => {
-                Err("it shows the form again; are the credentials right?".to_owned())
-            }
             None => Ok(()),
         })
     }

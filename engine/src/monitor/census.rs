@@ -1,6 +1,6 @@
 //! How many pages and records each site gave in a run, and how often each field had a value.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -19,6 +19,12 @@ pub struct Census {
     pub fields: BTreeMap<String, BTreeMap<String, usize>>,
     #[serde(skip)]
     pub has_keys: bool,
+    /// Whether a page gave several records of a kind with no `key`.
+    #[serde(skip)]
+    pub has_unkeyed_lists: bool,
+    /// The fields that have held a number.
+    #[serde(skip)]
+    pub numeric: BTreeSet<String>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -65,12 +71,17 @@ impl Census {
             let counts = entry(&mut site.kinds, &record.kind, Yield::default);
             counts.records += 1;
             census.has_keys |= record.key != Key::Unset;
+            census.has_unkeyed_lists |= record.key == Key::Unset && record.place > 1;
             for (name, cell) in fields.iter().filter(|(name, _)| !name.starts_with('_')) {
                 let next = numbers.len();
                 if next < MAX_FIELDS || numbers.contains_key(&**name) {
                     let number = *entry(numbers, name, || next);
                     counts.filled.resize(counts.filled.len().max(number + 1), 0);
                     counts.filled[number] += u64::from(!matches!(cell.0, "null" | "\"\"" | "[]" | "{}"));
+                    if cell.0.starts_with(|c: char| c.is_ascii_digit() || c == '-') && !census.numeric.contains(&**name)
+                    {
+                        census.numeric.insert(name.to_string());
+                    }
                 }
             }
             Ok(())
@@ -92,6 +103,12 @@ impl Census {
         fields.sort_by_key(|(_, number)| **number);
         let filled = |field| self.yields(kind).map(|counts| self.filled(kind, counts, field)).sum::<u64>();
         fields.into_iter().map(|(field, _)| (&**field, filled(field) as f64 / self.records(kind) as f64)).collect()
+    }
+
+    /// Whether any record has a value in it; `None` if none has the field.
+    pub fn has_value(&self, field: &str) -> Option<bool> {
+        let kinds = self.fields.iter().filter(|(_, fields)| fields.contains_key(field));
+        kinds.map(|(kind, _)| self.yields(kind).any(|counts| self.filled(kind, counts, field) > 0)).max()
     }
 
     pub fn filled(&self, kind: &str, counts: &Yield, field: &str) -> u64 {

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::census::{Census, Site};
 use crate::config::Check;
 use crate::policy::domain::self_and_parents;
-use crate::text::{counted, grouped};
+use crate::text::{counted, grouped, record_of};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Breach {
@@ -86,7 +86,7 @@ fn judge_site(check: &Check, census: &Census, family: &[&Site], must_yield: bool
             .filter(|(kind, _)| check.kind.as_ref().is_none_or(|wanted| wanted == *kind))
     };
     let records: u64 = yields().map(|(_, counts)| counts.records).sum();
-    let these = counted(records, &check.kind.as_ref().map_or("record".to_owned(), |kind| format!("{kind} record")));
+    let these = counted(records, &record_of(check.kind.as_deref().unwrap_or("record")));
     let mut found = Vec::new();
     if let Some(least) = check.min_records.filter(|&least| records < least && must_yield) {
         found.push(("min_records".to_owned(), format!("{these}, and min_records is {}", grouped(least))));
@@ -128,10 +128,10 @@ pub fn collapses(before: &Census, now: &Census, number: u32) -> Vec<String> {
     for (site, (kind, then)) in
         before.sites.iter().flat_map(|(name, site)| site.kinds.iter().map(move |kind| (name, kind)))
     {
-        let counts = now.sites.get(site).and_then(|site| site.kinds.get(kind));
+        let (counts, noun) = (now.sites.get(site).and_then(|site| site.kinds.get(kind)), record_of(kind));
         let Some(counts) = counts.filter(|counts| counts.records * 2 >= then.records) else {
             let [then, now] = [then.records, counts.map_or(0, |counts| counts.records)].map(grouped);
-            warnings.push(format!("{site}: {kind} records fell from {then} in run {number} to {now}"));
+            warnings.push(format!("{site}: {noun}s fell from {then} in run {number} to {now}"));
             continue;
         };
         for field in before.fields.get(kind).into_iter().flat_map(BTreeMap::keys) {
@@ -140,7 +140,7 @@ pub fn collapses(before: &Census, now: &Census, number: u32) -> Vec<String> {
             // A field that few records ever have, such as a sale price, comes and goes.
             if was >= 0.5 && is * 2.0 < was {
                 warnings.push(format!(
-                    "{site}: `{field}` has a value in {} of {kind} records, down from {} in run {number}",
+                    "{site}: `{field}` has a value in {} of {noun}s, down from {} in run {number}",
                     percent(is),
                     percent(was)
                 ));

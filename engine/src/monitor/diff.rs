@@ -13,7 +13,7 @@ use crate::config::Watched;
 use crate::model::{Cause, Key, Record, Source};
 use crate::policy::domain::site_of;
 use crate::store::{Run, Runs};
-use crate::text::{clip, counted};
+use crate::text::{clip, counted, record_of};
 use crate::{scratch, survey};
 
 /// `side` is 0 for the earlier run and 1 for the later. `spot` is a record's page and place, and `key` may be null.
@@ -169,18 +169,18 @@ impl<'a> Diff<'a> {
         for (sql, noun, problem) in [
             (
                 "SELECT kind, count(*), min(spot) FROM record WHERE side AND is_null GROUP BY kind",
-                "record",
-                "had no value for `key`",
+                record_of as fn(&str) -> String,
+                "had no value in the field that `key` names",
             ),
             (
                 "SELECT kind, count(*), min(key) FROM repeated WHERE side GROUP BY kind",
-                "key",
+                |kind| format!("{kind} key"),
                 "came with different records",
             ),
         ] {
             let warning = |row: &rusqlite::Row| {
                 let (kind, count, example): (String, i64, String) = row.try_into()?;
-                let these = counted(count as u64, &format!("{kind} {noun}"));
+                let these = counted(count as u64, &noun(&kind));
                 Ok(format!(
                     "{these} {problem}, such as {}; those records are known by their pages",
                     clip(&example, 200)

@@ -1,7 +1,12 @@
-//! Kinds and fields that a user has named and that no record has. Such a slip would silence an alert for ever.
+//! Where a config and its records do not fit each other. Such a slip would silence an alert for ever.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
 
 use super::Census;
-use crate::config::{Config, nearest};
+use crate::config::{Code, Config, PluginSpec, Topic, nearest};
+use crate::policy::condition::Condition;
 
 fn unknown<'a>(noun: &str, named: impl Iterator<Item = &'a str>, known: &[&str]) -> Vec<String> {
     let mut named: Vec<&str> = named.filter(|name| !known.is_empty() && !known.contains(name)).collect();
@@ -25,11 +30,50 @@ pub fn among<'a>(
     [unknown("kind", kinds, &known_kinds), unknown("field", fields, &known_fields)].concat()
 }
 
+fn conditions(config: &Config) -> impl Iterator<Item = &Condition> {
+    config.notifications.iter().flat_map(|notify| &notify.when)
+}
+
+fn watched_fields(config: &Config) -> impl Iterator<Item = &str> {
+    config.watched.fields.iter().map(String::as_str).chain(conditions(config).filter_map(Condition::field))
+}
+
 pub fn in_config(census: &Census, config: &Config) -> Vec<String> {
     let kinds =
         config.outputs.iter().map(|output| &output.kind).chain(config.notifications.iter().map(|notify| &notify.kind));
-    let conditions =
-        config.notifications.iter().flat_map(|notify| &notify.when).filter_map(|condition| condition.field());
     let kinds = kinds.chain(config.checks.iter().map(|check| &check.kind)).filter_map(Option::as_deref);
-    among(census, kinds, config.watched.fields.iter().map(String::as_str).chain(conditions))
+    let keys = config.plugins.iter().flat_map(|plugin| &plugin.key).filter(|field| !field.starts_with('_'));
+    let compared = conditions(config).filter(|condition| condition.needs_numbers()).filter_map(Condition::field);
+    let texts: BTreeSet<&str> =
+        compared.filter(|field| census.has_value(field) == Some(true) && !census.numeric.contains(*field)).collect();
+    let warning = |field| {
+        format!(
+            "`{field}` holds no numbers, so its `when` can never hold; give the field type = \"price\" or \"number\""
+        )
+    };
+    let mut warnings = among(census, kinds, watched_fields(config).chain(keys.map(String::as_str)));
+    warnings.extend(texts.into_iter().map(warning));
+    warnings
+}
+
+/// Those that `builtin:select` or `builtin:json` is told to read.
+fn fields_of(plugin: &PluginSpec) -> Vec<String> {
+    let config: Value = serde_json::from_str(&plugin.config).unwrap_or_default();
+    let fields = config["fields"].as_object().filter(|_| matches!(plugin.code, Code::Builtin(_)));
+    fields.into_iter().flat_map(|fields| fields.keys().cloned()).collect()
+}
+
+/// What is often a slip, but may be meant.
+pub fn likely(census: &Census, config: &Config) -> Vec<String> {
+    let named = config.plugins.iter().flat_map(fields_of).chain(watched_fields(config).map(str::to_owned));
+    let empty: BTreeSet<String> = named.filter(|field| census.has_value(field) == Some(false)).collect();
+    let mut warnings: Vec<String> = empty.iter().map(|field| format!("`{field}` is empty in every record")).collect();
+    if census.has_unkeyed_lists && config.notifications.iter().any(|notify| notify.on.contains(&Topic::Changes)) {
+        warnings.push(
+            "records with no `key` are known by their place on the page, so a list that shifts sends false alerts; \
+             give the plugin a key, such as key = \"sku\""
+                .to_owned(),
+        );
+    }
+    warnings
 }

@@ -69,6 +69,10 @@ impl Condition {
         }
     }
 
+    pub fn needs_numbers(&self) -> bool {
+        matches!(self, Self::Moved { .. } | Self::Crossed { .. })
+    }
+
     pub fn holds(&self, before: Option<&Fields>, after: Option<&Fields>) -> bool {
         /// 9.99 less a tenth is not quite 8.991 in binary.
         const ROUNDING: f64 = 1e-9;

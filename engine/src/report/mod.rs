@@ -1,5 +1,6 @@
 //! One run as an HTML file that needs nothing else, runs no script and loads nothing.
 
+mod findings;
 mod markup;
 mod records;
 mod site;
@@ -49,6 +50,7 @@ pub fn write(runs: &dyn Runs, run: &Run, name: &str, watched: &Watched) -> Resul
         records::changes(runs, run.number, &review, watched)?,
         element("div", "pair", [site.statuses()?, site.response_times()?]),
         site.broken_links()?,
+        findings::sections(runs, run.number, &review.census)?,
         site.redirects()?,
         element("div", "pair", [site.click_depths()?, records::fill_rates(&review.census)]),
         site.orphans()?,

@@ -11,7 +11,7 @@ use crate::config::Watched;
 use crate::monitor::{self, Census, Event, Review, history};
 use crate::policy::domain::site_of;
 use crate::store::Runs;
-use crate::text::counted;
+use crate::text::{counted, record_of};
 
 const CHARTS: usize = 12;
 const RUNS_CHARTED: usize = 60;
@@ -34,7 +34,7 @@ pub fn fill_rates(census: &Census) -> Html {
                 figure,
             ])
         };
-        let heading = element("h3", "", text(counted(census.records(kind), &format!("{kind} record"))));
+        let heading = element("h3", "", text(counted(census.records(kind), &record_of(kind))));
         Html::from([
             heading,
             element("div", "bars", census.fill_rates(kind).into_iter().take(40).map(bar).collect::<Html>()),

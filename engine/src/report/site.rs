@@ -155,7 +155,11 @@ impl Site {
                 if matches!(status, Some(200..=299 | 304)) { "good" } else { "bad" },
             ),
         };
-        Ok(section("Responses", "", bars(&self.rows(sql, [])?.into_iter().map(bar).collect::<Vec<_>>())))
+        Ok(section(
+            "Responses",
+            "With those for sitemaps and checked links.",
+            bars(&self.rows(sql, [])?.into_iter().map(bar).collect::<Vec<_>>()),
+        ))
     }
 
     pub fn response_times(&self) -> Result<Html> {
@@ -201,8 +205,9 @@ impl Site {
         let row = |(url, end, hops): (String, String, String)| {
             let hops: Vec<Redirect> = serde_json::from_str(&hops)?;
             let targets = hops.iter().skip(1).map(|hop| &hop.url).chain([&end]);
-            let chain =
-                hops.iter().zip(targets).map(|(hop, target)| [text(format!("{} → ", hop.status)), link(target)].into());
+            // A survey's step from HTTPS to HTTP has no status.
+            let why = |status| if status == 0 { "no HTTPS → ".to_owned() } else { format!("{status} → ") };
+            let chain = hops.iter().zip(targets).map(|(hop, target)| [text(why(hop.status)), link(target)].into());
             Ok(vec![link(&url), lines(chain), self.sources_of(&url)?])
         };
         Ok(section(

@@ -7,6 +7,7 @@ use paging::{After, Paging};
 use reading::options::{self, Options};
 use reading::shape::{Shape, Type, is_empty};
 use scrape_plugin_sdk::prelude::*;
+use scrape_plugin_sdk::{Level, log};
 use serde_json::{Map, Value};
 use serde_json_path::JsonPath;
 
@@ -94,6 +95,10 @@ fn extract(page: &Page, out: &Output) -> Result<()> {
         path::items(&rules.each, &body)
     };
     if page.context::<After>().is_ok_and(|before| before.is_some_and(|before| before == After::items(&items))) {
+        log(
+            Level::Info,
+            "paging ends, as this page repeats the one before; if that is too soon, check the parameter in `next`",
+        );
         return Ok(());
     }
     for item in &items {

@@ -2,6 +2,7 @@
 
 use reading::options::Options;
 use scrape_plugin_sdk::prelude::*;
+use scrape_plugin_sdk::{Level, log};
 use serde_json::Value;
 use serde_json_path::JsonPath;
 
@@ -65,6 +66,12 @@ impl Paging {
                 .and_then(|value| path::text(value))
                 .filter(|text| !text.is_empty() && text != "false")
         };
+        let leads = if let Way::Link(paths) | Way::Cursor(paths, _) = &self.way { &paths[..] } else { &[] };
+        // A last page may leave these out, so only their absence from the first is suspect.
+        let is_absent = |paths: &&[JsonPath]| !paths.is_empty() && paths.iter().all(|path| path.query(body).is_empty());
+        if let Some(paths) = [&self.more[..], leads].into_iter().filter(|_| page.depth() == 0).find(is_absent) {
+            log(Level::Info, format_args!("`next` asks for no further page, as this first one has no {}", paths[0]));
+        }
         if !self.more.is_empty() && text(&self.more).is_none_or(|more| more == "0") {
             return Ok(());
         }

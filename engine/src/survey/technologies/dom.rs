@@ -54,10 +54,7 @@ impl DomRules {
             needed_words(&rule.css).into_iter().map(|all| all.into_iter().map(&mut place).collect()).collect()
         };
         let needs: Vec<_> = rules.iter().map(&mut needs).collect();
-        Ok(Self {
-            rules: rules.into_iter().zip(needs).collect(),
-            words: AhoCorasick::builder().ascii_case_insensitive(true).build(words)?,
-        })
+        Ok(Self { rules: rules.into_iter().zip(needs).collect(), words: super::sieve::finder(&words)? })
     }
 
     /// Gives each pattern the texts that its selector finds.

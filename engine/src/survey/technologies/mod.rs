@@ -5,6 +5,7 @@ mod dom;
 mod files;
 mod pattern;
 mod rules;
+mod sieve;
 
 pub use detect::Evidence;
 pub use files::{download, load};

@@ -10,15 +10,16 @@ pub struct Pattern {
     pub technology: usize,
     pub confidence: u32,
     version: Option<String>,
-    pub matcher: Matcher,
+    matcher: Matcher,
 }
 
-pub enum Matcher {
+enum Matcher {
     /// The empty regex.
     Present,
     Linear(Regex),
-    /// It looks around or refers back. It gives up after a bounded number of steps.
-    Backtracking(fancy_regex::Regex),
+    /// It looks around or refers back, and gives up after a bounded number of steps. So it is tried only where the
+    /// second, which is the same without its look-arounds, has matched.
+    Backtracking(fancy_regex::Regex, Option<Regex>),
 }
 
 /// The text before the tags, its confidence and its version.
@@ -71,29 +72,70 @@ fn translate(source: &str) -> String {
     rust
 }
 
+/// The same regex less its look-arounds, which matches wherever that does.
+fn without_look_arounds(source: &str) -> String {
+    let (mut kept, mut depth, mut in_class, mut rest) = (String::new(), 0, false, source);
+    while let Some(c) = rest.chars().next() {
+        let length = match c {
+            '\\' => rest.chars().take(2).map(char::len_utf8).sum(),
+            '[' if rest.starts_with("[[:word:]]") => "[[:word:]]".len(),
+            _ => c.len_utf8(),
+        };
+        let opens = c == '(' && !in_class;
+        if opens && (depth > 0 || ["(?=", "(?!", "(?<=", "(?<!"].iter().any(|start| rest.starts_with(start))) {
+            depth += 1;
+            // A count after it must not fall to what came before.
+            kept += if depth == 1 { "(?:)" } else { "" };
+        }
+        kept += if depth == 0 { &rest[..length] } else { "" };
+        depth -= usize::from(c == ')' && !in_class && depth > 0);
+        in_class = (in_class || &rest[..length] == "[") && c != ']';
+        rest = &rest[length..];
+    }
+    kept
+}
+
+/// A word's edge is ASCII's, as in JavaScript. Unicode's would also be far slower on text that is not ASCII.
+fn linear(source: &str) -> Option<Regex> {
+    let parts: Vec<String> = source.split(r"\\").map(|part| part.replace(r"\b", r"(?-u:\b)")).collect();
+    RegexBuilder::new(&parts.join(r"\\")).case_insensitive(true).build().ok()
+}
+
 impl Pattern {
     pub fn new(technology: usize, text: &str) -> Result<Self, fancy_regex::Error> {
         let (source, confidence, version) = untag(text);
         let source = translate(source);
         let matcher = match source.as_str() {
             "" => Matcher::Present,
-            _ => match RegexBuilder::new(&source).case_insensitive(true).build() {
-                Ok(regex) => Matcher::Linear(regex),
-                Err(_) => Matcher::Backtracking(fancy_regex::Regex::new(&format!("(?i){source}"))?),
+            _ => match linear(&source) {
+                Some(regex) => Matcher::Linear(regex),
+                None => Matcher::Backtracking(
+                    fancy_regex::Regex::new(&format!("(?i){source}"))?,
+                    linear(&without_look_arounds(&source)),
+                ),
             },
         };
         Ok(Self { technology, confidence, version: version.map(str::to_owned), matcher })
     }
 
+    /// A regex that matches wherever this does.
+    pub fn outline(&self) -> Option<&Regex> {
+        match &self.matcher {
+            Matcher::Present => None,
+            Matcher::Linear(regex) => Some(regex),
+            Matcher::Backtracking(_, outline) => outline.as_ref(),
+        }
+    }
+
     /// If it matches, the version, which may be empty.
     pub fn test(&self, text: &str) -> Option<String> {
         let groups: Vec<&str> = match (&self.matcher, &self.version) {
-            (Matcher::Present, _) => Vec::new(),
-            (Matcher::Linear(regex), None) => regex.is_match(text).then(Vec::new)?,
+            _ if self.outline().is_some_and(|regex| !regex.is_match(text)) => return None,
+            (Matcher::Present, _) | (Matcher::Linear(_), None) => Vec::new(),
             (Matcher::Linear(regex), _) => {
                 regex.captures(text)?.iter().map(|group| group.map_or("", |group| group.as_str())).collect()
             }
-            (Matcher::Backtracking(regex), _) => {
+            (Matcher::Backtracking(regex, _), _) => {
                 regex.captures(text).ok()??.iter().map(|group| group.map_or("", |group| group.as_str())).collect()
             }
         };
@@ -131,6 +173,11 @@ mod tests {
             (r"^\d$", "٣", None),
             (r"leaf\.js(?!.+shop)", "leaf.js?shop", None),
             (r"leaf\.js(?!.+shop)", "leaf.js?v=1", Some("")),
+            (r"\b(?<!-)UPS\b", "é by UPS", Some("")),
+            (r"\b(?<!-)UPS\b", "start-ups in groups", None),
+            (r"a(?![)(]|(x|\)))[(?=]b(?=c)", "a=bc", Some("")),
+            (r"(a)\1\\b", r"aa\b", Some("")),
+            (r"a\\b|\bx", r"a\b", Some("")),
         ] {
             assert_eq!(Pattern::new(0, pattern).unwrap().test(text).as_deref(), version, "{pattern}");
         }

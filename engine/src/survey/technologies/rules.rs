@@ -2,12 +2,12 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use anyhow::{Context, Result};
-use regex_filtered::{Builder, Options, Regexes};
+use anyhow::Result;
 use serde_json::Value;
 
 use super::dom::{DomRule, DomRules, Probe};
-use super::pattern::{Matcher, Pattern, untag};
+use super::pattern::{Pattern, untag};
+use super::sieve::PatternSet;
 use crate::html::Selector;
 use crate::text::clip;
 
@@ -33,12 +33,6 @@ pub struct Technology {
     pub excludes: Vec<usize>,
 }
 
-pub struct PatternSet {
-    filter: Regexes,
-    filtered: Vec<Pattern>,
-    others: Vec<Pattern>,
-}
-
 pub struct Rules {
     pub(super) technologies: Vec<Technology>,
     pub(super) texts: HashMap<&'static str, PatternSet>,
@@ -56,29 +50,6 @@ pub fn each(value: &Value) -> impl Iterator<Item = &Value> {
 
 fn strings(value: &Value) -> impl Iterator<Item = &str> {
     each(value).filter_map(Value::as_str)
-}
-
-impl PatternSet {
-    fn new(patterns: Vec<Pattern>) -> Result<Self> {
-        let (mut builder, mut filtered, mut others, mut options) =
-            (Builder::new(), Vec::new(), Vec::new(), Options::new());
-        options.case_insensitive(true);
-        for pattern in patterns {
-            let Matcher::Linear(regex) = &pattern.matcher else {
-                others.push(pattern);
-                continue;
-            };
-            builder = builder
-                .push_opt(regex.as_str(), &options)
-                .with_context(|| format!("cannot use the pattern {regex}"))?;
-            filtered.push(pattern);
-        }
-        Ok(Self { filter: builder.build()?, filtered, others })
-    }
-
-    pub fn candidates<'a: 'b, 'b>(&'a self, text: &'b str) -> impl Iterator<Item = &'a Pattern> + 'b {
-        self.filter.matching(text).map(|(place, _)| &self.filtered[place]).chain(&self.others)
-    }
 }
 
 #[derive(Default)]

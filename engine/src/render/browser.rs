@@ -40,7 +40,9 @@ const FLAGS: [&str; 22] = [
     "--disable-default-apps",
     "--disable-extensions",
     "--disable-sync",
-    "--disable-features=BackForwardCache,MediaRouter,OptimizationHints,RenderDocument,SpareRendererForSitePerProcess,Translate",
+    // The last two would start a renderer for the address bar of every tab.
+    "--disable-features=BackForwardCache,MediaRouter,OptimizationHints,RenderDocument,SpareRendererForSitePerProcess,Translate,\
+     WebUIOmniboxAimPopup,WebUIOmniboxPopup",
     "--no-first-run",
     "--no-startup-window",
     "--block-new-web-contents",

@@ -94,6 +94,10 @@ fn each_example_reads_the_demo_site() {
         let is_wanted =
             |record: &Value| wanted.as_object().unwrap().iter().all(|(field, value)| record[field] == *value);
         assert_eq!((records.len(), records.iter().any(is_wanted)), (count, true), "{name}: {}", records[0]);
+        // An example stays on loopback, and meets only the few faults that the demo site has on purpose.
+        let pages = json_lines(&trial.engine("export job.toml --pages", 0).stdout);
+        assert!(pages.iter().all(|page| page["url"].as_str().unwrap().contains(".localhost/")), "{name}");
+        assert!(pages.iter().filter(|page| !page["error"].is_null()).count() <= 3, "{name}");
     }
 }
 

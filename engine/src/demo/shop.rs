@@ -13,6 +13,7 @@ use super::{HOST, api, news};
 
 const PER_PAGE: usize = 12;
 const FLAKY_PRODUCT: &str = "/p/13";
+const PICTURE: &str = r#"<svg xmlns="http://www.w3.org/2000/svg" width="80" height="80"><circle cx="40" cy="40" r="36" fill="tan"/></svg>"#;
 
 pub struct Shop {
     pub run: u32,
@@ -39,6 +40,7 @@ impl Shop {
             "/api/products" if let Some(body) = api::products(uri.query(), self.run) => {
                 return reply(StatusCode::OK, "application/json", body.to_string());
             }
+            path if path.starts_with("/images/") => return reply(StatusCode::OK, "image/svg+xml", PICTURE.to_owned()),
             "/news/" => Some(news::index()),
             path if let Some(category) = path.strip_prefix("/news/") => news::article(category),
             "/delivery" => Some(layout("Delivery", "", DELIVERY)),
@@ -102,7 +104,7 @@ impl Shop {
 }
 
 const HOME: &str = "<h1>Demo Shop</h1>\n<p>See <a href=\"/offers\">this week's offers</a>, <a href=\"/p/retired-lamp\">a lamp that we no \
-    longer sell</a>, or <a href=\"https://social.example/demo-shop\">our news</a>.</p>";
+    longer sell</a>, or <a href=\"http://social.localhost/demo-shop\">our news</a>.</p>";
 
 const DELIVERY: &str = "<h1>Delivery</h1>\n<table>\n\
     <thead><tr><th rowspan=2>Region<th rowspan=2>Service<th colspan=2>Cost<tr><th>Small<th>Large</thead>\n\

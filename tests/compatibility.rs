@@ -18,7 +18,9 @@ fn read_and_resume(trial: &Trial, state: &str, database: &str) {
     }
     assert_has(&engine("export job.toml --run 1 --pages").stdout, &["\"attempts\":2"]);
     assert_has(&engine("export job.toml --run 1 --links").stdout, &["Classic Kettle"]);
-    assert_has(&engine("changes job.toml").stdout, &["price: 79.99 → 63.99"]);
+    let changes = engine("changes job.toml");
+    assert_has(&changes.stdout, &["price: 79.99 → 63.99"]);
+    assert_has(&changes.stderr, &["Run 2 against run 1: 0 added"]);
 
     let stopped = trial.read("3.expected");
     assert!((1..40).contains(&stopped.lines().count()));

@@ -73,11 +73,11 @@ fn a_page_that_always_asks_for_a_login_fails_after_one_more() {
 
 #[test]
 fn wrong_credentials_stop_the_run_and_are_sent_once() {
-    for (login, reason) in [(json!({}), "shows the form again"), (json!({ "success": "a.out" }), "credentials right")] {
+    for login in [json!({}), json!({ "success": "a.out" })] {
         let site = members_area(|| Reply::status(401));
         let trial = logging_in(&site, "/", login);
         let said = trial.start_after("export PASS=wrong-word", "run job.toml --every 10ms").expect(1).stderr;
-        assert_has(&said, &["cannot log in at", reason]);
+        assert_has(&said, &["cannot log in at", "shows the form again; are the credentials right?"]);
         assert!(count(&site, "/session") == 1 && !said.contains("wrong-word"));
         trial.start_after("export PASS='päss word'", "run job.toml").expect(0);
         assert_eq!(trial.status("run records"), json!([1, 30]));
@@ -88,12 +88,12 @@ fn wrong_credentials_stop_the_run_and_are_sent_once() {
 fn a_wrong_field_a_wrong_success_and_a_missing_login_are_told_apart() {
     let site = members_area(|| Reply::redirect("/login?next=1"));
     let trial = logging_in(&site, "/", json!({}));
-    for (setting, code, reason) in [
-        ("login.0.fields={user='me',passwd='x'}", 1, "the form has no field `passwd`, only csrf, user, pass"),
-        ("login.0.success=a.in", 1, "/account has no `a.in`"),
+    for (setting, reason) in [
+        ("login.0.fields={user='me',passwd='x'}", "the form has no field `passwd`, only csrf, user, pass"),
+        ("login.0.success=a.in", "/account has no `a.in`"),
     ] {
         let command = format!("run job.toml --set {setting}");
-        assert_has(&trial.start_after("export PASS='päss word'", &command).expect(code).stderr, &[reason]);
+        assert_has(&trial.start_after("export PASS='päss word'", &command).expect(1).stderr, &[reason]);
     }
     let without = Trial::new(&site.url("/"), json!({ "plugin": [{ "path": "builtin:product" }] }));
     assert_has(&without.run().stderr, &["/login. To get past that, add a [[login]] table"]);

@@ -79,7 +79,12 @@ impl Form {
     }
 
     pub fn has_all(&self, login: &FormLogin) -> bool {
-        login.fields.iter().all(|(wanted, _)| self.controls.iter().any(|(name, _)| name == wanted))
+        self.lacks(login).is_none()
+    }
+
+    /// The first of the login's fields that it does not have.
+    fn lacks<'a>(&self, login: &'a FormLogin) -> Option<&'a str> {
+        login.fields.iter().map(|(wanted, _)| &**wanted).find(|wanted| self.names().all(|name| name != *wanted))
     }
 
     fn names(&self) -> impl Iterator<Item = &str> {
@@ -93,8 +98,8 @@ impl Form {
 
     /// What to ask the user if the login fails.
     pub fn doubt(&self, login: &FormLogin) -> String {
-        match login.fields.iter().find(|(wanted, _)| self.names().all(|name| name != wanted)) {
-            Some((name, _)) => {
+        match self.lacks(login) {
+            Some(name) => {
                 format!(
                     "the form has no field `{name}`, only {}",
                     clip(&self.names().collect::<Vec<_>>().join(", "), 200)

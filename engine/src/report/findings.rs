@@ -6,12 +6,10 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use super::MAX_ROWS;
-use super::markup::{Html, lines, link, note, section, table, text};
+use super::markup::{Html, PAGES_SHOWN, first_of, link, section, table, text};
 use crate::monitor::Census;
 use crate::store::Runs;
 use crate::text::grouped;
-
-const PAGES_SHOWN: usize = 5;
 
 /// Any plugin may use these kinds, so a record of another shape is passed over.
 #[derive(Deserialize)]
@@ -51,9 +49,7 @@ impl Index {
         let (total, mut all) = (self.0.len() as u64, Vec::from_iter(self.0));
         all.sort_by_key(|(_, pages)| std::cmp::Reverse(pages.count));
         let row = |(name, pages): &(String, Pages)| {
-            let more = pages.count - pages.first.len() as u64;
-            let more = (more > 0).then(|| note(format!("and {} more", grouped(more))));
-            vec![text(name), text(grouped(pages.count)), lines(pages.first.iter().map(|url| link(url)).chain(more))]
+            vec![text(name), text(grouped(pages.count)), first_of(pages.count, pages.first.iter().map(|url| link(url)))]
         };
         let listed = table(&["What", "Pages", "Where"], all.iter().take(MAX_ROWS).map(row).collect(), total, "");
         if total == 0 { Html::default() } else { section(title, "The commonest come first.", listed) }

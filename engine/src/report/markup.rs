@@ -47,6 +47,15 @@ pub fn lines(all: impl IntoIterator<Item = Html>) -> Html {
     all.into_iter().map(|line| element("div", "line", line)).collect()
 }
 
+/// How many pages one cell of a table lists.
+pub const PAGES_SHOWN: usize = 5;
+
+/// A line for each of `first`, and one for the rest of `total`.
+pub fn first_of(total: u64, first: impl ExactSizeIterator<Item = Html>) -> Html {
+    let more = total - first.len() as u64;
+    lines(first.chain((more > 0).then(|| text(format!("and {} more", grouped(more))))))
+}
+
 pub fn section(title: &str, about: &str, inside: impl Into<Html>) -> Html {
     element(
         "section",

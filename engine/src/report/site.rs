@@ -6,12 +6,12 @@ use anyhow::Result;
 use rusqlite::{Connection, Params, Row, params};
 
 use super::MAX_ROWS;
-use super::markup::{Html, bars, element, lines, link, note, section, table, text};
+use super::markup::{Html, PAGES_SHOWN, bars, element, first_of, lines, link, note, section, table, text};
 use crate::fetch::status_line;
 use crate::model::{Redirect, Source, fields};
 use crate::scratch;
 use crate::store::{Part, Runs};
-use crate::text::{counted, duration, grouped};
+use crate::text::{counted, duration};
 
 /// `is_page` leaves out sitemaps and what was only checked.
 const SCHEMA: &str = "
@@ -20,7 +20,6 @@ const SCHEMA: &str = "
     CREATE TABLE title (url PRIMARY KEY, title);
     CREATE TABLE clicks (url PRIMARY KEY, clicks);";
 const NEEDS_LINKS: &str = "This needs keep_links = true under [crawl].";
-const SOURCES_SHOWN: usize = 5;
 const MAX_CLICKS: i64 = 10;
 
 pub struct Site {
@@ -123,12 +122,11 @@ impl Site {
 
     /// The first few pages that `sql` gives for `value`, each with a remark, and how many more there are.
     fn some_pages(&self, sql: &str, value: &str) -> Result<Html> {
-        let shown = self.rows::<(String, String)>(&format!("{sql} LIMIT {SOURCES_SHOWN}"), [value])?;
-        let more = self.count(sql, [value])? - shown.len() as u64;
+        let shown = self.rows::<(String, String)>(&format!("{sql} LIMIT {PAGES_SHOWN}"), [value])?;
         let line = |(url, remark): (String, String)| {
             [link(&url), text(if remark.is_empty() { remark } else { format!(" “{remark}”") })].into()
         };
-        Ok(lines(shown.into_iter().map(line).chain((more > 0).then(|| text(format!("and {} more", grouped(more)))))))
+        Ok(first_of(self.count(sql, [value])?, shown.into_iter().map(line)))
     }
 
     fn sources_of(&self, url: &str) -> Result<Html> {

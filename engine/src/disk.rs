@@ -110,6 +110,6 @@ pub fn find_program(name: &str, first: &[PathBuf]) -> Option<PathBuf> {
 }
 
 /// Makes the folder that a file is to go in.
-pub fn make_room_for(path: &Path) -> io::Result<()> {
+pub fn create_parent_dir(path: &Path) -> io::Result<()> {
     path.parent().map_or(Ok(()), std::fs::create_dir_all)
 }

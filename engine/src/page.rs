@@ -97,7 +97,7 @@ impl Page {
         let read = || {
             let mut links = match self.dom.get() {
                 _ if !media::is_html(&self.media_type) => Links::default(),
-                Some(Ok(dom)) if !dom.has_frames => Links::of(dom)?,
+                Some(Ok(dom)) if !dom.has_frames => Links::from_dom(dom)?,
                 _ => stream::links(&self.body, self.encoding())?,
             };
             links.hrefs.extend(self.header_values("refresh").filter_map(html::refresh_target).map(str::to_owned));
@@ -141,7 +141,7 @@ impl Page {
     }
 
     /// Whether it has scripts and hardly any text, as a page that is built in the browser has.
-    pub fn is_a_shell(&self) -> bool {
+    pub fn needs_rendering(&self) -> bool {
         const LITTLE_TEXT: usize = 250;
         let is_bare = |dom: &Dom| {
             dom.text_up_to(dom.root(), 20 * LITTLE_TEXT).len() < LITTLE_TEXT

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::time::Duration;
 
-use crate::tls::{self, Scrutiny};
+use crate::tls::{self, VerifyMode};
 use anyhow::{Result, anyhow};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
@@ -15,7 +15,7 @@ use tokio_postgres_rustls::MakeRustlsConnect;
 #[derive(Clone, PartialEq)]
 pub struct Address {
     config: tokio_postgres::Config,
-    scrutiny: Scrutiny,
+    verify_mode: VerifyMode,
     roots: Vec<CertificateDer<'static>>,
 }
 
@@ -27,11 +27,11 @@ impl Address {
     /// Reads a URL as libpq does. `folder` is where a relative `sslrootcert` starts from.
     pub fn parse(text: &str, folder: &Path) -> Result<Self, String> {
         let (start, query) = text.rsplit_once('?').filter(|(_, query)| !query.contains('@')).unwrap_or((text, ""));
-        let (mut scrutiny, mut roots, mut kept) = (Scrutiny::None, Vec::new(), Vec::new());
+        let (mut verify_mode, mut roots, mut kept) = (VerifyMode::None, Vec::new(), Vec::new());
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
             match pair.split_once('=').unwrap_or_default() {
-                ("sslmode", "verify-full") | ("sslrootcert", "system") => scrutiny = Scrutiny::Full,
-                ("sslmode", "verify-ca") => scrutiny = Scrutiny::Issuer,
+                ("sslmode", "verify-full") | ("sslrootcert", "system") => verify_mode = VerifyMode::Full,
+                ("sslmode", "verify-ca") => verify_mode = VerifyMode::Issuer,
                 ("sslmode", "allow") => {}
                 ("sslrootcert", path) => {
                     let path = folder.join(&*percent_encoding::percent_decode_str(path).decode_utf8_lossy());
@@ -44,10 +44,10 @@ impl Address {
         }
         let mut config: tokio_postgres::Config =
             format!("{start}?{}", kept.join("&")).parse().map_err(|error| explain(&error))?;
-        if scrutiny != Scrutiny::None {
+        if verify_mode != VerifyMode::None {
             config.ssl_mode(SslMode::Require);
         } else if !roots.is_empty() {
-            scrutiny = Scrutiny::Issuer;
+            verify_mode = VerifyMode::Issuer;
         }
         if config.get_hosts().is_empty() {
             config.host("localhost");
@@ -61,11 +61,11 @@ impl Address {
         }
         let timeout = config.get_connect_timeout().copied().unwrap_or(Duration::from_secs(10));
         config.connect_timeout(timeout).keepalives_idle(Duration::from_secs(30));
-        Ok(Self { config, scrutiny, roots })
+        Ok(Self { config, verify_mode, roots })
     }
 
     pub async fn connect(&self) -> Result<Client> {
-        let tls = MakeRustlsConnect::new(tls::config_with(self.roots.clone(), self.scrutiny)?);
+        let tls = MakeRustlsConnect::new(tls::config_with(self.roots.clone(), self.verify_mode)?);
         let (client, connection) = self.config.connect(tls).await.map_err(|error| anyhow!(explain(&error)))?;
         // If it fails, so does the client's next call.
         tokio::spawn(connection);

@@ -13,21 +13,21 @@ pub const MAX_BYTES: usize = 50 << 20;
 const HEAD_BYTES: u64 = 1024;
 
 #[derive(Debug, PartialEq)]
-pub enum Listed {
+pub enum SitemapEntry {
     Page(String),
     Sitemap(String),
 }
 
 #[derive(Debug, Default)]
-pub struct Listing {
-    pub entries: Vec<Listed>,
+pub struct Sitemap {
+    pub entries: Vec<SitemapEntry>,
     /// Whether there were more entries than were asked for.
-    pub is_cut: bool,
+    pub is_truncated: bool,
     /// Why the reading broke off, or why this is no sitemap.
     pub problem: Option<String>,
 }
 
-pub fn read(mut body: impl Read, header_charset: Option<&'static Encoding>, most: usize) -> io::Result<Listing> {
+pub fn read(mut body: impl Read, header_charset: Option<&'static Encoding>, most: usize) -> io::Result<Sitemap> {
     let mut head = Vec::new();
     body.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
     let encoding = charset::choose(&head, header_charset, || None, "");
@@ -39,18 +39,18 @@ pub fn read(mut body: impl Read, header_charset: Option<&'static Encoding>, most
     let is_xml =
         start.starts_with('<') || ["<?xml", "<urlset", "<sitemapindex"].iter().any(|mark| start.contains(mark));
     let mut listing = if is_xml { read_xml(text, most) } else { read_lines(text, most)? };
-    listing.is_cut = listing.entries.len() > most;
+    listing.is_truncated = listing.entries.len() > most;
     listing.entries.truncate(most);
     Ok(listing)
 }
 
-fn read_lines(text: impl BufRead, most: usize) -> io::Result<Listing> {
-    let (mut listing, mut has_words) = (Listing::default(), false);
+fn read_lines(text: impl BufRead, most: usize) -> io::Result<Sitemap> {
+    let (mut listing, mut has_words) = (Sitemap::default(), false);
     for line in text.lines() {
         for line in line?.split('\r').map(str::trim).filter(|line| !line.is_empty()) {
             has_words = true;
             if line.get(..4).is_some_and(|start| start.eq_ignore_ascii_case("http")) {
-                listing.entries.push(Listed::Page(line.to_owned()));
+                listing.entries.push(SitemapEntry::Page(line.to_owned()));
             }
             if listing.entries.len() > most {
                 return Ok(listing);
@@ -80,13 +80,13 @@ enum Field {
 
 #[derive(Default)]
 struct XmlReader {
-    listing: Listing,
+    listing: Sitemap,
     has_known_root: bool,
     item: Option<Item>,
     field: Option<(Field, String)>,
 }
 
-fn read_xml(text: impl BufRead, most: usize) -> Listing {
+fn read_xml(text: impl BufRead, most: usize) -> Sitemap {
     let mut xml = quick_xml::Reader::from_reader(text);
     let options = xml.config_mut();
     (options.allow_dangling_amp, options.allow_unmatched_ends, options.check_end_names) = (true, true, false);
@@ -190,7 +190,11 @@ impl XmlReader {
 
     fn end_item(&mut self) {
         let Some(Item { is_sitemap, link, guid, .. }) = self.item.take() else { return };
-        self.listing.entries.extend(link.or(guid).map(if is_sitemap { Listed::Sitemap } else { Listed::Page }));
+        self.listing.entries.extend(link.or(guid).map(if is_sitemap {
+            SitemapEntry::Sitemap
+        } else {
+            SitemapEntry::Page
+        }));
     }
 }
 
@@ -209,7 +213,7 @@ mod tests {
 
     #[test]
     fn each_format_lists_its_pages_and_nothing_else() {
-        let wanted = ["http://a/é", "http://a/?x=1&y=2"].map(|url| Listed::Page(url.to_owned()));
+        let wanted = ["http://a/é", "http://a/?x=1&y=2"].map(|url| SitemapEntry::Page(url.to_owned()));
         let utf_16: Vec<u8> =
             "\u{feff}http://a/é\nhttp://a/?x=1&y=2".encode_utf16().flat_map(u16::to_le_bytes).collect();
         let documents: [&[u8]; 9] = [
@@ -242,7 +246,8 @@ mod tests {
     fn reading_stops_at_the_most_entries_asked_for() {
         for entry in ["http://a/\n", "<url><loc>http://a/</loc></url>"] {
             let read = |count| {
-                read(entry.repeat(count).as_bytes(), None, 3).map(|listing| (listing.entries.len(), listing.is_cut))
+                read(entry.repeat(count).as_bytes(), None, 3)
+                    .map(|listing| (listing.entries.len(), listing.is_truncated))
             };
             assert_eq!([read(3).unwrap(), read(50).unwrap()], [(3, false), (3, true)]);
         }
@@ -252,7 +257,7 @@ mod tests {
     fn a_broken_file_keeps_what_came_before_and_says_so() {
         let listing =
             read(&b"<sitemapindex><sitemap><loc>http://a/1</loc></sitemap><sitemap><lo"[..], None, 9).unwrap();
-        assert_eq!(listing.entries, [Listed::Sitemap("http://a/1".into())]);
+        assert_eq!(listing.entries, [SitemapEntry::Sitemap("http://a/1".into())]);
         assert!(listing.problem.unwrap().contains("breaks off"));
         let unclosed = read(&b"<urlset><url><loc>http://a/1</loc></url>"[..], None, 9).unwrap();
         assert_eq!((unclosed.entries.len(), unclosed.problem.is_some()), (1, true));

@@ -14,21 +14,21 @@ pub fn state(stored: &StoredRun) -> &'static str {
 }
 
 pub fn describe(name: &str, stored: &StoredRun) -> Result<Value> {
-    let (run, tally) = (stored.run(), &stored.run().tally);
+    let (run, stats) = (stored.run(), &stored.run().stats);
     let failures: Map<_, _> =
-        tally.failures.iter().map(|(label, failures)| (label.clone(), failures.count.into())).collect();
+        stats.failures.iter().map(|(label, failures)| (label.clone(), failures.count.into())).collect();
     Ok(json!({ "name": name,
             "run": run.number,
             "state": state(stored),
             "replay": run.is_replay,
-            "fetched": tally.fetched,
-            "failed": tally.failed(),
-            "queued": tally.queued(),
-            "records": tally.records,
+            "fetched": stats.fetched,
+            "failed": stats.failed(),
+            "queued": stats.queued(),
+            "records": stats.records,
             "failures": failures,
             "started_at": run.started_at,
             "finished_at": run.finished.map(|(at, _)| at),
-            "ending": run.finished.map(|(_, ending)| ending),
+            "ending": run.finished.map(|(_, finish_reason)| finish_reason),
     "workers": stored.runs().workers(run.number)?,
     }))
 }

@@ -14,33 +14,33 @@ use rustls::{
 };
 
 pub fn client_config(extra_roots: Vec<CertificateDer<'static>>) -> Result<ClientConfig, Error> {
-    let mut config = config_with(extra_roots, Scrutiny::Full)?;
+    let mut config = config_with(extra_roots, VerifyMode::Full)?;
     config.alpn_protocols = vec![b"h2".into(), b"http/1.1".into()];
     Ok(config)
 }
 
 /// How closely a server's certificate is looked at. Anything less than `Full` is only for PostgreSQL's `sslmode`.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Scrutiny {
+pub enum VerifyMode {
     None,
     Issuer,
     Full,
 }
 
-pub fn config_with(extra_roots: Vec<CertificateDer<'static>>, scrutiny: Scrutiny) -> Result<ClientConfig, Error> {
+pub fn config_with(extra_roots: Vec<CertificateDer<'static>>, verify_mode: VerifyMode) -> Result<ClientConfig, Error> {
     use aws_lc_rs::kx_group::{SECP256R1, SECP384R1, X25519, X25519MLKEM768};
     // In a browser's order. With rustls's own, a server that lacks the first takes P-384, which is slow and costs a round trip.
     let kx_groups = vec![X25519MLKEM768, X25519, SECP256R1, SECP384R1];
     Ok(ClientConfig::builder_with_provider(CryptoProvider { kx_groups, ..aws_lc_rs::default_provider() }.into())
         .with_safe_default_protocol_versions()?
         .dangerous()
-        .with_custom_certificate_verifier(verifier(extra_roots, scrutiny))
+        .with_custom_certificate_verifier(verifier(extra_roots, verify_mode))
         .with_no_client_auth())
 }
 
-pub fn verifier(extra_roots: Vec<CertificateDer<'static>>, scrutiny: Scrutiny) -> Arc<dyn ServerCertVerifier> {
+pub fn verifier(extra_roots: Vec<CertificateDer<'static>>, verify_mode: VerifyMode) -> Arc<dyn ServerCertVerifier> {
     let algorithms = aws_lc_rs::default_provider().signature_verification_algorithms;
-    Arc::new(Verifier { extra_roots, scrutiny, roots: OnceLock::new(), algorithms })
+    Arc::new(Verifier { extra_roots, verify_mode, roots: OnceLock::new(), algorithms })
 }
 
 /// rustls's own checks, with two differences. The system's authorities are read only when first needed. And a
@@ -49,7 +49,7 @@ pub fn verifier(extra_roots: Vec<CertificateDer<'static>>, scrutiny: Scrutiny) -
 #[derive(Debug)]
 struct Verifier {
     extra_roots: Vec<CertificateDer<'static>>,
-    scrutiny: Scrutiny,
+    verify_mode: VerifyMode,
     roots: OnceLock<RootCertStore>,
     algorithms: WebPkiSupportedAlgorithms,
 }
@@ -58,7 +58,7 @@ impl Verifier {
     fn load_roots(&self) -> RootCertStore {
         let mut roots = RootCertStore::empty();
         // Where the name is not checked, anyone could get a certificate from a public authority.
-        if self.scrutiny == Scrutiny::Full || self.extra_roots.is_empty() {
+        if self.verify_mode == VerifyMode::Full || self.extra_roots.is_empty() {
             roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
             if roots.is_empty() {
                 roots.extend(webpki_roots::TLS_SERVER_ROOTS.iter().cloned());
@@ -78,7 +78,7 @@ impl ServerCertVerifier for Verifier {
         _ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        if self.scrutiny == Scrutiny::None {
+        if self.verify_mode == VerifyMode::None {
             return Ok(ServerCertVerified::assertion());
         }
         let (parsed, roots) = (ParsedCertificate::try_from(leaf)?, self.roots.get_or_init(|| self.load_roots()));
@@ -88,7 +88,7 @@ impl ServerCertVerifier for Verifier {
                 if is_authority(&error) && self.extra_roots.iter().any(|root| root == leaf) => {}
             other => other?,
         }
-        if self.scrutiny == Scrutiny::Full {
+        if self.verify_mode == VerifyMode::Full {
             verify_server_name(&parsed, name)?;
         }
         Ok(ServerCertVerified::assertion())
@@ -123,7 +123,7 @@ fn is_authority(error: &CertificateError) -> bool {
 }
 
 /// Whether another attempt could go differently.
-pub fn may_pass(error: &Error) -> bool {
+pub fn is_transient(error: &Error) -> bool {
     matches!(
         error,
         Error::DecryptError | Error::AlertReceived(AlertDescription::InternalError | AlertDescription::BadRecordMac)

@@ -27,9 +27,9 @@ fn stamp(path: &Path) -> Stamp {
 }
 
 #[derive(Default)]
-pub struct Watch(HashMap<PathBuf, Stamp>);
+pub struct FileWatcher(HashMap<PathBuf, Stamp>);
 
-impl Watch {
+impl FileWatcher {
     /// Watches these files in place of any others. Call it before reading them, so that no change is missed.
     pub fn follow(&mut self, files: impl IntoIterator<Item = PathBuf>) {
         let mut known = std::mem::take(&mut self.0);

@@ -11,8 +11,8 @@ use url::Url;
 use super::records::{Record, Records};
 use super::{Provenance, http};
 use crate::console;
-use crate::fetch::{Limit, decompress_whole};
-use crate::model::{Cause, Custom, Failure, Request, Source, Timestamp};
+use crate::fetch::{BodyLimit, decompress_whole};
+use crate::model::{Cause, Failure, Request, RequestOptions, Source, Timestamp};
 use crate::page::Download;
 use crate::policy::domain::strip_login;
 
@@ -28,7 +28,7 @@ pub struct Exchange {
 pub struct Archive {
     path: PathBuf,
     records: Records,
-    max_body: Limit,
+    max_body: BodyLimit,
     /// How many records have been read.
     count: u64,
     /// Those that have been read and not yet used.
@@ -51,7 +51,7 @@ impl Archive {
             // Chunk sizes and headers make a block longer than its body, and a request may hold a plugin's whole output.
             let mut records = Records::new(file.take(length.unwrap_or(u64::MAX)), max_body as u64 + (64 << 20))?;
             let first = records.next()?.ok_or_else(|| io::Error::other("it is empty"))?;
-            let max_body = Limit(max_body, "http.max_body");
+            let max_body = BodyLimit(max_body, "http.max_body");
             Ok(Self { path: path.to_owned(), records, max_body, count: 1, held: Some(first), has_ended: false })
         };
         open().with_context(|| format!("cannot read {} as a WARC file", path.display()))
@@ -140,11 +140,11 @@ fn target(record: &Record) -> Option<Url> {
 
 fn rebuild_request(url: &Url, provenance: Provenance, sent: Option<&Record>) -> Request {
     let Provenance { depth, parent, context, redirects, .. } = provenance;
-    let (mut custom, mut referrer) = (Custom { context, ..Custom::default() }, None);
+    let (mut options, mut referrer) = (RequestOptions { context, ..RequestOptions::default() }, None);
     if let Some(sent) = sent.and_then(|record| http::request(&record.block)) {
         referrer = sent.headers.get(REFERER).and_then(|value| value.to_str().ok()).map(str::to_owned);
-        (custom.method, custom.body) = (Some(sent.start).filter(|method| method != "GET"), sent.body.into_owned());
+        (options.method, options.body) = (Some(sent.start).filter(|method| method != "GET"), sent.body.into_owned());
     }
-    let custom = (custom != Custom::default()).then(|| Box::new(custom));
-    Request { depth, parent: parent.or(referrer), custom, redirects, ..Request::new(url.as_str(), Source::Link) }
+    let options = (options != RequestOptions::default()).then(|| Box::new(options));
+    Request { depth, parent: parent.or(referrer), options, redirects, ..Request::new(url.as_str(), Source::Link) }
 }

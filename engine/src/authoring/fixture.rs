@@ -12,7 +12,7 @@ use url::Url;
 
 use crate::compare::{self, Change, Row};
 use crate::disk::{self, Readers};
-use crate::fetch::{Limit, decompress_whole};
+use crate::fetch::{BodyLimit, decompress_whole};
 use crate::model::{Priority, Request, Source, Timestamp};
 use crate::page::Download;
 use crate::plugin::{Extraction, FollowUp};
@@ -56,30 +56,30 @@ struct Expected {
 
 /// What plugins made of a page, in the form in which it is shown and compared.
 #[derive(Default)]
-pub struct Yield {
+pub struct FixtureOutput {
     pub records: Vec<Row>,
     pub requests: Vec<Row>,
 }
 
-impl Yield {
+impl FixtureOutput {
     pub fn add(&mut self, extraction: &Extraction) {
         self.records.extend(extraction.records.iter().map(compare::row));
         self.requests.extend(extraction.follow_ups.iter().map(request_row));
     }
 }
 
-fn request_row(FollowUp { url, priority, custom }: &FollowUp) -> Row {
+fn request_row(FollowUp { url, priority, options }: &FollowUp) -> Row {
     let priority = match priority {
         Priority::High => Some("high"),
         Priority::Low => Some("low"),
-        Priority::Begun | Priority::Normal => None,
+        Priority::Continuation | Priority::Normal => None,
     };
     let fields = [
-        ("method", custom.method.clone().map(Value::from)),
+        ("method", options.method.clone().map(Value::from)),
         ("url", Some(url.as_str().into())),
-        ("headers", (!custom.headers.is_empty()).then(|| custom.headers.iter().cloned().collect())),
-        ("body", (!custom.body.is_empty()).then(|| String::from_utf8_lossy(&custom.body).into())),
-        ("context", custom.context.as_deref().map(context_value)),
+        ("headers", (!options.headers.is_empty()).then(|| options.headers.iter().cloned().collect())),
+        ("body", (!options.body.is_empty()).then(|| String::from_utf8_lossy(&options.body).into())),
+        ("context", options.context.as_deref().map(context_value)),
         ("priority", priority.map(Value::from)),
     ];
     fields.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
@@ -122,7 +122,13 @@ impl Fixture {
     }
 
     /// Keeps a page under a name that is free in the folder. `config` is the plugin's, if it needs one.
-    pub fn save(folder: &Path, name: &str, download: &Download, config: Option<Value>, found: Yield) -> Result<Self> {
+    pub fn save(
+        folder: &Path,
+        name: &str,
+        download: &Download,
+        config: Option<Value>,
+        found: FixtureOutput,
+    ) -> Result<Self> {
         let is_its_type =
             |media_type: &str| media_type.split('/').next_back().is_some_and(|end| download.media_type.ends_with(end));
         let ending = TYPES.iter().find(|(_, media_type)| is_its_type(media_type)).map_or("bin", |(ending, _)| ending);
@@ -171,7 +177,7 @@ impl Fixture {
         if let Some((_, media_type)) = TYPES.iter().find(|(known, _)| ending == *known) {
             headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static(media_type));
         }
-        let limit = Limit(max_body, "http.max_body");
+        let limit = BodyLimit(max_body, "http.max_body");
         let saved = disk::read_up_to(&self.page, max_body + 1).with_context(|| format!("cannot read {name}"))?;
         let body = if saved.len() > max_body { Err(limit.passed()) } else { decompress_whole(&headers, &saved, limit) };
         let body = body.map_err(|fault| anyhow::anyhow!("cannot read {name}: {}", fault.failure.detail))?;
@@ -186,7 +192,7 @@ impl Fixture {
     }
 
     /// How `found` departs from what is expected. Empty if it does not.
-    pub fn differences(&self, found: &Yield) -> Vec<String> {
+    pub fn differences(&self, found: &FixtureOutput) -> Vec<String> {
         let Some(expected) = &self.expected else {
             let records = text::counted(found.records.len() as u64, "record");
             return vec![format!("it gives {records}, and has no {}", self.page.with_extension(EXPECTED).display())];
@@ -205,7 +211,7 @@ impl Fixture {
         }
     }
 
-    pub fn update(&mut self, found: Yield) -> Result<()> {
+    pub fn update(&mut self, found: FixtureOutput) -> Result<()> {
         let (expected, path) = (self.expected.get_or_insert_default(), self.page.with_extension(EXPECTED));
         (expected.records, expected.requests) = (found.records, found.requests);
         let json = serde_json::to_string_pretty(expected)? + "\n";

@@ -9,7 +9,7 @@ use std::path::Path;
 pub use build::{build, is_stale, sources};
 use clap::ValueEnum;
 pub use files::scaffold;
-pub use fixture::{Fixture, Yield};
+pub use fixture::{Fixture, FixtureOutput};
 
 pub const BUILT: &str = "plugin.wasm";
 
@@ -35,7 +35,7 @@ impl Language {
         }
     }
 
-    pub fn of(folder: &Path) -> Option<Self> {
+    pub fn detect(folder: &Path) -> Option<Self> {
         Self::value_variants().iter().copied().find(|language| folder.join(language.main_file()).is_file())
     }
 }

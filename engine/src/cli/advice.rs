@@ -2,19 +2,19 @@
 
 use super::ConfigArguments;
 use crate::config::{Code, Config, PluginSpec, Target};
-use crate::model::{PageEntry, Rule, Source, Tally};
-use crate::store::{Ending, Run};
+use crate::model::{PageEntry, SkipReason, Source, Stats};
+use crate::store::{FinishReason, Run};
 use crate::text::counted;
 
 pub fn why_no_pages(run: &Run) -> String {
-    match (run.tally.failures.values().max_by_key(|failures| failures.count), run.finished) {
-        (Some(failures), _) if run.tally.left_out.0.is_empty() => failures.example.clone(),
+    match (run.stats.failures.values().max_by_key(|failures| failures.count), run.finished) {
+        (Some(failures), _) if run.stats.skipped_links.0.is_empty() => failures.example.clone(),
         (Some(failures), _) => {
             format!("{}; the other URLs were left out by `allowed_domains`, `include` or `exclude`", failures.example)
         }
         (None, _) if run.is_replay => "the archive holds no response".to_owned(),
-        (None, Some((_, Ending::MaxDuration))) => "`max_duration` ran out first".to_owned(),
-        (None, _) if run.tally.left_out.0.is_empty() => "the sitemaps list no page".to_owned(),
+        (None, Some((_, FinishReason::MaxDuration))) => "`max_duration` ran out first".to_owned(),
+        (None, _) if run.stats.skipped_links.0.is_empty() => "the sitemaps list no page".to_owned(),
         (None, _) => "every URL was left out by `allowed_domains`, `include` or `exclude`".to_owned(),
     }
 }
@@ -30,18 +30,18 @@ pub fn login_page(pages: &[PageEntry]) -> Option<String> {
     sent.and_then(|page| page.final_url.split('?').next()).map(str::to_owned)
 }
 
-pub fn why_no_records(config: &Config, tally: &Tally) -> Vec<String> {
+pub fn why_no_records(config: &Config, stats: &Stats) -> Vec<String> {
     if config.plugins.is_empty() {
         // A job that watches or audits pages needs none.
         let has_other_use = !config.checks.is_empty() || !config.notifications.is_empty() || config.crawl.keep_links;
         let reason = "The config has no [[plugin]], so pages were fetched but nothing was read from them.";
         return if has_other_use { Vec::new() } else { vec![reason.to_owned()] };
     }
-    let mut reasons: Vec<String> = config.plugins.iter().map(|plugin| why_none_from(plugin, tally)).collect();
-    if tally.fetched + tally.failed() == 1 && tally.queued() == 0 {
+    let mut reasons: Vec<String> = config.plugins.iter().map(|plugin| why_none_from(plugin, stats)).collect();
+    if stats.fetched + stats.failed() == 1 && stats.queued() == 0 {
         reasons.push(if !config.crawl.follow_links {
             "Only the seed was fetched, as follow_links is off. If it is a sitemap or a feed, list it under `sitemaps`.".to_owned()
-        } else if tally.left_out.0.is_empty() {
+        } else if stats.skipped_links.0.is_empty() {
             "The first page has no links. If it is a sitemap or a feed, list it under `sitemaps`. If scripts build the site, \
              try crawl.discover_sitemaps = true."
                 .to_owned()
@@ -52,8 +52,8 @@ pub fn why_no_records(config: &Config, tally: &Tally) -> Vec<String> {
     reasons
 }
 
-fn why_none_from(plugin: &PluginSpec, tally: &Tally) -> String {
-    let (name, counts) = (&plugin.name, tally.plugins.get(&plugin.name).cloned().unwrap_or_default());
+fn why_none_from(plugin: &PluginSpec, stats: &Stats) -> String {
+    let (name, counts) = (&plugin.name, stats.plugins.get(&plugin.name).cloned().unwrap_or_default());
     let pages = counted(counts.pages, "page");
     match (&plugin.pattern, &plugin.code) {
         (Some(pattern), _) if counts.pages == 0 => {
@@ -77,21 +77,21 @@ fn why_none_from(plugin: &PluginSpec, tally: &Tally) -> String {
 }
 
 pub fn next_steps(config: &Config, run: &Run, arguments: &ConfigArguments) -> Vec<String> {
-    let (tally, mut steps) = (&run.tally, Vec::new());
+    let (stats, mut steps) = (&run.stats, Vec::new());
     let has_failed =
-        |labels: &[&str]| tally.failures.keys().any(|label| labels.iter().any(|start| label.starts_with(start)));
+        |labels: &[&str]| stats.failures.keys().any(|label| labels.iter().any(|start| label.starts_with(start)));
     let [run_again, export] = ["run", "export"].map(|name| arguments.command(name));
     match run.finished {
         None if run.is_replay => {
             steps.push("A replay is not resumed. Run the same command to make it again.".to_owned())
         }
         None => steps.push("Run the same command to resume, or add --fresh to start again.".to_owned()),
-        Some((_, Ending::MaxPages)) => steps.push("To crawl more, raise or remove max_pages.".to_owned()),
-        Some((_, Ending::MaxDuration)) => steps.push("To crawl more, raise max_duration or the rate.".to_owned()),
-        Some((_, Ending::Complete)) => {}
+        Some((_, FinishReason::MaxPages)) => steps.push("To crawl more, raise or remove max_pages.".to_owned()),
+        Some((_, FinishReason::MaxDuration)) => steps.push("To crawl more, raise max_duration or the rate.".to_owned()),
+        Some((_, FinishReason::Complete)) => {}
     }
-    if tally.shells.count > 0 && (tally.records == 0 || tally.shells.count * 10 >= tally.fetched) {
-        let (pages, example) = (counted(tally.shells.count, "page"), &tally.shells.example);
+    if stats.shells.count > 0 && (stats.records == 0 || stats.shells.count * 10 >= stats.fetched) {
+        let (pages, example) = (counted(stats.shells.count, "page"), &stats.shells.example);
         let step = match &config.rendering {
             None => "To run them in a browser, add a [[render]] table.",
             Some(rendering) if example.parse().is_ok_and(|url| rendering.spec_for(&url).is_some()) => {
@@ -101,7 +101,7 @@ pub fn next_steps(config: &Config, run: &Run, arguments: &ConfigArguments) -> Ve
         };
         steps.push(format!("Scripts seem to build {pages} that gave nothing, such as {example}. {step}"));
     }
-    if tally.failed() > 0 {
+    if stats.failed() > 0 {
         steps.push(format!("See what happened to each page: {export} --pages"));
     }
     let is_finished_crawl = run.finished.is_some() && !run.is_replay;
@@ -110,23 +110,23 @@ pub fn next_steps(config: &Config, run: &Run, arguments: &ConfigArguments) -> Ve
     {
         steps.push(format!("Try the failures again: {run_again} --retry-failed"));
     }
-    if has_failed(&["http 401", "http 403"]) && !tally.fetched_any() {
+    if has_failed(&["http 401", "http 403"]) && !stats.fetched_any() {
         steps.push("The site refuses this client. It may want a login in http.headers, or a http.user_agent that says who you are.".to_owned());
     }
     let has_proxy_variable = ["HTTPS_PROXY", "https_proxy"].into_iter().find(|name| std::env::var_os(name).is_some());
-    if let Some(name) = has_proxy_variable.filter(|_| !tally.fetched_any() && config.sites.default().proxies.is_empty())
+    if let Some(name) = has_proxy_variable.filter(|_| !stats.fetched_any() && config.sites.default().proxies.is_empty())
     {
         steps.push(format!(
             "{name} is set, but only configured proxies are used: under [http], add proxies = [\"${{{name}}}\"]"
         ));
     }
-    if tally.left_out.0.contains_key(&Rule::SessionId) {
+    if stats.skipped_links.0.contains_key(&SkipReason::SessionId) {
         steps.push(
             "Pages repeated under new session ids. Name the parameter: crawl.ignore_params = [\"...\", \"NAME\"]"
                 .to_owned(),
         );
     }
-    if tally.records == 0
+    if stats.records == 0
         && run.number > 1
         && config.keep_runs != Some(1)
         && config.outputs.iter().any(|output| matches!(output.target, Target::File(..)))
@@ -145,7 +145,7 @@ pub fn next_steps(config: &Config, run: &Run, arguments: &ConfigArguments) -> Ve
     if config.crawl.keep_links && is_finished_crawl {
         steps.push(format!("See broken links, redirects and more: {}", arguments.command("report")));
     }
-    if is_finished_crawl && tally.records > 0 && config.keep_runs.is_none() {
+    if is_finished_crawl && stats.records > 0 && config.keep_runs.is_none() {
         steps.push(format!("Run it again for a new run. This one stays: {export} --run {}", run.number));
     }
     steps

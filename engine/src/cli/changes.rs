@@ -7,9 +7,9 @@ use clap::Args;
 use serde_json::json;
 
 use super::{ConfigArguments, refuse, summary};
-use crate::config::Watched;
+use crate::config::ChangeFields;
 use crate::console;
-use crate::monitor::{self, Change, Diff, Event, Review, Verb, history};
+use crate::monitor::{self, Change, ChangeKind, Diff, Event, RunAnalysis, history};
 use crate::store::{Run, Runs};
 use crate::text::{self, printable};
 
@@ -39,14 +39,14 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let runs = arguments.config.stored_run(None)?.1.runs();
-    let mut watched = arguments.config.draft()?.watched()?;
+    let mut change_fields = arguments.config.draft()?.change_fields()?;
     if !arguments.fields.is_empty() {
-        watched.fields.clone_from(&arguments.fields);
+        change_fields.fields.clone_from(&arguments.fields);
     }
     let mut stdout = BufWriter::new(io::stdout().lock());
     let closing = match &arguments.key {
-        Some(key) => show_history(arguments, &*runs, key, &watched, &mut stdout)?,
-        None => show_changes(arguments, &*runs, &watched, &mut stdout)?,
+        Some(key) => show_history(arguments, &*runs, key, &change_fields, &mut stdout)?,
+        None => show_changes(arguments, &*runs, &change_fields, &mut stdout)?,
     };
     stdout.flush()?;
     console::say(closing);
@@ -57,7 +57,12 @@ fn numbered(runs: &dyn Runs, number: u32) -> Result<Run> {
     runs.run(number)?.with_context(|| format!("there is no run {number}"))
 }
 
-fn show_changes(arguments: &Arguments, runs: &dyn Runs, watched: &Watched, out: &mut impl Write) -> Result<String> {
+fn show_changes(
+    arguments: &Arguments,
+    runs: &dyn Runs,
+    change_fields: &ChangeFields,
+    out: &mut impl Write,
+) -> Result<String> {
     let later = match arguments.run {
         Some(number) => numbered(runs, number)?,
         None => runs.finished(u32::MAX)?.next().context("no run has finished yet")??,
@@ -65,7 +70,7 @@ fn show_changes(arguments: &Arguments, runs: &dyn Runs, watched: &Watched, out: 
     let (mut counts, mut carried, mut heading) = ([0; 3], 0, String::new());
     let mut show = |event: Event| {
         let Event::Record(change) = event else { return Ok(()) };
-        if !change.counts(watched) || arguments.kind.as_ref().is_some_and(|kind| *kind != change.kind) {
+        if !change.counts(change_fields) || arguments.kind.as_ref().is_some_and(|kind| *kind != change.kind) {
             return Ok(());
         }
         counts[change.change as usize] += 1;
@@ -77,32 +82,32 @@ fn show_changes(arguments: &Arguments, runs: &dyn Runs, watched: &Watched, out: 
             writeln!(out, "{}", printable(&group))?;
             heading = group;
         }
-        let line = format!("  {:7}  {:44}  {}", change.change.name(), change.label(), change.summary(watched));
+        let line = format!("  {:7}  {:44}  {}", change.change.name(), change.label(), change.summary(change_fields));
         Ok(writeln!(out, "{}", printable(line.trim_end()))?)
     };
-    let review = Review::stored(runs, later.number)?;
-    if let Some(Review { census, .. }) = &review {
-        monitor::slips::among(
-            census,
+    let analysis = RunAnalysis::stored(runs, later.number)?;
+    if let Some(RunAnalysis { run_stats, .. }) = &analysis {
+        monitor::config_warnings::among(
+            run_stats,
             arguments.kind.as_deref().into_iter(),
             arguments.fields.iter().map(String::as_str),
         )
         .iter()
         .for_each(console::warn);
     }
-    let earlier = match (arguments.from, review) {
+    let earlier = match (arguments.from, analysis) {
         (Some(from), _) if from == later.number => {
             return Err(refuse("--from names the later run", "name an earlier one"));
         }
         (Some(from), _) => {
-            let diff = Diff::load(runs, Some(numbered(runs, from)?.number), &later, watched)?;
+            let diff = Diff::load(runs, Some(numbered(runs, from)?.number), &later, change_fields)?;
             diff.records(&mut show, &mut |_| {
                 carried += 1;
                 Ok(())
             })?;
             from
         }
-        (None, Some(Review { baseline: Some(baseline), carried: unseen, .. })) => {
+        (None, Some(RunAnalysis { baseline: Some(baseline), carried: unseen, .. })) => {
             monitor::events(runs, later.number)?.try_for_each(|event| show(event?))?;
             carried = unseen;
             baseline
@@ -119,7 +124,7 @@ fn show_history(
     arguments: &Arguments,
     runs: &dyn Runs,
     key: &str,
-    watched: &Watched,
+    change_fields: &ChangeFields,
     out: &mut impl Write,
 ) -> Result<String> {
     let is_wanted = |kind: &str, own: &str, url: &str| {
@@ -132,7 +137,7 @@ fn show_history(
         }
         let mut before = None;
         for (run, record) in sightings {
-            let verb = if before.is_some() { Verb::Changed } else { Verb::Added };
+            let verb = if before.is_some() { ChangeKind::Changed } else { ChangeKind::Added };
             let (site, kind, key) = (site.clone(), kind.clone(), key.clone());
             let change = Change {
                 change: verb,
@@ -148,15 +153,15 @@ fn show_history(
                     "{}",
                     json!({ "run": run, "site": change.site, "kind": change.kind, "key": change.key, "record": record })
                 )?;
-            } else if change.counts(watched) {
+            } else if change.counts(change_fields) {
                 let own = record
                     .iter()
-                    .filter(|(name, _)| watched.counts(name))
+                    .filter(|(name, _)| change_fields.counts(name))
                     .map(|(name, value)| (name.clone(), value.clone()));
-                let what = if verb == Verb::Added {
+                let what = if verb == ChangeKind::Added {
                     text::clip(&json!(own.collect::<serde_json::Map<_, _>>()).to_string(), 300)
                 } else {
-                    change.summary(watched)
+                    change.summary(change_fields)
                 };
                 let at = record.get("_fetched_at").and_then(|at| at.as_str()).unwrap_or_default();
                 writeln!(out, "{}", printable(&format!("  run {run:<4} {at:.16}  {what}")))?;

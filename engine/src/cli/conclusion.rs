@@ -15,9 +15,9 @@ use crate::demo::Demo;
 use crate::fetch::HttpFetcher;
 use crate::model::Timestamp;
 use crate::monitor::notify::Notifier;
-use crate::monitor::{self, Review};
-use crate::output::{Outputs, Shortfall};
-use crate::store::{Ending, Run, Store};
+use crate::monitor::{self, RunAnalysis};
+use crate::output::{OutputErrors, Outputs};
+use crate::store::{FinishReason, Run, Store};
 
 /// A context that is shown after the cause.
 pub const RESUMABLE: &str =
@@ -42,35 +42,41 @@ impl<S: Store> Sitting<'_, S> {
 
     /// With `waits_for_databases`, one that is behind leaves the run open, so that the next invocation only delivers the
     /// rest. Otherwise the next run delivers it. Returns the exit status.
-    pub fn conclude(&self, outputs: Outputs, crawled: Result<Option<Ending>>, waits_for_databases: bool) -> Result<u8> {
-        let agree = |ending| self.runtime.block_on(self.store.await_others(ending));
-        let crawled = crawled.and_then(|ending| ending.map(agree).transpose());
-        let Shortfall { broken, behind } = outputs.finish(crawled.as_ref().ok().copied().flatten());
-        let ending = crawled.and_then(|ending| broken.map_or(Ok(ending), Err)).context(RESUMABLE)?;
+    pub fn conclude(
+        &self,
+        outputs: Outputs,
+        crawled: Result<Option<FinishReason>>,
+        waits_for_databases: bool,
+    ) -> Result<u8> {
+        let agree = |finish_reason| self.runtime.block_on(self.store.await_others(finish_reason));
+        let crawled = crawled.and_then(|finish_reason| finish_reason.map(agree).transpose());
+        let OutputErrors { broken, behind } = outputs.finish(crawled.as_ref().ok().copied().flatten());
+        let finish_reason =
+            crawled.and_then(|finish_reason| broken.map_or(Ok(finish_reason), Err)).context(RESUMABLE)?;
         let runs = self.store.runs();
         let mut run = runs.run(self.number)?.context("the run has gone from its store")?;
-        run.finished = ending.map(|ending| (Timestamp::now(), ending));
+        run.finished = finish_reason.map(|finish_reason| (Timestamp::now(), finish_reason));
         // Until the run is closed, a crash leads back to here.
-        let concludes = ending.is_some() && self.store.is_lead();
-        let review = match ending {
-            Some(_) if concludes => Some(Review::make(&*runs, &run, self.config).context(RESUMABLE)?),
-            Some(_) => Review::stored(&*runs, self.number)?,
+        let concludes = finish_reason.is_some() && self.store.is_leader();
+        let analysis = match finish_reason {
+            Some(_) if concludes => Some(RunAnalysis::make(&*runs, &run, self.config).context(RESUMABLE)?),
+            Some(_) => RunAnalysis::stored(&*runs, self.number)?,
             None => None,
         };
         let untold = if concludes && !run.is_replay { self.notify(&run)? } else { Vec::new() };
         let is_held_open = waits_for_databases && !behind.is_empty();
-        self.runtime.block_on(self.store.close(ending.filter(|_| !is_held_open)))?;
+        self.runtime.block_on(self.store.close(finish_reason.filter(|_| !is_held_open)))?;
 
         let (runs, summary) =
             (self.config.state.runs()?, self.runtime.block_on(self.store.busiest_sites(Summary::SITES_SHOWN))?);
-        let summary = Summary::gather(&*runs, summary, self.config, &run, review.as_ref(), self.arguments)?;
+        let summary = Summary::gather(&*runs, summary, self.config, &run, analysis.as_ref(), self.arguments)?;
         if console::is_quiet() {
             summary.warnings().iter().for_each(console::warn);
         } else {
             console::say(summary);
         }
         let undelivered: Vec<String> = behind.iter().chain(&untold).map(|error| format!("{error:#}")).collect();
-        match (ending, self.config.keep_runs) {
+        match (finish_reason, self.config.keep_runs) {
             (None, _) => {
                 undelivered.iter().for_each(console::warn);
                 return Ok(signals::exit_code(*self.stop.borrow()).unwrap_or(0));
@@ -85,10 +91,10 @@ impl<S: Store> Sitting<'_, S> {
             (_, Some(_)) => runs.remove_strays()?,
             _ => {}
         }
-        if !run.tally.fetched_any() {
+        if !run.stats.fetched_any() {
             return Err(anyhow!("not one page was fetched: {}", advice::why_no_pages(&run)));
         }
-        Ok(if review.is_some_and(|review| !review.breaches.is_empty()) { 3 } else { 0 })
+        Ok(if analysis.is_some_and(|analysis| !analysis.failed_checks.is_empty()) { 3 } else { 0 })
     }
 
     /// Returns why each webhook that could not be told could not.

@@ -31,8 +31,8 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::{Args, Parser, Subcommand};
 
-use crate::config::{Config, Draft, Problem, Refusal};
-use crate::plugin::Plugins;
+use crate::config::{Config, ConfigError, Problem, RawConfig};
+use crate::plugin::PluginSet;
 use crate::store::StoredRun;
 use crate::text::quoted;
 use crate::{console, output, swap};
@@ -103,21 +103,21 @@ struct ConfigArguments {
 
 impl ConfigArguments {
     /// Everything that can be checked without a request. `seeds` replace the config's.
-    fn load(&self, seeds: &[String]) -> Result<(Config, Plugins, swap::Origin)> {
+    fn load(&self, seeds: &[String]) -> Result<(Config, PluginSet, swap::Origin)> {
         self.load_from(self.draft()?, seeds)
     }
 
-    fn draft(&self) -> Result<Draft> {
-        Ok(Draft::read(&self.config, &self.set)?)
+    fn draft(&self) -> Result<RawConfig> {
+        Ok(RawConfig::read(&self.config, &self.set)?)
     }
 
-    fn load_from(&self, draft: Draft, seeds: &[String]) -> Result<(Config, Plugins, swap::Origin)> {
+    fn load_from(&self, draft: RawConfig, seeds: &[String]) -> Result<(Config, PluginSet, swap::Origin)> {
         let origin =
             swap::Origin { config: self.config.clone(), overrides: self.set.clone(), rest: draft.apart_from_plugins() };
         let (config, problems) = draft.resolve(seeds);
-        let plugins = Plugins::load(&config.plugins, &problems);
+        let plugins = PluginSet::load(&config.plugins, &problems);
         config.warnings.iter().for_each(console::warn);
-        problems.verdict()?;
+        problems.into_result()?;
         Ok((config, plugins, origin))
     }
 
@@ -171,7 +171,7 @@ fn dispatch(command: Command) -> Result<ExitCode> {
 fn report_error(error: &anyhow::Error) -> ExitCode {
     if output::is_closed_pipe(error) {
         ExitCode::SUCCESS
-    } else if error.is::<Refusal>() {
+    } else if error.is::<ConfigError>() {
         console::error(error);
         ExitCode::from(2)
     } else {
@@ -185,7 +185,7 @@ fn report_error(error: &anyhow::Error) -> ExitCode {
 
 /// Bad usage, with a likely fix.
 fn refuse(message: impl Display, help: impl Display) -> anyhow::Error {
-    Refusal::from(Problem::new(message).help(help)).into()
+    ConfigError::from(Problem::new(message).help(help)).into()
 }
 
 #[cfg(test)]

@@ -10,10 +10,10 @@ use serde_json::Value;
 
 use super::refuse;
 use super::subject::{self, Subject};
-use crate::authoring::{self, BUILT, Fixture, Language, Yield};
-use crate::config::Refusal;
+use crate::authoring::{self, BUILT, Fixture, FixtureOutput, Language};
+use crate::config::ConfigError;
 use crate::console;
-use crate::plugin::{Outline, Plugin, Sandbox, Source, WIT};
+use crate::plugin::{Plugin, Sandbox, Source, WIT, WasmInfo};
 use crate::text::{self, counted, printable, quoted};
 
 #[derive(Subcommand)]
@@ -88,7 +88,7 @@ fn new(folder: &Path, language: Language) -> Result<()> {
 }
 
 fn build(folder: &Path) -> Result<()> {
-    let language = Language::of(folder).ok_or_else(|| {
+    let language = Language::detect(folder).ok_or_else(|| {
         let message =
             format!("{} is not a folder with src/lib.rs, plugin.py, plugin.js or plugin.c in it", folder.display());
         refuse(
@@ -107,18 +107,18 @@ fn build(folder: &Path) -> Result<()> {
 fn compile(path: &Path) -> Result<Source> {
     let subject = Subject { renders: false, path, overrides: &[] };
     let (config, problems) = subject.config(None)?;
-    problems.verdict()?;
+    problems.into_result()?;
     let spec = config.plugins.first().filter(|_| !subject.is_config());
     let spec =
         spec.ok_or_else(|| refuse(format_args!("{} is not a plugin", path.display()), "name a .wasm or .js file"))?;
-    let source = Source::read(spec).map_err(Refusal::from)?;
-    source.check_links(spec, &Sandbox::default()).map_err(Refusal::from)?;
+    let source = Source::read(spec).map_err(ConfigError::from)?;
+    source.check_links(spec, &Sandbox::default()).map_err(ConfigError::from)?;
     Ok(source)
 }
 
 fn inspect(path: &Path) -> Result<()> {
     let source = compile(path)?;
-    let outline = Outline::of(&source.wasm)?;
+    let outline = WasmInfo::parse(&source.wasm)?;
     let form = match &source.script_bytes {
         Some(_) => "a script, run by the engine's QuickJS component",
         None if outline.is_component => "a component",
@@ -155,7 +155,7 @@ fn test(subject: &Subject, update: bool) -> Result<ExitCode> {
             Some(same) => current.insert(same),
             None => current.insert((config.clone(), loaded.plugins(config.as_ref())?)),
         };
-        let (verdict, lines) = match read(&fixture, plugins, loaded.config.http.max_body) {
+        let (into_result, lines) = match read(&fixture, plugins, loaded.config.http.max_body) {
             Err(error) => ("FAILED", vec![format!("{error:#}")]),
             Ok(found) => match fixture.differences(&found) {
                 lines if lines.is_empty() => ("ok", lines),
@@ -163,10 +163,10 @@ fn test(subject: &Subject, update: bool) -> Result<ExitCode> {
                 lines => ("DIFFERS", lines),
             },
         };
-        differing += u64::from(verdict == "DIFFERS");
-        broken += u64::from(verdict == "FAILED");
+        differing += u64::from(into_result == "DIFFERS");
+        broken += u64::from(into_result == "FAILED");
         let details: String = lines.iter().map(|line| format!("\n    {line}")).collect();
-        writeln!(stdout, "{}", printable(&format!("{verdict:<8}{}{details}", page.display())))?;
+        writeln!(stdout, "{}", printable(&format!("{into_result:<8}{}{details}", page.display())))?;
     }
     let all = counted(pages.len() as u64, "fixture");
     console::say(format_args!("{} of {all} passed.", pages.len() as u64 - differing - broken));
@@ -178,8 +178,8 @@ fn test(subject: &Subject, update: bool) -> Result<ExitCode> {
     Ok(if differing + broken == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
 
-fn read(fixture: &Fixture, plugins: &[Plugin], max_body: usize) -> Result<Yield> {
-    let mut found = Yield::default();
+fn read(fixture: &Fixture, plugins: &[Plugin], max_body: usize) -> Result<FixtureOutput> {
+    let mut found = FixtureOutput::default();
     for result in subject::extract(plugins, fixture.download(max_body)?, fixture.url().is_some())? {
         found.add(&result?);
     }

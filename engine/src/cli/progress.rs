@@ -11,8 +11,8 @@ use tokio::sync::watch;
 use crate::config::{Config, Target};
 use crate::console;
 use crate::crawl::Snapshot;
-use crate::frontier::Brake;
-use crate::policy::rate::RateSetter;
+use crate::frontier::Bottleneck;
+use crate::policy::rate::RateSource;
 use crate::text::{self, duration, grouped};
 
 /// Speed is measured over this long.
@@ -39,7 +39,7 @@ pub async fn show(mut snapshots: watch::Receiver<Option<Snapshot>>, config: Arc<
     let mut next_line = Instant::now() + gap;
     while snapshots.changed().await.is_ok() {
         let Some(snapshot) = snapshots.borrow_and_update().clone() else { continue };
-        let (now, done) = (Instant::now(), snapshot.tally.fetched + snapshot.tally.failed());
+        let (now, done) = (Instant::now(), snapshot.stats.fetched + snapshot.stats.failed());
         history.retain(|&(at, _)| now - at <= WINDOW);
         let speed = history.front().map_or(0.0, |&(at, before): &(Instant, u64)| {
             done.saturating_sub(before) as f64 / (now - at).as_secs_f64()
@@ -59,16 +59,16 @@ pub async fn show(mut snapshots: watch::Receiver<Option<Snapshot>>, config: Arc<
 }
 
 fn describe(snapshot: &Snapshot, speed: f64, config: &Config) -> [String; 3] {
-    let tally = &snapshot.tally;
+    let stats = &snapshot.stats;
     let [fetched, failed, queued, records] =
-        [tally.fetched, tally.failed(), tally.queued(), tally.records].map(grouped);
+        [stats.fetched, stats.failed(), stats.queued(), stats.records].map(grouped);
     let mut pace = format!("{speed:.1} pages/s");
-    if tally.fetched + tally.failed() > 0 {
-        let success = tally.fetched as f64 / (tally.fetched + tally.failed()) as f64;
+    if stats.fetched + stats.failed() > 0 {
+        let success = stats.fetched as f64 / (stats.fetched + stats.failed()) as f64;
         // Rounded down, so that 100% means no failure.
         pace += &format!(", {:.1}% ok", (success * 1000.0).floor() / 10.0);
     }
-    if let Some(mean) = tally.response_ms.checked_div(tally.responses) {
+    if let Some(mean) = stats.response_ms.checked_div(stats.responses) {
         pace += &format!(", {} mean response", duration(Duration::from_millis(mean)));
     }
     [
@@ -79,32 +79,32 @@ fn describe(snapshot: &Snapshot, speed: f64, config: &Config) -> [String; 3] {
 }
 
 fn outlook(snapshot: &Snapshot, speed: f64, config: &Config) -> String {
-    let forecast = &snapshot.forecast;
+    let eta = &snapshot.eta;
     let at_this_speed = Duration::try_from_secs_f64(snapshot.remaining as f64 / speed).ok();
     let rate = |rate: f64| format!("{}/s", (rate * 100.0).round() / 100.0);
-    let allowed = match forecast.brake {
-        Brake::Rate { rate, .. } | Brake::GlobalRate(rate) => rate,
+    let allowed = match eta.bottleneck {
+        Bottleneck::Rate { rate, .. } | Bottleneck::GlobalRate(rate) => rate,
         _ => f64::INFINITY,
     };
-    let (time_left, limit) = match &forecast.brake {
-        Brake::Outage { host } => return format!("{host} is down; waiting up to 10m for it to come back"),
-        Brake::Backoff { host } => return format!("waiting to retry {host}"),
-        Brake::RetryAfter { host } => (Some(forecast.time_left), format!("Retry-After from {host}")),
+    let (time_left, limit) = match &eta.bottleneck {
+        Bottleneck::Outage { host } => return format!("{host} is down; waiting up to 10m for it to come back"),
+        Bottleneck::Backoff { host } => return format!("waiting to retry {host}"),
+        Bottleneck::RetryAfter { host } => (Some(eta.time_left), format!("Retry-After from {host}")),
         // A rate binds only if the crawl comes near it. Otherwise slow responses do.
         _ if snapshot.in_flight > 0 && speed < allowed * 0.7 && (speed > 0.0 || allowed.is_infinite()) => {
             let is_full = snapshot.in_flight * 10 >= config.http.concurrency * 9;
             (at_this_speed, if is_full { "http.concurrency" } else { "rate.host_concurrency" }.to_owned())
         }
-        Brake::Rate { host, rate: now, setter } => {
+        Bottleneck::Rate { host, rate: now, setter } => {
             let limit = match setter {
-                RateSetter::Config => format!("rate.per_host ({} for {host})", rate(*now)),
-                RateSetter::Strain => format!("rate.adaptive (slowed to {} for {host})", rate(*now)),
-                RateSetter::CrawlDelay => format!("the Crawl-delay of {host} ({})", rate(*now)),
+                RateSource::Config => format!("rate.per_host ({} for {host})", rate(*now)),
+                RateSource::Overload => format!("rate.adaptive (slowed to {} for {host})", rate(*now)),
+                RateSource::CrawlDelay => format!("the Crawl-delay of {host} ({})", rate(*now)),
             };
-            (Some(forecast.time_left), limit)
+            (Some(eta.time_left), limit)
         }
-        Brake::GlobalRate(now) => (Some(forecast.time_left), format!("rate.global ({})", rate(*now))),
-        Brake::Responses => (at_this_speed, "this machine's speed".to_owned()),
+        Bottleneck::GlobalRate(now) => (Some(eta.time_left), format!("rate.global ({})", rate(*now))),
+        Bottleneck::Responses => (at_this_speed, "this machine's speed".to_owned()),
     };
     match time_left {
         Some(time) => format!(

@@ -15,14 +15,14 @@ use tokio::sync::watch;
 use super::conclusion::Sitting;
 use super::{ConfigArguments, refuse, signals};
 use crate::archive::Archive;
-use crate::config::{Config, Draft};
+use crate::config::{Config, RawConfig};
 use crate::console;
-use crate::plugin::Plugins;
-use crate::policy::identity::Identity;
+use crate::plugin::PluginSet;
+use crate::policy::fingerprinter::Fingerprinter;
 use crate::replay::{Preview, Replay};
 use crate::store::local::LocalStore;
-use crate::store::postgres::{SharedStore, Terms};
-use crate::store::{Batch, Ending, Opened, Opening, Store, StoredRun};
+use crate::store::postgres::{JoinOptions, SharedStore};
+use crate::store::{Batch, FinishReason, OpenMode, Opened, Store, StoredRun};
 use crate::text::counted;
 
 const PROGRESS_EVERY: Duration = Duration::from_secs(5);
@@ -54,16 +54,16 @@ struct Material {
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     console::set_quiet(arguments.quiet);
-    let (config, problems) = Draft::read(&arguments.config.config, &arguments.config.set)?.resolve_without_seeds();
-    let plugins = Plugins::load(&config.plugins, &problems);
-    problems.verdict()?;
+    let (config, problems) = RawConfig::read(&arguments.config.config, &arguments.config.set)?.resolve_without_seeds();
+    let plugins = PluginSet::load(&config.plugins, &problems);
+    problems.into_result()?;
     let material = material(arguments, &config)?;
     let config = &Arc::new(config);
-    match Terms::of(config, Opening::Replay, "") {
+    match JoinOptions::of(config, OpenMode::Replay, "") {
         _ if arguments.diff => preview(config, &plugins, material),
         Some(terms) => commit(config, &plugins, &material, arguments, || SharedStore::open(&terms)),
         None => commit(config, &plugins, &material, arguments, || {
-            LocalStore::open(&config.state.folder, Opening::Replay, &[])
+            LocalStore::open(&config.state.folder, OpenMode::Replay, &[])
         }),
     }
 }
@@ -101,15 +101,15 @@ fn material(arguments: &Arguments, config: &Config) -> Result<Material> {
     Ok(material)
 }
 
-fn preview(config: &Config, plugins: &Plugins, Material { files, name, baseline }: Material) -> Result<ExitCode> {
+fn preview(config: &Config, plugins: &PluginSet, Material { files, name, baseline }: Material) -> Result<ExitCode> {
     let mut preview = Preview::default();
     let against = baseline.as_ref().map_or("no run".to_owned(), |run| format!("run {}", run.run().number));
     console::note(format_args!("Comparing today's plugins on {name} with {against}."));
     baseline
         .iter()
         .try_for_each(|run| run.runs().each_record(run.run().number, |record| Ok(preview.stored(&record)?)))?;
-    let identity = Identity::new([0; 16], config.crawl.ignore_params.clone());
-    Replay { files: &files, max_body: config.http.max_body, plugins, identity: &identity }.run(|pages| {
+    let fingerprinter = Fingerprinter::new([0; 16], config.crawl.ignore_params.clone());
+    Replay { files: &files, max_body: config.http.max_body, plugins, fingerprinter: &fingerprinter }.run(|pages| {
         pages.into_iter().try_for_each(|page| preview.replayed(page))?;
         Ok(ControlFlow::Continue(()))
     })?;
@@ -122,7 +122,7 @@ fn preview(config: &Config, plugins: &Plugins, Material { files, name, baseline 
 
 fn commit<S: Store>(
     config: &Arc<Config>,
-    plugins: &Plugins,
+    plugins: &PluginSet,
     material: &Material,
     arguments: &Arguments,
     open: impl FnOnce() -> Result<(S, Opened)>,
@@ -136,14 +136,15 @@ fn commit<S: Store>(
         Sitting { runtime: &runtime, store: &store, number, config, arguments: &arguments.config, stop: &stop };
     let outputs = sitting.start_outputs()?;
 
-    let identity = Identity::new(opened.run.fingerprint_key, config.crawl.ignore_params.clone());
+    let fingerprinter = Fingerprinter::new(opened.run.fingerprint_key, config.crawl.ignore_params.clone());
     let (mut committed_at, mut reported_at, mut pages) = (Instant::now(), Instant::now(), 0);
-    let replay = Replay { files: &material.files, max_body: config.http.max_body, plugins, identity: &identity };
+    let replay =
+        Replay { files: &material.files, max_body: config.http.max_body, plugins, fingerprinter: &fingerprinter };
     let is_complete = replay.run(|replayed| {
         pages += replayed.len() as u64;
         let active = std::mem::replace(&mut committed_at, Instant::now()).elapsed();
         runtime.block_on(store.commit(Batch { replayed, active, ..Batch::default() }))?;
-        outputs.bell()();
+        outputs.commit_notifier()();
         if reported_at.elapsed() >= PROGRESS_EVERY {
             console::note(format_args!("{} replayed", counted(pages, "page")));
             reported_at = Instant::now();
@@ -151,6 +152,6 @@ fn commit<S: Store>(
         Ok(if stop.borrow().is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
     });
     sitting
-        .conclude(outputs, is_complete.map(|is_complete| is_complete.then_some(Ending::Complete)), false)
+        .conclude(outputs, is_complete.map(|is_complete| is_complete.then_some(FinishReason::Complete)), false)
         .map(ExitCode::from)
 }

@@ -24,8 +24,8 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let (name, stored) = arguments.config.stored_run(arguments.run)?;
-    let watched = arguments.config.draft()?.watched()?;
-    let page = report::write(&*stored.runs(), stored.run(), &name, &watched)?;
+    let change_fields = arguments.config.draft()?.change_fields()?;
+    let page = report::write(&*stored.runs(), stored.run(), &name, &change_fields)?;
     let path =
         arguments.to.clone().unwrap_or_else(|| arguments.config.config.with_file_name(format!("{name}-report.html")));
     if path == Path::new("-") {
@@ -34,7 +34,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     if !disk::read_up_to(&path, report::OPENING.len()).is_ok_and(|start| start == report::OPENING.as_bytes()) {
         disk::keep_foreign_file(&path)?;
     }
-    disk::make_room_for(&path)
+    disk::create_parent_dir(&path)
         .and_then(|()| disk::replace(&path, page.as_bytes(), Readers::Anyone))
         .with_context(|| format!("cannot write {}", path.display()))?;
     console::say(format_args!("Wrote {}. Open it in a browser.", path.display()));

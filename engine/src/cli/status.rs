@@ -19,15 +19,15 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let (name, stored) = arguments.config.stored_run(None)?;
-    let (run, tally) = (stored.run(), &stored.run().tally);
+    let (run, stats) = (stored.run(), &stored.run().stats);
     let state = status::state(&stored);
     let text = if arguments.json {
         status::describe(&name, &stored)?.to_string()
     } else {
-        let mut lines = vec![format!("Run {} of {name} is {state}: {}.", run.number, summary::counts(tally))];
+        let mut lines = vec![format!("Run {} of {name} is {state}: {}.", run.number, summary::counts(stats))];
         lines.push(format!("Started  {}", run.started_at));
         lines.extend(run.finished.map(|(at, _)| format!("Finished {at}")));
-        lines.extend((tally.failed() > 0).then(|| format!("Failures\n  {}", summary::failures(tally).join("\n  "))));
+        lines.extend((stats.failed() > 0).then(|| format!("Failures\n  {}", summary::failures(stats).join("\n  "))));
         for worker in stored.runs().workers(run.number)? {
             let [hosts, pages] =
                 [(worker.hosts, "host"), (worker.fetched, "page")].map(|(count, noun)| text::counted(count, noun));

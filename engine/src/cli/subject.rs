@@ -8,11 +8,11 @@ use serde_json::Value;
 
 use super::refuse;
 use crate::authoring::{self, BUILT, Language};
-use crate::config::{Config, Draft, Problems};
+use crate::config::{Config, Problems, RawConfig};
 use crate::console;
 use crate::fetch::status_line;
 use crate::page::{Download, Page};
-use crate::plugin::{Extraction, Occasion, Plugin, Sandbox, Source};
+use crate::plugin::{CallMode, Extraction, Plugin, Sandbox, Source};
 
 pub struct Subject<'a> {
     /// A config, a script, a `.wasm` file, a plugin's folder or `builtin:NAME`.
@@ -48,7 +48,7 @@ impl Subject<'_> {
     /// The files whose change may change the results.
     pub fn files(&self) -> Vec<PathBuf> {
         if self.path.is_dir() {
-            return if Language::of(self.path).is_some() {
+            return if Language::detect(self.path).is_some() {
                 authoring::sources(self.path)
             } else {
                 vec![self.path.join(BUILT)]
@@ -58,9 +58,9 @@ impl Subject<'_> {
         specs.iter().filter_map(|spec| spec.code.file()).chain([self.path]).map(PathBuf::from).collect()
     }
 
-    fn draft(&self) -> Result<Draft> {
+    fn draft(&self) -> Result<RawConfig> {
         if self.is_config() {
-            return Ok(Draft::read(self.path, self.overrides)?);
+            return Ok(RawConfig::read(self.path, self.overrides)?);
         }
         let code = if self.path.is_dir() { self.path.join(BUILT) } else { self.path.to_owned() };
         if code.extension().is_some_and(|ending| ["py", "c", "rs"].iter().any(|source| ending == *source)) {
@@ -73,7 +73,7 @@ impl Subject<'_> {
             Some("config" | "name" | "timeout" | "memory" | "statuses" | "types") => format!("plugin.0.{assignment}"),
             _ => assignment.clone(),
         };
-        Ok(Draft::parse(
+        Ok(RawConfig::parse(
             Path::new("the command line"),
             &text,
             &self.overrides.iter().map(in_its_table).collect::<Vec<_>>(),
@@ -92,12 +92,12 @@ impl Subject<'_> {
 
     /// Builds a plugin's folder if that is out of date. No plugin is compiled until a page is read.
     pub fn load(&self) -> Result<Loaded> {
-        if let Some(language) = Language::of(self.path).filter(|_| authoring::is_stale(self.path)) {
+        if let Some(language) = Language::detect(self.path).filter(|_| authoring::is_stale(self.path)) {
             console::note(format_args!("Building {}.", self.path.display()));
             authoring::build(self.path, language)?;
         }
         let (config, problems) = self.config(None)?;
-        problems.verdict()?;
+        problems.into_result()?;
         if config.plugins.is_empty() {
             return Err(refuse(
                 format_args!("{} has no [[plugin]]", self.path.display()),
@@ -123,9 +123,9 @@ impl Loaded {
         }
         let load = |spec| Plugin::load(spec, Source::read(spec).map_err(|problem| vec![problem])?, &self.sandbox);
         let refusal = |problems: Vec<_>| match self.is_config {
-            true => self.problems.refusal(&problems),
+            true => self.problems.to_error(&problems),
             // The table that was made up for a lone plugin is nothing that its author could mend.
-            false => Problems::default().refusal(&problems),
+            false => Problems::default().to_error(&problems),
         };
         Ok(specs.iter().map(load).collect::<Result<_, _>>().map_err(refusal)?)
     }
@@ -137,7 +137,7 @@ pub fn extract(plugins: &[Plugin], download: Download, has_address: bool) -> Res
     let wants = |plugin: &&Plugin| {
         plugin.reads(page.status, Some(&page.media_type)) && (!has_address || plugin.matches(&page.url))
     };
-    let run = |plugin: &Plugin| plugin.extract(&page, Occasion::Authoring).map_err(|failure| anyhow!(failure.detail));
+    let run = |plugin: &Plugin| plugin.extract(&page, CallMode::Authoring).map_err(|failure| anyhow!(failure.detail));
     let results: Vec<_> = plugins.iter().filter(wants).map(run).collect();
     let (url, status, media_type) = (&page.url, page.status, &page.media_type);
     match () {

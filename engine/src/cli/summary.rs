@@ -8,9 +8,9 @@ use anyhow::Result;
 use super::{ConfigArguments, advice};
 use crate::compare;
 use crate::config::Config;
-use crate::model::{Cause, Rule, SiteTally, Tally};
-use crate::monitor::{Review, slips};
-use crate::store::{Cursor, Ending, Part, Run, Runs};
+use crate::model::{Cause, SiteStats, SkipReason, Stats};
+use crate::monitor::{RunAnalysis, config_warnings};
+use crate::store::{Cursor, FinishReason, Part, Run, Runs};
 use crate::text::{clip, counted, duration, grouped};
 
 const SAMPLES_SHOWN: usize = 3;
@@ -19,9 +19,9 @@ const EXAMPLE_WIDTH: usize = 300;
 pub struct Summary<'a> {
     config: &'a Config,
     run: &'a Run,
-    review: Option<&'a Review>,
+    analysis: Option<&'a RunAnalysis>,
     arguments: &'a ConfigArguments,
-    sites: Vec<(String, SiteTally)>,
+    sites: Vec<(String, SiteStats)>,
     site_count: usize,
     samples: Vec<String>,
     /// The login page that a seed was sent to, in a run with no records.
@@ -34,50 +34,50 @@ impl<'a> Summary<'a> {
     /// `sites` are the busiest, and how many there are.
     pub fn gather(
         runs: &dyn Runs,
-        (sites, site_count): (Vec<(String, SiteTally)>, usize),
+        (sites, site_count): (Vec<(String, SiteStats)>, usize),
         config: &'a Config,
         run: &'a Run,
-        review: Option<&'a Review>,
+        analysis: Option<&'a RunAnalysis>,
         arguments: &'a ConfigArguments,
     ) -> Result<Self> {
         let (mut samples, mut cursor) = (Vec::new(), Cursor::default());
-        while (samples.len() as u64) < run.tally.records.min(SAMPLES_SHOWN as u64)
+        while (samples.len() as u64) < run.stats.records.min(SAMPLES_SHOWN as u64)
             && let Some(chunk) = runs.read(run.number, &cursor, &[Part::Records])?
         {
             let some = chunk.records.iter().take(SAMPLES_SHOWN - samples.len());
             samples.extend(some.map(|record| compare::own_fields(&compare::row(record))));
             cursor = chunk.next;
         }
-        let is_fruitless = run.tally.records == 0 && config.logins.forms.is_empty();
+        let is_fruitless = run.stats.records == 0 && config.logins.forms.is_empty();
         let first = if is_fruitless { runs.read(run.number, &Cursor::default(), &[Part::Pages])? } else { None };
         let login_page = first.and_then(|chunk| advice::login_page(&chunk.pages));
-        Ok(Self { config, run, review, arguments, sites, site_count, samples, login_page })
+        Ok(Self { config, run, analysis, arguments, sites, site_count, samples, login_page })
     }
 
     /// What `--quiet` still says.
     pub fn warnings(&self) -> Vec<String> {
-        let failing = self.run.tally.plugins.values().filter(|plugin| plugin.failures.count > 0);
+        let failing = self.run.stats.plugins.values().filter(|plugin| plugin.failures.count > 0);
         let failing = failing.map(|plugin| {
             format!("{} failed, such as {}", counted(plugin.failures.count, "page"), plugin.failures.example)
         });
-        let breaches = self.breaches().into_iter().map(|breach| format!("a check failed: {breach}"));
-        failing.chain(self.doubts()).chain(breaches).collect()
+        let failed_checks = self.failed_checks().into_iter().map(|breach| format!("a check failed: {breach}"));
+        failing.chain(self.doubts()).chain(failed_checks).collect()
     }
 
     fn doubts(&self) -> Vec<String> {
-        first_few(self.review.map_or(&[], |review| &review.warnings))
+        first_few(self.analysis.map_or(&[], |analysis| &analysis.warnings))
     }
 
-    fn breaches(&self) -> Vec<String> {
-        first_few(self.review.map_or(&[], |review| &review.breaches))
+    fn failed_checks(&self) -> Vec<String> {
+        first_few(self.analysis.map_or(&[], |analysis| &analysis.failed_checks))
     }
 
     fn changes(&self, f: &mut Formatter) -> fmt::Result {
-        let Some((review, baseline)) = self.review.and_then(|review| Some((review, review.baseline?))) else {
+        let Some((analysis, baseline)) = self.analysis.and_then(|analysis| Some((analysis, analysis.baseline?))) else {
             return Ok(());
         };
-        let mut lines = vec![change_counts(review.changes, review.carried)];
-        lines.extend((review.changes != [0; 3]).then(|| format!("See them: {}", self.arguments.command("changes"))));
+        let mut lines = vec![change_counts(analysis.changes, analysis.carried)];
+        lines.extend((analysis.changes != [0; 3]).then(|| format!("See them: {}", self.arguments.command("changes"))));
         section(f, &format!("Changes since run {baseline}"), lines)
     }
 
@@ -98,22 +98,22 @@ impl<'a> Summary<'a> {
     }
 
     fn records(&self, f: &mut Formatter) -> fmt::Result {
-        if self.run.tally.records == 0 {
+        if self.run.stats.records == 0 {
             let reasons = match &self.login_page {
                 Some(url) => vec![format!(
                     "A seed redirects to {}. To get past that, add a [[login]] table.",
                     clip(url, EXAMPLE_WIDTH)
                 )],
-                None if self.run.tally.fetched_any() => advice::why_no_records(self.config, &self.run.tally),
+                None if self.run.stats.fetched_any() => advice::why_no_records(self.config, &self.run.stats),
                 None => Vec::new(),
             };
             return section(f, "No records", reasons);
         }
         section(f, "Sample records", self.samples.iter().map(|sample| clip(sample, 200)).collect())?;
 
-        let kinds = &self.run.tally.kinds;
+        let kinds = &self.run.stats.kinds;
         let outputs = self.config.outputs.iter().map(|output| match &output.kind {
-            Some(kind) if kinds.contains_key(kind) || kinds.len() == Tally::MAX_KINDS => {
+            Some(kind) if kinds.contains_key(kind) || kinds.len() == Stats::MAX_KINDS => {
                 format!("{} (records of kind {kind})", output.target)
             }
             Some(kind) => {
@@ -128,24 +128,25 @@ impl<'a> Summary<'a> {
 
 impl Display for Summary<'_> {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        let tally = &self.run.tally;
+        let stats = &self.run.stats;
         let state = match self.run.finished {
             None => "stopped",
-            Some((_, Ending::Complete)) => "finished",
-            Some((_, Ending::MaxPages)) => "finished at max_pages",
-            Some((_, Ending::MaxDuration)) => "finished at max_duration",
+            Some((_, FinishReason::Complete)) => "finished",
+            Some((_, FinishReason::MaxPages)) => "finished at max_pages",
+            Some((_, FinishReason::MaxDuration)) => "finished at max_duration",
         };
-        let time = duration(Duration::from_millis(tally.active_ms));
+        let time = duration(Duration::from_millis(stats.active_ms));
         let replay = if self.run.is_replay { ", a replay," } else { "" };
-        writeln!(f, "\nRun {}{replay} {state} after {time}: {}.", self.run.number, counts(tally))?;
+        writeln!(f, "\nRun {}{replay} {state} after {time}: {}.", self.run.number, counts(stats))?;
         self.sites(f)?;
-        section(f, "Failures", failures(tally))?;
-        section(f, "Links left out", left_out(tally))?;
+        section(f, "Failures", failures(stats))?;
+        section(f, "Links left out", skipped_links(stats))?;
         self.records(f)?;
         self.changes(f)?;
-        let likely = self.review.map(|review| slips::likely(&review.census, self.config)).unwrap_or_default();
+        let likely =
+            self.analysis.map(|analysis| config_warnings::likely(&analysis.run_stats, self.config)).unwrap_or_default();
         section(f, "Warnings", [self.doubts(), likely].concat())?;
-        section(f, "Checks failed", self.breaches())?;
+        section(f, "Checks failed", self.failed_checks())?;
         section(f, "Next", advice::next_steps(self.config, self.run, self.arguments))
     }
 }
@@ -164,43 +165,43 @@ pub fn change_counts(changes: [u64; 3], carried: u64) -> String {
     format!("{added} added, {changed} changed, {removed} removed.{}", if carried > 0 { &doubt } else { "" })
 }
 
-pub fn counts(tally: &Tally) -> String {
-    let queued = if tally.queued() > 0 { format!(", {} still queued", grouped(tally.queued())) } else { String::new() };
+pub fn counts(stats: &Stats) -> String {
+    let queued = if stats.queued() > 0 { format!(", {} still queued", grouped(stats.queued())) } else { String::new() };
     format!(
         "{} fetched, {} failed{queued}, {}",
-        counted(tally.fetched, "page"),
-        grouped(tally.failed()),
-        counted(tally.records, "record")
+        counted(stats.fetched, "page"),
+        grouped(stats.failed()),
+        counted(stats.records, "record")
     )
 }
 
-pub fn failures(tally: &Tally) -> Vec<String> {
+pub fn failures(stats: &Stats) -> Vec<String> {
     // Each plugin gets a line of its own in place of the line for all of them.
-    let by_cause = tally.failures.iter().filter(|(label, _)| label.as_str() != <&str>::from(Cause::Plugin));
-    let by_plugin = tally.plugins.iter().map(|(name, plugin)| (format!("plugin {name}"), &plugin.failures));
+    let by_cause = stats.failures.iter().filter(|(label, _)| label.as_str() != <&str>::from(Cause::Plugin));
+    let by_plugin = stats.plugins.iter().map(|(name, plugin)| (format!("plugin {name}"), &plugin.failures));
     let all = by_cause.map(|(label, failures)| (label.clone(), failures)).chain(by_plugin);
     table(all.map(|(label, failures)| (failures.count, label, failures.example.as_str())).collect())
 }
 
-fn left_out(tally: &Tally) -> Vec<String> {
-    let label = |rule: Rule| match rule {
-        Rule::OffSite => "outside allowed_domains",
-        Rule::Include => "not matching include",
-        Rule::Exclude => "matching exclude",
-        Rule::Depth => "past max_depth",
-        Rule::Nofollow => "on a nofollow page",
-        Rule::TooLong => "URL longer than 8KB",
-        Rule::RepeatingPath => "trap cut: repeating path",
-        Rule::GrowingUrl => "trap cut: ever-growing URL",
-        Rule::SessionId => "trap cut: session id",
-        Rule::Calendar => "trap cut: endless calendar",
-        Rule::EndlessPaging => "trap cut: endless paging",
-        Rule::Login => "for logging in or out",
-        Rule::EndlessChain => "trap cut: endless chain",
+fn skipped_links(stats: &Stats) -> Vec<String> {
+    let label = |rule: SkipReason| match rule {
+        SkipReason::OffSite => "outside allowed_domains",
+        SkipReason::Include => "not matching include",
+        SkipReason::Exclude => "matching exclude",
+        SkipReason::Depth => "past max_depth",
+        SkipReason::Nofollow => "on a nofollow page",
+        SkipReason::TooLong => "URL longer than 8KB",
+        SkipReason::RepeatingPath => "trap cut: repeating path",
+        SkipReason::GrowingUrl => "trap cut: ever-growing URL",
+        SkipReason::SessionId => "trap cut: session id",
+        SkipReason::Calendar => "trap cut: endless calendar",
+        SkipReason::EndlessPaging => "trap cut: endless paging",
+        SkipReason::Login => "for logging in or out",
+        SkipReason::EndlessChain => "trap cut: endless chain",
     };
     table(
-        tally
-            .left_out
+        stats
+            .skipped_links
             .0
             .iter()
             .map(|(rule, links)| (links.count, label(*rule).to_owned(), links.example.as_str()))

@@ -13,7 +13,7 @@ use url::Url;
 
 use super::subject::{self, Subject};
 use super::{refuse, report_error};
-use crate::authoring::{Fixture, Yield};
+use crate::authoring::{Fixture, FixtureOutput};
 use crate::config::seeds;
 use crate::crawl::single;
 use crate::demo::Demo;
@@ -23,7 +23,7 @@ use crate::model::{Request, Source};
 use crate::page::{Download, Page};
 use crate::policy::domain::{host_of, strip_login};
 use crate::text::{self, clip, counted, quoted};
-use crate::watch::Watch;
+use crate::watch::FileWatcher;
 use crate::{console, output};
 
 const REQUESTS_SHOWN: usize = 20;
@@ -83,7 +83,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     // With --css alone, a config is needed only for its defaults.
     let path = arguments.subject.as_deref().unwrap_or(Path::new("builtin:select"));
     let subject = Subject { path, overrides: &arguments.set, renders: arguments.render };
-    let (mut fetched, mut watch) = (None, Watch::default());
+    let (mut fetched, mut watch) = (None, FileWatcher::default());
     loop {
         let page_file = Some(PathBuf::from(&arguments.page)).filter(|path| path.is_file());
         watch.follow(subject.files().into_iter().chain(page_file));
@@ -109,7 +109,7 @@ fn attempt(arguments: &Arguments, subject: &Subject, fetched: &mut Option<Downlo
     let mut download = match (&fixture, fetched) {
         (Some(fixture), _) => {
             let (config, problems) = subject.config(None)?;
-            problems.verdict()?;
+            problems.into_result()?;
             fixture.download(config.http.max_body)?
         }
         (None, Some(download)) => download.clone(),
@@ -125,7 +125,7 @@ fn attempt(arguments: &Arguments, subject: &Subject, fetched: &mut Option<Downlo
     };
 
     let has_address = arguments.url.is_some() || fixture.as_ref().is_none_or(|fixture| fixture.url().is_some());
-    let (start, mut found, mut code) = (Instant::now(), Yield::default(), ExitCode::SUCCESS);
+    let (start, mut found, mut code) = (Instant::now(), FixtureOutput::default(), ExitCode::SUCCESS);
     let results = subject::extract(&plugins, download.clone(), has_address)?;
     let time = text::duration(start.elapsed());
     for result in results {
@@ -179,7 +179,7 @@ fn fetch(arguments: &Arguments, subject: &Subject) -> Result<Download> {
     }
     let url = address(text)?;
     let (config, problems) = subject.config(Some(text))?;
-    problems.verdict()?;
+    problems.into_result()?;
     let (config, request) = (Arc::new(config), Request::new(url.as_str(), Source::Seed));
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().build().context("cannot start the runtime")?;

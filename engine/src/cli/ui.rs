@@ -38,7 +38,10 @@ pub fn serve(config: &ConfigArguments, wanted: SocketAddr, helm: Option<Helm>) -
     };
     let listener = listener.with_context(|| format!("the dashboard cannot listen on {wanted}"))?;
     let (name, state) = config.draft()?.locate()?;
-    let url = ui::start(listener, Crawl { name, runs: state.runs()?, watched: config.draft()?.watched()?, helm })?;
+    let url = ui::start(
+        listener,
+        Crawl { name, runs: state.runs()?, change_fields: config.draft()?.change_fields()?, helm },
+    )?;
     console::confide(format_args!("The dashboard is at {url}"));
     Ok(())
 }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::table::Table;
 use super::values;
-use crate::policy::identity::TRACKING_AND_SESSION_PARAMS;
+use crate::policy::fingerprinter::TRACKING_AND_SESSION_PARAMS;
 use crate::policy::retry::RetryPolicy;
 
 #[derive(Debug)]

@@ -10,7 +10,7 @@ use url::Url;
 use super::problems::Problem;
 use super::table::Table;
 use super::tree::Node;
-use super::{Start, seeds, values};
+use super::{StartUrls, seeds, values};
 use crate::charset;
 use crate::policy::domain::{host_of, self_and_parents, without_www};
 
@@ -125,7 +125,13 @@ fn cookies_file(key: &str, node: &Node, folder: &Path) -> Result<Vec<(Url, Strin
     }
 }
 
-fn read_one(node: &Node, mut table: Table, folder: &Path, start: &Start, logins: &mut Logins) -> Result<(), Problem> {
+fn read_one(
+    node: &Node,
+    mut table: Table,
+    folder: &Path,
+    start: &StartUrls,
+    logins: &mut Logins,
+) -> Result<(), Problem> {
     let problems = table.problems;
     let address = |key: &str, node: &Node| {
         seeds::parse_url(&values::string(key, node)?)
@@ -174,7 +180,7 @@ fn read_one(node: &Node, mut table: Table, folder: &Path, start: &Start, logins:
     Ok(())
 }
 
-pub fn read(root: &mut Table, folder: &Path, start: &Start) -> Logins {
+pub fn read(root: &mut Table, folder: &Path, start: &StartUrls) -> Logins {
     let (problems, mut logins) = (root.problems, Logins::default());
     for node in root.list("login", values::table).unwrap_or_default() {
         let before = problems.count();

@@ -27,13 +27,13 @@ use std::path::{Path, PathBuf};
 pub use crawl::CrawlSettings;
 pub use http::HttpSettings;
 pub use logins::{FormLogin, Logins};
-pub use monitor::{Check, Notify, Service, Topic, Watched};
+pub use monitor::{ChangeFields, Check, Notify, NotifyTopic, Service};
 pub use outputs::{Format, OutputSpec, Target};
-pub use plugins::{Code, PluginSpec, Swap};
-pub use problems::{Problem, Problems, Refusal};
+pub use plugins::{Code, PluginSpec, SwapPolicy};
+pub use problems::{ConfigError, Problem, Problems};
 pub use render::RenderSpec;
 pub use sites::{PageLimit, Site, Sites};
-pub use start::Start;
+pub use start::StartUrls;
 pub use state::State;
 pub use survey::{RuleSource, SURVEY_PLUGIN, SurveySettings, whois_server};
 use table::Table;
@@ -54,7 +54,7 @@ pub struct Config {
     pub state: State,
     /// With a database for its state, what its workers must agree on.
     pub shared: BTreeMap<String, String>,
-    pub start: Start,
+    pub start: StartUrls,
     pub scope: Scope,
     pub crawl: CrawlSettings,
     pub http: HttpSettings,
@@ -66,7 +66,7 @@ pub struct Config {
     pub logins: Logins,
     pub survey: Option<SurveySettings>,
     pub outputs: Vec<OutputSpec>,
-    pub watched: Watched,
+    pub change_fields: ChangeFields,
     pub checks: Vec<Check>,
     pub notifications: Vec<Notify>,
     pub keep_runs: Option<usize>,
@@ -74,7 +74,7 @@ pub struct Config {
 }
 
 /// A config that has been parsed but not yet understood.
-pub struct Draft {
+pub struct RawConfig {
     root: Node,
     path: PathBuf,
     problems: Problems,
@@ -84,9 +84,9 @@ pub struct Draft {
     pub renders_all: bool,
 }
 
-impl Draft {
+impl RawConfig {
     /// `overrides` are `--set` flags.
-    pub fn read(path: &Path, overrides: &[String]) -> Result<Self, Refusal> {
+    pub fn read(path: &Path, overrides: &[String]) -> Result<Self, ConfigError> {
         let bytes = std::fs::read(path).map_err(|error| {
             let help = if path.to_string_lossy().contains("://") {
                 format!("to write a config for that site, run: engine init {}", path.display())
@@ -98,12 +98,12 @@ impl Draft {
         Self::parse(path, &charset::decode_file(&bytes), overrides)
     }
 
-    pub fn parse(path: &Path, text: &str, overrides: &[String]) -> Result<Self, Refusal> {
+    pub fn parse(path: &Path, text: &str, overrides: &[String]) -> Result<Self, ConfigError> {
         let problems = Problems::default();
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         let mut root = tree::parse(path.display().to_string(), text, &problems);
         overrides.iter().for_each(|assignment| root.set("--set", assignment, &problems));
-        problems.verdict()?;
+        problems.into_result()?;
         Ok(Self { root, path: path.to_owned(), problems, has_dashboard: false, renders_all: false })
     }
 
@@ -140,15 +140,15 @@ impl Draft {
     }
 
     /// The crawl's name and state alone. Reading a stored run needs no secret, seed list or plugin.
-    pub fn locate(self) -> Result<(String, State), Refusal> {
+    pub fn locate(self) -> Result<(String, State), ConfigError> {
         let found = self.name_and_state(&mut Table::new(&self.root, &self.problems));
-        self.problems.verdict().map(|()| found)
+        self.problems.into_result().map(|()| found)
     }
 
     /// Which fields count as a change, which needs nothing else to be right.
-    pub fn watched(self) -> Result<Watched, Refusal> {
-        let watched = monitor::watched(&mut Table::new(&self.root, &self.problems));
-        self.problems.verdict().map(|()| watched)
+    pub fn change_fields(self) -> Result<ChangeFields, ConfigError> {
+        let change_fields = monitor::change_fields(&mut Table::new(&self.root, &self.problems));
+        self.problems.into_result().map(|()| change_fields)
     }
 
     /// The table of a plugin that no config names.
@@ -229,7 +229,7 @@ impl Draft {
             logins,
             survey,
             outputs: outputs::read(&mut root, self.folder()),
-            watched: monitor::watched(&mut root),
+            change_fields: monitor::change_fields(&mut root),
             checks: monitor::checks(&mut root),
             notifications,
             keep_runs: root.get("keep_runs", values::whole(1, u32::MAX.into())),

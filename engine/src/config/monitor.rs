@@ -12,7 +12,7 @@ use crate::policy::domain::{host_of, without_www};
 
 /// Which fields count as a change.
 #[derive(Clone, Debug, Default)]
-pub struct Watched {
+pub struct ChangeFields {
     /// Empty is all.
     pub fields: Vec<String>,
     pub ignore: Vec<String>,
@@ -34,7 +34,7 @@ pub struct Notify {
     pub webhook: Url,
     pub headers: HeaderMap,
     pub format: Service,
-    pub on: Vec<Topic>,
+    pub on: Vec<NotifyTopic>,
     pub kind: Option<String>,
     /// Empty is any change.
     pub when: Vec<Condition>,
@@ -49,7 +49,7 @@ pub enum Service {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Topic {
+pub enum NotifyTopic {
     Changes,
     Checks,
     Pages,
@@ -61,19 +61,19 @@ impl std::fmt::Debug for Notify {
     }
 }
 
-impl Watched {
+impl ChangeFields {
     pub fn counts(&self, field: &str) -> bool {
         let is_in = |names: &[String]| names.iter().any(|name| name == field);
         !field.starts_with('_') && if self.fields.is_empty() { !is_in(&self.ignore) } else { is_in(&self.fields) }
     }
 }
 
-pub fn watched(root: &mut Table) -> Watched {
+pub fn change_fields(root: &mut Table) -> ChangeFields {
     let mut table = root.table("changes");
     let [fields, ignore] = ["fields", "ignore"].map(|key| table.list(key, values::nonempty_string).unwrap_or_default());
     table.finish();
     // These say how something was read, and not what it is.
-    Watched { fields, ignore: [ignore, vec!["price_source".to_owned(), "response_ms".to_owned()]].concat() }
+    ChangeFields { fields, ignore: [ignore, vec!["price_source".to_owned(), "response_ms".to_owned()]].concat() }
 }
 
 fn share(key: &str, node: &Node) -> Result<f64, Problem> {
@@ -154,8 +154,8 @@ fn condition(key: &str, node: &Node) -> Result<Condition, Problem> {
 pub fn notifications(root: &mut Table) -> Vec<Notify> {
     const SERVICES: [(&str, Service); 4] =
         [("json", Service::Json), ("slack", Service::Slack), ("discord", Service::Discord), ("ntfy", Service::Ntfy)];
-    const TOPICS: [(&str, Topic); 3] =
-        [("changes", Topic::Changes), ("checks", Topic::Checks), ("pages", Topic::Pages)];
+    const TOPICS: [(&str, NotifyTopic); 3] =
+        [("changes", NotifyTopic::Changes), ("checks", NotifyTopic::Checks), ("pages", NotifyTopic::Pages)];
     let problems = root.problems;
     let read = |node: &Node| {
         let mut table = Table::new(node, problems);
@@ -169,7 +169,7 @@ pub fn notifications(root: &mut Table) -> Vec<Notify> {
         if !node.entries().iter().any(|entry| entry.key == "webhook") {
             problems.add(Problem::at(&node.place, "this has no `webhook`").help("add webhook = \"${WEBHOOK_URL}\""));
         }
-        if !when.is_empty() && !on.contains(&Topic::Changes) {
+        if !when.is_empty() && !on.contains(&NotifyTopic::Changes) {
             let help = "add \"changes\" to `on`, or remove `when`";
             problems
                 .add(Problem::at(&node.place, "`when` chooses among changes, and `on` leaves those out").help(help));

@@ -8,7 +8,7 @@ use regex::Regex;
 
 use super::problems::{Problem, Problems};
 use super::table::Table;
-use super::tree::{Node, Place};
+use super::tree::{Location, Node};
 use super::{SURVEY_PLUGIN, values};
 
 #[derive(Clone, Debug)]
@@ -25,7 +25,7 @@ pub struct PluginSpec {
     pub memory: usize,
     /// How many of one site's pages it may fail on in a row.
     pub max_failures: Option<u32>,
-    pub swap: Swap,
+    pub swap: SwapPolicy,
     /// A JSON object.
     pub config: String,
     /// The whole table as JSON, to tell when it has been edited.
@@ -43,7 +43,7 @@ pub enum Code {
 
 /// What happens when the plugin changes during a crawl.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Swap {
+pub enum SwapPolicy {
     Checked,
     Force,
     Never,
@@ -68,12 +68,12 @@ impl Display for Code {
 }
 
 impl PluginSpec {
-    pub fn place_of(&self, path: &[String]) -> &Place {
+    pub fn location_of(&self, path: &[String]) -> &Location {
         self.table.locate(path)
     }
 
     pub fn problem_with_code(&self, message: impl Display) -> Problem {
-        Problem::at(self.place_of(&["path".to_owned()]), message)
+        Problem::at(self.location_of(&["path".to_owned()]), message)
     }
 }
 
@@ -108,7 +108,7 @@ fn read_one(node: &Node, folder: &Path, is_taken: impl Fn(&str) -> bool, problem
     let timeout = table.get("timeout", values::time_limit).unwrap_or(Duration::from_secs(2));
     let memory = table.get("memory", values::size).unwrap_or(128 << 20);
     let max_failures = Some(table.get("max_failures", values::whole(0, u32::MAX.into())).unwrap_or(20));
-    let swap = table.get("swap", swap).unwrap_or(Swap::Checked);
+    let swap = table.get("swap", swap).unwrap_or(SwapPolicy::Checked);
     let config =
         table.get("config", values::table).map_or("{}".to_owned(), |node| values::json(node, problems).to_string());
     table.finish();
@@ -147,11 +147,11 @@ fn read_one(node: &Node, folder: &Path, is_taken: impl Fn(&str) -> bool, problem
     })
 }
 
-fn swap(key: &str, node: &Node) -> Result<Swap, Problem> {
+fn swap(key: &str, node: &Node) -> Result<SwapPolicy, Problem> {
     match values::string(key, node)?.as_str() {
-        "checked" => Ok(Swap::Checked),
-        "force" => Ok(Swap::Force),
-        "never" => Ok(Swap::Never),
+        "checked" => Ok(SwapPolicy::Checked),
+        "force" => Ok(SwapPolicy::Force),
+        "never" => Ok(SwapPolicy::Never),
         other => Err(Problem::at(&node.place, format_args!("`{other}` is not a way to swap"))
             .help("write \"checked\", \"force\" or \"never\"")),
     }

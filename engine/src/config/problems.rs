@@ -6,12 +6,12 @@ use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
-use super::tree::Place;
+use super::tree::Location;
 
 #[derive(Debug)]
 pub struct Problem {
     message: String,
-    place: Option<Place>,
+    place: Option<Location>,
     help: Option<String>,
 }
 
@@ -20,7 +20,7 @@ impl Problem {
         Self { message: message.to_string(), place: None, help: None }
     }
 
-    pub fn at(place: &Place, message: impl Display) -> Self {
+    pub fn at(place: &Location, message: impl Display) -> Self {
         Self { place: Some(place.clone()), ..Self::new(message) }
     }
 
@@ -46,17 +46,17 @@ struct Source {
 
 /// Bad usage or a bad config, ready to print. The process exits with 2.
 #[derive(Debug)]
-pub struct Refusal(String);
+pub struct ConfigError(String);
 
-impl Display for Refusal {
+impl Display for ConfigError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
     }
 }
 
-impl std::error::Error for Refusal {}
+impl std::error::Error for ConfigError {}
 
-impl From<Problem> for Refusal {
+impl From<Problem> for ConfigError {
     fn from(problem: Problem) -> Self {
         Self(Problems::default().render(&problem))
     }
@@ -93,17 +93,17 @@ impl Problems {
         self.sources.borrow_mut().push(Source { name, text });
     }
 
-    pub fn verdict(&self) -> Result<(), Refusal> {
+    pub fn into_result(&self) -> Result<(), ConfigError> {
         let mut found = self.found.borrow_mut();
         found.sort_by_key(|problem| {
             problem.place.as_ref().map_or((usize::MAX, 0), |place| (place.source, place.span.start))
         });
-        if found.is_empty() { Ok(()) } else { Err(self.refusal(&found)) }
+        if found.is_empty() { Ok(()) } else { Err(self.to_error(&found)) }
     }
 
     /// Shows problems that were found in these sources, without noting them.
-    pub fn refusal(&self, problems: &[Problem]) -> Refusal {
-        Refusal(problems.iter().map(|problem| self.render(problem)).collect::<Vec<_>>().join("\n\n"))
+    pub fn to_error(&self, problems: &[Problem]) -> ConfigError {
+        ConfigError(problems.iter().map(|problem| self.render(problem)).collect::<Vec<_>>().join("\n\n"))
     }
 
     fn render(&self, problem: &Problem) -> String {

@@ -104,7 +104,7 @@ impl Sites {
             entries.iter().filter_map(|entry| Some((problems.keep(domain_of(entry))?, entry))).collect();
         named.sort_by_key(|(domain, _)| domain.len());
         for (domain, entry) in named {
-            let mut site = Site::clone(sites.of(&domain));
+            let mut site = Site::clone(sites.for_host(&domain));
             let mut table = Table::new(&entry.node, problems);
             let [mut crawl, mut http, mut rate] = ["crawl", "http", "rate"].map(|key| table.table(key));
             site.read(Some(&domain), &mut crawl, &mut http, &mut rate);
@@ -118,7 +118,7 @@ impl Sites {
         &self.default
     }
 
-    pub fn of(&self, host: &str) -> &Arc<Site> {
+    pub fn for_host(&self, host: &str) -> &Arc<Site> {
         if self.overrides.is_empty() {
             return &self.default;
         }

@@ -23,7 +23,7 @@ const BAD_LINES_SHOWN: usize = 10;
 const ORIGINS_REMEMBERED: usize = 200_000;
 
 #[derive(Debug, Default)]
-pub struct Start {
+pub struct StartUrls {
     /// Those that are not in the file.
     seeds: Vec<Url>,
     file: Option<SeedFile>,
@@ -36,13 +36,13 @@ pub struct Start {
 }
 
 pub struct Reading {
-    pub start: Start,
+    pub start: StartUrls,
     pub scope: Scope,
     pub named: HostSet,
     pub warnings: Vec<String>,
 }
 
-impl Start {
+impl StartUrls {
     pub fn seeds(&self) -> &[Url] {
         &self.seeds
     }
@@ -82,7 +82,7 @@ pub fn read(crawl: &mut Table, replacements: Option<&[String]>, folder: &Path) -
     let problems = crawl.problems;
     let problems_before = problems.count();
     let mut reading = Reading {
-        start: Start::default(),
+        start: StartUrls::default(),
         scope: Scope { domains: Domains::Starting { adopted: RwLock::default() }, starting: HostSet::default() },
         named: HostSet::default(),
         warnings: Vec::new(),

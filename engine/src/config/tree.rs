@@ -9,7 +9,7 @@ use super::problems::{Problem, Problems};
 
 /// A span in the config file (source 0) or in one of the command line's overrides.
 #[derive(Clone, Debug, Default)]
-pub struct Place {
+pub struct Location {
     pub source: usize,
     pub span: Range<usize>,
 }
@@ -17,7 +17,7 @@ pub struct Place {
 #[derive(Clone, Debug)]
 pub struct Node {
     pub value: Value,
-    pub place: Place,
+    pub place: Location,
 }
 
 #[derive(Clone, Debug)]
@@ -33,7 +33,7 @@ pub enum Value {
 #[derive(Clone, Debug)]
 pub struct Entry {
     pub key: String,
-    pub key_place: Place,
+    pub key_place: Location,
     pub node: Node,
 }
 
@@ -41,10 +41,10 @@ pub struct Entry {
 pub fn parse(name: String, text: String, problems: &Problems) -> Node {
     let (source, text) = (problems.source_count(), without_pasted_spaces(text));
     let (table, errors) = DeTable::parse_recoverable(&text);
-    let root = Node { place: Place { source, span: 0..0 }, value: convert_table(table.get_ref(), source, problems) };
+    let root = Node { place: Location { source, span: 0..0 }, value: convert_table(table.get_ref(), source, problems) };
     // One slip tends to cause the rest.
     if let Some(error) = errors.iter().min_by_key(|error| error.span().map(|span| span.start)) {
-        let place = Place { source, span: error.span().unwrap_or_default() };
+        let place = Location { source, span: error.span().unwrap_or_default() };
         let line = text[..place.span.start.min(text.len())].rfind('\n').map_or(0, |at| at + 1);
         let help = syntax_help(error.message(), text[line..].lines().next().unwrap_or_default());
         problems.add(Problem::at(&place, format_args!("this is not valid TOML: {}", error.message())).maybe_help(help));
@@ -65,7 +65,7 @@ fn without_pasted_spaces(text: String) -> String {
     let mut mended = text.replace('\u{a0}', "  ");
     let mut strings = Vec::new();
     let value = convert_table(DeTable::parse_recoverable(&mended).0.get_ref(), 0, &Problems::default());
-    Node { value, place: Place::default() }.find_strings(&mended, &mut strings);
+    Node { value, place: Location::default() }.find_strings(&mended, &mut strings);
     for span in strings {
         if let Some(original) = text.get(span.clone()) {
             mended.replace_range(span, original);
@@ -97,14 +97,14 @@ fn syntax_help(message: &str, line: &str) -> Option<&'static str> {
 fn convert_table(table: &DeTable, source: usize, problems: &Problems) -> Value {
     let entry = |(key, value): (&Spanned<_>, _)| Entry {
         key: ToString::to_string(key.get_ref()),
-        key_place: Place { source, span: key.span() },
+        key_place: Location { source, span: key.span() },
         node: convert(value, source, problems),
     };
     Value::Table(table.iter().map(entry).collect())
 }
 
 fn convert(value: &Spanned<DeValue>, source: usize, problems: &Problems) -> Node {
-    let place = Place { source, span: value.span() };
+    let place = Location { source, span: value.span() };
     let value = match value.get_ref() {
         DeValue::String(text) => Value::String(text.to_string()),
         DeValue::Integer(number) => {
@@ -135,7 +135,7 @@ impl Node {
     }
 
     /// The place of the value that `path` leads to, or of the nearest one above it that exists.
-    pub fn locate(&self, path: &[String]) -> &Place {
+    pub fn locate(&self, path: &[String]) -> &Location {
         match path.split_first().and_then(|(key, rest)| Some((self.child(key)?, rest))) {
             Some((child, rest)) => child.locate(rest),
             None => &self.place,

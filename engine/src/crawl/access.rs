@@ -4,16 +4,16 @@ use anyhow::Result;
 
 use super::context::Context;
 use super::visit::{self, Content, Visit};
-use crate::fetch::{Fault, Fetcher};
-use crate::frontier::Job;
-use crate::login::{Session, Trouble};
+use crate::fetch::{FetchError, Fetcher};
+use crate::frontier::Task;
+use crate::login::{LoginError, Session};
 use crate::model::{Cause, Failure, Priority, Source};
 use crate::render::{self, Rendered};
 
-fn failed(trouble: Trouble) -> Result<Visit> {
+fn failed(trouble: LoginError) -> Result<Visit> {
     match trouble {
-        Trouble::Passing(Fault { failure, signal }) => Ok(Visit { signal, ..Visit::none(Some(failure)) }),
-        Trouble::Rejected(rejected) => Err(rejected.into()),
+        LoginError::Transient(FetchError { failure, outcome }) => Ok(Visit { outcome, ..Visit::none(Some(failure)) }),
+        LoginError::Rejected(rejected) => Err(rejected.into()),
     }
 }
 
@@ -25,11 +25,11 @@ async fn rendered(context: &Context, fetcher: &impl Fetcher, mut visit: Visit) -
                 Content::Page(download)
             }
             Ok(Rendered::Redirect(target)) => Content::Redirect(target),
-            Err(render::Trouble::Page(Fault { failure, signal })) => {
-                let signal = if signal.is_transient() { signal } else { visit.signal };
-                return Ok(Visit { failure: Some(failure), signal, ..visit });
+            Err(render::RenderError::Page(FetchError { failure, outcome })) => {
+                let outcome = if outcome.is_transient() { outcome } else { visit.outcome };
+                return Ok(Visit { failure: Some(failure), outcome, ..visit });
             }
-            Err(render::Trouble::Browser(error)) => return Err(error),
+            Err(render::RenderError::Browser(error)) => return Err(error),
         },
         other => other,
     };
@@ -45,18 +45,19 @@ fn ends(session: &Session, visit: &Visit) -> bool {
     })
 }
 
-async fn with_access(context: &Context, fetcher: &impl Fetcher, job: &Job) -> Result<Visit> {
-    let (mut session, mut is_renewed) = (context.sessions.of(fetcher, &job.url).await, false);
-    let may_have_worked = context.has_history && (job.request.depth > 0 || job.request.priority == Priority::Begun);
+async fn with_access(context: &Context, fetcher: &impl Fetcher, task: &Task) -> Result<Visit> {
+    let (mut session, mut is_renewed) = (context.sessions.session_for(fetcher, &task.url).await, false);
+    let may_have_worked =
+        context.has_history && (task.request.depth > 0 || task.request.priority == Priority::Continuation);
     loop {
         let current = match session {
-            Ok(current) => current.filter(|_| job.request.source != Source::Check),
+            Ok(current) => current.filter(|_| task.request.source != Source::Check),
             Err(trouble) => return failed(trouble),
         };
-        let mut visit = visit::visit(context, fetcher, job).await;
-        context.sessions.judge_credential(&job.url, visit.status, may_have_worked)?;
+        let mut visit = visit::visit(context, fetcher, task).await;
+        context.sessions.check_credentials(&task.url, visit.status, may_have_worked)?;
         let mut ended = current.filter(|current| ends(current, &visit));
-        if ended.is_none() && context.renderer.spec_for(&job.url).is_some() {
+        if ended.is_none() && context.renderer.spec_for(&task.url).is_some() {
             visit = rendered(context, fetcher, visit).await?;
             ended = current.filter(|current| ends(current, &visit));
         }
@@ -70,10 +71,10 @@ async fn with_access(context: &Context, fetcher: &impl Fetcher, job: &Job) -> Re
 }
 
 /// An error is one that no page can get past, and stops the run.
-pub async fn visit(context: &Context, fetcher: &impl Fetcher, job: &Job) -> Result<Visit> {
+pub async fn visit(context: &Context, fetcher: &impl Fetcher, task: &Task) -> Result<Visit> {
     // A crawl with no login and no browser keeps its tasks small.
     if context.config.logins.hosts().next().is_none() && context.config.rendering.is_none() {
-        return Ok(visit::visit(context, fetcher, job).await);
+        return Ok(visit::visit(context, fetcher, task).await);
     }
-    Box::pin(with_access(context, fetcher, job)).await
+    Box::pin(with_access(context, fetcher, task)).await
 }

@@ -6,17 +6,17 @@ use url::Url;
 
 use super::context::Context;
 use crate::fetch::media;
-use crate::html::{self, Links, Reach, TooComplex, says_nofollow};
-use crate::model::{Custom, Fingerprint, Link, PageLinks, Priority, Request, Rule, Source};
+use crate::html::{self, BaseScope, Links, TooComplex, says_nofollow};
+use crate::model::{Fingerprint, Link, PageLinks, Priority, Request, RequestOptions, SkipReason, Source};
 use crate::page::Page;
 use crate::plugin::FollowUp;
 use crate::policy::domain::host_of;
-use crate::policy::echoes::{differ_only_in_numbers, has_token};
+use crate::policy::duplicate_content::{differ_only_in_numbers, has_token};
 use crate::policy::robots::product_token;
 use crate::policy::scope::Candidate;
-use crate::policy::traps::{self, MAX_CHAIN, MAX_URL_BYTES, Referrer, Unfit};
-use crate::sitemap::Listed;
-use crate::store::{Findings, NewRequest};
+use crate::policy::traps::{self, InvalidUrl, MAX_CHAIN, MAX_URL_BYTES, Referrer};
+use crate::sitemap::SitemapEntry;
+use crate::store::{NewRequest, PageResults};
 use crate::text;
 
 /// Each link is resolved against its page's base and stored with its page's URL, so long ones multiply its size.
@@ -31,24 +31,24 @@ pub struct Admission<'a> {
     context: &'a Context,
     url: &'a Url,
     request: &'a Request,
-    findings: &'a mut Findings,
+    results: &'a mut PageResults,
     offered: HashSet<Fingerprint>,
 }
 
 impl<'a> Admission<'a> {
-    pub fn new(context: &'a Context, url: &'a Url, request: &'a Request, findings: &'a mut Findings) -> Self {
-        Self { context, url, request, findings, offered: HashSet::new() }
+    pub fn new(context: &'a Context, url: &'a Url, request: &'a Request, results: &'a mut PageResults) -> Self {
+        Self { context, url, request, results, offered: HashSet::new() }
     }
 
     /// Call this before [`Self::links`]: a request with a context takes the place of the page's own link to that URL.
-    pub fn follow_up(&mut self, FollowUp { url, priority, custom }: FollowUp) {
+    pub fn follow_up(&mut self, FollowUp { url, priority, options }: FollowUp) {
         let Some(url) = self.requestable(url) else { return };
-        let replaces_link = custom.method.is_none() && custom.context.is_some();
-        let custom = (custom != Custom::default()).then(|| Box::new(custom));
+        let replaces_link = options.method.is_none() && options.context.is_some();
+        let options = (options != RequestOptions::default()).then(|| Box::new(options));
         let request =
-            Request { priority, custom, ..self.child(&url, Source::Plugin, self.request.depth.saturating_add(1)) };
+            Request { priority, options, ..self.child(&url, Source::Plugin, self.request.depth.saturating_add(1)) };
         if replaces_link {
-            self.offered.insert(self.context.identity.of_link(&url));
+            self.offered.insert(self.context.fingerprinter.for_link(&url));
         }
         self.offer(&url, request);
     }
@@ -60,23 +60,23 @@ impl<'a> Admission<'a> {
             return Err(TooComplex(format!("its links, written out in full, pass the limit of {limit}")));
         }
         let referrer = Referrer::new(self.url, self.request.growth, page.fetched_at.year());
-        let has_new_session = self.context.echoes.repeats_with_new_tokens(self.url, &page.body);
+        let has_new_session = self.context.duplicate_content.repeats_with_new_tokens(self.url, &page.body);
         let is_past_the_end = self.is_past_the_end(page, links);
         let nofollow = self.says_nofollow(page, links);
         let depth = self.request.depth.saturating_add(1);
-        let spellings = Reach::ALL
-            .map(|reach| self.context.identity.of_spellings([page.encoding().name(), reach.part_of(page.base())]));
+        let spellings = BaseScope::ALL
+            .map(|reach| self.context.fingerprinter.href_hasher([page.encoding().name(), reach.part_of(page.base())]));
         let (known, mut written) = (&self.context.known, HashSet::new());
         for href in &links.hrefs {
             // White space before a fragment is part of the URL, so the mark stays.
             let href = href.bytes().position(|byte| byte == b'#').map_or(href.as_str(), |at| &href[..=at]);
             // A link that is written as a known one was, in a place where it means the same, need not be resolved.
-            let spelling = Reach::of(href).map(|reach| spellings[reach as usize](href));
+            let spelling = BaseScope::of(href).map(|reach| spellings[reach as usize](href));
             if spelling.is_some_and(|spelling| known.contains(spelling)) || !written.insert(href) {
                 continue;
             }
             let Some(url) = page.resolve(href).and_then(|url| self.requestable(url)) else { continue };
-            let fingerprint = self.context.identity.of_link(&url);
+            let fingerprint = self.context.fingerprinter.for_link(&url);
             if known.contains(fingerprint) {
                 spelling.into_iter().for_each(|spelling| known.insert(spelling));
                 continue;
@@ -87,13 +87,13 @@ impl<'a> Admission<'a> {
             let judge = || {
                 self.context.check_scope(&Candidate { url: &url, source: Source::Link, depth, redirected: false })?;
                 match () {
-                    () if nofollow => Err(Rule::Nofollow),
-                    () if has_new_session && has_token(&url) => Err(Rule::SessionId),
+                    () if nofollow => Err(SkipReason::Nofollow),
+                    () if has_new_session && has_token(&url) => Err(SkipReason::SessionId),
                     () if is_past_the_end && differ_only_in_numbers(url.as_str(), self.url.as_str()) => {
-                        Err(Rule::EndlessPaging)
+                        Err(SkipReason::EndlessPaging)
                     }
                     () if depth > MAX_CHAIN && self.context.site(&url).filters.max_depth.is_none() => {
-                        Err(Rule::EndlessChain)
+                        Err(SkipReason::EndlessChain)
                     }
                     () => traps::check(&url, &referrer),
                 }
@@ -101,13 +101,13 @@ impl<'a> Admission<'a> {
             match judge() {
                 Ok(growth) => {
                     let request = Request { growth, ..self.child(&url, Source::Link, depth) };
-                    self.findings.requests.push(NewRequest {
+                    self.results.requests.push(NewRequest {
                         host: host_of(&url).to_owned(),
                         fingerprint: Some(fingerprint),
                         request,
                     });
                 }
-                Err(rule) => self.findings.left_out.note(rule, url.as_str()),
+                Err(rule) => self.results.skipped_links.note(rule, url.as_str()),
             }
         }
         Ok(())
@@ -116,17 +116,17 @@ impl<'a> Admission<'a> {
     fn says_nofollow(&self, page: &Page, links: &Links) -> bool {
         let agent = product_token(&self.context.site(self.url).user_agent);
         self.context.config.crawl.robots
-            && (links.are_barred_to(agent)
+            && (links.is_nofollow_for(agent)
                 || page.header_values("x-robots-tag").any(|value| says_nofollow(value, agent)))
     }
 
     /// The links of a page that was asked for by hand, to its own host or any in scope.
-    pub fn asked_links(&mut self, page: &Page, demand: u32, links_left: u8) {
+    pub fn asked_links(&mut self, page: &Page, manual_id: u32, links_left: u8) {
         let (Ok(links), Some(links_left)) = (page.links(), links_left.checked_sub(1)) else { return };
         let most = if self.says_nofollow(page, links) { 0 } else { most_links(page.base(), self.request) };
         for href in links.hrefs.iter().take(most) {
             let Some(url) = page.resolve(href).and_then(|url| self.requestable(url)) else { continue };
-            let (host, fingerprint) = (host_of(&url), self.context.identity.of_demand(demand, &url));
+            let (host, fingerprint) = (host_of(&url), self.context.fingerprinter.for_manual_request(manual_id, &url));
             let is_excluded =
                 self.context.site(&url).filters.exclude.iter().any(|pattern| pattern.is_match(url.as_str()));
             if (host == host_of(self.url) || self.context.config.scope.covers(host))
@@ -134,9 +134,9 @@ impl<'a> Admission<'a> {
                 && self.offered.insert(fingerprint)
             {
                 let child =
-                    self.child(&url, Source::Asked { demand, links_left }, self.request.depth.saturating_add(1));
-                let request = Request { priority: Priority::Begun, ..child };
-                self.findings.requests.push(NewRequest {
+                    self.child(&url, Source::Manual { manual_id, links_left }, self.request.depth.saturating_add(1));
+                let request = Request { priority: Priority::Continuation, ..child };
+                self.results.requests.push(NewRequest {
                     host: host.to_owned(),
                     fingerprint: Some(fingerprint),
                     request,
@@ -163,7 +163,7 @@ impl<'a> Admission<'a> {
                 self.offer(&url, self.child(&url, Source::Check, self.request.depth.saturating_add(1)));
             }
         }
-        self.findings.links =
+        self.results.links =
             Some(PageLinks { url: self.request.first_url().to_owned(), title: html::title(dom), links });
     }
 
@@ -174,20 +174,20 @@ impl<'a> Admission<'a> {
         let follows_its_like = |parent: &String| differ_only_in_numbers(parent, self.url.as_str());
         self.request.depth >= LEAST_DEPTH
             && self.request.parent.as_ref().is_some_and(follows_its_like)
-            && self.context.echoes.repeats_with_new_numbers(
+            && self.context.duplicate_content.repeats_with_new_numbers(
                 self.url,
                 &page.body,
                 links.hrefs.iter().filter_map(|href| page.resolve(href)),
             )
     }
 
-    pub fn listing(&mut self, entries: Vec<Listed>) {
+    pub fn listing(&mut self, entries: Vec<SitemapEntry>) {
         for entry in entries {
-            let (Listed::Page(link) | Listed::Sitemap(link)) = &entry;
+            let (SitemapEntry::Page(link) | SitemapEntry::Sitemap(link)) = &entry;
             let Some(url) = self.url.join(link).ok().and_then(|url| self.requestable(url)) else { continue };
             match entry {
-                Listed::Page(_) => self.offer(&url, self.child(&url, Source::Listed, 0)),
-                Listed::Sitemap(_) => self.nested_sitemap(&url),
+                SitemapEntry::Page(_) => self.offer(&url, self.child(&url, Source::Listed, 0)),
+                SitemapEntry::Sitemap(_) => self.nested_sitemap(&url),
             }
         }
     }
@@ -197,10 +197,10 @@ impl<'a> Admission<'a> {
         const MAX_NESTING: u8 = 5;
         let host = host_of(url);
         if host != host_of(self.url) && !self.context.config.scope.covers(host) {
-            return self.findings.left_out.note(Rule::OffSite, url.as_str());
+            return self.results.skipped_links.note(SkipReason::OffSite, url.as_str());
         }
         if self.request.growth >= MAX_NESTING {
-            return self.findings.left_out.note(Rule::EndlessChain, url.as_str());
+            return self.results.skipped_links.note(SkipReason::EndlessChain, url.as_str());
         }
         // Under a page limit, the next part of a large sitemap is read only if the crawl gets that far.
         let priority = if self.context.site(url).page_limits.is_empty() { Priority::High } else { Priority::Low };
@@ -210,8 +210,8 @@ impl<'a> Admission<'a> {
     /// The URL as it would be requested, unless it is no web address or is too long.
     fn requestable(&mut self, url: Url) -> Option<Url> {
         let result = crate::policy::traps::requestable(url);
-        if let Err(Unfit::TooLong(url)) = &result {
-            self.findings.left_out.note(Rule::TooLong, url.as_str());
+        if let Err(InvalidUrl::TooLong(url)) = &result {
+            self.results.skipped_links.note(SkipReason::TooLong, url.as_str());
         }
         result.ok()
     }
@@ -225,8 +225,8 @@ impl<'a> Admission<'a> {
         let new = self.context.new_request(url, request);
         if new.fingerprint.is_some_and(|fingerprint| self.offered.insert(fingerprint)) {
             match self.context.check_request(url, &new.request) {
-                Ok(()) => self.findings.requests.push(new),
-                Err(rule) => self.findings.left_out.note(rule, url.as_str()),
+                Ok(()) => self.results.requests.push(new),
+                Err(rule) => self.results.skipped_links.note(rule, url.as_str()),
             }
         }
     }

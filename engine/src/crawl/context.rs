@@ -7,26 +7,26 @@ use url::Url;
 
 use crate::config::{Config, Site};
 use crate::login::Sessions;
-use crate::model::{Fingerprint, Request, Rule, Source};
-use crate::plugin::Plugins;
+use crate::model::{Fingerprint, Request, SkipReason, Source};
+use crate::plugin::PluginSet;
 use crate::policy::domain::host_of;
-use crate::policy::echoes::Echoes;
-use crate::policy::identity::Identity;
+use crate::policy::duplicate_content::DuplicateContent;
+use crate::policy::fingerprinter::Fingerprinter;
 use crate::policy::scope::Candidate;
 use crate::render::Renderer;
 use crate::store::NewRequest;
-use crate::store::local::Shelf;
+use crate::store::local::ResponseCache;
 use crate::survey::Survey;
-use crate::swap::Recent;
+use crate::swap::RecentPages;
 
 pub struct Context {
     pub config: Arc<Config>,
-    pub plugins: Arc<Plugins>,
-    pub recent: Arc<Recent>,
-    pub identity: Identity,
+    pub plugins: Arc<PluginSet>,
+    pub recent: Arc<RecentPages>,
+    pub fingerprinter: Fingerprinter,
     pub known: KnownLinks,
-    pub echoes: Echoes,
-    pub shelf: Option<Arc<Shelf>>,
+    pub duplicate_content: DuplicateContent,
+    pub shelf: Option<Arc<ResponseCache>>,
     pub survey: Option<Survey>,
     pub sessions: Sessions,
     pub renderer: Renderer,
@@ -35,17 +35,17 @@ pub struct Context {
 }
 
 impl Context {
-    pub fn new(config: Arc<Config>, plugins: Arc<Plugins>, fingerprint_key: [u8; 16]) -> Self {
-        let identity = Identity::new(fingerprint_key, config.crawl.ignore_params.clone());
+    pub fn new(config: Arc<Config>, plugins: Arc<PluginSet>, fingerprint_key: [u8; 16]) -> Self {
+        let fingerprinter = Fingerprinter::new(fingerprint_key, config.crawl.ignore_params.clone());
         Self {
             sessions: Sessions::new(&config),
             renderer: Renderer::new(&config),
             config,
             plugins,
             recent: Arc::default(),
-            identity,
+            fingerprinter,
             known: KnownLinks::default(),
-            echoes: Echoes::default(),
+            duplicate_content: DuplicateContent::default(),
             shelf: None,
             survey: None,
             has_history: false,
@@ -54,25 +54,25 @@ impl Context {
 
     /// The survey, if this request is for a site that it covers.
     pub fn survey_of(&self, request: &Request) -> Option<&Survey> {
-        let is_listed = request.source == Source::Seed || (request.source.is_asked() && request.depth == 0);
+        let is_listed = request.source == Source::Seed || (request.source.is_manual() && request.depth == 0);
         self.survey.as_ref().filter(|_| is_listed)
     }
 
     pub fn site(&self, url: &Url) -> &Site {
-        self.config.sites.of(host_of(url))
+        self.config.sites.for_host(host_of(url))
     }
 
-    pub fn check_scope(&self, candidate: &Candidate) -> Result<(), Rule> {
+    pub fn check_scope(&self, candidate: &Candidate) -> Result<(), SkipReason> {
         let (logins, is_named) = (&self.config.logins, candidate.source == Source::Seed && !candidate.redirected);
         if !is_named && (logins.logs_out(candidate.url) || logins.forms.iter().any(|login| login.is_at(candidate.url)))
         {
-            return Err(Rule::Login);
+            return Err(SkipReason::Login);
         }
         self.config.scope.check(candidate, &self.site(candidate.url).filters)
     }
 
     /// `url` is the request's own, parsed.
-    pub fn check_request(&self, url: &Url, request: &Request) -> Result<(), Rule> {
+    pub fn check_request(&self, url: &Url, request: &Request) -> Result<(), SkipReason> {
         self.check_scope(&Candidate {
             url,
             source: request.source,
@@ -82,7 +82,11 @@ impl Context {
     }
 
     pub fn new_request(&self, url: &Url, request: Request) -> NewRequest {
-        NewRequest { host: host_of(url).to_owned(), fingerprint: Some(self.identity.of(url, &request)), request }
+        NewRequest {
+            host: host_of(url).to_owned(),
+            fingerprint: Some(self.fingerprinter.for_request(url, &request)),
+            request,
+        }
     }
 }
 

@@ -14,20 +14,20 @@ pub struct Controls {
     /// Requests a second, by host. None is unlimited.
     pub rates: BTreeMap<String, Option<f64>>,
     /// The crawl takes these out as it queues them.
-    pub demands: Vec<Demand>,
+    pub manual_requests: Vec<ManualRequest>,
 }
 
 /// A page to fetch ahead of the queue, whatever the scope and limits say.
-pub struct Demand {
+pub struct ManualRequest {
     pub url: Url,
     /// How many links to follow from it.
     pub depth: u8,
 }
 
-impl From<Demand> for NewRequest {
-    fn from(Demand { url, depth }: Demand) -> Self {
-        let source = Source::Asked { demand: fastrand::u32(..), links_left: depth };
-        let request = Request { priority: Priority::Begun, ..Request::new(url.as_str(), source) };
+impl From<ManualRequest> for NewRequest {
+    fn from(ManualRequest { url, depth }: ManualRequest) -> Self {
+        let source = Source::Manual { manual_id: fastrand::u32(..), links_left: depth };
+        let request = Request { priority: Priority::Continuation, ..Request::new(url.as_str(), source) };
         Self { host: host_of(&url).to_owned(), fingerprint: None, request }
     }
 }

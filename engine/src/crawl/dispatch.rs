@@ -9,7 +9,7 @@ use url::Url;
 use super::visit::{self, Visit};
 use super::{Crawl, Reply, access, outcome, robots_file};
 use crate::fetch::Fetcher;
-use crate::frontier::{Job, Step};
+use crate::frontier::{Step, Task};
 use crate::model::{Cause, Failure, HostId, Priority, Timestamp};
 use crate::store::Store;
 
@@ -24,41 +24,41 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
         }
         while self.may_start_more() {
             match self.frontier.next(Instant::now()) {
-                Step::Visit(job) => {
+                Step::Fetch(task) => {
                     let (context, fetcher) = (Arc::clone(&self.context), Arc::clone(&self.fetcher));
                     self.requests.spawn(async move {
-                        let visit = access::visit(&context, &*fetcher, &job).await;
-                        Reply::Visit(job, visit)
+                        let visit = access::visit(&context, &*fetcher, &task).await;
+                        Reply::Visit(task, visit)
                     });
                 }
-                Step::Robots(job) => {
+                Step::Robots(task) => {
                     let (context, fetcher) = (Arc::clone(&self.context), Arc::clone(&self.fetcher));
                     self.requests.spawn(async move {
-                        let (signal, reply) = robots_file::fetch(
-                            context.site(&job.first_url),
+                        let (outcome, reply) = robots_file::fetch(
+                            context.site(&task.first_url),
                             &*fetcher,
-                            &job.url,
-                            job.attempts.deadline,
+                            &task.url,
+                            task.attempts.deadline,
                         )
                         .await;
-                        Reply::Robots(job, signal, reply)
+                        Reply::Robots(task, outcome, reply)
                     });
                 }
-                Step::Witness(host, url) => {
+                Step::HealthProbe(host, url) => {
                     let (context, fetcher) = (Arc::clone(&self.context), Arc::clone(&self.fetcher));
                     self.requests.spawn(async move {
-                        let (signal, failure) = visit::witness(&context, &*fetcher, &url).await;
-                        Reply::Witness(host, url, signal, failure)
+                        let (outcome, failure) = visit::witness(&context, &*fetcher, &url).await;
+                        Reply::HealthProbe(host, url, outcome, failure)
                     });
                 }
-                Step::Refuse(job, failure) => {
-                    let visit = Visit { status: job.attempts.last_status, ..Visit::none(Some(failure)) };
-                    match self.context.survey_of(&job.request) {
-                        Some(_) => self.look_up(job, visit),
-                        None => self.add(outcome::logged(&job, &visit), None),
+                Step::Refuse(task, failure) => {
+                    let visit = Visit { status: task.attempts.last_status, ..Visit::none(Some(failure)) };
+                    match self.context.survey_of(&task.request) {
+                        Some(_) => self.look_up(task, visit),
+                        None => self.add(outcome::logged(&task, &visit), None),
                     }
                 }
-                Step::Refill { host, count, floor } => self.refill(host, count, floor).await?,
+                Step::Refill { host, count, min_priority } => self.refill(host, count, min_priority).await?,
                 Step::Reserve(limit) => {
                     let pages = self.store.reserve_pages(limit.domain.as_deref(), limit.pages).await?;
                     self.frontier.grant(limit, pages);
@@ -67,8 +67,8 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
                     self.store.release(host, handover).await?;
                     self.may_lease = true;
                 }
-                Step::Starved { .. } if self.may_lease => self.lease().await?,
-                Step::Starved { until } => return Ok(until),
+                Step::NoHostReady { .. } if self.may_lease => self.lease().await?,
+                Step::NoHostReady { until } => return Ok(until),
                 Step::Throttled { until } => return Ok(Some(until)),
             }
         }
@@ -76,7 +76,7 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
     }
 
     async fn lease(&mut self) -> Result<()> {
-        let leases = self.store.lease(HOSTS_A_LEASE, self.frontier.floor()).await?;
+        let leases = self.store.lease(HOSTS_A_LEASE, self.frontier.min_priority()).await?;
         self.may_lease = !leases.is_empty();
         if self.may_lease {
             self.adopt().await?;
@@ -86,35 +86,35 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
         Ok(())
     }
 
-    async fn refill(&mut self, host: HostId, count: usize, floor: Priority) -> Result<()> {
-        let (taken, backlog) = self.store.take(host, count, floor).await?;
-        let mut jobs = Vec::with_capacity(taken.len());
+    async fn refill(&mut self, host: HostId, count: usize, min_priority: Priority) -> Result<()> {
+        let (taken, backlog) = self.store.take(host, count, min_priority).await?;
+        let mut tasks = Vec::with_capacity(taken.len());
         for queued in taken {
             let url = Url::parse(&queued.request.url)
                 .with_context(|| format!("the queue holds a bad URL: {}", queued.request.url))?;
-            let job = Job::new(host, queued.ticket, url, queued.request);
+            let task = Task::new(host, queued.request_id, url, queued.request);
             // A demand goes on only to pages that the crawl itself does not have.
-            let is_spillover =
-                job.request.source.is_asked() && job.request.depth > 0 && job.request.redirects.is_empty();
-            match self.context.check_request(&job.url, &job.request) {
+            let is_manual_link =
+                task.request.source.is_manual() && task.request.depth > 0 && task.request.redirects.is_empty();
+            match self.context.check_request(&task.url, &task.request) {
                 Ok(())
-                    if is_spillover
-                        && self.store.has_seen(Some(host), self.context.identity.of_link(&job.url)).await? =>
+                    if is_manual_link
+                        && self.store.has_seen(Some(host), self.context.fingerprinter.for_link(&task.url)).await? =>
                 {
-                    self.add(outcome::bare(&job), None)
+                    self.add(outcome::bare(&task), None)
                 }
-                Ok(()) if queued.is_lethal => {
+                Ok(()) if queued.is_poison => {
                     let failure = Failure::new(
                         Cause::Body,
                         "workers have died three times with this page in hand, so it is set aside",
                     );
-                    self.add(outcome::logged(&job, &Visit::none(Some(failure))), None);
+                    self.add(outcome::logged(&task, &Visit::none(Some(failure))), None);
                 }
-                Ok(()) => jobs.push(job),
-                Err(rule) => self.add(outcome::dropped(&job, rule), None),
+                Ok(()) => tasks.push(task),
+                Err(rule) => self.add(outcome::dropped(&task, rule), None),
             }
         }
-        self.frontier.supply(host, jobs, backlog, Instant::now());
+        self.frontier.supply(host, tasks, backlog, Instant::now());
         Ok(())
     }
 }

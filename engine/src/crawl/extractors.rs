@@ -9,7 +9,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use super::context::Context;
 use super::outcome;
 use super::visit::Visit;
-use crate::frontier::Job;
+use crate::frontier::Task;
 use crate::model::{Cause, Failure};
 use crate::plugin;
 use crate::store::Outcome;
@@ -20,7 +20,7 @@ const MAX_BACKLOG_BYTES: usize = 16 << 20;
 const MAX_BACKLOG_PAGES_A_THREAD: usize = 32;
 
 pub struct Extractors {
-    tasks: mpsc::Sender<(Box<Job>, Visit)>,
+    tasks: mpsc::Sender<(Box<Task>, Visit)>,
     results: UnboundedReceiver<Extracted>,
     backlog_bytes: usize,
     backlog_pages: usize,
@@ -30,12 +30,12 @@ pub struct Extractors {
 pub struct Extracted {
     pub outcome: Outcome,
     pub depth: u32,
-    weight: usize,
+    size_bytes: usize,
 }
 
 impl Extractors {
     pub fn start(context: &Arc<Context>) -> Result<Self> {
-        let (tasks, queue) = mpsc::channel::<(Box<Job>, Visit)>();
+        let (tasks, queue) = mpsc::channel::<(Box<Task>, Visit)>();
         let (sender, results) = unbounded_channel();
         let queue = Arc::new(Mutex::new(queue));
         for _ in 0..plugin::thread_count() {
@@ -45,17 +45,17 @@ impl Extractors {
                 // WASI's timers need a runtime.
                 let _entered = runtime.enter();
                 let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).recv();
-                while let Ok((job, visit)) = next() {
-                    let weight = visit.weight();
-                    let outcome = catch_unwind(AssertUnwindSafe(|| outcome::extracted(&context, &job, visit)))
+                while let Ok((task, visit)) = next() {
+                    let size_bytes = visit.size_bytes();
+                    let outcome = catch_unwind(AssertUnwindSafe(|| outcome::extracted(&context, &task, visit)))
                         .unwrap_or_else(|_| {
                             let failure = Failure::new(
                                 Cause::Body,
                                 "the engine could not read this page, which is a bug in the engine",
                             );
-                            outcome::logged(&job, &Visit::none(Some(failure)))
+                            outcome::logged(&task, &Visit::none(Some(failure)))
                         });
-                    if sender.send(Extracted { outcome, depth: job.request.depth, weight }).is_err() {
+                    if sender.send(Extracted { outcome, depth: task.request.depth, size_bytes }).is_err() {
                         break;
                     }
                 }
@@ -66,15 +66,15 @@ impl Extractors {
         Ok(Self { tasks, results, backlog_bytes: 0, backlog_pages: 0, max_backlog_pages })
     }
 
-    pub fn submit(&mut self, job: Box<Job>, visit: Visit) -> Result<()> {
-        self.backlog_bytes += visit.weight();
+    pub fn submit(&mut self, task: Box<Task>, visit: Visit) -> Result<()> {
+        self.backlog_bytes += visit.size_bytes();
         self.backlog_pages += 1;
-        self.tasks.send((job, visit)).ok().context("the extraction threads have stopped")
+        self.tasks.send((task, visit)).ok().context("the extraction threads have stopped")
     }
 
     pub async fn next(&mut self) -> Option<Extracted> {
         self.results.recv().await.inspect(|done| {
-            self.backlog_bytes -= done.weight;
+            self.backlog_bytes -= done.size_bytes;
             self.backlog_pages -= 1;
         })
     }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use tokio::task::JoinHandle;
 
 use crate::model::HostId;
-use crate::store::{Batch, Outcome, Receipt, Store};
+use crate::store::{Batch, CommitResult, Outcome, Store};
 
 /// The longest that a finished page waits for its commit to start.
 const LONGEST_WAIT: Duration = Duration::from_millis(80);
@@ -22,7 +22,7 @@ pub struct GroupCommit {
     bytes: usize,
     due: Option<Instant>,
     visited: Visited,
-    running: Option<(JoinHandle<Result<Receipt>>, Visited)>,
+    running: Option<(JoinHandle<Result<CommitResult>>, Visited)>,
     last_started: Instant,
 }
 
@@ -39,7 +39,7 @@ impl GroupCommit {
 
     /// `visited_depth` is None for a page that had no request.
     pub fn add(&mut self, outcome: Outcome, visited_depth: Option<u32>, now: Instant) {
-        self.bytes += outcome.weight();
+        self.bytes += outcome.size_bytes();
         self.visited.extend(visited_depth.map(|depth| (outcome.host, depth)));
         self.batch(now).outcomes.push(outcome);
         if !self.has_room() {
@@ -75,7 +75,7 @@ impl GroupCommit {
     }
 
     /// Waits for the running commit, and returns it with the pages that were visited for it. None if none is running.
-    pub async fn finished(&mut self) -> Option<Result<(Receipt, Visited)>> {
+    pub async fn finished(&mut self) -> Option<Result<(CommitResult, Visited)>> {
         let result = (&mut self.running.as_mut()?.0).await;
         let (_, visited) = self.running.take()?;
         Some(result.map_err(Into::into).and_then(|receipt| Ok((receipt?, visited))))

@@ -6,14 +6,14 @@ use bytes::{Buf, Bytes};
 use tokio::sync::mpsc;
 
 use super::visit::{Content, TimeLimit, Visit};
-use crate::fetch::{Fault, Limit, Response, media};
+use crate::fetch::{BodyLimit, FetchError, Response, media};
 use crate::model::Cause;
-use crate::policy::retry::Signal;
+use crate::policy::retry::AttemptOutcome;
 use crate::sitemap::{self};
 use crate::text;
 
 /// The parser reads on a thread of its own, a few chunks behind the network.
-pub async fn read(mut response: Response, most: usize, time: TimeLimit, visit: &mut Visit) -> Result<(), Fault> {
+pub async fn read(mut response: Response, most: usize, time: TimeLimit, visit: &mut Visit) -> Result<(), FetchError> {
     let (sender, chunks) = mpsc::channel(4);
     let encoding = media::declared_charset(&response.headers);
     let parser = tokio::task::spawn_blocking(move || {
@@ -22,7 +22,7 @@ pub async fn read(mut response: Response, most: usize, time: TimeLimit, visit: &
     let ending = loop {
         let mut chunk = Vec::new();
         let result =
-            time.bound(response.body.read(&mut chunk, Limit(sitemap::MAX_BYTES, "the limit for a sitemap"))).await;
+            time.bound(response.body.read(&mut chunk, BodyLimit(sitemap::MAX_BYTES, "the limit for a sitemap"))).await;
         visit.bytes += chunk.len() as u64;
         let parser_has_stopped = sender.send(Bytes::from(chunk)).await.is_err();
         if parser_has_stopped || !matches!(result, Ok(true)) {
@@ -30,15 +30,15 @@ pub async fn read(mut response: Response, most: usize, time: TimeLimit, visit: &
         }
     };
     drop(sender);
-    let unreadable = |detail: String| Fault::new(Cause::Body, Signal::Hopeless, detail);
+    let unreadable = |detail: String| FetchError::new(Cause::Body, AttemptOutcome::Permanent, detail);
     let mut listing =
         parser.await.map_err(io::Error::other).flatten().map_err(|error| unreadable(error.to_string()))?;
     // What was read before a fault is still worth crawling, but for the last entry, which may be half a URL.
     listing.entries.truncate(listing.entries.len().saturating_sub(ending.is_err().into()));
-    visit.content = Content::Listing(listing.entries);
+    visit.content = Content::Sitemap(listing.entries);
     ending?;
-    if listing.is_cut {
-        return Err(Fault::too_large(format_args!(
+    if listing.is_truncated {
+        return Err(FetchError::too_large(format_args!(
             "it lists more than the limit of {} URLs",
             text::grouped(most as u64)
         )));

@@ -18,7 +18,7 @@ mod extractors;
 mod group_commit;
 mod listing;
 mod outcome;
-mod readings;
+mod plugin_results;
 mod replies;
 mod revalidate;
 mod robots_file;
@@ -31,20 +31,20 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result};
 pub use context::Context;
-pub use controls::{Controls, Demand};
+pub use controls::{Controls, ManualRequest};
 use extractors::{Extracted, Extractors};
 use group_commit::{GroupCommit, Visited};
-pub use readings::Readings;
+pub use plugin_results::PluginResults;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use url::Url;
 use visit::Visit;
 
 use crate::fetch::Fetcher;
-use crate::frontier::{Forecast, Frontier, HostState, Job, RobotsJob, RobotsReply};
-use crate::model::{Failure, HostId, Tally};
-use crate::policy::retry::Signal;
-use crate::store::{Ending, News, Outcome, Receipt, Store};
+use crate::frontier::{Eta, Frontier, HostState, RobotsReply, RobotsTask, Task};
+use crate::model::{Failure, HostId, Stats};
+use crate::policy::retry::AttemptOutcome;
+use crate::store::{CommitResult, FinishReason, Outcome, Store, WorkerUpdate};
 
 const CONFER_EVERY: Duration = Duration::from_millis(400);
 const SNAPSHOT_EVERY: Duration = Duration::from_millis(250);
@@ -61,11 +61,11 @@ pub enum Stop {
 /// The crawl at one moment, for whoever is watching.
 #[derive(Clone)]
 pub struct Snapshot {
-    pub tally: Tally,
+    pub stats: Stats,
     /// Queued requests that `max_pages` leaves room for.
     pub remaining: u64,
     pub in_flight: usize,
-    pub forecast: Forecast,
+    pub eta: Eta,
     /// The busiest.
     pub hosts: Vec<HostState>,
 }
@@ -79,11 +79,11 @@ pub struct Wires {
 }
 
 enum Reply {
-    Visit(Box<Job>, Result<Visit>),
+    Visit(Box<Task>, Result<Visit>),
     /// None if the crawl was stopped first, so that the site stays queued.
-    Surveyed(Option<(Box<Job>, Visit)>),
-    Robots(Box<RobotsJob>, Signal, RobotsReply),
-    Witness(HostId, Url, Signal, Option<Failure>),
+    Surveyed(Option<(Box<Task>, Visit)>),
+    Robots(Box<RobotsTask>, AttemptOutcome, RobotsReply),
+    HealthProbe(HostId, Url, AttemptOutcome, Option<Failure>),
 }
 
 struct Crawl<S, F> {
@@ -95,7 +95,7 @@ struct Crawl<S, F> {
     requests: JoinSet<Reply>,
     extractors: Extractors,
     commits: GroupCommit,
-    tally: Tally,
+    stats: Stats,
     /// Whether the store may have hosts that the frontier does not hold.
     may_lease: bool,
     /// When `max_duration` runs out, and whether it has.
@@ -103,7 +103,7 @@ struct Crawl<S, F> {
     out_of_time: bool,
     is_paused: bool,
     /// Set once the workers have agreed that the run is over.
-    ending: Option<Ending>,
+    finish_reason: Option<FinishReason>,
 }
 
 /// Crawls until the run is finished, or returns None if it was stopped first. `tally` is the run's counts so far.
@@ -111,11 +111,11 @@ pub async fn crawl(
     context: Context,
     store: Arc<impl Store>,
     fetcher: Arc<impl Fetcher>,
-    mut tally: Tally,
+    mut stats: Stats,
     wires: Wires,
-) -> Result<Option<Ending>> {
+) -> Result<Option<FinishReason>> {
     let (context, start) = (Arc::new(context), Instant::now());
-    seeding::commit_seeds(&context, &*store, &wires.stop, &mut tally).await?;
+    seeding::commit_seeds(&context, &*store, &wires.stop, &mut stats).await?;
     let crawl = Crawl {
         frontier: Frontier::new(Arc::clone(&context.config), fastrand::Rng::new(), Instant::now()),
         requests: JoinSet::new(),
@@ -124,20 +124,20 @@ pub async fn crawl(
         deadline: context.config.crawl.max_duration.map(|limit| start + limit),
         out_of_time: false,
         is_paused: false,
-        ending: None,
+        finish_reason: None,
         may_lease: true,
         fetcher,
         context,
         store,
         wires,
-        tally,
+        stats,
     };
     crawl.run().await
 }
 
 impl<S: Store, F: Fetcher> Crawl<S, F> {
     fn is_stopping(&self) -> bool {
-        self.out_of_time || self.ending.is_some() || self.wires.stop.borrow().is_some()
+        self.out_of_time || self.finish_reason.is_some() || self.wires.stop.borrow().is_some()
     }
 
     fn may_start_more(&self) -> bool {
@@ -159,11 +159,11 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
             && (self.is_stopping() || (self.frontier.is_drained() && !self.may_lease))
     }
 
-    async fn run(mut self) -> Result<Option<Ending>> {
+    async fn run(mut self) -> Result<Option<FinishReason>> {
         let (mut next_snapshot, mut conferred_at) = (Instant::now(), Instant::now());
         if S::IS_SHARED {
             self.frontier.drain_global_rate();
-            self.confer(false).await?;
+            self.sync_workers(false).await?;
         }
         let alarm = tokio::time::sleep_until(next_snapshot.into());
         tokio::pin!(alarm);
@@ -172,11 +172,11 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
         loop {
             let next_due = self.start_what_is_due().await?;
             let is_idle = self.is_finished();
-            if is_idle && !self.is_stopping() && self.frontier.has_set_aside() {
+            if is_idle && !self.is_stopping() && self.frontier.has_suspended_hosts() {
                 // They have waited until now for their plugin to be mended.
                 self.take_up_mended_sites(Instant::now());
                 if self.frontier.is_drained() {
-                    self.frontier.abandon_what_is_set_aside(Instant::now());
+                    self.frontier.abandon_suspended_hosts(Instant::now());
                 }
                 continue;
             }
@@ -186,7 +186,7 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
             let next_conference =
                 S::IS_SHARED.then(|| conferred_at + if is_idle { CONFER_EVERY / 3 } else { CONFER_EVERY });
             if next_conference.is_some_and(|at| at <= Instant::now()) {
-                self.confer(is_idle).await?;
+                self.sync_workers(is_idle).await?;
                 conferred_at = Instant::now();
                 continue;
             }
@@ -220,19 +220,19 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
             }
         }
         self.commit_the_rest().await?;
-        Ok(match self.tally.queued() {
+        Ok(match self.stats.queued() {
             _ if self.wires.stop.borrow().is_some() => None,
-            _ if self.ending.is_some() => self.ending,
-            0 if !S::IS_SHARED => Some(Ending::Complete),
-            _ if self.out_of_time => Some(Ending::MaxDuration),
-            _ => Some(Ending::MaxPages),
+            _ if self.finish_reason.is_some() => self.finish_reason,
+            0 if !S::IS_SHARED => Some(FinishReason::Complete),
+            _ if self.out_of_time => Some(FinishReason::MaxDuration),
+            _ => Some(FinishReason::MaxPages),
         })
     }
 
-    async fn confer(&mut self, is_idle: bool) -> Result<()> {
-        let (News { tally, arrivals, surplus, rate_share, ending }, now) =
-            (self.store.confer(is_idle).await?, Instant::now());
-        (self.tally, self.ending, self.may_lease) = (tally, ending, true);
+    async fn sync_workers(&mut self, is_idle: bool) -> Result<()> {
+        let (WorkerUpdate { stats, arrivals, surplus, rate_share, finish_reason }, now) =
+            (self.store.sync_workers(is_idle).await?, Instant::now());
+        (self.stats, self.finish_reason, self.may_lease) = (stats, finish_reason, true);
         arrivals.into_iter().for_each(|(host, backlog)| self.frontier.supply(host, Vec::new(), backlog, now));
         self.frontier.share(surplus, rate_share, is_idle, now);
         self.adopt().await?;
@@ -251,8 +251,8 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
         self.wires.controls.send_if_modified(|controls| {
             self.is_paused = controls.is_paused;
             self.frontier.set_rates(&controls.rates, now);
-            for demand in controls.demands.drain(..) {
-                self.commits.batch(now).seeds.push(demand.into());
+            for manual_id in controls.manual_requests.drain(..) {
+                self.commits.batch(now).seeds.push(manual_id.into());
                 self.commits.hurry(now);
             }
             false
@@ -261,7 +261,7 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
 
     fn add(&mut self, outcome: Outcome, visited_depth: Option<u32>) {
         let now = Instant::now();
-        let is_awaited = self.frontier.awaits_commit(outcome.host, !outcome.findings.requests.is_empty());
+        let is_awaited = self.frontier.awaits_commit(outcome.host, !outcome.results.requests.is_empty());
         self.commits.add(outcome, visited_depth, now);
         if is_awaited {
             self.commits.hurry(now);
@@ -286,26 +286,26 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
         self.commits.finished().await.transpose().map(drop)
     }
 
-    fn on_commit(&mut self, receipt: Receipt, visited: Visited) {
+    fn on_commit(&mut self, receipt: CommitResult, visited: Visited) {
         let now = Instant::now();
         if !S::IS_SHARED {
-            self.tally.add(&receipt.change);
+            self.stats.add(&receipt.change);
         }
         self.may_lease |= receipt.new_hosts;
         receipt.seen.into_iter().for_each(|fingerprint| self.context.known.insert(fingerprint));
         receipt.arrivals.into_iter().for_each(|(host, backlog)| self.frontier.supply(host, Vec::new(), backlog, now));
-        visited.into_iter().for_each(|(host, depth)| self.frontier.settle(host, depth, now));
+        visited.into_iter().for_each(|(host, depth)| self.frontier.mark_committed(host, depth, now));
         (self.wires.on_commit)();
     }
 
     fn publish_snapshot(&self, now: Instant) {
         if !self.wires.snapshots.is_closed() {
-            let queued = self.tally.queued();
+            let queued = self.stats.queued();
             self.wires.snapshots.send_replace(Some(Snapshot {
-                tally: self.tally.clone(),
+                stats: self.stats.clone(),
                 remaining: self.frontier.within_budget(queued),
                 in_flight: self.requests.len(),
-                forecast: self.frontier.forecast(queued, now),
+                eta: self.frontier.eta(queued, now),
                 hosts: self.frontier.busiest_hosts(now),
             }));
         }

@@ -6,55 +6,55 @@ use url::Url;
 
 use super::admit::Admission;
 use super::context::Context;
-use super::readings::Readings;
+use super::plugin_results::PluginResults;
 use super::revalidate;
 use super::visit::{Content, Visit};
 use crate::archive::{self, Extent};
-use crate::frontier::Job;
+use crate::frontier::Task;
 use crate::html::TooComplex;
-use crate::model::{Cause, Failure, PageEntry, Priority, Redirect, Request, Rule, Source};
+use crate::model::{Cause, Failure, PageEntry, Priority, Redirect, Request, SkipReason, Source};
 use crate::page::Page;
-use crate::plugin::Occasion;
+use crate::plugin::CallMode;
 use crate::policy::domain::host_of;
-use crate::store::{Findings, NewRequest, Outcome};
+use crate::store::{NewRequest, Outcome, PageResults};
 
 /// A redirect may come back to a URL, to see whether a cookie was kept, but not again and again.
 const MAX_RETURNS: usize = 2;
 
 /// A request that leaves the queue with nothing to show for it.
-pub fn bare(job: &Job) -> Outcome {
-    let Job { host, ticket, charged, .. } = *job;
+pub fn bare(task: &Task) -> Outcome {
+    let Task { host, request_id, charged, .. } = *task;
     Outcome {
         host,
-        ticket,
+        request_id,
         charged,
         page: None,
         retry: None,
         answered_on: None,
-        landing: None,
-        findings: Findings::default(),
+        final_fingerprint: None,
+        results: PageResults::default(),
         archived: Vec::new(),
         has_validator: false,
     }
 }
 
 /// A queued request that the config, as it is now, leaves out.
-pub fn dropped(job: &Job, rule: Rule) -> Outcome {
-    let mut outcome = bare(job);
-    outcome.findings.left_out.note(rule, job.url.as_str());
+pub fn dropped(task: &Task, rule: SkipReason) -> Outcome {
+    let mut outcome = bare(task);
+    outcome.results.skipped_links.note(rule, task.url.as_str());
     outcome
 }
 
 /// The outcome of a page that was refused, or of a visit whose content is not to be read.
-pub fn logged(job: &Job, visit: &Visit) -> Outcome {
-    let request = &job.request;
+pub fn logged(task: &Task, visit: &Visit) -> Outcome {
+    let request = &task.request;
     let entry = PageEntry {
         url: request.first_url().to_owned(),
         final_url: request.url.clone(),
         status: visit.status,
         depth: request.depth,
         parent: request.parent.clone(),
-        attempts: job.attempts.count.max((!request.redirects.is_empty()).into())
+        attempts: task.attempts.count.max((!request.redirects.is_empty()).into())
             + request.redirects.iter().map(|hop| hop.retries).sum::<u32>(),
         redirects: request.redirects.clone(),
         content_type: visit.media_type.clone(),
@@ -65,62 +65,64 @@ pub fn logged(job: &Job, visit: &Visit) -> Outcome {
         detail: None,
         source: request.source,
     };
-    let mut outcome = Outcome { page: Some(entry), ..answered(job, visit) };
+    let mut outcome = Outcome { page: Some(entry), ..answered(task, visit) };
     match &visit.failure {
         Some(_) if request.source == Source::GuessedSitemap => outcome.page = None,
-        Some(failure) => fail(&mut outcome, job, failure.clone()),
+        Some(failure) => fail(&mut outcome, task, failure.clone()),
         None => {}
     }
     outcome
 }
 
-fn fail(outcome: &mut Outcome, job: &Job, failure: Failure) {
+fn fail(outcome: &mut Outcome, task: &Task, failure: Failure) {
     if let Some(page) = &mut outcome.page {
         page.fail(failure);
     }
-    let (request, priority) = (&job.request, if job.charged { Priority::Begun } else { job.request.priority });
+    let (request, priority) =
+        (&task.request, if task.charged { Priority::Continuation } else { task.request.priority });
     outcome.retry =
         Some(Request { url: request.first_url().to_owned(), priority, redirects: Vec::new(), ..request.clone() });
 }
 
-fn answered(job: &Job, visit: &Visit) -> Outcome {
-    let has_answered = visit.signal.status().is_some() && !visit.signal.is_bad_gateway();
-    let archived = visit.unread.as_deref().map(|(download, extent)| archive::exchange(&job.request, download, *extent));
+fn answered(task: &Task, visit: &Visit) -> Outcome {
+    let has_answered = visit.outcome.status().is_some() && !visit.outcome.is_bad_gateway();
+    let archived =
+        visit.unread.as_deref().map(|(download, extent)| archive::exchange(&task.request, download, *extent));
     Outcome {
-        answered_on: job.url.port_or_known_default().filter(|_| has_answered),
+        answered_on: task.url.port_or_known_default().filter(|_| has_answered),
         archived: archived.unwrap_or_default(),
         has_validator: visit.unread.as_deref().is_some_and(|(download, extent)| {
-            *extent == Extent::Whole && revalidate::can_be_revalidated(&job.request, download)
+            *extent == Extent::Whole && revalidate::can_be_revalidated(&task.request, download)
         }),
-        ..bare(job)
+        ..bare(task)
     }
 }
 
-fn next_hop(job: &Job, visit: &Visit, target: &Url) -> Request {
-    let mut hop = Request { url: target.to_string(), priority: Priority::Begun, ..job.request.clone() };
+fn next_hop(task: &Task, visit: &Visit, target: &Url) -> Request {
+    let mut hop = Request { url: target.to_string(), priority: Priority::Continuation, ..task.request.clone() };
     hop.redirects.push(Redirect {
-        url: job.request.url.clone(),
+        url: task.request.url.clone(),
         status: visit.status.unwrap_or_default(),
-        retries: job.attempts.count.saturating_sub(1),
+        retries: task.attempts.count.saturating_sub(1),
         elapsed_ms: visit.elapsed.as_millis() as u64,
     });
     hop
 }
 
 /// A surveyed site that has no HTTPS is tried over HTTP, as if it had redirected there with no status.
-pub fn fallen_back(job: &Job, visit: &Visit, target: &Url) -> Outcome {
-    let mut outcome = bare(job);
-    outcome.findings.requests.push(NewRequest {
+pub fn fallen_back(task: &Task, visit: &Visit, target: &Url) -> Outcome {
+    let mut outcome = bare(task);
+    outcome.results.requests.push(NewRequest {
         host: host_of(target).to_owned(),
         fingerprint: None,
-        request: next_hop(job, visit, target),
+        request: next_hop(task, visit, target),
     });
     outcome
 }
 
 /// Sends the next hop back through the queue. Also returns its host, if that has just come into scope.
-pub fn redirected(context: &Context, job: &Job, visit: &mut Visit, target: &Url) -> (Outcome, Option<String>) {
-    let hop = next_hop(job, visit, target);
+pub fn redirected(context: &Context, task: &Task, visit: &mut Visit, target: &Url) -> (Outcome, Option<String>) {
+    let hop = next_hop(task, visit, target);
     let (host, limit) = (host_of(target).to_owned(), context.config.http.max_redirects);
     let is_start = hop.source == Source::Seed || (hop.source == Source::Sitemap && hop.parent.is_none());
     let mut adopted = None;
@@ -131,71 +133,71 @@ pub fn redirected(context: &Context, job: &Job, visit: &mut Visit, target: &Url)
     } else {
         adopted = (is_start && context.config.scope.adopt(&host)).then(|| host.clone());
         context.check_request(target, &hop).err().map(|rule| match rule {
-            Rule::OffSite => format!("it redirects to {target}, which is outside the allowed domains"),
-            Rule::Login => format!("it redirects to {target}, which is for logging in or out"),
+            SkipReason::OffSite => format!("it redirects to {target}, which is outside the allowed domains"),
+            SkipReason::Login => format!("it redirects to {target}, which is for logging in or out"),
             _ => format!("it redirects to {target}, which `exclude` or `max_depth` leaves out"),
         })
     };
     if let Some(detail) = refusal {
         visit.failure = Some(Failure::new(Cause::Redirect, detail));
-        return (logged(job, visit), adopted);
+        return (logged(task, visit), adopted);
     }
-    let mut outcome = answered(job, visit);
-    outcome.findings.requests.push(NewRequest { host, fingerprint: None, request: hop });
+    let mut outcome = answered(task, visit);
+    outcome.results.requests.push(NewRequest { host, fingerprint: None, request: hop });
     (outcome, adopted)
 }
 
 /// Runs the plugins and admits the links. This is the CPU's share of a page, and is kept off the I/O threads.
-pub fn extracted(context: &Context, job: &Job, visit: Visit) -> Outcome {
-    let (mut outcome, mut page) = (logged(job, &visit), None);
+pub fn extracted(context: &Context, task: &Task, visit: Visit) -> Outcome {
+    let (mut outcome, mut page) = (logged(task, &visit), None);
     match visit.content {
-        Content::Page(download) => read_page(context, job, page.insert(Arc::new(Page::new(*download))), &mut outcome),
-        Content::Listing(entries) => {
-            Admission::new(context, &job.url, &job.request, &mut outcome.findings).listing(entries)
+        Content::Page(download) => read_page(context, task, page.insert(Arc::new(Page::new(*download))), &mut outcome),
+        Content::Sitemap(entries) => {
+            Admission::new(context, &task.url, &task.request, &mut outcome.results).listing(entries)
         }
         Content::Nothing | Content::Redirect(_) => {}
     }
-    if let (Some(survey), Some(notes), Some(entry)) = (context.survey_of(&job.request), &visit.notes, &outcome.page) {
-        outcome.findings.readings.push(survey.read(entry, notes, page.as_ref(), &context.identity));
+    if let (Some(survey), Some(notes), Some(entry)) = (context.survey_of(&task.request), &visit.notes, &outcome.page) {
+        outcome.results.plugin_results.push(survey.read(entry, notes, page.as_ref(), &context.fingerprinter));
     }
     outcome
 }
 
-fn read_page(context: &Context, job: &Job, page: &Arc<Page>, outcome: &mut Outcome) {
+fn read_page(context: &Context, task: &Task, page: &Arc<Page>, outcome: &mut Outcome) {
     let is_success = outcome.retry.is_none();
-    let identity = context.identity.of(&job.url, &job.request);
-    let Readings { readings, follow_ups, failure, fruitful } =
-        Readings::of(page, identity, &context.plugins, &context.identity, Occasion::Crawl);
-    context.recent.note(page, fruitful.iter().map(String::as_str));
+    let fingerprinter = context.fingerprinter.for_request(&task.url, &task.request);
+    let PluginResults { plugin_results, follow_ups, failure, plugins_with_output } =
+        PluginResults::of(page, fingerprinter, &context.plugins, &context.fingerprinter, CallMode::Crawl);
+    context.recent.note(page, plugins_with_output.iter().map(String::as_str));
     // Only a page with no link is parsed just to see.
     let may_be_shell = is_success
-        && fruitful.is_empty()
+        && plugins_with_output.is_empty()
         && (page.has_dom() || (page.body.len() < 1 << 20 && page.links().is_ok_and(|links| links.hrefs.is_empty())));
-    outcome.findings.is_shell = may_be_shell && page.is_a_shell();
-    outcome.findings.readings = readings;
+    outcome.results.needs_rendering = may_be_shell && page.needs_rendering();
+    outcome.results.plugin_results = plugin_results;
     if let Some(failure) = failure.filter(|_| is_success) {
-        fail(outcome, job, failure);
+        fail(outcome, task, failure);
     }
     if context.config.crawl.archive {
-        outcome.archived = archive::exchange(&job.request, page, Extent::Whole);
-        outcome.has_validator = revalidate::can_be_revalidated(&job.request, page);
+        outcome.archived = archive::exchange(&task.request, page, Extent::Whole);
+        outcome.has_validator = revalidate::can_be_revalidated(&task.request, page);
     }
 
-    let mut admission = Admission::new(context, &job.url, &job.request, &mut outcome.findings);
+    let mut admission = Admission::new(context, &task.url, &task.request, &mut outcome.results);
     follow_ups.into_iter().for_each(|follow_up| admission.follow_up(follow_up));
     if is_success && context.config.crawl.keep_links {
         admission.keep_links(page);
     }
-    if let (true, Source::Asked { demand, links_left }) = (is_success, job.request.source) {
-        admission.asked_links(page, demand, links_left);
-        outcome.landing = Some(context.identity.of_demand(demand, &job.url));
+    if let (true, Source::Manual { manual_id, links_left }) = (is_success, task.request.source) {
+        admission.asked_links(page, manual_id, links_left);
+        outcome.final_fingerprint = Some(context.fingerprinter.for_manual_request(manual_id, &task.url));
         return;
     }
     if is_success
         && context.config.crawl.follow_links
         && let Err(TooComplex(detail)) = admission.links(page)
     {
-        fail(outcome, job, Failure::new(Cause::TooLarge, detail));
+        fail(outcome, task, Failure::new(Cause::TooLarge, detail));
     }
-    outcome.landing = (is_success && !job.request.redirects.is_empty()).then_some(identity);
+    outcome.final_fingerprint = (is_success && !task.request.redirects.is_empty()).then_some(fingerprinter);
 }

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use reqwest::header::{CONTENT_TYPE, ETAG, HeaderMap, LAST_MODIFIED};
 
 use super::context::Context;
-use crate::frontier::Job;
+use crate::frontier::Task;
 use crate::model::{Request, Source};
 use crate::page::Download;
 
 fn is_plain_get(request: &Request) -> bool {
-    let has_headers = request.custom.as_ref().is_some_and(|custom| !custom.headers.is_empty());
+    let has_headers = request.options.as_ref().is_some_and(|options| !options.headers.is_empty());
     request.method_and_body() == ("GET", &[])
         && !has_headers
         && !request.source.is_sitemap()
@@ -28,21 +28,21 @@ pub fn conditions(stored: &Download) -> Vec<(String, String)> {
     [("if-none-match", ETAG), ("if-modified-since", LAST_MODIFIED)].into_iter().filter_map(condition).collect()
 }
 
-pub async fn stored(context: &Context, job: &Job) -> Option<Download> {
-    let needs_it_fresh = context.survey_of(&job.request).is_some() || context.renderer.spec_for(&job.url).is_some();
+pub async fn stored(context: &Context, task: &Task) -> Option<Download> {
+    let needs_it_fresh = context.survey_of(&task.request).is_some() || context.renderer.spec_for(&task.url).is_some();
     let shelf = Arc::clone(
         context
             .shelf
             .as_ref()
-            .filter(|shelf| is_plain_get(&job.request) && !needs_it_fresh && shelf.may_have(&job.url))?,
+            .filter(|shelf| is_plain_get(&task.request) && !needs_it_fresh && shelf.may_have(&task.url))?,
     );
-    let (url, max_body) = (job.url.clone(), context.config.http.max_body);
-    tokio::task::spawn_blocking(move || shelf.take_down(&url, max_body)).await.ok().flatten()
+    let (url, max_body) = (task.url.clone(), context.config.http.max_body);
+    tokio::task::spawn_blocking(move || shelf.load(&url, max_body)).await.ok().flatten()
 }
 
 /// The stored page as the answer to this request, with the headers that the 304 has brought up to date.
-pub fn refreshed(mut stored: Download, job: &Job, mut news: HeaderMap) -> Download {
+pub fn refreshed(mut stored: Download, task: &Task, mut news: HeaderMap) -> Download {
     news.remove(CONTENT_TYPE);
     stored.headers.extend(news);
-    Download::new(job.url.clone(), &job.request, stored.status, stored.headers, stored.body)
+    Download::new(task.url.clone(), &task.request, stored.status, stored.headers, stored.body)
 }

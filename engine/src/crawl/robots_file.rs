@@ -7,37 +7,42 @@ use url::Url;
 use super::visit::TimeLimit;
 use crate::charset;
 use crate::config::Site;
-use crate::fetch::{Fault, Fetcher, Limit, Order, Response};
+use crate::fetch::{BodyLimit, FetchError, Fetcher, HttpRequest, Response};
 use crate::frontier::RobotsReply;
 use crate::model::Cause;
-use crate::policy::retry::Signal;
+use crate::policy::retry::AttemptOutcome;
 use crate::policy::robots::{self, Robots};
 
 /// `url` is `site`'s robots.txt, or where that has redirected.
-pub async fn fetch(site: &Site, fetcher: &impl Fetcher, url: &Url, deadline: Option<Instant>) -> (Signal, RobotsReply) {
+pub async fn fetch(
+    site: &Site,
+    fetcher: &impl Fetcher,
+    url: &Url,
+    deadline: Option<Instant>,
+) -> (AttemptOutcome, RobotsReply) {
     let attempt = async {
-        let mut response = fetcher.fetch(Order::get(url)).await?;
-        let signal = response.signal();
+        let mut response = fetcher.fetch(HttpRequest::get(url)).await?;
+        let outcome = response.outcome();
         let reply = match response.redirect(url) {
             Some(Ok(target)) => RobotsReply::Redirect(target),
-            _ if signal.is_transient() => RobotsReply::Failed(response.status_failure()),
+            _ if outcome.is_transient() => RobotsReply::Failed(response.status_failure()),
             _ if (200..300).contains(&response.status) => {
-                return Ok((signal, RobotsReply::Rules(read_robots(&mut response, &site.user_agent).await?)));
+                return Ok((outcome, RobotsReply::Rules(read_robots(&mut response, &site.user_agent).await?)));
             }
             _ => RobotsReply::Rules(Robots::default()),
         };
         response.body.discard().await;
-        Ok((signal, reply))
+        Ok((outcome, reply))
     };
     TimeLimit::new(site.timeout, deadline)
         .bound(attempt)
         .await
-        .unwrap_or_else(|fault| (fault.signal, RobotsReply::Failed(fault.failure)))
+        .unwrap_or_else(|fault| (fault.outcome, RobotsReply::Failed(fault.failure)))
 }
 
-async fn read_robots(response: &mut Response, user_agent: &str) -> Result<Robots, Fault> {
+async fn read_robots(response: &mut Response, user_agent: &str) -> Result<Robots, FetchError> {
     let mut file = Vec::new();
-    match response.body.read_to_end(&mut file, Limit(robots::MAX_BYTES + 1, "the limit for robots.txt")).await {
+    match response.body.read_to_end(&mut file, BodyLimit(robots::MAX_BYTES + 1, "the limit for robots.txt")).await {
         Err(fault) if fault.failure.cause != Cause::TooLarge => return Err(fault),
         Ok(()) | Err(_) => {}
     }

@@ -6,7 +6,7 @@ use url::Url;
 
 use super::Stop;
 use super::context::Context;
-use crate::model::{Priority, Request, Source, Tally};
+use crate::model::{Priority, Request, Source, Stats};
 use crate::policy::domain::host_of;
 use crate::policy::traps::requestable;
 use crate::store::{Batch, NewRequest, Store};
@@ -19,10 +19,10 @@ pub async fn commit_seeds(
     context: &Context,
     store: &impl Store,
     stop: &watch::Receiver<Option<Stop>>,
-    tally: &mut Tally,
+    stats: &mut Stats,
 ) -> Result<()> {
     let start = &context.config.start;
-    let mut file = start.file_digest().map(|digest| context.identity.of_seed_file(digest));
+    let mut file = start.file_digest().map(|digest| context.fingerprinter.for_seed_file(digest));
     if let Some(fingerprint) = file
         && store.has_seen(None, fingerprint).await?
     {
@@ -37,7 +37,7 @@ pub async fn commit_seeds(
         let seeds = all.by_ref().take(SEEDS_A_COMMIT).collect::<Result<_>>()?;
         let seed_file = file.filter(|_| all.peek().is_none());
         let receipt = store.commit(Batch { seeds, seed_file, ..Batch::default() }).await?;
-        tally.add(&receipt.change);
+        stats.add(&receipt.change);
         receipt.seen.into_iter().for_each(|fingerprint| context.known.insert(fingerprint));
     }
     Ok(())

@@ -8,7 +8,7 @@ use url::{Position, Url};
 use super::robots_file;
 use super::visit::TimeLimit;
 use crate::config::Config;
-use crate::fetch::{Fetcher, Order, Response};
+use crate::fetch::{Fetcher, HttpRequest, Response};
 use crate::frontier::{MAX_ROBOTS_REDIRECTS, RobotsReply};
 use crate::login::{self, Sessions};
 use crate::model::{Failure, Request};
@@ -33,13 +33,14 @@ pub async fn download(
         if known.as_ref().is_some_and(|(_, rules)| !rules.allows(&url[Position::BeforePath..Position::AfterQuery])) {
             bail!("robots.txt disallows {url}; if the site is yours, add --set crawl.robots=false");
         }
-        match sessions.of(fetcher, &url).await {
-            Err(login::Trouble::Passing(fault)) => return Err(failed(fault.failure)),
-            Err(login::Trouble::Rejected(rejected)) => return Err(rejected.into()),
+        match sessions.session_for(fetcher, &url).await {
+            Err(login::LoginError::Transient(fault)) => return Err(failed(fault.failure)),
+            Err(login::LoginError::Rejected(rejected)) => return Err(rejected.into()),
             Ok(_) => {}
         }
-        let time = TimeLimit::new(config.sites.of(host_of(&url)).timeout, None);
-        let response = time.bound(fetcher.fetch(Order::get(&url))).await.map_err(|fault| failed(fault.failure))?;
+        let time = TimeLimit::new(config.sites.for_host(host_of(&url)).timeout, None);
+        let response =
+            time.bound(fetcher.fetch(HttpRequest::get(&url))).await.map_err(|fault| failed(fault.failure))?;
         if let Some(target) = response.redirect(&url) {
             url = target.map_err(failed)?;
             continue;
@@ -49,8 +50,8 @@ pub async fn download(
         match renderer.render(fetcher, Box::new(Download::new(url.clone(), request, status, headers, body))).await {
             Ok(Rendered::Page(download)) => return Ok(*download),
             Ok(Rendered::Redirect(target)) => url = target,
-            Err(render::Trouble::Page(fault)) => return Err(failed(fault.failure)),
-            Err(render::Trouble::Browser(error)) => return Err(error),
+            Err(render::RenderError::Page(fault)) => return Err(failed(fault.failure)),
+            Err(render::RenderError::Browser(error)) => return Err(error),
         }
     }
     bail!("{} redirects more than http.max_redirects ({}) times", request.url, config.http.max_redirects)
@@ -61,7 +62,7 @@ async fn robots(config: &Config, fetcher: &impl Fetcher, page: &Url) -> Result<R
     url.set_path("/robots.txt");
     url.set_query(None);
     for _ in 0..=MAX_ROBOTS_REDIRECTS {
-        match robots_file::fetch(config.sites.of(host_of(page)), fetcher, &url, None).await.1 {
+        match robots_file::fetch(config.sites.for_host(host_of(page)), fetcher, &url, None).await.1 {
             RobotsReply::Rules(rules) => return Ok(rules),
             RobotsReply::Redirect(target) => url = target,
             RobotsReply::Failed(failure) => {

@@ -8,20 +8,20 @@ use super::admit::most_links;
 use super::context::Context;
 use super::{listing, revalidate};
 use crate::archive::Extent;
-use crate::fetch::{Body, Fault, Fetcher, Limit, Order, Response, media};
-use crate::frontier::Job;
+use crate::fetch::{Body, BodyLimit, FetchError, Fetcher, HttpRequest, Response, media};
+use crate::frontier::Task;
 use crate::model::{Failure, Request, Source, Timestamp};
 use crate::page::Download;
-use crate::policy::retry::Signal;
-use crate::sitemap::Listed;
-use crate::survey::Notes;
+use crate::policy::retry::AttemptOutcome;
+use crate::sitemap::SitemapEntry;
+use crate::survey::SiteInfo;
 
 /// Ten times what the protocol allows.
 const MAX_SITEMAP_URLS: usize = 500_000;
 
 /// How an attempt went.
 pub struct Visit {
-    pub signal: Signal,
+    pub outcome: AttemptOutcome,
     pub failure: Option<Failure>,
     pub status: Option<u16>,
     pub media_type: Option<String>,
@@ -32,14 +32,14 @@ pub struct Visit {
     /// For the archive: a response that is no page for links or plugins.
     pub unread: Option<Box<(Download, Extent)>>,
     /// For a survey: the response's headers, and later its look-ups.
-    pub notes: Option<Box<Notes>>,
+    pub notes: Option<Box<SiteInfo>>,
 }
 
 pub enum Content {
     Nothing,
     Redirect(Url),
     Page(Box<Download>),
-    Listing(Vec<Listed>),
+    Sitemap(Vec<SitemapEntry>),
 }
 
 impl Visit {
@@ -47,7 +47,7 @@ impl Visit {
     pub fn none(failure: Option<Failure>) -> Self {
         let ended_at = Timestamp::now();
         Self {
-            signal: Signal::Hopeless,
+            outcome: AttemptOutcome::Permanent,
             failure,
             status: None,
             media_type: None,
@@ -61,7 +61,7 @@ impl Visit {
     }
 
     /// About how much memory it holds.
-    pub fn weight(&self) -> usize {
+    pub fn size_bytes(&self) -> usize {
         match (&self.content, &self.unread) {
             (_, Some(unread)) => unread.0.body.len(),
             (Content::Nothing, None) => 0,
@@ -86,20 +86,22 @@ impl TimeLimit {
         Self { start, limit, is_give_up_after: limit < timeout }
     }
 
-    pub async fn bound<T>(self, step: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
+    pub async fn bound<T>(self, step: impl Future<Output = Result<T, FetchError>>) -> Result<T, FetchError> {
         tokio::time::timeout_at((self.start + self.limit).into(), step).await.unwrap_or_else(|_| {
-            let mut fault = Fault::timeout(self.limit);
+            let mut fault = FetchError::timeout(self.limit);
             fault.failure.detail += if self.is_give_up_after { ", when `give_up_after` ran out" } else { "" };
             Err(fault)
         })
     }
 }
 
-pub async fn visit(context: &Context, fetcher: &impl Fetcher, job: &Job) -> Visit {
-    let (time, mut visit) = (TimeLimit::new(context.site(&job.url).timeout, job.attempts.deadline), Visit::none(None));
-    if let Err(Fault { failure, signal }) = attempt(context, fetcher, job, time, &mut visit).await {
+pub async fn visit(context: &Context, fetcher: &impl Fetcher, task: &Task) -> Visit {
+    let (time, mut visit) =
+        (TimeLimit::new(context.site(&task.url).timeout, task.attempts.deadline), Visit::none(None));
+    if let Err(FetchError { failure, outcome }) = attempt(context, fetcher, task, time, &mut visit).await {
         // A body that can never be used still shows that the host is there.
-        visit.signal = if signal == Signal::Hopeless && visit.status.is_some() { visit.signal } else { signal };
+        visit.outcome =
+            if outcome == AttemptOutcome::Permanent && visit.status.is_some() { visit.outcome } else { outcome };
         visit.failure = Some(failure);
     }
     (visit.elapsed, visit.ended_at) = (time.start.elapsed(), Timestamp::now());
@@ -110,55 +112,57 @@ pub async fn visit(context: &Context, fetcher: &impl Fetcher, job: &Job) -> Visi
 async fn attempt(
     context: &Context,
     fetcher: &impl Fetcher,
-    job: &Job,
+    task: &Task,
     time: TimeLimit,
     visit: &mut Visit,
-) -> Result<(), Fault> {
-    let (method, body) = job.request.method_and_body();
-    let stored = revalidate::stored(context, job).await;
+) -> Result<(), FetchError> {
+    let (method, body) = task.request.method_and_body();
+    let stored = revalidate::stored(context, task).await;
     let conditions = stored.as_ref().map(revalidate::conditions);
-    let headers = conditions.as_deref().unwrap_or_else(|| plugin_headers(&job.request, &job.url));
-    let order = Order { url: &job.url, method, headers, body, is_anonymous: false };
+    let headers = conditions.as_deref().unwrap_or_else(|| plugin_headers(&task.request, &task.url));
+    let order = HttpRequest { url: &task.url, method, headers, body, is_anonymous: false };
     let response = time.bound(fetcher.fetch(order)).await?;
     let is_success = (200..300).contains(&response.status);
-    (visit.signal, visit.status, visit.media_type) =
-        (response.signal(), Some(response.status), media::declared(&response.headers));
+    (visit.outcome, visit.status, visit.media_type) =
+        (response.outcome(), Some(response.status), media::declared(&response.headers));
 
-    visit.notes = context.survey_of(&job.request).map(|_| Box::new(Notes::of(&response)));
+    visit.notes = context.survey_of(&task.request).map(|_| Box::new(SiteInfo::of(&response)));
     if let Some(stored) = stored.filter(|_| response.status == 304) {
-        let download = revalidate::refreshed(stored, job, response.headers);
+        let download = revalidate::refreshed(stored, task, response.headers);
         (visit.media_type, visit.bytes) = (media::declared(&download.headers), download.body.len() as u64);
         visit.content = Content::Page(Box::new(download));
         return Ok(());
     }
-    let is_page = !job.request.source.is_sitemap() && job.request.source != Source::Check;
-    if let Some(redirect) = response.redirect(&job.url) {
+    let is_page = !task.request.source.is_sitemap() && task.request.source != Source::Check;
+    if let Some(redirect) = response.redirect(&task.url) {
         visit.bytes = response.body.discard().await;
         if context.config.crawl.archive && is_page {
-            let download = Download::new(job.url.clone(), &job.request, response.status, response.headers, Vec::new());
+            let download =
+                Download::new(task.url.clone(), &task.request, response.status, response.headers, Vec::new());
             visit.unread = Some(Box::new((download, if visit.bytes == 0 { Extent::Whole } else { Extent::Truncated })));
         }
-        visit.content = Content::Redirect(redirect.map_err(|failure| Fault { failure, signal: Signal::Hopeless })?);
+        visit.content =
+            Content::Redirect(redirect.map_err(|failure| FetchError { failure, outcome: AttemptOutcome::Permanent })?);
         return Ok(());
     }
     visit.failure = (!is_success).then(|| response.status_failure());
-    if job.request.source.is_sitemap() && is_success {
-        listing::read(response, most_links(&job.url, &job.request).min(MAX_SITEMAP_URLS), time, visit).await
+    if task.request.source.is_sitemap() && is_success {
+        listing::read(response, most_links(&task.url, &task.request).min(MAX_SITEMAP_URLS), time, visit).await
     } else if !is_page {
         visit.bytes = response.body.discard().await;
         Ok(())
     } else {
-        time.bound(read_page(context, job, response, visit)).await
+        time.bound(read_page(context, task, response, visit)).await
     }
 }
 
-pub async fn witness(context: &Context, fetcher: &impl Fetcher, url: &Url) -> (Signal, Option<Failure>) {
+pub async fn witness(context: &Context, fetcher: &impl Fetcher, url: &Url) -> (AttemptOutcome, Option<Failure>) {
     match TimeLimit::new(context.site(url).timeout, None)
-        .bound(fetcher.fetch(Order { method: "HEAD", ..Order::get(url) }))
+        .bound(fetcher.fetch(HttpRequest { method: "HEAD", ..HttpRequest::get(url) }))
         .await
     {
-        Ok(response) => (response.signal(), (response.status >= 400).then(|| response.status_failure())),
-        Err(fault) => (fault.signal, Some(fault.failure)),
+        Ok(response) => (response.outcome(), (response.status >= 400).then(|| response.status_failure())),
+        Err(fault) => (fault.outcome, Some(fault.failure)),
     }
 }
 
@@ -166,16 +170,16 @@ pub async fn witness(context: &Context, fetcher: &impl Fetcher, url: &Url) -> (S
 fn plugin_headers<'a>(request: &'a Request, url: &Url) -> &'a [(String, String)] {
     let stayed =
         || request.redirects.iter().all(|hop| Url::parse(&hop.url).is_ok_and(|hop| hop.origin() == url.origin()));
-    request.custom.as_ref().filter(|_| stayed()).map_or(&[], |custom| &custom.headers)
+    request.options.as_ref().filter(|_| stayed()).map_or(&[], |options| &options.headers)
 }
 
-async fn read_page(context: &Context, job: &Job, response: Response, visit: &mut Visit) -> Result<(), Fault> {
+async fn read_page(context: &Context, task: &Task, response: Response, visit: &mut Visit) -> Result<(), FetchError> {
     let Response { status, headers, body: mut stream, .. } = response;
-    let limit = Limit(context.config.http.max_body, "http.max_body");
+    let limit = BodyLimit(context.config.http.max_body, "http.max_body");
     let is_wanted = |media_type: Option<&str>| {
         let has_links = visit.failure.is_none() && media_type.is_none_or(media::is_html);
         let is_surveyed = visit.notes.is_some() && media_type.is_none_or(media::is_html);
-        has_links || is_surveyed || context.plugins.want(&job.url, status, media_type)
+        has_links || is_surveyed || context.plugins.want(&task.url, status, media_type)
     };
     let (mut body, mut more) = (Vec::new(), true);
     let mut media_type = visit.media_type.clone();
@@ -187,7 +191,7 @@ async fn read_page(context: &Context, job: &Job, response: Response, visit: &mut
     }
     let Some(media_type) = media_type.filter(|media_type| is_wanted(Some(media_type))) else {
         if context.config.crawl.archive {
-            let mut download = Download::new(job.url.clone(), &job.request, status, headers, body);
+            let mut download = Download::new(task.url.clone(), &task.request, status, headers, body);
             let extent = if more { read_for_archive(&mut stream, &mut download, limit).await } else { Extent::Whole };
             visit.unread = Some(Box::new((download, extent)));
         }
@@ -204,13 +208,13 @@ async fn read_page(context: &Context, job: &Job, response: Response, visit: &mut
         visit.bytes = body.len() as u64;
     }
     visit.bytes = body.len() as u64;
-    let download = Download { media_type, ..Download::new(job.url.clone(), &job.request, status, headers, body) };
+    let download = Download { media_type, ..Download::new(task.url.clone(), &task.request, status, headers, body) };
     visit.content = Content::Page(Box::new(download));
     Ok(())
 }
 
 /// Text is kept even if no plugin wants it, since a later one may. Failing to get it does not fail the page.
-async fn read_for_archive(stream: &mut Body, download: &mut Download, limit: Limit) -> Extent {
+async fn read_for_archive(stream: &mut Body, download: &mut Download, limit: BodyLimit) -> Extent {
     let is_worth_keeping = media::is_readable(&download.media_type)
         && download.media_type != "text/event-stream"
         && stream.declared_length.is_none_or(|length| length <= limit.0 as u64);

@@ -5,10 +5,10 @@ use std::time::Duration;
 use reqwest::header::{CONTENT_ENCODING, CONTENT_LENGTH, HeaderMap};
 
 use super::decompress::{Decompressor, Error};
-use super::{Fault, media};
+use super::{FetchError, media};
 use crate::config::Config;
 use crate::model::Cause;
-use crate::policy::retry::Signal;
+use crate::policy::retry::AttemptOutcome;
 use crate::text;
 
 /// An unwanted body is read only if that is cheaper than a new connection.
@@ -26,11 +26,11 @@ pub struct Body {
 
 /// A size limit, and the name that the user knows it by.
 #[derive(Clone, Copy)]
-pub struct Limit(pub usize, pub &'static str);
+pub struct BodyLimit(pub usize, pub &'static str);
 
-impl Limit {
-    pub fn passed(self) -> Fault {
-        Fault::too_large(format_args!("the body is larger than {} ({})", self.1, text::size(self.0)))
+impl BodyLimit {
+    pub fn passed(self) -> FetchError {
+        FetchError::too_large(format_args!("the body is larger than {} ({})", self.1, text::size(self.0)))
     }
 }
 
@@ -39,22 +39,22 @@ fn decompressor_for(headers: &HeaderMap) -> Decompressor {
     Decompressor::new(codings.flat_map(|list| list.split(',')))
 }
 
-fn explain(error: Error, limit: Limit) -> Fault {
+fn explain(error: Error, limit: BodyLimit) -> FetchError {
     match error {
         Error::TooLarge => limit.passed(),
         Error::Corrupt(coding) => {
-            Fault::new(Cause::Body, Signal::Hopeless, format_args!("the body is not valid {coding} data"))
+            FetchError::new(Cause::Body, AttemptOutcome::Permanent, format_args!("the body is not valid {coding} data"))
         }
-        Error::Unfinished(coding) => Fault::new(
+        Error::Unfinished(coding) => FetchError::new(
             Cause::Body,
-            Signal::Dropped { timed_out: false },
+            AttemptOutcome::Dropped { timed_out: false },
             format_args!("the body's {coding} data ends early"),
         ),
     }
 }
 
 /// A body that was saved as it came, read as it would have been from the network.
-pub fn decompress_whole(headers: &HeaderMap, saved: &[u8], limit: Limit) -> Result<Vec<u8>, Fault> {
+pub fn decompress_whole(headers: &HeaderMap, saved: &[u8], limit: BodyLimit) -> Result<Vec<u8>, FetchError> {
     let (mut decompressor, mut body) = (decompressor_for(headers), Vec::new());
     if media::declared(headers).is_some_and(|media_type| !media::is_readable(&media_type)) {
         decompressor.trust_labels();
@@ -78,8 +78,8 @@ impl Body {
     }
 
     /// Adds the next piece to `into`, and returns false after the last. Past the limit, `into` has what fitted.
-    pub async fn read(&mut self, into: &mut Vec<u8>, limit: Limit) -> Result<bool, Fault> {
-        let chunk = self.response.chunk().await.map_err(|error| Fault::of_body(&error))?;
+    pub async fn read(&mut self, into: &mut Vec<u8>, limit: BodyLimit) -> Result<bool, FetchError> {
+        let chunk = self.response.chunk().await.map_err(|error| FetchError::of_body(&error))?;
         let (before, room) = (into.len(), limit.0.saturating_sub(self.decoded));
         self.received += chunk.as_ref().map_or(0, |chunk| chunk.len() as u64);
         let result = self.decompressor.push(chunk.as_deref(), into, room);
@@ -89,15 +89,15 @@ impl Body {
         if self.received / 2 <= limit.0 as u64 + WORTH_DRAINING { Ok(chunk.is_some()) } else { Err(limit.passed()) }
     }
 
-    pub async fn read_to_end(&mut self, into: &mut Vec<u8>, limit: Limit) -> Result<(), Fault> {
+    pub async fn read_to_end(&mut self, into: &mut Vec<u8>, limit: BodyLimit) -> Result<(), FetchError> {
         while self.read(into, limit).await? {}
         Ok(())
     }
 
     /// All of it, within `http.max_body`.
-    pub async fn whole(&mut self, config: &Config) -> Result<Vec<u8>, Fault> {
+    pub async fn whole(&mut self, config: &Config) -> Result<Vec<u8>, FetchError> {
         let mut body = Vec::new();
-        self.read_to_end(&mut body, Limit(config.http.max_body, "http.max_body")).await.map(|()| body)
+        self.read_to_end(&mut body, BodyLimit(config.http.max_body, "http.max_body")).await.map(|()| body)
     }
 
     /// Gives up on the body, and returns its length as far as that is known.

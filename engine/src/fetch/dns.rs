@@ -19,7 +19,7 @@ pub struct Dns {
     turns: Semaphore,
 }
 
-pub enum Unanswered {
+pub enum LookupError {
     NoSuchName,
     Failed(String),
 }
@@ -48,19 +48,19 @@ impl Dns {
     }
 
     /// The name's records of this type, after any CNAME records that lead to them.
-    pub async fn ask(&self, name: &str, kind: RecordType) -> Result<Vec<RData>, Unanswered> {
+    pub async fn ask(&self, name: &str, kind: RecordType) -> Result<Vec<RData>, LookupError> {
         let _turn = self.turns.acquire().await;
         match self.resolver.lookup(format!("{name}."), kind).await {
             Ok(found) => Ok(found.answers().iter().map(|record| record.data.clone()).collect()),
-            Err(error) if error.is_nx_domain() => Err(Unanswered::NoSuchName),
+            Err(error) if error.is_nx_domain() => Err(LookupError::NoSuchName),
             Err(error) if error.is_no_records_found() => Ok(Vec::new()),
             Err(NetError::Dns(DnsError::ResponseCode(code))) => {
-                Err(Unanswered::Failed(format!("the resolver answered: {code}")))
+                Err(LookupError::Failed(format!("the resolver answered: {code}")))
             }
             Err(NetError::Timeout | NetError::NoConnections) => {
-                Err(Unanswered::Failed("the resolver does not answer".to_owned()))
+                Err(LookupError::Failed("the resolver does not answer".to_owned()))
             }
-            Err(error) => Err(Unanswered::Failed(error.to_string())),
+            Err(error) => Err(LookupError::Failed(error.to_string())),
         }
     }
 
@@ -70,8 +70,8 @@ impl Dns {
         match v4 {
             _ if !found.is_empty() => Ok(found),
             Ok(_) => Err("it has no address".to_owned()),
-            Err(Unanswered::NoSuchName) => Err("there is no such name".to_owned()),
-            Err(Unanswered::Failed(reason)) => Err(reason),
+            Err(LookupError::NoSuchName) => Err("there is no such name".to_owned()),
+            Err(LookupError::Failed(reason)) => Err(reason),
         }
     }
 }

@@ -9,13 +9,13 @@ use url::{Position, Url};
 
 use super::http::MAX_HEADERS;
 use crate::model::{Cause, Failure};
-use crate::policy::retry::Signal;
+use crate::policy::retry::AttemptOutcome;
 use crate::{text, tls};
 
 #[derive(Debug)]
-pub struct Fault {
+pub struct FetchError {
     pub failure: Failure,
-    pub signal: Signal,
+    pub outcome: AttemptOutcome,
 }
 
 /// The address guard refused this address.
@@ -64,28 +64,28 @@ fn root_cause(error: &reqwest::Error) -> String {
     chain(error).last().map(ToString::to_string).unwrap_or_default()
 }
 
-impl Fault {
-    pub fn new(cause: Cause, signal: Signal, detail: impl fmt::Display) -> Self {
-        Self { failure: Failure::new(cause, detail), signal }
+impl FetchError {
+    pub fn new(cause: Cause, outcome: AttemptOutcome, detail: impl fmt::Display) -> Self {
+        Self { failure: Failure::new(cause, detail), outcome }
     }
 
     pub fn too_large(detail: impl fmt::Display) -> Self {
-        Self::new(Cause::TooLarge, Signal::Hopeless, detail)
+        Self::new(Cause::TooLarge, AttemptOutcome::Permanent, detail)
     }
 
     pub fn timeout(limit: Duration) -> Self {
         let detail = format_args!("no whole response within {}", text::duration(limit));
-        Self::new(Cause::Timeout, Signal::Dropped { timed_out: true }, detail)
+        Self::new(Cause::Timeout, AttemptOutcome::Dropped { timed_out: true }, detail)
     }
 
     pub(super) fn blocked(blocked: &Blocked) -> Self {
-        Self::new(Cause::Blocked, Signal::Hopeless, blocked)
+        Self::new(Cause::Blocked, AttemptOutcome::Permanent, blocked)
     }
 
     pub(super) fn of_body(error: &reqwest::Error) -> Self {
         Self::new(
             Cause::Body,
-            Signal::Dropped { timed_out: false },
+            AttemptOutcome::Dropped { timed_out: false },
             format_args!("the body was cut short: {}", root_cause(error)),
         )
     }
@@ -100,23 +100,28 @@ impl Fault {
     }
 
     fn classify(error: &reqwest::Error, connect_timeout: Duration) -> Self {
-        let (unreachable, dropped) = (Signal::Unreachable { timed_out: false }, Signal::Dropped { timed_out: false });
+        let (unreachable, dropped) =
+            (AttemptOutcome::Unreachable { timed_out: false }, AttemptOutcome::Dropped { timed_out: false });
         let cause = root_cause(error);
         if let Some(blocked) = find(error) {
             Self::blocked(blocked)
         } else if let Some(not_found) = find::<NotFound>(error) {
             Self::new(Cause::Dns, unreachable, not_found)
         } else if let Some(tls) = find(error) {
-            Self::new(Cause::Tls, if tls::may_pass(tls) { dropped } else { Signal::Hopeless }, tls::explain(tls))
+            Self::new(
+                Cause::Tls,
+                if tls::is_transient(tls) { dropped } else { AttemptOutcome::Permanent },
+                tls::explain(tls),
+            )
         } else if error.is_timeout() {
             let detail = format_args!("no connection within {}", text::duration(connect_timeout));
-            Self::new(Cause::Timeout, Signal::Unreachable { timed_out: true }, detail)
+            Self::new(Cause::Timeout, AttemptOutcome::Unreachable { timed_out: true }, detail)
         } else if error.is_connect() && cause.contains("tls handshake") {
             Self::new(Cause::Tls, unreachable, "the server hung up during the TLS handshake")
         } else if error.is_connect() {
             Self::new(Cause::Connect, unreachable, format_args!("cannot connect: {cause}"))
         } else if error.is_builder() {
-            Self::new(Cause::Connect, Signal::Hopeless, format_args!("this URL cannot be requested: {cause}"))
+            Self::new(Cause::Connect, AttemptOutcome::Permanent, format_args!("this URL cannot be requested: {cause}"))
         } else if find(error).is_some_and(hyper::Error::is_parse_too_large) {
             Self::too_large(format_args!("the headers pass the limit of {MAX_HEADERS} lines or 400KB"))
         } else if find(error).is_some_and(hyper::Error::is_parse) {

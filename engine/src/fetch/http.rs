@@ -14,7 +14,7 @@ use super::cookies::Jar;
 use super::fault::{self, Blocked};
 use super::resolver::GuardedResolver;
 use super::sockets::{self, KeepAlive};
-use super::{Body, Fault, Fetcher, Order, Response};
+use super::{Body, FetchError, Fetcher, HttpRequest, Response};
 use crate::config::{Config, Site};
 use crate::demo::{self, Demo};
 use crate::policy::domain::host_of;
@@ -95,7 +95,7 @@ impl HttpFetcher {
     }
 
     /// A request of the engine's own, with none of the crawl's headers, cookies or proxies. With a body it is a POST.
-    pub async fn send(&self, url: &Url, headers: HeaderMap, body: Option<Vec<u8>>) -> Result<Response, Fault> {
+    pub async fn send(&self, url: &Url, headers: HeaderMap, body: Option<Vec<u8>>) -> Result<Response, FetchError> {
         self.check_literal_address(url)?;
         let request = match body {
             Some(body) => self.direct.unpooled.post(url.clone()).body(body),
@@ -103,7 +103,7 @@ impl HttpFetcher {
         };
         let sent = request.header(USER_AGENT, &self.config.sites.default().user_agent).headers(headers).send().await;
         sent.map(Response::from)
-            .map_err(|error| Fault::of_request(&error.without_url(), None, self.config.http.connect_timeout))
+            .map_err(|error| FetchError::of_request(&error.without_url(), None, self.config.http.connect_timeout))
     }
 
     fn client(&self, url: &Url, site: &Site, proxy: Option<&Url>) -> &Client {
@@ -116,7 +116,7 @@ impl HttpFetcher {
         }
     }
 
-    fn request(&self, client: &Client, order: &Order, site: &Site) -> RequestBuilder {
+    fn request(&self, client: &Client, order: &HttpRequest, site: &Site) -> RequestBuilder {
         let method = Method::try_from(order.method).unwrap_or_default();
         let has_body = !order.body.is_empty() || matches!(method, Method::POST | Method::PUT | Method::PATCH);
         let mut request = client.request(method, order.url.clone());
@@ -131,7 +131,7 @@ impl HttpFetcher {
         request
     }
 
-    fn headers(&self, order: &Order, site: &Site) -> HeaderMap {
+    fn headers(&self, order: &HttpRequest, site: &Site) -> HeaderMap {
         let mut headers = HeaderMap::new();
         headers.extend(HeaderValue::try_from(&site.user_agent).ok().map(|value| (USER_AGENT, value)));
         headers.insert(
@@ -167,7 +167,7 @@ impl HttpFetcher {
     }
 
     /// An address in the URL never reaches the resolver, where names are checked.
-    fn check_literal_address(&self, url: &Url) -> Result<(), Fault> {
+    fn check_literal_address(&self, url: &Url) -> Result<(), FetchError> {
         let address = match url.host() {
             Some(Host::Ipv4(address)) => address.into(),
             Some(Host::Ipv6(address)) => address.into(),
@@ -176,16 +176,16 @@ impl HttpFetcher {
         if self.config.http.guard.permits(host_of(url), address) {
             Ok(())
         } else {
-            Err(Fault::blocked(&Blocked(address)))
+            Err(FetchError::blocked(&Blocked(address)))
         }
     }
 }
 
 impl Fetcher for HttpFetcher {
-    async fn fetch(&self, order: Order<'_>) -> Result<Response, Fault> {
+    async fn fetch(&self, order: HttpRequest<'_>) -> Result<Response, FetchError> {
         self.check_literal_address(order.url)?;
         let host = host_of(order.url);
-        let site = self.config.sites.of(host);
+        let site = self.config.sites.for_host(host);
         let proxy = (!site.proxies.is_empty() && host != demo::HOST)
             .then(|| &site.proxies[self.turn.fetch_add(1, Ordering::Relaxed) % site.proxies.len()]);
         let client = self.client(order.url, site, proxy);
@@ -195,7 +195,7 @@ impl Fetcher for HttpFetcher {
                 Err(error) if fault::is_out_of_files(&error) => tokio::time::sleep(WAIT_FOR_A_SOCKET).await,
                 sent => {
                     break sent
-                        .map_err(|error| Fault::of_request(&error, proxy, self.config.http.connect_timeout))?
+                        .map_err(|error| FetchError::of_request(&error, proxy, self.config.http.connect_timeout))?
                         .into();
                 }
             }

@@ -13,9 +13,9 @@ pub mod sockets;
 
 use std::time::{Duration, SystemTime};
 
-pub use body::{Body, Limit, decompress_whole};
+pub use body::{Body, BodyLimit, decompress_whole};
 pub use cookies::Jar;
-pub use fault::Fault;
+pub use fault::FetchError;
 pub use http::{HttpFetcher, MAX_HEADERS};
 use percent_encoding::{CONTROLS, percent_encode};
 use reqwest::header::{DATE, HeaderMap, HeaderName, LOCATION, RETRY_AFTER};
@@ -23,10 +23,10 @@ pub use resolver::GuardedResolver;
 use url::Url;
 
 use crate::model::{Cause, Failure};
-use crate::policy::retry::{Signal, parse_retry_after};
-use crate::policy::traps::{Unfit, requestable};
+use crate::policy::retry::{AttemptOutcome, parse_retry_after};
+use crate::policy::traps::{InvalidUrl, requestable};
 
-pub struct Order<'a> {
+pub struct HttpRequest<'a> {
     pub url: &'a Url,
     pub method: &'a str,
     pub headers: &'a [(String, String)],
@@ -37,7 +37,7 @@ pub struct Order<'a> {
 
 pub trait Fetcher: Send + Sync + 'static {
     /// Returns once the headers have arrived. The caller limits the time that this and the body take.
-    fn fetch(&self, order: Order<'_>) -> impl Future<Output = Result<Response, Fault>> + Send;
+    fn fetch(&self, order: HttpRequest<'_>) -> impl Future<Output = Result<Response, FetchError>> + Send;
 
     fn jar(&self) -> Option<&Jar>;
 
@@ -54,7 +54,7 @@ pub struct Response {
     pub body: Body,
 }
 
-impl<'a> Order<'a> {
+impl<'a> HttpRequest<'a> {
     pub fn get(url: &'a Url) -> Self {
         Self { url, method: "GET", headers: &[], body: &[], is_anonymous: false }
     }
@@ -65,8 +65,8 @@ impl Response {
         self.headers.get(name)?.to_str().ok()
     }
 
-    pub fn signal(&self) -> Signal {
-        Signal::Response { status: self.status, retry_after: self.retry_after() }
+    pub fn outcome(&self) -> AttemptOutcome {
+        AttemptOutcome::Response { status: self.status, retry_after: self.retry_after() }
     }
 
     pub fn retry_after(&self) -> Option<Duration> {
@@ -97,7 +97,7 @@ pub fn redirect(url: &Url, status: u16, headers: &HeaderMap) -> Option<Result<Ur
     let location = percent_encode(location.as_bytes().trim_ascii(), CONTROLS).to_string();
     Some(match url.join(&location).map(requestable) {
         Ok(Ok(target)) => Ok(target),
-        Ok(Err(Unfit::TooLong(_))) => Err(Failure::new(
+        Ok(Err(InvalidUrl::TooLong(_))) => Err(Failure::new(
             Cause::TooLarge,
             "it redirects to a URL longer than the limit of 8KB, or to an overlong name",
         )),

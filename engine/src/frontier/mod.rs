@@ -4,30 +4,30 @@
 //! The frontier does no I/O and reads no clock. It tells the crawl what to do, one [`Step`] at a time.
 
 mod budget;
-mod forecast;
+mod eta;
 mod host;
-mod job;
 mod origin;
-mod set_aside;
 #[cfg(test)]
 mod simulation;
+mod suspended;
+mod task;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use budget::Budgets;
-pub use forecast::{Brake, Forecast};
+pub use eta::{Bottleneck, Eta};
 use host::{Host, Poll, Reply};
 pub use host::{HostState, MAX_ROBOTS_REDIRECTS};
-pub use job::{Job, RobotsJob, RobotsReply};
+pub use task::{RobotsReply, RobotsTask, Task};
 use url::Url;
 
 use crate::config::{Config, PageLimit};
-use crate::model::{Backlog, Failure, HostId, HostMemo, Lease, Priority, Timestamp};
+use crate::model::{Backlog, Failure, HostId, HostThrottle, Lease, Priority, Timestamp};
 use crate::policy::outage::{Health, Network};
 use crate::policy::rate::Bucket;
-use crate::policy::retry::{RetryPolicy, Signal};
+use crate::policy::retry::{AttemptOutcome, RetryPolicy};
 
 /// How long a host with nothing to do is kept, with its robots.txt, in case more links to it turn up.
 const LINGER: Duration = Duration::from_secs(60);
@@ -36,24 +36,24 @@ const BUFFERED: usize = 20_000;
 
 #[derive(Debug)]
 pub enum Step {
-    Visit(Box<Job>),
-    Robots(Box<RobotsJob>),
+    Fetch(Box<Task>),
+    Robots(Box<RobotsTask>),
     /// Ask with HEAD for a page that used to work, to learn whether the host is down.
-    Witness(HostId, Url),
+    HealthProbe(HostId, Url),
     /// The page fails with no request.
-    Refuse(Box<Job>, Failure),
+    Refuse(Box<Task>, Failure),
     /// Take requests of at least this priority from the store, and [`Frontier::supply`] them.
     Refill {
         host: HostId,
         count: usize,
-        floor: Priority,
+        min_priority: Priority,
     },
     /// Ask the store for a share of this limit, and [`Frontier::grant`] it.
     Reserve(PageLimit),
     /// The host has been forgotten: give its lease back, with this for its next holder.
     Release(HostId, Vec<u8>),
     /// No host is due. More hosts would help.
-    Starved {
+    NoHostReady {
         until: Option<Instant>,
     },
     /// The global rate allows nothing yet.
@@ -93,7 +93,7 @@ struct Shared {
     rng: fastrand::Rng,
     /// Hosts whose memo is out of date.
     changed: HashSet<HostId>,
-    set_aside: HashMap<HostId, Failure>,
+    suspended: HashMap<HostId, Failure>,
     /// Those that a user has set during the crawl.
     rates: BTreeMap<String, Option<f64>>,
 }
@@ -103,12 +103,14 @@ impl Shared {
         if self.robots_hops.len() == self.robots_hops.capacity() {
             self.robots_hops.retain(|_, bucket| bucket.full_at() > now);
         }
-        self.robots_hops.entry(host.to_owned()).or_insert_with(|| Bucket::new(self.config.sites.of(host).rate, now))
+        self.robots_hops
+            .entry(host.to_owned())
+            .or_insert_with(|| Bucket::new(self.config.sites.for_host(host).rate, now))
     }
 
-    fn observe_globally(&mut self, signal: Signal, now: Instant) {
+    fn observe_globally(&mut self, outcome: AttemptOutcome, now: Instant) {
         if self.config.global_rate.rate.is_some() {
-            self.global.observe(signal.is_strain(), now);
+            self.global.observe(outcome.is_overload(), now);
         }
     }
 }
@@ -125,7 +127,7 @@ impl Frontier {
             refill_size: 1,
             rng,
             changed: HashSet::new(),
-            set_aside: HashMap::new(),
+            suspended: HashMap::new(),
             rates: BTreeMap::new(),
             config,
         };
@@ -139,7 +141,7 @@ impl Frontier {
         self.shared.refill_size = (BUFFERED / self.hosts.len().max(1)).clamp(1, 64);
         while let Some((&(at, _), &id)) = self.due.first_key_value() {
             if at > now {
-                return Step::Starved { until: Some(at) };
+                return Step::NoHostReady { until: Some(at) };
             }
             let Entry { host, .. } = self.hosts.get_mut(&id).expect("a scheduled host is held");
             match host.poll(&mut self.shared, now) {
@@ -147,7 +149,7 @@ impl Frontier {
                     self.wake(id, now);
                     return step;
                 }
-                Poll::Gated => return Step::Throttled { until: self.shared.global.ready_at() },
+                Poll::GloballyLimited => return Step::Throttled { until: self.shared.global.ready_at() },
                 Poll::Until(at) => self.wake(id, at),
                 Poll::Leave => return self.forget(id, now),
                 Poll::Blocked => self.place(id, None),
@@ -161,7 +163,7 @@ impl Frontier {
                 }
             }
         }
-        Step::Starved { until: None }
+        Step::NoHostReady { until: None }
     }
 
     /// Whether no held host has anything left to start. One that waits for a response or a commit is woken by it.
@@ -174,9 +176,13 @@ impl Frontier {
     }
 
     /// The least priority that can still be started on any host.
-    pub fn floor(&self) -> Priority {
+    pub fn min_priority(&self) -> Priority {
         let limits = &self.shared.config.sites.default().page_limits;
-        if limits.iter().any(|limit| self.shared.budgets.is_exhausted(limit)) { Priority::Begun } else { Priority::Low }
+        if limits.iter().any(|limit| self.shared.budgets.is_exhausted(limit)) {
+            Priority::Continuation
+        } else {
+            Priority::Low
+        }
     }
 
     pub fn held(&self) -> usize {
@@ -184,8 +190,8 @@ impl Frontier {
     }
 
     pub fn hold(&mut self, lease: Lease, now: Instant, wall_clock: Timestamp) {
-        let (id, site) = (lease.id, Arc::clone(self.shared.config.sites.of(&lease.name)));
-        let pause = lease.memo.paused_until.since(wall_clock);
+        let (id, site) = (lease.id, Arc::clone(self.shared.config.sites.for_host(&lease.name)));
+        let pause = lease.throttle.paused_until.since(wall_clock);
         let mut host = Host::new(lease, site, pause, now);
         self.shared.rates.get(&host.name).into_iter().for_each(|&rate| host.bucket.set_rate(rate));
         self.hosts.insert(id, Entry { host, slot: None });
@@ -207,7 +213,7 @@ impl Frontier {
         let hosts = || {
             self.hosts
                 .iter()
-                .filter(|(id, _)| !self.shared.set_aside.contains_key(id))
+                .filter(|(id, _)| !self.shared.suspended.contains_key(id))
                 .map(|(id, entry)| (*id, &entry.host))
         };
         let surplus = surplus.saturating_sub(hosts().filter(|(_, host)| host.is_leaving).count());
@@ -236,32 +242,40 @@ impl Frontier {
     }
 
     /// Takes jobs from a refill, or none when only the backlog has changed.
-    pub fn supply(&mut self, id: HostId, jobs: Vec<Job>, backlog: Backlog, now: Instant) {
-        self.update(id, now, |host, _| host.supply(jobs, backlog));
+    pub fn supply(&mut self, id: HostId, tasks: Vec<Task>, backlog: Backlog, now: Instant) {
+        self.update(id, now, |host, _| host.supply(tasks, backlog));
     }
 
     pub fn grant(&mut self, limit: PageLimit, pages: u64) {
         self.shared.budgets.grant(limit, pages);
     }
 
-    /// Ends an attempt. Returns the job unless it will be tried again; call [`Self::settle`] once it is committed.
+    /// Ends an attempt. Returns the job unless it will be tried again; call [`Self::mark_committed`] once it is committed.
     pub fn visited(
         &mut self,
-        job: Box<Job>,
-        signal: Signal,
+        task: Box<Task>,
+        outcome: AttemptOutcome,
         failure: Option<&Failure>,
         now: Instant,
-    ) -> Option<Box<Job>> {
-        self.update(job.host, now, |host, shared| host.visited(job, Reply { signal, failure, now }, shared)).flatten()
+    ) -> Option<Box<Task>> {
+        self.update(task.host, now, |host, shared| host.visited(task, Reply { outcome, failure, now }, shared))
+            .flatten()
     }
 
-    pub fn witnessed(&mut self, id: HostId, url: &Url, signal: Signal, failure: Option<&Failure>, now: Instant) {
-        self.update(id, now, |host, shared| host.witnessed(url, Reply { signal, failure, now }, shared));
+    pub fn health_probe_finished(
+        &mut self,
+        id: HostId,
+        url: &Url,
+        outcome: AttemptOutcome,
+        failure: Option<&Failure>,
+        now: Instant,
+    ) {
+        self.update(id, now, |host, shared| host.health_probe_finished(url, Reply { outcome, failure, now }, shared));
     }
 
-    pub fn robots_replied(&mut self, job: Box<RobotsJob>, signal: Signal, reply: RobotsReply, now: Instant) {
-        let id = job.host;
-        if self.update(id, now, |host, shared| host.robots_replied(job, signal, reply, shared, now)).is_some() {
+    pub fn robots_replied(&mut self, task: Box<RobotsTask>, outcome: AttemptOutcome, reply: RobotsReply, now: Instant) {
+        let id = task.host;
+        if self.update(id, now, |host, shared| host.robots_replied(task, outcome, reply, shared, now)).is_some() {
             // Its first page goes next, while the connection is open, and not after every other host's robots.txt.
             let first = self.due.first_key_value().map_or(now, |((at, _), _)| now.min(*at));
             self.wake(id, first.checked_sub(Duration::from_nanos(1)).unwrap_or(first));
@@ -269,17 +283,17 @@ impl Frontier {
     }
 
     /// A visited page of this depth has been committed.
-    pub fn settle(&mut self, id: HostId, depth: u32, now: Instant) {
-        self.update(id, now, |host, _| host.settle(depth));
+    pub fn mark_committed(&mut self, id: HostId, depth: u32, now: Instant) {
+        self.update(id, now, |host, _| host.mark_committed(depth));
     }
 
     /// The memos that have changed since the last call.
-    pub fn take_memos(&mut self, now: Instant, wall_clock: Timestamp) -> Vec<(HostId, HostMemo)> {
-        let memo = |host: &Host| HostMemo {
+    pub fn take_throttles(&mut self, now: Instant, wall_clock: Timestamp) -> Vec<(HostId, HostThrottle)> {
+        let throttle = |host: &Host| HostThrottle {
             paused_until: wall_clock.after(host.paused_until.saturating_duration_since(now)),
             slowed_to: host.bucket.slowed_to(),
         };
-        self.shared.changed.drain().filter_map(|id| Some((id, memo(&self.hosts.get(&id)?.host)))).collect()
+        self.shared.changed.drain().filter_map(|id| Some((id, throttle(&self.hosts.get(&id)?.host)))).collect()
     }
 
     fn update<T>(&mut self, id: HostId, now: Instant, change: impl FnOnce(&mut Host, &mut Shared) -> T) -> Option<T> {

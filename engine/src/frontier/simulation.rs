@@ -6,8 +6,8 @@ use std::path::Path;
 use url::Url;
 
 use super::*;
-use crate::config::Draft;
-use crate::model::{Cause, Request, Source, Ticket};
+use crate::config::RawConfig;
+use crate::model::{Cause, Request, RequestId, Source};
 use crate::policy::robots::Robots;
 
 /// What a server is asked, with the time in seconds.
@@ -19,14 +19,14 @@ struct Hit {
 }
 
 /// How long a server takes, and how it answers.
-type Answer = (f64, Signal);
+type Answer = (f64, AttemptOutcome);
 
 const OK: Answer = (0.01, status(200));
-const REFUSED: Answer = (0.01, Signal::Unreachable { timed_out: false });
-const DROPPED: Answer = (0.01, Signal::Dropped { timed_out: false });
+const REFUSED: Answer = (0.01, AttemptOutcome::Unreachable { timed_out: false });
+const DROPPED: Answer = (0.01, AttemptOutcome::Dropped { timed_out: false });
 
-const fn status(status: u16) -> Signal {
-    Signal::Response { status, retry_after: None }
+const fn status(status: u16) -> AttemptOutcome {
+    AttemptOutcome::Response { status, retry_after: None }
 }
 
 #[derive(Default)]
@@ -53,8 +53,8 @@ impl Trace {
 /// Crawls hosts `h0`, `h1` and so on, each with this many pages queued.
 fn simulate(config: &str, pages: &[usize], robots: &str, mut server: impl FnMut(&Hit) -> Answer) -> Trace {
     let (config, problems) =
-        Draft::parse(Path::new("job.toml"), config, &[]).unwrap().resolve(&["http://h0/".to_owned()]);
-    problems.verdict().unwrap();
+        RawConfig::parse(Path::new("job.toml"), config, &[]).unwrap().resolve(&["http://h0/".to_owned()]);
+    problems.into_result().unwrap();
     let (concurrency, start) = (config.http.concurrency, Instant::now());
     let mut frontier = Frontier::new(Arc::new(config), fastrand::Rng::with_seed(8), start);
     let backlog =
@@ -67,7 +67,7 @@ fn simulate(config: &str, pages: &[usize], robots: &str, mut server: impl FnMut(
             name: format!("h{host}"),
             backlog: backlog(queue),
             answered_on: Vec::new(),
-            memo: HostMemo::default(),
+            throttle: HostThrottle::default(),
         };
         frontier.hold(lease, start, Timestamp::default());
     }
@@ -80,17 +80,22 @@ fn simulate(config: &str, pages: &[usize], robots: &str, mut server: impl FnMut(
             }
             let step = frontier.next(now);
             let (host, url) = match &step {
-                Step::Visit(job) => (job.host, &job.url),
-                Step::Robots(job) => (job.host, &job.url),
-                Step::Witness(host, url) => (*host, url),
+                Step::Fetch(task) => (task.host, &task.url),
+                Step::Robots(task) => (task.host, &task.url),
+                Step::HealthProbe(host, url) => (*host, url),
                 &Step::Refill { host, count, .. } => {
                     let queue = &mut queues[host.0 as usize];
-                    let job = |page| {
+                    let task = |page| {
                         let url = format!("http://h{}/{page}", host.0);
-                        Job::new(host, Ticket(page as u64), Url::parse(&url).unwrap(), Request::new(url, Source::Link))
+                        Task::new(
+                            host,
+                            RequestId(page as u64),
+                            Url::parse(&url).unwrap(),
+                            Request::new(url, Source::Link),
+                        )
                     };
-                    let jobs = queue.drain(..count.min(queue.len())).map(job).collect();
-                    frontier.supply(host, jobs, backlog(queue), now);
+                    let tasks = queue.drain(..count.min(queue.len())).map(task).collect();
+                    frontier.supply(host, tasks, backlog(queue), now);
                     continue;
                 }
                 Step::Reserve(limit) => {
@@ -105,39 +110,39 @@ fn simulate(config: &str, pages: &[usize], robots: &str, mut server: impl FnMut(
                     trace.released += 1;
                     continue;
                 }
-                &Step::Starved { until } => break until,
+                &Step::NoHostReady { until } => break until,
                 &Step::Throttled { until } => break Some(until),
             };
             let hit = Hit { at: (now - start).as_secs_f64(), host: host.0 as usize, path: url.path().to_owned() };
-            let (latency, signal) = server(&hit);
+            let (latency, outcome) = server(&hit);
             trace.hits.push(hit);
-            in_flight.insert((now + Duration::from_secs_f64(latency), trace.hits.len()), (step, signal));
+            in_flight.insert((now + Duration::from_secs_f64(latency), trace.hits.len()), (step, outcome));
             trace.peak = trace.peak.max(in_flight.len());
         };
         let next_reply = in_flight.first_key_value().map(|((at, _), _)| *at);
         let Some(next) = next_reply.into_iter().chain(wake).min() else { break };
         now = next;
-        let Some((step, signal)) =
+        let Some((step, outcome)) =
             in_flight.first_entry().filter(|entry| entry.key().0 == now).map(|entry| entry.remove())
         else {
             continue;
         };
-        let failure = (signal.status() != Some(200)).then(|| Failure::new(Cause::Http, "no"));
+        let failure = (outcome.status() != Some(200)).then(|| Failure::new(Cause::Http, "no"));
         match step {
-            Step::Visit(job) => {
-                if let Some(job) = frontier.visited(job, signal, failure.as_ref(), now) {
+            Step::Fetch(task) => {
+                if let Some(task) = frontier.visited(task, outcome, failure.as_ref(), now) {
                     *(if failure.is_some() { &mut trace.failed } else { &mut trace.fetched }) += 1;
-                    frontier.settle(job.host, 0, now);
+                    frontier.mark_committed(task.host, 0, now);
                 }
             }
-            Step::Robots(job) => {
+            Step::Robots(task) => {
                 let reply = failure.map_or_else(
                     || RobotsReply::Rules(Robots::parse(robots.as_bytes(), "engine")),
                     RobotsReply::Failed,
                 );
-                frontier.robots_replied(job, signal, reply, now);
+                frontier.robots_replied(task, outcome, reply, now);
             }
-            Step::Witness(host, url) => frontier.witnessed(host, &url, signal, failure.as_ref(), now),
+            Step::HealthProbe(host, url) => frontier.health_probe_finished(host, &url, outcome, failure.as_ref(), now),
             _ => unreachable!(),
         }
     }
@@ -266,7 +271,7 @@ fn give_up_after_bounds_all_of_a_urls_attempts() {
 
 #[test]
 fn retry_after_pauses_its_host_and_no_other() {
-    let pause = Signal::Response { status: 429, retry_after: Some(Duration::from_secs(86_400)) };
+    let pause = AttemptOutcome::Response { status: 429, retry_after: Some(Duration::from_secs(86_400)) };
     let trace = simulate("", &[20, 20], "", |hit| if hit.host == 0 && hit.at == 1.0 { (0.0, pause) } else { OK });
     assert_eq!(trace.hits.iter().find(|hit| hit.host == 0 && hit.at > 1.0).map(|hit| hit.at), Some(3601.0));
     assert_eq!((trace.fetched, trace.times(1).last().copied()), (40, Some(9.5)));
@@ -297,9 +302,13 @@ fn the_global_rate_adapts_too() {
 
 #[test]
 fn a_site_that_is_down_for_a_minute_loses_no_page_and_is_probed_gently() {
-    for broken in
-        [REFUSED, DROPPED, (30.0, Signal::Dropped { timed_out: true }), (0.01, status(502)), (0.01, status(503))]
-    {
+    for broken in [
+        REFUSED,
+        DROPPED,
+        (30.0, AttemptOutcome::Dropped { timed_out: true }),
+        (0.01, status(502)),
+        (0.01, status(503)),
+    ] {
         let trace = simulate("", &[200], "", down_for_a_minute(broken));
         assert_eq!(trace.fetched, 200, "{broken:?}");
         assert!(trace.hits.iter().filter(|hit| (10.0..70.0).contains(&hit.at)).count() < 20, "{broken:?}");
@@ -333,7 +342,7 @@ fn an_outage_behind_a_gateway_is_noticed_by_whichever_witness_the_site_allows() 
 
 #[test]
 fn a_pause_longer_than_give_up_after_does_not_hold_up_the_run() {
-    let pause = Signal::Response { status: 429, retry_after: Some(Duration::from_secs(3000)) };
+    let pause = AttemptOutcome::Response { status: 429, retry_after: Some(Duration::from_secs(3000)) };
     let trace = simulate("retry.give_up_after = '5m'", &[50], "", |hit| if hit.at < 5.0 { OK } else { (0.01, pause) });
     assert!(trace.fetched + trace.failed == 50 && trace.ended_at < 6.0);
 }

@@ -63,10 +63,10 @@ fn assert_parses_as_the_standard_says(html: &str, name: &str) {
 #[track_caller]
 fn assert_links_agree(html: &str, name: &str) {
     let streamed = super::stream::links(html.as_bytes(), encoding_rs::UTF_8).unwrap();
-    let walked = Links::of(&Dom::parse(html).unwrap()).unwrap();
+    let walked = Links::from_dom(&Dom::parse(html).unwrap()).unwrap();
     // The URL parser ignores line breaks, which only a DOM has made uniform.
     let [streamed, walked] = [streamed, walked].map(|links| {
-        let (nofollow, Links { hrefs, base, .. }) = (links.are_barred_to("bot"), links);
+        let (nofollow, Links { hrefs, base, .. }) = (links.is_nofollow_for("bot"), links);
         (hrefs.iter().map(|href| href.replace(['\r', '\n'], "")).collect::<BTreeSet<_>>(), base, nofollow)
     });
     let differing: Vec<_> = streamed.0.symmetric_difference(&walked.0).collect();

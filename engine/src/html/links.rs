@@ -23,7 +23,7 @@ impl Links {
     /// The elements that [`Self::note`] reads.
     pub(super) const TAGS: [&str; 7] = ["a", "area", "frame", "iframe", "link", "base", "meta"];
 
-    pub fn of(dom: &Dom) -> Result<Self, TooComplex> {
+    pub fn from_dom(dom: &Dom) -> Result<Self, TooComplex> {
         let (mut links, mut trees) = (Self::default(), vec![None]);
         while let Some(tree) = trees.pop() {
             for id in dom.elements(tree) {
@@ -64,7 +64,7 @@ impl Links {
     }
 
     /// `agent` is the name that `<meta name=...>` may use for this crawler.
-    pub fn are_barred_to(&self, agent: &str) -> bool {
+    pub fn is_nofollow_for(&self, agent: &str) -> bool {
         let is_for_it = |name: &str| name == "robots" || (!name.is_empty() && name.eq_ignore_ascii_case(agent));
         self.directives.iter().any(|(name, content)| is_for_it(name) && says_nofollow(content, agent))
     }
@@ -108,13 +108,13 @@ pub fn refresh_target(content: &str) -> Option<&str> {
 
 /// How much of a base a link's meaning depends on.
 #[derive(Clone, Copy)]
-pub enum Reach {
+pub enum BaseScope {
     Nothing,
     Origin,
     Folder,
 }
 
-impl Reach {
+impl BaseScope {
     pub const ALL: [Self; 3] = [Self::Nothing, Self::Origin, Self::Folder];
 
     /// None if it may depend on all of the base.
@@ -158,7 +158,7 @@ mod tests {
                 let (host, rest) = (text(&["", "", "", "", "b"]), text(&["/", "x", "?", "#"]));
                 Url::parse(&format!("http://a{host}/{rest}")).unwrap()
             });
-            if Reach::of(&href).is_some_and(|reach| reach.part_of(&one) == reach.part_of(&other)) {
+            if BaseScope::of(&href).is_some_and(|reach| reach.part_of(&one) == reach.part_of(&other)) {
                 assert_eq!(resolve(&one, &href, UTF_8), resolve(&other, &href, UTF_8), "{href:?} on {one} and {other}");
                 compared += 1;
             }

@@ -11,7 +11,7 @@ pub mod stream;
 use crate::text::{duration, grouped, size};
 use dom::Excess;
 pub use dom::{Child, Dom, NodeId, OutOfTime, Selector, XPath, find_all};
-pub use links::{Links, MAX_LINKS, Reach, refresh_target, resolve, says_nofollow};
+pub use links::{BaseScope, Links, MAX_LINKS, refresh_target, resolve, says_nofollow};
 
 pub use references::{references, title};
 

@@ -135,7 +135,7 @@ mod tests {
                 let encoding = charset::choose(&body, None, || declared_charset(&body), "");
                 let found = links(&body, encoding).unwrap();
                 assert_eq!(
-                    (encoding.name(), found.base.as_deref(), found.are_barred_to("bot")),
+                    (encoding.name(), found.base.as_deref(), found.is_nofollow_for("bot")),
                     (name, Some("/b/"), true)
                 );
                 assert_eq!(found.hrefs, ["表?a=1&b=2", "2", "f", "ソ"]);

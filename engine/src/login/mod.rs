@@ -12,27 +12,27 @@ use tokio::sync::Mutex;
 use url::Url;
 
 use crate::config::{Config, FormLogin};
-use crate::fetch::{Fault, Fetcher, Order, media, status_line};
+use crate::fetch::{FetchError, Fetcher, HttpRequest, media, status_line};
 use crate::html::Selector;
 use crate::model::{Cause, Request, Source};
 use crate::page::{Download, Page};
 use crate::policy::domain::{host_of, owner_of, without_www};
-use crate::policy::retry::Signal;
+use crate::policy::retry::AttemptOutcome;
 
 /// A login cannot work, so the run stops.
 #[derive(Clone, Debug)]
-pub struct Rejected(String);
+pub struct LoginRejected(String);
 
-pub enum Trouble {
+pub enum LoginError {
     /// The site may do better on another attempt.
-    Passing(Fault),
-    Rejected(Rejected),
+    Transient(FetchError),
+    Rejected(LoginRejected),
 }
 
 pub struct Sessions {
     config: Arc<Config>,
     /// For each form, how many times it has worked.
-    counts: Vec<Mutex<Result<u32, Rejected>>>,
+    counts: Vec<Mutex<Result<u32, LoginRejected>>>,
     /// The hosts whose Basic or Bearer credentials have worked.
     satisfied: std::sync::Mutex<HashSet<String>>,
 }
@@ -41,22 +41,22 @@ pub struct Sessions {
 #[derive(Clone, Copy)]
 pub struct Session<'a> {
     login: &'a FormLogin,
-    count: &'a Mutex<Result<u32, Rejected>>,
+    count: &'a Mutex<Result<u32, LoginRejected>>,
     number: u32,
 }
 
-impl fmt::Display for Rejected {
+impl fmt::Display for LoginRejected {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
     }
 }
 
-impl std::error::Error for Rejected {}
+impl std::error::Error for LoginRejected {}
 
-impl From<Fault> for Trouble {
-    fn from(mut fault: Fault) -> Self {
+impl From<FetchError> for LoginError {
+    fn from(mut fault: FetchError) -> Self {
         fault.failure.detail += " (logging in)";
-        Self::Passing(fault)
+        Self::Transient(fault)
     }
 }
 
@@ -95,7 +95,7 @@ impl Sessions {
     }
 
     /// The session that `url` needs, if it needs one.
-    pub async fn of(&self, fetcher: &impl Fetcher, url: &Url) -> Result<Option<Session<'_>>, Trouble> {
+    pub async fn session_for(&self, fetcher: &impl Fetcher, url: &Url) -> Result<Option<Session<'_>>, LoginError> {
         let Some((login, count)) =
             self.config.logins.forms.iter().zip(&self.counts).find(|(login, _)| login.covers(url))
         else {
@@ -105,34 +105,39 @@ impl Sessions {
     }
 
     /// Logs in, unless another request has done so since `ended` began.
-    pub async fn renew<'a>(&self, fetcher: &impl Fetcher, ended: Session<'a>) -> Result<Session<'a>, Trouble> {
+    pub async fn renew<'a>(&self, fetcher: &impl Fetcher, ended: Session<'a>) -> Result<Session<'a>, LoginError> {
         let mut count = ended.count.lock().await;
         if count.as_ref().is_ok_and(|&number| number == ended.number) {
-            let timeout = self.config.sites.of(host_of(&ended.login.url)).timeout;
+            let timeout = self.config.sites.for_host(host_of(&ended.login.url)).timeout;
             let verdict = tokio::time::timeout(timeout, self.log_in(fetcher, ended.login))
                 .await
-                .map_err(|_| Fault::timeout(timeout))?;
+                .map_err(|_| FetchError::timeout(timeout))?;
             // Every queued page would otherwise send the password again, to the same end.
             let verdict = match verdict {
-                Err(fault) if fault.signal == Signal::Hopeless => Err(fault.failure.detail),
+                Err(fault) if fault.outcome == AttemptOutcome::Permanent => Err(fault.failure.detail),
                 other => other?,
             };
             let place = &ended.login.url[..url::Position::AfterPath];
             *count = verdict
                 .map(|()| ended.number + 1)
-                .map_err(|reason| Rejected(format!("cannot log in at {place}: {reason}")));
+                .map_err(|reason| LoginRejected(format!("cannot log in at {place}: {reason}")));
         }
-        Ok(Session { number: count.clone().map_err(Trouble::Rejected)?, ..ended })
+        Ok(Session { number: count.clone().map_err(LoginError::Rejected)?, ..ended })
     }
 
     /// One page may be barred to a user whose credentials are good, but then another has usually worked first.
     /// `may_have_worked` says that this could have been in an earlier process.
-    pub fn judge_credential(&self, url: &Url, status: Option<u16>, may_have_worked: bool) -> Result<(), Rejected> {
+    pub fn check_credentials(
+        &self,
+        url: &Url,
+        status: Option<u16>,
+        may_have_worked: bool,
+    ) -> Result<(), LoginRejected> {
         let (host, satisfied) =
             (without_www(host_of(url)), || self.satisfied.lock().unwrap_or_else(PoisonError::into_inner));
         match status.filter(|_| self.config.logins.credential(url).is_some()) {
             Some(401) if !may_have_worked && !satisfied().contains(host) => {
-                return Err(Rejected(format!(
+                return Err(LoginRejected(format!(
                     "{host} refuses the credentials in its [[login]]: it answered {}",
                     status_line(401)
                 )));
@@ -149,23 +154,26 @@ impl Sessions {
         fetcher: &impl Fetcher,
         mut url: Url,
         mut posted: Option<(&[(String, String)], &str)>,
-    ) -> Result<Page, Fault> {
+    ) -> Result<Page, FetchError> {
         for _ in 0..=self.config.http.max_redirects {
-            let order = posted.map_or(Order::get(&url), |(headers, body)| Order {
+            let request = posted.map_or(HttpRequest::get(&url), |(headers, body)| HttpRequest {
                 method: "POST",
                 headers,
                 body: body.as_bytes(),
-                ..Order::get(&url)
+                ..HttpRequest::get(&url)
             });
-            let mut response = fetcher.fetch(order).await?;
-            let signal = response.signal();
+            let mut response = fetcher.fetch(request).await?;
+            let outcome = response.outcome();
             match response.redirect(&url) {
                 Some(target) => {
-                    let target = target.map_err(|failure| Fault { failure, signal: Signal::Hopeless })?;
+                    let target =
+                        target.map_err(|failure| FetchError { failure, outcome: AttemptOutcome::Permanent })?;
                     posted = posted.filter(|_| matches!(response.status, 307 | 308) && target.origin() == url.origin());
                     url = target;
                 }
-                None if signal.is_transient() => return Err(Fault { failure: response.status_failure(), signal }),
+                None if outcome.is_transient() => {
+                    return Err(FetchError { failure: response.status_failure(), outcome });
+                }
                 None => {
                     let (request, body) =
                         (Request::new(url.as_str(), Source::Seed), response.body.whole(&self.config).await?);
@@ -173,11 +181,11 @@ impl Sessions {
                 }
             }
         }
-        Err(Fault::new(Cause::Redirect, Signal::Hopeless, "it redirects too often"))
+        Err(FetchError::new(Cause::Redirect, AttemptOutcome::Permanent, "it redirects too often"))
     }
 
     /// The inner error says why it is refused.
-    async fn log_in(&self, fetcher: &impl Fetcher, login: &FormLogin) -> Result<Result<(), String>, Fault> {
+    async fn log_in(&self, fetcher: &impl Fetcher, login: &FormLogin) -> Result<Result<(), String>, FetchError> {
         let page = self.visit(fetcher, login.url.clone(), None).await?;
         let Some(form) = Form::find(&page, login) else {
             // A session that was saved with the run may still be good.

@@ -7,11 +7,11 @@ pub mod fields;
 mod page;
 mod queue;
 mod request;
-mod tally;
+mod stats;
 mod time;
 
 pub use page::{Cause, Failure, Key, Link, PageEntry, PageLinks, Record};
-pub use queue::{Backlog, HostId, HostMemo, Lease, Queued, Ticket};
-pub use request::{Custom, Fingerprint, Priority, Redirect, Request, Source};
-pub use tally::{LeftOut, PluginTally, Rule, SiteTally, Tally};
+pub use queue::{Backlog, HostId, HostThrottle, Lease, Queued, RequestId};
+pub use request::{Fingerprint, Priority, Redirect, Request, RequestOptions, Source};
+pub use stats::{PluginStats, SiteStats, SkipReason, SkippedLinks, Stats};
 pub use time::Timestamp;

@@ -115,7 +115,7 @@ pub enum Key {
 
 impl Key {
     /// What stands for the key of a record that has none.
-    pub fn of_place(url: &str, place: u32) -> String {
+    pub fn from_position(url: &str, place: u32) -> String {
         Self::shortened(format!("{url}#{place}"))
     }
 

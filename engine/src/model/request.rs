@@ -11,7 +11,7 @@ pub struct Fingerprint(pub u64);
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
 pub enum Priority {
     /// A page that has already been counted against `max_pages`: a redirect's next hop, or a failure tried again.
-    Begun,
+    Continuation,
     High,
     #[default]
     Normal,
@@ -19,7 +19,7 @@ pub enum Priority {
 }
 
 impl Priority {
-    pub const ALL: [Self; 4] = [Self::Begun, Self::High, Self::Normal, Self::Low];
+    pub const ALL: [Self; 4] = [Self::Continuation, Self::High, Self::Normal, Self::Low];
 }
 
 /// How a request came to be queued, which decides the rules that bind it.
@@ -38,15 +38,15 @@ pub enum Source {
     /// Something that a page refers to, asked for only to see that it is there.
     Check,
     /// A page that a user has asked for by hand, or that one leads to. `demand` tells one asking from another.
-    Asked {
-        demand: u32,
+    Manual {
+        manual_id: u32,
         links_left: u8,
     },
 }
 
 impl Source {
-    pub fn is_asked(self) -> bool {
-        matches!(self, Self::Asked { .. })
+    pub fn is_manual(self) -> bool {
+        matches!(self, Self::Manual { .. })
     }
 
     pub fn is_sitemap(self) -> bool {
@@ -64,13 +64,13 @@ pub struct Request {
     pub parent: Option<String>,
     /// How steadily the URLs that led here have been getting longer; see `policy::traps`.
     pub growth: u8,
-    pub custom: Option<Box<Custom>>,
+    pub options: Option<Box<RequestOptions>>,
     pub redirects: Vec<Redirect>,
 }
 
 /// What a plugin may set on a request.
 #[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
-pub struct Custom {
+pub struct RequestOptions {
     /// None is GET.
     pub method: Option<String>,
     pub headers: Vec<(String, String)>,
@@ -99,7 +99,7 @@ impl Request {
             depth: 0,
             parent: None,
             growth: 0,
-            custom: None,
+            options: None,
             redirects: Vec::new(),
         }
     }
@@ -110,24 +110,24 @@ impl Request {
     }
 
     pub fn context(&self) -> Option<&str> {
-        self.custom.as_ref()?.context.as_deref()
+        self.options.as_ref()?.context.as_deref()
     }
 
     /// The method and body for this hop. As in a browser, 303 turns a request into a GET, and so do 301 and 302 a POST.
     pub fn method_and_body(&self) -> (&str, &[u8]) {
-        let Some(custom) = &self.custom else { return ("GET", &[]) };
-        let method = custom.method.as_deref().unwrap_or("GET");
+        let Some(options) = &self.options else { return ("GET", &[]) };
+        let method = options.method.as_deref().unwrap_or("GET");
         let becomes_get = |redirect: &Redirect| match redirect.status {
             301 | 302 => method == "POST",
             // The first is a script's.
             ..=300 | 303 => method != "HEAD",
             _ => false,
         };
-        if self.redirects.iter().any(becomes_get) { ("GET", &[]) } else { (method, &custom.body) }
+        if self.redirects.iter().any(becomes_get) { ("GET", &[]) } else { (method, &options.body) }
     }
 
     /// Whether starting this request uses up one of `max_pages`.
     pub fn needs_budget(&self) -> bool {
-        self.priority != Priority::Begun && !self.source.is_sitemap() && self.source != Source::Check
+        self.priority != Priority::Continuation && !self.source.is_sitemap() && self.source != Source::Check
     }
 }

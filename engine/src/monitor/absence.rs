@@ -6,7 +6,7 @@ use anyhow::Result;
 use rusqlite::{Connection, OptionalExtension};
 
 use super::diff::Carried;
-use crate::model::Rule;
+use crate::model::SkipReason;
 use crate::policy::domain::{site_of, without_www};
 use crate::store::{Run, Runs};
 use crate::survey;
@@ -30,9 +30,9 @@ impl<'a> Absences<'a> {
                  FROM page WHERE side GROUP BY site;
              CREATE INDEX reach_by_site ON reach (site);",
         )?;
-        let hosts = if run.tally.queued() > 0 { runs.unfinished_hosts(run.number)? } else { Vec::new() };
+        let hosts = if run.stats.queued() > 0 { runs.unfinished_hosts(run.number)? } else { Vec::new() };
         let unfinished = hosts.iter().map(|host| without_www(host).to_owned()).collect();
-        Ok(Self { scratch, unfinished, was_cut_by_depth: run.tally.left_out.0.contains_key(&Rule::Depth) })
+        Ok(Self { scratch, unfinished, was_cut_by_depth: run.stats.skipped_links.0.contains_key(&SkipReason::Depth) })
     }
 
     fn row<T: for<'r> TryFrom<&'r rusqlite::Row<'r>, Error = rusqlite::Error>>(

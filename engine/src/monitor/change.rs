@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::compare::Row;
-use crate::config::Watched;
+use crate::config::ChangeFields;
 use crate::text::clip;
 
 const VALUE_WIDTH: usize = 60;
@@ -19,7 +19,7 @@ pub enum Event {
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Verb {
+pub enum ChangeKind {
     Added,
     Changed,
     Removed,
@@ -28,7 +28,7 @@ pub enum Verb {
 /// One line of `engine changes --json`.
 #[derive(Serialize, Deserialize)]
 pub struct Change {
-    pub change: Verb,
+    pub change: ChangeKind,
     pub site: String,
     pub kind: String,
     pub key: String,
@@ -36,7 +36,7 @@ pub struct Change {
     pub after: Option<Row>,
 }
 
-impl Verb {
+impl ChangeKind {
     pub fn name(self) -> &'static str {
         ["added", "changed", "removed"][self as usize]
     }
@@ -53,20 +53,24 @@ pub fn shown(value: &Value) -> String {
 
 impl Change {
     /// The fields that count and differ. One that a new version of the plugin has added or dropped is no change on the site.
-    pub fn differences<'a>(&'a self, watched: &'a Watched) -> impl Iterator<Item = (&'a str, &'a Value, &'a Value)> {
+    pub fn differences<'a>(
+        &'a self,
+        change_fields: &'a ChangeFields,
+    ) -> impl Iterator<Item = (&'a str, &'a Value, &'a Value)> {
         self.before.iter().zip(&self.after).flat_map(move |(before, after)| {
             let is_same_plugin = before.get("_plugin_hash") == after.get("_plugin_hash");
             let names = after.keys().chain(before.keys().filter(|name| !after.contains_key(*name)));
             let names = names.filter(move |name| {
-                watched.counts(name) && (is_same_plugin || (before.contains_key(*name) && after.contains_key(*name)))
+                change_fields.counts(name)
+                    && (is_same_plugin || (before.contains_key(*name) && after.contains_key(*name)))
             });
             let value = |row: &'a Row, name: &str| row.get(name).unwrap_or(&Value::Null);
             names.map(move |name| (&**name, value(before, name), value(after, name))).filter(|(_, was, is)| was != is)
         })
     }
 
-    pub fn counts(&self, watched: &Watched) -> bool {
-        self.change != Verb::Changed || self.differences(watched).next().is_some()
+    pub fn counts(&self, change_fields: &ChangeFields) -> bool {
+        self.change != ChangeKind::Changed || self.differences(change_fields).next().is_some()
     }
 
     fn field(&self, name: &str) -> Option<&Value> {
@@ -88,7 +92,7 @@ impl Change {
     }
 
     /// `price: 10 → 8 (-20%)`
-    pub fn summary(&self, watched: &Watched) -> String {
+    pub fn summary(&self, change_fields: &ChangeFields) -> String {
         let describe = |(name, was, is): (&str, &Value, &Value)| {
             let shift = was.as_f64().zip(is.as_f64()).filter(|(was, _)| *was > 0.0);
             let shift = shift.map(|(was, is)| (is / was - 1.0) * 100.0).filter(|percent| percent.abs() >= 1.0);
@@ -115,7 +119,9 @@ impl Change {
             format!("{}: {was} → {is}{shift}", clip(name, VALUE_WIDTH))
         };
         match self.change {
-            Verb::Changed => self.differences(watched).take(10).map(describe).collect::<Vec<_>>().join("; "),
+            ChangeKind::Changed => {
+                self.differences(change_fields).take(10).map(describe).collect::<Vec<_>>().join("; ")
+            }
             _ => self.field("price").map_or(String::new(), |price| format!("price: {}", shown(price))),
         }
     }

@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::census::{Census, Site};
+use super::run_stats::{RunStats, Site};
 use crate::config::Check;
 use crate::policy::domain::self_and_parents;
 use crate::text::{counted, grouped, record_of};
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Breach {
+pub struct CheckFailure {
     pub site: String,
     pub kind: Option<String>,
     /// `min_records`, `max_records`, `max_failure_rate` or `fill_rate.FIELD`
@@ -18,14 +18,14 @@ pub struct Breach {
     pub detail: String,
 }
 
-impl Breach {
+impl CheckFailure {
     /// What stays the same for as long as the same thing is wrong.
     pub fn subject(&self) -> (&str, Option<&str>, &str) {
         (&self.site, self.kind.as_deref(), &self.check)
     }
 }
 
-impl std::fmt::Display for Breach {
+impl std::fmt::Display for CheckFailure {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{}: {}", self.site, self.detail)
     }
@@ -37,25 +37,25 @@ fn percent(share: f64) -> String {
 }
 
 /// `before` is the census of the last run.
-pub fn judge(checks: &[Check], census: &Census, before: &Census) -> Vec<Breach> {
-    let mut breaches = Vec::new();
+pub fn judge(checks: &[Check], run_stats: &RunStats, before: &RunStats) -> Vec<CheckFailure> {
+    let mut failed_checks = Vec::new();
     for check in checks {
         // A subdomain that the crawl only wandered into is judged with the site that it started at.
         let is_judged = |name: &&str| match &check.site {
             Some(only) => only == name,
-            None => census.sites.get(*name).is_some_and(|site| site.is_start),
+            None => run_stats.sites.get(*name).is_some_and(|site| site.is_start),
         };
         let mut families: BTreeMap<&str, Vec<&Site>> = check.site.iter().map(|only| (&**only, Vec::new())).collect();
-        for (name, site) in &census.sites {
+        for (name, site) in &run_stats.sites {
             let head = self_and_parents(name).find(is_judged).or(check.site.is_none().then_some(name));
             head.into_iter().for_each(|head| families.entry(head).or_default().push(site));
         }
         for (name, family) in families {
-            let mut found = judge_site(check, census, &family, is_judged(&name));
+            let mut found = judge_site(check, run_stats, &family, is_judged(&name));
             // With no record at all, every field is filled; but that is a scraper at its most broken.
             let has_some =
                 |site: &Site| site.kinds.keys().any(|kind| check.kind.as_ref().is_none_or(|wanted| wanted == kind));
-            let should_have = before.sites.get(name).is_some_and(has_some) || !census.sites.values().any(has_some);
+            let should_have = before.sites.get(name).is_some_and(has_some) || !run_stats.sites.values().any(has_some);
             if !check.fill_rates.is_empty()
                 && check.min_records.is_none()
                 && is_judged(&name)
@@ -67,7 +67,7 @@ pub fn judge(checks: &[Check], census: &Census, before: &Census) -> Vec<Breach> 
                     format!("there is no record to have `{}`", check.fill_rates[0].0),
                 ));
             }
-            breaches.extend(found.into_iter().map(|(label, detail)| Breach {
+            failed_checks.extend(found.into_iter().map(|(label, detail)| CheckFailure {
                 site: name.to_owned(),
                 kind: check.kind.clone(),
                 check: label,
@@ -75,10 +75,10 @@ pub fn judge(checks: &[Check], census: &Census, before: &Census) -> Vec<Breach> 
             }));
         }
     }
-    breaches
+    failed_checks
 }
 
-fn judge_site(check: &Check, census: &Census, family: &[&Site], must_yield: bool) -> Vec<(String, String)> {
+fn judge_site(check: &Check, run_stats: &RunStats, family: &[&Site], must_yield: bool) -> Vec<(String, String)> {
     let yields = || {
         family
             .iter()
@@ -95,7 +95,7 @@ fn judge_site(check: &Check, census: &Census, family: &[&Site], must_yield: bool
         found.push(("max_records".to_owned(), format!("{these}, and max_records is {}", grouped(most))));
     }
     for (field, least) in &check.fill_rates {
-        let filled: u64 = yields().map(|(kind, counts)| census.filled(kind, counts, field)).sum();
+        let filled: u64 = yields().map(|(kind, counts)| run_stats.filled(kind, counts, field)).sum();
         if (filled as f64) + 1e-6 < least * records as f64 {
             let need = if *least == 1.0 {
                 "it is required".to_owned()
@@ -123,7 +123,7 @@ fn judge_site(check: &Check, census: &Census, family: &[&Site], must_yield: bool
 }
 
 /// Counts and fill rates that have fallen by more than half since run `number`.
-pub fn collapses(before: &Census, now: &Census, number: u32) -> Vec<String> {
+pub fn collapses(before: &RunStats, now: &RunStats, number: u32) -> Vec<String> {
     let mut warnings = Vec::new();
     for (site, (kind, then)) in
         before.sites.iter().flat_map(|(name, site)| site.kinds.iter().map(move |kind| (name, kind)))
@@ -136,7 +136,7 @@ pub fn collapses(before: &Census, now: &Census, number: u32) -> Vec<String> {
         };
         for field in before.fields.get(kind).into_iter().flat_map(BTreeMap::keys) {
             let [was, is] = [(before, then), (now, counts)]
-                .map(|(census, counts)| census.filled(kind, counts, field) as f64 / counts.records as f64);
+                .map(|(run_stats, counts)| run_stats.filled(kind, counts, field) as f64 / counts.records as f64);
             // A field that few records ever have, such as a sale price, comes and goes.
             if was >= 0.5 && is * 2.0 < was {
                 warnings.push(format!(

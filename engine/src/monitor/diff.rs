@@ -7,9 +7,9 @@ use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 
 use super::absence::Absences;
-use super::{CARRIED, Change, Event, Verb, attached};
+use super::{CARRIED, Change, ChangeKind, Event, attached};
 use crate::compare::{Row, normalised};
-use crate::config::Watched;
+use crate::config::ChangeFields;
 use crate::model::{Cause, Key, Record, Source};
 use crate::policy::domain::site_of;
 use crate::store::{Run, Runs};
@@ -40,7 +40,7 @@ pub struct Diff<'a> {
     scratch: Connection,
     runs: &'a dyn Runs,
     later: &'a Run,
-    watched: &'a Watched,
+    change_fields: &'a ChangeFields,
 }
 
 struct Sighting {
@@ -63,8 +63,13 @@ fn digest(row: &Row, counts: impl Fn(&str) -> bool) -> i64 {
 }
 
 impl<'a> Diff<'a> {
-    pub fn load(runs: &'a dyn Runs, earlier: Option<u32>, later: &'a Run, watched: &'a Watched) -> Result<Self> {
-        let diff = Self { scratch: scratch::open(SCHEMA)?, runs, later, watched };
+    pub fn load(
+        runs: &'a dyn Runs,
+        earlier: Option<u32>,
+        later: &'a Run,
+        change_fields: &'a ChangeFields,
+    ) -> Result<Self> {
+        let diff = Self { scratch: scratch::open(SCHEMA)?, runs, later, change_fields };
         for (side, number) in [earlier, Some(later.number)].into_iter().enumerate() {
             let Some(number) = number else { continue };
             runs.each_record(number, |record| diff.add_record(side as i64, &record, earlier.is_some()))?;
@@ -118,7 +123,7 @@ impl<'a> Diff<'a> {
             return Ok(());
         }
         let key = if let Key::Text(key) = &record.key { Some(key.as_str()) } else { None };
-        let spot = Key::of_place(text(&row, "_url"), record.place);
+        let spot = Key::from_position(text(&row, "_url"), record.place);
         self.insert(side, &row, (key, &spot, record.key == Key::Null), if keep_json { &record.json } else { "" }, None)
     }
 
@@ -130,7 +135,7 @@ impl<'a> Diff<'a> {
         json: &str,
         carried: Option<String>,
     ) -> Result<()> {
-        let (site, digest) = (site_of(text(row, "_url")), digest(row, |name| self.watched.counts(name)));
+        let (site, digest) = (site_of(text(row, "_url")), digest(row, |name| self.change_fields.counts(name)));
         let values =
             params![side, site, text(row, "_kind"), key, spot, text(row, "_plugin"), digest, is_null, json, carried];
         Ok(self
@@ -157,7 +162,7 @@ impl<'a> Diff<'a> {
                 page.is_gone(),
                 is_watched,
                 site_of(&page.url),
-                page.source.is_asked()
+                page.source.is_manual()
             ];
             Ok(if page.source == Source::Check { Ok(0) } else { insert.execute(values) }.map(drop)?)
         })
@@ -219,8 +224,8 @@ impl<'a> Diff<'a> {
                      {PLACE}, '') AS tiebreak,
                  side, spot, json, carried
              FROM record ORDER BY site, kind, key, tiebreak, side, spot, digest"))?;
-        type Identity = (String, String, Option<String>, String);
-        let mut settle = |(site, kind, key, _): Identity, [before, after]: [Option<Sighting>; 2]| -> Result<()> {
+        type Fingerprinter = (String, String, Option<String>, String);
+        let mut settle = |(site, kind, key, _): Fingerprinter, [before, after]: [Option<Sighting>; 2]| -> Result<()> {
             let own_fields = |json: &str| json.rfind("\"_url\":").unwrap_or(json.len());
             if let (Some(Sighting { json: was, .. }), Some(Sighting { json: is, .. })) = (&before, &after)
                 && was[..own_fields(was)] == is[..own_fields(is)]
@@ -247,29 +252,32 @@ impl<'a> Diff<'a> {
                     if absences.may_be_explained(&site, &kind, &mut missing)? {
                         return carry(&missing);
                     }
-                    (Verb::Removed, Some(missing.record), None)
+                    (ChangeKind::Removed, Some(missing.record), None)
                 }
                 (Some(was), Some(is))
                     if digest(&was, |name| !name.starts_with('_')) == digest(&is, |name| !name.starts_with('_')) =>
                 {
                     return Ok(());
                 }
-                (before, after) => (if before.is_some() { Verb::Changed } else { Verb::Added }, before, after),
+                (before, after) => {
+                    (if before.is_some() { ChangeKind::Changed } else { ChangeKind::Added }, before, after)
+                }
             };
             visit(Event::Record(Change { change, site, kind, key: key.unwrap_or(spot), before, after }))
         };
-        let (mut rows, mut open) = (statement.query([])?, None::<(Identity, [Option<Sighting>; 2])>);
+        let (mut rows, mut open) = (statement.query([])?, None::<(Fingerprinter, [Option<Sighting>; 2])>);
         while let Some(row) = rows.next()? {
-            let identity: Identity = row.try_into()?;
-            if let Some((identity, sightings)) = open.take_if(|(current, _)| *current != identity) {
-                settle(identity, sightings)?;
+            let fingerprinter: Fingerprinter = row.try_into()?;
+            if let Some((fingerprinter, sightings)) = open.take_if(|(current, _)| *current != fingerprinter) {
+                settle(fingerprinter, sightings)?;
             }
             // The same record on a second page adds nothing.
-            let sighting = &mut open.get_or_insert((identity, [None, None])).1[usize::from(row.get::<_, bool>(4)?)];
+            let sighting =
+                &mut open.get_or_insert((fingerprinter, [None, None])).1[usize::from(row.get::<_, bool>(4)?)];
             if sighting.is_none() {
                 *sighting = Some(Sighting { spot: row.get(5)?, json: row.get(6)?, carried: row.get(7)? });
             }
         }
-        open.map_or(Ok(()), |(identity, sightings)| settle(identity, sightings))
+        open.map_or(Ok(()), |(fingerprinter, sightings)| settle(fingerprinter, sightings))
     }
 }

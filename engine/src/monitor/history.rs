@@ -18,7 +18,7 @@ pub fn of(runs: &dyn Runs, numbers: &[u32], is_wanted: impl Fn(&str, &str, &str)
     for &number in numbers {
         runs.each_record(number, |record| {
             let url = fields::url_in(&fields::of(&record.json)?);
-            let key = if let Key::Text(key) = record.key { key } else { Key::of_place(&url, record.place) };
+            let key = if let Key::Text(key) = record.key { key } else { Key::from_position(&url, record.place) };
             if is_wanted(&record.kind, &key, &url) {
                 let sightings = histories.entry((site_of(&url).to_owned(), record.kind, key)).or_default();
                 if sightings.last().is_none_or(|(run, _)| *run != number) {

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 use siphasher::sip::SipHasher13;
 
-use super::{Breach, Event};
-use crate::config::{Service, Watched};
+use super::{CheckFailure, Event};
+use crate::config::{ChangeFields, Service};
 use crate::text::{clip, grouped};
 
 /// In bytes. Discord takes 2,000 characters, which escapes count toward.
@@ -27,13 +27,13 @@ impl Item {
         self.data["url"].as_str().filter(|_| self.data["event"] == "down")
     }
 
-    pub fn of_breach(breach: &Breach) -> Self {
-        let Breach { site, kind, check, detail } = breach;
+    pub fn of_breach(breach: &CheckFailure) -> Self {
+        let CheckFailure { site, kind, check, detail } = breach;
         let data = json!({ "event": "check", "site": site, "kind": kind, "check": check, "detail": detail });
         Self { line: format!("Check failed on {breach}"), data }
     }
 
-    pub fn of_event(event: &Event, watched: &Watched) -> Self {
+    pub fn of_event(event: &Event, change_fields: &ChangeFields) -> Self {
         let (line, data) = match event {
             Event::Down { url, detail } => {
                 (format!("Down: {url} ({detail})"), json!({ "event": "down", "url": url, "detail": detail }))
@@ -43,8 +43,11 @@ impl Item {
                 let mut data = json!(change);
                 data["event"] = "change".into();
                 // A condition may be about a field that does not otherwise count.
-                let summary =
-                    if change.counts(watched) { change.summary(watched) } else { change.summary(&Watched::default()) };
+                let summary = if change.counts(change_fields) {
+                    change.summary(change_fields)
+                } else {
+                    change.summary(&ChangeFields::default())
+                };
                 (format!("{} {}. {} {}", change.label(), change.change.name(), summary, change.url()), data)
             }
         };

@@ -4,22 +4,22 @@
 //! reads only its own run and the one before, however long the history is.
 
 mod absence;
-mod census;
 mod change;
 mod checks;
+pub mod config_warnings;
 mod diff;
 pub mod history;
 mod message;
 pub mod notify;
-pub mod slips;
+mod run_stats;
 
 use std::io::BufRead;
 
 use anyhow::{Context, Result};
-pub use census::Census;
-pub use change::{Change, Event, Verb};
-pub use checks::Breach;
+pub use change::{Change, ChangeKind, Event};
+pub use checks::CheckFailure;
 pub use diff::Diff;
+pub use run_stats::RunStats;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -32,13 +32,16 @@ const EVENTS: &str = "events.jsonl";
 const CARRIED: &str = "carried.jsonl";
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Review {
+pub struct RunAnalysis {
     /// The run that it was compared with.
     pub baseline: Option<u32>,
-    pub census: Census,
-    pub breaches: Vec<Breach>,
+    #[serde(rename = "census")]
+    pub run_stats: RunStats,
+    #[serde(rename = "breaches")]
+    pub failed_checks: Vec<CheckFailure>,
     /// Those of the breaches that the baseline did not have.
-    pub new_breaches: Vec<Breach>,
+    #[serde(rename = "new_breaches")]
+    pub new_failed_checks: Vec<CheckFailure>,
     pub warnings: Vec<String>,
     /// Added, changed and removed, by the fields that counted then.
     pub changes: [u64; 3],
@@ -67,39 +70,42 @@ fn baseline_of(runs: &dyn Runs, run: &Run) -> Result<Option<Run>> {
     runs.finished(run.number - 1)?.find(|other| other.as_ref().map_or(true, is_comparable)).transpose()
 }
 
-impl Review {
+impl RunAnalysis {
     pub fn stored(runs: &dyn Runs, run: u32) -> Result<Option<Self>> {
         attached(runs, run, REVIEW)?.next().transpose()
     }
 
     /// Reviews a run whose crawling is over. Doing so again gives the same results.
     pub fn make(runs: &dyn Runs, run: &Run, config: &Config) -> Result<Self> {
-        let (census, baseline) = (Census::take(runs, run.number)?, baseline_of(runs, run)?.map(|other| other.number));
+        let (run_stats, baseline) =
+            (RunStats::take(runs, run.number)?, baseline_of(runs, run)?.map(|other| other.number));
         let earlier = baseline.map(|number| Self::stored(runs, number)).transpose()?.flatten().unwrap_or_default();
-        let breaches = checks::judge(&config.checks, &census, &earlier.census);
+        let failed_checks = checks::judge(&config.checks, &run_stats, &earlier.run_stats);
         // Nobody is told of a first run, so its breaches are still news.
-        let told = earlier.breaches.iter().filter(|_| earlier.baseline.is_some());
-        let known: std::collections::HashSet<_> = told.map(Breach::subject).collect();
-        let new_breaches = breaches.iter().filter(|breach| !known.contains(&breach.subject())).cloned().collect();
+        let told = earlier.failed_checks.iter().filter(|_| earlier.baseline.is_some());
+        let known: std::collections::HashSet<_> = told.map(CheckFailure::subject).collect();
+        let new_failed_checks =
+            failed_checks.iter().filter(|breach| !known.contains(&breach.subject())).cloned().collect();
         let comparable = baseline.filter(|_| config.survey.is_none());
-        let warnings = comparable.map(|number| checks::collapses(&earlier.census, &census, number)).unwrap_or_default();
-        let mut review = Self { baseline, census, breaches, new_breaches, warnings, ..Self::default() };
-        review.warnings.extend(slips::in_config(&review.census, config));
+        let warnings =
+            comparable.map(|number| checks::collapses(&earlier.run_stats, &run_stats, number)).unwrap_or_default();
+        let mut analysis = Self { baseline, run_stats, failed_checks, new_failed_checks, warnings, ..Self::default() };
+        analysis.warnings.extend(config_warnings::in_config(&analysis.run_stats, config));
         // A run whose baseline has since been removed is being reviewed again, and what was found then stands.
         if baseline.is_none()
             && let Some(first) = Self::stored(runs, run.number)?
         {
-            (review.baseline, review.changes, review.carried) = (first.baseline, first.changes, first.carried);
+            (analysis.baseline, analysis.changes, analysis.carried) = (first.baseline, first.changes, first.carried);
         }
-        if baseline.is_some() || review.census.has_keys {
-            let diff = Diff::load(runs, baseline, run, &config.watched)?;
-            review.warnings.extend(diff.key_warnings()?);
+        if baseline.is_some() || analysis.run_stats.has_keys {
+            let diff = Diff::load(runs, baseline, run, &config.change_fields)?;
+            analysis.warnings.extend(diff.key_warnings()?);
             if baseline.is_some() {
-                review.attach_differences(runs, run.number, &diff, config)?;
+                analysis.attach_differences(runs, run.number, &diff, config)?;
             }
         }
-        runs.attach(run.number, REVIEW, &mut |into| write_line(into, &review))?;
-        Ok(review)
+        runs.attach(run.number, REVIEW, &mut |into| write_line(into, &analysis))?;
+        Ok(analysis)
     }
 
     fn attach_differences(&mut self, runs: &dyn Runs, run: u32, diff: &Diff, config: &Config) -> Result<()> {
@@ -107,7 +113,7 @@ impl Review {
             runs.attach(run, CARRIED, &mut |carried| {
                 let mut note = |event: Event| {
                     if let Event::Record(change) = &event
-                        && change.counts(&config.watched)
+                        && change.counts(&config.change_fields)
                     {
                         self.changes[change.change as usize] += 1;
                     }

@@ -10,11 +10,11 @@ use sha2::{Digest, Sha256};
 use tokio::runtime::Runtime;
 
 use super::message::{Item, compose};
-use super::{Event, Review, events};
-use crate::config::{Config, Notify, Service, Topic};
+use super::{Event, RunAnalysis, events};
+use crate::config::{Config, Notify, NotifyTopic, Service};
 use crate::fetch::{HttpFetcher, status_line};
 use crate::policy::domain::host_of;
-use crate::store::{Delivery, Run, Store};
+use crate::store::{OutputCheckpoint, Run, Store};
 use crate::text::hex;
 
 const ITEMS_A_MESSAGE: usize = 500;
@@ -57,13 +57,14 @@ impl<S: Store> Notifier<'_, S> {
         let twins = twins.filter(|other| other.webhook == notify.webhook).count();
         let name = format!("webhook {} {twins}", hex(&Sha256::digest(notify.webhook.as_str())[..12]));
 
-        let saved = self.runtime.block_on(self.store.delivery(&name))?;
-        let told = saved.and_then(|saved| bincode::decode_from_slice(&saved.mark, bincode::config::standard()).ok());
+        let saved = self.runtime.block_on(self.store.output_checkpoint(&name))?;
+        let told = saved.and_then(|saved| bincode::decode_from_slice(&saved.state, bincode::config::standard()).ok());
         let mut told = told.map_or(Told { run: latest.number, ..Told::default() }, |(told, _)| told);
         let (runs, first) = (self.store.runs(), told.run.min(latest.number));
         for number in runs.numbers()?.into_iter().filter(|number| (first..=latest.number).contains(number)) {
             let Some(run) = runs.run(number)?.filter(|run| !run.is_replay) else { continue };
-            let Some(review) = Review::stored(&*runs, number)?.filter(|review| review.baseline.is_some()) else {
+            let Some(analysis) = RunAnalysis::stored(&*runs, number)?.filter(|analysis| analysis.baseline.is_some())
+            else {
                 continue;
             };
             if number != told.run {
@@ -73,7 +74,7 @@ impl<S: Store> Notifier<'_, S> {
             if number == latest.number || !told.is_whole {
                 let unheard =
                     || format!("the webhook at {} has not been told of run {number}", host_of(&notify.webhook));
-                self.tell(notify, &name, (&run, &review), &mut told).with_context(unheard)?;
+                self.tell(notify, &name, (&run, &analysis), &mut told).with_context(unheard)?;
             }
         }
         self.save(&name, &told)
@@ -81,10 +82,12 @@ impl<S: Store> Notifier<'_, S> {
 
     fn save(&self, name: &str, told: &Told) -> Result<()> {
         let mark = bincode::encode_to_vec(told, bincode::config::standard())?;
-        self.runtime.block_on(self.store.save_delivery(name, &Delivery { run: told.run, cursor: None, mark }))
+        self.runtime.block_on(
+            self.store.save_output_checkpoint(name, &OutputCheckpoint { run: told.run, cursor: None, state: mark }),
+        )
     }
 
-    fn tell(&self, notify: &Notify, name: &str, (run, review): (&Run, &Review), told: &mut Told) -> Result<()> {
+    fn tell(&self, notify: &Notify, name: &str, (run, analysis): (&Run, &RunAnalysis), told: &mut Told) -> Result<()> {
         told.is_whole = false;
         self.save(name, told)?;
         let (runs, heard, mut recovered) = (self.store.runs(), told.items.clone(), told.down.clone());
@@ -95,12 +98,13 @@ impl<S: Store> Notifier<'_, S> {
         }
         let events = recovered.into_iter().map(|url| Ok(Event::Up { url })).chain(events(&*runs, run.number)?);
         let events = events.filter(|event| event.as_ref().map_or(true, |event| self.wants(notify, event)));
-        let breaches = review
-            .new_breaches
+        let failed_checks = analysis
+            .new_failed_checks
             .iter()
-            .filter(|_| notify.on.contains(&Topic::Checks))
+            .filter(|_| notify.on.contains(&NotifyTopic::Checks))
             .map(|breach| Ok(Item::of_breach(breach)));
-        let items = breaches.chain(events.map(|event| event.map(|event| Item::of_event(&event, &self.config.watched))));
+        let items = failed_checks
+            .chain(events.map(|event| event.map(|event| Item::of_event(&event, &self.config.change_fields))));
         let mut items = items.filter(|item| !item.as_ref().is_ok_and(|item| heard.contains(&item.digest())));
         while let some @ [_, ..] = &items.by_ref().take(ITEMS_A_MESSAGE).collect::<Result<Vec<_>>>()?[..] {
             // A chat gets one message, and a program gets everything.
@@ -122,12 +126,14 @@ impl<S: Store> Notifier<'_, S> {
     }
 
     fn wants(&self, notify: &Notify, event: &Event) -> bool {
-        let Event::Record(change) = event else { return notify.on.contains(&Topic::Pages) };
+        let Event::Record(change) = event else { return notify.on.contains(&NotifyTopic::Pages) };
         let is_met = match &notify.when[..] {
-            [] => change.counts(&self.config.watched),
+            [] => change.counts(&self.config.change_fields),
             when => when.iter().any(|condition| condition.holds(change.before.as_ref(), change.after.as_ref())),
         };
-        is_met && notify.on.contains(&Topic::Changes) && notify.kind.as_ref().is_none_or(|kind| *kind == change.kind)
+        is_met
+            && notify.on.contains(&NotifyTopic::Changes)
+            && notify.kind.as_ref().is_none_or(|kind| *kind == change.kind)
     }
 
     async fn send(&self, notify: &Notify, media_type: &'static str, body: &str, key: &str) -> Result<()> {

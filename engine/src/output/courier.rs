@@ -10,7 +10,7 @@ use tokio::sync::watch;
 use super::Output;
 use crate::config::OutputSpec;
 use crate::model::Record;
-use crate::store::{Cursor, Delivery, Ending, Part, Runs, Store};
+use crate::store::{Cursor, FinishReason, OutputCheckpoint, Part, Runs, Store};
 
 /// Between saves, a crash costs only the work of checking what was written since.
 const SAVE_EVERY: Duration = Duration::from_secs(3);
@@ -42,7 +42,7 @@ impl<S: Store> Courier<S> {
     }
 
     pub fn open(&mut self) -> Result<()> {
-        let saved = self.runtime.block_on(self.store.delivery(&self.spec.name))?;
+        let saved = self.runtime.block_on(self.store.output_checkpoint(&self.spec.name))?;
         self.cursor = self.output.open(self.run, saved, &|run, from| read(&*self.runs, &self.spec, run, from))?;
         self.save()
     }
@@ -50,13 +50,13 @@ impl<S: Store> Courier<S> {
     fn save(&mut self) -> Result<()> {
         let start = Instant::now();
         let mark = self.output.sync(&|run, from| read(&*self.runs, &self.spec, run, from))?;
-        let delivery = Delivery { run: self.run, cursor: Some(self.cursor.clone()), mark };
-        self.runtime.block_on(self.store.save_delivery(&self.spec.name, &delivery))?;
+        let output_checkpoint = OutputCheckpoint { run: self.run, cursor: Some(self.cursor.clone()), state: mark };
+        self.runtime.block_on(self.store.save_output_checkpoint(&self.spec.name, &output_checkpoint))?;
         (self.is_saved, self.next_save) = (true, Instant::now() + SAVE_EVERY.max(start.elapsed() * TIME_FOR_EACH_SAVE));
         self.output.publish()
     }
 
-    pub fn follow(mut self, mut news: watch::Receiver<Option<Ending>>) -> Result<()> {
+    pub fn follow(mut self, mut news: watch::Receiver<Option<FinishReason>>) -> Result<()> {
         loop {
             self.catch_up()?;
             let wake = if self.is_saved { Instant::now() + Duration::from_secs(3600) } else { self.next_save };

@@ -42,7 +42,7 @@ pub fn export_graphml(runs: &dyn Runs, run: u32, path: &Path) -> Result<u64> {
 }
 
 fn write(scratch: &Connection, path: &Path) -> Result<()> {
-    disk::make_room_for(path)?;
+    disk::create_parent_dir(path)?;
     let mut file = BufWriter::new(File::create(path)?);
     writeln!(
         file,

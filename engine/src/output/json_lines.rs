@@ -12,7 +12,7 @@ use bincode::{Decode, Encode};
 
 use super::{Output, Reader};
 use crate::model::Record;
-use crate::store::{Cursor, Delivery};
+use crate::store::{Cursor, OutputCheckpoint};
 use crate::{console, disk};
 
 pub struct JsonLines {
@@ -47,8 +47,8 @@ impl JsonLines {
     }
 
     /// The mark that `saved` holds, if the file agrees with it.
-    fn recognise(&self, saved: &Delivery, read: Reader) -> Result<Option<Mark>> {
-        let Ok((mark, _)) = bincode::decode_from_slice::<Mark, _>(&saved.mark, bincode::config::standard()) else {
+    fn recognise(&self, saved: &OutputCheckpoint, read: Reader) -> Result<Option<Mark>> {
+        let Ok((mark, _)) = bincode::decode_from_slice::<Mark, _>(&saved.state, bincode::config::standard()) else {
             return Ok(None);
         };
         let Some(file) = disk::if_present(File::open(&self.path))? else { return Ok(None) };
@@ -78,7 +78,7 @@ impl JsonLines {
 }
 
 impl Output for JsonLines {
-    fn open(&mut self, run: u32, saved: Option<Delivery>, read: Reader) -> Result<Cursor> {
+    fn open(&mut self, run: u32, saved: Option<OutputCheckpoint>, read: Reader) -> Result<Cursor> {
         let own = saved
             .as_ref()
             .map(|saved| self.recognise(saved, read))

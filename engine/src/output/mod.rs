@@ -29,7 +29,7 @@ use tokio::sync::watch;
 use crate::config::{Config, Format, OutputSpec, Target};
 use crate::disk;
 use crate::model::Record;
-use crate::store::{Cursor, Delivery, Ending, Store};
+use crate::store::{Cursor, FinishReason, OutputCheckpoint, Store};
 
 /// Reads a run's records for one output. None at the end.
 type Reader<'a> = &'a dyn Fn(u32, &Cursor) -> Result<Option<(Vec<Record>, Cursor)>>;
@@ -37,7 +37,7 @@ type Reader<'a> = &'a dyn Fn(u32, &Cursor) -> Result<Option<(Vec<Record>, Cursor
 /// A file or a stream, whose cursor the store keeps. A database keeps its own.
 trait Output: Send {
     /// Gets ready to go on with `run`, and returns where from. `saved` is the last delivery that was stored.
-    fn open(&mut self, run: u32, saved: Option<Delivery>, read: Reader) -> Result<Cursor>;
+    fn open(&mut self, run: u32, saved: Option<OutputCheckpoint>, read: Reader) -> Result<Cursor>;
 
     /// False if something else has changed the output since it was opened, so that it must be opened again.
     fn is_intact(&self) -> bool;
@@ -58,21 +58,21 @@ pub fn lines(records: &[Record]) -> Vec<u8> {
 }
 
 /// Only the lead worker writes. Returns false if the run has ended for this one without that being it.
-fn comes_to_lead(store: &impl Store, runtime: &Handle, news: &mut watch::Receiver<Option<Ending>>) -> bool {
-    while !store.is_lead() && runtime.block_on(news.changed()).is_ok() {}
-    store.is_lead()
+fn comes_to_lead(store: &impl Store, runtime: &Handle, news: &mut watch::Receiver<Option<FinishReason>>) -> bool {
+    while !store.is_leader() && runtime.block_on(news.changed()).is_ok() {}
+    store.is_leader()
 }
 
 /// The running outputs.
 pub struct Outputs {
     threads: Vec<(bool, JoinHandle<Result<()>>)>,
     /// Closed when there will be no more commits. It then holds how the run has ended, if it has.
-    news: watch::Sender<Option<Ending>>,
+    news: watch::Sender<Option<FinishReason>>,
 }
 
 /// What did not get everything.
 #[derive(Default)]
-pub struct Shortfall {
+pub struct OutputErrors {
     /// A file that cannot be written, or a closed pipe. It has stopped the crawl.
     pub broken: Option<anyhow::Error>,
     /// Databases that are down or locked.
@@ -110,7 +110,7 @@ impl Outputs {
                 }
             };
             let mut courier = Courier::new(spec, output, Arc::clone(&store), runtime.clone(), run);
-            let is_open = store.is_lead();
+            let is_open = store.is_leader();
             if is_open {
                 courier.open()?;
             }
@@ -132,16 +132,16 @@ impl Outputs {
     }
 
     /// Says that there is a new commit. Each clone must be dropped before [`Self::finish`] can return.
-    pub fn bell(&self) -> impl Fn() + Send + Sync + use<> {
+    pub fn commit_notifier(&self) -> impl Fn() + Send + Sync + use<> {
         let news = self.news.clone();
         move || news.send_modify(|_| ())
     }
 
     /// Waits until each has everything, or has failed.
-    pub fn finish(self, ending: Option<Ending>) -> Shortfall {
-        self.news.send_replace(ending);
+    pub fn finish(self, finish_reason: Option<FinishReason>) -> OutputErrors {
+        self.news.send_replace(finish_reason);
         drop(self.news);
-        let mut shortfall = Shortfall::default();
+        let mut shortfall = OutputErrors::default();
         for (is_database, thread) in self.threads {
             match thread.join().unwrap_or_else(|_| Err(anyhow!("an output ended in a panic"))) {
                 Err(error) if is_database => shortfall.behind.push(error),

@@ -14,7 +14,7 @@ use super::{Output, Reader};
 use crate::config::Format;
 use crate::disk;
 use crate::model::Record;
-use crate::store::{Cursor, Delivery};
+use crate::store::{Cursor, OutputCheckpoint};
 
 /// A length and a checksum.
 type Digest = (u64, u32);
@@ -55,9 +55,9 @@ impl Rebuilt {
 }
 
 impl Output for Rebuilt {
-    fn open(&mut self, run: u32, saved: Option<Delivery>, _: Reader) -> Result<Cursor> {
+    fn open(&mut self, run: u32, saved: Option<OutputCheckpoint>, _: Reader) -> Result<Cursor> {
         let mark =
-            saved.as_ref().and_then(|saved| bincode::decode_from_slice(&saved.mark, bincode::config::standard()).ok());
+            saved.as_ref().and_then(|saved| bincode::decode_from_slice(&saved.state, bincode::config::standard()).ok());
         (self.run, self.own) = (run, mark.map_or(Vec::new(), |(own, _)| own));
         Ok(saved.filter(|saved| saved.run == run).and_then(|saved| saved.cursor).unwrap_or_default())
     }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::{Output, Reader};
 use crate::model::Record;
-use crate::store::{Cursor, Delivery};
+use crate::store::{Cursor, OutputCheckpoint};
 
 pub struct Stdout;
 
@@ -15,7 +15,7 @@ pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
 }
 
 impl Output for Stdout {
-    fn open(&mut self, run: u32, saved: Option<Delivery>, _: Reader) -> Result<Cursor> {
+    fn open(&mut self, run: u32, saved: Option<OutputCheckpoint>, _: Reader) -> Result<Cursor> {
         Ok(saved.filter(|saved| saved.run == run).and_then(|saved| saved.cursor).unwrap_or_default())
     }
 

@@ -12,7 +12,7 @@ pub const INTERFACE: &str = "scrape:plugin@1.0.0";
 
 /// The outside of a component or a core module.
 #[derive(Default)]
-pub struct Outline {
+pub struct WasmInfo {
     pub is_component: bool,
     /// Interfaces, each named once.
     pub imports: Vec<String>,
@@ -22,8 +22,8 @@ pub struct Outline {
     carries_wit: bool,
 }
 
-impl Outline {
-    pub fn of(wasm: &[u8]) -> Result<Self> {
+impl WasmInfo {
+    pub fn parse(wasm: &[u8]) -> Result<Self> {
         let (mut outline, mut depth) = (Self::default(), 0);
         let note = |names: &mut Vec<String>, name: &str| {
             if name.contains([':', '_']) && names.len() < 1000 && !names.iter().any(|known| known == name) {

@@ -11,7 +11,7 @@ use wasmtime::{Error, ResourceLimiter, Result, Trap, bail};
 use super::results::Results;
 use super::scrape::plugin::host::{self, Level};
 use super::wasi::Wasi;
-use super::{About, Occasion};
+use super::{CallMode, PluginInfo};
 use crate::html::{self, Dom, OutOfTime, Selector, XPath};
 use crate::journal::Topic;
 use crate::page::Page;
@@ -23,10 +23,10 @@ pub const MAX_MESSAGE: usize = 2000;
 const MAX_LOG_LINES: u32 = 1000;
 
 pub struct Call {
-    pub(super) about: Arc<About>,
+    pub(super) about: Arc<PluginInfo>,
     /// None while the config is checked.
     page: Option<Arc<Page>>,
-    occasion: Occasion,
+    mode: CallMode,
     pub(super) deadline: Instant,
     pub(super) results: Results,
     /// Element handles that the plugin holds.
@@ -54,12 +54,12 @@ impl std::error::Error for PageRefused {}
 pub struct LogBudget(AtomicU32);
 
 impl Call {
-    pub(super) fn new(about: Arc<About>, page: Option<Arc<Page>>, occasion: Occasion) -> Self {
+    pub(super) fn new(about: Arc<PluginInfo>, page: Option<Arc<Page>>, mode: CallMode) -> Self {
         let deadline = Instant::now() + about.spec.timeout;
         Self {
             about,
             page,
-            occasion,
+            mode,
             deadline,
             results: Results::default(),
             handles: 0,
@@ -112,15 +112,15 @@ impl Call {
 
     fn show(&self, level: Level, message: &str) {
         let (name, budget) = (&self.about.spec.name, &self.about.log_budget.0);
-        let is_wanted = match self.occasion {
-            Occasion::Trial => false,
-            Occasion::Crawl | Occasion::Replay => level != Level::Debug,
-            Occasion::Authoring => true,
+        let is_wanted = match self.mode {
+            CallMode::DryRun => false,
+            CallMode::Crawl | CallMode::Replay => level != Level::Debug,
+            CallMode::Authoring => true,
         };
         if !is_wanted || budget.load(Ordering::Relaxed) > MAX_LOG_LINES {
             return;
         }
-        let page = self.page.as_ref().filter(|_| self.occasion != Occasion::Authoring);
+        let page = self.page.as_ref().filter(|_| self.mode != CallMode::Authoring);
         let place = page.map_or(String::new(), |page| format!(" at {}", page.url));
         let topic = Topic::Log(name.clone());
         match (budget.fetch_add(1, Ordering::Relaxed), level) {

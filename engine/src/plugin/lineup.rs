@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use url::Url;
 
-use super::{Extraction, Occasion, Plugin, Sandbox, Source};
+use super::{CallMode, Extraction, Plugin, Sandbox, Source};
 use crate::config::{PluginSpec, Problems};
 use crate::journal::Topic;
 use crate::model::{Cause, Failure};
@@ -22,7 +22,7 @@ const PROBATION_TIME: Duration = Duration::from_secs(60);
 const STRIKES: u32 = 3;
 
 #[derive(Default)]
-pub struct Plugins {
+pub struct PluginSet {
     pub sandbox: Sandbox,
     slots: RwLock<Arc<[Arc<Slot>]>>,
 }
@@ -30,12 +30,12 @@ pub struct Plugins {
 /// One plugin's place in the lineup.
 pub struct Slot {
     newest: Arc<Plugin>,
-    probation: Option<Probation>,
+    probation: Option<Canary>,
     /// For each host whose latest page it failed on, how many in a row.
     streaks: Mutex<HashMap<String, u32>>,
 }
 
-struct Probation {
+struct Canary {
     /// None for a plugin that has been added.
     previous: Option<Arc<Plugin>>,
     since: Instant,
@@ -43,7 +43,7 @@ struct Probation {
     strikes: AtomicU32,
 }
 
-impl Plugins {
+impl PluginSet {
     /// Compiles each plugin and has it check its config.
     pub fn load(specs: &[PluginSpec], problems: &Problems) -> Self {
         let plugins = Self::default();
@@ -72,8 +72,8 @@ impl Plugins {
     }
 
     /// Why no more of this host's pages should be fetched, if a plugin has failed on too many in a row.
-    pub fn complaint(&self, host: &str) -> Option<Failure> {
-        self.slots().iter().find_map(|slot| slot.complaint(host))
+    pub fn suspension_reason(&self, host: &str) -> Option<Failure> {
+        self.slots().iter().find_map(|slot| slot.suspension_reason(host))
     }
 }
 
@@ -82,8 +82,8 @@ impl Slot {
         Arc::new(Self { newest: plugin, probation: None, streaks: Mutex::default() })
     }
 
-    pub fn on_probation(plugin: Arc<Plugin>, previous: Option<Arc<Plugin>>) -> Arc<Self> {
-        let probation = Probation { previous, since: Instant::now(), pages: 0.into(), strikes: 0.into() };
+    pub fn canary(plugin: Arc<Plugin>, previous: Option<Arc<Plugin>>) -> Arc<Self> {
+        let probation = Canary { previous, since: Instant::now(), pages: 0.into(), strikes: 0.into() };
         Arc::new(Self { newest: plugin, probation: Some(probation), streaks: Mutex::default() })
     }
 
@@ -101,20 +101,20 @@ impl Slot {
     }
 
     /// Reads a page, if this plugin wants it. Also says which version's result it is.
-    pub fn read(&self, page: &Arc<Page>, occasion: Occasion) -> Option<(&Plugin, Result<Extraction, Failure>)> {
+    pub fn read(&self, page: &Arc<Page>, mode: CallMode) -> Option<(&Plugin, Result<Extraction, Failure>)> {
         let plugin = self.active().filter(|plugin| plugin.wants_page(page))?;
         let host = host_of(&page.url);
         // Pages that had already been fetched would each wait out the same timeout.
-        if let Some(failure) = self.complaint(host) {
+        if let Some(failure) = self.suspension_reason(host) {
             return Some((plugin, Err(failure)));
         }
-        let result = plugin.extract(page, occasion);
+        let result = plugin.extract(page, mode);
         let (plugin, result) = match self.probation.as_ref().filter(|_| Arc::ptr_eq(plugin, &self.newest)) {
-            Some(probation) => probation.review(plugin, result, page, occasion),
+            Some(probation) => probation.analysis(plugin, result, page, mode),
             None => (&**plugin, result),
         };
         match &result {
-            Err(failure) if failure.cause == Cause::Plugin && occasion == Occasion::Crawl => {
+            Err(failure) if failure.cause == Cause::Plugin && mode == CallMode::Crawl => {
                 *self.streaks().entry(host.to_owned()).or_default() += 1;
             }
             Err(_) => {}
@@ -127,7 +127,7 @@ impl Slot {
         self.streaks.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn complaint(&self, host: &str) -> Option<Failure> {
+    fn suspension_reason(&self, host: &str) -> Option<Failure> {
         let (streak, plugin) = (*self.streaks().get(host)?, self.active()?);
         let limit = plugin.spec().max_failures.filter(|&limit| streak >= limit)?;
         let (name, pages) = (plugin.name(), text::counted(limit.into(), "page"));
@@ -135,14 +135,14 @@ impl Slot {
     }
 }
 
-impl Probation {
+impl Canary {
     /// Gives a page that the new version has failed to the previous one.
-    fn review<'a>(
+    fn analysis<'a>(
         &'a self,
         newest: &'a Plugin,
         result: Result<Extraction, Failure>,
         page: &Arc<Page>,
-        occasion: Occasion,
+        mode: CallMode,
     ) -> (&'a Plugin, Result<Extraction, Failure>) {
         let is_over =
             self.pages.fetch_add(1, Ordering::Relaxed) >= PROBATION_PAGES && self.since.elapsed() > PROBATION_TIME;
@@ -151,7 +151,7 @@ impl Probation {
             result => return (newest, result),
         };
         let rescue = self.previous.as_deref().filter(|previous| previous.wants_page(page));
-        let rescued = match rescue.map(|previous| (previous, previous.extract(page, occasion))) {
+        let rescued = match rescue.map(|previous| (previous, previous.extract(page, mode))) {
             Some((_, Err(_))) => return (newest, Err(failure)),
             rescued => rescued,
         };

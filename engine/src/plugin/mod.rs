@@ -15,9 +15,9 @@ mod wasi;
 
 use std::sync::Arc;
 
-pub use binary::{Outline, WIT};
+pub use binary::{WIT, WasmInfo};
 use call::Call;
-pub use lineup::{Plugins, Slot};
+pub use lineup::{PluginSet, Slot};
 pub use results::{Extraction, FollowUp};
 use runtime::{Instantiable, Runtime};
 pub use runtime::{Sandbox, thread, thread_count};
@@ -36,13 +36,13 @@ wasmtime::component::bindgen!({
 
 /// One version of a plugin: its code and its table.
 pub struct Plugin {
-    about: Arc<About>,
+    about: Arc<PluginInfo>,
     code: Arc<Instantiable>,
     runtime: Arc<Runtime>,
 }
 
 /// What each call knows of its plugin.
-struct About {
+struct PluginInfo {
     spec: PluginSpec,
     /// What `host.config` gives.
     config: String,
@@ -53,12 +53,12 @@ struct About {
 
 /// Why a plugin is being run.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Occasion {
+pub enum CallMode {
     Crawl,
     /// There is no queue to protect, so no site is set aside.
     Replay,
     /// Before a swap. Its log is not shown.
-    Trial,
+    DryRun,
     /// `engine try` and fixtures. Its debug lines are shown too.
     Authoring,
 }
@@ -68,7 +68,7 @@ impl Plugin {
     pub fn load(spec: &PluginSpec, source: Source, sandbox: &Sandbox) -> Result<Self, Vec<Problem>> {
         let (runtime, code) = source.link(spec, sandbox).map_err(|problem| vec![problem])?;
         let Source { config, hash, .. } = source;
-        let about = Arc::new(About { spec: spec.clone(), config, hash, log_budget: call::LogBudget::default() });
+        let about = Arc::new(PluginInfo { spec: spec.clone(), config, hash, log_budget: call::LogBudget::default() });
         let plugin = Self { about, code, runtime };
         Some(plugin.check()).filter(|problems| !problems.is_empty()).map_or(Ok(plugin), Err)
     }
@@ -104,12 +104,12 @@ impl Plugin {
 
     fn check(&self) -> Vec<Problem> {
         let spec = &self.about.spec;
-        let mut store = self.runtime.store(Call::new(Arc::clone(&self.about), None, Occasion::Trial));
+        let mut store = self.runtime.store(Call::new(Arc::clone(&self.about), None, CallMode::DryRun));
         let in_config = |found: exports::scrape::plugin::config_check::Problem| {
             let message = format_args!("plugin `{}`: {}", spec.name, found.message);
             let problem = match found.path.is_empty() && spec.config == "{}" {
                 true => spec.problem_with_code(message),
-                false => Problem::at(spec.place_of(&[&["config".to_owned()], &found.path[..]].concat()), message),
+                false => Problem::at(spec.location_of(&[&["config".to_owned()], &found.path[..]].concat()), message),
             };
             problem.maybe_help(found.help)
         };
@@ -122,8 +122,8 @@ impl Plugin {
         }
     }
 
-    pub fn extract(&self, page: &Arc<Page>, occasion: Occasion) -> Result<Extraction, Failure> {
-        let mut store = self.runtime.store(Call::new(Arc::clone(&self.about), Some(Arc::clone(page)), occasion));
+    pub fn extract(&self, page: &Arc<Page>, mode: CallMode) -> Result<Extraction, Failure> {
+        let mut store = self.runtime.store(Call::new(Arc::clone(&self.about), Some(Arc::clone(page)), mode));
         let ending = self.code.extract(&mut store);
         if ending.as_ref().err().is_none_or(|error| !error.is::<wasmtime::Trap>()) {
             store.data_mut().log_what_was_printed();

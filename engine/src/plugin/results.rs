@@ -13,7 +13,7 @@ use wasmtime::{Error, Result, bail};
 use super::call::Call;
 use super::scrape::plugin::host::{self, Output, Request};
 use crate::compare;
-use crate::model::{Custom, Key, Priority, Record, Timestamp};
+use crate::model::{Key, Priority, Record, RequestOptions, Timestamp};
 use crate::text::{self, clip};
 
 /// Records and requests together. The sandbox's memory limit does not count what the host holds for a plugin.
@@ -37,22 +37,22 @@ impl Extraction {
 pub struct FollowUp {
     pub url: Url,
     pub priority: Priority,
-    pub custom: Custom,
+    pub options: RequestOptions,
 }
 
 #[derive(Default)]
 pub struct Results {
     pub extraction: Extraction,
-    drafts: Vec<Option<Draft>>,
+    drafts: Vec<Option<RawConfig>>,
     bytes: usize,
     /// Of records, by kind.
     counts: HashMap<String, u32>,
 }
 
-struct Draft {
+struct RawConfig {
     url: String,
     priority: Priority,
-    custom: Custom,
+    options: RequestOptions,
 }
 
 #[derive(Serialize)]
@@ -89,12 +89,12 @@ impl Results {
         Ok(())
     }
 
-    fn draft(&mut self, handle: &Resource<Request>, bytes: usize) -> Result<&mut Draft> {
+    fn draft(&mut self, handle: &Resource<Request>, bytes: usize) -> Result<&mut RawConfig> {
         self.charge(bytes)?;
         self.drafts.get_mut(handle.rep() as usize).and_then(Option::as_mut).ok_or_else(|| Error::msg("no such request"))
     }
 
-    fn take_draft(&mut self, handle: &Resource<Request>) -> Result<Draft> {
+    fn take_draft(&mut self, handle: &Resource<Request>) -> Result<RawConfig> {
         self.drafts.get_mut(handle.rep() as usize).and_then(Option::take).ok_or_else(|| Error::msg("no such request"))
     }
 }
@@ -130,13 +130,13 @@ impl host::HostOutput for Call {
     }
 
     fn follow(&mut self, _: Resource<Output>, request: Resource<Request>) -> Result<()> {
-        let Draft { url: link, priority, custom } = self.results.take_draft(&request)?;
+        let RawConfig { url: link, priority, options } = self.results.take_draft(&request)?;
         let Some(url) = self.page()?.resolve(&link) else {
             bail!("it asked for `{}`, which is not a URL", clip(&link, 200))
         };
         // It is stored with the URL of the page that asked.
         self.results.charge(url.as_str().len() + self.page()?.requested_url.len())?;
-        self.results.extraction.follow_ups.push(FollowUp { url, priority, custom });
+        self.results.extraction.follow_ups.push(FollowUp { url, priority, options });
         Ok(())
     }
 
@@ -152,7 +152,7 @@ impl host::HostRequest for Call {
         if drafts.len() >= MAX_REQUESTS {
             bail!("it made more than the limit of {} requests from one page", text::grouped(MAX_REQUESTS as u64));
         }
-        drafts.push(Some(Draft { url, priority: Priority::Normal, custom: Custom::default() }));
+        drafts.push(Some(RawConfig { url, priority: Priority::Normal, options: RequestOptions::default() }));
         Ok(Resource::new_own(drafts.len() as u32 - 1))
     }
 
@@ -161,7 +161,7 @@ impl host::HostRequest for Call {
         if Method::try_from(method.as_str()).is_err() || method == "CONNECT" {
             bail!("`{}` is not an HTTP method that a plugin can use", clip(&method, 80));
         }
-        self.results.draft(&request, method.len())?.custom.method =
+        self.results.draft(&request, method.len())?.options.method =
             Some(method.clone()).filter(|method| method != "GET");
         Ok(())
     }
@@ -174,8 +174,11 @@ impl host::HostRequest for Call {
         if is_the_engines || HeaderName::try_from(&name).is_err() || HeaderValue::try_from(&value).is_err() {
             bail!("it cannot set the header `{}` to that value", clip(&name, 80));
         }
-        let headers =
-            &mut self.results.draft(&request, size_of::<(String, String)>() + name.len() + value.len())?.custom.headers;
+        let headers = &mut self
+            .results
+            .draft(&request, size_of::<(String, String)>() + name.len() + value.len())?
+            .options
+            .headers;
         headers.retain(|(other, _)| *other != name);
         if headers.len() >= 100 {
             bail!("it set more than the limit of 100 headers on one request");
@@ -186,13 +189,13 @@ impl host::HostRequest for Call {
 
     fn set_body(&mut self, request: Resource<Request>, body: Vec<u8>) -> Result<()> {
         let draft = self.results.draft(&request, body.len())?;
-        draft.custom.body = body;
+        draft.options.body = body;
         Ok(())
     }
 
     fn set_context(&mut self, request: Resource<Request>, context: String) -> Result<()> {
         let draft = self.results.draft(&request, context.len())?;
-        draft.custom.context = Some(context);
+        draft.options.context = Some(context);
         Ok(())
     }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use wasmtime::component::{Component, HasSelf, InstancePre, Linker, Resource};
 use wasmtime::{Config, Enabled, Engine, Error, PoolingAllocationConfig, Result, Store, UpdateDeadline};
 
-use super::binary::Outline;
+use super::binary::WasmInfo;
 use super::call::{Call, MAX_TABLE_ELEMENTS};
 use super::exports::scrape::plugin::{config_check, extractor};
 use super::{CheckedPlugin, cache, wasi};
@@ -78,7 +78,7 @@ impl Runtime {
 
     fn compile(&self, wasm: &[u8]) -> Result<Component> {
         let converted = |error| Error::msg(format!("{error:#}"));
-        let outline = Outline::of(wasm).map_err(converted)?;
+        let outline = WasmInfo::parse(wasm).map_err(converted)?;
         if outline.is_component {
             return Component::new(&self.engine, wasm);
         }

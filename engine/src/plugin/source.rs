@@ -8,7 +8,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::binary::{INTERFACE, Outline};
+use super::binary::{INTERFACE, WasmInfo};
 use super::runtime::{Instantiable, Runtime, Sandbox};
 use crate::config::{Code, PluginSpec, Problem, nearest};
 use crate::text::{self, clip};
@@ -51,7 +51,7 @@ impl Source {
     }
 
     /// As if its file held `code`.
-    pub fn of_code(spec: &PluginSpec, code: Vec<u8>) -> Self {
+    pub fn from_code(spec: &PluginSpec, code: Vec<u8>) -> Self {
         match &spec.code {
             Code::Script(path) => Self::new(spec, INTERPRETER.into(), Some((path, script_text(&code)))),
             _ => Self::new(spec, code.into(), None),
@@ -87,7 +87,11 @@ impl Source {
 
     fn explain(&self, spec: &PluginSpec, error: &wasmtime::Error) -> Problem {
         let (name, reason) = (&spec.code, clip(&format!("{error:#}"), 500));
-        match Outline::of(&self.wasm).ok().and_then(|outline| outline.interface).filter(|theirs| theirs != INTERFACE) {
+        match WasmInfo::parse(&self.wasm)
+            .ok()
+            .and_then(|outline| outline.interface)
+            .filter(|theirs| theirs != INTERFACE)
+        {
             Some(theirs) => spec
                 .problem_with_code(format_args!("{name} was built for {theirs}, and this engine has {INTERFACE}"))
                 .help(format_args!("use a newer engine, or build the plugin for {INTERFACE}")),

@@ -3,8 +3,8 @@
 pub mod address;
 pub mod condition;
 pub mod domain;
-pub mod echoes;
-pub mod identity;
+pub mod duplicate_content;
+pub mod fingerprinter;
 pub mod outage;
 pub mod rate;
 pub mod retry;

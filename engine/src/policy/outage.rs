@@ -3,9 +3,9 @@
 
 use std::time::{Duration, Instant};
 
-use super::retry::{RetryPolicy, Signal};
+use super::retry::{AttemptOutcome, RetryPolicy};
 
-pub const PATIENCE: Duration = Duration::from_secs(600);
+pub const OUTAGE_TIMEOUT: Duration = Duration::from_secs(600);
 const STREAK: u32 = 3;
 
 #[derive(Debug)]
@@ -38,7 +38,7 @@ impl Health {
     }
 
     /// Whether a URL that has not been tried would say more about the host than a retry.
-    pub fn is_in_doubt(&self) -> bool {
+    pub fn is_suspect(&self) -> bool {
         !matches!(self, Self::Up { silences: 0, .. })
     }
 
@@ -47,29 +47,29 @@ impl Health {
     /// Returns true once in each streak of failures that leaves the matter open: time to ask for something that used to work.
     pub fn observe(
         &mut self,
-        signal: Signal,
+        outcome: AttemptOutcome,
         first_attempt: bool,
         now: Instant,
         retry: &RetryPolicy,
         rng: &mut fastrand::Rng,
     ) -> bool {
-        let silent = signal.is_silence();
+        let silent = outcome.is_no_response();
         match self {
             Self::GivenUp => {}
-            _ if signal == Signal::Hopeless => {}
+            _ if outcome == AttemptOutcome::Permanent => {}
             Self::Up { silences, doubts } if silent => {
                 (*silences, *doubts) = (*silences + u32::from(first_attempt), *doubts + 1);
-                if *silences >= STREAK || matches!(signal, Signal::Unreachable { .. }) {
+                if *silences >= STREAK || matches!(outcome, AttemptOutcome::Unreachable { .. }) {
                     self.go_down(false, now, retry, rng);
                 }
             }
-            Self::Up { doubts, .. } if signal.is_bad_gateway() => {
+            Self::Up { doubts, .. } if outcome.is_bad_gateway() => {
                 *self = Self::Up { silences: 0, doubts: *doubts + 1 };
             }
             Self::Down { since, probes, next_probe, behind_gateway }
-                if silent || (*behind_gateway && signal.is_bad_gateway()) =>
+                if silent || (*behind_gateway && outcome.is_bad_gateway()) =>
             {
-                if now - *since >= PATIENCE {
+                if now - *since >= OUTAGE_TIMEOUT {
                     *self = Self::GivenUp;
                 } else if now >= *next_probe {
                     *probes += 1;
@@ -78,7 +78,7 @@ impl Health {
             }
             _ => *self = Self::default(),
         }
-        signal != Signal::Hopeless && matches!(self, Self::Up { doubts: STREAK, .. })
+        outcome != AttemptOutcome::Permanent && matches!(self, Self::Up { doubts: STREAK, .. })
     }
 
     pub fn go_down(&mut self, behind_gateway: bool, now: Instant, retry: &RetryPolicy, rng: &mut fastrand::Rng) {
@@ -96,15 +96,15 @@ pub struct Network {
 }
 
 impl Network {
-    pub fn observe(&mut self, signal: Signal, host_is_down: bool, now: Instant) {
-        match signal {
-            Signal::Response { .. } => self.silent_since = None,
-            Signal::Unreachable { .. } if host_is_down => _ = self.silent_since.get_or_insert(now),
+    pub fn observe(&mut self, outcome: AttemptOutcome, host_is_down: bool, now: Instant) {
+        match outcome {
+            AttemptOutcome::Response { .. } => self.silent_since = None,
+            AttemptOutcome::Unreachable { .. } if host_is_down => _ = self.silent_since.get_or_insert(now),
             _ => {}
         }
     }
 
     pub fn is_down(&self, now: Instant) -> bool {
-        self.silent_since.is_some_and(|since| now - since < PATIENCE)
+        self.silent_since.is_some_and(|since| now - since < OUTAGE_TIMEOUT)
     }
 }

@@ -19,9 +19,9 @@ pub struct RateLimits {
 
 /// What sets a bucket's rate at the moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum RateSetter {
+pub enum RateSource {
     Config,
-    Strain,
+    Overload,
     CrawlDelay,
 }
 
@@ -60,11 +60,11 @@ impl Bucket {
     }
 
     /// Requests a second, which may be infinite, and what set that.
-    pub fn rate(&self) -> (f64, RateSetter) {
+    pub fn rate(&self) -> (f64, RateSource) {
         match self.crawl_delay.map(|delay| 1.0 / delay.as_secs_f64()) {
-            Some(rate) if rate < self.rate => (rate, RateSetter::CrawlDelay),
-            _ if self.slowed_to().is_some() => (self.rate * self.share, RateSetter::Strain),
-            _ => (self.rate * self.share, RateSetter::Config),
+            Some(rate) if rate < self.rate => (rate, RateSource::CrawlDelay),
+            _ if self.slowed_to().is_some() => (self.rate * self.share, RateSource::Overload),
+            _ => (self.rate * self.share, RateSource::Config),
         }
     }
 

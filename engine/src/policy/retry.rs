@@ -8,7 +8,7 @@ const MAX_PAUSE: Duration = Duration::from_secs(3600);
 
 /// How an attempt ended.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Signal {
+pub enum AttemptOutcome {
     Response {
         status: u16,
         retry_after: Option<Duration>,
@@ -22,10 +22,10 @@ pub enum Signal {
         timed_out: bool,
     },
     /// A failure that another attempt would repeat, such as a bad certificate.
-    Hopeless,
+    Permanent,
 }
 
-impl Signal {
+impl AttemptOutcome {
     pub fn status(self) -> Option<u16> {
         match self {
             Self::Response { status, .. } => Some(status),
@@ -37,17 +37,17 @@ impl Signal {
         match self {
             Self::Response { status, .. } => matches!(status, 408 | 429 | 500..=599),
             Self::Unreachable { .. } | Self::Dropped { .. } => true,
-            Self::Hopeless => false,
+            Self::Permanent => false,
         }
     }
 
     /// Whether no whole response came.
-    pub fn is_silence(self) -> bool {
+    pub fn is_no_response(self) -> bool {
         matches!(self, Self::Unreachable { .. } | Self::Dropped { .. })
     }
 
     /// Whether the host seems overloaded.
-    pub fn is_strain(self) -> bool {
+    pub fn is_overload(self) -> bool {
         matches!(
             self,
             Self::Response { status: 429 | 503, .. }
@@ -106,12 +106,12 @@ pub struct RetriesUsed {
 
 impl RetryPolicy {
     /// Spends a retry and returns the wait before it, or None if there should be none.
-    pub fn spend(&self, signal: Signal, used: &mut RetriesUsed, rng: &mut fastrand::Rng) -> Option<Duration> {
-        let (used, budget) = match signal.status() {
+    pub fn spend(&self, outcome: AttemptOutcome, used: &mut RetriesUsed, rng: &mut fastrand::Rng) -> Option<Duration> {
+        let (used, budget) = match outcome.status() {
             Some(429) => (&mut used.throttled, MAX_THROTTLED_RETRIES),
             _ => (&mut used.ordinary, self.max_retries),
         };
-        if !signal.is_transient() || *used >= budget {
+        if !outcome.is_transient() || *used >= budget {
             return None;
         }
         *used += 1;
@@ -129,25 +129,29 @@ impl RetryPolicy {
 mod tests {
     use super::*;
 
-    fn waits(signal: Signal, policy: RetryPolicy) -> Vec<f64> {
+    fn waits(outcome: AttemptOutcome, policy: RetryPolicy) -> Vec<f64> {
         let (mut used, mut rng) = (RetriesUsed::default(), fastrand::Rng::with_seed(4));
-        std::iter::from_fn(|| policy.spend(signal, &mut used, &mut rng)).map(|wait| wait.as_secs_f64()).collect()
+        std::iter::from_fn(|| policy.spend(outcome, &mut used, &mut rng)).map(|wait| wait.as_secs_f64()).collect()
     }
 
-    fn status(status: u16) -> Signal {
-        Signal::Response { status, retry_after: None }
+    fn status(status: u16) -> AttemptOutcome {
+        AttemptOutcome::Response { status, retry_after: None }
     }
 
     #[test]
     fn only_transient_failures_are_retried_and_429_has_its_own_budget() {
-        let retries = |signal| waits(signal, RetryPolicy::default()).len();
+        let retries = |outcome| waits(outcome, RetryPolicy::default()).len();
         assert_eq!(
             [200, 301, 403, 404, 408, 500, 503, 429].map(|code| retries(status(code))),
             [0, 0, 0, 0, 3, 3, 3, 20]
         );
         assert_eq!(
-            [Signal::Dropped { timed_out: true }, Signal::Unreachable { timed_out: false }, Signal::Hopeless]
-                .map(retries),
+            [
+                AttemptOutcome::Dropped { timed_out: true },
+                AttemptOutcome::Unreachable { timed_out: false },
+                AttemptOutcome::Permanent
+            ]
+            .map(retries),
             [3, 3, 0]
         );
     }
@@ -165,7 +169,7 @@ mod tests {
     fn retry_after_is_seconds_or_a_date_and_an_hour_at_most() {
         let now = httpdate::parse_http_date("Tue, 01 Jan 2030 00:00:00 GMT").unwrap();
         let pause = |value| {
-            Signal::Response { status: 429, retry_after: parse_retry_after(value, now) }
+            AttemptOutcome::Response { status: 429, retry_after: parse_retry_after(value, now) }
                 .pause()
                 .map(|d| d.as_secs_f64())
         };

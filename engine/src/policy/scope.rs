@@ -7,7 +7,7 @@ use regex::Regex;
 use url::Url;
 
 use super::domain::{HostSet, host_of};
-use crate::model::{Rule, Source};
+use crate::model::{SkipReason, Source};
 
 /// The limits that a `[site]` table can override.
 #[derive(Clone, Debug, Default)]
@@ -72,26 +72,28 @@ impl Scope {
     }
 
     /// `filters` are those of the candidate's host.
-    pub fn check(&self, candidate: &Candidate, filters: &Filters) -> Result<(), Rule> {
+    pub fn check(&self, candidate: &Candidate, filters: &Filters) -> Result<(), SkipReason> {
         let (host, url) = (host_of(candidate.url), candidate.url.as_str());
         match candidate.source {
             // A site may keep its sitemaps on another host; what they list is checked like any link.
             Source::Sitemap | Source::GuessedSitemap => return Ok(()),
             Source::Seed if self.starting.contains(host) || self.covers(host) => return Ok(()),
-            Source::Check if filters.exclude.iter().any(|pattern| pattern.is_match(url)) => return Err(Rule::Exclude),
-            Source::Check | Source::Asked { .. } => return Ok(()),
-            _ if !self.covers(host) => return Err(Rule::OffSite),
+            Source::Check if filters.exclude.iter().any(|pattern| pattern.is_match(url)) => {
+                return Err(SkipReason::Exclude);
+            }
+            Source::Check | Source::Manual { .. } => return Ok(()),
+            _ if !self.covers(host) => return Err(SkipReason::OffSite),
             _ => {}
         }
         // `include` chooses among links. It has no say over where one redirects, or over what a plugin asks for.
         let must_be_included =
             !filters.include.is_empty() && !candidate.redirected && candidate.source != Source::Plugin;
         if filters.exclude.iter().any(|pattern| pattern.is_match(url)) {
-            Err(Rule::Exclude)
+            Err(SkipReason::Exclude)
         } else if must_be_included && !filters.include.iter().any(|pattern| pattern.is_match(url)) {
-            Err(Rule::Include)
+            Err(SkipReason::Include)
         } else if filters.max_depth.is_some_and(|max| candidate.depth > max) {
-            Err(Rule::Depth)
+            Err(SkipReason::Depth)
         } else {
             Ok(())
         }

@@ -7,27 +7,27 @@ use regex::Regex;
 use url::Url;
 
 use super::domain::{host_of, strip_login};
-use super::echoes::differ_only_in_numbers;
-use crate::model::Rule;
+use super::duplicate_content::differ_only_in_numbers;
+use crate::model::SkipReason;
 
 pub const MAX_URL_BYTES: usize = 8 << 10;
 /// As DNS allows.
 const MAX_HOST_BYTES: usize = 254;
 
-pub enum Unfit {
+pub enum InvalidUrl {
     NotWeb,
     TooLong(Url),
 }
 
 /// A URL that a site or a plugin has given, as it would be requested.
-pub fn requestable(mut url: Url) -> Result<Url, Unfit> {
+pub fn requestable(mut url: Url) -> Result<Url, InvalidUrl> {
     if !matches!(url.scheme(), "http" | "https") {
-        return Err(Unfit::NotWeb);
+        return Err(InvalidUrl::NotWeb);
     }
     url.set_fragment(None);
     strip_login(&mut url);
     if url.as_str().len() > MAX_URL_BYTES || host_of(&url).len() > MAX_HOST_BYTES {
-        Err(Unfit::TooLong(url))
+        Err(InvalidUrl::TooLong(url))
     } else {
         Ok(url)
     }
@@ -61,20 +61,20 @@ impl<'a> Referrer<'a> {
 }
 
 /// Returns the link's growth score, or the rule that cuts it.
-pub fn check(link: &Url, page: &Referrer) -> Result<u8, Rule> {
+pub fn check(link: &Url, page: &Referrer) -> Result<u8, SkipReason> {
     let growth = if link.as_str().len() <= page.url.as_str().len() {
         0
     } else {
         page.growth.saturating_add(if link.path() == page.url.path() { 3 } else { 1 })
     };
     if repeats(link.path().split('/').skip(1)) {
-        Err(Rule::RepeatingPath)
+        Err(SkipReason::RepeatingPath)
     } else if growth > MAX_GROWTH
         || link.query().is_some_and(|query| repeats(query.split('&').filter(|pair| has_value(pair))))
     {
-        Err(Rule::GrowingUrl)
+        Err(SkipReason::GrowingUrl)
     } else if leaves_the_calendar(link, page) {
-        Err(Rule::Calendar)
+        Err(SkipReason::Calendar)
     } else {
         Ok(growth)
     }
@@ -115,7 +115,7 @@ mod tests {
     use super::*;
 
     /// Follows `next` from `start`, and returns the number of links followed and the rule that ended them.
-    fn walk(start: &str, next: impl Fn(&Url, u32) -> String) -> (u32, Option<Rule>) {
+    fn walk(start: &str, next: impl Fn(&Url, u32) -> String) -> (u32, Option<SkipReason>) {
         let (mut url, mut growth) = (Url::parse("http://a.example").unwrap().join(start).unwrap(), 0);
         for step in 0..3000 {
             let link = url.join(&next(&url, step)).unwrap();
@@ -129,13 +129,16 @@ mod tests {
 
     #[test]
     fn each_kind_of_trap_ends() {
-        assert_eq!(walk("/", |_, _| "a/b/".into()), (3, Some(Rule::RepeatingPath)));
-        assert_eq!(walk("/?a=1", |url, _| format!("{url}&s=x")), (3, Some(Rule::GrowingUrl)));
-        assert_eq!(walk("/?a=1", |url, n| format!("{url}&f{n}=x")), (8, Some(Rule::GrowingUrl)));
-        assert_eq!(walk("/login", |url, _| format!("/login?next={url}")), (8, Some(Rule::GrowingUrl)));
-        assert_eq!(walk("/", |_, n| format!("{n}/")), (24, Some(Rule::GrowingUrl)));
-        assert_eq!(walk("/", |_, n| format!("/cal/{}-{:02}", 2030 + n / 12, n % 12 + 1)), (132, Some(Rule::Calendar)));
-        assert_eq!(walk("/", |_, n| format!("/cal?m=1&year={}", 2030 - n)), (61, Some(Rule::Calendar)));
+        assert_eq!(walk("/", |_, _| "a/b/".into()), (3, Some(SkipReason::RepeatingPath)));
+        assert_eq!(walk("/?a=1", |url, _| format!("{url}&s=x")), (3, Some(SkipReason::GrowingUrl)));
+        assert_eq!(walk("/?a=1", |url, n| format!("{url}&f{n}=x")), (8, Some(SkipReason::GrowingUrl)));
+        assert_eq!(walk("/login", |url, _| format!("/login?next={url}")), (8, Some(SkipReason::GrowingUrl)));
+        assert_eq!(walk("/", |_, n| format!("{n}/")), (24, Some(SkipReason::GrowingUrl)));
+        assert_eq!(
+            walk("/", |_, n| format!("/cal/{}-{:02}", 2030 + n / 12, n % 12 + 1)),
+            (132, Some(SkipReason::Calendar))
+        );
+        assert_eq!(walk("/", |_, n| format!("/cal?m=1&year={}", 2030 - n)), (61, Some(SkipReason::Calendar)));
     }
 
     #[test]

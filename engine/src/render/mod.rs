@@ -18,11 +18,11 @@ use tokio::sync::Semaphore;
 use url::Url;
 
 use crate::config::{Config, RenderSpec};
-use crate::fetch::{Fault, Fetcher, media};
+use crate::fetch::{FetchError, Fetcher, media};
 use crate::model::Cause;
 use crate::page::Download;
 use crate::policy::domain::host_of;
-use crate::policy::retry::Signal;
+use crate::policy::retry::AttemptOutcome;
 use crate::text::duration;
 
 pub struct Renderer {
@@ -39,15 +39,15 @@ pub enum Rendered {
     Redirect(Url),
 }
 
-pub enum Trouble {
-    Page(Fault),
+pub enum RenderError {
+    Page(FetchError),
     /// The browser cannot be started, so no page can be rendered.
     Browser(anyhow::Error),
 }
 
 /// Another attempt would go the same way, and the site is not to blame.
-fn fault(cause: Cause, detail: impl std::fmt::Display) -> Fault {
-    Fault::new(cause, Signal::Hopeless, detail)
+fn fault(cause: Cause, detail: impl std::fmt::Display) -> FetchError {
+    FetchError::new(cause, AttemptOutcome::Permanent, detail)
 }
 
 impl Renderer {
@@ -84,13 +84,13 @@ impl Renderer {
     }
 
     /// A page that is not for rendering comes back as it is.
-    pub async fn render(&self, fetcher: &impl Fetcher, download: Box<Download>) -> Result<Rendered, Trouble> {
+    pub async fn render(&self, fetcher: &impl Fetcher, download: Box<Download>) -> Result<Rendered, RenderError> {
         let is_page = (200..300).contains(&download.status) && media::is_html(&download.media_type);
         let Some(spec) = self.spec_for(&download.url).filter(|_| is_page) else { return Ok(Rendered::Page(download)) };
         let _turn = self.turns.acquire().await;
         let mut has_restarted = false;
         loop {
-            let browser = self.browser().await.map_err(Trouble::Browser)?;
+            let browser = self.browser().await.map_err(RenderError::Browser)?;
             let too_slow =
                 || fault(Cause::Timeout, format_args!("it was not rendered within {}", duration(spec.timeout)));
             match tokio::time::timeout(spec.timeout, self.in_a_tab(&browser, fetcher, &download, spec))
@@ -99,7 +99,7 @@ impl Renderer {
             {
                 // Another page may have brought it down.
                 Err(_) if !browser.answers().await && !std::mem::replace(&mut has_restarted, true) => {}
-                result => return result.map_err(Trouble::Page),
+                result => return result.map_err(RenderError::Page),
             }
         }
     }
@@ -110,11 +110,11 @@ impl Renderer {
         fetcher: &impl Fetcher,
         download: &Download,
         spec: &RenderSpec,
-    ) -> Result<Rendered, Fault> {
+    ) -> Result<Rendered, FetchError> {
         let host = host_of(&download.url);
         let mut tab = match self.idle_tab(host) {
             Some(tab) => tab,
-            None => Tab::open(browser, host, &self.config.sites.of(host).user_agent).await?,
+            None => Tab::open(browser, host, &self.config.sites.for_host(host).user_agent).await?,
         };
         let network = Network::new(&self.config, &self.scripts, spec, download);
         let steps = steps::Steps {
@@ -137,8 +137,8 @@ impl Renderer {
             None if let Some((url, mut fault)) = missing => {
                 fault.failure.detail += &format!(" (for {}, which the page loads)", &url[..url::Position::AfterPath]);
                 // The page's own host has answered.
-                if let Signal::Unreachable { timed_out } = fault.signal {
-                    fault.signal = Signal::Dropped { timed_out };
+                if let AttemptOutcome::Unreachable { timed_out } = fault.outcome {
+                    fault.outcome = AttemptOutcome::Dropped { timed_out };
                 }
                 return Err(fault);
             }

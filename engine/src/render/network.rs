@@ -16,7 +16,7 @@ use url::Url;
 use super::fault;
 use super::tab::Session;
 use crate::config::{Config, RenderSpec};
-use crate::fetch::{Fault, Fetcher, Order};
+use crate::fetch::{FetchError, Fetcher, HttpRequest};
 use crate::model::Cause;
 use crate::page::{Download, Page};
 use crate::policy::domain::{host_of, owner_of};
@@ -60,7 +60,7 @@ pub struct State {
     responses: Vec<(String, String)>,
     response_bytes: usize,
     /// Scripts and data of the page's own site that may come on another attempt.
-    pub missing: Vec<(Url, Fault)>,
+    pub missing: Vec<(Url, FetchError)>,
 }
 
 impl State {
@@ -128,7 +128,7 @@ impl<'a> Network<'a> {
     }
 
     /// Returns only if the tab has crashed.
-    pub async fn serve(&self, fetcher: &impl Fetcher, tab: &Session, events: &mut Receiver<Value>) -> Fault {
+    pub async fn serve(&self, fetcher: &impl Fetcher, tab: &Session, events: &mut Receiver<Value>) -> FetchError {
         let (mut running, mut waiting) = (FuturesUnordered::new(), VecDeque::new());
         loop {
             tokio::select! {
@@ -196,17 +196,17 @@ impl<'a> Network<'a> {
         let is_static = matches!(kind, "Script" | "Stylesheet") && request["method"] == "GET";
         let mut answer = is_static.then(|| self.cache.get(&url)).flatten();
         if answer.is_none() {
-            let timeout = self.config.sites.of(host_of(&url)).timeout;
+            let timeout = self.config.sites.for_host(host_of(&url)).timeout;
             let fetched = tokio::time::timeout(timeout, self.fetch(fetcher, &url, request)).await;
             let fault;
-            (answer, fault) = match fetched.unwrap_or_else(|_| Err(Fault::timeout(timeout))) {
+            (answer, fault) = match fetched.unwrap_or_else(|_| Err(FetchError::timeout(timeout))) {
                 Ok((answer, fault)) => (Some(Arc::new(answer)), fault),
                 Err(fault) => (None, Some(fault)),
             };
             if matches!(kind, "Script" | "XHR" | "Fetch") && self.is_own(&url) {
                 let missing = &mut self.state().missing;
                 missing.retain(|(other, _)| *other != url);
-                missing.extend(fault.filter(|fault| fault.signal.is_transient()).map(|fault| (url.clone(), fault)));
+                missing.extend(fault.filter(|fault| fault.outcome.is_transient()).map(|fault| (url.clone(), fault)));
             }
             answer.iter().filter(|_| is_static).for_each(|answer| self.cache.keep(&url, answer));
         }
@@ -236,7 +236,7 @@ impl<'a> Network<'a> {
         fetcher: &impl Fetcher,
         url: &Url,
         request: &Value,
-    ) -> Result<(Answer, Option<Fault>), Fault> {
+    ) -> Result<(Answer, Option<FetchError>), FetchError> {
         let named = request["headers"]
             .as_object()
             .into_iter()
@@ -249,10 +249,10 @@ impl<'a> Network<'a> {
             .flatten()
             .filter_map(|part| BASE64_STANDARD.decode(part["bytes"].as_str()?).ok());
         let (method, sent) = (request["method"].as_str().unwrap_or("GET"), parts.collect::<Vec<_>>().concat());
-        let order = Order { url, method, headers: &headers, body: &sent, is_anonymous: !self.is_own(url) };
-        let mut response = fetcher.fetch(order).await?;
-        let fault =
-            (response.status >= 400).then(|| Fault { failure: response.status_failure(), signal: response.signal() });
+        let request = HttpRequest { url, method, headers: &headers, body: &sent, is_anonymous: !self.is_own(url) };
+        let mut response = fetcher.fetch(request).await?;
+        let fault = (response.status >= 400)
+            .then(|| FetchError { failure: response.status_failure(), outcome: response.outcome() });
         let body = response.body.whole(self.config).await?;
         Ok((Answer { status: response.status, headers: response.headers, body }, fault))
     }

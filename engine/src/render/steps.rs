@@ -12,7 +12,7 @@ use super::fault;
 use super::network::Network;
 use super::tab::Session;
 use crate::config::RenderSpec;
-use crate::fetch::{Fault, Jar, Limit};
+use crate::fetch::{BodyLimit, FetchError, Jar};
 use crate::model::Cause;
 use crate::text::{self, duration, hex};
 
@@ -36,7 +36,7 @@ pub struct Steps<'a> {
 }
 
 impl Steps<'_> {
-    async fn evaluate(&self, expression: &str) -> Result<Value, Fault> {
+    async fn evaluate(&self, expression: &str) -> Result<Value, FetchError> {
         let mut answer =
             self.tab.call("Runtime.evaluate", json!({ "expression": expression, "returnByValue": true })).await?;
         match answer["exceptionDetails"]["exception"]["description"].as_str() {
@@ -48,7 +48,7 @@ impl Steps<'_> {
     }
 
     /// Returns whether it became true in time. A redirect ends the wait too.
-    async fn wait_until(&self, test: &str, end: Instant) -> Result<bool, Fault> {
+    async fn wait_until(&self, test: &str, end: Instant) -> Result<bool, FetchError> {
         while self.network.state().redirect.is_none() && self.evaluate(test).await? != true {
             if Instant::now() >= end {
                 return Ok(false);
@@ -72,7 +72,7 @@ impl Steps<'_> {
     }
 
     /// Until it gives false, or twice in a row changes nothing.
-    async fn repeat(&self, action: &str, most: u32, end: Instant) -> Result<(), Fault> {
+    async fn repeat(&self, action: &str, most: u32, end: Instant) -> Result<(), FetchError> {
         let (mut extent, mut misses) = (Value::Null, 0);
         for _ in (0..most).take_while(|_| Instant::now() < end) {
             let before = if extent.is_null() { self.evaluate(EXTENT).await? } else { extent };
@@ -90,7 +90,7 @@ impl Steps<'_> {
     }
 
     /// Returns the page's HTML, which is empty if it has redirected.
-    pub async fn run(&self) -> Result<String, Fault> {
+    pub async fn run(&self) -> Result<String, FetchError> {
         let (spec, url, end) =
             (self.spec, self.url.as_str(), Instant::now() + self.spec.timeout.mul_f64(TIME_FOR_WAITING));
         let known = self.jar.map(|jar| jar.visible_at(self.url)).unwrap_or_default();
@@ -123,7 +123,7 @@ impl Steps<'_> {
         Ok(html)
     }
 
-    async fn explore(&self, end: Instant) -> Result<String, Fault> {
+    async fn explore(&self, end: Instant) -> Result<String, FetchError> {
         self.repeat(SCROLL, self.spec.scrolls, end).await?;
         if let Some(css) = &self.spec.click {
             let button = format!(
@@ -138,7 +138,7 @@ impl Steps<'_> {
         let html = html
             .as_str()
             .filter(|html| html.len() <= self.max_body)
-            .ok_or_else(|| Limit(self.max_body, "http.max_body").passed())?;
+            .ok_or_else(|| BodyLimit(self.max_body, "http.max_body").passed())?;
         if let Some(folder) = &self.spec.screenshots {
             self.save_screenshot(folder).await?;
         }
@@ -146,7 +146,7 @@ impl Steps<'_> {
     }
 
     /// Those that its scripts have set.
-    async fn keep_cookies(&self, known: &[[String; 3]]) -> Result<(), Fault> {
+    async fn keep_cookies(&self, known: &[[String; 3]]) -> Result<(), FetchError> {
         let Some(jar) = self.jar else { return Ok(()) };
         let cookies = self.tab.call("Network.getCookies", json!({ "urls": [self.url.as_str()] })).await?;
         for cookie in cookies["cookies"].as_array().into_iter().flatten().filter(|cookie| cookie["httpOnly"] != true) {
@@ -166,7 +166,7 @@ impl Steps<'_> {
         Ok(())
     }
 
-    async fn save_screenshot(&self, folder: &Path) -> Result<(), Fault> {
+    async fn save_screenshot(&self, folder: &Path) -> Result<(), FetchError> {
         let height = self.evaluate("Math.max(900, Math.min(document.documentElement.scrollHeight, 16000))").await?;
         let area = json!({ "captureBeyondViewport": true, "clip": { "x": 0, "y": 0, "width": 1280, "height": height, "scale": 1 } });
         let picture = self.tab.call("Page.captureScreenshot", area).await?;

@@ -8,7 +8,7 @@ use tokio::sync::mpsc::Receiver;
 
 use super::browser::Browser;
 use super::fault;
-use crate::fetch::Fault;
+use crate::fetch::FetchError;
 use crate::model::Cause;
 
 /// A renderer's memory grows with use.
@@ -31,7 +31,7 @@ pub struct Session {
 }
 
 impl Session {
-    pub async fn call(&self, method: &str, parameters: Value) -> Result<Value, Fault> {
+    pub async fn call(&self, method: &str, parameters: Value) -> Result<Value, FetchError> {
         self.browser.call(self.id.as_deref(), method, parameters).await.map_err(|reason| fault(Cause::Body, reason))
     }
 
@@ -47,7 +47,7 @@ impl Drop for Session {
 }
 
 impl Tab {
-    pub async fn open(browser: &Arc<Browser>, host: &str, user_agent: &str) -> Result<Self, Fault> {
+    pub async fn open(browser: &Arc<Browser>, host: &str, user_agent: &str) -> Result<Self, FetchError> {
         let mut session = Session { browser: Arc::clone(browser), context: Value::Null, id: None, frame: Value::Null };
         session.context = session.call("Target.createBrowserContext", json!({})).await?["browserContextId"].take();
         session

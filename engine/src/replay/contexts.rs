@@ -9,12 +9,12 @@ use url::Url;
 
 use crate::archive::Exchange;
 use crate::fetch;
-use crate::model::{Custom, Fingerprint, Redirect, Request, Source};
+use crate::model::{Fingerprint, Redirect, Request, RequestOptions, Source};
 use crate::plugin::FollowUp;
-use crate::policy::identity::Identity;
+use crate::policy::fingerprinter::Fingerprinter;
 
 pub struct Contexts<'a> {
-    identity: &'a Identity,
+    fingerprinter: &'a Fingerprinter,
     /// By request, less its context: the contexts that have not been used yet, and who asked with each.
     waiting: HashMap<Fingerprint, Vec<(String, String)>>,
     /// Requests with their contexts.
@@ -26,25 +26,25 @@ pub struct Contexts<'a> {
 
 /// `request` with another context.
 pub fn with_context(request: &Request, context: Option<String>) -> Request {
-    let custom = Custom { context, ..request.custom.as_deref().cloned().unwrap_or_default() };
-    Request { custom: Some(Box::new(custom)), ..request.clone() }
+    let options = RequestOptions { context, ..request.options.as_deref().cloned().unwrap_or_default() };
+    Request { options: Some(Box::new(options)), ..request.clone() }
 }
 
 impl<'a> Contexts<'a> {
-    pub fn new(identity: &'a Identity) -> Self {
+    pub fn new(fingerprinter: &'a Fingerprinter) -> Self {
         let (waiting, asked, answered, unanswered) = Default::default();
-        Self { identity, waiting, asked, answered, unanswered }
+        Self { fingerprinter, waiting, asked, answered, unanswered }
     }
 
     fn key(&self, url: &Url, request: &Request) -> Fingerprint {
-        self.identity.of(url, &with_context(request, None))
+        self.fingerprinter.for_request(url, &with_context(request, None))
     }
 
     /// `asker` is the page's URL as the page log has it.
-    pub fn note(&mut self, asker: &str, FollowUp { url, custom, .. }: FollowUp) {
-        let request = Request { custom: Some(Box::new(custom)), ..Request::new(url.as_str(), Source::Plugin) };
+    pub fn note(&mut self, asker: &str, FollowUp { url, options, .. }: FollowUp) {
+        let request = Request { options: Some(Box::new(options)), ..Request::new(url.as_str(), Source::Plugin) };
         let key = self.key(&url, &request);
-        if !self.asked.insert(self.identity.of(&url, &request)) {
+        if !self.asked.insert(self.fingerprinter.for_request(&url, &request)) {
             return;
         }
         if let Some(context) = request.context() {

@@ -13,12 +13,12 @@ use contexts::{Contexts, with_context};
 pub use preview::Preview;
 
 use crate::archive::{Archive, Exchange};
-use crate::crawl::Readings;
+use crate::crawl::PluginResults;
 use crate::model::{Cause, Failure, PageEntry, Source};
 use crate::page::{Download, Page};
-use crate::plugin::{self, FollowUp, Occasion, Plugins};
+use crate::plugin::{self, CallMode, FollowUp, PluginSet};
 use crate::policy::domain::host_of;
-use crate::policy::identity::Identity;
+use crate::policy::fingerprinter::Fingerprinter;
 use crate::store::Replayed;
 use crate::text::counted;
 use crate::{console, fetch};
@@ -31,8 +31,8 @@ pub struct Replay<'a> {
     /// WARC files, each with how much of it is known to be whole.
     pub files: &'a [(PathBuf, Option<u64>)],
     pub max_body: usize,
-    pub plugins: &'a Plugins,
-    pub identity: &'a Identity,
+    pub plugins: &'a PluginSet,
+    pub fingerprinter: &'a Fingerprinter,
 }
 
 /// One response under each of its contexts.
@@ -44,7 +44,7 @@ struct Read {
 impl Replay<'_> {
     /// Gives `take` the pages in the archive's order, some at a time, until it says to stop. Returns whether it did not.
     pub fn run(&self, mut take: impl FnMut(Vec<Replayed>) -> Result<ControlFlow<()>>) -> Result<bool> {
-        let mut contexts = Contexts::new(self.identity);
+        let mut contexts = Contexts::new(self.fingerprinter);
         for (path, length) in self.files {
             let mut archive = Archive::open(path, *length, self.max_body)?;
             while let wave @ [_, ..] = &next_wave(&mut archive)?[..] {
@@ -108,14 +108,14 @@ impl Replay<'_> {
         let Exchange { request, download, gap, is_truncated } = exchange;
         let Download { url, status, media_type, .. } = download;
         let is_wanted = self.plugins.want(url, *status, Some(media_type));
-        let fingerprint = self.identity.of(url, &with_context(request, context.clone()));
-        let failed = |failure| Readings { failure: Some(failure), ..Readings::default() };
-        let Readings { readings, follow_ups, failure, .. } = match gap {
+        let fingerprint = self.fingerprinter.for_request(url, &with_context(request, context.clone()));
+        let failed = |failure| PluginResults { failure: Some(failure), ..PluginResults::default() };
+        let PluginResults { plugin_results, follow_ups, failure, .. } = match gap {
             Some(failure) if is_wanted || !is_truncated => failed(failure.clone()),
-            _ if !is_wanted => Readings::default(),
+            _ if !is_wanted => PluginResults::default(),
             _ => {
                 let page = Arc::new(Page::new(Download { context, ..download.clone() }));
-                Readings::of(&page, fingerprint, self.plugins, self.identity, Occasion::Replay)
+                PluginResults::of(&page, fingerprint, self.plugins, self.fingerprinter, CallMode::Replay)
             }
         };
         let mut entry = PageEntry {
@@ -136,7 +136,7 @@ impl Replay<'_> {
         if let Some(failure) = is_error.then(|| Failure::new(Cause::Http, fetch::status_line(*status))).or(failure) {
             entry.fail(failure);
         }
-        (Replayed { host: host_of(url).to_owned(), entry, readings }, follow_ups)
+        (Replayed { host: host_of(url).to_owned(), entry, plugin_results }, follow_ups)
     }
 }
 

@@ -48,7 +48,7 @@ impl Preview {
     }
 
     pub fn replayed(&mut self, page: Replayed) -> serde_json::Result<()> {
-        for reading in page.readings {
+        for reading in page.plugin_results {
             self.failures.extend(reading.failure);
             if reading.records.is_empty() || !self.seen.insert(reading.fingerprint) {
                 continue;

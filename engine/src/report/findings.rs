@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::MAX_ROWS;
 use super::markup::{Html, PAGES_SHOWN, first_of, link, section, table, text};
-use crate::monitor::Census;
+use crate::monitor::RunStats;
 use crate::store::Runs;
 use crate::text::grouped;
 
@@ -56,10 +56,10 @@ impl Index {
     }
 }
 
-pub fn sections(runs: &dyn Runs, run: u32, census: &Census) -> Result<Html> {
+pub fn sections(runs: &dyn Runs, run: u32, run_stats: &RunStats) -> Result<Html> {
     const KINDS: [&str; 3] = ["seo", "finding", "technology"];
     let (mut findings, mut technologies) = (Index::default(), Index::default());
-    if KINDS.iter().any(|kind| census.fields.contains_key(*kind)) {
+    if KINDS.iter().any(|kind| run_stats.fields.contains_key(*kind)) {
         runs.each_record(run, |record| {
             if KINDS.contains(&&*record.kind)
                 && let Ok(found) = serde_json::from_str::<Found>(&record.json)

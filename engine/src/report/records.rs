@@ -7,8 +7,8 @@ use anyhow::Result;
 use super::MAX_ROWS;
 use super::markup::{Html, element, link, meter, named_link, note, section, steps, table, text};
 use crate::compare::Row;
-use crate::config::Watched;
-use crate::monitor::{self, Census, Event, Review, history};
+use crate::config::ChangeFields;
+use crate::monitor::{self, Event, RunAnalysis, RunStats, history};
 use crate::policy::domain::site_of;
 use crate::store::Runs;
 use crate::text::{counted, record_of};
@@ -16,15 +16,15 @@ use crate::text::{counted, record_of};
 const CHARTS: usize = 12;
 const RUNS_CHARTED: usize = 60;
 
-pub fn attention(review: &Review) -> Html {
-    let breaches =
-        review.breaches.iter().map(|breach| element("div", "bad", text(format!("A check failed on {breach}"))));
+pub fn attention(analysis: &RunAnalysis) -> Html {
+    let failed_checks =
+        analysis.failed_checks.iter().map(|breach| element("div", "bad", text(format!("A check failed on {breach}"))));
     let lines: Html =
-        breaches.chain(review.warnings.iter().map(|warning| element("div", "warn", text(warning)))).collect();
+        failed_checks.chain(analysis.warnings.iter().map(|warning| element("div", "warn", text(warning)))).collect();
     if lines.0.is_empty() { lines } else { section("Needs attention", "", lines) }
 }
 
-pub fn fill_rates(census: &Census) -> Html {
+pub fn fill_rates(run_stats: &RunStats) -> Html {
     let of_kind = |kind: &String| {
         let bar = |(field, share): (&str, f64)| {
             let figure = element("b", "", text(format!("{}%", (share * 100.0).floor())));
@@ -34,13 +34,13 @@ pub fn fill_rates(census: &Census) -> Html {
                 figure,
             ])
         };
-        let heading = element("h3", "", text(counted(census.records(kind), &record_of(kind))));
+        let heading = element("h3", "", text(counted(run_stats.records(kind), &record_of(kind))));
         Html::from([
             heading,
-            element("div", "bars", census.fill_rates(kind).into_iter().take(40).map(bar).collect::<Html>()),
+            element("div", "bars", run_stats.fill_rates(kind).into_iter().take(40).map(bar).collect::<Html>()),
         ])
     };
-    let kinds: Html = census.fields.keys().take(20).map(of_kind).collect();
+    let kinds: Html = run_stats.fields.keys().take(20).map(of_kind).collect();
     section(
         "Fill rates",
         "How many records have a value in each field.",
@@ -48,15 +48,18 @@ pub fn fill_rates(census: &Census) -> Html {
     )
 }
 
-pub fn changes(runs: &dyn Runs, run: u32, review: &Review, watched: &Watched) -> Result<Html> {
-    let Some(baseline) = review.baseline else { return Ok(Html::default()) };
+pub fn changes(runs: &dyn Runs, run: u32, analysis: &RunAnalysis, change_fields: &ChangeFields) -> Result<Html> {
+    let Some(baseline) = analysis.baseline else { return Ok(Html::default()) };
     let (mut rows, mut total) = (Vec::new(), 0);
     for event in monitor::events(runs, run)? {
         let row = match event? {
-            Event::Record(change) if !change.counts(watched) => continue,
+            Event::Record(change) if !change.counts(change_fields) => continue,
             Event::Record(change) => {
                 let verb = element("b", change.change.name(), text(change.change.name()));
-                [[verb, text(" "), named_link(change.url(), &change.label())].into(), text(change.summary(watched))]
+                [
+                    [verb, text(" "), named_link(change.url(), &change.label())].into(),
+                    text(change.summary(change_fields)),
+                ]
             }
             Event::Down { url, detail } => [[element("b", "bad", text("down ")), link(&url)].into(), text(detail)],
             Event::Up { url } => [[element("b", "good", text("back up ")), link(&url)].into(), Html::default()],
@@ -76,7 +79,7 @@ pub fn changes(runs: &dyn Runs, run: u32, review: &Review, watched: &Watched) ->
 fn price_history(runs: &dyn Runs, run: u32) -> Result<Html> {
     let mut numbers: Vec<u32> =
         runs.numbers()?.into_iter().rev().filter(|&number| number <= run).take(RUNS_CHARTED).collect();
-    let (price, mut charted) = (Watched { fields: vec!["price".to_owned()], ignore: Vec::new() }, HashSet::new());
+    let (price, mut charted) = (ChangeFields { fields: vec!["price".to_owned()], ignore: Vec::new() }, HashSet::new());
     for &number in &numbers {
         for event in monitor::events(runs, number)? {
             match event? {

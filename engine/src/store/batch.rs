@@ -7,7 +7,7 @@ use url::Url;
 
 use super::{Part, Runs};
 use crate::model::{
-    Backlog, Fingerprint, HostId, HostMemo, LeftOut, PageEntry, PageLinks, Record, Request, Tally, Ticket,
+    Backlog, Fingerprint, HostId, HostThrottle, PageEntry, PageLinks, Record, Request, RequestId, SkippedLinks, Stats,
 };
 use crate::policy::domain::host_of;
 
@@ -22,7 +22,7 @@ pub struct Batch {
     pub outcomes: Vec<Outcome>,
     pub replayed: Vec<Replayed>,
     pub adopted: Vec<String>,
-    pub memos: Vec<(HostId, HostMemo)>,
+    pub throttles: Vec<(HostId, HostThrottle)>,
     /// The whole cookie jar, if it has changed.
     pub cookies: Option<Vec<u8>>,
     /// Time spent crawling since the last commit.
@@ -39,7 +39,7 @@ pub struct NewRequest {
 /// The end of one queued request.
 pub struct Outcome {
     pub host: HostId,
-    pub ticket: Ticket,
+    pub request_id: RequestId,
 
     /// Whether it used up one of `max_pages`.
     pub charged: bool,
@@ -50,8 +50,8 @@ pub struct Outcome {
     /// The port that answered, unless only to say that the site is down.
     pub answered_on: Option<u16>,
     /// The page that redirects ended on, which need not be queued if a link to it turns up.
-    pub landing: Option<Fingerprint>,
-    pub findings: Findings,
+    pub final_fingerprint: Option<Fingerprint>,
+    pub results: PageResults,
     /// WARC records.
     pub archived: Vec<u8>,
     /// Whether they hold a page that a later run can ask about with `If-None-Match` or `If-Modified-Since`.
@@ -62,21 +62,21 @@ pub struct Outcome {
 pub struct Replayed {
     pub host: String,
     pub entry: PageEntry,
-    pub readings: Vec<Reading>,
+    pub plugin_results: Vec<PluginResult>,
 }
 
 #[derive(Default)]
-pub struct Findings {
+pub struct PageResults {
     pub requests: Vec<NewRequest>,
-    pub left_out: LeftOut,
-    pub readings: Vec<Reading>,
+    pub skipped_links: SkippedLinks,
+    pub plugin_results: Vec<PluginResult>,
     pub links: Option<PageLinks>,
     /// Whether it gave nothing, and is mostly script.
-    pub is_shell: bool,
+    pub needs_rendering: bool,
 }
 
 /// What one plugin made of a page.
-pub struct Reading {
+pub struct PluginResult {
     pub plugin: String,
     /// The hash of the version that read it.
     pub version: String,
@@ -90,9 +90,9 @@ pub struct Reading {
 }
 
 #[derive(Default)]
-pub struct Receipt {
+pub struct CommitResult {
     /// What the commit added to the run's counts.
-    pub change: Tally,
+    pub change: Stats,
     /// The batch's links that are now known, whether they were new or not.
     pub seen: Vec<Fingerprint>,
     /// Held hosts that gained requests.
@@ -124,9 +124,9 @@ impl Batch {
 
 impl Outcome {
     /// About how much memory it holds.
-    pub fn weight(&self) -> usize {
-        let Findings { readings, requests, links, .. } = &self.findings;
-        let records = readings.iter().flat_map(|reading| &reading.records);
+    pub fn size_bytes(&self) -> usize {
+        let PageResults { plugin_results, requests, links, .. } = &self.results;
+        let records = plugin_results.iter().flat_map(|reading| &reading.records);
         let request = |new: &NewRequest| 256 + new.request.url.len() + new.request.method_and_body().1.len();
         512 + self.archived.len()
             + links.iter().flat_map(|page| &page.links).map(|link| 128 + link.to.len()).sum::<usize>()

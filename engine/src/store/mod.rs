@@ -6,7 +6,7 @@
 mod batch;
 mod commit;
 pub mod local;
-mod opening;
+mod open_mode;
 pub mod postgres;
 mod runs;
 mod stored;
@@ -17,27 +17,27 @@ use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
 use anyhow::Result;
-pub use batch::{Batch, Findings, NewRequest, Outcome, Reading, Receipt, Replayed};
+pub use batch::{Batch, CommitResult, NewRequest, Outcome, PageResults, PluginResult, Replayed};
 use bincode::{Decode, Encode};
-pub use opening::Opening;
+pub use open_mode::OpenMode;
 pub use runs::{Chunk, Cursor, Part, Runs};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 pub use stored::StoredRun;
-pub use workers::{News, Worker};
+pub use workers::{Worker, WorkerUpdate};
 
-use crate::model::{Backlog, Fingerprint, HostId, Lease, Priority, Queued, SiteTally, Tally, Timestamp};
+use crate::model::{Backlog, Fingerprint, HostId, Lease, Priority, Queued, SiteStats, Stats, Timestamp};
 
 /// Why a run counts as finished.
 #[derive(Clone, Copy, Debug, PartialEq, Encode, Decode, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Ending {
+pub enum FinishReason {
     Complete,
     MaxPages,
     MaxDuration,
 }
 
-impl Ending {
+impl FinishReason {
     pub fn name(self) -> &'static str {
         match self {
             Self::Complete => "complete",
@@ -58,8 +58,9 @@ pub struct Run {
     pub started_at: Timestamp,
     /// When it was last begun or resumed.
     pub opened_at: Timestamp,
-    pub finished: Option<(Timestamp, Ending)>,
-    pub tally: Tally,
+    pub finished: Option<(Timestamp, FinishReason)>,
+    #[serde(rename = "tally")]
+    pub stats: Stats,
 }
 
 impl Run {
@@ -75,7 +76,7 @@ impl Run {
             started_at: Timestamp::now(),
             opened_at: Timestamp::now(),
             finished: None,
-            tally: Tally::default(),
+            stats: Stats::default(),
         }
     }
 
@@ -96,18 +97,18 @@ pub struct Opened {
 
 /// How far an output has got.
 #[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
-pub struct Delivery {
+pub struct OutputCheckpoint {
     pub run: u32,
     /// None if the store has lost records that the output was given, so that it must start again.
     pub cursor: Option<Cursor>,
     /// The output's own note of what it held at the cursor.
-    pub mark: Vec<u8>,
+    pub state: Vec<u8>,
 }
 
 /// One open run.
 pub trait Store: Send + Sync + 'static {
     /// Up to `count` hosts that nobody holds and that have a request of at least this priority.
-    fn lease(&self, count: usize, floor: Priority) -> impl Future<Output = Result<Vec<Lease>>> + Send;
+    fn lease(&self, count: usize, min_priority: Priority) -> impl Future<Output = Result<Vec<Lease>>> + Send;
 
     /// `handover` is for whichever worker holds it next.
     fn release(&self, host: HostId, handover: Vec<u8>) -> impl Future<Output = Result<()>> + Send;
@@ -117,7 +118,7 @@ pub trait Store: Send + Sync + 'static {
         &self,
         host: HostId,
         count: usize,
-        floor: Priority,
+        min_priority: Priority,
     ) -> impl Future<Output = Result<(Vec<Queued>, Backlog)>> + Send;
 
     /// A share of what is left of `limit` pages, for one domain or for the whole run. Zero when none is left.
@@ -127,7 +128,7 @@ pub trait Store: Send + Sync + 'static {
     fn has_seen(&self, host: Option<HostId>, fingerprint: Fingerprint) -> impl Future<Output = Result<bool>> + Send;
 
     /// Returns once the batch is durable. One commit runs at a time, and none follows a failed one.
-    fn commit(&self, batch: Batch) -> impl Future<Output = Result<Receipt>> + Send;
+    fn commit(&self, batch: Batch) -> impl Future<Output = Result<CommitResult>> + Send;
 
     fn runs(&self) -> Arc<dyn Runs>;
 
@@ -140,13 +141,13 @@ pub trait Store: Send + Sync + 'static {
     }
 
     /// Whether this worker writes the outputs and concludes the run. One that does goes on doing so.
-    fn is_lead(&self) -> bool {
+    fn is_leader(&self) -> bool {
         true
     }
 
     /// `is_idle` says that there is nothing more to do with what this worker holds.
-    fn confer(&self, _is_idle: bool) -> impl Future<Output = Result<News>> + Send {
-        async { Ok(News::default()) }
+    fn sync_workers(&self, _is_idle: bool) -> impl Future<Output = Result<WorkerUpdate>> + Send {
+        async { Ok(WorkerUpdate::default()) }
     }
 
     /// Hosts that seeds have redirected to since the last call.
@@ -155,17 +156,21 @@ pub trait Store: Send + Sync + 'static {
     }
 
     /// Ends the crawl for every worker. Returns once the others have stopped, or the lead has concluded the run.
-    fn await_others(&self, ending: Ending) -> impl Future<Output = Result<Ending>> + Send {
-        async move { Ok(ending) }
+    fn await_others(&self, finish_reason: FinishReason) -> impl Future<Output = Result<FinishReason>> + Send {
+        async move { Ok(finish_reason) }
     }
 
-    fn delivery(&self, output: &str) -> impl Future<Output = Result<Option<Delivery>>> + Send;
+    fn output_checkpoint(&self, output: &str) -> impl Future<Output = Result<Option<OutputCheckpoint>>> + Send;
 
-    fn save_delivery(&self, output: &str, delivery: &Delivery) -> impl Future<Output = Result<()>> + Send;
+    fn save_output_checkpoint(
+        &self,
+        output: &str,
+        output_checkpoint: &OutputCheckpoint,
+    ) -> impl Future<Output = Result<()>> + Send;
 
     /// The counts of the `count` busiest hosts, and how many hosts there are.
-    fn busiest_sites(&self, count: usize) -> impl Future<Output = Result<(Vec<(String, SiteTally)>, usize)>> + Send;
+    fn busiest_sites(&self, count: usize) -> impl Future<Output = Result<(Vec<(String, SiteStats)>, usize)>> + Send;
 
     /// Marks the run finished, or with None leaves it to be resumed.
-    fn close(&self, ending: Option<Ending>) -> impl Future<Output = Result<()>> + Send;
+    fn close(&self, finish_reason: Option<FinishReason>) -> impl Future<Output = Result<()>> + Send;
 }

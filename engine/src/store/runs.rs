@@ -7,7 +7,7 @@ use anyhow::Result;
 use bincode::{Decode, Encode};
 
 use super::{Run, Worker};
-use crate::model::{PageEntry, PageLinks, Record, Request, Tally};
+use crate::model::{PageEntry, PageLinks, Record, Request, Stats};
 use crate::page::Download;
 
 /// A place in a run, which only the store that made it can read. The default is the start.
@@ -33,7 +33,7 @@ pub struct Chunk {
     pub links: Vec<PageLinks>,
     pub queued: Vec<Request>,
     /// What each commit added.
-    pub counts: Vec<Tally>,
+    pub counts: Vec<Stats>,
     /// What `--retry-failed` would queue.
     pub retries: Vec<Request>,
     /// Whether the failures of earlier chunks have been queued again, so that their entries no longer stand.

@@ -2,14 +2,14 @@
 
 use serde::Serialize;
 
-use super::Ending;
-use crate::model::{Backlog, HostId, Tally};
+use super::FinishReason;
+use crate::model::{Backlog, HostId, Stats};
 
 /// What the others have done since this worker last asked.
 #[derive(Default)]
-pub struct News {
+pub struct WorkerUpdate {
     /// Of the whole run.
-    pub tally: Tally,
+    pub stats: Stats,
     /// Held hosts that have gained requests.
     pub arrivals: Vec<(HostId, Backlog)>,
     /// How many hosts to let go of.
@@ -17,7 +17,7 @@ pub struct News {
     /// This worker's part of the global rate, from 0 to 1.
     pub rate_share: f64,
     /// Set once no worker has anything left to do.
-    pub ending: Option<Ending>,
+    pub finish_reason: Option<FinishReason>,
 }
 
 #[derive(Serialize)]

@@ -11,7 +11,7 @@ use super::memo::Memo;
 use crate::config::SurveySettings;
 use crate::fetch::GuardedResolver;
 use crate::fetch::dns::RecordType::{A, AAAA, CAA, CNAME, MX, NS, PTR, SOA, TXT};
-use crate::fetch::dns::{Dns, RData, RecordType, Unanswered};
+use crate::fetch::dns::{Dns, LookupError, RData, RecordType};
 use crate::policy::domain::{is_address, is_localhost, without_www};
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -111,7 +111,7 @@ impl Names {
     /// Their `domain` is the name, if that exists.
     async fn ask(&self, name: &str, kinds: &[RecordType]) -> Arc<Answers> {
         let ask = |kind| async move {
-            self.dns.as_ref().map_err(|reason| Unanswered::Failed(reason.clone()))?.ask(name, kind).await
+            self.dns.as_ref().map_err(|reason| LookupError::Failed(reason.clone()))?.ask(name, kind).await
         };
         let work = async {
             let mut answers = Answers::default();
@@ -122,8 +122,8 @@ impl Names {
                         answers.records.extend(own.filter_map(|data| record(name, data)));
                         answers.domain = Some(name.to_owned());
                     }
-                    Err(Unanswered::NoSuchName) => {}
-                    Err(Unanswered::Failed(reason)) => answers.failures.push((format!("{name} {kind}"), reason)),
+                    Err(LookupError::NoSuchName) => {}
+                    Err(LookupError::Failed(reason)) => answers.failures.push((format!("{name} {kind}"), reason)),
                 }
             }
             Arc::new(answers)

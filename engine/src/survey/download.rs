@@ -6,7 +6,7 @@ use reqwest::header::{ACCEPT, HeaderMap, HeaderValue};
 use url::Url;
 
 use crate::charset;
-use crate::fetch::{Fault, HttpFetcher, Limit, status_line};
+use crate::fetch::{BodyLimit, FetchError, HttpFetcher, status_line};
 
 const MAX_REDIRECTS: usize = 5;
 const MAX_BYTES: usize = 20 << 20;
@@ -28,8 +28,8 @@ impl std::fmt::Display for Missing {
     }
 }
 
-impl From<Fault> for Missing {
-    fn from(fault: Fault) -> Self {
+impl From<FetchError> for Missing {
+    fn from(fault: FetchError) -> Self {
         Self::Failed(fault.failure.detail)
     }
 }
@@ -44,7 +44,7 @@ pub async fn json(fetcher: &HttpFetcher, mut url: Url, timeout: Duration) -> Res
                 (200, _) => {
                     response
                         .body
-                        .read_to_end(&mut body, Limit(MAX_BYTES, "the limit for a survey's own downloads"))
+                        .read_to_end(&mut body, BodyLimit(MAX_BYTES, "the limit for a survey's own downloads"))
                         .await?;
                     return Ok(charset::decode_file(&body).into_owned());
                 }
@@ -55,5 +55,5 @@ pub async fn json(fetcher: &HttpFetcher, mut url: Url, timeout: Duration) -> Res
         }
         Err(Missing::Failed("it redirects too often".to_owned()))
     };
-    tokio::time::timeout(timeout, download).await.unwrap_or_else(|_| Err(Fault::timeout(timeout).into()))
+    tokio::time::timeout(timeout, download).await.unwrap_or_else(|_| Err(FetchError::timeout(timeout).into()))
 }

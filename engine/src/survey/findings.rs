@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::Notes;
+use super::SiteInfo;
 use crate::model::{PageEntry, Timestamp};
 
 #[derive(Serialize)]
@@ -15,7 +15,7 @@ pub struct Finding {
     detail: Option<String>,
 }
 
-pub fn of(entry: &PageEntry, notes: &Notes, warning: Duration) -> Vec<Finding> {
+pub fn of(entry: &PageEntry, notes: &SiteInfo, warning: Duration) -> Vec<Finding> {
     let mut found = Vec::new();
     let mut add = |finding, subject: &str, detail| found.push(Finding { finding, subject: subject.to_owned(), detail });
     let (now, soon, is_secure) =

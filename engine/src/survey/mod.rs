@@ -22,7 +22,7 @@ use reqwest::header::HeaderMap;
 use tokio::runtime::Handle;
 use url::Url;
 
-use crate::config::{Config, Draft, Problem, Problems, Refusal, SurveySettings};
+use crate::config::{Config, ConfigError, Problem, Problems, RawConfig, SurveySettings};
 use crate::demo::Demo;
 use crate::fetch::{HttpFetcher, Response};
 use crate::model::{Cause, Failure, Request};
@@ -42,7 +42,7 @@ pub fn is_volatile(plugin: &str, kind: &str) -> bool {
 }
 
 /// What a survey reads before it starts.
-pub struct Prepared {
+pub struct SurveyResources {
     page: Option<Plugin>,
     rules: Option<technologies::Rules>,
     maps: geo::Maps,
@@ -50,7 +50,7 @@ pub struct Prepared {
 
 pub struct Survey {
     config: Arc<Config>,
-    prepared: Arc<Prepared>,
+    prepared: Arc<SurveyResources>,
     names: Option<dns::Names>,
     prober: tls::Prober,
     registries: registration::Registries,
@@ -58,7 +58,7 @@ pub struct Survey {
 
 /// What is known of one site besides its page.
 #[derive(Default)]
-pub struct Notes {
+pub struct SiteInfo {
     /// Set if it is to be tried again there, and nothing else has been looked up.
     pub fallback: Option<Url>,
     version: Option<reqwest::Version>,
@@ -69,25 +69,25 @@ pub struct Notes {
     registration: Option<Arc<Result<registration::Registration, String>>>,
 }
 
-impl Notes {
+impl SiteInfo {
     pub fn of(response: &Response) -> Self {
         Self { version: Some(response.version), headers: response.headers.clone(), ..Self::default() }
     }
 }
 
-fn refusal(error: anyhow::Error) -> Refusal {
+fn refusal(error: anyhow::Error) -> ConfigError {
     Problem::new(format_args!("{error:#}")).help("mend the file, or take it out of [survey]").into()
 }
 
 /// Reads what can be read with no request.
-pub fn check_files(settings: &SurveySettings) -> Result<(), Refusal> {
+pub fn check_files(settings: &SurveySettings) -> Result<(), ConfigError> {
     technologies::load(&settings.rules, |_| Ok(Vec::new()))
         .and(geo::Maps::open(&settings.geoip))
         .map(drop)
         .map_err(refusal)
 }
 
-impl Prepared {
+impl SurveyResources {
     pub fn connect(self: Arc<Self>, config: &Arc<Config>, fetcher: &Arc<HttpFetcher>) -> Result<Survey> {
         let settings = config.survey.as_ref().expect("a survey has settings");
         let needs_names = settings.dns || !settings.geoip.is_empty();
@@ -103,19 +103,19 @@ impl Prepared {
 
 impl Survey {
     /// None if the config has no `[survey]`.
-    pub fn prepare(config: &Arc<Config>, sandbox: &Sandbox, runtime: &Handle) -> Result<Option<Prepared>> {
+    pub fn prepare(config: &Arc<Config>, sandbox: &Sandbox, runtime: &Handle) -> Result<Option<SurveyResources>> {
         let Some(settings) = &config.survey else { return Ok(None) };
         let (spec, fetcher) =
-            (Draft::lone_plugin("builtin:page"), HttpFetcher::new(Arc::clone(config), Demo::for_run(1), None)?);
+            (RawConfig::lone_plugin("builtin:page"), HttpFetcher::new(Arc::clone(config), Demo::for_run(1), None)?);
         let load_plugin = || Plugin::load(&spec, Source::read(&spec).map_err(|problem| vec![problem])?, sandbox);
         let download =
             |url: &Url| runtime.block_on(technologies::download(&fetcher, url, config.sites.default().timeout));
-        Ok(Some(Prepared {
+        Ok(Some(SurveyResources {
             page: settings
                 .page
                 .then(load_plugin)
                 .transpose()
-                .map_err(|problems| Problems::default().refusal(&problems))?,
+                .map_err(|problems| Problems::default().to_error(&problems))?,
             rules: settings
                 .technologies
                 .then(|| technologies::load(&settings.rules, download))
@@ -130,7 +130,7 @@ impl Survey {
     }
 
     /// `request` is the last hop, and `failure` is how it ended.
-    pub async fn look_up(&self, request: &Request, failure: Option<&Failure>, notes: &mut Notes) {
+    pub async fn look_up(&self, request: &Request, failure: Option<&Failure>, notes: &mut SiteInfo) {
         let hops = request.redirects.iter().map(|hop| (&hop.url, hop.status != 0)).chain([(&request.url, true)]);
         let hops: Vec<(Url, bool)> =
             hops.filter_map(|(url, was_reached)| Some((Url::parse(url).ok()?, was_reached))).collect();
@@ -165,7 +165,7 @@ impl Survey {
         let has_secret = self.config.logins.hosts().any(|own| without_www(own) == without_www(host))
             || self.config.start.logins.contains_key(host)
             || (self.config.http.trusted.contains(host)
-                && self.config.sites.of(host).headers.keys().any(|name| !name.as_str().starts_with("accept")));
+                && self.config.sites.for_host(host).headers.keys().any(|name| !name.as_str().starts_with("accept")));
         let may_lack = url.scheme() == "https" && !has_secret;
         match failure.map(|failure| failure.cause) {
             Some(Cause::Connect) => may_lack,

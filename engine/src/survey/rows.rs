@@ -12,14 +12,14 @@ use url::Url;
 
 use super::dns::registered_domain;
 use super::technologies::Evidence;
-use super::{FAILURE, NAME, Notes, Survey, findings};
+use super::{FAILURE, NAME, SiteInfo, Survey, findings};
 use crate::compare::normalised;
 use crate::model::{Cause, Key, PageEntry, Record};
 use crate::page::Page;
-use crate::plugin::Occasion;
+use crate::plugin::CallMode;
 use crate::policy::domain::host_of;
-use crate::policy::identity::Identity;
-use crate::store::Reading;
+use crate::policy::fingerprinter::Fingerprinter;
+use crate::store::PluginResult;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -62,7 +62,7 @@ impl Rows<'_> {
         );
     }
 
-    fn http(&mut self, notes: &Notes, cookies: &[RawCookie]) {
+    fn http(&mut self, notes: &SiteInfo, cookies: &[RawCookie]) {
         let entry = self.entry;
         let text = |name: &str| {
             let values: Vec<_> =
@@ -123,7 +123,7 @@ impl Rows<'_> {
         dns.failures.iter().for_each(|(question, reason)| self.fail("dns", question, reason));
     }
 
-    fn tls(&mut self, notes: &Notes) {
+    fn tls(&mut self, notes: &SiteInfo) {
         let last = notes.handshakes.last().and_then(|(_, handshake)| handshake.as_ref().ok());
         self.set(json!({
             "tls_version": last.map(|last| &last.version),
@@ -152,7 +152,7 @@ impl Rows<'_> {
 impl Survey {
     fn read_page(&self, page: Option<&Arc<Page>>, rows: &mut Rows) {
         let Some(plugin) = &self.prepared.page else { return };
-        let found = page.map(|page| plugin.extract(page, Occasion::Crawl)).transpose();
+        let found = page.map(|page| plugin.extract(page, CallMode::Crawl)).transpose();
         let found = found.unwrap_or_else(|failure| {
             rows.fail("page", &rows.entry.final_url.clone(), failure.detail);
             None
@@ -161,7 +161,13 @@ impl Survey {
     }
 
     /// This is the CPU's share of a site, and is kept off the I/O threads.
-    pub fn read(&self, entry: &PageEntry, notes: &Notes, page: Option<&Arc<Page>>, identity: &Identity) -> Reading {
+    pub fn read(
+        &self,
+        entry: &PageEntry,
+        notes: &SiteInfo,
+        page: Option<&Arc<Page>>,
+        fingerprinter: &Fingerprinter,
+    ) -> PluginResult {
         let (start, settings, host) = (Instant::now(), self.settings(), host_in(&entry.url));
         let mut rows = Rows { entry, site: Map::new(), records: Vec::new(), keys: HashSet::new() };
         // Another plugin's failure is not the site's.
@@ -214,8 +220,8 @@ impl Survey {
         rows.add("site", "", site);
         rows.records.rotate_right(1);
         // A site that works when its failure is tried again gets rows that say so.
-        let fingerprint = identity.of_spellings([NAME, if error.is_some() { "failed" } else { "" }])(&entry.url);
-        Reading {
+        let fingerprint = fingerprinter.href_hasher([NAME, if error.is_some() { "failed" } else { "" }])(&entry.url);
+        PluginResult {
             plugin: NAME.to_owned(),
             version: VERSION.to_owned(),
             time: start.elapsed(),

@@ -22,7 +22,7 @@ use crate::fetch::GuardedResolver;
 use crate::model::Timestamp;
 use crate::policy::domain::host_of;
 use crate::text::{duration, hex};
-use crate::tls::{self, Scrutiny};
+use crate::tls::{self, VerifyMode};
 
 #[derive(Serialize)]
 pub struct Handshake {
@@ -60,8 +60,8 @@ struct Recorder {
 }
 
 impl Recorder {
-    fn overlook<T>(&self, verdict: Result<T, Error>, assent: T) -> Result<T, Error> {
-        verdict.err().into_iter().for_each(|error| _ = self.objection.get_or_init(|| error));
+    fn overlook<T>(&self, into_result: Result<T, Error>, assent: T) -> Result<T, Error> {
+        into_result.err().into_iter().for_each(|error| _ = self.objection.get_or_init(|| error));
         Ok(assent)
     }
 }
@@ -164,14 +164,14 @@ fn describe(der: &[u8], objection: Option<&Error>) -> Result<Handshake, String> 
 impl Prober {
     pub fn new(config: &Arc<Config>, timeout: Duration, resolver: GuardedResolver) -> Result<Self> {
         let (mut client, verifier) =
-            (tls::client_config(Vec::new())?, tls::verifier(config.http.extra_roots.clone(), Scrutiny::Full));
+            (tls::client_config(Vec::new())?, tls::verifier(config.http.extra_roots.clone(), VerifyMode::Full));
         client.resumption = Resumption::disabled();
         Ok(Self { config: Arc::clone(config), client, verifier, resolver, timeout, memo: Memo::default() })
     }
 
     /// A site that is reached through a proxy must not see a direct connection.
     pub fn may_probe(&self, url: &Url) -> bool {
-        self.config.sites.of(host_of(url)).proxies.is_empty()
+        self.config.sites.for_host(host_of(url)).proxies.is_empty()
     }
 
     pub async fn probe(&self, url: &Url) -> Result<Arc<Handshake>, String> {

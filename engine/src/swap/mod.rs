@@ -11,15 +11,15 @@ use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-pub use recent::Recent;
-use trial::Trial;
+pub use recent::RecentPages;
+use trial::DryRun;
 
-use crate::config::{Draft, PluginSpec, Problem, Problems, Refusal, Swap};
+use crate::config::{ConfigError, PluginSpec, Problem, Problems, RawConfig, SwapPolicy};
 use crate::console;
 use crate::journal::Topic;
-use crate::plugin::{self, Plugin, Plugins, Slot, Source};
+use crate::plugin::{self, Plugin, PluginSet, Slot, Source};
 use crate::text::duration;
-use crate::watch::Watch;
+use crate::watch::FileWatcher;
 
 /// A file that is missing, or a config that has lost a plugin, may be in the middle of being written.
 const BENEFIT_OF_THE_DOUBT: Duration = Duration::from_secs(1);
@@ -29,13 +29,13 @@ pub struct Origin {
     pub config: PathBuf,
     /// The `--set` flags.
     pub overrides: Vec<String>,
-    /// [`Draft::apart_from_plugins`], as the crawl began with it.
+    /// [`RawConfig::apart_from_plugins`], as the crawl began with it.
     pub rest: String,
 }
 
 struct Swapper {
     origin: Origin,
-    watch: Watch,
+    watch: FileWatcher,
     /// The last tables that were valid, and the text that they came from.
     tables: (Vec<PluginSpec>, Problems),
     /// By plugin, what its table and file last held, so that nothing is tried or complained of twice.
@@ -44,12 +44,12 @@ struct Swapper {
 }
 
 /// Follows the config and the plugins' files for as long as anything else holds `plugins`.
-pub fn start(origin: Origin, specs: Vec<PluginSpec>, plugins: &Arc<Plugins>, recent: Arc<Recent>) -> Result<()> {
+pub fn start(origin: Origin, specs: Vec<PluginSpec>, plugins: &Arc<PluginSet>, recent: Arc<RecentPages>) -> Result<()> {
     let slots = plugins.slots();
     let active = slots.iter().filter_map(|slot| slot.active());
     let seen = active.map(|plugin| (plugin.name().to_owned(), version(plugin.spec(), plugin.hash()))).collect();
     let tables = (specs, Problems::default());
-    let swapper = Swapper { origin, watch: Watch::default(), tables, seen, config_complaint: String::new() };
+    let swapper = Swapper { origin, watch: FileWatcher::default(), tables, seen, config_complaint: String::new() };
     let plugins = Arc::downgrade(plugins);
     plugin::thread("swapper").spawn(move || swapper.run(&plugins, &recent)).map(drop).context("cannot start a thread")
 }
@@ -59,7 +59,7 @@ fn version(spec: &PluginSpec, hash: &str) -> String {
 }
 
 impl Swapper {
-    fn run(mut self, plugins: &Weak<Plugins>, recent: &Recent) {
+    fn run(mut self, plugins: &Weak<PluginSet>, recent: &RecentPages) {
         // A file may have changed since the crawl read it.
         let mut is_due = true;
         loop {
@@ -77,11 +77,11 @@ impl Swapper {
         self.watch.follow(files.chain([self.origin.config.as_path()]).map(PathBuf::from));
     }
 
-    fn read_tables(&mut self) -> Result<(), Refusal> {
-        let draft = Draft::read(&self.origin.config, &self.origin.overrides)?;
+    fn read_tables(&mut self) -> Result<(), ConfigError> {
+        let draft = RawConfig::read(&self.origin.config, &self.origin.overrides)?;
         let rest = draft.apart_from_plugins();
         let (specs, problems) = draft.plugins();
-        problems.verdict()?;
+        problems.into_result()?;
         if std::mem::replace(&mut self.origin.rest, rest) != self.origin.rest {
             console::note(
                 "The config has changed outside [[plugin]]. That takes effect when the crawl is next started.",
@@ -92,7 +92,7 @@ impl Swapper {
     }
 
     /// Returns false if the files changed again meanwhile, and nothing was done.
-    fn bring_up_to_date(&mut self, plugins: &Plugins, recent: &Recent) -> bool {
+    fn bring_up_to_date(&mut self, plugins: &PluginSet, recent: &RecentPages) -> bool {
         // A config that came through a pipe cannot be read twice.
         let is_pipe = self.origin.config.metadata().is_ok_and(|about| !about.is_file());
         let complaint =
@@ -131,7 +131,7 @@ impl Swapper {
             match slot.active() {
                 // Another worker may have added it.
                 _ if !self.seen.contains_key(slot.name()) => lineup.push(Arc::clone(slot)),
-                Some(plugin) if plugin.spec().swap == Swap::Never => lineup.push(Arc::clone(slot)),
+                Some(plugin) if plugin.spec().swap == SwapPolicy::Never => lineup.push(Arc::clone(slot)),
                 _ => news.push((slot.name().to_owned(), format!("Plugin `{}` is removed.", slot.name()))),
             }
         }
@@ -149,8 +149,8 @@ impl Swapper {
         spec: &PluginSpec,
         source: Result<Source, Problem>,
         current: Option<&Arc<Plugin>>,
-        plugins: &Plugins,
-        recent: &Recent,
+        plugins: &PluginSet,
+        recent: &RecentPages,
     ) -> Option<(Arc<Slot>, String)> {
         let (name, offered) = (&spec.name, version(spec, source.as_ref().map_or("", |source| &source.hash)));
         let topic = || Topic::Swap(name.clone());
@@ -160,7 +160,7 @@ impl Swapper {
         if let Some(current) = current.filter(|current| version(current.spec(), current.hash()) == offered) {
             return Some((Slot::trusted(Arc::clone(current)), format!("Plugin `{name}` is as it was again.")));
         }
-        if spec.swap == Swap::Never {
+        if spec.swap == SwapPolicy::Never {
             topic().note(format_args!("Plugin `{name}` has changed, and is left as it was: it has swap = \"never\"."));
             return None;
         }
@@ -172,21 +172,21 @@ impl Swapper {
         let loaded =
             source.map_err(|problem| vec![problem]).and_then(|source| Plugin::load(spec, source, &plugins.sandbox));
         let candidate = loaded
-            .map_err(|problems| topic().warn(format_args!("{refused}.\n{}", self.tables.1.refusal(&problems))))
+            .map_err(|problems| topic().warn(format_args!("{refused}.\n{}", self.tables.1.to_error(&problems))))
             .map(Arc::new)
             .ok()?;
         let compiled_in = duration(start.elapsed());
 
         let pages = recent.pages_for(current.map_or(name.as_str(), |current| current.name()));
-        let trial = Trial::run(current.map(Arc::as_ref), &candidate, &pages);
+        let trial = DryRun::run(current.map(Arc::as_ref), &candidate, &pages);
         let what = match current {
             Some(current) => format!("is swapped from {} to {}", current.hash(), candidate.hash()),
             None => format!("is added as {}", candidate.hash()),
         };
         let line = format!("Plugin `{name}` {what}, loaded in {compiled_in}. {}", trial.report());
         match trial.objection() {
-            _ if spec.swap == Swap::Force => Some((Slot::trusted(candidate), line)),
-            None => Some((Slot::on_probation(candidate, current.cloned()), line)),
+            _ if spec.swap == SwapPolicy::Force => Some((Slot::trusted(candidate), line)),
+            None => Some((Slot::canary(candidate, current.cloned()), line)),
             Some(reason) => {
                 topic().warn(format_args!("{refused}: {reason}. To use it anyway, add swap = \"force\" to its table."));
                 None

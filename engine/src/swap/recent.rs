@@ -11,12 +11,12 @@ const MAX_BYTES: usize = 8 << 20;
 
 /// For each plugin, the latest pages on which it found something, however rare those are; and the latest of all.
 #[derive(Default)]
-pub struct Recent(Mutex<HashMap<String, VecDeque<Arc<Page>>>>);
+pub struct RecentPages(Mutex<HashMap<String, VecDeque<Arc<Page>>>>);
 
 /// No plugin has this name.
 const ALL: &str = "";
 
-impl Recent {
+impl RecentPages {
     pub fn note<'a>(&self, page: &Page, fruitful_for: impl Iterator<Item = &'a str>) {
         let page = Arc::new(page.unparsed());
         let mut lists = self.0.lock().unwrap_or_else(PoisonError::into_inner);

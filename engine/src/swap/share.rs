@@ -8,11 +8,11 @@ use anyhow::{Context, Result, anyhow};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::config::{Draft, Problems};
+use crate::config::{Problems, RawConfig};
 use crate::console;
 use crate::journal::Topic;
-use crate::plugin::{self, Plugin, Plugins, Slot, Source};
-use crate::store::postgres::{Board, Lost};
+use crate::plugin::{self, Plugin, PluginSet, Slot, Source};
+use crate::store::postgres::{Disconnected, PostgresPluginRegistry};
 use crate::text::hex;
 
 const POLL: Duration = Duration::from_millis(500);
@@ -41,7 +41,7 @@ fn digest_of(lineup: &str) -> String {
     hex(&Sha256::digest(lineup)[..16])
 }
 
-pub fn digest(plugins: &Plugins) -> String {
+pub fn digest(plugins: &PluginSet) -> String {
     digest_of(&describe(&plugins.slots()))
 }
 
@@ -58,7 +58,7 @@ fn as_toml(value: &Value) -> String {
 }
 
 struct Sharer {
-    board: Board,
+    board: PostgresPluginRegistry,
     /// As they were when last looked at.
     own: String,
     posted: Option<String>,
@@ -69,27 +69,27 @@ impl Sharer {
     fn keep_code(&self, slots: &[Arc<Slot>]) -> Result<()> {
         for plugin in slots.iter().filter_map(|slot| slot.active()) {
             let code = plugin.spec().code.file().and_then(|path| std::fs::read(path).ok());
-            let is_same = |code: &Vec<u8>| Source::of_code(plugin.spec(), code.clone()).hash == plugin.hash();
+            let is_same = |code: &Vec<u8>| Source::from_code(plugin.spec(), code.clone()).hash == plugin.hash();
             code.filter(is_same).map_or(Ok(()), |code| self.board.keep_code(plugin.hash(), &code))?;
         }
         Ok(())
     }
 
-    fn load(&self, plugins: &Plugins, table: &Value, hash: &str) -> Result<Plugin> {
+    fn load(&self, plugins: &PluginSet, table: &Value, hash: &str) -> Result<Plugin> {
         let (mut specs, problems) =
-            Draft::parse(Path::new(""), &format!("plugin = [{}]", as_toml(table)), &[])?.plugins();
-        problems.verdict()?;
+            RawConfig::parse(Path::new(""), &format!("plugin = [{}]", as_toml(table)), &[])?.plugins();
+        problems.into_result()?;
         let spec = specs.pop().context("its table is empty")?;
         let source = match spec.code.file() {
-            Some(_) => Ok(Source::of_code(&spec, self.board.code(hash)?.context("its code is not in the database")?)),
+            Some(_) => Ok(Source::from_code(&spec, self.board.code(hash)?.context("its code is not in the database")?)),
             None => Source::read(&spec).map_err(|problem| vec![problem]),
         };
         source
             .and_then(|source| Plugin::load(&spec, source, &plugins.sandbox))
-            .map_err(|problems| anyhow!(Problems::default().refusal(&problems)))
+            .map_err(|problems| anyhow!(Problems::default().to_error(&problems)))
     }
 
-    fn take_up(&self, plugins: &Plugins, lineup: &str) -> Result<()> {
+    fn take_up(&self, plugins: &PluginSet, lineup: &str) -> Result<()> {
         let (current, mut slots, mut news) = (plugins.slots(), Vec::new(), Vec::new());
         for wanted @ (table, hash) in &serde_json::from_str::<Lineup>(lineup)? {
             if let Some(slot) = current.iter().find(|slot| slot.active().is_some_and(|plugin| entry(plugin) == *wanted))
@@ -100,7 +100,7 @@ impl Sharer {
             let plugin = Arc::new(self.load(plugins, table, hash)?);
             let previous = current.iter().find(|slot| slot.name() == plugin.name()).and_then(|slot| slot.active());
             news.push((plugin.name().to_owned(), hash.clone()));
-            slots.push(Slot::on_probation(plugin, previous.cloned()));
+            slots.push(Slot::canary(plugin, previous.cloned()));
         }
         plugins.replace(slots);
         news.into_iter().for_each(|(name, hash)| {
@@ -109,7 +109,7 @@ impl Sharer {
         Ok(())
     }
 
-    fn exchange(&mut self, plugins: &Plugins) -> Result<()> {
+    fn exchange(&mut self, plugins: &PluginSet) -> Result<()> {
         let (slots, posted) = (plugins.slots(), self.board.lineup()?);
         let own = describe(&slots);
         if own != self.own {
@@ -118,7 +118,7 @@ impl Sharer {
             (self.posted, self.own) = (Some(own.clone()), own);
         } else if let Some(lineup) = posted.filter(|posted| Some(posted) != self.posted.as_ref()) {
             match self.take_up(plugins, &lineup) {
-                Err(error) if error.is::<Lost>() => return Err(error),
+                Err(error) if error.is::<Disconnected>() => return Err(error),
                 Err(error) => console::warn(format_args!("another worker's plugins cannot be used here: {error:#}")),
                 Ok(()) => {}
             }
@@ -127,7 +127,7 @@ impl Sharer {
         Ok(())
     }
 
-    fn run(mut self, plugins: &Weak<Plugins>) -> Result<()> {
+    fn run(mut self, plugins: &Weak<PluginSet>) -> Result<()> {
         loop {
             std::thread::sleep(POLL);
             let Some(plugins) = plugins.upgrade() else { return Ok(()) };
@@ -137,7 +137,7 @@ impl Sharer {
 }
 
 /// Takes up the run's present lineup, and follows it for as long as anything else holds `plugins`.
-pub fn start(board: Board, plugins: &Arc<Plugins>) -> Result<()> {
+pub fn start(board: PostgresPluginRegistry, plugins: &Arc<PluginSet>) -> Result<()> {
     let mut sharer = Sharer { board, own: describe(&plugins.slots()), posted: None };
     sharer.keep_code(&plugins.slots())?;
     sharer.exchange(plugins)?;
@@ -147,7 +147,7 @@ pub fn start(board: Board, plugins: &Arc<Plugins>) -> Result<()> {
         sharer
             .run(&plugins)
             .err()
-            .filter(|error| !error.is::<Lost>())
+            .filter(|error| !error.is::<Disconnected>())
             .map(|error| console::warn(format_args!("swaps are no longer shared: {error:#}")))
     };
     plugin::thread("sharer").spawn(share).map(drop).context("cannot start a thread")

@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::compare::{self, Differences, Row};
 use crate::model::Cause;
 use crate::page::Page;
-use crate::plugin::{Extraction, Occasion, Plugin};
+use crate::plugin::{CallMode, Extraction, Plugin};
 use crate::policy::domain::host_of;
 use crate::text::counted;
 
@@ -36,19 +36,19 @@ impl From<Extraction> for Found {
     }
 }
 
-pub struct Trial {
+pub struct DryRun {
     samples: Vec<Sample>,
     /// The first page that the candidate fails on and the current version does not.
     regression: Option<String>,
 }
 
-impl Trial {
+impl DryRun {
     pub fn run(current: Option<&Plugin>, candidate: &Plugin, pages: &[Arc<Page>]) -> Self {
         let (start, mut trial) = (Instant::now(), Self { samples: Vec::new(), regression: None });
         let mut new_ground_failure = None;
         for page in pages {
             let page = Arc::new(page.unparsed());
-            let read = |plugin: &Plugin| plugin.wants_page(&page).then(|| plugin.extract(&page, Occasion::Trial));
+            let read = |plugin: &Plugin| plugin.wants_page(&page).then(|| plugin.extract(&page, CallMode::DryRun));
             let (before, after) = (current.and_then(read), read(candidate));
             if let Some(Err(failure)) = after.as_ref().filter(|_| !matches!(before, Some(Err(_))))
                 && failure.cause == Cause::Plugin

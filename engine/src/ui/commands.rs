@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::Crawl;
 use super::server::Rejection;
 use crate::config::{SLOWEST_RATE, seeds};
-use crate::crawl::{Demand, Stop};
+use crate::crawl::{ManualRequest, Stop};
 use crate::policy::domain::strip_login;
 use crate::policy::traps::MAX_URL_BYTES;
 use crate::{console, text};
@@ -68,7 +68,7 @@ pub fn obey(crawl: &Crawl, path: &str, body: &[u8]) -> Result<Value, Rejection> 
             strip_login(&mut url);
             let said =
                 format!("{url} is queued{}.", if crawl.is_paused() { ", for when the crawl goes on" } else { "" });
-            helm.controls.send_modify(|controls| controls.demands.push(Demand { url, depth }));
+            helm.controls.send_modify(|controls| controls.manual_requests.push(ManualRequest { url, depth }));
             said
         }
         _ => return Err(Rejection::missing("there is no such command")),

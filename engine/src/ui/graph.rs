@@ -7,7 +7,7 @@ use serde::Serialize;
 use url::Url;
 
 use crate::model::{Cause, Fingerprint, PageEntry};
-use crate::policy::identity::{Identity, TRACKING_AND_SESSION_PARAMS};
+use crate::policy::fingerprinter::{Fingerprinter, TRACKING_AND_SESSION_PARAMS};
 use crate::store::Chunk;
 
 pub const MAX_URLS: usize = 500_000;
@@ -43,18 +43,19 @@ pub struct Graph {
     pub links: Vec<[u32; 2]>,
     by_spelling: HashMap<Arc<str>, u32>,
     by_identity: HashMap<Fingerprint, u32>,
-    identity: Identity,
+    fingerprinter: Fingerprinter,
 }
 
 impl Graph {
     pub fn new(key: [u8; 16]) -> Self {
-        let identity = Identity::new(key, TRACKING_AND_SESSION_PARAMS.iter().map(ToString::to_string).collect());
+        let fingerprinter =
+            Fingerprinter::new(key, TRACKING_AND_SESSION_PARAMS.iter().map(ToString::to_string).collect());
         Self {
             nodes: Vec::new(),
             links: Vec::new(),
             by_spelling: HashMap::new(),
             by_identity: HashMap::new(),
-            identity,
+            fingerprinter,
         }
     }
 
@@ -72,7 +73,8 @@ impl Graph {
             Some(id) => id,
             None if self.is_full() => return None,
             None => {
-                let (next, fingerprint) = (self.nodes.len() as u32, self.identity.of_link(&Url::parse(url).ok()?));
+                let (next, fingerprint) =
+                    (self.nodes.len() as u32, self.fingerprinter.for_link(&Url::parse(url).ok()?));
                 let (id, url) = (*self.by_identity.entry(fingerprint).or_insert(next), Arc::<str>::from(url));
                 self.by_spelling.insert(Arc::clone(&url), id);
                 if id == next {
@@ -103,7 +105,7 @@ impl Graph {
             let node = &mut self.nodes[id as usize];
             if matches!(node.state, State::Unvisited | State::Failed) {
                 node.state = State::Queued;
-                node.depth = if request.source.is_asked() { node.depth } else { request.depth };
+                node.depth = if request.source.is_manual() { node.depth } else { request.depth };
             }
         }
         chunk.pages.iter().for_each(|page| _ = self.add_page(page, number));

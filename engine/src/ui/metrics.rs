@@ -29,25 +29,25 @@ impl Metrics {
 }
 
 pub fn of(crawl: &Crawl, stored: &StoredRun) -> Answer {
-    let (run, tally) = (stored.run(), &stored.run().tally);
+    let (run, stats) = (stored.run(), &stored.run().stats);
     let mut metrics = Metrics { text: String::new(), crawl: label("crawl", &crawl.name) };
     let in_flight = crawl.snapshot(run.number).map_or(0, |snapshot| snapshot.in_flight as u64);
     for (name, help, value) in [
         ("run", "The run's number.", run.number.into()),
         ("running", "1 while the run is being crawled.", stored.is_running.into()),
         ("paused", "1 while the crawl is paused.", crawl.is_paused().into()),
-        ("queued_requests", "Requests that are not yet done.", tally.queued()),
+        ("queued_requests", "Requests that are not yet done.", stats.queued()),
         ("in_flight_requests", "Requests that await a response.", in_flight),
-        ("pages_fetched_total", "Pages with no error.", tally.fetched),
-        ("records_total", "Records stored.", tally.records),
-        ("responses_total", "Pages that got a response.", tally.responses),
+        ("pages_fetched_total", "Pages with no error.", stats.fetched),
+        ("records_total", "Records stored.", stats.records),
+        ("responses_total", "Pages that got a response.", stats.responses),
     ] {
         metrics.add(name, help, [(None, value as f64)]);
     }
-    metrics.add("response_seconds_total", "Time that those responses took.", [(None, tally.response_ms as f64 / 1e3)]);
-    let failures = tally.failures.iter().map(|(cause, failures)| (Some(label("cause", cause)), failures.count as f64));
+    metrics.add("response_seconds_total", "Time that those responses took.", [(None, stats.response_ms as f64 / 1e3)]);
+    let failures = stats.failures.iter().map(|(cause, failures)| (Some(label("cause", cause)), failures.count as f64));
     metrics.add("pages_failed_total", "Pages that failed.", failures);
-    let plugins = || tally.plugins.iter().map(|(name, counts)| (Some(label("plugin", name)), counts));
+    let plugins = || stats.plugins.iter().map(|(name, counts)| (Some(label("plugin", name)), counts));
     metrics.add(
         "plugin_pages_total",
         "Pages that a plugin has read.",

@@ -24,7 +24,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use tokio::sync::watch;
 
-use crate::config::Watched;
+use crate::config::ChangeFields;
 use crate::crawl::{Controls, Snapshot, Stop};
 use crate::store::Runs;
 
@@ -32,7 +32,7 @@ use crate::store::Runs;
 pub struct Crawl {
     pub name: String,
     pub runs: Arc<dyn Runs>,
-    pub watched: Watched,
+    pub change_fields: ChangeFields,
     /// None if this process does not run it.
     pub helm: Option<Helm>,
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::Crawl;
 use super::view::View;
 use crate::journal::{self, Topic};
-use crate::model::PluginTally;
+use crate::model::PluginStats;
 use crate::status;
 use crate::store::StoredRun;
 
@@ -25,8 +25,8 @@ pub fn state(crawl: &Crawl, stored: &StoredRun, has_token: bool) -> Result<Value
 }
 
 pub fn figures(crawl: &Crawl, stored: &StoredRun, view: &View) -> Result<Value> {
-    let (tally, live) =
-        (&stored.run().tally, crawl.snapshot(view.run).map(|snapshot| snapshot.hosts).unwrap_or_default());
+    let (stats, live) =
+        (&stored.run().stats, crawl.snapshot(view.run).map(|snapshot| snapshot.hosts).unwrap_or_default());
     let mut others: Vec<_> = view.hosts.iter().collect();
     others.sort_unstable_by_key(|(name, counts)| (Reverse(counts.fetched + counts.failed), *name));
     let others = others.into_iter().filter(|(name, _)| live.iter().all(|host| host.host != **name));
@@ -37,11 +37,11 @@ pub fn figures(crawl: &Crawl, stored: &StoredRun, view: &View) -> Result<Value> 
         let counts = view.hosts.get(name).copied().unwrap_or_default();
         json!({ "host": name, "fetched": counts.fetched, "failed": counts.failed, "live": live })
     };
-    Ok(json!({ "is_behind": view.is_behind, "workers": crawl.runs.workers(view.run)?, "fetched": tally.fetched,
-        "failed": tally.failed(),
-        "queued": tally.queued(),
-        "records": tally.records,
-        "failures": tally.failures,
+    Ok(json!({ "is_behind": view.is_behind, "workers": crawl.runs.workers(view.run)?, "fetched": stats.fetched,
+        "failed": stats.failed(),
+        "queued": stats.queued(),
+        "records": stats.records,
+        "failures": stats.failures,
         "mean": view.timeline.times.mean(),
         "p95": view.timeline.times.p95(),
         "steps": view.timeline.steps(),
@@ -57,11 +57,11 @@ pub fn plugins(stored: &StoredRun, view: &View) -> Value {
         });
         json!(lines.iter().rev().take(LINES_SHOWN).collect::<Vec<_>>())
     };
-    let plugin = |(name, tally): (&String, &PluginTally)| json!({ "name": name, "tally": tally, "log": lines(Topic::Log(name.clone())), "swaps": lines(Topic::Swap(name.clone())) });
+    let plugin = |(name, stats): (&String, &PluginStats)| json!({ "name": name, "tally": stats, "log": lines(Topic::Log(name.clone())), "swaps": lines(Topic::Swap(name.clone())) });
     let pages = view.feed.pages().filter(|page| !page.source.is_sitemap()).take(50);
     json!({
         "is_behind": view.is_behind,
-        "plugins": run.tally.plugins.iter().map(plugin).collect::<Value>(),
+        "plugins": run.stats.plugins.iter().map(plugin).collect::<Value>(),
         "pages": pages.map(|page| &page.url).collect::<Vec<_>>(),
     })
 }

@@ -9,11 +9,11 @@ use serde_json::{Value, json};
 use super::commands::parse;
 use super::server::Rejection;
 use crate::compare::normalised;
-use crate::config::{Draft, Problems};
+use crate::config::{Problems, RawConfig};
 use crate::journal::{self, Topic};
 use crate::model::Timestamp;
 use crate::page::Page;
-use crate::plugin::{self, Occasion, Plugin, Sandbox, Source};
+use crate::plugin::{self, CallMode, Plugin, Sandbox, Source};
 
 const ROWS_SHOWN: usize = 200;
 
@@ -44,10 +44,10 @@ impl Playground {
 
     fn run_script(&self, page: Page, text: String) -> Result<Value> {
         let (sandbox, start) = (self.0.lock().unwrap_or_else(PoisonError::into_inner), Timestamp::now());
-        let spec = Draft::lone_plugin("playground.js");
-        let plugin = Plugin::load(&spec, Source::of_code(&spec, text.into_bytes()), &sandbox)
-            .map_err(|problems| Problems::default().refusal(&problems))?;
-        let found = plugin.extract(&Arc::new(page), Occasion::Authoring).map_err(|failure| anyhow!(failure.detail))?;
+        let spec = RawConfig::lone_plugin("playground.js");
+        let plugin = Plugin::load(&spec, Source::from_code(&spec, text.into_bytes()), &sandbox)
+            .map_err(|problems| Problems::default().to_error(&problems))?;
+        let found = plugin.extract(&Arc::new(page), CallMode::Authoring).map_err(|failure| anyhow!(failure.detail))?;
         let logged = journal::lines(|line| line.time >= start && line.topic == Topic::Log(spec.name.clone()));
         let requests = found.follow_ups.iter().map(|request| format!("It would request {}", request.url));
         Ok(json!({

@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 
 use super::server::Query;
 use crate::compare::{Row, normalised};
-use crate::config::Watched;
+use crate::config::ChangeFields;
 use crate::model::Key;
-use crate::monitor::{self, Census, Event, Review};
+use crate::monitor::{self, Event, RunAnalysis, RunStats};
 use crate::policy::domain::site_of;
 use crate::store::StoredRun;
 use crate::text::clip;
@@ -30,11 +30,11 @@ fn shortened(mut row: Row) -> Row {
 
 pub fn table(stored: &StoredRun, query: &Query) -> Result<Value> {
     let (runs, run) = (stored.runs(), stored.run());
-    let census = match Review::stored(&*runs, run.number)?.filter(|_| run.finished.is_some()) {
-        Some(review) => review.census,
-        None => Census::take(&*runs, run.number)?,
+    let run_stats = match RunAnalysis::stored(&*runs, run.number)?.filter(|_| run.finished.is_some()) {
+        Some(analysis) => analysis.run_stats,
+        None => RunStats::take(&*runs, run.number)?,
     };
-    let kinds: BTreeMap<_, _> = census.fields.keys().map(|kind| (&**kind, census.records(kind))).collect();
+    let kinds: BTreeMap<_, _> = run_stats.fields.keys().map(|kind| (&**kind, run_stats.records(kind))).collect();
     let kind =
         query.get("kind").filter(|kind| kinds.contains_key(kind)).or(kinds.keys().next().copied()).unwrap_or_default();
     let (search, first) = (query.search()?, query.number("offset")?.unwrap_or(0_usize));
@@ -44,32 +44,34 @@ pub fn table(stored: &StoredRun, query: &Query) -> Result<Value> {
             if total >= first && rows.len() < ROWS_SHOWN {
                 let row = normalised(&record.json)?;
                 let url = row.get("_url").and_then(Value::as_str).unwrap_or_default().to_owned();
-                let key = if let Key::Text(key) = record.key { key } else { Key::of_place(&url, record.place) };
+                let key = if let Key::Text(key) = record.key { key } else { Key::from_position(&url, record.place) };
                 rows.push(json!({ "site": site_of(&url), "kind": kind, "key": key, "record": shortened(row) }));
             }
             total += 1;
         }
         Ok(())
     })?;
-    Ok(json!({ "kinds": kinds, "kind": kind, "fields": census.fill_rates(kind), "rows": rows, "total": total }))
+    Ok(json!({ "kinds": kinds, "kind": kind, "fields": run_stats.fill_rates(kind), "rows": rows, "total": total }))
 }
 
-pub fn changes(stored: &StoredRun, watched: &Watched, query: &Query) -> Result<Value> {
+pub fn changes(stored: &StoredRun, change_fields: &ChangeFields, query: &Query) -> Result<Value> {
     let (runs, run, search) = (stored.runs(), stored.run().number, query.search()?);
-    let Some(review) = Review::stored(&*runs, run)? else { return Ok(json!({ "rows": [], "total": 0, "notes": [] })) };
+    let Some(analysis) = RunAnalysis::stored(&*runs, run)? else {
+        return Ok(json!({ "rows": [], "total": 0, "notes": [] }));
+    };
     let (mut rows, mut total) = (Vec::new(), 0);
     for event in monitor::events(&*runs, run)? {
         let Event::Record(change) = event? else { continue };
-        let (label, summary) = (change.label(), change.summary(watched));
-        if change.counts(watched) && [&label, &summary, &change.site].iter().any(|text| search.is_match(text)) {
+        let (label, summary) = (change.label(), change.summary(change_fields));
+        if change.counts(change_fields) && [&label, &summary, &change.site].iter().any(|text| search.is_match(text)) {
             total += 1;
             let row = json!({ "change": change.change, "site": change.site, "kind": change.kind, "key": change.key, "label": label, "summary": summary });
             rows.extend((rows.len() < CHANGES_SHOWN).then_some(row));
         }
     }
-    let breaches = review.breaches.iter().map(|breach| format!("A check failed on {breach}"));
-    let notes: Vec<String> = breaches.chain(review.warnings).take(CHANGES_SHOWN).collect();
-    Ok(json!({ "is_reviewed": true, "baseline": review.baseline, "rows": rows, "total": total, "notes": notes }))
+    let failed_checks = analysis.failed_checks.iter().map(|breach| format!("A check failed on {breach}"));
+    let notes: Vec<String> = failed_checks.chain(analysis.warnings).take(CHANGES_SHOWN).collect();
+    Ok(json!({ "is_reviewed": true, "baseline": analysis.baseline, "rows": rows, "total": total, "notes": notes }))
 }
 
 pub fn history(stored: &StoredRun, query: &Query) -> Result<Value> {

@@ -69,7 +69,7 @@ impl Routes {
                 "/api/graph" => self.with_view(&stored()?, |view| view.draw(query))?,
                 "/api/page" => page()?.describe()?,
                 "/api/records" => records::table(&stored()?, query)?,
-                "/api/changes" => records::changes(&stored()?, &crawl.watched, query)?,
+                "/api/changes" => records::changes(&stored()?, &crawl.change_fields, query)?,
                 "/api/history" => records::history(&stored()?, query)?,
                 _ => return Ok(assets::file(path).ok_or_else(|| Rejection::missing("there is no such page"))?),
             },

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::model::Tally;
+use crate::model::Stats;
 use crate::store::Chunk;
 
 const MAX_STEPS: usize = 120;
@@ -27,7 +27,7 @@ struct Step {
 pub struct Timeline {
     steps: Vec<Step>,
     doublings: u32,
-    tally: Tally,
+    stats: Stats,
     pub times: Times,
 }
 
@@ -60,17 +60,17 @@ impl Times {
 impl Timeline {
     pub fn add(&mut self, chunk: &Chunk) {
         if chunk.reopens {
-            self.tally.forget_failures();
+            self.stats.forget_failures();
         }
         let mut responses = chunk.pages.iter().filter(|page| page.status.is_some());
         for commit in &chunk.counts {
             let mut times = Times::default();
             responses.by_ref().take(commit.responses as usize).for_each(|page| times.note(page.elapsed_ms));
             self.times.add(&times);
-            self.tally.add(commit);
-            let tally = &self.tally;
+            self.stats.add(commit);
+            let stats = &self.stats;
             self.push(Step {
-                counts: [tally.active_ms, tally.fetched, tally.failed(), tally.queued(), tally.records],
+                counts: [stats.active_ms, stats.fetched, stats.failed(), stats.queued(), stats.records],
                 times,
             });
             while self.steps.len() > MAX_STEPS {
@@ -107,7 +107,7 @@ mod tests {
         let mut timeline = Timeline::default();
         for ms in 1..=10_000 {
             let pages = vec![PageEntry { status: Some(200), elapsed_ms: ms, ..PageEntry::default() }];
-            let counts = vec![Tally { fetched: 1, responses: 1, active_ms: 500, ..Tally::default() }];
+            let counts = vec![Stats { fetched: 1, responses: 1, active_ms: 500, ..Stats::default() }];
             timeline.add(&Chunk { pages, counts, ..Chunk::default() });
         }
         assert!((MAX_STEPS / 2..=MAX_STEPS).contains(&timeline.steps.len()));

@@ -12,7 +12,7 @@ use super::fold;
 use super::graph::Graph;
 use super::server::Query;
 use super::timeline::Timeline;
-use crate::model::SiteTally;
+use crate::model::SiteStats;
 use crate::store::{Cursor, Part, Runs, StoredRun};
 
 /// A long run is read a part at a time, so that the browser has something to show.
@@ -29,7 +29,7 @@ pub struct View {
     pub graph: Graph,
     pub timeline: Timeline,
     pub feed: Feed,
-    pub hosts: HashMap<String, SiteTally>,
+    pub hosts: HashMap<String, SiteStats>,
     /// Tells this gathering from another of the same run, whose chunks may end elsewhere.
     edition: u32,
 }

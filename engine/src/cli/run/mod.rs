@@ -12,8 +12,8 @@ use runner::{CannotOpen, Runner, Turn};
 use tokio::runtime::Runtime;
 
 use super::{ConfigArguments, report_error, signals, ui};
-use crate::config::Refusal;
-use crate::login::Rejected;
+use crate::config::ConfigError;
+use crate::login::LoginRejected;
 use crate::model::Timestamp;
 use crate::output::is_closed_pipe;
 use crate::ui::Helm;
@@ -72,13 +72,13 @@ fn keep_running(runner: &mut Runner) -> Result<u8> {
     loop {
         if let Err(error) = runner.run(turn) {
             if is_closed_pipe(&error)
-                || error.is::<Rejected>()
-                || (turn == Turn::First && (error.is::<Refusal>() || error.is::<CannotOpen>()))
+                || error.is::<LoginRejected>()
+                || (turn == Turn::First && (error.is::<ConfigError>() || error.is::<CannotOpen>()))
             {
                 return Err(error);
             }
             report_error(&error);
-            helm.controls.send_modify(|controls| controls.demands.clear());
+            helm.controls.send_modify(|controls| controls.manual_requests.clear());
         }
         runner.forget_failed_outputs();
         if let Some(interval) = arguments.every.filter(|_| turn != Turn::Demand) {
@@ -99,7 +99,7 @@ fn keep_running(runner: &mut Runner) -> Result<u8> {
             tokio::select! {
                 _ = stop.wait_for(Option::is_some) => turn,
                 () = tokio::time::sleep_until(due.into()), if arguments.every.is_some() => Turn::Due,
-                _ = controls.wait_for(|controls| !controls.demands.is_empty()) => Turn::Demand,
+                _ = controls.wait_for(|controls| !controls.manual_requests.is_empty()) => Turn::Demand,
             }
         });
         if let Some(code) = signals::exit_code(*helm.stop.borrow()) {

@@ -10,16 +10,16 @@ use tokio::sync::watch;
 use super::Arguments;
 use crate::cli::conclusion::{RESUMABLE, Sitting};
 use crate::cli::{progress, signals, ui};
-use crate::config::{Config, Refusal};
+use crate::config::{Config, ConfigError};
 use crate::crawl::{self, Context, Stop, Wires};
 use crate::demo::Demo;
 use crate::fetch::{HttpFetcher, sockets};
 use crate::model::Timestamp;
-use crate::plugin::Plugins;
-use crate::store::local::{LocalStore, Shelf};
-use crate::store::postgres::{Lost, SharedStore, Terms};
-use crate::store::{Opened, Opening, Store};
-use crate::survey::{Prepared, Survey};
+use crate::plugin::PluginSet;
+use crate::store::local::{LocalStore, ResponseCache};
+use crate::store::postgres::{Disconnected, JoinOptions, SharedStore};
+use crate::store::{OpenMode, Opened, Store};
+use crate::survey::{Survey, SurveyResources};
 use crate::text::{counted, grouped};
 use crate::ui::{Helm, Live};
 use crate::{console, swap};
@@ -58,9 +58,9 @@ pub struct Runner<'a> {
 /// What is read before a run is opened. A worker keeps it when it joins afresh.
 struct Loaded {
     config: Arc<Config>,
-    plugins: Arc<Plugins>,
-    recent: Arc<swap::Recent>,
-    survey: Option<Arc<Prepared>>,
+    plugins: Arc<PluginSet>,
+    recent: Arc<swap::RecentPages>,
+    survey: Option<Arc<SurveyResources>>,
 }
 
 impl Runner<'_> {
@@ -74,11 +74,11 @@ impl Runner<'_> {
         }
         fit_open_file_limit(&mut config);
         let config = Arc::new(config);
-        let opening = match turn {
-            Turn::First if arguments.fresh => Opening::Fresh,
-            Turn::First if arguments.retry_failed => Opening::RetryFailed,
-            Turn::Demand => Opening::Reopen,
-            _ => Opening::Resume { within: config.crawl.resume_within },
+        let open_mode = match turn {
+            Turn::First if arguments.fresh => OpenMode::Fresh,
+            Turn::First if arguments.retry_failed => OpenMode::RetryFailed,
+            Turn::Demand => OpenMode::Reopen,
+            _ => OpenMode::Resume { within: config.crawl.resume_within },
         };
         let survey = Survey::prepare(&config, &plugins.sandbox, self.runtime.handle())?.map(Arc::new);
         let loaded = Loaded { config, plugins: Arc::new(plugins), recent: Arc::default(), survey };
@@ -88,12 +88,12 @@ impl Runner<'_> {
         }
         let (config, lineup) = (&loaded.config, swap::share::digest(&loaded.plugins));
         swap::start(origin, config.plugins.clone(), &loaded.plugins, Arc::clone(&loaded.recent))?;
-        match Terms::of(config, opening, &lineup) {
-            Some(terms) => self.work(&loaded, terms, opening),
+        match JoinOptions::of(config, open_mode, &lineup) {
+            Some(terms) => self.work(&loaded, terms, open_mode),
             None => {
                 let (store, opened) =
-                    LocalStore::open(&config.state.folder, opening, &config.start.flags).map_err(CannotOpen)?;
-                announce(config, &opened, opening);
+                    LocalStore::open(&config.state.folder, open_mode, &config.start.flags).map_err(CannotOpen)?;
+                announce(config, &opened, open_mode);
                 self.sit(&loaded, store, opened)
             }
         }
@@ -104,21 +104,23 @@ impl Runner<'_> {
     }
 
     /// Once a worker has joined, it waits for as long as the database is out of reach.
-    fn work(&mut self, loaded: &Loaded, mut terms: Terms, opening: Opening) -> Result<u8> {
+    fn work(&mut self, loaded: &Loaded, mut terms: JoinOptions, open_mode: OpenMode) -> Result<u8> {
         let mut has_warned = false;
         loop {
             let result = SharedStore::open(&terms).and_then(|(store, opened)| {
                 match terms.before.replace(store.membership) {
                     Some(_) => console::note(format_args!("This worker has joined run {} again.", opened.run.number)),
-                    None => announce(&loaded.config, &opened, opening),
+                    None => announce(&loaded.config, &opened, open_mode),
                 }
                 (has_warned, self.shared_start) = (false, Some(opened.run.started_at));
                 swap::share::start(store.board(), &loaded.plugins)?;
                 self.sit(loaded, store, opened)
             });
             let error = match result {
-                Err(error) if terms.before.is_none() && !error.is::<Refusal>() => return Err(CannotOpen(error).into()),
-                Err(error) if Lost::is_behind(&error) => error,
+                Err(error) if terms.before.is_none() && !error.is::<ConfigError>() => {
+                    return Err(CannotOpen(error).into());
+                }
+                Err(error) if Disconnected::is_cause_of(&error) => error,
                 other => return other,
             };
             if !std::mem::replace(&mut has_warned, true) {
@@ -141,11 +143,12 @@ impl Runner<'_> {
         let (&Self { runtime, arguments, helm, .. }, config) = (self, &loaded.config);
         // A database that stays down must not keep the same run open for ever.
         let waits_for_databases =
-            arguments.every.is_none() && !(resumed && run.tally.queued() == 0 && run.tally.dequeued > 0);
+            arguments.every.is_none() && !(resumed && run.stats.queued() == 0 && run.stats.dequeued > 0);
         let mut context = Context::new(Arc::clone(config), Arc::clone(&loaded.plugins), run.fingerprint_key);
-        let shelf = (config.crawl.archive && !S::IS_SHARED).then(|| Shelf::before(&config.state.folder, run.number));
+        let shelf =
+            (config.crawl.archive && !S::IS_SHARED).then(|| ResponseCache::before(&config.state.folder, run.number));
         (context.shelf, context.recent) = (shelf.transpose()?.map(Arc::new), Arc::clone(&loaded.recent));
-        context.has_history = run.tally.fetched_any();
+        context.has_history = run.stats.fetched_any();
         adopted.iter().for_each(|host| _ = config.scope.adopt(host));
         let fetcher = Arc::new(HttpFetcher::new(Arc::clone(config), Demo::for_run(run.number), cookies.as_deref())?);
         context.survey = loaded.survey.clone().map(|survey| survey.connect(config, &fetcher)).transpose()?;
@@ -166,27 +169,27 @@ impl Runner<'_> {
             stop: helm.stop.subscribe(),
             controls: helm.controls.clone(),
             snapshots,
-            on_commit: Box::new(outputs.bell()),
+            on_commit: Box::new(outputs.commit_notifier()),
         };
-        let crawled = runtime.block_on(crawl::crawl(context, Arc::clone(sitting.store), fetcher, run.tally, wires));
+        let crawled = runtime.block_on(crawl::crawl(context, Arc::clone(sitting.store), fetcher, run.stats, wires));
         helm.live.send_replace(None);
         runtime.block_on(display)?;
         sitting.conclude(outputs, crawled, waits_for_databases)
     }
 }
 
-fn announce(config: &Config, opened: &Opened, opening: Opening) {
-    let (number, name, tally) = (opened.run.number, &config.name, &opened.run.tally);
-    console::note(match opening {
-        Opening::RetryFailed => {
-            format!("Reopening run {number} of {name}, with {} to try.", counted(tally.queued(), "URL"))
+fn announce(config: &Config, opened: &Opened, open_mode: OpenMode) {
+    let (number, name, stats) = (opened.run.number, &config.name, &opened.run.stats);
+    console::note(match open_mode {
+        OpenMode::RetryFailed => {
+            format!("Reopening run {number} of {name}, with {} to try.", counted(stats.queued(), "URL"))
         }
-        Opening::Reopen => format!("Reopening run {number} of {name}, for a page that was asked for."),
+        OpenMode::Reopen => format!("Reopening run {number} of {name}, for a page that was asked for."),
         _ if opened.resumed => {
             format!(
                 "Resuming run {number} of {name}: {} fetched, {} queued.",
-                grouped(tally.fetched),
-                grouped(tally.queued())
+                grouped(stats.fetched),
+                grouped(stats.queued())
             )
         }
         _ => format!("Starting run {number} of {name}."),

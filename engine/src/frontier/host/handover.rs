@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Errand, Host};
+use super::{Host, HostCheck};
 use crate::frontier::origin::{KnownRules, Origin};
 
 /// How long until the next request may go, and what is known of robots.txt.
@@ -14,13 +14,15 @@ impl Host {
         !self.is_leaving
             && self.untried() > 0
             && self.retries.is_empty()
-            && !self.health.is_in_doubt()
+            && !self.health.is_suspect()
             && self.abandoned.is_none()
     }
 
     /// Whether all that it has started is committed. A page that awaits a retry stays queued for the next holder.
     pub(super) fn is_at_rest(&self) -> bool {
-        self.in_flight == 0 && self.unsettled.len() <= self.retries.len() && !matches!(self.errand, Errand::InFlight)
+        self.in_flight == 0
+            && self.uncommitted.len() <= self.retries.len()
+            && !matches!(self.host_check, HostCheck::InFlight)
     }
 
     pub fn hand_over(&self, now: Instant) -> Vec<u8> {

@@ -13,13 +13,13 @@ pub use state::HostState;
 use url::Url;
 
 use super::budget::Allowance;
-use super::job::{Attempts, Job, RobotsJob};
 use super::origin::{Origin, Permission};
+use super::task::{Attempts, RobotsTask, Task};
 use super::{Shared, Step};
 use crate::config::Site;
-use crate::model::{Backlog, Cause, Failure, HostId, Lease, Priority, Ticket};
+use crate::model::{Backlog, Cause, Failure, HostId, Lease, Priority, RequestId};
 use crate::policy::domain::host_of;
-use crate::policy::outage::{Health, PATIENCE};
+use crate::policy::outage::{Health, OUTAGE_TIMEOUT};
 use crate::policy::rate::Bucket;
 use crate::text;
 
@@ -29,12 +29,12 @@ pub struct Host {
     pub site: Arc<Site>,
     pub backlog: Backlog,
     /// Taken from the store and not yet tried, best priority first.
-    fresh: VecDeque<Box<Job>>,
-    retries: BTreeMap<(Instant, Ticket), Box<Job>>,
-    errand: Errand,
+    fresh: VecDeque<Box<Task>>,
+    retries: BTreeMap<(Instant, RequestId), Box<Task>>,
+    host_check: HostCheck,
     in_flight: u32,
     /// The depth of each page that has started and whose links are not yet committed.
-    unsettled: Vec<u32>,
+    uncommitted: Vec<u32>,
     origins: Vec<Origin>,
     /// The ports on which it answered before this process took it on.
     answered_on: Vec<u16>,
@@ -51,17 +51,17 @@ pub struct Host {
 }
 
 /// A question about the host itself. No page starts until it is answered.
-enum Errand {
+enum HostCheck {
     None,
-    Robots(Instant, Box<RobotsJob>),
-    Witness(Url),
+    Robots(Instant, Box<RobotsTask>),
+    HealthProbe(Url),
     InFlight,
 }
 
 pub enum Poll {
     Step(Step),
     /// It would start a request now, but for the global rate.
-    Gated,
+    GloballyLimited,
     Until(Instant),
     /// It waits for a response or a commit.
     Blocked,
@@ -79,7 +79,7 @@ enum Line {
 impl Host {
     pub fn new(lease: Lease, site: Arc<Site>, pause: Duration, now: Instant) -> Self {
         let mut bucket = Bucket::new(site.rate, now);
-        bucket.slow_to(lease.memo.slowed_to.unwrap_or(f64::INFINITY));
+        bucket.slow_to(lease.throttle.slowed_to.unwrap_or(f64::INFINITY));
         let mut host = Self {
             id: lease.id,
             name: lease.name,
@@ -87,9 +87,9 @@ impl Host {
             backlog: lease.backlog,
             fresh: VecDeque::new(),
             retries: BTreeMap::new(),
-            errand: Errand::None,
+            host_check: HostCheck::None,
             in_flight: 0,
-            unsettled: Vec::new(),
+            uncommitted: Vec::new(),
             origins: Vec::new(),
             answered_on: lease.answered_on,
             good_page: None,
@@ -117,41 +117,42 @@ impl Host {
     /// Whether nothing can start but a retry.
     pub fn awaits_retries(&self) -> bool {
         (self.untried() == 0 && !self.retries.is_empty())
-            || matches!(&self.errand, Errand::Robots(_, job) if job.attempts.last_failure.is_some())
+            || matches!(&self.host_check, HostCheck::Robots(_, task) if task.attempts.last_failure.is_some())
     }
 
-    pub fn supply(&mut self, jobs: Vec<Job>, backlog: Backlog) {
+    pub fn supply(&mut self, tasks: Vec<Task>, backlog: Backlog) {
         self.backlog = backlog;
-        for job in jobs {
-            let at = self.fresh.partition_point(|other| other.request.priority <= job.request.priority);
-            self.fresh.insert(at, Box::new(job));
+        for task in tasks {
+            let at = self.fresh.partition_point(|other| other.request.priority <= task.request.priority);
+            self.fresh.insert(at, Box::new(task));
         }
     }
 
-    pub fn settle(&mut self, depth: u32) {
-        if let Some(at) = self.unsettled.iter().position(|&other| other == depth) {
-            self.unsettled.swap_remove(at);
+    pub fn mark_committed(&mut self, depth: u32) {
+        if let Some(at) = self.uncommitted.iter().position(|&other| other == depth) {
+            self.uncommitted.swap_remove(at);
         }
     }
 
     pub fn poll(&mut self, shared: &mut Shared, now: Instant) -> Poll {
-        if shared.set_aside.contains_key(&self.id) {
+        if shared.suspended.contains_key(&self.id) {
             return Poll::Blocked;
         }
         if self.is_leaving {
             return if self.is_at_rest() { Poll::Leave } else { Poll::Blocked };
         }
-        if !matches!(self.errand, Errand::None) {
-            return self.poll_errand(shared, now);
+        if !matches!(self.host_check, HostCheck::None) {
+            return self.poll_host_check(shared, now);
         }
         let site = Arc::clone(&self.site);
         let allowance = shared.budgets.allowance(&site.page_limits);
-        let floor = if matches!(allowance, Allowance::Closed) { Priority::Begun } else { Priority::Low };
-        let in_hand = self.fresh.front().map(|job| job.request.priority).filter(|&priority| priority <= floor);
-        if let Some(stored) = self.backlog.best.filter(|&best| best <= floor && in_hand.is_none_or(|held| best < held))
+        let min_priority = if matches!(allowance, Allowance::Closed) { Priority::Continuation } else { Priority::Low };
+        let in_hand = self.fresh.front().map(|task| task.request.priority).filter(|&priority| priority <= min_priority);
+        if let Some(stored) =
+            self.backlog.best.filter(|&best| best <= min_priority && in_hand.is_none_or(|held| best < held))
         {
-            let floor = if in_hand.is_some() { stored } else { floor };
-            return Poll::Step(Step::Refill { host: self.id, count: shared.refill_size, floor });
+            let min_priority = if in_hand.is_some() { stored } else { min_priority };
+            return Poll::Step(Step::Refill { host: self.id, count: shared.refill_size, min_priority });
         }
         if let (Allowance::Ask(limit), Some(_)) = (allowance, in_hand) {
             return Poll::Step(Step::Reserve(limit.clone()));
@@ -161,10 +162,10 @@ impl Host {
         let retry_at = self.retries.first_key_value().map(|((at, _), _)| *at);
         let line = match retry_at {
             Some(_) if matches!(self.health, Health::GivenUp) || self.abandoned.is_some() => Line::Retries,
-            Some(at) if at <= now && !(fresh_is_ready && self.health.is_in_doubt()) => Line::Retries,
+            Some(at) if at <= now && !(fresh_is_ready && self.health.is_suspect()) => Line::Retries,
             _ if fresh_is_ready => Line::Fresh,
             Some(at) => return Poll::Until(at),
-            None if self.in_flight > 0 || !self.unsettled.is_empty() => return Poll::Blocked,
+            None if self.in_flight > 0 || !self.uncommitted.is_empty() => return Poll::Blocked,
             None => return Poll::Idle,
         };
         self.poll_line(line, shared, now)
@@ -172,34 +173,34 @@ impl Host {
 
     /// With `max_depth`, a page waits for shallower ones, so that each link is first seen at its least depth.
     fn awaits_shallower_pages(&self) -> bool {
-        let (Some(max), Some(job)) = (self.site.filters.max_depth, self.fresh.front()) else { return false };
+        let (Some(max), Some(task)) = (self.site.filters.max_depth, self.fresh.front()) else { return false };
         // Only a page that has not been tried can show whether a host is really down.
-        job.request.depth < max
+        task.request.depth < max
             && !self.health.is_down()
-            && self.unsettled.iter().any(|&depth| depth < job.request.depth)
+            && self.uncommitted.iter().any(|&depth| depth < task.request.depth)
     }
 
     fn poll_line(&mut self, line: Line, shared: &mut Shared, now: Instant) -> Poll {
-        let Some(mut job) = self.pop(line) else { return Poll::Blocked };
-        let origin = self.origin_of(&job.1.url);
-        let permission = match self.reason_to_give_up(&job.1.attempts, shared, now) {
+        let Some(mut task) = self.pop(line) else { return Poll::Blocked };
+        let origin = self.origin_of(&task.1.url);
+        let permission = match self.reason_to_give_up(&task.1.attempts, shared, now) {
             Some(failure) => Permission::Denied(failure, 0),
-            None if shared.reads_robots => self.origins[origin].permission(&job.1.url, now),
+            None if shared.reads_robots => self.origins[origin].permission(&task.1.url, now),
             None => Permission::Granted,
         };
         match permission {
             Permission::Denied(failure, attempts) => {
-                if job.1.attempts.count > 0 {
-                    self.settle(job.1.request.depth);
+                if task.1.attempts.count > 0 {
+                    self.mark_committed(task.1.request.depth);
                 }
-                job.1.attempts.count = job.1.attempts.count.max(attempts);
-                Poll::Step(Step::Refuse(job.1, failure))
+                task.1.attempts.count = task.1.attempts.count.max(attempts);
+                Poll::Step(Step::Refuse(task.1, failure))
             }
             Permission::AskFirst => {
-                let mut url = job.1.url.clone();
+                let mut url = task.1.url.clone();
                 url.set_path("/robots.txt");
                 url.set_query(None);
-                let robots = RobotsJob {
+                let robots = RobotsTask {
                     host: self.id,
                     first_url: url.clone(),
                     url,
@@ -207,14 +208,14 @@ impl Host {
                     origin,
                     redirects: 0,
                 };
-                self.errand = Errand::Robots(now, Box::new(robots));
-                self.put_back(job);
-                self.poll_errand(shared, now)
+                self.host_check = HostCheck::Robots(now, Box::new(robots));
+                self.put_back(task);
+                self.poll_host_check(shared, now)
             }
             Permission::Granted => match self.start(now, shared, now) {
-                Ok(()) => Poll::Step(Step::Visit(self.begin(job.1, shared, now))),
+                Ok(()) => Poll::Step(Step::Fetch(self.begin(task.1, shared, now))),
                 Err(poll) => {
-                    self.put_back(job);
+                    self.put_back(task);
                     poll
                 }
             },
@@ -222,17 +223,17 @@ impl Host {
     }
 
     /// The job at the head of a line, with the time of its retry if it is one.
-    fn pop(&mut self, line: Line) -> Option<(Option<Instant>, Box<Job>)> {
+    fn pop(&mut self, line: Line) -> Option<(Option<Instant>, Box<Task>)> {
         match line {
-            Line::Fresh => self.fresh.pop_front().map(|job| (None, job)),
-            Line::Retries => self.retries.pop_first().map(|((at, _), job)| (Some(at), job)),
+            Line::Fresh => self.fresh.pop_front().map(|task| (None, task)),
+            Line::Retries => self.retries.pop_first().map(|((at, _), task)| (Some(at), task)),
         }
     }
 
-    fn put_back(&mut self, (retry_at, job): (Option<Instant>, Box<Job>)) {
+    fn put_back(&mut self, (retry_at, task): (Option<Instant>, Box<Task>)) {
         match retry_at {
-            None => self.fresh.push_front(job),
-            Some(at) => _ = self.retries.insert((at, job.ticket), job),
+            None => self.fresh.push_front(task),
+            Some(at) => _ = self.retries.insert((at, task.request_id), task),
         }
     }
 
@@ -242,7 +243,7 @@ impl Host {
         }
         if matches!(self.health, Health::GivenUp) {
             let last = self.last_failure.as_ref()?;
-            let detail = format!("{} was down for {}: {}", self.name, text::duration(PATIENCE), last.detail);
+            let detail = format!("{} was down for {}: {}", self.name, text::duration(OUTAGE_TIMEOUT), last.detail);
             return Some(Failure::new(last.cause, detail));
         }
         let pause = self.paused_until.saturating_duration_since(now);
@@ -253,13 +254,13 @@ impl Host {
         attempts.last_failure.clone().filter(|_| attempts.deadline.is_some_and(|deadline| now >= deadline))
     }
 
-    fn poll_errand(&mut self, shared: &mut Shared, now: Instant) -> Poll {
-        let (at, elsewhere) = match &self.errand {
-            Errand::Robots(at, job) => {
-                (*at, Some(host_of(&job.url)).filter(|&host| host != self.name).map(str::to_owned))
+    fn poll_host_check(&mut self, shared: &mut Shared, now: Instant) -> Poll {
+        let (at, elsewhere) = match &self.host_check {
+            HostCheck::Robots(at, task) => {
+                (*at, Some(host_of(&task.url)).filter(|&host| host != self.name).map(str::to_owned))
             }
-            Errand::Witness(_) => (now, None),
-            Errand::None | Errand::InFlight => return Poll::Blocked,
+            HostCheck::HealthProbe(_) => (now, None),
+            HostCheck::None | HostCheck::InFlight => return Poll::Blocked,
         };
         let at = elsewhere.as_ref().map_or(at, |host| at.max(shared.robots_hop_bucket(host, now).ready_at()));
         if let Err(poll) = self.start(at, shared, now) {
@@ -268,13 +269,13 @@ impl Host {
         if let Some(host) = elsewhere {
             shared.robots_hop_bucket(&host, now).take(now);
         }
-        match std::mem::replace(&mut self.errand, Errand::InFlight) {
-            Errand::Robots(_, mut job) => {
-                job.attempts.begin(now, shared.retry.give_up_after);
-                Poll::Step(Step::Robots(job))
+        match std::mem::replace(&mut self.host_check, HostCheck::InFlight) {
+            HostCheck::Robots(_, mut task) => {
+                task.attempts.begin(now, shared.retry.give_up_after);
+                Poll::Step(Step::Robots(task))
             }
-            Errand::Witness(url) => Poll::Step(Step::Witness(self.id, url)),
-            Errand::None | Errand::InFlight => Poll::Blocked,
+            HostCheck::HealthProbe(url) => Poll::Step(Step::HealthProbe(self.id, url)),
+            HostCheck::None | HostCheck::InFlight => Poll::Blocked,
         }
     }
 
@@ -290,7 +291,7 @@ impl Host {
         } else if due > now {
             Err(Poll::Until(due))
         } else if shared.global.ready_at() > now {
-            Err(Poll::Gated)
+            Err(Poll::GloballyLimited)
         } else {
             self.bucket.take(now);
             shared.global.take(now);
@@ -299,16 +300,16 @@ impl Host {
         }
     }
 
-    fn begin(&mut self, mut job: Box<Job>, shared: &mut Shared, now: Instant) -> Box<Job> {
-        if job.attempts.count == 0 {
-            job.charged = job.request.needs_budget();
-            if job.charged {
+    fn begin(&mut self, mut task: Box<Task>, shared: &mut Shared, now: Instant) -> Box<Task> {
+        if task.attempts.count == 0 {
+            task.charged = task.request.needs_budget();
+            if task.charged {
                 shared.budgets.spend(&self.site.page_limits);
             }
-            self.unsettled.push(job.request.depth);
+            self.uncommitted.push(task.request.depth);
         }
-        job.attempts.begin(now, shared.retry.give_up_after);
-        job
+        task.attempts.begin(now, shared.retry.give_up_after);
+        task
     }
 
     fn answered_earlier_at(&self, url: &Url) -> bool {

@@ -4,12 +4,12 @@ use std::time::Instant;
 
 use url::Url;
 
-use super::{Errand, Host};
+use super::{Host, HostCheck};
 use crate::frontier::Shared;
-use crate::frontier::job::{Attempts, Job, RobotsJob, RobotsReply};
+use crate::frontier::task::{Attempts, RobotsReply, RobotsTask, Task};
 use crate::model::{Cause, Failure};
 use crate::policy::outage::Health;
-use crate::policy::retry::{RetriesUsed, Signal};
+use crate::policy::retry::{AttemptOutcome, RetriesUsed};
 use crate::policy::robots::Robots;
 
 /// RFC 9309: past five redirects, robots.txt counts as absent.
@@ -18,36 +18,36 @@ pub const MAX_ROBOTS_REDIRECTS: u8 = 5;
 /// How an attempt ended, and when.
 #[derive(Clone, Copy)]
 pub struct Reply<'a> {
-    pub signal: Signal,
+    pub outcome: AttemptOutcome,
     pub failure: Option<&'a Failure>,
     pub now: Instant,
 }
 
 impl Host {
     /// Returns the job if this was its last attempt.
-    pub fn visited(&mut self, mut job: Box<Job>, reply: Reply, shared: &mut Shared) -> Option<Box<Job>> {
-        let origin = self.origin_of(&job.url);
+    pub fn visited(&mut self, mut task: Box<Task>, reply: Reply, shared: &mut Shared) -> Option<Box<Task>> {
+        let origin = self.origin_of(&task.url);
         self.end_request(reply, shared);
-        let wants_a_witness = self.judge_health(origin, reply, job.attempts.count == 1, shared);
-        if reply.failure.is_none() && reply.signal.status() == Some(200) && job.request.custom.is_none() {
-            self.good_page = Some(job.url.clone());
+        let wants_a_witness = self.judge_health(origin, reply, task.attempts.count == 1, shared);
+        if reply.failure.is_none() && reply.outcome.status() == Some(200) && task.request.options.is_none() {
+            self.good_page = Some(task.url.clone());
         } else if wants_a_witness {
-            match (&self.errand, &self.good_page) {
-                (Errand::None, Some(url)) => self.errand = Errand::Witness(url.clone()),
+            match (&self.host_check, &self.good_page) {
+                (HostCheck::None, Some(url)) => self.host_check = HostCheck::HealthProbe(url.clone()),
                 _ => self.origins[origin].expire(),
             }
         }
-        let Some(at) = self.next_attempt(origin, &mut job.attempts, reply, shared) else { return Some(job) };
-        self.put_back((Some(at), job));
+        let Some(at) = self.next_attempt(origin, &mut task.attempts, reply, shared) else { return Some(task) };
+        self.put_back((Some(at), task));
         None
     }
 
     /// A page that used to work was asked for again. If the server has no HEAD, robots.txt is the witness.
-    pub fn witnessed(&mut self, url: &Url, reply: Reply, shared: &mut Shared) {
-        self.errand = Errand::None;
+    pub fn health_probe_finished(&mut self, url: &Url, reply: Reply, shared: &mut Shared) {
+        self.host_check = HostCheck::None;
         self.end_request(reply, shared);
         self.believe_witness(reply, shared);
-        if matches!(reply.signal.status(), Some(405 | 501)) {
+        if matches!(reply.outcome.status(), Some(405 | 501)) {
             let origin = self.origin_of(url);
             self.origins[origin].expire();
         }
@@ -55,34 +55,34 @@ impl Host {
 
     pub fn robots_replied(
         &mut self,
-        mut job: Box<RobotsJob>,
-        signal: Signal,
+        mut task: Box<RobotsTask>,
+        outcome: AttemptOutcome,
         answer: RobotsReply,
         shared: &mut Shared,
         now: Instant,
     ) {
-        self.errand = Errand::None;
+        self.host_check = HostCheck::None;
         let failure = if let RobotsReply::Failed(failure) = &answer { Some(failure) } else { None };
-        let (reply, is_refresh) = (Reply { signal, failure, now }, self.origins[job.origin].rules().is_some());
+        let (reply, is_refresh) = (Reply { outcome, failure, now }, self.origins[task.origin].rules().is_some());
         self.end_request(reply, shared);
         // A hop may be to another server, and a static file that is served says nothing for the pages.
-        if job.redirects == 0 && !is_refresh {
-            self.judge_health(job.origin, reply, false, shared);
+        if task.redirects == 0 && !is_refresh {
+            self.judge_health(task.origin, reply, false, shared);
         }
-        if job.redirects == 0 && (is_refresh || self.answered_earlier_at(&job.first_url)) {
+        if task.redirects == 0 && (is_refresh || self.answered_earlier_at(&task.first_url)) {
             self.believe_witness(reply, shared);
         }
-        let again = self.next_attempt(job.origin, &mut job.attempts, reply, shared).filter(|_| !is_refresh);
+        let again = self.next_attempt(task.origin, &mut task.attempts, reply, shared).filter(|_| !is_refresh);
         match (answer, again) {
-            (RobotsReply::Redirect(url), _) if job.redirects < MAX_ROBOTS_REDIRECTS => {
-                (job.url, job.redirects) = (url, job.redirects + 1);
-                self.errand = Errand::Robots(now, job);
+            (RobotsReply::Redirect(url), _) if task.redirects < MAX_ROBOTS_REDIRECTS => {
+                (task.url, task.redirects) = (url, task.redirects + 1);
+                self.host_check = HostCheck::Robots(now, task);
             }
-            (RobotsReply::Redirect(_), _) => self.learn(job.origin, Robots::default(), now),
-            (RobotsReply::Rules(rules), _) => self.learn(job.origin, rules, now),
-            (RobotsReply::Failed(_), Some(at)) => self.errand = Errand::Robots(at, job),
+            (RobotsReply::Redirect(_), _) => self.learn(task.origin, Robots::default(), now),
+            (RobotsReply::Rules(rules), _) => self.learn(task.origin, rules, now),
+            (RobotsReply::Failed(_), Some(at)) => self.host_check = HostCheck::Robots(at, task),
             (RobotsReply::Failed(failure), None) => {
-                self.origins[job.origin].fail(robots_failure(failure), job.attempts.count, now)
+                self.origins[task.origin].fail(robots_failure(failure), task.attempts.count, now)
             }
         }
     }
@@ -93,42 +93,42 @@ impl Host {
         self.bucket.set_crawl_delay(longest);
     }
 
-    fn end_request(&mut self, Reply { signal, failure, now }: Reply, shared: &mut Shared) {
+    fn end_request(&mut self, Reply { outcome, failure, now }: Reply, shared: &mut Shared) {
         self.in_flight -= 1;
-        let mut changed = self.bucket.observe(signal.is_strain(), now);
-        if let Some(pause) = signal.pause() {
+        let mut changed = self.bucket.observe(outcome.is_overload(), now);
+        if let Some(pause) = outcome.pause() {
             self.paused_until = self.paused_until.max(now + pause);
             changed = true;
         }
         if changed {
             shared.changed.insert(self.id);
         }
-        if signal.is_silence() || signal.is_bad_gateway() {
+        if outcome.is_no_response() || outcome.is_bad_gateway() {
             self.last_failure = failure.cloned();
         }
-        shared.observe_globally(signal, now);
+        shared.observe_globally(outcome, now);
     }
 
     /// Returns whether it is time to ask a witness.
     fn judge_health(
         &mut self,
         origin: usize,
-        Reply { signal, now, .. }: Reply,
+        Reply { outcome, now, .. }: Reply,
         first_attempt: bool,
         shared: &mut Shared,
     ) -> bool {
         let origin = &mut self.origins[origin];
-        origin.has_answered |= signal.status().is_some() && !signal.is_bad_gateway();
+        origin.has_answered |= outcome.status().is_some() && !outcome.is_bad_gateway();
         let wants_a_witness =
-            origin.has_answered && self.health.observe(signal, first_attempt, now, &shared.retry, &mut shared.rng);
-        shared.network.observe(signal, self.health.is_down(), now);
+            origin.has_answered && self.health.observe(outcome, first_attempt, now, &shared.retry, &mut shared.rng);
+        shared.network.observe(outcome, self.health.is_down(), now);
         wants_a_witness
     }
 
     /// When something that used to answer has stopped, the host is down.
-    fn believe_witness(&mut self, Reply { signal, now, .. }: Reply, shared: &mut Shared) {
-        if signal.is_silence() || signal.is_bad_gateway() {
-            self.health.go_down(signal.is_bad_gateway(), now, &shared.retry, &mut shared.rng);
+    fn believe_witness(&mut self, Reply { outcome, now, .. }: Reply, shared: &mut Shared) {
+        if outcome.is_no_response() || outcome.is_bad_gateway() {
+            self.health.go_down(outcome.is_bad_gateway(), now, &shared.retry, &mut shared.rng);
         }
     }
 
@@ -139,8 +139,8 @@ impl Host {
         reply: Reply,
         shared: &mut Shared,
     ) -> Option<Instant> {
-        let Reply { signal, failure, now } = reply;
-        if !signal.is_transient() || matches!(self.health, Health::GivenUp) {
+        let Reply { outcome, failure, now } = reply;
+        if !outcome.is_transient() || matches!(self.health, Health::GivenUp) {
             return None;
         }
         let at = match self.health {
@@ -149,12 +149,12 @@ impl Host {
                 attempts.used = RetriesUsed::default();
                 next_probe
             }
-            _ if matches!(signal, Signal::Unreachable { .. }) && shared.network.is_down(now) => {
+            _ if matches!(outcome, AttemptOutcome::Unreachable { .. }) && shared.network.is_down(now) => {
                 now + shared.retry.backoff(attempts.count - 1, &mut shared.rng)
             }
-            _ => now + shared.retry.spend(signal, &mut attempts.used, &mut shared.rng)?,
+            _ => now + shared.retry.spend(outcome, &mut attempts.used, &mut shared.rng)?,
         };
-        (attempts.last_status, attempts.last_failure) = (signal.status(), failure.cloned());
+        (attempts.last_status, attempts.last_failure) = (outcome.status(), failure.cloned());
         Some(at.max(self.paused_until)).filter(|&at| attempts.deadline.is_none_or(|deadline| at < deadline))
     }
 }

@@ -17,7 +17,7 @@ use writer::Writer;
 
 use crate::config::{OutputSpec, Target};
 use crate::console;
-use crate::store::{Ending, Runs};
+use crate::store::{FinishReason, Runs};
 
 /// Between transactions, so that each is worth its cost.
 const PAUSE: Duration = Duration::from_millis(500);
@@ -40,7 +40,7 @@ impl Feed {
     }
 
     /// `ending` is that of the last run, if the store does not know it yet. After an error, the next call connects afresh.
-    pub fn deliver(&mut self, numbers: &[u32], ending: Option<Ending>) -> Result<()> {
+    pub fn deliver(&mut self, numbers: &[u32], finish_reason: Option<FinishReason>) -> Result<()> {
         let mut writer = match (self.writer.take(), &self.spec.target) {
             (Some(writer), _) => writer,
             (None, Target::Postgres(address)) => {
@@ -51,8 +51,8 @@ impl Feed {
         };
         for &number in numbers {
             let Some(mut run) = self.runs.run(number)? else { continue };
-            if let Some(ending) = ending.filter(|_| Some(&number) == numbers.last()) {
-                run.finished = Some((crate::model::Timestamp::now(), ending));
+            if let Some(finish_reason) = finish_reason.filter(|_| Some(&number) == numbers.last()) {
+                run.finished = Some((crate::model::Timestamp::now(), finish_reason));
             }
             writer.catch_up(&*self.runs, &run, &self.crawl, &self.spec)?;
         }
@@ -61,14 +61,14 @@ impl Feed {
     }
 
     /// Delivers every kept run and then follows `run`, backing off while the database fails, until `news` is closed.
-    pub fn follow(mut self, run: u32, mut news: watch::Receiver<Option<Ending>>) -> Result<()> {
+    pub fn follow(mut self, run: u32, mut news: watch::Receiver<Option<FinishReason>>) -> Result<()> {
         let mut numbers = self.runs.numbers()?;
         numbers.retain(|&other| other != run);
         numbers.push(run);
         let (target, mut backoff, mut give_up_at) = (self.spec.target.to_string(), None, None);
         loop {
-            let (is_last, ending) = (news.has_changed().is_err(), *news.borrow_and_update());
-            match self.deliver(&numbers, ending) {
+            let (is_last, finish_reason) = (news.has_changed().is_err(), *news.borrow_and_update());
+            match self.deliver(&numbers, finish_reason) {
                 Ok(()) => {
                     backoff.take().into_iter().for_each(|_| console::note(format_args!("{target} has caught up.")));
                     if is_last {
@@ -78,7 +78,7 @@ impl Feed {
                 }
                 Err(error) => {
                     // A run that was stopped is resumed anyway, and whoever stopped it is waiting.
-                    let patience = if ending.is_some() { PATIENCE_AT_THE_END } else { Duration::ZERO };
+                    let patience = if finish_reason.is_some() { PATIENCE_AT_THE_END } else { Duration::ZERO };
                     if is_last && Instant::now() >= *give_up_at.get_or_insert(Instant::now() + patience) {
                         return Err(error.context(format!("{target} is behind")));
                     }

@@ -114,17 +114,17 @@ impl Entry<'_> {
             (cursor, chunks) = (chunk.next, chunks + 1);
         }
         let finished = run.finished.filter(|_| chunks < CHUNKS_AT_ONCE);
-        let (ending, saved_now) = (finished.map(|(_, ending)| ending.name()), hex(&cursor.0));
-        if saved_now != *saved || ending.unwrap_or_default() != its_ending || has_other_kinds {
+        let (finish_reason, saved_now) = (finished.map(|(_, finish_reason)| finish_reason.name()), hex(&cursor.0));
+        if saved_now != *saved || finish_reason.unwrap_or_default() != its_ending || has_other_kinds {
             let sql = format!(
                 "UPDATE {table} SET cursor = $1, finished_at = $2, ending = $3, fetched = $4, failed = $5, records = $6, kinds = $7 WHERE run = $8"
             );
             let [fetched, failed, records, number] =
-                [run.tally.fetched, run.tally.failed(), run.tally.records, self.run].map(Value::from);
+                [run.stats.fetched, run.stats.failed(), run.stats.records, self.run].map(Value::from);
             let finished_at = finished.map(|(at, _)| at.to_string()).into();
             self.database.query(
                 &sql,
-                &[saved_now.into(), finished_at, ending.into(), fetched, failed, records, kinds.into(), number],
+                &[saved_now.into(), finished_at, finish_reason.into(), fetched, failed, records, kinds.into(), number],
             )?;
         }
         Ok(chunks < CHUNKS_AT_ONCE)
@@ -209,7 +209,7 @@ fn record_row<'a>(
     let url = fields::url_in(&fields);
     let key = match &record.key {
         Key::Text(key) => Some(key.clone()),
-        Key::Unset => Some(Key::of_place(&url, record.place)),
+        Key::Unset => Some(Key::from_position(&url, record.place)),
         Key::Null => None,
     };
     let mut row = vec![run.into(), site_of(&url).to_owned().into(), key.into()];

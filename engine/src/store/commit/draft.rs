@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::entry::{self, Entry};
 use super::{FrameDraft, Section};
-use crate::model::{Fingerprint, HostId, PageEntry, Request, SiteTally, Tally};
-use crate::store::{Batch, NewRequest, Outcome, Reading, Replayed};
+use crate::model::{Fingerprint, HostId, PageEntry, Request, SiteStats, Stats};
+use crate::store::{Batch, NewRequest, Outcome, PluginResult, Replayed};
 
 /// What a store knows of the run so far.
 pub trait Ledger {
@@ -36,9 +36,9 @@ pub struct LoggedPage {
 
 /// The tally section.
 #[derive(Default, Encode, Decode)]
-pub struct TallyChange {
+pub struct StatsChange {
     pub reopens: bool,
-    pub added: Tally,
+    pub added: Stats,
     /// Set if the archive has grown.
     pub archive: Option<ArchiveEnd>,
 }
@@ -46,7 +46,7 @@ pub struct TallyChange {
 #[derive(Default)]
 pub struct Draft {
     pub frame: FrameDraft,
-    pub change: TallyChange,
+    pub change: StatsChange,
     pub seen: Vec<Fingerprint>,
 }
 
@@ -81,42 +81,53 @@ impl Draft {
     }
 
     fn finish(&mut self, outcome: Outcome, stored: Option<ArchiveEnd>, index: &mut impl Ledger) {
-        let Outcome { host, ticket, charged, page, retry, answered_on, landing, findings, has_validator, .. } = outcome;
-        landing.into_iter().for_each(|landing| _ = self.claim(landing, index));
-        findings.requests.iter().for_each(|request| self.queue(request, index));
-        let records = findings.readings.into_iter().map(|reading| self.keep(reading, index)).sum();
+        let Outcome {
+            host,
+            request_id,
+            charged,
+            page,
+            retry,
+            answered_on,
+            final_fingerprint,
+            results,
+            has_validator,
+            ..
+        } = outcome;
+        final_fingerprint.into_iter().for_each(|final_fingerprint| _ = self.claim(final_fingerprint, index));
+        results.requests.iter().for_each(|request| self.queue(request, index));
+        let records = results.plugin_results.into_iter().map(|reading| self.keep(reading, index)).sum();
 
-        findings.links.iter().for_each(|links| self.frame.push(Section::Links, links));
-        let tally = &mut self.change.added;
-        let mut counts = SiteTally { records, begun: charged.into(), ..SiteTally::default() };
-        tally.dequeued += 1;
-        tally.left_out.add(&findings.left_out);
+        results.links.iter().for_each(|links| self.frame.push(Section::Links, links));
+        let stats = &mut self.change.added;
+        let mut counts = SiteStats { records, begun: charged.into(), ..SiteStats::default() };
+        stats.dequeued += 1;
+        stats.skipped_links.add(&results.skipped_links);
         if let Some(entry) = page {
-            if findings.is_shell {
-                tally.shells.note(|| entry.final_url.clone());
+            if results.needs_rendering {
+                stats.shells.note(|| entry.final_url.clone());
             }
-            tally.count_page(&entry, &mut counts);
+            stats.count_page(&entry, &mut counts);
             self.frame.push(Section::Pages, &LoggedPage { entry, retry, stored, has_validator });
         }
-        self.frame.push(Section::Queue, &Entry::Done { host, ticket, counts, answered_on });
+        self.frame.push(Section::Queue, &Entry::Done { host, request_id, counts, answered_on });
     }
 
-    fn replay(&mut self, Replayed { host, entry, readings }: Replayed, index: &mut impl Ledger) {
+    fn replay(&mut self, Replayed { host, entry, plugin_results }: Replayed, index: &mut impl Ledger) {
         let host = index.host_id(&host, &mut self.frame);
-        let records = readings.into_iter().map(|reading| self.keep(reading, index)).sum();
-        let mut counts = SiteTally { records, ..SiteTally::default() };
+        let records = plugin_results.into_iter().map(|reading| self.keep(reading, index)).sum();
+        let mut counts = SiteStats { records, ..SiteStats::default() };
         self.change.added.count_page(&entry, &mut counts);
         self.frame.push(Section::Pages, &LoggedPage { entry, retry: None, stored: None, has_validator: false });
         self.frame.push(Section::Queue, &Entry::Replayed { host, counts });
     }
 
     /// Returns how many records were kept.
-    fn keep(&mut self, reading: Reading, index: &mut impl Ledger) -> u64 {
+    fn keep(&mut self, reading: PluginResult, index: &mut impl Ledger) -> u64 {
         if !reading.records.is_empty() && !self.claim(reading.fingerprint, index) {
             return 0;
         }
         reading.records.iter().for_each(|record| self.frame.push(Section::Records, record));
-        self.change.added.count_reading(
+        self.change.added.count_plugin_result(
             reading.plugin,
             &reading.version,
             reading.time,

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use bincode::{BorrowDecode, Encode};
 
 use super::{FrameDraft, Section, decode, encode, from_bytes};
-use crate::model::{Fingerprint, HostId, Priority, Request, SiteTally, Ticket};
+use crate::model::{Fingerprint, HostId, Priority, Request, RequestId, SiteStats};
 
 #[derive(Encode, BorrowDecode)]
 pub enum Entry<'a> {
@@ -18,8 +18,8 @@ pub enum Entry<'a> {
     },
     Done {
         host: HostId,
-        ticket: Ticket,
-        counts: SiteTally,
+        request_id: RequestId,
+        counts: SiteStats,
         answered_on: Option<u16>,
     },
     /// A fingerprint of something other than a queued request.
@@ -29,7 +29,7 @@ pub enum Entry<'a> {
     Reopened,
     Replayed {
         host: HostId,
-        counts: SiteTally,
+        counts: SiteStats,
     },
 }
 
@@ -37,18 +37,18 @@ pub enum Entry<'a> {
 pub fn entries<'a>(
     section: &'a [u8],
     start: u64,
-    mut visit: impl FnMut(Entry<'a>, Ticket) -> Result<()>,
+    mut visit: impl FnMut(Entry<'a>, RequestId) -> Result<()>,
 ) -> Result<()> {
     let mut rest = section;
     while !rest.is_empty() {
         let entry = decode(&mut rest)?;
-        let ticket = Ticket(start + (section.len() - rest.len()) as u64);
+        let request_id = RequestId(start + (section.len() - rest.len()) as u64);
         if let Entry::Queued { .. } = entry {
             let skipped =
                 rest.split_first_chunk().and_then(|(length, after)| after.get(u32::from_le_bytes(*length) as usize..));
             rest = skipped.context("a queued request runs past the end of its commit")?;
         }
-        visit(entry, ticket)?;
+        visit(entry, request_id)?;
     }
     Ok(())
 }
@@ -61,7 +61,7 @@ pub fn request_at(section: &[u8], at: u64) -> &[u8] {
 
 pub fn requests(section: &[u8]) -> Result<Vec<Request>> {
     let mut requests = Vec::new();
-    entries(section, 0, |entry, Ticket(at)| {
+    entries(section, 0, |entry, RequestId(at)| {
         if let Entry::Queued { .. } = entry {
             requests.push(from_bytes(request_at(section, at))?);
         }

@@ -5,7 +5,7 @@ pub mod entry;
 
 use anyhow::{Context, Result};
 use bincode::{BorrowDecode, Decode, Encode};
-pub use draft::{ArchiveEnd, Draft, Ledger, LoggedPage, TallyChange};
+pub use draft::{ArchiveEnd, Draft, Ledger, LoggedPage, StatsChange};
 
 use super::{Chunk, Part};
 use crate::model::{PageLinks, Record};
@@ -16,7 +16,7 @@ pub const SECTIONS: usize = 5;
 #[derive(Clone, Copy)]
 pub enum Section {
     Queue,
-    Tally,
+    Stats,
     Pages,
     Records,
     Links,
@@ -78,7 +78,7 @@ impl<'a> Sections<'a> {
 
     /// Whether the failures of earlier commits have been queued again.
     pub fn reopens(&self) -> bool {
-        self.values::<TallyChange>(Section::Tally).flatten().any(|change| change.reopens)
+        self.values::<StatsChange>(Section::Stats).flatten().any(|change| change.reopens)
     }
 
     pub fn add_to(&self, chunk: &mut Chunk, parts: &[Part]) -> Result<()> {
@@ -97,7 +97,7 @@ impl<'a> Sections<'a> {
                     chunk.retries.extend(all::<LoggedPage>(self.values(Section::Pages))?.filter_map(|page| page.retry))
                 }
                 Part::Counts => {
-                    chunk.counts.extend(all::<TallyChange>(self.values(Section::Tally))?.map(|change| change.added))
+                    chunk.counts.extend(all::<StatsChange>(self.values(Section::Stats))?.map(|change| change.added))
                 }
                 Part::Queued => chunk.queued.extend(entry::requests(self.section(Section::Queue))?),
             }

@@ -9,8 +9,8 @@ use bincode::{Decode, Encode};
 
 use super::folder::{Checkpoint, Folder};
 
-use crate::model::{HostMemo, Timestamp};
-use crate::store::{Delivery, commit};
+use crate::model::{HostThrottle, Timestamp};
+use crate::store::{OutputCheckpoint, commit};
 use crate::{console, disk};
 
 const RUN: &[u8] = b"run/";
@@ -27,7 +27,7 @@ pub struct Catalog {
 fn remove_unfinished_snapshots(catalog: &Path) -> io::Result<()> {
     for entry in disk::if_present(fs::read_dir(catalog))?.into_iter().flatten() {
         let path = entry?.path();
-        if path.extension().is_some_and(|ending| ending == "generating") {
+        if path.extension().is_some_and(|finish_reason| finish_reason == "generating") {
             fs::remove_file(path)?;
         }
     }
@@ -91,41 +91,43 @@ impl Catalog {
         self.flush()
     }
 
-    pub fn delivery(&self, output: &str) -> Result<Option<Delivery>> {
+    pub fn output_checkpoint(&self, output: &str) -> Result<Option<OutputCheckpoint>> {
         self.get(OUTPUT, output.as_bytes())
     }
 
-    pub fn save_delivery(&self, output: &str, delivery: &Delivery) -> Result<()> {
-        self.put(OUTPUT, output.as_bytes(), delivery)?;
+    pub fn save_output_checkpoint(&self, output: &str, output_checkpoint: &OutputCheckpoint) -> Result<()> {
+        self.put(OUTPUT, output.as_bytes(), output_checkpoint)?;
         self.flush()
     }
 
     /// Clears the cursor of each output that `is_lost` picks.
-    pub fn invalidate_deliveries(&self, is_lost: impl Fn(&Delivery) -> bool) -> Result<()> {
+    pub fn invalidate_deliveries(&self, is_lost: impl Fn(&OutputCheckpoint) -> bool) -> Result<()> {
         for entry in self.db.scan_prefix(OUTPUT) {
             let (key, value) = entry.with_context(|| self.failed("read"))?;
-            let delivery: Delivery = commit::from_bytes(&value)?;
-            if is_lost(&delivery) {
-                self.put(&key, &[], &Delivery { cursor: None, ..delivery })?;
+            let output_checkpoint: OutputCheckpoint = commit::from_bytes(&value)?;
+            if is_lost(&output_checkpoint) {
+                self.put(&key, &[], &OutputCheckpoint { cursor: None, ..output_checkpoint })?;
             }
         }
         self.flush()
     }
 
-    pub fn memo(&self, host: &str) -> Result<HostMemo> {
+    pub fn throttle(&self, host: &str) -> Result<HostThrottle> {
         Ok(self.get(HOST, host.as_bytes())?.unwrap_or_default())
     }
 
-    pub fn save_memo(&self, host: &str, memo: &HostMemo) -> Result<()> {
-        self.put(HOST, host.as_bytes(), memo)
+    pub fn save_throttle(&self, host: &str, throttle: &HostThrottle) -> Result<()> {
+        self.put(HOST, host.as_bytes(), throttle)
     }
 
     /// A new run starts at the configured rates, but a host that has asked for a pause still gets it.
     pub fn keep_only_pauses(&self, now: Timestamp) -> Result<()> {
         for entry in self.db.scan_prefix(HOST) {
             let (key, value) = entry.with_context(|| self.failed("read"))?;
-            match commit::from_bytes::<HostMemo>(&value)? {
-                memo if memo.paused_until > now => self.put(&key, &[], &HostMemo { slowed_to: None, ..memo })?,
+            match commit::from_bytes::<HostThrottle>(&value)? {
+                throttle if throttle.paused_until > now => {
+                    self.put(&key, &[], &HostThrottle { slowed_to: None, ..throttle })?
+                }
                 _ => drop(self.db.remove(key).with_context(|| self.failed("write"))?),
             }
         }
@@ -136,7 +138,7 @@ impl Catalog {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::store::Opening;
+    use crate::store::OpenMode;
     use crate::store::local::recovery;
 
     #[test]
@@ -145,19 +147,22 @@ mod tests {
         let home = tempfile::tempdir().unwrap();
         let folder = Folder::at(home.path()).unwrap();
         let catalog = Catalog::open(&folder).unwrap();
-        let (mut checkpoint, _) = recovery::choose(&folder, &catalog, Opening::Fresh, &[]).unwrap();
+        let (mut checkpoint, _) = recovery::choose(&folder, &catalog, OpenMode::Fresh, &[]).unwrap();
         for cause in 0..12 {
-            checkpoint.run.tally.failures.entry(cause.to_string()).or_default().note(|| "x".repeat(200));
+            checkpoint.run.stats.failures.entry(cause.to_string()).or_default().note(|| "x".repeat(200));
         }
         let (mut rng, mut peak) = (fastrand::Rng::with_seed(1), 0);
         for turn in 0..30 * 24 * 3600 / super::super::CHECKPOINT_EVERY.as_secs() {
             checkpoint.log_length += 5000;
             // A new run begins each hour.
             checkpoint.run.number = 1 + turn as u32 / 1200;
-            catalog.save_memo(&format!("host{}.example", rng.u32(..5000)), &HostMemo::default()).unwrap();
+            catalog.save_throttle(&format!("host{}.example", rng.u32(..5000)), &HostThrottle::default()).unwrap();
             catalog.save_run(&checkpoint).unwrap();
             catalog
-                .save_delivery("out.jsonl", &Delivery { mark: turn.to_le_bytes().into(), ..Delivery::default() })
+                .save_output_checkpoint(
+                    "out.jsonl",
+                    &OutputCheckpoint { state: turn.to_le_bytes().into(), ..OutputCheckpoint::default() },
+                )
                 .unwrap();
             if turn % 1000 == 0 {
                 peak = peak.max(catalog.db.size_on_disk().unwrap());

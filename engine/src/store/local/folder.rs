@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::disk::{self, Readers};
 use crate::store::Run;
-use crate::store::commit::{ArchiveEnd, TallyChange};
+use crate::store::commit::{ArchiveEnd, StatsChange};
 
 const FORMAT: u32 = 1;
 
@@ -146,12 +146,12 @@ impl Folder {
     }
 }
 
-impl TallyChange {
+impl StatsChange {
     pub fn apply_to(&self, checkpoint: &mut Checkpoint) {
         if self.reopens {
-            checkpoint.run.tally.forget_failures();
+            checkpoint.run.stats.forget_failures();
         }
-        checkpoint.run.tally.add(&self.added);
+        checkpoint.run.stats.add(&self.added);
         checkpoint.archive = self.archive.unwrap_or(checkpoint.archive);
     }
 }

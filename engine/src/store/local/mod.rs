@@ -26,14 +26,14 @@ use log::HEADER;
 use queue::Index;
 
 use runs::FolderRuns;
-pub use shelf::Shelf;
+pub use shelf::ResponseCache;
 
 use super::commit::entry::{self, Entry};
 use super::commit::{Draft, Section};
 use super::warc::ArchiveWriter;
-use super::{Batch, Delivery, Ending, Opened, Opening, Receipt, Runs, Store};
+use super::{Batch, CommitResult, FinishReason, OpenMode, Opened, OutputCheckpoint, Runs, Store};
 use crate::disk::{self, Readers};
-use crate::model::{Backlog, Fingerprint, HostId, Lease, Priority, Queued, SiteTally, Timestamp};
+use crate::model::{Backlog, Fingerprint, HostId, Lease, Priority, Queued, SiteStats, Timestamp};
 use crate::policy::domain::self_and_parents;
 
 /// sled's file grows under churn, so it hears of progress only this often. The log has everything in between.
@@ -72,11 +72,11 @@ pub fn runs(path: &Path) -> Result<Arc<dyn Runs>> {
 }
 
 impl LocalStore {
-    pub fn open(path: &Path, opening: Opening, seed_flags: &[String]) -> Result<(Self, Opened)> {
+    pub fn open(path: &Path, open_mode: OpenMode, seed_flags: &[String]) -> Result<(Self, Opened)> {
         let folder = Folder::at(path)?;
         let folder_lock = folder.lock()?;
         let catalog = Catalog::open(&folder)?;
-        let (mut state, resumed) = recovery::choose(&folder, &catalog, opening, seed_flags)?;
+        let (mut state, resumed) = recovery::choose(&folder, &catalog, open_mode, seed_flags)?;
         let (index, log) = recovery::replay(&folder, &catalog, &mut state)?;
         state.run.opened_at = Timestamp::now();
         let number = state.run.number;
@@ -98,7 +98,7 @@ impl LocalStore {
             _lock: folder_lock,
         };
         inner.checkpoint(&mut lock(&inner.writer))?;
-        if matches!(opening, Opening::RetryFailed) {
+        if matches!(open_mode, OpenMode::RetryFailed) {
             inner.commit(Batch::of_failures(&*runs(path)?, number)?)?;
         }
         let (run, adopted) = (lock(&inner.writer).state.run.clone(), lock(&inner.index).adopted.clone());
@@ -113,7 +113,7 @@ impl Inner {
         self.folder.write_manifest(&writer.state)
     }
 
-    fn commit(&self, mut batch: Batch) -> Result<Receipt> {
+    fn commit(&self, mut batch: Batch) -> Result<CommitResult> {
         let mut writer = lock(&self.writer);
         // Cookies go first: a page is never done while a cookie that it set could still be lost.
         if let Some(cookies) = batch.cookies.take() {
@@ -122,10 +122,10 @@ impl Inner {
                 .with_context(|| format!("cannot write {}", path.display()))?;
         }
         let now = Timestamp::now();
-        let has_pause = batch.memos.iter().any(|(_, memo)| memo.paused_until > now);
-        for (id, memo) in std::mem::take(&mut batch.memos) {
+        let has_pause = batch.throttles.iter().any(|(_, throttle)| throttle.paused_until > now);
+        for (id, throttle) in std::mem::take(&mut batch.throttles) {
             let name = Arc::clone(&lock(&self.index).host(id)?.name);
-            self.catalog.save_memo(&name, &memo)?;
+            self.catalog.save_throttle(&name, &throttle)?;
         }
         let archived: Vec<u8> = batch.outcomes.iter().map(|outcome| &outcome.archived[..]).collect::<Vec<_>>().concat();
         let (folder, mut end) = (self.folder.archive(self.number), writer.state.archive);
@@ -147,9 +147,9 @@ impl Inner {
     }
 
     /// Makes the frame durable, and only then lets its requests be taken.
-    fn append(&self, writer: &mut Writer, draft: Draft) -> Result<Receipt> {
+    fn append(&self, writer: &mut Writer, draft: Draft) -> Result<CommitResult> {
         let Draft { mut frame, change, seen } = draft;
-        frame.push(Section::Tally, &change);
+        frame.push(Section::Stats, &change);
         let start = writer.state.log_length;
         let length = frame
             .append_to(&writer.log)
@@ -160,13 +160,13 @@ impl Inner {
 
         let mut index = lock(&self.index);
         let mut gained = HashSet::new();
-        entry::entries(frame.section(Section::Queue), start + HEADER as u64, |entry, ticket| {
+        entry::entries(frame.section(Section::Queue), start + HEADER as u64, |entry, request_id| {
             if let Entry::Queued { host, .. } = entry {
                 gained.insert(host);
             }
-            index.apply(&entry, ticket)
+            index.apply(&entry, request_id)
         })?;
-        let mut receipt = Receipt { change: change.added, seen, ..Receipt::default() };
+        let mut receipt = CommitResult { change: change.added, seen, ..CommitResult::default() };
         for id in gained {
             match index.host(id)? {
                 host if host.is_held() => receipt.arrivals.push((id, host.backlog())),
@@ -178,13 +178,20 @@ impl Inner {
 }
 
 impl Store for LocalStore {
-    async fn lease(&self, count: usize, floor: Priority) -> Result<Vec<Lease>> {
+    async fn lease(&self, count: usize, min_priority: Priority) -> Result<Vec<Lease>> {
         let mut index = lock(&self.0.index);
-        let ids = index.lease(count, floor);
+        let ids = index.lease(count, min_priority);
         let lease = |id| {
             let host = index.host(id)?;
-            let (name, memo) = (host.name.to_string(), self.0.catalog.memo(&host.name)?);
-            Ok(Lease { id, name, backlog: host.backlog(), answered_on: host.answered_on.clone(), memo, handover: None })
+            let (name, throttle) = (host.name.to_string(), self.0.catalog.throttle(&host.name)?);
+            Ok(Lease {
+                id,
+                name,
+                backlog: host.backlog(),
+                answered_on: host.answered_on.clone(),
+                throttle,
+                handover: None,
+            })
         };
         ids.into_iter().map(lease).collect()
     }
@@ -193,11 +200,12 @@ impl Store for LocalStore {
         lock(&self.0.index).release(host)
     }
 
-    async fn take(&self, host: HostId, count: usize, floor: Priority) -> Result<(Vec<Queued>, Backlog)> {
-        let (tickets, backlog) = lock(&self.0.index).take(host, count, floor)?;
+    async fn take(&self, host: HostId, count: usize, min_priority: Priority) -> Result<(Vec<Queued>, Backlog)> {
+        let (request_ids, backlog) = lock(&self.0.index).take(host, count, min_priority)?;
         let log = lock(&self.0.requests);
-        let read = |ticket| Ok(Queued { ticket, request: queue::read_request(&log, ticket)?, is_lethal: false });
-        let requests: Result<_> = tickets.into_iter().map(read).collect();
+        let read =
+            |request_id| Ok(Queued { request_id, request: queue::read_request(&log, request_id)?, is_poison: false });
+        let requests: Result<_> = request_ids.into_iter().map(read).collect();
         Ok((requests.with_context(|| format!("cannot read {}", self.0.folder.log(self.0.number).display()))?, backlog))
     }
 
@@ -215,7 +223,7 @@ impl Store for LocalStore {
         Ok(lock(&self.0.index).has_seen(fingerprint))
     }
 
-    async fn commit(&self, batch: Batch) -> Result<Receipt> {
+    async fn commit(&self, batch: Batch) -> Result<CommitResult> {
         let inner = Arc::clone(&self.0);
         tokio::task::spawn_blocking(move || inner.commit(batch)).await?
     }
@@ -224,25 +232,25 @@ impl Store for LocalStore {
         Arc::new(FolderRuns { folder: self.0.folder.clone(), open: Some((self.0.number, Arc::clone(&self.0.durable))) })
     }
 
-    async fn delivery(&self, output: &str) -> Result<Option<Delivery>> {
-        self.0.catalog.delivery(output)
+    async fn output_checkpoint(&self, output: &str) -> Result<Option<OutputCheckpoint>> {
+        self.0.catalog.output_checkpoint(output)
     }
 
-    async fn save_delivery(&self, output: &str, delivery: &Delivery) -> Result<()> {
-        self.0.catalog.save_delivery(output, delivery)
+    async fn save_output_checkpoint(&self, output: &str, output_checkpoint: &OutputCheckpoint) -> Result<()> {
+        self.0.catalog.save_output_checkpoint(output, output_checkpoint)
     }
 
-    async fn busiest_sites(&self, count: usize) -> Result<(Vec<(String, SiteTally)>, usize)> {
+    async fn busiest_sites(&self, count: usize) -> Result<(Vec<(String, SiteStats)>, usize)> {
         let index = lock(&self.0.index);
-        let pages = |counts: &SiteTally| counts.fetched + counts.failed;
+        let pages = |counts: &SiteStats| counts.fetched + counts.failed;
         let mut sites: Vec<_> = index.hosts.iter().filter(|host| pages(&host.counts) > 0).collect();
         sites.sort_by_key(|host| std::cmp::Reverse(pages(&host.counts)));
         Ok((sites.iter().take(count).map(|host| (host.name.to_string(), host.counts)).collect(), sites.len()))
     }
 
-    async fn close(&self, ending: Option<Ending>) -> Result<()> {
+    async fn close(&self, finish_reason: Option<FinishReason>) -> Result<()> {
         let mut writer = lock(&self.0.writer);
-        writer.state.run.finished = ending.map(|ending| (Timestamp::now(), ending));
+        writer.state.run.finished = finish_reason.map(|finish_reason| (Timestamp::now(), finish_reason));
         self.0.checkpoint(&mut writer)
     }
 }

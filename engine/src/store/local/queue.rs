@@ -11,14 +11,14 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use crate::model::{Backlog, Fingerprint, HostId, Priority, Request, SiteTally, Ticket};
+use crate::model::{Backlog, Fingerprint, HostId, Priority, Request, RequestId, SiteStats};
 use crate::store::commit::entry::Entry;
 use crate::store::commit::{self, FrameDraft, Ledger, Section};
 
-pub fn read_request(mut log: &File, ticket: Ticket) -> Result<Request> {
+pub fn read_request(mut log: &File, request_id: RequestId) -> Result<Request> {
     const USUAL_LENGTH: u64 = 512;
     let mut bytes = Vec::with_capacity(USUAL_LENGTH as usize);
-    log.seek(SeekFrom::Start(ticket.0))?;
+    log.seek(SeekFrom::Start(request_id.0))?;
     log.take(USUAL_LENGTH).read_to_end(&mut bytes)?;
     let length = 4 + u64::from(u32::from_le_bytes(*bytes.first_chunk().context("the log ends early")?));
     log.take(length.saturating_sub(bytes.len() as u64)).read_to_end(&mut bytes)?;
@@ -37,7 +37,7 @@ pub struct Index {
 
 pub struct HostQueue {
     pub name: Arc<str>,
-    pub counts: SiteTally,
+    pub counts: SiteStats,
     pub answered_on: Vec<u16>,
     waiting: BinaryHeap<Reverse<Place>>,
     standing: Standing,
@@ -57,16 +57,16 @@ struct Place(u64);
 impl Place {
     const SHIFT: u32 = 62;
 
-    fn new(priority: Priority, ticket: Ticket) -> Self {
-        Self((priority as u64) << Self::SHIFT | ticket.0)
+    fn new(priority: Priority, request_id: RequestId) -> Self {
+        Self((priority as u64) << Self::SHIFT | request_id.0)
     }
 
     fn priority(self) -> Priority {
         Priority::ALL[(self.0 >> Self::SHIFT) as usize]
     }
 
-    fn ticket(self) -> Ticket {
-        Ticket(self.0 & ((1 << Self::SHIFT) - 1))
+    fn request_id(self) -> RequestId {
+        RequestId(self.0 & ((1 << Self::SHIFT) - 1))
     }
 }
 
@@ -104,7 +104,7 @@ impl Index {
         self.ids.insert(Arc::clone(&name), id);
         self.hosts.push(HostQueue {
             name,
-            counts: SiteTally::default(),
+            counts: SiteStats::default(),
             answered_on: Vec::new(),
             waiting: BinaryHeap::new(),
             standing: Standing::Unlisted,
@@ -117,13 +117,13 @@ impl Index {
     }
 
     /// Makes a durable entry take effect. A done request is not removed: see [`Self::remove`].
-    pub fn apply(&mut self, entry: &Entry, ticket: Ticket) -> Result<()> {
+    pub fn apply(&mut self, entry: &Entry, request_id: RequestId) -> Result<()> {
         match *entry {
             Entry::Host(name) if self.ids.contains_key(name) => {}
             Entry::Host(name) => _ = self.add_host(name),
             Entry::Queued { host, priority, fingerprint } => {
                 self.seen.extend(fingerprint);
-                self.host(host)?.waiting.push(Reverse(Place::new(priority, ticket)));
+                self.host(host)?.waiting.push(Reverse(Place::new(priority, request_id)));
                 self.list(host)?;
             }
             Entry::Done { host, counts, answered_on, .. } => {
@@ -140,10 +140,10 @@ impl Index {
     }
 
     /// After a replay, takes out the requests that were done. In a live run, [`Self::take`] has already done so.
-    pub fn remove(&mut self, mut done: Vec<Ticket>) {
+    pub fn remove(&mut self, mut done: Vec<RequestId>) {
         done.sort_unstable();
         for host in &mut self.hosts {
-            host.waiting.retain(|place| done.binary_search(&place.0.ticket()).is_err());
+            host.waiting.retain(|place| done.binary_search(&place.0.request_id()).is_err());
             host.waiting.shrink_to_fit();
         }
     }
@@ -157,14 +157,14 @@ impl Index {
         Ok(())
     }
 
-    pub fn lease(&mut self, count: usize, floor: Priority) -> Vec<HostId> {
+    pub fn lease(&mut self, count: usize, min_priority: Priority) -> Vec<HostId> {
         let mut leased = Vec::new();
         while leased.len() < count
             && let Some(id) = self.unleased.pop_front()
         {
             // The floor only rises, so a host below it need not be listed until it gains another request.
             let host = &mut self.hosts[id.0 as usize];
-            let has_work = host.backlog().best.is_some_and(|best| best <= floor);
+            let has_work = host.backlog().best.is_some_and(|best| best <= min_priority);
             host.standing = if has_work { Standing::Held } else { Standing::Unlisted };
             leased.extend(has_work.then_some(id));
         }
@@ -178,12 +178,13 @@ impl Index {
         self.list(id)
     }
 
-    pub fn take(&mut self, id: HostId, count: usize, floor: Priority) -> Result<(Vec<Ticket>, Backlog)> {
+    pub fn take(&mut self, id: HostId, count: usize, min_priority: Priority) -> Result<(Vec<RequestId>, Backlog)> {
         let host = self.host(id)?;
-        let next =
-            || host.waiting.peek().is_some_and(|place| place.0.priority() <= floor).then(|| host.waiting.pop())?;
-        let tickets = std::iter::from_fn(next).take(count).map(|place| place.0.ticket()).collect();
-        Ok((tickets, host.backlog()))
+        let next = || {
+            host.waiting.peek().is_some_and(|place| place.0.priority() <= min_priority).then(|| host.waiting.pop())?
+        };
+        let request_ids = std::iter::from_fn(next).take(count).map(|place| place.0.request_id()).collect();
+        Ok((request_ids, host.backlog()))
     }
 }
 

@@ -12,15 +12,15 @@ use super::log::{Frames, HEADER};
 use super::queue::Index;
 use crate::model::Timestamp;
 use crate::store::commit::entry::{self, Entry};
-use crate::store::commit::{ArchiveEnd, Section, TallyChange};
-use crate::store::{Opening, Run};
+use crate::store::commit::{ArchiveEnd, Section, StatsChange};
+use crate::store::{OpenMode, Run};
 use crate::{console, disk};
 
 /// Returns the run, and whether it existed before.
 pub fn choose(
     folder: &Folder,
     catalog: &Catalog,
-    opening: Opening,
+    open_mode: OpenMode,
     seed_flags: &[String],
 ) -> Result<(Checkpoint, bool)> {
     let mut latest = catalog.latest_run()?;
@@ -35,7 +35,7 @@ pub fn choose(
     if let Some(latest) = latest.as_ref().filter(|latest| folder.run(latest.run.number).exists()) {
         folder.write_manifest(latest)?;
     }
-    if matches!(opening, Opening::Replay) {
+    if matches!(open_mode, OpenMode::Replay) {
         let mut replay = begin(folder, next, &[]);
         replay.run.is_replay = true;
         return Ok((replay, false));
@@ -44,7 +44,7 @@ pub fn choose(
     if latest.as_ref().is_some_and(|latest| latest.run.is_replay) {
         latest = folder.crawl_up_to(next - 1)?;
     }
-    match (opening.goes_on_with(latest.as_ref().map(|latest| &latest.run), seed_flags)?, latest) {
+    match (open_mode.goes_on_with(latest.as_ref().map(|latest| &latest.run), seed_flags)?, latest) {
         (true, Some(latest)) => Ok((Checkpoint { run: Run { finished: None, ..latest.run }, ..latest }, true)),
         _ => begin_next(),
     }
@@ -70,26 +70,26 @@ pub fn replay(folder: &Folder, catalog: &Catalog, checkpoint: &mut Checkpoint) -
     let mut log = create().with_context(|| format!("cannot open {}", path.display()))?;
 
     let (mut index, mut done) = (Index::default(), Vec::new());
-    (checkpoint.run.tally, checkpoint.archive) = Default::default();
+    (checkpoint.run.stats, checkpoint.archive) = Default::default();
     let mut frames = Frames::open(&path, 0, None)?;
     while let Some(frame) = frames.next()? {
-        entry::entries(frame.sections.section(Section::Queue), frame.start + HEADER as u64, |entry, ticket| {
-            if let Entry::Done { ticket, .. } = entry {
-                done.push(ticket);
+        entry::entries(frame.sections.section(Section::Queue), frame.start + HEADER as u64, |entry, request_id| {
+            if let Entry::Done { request_id, .. } = entry {
+                done.push(request_id);
             }
-            index.apply(&entry, ticket)
+            index.apply(&entry, request_id)
         })
         .with_context(|| format!("cannot decode the commit at byte {} of {}", frame.start, path.display()))?;
-        for change in frame.sections.values::<TallyChange>(Section::Tally) {
+        for change in frame.sections.values::<StatsChange>(Section::Stats) {
             change?.apply_to(checkpoint);
         }
     }
     index.remove(done);
 
     let whole = frames.position();
-    catalog.invalidate_deliveries(|delivery| {
-        delivery.run == number
-            && delivery.cursor.as_ref().is_some_and(|cursor| super::runs::Position::of(cursor).end > whole)
+    catalog.invalidate_deliveries(|output_checkpoint| {
+        output_checkpoint.run == number
+            && output_checkpoint.cursor.as_ref().is_some_and(|cursor| super::runs::Position::of(cursor).end > whole)
     })?;
     let mut cut = || -> io::Result<()> {
         let has_tail = log.metadata()?.len() > whole;

@@ -15,7 +15,7 @@ use super::log::{Frame, Frames, HEADER};
 use crate::disk;
 use crate::page::Download;
 use crate::store::commit::entry::{self, Entry};
-use crate::store::commit::{self, LoggedPage, Section, TallyChange};
+use crate::store::commit::{self, LoggedPage, Section, StatsChange};
 use crate::store::{Chunk, Cursor, Part, Run, Runs};
 
 const READ_AT_ONCE: u64 = 1 << 20;
@@ -55,7 +55,7 @@ fn up_to_date(folder: &Folder, number: u32) -> Result<Option<Checkpoint>> {
     let Some(mut checkpoint) = folder.read_manifest(number)? else { return Ok(None) };
     let mut frames = Frames::open(&folder.log(number), checkpoint.log_length, None)?;
     while let Some(frame) = frames.next()? {
-        for change in frame.sections.values::<TallyChange>(Section::Tally) {
+        for change in frame.sections.values::<StatsChange>(Section::Stats) {
             change?.apply_to(&mut checkpoint);
         }
     }

@@ -18,13 +18,13 @@ use crate::store::commit::{ArchiveEnd, LoggedPage, Section};
 /// More than one, so that a site which was down for a run is not downloaded afresh.
 const RUNS_CONSULTED: usize = 3;
 
-pub struct Shelf {
+pub struct ResponseCache {
     folder: Folder,
     hasher: RandomState,
     places: HashMap<u64, (u32, ArchiveEnd)>,
 }
 
-impl Shelf {
+impl ResponseCache {
     pub fn before(state: &Path, run: u32) -> Result<Self> {
         let mut shelf = Self { folder: Folder::at(state)?, hasher: RandomState::new(), places: HashMap::new() };
         let earlier = shelf
@@ -51,7 +51,7 @@ impl Shelf {
     }
 
     /// None also if its file has been removed or damaged, since the page can simply be downloaded again.
-    pub fn take_down(&self, url: &Url, max_body: usize) -> Option<Download> {
+    pub fn load(&self, url: &Url, max_body: usize) -> Option<Download> {
         let &(run, at) = self.places.get(&self.hasher.hash_one(url.as_str()))?;
         at.response_in(&self.folder.archive(run), max_body).filter(|download| download.url == *url)
     }

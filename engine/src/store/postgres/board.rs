@@ -7,14 +7,14 @@ use anyhow::Result;
 use super::link::{Link, RUNTIME};
 use super::{Tenure, lapsed};
 
-pub struct Board {
+pub struct PostgresPluginRegistry {
     pub(super) link: Arc<Link>,
     /// A worker that joins afresh has another board.
     pub(super) tenure: Weak<Tenure>,
     pub(super) run: i64,
 }
 
-impl Board {
+impl PostgresPluginRegistry {
     /// The lineup that was posted last, if any has been.
     pub fn lineup(&self) -> Result<Option<String>> {
         self.tenure.upgrade().ok_or_else(lapsed)?;

@@ -8,12 +8,12 @@ use anyhow::{Context, Result};
 
 use super::link::Link;
 use super::{Membership, SharedStore, lapsed};
-use crate::model::{Fingerprint, HostId, SiteTally, Tally, Ticket, Timestamp};
+use crate::model::{Fingerprint, HostId, RequestId, SiteStats, Stats, Timestamp};
 use crate::policy::domain::self_and_parents;
 use crate::store::commit::entry::{self, Entry};
 use crate::store::commit::{ArchiveEnd, Draft, FrameDraft, Ledger, Section, from_bytes, to_bytes};
 use crate::store::warc::ArchiveWriter;
-use crate::store::{Batch, NewRequest, Reading, Receipt};
+use crate::store::{Batch, CommitResult, NewRequest, PluginResult};
 
 const HOSTS_REMEMBERED: usize = 200_000;
 
@@ -21,7 +21,7 @@ pub struct Writer {
     link: Link,
     ids: HashMap<String, HostId>,
     /// Of this worker's commits.
-    tally: Tally,
+    stats: Stats,
     archive: Option<(ArchiveWriter, ArchiveEnd)>,
 }
 
@@ -34,7 +34,7 @@ struct Claims<'a> {
 #[derive(Default)]
 struct HostChange {
     queued: [i64; 4],
-    counts: SiteTally,
+    counts: SiteStats,
     done: i64,
     answered_on: Option<i32>,
 }
@@ -50,19 +50,19 @@ impl Ledger for Claims<'_> {
 }
 
 fn requests(batch: &Batch) -> impl Iterator<Item = &NewRequest> {
-    batch.seeds.iter().chain(batch.outcomes.iter().flat_map(|outcome| &outcome.findings.requests))
+    batch.seeds.iter().chain(batch.outcomes.iter().flat_map(|outcome| &outcome.results.requests))
 }
 
-fn fruitful(host: HostId, readings: &[Reading]) -> impl Iterator<Item = (HostId, Fingerprint)> {
-    readings.iter().filter(|reading| !reading.records.is_empty()).map(move |reading| (host, reading.fingerprint))
+fn plugins_with_output(host: HostId, plugin_results: &[PluginResult]) -> impl Iterator<Item = (HostId, Fingerprint)> {
+    plugin_results.iter().filter(|reading| !reading.records.is_empty()).map(move |reading| (host, reading.fingerprint))
 }
 
 impl Writer {
     pub fn new(link: Link) -> Self {
-        Self { link, ids: HashMap::new(), tally: Tally::default(), archive: None }
+        Self { link, ids: HashMap::new(), stats: Stats::default(), archive: None }
     }
 
-    pub async fn commit(&mut self, store: &SharedStore, mut batch: Batch) -> Result<Receipt> {
+    pub async fn commit(&mut self, store: &SharedStore, mut batch: Batch) -> Result<CommitResult> {
         let Membership { worker, .. } = store.membership;
         self.name_hosts(store.membership.run, &batch).await?;
         self.archive(store, &mut batch).await?;
@@ -74,36 +74,41 @@ impl Writer {
             .ok_or_else(lapsed)?;
         let (mut changes, done) = self.dequeue(store, &mut batch).await?;
         let new = self.claim(store.membership, &batch).await?;
-        let (memos, adopted) = (std::mem::take(&mut batch.memos), std::mem::take(&mut batch.adopted));
+        let (throttles, adopted) = (std::mem::take(&mut batch.throttles), std::mem::take(&mut batch.adopted));
         let Draft { mut frame, change, seen } =
             Draft::of(batch, ArchiveEnd::default(), &mut Claims { ids: &self.ids, new });
-        frame.push(Section::Tally, &change);
+        frame.push(Section::Stats, &change);
         self.enqueue(frame.section(Section::Queue), &mut changes).await?;
-        memos.iter().for_each(|(host, _)| _ = changes.entry(*host).or_default());
+        throttles.iter().for_each(|(host, _)| _ = changes.entry(*host).or_default());
         let hosts = self.change_hosts(store, &changes).await?;
-        for (host, memo) in memos {
+        for (host, throttle) in throttles {
             let sql = "UPDATE hosts SET paused_until = clock_timestamp() + make_interval(secs => $2), slowed_to = $3 WHERE id = $1";
             self.link
                 .run(
                     sql,
-                    &[&(host.0 as i64), &memo.paused_until.since(Timestamp::now()).as_secs_f64(), &memo.slowed_to],
+                    &[
+                        &(host.0 as i64),
+                        &throttle.paused_until.since(Timestamp::now()).as_secs_f64(),
+                        &throttle.slowed_to,
+                    ],
                 )
                 .await?;
         }
         if change.reopens {
             self.forget_failures(store.membership.run).await?;
         }
-        self.tally.add(&change.added);
+        self.stats.add(&change.added);
         // A worker that joins afresh retires its old self without that lock.
         let sql = "UPDATE workers SET tally = $2 WHERE id = $1 AND NOT is_retired RETURNING 1";
-        self.link.row(sql, &[&worker, &to_bytes(&self.tally)]).await?.ok_or_else(lapsed)?;
+        self.link.row(sql, &[&worker, &to_bytes(&self.stats)]).await?.ok_or_else(lapsed)?;
         self.append(store.membership.run, &frame, change.added.active_ms, &adopted).await?;
 
         let mut holdings = store.holdings();
-        done.into_iter()
-            .for_each(|(host, ticket)| holdings.hosts.get_mut(&host).into_iter().for_each(|held| held.settle(ticket)));
+        done.into_iter().for_each(|(host, request_id)| {
+            holdings.hosts.get_mut(&host).into_iter().for_each(|held| held.settle(request_id))
+        });
         let arrivals: Vec<_> = hosts.iter().filter_map(|row| holdings.backlog(row)).collect();
-        Ok(Receipt { change: change.added, seen, new_hosts: arrivals.len() < hosts.len(), arrivals })
+        Ok(CommitResult { change: change.added, seen, new_hosts: arrivals.len() < hosts.len(), arrivals })
     }
 
     /// Outside the transaction, since a host with no request does no harm.
@@ -152,26 +157,26 @@ impl Writer {
         &self,
         store: &SharedStore,
         batch: &mut Batch,
-    ) -> Result<(BTreeMap<HostId, HostChange>, Vec<(HostId, Ticket)>)> {
-        let (mut hosts, mut priorities, mut tickets) = (Vec::new(), Vec::new(), Vec::new());
+    ) -> Result<(BTreeMap<HostId, HostChange>, Vec<(HostId, RequestId)>)> {
+        let (mut hosts, mut priorities, mut request_ids) = (Vec::new(), Vec::new(), Vec::new());
         for outcome in &batch.outcomes {
             if let Some(&priority) =
-                store.holdings().hosts.get(&outcome.host).and_then(|held| held.in_hand.get(&outcome.ticket))
+                store.holdings().hosts.get(&outcome.host).and_then(|held| held.in_hand.get(&outcome.request_id))
             {
                 hosts.push(outcome.host.0 as i64);
                 priorities.push(priority as i16);
-                tickets.push(outcome.ticket.0 as i64);
+                request_ids.push(outcome.request_id.0 as i64);
             }
         }
         let sql = "DELETE FROM queue USING unnest($1::bigint[], $2::smallint[], $3::bigint[]) done (host, priority, ticket)
             WHERE (queue.host, queue.priority, queue.ticket) = (done.host, done.priority, done.ticket) RETURNING queue.host, queue.priority, queue.ticket";
         let (mut changes, mut removed) = (BTreeMap::<HostId, HostChange>::new(), HashSet::new());
-        for row in self.link.rows(sql, &[&hosts, &priorities, &tickets]).await? {
+        for row in self.link.rows(sql, &[&hosts, &priorities, &request_ids]).await? {
             changes.entry(HostId(row.get::<_, i64>(0) as u64)).or_default().queued[row.get::<_, i16>(1) as usize] -= 1;
-            removed.insert(Ticket(row.get::<_, i64>(2) as u64));
+            removed.insert(RequestId(row.get::<_, i64>(2) as u64));
         }
-        let done = batch.outcomes.iter().map(|outcome| (outcome.host, outcome.ticket)).collect();
-        batch.outcomes.retain(|outcome| removed.remove(&outcome.ticket));
+        let done = batch.outcomes.iter().map(|outcome| (outcome.host, outcome.request_id)).collect();
+        batch.outcomes.retain(|outcome| removed.remove(&outcome.request_id));
         Ok((changes, done))
     }
 
@@ -179,9 +184,11 @@ impl Writer {
     async fn claim(&self, membership: Membership, batch: &Batch) -> Result<HashSet<Fingerprint>> {
         let of_requests = requests(batch).filter_map(|new| Some((self.ids[&new.host], new.fingerprint?)));
         let of_pages = batch.outcomes.iter().flat_map(|done| {
-            fruitful(done.host, &done.findings.readings).chain(done.landing.map(|landing| (done.host, landing)))
+            plugins_with_output(done.host, &done.results.plugin_results)
+                .chain(done.final_fingerprint.map(|final_fingerprint| (done.host, final_fingerprint)))
         });
-        let of_replays = batch.replayed.iter().flat_map(|page| fruitful(self.ids[&page.host], &page.readings));
+        let of_replays =
+            batch.replayed.iter().flat_map(|page| plugins_with_output(self.ids[&page.host], &page.plugin_results));
         let all = of_requests
             .chain(of_pages)
             .chain(of_replays)
@@ -200,7 +207,7 @@ impl Writer {
 
     async fn enqueue(&self, section: &[u8], changes: &mut BTreeMap<HostId, HostChange>) -> Result<()> {
         let (mut hosts, mut priorities, mut requests) = (Vec::new(), Vec::new(), Vec::new());
-        entry::entries(section, 0, |entry, Ticket(at)| {
+        entry::entries(section, 0, |entry, RequestId(at)| {
             match entry {
                 Entry::Queued { host, priority, .. } => {
                     changes.entry(host).or_default().queued[priority as usize] += 1;
@@ -271,10 +278,10 @@ impl Writer {
     async fn forget_failures(&self, run: i64) -> Result<()> {
         for row in self.link.rows("SELECT id, tally FROM workers WHERE run = $1 AND tally IS NOT NULL", &[&run]).await?
         {
-            let mut tally: Tally = from_bytes(row.get(1))?;
-            tally.forget_failures();
+            let mut stats: Stats = from_bytes(row.get(1))?;
+            stats.forget_failures();
             self.link
-                .run("UPDATE workers SET tally = $2 WHERE id = $1", &[&row.get::<_, i64>(0), &to_bytes(&tally)])
+                .run("UPDATE workers SET tally = $2 WHERE id = $1", &[&row.get::<_, i64>(0), &to_bytes(&stats)])
                 .await?;
         }
         self.link.run("UPDATE hosts SET failed = 0 WHERE run = $1 AND failed > 0", &[&run]).await
@@ -294,9 +301,9 @@ impl Writer {
                 FROM old WHERE id = $1 RETURNING commits, ms),
             adoption AS (INSERT INTO adopted SELECT $1, commits, $3 FROM new WHERE cardinality($3::text[]) > 0)
             INSERT INTO commits SELECT $1, commits, ms, $4, $5, $6, $7, $8, $9 FROM new";
-        let (size, [queue, tally, pages, records, links]) =
+        let (size, [queue, stats, pages, records, links]) =
             (sections.iter().map(Vec::len).sum::<usize>() as i64, sections);
-        self.link.run(sql, &[&run, &(active_ms as i64), &adopted, &size, queue, tally, pages, records, links]).await?;
+        self.link.run(sql, &[&run, &(active_ms as i64), &adopted, &size, queue, stats, pages, records, links]).await?;
         self.link.script("COMMIT").await
     }
 }

@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 
-use super::runs::tally_of;
+use super::runs::stats_of;
 use super::{LEASE, Membership, SharedStore, lapsed};
-use crate::store::{Ending, News, Store};
+use crate::store::{FinishReason, Store, WorkerUpdate};
 
 /// With this many hosts for each worker, there are enough for all, and they are not counted further.
 const PLENTY: i64 = 4096;
@@ -18,7 +18,7 @@ const POLL: Duration = Duration::from_millis(100);
 
 struct Standing {
     version: i64,
-    ending: Option<Ending>,
+    finish_reason: Option<FinishReason>,
     is_closed: bool,
     are_others_done: bool,
 }
@@ -46,15 +46,15 @@ impl SharedStore {
                 NOT EXISTS (SELECT FROM workers WHERE run = $1 AND NOT is_retired AND NOT is_done)
             FROM runs WHERE id = $1 AND EXISTS (SELECT FROM workers WHERE id = $2 AND NOT is_retired)";
         let row = self.control.row(sql, &[&run, &worker]).await?.ok_or_else(lapsed)?;
-        self.is_lead.fetch_or(row.get::<_, Option<bool>>(3).unwrap_or(false), Ordering::AcqRel);
-        let ending = [Ending::Complete, Ending::MaxPages, Ending::MaxDuration]
+        self.is_leader.fetch_or(row.get::<_, Option<bool>>(3).unwrap_or(false), Ordering::AcqRel);
+        let finish_reason = [FinishReason::Complete, FinishReason::MaxPages, FinishReason::MaxDuration]
             .into_iter()
-            .find(|ending| Some(ending.name()) == row.get(1));
-        Ok(Standing { version: row.get(0), ending, is_closed: row.get(2), are_others_done: row.get(4) })
+            .find(|finish_reason| Some(finish_reason.name()) == row.get(1));
+        Ok(Standing { version: row.get(0), finish_reason, is_closed: row.get(2), are_others_done: row.get(4) })
     }
 
-    pub(super) async fn gather_news(&self, is_idle: bool) -> Result<News> {
-        let (Membership { run, worker, .. }, Standing { version, ending, .. }) =
+    pub(super) async fn gather_news(&self, is_idle: bool) -> Result<WorkerUpdate> {
+        let (Membership { run, worker, .. }, Standing { version, finish_reason, .. }) =
             (self.membership, self.stand(is_idle).await?);
         let counting = "WITH live AS (SELECT id FROM workers WHERE run = $1 AND NOT is_retired)
             SELECT live.id, (SELECT count(*) FROM hosts WHERE run = $1 AND worker = live.id AND has_work) FROM live
@@ -68,10 +68,10 @@ impl SharedStore {
             told AS (UPDATE hosts SET has_news = false WHERE id IN (
                 SELECT id FROM hosts WHERE id IN (SELECT id FROM mine WHERE has_news) FOR NO KEY UPDATE SKIP LOCKED) RETURNING id, queued)
             SELECT * FROM told UNION ALL SELECT id, queued FROM mine WHERE ($3 OR caution > 0) AND NOT has_news";
-        let (counts, arrivals, tally) = tokio::try_join!(
+        let (counts, arrivals, stats) = tokio::try_join!(
             async { self.control.rows(counting, &[&run, &PLENTY]).await },
             async { self.control.rows(arriving, &[&run, &worker, &is_idle]).await },
-            tally_of(&self.control, run),
+            stats_of(&self.control, run),
         )?;
         let place = counts.iter().position(|row| row.get::<_, Option<i64>>(0) == Some(worker)).ok_or_else(lapsed)?;
         let mut loads: Vec<usize> = counts.iter().map(|row| row.get::<_, i64>(1) as usize).collect();
@@ -87,17 +87,17 @@ impl SharedStore {
         (holdings.room, holdings.idle_at) =
             if is_idle { (room.max(loads[place]).max(1), Some(version)) } else { (room, None) };
         let arrivals = arrivals.iter().filter_map(|row| holdings.backlog(row)).collect();
-        Ok(News { tally, arrivals, surplus: if is_idle { 0 } else { surplus }, rate_share, ending })
+        Ok(WorkerUpdate { stats, arrivals, surplus: if is_idle { 0 } else { surplus }, rate_share, finish_reason })
     }
 
-    pub(super) async fn wait_for_the_end(&self, ending: Ending) -> Result<Ending> {
+    pub(super) async fn wait_for_the_end(&self, finish_reason: FinishReason) -> Result<FinishReason> {
         let sql = "WITH done AS (UPDATE workers SET is_done = true WHERE id = $2 AND NOT is_retired RETURNING id)
             UPDATE runs SET ending = $3 WHERE id = $1 AND ending IS NULL AND EXISTS (SELECT FROM done)";
-        self.control.run(sql, &[&self.membership.run, &self.membership.worker, &ending.name()]).await?;
+        self.control.run(sql, &[&self.membership.run, &self.membership.worker, &finish_reason.name()]).await?;
         loop {
             let standing = self.stand(false).await?;
-            if standing.is_closed || (self.is_lead() && standing.are_others_done) {
-                return Ok(standing.ending.unwrap_or(ending));
+            if standing.is_closed || (self.is_leader() && standing.are_others_done) {
+                return Ok(standing.finish_reason.unwrap_or(finish_reason));
             }
             tokio::time::sleep(POLL).await;
         }

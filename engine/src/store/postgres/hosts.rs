@@ -10,7 +10,7 @@ use anyhow::Result;
 use tokio_postgres::Row;
 
 use super::{Holdings, SharedStore};
-use crate::model::{Backlog, HostId, HostMemo, Lease, Priority, Queued, Ticket, Timestamp};
+use crate::model::{Backlog, HostId, HostThrottle, Lease, Priority, Queued, RequestId, Timestamp};
 use crate::store::commit::from_bytes;
 
 /// As many as the dead worker can have had in hand.
@@ -20,7 +20,7 @@ const LETHAL_STRIKES: i64 = 2;
 pub struct Held {
     pub name: String,
     /// Handed out, and not yet committed as done.
-    pub in_hand: HashMap<Ticket, Priority>,
+    pub in_hand: HashMap<RequestId, Priority>,
     pub caution: i64,
     /// A ticket, and how many deaths it has been in hand at.
     suspect: Option<(i64, i64)>,
@@ -31,9 +31,9 @@ impl Held {
         self.suspect.map_or(0, |(_, strikes)| strikes)
     }
 
-    pub fn settle(&mut self, ticket: Ticket) {
-        self.in_hand.remove(&ticket);
-        self.suspect.take_if(|(suspect, _)| *suspect == ticket.0 as i64);
+    pub fn settle(&mut self, request_id: RequestId) {
+        self.in_hand.remove(&request_id);
+        self.suspect.take_if(|(suspect, _)| *suspect == request_id.0 as i64);
         self.caution = (self.caution - 1).max(0);
     }
 }
@@ -56,7 +56,7 @@ impl Holdings {
 }
 
 impl SharedStore {
-    pub(super) async fn lease_hosts(&self, count: usize, floor: Priority) -> Result<Vec<Lease>> {
+    pub(super) async fn lease_hosts(&self, count: usize, min_priority: Priority) -> Result<Vec<Lease>> {
         let count = count.min(self.holdings().room) as i64;
         if count == 0 {
             return Ok(Vec::new());
@@ -73,20 +73,23 @@ impl SharedStore {
             RETURNING hosts.id, queued, name, answered_on, extract(epoch FROM paused_until - now())::float8, slowed_to, handover, caution, suspect, strikes";
         let rows = self
             .control
-            .rows(sql, &[&self.membership.run, &self.membership.worker, &count, &(floor as i32 + 1), &PAGES_OF_CAUTION])
+            .rows(
+                sql,
+                &[&self.membership.run, &self.membership.worker, &count, &(min_priority as i32 + 1), &PAGES_OF_CAUTION],
+            )
             .await?;
         let mut holdings = self.holdings();
         holdings.room = holdings.room.saturating_sub(rows.len());
         let lease = |row: &Row| {
-            let suspect = row.get::<_, Option<i64>>(8).map(|ticket| (ticket, row.get(9)));
+            let suspect = row.get::<_, Option<i64>>(8).map(|request_id| (request_id, row.get(9)));
             let held = Held { name: row.get(2), in_hand: HashMap::new(), caution: row.get(7), suspect };
             holdings.hosts.insert(HostId(row.get::<_, i64>(0) as u64), held);
             let (id, backlog) = holdings.backlog(row)?;
             let pause = row.get::<_, Option<f64>>(4).and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-            let memo =
-                HostMemo { paused_until: Timestamp::now().after(pause.unwrap_or_default()), slowed_to: row.get(5) };
+            let throttle =
+                HostThrottle { paused_until: Timestamp::now().after(pause.unwrap_or_default()), slowed_to: row.get(5) };
             let answered_on = row.get::<_, Vec<i32>>(3).into_iter().map(|port| port as u16).collect();
-            Some(Lease { id, name: row.get(2), backlog, answered_on, memo, handover: row.get(6) })
+            Some(Lease { id, name: row.get(2), backlog, answered_on, throttle, handover: row.get(6) })
         };
         Ok(rows.iter().filter_map(lease).collect())
     }
@@ -95,12 +98,12 @@ impl SharedStore {
         &self,
         host: HostId,
         count: usize,
-        floor: Priority,
+        min_priority: Priority,
     ) -> Result<(Vec<Queued>, Backlog)> {
         let (in_hand, count, is_cautious, suspect) = {
             let holdings = self.holdings();
             let Some(held) = holdings.hosts.get(&host) else { return Ok(Default::default()) };
-            let in_hand: Vec<i64> = held.in_hand.keys().map(|ticket| ticket.0 as i64).collect();
+            let in_hand: Vec<i64> = held.in_hand.keys().map(|request_id| request_id.0 as i64).collect();
             let count = if holdings.must_wait(held) {
                 0
             } else if held.caution > 0 {
@@ -114,29 +117,29 @@ impl SharedStore {
         let sql = "SELECT hosts.id, queued, ticket, request FROM hosts LEFT JOIN (
                 SELECT * FROM queue WHERE host = $1 AND priority <= $2 AND ticket <> ALL ($3) ORDER BY priority, ticket LIMIT $4) next ON true
             WHERE hosts.id = $1 ORDER BY priority, ticket";
-        let rows = self.control.rows(sql, &[&(host.0 as i64), &(floor as i16), &in_hand, &count]).await?;
+        let rows = self.control.rows(sql, &[&(host.0 as i64), &(min_priority as i16), &in_hand, &count]).await?;
         let mut taken = Vec::with_capacity(rows.len());
-        for (row, ticket) in rows.iter().filter_map(|row| Some((row, row.get::<_, Option<i64>>(2)?))) {
-            let strikes = suspect.filter(|(suspect, _)| *suspect == ticket).map_or(0, |(_, strikes)| strikes);
+        for (row, request_id) in rows.iter().filter_map(|row| Some((row, row.get::<_, Option<i64>>(2)?))) {
+            let strikes = suspect.filter(|(suspect, _)| *suspect == request_id).map_or(0, |(_, strikes)| strikes);
             if is_cautious {
                 let sql = "UPDATE hosts SET suspect = $2, strikes = $3, is_in_hand = true WHERE id = $1";
-                self.control.run(sql, &[&(host.0 as i64), &ticket, &strikes]).await?;
+                self.control.run(sql, &[&(host.0 as i64), &request_id, &strikes]).await?;
             }
             taken.push(Queued {
-                ticket: Ticket(ticket as u64),
+                request_id: RequestId(request_id as u64),
                 request: from_bytes(row.get(3))?,
-                is_lethal: strikes >= LETHAL_STRIKES,
+                is_poison: strikes >= LETHAL_STRIKES,
             });
         }
         let mut holdings = self.holdings();
         if let Some(held) = holdings.hosts.get_mut(&host) {
-            held.in_hand.extend(taken.iter().map(|queued| (queued.ticket, queued.request.priority)));
-            held.suspect.take_if(|(suspect, _)| taken.iter().any(|queued| queued.ticket.0 as i64 != *suspect));
+            held.in_hand.extend(taken.iter().map(|queued| (queued.request_id, queued.request.priority)));
+            held.suspect.take_if(|(suspect, _)| taken.iter().any(|queued| queued.request_id.0 as i64 != *suspect));
         }
         let mut backlog =
             rows.first().and_then(|row| holdings.backlog(row)).map(|(_, backlog)| backlog).unwrap_or_default();
         // A commit that has just ended can make the counts look larger than they are. Its receipt puts them right.
-        backlog.best.take_if(|best| taken.is_empty() && *best <= floor);
+        backlog.best.take_if(|best| taken.is_empty() && *best <= min_priority);
         Ok((taken, backlog))
     }
 }

@@ -11,18 +11,18 @@ use super::commit::Writer;
 use super::link::{Link, RUNTIME};
 use super::runs::SharedRuns;
 use super::{LEASE, SharedStore, Tenure};
-use crate::config::{Config, Problem, Refusal};
+use crate::config::{Config, ConfigError, Problem};
 use crate::postgres::Address;
 use crate::store::commit::{from_bytes, to_bytes};
-use crate::store::{Batch, Opened, Opening, Run, Runs, Store};
+use crate::store::{Batch, OpenMode, Opened, Run, Runs, Store};
 use crate::{console, disk};
 
 /// What a worker brings.
-pub struct Terms<'a> {
+pub struct JoinOptions<'a> {
     address: &'a Address,
     crawl: &'a str,
     folder: &'a Path,
-    opening: Opening,
+    open_mode: OpenMode,
     seed_flags: &'a [String],
     /// By key, the settings that every worker must have.
     settings: &'a BTreeMap<String, String>,
@@ -33,12 +33,12 @@ pub struct Terms<'a> {
     pub before: Option<Membership>,
 }
 
-impl<'a> Terms<'a> {
+impl<'a> JoinOptions<'a> {
     /// None if the state is a folder.
-    pub fn of(config: &'a Config, opening: Opening, lineup: &'a str) -> Option<Self> {
+    pub fn of(config: &'a Config, open_mode: OpenMode, lineup: &'a str) -> Option<Self> {
         let ((address, crawl), has_global_rate) = (config.state.database.as_ref()?, config.global_rate.rate.is_some());
         let (folder, seed_flags, settings) = (&config.state.folder, &config.start.flags, &config.shared);
-        Some(Self { address, crawl, folder, opening, seed_flags, settings, lineup, has_global_rate, before: None })
+        Some(Self { address, crawl, folder, open_mode, seed_flags, settings, lineup, has_global_rate, before: None })
     }
 }
 
@@ -56,7 +56,7 @@ impl Membership {
     }
 }
 
-fn check_agreement(terms: &Terms, number: u32, theirs: &str, lineups: &[String]) -> Result<()> {
+fn check_agreement(terms: &JoinOptions, number: u32, theirs: &str, lineups: &[String]) -> Result<()> {
     let theirs: BTreeMap<String, String> = serde_json::from_str(theirs)?;
     let difference = |key: &String| {
         let [here, there] =
@@ -87,7 +87,7 @@ fn check_agreement(terms: &Terms, number: u32, theirs: &str, lineups: &[String])
         terms.crawl,
         differences.join("; ")
     );
-    Err(Refusal::from(
+    Err(ConfigError::from(
         Problem::new(message)
             .help("use their config, or stop them first; only [http], [browser] and [[login]] may differ, and for another crawl set `name`"),
     )
@@ -103,13 +103,13 @@ enum Found {
 }
 
 /// Returns the run's id and number too.
-async fn choose(link: &Link, terms: &Terms<'_>) -> Result<(i64, u32, Found)> {
+async fn choose(link: &Link, terms: &JoinOptions<'_>) -> Result<(i64, u32, Found)> {
     let sql = "SELECT id, run, settings, lineups, is_closed, EXISTS (
             SELECT FROM workers WHERE run = runs.id AND NOT is_retired AND renewed_at >= now() - make_interval(secs => $3))
         FROM runs WHERE crawl = $1 AND (id = $2 OR ($2 IS NULL AND NOT is_replay)) ORDER BY number DESC LIMIT 1";
     let row = link.row(sql, &[&terms.crawl, &terms.before.map(|before| before.run), &LEASE.as_secs_f64()]).await?;
     let latest: Option<Run> = row.as_ref().map(|row| from_bytes(row.get(1))).transpose()?;
-    let is_replay = matches!(terms.opening, Opening::Replay);
+    let is_replay = matches!(terms.open_mode, OpenMode::Replay);
     match row.as_ref().zip(latest.as_ref()) {
         Some((row, run)) if row.get(4) && terms.before.is_some() => return Ok((row.get(0), run.number, Found::InUse)),
         Some((row, _)) if row.get(5) && !row.get::<_, bool>(4) && is_replay => {
@@ -119,13 +119,13 @@ async fn choose(link: &Link, terms: &Terms<'_>) -> Result<(i64, u32, Found)> {
             return check_agreement(terms, run.number, row.get(2), &row.get::<_, Vec<String>>(3))
                 .map(|()| (row.get(0), run.number, Found::InUse));
         }
-        Some((row, run)) if terms.before.is_some() || terms.opening.goes_on_with(Some(run), terms.seed_flags)? => {
+        Some((row, run)) if terms.before.is_some() || terms.open_mode.goes_on_with(Some(run), terms.seed_flags)? => {
             let (id, reopened) = (row.get(0), to_bytes(&Run { finished: None, ..run.clone() }));
             link.run("UPDATE runs SET run = $2, ending = NULL, is_closed = false, opened_at = now(), committed_at = now() WHERE id = $1", &[&id, &reopened]).await?;
             return Ok((id, run.number, Found::Deserted));
         }
         Some(_) => {}
-        None => _ = terms.opening.goes_on_with(None, terms.seed_flags)?,
+        None => _ = terms.open_mode.goes_on_with(None, terms.seed_flags)?,
     }
     let number: i64 =
         link.one("SELECT coalesce(max(number), 0) + 1 FROM runs WHERE crawl = $1", &[&terms.crawl]).await?.get(0);
@@ -138,7 +138,7 @@ async fn choose(link: &Link, terms: &Terms<'_>) -> Result<(i64, u32, Found)> {
     Ok((id, run.number, Found::New))
 }
 
-async fn enter(link: &Link, terms: &Terms<'_>) -> Result<(Membership, Found)> {
+async fn enter(link: &Link, terms: &JoinOptions<'_>) -> Result<(Membership, Found)> {
     link.make_schema().await?;
     if let Some(before) = terms.before {
         link.run("UPDATE workers SET is_retired = true WHERE id = $1", &[&before.worker]).await?;
@@ -163,7 +163,7 @@ async fn enter(link: &Link, terms: &Terms<'_>) -> Result<(Membership, Found)> {
 }
 
 impl SharedStore {
-    pub fn open(terms: &Terms) -> Result<(Self, Opened)> {
+    pub fn open(terms: &JoinOptions) -> Result<(Self, Opened)> {
         let (control, writing) =
             RUNTIME.block_on(async { tokio::try_join!(Link::open(terms.address), Link::open(terms.address)) })?;
         let (control, tenure) = (Arc::new(control), Arc::new(Tenure(Mutex::new(Instant::now()))));
@@ -178,25 +178,26 @@ impl SharedStore {
             archive_folder: runs.archive_folder(membership.number).join(membership.worker.to_string()),
             runs: Arc::clone(&runs) as _,
             tenure,
-            is_lead: false.into(),
+            is_leader: false.into(),
             has_global_rate: terms.has_global_rate,
             holdings: Mutex::default(),
         };
-        match terms.opening {
+        match terms.open_mode {
             _ if terms.before.is_some() => {}
-            Opening::Fresh | Opening::RetryFailed if found == Found::InUse => {
+            OpenMode::Fresh | OpenMode::RetryFailed if found == Found::InUse => {
                 console::note("Other workers have this run open, so this one joins it as it is.")
             }
-            Opening::RetryFailed => {
+            OpenMode::RetryFailed => {
                 let failures = Batch::of_failures(&*runs, membership.number)?;
                 RUNTIME.block_on(store.commit(failures))?;
             }
-            Opening::Resume { .. } | Opening::Fresh if found == Found::New => {
+            OpenMode::Resume { .. } | OpenMode::Fresh if found == Found::New => {
                 runs.empty_queues_before(membership.number)?
             }
             _ => {}
         }
-        let (_, adopted) = RUNTIME.block_on(async { tokio::try_join!(store.confer(false), store.adoptions()) })?;
+        let (_, adopted) =
+            RUNTIME.block_on(async { tokio::try_join!(store.sync_workers(false), store.adoptions()) })?;
         let Some(run) = runs.run(membership.number)? else { bail!("the run has gone from {}", terms.address) };
         Ok((store, Opened { run, resumed: found != Found::New, adopted, cookies: None }))
     }

@@ -34,18 +34,18 @@ pub type Parameters<'a> = &'a [&'a (dyn ToSql + Sync)];
 
 /// The database is out of reach, or this worker's lease is gone. Joining afresh may mend it.
 #[derive(Debug)]
-pub struct Lost(pub String);
+pub struct Disconnected(pub String);
 
-impl fmt::Display for Lost {
+impl fmt::Display for Disconnected {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
     }
 }
 
-impl std::error::Error for Lost {}
+impl std::error::Error for Disconnected {}
 
-impl Lost {
-    pub fn is_behind(error: &anyhow::Error) -> bool {
+impl Disconnected {
+    pub fn is_cause_of(error: &anyhow::Error) -> bool {
         let inner = |cause: &std::io::Error| cause.get_ref().is_some_and(|inner| inner.is::<Self>());
         error.is::<Self>() || error.downcast_ref().is_some_and(inner)
     }
@@ -64,7 +64,7 @@ impl Link {
         let client = connected
             .context("it does not answer")
             .flatten()
-            .map_err(|error| Lost(format!("cannot reach {name}: {error:#}")))?;
+            .map_err(|error| Disconnected(format!("cannot reach {name}: {error:#}")))?;
         let link = Self { client, address: name, statements: Mutex::default() };
         link.script(SETTINGS).await.map(|()| link)
     }
@@ -72,12 +72,13 @@ impl Link {
     async fn wait<T>(&self, work: impl Future<Output = Result<T, tokio_postgres::Error>>) -> Result<T> {
         /// A connection, a transaction's state, a conflict between transactions, resources, and an operator's doing.
         const MAY_PASS: [&str; 5] = ["08", "25", "40", "53", "57"];
-        let result =
-            tokio::time::timeout(TIMEOUT, work).await.map_err(|_| Lost(format!("{} does not answer", self.address)))?;
+        let result = tokio::time::timeout(TIMEOUT, work)
+            .await
+            .map_err(|_| Disconnected(format!("{} does not answer", self.address)))?;
         result.map_err(|error| {
             let message = format!("{}: {}", self.address, explain(&error));
             if error.code().is_none_or(|code| MAY_PASS.contains(&&code.code()[..2])) {
-                Lost(message).into()
+                Disconnected(message).into()
             } else {
                 anyhow!(message)
             }

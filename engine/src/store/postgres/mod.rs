@@ -19,16 +19,16 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-pub use board::Board;
+pub use board::PostgresPluginRegistry;
+pub use joining::JoinOptions;
 use joining::Membership;
-pub use joining::Terms;
+pub use link::Disconnected;
 use link::Link;
-pub use link::Lost;
 pub use runs::runs;
 
 use super::commit::{from_bytes, to_bytes};
-use super::{Batch, Delivery, Ending, News, Receipt, Runs, Store};
-use crate::model::{Backlog, Fingerprint, HostId, Lease, Priority, Queued, SiteTally, Timestamp};
+use super::{Batch, CommitResult, FinishReason, OutputCheckpoint, Runs, Store, WorkerUpdate};
+use crate::model::{Backlog, Fingerprint, HostId, Lease, Priority, Queued, SiteStats, Timestamp};
 
 /// Others take a worker's hosts this long after it last renewed its lease.
 const LEASE: Duration = Duration::from_secs(15);
@@ -44,7 +44,7 @@ pub struct SharedStore {
     writer: tokio::sync::Mutex<commit::Writer>,
     runs: Arc<dyn Runs>,
     tenure: Arc<Tenure>,
-    is_lead: AtomicBool,
+    is_leader: AtomicBool,
     has_global_rate: bool,
     archive_folder: PathBuf,
     holdings: Mutex<Holdings>,
@@ -88,8 +88,8 @@ impl Tenure {
     }
 }
 
-fn lapsed() -> Lost {
-    Lost("this worker's lease has run out".to_owned())
+fn lapsed() -> Disconnected {
+    Disconnected("this worker's lease has run out".to_owned())
 }
 
 impl SharedStore {
@@ -97,16 +97,20 @@ impl SharedStore {
         self.holdings.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn board(&self) -> Board {
-        Board { link: Arc::clone(&self.control), tenure: Arc::downgrade(&self.tenure), run: self.membership.run }
+    pub fn board(&self) -> PostgresPluginRegistry {
+        PostgresPluginRegistry {
+            link: Arc::clone(&self.control),
+            tenure: Arc::downgrade(&self.tenure),
+            run: self.membership.run,
+        }
     }
 }
 
 impl Store for SharedStore {
     const IS_SHARED: bool = true;
 
-    async fn lease(&self, count: usize, floor: Priority) -> Result<Vec<Lease>> {
-        self.lease_hosts(count, floor).await
+    async fn lease(&self, count: usize, min_priority: Priority) -> Result<Vec<Lease>> {
+        self.lease_hosts(count, min_priority).await
     }
 
     async fn release(&self, host: HostId, handover: Vec<u8>) -> Result<()> {
@@ -116,8 +120,8 @@ impl Store for SharedStore {
         self.control.run(sql, &[&(host.0 as i64), &self.membership.worker, &handover]).await
     }
 
-    async fn take(&self, host: HostId, count: usize, floor: Priority) -> Result<(Vec<Queued>, Backlog)> {
-        self.take_requests(host, count, floor).await
+    async fn take(&self, host: HostId, count: usize, min_priority: Priority) -> Result<(Vec<Queued>, Backlog)> {
+        self.take_requests(host, count, min_priority).await
     }
 
     async fn reserve_pages(&self, domain: Option<&str>, limit: u64) -> Result<u64> {
@@ -139,7 +143,7 @@ impl Store for SharedStore {
             .is_some())
     }
 
-    async fn commit(&self, batch: Batch) -> Result<Receipt> {
+    async fn commit(&self, batch: Batch) -> Result<CommitResult> {
         self.writer.lock().await.commit(self, batch).await
     }
 
@@ -151,11 +155,11 @@ impl Store for SharedStore {
         self.tenure.is_sure()
     }
 
-    fn is_lead(&self) -> bool {
-        self.is_lead.load(Ordering::Acquire)
+    fn is_leader(&self) -> bool {
+        self.is_leader.load(Ordering::Acquire)
     }
 
-    async fn confer(&self, is_idle: bool) -> Result<News> {
+    async fn sync_workers(&self, is_idle: bool) -> Result<WorkerUpdate> {
         self.gather_news(is_idle).await
     }
 
@@ -169,11 +173,11 @@ impl Store for SharedStore {
         Ok(rows.iter().flat_map(|row| row.get::<_, Vec<String>>(1)).collect())
     }
 
-    async fn await_others(&self, ending: Ending) -> Result<Ending> {
-        self.wait_for_the_end(ending).await
+    async fn await_others(&self, finish_reason: FinishReason) -> Result<FinishReason> {
+        self.wait_for_the_end(finish_reason).await
     }
 
-    async fn delivery(&self, output: &str) -> Result<Option<Delivery>> {
+    async fn output_checkpoint(&self, output: &str) -> Result<Option<OutputCheckpoint>> {
         let row = self
             .control
             .row("SELECT delivery FROM deliveries WHERE crawl = $1 AND output = $2", &[&self.crawl, &output])
@@ -181,32 +185,33 @@ impl Store for SharedStore {
         row.map(|row| from_bytes(row.get(0))).transpose()
     }
 
-    async fn save_delivery(&self, output: &str, delivery: &Delivery) -> Result<()> {
+    async fn save_output_checkpoint(&self, output: &str, output_checkpoint: &OutputCheckpoint) -> Result<()> {
         let sql = "INSERT INTO deliveries SELECT $1, $2, $3 FROM workers WHERE id = $4 AND NOT is_retired
             ON CONFLICT (crawl, output) DO UPDATE SET delivery = excluded.delivery RETURNING 1";
         self.control
-            .row(sql, &[&self.crawl, &output, &to_bytes(delivery), &self.membership.worker])
+            .row(sql, &[&self.crawl, &output, &to_bytes(output_checkpoint), &self.membership.worker])
             .await?
             .ok_or_else(lapsed)?;
         Ok(())
     }
 
-    async fn busiest_sites(&self, count: usize) -> Result<(Vec<(String, SiteTally)>, usize)> {
+    async fn busiest_sites(&self, count: usize) -> Result<(Vec<(String, SiteStats)>, usize)> {
         let sql = "SELECT name, fetched, failed, records, begun, count(*) OVER () FROM hosts WHERE run = $1 AND fetched + failed > 0
             ORDER BY fetched + failed DESC, id LIMIT $2";
         let rows = self.control.rows(sql, &[&self.membership.run, &(count as i64)]).await?;
         let site = |row: &tokio_postgres::Row| {
             let [fetched, failed, records, begun] = [1, 2, 3, 4].map(|at| row.get::<_, i64>(at) as u64);
-            (row.get(0), SiteTally { fetched, failed, records, begun })
+            (row.get(0), SiteStats { fetched, failed, records, begun })
         };
         Ok((rows.iter().map(site).collect(), rows.first().map_or(0, |row| row.get::<_, i64>(5) as usize)))
     }
 
-    async fn close(&self, ending: Option<Ending>) -> Result<()> {
+    async fn close(&self, finish_reason: Option<FinishReason>) -> Result<()> {
         let Membership { run: id, worker, .. } = self.membership;
         let mut run: super::Run =
             from_bytes(self.control.one("SELECT run FROM runs WHERE id = $1", &[&id]).await?.get(0))?;
-        run.finished = ending.filter(|_| self.is_lead()).map(|ending| (Timestamp::now(), ending));
+        run.finished =
+            finish_reason.filter(|_| self.is_leader()).map(|finish_reason| (Timestamp::now(), finish_reason));
         let sql = "WITH gone AS (UPDATE workers SET is_retired = true WHERE id = $2 AND NOT is_retired RETURNING id)
             UPDATE runs SET version = version + 1, is_closed = is_closed OR $3, run = CASE WHEN $3 THEN $4 ELSE run END
             WHERE id = $1 AND EXISTS (SELECT FROM gone) RETURNING 1";

@@ -9,9 +9,9 @@ use anyhow::{Context, Result};
 use tokio_postgres::Row;
 
 use super::link::{Link, Parameters, RUNTIME};
-use super::{LEASE, Lost, Tenure, lapsed};
+use super::{Disconnected, LEASE, Tenure, lapsed};
 use crate::disk;
-use crate::model::Tally;
+use crate::model::Stats;
 use crate::page::Download;
 use crate::postgres::Address;
 use crate::store::commit::{Sections, from_bytes, to_bytes};
@@ -37,17 +37,17 @@ pub fn runs(address: &Address, crawl: &str, folder: &Path) -> Arc<dyn Runs> {
     Arc::new(SharedRuns::new(address, crawl, folder, None))
 }
 
-fn sum(rows: &[Row]) -> Result<Tally> {
-    let mut total = Tally::default();
+fn sum(rows: &[Row]) -> Result<Stats> {
+    let mut total = Stats::default();
     for bytes in rows.iter().filter_map(|row| row.get(0)) {
         total.add(&from_bytes(bytes)?);
     }
-    Ok(Tally { active_ms: rows.first().map_or(0, |row| row.get::<_, i64>(1) as u64), ..total })
+    Ok(Stats { active_ms: rows.first().map_or(0, |row| row.get::<_, i64>(1) as u64), ..total })
 }
 
 const TALLIES: &str = "SELECT tally, active_ms FROM workers JOIN runs ON runs.id = workers.run WHERE workers.run = $1 ORDER BY workers.id";
 
-pub async fn tally_of(link: &Link, run: i64) -> Result<Tally> {
+pub async fn stats_of(link: &Link, run: i64) -> Result<Stats> {
     sum(&link.rows(TALLIES, &[&run]).await?)
 }
 
@@ -147,7 +147,7 @@ impl Parts {
 
 /// `Lost::is_behind` can still see through it.
 fn as_io_error(error: anyhow::Error) -> io::Error {
-    error.downcast::<Lost>().map_or_else(io::Error::other, io::Error::other)
+    error.downcast::<Disconnected>().map_or_else(io::Error::other, io::Error::other)
 }
 
 impl Read for Parts {
@@ -186,7 +186,7 @@ impl Runs for SharedRuns {
             .rows("SELECT id, run FROM runs WHERE crawl = $1 AND number = $2", &[&self.crawl, &i64::from(number)])?
             .pop();
         row.map(|row| {
-            Ok(Run { tally: sum(&self.rows(TALLIES, &[&row.get::<_, i64>(0)])?)?, ..from_bytes(row.get(1))? })
+            Ok(Run { stats: sum(&self.rows(TALLIES, &[&row.get::<_, i64>(0)])?)?, ..from_bytes(row.get(1))? })
         })
         .transpose()
     }
@@ -217,15 +217,15 @@ impl Runs for SharedRuns {
                 (SELECT count(*) FROM hosts WHERE run = $1 AND worker = workers.id AND has_work AND NOT is_retired), tally
             FROM workers JOIN runs ON runs.id = workers.run WHERE workers.run = $1 ORDER BY is_retired, workers.id";
         let worker = |row: &Row| {
-            let tally: Tally = row.get::<_, Option<&[u8]>>(3).map(from_bytes).transpose()?.unwrap_or_default();
+            let stats: Stats = row.get::<_, Option<&[u8]>>(3).map(from_bytes).transpose()?.unwrap_or_default();
             let hosts = row.get::<_, i64>(2) as u64;
             Ok(Worker {
                 name: row.get(0),
                 state: row.get(1),
                 hosts,
-                fetched: tally.fetched,
-                failed: tally.failed(),
-                records: tally.records,
+                fetched: stats.fetched,
+                failed: stats.failed(),
+                records: stats.records,
             })
         };
         self.rows(sql, &[&self.id(run)?, &LEASE.as_secs_f64()])?.iter().map(worker).collect()

@@ -9,11 +9,11 @@ use super::pattern::Pattern;
 use super::rules::Rules;
 use crate::fetch::media;
 use crate::page::Page;
-use crate::survey::Notes;
+use crate::survey::SiteInfo;
 
 pub struct Evidence<'a> {
     pub url: &'a str,
-    pub notes: &'a Notes,
+    pub notes: &'a SiteInfo,
     pub cookies: &'a [RawCookie<'a>],
     pub page: Option<&'a Page>,
 }

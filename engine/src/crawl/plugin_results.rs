@@ -6,35 +6,35 @@ use std::time::Instant;
 use crate::console;
 use crate::model::{Cause, Failure, Fingerprint};
 use crate::page::Page;
-use crate::plugin::{FollowUp, Occasion, Plugins};
-use crate::policy::identity::Identity;
-use crate::store::Reading;
+use crate::plugin::{CallMode, FollowUp, PluginSet};
+use crate::policy::fingerprinter::Fingerprinter;
+use crate::store::PluginResult;
 
 #[derive(Default)]
-pub struct Readings {
-    pub readings: Vec<Reading>,
+pub struct PluginResults {
+    pub plugin_results: Vec<PluginResult>,
     pub follow_ups: Vec<FollowUp>,
     /// The first failure.
     pub failure: Option<Failure>,
     /// The plugins that gave a record or a request.
-    pub fruitful: Vec<String>,
+    pub plugins_with_output: Vec<String>,
 }
 
-impl Readings {
+impl PluginResults {
     /// `fingerprint` is that of the page's request.
     pub fn of(
         page: &Arc<Page>,
         fingerprint: Fingerprint,
-        plugins: &Plugins,
-        identity: &Identity,
-        occasion: Occasion,
+        plugins: &PluginSet,
+        fingerprinter: &Fingerprinter,
+        mode: CallMode,
     ) -> Self {
         let mut all = Self::default();
         for slot in plugins.slots().iter() {
             let start = Instant::now();
-            let Some((plugin, result)) = slot.read(page, occasion) else { continue };
-            let fingerprint = identity.of_reading(fingerprint, page.status, plugin.name());
-            let mut reading = Reading {
+            let Some((plugin, result)) = slot.read(page, mode) else { continue };
+            let fingerprint = fingerprinter.for_plugin_result(fingerprint, page.status, plugin.name());
+            let mut reading = PluginResult {
                 plugin: plugin.name().to_owned(),
                 version: plugin.hash().to_owned(),
                 time: start.elapsed(),
@@ -44,7 +44,7 @@ impl Readings {
             };
             match result {
                 Ok(extraction) => {
-                    all.fruitful.extend((!extraction.is_empty()).then(|| reading.plugin.clone()));
+                    all.plugins_with_output.extend((!extraction.is_empty()).then(|| reading.plugin.clone()));
                     reading.records = extraction.records;
                     all.follow_ups.extend(extraction.follow_ups);
                 }
@@ -54,9 +54,9 @@ impl Readings {
                     all.failure.get_or_insert(failure);
                 }
             }
-            all.readings.push(reading);
+            all.plugin_results.push(reading);
         }
-        let is_unread = |asked: &&FollowUp| asked.custom.context.is_some() && !plugins.want(&asked.url, 200, None);
+        let is_unread = |asked: &&FollowUp| asked.options.context.is_some() && !plugins.want(&asked.url, 200, None);
         if let Some(FollowUp { url, .. }) = all.follow_ups.iter().find(is_unread) {
             static WARNING: Once = Once::new();
             WARNING.call_once(|| {

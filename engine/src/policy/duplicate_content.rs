@@ -12,12 +12,12 @@ const MAX_NUMBERED_COPIES: u8 = 20;
 const MAX_REMEMBERED: usize = 200_000;
 
 #[derive(Default)]
-pub struct Echoes {
+pub struct DuplicateContent {
     hasher: RandomState,
     copies: Mutex<HashMap<u64, u8>>,
 }
 
-impl Echoes {
+impl DuplicateContent {
     /// Counts a copy of this page, and says whether it has come too often with nothing changed but tokens. That catches
     /// session ids in the path, or under names that `ignore_params` does not list.
     pub fn repeats_with_new_tokens(&self, url: &Url, body: &[u8]) -> bool {
@@ -116,10 +116,10 @@ mod tests {
         ];
         let mut rng = fastrand::Rng::with_seed(2);
         for form in forms {
-            let echoes = Echoes::default();
+            let duplicate_content = DuplicateContent::default();
             let mut visit = |text: &str| {
                 let body = format!("<p>{text}<a href='{}'>", form(rng.u64(..)));
-                echoes.repeats_with_new_tokens(&url(&form(rng.u64(..))), body.as_bytes())
+                duplicate_content.repeats_with_new_tokens(&url(&form(rng.u64(..))), body.as_bytes())
             };
             assert!((0..50).all(|page| !visit(&format!("page {page}"))));
             assert_eq!([(); 4].map(|()| visit("same")), [false, false, false, true]);
@@ -130,11 +130,11 @@ mod tests {
     #[test]
     fn a_series_ends_only_where_its_pages_stop_saying_or_linking_anything_new() {
         let first_cut = |text: fn(u32) -> String, item: fn(u32) -> u32| {
-            let echoes = Echoes::default();
+            let duplicate_content = DuplicateContent::default();
             (1..200).find(|&n| {
                 let links = [format!("/list?page={}", n + 1), format!("/item/{}", item(n))];
                 let body = format!("<p>{}</p><a href='{}'>Next</a><a href='{}'>Item</a>", text(n), links[0], links[1]);
-                echoes.repeats_with_new_numbers(
+                duplicate_content.repeats_with_new_numbers(
                     &url(&format!("/list?page={n}")),
                     body.as_bytes(),
                     links.iter().map(|link| url(link)),

@@ -8,26 +8,26 @@ use crate::model::{Failure, HostId};
 
 impl Frontier {
     /// Sets a host aside if there is a complaint against its name. Returns the complaint, the first time.
-    pub fn set_aside_if(&mut self, id: HostId, complaint: impl Fn(&str) -> Option<Failure>) -> Option<Failure> {
+    pub fn suspend_if(&mut self, id: HostId, suspension_reason: impl Fn(&str) -> Option<Failure>) -> Option<Failure> {
         let host = &self.hosts.get(&id)?.host;
-        let failure = complaint(&host.name).filter(|_| host.abandoned.is_none())?;
-        self.shared.set_aside.insert(id, failure.clone()).is_none().then_some(failure)
+        let failure = suspension_reason(&host.name).filter(|_| host.abandoned.is_none())?;
+        self.shared.suspended.insert(id, failure.clone()).is_none().then_some(failure)
     }
 
-    pub fn has_set_aside(&self) -> bool {
-        !self.shared.set_aside.is_empty()
+    pub fn has_suspended_hosts(&self) -> bool {
+        !self.shared.suspended.is_empty()
     }
 
     /// Returns the names of the hosts that go on again.
-    pub fn take_up_if(&mut self, is_mended: impl Fn(&str) -> bool, now: Instant) -> Vec<String> {
+    pub fn resume_if(&mut self, is_mended: impl Fn(&str) -> bool, now: Instant) -> Vec<String> {
         let is_mended =
             |id: &HostId, _: &mut Failure| self.hosts.get(id).is_none_or(|entry| is_mended(&entry.host.name));
-        let ids: Vec<HostId> = self.shared.set_aside.extract_if(is_mended).map(|(id, _)| id).collect();
+        let ids: Vec<HostId> = self.shared.suspended.extract_if(is_mended).map(|(id, _)| id).collect();
         ids.into_iter().filter_map(|id| self.update(id, now, |host, _| host.name.clone())).collect()
     }
 
-    pub fn abandon_what_is_set_aside(&mut self, now: Instant) {
-        for (id, Failure { cause, detail }) in std::mem::take(&mut self.shared.set_aside) {
+    pub fn abandon_suspended_hosts(&mut self, now: Instant) {
+        for (id, Failure { cause, detail }) in std::mem::take(&mut self.shared.suspended) {
             let failure = Failure::new(cause, format_args!("not requested, because {detail}"));
             self.update(id, now, |host, _| host.abandoned = Some(failure));
         }

@@ -4,21 +4,21 @@ use std::time::{Duration, Instant};
 
 use super::Frontier;
 use super::host::Host;
-use crate::policy::rate::RateSetter;
+use crate::policy::rate::RateSource;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Forecast {
+pub struct Eta {
     pub time_left: Duration,
-    pub brake: Brake,
+    pub bottleneck: Bottleneck,
 }
 
 /// The thing that holds the crawl back. Each names its host.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Brake {
+pub enum Bottleneck {
     Rate {
         host: String,
         rate: f64,
-        setter: RateSetter,
+        setter: RateSource,
     },
     RetryAfter {
         host: String,
@@ -43,11 +43,15 @@ impl Frontier {
             .map_or(queued, |left| left.min(queued))
     }
 
-    pub fn forecast(&self, queued: u64, now: Instant) -> Forecast {
+    pub fn eta(&self, queued: u64, now: Instant) -> Eta {
         let (global_rate, _) = self.shared.global.rate();
-        let overall = Forecast {
+        let overall = Eta {
             time_left: Duration::from_secs_f64(self.within_budget(queued) as f64 / global_rate),
-            brake: if global_rate.is_finite() { Brake::GlobalRate(global_rate) } else { Brake::Responses },
+            bottleneck: if global_rate.is_finite() {
+                Bottleneck::GlobalRate(global_rate)
+            } else {
+                Bottleneck::Responses
+            },
         };
         let hosts =
             self.hosts.values().map(|entry| &entry.host).filter(|host| host.untried() > 0 || host.awaits_retries());
@@ -56,7 +60,7 @@ impl Frontier {
             .max_by_key(|(time, down, _)| (*down, *time));
         match slowest {
             Some((time_left, is_down, host)) if is_down || time_left >= overall.time_left => {
-                Forecast { time_left, brake: brake(host, now) }
+                Eta { time_left, bottleneck: bottleneck(host, now) }
             }
             _ => overall,
         }
@@ -68,17 +72,17 @@ impl Frontier {
     }
 }
 
-fn brake(held: &Host, now: Instant) -> Brake {
+fn bottleneck(held: &Host, now: Instant) -> Bottleneck {
     let (host, (rate, setter)) = (held.name.clone(), held.bucket.rate());
     if held.health.is_down() {
-        Brake::Outage { host }
+        Bottleneck::Outage { host }
     } else if held.paused_until > now {
-        Brake::RetryAfter { host }
+        Bottleneck::RetryAfter { host }
     } else if held.awaits_retries() {
-        Brake::Backoff { host }
+        Bottleneck::Backoff { host }
     } else if rate.is_finite() {
-        Brake::Rate { host, rate, setter }
+        Bottleneck::Rate { host, rate, setter }
     } else {
-        Brake::Responses
+        Bottleneck::Responses
     }
 }

@@ -9,7 +9,7 @@ use crate::model::Timestamp;
 use crate::{console, text};
 
 #[derive(Clone, Copy, Debug)]
-pub enum Opening {
+pub enum OpenMode {
     /// The unfinished run, unless it began longer ago than this or from other `--seed` flags. Otherwise the next.
     Resume {
         within: Option<Duration>,
@@ -23,7 +23,7 @@ pub enum Opening {
     Replay,
 }
 
-impl Opening {
+impl OpenMode {
     /// Whether it is the `latest` crawl, and not the next. It says why an unfinished one is left.
     pub fn goes_on_with(self, latest: Option<&Run>, seed_flags: &[String]) -> Result<bool> {
         let Some(latest @ &Run { number, started_at, finished, .. }) = latest else {

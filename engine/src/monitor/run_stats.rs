@@ -13,7 +13,7 @@ use crate::store::Runs;
 const MAX_FIELDS: usize = 500;
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Census {
+pub struct RunStats {
     pub sites: BTreeMap<String, Site>,
     /// For each kind, the number of each of its fields.
     pub fields: BTreeMap<String, BTreeMap<String, usize>>,
@@ -33,11 +33,11 @@ pub struct Site {
     pub is_start: bool,
     pub pages: u64,
     pub failed: u64,
-    pub kinds: BTreeMap<String, Yield>,
+    pub kinds: BTreeMap<String, KindStats>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Yield {
+pub struct KindStats {
     pub records: u64,
     /// By field number, how many records have a value.
     filled: Vec<u64>,
@@ -50,15 +50,15 @@ fn entry<'a, T>(map: &'a mut BTreeMap<String, T>, key: &str, new: impl FnOnce() 
     map.get_mut(key).expect("it is there")
 }
 
-impl Census {
+impl RunStats {
     pub fn take(runs: &dyn Runs, run: u32) -> Result<Self> {
-        let mut census = Self::default();
+        let mut run_stats = Self::default();
         runs.each_page(run, |page| {
             let is_dead_start = page.source == Source::Sitemap && page.parent.is_none() && page.error.is_some();
             // What robots.txt disallows was never tried, and has not failed.
             let is_disallowed = page.error == Some(Cause::Robots) && page.attempts == 0;
             if is_dead_start || !(page.source.is_sitemap() || page.source == Source::Check) {
-                let site = entry(&mut census.sites, site_of(&page.final_url), Site::default);
+                let site = entry(&mut run_stats.sites, site_of(&page.final_url), Site::default);
                 site.is_start |= is_dead_start || matches!(page.source, Source::Seed | Source::Listed);
                 site.pages += u64::from(!is_disallowed);
                 site.failed += u64::from(page.error.is_some() && !is_disallowed);
@@ -66,30 +66,32 @@ impl Census {
             Ok(())
         })?;
         runs.each_record(run, |record| {
-            let (fields, numbers) = (fields::of(&record.json)?, entry(&mut census.fields, &record.kind, BTreeMap::new));
-            let site = entry(&mut census.sites, site_of(&fields::url_in(&fields)), Site::default);
-            let counts = entry(&mut site.kinds, &record.kind, Yield::default);
+            let (fields, numbers) =
+                (fields::of(&record.json)?, entry(&mut run_stats.fields, &record.kind, BTreeMap::new));
+            let site = entry(&mut run_stats.sites, site_of(&fields::url_in(&fields)), Site::default);
+            let counts = entry(&mut site.kinds, &record.kind, KindStats::default);
             counts.records += 1;
-            census.has_keys |= record.key != Key::Unset;
-            census.has_unkeyed_lists |= record.key == Key::Unset && record.place > 1;
+            run_stats.has_keys |= record.key != Key::Unset;
+            run_stats.has_unkeyed_lists |= record.key == Key::Unset && record.place > 1;
             for (name, cell) in fields.iter().filter(|(name, _)| !name.starts_with('_')) {
                 let next = numbers.len();
                 if next < MAX_FIELDS || numbers.contains_key(&**name) {
                     let number = *entry(numbers, name, || next);
                     counts.filled.resize(counts.filled.len().max(number + 1), 0);
                     counts.filled[number] += u64::from(!matches!(cell.0, "null" | "\"\"" | "[]" | "{}"));
-                    if cell.0.starts_with(|c: char| c.is_ascii_digit() || c == '-') && !census.numeric.contains(&**name)
+                    if cell.0.starts_with(|c: char| c.is_ascii_digit() || c == '-')
+                        && !run_stats.numeric.contains(&**name)
                     {
-                        census.numeric.insert(name.to_string());
+                        run_stats.numeric.insert(name.to_string());
                     }
                 }
             }
             Ok(())
         })?;
-        Ok(census)
+        Ok(run_stats)
     }
 
-    fn yields<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a Yield> {
+    fn yields<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a KindStats> {
         self.sites.values().filter_map(move |site| site.kinds.get(kind))
     }
 
@@ -111,7 +113,7 @@ impl Census {
         kinds.map(|(kind, _)| self.yields(kind).any(|counts| self.filled(kind, counts, field) > 0)).max()
     }
 
-    pub fn filled(&self, kind: &str, counts: &Yield, field: &str) -> u64 {
+    pub fn filled(&self, kind: &str, counts: &KindStats, field: &str) -> u64 {
         let number = self.fields.get(kind).and_then(|numbers| numbers.get(field));
         number.and_then(|&number| counts.filled.get(number)).copied().unwrap_or(0)
     }

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::Census;
-use crate::config::{Code, Config, PluginSpec, Topic, nearest};
+use super::RunStats;
+use crate::config::{Code, Config, NotifyTopic, PluginSpec, nearest};
 use crate::policy::condition::Condition;
 
 fn unknown<'a>(noun: &str, named: impl Iterator<Item = &'a str>, known: &[&str]) -> Vec<String> {
@@ -21,12 +21,13 @@ fn unknown<'a>(noun: &str, named: impl Iterator<Item = &'a str>, known: &[&str])
 }
 
 pub fn among<'a>(
-    census: &Census,
+    run_stats: &RunStats,
     kinds: impl Iterator<Item = &'a str>,
     fields: impl Iterator<Item = &'a str>,
 ) -> Vec<String> {
-    let known_kinds: Vec<&str> = census.fields.keys().map(String::as_str).collect();
-    let known_fields: Vec<&str> = census.fields.values().flat_map(|fields| fields.keys()).map(String::as_str).collect();
+    let known_kinds: Vec<&str> = run_stats.fields.keys().map(String::as_str).collect();
+    let known_fields: Vec<&str> =
+        run_stats.fields.values().flat_map(|fields| fields.keys()).map(String::as_str).collect();
     [unknown("kind", kinds, &known_kinds), unknown("field", fields, &known_fields)].concat()
 }
 
@@ -35,23 +36,24 @@ fn conditions(config: &Config) -> impl Iterator<Item = &Condition> {
 }
 
 fn watched_fields(config: &Config) -> impl Iterator<Item = &str> {
-    config.watched.fields.iter().map(String::as_str).chain(conditions(config).filter_map(Condition::field))
+    config.change_fields.fields.iter().map(String::as_str).chain(conditions(config).filter_map(Condition::field))
 }
 
-pub fn in_config(census: &Census, config: &Config) -> Vec<String> {
+pub fn in_config(run_stats: &RunStats, config: &Config) -> Vec<String> {
     let kinds =
         config.outputs.iter().map(|output| &output.kind).chain(config.notifications.iter().map(|notify| &notify.kind));
     let kinds = kinds.chain(config.checks.iter().map(|check| &check.kind)).filter_map(Option::as_deref);
     let keys = config.plugins.iter().flat_map(|plugin| &plugin.key).filter(|field| !field.starts_with('_'));
     let compared = conditions(config).filter(|condition| condition.needs_numbers()).filter_map(Condition::field);
-    let texts: BTreeSet<&str> =
-        compared.filter(|field| census.has_value(field) == Some(true) && !census.numeric.contains(*field)).collect();
+    let texts: BTreeSet<&str> = compared
+        .filter(|field| run_stats.has_value(field) == Some(true) && !run_stats.numeric.contains(*field))
+        .collect();
     let warning = |field| {
         format!(
             "`{field}` holds no numbers, so its `when` can never hold; give the field type = \"price\" or \"number\""
         )
     };
-    let mut warnings = among(census, kinds, watched_fields(config).chain(keys.map(String::as_str)));
+    let mut warnings = among(run_stats, kinds, watched_fields(config).chain(keys.map(String::as_str)));
     warnings.extend(texts.into_iter().map(warning));
     warnings
 }
@@ -64,11 +66,13 @@ fn fields_of(plugin: &PluginSpec) -> Vec<String> {
 }
 
 /// What is often a slip, but may be meant.
-pub fn likely(census: &Census, config: &Config) -> Vec<String> {
+pub fn likely(run_stats: &RunStats, config: &Config) -> Vec<String> {
     let named = config.plugins.iter().flat_map(fields_of).chain(watched_fields(config).map(str::to_owned));
-    let empty: BTreeSet<String> = named.filter(|field| census.has_value(field) == Some(false)).collect();
+    let empty: BTreeSet<String> = named.filter(|field| run_stats.has_value(field) == Some(false)).collect();
     let mut warnings: Vec<String> = empty.iter().map(|field| format!("`{field}` is empty in every record")).collect();
-    if census.has_unkeyed_lists && config.notifications.iter().any(|notify| notify.on.contains(&Topic::Changes)) {
+    if run_stats.has_unkeyed_lists
+        && config.notifications.iter().any(|notify| notify.on.contains(&NotifyTopic::Changes))
+    {
         warnings.push(
             "records with no `key` are known by their place on the page, so a list that shifts sends false alerts; \
              give the plugin a key, such as key = \"sku\""

@@ -41,24 +41,24 @@ pub const TRACKING_AND_SESSION_PARAMS: &[&str] = &[
     "cftoken",
 ];
 
-pub struct Identity {
+pub struct Fingerprinter {
     /// Random for each run, so that a site cannot craft a URL that hides another.
     key: [u8; 16],
     ignored: Vec<String>,
 }
 
-impl Identity {
+impl Fingerprinter {
     pub fn new(key: [u8; 16], ignored: Vec<String>) -> Self {
         Self { key, ignored }
     }
 
     /// The fingerprint of a plain GET for a page.
-    pub fn of_link(&self, url: &Url) -> Fingerprint {
+    pub fn for_link(&self, url: &Url) -> Fingerprint {
         Fingerprint(self.hash_url(url).finish())
     }
 
     /// The fingerprint of `request`, whose URL is `url`. Its method, body and context count; its headers do not.
-    pub fn of(&self, url: &Url, request: &Request) -> Fingerprint {
+    pub fn for_request(&self, url: &Url, request: &Request) -> Fingerprint {
         let mut hasher = self.hash_url(url);
         let (method, body) = request.method_and_body();
         if request.source.is_sitemap() {
@@ -76,25 +76,25 @@ impl Identity {
     }
 
     /// The fingerprint of one plugin's reading of a page. An error page is not the page that later takes its place.
-    pub fn of_reading(&self, page: Fingerprint, status: u16, plugin: &str) -> Fingerprint {
+    pub fn for_plugin_result(&self, page: Fingerprint, status: u16, plugin: &str) -> Fingerprint {
         let mut hasher = SipHasher13::new_with_key(&self.key);
         hasher.write(&[&page.0.to_le_bytes()[..], &[(status / 100) as u8], plugin.as_bytes()].concat());
         Fingerprint(hasher.finish())
     }
 
-    pub fn of_seed_file(&self, digest: u64) -> Fingerprint {
-        self.of_spellings(["seeds_file", &self.ignored.join("&")])(&digest.to_string())
+    pub fn for_seed_file(&self, digest: u64) -> Fingerprint {
+        self.href_hasher(["seeds_file", &self.ignored.join("&")])(&digest.to_string())
     }
 
     /// A page that is asked for by hand is no duplicate of a link to it, so the crawl itself goes on as it would have.
-    pub fn of_demand(&self, demand: u32, url: &Url) -> Fingerprint {
+    pub fn for_manual_request(&self, manual_id: u32, url: &Url) -> Fingerprint {
         let mut hasher = self.hash_url(url);
-        hasher.write(format!(" demand {demand}").as_bytes());
+        hasher.write(format!(" demand {manual_id}").as_bytes());
         Fingerprint(hasher.finish())
     }
 
     /// Gives fingerprints to texts as they are written in some setting. None is that of a request.
-    pub fn of_spellings(&self, setting: [&str; 2]) -> impl Fn(&str) -> Fingerprint + use<> {
+    pub fn href_hasher(&self, setting: [&str; 2]) -> impl Fn(&str) -> Fingerprint + use<> {
         let mut start = SipHasher13::new_with_key(&self.key);
         setting.into_iter().flat_map(|part| [part.as_bytes(), b"\xff"]).for_each(|bytes| start.write(bytes));
         move |text| {
@@ -151,14 +151,14 @@ impl Identity {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::Custom;
+    use crate::model::RequestOptions;
 
-    fn identity() -> Identity {
-        Identity::new([7; 16], TRACKING_AND_SESSION_PARAMS.iter().map(ToString::to_string).collect())
+    fn fingerprinter() -> Fingerprinter {
+        Fingerprinter::new([7; 16], TRACKING_AND_SESSION_PARAMS.iter().map(ToString::to_string).collect())
     }
 
     fn same(a: &str, b: &str) -> bool {
-        let of = |path| identity().of_link(&Url::parse("http://a.example/").unwrap().join(path).unwrap());
+        let of = |path| fingerprinter().for_link(&Url::parse("http://a.example/").unwrap().join(path).unwrap());
         of(a) == of(b)
     }
 
@@ -209,20 +209,24 @@ mod tests {
     #[test]
     fn method_body_and_context_are_part_of_a_request_and_headers_are_not() {
         let url = Url::parse("http://a.example/api").unwrap();
-        let of = |custom: Custom| {
-            identity().of(&url, &Request { custom: Some(custom.into()), ..Request::new(url.as_str(), Source::Plugin) })
+        let of = |options: RequestOptions| {
+            fingerprinter().for_request(
+                &url,
+                &Request { options: Some(options.into()), ..Request::new(url.as_str(), Source::Plugin) },
+            )
         };
-        let post = |body: &str| Custom { method: Some("POST".into()), body: body.into(), ..Custom::default() };
+        let post =
+            |body: &str| RequestOptions { method: Some("POST".into()), body: body.into(), ..RequestOptions::default() };
         let all = [
-            of(Custom::default()),
+            of(RequestOptions::default()),
             of(post("1")),
             of(post("2")),
-            of(Custom { context: Some(String::new()), ..post("1") }),
+            of(RequestOptions { context: Some(String::new()), ..post("1") }),
         ];
         assert_eq!(all.iter().collect::<std::collections::HashSet<_>>().len(), all.len());
         assert_eq!(
-            of(Custom { headers: vec![("a".into(), "b".into())], ..Custom::default() }),
-            identity().of_link(&url)
+            of(RequestOptions { headers: vec![("a".into(), "b".into())], ..RequestOptions::default() }),
+            fingerprinter().for_link(&url)
         );
     }
 }

@@ -4,15 +4,15 @@ use std::time::{Duration, Instant};
 
 use url::Url;
 
-use crate::model::{Failure, HostId, Request, Ticket};
+use crate::model::{Failure, HostId, Request, RequestId};
 use crate::policy::retry::RetriesUsed;
 use crate::policy::robots::Robots;
 
 /// A request from the queue, with the history of its attempts in this process.
 #[derive(Debug)]
-pub struct Job {
+pub struct Task {
     pub host: HostId,
-    pub ticket: Ticket,
+    pub request_id: RequestId,
     pub url: Url,
     pub request: Request,
     pub attempts: Attempts,
@@ -20,15 +20,15 @@ pub struct Job {
     pub charged: bool,
 }
 
-impl Job {
-    pub fn new(host: HostId, ticket: Ticket, url: Url, request: Request) -> Self {
-        Self { host, ticket, url, request, attempts: Attempts::default(), charged: false }
+impl Task {
+    pub fn new(host: HostId, request_id: RequestId, url: Url, request: Request) -> Self {
+        Self { host, request_id, url, request, attempts: Attempts::default(), charged: false }
     }
 }
 
 /// A request for robots.txt, or for where it redirected.
 #[derive(Debug)]
-pub struct RobotsJob {
+pub struct RobotsTask {
     pub host: HostId,
     pub first_url: Url,
     pub url: Url,

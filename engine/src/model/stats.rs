@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Cause, PageEntry, Record};
 
 #[derive(Clone, Debug, Default, PartialEq, Encode, Decode, Serialize, Deserialize)]
-pub struct Tally {
+pub struct Stats {
     /// Pages with no error. Sitemaps are not pages.
     pub fetched: u64,
     pub records: u64,
@@ -21,10 +21,11 @@ pub struct Tally {
     pub active_ms: u64,
     /// By cause, with the status for `http`: `timeout`, `http 404`.
     pub failures: BTreeMap<String, Occurrences>,
-    pub left_out: LeftOut,
+    #[serde(rename = "left_out")]
+    pub skipped_links: SkippedLinks,
     /// Pages that gave nothing, and are mostly script.
     pub shells: Occurrences,
-    pub plugins: BTreeMap<String, PluginTally>,
+    pub plugins: BTreeMap<String, PluginStats>,
     /// Records by kind, for the first [`Self::MAX_KINDS`] kinds.
     pub kinds: BTreeMap<String, u64>,
 }
@@ -37,7 +38,7 @@ pub struct Occurrences {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Encode, Decode, Serialize, Deserialize)]
-pub struct PluginTally {
+pub struct PluginStats {
     pub pages: u64,
     pub failures: Occurrences,
     pub micros: u64,
@@ -46,7 +47,7 @@ pub struct PluginTally {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Encode, Decode)]
-pub struct SiteTally {
+pub struct SiteStats {
     pub fetched: u64,
     pub failed: u64,
     pub records: u64,
@@ -57,7 +58,7 @@ pub struct SiteTally {
 /// A reason not to queue a link.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Rule {
+pub enum SkipReason {
     OffSite,
     Include,
     Exclude,
@@ -75,7 +76,7 @@ pub enum Rule {
 
 /// Links that were not queued, counted once for each page that has them.
 #[derive(Clone, Debug, Default, PartialEq, Encode, Decode, Serialize, Deserialize)]
-pub struct LeftOut(pub BTreeMap<Rule, Occurrences>);
+pub struct SkippedLinks(pub BTreeMap<SkipReason, Occurrences>);
 
 impl Occurrences {
     pub fn note(&mut self, example: impl FnOnce() -> String) {
@@ -93,8 +94,8 @@ impl Occurrences {
     }
 }
 
-impl LeftOut {
-    pub fn note(&mut self, rule: Rule, url: &str) {
+impl SkippedLinks {
+    pub fn note(&mut self, rule: SkipReason, url: &str) {
         const EXAMPLE_LENGTH: usize = 200;
         self.0.entry(rule).or_default().note(|| url.chars().take(EXAMPLE_LENGTH).collect());
     }
@@ -106,7 +107,7 @@ impl LeftOut {
     }
 }
 
-impl PluginTally {
+impl PluginStats {
     fn count_version(&mut self, hash: &str, pages: u64) {
         const MAX_VERSIONS: usize = 20;
         match self.versions.iter_mut().find(|(known, _)| known == hash) {
@@ -117,7 +118,7 @@ impl PluginTally {
     }
 }
 
-impl SiteTally {
+impl SiteStats {
     pub fn add(&mut self, other: &Self) {
         self.fetched += other.fetched;
         self.failed += other.failed;
@@ -126,7 +127,7 @@ impl SiteTally {
     }
 }
 
-impl Tally {
+impl Stats {
     pub const MAX_KINDS: usize = 100;
 
     pub fn failed(&self) -> u64 {
@@ -142,7 +143,7 @@ impl Tally {
         self.fetched > 0 || self.failures.contains_key(<&str>::from(Cause::Plugin))
     }
 
-    pub fn count_page(&mut self, page: &PageEntry, site: &mut SiteTally) {
+    pub fn count_page(&mut self, page: &PageEntry, site: &mut SiteStats) {
         if page.status.is_some() {
             self.responses += 1;
             self.response_ms += page.elapsed_ms;
@@ -163,7 +164,7 @@ impl Tally {
         self.failures.entry(label).or_default().note(example);
     }
 
-    pub fn count_reading(
+    pub fn count_plugin_result(
         &mut self,
         plugin: String,
         version: &str,
@@ -202,7 +203,7 @@ impl Tally {
         self.responses += other.responses;
         self.response_ms += other.response_ms;
         self.active_ms += other.active_ms;
-        self.left_out.add(&other.left_out);
+        self.skipped_links.add(&other.skipped_links);
         self.shells.add(&other.shells);
         for (label, failures) in &other.failures {
             self.failures.entry(label.clone()).or_default().add(failures);

@@ -11,6 +11,8 @@ use indicatif::ProgressBar;
 use crate::journal::{self, Level, Line, Topic};
 use crate::model::Timestamp;
 use crate::text::printable;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
 static JSON: AtomicBool = AtomicBool::new(false);
 static QUIET: AtomicBool = AtomicBool::new(false);
@@ -95,4 +97,22 @@ fn show(line: &Line) {
         Some(display) => display.suspend(write),
         None => write(),
     }
+}
+
+/// Prints the `tracing` events of the modules below the command line.
+struct Printer;
+
+impl<S: tracing::Subscriber> Layer<S> for Printer {
+    fn on_event(&self, event: &tracing::Event<'_>, _: Context<'_, S>) {
+        let line = Line::from_event(event);
+        if line.level != Level::Info || !is_quiet() {
+            show(&line);
+        }
+        journal::keep(line);
+    }
+}
+
+pub fn install() {
+    let own_events = Targets::new().with_target("scrape_", tracing::Level::INFO);
+    _ = tracing::subscriber::set_global_default(tracing_subscriber::registry().with(own_events).with(Printer));
 }

@@ -39,11 +39,7 @@ pub fn move_aside(path: &Path, label: &str) -> io::Result<PathBuf> {
 pub fn keep_foreign_file(path: &Path) -> anyhow::Result<()> {
     if fs::metadata(path).is_ok_and(|file| file.len() > 0) {
         let aside = move_aside(path, "kept").with_context(|| format!("cannot move {} aside", path.display()))?;
-        crate::console::warn(format_args!(
-            "{} held something else, which is now in {}",
-            path.display(),
-            aside.display()
-        ));
+        tracing::warn!("{} held something else, which is now in {}", path.display(), aside.display());
     }
     Ok(())
 }

@@ -11,11 +11,12 @@ use reqwest::header::HeaderMap;
 use serde_json::{Map, Value, json};
 use url::Url;
 
+use crate::charset;
 use crate::fetch::media;
 use crate::html::{self, Dom, Links, OutOfTime, Selector, TooComplex, stream};
 use crate::model::{Request, Timestamp};
 use crate::policy::domain::host_of;
-use crate::{charset, text};
+use crate::text;
 
 /// A response with its body decompressed, and what is known of its request.
 #[derive(Clone)]

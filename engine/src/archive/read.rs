@@ -10,7 +10,6 @@ use url::Url;
 
 use super::records::{Record, Records};
 use super::{Provenance, http};
-use crate::console;
 use crate::fetch::{BodyLimit, decompress_whole};
 use crate::model::{Cause, Failure, Request, RequestOptions, Source, Timestamp};
 use crate::page::Download;
@@ -65,7 +64,7 @@ impl Archive {
         let (name, number) = (self.path.display(), self.count);
         let record = match self.records.next() {
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
-                console::warn(format_args!("{name} ends in the middle of record {number}; those before it are used"));
+                tracing::warn!("{name} ends in the middle of record {number}; those before it are used");
                 None
             }
             record => record.with_context(|| format!("record {number} of {name} is damaged"))?,

@@ -10,13 +10,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
 
+use crate::archive;
+use crate::charset;
 use crate::compare::{self, Change, Row};
 use crate::disk::{self, Readers};
 use crate::fetch::{BodyLimit, decompress_whole};
 use crate::model::{Priority, Request, Source, Timestamp};
 use crate::page::Download;
 use crate::plugin::{Extraction, FollowUp};
-use crate::{archive, charset, text};
+use crate::text;
 
 const EXPECTED: &str = "expected.json";
 const TYPES: [(&str, &str); 6] = [

@@ -32,10 +32,12 @@ use anyhow::{Context, Result};
 use clap::{Args, Parser, Subcommand};
 
 use crate::config::{Config, ConfigError, Problem, RawConfig};
+use crate::console;
+use crate::output;
 use crate::plugin::PluginSet;
 use crate::store::StoredRun;
+use crate::swap;
 use crate::text::quoted;
-use crate::{console, output, swap};
 
 /// A polite, crash-safe web scraper whose extractors are sandboxed WebAssembly.
 #[derive(Parser)]
@@ -144,6 +146,7 @@ impl ConfigArguments {
 pub fn main() -> ExitCode {
     let Cli { command, log_format } = Cli::parse();
     console::set_json(log_format == "json");
+    console::install();
     // Plugins need more stack than the main thread is sure to have.
     let thread = crate::plugin::thread("command").spawn(|| dispatch(command)).context("cannot start a thread");
     let result = thread.and_then(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));

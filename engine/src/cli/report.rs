@@ -7,8 +7,9 @@ use clap::Args;
 
 use super::ConfigArguments;
 
+use crate::console;
 use crate::disk::{self, Readers};
-use crate::{console, report};
+use crate::report;
 
 #[derive(Args)]
 pub struct Arguments {

@@ -6,7 +6,8 @@ use anyhow::Result;
 use clap::Args;
 
 use super::{ConfigArguments, summary};
-use crate::{status, text};
+use crate::status;
+use crate::text;
 
 #[derive(Args)]
 pub struct Arguments {

@@ -15,16 +15,17 @@ use super::subject::{self, Subject};
 use super::{refuse, report_error};
 use crate::authoring::{Fixture, FixtureOutput};
 use crate::config::seeds;
+use crate::console;
 use crate::crawl::single;
 use crate::demo::Demo;
 use crate::fetch::{HttpFetcher, status_line};
 use crate::html::Selector;
 use crate::model::{Request, Source};
+use crate::output;
 use crate::page::{Download, Page};
 use crate::policy::domain::{host_of, strip_login};
 use crate::text::{self, clip, counted, quoted};
 use crate::watch::FileWatcher;
-use crate::{console, output};
 
 const REQUESTS_SHOWN: usize = 20;
 

@@ -3,7 +3,6 @@
 use std::sync::{Arc, Once};
 use std::time::Instant;
 
-use crate::console;
 use crate::model::{Cause, Failure, Fingerprint};
 use crate::page::Page;
 use crate::plugin::{CallMode, FollowUp, PluginSet};
@@ -60,7 +59,7 @@ impl PluginResults {
         if let Some(FollowUp { url, .. }) = all.follow_ups.iter().find(is_unread) {
             static WARNING: Once = Once::new();
             WARNING.call_once(|| {
-                console::warn(format_args!("a plugin has asked for {url} with a context, but no plugin's `match` is found in that URL, so its answer is not read"))
+                tracing::warn!("a plugin has asked for {url} with a context, but no plugin's `match` is found in that URL, so its answer is not read")
             });
         }
         all

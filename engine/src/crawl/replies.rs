@@ -7,7 +7,6 @@ use anyhow::Result;
 
 use super::visit::{Content, Visit};
 use super::{Crawl, Reply, outcome, seeding};
-use crate::console;
 use crate::fetch::Fetcher;
 use crate::frontier::{RobotsReply, Task};
 use crate::model::Timestamp;
@@ -101,17 +100,17 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
         if outcome.results.plugin_results.iter().any(|reading| reading.failure.is_some())
             && let Some(failure) = self.frontier.suspend_if(outcome.host, suspension_reason)
         {
-            console::warn(format_args!(
+            tracing::warn!(
                 "{}, so that site is set aside and the others go on. Mend the plugin, or raise its `max_failures`.",
                 failure.detail
-            ));
+            );
         }
         self.add(outcome, Some(depth));
     }
 
     pub(super) fn take_up_mended_sites(&mut self, now: Instant) {
         for host in self.frontier.resume_if(|host| self.context.plugins.suspension_reason(host).is_none(), now) {
-            console::note(format_args!("{host} is taken up again."));
+            tracing::info!("{host} is taken up again.");
         }
     }
 }

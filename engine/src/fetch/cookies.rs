@@ -8,7 +8,6 @@ use cookie_store::{Cookie, CookieDomain, CookieStore};
 use reqwest::header::{HeaderMap, HeaderValue, SET_COOKIE};
 use url::Url;
 
-use crate::console;
 use crate::policy::domain::{host_of, owner_of};
 
 /// A browser's limits.
@@ -28,9 +27,7 @@ impl Jar {
     pub fn load(saved: Option<&[u8]>) -> Self {
         let saved: HashMap<String, Vec<Cookie<'static>>> =
             saved.map_or(Ok(HashMap::new()), serde_json::from_slice).unwrap_or_else(|error| {
-                console::warn(format_args!(
-                    "the saved cookies cannot be read ({error}); the crawl goes on without them"
-                ));
+                tracing::warn!("the saved cookies cannot be read ({error}); the crawl goes on without them");
                 HashMap::new()
             });
         let store = |cookies: Vec<_>| {

@@ -10,7 +10,8 @@ use url::{Position, Url};
 use super::http::MAX_HEADERS;
 use crate::model::{Cause, Failure};
 use crate::policy::retry::AttemptOutcome;
-use crate::{text, tls};
+use crate::text;
+use crate::tls;
 
 #[derive(Debug)]
 pub struct FetchError {

@@ -12,9 +12,10 @@ use crate::compare::{Row, normalised};
 use crate::config::ChangeFields;
 use crate::model::{Cause, Key, Record, Source};
 use crate::policy::domain::site_of;
+use crate::scratch;
 use crate::store::{Run, Runs};
+use crate::survey;
 use crate::text::{clip, counted, record_of};
-use crate::{scratch, survey};
 
 /// `side` is 0 for the earlier run and 1 for the later. `spot` is a record's page and place, and `key` may be null.
 const SCHEMA: &str = "

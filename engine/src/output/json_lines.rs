@@ -11,9 +11,9 @@ use anyhow::{Context, Result};
 use bincode::{Decode, Encode};
 
 use super::{Output, Reader};
+use crate::disk;
 use crate::model::Record;
 use crate::store::{Cursor, OutputCheckpoint};
-use crate::{console, disk};
 
 pub struct JsonLines {
     path: PathBuf,
@@ -89,10 +89,10 @@ impl Output for JsonLines {
         if own.is_none() {
             disk::keep_foreign_file(&self.path)?;
             if self.file.is_some() || progress.as_ref().is_some_and(|cursor| *cursor != Cursor::default()) {
-                console::warn(format_args!(
+                tracing::warn!(
                     "{} was removed or changed; it is being written again from the stored run",
                     self.path.display()
-                ));
+                );
             }
         }
         let start = (Mark { kind: self.mark.kind.clone(), ..Mark::default() }, Cursor::default());

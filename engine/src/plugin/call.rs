@@ -13,7 +13,6 @@ use super::scrape::plugin::host::{self, Level};
 use super::wasi::Wasi;
 use super::{CallMode, PluginInfo};
 use crate::html::{self, Dom, OutOfTime, Selector, XPath};
-use crate::journal::Topic;
 use crate::page::Page;
 use crate::text;
 
@@ -122,13 +121,18 @@ impl Call {
         }
         let page = self.page.as_ref().filter(|_| self.mode != CallMode::Authoring);
         let place = page.map_or(String::new(), |page| format!(" at {}", page.url));
-        let topic = Topic::Log(name.clone());
         match (budget.fetch_add(1, Ordering::Relaxed), level) {
             (MAX_LOG_LINES, _) => {
-                topic.warn(format_args!("plugin `{name}` has logged {MAX_LOG_LINES} lines; no more are shown"))
+                tracing::warn!(
+                    topic = "log",
+                    plugin = name,
+                    "plugin `{name}` has logged {MAX_LOG_LINES} lines; no more are shown"
+                )
             }
-            (_, Level::Debug | Level::Info) => topic.note(format_args!("plugin `{name}`{place}: {message}")),
-            _ => topic.warn(format_args!("plugin `{name}`{place}: {message}")),
+            (_, Level::Debug | Level::Info) => {
+                tracing::info!(topic = "log", plugin = name, "plugin `{name}`{place}: {message}")
+            }
+            _ => tracing::warn!(topic = "log", plugin = name, "plugin `{name}`{place}: {message}"),
         }
     }
 

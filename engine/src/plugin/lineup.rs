@@ -9,7 +9,6 @@ use url::Url;
 
 use super::{CallMode, Extraction, Plugin, Sandbox, Source};
 use crate::config::{PluginSpec, Problems};
-use crate::journal::Topic;
 use crate::model::{Cause, Failure};
 use crate::page::Page;
 use crate::policy::domain::host_of;
@@ -156,17 +155,24 @@ impl Canary {
             rescued => rescued,
         };
         let (name, url, detail) = (newest.name(), &page.url, &failure.detail);
-        let topic = Topic::Swap(name.to_owned());
         match (self.strikes.fetch_add(1, Ordering::Relaxed) + 1, &self.previous) {
-            (STRIKES, Some(previous)) => topic.warn(format_args!(
+            (STRIKES, Some(previous)) => tracing::warn!(
+                topic = "swap",
+                plugin = name,
                 "plugin `{name}` is rolled back to {}, after failing on {STRIKES} pages. At {url}, {detail}",
                 previous.hash()
-            )),
-            (STRIKES, None) => topic.warn(format_args!(
+            ),
+            (STRIKES, None) => tracing::warn!(
+                topic = "swap",
+                plugin = name,
                 "plugin `{name}` is taken out again, after failing on {STRIKES} pages. At {url}, {detail}"
-            )),
+            ),
             (..STRIKES, _) if rescued.is_some() => {
-                topic.warn(format_args!("at {url}, {detail}; its previous version has read the page"));
+                tracing::warn!(
+                    topic = "swap",
+                    plugin = name,
+                    "at {url}, {detail}; its previous version has read the page"
+                );
             }
             _ => {}
         }

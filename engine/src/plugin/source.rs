@@ -10,9 +10,10 @@ use sha2::{Digest, Sha256};
 
 use super::binary::{INTERFACE, WasmInfo};
 use super::runtime::{Instantiable, Runtime, Sandbox};
+use crate::charset;
 use crate::config::{Code, PluginSpec, Problem, nearest};
+use crate::disk;
 use crate::text::{self, clip};
-use crate::{charset, disk};
 
 macro_rules! builtins {
     ($($name:literal)*) => { &[$(($name, include_bytes!(concat!("../../assets/", $name, ".wasm")))),*] };

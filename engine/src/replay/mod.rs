@@ -14,6 +14,7 @@ pub use preview::Preview;
 
 use crate::archive::{Archive, Exchange};
 use crate::crawl::PluginResults;
+use crate::fetch;
 use crate::model::{Cause, Failure, PageEntry, Source};
 use crate::page::{Download, Page};
 use crate::plugin::{self, CallMode, FollowUp, PluginSet};
@@ -21,7 +22,6 @@ use crate::policy::domain::host_of;
 use crate::policy::fingerprinter::Fingerprinter;
 use crate::store::Replayed;
 use crate::text::counted;
-use crate::{console, fetch};
 
 /// Responses are read a wave at a time, on every core.
 const WAVE_PAGES: usize = 512;
@@ -55,9 +55,7 @@ impl Replay<'_> {
         }
         if let Some((count, first)) = contexts.unanswered() {
             let requests = counted(count as u64, "request");
-            console::note(format_args!(
-                "The archive has no response to {requests} that plugins made, such as for {first}"
-            ));
+            tracing::info!("The archive has no response to {requests} that plugins made, such as for {first}");
         }
         Ok(true)
     }

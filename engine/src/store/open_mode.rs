@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 
 use super::Run;
 use crate::model::Timestamp;
-use crate::{console, text};
+use crate::text;
 
 #[derive(Clone, Copy, Debug)]
 pub enum OpenMode {
@@ -43,12 +43,12 @@ impl OpenMode {
                 bail!("run {number} began from {seeds}, and must be retried from the same")
             }
             Self::Resume { .. } if let (None, Some(seeds)) = (finished, its_seeds) => {
-                console::note(format_args!("Run {number} is unfinished, but began from {seeds}. It is left as it is."));
+                tracing::info!("Run {number} is unfinished, but began from {seeds}. It is left as it is.");
             }
-            Self::Resume { within: Some(limit) } if finished.is_none() && age > limit => console::note(format_args!(
+            Self::Resume { within: Some(limit) } if finished.is_none() && age > limit => tracing::info!(
                 "Run {number} is unfinished, but began {} ago, which is past `resume_within`. It is left as it is.",
                 text::duration(age)
-            )),
+            ),
             Self::Resume { .. } => return Ok(finished.is_none()),
             Self::RetryFailed | Self::Reopen => return Ok(true),
             Self::Fresh | Self::Replay => {}

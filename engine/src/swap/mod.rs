@@ -15,8 +15,6 @@ pub use recent::RecentPages;
 use trial::DryRun;
 
 use crate::config::{ConfigError, PluginSpec, Problem, Problems, RawConfig, SwapPolicy};
-use crate::console;
-use crate::journal::Topic;
 use crate::plugin::{self, Plugin, PluginSet, Slot, Source};
 use crate::text::duration;
 use crate::watch::FileWatcher;
@@ -83,7 +81,7 @@ impl Swapper {
         let (specs, problems) = draft.plugins();
         problems.into_result()?;
         if std::mem::replace(&mut self.origin.rest, rest) != self.origin.rest {
-            console::note(
+            tracing::info!(
                 "The config has changed outside [[plugin]]. That takes effect when the crawl is next started.",
             );
         }
@@ -110,7 +108,7 @@ impl Swapper {
             return false;
         }
         if !complaint.is_empty() && complaint != self.config_complaint {
-            console::warn(format_args!("the edited config is refused, and the crawl goes on as it was.\n{complaint}"));
+            tracing::warn!("the edited config is refused, and the crawl goes on as it was.\n{complaint}");
         }
         self.config_complaint = complaint;
 
@@ -139,7 +137,7 @@ impl Swapper {
         if !news.is_empty() || lineup.iter().zip(&*current).any(|(new, old)| !Arc::ptr_eq(new, old)) {
             plugins.replace(lineup);
         }
-        news.into_iter().for_each(|(name, line)| Topic::Swap(name).note(line));
+        news.into_iter().for_each(|(name, line)| tracing::info!(topic = "swap", plugin = name, "{line}"));
         true
     }
 
@@ -153,7 +151,6 @@ impl Swapper {
         recent: &RecentPages,
     ) -> Option<(Arc<Slot>, String)> {
         let (name, offered) = (&spec.name, version(spec, source.as_ref().map_or("", |source| &source.hash)));
-        let topic = || Topic::Swap(name.clone());
         if self.seen.insert(name.clone(), offered.clone()).as_ref() == Some(&offered) {
             return None;
         }
@@ -161,7 +158,11 @@ impl Swapper {
             return Some((Slot::trusted(Arc::clone(current)), format!("Plugin `{name}` is as it was again.")));
         }
         if spec.swap == SwapPolicy::Never {
-            topic().note(format_args!("Plugin `{name}` has changed, and is left as it was: it has swap = \"never\"."));
+            tracing::info!(
+                topic = "swap",
+                plugin = name,
+                "Plugin `{name}` has changed, and is left as it was: it has swap = \"never\"."
+            );
             return None;
         }
         let refused = match current {
@@ -172,7 +173,9 @@ impl Swapper {
         let loaded =
             source.map_err(|problem| vec![problem]).and_then(|source| Plugin::load(spec, source, &plugins.sandbox));
         let candidate = loaded
-            .map_err(|problems| topic().warn(format_args!("{refused}.\n{}", self.tables.1.to_error(&problems))))
+            .map_err(|problems| {
+                tracing::warn!(topic = "swap", plugin = name, "{refused}.\n{}", self.tables.1.to_error(&problems))
+            })
             .map(Arc::new)
             .ok()?;
         let compiled_in = duration(start.elapsed());
@@ -188,7 +191,11 @@ impl Swapper {
             _ if spec.swap == SwapPolicy::Force => Some((Slot::trusted(candidate), line)),
             None => Some((Slot::canary(candidate, current.cloned()), line)),
             Some(reason) => {
-                topic().warn(format_args!("{refused}: {reason}. To use it anyway, add swap = \"force\" to its table."));
+                tracing::warn!(
+                    topic = "swap",
+                    plugin = name,
+                    "{refused}: {reason}. To use it anyway, add swap = \"force\" to its table."
+                );
                 None
             }
         }

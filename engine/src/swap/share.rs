@@ -9,8 +9,6 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use crate::config::{Problems, RawConfig};
-use crate::console;
-use crate::journal::Topic;
 use crate::plugin::{self, Plugin, PluginSet, Slot, Source};
 use crate::store::postgres::{Disconnected, PostgresPluginRegistry};
 use crate::text::hex;
@@ -104,7 +102,7 @@ impl Sharer {
         }
         plugins.replace(slots);
         news.into_iter().for_each(|(name, hash)| {
-            Topic::Swap(name.clone()).note(format_args!("Plugin `{name}` is swapped to {hash}, as on another worker."))
+            tracing::info!(topic = "swap", plugin = name, "Plugin `{name}` is swapped to {hash}, as on another worker.")
         });
         Ok(())
     }
@@ -119,7 +117,7 @@ impl Sharer {
         } else if let Some(lineup) = posted.filter(|posted| Some(posted) != self.posted.as_ref()) {
             match self.take_up(plugins, &lineup) {
                 Err(error) if error.is::<Disconnected>() => return Err(error),
-                Err(error) => console::warn(format_args!("another worker's plugins cannot be used here: {error:#}")),
+                Err(error) => tracing::warn!("another worker's plugins cannot be used here: {error:#}"),
                 Ok(()) => {}
             }
             (self.posted, self.own) = (Some(lineup), describe(&plugins.slots()));
@@ -148,7 +146,7 @@ pub fn start(board: PostgresPluginRegistry, plugins: &Arc<PluginSet>) -> Result<
             .run(&plugins)
             .err()
             .filter(|error| !error.is::<Disconnected>())
-            .map(|error| console::warn(format_args!("swaps are no longer shared: {error:#}")))
+            .map(|error| tracing::warn!("swaps are no longer shared: {error:#}"))
     };
     plugin::thread("sharer").spawn(share).map(drop).context("cannot start a thread")
 }

@@ -11,7 +11,7 @@ use crate::config::{SLOWEST_RATE, seeds};
 use crate::crawl::{ManualRequest, Stop};
 use crate::policy::domain::strip_login;
 use crate::policy::traps::MAX_URL_BYTES;
-use crate::{console, text};
+use crate::text;
 
 const MAX_DEPTH: u8 = 10;
 
@@ -73,6 +73,6 @@ pub fn obey(crawl: &Crawl, path: &str, body: &[u8]) -> Result<Value, Rejection> 
         }
         _ => return Err(Rejection::missing("there is no such command")),
     };
-    console::note(&said);
+    tracing::info!("{said}");
     Ok(json!({ "message": said }))
 }

@@ -13,11 +13,12 @@ use tokio::runtime::Runtime;
 
 use super::{ConfigArguments, report_error, signals, ui};
 use crate::config::ConfigError;
+use crate::console;
 use crate::login::LoginRejected;
 use crate::model::Timestamp;
 use crate::output::is_closed_pipe;
+use crate::text;
 use crate::ui::Helm;
-use crate::{console, text};
 
 #[derive(Args)]
 pub struct Arguments {

@@ -11,6 +11,7 @@ use super::Arguments;
 use crate::cli::conclusion::{RESUMABLE, Sitting};
 use crate::cli::{progress, signals, ui};
 use crate::config::{Config, ConfigError};
+use crate::console;
 use crate::crawl::{self, Context, Stop, Wires};
 use crate::demo::Demo;
 use crate::fetch::{HttpFetcher, sockets};
@@ -20,9 +21,9 @@ use crate::store::local::{LocalStore, ResponseCache};
 use crate::store::postgres::{Disconnected, JoinOptions, SharedStore};
 use crate::store::{OpenMode, Opened, Store};
 use crate::survey::{Survey, SurveyResources};
+use crate::swap;
 use crate::text::{counted, grouped};
 use crate::ui::{Helm, Live};
-use crate::{console, swap};
 
 const REJOIN_EVERY: Duration = Duration::from_secs(1);
 

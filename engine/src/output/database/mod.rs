@@ -16,7 +16,6 @@ use tokio::sync::watch;
 use writer::Writer;
 
 use crate::config::{OutputSpec, Target};
-use crate::console;
 use crate::store::{FinishReason, Runs};
 
 /// Between transactions, so that each is worth its cost.
@@ -70,7 +69,7 @@ impl Feed {
             let (is_last, finish_reason) = (news.has_changed().is_err(), *news.borrow_and_update());
             match self.deliver(&numbers, finish_reason) {
                 Ok(()) => {
-                    backoff.take().into_iter().for_each(|_| console::note(format_args!("{target} has caught up.")));
+                    backoff.take().into_iter().for_each(|_| tracing::info!("{target} has caught up."));
                     if is_last {
                         return Ok(());
                     }
@@ -83,7 +82,7 @@ impl Feed {
                         return Err(error.context(format!("{target} is behind")));
                     }
                     if backoff.is_none() {
-                        console::warn(format_args!("{target} falls behind, and will be tried again: {error:#}"));
+                        tracing::warn!("{target} falls behind, and will be tried again: {error:#}");
                     }
                     backoff = Some(backoff.map_or(PAUSE, |last: Duration| LONGEST_BACKOFF.min(last * 2)));
                 }

@@ -9,8 +9,8 @@ use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ErrorCode, ToSql, params_from_iter};
 
 use super::sql::{Database, Value, quoted};
+use crate::disk;
 use crate::model::fields::Type;
-use crate::{console, disk};
 
 /// "scrp"
 const APPLICATION_ID: i64 = 0x7363_7270;
@@ -56,7 +56,7 @@ impl Sqlite {
             for part in ["-wal", "-shm", "-journal"] {
                 disk::if_present(fs::rename(disk::with_suffix(path, part), disk::with_suffix(&aside, part)))?;
             }
-            console::warn(format_args!("{} held something else, which is now in {}", path.display(), aside.display()));
+            tracing::warn!("{} held something else, which is now in {}", path.display(), aside.display());
         }
         let connection = connect(path)?;
         connection.execute_batch(&format!("PRAGMA journal_mode = WAL; PRAGMA application_id = {APPLICATION_ID}"))?;

@@ -9,9 +9,9 @@ use bincode::{Decode, Encode};
 
 use super::folder::{Checkpoint, Folder};
 
+use crate::disk;
 use crate::model::{HostThrottle, Timestamp};
 use crate::store::{OutputCheckpoint, commit};
-use crate::{console, disk};
 
 const RUN: &[u8] = b"run/";
 const OUTPUT: &[u8] = b"output/";
@@ -52,11 +52,11 @@ impl Catalog {
             Err(error @ (sled::Error::Corruption { .. } | sled::Error::Unsupported(_))) => {
                 let aside =
                     disk::move_aside(&path, "damaged").with_context(|| format!("cannot move {}", path.display()))?;
-                console::warn(format_args!(
+                tracing::warn!(
                     "{} is damaged ({error}); it is now {}, and is being rebuilt",
                     path.display(),
                     aside.display()
-                ));
+                );
                 open()
             }
             other => other,

@@ -10,11 +10,11 @@ use super::catalog::Catalog;
 use super::folder::{Checkpoint, Folder};
 use super::log::{Frames, HEADER};
 use super::queue::Index;
+use crate::disk;
 use crate::model::Timestamp;
 use crate::store::commit::entry::{self, Entry};
 use crate::store::commit::{ArchiveEnd, Section, StatsChange};
 use crate::store::{OpenMode, Run};
-use crate::{console, disk};
 
 /// Returns the run, and whether it existed before.
 pub fn choose(
@@ -101,13 +101,13 @@ pub fn replay(folder: &Folder, catalog: &Catalog, checkpoint: &mut Checkpoint) -
                 io::copy(&mut log, &mut File::create(&copy)?)?;
                 kept = format!(" The unreadable part is kept in {}.", copy.display());
             }
-            console::warn(format_args!(
+            tracing::warn!(
                 "{} is damaged from byte {whole} of {}. The pages logged after that will be fetched again.{kept}",
                 path.display(),
                 checkpoint.log_length
-            ));
+            );
         } else if has_tail {
-            console::note("The last commit was cut short. Its pages will be fetched again.");
+            tracing::info!("The last commit was cut short. Its pages will be fetched again.");
         }
         log.set_len(whole)?;
         // Frames that the last process wrote but never synced are about to be trusted.

@@ -12,10 +12,10 @@ use super::link::{Link, RUNTIME};
 use super::runs::SharedRuns;
 use super::{LEASE, SharedStore, Tenure};
 use crate::config::{Config, ConfigError, Problem};
+use crate::disk;
 use crate::postgres::Address;
 use crate::store::commit::{from_bytes, to_bytes};
 use crate::store::{Batch, OpenMode, Opened, Run, Runs, Store};
-use crate::{console, disk};
 
 /// What a worker brings.
 pub struct JoinOptions<'a> {
@@ -185,7 +185,7 @@ impl SharedStore {
         match terms.open_mode {
             _ if terms.before.is_some() => {}
             OpenMode::Fresh | OpenMode::RetryFailed if found == Found::InUse => {
-                console::note("Other workers have this run open, so this one joins it as it is.")
+                tracing::info!("Other workers have this run open, so this one joins it as it is.")
             }
             OpenMode::RetryFailed => {
                 let failures = Batch::of_failures(&*runs, membership.number)?;

@@ -10,11 +10,12 @@ use serde_json::{Map, Value};
 use url::Url;
 
 use super::rules::{Definition, Rules};
+use crate::charset;
 use crate::config::RuleSource;
 use crate::fetch::HttpFetcher;
 use crate::survey::cache;
 use crate::survey::download::{self, Missing};
-use crate::{charset, console, text};
+use crate::text;
 
 const OWN: &str = include_str!("../../../assets/technologies.json");
 const MAX_FOLDER_DEPTH: usize = 3;
@@ -77,7 +78,7 @@ pub async fn download(fetcher: &HttpFetcher, url: &Url, timeout: Duration) -> Re
     };
     let stale =
         cache::get(&key, Duration::MAX).ok_or_else(|| anyhow!("cannot download the rules at {shown}: {problem}"))?;
-    console::warn(format_args!("cannot download the rules at {shown}, so an earlier copy is used: {problem}"));
+    tracing::warn!("cannot download the rules at {shown}, so an earlier copy is used: {problem}");
     Ok(stale)
 }
 
@@ -130,10 +131,10 @@ pub fn load(sources: &[RuleSource], download: impl Fn(&Url) -> Result<Files>) ->
     }
     let (rules, unusable) = Rules::compile(all)?;
     if let Some(first) = unusable.first() {
-        console::warn(format_args!(
+        tracing::warn!(
             "{} of the rules cannot be used, such as {first}",
             text::counted(unusable.len() as u64, "pattern")
-        ));
+        );
     }
     Ok(rules)
 }

@@ -26,6 +26,7 @@ mod postgres;
 mod render;
 mod replay;
 mod report;
+mod response;
 mod scratch;
 mod sitemap;
 mod status;

@@ -7,15 +7,15 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use encoding_rs::Encoding;
-use reqwest::header::HeaderMap;
+use http::header::HeaderMap;
 use serde_json::{Map, Value, json};
 use url::Url;
 
 use crate::charset;
-use crate::fetch::media;
 use crate::html::{self, Dom, Links, OutOfTime, Selector, TooComplex, stream};
 use crate::model::{Request, Timestamp};
 use crate::policy::domain::host_of;
+use crate::response::media;
 use crate::text;
 
 /// A response with its body decompressed, and what is known of its request.

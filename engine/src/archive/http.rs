@@ -2,10 +2,10 @@
 
 use std::borrow::Cow;
 
+use http::header::{HeaderMap, HeaderName, HeaderValue, TRANSFER_ENCODING};
 use httparse::{EMPTY_HEADER, Header, ParserConfig, Status};
-use reqwest::header::{HeaderMap, HeaderName, HeaderValue, TRANSFER_ENCODING};
 
-use crate::fetch::MAX_HEADERS;
+use crate::response::MAX_HEADERS;
 
 pub struct Message<'a, Start> {
     /// The method or the status.

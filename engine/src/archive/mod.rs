@@ -31,7 +31,7 @@ struct Provenance {
 
 /// A response's headers as they are kept beside its decompressed body. Those that described the transfer would now be
 /// wrong, and a cookie's value may be a login.
-pub fn headers_to_keep(headers: &reqwest::header::HeaderMap) -> impl Iterator<Item = (&str, Vec<u8>)> {
+pub fn headers_to_keep(headers: &::http::header::HeaderMap) -> impl Iterator<Item = (&str, Vec<u8>)> {
     headers.iter().filter_map(|(name, value)| match (name.as_str(), value.as_bytes()) {
         ("content-encoding" | "content-length" | "transfer-encoding", _) => None,
         (name @ ("set-cookie" | "set-cookie2"), cookie) => {

@@ -4,16 +4,16 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
+use ::http::header::{HeaderMap, REFERER};
 use anyhow::{Context, Result};
-use reqwest::header::{HeaderMap, REFERER};
 use url::Url;
 
 use super::records::{Record, Records};
 use super::{Provenance, http};
-use crate::fetch::{BodyLimit, decompress_whole};
 use crate::model::{Cause, Failure, Request, RequestOptions, Source, Timestamp};
 use crate::page::Download;
 use crate::policy::domain::strip_login;
+use crate::response::{BodyLimit, decompress_whole};
 
 pub struct Exchange {
     pub request: Request,

@@ -10,9 +10,9 @@ use sha2::{Digest, Sha256};
 use url::Position;
 
 use super::{Extent, Provenance, headers_to_keep};
-use crate::fetch::status_line;
 use crate::model::{Request, Timestamp};
 use crate::page::Download;
+use crate::response::status_line;
 use crate::text::hex;
 
 const LEVEL: Compression = Compression::new(3);

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use reqwest::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
+use http::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
@@ -14,10 +14,10 @@ use crate::archive;
 use crate::charset;
 use crate::compare::{self, Change, Row};
 use crate::disk::{self, Readers};
-use crate::fetch::{BodyLimit, decompress_whole};
 use crate::model::{Priority, Request, Source, Timestamp};
 use crate::page::Download;
 use crate::plugin::{Extraction, FollowUp};
+use crate::response::{BodyLimit, decompress_whole};
 use crate::text;
 
 const EXPECTED: &str = "expected.json";

@@ -10,9 +10,9 @@ use super::refuse;
 use crate::authoring::{self, BUILT, Language};
 use crate::config::{Config, Problems, RawConfig};
 use crate::console;
-use crate::fetch::status_line;
 use crate::page::{Download, Page};
 use crate::plugin::{CallMode, Extraction, Plugin, Sandbox, Source};
+use crate::response::status_line;
 
 pub struct Subject<'a> {
     /// A config, a script, a `.wasm` file, a plugin's folder or `builtin:NAME`.

@@ -18,12 +18,13 @@ use crate::config::seeds;
 use crate::console;
 use crate::crawl::single;
 use crate::demo::Demo;
-use crate::fetch::{HttpFetcher, status_line};
+use crate::fetch::HttpFetcher;
 use crate::html::Selector;
 use crate::model::{Request, Source};
 use crate::output;
 use crate::page::{Download, Page};
 use crate::policy::domain::{host_of, strip_login};
+use crate::response::status_line;
 use crate::text::{self, clip, counted, quoted};
 use crate::watch::FileWatcher;
 

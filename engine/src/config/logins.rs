@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use http::header::HeaderValue;
 use regex::Regex;
-use reqwest::header::HeaderValue;
 use url::Url;
 
 use super::problems::Problem;

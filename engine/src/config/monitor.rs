@@ -1,6 +1,6 @@
 //! `[changes]`, `[[check]]` and `[[notify]]`.
 
-use reqwest::header::HeaderMap;
+use http::header::HeaderMap;
 use url::Url;
 
 use super::problems::Problem;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use reqwest::header::{HeaderMap, USER_AGENT};
+use http::header::{HeaderMap, USER_AGENT};
 use url::Url;
 
 use super::problems::{Problem, Problems};

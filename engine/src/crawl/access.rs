@@ -4,11 +4,12 @@ use anyhow::Result;
 
 use super::context::Context;
 use super::visit::{self, Content, Visit};
-use crate::fetch::{FetchError, Fetcher};
+use crate::fetch::Fetcher;
 use crate::frontier::Task;
 use crate::login::{LoginError, Session};
 use crate::model::{Cause, Failure, Priority, Source};
 use crate::render::{self, Rendered};
+use crate::response::FetchError;
 
 fn failed(trouble: LoginError) -> Result<Visit> {
     match trouble {

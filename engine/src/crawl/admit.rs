@@ -5,7 +5,6 @@ use std::collections::HashSet;
 use url::Url;
 
 use super::context::Context;
-use crate::fetch::media;
 use crate::html::{self, BaseScope, Links, TooComplex, says_nofollow};
 use crate::model::{Fingerprint, Link, PageLinks, Priority, Request, RequestOptions, SkipReason, Source};
 use crate::page::Page;
@@ -15,6 +14,7 @@ use crate::policy::duplicate_content::{differ_only_in_numbers, has_token};
 use crate::policy::robots::product_token;
 use crate::policy::scope::Candidate;
 use crate::policy::traps::{self, InvalidUrl, MAX_CHAIN, MAX_URL_BYTES, Referrer};
+use crate::response::media;
 use crate::sitemap::SitemapEntry;
 use crate::store::{NewRequest, PageResults};
 use crate::text;

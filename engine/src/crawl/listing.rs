@@ -6,9 +6,10 @@ use bytes::{Buf, Bytes};
 use tokio::sync::mpsc;
 
 use super::visit::{Content, TimeLimit, Visit};
-use crate::fetch::{BodyLimit, FetchError, Response, media};
+use crate::fetch::Response;
 use crate::model::Cause;
 use crate::policy::retry::AttemptOutcome;
+use crate::response::{BodyLimit, FetchError, media};
 use crate::sitemap::{self};
 use crate::text;
 

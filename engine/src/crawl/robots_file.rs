@@ -7,11 +7,12 @@ use url::Url;
 use super::visit::TimeLimit;
 use crate::charset;
 use crate::config::Site;
-use crate::fetch::{BodyLimit, FetchError, Fetcher, HttpRequest, Response};
+use crate::fetch::{Fetcher, HttpRequest, Response};
 use crate::frontier::RobotsReply;
 use crate::model::Cause;
 use crate::policy::retry::AttemptOutcome;
 use crate::policy::robots::{self, Robots};
+use crate::response::{BodyLimit, FetchError};
 
 /// `url` is `site`'s robots.txt, or where that has redirected.
 pub async fn fetch(

@@ -8,11 +8,12 @@ use super::admit::most_links;
 use super::context::Context;
 use super::{listing, revalidate};
 use crate::archive::Extent;
-use crate::fetch::{Body, BodyLimit, FetchError, Fetcher, HttpRequest, Response, media};
+use crate::fetch::{Body, Fetcher, HttpRequest, Response};
 use crate::frontier::Task;
 use crate::model::{Failure, Request, Source, Timestamp};
 use crate::page::Download;
 use crate::policy::retry::AttemptOutcome;
+use crate::response::{BodyLimit, FetchError, media};
 use crate::sitemap::SitemapEntry;
 use crate::survey::SiteInfo;
 

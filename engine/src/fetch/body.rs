@@ -2,14 +2,12 @@
 
 use std::time::Duration;
 
-use reqwest::header::{CONTENT_ENCODING, CONTENT_LENGTH, HeaderMap};
+use reqwest::header::{CONTENT_LENGTH, HeaderMap};
 
-use super::decompress::{Decompressor, Error};
-use super::{FetchError, media};
+use super::fault::body_error;
 use crate::config::Config;
-use crate::model::Cause;
-use crate::policy::retry::AttemptOutcome;
-use crate::text;
+use crate::response::decompress::Decompressor;
+use crate::response::{BodyLimit, FetchError, decompression_error, decompressor_for};
 
 /// An unwanted body is read only if that is cheaper than a new connection.
 const WORTH_DRAINING: u64 = 64 << 10;
@@ -22,48 +20,6 @@ pub struct Body {
     pub declared_length: Option<u64>,
     received: u64,
     decoded: usize,
-}
-
-/// A size limit, and the name that the user knows it by.
-#[derive(Clone, Copy)]
-pub struct BodyLimit(pub usize, pub &'static str);
-
-impl BodyLimit {
-    pub fn passed(self) -> FetchError {
-        FetchError::too_large(format_args!("the body is larger than {} ({})", self.1, text::size(self.0)))
-    }
-}
-
-fn decompressor_for(headers: &HeaderMap) -> Decompressor {
-    let codings = headers.get_all(CONTENT_ENCODING).iter().filter_map(|value| value.to_str().ok());
-    Decompressor::new(codings.flat_map(|list| list.split(',')))
-}
-
-fn explain(error: Error, limit: BodyLimit) -> FetchError {
-    match error {
-        Error::TooLarge => limit.passed(),
-        Error::Corrupt(coding) => {
-            FetchError::new(Cause::Body, AttemptOutcome::Permanent, format_args!("the body is not valid {coding} data"))
-        }
-        Error::Unfinished(coding) => FetchError::new(
-            Cause::Body,
-            AttemptOutcome::Dropped { timed_out: false },
-            format_args!("the body's {coding} data ends early"),
-        ),
-    }
-}
-
-/// A body that was saved as it came, read as it would have been from the network.
-pub fn decompress_whole(headers: &HeaderMap, saved: &[u8], limit: BodyLimit) -> Result<Vec<u8>, FetchError> {
-    let (mut decompressor, mut body) = (decompressor_for(headers), Vec::new());
-    if media::declared(headers).is_some_and(|media_type| !media::is_readable(&media_type)) {
-        decompressor.trust_labels();
-    }
-    for chunk in [Some(saved), None] {
-        let room = limit.0 - body.len();
-        decompressor.push(chunk, &mut body, room).map_err(|error| explain(error, limit))?;
-    }
-    Ok(body)
 }
 
 impl Body {
@@ -79,12 +35,12 @@ impl Body {
 
     /// Adds the next piece to `into`, and returns false after the last. Past the limit, `into` has what fitted.
     pub async fn read(&mut self, into: &mut Vec<u8>, limit: BodyLimit) -> Result<bool, FetchError> {
-        let chunk = self.response.chunk().await.map_err(|error| FetchError::of_body(&error))?;
+        let chunk = self.response.chunk().await.map_err(|error| body_error(&error))?;
         let (before, room) = (into.len(), limit.0.saturating_sub(self.decoded));
         self.received += chunk.as_ref().map_or(0, |chunk| chunk.len() as u64);
         let result = self.decompressor.push(chunk.as_deref(), into, room);
         self.decoded += into.len() - before;
-        result.map_err(|error| explain(error, limit))?;
+        result.map_err(|error| decompression_error(error, limit))?;
         // An endless stream may decode to nothing.
         if self.received / 2 <= limit.0 as u64 + WORTH_DRAINING { Ok(chunk.is_some()) } else { Err(limit.passed()) }
     }

@@ -7,17 +7,11 @@ use std::{fmt, io};
 
 use url::{Position, Url};
 
-use super::http::MAX_HEADERS;
-use crate::model::{Cause, Failure};
+use crate::model::Cause;
 use crate::policy::retry::AttemptOutcome;
+use crate::response::{FetchError, MAX_HEADERS};
 use crate::text;
 use crate::tls;
-
-#[derive(Debug)]
-pub struct FetchError {
-    pub failure: Failure,
-    pub outcome: AttemptOutcome,
-}
 
 /// The address guard refused this address.
 #[derive(Debug)]
@@ -65,70 +59,59 @@ fn root_cause(error: &reqwest::Error) -> String {
     chain(error).last().map(ToString::to_string).unwrap_or_default()
 }
 
-impl FetchError {
-    pub fn new(cause: Cause, outcome: AttemptOutcome, detail: impl fmt::Display) -> Self {
-        Self { failure: Failure::new(cause, detail), outcome }
-    }
+pub(super) fn blocked_error(blocked: &Blocked) -> FetchError {
+    FetchError::new(Cause::Blocked, AttemptOutcome::Permanent, blocked)
+}
 
-    pub fn too_large(detail: impl fmt::Display) -> Self {
-        Self::new(Cause::TooLarge, AttemptOutcome::Permanent, detail)
-    }
+pub(super) fn body_error(error: &reqwest::Error) -> FetchError {
+    FetchError::new(
+        Cause::Body,
+        AttemptOutcome::Dropped { timed_out: false },
+        format_args!("the body was cut short: {}", root_cause(error)),
+    )
+}
 
-    pub fn timeout(limit: Duration) -> Self {
-        let detail = format_args!("no whole response within {}", text::duration(limit));
-        Self::new(Cause::Timeout, AttemptOutcome::Dropped { timed_out: true }, detail)
+pub(super) fn request_error(error: &reqwest::Error, proxy: Option<&Url>, connect_timeout: Duration) -> FetchError {
+    let mut fault = classify(error, connect_timeout);
+    if let Some(proxy) = proxy {
+        fault.failure.detail +=
+            &format!(" (through the proxy at {})", &proxy[Position::BeforeHost..Position::AfterPort]);
     }
+    fault
+}
 
-    pub(super) fn blocked(blocked: &Blocked) -> Self {
-        Self::new(Cause::Blocked, AttemptOutcome::Permanent, blocked)
-    }
-
-    pub(super) fn of_body(error: &reqwest::Error) -> Self {
-        Self::new(
-            Cause::Body,
-            AttemptOutcome::Dropped { timed_out: false },
-            format_args!("the body was cut short: {}", root_cause(error)),
+fn classify(error: &reqwest::Error, connect_timeout: Duration) -> FetchError {
+    let (unreachable, dropped) =
+        (AttemptOutcome::Unreachable { timed_out: false }, AttemptOutcome::Dropped { timed_out: false });
+    let cause = root_cause(error);
+    if let Some(blocked) = find(error) {
+        blocked_error(blocked)
+    } else if let Some(not_found) = find::<NotFound>(error) {
+        FetchError::new(Cause::Dns, unreachable, not_found)
+    } else if let Some(tls) = find(error) {
+        FetchError::new(
+            Cause::Tls,
+            if tls::is_transient(tls) { dropped } else { AttemptOutcome::Permanent },
+            tls::explain(tls),
         )
-    }
-
-    pub(super) fn of_request(error: &reqwest::Error, proxy: Option<&Url>, connect_timeout: Duration) -> Self {
-        let mut fault = Self::classify(error, connect_timeout);
-        if let Some(proxy) = proxy {
-            fault.failure.detail +=
-                &format!(" (through the proxy at {})", &proxy[Position::BeforeHost..Position::AfterPort]);
-        }
-        fault
-    }
-
-    fn classify(error: &reqwest::Error, connect_timeout: Duration) -> Self {
-        let (unreachable, dropped) =
-            (AttemptOutcome::Unreachable { timed_out: false }, AttemptOutcome::Dropped { timed_out: false });
-        let cause = root_cause(error);
-        if let Some(blocked) = find(error) {
-            Self::blocked(blocked)
-        } else if let Some(not_found) = find::<NotFound>(error) {
-            Self::new(Cause::Dns, unreachable, not_found)
-        } else if let Some(tls) = find(error) {
-            Self::new(
-                Cause::Tls,
-                if tls::is_transient(tls) { dropped } else { AttemptOutcome::Permanent },
-                tls::explain(tls),
-            )
-        } else if error.is_timeout() {
-            let detail = format_args!("no connection within {}", text::duration(connect_timeout));
-            Self::new(Cause::Timeout, AttemptOutcome::Unreachable { timed_out: true }, detail)
-        } else if error.is_connect() && cause.contains("tls handshake") {
-            Self::new(Cause::Tls, unreachable, "the server hung up during the TLS handshake")
-        } else if error.is_connect() {
-            Self::new(Cause::Connect, unreachable, format_args!("cannot connect: {cause}"))
-        } else if error.is_builder() {
-            Self::new(Cause::Connect, AttemptOutcome::Permanent, format_args!("this URL cannot be requested: {cause}"))
-        } else if find(error).is_some_and(hyper::Error::is_parse_too_large) {
-            Self::too_large(format_args!("the headers pass the limit of {MAX_HEADERS} lines or 400KB"))
-        } else if find(error).is_some_and(hyper::Error::is_parse) {
-            Self::new(Cause::Http, dropped, format_args!("the answer is not valid HTTP: {cause}"))
-        } else {
-            Self::new(Cause::Connect, dropped, format_args!("the server hung up without answering: {cause}"))
-        }
+    } else if error.is_timeout() {
+        let detail = format_args!("no connection within {}", text::duration(connect_timeout));
+        FetchError::new(Cause::Timeout, AttemptOutcome::Unreachable { timed_out: true }, detail)
+    } else if error.is_connect() && cause.contains("tls handshake") {
+        FetchError::new(Cause::Tls, unreachable, "the server hung up during the TLS handshake")
+    } else if error.is_connect() {
+        FetchError::new(Cause::Connect, unreachable, format_args!("cannot connect: {cause}"))
+    } else if error.is_builder() {
+        FetchError::new(
+            Cause::Connect,
+            AttemptOutcome::Permanent,
+            format_args!("this URL cannot be requested: {cause}"),
+        )
+    } else if find(error).is_some_and(hyper::Error::is_parse_too_large) {
+        FetchError::too_large(format_args!("the headers pass the limit of {MAX_HEADERS} lines or 400KB"))
+    } else if find(error).is_some_and(hyper::Error::is_parse) {
+        FetchError::new(Cause::Http, dropped, format_args!("the answer is not valid HTTP: {cause}"))
+    } else {
+        FetchError::new(Cause::Connect, dropped, format_args!("the server hung up without answering: {cause}"))
     }
 }

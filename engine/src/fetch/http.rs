@@ -14,13 +14,13 @@ use super::cookies::Jar;
 use super::fault::{self, Blocked};
 use super::resolver::GuardedResolver;
 use super::sockets::{self, KeepAlive};
-use super::{Body, FetchError, Fetcher, HttpRequest, Response};
+use super::{Body, Fetcher, HttpRequest, Response};
 use crate::config::{Config, Site};
 use crate::demo::{self, Demo};
 use crate::policy::domain::host_of;
+use crate::response::{FetchError, MAX_HEADERS};
 use crate::tls;
 
-pub const MAX_HEADERS: usize = 1000;
 const MAX_HTTP2_HEADER_BYTES: u32 = 400 << 10;
 const WAIT_FOR_A_SOCKET: Duration = Duration::from_millis(20);
 
@@ -103,7 +103,7 @@ impl HttpFetcher {
         };
         let sent = request.header(USER_AGENT, &self.config.sites.default().user_agent).headers(headers).send().await;
         sent.map(Response::from)
-            .map_err(|error| FetchError::of_request(&error.without_url(), None, self.config.http.connect_timeout))
+            .map_err(|error| fault::request_error(&error.without_url(), None, self.config.http.connect_timeout))
     }
 
     fn client(&self, url: &Url, site: &Site, proxy: Option<&Url>) -> &Client {
@@ -176,7 +176,7 @@ impl HttpFetcher {
         if self.config.http.guard.permits(host_of(url), address) {
             Ok(())
         } else {
-            Err(FetchError::blocked(&Blocked(address)))
+            Err(fault::blocked_error(&Blocked(address)))
         }
     }
 }
@@ -195,7 +195,7 @@ impl Fetcher for HttpFetcher {
                 Err(error) if fault::is_out_of_files(&error) => tokio::time::sleep(WAIT_FOR_A_SOCKET).await,
                 sent => {
                     break sent
-                        .map_err(|error| FetchError::of_request(&error, proxy, self.config.http.connect_timeout))?
+                        .map_err(|error| fault::request_error(&error, proxy, self.config.http.connect_timeout))?
                         .into();
                 }
             }

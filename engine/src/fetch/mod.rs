@@ -3,28 +3,24 @@
 
 mod body;
 mod cookies;
-mod decompress;
 pub mod dns;
 mod fault;
 mod http;
-pub mod media;
 mod resolver;
 pub mod sockets;
 
 use std::time::{Duration, SystemTime};
 
-pub use body::{Body, BodyLimit, decompress_whole};
+pub use self::http::HttpFetcher;
+pub use body::Body;
 pub use cookies::Jar;
-pub use fault::FetchError;
-pub use http::{HttpFetcher, MAX_HEADERS};
-use percent_encoding::{CONTROLS, percent_encode};
-use reqwest::header::{DATE, HeaderMap, HeaderName, LOCATION, RETRY_AFTER};
+use reqwest::header::{DATE, HeaderMap, HeaderName, RETRY_AFTER};
 pub use resolver::GuardedResolver;
 use url::Url;
 
 use crate::model::{Cause, Failure};
 use crate::policy::retry::{AttemptOutcome, parse_retry_after};
-use crate::policy::traps::{InvalidUrl, requestable};
+use crate::response::{FetchError, redirect, status_line};
 
 pub struct HttpRequest<'a> {
     pub url: &'a Url,
@@ -82,28 +78,4 @@ impl Response {
     pub fn status_failure(&self) -> Failure {
         Failure::new(Cause::Http, status_line(self.status))
     }
-}
-
-/// `404 Not Found`
-pub fn status_line(status: u16) -> String {
-    let reason = reqwest::StatusCode::from_u16(status).ok().and_then(|status| status.canonical_reason());
-    reason.map_or(status.to_string(), |reason| format!("{status} {reason}"))
-}
-
-/// Where a response to `url` redirects, if it does.
-pub fn redirect(url: &Url, status: u16, headers: &HeaderMap) -> Option<Result<Url, Failure>> {
-    let location = headers.get(LOCATION).filter(|_| matches!(status, 301..=303 | 307 | 308))?;
-    // Bytes beyond ASCII are sent back as they came, whatever their charset.
-    let location = percent_encode(location.as_bytes().trim_ascii(), CONTROLS).to_string();
-    Some(match url.join(&location).map(requestable) {
-        Ok(Ok(target)) => Ok(target),
-        Ok(Err(InvalidUrl::TooLong(_))) => Err(Failure::new(
-            Cause::TooLarge,
-            "it redirects to a URL longer than the limit of 8KB, or to an overlong name",
-        )),
-        _ => Err(Failure::new(
-            Cause::Redirect,
-            format_args!("it redirects to `{}`, which is not a web address", crate::text::clip(&location, 200)),
-        )),
-    })
 }

@@ -12,12 +12,13 @@ use tokio::sync::Mutex;
 use url::Url;
 
 use crate::config::{Config, FormLogin};
-use crate::fetch::{FetchError, Fetcher, HttpRequest, media, status_line};
+use crate::fetch::{Fetcher, HttpRequest};
 use crate::html::Selector;
 use crate::model::{Cause, Request, Source};
 use crate::page::{Download, Page};
 use crate::policy::domain::{host_of, owner_of, without_www};
 use crate::policy::retry::AttemptOutcome;
+use crate::response::{FetchError, media, status_line};
 
 /// A login cannot work, so the run stops.
 #[derive(Clone, Debug)]

@@ -12,8 +12,9 @@ use tokio::runtime::Runtime;
 use super::message::{Item, compose};
 use super::{Event, RunAnalysis, events};
 use crate::config::{Config, Notify, NotifyTopic, Service};
-use crate::fetch::{HttpFetcher, status_line};
+use crate::fetch::HttpFetcher;
 use crate::policy::domain::host_of;
+use crate::response::status_line;
 use crate::store::{OutputCheckpoint, Run, Store};
 use crate::text::hex;
 

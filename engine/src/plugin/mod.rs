@@ -25,9 +25,9 @@ pub use source::Source;
 use url::Url;
 
 use crate::config::{PluginSpec, Problem};
-use crate::fetch::media;
 use crate::model::{Cause, Failure};
 use crate::page::Page;
+use crate::response::media;
 
 wasmtime::component::bindgen!({
     world: "checked-plugin",

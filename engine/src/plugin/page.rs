@@ -8,7 +8,7 @@ use super::scrape::plugin::host::{self, Element};
 
 type Handle = Resource<host::Page>;
 
-fn lossy(value: &reqwest::header::HeaderValue) -> String {
+fn lossy(value: &http::header::HeaderValue) -> String {
     String::from_utf8_lossy(value.as_bytes()).into_owned()
 }
 

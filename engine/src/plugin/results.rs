@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use reqwest::Method;
-use reqwest::header::{HeaderName, HeaderValue};
+use http::Method;
+use http::header::{HeaderName, HeaderValue};
 use serde::Serialize;
 use serde_json::{Map, Value};
 use url::Url;

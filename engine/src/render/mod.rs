@@ -18,11 +18,12 @@ use tokio::sync::Semaphore;
 use url::Url;
 
 use crate::config::{Config, RenderSpec};
-use crate::fetch::{FetchError, Fetcher, media};
+use crate::fetch::Fetcher;
 use crate::model::Cause;
 use crate::page::Download;
 use crate::policy::domain::host_of;
 use crate::policy::retry::AttemptOutcome;
+use crate::response::{FetchError, media};
 use crate::text::duration;
 
 pub struct Renderer {

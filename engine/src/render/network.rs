@@ -16,11 +16,12 @@ use url::Url;
 use super::fault;
 use super::tab::Session;
 use crate::config::{Config, RenderSpec};
-use crate::fetch::{FetchError, Fetcher, HttpRequest};
+use crate::fetch::{Fetcher, HttpRequest};
 use crate::model::Cause;
 use crate::page::{Download, Page};
 use crate::policy::domain::{host_of, owner_of};
 use crate::policy::traps::requestable;
+use crate::response::FetchError;
 
 /// As a browser has.
 const REQUESTS_AT_ONCE: usize = 6;

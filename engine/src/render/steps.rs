@@ -12,8 +12,9 @@ use super::fault;
 use super::network::Network;
 use super::tab::Session;
 use crate::config::RenderSpec;
-use crate::fetch::{BodyLimit, FetchError, Jar};
+use crate::fetch::Jar;
 use crate::model::Cause;
+use crate::response::{BodyLimit, FetchError};
 use crate::text::{self, duration, hex};
 
 const POLL: Duration = Duration::from_millis(20);

@@ -8,10 +8,10 @@ use std::collections::{HashMap, HashSet};
 use url::Url;
 
 use crate::archive::Exchange;
-use crate::fetch;
 use crate::model::{Fingerprint, Redirect, Request, RequestOptions, Source};
 use crate::plugin::FollowUp;
 use crate::policy::fingerprinter::Fingerprinter;
+use crate::response;
 
 pub struct Contexts<'a> {
     fingerprinter: &'a Fingerprinter,
@@ -73,7 +73,7 @@ impl<'a> Contexts<'a> {
         self.answered.insert(key);
         self.unanswered.remove(&key);
         let Some(waiting) = self.waiting.get_mut(&key).map(std::mem::take) else { return };
-        if let Some(Ok(target)) = fetch::redirect(&download.url, download.status, &download.headers) {
+        if let Some(Ok(target)) = response::redirect(&download.url, download.status, &download.headers) {
             let mut hop = request.clone();
             hop.redirects.push(Redirect {
                 url: request.url.clone(),

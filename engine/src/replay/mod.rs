@@ -14,12 +14,12 @@ pub use preview::Preview;
 
 use crate::archive::{Archive, Exchange};
 use crate::crawl::PluginResults;
-use crate::fetch;
 use crate::model::{Cause, Failure, PageEntry, Source};
 use crate::page::{Download, Page};
 use crate::plugin::{self, CallMode, FollowUp, PluginSet};
 use crate::policy::domain::host_of;
 use crate::policy::fingerprinter::Fingerprinter;
+use crate::response;
 use crate::store::Replayed;
 use crate::text::counted;
 
@@ -96,7 +96,7 @@ impl Replay<'_> {
 
     fn read(&self, exchange: &Exchange, contexts: Vec<Option<String>>) -> Read {
         let Download { url, status, headers, .. } = &exchange.download;
-        let is_page = fetch::redirect(url, *status, headers).is_none() && url.path() != "/robots.txt";
+        let is_page = response::redirect(url, *status, headers).is_none() && url.path() != "/robots.txt";
         let results =
             contexts.iter().filter(|_| is_page).map(|context| self.read_page(exchange, context.clone())).collect();
         Read { contexts, results }
@@ -125,13 +125,13 @@ impl Replay<'_> {
             attempts: 1,
             parent: request.parent.clone(),
             redirects: request.redirects.clone(),
-            content_type: fetch::media::declared(&download.headers),
+            content_type: response::media::declared(&download.headers),
             bytes: download.body.len() as u64,
             fetched_at: download.fetched_at,
             ..PageEntry::default()
         };
         let is_error = entry.status.is_some_and(|status| !(200..300).contains(&status));
-        if let Some(failure) = is_error.then(|| Failure::new(Cause::Http, fetch::status_line(*status))).or(failure) {
+        if let Some(failure) = is_error.then(|| Failure::new(Cause::Http, response::status_line(*status))).or(failure) {
             entry.fail(failure);
         }
         (Replayed { host: host_of(url).to_owned(), entry, plugin_results }, follow_ups)

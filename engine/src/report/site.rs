@@ -7,8 +7,8 @@ use rusqlite::{Connection, Params, Row, params};
 
 use super::MAX_ROWS;
 use super::markup::{Html, PAGES_SHOWN, bars, element, first_of, lines, link, note, section, table, text};
-use crate::fetch::status_line;
 use crate::model::{Redirect, Source, fields};
+use crate::response::status_line;
 use crate::scratch;
 use crate::store::{Part, Runs};
 use crate::text::{counted, duration};

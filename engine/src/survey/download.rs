@@ -6,7 +6,8 @@ use reqwest::header::{ACCEPT, HeaderMap, HeaderValue};
 use url::Url;
 
 use crate::charset;
-use crate::fetch::{BodyLimit, FetchError, HttpFetcher, status_line};
+use crate::fetch::HttpFetcher;
+use crate::response::{BodyLimit, FetchError, status_line};
 
 const MAX_REDIRECTS: usize = 5;
 const MAX_BYTES: usize = 20 << 20;

@@ -9,9 +9,9 @@ use super::graph::Node;
 use super::server::Rejection;
 use super::view::View;
 use crate::compare::normalised;
-use crate::fetch::media;
 use crate::model::fields;
 use crate::page::Page;
+use crate::response::media;
 use crate::store::{Cursor, Part, Runs};
 use crate::text::clip;
 

@@ -7,8 +7,8 @@ use serde::Serialize;
 
 use super::pattern::Pattern;
 use super::rules::Rules;
-use crate::fetch::media;
 use crate::page::Page;
+use crate::response::media;
 use crate::survey::SiteInfo;
 
 pub struct Evidence<'a> {

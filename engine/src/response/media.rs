@@ -2,7 +2,7 @@
 
 use crate::charset;
 use encoding_rs::Encoding;
-use reqwest::header::{CONTENT_TYPE, HeaderMap};
+use http::header::{CONTENT_TYPE, HeaderMap};
 
 pub const SNIFF_BYTES: usize = 512;
 

@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::Path;
 use std::time::Duration;
 
+use crate::config::DatabaseUrl;
 use crate::tls::{self, VerifyMode};
 use anyhow::{Result, anyhow};
 use rustls::pki_types::CertificateDer;
@@ -12,20 +13,27 @@ use tokio_postgres::Client;
 use tokio_postgres::config::{Host, SslMode, TargetSessionAttrs};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-#[derive(Clone, PartialEq)]
-pub struct Address {
+/// Checks a URL for a config, and returns the database's name without credentials.
+pub fn check_url(url: &str, folder: &Path) -> Result<String, String> {
+    Ok(Address::parse(url, folder)?.to_string())
+}
+
+/// Opens a connection, which is driven by a task on the current runtime.
+pub async fn connect(url: &DatabaseUrl) -> Result<Client> {
+    let address = Address::parse(url.with_password(), url.folder()).map_err(anyhow::Error::msg)?;
+    address.connect().await
+}
+
+/// A database URL as the driver understands it.
+struct Address {
     config: tokio_postgres::Config,
     verify_mode: VerifyMode,
     roots: Vec<CertificateDer<'static>>,
 }
 
 impl Address {
-    pub fn is_one(text: &str) -> bool {
-        text.starts_with("postgres://") || text.starts_with("postgresql://")
-    }
-
     /// Reads a URL as libpq does. `folder` is where a relative `sslrootcert` starts from.
-    pub fn parse(text: &str, folder: &Path) -> Result<Self, String> {
+    fn parse(text: &str, folder: &Path) -> Result<Self, String> {
         let (start, query) = text.rsplit_once('?').filter(|(_, query)| !query.contains('@')).unwrap_or((text, ""));
         let (mut verify_mode, mut roots, mut kept) = (VerifyMode::None, Vec::new(), Vec::new());
         for pair in query.split('&').filter(|pair| !pair.is_empty()) {
@@ -64,7 +72,7 @@ impl Address {
         Ok(Self { config, verify_mode, roots })
     }
 
-    pub async fn connect(&self) -> Result<Client> {
+    async fn connect(&self) -> Result<Client> {
         let tls = MakeRustlsConnect::new(tls::config_with(self.roots.clone(), self.verify_mode)?);
         let (client, connection) = self.config.connect(tls).await.map_err(|error| anyhow!(explain(&error)))?;
         // If it fails, so does the client's next call.
@@ -90,11 +98,5 @@ impl fmt::Display for Address {
         };
         let (port, database) = (self.config.get_ports().first().unwrap_or(&5432), self.config.get_dbname());
         write!(f, "postgres://{host}:{port}/{}", database.or(self.config.get_user()).unwrap_or_default())
-    }
-}
-
-impl fmt::Debug for Address {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self, f)
     }
 }

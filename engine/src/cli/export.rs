@@ -52,7 +52,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     if arguments.to.to_ascii_lowercase().ends_with(".graphml") {
         return export_graph(arguments);
     }
-    let target = Target::parse(&arguments.to, Path::new("")).map_err(|(message, help)| refuse(message, help))?;
+    let target = Target::parse(&arguments.to, Path::new(""), crate::postgres::check_url)
+        .map_err(|(message, help)| refuse(message, help))?;
     let (name, stored) = arguments.config.stored_run(arguments.run)?;
     let (runs, number) = (stored.runs(), stored.run().number);
     if target.is_database() {

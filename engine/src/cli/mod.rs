@@ -106,17 +106,26 @@ struct ConfigArguments {
 impl ConfigArguments {
     /// Everything that can be checked without a request. `seeds` replace the config's.
     fn load(&self, seeds: &[String]) -> Result<(Config, PluginSet, swap::Origin)> {
-        self.load_from(self.draft()?, seeds)
+        self.load_from(self.draft()?, seeds, false)
     }
 
     fn draft(&self) -> Result<RawConfig> {
         Ok(RawConfig::read(&self.config, &self.set)?)
     }
 
-    fn load_from(&self, draft: RawConfig, seeds: &[String]) -> Result<(Config, PluginSet, swap::Origin)> {
+    fn load_from(
+        &self,
+        draft: RawConfig,
+        seeds: &[String],
+        has_dashboard: bool,
+    ) -> Result<(Config, PluginSet, swap::Origin)> {
         let origin =
             swap::Origin { config: self.config.clone(), overrides: self.set.clone(), rest: draft.apart_from_plugins() };
-        let (config, problems) = draft.resolve(seeds);
+        let (config, problems) = draft.resolve(crate::config::ResolveOptions {
+            seeds: Some(seeds),
+            has_dashboard,
+            ..crate::config::ResolveOptions::new(crate::postgres::check_url)
+        });
         let plugins = PluginSet::load(&config.plugins, &problems);
         config.warnings.iter().for_each(console::warn);
         problems.into_result()?;
@@ -125,7 +134,7 @@ impl ConfigArguments {
 
     /// The crawl's name, and the numbered run or the latest.
     fn stored_run(&self, number: Option<u32>) -> Result<(String, StoredRun)> {
-        let (name, state) = self.draft()?.locate()?;
+        let (name, state) = self.draft()?.locate(crate::postgres::check_url)?;
         Ok((name, StoredRun::open(&state, number)?))
     }
 

@@ -54,7 +54,8 @@ struct Material {
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     console::set_quiet(arguments.quiet);
-    let (config, problems) = RawConfig::read(&arguments.config.config, &arguments.config.set)?.resolve_without_seeds();
+    let (config, problems) = RawConfig::read(&arguments.config.config, &arguments.config.set)?
+        .resolve(crate::config::ResolveOptions::new(crate::postgres::check_url));
     let plugins = PluginSet::load(&config.plugins, &problems);
     problems.into_result()?;
     let material = material(arguments, &config)?;

@@ -8,10 +8,12 @@ use serde_json::Value;
 
 use super::refuse;
 use crate::authoring::{self, BUILT, Language};
+use crate::config::ResolveOptions;
 use crate::config::{Config, Problems, RawConfig};
 use crate::console;
 use crate::page::{Download, Page};
 use crate::plugin::{CallMode, Extraction, Plugin, Sandbox, Source};
+use crate::postgres::check_url;
 use crate::response::status_line;
 
 pub struct Subject<'a> {
@@ -67,27 +69,27 @@ impl Subject<'_> {
             let help = "name the plugin's folder, which is then built; `engine plugin new` starts one";
             return Err(refuse(format_args!("{} must be compiled before it can run", code.display()), help));
         }
-        // A JSON string is a TOML string too.
-        let text = format!("[[plugin]]\npath = {}\n", Value::from(code.to_string_lossy().replace("${", "$${")));
+        let config = serde_json::json!({ "plugin": [{ "path": code.to_string_lossy() }] });
         let in_its_table = |assignment: &String| match assignment.split(['.', '=']).next().map(str::trim) {
             Some("config" | "name" | "timeout" | "memory" | "statuses" | "types") => format!("plugin.0.{assignment}"),
             _ => assignment.clone(),
         };
-        Ok(RawConfig::parse(
+        Ok(RawConfig::from_json(
             Path::new("the command line"),
-            &text,
+            &config,
             &self.overrides.iter().map(in_its_table).collect::<Vec<_>>(),
         )?)
     }
 
     /// The settings for fetching `url`, or for reading a file.
     pub fn config(&self, url: Option<&str>) -> Result<(Config, Problems)> {
-        let mut draft = self.draft()?;
-        draft.renders_all = self.renders && url.is_some();
-        Ok(match url {
-            Some(url) => draft.resolve(&[url.to_owned()]),
-            None => draft.resolve_without_seeds(),
-        })
+        let seeds = url.map(|url| [url.to_owned()]);
+        let options = ResolveOptions {
+            seeds: seeds.as_ref().map(|seeds| seeds.as_slice()),
+            renders_all: self.renders && url.is_some(),
+            ..ResolveOptions::new(check_url)
+        };
+        Ok(self.draft()?.resolve(options))
     }
 
     /// Builds a plugin's folder if that is out of date. No plugin is compiled until a page is read.

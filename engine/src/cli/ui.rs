@@ -37,7 +37,7 @@ pub fn serve(config: &ConfigArguments, wanted: SocketAddr, helm: Option<Helm>) -
         bound => bound,
     };
     let listener = listener.with_context(|| format!("the dashboard cannot listen on {wanted}"))?;
-    let (name, state) = config.draft()?.locate()?;
+    let (name, state) = config.draft()?.locate(crate::postgres::check_url)?;
     let url = ui::start(
         listener,
         Crawl { name, runs: state.runs()?, change_fields: config.draft()?.change_fields()?, helm },
@@ -47,7 +47,7 @@ pub fn serve(config: &ConfigArguments, wanted: SocketAddr, helm: Option<Helm>) -
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
-    StoredRun::open(&arguments.config.draft()?.locate()?.1, None)?;
+    StoredRun::open(&arguments.config.draft()?.locate(crate::postgres::check_url)?.1, None)?;
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().build().context("cannot start the runtime")?;
     let (stop, mut stopped) = watch::channel(None);

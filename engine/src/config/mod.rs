@@ -2,7 +2,9 @@
 //! request is made, and all are reported together.
 
 mod crawl;
+mod database_url;
 mod http;
+mod json;
 mod logins;
 mod monitor;
 mod outputs;
@@ -46,7 +48,8 @@ use crate::policy::domain::host_of;
 use crate::policy::rate::RateLimits;
 use crate::policy::retry::RetryPolicy;
 use crate::policy::scope::Scope;
-use crate::postgres::Address;
+pub use database_url::{DatabaseUrl, DatabaseUrlCheck};
+use std::sync::Arc;
 
 #[derive(Debug)]
 pub struct Config {
@@ -55,7 +58,7 @@ pub struct Config {
     /// With a database for its state, what its workers must agree on.
     pub shared: BTreeMap<String, String>,
     pub start: StartUrls,
-    pub scope: Scope,
+    pub scope: Arc<Scope>,
     pub crawl: CrawlSettings,
     pub http: HttpSettings,
     pub global_rate: RateLimits,
@@ -78,10 +81,27 @@ pub struct RawConfig {
     root: Node,
     path: PathBuf,
     problems: Problems,
-    /// The dashboard needs links and responses, which are then kept unless the config says no.
+}
+
+/// What the caller adds to a config's own text when it is resolved.
+#[derive(Clone, Copy)]
+pub struct ResolveOptions<'a> {
+    /// URLs that replace the config's seeds, unless the list is empty. `None` is for work that does not crawl, and so
+    /// needs nowhere to start.
+    pub seeds: Option<&'a [String]>,
+    /// Whether a dashboard shows the crawl. It needs links and responses, which are then kept unless the config says no.
     pub has_dashboard: bool,
-    /// For `engine try --render`.
+    /// Whether every page is rendered, even if no `[[render]]` matches it.
     pub renders_all: bool,
+    /// Checks each database URL in the config.
+    pub check_database_url: DatabaseUrlCheck,
+}
+
+impl ResolveOptions<'_> {
+    /// Returns the options for work that needs no seeds, dashboard or extra rendering.
+    pub fn new(check_database_url: DatabaseUrlCheck) -> Self {
+        Self { seeds: None, has_dashboard: false, renders_all: false, check_database_url }
+    }
 }
 
 impl RawConfig {
@@ -101,17 +121,34 @@ impl RawConfig {
     pub fn parse(path: &Path, text: &str, overrides: &[String]) -> Result<Self, ConfigError> {
         let problems = Problems::default();
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        let mut root = tree::parse(path.display().to_string(), text, &problems);
+        let root = tree::parse(path.display().to_string(), text, &problems);
+        Self::with_overrides(path, root, overrides, problems)
+    }
+
+    /// Takes a config as a JSON object, as if it were the file at `path`. Its strings are literal, so `${NAME}` does not
+    /// read the environment.
+    pub fn from_json(path: &Path, config: &serde_json::Value, overrides: &[String]) -> Result<Self, ConfigError> {
+        let problems = Problems::default();
+        let root = json::convert(path.display().to_string(), config, &problems);
+        Self::with_overrides(path, root, overrides, problems)
+    }
+
+    fn with_overrides(
+        path: &Path,
+        mut root: Node,
+        overrides: &[String],
+        problems: Problems,
+    ) -> Result<Self, ConfigError> {
         overrides.iter().for_each(|assignment| root.set("--set", assignment, &problems));
         problems.into_result()?;
-        Ok(Self { root, path: path.to_owned(), problems, has_dashboard: false, renders_all: false })
+        Ok(Self { root, path: path.to_owned(), problems })
     }
 
     fn folder(&self) -> &Path {
         self.path.parent().unwrap_or(Path::new(""))
     }
 
-    fn name_and_state(&self, root: &mut Table) -> (String, State) {
+    fn name_and_state(&self, root: &mut Table, check: DatabaseUrlCheck) -> (String, State) {
         let name = root.get("name", |key, node| match values::nonempty_string(key, node)? {
             name if name.contains(['/', '\\']) || name.starts_with('.') => {
                 Err(Problem::at(&node.place, "`name` cannot be a path")
@@ -127,9 +164,11 @@ impl RawConfig {
                 Problem::at(&node.place, format_args!("this `state` cannot be used: {reason}")).help(help)
             };
             match values::nonempty_string(key, node)? {
-                url if Address::is_one(&url) => {
-                    state.database =
-                        Some((Address::parse(&url, self.folder()).map_err(|reason| unusable(&reason))?, name.clone()))
+                url if DatabaseUrl::has_database_scheme(&url) => {
+                    state.database = Some((
+                        DatabaseUrl::parse(&url, self.folder(), check).map_err(|reason| unusable(&reason))?,
+                        name.clone(),
+                    ))
                 }
                 url if url.contains("://") => return Err(unusable("it is no folder and no PostgreSQL URL")),
                 folder => state.folder = self.folder().join(folder),
@@ -140,8 +179,8 @@ impl RawConfig {
     }
 
     /// The crawl's name and state alone. Reading a stored run needs no secret, seed list or plugin.
-    pub fn locate(self) -> Result<(String, State), ConfigError> {
-        let found = self.name_and_state(&mut Table::new(&self.root, &self.problems));
+    pub fn locate(self, check: DatabaseUrlCheck) -> Result<(String, State), ConfigError> {
+        let found = self.name_and_state(&mut Table::new(&self.root, &self.problems), check);
         self.problems.into_result().map(|()| found)
     }
 
@@ -153,7 +192,7 @@ impl RawConfig {
 
     /// The table of a plugin that no config names.
     pub fn lone_plugin(path: &str) -> PluginSpec {
-        let draft = Self::parse(Path::new(""), &format!("plugin = [{{ path = '{path}' }}]"), &[]).ok();
+        let draft = Self::from_json(Path::new(""), &serde_json::json!({ "plugin": [{ "path": path }] }), &[]).ok();
         draft.and_then(|draft| draft.plugins().0.pop()).expect("the table is the engine's own")
     }
 
@@ -180,18 +219,10 @@ impl RawConfig {
     }
 
     /// The config may be used only if the problems, to which the caller can add, come to none.
-    pub fn resolve(self, seeds: &[String]) -> (Config, Problems) {
-        self.resolve_from(Some(seeds))
-    }
-
-    /// For commands that do not crawl, and so need nowhere to start.
-    pub fn resolve_without_seeds(self) -> (Config, Problems) {
-        self.resolve_from(None)
-    }
-
-    fn resolve_from(self, seeds: Option<&[String]>) -> (Config, Problems) {
+    pub fn resolve(self, options: ResolveOptions) -> (Config, Problems) {
+        let ResolveOptions { seeds, has_dashboard, renders_all, check_database_url } = options;
         let mut root = Table::new(&self.root, &self.problems);
-        let (name, state) = self.name_and_state(&mut root);
+        let (name, state) = self.name_and_state(&mut root, check_database_url);
         let [mut crawl, mut http, mut rate, mut retry] = ["crawl", "http", "rate", "retry"].map(|key| root.table(key));
 
         let start::Reading { start, scope, mut named, mut warnings } = start::read(&mut crawl, seeds, self.folder());
@@ -218,17 +249,17 @@ impl RawConfig {
             state,
             shared: BTreeMap::new(),
             start,
-            scope,
-            crawl: crawl::read(&mut crawl, self.has_dashboard, survey.is_some()),
+            scope: Arc::new(scope),
+            crawl: crawl::read(&mut crawl, has_dashboard, survey.is_some()),
             http: http::read(&mut http, named, &sites, self.folder()),
             global_rate: RateLimits { rate: global, ceiling: None, burst, adaptive: sites.default().rate.adaptive },
             retry: crawl::read_retry(&mut retry),
             sites,
             plugins: plugins::read(&mut root, self.folder()),
-            rendering: render::read(&mut root, self.folder(), self.renders_all),
+            rendering: render::read(&mut root, self.folder(), renders_all),
             logins,
             survey,
-            outputs: outputs::read(&mut root, self.folder()),
+            outputs: outputs::read(&mut root, self.folder(), check_database_url),
             change_fields: monitor::change_fields(&mut root),
             checks: monitor::checks(&mut root),
             notifications,

@@ -7,7 +7,7 @@ use super::problems::Problem;
 use super::table::Table;
 use super::tree::Node;
 use super::values;
-use crate::postgres::Address;
+use super::{DatabaseUrl, DatabaseUrlCheck};
 
 #[derive(Clone, Debug)]
 pub struct OutputSpec {
@@ -23,7 +23,7 @@ pub enum Target {
     Stdout,
     File(PathBuf, Format),
     Sqlite(PathBuf),
-    Postgres(Box<Address>),
+    Postgres(DatabaseUrl),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -66,13 +66,13 @@ impl Target {
     }
 
     /// Chooses the format by the path's ending. The error says what is wrong, and how to mend it.
-    pub fn parse(path: &str, folder: &Path) -> Result<Self, (String, &'static str)> {
+    pub fn parse(path: &str, folder: &Path, check: DatabaseUrlCheck) -> Result<Self, (String, &'static str)> {
         const FORMATS: &str = "end the path in .jsonl, .jsonl.gz, .json, .csv, .parquet or .db, or write a postgres:// URL, or \"-\" for stdout";
-        if Address::is_one(path) {
+        if DatabaseUrl::has_database_scheme(path) {
             let help = "write postgres://user:${PASSWORD}@host:5432/database, with any @ / or ? in the password percent-encoded";
-            let address = Address::parse(path, folder)
+            let address = DatabaseUrl::parse(path, folder, check)
                 .map_err(|reason| (format!("this database URL cannot be used: {reason}"), help))?;
-            return Ok(Self::Postgres(Box::new(address)));
+            return Ok(Self::Postgres(address));
         }
         let file: PathBuf = folder.join(path).components().filter(|part| *part != Component::CurDir).collect();
         let name = path.to_ascii_lowercase();
@@ -92,7 +92,7 @@ impl Target {
     }
 }
 
-pub fn read(root: &mut Table, folder: &Path) -> Vec<OutputSpec> {
+pub fn read(root: &mut Table, folder: &Path, check: DatabaseUrlCheck) -> Vec<OutputSpec> {
     let problems = root.problems;
     let mut outputs: Vec<OutputSpec> = Vec::new();
     let tables = root.list("output", values::table).unwrap_or_default();
@@ -103,7 +103,7 @@ pub fn read(root: &mut Table, folder: &Path) -> Vec<OutputSpec> {
             table.get("upsert", |key, node| values::flag(key, node).map(|flag| flag.then_some(node))).flatten();
         table.finish();
         let missing = || Problem::at(&node.place, "this output has no `path`").help("add path = \"records.jsonl\"");
-        let read = path.ok_or_else(missing).and_then(|path| read_path(path, folder, &outputs));
+        let read = path.ok_or_else(missing).and_then(|path| read_path(path, folder, &outputs, check));
         let Some((name, target)) = problems.keep(read) else { continue };
         if let Some(node) = upsert.filter(|_| !target.is_database()) {
             problems.add(
@@ -118,10 +118,15 @@ pub fn read(root: &mut Table, folder: &Path) -> Vec<OutputSpec> {
     outputs
 }
 
-fn read_path(node: &Node, folder: &Path, others: &[OutputSpec]) -> Result<(String, Target), Problem> {
+fn read_path(
+    node: &Node,
+    folder: &Path,
+    others: &[OutputSpec],
+    check: DatabaseUrlCheck,
+) -> Result<(String, Target), Problem> {
     let path = values::nonempty_string("path", node)?;
     let target =
-        Target::parse(&path, folder).map_err(|(message, help)| Problem::at(&node.place, message).help(help))?;
+        Target::parse(&path, folder, check).map_err(|(message, help)| Problem::at(&node.place, message).help(help))?;
     if others.iter().any(|other| other.target.real_path() == target.real_path()) {
         let help = "give each its own path; an output with no `kind` takes every kind";
         return Err(Problem::at(&node.place, format_args!("two outputs write to {target}")).help(help));

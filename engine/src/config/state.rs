@@ -3,14 +3,14 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use crate::postgres::Address;
+use super::DatabaseUrl;
 
 #[derive(Clone, Debug)]
 pub struct State {
     /// With a database, it holds only this machine's archives.
     pub folder: PathBuf,
     /// With the crawl's name there.
-    pub database: Option<(Address, String)>,
+    pub database: Option<(DatabaseUrl, String)>,
 }
 
 impl fmt::Display for State {

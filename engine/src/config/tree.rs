@@ -180,7 +180,7 @@ impl Node {
     }
 
     /// Finds the values of headers and logins, and URLs with a password, so that no message shows them.
-    fn find_secrets(&self, text: &str, found: &mut Vec<Range<usize>>) {
+    pub(super) fn find_secrets(&self, text: &str, found: &mut Vec<Range<usize>>) {
         match &self.value {
             Value::String(_) => {
                 let written = text.get(self.place.span.clone()).unwrap_or_default();

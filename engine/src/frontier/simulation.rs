@@ -7,6 +7,7 @@ use url::Url;
 
 use super::*;
 use crate::config::RawConfig;
+use crate::config::ResolveOptions;
 use crate::model::{Cause, Request, RequestId, Source};
 use crate::policy::robots::Robots;
 
@@ -52,8 +53,10 @@ impl Trace {
 
 /// Crawls hosts `h0`, `h1` and so on, each with this many pages queued.
 fn simulate(config: &str, pages: &[usize], robots: &str, mut server: impl FnMut(&Hit) -> Answer) -> Trace {
-    let (config, problems) =
-        RawConfig::parse(Path::new("job.toml"), config, &[]).unwrap().resolve(&["http://h0/".to_owned()]);
+    let (config, problems) = RawConfig::parse(Path::new("job.toml"), config, &[]).unwrap().resolve(ResolveOptions {
+        seeds: Some(&["http://h0/".to_owned()]),
+        ..ResolveOptions::new(|_, _| Err("no database is used".to_owned()))
+    });
     problems.into_result().unwrap();
     let (concurrency, start) = (config.http.concurrency, Instant::now());
     let mut frontier = Frontier::new(Arc::new(config), fastrand::Rng::with_seed(8), start);

@@ -43,18 +43,6 @@ pub fn digest(plugins: &PluginSet) -> String {
     digest_of(&describe(&plugins.slots()))
 }
 
-fn as_toml(value: &Value) -> String {
-    let join = |parts: Vec<String>| parts.join(", ");
-    match value {
-        Value::Object(table) => format!(
-            "{{ {} }}",
-            join(table.iter().map(|(key, value)| format!("{} = {}", Value::from(&**key), as_toml(value))).collect())
-        ),
-        Value::Array(items) => format!("[{}]", join(items.iter().map(as_toml).collect())),
-        plain => plain.to_string().replace("${", "$${"),
-    }
-}
-
 struct Sharer {
     board: PostgresPluginRegistry,
     /// As they were when last looked at.
@@ -75,7 +63,7 @@ impl Sharer {
 
     fn load(&self, plugins: &PluginSet, table: &Value, hash: &str) -> Result<Plugin> {
         let (mut specs, problems) =
-            RawConfig::parse(Path::new(""), &format!("plugin = [{}]", as_toml(table)), &[])?.plugins();
+            RawConfig::from_json(Path::new(""), &serde_json::json!({ "plugin": [table] }), &[])?.plugins();
         problems.into_result()?;
         let spec = specs.pop().context("its table is empty")?;
         let source = match spec.code.file() {

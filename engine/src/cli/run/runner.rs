@@ -67,9 +67,10 @@ struct Loaded {
 impl Runner<'_> {
     /// Returns the exit status.
     pub fn run(&mut self, turn: Turn) -> Result<u8> {
-        let (arguments, mut draft) = (self.arguments, self.arguments.config.draft()?);
-        draft.has_dashboard = arguments.ui.is_some();
-        let (mut config, plugins, origin) = arguments.config.load_from(draft, &arguments.seed)?;
+        let (arguments, draft) = (self.arguments, self.arguments.config.draft()?);
+
+        let (mut config, plugins, origin) =
+            arguments.config.load_from(draft, &arguments.seed, arguments.ui.is_some())?;
         if let (Some(address), Turn::First) = (arguments.ui, turn) {
             ui::serve(&arguments.config, address, Some(self.helm.clone())).map_err(CannotOpen)?;
         }

@@ -10,8 +10,9 @@ use tokio_postgres::Client;
 use tokio_postgres::types::{self, Format, IsNull, ToSql};
 
 use super::sql::{Database, Value, quoted};
+use crate::config::DatabaseUrl;
 use crate::model::fields::Type;
-use crate::postgres::{Address, explain};
+use crate::postgres::{self, explain};
 
 /// A server that has frozen says nothing at all.
 const TIMEOUT: Duration = Duration::from_secs(60);
@@ -48,8 +49,8 @@ impl ToSql for Value<'_> {
 }
 
 impl Postgres {
-    pub fn connect(address: &Address, runtime: &Handle) -> Result<Self> {
-        let connected = runtime.block_on(async { tokio::time::timeout(TIMEOUT, address.connect()).await });
+    pub fn connect(address: &DatabaseUrl, runtime: &Handle) -> Result<Self> {
+        let connected = runtime.block_on(async { tokio::time::timeout(TIMEOUT, postgres::connect(address)).await });
         let mut database = Self { client: connected.context("it does not answer")??, runtime: runtime.clone() };
         database.execute("SET lock_timeout = '5s'").map(|()| database)
     }

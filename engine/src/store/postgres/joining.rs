@@ -11,15 +11,15 @@ use super::commit::Writer;
 use super::link::{Link, RUNTIME};
 use super::runs::SharedRuns;
 use super::{LEASE, SharedStore, Tenure};
+use crate::config::DatabaseUrl;
 use crate::config::{Config, ConfigError, Problem};
 use crate::disk;
-use crate::postgres::Address;
 use crate::store::commit::{from_bytes, to_bytes};
 use crate::store::{Batch, OpenMode, Opened, Run, Runs, Store};
 
 /// What a worker brings.
 pub struct JoinOptions<'a> {
-    address: &'a Address,
+    address: &'a DatabaseUrl,
     crawl: &'a str,
     folder: &'a Path,
     open_mode: OpenMode,

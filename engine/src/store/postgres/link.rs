@@ -10,7 +10,8 @@ use tokio::runtime::{Builder, Runtime};
 use tokio_postgres::types::ToSql;
 use tokio_postgres::{Client, Row, Statement};
 
-use crate::postgres::{Address, explain};
+use crate::config::DatabaseUrl;
+use crate::postgres::{self, explain};
 
 const VERSION: i32 = 1;
 /// A server that has frozen or been cut off says nothing at all.
@@ -58,9 +59,10 @@ pub struct Link {
 }
 
 impl Link {
-    pub async fn open(address: &Address) -> Result<Self> {
+    pub async fn open(address: &DatabaseUrl) -> Result<Self> {
         let (own, name) = (address.clone(), address.to_string());
-        let connected = RUNTIME.spawn(async move { tokio::time::timeout(TIMEOUT, own.connect()).await }).await?;
+        let connected =
+            RUNTIME.spawn(async move { tokio::time::timeout(TIMEOUT, postgres::connect(&own)).await }).await?;
         let client = connected
             .context("it does not answer")
             .flatten()

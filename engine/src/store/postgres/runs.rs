@@ -10,10 +10,10 @@ use tokio_postgres::Row;
 
 use super::link::{Link, Parameters, RUNTIME};
 use super::{Disconnected, LEASE, Tenure, lapsed};
+use crate::config::DatabaseUrl;
 use crate::disk;
 use crate::model::Stats;
 use crate::page::Download;
-use crate::postgres::Address;
 use crate::store::commit::{Sections, from_bytes, to_bytes};
 use crate::store::{Chunk, Cursor, Part, Run, Runs, Worker};
 
@@ -24,7 +24,7 @@ const HOSTS_EMPTIED_AT_ONCE: usize = 100;
 
 #[derive(Clone)]
 pub struct SharedRuns {
-    address: Address,
+    address: DatabaseUrl,
     crawl: String,
     folder: PathBuf,
     /// Made on first use, and again after a failure.
@@ -33,7 +33,7 @@ pub struct SharedRuns {
     tenure: Option<Arc<Tenure>>,
 }
 
-pub fn runs(address: &Address, crawl: &str, folder: &Path) -> Arc<dyn Runs> {
+pub fn runs(address: &DatabaseUrl, crawl: &str, folder: &Path) -> Arc<dyn Runs> {
     Arc::new(SharedRuns::new(address, crawl, folder, None))
 }
 
@@ -56,7 +56,7 @@ fn place(cursor: &Cursor) -> Result<i64> {
 }
 
 impl SharedRuns {
-    pub(super) fn new(address: &Address, crawl: &str, folder: &Path, tenure: Option<Arc<Tenure>>) -> Self {
+    pub(super) fn new(address: &DatabaseUrl, crawl: &str, folder: &Path, tenure: Option<Arc<Tenure>>) -> Self {
         Self {
             address: address.clone(),
             crawl: crawl.to_owned(),

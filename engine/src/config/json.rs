@@ -1,0 +1,117 @@
+//! A config that is given as JSON. It becomes the same tree as a TOML file does.
+//!
+//! The JSON is printed as it is converted, so that a problem can show the line that it is on.
+
+use serde_json::Value as Json;
+
+use super::problems::{Problem, Problems};
+use super::tree::{Entry, Location, Node, Value};
+
+/// How deeply arrays and objects may nest. It is the limit that JSON parsers commonly have.
+const MAX_DEPTH: usize = 128;
+
+/// Converts `config`, and registers its printed form in `problems` under `name`.
+pub fn convert(name: String, config: &Json, problems: &Problems) -> Node {
+    let mut converter = Converter { text: String::new(), source: problems.source_count(), problems };
+    let root = converter.node(config, 0);
+    if !config.is_object() {
+        problems.add(Problem::at(&root.place, "a config must be a JSON object"));
+    }
+
+    let mut secrets = Vec::new();
+    root.find_secrets(&converter.text, &mut secrets);
+    problems.add_source(name, converter.text, &secrets);
+    root
+}
+
+struct Converter<'a> {
+    /// The JSON that has been printed so far.
+    text: String,
+    /// The number under which `problems` will know the text.
+    source: usize,
+    problems: &'a Problems,
+}
+
+impl Converter<'_> {
+    fn node(&mut self, json: &Json, depth: usize) -> Node {
+        let start = self.text.len();
+        let value = match json {
+            Json::Array(_) | Json::Object(_) if depth == MAX_DEPTH => {
+                self.text.push_str("...");
+                let message = format_args!("the config nests deeper than the limit of {MAX_DEPTH}");
+                self.problems.add(Problem::at(&self.location_from(start), message));
+                Value::Array(Vec::new())
+            }
+            Json::Array(items) => self.array(items, depth),
+            Json::Object(fields) => self.table(fields, depth),
+            scalar => self.scalar(scalar),
+        };
+        Node { value, place: self.location_from(start) }
+    }
+
+    fn scalar(&mut self, json: &Json) -> Value {
+        let start = self.text.len();
+        self.text.push_str(&json.to_string());
+        match json {
+            Json::Bool(flag) => Value::Boolean(*flag),
+            Json::Number(number) => match number.as_i64() {
+                Some(integer) => Value::Integer(integer),
+                None => Value::Float(number.as_f64().unwrap_or(f64::NAN)),
+            },
+            // The tree's strings are expanded when they are read, and `$${` expands to a plain `${`.
+            Json::String(text) => Value::String(text.replace("${", "$${")),
+            _ => {
+                let problem = Problem::at(&self.location_from(start), "a config cannot hold null");
+                self.problems.add(problem.help("leave it out"));
+                Value::Boolean(false)
+            }
+        }
+    }
+
+    fn array(&mut self, items: &[Json], depth: usize) -> Value {
+        self.text.push('[');
+        let mut nodes = Vec::new();
+        for (index, item) in items.iter().enumerate() {
+            self.start_item(index, depth + 1);
+            nodes.push(self.node(item, depth + 1));
+        }
+        self.start_line(depth);
+        self.text.push(']');
+        Value::Array(nodes)
+    }
+
+    fn table(&mut self, fields: &serde_json::Map<String, Json>, depth: usize) -> Value {
+        self.text.push('{');
+        let mut entries = Vec::new();
+        for (index, (key, value)) in fields.iter().enumerate() {
+            self.start_item(index, depth + 1);
+            let key_start = self.text.len();
+            self.text.push_str(&Json::from(key.as_str()).to_string());
+            let key_place = self.location_from(key_start);
+
+            self.text.push_str(": ");
+            let node = self.node(value, depth + 1);
+            entries.push(Entry { key: key.clone(), key_place, node });
+        }
+        self.start_line(depth);
+        self.text.push('}');
+        Value::Table(entries)
+    }
+
+    fn start_item(&mut self, index: usize, depth: usize) {
+        if index > 0 {
+            self.text.push(',');
+        }
+        self.start_line(depth);
+    }
+
+    fn start_line(&mut self, depth: usize) {
+        self.text.push('\n');
+        self.text.push_str(&"  ".repeat(depth));
+    }
+
+    /// Returns the location of what has been printed since `start`.
+    fn location_from(&self, start: usize) -> Location {
+        Location { source: self.source, span: start..self.text.len() }
+    }
+}

@@ -35,7 +35,7 @@ pub struct Site {
     pub timeout: Duration,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Sites {
     default: Arc<Site>,
     overrides: HashMap<String, Arc<Site>>,

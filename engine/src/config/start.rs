@@ -2,7 +2,6 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
-use std::sync::RwLock;
 
 use anyhow::Context;
 use percent_encoding::percent_decode_str;
@@ -83,7 +82,7 @@ pub fn read(crawl: &mut Table, replacements: Option<&[String]>, folder: &Path) -
     let problems_before = problems.count();
     let mut reading = Reading {
         start: StartUrls::default(),
-        scope: Scope { domains: Domains::Starting { adopted: RwLock::default() }, starting: HostSet::default() },
+        scope: Scope { domains: Domains::Starting, starting: HostSet::default() },
         named: HostSet::default(),
         warnings: Vec::new(),
     };

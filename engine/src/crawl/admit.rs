@@ -129,7 +129,7 @@ impl<'a> Admission<'a> {
             let (host, fingerprint) = (host_of(&url), self.context.fingerprinter.for_manual_request(manual_id, &url));
             let is_excluded =
                 self.context.site(&url).filters.exclude.iter().any(|pattern| pattern.is_match(url.as_str()));
-            if (host == host_of(self.url) || self.context.config.scope.covers(host))
+            if (host == host_of(self.url) || self.context.scope.covers(host))
                 && !is_excluded
                 && self.offered.insert(fingerprint)
             {
@@ -159,7 +159,7 @@ impl<'a> Admission<'a> {
         let links: Vec<Link> = html::references(dom, resolve).take(most).collect();
         for link in links.iter().filter(|_| self.context.config.crawl.check_links) {
             let Ok(url) = Url::parse(&link.to) else { continue };
-            if !link.is_followed() || !self.context.config.scope.covers(host_of(&url)) {
+            if !link.is_followed() || !self.context.scope.covers(host_of(&url)) {
                 self.offer(&url, self.child(&url, Source::Check, self.request.depth.saturating_add(1)));
             }
         }
@@ -196,7 +196,7 @@ impl<'a> Admission<'a> {
         /// The protocol allows no index inside an index, but sites write them.
         const MAX_NESTING: u8 = 5;
         let host = host_of(url);
-        if host != host_of(self.url) && !self.context.config.scope.covers(host) {
+        if host != host_of(self.url) && !self.context.scope.covers(host) {
             return self.results.skipped_links.note(SkipReason::OffSite, url.as_str());
         }
         if self.request.growth >= MAX_NESTING {

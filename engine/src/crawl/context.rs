@@ -13,6 +13,7 @@ use crate::policy::domain::host_of;
 use crate::policy::duplicate_content::DuplicateContent;
 use crate::policy::fingerprinter::Fingerprinter;
 use crate::policy::scope::Candidate;
+use crate::policy::scope::RunScope;
 use crate::render::Renderer;
 use crate::store::NewRequest;
 use crate::store::local::ResponseCache;
@@ -21,6 +22,7 @@ use crate::swap::RecentPages;
 
 pub struct Context {
     pub config: Arc<Config>,
+    pub scope: RunScope,
     pub plugins: Arc<PluginSet>,
     pub recent: Arc<RecentPages>,
     pub fingerprinter: Fingerprinter,
@@ -38,6 +40,7 @@ impl Context {
     pub fn new(config: Arc<Config>, plugins: Arc<PluginSet>, fingerprint_key: [u8; 16]) -> Self {
         let fingerprinter = Fingerprinter::new(fingerprint_key, config.crawl.ignore_params.clone());
         Self {
+            scope: RunScope::new(Arc::clone(&config.scope)),
             sessions: Sessions::new(&config),
             renderer: Renderer::new(&config),
             config,
@@ -68,7 +71,7 @@ impl Context {
         {
             return Err(SkipReason::Login);
         }
-        self.config.scope.check(candidate, &self.site(candidate.url).filters)
+        self.scope.check(candidate, &self.site(candidate.url).filters)
     }
 
     /// `url` is the request's own, parsed.

@@ -117,7 +117,13 @@ pub async fn crawl(
     let (context, start) = (Arc::new(context), Instant::now());
     seeding::commit_seeds(&context, &*store, &wires.stop, &mut stats).await?;
     let crawl = Crawl {
-        frontier: Frontier::new(Arc::clone(&context.config), fastrand::Rng::new(), Instant::now()),
+        frontier: Frontier::new(
+            (&*context.config).into(),
+            Default::default(),
+            Arc::new(|| ()),
+            fastrand::Rng::new(),
+            Instant::now(),
+        ),
         requests: JoinSet::new(),
         extractors: Extractors::start(&context)?,
         commits: GroupCommit::new(start),
@@ -242,7 +248,7 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
 
     /// Another worker's seed may have redirected to a host, and brought it into scope.
     async fn adopt(&self) -> Result<()> {
-        self.store.adoptions().await?.iter().for_each(|host| _ = self.context.config.scope.adopt(host));
+        self.store.adoptions().await?.iter().for_each(|host| _ = self.context.scope.adopt(host));
         Ok(())
     }
 

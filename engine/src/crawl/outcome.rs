@@ -131,7 +131,7 @@ pub fn redirected(context: &Context, task: &Task, visit: &mut Visit, target: &Ur
     } else if hop.redirects.len() > limit {
         Some(format!("it redirects more than http.max_redirects ({limit}) times"))
     } else {
-        adopted = (is_start && context.config.scope.adopt(&host)).then(|| host.clone());
+        adopted = (is_start && context.scope.adopt(&host)).then(|| host.clone());
         context.check_request(target, &hop).err().map(|rule| match rule {
             SkipReason::OffSite => format!("it redirects to {target}, which is outside the allowed domains"),
             SkipReason::Login => format!("it redirects to {target}, which is for logging in or out"),

@@ -45,7 +45,7 @@ pub async fn commit_seeds(
 
 /// The sitemaps that the robots.txt at `robots` lists, or else the usual place for one.
 pub fn discovered_sitemaps(context: &Context, robots: &Url, listed: &[String]) -> Vec<NewRequest> {
-    if !context.config.crawl.discover_sitemaps || !context.config.scope.covers(host_of(robots)) {
+    if !context.config.crawl.discover_sitemaps || !context.scope.covers(host_of(robots)) {
         return Vec::new();
     }
     let request = |link: &str, source| {

@@ -39,7 +39,7 @@ impl Frontier {
     pub fn within_budget(&self, queued: u64) -> u64 {
         self.shared
             .budgets
-            .left(&self.shared.config.sites.default().page_limits)
+            .left(&self.shared.settings.sites.default().page_limits)
             .map_or(queued, |left| left.min(queued))
     }
 

@@ -6,7 +6,9 @@
 mod budget;
 mod eta;
 mod host;
+mod host_limits;
 mod origin;
+mod settings;
 #[cfg(test)]
 mod simulation;
 mod suspended;
@@ -23,11 +25,14 @@ pub use host::{HostState, MAX_ROBOTS_REDIRECTS};
 pub use task::{RobotsReply, RobotsTask, Task};
 use url::Url;
 
-use crate::config::{Config, PageLimit};
+use crate::config::PageLimit;
 use crate::model::{Backlog, Failure, HostId, HostThrottle, Lease, Priority, Timestamp};
 use crate::policy::outage::{Health, Network};
 use crate::policy::rate::Bucket;
-use crate::policy::retry::{AttemptOutcome, RetryPolicy};
+use crate::policy::retry::AttemptOutcome;
+pub use host_limits::{HostLimits, HostSettings, HostShare, Waker};
+use parking_lot::Mutex;
+pub use settings::FrontierSettings;
 
 /// How long a host with nothing to do is kept, with its robots.txt, in case more links to it turn up.
 const LINGER: Duration = Duration::from_secs(60);
@@ -70,6 +75,12 @@ pub struct Frontier {
     idle: BTreeMap<Slot, HostId>,
     turn: u64,
     shared: Shared,
+    /// The limits that this crawl shares with the others in the process.
+    host_limits: HostLimits,
+    /// The hosts that another crawl has made room on since the last step.
+    woken: Arc<Mutex<Vec<HostId>>>,
+    /// Tells the crawl that `woken` has a new entry.
+    waker: Waker,
 }
 
 type Slot = (Instant, u64);
@@ -81,14 +92,13 @@ struct Entry {
 
 /// What hosts have in common.
 struct Shared {
-    config: Arc<Config>,
+    settings: FrontierSettings,
     global: Bucket,
     /// For hosts that robots.txt files redirect to, which may not be held, or be part of the crawl at all.
     robots_hops: HashMap<String, Bucket>,
     budgets: Budgets,
     network: Network,
-    retry: RetryPolicy,
-    reads_robots: bool,
+
     refill_size: usize,
     rng: fastrand::Rng,
     /// Hosts whose memo is out of date.
@@ -105,36 +115,57 @@ impl Shared {
         }
         self.robots_hops
             .entry(host.to_owned())
-            .or_insert_with(|| Bucket::new(self.config.sites.for_host(host).rate, now))
+            .or_insert_with(|| Bucket::new(self.settings.sites.for_host(host).rate, now))
     }
 
     fn observe_globally(&mut self, outcome: AttemptOutcome, now: Instant) {
-        if self.config.global_rate.rate.is_some() {
+        if self.settings.global_rate.rate.is_some() {
             self.global.observe(outcome.is_overload(), now);
         }
     }
 }
 
 impl Frontier {
-    pub fn new(config: Arc<Config>, rng: fastrand::Rng, now: Instant) -> Self {
+    /// Returns a frontier that holds no host. `waker` is called, from any thread, when another crawl has made room on
+    /// a host that this one is waiting for; the caller should then ask for the next step.
+    pub fn new(
+        settings: FrontierSettings,
+        host_limits: HostLimits,
+        waker: Waker,
+        rng: fastrand::Rng,
+        now: Instant,
+    ) -> Self {
         let shared = Shared {
-            global: Bucket::new(config.global_rate, now),
+            global: Bucket::new(settings.global_rate, now),
             robots_hops: HashMap::new(),
             budgets: Budgets::default(),
             network: Network::default(),
-            retry: config.retry,
-            reads_robots: config.crawl.robots || config.crawl.discover_sitemaps,
+
             refill_size: 1,
             rng,
             changed: HashSet::new(),
             suspended: HashMap::new(),
             rates: BTreeMap::new(),
-            config,
+            settings,
         };
-        Self { hosts: HashMap::new(), due: BTreeMap::new(), idle: BTreeMap::new(), turn: 0, shared }
+        Self {
+            hosts: HashMap::new(),
+            due: BTreeMap::new(),
+            idle: BTreeMap::new(),
+            turn: 0,
+            shared,
+            host_limits,
+            woken: Arc::default(),
+            waker,
+        }
     }
 
     pub fn next(&mut self, now: Instant) -> Step {
+        let woken = std::mem::take(&mut *self.woken.lock());
+        for id in woken {
+            self.update(id, now, |_, _| ());
+        }
+
         if let Some((_, &id)) = self.idle.first_key_value().filter(|((at, _), _)| *at <= now) {
             return self.forget(id, now);
         }
@@ -177,7 +208,7 @@ impl Frontier {
 
     /// The least priority that can still be started on any host.
     pub fn min_priority(&self) -> Priority {
-        let limits = &self.shared.config.sites.default().page_limits;
+        let limits = &self.shared.settings.sites.default().page_limits;
         if limits.iter().any(|limit| self.shared.budgets.is_exhausted(limit)) {
             Priority::Continuation
         } else {
@@ -190,12 +221,23 @@ impl Frontier {
     }
 
     pub fn hold(&mut self, lease: Lease, now: Instant, wall_clock: Timestamp) {
-        let (id, site) = (lease.id, Arc::clone(self.shared.config.sites.for_host(&lease.name)));
+        let (id, site) = (lease.id, Arc::clone(self.shared.settings.sites.for_host(&lease.name)));
         let pause = lease.throttle.paused_until.since(wall_clock);
-        let mut host = Host::new(lease, site, pause, now);
+        let share = self.host_limits.join(&lease.name, self.waker_for(id), now);
+        let mut host = Host::new(lease, site, share, pause, now);
         self.shared.rates.get(&host.name).into_iter().for_each(|&rate| host.bucket.set_rate(rate));
         self.hosts.insert(id, Entry { host, slot: None });
         self.wake(id, now);
+    }
+
+    /// Returns the function that other crawls call when they have made room on this host.
+    fn waker_for(&self, id: HostId) -> Waker {
+        let woken = Arc::clone(&self.woken);
+        let waker = Arc::clone(&self.waker);
+        Arc::new(move || {
+            woken.lock().push(id);
+            waker();
+        })
     }
 
     pub fn set_rates(&mut self, rates: &BTreeMap<String, Option<f64>>, now: Instant) {
@@ -207,7 +249,7 @@ impl Frontier {
 
     /// Makes way for other workers. `is_idle` is as it was told to them.
     pub fn share(&mut self, surplus: usize, rate_share: f64, is_idle: bool, now: Instant) {
-        if self.shared.config.global_rate.rate.is_some() {
+        if self.shared.settings.global_rate.rate.is_some() {
             self.shared.global.set_share(rate_share, now);
         }
         let hosts = || {

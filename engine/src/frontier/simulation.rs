@@ -59,7 +59,13 @@ fn simulate(config: &str, pages: &[usize], robots: &str, mut server: impl FnMut(
     });
     problems.into_result().unwrap();
     let (concurrency, start) = (config.http.concurrency, Instant::now());
-    let mut frontier = Frontier::new(Arc::new(config), fastrand::Rng::with_seed(8), start);
+    let mut frontier = Frontier::new(
+        FrontierSettings::from(&config),
+        HostLimits::default(),
+        Arc::new(|| ()),
+        fastrand::Rng::with_seed(8),
+        start,
+    );
     let backlog =
         |queue: &VecDeque<usize>| Backlog { count: queue.len() as u64, best: queue.front().map(|_| Priority::Normal) };
     let mut queues: Vec<VecDeque<usize>> = pages.iter().map(|&count| (0..count).collect()).collect();

@@ -73,6 +73,19 @@ impl Bucket {
         Some(self.rate).filter(|&rate| rate < self.limits.rate.unwrap_or(f64::INFINITY))
     }
 
+    /// Returns the rate and burst that are in force at the moment, whatever has set them, as fixed limits.
+    pub fn current_limits(&self) -> RateLimits {
+        let (rate, _) = self.rate();
+        let rate = if rate.is_finite() { Some(rate) } else { None };
+        RateLimits { rate, ceiling: None, burst: self.burst() as u32, adaptive: false }
+    }
+
+    /// Replaces the limits, and keeps the tokens that the bucket holds.
+    pub fn set_limits(&mut self, limits: RateLimits) {
+        self.limits = limits;
+        self.rate = limits.rate.unwrap_or(f64::INFINITY);
+    }
+
     /// Picks up from an earlier `slowed_to`.
     pub fn slow_to(&mut self, rate: f64) {
         if self.limits.adaptive {

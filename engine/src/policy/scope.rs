@@ -1,13 +1,14 @@
 //! Which URLs belong to the crawl. The same test is made when a request is queued and when it is taken, so an edited
 //! config binds what is already in the queue.
 
-use std::sync::{PoisonError, RwLock};
+use std::sync::Arc;
 
 use regex::Regex;
 use url::Url;
 
 use super::domain::{HostSet, host_of};
 use crate::model::{SkipReason, Source};
+use parking_lot::RwLock;
 
 /// The limits that a `[site]` table can override.
 #[derive(Clone, Debug, Default)]
@@ -23,9 +24,7 @@ pub enum Domains {
     /// `allowed_domains`.
     Listed(HostSet),
     /// The default: the starting hosts, and those that seeds have redirected to.
-    Starting {
-        adopted: RwLock<HostSet>,
-    },
+    Starting,
 }
 
 #[derive(Debug)]
@@ -49,9 +48,7 @@ impl Scope {
         match &self.domains {
             Domains::Any => true,
             Domains::Listed(domains) => domains.covers(host),
-            Domains::Starting { adopted } => {
-                self.starting.covers(host) || adopted.read().unwrap_or_else(PoisonError::into_inner).covers(host)
-            }
+            Domains::Starting => self.starting.covers(host),
         }
     }
 
@@ -60,15 +57,33 @@ impl Scope {
         let is_listed = matches!(&self.domains, Domains::Listed(domains) if domains.has_any_under(domain));
         self.covers(domain) || is_listed || self.starting.covers(domain) || self.starting.has_any_under(domain)
     }
+}
 
-    /// Brings the host that a seed redirects to into the default scope. Returns whether that changed anything.
+/// The scope of one run: the configured [`Scope`], and the hosts that the run's seeds have redirected to.
+pub struct RunScope {
+    configured: Arc<Scope>,
+    adopted: RwLock<HostSet>,
+}
+
+impl RunScope {
+    /// Returns the scope of a run that has adopted no host yet.
+    pub fn new(configured: Arc<Scope>) -> Self {
+        Self { configured, adopted: RwLock::default() }
+    }
+
+    /// Returns whether the run may follow links to `host`.
+    pub fn covers(&self, host: &str) -> bool {
+        self.configured.covers(host) || self.adopted.read().covers(host)
+    }
+
+    /// Brings the host that a seed redirects to into the default scope, and returns whether that changed anything.
+    /// A config that lists `allowed_domains` adopts nothing.
     pub fn adopt(&self, host: &str) -> bool {
-        let Domains::Starting { adopted } = &self.domains else { return false };
-        let is_new = !self.covers(host);
-        if is_new {
-            adopted.write().unwrap_or_else(PoisonError::into_inner).insert(host);
+        if !matches!(self.configured.domains, Domains::Starting) || self.covers(host) {
+            return false;
         }
-        is_new
+        self.adopted.write().insert(host);
+        true
     }
 
     /// `filters` are those of the candidate's host.
@@ -77,7 +92,7 @@ impl Scope {
         match candidate.source {
             // A site may keep its sitemaps on another host; what they list is checked like any link.
             Source::Sitemap | Source::GuessedSitemap => return Ok(()),
-            Source::Seed if self.starting.contains(host) || self.covers(host) => return Ok(()),
+            Source::Seed if self.configured.starting.contains(host) || self.covers(host) => return Ok(()),
             Source::Check if filters.exclude.iter().any(|pattern| pattern.is_match(url)) => {
                 return Err(SkipReason::Exclude);
             }

@@ -151,7 +151,7 @@ impl Runner<'_> {
             (config.crawl.archive && !S::IS_SHARED).then(|| ResponseCache::before(&config.state.folder, run.number));
         (context.shelf, context.recent) = (shelf.transpose()?.map(Arc::new), Arc::clone(&loaded.recent));
         context.has_history = run.stats.fetched_any();
-        adopted.iter().for_each(|host| _ = config.scope.adopt(host));
+        adopted.iter().for_each(|host| _ = context.scope.adopt(host));
         let fetcher = Arc::new(HttpFetcher::new(Arc::clone(config), Demo::for_run(run.number), cookies.as_deref())?);
         context.survey = loaded.survey.clone().map(|survey| survey.connect(config, &fetcher)).transpose()?;
         let sitting = Sitting {

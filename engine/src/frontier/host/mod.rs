@@ -15,7 +15,7 @@ use url::Url;
 use super::budget::Allowance;
 use super::origin::{Origin, Permission};
 use super::task::{Attempts, RobotsTask, Task};
-use super::{Shared, Step};
+use super::{HostSettings, HostShare, Shared, Step};
 use crate::config::Site;
 use crate::model::{Backlog, Cause, Failure, HostId, Lease, Priority, RequestId};
 use crate::policy::domain::host_of;
@@ -41,6 +41,8 @@ pub struct Host {
     /// The last page that it served.
     good_page: Option<Url>,
     pub bucket: Bucket,
+    /// This crawl's part in the limits that all crawls in the process keep to on this host.
+    share: HostShare,
     pub paused_until: Instant,
     pub health: Health,
     last_failure: Option<Failure>,
@@ -77,7 +79,7 @@ enum Line {
 }
 
 impl Host {
-    pub fn new(lease: Lease, site: Arc<Site>, pause: Duration, now: Instant) -> Self {
+    pub fn new(lease: Lease, site: Arc<Site>, share: HostShare, pause: Duration, now: Instant) -> Self {
         let mut bucket = Bucket::new(site.rate, now);
         bucket.slow_to(lease.throttle.slowed_to.unwrap_or(f64::INFINITY));
         let mut host = Self {
@@ -94,6 +96,7 @@ impl Host {
             answered_on: lease.answered_on,
             good_page: None,
             bucket,
+            share,
             paused_until: now + pause,
             health: Health::default(),
             last_failure: None,
@@ -135,6 +138,9 @@ impl Host {
     }
 
     pub fn poll(&mut self, shared: &mut Shared, now: Instant) -> Poll {
+        // The host may have asked another crawl for a pause.
+        self.paused_until = self.paused_until.max(self.share.paused_until());
+
         if shared.suspended.contains_key(&self.id) {
             return Poll::Blocked;
         }
@@ -166,7 +172,10 @@ impl Host {
             _ if fresh_is_ready => Line::Fresh,
             Some(at) => return Poll::Until(at),
             None if self.in_flight > 0 || !self.uncommitted.is_empty() => return Poll::Blocked,
-            None => return Poll::Idle,
+            None => {
+                self.share.set_idle();
+                return Poll::Idle;
+            }
         };
         self.poll_line(line, shared, now)
     }
@@ -185,7 +194,7 @@ impl Host {
         let origin = self.origin_of(&task.1.url);
         let permission = match self.reason_to_give_up(&task.1.attempts, shared, now) {
             Some(failure) => Permission::Denied(failure, 0),
-            None if shared.reads_robots => self.origins[origin].permission(&task.1.url, now),
+            None if shared.settings.reads_robots => self.origins[origin].permission(&task.1.url, now),
             None => Permission::Granted,
         };
         match permission {
@@ -247,7 +256,7 @@ impl Host {
             return Some(Failure::new(last.cause, detail));
         }
         let pause = self.paused_until.saturating_duration_since(now);
-        if attempts.count == 0 && shared.retry.give_up_after.is_some_and(|limit| pause > limit) {
+        if attempts.count == 0 && shared.settings.retry.give_up_after.is_some_and(|limit| pause > limit) {
             let detail = format_args!("{} asked for a pause that is longer than `give_up_after`", self.name);
             return Some(Failure::new(Cause::Timeout, detail));
         }
@@ -271,7 +280,7 @@ impl Host {
         }
         match std::mem::replace(&mut self.host_check, HostCheck::InFlight) {
             HostCheck::Robots(_, mut task) => {
-                task.attempts.begin(now, shared.retry.give_up_after);
+                task.attempts.begin(now, shared.settings.retry.give_up_after);
                 Poll::Step(Step::Robots(task))
             }
             HostCheck::HealthProbe(url) => Poll::Step(Step::HealthProbe(self.id, url)),
@@ -293,6 +302,8 @@ impl Host {
         } else if shared.global.ready_at() > now {
             Err(Poll::GloballyLimited)
         } else {
+            let settings = HostSettings { rate: self.bucket.current_limits(), concurrency: self.site.host_concurrency };
+            self.share.try_start(settings, now).map_err(Poll::Until)?;
             self.bucket.take(now);
             shared.global.take(now);
             self.in_flight += 1;
@@ -308,7 +319,7 @@ impl Host {
             }
             self.uncommitted.push(task.request.depth);
         }
-        task.attempts.begin(now, shared.retry.give_up_after);
+        task.attempts.begin(now, shared.settings.retry.give_up_after);
         task
     }
 

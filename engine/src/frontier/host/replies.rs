@@ -100,6 +100,7 @@ impl Host {
             self.paused_until = self.paused_until.max(now + pause);
             changed = true;
         }
+        self.share.finish(self.paused_until);
         if changed {
             shared.changed.insert(self.id);
         }
@@ -119,8 +120,8 @@ impl Host {
     ) -> bool {
         let origin = &mut self.origins[origin];
         origin.has_answered |= outcome.status().is_some() && !outcome.is_bad_gateway();
-        let wants_a_witness =
-            origin.has_answered && self.health.observe(outcome, first_attempt, now, &shared.retry, &mut shared.rng);
+        let wants_a_witness = origin.has_answered
+            && self.health.observe(outcome, first_attempt, now, &shared.settings.retry, &mut shared.rng);
         shared.network.observe(outcome, self.health.is_down(), now);
         wants_a_witness
     }
@@ -128,7 +129,7 @@ impl Host {
     /// When something that used to answer has stopped, the host is down.
     fn believe_witness(&mut self, Reply { outcome, now, .. }: Reply, shared: &mut Shared) {
         if outcome.is_no_response() || outcome.is_bad_gateway() {
-            self.health.go_down(outcome.is_bad_gateway(), now, &shared.retry, &mut shared.rng);
+            self.health.go_down(outcome.is_bad_gateway(), now, &shared.settings.retry, &mut shared.rng);
         }
     }
 
@@ -150,9 +151,9 @@ impl Host {
                 next_probe
             }
             _ if matches!(outcome, AttemptOutcome::Unreachable { .. }) && shared.network.is_down(now) => {
-                now + shared.retry.backoff(attempts.count - 1, &mut shared.rng)
+                now + shared.settings.retry.backoff(attempts.count - 1, &mut shared.rng)
             }
-            _ => now + shared.retry.spend(outcome, &mut attempts.used, &mut shared.rng)?,
+            _ => now + shared.settings.retry.spend(outcome, &mut attempts.used, &mut shared.rng)?,
         };
         (attempts.last_status, attempts.last_failure) = (outcome.status(), failure.cloned());
         Some(at.max(self.paused_until)).filter(|&at| attempts.deadline.is_none_or(|deadline| at < deadline))

@@ -100,7 +100,8 @@ fn show_changes(
             return Err(refuse("--from names the later run", "name an earlier one"));
         }
         (Some(from), _) => {
-            let diff = Diff::load(runs, Some(numbered(runs, from)?.number), &later, change_fields)?;
+            let diff =
+                Diff::load(runs, Some(numbered(runs, from)?.number), &later, change_fields, crate::survey::DIFF_RULES)?;
             diff.records(&mut show, &mut |_| {
                 carried += 1;
                 Ok(())

@@ -59,7 +59,10 @@ impl<S: Store> Sitting<'_, S> {
         // Until the run is closed, a crash leads back to here.
         let concludes = finish_reason.is_some() && self.store.is_leader();
         let analysis = match finish_reason {
-            Some(_) if concludes => Some(RunAnalysis::make(&*runs, &run, self.config).context(RESUMABLE)?),
+            Some(_) if concludes => Some(
+                RunAnalysis::make(&*runs, &run, self.config, crate::survey::DIFF_RULES, self.config.survey.is_none())
+                    .context(RESUMABLE)?,
+            ),
             Some(_) => RunAnalysis::stored(&*runs, self.number)?,
             None => None,
         };
@@ -67,8 +70,10 @@ impl<S: Store> Sitting<'_, S> {
         let is_held_open = waits_for_databases && !behind.is_empty();
         self.runtime.block_on(self.store.close(finish_reason.filter(|_| !is_held_open)))?;
 
-        let (runs, summary) =
-            (self.config.state.runs()?, self.runtime.block_on(self.store.busiest_sites(Summary::SITES_SHOWN))?);
+        let (runs, summary) = (
+            crate::store::open_history(&self.config.state)?,
+            self.runtime.block_on(self.store.busiest_sites(Summary::SITES_SHOWN))?,
+        );
         let summary = Summary::gather(&*runs, summary, self.config, &run, analysis.as_ref(), self.arguments)?;
         if console::is_quiet() {
             summary.warnings().iter().for_each(console::warn);

@@ -216,3 +216,22 @@ mod tests {
         }
     }
 }
+
+fn join_options<'a>(
+    config: &'a Config,
+    open_mode: crate::store::OpenMode,
+    plugin_digest: &'a str,
+) -> Option<crate::store::postgres::JoinOptions<'a>> {
+    let (address, crawl) = config.state.database.as_ref()?;
+    Some(crate::store::postgres::JoinOptions {
+        address,
+        crawl,
+        folder: &config.state.folder,
+        open_mode,
+        seed_flags: &config.start.flags,
+        settings: &config.shared,
+        plugin_digest,
+        has_global_rate: config.global_rate.rate.is_some(),
+        previous_membership: None,
+    })
+}

@@ -21,7 +21,7 @@ use crate::plugin::PluginSet;
 use crate::policy::fingerprinter::Fingerprinter;
 use crate::replay::{Preview, Replay};
 use crate::store::local::LocalStore;
-use crate::store::postgres::{JoinOptions, SharedStore};
+use crate::store::postgres::SharedStore;
 use crate::store::{Batch, FinishReason, OpenMode, Opened, Store, StoredRun};
 use crate::text::counted;
 
@@ -60,7 +60,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     problems.into_result()?;
     let material = material(arguments, &config)?;
     let config = &Arc::new(config);
-    match JoinOptions::of(config, OpenMode::Replay, "") {
+    match super::join_options(config, OpenMode::Replay, "") {
         _ if arguments.diff => preview(config, &plugins, material),
         Some(terms) => commit(config, &plugins, &material, arguments, || SharedStore::open(&terms)),
         None => commit(config, &plugins, &material, arguments, || {
@@ -70,7 +70,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
 }
 
 fn material(arguments: &Arguments, config: &Config) -> Result<Material> {
-    let latest = StoredRun::find(&config.state.runs()?, arguments.run)?;
+    let latest = StoredRun::find(&crate::store::open_history(&config.state)?, arguments.run)?;
     let mut material = if arguments.files.is_empty() {
         let source = latest.as_ref().map(StoredRun::or_last_archived).transpose()?.flatten();
         let source = source

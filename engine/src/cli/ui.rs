@@ -40,7 +40,12 @@ pub fn serve(config: &ConfigArguments, wanted: SocketAddr, helm: Option<Helm>) -
     let (name, state) = config.draft()?.locate(crate::postgres::check_url)?;
     let url = ui::start(
         listener,
-        Crawl { name, runs: state.runs()?, change_fields: config.draft()?.change_fields()?, helm },
+        Crawl {
+            name,
+            runs: crate::store::open_history(&state)?,
+            change_fields: config.draft()?.change_fields()?,
+            helm,
+        },
     )?;
     console::confide(format_args!("The dashboard is at {url}"));
     Ok(())

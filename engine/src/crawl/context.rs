@@ -16,7 +16,7 @@ use crate::policy::scope::Candidate;
 use crate::policy::scope::RunScope;
 use crate::render::Renderer;
 use crate::store::NewRequest;
-use crate::store::local::ResponseCache;
+use crate::store::PreviousResponses;
 use crate::survey::Survey;
 use crate::swap::RecentPages;
 
@@ -28,7 +28,7 @@ pub struct Context {
     pub fingerprinter: Fingerprinter,
     pub known: KnownLinks,
     pub duplicate_content: DuplicateContent,
-    pub shelf: Option<Arc<ResponseCache>>,
+    pub shelf: Option<Arc<dyn PreviousResponses>>,
     pub survey: Option<Survey>,
     pub sessions: Sessions,
     pub renderer: Renderer,

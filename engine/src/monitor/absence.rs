@@ -5,11 +5,11 @@ use std::collections::HashSet;
 use anyhow::Result;
 use rusqlite::{Connection, OptionalExtension};
 
+use super::DiffRules;
 use super::diff::Carried;
 use crate::model::SkipReason;
 use crate::policy::domain::{site_of, without_www};
 use crate::store::{Run, Runs};
-use crate::survey;
 
 /// Further up a chain of "next" links than this, a record is given the benefit of the doubt.
 const MAX_ROUTE: usize = 50;
@@ -19,10 +19,11 @@ pub struct Absences<'a> {
     /// Sites whose queue `max_pages` or `max_duration` cut short.
     unfinished: HashSet<String>,
     was_cut_by_depth: bool,
+    rules: DiffRules,
 }
 
 impl<'a> Absences<'a> {
-    pub fn new(scratch: &'a Connection, runs: &dyn Runs, run: &Run) -> Result<Self> {
+    pub fn new(scratch: &'a Connection, runs: &dyn Runs, run: &Run, rules: DiffRules) -> Result<Self> {
         scratch.execute_batch(
             "CREATE TABLE yield AS SELECT site, kind, sum(side = 0 AND carried IS NULL) AS before, sum(side) AS now FROM record GROUP BY 1, 2;
              CREATE INDEX yield_by_site ON yield (site, kind);
@@ -32,7 +33,12 @@ impl<'a> Absences<'a> {
         )?;
         let hosts = if run.stats.queued() > 0 { runs.unfinished_hosts(run.number)? } else { Vec::new() };
         let unfinished = hosts.iter().map(|host| without_www(host).to_owned()).collect();
-        Ok(Self { scratch, unfinished, was_cut_by_depth: run.stats.skipped_links.0.contains_key(&SkipReason::Depth) })
+        Ok(Self {
+            scratch,
+            rules,
+            unfinished,
+            was_cut_by_depth: run.stats.skipped_links.0.contains_key(&SkipReason::Depth),
+        })
     }
 
     fn row<T: for<'r> TryFrom<&'r rusqlite::Row<'r>, Error = rusqlite::Error>>(
@@ -73,11 +79,11 @@ impl<'a> Absences<'a> {
                 self.route_to(missing.record.get("_url").and_then(|url| url.as_str()).unwrap_or_default())?;
         }
         // A site's lists are short, so they do not collapse. But a look-up that failed leaves one out.
-        if missing.record.get("_plugin").is_some_and(|plugin| plugin == survey::NAME) {
-            let failures =
-                self.row::<(i64,)>("SELECT now FROM yield WHERE site = ? AND kind = ?", &[site, survey::FAILURE])?;
+        if missing.record.get("_plugin").is_some_and(|plugin| plugin == self.rules.plugin) {
+            let failures = self
+                .row::<(i64,)>("SELECT now FROM yield WHERE site = ? AND kind = ?", &[site, self.rules.failure_kind])?;
             return Ok(self.unfinished.contains(site)
-                || (kind != survey::FAILURE && failures.is_some_and(|(count,)| count > 0)));
+                || (kind != self.rules.failure_kind && failures.is_some_and(|(count,)| count > 0)));
         }
         let counts =
             self.row::<(i64, i64)>("SELECT before, now FROM yield WHERE site = ? AND kind = ?", &[site, kind])?;

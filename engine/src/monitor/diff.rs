@@ -6,6 +6,7 @@ use anyhow::Result;
 use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 
+use super::DiffRules;
 use super::absence::Absences;
 use super::{CARRIED, Change, ChangeKind, Event, attached};
 use crate::compare::{Row, normalised};
@@ -14,7 +15,6 @@ use crate::model::{Cause, Key, Record, Source};
 use crate::policy::domain::site_of;
 use crate::scratch;
 use crate::store::{Run, Runs};
-use crate::survey;
 use crate::text::{clip, counted, record_of};
 
 /// `side` is 0 for the earlier run and 1 for the later. `spot` is a record's page and place, and `key` may be null.
@@ -42,6 +42,7 @@ pub struct Diff<'a> {
     runs: &'a dyn Runs,
     later: &'a Run,
     change_fields: &'a ChangeFields,
+    rules: DiffRules,
 }
 
 struct Sighting {
@@ -69,8 +70,9 @@ impl<'a> Diff<'a> {
         earlier: Option<u32>,
         later: &'a Run,
         change_fields: &'a ChangeFields,
+        rules: DiffRules,
     ) -> Result<Self> {
-        let diff = Self { scratch: scratch::open(SCHEMA)?, runs, later, change_fields };
+        let diff = Self { scratch: scratch::open(SCHEMA)?, runs, later, change_fields, rules };
         for (side, number) in [earlier, Some(later.number)].into_iter().enumerate() {
             let Some(number) = number else { continue };
             runs.each_record(number, |record| diff.add_record(side as i64, &record, earlier.is_some()))?;
@@ -120,7 +122,7 @@ impl<'a> Diff<'a> {
 
     fn add_record(&self, side: i64, record: &Record, keep_json: bool) -> Result<()> {
         let row = normalised(&record.json)?;
-        if survey::is_volatile(text(&row, "_plugin"), &record.kind) {
+        if self.rules.is_volatile(text(&row, "_plugin"), &record.kind) {
             return Ok(());
         }
         let key = if let Key::Text(key) = &record.key { Some(key.as_str()) } else { None };
@@ -219,7 +221,7 @@ impl<'a> Diff<'a> {
         visit: &mut dyn FnMut(Event) -> Result<()>,
         carry: &mut dyn FnMut(&Carried) -> Result<()>,
     ) -> Result<()> {
-        let absences = Absences::new(&self.scratch, self.runs, self.later)?;
+        let absences = Absences::new(&self.scratch, self.runs, self.later, self.rules)?;
         let mut statement = self.scratch.prepare(&format!("SELECT site, kind, key,
                  iif(key IS NULL OR EXISTS (SELECT * FROM repeated r WHERE (r.site, r.kind, r.key) = (record.site, record.kind, record.key)),
                      {PLACE}, '') AS tiebreak,

@@ -11,6 +11,7 @@ mod diff;
 pub mod history;
 mod message;
 pub mod notify;
+mod rules;
 mod run_stats;
 
 use std::io::BufRead;
@@ -19,6 +20,7 @@ use anyhow::{Context, Result};
 pub use change::{Change, ChangeKind, Event};
 pub use checks::CheckFailure;
 pub use diff::Diff;
+pub use rules::DiffRules;
 pub use run_stats::RunStats;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -76,7 +78,15 @@ impl RunAnalysis {
     }
 
     /// Reviews a run whose crawling is over. Doing so again gives the same results.
-    pub fn make(runs: &dyn Runs, run: &Run, config: &Config) -> Result<Self> {
+    ///
+    /// `warns_of_sharp_drops` says whether a site whose records have fallen by half gets a warning.
+    pub fn make(
+        runs: &dyn Runs,
+        run: &Run,
+        config: &Config,
+        rules: DiffRules,
+        warns_of_sharp_drops: bool,
+    ) -> Result<Self> {
         let (run_stats, baseline) =
             (RunStats::take(runs, run.number)?, baseline_of(runs, run)?.map(|other| other.number));
         let earlier = baseline.map(|number| Self::stored(runs, number)).transpose()?.flatten().unwrap_or_default();
@@ -86,7 +96,7 @@ impl RunAnalysis {
         let known: std::collections::HashSet<_> = told.map(CheckFailure::subject).collect();
         let new_failed_checks =
             failed_checks.iter().filter(|breach| !known.contains(&breach.subject())).cloned().collect();
-        let comparable = baseline.filter(|_| config.survey.is_none());
+        let comparable = baseline.filter(|_| warns_of_sharp_drops);
         let warnings =
             comparable.map(|number| checks::collapses(&earlier.run_stats, &run_stats, number)).unwrap_or_default();
         let mut analysis = Self { baseline, run_stats, failed_checks, new_failed_checks, warnings, ..Self::default() };
@@ -98,7 +108,7 @@ impl RunAnalysis {
             (analysis.baseline, analysis.changes, analysis.carried) = (first.baseline, first.changes, first.carried);
         }
         if baseline.is_some() || analysis.run_stats.has_keys {
-            let diff = Diff::load(runs, baseline, run, &config.change_fields)?;
+            let diff = Diff::load(runs, baseline, run, &config.change_fields, rules)?;
             analysis.warnings.extend(diff.key_warnings()?);
             if baseline.is_some() {
                 analysis.attach_differences(runs, run.number, &diff, config)?;

@@ -8,6 +8,7 @@ mod commit;
 pub mod local;
 mod open_mode;
 pub mod postgres;
+mod previous_responses;
 mod runs;
 mod stored;
 mod warc;
@@ -20,11 +21,12 @@ use anyhow::Result;
 pub use batch::{Batch, CommitResult, NewRequest, Outcome, PageResults, PluginResult, Replayed};
 use bincode::{Decode, Encode};
 pub use open_mode::OpenMode;
+pub use previous_responses::PreviousResponses;
 pub use runs::{Chunk, Cursor, Part, Runs};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-pub use stored::StoredRun;
-pub use workers::{Worker, WorkerUpdate};
+pub use stored::{StoredRun, open_history};
+pub use workers::{Disconnected, PluginRegistry, Worker, WorkerUpdate};
 
 use crate::model::{Backlog, Fingerprint, HostId, Lease, Priority, Queued, SiteStats, Stats, Timestamp};
 

@@ -13,12 +13,11 @@ pub struct StoredRun {
     pub is_running: bool,
 }
 
-impl State {
-    pub fn runs(&self) -> Result<Arc<dyn Runs>> {
-        match &self.database {
-            Some((address, crawl)) => Ok(postgres::runs(address, crawl, &self.folder)),
-            None => local::runs(&self.folder),
-        }
+/// Opens the stored runs of a crawl for reading, wherever its state is. It takes no lock.
+pub fn open_history(state: &State) -> Result<Arc<dyn Runs>> {
+    match &state.database {
+        Some((address, crawl)) => Ok(postgres::runs(address, crawl, &state.folder)),
+        None => local::runs(&state.folder),
     }
 }
 
@@ -43,7 +42,7 @@ impl StoredRun {
     }
 
     pub fn open(state: &State, number: Option<u32>) -> Result<Self> {
-        Self::find(&state.runs()?, number)?
+        Self::find(&open_history(state)?, number)?
             .with_context(|| format!("there is no run in {state} yet; start one with `engine run`"))
     }
 

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::FinishReason;
 use crate::model::{Backlog, HostId, Stats};
+use anyhow::Result;
 
 /// What the others have done since this worker last asked.
 #[derive(Default)]
@@ -30,4 +31,35 @@ pub struct Worker {
     pub fetched: u64,
     pub failed: u64,
     pub records: u64,
+}
+
+/// The database is out of reach, or this worker's lease is gone. Joining the run again may fix it.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Disconnected(pub String);
+
+impl Disconnected {
+    /// Returns whether `error` is a disconnection, or wraps one in an I/O error.
+    pub fn is_cause_of(error: &anyhow::Error) -> bool {
+        if error.is::<Self>() {
+            return true;
+        }
+        let io_error = error.downcast_ref::<std::io::Error>();
+        io_error.and_then(std::io::Error::get_ref).is_some_and(|inner| inner.is::<Self>())
+    }
+}
+
+/// Where the workers of a run publish the plugin set that they have swapped to. Every method blocks.
+pub trait PluginRegistry: Send {
+    /// Returns the description of the plugin set that was published last, if any has been.
+    fn latest_plugin_set(&self) -> Result<Option<String>>;
+
+    /// Publishes a plugin set. A worker whose own set has this `digest` may join the run from then on.
+    fn publish(&self, plugin_set: &str, digest: &str) -> Result<()>;
+
+    /// Returns the code of the plugin with this hash, if a worker has stored it.
+    fn code(&self, hash: &str) -> Result<Option<Vec<u8>>>;
+
+    /// Stores a plugin's code for the other workers.
+    fn store_code(&self, hash: &str, code: &[u8]) -> Result<()>;
 }

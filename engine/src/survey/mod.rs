@@ -26,6 +26,7 @@ use crate::config::{Config, ConfigError, Problem, Problems, RawConfig, SurveySet
 use crate::demo::Demo;
 use crate::fetch::{HttpFetcher, Response};
 use crate::model::{Cause, Failure, Request};
+use crate::monitor::DiffRules;
 use crate::plugin::{Plugin, Sandbox, Source};
 use crate::policy::domain::{host_of, without_www};
 
@@ -37,9 +38,7 @@ pub const FAILURE: &str = "site_failure";
 const MAX_CERTIFICATES: usize = 3;
 
 /// Headers such as `Date` differ on every run, so they are never changes. The ones that matter are in the site's row.
-pub fn is_volatile(plugin: &str, kind: &str) -> bool {
-    plugin == NAME && kind == "header"
-}
+pub const DIFF_RULES: DiffRules = DiffRules { plugin: NAME, volatile_kinds: &["header"], failure_kind: FAILURE };
 
 /// What a survey reads before it starts.
 pub struct SurveyResources {

@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 
 use crate::config::{Problems, RawConfig};
 use crate::plugin::{self, Plugin, PluginSet, Slot, Source};
-use crate::store::postgres::{Disconnected, PostgresPluginRegistry};
+use crate::store::{Disconnected, PluginRegistry};
 use crate::text::hex;
 
 const POLL: Duration = Duration::from_millis(500);
@@ -44,7 +44,7 @@ pub fn digest(plugins: &PluginSet) -> String {
 }
 
 struct Sharer {
-    board: PostgresPluginRegistry,
+    board: Box<dyn PluginRegistry>,
     /// As they were when last looked at.
     own: String,
     posted: Option<String>,
@@ -56,7 +56,7 @@ impl Sharer {
         for plugin in slots.iter().filter_map(|slot| slot.active()) {
             let code = plugin.spec().code.file().and_then(|path| std::fs::read(path).ok());
             let is_same = |code: &Vec<u8>| Source::from_code(plugin.spec(), code.clone()).hash == plugin.hash();
-            code.filter(is_same).map_or(Ok(()), |code| self.board.keep_code(plugin.hash(), &code))?;
+            code.filter(is_same).map_or(Ok(()), |code| self.board.store_code(plugin.hash(), &code))?;
         }
         Ok(())
     }
@@ -96,11 +96,11 @@ impl Sharer {
     }
 
     fn exchange(&mut self, plugins: &PluginSet) -> Result<()> {
-        let (slots, posted) = (plugins.slots(), self.board.lineup()?);
+        let (slots, posted) = (plugins.slots(), self.board.latest_plugin_set()?);
         let own = describe(&slots);
         if own != self.own {
             self.keep_code(&slots)?;
-            self.board.post(&own, &digest_of(&own))?;
+            self.board.publish(&own, &digest_of(&own))?;
             (self.posted, self.own) = (Some(own.clone()), own);
         } else if let Some(lineup) = posted.filter(|posted| Some(posted) != self.posted.as_ref()) {
             match self.take_up(plugins, &lineup) {
@@ -123,7 +123,7 @@ impl Sharer {
 }
 
 /// Takes up the run's present lineup, and follows it for as long as anything else holds `plugins`.
-pub fn start(board: PostgresPluginRegistry, plugins: &Arc<PluginSet>) -> Result<()> {
+pub fn start(board: Box<dyn PluginRegistry>, plugins: &Arc<PluginSet>) -> Result<()> {
     let mut sharer = Sharer { board, own: describe(&plugins.slots()), posted: None };
     sharer.keep_code(&plugins.slots())?;
     sharer.exchange(plugins)?;

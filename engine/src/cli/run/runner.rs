@@ -17,8 +17,9 @@ use crate::demo::Demo;
 use crate::fetch::{HttpFetcher, sockets};
 use crate::model::Timestamp;
 use crate::plugin::PluginSet;
+use crate::store::Disconnected;
 use crate::store::local::{LocalStore, ResponseCache};
-use crate::store::postgres::{Disconnected, JoinOptions, SharedStore};
+use crate::store::postgres::{JoinOptions, SharedStore};
 use crate::store::{OpenMode, Opened, Store};
 use crate::survey::{Survey, SurveyResources};
 use crate::swap;
@@ -90,7 +91,7 @@ impl Runner<'_> {
         }
         let (config, lineup) = (&loaded.config, swap::share::digest(&loaded.plugins));
         swap::start(origin, config.plugins.clone(), &loaded.plugins, Arc::clone(&loaded.recent))?;
-        match JoinOptions::of(config, open_mode, &lineup) {
+        match crate::cli::join_options(config, open_mode, &lineup) {
             Some(terms) => self.work(&loaded, terms, open_mode),
             None => {
                 let (store, opened) =
@@ -110,16 +111,16 @@ impl Runner<'_> {
         let mut has_warned = false;
         loop {
             let result = SharedStore::open(&terms).and_then(|(store, opened)| {
-                match terms.before.replace(store.membership) {
+                match terms.previous_membership.replace(store.membership) {
                     Some(_) => console::note(format_args!("This worker has joined run {} again.", opened.run.number)),
                     None => announce(&loaded.config, &opened, open_mode),
                 }
                 (has_warned, self.shared_start) = (false, Some(opened.run.started_at));
-                swap::share::start(store.board(), &loaded.plugins)?;
+                swap::share::start(Box::new(store.plugin_registry()), &loaded.plugins)?;
                 self.sit(loaded, store, opened)
             });
             let error = match result {
-                Err(error) if terms.before.is_none() && !error.is::<ConfigError>() => {
+                Err(error) if terms.previous_membership.is_none() && !error.is::<ConfigError>() => {
                     return Err(CannotOpen(error).into());
                 }
                 Err(error) if Disconnected::is_cause_of(&error) => error,
@@ -149,7 +150,8 @@ impl Runner<'_> {
         let mut context = Context::new(Arc::clone(config), Arc::clone(&loaded.plugins), run.fingerprint_key);
         let shelf =
             (config.crawl.archive && !S::IS_SHARED).then(|| ResponseCache::before(&config.state.folder, run.number));
-        (context.shelf, context.recent) = (shelf.transpose()?.map(Arc::new), Arc::clone(&loaded.recent));
+        (context.shelf, context.recent) =
+            (shelf.transpose()?.map(|cache| Arc::new(cache) as _), Arc::clone(&loaded.recent));
         context.has_history = run.stats.fetched_any();
         adopted.iter().for_each(|host| _ = context.scope.adopt(host));
         let fetcher = Arc::new(HttpFetcher::new(Arc::clone(config), Demo::for_run(run.number), cookies.as_deref())?);

@@ -9,8 +9,8 @@ mod log;
 mod queue;
 
 mod recovery;
+mod response_cache;
 mod runs;
-mod shelf;
 
 use std::collections::HashSet;
 use std::fs::{self, File};
@@ -25,8 +25,8 @@ use folder::{Checkpoint, Folder};
 use log::HEADER;
 use queue::Index;
 
+pub use response_cache::ResponseCache;
 use runs::FolderRuns;
-pub use shelf::ResponseCache;
 
 use super::commit::entry::{self, Entry};
 use super::commit::{Draft, Section};

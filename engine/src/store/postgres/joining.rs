@@ -12,34 +12,31 @@ use super::link::{Link, RUNTIME};
 use super::runs::SharedRuns;
 use super::{LEASE, SharedStore, Tenure};
 use crate::config::DatabaseUrl;
-use crate::config::{Config, ConfigError, Problem};
+use crate::config::{ConfigError, Problem};
 use crate::disk;
 use crate::store::commit::{from_bytes, to_bytes};
 use crate::store::{Batch, OpenMode, Opened, Run, Runs, Store};
 
-/// What a worker brings.
+/// What a worker needs in order to open a shared run, or to join one.
 pub struct JoinOptions<'a> {
-    address: &'a DatabaseUrl,
-    crawl: &'a str,
-    folder: &'a Path,
-    open_mode: OpenMode,
-    seed_flags: &'a [String],
+    /// The database that holds the state.
+    pub address: &'a DatabaseUrl,
+    /// The crawl's name in the database.
+    pub crawl: &'a str,
+    /// The folder that holds this machine's archives.
+    pub folder: &'a Path,
+    /// Which run to open.
+    pub open_mode: OpenMode,
+    /// The `--seed` flags.
+    pub seed_flags: &'a [String],
     /// By key, the settings that every worker must have.
-    settings: &'a BTreeMap<String, String>,
-    /// A digest of its plugins.
-    lineup: &'a str,
-    has_global_rate: bool,
-    /// Set if it has lost its place in a run, and is coming back to that.
-    pub before: Option<Membership>,
-}
-
-impl<'a> JoinOptions<'a> {
-    /// None if the state is a folder.
-    pub fn of(config: &'a Config, open_mode: OpenMode, lineup: &'a str) -> Option<Self> {
-        let ((address, crawl), has_global_rate) = (config.state.database.as_ref()?, config.global_rate.rate.is_some());
-        let (folder, seed_flags, settings) = (&config.state.folder, &config.start.flags, &config.shared);
-        Some(Self { address, crawl, folder, open_mode, seed_flags, settings, lineup, has_global_rate, before: None })
-    }
+    pub settings: &'a BTreeMap<String, String>,
+    /// A digest of the worker's plugin set.
+    pub plugin_digest: &'a str,
+    /// Whether `rate.global` is set, so that the workers must divide it between them.
+    pub has_global_rate: bool,
+    /// Set if the worker has lost its place in a run, and is coming back to that run.
+    pub previous_membership: Option<Membership>,
 }
 
 #[derive(Clone, Copy)]
@@ -76,7 +73,7 @@ fn check_agreement(terms: &JoinOptions, number: u32, theirs: &str, lineups: &[St
         .into_iter()
         .filter_map(difference)
         .collect();
-    if terms.before.is_none() && !lineups.iter().any(|known| known == terms.lineup) {
+    if terms.previous_membership.is_none() && !lineups.iter().any(|known| known == terms.plugin_digest) {
         differences.push("a `[[plugin]]` table or its file differs".to_owned());
     }
     if differences.is_empty() {
@@ -107,11 +104,15 @@ async fn choose(link: &Link, terms: &JoinOptions<'_>) -> Result<(i64, u32, Found
     let sql = "SELECT id, run, settings, lineups, is_closed, EXISTS (
             SELECT FROM workers WHERE run = runs.id AND NOT is_retired AND renewed_at >= now() - make_interval(secs => $3))
         FROM runs WHERE crawl = $1 AND (id = $2 OR ($2 IS NULL AND NOT is_replay)) ORDER BY number DESC LIMIT 1";
-    let row = link.row(sql, &[&terms.crawl, &terms.before.map(|before| before.run), &LEASE.as_secs_f64()]).await?;
+    let row = link
+        .row(sql, &[&terms.crawl, &terms.previous_membership.map(|before| before.run), &LEASE.as_secs_f64()])
+        .await?;
     let latest: Option<Run> = row.as_ref().map(|row| from_bytes(row.get(1))).transpose()?;
     let is_replay = matches!(terms.open_mode, OpenMode::Replay);
     match row.as_ref().zip(latest.as_ref()) {
-        Some((row, run)) if row.get(4) && terms.before.is_some() => return Ok((row.get(0), run.number, Found::InUse)),
+        Some((row, run)) if row.get(4) && terms.previous_membership.is_some() => {
+            return Ok((row.get(0), run.number, Found::InUse));
+        }
         Some((row, _)) if row.get(5) && !row.get::<_, bool>(4) && is_replay => {
             bail!("workers are crawling {}; replay once they have ended", terms.crawl)
         }
@@ -119,7 +120,9 @@ async fn choose(link: &Link, terms: &JoinOptions<'_>) -> Result<(i64, u32, Found
             return check_agreement(terms, run.number, row.get(2), &row.get::<_, Vec<String>>(3))
                 .map(|()| (row.get(0), run.number, Found::InUse));
         }
-        Some((row, run)) if terms.before.is_some() || terms.open_mode.goes_on_with(Some(run), terms.seed_flags)? => {
+        Some((row, run))
+            if terms.previous_membership.is_some() || terms.open_mode.goes_on_with(Some(run), terms.seed_flags)? =>
+        {
             let (id, reopened) = (row.get(0), to_bytes(&Run { finished: None, ..run.clone() }));
             link.run("UPDATE runs SET run = $2, ending = NULL, is_closed = false, opened_at = now(), committed_at = now() WHERE id = $1", &[&id, &reopened]).await?;
             return Ok((id, run.number, Found::Deserted));
@@ -140,7 +143,7 @@ async fn choose(link: &Link, terms: &JoinOptions<'_>) -> Result<(i64, u32, Found
 
 async fn enter(link: &Link, terms: &JoinOptions<'_>) -> Result<(Membership, Found)> {
     link.make_schema().await?;
-    if let Some(before) = terms.before {
+    if let Some(before) = terms.previous_membership {
         link.run("UPDATE workers SET is_retired = true WHERE id = $1", &[&before.worker]).await?;
     }
     link.script("BEGIN").await?;
@@ -150,7 +153,16 @@ async fn enter(link: &Link, terms: &JoinOptions<'_>) -> Result<(Membership, Foun
     if found != Found::InUse {
         // The first to come sets the terms, and its limits are counted afresh.
         let sql = "UPDATE runs SET settings = $2, lineups = lineups || $3::text, lineup = CASE WHEN $4 THEN lineup END WHERE id = $1";
-        link.run(sql, &[&run, &serde_json::to_string(terms.settings)?, &terms.lineup, &terms.before.is_some()]).await?;
+        link.run(
+            sql,
+            &[
+                &run,
+                &serde_json::to_string(terms.settings)?,
+                &terms.plugin_digest,
+                &terms.previous_membership.is_some(),
+            ],
+        )
+        .await?;
         let sql =
             "DELETE FROM budgets WHERE run = $1 AND NOT EXISTS (SELECT FROM workers WHERE run = $1 AND NOT is_retired)";
         link.run(sql, &[&run]).await?;
@@ -183,7 +195,7 @@ impl SharedStore {
             holdings: Mutex::default(),
         };
         match terms.open_mode {
-            _ if terms.before.is_some() => {}
+            _ if terms.previous_membership.is_some() => {}
             OpenMode::Fresh | OpenMode::RetryFailed if found == Found::InUse => {
                 tracing::info!("Other workers have this run open, so this one joins it as it is.")
             }

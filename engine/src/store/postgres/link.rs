@@ -1,7 +1,7 @@
 //! One connection to the state's database. All of them live on a runtime of their own, which a busy crawl cannot starve.
 
 use std::collections::HashMap;
-use std::fmt;
+
 use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -12,6 +12,7 @@ use tokio_postgres::{Client, Row, Statement};
 
 use crate::config::DatabaseUrl;
 use crate::postgres::{self, explain};
+use crate::store::Disconnected;
 
 const VERSION: i32 = 1;
 /// A server that has frozen or been cut off says nothing at all.
@@ -32,25 +33,6 @@ pub static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
 });
 
 pub type Parameters<'a> = &'a [&'a (dyn ToSql + Sync)];
-
-/// The database is out of reach, or this worker's lease is gone. Joining afresh may mend it.
-#[derive(Debug)]
-pub struct Disconnected(pub String);
-
-impl fmt::Display for Disconnected {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Disconnected {}
-
-impl Disconnected {
-    pub fn is_cause_of(error: &anyhow::Error) -> bool {
-        let inner = |cause: &std::io::Error| cause.get_ref().is_some_and(|inner| inner.is::<Self>());
-        error.is::<Self>() || error.downcast_ref().is_some_and(inner)
-    }
-}
 
 pub struct Link {
     client: Client,

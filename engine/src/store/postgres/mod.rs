@@ -4,12 +4,12 @@
 //! fall together, with its row in `workers`. After any doubt about the database it drops everything and joins afresh, so
 //! there is no state to repair: what was committed is done, and the rest is still queued.
 
-mod board;
 mod commit;
 mod conference;
 mod hosts;
 mod joining;
 mod link;
+mod plugin_registry;
 mod runs;
 
 use std::collections::{HashMap, HashSet};
@@ -18,12 +18,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use super::Disconnected;
 use anyhow::Result;
-pub use board::PostgresPluginRegistry;
 pub use joining::JoinOptions;
 use joining::Membership;
-pub use link::Disconnected;
 use link::Link;
+use plugin_registry::PostgresPluginRegistry;
 pub use runs::runs;
 
 use super::commit::{from_bytes, to_bytes};
@@ -97,7 +97,7 @@ impl SharedStore {
         self.holdings.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn board(&self) -> PostgresPluginRegistry {
+    pub fn plugin_registry(&self) -> impl super::PluginRegistry + use<> {
         PostgresPluginRegistry {
             link: Arc::clone(&self.control),
             tenure: Arc::downgrade(&self.tenure),

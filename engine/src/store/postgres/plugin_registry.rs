@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::link::{Link, RUNTIME};
 use super::{Tenure, lapsed};
+use crate::store::PluginRegistry;
 
 pub struct PostgresPluginRegistry {
     pub(super) link: Arc<Link>,
@@ -14,25 +15,24 @@ pub struct PostgresPluginRegistry {
     pub(super) run: i64,
 }
 
-impl PostgresPluginRegistry {
-    /// The lineup that was posted last, if any has been.
-    pub fn lineup(&self) -> Result<Option<String>> {
+impl PluginRegistry for PostgresPluginRegistry {
+    fn latest_plugin_set(&self) -> Result<Option<String>> {
         self.tenure.upgrade().ok_or_else(lapsed)?;
         Ok(RUNTIME.block_on(self.link.one("SELECT lineup FROM runs WHERE id = $1", &[&self.run]))?.get(0))
     }
 
-    pub fn post(&self, lineup: &str, digest: &str) -> Result<()> {
+    fn publish(&self, lineup: &str, digest: &str) -> Result<()> {
         RUNTIME.block_on(self.link.run(
             "UPDATE runs SET lineup = $2, lineups = lineups || $3::text WHERE id = $1",
             &[&self.run, &lineup, &digest],
         ))
     }
 
-    pub fn code(&self, hash: &str) -> Result<Option<Vec<u8>>> {
+    fn code(&self, hash: &str) -> Result<Option<Vec<u8>>> {
         Ok(RUNTIME.block_on(self.link.row("SELECT code FROM plugins WHERE hash = $1", &[&hash]))?.map(|row| row.get(0)))
     }
 
-    pub fn keep_code(&self, hash: &str, code: &[u8]) -> Result<()> {
+    fn store_code(&self, hash: &str, code: &[u8]) -> Result<()> {
         RUNTIME.block_on(self.link.run("INSERT INTO plugins VALUES ($1, $2) ON CONFLICT DO NOTHING", &[&hash, &code]))
     }
 }

@@ -13,6 +13,7 @@ use super::folder::Folder;
 use super::log::Frames;
 
 use crate::page::Download;
+use crate::store::PreviousResponses;
 use crate::store::commit::{ArchiveEnd, LoggedPage, Section};
 
 /// More than one, so that a site which was down for a run is not downloaded afresh.
@@ -45,13 +46,14 @@ impl ResponseCache {
         }
         Ok(shelf)
     }
+}
 
-    pub fn may_have(&self, url: &Url) -> bool {
+impl PreviousResponses for ResponseCache {
+    fn may_have(&self, url: &Url) -> bool {
         self.places.contains_key(&self.hasher.hash_one(url.as_str()))
     }
 
-    /// None also if its file has been removed or damaged, since the page can simply be downloaded again.
-    pub fn load(&self, url: &Url, max_body: usize) -> Option<Download> {
+    fn load(&self, url: &Url, max_body: usize) -> Option<Download> {
         let &(run, at) = self.places.get(&self.hasher.hash_one(url.as_str()))?;
         at.response_in(&self.folder.archive(run), max_body).filter(|download| download.url == *url)
     }

@@ -11,8 +11,6 @@ use super::{ConfigArguments, advice, signals};
 use crate::config::Config;
 use crate::console;
 use crate::crawl::Stop;
-use crate::demo::Demo;
-use crate::fetch::HttpFetcher;
 use crate::model::Timestamp;
 use crate::monitor::notify::Notifier;
 use crate::monitor::{self, RunAnalysis};
@@ -107,7 +105,7 @@ impl<S: Store> Sitting<'_, S> {
         if self.config.notifications.is_empty() {
             return Ok(Vec::new());
         }
-        let fetcher = HttpFetcher::new(Arc::clone(self.config), Demo::for_run(run.number), None)?;
+        let fetcher = crate::cli::fetcher(self.config, run.number, None)?;
         let notifier = Notifier { config: self.config, store: &**self.store, fetcher: &fetcher, runtime: self.runtime };
         Ok(self.config.notifications.iter().filter_map(|notify| notifier.catch_up(notify, run).err()).collect())
     }

@@ -235,3 +235,18 @@ fn join_options<'a>(
         previous_membership: None,
     })
 }
+
+fn fetcher(
+    config: &std::sync::Arc<Config>,
+    run: u32,
+    saved_cookies: Option<&[u8]>,
+) -> Result<crate::fetch::HttpFetcher> {
+    use crate::fetch::{DnsSettings, FetcherOptions, HttpFetcher, sockets};
+    let survey = config.survey.as_ref().filter(|survey| !survey.resolvers.is_empty());
+    let dns = survey.map(|survey| DnsSettings { servers: &survey.resolvers, timeout: survey.timeout });
+    let connections = &sockets::ConnectionBudget::new(sockets::available());
+    // The fetcher lasts as long as its run.
+    std::mem::forget(connections.reserve(config.http.concurrency));
+    let host_override = std::sync::Arc::new(crate::demo::Demo::for_run(run));
+    HttpFetcher::new(config.clone(), FetcherOptions { connections, host_override, dns, saved_cookies })
+}

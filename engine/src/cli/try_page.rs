@@ -17,8 +17,6 @@ use crate::authoring::{Fixture, FixtureOutput};
 use crate::config::seeds;
 use crate::console;
 use crate::crawl::single;
-use crate::demo::Demo;
-use crate::fetch::HttpFetcher;
 use crate::html::Selector;
 use crate::model::{Request, Source};
 use crate::output;
@@ -185,7 +183,7 @@ fn fetch(arguments: &Arguments, subject: &Subject) -> Result<Download> {
     let (config, request) = (Arc::new(config), Request::new(url.as_str(), Source::Seed));
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().build().context("cannot start the runtime")?;
-    let fetcher = HttpFetcher::new(Arc::clone(&config), Demo::for_run(1), None)?;
+    let fetcher = crate::cli::fetcher(&config, 1, None)?;
     let download = runtime.block_on(single::download(&config, &fetcher, url, &request));
     runtime.shutdown_background();
     download

@@ -2,7 +2,7 @@
 
 use url::Url;
 
-use crate::policy::domain::{host_of, is_address, is_localhost};
+use crate::policy::domain::{DEMO_HOST, host_of, is_address, is_localhost};
 use crate::policy::traps::MAX_URL_BYTES;
 
 /// Reads a URL, or a bare domain, which gets `https://`. The error says what is wrong, and never repeats the text.
@@ -44,7 +44,7 @@ pub fn parse_url(text: &str) -> Result<Url, &'static str> {
     {
         return Err("it is not a URL or a domain");
     }
-    if host == crate::demo::HOST && url.port().is_none() {
+    if host == DEMO_HOST && url.port().is_none() {
         url.set_scheme("http").map_err(|()| "it is not a URL or a domain")?;
     }
     url.set_fragment(None);

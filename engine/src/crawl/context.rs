@@ -42,7 +42,7 @@ impl Context {
         Self {
             scope: RunScope::new(Arc::clone(&config.scope)),
             sessions: Sessions::new(&config),
-            renderer: Renderer::new(&config),
+            renderer: Renderer::new(&config, &Default::default()),
             config,
             plugins,
             recent: Arc::default(),

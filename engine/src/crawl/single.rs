@@ -23,7 +23,7 @@ pub async fn download(
     mut url: Url,
     request: &Request,
 ) -> Result<Download> {
-    let (sessions, renderer) = (Sessions::new(config), Renderer::new(config));
+    let (sessions, renderer) = (Sessions::new(config), Renderer::new(config, &Default::default()));
     let mut known: Option<(url::Origin, Robots)> = None;
     for _ in 0..=config.http.max_redirects {
         let failed = |failure: Failure| anyhow!("cannot fetch {url}: {}", failure.detail);

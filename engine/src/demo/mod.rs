@@ -11,6 +11,9 @@ use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
+use crate::fetch::HostOverride;
+use crate::policy::domain::DEMO_HOST;
+use futures_util::future::BoxFuture;
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
@@ -21,8 +24,6 @@ use shop::Shop;
 use tokio::net::TcpListener;
 use tokio::sync::OnceCell;
 use tokio::task::JoinSet;
-
-pub const HOST: &str = "demo.localhost";
 
 pub struct Demo {
     shop: Arc<Shop>,
@@ -36,13 +37,23 @@ impl Demo {
         Self { shop: Arc::new(Shop::new(run)), server: OnceCell::new() }
     }
 
-    pub async fn address(&self) -> io::Result<SocketAddr> {
+    async fn start_once(&self) -> io::Result<SocketAddr> {
         let start = || async {
             let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
             let address = listener.local_addr()?;
             Ok((address, JoinSet::from_iter([serve(listener, Arc::clone(&self.shop))])))
         };
         self.server.get_or_try_init(start).await.map(|(address, _)| *address)
+    }
+}
+
+impl HostOverride for Demo {
+    fn host(&self) -> &str {
+        DEMO_HOST
+    }
+
+    fn address(&self) -> BoxFuture<'_, io::Result<SocketAddr>> {
+        Box::pin(self.start_once())
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::HOST;
+use super::DEMO_HOST;
 use super::catalogue::CATEGORIES;
 use super::shop::layout;
 
@@ -44,7 +44,7 @@ pub fn index() -> String {
 
 pub fn feed() -> String {
     let item = |(name, _): &(&str, _)| {
-        format!("<item><title>{}</title><link>http://{HOST}/news/{name}</link></item>\n", title(name))
+        format!("<item><title>{}</title><link>http://{DEMO_HOST}/news/{name}</link></item>\n", title(name))
     };
     format!(
         "<rss version=\"2.0\"><channel><title>Journal</title>\n{}</channel></rss>\n",

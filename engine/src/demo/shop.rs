@@ -9,7 +9,7 @@ use hyper::{Response, StatusCode, Uri};
 use serde_json::json;
 
 use super::catalogue::{CATEGORIES, COUNT, PER_CATEGORY, Product};
-use super::{HOST, api, news};
+use super::{DEMO_HOST, api, news};
 
 const PER_PAGE: usize = 12;
 const FLAKY_PRODUCT: &str = "/p/13";
@@ -32,7 +32,7 @@ impl Shop {
                 return reply(
                     StatusCode::OK,
                     "text/plain",
-                    format!("User-agent: *\nDisallow: /cart\n\nSitemap: http://{HOST}/sitemap.xml\n"),
+                    format!("User-agent: *\nDisallow: /cart\n\nSitemap: http://{DEMO_HOST}/sitemap.xml\n"),
                 );
             }
             "/sitemap.xml" => return reply(StatusCode::OK, "application/xml", self.sitemap()),
@@ -73,8 +73,10 @@ impl Shop {
     }
 
     fn sitemap(&self) -> String {
-        let urls: String =
-            self.products().map(|product| format!("<url><loc>http://{HOST}{}</loc></url>\n", product.path())).collect();
+        let urls: String = self
+            .products()
+            .map(|product| format!("<url><loc>http://{DEMO_HOST}{}</loc></url>\n", product.path()))
+            .collect();
         format!(
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<urlset xmlns=\"http://www.sitemaps.org/schemas/sitemap/0.9\">\n{urls}</urlset>\n"
         )

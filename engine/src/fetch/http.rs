@@ -12,17 +12,39 @@ use url::{Host, Position, Url};
 
 use super::cookies::Jar;
 use super::fault::{self, Blocked};
-use super::resolver::GuardedResolver;
-use super::sockets::{self, KeepAlive};
+use super::resolver::{GuardedResolver, HostOverride};
+use super::sockets::{self, ConnectionBudget, KeepAlive};
 use super::{Body, Fetcher, HttpRequest, Response};
 use crate::config::{Config, Site};
-use crate::demo::{self, Demo};
+
 use crate::policy::domain::host_of;
 use crate::response::{FetchError, MAX_HEADERS};
 use crate::tls;
+use std::net::SocketAddr;
 
 const MAX_HTTP2_HEADER_BYTES: u32 = 400 << 10;
 const WAIT_FOR_A_SOCKET: Duration = Duration::from_millis(20);
+
+/// What a fetcher needs besides its crawl's config.
+pub struct FetcherOptions<'a> {
+    /// The sockets and name lookups that all fetchers in the process share.
+    pub connections: &'a Arc<ConnectionBudget>,
+    /// A host that this process serves itself.
+    pub host_override: Arc<dyn HostOverride>,
+    /// The DNS servers to ask in place of the system's resolver.
+    pub dns: Option<DnsSettings<'a>>,
+    /// The cookie jar as it was saved with the run.
+    pub saved_cookies: Option<&'a [u8]>,
+}
+
+/// Which DNS servers to ask, and how long to wait for them.
+#[derive(Clone, Copy)]
+pub struct DnsSettings<'a> {
+    /// The servers' addresses.
+    pub servers: &'a [SocketAddr],
+    /// The time limit for one lookup.
+    pub timeout: Duration,
+}
 
 pub struct HttpFetcher {
     config: Arc<Config>,
@@ -59,9 +81,9 @@ impl From<reqwest::Response> for Response {
 }
 
 impl HttpFetcher {
-    pub fn new(config: Arc<Config>, demo: Demo, saved_cookies: Option<&[u8]>) -> Result<Self> {
+    pub fn new(config: Arc<Config>, options: FetcherOptions) -> Result<Self> {
         let tls = tls::client_config(config.http.extra_roots.clone())?;
-        let resolver = GuardedResolver::new(Arc::clone(&config), demo)?;
+        let resolver = GuardedResolver::new(Arc::clone(&config), &options)?;
         let most_connections = config.sites.all().map(|site| site.host_concurrency as usize).max().unwrap_or(1);
         let builder = || {
             Client::builder()
@@ -88,9 +110,9 @@ impl HttpFetcher {
             proxied.insert(url.clone(), client);
         }
         let direct = Route::new(|| Ok(builder())).context("cannot set up HTTP")?;
-        let jar = config.http.cookies.then(|| Jar::load(saved_cookies));
+        let jar = config.http.cookies.then(|| Jar::load(options.saved_cookies));
         jar.iter().for_each(|jar| config.logins.cookies.iter().for_each(|(url, cookie)| jar.set(url, cookie)));
-        let keep_alive = KeepAlive::new(sockets::available(), config.http.concurrency, Instant::now()).into();
+        let keep_alive = KeepAlive::new(Arc::clone(options.connections), Instant::now()).into();
         Ok(Self { config, resolver, direct, proxied, keep_alive, turn: AtomicUsize::new(0), jar })
     }
 
@@ -186,7 +208,7 @@ impl Fetcher for HttpFetcher {
         self.check_literal_address(order.url)?;
         let host = host_of(order.url);
         let site = self.config.sites.for_host(host);
-        let proxy = (!site.proxies.is_empty() && host != demo::HOST)
+        let proxy = (!site.proxies.is_empty() && host != self.resolver.host_override.host())
             .then(|| &site.proxies[self.turn.fetch_add(1, Ordering::Relaxed) % site.proxies.len()]);
         let client = self.client(order.url, site, proxy);
         let response: Response = loop {

@@ -11,11 +11,11 @@ pub mod sockets;
 
 use std::time::{Duration, SystemTime};
 
-pub use self::http::HttpFetcher;
+pub use self::http::{DnsSettings, FetcherOptions, HttpFetcher};
 pub use body::Body;
 pub use cookies::Jar;
 use reqwest::header::{DATE, HeaderMap, HeaderName, RETRY_AFTER};
-pub use resolver::GuardedResolver;
+pub use resolver::{GuardedResolver, HostOverride};
 use url::Url;
 
 use crate::model::{Cause, Failure};

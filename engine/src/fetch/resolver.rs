@@ -8,19 +8,27 @@ use reqwest::dns::{Addrs, Name, Resolve, Resolving};
 use tokio::net::TcpStream;
 use tokio::sync::Semaphore;
 
+use super::FetcherOptions;
 use super::dns::Dns;
 use super::fault::{Blocked, NotFound};
 use crate::config::Config;
-use crate::demo::{self, Demo};
 use crate::policy::domain::is_localhost;
+use futures_util::future::BoxFuture;
 
-/// A lookup holds a thread until it ends, even if its request has timed out. Commits need one of the same 512.
-static LOOKUPS: Semaphore = Semaphore::const_new(256);
+/// A host name that is served by this process, and so is never looked up or reached through a proxy.
+pub trait HostOverride: Send + Sync {
+    /// Returns the name.
+    fn host(&self) -> &str;
 
-async fn look_up(name: String) -> io::Result<Vec<SocketAddr>> {
-    let turn = LOOKUPS.acquire().await.map_err(io::Error::other)?;
+    /// Returns the address and port to connect to, and starts the server if that is needed.
+    fn address(&self) -> BoxFuture<'_, io::Result<SocketAddr>>;
+}
+
+/// Asks the system's resolver. `slots` limits the lookups of the whole process.
+async fn look_up(name: String, slots: &Arc<Semaphore>) -> io::Result<Vec<SocketAddr>> {
+    let slot = Arc::clone(slots).acquire_owned().await.map_err(io::Error::other)?;
     let look_up = move || {
-        let _turn = turn;
+        let _slot = slot;
         Ok((name, 0).to_socket_addrs()?.collect())
     };
     tokio::task::spawn_blocking(look_up).await?
@@ -29,7 +37,8 @@ async fn look_up(name: String) -> io::Result<Vec<SocketAddr>> {
 #[derive(Clone)]
 pub struct GuardedResolver {
     config: Arc<Config>,
-    demo: Arc<Demo>,
+    pub(super) host_override: Arc<dyn HostOverride>,
+    lookup_slots: Arc<Semaphore>,
     /// Set if the config names the servers.
     pub dns: Option<Arc<Dns>>,
 }
@@ -37,10 +46,13 @@ pub struct GuardedResolver {
 type Refusal = Box<dyn std::error::Error + Send + Sync>;
 
 impl GuardedResolver {
-    pub fn new(config: Arc<Config>, demo: Demo) -> anyhow::Result<Self> {
-        let survey = config.survey.as_ref().filter(|survey| !survey.resolvers.is_empty());
-        let dns = survey.map(|survey| Dns::new(&survey.resolvers, survey.timeout)).transpose()?.map(Arc::new);
-        Ok(Self { config, demo: Arc::new(demo), dns })
+    pub(super) fn new(config: Arc<Config>, options: &FetcherOptions) -> anyhow::Result<Self> {
+        let dns = match options.dns {
+            Some(settings) => Some(Arc::new(Dns::new(settings.servers, settings.timeout)?)),
+            None => None,
+        };
+        let host_override = Arc::clone(&options.host_override);
+        Ok(Self { config, host_override, lookup_slots: Arc::clone(&options.connections.lookup_slots), dns })
     }
 
     /// A port of 0 stands for the URL's.
@@ -49,14 +61,14 @@ impl GuardedResolver {
         let not_found = |error| NotFound(host.to_owned(), error);
         let found: Vec<SocketAddr> = match (host.trim_matches(['[', ']']).parse::<IpAddr>(), &self.dns) {
             (Ok(address), _) => vec![(address, 0).into()],
-            _ if host == demo::HOST => vec![self.demo.address().await?],
+            _ if host == self.host_override.host() => vec![self.host_override.address().await?],
             // RFC 6761 says that these names are loopback, but not every system's resolver knows.
             _ if is_localhost(host) => vec![(Ipv4Addr::LOCALHOST, 0).into(), (Ipv6Addr::LOCALHOST, 0).into()],
             (_, Some(dns)) => {
                 let addresses = dns.addresses(host).await.map_err(io::Error::other).map_err(not_found)?;
                 addresses.into_iter().map(|address| (address, 0).into()).collect()
             }
-            (_, None) => look_up(name.to_owned()).await.map_err(not_found)?,
+            (_, None) => look_up(name.to_owned(), &self.lookup_slots).await.map_err(not_found)?,
         };
         let (open, barred): (Vec<_>, Vec<_>) =
             found.into_iter().partition(|address| self.config.http.guard.permits(host, address.ip()));

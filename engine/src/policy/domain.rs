@@ -4,6 +4,9 @@ use std::collections::HashSet;
 
 use url::Url;
 
+/// The host name of the demo shop that is inside the engine.
+pub const DEMO_HOST: &str = "demo.localhost";
+
 /// The host of a URL, without the trailing dot that names the same host.
 pub fn host_of(url: &Url) -> &str {
     let host = url.host_str().unwrap_or_default();

@@ -5,6 +5,7 @@
 
 mod browser;
 mod network;
+mod pool;
 mod steps;
 mod tab;
 
@@ -12,6 +13,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use browser::Browser;
 use network::{Network, ScriptCache};
+pub use pool::BrowserPool;
 use reqwest::header::{CONTENT_TYPE, HeaderValue};
 use tab::Tab;
 use tokio::sync::Semaphore;
@@ -25,11 +27,13 @@ use crate::policy::domain::host_of;
 use crate::policy::retry::AttemptOutcome;
 use crate::response::{FetchError, media};
 use crate::text::duration;
+use pool::SharedBrowser;
 
 pub struct Renderer {
     config: Arc<Config>,
     turns: Semaphore,
-    browser: tokio::sync::Mutex<Option<Arc<Browser>>>,
+    /// `None` if the config renders nothing.
+    browser: Option<Arc<SharedBrowser>>,
     idle: Mutex<Vec<Tab>>,
     scripts: ScriptCache,
 }
@@ -52,12 +56,12 @@ fn fault(cause: Cause, detail: impl std::fmt::Display) -> FetchError {
 }
 
 impl Renderer {
-    pub fn new(config: &Arc<Config>) -> Self {
+    pub fn new(config: &Arc<Config>, browsers: &BrowserPool) -> Self {
         let tabs = config.rendering.as_ref().map_or(0, |rendering| rendering.tabs);
         Self {
             config: Arc::clone(config),
             turns: Semaphore::new(tabs),
-            browser: None.into(),
+            browser: config.rendering.as_ref().map(|rendering| browsers.share(&rendering.browser, tabs)),
             idle: Mutex::default(),
             scripts: ScriptCache::default(),
         }
@@ -65,16 +69,6 @@ impl Renderer {
 
     pub fn spec_for(&self, url: &Url) -> Option<&RenderSpec> {
         self.config.rendering.as_ref()?.spec_for(url)
-    }
-
-    /// Starts one if there is none, or it has died.
-    async fn browser(&self) -> anyhow::Result<Arc<Browser>> {
-        let (mut slot, program) =
-            (self.browser.lock().await, self.config.rendering.as_ref().map(|rendering| &*rendering.browser));
-        match slot.take().filter(|browser| browser.is_alive()) {
-            Some(browser) => Ok(Arc::clone(slot.insert(browser))),
-            None => Ok(Arc::clone(slot.insert(Browser::start(program.unwrap_or("".as_ref())).await?))),
-        }
     }
 
     /// A tab is used again only for the same host, which may have left things in it.
@@ -88,10 +82,13 @@ impl Renderer {
     pub async fn render(&self, fetcher: &impl Fetcher, download: Box<Download>) -> Result<Rendered, RenderError> {
         let is_page = (200..300).contains(&download.status) && media::is_html(&download.media_type);
         let Some(spec) = self.spec_for(&download.url).filter(|_| is_page) else { return Ok(Rendered::Page(download)) };
+        let shared_browser = self.browser.as_ref().expect("a config with a [[render]] table has a browser");
+        // The crawl's own limit on tabs comes first, so that it holds no shared slot while it waits for its own.
         let _turn = self.turns.acquire().await;
+        let _shared_slot = shared_browser.tab_slot().await;
         let mut has_restarted = false;
         loop {
-            let browser = self.browser().await.map_err(RenderError::Browser)?;
+            let browser = shared_browser.process().await.map_err(RenderError::Browser)?;
             let too_slow =
                 || fault(Cause::Timeout, format_args!("it was not rendered within {}", duration(spec.timeout)));
             match tokio::time::timeout(spec.timeout, self.in_a_tab(&browser, fetcher, &download, spec))

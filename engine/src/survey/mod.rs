@@ -23,7 +23,7 @@ use tokio::runtime::Handle;
 use url::Url;
 
 use crate::config::{Config, ConfigError, Problem, Problems, RawConfig, SurveySettings};
-use crate::demo::Demo;
+
 use crate::fetch::{HttpFetcher, Response};
 use crate::model::{Cause, Failure, Request};
 use crate::monitor::DiffRules;
@@ -102,13 +102,17 @@ impl SurveyResources {
 
 impl Survey {
     /// None if the config has no `[survey]`.
-    pub fn prepare(config: &Arc<Config>, sandbox: &Sandbox, runtime: &Handle) -> Result<Option<SurveyResources>> {
+    pub fn prepare(
+        config: &Arc<Config>,
+        sandbox: &Sandbox,
+        fetcher: &HttpFetcher,
+        runtime: &Handle,
+    ) -> Result<Option<SurveyResources>> {
         let Some(settings) = &config.survey else { return Ok(None) };
-        let (spec, fetcher) =
-            (RawConfig::lone_plugin("builtin:page"), HttpFetcher::new(Arc::clone(config), Demo::for_run(1), None)?);
+        let spec = RawConfig::lone_plugin("builtin:page");
         let load_plugin = || Plugin::load(&spec, Source::read(&spec).map_err(|problem| vec![problem])?, sandbox);
         let download =
-            |url: &Url| runtime.block_on(technologies::download(&fetcher, url, config.sites.default().timeout));
+            |url: &Url| runtime.block_on(technologies::download(fetcher, url, config.sites.default().timeout));
         Ok(Some(SurveyResources {
             page: settings
                 .page

@@ -13,8 +13,7 @@ use crate::cli::{progress, signals, ui};
 use crate::config::{Config, ConfigError};
 use crate::console;
 use crate::crawl::{self, Context, Stop, Wires};
-use crate::demo::Demo;
-use crate::fetch::{HttpFetcher, sockets};
+use crate::fetch::sockets;
 use crate::model::Timestamp;
 use crate::plugin::PluginSet;
 use crate::store::Disconnected;
@@ -83,7 +82,9 @@ impl Runner<'_> {
             Turn::Demand => OpenMode::Reopen,
             _ => OpenMode::Resume { within: config.crawl.resume_within },
         };
-        let survey = Survey::prepare(&config, &plugins.sandbox, self.runtime.handle())?.map(Arc::new);
+        let survey =
+            Survey::prepare(&config, &plugins.sandbox, &crate::cli::fetcher(&config, 1, None)?, self.runtime.handle())?
+                .map(Arc::new);
         let loaded = Loaded { config, plugins: Arc::new(plugins), recent: Arc::default(), survey };
         // Opening a new run empties the output files, which someone who has just pressed Ctrl-C does not want.
         if let Some(code) = signals::exit_code(*self.helm.stop.borrow()) {
@@ -154,7 +155,7 @@ impl Runner<'_> {
             (shelf.transpose()?.map(|cache| Arc::new(cache) as _), Arc::clone(&loaded.recent));
         context.has_history = run.stats.fetched_any();
         adopted.iter().for_each(|host| _ = context.scope.adopt(host));
-        let fetcher = Arc::new(HttpFetcher::new(Arc::clone(config), Demo::for_run(run.number), cookies.as_deref())?);
+        let fetcher = Arc::new(crate::cli::fetcher(config, run.number, cookies.as_deref())?);
         context.survey = loaded.survey.clone().map(|survey| survey.connect(config, &fetcher)).transpose()?;
         let sitting = Sitting {
             runtime,

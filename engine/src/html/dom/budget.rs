@@ -1,46 +1,64 @@
-//! How much CPU time parsing one page may take. Waiting for a busy machine does not count.
+//! Limits the CPU time that parsing one page may take. Time spent waiting on a busy machine does not count.
 
 use std::time::{Duration, Instant};
 
 use super::Excess;
 
-const BASE: Duration = Duration::from_millis(250);
-const PER_MEGABYTE: Duration = Duration::from_millis(400);
-/// Asking for the CPU time is a system call, which a page that is parsed sooner than this is spared.
-const UNCOUNTED: Duration = Duration::from_millis(5);
+/// The time that every page is allowed, however small it is.
+const BASE_TIME: Duration = Duration::from_millis(250);
+/// The time that a page is allowed on top of [`BASE_TIME`], in proportion to its size.
+const TIME_PER_MEGABYTE: Duration = Duration::from_millis(400);
+const BYTES_PER_MEGABYTE: f64 = 1024.0 * 1024.0;
+/// CPU time is counted only after this delay. Reading it takes a system call, which a quickly parsed page avoids.
+const GRACE_PERIOD: Duration = Duration::from_millis(5);
 
+/// The time budget for parsing one page. It must be checked on the thread that does the parsing.
 pub struct Clock {
     started: Instant,
-    cpu_at_start: Option<Duration>,
-    bytes: usize,
+    /// The thread's CPU time at the first check after the grace period.
+    cpu_baseline: Option<Duration>,
+    page_bytes: usize,
 }
 
 impl Clock {
+    /// Starts the budget for a page of the given size.
     pub fn for_page_of(bytes: usize) -> Self {
-        Self { started: Instant::now(), cpu_at_start: None, bytes }
+        Self { started: Instant::now(), cpu_baseline: None, page_bytes: bytes }
     }
 
+    /// Fails if the page has used up its CPU time.
     pub fn check(&mut self) -> Result<(), Excess> {
-        let limit = || BASE + PER_MEGABYTE.mul_f64(self.bytes as f64 / f64::from(1 << 20));
-        match (self.started.elapsed(), self.cpu_at_start) {
-            (elapsed, None) if elapsed > UNCOUNTED => self.cpu_at_start = Some(thread_time()),
-            (elapsed, Some(start)) if elapsed > limit() && thread_time() - start > limit() => {
-                return Err(Excess::Time { limit: limit(), bytes: self.bytes });
+        let elapsed = self.started.elapsed();
+        let Some(cpu_baseline) = self.cpu_baseline else {
+            if elapsed > GRACE_PERIOD {
+                self.cpu_baseline = Some(thread_cpu_time());
             }
-            _ => {}
+            return Ok(());
+        };
+
+        // CPU time cannot exceed wall-clock time, so the cheaper comparison comes first.
+        let limit = self.limit();
+        if elapsed > limit && thread_cpu_time() - cpu_baseline > limit {
+            return Err(Excess::Time { limit, bytes: self.page_bytes });
         }
         Ok(())
     }
+
+    fn limit(&self) -> Duration {
+        let megabytes = self.page_bytes as f64 / BYTES_PER_MEGABYTE;
+        BASE_TIME + TIME_PER_MEGABYTE.mul_f64(megabytes)
+    }
 }
 
-/// The CPU time that this thread has used.
+/// Returns the CPU time that this thread has used.
 #[cfg(unix)]
-fn thread_time() -> Duration {
+fn thread_cpu_time() -> Duration {
     rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }
 
+/// Returns wall-clock time, which stands in for the thread's CPU time on this platform.
 #[cfg(not(unix))]
-fn thread_time() -> Duration {
+fn thread_cpu_time() -> Duration {
     static START: std::sync::LazyLock<Instant> = std::sync::LazyLock::new(Instant::now);
     START.elapsed()
 }

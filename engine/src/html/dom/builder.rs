@@ -1,58 +1,89 @@
-//! Builds a [`Dom`] with html5ever's standard tree builder, and stops at the limits.
+//! Builds a [`Dom`] with html5ever's standard tree builder. A page that exceeds the limit on nodes, depth, stored bytes
+//! or CPU time gives an error, never a partial tree.
 
 use std::borrow::Cow;
 use std::cell::{Cell, Ref, RefCell};
 use std::collections::HashSet;
+use std::sync::OnceLock;
 
 use html5ever::tendril::StrTendril;
 use html5ever::tree_builder::{ElementFlags, NodeOrText, QuirksMode, TreeBuilder, TreeBuilderOpts, TreeSink};
 use html5ever::{Attribute, QualName};
 
+use super::Excess;
+use super::budget::Clock;
 use super::tokenizer::tokenize;
-use super::tree::{Data, Dom, Edge, Element, Node, NodeId, Span};
-use super::{Excess, budget};
+use super::tree::{Dom, Edge, Element, Node, NodeData, NodeId, Span, StoredAttribute};
 
+/// No page may have more nodes than this, however large it is.
 const MAX_NODES: usize = 2_000_000;
-/// Matching `:has()` recurses once a level, on the extraction threads' stacks.
+/// Depth is limited because matching `:has()` recurses once for each level, on the extraction threads' stacks.
 const MAX_DEPTH: usize = 10_000;
-const CHECKS_A_LOOK_AT_THE_CLOCK: u32 = 128;
+/// Reading the clock costs more than checking the other limits, so it is done less often.
+const CHECKS_PER_CLOCK_READ: u32 = 128;
+/// These two estimates size the tree's arrays in advance.
+const TYPICAL_BYTES_PER_NODE: usize = 32;
+const TYPICAL_BYTES_PER_ATTRIBUTE: usize = 48;
+const BYTE_ORDER_MARK: char = '\u{feff}';
 
 impl Dom {
+    /// Parses a page as a browser with scripting disabled would. Malformed HTML is repaired, so the only error is an
+    /// exceeded limit.
     pub fn parse(html: &str) -> Result<Self, Excess> {
-        let (parser, mut clock) = (Builder::for_page_of(html.len()), budget::Clock::for_page_of(html.len()));
+        let parser = Builder::for_page_of(html.len());
+        let mut clock = Clock::for_page_of(html.len());
         let mut checks = 0_u32;
-        let has_frames = tokenize(html.strip_prefix('\u{feff}').unwrap_or(html), &parser, || {
+        let check_limits = || {
             checks = checks.wrapping_add(1);
-            if checks.is_multiple_of(CHECKS_A_LOOK_AT_THE_CLOCK) {
+            if checks.is_multiple_of(CHECKS_PER_CLOCK_READ) {
                 clock.check()?;
             }
-            parser.sink.check()
-        })?;
-        Ok(Self { has_frames, ..parser.sink.finish()? })
+            parser.sink.check_size()
+        };
+
+        let html = html.strip_prefix(BYTE_ORDER_MARK).unwrap_or(html);
+        let has_frames = tokenize(html, &parser, check_limits)?;
+        let mut dom = parser.sink.finish()?;
+        dom.has_frames = has_frames;
+        Ok(dom)
     }
 
     fn is_too_deep(&self) -> bool {
+        // A tree cannot be deeper than its number of nodes, so a small one needs no walk.
+        if self.nodes.len() <= MAX_DEPTH {
+            return false;
+        }
+
         let mut depth = 0;
-        self.walk(NodeId::DOCUMENT).any(|edge| {
-            depth = if let Edge::Open(_) = edge { depth + 1 } else { depth - 1 };
-            depth > MAX_DEPTH
-        })
+        for edge in self.walk(NodeId::DOCUMENT) {
+            match edge {
+                Edge::Open(_) => depth += 1,
+                Edge::Close(_) => depth -= 1,
+            }
+            if depth > MAX_DEPTH {
+                return true;
+            }
+        }
+        false
     }
 
     fn node_mut(&mut self, id: NodeId) -> &mut Node {
         &mut self.nodes[id.index()]
     }
 
+    /// Removes a node from its parent, if it has one. The node keeps its id and its children.
     fn detach(&mut self, id: NodeId) {
         let node = self.node_mut(id);
-        let (Some(parent), previous, next) = (node.parent.take(), node.previous.take(), node.next.take()) else {
-            return;
-        };
-        self.link(parent, previous, next);
+        let parent = node.parent.take();
+        let previous = node.previous.take();
+        let next = node.next.take();
+        if let Some(parent) = parent {
+            self.link_siblings(parent, previous, next);
+        }
     }
 
-    /// Makes two children of `parent` neighbours. None is the edge.
-    fn link(&mut self, parent: NodeId, left: Option<NodeId>, right: Option<NodeId>) {
+    /// Makes two children of `parent` adjacent. `None` stands for the start or the end of the list of children.
+    fn link_siblings(&mut self, parent: NodeId, left: Option<NodeId>, right: Option<NodeId>) {
         match left {
             Some(left) => self.node_mut(left).next = right,
             None => self.node_mut(parent).first_child = right,
@@ -63,106 +94,154 @@ impl Dom {
         }
     }
 
+    /// Returns the child of `parent` that precedes `before`, or its last child if `before` is `None`.
     fn child_before(&self, parent: NodeId, before: Option<NodeId>) -> Option<NodeId> {
-        before.map_or(self.node(parent).last_child, |before| self.node(before).previous)
+        match before {
+            Some(sibling) => self.node(sibling).previous,
+            None => self.node(parent).last_child,
+        }
     }
 
+    /// Moves `child` into `parent`, ahead of `before`, or to the end if `before` is `None`.
     fn insert(&mut self, parent: NodeId, before: Option<NodeId>, child: NodeId) {
         self.detach(child);
         self.node_mut(child).parent = Some(parent);
-        self.link(parent, self.child_before(parent, before), Some(child));
-        self.link(parent, Some(child), before);
+
+        let previous = self.child_before(parent, before);
+        self.link_siblings(parent, previous, Some(child));
+        self.link_siblings(parent, Some(child), before);
     }
 }
 
+/// Returns how many nodes a page of this size may have. Misnested tags make the parser copy elements, so the tree can
+/// far outgrow the page.
+fn max_nodes(page_bytes: usize) -> usize {
+    (1000 + page_bytes / 2).min(MAX_NODES)
+}
+
+/// Returns how many bytes of text and attributes a page of this size may store. Copied elements bring their attributes
+/// with them, so these too can far outgrow the page.
+fn max_content_bytes(page_bytes: usize) -> usize {
+    const MEGABYTE: usize = 1 << 20;
+
+    let small_page_limit = page_bytes.saturating_mul(40).saturating_add(MEGABYTE);
+    let large_page_limit = page_bytes.saturating_mul(3) + 128 * MEGABYTE;
+    // A `Span` holds 32-bit offsets.
+    small_page_limit.min(large_page_limit).min(u32::MAX as usize)
+}
+
+/// The sink through which html5ever's tree builder writes a [`Dom`].
 pub struct Builder {
     dom: RefCell<Dom>,
-    /// Bytes of text and attributes asked for. Past the limit no more are kept, since the page will be refused.
-    weight: Cell<usize>,
-    max_weight: usize,
+    /// The bytes of text and attributes that the parser has asked to store. Once this is over the limit, nothing more
+    /// is stored, because the page will be rejected.
+    content_bytes: Cell<usize>,
+    max_content_bytes: usize,
     max_nodes: usize,
 }
 
 impl Builder {
+    /// Creates a tree builder that holds an empty document, with the limits for a page of the given size.
     pub fn for_page_of(bytes: usize) -> TreeBuilder<NodeId, Self> {
-        // Misnested tags make the parser copy elements, attributes and all, so both can far outgrow the page.
-        let max_nodes = (1000 + bytes / 2).min(MAX_NODES);
-        let max_weight = (bytes.saturating_mul(40).saturating_add(1 << 20))
-            .min(bytes.saturating_mul(3) + (128 << 20))
-            .min(u32::MAX as usize);
         let dom = Dom {
-            nodes: Vec::with_capacity(bytes / 32),
-            attributes: Vec::with_capacity(bytes / 48),
+            nodes: Vec::with_capacity(bytes / TYPICAL_BYTES_PER_NODE),
+            attributes: Vec::with_capacity(bytes / TYPICAL_BYTES_PER_ATTRIBUTE),
             strings: String::with_capacity(bytes),
             has_frames: false,
-            quirks: false,
-            places: Default::default(),
+            is_quirks_mode: false,
+            document_order: OnceLock::new(),
         };
-        let builder = Self { dom: RefCell::new(dom), weight: Cell::new(0), max_weight, max_nodes };
-        builder.add(Data::Container);
-        TreeBuilder::new(builder, TreeBuilderOpts { scripting_enabled: false, ..TreeBuilderOpts::default() })
+        let builder = Self {
+            dom: RefCell::new(dom),
+            content_bytes: Cell::new(0),
+            max_content_bytes: max_content_bytes(bytes),
+            max_nodes: max_nodes(bytes),
+        };
+        // The first node is the document.
+        builder.add_node(NodeData::Container);
+
+        let options = TreeBuilderOpts { scripting_enabled: false, ..TreeBuilderOpts::default() };
+        TreeBuilder::new(builder, options)
     }
 
-    fn check(&self) -> Result<(), Excess> {
+    /// Fails if the tree has too many nodes, or too many bytes of text and attributes.
+    fn check_size(&self) -> Result<(), Excess> {
         if self.dom.borrow().nodes.len() > self.max_nodes {
             return Err(Excess::Nodes(self.max_nodes));
         }
-        if self.weight.get() > self.max_weight {
-            return Err(Excess::Weight(self.max_weight));
+        if self.content_bytes.get() > self.max_content_bytes {
+            return Err(Excess::Weight(self.max_content_bytes));
         }
         Ok(())
     }
 
-    fn has_room_for(&self, bytes: usize) -> bool {
-        self.weight.set(self.weight.get().saturating_add(bytes));
-        self.weight.get() <= self.max_weight
+    /// Counts `bytes` against the limit on content, and returns whether they may be stored.
+    fn try_reserve(&self, bytes: usize) -> bool {
+        let total = self.content_bytes.get().saturating_add(bytes);
+        self.content_bytes.set(total);
+        total <= self.max_content_bytes
     }
 
-    fn add(&self, data: Data) -> NodeId {
+    /// Creates a node that has no parent yet.
+    fn add_node(&self, data: NodeData) -> NodeId {
         let nodes = &mut self.dom.borrow_mut().nodes;
         nodes.push(Node { parent: None, previous: None, next: None, first_child: None, last_child: None, data });
-        NodeId::at(nodes.len() - 1)
+        NodeId::from_index(nodes.len() - 1)
     }
 
-    fn keep(&self, text: &str) -> Span {
+    /// Appends `text` to [`Dom::strings`]. Over the limit, the span that it returns is empty.
+    fn store_text(&self, text: &str) -> Span {
         let strings = &mut self.dom.borrow_mut().strings;
         let start = strings.len() as u32;
-        if self.has_room_for(text.len()) {
+        if self.try_reserve(text.len()) {
             strings.push_str(text);
         }
         start..strings.len() as u32
     }
 
-    fn keep_attributes(&self, attributes: Vec<Attribute>) -> Span {
-        let start = self.dom.borrow().attributes.len() as u32;
-        if self.has_room_for(attributes.len() * size_of::<(QualName, Span)>()) {
+    /// Appends `attributes` to the tree's array of attributes. Over the limit, the span that it returns is empty.
+    fn store_attributes(&self, attributes: Vec<Attribute>) -> Span {
+        let start = self.attribute_count();
+        if self.try_reserve(attributes.len() * size_of::<StoredAttribute>()) {
             for Attribute { name, value } in attributes {
-                let value = self.keep(&value);
-                self.dom.borrow_mut().attributes.push((name, value));
+                let value = self.store_text(&value);
+                self.dom.borrow_mut().attributes.push(StoredAttribute { name, value });
             }
         }
-        start..self.dom.borrow().attributes.len() as u32
+        start..self.attribute_count()
     }
 
+    fn attribute_count(&self) -> u32 {
+        self.dom.borrow().attributes.len() as u32
+    }
+
+    /// Puts a node or text into `parent`, ahead of `before`, or at the end if `before` is `None`.
     fn insert(&self, parent: NodeId, before: Option<NodeId>, child: NodeOrText<NodeId>) {
         let child = match child {
             NodeOrText::AppendNode(child) => child,
             NodeOrText::AppendText(text) => {
-                let span = self.keep(&text);
-                let mut dom = self.dom.borrow_mut();
-                // Text that cannot simply be lengthened stays as two nodes, which read the same.
-                if let Some(neighbour) = dom.child_before(parent, before)
-                    && let Data::Text(earlier) = &mut dom.node_mut(neighbour).data
-                    && earlier.end == span.start
-                {
-                    earlier.end = span.end;
+                let span = self.store_text(&text);
+                if self.try_extend_text(parent, before, &span) {
                     return;
                 }
-                drop(dom);
-                self.add(Data::Text(span))
+                self.add_node(NodeData::Text(span))
             }
         };
         self.dom.borrow_mut().insert(parent, before, child);
+    }
+
+    /// Adds `span` to the text node just ahead of the insertion point, and returns whether that was possible. It is
+    /// only if the two texts are adjacent in storage. Otherwise they stay as two nodes, which readers join.
+    fn try_extend_text(&self, parent: NodeId, before: Option<NodeId>, span: &Span) -> bool {
+        let mut dom = self.dom.borrow_mut();
+        if let Some(previous) = dom.child_before(parent, before)
+            && let NodeData::Text(previous_span) = &mut dom.node_mut(previous).data
+            && previous_span.end == span.start
+        {
+            previous_span.end = span.end;
+            return true;
+        }
+        false
     }
 }
 
@@ -172,9 +251,12 @@ impl TreeSink for Builder {
     type ElemName<'a> = Ref<'a, QualName>;
 
     fn finish(self) -> Result<Dom, Excess> {
-        self.check()?;
+        self.check_size()?;
         let dom = self.dom.into_inner();
-        if dom.nodes.len() > MAX_DEPTH && dom.is_too_deep() { Err(Excess::Depth(MAX_DEPTH)) } else { Ok(dom) }
+        if dom.is_too_deep() {
+            return Err(Excess::Depth(MAX_DEPTH));
+        }
+        Ok(dom)
     }
 
     fn parse_error(&self, _message: Cow<'static, str>) {}
@@ -188,16 +270,19 @@ impl TreeSink for Builder {
     }
 
     fn create_element(&self, name: QualName, attributes: Vec<Attribute>, flags: ElementFlags) -> NodeId {
-        self.add(Data::Element(Element {
+        let attributes = self.store_attributes(attributes);
+        let template_contents = if flags.template { Some(self.add_node(NodeData::Container)) } else { None };
+        self.add_node(NodeData::Element(Element {
             name,
-            attributes: self.keep_attributes(attributes),
-            template_contents: flags.template.then(|| self.add(Data::Container)),
-            holds_html: flags.mathml_annotation_xml_integration_point,
+            attributes,
+            template_contents,
+            is_html_integration_point: flags.mathml_annotation_xml_integration_point,
         }))
     }
 
     fn create_comment(&self, text: StrTendril) -> NodeId {
-        self.add(Data::Comment(self.keep(&text)))
+        let span = self.store_text(&text);
+        self.add_node(NodeData::Comment(span))
     }
 
     fn create_pi(&self, _target: StrTendril, data: StrTendril) -> NodeId {
@@ -217,7 +302,11 @@ impl TreeSink for Builder {
 
     fn append_based_on_parent_node(&self, element: &NodeId, previous: &NodeId, child: NodeOrText<NodeId>) {
         let has_parent = self.dom.borrow().node(*element).parent.is_some();
-        if has_parent { self.append_before_sibling(element, child) } else { self.append(previous, child) }
+        if has_parent {
+            self.append_before_sibling(element, child);
+        } else {
+            self.append(previous, child);
+        }
     }
 
     fn append_doctype_to_document(&self, _name: StrTendril, _public_id: StrTendril, _system_id: StrTendril) {}
@@ -226,26 +315,27 @@ impl TreeSink for Builder {
         self.dom.borrow().template_contents(*target).unwrap_or(*target)
     }
 
-    fn same_node(&self, a: &NodeId, b: &NodeId) -> bool {
-        a == b
+    fn same_node(&self, left: &NodeId, right: &NodeId) -> bool {
+        left == right
     }
 
     fn set_quirks_mode(&self, mode: QuirksMode) {
-        self.dom.borrow_mut().quirks = mode == QuirksMode::Quirks;
+        self.dom.borrow_mut().is_quirks_mode = mode == QuirksMode::Quirks;
     }
 
-    /// An element's attributes lie together, so those that it had are copied to the end.
-    fn add_attrs_if_missing(&self, target: &NodeId, mut attributes: Vec<Attribute>) {
-        let mut all = self.dom.borrow().attributes_of(*target).to_vec();
-        let names: HashSet<&QualName> = all.iter().map(|(name, _)| name).collect();
-        attributes.retain(|added| !names.contains(&added.name));
-        if attributes.is_empty() || !self.has_room_for(size_of_val(&all[..])) {
+    fn add_attrs_if_missing(&self, target: &NodeId, mut added: Vec<Attribute>) {
+        let mut existing = self.dom.borrow().attributes_of(*target).to_vec();
+        let existing_names: HashSet<&QualName> = existing.iter().map(|attribute| &attribute.name).collect();
+        added.retain(|attribute| !existing_names.contains(&attribute.name));
+        if added.is_empty() || !self.try_reserve(size_of_val(existing.as_slice())) {
             return;
         }
-        let start = self.dom.borrow().attributes.len() as u32;
-        self.dom.borrow_mut().attributes.append(&mut all);
-        let end = self.keep_attributes(attributes).end;
-        if let Data::Element(element) = &mut self.dom.borrow_mut().node_mut(*target).data {
+
+        // An element's attributes must be contiguous, so the existing ones are copied to the end of the array first.
+        let start = self.attribute_count();
+        self.dom.borrow_mut().attributes.append(&mut existing);
+        let end = self.store_attributes(added).end;
+        if let NodeData::Element(element) = &mut self.dom.borrow_mut().node_mut(*target).data {
             element.attributes = start..end;
         }
     }
@@ -262,7 +352,7 @@ impl TreeSink for Builder {
     }
 
     fn is_mathml_annotation_xml_integration_point(&self, handle: &NodeId) -> bool {
-        self.dom.borrow().element(*handle).is_some_and(|element| element.holds_html)
+        self.dom.borrow().element(*handle).is_some_and(|element| element.is_html_integration_point)
     }
 
     fn allow_declarative_shadow_roots(&self, _intended_parent: &NodeId) -> bool {

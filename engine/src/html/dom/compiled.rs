@@ -1,27 +1,39 @@
-//! Plugins start afresh on each page, so what they ask to have compiled is kept here instead.
+//! A bounded cache of compiled selectors, XPath expressions or regular expressions. A plugin starts with no state on
+//! each page, so it cannot keep them itself.
 
 use std::collections::HashMap;
 use std::rc::Rc;
 
-const MAX_KEPT: usize = 512;
+/// A cache that has this many entries is emptied before it takes another.
+const MAX_ENTRIES: usize = 512;
 
-pub struct Compiled<T>(HashMap<String, Rc<T>>);
+/// Compiled values, keyed by their source text.
+pub struct CompileCache<T> {
+    entries: HashMap<String, Rc<T>>,
+}
 
-impl<T> Default for Compiled<T> {
+impl<T> Default for CompileCache<T> {
     fn default() -> Self {
-        Self(HashMap::new())
+        Self { entries: HashMap::new() }
     }
 }
 
-impl<T> Compiled<T> {
-    pub fn get(&mut self, source: &str, compile: impl FnOnce() -> Result<T, String>) -> Result<Rc<T>, String> {
-        if let Some(kept) = self.0.get(source) {
-            return Ok(Rc::clone(kept));
+impl<T> CompileCache<T> {
+    /// Returns the cached value for `source`, or compiles and caches it. Errors are not cached.
+    pub fn get_or_compile(
+        &mut self,
+        source: &str,
+        compile: impl FnOnce(&str) -> Result<T, String>,
+    ) -> Result<Rc<T>, String> {
+        if let Some(cached) = self.entries.get(source) {
+            return Ok(Rc::clone(cached));
         }
-        let compiled = Rc::new(compile()?);
-        if self.0.len() >= MAX_KEPT {
-            self.0.clear();
+
+        let compiled = Rc::new(compile(source)?);
+        if self.entries.len() >= MAX_ENTRIES {
+            self.entries.clear();
         }
-        Ok(Rc::clone(self.0.entry(source.to_owned()).or_insert(compiled)))
+        self.entries.insert(source.to_owned(), Rc::clone(&compiled));
+        Ok(compiled)
     }
 }

@@ -1,9 +1,11 @@
-//! Matching selectors against a [`Dom`], by a deadline: some selectors take far longer than the page is long.
+//! Matches CSS selectors against a [`Dom`]. Every search has a deadline, because the cost of some selectors grows much
+//! faster than the size of the page.
 
 use std::cell::Cell;
+use std::iter::once;
 use std::time::Instant;
 
-use html5ever::{LocalName, local_name, ns};
+use html5ever::{LocalName, QualName, local_name, ns};
 use selectors::attr::{AttrSelectorOperation, CaseSensitivity, NamespaceConstraint};
 use selectors::bloom::BloomFilter;
 use selectors::context::{
@@ -12,81 +14,106 @@ use selectors::context::{
 use selectors::matching::{ElementSelectorFlags, matches_selector_list};
 use selectors::{Element, OpaqueElement};
 
-use super::selector::{Css, Name, NoPseudoElement, PseudoClass, Selector, Text};
-use super::tree::{Data, Dom, NodeId};
+use super::selector::{AttributeValue, Css, Name, NoPseudoElement, PseudoClass, Selector};
+use super::tree::{Dom, NodeData, NodeId};
 
+/// A search reads the clock once in this many moves through the tree.
+const STEPS_PER_CLOCK_READ: u32 = 256;
+
+/// The error of a search that did not finish by its deadline.
 #[derive(Debug)]
 pub struct OutOfTime;
 
 impl Dom {
-    /// Up to `most` matches inside `scope`, or on the whole page, in document order.
+    /// Returns up to `max_matches` matching elements inside `scope`, or on the whole page, in document order.
     pub fn select(
         &self,
         selector: &Selector,
         scope: Option<NodeId>,
-        most: usize,
+        max_matches: usize,
         deadline: Instant,
     ) -> Result<Vec<NodeId>, OutOfTime> {
-        self.filter(self.elements(scope), selector, scope, most, deadline)
+        self.find_matches(self.elements(scope), selector, scope, max_matches, deadline)
     }
 
+    /// Returns whether the element itself matches `selector`.
     pub fn matches(&self, selector: &Selector, id: NodeId, deadline: Instant) -> Result<bool, OutOfTime> {
-        Ok(!self.filter([id].into_iter(), selector, Some(id), 1, deadline)?.is_empty())
+        let matches = self.find_matches(once(id), selector, Some(id), 1, deadline)?;
+        Ok(!matches.is_empty())
     }
 
-    fn filter(
+    /// Returns the first `max_matches` of `candidates` that match. `scope` is the element that `:scope` refers to.
+    fn find_matches(
         &self,
-        candidates: impl Iterator<Item = NodeId>,
+        mut candidates: impl Iterator<Item = NodeId>,
         selector: &Selector,
         scope: Option<NodeId>,
-        most: usize,
+        max_matches: usize,
         deadline: Instant,
     ) -> Result<Vec<NodeId>, OutOfTime> {
-        let search = Search { dom: self, deadline, steps: Cell::new(0), expired: Cell::new(false) };
-        let quirks = if self.quirks { QuirksMode::Quirks } else { QuirksMode::NoQuirks };
+        let search = Search { dom: self, deadline, steps: Cell::new(0), is_expired: Cell::new(false) };
+        let quirks_mode = if self.is_quirks_mode { QuirksMode::Quirks } else { QuirksMode::NoQuirks };
         let mut caches = SelectorCaches::default();
         let mut context = MatchingContext::new(
             MatchingMode::Normal,
             None,
             &mut caches,
-            quirks,
+            quirks_mode,
             NeedsSelectorFlags::No,
             MatchingForInvalidation::No,
         );
         context.scope_element = scope.map(|id| Cursor { search: &search, id }.opaque());
-        let found = candidates
-            .map_while(|id| search.step(Some(id)))
-            .filter(|cursor| matches_selector_list(&selector.0, cursor, &mut context))
-            .map(|cursor| cursor.id)
-            .take(most)
-            .collect();
-        if search.expired.get() { Err(OutOfTime) } else { Ok(found) }
+
+        let mut matches = Vec::new();
+        while matches.len() < max_matches
+            && let Some(id) = candidates.next()
+            && let Some(cursor) = search.step_to(Some(id))
+        {
+            if matches_selector_list(&selector.0, &cursor, &mut context) {
+                matches.push(id);
+            }
+        }
+
+        // The results of an expired search are unreliable, because the matcher saw only part of the tree.
+        if search.is_expired.get() { Err(OutOfTime) } else { Ok(matches) }
     }
 }
 
+/// The state that all the cursors of one search share.
 #[derive(Debug)]
 struct Search<'a> {
     dom: &'a Dom,
     deadline: Instant,
+    /// The number of moves through the tree so far.
     steps: Cell<u32>,
-    expired: Cell<bool>,
+    /// Whether the deadline had passed when the clock was last read.
+    is_expired: Cell<bool>,
 }
 
 impl<'a> Search<'a> {
-    /// Every move through the tree comes here. After the deadline they all lead nowhere, which ends any match.
-    fn step(&'a self, to: Option<NodeId>) -> Option<Cursor<'a>> {
-        self.steps.set(self.steps.get().wrapping_add(1));
-        if self.steps.get().is_multiple_of(256) {
-            self.check_time();
+    /// Counts one move through the tree, and returns a cursor at its target.
+    ///
+    /// The `selectors` crate cannot be interrupted, so every move goes through here. After the deadline every move
+    /// finds nothing, which quickly ends any match in progress.
+    fn step_to(&'a self, target: Option<NodeId>) -> Option<Cursor<'a>> {
+        let steps = self.steps.get().wrapping_add(1);
+        self.steps.set(steps);
+        if steps.is_multiple_of(STEPS_PER_CLOCK_READ) {
+            self.check_deadline();
         }
-        to.filter(|_| !self.expired.get()).map(|id| Cursor { search: self, id })
+
+        if self.is_expired.get() {
+            return None;
+        }
+        target.map(|id| Cursor { search: self, id })
     }
 
-    fn check_time(&self) {
-        self.expired.set(Instant::now() >= self.deadline);
+    fn check_deadline(&self) {
+        self.is_expired.set(Instant::now() >= self.deadline);
     }
 }
 
+/// An element as the `selectors` crate sees it during a search.
 #[derive(Clone, Copy, Debug)]
 struct Cursor<'a> {
     search: &'a Search<'a>,
@@ -98,12 +125,17 @@ impl Cursor<'_> {
         self.search.dom
     }
 
-    fn attribute(&self, wanted: &LocalName) -> Option<&str> {
-        self.dom()
-            .attributes_of(self.id)
-            .iter()
-            .find(|(name, _)| name.local == *wanted && name.ns == ns!())
-            .map(|(_, value)| self.dom().string(value))
+    fn name(&self) -> Option<&QualName> {
+        self.dom().element(self.id).map(|element| &element.name)
+    }
+
+    /// Returns the value of an attribute that has no namespace. It compares interned names, so it is faster than
+    /// [`Dom::attribute`].
+    fn attribute(&self, name: &LocalName) -> Option<&str> {
+        let attributes = self.dom().attributes_of(self.id);
+        let attribute =
+            attributes.iter().find(|attribute| attribute.name.local == *name && attribute.name.ns == ns!())?;
+        Some(self.dom().string(&attribute.value))
     }
 }
 
@@ -115,48 +147,48 @@ impl Element for Cursor<'_> {
     }
 
     fn parent_element(&self) -> Option<Self> {
-        self.search.step(self.dom().parent(self.id))
+        self.search.step_to(self.dom().parent(self.id))
     }
 
     fn prev_sibling_element(&self) -> Option<Self> {
-        self.search.step(self.dom().previous_sibling(self.id))
+        self.search.step_to(self.dom().previous_sibling(self.id))
     }
 
     fn next_sibling_element(&self) -> Option<Self> {
-        self.search.step(self.dom().next_sibling(self.id))
+        self.search.step_to(self.dom().next_sibling(self.id))
     }
 
     fn first_element_child(&self) -> Option<Self> {
-        self.search.step(self.dom().children(self.id).next())
+        self.search.step_to(self.dom().children(self.id).next())
     }
 
     fn is_html_element_in_html_document(&self) -> bool {
         self.dom().is_html(self.id)
     }
 
-    fn has_local_name(&self, name: &Name) -> bool {
-        self.dom().element(self.id).is_some_and(|element| element.name.local == name.0)
+    fn has_local_name(&self, local_name: &Name) -> bool {
+        self.name().is_some_and(|name| name.local == local_name.0)
     }
 
     fn has_namespace(&self, namespace: &Name) -> bool {
-        self.dom().element(self.id).is_some_and(|element| *element.name.ns == *namespace.0)
+        self.name().is_some_and(|name| *name.ns == *namespace.0)
     }
 
     fn is_same_type(&self, other: &Self) -> bool {
-        let name = |cursor: &Self| self.dom().element(cursor.id).map(|element| &element.name);
-        name(self) == name(other)
+        self.name() == other.name()
     }
 
     fn attr_matches(
         &self,
         namespace: &NamespaceConstraint<&Name>,
-        wanted: &Name,
-        operation: &AttrSelectorOperation<&Text>,
+        local_name: &Name,
+        operation: &AttrSelectorOperation<&AttributeValue>,
     ) -> bool {
-        self.dom().attributes_of(self.id).iter().any(|(name, value)| {
-            name.local == wanted.0
-                && (matches!(namespace, NamespaceConstraint::Any) || name.ns == ns!())
-                && operation.eval_str(self.dom().string(value))
+        let allows_any_namespace = matches!(namespace, NamespaceConstraint::Any);
+        self.dom().attributes_of(self.id).iter().any(|attribute| {
+            attribute.name.local == local_name.0
+                && (allows_any_namespace || attribute.name.ns == ns!())
+                && operation.eval_str(self.dom().string(&attribute.value))
         })
     }
 
@@ -165,15 +197,16 @@ impl Element for Cursor<'_> {
     }
 
     fn has_class(&self, class: &Name, case: CaseSensitivity) -> bool {
-        let mut classes = self.attribute(&local_name!("class")).unwrap_or_default().split_ascii_whitespace();
-        classes.any(|value| case.eq(value.as_bytes(), class.0.as_bytes()))
+        let classes = self.attribute(&local_name!("class")).unwrap_or_default();
+        classes.split_ascii_whitespace().any(|value| case.eq(value.as_bytes(), class.0.as_bytes()))
     }
 
     fn match_non_ts_pseudo_class(&self, class: &PseudoClass, _: &mut MatchingContext<Css>) -> bool {
         match class {
             PseudoClass::Contains(text) => {
-                self.search.check_time();
-                !self.search.expired.get() && self.dom().text(self.id).contains(text)
+                // Collecting the text walks a whole subtree without counting steps, so the clock is read each time.
+                self.search.check_deadline();
+                !self.search.is_expired.get() && self.dom().text(self.id).contains(text)
             }
             PseudoClass::HasAttribute(names) => names.iter().any(|name| self.dom().attribute(self.id, name).is_some()),
             PseudoClass::Link => self.is_link(),
@@ -185,7 +218,7 @@ impl Element for Cursor<'_> {
     }
 
     fn is_empty(&self) -> bool {
-        self.dom().all_children(self.id).all(|child| matches!(self.dom().node(child).data, Data::Comment(_)))
+        self.dom().all_children(self.id).all(|child| matches!(self.dom().node(child).data, NodeData::Comment(_)))
     }
 
     fn is_root(&self) -> bool {
@@ -239,20 +272,28 @@ mod tests {
 
     use super::*;
 
+    /// Returns the `id` attributes of the matching elements, run together.
+    fn matching_ids(dom: &Dom, css: &str, scope: Option<NodeId>) -> String {
+        select_all(dom, css, scope).iter().map(|&id| dom.attribute(id, "id").unwrap()).collect()
+    }
+
+    fn select_all(dom: &Dom, css: &str, scope: Option<NodeId>) -> Vec<NodeId> {
+        let selector = Selector::parse(css).unwrap();
+        let deadline = Instant::now() + Duration::from_secs(3600);
+        dom.select(&selector, scope, usize::MAX, deadline).unwrap()
+    }
+
     #[test]
     fn selectors_match_as_in_a_browser() {
         let dom = Dom::parse(
-            "<!doctype html><div id=top><ul class='a b'><li id=1 data-x=Yes>one<li id=2><b id=b>two</b><li id=3></ul>\
-             <table><tr id=r><th id=h>Price<td id=d>5</table><select><option id=o selected></select><svg><linearGradient id=g>",
+            "<!doctype html><div id=top>\
+             <ul class='a b'><li id=1 data-x=Yes>one<li id=2><b id=b>two</b><li id=3></ul>\
+             <table><tr id=r><th id=h>Price<td id=d>5</table>\
+             <select><option id=o selected></select><svg><linearGradient id=g>",
         )
         .unwrap();
-        let deadline = Instant::now() + Duration::from_secs(3600);
-        let select =
-            |css: &str, scope| dom.select(&Selector::parse(css).unwrap(), scope, usize::MAX, deadline).unwrap();
-        let ids = |css: &str, scope| {
-            select(css, scope).iter().map(|&id| dom.attribute(id, "id").unwrap()).collect::<String>()
-        };
-        for (css, wanted) in [
+
+        for (css, expected) in [
             ("UL.b > LI", "123"),
             (".B li", ""),
             ("li:nth-child(odd), b", "1b3"),
@@ -262,13 +303,14 @@ mod tests {
             ("table > tbody > tr", "r"),
             (":checked, linearGradient", "og"),
         ] {
-            assert_eq!(ids(css, None), wanted, "{css}");
+            assert_eq!(matching_ids(&dom, css, None), expected, "{css}");
         }
-        let list = select("ul", None).pop();
-        assert_eq!(
-            [ids("> *", list), ids(":scope b", list), ids("#top li:first-child", list), ids("ul", list)],
-            ["123", "b", "1", ""]
-        );
+
+        let list = select_all(&dom, "ul", None).pop();
+        assert_eq!(matching_ids(&dom, "> *", list), "123");
+        assert_eq!(matching_ids(&dom, ":scope b", list), "b");
+        assert_eq!(matching_ids(&dom, "#top li:first-child", list), "1");
+        assert_eq!(matching_ids(&dom, "ul", list), "");
     }
 
     #[test]

@@ -1,7 +1,7 @@
-//! A page as a tree, built under limits, and the selectors, paths and patterns that search it.
+//! Parses an HTML page into a tree, under limits, and searches it with CSS selectors, XPath and regular expressions.
 //!
-//! The Rust SDK compiles this folder too, so that `cargo test` reads a page exactly as a crawl does. It must use nothing
-//! else from the engine.
+//! The Rust SDK compiles this folder too, so that `cargo test` reads a page exactly as a crawl does. It must use
+//! nothing else from the engine.
 
 pub(super) mod budget;
 pub(super) mod builder;
@@ -22,15 +22,20 @@ pub use selector::Selector;
 pub use tree::{Child, Dom, NodeId};
 pub use xpath::XPath;
 
-/// The limit that a page has passed.
+/// The parsing limit that a page exceeded. Each variant holds the value of that limit.
 #[derive(Clone, Copy, Debug)]
 pub enum Excess {
+    /// The tree has too many nodes.
     Nodes(usize),
+    /// The elements nest too deeply.
     Depth(usize),
-    /// Bytes of text and attributes.
+    /// The tree holds too many bytes of text and attributes.
     Weight(usize),
+    /// Parsing took too much CPU time.
     Time {
+        /// The CPU time that the page was allowed.
         limit: Duration,
+        /// The size of the page, on which the limit depends.
         bytes: usize,
     },
 }

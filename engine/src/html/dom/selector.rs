@@ -1,4 +1,5 @@
-//! Parsing CSS selectors: everything that a static page can match, and `:contains("text")`.
+//! Parses CSS selectors: everything that a static page can match, and `:contains("text")`. Anything else is an error
+//! with an explanation, never a selector that silently matches nothing.
 
 use std::cell::RefCell;
 use std::fmt;
@@ -7,77 +8,96 @@ use std::rc::Rc;
 use cssparser::{CowRcStr, ParseError, ParseErrorKind, ParserInput, SourceLocation, ToCss};
 use html5ever::LocalName;
 use precomputed_hash::PrecomputedHash;
-use selectors::parser::{ParseRelative, SelectorParseErrorKind as Slip};
+use selectors::parser::{ParseRelative, SelectorParseErrorKind};
 use selectors::{SelectorImpl, SelectorList};
 
-use super::compiled::Compiled;
+use super::compiled::CompileCache;
 
-/// The parser and the matcher recurse on brackets.
+/// The maximum length of a selector.
 const MAX_BYTES: usize = 8 << 10;
+/// The maximum number of opening brackets in a selector. The parser and the matcher both recurse on them.
 const MAX_BRACKETS: usize = 200;
 
+thread_local!(static CACHE: RefCell<CompileCache<Selector>> = RefCell::default());
+
+/// A compiled CSS selector, or several that are separated by commas.
 pub struct Selector(pub(super) SelectorList<Css>);
 
 impl Selector {
+    /// Compiles a selector, or takes it from this thread's cache. The error is a message for the user.
     pub fn parse(css: &str) -> Result<Rc<Self>, String> {
-        thread_local!(static COMPILED: RefCell<Compiled<Selector>> = RefCell::default());
-        let compile =
-            || Self::compile(css).map_err(|reason| format!("`{css:.200}` is not a valid CSS selector: {reason}"));
-        COMPILED.with_borrow_mut(|compiled| compiled.get(css, compile))
+        let compiled = CACHE.with_borrow_mut(|cache| cache.get_or_compile(css, Self::compile));
+        compiled.map_err(|reason| format!("`{css:.200}` is not a valid CSS selector: {reason}"))
     }
 
     fn compile(css: &str) -> Result<Self, String> {
         if css.len() > MAX_BYTES || css.matches(['(', '[', '{']).count() > MAX_BRACKETS {
             return Err(format!("it passes the limit of 8KB or {MAX_BRACKETS} brackets"));
         }
-        // Any other selector keeps the meaning that `querySelectorAll` gives it.
+
+        // A leading `>` means "a child of the scope". Any other selector means what it does in `querySelectorAll`.
         let relative = if css.trim_start().starts_with('>') { ParseRelative::ForScope } else { ParseRelative::No };
         let mut input = ParserInput::new(css);
-        SelectorList::parse(&Css, &mut cssparser::Parser::new(&mut input), relative)
-            .map(Self)
-            .map_err(|error| explain(css, &error))
+        let mut parser = cssparser::Parser::new(&mut input);
+        match SelectorList::parse(&Css, &mut parser, relative) {
+            Ok(list) => Ok(Self(list)),
+            Err(error) => Err(explain_error(css, &error)),
+        }
     }
 }
 
-fn explain(css: &str, error: &ParseError<Slip>) -> String {
+/// Says why `css` did not parse, and names the mistake if it is a common one.
+fn explain_error(css: &str, error: &ParseError<SelectorParseErrorKind>) -> String {
+    use SelectorParseErrorKind::{ClassNeedsIdent, DanglingCombinator, UnsupportedPseudoClassOrElement};
+
+    if css.trim().is_empty() {
+        return "it is empty".to_owned();
+    }
+    if css.starts_with('/') || css.starts_with("./") {
+        return "it looks like XPath".to_owned();
+    }
     match &error.kind {
-        _ if css.trim().is_empty() => "it is empty".to_owned(),
-        _ if css.starts_with('/') || css.starts_with("./") => "it looks like XPath".to_owned(),
-        ParseErrorKind::Custom(Slip::UnsupportedPseudoClassOrElement(name)) => match &**name {
+        ParseErrorKind::Custom(UnsupportedPseudoClassOrElement(name)) => match &**name {
             "text" => "`::text` is only for the end of a field in builtin:select".to_owned(),
             "attr" => "`::attr()` is only for the end of a field in builtin:select".to_owned(),
             _ => format!("`:{name}` is not supported; if it is part of a class name, write `\\:`"),
         },
-        ParseErrorKind::Custom(Slip::DanglingCombinator) => "it ends in a combinator".to_owned(),
-        ParseErrorKind::Custom(Slip::ClassNeedsIdent(_)) => "a `.` is not followed by a class name".to_owned(),
+        ParseErrorKind::Custom(DanglingCombinator) => "it ends in a combinator".to_owned(),
+        ParseErrorKind::Custom(ClassNeedsIdent(_)) => "a `.` is not followed by a class name".to_owned(),
         _ => format!("it goes wrong near character {}; check its brackets, quotes and commas", error.location.column),
     }
 }
 
+/// Our dialect of CSS. It tells the `selectors` crate which types to use and which syntax to accept.
 #[derive(Clone, Debug)]
 pub(super) struct Css;
 
-/// A tag, attribute, class or id name.
+/// A tag name, attribute name, class, id or namespace in a selector.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct Name(pub LocalName);
 
+/// The value in an attribute selector, such as the `next` of `[rel=next]`.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Text(pub String);
+pub(super) struct AttributeValue(pub String);
 
+/// The supported pseudo-classes, apart from the structural ones that the `selectors` crate implements itself.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum PseudoClass {
+    /// `:contains("text")` matches an element whose visible text includes the given text.
     Contains(String),
-    /// `:checked`, `:disabled` and the like, which on a static page mean one of these attributes.
+    /// On a static page, `:checked`, `:disabled` and `:required` match an element that has one of these attributes.
     HasAttribute(&'static [&'static str]),
+    /// `:link` and `:any-link` match an `a` or an `area` that has an `href`.
     Link,
 }
 
+/// The type of pseudo-elements. It has no values, because none is supported.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum NoPseudoElement {}
 
 impl SelectorImpl for Css {
     type ExtraMatchingData<'a> = ();
-    type AttrValue = Text;
+    type AttrValue = AttributeValue;
     type Identifier = Name;
     type LocalName = Name;
     type NamespaceUrl = Name;
@@ -90,7 +110,7 @@ impl SelectorImpl for Css {
 
 impl<'i> selectors::Parser<'i> for Css {
     type Impl = Self;
-    type Error = Slip<'i>;
+    type Error = SelectorParseErrorKind<'i>;
 
     fn parse_nth_child_of(&self) -> bool {
         true
@@ -104,21 +124,23 @@ impl<'i> selectors::Parser<'i> for Css {
         true
     }
 
+    /// A mistake inside `:is()` or `:where()` is reported, where a browser would ignore that part.
     fn allow_forgiving_selectors(&self) -> bool {
         false
     }
 
+    /// Parses a pseudo-class that takes no argument. "Non-TS" stands for "not tree-structural".
     fn parse_non_ts_pseudo_class(
         &self,
         location: SourceLocation,
         name: CowRcStr<'i>,
-    ) -> Result<PseudoClass, ParseError<'i, Slip<'i>>> {
+    ) -> Result<PseudoClass, ParseError<'i, SelectorParseErrorKind<'i>>> {
         match name.to_ascii_lowercase().as_str() {
             "checked" => Ok(PseudoClass::HasAttribute(&["checked", "selected"])),
             "disabled" => Ok(PseudoClass::HasAttribute(&["disabled"])),
             "required" => Ok(PseudoClass::HasAttribute(&["required"])),
             "link" | "any-link" => Ok(PseudoClass::Link),
-            _ => Err(location.new_custom_error(Slip::UnsupportedPseudoClassOrElement(name))),
+            _ => Err(location.new_custom_error(SelectorParseErrorKind::UnsupportedPseudoClassOrElement(name))),
         }
     }
 
@@ -127,11 +149,12 @@ impl<'i> selectors::Parser<'i> for Css {
         name: CowRcStr<'i>,
         arguments: &mut cssparser::Parser<'i, 't>,
         _after_part: bool,
-    ) -> Result<PseudoClass, ParseError<'i, Slip<'i>>> {
+    ) -> Result<PseudoClass, ParseError<'i, SelectorParseErrorKind<'i>>> {
         if !name.eq_ignore_ascii_case("contains") {
-            return Err(arguments.new_custom_error(Slip::UnsupportedPseudoClassOrElement(name)));
+            return Err(arguments.new_custom_error(SelectorParseErrorKind::UnsupportedPseudoClassOrElement(name)));
         }
-        Ok(PseudoClass::Contains(arguments.expect_ident_or_string()?.to_string()))
+        let text = arguments.expect_ident_or_string()?;
+        Ok(PseudoClass::Contains(text.to_string()))
     }
 }
 
@@ -151,19 +174,21 @@ impl selectors::parser::PseudoElement for NoPseudoElement {
     type Impl = Css;
 }
 
+// The `selectors` crate requires the conversions below of the types in a `SelectorImpl`.
+
 impl From<&str> for Name {
     fn from(name: &str) -> Self {
         Self(name.into())
     }
 }
 
-impl From<&str> for Text {
+impl From<&str> for AttributeValue {
     fn from(text: &str) -> Self {
         Self(text.to_owned())
     }
 }
 
-impl AsRef<str> for Text {
+impl AsRef<str> for AttributeValue {
     fn as_ref(&self) -> &str {
         &self.0
     }
@@ -176,23 +201,23 @@ impl PrecomputedHash for Name {
 }
 
 impl ToCss for Name {
-    fn to_css<W: fmt::Write>(&self, into: &mut W) -> fmt::Result {
-        cssparser::serialize_identifier(&self.0, into)
+    fn to_css<W: fmt::Write>(&self, output: &mut W) -> fmt::Result {
+        cssparser::serialize_identifier(&self.0, output)
     }
 }
 
-impl ToCss for Text {
-    fn to_css<W: fmt::Write>(&self, into: &mut W) -> fmt::Result {
-        cssparser::serialize_string(&self.0, into)
+impl ToCss for AttributeValue {
+    fn to_css<W: fmt::Write>(&self, output: &mut W) -> fmt::Result {
+        cssparser::serialize_string(&self.0, output)
     }
 }
 
 impl ToCss for PseudoClass {
-    fn to_css<W: fmt::Write>(&self, into: &mut W) -> fmt::Result {
+    fn to_css<W: fmt::Write>(&self, output: &mut W) -> fmt::Result {
         match self {
-            Self::Contains(text) => write!(into, ":contains({text:?})"),
-            Self::HasAttribute(names) => write!(into, ":{}", names[0]),
-            Self::Link => into.write_str(":link"),
+            Self::Contains(text) => write!(output, ":contains({text:?})"),
+            Self::HasAttribute(names) => write!(output, ":{}", names[0]),
+            Self::Link => output.write_str(":link"),
         }
     }
 }

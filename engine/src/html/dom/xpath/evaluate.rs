@@ -1,223 +1,375 @@
-//! The value of an expression, by a deadline: some take far longer than the page is long.
+//! Evaluates an XPath expression. Every evaluation has a deadline, because the cost of some expressions grows much
+//! faster than the size of the page.
 
 use std::cell::Cell;
 use std::time::Instant;
 
 use super::super::{Dom, NodeId, OutOfTime};
-use super::axes::{Axis, Item, Test};
-use super::parse::{Expression, Operator};
+use super::axes::Item;
+use super::parse::{Comparison, Expression, Operator, Step};
 
-/// An expression can make text far faster than the deadline would stop it from filling the memory.
+/// The maximum total size of a list of texts. An expression can produce text so fast that it would fill the memory
+/// before its deadline. Exceeding this limit is reported as [`OutOfTime`] too.
 const MAX_TEXT_BYTES: usize = 256 << 20;
+/// The clock is read after this much work. A unit of work is one subexpression, node, comparison or byte of text.
+const WORK_PER_CLOCK_READ: usize = 512;
+/// The work that is counted for getting an item's text, in addition to its length.
+const WORK_PER_TEXT: usize = 32;
 
+/// The value of an expression, in one of XPath's four types.
 pub enum Value {
-    /// In document order.
-    Items(Vec<Item>),
+    /// Distinct nodes, in document order.
+    NodeSet(Vec<Item>),
+    /// A string.
     Text(String),
+    /// A number, which may be infinite or NaN.
     Number(f64),
-    Truth(bool),
+    /// True or false.
+    Boolean(bool),
 }
 
+/// The node for which an expression is evaluated, and its place in the list that is being filtered.
 #[derive(Clone, Copy)]
-pub struct Focus {
+pub struct Context {
+    /// The context node, which `.` selects.
     pub item: Item,
+    /// The value of `position()`, which counts from 1.
     pub position: usize,
+    /// The value of `last()`.
     pub size: usize,
 }
 
-pub struct Evaluation<'a> {
+/// Evaluates expressions against one page, under one deadline.
+pub struct Evaluator<'a> {
+    /// The page that is searched.
     pub dom: &'a Dom,
     deadline: Instant,
+    /// The work done since the clock was last read.
     work: Cell<usize>,
 }
 
-pub type Timed<T> = Result<T, OutOfTime>;
+/// The result of a part of an evaluation.
+pub type EvalResult<T> = Result<T, OutOfTime>;
 
 impl Value {
+    /// Converts the value as XPath's `boolean()` does.
     pub fn is_true(&self) -> bool {
         match self {
-            Self::Items(items) => !items.is_empty(),
+            Self::NodeSet(items) => !items.is_empty(),
             Self::Text(text) => !text.is_empty(),
             Self::Number(number) => *number != 0.0 && !number.is_nan(),
-            Self::Truth(truth) => *truth,
+            Self::Boolean(boolean) => *boolean,
         }
     }
 
+    /// Returns the items of a node-set. The parser ensures that no other type occurs where nodes are needed.
     pub fn into_items(self) -> Vec<Item> {
-        if let Self::Items(items) = self { items } else { Vec::new() }
+        match self {
+            Self::NodeSet(items) => items,
+            _ => Vec::new(),
+        }
     }
 }
 
-pub fn number_in(text: &str) -> f64 {
+/// Converts text as XPath's `number()` does. Anything but a plain decimal, such as `1e3` or `+1`, gives NaN.
+pub fn parse_number(text: &str) -> f64 {
     let text = text.trim_ascii();
-    let is_plain = text.strip_prefix('-').unwrap_or(text).bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
-    text.parse().ok().filter(|_| is_plain).unwrap_or(f64::NAN)
+    let unsigned = text.strip_prefix('-').unwrap_or(text);
+    if !unsigned.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') {
+        return f64::NAN;
+    }
+    text.parse().unwrap_or(f64::NAN)
 }
 
-impl<'a> Evaluation<'a> {
+/// Converts a number as XPath's `string()` does.
+fn format_number(number: f64) -> String {
+    if number.is_infinite() {
+        return number.to_string().replace("inf", "Infinity");
+    }
+    // Adding zero turns a negative zero into a positive one.
+    (number + 0.0).to_string()
+}
+
+/// A list of texts whose total size stays within [`MAX_TEXT_BYTES`].
+#[derive(Default)]
+struct BoundedTexts {
+    texts: Vec<String>,
+    total_bytes: usize,
+}
+
+impl BoundedTexts {
+    fn push(&mut self, text: String) -> EvalResult<()> {
+        self.total_bytes += text.len();
+        if self.total_bytes > MAX_TEXT_BYTES {
+            return Err(OutOfTime);
+        }
+        self.texts.push(text);
+        Ok(())
+    }
+}
+
+impl<'a> Evaluator<'a> {
+    /// Creates an evaluator whose methods fail soon after `deadline`.
     pub fn new(dom: &'a Dom, deadline: Instant) -> Self {
         Self { dom, deadline, work: Cell::new(0) }
     }
 
-    fn spend(&self, work: usize) -> Timed<()> {
-        self.work.set(self.work.get() + work);
-        if self.work.get() >= 512 {
-            self.work.set(0);
-            return if Instant::now() < self.deadline { Ok(()) } else { Err(OutOfTime) };
-        }
-        Ok(())
-    }
-
-    pub fn text_of(&self, item: Item) -> Timed<String> {
-        let text = item.text(self.dom);
-        self.spend(32 + text.len()).map(|()| text)
-    }
-
-    /// Each value as text.
-    pub fn texts(&self, values: impl Iterator<Item = Timed<Value>>) -> Timed<Vec<String>> {
-        let mut bytes = 0;
-        let text = |value: Timed<Value>| {
-            let text = self.to_text(value?)?;
-            bytes += text.len();
-            if bytes <= MAX_TEXT_BYTES { Ok(text) } else { Err(OutOfTime) }
-        };
-        values.map(text).collect()
-    }
-
-    pub fn to_text(&self, value: Value) -> Timed<String> {
-        Ok(match value {
-            Value::Items(items) => items.first().map_or(Ok(String::new()), |&first| self.text_of(first))?,
-            Value::Text(text) => text,
-            Value::Number(number) if number.is_infinite() => number.to_string().replace("inf", "Infinity"),
-            // Adding zero takes the sign off a negative one.
-            Value::Number(number) => (number + 0.0).to_string(),
-            Value::Truth(truth) => truth.to_string(),
-        })
-    }
-
-    pub fn number(&self, expression: &Expression, focus: Focus) -> Timed<f64> {
-        Ok(match self.value(expression, focus)? {
-            Value::Number(number) => number,
-            Value::Truth(truth) => truth.into(),
-            other => number_in(&self.to_text(other)?),
-        })
-    }
-
-    pub fn in_order(&self, mut items: Vec<Item>) -> Vec<Item> {
-        if items.len() > 1 {
-            let places = self.dom.places();
-            items.sort_by_key(|item| (places[item.id.index()], item.attribute));
-            items.dedup();
-        }
-        items
-    }
-
-    pub fn value(&self, expression: &Expression, focus: Focus) -> Timed<Value> {
-        self.spend(1)?;
-        Ok(match expression {
+    /// Returns the value of an expression.
+    pub fn evaluate(&self, expression: &Expression, context: Context) -> EvalResult<Value> {
+        self.count_work(1)?;
+        let value = match expression {
             Expression::Text(text) => Value::Text(text.clone()),
             Expression::Number(number) => Value::Number(*number),
-            Expression::Negative(inner) => Value::Number(-self.number(inner, focus)?),
-            Expression::Binary(operator, sides) => self.binary(*operator, sides, focus)?,
-            Expression::Call(function, arguments) => self.call(*function, arguments, focus)?,
-            Expression::Root => Value::Items(vec![Item::node(NodeId::DOCUMENT)]),
-            Expression::Here => Value::Items(vec![focus.item]),
-            Expression::Filter(from, predicates) => {
-                Value::Items(self.filter(self.value(from, focus)?.into_items(), predicates)?)
+            Expression::Negate(operand) => Value::Number(-self.evaluate_number(operand, context)?),
+            Expression::Binary { operator, left, right } => self.evaluate_binary(*operator, left, right, context)?,
+            Expression::Call { function, arguments } => self.call(*function, arguments, context)?,
+            Expression::Root => Value::NodeSet(vec![Item::from_node(NodeId::DOCUMENT)]),
+            Expression::ContextNode => Value::NodeSet(vec![context.item]),
+            Expression::Filter { input, predicates } => {
+                let items = self.evaluate(input, context)?.into_items();
+                Value::NodeSet(self.apply_predicates(items, predicates)?)
             }
-            Expression::Step(from, axis, test, predicates) => {
-                Value::Items(self.step(self.value(from, focus)?.into_items(), *axis, test, predicates)?)
+            Expression::Path { input, step } => {
+                let origins = self.evaluate(input, context)?.into_items();
+                Value::NodeSet(self.apply_step(origins, step)?)
             }
-        })
+        };
+        Ok(value)
     }
 
-    fn step(&self, from: Vec<Item>, axis: Axis, test: &Test, predicates: &[Expression]) -> Timed<Vec<Item>> {
-        // `following::td[1]` need not go on to the end of the page.
-        let most =
-            if let Some(Expression::Number(position)) = predicates.first() { *position as usize } else { usize::MAX };
-        let (mut found, mut tidy_at) = (Vec::new(), self.dom.nodes.len());
-        for item in from {
-            let mut passed = 1;
-            let on_axis = axis.from(item, self.dom).inspect(|_| passed += 1);
-            let candidates = on_axis.filter(|&item| test.admits(item, axis, self.dom)).take(most).collect();
-            self.spend(passed)?;
-            found.extend(self.filter(candidates, predicates)?);
-            // Many starting points may each find the same nodes.
-            if found.len() > tidy_at {
-                found = self.in_order(found);
-                tidy_at = found.len() + self.dom.nodes.len();
+    /// Evaluates an expression, and converts its value as XPath's `number()` does.
+    pub fn evaluate_number(&self, expression: &Expression, context: Context) -> EvalResult<f64> {
+        match self.evaluate(expression, context)? {
+            Value::Number(number) => Ok(number),
+            Value::Boolean(boolean) => Ok(f64::from(boolean)),
+            other => Ok(parse_number(&self.to_text(other)?)),
+        }
+    }
+
+    /// Evaluates each expression, and converts its value to text.
+    pub fn evaluate_texts(&self, expressions: &[Expression], context: Context) -> EvalResult<Vec<String>> {
+        let mut list = BoundedTexts::default();
+        for expression in expressions {
+            let value = self.evaluate(expression, context)?;
+            list.push(self.to_text(value)?)?;
+        }
+        Ok(list.texts)
+    }
+
+    /// Converts a value as XPath's `string()` does. A node-set gives the text of its first item.
+    pub fn to_text(&self, value: Value) -> EvalResult<String> {
+        match value {
+            Value::NodeSet(items) => match items.first() {
+                Some(&first) => self.item_text(first),
+                None => Ok(String::new()),
+            },
+            Value::Text(text) => Ok(text),
+            Value::Number(number) => Ok(format_number(number)),
+            Value::Boolean(boolean) => Ok(boolean.to_string()),
+        }
+    }
+
+    /// Returns the text of an item, and counts the work of collecting it.
+    pub fn item_text(&self, item: Item) -> EvalResult<String> {
+        let text = item.text(self.dom);
+        self.count_work(WORK_PER_TEXT + text.len())?;
+        Ok(text)
+    }
+
+    /// Returns the text of each item.
+    pub fn item_texts(&self, items: &[Item]) -> EvalResult<Vec<String>> {
+        let mut list = BoundedTexts::default();
+        for &item in items {
+            list.push(self.item_text(item)?)?;
+        }
+        Ok(list.texts)
+    }
+
+    /// Records some work, and checks the deadline whenever enough of it has accumulated.
+    fn count_work(&self, amount: usize) -> EvalResult<()> {
+        let work = self.work.get() + amount;
+        if work < WORK_PER_CLOCK_READ {
+            self.work.set(work);
+            return Ok(());
+        }
+
+        self.work.set(0);
+        if Instant::now() < self.deadline { Ok(()) } else { Err(OutOfTime) }
+    }
+
+    /// Sorts `items` into document order, and removes duplicates.
+    fn sort_and_dedup(&self, items: &mut Vec<Item>) {
+        if items.len() > 1 {
+            let positions = self.dom.document_order();
+            items.sort_by_key(|item| (positions[item.id.index()], item.attribute_index));
+            items.dedup();
+        }
+    }
+
+    /// Takes `step` from each of `origins`, and returns the union of the results.
+    fn apply_step(&self, origins: Vec<Item>, step: &Step) -> EvalResult<Vec<Item>> {
+        // A step such as `following::td[1]` need not search on to the end of the page.
+        let max_candidates = match step.predicates.first() {
+            Some(Expression::Number(position)) => *position as usize,
+            _ => usize::MAX,
+        };
+
+        let mut results = Vec::new();
+        let mut dedup_threshold = self.dom.nodes.len();
+        for origin in origins {
+            let candidates = self.find_candidates(origin, step, max_candidates)?;
+            results.extend(self.apply_predicates(candidates, &step.predicates)?);
+
+            // Many origins may each find the same nodes, so duplicates are removed along the way to bound the memory.
+            if results.len() > dedup_threshold {
+                self.sort_and_dedup(&mut results);
+                dedup_threshold = results.len() + self.dom.nodes.len();
             }
         }
-        Ok(self.in_order(found))
+        self.sort_and_dedup(&mut results);
+        Ok(results)
     }
 
-    fn filter(&self, mut items: Vec<Item>, predicates: &[Expression]) -> Timed<Vec<Item>> {
+    /// Returns the nearest `max_candidates` items on the step's axis that pass its node test.
+    fn find_candidates(&self, origin: Item, step: &Step, max_candidates: usize) -> EvalResult<Vec<Item>> {
+        let mut items = step.axis.items(origin, self.dom);
+        let mut candidates = Vec::new();
+        // Even an empty axis counts as work.
+        let mut work = 1;
+
+        while candidates.len() < max_candidates
+            && let Some(item) = items.next()
+        {
+            work += 1;
+            if step.test.matches(item, step.axis, self.dom) {
+                candidates.push(item);
+            }
+        }
+        self.count_work(work)?;
+        Ok(candidates)
+    }
+
+    /// Filters `items` by each predicate in turn. Positions are counted again for each predicate.
+    fn apply_predicates(&self, mut items: Vec<Item>, predicates: &[Expression]) -> EvalResult<Vec<Item>> {
         for predicate in predicates {
             let size = items.len();
-            for (position, item) in (1..).zip(std::mem::take(&mut items)) {
-                let holds = match self.value(predicate, Focus { item, position, size })? {
+            let mut kept = Vec::new();
+            for (position, item) in (1..).zip(items) {
+                let is_match = match self.evaluate(predicate, Context { item, position, size })? {
+                    // `[2]` is short for `[position() = 2]`.
                     Value::Number(number) => number == position as f64,
                     other => other.is_true(),
                 };
-                items.extend(holds.then_some(item));
+                if is_match {
+                    kept.push(item);
+                }
             }
+            items = kept;
         }
         Ok(items)
     }
 
-    fn binary(&self, operator: Operator, [left, right]: &[Expression; 2], focus: Focus) -> Timed<Value> {
-        let (value, number) = (|side| self.value(side, focus), |side| self.number(side, focus));
-        Ok(match operator {
-            Operator::Or => Value::Truth(value(left)?.is_true() || value(right)?.is_true()),
-            Operator::And => Value::Truth(value(left)?.is_true() && value(right)?.is_true()),
+    fn evaluate_binary(
+        &self,
+        operator: Operator,
+        left: &Expression,
+        right: &Expression,
+        context: Context,
+    ) -> EvalResult<Value> {
+        let value = |operand| self.evaluate(operand, context);
+        let number = |operand| self.evaluate_number(operand, context);
+
+        let result = match operator {
+            Operator::Or => Value::Boolean(value(left)?.is_true() || value(right)?.is_true()),
+            Operator::And => Value::Boolean(value(left)?.is_true() && value(right)?.is_true()),
+            Operator::Compare(comparison) => Value::Boolean(self.compare(comparison, value(left)?, value(right)?)?),
             Operator::Add => Value::Number(number(left)? + number(right)?),
             Operator::Subtract => Value::Number(number(left)? - number(right)?),
             Operator::Multiply => Value::Number(number(left)? * number(right)?),
             Operator::Divide => Value::Number(number(left)? / number(right)?),
             Operator::Remainder => Value::Number(number(left)? % number(right)?),
-            Operator::Union => {
-                Value::Items(self.in_order([value(left)?.into_items(), value(right)?.into_items()].concat()))
-            }
-            _ => Value::Truth(self.compare(operator, [value(left)?, value(right)?])?),
-        })
+            Operator::Union => self.union(value(left)?, value(right)?),
+        };
+        Ok(result)
     }
 
-    /// A set of nodes compares as any one of them does, except with a truth.
-    fn compare(&self, operator: Operator, sides: [Value; 2]) -> Timed<bool> {
-        let is_equality = matches!(operator, Operator::Equal | Operator::Unequal);
-        let has_truth = sides.iter().any(|side| matches!(side, Value::Truth(_)));
-        let [left, right] = sides.map(|side| match side {
-            Value::Items(_) | Value::Truth(_) if has_truth => Ok(vec![Value::Number(side.is_true().into())]),
-            _ if has_truth && is_equality => Ok(vec![Value::Number(side.is_true().into())]),
-            Value::Items(items) => {
-                let texts = self.texts(items.into_iter().map(|item| Ok(Value::Items(vec![item]))))?;
-                Ok(texts.into_iter().map(Value::Text).collect())
-            }
-            scalar => Ok(vec![scalar]),
-        });
-        let number = |value: &Value| match value {
-            Value::Text(text) => number_in(text),
-            Value::Number(number) => *number,
-            Value::Items(_) | Value::Truth(_) => f64::NAN,
-        };
-        let holds = |left: &Value, right: &Value| match (operator, left, right) {
-            (_, Value::Text(left), Value::Text(right)) if is_equality => {
-                (left == right) == (operator == Operator::Equal)
-            }
-            (Operator::Equal, ..) => number(left) == number(right),
-            (Operator::AtMost, ..) => number(left) <= number(right),
-            (Operator::Less, ..) => number(left) < number(right),
-            (Operator::AtLeast, ..) => number(left) >= number(right),
-            (Operator::Greater, ..) => number(left) > number(right),
-            _ => number(left) != number(right),
-        };
-        let right = right?;
-        for left in left? {
-            self.spend(right.len())?;
-            if right.iter().any(|right| holds(&left, right)) {
+    fn union(&self, left: Value, right: Value) -> Value {
+        let mut items = left.into_items();
+        items.extend(right.into_items());
+        self.sort_and_dedup(&mut items);
+        Value::NodeSet(items)
+    }
+
+    /// Compares two values. A comparison with a node-set is true if it is true for any one of the nodes, except that a
+    /// node-set which is compared with a boolean is converted to a boolean as a whole.
+    fn compare(&self, comparison: Comparison, left: Value, right: Value) -> EvalResult<bool> {
+        let has_boolean = matches!(left, Value::Boolean(_)) || matches!(right, Value::Boolean(_));
+        let left_scalars = self.to_scalars(left, comparison, has_boolean)?;
+        let right_scalars = self.to_scalars(right, comparison, has_boolean)?;
+
+        for left in left_scalars {
+            self.count_work(right_scalars.len())?;
+            if right_scalars.iter().any(|right| compare_scalars(comparison, &left, right)) {
                 return Ok(true);
             }
         }
         Ok(false)
+    }
+
+    /// Converts one side of a comparison into the scalars to compare. `has_boolean` says whether either side is a
+    /// boolean.
+    fn to_scalars(&self, value: Value, comparison: Comparison, has_boolean: bool) -> EvalResult<Vec<Scalar>> {
+        let is_equality = matches!(comparison, Comparison::Equal | Comparison::NotEqual);
+        let scalar = match value {
+            Value::NodeSet(items) if !has_boolean => {
+                let texts = self.item_texts(&items)?;
+                return Ok(texts.into_iter().map(Scalar::Text).collect());
+            }
+            Value::NodeSet(_) | Value::Boolean(_) => Scalar::from_boolean(value.is_true()),
+            // Beside a boolean, text and numbers are converted only for `=` and `!=`.
+            _ if has_boolean && is_equality => Scalar::from_boolean(value.is_true()),
+            Value::Text(text) => Scalar::Text(text),
+            Value::Number(number) => Scalar::Number(number),
+        };
+        Ok(vec![scalar])
+    }
+}
+
+/// A single operand of a comparison.
+enum Scalar {
+    Text(String),
+    Number(f64),
+}
+
+impl Scalar {
+    /// Booleans compare as the numbers 0 and 1.
+    fn from_boolean(boolean: bool) -> Self {
+        Self::Number(f64::from(boolean))
+    }
+
+    fn to_number(&self) -> f64 {
+        match self {
+            Self::Text(text) => parse_number(text),
+            Self::Number(number) => *number,
+        }
+    }
+}
+
+/// Compares two scalars as numbers, except that `=` and `!=` compare two texts as text.
+fn compare_scalars(comparison: Comparison, left: &Scalar, right: &Scalar) -> bool {
+    match comparison {
+        Comparison::Equal => are_equal(left, right),
+        Comparison::NotEqual => !are_equal(left, right),
+        Comparison::LessOrEqual => left.to_number() <= right.to_number(),
+        Comparison::Less => left.to_number() < right.to_number(),
+        Comparison::GreaterOrEqual => left.to_number() >= right.to_number(),
+        Comparison::Greater => left.to_number() > right.to_number(),
+    }
+}
+
+fn are_equal(left: &Scalar, right: &Scalar) -> bool {
+    match (left, right) {
+        (Scalar::Text(left), Scalar::Text(right)) => left == right,
+        _ => left.to_number() == right.to_number(),
     }
 }

@@ -1,4 +1,4 @@
-//! XPath 1.0 over a [`Dom`], with Scrapy's `has-class()`. Names are matched in any case and with no namespaces.
+//! XPath 1.0 over a [`Dom`], with Scrapy's `has-class()`. Names match in any case, and namespaces are ignored.
 
 mod axes;
 mod evaluate;
@@ -10,36 +10,52 @@ use std::rc::Rc;
 use std::time::Instant;
 
 use axes::Item;
-use evaluate::{Evaluation, Focus, Value};
+use evaluate::{Context, Evaluator, Value};
 
-use super::compiled::Compiled;
+use super::compiled::CompileCache;
 use super::{Child, Dom, NodeId, OutOfTime};
 
+thread_local!(static CACHE: RefCell<CompileCache<XPath>> = RefCell::default());
+
+/// A compiled XPath expression.
 pub struct XPath(parse::Expression);
 
 impl XPath {
-    pub fn parse(text: &str) -> Result<Rc<Self>, String> {
-        thread_local!(static COMPILED: RefCell<Compiled<XPath>> = RefCell::default());
-        let compile =
-            || parse::parse(text).map(Self).map_err(|reason| format!("`{text:.200}` is not valid XPath 1.0: {reason}"));
-        COMPILED.with_borrow_mut(|compiled| compiled.get(text, compile))
+    /// Compiles an expression, or takes it from this thread's cache. The error is a message for the user.
+    pub fn parse(source: &str) -> Result<Rc<Self>, String> {
+        CACHE.with_borrow_mut(|cache| cache.get_or_compile(source, Self::compile))
+    }
+
+    fn compile(source: &str) -> Result<Self, String> {
+        match parse::parse(source) {
+            Ok(expression) => Ok(Self(expression)),
+            Err(reason) => Err(format!("`{source:.200}` is not valid XPath 1.0: {reason}")),
+        }
     }
 }
 
 impl Dom {
-    /// From `scope`, or from the document. Whatever is not an element is given as its text.
+    /// Evaluates `path` with `scope`, or else the document, as the context node.
+    ///
+    /// The document is returned as the `html` element. Any other result that is not an element is returned as text.
     pub fn xpath(&self, path: &XPath, scope: Option<NodeId>, deadline: Instant) -> Result<Vec<Child>, OutOfTime> {
-        let evaluation = Evaluation::new(self, deadline);
-        let focus = Focus { item: Item::node(scope.unwrap_or(NodeId::DOCUMENT)), position: 1, size: 1 };
-        let child = |item: Item| match item.element(self) {
-            Some(id) => Ok(Child::Element(id)),
-            None if item == Item::node(NodeId::DOCUMENT) => Ok(Child::Element(self.root())),
-            None => evaluation.text_of(item).map(Child::Text),
+        let evaluator = Evaluator::new(self, deadline);
+        let context = Context { item: Item::from_node(scope.unwrap_or(NodeId::DOCUMENT)), position: 1, size: 1 };
+        let items = match evaluator.evaluate(&path.0, context)? {
+            Value::NodeSet(items) => items,
+            scalar => return Ok(vec![Child::Text(evaluator.to_text(scalar)?)]),
         };
-        match evaluation.value(&path.0, focus)? {
-            Value::Items(items) => items.into_iter().map(child).collect(),
-            scalar => Ok(vec![Child::Text(evaluation.to_text(scalar)?)]),
+
+        let mut results = Vec::new();
+        for item in items {
+            let result = match item.as_element(self) {
+                Some(id) => Child::Element(id),
+                None if item == Item::from_node(NodeId::DOCUMENT) => Child::Element(self.root()),
+                None => Child::Text(evaluator.item_text(item)?),
+            };
+            results.push(result);
         }
+        Ok(results)
     }
 }
 
@@ -49,19 +65,31 @@ mod tests {
 
     use super::*;
 
+    /// Evaluates `path` and joins the results with `|`. An element is shown as `#` and its id, or else its tag name.
+    fn describe_results(dom: &Dom, path: &str) -> String {
+        let path = XPath::parse(path).unwrap();
+        let deadline = Instant::now() + Duration::from_secs(3600);
+
+        let mut descriptions = Vec::new();
+        for result in dom.xpath(&path, None, deadline).unwrap() {
+            descriptions.push(match result {
+                Child::Element(id) => format!("#{}", dom.attribute(id, "id").unwrap_or(dom.tag(id))),
+                Child::Text(text) => text,
+            });
+        }
+        descriptions.join("|")
+    }
+
     #[test]
     fn expressions_give_what_the_standard_says() {
         let dom = Dom::parse(
-            "<div id=top lang=en-GB><ul class='a b'><li id=1 n=2>one<li id=2 n=3> two <b id=b>2</b>too<!--c--><li id=3 n=x></ul>\
+            "<div id=top lang=en-GB>\
+             <ul class='a b'><li id=1 n=2>one<li id=2 n=3> two <b id=b>2</b>too<!--c--><li id=3 n=x></ul>\
              <table><tr><th id=h>Price<td id=d>5</table><p id=p>é<i></i></x>tail</x>ed",
         )
         .unwrap();
-        let show = |child| match child {
-            Child::Element(id) => format!("#{}", dom.attribute(id, "id").unwrap_or(dom.tag(id))),
-            Child::Text(text) => text,
-        };
-        let deadline = Instant::now() + Duration::from_secs(3600);
-        for (path, wanted) in [
+
+        for (path, expected) in [
             ("/", "#html"),
             ("/html/body/DIV/ul/li[2]/text()", " two |too"),
             ("//li[last()] | //li[1] | //li[@id=1]", "#1|#3"),
@@ -97,13 +125,12 @@ mod tests {
             ("concat(name(//@n), local-name(//li), contains('ab', 'b'), starts-with('ab', 'b'))", "nlitruefalse"),
             ("//nothing = false() and 1 < 2 = true() or div div div", "true"),
         ] {
-            let found = dom.xpath(&XPath::parse(path).unwrap(), None, deadline).unwrap();
-            assert_eq!(found.into_iter().map(show).collect::<Vec<_>>().join("|"), wanted, "{path}");
+            assert_eq!(describe_results(&dom, path), expected, "{path}");
         }
     }
 
     #[test]
-    fn a_mistake_is_found_without_a_page() {
+    fn an_invalid_expression_is_rejected_without_a_page() {
         for (path, reason) in [
             ("//a[", "ends too soon"),
             ("//a[@b='c]", "never closed"),
@@ -122,6 +149,7 @@ mod tests {
     #[test]
     fn an_evaluation_ends_at_its_deadline() {
         let dom = Dom::parse(&"<p>x".repeat(2000)).unwrap();
-        assert!(dom.xpath(&XPath::parse("//*[//*[//*[//p]]]").unwrap(), None, Instant::now()).is_err());
+        let slow = XPath::parse("//*[//*[//*[//p]]]").unwrap();
+        assert!(dom.xpath(&slow, None, Instant::now()).is_err());
     }
 }

@@ -1,101 +1,179 @@
-//! Numbers and prices as people write them. Text with no number gives `None`, never zero.
+//! Parses numbers and prices as people write them. Text with no number gives `None`, never zero.
 
 mod currency;
 mod numeral;
 
+use currency::Currency;
 use numeral::{Numeral, numerals, with_ascii_digits};
 
-/// How a language writes decimals. It settles only what the text leaves open: whether `3.350` is 3.35 or 3350.
+/// The languages that write a decimal point. Like the lists below, this is separated by spaces.
+const POINT_LANGUAGES: &str = "am ar bn cy en fa fil ga gu he hi ja km kn ko ml mr ms mt my ne pa si sw ta te th tl \
+    ur zh";
+
+/// The languages that write a decimal comma.
+const COMMA_LANGUAGES: &str = "af az be bg bs ca cs da de el es et eu fi fr gl hr hu hy id is it ka kk lb lt lv mk \
+    nb nl nn no pl pt ro ru sk sl sq sr sv tr uk uz vi";
+
+/// The regions that write a decimal point although their language usually has a comma.
+const POINT_REGIONS: &str = "de-ch de-li it-ch es-do es-gt es-hn es-mx es-ni es-pa es-pe es-pr es-sv es-us";
+
+/// The regions that write a decimal comma although their language usually has a point.
+const COMMA_REGIONS: &str = "ar-dz ar-ma ar-tn en-za";
+
+/// The words that label a former price, a list price or a saving.
+const NOT_CURRENT_LABELS: &str = "antes avant before früher msrp previously rrp save sparen statt uvp vorher was";
+
+/// What may stand between the two ends of a range of prices.
+const RANGE_SEPARATORS: [&str; 7] = ["-", "–", "—", "~", "to", "bis", "à"];
+
+/// How many of a text's amounts are considered for its price. This bounds the work on a long text.
+const MAX_AMOUNTS: usize = 50;
+
+/// How a language writes decimals.
+///
+/// A locale decides only what the text leaves ambiguous, such as whether `3.350` is 3.35 or 3350.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Locale {
     decimal_mark: char,
 }
 
 impl Locale {
-    /// From a language tag such as `en`, `de-CH` or `pt_BR`. None if the language is not known.
+    /// Returns the locale for a language tag such as `en`, `de-CH` or `pt_BR`, or `None` if the language is unknown.
     pub fn new(tag: &str) -> Option<Self> {
-        const POINT: &str =
-            "am ar bn cy en fa fil ga gu he hi ja km kn ko ml mr ms mt my ne pa si sw ta te th tl ur zh";
-        const COMMA: &str = "af az be bg bs ca cs da de el es et eu fi fr gl hr hu hy id is it ka kk lb lt lv mk nb nl nn \
-            no pl pt ro ru sk sl sq sr sv tr uk uz vi";
-        const POINT_THERE: &str = "de-ch de-li it-ch es-do es-gt es-hn es-mx es-ni es-pa es-pe es-pr es-sv es-us";
-        const COMMA_THERE: &str = "ar-dz ar-ma ar-tn en-za";
         let tag = tag.trim().to_ascii_lowercase().replace('_', "-");
         let language = tag.split('-').next()?;
-        let lists =
-            [(POINT_THERE, &*tag, '.'), (COMMA_THERE, &tag, ','), (POINT, language, '.'), (COMMA, language, ',')];
-        let (.., decimal_mark) =
-            lists.into_iter().find(|(list, name, _)| list.split(' ').any(|known| known == *name))?;
+
+        let decimal_mark = if is_listed(POINT_REGIONS, &tag) {
+            '.'
+        } else if is_listed(COMMA_REGIONS, &tag) {
+            ','
+        } else if is_listed(POINT_LANGUAGES, language) {
+            '.'
+        } else if is_listed(COMMA_LANGUAGES, language) {
+            ','
+        } else {
+            return None;
+        };
         Some(Self { decimal_mark })
     }
 
-    /// As [`parse_number`], in this locale.
+    /// Returns the first number in `text`, as [`parse_number`] does, but with this locale's decimal mark.
     pub fn parse_number(self, text: &str) -> Option<f64> {
-        let text = &with_ascii_digits(text);
-        let numeral = numerals(text).next()?;
+        let text = with_ascii_digits(text);
+        let numeral = numerals(&text).next()?;
         let magnitude = numeral.value(Some(self.decimal_mark))?;
-        // A hyphen that joins a word to a number, as in "A-4", is no minus sign.
-        let before_sign = numeral.before.trim_end_matches(currency::is_symbol).strip_suffix(['-', '−']);
-        Some(if before_sign.is_some_and(|rest| !rest.ends_with(char::is_alphanumeric)) {
-            -magnitude
-        } else {
-            magnitude
-        })
+        Some(if is_negative(&numeral) { -magnitude } else { magnitude })
     }
 }
 
-/// An amount of money, and what is written beside it.
+/// Whether a list that is separated by spaces has `word`, ignoring ASCII case.
+fn is_listed(list: &str, word: &str) -> bool {
+    list.split(' ').any(|entry| entry.eq_ignore_ascii_case(word))
+}
+
+/// Whether a minus sign comes before the numeral, or before its currency symbol as in "-$5".
+fn is_negative(numeral: &Numeral) -> bool {
+    let before_symbol = numeral.before.trim_end_matches(currency::is_symbol);
+    let Some(before_minus) = before_symbol.strip_suffix(['-', '−']) else {
+        return false;
+    };
+    // A hyphen that joins a word to a number, as in "A-4", is not a minus sign.
+    !before_minus.ends_with(char::is_alphanumeric)
+}
+
+/// An amount of money, and the currency that is written beside it.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Price {
-    /// Never negative.
+    /// The amount, which is never negative.
     pub amount: f64,
-    /// Whether any currency's sign or code is beside it.
+    /// Whether the sign or code of any currency is beside the amount.
     pub has_currency: bool,
-    /// The ISO 4217 code. None for a sign that several currencies share, such as `$` or `kr`.
+    /// The ISO 4217 code. It is `None` if there is no sign, or if several currencies share it, as with `$` or `kr`.
     pub currency: Option<&'static str>,
 }
 
 impl Price {
-    /// As [`parse_price`], with a hint at the locale if there is one.
+    /// Returns the price in `text` with its currency. The amount is chosen as in [`parse_price`].
+    ///
+    /// If a locale is given, it decides whether an ambiguous point or comma is the decimal mark.
     ///
     /// ```
     /// # use scrape_plugin_sdk::{Locale, Price};
     /// let amount = |tag| Price::parse("3.350", Locale::new(tag)).map(|price| price.amount);
-    /// assert_eq!((amount("en"), amount("de")), (Some(3.35), Some(3350.0)));
+    /// assert_eq!(amount("en"), Some(3.35));
+    /// assert_eq!(amount("de"), Some(3350.0));
     /// ```
     pub fn parse(text: &str, locale: Option<Locale>) -> Option<Self> {
-        let text = &with_ascii_digits(text);
+        let text = with_ascii_digits(text);
         let amounts: Vec<Numeral> =
-            numerals(text).filter(|numeral| !numeral.after.trim_start().starts_with('%')).take(50).collect();
-        let priced = |at: &usize| currency::beside(&amounts[*at]).is_some();
-        let current = (0..amounts.len()).filter(priced).find(|&at| !is_past(&amounts[at]));
-        let at = current.or_else(|| (0..amounts.len()).find(priced)).unwrap_or(0);
-        let sign = currency::beside(amounts.get(at)?);
-        // In "20 to 50 €" the sign is for both.
-        let numeral = amounts[..at].last().filter(|low| opens_range(low, &amounts[at])).unwrap_or(&amounts[at]);
-        let code = sign.flatten();
-        let mark = locale.map(|locale| locale.decimal_mark).or(code.and_then(currency::usual_decimal_mark));
-        Some(Self { amount: numeral.with_cents(numeral.value(mark)?), has_currency: sign.is_some(), currency: code })
+            numerals(&text).filter(|numeral| !is_percentage(numeral)).take(MAX_AMOUNTS).collect();
+
+        let index = price_index(&amounts);
+        let mut numeral = amounts.get(index)?;
+        let currency = currency::beside(numeral);
+        let code = currency.and_then(Currency::code);
+
+        // In "20 to 50 €" the sign is for both amounts, and the price is the lower one.
+        if let Some(previous) = amounts[..index].last()
+            && is_range(previous, numeral)
+        {
+            numeral = previous;
+        }
+
+        let usual_mark = match locale {
+            Some(locale) => Some(locale.decimal_mark),
+            None => code.and_then(currency::usual_decimal_mark),
+        };
+        let value = numeral.value(usual_mark)?;
+        Some(Self { amount: numeral.with_cents(value), has_currency: currency.is_some(), currency: code })
     }
 }
 
-fn is_past(numeral: &Numeral) -> bool {
-    const WORDS: &str = "antes avant before früher msrp previously rrp save sparen statt uvp vorher was";
-    let label = numeral.before.rsplit(|c: char| c.is_ascii_digit()).next().unwrap_or_default();
-    let mut words =
-        label.rsplit(|c: char| !c.is_alphabetic()).filter(|word| word.len() > 2 && currency::named(word).is_none());
-    let is_marked = |word: &str| WORDS.split(' ').any(|known| known.eq_ignore_ascii_case(word));
-    (words.next().is_some_and(is_marked) && numeral.after.contains(|c: char| c.is_ascii_digit()))
-        || numeral.after.trim_start().starts_with("off")
+fn is_percentage(numeral: &Numeral) -> bool {
+    numeral.after.trim_start().starts_with('%')
 }
 
-fn opens_range(low: &Numeral, high: &Numeral) -> bool {
-    let between = high.before[low.before.len() + low.digits.len()..].trim();
-    ["-", "–", "—", "~", "to", "bis", "à"].contains(&between) && low.value(None) < high.value(None)
+/// Returns the index of the amount that is most likely the price.
+///
+/// That is the first current amount with a currency, or else the first with a currency, or else the first of all.
+fn price_index(amounts: &[Numeral]) -> usize {
+    let mut first_with_currency = None;
+    for (index, amount) in amounts.iter().enumerate() {
+        if currency::beside(amount).is_none() {
+            continue;
+        }
+        if !is_former_price_or_discount(amount) {
+            return index;
+        }
+        first_with_currency.get_or_insert(index);
+    }
+    first_with_currency.unwrap_or(0)
 }
 
-/// The first number in `text`, with its sign.
+/// Whether the amount is a discount ("$5 off"), or has a label such as "was" while another number follows it.
+fn is_former_price_or_discount(numeral: &Numeral) -> bool {
+    if numeral.after.trim_start().starts_with("off") {
+        return true;
+    }
+
+    // The label is the nearest word before the amount, other than a currency or a word of one or two letters.
+    let since_previous_number = numeral.before.rsplit(|c: char| c.is_ascii_digit()).next().unwrap_or_default();
+    let mut words = since_previous_number.rsplit(|c: char| !c.is_alphabetic());
+    let Some(label) = words.find(|word| word.len() > 2 && currency::from_word(word).is_none()) else {
+        return false;
+    };
+    is_listed(NOT_CURRENT_LABELS, label) && numeral.after.contains(|c: char| c.is_ascii_digit())
+}
+
+/// Whether two amounts of one text, `low` before `high`, are the ends of a range such as "20 to 50".
+fn is_range(low: &Numeral, high: &Numeral) -> bool {
+    let low_end = low.before.len() + low.digits.len();
+    let between = high.before[low_end..].trim();
+    RANGE_SEPARATORS.contains(&between) && low.value(None) < high.value(None)
+}
+
+/// Returns the first number in `text`, with its sign, or `None` if there is none.
 ///
 /// Digits may be grouped by commas, points, spaces or apostrophes. A lone point is a decimal point, and a lone comma is
 /// one too unless exactly three digits follow it.
@@ -109,11 +187,13 @@ pub fn parse_number(text: &str) -> Option<f64> {
     Locale { decimal_mark: '.' }.parse_number(text)
 }
 
-/// The price in `text`: the first amount beside a currency, or else the first amount. Percentages, dates and an amount
-/// after a word such as "was" are passed over.
+/// Returns the price in `text`: the first amount beside a currency, or else the first amount.
 ///
-/// A lone point or comma before exactly three digits groups thousands, so `1.299 €` is 1299, unless the currency has three
-/// decimals.
+/// Percentages and an amount after a word such as "was" are skipped. A date such as `24.12.2026` is not a price.
+/// [`Price::parse`] gives the currency too.
+///
+/// A lone point or comma before exactly three digits separates thousands, so `1.299 €` is 1299, unless the currency has
+/// three decimals.
 ///
 /// ```
 /// # use scrape_plugin_sdk::parse_price;
@@ -168,23 +248,35 @@ mod tests {
     }
 
     #[test]
-    fn a_locale_settles_only_what_is_open() {
-        let read = |tag| {
-            ["3.350", "3,350", "3.35", "1.234,5"].map(|text| Price::parse(text, Locale::new(tag)).unwrap().amount)
-        };
-        assert_eq!([read("de_CH"), read("es-CL")], [[3.35, 3350.0, 3.35, 1234.5], [3350.0, 3.35, 3.35, 1234.5]]);
+    fn a_locale_decides_only_what_is_ambiguous() {
+        for (text, swiss_amount, chilean_amount) in
+            [("3.350", 3.35, 3350.0), ("3,350", 3350.0, 3.35), ("3.35", 3.35, 3.35), ("1.234,5", 1234.5, 1234.5)]
+        {
+            assert_eq!(Price::parse(text, Locale::new("de_CH")).unwrap().amount, swiss_amount, "{text}");
+            assert_eq!(Price::parse(text, Locale::new("es-CL")).unwrap().amount, chilean_amount, "{text}");
+        }
         assert_eq!(Locale::new("english"), None);
     }
 
     #[test]
-    fn a_currency_is_named_only_if_its_sign_is_its_own() {
-        let signs = ["US $5", "R$5", "5 zł", "eur 5", "5円", "$5 CAD", "$5", "5 kr", "try 5"];
-        let read = signs.map(|text| Price::parse(text, None).unwrap().currency.unwrap_or("-"));
-        assert_eq!(read, ["USD", "BRL", "PLN", "EUR", "JPY", "CAD", "-", "-", "-"]);
+    fn a_currency_has_a_code_only_if_its_sign_is_unambiguous() {
+        for (text, code) in [
+            ("US $5", Some("USD")),
+            ("R$5", Some("BRL")),
+            ("5 zł", Some("PLN")),
+            ("eur 5", Some("EUR")),
+            ("5円", Some("JPY")),
+            ("$5 CAD", Some("CAD")),
+            ("$5", None),
+            ("5 kr", None),
+            ("try 5", None),
+        ] {
+            assert_eq!(Price::parse(text, None).unwrap().currency, code, "{text}");
+        }
     }
 
     #[test]
-    fn no_price_is_not_zero() {
+    fn text_without_a_price_gives_none() {
         for text in ["", "Sold out", "$", "30% off", "24.12.2026", &"9".repeat(400)] {
             assert_eq!(parse_price(text), None, "{text}");
         }

@@ -1,10 +1,11 @@
-//! The `#[extractor]` attribute. Use it through `scrape-plugin-sdk`.
+//! The `#[extractor]` attribute, which exports a function to the engine. Use it through `scrape-plugin-sdk`, since the
+//! code that it generates refers to that crate.
 
 use proc_macro::TokenStream;
 use quote::quote;
 use syn::{ItemFn, Path, parse_macro_input};
 
-/// Makes `fn(&Page, &Output) -> Result<()>` the plugin's entry point.
+/// Makes a `fn(&Page, &Output) -> Result<()>` the plugin's entry point, which the engine calls once for each page.
 ///
 /// `#[extractor(check = my_check)]` also names a `fn() -> Vec<Problem>` that checks the config before the crawl.
 #[proc_macro_attribute]
@@ -18,9 +19,14 @@ pub fn extractor(arguments: TokenStream, item: TokenStream) -> TokenStream {
         Ok(())
     });
     parse_macro_input!(arguments with parser);
+
     let function = parse_macro_input!(item as ItemFn);
     let extract = &function.sig.ident;
-    let check = check.map_or_else(|| quote!(::std::vec::Vec::new), |path| quote!(#path));
+    let check = match check {
+        Some(path) => quote!(#path),
+        // The default check finds no problems.
+        None => quote!(::std::vec::Vec::new),
+    };
 
     quote! {
         #function
@@ -46,7 +52,7 @@ pub fn extractor(arguments: TokenStream, item: TokenStream) -> TokenStream {
             entry::export!(Plugin);
         };
 
-        // Built for the host, as tests are, nothing is exported; this keeps the plugin from looking unused.
+        // A native build, such as a test, exports nothing. This keeps the two functions from looking unused there.
         const _: (
             fn(&::scrape_plugin_sdk::Page, &::scrape_plugin_sdk::Output) -> ::scrape_plugin_sdk::Result<()>,
             fn() -> ::std::vec::Vec<::scrape_plugin_sdk::Problem>,

@@ -1,4 +1,4 @@
-//! Elements of the page, which live in the engine and are read through handles.
+//! The elements of a page. The engine holds the parsed document, and each element here is a handle into it.
 
 use crate::host;
 use crate::{Error, Result};
@@ -7,109 +7,120 @@ use crate::{Error, Result};
 #[derive(Debug)]
 pub struct Element(pub(crate) host::Element);
 
-/// An element or some text.
+/// An element or some text, as returned by XPath queries and by [`Element::child_nodes`].
 #[derive(Debug, PartialEq, Eq)]
 pub enum Node {
     /// An element.
     Element(Element),
-    /// Text, as written.
+    /// Text, with its white space unchanged.
     Text(String),
 }
 
-pub(crate) fn wrap(handles: Vec<host::Element>) -> Vec<Element> {
+/// Wraps the host's element handles in the public type.
+pub(crate) fn wrap_elements(handles: Vec<host::Element>) -> Vec<Element> {
     handles.into_iter().map(Element).collect()
 }
 
+/// Wraps the host's nodes in the public type.
 pub(crate) fn wrap_nodes(nodes: Vec<host::Node>) -> Vec<Node> {
-    let convert = |node| match node {
+    nodes.into_iter().map(wrap_node).collect()
+}
+
+fn wrap_node(node: host::Node) -> Node {
+    match node {
         host::Node::Element(element) => Node::Element(Element(element)),
         host::Node::Text(text) => Node::Text(text),
-    };
-    nodes.into_iter().map(convert).collect()
+    }
 }
 
 impl Element {
-    /// The tag name, in lower case for HTML.
+    /// Returns the tag name, in lower case for HTML.
     pub fn tag(&self) -> String {
         self.0.tag()
     }
 
-    /// The value of an attribute.
+    /// Returns the value of an attribute, with character references decoded, or `None` if the element lacks it.
     pub fn attr(&self, name: &str) -> Option<String> {
         self.0.attr(name)
     }
 
-    /// Every attribute, in source order.
+    /// Returns the name and value of every attribute, in source order.
     pub fn attributes(&self) -> Vec<(String, String)> {
         self.0.attributes()
     }
 
-    /// The text as a reader sees it: white space collapsed, and no scripts or styles.
+    /// Returns the text as a reader sees it: with white space collapsed and trimmed, and without scripts or styles.
     pub fn text(&self) -> String {
         self.0.text()
     }
 
-    /// Every text node inside, unchanged.
+    /// Returns every text node inside the element, joined and unchanged, like the DOM's `textContent`.
     pub fn raw_text(&self) -> String {
         self.0.raw_text()
     }
 
-    /// The element as HTML, with its own tags.
+    /// Returns the element as HTML, including its start and end tags.
     pub fn html(&self) -> String {
         self.0.html()
     }
 
-    /// What is inside the element, as HTML.
+    /// Returns the element's content as HTML, without its start and end tags.
     pub fn inner_html(&self) -> String {
         self.0.inner_html()
     }
 
-    /// The descendants that match a CSS selector, in document order.
+    /// Returns the descendants that match a CSS selector, in document order. It fails if the selector is invalid.
+    ///
+    /// `:scope` is this element, and the selector may start with `>`.
     pub fn select(&self, css: &str) -> Result<Vec<Element>> {
-        self.0.select(css).map(wrap).map_err(Error::new)
+        self.0.select(css).map(wrap_elements).map_err(Error::new)
     }
 
-    /// The first descendant that matches a CSS selector.
+    /// Returns the first descendant that matches a CSS selector. It fails if the selector is invalid.
     pub fn select_first(&self, css: &str) -> Result<Option<Element>> {
-        Ok(self.0.select_first(css).map_err(Error::new)?.map(Element))
+        let handle = self.0.select_first(css).map_err(Error::new)?;
+        Ok(handle.map(Element))
     }
 
-    /// The text of the first descendant that matches, or an empty string if there is none.
+    /// Returns the [`text`](Self::text) of the first descendant that matches, or an empty string if there is none.
     pub fn text_of(&self, css: &str) -> Result<String> {
-        Ok(self.select_first(css)?.map(|found| found.text()).unwrap_or_default())
+        match self.select_first(css)? {
+            Some(element) => Ok(element.text()),
+            None => Ok(String::new()),
+        }
     }
 
-    /// As [`Page::xpath`](crate::Page::xpath), with this element as `.`.
+    /// Evaluates an XPath expression as [`Page::xpath`](crate::Page::xpath) does, with this element as `.`.
     pub fn xpath(&self, expression: &str) -> Result<Vec<Node>> {
         self.0.xpath(expression).map(wrap_nodes).map_err(Error::new)
     }
 
-    /// Whether this element matches a CSS selector.
+    /// Returns whether this element matches a CSS selector. It fails if the selector is invalid.
     pub fn matches(&self, css: &str) -> Result<bool> {
         self.0.matches(css).map_err(Error::new)
     }
 
-    /// The element that holds this one.
+    /// Returns the element that contains this one, or `None` for the root.
     pub fn parent(&self) -> Option<Element> {
         self.0.parent().map(Element)
     }
 
-    /// The elements directly inside this one.
+    /// Returns the elements directly inside this one, in order.
     pub fn children(&self) -> Vec<Element> {
-        wrap(self.0.children())
+        wrap_elements(self.0.children())
     }
 
-    /// The elements and text directly inside this one.
+    /// Returns the elements and the text directly inside this one, in order.
     pub fn child_nodes(&self) -> Vec<Node> {
         wrap_nodes(self.0.child_nodes())
     }
 
-    /// The element before this one in its parent.
+    /// Returns the element before this one in its parent, or `None` if this is the first.
     pub fn previous_sibling(&self) -> Option<Element> {
         self.0.previous_sibling().map(Element)
     }
 
-    /// The element after this one in its parent.
+    /// Returns the element after this one in its parent, or `None` if this is the last.
     pub fn next_sibling(&self) -> Option<Element> {
         self.0.next_sibling().map(Element)
     }

@@ -1,8 +1,8 @@
-//! The error that fails one page.
+//! The error that a plugin returns. It fails the plugin's call for one page, and holds only a message.
 
 use std::fmt;
 
-/// Why a plugin could not read a page. `?` turns any standard error into one.
+/// The reason why a plugin could not read a page. The `?` operator turns any standard error into one.
 #[derive(Debug)]
 pub struct Error(String);
 
@@ -10,12 +10,13 @@ pub struct Error(String);
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
-    /// An error with this message, which the user sees in the page log.
+    /// Creates an error with this message, which the user sees in the page log.
     pub fn new(message: impl fmt::Display) -> Self {
         Self(message.to_string())
     }
 }
 
+// This conversion is why `Error` cannot implement `std::error::Error`: it would overlap with `From<T> for T`.
 impl<E: std::error::Error> From<E> for Error {
     fn from(error: E) -> Self {
         Self::new(error)

@@ -18,7 +18,10 @@
 //! }
 //! ```
 //!
-//! `engine plugin new DIR --lang rust` starts one, and the `testing` module runs it under `cargo test`.
+//! The engine calls the function once for each page, in a fresh instance, so nothing in memory reaches the next page.
+//! The function reads a [`Page`], and gives its records and requests to an [`Output`].
+//!
+//! `engine plugin new DIR --lang rust` creates a plugin, and the `testing` module runs it under `cargo test`.
 
 #![warn(missing_docs)]
 #![deny(unsafe_code)]
@@ -39,6 +42,7 @@ mod page;
 #[cfg(not(target_family = "wasm"))]
 pub mod testing;
 
+// `host` is the engine's interface in a WebAssembly build, and an implementation of it in a native build.
 #[cfg(target_family = "wasm")]
 use __entry::bindings::scrape::plugin::host;
 pub use config::{Problem, check_selector, check_xpath, config};
@@ -52,7 +56,7 @@ pub use output::{Output, Priority, Request};
 pub use page::{Page, find_all};
 pub use scrape_plugin_macros::extractor;
 
-/// Everything that most plugins need.
+/// The items that most plugins need. Import them with `use scrape_plugin_sdk::prelude::*`.
 pub mod prelude {
     pub use serde::{Deserialize, Serialize};
     pub use serde_json::json;

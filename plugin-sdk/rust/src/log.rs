@@ -1,15 +1,15 @@
-//! Lines for the user to read.
+//! Logging. A plugin's lines go through the engine, which shows them to the user.
 
 use std::fmt::Display;
 
 use crate::host;
 
-/// How much a log line matters.
+/// The severity of a log line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Level {
     /// Detail for the plugin's author. A crawl does not show it.
     Debug,
-    /// Worth knowing. `--quiet` hides it.
+    /// Information for the user. `--quiet` hides it.
     Info,
     /// Something looks wrong.
     Warn,
@@ -17,7 +17,7 @@ pub enum Level {
     Error,
 }
 
-/// Shows a line on the engine's stderr, with the plugin's name and the page.
+/// Shows a line on the engine's stderr, with the plugin's name and the page's URL.
 pub fn log(level: Level, message: impl Display) {
     let level = match level {
         Level::Debug => host::Level::Debug,

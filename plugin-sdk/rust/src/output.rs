@@ -1,4 +1,4 @@
-//! What a plugin hands back: records, and requests to make.
+//! A plugin's results: the records that it extracts, and the requests that it asks the engine to make.
 
 use serde::Serialize;
 
@@ -10,81 +10,91 @@ use crate::host;
 pub struct Output(pub(crate) host::Output);
 
 impl Output {
-    /// Adds a record of this kind. It must serialize to a JSON object in which no name starts with `_`.
+    /// Adds a record. `kind` names its type, such as `product`.
+    ///
+    /// The record must serialize to a JSON object in which no field's name starts with `_`.
     pub fn emit(&self, kind: &str, record: &impl Serialize) -> Result<()> {
-        self.0.emit(kind, &serde_json::to_string(record)?);
+        let json = serde_json::to_string(record)?;
+        self.0.emit(kind, &json);
         Ok(())
     }
 
-    /// Queues a [`Request`], or a GET for a URL. The URL may be relative to the page.
+    /// Queues a [`Request`], or a GET request for a URL. The URL may be relative to the page.
     pub fn follow(&self, request: impl Into<Request>) {
         self.0.follow(request.into().0);
     }
 }
 
-/// Where a request stands in its host's queue.
+/// The place of a request in its host's queue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Priority {
-    /// Before links.
+    /// The request is made before the links that the crawl finds.
     High,
-    /// In turn with links.
+    /// The request has the same priority as links. This is the default.
     Normal,
-    /// After links.
+    /// The request is made after links.
     Low,
 }
 
 /// A request to queue. It obeys the same scope, robots rules, rate and limits as a link.
+///
+/// Requests that differ in method, body or context are not duplicates of each other.
 #[derive(Debug)]
 #[must_use = "a request does nothing until it is given to `Output::follow`"]
 pub struct Request(host::Request);
 
 impl Request {
-    /// A GET request.
+    /// Creates a GET request. The URL may be relative to the page.
     pub fn get(url: &str) -> Self {
         Self(host::Request::new(url))
     }
 
-    /// A POST request.
+    /// Creates a POST request. The URL may be relative to the page.
     pub fn post(url: &str) -> Self {
         Self::get(url).method("POST")
     }
 
-    /// Sets the HTTP method.
+    /// Sets the HTTP method, such as `PUT`.
     pub fn method(self, method: &str) -> Self {
         self.0.set_method(method);
         self
     }
 
-    /// Sets a header.
+    /// Sets a header, replacing any earlier one of that name.
     pub fn header(self, name: &str, value: &str) -> Self {
         self.0.set_header(name, value);
         self
     }
 
-    /// Sets the body.
+    /// Sets the body. It changes neither the method nor the content type.
     pub fn body(self, body: impl AsRef<[u8]>) -> Self {
         self.0.set_body(body.as_ref());
         self
     }
 
-    /// Sets a JSON body and its content type.
+    /// Sets a JSON body and its content type, but not the method. It fails if `body` cannot be serialized.
     pub fn json(self, body: &impl Serialize) -> Result<Self> {
-        Ok(self.header("content-type", "application/json").body(serde_json::to_vec(body)?))
+        let json = serde_json::to_vec(body)?;
+        Ok(self.header("content-type", "application/json").body(json))
     }
 
     /// Attaches a value that comes back as the response's [`Page::context`](crate::Page::context).
+    ///
+    /// It fails if `context` cannot be serialized as JSON.
     pub fn context(self, context: &impl Serialize) -> Result<Self> {
-        self.0.set_context(&serde_json::to_string(context)?);
+        let json = serde_json::to_string(context)?;
+        self.0.set_context(&json);
         Ok(self)
     }
 
-    /// Sets the priority.
+    /// Sets the request's place in its host's queue.
     pub fn priority(self, priority: Priority) -> Self {
-        self.0.set_priority(match priority {
+        let priority = match priority {
             Priority::High => host::Priority::High,
             Priority::Normal => host::Priority::Normal,
             Priority::Low => host::Priority::Low,
-        });
+        };
+        self.0.set_priority(priority);
         self
     }
 }

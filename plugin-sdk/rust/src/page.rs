@@ -1,117 +1,136 @@
-//! The response that a plugin reads.
+//! The response that a plugin reads. The engine holds it, and each method here copies out only what it returns.
 
 use serde::de::DeserializeOwned;
 
 use crate::host;
 use crate::{Element, Error, Node, Result, element};
 
-/// One response. Its HTML is parsed by the engine, once for all plugins, when one first asks for an element.
+/// One HTTP response.
+///
+/// The engine parses its HTML once for all plugins, when the first of them asks for an element.
 #[derive(Debug)]
 pub struct Page(pub(crate) host::Page);
 
 impl Page {
-    /// The address that answered, after redirects.
+    /// Returns the final URL, after redirects.
     pub fn url(&self) -> String {
         self.0.url()
     }
 
-    /// The address first asked for.
+    /// Returns the URL that was requested, before redirects.
     pub fn requested_url(&self) -> String {
         self.0.requested_url()
     }
 
-    /// How many links lie between a seed and this page.
+    /// Returns the number of links between a seed and this page. A seed has depth 0.
     pub fn depth(&self) -> u32 {
         self.0.depth()
     }
 
-    /// What [`Request::context`](crate::Request::context) attached to the request for this page.
+    /// Returns the value that [`Request::context`](crate::Request::context) attached to the request for this page.
+    ///
+    /// It is `None` if there is no context, and an error if the context does not fit `T`.
     pub fn context<T: DeserializeOwned>(&self) -> Result<Option<T>> {
-        Ok(self.0.context().map(|json| serde_json::from_str(&json)).transpose()?)
+        let Some(json) = self.0.context() else {
+            return Ok(None);
+        };
+        Ok(Some(serde_json::from_str(&json)?))
     }
 
-    /// For a rendered page, the URL and body of each JSON response that its scripts loaded.
+    /// Returns the URL and body of each JSON response that the page's scripts loaded, if a browser rendered the page.
+    ///
+    /// A response that is not valid JSON is left out.
     pub fn responses(&self) -> Vec<(String, serde_json::Value)> {
-        self.0
-            .responses()
-            .into_iter()
-            .filter_map(|(url, text)| Some((url, serde_json::from_str(&text).ok()?)))
-            .collect()
+        let mut responses = Vec::new();
+        for (url, text) in self.0.responses() {
+            if let Ok(json) = serde_json::from_str(&text) {
+                responses.push((url, json));
+            }
+        }
+        responses
     }
 
-    /// When the response arrived, in RFC 3339 form. Plugins have no clock of their own.
+    /// Returns the time at which the response arrived, in RFC 3339 form and UTC. Use it in place of a clock.
     pub fn fetched_at(&self) -> String {
         self.0.fetched_at()
     }
 
-    /// The HTTP status code.
+    /// Returns the HTTP status code.
     pub fn status(&self) -> u16 {
         self.0.status()
     }
 
-    /// The first response header with this name, in any case.
+    /// Returns the value of the first response header with this name, ignoring case.
     pub fn header(&self, name: &str) -> Option<String> {
         self.0.header(name)
     }
 
-    /// Every response header, with its name in lower case.
+    /// Returns the name, in lower case, and the value of every response header. A name may repeat.
     pub fn headers(&self) -> Vec<(String, String)> {
         self.0.headers()
     }
 
-    /// The media type without parameters, such as `text/html`.
+    /// Returns the media type without parameters, such as `text/html`. It is sniffed if the server sent none.
     pub fn media_type(&self) -> String {
         self.0.media_type()
     }
 
-    /// The body, decoded from its charset.
+    /// Returns the body as text, decoded from its charset.
     pub fn text(&self) -> String {
         self.0.text()
     }
 
-    /// The body, decompressed but not decoded.
+    /// Returns the body as bytes, decompressed but not decoded.
     pub fn bytes(&self) -> Vec<u8> {
         self.0.bytes()
     }
 
-    /// The body read as JSON.
+    /// Parses the body as JSON. It fails if the body is not JSON or does not fit `T`.
     pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
         Ok(serde_json::from_str(&self.text())?)
     }
 
-    /// The `html` element.
+    /// Returns the `html` element.
     pub fn root(&self) -> Element {
         Element(self.0.root())
     }
 
-    /// The elements that match a CSS selector, in document order.
+    /// Returns the elements that match a CSS selector, in document order. It fails if the selector is invalid.
     pub fn select(&self, css: &str) -> Result<Vec<Element>> {
-        self.0.select(css).map(element::wrap).map_err(Error::new)
+        self.0.select(css).map(element::wrap_elements).map_err(Error::new)
     }
 
-    /// The first element that matches a CSS selector.
+    /// Returns the first element that matches a CSS selector. It fails if the selector is invalid.
     pub fn select_first(&self, css: &str) -> Result<Option<Element>> {
-        Ok(self.0.select_first(css).map_err(Error::new)?.map(Element))
+        let handle = self.0.select_first(css).map_err(Error::new)?;
+        Ok(handle.map(Element))
     }
 
-    /// The text of the first match, or an empty string if there is none.
+    /// Returns the [`text`](Element::text) of the first element that matches, or an empty string if there is none.
     pub fn text_of(&self, css: &str) -> Result<String> {
-        Ok(self.select_first(css)?.map(|found| found.text()).unwrap_or_default())
+        match self.select_first(css)? {
+            Some(element) => Ok(element.text()),
+            None => Ok(String::new()),
+        }
     }
 
-    /// What an XPath 1.0 expression finds. Attributes, strings, numbers and truths come as text.
+    /// Returns what an XPath 1.0 expression finds, in document order. It fails if the expression is invalid.
+    ///
+    /// Attributes, strings, numbers and booleans are returned as [`Node::Text`].
     pub fn xpath(&self, expression: &str) -> Result<Vec<Node>> {
         self.0.xpath(expression).map(element::wrap_nodes).map_err(Error::new)
     }
 
-    /// Makes a link absolute, against the page's base URL.
+    /// Makes a link absolute, against the page's base URL. It returns `None` if the link is not a valid URL.
     pub fn resolve(&self, link: &str) -> Option<String> {
         self.0.resolve(link)
     }
 }
 
-/// For each match of a regex, the first group that took part in it, or else the whole match. The engine compiles a
-/// pattern once for all pages, which a regex crate inside a plugin cannot.
+/// Finds every match of a regex in `text`. It fails if the pattern is invalid.
+///
+/// Each result is the first capture group that took part in the match, or else the whole match. The engine compiles a
+/// pattern once for all pages, whereas a regex crate inside a plugin would compile it again for each page.
 pub fn find_all(pattern: &str, text: &str) -> Result<Vec<String>> {
     host::find_all(pattern, text).map_err(Error::new)
 }

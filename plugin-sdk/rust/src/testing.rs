@@ -24,20 +24,21 @@ use crate::{Error, Output, Page, Priority, Result, host};
 #[must_use]
 pub struct TestPage {
     page: host::Page,
+    /// The plugin's `config` table, as JSON.
     config: String,
 }
 
-/// What a plugin made of a page.
+/// The records and requests that a plugin produced for a [`TestPage`].
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Found {
-    /// Each record, with its kind as `_kind`.
+    /// The records in the order emitted, each with its kind in the field `_kind`.
     pub records: Vec<Value>,
-    /// Each request, in the order made.
+    /// The requests in the order made.
     pub requests: Vec<Followed>,
 }
 
-/// A request that a plugin made.
+/// A request that a plugin gave to [`Output::follow`].
 #[derive(Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Followed {
@@ -47,27 +48,29 @@ pub struct Followed {
     pub method: String,
     /// The headers, with their names in lower case.
     pub headers: Vec<(String, String)>,
-    /// The body.
+    /// The body, which is empty if none was set.
     pub body: Vec<u8>,
-    /// The context, or null.
+    /// The context, which is null if none was set.
     pub context: Value,
-    /// The priority.
+    /// The request's place in its host's queue.
     pub priority: Priority,
 }
 
-fn to_json(value: &impl Serialize) -> String {
-    serde_json::to_string(value).expect("the value can be written as JSON")
-}
-
 impl TestPage {
-    /// A response from `http://localhost/`, with status 200 and this body.
+    /// Creates a response from `http://localhost/`, with status 200 and this body.
     pub fn new(body: impl Into<String>) -> Self {
-        let (url, body) = ("http://localhost/".to_owned(), body.into());
-        let page = host::Page { url, status: 200, headers: Vec::new(), context: None, body, dom: Default::default() };
+        let page = host::Page {
+            url: "http://localhost/".to_owned(),
+            status: 200,
+            headers: Vec::new(),
+            context: None,
+            body: body.into(),
+            dom: Default::default(),
+        };
         Self { page, config: "{}".to_owned() }
     }
 
-    /// Sets the page's address.
+    /// Sets the page's URL, against which links are resolved.
     pub fn url(mut self, url: &str) -> Self {
         url.clone_into(&mut self.page.url);
         self
@@ -85,44 +88,68 @@ impl TestPage {
         self
     }
 
-    /// Sets what [`Page::context`] gives.
+    /// Sets the value that [`Page::context`] returns. It panics if the value cannot be serialized as JSON.
     pub fn context(mut self, context: &impl Serialize) -> Self {
         self.page.context = Some(to_json(context));
         self
     }
 
-    /// Sets what [`config`](crate::config) gives.
+    /// Sets the table that [`config`](crate::config) returns. It panics if the value cannot be serialized as JSON.
     pub fn config(mut self, config: &impl Serialize) -> Self {
         self.config = to_json(config);
         self
     }
 
-    /// Calls the plugin. It is an error if the plugin fails, or gives a record or a URL that the engine would refuse.
+    /// Calls the plugin's function on this page, and returns what it produced.
+    ///
+    /// It fails if the function fails, or if it produces a record or a URL that the engine would reject.
     pub fn run(&self, extract: impl FnOnce(&Page, &Output) -> Result<()>) -> Result<Found> {
         host::CONFIG.set(self.config.clone());
-        let (page, out) = (Page(self.page.clone()), Output(host::Output::default()));
+        let page = Page(self.page.clone());
+        let out = Output(host::Output::default());
         extract(&page, &out)?;
-        let record = |(kind, json): (String, String)| {
-            let mut fields: Map<String, Value> = serde_json::from_str(&json)?;
-            if let Some(name) = fields.keys().find(|name| name.starts_with('_')) {
-                return Err(Error::new(format_args!("the field `{name}` starts with `_`, as only the engine's may")));
-            }
-            fields.insert("_kind".to_owned(), kind.into());
-            Ok(fields.into())
-        };
-        let request = |host::Draft { url, method, headers, body, context, priority }| {
-            let url = page.resolve(&url).ok_or_else(|| Error::new(format_args!("`{url}` is not a URL")))?;
-            let context = serde_json::from_str(context.as_deref().unwrap_or("null"))?;
-            let priority = match priority {
-                host::Priority::High => Priority::High,
-                host::Priority::Normal => Priority::Normal,
-                host::Priority::Low => Priority::Low,
-            };
-            Ok(Followed { url, method, headers, body, context, priority })
-        };
-        Ok(Found {
-            records: out.0.records.take().into_iter().map(record).collect::<Result<_>>()?,
-            requests: out.0.requests.take().into_iter().map(request).collect::<Result<_>>()?,
-        })
+
+        let mut records = Vec::new();
+        for record in out.0.records.take() {
+            records.push(validate_record(record)?);
+        }
+
+        let mut requests = Vec::new();
+        for request in out.0.requests.take() {
+            requests.push(validate_request(request, &page)?);
+        }
+        Ok(Found { records, requests })
     }
+}
+
+fn to_json(value: &impl Serialize) -> String {
+    serde_json::to_string(value).expect("the value can be written as JSON")
+}
+
+/// Checks that a record is an object with no reserved field, and adds its `_kind`.
+fn validate_record(record: host::EmittedRecord) -> Result<Value> {
+    let mut fields: Map<String, Value> = serde_json::from_str(&record.json)?;
+    if let Some(name) = fields.keys().find(|name| name.starts_with('_')) {
+        return Err(Error::new(format_args!("the field `{name}` starts with `_`, as only the engine's may")));
+    }
+    fields.insert("_kind".to_owned(), record.kind.into());
+    Ok(fields.into())
+}
+
+/// Resolves a request's URL against the page, and converts the request to its public form.
+fn validate_request(request: host::RequestParts, page: &Page) -> Result<Followed> {
+    let host::RequestParts { url, method, headers, body, context, priority } = request;
+    let Some(url) = page.resolve(&url) else {
+        return Err(Error::new(format_args!("`{url}` is not a URL")));
+    };
+    let context = match context {
+        Some(json) => serde_json::from_str(&json)?,
+        None => Value::Null,
+    };
+    let priority = match priority {
+        host::Priority::High => Priority::High,
+        host::Priority::Normal => Priority::Normal,
+        host::Priority::Low => Priority::Low,
+    };
+    Ok(Followed { url, method, headers, body, context, priority })
 }

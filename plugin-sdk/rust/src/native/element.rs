@@ -1,17 +1,26 @@
-//! The `element` resource, outside the engine.
+//! The `element` resource and the searches of the `host` interface, for a native build.
+//! Each method behaves as `wit/plugin.wit` describes it.
 
 use std::fmt;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use super::dom::{Child, Dom, NodeId, OutOfTime, Selector, XPath};
+use super::dom::{self, Child, Dom, NodeId, OutOfTime, Selector, XPath};
 
-const PATIENCE: Duration = Duration::from_secs(60);
+/// How long one search may take. It stands in for the engine's time limit on a plugin's call.
+const SEARCH_TIMEOUT: Duration = Duration::from_secs(60);
 
-pub struct Element(Rc<Dom>, NodeId);
+/// One element of a document. It keeps the document alive.
+pub struct Element {
+    dom: Rc<Dom>,
+    id: NodeId,
+}
 
+/// An element or some text.
 pub enum Node {
+    /// An element.
     Element(Element),
+    /// Text, with its white space unchanged.
     Text(String),
 }
 
@@ -21,105 +30,137 @@ impl fmt::Debug for Element {
     }
 }
 
-fn too_slow(OutOfTime: OutOfTime) -> String {
+/// Returns the deadline for a search that starts at this moment.
+fn deadline() -> Instant {
+    Instant::now() + SEARCH_TIMEOUT
+}
+
+fn timeout_message(_: OutOfTime) -> String {
     "the search takes too long".to_owned()
 }
 
-pub fn search(dom: &Rc<Dom>, scope: Option<NodeId>, css: &str, most: usize) -> Result<Vec<Element>, String> {
-    let found = dom.select(&*Selector::parse(css)?, scope, most, Instant::now() + PATIENCE).map_err(too_slow)?;
-    Ok(found.into_iter().map(|id| Element(Rc::clone(dom), id)).collect())
+/// Returns the first `max` elements that match a CSS selector, inside `scope` or else in the whole document.
+pub fn select(dom: &Rc<Dom>, scope: Option<NodeId>, css: &str, max: usize) -> Result<Vec<Element>, String> {
+    let selector = Selector::parse(css)?;
+    let ids = dom.select(&selector, scope, max, deadline()).map_err(timeout_message)?;
+    Ok(ids.into_iter().map(|id| Element::new(dom, id)).collect())
 }
 
-fn nodes(dom: &Rc<Dom>, children: Vec<Child>) -> Vec<Node> {
-    let convert = |child| match child {
-        Child::Element(id) => Node::Element(Element(Rc::clone(dom), id)),
-        Child::Text(text) => Node::Text(text),
-    };
-    children.into_iter().map(convert).collect()
+/// Evaluates an XPath expression, with `scope` or else the document as the context node.
+pub fn xpath(dom: &Rc<Dom>, scope: Option<NodeId>, expression: &str) -> Result<Vec<Node>, String> {
+    let xpath = XPath::parse(expression)?;
+    let results = dom.xpath(&xpath, scope, deadline()).map_err(timeout_message)?;
+    Ok(results.into_iter().map(|result| Node::new(dom, result)).collect())
 }
 
-pub fn evaluate(dom: &Rc<Dom>, scope: Option<NodeId>, expression: &str) -> Result<Vec<Node>, String> {
-    Ok(nodes(dom, dom.xpath(&*XPath::parse(expression)?, scope, Instant::now() + PATIENCE).map_err(too_slow)?))
-}
-
+/// Returns, for each match of a regex, the first group that took part in it, or else the whole match.
 pub fn find_all(pattern: &str, text: &str) -> Result<Vec<String>, String> {
-    super::dom::find_all(pattern, text, Instant::now() + PATIENCE).map_err(too_slow)?
+    dom::find_all(pattern, text, deadline()).map_err(timeout_message)?
+}
+
+impl Node {
+    fn new(dom: &Rc<Dom>, child: Child) -> Self {
+        match child {
+            Child::Element(id) => Self::Element(Element::new(dom, id)),
+            Child::Text(text) => Self::Text(text),
+        }
+    }
 }
 
 impl Element {
+    fn new(dom: &Rc<Dom>, id: NodeId) -> Self {
+        Self { dom: Rc::clone(dom), id }
+    }
+
+    /// Returns the document's `html` element.
     pub fn root(dom: &Rc<Dom>) -> Self {
-        Self(Rc::clone(dom), dom.root())
+        Self::new(dom, dom.root())
     }
 
-    fn other(&self, id: NodeId) -> Self {
-        Self(Rc::clone(&self.0), id)
-    }
-
+    /// Returns the tag name.
     pub fn tag(&self) -> String {
-        self.0.tag(self.1).to_owned()
+        self.dom.tag(self.id).to_owned()
     }
 
+    /// Returns a number that identifies the element in its document.
     pub fn id(&self) -> u32 {
-        self.1.number()
+        self.id.number()
     }
 
+    /// Returns the value of an attribute.
     pub fn attr(&self, name: &str) -> Option<String> {
-        self.0.attribute(self.1, name).map(str::to_owned)
+        self.dom.attribute(self.id, name).map(str::to_owned)
     }
 
+    /// Returns the name and value of every attribute.
     pub fn attributes(&self) -> Vec<(String, String)> {
-        self.0.attributes(self.1).map(|(name, value)| (name, value.to_owned())).collect()
+        self.dom.attributes(self.id).map(|(name, value)| (name, value.to_owned())).collect()
     }
 
+    /// Returns the text as a reader sees it.
     pub fn text(&self) -> String {
-        self.0.text(self.1)
+        self.dom.text(self.id)
     }
 
+    /// Returns every text node inside the element, joined and unchanged.
     pub fn raw_text(&self) -> String {
-        self.0.raw_text(self.1)
+        self.dom.raw_text(self.id)
     }
 
+    /// Returns the element as HTML, including its tags.
     pub fn html(&self) -> String {
-        self.0.outer_html(self.1)
+        self.dom.outer_html(self.id)
     }
 
+    /// Returns the element's content as HTML.
     pub fn inner_html(&self) -> String {
-        self.0.inner_html(self.1)
+        self.dom.inner_html(self.id)
     }
 
+    /// Returns the descendants that match a CSS selector.
     pub fn select(&self, css: &str) -> Result<Vec<Self>, String> {
-        search(&self.0, Some(self.1), css, usize::MAX)
+        select(&self.dom, Some(self.id), css, usize::MAX)
     }
 
+    /// Returns the first descendant that matches a CSS selector.
     pub fn select_first(&self, css: &str) -> Result<Option<Self>, String> {
-        Ok(search(&self.0, Some(self.1), css, 1)?.pop())
+        let mut matches = select(&self.dom, Some(self.id), css, 1)?;
+        Ok(matches.pop())
     }
 
+    /// Evaluates an XPath expression with this element as `.`.
     pub fn xpath(&self, expression: &str) -> Result<Vec<Node>, String> {
-        evaluate(&self.0, Some(self.1), expression)
+        xpath(&self.dom, Some(self.id), expression)
     }
 
+    /// Returns whether this element matches a CSS selector.
     pub fn matches(&self, css: &str) -> Result<bool, String> {
-        self.0.matches(&*Selector::parse(css)?, self.1, Instant::now() + PATIENCE).map_err(too_slow)
+        let selector = Selector::parse(css)?;
+        self.dom.matches(&selector, self.id, deadline()).map_err(timeout_message)
     }
 
+    /// Returns the element that contains this one.
     pub fn parent(&self) -> Option<Self> {
-        self.0.parent(self.1).map(|id| self.other(id))
+        self.dom.parent(self.id).map(|id| Self::new(&self.dom, id))
     }
 
+    /// Returns the elements directly inside this one.
     pub fn children(&self) -> Vec<Self> {
-        self.0.children(self.1).map(|id| self.other(id)).collect()
+        self.dom.children(self.id).map(|id| Self::new(&self.dom, id)).collect()
     }
 
+    /// Returns the elements and the text directly inside this one.
     pub fn child_nodes(&self) -> Vec<Node> {
-        nodes(&self.0, self.0.child_nodes(self.1))
+        self.dom.child_nodes(self.id).into_iter().map(|child| Node::new(&self.dom, child)).collect()
     }
 
+    /// Returns the element before this one in its parent.
     pub fn previous_sibling(&self) -> Option<Self> {
-        self.0.previous_sibling(self.1).map(|id| self.other(id))
+        self.dom.previous_sibling(self.id).map(|id| Self::new(&self.dom, id))
     }
 
+    /// Returns the element after this one in its parent.
     pub fn next_sibling(&self) -> Option<Self> {
-        self.0.next_sibling(self.1).map(|id| self.other(id))
+        self.dom.next_sibling(self.id).map(|id| Self::new(&self.dom, id))
     }
 }

@@ -1,11 +1,25 @@
-// Where `engine plugin build` starts. In a plugin's folder this file is in sdk/, beside plugin.js.
+// The module that `engine plugin build` compiles. In a plugin's folder it is in sdk/, and plugin.js is one level up.
 
 import host from "scrape:plugin/host@1.0.0";
 import { exportsOf } from "./calls.js";
-// @ts-ignore: it is the plugin's own file.
+// @ts-ignore: this is the author's file, which exists only in a plugin's folder.
 import * as plugin from "../plugin.js";
 
-export const { extractor, configCheck } = exportsOf({
-  load: () => ({ plugin, config: JSON.parse(host.config()) }),
-  nameOf: (file) => (/^\/?sdk\/|^</.test(file) ? undefined : file.replace(/^\//, "")),
-});
+/** Matches the files of a stack trace that are not the author's: those in sdk/, and QuickJS's `<...>` names. */
+const INTERNAL_FILE = /^\/?sdk\/|^</;
+
+/** Returns the plugin's functions and its config. */
+function load() {
+  return { plugin, config: JSON.parse(host.config()) };
+}
+
+/**
+ * Returns the path of one of the author's files inside the plugin's folder, or undefined for any other file.
+ * @param {string} file
+ */
+function nameOf(file) {
+  if (INTERNAL_FILE.test(file)) return undefined;
+  return file.replace(/^\//, "");
+}
+
+export const { extractor, configCheck } = exportsOf({ load, nameOf });

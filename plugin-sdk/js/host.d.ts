@@ -1,14 +1,18 @@
-// The `host` interface of wit/plugin.wit, as componentize-qjs presents it. A `result` returns its value or throws.
+// The types of the `host` interface, as componentize-qjs presents it. wit/plugin.wit documents each function.
+// A WIT `result` returns its value or throws, and an `option` is its value or null.
 
 declare module "scrape:plugin/host@1.0.0" {
+  /** An element or some text. */
   export type Node = { tag: "element"; val: Element } | { tag: "text"; val: string };
 
+  /** The searches that a page and an element share. */
   export interface Searchable {
     xpath(expression: string): Node[];
     select(css: string): Element[];
     selectFirst(css: string): Element | null;
   }
 
+  /** One HTTP response. */
   export interface Page extends Searchable {
     url(): string;
     requestedUrl(): string;
@@ -26,6 +30,7 @@ declare module "scrape:plugin/host@1.0.0" {
     resolve(link: string): string | null;
   }
 
+  /** One element of the page. */
   export interface Element extends Searchable {
     tag(): string;
     id(): number;
@@ -43,6 +48,7 @@ declare module "scrape:plugin/host@1.0.0" {
     nextSibling(): Element | null;
   }
 
+  /** A request that the plugin is building. */
   export interface Request {
     setMethod(method: string): void;
     setHeader(name: string, value: string): void;
@@ -51,11 +57,13 @@ declare module "scrape:plugin/host@1.0.0" {
     setPriority(priority: string): void;
   }
 
+  /** The collector of one page's records and requests. */
   export interface Output {
     emit(kind: string, json: string): void;
     follow(request: Request): void;
   }
 
+  /** The interface's constructors and free functions that these modules use. */
   const host: {
     Request: new (url: string) => Request;
     config(): string;

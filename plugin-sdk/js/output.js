@@ -1,31 +1,54 @@
-// What a plugin hands back: records, and requests to make.
+// A plugin's results: the records that it extracts, and the requests that it asks the engine to make.
+// Arguments are checked here, so that a mistake throws an error that has the author's line number.
 
 import host from "scrape:plugin/host@1.0.0";
 import { toJson, toUtf8, wellFormed } from "./text.js";
 import { URL, URLSearchParams } from "./url.js";
 
 /**
+ * The options of `out.follow`.
  * @typedef {object} FollowOptions
- * @property {string} [method] GET, or POST if there is a body.
- * @property {Record<string, unknown>} [headers]
- * @property {string | Uint8Array | URLSearchParams | object | null} [body] Any other object is sent as JSON.
- * @property {unknown} [context] Comes back as the response's `page.context`.
- * @property {"high" | "normal" | "low" | number} [priority] A number above zero is high, and one below it low.
+ * @property {string} [method] The HTTP method. The default is GET, or POST if there is a body.
+ * @property {Record<string, unknown>} [headers] The request headers. They override the body's content type.
+ * @property {string | Uint8Array | URLSearchParams | object | null} [body] The body. A string or bytes are sent as they
+ *   are, URLSearchParams as a form, and any other object as JSON.
+ * @property {unknown} [context] A JSON value that comes back as the response's `page.context`.
+ * @property {"high" | "normal" | "low" | number} [priority] The request's place in its host's queue, where links are
+ *   normal. A number above zero is high, and one below zero is low.
  */
 
 const PRIORITIES = ["low", "normal", "high"];
 
 /**
+ * Returns the bytes of a request's body, and the content type that its JavaScript type implies, if any.
  * @param {NonNullable<FollowOptions["body"]>} body
- * @returns {[Uint8Array, string?]} The bytes, and the type that they imply.
+ * @returns {{ bytes: Uint8Array, contentType?: string }}
  */
 function encodeBody(body) {
-  if (body instanceof Uint8Array) return [body];
-  if (typeof body === "string") return [toUtf8(body)];
-  if (body instanceof URLSearchParams) return [toUtf8(String(body)), "application/x-www-form-urlencoded"];
-  return [toUtf8(toJson(body)), "application/json"];
+  if (body instanceof Uint8Array) return { bytes: body };
+  if (typeof body === "string") return { bytes: toUtf8(body) };
+  if (body instanceof URLSearchParams) {
+    return { bytes: toUtf8(String(body)), contentType: "application/x-www-form-urlencoded" };
+  }
+  return { bytes: toUtf8(toJson(body)), contentType: "application/json" };
 }
 
+/**
+ * Returns the engine's name for a priority, or throws if it is not one.
+ * @param {string | number} priority
+ */
+function priorityName(priority) {
+  if (typeof priority === "number") {
+    if (priority > 0) return "high";
+    if (priority < 0) return "low";
+    if (priority === 0) return "normal";
+  } else if (PRIORITIES.includes(priority)) {
+    return priority;
+  }
+  throw new TypeError(`a priority is "high", "normal" or "low", not ${priority}`);
+}
+
+/** Collects one page's results. The engine keeps them only if `extract` does not throw. */
 export class Output {
   #handle;
 
@@ -35,41 +58,48 @@ export class Output {
   }
 
   /**
-   * Adds a record. No name in it may start with `_`.
-   * @param {string} kind
-   * @param {object} record
+   * Adds a record.
+   * @param {string} kind The record's type, such as "product".
+   * @param {object} record The record's fields. No field's name may start with `_`.
    */
   emit(kind, record) {
-    if (typeof kind !== "string" || typeof record !== "object" || record === null || Array.isArray(record)) {
+    const isObject = typeof record === "object" && record !== null && !Array.isArray(record);
+    if (typeof kind !== "string" || !isObject) {
       throw new TypeError('out.emit takes a kind and an object, as in out.emit("product", { name })');
     }
     this.#handle.emit(wellFormed(kind), toJson(record));
   }
 
   /**
-   * Queues a request. The URL may be relative to the page.
-   * @param {string | { href: string }} url
+   * Queues a request. It obeys the same scope, robots rules, rate and limits as a link.
+   * @param {string | { href: string }} url A string, which may be relative to the page, or a `URL`.
    * @param {FollowOptions} [options]
    */
-  follow(url, { method, headers, body, context, priority = "normal", ...others } = {}) {
+  follow(url, { method, headers, body, context, priority = "normal", ...unknownOptions } = {}) {
     if (typeof url !== "string" && !(url instanceof URL)) throw new TypeError(`out.follow takes a URL, not ${url}`);
-    for (const name of Object.keys(others)) {
-      throw new TypeError(`out.follow has no option \`${name}\`; it has method, headers, body, context and priority`);
+
+    const [option] = Object.keys(unknownOptions);
+    if (option !== undefined) {
+      throw new TypeError(`out.follow has no option \`${option}\`; it has method, headers, body, context and priority`);
     }
-    const band = typeof priority === "number" ? PRIORITIES[Math.sign(priority) + 1] : priority;
-    if (!PRIORITIES.includes(band)) throw new TypeError(`a priority is "high", "normal" or "low", not ${priority}`);
+    const hostPriority = priorityName(priority);
 
     const request = new host.Request(wellFormed(url));
-    request.setPriority(band);
+    request.setPriority(hostPriority);
+
+    // The body comes first, so that the options can override the method and the content type that it implies.
     if (body !== undefined && body !== null) {
-      const [bytes, type] = encodeBody(body);
+      const { bytes, contentType } = encodeBody(body);
       request.setMethod("POST");
       request.setBody(bytes);
-      if (type) request.setHeader("content-type", type);
+      if (contentType) request.setHeader("content-type", contentType);
     }
     if (method) request.setMethod(wellFormed(method));
-    for (const [name, value] of Object.entries(headers ?? {})) request.setHeader(wellFormed(name), wellFormed(value));
+    for (const [name, value] of Object.entries(headers ?? {})) {
+      request.setHeader(wellFormed(name), wellFormed(value));
+    }
     if (context !== undefined && context !== null) request.setContext(toJson(context));
+
     this.#handle.follow(request);
   }
 }

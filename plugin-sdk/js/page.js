@@ -1,29 +1,43 @@
-// The response that a plugin reads, and its elements.
+// The response that a plugin reads, and its elements. The engine holds the parsed document, and each object here wraps
+// a handle into it.
 
 import { wellFormed } from "./text.js";
 
 /** @import * as host from "scrape:plugin/host@1.0.0" */
 
 /**
- * The engine throws a bad selector's explanation as plain text, which has no line number.
+ * Runs a selector or an XPath expression, and throws a SyntaxError if it is invalid.
+ * The engine's own error is plain text, which has no line number.
  * @template T
- * @param {unknown} css
- * @param {(css: string) => T} search
+ * @param {unknown} query
+ * @param {(query: string) => T} search
  */
-function searching(css, search) {
+function runQuery(query, search) {
   try {
-    return search(wellFormed(css));
+    return search(wellFormed(query));
   } catch (error) {
-    throw new SyntaxError(String(/** @type {{payload?: string}} */ (error).payload ?? error), { cause: error });
+    const message = /** @type {{payload?: string}} */ (error).payload ?? error;
+    throw new SyntaxError(String(message), { cause: error });
   }
 }
 
-/** @param {host.Element | null} handle */
-const wrap = (handle) => (handle ? new Element(handle) : null);
+/**
+ * Wraps the handle of an element that may be missing.
+ * @param {host.Element | null} handle
+ */
+function wrapOptional(handle) {
+  return handle ? new Element(handle) : null;
+}
 
-/** @param {host.Node} node */
-const wrapNode = (node) => (node.tag === "text" ? node.val : new Element(node.val));
+/**
+ * Converts one of the engine's nodes to a string or an element.
+ * @param {host.Node} node
+ */
+function wrapNode(node) {
+  return node.tag === "text" ? node.val : new Element(node.val);
+}
 
+/** The searches that a page and an element share. Each throws a SyntaxError if its query is invalid. */
 class Searchable {
   #handle;
 
@@ -33,34 +47,37 @@ class Searchable {
   }
 
   /**
-   * The elements that match a CSS selector, in document order.
+   * Returns the descendants that match a CSS selector, in document order.
    * @param {string} css
    * @returns {Element[]}
    */
   select(css) {
-    return searching(css, (css) => this.#handle.select(css)).map((handle) => new Element(handle));
+    const handles = runQuery(css, (query) => this.#handle.select(query));
+    return handles.map((handle) => new Element(handle));
   }
 
   /**
-   * The first match, or null.
+   * Returns the first descendant that matches a CSS selector, or null.
    * @param {string} css
    * @returns {Element | null}
    */
   selectFirst(css) {
-    return wrap(searching(css, (css) => this.#handle.selectFirst(css)));
+    const handle = runQuery(css, (query) => this.#handle.selectFirst(query));
+    return wrapOptional(handle);
   }
 
   /**
-   * What an XPath 1.0 expression finds. Attributes, strings, numbers and truths come as text.
+   * Returns what an XPath 1.0 expression finds. Attributes, strings, numbers and booleans are returned as strings.
    * @param {string} expression
    * @returns {(Element | string)[]}
    */
   xpath(expression) {
-    return searching(expression, (expression) => this.#handle.xpath(expression)).map(wrapNode);
+    const nodes = runQuery(expression, (query) => this.#handle.xpath(query));
+    return nodes.map(wrapNode);
   }
 
   /**
-   * The text of the first match, or an empty string.
+   * Returns the text of the first descendant that matches a CSS selector, or an empty string.
    * @param {string} css
    */
   textOf(css) {
@@ -68,6 +85,7 @@ class Searchable {
   }
 }
 
+/** One element of the page. */
 export class Element extends Searchable {
   #handle;
 
@@ -77,91 +95,123 @@ export class Element extends Searchable {
     this.#handle = handle;
   }
 
+  /** The tag name, in lower case for HTML. */
   get tag() {
     return this.#handle.tag();
   }
 
-  /** The text as a reader sees it: white space collapsed, and no scripts or styles. */
+  /** The text as a reader sees it: with white space collapsed and trimmed, and without scripts or styles. */
   get text() {
     return this.#handle.text();
   }
 
-  /** Every text node inside, unchanged. */
+  /** Every text node inside the element, joined and unchanged, like the DOM's `textContent`. */
   get rawText() {
     return this.#handle.rawText();
   }
 
-  /** The element as HTML, with its own tags. */
+  /** The element as HTML, including its start and end tags. */
   get html() {
     return this.#handle.html();
   }
 
+  /** The element's content as HTML, without its start and end tags. */
   get innerHtml() {
     return this.#handle.innerHtml();
   }
 
-  /** @param {string} name */
+  /**
+   * Returns the value of an attribute, or null if the element lacks it.
+   * @param {string} name
+   */
   attr(name) {
     return this.#handle.attr(wellFormed(name));
   }
 
+  /** Every attribute, as an object from names to values. */
   get attributes() {
     return Object.fromEntries(this.#handle.attributes());
   }
 
-  /** @param {string} css */
+  /**
+   * Returns whether this element matches a CSS selector.
+   * @param {string} css
+   */
   matches(css) {
-    return searching(css, (css) => this.#handle.matches(css));
+    return runQuery(css, (query) => this.#handle.matches(query));
   }
 
   /**
-   * Whether the two are the same element of the page.
+   * Returns whether the two are the same element of the page. Use it in place of `===`, which compares the wrappers.
    * @param {Element | null} other
    */
   equals(other) {
     return other instanceof Element && other.#handle.id() === this.#handle.id();
   }
 
-  /** @returns {Element | null} */
+  /**
+   * The element that contains this one, or null for the root.
+   * @returns {Element | null}
+   */
   get parent() {
-    return wrap(this.#handle.parent());
+    return wrapOptional(this.#handle.parent());
   }
 
-  /** @returns {Element[]} */
+  /**
+   * The elements directly inside this one, in order.
+   * @returns {Element[]}
+   */
   get children() {
     return this.#handle.children().map((handle) => new Element(handle));
   }
 
-  /** @returns {(Element | string)[]} */
+  /**
+   * The elements and the text directly inside this one, in order.
+   * @returns {(Element | string)[]}
+   */
   get childNodes() {
     return this.#handle.childNodes().map(wrapNode);
   }
 
-  /** @returns {Element | null} */
+  /**
+   * The element before this one in its parent, or null.
+   * @returns {Element | null}
+   */
   get previousSibling() {
-    return wrap(this.#handle.previousSibling());
+    return wrapOptional(this.#handle.previousSibling());
   }
 
-  /** @returns {Element | null} */
+  /**
+   * The element after this one in its parent, or null.
+   * @returns {Element | null}
+   */
   get nextSibling() {
-    return wrap(this.#handle.nextSibling());
+    return wrapOptional(this.#handle.nextSibling());
   }
 
-  /** An element in a record is its text. */
+  /** Returns the text, so that an element in a record is written as its text. */
   toJSON() {
     return this.text;
   }
 
+  /** Returns the text, so that an element can be used in a template string. */
   toString() {
     return this.text;
   }
 }
 
+/** One HTTP response. The engine parses its HTML when a plugin first asks for an element. */
 export class Page extends Searchable {
   #handle;
-  /** @type {string | undefined} */
+  /**
+   * The body, kept after its first use so that it is copied from the engine only once.
+   * @type {string | undefined}
+   */
   #body;
-  /** @type {unknown} */
+  /**
+   * The context, kept after its first use so that each read gives the same object.
+   * @type {unknown}
+   */
   #context;
 
   /** @param {host.Page} handle */
@@ -170,86 +220,102 @@ export class Page extends Searchable {
     this.#handle = handle;
   }
 
-  /** The address that answered, after redirects. */
+  /** The final URL, after redirects. */
   get url() {
     return this.#handle.url();
   }
 
+  /** The URL that was requested, before redirects. */
   get requestedUrl() {
     return this.#handle.requestedUrl();
   }
 
+  /** The number of links between a seed and this page. A seed has depth 0. */
   get depth() {
     return this.#handle.depth();
   }
 
   /**
-   * What `out.follow` attached to the request for this page, or null.
+   * The value that `out.follow` attached to the request for this page, or null.
    * @returns {any}
    */
   get context() {
-    return (this.#context ??= JSON.parse(this.#handle.context() ?? "null"));
+    this.#context ??= JSON.parse(this.#handle.context() ?? "null");
+    return this.#context;
   }
 
   /**
-   * For a rendered page, each JSON response that its scripts loaded.
+   * The JSON responses that the page's scripts loaded, if a browser rendered the page.
    * @returns {{ url: string, json: any }[]}
    */
   get responses() {
     return this.#handle.responses().map(([url, text]) => ({ url, json: JSON.parse(text) }));
   }
 
+  /** The time at which the response arrived, in RFC 3339 form and UTC. */
   get fetchedAt() {
     return this.#handle.fetchedAt();
   }
 
+  /** The HTTP status code. */
   get status() {
     return this.#handle.status();
   }
 
-  /** @param {string} name */
+  /**
+   * Returns the value of the first response header with this name, ignoring case, or null.
+   * @param {string} name
+   */
   header(name) {
     return this.#handle.header(wellFormed(name));
   }
 
-  /** Pairs of a name in lower case and a value. A name may repeat. */
+  /** The response headers as `[name, value]` pairs. Names are in lower case, and may repeat. */
   get headers() {
     return this.#handle.headers();
   }
 
+  /** The media type without parameters, such as `text/html`. It is sniffed if the server sent none. */
   get mediaType() {
     return this.#handle.mediaType();
   }
 
-  /** The body, decoded from its charset. */
+  /** The body as text, decoded from its charset. */
   get body() {
-    return (this.#body ??= this.#handle.text());
+    this.#body ??= this.#handle.text();
+    return this.#body;
   }
 
+  /** The body as bytes, decompressed but not decoded. */
   get bytes() {
     return this.#handle.bytes();
   }
 
-  /** @returns {any} */
+  /**
+   * Parses the body as JSON. It throws a SyntaxError if the body is not JSON.
+   * @returns {any}
+   */
   json() {
     return JSON.parse(this.body);
   }
 
+  /** The `html` element. */
   get root() {
     return new Element(this.#handle.root());
   }
 
   /**
-   * A link made absolute, or null if it is missing or not a URL.
+   * Makes a link absolute, against the page's base URL. It returns null if the link is missing or invalid.
    * @param {string | null | undefined} link
    */
   resolve(link) {
-    return link === null || link === undefined ? null : this.#handle.resolve(wellFormed(link));
+    if (link === null || link === undefined) return null;
+    return this.#handle.resolve(wellFormed(link));
   }
 }
 
-// A browser's names would otherwise give `undefined`, which drops a field without a word.
-for (const [theirs, ours] of Object.entries({
+/** The names of a browser's DOM that authors often try, and what to write in place of each. */
+const BROWSER_NAMES = {
   querySelector: "selectFirst(css)",
   querySelectorAll: "select(css)",
   getAttribute: "attr(name)",
@@ -258,10 +324,13 @@ for (const [theirs, ours] of Object.entries({
   innerHTML: "innerHtml",
   outerHTML: "html",
   tagName: "tag",
-})) {
-  Object.defineProperty(Searchable.prototype, theirs, {
+};
+
+// These names throw an error. They would otherwise give `undefined`, which silently drops a field from a record.
+for (const [browserName, replacement] of Object.entries(BROWSER_NAMES)) {
+  Object.defineProperty(Searchable.prototype, browserName, {
     get() {
-      throw new TypeError(`there is no .${theirs} here; write .${ours}`);
+      throw new TypeError(`there is no .${browserName} here; write .${replacement}`);
     },
   });
 }

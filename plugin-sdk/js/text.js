@@ -1,20 +1,41 @@
-// Text on its way out of JavaScript, where half of an emoji is allowed, to places where it is not.
+// Converts text on its way to the engine. A JavaScript string may hold a lone surrogate, such as half of an emoji, but
+// UTF-8 may not, so each function here replaces those with U+FFFD.
 
-/** @param {unknown} value */
-export const wellFormed = (value) => String(value).toWellFormed();
+/** Matches the escape that `JSON.stringify` writes for a lone surrogate. */
+const ESCAPED_SURROGATE = /\\ud[89a-f]/;
 
 /**
+ * Converts any value to a string without lone surrogates.
+ * @param {unknown} value
+ */
+export function wellFormed(value) {
+  return String(value).toWellFormed();
+}
+
+/**
+ * Serializes a value as JSON. A value that JSON cannot hold, such as undefined, becomes `null`.
  * @param {unknown} value
  * @returns {string}
  */
 export function toJson(value) {
   const json = JSON.stringify(value) ?? "null";
-  if (!/\\ud[89a-f]/.test(json)) return json;
+  if (!ESCAPED_SURROGATE.test(json)) return json;
+
+  // A replacer is slow, so it runs only when it may be needed.
   return JSON.stringify(value, (_, inner) => (typeof inner === "string" ? inner.toWellFormed() : inner));
 }
 
-/** @param {string} text */
+/**
+ * Encodes text as UTF-8. QuickJS has no `TextEncoder`.
+ * @param {string} text
+ */
 export function toUtf8(text) {
+  // This string has one character for each byte.
   const binary = unescape(encodeURIComponent(text.toWellFormed()));
-  return new Uint8Array(binary.length).map((_, at) => binary.charCodeAt(at));
+
+  const bytes = new Uint8Array(binary.length);
+  for (let index = 0; index < binary.length; index++) {
+    bytes[index] = binary.charCodeAt(index);
+  }
+  return bytes;
 }

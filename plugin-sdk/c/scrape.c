@@ -1,6 +1,7 @@
-/* scrape.h on the component model's canonical ABI, which docs/other-languages.md describes.
+/* Implements scrape.h on the component model's canonical ABI, which docs/other-languages.md describes.
  *
- * A handle is never 0, so it stands in for the pointer to an opaque type. */
+ * A handle is never 0, so it stands in for the pointer to an opaque type. An import whose result is larger than one
+ * integer writes it through its last parameter. */
 
 #include "scrape.h"
 
@@ -9,63 +10,85 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Marks a declaration as an import from the engine's `host` interface. */
 #define HOST(name) __attribute__((import_module("scrape:plugin/host@1.0.0"), import_name(name)))
+/* Marks a function as an export that the engine calls. */
 #define EXPORT(name) __attribute__((export_name(name)))
-/* The two arguments that a string becomes. */
-#define TEXT(string) (string), strlen(string)
+/* Expands to the two arguments that a string is passed as: its address and its length. */
+#define STRING_ARGS(string) (string), strlen(string)
 
-/* A string or a list. */
+/* The layout of a WIT string or list. */
 typedef struct {
     void *start;
     size_t length;
 } span;
 
-/* An `option` or a `result`: which case it is, and then what that case holds. */
+/* The layout of a WIT `option` or `result`: which case it is, and then what that case holds. */
 typedef struct {
-    uint8_t is_second;
+    union {
+        /* For an `option`, whether it has a value. */
+        uint8_t is_some;
+        /* For a `result`, whether it is an error. The message is then in `span`. */
+        uint8_t is_error;
+    };
     union {
         span span;
         scrape_element *element;
         bool flag;
+        /* An `option<element>` inside a `result`. */
         struct {
             uint8_t is_some;
             scrape_element *element;
         } optional;
     };
-} choice;
+} variant;
 
-/* The engine asks for memory here. The spare byte lets a string be ended in place. */
+/* Allocates the memory for each string or list that the engine returns. A spare byte leaves room for a zero byte. */
 EXPORT("cabi_realloc") void *cabi_realloc(void *old, size_t old_size, size_t alignment, size_t size) {
-    (void)old_size, (void)alignment;
+    (void)old_size;
+    (void)alignment;
     void *memory = realloc(old, size + 1);
     if (!memory) abort();
     return memory;
 }
 
-EXPORT("scrape:plugin/extractor@1.0.0#extract") choice *call_extract(scrape_page *page, scrape_output *out) {
-    static choice result;
-    const char *failure = extract(page, out);
+/* Calls the plugin's `extract`, and returns its outcome as a `result<_, string>`. */
+EXPORT("scrape:plugin/extractor@1.0.0#extract") variant *call_extract(scrape_page *page, scrape_output *out) {
+    /* The engine reads the result after this function has returned. */
+    static variant result;
+
+    const char *error = extract(page, out);
+    /* The instance is dropped after the call, and anything still buffered would be lost. */
     (void)fflush(stdout);
-    result = (choice){.is_second = failure != NULL, .span = {(void *)failure, failure ? strlen(failure) : 0}};
+
+    if (error) {
+        result = (variant){.is_error = true, .span = {(void *)error, strlen(error)}};
+    } else {
+        result = (variant){.is_error = false};
+    }
     return &result;
 }
 
-static const char *string(span text) {
+/* Ends a string from the engine with a zero byte, in place. An empty string may have no memory to write to. */
+static const char *to_c_string(span text) {
     if (text.length == 0) return "";
-    ((char *)text.start)[text.length] = '\0';
-    return text.start;
+    char *characters = text.start;
+    characters[text.length] = '\0';
+    return characters;
 }
 
-static const char *optional_string(choice option) { return option.is_second ? string(option.span) : NULL; }
+/* Converts an `option<string>` to a C string or NULL. */
+static const char *to_optional_c_string(variant option) { return option.is_some ? to_c_string(option.span) : NULL; }
 
 HOST("log") void host_log(scrape_level, const char *, size_t);
 void scrape_log(scrape_level level, const char *message) {
-    if (message) host_log(level, TEXT(message));
+    if (message) host_log(level, STRING_ARGS(message));
 }
 
-static choice or_fail(choice result) {
-    if (!result.is_second) return result;
-    scrape_log(SCRAPE_ERROR, string(result.span));
+/* Fails the page if a `result` is an error. The engine gives the last error line as the cause of the trap. */
+static void abort_on_error(variant result) {
+    if (!result.is_error) return;
+    scrape_log(SCRAPE_ERROR, to_c_string(result.span));
     abort();
 }
 
@@ -73,14 +96,17 @@ HOST("config") void host_config(span *);
 const char *scrape_config(void) {
     span text;
     host_config(&text);
-    return string(text);
+    return to_c_string(text);
 }
 
-#define STRING_METHOD(function, resource, method)                                              \
-    HOST("[method]" #resource "." method) void host_##function(scrape_##resource *, span *);   \
-    const char *scrape_##function(scrape_##resource *self) {                                   \
-        span text;                                                                             \
-        return self ? (host_##function(self, &text), string(text)) : NULL;                     \
+/* Defines scrape_FUNCTION for a method that takes nothing and returns a string. */
+#define STRING_METHOD(function, resource, method)                                            \
+    HOST("[method]" #resource "." method) void host_##function(scrape_##resource *, span *); \
+    const char *scrape_##function(scrape_##resource *self) {                                 \
+        if (!self) return NULL;                                                              \
+        span text;                                                                           \
+        host_##function(self, &text);                                                        \
+        return to_c_string(text);                                                            \
     }
 STRING_METHOD(url, page, "url")
 STRING_METHOD(requested_url, page, "requested-url")
@@ -93,26 +119,30 @@ STRING_METHOD(raw_text, element, "raw-text")
 STRING_METHOD(html, element, "html")
 STRING_METHOD(inner_html, element, "inner-html")
 
+/* Defines scrape_METHOD for a method that takes a string and returns an `option<string>`. */
 #define LOOKUP_METHOD(method, resource)                                                                              \
-    HOST("[method]" #resource "." #method) void host_##method(scrape_##resource *, const char *, size_t, choice *);  \
+    HOST("[method]" #resource "." #method) void host_##method(scrape_##resource *, const char *, size_t, variant *); \
     const char *scrape_##method(scrape_##resource *self, const char *key) {                                          \
-        choice found;                                                                                                \
-        return self && key ? (host_##method(self, TEXT(key), &found), optional_string(found)) : NULL;                \
+        if (!self || !key) return NULL;                                                                              \
+        variant option;                                                                                              \
+        host_##method(self, STRING_ARGS(key), &option);                                                              \
+        return to_optional_c_string(option);                                                                         \
     }
 LOOKUP_METHOD(header, page)
 LOOKUP_METHOD(resolve, page)
 LOOKUP_METHOD(attr, element)
 
-#define RELATIVE_METHOD(function, method)                                             \
-    HOST("[method]element." method) void host_##function(scrape_element *, choice *); \
-    scrape_element *scrape_##function(scrape_element *element) {                      \
-        choice found = {0};                                                           \
-        if (element) host_##function(element, &found);                                \
-        return found.is_second ? found.element : NULL;                                \
+/* Defines scrape_FUNCTION for a method of an element that returns an `option<element>`. */
+#define TRAVERSAL_METHOD(function, method)                                             \
+    HOST("[method]element." method) void host_##function(scrape_element *, variant *); \
+    scrape_element *scrape_##function(scrape_element *element) {                       \
+        variant option = {0};                                                          \
+        if (element) host_##function(element, &option);                                \
+        return option.is_some ? option.element : NULL;                                 \
     }
-RELATIVE_METHOD(parent, "parent")
-RELATIVE_METHOD(previous_sibling, "previous-sibling")
-RELATIVE_METHOD(next_sibling, "next-sibling")
+TRAVERSAL_METHOD(parent, "parent")
+TRAVERSAL_METHOD(previous_sibling, "previous-sibling")
+TRAVERSAL_METHOD(next_sibling, "next-sibling")
 
 HOST("[method]page.depth") unsigned host_depth(scrape_page *);
 unsigned scrape_depth(scrape_page *page) { return host_depth(page); }
@@ -123,11 +153,11 @@ unsigned scrape_status(scrape_page *page) { return host_status(page); }
 HOST("[method]page.root") scrape_element *host_root(scrape_page *);
 scrape_element *scrape_root(scrape_page *page) { return host_root(page); }
 
-HOST("[method]page.context") void host_context(scrape_page *, choice *);
+HOST("[method]page.context") void host_context(scrape_page *, variant *);
 const char *scrape_context(scrape_page *page) {
-    choice found;
-    host_context(page, &found);
-    return optional_string(found);
+    variant option;
+    host_context(page, &option);
+    return to_optional_c_string(option);
 }
 
 HOST("[method]page.bytes") void host_bytes(scrape_page *, span *);
@@ -137,30 +167,32 @@ scrape_bytes scrape_body_bytes(scrape_page *page) {
     return (scrape_bytes){bytes.start, bytes.length};
 }
 
-HOST("[method]element.select") void host_select(scrape_element *, const char *, size_t, choice *);
+HOST("[method]element.select") void host_select(scrape_element *, const char *, size_t, variant *);
 scrape_elements scrape_select(scrape_element *scope, const char *css) {
-    choice found = {0};
-    if (scope) host_select(scope, TEXT(css), &found);
-    span list = or_fail(found).span;
-    return (scrape_elements){list.start, list.length};
+    variant result = {0};
+    if (scope) host_select(scope, STRING_ARGS(css), &result);
+    abort_on_error(result);
+    return (scrape_elements){result.span.start, result.span.length};
 }
 
-HOST("[method]element.select-first") void host_select_first(scrape_element *, const char *, size_t, choice *);
+HOST("[method]element.select-first") void host_select_first(scrape_element *, const char *, size_t, variant *);
 scrape_element *scrape_select_first(scrape_element *scope, const char *css) {
-    choice found = {0};
-    if (scope) host_select_first(scope, TEXT(css), &found);
-    return or_fail(found).optional.is_some ? found.optional.element : NULL;
+    variant result = {0};
+    if (scope) host_select_first(scope, STRING_ARGS(css), &result);
+    abort_on_error(result);
+    return result.optional.is_some ? result.optional.element : NULL;
 }
 
 const char *scrape_text_of(scrape_element *scope, const char *css) {
     return scrape_text(scrape_select_first(scope, css));
 }
 
-HOST("[method]element.matches") void host_matches(scrape_element *, const char *, size_t, choice *);
+HOST("[method]element.matches") void host_matches(scrape_element *, const char *, size_t, variant *);
 bool scrape_matches(scrape_element *element, const char *css) {
-    choice found = {0};
-    if (element) host_matches(element, TEXT(css), &found);
-    return or_fail(found).flag;
+    variant result = {0};
+    if (element) host_matches(element, STRING_ARGS(css), &result);
+    abort_on_error(result);
+    return result.flag;
 }
 
 HOST("[method]element.id") uint32_t host_id(scrape_element *);
@@ -176,21 +208,21 @@ scrape_elements scrape_children(scrape_element *element) {
 HOST("[method]output.emit") void host_emit(scrape_output *, const char *, size_t, const char *, size_t);
 void scrape_emit(scrape_output *out, const char *kind, scrape_record *record) {
     const char *json = scrape_to_json(record);
-    host_emit(out, TEXT(kind), TEXT(json));
+    host_emit(out, STRING_ARGS(kind), STRING_ARGS(json));
     free((void *)json);
 }
 
 HOST("[constructor]request") scrape_request *host_request(const char *, size_t);
-scrape_request *scrape_request_new(const char *url) { return url ? host_request(TEXT(url)) : NULL; }
+scrape_request *scrape_request_new(const char *url) { return url ? host_request(STRING_ARGS(url)) : NULL; }
 
 HOST("[method]request.set-method") void host_set_method(scrape_request *, const char *, size_t);
 void scrape_set_method(scrape_request *request, const char *method) {
-    if (request && method) host_set_method(request, TEXT(method));
+    if (request && method) host_set_method(request, STRING_ARGS(method));
 }
 
 HOST("[method]request.set-header") void host_set_header(scrape_request *, const char *, size_t, const char *, size_t);
 void scrape_set_header(scrape_request *request, const char *name, const char *value) {
-    if (request && value) host_set_header(request, TEXT(name), TEXT(value));
+    if (request && value) host_set_header(request, STRING_ARGS(name), STRING_ARGS(value));
 }
 
 HOST("[method]request.set-body") void host_set_body(scrape_request *, const void *, size_t);
@@ -200,7 +232,7 @@ void scrape_set_body(scrape_request *request, const void *body, size_t length) {
 
 HOST("[method]request.set-context") void host_set_context(scrape_request *, const char *, size_t);
 void scrape_set_context(scrape_request *request, const char *json) {
-    if (request && json) host_set_context(request, TEXT(json));
+    if (request && json) host_set_context(request, STRING_ARGS(json));
 }
 
 HOST("[method]request.set-priority") void host_set_priority(scrape_request *, scrape_priority);

@@ -1,7 +1,7 @@
 /* Write an extractor for the scraping engine as one function, `extract`.
  *
- * Each page gets a fresh instance of the plugin, so nothing needs to be freed. Strings are UTF-8 and end in a zero byte.
- * A missing value is NULL, and a function that is given a NULL element returns NULL, 0 or an empty list. So
+ * Each page gets a fresh instance of the plugin, so nothing needs to be freed. Strings are UTF-8 and end in a zero
+ * byte. A missing value is NULL, and a function that is given a NULL element returns NULL, 0 or an empty list. So
  * `scrape_text(scrape_select_first(root, "h1"))` is the heading or NULL, and a NULL field is written as null. */
 
 #ifndef SCRAPE_H
@@ -10,91 +10,141 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+/* One HTTP response. */
 typedef struct scrape_page scrape_page;
+/* The collector of one page's records and requests. */
 typedef struct scrape_output scrape_output;
+/* One element of the page. Compare two with scrape_same, not with `==`. */
 typedef struct scrape_element scrape_element;
+/* A request that is being built. */
 typedef struct scrape_request scrape_request;
+/* A JSON object that is being built. */
 typedef struct scrape_record scrape_record;
 
+/* A list of `count` elements. */
 typedef struct {
     scrape_element **items;
     size_t count;
 } scrape_elements;
 
+/* A run of `length` bytes, with no zero byte after them. */
 typedef struct {
     const unsigned char *data;
     size_t length;
 } scrape_bytes;
 
+/* The place of a request in its host's queue. Links are SCRAPE_NORMAL. */
 typedef enum { SCRAPE_HIGH, SCRAPE_NORMAL, SCRAPE_LOW } scrape_priority;
+/* The severity of a log line. A crawl does not show SCRAPE_DEBUG. */
 typedef enum { SCRAPE_DEBUG, SCRAPE_INFO, SCRAPE_WARN, SCRAPE_ERROR } scrape_level;
 
-/* The plugin defines this. It returns NULL, or a message that fails the page and drops what was emitted. */
+/* ---- The plugin ---- */
+
+/* The plugin defines this function, and the engine calls it once for each page.
+ * It returns NULL, or a message that fails the page and drops what was emitted. */
 const char *extract(scrape_page *page, scrape_output *out);
 
-/* The plugin's `config` table, as a JSON object. */
+/* Returns the plugin's `config` table, as a JSON object. */
 const char *scrape_config(void);
 /* Shows a line to the user. So does printf. */
 void scrape_log(scrape_level level, const char *message);
 
-/* The address that answered, after redirects; and the one first asked for. */
+/* ---- The page ---- */
+
+/* Returns the final URL, after redirects. */
 const char *scrape_url(scrape_page *page);
+/* Returns the URL that was requested, before redirects. */
 const char *scrape_requested_url(scrape_page *page);
+/* Returns the number of links between a seed and this page. A seed has depth 0. */
 unsigned scrape_depth(scrape_page *page);
-/* The JSON that was attached to the request for this page. */
+/* Returns the JSON that scrape_set_context attached to the request for this page, or NULL. */
 const char *scrape_context(scrape_page *page);
+/* Returns the time at which the response arrived, in RFC 3339 form and UTC. */
 const char *scrape_fetched_at(scrape_page *page);
+/* Returns the HTTP status code. */
 unsigned scrape_status(scrape_page *page);
+/* Returns the value of the first response header with this name, ignoring case, or NULL. */
 const char *scrape_header(scrape_page *page, const char *name);
+/* Returns the media type without parameters, such as "text/html". It is sniffed if the server sent none. */
 const char *scrape_media_type(scrape_page *page);
-/* The body, decoded from its charset; and as it came, but decompressed. */
+/* Returns the body as text, decoded from its charset. */
 const char *scrape_body(scrape_page *page);
+/* Returns the body as bytes, decompressed but not decoded. */
 scrape_bytes scrape_body_bytes(scrape_page *page);
-/* A link made absolute. */
+/* Makes a link absolute, against the page's base URL. It returns NULL if the link is NULL or invalid. */
 const char *scrape_resolve(scrape_page *page, const char *link);
-/* The `html` element. */
+/* Returns the `html` element. */
 scrape_element *scrape_root(scrape_page *page);
 
-/* The descendants that match a CSS selector. A bad selector fails the page. */
-scrape_elements scrape_select(scrape_element *scope, const char *css);
-scrape_element *scrape_select_first(scrape_element *scope, const char *css);
-/* The text of the first of them. */
-const char *scrape_text_of(scrape_element *scope, const char *css);
-bool scrape_matches(scrape_element *element, const char *css);
-bool scrape_same(scrape_element *a, scrape_element *b);
+/* ---- Searching. An invalid selector fails the page. ---- */
 
+/* Returns the descendants of `scope` that match a CSS selector, in document order. */
+scrape_elements scrape_select(scrape_element *scope, const char *css);
+/* Returns the first descendant of `scope` that matches a CSS selector, or NULL. */
+scrape_element *scrape_select_first(scrape_element *scope, const char *css);
+/* Returns the text of the first descendant of `scope` that matches a CSS selector, or NULL. */
+const char *scrape_text_of(scrape_element *scope, const char *css);
+/* Returns whether the element matches a CSS selector. */
+bool scrape_matches(scrape_element *element, const char *css);
+
+/* ---- Elements ---- */
+
+/* Returns whether the two are the same element of the page. It is false if either is NULL. */
+bool scrape_same(scrape_element *a, scrape_element *b);
+/* Returns the tag name, in lower case for HTML. */
 const char *scrape_tag(scrape_element *element);
+/* Returns the value of an attribute, or NULL if the element lacks it. */
 const char *scrape_attr(scrape_element *element, const char *name);
-/* The text as a reader sees it, with white space collapsed; and every text node, unchanged. */
+/* Returns the text as a reader sees it: with white space collapsed and trimmed, and without scripts or styles. */
 const char *scrape_text(scrape_element *element);
+/* Returns every text node inside the element, joined and unchanged. */
 const char *scrape_raw_text(scrape_element *element);
-/* The element as HTML, with its own tags and without. */
+/* Returns the element as HTML, including its start and end tags. */
 const char *scrape_html(scrape_element *element);
+/* Returns the element's content as HTML, without its start and end tags. */
 const char *scrape_inner_html(scrape_element *element);
 
+/* Returns the element that contains this one, or NULL for the root. */
 scrape_element *scrape_parent(scrape_element *element);
+/* Returns the elements directly inside this one, in order. */
 scrape_elements scrape_children(scrape_element *element);
+/* Returns the element before this one in its parent, or NULL. */
 scrape_element *scrape_previous_sibling(scrape_element *element);
+/* Returns the element after this one in its parent, or NULL. */
 scrape_element *scrape_next_sibling(scrape_element *element);
 
-/* A JSON object, built field by field. No name may start with `_`. A number that is not finite is written as null. */
+/* ---- Records. A record is built field by field, and no field's name may start with `_`. ---- */
+
+/* Creates an empty record. */
 scrape_record *scrape_record_new(void);
-/* The same, starting with the fields of a JSON object such as the context. */
+/* Creates a record that starts with the fields of a JSON object, such as the context. NULL gives an empty record. */
 scrape_record *scrape_record_from(const char *json);
+/* Adds a string field. NULL is written as null. */
 void scrape_set_text(scrape_record *record, const char *name, const char *text);
+/* Adds a number field. A number that is not finite is written as null. */
 void scrape_set_number(scrape_record *record, const char *name, double number);
+/* Adds a boolean field. */
 void scrape_set_bool(scrape_record *record, const char *name, bool flag);
+/* Adds a field whose value is already JSON, such as a result of scrape_to_json. NULL is written as null. */
 void scrape_set_json(scrape_record *record, const char *name, const char *json);
-/* Each of these two ends the record, which must not be used again. */
+/* Returns the record as JSON. This frees the record, which must not be used again. */
 const char *scrape_to_json(scrape_record *record);
+/* Adds the record to the results. `kind` names its type, such as "product". The record must not be used again. */
 void scrape_emit(scrape_output *out, const char *kind, scrape_record *record);
 
-/* A GET request. The URL may be relative to the page. A NULL URL gives a NULL request, which does nothing. */
+/* ---- Requests. A request obeys the same scope, robots rules, rate and limits as a link. ---- */
+
+/* Creates a GET request. The URL may be relative to the page. A NULL URL gives a NULL request, which does nothing. */
 scrape_request *scrape_request_new(const char *url);
+/* Sets the HTTP method, such as "POST". A NULL method is ignored. */
 void scrape_set_method(scrape_request *request, const char *method);
+/* Sets a header, replacing any earlier one of that name. A NULL value is ignored. */
 void scrape_set_header(scrape_request *request, const char *name, const char *value);
+/* Sets the body. It changes neither the method nor the content type. */
 void scrape_set_body(scrape_request *request, const void *body, size_t length);
+/* Attaches JSON that scrape_context returns for the response. NULL is ignored. */
 void scrape_set_context(scrape_request *request, const char *json);
+/* Sets the request's place in its host's queue. */
 void scrape_set_priority(scrape_request *request, scrape_priority priority);
 /* Queues the request, which must not be used again. */
 void scrape_follow(scrape_output *out, scrape_request *request);

@@ -1,4 +1,8 @@
-"""Write an extractor for the scraping engine as one function, `extract(page, out)`, in plugin.py."""
+"""Write an extractor for the scraping engine as one function, `extract(page, out)`, in plugin.py.
+
+The engine calls it once for each page, in a fresh instance, so nothing in memory reaches the next page. The function
+reads a `Page`, and gives its records and requests to an `Output`.
+"""
 
 from __future__ import annotations
 
@@ -19,13 +23,13 @@ _T = TypeVar("_T")
 
 
 def config() -> dict[str, Any]:
-    """The plugin's `config` table. Call this inside `extract` or `check`, not at the top of the file."""
+    """Returns the plugin's `config` table. Call this inside `extract` or `check`, not at the top of the file."""
     table: dict[str, Any] = _json.loads(host.config())
     return table
 
 
 def log(message: object, level: Literal["debug", "info", "warn", "error"] = "info") -> None:
-    """Shows a line to the user, with the plugin's name and the page."""
+    """Shows a line to the user, with the plugin's name and the page's URL."""
     host.log(host.Level[level.upper()], str(message))
 
 
@@ -33,45 +37,56 @@ def log(message: object, level: Literal["debug", "info", "warn", "error"] = "inf
 class Problem:
     """One mistake in the config, as returned in a list by an optional `check()`."""
 
+    #: What is wrong.
     message: str
     #: The keys that lead to the value, so that the engine can show its line.
     path: Sequence[str | int] = ()
+    #: A likely fix.
     help: str | None = None
 
 
-def _searching(search: Callable[[str], _T], css: str) -> _T:
+def _run_query(search: Callable[[str], _T], query: str) -> _T:
+    """Runs a selector or an XPath expression, and raises a ValueError if the engine finds it invalid."""
     try:
-        return search(css)
+        return search(query)
     except Err as error:
         raise ValueError(error.value) from None
 
 
-def _wrap(handle: host.Element | None) -> Element | None:
+def _wrap_optional(handle: host.Element | None) -> Element | None:
+    """Wraps the handle of an element that may be missing."""
     return None if handle is None else Element(handle)
 
 
 def _wrap_nodes(nodes: list[host.Node]) -> list[Element | str]:
+    """Converts the engine's nodes to strings and elements."""
     return [node.value if isinstance(node, host.Node_Text) else Element(node.value) for node in nodes]
 
 
 class _Searchable:
+    """The searches that a page and an element share. Each raises a ValueError if its query is invalid."""
+
     _handle: host.Page | host.Element
 
     def select(self, css: str) -> list[Element]:
-        """The elements that match a CSS selector, in document order."""
-        return [Element(handle) for handle in _searching(self._handle.select, css)]
+        """Returns the descendants that match a CSS selector, in document order."""
+        handles = _run_query(self._handle.select, css)
+        return [Element(handle) for handle in handles]
 
     def select_first(self, css: str) -> Element | None:
-        return _wrap(_searching(self._handle.select_first, css))
+        """Returns the first descendant that matches a CSS selector, or None."""
+        handle = _run_query(self._handle.select_first, css)
+        return _wrap_optional(handle)
 
     def xpath(self, expression: str) -> list[Element | str]:
-        """What an XPath 1.0 expression finds. Attributes, strings, numbers and truths come as text."""
-        return _wrap_nodes(_searching(self._handle.xpath, expression))
+        """Returns what an XPath 1.0 expression finds. Attributes, strings, numbers and booleans come as strings."""
+        nodes = _run_query(self._handle.xpath, expression)
+        return _wrap_nodes(nodes)
 
     def text_of(self, css: str) -> str:
-        """The text of the first match, or an empty string."""
-        found = self.select_first(css)
-        return found.text if found else ""
+        """Returns the text of the first descendant that matches a CSS selector, or an empty string."""
+        element = self.select_first(css)
+        return "" if element is None else element.text
 
 
 class Element(_Searchable):
@@ -93,60 +108,70 @@ class Element(_Searchable):
 
     @property
     def tag(self) -> str:
+        """The tag name, in lower case for HTML."""
         return self._handle.tag()
 
     @property
     def text(self) -> str:
-        """The text as a reader sees it: white space collapsed, and no scripts or styles."""
+        """The text as a reader sees it: with white space collapsed and trimmed, and without scripts or styles."""
         return self._handle.text()
 
     @property
     def raw_text(self) -> str:
-        """Every text node inside, unchanged."""
+        """Every text node inside the element, joined and unchanged, like the DOM's `textContent`."""
         return self._handle.raw_text()
 
     @property
     def html(self) -> str:
-        """The element as HTML, with its own tags."""
+        """The element as HTML, including its start and end tags."""
         return self._handle.html()
 
     @property
     def inner_html(self) -> str:
+        """The element's content as HTML, without its start and end tags."""
         return self._handle.inner_html()
 
     def attr(self, name: str) -> str | None:
+        """Returns the value of an attribute, or None if the element lacks it."""
         return self._handle.attr(name)
 
     @property
     def attributes(self) -> dict[str, str]:
+        """Every attribute, as a dict from names to values."""
         return dict(self._handle.attributes())
 
     def matches(self, css: str) -> bool:
-        return _searching(self._handle.matches, css)
+        """Returns whether this element matches a CSS selector."""
+        return _run_query(self._handle.matches, css)
 
     @property
     def parent(self) -> Element | None:
-        return _wrap(self._handle.parent())
+        """The element that contains this one, or None for the root."""
+        return _wrap_optional(self._handle.parent())
 
     @property
     def children(self) -> list[Element]:
+        """The elements directly inside this one, in order."""
         return [Element(handle) for handle in self._handle.children()]
 
     @property
     def child_nodes(self) -> list[Element | str]:
+        """The elements and the text directly inside this one, in order."""
         return _wrap_nodes(self._handle.child_nodes())
 
     @property
     def previous_sibling(self) -> Element | None:
-        return _wrap(self._handle.previous_sibling())
+        """The element before this one in its parent, or None."""
+        return _wrap_optional(self._handle.previous_sibling())
 
     @property
     def next_sibling(self) -> Element | None:
-        return _wrap(self._handle.next_sibling())
+        """The element after this one in its parent, or None."""
+        return _wrap_optional(self._handle.next_sibling())
 
 
 class Page(_Searchable):
-    """One response."""
+    """One HTTP response. The engine parses its HTML when a plugin first asks for an element."""
 
     _handle: host.Page
 
@@ -155,70 +180,79 @@ class Page(_Searchable):
 
     @property
     def url(self) -> str:
-        """The address that answered, after redirects."""
+        """The final URL, after redirects."""
         return self._handle.url()
 
     @property
     def requested_url(self) -> str:
+        """The URL that was requested, before redirects."""
         return self._handle.requested_url()
 
     @property
     def depth(self) -> int:
+        """The number of links between a seed and this page. A seed has depth 0."""
         return self._handle.depth()
 
     @property
     def context(self) -> Any:
-        """What `Output.follow` attached to the request for this page, or None."""
+        """The value that `Output.follow` attached to the request for this page, or None."""
         return _json.loads(self._handle.context() or "null")
 
     @property
     def responses(self) -> list[tuple[str, Any]]:
-        """For a rendered page, the URL and body of each JSON response that its scripts loaded."""
+        """The URL and parsed body of each JSON response that the page's scripts loaded, if a browser rendered it."""
         return [(url, _json.loads(text)) for url, text in self._handle.responses()]
 
     @property
     def fetched_at(self) -> str:
+        """The time at which the response arrived, in RFC 3339 form and UTC."""
         return self._handle.fetched_at()
 
     @property
     def status(self) -> int:
+        """The HTTP status code."""
         return self._handle.status()
 
     def header(self, name: str) -> str | None:
+        """Returns the value of the first response header with this name, ignoring case, or None."""
         return self._handle.header(name)
 
     @property
     def headers(self) -> list[tuple[str, str]]:
-        """Pairs of a name in lower case and a value. A name may repeat."""
+        """The response headers as (name, value) pairs. Names are in lower case, and may repeat."""
         return self._handle.headers()
 
     @property
     def media_type(self) -> str:
+        """The media type without parameters, such as `text/html`. It is sniffed if the server sent none."""
         return self._handle.media_type()
 
     @property
     def text(self) -> str:
-        """The body, decoded from its charset."""
+        """The body as text, decoded from its charset."""
         return self._handle.text()
 
     @property
     def content(self) -> bytes:
-        """The body, decompressed but not decoded."""
+        """The body as bytes, decompressed but not decoded."""
         return self._handle.bytes()
 
     def json(self) -> Any:
+        """Parses the body as JSON. It raises a ValueError if the body is not JSON."""
         return _json.loads(self.text)
 
     @property
     def root(self) -> Element:
+        """The `html` element."""
         return Element(self._handle.root())
 
     def resolve(self, link: str | None) -> str | None:
-        """A link made absolute, or None if it is missing or not a URL."""
+        """Makes a link absolute, against the page's base URL. It returns None if the link is missing or invalid."""
         return None if link is None else self._handle.resolve(link)
 
 
-def _plain(value: object) -> object:
+def _to_serializable(value: object) -> object:
+    """Converts a value that the `json` module cannot write to one that it can."""
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if isinstance(value, Element):
@@ -233,7 +267,8 @@ def _plain(value: object) -> object:
 
 
 def _to_json(value: object) -> str:
-    return _json.dumps(value, default=_plain, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+    """Serializes a value as compact JSON. NaN and infinity raise a ValueError, since JSON has neither."""
+    return _json.dumps(value, default=_to_serializable, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
 
 
 class Output:
@@ -243,7 +278,11 @@ class Output:
         self._handle = handle
 
     def emit(self, kind: str, record: object) -> None:
-        """Adds a record: a dict or a dataclass, in which no name starts with `_`."""
+        """Adds a record. `kind` names its type, such as "product".
+
+        The record is a dict or a dataclass, in which no field's name starts with `_`. Besides JSON's types, a value may
+        be an element (written as its text), a date or time, a Decimal, a set or another dataclass.
+        """
         if not isinstance(kind, str):
             raise TypeError('emit takes a kind and a record, as in out.emit("product", {"name": name})')
         self._handle.emit(kind, _to_json(record))
@@ -260,13 +299,26 @@ class Output:
         context: object = None,
         priority: Literal["high", "normal", "low"] = "normal",
     ) -> None:
-        """Queues a request: a GET, or a POST if it has a `body`, `json` or `form`. The URL may be relative."""
+        """Queues a request. It obeys the same scope, robots rules, rate and limits as a link.
+
+        Args:
+            url: The URL, which may be relative to the page.
+            method: The HTTP method. The default is GET, or POST if there is a `body`, `json` or `form`.
+            headers: The request headers. They override the content type of `json` or `form`.
+            body: A body to send as it is.
+            json: A value to send as JSON. It takes precedence over `form` and `body`.
+            form: Fields to send URL-encoded, where a list repeats its field. It takes precedence over `body`.
+            context: A JSON value that comes back as the response's `Page.context`.
+            priority: The request's place in its host's queue, where links are normal.
+        """
         if not isinstance(url, str):
             raise TypeError(f"follow takes a URL, not {url!r}")
         if priority not in ("high", "normal", "low"):
             raise ValueError(f'a priority is "high", "normal" or "low", not {priority!r}')
+
         request = host.Request(url)
         request.set_priority(host.Priority[priority.upper()])
+
         if json is not None:
             body = _to_json(json)
             request.set_header("content-type", "application/json")
@@ -275,9 +327,12 @@ class Output:
             request.set_header("content-type", "application/x-www-form-urlencoded")
         if body is not None:
             request.set_body(body.encode() if isinstance(body, str) else body)
-        request.set_method(method or ("GET" if body is None else "POST"))
+
+        default_method = "GET" if body is None else "POST"
+        request.set_method(method or default_method)
         for name, value in (headers or {}).items():
             request.set_header(name, str(value))
         if context is not None:
             request.set_context(_to_json(context))
+
         self._handle.follow(request)

@@ -1,113 +1,216 @@
-//! The code that a shop shows its customers for a product.
+//! Finds the product's SKU: the code that a shop shows its customers, rather than a database key or the maker's number.
 
-use crate::layout::{CODE, Layout, path_of};
+use reading::tree::Node;
 
-/// Labels that mean the shop's own code, less white space and punctuation.
-const LABELS: &str = "sku skucode skunumber asin productcode productnumber productno productid itemcode itemnumber itemno itemid item# \
-    articlenumber articleno articlecode artno stockcode stocknumber catalognumber cataloguenumber catno ordercode webcode webid \
-    stylecode stylenumber style# reference ref listingid adid artikelnummer artikelnr artnr bestellnummer bestellnr produktnummer \
-    référence réf codeproduit codearticle numérodelobjet numérodarticle referencia código cód códigodeproducto códigodelproducto \
-    códigodoproduto referência codice codicearticolo codiceprodotto numerooggetto productnummer artikelcode varenummer varenr \
-    tuotenumero tuotekoodi tootekood produktakods preceskods prekėskodas kodproduktu kódproduktu kódzboží indeks cikkszám codprodus \
-    šifra šifraproizvoda ürünkodu stokkodu артикул кодтовара кодтовару κωδικός κωδικόςπροϊόντος מקט קודמוצר 商品番号 商品コード 品番 \
-    商品编号 商品編號 货号 貨號 상품번호 상품코드 mãsảnphẩm รหัสสินค้า";
-/// The names of form fields and attributes that hold one.
-const FIELDS: &str = "sku productsku productcode productid itemid itemnumber articleid asin pid";
+use crate::layout::{Layout, hints, url_path};
 
-fn is_code(word: &str) -> bool {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_./".contains(c);
-    (3..=40).contains(&word.len()) && word.chars().all(is_plain) && word.contains(|c: char| c.is_ascii_digit())
+/// The labels that introduce the shop's own code, in the form that [`normalize`] gives.
+const LABELS: &str = "sku skucode skunumber asin productcode productnumber productno productid itemcode itemnumber \
+    itemno itemid item# articlenumber articleno articlecode artno stockcode stocknumber catalognumber cataloguenumber \
+    catno ordercode webcode webid stylecode stylenumber style# reference ref listingid adid artikelnummer artikelnr \
+    artnr bestellnummer bestellnr produktnummer référence réf codeproduit codearticle numérodelobjet numérodarticle \
+    referencia código cód códigodeproducto códigodelproducto códigodoproduto referência codice codicearticolo \
+    codiceprodotto numerooggetto productnummer artikelcode varenummer varenr tuotenumero tuotekoodi tootekood \
+    produktakods preceskods prekėskodas kodproduktu kódproduktu kódzboží indeks cikkszám codprodus šifra \
+    šifraproizvoda ürünkodu stokkodu артикул кодтовара кодтовару κωδικός κωδικόςπροϊόντος מקט קודמוצר 商品番号 \
+    商品コード 品番 商品编号 商品編號 货号 貨號 상품번호 상품코드 mãsảnphẩm รหัสสินค้า";
+/// Parts of labels that introduce the maker's or the supplier's code instead.
+const MAKER_WORDS: [&str; 7] = ["manuf", "herstell", "fabric", "mfr", "supplier", "vendor", "model"];
+/// The names of form fields and `data-` attributes that hold a code, in the form that [`normalize`] gives.
+const FIELD_NAMES: &str = "sku productsku productcode productid itemid itemnumber articleid asin pid";
+
+/// Chooses the SKU. A code that is shown comes first, because markup often holds a database key that no customer could
+/// quote. Form fields, attributes and the URL are the last resorts.
+pub fn choose(marked_up: Option<String>, shown: Option<String>, layout: &Layout) -> Option<String> {
+    match (marked_up, shown) {
+        (Some(marked_up), Some(shown)) if is_start_of(&shown, &marked_up) => Some(marked_up),
+        (_, Some(shown)) => Some(shown),
+        (Some(marked_up), None) => Some(marked_up),
+        (None, None) => code_in_attributes(layout).or_else(|| code_in_path(layout)),
+    }
 }
 
-fn squashed(text: &str) -> String {
-    text.chars().filter(|c| c.is_alphabetic() || *c == '#').flat_map(char::to_lowercase).collect()
+/// Returns whether `shown` is the start of a marked-up code of several words. Only the first word of a code is read
+/// from the visible text.
+fn is_start_of(shown: &str, marked_up: &str) -> bool {
+    let simplify = |code: &str| code.replace(|c: char| !c.is_alphanumeric(), "").to_lowercase();
+    marked_up.contains(' ') && simplify(marked_up).starts_with(&simplify(shown))
 }
 
-/// A label may have one word more at either end, such as the shop's name.
-fn is_label(label: &str) -> bool {
-    let words: Vec<&str> = label.split_whitespace().filter(|word| !squashed(word).is_empty()).collect();
-    let is_known = |words: &[&str], least: usize| {
-        let label = squashed(&words.concat());
-        let label = if label.len() > 6 || label.starts_with("sku") { label.trim_end_matches('#') } else { &label };
-        label.len() >= least && LABELS.contains(label) && LABELS.split_whitespace().any(|known| known == label)
-    };
-    let is_makers = ["manuf", "herstell", "fabric", "mfr", "supplier", "vendor", "model"]
-        .iter()
-        .any(|word| squashed(label).contains(word));
-    !words.is_empty()
-        && !is_makers
-        && (is_known(&words, 3) || is_known(&words[1..], 10) || is_known(&words[..words.len() - 1], 10))
+/// Returns whether one of the page's URLs contains the code. A short code does not count, since it may match by chance.
+pub fn is_in_url(code: &str, layout: &Layout) -> bool {
+    const MIN_LENGTH: usize = 5;
+    code.len() >= MIN_LENGTH && layout.urls.iter().any(|url| url.contains(code))
 }
 
-/// The code that follows a label, in the same text or the next.
-fn labelled(layout: &Layout, at: usize) -> Option<String> {
+/// A code in the visible text.
+struct ShownCode {
+    code: String,
+    /// The distance from the heading, adjusted for other evidence. The lowest wins.
+    cost: f64,
+}
+
+impl ShownCode {
+    fn new(code: String, distance: f64, layout: &Layout) -> Self {
+        const IN_URL_BONUS: f64 = 2.0;
+        let bonus = if is_in_url(&code, layout) { IN_URL_BONUS } else { 0.0 };
+        Self { code, cost: distance - bonus }
+    }
+}
+
+/// Returns the best code that the page shows, either after a label or in an element that is named as a code.
+pub fn shown(layout: &Layout) -> Option<String> {
+    const LABELLED_TEXT_LENGTHS: std::ops::Range<usize> = 2..70;
+    const MAX_UNLABELLED_LENGTH: usize = 40;
+    const UNLABELLED_PENALTY: f64 = 3.0;
+
+    let mut candidates = Vec::new();
+    for (index, node) in layout.tree.iter().enumerate() {
+        if node.is_text()
+            && !layout.is_aside(index)
+            && LABELLED_TEXT_LENGTHS.contains(&layout.text_length(index))
+            && let Some(code) = code_after_label(layout, index)
+        {
+            candidates.push(ShownCode::new(code, layout.distance(index), layout));
+        }
+    }
+    for element in layout.short_elements(MAX_UNLABELLED_LENGTH) {
+        if layout.has_hint(element, hints::CODE)
+            && !layout.is_hidden(element)
+            && let Some(code) = code_at_end(&layout.tree.text(element))
+        {
+            candidates.push(ShownCode::new(code, layout.distance(element) + UNLABELLED_PENALTY, layout));
+        }
+    }
+
+    let best = candidates.into_iter().min_by(|a, b| a.cost.total_cmp(&b.cost))?;
+    Some(best.code)
+}
+
+/// If a text node starts with a label, returns the code that follows it in the same text or a later one.
+fn code_after_label(layout: &Layout, text_node: usize) -> Option<String> {
+    const MAX_LATER_NODES: usize = 12;
+    /// The invisible left-to-right and right-to-left marks.
+    const DIRECTION_MARKS: [char; 2] = ['\u{200e}', '\u{200f}'];
+
     let tree = layout.tree;
-    let text = tree[at].text.replace(['\u{200e}', '\u{200f}'], "");
-    let first_digit = text.find(|c: char| c.is_ascii_digit());
-    let label_end = first_digit.map_or(text.len(), |digit| {
-        text[..digit].trim_end_matches(|c: char| c.is_ascii_alphabetic() || "-_".contains(c)).len()
-    });
-    let (label, rest) = text.split_at(label_end);
-    is_label(label).then_some(())?;
-    let later = (at + 1..tree.len()).take(12).filter(|&next| tree[next].is_text()).map(|next| &*tree[next].text);
-    let mut words = [rest].into_iter().chain(later).flat_map(str::split_whitespace);
-    let word = words.find(|word| word.contains(char::is_alphanumeric))?.trim_matches(|c: char| !c.is_alphanumeric());
+    let text = tree[text_node].text.replace(DIRECTION_MARKS, "");
+    // The label ends where the first word with a digit starts.
+    let label_end = match text.find(|c: char| c.is_ascii_digit()) {
+        Some(digit) => text[..digit].trim_end_matches(|c: char| c.is_ascii_alphabetic() || "-_".contains(c)).len(),
+        None => text.len(),
+    };
+    let (label, after_label) = text.split_at(label_end);
+    if !is_label(label) {
+        return None;
+    }
+
+    let later_nodes = tree[text_node + 1..].iter().take(MAX_LATER_NODES);
+    let later_words = later_nodes.filter(|node| node.is_text()).flat_map(|node| node.text.split_whitespace());
+    let word = after_label.split_whitespace().chain(later_words).find(|word| word.contains(char::is_alphanumeric))?;
+    let word = word.trim_matches(|c: char| !c.is_alphanumeric());
     is_code(word).then(|| word.to_owned())
 }
 
-/// The code that is shown with a label, or in an element that is named for one.
-pub fn shown(layout: &Layout) -> Option<String> {
-    let tree = layout.tree;
-    let texts = (0..tree.len())
-        .filter(|&at| tree[at].is_text() && !layout.is_aside(at) && (2..70).contains(&layout.length(at)));
-    let with_label = texts.filter_map(|at| Some((layout.remoteness(at), labelled(layout, at)?)));
-    let last_word =
-        |at: usize| tree.text(at).rsplit([' ', ':', '#']).next().filter(|word| is_code(word)).map(str::to_owned);
-    let named = layout.short_elements(40).filter(|&at| layout.names[at] & CODE != 0 && !layout.is_hidden(at));
-    let named = named.filter_map(|at| Some((layout.remoteness(at) + 3.0, last_word(at)?)));
-    let doubt = |(remoteness, code): &(f64, String)| remoteness - if is_in_address(code, layout) { 2.0 } else { 0.0 };
-    with_label.chain(named).min_by(|a, b| doubt(a).total_cmp(&doubt(b))).map(|(_, code)| code)
+/// Returns the last word of a text, if it is a code.
+fn code_at_end(text: &str) -> Option<String> {
+    let word = text.rsplit([' ', ':', '#']).next()?;
+    is_code(word).then(|| word.to_owned())
 }
 
-/// A code in a form's field or an attribute: one that the page's address bears out, or else the nearest field.
-fn unseen(layout: &Layout) -> Option<String> {
-    let tree = layout.tree;
-    let is_field = |name: &str| {
-        name.len() < 24 && FIELDS.split(' ').any(|known| known == squashed(name.trim_start_matches("data-")))
-    };
-    let mut found = Vec::new();
-    for (at, node) in tree.iter().enumerate().filter(|(at, _)| !layout.is_aside(*at)) {
-        let field = node.attr("name").zip(node.attr("value")).filter(|(name, _)| node.tag == "input" && is_field(name));
-        let attributes = node.attributes.iter().filter(|(name, _)| name.starts_with("data-") && is_field(name));
-        let values = field.map(|(_, value)| value).into_iter().chain(attributes.map(|(_, value)| &**value));
-        found.extend(
-            values
-                .filter(|value| is_code(value))
-                .map(|value| (!is_in_address(value, layout), layout.remoteness(at), value)),
-        );
+/// Returns whether a text introduces the shop's own code. A long label may have one more word at either end, such as
+/// the shop's name.
+fn is_label(text: &str) -> bool {
+    const MIN_LENGTH: usize = 3;
+    const MIN_LENGTH_WITH_EXTRA_WORD: usize = 10;
+
+    let words: Vec<&str> = text.split_whitespace().filter(|word| !normalize(word).is_empty()).collect();
+    let normalized = normalize(text);
+    if words.is_empty() || MAKER_WORDS.iter().any(|word| normalized.contains(word)) {
+        return false;
     }
-    let best = found.into_iter().filter(|(is_doubtful, remoteness, _)| !is_doubtful || *remoteness < 3.0);
-    best.min_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1))).map(|(.., value)| value.to_owned())
+
+    is_known_label(&words, MIN_LENGTH)
+        || is_known_label(&words[1..], MIN_LENGTH_WITH_EXTRA_WORD)
+        || is_known_label(&words[..words.len() - 1], MIN_LENGTH_WITH_EXTRA_WORD)
 }
 
-pub fn is_in_address(code: &str, layout: &Layout) -> bool {
-    code.len() >= 5 && layout.addresses.iter().any(|address| address.contains(code))
+/// Returns whether the words together are one of the [`LABELS`], with at least `min_length` bytes.
+fn is_known_label(words: &[&str], min_length: usize) -> bool {
+    /// Up to this length, a final `#` is part of the label: `item#` and `style#` are labels, but `item` is not.
+    const MAX_LENGTH_WITH_HASH: usize = 6;
+
+    let normalized = normalize(&words.concat());
+    let ignores_hash = normalized.len() > MAX_LENGTH_WITH_HASH || normalized.starts_with("sku");
+    let label = if ignores_hash { normalized.trim_end_matches('#') } else { &normalized };
+    // The substring search is a quick way to reject most texts.
+    label.len() >= min_length && LABELS.contains(label) && LABELS.split_whitespace().any(|known| known == label)
 }
 
-/// The last long number in the page's path.
-fn in_address(layout: &Layout) -> Option<String> {
-    let mut words = path_of(&layout.addresses[0]).rsplit(|c: char| !c.is_ascii_digit());
-    words.find(|word| (7..=14).contains(&word.len())).map(str::to_owned)
+/// A code in a form field or a `data-` attribute.
+struct AttributeCode<'a> {
+    code: &'a str,
+    is_in_url: bool,
+    distance: f64,
 }
 
-/// Markup often holds a database's key, which no customer could quote. So a code that is shown comes first.
-pub fn choose(marked_up: Option<String>, shown: Option<String>, layout: &Layout) -> Option<String> {
-    let plain = |code: &str| code.replace(|c: char| !c.is_alphanumeric(), "").to_lowercase();
-    match (marked_up, shown) {
-        // Only its first word was read.
-        (Some(marked_up), Some(shown)) if marked_up.contains(' ') && plain(&marked_up).starts_with(&plain(&shown)) => {
-            Some(marked_up)
+/// Returns a code from a form field or a `data-` attribute. One that the page's URL confirms comes first, and then the
+/// one nearest to the heading.
+fn code_in_attributes(layout: &Layout) -> Option<String> {
+    /// From this distance on, a code counts only if the URL confirms it.
+    const DISTANCE_LIMIT: f64 = 3.0;
+
+    let mut candidates = Vec::new();
+    for (index, node) in layout.tree.iter().enumerate() {
+        if layout.is_aside(index) {
+            continue;
         }
-        (marked_up, shown) => shown.or(marked_up).or_else(|| unseen(layout)).or_else(|| in_address(layout)),
+        for code in code_field_values(node).filter(|value| is_code(value)) {
+            let candidate =
+                AttributeCode { code, is_in_url: is_in_url(code, layout), distance: layout.distance(index) };
+            if candidate.is_in_url || candidate.distance < DISTANCE_LIMIT {
+                candidates.push(candidate);
+            }
+        }
     }
+
+    let best =
+        candidates.iter().min_by(|a, b| b.is_in_url.cmp(&a.is_in_url).then(a.distance.total_cmp(&b.distance)))?;
+    Some(best.code.to_owned())
+}
+
+/// Returns the value of an `<input>` that is named as a code, and then those of the `data-` attributes that are.
+fn code_field_values(node: &Node) -> impl Iterator<Item = &str> {
+    let is_code_input = node.tag == "input" && node.attr("name").is_some_and(is_code_field);
+    let input_value = if is_code_input { node.attr("value") } else { None };
+    let data_attributes = node.attributes.iter().filter(|(name, _)| name.starts_with("data-") && is_code_field(name));
+    input_value.into_iter().chain(data_attributes.map(|(_, value)| value.as_str()))
+}
+
+fn is_code_field(name: &str) -> bool {
+    const LENGTH_LIMIT: usize = 24;
+    if name.len() >= LENGTH_LIMIT {
+        return false;
+    }
+    let normalized = normalize(name.trim_start_matches("data-"));
+    FIELD_NAMES.split(' ').any(|known| known == normalized)
+}
+
+/// Returns the last long number in the page's path.
+fn code_in_path(layout: &Layout) -> Option<String> {
+    const LENGTHS: std::ops::RangeInclusive<usize> = 7..=14;
+    let mut numbers = url_path(&layout.urls[0]).rsplit(|c: char| !c.is_ascii_digit());
+    numbers.find(|number| LENGTHS.contains(&number.len())).map(str::to_owned)
+}
+
+/// Returns whether a word has the form of a code: ASCII letters, digits and separators, with at least one digit.
+fn is_code(word: &str) -> bool {
+    const LENGTHS: std::ops::RangeInclusive<usize> = 3..=40;
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_./".contains(c);
+    LENGTHS.contains(&word.len()) && word.chars().all(is_allowed) && word.contains(|c: char| c.is_ascii_digit())
+}
+
+/// Keeps only the letters and `#` signs of a text, in lower case.
+fn normalize(text: &str) -> String {
+    text.chars().filter(|c| c.is_alphabetic() || *c == '#').flat_map(char::to_lowercase).collect()
 }

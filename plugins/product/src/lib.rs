@@ -1,4 +1,8 @@
-//! `builtin:product`: a page's main product, from its markup, the state that its scripts start from, and what it shows.
+//! `builtin:product`: emits at most one record for each page, which describes the page's main product.
+//!
+//! The sources are, from most to least trusted: schema.org markup, Open Graph tags, the JSON state that the page's
+//! scripts start from, and the visible text. A later source fills the gaps of an earlier one. The exceptions are the
+//! price and the SKU, where the visible text can overrule the others.
 
 mod codes;
 mod layout;
@@ -10,13 +14,28 @@ mod state;
 mod stock;
 
 use layout::Layout;
-use product::{Product, Source};
+use prices::ShownPrices;
+use product::{IN_STOCK, Product, Source};
 use reading::meta::Meta;
 use reading::options::{self, Options};
 use reading::tree::Tree;
 use scrape_plugin_sdk::Locale;
 use scrape_plugin_sdk::prelude::*;
+use stock::StockSignals;
 
+/// How many signals a page without product markup needs to count as a product page.
+const MIN_SIGNALS: usize = 2;
+/// The same, for a page that looks like an article or a listing.
+const MIN_SIGNALS_IF_UNLIKELY: usize = 4;
+
+/// What the visible page says about its main product.
+struct Shown {
+    prices: ShownPrices,
+    code: Option<String>,
+    stock: StockSignals,
+}
+
+/// Reads the config, whose only key is `locale`.
 fn read_locale(options: &Options) -> Option<Locale> {
     options.allow(&["locale"]);
     options.locale().and_then(Locale::new)
@@ -31,50 +50,118 @@ fn extract(page: &Page, out: &Output) -> Result<()> {
     if !page.media_type().contains("html") {
         return Ok(());
     }
+
     let tree = Tree::of(&page.root());
     let meta = Meta::of(&tree);
-    let layout = Layout::of(&tree, &meta, &page.url(), options::read(read_locale)?);
-    let markup = schema::main_product(&layout, page);
-    let is_marked_up = markup.is_some() || open_graph::says_product(&meta);
-    let tags = open_graph::read(&meta);
-    let shown = prices::Shown::on(&layout, [markup.as_ref().and_then(|product| product.price), tags.price]);
-    let (code, stock) = (codes::shown(&layout), stock::Signs::on(&layout));
+    let locale = options::read(read_locale)?;
+    let layout = Layout::new(&tree, &meta, &page.url(), locale);
 
-    let mut product = markup.unwrap_or_default().or(Product { name: None, ..tags.clone() });
-    product.name =
-        product.name.or_else(|| layout.heading().filter(|_| !is_marked_up || tags.name.is_none())).or(tags.name);
+    let from_schema = schema::main_product(&layout, page);
+    let from_open_graph = open_graph::read(&meta);
+    let is_marked_up = from_schema.is_some() || open_graph::is_product_page(&meta);
+    let from_schema = from_schema.unwrap_or_default();
+    let shown = Shown {
+        prices: ShownPrices::new(&layout, [from_schema.price, from_open_graph.price]),
+        code: codes::shown(&layout),
+        stock: StockSignals::new(&layout),
+    };
+
+    let mut product = merge_markup(from_schema, from_open_graph, is_marked_up, &layout);
     if product.price.is_none() || product.sku.is_none() || product.availability.is_none() {
-        let in_title = || meta.title()?.replace(" - ", "|").split(['|', '–', '—']).next().map(str::to_owned);
-        let name = product.name.clone().or_else(|| in_title().filter(|_| layout.heading.is_none()));
-        let stated = state::read(&layout, name.as_deref(), &shown);
-        if !stated.is_empty() {
-            product.name = name.map(|name| name.trim().to_owned());
-        }
-        product = stated.into_iter().fold(product, Product::or);
+        product = fill_from_state(product, &layout, &meta, &shown.prices);
     }
-    let (has_price, is_addressed) = (
-        product.price.is_some() || shown.best().is_some(),
-        code.as_ref().is_some_and(|code| codes::is_in_address(code, &layout)),
-    );
-    let has_code = code.is_some() || product.sku.is_some();
-    let signs =
-        [has_price, has_code, is_addressed, stock.has_button, stock.said.is_some() || product.availability.is_some()];
-    let needed = if open_graph::says_otherwise(&meta) || layout.is_listing() { 4 } else { 2 };
-    if !is_marked_up && (signs.into_iter().filter(|&sign| sign).count() < needed || !(has_price || has_code)) {
+    if !is_marked_up && !looks_like_product_page(&product, &shown, &layout, &meta) {
         return Ok(());
     }
 
-    product.availability = product.availability.or(stock.availability());
-    if let Some(price) = shown.correction_of(&product) {
-        product.currency = price.currency.map(str::to_owned).or(product.currency);
-        (product.price, product.price_source) = (Some(price.amount), Some(Source::Page));
-    }
-    product.old_price =
-        product.price.and_then(|price| product.old_price.filter(|&old| old > price).or(shown.old_price(price)));
-    product.currency = product.currency.or_else(|| shown.currency_of(product.price?).map(str::to_owned));
-    // What is on offer at a price can be had, unless something says otherwise.
-    product.availability = product.availability.or(product.price.map(|_| "InStock"));
-    product.sku = codes::choose(product.sku, code, &layout).or(product.other_code.take());
+    apply_shown(&mut product, shown, &layout);
     product.image = product.image.and_then(|link| page.resolve(&link));
-    if product.name.is_none() && product.price.is_none() { Ok(()) } else { out.emit("product", &product) }
+    if product.name.is_none() && product.price.is_none() {
+        return Ok(());
+    }
+    out.emit("product", &product)
+}
+
+/// Combines the two kinds of markup. If schema.org gives no name, a page that is marked up as a product is named by
+/// `og:title` or else its heading, and any other page by its heading or else `og:title`.
+fn merge_markup(from_schema: Product, mut from_open_graph: Product, is_marked_up: bool, layout: &Layout) -> Product {
+    let og_title = from_open_graph.name.take();
+    let mut product = from_schema.or(from_open_graph);
+
+    let prefers_og_title = is_marked_up && og_title.is_some();
+    if product.name.is_none() && !prefers_og_title {
+        product.name = layout.heading_text();
+    }
+    product.name = product.name.or(og_title);
+    product
+}
+
+/// Fills the product's gaps from the objects in the page's JSON state that have its name.
+fn fill_from_state(mut product: Product, layout: &Layout, meta: &Meta, prices: &ShownPrices) -> Product {
+    let name = match &product.name {
+        Some(name) => Some(name.clone()),
+        None if layout.heading.is_none() => name_in_title(meta),
+        None => None,
+    };
+    let Some(name) = name else { return product };
+
+    let from_state = state::read(layout, &name, prices);
+    // A name that was guessed from the title is kept only if the state confirms it.
+    if !from_state.is_empty() {
+        product.name = Some(name.trim().to_owned());
+    }
+    for other in from_state {
+        product = product.or(other);
+    }
+    product
+}
+
+/// Returns the part of `<title>` before the first separator. The shop's name usually follows the separator.
+fn name_in_title(meta: &Meta) -> Option<String> {
+    let title = meta.title()?.replace(" - ", "|");
+    title.split(['|', '–', '—']).next().map(str::to_owned)
+}
+
+/// Decides whether a page without product markup is about one product. It needs a price or a code, and enough signals
+/// in all.
+fn looks_like_product_page(product: &Product, shown: &Shown, layout: &Layout, meta: &Meta) -> bool {
+    let has_price = product.price.is_some() || shown.prices.best().is_some();
+    let has_code = shown.code.is_some() || product.sku.is_some();
+    let has_code_in_url = shown.code.as_ref().is_some_and(|code| codes::is_in_url(code, layout));
+    let has_availability = shown.stock.stated_availability().is_some() || product.availability.is_some();
+
+    let signals = [has_price, has_code, has_code_in_url, shown.stock.has_buy_button, has_availability];
+    let signal_count = signals.into_iter().filter(|&is_present| is_present).count();
+    let is_unlikely = open_graph::is_other_page(meta) || layout.is_listing();
+    let min_signals = if is_unlikely { MIN_SIGNALS_IF_UNLIKELY } else { MIN_SIGNALS };
+
+    signal_count >= min_signals && (has_price || has_code)
+}
+
+/// Completes and corrects the product with what the visible page says.
+fn apply_shown(product: &mut Product, shown: Shown, layout: &Layout) {
+    // This comes first because the price correction depends on the availability.
+    product.availability = product.availability.or(shown.stock.availability());
+
+    if let Some(price) = shown.prices.correction_for(product) {
+        product.price = Some(price.amount);
+        product.price_source = Some(Source::Page);
+        if let Some(currency) = price.currency {
+            product.currency = Some(currency.to_owned());
+        }
+    }
+
+    if let Some(price) = product.price {
+        let marked_up_old_price = product.old_price.filter(|&old_price| old_price > price);
+        product.old_price = marked_up_old_price.or(shown.prices.old_price(price));
+        if product.currency.is_none() {
+            product.currency = shown.prices.currency_of(price).map(str::to_owned);
+        }
+        // A product that is offered at a price is in stock, unless something says otherwise.
+        product.availability = product.availability.or(Some(IN_STOCK));
+    } else {
+        product.old_price = None;
+    }
+
+    product.sku = codes::choose(product.sku.take(), shown.code, layout).or(product.other_code.take());
 }

@@ -1,110 +1,149 @@
-//! The record, and the forms that its values are brought to.
+//! The product record, and the parsers that bring the values from every source to one form.
 
 use scrape_plugin_sdk::Price;
 use scrape_plugin_sdk::prelude::*;
 
 use crate::stock;
 
+/// The availability of a product that can be bought.
+pub const IN_STOCK: &str = "InStock";
+/// The availability of a product that cannot be bought.
+pub const OUT_OF_STOCK: &str = "OutOfStock";
+/// The availability of a product that can be ordered before its release.
+pub const PRE_ORDER: &str = "PreOrder";
+const BACK_ORDER: &str = "BackOrder";
+/// Every availability that a record can have. These are schema.org's words.
+const AVAILABILITIES: [&str; 8] =
+    [BACK_ORDER, "Discontinued", IN_STOCK, "InStoreOnly", "MadeToOrder", OUT_OF_STOCK, PRE_ORDER, "Reserved"];
+
+/// The record that the plugin emits. It also holds the partial result of each source.
 #[derive(Clone, Default, Serialize)]
 pub struct Product {
+    /// The product's name.
     pub name: Option<String>,
+    /// The shop's code for the product.
     pub sku: Option<String>,
+    /// The barcode number, such as an EAN, a UPC or an ISBN.
     pub gtin: Option<String>,
+    /// The brand's name.
     pub brand: Option<String>,
+    /// The current price.
     pub price: Option<f64>,
+    /// The former price or the list price.
     pub old_price: Option<f64>,
+    /// The ISO 4217 code of the price's currency.
     pub currency: Option<String>,
+    /// One of the [`AVAILABILITIES`].
     pub availability: Option<&'static str>,
+    /// The URL of the main image.
     pub image: Option<String>,
+    /// Where the price was found.
     pub price_source: Option<Source>,
-    /// A product id or a maker's number, which stands in for a SKU.
+    /// A product id or a maker's number, which is used if there is no SKU.
     #[serde(skip)]
     pub other_code: Option<String>,
 }
 
+/// The part of a page that a price came from.
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Source {
+    /// schema.org items in JSON-LD.
     JsonLd,
+    /// schema.org items in microdata.
     Microdata,
+    /// schema.org items in RDFa.
     Rdfa,
+    /// Open Graph tags.
     OpenGraph,
+    /// The JSON that the page's scripts start from.
     State,
+    /// The visible text.
     Page,
 }
 
 impl Product {
-    /// By SKU if both have one, and otherwise by name. One with no name is a fragment of whichever came before it.
+    /// Returns whether two descriptions are of one product: by SKU if both have one, and otherwise by name. A
+    /// description with no name is taken for a fragment of the other.
     pub fn is_same_as(&self, other: &Self) -> bool {
-        match ((&self.sku, &other.sku), (&self.name, &other.name)) {
-            ((Some(ours), Some(theirs)), _) => ours == theirs,
-            (_, (Some(ours), Some(theirs))) => ours.to_lowercase() == theirs.to_lowercase(),
-            _ => true,
+        if let (Some(sku), Some(other_sku)) = (&self.sku, &other.sku) {
+            return sku == other_sku;
         }
+        if let (Some(name), Some(other_name)) = (&self.name, &other.name) {
+            return name.to_lowercase() == other_name.to_lowercase();
+        }
+        true
     }
 
-    pub fn read_in(self, source: Source) -> Self {
+    /// Records where the price came from, if there is a price.
+    pub fn with_source(self, source: Source) -> Self {
         Self { price_source: self.price.map(|_| source), ..self }
     }
 
     /// Fills the gaps from a less trusted source. A currency stays with the price that it was given for.
     pub fn or(self, other: Self) -> Self {
-        let (price, currency) = match (self.price, other.price) {
-            (None, Some(theirs)) => (Some(theirs), other.currency.or(self.currency)),
-            (Some(ours), Some(theirs)) if ours != theirs => (Some(ours), self.currency),
-            (ours, _) => (ours, self.currency.or(other.currency)),
+        let currency = match (self.price, other.price) {
+            (None, Some(_)) => other.currency.or(self.currency),
+            (Some(price), Some(other_price)) if price != other_price => self.currency,
+            _ => self.currency.or(other.currency),
         };
         Self {
             name: self.name.or(other.name),
             sku: self.sku.or(other.sku),
             gtin: self.gtin.or(other.gtin),
             brand: self.brand.or(other.brand),
-            price,
+            price: self.price.or(other.price),
             old_price: self.old_price.or(other.old_price),
-            price_source: self.price_source.or(other.price_source),
-            other_code: self.other_code.or(other.other_code),
             currency,
             availability: self.availability.or(other.availability),
             image: self.image.or(other.image),
+            price_source: self.price_source.or(other.price_source),
+            other_code: self.other_code.or(other.other_code),
         }
     }
 }
 
-/// Markup is meant to use a decimal point, so `3.350` is 3.35. Anything else is read as a person wrote it. Shops write
-/// zero for "ask us".
-pub fn price(text: &str) -> Option<f64> {
-    text.trim().parse().ok().or_else(|| parse_price(text)).filter(|price: &f64| price.is_finite() && *price > 0.0)
+/// Parses a price from markup. Markup is meant to use a decimal point, so `3.350` is 3.35. Anything that is not a plain
+/// number is read as a person would write it. Zero is not a price, because shops write it to mean "ask us".
+pub fn parse_amount(text: &str) -> Option<f64> {
+    let amount: f64 = match text.trim().parse() {
+        Ok(amount) => amount,
+        Err(_) => parse_price(text)?,
+    };
+    (amount.is_finite() && amount > 0.0).then_some(amount)
 }
 
-/// An ISO 4217 code, from a code in any case or from a symbol that only one currency uses.
-pub fn currency(text: &str) -> Option<String> {
-    match text.trim() {
-        code if code.len() == 3 && code.bytes().all(|byte| byte.is_ascii_alphabetic()) => {
-            Some(code.to_ascii_uppercase())
-        }
-        sign => Price::parse(&format!("{sign}1"), None)?.currency.map(str::to_owned),
+/// Returns an ISO 4217 code, from a code in any case or from a symbol that only one currency uses.
+pub fn parse_currency(text: &str) -> Option<String> {
+    let text = text.trim();
+    if text.len() == 3 && text.bytes().all(|byte| byte.is_ascii_alphabetic()) {
+        return Some(text.to_ascii_uppercase());
     }
+    // The SDK recognises a symbol only beside an amount.
+    let price = Price::parse(&format!("{text}1"), None)?;
+    price.currency.map(str::to_owned)
 }
 
-/// The schema.org word for a URL such as `https://schema.org/InStock`, or for Open Graph's `in stock`. Words that mean the
-/// same to a buyer become one.
-pub fn availability(text: &str) -> Option<&'static str> {
-    const WORDS: [&str; 8] =
-        ["BackOrder", "Discontinued", "InStock", "InStoreOnly", "MadeToOrder", "OutOfStock", "PreOrder", "Reserved"];
-    let last = text.trim_end_matches('/').rsplit(['/', ':', '#']).next()?;
-    let letters: String = last.chars().filter(char::is_ascii_alphabetic).map(|c| c.to_ascii_lowercase()).collect();
+/// Returns the schema.org word for a URL such as `https://schema.org/InStock`, or for a phrase such as Open Graph's
+/// `in stock`. Words that mean the same to a buyer become one.
+pub fn parse_availability(text: &str) -> Option<&'static str> {
+    let term = text.trim_end_matches('/').rsplit(['/', ':', '#']).next()?;
+    let letters: String = term.chars().filter(char::is_ascii_alphabetic).map(|c| c.to_ascii_lowercase()).collect();
     match letters.as_str() {
-        "available" | "limitedavailability" | "lowstock" | "onlineonly" => Some("InStock"),
-        "oos" | "notavailable" | "soldout" | "unavailable" => Some("OutOfStock"),
-        "availablefororder" => Some("BackOrder"),
-        "presale" => Some("PreOrder"),
-        _ => WORDS
-            .into_iter()
-            .find(|word| word.eq_ignore_ascii_case(&letters))
-            .or_else(|| stock::in_words(&text.to_lowercase())),
+        "available" | "limitedavailability" | "lowstock" | "onlineonly" => Some(IN_STOCK),
+        "oos" | "notavailable" | "soldout" | "unavailable" => Some(OUT_OF_STOCK),
+        "availablefororder" => Some(BACK_ORDER),
+        "presale" => Some(PRE_ORDER),
+        _ => {
+            let exact = AVAILABILITIES.into_iter().find(|word| word.eq_ignore_ascii_case(&letters));
+            exact.or_else(|| stock::availability_in_text(&text.to_lowercase()))
+        }
     }
 }
 
+/// Returns whether two amounts are equal but for rounding to cents.
 pub fn is_same_amount(a: f64, b: f64) -> bool {
-    (a - b).abs() < 0.0051
+    /// A little more than half a cent.
+    const TOLERANCE: f64 = 0.0051;
+    (a - b).abs() < TOLERANCE
 }

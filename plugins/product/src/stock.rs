@@ -1,83 +1,178 @@
-//! What the page shows of whether the product can be bought.
+//! Reads whether the product can be bought from the visible page: its stock messages and its buy buttons.
 
+use std::ops::Range;
+
+use reading::tree::collapsed;
 use reading::words::mentions;
 
-use crate::layout::{BUY, Layout, STOCK};
+use crate::layout::{Layout, hints};
+use crate::product::{IN_STOCK, OUT_OF_STOCK, PRE_ORDER};
 
-const GONE: &str = "out of stock|sold out|currently unavailable|no longer available|not available|not in stock|unavailable|\
-    nicht verfügbar|nicht lieferbar|nicht mehr verfügbar|nicht auf lager|ausverkauft|vergriffen|indisponible|non disponible|épuisé|\
-    rupture de stock|agotado|no disponible|sin stock|non disponibile|esaurito|esgotado|indisponível|uitverkocht|niet op voorraad|\
-    niet leverbaar|slutsåld|slut i lager|udsolgt|utsolgt|niedostępny|brak w magazynie|vyprodáno|není skladem|elfogyott|stoc epuizat|\
-    tükendi|stokta yok|нет в наличии|немає в наявності|εξαντλήθηκε|אזל מהמלאי|在庫切れ|売り切れ|在庫なし|缺货|缺貨|售完|已售罄|품절|hết hàng";
-const THERE: &str = "in stock|available now|auf lager|sofort lieferbar|sofort verfügbar|en stock|disponible|disponibile|\
-    disponibilità immediata|em estoque|em stock|disponível|op voorraad|i lager|på lager|dostępny|skladem|skladom|raktáron|în stoc|\
-    stokta var|в наличии|в наявності|在庫あり|有货|有貨";
-const COMING: &str = "pre-order|preorder|vorbestellen|précommande|précommander|preventa|preordina|予約";
-const BUTTONS: &str = "add to cart|add to basket|add to bag|add to trolley|add to shopping bag|buy now|buy it now|place bid|\
-    in den warenkorb|in den einkaufswagen|jetzt kaufen|ajouter au panier|acheter|añadir al carrito|añadir a la cesta|agregar al carrito|\
-    comprar|aggiungi al carrello|acquista|adicionar ao carrinho|in winkelwagen|in winkelmand|lägg i varukorg|læg i kurv|köp|kjøp|\
-    ostoskoriin|do koszyka|do košíku|do košíka|kosárba|adaugă în coș|u košaricu|kupi|sepete ekle|в корзину|купить|купити|στο καλάθι|\
-    הוסף לסל|カートに入れる|カートに追加|加入购物车|加入購物車|购买|購買|購入する|장바구니|구매하기|thêm vào giỏ";
+const OUT_OF_STOCK_PHRASES: &str = "out of stock|sold out|currently unavailable|no longer available|not available|\
+    not in stock|unavailable|nicht verfügbar|nicht lieferbar|nicht mehr verfügbar|nicht auf lager|ausverkauft|\
+    vergriffen|indisponible|non disponible|épuisé|rupture de stock|agotado|no disponible|sin stock|non disponibile|\
+    esaurito|esgotado|indisponível|uitverkocht|niet op voorraad|niet leverbaar|slutsåld|slut i lager|udsolgt|utsolgt|\
+    niedostępny|brak w magazynie|vyprodáno|není skladem|elfogyott|stoc epuizat|tükendi|stokta yok|нет в наличии|\
+    немає в наявності|εξαντλήθηκε|אזל מהמלאי|在庫切れ|売り切れ|在庫なし|缺货|缺貨|售完|已售罄|품절|hết hàng";
+const IN_STOCK_PHRASES: &str = "in stock|available now|auf lager|sofort lieferbar|sofort verfügbar|en stock|\
+    disponible|disponibile|disponibilità immediata|em estoque|em stock|disponível|op voorraad|i lager|på lager|\
+    dostępny|skladem|skladom|raktáron|în stoc|stokta var|в наличии|в наявності|在庫あり|有货|有貨";
+const PRE_ORDER_PHRASES: &str = "pre-order|preorder|vorbestellen|précommande|précommander|preventa|preordina|予約";
+const BUY_BUTTON_PHRASES: &str = "add to cart|add to basket|add to bag|add to trolley|add to shopping bag|buy now|\
+    buy it now|place bid|in den warenkorb|in den einkaufswagen|jetzt kaufen|ajouter au panier|acheter|\
+    añadir al carrito|añadir a la cesta|agregar al carrito|comprar|aggiungi al carrello|acquista|\
+    adicionar ao carrinho|in winkelwagen|in winkelmand|lägg i varukorg|læg i kurv|köp|kjøp|ostoskoriin|do koszyka|\
+    do košíku|do košíka|kosárba|adaugă în coș|u košaricu|kupi|sepete ekle|в корзину|купить|купити|στο καλάθι|הוסף לסל|\
+    カートに入れる|カートに追加|加入购物车|加入購物車|购买|購買|購入する|장바구니|구매하기|thêm vào giỏ";
 
-/// Words about stock that are further from the heading than this are about something else.
-const FURTHEST: f64 = 3.0;
+/// A message or a button that is at least this far from the heading is about something else.
+const DISTANCE_LIMIT: f64 = 3.0;
+/// How many levels are searched for the context of a text, starting with the text itself.
+const MAX_CONTEXT_LEVELS: usize = 4;
+/// A page with this many buy buttons is a list of products.
+const BUTTONS_IN_LISTING: usize = 10;
 
-pub struct Signs {
-    pub said: Option<&'static str>,
-    pub has_button: bool,
-    has_near_button: bool,
-    /// Whether what is said is in an element that is named for stock.
-    is_plain: bool,
+/// What the visible page suggests about the product's availability.
+pub struct StockSignals {
+    /// Whether the page has a buy button, but not so many that it is a list of products.
+    pub has_buy_button: bool,
+    /// Whether a visible buy button is near the heading.
+    has_near_buy_button: bool,
+    message: Option<StockMessage>,
 }
 
-/// `text` is in lower case.
-pub fn in_words(text: &str) -> Option<&'static str> {
-    let meanings = [(GONE, "OutOfStock"), (COMING, "PreOrder"), (THERE, "InStock")];
-    meanings.into_iter().find(|(phrases, _)| mentions(text, phrases)).map(|(_, word)| word)
+/// A text such as "In stock".
+struct StockMessage {
+    availability: &'static str,
+    /// Whether the text is in an element that is named as a stock status.
+    has_stock_hint: bool,
+    /// The distance from the heading, reduced if the text has the hint. The lowest wins.
+    cost: f64,
 }
 
-impl Signs {
-    pub fn on(layout: &Layout) -> Self {
-        let tree = layout.tree;
-        let is_near = |at: usize| !layout.is_aside(at) && !layout.is_hidden(at) && layout.remoteness(at) < FURTHEST;
-        let is_named = |at: usize| tree.upward(at).take(4).any(|up| layout.names[up] & STOCK != 0);
-        let texts = (0..tree.len()).filter(|&at| tree[at].is_text() && (2..60).contains(&layout.length(at)));
-        let said =
-            texts.filter(|&at| is_near(at) && (layout.length(at) < 30 || is_named(at))).take(200).filter_map(|at| {
-                let word = in_words(&reading::tree::collapsed(&tree[at].text).to_lowercase())?;
-                // One size or colour in a list may be gone while the others are not.
-                let is_a_choice =
-                    tree.upward(at).take(4).any(|up| matches!(&*tree[up].tag, "li" | "label")) && !is_named(at);
-                (!is_a_choice).then(|| (word, is_named(at), layout.remoteness(at) - f64::from(u8::from(is_named(at)))))
-            });
-        let said = said.min_by(|a, b| a.2.total_cmp(&b.2));
-        let is_button = |at: usize| {
-            let node = &tree[at];
-            let label =
-                || node.attr("value").filter(|_| node.tag == "input").map_or_else(|| tree.text(at), str::to_owned);
-            let is_plain_label = matches!(&*node.tag, "div" | "span")
-                && tree.span(at).len() == 2
-                && (1..16).contains(&layout.length(at));
-            (matches!(&*node.tag, "button" | "input" | "a") || (is_plain_label && is_near(at)))
-                && layout.length(at) < 40
-                && node.attr("disabled").is_none()
-                && node.attr("type") != Some("hidden")
-                && !layout.is_aside(at)
-                && (layout.names[at] & BUY != 0 || mentions(&label().to_lowercase(), BUTTONS))
-        };
-        let buttons: Vec<usize> = (0..tree.len()).filter(|&at| is_button(at)).take(10).collect();
-        let (said, is_plain) = said.map_or((None, false), |(word, is_plain, _)| (Some(word), is_plain));
-        // A page with many is a list of products.
+impl StockSignals {
+    /// Finds the page's best stock message and its buy buttons.
+    pub fn new(layout: &Layout) -> Self {
+        let buttons: Vec<usize> =
+            (0..layout.tree.len()).filter(|&index| is_buy_button(layout, index)).take(BUTTONS_IN_LISTING).collect();
         Self {
-            said,
-            is_plain,
-            has_button: (1..10).contains(&buttons.len()),
-            has_near_button: buttons.into_iter().any(is_near),
+            has_buy_button: (1..BUTTONS_IN_LISTING).contains(&buttons.len()),
+            has_near_buy_button: buttons.iter().any(|&button| is_near_heading(layout, button)),
+            message: best_message(layout),
         }
     }
 
+    /// Returns the availability that the page states in words.
+    pub fn stated_availability(&self) -> Option<&'static str> {
+        self.message.as_ref().map(|message| message.availability)
+    }
+
+    /// Weighs the message against the buttons. A buy button near the heading means that the product is in stock, unless
+    /// the message is named as a stock status or announces a pre-order.
     pub fn availability(&self) -> Option<&'static str> {
-        let button = self.has_near_button.then_some("InStock");
-        if self.is_plain || self.said == Some("PreOrder") { self.said } else { button.or(self.said) }
+        match &self.message {
+            Some(message) if message.has_stock_hint || message.availability == PRE_ORDER => Some(message.availability),
+            _ if self.has_near_buy_button => Some(IN_STOCK),
+            _ => self.stated_availability(),
+        }
+    }
+}
+
+/// Returns the availability that a text states. The text must be in lower case.
+pub fn availability_in_text(text: &str) -> Option<&'static str> {
+    // The order matters, because "not in stock" also contains "in stock".
+    if mentions(text, OUT_OF_STOCK_PHRASES) {
+        Some(OUT_OF_STOCK)
+    } else if mentions(text, PRE_ORDER_PHRASES) {
+        Some(PRE_ORDER)
+    } else if mentions(text, IN_STOCK_PHRASES) {
+        Some(IN_STOCK)
+    } else {
+        None
+    }
+}
+
+/// Returns the stock message that is most likely about the main product.
+fn best_message(layout: &Layout) -> Option<StockMessage> {
+    const MAX_TEXTS: usize = 200;
+
+    let texts = (0..layout.tree.len()).filter(|&index| may_be_message(layout, index)).take(MAX_TEXTS);
+    let messages = texts.filter_map(|text_node| read_message(layout, text_node));
+    messages.min_by(|a, b| a.cost.total_cmp(&b.cost))
+}
+
+/// Returns whether a node is a short text near the heading. A text with the stock hint may be longer.
+fn may_be_message(layout: &Layout, index: usize) -> bool {
+    const LENGTHS: Range<usize> = 2..60;
+    const LENGTH_LIMIT_WITHOUT_HINT: usize = 30;
+
+    let length = layout.text_length(index);
+    layout.tree[index].is_text()
+        && LENGTHS.contains(&length)
+        && is_near_heading(layout, index)
+        && (length < LENGTH_LIMIT_WITHOUT_HINT || has_stock_hint(layout, index))
+}
+
+fn read_message(layout: &Layout, text_node: usize) -> Option<StockMessage> {
+    const HINT_BONUS: f64 = 1.0;
+
+    let tree = layout.tree;
+    let availability = availability_in_text(&collapsed(&tree[text_node].text).to_lowercase())?;
+    let has_stock_hint = has_stock_hint(layout, text_node);
+
+    // One size or colour in a list may be sold out while the others are not.
+    let mut context = tree.upward(text_node).take(MAX_CONTEXT_LEVELS);
+    let is_in_list = context.any(|ancestor| matches!(&*tree[ancestor].tag, "li" | "label"));
+    if is_in_list && !has_stock_hint {
+        return None;
+    }
+
+    let bonus = if has_stock_hint { HINT_BONUS } else { 0.0 };
+    Some(StockMessage { availability, has_stock_hint, cost: layout.distance(text_node) - bonus })
+}
+
+fn has_stock_hint(layout: &Layout, text_node: usize) -> bool {
+    layout.tree.upward(text_node).take(MAX_CONTEXT_LEVELS).any(|ancestor| layout.has_hint(ancestor, hints::STOCK))
+}
+
+/// Returns whether a node is visible, outside the asides and near the heading.
+fn is_near_heading(layout: &Layout, index: usize) -> bool {
+    !layout.is_aside(index) && !layout.is_hidden(index) && layout.distance(index) < DISTANCE_LIMIT
+}
+
+/// Returns whether a node is an enabled button whose names or label say that it buys the product.
+fn is_buy_button(layout: &Layout, index: usize) -> bool {
+    const LABEL_LENGTH_LIMIT: usize = 40;
+
+    if !may_be_button(layout, index) || layout.text_length(index) >= LABEL_LENGTH_LIMIT || layout.is_aside(index) {
+        return false;
+    }
+    let node = &layout.tree[index];
+    if node.attr("disabled").is_some() || node.attr("type") == Some("hidden") {
+        return false;
+    }
+    if layout.has_hint(index, hints::BUY) {
+        return true;
+    }
+
+    let label = match node.attr("value") {
+        Some(value) if node.tag == "input" => value.to_lowercase(),
+        _ => layout.tree.text(index).to_lowercase(),
+    };
+    mentions(&label, BUY_BUTTON_PHRASES)
+}
+
+/// Returns whether a node may be clickable. A `<div>` or `<span>` counts if it is near the heading and holds nothing
+/// but one short text.
+fn may_be_button(layout: &Layout, index: usize) -> bool {
+    const LABEL_LENGTHS: Range<usize> = 1..16;
+
+    match layout.tree[index].tag.as_str() {
+        "button" | "input" | "a" => true,
+        "div" | "span" => {
+            let has_one_descendant = layout.tree.span(index).len() == 2;
+            has_one_descendant && LABEL_LENGTHS.contains(&layout.text_length(index)) && is_near_heading(layout, index)
+        }
+        _ => false,
     }
 }

@@ -1,286 +1,201 @@
 //! The page as a shopper sees it: its heading, its amounts of money, and which parts are about other things.
+//!
+//! A node is identified by its index in the [`Tree`]. Lengths and distances count the characters of readable text,
+//! without white space.
 
+mod amounts;
+mod asides;
+mod heading;
+pub mod hints;
+
+pub use amounts::Amount;
+use asides::Asides;
 use reading::meta::Meta;
 use reading::tree::{Tree, tidy};
-use reading::words::{Lexicon, likeness, title_words};
-use scrape_plugin_sdk::{Locale, Price};
+use reading::words::title_words;
+use scrape_plugin_sdk::Locale;
 
-pub const PRICE: u32 = 1;
-pub const CURRENT: u32 = 1 << 1;
-pub const OLD: u32 = 1 << 2;
-/// An amount that is not what the product costs.
-pub const EXTRA: u32 = 1 << 3;
-pub const CODE: u32 = 1 << 4;
-pub const STOCK: u32 = 1 << 5;
-pub const BUY: u32 = 1 << 6;
-const ASIDE: u32 = 1 << 7;
-const TITLE: u32 = 1 << 8;
-const UNSEEN: u32 = 1 << 9;
-
-const WORDS: &[(u32, &str)] = &[
-    (
-        PRICE,
-        "price* pricing preis* prix precio* prezz* preco* prijs cena ceny fiyat* pris hinta pret harga amount cost money prc",
-    ),
-    (
-        CURRENT,
-        "actual current deal final new now offer ourprice promo sale saleprice selling special main buybox buying yourprice",
-    ),
-    (
-        OLD,
-        "before compare crossed former linethrough listprice msrp old oldprice orig original previous prev rrp strike* struck uvp was",
-    ),
-    (
-        EXTRA,
-        "shipping delivery freight postage saving* yousave save installment* instalment* monthly financ* credit unitprice perunit \
-        ppu points bonus coupon warranty protection subscription sns deposit converted conv tier tiered used tradein threshold fee swatch*",
-    ),
-    (
-        CODE,
-        "sku productcode itemcode articlenumber itemnumber productnumber artnr partnumber catnumber productreference",
-    ),
-    (STOCK, "stock* instock outofstock availab* soldout inventory"),
-    (
-        BUY,
-        "addtocart tocart tobasket tobag addtobasket addtobag addcart buynow buybutton cartbutton cartadd btnbuy btncart",
-    ),
-    (
-        ASIDE,
-        "related recommend* reco recs similar* sims upsell* crosssell* crossell xsell alsobought alsolike alsoviewed recently* \
-        sponsored suggest* accessories bestseller* minicart minibasket carousel footer megamenu breadcrumb* reviews comparison \
-        cookie* newsletter together fbt",
-    ),
-    (TITLE, "producttitle productname itemtitle itemname title name"),
-    (UNSEEN, "hidden modal popup popover tooltip"),
-];
-
-/// The longest text that is read as one amount, in characters less white space.
-const MAX_AMOUNT_LENGTH: usize = 48;
-
+/// The facts about a page that the readers of prices, codes and stock share.
 pub struct Layout<'a> {
+    /// The page's nodes.
     pub tree: &'a Tree,
-    /// The page's own, and its canonical one.
-    pub addresses: Vec<String>,
+    /// The page's URL, followed by its canonical URLs.
+    pub urls: Vec<String>,
+    /// The words of `og:title`, or of `<title>` if `og:title` has none.
     pub title_words: Vec<String>,
+    /// The words of the heading.
     pub heading_words: Vec<String>,
+    /// The element that most likely holds the product's name.
     pub heading: Option<usize>,
-    /// For each node, what its names say.
-    pub names: Vec<u32>,
-    /// For each node, how much text there is before it. One more is for the end.
+    /// The smallest elements that each hold an amount of money, in the order of their text.
+    pub amounts: Vec<Amount>,
+    /// The [`hints`] of each node.
+    pub hints: Vec<u32>,
+    /// The length of the text before each node. One more entry at the end holds the total.
     offsets: Vec<usize>,
-    /// The smallest elements that each hold an amount.
-    pub amounts: Vec<(usize, Price)>,
-    aside: Vec<bool>,
+    /// Whether each node is hidden, or is inside a hidden element.
     hidden: Vec<bool>,
-    cards: usize,
+    asides: Asides,
 }
 
-/// Markup often gives a page's URL with another scheme, host or query.
-pub fn path_of(url: &str) -> &str {
-    let path = url.split(['?', '#']).next().unwrap_or_default();
-    path.split_once("://").map_or(path, |(_, rest)| rest.split_once('/').unwrap_or_default().1).trim_matches('/')
+/// Returns a URL's path without its outer slashes. Pages are compared by path, because markup often gives a page's URL
+/// with another scheme, host or query.
+pub fn url_path(url: &str) -> &str {
+    let without_query = url.split(['?', '#']).next().unwrap_or_default();
+    let path = match without_query.split_once("://") {
+        Some((_scheme, host_and_path)) => host_and_path.split_once('/').map_or("", |(_host, path)| path),
+        None => without_query,
+    };
+    path.trim_matches('/')
 }
 
 impl<'a> Layout<'a> {
-    pub fn of(tree: &'a Tree, meta: &Meta, url: &str, locale: Option<Locale>) -> Self {
-        let lexicon = Lexicon::new(WORDS);
-        let canonical = meta.links("canonical").filter_map(|link| link.attr("href")).map(str::to_owned);
-        let titles = [meta.first(&["og:title"]), meta.title()].map(|title| title_words(&title.unwrap_or_default()));
+    /// Analyses the page at `url`. The locale decides how ambiguous amounts such as `3.350` are read.
+    pub fn new(tree: &'a Tree, meta: &Meta, url: &str, locale: Option<Locale>) -> Self {
+        let mut urls = vec![url.to_owned()];
+        urls.extend(meta.links("canonical").filter_map(|link| link.attr("href")).map(str::to_owned));
+
+        let og_title = title_words(&meta.first(&["og:title"]).unwrap_or_default());
+        let html_title = title_words(&meta.title().unwrap_or_default());
+        let preferred_title = if og_title.is_empty() { &html_title } else { &og_title };
+
+        let lexicon = hints::lexicon();
+        let hints: Vec<u32> = tree.iter().map(|node| lexicon.of(node)).collect();
+
         let mut layout = Self {
             tree,
-            addresses: [url.to_owned()].into_iter().chain(canonical).collect(),
-            title_words: titles.iter().find(|words| !words.is_empty()).cloned().unwrap_or_default(),
+            urls,
+            title_words: preferred_title.clone(),
             heading_words: Vec::new(),
             heading: None,
-            names: tree.iter().map(|node| lexicon.of(node)).collect(),
-            offsets: vec![0],
             amounts: Vec::new(),
-            aside: vec![false; tree.len()],
-            hidden: vec![false; tree.len()],
-            cards: 0,
+            offsets: text_offsets(tree),
+            hidden: hidden_nodes(tree, &hints),
+            hints,
+            asides: Asides::default(),
         };
-        layout.measure();
-        layout.heading = layout.find_heading(&titles);
-        layout.heading_words = title_words(&layout.heading().unwrap_or_default());
-        layout.find_amounts(locale);
-        layout.find_asides();
+        // The asides come last, because they depend on the heading and the amounts.
+        layout.heading = heading::find(&layout, &[og_title, html_title]);
+        layout.heading_words = title_words(&layout.heading_text().unwrap_or_default());
+        layout.amounts = amounts::find(&layout, locale);
+        layout.asides = asides::find(&layout);
         layout
     }
 
-    fn measure(&mut self) {
-        let mut unread_until = 0;
-        for (at, node) in self.tree.iter().enumerate() {
-            if node.is_unread() || matches!(&*node.tag, "select" | "textarea") {
-                unread_until = unread_until.max(node.end);
-            }
-            let length = if at < unread_until { 0 } else { node.text.chars().filter(|c| !c.is_whitespace()).count() };
-            self.offsets.push(self.offsets[at] + length);
-            self.hidden[at] =
-                self.hidden[node.parent] || node.is_hidden() || (self.names[at] & UNSEEN != 0 && self.is_unseen(at));
-        }
+    /// Returns the length of the text in a node and its descendants.
+    pub fn text_length(&self, index: usize) -> usize {
+        self.offsets[self.tree[index].end] - self.offsets[index]
     }
 
-    /// A class such as `hidden-xs` or `overflow-hidden` hides nothing from most readers.
-    fn is_unseen(&self, at: usize) -> bool {
-        let is_hiding = |class: &str| {
-            let is_partial = class.starts_with("hidden-")
-                || class.contains(':')
-                || ["overflow", "visually", "open"].iter().any(|word| class.contains(word));
-            !is_partial && ["hidden", "modal", "popup", "popover"].iter().any(|word| class.contains(word))
-        };
-        self.tree[at].tag != "body"
-            && at > 0
-            && self.tree[at].attr("class").unwrap_or_default().split(' ').any(is_hiding)
-    }
-
-    pub fn length(&self, at: usize) -> usize {
-        self.offsets[self.tree[at].end] - self.offsets[at]
-    }
-
-    fn find_heading(&self, titles: &[Vec<String>]) -> Option<usize> {
-        let has_one_h1 = self.tree.tagged("h1").filter(|&at| self.length(at) > 0).count() == 1;
-        let score = |at: usize| {
-            let rank = match self.tree[at].heading_level() {
-                Some(1) if has_one_h1 => 0.6,
-                Some(1) => 0.35,
-                Some(_) => 0.1,
-                None if self.names[at] & TITLE != 0 => 0.05,
-                None => return None,
-            };
-            let words = Some(at)
-                .filter(|&at| (1..400).contains(&self.length(at)))
-                .map(|at| title_words(&self.tree.text(at)))?;
-            let fit = titles.iter().map(|title| likeness(&words, title)).fold(0.0, f64::max);
-            let is_link = self.tree[at].tag == "a" || self.tree[self.tree[at].parent].tag == "a";
-            let score = fit + rank - if self.hidden[at] || is_link { 0.3 } else { 0.0 };
-            (score > 0.34).then_some(((score * 20.0) as u32, std::cmp::Reverse(at)))
-        };
-        (0..self.tree.len()).filter_map(score).max().map(|(_, at)| at.0)
-    }
-
-    pub fn heading(&self) -> Option<String> {
+    /// Returns the heading's text, unless it is blank.
+    pub fn heading_text(&self) -> Option<String> {
         tidy(&self.tree.text(self.heading?))
     }
 
-    fn find_amounts(&mut self, locale: Option<Locale>) {
-        let tree = self.tree;
-        let mut read_until = 0;
-        for at in (0..tree.len()).filter(|&at| tree[at].is_text()) {
-            if at < read_until || self.length(at) == 0 || !tree[at].text.contains(|c: char| c.is_numeric()) {
-                continue;
-            }
-            // A sign or the cents may be in a neighbouring element, so the text grows until it has a currency.
-            let last = self.amounts.last().map(|(last, _)| *last);
-            let short = tree.upward(at).skip(1).take(4).take_while(|&up| self.length(up) <= MAX_AMOUNT_LENGTH);
-            let mut readings = short
-                .filter_map(|up| Some((up, reading::price::of(tree, up, locale)?)))
-                .take_while(|(up, _)| last.is_none_or(|last| last < *up || self.holds_own_text(*up, at)));
-            let Some(first) = readings.next() else { continue };
-            let is_named = |up: usize| (self.names[up] | self.names[tree[up].parent]) & PRICE != 0;
-            let wider: Vec<_> =
-                readings.take_while(|(_, price)| price.amount.trunc() == first.1.amount.trunc()).collect();
-            let with_cents = wider.iter().find(|(_, price)| price.has_currency && price.amount != first.1.amount);
-            let found = with_cents.or([&first].into_iter().chain(&wider).find(|(_, price)| price.has_currency));
-            let found = found.or(Some(&first).filter(|(up, _)| is_named(*up) && self.length(*up) <= 12));
-            if let Some((up, price)) = found.filter(|(_, price)| price.amount > 0.0) {
-                read_until = if tree[*up].end - up > 8 || self.has_struck_part(*up) { at } else { tree[*up].end };
-                self.amounts.push((*up, price.clone()));
-            }
-        }
+    /// Returns whether the node itself has one of the [`hints`].
+    pub fn has_hint(&self, index: usize, hint: u32) -> bool {
+        self.hints[index] & hint != 0
     }
 
-    fn holds_own_text(&self, element: usize, text: usize) -> bool {
-        self.tree[text].parent == element
+    /// Returns whether a node belongs to the site's boilerplate or to another product.
+    pub fn is_aside(&self, index: usize) -> bool {
+        self.asides.is_aside[index]
     }
 
-    fn has_struck_part(&self, at: usize) -> bool {
-        self.tree.span(at).skip(1).any(|inner| matches!(&*self.tree[inner].tag, "del" | "s" | "strike"))
+    /// Returns whether a node is hidden from the shopper. If the heading itself is hidden, scripts must reveal the
+    /// content later, so nothing counts as hidden.
+    pub fn is_hidden(&self, index: usize) -> bool {
+        self.hidden[index] && !self.heading.is_some_and(|heading| self.hidden[heading])
     }
 
-    /// Marks the site's own furniture, and the cards that show other products.
-    fn find_asides(&mut self) {
-        let tree = self.tree;
-        let (mut prices, mut links) = (vec![0; tree.len()], vec![None; tree.len()]);
-        self.amounts.iter().for_each(|(at, _)| prices[*at] += 1);
-        for at in (1..tree.len()).rev() {
-            let leads_away =
-                |href: &&str| !href.starts_with(['#', '?']) && !href.starts_with("javascript") && href.len() > 1;
-            links[at] = tree[at].attr("href").filter(leads_away).filter(|_| tree[at].tag == "a").or(links[at]);
-            prices[tree[at].parent] += prices[at];
-            links[tree[at].parent] = links[at].or(links[tree[at].parent]);
-        }
-        let holds_heading = |at: usize| self.heading.is_some_and(|heading| tree.span(at).contains(&heading));
-        let is_teaser = |at: usize| {
-            (1..=6).contains(&prices[at]) && links[at].is_some() && self.length(at) < 500 && !holds_heading(at)
-        };
-        let is_elsewhere = |href: &str| !self.addresses.iter().any(|own| path_of(own).ends_with(path_of(href)));
-        let is_another_product = |at: usize| {
-            let is_address = |inner: usize| {
-                tree[inner].attr("itemprop") == Some("url") && tree[inner].attr("href").is_some_and(is_elsewhere)
-            };
-            self.heading.is_some()
-                && is_teaser(at)
-                && tree[at].attr("itemtype").is_some_and(|kind| kind.ends_with("/Product"))
-                && tree.span(at).take(200).any(is_address)
-        };
-        // Cards have one tag and one first class. Their ids, if they have any, are numbered.
-        let look = |at: usize| {
-            let class = tree[at].attr("class").and_then(|class| class.split_whitespace().next());
-            (&tree[at].tag, class, tree[at].attr("id").filter(|id| !id.contains(char::is_numeric)))
-        };
-        let (mut aside, mut cards) = (vec![false; tree.len()], 0);
-        for (at, node) in tree.iter().enumerate() {
-            let is_furniture = matches!(&*node.tag, "nav" | "footer") || self.names[at] & ASIDE != 0;
-            let is_most_of_the_page = self.length(at) * 2 > self.length(0) && self.heading.is_none();
-            aside[at] |= aside[node.parent]
-                || (is_furniture && !holds_heading(at) && !is_most_of_the_page)
-                || is_another_product(at);
-            let teasers: Vec<usize> = tree
-                .children(at)
-                .take_while(|_| prices[at] > 1 && !aside[at])
-                .filter(|&child| is_teaser(child))
-                .collect();
-            for pair in
-                teasers.windows(2).filter(|pair| look(pair[0]) == look(pair[1]) && links[pair[0]] != links[pair[1]])
-            {
-                pair.iter().for_each(|&card| aside[card] = true);
-                cards += 1;
-            }
-        }
-        (self.aside, self.cards) = (aside, cards);
-    }
-
-    pub fn is_aside(&self, at: usize) -> bool {
-        self.aside[at]
-    }
-
-    pub fn is_hidden(&self, at: usize) -> bool {
-        self.hidden[at] && !self.heading.is_some_and(|heading| self.hidden[heading])
-    }
-
-    /// Whether the first amounts after the heading are those of a row of cards.
+    /// Returns whether the page lists products: it has a row of cards, the first amounts after the heading are all
+    /// asides, and no other amount is near the heading.
     pub fn is_listing(&self) -> bool {
-        let after = self.amounts.iter().filter(|(at, _)| Some(*at) > self.heading && !self.hidden[*at]);
-        let near: Vec<_> =
-            self.amounts.iter().filter(|(at, _)| !self.aside[*at] && self.remoteness(*at) < 2.0).collect();
-        self.cards >= 2 && near.is_empty() && after.take(3).all(|(at, _)| self.aside[*at])
+        const MIN_CARD_PAIRS: usize = 2;
+        const NEAR_DISTANCE: f64 = 2.0;
+        const AMOUNTS_TO_CHECK: usize = 3;
+
+        let elements = || self.amounts.iter().map(|amount| amount.element);
+        let is_near = |element| !self.is_aside(element) && self.distance(element) < NEAR_DISTANCE;
+        if self.asides.card_pairs < MIN_CARD_PAIRS || elements().any(is_near) {
+            return false;
+        }
+
+        let follows_heading = |element| self.heading.is_none_or(|heading| element > heading);
+        let after_heading = elements().filter(|&element| follows_heading(element) && !self.hidden[element]);
+        after_heading.take(AMOUNTS_TO_CHECK).all(|element| self.is_aside(element))
     }
 
-    /// Zero beside the heading, and one more each time that the text in between trebles.
-    pub fn remoteness(&self, at: usize) -> f64 {
+    /// Returns how far a node is from the heading. The distance is zero just after the heading, and grows by about one
+    /// each time that the text in between triples. Without a heading, it runs from 1 at the top of the page to 3 at the
+    /// bottom.
+    pub fn distance(&self, index: usize) -> f64 {
+        /// The length of text that is the unit of the logarithmic scale.
+        const UNIT_LENGTH: f64 = 120.0;
+        // A product's details usually follow its heading, so whatever precedes the heading counts as further away.
+        const BEFORE_HEADING_FACTOR: usize = 2;
+        const BEFORE_HEADING_EXTRA_LENGTH: usize = 60;
+
+        let offset = self.offsets[index];
         let Some(heading) = self.heading else {
-            return 1.0 + 2.0 * self.offsets[at] as f64 / self.length(0).max(1) as f64;
+            return 1.0 + 2.0 * offset as f64 / self.text_length(0).max(1) as f64;
         };
-        let between = match self.offsets[at].checked_sub(self.offsets[heading]) {
-            Some(after) => after.saturating_sub(self.length(heading)),
-            None => 2 * (self.offsets[heading] - self.offsets[at]) + 60,
+
+        let heading_offset = self.offsets[heading];
+        let between = if offset >= heading_offset {
+            (offset - heading_offset).saturating_sub(self.text_length(heading))
+        } else {
+            BEFORE_HEADING_FACTOR * (heading_offset - offset) + BEFORE_HEADING_EXTRA_LENGTH
         };
-        (1.0 + between as f64 / 120.0).ln() / 3_f64.ln()
+        (1.0 + between as f64 / UNIT_LENGTH).ln() / 3_f64.ln()
     }
 
-    /// The elements about the main product that a shopper can see, and that hold no more than this much text.
-    pub fn short_elements(&self, most: usize) -> impl Iterator<Item = usize> {
-        (0..self.tree.len())
-            .filter(move |&at| !self.tree[at].is_text() && !self.aside[at] && (1..=most).contains(&self.length(at)))
+    /// Returns the elements that are not asides and that hold some text, but no more than `max_length`.
+    pub fn short_elements(&self, max_length: usize) -> impl Iterator<Item = usize> {
+        (0..self.tree.len()).filter(move |&index| {
+            !self.tree[index].is_text() && !self.is_aside(index) && (1..=max_length).contains(&self.text_length(index))
+        })
     }
+}
+
+/// Returns the length of the text before each node, and then the total. Text in drop-down lists and text areas is not
+/// counted.
+fn text_offsets(tree: &Tree) -> Vec<usize> {
+    let mut offsets = vec![0];
+    let mut skip_until = 0;
+    for (index, node) in tree.iter().enumerate() {
+        if node.is_unread() || matches!(&*node.tag, "select" | "textarea") {
+            skip_until = skip_until.max(node.end);
+        }
+        let length = if index < skip_until { 0 } else { node.text.chars().filter(|c| !c.is_whitespace()).count() };
+        offsets.push(offsets[index] + length);
+    }
+    offsets
+}
+
+/// Returns for each node whether it or one of its ancestors is hidden.
+fn hidden_nodes(tree: &Tree, node_hints: &[u32]) -> Vec<bool> {
+    let mut hidden = vec![false; tree.len()];
+    for (index, node) in tree.iter().enumerate() {
+        let may_be_hidden = node_hints[index] & hints::MAYBE_HIDDEN != 0;
+        hidden[index] = hidden[node.parent] || node.is_hidden() || (may_be_hidden && has_hiding_class(tree, index));
+    }
+    hidden
+}
+
+/// Returns whether one of an element's classes hides it. No class hides the root or the body.
+fn has_hiding_class(tree: &Tree, index: usize) -> bool {
+    let element = &tree[index];
+    if index == 0 || element.tag == "body" {
+        return false;
+    }
+    element.attr("class").unwrap_or_default().split(' ').any(is_hiding_class)
+}
+
+fn is_hiding_class(class: &str) -> bool {
+    // A class such as `hidden-xs` or `overflow-hidden` hides nothing from most readers.
+    let is_partial = class.starts_with("hidden-")
+        || class.contains(':')
+        || ["overflow", "visually", "open"].iter().any(|word| class.contains(word));
+    !is_partial && ["hidden", "modal", "popup", "popover"].iter().any(|word| class.contains(word))
 }

@@ -1,184 +1,119 @@
-//! Finds the page's main product among schema.org items. Products in lists and recommendations are never it.
+//! Finds the page's main product among its schema.org items. A product in a list or a recommendation is never chosen.
 
-use reading::graph::{Graph, types};
-use reading::items::{self, MICRODATA, RDFA};
+mod reader;
+
+use reader::Reader;
+use reading::items::{self, MICRODATA, RDFA, Syntax};
 use reading::json_ld;
 use reading::words::{likeness, title_words};
 use scrape_plugin_sdk::prelude::*;
 use serde_json::Value;
 
-use crate::layout::{Layout, path_of};
-use crate::product::{self, Product, Source};
+use crate::layout::{Layout, url_path};
+use crate::product::{IN_STOCK, Product, Source};
 
-/// A page with more is a listing.
+/// How many products are considered. A page with more is a listing.
 const MAX_CANDIDATES: usize = 200;
-const MAX_OFFERS: usize = 500;
-const PRODUCTS: [&str; 8] =
-    ["Product", "ProductGroup", "IndividualProduct", "ProductModel", "SomeProducts", "Vehicle", "Car", "Motorcycle"];
-/// These are products when they are on offer.
-const WORKS: [&str; 7] = ["Book", "Course", "Event", "MusicAlbum", "Service", "SoftwareApplication", "VideoGame"];
+/// A name matches the heading or the title if they are at least this similar.
+const MIN_NAME_SIMILARITY: f64 = 0.6;
 
-/// A product that the markup describes, and the page that it says the product is on.
+/// A product, a variant or an offer that the markup describes.
 struct Candidate {
     product: Product,
+    /// The page that the markup says it is on.
     url: Option<String>,
 }
 
+/// The evidence that a candidate is the main product. Ranks compare field by field, so the order of the fields matters.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Rank {
+    has_exact_url_and_price: bool,
+    /// The candidate has this page's path, or has no URL.
+    may_be_on_page: bool,
+    has_price: bool,
+    /// How similar the name is to the heading or the title, whichever is closer.
+    name_similarity_percent: u32,
+}
+
+/// Returns the product that the page's schema.org markup is mainly about, if there is one.
 pub fn main_product(layout: &Layout, page: &Page) -> Option<Product> {
-    let in_tree = |syntax| {
-        items::read(layout.tree, syntax).into_iter().filter(|(at, _)| !layout.is_aside(*at)).map(|(_, item)| item)
-    };
+    let candidates = distinct_candidates(layout, page);
+    let page_url = page.url();
+    let is_only_candidate = candidates.len() == 1;
+
+    let ranked = candidates.iter().filter_map(|candidate| {
+        let rank = rank(candidate, layout, &page_url, is_only_candidate)?;
+        Some((rank, candidate))
+    });
+    // `max_by_key` returns the last of equals, so the reversal makes the most trusted source win.
+    let (_, best) = ranked.rev().max_by_key(|(rank, _)| *rank)?;
+
+    // Some shops write each size as a separate product under one name. Unless the URL selects one size, the product is
+    // in stock if any size is.
+    let mut product = best.product.clone();
+    let is_selected_variant = best.url.as_ref().is_some_and(|url| url.contains('?') && *url == page_url);
+    let mut variants = candidates.iter().filter(|other| other.product.name == product.name);
+    if !is_selected_variant && variants.any(|variant| variant.product.availability == Some(IN_STOCK)) {
+        product.availability = Some(IN_STOCK);
+    }
+    Some(product)
+}
+
+/// Reads the products in all three syntaxes, the most trusted first. Descriptions of one product are merged, because
+/// review widgets and second kinds of markup describe the same product again.
+fn distinct_candidates(layout: &Layout, page: &Page) -> Vec<Candidate> {
     let sources: [(Source, Vec<Value>); 3] = [
         (Source::JsonLd, json_ld::blocks(layout.tree).flatten().collect()),
-        (Source::Microdata, in_tree(&MICRODATA).collect()),
-        (Source::Rdfa, in_tree(&RDFA).collect()),
+        (Source::Microdata, items_outside_asides(layout, &MICRODATA)),
+        (Source::Rdfa, items_outside_asides(layout, &RDFA)),
     ];
-    // Review widgets and second kinds of markup describe the same product again.
-    let mut candidates: Vec<Candidate> = Vec::new();
-    for found in sources.iter().flat_map(|(source, items)| candidates_in(items, *source, page)).take(MAX_CANDIDATES) {
-        match candidates.iter_mut().find(|known| known.product.is_same_as(&found.product)) {
+    let all = sources.iter().flat_map(|(source, items)| Reader::new(items, page).candidates(*source));
+
+    let mut distinct: Vec<Candidate> = Vec::new();
+    for candidate in all.take(MAX_CANDIDATES) {
+        match distinct.iter_mut().find(|known| known.product.is_same_as(&candidate.product)) {
             Some(known) => {
-                known.product = std::mem::take(&mut known.product).or(found.product);
-                known.url = known.url.take().or(found.url);
+                known.product = std::mem::take(&mut known.product).or(candidate.product);
+                known.url = known.url.take().or(candidate.url);
             }
-            None => candidates.push(found),
+            None => distinct.push(candidate),
         }
     }
-    // Some shops write each size as a product of its own, under one name.
-    let is_in_stock = |name: &Option<String>| {
-        candidates.iter().any(|other| other.product.name == *name && other.product.availability == Some("InStock"))
-    };
-    let (here, is_alone) = (page.url(), candidates.len() == 1);
-    let evidence = |Candidate { product, url }: &Candidate| {
-        let name = title_words(product.name.as_deref().unwrap_or_default());
-        let is_here = url.as_deref().map(|url| layout.addresses.iter().any(|own| path_of(url) == path_of(own)));
-        let [to_heading, to_title] = [&layout.heading_words, &layout.title_words].map(|words| likeness(&name, words));
-        let is_within = |words: &[String]| !name.is_empty() && name.iter().all(|word| words.contains(word));
-        let is_named = to_heading >= 0.6
-            || (is_here != Some(false)
-                && (to_title >= 0.6 || is_within(&layout.heading_words) || is_within(&layout.title_words)));
-        let is_main =
-            is_here == Some(true) || is_named || (is_alone && (is_here.is_none() || layout.heading_words.is_empty()));
-        let fit = (to_heading.max(to_title) * 100.0) as u32;
-        is_main.then_some((
-            url.as_ref() == Some(&here) && product.price.is_some(),
-            is_here != Some(false),
-            product.price.is_some(),
-            fit,
-        ))
-    };
-    // Of equals the last wins, so they are taken from the least trusted.
-    let ranked = candidates.iter().rev().filter_map(|candidate| Some((evidence(candidate)?, candidate)));
-    let (_, Candidate { product, url }) = ranked.max_by_key(|(rank, _)| *rank)?;
-    let is_one_variant = url.as_ref().is_some_and(|url| url.contains('?') && *url == here);
-    let availability =
-        if !is_one_variant && is_in_stock(&product.name) { Some("InStock") } else { product.availability };
-    Some(Product { availability, ..product.clone() })
+    distinct
 }
 
-fn candidates_in(items: &[Value], source: Source, page: &Page) -> Vec<Candidate> {
-    let reader = Reader { graph: Graph::of(items), page, here: page.url() };
-    let is_in = |names: &[&str], name: &str| names.iter().any(|known| known.eq_ignore_ascii_case(name));
-    let is_wanted = |name: &str| is_in(&PRODUCTS, name) || is_in(&WORKS, name) || name == "Offer";
-    let candidate = |node| {
-        let product = reader.product(node).read_in(source);
-        let is_product = product.price.is_some() || types(node).any(|name| is_in(&PRODUCTS, name));
-        is_product.then(|| Candidate { product, url: reader.url(node) })
-    };
-    items
-        .iter()
-        .flat_map(|item| reader.graph.subjects(item, is_wanted))
-        .take(MAX_CANDIDATES)
-        .filter_map(candidate)
-        .collect()
+fn items_outside_asides(layout: &Layout, syntax: &Syntax) -> Vec<Value> {
+    let items = items::read(layout.tree, syntax);
+    items.into_iter().filter(|(element, _)| !layout.is_aside(*element)).map(|(_, item)| item).collect()
 }
 
-struct Reader<'a> {
-    graph: Graph<'a>,
-    page: &'a Page,
-    here: String,
-}
+/// Ranks a candidate. Returns `None` if nothing suggests that it is the main product.
+fn rank(candidate: &Candidate, layout: &Layout, page_url: &str, is_only_candidate: bool) -> Option<Rank> {
+    let url = candidate.url.as_deref();
+    let is_on_page = url.is_some_and(|url| layout.urls.iter().any(|known| url_path(url) == url_path(known)));
+    let may_be_on_page = is_on_page || url.is_none();
 
-impl<'a> Reader<'a> {
-    fn url(&self, node: &'a Value) -> Option<String> {
-        self.page.resolve(&self.graph.text(node, &["url"])?)
+    let name = title_words(candidate.product.name.as_deref().unwrap_or_default());
+    let heading_similarity = likeness(&name, &layout.heading_words);
+    let title_similarity = likeness(&name, &layout.title_words);
+    let is_name_within = |words: &[String]| !name.is_empty() && name.iter().all(|word| words.contains(word));
+
+    // A match with the heading outweighs a URL that points elsewhere. The weaker kinds of match do not.
+    let matches_heading = heading_similarity >= MIN_NAME_SIMILARITY;
+    let matches_weakly = title_similarity >= MIN_NAME_SIMILARITY
+        || is_name_within(&layout.heading_words)
+        || is_name_within(&layout.title_words);
+    let is_uncontested = is_only_candidate && (url.is_none() || layout.heading_words.is_empty());
+    let may_be_main = is_on_page || matches_heading || (may_be_on_page && matches_weakly) || is_uncontested;
+    if !may_be_main {
+        return None;
     }
 
-    fn product(&self, node: &'a Value) -> Product {
-        let graph = &self.graph;
-        let variants = graph.values(node, "hasVariant").take(MAX_OFFERS).map(|variant| {
-            let url = self.url(variant).or_else(|| self.url(graph.values(variant, "offers").next()?));
-            (self.without_variants(variant), url)
-        });
-        let (own, variant) = (self.without_variants(node), self.choose(variants.collect()));
-        let offered = graph.values(node, "itemOffered").next().map(|item| self.without_variants(item));
-        let product = if variant.price.is_some() {
-            Product { name: own.name.clone().or(variant.name), ..variant }.or(own)
-        } else {
-            own.or(variant)
-        };
-        product.or(offered.unwrap_or_default())
-    }
-
-    /// The offer or variant that the page's address names, or else the first. Then the product is in stock if any is.
-    fn choose(&self, mut all: Vec<(Product, Option<String>)>) -> Product {
-        let has_query = |query: &str| {
-            !query.is_empty() && query.split('&').all(|pair| self.here.split(['?', '&']).any(|own| own == pair))
-        };
-        let is_named = |url: &Option<String>| {
-            url.as_ref().is_some_and(|url| *url == self.here || has_query(url.split_once('?').unwrap_or_default().1))
-        };
-        if all.iter().any(|(product, url)| is_named(url) && product.price.is_some()) {
-            all.retain(|(_, url)| is_named(url));
-        }
-        let availability =
-            all.iter().filter_map(|(product, _)| product.availability).min_by_key(|word| *word != "InStock");
-        let first = all.into_iter().map(|(product, _)| product).min_by_key(|product| product.price.is_none());
-        Product { availability, ..first.unwrap_or_default() }
-    }
-
-    fn without_variants(&self, node: &'a Value) -> Product {
-        let graph = &self.graph;
-        let product = Product {
-            name: graph.text(node, &["name"]),
-            brand: graph.texts(node, "brand", &["name"]).next(),
-            image: graph.texts(node, "image", &["url", "contentUrl"]).next(),
-            ..self.codes(node)
-        };
-        let offers =
-            graph.values(node, "offers").flat_map(|offer| [offer].into_iter().chain(graph.values(offer, "offers")));
-        let chosen = self.choose(offers.take(MAX_OFFERS).map(|offer| (self.offer(offer), self.url(offer))).collect());
-        // Some shops put the offer's properties on the product itself.
-        product.or(chosen).or(self.offer(node))
-    }
-
-    fn codes(&self, node: &'a Value) -> Product {
-        let without_scheme = |code: String| code.strip_prefix("sku:").map_or(code.clone(), str::to_owned);
-        Product {
-            sku: self.graph.text(node, &["sku"]),
-            gtin: self.graph.text(node, &["gtin", "gtin13", "gtin14", "gtin12", "gtin8", "isbn"]),
-            other_code: self.graph.text(node, &["productID", "productGroupID", "mpn"]).map(without_scheme),
-            ..Product::default()
-        }
-    }
-
-    fn offer(&self, offer: &'a Value) -> Product {
-        let graph = &self.graph;
-        // A specification with a `priceType` is a list price or a struck-out one.
-        let is_current =
-            |spec: &&'a Value| graph.text(spec, &["priceType"]).is_none_or(|kind| kind.ends_with("SalePrice"));
-        let (current, old): (Vec<_>, Vec<_>) =
-            graph.values(offer, "priceSpecification").take(MAX_OFFERS).partition(is_current);
-        let places = || [offer].into_iter().chain(current.iter().copied());
-        let amount = |place| {
-            ["price", "lowPrice", "minPrice"].into_iter().find_map(|name| product::price(&graph.text(place, &[name])?))
-        };
-        Product {
-            price: places().find_map(amount),
-            old_price: old.into_iter().find_map(amount),
-            currency: places().find_map(|place| product::currency(&graph.text(place, &["priceCurrency"])?)),
-            availability: graph.texts(offer, "availability", &["@id"]).find_map(|text| product::availability(&text)),
-            ..self.codes(offer)
-        }
-    }
+    let has_price = candidate.product.price.is_some();
+    Some(Rank {
+        has_exact_url_and_price: url == Some(page_url) && has_price,
+        may_be_on_page,
+        has_price,
+        name_similarity_percent: (heading_similarity.max(title_similarity) * 100.0) as u32,
+    })
 }

@@ -1,0 +1,72 @@
+//! Hints: what an element's classes, id and similar attributes suggest about it. Each hint is one bit of a `u32`.
+
+use reading::words::Lexicon;
+
+/// The element holds a price.
+pub const PRICE: u32 = 1;
+/// The element holds the price that applies today.
+pub const CURRENT: u32 = 1 << 1;
+/// The element holds a former price or a list price.
+pub const OLD: u32 = 1 << 2;
+/// The element holds an amount that is not what the product costs, such as shipping or a saving.
+pub const EXTRA: u32 = 1 << 3;
+/// The element holds the product's code.
+pub const CODE: u32 = 1 << 4;
+/// The element says whether the product is in stock.
+pub const STOCK: u32 = 1 << 5;
+/// The element is a button that buys the product.
+pub const BUY: u32 = 1 << 6;
+/// The element is about something other than the main product.
+pub(super) const ASIDE: u32 = 1 << 7;
+/// The element holds a title or a name.
+pub(super) const TITLE: u32 = 1 << 8;
+/// The element may be hidden until the shopper does something.
+pub(super) const MAYBE_HIDDEN: u32 = 1 << 9;
+
+/// The words that give each hint. A word that ends in `*` also matches at the start of a longer word.
+const WORDS: &[(u32, &str)] = &[
+    (
+        PRICE,
+        "price* pricing preis* prix precio* prezz* preco* prijs cena ceny fiyat* pris hinta pret harga amount cost \
+        money prc",
+    ),
+    (
+        CURRENT,
+        "actual current deal final new now offer ourprice promo sale saleprice selling special main buybox buying \
+        yourprice",
+    ),
+    (
+        OLD,
+        "before compare crossed former linethrough listprice msrp old oldprice orig original previous prev rrp \
+        strike* struck uvp was",
+    ),
+    (
+        EXTRA,
+        "shipping delivery freight postage saving* yousave save installment* instalment* monthly financ* credit \
+        unitprice perunit ppu points bonus coupon warranty protection subscription sns deposit converted conv tier \
+        tiered used tradein threshold fee swatch*",
+    ),
+    (
+        CODE,
+        "sku productcode itemcode articlenumber itemnumber productnumber artnr partnumber catnumber productreference",
+    ),
+    (STOCK, "stock* instock outofstock availab* soldout inventory"),
+    (
+        BUY,
+        "addtocart tocart tobasket tobag addtobasket addtobag addcart buynow buybutton cartbutton cartadd btnbuy \
+        btncart",
+    ),
+    (
+        ASIDE,
+        "related recommend* reco recs similar* sims upsell* crosssell* crossell xsell alsobought alsolike alsoviewed \
+        recently* sponsored suggest* accessories bestseller* minicart minibasket carousel footer megamenu breadcrumb* \
+        reviews comparison cookie* newsletter together fbt",
+    ),
+    (TITLE, "producttitle productname itemtitle itemname title name"),
+    (MAYBE_HIDDEN, "hidden modal popup popover tooltip"),
+];
+
+/// Builds the table that turns an element's names into hints.
+pub(super) fn lexicon() -> Lexicon {
+    Lexicon::new(WORDS)
+}

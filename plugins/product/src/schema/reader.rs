@@ -1,0 +1,174 @@
+//! Turns schema.org items into products. An item with many variants or offers still gives one product.
+
+use std::iter;
+
+use reading::graph::{Graph, types};
+use scrape_plugin_sdk::prelude::*;
+use serde_json::Value;
+
+use super::{Candidate, MAX_CANDIDATES};
+use crate::product::{self, IN_STOCK, Product, Source};
+
+/// How many variants, offers or price specifications of one item are read.
+const MAX_OFFERS: usize = 500;
+/// The types that are always products.
+const PRODUCT_TYPES: [&str; 8] =
+    ["Product", "ProductGroup", "IndividualProduct", "ProductModel", "SomeProducts", "Vehicle", "Car", "Motorcycle"];
+/// The types that are products only when they have a price.
+const SALEABLE_TYPES: [&str; 7] =
+    ["Book", "Course", "Event", "MusicAlbum", "Service", "SoftwareApplication", "VideoGame"];
+
+/// A reader of the items that a page has in one syntax.
+pub(super) struct Reader<'a> {
+    items: &'a [Value],
+    graph: Graph<'a>,
+    page: &'a Page,
+    page_url: String,
+}
+
+impl<'a> Reader<'a> {
+    /// Indexes the items, so that references between them can be followed.
+    pub fn new(items: &'a [Value], page: &'a Page) -> Self {
+        Self { items, graph: Graph::of(items), page, page_url: page.url() }
+    }
+
+    /// Returns the products that the items are about. `source` is the syntax that the items were written in.
+    pub fn candidates(&self, source: Source) -> Vec<Candidate> {
+        let is_wanted =
+            |name: &str| is_one_of(name, &PRODUCT_TYPES) || is_one_of(name, &SALEABLE_TYPES) || name == "Offer";
+        let subjects = self.items.iter().flat_map(|item| self.graph.subjects(item, is_wanted));
+
+        let mut candidates = Vec::new();
+        for node in subjects.take(MAX_CANDIDATES) {
+            let product = self.product(node).with_source(source);
+            if product.price.is_some() || types(node).any(|name| is_one_of(name, &PRODUCT_TYPES)) {
+                candidates.push(Candidate { product, url: self.url(node) });
+            }
+        }
+        candidates
+    }
+
+    /// Returns a node's `url` as an absolute URL.
+    fn url(&self, node: &'a Value) -> Option<String> {
+        self.page.resolve(&self.graph.text(node, &["url"])?)
+    }
+
+    /// Reads a node together with its chosen variant and, if the node is an offer, the item that it offers.
+    fn product(&self, node: &'a Value) -> Product {
+        let base = self.without_variants(node);
+        let variants = self.graph.values(node, "hasVariant").take(MAX_OFFERS).map(|variant| self.variant(variant));
+        let mut variant = self.choose(variants.collect());
+
+        // A variant with a price takes precedence in everything but the name.
+        let product = if variant.price.is_some() {
+            variant.name = base.name.clone().or(variant.name);
+            variant.or(base)
+        } else {
+            base.or(variant)
+        };
+
+        match self.graph.values(node, "itemOffered").next() {
+            Some(item) => product.or(self.without_variants(item)),
+            None => product,
+        }
+    }
+
+    /// Reads a variant. Its URL is its own, or else that of its first offer.
+    fn variant(&self, node: &'a Value) -> Candidate {
+        let url = self.url(node).or_else(|| self.url(self.graph.values(node, "offers").next()?));
+        Candidate { product: self.without_variants(node), url }
+    }
+
+    /// Chooses among offers or variants. If the page's URL selects one that has a price, only the selected ones count.
+    /// The first with a price is taken, and it is in stock if any of those that count is.
+    fn choose(&self, mut choices: Vec<Candidate>) -> Product {
+        if choices.iter().any(|choice| self.is_selected(choice) && choice.product.price.is_some()) {
+            choices.retain(|choice| self.is_selected(choice));
+        }
+
+        let availabilities = || choices.iter().filter_map(|choice| choice.product.availability);
+        let availability = availabilities().find(|&word| word == IN_STOCK).or(availabilities().next());
+
+        let position = choices.iter().position(|choice| choice.product.price.is_some()).unwrap_or(0);
+        match choices.into_iter().nth(position) {
+            Some(choice) => Product { availability, ..choice.product },
+            None => Product::default(),
+        }
+    }
+
+    /// Returns whether a choice has the page's URL, or has a query whose parameters are all in the page's URL.
+    fn is_selected(&self, choice: &Candidate) -> bool {
+        let Some(url) = &choice.url else { return false };
+        if *url == self.page_url {
+            return true;
+        }
+
+        let Some((_, query)) = url.split_once('?') else { return false };
+        let is_in_page_url = |parameter: &str| self.page_url.split(['?', '&']).any(|part| part == parameter);
+        !query.is_empty() && query.split('&').all(is_in_page_url)
+    }
+
+    /// Reads a node's own properties and its chosen offer.
+    fn without_variants(&self, node: &'a Value) -> Product {
+        let graph = &self.graph;
+        let product = Product {
+            name: graph.text(node, &["name"]),
+            brand: graph.texts(node, "brand", &["name"]).next(),
+            image: graph.texts(node, "image", &["url", "contentUrl"]).next(),
+            ..self.codes(node)
+        };
+
+        // An `AggregateOffer` holds further offers.
+        let offers =
+            graph.values(node, "offers").flat_map(|offer| iter::once(offer).chain(graph.values(offer, "offers")));
+        let choices =
+            offers.take(MAX_OFFERS).map(|offer| Candidate { product: self.offer(offer), url: self.url(offer) });
+        let chosen_offer = self.choose(choices.collect());
+
+        // Some shops put the offer's properties on the product itself.
+        product.or(chosen_offer).or(self.offer(node))
+    }
+
+    /// Reads only the SKU, the GTIN and the other code.
+    fn codes(&self, node: &'a Value) -> Product {
+        let other_code = self.graph.text(node, &["productID", "productGroupID", "mpn"]);
+        Product {
+            sku: self.graph.text(node, &["sku"]),
+            gtin: self.graph.text(node, &["gtin", "gtin13", "gtin14", "gtin12", "gtin8", "isbn"]),
+            other_code: other_code.map(|code| code.strip_prefix("sku:").unwrap_or(&code).to_owned()),
+            ..Product::default()
+        }
+    }
+
+    /// Reads an offer's prices, currency, availability and codes.
+    fn offer(&self, offer: &'a Value) -> Product {
+        let graph = &self.graph;
+        let specifications = graph.values(offer, "priceSpecification").take(MAX_OFFERS);
+        let (current, old): (Vec<_>, Vec<_>) = specifications.partition(|&node| self.is_current_price(node));
+
+        let price_nodes = || iter::once(offer).chain(current.iter().copied());
+        let mut availabilities = graph.texts(offer, "availability", &["@id"]);
+        Product {
+            price: price_nodes().find_map(|node| self.amount(node)),
+            old_price: old.into_iter().find_map(|node| self.amount(node)),
+            currency: price_nodes().find_map(|node| product::parse_currency(&graph.text(node, &["priceCurrency"])?)),
+            availability: availabilities.find_map(|text| product::parse_availability(&text)),
+            ..self.codes(offer)
+        }
+    }
+
+    /// A specification with a `priceType` is a list price or a struck-out one, unless the type is `SalePrice`.
+    fn is_current_price(&self, specification: &'a Value) -> bool {
+        self.graph.text(specification, &["priceType"]).is_none_or(|price_type| price_type.ends_with("SalePrice"))
+    }
+
+    /// Returns a node's price, or the low end of its price range.
+    fn amount(&self, node: &'a Value) -> Option<f64> {
+        let properties = ["price", "lowPrice", "minPrice"];
+        properties.into_iter().find_map(|property| product::parse_amount(&self.graph.text(node, &[property])?))
+    }
+}
+
+fn is_one_of(type_name: &str, known_types: &[&str]) -> bool {
+    known_types.iter().any(|known| known.eq_ignore_ascii_case(type_name))
+}

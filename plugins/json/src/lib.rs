@@ -1,113 +1,129 @@
-//! `builtin:json`: records from a JSON API, and its next page.
+//! `builtin:json`: emits a record for each item in a JSON API's response, and requests the API's next page.
 
+mod field;
 mod paging;
 mod path;
+mod query_string;
 
-use paging::{After, Paging};
+use field::Field;
+use paging::Paging;
 use reading::options::{self, Options};
-use reading::shape::{Shape, Type, is_empty};
+use reading::shape::is_empty;
 use scrape_plugin_sdk::prelude::*;
 use scrape_plugin_sdk::{Level, log};
-use serde_json::{Map, Value};
+use serde_json::{Deserializer, Map, Value};
 use serde_json_path::JsonPath;
 
+/// The plugin's config.
 struct Rules {
+    /// The kind of the records.
     kind: String,
+    /// The alternative paths to the items. Without any, the body itself is the item or the list of items.
     each: Vec<JsonPath>,
+    /// The fields of a record, by name. Without any, each item is copied whole.
     fields: Vec<(String, Field)>,
     next: Option<Paging>,
 }
 
-struct Field {
-    paths: Vec<JsonPath>,
-    shape: Shape,
-}
+impl Rules {
+    /// Reads the config, and reports its problems to `options`.
+    fn read(options: &Options) -> Self {
+        options.allow(&["kind", "each", "fields", "next", "locale"]);
+        let locale = options.locale();
+        let fields = options.fields(|fields, name| Field::read(fields, name, locale));
+        Self { kind: options.kind("record"), each: path::read(options, "each"), fields, next: Paging::read(options) }
+    }
 
-fn read_rules(options: &Options) -> Rules {
-    options.allow(&["kind", "each", "fields", "next", "locale"]);
-    let locale = options.locale();
-    let fields =
-        options.fields(|fields, name| match fields.table[name].is_object().then(|| fields.inner(name)).flatten() {
-            None => Field { paths: path::read(fields, name), shape: Shape::default() },
-            Some(field) => {
-                field.allow(&[&["path"][..], &Shape::KEYS].concat());
-                if !field.table.contains_key("path") && !field.table.contains_key("default") {
-                    fields.report(
-                        name,
-                        format!("the field `{name}` has no `path`"),
-                        format!("write {name} = {{ path = \"$.{name}\" }}"),
-                    );
-                }
-                Field { paths: path::read(&field, "path"), shape: Shape::read(&field, locale) }
-            }
-        });
-    Rules { kind: options.kind("record"), each: path::read(options, "each"), fields, next: Paging::read(options) }
+    /// Returns the values in the body that each become a record.
+    fn items<'a>(&self, body: &'a Value) -> Vec<&'a Value> {
+        if self.each.is_empty() {
+            return reading::graph::each(body).iter().collect();
+        }
+        path::items(&self.each, body)
+    }
+
+    /// Emits an item's record, unless all of its fields are empty.
+    fn emit(&self, item: &Value, page: &Page, out: &Output) -> Result<()> {
+        let mut record = if self.fields.is_empty() { copy_item(item) } else { Map::new() };
+        for (name, field) in &self.fields {
+            record.insert(name.clone(), field.value(item, page)?);
+        }
+        if record.values().all(is_empty) {
+            return Ok(());
+        }
+
+        // Defaults come last, so that they never make a record out of nothing.
+        for ((_, field), value) in self.fields.iter().zip(record.values_mut()) {
+            field.apply_default(value);
+        }
+        out.emit(&self.kind, &record)
+    }
 }
 
 fn check() -> Vec<Problem> {
-    options::problems(read_rules)
-}
-
-impl Field {
-    fn value(&self, item: &Value, page: &Page) -> Result<Value> {
-        let shaped = |value: &Value| match (self.shape.value_type, value) {
-            (None, _) | (Some(Type::Number | Type::Price), Value::Number(_)) if self.shape.regex.is_none() => {
-                Ok(vec![value.clone()])
-            }
-            _ => path::text(value).map_or(Ok(Vec::new()), |text| self.shape.values(text, page)),
-        };
-        self.shape.first_found(self.paths.iter().map(|path| {
-            let found =
-                if self.shape.all { path::items(std::slice::from_ref(path), item) } else { path.query(item).all() };
-            Ok(found.into_iter().map(shaped).collect::<Result<Vec<_>>>()?.concat())
-        }))
-    }
-}
-
-/// An item as it is, but for names that start with `_`, which lose it.
-fn whole(item: &Value) -> Map<String, Value> {
-    let Value::Object(fields) = item else { return Map::from_iter([("value".to_owned(), item.clone())]) };
-    let mut record = Map::new();
-    for (written, value) in fields {
-        let mut name = written.trim_start_matches('_').to_owned();
-        while name != *written && (fields.contains_key(&name) || record.contains_key(&name)) {
-            name.push(if name.is_empty() { 'x' } else { '_' });
-        }
-        record.insert(name, value.clone());
-    }
-    record
+    options::problems(Rules::read)
 }
 
 #[extractor(check = check)]
 fn extract(page: &Page, out: &Output) -> Result<()> {
-    let (rules, text) = (options::read(read_rules)?, page.text());
-    let body: Value = match serde_json::from_str(&text) {
-        Ok(body) => body,
-        Err(_) if page.media_type().ends_with("ndjson") || page.media_type().ends_with("jsonl") => {
-            serde_json::Deserializer::from_str(&text).into_iter::<Value>().collect::<Result<_, _>>()?
-        }
-        Err(_) if !page.media_type().contains("json") || text.trim().is_empty() => return Ok(()),
-        Err(error) => return Err(Error::new(format_args!("the response is not valid JSON: {error}"))),
-    };
-    let items = if rules.each.is_empty() {
-        reading::graph::each(&body).iter().collect()
-    } else {
-        path::items(&rules.each, &body)
-    };
-    if page.context::<After>().is_ok_and(|before| before.is_some_and(|before| before == After::items(&items))) {
+    let rules = options::read(Rules::read)?;
+    let Some(body) = parse_body(page)? else { return Ok(()) };
+
+    let items = rules.items(&body);
+    if paging::repeats_previous_page(page, &items) {
         log(
             Level::Info,
             "paging ends, as this page repeats the one before; if that is too soon, check the parameter in `next`",
         );
         return Ok(());
     }
+
     for item in &items {
-        let named = rules.fields.iter().map(|(name, field)| Ok((name.clone(), field.value(item, page)?)));
-        let mut record = if rules.fields.is_empty() { whole(item) } else { named.collect::<Result<_>>()? };
-        if !record.values().all(is_empty) {
-            rules.fields.iter().zip(record.values_mut()).for_each(|((_, field), value)| field.shape.fill(value));
-            out.emit(&rules.kind, &record)?;
-        }
+        rules.emit(item, page, out)?;
     }
-    rules.next.map_or(Ok(()), |next| next.follow(page, &body, &items, out))
+    if let Some(paging) = &rules.next {
+        paging.follow(page, &body, &items, out)?;
+    }
+    Ok(())
+}
+
+/// Parses the response as JSON, or as JSON Lines if its media type says so. Invalid JSON is an error only if the
+/// response claims to be JSON and is not blank. Otherwise the result is `None`.
+fn parse_body(page: &Page) -> Result<Option<Value>> {
+    let text = page.text();
+    let error = match serde_json::from_str(&text) {
+        Ok(body) => return Ok(Some(body)),
+        Err(error) => error,
+    };
+
+    let media_type = page.media_type();
+    if media_type.ends_with("ndjson") || media_type.ends_with("jsonl") {
+        let lines = Deserializer::from_str(&text).into_iter::<Value>().collect::<Result<_, _>>()?;
+        return Ok(Some(Value::Array(lines)));
+    }
+    if !media_type.contains("json") || text.trim().is_empty() {
+        return Ok(None);
+    }
+    Err(Error::new(format_args!("the response is not valid JSON: {error}")))
+}
+
+/// Copies an item into a record. An item that is not an object becomes the field `value`.
+///
+/// Names that start with `_` are reserved for the engine, so they lose their leading underscores. If the shorter name
+/// is taken, characters are appended until it is unique.
+fn copy_item(item: &Value) -> Map<String, Value> {
+    let mut record = Map::new();
+    let Value::Object(fields) = item else {
+        record.insert("value".to_owned(), item.clone());
+        return record;
+    };
+
+    for (original_name, value) in fields {
+        let mut name = original_name.trim_start_matches('_').to_owned();
+        while name != *original_name && (fields.contains_key(&name) || record.contains_key(&name)) {
+            name.push(if name.is_empty() { 'x' } else { '_' });
+        }
+        record.insert(name, value.clone());
+    }
+    record
 }

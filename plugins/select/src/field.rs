@@ -1,4 +1,6 @@
-//! One field: where its value is, and how it is read.
+//! The configured fields of a record: where each value is on the page, and how it is read.
+//!
+//! Reading a field never applies its default. That is a separate step, taken once the record is known not to be empty.
 
 use reading::options::Options;
 use reading::shape::{Shape, Type, is_empty};
@@ -9,114 +11,170 @@ use serde_json::{Map, Value};
 
 use crate::query::Query;
 
-pub struct Fields(pub Vec<(String, Field)>);
+/// A `fields` table: each field with its name, in the config's order.
+pub struct Fields(Vec<(String, Field)>);
 
-pub struct Field {
+/// One entry of a `fields` table.
+struct Field {
+    /// The alternative queries for the value, the best first.
     queries: Vec<Query>,
+    /// The attribute to read in place of an element's text.
     attr: Option<String>,
     shape: Shape,
-    /// For an object.
-    fields: Option<Fields>,
+    /// The fields of the value, if it is an object.
+    nested: Option<Fields>,
 }
 
 impl Fields {
+    /// Reads the `fields` table in `options`. `in_row` says whether the fields are read inside an element rather than
+    /// on the whole page, and `locale` is inherited from the enclosing table.
     pub fn read(options: &Options, in_row: bool, locale: Option<&str>) -> Self {
         let fields = options.fields(|fields, name| Field::read(fields, name, in_row, locale));
         if fields.is_empty() {
-            options.report(
-                "fields",
-                "there are no fields to extract",
-                "add a `fields` table with a line such as: title = \"h1\"",
-            );
+            let help = "add a `fields` table with a line such as: title = \"h1\"";
+            options.report("fields", "there are no fields to extract", help);
         }
         Self(fields)
     }
 
-    pub fn values(&self, page: &Page, row: Option<&Element>) -> Result<Map<String, Value>> {
-        self.0.iter().map(|(name, field)| Ok((name.clone(), field.value(page, row)?))).collect()
+    /// Returns the names of the fields.
+    pub fn names(&self) -> Vec<String> {
+        self.0.iter().map(|(name, _)| name.clone()).collect()
     }
 
-    /// Defaults come last, so that they never make a record out of nothing.
-    pub fn fill(&self, record: &mut Map<String, Value>) {
+    /// Reads every field inside `row`, or on the whole page.
+    pub fn values(&self, page: &Page, row: Option<&Element>) -> Result<Map<String, Value>> {
+        let mut record = Map::new();
+        for (name, field) in &self.0 {
+            record.insert(name.clone(), field.value(page, row)?);
+        }
+        Ok(record)
+    }
+
+    /// Gives each empty field its default, in nested objects too. A missing field without a default becomes null.
+    pub fn apply_defaults(&self, record: &mut Map<String, Value>) {
         for (name, field) in &self.0 {
             let value = record.entry(name).or_insert(Value::Null);
             field.shape.fill(value);
-            let objects = if let Value::Array(values) = value { &mut values[..] } else { std::slice::from_mut(value) };
-            for object in objects.iter_mut().filter_map(Value::as_object_mut) {
-                field.fields.iter().for_each(|fields| fields.fill(object));
+
+            let Some(nested) = &field.nested else { continue };
+            let items = match value {
+                Value::Array(items) => items.as_mut_slice(),
+                single => std::slice::from_mut(single),
+            };
+            for object in items.iter_mut().filter_map(Value::as_object_mut) {
+                nested.apply_defaults(object);
             }
         }
     }
 }
 
 impl Field {
+    /// Reads the entry `name`, which is a selector, a list of selectors or a table.
     fn read<'a>(fields: &Options<'a>, name: &'a str, in_row: bool, locale: Option<&str>) -> Self {
-        let Some(options) = fields.table[name].is_object().then(|| fields.inner(name)).flatten() else {
-            return Self { queries: Query::read(fields, name), attr: None, shape: Shape::default(), fields: None };
+        let table = if fields.table[name].is_object() { fields.inner(name) } else { None };
+        let Some(options) = table else {
+            return Self { queries: Query::read(fields, name), attr: None, shape: Shape::default(), nested: None };
         };
         options.allow(&[&["css", "xpath", "attr", "fields"][..], &Shape::KEYS].concat());
-        let mut queries: Vec<Query> = ["css", "xpath"].into_iter().flat_map(|key| Query::read(&options, key)).collect();
-        let has = |key| options.table.contains_key(key);
-        let inner =
-            has("fields").then(|| Fields::read(&options, in_row || !queries.is_empty(), options.locale().or(locale)));
-        if let Some(key) = ["attr", "type", "regex"].into_iter().find(|key| has("fields") && has(key)) {
-            options.report(key, format!("`{key}` means nothing beside `fields`"), "move it into one of those fields");
+        let has = |key: &str| options.table.contains_key(key);
+
+        let mut queries = Query::read(&options, "css");
+        queries.extend(Query::read(&options, "xpath"));
+
+        let mut nested = None;
+        if has("fields") {
+            let nested_in_row = in_row || !queries.is_empty();
+            nested = Some(Fields::read(&options, nested_in_row, options.locale().or(locale)));
+            if let Some(key) = ["attr", "type", "regex"].into_iter().find(|key| has(key)) {
+                let help = "move it into one of those fields";
+                options.report(key, format!("`{key}` means nothing beside `fields`"), help);
+            }
         }
+
         if !has("css") && !has("xpath") {
-            if !in_row && !["fields", "regex", "default"].into_iter().any(has) {
+            if !in_row && !has("fields") && !has("regex") && !has("default") {
                 let help = format!("write {name} = \"h1\", or {name} = {{ css = \"a\", attr = \"href\" }}");
                 fields.report(name, format!("the field `{name}` has no `css` or `xpath`"), help);
             }
-            // One with only a default is a constant.
-            queries.extend((options.table.len() > 1 || !has("default")).then(|| Query::XPath(".".to_owned())));
-        }
-        Self {
-            queries,
-            attr: options.string("attr").map(str::to_owned),
-            shape: Shape::read(&options, locale),
-            fields: inner,
-        }
-    }
-
-    fn value(&self, page: &Page, row: Option<&Element>) -> Result<Value> {
-        // A regex picks among the matches.
-        let first_only = !self.shape.all && self.shape.regex.is_none();
-        self.shape.first_found(self.queries.iter().map(|query| {
-            let mut values = Vec::new();
-            for node in query.find(page, row, first_only)?.into_iter().take(if first_only { 1 } else { usize::MAX }) {
-                values.extend(self.values_in(node, page)?);
-                if !self.shape.all && !values.is_empty() {
-                    break;
-                }
+            // A field with only a default is a constant. Any other field reads the row or the page itself.
+            let is_constant = options.table.len() == 1 && has("default");
+            if !is_constant {
+                queries.push(Query::XPath(".".to_owned()));
             }
-            Ok(values)
-        }))
+        }
+
+        let attr = options.string("attr").map(str::to_owned);
+        Self { queries, attr, shape: Shape::read(&options, locale), nested }
     }
 
-    fn values_in(&self, node: Node, page: &Page) -> Result<Vec<Value>> {
+    /// Returns the value from the first query that finds one.
+    fn value(&self, page: &Page, row: Option<&Element>) -> Result<Value> {
+        self.shape.first_found(self.queries.iter().map(|query| self.query_values(query, page, row)))
+    }
+
+    /// Returns the values that one query finds. Without `all`, it stops at the first match that gives any.
+    fn query_values(&self, query: &Query, page: &Page, row: Option<&Element>) -> Result<Vec<Value>> {
+        // A regex picks among the matches, so it needs all of them.
+        if !self.shape.all && self.shape.regex.is_none() {
+            return match query.find_first(page, row)? {
+                Some(node) => self.node_values(node, page),
+                None => Ok(Vec::new()),
+            };
+        }
+
+        let mut values = Vec::new();
+        for node in query.find_all(page, row)? {
+            values.extend(self.node_values(node, page)?);
+            if !self.shape.all && !values.is_empty() {
+                break;
+            }
+        }
+        Ok(values)
+    }
+
+    /// Returns the values in one match. A regex can find several.
+    fn node_values(&self, node: Node, page: &Page) -> Result<Vec<Value>> {
         let element = match node {
             Node::Text(text) => return self.shape.values(text, page),
             Node::Element(element) => element,
         };
-        if let Some(fields) = &self.fields {
-            return Ok(Some(Value::from(fields.values(page, Some(&element))?))
-                .into_iter()
-                .filter(|object| !is_empty(object))
-                .collect());
+
+        if let Some(nested) = &self.nested {
+            let object = Value::Object(nested.values(page, Some(&element))?);
+            return Ok(if is_empty(&object) { Vec::new() } else { vec![object] });
         }
-        let first_of =
-            |names: &[&str]| names.iter().find_map(|name| element.attr(name)).unwrap_or_else(|| element.text());
-        let text = match (&self.attr, self.shape.value_type) {
-            (Some(name), _) => element.attr(name).map(|value| value.trim().to_owned()),
-            (None, Some(Type::Price)) if self.shape.regex.is_none() => {
-                let price = reading::price::of(&Tree::of(&element), 0, self.shape.locale());
-                return Ok(price.into_iter().map(|price| price.amount.into()).collect());
-            }
-            (None, Some(Type::Html)) => Some(element.html()),
-            (None, Some(Type::Url)) => Some(first_of(&["href", "src"])),
-            (None, Some(Type::Date)) => Some(first_of(&["datetime", "content"])),
-            (None, _) => Some(element.text()),
-        };
-        text.map_or(Ok(Vec::new()), |text| self.shape.values(text, page))
+
+        // A price is read with its markup, which shows struck-out amounts and raised cents.
+        if self.shape.value_type == Some(Type::Price) && self.attr.is_none() && self.shape.regex.is_none() {
+            return match reading::price::of(&Tree::of(&element), 0, self.shape.locale()) {
+                Some(price) => Ok(vec![price.amount.into()]),
+                None => Ok(Vec::new()),
+            };
+        }
+
+        match self.element_text(&element) {
+            Some(text) => self.shape.values(text, page),
+            None => Ok(Vec::new()),
+        }
     }
+
+    /// Returns the text to convert: the configured attribute, or else the part of the element that suits the type.
+    fn element_text(&self, element: &Element) -> Option<String> {
+        if let Some(name) = &self.attr {
+            return element.attr(name).map(|value| value.trim().to_owned());
+        }
+        let text = match self.shape.value_type {
+            Some(Type::Html) => element.html(),
+            Some(Type::Url) => attribute_or_text(element, &["href", "src"]),
+            Some(Type::Date) => attribute_or_text(element, &["datetime", "content"]),
+            _ => element.text(),
+        };
+        Some(text)
+    }
+}
+
+/// Returns the first of these attributes that the element has, or else its text.
+fn attribute_or_text(element: &Element, names: &[&str]) -> String {
+    names.iter().find_map(|name| element.attr(name)).unwrap_or_else(|| element.text())
 }

@@ -1,4 +1,4 @@
-// Pages through a shop's category, and joins each product's place in it to the product's own page.
+// Pages through a shop's category, and emits each product with its category and its position in the listing.
 
 /**
  * @param {import("./sdk/page.js").Page} page
@@ -6,13 +6,26 @@
  */
 export function extract(page, out) {
   if (page.context) {
-    const amount = /\d+(\.\d+)?/.exec(page.textOf(".price").replaceAll(",", ""));
-    out.emit("product", { name: page.textOf("h1"), price: amount && Number(amount[0]), ...page.context });
+    // This is a product's page. Its context holds the fields that the listing sent with the request.
+    const price = parsePrice(page.textOf(".price"));
+    out.emit("product", { name: page.textOf("h1"), price, ...page.context });
     return;
   }
-  page.select(".card a[href]").forEach((link, index) => {
-    out.follow(link.attributes.href, { context: { category: page.textOf("h1"), position: index + 1 } });
-  });
-  const next = page.selectFirst("a[rel=next]")?.attr("href");
-  if (next) out.follow(next);
+
+  for (const [index, link] of page.select(".card a[href]").entries()) {
+    const context = { category: page.textOf("h1"), position: index + 1 };
+    out.follow(link.attributes.href, { context });
+  }
+
+  const nextUrl = page.selectFirst("a[rel=next]")?.attr("href");
+  if (nextUrl) out.follow(nextUrl);
+}
+
+/**
+ * Returns the first number in the text, or null if there is none.
+ * @param {string} text
+ */
+function parsePrice(text) {
+  const match = /\d+(\.\d+)?/.exec(text.replaceAll(",", ""));
+  return match ? Number(match[0]) : null;
 }

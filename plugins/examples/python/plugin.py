@@ -1,4 +1,4 @@
-"""Pages through a shop's category, and joins each product's place in it to the product's own page."""
+"""Pages through a shop's category, and emits each product with its category and its position in the listing."""
 
 import re
 from dataclasses import dataclass
@@ -15,11 +15,21 @@ class Product:
 
 
 def extract(page: Page, out: Output) -> None:
-    if listed := page.context:
-        amount = re.search(r"\d+(\.\d+)?", page.text_of(".price").replace(",", ""))
-        out.emit("product", Product(page.text_of("h1"), float(amount[0]) if amount else None, **listed))
+    if listing_fields := page.context:
+        # This is a product's page. Its context holds the fields that the listing sent with the request.
+        price = parse_price(page.text_of(".price"))
+        out.emit("product", Product(page.text_of("h1"), price, **listing_fields))
         return
+
     for position, link in enumerate(page.select(".card a[href]"), 1):
-        out.follow(link.attributes["href"], context={"category": page.text_of("h1"), "position": position})
-    if more := page.select_first("a[rel=next][href]"):
-        out.follow(more.attributes["href"])
+        context = {"category": page.text_of("h1"), "position": position}
+        out.follow(link.attributes["href"], context=context)
+
+    if next_link := page.select_first("a[rel=next][href]"):
+        out.follow(next_link.attributes["href"])
+
+
+def parse_price(text: str) -> float | None:
+    """Returns the first number in the text, or None if there is none."""
+    match = re.search(r"\d+(\.\d+)?", text.replace(",", ""))
+    return float(match[0]) if match else None

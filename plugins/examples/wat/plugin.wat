@@ -7,12 +7,15 @@
 
   (memory (export "memory") 1)
   ;; Bytes 0 to 11 stay zero, which as a `result<_, string>` is success.
+  ;; The record's kind is at 16, and its JSON is at 32. The three zeros are at 42 to 44.
   (data (i32.const 16) "page")
   (data (i32.const 32) "{\"status\":000}")
 
-  (func $write_digit (param $at i32) (param $number i32)
-    (i32.store8 (local.get $at) (i32.add (i32.const 48) (i32.rem_u (local.get $number) (i32.const 10)))))
+  ;; Stores the number's last decimal digit as an ASCII character. 48 is the code of `0`.
+  (func $write_digit (param $address i32) (param $number i32)
+    (i32.store8 (local.get $address) (i32.add (i32.const 48) (i32.rem_u (local.get $number) (i32.const 10)))))
 
+  ;; The engine calls this for each page, with handles to the page and to the output.
   (func (export "scrape:plugin/extractor@1.0.0#extract") (param $page i32) (param $out i32) (result i32)
     (local $code i32)
     (local.set $code (call $status (local.get $page)))

@@ -1,13 +1,15 @@
-//! `engine try`, fixtures, and what `engine plugin` does without a toolchain.
+//! Tests the commands for plugin authors that need no toolchain: `engine try`, fixtures and `engine plugin new`.
 
 use serde_json::json;
 
 use crate::harness::{Reply, Site, Trial, assert_has, json_lines, wait_until};
 
-fn reading(css: &str) -> String {
+/// Returns a script that emits the text of the element that `css` selects, and follows the link `next`.
+fn script_extracting(css: &str) -> String {
     format!("function extract(page, out) {{ out.emit('page', {{ text: page.textOf('{css}') }}); out.follow('next') }}")
 }
 
+/// Starts a site with one Latin-1 page that sets a cookie, a redirect to that page, and a disallowed path.
 fn shop() -> Site {
     Site::new(|hit| match hit.path.as_str() {
         "/robots.txt" => Reply::new(200, "text/plain", "User-agent: *\nDisallow: /private"),
@@ -20,74 +22,104 @@ fn shop() -> Site {
 
 #[test]
 fn try_reads_one_page_by_the_crawls_rules_and_keeps_no_state() {
-    let (site, trial) = (shop(), Trial::new("", json!({})));
-    trial.write("s.js", reading("h1"));
-    let done = trial.engine(&format!("try s.js {}", site.url("/old")), 0);
-    let record = &json_lines(&done.stdout)[0];
-    assert_eq!([&record["text"], &record["_url"]], ["Tea", &site.url("/p/1")]);
-    assert_has(&done.stderr, &["would request", &site.url("/p/next"), "1 record and 1 request"]);
+    let site = shop();
+    let trial = Trial::new("", json!({}));
+    trial.write("s.js", script_extracting("h1"));
 
-    assert_eq!(json_lines(&trial.engine(&format!("try job.toml {}", site.url("/p/1")), 0).stdout)[0]["title"], "café");
-    let matches = json_lines(&trial.engine(&format!("try --css h1 {}", site.url("/p/1")), 0).stdout);
+    let with_script = trial.engine(&format!("try s.js {}", site.url("/old")), 0);
+    let record = &json_lines(&with_script.stdout)[0];
+    assert_eq!(record["text"], "Tea");
+    assert_eq!(record["_url"], site.url("/p/1"));
+    assert_has(&with_script.stderr, &["would request", &site.url("/p/next"), "1 record and 1 request"]);
+
+    let with_config = trial.engine(&format!("try job.toml {}", site.url("/p/1")), 0);
+    assert_eq!(json_lines(&with_config.stdout)[0]["title"], "café");
+
+    let with_selector = trial.engine(&format!("try --css h1 {}", site.url("/p/1")), 0);
+    let matches = json_lines(&with_selector.stdout);
     assert_eq!(matches, [json!({ "text": "Tea", "tag": "h1", "attributes": { "id": "top" } })]);
 
-    assert_has(&trial.engine(&format!("try s.js {}", site.url("/private")), 1).stderr, &["robots.txt"]);
-    assert_has(&trial.engine(&format!("try s.js {}", site.url("/gone")), 1).stderr, &["404", "`statuses`"]);
-    assert_has(&trial.engine("try s.js saved.html", 2).stderr, &["there is no file saved.html"]);
+    let disallowed = trial.engine(&format!("try s.js {}", site.url("/private")), 1);
+    assert_has(&disallowed.stderr, &["robots.txt"]);
+
+    let missing_page = trial.engine(&format!("try s.js {}", site.url("/gone")), 1);
+    assert_has(&missing_page.stderr, &["404", "`statuses`"]);
+
+    let missing_file = trial.engine("try s.js saved.html", 2);
+    assert_has(&missing_file.stderr, &["there is no file saved.html"]);
+
+    // No link was followed, and no state or output was written.
     assert_eq!(site.fetched(), ["/gone", "/old", "/p/1", "/p/1", "/p/1"]);
     assert_eq!(trial.shell("ls -A"), "job.toml\ns.js\n");
 }
 
 #[test]
 fn try_with_watch_reads_the_page_again_after_each_edit_and_fetches_it_once() {
-    let (site, trial) = (shop(), Trial::empty());
-    trial.write("s.js", reading("h1"));
+    let site = shop();
+    let trial = Trial::empty();
+    trial.write("s.js", script_extracting("h1"));
     let mut process = trial.start_after("", &format!("try s.js {} --watch", site.url("/p/1")));
     process.wait_to_say("Waiting for a change", 1);
+
     trial.write("s.js", "function (");
     process.wait_to_say("SyntaxError", 1);
-    trial.write("s.js", reading("title"));
+
+    trial.write("s.js", script_extracting("title"));
     wait_until("the new version has run", || process.stdout().contains("café"));
+
     assert_eq!(site.fetched(), ["/p/1"]);
 }
 
 #[test]
 fn a_saved_page_is_a_fixture_whose_differences_are_shown_and_can_be_accepted() {
-    let (site, trial) = (shop(), Trial::empty());
-    trial.write("s.js", reading("title"));
+    const EXPECTED_FILE: &str = "fixtures/s/p-1.expected.json";
+    let site = shop();
+    let trial = Trial::empty();
+    trial.write("s.js", script_extracting("title"));
     assert_has(&trial.engine("plugin test s.js", 2).stderr, &["no fixture", "--save"]);
+
+    // The page is saved without its cookie, and passes at once.
     trial.engine(&format!("try s.js {} --save", site.url("/p/1")), 0);
-    assert!(!trial.read("fixtures/s/p-1.expected.json").contains("hunter2"));
+    assert!(!trial.read(EXPECTED_FILE).contains("hunter2"));
     assert_has(&trial.engine("plugin test s.js", 0).stdout, &["ok      fixtures/s/p-1.html"]);
 
-    trial.write("s.js", reading("h1").replace("next", "more"));
+    // A different record and a different request both fail, until `--update` accepts them.
+    trial.write("s.js", script_extracting("h1").replace("next", "more"));
     let report = trial.engine("plugin test s.js", 1);
     assert_has(&report.stdout, &["DIFFERS", "~ page.text: \"café\" -> \"Tea\"", "~ (request).url:"]);
     assert_has(&report.stderr, &["0 of 1 fixture passed", "--update"]);
     trial.engine("plugin test s.js --update", 0);
     trial.engine("plugin test s.js", 0);
 
-    let expected = trial.read("fixtures/s/p-1.expected.json");
+    // `--update` does not accept a plugin's failure.
+    let expected = trial.read(EXPECTED_FILE);
     trial.write("s.js", "function extract() { throw 'broken' }");
     assert_has(&trial.engine("plugin test s.js --update", 1).stdout, &["FAILED", "broken"]);
-    assert_eq!(trial.read("fixtures/s/p-1.expected.json"), expected);
-    trial.write("fixtures/s/p-1.expected.json", "{\n\"recods\": []}");
+    assert_eq!(trial.read(EXPECTED_FILE), expected);
+
+    // A misspelt key in the fixture is reported with its line.
+    trial.write(EXPECTED_FILE, "{\n\"recods\": []}");
     assert_has(&trial.engine("plugin test s.js", 1).stderr, &["p-1.expected.json", "`recods`", "line 2"]);
+
     assert_eq!(site.fetched().len(), 1);
 }
 
 #[test]
 fn a_missing_toolchain_is_named_with_the_command_that_installs_it() {
     let trial = Trial::empty();
-    for (language, command) in [
+    for (language, install_command) in [
         ("rust", "https://sh.rustup.rs"),
         ("python", "pip install componentize-py==0.25.1"),
         ("js", "--save-dev componentize-qjs@0.5.0"),
         ("c", "apt-get install clang lld wasi-libc"),
     ] {
         trial.engine(&format!("plugin new {language} --lang {language}"), 0);
+
         let build = trial.start_after("export PATH=/nowhere; unset WASI_SDK_PATH", &format!("plugin build {language}"));
-        assert_has(&build.expect(1).stderr, &[command]);
+
+        assert_has(&build.expect(1).stderr, &[install_command]);
     }
+
+    // The folder `c` already holds the C scaffold.
     assert_has(&trial.engine("plugin new c --lang js", 2).stderr, &["not an empty folder"]);
 }

@@ -1,4 +1,5 @@
-//! The plugin interface and the sandbox, through `probe/`, a plugin on the Rust SDK.
+//! Tests the plugin interface and the sandbox through `probe/`, a plugin that is built on the Rust SDK. The probe emits
+//! each page's title, and then carries out the command in the page's `<meta name="do">`.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -7,21 +8,32 @@ use serde_json::{Value, json};
 
 use crate::harness::{Gate, Hit, Reply, Site, Trial, assert_has, html, own_fields, select, wait_until};
 
-fn probing(site: &Site, mut changes: Value) -> Trial {
-    changes["plugin"] =
+const PROBE_WASM: &[u8] = include_bytes!("probe/probe.wasm");
+
+/// Returns a trial that runs two plugins: the probe, under tight limits, and one that emits each title as `heading`.
+fn trial_with_probe(site: &Site, mut config: Value) -> Trial {
+    config["plugin"] =
         json!([{ "path": "probe.wasm", "timeout": "1s", "memory": "32MB" }, select(json!({ "heading": "title" }))]);
-    let trial = Trial::new(&site.url("/"), changes);
-    trial.write("probe.wasm", include_bytes!("probe/probe.wasm"));
+    let trial = Trial::new(&site.url("/"), config);
+    trial.write("probe.wasm", PROBE_WASM);
     trial
 }
 
-fn ordering(order: &str, title: &str, links: &[&str]) -> Reply {
-    format!("{}<meta name=do content='{order}'>", html(title, links)).into()
+/// Returns a page that makes the probe carry out `command`.
+fn page_with_command(command: &str, title: &str, links: &[&str]) -> Reply {
+    format!("{}<meta name=do content='{command}'>", html(title, links)).into()
+}
+
+/// Returns a page on which the probe fails, unless `is_fixed` is set.
+fn page_failing_until(is_fixed: &AtomicBool, title: &str) -> Reply {
+    let command = if is_fixed.load(Ordering::SeqCst) { "" } else { "fail" };
+    page_with_command(command, title, &[])
 }
 
 #[test]
-fn a_misbehaving_plugin_costs_its_own_records_on_one_page() {
-    let misdeeds = [
+fn a_misbehaving_plugin_loses_only_its_own_records_on_one_page() {
+    // Each pair is a command for the probe, and the cause that its page must report.
+    let failures = [
         ("fail", "no price here"),
         ("panic", "out of cheese"),
         ("loop", "`timeout` of 1s"),
@@ -33,34 +45,48 @@ fn a_misbehaving_plugin_costs_its_own_records_on_one_page() {
         ("emit a list", "not a JSON object"),
         ("split a header", "`x-a`"),
     ];
+    // The site is a chain: a good page, a page for each failure, and another good page.
     let site = Site::new(move |hit| match hit.path[1..].parse::<usize>() {
-        Ok(number) if number < misdeeds.len() => ordering(misdeeds[number].0, "bad", &[&format!("/{}", number + 1)]),
-        _ => ordering("nap", "good", &["/0"]),
+        Ok(index) if index < failures.len() => {
+            let (command, _) = failures[index];
+            page_with_command(command, "bad", &[&format!("/{}", index + 1)])
+        }
+        _ => page_with_command("nap", "good", &["/0"]),
     });
-    let trial = probing(&site, json!({}));
-    assert_has(&trial.run().stderr, &["10  plugin probe"]);
+    let trial = trial_with_probe(&site, json!({}));
+
+    let stderr = trial.run().stderr;
+
+    assert_has(&stderr, &["10  plugin probe"]);
     assert_eq!(trial.titles(), ["good", "good"]);
-    assert_eq!(trial.records().iter().filter(|record| record["heading"] == "bad").count(), misdeeds.len());
-    assert!(
-        trial.records().iter().all(|record| record["calls"].is_null() || record["calls"] == 1),
-        "state leaked between pages"
-    );
-    for (number, (_, cause)) in misdeeds.iter().enumerate() {
-        let entry = trial.page(&site.url(&format!("/{number}")));
+
+    // The other plugin's records are kept on every page.
+    let records = trial.records();
+    assert_eq!(records.iter().filter(|record| record["heading"] == "bad").count(), failures.len());
+    for record in &records {
+        assert!(record["calls"].is_null() || record["calls"] == 1, "state leaked between pages");
+    }
+
+    for (index, (_, cause)) in failures.iter().enumerate() {
+        let entry = trial.page(&site.url(&format!("/{index}")));
         assert_eq!(entry["error"], "plugin");
         assert_has(entry["detail"].as_str().unwrap(), &["plugin `probe`", cause]);
     }
 }
 
 #[test]
-fn what_a_plugin_emits_and_logs_is_bounded_and_stays_text() {
-    let site = Site::new(|hit| ordering(if hit.path == "/" { "log" } else { "flood" }, "x", &["/flood"]));
-    let trial = probing(&site, json!({}));
+fn a_plugins_output_is_limited_and_its_log_cannot_control_the_terminal() {
+    let site = Site::new(|hit| {
+        let command = if hit.path == "/" { "log" } else { "flood" };
+        page_with_command(command, "x", &["/flood"])
+    });
+    let trial = trial_with_probe(&site, json!({}));
+
+    // The long timeout leaves only the size limit to end the flood.
     let stderr = trial.engine("run job.toml --quiet --set plugin.0.timeout=1h", 0).stderr;
-    assert_has(
-        &stderr,
-        &[&format!("plugin `probe` at {}: odd \u{fffd}[2Jpage", site.url("/")), "passed the limit of 64MB"],
-    );
+
+    let sanitized_log_line = format!("plugin `probe` at {}: odd \u{fffd}[2Jpage", site.url("/"));
+    assert_has(&stderr, &[&sanitized_log_line, "passed the limit of 64MB"]);
 }
 
 #[test]
@@ -72,10 +98,13 @@ fn a_plugin_reads_the_response_and_its_dom_and_no_environment() {
             Reply::new(200, "text/html; charset=latin1", &body[..]).header("X-Note", "hi")
         }
     });
-    let trial = probing(&site, json!({}));
+    let trial = trial_with_probe(&site, json!({}));
+
     trial.run();
-    let found = own_fields(&trial.records()[1]);
-    let wanted = json!({
+
+    // The probe's function `describe` shows which call gives each value.
+    let description = own_fields(&trial.records()[1]);
+    let expected = json!({
         "response": [site.url("/a/b/c"), site.url("/"), 0, 200, "text/html", "hi"],
         "has": [true, true, 1],
         "link": site.url("/a/up"),
@@ -85,31 +114,43 @@ fn a_plugin_reads_the_response_and_its_dom_and_no_environment() {
         "tests": [true, true, true, true],
         "environment": 0,
     });
-    assert_eq!(found, wanted);
+    assert_eq!(description, expected);
+}
+
+/// Formats a request as its method, its path, its `X-Token` header and its body.
+fn describe_request(hit: &Hit) -> String {
+    format!("{} {} {}{}", hit.method, hit.path, hit.header("x-token").unwrap_or(""), hit.body)
 }
 
 #[test]
 fn a_plugins_requests_are_queued_by_priority_deduplicated_and_kept_across_a_kill() {
     let gate = Gate::default();
-    let held = gate.clone();
+    let site_gate = gate.clone();
     let site = Site::new(move |hit| match hit.path.as_str() {
-        "/" => ordering("follow", "list", &["/detail", "/link"]),
+        "/" => page_with_command("follow", "list", &["/detail", "/link"]),
         "/api" if hit.body.contains('2') => Reply::status(303).header("Location", "/result"),
         path => {
-            held.wait();
+            site_gate.wait();
             html(path, &[]).into()
         }
     });
-    let trial = probing(&site, json!({ "rate": { "host_concurrency": 1 }, "crawl": { "robots": false } }));
+    // With one request at a time, the site sees the order of the queue.
+    let trial = trial_with_probe(&site, json!({ "rate": { "host_concurrency": 1 }, "crawl": { "robots": false } }));
+
+    // Dropping the process kills it, while the plugin's other requests are still queued.
     let process = trial.start();
     wait_until("the first request is made", || gate.arrivals() == 1);
     drop(process);
     gate.open();
-    assert_has(&trial.run().stderr, &["outside allowed_domains"]);
+    let stderr = trial.run().stderr;
 
-    let line = |hit: &Hit| format!("{} {} {}{}", hit.method, hit.path, hit.header("x-token").unwrap_or(""), hit.body);
-    let mut requests: Vec<String> = site.hits()[2..].iter().map(line).collect();
-    requests.remove(requests.iter().position(|request| request == "GET /result t").unwrap());
+    assert_has(&stderr, &["outside allowed_domains"]);
+
+    // The first two requests came before the kill.
+    let mut requests: Vec<String> = site.hits()[2..].iter().map(describe_request).collect();
+    // The redirect must be followed with a GET that keeps the header, but its place in the order does not matter.
+    let redirect_index = requests.iter().position(|request| request == "GET /result t").unwrap();
+    requests.remove(redirect_index);
     assert_eq!(
         requests,
         ["GET /detail ", r#"POST /api t{"page":1}"#, r#"POST /api t{"page":2}"#, "GET /link ", "GET /last "]
@@ -119,52 +160,62 @@ fn a_plugins_requests_are_queued_by_priority_deduplicated_and_kept_across_a_kill
 
 #[test]
 fn retrying_a_page_repeats_no_record_of_the_plugins_that_had_succeeded() {
-    let mended = Arc::new(AtomicBool::new(false));
-    let is_mended = Arc::clone(&mended);
-    let site = Site::new(move |hit| match hit.path.as_str() {
-        "/" => Reply::redirect("/page"),
-        _ => ordering(if is_mended.load(Ordering::SeqCst) { "" } else { "fail" }, "x", &[]),
+    let is_fixed = Arc::new(AtomicBool::new(false));
+    let site = Site::new({
+        let is_fixed = Arc::clone(&is_fixed);
+        move |hit| match hit.path.as_str() {
+            "/" => Reply::redirect("/page"),
+            _ => page_failing_until(&is_fixed, "x"),
+        }
     });
-    let trial = probing(&site, json!({}));
+    let trial = trial_with_probe(&site, json!({}));
     trial.run();
-    mended.store(true, Ordering::SeqCst);
+
+    is_fixed.store(true, Ordering::SeqCst);
     trial.engine("run job.toml --retry-failed", 0);
-    assert_eq!(trial.records().iter().map(|record| record["_plugin"].clone()).collect::<Vec<_>>(), ["select", "probe"]);
+
+    let plugins: Vec<Value> = trial.records().iter().map(|record| record["_plugin"].clone()).collect();
+    assert_eq!(plugins, ["select", "probe"]);
 }
 
 #[test]
 fn plugins_run_with_little_address_space_and_with_a_damaged_or_missing_cache() {
     let site = Site::of(&[("/", &[])]);
     let trial = Trial::new(&site.url("/"), json!({}));
-    let own_cache = "export XDG_CACHE_HOME=$PWD/cache";
-    for shell in [
-        own_cache,
-        &format!("{own_cache}; for file in cache/*/*; do echo >>$file || exit 9; done"),
-        "export XDG_CACHE_HOME=/dev/null",
-        "ulimit -v 4000000",
-    ] {
+    let new_cache = "export XDG_CACHE_HOME=$PWD/cache";
+    // This appends a byte to each file that the first run has cached, and fails if there is none.
+    let damaged_cache = format!("{new_cache}; for file in cache/*/*; do echo >>$file || exit 9; done");
+    let no_cache = "export XDG_CACHE_HOME=/dev/null";
+    let little_address_space = "ulimit -v 4000000";
+
+    for shell in [new_cache, &damaged_cache, no_cache, little_address_space] {
         trial.start_after(shell, "run job.toml").expect(0);
         assert_eq!(trial.titles(), ["/"], "{shell}");
     }
 }
 
 #[test]
-fn a_site_that_a_plugin_keeps_failing_on_is_set_aside_while_the_others_go_on() {
-    let mended = Arc::new(AtomicBool::new(false));
-    let is_mended = Arc::clone(&mended);
-    let bad =
-        Site::new(move |hit| ordering(if is_mended.load(Ordering::SeqCst) { "" } else { "fail" }, &hit.path, &[]));
-    let good = Site::new(|hit| html(&hit.path, &[]).into());
+fn a_site_that_a_plugin_keeps_failing_on_is_suspended_while_the_others_go_on() {
+    let is_fixed = Arc::new(AtomicBool::new(false));
+    let bad_site = Site::new({
+        let is_fixed = Arc::clone(&is_fixed);
+        move |hit| page_failing_until(&is_fixed, &hit.path)
+    });
+    let good_site = Site::new(|hit| html(&hit.path, &[]).into());
     let trial = Trial::new("", json!({ "crawl": { "seeds_file": "seeds" }, "plugin": [{ "path": "probe.wasm" }] }));
-    trial.write("probe.wasm", include_bytes!("probe/probe.wasm"));
-    let seeds = (0..2000).map(|n| bad.url(&format!("/bad{n}"))).chain((0..50).map(|n| good.url(&format!("/good{n}"))));
-    trial.write("seeds", seeds.collect::<Vec<_>>().join("\n"));
+    trial.write("probe.wasm", PROBE_WASM);
+    let mut seeds: Vec<String> = (0..2000).map(|n| bad_site.url(&format!("/bad{n}"))).collect();
+    seeds.extend((0..50).map(|n| good_site.url(&format!("/good{n}"))));
+    trial.write("seeds", seeds.join("\n"));
 
-    assert_has(&trial.run().stderr, &[&format!("20 pages of {} in a row", bad.host), "set aside", "--retry-failed"]);
+    let stderr = trial.run().stderr;
+    assert_has(&stderr, &[&format!("20 pages of {} in a row", bad_site.host), "set aside", "--retry-failed"]);
     assert_eq!(trial.status("fetched failed records"), json!([50, 2000, 50]));
     // Pages that were already waiting for the plugin add to the 20, and how many may wait depends on the cores.
-    assert!(bad.fetched().len() < 40 + 32 * std::thread::available_parallelism().unwrap().get());
-    mended.store(true, Ordering::SeqCst);
+    let cores = std::thread::available_parallelism().unwrap().get();
+    assert!(bad_site.fetched().len() < 40 + 32 * cores);
+
+    is_fixed.store(true, Ordering::SeqCst);
     trial.engine("run job.toml --retry-failed", 0);
     assert_eq!(trial.status("run fetched failed records"), json!([1, 2050, 0, 2050]));
 }

@@ -1,67 +1,111 @@
-//! HTTPS and HTTP/2.
+//! Tests HTTPS and HTTP/2, against servers whose certificates are made for each test.
 
 use rcgen::{CertifiedIssuer, KeyPair, date_time_ymd};
-use rustls::RootCertStore;
 use rustls::crypto::aws_lc_rs::default_provider;
 use rustls::server::WebPkiClientVerifier;
+use rustls::{RootCertStore, ServerConfig};
 use serde_json::json;
 use tokio::runtime::Runtime;
 
 use crate::harness::tls::{Authority, authority, builder, issue, own_identity, parameters, serve, server};
 use crate::harness::{Site, Trial, assert_has};
 
-fn trusting(url: &str, authority: &Authority) -> Trial {
+/// The host name in the URLs that [`serve`] returns.
+const HOST: &str = "shop.localhost";
+
+/// The first and last years of a certificate that is currently valid.
+const VALID_YEARS: (i32, i32) = (2000, 2200);
+
+/// Returns a trial that crawls `url` with `authority` as its `ca_file`.
+fn trial_trusting(url: &str, authority: &Authority) -> Trial {
     let trial = Trial::new(url, json!({ "http": { "ca_file": "ca.pem" } }));
+    // The file is written as a Windows editor might save it: with a byte order mark, a title and CRLF line endings.
     trial.write("ca.pem", format!("\u{feff}Our authority\r\n{}", authority.pem().replace('\n', "\r\n")));
     trial
 }
 
-const VALID: (i32, i32) = (2000, 2200);
+/// Returns the config of a server that has a valid certificate from `authority`, and requires one from each client.
+fn server_requiring_client_certificate(authority: &Authority) -> ServerConfig {
+    let mut roots = RootCertStore::empty();
+    roots.add(authority.der().clone()).unwrap();
+    let verifier =
+        WebPkiClientVerifier::builder_with_provider(roots.into(), default_provider().into()).build().unwrap();
+
+    let (certificate, key) = issue(authority, HOST, VALID_YEARS);
+    builder().with_client_cert_verifier(verifier).with_single_cert(vec![certificate], key).unwrap()
+}
+
+/// Returns a self-signed certificate that has the right name, but has expired.
+fn expired_authority() -> Authority {
+    let mut parameters = parameters(HOST, true);
+    parameters.not_after = date_time_ymd(2002, 1, 1);
+    CertifiedIssuer::self_signed(parameters, KeyPair::generate().unwrap()).unwrap()
+}
+
+/// Asserts that a crawl of `url` that trusts `trusted` fails with a TLS error, and prints `message`.
+#[track_caller]
+fn assert_tls_fails(url: &str, trusted: &Authority, message: &str) {
+    let trial = trial_trusting(url, trusted);
+
+    let stderr = trial.engine("run job.toml", 1).stderr;
+
+    assert_has(&stderr, &[message]);
+    assert_eq!(trial.page(url)["error"], "tls");
+}
 
 #[test]
 fn a_trusted_server_is_crawled_in_the_best_version_that_it_offers() {
-    let (runtime, ours, itself) = (Runtime::new().unwrap(), authority("ours"), authority("shop.localhost"));
-    let mut with_h2 = server(issue(&ours, "shop.localhost", VALID));
+    let runtime = Runtime::new().unwrap();
+    let ours = authority("ours");
+    let self_signed = authority(HOST);
+    let mut with_h2 = server(issue(&ours, HOST, VALID_YEARS));
     with_h2.alpn_protocols = vec![b"h2".into()];
+
     for (config, trusted, version) in [
         (with_h2, &ours, "HTTP/2.0"),
-        (server(issue(&ours, "shop.localhost", VALID)), &ours, "HTTP/1.1"),
-        (server(own_identity(&itself)), &itself, "HTTP/1.1"),
+        (server(issue(&ours, HOST, VALID_YEARS)), &ours, "HTTP/1.1"),
+        (server(own_identity(&self_signed)), &self_signed, "HTTP/1.1"),
     ] {
-        let trial = trusting(&serve(&runtime, config), trusted);
+        let url = serve(&runtime, config);
+        let trial = trial_trusting(&url, trusted);
+
         trial.run();
+
+        // The server has two pages, and titles each with the request's HTTP version.
         assert_eq!(trial.titles(), [version; 2]);
     }
 }
 
 #[test]
 fn each_way_that_tls_fails_has_its_own_message() {
-    let (runtime, ours, misnamed) = (Runtime::new().unwrap(), authority("ours"), authority("other.example"));
-    let mut roots = RootCertStore::empty();
-    roots.add(ours.der().clone()).unwrap();
-    let (certificate, key) = issue(&ours, "shop.localhost", VALID);
-    let wants_client = builder().with_client_cert_verifier(
-        WebPkiClientVerifier::builder_with_provider(roots.into(), default_provider().into()).build().unwrap(),
-    );
-    let mut expired = parameters("shop.localhost", true);
-    expired.not_after = date_time_ymd(2002, 1, 1);
-    let expired = CertifiedIssuer::self_signed(expired, KeyPair::generate().unwrap()).unwrap();
-    let plain = Site::of(&[]);
-    let at = |identity| serve(&runtime, server(identity));
-    for (url, trusted, message) in [
-        (at(issue(&ours, "shop.localhost", (2000, 2001))), &ours, "expired on Mon, 01 Jan 2001"),
-        (at(issue(&ours, "shop.localhost", (2199, 2200))), &ours, "not valid until"),
-        (at(issue(&ours, "other.example", VALID)), &ours, "for another name: other.example, not shop.localhost"),
-        (at(issue(&authority("theirs"), "shop.localhost", VALID)), &ours, "issuer is not trusted"),
-        (at(issue(&authority("ours"), "shop.localhost", VALID)), &ours, "signature"),
-        (at(own_identity(&authority("shop.localhost"))), &ours, "is self-signed and not trusted"),
-        (at(own_identity(&misnamed)), &misnamed, "for another name"),
-        (at(own_identity(&expired)), &expired, "expired"),
-        (serve(&runtime, wants_client.with_single_cert(vec![certificate], key).unwrap()), &ours, "client certificate"),
-        (plain.url("/").replace("http:", "https:"), &ours, "does not speak TLS"),
+    let runtime = Runtime::new().unwrap();
+    let serve_as = |identity| serve(&runtime, server(identity));
+    let ours = authority("ours");
+    let theirs = authority("theirs");
+    // This authority has the trusted one's name, but another key.
+    let impostor = authority("ours");
+
+    for (identity, message) in [
+        (issue(&ours, HOST, (2000, 2001)), "expired on Mon, 01 Jan 2001"),
+        (issue(&ours, HOST, (2199, 2200)), "not valid until"),
+        (issue(&ours, "other.example", VALID_YEARS), "for another name: other.example, not shop.localhost"),
+        (issue(&theirs, HOST, VALID_YEARS), "issuer is not trusted"),
+        (issue(&impostor, HOST, VALID_YEARS), "signature"),
+        (own_identity(&authority(HOST)), "is self-signed and not trusted"),
     ] {
-        let trial = trusting(&url, trusted);
-        assert_has(&trial.engine("run job.toml", 1).stderr, &[message]);
-        assert_eq!(trial.page(&url)["error"], "tls");
+        assert_tls_fails(&serve_as(identity), &ours, message);
     }
+
+    // A self-signed certificate that is trusted must still have the right name and dates.
+    let misnamed = authority("other.example");
+    assert_tls_fails(&serve_as(own_identity(&misnamed)), &misnamed, "for another name");
+    let expired = expired_authority();
+    assert_tls_fails(&serve_as(own_identity(&expired)), &expired, "expired");
+
+    let url = serve(&runtime, server_requiring_client_certificate(&ours));
+    assert_tls_fails(&url, &ours, "client certificate");
+
+    let plain_site = Site::of(&[]);
+    let url = plain_site.url("/").replace("http:", "https:");
+    assert_tls_fails(&url, &ours, "does not speak TLS");
 }

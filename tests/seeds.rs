@@ -1,23 +1,38 @@
-//! Seed lists. `config/seeds.rs` tests their layouts.
+//! Tests crawls that start from a `seeds_file`. The layouts of such a file are tested in `config/seeds.rs`.
 
 use serde_json::json;
 
 use crate::harness::{Reply, Site, Trial, assert_has, html};
 
+fn encode_windows_1252(text: &str) -> Vec<u8> {
+    let (bytes, ..) = encoding_rs::WINDOWS_1252.encode(text);
+    bytes.into_owned()
+}
+
 #[test]
 fn a_list_is_read_in_any_usual_encoding_and_its_bad_lines_are_named() {
     let site = Site::of(&[("/caf%C3%A9", &[]), ("/b", &[])]);
+    let trial = Trial::new("", json!({ "crawl": { "seeds_file": "shops.csv" } }));
+    // This is a spreadsheet's export, with a title, a header, a cell that is no URL, and a duplicate.
     let list = format!(
-        "Boutiques à suivre;\r\n\r\nNom;URL\r\nCafé;{0}/café\r\nThé;bientôt\r\nB;\"{0}/b\"\r\nEncore;{0}/b\r\n",
+        "Boutiques à suivre;\r\n\
+         \r\n\
+         Nom;URL\r\n\
+         Café;{0}/café\r\n\
+         Thé;bientôt\r\n\
+         B;\"{0}/b\"\r\n\
+         Encore;{0}/b\r\n",
         site.url("")
     );
-    let utf_16 = format!("\u{feff}{list}").encode_utf16().flat_map(u16::to_be_bytes).collect();
-    let trial = Trial::new("", json!({ "crawl": { "seeds_file": "shops.csv" } }));
-    for bytes in
-        [format!("\u{feff}{list}").into_bytes(), utf_16, encoding_rs::WINDOWS_1252.encode(&list).0.into_owned()]
-    {
+    let with_bom = format!("\u{feff}{list}");
+    let utf_16: Vec<u8> = with_bom.encode_utf16().flat_map(u16::to_be_bytes).collect();
+
+    for bytes in [with_bom.into_bytes(), utf_16, encode_windows_1252(&list)] {
         trial.write("shops.csv", bytes);
-        assert_has(&trial.run().stderr, &["shops.csv:5: skipped `bientôt`"]);
+
+        let stderr = trial.run().stderr;
+
+        assert_has(&stderr, &["shops.csv:5: skipped `bientôt`"]);
         assert_eq!(trial.titles(), ["/b", "/caf%C3%A9"]);
     }
 }
@@ -25,21 +40,34 @@ fn a_list_is_read_in_any_usual_encoding_and_its_bad_lines_are_named() {
 #[test]
 fn a_list_with_nothing_usable_is_refused() {
     let trial = Trial::new("", json!({ "crawl": { "seeds_file": "urls.txt" } }));
-    for (content, wanted) in
-        [("", "lists no URL"), ("no urls\nhere\n", "urls.txt:1"), ("PK\x03\x04", "save the spreadsheet as CSV")]
-    {
+
+    for (content, message) in [
+        ("", "lists no URL"),
+        ("no urls\nhere\n", "urls.txt:1"),
+        // An .xlsx file is a ZIP archive, and starts with these bytes.
+        ("PK\x03\x04", "save the spreadsheet as CSV"),
+    ] {
         trial.write("urls.txt", content);
-        assert_has(&trial.engine("run job.toml", 2).stderr, &[wanted]);
+        assert_has(&trial.engine("run job.toml", 2).stderr, &[message]);
     }
 }
 
 #[test]
 fn a_listed_host_is_sent_no_configured_credentials_unless_it_is_local() {
-    let proxy = Site::new(|hit| html(&format!("{} {}", hit.path, hit.header("x-key").unwrap_or("none")), &[]).into());
-    let config = json!({ "crawl": { "seeds_file": "urls.txt" }, "http": { "proxies": [proxy.url("")], "headers": { "X-Key": "k" } } });
+    // The proxy answers for every host by itself, with the URL and the `X-Key` header as the title.
+    let proxy = Site::new(|hit| {
+        let title = format!("{} {}", hit.path, hit.header("x-key").unwrap_or("none"));
+        html(&title, &[]).into()
+    });
+    let config = json!({
+        "crawl": { "seeds_file": "urls.txt" },
+        "http": { "proxies": [proxy.url("")], "headers": { "X-Key": "k" } },
+    });
     let trial = Trial::new("", config);
     trial.write("urls.txt", "http://listed.example/\nhttp://listed.localhost/\n");
+
     trial.run();
+
     assert_eq!(trial.titles(), ["http://listed.example/ none", "http://listed.localhost/ k"]);
 }
 
@@ -47,26 +75,32 @@ fn a_listed_host_is_sent_no_configured_credentials_unless_it_is_local() {
 fn a_list_of_a_million_lines_is_queued_whole() {
     let site = Site::new(|_| Reply::status(204));
     let trial = Trial::new("", json!({ "crawl": { "seeds_file": "urls.txt", "max_pages": 3 } }));
-    trial.write("urls.txt", (0..1_000_000).map(|number| site.url(&format!("/{number}\n"))).collect::<String>());
+    let list: String = (0..1_000_000).map(|number| site.url(&format!("/{number}\n"))).collect();
+    trial.write("urls.txt", list);
+
     trial.run();
+
     assert_eq!(site.fetched(), ["/0", "/1", "/2"]);
     assert_eq!(trial.status("queued"), json!([999_997]));
 }
 
 #[test]
-fn a_list_that_is_edited_before_a_resume_is_read_again_and_one_from_a_pipe_is_read_at_all() {
+fn a_list_is_read_again_if_it_is_edited_before_a_resume_and_may_be_a_pipe() {
     let site = Site::new(|hit| html(&hit.path, &[]).into());
     let trial = Trial::new("", json!({ "crawl": { "seeds_file": "urls.txt" } }));
     trial.write("urls.txt", site.url("/a"));
     trial.run();
+    // `--retry-failed` resumes the finished run. The list is unchanged, so nothing more is fetched.
     trial.engine("run job.toml --retry-failed", 0);
-    // The only letter that shows the encoding is far from the start.
-    let list = format!("{}{}", site.url("/a\n").repeat(100_000), site.url("/café-crème"));
-    trial.write("urls.txt", encoding_rs::WINDOWS_1252.encode(&list).0);
+
+    // The only letters that show the encoding are far from the start.
+    let list = site.url("/a\n").repeat(100_000) + &site.url("/café-crème");
+    trial.write("urls.txt", encode_windows_1252(&list));
     trial.engine("run job.toml --retry-failed", 0);
     assert_eq!(site.fetched(), ["/a", "/caf%C3%A9-cr%C3%A8me"]);
 
-    let fill = format!("rm urls.txt; mkfifo urls.txt; echo {} > urls.txt &", site.url("/piped"));
-    trial.start_after(&fill, "run job.toml").expect(0);
+    // A pipe can be read only once.
+    let fill_pipe = format!("rm urls.txt; mkfifo urls.txt; echo {} > urls.txt &", site.url("/piped"));
+    trial.start_after(&fill_pipe, "run job.toml").expect(0);
     assert_eq!(trial.titles(), ["/piped"]);
 }

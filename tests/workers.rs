@@ -1,293 +1,266 @@
-//! Several workers on one crawl.
+//! Tests several workers that share one crawl through PostgreSQL. Whatever happens to a worker or to the database, no
+//! record may be lost or repeated.
 
-use std::io::{Read, Write};
-use std::net::{Ipv4Addr, TcpListener, TcpStream};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+mod cluster;
+mod relay;
 
 use rustix::process::Signal;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::harness::{
-    Gate, Hit, Postgres, Process, Reply, Site, Trial, assert_has, html, json_lines, numbered_tree, wait_until,
-};
-
-struct Cluster {
-    server: Postgres,
-    sites: Vec<Site>,
-    trial: Trial,
-}
-
-impl Cluster {
-    fn new(
-        hosts: usize,
-        page: impl Fn(&Hit) -> Reply + Clone + Send + Sync + 'static,
-        mut changes: Value,
-    ) -> Option<Self> {
-        let (server, sites) = (Postgres::new()?, (0..hosts).map(|_| Site::new(page.clone())).collect::<Vec<_>>());
-        changes["state"] = server.url().into();
-        changes["crawl"]["seeds"] = sites.iter().map(|site| site.url("/")).collect();
-        Some(Self { server, sites, trial: Trial::new("", changes) })
-    }
-
-    fn start(&self, name: &str) -> Process {
-        self.trial.start_after("", &format!("run job.toml --set http.user_agent={name}"))
-    }
-
-    fn pages_by(&self, name: &str) -> usize {
-        let is_its = |hit: &Hit| hit.header("user-agent") == Some(name) && hit.path != "/robots.txt";
-        self.sites.iter().flat_map(Site::hits).filter(is_its).count()
-    }
-
-    /// Returns once each has fetched a page.
-    fn working<const N: usize>(&self, names: [&str; N]) -> [Process; N] {
-        let mut workers = names.map(|name| self.start(name));
-        wait_until("all are at work", || {
-            workers.iter_mut().for_each(|worker| assert!(!worker.has_ended(), "{}", worker.stderr()));
-            names.iter().all(|name| self.pages_by(name) > 0)
-        });
-        workers
-    }
-
-    #[track_caller]
-    fn assert_each_record_once(&self, count: usize) {
-        for records in [json_lines(&self.trial.engine("export job.toml --run 1", 0).stdout), self.trial.records()] {
-            let urls: std::collections::HashSet<_> = records.iter().map(|record| &record["_url"]).collect();
-            assert_eq!((records.len(), urls.len()), (count, count));
-        }
-    }
-}
-
-/// Pages without end, until the flag is set.
-fn endless() -> (Arc<AtomicBool>, impl Fn(&Hit) -> Reply + Clone + Send + Sync + 'static) {
-    let is_over = Arc::<AtomicBool>::default();
-    let seen = Arc::clone(&is_over);
-    let page = move |hit: &Hit| {
-        let Ok(number) = format!("0{}", &hit.path[1..]).parse::<usize>() else { return Reply::status(404) };
-        let next = [format!("/{}", number + 1), format!("/{}", number + 2)];
-        let links: Vec<&str> = next.iter().filter(|_| !seen.load(Ordering::SeqCst)).map(String::as_str).collect();
-        // A site whose pages differ only in numbers is taken for a trap. Each is also different in the next run.
-        html(&"x".repeat(1 + number + hit.turn), &links).into()
-    };
-    (is_over, page)
-}
-
-fn distinct_pages(cluster: &Cluster) -> usize {
-    cluster.sites.iter().map(|site| site.fetched().into_iter().collect::<std::collections::HashSet<_>>().len()).sum()
-}
+use self::cluster::{Cluster, EndlessPages, expect_success, wait_for_all_to_say};
+use self::relay::Relay;
+use crate::harness::{Gate, Hit, Postgres, Reply, Site, Trial, assert_has, html, numbered_tree, wait_until};
 
 #[test]
 fn workers_come_and_go_and_no_request_is_repeated() {
-    let (is_over, page) = endless();
-    let hook = Site::new(|_| Reply::status(200));
-    let changes = json!({ "rate": { "per_host": 10 }, "notify": [{ "webhook": hook.url("/") }], "output": [{ "path": "out.jsonl" }, { "path": "out.db" }] });
-    let Some(cluster) = Cluster::new(6, page, changes) else { return };
-    let [first] = cluster.working(["a"]);
-    let others = cluster.working(["b", "c"]);
-    let loads = || {
-        cluster.trial.status("workers")[0]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|worker| worker["hosts"].clone())
-            .collect::<Value>()
-    };
-    wait_until("the hosts are shared evenly", || loads() == json!([2, 2, 2]));
+    let pages = EndlessPages::default();
+    let webhook = Site::new(|_| Reply::status(200));
+    let config = json!({
+        "rate": { "per_host": 10 },
+        "notify": [{ "webhook": webhook.url("/") }],
+        "output": [{ "path": "out.jsonl" }, { "path": "out.db" }],
+    });
+    let Some(cluster) = Cluster::new(6, pages.handler(), config) else { return };
+
+    // Two workers join the first, which then leaves.
+    let [first] = cluster.start_workers(["a"]);
+    let others = cluster.start_workers(["b", "c"]);
+    wait_until("the hosts are shared evenly", || cluster.hosts_per_worker() == json!([2, 2, 2]));
     first.signal(Signal::INT);
     first.expect(130);
-    wait_until("they are again", || loads() == json!([3, 3, 0]));
-    is_over.store(true, Ordering::SeqCst);
-    let said = others.map(|worker| worker.expect(0).stderr).concat();
-    let pages = cluster.pages_by("a") + cluster.pages_by("b") + cluster.pages_by("c");
-    cluster.assert_each_record_once(pages);
-    assert_eq!(cluster.trial.sqlite("out.db", "SELECT count(*) FROM record"), [json!([pages])]);
-    // Only the two hosts of the worker that left have robots.txt asked for again.
-    assert_eq!(cluster.sites.iter().map(Site::hit_count).sum::<usize>(), pages + 6 + 2);
-    assert!(!said.contains(Postgres::PASSWORD) && !said.contains("warning"), "{said}");
+    wait_until("the hosts are shared evenly again", || cluster.hosts_per_worker() == json!([3, 3, 0]));
 
-    is_over.store(false, Ordering::SeqCst);
-    let workers = cluster.working(["d", "e"]);
-    is_over.store(true, Ordering::SeqCst);
-    workers.into_iter().for_each(|worker| _ = worker.expect(0));
-    assert_eq!((hook.hit_count(), cluster.trial.status("run")), (1, json!([2])));
+    pages.stop_linking();
+    let mut stderr = String::new();
+    for worker in others {
+        stderr += &worker.expect(0).stderr;
+    }
+
+    let page_count = cluster.pages_fetched_by("a") + cluster.pages_fetched_by("b") + cluster.pages_fetched_by("c");
+    cluster.assert_each_record_once(page_count);
+    assert_eq!(cluster.trial.sqlite("out.db", "SELECT count(*) FROM record"), [json!([page_count])]);
+    // Each of the six hosts is asked for robots.txt once, and only the two of the worker that left are asked again.
+    let request_count: usize = cluster.sites.iter().map(Site::hit_count).sum();
+    assert_eq!(request_count, page_count + 6 + 2);
+    assert!(!stderr.contains(Postgres::PASSWORD), "{stderr}");
+    assert!(!stderr.contains("warning"), "{stderr}");
+
+    // Two new workers share the second run, and only one of them reports its changes to the webhook.
+    pages.resume_linking();
+    let workers = cluster.start_workers(["d", "e"]);
+    pages.stop_linking();
+    expect_success(workers);
+    assert_eq!(webhook.hit_count(), 1);
+    assert_eq!(cluster.trial.status("run"), json!([2]));
 }
 
 #[test]
 fn page_limits_hold_for_the_whole_crawl() {
-    let changes = json!({ "rate": { "per_host": 10 }, "crawl": { "max_pages": 333 } });
-    let Some(cluster) = Cluster::new(4, |hit| numbered_tree(hit, 1000), changes) else { return };
-    let limited = format!("{}\nsite.'{}'.crawl.max_pages = 7", cluster.trial.read("job.toml"), cluster.sites[0].host);
-    cluster.trial.write("job.toml", limited);
-    cluster.working(["a", "b", "c"]).into_iter().for_each(|worker| _ = worker.expect(0));
-    let fetched: Vec<usize> = cluster.sites.iter().map(|site| site.fetched().len()).collect();
-    assert_eq!((fetched[0], fetched.iter().sum()), (7, 333));
+    let config = json!({ "rate": { "per_host": 10 }, "crawl": { "max_pages": 333 } });
+    let Some(cluster) = Cluster::new(4, |hit| numbered_tree(hit, 1000), config) else { return };
+    // A site's name is known only once it has started, so its own limit is appended to the config.
+    let with_site_limit =
+        format!("{}\nsite.'{}'.crawl.max_pages = 7", cluster.trial.read("job.toml"), cluster.sites[0].host);
+    cluster.trial.write("job.toml", with_site_limit);
+
+    let workers = cluster.start_workers(["a", "b", "c"]);
+    expect_success(workers);
+
+    let pages_per_site: Vec<usize> = cluster.sites.iter().map(|site| site.fetched().len()).collect();
+    assert_eq!(pages_per_site[0], 7);
+    assert_eq!(pages_per_site.iter().sum::<usize>(), 333);
     assert_eq!(cluster.trial.status("run ending"), json!([1, "max_pages"]));
 }
 
 #[test]
-fn the_parts_of_the_global_rate_never_come_to_more_than_the_whole() {
-    let (is_over, page) = endless();
-    let Some(cluster) = Cluster::new(4, page, json!({ "rate": { "global": 20 } })) else { return };
-    let workers = cluster.working(["a", "b"]);
+fn the_workers_shares_of_the_global_rate_never_exceed_it() {
+    let pages = EndlessPages::default();
+    let Some(cluster) = Cluster::new(4, pages.handler(), json!({ "rate": { "global": 20 } })) else { return };
+
+    let workers = cluster.start_workers(["a", "b"]);
+
     wait_until("each has half", || {
         let shares = cluster.server.execute("SELECT sum(rate_share) <= 1, min(rate_share) FROM scrape_engine.workers");
+        // The sum must be within the limit at every poll, even while the shares are being moved.
         assert!(shares.starts_with("t|"));
         shares == "t|0.5\n"
     });
-    is_over.store(true, Ordering::SeqCst);
-    workers.into_iter().for_each(|worker| _ = worker.expect(0));
-}
-
-/// Passes connections on to the database, and holds their bytes while the flag is set.
-fn relay(port: u16) -> (u16, Arc<AtomicBool>) {
-    let (listener, is_cut) = (TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap(), Arc::<AtomicBool>::default());
-    let (own, seen) = (listener.local_addr().unwrap().port(), Arc::clone(&is_cut));
-    std::thread::spawn(move || {
-        for client in listener.incoming().flatten() {
-            let server = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).unwrap();
-            for (mut from, mut to) in [(client.try_clone().unwrap(), server.try_clone().unwrap()), (server, client)] {
-                let (is_cut, mut buffer) = (Arc::clone(&seen), [0; 8192]);
-                std::thread::spawn(move || {
-                    while let Ok(length @ 1..) = from.read(&mut buffer) {
-                        wait_until("the line is mended", || !is_cut.load(Ordering::SeqCst));
-                        _ = to.write_all(&buffer[..length]);
-                    }
-                    _ = to.shutdown(std::net::Shutdown::Both);
-                });
-            }
-        }
-    });
-    (own, is_cut)
+    pages.stop_linking();
+    expect_success(workers);
 }
 
 #[test]
 fn workers_that_are_killed_frozen_or_cut_off_lose_nothing_and_commit_nothing_more() {
-    let (is_over, page) = endless();
-    let Some(cluster) = Cluster::new(8, page, json!({ "rate": { "per_host": 5 } })) else { return };
-    let (port, is_cut) = relay(cluster.server.port);
-    let url = cluster.server.url().replace(&cluster.server.port.to_string(), &port.to_string());
-    let [mut frozen] = cluster.working(["frozen"]);
-    let mut cut = cluster.trial.start_after("", &format!("run job.toml --set http.user_agent=cut --set state={url}"));
-    let [killed, survivor] = cluster.working(["killed", "survivor"]);
-    wait_until("the fourth is at work", || cluster.pages_by("cut") > 0);
-    is_cut.store(true, Ordering::SeqCst);
+    let pages = EndlessPages::default();
+    let Some(cluster) = Cluster::new(8, pages.handler(), json!({ "rate": { "per_host": 5 } })) else { return };
+    let relay = Relay::start(cluster.server.port);
+    let relay_url = cluster.server.url().replace(&cluster.server.port.to_string(), &relay.port.to_string());
+
+    // Four workers start. One of them reaches the database through the relay.
+    let [mut frozen] = cluster.start_workers(["frozen"]);
+    let mut cut_off =
+        cluster.trial.start_after("", &format!("run job.toml --set http.user_agent=cut --set state={relay_url}"));
+    let [killed, survivor] = cluster.start_workers(["killed", "survivor"]);
+    wait_until("the fourth is at work", || cluster.pages_fetched_by("cut") > 0);
+
+    // Three of them fail, each in its own way.
+    relay.pause();
     frozen.signal(Signal::STOP);
     drop(killed);
-    wait_until("the survivor holds every host", || cluster.trial.status("workers")[0][0]["hosts"] == 8);
-    let by_the_cut = cluster.pages_by("cut");
-    let goal = cluster.pages_by("survivor") + 40;
-    wait_until("it has used them", || cluster.pages_by("survivor") > goal);
-    assert_eq!(cluster.pages_by("cut"), by_the_cut);
-    is_cut.store(false, Ordering::SeqCst);
+    wait_until("the survivor holds every host", || cluster.hosts_per_worker()[0] == 8);
+
+    // The worker that is cut off can still reach the sites, but must leave them to the survivor.
+    let fetched_by_cut_off = cluster.pages_fetched_by("cut");
+    let target_pages = cluster.pages_fetched_by("survivor") + 40;
+    wait_until("the survivor has used the hosts", || cluster.pages_fetched_by("survivor") > target_pages);
+    assert_eq!(cluster.pages_fetched_by("cut"), fetched_by_cut_off);
+
+    // The two that are still alive come back.
+    relay.resume();
     frozen.signal(Signal::CONT);
-    [&mut frozen, &mut cut].into_iter().for_each(|worker| worker.wait_to_say("has joined run 1 again", 1));
-    is_over.store(true, Ordering::SeqCst);
-    [frozen, cut, survivor].into_iter().for_each(|worker| _ = worker.expect(0));
-    cluster.assert_each_record_once(distinct_pages(&cluster));
-    assert_eq!(cluster.trial.pages().len(), distinct_pages(&cluster));
+    frozen.wait_to_say("has joined run 1 again", 1);
+    cut_off.wait_to_say("has joined run 1 again", 1);
+    pages.stop_linking();
+    expect_success([frozen, cut_off, survivor]);
+
+    cluster.assert_each_record_once(cluster.distinct_pages());
+    assert_eq!(cluster.trial.pages().len(), cluster.distinct_pages());
 }
 
 #[test]
 fn a_database_that_restarts_only_pauses_the_workers() {
-    let (is_over, page) = endless();
-    let Some(cluster) = Cluster::new(4, page, json!({ "rate": { "per_host": 20 } })) else { return };
-    let mut workers = cluster.working(["a", "b"]);
+    let pages = EndlessPages::default();
+    let Some(cluster) = Cluster::new(4, pages.handler(), json!({ "rate": { "per_host": 20 } })) else { return };
+    let mut workers = cluster.start_workers(["a", "b"]);
+
     cluster.server.stop();
-    workers.iter_mut().for_each(|worker| worker.wait_to_say("will go on by itself", 1));
+    wait_for_all_to_say(&mut workers, "will go on by itself");
+    // A new worker, unlike those that are running, does not wait for the database.
     assert_has(&cluster.trial.engine("run job.toml", 1).stderr, &["cannot reach postgres://localhost"]);
+
     cluster.server.start();
-    workers.iter_mut().for_each(|worker| worker.wait_to_say("has joined run 1 again", 1));
-    is_over.store(true, Ordering::SeqCst);
-    workers.into_iter().for_each(|worker| _ = worker.expect(0));
-    cluster.assert_each_record_once(distinct_pages(&cluster));
+    wait_for_all_to_say(&mut workers, "has joined run 1 again");
+    pages.stop_linking();
+    expect_success(workers);
+
+    cluster.assert_each_record_once(cluster.distinct_pages());
 }
 
 #[test]
-fn a_synchronous_standby_that_is_promoted_carries_the_crawl_on() {
-    let (is_over, page) = endless();
-    let Some(cluster) = Cluster::new(4, page, json!({ "rate": { "per_host": 20 } })) else { return };
+fn a_crawl_continues_on_a_synchronous_standby_that_is_promoted() {
+    let pages = EndlessPages::default();
+    let Some(cluster) = Cluster::new(4, pages.handler(), json!({ "rate": { "per_host": 20 } })) else { return };
     let standby = cluster.server.synchronous_standby();
-    let both = cluster.server.url().replace('@', &format!("@localhost:{},", standby.port));
-    cluster.trial.write("job.toml", cluster.trial.read("job.toml").replace(&cluster.server.url(), &both));
-    let mut workers = cluster.working(["a", "b"]);
-    wait_until("some records are stored", || cluster.trial.status("records")[0].as_u64() > Some(50));
+    // The standby is listed first, so the workers must pass over it for as long as it is read-only.
+    let primary_url = cluster.server.url();
+    let failover_url = primary_url.replace('@', &format!("@localhost:{},", standby.port));
+    cluster.trial.write("job.toml", cluster.trial.read("job.toml").replace(&primary_url, &failover_url));
+    let mut workers = cluster.start_workers(["a", "b"]);
+    wait_until("some records are stored", || {
+        let records = cluster.trial.status("records")[0].as_u64();
+        records.is_some_and(|count| count > 50)
+    });
+
     cluster.server.stop();
-    workers.iter_mut().for_each(|worker| worker.wait_to_say("will go on by itself", 1));
+    wait_for_all_to_say(&mut workers, "will go on by itself");
+
     assert_eq!(standby.execute("SELECT pg_promote()"), "t\n");
-    workers.iter_mut().for_each(|worker| worker.wait_to_say("has joined run 1 again", 1));
-    is_over.store(true, Ordering::SeqCst);
-    workers.into_iter().for_each(|worker| _ = worker.expect(0));
-    cluster.assert_each_record_once(distinct_pages(&cluster));
+    wait_for_all_to_say(&mut workers, "has joined run 1 again");
+    pages.stop_linking();
+    expect_success(workers);
+
+    cluster.assert_each_record_once(cluster.distinct_pages());
 }
 
 #[test]
 fn workers_share_a_survey() {
+    // The gate keeps the first worker from finishing the survey before the second has joined.
     let gate = Gate::default();
-    let held = gate.clone();
-    let page = move |hit: &Hit| {
-        (hit.path == "/").then(|| held.wait());
+    let site_gate = gate.clone();
+    let handler = move |hit: &Hit| {
+        if hit.path == "/" {
+            site_gate.wait();
+        }
         Reply::from(html("front", &[])).header("Server", "nginx")
     };
-    let changes = json!({ "survey": { "dns": false }, "http": { "concurrency": 1 }, "plugin": [], "output": [{ "path": "out.db" }] });
-    let Some(cluster) = Cluster::new(12, page, changes) else { return };
-    let workers = cluster.working(["a", "b"]);
+    let config = json!({
+        "survey": { "dns": false },
+        "http": { "concurrency": 1 },
+        "plugin": [],
+        "output": [{ "path": "out.db" }],
+    });
+    let Some(cluster) = Cluster::new(12, handler, config) else { return };
+
+    let workers = cluster.start_workers(["a", "b"]);
     gate.open();
-    workers.into_iter().for_each(|worker| _ = worker.expect(0));
-    let sql = "SELECT count(*), count(DISTINCT host) FROM site JOIN technology USING (_url) WHERE name = 'Nginx' AND title = 'front'";
+    expect_success(workers);
+
+    let sql = "SELECT count(*), count(DISTINCT host) FROM site JOIN technology USING (_url) \
+               WHERE name = 'Nginx' AND title = 'front'";
     assert_eq!(cluster.trial.sqlite("out.db", sql), [json!([12, 12])]);
 }
 
 #[test]
-fn a_page_that_kills_workers_is_set_aside() {
+fn a_page_on_which_workers_crash_three_times_fails() {
     let gate = Gate::default();
-    let held = gate.clone();
-    let page = move |hit: &Hit| {
-        (hit.path == "/2").then(|| held.wait());
+    let site_gate = gate.clone();
+    let handler = move |hit: &Hit| {
+        if hit.path == "/2" {
+            site_gate.wait();
+        }
         numbered_tree(hit, 6)
     };
-    let Some(cluster) = Cluster::new(1, page, json!({})) else { return };
-    for deaths in 1..=3 {
+    let Some(cluster) = Cluster::new(1, handler, json!({})) else { return };
+
+    for crash_count in 1..=3 {
         let worker = cluster.trial.start();
-        wait_until("the page is asked for", || gate.arrivals() == deaths);
+        wait_until("the page is asked for", || gate.arrivals() == crash_count);
+        // Dropping the worker kills it. Marking it as dead saves waiting for its lease to expire.
         drop(worker);
-        // Its lease is made to have run out.
         cluster.server.execute("UPDATE scrape_engine.workers SET is_retired = true, has_died = true");
     }
     cluster.trial.run();
+
     assert_eq!(cluster.trial.titles(), ["0", "1", "3", "4", "5"]);
-    assert_has(cluster.trial.page(&cluster.sites[0].url("/2"))["detail"].as_str().unwrap(), &["set aside"]);
+    let entry = cluster.trial.page(&cluster.sites[0].url("/2"));
+    assert_has(entry["detail"].as_str().unwrap(), &["set aside"]);
 }
 
 #[test]
-fn a_swap_reaches_every_worker_and_another_config_is_told_what_differs() {
-    let (is_over, page) = endless();
+fn a_swap_reaches_every_worker_and_a_different_config_is_refused_with_its_differences() {
+    let pages = EndlessPages::default();
     let script = |version| format!("function extract(page, out) {{ out.emit('x', {{ version: {version} }}) }}");
-    let Some(cluster) = Cluster::new(4, page, json!({ "rate": { "per_host": 10 }, "plugin": [{ "path": "p.js" }] }))
-    else {
-        return;
-    };
-    let elsewhere = Trial::empty();
-    elsewhere.write("job.toml", cluster.trial.read("job.toml"));
-    [&cluster.trial, &elsewhere].iter().for_each(|trial| trial.write("p.js", script(1)));
-    let [first] = cluster.working(["a"]);
-    let mut second = elsewhere.start();
+    let config = json!({ "rate": { "per_host": 10 }, "plugin": [{ "path": "p.js" }] });
+    let Some(cluster) = Cluster::new(4, pages.handler(), config) else { return };
+    cluster.trial.write("p.js", script(1));
+    // A second folder stands in for another machine, with its own copy of the config and the plugin.
+    let other_machine = Trial::empty();
+    other_machine.write("job.toml", cluster.trial.read("job.toml"));
+    other_machine.write("p.js", script(1));
+    let [first] = cluster.start_workers(["a"]);
+    let mut second = other_machine.start();
     second.wait_to_say("Resuming run 1", 1);
+
+    // An edit on the first machine reaches a worker that is running on the other, and one that joins there later.
     cluster.trial.write("p.js", script(2));
     second.wait_to_say("as on another worker", 1);
-    let mut late = elsewhere.start();
+    let mut late = other_machine.start();
     late.wait_to_say("as on another worker", 1);
 
-    elsewhere.write("other.js", script(3));
-    let said = elsewhere
-        .engine("run job.toml --set rate.per_host=99 --set crawl.exclude=x --set plugin.0.path=other.js", 2)
-        .stderr;
-    assert_has(&said, &["`rate.per_host` is 99 here and 10 there", "`crawl.exclude` differs", "[[plugin]]"]);
+    // A worker with other settings cannot join, but a crawl with another name can use the same database.
+    other_machine.write("other.js", script(3));
+    let command = "run job.toml --set rate.per_host=99 --set crawl.exclude=x --set plugin.0.path=other.js";
+    let stderr = other_machine.engine(command, 2).stderr;
+    assert_has(&stderr, &["`rate.per_host` is 99 here and 10 there", "`crawl.exclude` differs", "[[plugin]]"]);
     cluster.trial.engine("run job.toml --set name=apart --set crawl.max_pages=1 --set output.0.path=apart.jsonl", 0);
-    is_over.store(true, Ordering::SeqCst);
-    [first, second, late].into_iter().for_each(|worker| _ = worker.expect(0));
-    assert_eq!(cluster.trial.records().last().unwrap()["version"], 2);
-    assert!(!elsewhere.path("out.jsonl").exists());
 
+    pages.stop_linking();
+    expect_success([first, second, late]);
+    assert_eq!(cluster.trial.records().last().unwrap()["version"], 2);
+    // Only the leader, which is the first worker, writes the outputs.
+    assert!(!other_machine.path("out.jsonl").exists());
+
+    // A database in a newer format is refused.
     cluster.server.execute("UPDATE scrape_engine.version SET number = 99");
     assert_has(&cluster.trial.engine("run job.toml", 1).stderr, &["format 99"]);
 }

@@ -126,7 +126,7 @@ impl ConfigArguments {
             has_dashboard,
             ..crate::config::ResolveOptions::new(crate::postgres::check_url)
         });
-        let plugins = PluginSet::load(&config.plugins, &problems);
+        let plugins = PluginSet::load(&config.plugins, &problems, &Default::default());
         config.warnings.iter().for_each(console::warn);
         problems.into_result()?;
         Ok((config, plugins, origin))

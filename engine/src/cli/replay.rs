@@ -56,7 +56,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     console::set_quiet(arguments.quiet);
     let (config, problems) = RawConfig::read(&arguments.config.config, &arguments.config.set)?
         .resolve(crate::config::ResolveOptions::new(crate::postgres::check_url));
-    let plugins = PluginSet::load(&config.plugins, &problems);
+    let plugins = PluginSet::load(&config.plugins, &problems, &Default::default());
     problems.into_result()?;
     let material = material(arguments, &config)?;
     let config = &Arc::new(config);

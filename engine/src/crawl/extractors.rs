@@ -38,7 +38,7 @@ impl Extractors {
         let (tasks, queue) = mpsc::channel::<(Box<Task>, Visit)>();
         let (sender, results) = unbounded_channel();
         let queue = Arc::new(Mutex::new(queue));
-        for _ in 0..plugin::thread_count() {
+        for _ in 0..context.plugins.sandbox.thread_count() {
             let (context, queue, sender, runtime) =
                 (Arc::clone(context), Arc::clone(&queue), sender.clone(), tokio::runtime::Handle::current());
             let work = move || {
@@ -62,7 +62,7 @@ impl Extractors {
             };
             plugin::thread("extractor").spawn(work).context("cannot start a thread")?;
         }
-        let max_backlog_pages = MAX_BACKLOG_PAGES_A_THREAD * plugin::thread_count();
+        let max_backlog_pages = MAX_BACKLOG_PAGES_A_THREAD * context.plugins.sandbox.thread_count();
         Ok(Self { tasks, results, backlog_bytes: 0, backlog_pages: 0, max_backlog_pages })
     }
 

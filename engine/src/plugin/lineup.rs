@@ -20,7 +20,6 @@ const PROBATION_TIME: Duration = Duration::from_secs(60);
 /// On probation, it is rolled back when it has failed on this many pages that were fine before.
 const STRIKES: u32 = 3;
 
-#[derive(Default)]
 pub struct PluginSet {
     pub sandbox: Sandbox,
     slots: RwLock<Arc<[Arc<Slot>]>>,
@@ -43,9 +42,14 @@ struct Canary {
 }
 
 impl PluginSet {
+    /// Returns a set with no plugin.
+    pub fn empty(sandbox: &Sandbox) -> Self {
+        Self { sandbox: sandbox.clone(), slots: RwLock::default() }
+    }
+
     /// Compiles each plugin and has it check its config.
-    pub fn load(specs: &[PluginSpec], problems: &Problems) -> Self {
-        let plugins = Self::default();
+    pub fn load(specs: &[PluginSpec], problems: &Problems, sandbox: &Sandbox) -> Self {
+        let plugins = Self::empty(sandbox);
         let load = |spec| {
             let loaded = Plugin::load(spec, problems.keep(Source::read(spec))?, &plugins.sandbox);
             loaded.map_err(|found| found.into_iter().for_each(|problem| problems.add(problem))).ok()

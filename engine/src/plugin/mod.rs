@@ -5,6 +5,7 @@
 mod binary;
 mod cache;
 mod call;
+mod call_slots;
 mod elements;
 mod lineup;
 mod page;
@@ -20,7 +21,7 @@ use call::Call;
 pub use lineup::{PluginSet, Slot};
 pub use results::{Extraction, FollowUp};
 use runtime::{Instantiable, Runtime};
-pub use runtime::{Sandbox, thread, thread_count};
+pub use runtime::{Sandbox, thread};
 pub use source::Source;
 use url::Url;
 
@@ -104,6 +105,7 @@ impl Plugin {
 
     fn check(&self) -> Vec<Problem> {
         let spec = &self.about.spec;
+        let _slot = self.runtime.call_slots.acquire();
         let mut store = self.runtime.store(Call::new(Arc::clone(&self.about), None, CallMode::DryRun));
         let in_config = |found: exports::scrape::plugin::config_check::Problem| {
             let message = format_args!("plugin `{}`: {}", spec.name, found.message);
@@ -123,6 +125,7 @@ impl Plugin {
     }
 
     pub fn extract(&self, page: &Arc<Page>, mode: CallMode) -> Result<Extraction, Failure> {
+        let _slot = self.runtime.call_slots.acquire();
         let mut store = self.runtime.store(Call::new(Arc::clone(&self.about), Some(Arc::clone(page)), mode));
         let ending = self.code.extract(&mut store);
         if ending.as_ref().err().is_none_or(|error| !error.is::<wasmtime::Trap>()) {

@@ -1,7 +1,8 @@
 //! The WebAssembly engine. A plugin is compiled and linked once, and instantiated afresh for each call.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
+use std::num::NonZeroUsize;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use wasmtime::component::{Component, HasSelf, InstancePre, Linker, Resource};
@@ -9,41 +10,76 @@ use wasmtime::{Config, Enabled, Engine, Error, PoolingAllocationConfig, Result, 
 
 use super::binary::WasmInfo;
 use super::call::{Call, MAX_TABLE_ELEMENTS};
+use super::call_slots::CallSlots;
 use super::exports::scrape::plugin::{config_check, extractor};
 use super::{CheckedPlugin, cache, wasi};
+use parking_lot::Mutex;
 
 /// How often a running plugin looks at its deadline.
 const TICK: Duration = Duration::from_millis(10);
 /// Room for a plugin's stack, and for matching selectors on the deepest DOM allowed.
 const STACK_BYTES: usize = 32 << 20;
 
-/// How many threads read pages at once.
-pub fn thread_count() -> usize {
-    std::thread::available_parallelism().map_or(1, usize::from)
-}
+/// How many calls may run besides one on each extraction thread. They check a plugin that is being loaded, or try one
+/// before it is swapped in.
+const SPARE_CALLS: usize = 2;
 
-/// A thread that can run plugins.
+/// Returns the builder of a thread whose stack is large enough to run plugins.
 pub fn thread(name: &str) -> std::thread::Builder {
     std::thread::Builder::new().name(name.to_owned()).stack_size(STACK_BYTES)
 }
 
-/// The runtime, which is started when the first plugin is loaded.
-#[derive(Default)]
-pub struct Sandbox(OnceLock<Result<Arc<Runtime>, String>>);
+/// A handle to the WebAssembly runtime, which all crawls of a process share. Its clones are the same sandbox.
+///
+/// The runtime starts when a plugin is loaded, and ends with the last plugin. So a process that has no plugin loaded,
+/// as between two runs, keeps no instance pool and no timer thread.
+#[derive(Clone)]
+pub struct Sandbox {
+    thread_count: usize,
+    runtime: Arc<Mutex<Weak<Runtime>>>,
+}
+
+impl Default for Sandbox {
+    /// Returns a sandbox for one thread on each core.
+    fn default() -> Self {
+        Self::new(std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN))
+    }
+}
 
 impl Sandbox {
+    /// Returns a sandbox in which this many threads can read pages at once.
+    pub fn new(thread_count: NonZeroUsize) -> Self {
+        Self { thread_count: thread_count.get(), runtime: Arc::default() }
+    }
+
+    /// Returns how many threads can read pages at once.
+    pub fn thread_count(&self) -> usize {
+        self.thread_count
+    }
+
     pub(super) fn runtime(&self) -> Result<Arc<Runtime>, String> {
-        let start = || Runtime::start().map_err(|error| format!("cannot start the plugin sandbox: {error:#}"));
-        self.0.get_or_init(start).clone()
+        let mut current = self.runtime.lock();
+        if let Some(runtime) = current.upgrade() {
+            return Ok(runtime);
+        }
+        let runtime = Runtime::start(self.thread_count + SPARE_CALLS)
+            .map_err(|error| format!("cannot start the plugin sandbox: {error:#}"))?;
+        *current = Arc::downgrade(&runtime);
+        Ok(runtime)
     }
 }
 
 pub struct Runtime {
     engine: Engine,
     linker: Linker<Call>,
+    /// The instance pool has room for a fixed number of calls, however many crawls share it.
+    pub(super) call_slots: CallSlots,
     /// The code that is in use, by digest. Most swaps change only a script or a config, and compile nothing.
-    loaded: Mutex<HashMap<[u8; 32], Weak<Instantiable>>>,
+    loaded: Mutex<HashMap<[u8; 32], Arc<CodeSlot>>>,
 }
+
+/// One piece of code. It is locked while that code compiles, so that only those who want the same code wait.
+type CodeSlot = Mutex<Weak<Instantiable>>;
 
 pub struct Instantiable {
     linked: InstancePre<Call>,
@@ -52,13 +88,14 @@ pub struct Instantiable {
 }
 
 impl Runtime {
-    fn start() -> Result<Arc<Self>> {
+    fn start(max_calls: usize) -> Result<Arc<Self>> {
         // A pool reserves terabytes of address space, which `ulimit -v` or the kernel may refuse.
-        let engine = Engine::new(&pooled(thread_count() as u32)).or_else(|_| Engine::new(&unpooled()))?;
+        let engine = Engine::new(&pooled(max_calls as u32)).or_else(|_| Engine::new(&unpooled()))?;
         let mut linker = Linker::new(&engine);
         CheckedPlugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |call| call)?;
         wasi::add_to_linker(&mut linker)?;
-        let runtime = Arc::new(Self { engine, linker, loaded: Mutex::default() });
+        let runtime =
+            Arc::new(Self { engine, linker, call_slots: CallSlots::new(max_calls), loaded: Mutex::default() });
         let ticking = Arc::downgrade(&runtime);
         std::thread::Builder::new().name("plugin clock".to_owned()).spawn(move || tick(&ticking))?;
         Ok(runtime)
@@ -66,14 +103,22 @@ impl Runtime {
 
     /// `digest` is the hash of `wasm`, which is a component or a core module.
     pub fn prepare(&self, wasm: &[u8], digest: [u8; 32]) -> Result<Arc<Instantiable>> {
-        let mut loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
-        loaded.retain(|_, code| code.strong_count() > 0);
-        if let Some(code) = loaded.get(&digest).and_then(Weak::upgrade) {
+        let slot = self.code_slot(digest);
+        let mut loaded = slot.lock();
+        if let Some(code) = loaded.upgrade() {
             return Ok(code);
         }
-        let code = Arc::new(self.link(&cache::get_or_compile(&self.engine, &digest, || self.compile(wasm))?)?);
-        loaded.insert(digest, Arc::downgrade(&code));
+        let component = cache::get_or_compile(&self.engine, &digest, || self.compile(wasm))?;
+        let code = Arc::new(self.link(&component)?);
+        *loaded = Arc::downgrade(&code);
         Ok(code)
+    }
+
+    fn code_slot(&self, digest: [u8; 32]) -> Arc<CodeSlot> {
+        let mut slots = self.loaded.lock();
+        // A slot that only the table holds is not locked, so looking inside it does not wait.
+        slots.retain(|_, slot| Arc::strong_count(slot) > 1 || slot.lock().strong_count() > 0);
+        Arc::clone(slots.entry(digest).or_default())
     }
 
     fn compile(&self, wasm: &[u8]) -> Result<Component> {
@@ -133,13 +178,11 @@ fn base() -> Config {
     config
 }
 
-fn pooled(callers: u32) -> Config {
+fn pooled(calls: u32) -> Config {
     // A component is made of many core instances; an interpreter's has dozens.
     const INSTANCES: u32 = 200;
     const MEMORIES: u32 = 4;
     const TABLES: u32 = 16;
-    // Two more are for trying a plugin before it is swapped in, from a file or from another worker.
-    let calls = callers + 2;
     let mut pool = PoolingAllocationConfig::new();
     pool.total_component_instances(calls)
         .total_core_instances(calls * INSTANCES)

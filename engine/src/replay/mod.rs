@@ -84,7 +84,8 @@ impl Replay<'_> {
             std::iter::from_fn(claim).map(|at| (at, self.read(&wave[at], contexts.of(&wave[at])))).collect()
         };
         let mut reads = std::thread::scope(|scope| -> Result<Vec<_>> {
-            let threads = (0..plugin::thread_count()).map(|_| plugin::thread("replay").spawn_scoped(scope, work));
+            let threads =
+                (0..self.plugins.sandbox.thread_count()).map(|_| plugin::thread("replay").spawn_scoped(scope, work));
             let threads: Vec<_> = threads.collect::<Result<_, _>>().context("cannot start a thread")?;
             let parts =
                 threads.into_iter().map(|thread| thread.join().map_err(|_| anyhow!("reading a page ended in a panic")));

@@ -10,7 +10,7 @@ digest() {
         xargs cat | shasum -a 256 | cut -d ' ' -f 1
 }
 
-built_from=engine/assets/sources.sha256
+built_from=engine/crates/sandbox/assets/sources.sha256
 in_rust="$(digest wit plugin-sdk/rust* tests/probe plugins/*/src plugins/*/Cargo.toml) rust"
 in_js="$(digest wit plugin-sdk/js plugins/script) script"
 is_built() { grep -qxF "$1" $built_from; }
@@ -32,13 +32,13 @@ if ! is_built "$in_rust"; then
         --exclude scrape-engine --exclude example-plugin
     for built in "target/plugins/$target/plugin"/*_plugin.wasm; do
         name="$(basename "$built" _plugin.wasm)"
-        install -m 644 "$built" "$([ "$name" = probe ] && echo tests/probe || echo engine/assets)/$name.wasm"
+        install -m 644 "$built" "$([ "$name" = probe ] && echo tests/probe || echo engine/crates/sandbox/assets)/$name.wasm"
     done
 fi
 
 if ! is_built "$in_js"; then
     PATH="$(tests/tools.sh componentize-qjs)"
-    componentize-qjs --sync -w wit -n checked-plugin -j plugins/script/script.js --module-root . -o engine/assets/script.wasm
+    componentize-qjs --sync -w wit -n checked-plugin -j plugins/script/script.js --module-root . -o engine/crates/sandbox/assets/script.wasm
 fi
 
 printf '%s\n' "$in_rust" "$in_js" >$built_from

@@ -25,7 +25,7 @@ impl RunningCrawl {
         let seeds: String = (0..30_000).map(|n| site.url(&format!("/{n}\n"))).collect();
         trial.write("seeds", seeds);
         trial.write("s.js", script(1, ""));
-        trial.write("p.wasm", include_bytes!("../engine/assets/select.wasm"));
+        trial.write("p.wasm", include_bytes!("../engine/crates/sandbox/assets/select.wasm"));
 
         let process = trial.start();
         let crawl = Self { site, trial, process };

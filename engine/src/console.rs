@@ -9,8 +9,8 @@ use std::sync::{Mutex, PoisonError};
 use indicatif::ProgressBar;
 
 use crate::journal::{self, Level, Line, Topic};
-use crate::model::Timestamp;
-use crate::text::printable;
+use scrape_core::model::Timestamp;
+use scrape_core::text::printable;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 

@@ -5,8 +5,8 @@ use std::sync::{Mutex, PoisonError};
 
 use serde::Serialize;
 
-use crate::model::Timestamp;
-use crate::text::printable;
+use scrape_core::model::Timestamp;
+use scrape_core::text::printable;
 use std::fmt::Debug;
 use tracing::Event;
 use tracing::field::{Field, Visit};

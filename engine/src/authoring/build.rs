@@ -9,7 +9,7 @@ use std::{env, fs};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{BUILT, Language, files};
-use crate::disk::{self, Readers, find_program};
+use scrape_core::disk::{self, Readers, find_program};
 
 const RUST_TARGET: &str = "wasm32-unknown-unknown";
 const COMPONENTIZE_PY: &str = "componentize-py==0.25.1";
@@ -113,7 +113,7 @@ fn rust(folder: &Path, draft: &Path) -> Result<()> {
 fn python(folder: &Path, draft: &Path) -> Result<()> {
     let own = folder.join(".venv");
     let install = || {
-        let own = crate::text::quoted(&own.to_string_lossy());
+        let own = scrape_core::text::quoted(&own.to_string_lossy());
         missing("componentize-py", &format!("python3 -m venv {own} && {own}/bin/pip install {COMPONENTIZE_PY}"))
     };
     let mut command = command(find_program("componentize-py", &[own.join("bin")]).ok_or_else(install)?, folder);
@@ -127,7 +127,7 @@ fn python(folder: &Path, draft: &Path) -> Result<()> {
 
 fn javascript(folder: &Path, draft: &Path) -> Result<()> {
     let install = || {
-        let folder = crate::text::quoted(&folder.to_string_lossy());
+        let folder = scrape_core::text::quoted(&folder.to_string_lossy());
         let node = if find_program("npm", &[]).is_some() { "" } else { "sudo apt-get install npm && " };
         missing("componentize-qjs", &format!("{node}npm install --prefix {folder} --save-dev {COMPONENTIZE_QJS}"))
     };

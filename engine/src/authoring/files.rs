@@ -1,75 +1,93 @@
-//! What `engine plugin new` writes. The SDKs are inside the binary, so a plugin needs no checkout and no registry of ours.
+//! What `engine plugin new` writes. The SDKs are inside the binary, so a plugin needs no checkout and no registry.
 
 use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use scrape_core::disk::create_parent_dir;
+use scrape_sandbox::WIT;
 
 use super::Language;
-use crate::plugin::WIT;
 
-type Files = &'static [(&'static str, &'static str)];
+/// The name and text of each file of the SDKs and templates. `build.rs` lists them.
+const EMBEDDED: &[(&str, &str)] = include!(concat!(env!("OUT_DIR"), "/sdk_files.rs"));
 
-/// Each file's place in the plugin's folder, and its source under `engine/sdk/`.
-macro_rules! files {
-    ($($to:literal <- $from:literal: $($name:literal)*;)*) => {
-        &[$($((concat!($to, $name), include_str!(concat!("../../sdk/", $from, $name))),)*)*]
-    };
+/// Where the Rust SDK's manifest finds the DOM crate in the engine's repository.
+const DOM_IN_REPOSITORY: &str = "../../engine/crates/dom";
+/// Where it finds that crate in a plugin's folder.
+const DOM_IN_PLUGIN: &str = "../dom";
+
+/// An embedded file or folder, and the path that it gets in a plugin's folder. A folder's names end in `/`.
+struct Placement {
+    from: &'static str,
+    to: &'static str,
 }
 
-fn sdk(language: Language) -> Files {
-    match language {
-        Language::Rust => files! {
-            "sdk/rust/Cargo" <- "rust": ".toml";
-            "sdk/rust/src/" <- "rust/": "config.rs" "element.rs" "entry.rs" "error.rs" "lib.rs" "log.rs" "money/currency.rs"
-                "money/mod.rs" "money/numeral.rs" "output.rs" "page.rs" "testing.rs" "native/element.rs" "native/mod.rs";
-            "sdk/rust/src/native/dom/" <- "../src/html/dom/": "budget.rs" "builder.rs" "compiled.rs" "matching.rs" "mod.rs"
-                "pattern.rs" "render.rs" "selector.rs" "tokenizer.rs" "tree.rs" "xpath/axes.rs" "xpath/evaluate.rs"
-                "xpath/functions.rs" "xpath/mod.rs" "xpath/parse.rs";
-            "sdk/rust-macros/Cargo" <- "rust-macros": ".toml";
-            "sdk/rust-macros/src/" <- "rust-macros/": "lib.rs";
-        },
-        Language::Python => files!("sdk/" <- "python/": "scrape.py" "scrape_entry.py";),
-        Language::Js => files! {
-            "sdk/" <- "js/": "calls.js" "entry.js" "globals.js" "host.d.ts" "output.js" "page.js" "text.js" "url.js";
-        },
-        Language::C => files!("sdk/" <- "c/": "record.c" "scrape.c" "scrape.h";),
-    }
-}
+const IN_EVERY_PLUGIN: &[Placement] = &[
+    Placement { from: "templates/gitignore", to: ".gitignore" },
+    Placement { from: "templates/example.html", to: "fixtures/example.html" },
+    Placement { from: "templates/example.expected.json", to: "fixtures/example.expected.json" },
+];
 
-fn template(language: Language) -> Files {
+fn sdk(language: Language) -> &'static [Placement] {
     match language {
         Language::Rust => &[
-            ("Cargo.toml", include_str!("../../sdk/templates/rust/Cargo.toml.in")),
-            ("src/lib.rs", include_str!("../../sdk/templates/rust/lib.rs")),
+            Placement { from: "rust/", to: "sdk/rust/" },
+            Placement { from: "rust-macros/", to: "sdk/rust-macros/" },
+            Placement { from: "dom/", to: "sdk/dom/" },
         ],
-        Language::Python => files!("" <- "templates/python/": "plugin.py";),
-        Language::Js => files!("" <- "templates/js/": "plugin.js";),
-        Language::C => files!("" <- "templates/c/": "plugin.c";),
+        Language::Python => &[Placement { from: "python/", to: "sdk/" }],
+        Language::Js => &[Placement { from: "js/", to: "sdk/" }],
+        Language::C => &[Placement { from: "c/", to: "sdk/" }],
     }
 }
 
-const IN_EVERY_PLUGIN: Files = files! {
-    "." <- "templates/": "gitignore";
-    "fixtures/" <- "templates/": "example.html" "example.expected.json";
-};
-
-fn write(folder: &Path, files: &[(&str, &str)]) -> Result<()> {
-    files.iter().try_for_each(|(name, text)| {
-        let path = folder.join(name);
-        let written = fs::create_dir_all(path.parent().unwrap_or(folder)).and_then(|()| fs::write(&path, text));
-        written.with_context(|| format!("cannot write {}", path.display()))
-    })
+fn template(language: Language) -> &'static [Placement] {
+    match language {
+        Language::Rust => &[
+            Placement { from: "templates/rust/Cargo.toml.in", to: "Cargo.toml" },
+            Placement { from: "templates/rust/lib.rs", to: "src/lib.rs" },
+        ],
+        Language::Python => &[Placement { from: "templates/python/", to: "" }],
+        Language::Js => &[Placement { from: "templates/js/", to: "" }],
+        Language::C => &[Placement { from: "templates/c/", to: "" }],
+    }
 }
 
-pub(super) fn write_sdk(folder: &Path, language: Language) -> Result<()> {
-    let wit = if language == Language::Rust { "sdk/rust/wit/plugin.wit" } else { "sdk/wit/plugin.wit" };
-    write(folder, sdk(language)).and_then(|()| write(folder, &[(wit, WIT)]))
-}
-
-/// The folder must be empty, or not exist.
+/// Writes a new plugin into `folder`, which must be empty or not exist.
 pub fn scaffold(folder: &Path, language: Language) -> Result<()> {
-    write(folder, template(language))?;
-    write(folder, IN_EVERY_PLUGIN)?;
+    write_embedded(folder, template(language))?;
+    write_embedded(folder, IN_EVERY_PLUGIN)?;
     write_sdk(folder, language)
+}
+
+/// Writes a plugin's `sdk` folder: its language's helper, and the WIT interface.
+pub(super) fn write_sdk(folder: &Path, language: Language) -> Result<()> {
+    write_embedded(folder, sdk(language))?;
+    // The Rust SDK has its own copy of the interface.
+    if language != Language::Rust {
+        write_file(&folder.join("sdk/wit/plugin.wit"), WIT)?;
+    }
+    Ok(())
+}
+
+fn write_embedded(folder: &Path, placements: &[Placement]) -> Result<()> {
+    for placement in placements {
+        for &(name, text) in EMBEDDED {
+            let Some(inner_path) = name.strip_prefix(placement.from) else { continue };
+            let path = folder.join(format!("{}{inner_path}", placement.to));
+            if name == "rust/Cargo.toml" {
+                write_file(&path, &text.replace(DOM_IN_REPOSITORY, DOM_IN_PLUGIN))?;
+            } else {
+                write_file(&path, text)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn write_file(path: &Path, text: &str) -> Result<()> {
+    let cannot_write = || format!("cannot write {}", path.display());
+    create_parent_dir(path).with_context(cannot_write)?;
+    fs::write(path, text).with_context(cannot_write)
 }

@@ -10,15 +10,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
 
-use crate::archive;
-use crate::charset;
-use crate::compare::{self, Change, Row};
-use crate::disk::{self, Readers};
-use crate::model::{Priority, Request, Source, Timestamp};
-use crate::page::Download;
-use crate::plugin::{Extraction, FollowUp};
-use crate::response::{BodyLimit, decompress_whole};
-use crate::text;
+use scrape_core::archive;
+use scrape_core::charset;
+use scrape_core::compare::{self, Change, Row};
+use scrape_core::disk::{self, Readers};
+use scrape_core::model::{Priority, Request, Source, Timestamp};
+use scrape_core::page::Download;
+use scrape_core::response::{BodyLimit, decompress_whole};
+use scrape_core::text;
+use scrape_sandbox::{Extraction, FollowUp};
 
 const EXPECTED: &str = "expected.json";
 const TYPES: [(&str, &str); 6] = [

@@ -1,10 +1,10 @@
 //! Why a run may have disappointed, and what to try next.
 
 use super::ConfigArguments;
-use crate::config::{Code, Config, PluginSpec, Target};
-use crate::model::{PageEntry, SkipReason, Source, Stats};
 use crate::store::{FinishReason, Run};
-use crate::text::counted;
+use scrape_core::config::{Code, Config, PluginSpec, Target};
+use scrape_core::model::{PageEntry, SkipReason, Source, Stats};
+use scrape_core::text::counted;
 
 pub fn why_no_pages(run: &Run) -> String {
     match (run.stats.failures.values().max_by_key(|failures| failures.count), run.finished) {

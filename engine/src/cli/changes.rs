@@ -7,11 +7,11 @@ use clap::Args;
 use serde_json::json;
 
 use super::{ConfigArguments, refuse, summary};
-use crate::config::ChangeFields;
 use crate::console;
 use crate::monitor::{self, Change, ChangeKind, Diff, Event, RunAnalysis, history};
 use crate::store::{Run, Runs};
-use crate::text::{self, printable};
+use scrape_core::config::ChangeFields;
+use scrape_core::text::{self, printable};
 
 #[derive(Args)]
 pub struct Arguments {

@@ -5,7 +5,7 @@ use clap::Args;
 
 use super::ConfigArguments;
 use crate::console;
-use crate::text::counted;
+use scrape_core::text::counted;
 
 #[derive(Args)]
 pub struct Arguments {

@@ -8,14 +8,14 @@ use tokio::sync::watch;
 
 use super::summary::Summary;
 use super::{ConfigArguments, advice, signals};
-use crate::config::Config;
 use crate::console;
 use crate::crawl::Stop;
-use crate::model::Timestamp;
 use crate::monitor::notify::Notifier;
 use crate::monitor::{self, RunAnalysis};
 use crate::output::{OutputErrors, Outputs};
 use crate::store::{FinishReason, Run, Store};
+use scrape_core::config::Config;
+use scrape_core::model::Timestamp;
 
 /// A context that is shown after the cause.
 pub const RESUMABLE: &str =

@@ -7,11 +7,11 @@ use clap::Args;
 use serde_json::json;
 
 use super::{ConfigArguments, refuse};
-use crate::config::{OutputSpec, Target};
 use crate::console;
 use crate::output::{self, Rows};
 use crate::store::Part;
-use crate::text::counted;
+use scrape_core::config::{OutputSpec, Target};
+use scrape_core::text::counted;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -52,7 +52,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     if arguments.to.to_ascii_lowercase().ends_with(".graphml") {
         return export_graph(arguments);
     }
-    let target = Target::parse(&arguments.to, Path::new(""), crate::postgres::check_url)
+    let target = Target::parse(&arguments.to, Path::new(""), crate::net::postgres::check_url)
         .map_err(|(message, help)| refuse(message, help))?;
     let (name, stored) = arguments.config.stored_run(arguments.run)?;
     let (runs, number) = (stored.runs(), stored.run().number);

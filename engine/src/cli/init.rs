@@ -8,10 +8,10 @@ use anyhow::{Context, Result};
 use clap::Args;
 
 use super::refuse;
-use crate::config::seeds;
 use crate::console;
-use crate::policy::domain::{host_of, without_www};
-use crate::text::quoted;
+use scrape_core::config::seeds;
+use scrape_core::policy::domain::{host_of, without_www};
+use scrape_core::text::quoted;
 
 #[derive(Args)]
 pub struct Arguments {

@@ -31,13 +31,13 @@ use std::process::ExitCode;
 use anyhow::{Context, Result};
 use clap::{Args, Parser, Subcommand};
 
-use crate::config::{Config, ConfigError, Problem, RawConfig};
 use crate::console;
 use crate::output;
-use crate::plugin::PluginSet;
+use crate::reload;
 use crate::store::StoredRun;
-use crate::swap;
-use crate::text::quoted;
+use scrape_core::config::{Config, ConfigError, Problem, RawConfig};
+use scrape_core::text::quoted;
+use scrape_sandbox::PluginSet;
 
 /// A polite, crash-safe web scraper whose extractors are sandboxed WebAssembly.
 #[derive(Parser)]
@@ -105,7 +105,7 @@ struct ConfigArguments {
 
 impl ConfigArguments {
     /// Everything that can be checked without a request. `seeds` replace the config's.
-    fn load(&self, seeds: &[String]) -> Result<(Config, PluginSet, swap::Origin)> {
+    fn load(&self, seeds: &[String]) -> Result<(Config, PluginSet, reload::Origin)> {
         self.load_from(self.draft()?, seeds, false)
     }
 
@@ -118,13 +118,16 @@ impl ConfigArguments {
         draft: RawConfig,
         seeds: &[String],
         has_dashboard: bool,
-    ) -> Result<(Config, PluginSet, swap::Origin)> {
-        let origin =
-            swap::Origin { config: self.config.clone(), overrides: self.set.clone(), rest: draft.apart_from_plugins() };
-        let (config, problems) = draft.resolve(crate::config::ResolveOptions {
+    ) -> Result<(Config, PluginSet, reload::Origin)> {
+        let origin = reload::Origin {
+            config: self.config.clone(),
+            overrides: self.set.clone(),
+            rest: draft.apart_from_plugins(),
+        };
+        let (config, problems) = draft.resolve(scrape_core::config::ResolveOptions {
             seeds: Some(seeds),
             has_dashboard,
-            ..crate::config::ResolveOptions::new(crate::postgres::check_url)
+            ..scrape_core::config::ResolveOptions::new(crate::net::postgres::check_url)
         });
         let plugins = PluginSet::load(&config.plugins, &problems, &Default::default());
         config.warnings.iter().for_each(console::warn);
@@ -134,7 +137,7 @@ impl ConfigArguments {
 
     /// The crawl's name, and the numbered run or the latest.
     fn stored_run(&self, number: Option<u32>) -> Result<(String, StoredRun)> {
-        let (name, state) = self.draft()?.locate(crate::postgres::check_url)?;
+        let (name, state) = self.draft()?.locate(crate::net::postgres::check_url)?;
         Ok((name, StoredRun::open(&state, number)?))
     }
 
@@ -157,7 +160,7 @@ pub fn main() -> ExitCode {
     console::set_json(log_format == "json");
     console::install();
     // Plugins need more stack than the main thread is sure to have.
-    let thread = crate::plugin::thread("command").spawn(|| dispatch(command)).context("cannot start a thread");
+    let thread = scrape_sandbox::thread("command").spawn(|| dispatch(command)).context("cannot start a thread");
     let result = thread.and_then(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
     result.unwrap_or_else(|error| report_error(&error))
 }
@@ -240,8 +243,8 @@ fn fetcher(
     config: &std::sync::Arc<Config>,
     run: u32,
     saved_cookies: Option<&[u8]>,
-) -> Result<crate::fetch::HttpFetcher> {
-    use crate::fetch::{DnsSettings, FetcherOptions, HttpFetcher, sockets};
+) -> Result<crate::net::fetch::HttpFetcher> {
+    use crate::net::fetch::{DnsSettings, FetcherOptions, HttpFetcher, sockets};
     let survey = config.survey.as_ref().filter(|survey| !survey.resolvers.is_empty());
     let dns = survey.map(|survey| DnsSettings { servers: &survey.resolvers, timeout: survey.timeout });
     let connections = &sockets::ConnectionBudget::new(sockets::available());

@@ -11,10 +11,10 @@ use serde_json::Value;
 use super::refuse;
 use super::subject::{self, Subject};
 use crate::authoring::{self, BUILT, Fixture, FixtureOutput, Language};
-use crate::config::ConfigError;
 use crate::console;
-use crate::plugin::{Plugin, Sandbox, Source, WIT, WasmInfo};
-use crate::text::{self, counted, printable, quoted};
+use scrape_core::config::ConfigError;
+use scrape_core::text::{self, counted, printable, quoted};
+use scrape_sandbox::{Plugin, Sandbox, Source, WIT, WasmInfo};
 
 #[derive(Subcommand)]
 pub enum Command {

@@ -8,12 +8,12 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressStyle};
 use tokio::sync::watch;
 
-use crate::config::{Config, Target};
 use crate::console;
 use crate::crawl::Snapshot;
-use crate::frontier::Bottleneck;
-use crate::policy::rate::RateSource;
-use crate::text::{self, duration, grouped};
+use scrape_core::config::{Config, Target};
+use scrape_core::frontier::Bottleneck;
+use scrape_core::policy::rate::RateSource;
+use scrape_core::text::{self, duration, grouped};
 
 /// Speed is measured over this long.
 const WINDOW: Duration = Duration::from_secs(10);

@@ -14,16 +14,16 @@ use tokio::sync::watch;
 
 use super::conclusion::Sitting;
 use super::{ConfigArguments, refuse, signals};
-use crate::archive::Archive;
-use crate::config::{Config, RawConfig};
 use crate::console;
-use crate::plugin::PluginSet;
-use crate::policy::fingerprinter::Fingerprinter;
 use crate::replay::{Preview, Replay};
 use crate::store::local::LocalStore;
 use crate::store::postgres::SharedStore;
 use crate::store::{Batch, FinishReason, OpenMode, Opened, Store, StoredRun};
-use crate::text::counted;
+use scrape_core::archive::Archive;
+use scrape_core::config::{Config, RawConfig};
+use scrape_core::policy::fingerprinter::Fingerprinter;
+use scrape_core::text::counted;
+use scrape_sandbox::PluginSet;
 
 const PROGRESS_EVERY: Duration = Duration::from_secs(5);
 
@@ -55,7 +55,7 @@ struct Material {
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     console::set_quiet(arguments.quiet);
     let (config, problems) = RawConfig::read(&arguments.config.config, &arguments.config.set)?
-        .resolve(crate::config::ResolveOptions::new(crate::postgres::check_url));
+        .resolve(scrape_core::config::ResolveOptions::new(crate::net::postgres::check_url));
     let plugins = PluginSet::load(&config.plugins, &problems, &Default::default());
     problems.into_result()?;
     let material = material(arguments, &config)?;

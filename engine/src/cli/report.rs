@@ -8,8 +8,8 @@ use clap::Args;
 use super::ConfigArguments;
 
 use crate::console;
-use crate::disk::{self, Readers};
 use crate::report;
+use scrape_core::disk::{self, Readers};
 
 #[derive(Args)]
 pub struct Arguments {

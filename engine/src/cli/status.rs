@@ -7,7 +7,7 @@ use clap::Args;
 
 use super::{ConfigArguments, summary};
 use crate::status;
-use crate::text;
+use scrape_core::text;
 
 #[derive(Args)]
 pub struct Arguments {

@@ -8,13 +8,13 @@ use serde_json::Value;
 
 use super::refuse;
 use crate::authoring::{self, BUILT, Language};
-use crate::config::ResolveOptions;
-use crate::config::{Config, Problems, RawConfig};
 use crate::console;
-use crate::page::{Download, Page};
-use crate::plugin::{CallMode, Extraction, Plugin, Sandbox, Source};
-use crate::postgres::check_url;
-use crate::response::status_line;
+use crate::net::postgres::check_url;
+use scrape_core::config::ResolveOptions;
+use scrape_core::config::{Config, Problems, RawConfig};
+use scrape_core::page::{Download, Page};
+use scrape_core::response::status_line;
+use scrape_sandbox::{CallMode, Extraction, Plugin, Sandbox, Source};
 
 pub struct Subject<'a> {
     /// A config, a script, a `.wasm` file, a plugin's folder or `builtin:NAME`.

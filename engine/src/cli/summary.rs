@@ -6,12 +6,12 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::{ConfigArguments, advice};
-use crate::compare;
-use crate::config::Config;
-use crate::model::{Cause, SiteStats, SkipReason, Stats};
 use crate::monitor::{RunAnalysis, config_warnings};
 use crate::store::{Cursor, FinishReason, Part, Run, Runs};
-use crate::text::{clip, counted, duration, grouped};
+use scrape_core::compare;
+use scrape_core::config::Config;
+use scrape_core::model::{Cause, SiteStats, SkipReason, Stats};
+use scrape_core::text::{clip, counted, duration, grouped};
 
 const SAMPLES_SHOWN: usize = 3;
 const EXAMPLE_WIDTH: usize = 300;

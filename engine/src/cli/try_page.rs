@@ -14,17 +14,17 @@ use url::Url;
 use super::subject::{self, Subject};
 use super::{refuse, report_error};
 use crate::authoring::{Fixture, FixtureOutput};
-use crate::config::seeds;
 use crate::console;
 use crate::crawl::single;
-use crate::html::Selector;
-use crate::model::{Request, Source};
 use crate::output;
-use crate::page::{Download, Page};
-use crate::policy::domain::{host_of, strip_login};
-use crate::response::status_line;
-use crate::text::{self, clip, counted, quoted};
-use crate::watch::FileWatcher;
+use crate::reload::watch::FileWatcher;
+use scrape_core::config::seeds;
+use scrape_core::html::Selector;
+use scrape_core::model::{Request, Source};
+use scrape_core::page::{Download, Page};
+use scrape_core::policy::domain::{host_of, strip_login};
+use scrape_core::response::status_line;
+use scrape_core::text::{self, clip, counted, quoted};
 
 const REQUESTS_SHOWN: usize = 20;
 

@@ -9,8 +9,8 @@ use tokio::sync::watch;
 
 use super::{ConfigArguments, signals};
 use crate::console;
+use crate::server::{self, Crawl, Helm};
 use crate::store::StoredRun;
-use crate::ui::{self, Crawl, Helm};
 
 /// If this port is taken, another is.
 pub const USUAL_ADDRESS: &str = "127.0.0.1:7700";
@@ -37,8 +37,8 @@ pub fn serve(config: &ConfigArguments, wanted: SocketAddr, helm: Option<Helm>) -
         bound => bound,
     };
     let listener = listener.with_context(|| format!("the dashboard cannot listen on {wanted}"))?;
-    let (name, state) = config.draft()?.locate(crate::postgres::check_url)?;
-    let url = ui::start(
+    let (name, state) = config.draft()?.locate(crate::net::postgres::check_url)?;
+    let url = server::start(
         listener,
         Crawl {
             name,
@@ -52,7 +52,7 @@ pub fn serve(config: &ConfigArguments, wanted: SocketAddr, helm: Option<Helm>) -
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
-    StoredRun::open(&arguments.config.draft()?.locate(crate::postgres::check_url)?.1, None)?;
+    StoredRun::open(&arguments.config.draft()?.locate(crate::net::postgres::check_url)?.1, None)?;
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().build().context("cannot start the runtime")?;
     let (stop, mut stopped) = watch::channel(None);

@@ -4,12 +4,12 @@ use anyhow::Result;
 
 use super::context::Context;
 use super::visit::{self, Content, Visit};
-use crate::fetch::Fetcher;
-use crate::frontier::Task;
-use crate::login::{LoginError, Session};
-use crate::model::{Cause, Failure, Priority, Source};
-use crate::render::{self, Rendered};
-use crate::response::FetchError;
+use crate::net::fetch::Fetcher;
+use crate::net::login::{LoginError, Session};
+use crate::net::render::{self, Rendered};
+use scrape_core::frontier::Task;
+use scrape_core::model::{Cause, Failure, Priority, Source};
+use scrape_core::response::FetchError;
 
 fn failed(trouble: LoginError) -> Result<Visit> {
     match trouble {

@@ -5,19 +5,19 @@ use std::collections::HashSet;
 use url::Url;
 
 use super::context::Context;
-use crate::html::{self, BaseScope, Links, TooComplex, says_nofollow};
-use crate::model::{Fingerprint, Link, PageLinks, Priority, Request, RequestOptions, SkipReason, Source};
-use crate::page::Page;
-use crate::plugin::FollowUp;
-use crate::policy::domain::host_of;
-use crate::policy::duplicate_content::{differ_only_in_numbers, has_token};
-use crate::policy::robots::product_token;
-use crate::policy::scope::Candidate;
-use crate::policy::traps::{self, InvalidUrl, MAX_CHAIN, MAX_URL_BYTES, Referrer};
-use crate::response::media;
-use crate::sitemap::SitemapEntry;
 use crate::store::{NewRequest, PageResults};
-use crate::text;
+use scrape_core::html::{self, BaseScope, Links, TooComplex, says_nofollow};
+use scrape_core::model::{Fingerprint, Link, PageLinks, Priority, Request, RequestOptions, SkipReason, Source};
+use scrape_core::page::Page;
+use scrape_core::policy::domain::host_of;
+use scrape_core::policy::duplicate_content::{differ_only_in_numbers, has_token};
+use scrape_core::policy::robots::product_token;
+use scrape_core::policy::scope::Candidate;
+use scrape_core::policy::traps::{self, InvalidUrl, MAX_CHAIN, MAX_URL_BYTES, Referrer};
+use scrape_core::response::media;
+use scrape_core::sitemap::SitemapEntry;
+use scrape_core::text;
+use scrape_sandbox::FollowUp;
 
 /// Each link is resolved against its page's base and stored with its page's URL, so long ones multiply its size.
 const MAX_RESOLVED_BYTES: usize = 128 << 20;
@@ -209,7 +209,7 @@ impl<'a> Admission<'a> {
 
     /// The URL as it would be requested, unless it is no web address or is too long.
     fn requestable(&mut self, url: Url) -> Option<Url> {
-        let result = crate::policy::traps::requestable(url);
+        let result = scrape_core::policy::traps::requestable(url);
         if let Err(InvalidUrl::TooLong(url)) = &result {
             self.results.skipped_links.note(SkipReason::TooLong, url.as_str());
         }

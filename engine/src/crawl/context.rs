@@ -5,20 +5,20 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use url::Url;
 
-use crate::config::{Config, Site};
-use crate::login::Sessions;
-use crate::model::{Fingerprint, Request, SkipReason, Source};
-use crate::plugin::PluginSet;
-use crate::policy::domain::host_of;
-use crate::policy::duplicate_content::DuplicateContent;
-use crate::policy::fingerprinter::Fingerprinter;
-use crate::policy::scope::Candidate;
-use crate::policy::scope::RunScope;
-use crate::render::Renderer;
+use crate::net::login::Sessions;
+use crate::net::render::Renderer;
+use crate::reload::RecentPages;
 use crate::store::NewRequest;
 use crate::store::PreviousResponses;
 use crate::survey::Survey;
-use crate::swap::RecentPages;
+use scrape_core::config::{Config, Site};
+use scrape_core::model::{Fingerprint, Request, SkipReason, Source};
+use scrape_core::policy::domain::host_of;
+use scrape_core::policy::duplicate_content::DuplicateContent;
+use scrape_core::policy::fingerprinter::Fingerprinter;
+use scrape_core::policy::scope::Candidate;
+use scrape_core::policy::scope::RunScope;
+use scrape_sandbox::PluginSet;
 
 pub struct Context {
     pub config: Arc<Config>,

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use url::Url;
 
-use crate::model::{Priority, Request, Source};
-use crate::policy::domain::host_of;
 use crate::store::NewRequest;
+use scrape_core::model::{Priority, Request, Source};
+use scrape_core::policy::domain::host_of;
 
 #[derive(Default)]
 pub struct Controls {

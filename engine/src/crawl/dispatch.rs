@@ -8,10 +8,10 @@ use url::Url;
 
 use super::visit::{self, Visit};
 use super::{Crawl, Reply, access, outcome, robots_file};
-use crate::fetch::Fetcher;
-use crate::frontier::{Step, Task};
-use crate::model::{Cause, Failure, HostId, Priority, Timestamp};
+use crate::net::fetch::Fetcher;
 use crate::store::Store;
+use scrape_core::frontier::{Step, Task};
+use scrape_core::model::{Cause, Failure, HostId, Priority, Timestamp};
 
 const HOSTS_A_LEASE: usize = 4096;
 

@@ -9,10 +9,9 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use super::context::Context;
 use super::outcome;
 use super::visit::Visit;
-use crate::frontier::Task;
-use crate::model::{Cause, Failure};
-use crate::plugin;
 use crate::store::Outcome;
+use scrape_core::frontier::Task;
+use scrape_core::model::{Cause, Failure};
 
 /// Pages that wait here hold their bodies. Past this, no new request starts.
 const MAX_BACKLOG_BYTES: usize = 16 << 20;
@@ -60,7 +59,7 @@ impl Extractors {
                     }
                 }
             };
-            plugin::thread("extractor").spawn(work).context("cannot start a thread")?;
+            scrape_sandbox::thread("extractor").spawn(work).context("cannot start a thread")?;
         }
         let max_backlog_pages = MAX_BACKLOG_PAGES_A_THREAD * context.plugins.sandbox.thread_count();
         Ok(Self { tasks, results, backlog_bytes: 0, backlog_pages: 0, max_backlog_pages })

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use tokio::task::JoinHandle;
 
-use crate::model::HostId;
 use crate::store::{Batch, CommitResult, Outcome, Store};
+use scrape_core::model::HostId;
 
 /// The longest that a finished page waits for its commit to start.
 const LONGEST_WAIT: Duration = Duration::from_millis(80);

@@ -6,12 +6,12 @@ use bytes::{Buf, Bytes};
 use tokio::sync::mpsc;
 
 use super::visit::{Content, TimeLimit, Visit};
-use crate::fetch::Response;
-use crate::model::Cause;
-use crate::policy::retry::AttemptOutcome;
-use crate::response::{BodyLimit, FetchError, media};
-use crate::sitemap::{self};
-use crate::text;
+use crate::net::fetch::Response;
+use scrape_core::model::Cause;
+use scrape_core::policy::retry::AttemptOutcome;
+use scrape_core::response::{BodyLimit, FetchError, media};
+use scrape_core::sitemap::{self};
+use scrape_core::text;
 
 /// The parser reads on a thread of its own, a few chunks behind the network.
 pub async fn read(mut response: Response, most: usize, time: TimeLimit, visit: &mut Visit) -> Result<(), FetchError> {

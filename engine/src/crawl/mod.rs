@@ -40,11 +40,11 @@ use tokio::task::JoinSet;
 use url::Url;
 use visit::Visit;
 
-use crate::fetch::Fetcher;
-use crate::frontier::{Eta, Frontier, HostState, RobotsReply, RobotsTask, Task};
-use crate::model::{Failure, HostId, Stats};
-use crate::policy::retry::AttemptOutcome;
+use crate::net::fetch::Fetcher;
 use crate::store::{CommitResult, FinishReason, Outcome, Store, WorkerUpdate};
+use scrape_core::frontier::{Eta, Frontier, HostState, RobotsReply, RobotsTask, Task};
+use scrape_core::model::{Failure, HostId, Stats};
+use scrape_core::policy::retry::AttemptOutcome;
 
 const CONFER_EVERY: Duration = Duration::from_millis(400);
 const SNAPSHOT_EVERY: Duration = Duration::from_millis(250);

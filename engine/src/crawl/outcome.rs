@@ -9,14 +9,14 @@ use super::context::Context;
 use super::plugin_results::PluginResults;
 use super::revalidate;
 use super::visit::{Content, Visit};
-use crate::archive::{self, Extent};
-use crate::frontier::Task;
-use crate::html::TooComplex;
-use crate::model::{Cause, Failure, PageEntry, Priority, Redirect, Request, SkipReason, Source};
-use crate::page::Page;
-use crate::plugin::CallMode;
-use crate::policy::domain::host_of;
 use crate::store::{NewRequest, Outcome, PageResults};
+use scrape_core::archive::{self, Extent};
+use scrape_core::frontier::Task;
+use scrape_core::html::TooComplex;
+use scrape_core::model::{Cause, Failure, PageEntry, Priority, Redirect, Request, SkipReason, Source};
+use scrape_core::page::Page;
+use scrape_core::policy::domain::host_of;
+use scrape_sandbox::CallMode;
 
 /// A redirect may come back to a URL, to see whether a cookie was kept, but not again and again.
 const MAX_RETURNS: usize = 2;

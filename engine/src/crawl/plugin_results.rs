@@ -3,11 +3,11 @@
 use std::sync::{Arc, Once};
 use std::time::Instant;
 
-use crate::model::{Cause, Failure, Fingerprint};
-use crate::page::Page;
-use crate::plugin::{CallMode, FollowUp, PluginSet};
-use crate::policy::fingerprinter::Fingerprinter;
 use crate::store::PluginResult;
+use scrape_core::model::{Cause, Failure, Fingerprint};
+use scrape_core::page::Page;
+use scrape_core::policy::fingerprinter::Fingerprinter;
+use scrape_sandbox::{CallMode, FollowUp, PluginSet};
 
 #[derive(Default)]
 pub struct PluginResults {

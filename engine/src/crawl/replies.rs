@@ -7,11 +7,11 @@ use anyhow::Result;
 
 use super::visit::{Content, Visit};
 use super::{Crawl, Reply, outcome, seeding};
-use crate::fetch::Fetcher;
-use crate::frontier::{RobotsReply, Task};
-use crate::model::Timestamp;
-use crate::policy::robots::Robots;
+use crate::net::fetch::Fetcher;
 use crate::store::{Outcome, Store};
+use scrape_core::frontier::{RobotsReply, Task};
+use scrape_core::model::Timestamp;
+use scrape_core::policy::robots::Robots;
 
 impl<S: Store, F: Fetcher> Crawl<S, F> {
     pub(super) fn on_reply(&mut self, reply: Reply) -> Result<()> {

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use reqwest::header::{CONTENT_TYPE, ETAG, HeaderMap, LAST_MODIFIED};
 
 use super::context::Context;
-use crate::frontier::Task;
-use crate::model::{Request, Source};
-use crate::page::Download;
+use scrape_core::frontier::Task;
+use scrape_core::model::{Request, Source};
+use scrape_core::page::Download;
 
 fn is_plain_get(request: &Request) -> bool {
     let has_headers = request.options.as_ref().is_some_and(|options| !options.headers.is_empty());

@@ -5,14 +5,14 @@ use std::time::Instant;
 use url::Url;
 
 use super::visit::TimeLimit;
-use crate::charset;
-use crate::config::Site;
-use crate::fetch::{Fetcher, HttpRequest, Response};
-use crate::frontier::RobotsReply;
-use crate::model::Cause;
-use crate::policy::retry::AttemptOutcome;
-use crate::policy::robots::{self, Robots};
-use crate::response::{BodyLimit, FetchError};
+use crate::net::fetch::{Fetcher, HttpRequest, Response};
+use scrape_core::charset;
+use scrape_core::config::Site;
+use scrape_core::frontier::RobotsReply;
+use scrape_core::model::Cause;
+use scrape_core::policy::retry::AttemptOutcome;
+use scrape_core::policy::robots::{self, Robots};
+use scrape_core::response::{BodyLimit, FetchError};
 
 /// `url` is `site`'s robots.txt, or where that has redirected.
 pub async fn fetch(

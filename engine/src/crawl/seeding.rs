@@ -6,10 +6,10 @@ use url::Url;
 
 use super::Stop;
 use super::context::Context;
-use crate::model::{Priority, Request, Source, Stats};
-use crate::policy::domain::host_of;
-use crate::policy::traps::requestable;
 use crate::store::{Batch, NewRequest, Store};
+use scrape_core::model::{Priority, Request, Source, Stats};
+use scrape_core::policy::domain::host_of;
+use scrape_core::policy::traps::requestable;
 
 const SEEDS_A_COMMIT: usize = 20_000;
 

@@ -7,15 +7,15 @@ use url::{Position, Url};
 
 use super::robots_file;
 use super::visit::TimeLimit;
-use crate::config::Config;
-use crate::fetch::{Fetcher, HttpRequest, Response};
-use crate::frontier::{MAX_ROBOTS_REDIRECTS, RobotsReply};
-use crate::login::{self, Sessions};
-use crate::model::{Failure, Request};
-use crate::page::Download;
-use crate::policy::domain::host_of;
-use crate::policy::robots::Robots;
-use crate::render::{self, Rendered, Renderer};
+use crate::net::fetch::{Fetcher, HttpRequest, Response};
+use crate::net::login::{self, Sessions};
+use crate::net::render::{self, Rendered, Renderer};
+use scrape_core::config::Config;
+use scrape_core::frontier::{MAX_ROBOTS_REDIRECTS, RobotsReply};
+use scrape_core::model::{Failure, Request};
+use scrape_core::page::Download;
+use scrape_core::policy::domain::host_of;
+use scrape_core::policy::robots::Robots;
 
 pub async fn download(
     config: &Arc<Config>,

@@ -7,15 +7,15 @@ use url::Url;
 use super::admit::most_links;
 use super::context::Context;
 use super::{listing, revalidate};
-use crate::archive::Extent;
-use crate::fetch::{Body, Fetcher, HttpRequest, Response};
-use crate::frontier::Task;
-use crate::model::{Failure, Request, Source, Timestamp};
-use crate::page::Download;
-use crate::policy::retry::AttemptOutcome;
-use crate::response::{BodyLimit, FetchError, media};
-use crate::sitemap::SitemapEntry;
+use crate::net::fetch::{Body, Fetcher, HttpRequest, Response};
 use crate::survey::SiteInfo;
+use scrape_core::archive::Extent;
+use scrape_core::frontier::Task;
+use scrape_core::model::{Failure, Request, Source, Timestamp};
+use scrape_core::page::Download;
+use scrape_core::policy::retry::AttemptOutcome;
+use scrape_core::response::{BodyLimit, FetchError, media};
+use scrape_core::sitemap::SitemapEntry;
 
 /// Ten times what the protocol allows.
 const MAX_SITEMAP_URLS: usize = 500_000;

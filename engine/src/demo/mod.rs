@@ -11,8 +11,7 @@ use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 
-use crate::fetch::HostOverride;
-use crate::policy::domain::DEMO_HOST;
+use crate::net::fetch::HostOverride;
 use futures_util::future::BoxFuture;
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
@@ -20,6 +19,7 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper::{Request, Response};
 use hyper_util::rt::TokioIo;
+use scrape_core::policy::domain::DEMO_HOST;
 use shop::Shop;
 use tokio::net::TcpListener;
 use tokio::sync::OnceCell;

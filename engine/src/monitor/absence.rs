@@ -7,9 +7,9 @@ use rusqlite::{Connection, OptionalExtension};
 
 use super::DiffRules;
 use super::diff::Carried;
-use crate::model::SkipReason;
-use crate::policy::domain::{site_of, without_www};
 use crate::store::{Run, Runs};
+use scrape_core::model::SkipReason;
+use scrape_core::policy::domain::{site_of, without_www};
 
 /// Further up a chain of "next" links than this, a record is given the benefit of the doubt.
 const MAX_ROUTE: usize = 50;

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::compare::Row;
-use crate::config::ChangeFields;
-use crate::text::clip;
+use scrape_core::compare::Row;
+use scrape_core::config::ChangeFields;
+use scrape_core::text::clip;
 
 const VALUE_WIDTH: usize = 60;
 

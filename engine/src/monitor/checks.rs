@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::run_stats::{RunStats, Site};
-use crate::config::Check;
-use crate::policy::domain::self_and_parents;
-use crate::text::{counted, grouped, record_of};
+use scrape_core::config::Check;
+use scrape_core::policy::domain::self_and_parents;
+use scrape_core::text::{counted, grouped, record_of};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct CheckFailure {

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::RunStats;
-use crate::config::{Code, Config, NotifyTopic, PluginSpec, nearest};
-use crate::policy::condition::Condition;
+use scrape_core::config::{Code, Config, NotifyTopic, PluginSpec, nearest};
+use scrape_core::policy::condition::Condition;
 
 fn unknown<'a>(noun: &str, named: impl Iterator<Item = &'a str>, known: &[&str]) -> Vec<String> {
     let mut named: Vec<&str> = named.filter(|name| !known.is_empty() && !known.contains(name)).collect();

@@ -9,13 +9,13 @@ use serde::{Deserialize, Serialize};
 use super::DiffRules;
 use super::absence::Absences;
 use super::{CARRIED, Change, ChangeKind, Event, attached};
-use crate::compare::{Row, normalised};
-use crate::config::ChangeFields;
-use crate::model::{Cause, Key, Record, Source};
-use crate::policy::domain::site_of;
-use crate::scratch;
+use crate::store::scratch;
 use crate::store::{Run, Runs};
-use crate::text::{clip, counted, record_of};
+use scrape_core::compare::{Row, normalised};
+use scrape_core::config::ChangeFields;
+use scrape_core::model::{Cause, Key, Record, Source};
+use scrape_core::policy::domain::site_of;
+use scrape_core::text::{clip, counted, record_of};
 
 /// `side` is 0 for the earlier run and 1 for the later. `spot` is a record's page and place, and `key` may be null.
 const SCHEMA: &str = "

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use anyhow::Result;
 
-use crate::compare::{self, Row};
-use crate::model::{Key, fields};
-use crate::policy::domain::site_of;
 use crate::store::Runs;
+use scrape_core::compare::{self, Row};
+use scrape_core::model::{Key, fields};
+use scrape_core::policy::domain::site_of;
 
 /// By site, kind and key: each run that saw the record, and what it saw.
 pub type Histories = BTreeMap<(String, String, String), Vec<(u32, Row)>>;

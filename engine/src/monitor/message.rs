@@ -4,8 +4,8 @@ use serde_json::{Value, json};
 use siphasher::sip::SipHasher13;
 
 use super::{CheckFailure, Event};
-use crate::config::{ChangeFields, Service};
-use crate::text::{clip, grouped};
+use scrape_core::config::{ChangeFields, Service};
+use scrape_core::text::{clip, grouped};
 
 /// In bytes. Discord takes 2,000 characters, which escapes count toward.
 const MAX_TEXT: usize = 1800;

@@ -25,8 +25,8 @@ pub use run_stats::RunStats;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::config::Config;
 use crate::store::{Run, Runs};
+use scrape_core::config::Config;
 
 const REVIEW: &str = "review.jsonl";
 /// Changes to any field, since which fields count may be chosen later.

@@ -11,12 +11,12 @@ use tokio::runtime::Runtime;
 
 use super::message::{Item, compose};
 use super::{Event, RunAnalysis, events};
-use crate::config::{Config, Notify, NotifyTopic, Service};
-use crate::fetch::HttpFetcher;
-use crate::policy::domain::host_of;
-use crate::response::status_line;
+use crate::net::fetch::HttpFetcher;
 use crate::store::{OutputCheckpoint, Run, Store};
-use crate::text::hex;
+use scrape_core::config::{Config, Notify, NotifyTopic, Service};
+use scrape_core::policy::domain::host_of;
+use scrape_core::response::status_line;
+use scrape_core::text::hex;
 
 const ITEMS_A_MESSAGE: usize = 500;
 /// Past this many in one run, a crash or a reopening repeats the rest.

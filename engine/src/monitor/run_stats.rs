@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{Cause, Key, Source, fields};
-use crate::policy::domain::site_of;
 use crate::store::Runs;
+use scrape_core::model::{Cause, Key, Source, fields};
+use scrape_core::policy::domain::site_of;
 
 /// Past this, a plugin is using data as names.
 const MAX_FIELDS: usize = 500;

@@ -4,11 +4,11 @@ use std::fmt;
 use std::path::Path;
 use std::time::Duration;
 
-use crate::config::DatabaseUrl;
-use crate::tls::{self, VerifyMode};
+use crate::net::tls::{self, VerifyMode};
 use anyhow::{Result, anyhow};
 use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
+use scrape_core::config::DatabaseUrl;
 use tokio_postgres::Client;
 use tokio_postgres::config::{Host, SslMode, TargetSessionAttrs};
 use tokio_postgres_rustls::MakeRustlsConnect;

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::Result;
 
 use super::export::Rows;
-use crate::model::fields::{self, Cell, Type};
+use scrape_core::model::fields::{self, Cell, Type};
 
 /// The column that holds, as a JSON object, the fields of a table that has too many.
 pub const EXTRA: &str = "_extra";

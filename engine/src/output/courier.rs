@@ -8,9 +8,9 @@ use tokio::runtime::Handle;
 use tokio::sync::watch;
 
 use super::Output;
-use crate::config::OutputSpec;
-use crate::model::Record;
 use crate::store::{Cursor, FinishReason, OutputCheckpoint, Part, Runs, Store};
+use scrape_core::config::OutputSpec;
+use scrape_core::model::Record;
 
 /// Between saves, a crash costs only the work of checking what was written since.
 const SAVE_EVERY: Duration = Duration::from_secs(3);

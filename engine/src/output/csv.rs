@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::cells::Columns;
 use super::export::Rows;
-use crate::model::fields::Cell;
+use scrape_core::model::fields::Cell;
 
 fn inert(text: Cow<str>) -> Cow<str> {
     let starts_a_formula =

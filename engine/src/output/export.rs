@@ -11,9 +11,9 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 
 use super::database::Feed;
-use crate::config::{Format, OutputSpec, Target};
-use crate::disk;
 use crate::store::Runs;
+use scrape_core::config::{Format, OutputSpec, Target};
+use scrape_core::disk;
 
 type Visit<'a> = &'a mut dyn FnMut(&str) -> Result<()>;
 

@@ -8,9 +8,9 @@ use anyhow::{Context, Result};
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, params};
 
-use crate::disk;
-use crate::scratch;
+use crate::store::scratch;
 use crate::store::{Part, Runs};
+use scrape_core::disk;
 
 const SCHEMA: &str =
     "CREATE TABLE node (url UNIQUE, status, depth, error, title); CREATE TABLE edge (source, target, tag, text, rel);";

@@ -11,9 +11,9 @@ use anyhow::{Context, Result};
 use bincode::{Decode, Encode};
 
 use super::{Output, Reader};
-use crate::disk;
-use crate::model::Record;
 use crate::store::{Cursor, OutputCheckpoint};
+use scrape_core::disk;
+use scrape_core::model::Record;
 
 pub struct JsonLines {
     path: PathBuf,

@@ -26,10 +26,10 @@ pub use stdout::is_closed_pipe;
 use tokio::runtime::Handle;
 use tokio::sync::watch;
 
-use crate::config::{Config, Format, OutputSpec, Target};
-use crate::disk;
-use crate::model::Record;
 use crate::store::{Cursor, FinishReason, OutputCheckpoint, Store};
+use scrape_core::config::{Config, Format, OutputSpec, Target};
+use scrape_core::disk;
+use scrape_core::model::Record;
 
 /// Reads a run's records for one output. None at the end.
 type Reader<'a> = &'a dyn Fn(u32, &Cursor) -> Result<Option<(Vec<Record>, Cursor)>>;

@@ -13,8 +13,8 @@ use parquet::schema::types::Type as Schema;
 
 use super::cells::Columns;
 use super::export::Rows;
-use crate::model::Timestamp;
-use crate::model::fields::{Cell, Type};
+use scrape_core::model::Timestamp;
+use scrape_core::model::fields::{Cell, Type};
 
 const GROUP_BYTES: usize = 16 << 20;
 

@@ -11,10 +11,10 @@ use anyhow::{Context, Result};
 
 use super::export::{Rows, build};
 use super::{Output, Reader};
-use crate::config::Format;
-use crate::disk;
-use crate::model::Record;
 use crate::store::{Cursor, OutputCheckpoint};
+use scrape_core::config::Format;
+use scrape_core::disk;
+use scrape_core::model::Record;
 
 /// A length and a checksum.
 type Digest = (u64, u32);

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use anyhow::{Context, Result};
 
 use super::{Output, Reader};
-use crate::model::Record;
 use crate::store::{Cursor, OutputCheckpoint};
+use scrape_core::model::Record;
 
 pub struct Stdout;
 

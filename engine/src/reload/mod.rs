@@ -4,6 +4,7 @@
 mod recent;
 pub mod share;
 mod trial;
+pub mod watch;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -14,10 +15,10 @@ use anyhow::{Context, Result};
 pub use recent::RecentPages;
 use trial::DryRun;
 
-use crate::config::{ConfigError, PluginSpec, Problem, Problems, RawConfig, SwapPolicy};
-use crate::plugin::{self, Plugin, PluginSet, Slot, Source};
-use crate::text::duration;
-use crate::watch::FileWatcher;
+use crate::reload::watch::FileWatcher;
+use scrape_core::config::{ConfigError, PluginSpec, Problem, Problems, RawConfig, SwapPolicy};
+use scrape_core::text::duration;
+use scrape_sandbox::{Plugin, PluginSet, Slot, Source};
 
 /// A file that is missing, or a config that has lost a plugin, may be in the middle of being written.
 const BENEFIT_OF_THE_DOUBT: Duration = Duration::from_secs(1);
@@ -49,7 +50,10 @@ pub fn start(origin: Origin, specs: Vec<PluginSpec>, plugins: &Arc<PluginSet>, r
     let tables = (specs, Problems::default());
     let swapper = Swapper { origin, watch: FileWatcher::default(), tables, seen, config_complaint: String::new() };
     let plugins = Arc::downgrade(plugins);
-    plugin::thread("swapper").spawn(move || swapper.run(&plugins, &recent)).map(drop).context("cannot start a thread")
+    scrape_sandbox::thread("swapper")
+        .spawn(move || swapper.run(&plugins, &recent))
+        .map(drop)
+        .context("cannot start a thread")
 }
 
 fn version(spec: &PluginSpec, hash: &str) -> String {

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use crate::page::Page;
+use scrape_core::page::Page;
 
 const PAGES_A_LIST: usize = 16;
 /// Shared between the lists, each of which always keeps its newest page.

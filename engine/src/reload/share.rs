@@ -8,10 +8,10 @@ use anyhow::{Context, Result, anyhow};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use crate::config::{Problems, RawConfig};
-use crate::plugin::{self, Plugin, PluginSet, Slot, Source};
 use crate::store::{Disconnected, PluginRegistry};
-use crate::text::hex;
+use scrape_core::config::{Problems, RawConfig};
+use scrape_core::text::hex;
+use scrape_sandbox::{Plugin, PluginSet, Slot, Source};
 
 const POLL: Duration = Duration::from_millis(500);
 
@@ -136,5 +136,5 @@ pub fn start(board: Box<dyn PluginRegistry>, plugins: &Arc<PluginSet>) -> Result
             .filter(|error| !error.is::<Disconnected>())
             .map(|error| tracing::warn!("swaps are no longer shared: {error:#}"))
     };
-    plugin::thread("sharer").spawn(share).map(drop).context("cannot start a thread")
+    scrape_sandbox::thread("sharer").spawn(share).map(drop).context("cannot start a thread")
 }

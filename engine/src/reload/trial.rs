@@ -6,12 +6,12 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use crate::compare::{self, Differences, Row};
-use crate::model::Cause;
-use crate::page::Page;
-use crate::plugin::{CallMode, Extraction, Plugin};
-use crate::policy::domain::host_of;
-use crate::text::counted;
+use scrape_core::compare::{self, Differences, Row};
+use scrape_core::model::Cause;
+use scrape_core::page::Page;
+use scrape_core::policy::domain::host_of;
+use scrape_core::text::counted;
+use scrape_sandbox::{CallMode, Extraction, Plugin};
 
 /// No page is begun after this long, so a slow plugin is tried on fewer.
 const TIME: Duration = Duration::from_millis(500);

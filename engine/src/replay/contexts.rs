@@ -7,11 +7,11 @@ use std::collections::{HashMap, HashSet};
 
 use url::Url;
 
-use crate::archive::Exchange;
-use crate::model::{Fingerprint, Redirect, Request, RequestOptions, Source};
-use crate::plugin::FollowUp;
-use crate::policy::fingerprinter::Fingerprinter;
-use crate::response;
+use scrape_core::archive::Exchange;
+use scrape_core::model::{Fingerprint, Redirect, Request, RequestOptions, Source};
+use scrape_core::policy::fingerprinter::Fingerprinter;
+use scrape_core::response;
+use scrape_sandbox::FollowUp;
 
 pub struct Contexts<'a> {
     fingerprinter: &'a Fingerprinter,

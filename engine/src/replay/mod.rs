@@ -12,16 +12,16 @@ use anyhow::{Context as _, Result, anyhow};
 use contexts::{Contexts, with_context};
 pub use preview::Preview;
 
-use crate::archive::{Archive, Exchange};
 use crate::crawl::PluginResults;
-use crate::model::{Cause, Failure, PageEntry, Source};
-use crate::page::{Download, Page};
-use crate::plugin::{self, CallMode, FollowUp, PluginSet};
-use crate::policy::domain::host_of;
-use crate::policy::fingerprinter::Fingerprinter;
-use crate::response;
 use crate::store::Replayed;
-use crate::text::counted;
+use scrape_core::archive::{Archive, Exchange};
+use scrape_core::model::{Cause, Failure, PageEntry, Source};
+use scrape_core::page::{Download, Page};
+use scrape_core::policy::domain::host_of;
+use scrape_core::policy::fingerprinter::Fingerprinter;
+use scrape_core::response;
+use scrape_core::text::counted;
+use scrape_sandbox::{CallMode, FollowUp, PluginSet};
 
 /// Responses are read a wave at a time, on every core.
 const WAVE_PAGES: usize = 512;
@@ -84,8 +84,8 @@ impl Replay<'_> {
             std::iter::from_fn(claim).map(|at| (at, self.read(&wave[at], contexts.of(&wave[at])))).collect()
         };
         let mut reads = std::thread::scope(|scope| -> Result<Vec<_>> {
-            let threads =
-                (0..self.plugins.sandbox.thread_count()).map(|_| plugin::thread("replay").spawn_scoped(scope, work));
+            let threads = (0..self.plugins.sandbox.thread_count())
+                .map(|_| scrape_sandbox::thread("replay").spawn_scoped(scope, work));
             let threads: Vec<_> = threads.collect::<Result<_, _>>().context("cannot start a thread")?;
             let parts =
                 threads.into_iter().map(|thread| thread.join().map_err(|_| anyhow!("reading a page ended in a panic")));

@@ -5,10 +5,10 @@ use std::io::{self, Write};
 
 use serde::Deserialize;
 
-use crate::compare::{self, Differences, Row};
-use crate::model::{Fingerprint, Record};
 use crate::store::Replayed;
-use crate::text::{counted, printable};
+use scrape_core::compare::{self, Differences, Row};
+use scrape_core::model::{Fingerprint, Record};
+use scrape_core::text::{counted, printable};
 
 #[derive(Default)]
 pub struct Preview {

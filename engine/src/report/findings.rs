@@ -9,7 +9,7 @@ use super::MAX_ROWS;
 use super::markup::{Html, PAGES_SHOWN, first_of, link, section, table, text};
 use crate::monitor::RunStats;
 use crate::store::Runs;
-use crate::text::grouped;
+use scrape_core::text::grouped;
 
 /// Any plugin may use these kinds, so a record of another shape is passed over.
 #[derive(Deserialize)]

@@ -1,7 +1,7 @@
 //! The report's building blocks. Only they make markup, and all text that they are given is escaped.
 
-use crate::text::{clip, grouped};
 use htmlize::escape_all_quotes;
+use scrape_core::text::{clip, grouped};
 
 #[derive(Clone, Default)]
 pub struct Html(pub String);

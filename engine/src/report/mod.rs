@@ -10,10 +10,10 @@ use std::time::Duration;
 use anyhow::Result;
 use markup::{Html, element, note, text};
 
-use crate::config::ChangeFields;
 use crate::monitor::{RunAnalysis, RunStats};
 use crate::store::{FinishReason, Run, Runs};
-use crate::text::{duration, grouped};
+use scrape_core::config::ChangeFields;
+use scrape_core::text::{duration, grouped};
 
 /// How every report starts, by which an earlier one is known.
 pub const OPENING: &str = "<!doctype html>\n<!-- engine report -->\n";

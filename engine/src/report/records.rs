@@ -6,12 +6,12 @@ use anyhow::Result;
 
 use super::MAX_ROWS;
 use super::markup::{Html, element, link, meter, named_link, note, section, steps, table, text};
-use crate::compare::Row;
-use crate::config::ChangeFields;
 use crate::monitor::{self, Event, RunAnalysis, RunStats, history};
-use crate::policy::domain::site_of;
 use crate::store::Runs;
-use crate::text::{counted, record_of};
+use scrape_core::compare::Row;
+use scrape_core::config::ChangeFields;
+use scrape_core::policy::domain::site_of;
+use scrape_core::text::{counted, record_of};
 
 const CHARTS: usize = 12;
 const RUNS_CHARTED: usize = 60;

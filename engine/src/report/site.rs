@@ -7,11 +7,11 @@ use rusqlite::{Connection, Params, Row, params};
 
 use super::MAX_ROWS;
 use super::markup::{Html, PAGES_SHOWN, bars, element, first_of, lines, link, note, section, table, text};
-use crate::model::{Redirect, Source, fields};
-use crate::response::status_line;
-use crate::scratch;
+use crate::store::scratch;
 use crate::store::{Part, Runs};
-use crate::text::{counted, duration};
+use scrape_core::model::{Redirect, Source, fields};
+use scrape_core::response::status_line;
+use scrape_core::text::{counted, duration};
 
 /// `is_page` leaves out sitemaps and what was only checked.
 const SCHEMA: &str = "

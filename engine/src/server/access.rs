@@ -9,8 +9,8 @@ use hyper::{Method, StatusCode};
 use sha2::{Digest, Sha256};
 
 use super::assets;
-use super::server::{Query, Rejection};
-use crate::text::hex;
+use super::http::{Query, Rejection};
+use scrape_core::text::hex;
 
 const TOKEN_VARIABLE: &str = "ENGINE_UI_TOKEN";
 

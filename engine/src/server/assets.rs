@@ -1,6 +1,6 @@
 //! The files of `engine/dashboard/`. Their paths carry the token, so that scripts can import each other with no cookie.
 
-use super::server::Answer;
+use super::http::Answer;
 
 macro_rules! files {
     ($($name:literal)*) => { &[$(($name, include_str!(concat!("../../dashboard/", $name)))),*] };

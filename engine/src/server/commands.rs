@@ -6,12 +6,12 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::Crawl;
-use super::server::Rejection;
-use crate::config::{SLOWEST_RATE, seeds};
+use super::http::Rejection;
 use crate::crawl::{ManualRequest, Stop};
-use crate::policy::domain::strip_login;
-use crate::policy::traps::MAX_URL_BYTES;
-use crate::text;
+use scrape_core::config::{SLOWEST_RATE, seeds};
+use scrape_core::policy::domain::strip_login;
+use scrape_core::policy::traps::MAX_URL_BYTES;
+use scrape_core::text;
 
 const MAX_DEPTH: u8 = 10;
 

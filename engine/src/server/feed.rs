@@ -5,9 +5,9 @@ use std::collections::VecDeque;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::server::{Query, Rejection};
+use super::http::{Query, Rejection};
 use crate::journal::{self, Level};
-use crate::model::{PageEntry, Request, Timestamp};
+use scrape_core::model::{PageEntry, Request, Timestamp};
 
 const KEPT: usize = 2000;
 const SHOWN: usize = 200;

@@ -6,7 +6,7 @@ use regex::Regex;
 use serde_json::{Value, json};
 
 use super::graph::{Graph, MAX_URLS, Node, State};
-use crate::text::{counted, grouped};
+use scrape_core::text::{counted, grouped};
 
 pub const MAX_DRAWN: usize = 50_000;
 /// The rest are drawn for the node that is selected.

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use serde::Serialize;
 use url::Url;
 
-use crate::model::{Cause, Fingerprint, PageEntry};
-use crate::policy::fingerprinter::{Fingerprinter, TRACKING_AND_SESSION_PARAMS};
 use crate::store::Chunk;
+use scrape_core::model::{Cause, Fingerprint, PageEntry};
+use scrape_core::policy::fingerprinter::{Fingerprinter, TRACKING_AND_SESSION_PARAMS};
 
 pub const MAX_URLS: usize = 500_000;
 const MAX_LINKS: usize = 10_000_000;
@@ -115,7 +115,7 @@ impl Graph {
                 continue;
             }
             // An image or a script is a node only if it was checked.
-            let target = |link: &crate::model::Link| {
+            let target = |link: &scrape_core::model::Link| {
                 (link.is_followed() || self.find(&link.to).is_some())
                     .then(|| self.place(&link.to, Some(from), number))?
             };

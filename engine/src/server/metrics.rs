@@ -1,7 +1,7 @@
 //! `/metrics`, in Prometheus's text format. The counts are those of the latest run, and start again with the next.
 
 use super::Crawl;
-use super::server::Answer;
+use super::http::Answer;
 use crate::store::StoredRun;
 
 struct Metrics {

@@ -7,6 +7,7 @@ mod commands;
 mod feed;
 mod fold;
 mod graph;
+mod http;
 mod metrics;
 mod overview;
 mod page;
@@ -14,7 +15,6 @@ mod playground;
 mod preview;
 mod records;
 mod routes;
-mod server;
 mod timeline;
 mod view;
 
@@ -24,9 +24,9 @@ use std::sync::Arc;
 use anyhow::Result;
 use tokio::sync::watch;
 
-use crate::config::ChangeFields;
 use crate::crawl::{Controls, Snapshot, Stop};
 use crate::store::Runs;
+use scrape_core::config::ChangeFields;
 
 /// The crawl that is shown.
 pub struct Crawl {
@@ -66,6 +66,6 @@ impl Crawl {
 pub fn start(listener: TcpListener, crawl: Crawl) -> Result<String> {
     let door = access::Door::new(listener.local_addr()?)?;
     let url = door.url();
-    server::start(listener, door, routes::Routes::new(crawl))?;
+    http::start(listener, door, routes::Routes::new(crawl))?;
     Ok(url)
 }

@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 use super::Crawl;
 use super::view::View;
 use crate::journal::{self, Topic};
-use crate::model::PluginStats;
 use crate::status;
 use crate::store::StoredRun;
+use scrape_core::model::PluginStats;
 
 const HOSTS_SHOWN: usize = 100;
 const LINES_SHOWN: usize = 100;

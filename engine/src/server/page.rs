@@ -6,14 +6,14 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::graph::Node;
-use super::server::Rejection;
+use super::http::Rejection;
 use super::view::View;
-use crate::compare::normalised;
-use crate::model::fields;
-use crate::page::Page;
-use crate::response::media;
 use crate::store::{Cursor, Part, Runs};
-use crate::text::clip;
+use scrape_core::compare::normalised;
+use scrape_core::model::fields;
+use scrape_core::page::Page;
+use scrape_core::response::media;
+use scrape_core::text::clip;
 
 const LINKS_SHOWN: usize = 200;
 const RECORDS_SHOWN: usize = 50;

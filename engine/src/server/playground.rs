@@ -7,13 +7,13 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::commands::parse;
-use super::server::Rejection;
-use crate::compare::normalised;
-use crate::config::{Problems, RawConfig};
+use super::http::Rejection;
 use crate::journal::{self, Topic};
-use crate::model::Timestamp;
-use crate::page::Page;
-use crate::plugin::{self, CallMode, Plugin, Sandbox, Source};
+use scrape_core::compare::normalised;
+use scrape_core::config::{Problems, RawConfig};
+use scrape_core::model::Timestamp;
+use scrape_core::page::Page;
+use scrape_sandbox::{CallMode, Plugin, Sandbox, Source};
 
 const ROWS_SHOWN: usize = 200;
 
@@ -35,7 +35,8 @@ impl Playground {
                 page.describe_matches(&css, ROWS_SHOWN).map(|rows| json!({ "rows": rows, "notes": [] }))
             }
             Attempt::Script(text) => std::thread::scope(|scope| {
-                let thread = plugin::thread("playground").spawn_scoped(scope, || self.run_script(page, text))?;
+                let thread =
+                    scrape_sandbox::thread("playground").spawn_scoped(scope, || self.run_script(page, text))?;
                 thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
             }),
         };

@@ -5,9 +5,9 @@
 use anyhow::Result;
 use htmlize::{escape_all_quotes, escape_text};
 
-use super::server::{Answer, Rejection};
-use crate::html::Child;
-use crate::page::Page;
+use super::http::{Answer, Rejection};
+use scrape_core::html::Child;
+use scrape_core::page::Page;
 
 const POLICY: &str = "sandbox; default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'self'";
 const OPENING: &str = "<!doctype html><style>body{font:14px/1.45 system-ui,sans-serif}a{color:#2f62d9}</style>";

@@ -5,14 +5,14 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::server::Query;
-use crate::compare::{Row, normalised};
-use crate::config::ChangeFields;
-use crate::model::Key;
+use super::http::Query;
 use crate::monitor::{self, Event, RunAnalysis, RunStats};
-use crate::policy::domain::site_of;
 use crate::store::StoredRun;
-use crate::text::clip;
+use scrape_core::compare::{Row, normalised};
+use scrape_core::config::ChangeFields;
+use scrape_core::model::Key;
+use scrape_core::policy::domain::site_of;
+use scrape_core::text::clip;
 
 const ROWS_SHOWN: usize = 50;
 const CHANGES_SHOWN: usize = 200;

@@ -6,9 +6,9 @@ use anyhow::Result;
 use hyper::Method;
 use serde_json::Value;
 
+use super::http::{Answer, Query, Rejection};
 use super::page::StoredPage;
 use super::playground::Playground;
-use super::server::{Answer, Query, Rejection};
 use super::view::View;
 use super::{Crawl, assets, commands, metrics, overview, preview, records};
 use crate::status;

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::model::Stats;
 use crate::store::Chunk;
+use scrape_core::model::Stats;
 
 const MAX_STEPS: usize = 120;
 const FIRST_STEP_MS: u64 = 200;
@@ -100,7 +100,7 @@ impl Timeline {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::model::PageEntry;
+    use scrape_core::model::PageEntry;
 
     #[test]
     fn a_long_run_keeps_few_steps_and_its_percentile() {

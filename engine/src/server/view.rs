@@ -10,10 +10,10 @@ use serde_json::Value;
 use super::feed::Feed;
 use super::fold;
 use super::graph::Graph;
-use super::server::Query;
+use super::http::Query;
 use super::timeline::Timeline;
-use crate::model::SiteStats;
 use crate::store::{Cursor, Part, Runs, StoredRun};
+use scrape_core::model::SiteStats;
 
 /// A long run is read a part at a time, so that the browser has something to show.
 const TIME_FOR_READING: Duration = Duration::from_millis(400);

@@ -6,10 +6,10 @@ use anyhow::Result;
 use url::Url;
 
 use super::{Part, Runs};
-use crate::model::{
+use scrape_core::model::{
     Backlog, Fingerprint, HostId, HostThrottle, PageEntry, PageLinks, Record, Request, RequestId, SkippedLinks, Stats,
 };
-use crate::policy::domain::host_of;
+use scrape_core::policy::domain::host_of;
 
 #[derive(Default)]
 pub struct Batch {

@@ -10,6 +10,7 @@ mod open_mode;
 pub mod postgres;
 mod previous_responses;
 mod runs;
+pub mod scratch;
 mod stored;
 mod warc;
 mod workers;
@@ -28,7 +29,7 @@ use sha2::{Digest, Sha256};
 pub use stored::{StoredRun, open_history};
 pub use workers::{Disconnected, PluginRegistry, Worker, WorkerUpdate};
 
-use crate::model::{Backlog, Fingerprint, HostId, Lease, Priority, Queued, SiteStats, Stats, Timestamp};
+use scrape_core::model::{Backlog, Fingerprint, HostId, Lease, Priority, Queued, SiteStats, Stats, Timestamp};
 
 /// Why a run counts as finished.
 #[derive(Clone, Copy, Debug, PartialEq, Encode, Decode, Serialize, Deserialize)]
@@ -84,7 +85,7 @@ impl Run {
 
     /// A name that no run of any crawl shares.
     pub fn id(&self) -> String {
-        crate::text::hex(&Sha256::digest(self.fingerprint_key)[..16])
+        scrape_core::text::hex(&Sha256::digest(self.fingerprint_key)[..16])
     }
 }
 

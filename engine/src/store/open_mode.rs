@@ -5,8 +5,8 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 
 use super::Run;
-use crate::model::Timestamp;
-use crate::text;
+use scrape_core::model::Timestamp;
+use scrape_core::text;
 
 #[derive(Clone, Copy, Debug)]
 pub enum OpenMode {

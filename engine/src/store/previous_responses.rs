@@ -2,7 +2,7 @@
 
 use url::Url;
 
-use crate::page::Download;
+use scrape_core::page::Download;
 
 /// The responses that earlier runs of a crawl have stored, by URL.
 pub trait PreviousResponses: Send + Sync {

@@ -7,8 +7,8 @@ use anyhow::Result;
 use bincode::{Decode, Encode};
 
 use super::{Run, Worker};
-use crate::model::{PageEntry, PageLinks, Record, Request, Stats};
-use crate::page::Download;
+use scrape_core::model::{PageEntry, PageLinks, Record, Request, Stats};
+use scrape_core::page::Download;
 
 /// A place in a run, which only the store that made it can read. The default is the start.
 #[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result};
 
 use super::{Run, Runs, local, postgres};
-use crate::config::State;
+use scrape_core::config::State;
 
 pub struct StoredRun {
     runs: Arc<dyn Runs>,

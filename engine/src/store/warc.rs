@@ -7,10 +7,10 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use crate::archive::{self, Archive};
-use crate::disk;
-use crate::page::Download;
 use crate::store::commit::ArchiveEnd;
+use scrape_core::archive::{self, Archive};
+use scrape_core::disk;
+use scrape_core::page::Download;
 
 /// The size that the standard suggests.
 const FILE_BYTES: u64 = 1_000_000_000;

@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use super::FinishReason;
-use crate::model::{Backlog, HostId, Stats};
 use anyhow::Result;
+use scrape_core::model::{Backlog, HostId, Stats};
 
 /// What the others have done since this worker last asked.
 #[derive(Default)]

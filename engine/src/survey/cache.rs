@@ -8,8 +8,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
-use crate::disk;
-use crate::text::hex;
+use scrape_core::disk;
+use scrape_core::text::hex;
 
 pub const FRESH: Duration = Duration::from_secs(7 * 86_400);
 

@@ -8,11 +8,11 @@ use hickory_resolver::proto::rr::Name;
 use serde::Serialize;
 
 use super::memo::Memo;
-use crate::config::SurveySettings;
-use crate::fetch::GuardedResolver;
-use crate::fetch::dns::RecordType::{A, AAAA, CAA, CNAME, MX, NS, PTR, SOA, TXT};
-use crate::fetch::dns::{Dns, LookupError, RData, RecordType};
-use crate::policy::domain::{is_address, is_localhost, without_www};
+use crate::net::fetch::GuardedResolver;
+use crate::net::fetch::dns::RecordType::{A, AAAA, CAA, CNAME, MX, NS, PTR, SOA, TXT};
+use crate::net::fetch::dns::{Dns, LookupError, RData, RecordType};
+use scrape_core::config::SurveySettings;
+use scrape_core::policy::domain::{is_address, is_localhost, without_www};
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct DnsRecord {

@@ -5,9 +5,9 @@ use std::time::Duration;
 use reqwest::header::{ACCEPT, HeaderMap, HeaderValue};
 use url::Url;
 
-use crate::charset;
-use crate::fetch::HttpFetcher;
-use crate::response::{BodyLimit, FetchError, status_line};
+use crate::net::fetch::HttpFetcher;
+use scrape_core::charset;
+use scrape_core::response::{BodyLimit, FetchError, status_line};
 
 const MAX_REDIRECTS: usize = 5;
 const MAX_BYTES: usize = 20 << 20;

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::SiteInfo;
-use crate::model::{PageEntry, Timestamp};
+use scrape_core::model::{PageEntry, Timestamp};
 
 #[derive(Serialize)]
 pub struct Finding {
@@ -61,7 +61,7 @@ pub fn of(entry: &PageEntry, notes: &SiteInfo, warning: Duration) -> Vec<Finding
     }
     let expiry = notes.registration.as_deref().and_then(|registration| registration.as_ref().ok()?.expires_on.as_ref());
     if expiry.is_some_and(|date| Timestamp::parse(&format!("{date}T00:00:00Z")).is_ok_and(|at| at < soon)) {
-        add("domain_expires_soon", crate::policy::domain::site_of(&entry.url), expiry.cloned());
+        add("domain_expires_soon", scrape_core::policy::domain::site_of(&entry.url), expiry.cloned());
     }
     found
 }

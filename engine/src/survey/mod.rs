@@ -22,16 +22,16 @@ use reqwest::header::HeaderMap;
 use tokio::runtime::Handle;
 use url::Url;
 
-use crate::config::{Config, ConfigError, Problem, Problems, RawConfig, SurveySettings};
+use scrape_core::config::{Config, ConfigError, Problem, Problems, RawConfig, SurveySettings};
 
-use crate::fetch::{HttpFetcher, Response};
-use crate::model::{Cause, Failure, Request};
 use crate::monitor::DiffRules;
-use crate::plugin::{Plugin, Sandbox, Source};
-use crate::policy::domain::{host_of, without_www};
+use crate::net::fetch::{HttpFetcher, Response};
+use scrape_core::model::{Cause, Failure, Request};
+use scrape_core::policy::domain::{host_of, without_www};
+use scrape_sandbox::{Plugin, Sandbox, Source};
 
 /// What its records have for `_plugin`.
-pub const NAME: &str = crate::config::SURVEY_PLUGIN;
+pub const NAME: &str = scrape_core::config::SURVEY_PLUGIN;
 /// The kind of record that a part which failed leaves.
 pub const FAILURE: &str = "site_failure";
 /// Of the origins that a site's redirects pass through.

@@ -13,9 +13,9 @@ use url::{Position, Url};
 use super::download::{self, Missing};
 use super::memo::Memo;
 use super::{cache, dns, whois};
-use crate::config::SurveySettings;
-use crate::fetch::HttpFetcher;
-use crate::policy::domain::{host_of, self_and_parents};
+use crate::net::fetch::HttpFetcher;
+use scrape_core::config::SurveySettings;
+use scrape_core::policy::domain::{host_of, self_and_parents};
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 

@@ -13,13 +13,13 @@ use url::Url;
 use super::dns::registered_domain;
 use super::technologies::Evidence;
 use super::{FAILURE, NAME, SiteInfo, Survey, findings};
-use crate::compare::normalised;
-use crate::model::{Cause, Key, PageEntry, Record};
-use crate::page::Page;
-use crate::plugin::CallMode;
-use crate::policy::domain::host_of;
-use crate::policy::fingerprinter::Fingerprinter;
 use crate::store::PluginResult;
+use scrape_core::compare::normalised;
+use scrape_core::model::{Cause, Key, PageEntry, Record};
+use scrape_core::page::Page;
+use scrape_core::policy::domain::host_of;
+use scrape_core::policy::fingerprinter::Fingerprinter;
+use scrape_sandbox::CallMode;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 

@@ -17,12 +17,12 @@ use x509_parser::prelude::{FromDer, GeneralName, ParsedExtension, X509Certificat
 use x509_parser::time::ASN1Time;
 
 use super::memo::Memo;
-use crate::config::Config;
-use crate::fetch::GuardedResolver;
-use crate::model::Timestamp;
-use crate::policy::domain::host_of;
-use crate::text::{duration, hex};
-use crate::tls::{self, VerifyMode};
+use crate::net::fetch::GuardedResolver;
+use crate::net::tls::{self, VerifyMode};
+use scrape_core::config::Config;
+use scrape_core::model::Timestamp;
+use scrape_core::policy::domain::host_of;
+use scrape_core::text::{duration, hex};
 
 #[derive(Serialize)]
 pub struct Handshake {

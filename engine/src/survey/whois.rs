@@ -5,9 +5,9 @@ use std::time::Duration;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::registration::Registration;
-use crate::config::whois_server;
-use crate::fetch::GuardedResolver;
-use crate::text::{clip, duration};
+use crate::net::fetch::GuardedResolver;
+use scrape_core::config::whois_server;
+use scrape_core::text::{clip, duration};
 
 const MAX_BYTES: u64 = 256 << 10;
 const REGISTRAR: [&str; 4] = ["registrar", "sponsoring registrar", "registrar name", "registrar organization"];

@@ -92,10 +92,7 @@ pub fn cache_folder() -> Option<PathBuf> {
 }
 
 pub fn machine_name() -> String {
-    #[cfg(unix)]
-    return rustix::system::uname().nodename().to_string_lossy().into_owned();
-    #[cfg(not(unix))]
-    std::env::var("COMPUTERNAME").unwrap_or_default()
+    gethostname::gethostname().to_string_lossy().into_owned()
 }
 
 /// A program in one of the `first` folders, or else on the PATH.

@@ -12,7 +12,7 @@ use serde_json::{Map, Value, json};
 use url::Url;
 
 use crate::charset;
-use crate::html::{self, Dom, Links, OutOfTime, Selector, TooComplex, stream};
+use crate::html::{self, DeadlineExceeded, Dom, Links, Selector, TooComplex, stream};
 use crate::model::{Request, Timestamp};
 use crate::policy::domain::host_of;
 use crate::response::media;
@@ -133,7 +133,8 @@ impl Page {
         const TIME: Duration = Duration::from_secs(10);
         let dom = self.dom().map_err(|too_complex| anyhow!("the page cannot be read: {}", too_complex.0))?;
         let found = dom.select(&*Selector::parse(css).map_err(anyhow::Error::msg)?, None, most, Instant::now() + TIME);
-        let found = found.map_err(|OutOfTime| anyhow!("the selector takes more than {}", text::duration(TIME)))?;
+        let found =
+            found.map_err(|DeadlineExceeded| anyhow!("the selector takes more than {}", text::duration(TIME)))?;
         let describe = |id| {
             let attributes: Map<_, _> = dom.attributes(id).map(|(name, value)| (name, value.into())).collect();
             json!({ "text": dom.text(id), "tag": dom.tag(id), "attributes": attributes })

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::Excess;
+use super::LimitExceeded;
 
 /// The time that every page is allowed, however small it is.
 const BASE_TIME: Duration = Duration::from_millis(250);
@@ -13,21 +13,21 @@ const BYTES_PER_MEGABYTE: f64 = 1024.0 * 1024.0;
 const GRACE_PERIOD: Duration = Duration::from_millis(5);
 
 /// The time budget for parsing one page. It must be checked on the thread that does the parsing.
-pub struct Clock {
+pub struct ParseBudget {
     started: Instant,
     /// The thread's CPU time at the first check after the grace period.
     cpu_baseline: Option<Duration>,
     page_bytes: usize,
 }
 
-impl Clock {
+impl ParseBudget {
     /// Starts the budget for a page of the given size.
-    pub fn for_page_of(bytes: usize) -> Self {
+    pub fn new(bytes: usize) -> Self {
         Self { started: Instant::now(), cpu_baseline: None, page_bytes: bytes }
     }
 
     /// Fails if the page has used up its CPU time.
-    pub fn check(&mut self) -> Result<(), Excess> {
+    pub fn check(&mut self) -> Result<(), LimitExceeded> {
         let elapsed = self.started.elapsed();
         let Some(cpu_baseline) = self.cpu_baseline else {
             if elapsed > GRACE_PERIOD {
@@ -39,7 +39,7 @@ impl Clock {
         // CPU time cannot exceed wall-clock time, so the cheaper comparison comes first.
         let limit = self.limit();
         if elapsed > limit && thread_cpu_time() - cpu_baseline > limit {
-            return Err(Excess::Time { limit, bytes: self.page_bytes });
+            return Err(LimitExceeded::Time { limit, bytes: self.page_bytes });
         }
         Ok(())
     }

@@ -10,8 +10,8 @@ use html5ever::tendril::StrTendril;
 use html5ever::tree_builder::{ElementFlags, NodeOrText, QuirksMode, TreeBuilder, TreeBuilderOpts, TreeSink};
 use html5ever::{Attribute, QualName};
 
-use super::Excess;
-use super::budget::Clock;
+use super::LimitExceeded;
+use super::budget::ParseBudget;
 use super::tokenizer::tokenize;
 use super::tree::{Dom, Edge, Element, Node, NodeData, NodeId, Span, StoredAttribute};
 
@@ -29,9 +29,9 @@ const BYTE_ORDER_MARK: char = '\u{feff}';
 impl Dom {
     /// Parses a page as a browser with scripting disabled would. Malformed HTML is repaired, so the only error is an
     /// exceeded limit.
-    pub fn parse(html: &str) -> Result<Self, Excess> {
-        let parser = Builder::for_page_of(html.len());
-        let mut clock = Clock::for_page_of(html.len());
+    pub fn parse(html: &str) -> Result<Self, LimitExceeded> {
+        let parser = DomBuilder::new_tree_builder(html.len());
+        let mut clock = ParseBudget::new(html.len());
         let mut checks = 0_u32;
         let check_limits = || {
             checks = checks.wrapping_add(1);
@@ -131,7 +131,7 @@ fn max_content_bytes(page_bytes: usize) -> usize {
 }
 
 /// The sink through which html5ever's tree builder writes a [`Dom`].
-pub struct Builder {
+pub struct DomBuilder {
     dom: RefCell<Dom>,
     /// The bytes of text and attributes that the parser has asked to store. Once this is over the limit, nothing more
     /// is stored, because the page will be rejected.
@@ -140,9 +140,9 @@ pub struct Builder {
     max_nodes: usize,
 }
 
-impl Builder {
+impl DomBuilder {
     /// Creates a tree builder that holds an empty document, with the limits for a page of the given size.
-    pub fn for_page_of(bytes: usize) -> TreeBuilder<NodeId, Self> {
+    pub fn new_tree_builder(bytes: usize) -> TreeBuilder<NodeId, Self> {
         let dom = Dom {
             nodes: Vec::with_capacity(bytes / TYPICAL_BYTES_PER_NODE),
             attributes: Vec::with_capacity(bytes / TYPICAL_BYTES_PER_ATTRIBUTE),
@@ -165,12 +165,12 @@ impl Builder {
     }
 
     /// Fails if the tree has too many nodes, or too many bytes of text and attributes.
-    fn check_size(&self) -> Result<(), Excess> {
+    fn check_size(&self) -> Result<(), LimitExceeded> {
         if self.dom.borrow().nodes.len() > self.max_nodes {
-            return Err(Excess::Nodes(self.max_nodes));
+            return Err(LimitExceeded::Nodes(self.max_nodes));
         }
         if self.content_bytes.get() > self.max_content_bytes {
-            return Err(Excess::Weight(self.max_content_bytes));
+            return Err(LimitExceeded::ContentBytes(self.max_content_bytes));
         }
         Ok(())
     }
@@ -245,16 +245,16 @@ impl Builder {
     }
 }
 
-impl TreeSink for Builder {
+impl TreeSink for DomBuilder {
     type Handle = NodeId;
-    type Output = Result<Dom, Excess>;
+    type Output = Result<Dom, LimitExceeded>;
     type ElemName<'a> = Ref<'a, QualName>;
 
-    fn finish(self) -> Result<Dom, Excess> {
+    fn finish(self) -> Result<Dom, LimitExceeded> {
         self.check_size()?;
         let dom = self.dom.into_inner();
         if dom.is_too_deep() {
-            return Err(Excess::Depth(MAX_DEPTH));
+            return Err(LimitExceeded::Depth(MAX_DEPTH));
         }
         Ok(dom)
     }

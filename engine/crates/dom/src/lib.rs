@@ -3,20 +3,20 @@
 //! The Rust SDK compiles this folder too, so that `cargo test` reads a page exactly as a crawl does. It must use
 //! nothing else from the engine.
 
-pub(super) mod budget;
-pub(super) mod builder;
-mod compiled;
+pub mod budget;
+pub mod builder;
+mod cache;
 mod matching;
 mod pattern;
-mod render;
 mod selector;
-pub(super) mod tokenizer;
+mod serialize;
+pub mod tokenizer;
 mod tree;
 mod xpath;
 
 use std::time::Duration;
 
-pub use matching::OutOfTime;
+pub use matching::DeadlineExceeded;
 pub use pattern::find_all;
 pub use selector::Selector;
 pub use tree::{Child, Dom, NodeId};
@@ -24,13 +24,13 @@ pub use xpath::XPath;
 
 /// The parsing limit that a page exceeded. Each variant holds the value of that limit.
 #[derive(Clone, Copy, Debug)]
-pub enum Excess {
+pub enum LimitExceeded {
     /// The tree has too many nodes.
     Nodes(usize),
     /// The elements nest too deeply.
     Depth(usize),
     /// The tree holds too many bytes of text and attributes.
-    Weight(usize),
+    ContentBytes(usize),
     /// Parsing took too much CPU time.
     Time {
         /// The CPU time that the page was allowed.

@@ -22,7 +22,7 @@ const STEPS_PER_CLOCK_READ: u32 = 256;
 
 /// The error of a search that did not finish by its deadline.
 #[derive(Debug)]
-pub struct OutOfTime;
+pub struct DeadlineExceeded;
 
 impl Dom {
     /// Returns up to `max_matches` matching elements inside `scope`, or on the whole page, in document order.
@@ -32,12 +32,12 @@ impl Dom {
         scope: Option<NodeId>,
         max_matches: usize,
         deadline: Instant,
-    ) -> Result<Vec<NodeId>, OutOfTime> {
+    ) -> Result<Vec<NodeId>, DeadlineExceeded> {
         self.find_matches(self.elements(scope), selector, scope, max_matches, deadline)
     }
 
     /// Returns whether the element itself matches `selector`.
-    pub fn matches(&self, selector: &Selector, id: NodeId, deadline: Instant) -> Result<bool, OutOfTime> {
+    pub fn matches(&self, selector: &Selector, id: NodeId, deadline: Instant) -> Result<bool, DeadlineExceeded> {
         let matches = self.find_matches(once(id), selector, Some(id), 1, deadline)?;
         Ok(!matches.is_empty())
     }
@@ -50,7 +50,7 @@ impl Dom {
         scope: Option<NodeId>,
         max_matches: usize,
         deadline: Instant,
-    ) -> Result<Vec<NodeId>, OutOfTime> {
+    ) -> Result<Vec<NodeId>, DeadlineExceeded> {
         let search = Search { dom: self, deadline, steps: Cell::new(0), is_expired: Cell::new(false) };
         let quirks_mode = if self.is_quirks_mode { QuirksMode::Quirks } else { QuirksMode::NoQuirks };
         let mut caches = SelectorCaches::default();
@@ -75,7 +75,7 @@ impl Dom {
         }
 
         // The results of an expired search are unreliable, because the matcher saw only part of the tree.
-        if search.is_expired.get() { Err(OutOfTime) } else { Ok(matches) }
+        if search.is_expired.get() { Err(DeadlineExceeded) } else { Ok(matches) }
     }
 }
 

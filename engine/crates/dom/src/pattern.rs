@@ -6,8 +6,8 @@ use std::time::Instant;
 
 use regex::{Captures, Regex, RegexBuilder};
 
-use super::OutOfTime;
-use super::compiled::CompileCache;
+use super::DeadlineExceeded;
+use super::cache::CompileCache;
 
 /// A pattern that compiles to more than this is rejected.
 const MAX_COMPILED_BYTES: usize = 2 << 20;
@@ -20,7 +20,7 @@ thread_local!(static CACHE: RefCell<CompileCache<Regex>> = RefCell::default());
 /// the whole match if none did.
 ///
 /// The outer error means that `deadline` passed. The inner error explains why the pattern is invalid.
-pub fn find_all(pattern: &str, text: &str, deadline: Instant) -> Result<Result<Vec<String>, String>, OutOfTime> {
+pub fn find_all(pattern: &str, text: &str, deadline: Instant) -> Result<Result<Vec<String>, String>, DeadlineExceeded> {
     let regex = match CACHE.with_borrow_mut(|cache| cache.get_or_compile(pattern, compile)) {
         Ok(regex) => regex,
         Err(message) => return Ok(Err(message)),
@@ -29,7 +29,7 @@ pub fn find_all(pattern: &str, text: &str, deadline: Instant) -> Result<Result<V
     let mut matches = Vec::new();
     for captures in regex.captures_iter(text).take(MAX_MATCHES) {
         if Instant::now() >= deadline {
-            return Err(OutOfTime);
+            return Err(DeadlineExceeded);
         }
         matches.push(first_group_or_whole_match(&captures).to_owned());
     }

@@ -11,7 +11,7 @@ use precomputed_hash::PrecomputedHash;
 use selectors::parser::{ParseRelative, SelectorParseErrorKind};
 use selectors::{SelectorImpl, SelectorList};
 
-use super::compiled::CompileCache;
+use super::cache::CompileCache;
 
 /// The maximum length of a selector.
 const MAX_BYTES: usize = 8 << 10;

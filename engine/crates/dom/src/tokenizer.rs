@@ -11,7 +11,7 @@ use html5ever::{Attribute, LocalName, QualName, local_name, ns};
 use htmlize::Context;
 use memchr::{memchr, memchr_iter, memchr2, memchr2_iter, memmem};
 
-use super::Excess;
+use super::LimitExceeded;
 
 const NUL: u8 = 0;
 /// The standard puts this in place of a NUL everywhere except in ordinary text.
@@ -22,7 +22,11 @@ const LINE_NUMBER: u64 = 1;
 /// Passes each token of `html` to `sink`, and returns whether any tag was a `frame` or a `frameset`.
 ///
 /// `check` is called for each tag and each attribute. If it fails, tokenizing stops with its error.
-pub fn tokenize(html: &str, sink: &impl TokenSink, check: impl FnMut() -> Result<(), Excess>) -> Result<bool, Excess> {
+pub fn tokenize(
+    html: &str,
+    sink: &impl TokenSink,
+    check: impl FnMut() -> Result<(), LimitExceeded>,
+) -> Result<bool, LimitExceeded> {
     // Most pages have neither byte, and this one search saves all later work on them.
     let has_cr_or_nul = memchr2(b'\r', NUL, html.as_bytes()).is_some();
     let html = if has_cr_or_nul { Cow::Owned(normalize_newlines(html)) } else { Cow::Borrowed(html) };
@@ -61,9 +65,9 @@ struct Tokenizer<'a, Sink, Check> {
     check: Check,
 }
 
-impl<'a, Sink: TokenSink, Check: FnMut() -> Result<(), Excess>> Tokenizer<'a, Sink, Check> {
+impl<'a, Sink: TokenSink, Check: FnMut() -> Result<(), LimitExceeded>> Tokenizer<'a, Sink, Check> {
     /// Reads text and markup in turn, until the page ends.
-    fn run(&mut self) -> Result<(), Excess> {
+    fn run(&mut self) -> Result<(), LimitExceeded> {
         loop {
             (self.check)()?;
 
@@ -163,7 +167,7 @@ impl<'a, Sink: TokenSink, Check: FnMut() -> Result<(), Excess>> Tokenizer<'a, Si
     }
 
     /// Reads a start tag or an end tag. If the page ends inside the tag, the tag is dropped.
-    fn read_tag(&mut self, kind: TagKind) -> Result<(), Excess> {
+    fn read_tag(&mut self, kind: TagKind) -> Result<(), LimitExceeded> {
         self.position += match kind {
             TagKind::StartTag => "<".len(),
             TagKind::EndTag => "</".len(),

@@ -116,7 +116,7 @@ impl NodeId {
         self.0.get() as usize - 1
     }
 
-    /// Returns the id as a plain number, which [`Dom::element_numbered`] turns back into an id.
+    /// Returns the id as a plain number, which [`Dom::element_by_number`] turns back into an id.
     pub fn number(self) -> u32 {
         self.0.get()
     }
@@ -192,7 +192,7 @@ impl Dom {
     }
 
     /// Returns the element whose [`NodeId::number`] this is, or `None` if the number is not that of an element.
-    pub fn element_numbered(&self, number: u32) -> Option<NodeId> {
+    pub fn element_by_number(&self, number: u32) -> Option<NodeId> {
         let id = NodeId(NonZeroU32::new(number)?);
         if id.index() < self.nodes.len() && self.is_element(id) { Some(id) } else { None }
     }

@@ -7,7 +7,7 @@ use wasi_preview1_component_adapter_provider::{
 use wasmparser::{Encoding, Parser, Payload};
 use wit_component::{ComponentEncoder, StringEncoding};
 
-pub const WIT: &str = include_str!("../../wit/plugin.wit");
+pub const WIT: &str = include_str!("../wit/plugin.wit");
 pub const INTERFACE: &str = "scrape:plugin@1.0.0";
 
 /// The outside of a component or a core module.

@@ -9,8 +9,8 @@ use std::{fs, io};
 use wasmtime::component::Component;
 use wasmtime::{Engine, Result};
 
-use crate::disk::{self, Readers};
-use crate::text::hex;
+use scrape_core::disk::{self, Readers};
+use scrape_core::text::hex;
 
 /// Past this, the files that were used longest ago are removed. Each build of a Python plugin adds tens of megabytes.
 const MAX_BYTES: u64 = 1 << 30;

@@ -12,9 +12,9 @@ use super::results::Results;
 use super::scrape::plugin::host::{self, Level};
 use super::wasi::Wasi;
 use super::{CallMode, PluginInfo};
-use crate::html::{self, Dom, OutOfTime, Selector, XPath};
-use crate::page::Page;
-use crate::text;
+use scrape_core::html::{self, DeadlineExceeded, Dom, Selector, XPath};
+use scrape_core::page::Page;
+use scrape_core::text;
 
 pub const MAX_TABLE_ELEMENTS: usize = 100_000;
 /// In characters, for a log line or an error.
@@ -169,7 +169,7 @@ impl host::Host for Call {
     }
 
     fn find_all(&mut self, pattern: String, text: String) -> Result<Result<Vec<String>, String>> {
-        html::find_all(&pattern, &text, self.deadline).map_err(|OutOfTime| self.out_of_time())
+        html::find_all(&pattern, &text, self.deadline).map_err(|DeadlineExceeded| self.out_of_time())
     }
 
     fn parse_url(&mut self, url: String, base: Option<String>) -> Result<Option<String>> {

@@ -7,8 +7,8 @@ use wasmtime::{Error, Result, bail};
 
 use super::call::Call;
 use super::scrape::plugin::host::{self, Element, Node};
-use crate::html::{Child, Dom, NodeId, OutOfTime, Selector, XPath};
-use crate::text;
+use scrape_core::html::{Child, DeadlineExceeded, Dom, NodeId, Selector, XPath};
+use scrape_core::text;
 
 const MAX_HANDLES: usize = 2_000_000;
 
@@ -25,7 +25,7 @@ impl Call {
 
     fn read<'a, T>(&'a mut self, handle: &Handle, read: impl FnOnce(&'a Dom, NodeId) -> T) -> Result<T> {
         let dom = self.dom()?;
-        Ok(read(dom, dom.element_numbered(handle.rep()).ok_or_else(|| Error::msg("no such element"))?))
+        Ok(read(dom, dom.element_by_number(handle.rep()).ok_or_else(|| Error::msg("no such element"))?))
     }
 
     fn relative(&mut self, handle: &Handle, step: fn(&Dom, NodeId) -> Option<NodeId>) -> Result<Option<Handle>> {
@@ -44,13 +44,13 @@ impl Call {
     fn query<T>(
         &mut self,
         scope: Option<&Handle>,
-        query: impl FnOnce(&Dom, Option<NodeId>, Instant) -> Result<T, OutOfTime>,
+        query: impl FnOnce(&Dom, Option<NodeId>, Instant) -> Result<T, DeadlineExceeded>,
     ) -> Result<T> {
         let scope = scope.map(|handle| self.read(handle, |_, id| id)).transpose()?;
         // Building the DOM moves the deadline, so that comes first.
         self.dom()?;
         let deadline = self.deadline;
-        query(self.dom()?, scope, deadline).map_err(|OutOfTime| self.out_of_time())
+        query(self.dom()?, scope, deadline).map_err(|DeadlineExceeded| self.out_of_time())
     }
 
     pub(super) fn evaluate(&mut self, scope: Option<&Handle>, expression: &str) -> Result<Result<Vec<Node>, String>> {
@@ -128,7 +128,7 @@ impl host::HostElement for Call {
             Ok(selector) => self
                 .read(&element, |dom, id| dom.matches(&selector, id, deadline))?
                 .map(Ok)
-                .map_err(|OutOfTime| self.out_of_time()),
+                .map_err(|DeadlineExceeded| self.out_of_time()),
             Err(reason) => Ok(Err(reason)),
         }
     }

@@ -7,8 +7,8 @@ mod cache;
 mod call;
 mod call_slots;
 mod elements;
-mod lineup;
 mod page;
+mod plugin_set;
 mod results;
 mod runtime;
 mod source;
@@ -18,17 +18,17 @@ use std::sync::Arc;
 
 pub use binary::{WIT, WasmInfo};
 use call::Call;
-pub use lineup::{PluginSet, Slot};
+pub use plugin_set::{PluginSet, Slot};
 pub use results::{Extraction, FollowUp};
 use runtime::{Instantiable, Runtime};
 pub use runtime::{Sandbox, thread};
 pub use source::Source;
 use url::Url;
 
-use crate::config::{PluginSpec, Problem};
-use crate::model::{Cause, Failure};
-use crate::page::Page;
-use crate::response::media;
+use scrape_core::config::{PluginSpec, Problem};
+use scrape_core::model::{Cause, Failure};
+use scrape_core::page::Page;
+use scrape_core::response::media;
 
 wasmtime::component::bindgen!({
     world: "checked-plugin",
@@ -133,7 +133,7 @@ impl Plugin {
         }
         let reason = match ending {
             Ok(Ok(())) => return Ok(store.into_data().results.extraction),
-            Ok(Err(message)) => crate::text::clip(&message, call::MAX_MESSAGE),
+            Ok(Err(message)) => scrape_core::text::clip(&message, call::MAX_MESSAGE),
             Err(error) => match error.downcast_ref::<call::PageRefused>() {
                 Some(refused) => return Err(Failure::new(Cause::TooLarge, refused)),
                 None => store.data().explain(&error),

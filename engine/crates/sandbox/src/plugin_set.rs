@@ -8,11 +8,11 @@ use std::time::{Duration, Instant};
 use url::Url;
 
 use super::{CallMode, Extraction, Plugin, Sandbox, Source};
-use crate::config::{PluginSpec, Problems};
-use crate::model::{Cause, Failure};
-use crate::page::Page;
-use crate::policy::domain::host_of;
-use crate::text;
+use scrape_core::config::{PluginSpec, Problems};
+use scrape_core::model::{Cause, Failure};
+use scrape_core::page::Page;
+use scrape_core::policy::domain::host_of;
+use scrape_core::text;
 
 /// A version that has been swapped in is on probation until it has read this many pages and this long has passed.
 const PROBATION_PAGES: u32 = 200;

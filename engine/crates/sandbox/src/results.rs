@@ -12,9 +12,9 @@ use wasmtime::{Error, Result, bail};
 
 use super::call::Call;
 use super::scrape::plugin::host::{self, Output, Request};
-use crate::compare;
-use crate::model::{Key, Priority, Record, RequestOptions, Timestamp};
-use crate::text::{self, clip};
+use scrape_core::compare;
+use scrape_core::model::{Key, Priority, Record, RequestOptions, Timestamp};
+use scrape_core::text::{self, clip};
 
 /// Records and requests together. The sandbox's memory limit does not count what the host holds for a plugin.
 const MAX_OUTPUT_BYTES: usize = 64 << 20;

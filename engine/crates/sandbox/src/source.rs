@@ -10,20 +10,20 @@ use sha2::{Digest, Sha256};
 
 use super::binary::{INTERFACE, WasmInfo};
 use super::runtime::{Instantiable, Runtime, Sandbox};
-use crate::charset;
-use crate::config::{Code, PluginSpec, Problem, nearest};
-use crate::disk;
-use crate::text::{self, clip};
+use scrape_core::charset;
+use scrape_core::config::{Code, PluginSpec, Problem, nearest};
+use scrape_core::disk;
+use scrape_core::text::{self, clip};
 
 macro_rules! builtins {
-    ($($name:literal)*) => { &[$(($name, include_bytes!(concat!("../../assets/", $name, ".wasm")))),*] };
+    ($($name:literal)*) => { &[$(($name, include_bytes!(concat!("../assets/", $name, ".wasm")))),*] };
 }
 
 /// Built by `plugins/build.sh`.
 const BUILTINS: &[(&str, &[u8])] =
     builtins!("article" "json" "markdown" "page" "product" "select" "seo" "structured" "table");
 /// QuickJS, which evaluates the script that it is handed as its config.
-const INTERPRETER: &[u8] = include_bytes!("../../assets/script.wasm");
+const INTERPRETER: &[u8] = include_bytes!("../assets/script.wasm");
 
 const MAX_WASM_BYTES: usize = 256 << 20;
 /// A script is parsed afresh for each page.

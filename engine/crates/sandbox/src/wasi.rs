@@ -50,7 +50,7 @@ impl Wasi {
     pub fn last_words(&self) -> Option<String> {
         let printed = self.printed();
         let end = printed[printed.ceil_char_boundary(printed.len().saturating_sub(MAX_MESSAGE))..].trim();
-        (!end.is_empty()).then(|| crate::text::clip(end, MAX_MESSAGE))
+        (!end.is_empty()).then(|| scrape_core::text::clip(end, MAX_MESSAGE))
     }
 }
 

@@ -12,13 +12,13 @@ use runner::{CannotOpen, Runner, Turn};
 use tokio::runtime::Runtime;
 
 use super::{ConfigArguments, report_error, signals, ui};
-use crate::config::ConfigError;
 use crate::console;
-use crate::login::LoginRejected;
-use crate::model::Timestamp;
+use crate::net::login::LoginRejected;
 use crate::output::is_closed_pipe;
-use crate::text;
-use crate::ui::Helm;
+use crate::server::Helm;
+use scrape_core::config::ConfigError;
+use scrape_core::model::Timestamp;
+use scrape_core::text;
 
 #[derive(Args)]
 pub struct Arguments {

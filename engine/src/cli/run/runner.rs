@@ -10,20 +10,20 @@ use tokio::sync::watch;
 use super::Arguments;
 use crate::cli::conclusion::{RESUMABLE, Sitting};
 use crate::cli::{progress, signals, ui};
-use crate::config::{Config, ConfigError};
 use crate::console;
 use crate::crawl::{self, Context, Stop, Wires};
-use crate::fetch::sockets;
-use crate::model::Timestamp;
-use crate::plugin::PluginSet;
+use crate::net::fetch::sockets;
+use crate::reload;
+use crate::server::{Helm, Live};
 use crate::store::Disconnected;
 use crate::store::local::{LocalStore, ResponseCache};
 use crate::store::postgres::{JoinOptions, SharedStore};
 use crate::store::{OpenMode, Opened, Store};
 use crate::survey::{Survey, SurveyResources};
-use crate::swap;
-use crate::text::{counted, grouped};
-use crate::ui::{Helm, Live};
+use scrape_core::config::{Config, ConfigError};
+use scrape_core::model::Timestamp;
+use scrape_core::text::{counted, grouped};
+use scrape_sandbox::PluginSet;
 
 const REJOIN_EVERY: Duration = Duration::from_secs(1);
 
@@ -60,7 +60,7 @@ pub struct Runner<'a> {
 struct Loaded {
     config: Arc<Config>,
     plugins: Arc<PluginSet>,
-    recent: Arc<swap::RecentPages>,
+    recent: Arc<reload::RecentPages>,
     survey: Option<Arc<SurveyResources>>,
 }
 
@@ -90,8 +90,8 @@ impl Runner<'_> {
         if let Some(code) = signals::exit_code(*self.helm.stop.borrow()) {
             return Ok(code);
         }
-        let (config, lineup) = (&loaded.config, swap::share::digest(&loaded.plugins));
-        swap::start(origin, config.plugins.clone(), &loaded.plugins, Arc::clone(&loaded.recent))?;
+        let (config, lineup) = (&loaded.config, reload::share::digest(&loaded.plugins));
+        reload::start(origin, config.plugins.clone(), &loaded.plugins, Arc::clone(&loaded.recent))?;
         match crate::cli::join_options(config, open_mode, &lineup) {
             Some(terms) => self.work(&loaded, terms, open_mode),
             None => {
@@ -117,7 +117,7 @@ impl Runner<'_> {
                     None => announce(&loaded.config, &opened, open_mode),
                 }
                 (has_warned, self.shared_start) = (false, Some(opened.run.started_at));
-                swap::share::start(Box::new(store.plugin_registry()), &loaded.plugins)?;
+                reload::share::start(Box::new(store.plugin_registry()), &loaded.plugins)?;
                 self.sit(loaded, store, opened)
             });
             let error = match result {

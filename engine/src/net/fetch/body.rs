@@ -5,9 +5,9 @@ use std::time::Duration;
 use reqwest::header::{CONTENT_LENGTH, HeaderMap};
 
 use super::fault::body_error;
-use crate::config::Config;
-use crate::response::decompress::Decompressor;
-use crate::response::{BodyLimit, FetchError, decompression_error, decompressor_for};
+use scrape_core::config::Config;
+use scrape_core::response::decompress::Decompressor;
+use scrape_core::response::{BodyLimit, FetchError, decompression_error, decompressor_for};
 
 /// An unwanted body is read only if that is cheaper than a new connection.
 const WORTH_DRAINING: u64 = 64 << 10;

@@ -8,7 +8,7 @@ use cookie_store::{Cookie, CookieDomain, CookieStore};
 use reqwest::header::{HeaderMap, HeaderValue, SET_COOKIE};
 use url::Url;
 
-use crate::policy::domain::{host_of, owner_of};
+use scrape_core::policy::domain::{host_of, owner_of};
 
 /// A browser's limits.
 const MAX_COOKIE_BYTES: usize = 4096 + 1024;

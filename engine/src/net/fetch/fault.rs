@@ -7,11 +7,11 @@ use std::{fmt, io};
 
 use url::{Position, Url};
 
-use crate::model::Cause;
-use crate::policy::retry::AttemptOutcome;
-use crate::response::{FetchError, MAX_HEADERS};
-use crate::text;
-use crate::tls;
+use crate::net::tls;
+use scrape_core::model::Cause;
+use scrape_core::policy::retry::AttemptOutcome;
+use scrape_core::response::{FetchError, MAX_HEADERS};
+use scrape_core::text;
 
 /// The address guard refused this address.
 #[derive(Debug)]

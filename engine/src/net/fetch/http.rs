@@ -15,11 +15,11 @@ use super::fault::{self, Blocked};
 use super::resolver::{GuardedResolver, HostOverride};
 use super::sockets::{self, ConnectionBudget, KeepAlive};
 use super::{Body, Fetcher, HttpRequest, Response};
-use crate::config::{Config, Site};
+use scrape_core::config::{Config, Site};
 
-use crate::policy::domain::host_of;
-use crate::response::{FetchError, MAX_HEADERS};
-use crate::tls;
+use crate::net::tls;
+use scrape_core::policy::domain::host_of;
+use scrape_core::response::{FetchError, MAX_HEADERS};
 use std::net::SocketAddr;
 
 const MAX_HTTP2_HEADER_BYTES: u32 = 400 << 10;

@@ -18,9 +18,9 @@ use reqwest::header::{DATE, HeaderMap, HeaderName, RETRY_AFTER};
 pub use resolver::{GuardedResolver, HostOverride};
 use url::Url;
 
-use crate::model::{Cause, Failure};
-use crate::policy::retry::{AttemptOutcome, parse_retry_after};
-use crate::response::{FetchError, redirect, status_line};
+use scrape_core::model::{Cause, Failure};
+use scrape_core::policy::retry::{AttemptOutcome, parse_retry_after};
+use scrape_core::response::{FetchError, redirect, status_line};
 
 pub struct HttpRequest<'a> {
     pub url: &'a Url,

@@ -11,9 +11,9 @@ use tokio::sync::Semaphore;
 use super::FetcherOptions;
 use super::dns::Dns;
 use super::fault::{Blocked, NotFound};
-use crate::config::Config;
-use crate::policy::domain::is_localhost;
 use futures_util::future::BoxFuture;
+use scrape_core::config::Config;
+use scrape_core::policy::domain::is_localhost;
 
 /// A host name that is served by this process, and so is never looked up or reached through a proxy.
 pub trait HostOverride: Send + Sync {

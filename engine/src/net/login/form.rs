@@ -4,10 +4,10 @@ use std::time::{Duration, Instant};
 
 use url::Url;
 
-use crate::config::FormLogin;
-use crate::html::{Dom, NodeId, Selector};
-use crate::page::Page;
-use crate::text::clip;
+use scrape_core::config::FormLogin;
+use scrape_core::html::{Dom, NodeId, Selector};
+use scrape_core::page::Page;
+use scrape_core::text::clip;
 
 const MAX_FORMS: usize = 50;
 

@@ -11,14 +11,14 @@ use form::Form;
 use tokio::sync::Mutex;
 use url::Url;
 
-use crate::config::{Config, FormLogin};
-use crate::fetch::{Fetcher, HttpRequest};
-use crate::html::Selector;
-use crate::model::{Cause, Request, Source};
-use crate::page::{Download, Page};
-use crate::policy::domain::{host_of, owner_of, without_www};
-use crate::policy::retry::AttemptOutcome;
-use crate::response::{FetchError, media, status_line};
+use crate::net::fetch::{Fetcher, HttpRequest};
+use scrape_core::config::{Config, FormLogin};
+use scrape_core::html::Selector;
+use scrape_core::model::{Cause, Request, Source};
+use scrape_core::page::{Download, Page};
+use scrape_core::policy::domain::{host_of, owner_of, without_www};
+use scrape_core::policy::retry::AttemptOutcome;
+use scrape_core::response::{FetchError, media, status_line};
 
 /// A login cannot work, so the run stops.
 #[derive(Clone, Debug)]

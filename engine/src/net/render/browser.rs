@@ -11,8 +11,8 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::time::Duration;
 
-use crate::text::clip;
 use anyhow::{Context, Result, bail};
+use scrape_core::text::clip;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc as events, oneshot};
 

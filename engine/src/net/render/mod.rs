@@ -19,15 +19,15 @@ use tab::Tab;
 use tokio::sync::Semaphore;
 use url::Url;
 
-use crate::config::{Config, RenderSpec};
-use crate::fetch::Fetcher;
-use crate::model::Cause;
-use crate::page::Download;
-use crate::policy::domain::host_of;
-use crate::policy::retry::AttemptOutcome;
-use crate::response::{FetchError, media};
-use crate::text::duration;
+use crate::net::fetch::Fetcher;
 use pool::SharedBrowser;
+use scrape_core::config::{Config, RenderSpec};
+use scrape_core::model::Cause;
+use scrape_core::page::Download;
+use scrape_core::policy::domain::host_of;
+use scrape_core::policy::retry::AttemptOutcome;
+use scrape_core::response::{FetchError, media};
+use scrape_core::text::duration;
 
 pub struct Renderer {
     config: Arc<Config>,

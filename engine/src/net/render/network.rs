@@ -15,13 +15,13 @@ use url::Url;
 
 use super::fault;
 use super::tab::Session;
-use crate::config::{Config, RenderSpec};
-use crate::fetch::{Fetcher, HttpRequest};
-use crate::model::Cause;
-use crate::page::{Download, Page};
-use crate::policy::domain::{host_of, owner_of};
-use crate::policy::traps::requestable;
-use crate::response::FetchError;
+use crate::net::fetch::{Fetcher, HttpRequest};
+use scrape_core::config::{Config, RenderSpec};
+use scrape_core::model::Cause;
+use scrape_core::page::{Download, Page};
+use scrape_core::policy::domain::{host_of, owner_of};
+use scrape_core::policy::traps::requestable;
+use scrape_core::response::FetchError;
 
 /// As a browser has.
 const REQUESTS_AT_ONCE: usize = 6;

@@ -11,11 +11,11 @@ use url::Url;
 use super::fault;
 use super::network::Network;
 use super::tab::Session;
-use crate::config::RenderSpec;
-use crate::fetch::Jar;
-use crate::model::Cause;
-use crate::response::{BodyLimit, FetchError};
-use crate::text::{self, duration, hex};
+use crate::net::fetch::Jar;
+use scrape_core::config::RenderSpec;
+use scrape_core::model::Cause;
+use scrape_core::response::{BodyLimit, FetchError};
+use scrape_core::text::{self, duration, hex};
 
 const POLL: Duration = Duration::from_millis(20);
 /// Some pages never stop making requests.

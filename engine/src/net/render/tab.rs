@@ -8,8 +8,8 @@ use tokio::sync::mpsc::Receiver;
 
 use super::browser::Browser;
 use super::fault;
-use crate::model::Cause;
-use crate::response::FetchError;
+use scrape_core::model::Cause;
+use scrape_core::response::FetchError;
 
 /// A renderer's memory grows with use.
 const PAGES_A_TAB: u32 = 100;

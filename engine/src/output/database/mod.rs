@@ -15,8 +15,8 @@ use tokio::runtime::Handle;
 use tokio::sync::watch;
 use writer::Writer;
 
-use crate::config::{OutputSpec, Target};
 use crate::store::{FinishReason, Runs};
+use scrape_core::config::{OutputSpec, Target};
 
 /// Between transactions, so that each is worth its cost.
 const PAUSE: Duration = Duration::from_millis(500);
@@ -51,7 +51,7 @@ impl Feed {
         for &number in numbers {
             let Some(mut run) = self.runs.run(number)? else { continue };
             if let Some(finish_reason) = finish_reason.filter(|_| Some(&number) == numbers.last()) {
-                run.finished = Some((crate::model::Timestamp::now(), finish_reason));
+                run.finished = Some((scrape_core::model::Timestamp::now(), finish_reason));
             }
             writer.catch_up(&*self.runs, &run, &self.crawl, &self.spec)?;
         }

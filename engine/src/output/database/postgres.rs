@@ -10,9 +10,9 @@ use tokio_postgres::Client;
 use tokio_postgres::types::{self, Format, IsNull, ToSql};
 
 use super::sql::{Database, Value, quoted};
-use crate::config::DatabaseUrl;
-use crate::model::fields::Type;
-use crate::postgres::{self, explain};
+use crate::net::postgres::{self, explain};
+use scrape_core::config::DatabaseUrl;
+use scrape_core::model::fields::Type;
 
 /// A server that has frozen says nothing at all.
 const TIMEOUT: Duration = Duration::from_secs(60);

@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use crate::model::fields::Type;
 use anyhow::Result;
+use scrape_core::model::fields::Type;
 
 #[derive(Clone, Debug)]
 pub enum Value<'a> {

@@ -9,8 +9,8 @@ use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{Connection, ErrorCode, ToSql, params_from_iter};
 
 use super::sql::{Database, Value, quoted};
-use crate::disk;
-use crate::model::fields::Type;
+use scrape_core::disk;
+use scrape_core::model::fields::Type;
 
 /// "scrp"
 const APPLICATION_ID: i64 = 0x7363_7270;

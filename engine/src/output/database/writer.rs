@@ -7,13 +7,13 @@ use anyhow::{Context, Result, ensure};
 
 use super::schema::{Schema, Table};
 use super::sql::{Database, Value, quoted};
-use crate::config::OutputSpec;
-use crate::model::fields::{self, Cell, Type};
-use crate::model::{Key, PageEntry, Record};
 use crate::output::cells::{self, EXTRA};
-use crate::policy::domain::site_of;
 use crate::store::{Chunk, Cursor, Part, Run, Runs};
-use crate::text::hex;
+use scrape_core::config::OutputSpec;
+use scrape_core::model::fields::{self, Cell, Type};
+use scrape_core::model::{Key, PageEntry, Record};
+use scrape_core::policy::domain::site_of;
+use scrape_core::text::hex;
 
 /// A transaction takes this many chunks at most.
 const CHUNKS_AT_ONCE: usize = 8;

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::entry::{self, Entry};
 use super::{FrameDraft, Section};
-use crate::model::{Fingerprint, HostId, PageEntry, Request, SiteStats, Stats};
 use crate::store::{Batch, NewRequest, Outcome, PluginResult, Replayed};
+use scrape_core::model::{Fingerprint, HostId, PageEntry, Request, SiteStats, Stats};
 
 /// What a store knows of the run so far.
 pub trait Ledger {

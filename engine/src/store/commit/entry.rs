@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use bincode::{BorrowDecode, Encode};
 
 use super::{FrameDraft, Section, decode, encode, from_bytes};
-use crate::model::{Fingerprint, HostId, Priority, Request, RequestId, SiteStats};
+use scrape_core::model::{Fingerprint, HostId, Priority, Request, RequestId, SiteStats};
 
 #[derive(Encode, BorrowDecode)]
 pub enum Entry<'a> {

@@ -8,7 +8,7 @@ use bincode::{BorrowDecode, Decode, Encode};
 pub use draft::{ArchiveEnd, Draft, Ledger, LoggedPage, StatsChange};
 
 use super::{Chunk, Part};
-use crate::model::{PageLinks, Record};
+use scrape_core::model::{PageLinks, Record};
 
 pub const SECTIONS: usize = 5;
 

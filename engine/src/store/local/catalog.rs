@@ -9,9 +9,9 @@ use bincode::{Decode, Encode};
 
 use super::folder::{Checkpoint, Folder};
 
-use crate::disk;
-use crate::model::{HostThrottle, Timestamp};
 use crate::store::{OutputCheckpoint, commit};
+use scrape_core::disk;
+use scrape_core::model::{HostThrottle, Timestamp};
 
 const RUN: &[u8] = b"run/";
 const OUTPUT: &[u8] = b"output/";

@@ -19,9 +19,9 @@ use anyhow::{Context, Result, bail};
 use bincode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
-use crate::disk::{self, Readers};
 use crate::store::Run;
 use crate::store::commit::{ArchiveEnd, StatsChange};
+use scrape_core::disk::{self, Readers};
 
 const FORMAT: u32 = 1;
 

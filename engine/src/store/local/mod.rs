@@ -32,9 +32,9 @@ use super::commit::entry::{self, Entry};
 use super::commit::{Draft, Section};
 use super::warc::ArchiveWriter;
 use super::{Batch, CommitResult, FinishReason, OpenMode, Opened, OutputCheckpoint, Runs, Store};
-use crate::disk::{self, Readers};
-use crate::model::{Backlog, Fingerprint, HostId, Lease, Priority, Queued, SiteStats, Timestamp};
-use crate::policy::domain::self_and_parents;
+use scrape_core::disk::{self, Readers};
+use scrape_core::model::{Backlog, Fingerprint, HostId, Lease, Priority, Queued, SiteStats, Timestamp};
+use scrape_core::policy::domain::self_and_parents;
 
 /// sled's file grows under churn, so it hears of progress only this often. The log has everything in between.
 const CHECKPOINT_EVERY: Duration = Duration::from_secs(3);

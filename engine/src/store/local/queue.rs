@@ -11,9 +11,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 
-use crate::model::{Backlog, Fingerprint, HostId, Priority, Request, RequestId, SiteStats};
 use crate::store::commit::entry::Entry;
 use crate::store::commit::{self, FrameDraft, Ledger, Section};
+use scrape_core::model::{Backlog, Fingerprint, HostId, Priority, Request, RequestId, SiteStats};
 
 pub fn read_request(mut log: &File, request_id: RequestId) -> Result<Request> {
     const USUAL_LENGTH: u64 = 512;

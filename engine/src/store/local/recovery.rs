@@ -10,11 +10,11 @@ use super::catalog::Catalog;
 use super::folder::{Checkpoint, Folder};
 use super::log::{Frames, HEADER};
 use super::queue::Index;
-use crate::disk;
-use crate::model::Timestamp;
 use crate::store::commit::entry::{self, Entry};
 use crate::store::commit::{ArchiveEnd, Section, StatsChange};
 use crate::store::{OpenMode, Run};
+use scrape_core::disk;
+use scrape_core::model::Timestamp;
 
 /// Returns the run, and whether it existed before.
 pub fn choose(

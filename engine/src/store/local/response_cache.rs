@@ -12,9 +12,9 @@ use url::Url;
 use super::folder::Folder;
 use super::log::Frames;
 
-use crate::page::Download;
 use crate::store::PreviousResponses;
 use crate::store::commit::{ArchiveEnd, LoggedPage, Section};
+use scrape_core::page::Download;
 
 /// More than one, so that a site which was down for a run is not downloaded afresh.
 const RUNS_CONSULTED: usize = 3;

@@ -12,11 +12,11 @@ use bincode::{Decode, Encode};
 use super::folder::{Checkpoint, Folder};
 use super::log::{Frame, Frames, HEADER};
 
-use crate::disk;
-use crate::page::Download;
 use crate::store::commit::entry::{self, Entry};
 use crate::store::commit::{self, LoggedPage, Section, StatsChange};
 use crate::store::{Chunk, Cursor, Part, Run, Runs};
+use scrape_core::disk;
+use scrape_core::page::Download;
 
 const READ_AT_ONCE: u64 = 1 << 20;
 

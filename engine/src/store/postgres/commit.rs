@@ -8,12 +8,12 @@ use anyhow::{Context, Result};
 
 use super::link::Link;
 use super::{Membership, SharedStore, lapsed};
-use crate::model::{Fingerprint, HostId, RequestId, SiteStats, Stats, Timestamp};
-use crate::policy::domain::self_and_parents;
 use crate::store::commit::entry::{self, Entry};
 use crate::store::commit::{ArchiveEnd, Draft, FrameDraft, Ledger, Section, from_bytes, to_bytes};
 use crate::store::warc::ArchiveWriter;
 use crate::store::{Batch, CommitResult, NewRequest, PluginResult};
+use scrape_core::model::{Fingerprint, HostId, RequestId, SiteStats, Stats, Timestamp};
+use scrape_core::policy::domain::self_and_parents;
 
 const HOSTS_REMEMBERED: usize = 200_000;
 

@@ -10,8 +10,8 @@ use anyhow::Result;
 use tokio_postgres::Row;
 
 use super::{Holdings, SharedStore};
-use crate::model::{Backlog, HostId, HostThrottle, Lease, Priority, Queued, RequestId, Timestamp};
 use crate::store::commit::from_bytes;
+use scrape_core::model::{Backlog, HostId, HostThrottle, Lease, Priority, Queued, RequestId, Timestamp};
 
 /// As many as the dead worker can have had in hand.
 const PAGES_OF_CAUTION: i64 = 64;

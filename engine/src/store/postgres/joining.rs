@@ -11,11 +11,11 @@ use super::commit::Writer;
 use super::link::{Link, RUNTIME};
 use super::runs::SharedRuns;
 use super::{LEASE, SharedStore, Tenure};
-use crate::config::DatabaseUrl;
-use crate::config::{ConfigError, Problem};
-use crate::disk;
 use crate::store::commit::{from_bytes, to_bytes};
 use crate::store::{Batch, OpenMode, Opened, Run, Runs, Store};
+use scrape_core::config::DatabaseUrl;
+use scrape_core::config::{ConfigError, Problem};
+use scrape_core::disk;
 
 /// What a worker needs in order to open a shared run, or to join one.
 pub struct JoinOptions<'a> {

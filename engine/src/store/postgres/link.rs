@@ -10,9 +10,9 @@ use tokio::runtime::{Builder, Runtime};
 use tokio_postgres::types::ToSql;
 use tokio_postgres::{Client, Row, Statement};
 
-use crate::config::DatabaseUrl;
-use crate::postgres::{self, explain};
+use crate::net::postgres::{self, explain};
 use crate::store::Disconnected;
+use scrape_core::config::DatabaseUrl;
 
 const VERSION: i32 = 1;
 /// A server that has frozen or been cut off says nothing at all.

@@ -28,7 +28,7 @@ pub use runs::runs;
 
 use super::commit::{from_bytes, to_bytes};
 use super::{Batch, CommitResult, FinishReason, OutputCheckpoint, Runs, Store, WorkerUpdate};
-use crate::model::{Backlog, Fingerprint, HostId, Lease, Priority, Queued, SiteStats, Timestamp};
+use scrape_core::model::{Backlog, Fingerprint, HostId, Lease, Priority, Queued, SiteStats, Timestamp};
 
 /// Others take a worker's hosts this long after it last renewed its lease.
 const LEASE: Duration = Duration::from_secs(15);

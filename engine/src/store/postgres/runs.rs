@@ -10,12 +10,12 @@ use tokio_postgres::Row;
 
 use super::link::{Link, Parameters, RUNTIME};
 use super::{Disconnected, LEASE, Tenure, lapsed};
-use crate::config::DatabaseUrl;
-use crate::disk;
-use crate::model::Stats;
-use crate::page::Download;
 use crate::store::commit::{Sections, from_bytes, to_bytes};
 use crate::store::{Chunk, Cursor, Part, Run, Runs, Worker};
+use scrape_core::config::DatabaseUrl;
+use scrape_core::disk;
+use scrape_core::model::Stats;
+use scrape_core::page::Download;
 
 const READ_AT_ONCE: i64 = 1 << 20;
 const PART_BYTES: usize = 1 << 20;

@@ -7,9 +7,9 @@ use serde::Serialize;
 
 use super::pattern::Pattern;
 use super::rules::Rules;
-use crate::page::Page;
-use crate::response::media;
 use crate::survey::SiteInfo;
+use scrape_core::page::Page;
+use scrape_core::response::media;
 
 pub struct Evidence<'a> {
     pub url: &'a str,

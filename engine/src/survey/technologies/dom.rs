@@ -7,7 +7,7 @@ use aho_corasick::AhoCorasick;
 use anyhow::Result;
 
 use super::pattern::Pattern;
-use crate::html::{Dom, Selector};
+use scrape_core::html::{Dom, Selector};
 
 const TIME_FOR_A_PAGE: Duration = Duration::from_secs(2);
 const ELEMENTS_TRIED: usize = 50;

@@ -10,12 +10,12 @@ use serde_json::{Map, Value};
 use url::Url;
 
 use super::rules::{Definition, Rules};
-use crate::charset;
-use crate::config::RuleSource;
-use crate::fetch::HttpFetcher;
+use crate::net::fetch::HttpFetcher;
 use crate::survey::cache;
 use crate::survey::download::{self, Missing};
-use crate::text;
+use scrape_core::charset;
+use scrape_core::config::RuleSource;
+use scrape_core::text;
 
 const OWN: &str = include_str!("../../../assets/technologies.json");
 const MAX_FOLDER_DEPTH: usize = 3;

@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::dom::{DomRule, DomRules, Probe};
 use super::pattern::{Pattern, untag};
 use super::sieve::PatternSet;
-use crate::html::Selector;
-use crate::text::clip;
+use scrape_core::html::Selector;
+use scrape_core::text::clip;
 
 /// The keys whose patterns are matched against one kind of text.
 pub const TEXTS: [&str; 7] = ["url", "html", "text", "css", "scriptSrc", "scripts", "certIssuer"];

@@ -5,7 +5,7 @@ use std::fmt;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use super::dom::{self, Child, Dom, NodeId, OutOfTime, Selector, XPath};
+use scrape_dom::{Child, DeadlineExceeded, Dom, NodeId, Selector, XPath};
 
 /// How long one search may take. It stands in for the engine's time limit on a plugin's call.
 const SEARCH_TIMEOUT: Duration = Duration::from_secs(60);
@@ -35,7 +35,7 @@ fn deadline() -> Instant {
     Instant::now() + SEARCH_TIMEOUT
 }
 
-fn timeout_message(_: OutOfTime) -> String {
+fn timeout_message(_: DeadlineExceeded) -> String {
     "the search takes too long".to_owned()
 }
 
@@ -55,7 +55,7 @@ pub fn xpath(dom: &Rc<Dom>, scope: Option<NodeId>, expression: &str) -> Result<V
 
 /// Returns, for each match of a regex, the first group that took part in it, or else the whole match.
 pub fn find_all(pattern: &str, text: &str) -> Result<Vec<String>, String> {
-    dom::find_all(pattern, text, deadline()).map_err(timeout_message)?
+    scrape_dom::find_all(pattern, text, deadline()).map_err(timeout_message)?
 }
 
 impl Node {

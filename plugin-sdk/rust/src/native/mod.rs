@@ -2,14 +2,13 @@
 //! generated bindings, and it parses and searches pages with the engine's DOM code.
 
 #[allow(dead_code, reason = "the engine uses more of it")]
-mod dom;
 mod element;
 
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
-use dom::{Dom, Selector, XPath};
 pub use element::{Element, Node, find_all};
+use scrape_dom::{Dom, Selector, XPath};
 use url::Url;
 
 thread_local! {

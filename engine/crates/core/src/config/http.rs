@@ -3,8 +3,8 @@
 use std::path::Path;
 use std::time::Duration;
 
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
+use rustls_pki_types::CertificateDer;
+use rustls_pki_types::pem::PemObject;
 
 use super::table::Table;
 use super::tree::Node;
@@ -48,8 +48,7 @@ fn certificates(path: &Path, node: &Node) -> Result<Vec<CertificateDer<'static>>
     let is_der = bytes.starts_with(&[0x30, 0x82]) || bytes.starts_with(&[0x30, 0x81]);
     let pem = charset::decode_file(&bytes).split(['\r', '\n']).map(str::trim).collect::<Vec<_>>().join("\n");
     let found = if is_der { Ok(vec![bytes.into()]) } else { CertificateDer::pem_slice_iter(pem.as_bytes()).collect() };
-    let is_usable =
-        |certificate: &CertificateDer<'static>| rustls::RootCertStore::empty().add(certificate.clone()).is_ok();
+    let is_usable = |certificate: &CertificateDer<'static>| webpki::anchor_from_trusted_cert(certificate).is_ok();
     found.ok().filter(|all: &Vec<_>| all.iter().any(is_usable)).ok_or_else(|| {
         Problem::at(&node.place, format_args!("{} holds no certificate that can be read", path.display()))
             .help("give the authority's certificate in PEM form, which starts with -----BEGIN CERTIFICATE-----")

@@ -9,12 +9,12 @@ use html5ever::TokenizerResult;
 use html5ever::tokenizer::{BufferQueue, Token, TokenSink, TokenSinkResult, Tokenizer, TokenizerOpts};
 use html5ever::tree_builder::{TreeBuilder, TreeSink};
 
-use super::dom::builder::Builder;
-use super::dom::tokenizer::tokenize;
 use super::{Dom, Links, NodeId};
+use scrape_dom::builder::DomBuilder;
+use scrape_dom::tokenizer::tokenize;
 
 /// Builds a tree, and notes the tokens with neighbouring text joined.
-struct Recorder(TreeBuilder<NodeId, Builder>, RefCell<Vec<Result<String, String>>>);
+struct Recorder(TreeBuilder<NodeId, DomBuilder>, RefCell<Vec<Result<String, String>>>);
 
 impl TokenSink for Recorder {
     type Handle = NodeId;
@@ -46,7 +46,7 @@ impl TokenSink for Recorder {
 
 #[track_caller]
 fn assert_parses_as_the_standard_says(html: &str, name: &str) {
-    let recorder = || Recorder(Builder::for_page_of(html.len()), RefCell::default());
+    let recorder = || Recorder(DomBuilder::new_tree_builder(html.len()), RefCell::default());
     let (ours, input) = (recorder(), BufferQueue::default());
     tokenize(html, &ours, || Ok(())).unwrap();
     let theirs = Tokenizer::new(recorder(), TokenizerOpts { discard_bom: false, ..TokenizerOpts::default() });

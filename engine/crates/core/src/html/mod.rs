@@ -3,15 +3,15 @@
 
 #[cfg(test)]
 mod differential;
-mod dom;
+
 mod links;
 mod references;
 pub mod stream;
 
 use crate::text::{duration, grouped, size};
-use dom::Excess;
-pub use dom::{Child, Dom, NodeId, OutOfTime, Selector, XPath, find_all};
 pub use links::{BaseScope, Links, MAX_LINKS, refresh_target, resolve, says_nofollow};
+use scrape_dom::LimitExceeded;
+pub use scrape_dom::{Child, DeadlineExceeded, Dom, NodeId, Selector, XPath, find_all};
 
 pub use references::{references, title};
 
@@ -19,13 +19,17 @@ pub use references::{references, title};
 #[derive(Clone, Debug)]
 pub struct TooComplex(pub String);
 
-impl From<Excess> for TooComplex {
-    fn from(excess: Excess) -> Self {
+impl From<LimitExceeded> for TooComplex {
+    fn from(excess: LimitExceeded) -> Self {
         Self(match excess {
-            Excess::Nodes(limit) => format!("its DOM passed the limit of {} nodes", grouped(limit as u64)),
-            Excess::Depth(limit) => format!("its elements nest deeper than the limit of {}", grouped(limit as u64)),
-            Excess::Weight(limit) => format!("its DOM passed the limit of {} for text and attributes", size(limit)),
-            Excess::Time { limit, bytes } => {
+            LimitExceeded::Nodes(limit) => format!("its DOM passed the limit of {} nodes", grouped(limit as u64)),
+            LimitExceeded::Depth(limit) => {
+                format!("its elements nest deeper than the limit of {}", grouped(limit as u64))
+            }
+            LimitExceeded::ContentBytes(limit) => {
+                format!("its DOM passed the limit of {} for text and attributes", size(limit))
+            }
+            LimitExceeded::Time { limit, bytes } => {
                 format!("its HTML passed the parse time limit of {} for {}", duration(limit), size(bytes))
             }
         })

@@ -12,9 +12,9 @@ use lol_html::{
     AsciiCompatibleEncoding, ElementContentHandlers, HandlerResult, HtmlRewriter, MemorySettings, Selector, Settings,
 };
 
-use super::dom::budget;
 use super::{Links, TooComplex};
 use crate::charset;
+use scrape_dom::budget;
 
 /// For open elements, on top of the longest tag, which the body's own limit bounds.
 const MAX_NESTING_MEMORY: usize = 64 << 20;
@@ -32,7 +32,7 @@ fn stream(body: &[u8], settings: Settings) -> Result<(), TooComplex> {
         RewritingError::ContentHandlerError(error) => TooComplex(error.to_string()),
         _ => TooComplex("its HTML passed the memory limit for open elements".to_owned()),
     };
-    let mut clock = budget::Clock::for_page_of(body.len());
+    let mut clock = budget::ParseBudget::new(body.len());
     for piece in body.chunks(PIECE) {
         clock.check()?;
         rewriter.write(piece).map_err(explain)?;

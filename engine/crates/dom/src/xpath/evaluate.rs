@@ -4,12 +4,12 @@
 use std::cell::Cell;
 use std::time::Instant;
 
-use super::super::{Dom, NodeId, OutOfTime};
+use super::super::{DeadlineExceeded, Dom, NodeId};
 use super::axes::Item;
 use super::parse::{Comparison, Expression, Operator, Step};
 
 /// The maximum total size of a list of texts. An expression can produce text so fast that it would fill the memory
-/// before its deadline. Exceeding this limit is reported as [`OutOfTime`] too.
+/// before its deadline. Exceeding this limit is reported as [`DeadlineExceeded`] too.
 const MAX_TEXT_BYTES: usize = 256 << 20;
 /// The clock is read after this much work. A unit of work is one subexpression, node, comparison or byte of text.
 const WORK_PER_CLOCK_READ: usize = 512;
@@ -49,7 +49,7 @@ pub struct Evaluator<'a> {
 }
 
 /// The result of a part of an evaluation.
-pub type EvalResult<T> = Result<T, OutOfTime>;
+pub type EvalResult<T> = Result<T, DeadlineExceeded>;
 
 impl Value {
     /// Converts the value as XPath's `boolean()` does.
@@ -101,7 +101,7 @@ impl BoundedTexts {
     fn push(&mut self, text: String) -> EvalResult<()> {
         self.total_bytes += text.len();
         if self.total_bytes > MAX_TEXT_BYTES {
-            return Err(OutOfTime);
+            return Err(DeadlineExceeded);
         }
         self.texts.push(text);
         Ok(())
@@ -194,7 +194,7 @@ impl<'a> Evaluator<'a> {
         }
 
         self.work.set(0);
-        if Instant::now() < self.deadline { Ok(()) } else { Err(OutOfTime) }
+        if Instant::now() < self.deadline { Ok(()) } else { Err(DeadlineExceeded) }
     }
 
     /// Sorts `items` into document order, and removes duplicates.

@@ -12,8 +12,8 @@ use std::time::Instant;
 use axes::Item;
 use evaluate::{Context, Evaluator, Value};
 
-use super::compiled::CompileCache;
-use super::{Child, Dom, NodeId, OutOfTime};
+use super::cache::CompileCache;
+use super::{Child, DeadlineExceeded, Dom, NodeId};
 
 thread_local!(static CACHE: RefCell<CompileCache<XPath>> = RefCell::default());
 
@@ -38,7 +38,12 @@ impl Dom {
     /// Evaluates `path` with `scope`, or else the document, as the context node.
     ///
     /// The document is returned as the `html` element. Any other result that is not an element is returned as text.
-    pub fn xpath(&self, path: &XPath, scope: Option<NodeId>, deadline: Instant) -> Result<Vec<Child>, OutOfTime> {
+    pub fn xpath(
+        &self,
+        path: &XPath,
+        scope: Option<NodeId>,
+        deadline: Instant,
+    ) -> Result<Vec<Child>, DeadlineExceeded> {
         let evaluator = Evaluator::new(self, deadline);
         let context = Context { item: Item::from_node(scope.unwrap_or(NodeId::DOCUMENT)), position: 1, size: 1 };
         let items = match evaluator.evaluate(&path.0, context)? {

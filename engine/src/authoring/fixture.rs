@@ -11,13 +11,13 @@ use serde_json::Value;
 use url::Url;
 
 use scrape_core::archive;
-use scrape_core::charset;
 use scrape_core::compare::{self, Change, Row};
 use scrape_core::disk::{self, Readers};
 use scrape_core::model::{Priority, Request, Source, Timestamp};
 use scrape_core::page::Download;
 use scrape_core::response::{BodyLimit, decompress_whole};
 use scrape_core::text;
+use scrape_core::user_file::read_text;
 use scrape_sandbox::{Extraction, FollowUp};
 
 const EXPECTED: &str = "expected.json";
@@ -117,7 +117,7 @@ impl Fixture {
     pub fn open(page: &Path) -> Result<Self> {
         let path = page.with_extension(EXPECTED);
         let read = || -> Result<_> {
-            let parse = |bytes: Vec<u8>| serde_json::from_str(&charset::decode_file(&bytes));
+            let parse = |bytes: Vec<u8>| serde_json::from_str(&read_text(&bytes));
             Ok(disk::if_present(fs::read(&path))?.map(parse).transpose()?)
         };
         Ok(Self { page: page.to_owned(), expected: read().with_context(|| format!("cannot read {}", path.display()))? })

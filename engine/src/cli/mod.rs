@@ -249,7 +249,9 @@ fn fetcher(
     let dns = survey.map(|survey| DnsSettings { servers: &survey.resolvers, timeout: survey.timeout });
     let connections = &sockets::ConnectionBudget::new(sockets::available());
     // The fetcher lasts as long as its run.
-    std::mem::forget(connections.reserve(config.http.concurrency));
+    let reservation = connections.reserve(config.http.concurrency);
+    debug_assert!(reservation.sockets() > 0);
+    std::mem::forget(reservation);
     let host_override = std::sync::Arc::new(crate::demo::Demo::for_run(run));
     HttpFetcher::new(config.clone(), FetcherOptions { connections, host_override, dns, saved_cookies })
 }

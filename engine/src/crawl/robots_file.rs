@@ -48,6 +48,6 @@ async fn read_robots(response: &mut Response, user_agent: &str) -> Result<Robots
         Ok(()) | Err(_) => {}
     }
     let is_utf_16 = !charset::choose(&file, None, || None, "").is_ascii_compatible();
-    let file = if is_utf_16 { charset::decode_file(&file).into_owned().into_bytes() } else { file };
+    let file = if is_utf_16 { charset::decode_unlabelled(&file).into_owned().into_bytes() } else { file };
     Ok(Robots::parse(&file, user_agent))
 }

@@ -47,7 +47,7 @@ pub async fn json(fetcher: &HttpFetcher, mut url: Url, timeout: Duration) -> Res
                         .body
                         .read_to_end(&mut body, BodyLimit(MAX_BYTES, "the limit for a survey's own downloads"))
                         .await?;
-                    return Ok(charset::decode_file(&body).into_owned());
+                    return Ok(charset::decode_unlabelled(&body).into_owned());
                 }
                 (404, _) => return Err(Missing::NotFound),
                 (429, _) => return Err(Missing::Busy(response.retry_after().unwrap_or(Duration::from_secs(10)))),

@@ -56,8 +56,8 @@ pub fn choose(
     in_first_bytes.or(header).or_else(meta).or_else(|| in_xml_declaration(body)).unwrap_or_else(|| detect(body, host))
 }
 
-/// A text file that a user saved, in whatever encoding their editor chose.
-pub fn decode_file(bytes: &[u8]) -> Cow<'_, str> {
+/// Decodes text that comes with no header to name its encoding.
+pub fn decode_unlabelled(bytes: &[u8]) -> Cow<'_, str> {
     choose(bytes, None, || None, "").decode(bytes).0
 }
 
@@ -132,12 +132,12 @@ mod tests {
             ("価格は税込みで表示されています", "shift_jis"),
             ("価格", "iso-2022-jp"),
         ] {
-            assert_eq!(decode_file(&for_label(label).unwrap().encode(text).0), text);
+            assert_eq!(decode_unlabelled(&for_label(label).unwrap().encode(text).0), text);
         }
-        assert_eq!(decode_file(b"caf\xc3\xa9 cr\xc3\xa8me d\xc3\xa9j\xc3\xa0 \xff"), "café crème déjà \u{fffd}");
-        assert_eq!(decode_file(b"a\0b\0\xe9\0"), "abé");
+        assert_eq!(decode_unlabelled(b"caf\xc3\xa9 cr\xc3\xa8me d\xc3\xa9j\xc3\xa0 \xff"), "café crème déjà \u{fffd}");
+        assert_eq!(decode_unlabelled(b"a\0b\0\xe9\0"), "abé");
         assert_eq!(
-            decode_file(b"<?xml version='1.0' encoding='koi8-r'?>\xe4\xc1"),
+            decode_unlabelled(b"<?xml version='1.0' encoding='koi8-r'?>\xe4\xc1"),
             "<?xml version='1.0' encoding='koi8-r'?>Да"
         );
     }

@@ -16,3 +16,4 @@ pub mod policy;
 pub mod response;
 pub mod sitemap;
 pub mod text;
+pub mod user_file;

@@ -10,10 +10,10 @@ use sha2::{Digest, Sha256};
 
 use super::binary::{INTERFACE, WasmInfo};
 use super::runtime::{Instantiable, Runtime, Sandbox};
-use scrape_core::charset;
 use scrape_core::config::{Code, PluginSpec, Problem, nearest};
 use scrape_core::disk;
 use scrape_core::text::{self, clip};
+use scrape_core::user_file::read_text;
 
 macro_rules! builtins {
     ($($name:literal)*) => { &[$(($name, include_bytes!(concat!("../assets/", $name, ".wasm")))),*] };
@@ -54,7 +54,7 @@ impl Source {
     /// As if its file held `code`.
     pub fn from_code(spec: &PluginSpec, code: Vec<u8>) -> Self {
         match &spec.code {
-            Code::Script(path) => Self::new(spec, INTERPRETER.into(), Some((path, script_text(&code)))),
+            Code::Script(path) => Self::new(spec, INTERPRETER.into(), Some((path, read_text(&code)))),
             _ => Self::new(spec, code.into(), None),
         }
     }
@@ -148,9 +148,5 @@ fn compiled(path: &Path) -> Result<Vec<u8>, Unusable> {
 }
 
 fn script(path: &Path) -> Result<String, Unusable> {
-    Ok(script_text(&read(path, MAX_SCRIPT_BYTES)?))
-}
-
-fn script_text(file: &[u8]) -> String {
-    charset::decode_file(file).replace("\r\n", "\n").replace('\r', "\n")
+    Ok(read_text(&read(path, MAX_SCRIPT_BYTES)?))
 }

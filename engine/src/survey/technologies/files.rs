@@ -13,9 +13,9 @@ use super::rules::{Definition, Rules};
 use crate::net::fetch::HttpFetcher;
 use crate::survey::cache;
 use crate::survey::download::{self, Missing};
-use scrape_core::charset;
 use scrape_core::config::RuleSource;
 use scrape_core::text;
+use scrape_core::user_file::read_text;
 
 const OWN: &str = include_str!("../../../assets/technologies.json");
 const MAX_FOLDER_DEPTH: usize = 3;
@@ -26,10 +26,7 @@ type Files = Vec<(String, String)>;
 fn read(path: &Path, depth: usize) -> Result<Files> {
     let context = || format!("cannot read {}", path.display());
     if !path.is_dir() {
-        return Ok(vec![(
-            path.display().to_string(),
-            charset::decode_file(&fs::read(path).with_context(context)?).into_owned(),
-        )]);
+        return Ok(vec![(path.display().to_string(), read_text(&fs::read(path).with_context(context)?))]);
     }
     let mut paths = fs::read_dir(path)
         .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>, _>>())

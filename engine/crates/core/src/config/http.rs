@@ -9,9 +9,9 @@ use rustls_pki_types::pem::PemObject;
 use super::table::Table;
 use super::tree::Node;
 use super::{Problem, Site, Sites, read_file, values};
-use crate::charset;
 use crate::policy::address::AddressGuard;
 use crate::policy::domain::{HostSet, host_of};
+use crate::user_file::read_text;
 
 #[derive(Debug)]
 pub struct HttpSettings {
@@ -46,7 +46,7 @@ pub fn read(table: &mut Table, trusted: HostSet, sites: &Sites, folder: &Path) -
 fn certificates(path: &Path, node: &Node) -> Result<Vec<CertificateDer<'static>>, Problem> {
     let bytes = read_file(path, node)?;
     let is_der = bytes.starts_with(&[0x30, 0x82]) || bytes.starts_with(&[0x30, 0x81]);
-    let pem = charset::decode_file(&bytes).split(['\r', '\n']).map(str::trim).collect::<Vec<_>>().join("\n");
+    let pem = read_text(&bytes).lines().map(str::trim).collect::<Vec<_>>().join("\n");
     let found = if is_der { Ok(vec![bytes.into()]) } else { CertificateDer::pem_slice_iter(pem.as_bytes()).collect() };
     let is_usable = |certificate: &CertificateDer<'static>| webpki::anchor_from_trusted_cert(certificate).is_ok();
     found.ok().filter(|all: &Vec<_>| all.iter().any(is_usable)).ok_or_else(|| {

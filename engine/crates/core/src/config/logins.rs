@@ -11,8 +11,8 @@ use super::problems::Problem;
 use super::table::Table;
 use super::tree::Node;
 use super::{StartUrls, seeds, values};
-use crate::charset;
 use crate::policy::domain::{host_of, self_and_parents, without_www};
+use crate::user_file::read_text;
 
 const USUAL_LOGOUT: &str = r"(?i)[/?&=._-](log|sign)[-_]?(out|off)\b";
 
@@ -108,7 +108,7 @@ fn cookie(line: &str) -> Result<Option<(Url, String)>, &'static str> {
 
 fn cookies_file(key: &str, node: &Node, folder: &Path) -> Result<Vec<(Url, String)>, Problem> {
     let path = folder.join(values::nonempty_string(key, node)?);
-    let text = charset::decode_file(&super::read_file(&path, node)?).replace("\r\n", "\n");
+    let text = read_text(&super::read_file(&path, node)?);
     let unusable = |what: String| {
         Problem::at(&node.place, what).help("export it again in Netscape's format, as `curl -c` writes it")
     };

@@ -43,11 +43,11 @@ pub use table::nearest;
 use tree::Node;
 pub use values::SLOWEST_RATE;
 
-use crate::charset;
 use crate::policy::domain::host_of;
 use crate::policy::rate::RateLimits;
 use crate::policy::retry::RetryPolicy;
 use crate::policy::scope::Scope;
+use crate::user_file::read_text;
 pub use database_url::{DatabaseUrl, DatabaseUrlCheck};
 use std::sync::Arc;
 
@@ -115,13 +115,13 @@ impl RawConfig {
             };
             Problem::new(format_args!("cannot read the config {}: {error}", path.display())).help(help)
         })?;
-        Self::parse(path, &charset::decode_file(&bytes), overrides)
+        Self::parse(path, &read_text(&bytes), overrides)
     }
 
     pub fn parse(path: &Path, text: &str, overrides: &[String]) -> Result<Self, ConfigError> {
         let problems = Problems::default();
-        let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        let root = tree::parse(path.display().to_string(), text, &problems);
+
+        let root = tree::parse(path.display().to_string(), text.to_owned(), &problems);
         Self::with_overrides(path, root, overrides, problems)
     }
 

@@ -25,7 +25,7 @@ pub fn declared_charset(headers: &HeaderMap) -> Option<&'static Encoding> {
 }
 
 pub fn sniff(body: &[u8]) -> &'static str {
-    let head = charset::decode_file(&body[..body.len().min(SNIFF_BYTES)]).trim_start().to_ascii_lowercase();
+    let head = charset::decode_unlabelled(&body[..body.len().min(SNIFF_BYTES)]).trim_start().to_ascii_lowercase();
     let is_binary = head.bytes().any(|byte| matches!(byte, 0..=8 | 0x0e..=0x1a | 0x1c..=0x1f));
     let has_html = ["<html", "<!doctype html", "<title", "<body", "<head"].iter().any(|tag| head.contains(tag));
     match head.as_bytes() {

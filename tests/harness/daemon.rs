@@ -1,25 +1,37 @@
-//! Another program's server, which lasts for one test.
+//! Runs a third-party server, such as nginx or dnsmasq, for the length of one test.
 
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
 
 use super::{Trial, wait_until};
 
-pub struct Daemon(Child);
+/// A running server process. Dropping it kills the process.
+pub struct Daemon {
+    child: Child,
+}
 
-/// One that was free a moment ago.
+/// Returns a loopback port that was free a moment ago. The port is not reserved.
 pub fn free_port() -> u16 {
-    TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap().local_addr().unwrap().port()
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
+    listener.local_addr().unwrap().port()
 }
 
 impl Daemon {
-    /// Returns once it listens on `port`.
+    /// Runs `command` in the test's folder, and returns once it listens on `port`.
+    ///
+    /// `tools` is the shell line from [`tools`](super::tools()) that puts the program on the PATH. If the program exits
+    /// before it listens, this panics with the program's stderr.
     pub fn start(trial: &Trial, tools: &str, command: &str, port: u16) -> Self {
-        let mut shell = Command::new("sh");
-        shell.args(["-c", &format!("{tools}; exec {command} 2>daemon{port}.log")]).current_dir(trial.path(""));
-        let mut daemon = Self(shell.stdin(Stdio::null()).spawn().unwrap());
+        let log_file = format!("daemon{port}.log");
+        // With `exec` the server replaces the shell, so killing the child kills the server.
+        let script = format!("{tools}; exec {command} 2>{log_file}");
+        let child =
+            Command::new("sh").args(["-c", &script]).current_dir(trial.path("")).stdin(Stdio::null()).spawn().unwrap();
+        let mut daemon = Self { child };
+
         wait_until(command, || {
-            assert!(daemon.0.try_wait().unwrap().is_none(), "{}", trial.read(&format!("daemon{port}.log")));
+            let is_running = daemon.child.try_wait().unwrap().is_none();
+            assert!(is_running, "{}", trial.read(&log_file));
             TcpStream::connect((Ipv4Addr::LOCALHOST, port)).is_ok()
         });
         daemon
@@ -28,6 +40,7 @@ impl Daemon {
 
 impl Drop for Daemon {
     fn drop(&mut self) {
-        self.0.kill().and_then(|()| self.0.wait()).unwrap();
+        self.child.kill().unwrap();
+        self.child.wait().unwrap();
     }
 }

@@ -1,164 +1,151 @@
-//! One test's scratch folder, with a config in it, and the engine's processes.
+//! One test's scratch folder: it holds the config, the engine runs in it, and the results are read from it.
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
 
-use rusqlite::Connection;
 use rusqlite::types::ValueRef;
-use rustix::process::{Pid, Signal, kill_process};
+use rusqlite::{Connection, Row};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::wait_until;
+use super::process::{Finished, Process};
 
+/// A temporary folder to run the engine in. Dropping it deletes the folder.
+///
+/// By convention the config is `job.toml` and the records go to `out.jsonl`. File names are relative to the folder.
 pub struct Trial {
     folder: TempDir,
 }
 
-/// A running engine. It is killed when this is dropped.
-pub struct Process {
-    child: Child,
-    streams: TempDir,
-}
-
-pub struct Finished {
-    pub code: Option<i32>,
-    pub stdout: String,
-    pub stderr: String,
-}
-
-/// A `[[plugin]]` table for `builtin:select`.
-pub fn select(fields: Value) -> Value {
-    json!({ "path": "builtin:select", "config": { "fields": fields } })
-}
-
-pub fn json_lines(text: &str) -> Vec<Value> {
-    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
-}
-
-/// A record less the engine's fields.
-pub fn own_fields(record: &Value) -> Value {
-    let mut record = record.clone();
-    record.as_object_mut().unwrap().retain(|name, _| !name.starts_with('_'));
-    record
-}
-
-fn toml(value: &Value) -> String {
-    match value {
-        Value::Object(table) => {
-            format!(
-                "{{ {} }}",
-                table
-                    .iter()
-                    .map(|(key, value)| format!("{} = {}", json!(key), toml(value)))
-                    .collect::<Vec<_>>()
-                    .join(", ")
-            )
-        }
-        Value::Array(items) => format!("[{}]", items.iter().map(toml).collect::<Vec<_>>().join(", ")),
-        scalar => scalar.to_string(),
-    }
-}
-
 impl Trial {
+    /// Creates a folder with no config.
     pub fn empty() -> Self {
         Self { folder: TempDir::new().unwrap() }
     }
 
-    pub fn new(seed: &str, changes: Value) -> Self {
+    /// Creates a folder with the config that [`Trial::configure`] writes.
+    pub fn new(seed: &str, overrides: Value) -> Self {
         let trial = Self::empty();
-        trial.configure(seed, changes);
+        trial.configure(seed, overrides);
         trial
     }
 
-    /// Writes job.toml. Unless changed, it has no rate limit and short backoffs, and puts titles in out.jsonl.
-    pub fn configure(&self, seed: &str, changes: Value) {
+    /// Writes `job.toml` for a crawl that starts at `seed`, or has no seeds if `seed` is empty.
+    ///
+    /// By default the job has no rate limit and short backoffs, and writes each page's title to `out.jsonl`. A table in
+    /// `overrides` is merged into the default table of that name, one level deep. Any other value replaces the default.
+    pub fn configure(&self, seed: &str, overrides: Value) {
+        let seeds = if seed.is_empty() { vec![] } else { vec![seed] };
         let mut config = json!({
-            "crawl": { "seeds": if seed.is_empty() { vec![] } else { vec![seed] } },
+            "crawl": { "seeds": seeds },
             "rate": { "per_host": 0 },
             "retry": { "initial_backoff": "2ms", "max_backoff": "20ms" },
             "plugin": [select(json!({ "title": "title" }))],
             "output": [{ "path": "out.jsonl" }],
         });
-        for (name, section) in changes.as_object().into_iter().flatten() {
-            match (config[name].as_object_mut(), section.as_object()) {
-                (Some(table), Some(changes)) => table.extend(changes.clone()),
-                _ => config[name] = section.clone(),
+
+        if let Value::Object(sections) = overrides {
+            for (name, section) in sections {
+                match (&mut config[name], section) {
+                    (Value::Object(defaults), Value::Object(keys)) => defaults.extend(keys),
+                    (default, replacement) => *default = replacement,
+                }
             }
         }
-        let lines = config.as_object().unwrap().iter().map(|(name, section)| format!("{name} = {}\n", toml(section)));
-        self.write("job.toml", lines.collect::<String>());
+
+        let mut text = String::new();
+        for (name, section) in config.as_object().unwrap() {
+            text += &format!("{name} = {}\n", to_inline_toml(section));
+        }
+        self.write("job.toml", text);
     }
 
+    /// Returns the absolute path of a file in the folder.
     pub fn path(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }
 
+    /// Creates or replaces a file.
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
         fs::write(self.path(name), content).unwrap();
     }
 
+    /// Reads a text file.
     pub fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap()
     }
 
-    /// `arguments` are split at spaces. `shell` is run first, in the process that becomes the engine.
-    pub fn command(&self, shell: &str, arguments: &str) -> Command {
+    /// Builds the command that runs the engine in the folder. `arguments` is split at spaces, with no quoting.
+    ///
+    /// `shell_setup` runs first, in the shell that then becomes the engine. So it can export variables, set limits and
+    /// redirect output.
+    pub fn command(&self, shell_setup: &str, arguments: &str) -> Command {
+        let script = format!("{shell_setup}\nexec \"$0\" \"$@\"");
         let mut command = Command::new("sh");
+        command.args(["-c", &script, env!("CARGO_BIN_EXE_engine")]);
+        command.args(arguments.split(' '));
+        command.current_dir(&self.folder);
+        // All tests share one cache, so that each plugin is compiled once and the user's cache is left alone.
+        command.env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR"));
+        command.stdin(Stdio::null());
         command
-            .args(["-c", &format!("{shell}\nexec \"$0\" \"$@\""), env!("CARGO_BIN_EXE_engine")])
-            .args(arguments.split(' '));
-        command.current_dir(&self.folder).env("XDG_CACHE_HOME", env!("CARGO_TARGET_TMPDIR")).stdin(Stdio::null());
-        command
     }
 
-    pub fn start_after(&self, shell: &str, arguments: &str) -> Process {
-        let streams = TempDir::new().unwrap();
-        let file = |name| File::create(streams.path().join(name)).unwrap();
-        let child = self.command(shell, arguments).stdout(file("stdout")).stderr(file("stderr")).spawn().unwrap();
-        Process { child, streams }
+    /// Starts the engine in the background. The parameters are those of [`Trial::command`].
+    pub fn start_after(&self, shell_setup: &str, arguments: &str) -> Process {
+        Process::spawn(self.command(shell_setup, arguments))
     }
 
-    /// Runs a script that must succeed, and returns its stdout.
-    #[track_caller]
-    pub fn shell(&self, script: &str) -> String {
-        let done = Command::new("sh").args(["-ec", script]).current_dir(&self.folder).output().unwrap();
-        let stdout = String::from_utf8_lossy(&done.stdout).into_owned();
-        assert!(done.status.success(), "{script}\n{stdout}{}", String::from_utf8_lossy(&done.stderr));
-        stdout
-    }
-
+    /// Starts `engine run job.toml` in the background.
     pub fn start(&self) -> Process {
         self.start_after("", "run job.toml")
     }
 
+    /// Runs the engine to its end, and asserts that it exits with `code`.
     #[track_caller]
     pub fn engine(&self, arguments: &str, code: i32) -> Finished {
         self.start_after("", arguments).expect(code)
     }
 
+    /// Runs `engine run job.toml` to its end, and asserts that it succeeds.
     #[track_caller]
     pub fn run(&self) -> Finished {
         self.engine("run job.toml", 0)
     }
 
+    /// Runs a shell script in the folder, asserts that it succeeds, and returns its stdout.
+    #[track_caller]
+    pub fn shell(&self, script: &str) -> String {
+        let output = Command::new("sh").args(["-ec", script]).current_dir(&self.folder).output().unwrap();
+        let stdout = String::from_utf8_lossy(&output.stdout).into_owned();
+        assert!(output.status.success(), "{script}\n{stdout}{}", String::from_utf8_lossy(&output.stderr));
+        stdout
+    }
+
+    /// Returns the records in `out.jsonl`, in the file's order.
     pub fn records(&self) -> Vec<Value> {
         json_lines(&self.read("out.jsonl"))
     }
 
+    /// Returns the sorted titles of the records in `out.jsonl`. A record with no title is skipped.
     pub fn titles(&self) -> Vec<String> {
-        let mut titles: Vec<String> =
-            self.records().iter().filter_map(|record| Some(record["title"].as_str()?.to_owned())).collect();
+        let mut titles = Vec::new();
+        for record in self.records() {
+            if let Some(title) = record["title"].as_str() {
+                titles.push(title.to_owned());
+            }
+        }
         titles.sort();
         titles
     }
 
+    /// Returns the page log of the latest run.
     pub fn pages(&self) -> Vec<Value> {
         json_lines(&self.engine("export job.toml --pages", 0).stdout)
     }
 
-    /// The one entry for `url` in the page log.
+    /// Returns the entry for `url` in the page log, and asserts that there is exactly one.
     #[track_caller]
     pub fn page(&self, url: &str) -> Value {
         let mut entries = self.pages();
@@ -167,96 +154,85 @@ impl Trial {
         entries.remove(0)
     }
 
-    /// These keys of `status --json`.
+    /// Returns an array of the values that `engine status --json` gives for `keys`, which are separated by spaces.
     pub fn status(&self, keys: &str) -> Value {
-        let status: Value = serde_json::from_str(&self.engine("status job.toml --json", 0).stdout).unwrap();
+        let stdout = self.engine("status job.toml --json", 0).stdout;
+        let status: Value = serde_json::from_str(&stdout).unwrap();
         keys.split(' ').map(|key| status[key].clone()).collect()
     }
 
-    /// Each row as a list.
+    /// Runs a query on the SQLite database `file`, and returns each row as a JSON array.
     #[track_caller]
     pub fn sqlite(&self, file: &str, sql: &str) -> Vec<Value> {
         let connection = Connection::open(self.path(file)).unwrap();
         let mut statement = connection.prepare(sql).unwrap();
-        let cell = |cell: ValueRef| match cell {
-            ValueRef::Integer(number) => json!(number),
-            ValueRef::Real(number) => json!(number),
-            other => json!(other.as_str().ok()),
-        };
-        let row =
-            |row: &rusqlite::Row| Ok((0..row.as_ref().column_count()).map(|at| cell(row.get_ref_unwrap(at))).collect());
-        statement.query_map([], row).unwrap().map(Result::unwrap).collect()
+        let rows = statement.query_map([], |row| Ok(row_to_json(row))).unwrap();
+        rows.map(Result::unwrap).collect()
     }
 
-    /// Everything in the state folder, as text.
+    /// Returns the contents of every file in the state folder, joined as text. Invalid UTF-8 is replaced.
     pub fn state_as_text(&self) -> String {
-        let (mut pending, mut text) = (vec![self.path(".engine")], String::new());
+        let mut text = String::new();
+        let mut pending = vec![self.path(".engine")];
         while let Some(path) = pending.pop() {
-            match fs::read_dir(&path) {
-                Ok(entries) => pending.extend(entries.map(|entry| entry.unwrap().path())),
-                Err(_) => text += &String::from_utf8_lossy(&fs::read(path).unwrap()),
+            if let Ok(entries) = fs::read_dir(&path) {
+                pending.extend(entries.map(|entry| entry.unwrap().path()));
+            } else {
+                text += &String::from_utf8_lossy(&fs::read(path).unwrap());
             }
         }
         text
     }
 }
 
-impl Process {
-    pub fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_child(&self.child), signal).unwrap();
-    }
+/// Returns a `[[plugin]]` table in which `builtin:select` extracts `fields`.
+pub fn select(fields: Value) -> Value {
+    json!({ "path": "builtin:select", "config": { "fields": fields } })
+}
 
-    pub fn kill(&mut self) {
-        self.child.kill().unwrap();
-    }
+/// Parses each line of `text` as JSON.
+pub fn json_lines(text: &str) -> Vec<Value> {
+    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
 
-    pub fn has_ended(&mut self) -> bool {
-        self.child.try_wait().unwrap().is_some()
-    }
+/// Returns `record` without the fields that the engine adds, whose names start with an underscore.
+pub fn own_fields(record: &Value) -> Value {
+    let mut record = record.clone();
+    record.as_object_mut().unwrap().retain(|name, _| !name.starts_with('_'));
+    record
+}
 
-    pub fn stderr(&self) -> String {
-        fs::read_to_string(self.streams.path().join("stderr")).unwrap()
-    }
-
-    pub fn stdout(&self) -> String {
-        fs::read_to_string(self.streams.path().join("stdout")).unwrap()
-    }
-
-    /// Returns once stderr holds `text` this many times.
-    #[track_caller]
-    pub fn wait_to_say(&mut self, text: &str, times: usize) {
-        wait_until(&format!("the engine says {text:?}"), || {
-            let has_ended = self.has_ended();
-            let has_said = self.stderr().matches(text).count() >= times;
-            assert!(has_said || !has_ended, "no {text:?} in:\n{}", self.stderr());
-            has_said
-        });
-    }
-
-    /// Signals it, and returns once it has stopped starting requests.
-    pub fn ask_to_stop(&self, signal: Signal) {
-        self.signal(signal);
-        wait_until("the engine is stopping", || self.stderr().contains("Stopping"));
-    }
-
-    #[track_caller]
-    pub fn wait(mut self) -> Finished {
-        wait_until("the engine ends", || self.has_ended());
-        let stderr = self.stderr();
-        assert!(!stderr.contains("thread '"), "{stderr}");
-        Finished { code: self.child.wait().unwrap().code(), stdout: self.stdout(), stderr }
-    }
-
-    #[track_caller]
-    pub fn expect(self, code: i32) -> Finished {
-        let finished = self.wait();
-        assert_eq!(finished.code, Some(code), "{}", finished.stderr);
-        finished
+/// Writes a JSON value as TOML on one line.
+fn to_inline_toml(value: &Value) -> String {
+    match value {
+        Value::Object(table) => {
+            let mut entries = Vec::new();
+            for (key, value) in table {
+                let quoted_key = json!(key);
+                entries.push(format!("{quoted_key} = {}", to_inline_toml(value)));
+            }
+            format!("{{ {} }}", entries.join(", "))
+        }
+        Value::Array(items) => {
+            let items: Vec<String> = items.iter().map(to_inline_toml).collect();
+            format!("[{}]", items.join(", "))
+        }
+        // JSON's strings, numbers and booleans are valid TOML.
+        scalar => scalar.to_string(),
     }
 }
 
-impl Drop for Process {
-    fn drop(&mut self) {
-        self.child.kill().and_then(|()| self.child.wait()).unwrap();
+/// Converts a SQLite row to a JSON array. A cell that is neither a number nor text becomes null.
+fn row_to_json(row: &Row) -> Value {
+    let column_count = row.as_ref().column_count();
+    let mut cells = Vec::new();
+    for index in 0..column_count {
+        let cell = match row.get_ref_unwrap(index) {
+            ValueRef::Integer(number) => json!(number),
+            ValueRef::Real(number) => json!(number),
+            other => json!(other.as_str().ok()),
+        };
+        cells.push(cell);
     }
+    Value::Array(cells)
 }

@@ -1,4 +1,4 @@
-//! `[survey]`, against dnsmasq, nginx, rustls servers and registries of the tests' own.
+//! Tests of `[survey]`, against dnsmasq, nginx, rustls servers and domain registries that the tests start themselves.
 
 mod registration;
 mod sites;
@@ -8,27 +8,59 @@ use serde_json::{Value, json};
 
 use crate::harness::{Daemon, Trial, free_port, tools};
 
-/// Surveys these sites into out.db. `survey` is that table, and `changes` are to the rest.
-fn configure(trial: &Trial, sites: &[String], survey: Value, mut changes: Value) {
+/// Shell set-up that gives the engine a cache inside the test's folder, in place of the one that all tests share.
+const USE_PRIVATE_CACHE: &str = "export XDG_CACHE_HOME=$PWD/cache";
+
+/// The settings that keep dnsmasq on loopback, stop it from asking other servers, and make it log each query.
+const DNSMASQ_BASE_SETTINGS: &str = "\
+listen-address=127.0.0.1
+bind-interfaces
+no-resolv
+no-hosts
+local=/test/
+local=/in-addr.arpa/
+log-queries";
+
+/// Writes a config that surveys `sites` into `out.db`.
+///
+/// `survey` is the `[survey]` table, and `overrides` changes the other tables.
+fn configure_survey(trial: &Trial, sites: &[String], survey: Value, mut overrides: Value) {
     trial.write("sites.txt", sites.join("\n"));
-    let rest = json!({ "survey": survey, "plugin": [], "output": [{ "path": "out.db" }], "crawl": { "seeds_file": "sites.txt" } });
-    changes.as_object_mut().unwrap().extend(rest.as_object().unwrap().clone());
-    changes["http"]["allow_private"] = true.into();
-    trial.configure("", changes);
+
+    overrides["survey"] = survey;
+    overrides["plugin"] = json!([]);
+    overrides["output"] = json!([{ "path": "out.db" }]);
+    overrides["crawl"] = json!({ "seeds_file": "sites.txt" });
+    overrides["http"]["allow_private"] = true.into();
+    trial.configure("", overrides);
 }
 
+/// Runs a query on `out.db`, and returns an array of rows, each of which is an array.
 #[track_caller]
 fn rows(trial: &Trial, sql: &str) -> Value {
     trial.sqlite("out.db", sql).into()
 }
 
-/// It has these settings, says that no other name under `.test` exists, and logs to dns.log. Returns its address too.
-fn dnsmasq(trial: &Trial, settings: &str) -> Option<(Daemon, String)> {
-    let (tools, port) = (tools("dnsmasq")?, free_port());
-    let usual = "listen-address=127.0.0.1\nbind-interfaces\nno-resolv\nno-hosts\nlocal=/test/\nlocal=/in-addr.arpa/\nlog-queries";
-    trial.write(
-        "dns.conf",
-        format!("port={port}\nlog-facility={}\n{usual}\n{settings}\n", trial.path("dns.log").display()),
-    );
-    Some((Daemon::start(trial, &tools, "dnsmasq --no-daemon --conf-file=dns.conf", port), format!("127.0.0.1:{port}")))
+/// A running dnsmasq. Dropping it stops the server.
+struct DnsServer {
+    /// The address and port, as `survey.resolvers` takes them.
+    address: String,
+    _daemon: Daemon,
+}
+
+impl DnsServer {
+    /// Starts a server with the records in `zone`, which is written as dnsmasq settings.
+    ///
+    /// The server answers that no other name under `.test` exists, and logs its queries to `dns.log`. Returns `None` if
+    /// dnsmasq is not available, in which case the test is skipped.
+    fn start(trial: &Trial, zone: &str) -> Option<Self> {
+        let tools = tools("dnsmasq")?;
+        let port = free_port();
+        let log_file = trial.path("dns.log");
+        let settings = format!("port={port}\nlog-facility={}\n{DNSMASQ_BASE_SETTINGS}\n{zone}\n", log_file.display());
+        trial.write("dns.conf", settings);
+
+        let daemon = Daemon::start(trial, &tools, "dnsmasq --no-daemon --conf-file=dns.conf", port);
+        Some(Self { address: format!("127.0.0.1:{port}"), _daemon: daemon })
+    }
 }

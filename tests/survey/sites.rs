@@ -1,4 +1,4 @@
-//! Healthy, dead, slow and misconfigured sites.
+//! Tests that survey healthy, dead, slow and misconfigured sites.
 
 use std::fs;
 use std::net::{Ipv4Addr, UdpSocket};
@@ -9,12 +9,13 @@ use rcgen::{CustomExtension, KeyPair};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
-use super::{configure, dnsmasq, rows};
-use crate::harness::tls::{Authority, authority, issue, own_identity, parameters, serve, server};
+use super::{DnsServer, configure_survey, rows};
+use crate::harness::tls::{self, Authority, Identity};
 use crate::harness::{
     Daemon, Gate, Reply, Site, Trial, assert_has, free_port, html, json_lines, repository, tools, wait_until,
 };
 
+/// The DNS records of the surveyed sites. The last line is an NS record for `ns.test`, in wire format.
 const ZONE: &str =
     "host-record=shop.test,www.shop.test,expired.test,wrong.test,own.test,plain.test,dead.test,slow.test,127.0.0.1
 cname=alias.shop.test,shop.test
@@ -23,84 +24,178 @@ txt-record=shop.test,\"v=spf1 \",\"-all\"
 txt-record=_dmarc.shop.test,v=DMARC1; p=reject
 caa-record=shop.test,0,issue,ca.example
 dns-rr=shop.test,2,026e73047465737400";
-const FRONT_PAGE: &str = r#"<html lang=en><title>The Shop</title><meta name=description content="Pots"><meta name=keywords content="a, b">
-<meta name=viewport content="width=device-width"><meta name=generator content="WordPress 6.5"><link rel=canonical href=/>
-<script>gtag('config', 'G-AB12CD34EF'); fbq('init', "1234567890")</script><script type=application/ld+json>{"@type": "Store"}</script>
-<a href=https://www.instagram.com/shop></a><a href=https://twitter.com/intent/tweet></a><a href=/other></a>"#;
 
-/// It redirects from the first port to the second, where its certificate has ten days left.
-fn nginx(trial: &Trial, authority: &Authority, [plain, secure]: [u16; 2]) -> Option<Daemon> {
-    let (key, mut about) =
-        (KeyPair::generate_for(&rcgen::PKCS_ECDSA_P384_SHA384).unwrap(), parameters("www.shop.test", false));
-    about.not_after = (SystemTime::now() + Duration::from_secs(10 * 86_400)).into();
-    let domain_validated = vec![0x30, 0x0a, 0x30, 0x08, 0x06, 0x06, 0x67, 0x81, 0x0c, 0x01, 0x02, 0x01];
-    about.custom_extensions.push(CustomExtension::from_oid_content(&[2, 5, 29, 32], domain_validated));
-    trial.write("site.pem", about.signed_by(&key, authority).unwrap().pem() + &key.serialize_pem());
+/// The front page of `shop.test`, the healthy site.
+const FRONT_PAGE: &str = concat!(
+    r#"<html lang=en><title>The Shop</title><meta name=description content="Pots"><meta name=keywords content="a, b">"#,
+    "\n",
+    r#"<meta name=viewport content="width=device-width"><meta name=generator content="WordPress 6.5">"#,
+    "<link rel=canonical href=/>\n",
+    r#"<script>gtag('config', 'G-AB12CD34EF'); fbq('init', "1234567890")</script>"#,
+    r#"<script type=application/ld+json>{"@type": "Store"}</script>"#,
+    "\n",
+    "<a href=https://www.instagram.com/shop></a><a href=https://twitter.com/intent/tweet></a><a href=/other></a>",
+);
+
+/// How long the certificate of `shop.test` has left. It is short enough to be a finding.
+const CERTIFICATE_TIME_LEFT: Duration = Duration::from_secs(10 * 86_400);
+
+/// The object identifier of the X.509 extension that lists a certificate's policies.
+const CERTIFICATE_POLICIES_OID: [u64; 4] = [2, 5, 29, 32];
+
+/// A policy list in DER that holds only 2.23.140.1.2.1, which means "domain validated".
+const DOMAIN_VALIDATED: [u8; 12] = [0x30, 0x0a, 0x30, 0x08, 0x06, 0x06, 0x67, 0x81, 0x0c, 0x01, 0x02, 0x01];
+
+/// Returns the certificate of `www.shop.test` and its key, in PEM format.
+fn shop_certificate(authority: &Authority) -> String {
+    let mut parameters = tls::parameters("www.shop.test", false);
+    parameters.not_after = (SystemTime::now() + CERTIFICATE_TIME_LEFT).into();
+    let policies = CustomExtension::from_oid_content(&CERTIFICATE_POLICIES_OID, DOMAIN_VALIDATED.to_vec());
+    parameters.custom_extensions.push(policies);
+
+    let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P384_SHA384).unwrap();
+    let certificate = parameters.signed_by(&key, authority).unwrap();
+    certificate.pem() + &key.serialize_pem()
+}
+
+/// Starts nginx as `shop.test`, which redirects from `http_port` to `www.shop.test` on `https_port`.
+///
+/// Returns `None` if nginx is not available, in which case the test is skipped.
+fn start_nginx(trial: &Trial, authority: &Authority, http_port: u16, https_port: u16) -> Option<Daemon> {
+    trial.write("site.pem", shop_certificate(authority));
     trial.write("index.html", FRONT_PAGE);
-    let temporary =
-        ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|name| format!("{name}_temp_path tmp;")).concat();
+
+    // The temporary paths are set because the default ones may not be writable.
     let settings = format!(
-        "daemon off; master_process off; pid nginx.pid; error_log stderr; events {{}} http {{ access_log off; {temporary}
-         server {{ listen 127.0.0.1:{plain}; return 301 https://www.shop.test:{secure}$uri; }}
-         server {{ listen 127.0.0.1:{secure} ssl; ssl_certificate site.pem; ssl_certificate_key site.pem; ssl_protocols TLSv1.2; root .;
-             ssl_ciphers ECDHE-ECDSA-AES128-GCM-SHA256; add_header Set-Cookie 'id=private-value; Secure; SameSite=Lax; Max-Age=9';
-             add_header Content-Security-Policy \"frame-ancestors 'none'\"; add_header Strict-Transport-Security max-age=9; }} }}"
+        r#"daemon off;
+        master_process off;
+        pid nginx.pid;
+        error_log stderr;
+        events {{}}
+        http {{
+            access_log off;
+            client_body_temp_path tmp;
+            proxy_temp_path tmp;
+            fastcgi_temp_path tmp;
+            uwsgi_temp_path tmp;
+            scgi_temp_path tmp;
+            server {{
+                listen 127.0.0.1:{http_port};
+                return 301 https://www.shop.test:{https_port}$uri;
+            }}
+            server {{
+                listen 127.0.0.1:{https_port} ssl;
+                ssl_certificate site.pem;
+                ssl_certificate_key site.pem;
+                ssl_protocols TLSv1.2;
+                root .;
+                ssl_ciphers ECDHE-ECDSA-AES128-GCM-SHA256;
+                add_header Set-Cookie 'id=private-value; Secure; SameSite=Lax; Max-Age=9';
+                add_header Content-Security-Policy "frame-ancestors 'none'";
+                add_header Strict-Transport-Security max-age=9;
+            }}
+        }}"#
     );
     trial.write("nginx.conf", settings);
-    Some(Daemon::start(trial, &tools("nginx")?, "nginx -p . -c nginx.conf -e stderr", secure))
+
+    let tools = tools("nginx")?;
+    Some(Daemon::start(trial, &tools, "nginx -p . -c nginx.conf -e stderr", https_port))
 }
 
-fn write_map(trial: &Trial, name: &str, entry: impl serde::Serialize) {
-    let mut map = maxminddb_writer::Database::default();
-    map.metadata.binary_format_major_version = 2;
-    let entry = map.insert_value(entry).unwrap();
-    map.insert_node("127.0.0.0/8".parse::<IpAddrWithMask>().unwrap(), entry);
-    map.write_to(fs::File::create(trial.path(name)).unwrap()).unwrap();
+/// Starts an HTTPS server that presents `identity`, and returns its URL under the name `host`.
+fn start_https_site(runtime: &Runtime, host: &str, identity: Identity) -> String {
+    tls::serve(runtime, tls::server(identity)).replace("shop.localhost", host)
 }
 
-#[test]
-fn each_kind_of_site_gets_its_own_right_rows() {
-    let (trial, runtime, trusted, ports) =
-        (Trial::empty(), Runtime::new().unwrap(), authority("Test CA"), [free_port(), free_port()]);
-    let (Some((_dns, resolver)), Some(_nginx)) = (dnsmasq(&trial, ZONE), nginx(&trial, &trusted, ports)) else {
-        return;
-    };
-    let secure = |host, identity| serve(&runtime, server(identity)).replace("shop.localhost", host);
-    let gate = Gate::default();
-    let held = gate.clone();
-    let plain = Site::new(move |hit| match &*hit.path {
+/// Starts a site with no HTTPS. `/slow` waits at `gate`, `/loop` redirects to itself, and other paths give a 403.
+fn start_http_site(gate: Gate) -> Site {
+    Site::new(move |hit| match hit.path.as_str() {
         "/slow" => {
-            held.wait();
+            gate.wait();
             Reply::status(200)
         }
         "/loop" => Reply::redirect("/loop"),
         _ => Reply::new(403, "text/html", html("Keep out", &[])).header("X-Powered-By", "PHP/8.3.1"),
-    });
+    })
+}
+
+/// Writes a MaxMind database in which every loopback address has `entry`.
+fn write_geoip_database(trial: &Trial, name: &str, entry: Value) {
+    let mut database = maxminddb_writer::Database::default();
+    database.metadata.binary_format_major_version = 2;
+    let stored_entry = database.insert_value(entry).unwrap();
+    database.insert_node("127.0.0.0/8".parse::<IpAddrWithMask>().unwrap(), stored_entry);
+    database.write_to(fs::File::create(trial.path(name)).unwrap()).unwrap();
+}
+
+/// Returns these columns of the rows that `table` has for `site`, ordered by the first column.
+#[track_caller]
+fn site_rows(trial: &Trial, site: &str, table: &str, columns: &str) -> Value {
+    rows(trial, &format!("SELECT {columns} FROM {table} WHERE _site = '{site}' ORDER BY 1"))
+}
+
+#[test]
+fn each_kind_of_site_gets_the_right_rows() {
+    let trial = Trial::empty();
+    let runtime = Runtime::new().unwrap();
+    let trusted_ca = tls::authority("Test CA");
+    let http_port = free_port();
+    let https_port = free_port();
+    let Some(dns) = DnsServer::start(&trial, ZONE) else { return };
+    let Some(_nginx) = start_nginx(&trial, &trusted_ca, http_port, https_port) else { return };
+    let gate = Gate::default();
+    let http_site = start_http_site(gate.clone());
     let sites = [
-        format!("http://shop.test:{}/", ports[0]),
-        format!("http://alias.shop.test:{}/", ports[0]),
-        secure("expired.test", issue(&trusted, "expired.test", (2001, 2002))),
-        secure("wrong.test", issue(&trusted, "other.test", (2020, 2099))),
-        secure("own.test", own_identity(&authority("own.test"))),
-        format!("plain.test:{}", plain.port),
-        format!("http://slow.test:{}/slow", plain.port),
+        format!("http://shop.test:{http_port}/"),
+        format!("http://alias.shop.test:{http_port}/"),
+        start_https_site(&runtime, "expired.test", tls::issue(&trusted_ca, "expired.test", (2001, 2002))),
+        start_https_site(&runtime, "wrong.test", tls::issue(&trusted_ca, "other.test", (2020, 2099))),
+        start_https_site(&runtime, "own.test", tls::own_identity(&tls::authority("own.test"))),
+        format!("plain.test:{}", http_site.port),
+        format!("http://slow.test:{}/slow", http_site.port),
         format!("http://dead.test:{}/", free_port()),
         "http://nowhere.test/".to_owned(),
-        plain.url("/loop"),
+        http_site.url("/loop"),
     ];
-    trial.write("ca.pem", trusted.pem());
-    write_map(&trial, "city.mmdb", json!({ "country": { "iso_code": "NZ" }, "city": { "names": { "en": "Nelson" } } }));
-    write_map(
-        &trial,
-        "asn.mmdb",
-        json!({ "autonomous_system_number": 64_500, "autonomous_system_organization": "Loop" }),
-    );
-    let changes = json!({ "http": { "ca_file": "ca.pem" }, "retry": { "max_retries": 0 }, "site": { "slow.test": { "http": { "timeout": "2s" } } } });
-    configure(&trial, &sites, json!({ "resolvers": resolver, "geoip": ["city.mmdb", "asn.mmdb"] }), changes);
+
+    trial.write("ca.pem", trusted_ca.pem());
+    let city = json!({ "country": { "iso_code": "NZ" }, "city": { "names": { "en": "Nelson" } } });
+    write_geoip_database(&trial, "city.mmdb", city);
+    let network = json!({ "autonomous_system_number": 64_500, "autonomous_system_organization": "Loop" });
+    write_geoip_database(&trial, "asn.mmdb", network);
+    let survey = json!({ "resolvers": dns.address, "geoip": ["city.mmdb", "asn.mmdb"] });
+    let overrides = json!({
+        "http": { "ca_file": "ca.pem" },
+        "retry": { "max_retries": 0 },
+        "site": { "slow.test": { "http": { "timeout": "2s" } } },
+    });
+    configure_survey(&trial, &sites, survey, overrides);
+
     trial.run();
 
-    let all = "SELECT host, status, error, final_domain, title, certificate_trusted FROM site WHERE domain IS NOT NULL ORDER BY 1";
-    let wanted = json!([
+    assert_outcome_of_each_site(&trial);
+    assert_details_of_healthy_site(&trial, https_port);
+    assert_details_of_faulty_sites(&trial);
+    // Two of the sites are under shop.test, whose records are looked up only once.
+    assert_eq!(trial.read("dns.log").matches("query[MX] shop.test ").count(), 1);
+    // A cookie's value is not stored.
+    assert!(!trial.engine("export job.toml", 0).stdout.contains("private-value"));
+
+    // In a second run, only the site that has come back is different.
+    gate.open();
+    trial.run();
+    let changes = json_lines(&trial.engine("changes job.toml --json", 0).stdout);
+    assert!(!changes.is_empty(), "{changes:?}");
+    assert!(changes.iter().all(|change| change["site"] == "slow.test"), "{changes:?}");
+
+    assert_each_query_in_the_manual_finds_rows(&trial);
+}
+
+/// Asserts that each site has one row, with its status or the cause of its failure.
+fn assert_outcome_of_each_site(trial: &Trial) {
+    let sql = "SELECT host, status, error, final_domain, title, certificate_trusted \
+               FROM site WHERE domain IS NOT NULL ORDER BY 1";
+    let expected = json!([
         ["alias.shop.test", 200, null, "shop.test", "The Shop", 1],
         ["dead.test", null, "connect", "dead.test", null, null],
         ["expired.test", null, "tls", "expired.test", null, 0],
@@ -111,16 +206,18 @@ fn each_kind_of_site_gets_its_own_right_rows() {
         ["slow.test", null, "timeout", "slow.test", null, null],
         ["wrong.test", null, "tls", "wrong.test", null, 0],
     ]);
-    assert_eq!(rows(&trial, all), wanted);
-    assert_eq!(
-        rows(&trial, "SELECT error, redirect_count > 1 FROM site WHERE domain IS NULL"),
-        json!([["redirect", 1]])
-    );
-    assert_eq!(rows(&trial, "SELECT part, count(*) FROM site_failure GROUP BY 1"), json!([["http", 8]]));
-    let of = |site: &str, table: &str, columns: &str| {
-        rows(&trial, &format!("SELECT {columns} FROM {table} WHERE _site = '{site}' ORDER BY 1"))
-    };
-    for (table, columns, wanted) in [
+    assert_eq!(rows(trial, sql), expected);
+
+    // The site that redirects in a loop is under `localhost`, so it has no domain.
+    let looping_site = rows(trial, "SELECT error, redirect_count > 1 FROM site WHERE domain IS NULL");
+    assert_eq!(looping_site, json!([["redirect", 1]]));
+    assert_eq!(rows(trial, "SELECT part, count(*) FROM site_failure GROUP BY 1"), json!([["http", 8]]));
+}
+
+/// Asserts what each table holds for `shop.test` and its alias.
+fn assert_details_of_healthy_site(trial: &Trial, https_port: u16) {
+    // Each case is a table, some of its columns, and the expected rows.
+    let cases = [
         (
             "site",
             "ip, country, city, asn, as_name, http_version",
@@ -128,7 +225,7 @@ fn each_kind_of_site_gets_its_own_right_rows() {
         ),
         ("site", "description, keywords, language, mobile", json!([["Pots", "[\"a\",\"b\"]", "en", 1]])),
         ("site", "spf, dmarc, hsts", json!([["v=spf1 -all", "v=DMARC1; p=reject", "max-age=9"]])),
-        ("redirect", "step, status, location", json!([[1, 301, format!("https://www.shop.test:{}/", ports[1])]])),
+        ("redirect", "step, status, location", json!([[1, 301, format!("https://www.shop.test:{https_port}/")]])),
         ("cookie", "name, secure, http_only, same_site, persistent", json!([["id", 1, 0, "Lax", 1]])),
         ("social_link", "network", json!([["instagram"]])),
         ("analytics_id", "id, service", json!([["1234567890", "meta_pixel"], ["G-AB12CD34EF", "google_analytics"]])),
@@ -152,75 +249,80 @@ fn each_kind_of_site_gets_its_own_right_rows() {
                 ["NS", "ns.test"]
             ]),
         ),
-    ] {
-        assert_eq!(of("shop.test", table, columns), wanted, "{table}");
+    ];
+    for (table, columns, expected) in cases {
+        assert_eq!(site_rows(trial, "shop.test", table, columns), expected, "{table}");
     }
-    assert_eq!(
-        rows(&trial, "SELECT name, value FROM dns WHERE type = 'CNAME'"),
-        json!([["alias.shop.test", "shop.test"]])
-    );
-    assert_eq!(of("plain.test", "technology", "name, version"), json!([["PHP", "8.3.1"]]));
-    for (site, first) in
-        [("expired.test", "certificate_expired"), ("own.test", "certificate_untrusted"), ("plain.test", "no_dmarc")]
-    {
-        assert_eq!(of(site, "finding", "finding")[0], json!([first]), "{site}");
-    }
-    assert_eq!(of("plain.test", "finding", "finding"), json!([["no_dmarc"], ["no_https"], ["no_spf"]]));
-    assert_has(
-        &of("wrong.test", "certificate", "problem, subject").to_string(),
-        &["for another name", "CN=other.test"],
-    );
-    assert_eq!(trial.read("dns.log").matches("query[MX] shop.test ").count(), 1);
-    assert!(!trial.engine("export job.toml", 0).stdout.contains("private-value"));
 
-    // Only the site that has come back is different in a second run.
-    gate.open();
-    trial.run();
-    let changes = json_lines(&trial.engine("changes job.toml --json", 0).stdout);
-    assert!(!changes.is_empty() && changes.iter().all(|change| change["site"] == "slow.test"), "{changes:?}");
+    let aliases = rows(trial, "SELECT name, value FROM dns WHERE type = 'CNAME'");
+    assert_eq!(aliases, json!([["alias.shop.test", "shop.test"]]));
+}
 
+/// Asserts that a site with an error status or a bad certificate is still described.
+fn assert_details_of_faulty_sites(trial: &Trial) {
+    assert_eq!(site_rows(trial, "plain.test", "technology", "name, version"), json!([["PHP", "8.3.1"]]));
+
+    let findings = |site| site_rows(trial, site, "finding", "finding");
+    assert_eq!(findings("expired.test")[0], json!(["certificate_expired"]));
+    assert_eq!(findings("own.test")[0], json!(["certificate_untrusted"]));
+    assert_eq!(findings("plain.test")[0], json!(["no_dmarc"]));
+    assert_eq!(findings("plain.test"), json!([["no_dmarc"], ["no_https"], ["no_spf"]]));
+
+    let certificate = site_rows(trial, "wrong.test", "certificate", "problem, subject").to_string();
+    assert_has(&certificate, &["for another name", "CN=other.test"]);
+}
+
+/// Runs the SQL examples of `docs/survey.md` on the survey's database.
+fn assert_each_query_in_the_manual_finds_rows(trial: &Trial) {
     let manual = fs::read_to_string(repository().join("docs/survey.md")).unwrap();
-    let queries: Vec<&str> = manual
-        .split("```sql\n")
-        .skip(1)
-        .flat_map(|block| block.split("```").next().unwrap().split_inclusive(";\n"))
-        .collect();
+    let mut queries = Vec::new();
+    for after_fence in manual.split("```sql\n").skip(1) {
+        let code_block = after_fence.split("```").next().unwrap();
+        queries.extend(code_block.split_inclusive(";\n"));
+    }
+
     assert_eq!(queries.len(), 10);
-    queries.iter().for_each(|sql| assert_ne!(rows(&trial, sql), json!([]), "{sql}"));
+    for sql in queries {
+        assert_ne!(rows(trial, sql), json!([]), "{sql}");
+    }
 }
 
 #[test]
-fn a_look_up_that_fails_is_recorded_and_is_no_finding_and_no_removal() {
-    let (trial, silent) = (Trial::empty(), UdpSocket::bind((Ipv4Addr::LOCALHOST, 0)).unwrap());
+fn a_failed_look_up_is_recorded_but_is_neither_a_finding_nor_a_removal() {
+    let trial = Trial::empty();
+    let silent_socket = UdpSocket::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
     let site = Site::of(&[("/", &[])]);
-    let zone = "host-record=shop.test,127.0.0.1\ntxt-record=_dmarc.shop.test,v=DMARC1";
-    let Some((_dns, resolver)) = dnsmasq(&trial, zone) else { return };
     let sites = [format!("http://shop.test:{}/", site.port)];
-    configure(&trial, &sites, json!({ "resolvers": resolver }), json!({}));
+
+    // In the first run the site has a DMARC record.
+    let zone = "host-record=shop.test,127.0.0.1\ntxt-record=_dmarc.shop.test,v=DMARC1";
+    let Some(healthy_dns) = DnsServer::start(&trial, zone) else { return };
+    configure_survey(&trial, &sites, json!({ "resolvers": healthy_dns.address }), json!({}));
     trial.run();
-    let zone = format!(
-        "host-record=shop.test,127.0.0.1\nserver=/_dmarc.shop.test/127.0.0.1#{}",
-        silent.local_addr().unwrap().port()
-    );
-    let Some((_dns, resolver)) = dnsmasq(&trial, &zone) else { return };
-    configure(&trial, &sites, json!({ "resolvers": resolver, "timeout": "4s" }), json!({}));
+
+    // In the second, the query for that record is forwarded to a socket that never answers.
+    let silent_port = silent_socket.local_addr().unwrap().port();
+    let zone = format!("host-record=shop.test,127.0.0.1\nserver=/_dmarc.shop.test/127.0.0.1#{silent_port}");
+    let Some(failing_dns) = DnsServer::start(&trial, &zone) else { return };
+    configure_survey(&trial, &sites, json!({ "resolvers": failing_dns.address, "timeout": "4s" }), json!({}));
     trial.run();
-    assert_eq!(
-        rows(&trial, "SELECT _run, part, subject FROM site_failure"),
-        json!([[2, "dns", "_dmarc.shop.test TXT"]])
-    );
+
+    let failures = rows(&trial, "SELECT _run, part, subject FROM site_failure");
+    assert_eq!(failures, json!([[2, "dns", "_dmarc.shop.test TXT"]]));
     assert_eq!(rows(&trial, "SELECT title, ip FROM site WHERE _run = 2"), json!([["/", "127.0.0.1"]]));
     assert_eq!(rows(&trial, "SELECT * FROM finding WHERE finding = 'no_dmarc'"), json!([]));
     assert!(!trial.engine("changes job.toml", 0).stdout.contains("removed"));
 }
 
 #[test]
-fn a_site_that_the_guard_refuses_still_has_its_names_looked_up() {
+fn a_site_at_a_blocked_private_address_still_has_its_names_looked_up() {
     let trial = Trial::empty();
-    let Some((_dns, resolver)) = dnsmasq(&trial, "host-record=inner.test,127.0.0.1") else { return };
+    let Some(dns) = DnsServer::start(&trial, "host-record=inner.test,127.0.0.1") else { return };
     let site = Site::of(&[]);
-    configure(&trial, &[format!("inner.test:{}", site.port)], json!({ "resolvers": resolver }), json!({}));
+    configure_survey(&trial, &[format!("inner.test:{}", site.port)], json!({ "resolvers": dns.address }), json!({}));
+
     trial.engine("run job.toml --set http.allow_private=false", 1);
+
     assert_eq!(rows(&trial, "SELECT error, ip, reverse_dns FROM site"), json!([["blocked", "127.0.0.1", "localhost"]]));
     assert_eq!(site.hit_count(), 0);
 }
@@ -228,42 +330,58 @@ fn a_site_that_the_guard_refuses_still_has_its_names_looked_up() {
 #[test]
 fn kills_leave_one_row_for_each_site() {
     let trial = Trial::empty();
-    let Some((_dns, resolver)) = dnsmasq(&trial, "address=/up.test/127.0.0.1") else { return };
+    let Some(dns) = DnsServer::start(&trial, "address=/up.test/127.0.0.1") else { return };
     let site = Site::new(|hit| if hit.path == "/" { Reply::redirect("/home") } else { html("Home", &[]).into() });
-    let name = |number| format!("s{number}.{}.test:{}", if number % 5 == 0 { "gone" } else { "up" }, site.port);
-    configure(
-        &trial,
-        &(0..100).map(name).collect::<Vec<_>>(),
-        json!({ "resolvers": resolver }),
-        json!({ "rate": { "global": 600 } }),
-    );
-    // Each start asks for every robots.txt again, so the goal is more than those.
-    while site.hit_count() == 0 || trial.status("state") != json!(["finished"]) {
-        let (mut process, goal) = (trial.start(), site.hit_count() + 120);
-        wait_until("the survey moves on", || site.hit_count() >= goal || process.has_ended());
+    let mut sites = Vec::new();
+    for number in 0..100 {
+        // Every fifth name does not resolve.
+        let domain = if number % 5 == 0 { "gone" } else { "up" };
+        sites.push(format!("s{number}.{domain}.test:{}", site.port));
     }
-    let counts = "SELECT coalesce(error, title), count(*), count(DISTINCT host) FROM site GROUP BY 1";
-    assert_eq!(rows(&trial, counts), json!([["Home", 80, 80], ["dns", 20, 20]]));
+    configure_survey(&trial, &sites, json!({ "resolvers": dns.address }), json!({ "rate": { "global": 600 } }));
+
+    // `engine status` fails until there is a run, so the first round does not call it.
+    while site.hit_count() == 0 || trial.status("state") != json!(["finished"]) {
+        let mut process = trial.start();
+        // Each start asks for every robots.txt again, so it takes more requests than those to make progress.
+        let target_hits = site.hit_count() + 120;
+        wait_until("the survey makes progress", || site.hit_count() >= target_hits || process.has_ended());
+        // Dropping the process kills it.
+        drop(process);
+    }
+
+    let sql = "SELECT coalesce(error, title), count(*), count(DISTINCT host) FROM site GROUP BY 1";
+    assert_eq!(rows(&trial, sql), json!([["Home", 80, 80], ["dns", 20, 20]]));
 }
 
 #[test]
-fn a_secret_is_never_sent_over_http_for_want_of_https() {
+fn a_survey_with_a_secret_header_does_not_fall_back_to_http() {
     let site = Site::of(&[("/", &[])]);
-    let changes = json!({ "survey": {}, "plugin": [], "http": { "headers": { "X-Key": "k" } } });
-    let trial = Trial::new(&format!("{}:{}", site.host, site.port), changes);
+    let overrides = json!({ "survey": {}, "plugin": [], "http": { "headers": { "X-Key": "k" } } });
+    // The seed has no scheme, so the engine tries HTTPS, which the site does not speak.
+    let trial = Trial::new(&format!("{}:{}", site.host, site.port), overrides);
+
     trial.engine("run job.toml", 1);
-    assert_eq!((site.hit_count(), &trial.records()[0]["error"]), (0, &Value::from("tls")));
+
+    assert_eq!(site.hit_count(), 0);
+    assert_eq!(trial.records()[0]["error"], "tls");
 }
 
 #[test]
-fn the_example_surveys_the_demo_site_and_each_part_can_be_off() {
+fn the_example_surveys_the_demo_site_and_each_part_can_be_turned_off() {
     let trial = Trial::empty();
     fs::copy(repository().join("configs/survey.toml"), trial.path("job.toml")).unwrap();
+
     trial.run();
     assert_eq!(trial.sqlite("survey.db", "SELECT status, title FROM site"), [json!([200, "Demo Shop"])]);
-    let off =
-        ["http", "page", "technologies", "dns", "tls", "findings"].map(|part| format!(" --set survey.{part}=false"));
-    trial.engine(&format!("run job.toml{}", off.concat()), 0);
+
+    let mut arguments = "run job.toml".to_owned();
+    for part in ["http", "page", "technologies", "dns", "tls", "findings"] {
+        arguments += &format!(" --set survey.{part}=false");
+    }
+    trial.engine(&arguments, 0);
     assert_eq!(trial.status("records"), json!([1]));
-    assert_has(&trial.engine("check job.toml --set survey.geoip=job.toml", 2).stderr, &["as a MaxMind database"]);
+
+    let stderr = trial.engine("check job.toml --set survey.geoip=job.toml", 2).stderr;
+    assert_has(&stderr, &["as a MaxMind database"]);
 }

@@ -1,93 +1,120 @@
-//! WARC files: writing them, and `engine replay`.
+//! Tests of WARC archives: writing them during a crawl, and reading them with `engine replay`.
 
 use std::io::Write;
 use std::time::Duration;
 
-use flate2::{Compression, write::GzEncoder};
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use serde_json::{Value, json};
 
-use crate::harness::{Reply, Site, Trial, assert_has, html, json_lines, numbered_tree, numbers, own_fields, select};
-use crate::harness::{tools, wait_until};
+use crate::harness::{
+    Reply, Site, Trial, assert_has, html, json_lines, numbered_tree, numbers, own_fields, select, tools, wait_until,
+};
 
-const ARCHIVE: &str = ".engine/job/runs/1/archive";
+/// The folder with the WARC files of the first run.
+const ARCHIVE_FOLDER: &str = ".engine/job/runs/1/archive";
 
+/// Starts a site with a cookie, a redirect, a Latin-1 page, a compressed page, an image and a broken link.
 fn varied_site() -> Site {
     Site::new(|hit| match hit.path.as_str() {
         "/" => Reply::from(html("home", &["/old", "/zipped", "/gone", "/image"])).header("Set-Cookie", "id=hunter2"),
         "/old" => Reply::redirect("/new"),
+        // The heading looks like the start of a WARC record.
         "/new" => Reply::new(200, "text/html; charset=latin1", &b"<title>caf\xe9</title><h1>WARC/1.1\r\n\r\n</h1>"[..]),
         "/zipped" => {
-            let mut body = GzEncoder::new(Vec::new(), Compression::fast());
-            body.write_all(html("zipped", &[]).as_bytes()).unwrap();
-            Reply::new(200, "text/html", body.finish().unwrap()).header("Content-Encoding", "gzip")
+            let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+            encoder.write_all(html("zipped", &[]).as_bytes()).unwrap();
+            Reply::new(200, "text/html", encoder.finish().unwrap()).header("Content-Encoding", "gzip")
         }
         "/image" => Reply::new(200, "image/png", [0x89; 50]),
         _ => Reply::status(404),
     })
 }
 
-fn archiving(site: &Site, mut changes: Value) -> Trial {
-    changes["crawl"]["archive"] = true.into();
-    Trial::new(&site.url("/"), changes)
+/// Sets up a job that crawls `site` and archives it.
+fn archiving_job(site: &Site, mut overrides: Value) -> Trial {
+    overrides["crawl"]["archive"] = true.into();
+    Trial::new(&site.url("/"), overrides)
 }
 
-fn sorted(text: String) -> Vec<String> {
-    let mut lines: Vec<String> = text.lines().map(str::to_owned).collect();
+/// Returns the lines of `out.jsonl`, sorted.
+fn sorted_output(trial: &Trial) -> Vec<String> {
+    let mut lines: Vec<String> = trial.read("out.jsonl").lines().map(str::to_owned).collect();
     lines.sort();
     lines
 }
 
 #[test]
 fn warcio_reads_the_archive_which_holds_no_credential() {
-    let Some(path) = tools("warcio") else { return };
+    let Some(tools) = tools("warcio") else { return };
     let site = varied_site();
-    let trial = archiving(&site, json!({ "http": { "headers": { "Authorization": "Bearer hunter3" } } }));
+    let trial = archiving_job(&site, json!({ "http": { "headers": { "Authorization": "Bearer hunter3" } } }));
+    let warcio = |arguments: &str| trial.shell(&format!("{tools}; warcio {arguments}"));
+
     trial.run();
-    let file = format!("{ARCHIVE}/00001.warc.gz");
-    assert_eq!(trial.shell(&format!("{path}; warcio check -v {file}")).matches("digest pass").count(), 5);
-    let index = json_lines(
-        &trial.shell(&format!("{path}; warcio index -f offset,warc-type,warc-target-uri,http:status {file}")),
-    );
+
+    let file = format!("{ARCHIVE_FOLDER}/00001.warc.gz");
+    assert_eq!(warcio(&format!("check -v {file}")).matches("digest pass").count(), 5);
+
+    let index = json_lines(&warcio(&format!("index -f offset,warc-type,warc-target-uri,http:status {file}")));
     let response = |path| {
-        let is_it = |entry: &&Value| entry["warc-type"] == "response" && entry["warc-target-uri"] == site.url(path);
-        index.iter().find(is_it).unwrap()
+        let url = site.url(path);
+        index.iter().find(|entry| entry["warc-type"] == "response" && entry["warc-target-uri"] == url).unwrap()
     };
-    assert_eq!(["/old", "/gone", "/image"].map(|path| response(path)["http:status"].clone()), ["302", "404", "200"]);
+    assert_eq!(response("/old")["http:status"], "302");
+    assert_eq!(response("/gone")["http:status"], "404");
+    assert_eq!(response("/image")["http:status"], "200");
+
     let offset = response("/zipped")["offset"].as_str().unwrap();
-    assert_eq!(trial.shell(&format!("{path}; warcio extract --payload {file} {offset}")), html("zipped", &[]));
+    assert_eq!(warcio(&format!("extract --payload {file} {offset}")), html("zipped", &[]));
+
     let text = trial.shell(&format!("gzip -dc {file}"));
-    assert!(text.starts_with("WARC/1.1\r\n") && !text.contains("hunter"));
+    assert!(text.starts_with("WARC/1.1\r\n"));
+    // Both the cookie and the bearer token start with this word.
+    assert!(!text.contains("hunter"));
 }
 
 #[test]
 fn a_replay_gives_the_crawls_records_with_no_request_and_diff_writes_nothing() {
     let site = varied_site();
-    let trial = archiving(&site, json!({}));
+    let trial = archiving_job(&site, json!({}));
+    // There is no archive before the first run.
     assert_has(&trial.engine("replay job.toml", 2).stderr, &["archive = true"]);
     trial.run();
-    let (crawled, hits) = (sorted(trial.read("out.jsonl")), site.hit_count());
+    let crawled_output = sorted_output(&trial);
+    let hits_after_crawl = site.hit_count();
+
+    // With the same plugin, a replay gives the same results.
     trial.engine("replay job.toml", 0);
-    assert_eq!((sorted(trial.read("out.jsonl")), trial.titles().len()), (crawled.clone(), 3));
+    assert_eq!(sorted_output(&trial), crawled_output);
+    assert_eq!(trial.titles().len(), 3);
     assert_eq!(trial.page(&site.url("/old"))["final_url"], site.url("/new"));
 
+    // With another selector, `--diff` only shows what would change.
     trial.configure(&site.url("/"), json!({ "plugin": [select(json!({ "title": "h1" }))] }));
-    let state = trial.state_as_text();
+    let state_before_diff = trial.state_as_text();
     let diff = trial.engine("replay job.toml --diff", 0);
     assert_has(
         &diff.stdout,
         &[&site.url("/new"), "~ record.title: \"café\" -> \"WARC/1.1\"", "- record {\"title\":\"home\"}"],
     );
     assert_has(&diff.stderr, &["3 pages would change"]);
-    assert!(trial.state_as_text() == state && sorted(trial.read("out.jsonl")) == crawled);
+    // `assert_eq!` would print the whole state folder on failure.
+    assert!(trial.state_as_text() == state_before_diff);
+    assert_eq!(sorted_output(&trial), crawled_output);
+
+    // Without `--diff`, the replay is stored as a new run.
     trial.engine("replay job.toml", 0);
-    assert_eq!((trial.titles(), trial.status("run replay")), (vec!["WARC/1.1".to_owned()], json!([3, true])));
-    assert_eq!(site.hit_count(), hits);
+    assert_eq!(trial.titles(), ["WARC/1.1"]);
+    assert_eq!(trial.status("run replay"), json!([3, true]));
+
+    assert_eq!(site.hit_count(), hits_after_crawl);
 }
 
 #[test]
-fn a_replay_joins_listings_to_their_pages_with_todays_plugin() {
+fn a_replay_passes_the_current_plugins_context_from_a_listing_to_its_pages() {
     let site = Site::of(&[("/", &["/a", "/b"]), ("/a", &[]), ("/b", &[])]);
-    let trial = archiving(&site, json!({ "plugin": [{ "path": "s.js" }], "rate": { "host_concurrency": 1 } }));
+    let trial = archiving_job(&site, json!({ "plugin": [{ "path": "s.js" }], "rate": { "host_concurrency": 1 } }));
     let script = |label| {
         format!(
             "function extract(page, out) {{
@@ -98,8 +125,10 @@ fn a_replay_joins_listings_to_their_pages_with_todays_plugin() {
     };
     trial.write("s.js", script("old"));
     trial.run();
+
     trial.write("s.js", script("new"));
     trial.engine("replay job.toml", 0);
+
     assert_eq!(trial.titles(), ["/anew0", "/bnew1"]);
 }
 
@@ -107,35 +136,53 @@ fn a_replay_joins_listings_to_their_pages_with_todays_plugin() {
 fn kills_leave_each_page_in_the_archive_once() {
     const PAGES: usize = 600;
     let site = Site::new(|hit| numbered_tree(hit, PAGES));
-    let trial = archiving(&site, json!({ "rate": { "per_host": 200, "burst": 8, "host_concurrency": 8 } }));
+    // The rate keeps the crawl from ending before the kills do.
+    let trial = archiving_job(&site, json!({ "rate": { "per_host": 200, "burst": 8, "host_concurrency": 8 } }));
+    // This imitates a kill in the middle of a write. The empty loop finds the last file, if there is one.
+    let append_partial_record =
+        format!("for last in {ARCHIVE_FOLDER}/*; do :; done; [ ! -e $last ] || printf 'half a record' >> $last");
+
     let mut rng = fastrand::Rng::with_seed(20);
     for _ in 0..15 {
-        let (goal, process) = (site.hit_count() + rng.usize(5..30), trial.start());
-        wait_until("the crawl gets further", || site.hit_count() >= goal);
+        let target_hits = site.hit_count() + rng.usize(5..30);
+        let process = trial.start();
+        wait_until("the crawl gets further", || site.hit_count() >= target_hits);
+        // Dropping the process kills it, and the sleep varies the moment.
         std::thread::sleep(Duration::from_micros(rng.u64(..20_000)));
         drop(process);
-        trial.shell(&format!("for last in {ARCHIVE}/*; do :; done; [ ! -e $last ] || printf 'half a record' >> $last"));
+        trial.shell(&append_partial_record);
     }
     trial.engine("run job.toml --set rate.per_host=0", 0);
-    assert_eq!(trial.shell(&format!("gzip -dc {ARCHIVE}/*")).matches("WARC-Type: response").count(), PAGES);
+
+    let archive = trial.shell(&format!("gzip -dc {ARCHIVE_FOLDER}/*"));
+    assert_eq!(archive.matches("WARC-Type: response").count(), PAGES);
     trial.engine("replay job.toml", 0);
     assert_eq!(trial.titles(), numbers(PAGES));
 }
 
 #[test]
-fn wgets_archives_are_replayed_whole_or_cut_and_other_files_are_refused() {
-    let Some(path) = tools("wget") else { return };
+fn wgets_archives_are_replayed_even_if_truncated_and_other_files_are_refused() {
+    let Some(tools) = tools("wget") else { return };
     let site = varied_site();
-    let (trial, url) = (Trial::new("", json!({})), format!("http://127.0.0.1:{}/", site.port));
-    // wget exits with 8 for the broken link.
-    trial.shell(&format!("{path}; wget -q -r --no-proxy --warc-file=site {url} || [ $? = 8 ]; gzip -dk site.warc.gz"));
-    for file in ["site.warc.gz", "site.warc", "site.warc site.warc.gz"] {
-        trial.engine(&format!("replay job.toml {file}"), 0);
-        assert_eq!(trial.titles(), ["café", "home", "zipped"], "{file}");
+    let trial = Trial::new("", json!({}));
+    let url = format!("http://127.0.0.1:{}/", site.port);
+    // wget exits with 8 because of the broken link.
+    trial.shell(&format!("{tools}; wget -q -r --no-proxy --warc-file=site {url} || [ $? = 8 ]; gzip -dk site.warc.gz"));
+
+    // A page that is in two of the files gives its records once.
+    for files in ["site.warc.gz", "site.warc", "site.warc site.warc.gz"] {
+        trial.engine(&format!("replay job.toml {files}"), 0);
+        assert_eq!(trial.titles(), ["café", "home", "zipped"], "{files}");
     }
-    let whole = std::fs::read(trial.path("site.warc")).unwrap();
-    trial.write("cut.warc", &whole[..whole.windows(4).position(|bytes| bytes == b"caf\xe9").unwrap()]);
+
+    // This copy ends inside the second page.
+    let archive = std::fs::read(trial.path("site.warc")).unwrap();
+    let title_offset = archive.windows(4).position(|bytes| bytes == b"caf\xe9").unwrap();
+    trial.write("cut.warc", &archive[..title_offset]);
     assert_has(&trial.engine("replay job.toml cut.warc", 0).stderr, &["cut.warc ends in the middle of record"]);
     assert_has(&trial.engine("replay job.toml job.toml", 2).stderr, &["cannot read job.toml as a WARC file"]);
-    assert_eq!(trial.records().iter().map(own_fields).collect::<Vec<_>>(), [json!({ "title": "home" })]);
+
+    // The refused file has left the output of the truncated one in place.
+    let records: Vec<Value> = trial.records().iter().map(own_fields).collect();
+    assert_eq!(records, [json!({ "title": "home" })]);
 }

@@ -1,4 +1,4 @@
-//! The built-in plugins, and the main job that the README promises.
+//! Tests of the built-in plugins and the example configs, including the price job that the README shows.
 
 use std::fs;
 use std::process::Command;
@@ -7,116 +7,149 @@ use serde_json::{Value, json};
 
 use crate::harness::{Trial, assert_has, json_lines, repository, select};
 
+fn sorted_by_sku(mut records: Vec<Value>) -> Vec<Value> {
+    records.sort_by_key(|record| record["sku"].to_string());
+    records
+}
+
+/// Crawls the demo site with hand-written selectors, and returns what each product page shows, sorted by SKU.
+fn visible_products(trial: &Trial) -> Vec<Value> {
+    let mut plugin = select(json!({
+        "name": "h1",
+        "sku": ".sku",
+        "brand": ".brand",
+        "stock": ".stock",
+        "price": { "css": ".price", "type": "price" },
+        "image": { "css": "img", "type": "url" },
+    }));
+    plugin["match"] = "/p/".into();
+    trial.configure("demo.localhost", json!({ "plugin": [plugin] }));
+
+    trial.run();
+    sorted_by_sku(trial.records())
+}
+
+/// Runs `configs/NAME.toml`, and asserts that it gives `record_count` records, one of which has all of `fields`.
+#[track_caller]
+fn assert_example_gives(name: &str, record_count: usize, fields: Value) {
+    let trial = Trial::empty();
+    fs::copy(repository().join(format!("configs/{name}.toml")), trial.path("job.toml")).unwrap();
+
+    trial.run();
+
+    let records = json_lines(&trial.read(&format!("{name}.jsonl")));
+    let fields = fields.as_object().unwrap();
+    let has_fields = |record: &Value| fields.iter().all(|(field, value)| record[field] == *value);
+    assert_eq!(records.len(), record_count, "{name}: {}", records[0]);
+    assert!(records.iter().any(has_fields), "{name}: {}", records[0]);
+
+    // An example stays on loopback, and meets only the few errors that the demo site has on purpose.
+    let pages = trial.pages();
+    assert!(pages.iter().all(|page| page["url"].as_str().unwrap().contains(".localhost/")), "{name}");
+    let failed_pages = pages.iter().filter(|page| !page["error"].is_null()).count();
+    assert!(failed_pages <= 3, "{name}");
+}
+
 #[test]
 fn the_built_plugins_are_as_new_as_their_sources() {
     let status = Command::new(repository().join("plugins/build.sh")).arg("--check").status().unwrap();
     assert!(status.success(), "run plugins/build.sh, and commit what it writes");
 }
 
-fn by_sku(mut records: Vec<Value>) -> Vec<Value> {
-    records.sort_by_key(|record| record["sku"].to_string());
-    records
-}
-
 #[test]
-fn the_main_job_gives_every_demo_product_what_its_page_shows_and_some_prices_then_move() {
+fn the_price_job_extracts_what_each_demo_product_page_shows_and_then_sees_prices_change() {
     let trial = Trial::empty();
     fs::copy(repository().join("configs/prices.toml"), trial.path("prices.toml")).unwrap();
-    let summary = trial.engine("run prices.toml", 0).stderr;
-    assert_has(
-        &summary,
-        &[
-            "Run 1 finished",
-            "demo.localhost",
-            "1  http 404",
-            "matching exclude",
-            "Sample records",
-            "prices.jsonl",
-            "Next",
-        ],
-    );
-    let first = by_sku(json_lines(&trial.read("prices.jsonl")));
 
-    let fields = json!({ "name": "h1", "sku": ".sku", "brand": ".brand", "stock": ".stock",
-        "price": { "css": ".price", "type": "price" }, "image": { "css": "img", "type": "url" } });
-    let mut visible = select(fields);
-    visible["match"] = "/p/".into();
-    trial.configure("demo.localhost", json!({ "plugin": [visible] }));
-    trial.run();
-    let shown = by_sku(trial.records());
-    assert_eq!((first.len(), shown.len()), (240, 240));
-    for (number, (record, shown)) in (1..).zip(first.iter().zip(&shown)) {
+    let summary = trial.engine("run prices.toml", 0).stderr;
+
+    assert_has(&summary, &["Run 1 finished", "demo.localhost", "1  http 404", "matching exclude"]);
+    assert_has(&summary, &["Sample records", "prices.jsonl", "Next"]);
+
+    // A second job in the same folder gives the values to compare with.
+    let first_run = sorted_by_sku(json_lines(&trial.read("prices.jsonl")));
+    let visible = visible_products(&trial);
+    assert_eq!(first_run.len(), 240);
+    assert_eq!(visible.len(), 240);
+    for (index, (record, shown)) in first_run.iter().zip(&visible).enumerate() {
         for field in ["name", "sku", "brand", "price", "image", "_url"] {
-            assert!(record[field] == shown[field] && !record[field].is_null(), "{field} of {record}");
+            assert_eq!(record[field], shown[field], "{field} of {record}");
+            assert!(!record[field].is_null(), "{field} of {record}");
         }
+
+        let number = index + 1;
         assert_eq!(record["sku"], format!("DEMO-{number:04}"));
+        // The last digit of a GTIN is a check digit.
         assert_eq!(record["gtin"].as_str().unwrap()[..12], format!("200{number:09}"));
-        assert_eq!(record["availability"], if shown["stock"] == "in stock" { "InStock" } else { "OutOfStock" });
-        assert_eq!([&record["currency"], &record["_kind"]], ["USD", "product"]);
+        let availability = if shown["stock"] == "in stock" { "InStock" } else { "OutOfStock" };
+        assert_eq!(record["availability"], availability);
+        assert_eq!(record["currency"], "USD");
+        assert_eq!(record["_kind"], "product");
     }
-    assert_eq!([&first[0]["name"], &first[0]["price"]], [&json!("Classic Kettle"), &json!(42.99)]);
+    assert_eq!(first_run[0]["name"], "Classic Kettle");
+    assert_eq!(first_run[0]["price"], 42.99);
+
+    // The demo site has a page that fails once, a disallowed page and a redirect.
     assert_eq!(trial.page("http://demo.localhost/p/13")["attempts"], 2);
     assert_eq!(trial.page("http://demo.localhost/cart")["error"], "robots");
     assert_eq!(trial.page("http://demo.localhost/offers")["final_url"], "http://demo.localhost/c/kitchen");
 
+    // It also changes some prices between runs.
     trial.engine("run prices.toml", 0);
-    let second = by_sku(json_lines(&trial.read("prices.jsonl")));
-    assert_eq!(first.iter().zip(&second).filter(|(before, after)| before["price"] != after["price"]).count(), 20);
+    let second_run = sorted_by_sku(json_lines(&trial.read("prices.jsonl")));
+    let changed = first_run.iter().zip(&second_run).filter(|(before, after)| before["price"] != after["price"]).count();
+    assert_eq!(changed, 20);
 }
 
 #[test]
 fn each_example_reads_the_demo_site() {
-    for (name, count, wanted) in [
-        (
-            "news",
-            6,
-            json!({ "title": "Looking after your garden things", "authors": ["Demo Shop"], "published": "2026-03-06" }),
-        ),
-        ("markdown", 7, json!({ "title": "Journal", "language": "en" })),
-        (
-            "api",
-            240,
-            json!({ "sku": "DEMO-0240", "price": 5.99, "url": "http://demo.localhost/p/240", "category": "workshop" }),
-        ),
-        (
-            "listing",
-            40,
-            json!({ "number": 1, "price": 42.99, "maker": { "brand": "Brook & Vale", "country": "unknown" } }),
-        ),
-        ("login", 12, json!({ "sku": "DEMO-0240" })),
-        ("tables", 3, json!({ "Region": "Mainland", "Service": "Next day", "Cost Large": "$12.00" })),
-        ("seo", 518, json!({ "title": "Demo Shop", "description": null })),
-    ] {
-        let trial = Trial::empty();
-        fs::copy(repository().join(format!("configs/{name}.toml")), trial.path("job.toml")).unwrap();
-        trial.engine("run job.toml", 0);
-        let records = json_lines(&trial.read(&format!("{name}.jsonl")));
-        let is_wanted =
-            |record: &Value| wanted.as_object().unwrap().iter().all(|(field, value)| record[field] == *value);
-        assert_eq!((records.len(), records.iter().any(is_wanted)), (count, true), "{name}: {}", records[0]);
-        // An example stays on loopback, and meets only the few faults that the demo site has on purpose.
-        let pages = json_lines(&trial.engine("export job.toml --pages", 0).stdout);
-        assert!(pages.iter().all(|page| page["url"].as_str().unwrap().contains(".localhost/")), "{name}");
-        assert!(pages.iter().filter(|page| !page["error"].is_null()).count() <= 3, "{name}");
-    }
+    assert_example_gives(
+        "news",
+        6,
+        json!({ "title": "Looking after your garden things", "authors": ["Demo Shop"], "published": "2026-03-06" }),
+    );
+    assert_example_gives("markdown", 7, json!({ "title": "Journal", "language": "en" }));
+    assert_example_gives(
+        "api",
+        240,
+        json!({ "sku": "DEMO-0240", "price": 5.99, "url": "http://demo.localhost/p/240", "category": "workshop" }),
+    );
+    assert_example_gives(
+        "listing",
+        40,
+        json!({ "number": 1, "price": 42.99, "maker": { "brand": "Brook & Vale", "country": "unknown" } }),
+    );
+    assert_example_gives("login", 12, json!({ "sku": "DEMO-0240" }));
+    assert_example_gives("tables", 3, json!({ "Region": "Mainland", "Service": "Next day", "Cost Large": "$12.00" }));
+    assert_example_gives("seo", 518, json!({ "title": "Demo Shop", "description": null }));
 }
 
 #[test]
-fn every_built_in_copes_with_pages_made_to_be_awkward() {
+fn every_built_in_plugin_copes_with_pathological_pages() {
     let trial = Trial::empty();
     let price = "<b class=price>$1</b>";
-    for page in [
-        format!("<h1>x</h1>{}", format!("<div itemscope itemprop=a typeof=T><ul><li><blockquote>{price}").repeat(250)),
-        format!("<h1>x</h1>{}", format!("<p>{price} SKU: 123 <a href=/a>in stock</a>").repeat(5000)),
-        format!("<h1>x</h1><script type=application/ld+json>{}</script>", "[{\"a\":".repeat(50_000)),
-        format!("<h1>x</h1><script>x price {}</script>", "{\"a\" ".repeat(50_000)),
-        "<p itemscope itemref='a a a a'><b id=a itemprop='p q r' itemscope itemref='a b'><i id=b itemprop=s itemscope itemref='a b'>".to_owned(),
-    ] {
+    let deep_markup = format!("<div itemscope itemprop=a typeof=T><ul><li><blockquote>{price}").repeat(250);
+    let many_prices = format!("<p>{price} SKU: 123 <a href=/a>in stock</a>").repeat(5000);
+    let deep_json = "[{\"a\":".repeat(50_000);
+    let unclosed_objects = "{\"a\" ".repeat(50_000);
+    let circular_microdata = "<p itemscope itemref='a a a a'><b id=a itemprop='p q r' itemscope itemref='a b'>\
+                              <i id=b itemprop=s itemscope itemref='a b'>";
+    let pages = [
+        format!("<h1>x</h1>{deep_markup}"),
+        format!("<h1>x</h1>{many_prices}"),
+        format!("<h1>x</h1><script type=application/ld+json>{deep_json}</script>"),
+        format!("<h1>x</h1><script>x price {unclosed_objects}</script>"),
+        circular_microdata.to_owned(),
+    ];
+
+    for page in pages {
         trial.write("page.html", page);
         for name in ["article", "markdown", "page", "product", "seo", "structured", "table"] {
             trial.engine(&format!("try builtin:{name} page.html --set timeout=1m"), 0);
         }
     }
+
+    // A table whose spans multiply into too many cells is refused.
     trial.write("page.html", format!("<table>{}", "<tr><td colspan=1000 rowspan=0>x".repeat(2000)));
     assert_has(&trial.engine("try builtin:table page.html", 1).stderr, &["limit of 1,000,000 cells"]);
 }

@@ -1,4 +1,4 @@
-//! Mistakes in a config, and configs as people save them.
+//! Tests of mistakes in a config, of flags that override it, and of configs as editors and browsers really save them.
 
 use std::fs;
 
@@ -8,13 +8,16 @@ use crate::harness::{Site, Trial, assert_has};
 
 #[test]
 fn a_mistake_is_refused_before_any_request_with_its_line_and_a_fix() {
-    let (site, trial) = (Site::of(&[("/", &[])]), Trial::empty());
+    let site = Site::of(&[("/", &[])]);
+    let trial = Trial::empty();
     trial.write("junk.wasm", "not WebAssembly");
     trial.write("empty.wasm", b"\0asm\x01\0\0\0");
     trial.write("cut.wasm", &include_bytes!("probe/probe.wasm")[..5000]);
+    let valid_start = format!("[crawl]\nseeds = ['{}']\n", site.url("/"));
     let select = "[[plugin]]\npath = 'builtin:select'\n[plugin.config.fields]";
-    // The mistake is on the last line of each.
-    for (lines, wanted) in [
+
+    // Each case has the lines to append, with a mistake on the last one, and a part of the expected advice.
+    let cases: &[(&str, &str)] = &[
         ("max_dept = 2", "did you mean `max_depth`?"),
         ("per_host = 2", "belongs under [rate]"),
         ("max_pages = -5", "a whole number of 1 or more"),
@@ -61,79 +64,112 @@ fn a_mistake_is_refused_before_any_request_with_its_line_and_a_fix() {
         ("[[plugin]]\npath = 'builtin:table'\nconfig.css = '>>'", "not a valid CSS selector"),
         (&format!("{select}\na = {{ css = 'b', type = 'money' }}"), "the types are"),
         (&format!("{select}\n_id = 'b'"), "name it `id`"),
-    ] {
-        trial.write("job.toml", format!("[crawl]\nseeds = ['{}']\n{lines}\n", site.url("/")));
-        let place = format!("job.toml:{}:", 2 + lines.lines().count());
+    ];
+
+    for (lines, advice) in cases {
+        let config = format!("{valid_start}{lines}\n");
+        trial.write("job.toml", &config);
+        let location = format!("job.toml:{}:", config.lines().count());
+        let faulty_line = lines.lines().last().unwrap();
+
         for command in ["run job.toml", "check job.toml"] {
-            assert_has(&trial.engine(command, 2).stderr, &[&place, lines.lines().last().unwrap(), wanted]);
+            assert_has(&trial.engine(command, 2).stderr, &[&location, faulty_line, advice]);
         }
     }
-    assert!(site.hit_count() == 0 && !trial.path(".engine").exists());
+
+    assert_eq!(site.hit_count(), 0);
+    assert!(!trial.path(".engine").exists());
 }
 
 #[test]
 fn all_mistakes_are_reported_together() {
     let trial = Trial::empty();
-    trial.write(
-        "job.toml",
-        "nmae = 'x'\n[retry]\nmax_backoff = 'later'\n[[plugin]]\npath = 'builtin:select'\nconfig.fields.a = '>>'",
-    );
-    let report = trial.engine("check job.toml --set rate.burst=0", 2).stderr;
-    assert_has(&report, &["job.toml:1:", "job.toml:3:", "job.toml:6:", "rate.burst = 0", "nowhere to start"]);
+    // Lines 1, 3 and 6 are wrong, and there is no seed.
+    let config =
+        "nmae = 'x'\n[retry]\nmax_backoff = 'later'\n[[plugin]]\npath = 'builtin:select'\nconfig.fields.a = '>>'";
+    trial.write("job.toml", config);
+
+    let stderr = trial.engine("check job.toml --set rate.burst=0", 2).stderr;
+
+    assert_has(&stderr, &["job.toml:1:", "job.toml:3:", "job.toml:6:", "rate.burst = 0", "nowhere to start"]);
     assert_has(&trial.engine("run missing.toml", 2).stderr, &["missing.toml", "engine init"]);
 }
 
 #[test]
 fn an_error_never_shows_a_secret_on_its_line() {
     let trial = Trial::empty();
-    for ending in ["timeout = 'soon' }", "timeout = }"] {
-        trial.write(
-            "job.toml",
-            format!("http = {{ headers.X-Key = 'hunter2', proxies = ['http://me:hunter2@p.example'], {ending}"),
-        );
-        let report = trial.engine("check job.toml", 2).stderr;
-        assert!(report.contains("timeout") && !report.contains("hunter2"), "{report}");
+    let secrets = "headers.X-Key = 'hunter2', proxies = ['http://me:hunter2@p.example']";
+
+    // The first mistake is a bad value, and the second is a syntax error.
+    for mistake in ["timeout = 'soon'", "timeout ="] {
+        trial.write("job.toml", format!("http = {{ {secrets}, {mistake} }}"));
+
+        let stderr = trial.engine("check job.toml", 2).stderr;
+
+        assert_has(&stderr, &["timeout"]);
+        assert!(!stderr.contains("hunter2"), "{stderr}");
     }
 }
 
 #[test]
 fn flags_override_the_file() {
-    let (site, other) = (Site::of(&[("/", &[])]), Site::of(&[("/", &["/a"]), ("/a", &["/b"])]));
-    let trial = Trial::new(&site.url("/"), json!({}));
+    let site_in_file = Site::of(&[("/", &[])]);
+    let site_in_flag = Site::of(&[("/", &["/a"]), ("/a", &["/b"])]);
+    let trial = Trial::new(&site_in_file.url("/"), json!({}));
     let overrides = "--set crawl.max_depth=1 --set http.user_agent=Bot/1 --set output.0.path=other.jsonl";
-    trial.engine(&format!("run job.toml --seed {} {overrides}", other.url("/")), 0);
-    assert_eq!((site.hit_count(), other.fetched()), (0, vec!["/".to_owned(), "/a".to_owned()]));
-    assert_eq!(other.hits()[0].header("user-agent"), Some("Bot/1"));
+
+    trial.engine(&format!("run job.toml --seed {} {overrides}", site_in_flag.url("/")), 0);
+
+    assert_eq!(site_in_file.hit_count(), 0);
+    assert_eq!(site_in_flag.fetched(), ["/", "/a"]);
+    assert_eq!(site_in_flag.hits()[0].header("user-agent"), Some("Bot/1"));
     assert_eq!(trial.read("other.jsonl").lines().count(), 2);
     assert_has(&trial.engine("run job.toml --set output.5.path=x", 2).stderr, &["no entry `5`"]);
 }
 
 #[test]
-fn paths_are_relative_to_the_config_however_it_was_saved() {
-    let (site, trial) = (Site::of(&[("/", &[])]), Trial::empty());
+fn a_config_is_read_in_windows_encodings_and_its_paths_are_relative_to_its_folder() {
+    let site = Site::of(&[("/", &[])]);
+    let trial = Trial::empty();
+    fs::create_dir(trial.path("jobs")).unwrap();
     let config = format!(
-        "# Café\r\ncrawl.seeds = '{}'\r\n[[plugin]]\r\npath = 'builtin:select'\r\nconfig.fields.'coût' = 'title'\r\n[[output]]\r\npath = 'out.jsonl'",
+        "# Café\r\n\
+         crawl.seeds = '{}'\r\n\
+         [[plugin]]\r\n\
+         path = 'builtin:select'\r\n\
+         config.fields.'coût' = 'title'\r\n\
+         [[output]]\r\n\
+         path = 'out.jsonl'",
         site.url("/")
     );
-    let utf_16 = format!("\u{feff}{config}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    fs::create_dir(trial.path("jobs")).unwrap();
-    for bytes in
-        [format!("\u{feff}{config}").into_bytes(), utf_16, encoding_rs::WINDOWS_1252.encode(&config).0.into_owned()]
-    {
+    let with_byte_order_mark = format!("\u{feff}{config}");
+    let utf_8 = with_byte_order_mark.as_bytes();
+    let utf_16: Vec<u8> = with_byte_order_mark.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let (windows_1252, _, _) = encoding_rs::WINDOWS_1252.encode(&config);
+
+    for bytes in [utf_8, &utf_16, &windows_1252] {
         trial.write("jobs/shop.toml", bytes);
         trial.engine("run jobs/shop.toml", 0);
         assert_has(&trial.read("jobs/out.jsonl"), &["{\"coût\":\"/\""]);
     }
+
     assert!(trial.path("jobs/.engine/shop").is_dir());
 }
 
 #[test]
-fn pasted_spaces_are_forgiven_and_numbers_may_come_from_the_environment() {
-    let (site, trial) = (Site::of(&[("/", &["/a"])]), Trial::empty());
-    let select = "[[plugin]]\npath = 'builtin:select'\nconfig = { kind = 'a\u{a0}b', fields.title = 'title' }";
+fn pasted_no_break_spaces_are_accepted_and_numbers_may_come_from_the_environment() {
+    let site = Site::of(&[("/", &["/a"])]);
+    let trial = Trial::empty();
+    // U+00A0 is the no-break space, which comes with text that is copied from a web page.
     let crawl =
         format!("[crawl]\n\u{a0}seeds\u{a0}= '{}'\nmax_pages =\u{a0}'${{PAGES}}'\nrobots = 'False'", site.url("/"));
-    trial.write("job.toml", format!("{crawl}\n{select}"));
-    assert_has(&trial.start_after("export PAGES=1", "run job.toml").expect(0).stdout, &["\"a\u{a0}b\""]);
+    let plugin = "[[plugin]]\npath = 'builtin:select'\nconfig = { kind = 'a\u{a0}b', fields.title = 'title' }";
+    trial.write("job.toml", format!("{crawl}\n{plugin}"));
+
+    let stdout = trial.start_after("export PAGES=1", "run job.toml").expect(0).stdout;
+
+    // Inside a string, the no-break space is kept.
+    assert_has(&stdout, &["\"a\u{a0}b\""]);
+    // Neither robots.txt nor the second page was requested.
     assert_eq!(site.hit_count(), 1);
 }

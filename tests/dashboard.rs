@@ -1,4 +1,4 @@
-//! The dashboard: its routes over HTTP, and its pages in Chromium through `browser.py`.
+//! Tests of the dashboard: its routes over HTTP, and its pages in Chromium through `browser.py`.
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
@@ -10,115 +10,180 @@ use crate::harness::{
     Gate, Process, Reply, Shop, Site, Trial, assert_has, html, json_lines, numbered_tree, repository, tools, wait_until,
 };
 
+/// The number of characters in the dashboard's access token.
+const TOKEN_LENGTH: usize = 32;
+
+/// An engine that is serving its dashboard. Dropping it kills the engine.
 struct Dashboard {
     engine: Process,
+    /// The IP address and port that the dashboard listens on.
     address: String,
+    /// The token that authorises commands.
     token: String,
 }
 
+/// A response from the dashboard.
+struct Response {
+    status: u16,
+    body: String,
+}
+
 impl Dashboard {
-    fn start(trial: &Trial, command: &str) -> Self {
-        let mut engine = trial.start_after("", command);
+    /// Starts the engine with `arguments`, and reads the address and the token from the URL that it prints.
+    fn start(trial: &Trial, arguments: &str) -> Self {
+        let mut engine = trial.start_after("", arguments);
         engine.wait_to_say("?token=", 1);
-        let said = engine.stderr();
-        let (address, rest) = said.split_once("at http://").unwrap().1.split_once("/?token=").unwrap();
-        Self { address: address.to_owned(), token: rest[..32].to_owned(), engine }
+
+        let stderr = engine.stderr();
+        let (_, after_scheme) = stderr.split_once("at http://").unwrap();
+        let (address, after_address) = after_scheme.split_once("/?token=").unwrap();
+        let token = &after_address[..TOKEN_LENGTH];
+        Self { engine, address: address.to_owned(), token: token.to_owned() }
     }
 
-    fn running(trial: &Trial) -> Self {
+    /// Starts a run with a dashboard on a free port.
+    fn start_run(trial: &Trial) -> Self {
         Self::start(trial, "run job.toml --ui 0")
     }
 
-    fn finished(trial: &Trial) -> Self {
-        let mut dashboard = Self::running(trial);
-        dashboard.engine.wait_to_say("stays open", 1);
+    /// Starts a run with a dashboard, and returns once the crawl has finished.
+    fn after_run(trial: &Trial) -> Self {
+        let mut dashboard = Self::start_run(trial);
+        dashboard.wait_until_finished(1);
         dashboard
     }
 
-    fn exchange(&self, line: &str, headers: &str, body: &str) -> (u16, String) {
-        let (mut stream, mut answer) = (TcpStream::connect(&self.address).unwrap(), String::new());
-        write!(
-            stream,
-            "{line} HTTP/1.1\r\n{headers}\r\nConnection: close\r\nContent-Length: {}\r\n\r\n{body}",
-            body.len()
-        )
-        .unwrap();
-        stream.read_to_string(&mut answer).unwrap();
-        (answer[9..12].parse().unwrap(), answer.split_once("\r\n\r\n").unwrap().1.to_owned())
+    /// Waits until the crawl has finished `times` times. A page that is requested by hand makes it finish again.
+    #[track_caller]
+    fn wait_until_finished(&mut self, times: usize) {
+        self.engine.wait_to_say("stays open", times);
+    }
+
+    /// Returns the header lines of a request that may give commands.
+    fn authorized_headers(&self) -> String {
+        format!("Host: localhost\r\nAuthorization: Bearer {}", self.token)
+    }
+
+    /// Sends a request with exactly these header lines. `route` is a method and a path, such as `GET /status`.
+    fn send(&self, route: &str, headers: &str, body: &str) -> Response {
+        let mut stream = TcpStream::connect(&self.address).unwrap();
+        let length = body.len();
+        write!(stream, "{route} HTTP/1.1\r\n{headers}\r\nConnection: close\r\nContent-Length: {length}\r\n\r\n{body}")
+            .unwrap();
+
+        let mut response = String::new();
+        stream.read_to_string(&mut response).unwrap();
+        let (head, body) = response.split_once("\r\n\r\n").unwrap();
+        let status = head.split(' ').nth(1).unwrap();
+        Response { status: status.parse().unwrap(), body: body.to_owned() }
+    }
+
+    /// Sends a request with the token, asserts that it succeeds, and returns the body of the response.
+    #[track_caller]
+    fn send_authorized(&self, route: &str, body: &str) -> String {
+        let response = self.send(route, &self.authorized_headers(), body);
+        assert_eq!(response.status, 200, "{route}: {}", response.body);
+        response.body
     }
 
     #[track_caller]
-    fn text(&self, line: &str, body: &str) -> String {
-        let (status, text) =
-            self.exchange(line, &format!("Host: localhost\r\nAuthorization: Bearer {}", self.token), body);
-        assert_eq!(status, 200, "{line}: {text}");
-        text
+    fn get_text(&self, path: &str) -> String {
+        self.send_authorized(&format!("GET {path}"), "")
     }
 
     #[track_caller]
-    fn get(&self, path: &str) -> Value {
-        serde_json::from_str(&self.text(&format!("GET {path}"), "")).unwrap()
+    fn get_json(&self, path: &str) -> Value {
+        serde_json::from_str(&self.get_text(path)).unwrap()
     }
 
+    /// Posts a command, such as `pause`, and asserts that it is accepted.
     #[track_caller]
-    fn command(&self, name: &str, body: Value) {
-        self.text(&format!("POST /api/{name}"), &body.to_string());
+    fn post_command(&self, name: &str, body: Value) {
+        self.send_authorized(&format!("POST /api/{name}"), &body.to_string());
     }
 
-    /// Returns false if the test is to be skipped.
+    /// Runs the function `scenario` of `browser.py`, which drives the dashboard and makes its own assertions.
+    ///
+    /// Returns false if Chromium is not available, in which case the test is skipped.
     #[track_caller]
-    fn play(&self, trial: &Trial, scene: &str, site: &Site) -> bool {
+    fn run_in_browser(&self, trial: &Trial, scenario: &str, site: &Site) -> bool {
         let Some(tools) = tools("chromium playwright") else { return false };
-        let (script, url) =
-            (repository().join("tests/browser.py"), format!("http://{}/?token={}", self.address, self.token));
-        trial.shell(&format!("{tools}; python3 '{}' {scene} '{url}' {}", script.display(), site.url("")));
+        let script = repository().join("tests/browser.py");
+        let url = format!("http://{}/?token={}", self.address, self.token);
+        trial.shell(&format!("{tools}; python3 '{}' {scenario} '{url}' {}", script.display(), site.url("")));
         true
     }
 }
 
-fn small_site() -> (Site, Trial) {
-    let site = Site::new(|hit| {
-        let (path, host) = (&*hit.path, &hit.headers["host"]);
-        let intrusive = format!(
-            "<meta http-equiv=refresh content='0;url=/'><link rel=stylesheet href=//{host}/x><link rel=prefetch href=//{host}/x>\
-             <style>p {{ background: url(//{host}/x) }}</style><p>Hello<img src=//{host}/x><script>alert(1)</script>"
-        );
+/// Returns markup that would navigate, run a script and load files from `host` if the dashboard rendered it as it is.
+fn hostile_markup(host: &str) -> String {
+    format!(
+        "<meta http-equiv=refresh content='0;url=/'>\
+         <link rel=stylesheet href=//{host}/x><link rel=prefetch href=//{host}/x>\
+         <style>p {{ background: url(//{host}/x) }}</style><p>Hello<img src=//{host}/x><script>alert(1)</script>"
+    )
+}
+
+/// Starts a site whose front page links to a hostile page, a missing page and a plain page.
+///
+/// No link leads from there to `/island` or `/shore`.
+fn small_site() -> Site {
+    Site::new(|hit| {
+        let path = hit.path.as_str();
         match path {
             "/" => html(path, &["/markup", "/gone", "/a"]).into(),
-            "/markup" => (html("&lt;img src=/x onerror=alert(1)>", &[]) + &intrusive).into(),
+            "/markup" => {
+                let page = html("&lt;img src=/x onerror=alert(1)>", &[]) + &hostile_markup(&hit.headers["host"]);
+                page.into()
+            }
             "/a" => html(path, &["/deep", "/"]).into(),
             "/deep" | "/shore" => html(path, &["/deeper"]).into(),
             "/island" => html(path, &["/island", "/shore", "/a"]).into(),
             _ => Reply::status(404),
         }
-    });
-    let trial = Trial::new(&site.url("/"), json!({ "crawl": { "max_depth": 1 } }));
-    (site, trial)
+    })
+}
+
+/// Sets up a job that crawls the front page of `site` and the pages that it links to.
+fn shallow_job(site: &Site) -> Trial {
+    Trial::new(&site.url("/"), json!({ "crawl": { "max_depth": 1 } }))
 }
 
 #[test]
-fn in_a_browser_a_crawl_is_seen_to_move_and_is_slowed_paused_and_stopped() {
+fn in_a_browser_a_crawl_shows_progress_and_can_be_slowed_paused_and_stopped() {
     let site = Site::new(|hit| numbered_tree(hit, 100_000));
     let trial = Trial::new(&site.url("/"), json!({ "rate": { "per_host": 10 } }));
-    let dashboard = Dashboard::running(&trial);
-    if dashboard.play(&trial, "live", &site) {
-        dashboard.engine.expect(130);
-        assert_eq!(trial.status("state"), json!(["stopped"]));
+    let dashboard = Dashboard::start_run(&trial);
+
+    if !dashboard.run_in_browser(&trial, "live", &site) {
+        return;
     }
+
+    dashboard.engine.expect(130);
+    assert_eq!(trial.status("state"), json!(["stopped"]));
 }
 
 #[test]
 fn in_a_browser_nodes_are_selected_and_crawled_and_a_pages_markup_stays_text() {
-    let (site, trial) = small_site();
-    if Dashboard::finished(&trial).play(&trial, "graph", &site) {
-        assert_eq!(site.fetched(), ["/", "/a", "/deep", "/gone", "/island", "/markup", "/shore"]);
+    let site = small_site();
+    let trial = shallow_job(&site);
+    let dashboard = Dashboard::after_run(&trial);
+
+    if !dashboard.run_in_browser(&trial, "graph", &site) {
+        return;
     }
+
+    // `/x`, which the hostile markup refers to, was never requested.
+    assert_eq!(site.fetched(), ["/", "/a", "/deep", "/gone", "/island", "/markup", "/shore"]);
 }
 
 #[test]
-fn in_a_browser_it_works_by_keyboard_in_both_themes_and_on_a_phone() {
-    let (site, trial) = small_site();
-    Dashboard::finished(&trial).play(&trial, "access", &site);
+fn in_a_browser_the_dashboard_works_by_keyboard_in_both_themes_and_on_a_phone() {
+    let site = small_site();
+    let trial = shallow_job(&site);
+    let dashboard = Dashboard::after_run(&trial);
+
+    dashboard.run_in_browser(&trial, "access", &site);
 }
 
 #[test]
@@ -126,130 +191,172 @@ fn in_a_browser_stored_runs_show_their_records_changes_and_plugins() {
     let shop = Shop::new();
     let trial = shop.trial(json!({ "key": "sku" }), json!({ "crawl": { "archive": true } }));
     for price in [10, 8] {
-        shop.put("/", &[], json!([{ "sku": "kettle", "price": price }, { "sku": "b", "price": 1, "note": "<img src=/x onerror=alert(1)>" }]));
+        let records = json!([
+            { "sku": "kettle", "price": price },
+            { "sku": "b", "price": 1, "note": "<img src=/x onerror=alert(1)>" },
+        ]);
+        shop.put("/", &[], records);
         trial.run();
     }
-    Dashboard::start(&trial, "ui job.toml 0").play(&trial, "records", &shop.site);
+    let dashboard = Dashboard::start(&trial, "ui job.toml 0");
+
+    dashboard.run_in_browser(&trial, "records", &shop.site);
 }
 
 #[test]
-fn machines_get_health_status_metrics_and_logs_as_json() {
-    let (_site, trial) = small_site();
+fn health_status_metrics_and_logs_are_machine_readable() {
+    let site = small_site();
+    let trial = shallow_job(&site);
     let mut dashboard = Dashboard::start(&trial, "run job.toml --ui 0 --log-format json");
-    dashboard.engine.wait_to_say("stays open", 1);
-    assert_eq!(dashboard.get("/health"), json!({ "status": "ok" }));
-    assert_eq!(dashboard.get("/status"), json_lines(&trial.engine("status job.toml --json", 0).stdout)[0]);
+    dashboard.wait_until_finished(1);
+
+    assert_eq!(dashboard.get_json("/health"), json!({ "status": "ok" }));
+    assert_eq!(dashboard.get_json("/status"), json_lines(&trial.engine("status job.toml --json", 0).stdout)[0]);
     assert_has(
-        &dashboard.text("GET /metrics", ""),
+        &dashboard.get_text("/metrics"),
         &[
             "# TYPE engine_records_total counter\nengine_records_total{crawl=\"job\"} 3\n",
             "engine_pages_failed_total{crawl=\"job\",cause=\"http 404\"} 1\n",
         ],
     );
-    assert!(!dashboard.text("GET /api/log?kinds=message", "").contains(&dashboard.token));
+    // The token is printed to the terminal, but it is not in the log that the dashboard serves.
+    assert!(!dashboard.get_text("/api/log?kinds=message").contains(&dashboard.token));
+
     dashboard.engine.signal(Signal::TERM);
-    let lines = json_lines(&dashboard.engine.expect(143).stderr);
-    assert!(
-        lines.iter().any(|line| line["level"] == "info" && line["message"] == "Starting run 1 of job."),
-        "{lines:?}"
-    );
+    let log = json_lines(&dashboard.engine.expect(143).stderr);
+    let has_start_line = log.iter().any(|line| line["level"] == "info" && line["message"] == "Starting run 1 of job.");
+    assert!(has_start_line, "{log:?}");
 }
 
 #[test]
-fn a_stranger_can_give_no_command_and_a_bad_one_is_explained() {
-    let (_site, trial) = small_site();
-    let dashboard = Dashboard::finished(&trial);
-    let own = format!("Host: localhost\r\nAuthorization: Bearer {}", dashboard.token);
-    for (line, headers, body, status) in [
+fn unauthorized_and_invalid_requests_are_refused() {
+    let site = small_site();
+    let trial = shallow_job(&site);
+    let dashboard = Dashboard::after_run(&trial);
+    let authorized = dashboard.authorized_headers();
+    let cross_origin = format!("{authorized}\r\nOrigin: http://other.example");
+    let cases = [
+        // Reading needs no token, but the host is checked to prevent DNS rebinding.
         ("GET /status", "Host: localhost", "", 200),
         ("GET /status", "Host: rebound.example", "", 403),
+        // A command needs the token, the dashboard's origin and the method POST.
         ("POST /api/stop", "Host: localhost", "", 401),
-        ("POST /api/stop", &format!("{own}\r\nOrigin: http://other.example"), "", 403),
-        ("GET /api/stop", &own, "", 404),
-        ("GET /api/overview?run=9", &own, "", 404),
-        ("POST /api/crawl", &own, r#"{"url": "file:///etc/passwd"}"#, 400),
-        ("POST /api/crawl", &own, r#"{"url": "http://demo.localhost/", "depth": 11}"#, 400),
-        ("POST /api/rate", &own, r#"{"host": "a", "rate": -1}"#, 400),
-    ] {
-        assert_eq!(dashboard.exchange(line, headers, body).0, status, "{line} {headers} {body}");
+        ("POST /api/stop", &cross_origin, "", 403),
+        ("GET /api/stop", &authorized, "", 404),
+        // These requests are authorised but invalid.
+        ("GET /api/overview?run=9", &authorized, "", 404),
+        ("POST /api/crawl", &authorized, r#"{"url": "file:///etc/passwd"}"#, 400),
+        ("POST /api/crawl", &authorized, r#"{"url": "http://demo.localhost/", "depth": 11}"#, 400),
+        ("POST /api/rate", &authorized, r#"{"host": "a", "rate": -1}"#, 400),
+    ];
+
+    for (route, headers, body, status) in cases {
+        assert_eq!(dashboard.send(route, headers, body).status, status, "{route} {headers} {body}");
     }
-    assert!(!dashboard.exchange("GET /", "Host: localhost", "").1.contains(&dashboard.token));
-    let taken = format!("run job.toml --set name=other --ui {}", dashboard.address);
-    assert_has(&trial.engine(&taken, 1).stderr, &["cannot listen on"]);
+
+    let front_page = dashboard.send("GET /", "Host: localhost", "").body;
+    assert!(!front_page.contains(&dashboard.token));
+
+    // Another job cannot take the dashboard's port.
+    let arguments = format!("run job.toml --set name=other --ui {}", dashboard.address);
+    assert_has(&trial.engine(&arguments, 1).stderr, &["cannot listen on"]);
 }
 
 #[test]
-fn a_pause_starts_no_request_and_a_browser_that_hangs_holds_nothing_up() {
+fn a_paused_crawl_starts_no_request_and_a_stalled_client_blocks_nothing() {
     let gate = Gate::default();
-    let held = gate.clone();
+    let site_gate = gate.clone();
     let site = Site::new(move |hit| {
         if hit.path == "/" {
-            held.wait();
+            site_gate.wait();
         }
         numbered_tree(hit, 200)
     });
     let trial = Trial::new(&site.url("/"), json!({}));
-    let mut dashboard = Dashboard::running(&trial);
-    let mut stalled = TcpStream::connect(&dashboard.address).unwrap();
-    stalled.write_all(b"GET /api/graph HTTP/1.1\r\nHost: loc").unwrap();
-    wait_until("the seed is asked for", || gate.arrivals() == 1);
-    dashboard.command("pause", json!({}));
+    let mut dashboard = Dashboard::start_run(&trial);
+    // This client sends half a request and stays connected for the rest of the test.
+    let mut stalled_client = TcpStream::connect(&dashboard.address).unwrap();
+    stalled_client.write_all(b"GET /api/graph HTTP/1.1\r\nHost: loc").unwrap();
+
+    // The pause comes while the seed is in flight, so its links are queued but not fetched.
+    wait_until("the seed is requested", || gate.arrivals() == 1);
+    dashboard.post_command("pause", json!({}));
     gate.open();
-    wait_until("its links wait", || dashboard.get("/api/overview")["hosts"][0]["live"]["queued"] == 5);
+    wait_until("its links are queued", || dashboard.get_json("/api/overview")["hosts"][0]["live"]["queued"] == 5);
     assert_eq!(site.fetched(), ["/"]);
-    dashboard.command("resume", json!({}));
-    dashboard.engine.wait_to_say("stays open", 1);
+
+    dashboard.post_command("resume", json!({}));
+    dashboard.wait_until_finished(1);
     assert_eq!(trial.titles().len(), 200);
 }
 
 #[test]
-fn a_page_that_is_asked_for_is_outside_the_limits_and_is_not_missed_by_the_next_run() {
-    let (site, _) = small_site();
+fn a_page_requested_by_hand_ignores_the_limits_and_is_not_reported_as_removed_by_the_next_run() {
+    let site = small_site();
+    // The limit ends the crawl before `/a`.
     let trial = Trial::new(&site.url("/"), json!({ "crawl": { "max_pages": 3 } }));
-    let mut dashboard = Dashboard::finished(&trial);
-    dashboard.command("crawl", json!({ "url": site.url("/a") }));
-    dashboard.engine.wait_to_say("stays open", 2);
+    let mut dashboard = Dashboard::after_run(&trial);
+
+    dashboard.post_command("crawl", json!({ "url": site.url("/a") }));
+    dashboard.wait_until_finished(2);
+
     assert_eq!(site.fetched(), ["/", "/a", "/gone", "/markup"]);
-    assert_eq!((trial.titles().len(), trial.status("run state")), (3, json!([1, "finished"])));
+    assert_eq!(trial.titles().len(), 3);
+    assert_eq!(trial.status("run state"), json!([1, "finished"]));
+
+    // The engine has to end before the job can run again.
     drop(dashboard);
     trial.run();
     assert_eq!(trial.engine("changes job.toml", 0).stdout, "");
 }
 
 #[test]
-fn the_config_may_refuse_links_and_an_archive() {
-    let (site, _) = small_site();
-    let trial =
-        Trial::new(&site.url("/"), json!({ "crawl": { "max_depth": 1, "archive": false, "keep_links": false } }));
-    let dashboard = Dashboard::finished(&trial);
-    let (graph, page) = (dashboard.get("/api/graph"), dashboard.get(&format!("/api/page?url={}", site.url("/a"))));
-    assert_eq!((graph["nodes"].as_array().unwrap().len(), &graph["links"]), (4, &json!([])));
-    assert_eq!((&page["entry"]["status"], &page["source"]), (&json!(200), &Value::Null));
+fn the_config_can_turn_off_the_links_and_the_archive_that_the_dashboard_shows() {
+    let site = small_site();
+    let crawl = json!({ "max_depth": 1, "archive": false, "keep_links": false });
+    let trial = Trial::new(&site.url("/"), json!({ "crawl": crawl }));
+    let dashboard = Dashboard::after_run(&trial);
+
+    let graph = dashboard.get_json("/api/graph");
+    assert_eq!(graph["nodes"].as_array().unwrap().len(), 4);
+    assert_eq!(graph["links"], json!([]));
+
+    let page = dashboard.get_json(&format!("/api/page?url={}", site.url("/a")));
+    assert_eq!(page["entry"]["status"], 200);
+    assert_eq!(page["source"], Value::Null);
 }
 
 #[test]
-fn a_graph_that_is_too_large_folds_and_says_so() {
-    let links: Vec<String> = (0..50_001).map(|number| format!("/part{}/{number}", number % 3)).collect();
-    let site = Site::of(&[("/", &links.iter().map(String::as_str).collect::<Vec<_>>())]);
+fn a_graph_that_is_too_large_is_collapsed_with_a_notice() {
+    // The links are spread over three folders, with 16,667 in each.
+    let paths: Vec<String> = (0..50_001).map(|number| format!("/part{}/{number}", number % 3)).collect();
+    let links: Vec<&str> = paths.iter().map(String::as_str).collect();
+    let site = Site::of(&[("/", &links)]);
     let trial = Trial::new(&site.url("/"), json!({ "crawl": { "max_pages": 1 } }));
-    let dashboard = Dashboard::finished(&trial);
-    let folded = dashboard.get("/api/graph");
-    assert_has(folded["notice"].as_str().unwrap(), &["50,002 URLs", "folded by path"]);
-    assert_eq!(folded["nodes"][1], json!([1, site.url("/part0/"), 0, 1, "queued", 16_667]));
-    assert_eq!(dashboard.get("/api/graph?q=/part1/")["nodes"].as_array().unwrap().len(), 16_667);
+    let dashboard = Dashboard::after_run(&trial);
+
+    let collapsed = dashboard.get_json("/api/graph");
+    assert_has(collapsed["notice"].as_str().unwrap(), &["50,002 URLs", "folded by path"]);
+    assert_eq!(collapsed["nodes"][1], json!([1, site.url("/part0/"), 0, 1, "queued", 16_667]));
+
+    // One folder alone is small enough to show in full.
+    let filtered = dashboard.get_json("/api/graph?q=/part1/");
+    assert_eq!(filtered["nodes"].as_array().unwrap().len(), 16_667);
 }
 
 #[test]
-fn a_swap_and_a_plugins_log_are_shown() {
+fn a_plugin_swap_and_the_plugins_log_are_shown() {
     let site = Site::new(|hit| numbered_tree(hit, 100_000));
     let trial = Trial::new(&site.url("/"), json!({ "rate": { "per_host": 20 }, "plugin": [{ "path": "p.js" }] }));
     let script = |word| format!("function extract(page, out) {{ console.log('{word}'); out.emit('x', {{ a: 1 }}) }}");
     trial.write("p.js", script("first"));
-    let mut dashboard = Dashboard::running(&trial);
+    let mut dashboard = Dashboard::start_run(&trial);
     dashboard.engine.wait_to_say("first", 1);
+
     trial.write("p.js", script("second"));
-    let plugin = || dashboard.get("/api/plugins")["plugins"][0].clone();
-    wait_until("both versions have read a page", || plugin()["tally"]["versions"][1].is_array());
-    assert_has(&plugin()["swaps"].to_string(), &["is swapped from"]);
-    assert_has(&plugin()["log"].to_string(), &["first", "second"]);
+    let plugin_info = || dashboard.get_json("/api/plugins")["plugins"][0].clone();
+    wait_until("both versions have processed a page", || plugin_info()["tally"]["versions"][1].is_array());
+
+    assert_has(&plugin_info()["swaps"].to_string(), &["is swapped from"]);
+    assert_has(&plugin_info()["log"].to_string(), &["first", "second"]);
 }

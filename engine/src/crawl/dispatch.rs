@@ -1,63 +1,36 @@
-//! Doing what the frontier says is due: requests, and its dealings with the store.
+//! Doing what the frontier says is due: starting requests, and moving hosts and requests between it and the store.
 
 use std::sync::Arc;
 use std::time::Instant;
 
 use anyhow::{Context as _, Result};
+use scrape_core::frontier::{RobotsTask, Step, Task};
+use scrape_core::model::{Cause, Failure, HostId, Priority, Timestamp};
+use tracing::Instrument;
 use url::Url;
 
-use super::visit::{self, Visit};
-use super::{Crawl, Reply, access, outcome, robots_file};
+use super::Crawl;
+use super::replies::Reply;
 use crate::net::fetch::Fetcher;
-use crate::store::Store;
-use scrape_core::frontier::{Step, Task};
-use scrape_core::model::{Cause, Failure, HostId, Priority, Timestamp};
+use crate::pipeline::{self, FetchResult, outcome, robots};
+use crate::store::{Outcome, Store};
 
-const HOSTS_A_LEASE: usize = 4096;
+/// How many hosts are taken from the store at once.
+const HOSTS_PER_LEASE: usize = 4096;
 
 impl<S: Store, F: Fetcher> Crawl<S, F> {
-    /// Returns when something will next be due, if that is known.
+    /// Takes the frontier's steps until none is due or there is no room. It returns when the next is due, if it knows.
     pub(super) async fn start_what_is_due(&mut self) -> Result<Option<Instant>> {
-        // New hosts join the busy ones at once. Past this many, they wait until there is room to serve them.
-        if self.may_lease && self.frontier.held() < HOSTS_A_LEASE {
-            self.lease().await?;
+        // New hosts join the busy ones at once. Past this many, they wait until the frontier has none that is ready.
+        if self.may_lease && self.frontier.held() < HOSTS_PER_LEASE {
+            self.lease_hosts().await?;
         }
         while self.may_start_more() {
             match self.frontier.next(Instant::now()) {
-                Step::Fetch(task) => {
-                    let (context, fetcher) = (Arc::clone(&self.context), Arc::clone(&self.fetcher));
-                    self.requests.spawn(async move {
-                        let visit = access::visit(&context, &*fetcher, &task).await;
-                        Reply::Visit(task, visit)
-                    });
-                }
-                Step::Robots(task) => {
-                    let (context, fetcher) = (Arc::clone(&self.context), Arc::clone(&self.fetcher));
-                    self.requests.spawn(async move {
-                        let (outcome, reply) = robots_file::fetch(
-                            context.site(&task.first_url),
-                            &*fetcher,
-                            &task.url,
-                            task.attempts.deadline,
-                        )
-                        .await;
-                        Reply::Robots(task, outcome, reply)
-                    });
-                }
-                Step::HealthProbe(host, url) => {
-                    let (context, fetcher) = (Arc::clone(&self.context), Arc::clone(&self.fetcher));
-                    self.requests.spawn(async move {
-                        let (outcome, failure) = visit::witness(&context, &*fetcher, &url).await;
-                        Reply::HealthProbe(host, url, outcome, failure)
-                    });
-                }
-                Step::Refuse(task, failure) => {
-                    let visit = Visit { status: task.attempts.last_status, ..Visit::none(Some(failure)) };
-                    match self.context.survey_of(&task.request) {
-                        Some(_) => self.look_up(task, visit),
-                        None => self.add(outcome::logged(&task, &visit), None),
-                    }
-                }
+                Step::Fetch(task) => self.start_page(task),
+                Step::Robots(task) => self.start_robots(task),
+                Step::HealthProbe(host, url) => self.start_health_probe(host, url),
+                Step::Refuse(task, failure) => self.refuse(task, failure),
                 Step::Refill { host, count, min_priority } => self.refill(host, count, min_priority).await?,
                 Step::Reserve(limit) => {
                     let pages = self.store.reserve_pages(limit.domain.as_deref(), limit.pages).await?;
@@ -67,7 +40,7 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
                     self.store.release(host, handover).await?;
                     self.may_lease = true;
                 }
-                Step::NoHostReady { .. } if self.may_lease => self.lease().await?,
+                Step::NoHostReady { .. } if self.may_lease => self.lease_hosts().await?,
                 Step::NoHostReady { until } => return Ok(until),
                 Step::Throttled { until } => return Ok(Some(until)),
             }
@@ -75,17 +48,65 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
         Ok(None)
     }
 
-    async fn lease(&mut self) -> Result<()> {
-        let leases = self.store.lease(HOSTS_A_LEASE, self.frontier.min_priority()).await?;
+    /// Runs `work` beside the loop, in one of the crawl's slots for requests.
+    pub(super) fn spawn(&mut self, work: impl Future<Output = Reply> + Send + 'static) {
+        self.requests.spawn(work.in_current_span());
+    }
+
+    fn start_page(&mut self, task: Box<Task>) {
+        let context = Arc::clone(&self.context);
+        let fetcher = Arc::clone(&self.fetcher);
+        self.spawn(async move {
+            let result = pipeline::attempt(&context, &*fetcher, task.as_ref().into()).await;
+            Reply::Page { task, result }
+        });
+    }
+
+    fn start_robots(&mut self, task: Box<RobotsTask>) {
+        let context = Arc::clone(&self.context);
+        let fetcher = Arc::clone(&self.fetcher);
+        self.spawn(async move {
+            let site = context.site(&task.first_url);
+            let (outcome, reply) = robots::fetch(site, &*fetcher, &task.url, task.attempts.deadline).await;
+            Reply::Robots { task, outcome, reply }
+        });
+    }
+
+    fn start_health_probe(&mut self, host: HostId, url: Url) {
+        let context = Arc::clone(&self.context);
+        let fetcher = Arc::clone(&self.fetcher);
+        self.spawn(async move {
+            let (outcome, failure) = pipeline::probe_health(&context, &*fetcher, &url).await;
+            Reply::HealthProbe { host, url, outcome, failure }
+        });
+    }
+
+    /// Fails a page that the frontier will make no further request for.
+    fn refuse(&mut self, task: Box<Task>, failure: Failure) {
+        let mut result = FetchResult::failed(failure);
+        result.status = task.attempts.last_status;
+        let classified = pipeline::classify(&self.context, &task, result);
+        self.advance(task, classified.next, None);
+    }
+
+    async fn lease_hosts(&mut self) -> Result<()> {
+        let leases = self.store.lease(HOSTS_PER_LEASE, self.frontier.min_priority()).await?;
         self.may_lease = !leases.is_empty();
-        if self.may_lease {
-            self.adopt().await?;
+        if leases.is_empty() {
+            return Ok(());
         }
-        let (now, wall_clock) = (Instant::now(), Timestamp::now());
-        leases.into_iter().for_each(|lease| self.frontier.hold(lease, now, wall_clock));
+        // A new host may be in scope only because another worker's seed has redirected to it.
+        self.adopt_hosts().await?;
+
+        let now = Instant::now();
+        let wall_clock = Timestamp::now();
+        for lease in leases {
+            self.frontier.hold(lease, now, wall_clock);
+        }
         Ok(())
     }
 
+    /// Moves a host's next requests from the store to the frontier.
     async fn refill(&mut self, host: HostId, count: usize, min_priority: Priority) -> Result<()> {
         let (taken, backlog) = self.store.take(host, count, min_priority).await?;
         let mut tasks = Vec::with_capacity(taken.len());
@@ -93,28 +114,36 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
             let url = Url::parse(&queued.request.url)
                 .with_context(|| format!("the queue holds a bad URL: {}", queued.request.url))?;
             let task = Task::new(host, queued.request_id, url, queued.request);
-            // A demand goes on only to pages that the crawl itself does not have.
-            let is_manual_link =
-                task.request.source.is_manual() && task.request.depth > 0 && task.request.redirects.is_empty();
-            match self.context.check_request(&task.url, &task.request) {
-                Ok(())
-                    if is_manual_link
-                        && self.store.has_seen(Some(host), self.context.fingerprinter.for_link(&task.url)).await? =>
-                {
-                    self.add(outcome::bare(&task), None)
-                }
-                Ok(()) if queued.is_poison => {
-                    let failure = Failure::new(
-                        Cause::Body,
-                        "workers have died three times with this page in hand, so it is set aside",
-                    );
-                    self.add(outcome::logged(&task, &Visit::none(Some(failure))), None);
-                }
-                Ok(()) => tasks.push(task),
-                Err(rule) => self.add(outcome::dropped(&task, rule), None),
+            match self.outcome_without_request(&task, queued.is_poison).await? {
+                Some(outcome) => self.add_outcome(outcome, None),
+                None => tasks.push(task),
             }
         }
         self.frontier.supply(host, tasks, backlog, Instant::now());
         Ok(())
+    }
+
+    /// Returns the outcome of a queued request that should not be made after all, or `None` if it should.
+    async fn outcome_without_request(&self, task: &Task, is_poison: bool) -> Result<Option<Outcome>> {
+        // The config may have been edited since the request was queued.
+        if let Err(reason) = self.context.check_request(&task.url, &task.request) {
+            return Ok(Some(outcome::dropped(task, reason)));
+        }
+
+        // A manual request goes on only to pages that the crawl itself does not have.
+        let request = &task.request;
+        let is_manual_link = request.source.is_manual() && request.depth > 0 && request.redirects.is_empty();
+        if is_manual_link {
+            let fingerprint = self.context.fingerprinter.for_link(&task.url);
+            if self.store.has_seen(Some(task.host), fingerprint).await? {
+                return Ok(Some(outcome::unlogged(task)));
+            }
+        }
+
+        if is_poison {
+            let detail = "workers have died three times while processing this page, so it is set aside";
+            return Ok(Some(outcome::logged(task, &FetchResult::failed(Failure::new(Cause::Body, detail)))));
+        }
+        Ok(None)
     }
 }

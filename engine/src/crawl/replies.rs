@@ -1,57 +1,56 @@
-//! Passing on what has come back: to the frontier for a retry, to the extractors, or to the next commit.
+//! Passing on what has come back: to the frontier for a retry, or to the request's next stage.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-
-use super::visit::{Content, Visit};
-use super::{Crawl, Reply, outcome, seeding};
-use crate::net::fetch::Fetcher;
-use crate::store::{Outcome, Store};
-use scrape_core::frontier::{RobotsReply, Task};
-use scrape_core::model::Timestamp;
+use scrape_core::frontier::{RobotsReply, RobotsTask, Task};
+use scrape_core::model::{Failure, HostId, Timestamp};
+use scrape_core::policy::retry::AttemptOutcome;
 use scrape_core::policy::robots::Robots;
+use url::Url;
+
+use super::extraction::ProcessedPage;
+use super::{Crawl, seeding};
+use crate::net::fetch::Fetcher;
+use crate::pipeline::{self, FetchResult, NextStage};
+use crate::store::Store;
+
+/// How long a stop waits for look-ups. They may be waiting their turn at a registry, which can take much longer.
+const LOOK_UP_STOP_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// The end of something that the crawl has spawned.
+pub enum Reply {
+    /// One attempt at a page or a sitemap. An error stops the run.
+    Page { task: Box<Task>, result: Result<FetchResult> },
+    /// One attempt at a robots.txt.
+    Robots { task: Box<RobotsTask>, outcome: AttemptOutcome, reply: RobotsReply },
+    /// A request that shows whether a host is down.
+    HealthProbe { host: HostId, url: Url, outcome: AttemptOutcome, failure: Option<Failure> },
+    /// The look-ups of stage 8.
+    Enriched { task: Box<Task>, next: NextStage },
+    /// Look-ups that were cancelled because the crawl is stopping. Their request stays queued.
+    Cancelled,
+}
 
 impl<S: Store, F: Fetcher> Crawl<S, F> {
+    /// Handles the end of a request or of a site's look-ups.
     pub(super) fn on_reply(&mut self, reply: Reply) -> Result<()> {
         let now = Instant::now();
         match reply {
-            Reply::Visit(task, visit) => {
-                let visit = visit?;
-                if let Some(task) = self.frontier.visited(task, visit.outcome, visit.failure.as_ref(), now) {
-                    self.on_last_attempt(task, visit, now)?;
-                }
+            Reply::Page { task, result } => self.on_attempt(task, result?, now),
+            Reply::Robots { task, outcome, reply } => self.on_robots(task, outcome, reply, now),
+            Reply::HealthProbe { host, url, outcome, failure } => {
+                self.frontier.health_probe_finished(host, &url, outcome, failure.as_ref(), now);
             }
-            Reply::Surveyed(None) => {}
-            Reply::Surveyed(Some((task, visit))) => {
-                match visit.notes.as_ref().and_then(|notes| notes.fallback.as_ref()) {
-                    Some(target) => self.add(outcome::fallen_back(&task, &visit, target), Some(task.request.depth)),
-                    None => self.extractors.submit(task, visit)?,
-                }
+            Reply::Enriched { task, next } => {
+                let depth = task.request.depth;
+                self.advance(task, next, Some(depth));
             }
-            Reply::HealthProbe(host, url, outcome, failure) => {
-                self.frontier.health_probe_finished(host, &url, outcome, failure.as_ref(), now)
-            }
-            Reply::Robots(task, outcome, mut reply) => {
-                if let RobotsReply::Rules(rules) = &mut reply {
-                    let sitemaps = seeding::discovered_sitemaps(
-                        &self.context,
-                        &task.first_url,
-                        &std::mem::take(&mut rules.sitemaps),
-                    );
-                    if !sitemaps.is_empty() {
-                        self.commits.batch(now).seeds.extend(sitemaps);
-                        self.commits.hurry(now);
-                    }
-                }
-                // With `robots = false` the file is read only for its sitemaps.
-                if !self.context.config.crawl.robots && !matches!(reply, RobotsReply::Redirect(_)) {
-                    reply = RobotsReply::Rules(Robots::default());
-                }
-                self.frontier.robots_replied(task, outcome, reply, now);
-            }
+            Reply::Cancelled => {}
         }
+
+        // A host's pause and lowered rate are stored, so that a restart keeps to them.
         let throttles = self.frontier.take_throttles(now, Timestamp::now());
         if !throttles.is_empty() {
             self.commits.batch(now).throttles.extend(throttles);
@@ -59,58 +58,89 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
         Ok(())
     }
 
-    fn on_last_attempt(&mut self, task: Box<Task>, mut visit: Visit, now: Instant) -> Result<()> {
-        let (depth, is_surveyed) = (Some(task.request.depth), self.context.survey_of(&task.request).is_some());
-        match std::mem::replace(&mut visit.content, Content::Nothing) {
-            Content::Nothing if visit.unread.is_none() && !is_surveyed => {
-                self.add(outcome::logged(&task, &visit), depth)
-            }
-            Content::Redirect(target) => {
-                let (outcome, adopted) = outcome::redirected(&self.context, &task, &mut visit, &target);
-                self.commits.batch(now).adopted.extend(adopted);
-                if is_surveyed && outcome.page.is_some() { self.look_up(task, visit) } else { self.add(outcome, depth) }
-            }
-            content if is_surveyed => self.look_up(task, Visit { content, ..visit }),
-            content => self.extractors.submit(task, Visit { content, ..visit })?,
+    /// Runs stage 7.
+    fn on_attempt(&mut self, task: Box<Task>, result: FetchResult, now: Instant) {
+        // The frontier keeps a task that it will try again.
+        let Some(task) = self.frontier.visited(task, result.outcome, result.failure.as_ref(), now) else { return };
+
+        let classified = pipeline::classify(&self.context, &task, result);
+        if let Some(host) = classified.adopted_host {
+            self.commits.batch(now).adopted.push(host);
         }
-        Ok(())
+        let depth = task.request.depth;
+        self.advance(task, classified.next, Some(depth));
     }
 
-    /// A site's look-ups hold a slot, as a request does.
-    pub(super) fn look_up(&mut self, task: Box<Task>, mut visit: Visit) {
-        /// They may be waiting their turn at a registry, which a stop does not wait for.
-        const PATIENCE: Duration = Duration::from_secs(5);
-        let (context, mut stop) = (Arc::clone(&self.context), self.wires.stop.clone());
-        self.requests.spawn(async move {
-            let Some(survey) = &context.survey else { return Reply::Surveyed(Some((task, visit))) };
-            let stopped = async {
-                _ = stop.wait_for(Option::is_some).await;
-                tokio::time::sleep(PATIENCE).await;
-            };
-            let work = survey.look_up(&task.request, visit.failure.as_ref(), visit.notes.get_or_insert_default());
+    /// Sends a request to its next stage. `fetched_depth` is the page's depth, or `None` if it had no request.
+    pub(super) fn advance(&mut self, task: Box<Task>, next: NextStage, fetched_depth: Option<u32>) {
+        match next {
+            NextStage::Enrich(result) => self.start_look_ups(task, result),
+            NextStage::Process(result) => self.extraction.submit(task, result),
+            NextStage::Commit(outcome) => self.add_outcome(outcome, fetched_depth),
+        }
+    }
+
+    /// Starts stage 8. A site's look-ups hold a slot, as a request does.
+    fn start_look_ups(&mut self, task: Box<Task>, result: FetchResult) {
+        let context = Arc::clone(&self.context);
+        let mut stop = self.channels.stop.clone();
+        let give_up = async move {
+            // A closed channel means that the run is over, which is as good as a stop.
+            _ = stop.wait_for(Option::is_some).await;
+            tokio::time::sleep(LOOK_UP_STOP_TIMEOUT).await;
+        };
+        self.spawn(async move {
             tokio::select! {
-                () = work => Reply::Surveyed(Some((task, visit))),
-                () = stopped => Reply::Surveyed(None),
+                next = pipeline::enrich(&context, &task, result) => Reply::Enriched { task, next },
+                () = give_up => Reply::Cancelled,
             }
         });
     }
 
-    pub(super) fn on_extracted(&mut self, outcome: Outcome, depth: u32) {
-        let suspension_reason = |host: &str| self.context.plugins.suspension_reason(host);
-        if outcome.results.plugin_results.iter().any(|reading| reading.failure.is_some())
-            && let Some(failure) = self.frontier.suspend_if(outcome.host, suspension_reason)
-        {
-            tracing::warn!(
-                "{}, so that site is set aside and the others go on. Mend the plugin, or raise its `max_failures`.",
-                failure.detail
-            );
+    fn on_robots(&mut self, task: Box<RobotsTask>, outcome: AttemptOutcome, mut reply: RobotsReply, now: Instant) {
+        if let RobotsReply::Rules(rules) = &mut reply {
+            let listed = std::mem::take(&mut rules.sitemaps);
+            let sitemaps = seeding::discovered_sitemaps(&self.context, &task.first_url, &listed);
+            if !sitemaps.is_empty() {
+                self.commits.batch(now).seeds.extend(sitemaps);
+                self.commits.flush_soon(now);
+            }
         }
-        self.add(outcome, Some(depth));
+        // With `robots = false` the file is read only for its sitemaps.
+        if !self.context.config.crawl.robots && !matches!(reply, RobotsReply::Redirect(_)) {
+            reply = RobotsReply::Rules(Robots::default());
+        }
+        self.frontier.robots_replied(task, outcome, reply, now);
     }
 
-    pub(super) fn take_up_mended_sites(&mut self, now: Instant) {
-        for host in self.frontier.resume_if(|host| self.context.plugins.suspension_reason(host).is_none(), now) {
-            tracing::info!("{host} is taken up again.");
+    /// Adds a page that has been read to the next commit, and suspends its host if a plugin keeps failing there.
+    pub(super) fn on_processed(&mut self, page: ProcessedPage) {
+        let plugins = self.context.extractor.plugins();
+        let has_plugin_failure = page.outcome.results.plugin_results.iter().any(|result| result.failure.is_some());
+        if has_plugin_failure
+            && let Some(reason) = self.frontier.suspend_if(page.outcome.host, |host| plugins.suspension_reason(host))
+        {
+            tracing::warn!(
+                "{}, so that site is suspended and the others go on. Fix the plugin, or raise its `max_failures`.",
+                reason.detail
+            );
+        }
+        self.add_outcome(page.outcome, Some(page.depth));
+    }
+
+    /// Resumes each suspended host whose failing plugin has been replaced.
+    pub(super) fn resume_recovered_hosts(&mut self, now: Instant) {
+        let plugins = self.context.extractor.plugins();
+        for host in self.frontier.resume_if(|host| plugins.suspension_reason(host).is_none(), now) {
+            tracing::info!("{host} is resumed.");
+        }
+    }
+
+    /// Handles suspended hosts when nothing else is left to crawl. They have waited until now for a fixed plugin.
+    pub(super) fn resume_or_abandon_suspended_hosts(&mut self) {
+        self.resume_recovered_hosts(Instant::now());
+        if self.frontier.is_drained() {
+            self.frontier.abandon_suspended_hosts(Instant::now());
         }
     }
 }

@@ -1,56 +1,73 @@
-//! Where requests come from before any page has been read: the config, and robots.txt.
+//! Where requests come from before any page has been read: the config, and the sitemaps that robots.txt lists.
 
 use anyhow::Result;
+use scrape_core::model::{Fingerprint, Priority, Request, Source, Stats};
+use scrape_core::policy::domain::host_of;
+use scrape_core::policy::traps::requestable;
 use tokio::sync::watch;
 use url::Url;
 
-use super::Stop;
-use super::context::Context;
+use super::StopReason;
+use crate::pipeline::Context;
 use crate::store::{Batch, NewRequest, Store};
-use scrape_core::model::{Priority, Request, Source, Stats};
-use scrape_core::policy::domain::host_of;
-use scrape_core::policy::traps::requestable;
 
-const SEEDS_A_COMMIT: usize = 20_000;
+const SEEDS_PER_COMMIT: usize = 20_000;
 
-/// Every start offers the seeds, and the store drops those that it has seen. So a crash while seeding needs no repair, and
-/// a seed added before a resume is crawled. Only a file that has been offered whole, just as it is, is skipped.
+/// Queues the config's seeds and sitemaps, and adds them to `stats`.
+///
+/// Every start offers the seeds, and the store drops those that it has seen. So a crash while seeding needs no repair,
+/// and a seed that is added before a resume is crawled. Only a seed file that has been offered whole, and has not
+/// changed since, is skipped.
 pub async fn commit_seeds(
     context: &Context,
     store: &impl Store,
-    stop: &watch::Receiver<Option<Stop>>,
+    stop: &watch::Receiver<Option<StopReason>>,
     stats: &mut Stats,
 ) -> Result<()> {
     let start = &context.config.start;
-    let mut file = start.file_digest().map(|digest| context.fingerprinter.for_seed_file(digest));
-    if let Some(fingerprint) = file
-        && store.has_seen(None, fingerprint).await?
-    {
-        file = None;
-    }
-    let listed = file.map(|_| start.listed()).transpose()?.into_iter().flatten();
-    let seed = |url: Url| context.new_request(&url, Request::new(url.as_str(), Source::Seed));
-    let sitemaps = start.sitemaps.iter().map(|url| Ok(sitemap(context, url, Source::Sitemap, None)));
-    let mut all =
-        start.seeds().iter().cloned().map(Ok).chain(listed).map(|url| url.map(seed)).chain(sitemaps).peekable();
-    while all.peek().is_some() && stop.borrow().is_none() {
-        let seeds = all.by_ref().take(SEEDS_A_COMMIT).collect::<Result<_>>()?;
-        let seed_file = file.filter(|_| all.peek().is_none());
-        let receipt = store.commit(Batch { seeds, seed_file, ..Batch::default() }).await?;
-        stats.add(&receipt.change);
-        receipt.seen.into_iter().for_each(|fingerprint| context.known.insert(fingerprint));
+    let seed_file = unseen_seed_file(context, store).await?;
+    let urls_in_file = match seed_file {
+        Some(_) => Some(start.listed()?),
+        None => None,
+    };
+    let seed_urls = start.seeds().iter().cloned().map(Ok).chain(urls_in_file.into_iter().flatten());
+    let seeds = seed_urls.map(|url| Ok(seed_request(context, &url?)));
+    let sitemaps = start.sitemaps.iter().map(|url| Ok(sitemap_request(context, url, Source::Sitemap, None)));
+    let mut requests = seeds.chain(sitemaps).peekable();
+
+    while requests.peek().is_some() && stop.borrow().is_none() {
+        let seeds = requests.by_ref().take(SEEDS_PER_COMMIT).collect::<Result<_>>()?;
+        let mut batch = Batch { seeds, ..Batch::default() };
+        // The file counts as seen only with its last seeds.
+        if requests.peek().is_none() {
+            batch.seed_file = seed_file;
+        }
+
+        let result = store.commit(batch).await?;
+        stats.add(&result.change);
+        for fingerprint in result.seen {
+            context.known_links.insert(fingerprint);
+        }
     }
     Ok(())
 }
 
-/// The sitemaps that the robots.txt at `robots` lists, or else the usual place for one.
-pub fn discovered_sitemaps(context: &Context, robots: &Url, listed: &[String]) -> Vec<NewRequest> {
-    if !context.config.crawl.discover_sitemaps || !context.scope.covers(host_of(robots)) {
+/// Returns the fingerprint of the config's seed file, unless it has none or the run has had that file already.
+async fn unseen_seed_file(context: &Context, store: &impl Store) -> Result<Option<Fingerprint>> {
+    let Some(digest) = context.config.start.file_digest() else { return Ok(None) };
+    let fingerprint = context.fingerprinter.for_seed_file(digest);
+    if store.has_seen(None, fingerprint).await? { Ok(None) } else { Ok(Some(fingerprint)) }
+}
+
+/// Returns requests for the sitemaps that the robots.txt at `robots_url` has `listed`, or else for `/sitemap.xml`.
+pub fn discovered_sitemaps(context: &Context, robots_url: &Url, listed: &[String]) -> Vec<NewRequest> {
+    if !context.config.crawl.discover_sitemaps || !context.scope.covers(host_of(robots_url)) {
         return Vec::new();
     }
     let request = |link: &str, source| {
-        let url = requestable(robots.join(link).ok()?).ok()?;
-        Some(sitemap(context, &url, source, Some(robots.to_string())))
+        let url = robots_url.join(link).ok()?;
+        let url = requestable(url).ok()?;
+        Some(sitemap_request(context, &url, source, Some(robots_url.to_string())))
     };
     if listed.is_empty() {
         return request("/sitemap.xml", Source::GuessedSitemap).into_iter().collect();
@@ -58,6 +75,11 @@ pub fn discovered_sitemaps(context: &Context, robots: &Url, listed: &[String]) -
     listed.iter().filter_map(|link| request(link, Source::Sitemap)).collect()
 }
 
-fn sitemap(context: &Context, url: &Url, source: Source, parent: Option<String>) -> NewRequest {
-    context.new_request(url, Request { priority: Priority::High, parent, ..Request::new(url.as_str(), source) })
+fn seed_request(context: &Context, url: &Url) -> NewRequest {
+    context.new_request(url, Request::new(url.as_str(), Source::Seed))
+}
+
+fn sitemap_request(context: &Context, url: &Url, source: Source, parent: Option<String>) -> NewRequest {
+    let request = Request { priority: Priority::High, parent, ..Request::new(url.as_str(), source) };
+    context.new_request(url, request)
 }

@@ -1,233 +1,204 @@
-//! Which of the URLs that a page or a sitemap offers are queued, and which rule leaves out each of the others.
+//! Stage 1: deciding which of the URLs that a response offers are queued, and why each of the others is skipped.
+//!
+//! The store makes the last check for duplicates, when the response is committed.
 
 use std::collections::HashSet;
 
+use scrape_core::frontier::Task;
+use scrape_core::model::{Fingerprint, Link, Priority, Request, RequestOptions, SkipReason, Source};
+use scrape_core::policy::domain::host_of;
+use scrape_core::policy::duplicate_content::{differ_only_in_numbers, has_token};
+use scrape_core::policy::scope::Candidate;
+use scrape_core::policy::traps::{self, InvalidUrl, MAX_CHAIN, Referrer};
+use scrape_sandbox::FollowUp;
 use url::Url;
 
 use super::context::Context;
 use crate::store::{NewRequest, PageResults};
-use scrape_core::html::{self, BaseScope, Links, TooComplex, says_nofollow};
-use scrape_core::model::{Fingerprint, Link, PageLinks, Priority, Request, RequestOptions, SkipReason, Source};
-use scrape_core::page::Page;
-use scrape_core::policy::domain::host_of;
-use scrape_core::policy::duplicate_content::{differ_only_in_numbers, has_token};
-use scrape_core::policy::robots::product_token;
-use scrape_core::policy::scope::Candidate;
-use scrape_core::policy::traps::{self, InvalidUrl, MAX_CHAIN, MAX_URL_BYTES, Referrer};
-use scrape_core::response::media;
-use scrape_core::sitemap::SitemapEntry;
-use scrape_core::text;
-use scrape_sandbox::FollowUp;
 
-/// Each link is resolved against its page's base and stored with its page's URL, so long ones multiply its size.
-const MAX_RESOLVED_BYTES: usize = 128 << 20;
+/// The limit on one response's links, written out in full.
+pub const MAX_RESOLVED_BYTES: usize = 128 << 20;
+/// The sitemap protocol allows no index inside an index, but sites write them.
+const MAX_SITEMAP_NESTING: u8 = 5;
 
-pub fn most_links(base: &Url, request: &Request) -> usize {
+/// Returns how many links one response may have.
+///
+/// Each link is resolved against `base` and stored with its page's URL, so long ones multiply its size.
+pub fn max_links(base: &Url, request: &Request) -> usize {
     MAX_RESOLVED_BYTES / (base.as_str().len() + request.first_url().len())
+}
+
+/// What is known of a page that bears on all of its links.
+pub struct LinkingPage<'a> {
+    /// The page's URL, as the checks for traps see it.
+    pub referrer: Referrer<'a>,
+    /// Whether the page repeats another under a new session id.
+    pub has_new_session_id: bool,
+    /// Whether the page is an empty one after the end of a list.
+    pub is_past_the_last_page: bool,
+    /// Whether the page asks that its links are not followed.
+    pub is_nofollow: bool,
 }
 
 /// Gathers the requests that one response leads to.
 pub struct Admission<'a> {
     context: &'a Context,
-    url: &'a Url,
-    request: &'a Request,
+    /// The request that the response answers.
+    task: &'a Task,
     results: &'a mut PageResults,
+    /// What the response has offered so far, so that it offers nothing twice.
     offered: HashSet<Fingerprint>,
 }
 
 impl<'a> Admission<'a> {
-    pub fn new(context: &'a Context, url: &'a Url, request: &'a Request, results: &'a mut PageResults) -> Self {
-        Self { context, url, request, results, offered: HashSet::new() }
+    /// Returns an admission that adds requests and skipped links to `results`.
+    pub fn new(context: &'a Context, task: &'a Task, results: &'a mut PageResults) -> Self {
+        Self { context, task, results, offered: HashSet::new() }
     }
 
-    /// Call this before [`Self::links`]: a request with a context takes the place of the page's own link to that URL.
-    pub fn follow_up(&mut self, FollowUp { url, priority, options }: FollowUp) {
+    /// Returns the URL as it would be requested, unless it is no web address or is too long.
+    pub fn requestable(&mut self, url: Url) -> Option<Url> {
+        match traps::requestable(url) {
+            Ok(url) => Some(url),
+            Err(InvalidUrl::TooLong(url)) => {
+                self.skip(SkipReason::TooLong, &url);
+                None
+            }
+            Err(InvalidUrl::NotWeb) => None,
+        }
+    }
+
+    /// Offers a request that a plugin has made.
+    pub fn offer_follow_up(&mut self, follow_up: FollowUp) {
+        let FollowUp { url, priority, options } = follow_up;
         let Some(url) = self.requestable(url) else { return };
-        let replaces_link = options.method.is_none() && options.context.is_some();
-        let options = (options != RequestOptions::default()).then(|| Box::new(options));
-        let request =
-            Request { priority, options, ..self.child(&url, Source::Plugin, self.request.depth.saturating_add(1)) };
-        if replaces_link {
+        // A GET with a context takes the place of the page's own link to that URL.
+        if options.method.is_none() && options.context.is_some() {
             self.offered.insert(self.context.fingerprinter.for_link(&url));
+        }
+
+        let mut request = self.child(&url, Source::Plugin, self.child_depth());
+        request.priority = priority;
+        if options != RequestOptions::default() {
+            request.options = Some(Box::new(options));
         }
         self.offer(&url, request);
     }
 
-    pub fn links(&mut self, page: &Page) -> Result<(), TooComplex> {
-        let links = page.links().map_err(Clone::clone)?;
-        if links.hrefs.len() > most_links(page.base(), self.request) {
-            let limit = text::size(MAX_RESOLVED_BYTES);
-            return Err(TooComplex(format!("its links, written out in full, pass the limit of {limit}")));
+    /// Offers one of a page's links, whose fingerprint the caller has worked out.
+    pub fn offer_link(&mut self, url: &Url, fingerprint: Fingerprint, page: &LinkingPage) {
+        if !self.offered.insert(fingerprint) {
+            return;
         }
-        let referrer = Referrer::new(self.url, self.request.growth, page.fetched_at.year());
-        let has_new_session = self.context.duplicate_content.repeats_with_new_tokens(self.url, &page.body);
-        let is_past_the_end = self.is_past_the_end(page, links);
-        let nofollow = self.says_nofollow(page, links);
-        let depth = self.request.depth.saturating_add(1);
-        let spellings = BaseScope::ALL
-            .map(|reach| self.context.fingerprinter.href_hasher([page.encoding().name(), reach.part_of(page.base())]));
-        let (known, mut written) = (&self.context.known, HashSet::new());
-        for href in &links.hrefs {
-            // White space before a fragment is part of the URL, so the mark stays.
-            let href = href.bytes().position(|byte| byte == b'#').map_or(href.as_str(), |at| &href[..=at]);
-            // A link that is written as a known one was, in a place where it means the same, need not be resolved.
-            let spelling = BaseScope::of(href).map(|reach| spellings[reach as usize](href));
-            if spelling.is_some_and(|spelling| known.contains(spelling)) || !written.insert(href) {
-                continue;
+        match self.check_link(url, page) {
+            Ok(growth) => {
+                let mut request = self.child(url, Source::Link, self.child_depth());
+                request.growth = growth;
+                self.queue(url, fingerprint, request);
             }
-            let Some(url) = page.resolve(href).and_then(|url| self.requestable(url)) else { continue };
-            let fingerprint = self.context.fingerprinter.for_link(&url);
-            if known.contains(fingerprint) {
-                spelling.into_iter().for_each(|spelling| known.insert(spelling));
-                continue;
-            }
-            if !self.offered.insert(fingerprint) {
-                continue;
-            }
-            let judge = || {
-                self.context.check_scope(&Candidate { url: &url, source: Source::Link, depth, redirected: false })?;
-                match () {
-                    () if nofollow => Err(SkipReason::Nofollow),
-                    () if has_new_session && has_token(&url) => Err(SkipReason::SessionId),
-                    () if is_past_the_end && differ_only_in_numbers(url.as_str(), self.url.as_str()) => {
-                        Err(SkipReason::EndlessPaging)
-                    }
-                    () if depth > MAX_CHAIN && self.context.site(&url).filters.max_depth.is_none() => {
-                        Err(SkipReason::EndlessChain)
-                    }
-                    () => traps::check(&url, &referrer),
-                }
-            };
-            match judge() {
-                Ok(growth) => {
-                    let request = Request { growth, ..self.child(&url, Source::Link, depth) };
-                    self.results.requests.push(NewRequest {
-                        host: host_of(&url).to_owned(),
-                        fingerprint: Some(fingerprint),
-                        request,
-                    });
-                }
-                Err(rule) => self.results.skipped_links.note(rule, url.as_str()),
-            }
-        }
-        Ok(())
-    }
-
-    fn says_nofollow(&self, page: &Page, links: &Links) -> bool {
-        let agent = product_token(&self.context.site(self.url).user_agent);
-        self.context.config.crawl.robots
-            && (links.is_nofollow_for(agent)
-                || page.header_values("x-robots-tag").any(|value| says_nofollow(value, agent)))
-    }
-
-    /// The links of a page that was asked for by hand, to its own host or any in scope.
-    pub fn asked_links(&mut self, page: &Page, manual_id: u32, links_left: u8) {
-        let (Ok(links), Some(links_left)) = (page.links(), links_left.checked_sub(1)) else { return };
-        let most = if self.says_nofollow(page, links) { 0 } else { most_links(page.base(), self.request) };
-        for href in links.hrefs.iter().take(most) {
-            let Some(url) = page.resolve(href).and_then(|url| self.requestable(url)) else { continue };
-            let (host, fingerprint) = (host_of(&url), self.context.fingerprinter.for_manual_request(manual_id, &url));
-            let is_excluded =
-                self.context.site(&url).filters.exclude.iter().any(|pattern| pattern.is_match(url.as_str()));
-            if (host == host_of(self.url) || self.context.scope.covers(host))
-                && !is_excluded
-                && self.offered.insert(fingerprint)
-            {
-                let child =
-                    self.child(&url, Source::Manual { manual_id, links_left }, self.request.depth.saturating_add(1));
-                let request = Request { priority: Priority::Continuation, ..child };
-                self.results.requests.push(NewRequest {
-                    host: host.to_owned(),
-                    fingerprint: Some(fingerprint),
-                    request,
-                });
-            }
+            Err(reason) => self.skip(reason, url),
         }
     }
 
-    /// Keeps all that the page refers to. With `check_links`, it also asks for what the crawl itself will not.
-    pub fn keep_links(&mut self, page: &Page) {
-        // A page that is past a limit of the DOM has its links followed, but not kept.
-        let Some(Ok(dom)) = media::is_html(&page.media_type).then(|| page.dom()) else { return };
-        let is_kept = |url: &Url| matches!(url.scheme(), "http" | "https") && url.as_str().len() <= MAX_URL_BYTES;
-        let most = most_links(page.base(), self.request).min(html::MAX_LINKS);
-        let resolve = |written: &str| {
-            let url =
-                Some(written).filter(|written| !written.starts_with('#')).and_then(|written| page.resolve(written));
-            url.filter(is_kept).and_then(|url| self.requestable(url)).map(String::from)
-        };
-        let links: Vec<Link> = html::references(dom, resolve).take(most).collect();
-        for link in links.iter().filter(|_| self.context.config.crawl.check_links) {
-            let Ok(url) = Url::parse(&link.to) else { continue };
-            if !link.is_followed() || !self.context.scope.covers(host_of(&url)) {
-                self.offer(&url, self.child(&url, Source::Check, self.request.depth.saturating_add(1)));
-            }
+    /// Applies the scope and the checks for traps to a link. It returns the link's [`Request::growth`].
+    fn check_link(&self, url: &Url, page: &LinkingPage) -> Result<u8, SkipReason> {
+        let depth = self.child_depth();
+        self.context.check_scope(&Candidate { url, source: Source::Link, depth, redirected: false })?;
+        if page.is_nofollow {
+            return Err(SkipReason::Nofollow);
         }
-        self.results.links =
-            Some(PageLinks { url: self.request.first_url().to_owned(), title: html::title(dom), links });
+        if page.has_new_session_id && has_token(url) {
+            return Err(SkipReason::SessionId);
+        }
+        if page.is_past_the_last_page && differ_only_in_numbers(url.as_str(), self.task.url.as_str()) {
+            return Err(SkipReason::EndlessPaging);
+        }
+        // A user who has set `max_depth` has chosen how long a chain may be.
+        if depth > MAX_CHAIN && self.context.site(url).filters.max_depth.is_none() {
+            return Err(SkipReason::EndlessChain);
+        }
+        traps::check(url, &page.referrer)
     }
 
-    /// Whether this is one more empty page of a list that never runs out of "next" links.
-    fn is_past_the_end(&self, page: &Page, links: &Links) -> bool {
-        /// Nearer a seed, the body is not worth hashing.
-        const LEAST_DEPTH: u32 = 10;
-        let follows_its_like = |parent: &String| differ_only_in_numbers(parent, self.url.as_str());
-        self.request.depth >= LEAST_DEPTH
-            && self.request.parent.as_ref().is_some_and(follows_its_like)
-            && self.context.duplicate_content.repeats_with_new_numbers(
-                self.url,
-                &page.body,
-                links.hrefs.iter().filter_map(|href| page.resolve(href)),
-            )
-    }
-
-    pub fn listing(&mut self, entries: Vec<SitemapEntry>) {
-        for entry in entries {
-            let (SitemapEntry::Page(link) | SitemapEntry::Sitemap(link)) = &entry;
-            let Some(url) = self.url.join(link).ok().and_then(|url| self.requestable(url)) else { continue };
-            match entry {
-                SitemapEntry::Page(_) => self.offer(&url, self.child(&url, Source::Listed, 0)),
-                SitemapEntry::Sitemap(_) => self.nested_sitemap(&url),
-            }
+    /// Offers a link of a page that was requested by hand. It may lead to the same host or to any host in scope.
+    pub fn offer_manual_link(&mut self, url: &Url, manual_id: u32, links_left: u8) {
+        let is_excluded = self.context.site(url).filters.exclude.iter().any(|pattern| pattern.is_match(url.as_str()));
+        if is_excluded || !self.is_same_host_or_in_scope(url) {
+            return;
+        }
+        let fingerprint = self.context.fingerprinter.for_manual_request(manual_id, url);
+        if self.offered.insert(fingerprint) {
+            let mut request = self.child(url, Source::Manual { manual_id, links_left }, self.child_depth());
+            request.priority = Priority::Continuation;
+            self.queue(url, fingerprint, request);
         }
     }
 
-    fn nested_sitemap(&mut self, url: &Url) {
-        /// The protocol allows no index inside an index, but sites write them.
-        const MAX_NESTING: u8 = 5;
-        let host = host_of(url);
-        if host != host_of(self.url) && !self.context.scope.covers(host) {
-            return self.results.skipped_links.note(SkipReason::OffSite, url.as_str());
+    /// Offers a check that something which the page refers to is there, unless the crawl itself will fetch it.
+    pub fn offer_link_check(&mut self, link: &Link) {
+        let Ok(url) = Url::parse(&link.to) else { return };
+        let will_be_crawled = link.is_followed() && self.context.scope.covers(host_of(&url));
+        if !will_be_crawled {
+            self.offer(&url, self.child(&url, Source::Check, self.child_depth()));
         }
-        if self.request.growth >= MAX_NESTING {
-            return self.results.skipped_links.note(SkipReason::EndlessChain, url.as_str());
+    }
+
+    /// Offers a page that a sitemap or a feed lists. Like a seed, it has depth 0.
+    pub fn offer_listed_page(&mut self, url: &Url) {
+        self.offer(url, self.child(url, Source::Listed, 0));
+    }
+
+    /// Offers a sitemap that a sitemap index lists.
+    pub fn offer_nested_sitemap(&mut self, url: &Url) {
+        if !self.is_same_host_or_in_scope(url) {
+            return self.skip(SkipReason::OffSite, url);
         }
+        // For a sitemap, `growth` counts the indexes that it is inside.
+        let nesting = self.task.request.growth;
+        if nesting >= MAX_SITEMAP_NESTING {
+            return self.skip(SkipReason::EndlessChain, url);
+        }
+
+        let mut request = self.child(url, Source::Sitemap, 0);
+        request.growth = nesting + 1;
         // Under a page limit, the next part of a large sitemap is read only if the crawl gets that far.
-        let priority = if self.context.site(url).page_limits.is_empty() { Priority::High } else { Priority::Low };
-        self.offer(url, Request { priority, growth: self.request.growth + 1, ..self.child(url, Source::Sitemap, 0) });
+        request.priority = if self.context.site(url).page_limits.is_empty() { Priority::High } else { Priority::Low };
+        self.offer(url, request);
     }
 
-    /// The URL as it would be requested, unless it is no web address or is too long.
-    fn requestable(&mut self, url: Url) -> Option<Url> {
-        let result = scrape_core::policy::traps::requestable(url);
-        if let Err(InvalidUrl::TooLong(url)) = &result {
-            self.results.skipped_links.note(SkipReason::TooLong, url.as_str());
-        }
-        result.ok()
+    fn is_same_host_or_in_scope(&self, url: &Url) -> bool {
+        let host = host_of(url);
+        host == host_of(&self.task.url) || self.context.scope.covers(host)
     }
 
+    fn child_depth(&self) -> u32 {
+        self.task.request.depth.saturating_add(1)
+    }
+
+    /// Returns a plain request for `url` whose parent is this response, named as the page log names it.
     fn child(&self, url: &Url, source: Source, depth: u32) -> Request {
-        // A parent is named as the page log names it.
-        Request { depth, parent: Some(self.request.first_url().to_owned()), ..Request::new(url.as_str(), source) }
+        let parent = self.task.request.first_url().to_owned();
+        Request { depth, parent: Some(parent), ..Request::new(url.as_str(), source) }
     }
 
+    /// Queues a request if it is new to this response and in scope.
     fn offer(&mut self, url: &Url, request: Request) {
-        let new = self.context.new_request(url, request);
-        if new.fingerprint.is_some_and(|fingerprint| self.offered.insert(fingerprint)) {
-            match self.context.check_request(url, &new.request) {
-                Ok(()) => self.results.requests.push(new),
-                Err(rule) => self.results.skipped_links.note(rule, url.as_str()),
-            }
+        let fingerprint = self.context.fingerprinter.for_request(url, &request);
+        if !self.offered.insert(fingerprint) {
+            return;
         }
+        match self.context.check_request(url, &request) {
+            Ok(()) => self.queue(url, fingerprint, request),
+            Err(reason) => self.skip(reason, url),
+        }
+    }
+
+    fn queue(&mut self, url: &Url, fingerprint: Fingerprint, request: Request) {
+        let host = host_of(url).to_owned();
+        self.results.requests.push(NewRequest { host, fingerprint: Some(fingerprint), request });
+    }
+
+    fn skip(&mut self, reason: SkipReason, url: &Url) {
+        self.results.skipped_links.note(reason, url.as_str());
     }
 }

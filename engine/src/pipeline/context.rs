@@ -1,118 +1,112 @@
-//! What every stage of the crawl reads.
+//! What every stage reads during one run.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
-use url::Url;
-
-use crate::net::login::Sessions;
-use crate::net::render::Renderer;
-use crate::reload::RecentPages;
-use crate::store::NewRequest;
-use crate::store::PreviousResponses;
-use crate::survey::Survey;
 use scrape_core::config::{Config, Site};
-use scrape_core::model::{Fingerprint, Request, SkipReason, Source};
+use scrape_core::model::{Request, SkipReason, Source};
+use scrape_core::page::Page;
 use scrape_core::policy::domain::host_of;
 use scrape_core::policy::duplicate_content::DuplicateContent;
 use scrape_core::policy::fingerprinter::Fingerprinter;
-use scrape_core::policy::scope::Candidate;
-use scrape_core::policy::scope::RunScope;
-use scrape_sandbox::PluginSet;
+use scrape_core::policy::scope::{Candidate, RunScope};
+use scrape_sandbox::{CallMode, PluginSet};
+use url::Url;
 
+use super::enrich::Enricher;
+use super::extract::Extractor;
+use super::known_links::KnownLinks;
+use crate::net::login::Sessions;
+use crate::net::render::{BrowserPool, Renderer};
+use crate::store::{NewRequest, PreviousResponses};
+
+/// Is called with each page that the plugins have read, and the names of those that gave a record or a request.
+pub type PageObserver = Box<dyn Fn(&Page, &[String]) + Send + Sync>;
+
+/// The settings and shared state of one run. Nothing in it belongs to another crawl, except the browser's process.
 pub struct Context {
+    /// The crawl's config.
     pub config: Arc<Config>,
+    /// The hosts that the run may follow links to.
     pub scope: RunScope,
-    pub plugins: Arc<PluginSet>,
-    pub recent: Arc<RecentPages>,
+    /// Runs the plugins.
+    pub extractor: Extractor,
+    /// Gives each request its fingerprint, under the run's key.
     pub fingerprinter: Fingerprinter,
-    pub known: KnownLinks,
+    /// Links that the store is known to have already.
+    pub known_links: KnownLinks,
+    /// Notices pages that repeat under new URLs.
     pub duplicate_content: DuplicateContent,
-    pub shelf: Option<Arc<dyn PreviousResponses>>,
-    pub survey: Option<Survey>,
+    /// The sessions of the config's logins.
     pub sessions: Sessions,
+    /// Runs pages' scripts in a browser.
     pub renderer: Renderer,
+    /// The archived responses of earlier runs, which a request can ask the server to confirm.
+    pub previous_responses: Option<Arc<dyn PreviousResponses>>,
+    /// What runs at stage 8.
+    pub enricher: Option<Arc<dyn Enricher>>,
+    /// Is shown each page after stage 9.
+    pub page_observer: Option<PageObserver>,
     /// Whether the run had fetched anything before this process opened it.
     pub has_history: bool,
 }
 
 impl Context {
-    pub fn new(config: Arc<Config>, plugins: Arc<PluginSet>, fingerprint_key: [u8; 16]) -> Self {
-        let fingerprinter = Fingerprinter::new(fingerprint_key, config.crawl.ignore_params.clone());
+    /// Returns the context of a new run, with no earlier responses, enricher or observer.
+    pub fn new(
+        config: Arc<Config>,
+        plugins: Arc<PluginSet>,
+        fingerprint_key: [u8; 16],
+        browsers: &BrowserPool,
+    ) -> Self {
         Self {
             scope: RunScope::new(Arc::clone(&config.scope)),
-            sessions: Sessions::new(&config),
-            renderer: Renderer::new(&config, &Default::default()),
-            config,
-            plugins,
-            recent: Arc::default(),
-            fingerprinter,
-            known: KnownLinks::default(),
+            extractor: Extractor::new(plugins, CallMode::Crawl),
+            fingerprinter: Fingerprinter::new(fingerprint_key, config.crawl.ignore_params.clone()),
+            known_links: KnownLinks::default(),
             duplicate_content: DuplicateContent::default(),
-            shelf: None,
-            survey: None,
+            sessions: Sessions::new(&config),
+            renderer: Renderer::new(&config, browsers),
+            previous_responses: None,
+            enricher: None,
+            page_observer: None,
             has_history: false,
+            config,
         }
     }
 
-    /// The survey, if this request is for a site that it covers.
-    pub fn survey_of(&self, request: &Request) -> Option<&Survey> {
-        let is_listed = request.source == Source::Seed || (request.source.is_manual() && request.depth == 0);
-        self.survey.as_ref().filter(|_| is_listed)
+    /// Returns the enricher, if there is one and it selects this request.
+    pub fn enricher_for(&self, request: &Request) -> Option<&Arc<dyn Enricher>> {
+        self.enricher.as_ref().filter(|enricher| enricher.selects(request))
     }
 
+    /// Returns the settings for the host of `url`.
     pub fn site(&self, url: &Url) -> &Site {
         self.config.sites.for_host(host_of(url))
     }
 
+    /// Checks that a URL is in scope. The pages for logging in and out are not, unless a seed names one.
     pub fn check_scope(&self, candidate: &Candidate) -> Result<(), SkipReason> {
-        let (logins, is_named) = (&self.config.logins, candidate.source == Source::Seed && !candidate.redirected);
-        if !is_named && (logins.logs_out(candidate.url) || logins.forms.iter().any(|login| login.is_at(candidate.url)))
-        {
+        let is_named_by_seed = candidate.source == Source::Seed && !candidate.redirected;
+        if !is_named_by_seed && self.is_for_logging_in_or_out(candidate.url) {
             return Err(SkipReason::Login);
         }
         self.scope.check(candidate, &self.site(candidate.url).filters)
     }
 
-    /// `url` is the request's own, parsed.
+    fn is_for_logging_in_or_out(&self, url: &Url) -> bool {
+        let logins = &self.config.logins;
+        logins.logs_out(url) || logins.forms.iter().any(|login| login.is_at(url))
+    }
+
+    /// Checks that a request is in scope. `url` is the request's own URL, parsed.
     pub fn check_request(&self, url: &Url, request: &Request) -> Result<(), SkipReason> {
-        self.check_scope(&Candidate {
-            url,
-            source: request.source,
-            depth: request.depth,
-            redirected: !request.redirects.is_empty(),
-        })
+        let redirected = !request.redirects.is_empty();
+        self.check_scope(&Candidate { url, source: request.source, depth: request.depth, redirected })
     }
 
+    /// Gives a request its host and fingerprint, which the store needs in order to queue it.
     pub fn new_request(&self, url: &Url, request: Request) -> NewRequest {
-        NewRequest {
-            host: host_of(url).to_owned(),
-            fingerprint: Some(self.fingerprinter.for_request(url, &request)),
-            request,
-        }
-    }
-}
-
-/// Some of the fingerprints that the store has committed, and spellings of them. Most links on a page are on every page, and this drops them
-/// early. A miss costs only a trip to the store, which has the last word.
-pub struct KnownLinks(Box<[AtomicU64]>);
-
-impl Default for KnownLinks {
-    fn default() -> Self {
-        Self((0..1 << 18).map(|_| AtomicU64::new(0)).collect())
-    }
-}
-
-impl KnownLinks {
-    fn slot(&self, fingerprint: Fingerprint) -> &AtomicU64 {
-        &self.0[fingerprint.0 as usize % self.0.len()]
-    }
-
-    pub fn contains(&self, fingerprint: Fingerprint) -> bool {
-        self.slot(fingerprint).load(Ordering::Relaxed) == fingerprint.0
-    }
-
-    pub fn insert(&self, fingerprint: Fingerprint) {
-        self.slot(fingerprint).store(fingerprint.0, Ordering::Relaxed);
+        let fingerprint = self.fingerprinter.for_request(url, &request);
+        NewRequest { host: host_of(url).to_owned(), fingerprint: Some(fingerprint), request }
     }
 }

@@ -1,220 +1,176 @@
-//! One attempt at a page or a sitemap: the request, and as much of the body as anything wants.
+//! Stage 5: sending one request, and reading as much of the body as anything wants.
 
-use std::time::{Duration, Instant};
-
-use url::Url;
-
-use super::admit::most_links;
-use super::context::Context;
-use super::{listing, revalidate};
-use crate::net::fetch::{Body, Fetcher, HttpRequest, Response};
-use crate::survey::SiteInfo;
 use scrape_core::archive::Extent;
-use scrape_core::frontier::Task;
-use scrape_core::model::{Failure, Request, Source, Timestamp};
+use scrape_core::model::{Failure, Timestamp};
 use scrape_core::page::Download;
 use scrape_core::policy::retry::AttemptOutcome;
 use scrape_core::response::{BodyLimit, FetchError, media};
-use scrape_core::sitemap::SitemapEntry;
+use url::Url;
 
-/// Ten times what the protocol allows.
-const MAX_SITEMAP_URLS: usize = 500_000;
+use super::context::Context;
+use super::enrich::ResponseHead;
+use super::fetch_result::{ArchiveOnly, Content, FetchResult};
+use super::request::{self, PageRequest, is_for_a_page};
+use super::time_limit::TimeLimit;
+use super::{revalidate, sitemap};
+use crate::net::fetch::{Body, Fetcher, HttpRequest, Response};
 
-/// How an attempt went.
-pub struct Visit {
-    pub outcome: AttemptOutcome,
-    pub failure: Option<Failure>,
-    pub status: Option<u16>,
-    pub media_type: Option<String>,
-    pub bytes: u64,
-    pub elapsed: Duration,
-    pub ended_at: Timestamp,
-    pub content: Content,
-    /// For the archive: a response that is no page for links or plugins.
-    pub unread: Option<Box<(Download, Extent)>>,
-    /// For a survey: the response's headers, and later its look-ups.
-    pub notes: Option<Box<SiteInfo>>,
-}
+/// The most memory that is set aside for a body on the word of its `Content-Length`.
+const MAX_RESERVED_BYTES: u64 = 1 << 20;
 
-pub enum Content {
-    Nothing,
-    Redirect(Url),
-    Page(Box<Download>),
-    Sitemap(Vec<SitemapEntry>),
-}
-
-impl Visit {
-    /// A page that has had no request, or none yet.
-    pub fn none(failure: Option<Failure>) -> Self {
-        let ended_at = Timestamp::now();
-        Self {
-            outcome: AttemptOutcome::Permanent,
-            failure,
-            status: None,
-            media_type: None,
-            bytes: 0,
-            elapsed: Duration::ZERO,
-            ended_at,
-            content: Content::Nothing,
-            unread: None,
-            notes: None,
+/// Builds the request and makes one attempt at it, within the site's time limit.
+pub async fn fetch(context: &Context, fetcher: &impl Fetcher, request: PageRequest<'_>) -> FetchResult {
+    let time_limit = TimeLimit::new(context.site(request.url).timeout, request.deadline);
+    let mut result = FetchResult::empty();
+    if let Err(error) = send_and_read(context, fetcher, request, time_limit, &mut result).await {
+        // A body that can never be used still shows that the host is there, so the response's own outcome stands.
+        let is_unusable_body = error.outcome == AttemptOutcome::Permanent && result.status.is_some();
+        if !is_unusable_body {
+            result.outcome = error.outcome;
         }
+        result.failure = Some(error.failure);
     }
+    result.elapsed = time_limit.elapsed();
+    result.ended_at = Timestamp::now();
+    result
+}
 
-    /// About how much memory it holds.
-    pub fn size_bytes(&self) -> usize {
-        match (&self.content, &self.unread) {
-            (_, Some(unread)) => unread.0.body.len(),
-            (Content::Nothing, None) => 0,
-            _ => self.bytes as usize,
-        }
+/// Asks with HEAD for a page that used to work, to learn whether its host is down.
+pub async fn probe_health(context: &Context, fetcher: &impl Fetcher, url: &Url) -> (AttemptOutcome, Option<Failure>) {
+    let time_limit = TimeLimit::new(context.site(url).timeout, None);
+    let request = HttpRequest { method: "HEAD", ..HttpRequest::get(url) };
+    match time_limit.run(fetcher.fetch(request)).await {
+        Ok(response) if response.status >= 400 => (response.outcome(), Some(response.status_failure())),
+        Ok(response) => (response.outcome(), None),
+        Err(error) => (error.outcome, Some(error.failure)),
     }
 }
 
-/// When an attempt must end.
-#[derive(Clone, Copy)]
-pub(super) struct TimeLimit {
-    start: Instant,
-    limit: Duration,
-    is_give_up_after: bool,
-}
-
-impl TimeLimit {
-    /// `deadline` is when `give_up_after` runs out.
-    pub fn new(timeout: Duration, deadline: Option<Instant>) -> Self {
-        let start = Instant::now();
-        let limit = deadline.map_or(timeout, |deadline| timeout.min(deadline.saturating_duration_since(start)));
-        Self { start, limit, is_give_up_after: limit < timeout }
-    }
-
-    pub async fn bound<T>(self, step: impl Future<Output = Result<T, FetchError>>) -> Result<T, FetchError> {
-        tokio::time::timeout_at((self.start + self.limit).into(), step).await.unwrap_or_else(|_| {
-            let mut fault = FetchError::timeout(self.limit);
-            fault.failure.detail += if self.is_give_up_after { ", when `give_up_after` ran out" } else { "" };
-            Err(fault)
-        })
-    }
-}
-
-pub async fn visit(context: &Context, fetcher: &impl Fetcher, task: &Task) -> Visit {
-    let (time, mut visit) =
-        (TimeLimit::new(context.site(&task.url).timeout, task.attempts.deadline), Visit::none(None));
-    if let Err(FetchError { failure, outcome }) = attempt(context, fetcher, task, time, &mut visit).await {
-        // A body that can never be used still shows that the host is there.
-        visit.outcome =
-            if outcome == AttemptOutcome::Permanent && visit.status.is_some() { visit.outcome } else { outcome };
-        visit.failure = Some(failure);
-    }
-    (visit.elapsed, visit.ended_at) = (time.start.elapsed(), Timestamp::now());
-    visit
-}
-
-/// Fills in `visit` as it goes, so that a fault keeps what was learnt.
-async fn attempt(
+/// Fills in `result` as it goes, so that an error keeps what has been learnt before it.
+async fn send_and_read(
     context: &Context,
     fetcher: &impl Fetcher,
-    task: &Task,
-    time: TimeLimit,
-    visit: &mut Visit,
+    request: PageRequest<'_>,
+    time_limit: TimeLimit,
+    result: &mut FetchResult,
 ) -> Result<(), FetchError> {
-    let (method, body) = task.request.method_and_body();
-    let stored = revalidate::stored(context, task).await;
-    let conditions = stored.as_ref().map(revalidate::conditions);
-    let headers = conditions.as_deref().unwrap_or_else(|| plugin_headers(&task.request, &task.url));
-    let order = HttpRequest { url: &task.url, method, headers, body, is_anonymous: false };
-    let response = time.bound(fetcher.fetch(order)).await?;
-    let is_success = (200..300).contains(&response.status);
-    (visit.outcome, visit.status, visit.media_type) =
-        (response.outcome(), Some(response.status), media::declared(&response.headers));
+    let prepared = request::prepare(context, request).await;
+    let response = time_limit.run(fetcher.fetch(prepared.http_request())).await?;
+    result.outcome = response.outcome();
+    result.status = Some(response.status);
+    result.media_type = media::declared(&response.headers);
+    if context.enricher_for(request.queued).is_some() {
+        result.head = Some(Box::new(ResponseHead { version: response.version, headers: response.headers.clone() }));
+    }
 
-    visit.notes = context.survey_of(&task.request).map(|_| Box::new(SiteInfo::of(&response)));
-    if let Some(stored) = stored.filter(|_| response.status == 304) {
-        let download = revalidate::refreshed(stored, task, response.headers);
-        (visit.media_type, visit.bytes) = (media::declared(&download.headers), download.body.len() as u64);
-        visit.content = Content::Page(Box::new(download));
-        return Ok(());
-    }
-    let is_page = !task.request.source.is_sitemap() && task.request.source != Source::Check;
-    if let Some(redirect) = response.redirect(&task.url) {
-        visit.bytes = response.body.discard().await;
-        if context.config.crawl.archive && is_page {
-            let download =
-                Download::new(task.url.clone(), &task.request, response.status, response.headers, Vec::new());
-            visit.unread = Some(Box::new((download, if visit.bytes == 0 { Extent::Whole } else { Extent::Truncated })));
-        }
-        visit.content =
-            Content::Redirect(redirect.map_err(|failure| FetchError { failure, outcome: AttemptOutcome::Permanent })?);
-        return Ok(());
-    }
-    visit.failure = (!is_success).then(|| response.status_failure());
-    if task.request.source.is_sitemap() && is_success {
-        listing::read(response, most_links(&task.url, &task.request).min(MAX_SITEMAP_URLS), time, visit).await
-    } else if !is_page {
-        visit.bytes = response.body.discard().await;
-        Ok(())
-    } else {
-        time.bound(read_page(context, task, response, visit)).await
-    }
-}
-
-pub async fn witness(context: &Context, fetcher: &impl Fetcher, url: &Url) -> (AttemptOutcome, Option<Failure>) {
-    match TimeLimit::new(context.site(url).timeout, None)
-        .bound(fetcher.fetch(HttpRequest { method: "HEAD", ..HttpRequest::get(url) }))
-        .await
+    if response.status == 304
+        && let Some(stored) = prepared.stored_response
     {
-        Ok(response) => (response.outcome(), (response.status >= 400).then(|| response.status_failure())),
-        Err(fault) => (fault.outcome, Some(fault.failure)),
+        let download = revalidate::refreshed(stored, request, response.headers);
+        result.media_type = media::declared(&download.headers);
+        result.bytes = download.body.len() as u64;
+        result.content = Content::Page(Box::new(download));
+        return Ok(());
+    }
+    if let Some(target) = response.redirect(request.url) {
+        discard_redirect_body(context, request, response, result).await;
+        let target = target.map_err(|failure| FetchError { failure, outcome: AttemptOutcome::Permanent })?;
+        result.content = Content::Redirect(target);
+        return Ok(());
+    }
+
+    let is_success = (200..300).contains(&response.status);
+    if !is_success {
+        result.failure = Some(response.status_failure());
+    }
+    if is_for_a_page(request.queued) {
+        time_limit.run(read_page(context, request, response, result)).await
+    } else if request.queued.source.is_sitemap() && is_success {
+        sitemap::read(request, response, time_limit, result).await
+    } else {
+        result.bytes = response.body.discard().await;
+        Ok(())
     }
 }
 
-/// A plugin's headers may be credentials, so they do not follow a redirect to another origin, nor come back from one.
-fn plugin_headers<'a>(request: &'a Request, url: &Url) -> &'a [(String, String)] {
-    let stayed =
-        || request.redirects.iter().all(|hop| Url::parse(&hop.url).is_ok_and(|hop| hop.origin() == url.origin()));
-    request.options.as_ref().filter(|_| stayed()).map_or(&[], |options| &options.headers)
+/// Drops a redirect's body, and keeps its headers for the archive.
+async fn discard_redirect_body(
+    context: &Context,
+    request: PageRequest<'_>,
+    response: Response,
+    result: &mut FetchResult,
+) {
+    result.bytes = response.body.discard().await;
+    if context.config.crawl.archive && is_for_a_page(request.queued) {
+        let download =
+            Download::new(request.url.clone(), request.queued, response.status, response.headers, Vec::new());
+        let extent = if result.bytes == 0 { Extent::Whole } else { Extent::Truncated };
+        result.archive_only = Some(Box::new(ArchiveOnly { download, extent }));
+    }
 }
 
-async fn read_page(context: &Context, task: &Task, response: Response, visit: &mut Visit) -> Result<(), FetchError> {
+/// Returns whether a later stage wants the body. With no media type, it says whether one would for some type.
+fn is_wanted(context: &Context, request: PageRequest<'_>, result: &FetchResult, media_type: Option<&str>) -> bool {
+    let may_be_html = media_type.is_none_or(media::is_html);
+    let may_have_links = may_be_html && result.failure.is_none();
+    let is_for_enricher = may_be_html && result.head.is_some();
+    let is_for_plugin = |status| context.extractor.plugins().want(request.url, status, media_type);
+    request.is_standalone || may_have_links || is_for_enricher || result.status.is_some_and(is_for_plugin)
+}
+
+/// Reads a page's body, if anything wants it.
+async fn read_page(
+    context: &Context,
+    request: PageRequest<'_>,
+    response: Response,
+    result: &mut FetchResult,
+) -> Result<(), FetchError> {
     let Response { status, headers, body: mut stream, .. } = response;
     let limit = BodyLimit(context.config.http.max_body, "http.max_body");
-    let is_wanted = |media_type: Option<&str>| {
-        let has_links = visit.failure.is_none() && media_type.is_none_or(media::is_html);
-        let is_surveyed = visit.notes.is_some() && media_type.is_none_or(media::is_html);
-        has_links || is_surveyed || context.plugins.want(&task.url, status, media_type)
-    };
-    let (mut body, mut more) = (Vec::new(), true);
-    let mut media_type = visit.media_type.clone();
-    if media_type.is_none() && (context.config.crawl.archive || is_wanted(None)) {
-        while more && body.len() < media::SNIFF_BYTES {
-            more = stream.read(&mut body, limit).await?;
+    let keeps_archive = context.config.crawl.archive;
+    let mut body = Vec::new();
+    let mut has_more = true;
+
+    let mut media_type = result.media_type.clone();
+    if media_type.is_none() && (keeps_archive || is_wanted(context, request, result, None)) {
+        while has_more && body.len() < media::SNIFF_BYTES {
+            has_more = stream.read(&mut body, limit).await?;
         }
         media_type = Some(media::sniff(&body).to_owned());
     }
-    let Some(media_type) = media_type.filter(|media_type| is_wanted(Some(media_type))) else {
-        if context.config.crawl.archive {
-            let mut download = Download::new(task.url.clone(), &task.request, status, headers, body);
-            let extent = if more { read_for_archive(&mut stream, &mut download, limit).await } else { Extent::Whole };
-            visit.unread = Some(Box::new((download, extent)));
+
+    let wanted_type = media_type.filter(|media_type| is_wanted(context, request, result, Some(media_type)));
+    let Some(media_type) = wanted_type else {
+        if keeps_archive {
+            let mut download = Download::new(request.url.clone(), request.queued, status, headers, body);
+            let extent =
+                if has_more { read_for_archive(&mut stream, &mut download, limit).await } else { Extent::Whole };
+            result.archive_only = Some(Box::new(ArchiveOnly { download, extent }));
         }
-        visit.bytes = stream.discard().await;
+        result.bytes = stream.discard().await;
         return Ok(());
     };
+
     if body.is_empty() && !media::is_readable(&media_type) {
         stream.keep_gzip_files();
     }
-    body.reserve(stream.declared_length.unwrap_or(0).min(1 << 20) as usize);
-
-    while more {
-        more = stream.read(&mut body, limit).await?;
-        visit.bytes = body.len() as u64;
+    body.reserve(stream.declared_length.unwrap_or(0).min(MAX_RESERVED_BYTES) as usize);
+    while has_more {
+        has_more = stream.read(&mut body, limit).await?;
+        // If the next read fails, the page log says how much had arrived.
+        result.bytes = body.len() as u64;
     }
-    visit.bytes = body.len() as u64;
-    let download = Download { media_type, ..Download::new(task.url.clone(), &task.request, status, headers, body) };
-    visit.content = Content::Page(Box::new(download));
+    result.bytes = body.len() as u64;
+
+    let mut download = Download::new(request.url.clone(), request.queued, status, headers, body);
+    download.media_type = media_type;
+    result.content = Content::Page(Box::new(download));
     Ok(())
 }
 
-/// Text is kept even if no plugin wants it, since a later one may. Failing to get it does not fail the page.
+/// Reads the rest of a body that only the archive wants. Failing to get it does not fail the page.
+///
+/// Text is kept even though no plugin wants it, since a later plugin may.
 async fn read_for_archive(stream: &mut Body, download: &mut Download, limit: BodyLimit) -> Extent {
     let is_worth_keeping = media::is_readable(&download.media_type)
         && download.media_type != "text/event-stream"

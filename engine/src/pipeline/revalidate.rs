@@ -1,48 +1,60 @@
-//! Asking whether an archived page has changed, in place of downloading it again.
+//! Conditional requests, which ask whether an archived page has changed in place of downloading it again.
 
 use std::sync::Arc;
 
-use reqwest::header::{CONTENT_TYPE, ETAG, HeaderMap, LAST_MODIFIED};
-
-use super::context::Context;
-use scrape_core::frontier::Task;
-use scrape_core::model::{Request, Source};
+use http::header::{CONTENT_TYPE, ETAG, HeaderMap, LAST_MODIFIED};
+use scrape_core::model::Request;
 use scrape_core::page::Download;
 
+use super::context::Context;
+use super::request::{PageRequest, is_for_a_page};
+
+/// Returns whether a later run could make a conditional request for this response.
+pub fn can_be_revalidated(request: &Request, download: &Download) -> bool {
+    download.status == 200 && is_plain_get(request) && !conditional_headers(download).is_empty()
+}
+
+/// Returns whether the response to a request depends on its URL alone, which is what responses are stored by.
 fn is_plain_get(request: &Request) -> bool {
     let has_headers = request.options.as_ref().is_some_and(|options| !options.headers.is_empty());
-    request.method_and_body() == ("GET", &[])
-        && !has_headers
-        && !request.source.is_sitemap()
-        && request.source != Source::Check
+    request.method_and_body() == ("GET", &[]) && !has_headers && is_for_a_page(request)
 }
 
-pub fn can_be_revalidated(request: &Request, download: &Download) -> bool {
-    download.status == 200 && is_plain_get(request) && !conditions(download).is_empty()
+/// Returns the headers that ask the server whether `stored` is still current.
+pub fn conditional_headers(stored: &Download) -> Vec<(String, String)> {
+    let mut headers = Vec::new();
+    for (name, validator) in [("if-none-match", ETAG), ("if-modified-since", LAST_MODIFIED)] {
+        if let Some(value) = stored.headers.get(validator)
+            && let Ok(value) = value.to_str()
+        {
+            headers.push((name.to_owned(), value.to_owned()));
+        }
+    }
+    headers
 }
 
-pub fn conditions(stored: &Download) -> Vec<(String, String)> {
-    let condition = |(name, validator): (&str, _)| {
-        Some((name.to_owned(), stored.headers.get(validator)?.to_str().ok()?.to_owned()))
-    };
-    [("if-none-match", ETAG), ("if-modified-since", LAST_MODIFIED)].into_iter().filter_map(condition).collect()
+/// Returns an earlier run's response to the request, if there is one and it could stand for a new one.
+pub async fn stored_response(context: &Context, request: PageRequest<'_>) -> Option<Download> {
+    let responses = context.previous_responses.as_ref()?;
+    // The enricher needs today's headers, and what a page's scripts build may change though the page does not.
+    let must_be_fresh =
+        context.enricher_for(request.queued).is_some() || context.renderer.spec_for(request.url).is_some();
+    if must_be_fresh || !is_plain_get(request.queued) || !responses.may_have(request.url) {
+        return None;
+    }
+
+    let responses = Arc::clone(responses);
+    let url = request.url.clone();
+    let max_body = context.config.http.max_body;
+    let span = tracing::Span::current();
+    let load = move || span.in_scope(|| responses.load(&url, max_body));
+    tokio::task::spawn_blocking(load).await.ok()?
 }
 
-pub async fn stored(context: &Context, task: &Task) -> Option<Download> {
-    let needs_it_fresh = context.survey_of(&task.request).is_some() || context.renderer.spec_for(&task.url).is_some();
-    let shelf = Arc::clone(
-        context
-            .shelf
-            .as_ref()
-            .filter(|shelf| is_plain_get(&task.request) && !needs_it_fresh && shelf.may_have(&task.url))?,
-    );
-    let (url, max_body) = (task.url.clone(), context.config.http.max_body);
-    tokio::task::spawn_blocking(move || shelf.load(&url, max_body)).await.ok().flatten()
-}
-
-/// The stored page as the answer to this request, with the headers that the 304 has brought up to date.
-pub fn refreshed(mut stored: Download, task: &Task, mut news: HeaderMap) -> Download {
-    news.remove(CONTENT_TYPE);
-    stored.headers.extend(news);
-    Download::new(task.url.clone(), &task.request, stored.status, stored.headers, stored.body)
+/// Returns the stored page as the answer to this request, with the headers that the 304 response has updated.
+pub fn refreshed(mut stored: Download, request: PageRequest<'_>, mut new_headers: HeaderMap) -> Download {
+    // A 304 response has no body, so its type says nothing about the stored one.
+    new_headers.remove(CONTENT_TYPE);
+    stored.headers.extend(new_headers);
+    Download::new(request.url.clone(), request.queued, stored.status, stored.headers, stored.body)
 }

@@ -1,52 +1,82 @@
-//! Reading a sitemap or a feed as it arrives.
+//! Stage 5 for a sitemap or a feed, which is parsed as it arrives so that its body is never held whole.
 
 use std::io::{self, Read};
 
 use bytes::{Buf, Bytes};
-use tokio::sync::mpsc;
-
-use super::visit::{Content, TimeLimit, Visit};
-use crate::net::fetch::Response;
 use scrape_core::model::Cause;
 use scrape_core::policy::retry::AttemptOutcome;
 use scrape_core::response::{BodyLimit, FetchError, media};
-use scrape_core::sitemap::{self};
-use scrape_core::text;
+use scrape_core::{sitemap, text};
+use tokio::sync::mpsc;
 
-/// The parser reads on a thread of its own, a few chunks behind the network.
-pub async fn read(mut response: Response, most: usize, time: TimeLimit, visit: &mut Visit) -> Result<(), FetchError> {
-    let (sender, chunks) = mpsc::channel(4);
+use super::admit::max_links;
+use super::fetch_result::{Content, FetchResult};
+use super::request::PageRequest;
+use super::time_limit::TimeLimit;
+use crate::net::fetch::Response;
+
+/// Ten times what the sitemap protocol allows.
+const MAX_URLS: usize = 500_000;
+/// How many chunks the parser's thread may be behind the network.
+const MAX_WAITING_CHUNKS: usize = 4;
+
+/// Reads the response's entries into `result`. The entries that were read before an error are kept.
+pub async fn read(
+    request: PageRequest<'_>,
+    mut response: Response,
+    time_limit: TimeLimit,
+    result: &mut FetchResult,
+) -> Result<(), FetchError> {
+    let max_urls = max_links(request.url, request.queued).min(MAX_URLS);
     let encoding = media::declared_charset(&response.headers);
-    let parser = tokio::task::spawn_blocking(move || {
-        sitemap::read(ChunkReader { chunks, current: Bytes::new() }, encoding, most)
-    });
-    let ending = loop {
-        let mut chunk = Vec::new();
-        let result =
-            time.bound(response.body.read(&mut chunk, BodyLimit(sitemap::MAX_BYTES, "the limit for a sitemap"))).await;
-        visit.bytes += chunk.len() as u64;
-        let parser_has_stopped = sender.send(Bytes::from(chunk)).await.is_err();
-        if parser_has_stopped || !matches!(result, Ok(true)) {
-            break result;
-        }
-    };
-    drop(sender);
-    let unreadable = |detail: String| FetchError::new(Cause::Body, AttemptOutcome::Permanent, detail);
-    let mut listing =
-        parser.await.map_err(io::Error::other).flatten().map_err(|error| unreadable(error.to_string()))?;
-    // What was read before a fault is still worth crawling, but for the last entry, which may be half a URL.
-    listing.entries.truncate(listing.entries.len().saturating_sub(ending.is_err().into()));
-    visit.content = Content::Sitemap(listing.entries);
-    ending?;
-    if listing.is_truncated {
-        return Err(FetchError::too_large(format_args!(
-            "it lists more than the limit of {} URLs",
-            text::grouped(most as u64)
-        )));
+    let (sender, chunks) = mpsc::channel(MAX_WAITING_CHUNKS);
+    let reader = ChunkReader { chunks, current: Bytes::new() };
+    let parser = tokio::task::spawn_blocking(move || sitemap::read(reader, encoding, max_urls));
+
+    let transfer = send_body(&mut response, sender, time_limit, &mut result.bytes).await;
+    let mut sitemap = parser.await.map_err(unreadable)?.map_err(unreadable)?;
+    if transfer.is_err() {
+        // The last entry may be half a URL.
+        sitemap.entries.pop();
     }
-    listing.problem.map_or(Ok(()), |problem| Err(unreadable(problem)))
+    result.content = Content::Sitemap(sitemap.entries);
+
+    transfer?;
+    if sitemap.is_truncated {
+        let limit = text::grouped(max_urls as u64);
+        return Err(FetchError::too_large(format_args!("it lists more than the limit of {limit} URLs")));
+    }
+    match sitemap.problem {
+        Some(problem) => Err(unreadable(problem)),
+        None => Ok(()),
+    }
 }
 
+/// Passes the body to the parser, until the body ends or the parser stops. It adds the body's length to `bytes`.
+async fn send_body(
+    response: &mut Response,
+    parser: mpsc::Sender<Bytes>,
+    time_limit: TimeLimit,
+    bytes: &mut u64,
+) -> Result<(), FetchError> {
+    let size_limit = BodyLimit(sitemap::MAX_BYTES, "the limit for a sitemap");
+    loop {
+        let mut chunk = Vec::new();
+        let has_more = time_limit.run(response.body.read(&mut chunk, size_limit)).await;
+        *bytes += chunk.len() as u64;
+        // A read that fails may still have given some bytes.
+        let parser_has_stopped = parser.send(Bytes::from(chunk)).await.is_err();
+        if !has_more? || parser_has_stopped {
+            return Ok(());
+        }
+    }
+}
+
+fn unreadable(reason: impl std::fmt::Display) -> FetchError {
+    FetchError::new(Cause::Body, AttemptOutcome::Permanent, reason)
+}
+
+/// The body as the parser's thread reads it. A read blocks until the next chunk arrives.
 struct ChunkReader {
     chunks: mpsc::Receiver<Bytes>,
     current: Bytes,

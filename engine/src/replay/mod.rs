@@ -12,7 +12,7 @@ use anyhow::{Context as _, Result, anyhow};
 use contexts::{Contexts, with_context};
 pub use preview::Preview;
 
-use crate::crawl::PluginResults;
+use crate::pipeline::{Extractor, PluginResults};
 use crate::store::Replayed;
 use scrape_core::archive::{Archive, Exchange};
 use scrape_core::model::{Cause, Failure, PageEntry, Source};
@@ -21,7 +21,7 @@ use scrape_core::policy::domain::host_of;
 use scrape_core::policy::fingerprinter::Fingerprinter;
 use scrape_core::response;
 use scrape_core::text::counted;
-use scrape_sandbox::{CallMode, FollowUp, PluginSet};
+use scrape_sandbox::FollowUp;
 
 /// Responses are read a wave at a time, on every core.
 const WAVE_PAGES: usize = 512;
@@ -31,7 +31,7 @@ pub struct Replay<'a> {
     /// WARC files, each with how much of it is known to be whole.
     pub files: &'a [(PathBuf, Option<u64>)],
     pub max_body: usize,
-    pub plugins: &'a PluginSet,
+    pub extractor: &'a Extractor,
     pub fingerprinter: &'a Fingerprinter,
 }
 
@@ -79,12 +79,14 @@ impl Replay<'_> {
 
     fn read_in_parallel(&self, wave: &[Exchange], contexts: &Contexts) -> Result<Vec<Read>> {
         let next = AtomicUsize::new(0);
+        let span = tracing::Span::current();
         let work = || -> Vec<(usize, Read)> {
+            let _entered = span.enter();
             let claim = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&at| at < wave.len());
             std::iter::from_fn(claim).map(|at| (at, self.read(&wave[at], contexts.of(&wave[at])))).collect()
         };
         let mut reads = std::thread::scope(|scope| -> Result<Vec<_>> {
-            let threads = (0..self.plugins.sandbox.thread_count())
+            let threads = (0..self.extractor.plugins().sandbox.thread_count())
                 .map(|_| scrape_sandbox::thread("replay").spawn_scoped(scope, work));
             let threads: Vec<_> = threads.collect::<Result<_, _>>().context("cannot start a thread")?;
             let parts =
@@ -106,7 +108,7 @@ impl Replay<'_> {
     fn read_page(&self, exchange: &Exchange, context: Option<String>) -> (Replayed, Vec<FollowUp>) {
         let Exchange { request, download, gap, is_truncated } = exchange;
         let Download { url, status, media_type, .. } = download;
-        let is_wanted = self.plugins.want(url, *status, Some(media_type));
+        let is_wanted = self.extractor.plugins().want(url, *status, Some(media_type));
         let fingerprint = self.fingerprinter.for_request(url, &with_context(request, context.clone()));
         let failed = |failure| PluginResults { failure: Some(failure), ..PluginResults::default() };
         let PluginResults { plugin_results, follow_ups, failure, .. } = match gap {
@@ -114,7 +116,7 @@ impl Replay<'_> {
             _ if !is_wanted => PluginResults::default(),
             _ => {
                 let page = Arc::new(Page::new(Download { context, ..download.clone() }));
-                PluginResults::of(&page, fingerprint, self.plugins, self.fingerprinter, CallMode::Replay)
+                self.extractor.run(&page, fingerprint, self.fingerprinter)
             }
         };
         let mut entry = PageEntry {

@@ -25,9 +25,15 @@ use url::Url;
 use scrape_core::config::{Config, ConfigError, Problem, Problems, RawConfig, SurveySettings};
 
 use crate::monitor::DiffRules;
-use crate::net::fetch::{HttpFetcher, Response};
+use crate::net::fetch::HttpFetcher;
+use crate::pipeline::{EnrichedSite, Enricher, Enrichment, ResponseHead};
+use crate::store::PluginResult;
+use futures_util::future::BoxFuture;
+use scrape_core::model::{self, PageEntry};
 use scrape_core::model::{Cause, Failure, Request};
+use scrape_core::page::Page;
 use scrape_core::policy::domain::{host_of, without_www};
+use scrape_core::policy::fingerprinter::Fingerprinter;
 use scrape_sandbox::{Plugin, Sandbox, Source};
 
 /// What its records have for `_plugin`.
@@ -58,8 +64,6 @@ pub struct Survey {
 /// What is known of one site besides its page.
 #[derive(Default)]
 pub struct SiteInfo {
-    /// Set if it is to be tried again there, and nothing else has been looked up.
-    pub fallback: Option<Url>,
     version: Option<reqwest::Version>,
     headers: HeaderMap,
     dns: Option<dns::Answers>,
@@ -68,9 +72,41 @@ pub struct SiteInfo {
     registration: Option<Arc<Result<registration::Registration, String>>>,
 }
 
-impl SiteInfo {
-    pub fn of(response: &Response) -> Self {
-        Self { version: Some(response.version), headers: response.headers.clone(), ..Self::default() }
+/// A site's look-ups, waiting to be turned into records.
+struct SurveyedSite {
+    survey: Arc<Survey>,
+    info: SiteInfo,
+}
+
+impl EnrichedSite for SurveyedSite {
+    fn records(&self, entry: &PageEntry, page: Option<&Arc<Page>>, fingerprinter: &Fingerprinter) -> PluginResult {
+        self.survey.read(entry, &self.info, page, fingerprinter)
+    }
+}
+
+impl Enricher for Survey {
+    /// The survey covers each listed site, and each that a user asks for by hand, but no page that they link to.
+    fn selects(&self, request: &Request) -> bool {
+        request.source == model::Source::Seed || (request.source.is_manual() && request.depth == 0)
+    }
+
+    fn look_up<'a>(
+        self: Arc<Self>,
+        request: &'a Request,
+        failure: Option<&'a Failure>,
+        head: Option<ResponseHead>,
+    ) -> BoxFuture<'a, Enrichment> {
+        Box::pin(async move {
+            let mut info = SiteInfo::default();
+            if let Some(head) = head {
+                info.version = Some(head.version);
+                info.headers = head.headers;
+            }
+            match self.look_up_site(request, failure, &mut info).await {
+                Some(fallback) => Enrichment::Fallback(fallback),
+                None => Enrichment::Found(Box::new(SurveyedSite { survey: self, info })),
+            }
+        })
     }
 }
 
@@ -133,14 +169,15 @@ impl Survey {
     }
 
     /// `request` is the last hop, and `failure` is how it ended.
-    pub async fn look_up(&self, request: &Request, failure: Option<&Failure>, notes: &mut SiteInfo) {
+    ///
+    /// If the site should be tried over plain HTTP first, it returns that URL and looks nothing up.
+    async fn look_up_site(&self, request: &Request, failure: Option<&Failure>, notes: &mut SiteInfo) -> Option<Url> {
         let hops = request.redirects.iter().map(|hop| (&hop.url, hop.status != 0)).chain([(&request.url, true)]);
         let hops: Vec<(Url, bool)> =
             hops.filter_map(|(url, was_reached)| Some((Url::parse(url).ok()?, was_reached))).collect();
-        let Some((listed, _)) = hops.first() else { return };
+        let (listed, _) = hops.first()?;
         if request.redirects.is_empty() && notes.version.is_none() && self.lacks_https(listed, failure).await {
-            notes.fallback = Url::parse(&listed.as_str().replacen("https", "http", 1)).ok();
-            return;
+            return Url::parse(&listed.as_str().replacen("https", "http", 1)).ok();
         }
         // A last hop that was never reached has already failed for the same cause.
         let is_out_of_reach = notes.version.is_none()
@@ -160,6 +197,7 @@ impl Survey {
             async { Some(self.names.as_ref()?.about(host).await) },
             async { if self.settings().registration { self.registries.about(host).await } else { None } },
         );
+        None
     }
 
     /// As a browser would, but never with a configured secret, and never because a certificate is bad.

@@ -1,0 +1,134 @@
+//! The threads that run plugins and resolve links, and each crawl's queue of pages for them.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use anyhow::{Context as _, Result};
+use scrape_core::frontier::Task;
+use scrape_core::model::{Cause, Failure};
+use tokio::runtime::Handle;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+
+use crate::pipeline::{self, Context, FetchResult, outcome};
+use crate::store::Outcome;
+
+/// Pages that wait for a thread hold their bodies. Past this many bytes, their crawl starts no new request.
+const MAX_BACKLOG_BYTES: usize = 16 << 20;
+/// However small its pages are, a slow plugin must not have many waiting, or the crawl would run far ahead of what the
+/// plugin finds.
+const MAX_BACKLOG_PAGES_PER_THREAD: usize = 32;
+
+type Work = Box<dyn FnOnce() + Send>;
+
+/// The extraction threads of one process. They take work in the order of its arrival, and end with the last clone.
+#[derive(Clone)]
+pub struct ExtractionPool {
+    queue: crossbeam_channel::Sender<Work>,
+    thread_count: usize,
+}
+
+impl ExtractionPool {
+    /// Starts the threads. They enter `runtime`, which the timers of a plugin's WASI need.
+    pub fn start(thread_count: usize, runtime: &Handle) -> Result<Self> {
+        let (queue, receiver) = crossbeam_channel::unbounded::<Work>();
+        for _ in 0..thread_count {
+            let receiver = receiver.clone();
+            let runtime = runtime.clone();
+            let take_work = move || {
+                let _entered = runtime.enter();
+                for work in receiver {
+                    // The panic has been printed, and whoever waits for the result sees its channel close. The thread
+                    // must go on, since other crawls need it.
+                    _ = catch_unwind(AssertUnwindSafe(work));
+                }
+            };
+            scrape_sandbox::thread("extractor").spawn(take_work).context("cannot start a thread")?;
+        }
+        Ok(Self { queue, thread_count })
+    }
+
+    /// Runs `work` on one of the threads, inside the caller's `tracing` span.
+    pub fn spawn(&self, work: impl FnOnce() + Send + 'static) {
+        let span = tracing::Span::current();
+        let work = Box::new(move || span.in_scope(work));
+        self.queue.send(work).expect("the threads last as long as the pool");
+    }
+}
+
+/// The pages that one crawl has passed to the pool, and has not yet had back.
+pub struct ExtractionQueue {
+    pool: ExtractionPool,
+    context: Arc<Context>,
+    sender: UnboundedSender<ProcessedPage>,
+    receiver: UnboundedReceiver<ProcessedPage>,
+    backlog_bytes: usize,
+    backlog_pages: usize,
+}
+
+/// A page that has been through stages 9 and 10.
+pub struct ProcessedPage {
+    /// What to commit for it.
+    pub outcome: Outcome,
+    /// Its depth.
+    pub depth: u32,
+    /// What it counted for in the backlog.
+    size_bytes: usize,
+}
+
+impl ExtractionQueue {
+    /// Returns an empty queue.
+    pub fn new(pool: ExtractionPool, context: Arc<Context>) -> Self {
+        let (sender, receiver) = unbounded_channel();
+        Self { pool, context, sender, receiver, backlog_bytes: 0, backlog_pages: 0 }
+    }
+
+    /// Passes a page to the pool. [`Self::next`] returns its outcome.
+    pub fn submit(&mut self, task: Box<Task>, result: FetchResult) {
+        let size_bytes = result.size_bytes();
+        self.backlog_bytes += size_bytes;
+        self.backlog_pages += 1;
+
+        let context = Arc::clone(&self.context);
+        let sender = self.sender.clone();
+        self.pool.spawn(move || {
+            // A crawl that has ended in an error has no use for its pages, which are still queued in its store.
+            if sender.is_closed() {
+                return;
+            }
+            let outcome = process(&context, &task, result);
+            // The crawl may end as soon as it has this page, and what the context holds should end with it.
+            drop(context);
+            _ = sender.send(ProcessedPage { outcome, depth: task.request.depth, size_bytes });
+        });
+    }
+
+    /// Waits for the next page that is ready. With none submitted, it waits for ever.
+    pub async fn next(&mut self) -> ProcessedPage {
+        let page = self.receiver.recv().await.expect("the queue holds a sender");
+        self.backlog_bytes -= page.size_bytes;
+        self.backlog_pages -= 1;
+        page
+    }
+
+    /// Returns whether the backlog is small enough for the crawl to start more requests.
+    pub fn has_room(&self) -> bool {
+        self.backlog_bytes < MAX_BACKLOG_BYTES
+            && self.backlog_pages < MAX_BACKLOG_PAGES_PER_THREAD * self.pool.thread_count
+    }
+
+    /// Returns whether every page has come back.
+    pub fn is_idle(&self) -> bool {
+        self.backlog_pages == 0
+    }
+}
+
+/// Runs stages 9 and 10. A panic in them fails the page, and not the crawl.
+fn process(context: &Context, task: &Task, result: FetchResult) -> Outcome {
+    match catch_unwind(AssertUnwindSafe(|| pipeline::process(context, task, result))) {
+        Ok(outcome) => outcome,
+        Err(_) => {
+            let detail = "the engine could not read this page, which is a bug in the engine";
+            outcome::logged(task, &FetchResult::failed(Failure::new(Cause::Body, detail)))
+        }
+    }
+}

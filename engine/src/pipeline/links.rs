@@ -1,0 +1,197 @@
+//! Stage 10: collecting the URLs that a response leads to, and passing each to stage 1.
+
+use std::collections::HashSet;
+
+use scrape_core::frontier::Task;
+use scrape_core::html::{self, BaseScope, Links, TooComplex, says_nofollow};
+use scrape_core::model::{Cause, Failure, Link, PageLinks, Source};
+use scrape_core::page::Page;
+use scrape_core::policy::duplicate_content::differ_only_in_numbers;
+use scrape_core::policy::robots::product_token;
+use scrape_core::policy::traps::{MAX_URL_BYTES, Referrer};
+use scrape_core::response::media;
+use scrape_core::sitemap::SitemapEntry;
+use scrape_core::text;
+
+use super::admit::{Admission, LinkingPage, MAX_RESOLVED_BYTES, max_links};
+use super::context::Context;
+use super::extract::Extracted;
+use super::outcome;
+use crate::store::Outcome;
+
+/// Nearer a seed than this, a page's body is not worth hashing to see whether its list is endless.
+const MIN_DEPTH_OF_ENDLESS_PAGING: u32 = 10;
+
+/// Adds the plugins' requests and the page's links to `outcome`. The links of an error page are not followed.
+pub fn collect(
+    context: &Context,
+    task: &Task,
+    page: &Page,
+    is_success: bool,
+    extracted: Extracted,
+    outcome: &mut Outcome,
+) {
+    let mut admission = Admission::new(context, task, &mut outcome.results);
+    // These come first, since a request with a context takes the place of the page's own link to that URL.
+    for follow_up in extracted.follow_ups {
+        admission.offer_follow_up(follow_up);
+    }
+    if !is_success {
+        return;
+    }
+
+    let mut kept_links = None;
+    if context.config.crawl.keep_links {
+        kept_links = keep_links(context, task, page, &mut admission);
+    }
+
+    if let Source::Manual { manual_id, links_left } = task.request.source {
+        follow_manual_links(context, task, page, manual_id, links_left, &mut admission);
+        outcome.final_fingerprint = Some(context.fingerprinter.for_manual_request(manual_id, &task.url));
+    } else {
+        if context.config.crawl.follow_links
+            && let Err(TooComplex(detail)) = follow_links(context, task, page, &mut admission)
+        {
+            outcome::fail(outcome, task, Failure::new(Cause::TooLarge, detail));
+        }
+        if !task.request.redirects.is_empty() {
+            outcome.final_fingerprint = Some(extracted.fingerprint);
+        }
+    }
+    outcome.results.links = kept_links;
+}
+
+/// Adds the pages and further sitemaps that a sitemap or a feed lists to `outcome`.
+pub fn collect_from_sitemap(context: &Context, task: &Task, entries: Vec<SitemapEntry>, outcome: &mut Outcome) {
+    let mut admission = Admission::new(context, task, &mut outcome.results);
+    for entry in entries {
+        let (SitemapEntry::Page(link) | SitemapEntry::Sitemap(link)) = &entry;
+        let Ok(url) = task.url.join(link) else { continue };
+        let Some(url) = admission.requestable(url) else { continue };
+        match entry {
+            SitemapEntry::Page(_) => admission.offer_listed_page(&url),
+            SitemapEntry::Sitemap(_) => admission.offer_nested_sitemap(&url),
+        }
+    }
+}
+
+fn follow_links(context: &Context, task: &Task, page: &Page, admission: &mut Admission) -> Result<(), TooComplex> {
+    let links = page.links().map_err(Clone::clone)?;
+    if links.hrefs.len() > max_links(page.base(), &task.request) {
+        let limit = text::size(MAX_RESOLVED_BYTES);
+        return Err(TooComplex(format!("its links, written out in full, pass the limit of {limit}")));
+    }
+    let linking_page = LinkingPage {
+        referrer: Referrer::new(&task.url, task.request.growth, page.fetched_at.year()),
+        has_new_session_id: context.duplicate_content.repeats_with_new_tokens(&task.url, &page.body),
+        is_past_the_last_page: is_past_the_last_page(context, task, page, links),
+        is_nofollow: is_nofollow(context, task, page, links),
+    };
+
+    // An `href` means the same on two pages if they agree in their encoding and in as much of their base as it uses.
+    let href_hashers = BaseScope::ALL
+        .map(|scope| context.fingerprinter.href_hasher([page.encoding().name(), scope.part_of(page.base())]));
+    let known_links = &context.known_links;
+    let mut seen_hrefs = HashSet::new();
+    for href in &links.hrefs {
+        let href = without_fragment_text(href);
+        // A link that is written as a known one was, and means the same, need not be resolved.
+        let href_hash = BaseScope::of(href).map(|scope| href_hashers[scope as usize](href));
+        if href_hash.is_some_and(|hash| known_links.contains(hash)) || !seen_hrefs.insert(href) {
+            continue;
+        }
+
+        let Some(url) = page.resolve(href) else { continue };
+        let Some(url) = admission.requestable(url) else { continue };
+        let fingerprint = context.fingerprinter.for_link(&url);
+        if !known_links.contains(fingerprint) {
+            admission.offer_link(&url, fingerprint, &linking_page);
+        } else if let Some(hash) = href_hash {
+            known_links.insert(hash);
+        }
+    }
+    Ok(())
+}
+
+/// Removes what follows the `#` of a link. The `#` stays, since white space before it is part of the URL.
+fn without_fragment_text(href: &str) -> &str {
+    match href.bytes().position(|byte| byte == b'#') {
+        Some(position) => &href[..=position],
+        None => href,
+    }
+}
+
+/// Returns whether the page asks, in a `<meta>` tag or a header, that its links are not followed.
+fn is_nofollow(context: &Context, task: &Task, page: &Page, links: &Links) -> bool {
+    if !context.config.crawl.robots {
+        return false;
+    }
+    let agent = product_token(&context.site(&task.url).user_agent);
+    links.is_nofollow_for(agent) || page.header_values("x-robots-tag").any(|value| says_nofollow(value, agent))
+}
+
+/// Returns whether this is one more empty page of a list that never runs out of "next" links.
+fn is_past_the_last_page(context: &Context, task: &Task, page: &Page, links: &Links) -> bool {
+    if task.request.depth < MIN_DEPTH_OF_ENDLESS_PAGING {
+        return false;
+    }
+    let Some(parent) = &task.request.parent else { return false };
+    if !differ_only_in_numbers(parent, task.url.as_str()) {
+        return false;
+    }
+    let urls = links.hrefs.iter().filter_map(|href| page.resolve(href));
+    context.duplicate_content.repeats_with_new_numbers(&task.url, &page.body, urls)
+}
+
+/// Follows the links of a page that was requested by hand, if `links_left` allows one more step.
+fn follow_manual_links(
+    context: &Context,
+    task: &Task,
+    page: &Page,
+    manual_id: u32,
+    links_left: u8,
+    admission: &mut Admission,
+) {
+    let Some(links_left) = links_left.checked_sub(1) else { return };
+    let Ok(links) = page.links() else { return };
+    if is_nofollow(context, task, page, links) {
+        return;
+    }
+    for href in links.hrefs.iter().take(max_links(page.base(), &task.request)) {
+        if let Some(url) = page.resolve(href)
+            && let Some(url) = admission.requestable(url)
+        {
+            admission.offer_manual_link(&url, manual_id, links_left);
+        }
+    }
+}
+
+/// Returns all that the page refers to, for the link graph. With `check_links`, it also offers each for a check.
+fn keep_links(context: &Context, task: &Task, page: &Page, admission: &mut Admission) -> Option<PageLinks> {
+    if !media::is_html(&page.media_type) {
+        return None;
+    }
+    // A page that is past a limit of the DOM has its links followed, but not kept.
+    let dom = page.dom().ok()?;
+
+    let resolve = |href: &str| {
+        if href.starts_with('#') {
+            return None;
+        }
+        let url = page.resolve(href)?;
+        // A reference that is too long is left out here in silence. It is counted as skipped if it is followed.
+        if !matches!(url.scheme(), "http" | "https") || url.as_str().len() > MAX_URL_BYTES {
+            return None;
+        }
+        admission.requestable(url).map(String::from)
+    };
+    let limit = max_links(page.base(), &task.request).min(html::MAX_LINKS);
+    let links: Vec<Link> = html::references(dom, resolve).take(limit).collect();
+
+    if context.config.crawl.check_links {
+        for link in &links {
+            admission.offer_link_check(link);
+        }
+    }
+    Some(PageLinks { url: task.request.first_url().to_owned(), title: html::title(dom), links })
+}

@@ -1,0 +1,123 @@
+//! The stages that a request and its page go through, in order.
+//!
+//! | # | Stage | What it does | Where |
+//! | --- | --- | --- | --- |
+//! | 1 | Admit | Applies the scope, and drops traps and duplicates. | [`admit`] |
+//! | 2 | Schedule | Waits for the page budget, robots.txt and the host's rate. | [`scrape_core::frontier`], [`robots`] |
+//! | 3 | Log in | Begins the session that the URL needs. | [`login`] |
+//! | 4 | Build the request | Adds a plugin's headers, or asks whether a stored page has changed. | [`request`] |
+//! | 5 | Fetch | Sends the request under the address guard, and reads the body. | [`fetch`] |
+//! | 6 | Check the login, and render | Logs in again if the session is over, and runs scripts. | [`login`], [`render`] |
+//! | 7 | Classify | Accepts, retries, redirects or fails the request. | The frontier, then [`classify`] |
+//! | 8 | Enrich | Makes look-ups about the site. The survey attaches here. | [`enrich`] |
+//! | 9 | Extract | Runs the plugins. | [`extract`] |
+//! | 10 | Collect links | Passes the page's links and the plugins' requests to stage 1. | [`links`] |
+//! | 11 | Commit | Makes the page's [`outcome`] durable. | `crawl/group_commit.rs` |
+//! | 12 | Write the outputs | Follows the commits. | `output/` |
+//! | 13 | Finish | Compares, checks, alerts, closes the run and prunes old ones. | `job/finish.rs` |
+//!
+//! [`attempt`] runs stages 3 to 6 on the I/O threads, and [`process`] runs stages 9 and 10 on an extraction thread.
+//! The loop in `crawl/` carries many requests through the stages at once, and [`single`] carries one page alone.
+
+mod admit;
+mod classify;
+mod context;
+mod enrich;
+mod extract;
+mod fetch;
+mod fetch_result;
+mod known_links;
+mod links;
+mod login;
+pub mod outcome;
+mod render;
+mod request;
+mod revalidate;
+pub mod robots;
+pub mod single;
+mod sitemap;
+mod time_limit;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+pub use classify::{NextStage, classify};
+pub use context::Context;
+pub use enrich::{EnrichedSite, Enricher, Enrichment, ResponseHead, enrich};
+pub use extract::{Extractor, PluginResults};
+pub use fetch::probe_health;
+use fetch_result::Content;
+pub use fetch_result::FetchResult;
+use request::PageRequest;
+use scrape_core::frontier::Task;
+use scrape_core::page::Page;
+
+use crate::net::fetch::Fetcher;
+use crate::store::Outcome;
+
+/// Makes one attempt at a request: stages 3 to 6. An error is one that no page can get past, and stops the run.
+pub async fn attempt(context: &Context, fetcher: &impl Fetcher, request: PageRequest<'_>) -> Result<FetchResult> {
+    let has_logins = context.config.logins.hosts().next().is_some();
+    if !has_logins && context.config.rendering.is_none() {
+        return Ok(fetch::fetch(context, fetcher, request).await);
+    }
+    // This future is large. In a box, it does not enlarge the tasks of a crawl with no login and no browser.
+    Box::pin(attempt_with_login_and_browser(context, fetcher, request)).await
+}
+
+async fn attempt_with_login_and_browser(
+    context: &Context,
+    fetcher: &impl Fetcher,
+    request: PageRequest<'_>,
+) -> Result<FetchResult> {
+    let mut session = login::log_in(context, fetcher, request).await;
+    let mut has_logged_in_again = false;
+    loop {
+        let current = match session {
+            Ok(current) => current,
+            Err(error) => return login::failed(error),
+        };
+
+        let mut result = fetch::fetch(context, fetcher, request).await;
+        login::check_credentials(context, request, &result)?;
+        let mut expired = login::expired_session(current, &result);
+        if expired.is_none() && context.renderer.spec_for(request.url).is_some() {
+            result = render::render(context, fetcher, result).await?;
+            // A script may have sent the browser to the login page.
+            expired = login::expired_session(current, &result);
+        }
+
+        let Some(expired) = expired else { return Ok(result) };
+        if has_logged_in_again {
+            return Ok(login::still_asks_for_login(result));
+        }
+        has_logged_in_again = true;
+        session = context.sessions.renew(fetcher, expired).await.map(Some);
+    }
+}
+
+/// Reads what a request's last attempt has fetched: stages 9 and 10. It returns what is to be committed.
+///
+/// This is the CPU's share of a page, so it must not run on an I/O thread.
+pub fn process(context: &Context, task: &Task, result: FetchResult) -> Outcome {
+    let mut outcome = outcome::logged(task, &result);
+    let mut page = None;
+    match result.content {
+        Content::Page(download) => {
+            let page = page.insert(Arc::new(Page::new(*download)));
+            let is_success = result.failure.is_none();
+            let extracted = extract::extract(context, task, page, is_success, &mut outcome);
+            links::collect(context, task, page, is_success, extracted, &mut outcome);
+            if context.config.crawl.archive {
+                outcome::archive_page(&mut outcome, task, page);
+            }
+        }
+        Content::Sitemap(entries) => links::collect_from_sitemap(context, task, entries, &mut outcome),
+        Content::Nothing | Content::Redirect(_) => {}
+    }
+
+    if let (Some(site), Some(entry)) = (result.enriched_site, &outcome.page) {
+        outcome.results.plugin_results.push(site.records(entry, page.as_ref(), &context.fingerprinter));
+    }
+    outcome
+}

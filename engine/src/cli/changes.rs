@@ -6,8 +6,7 @@ use anyhow::{Context, Result, bail};
 use clap::Args;
 use serde_json::json;
 
-use super::{ConfigArguments, refuse, summary};
-use crate::console;
+use super::{ConfigArguments, summary, usage_error};
 use crate::monitor::{self, Change, ChangeKind, Diff, Event, RunAnalysis, history};
 use crate::store::{Run, Runs};
 use scrape_core::config::ChangeFields;
@@ -39,7 +38,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let runs = arguments.config.stored_run(None)?.1.runs();
-    let mut change_fields = arguments.config.draft()?.change_fields()?;
+    let mut change_fields = arguments.config.raw_config()?.change_fields()?;
     if !arguments.fields.is_empty() {
         change_fields.fields.clone_from(&arguments.fields);
     }
@@ -49,7 +48,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         None => show_changes(arguments, &*runs, &change_fields, &mut stdout)?,
     };
     stdout.flush()?;
-    console::say(closing);
+    tracing::info!("{closing}");
     Ok(())
 }
 
@@ -93,11 +92,11 @@ fn show_changes(
             arguments.fields.iter().map(String::as_str),
         )
         .iter()
-        .for_each(console::warn);
+        .for_each(|warning| tracing::warn!("{warning}"));
     }
     let earlier = match (arguments.from, analysis) {
         (Some(from), _) if from == later.number => {
-            return Err(refuse("--from names the later run", "name an earlier one"));
+            return Err(usage_error("--from names the later run", "name an earlier one"));
         }
         (Some(from), _) => {
             let diff =

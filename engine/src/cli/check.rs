@@ -4,7 +4,7 @@ use anyhow::Result;
 use clap::Args;
 
 use super::ConfigArguments;
-use crate::console;
+use crate::{Engine, EngineOptions};
 use scrape_core::text::counted;
 
 #[derive(Args)]
@@ -14,7 +14,8 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let (config, ..) = arguments.config.load(&[])?;
+    let job = Engine::new(EngineOptions::default())?.job(arguments.config.source())?;
+    let config = job.config();
     config.survey.iter().try_for_each(crate::survey::check_files)?;
     let parts = [
         (config.start.seed_count as usize, "seed"),
@@ -26,6 +27,6 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     ];
     let parts: Vec<_> =
         parts.iter().filter(|(count, _)| *count > 0).map(|(count, noun)| counted(*count as u64, noun)).collect();
-    console::say(format_args!("{} is valid: {}.", arguments.config.config.display(), parts.join(", ")));
+    tracing::info!("{} is valid: {}.", arguments.config.config.display(), parts.join(", "));
     Ok(())
 }

@@ -6,8 +6,7 @@ use anyhow::Result;
 use clap::Args;
 use serde_json::json;
 
-use super::{ConfigArguments, refuse};
-use crate::console;
+use super::{ConfigArguments, usage_error};
 use crate::output::{self, Rows};
 use crate::store::Part;
 use scrape_core::config::{OutputSpec, Target};
@@ -38,12 +37,12 @@ const NO_LINKS: &str = "kept no links; set crawl.keep_links = true";
 
 fn export_graph(arguments: &Arguments) -> Result<()> {
     if arguments.kind.is_some() || arguments.pages {
-        return Err(refuse("a .graphml file takes all pages and their links", "leave out --kind and --pages"));
+        return Err(usage_error("a .graphml file takes all pages and their links", "leave out --kind and --pages"));
     }
     let stored = arguments.config.stored_run(arguments.run)?.1;
     match output::export_graphml(&*stored.runs(), stored.run().number, Path::new(&arguments.to))? {
-        0 => console::warn(format_args!("run {} {NO_LINKS}", stored.run().number)),
-        links => console::say(format_args!("Wrote {} to {}.", counted(links, "link"), arguments.to)),
+        0 => tracing::warn!("run {} {NO_LINKS}", stored.run().number),
+        links => tracing::info!("Wrote {} to {}.", counted(links, "link"), arguments.to),
     }
     Ok(())
 }
@@ -53,23 +52,23 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         return export_graph(arguments);
     }
     let target = Target::parse(&arguments.to, Path::new(""), crate::net::postgres::check_url)
-        .map_err(|(message, help)| refuse(message, help))?;
+        .map_err(|(message, help)| usage_error(message, help))?;
     let (name, stored) = arguments.config.stored_run(arguments.run)?;
     let (runs, number) = (stored.runs(), stored.run().number);
     if target.is_database() {
         if arguments.links {
-            return Err(refuse(
+            return Err(usage_error(
                 "a database takes records and pages, but not links",
                 "export them to a .csv or .parquet file",
             ));
         }
         if arguments.pages {
-            return Err(refuse("a database always gets the page log beside the records", "leave out --pages"));
+            return Err(usage_error("a database always gets the page log beside the records", "leave out --pages"));
         }
         let spec =
             OutputSpec { name: String::new(), target: target.clone(), kind: arguments.kind.clone(), upsert: false };
         output::export_database(spec, &name, runs, number)?;
-        console::say(format_args!("{target} now holds run {number}."));
+        tracing::info!("{target} now holds run {number}.");
         return Ok(());
     }
     let rows = Rows::new(|visit| match arguments {
@@ -96,10 +95,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         "record"
     };
     match &arguments.kind {
-        Some(kind) if rows.count() == 0 => console::warn(format_args!("run {number} has no record of kind `{kind}`")),
-        _ if rows.count() == 0 && arguments.links => console::warn(format_args!("run {number} {NO_LINKS}")),
+        Some(kind) if rows.count() == 0 => tracing::warn!("run {number} has no record of kind `{kind}`"),
+        _ if rows.count() == 0 && arguments.links => tracing::warn!("run {number} {NO_LINKS}"),
         _ if target != Target::Stdout => {
-            console::say(format_args!("Wrote {} to {target}.", counted(rows.count(), noun)))
+            tracing::info!("Wrote {} to {target}.", counted(rows.count(), noun))
         }
         _ => {}
     }

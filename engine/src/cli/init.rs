@@ -7,8 +7,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::Args;
 
-use super::refuse;
-use crate::console;
+use super::usage_error;
 use scrape_core::config::seeds;
 use scrape_core::policy::domain::{host_of, without_www};
 use scrape_core::text::quoted;
@@ -24,10 +23,10 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<()> {
     let url = seeds::parse_url(&arguments.url).map_err(|reason| {
         let help = "give a whole URL, as in: engine init https://shop.example/";
-        refuse(format_args!("`{}` cannot be crawled: {reason}", arguments.url), help)
+        usage_error(format_args!("`{}` cannot be crawled: {reason}", arguments.url), help)
     })?;
     if arguments.url.ends_with(".toml") && !arguments.url.contains("://") {
-        return Err(refuse("the URL comes first", "write: engine init URL FILE"));
+        return Err(usage_error("the URL comes first", "write: engine init URL FILE"));
     }
     let site = without_www(host_of(&url)).replace(|c: char| !c.is_ascii_alphanumeric(), "-");
     let path = arguments.file.clone().unwrap_or_else(|| format!("{}.toml", site.trim_matches('-')).into());
@@ -68,11 +67,11 @@ path = {output}
     let mut file = match File::create_new(&path) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {
             let help = "name another file after the URL, as in: engine init URL other.toml";
-            return Err(refuse(format_args!("{} already exists", path.display()), help));
+            return Err(usage_error(format_args!("{} already exists", path.display()), help));
         }
         file => file.with_context(|| format!("cannot write {}", path.display()))?,
     };
     file.write_all(config.as_bytes()).with_context(|| format!("cannot write {}", path.display()))?;
-    console::say(format_args!("Wrote {}. Next: engine run {}", path.display(), quoted(&path.to_string_lossy())));
+    tracing::info!("Wrote {}. Next: engine run {}", path.display(), quoted(&path.to_string_lossy()));
     Ok(())
 }

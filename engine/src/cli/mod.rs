@@ -8,9 +8,11 @@ macro_rules! examples {
 mod advice;
 mod changes;
 mod check;
-mod conclusion;
+mod console;
 mod editing;
+mod errors;
 mod export;
+mod foreground;
 mod init;
 mod plugin;
 mod progress;
@@ -24,20 +26,19 @@ mod summary;
 mod try_page;
 mod ui;
 
-use std::fmt::Display;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::{Args, Parser, Subcommand};
-
-use crate::console;
-use crate::output;
-use crate::reload;
-use crate::store::StoredRun;
-use scrape_core::config::{Config, ConfigError, Problem, RawConfig};
+use console::Console;
+use errors::{report_error, usage_error};
+use scrape_core::config::RawConfig;
 use scrape_core::text::quoted;
-use scrape_sandbox::PluginSet;
+
+use crate::ConfigSource;
+use crate::net::postgres;
+use crate::store::StoredRun;
 
 /// A polite, crash-safe web scraper whose extractors are sandboxed WebAssembly.
 #[derive(Parser)]
@@ -94,6 +95,19 @@ enum Command {
     Schema,
 }
 
+impl Command {
+    /// Returns whether only warnings and errors are shown.
+    fn is_quiet(&self) -> bool {
+        match self {
+            Self::Run(arguments) => arguments.quiet,
+            Self::Replay(arguments) => arguments.quiet,
+            // It has no crawl to report on, and what a script in its playground logs is shown in the browser.
+            Self::Ui(_) => true,
+            _ => false,
+        }
+    }
+}
+
 #[derive(Args)]
 struct ConfigArguments {
     /// The config file
@@ -104,40 +118,21 @@ struct ConfigArguments {
 }
 
 impl ConfigArguments {
-    /// Everything that can be checked without a request. `seeds` replace the config's.
-    fn load(&self, seeds: &[String]) -> Result<(Config, PluginSet, reload::Origin)> {
-        self.load_from(self.draft()?, seeds, false)
+    fn source(&self) -> ConfigSource {
+        let mut source = ConfigSource::file(&self.config);
+        for assignment in &self.set {
+            source = source.set(assignment);
+        }
+        source
     }
 
-    fn draft(&self) -> Result<RawConfig> {
-        Ok(RawConfig::read(&self.config, &self.set)?)
-    }
-
-    fn load_from(
-        &self,
-        draft: RawConfig,
-        seeds: &[String],
-        has_dashboard: bool,
-    ) -> Result<(Config, PluginSet, reload::Origin)> {
-        let origin = reload::Origin {
-            config: self.config.clone(),
-            overrides: self.set.clone(),
-            rest: draft.apart_from_plugins(),
-        };
-        let (config, problems) = draft.resolve(scrape_core::config::ResolveOptions {
-            seeds: Some(seeds),
-            has_dashboard,
-            ..scrape_core::config::ResolveOptions::new(crate::net::postgres::check_url)
-        });
-        let plugins = PluginSet::load(&config.plugins, &problems, &Default::default());
-        config.warnings.iter().for_each(console::warn);
-        problems.into_result()?;
-        Ok((config, plugins, origin))
+    fn raw_config(&self) -> Result<RawConfig> {
+        Ok(self.source().read()?)
     }
 
     /// The crawl's name, and the numbered run or the latest.
     fn stored_run(&self, number: Option<u32>) -> Result<(String, StoredRun)> {
-        let (name, state) = self.draft()?.locate(crate::net::postgres::check_url)?;
+        let (name, state) = self.raw_config()?.locate(postgres::check_url)?;
         Ok((name, StoredRun::open(&state, number)?))
     }
 
@@ -157,17 +152,17 @@ impl ConfigArguments {
 /// Runs the command that this process was started with, and returns its exit status.
 pub fn main() -> ExitCode {
     let Cli { command, log_format } = Cli::parse();
-    console::set_json(log_format == "json");
-    console::install();
+    let console = Console::install(log_format == "json", command.is_quiet());
     // Plugins need more stack than the main thread is sure to have.
-    let thread = scrape_sandbox::thread("command").spawn(|| dispatch(command)).context("cannot start a thread");
+    let thread =
+        scrape_sandbox::thread("command").spawn(move || dispatch(command, &console)).context("cannot start a thread");
     let result = thread.and_then(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
     result.unwrap_or_else(|error| report_error(&error))
 }
 
-fn dispatch(command: Command) -> Result<ExitCode> {
+fn dispatch(command: Command, console: &Console) -> Result<ExitCode> {
     match command {
-        Command::Run(arguments) => run::run(&arguments),
+        Command::Run(arguments) => run::run(&arguments, console),
         Command::Init(arguments) => init::run(&arguments).map(|()| ExitCode::SUCCESS),
         Command::Check(arguments) => check::run(&arguments).map(|()| ExitCode::SUCCESS),
         Command::Try(arguments) => try_page::run(&arguments),
@@ -175,32 +170,12 @@ fn dispatch(command: Command) -> Result<ExitCode> {
         Command::Export(arguments) => export::run(&arguments).map(|()| ExitCode::SUCCESS),
         Command::Changes(arguments) => changes::run(&arguments).map(|()| ExitCode::SUCCESS),
         Command::Report(arguments) => report::run(&arguments).map(|()| ExitCode::SUCCESS),
-        Command::Ui(arguments) => ui::run(&arguments),
-        Command::Replay(arguments) => replay::run(&arguments),
+        Command::Ui(arguments) => ui::run(&arguments, console),
+        Command::Replay(arguments) => replay::run(&arguments, console),
         Command::Plugin(command) => plugin::run(&command),
         Command::Completions { shell } => editing::completions(shell).map(|()| ExitCode::SUCCESS),
         Command::Schema => editing::schema().map(|()| ExitCode::SUCCESS),
     }
-}
-
-fn report_error(error: &anyhow::Error) -> ExitCode {
-    if output::is_closed_pipe(error) {
-        ExitCode::SUCCESS
-    } else if error.is::<ConfigError>() {
-        console::error(error);
-        ExitCode::from(2)
-    } else {
-        let (help, causes): (Vec<_>, Vec<_>) =
-            error.chain().map(ToString::to_string).partition(|part| part == conclusion::RESUMABLE);
-        let help = help.first().map_or(String::new(), |help| format!("\n{help}"));
-        console::error(format_args!("error: {}{help}", causes.join(": ")));
-        ExitCode::FAILURE
-    }
-}
-
-/// Bad usage, with a likely fix.
-fn refuse(message: impl Display, help: impl Display) -> anyhow::Error {
-    ConfigError::from(Problem::new(message).help(help)).into()
 }
 
 #[cfg(test)]
@@ -218,40 +193,4 @@ mod tests {
             }
         }
     }
-}
-
-fn join_options<'a>(
-    config: &'a Config,
-    open_mode: crate::store::OpenMode,
-    plugin_digest: &'a str,
-) -> Option<crate::store::postgres::JoinOptions<'a>> {
-    let (address, crawl) = config.state.database.as_ref()?;
-    Some(crate::store::postgres::JoinOptions {
-        address,
-        crawl,
-        folder: &config.state.folder,
-        open_mode,
-        seed_flags: &config.start.flags,
-        settings: &config.shared,
-        plugin_digest,
-        has_global_rate: config.global_rate.rate.is_some(),
-        previous_membership: None,
-    })
-}
-
-fn fetcher(
-    config: &std::sync::Arc<Config>,
-    run: u32,
-    saved_cookies: Option<&[u8]>,
-) -> Result<crate::net::fetch::HttpFetcher> {
-    use crate::net::fetch::{DnsSettings, FetcherOptions, HttpFetcher, sockets};
-    let survey = config.survey.as_ref().filter(|survey| !survey.resolvers.is_empty());
-    let dns = survey.map(|survey| DnsSettings { servers: &survey.resolvers, timeout: survey.timeout });
-    let connections = &sockets::ConnectionBudget::new(sockets::available());
-    // The fetcher lasts as long as its run.
-    let reservation = connections.reserve(config.http.concurrency);
-    debug_assert!(reservation.sockets() > 0);
-    std::mem::forget(reservation);
-    let host_override = std::sync::Arc::new(crate::demo::Demo::for_run(run));
-    HttpFetcher::new(config.clone(), FetcherOptions { connections, host_override, dns, saved_cookies })
 }

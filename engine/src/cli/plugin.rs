@@ -8,10 +8,9 @@ use anyhow::Result;
 use clap::Subcommand;
 use serde_json::Value;
 
-use super::refuse;
 use super::subject::{self, Subject};
+use super::usage_error;
 use crate::authoring::{self, BUILT, Fixture, FixtureOutput, Language};
-use crate::console;
 use scrape_core::config::ConfigError;
 use scrape_core::text::{self, counted, printable, quoted};
 use scrape_sandbox::{Plugin, Sandbox, Source, WIT, WasmInfo};
@@ -73,17 +72,17 @@ fn new(folder: &Path, language: Language) -> Result<()> {
     if folder.exists()
         && !folder.read_dir().is_ok_and(|entries| entries.flatten().all(|entry| entry.file_name() == ".git"))
     {
-        return Err(refuse(
+        return Err(usage_error(
             format_args!("{} is there already, and is not an empty folder", folder.display()),
             "name a new folder",
         ));
     }
     authoring::scaffold(folder, language)?;
     let name = quoted(&folder.to_string_lossy());
-    console::say(format_args!(
+    tracing::info!(
         "Wrote {}. Next:\n  engine plugin build {name}\n  engine plugin test {name}\n  engine try {name} demo.localhost",
         folder.join(language.main_file()).display()
-    ));
+    );
     Ok(())
 }
 
@@ -91,7 +90,7 @@ fn build(folder: &Path) -> Result<()> {
     let language = Language::detect(folder).ok_or_else(|| {
         let message =
             format!("{} is not a folder with src/lib.rs, plugin.py, plugin.js or plugin.c in it", folder.display());
-        refuse(
+        usage_error(
             message,
             "start a plugin with: engine plugin new DIR --lang rust|python|js|c; a lone .js file needs no build",
         )
@@ -99,7 +98,7 @@ fn build(folder: &Path) -> Result<()> {
     authoring::build(folder, language)?;
     // This also fills the cache, so the crawl that uses it next need not wait.
     let size = compile(folder)?.wasm.len();
-    console::say(format_args!("Built {} ({}).", folder.join(BUILT).display(), text::size(size)));
+    tracing::info!("Built {} ({}).", folder.join(BUILT).display(), text::size(size));
     Ok(())
 }
 
@@ -109,8 +108,8 @@ fn compile(path: &Path) -> Result<Source> {
     let (config, problems) = subject.config(None)?;
     problems.into_result()?;
     let spec = config.plugins.first().filter(|_| !subject.is_config());
-    let spec =
-        spec.ok_or_else(|| refuse(format_args!("{} is not a plugin", path.display()), "name a .wasm or .js file"))?;
+    let spec = spec
+        .ok_or_else(|| usage_error(format_args!("{} is not a plugin", path.display()), "name a .wasm or .js file"))?;
     let source = Source::read(spec).map_err(ConfigError::from)?;
     source.check_links(spec, &Sandbox::default()).map_err(ConfigError::from)?;
     Ok(source)
@@ -140,7 +139,7 @@ fn test(subject: &Subject, update: bool) -> Result<ExitCode> {
     let pages = Fixture::all_in(&folder)?;
     if pages.is_empty() {
         loaded.plugins(None)?;
-        return Err(refuse(
+        return Err(usage_error(
             format_args!("there is no fixture in {}", folder.display()),
             format_args!("save one: engine try {name} URL --save"),
         ));
@@ -169,11 +168,11 @@ fn test(subject: &Subject, update: bool) -> Result<ExitCode> {
         writeln!(stdout, "{}", printable(&format!("{into_result:<8}{}{details}", page.display())))?;
     }
     let all = counted(pages.len() as u64, "fixture");
-    console::say(format_args!("{} of {all} passed.", pages.len() as u64 - differing - broken));
+    tracing::info!("{} of {all} passed.", pages.len() as u64 - differing - broken);
     if differing > 0 {
-        console::say(format_args!(
+        tracing::info!(
             "Changes read from expected to found. If the found results are right: engine plugin test {name} --update"
-        ));
+        );
     }
     Ok(if differing + broken == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

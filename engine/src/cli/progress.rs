@@ -2,13 +2,14 @@
 
 use std::collections::VecDeque;
 use std::io::IsTerminal;
-use std::sync::Arc;
+
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use tokio::sync::watch;
 
-use crate::console;
+use super::console::Console;
+use crate::Progress;
 use crate::crawl::Snapshot;
 use scrape_core::config::{Config, Target};
 use scrape_core::frontier::Bottleneck;
@@ -21,44 +22,83 @@ const WINDOW: Duration = Duration::from_secs(10);
 const FIRST_LINE: Duration = Duration::from_secs(5);
 const LONGEST_GAP: Duration = Duration::from_secs(60);
 
-/// Returns when the crawl has ended.
-pub async fn show(mut snapshots: watch::Receiver<Option<Snapshot>>, config: Arc<Config>) {
-    if console::is_quiet() {
+/// Shows a run's progress, and returns when the run has ended.
+pub async fn show(mut progress: watch::Receiver<Progress>, console: Console) {
+    if console.is_quiet {
         return;
     }
-    // Records that go to the same terminal would tear a display that redraws itself.
-    let shares_terminal =
-        std::io::stdout().is_terminal() && config.outputs.iter().any(|output| output.target == Target::Stdout);
-    let live = Some(ProgressBar::no_length()).filter(|bar| !bar.is_hidden() && !shares_terminal && !console::is_json());
-    if let (Some(bar), Ok(style)) = (&live, ProgressStyle::with_template("{msg}")) {
-        bar.set_style(style);
-    }
-    console::set_live_display(live.clone());
-
-    let (mut history, mut gap) = (VecDeque::new(), FIRST_LINE);
-    let mut next_line = Instant::now() + gap;
-    while snapshots.changed().await.is_ok() {
-        let Some(snapshot) = snapshots.borrow_and_update().clone() else { continue };
-        let (now, done) = (Instant::now(), snapshot.stats.fetched + snapshot.stats.failed());
-        history.retain(|&(at, _)| now - at <= WINDOW);
-        let speed = history.front().map_or(0.0, |&(at, before): &(Instant, u64)| {
-            done.saturating_sub(before) as f64 / (now - at).as_secs_f64()
-        });
-        history.push_back((now, done));
-        let lines = describe(&snapshot, speed, &config);
-        if let Some(bar) = &live {
-            bar.set_message(text::printable(&lines.join("\n")));
-        } else if now >= next_line {
-            console::say(lines.join("; "));
-            gap = (gap * 2).min(LONGEST_GAP);
-            next_line = now + gap;
+    let mut display = None;
+    while progress.changed().await.is_ok() {
+        let live = progress.borrow_and_update().live.clone();
+        match live {
+            Some(live) => display.get_or_insert_with(|| Display::new(&console, &live.config)).update(&live.snapshot),
+            None => display = None,
         }
     }
-    console::set_live_display(None);
-    live.iter().for_each(ProgressBar::finish_and_clear);
 }
 
-fn describe(snapshot: &Snapshot, speed: f64, config: &Config) -> [String; 3] {
+/// The progress of a run that is crawling. Dropping it clears it from the terminal.
+struct Display<'a> {
+    console: &'a Console,
+    /// The lines that are redrawn in place, if stderr is a terminal that has room for them.
+    bar: Option<ProgressBar>,
+    /// How many pages were done at recent times, the earliest first.
+    history: VecDeque<(Instant, u64)>,
+    /// Without a bar, when the next plain line is due, and how long after the last one that is.
+    next_line_at: Instant,
+    line_interval: Duration,
+}
+
+impl<'a> Display<'a> {
+    fn new(console: &'a Console, config: &Config) -> Self {
+        // Records that go to the same terminal would tear a display that redraws itself.
+        let writes_to_stdout = config.outputs.iter().any(|output| output.target == Target::Stdout);
+        let shares_terminal = writes_to_stdout && std::io::stdout().is_terminal();
+
+        let bar = ProgressBar::no_length();
+        bar.set_style(ProgressStyle::with_template("{msg}").expect("the template is valid"));
+        let bar = if bar.is_hidden() || shares_terminal || console.is_json { None } else { Some(bar) };
+        console.set_live_display(bar.clone());
+
+        let next_line_at = Instant::now() + FIRST_LINE;
+        Self { console, bar, history: VecDeque::new(), next_line_at, line_interval: FIRST_LINE }
+    }
+
+    fn update(&mut self, snapshot: &Snapshot) {
+        let now = Instant::now();
+        let speed = self.measure_speed(snapshot.stats.fetched + snapshot.stats.failed(), now);
+        let lines = describe(snapshot, speed);
+        if let Some(bar) = &self.bar {
+            bar.set_message(text::printable(&lines.join("\n")));
+        } else if now >= self.next_line_at {
+            tracing::info!("{}", lines.join("; "));
+            self.line_interval = (self.line_interval * 2).min(LONGEST_GAP);
+            self.next_line_at = now + self.line_interval;
+        }
+    }
+
+    /// Notes how many pages are done, and returns the recent speed in pages a second.
+    fn measure_speed(&mut self, done: u64, now: Instant) -> f64 {
+        self.history.retain(|&(time, _)| now - time <= WINDOW);
+        let speed = match self.history.front() {
+            Some(&(time, done_then)) => done.saturating_sub(done_then) as f64 / (now - time).as_secs_f64(),
+            None => 0.0,
+        };
+        self.history.push_back((now, done));
+        speed
+    }
+}
+
+impl Drop for Display<'_> {
+    fn drop(&mut self) {
+        self.console.set_live_display(None);
+        if let Some(bar) = &self.bar {
+            bar.finish_and_clear();
+        }
+    }
+}
+
+fn describe(snapshot: &Snapshot, speed: f64) -> [String; 3] {
     let stats = &snapshot.stats;
     let [fetched, failed, queued, records] =
         [stats.fetched, stats.failed(), stats.queued(), stats.records].map(grouped);
@@ -71,14 +111,10 @@ fn describe(snapshot: &Snapshot, speed: f64, config: &Config) -> [String; 3] {
     if let Some(mean) = stats.response_ms.checked_div(stats.responses) {
         pace += &format!(", {} mean response", duration(Duration::from_millis(mean)));
     }
-    [
-        format!("{fetched} fetched, {failed} failed, {queued} queued, {records} records"),
-        pace,
-        outlook(snapshot, speed, config),
-    ]
+    [format!("{fetched} fetched, {failed} failed, {queued} queued, {records} records"), pace, outlook(snapshot, speed)]
 }
 
-fn outlook(snapshot: &Snapshot, speed: f64, config: &Config) -> String {
+fn outlook(snapshot: &Snapshot, speed: f64) -> String {
     let eta = &snapshot.eta;
     let at_this_speed = Duration::try_from_secs_f64(snapshot.remaining as f64 / speed).ok();
     let rate = |rate: f64| format!("{}/s", (rate * 100.0).round() / 100.0);
@@ -92,7 +128,7 @@ fn outlook(snapshot: &Snapshot, speed: f64, config: &Config) -> String {
         Bottleneck::RetryAfter { host } => (Some(eta.time_left), format!("Retry-After from {host}")),
         // A rate binds only if the crawl comes near it. Otherwise slow responses do.
         _ if snapshot.in_flight > 0 && speed < allowed * 0.7 && (speed > 0.0 || allowed.is_infinite()) => {
-            let is_full = snapshot.in_flight * 10 >= config.http.concurrency * 9;
+            let is_full = snapshot.in_flight * 10 >= snapshot.concurrency * 9;
             (at_this_speed, if is_full { "http.concurrency" } else { "rate.host_concurrency" }.to_owned())
         }
         Bottleneck::Rate { host, rate: now, setter } => {

@@ -7,7 +7,6 @@ use clap::Args;
 
 use super::ConfigArguments;
 
-use crate::console;
 use crate::report;
 use scrape_core::disk::{self, Readers};
 
@@ -25,7 +24,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let (name, stored) = arguments.config.stored_run(arguments.run)?;
-    let change_fields = arguments.config.draft()?.change_fields()?;
+    let change_fields = arguments.config.raw_config()?.change_fields()?;
     let page = report::write(&*stored.runs(), stored.run(), &name, &change_fields)?;
     let path =
         arguments.to.clone().unwrap_or_else(|| arguments.config.config.with_file_name(format!("{name}-report.html")));
@@ -38,6 +37,6 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     disk::create_parent_dir(&path)
         .and_then(|()| disk::replace(&path, page.as_bytes(), Readers::Anyone))
         .with_context(|| format!("cannot write {}", path.display()))?;
-    console::say(format_args!("Wrote {}. Open it in a browser.", path.display()));
+    tracing::info!("Wrote {}. Open it in a browser.", path.display());
     Ok(())
 }

@@ -1,24 +1,22 @@
-//! `engine run`: its flags, and when each run starts.
-
-mod runner;
+//! `engine run`: one run, or with `--every` or `--ui` one after another until the process is stopped.
 
 use std::net::SocketAddr;
 use std::process::ExitCode;
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 use clap::Args;
-use runner::{CannotOpen, Runner, Turn};
-use tokio::runtime::Runtime;
 
-use super::{ConfigArguments, report_error, signals, ui};
-use crate::console;
-use crate::net::login::LoginRejected;
-use crate::output::is_closed_pipe;
-use crate::server::Helm;
-use scrape_core::config::ConfigError;
-use scrape_core::model::Timestamp;
-use scrape_core::text;
+use super::console::Console;
+use super::errors::report_error;
+use super::foreground::Foreground;
+use super::signals::Shutdown;
+use super::{ConfigArguments, ui};
+use crate::job::JobOptions;
+use crate::server::log::LogBuffer;
+use crate::server::{Crawl, RunningJob};
+use crate::{Engine, EngineOptions, ScheduleHandle, StartMode};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -34,77 +32,97 @@ pub struct Arguments {
     #[arg(long, value_name = "URL")]
     seed: Vec<String>,
     /// Keep running, and start a run this often, as in --every 1h
-    #[arg(long, value_name = "TIME", value_parser = interval)]
+    #[arg(long, value_name = "TIME", value_parser = parse_interval)]
     every: Option<Duration>,
     /// Serve the dashboard, and stay until stopped [default address: 127.0.0.1:7700]
     #[arg(long, value_name = "ADDR", value_parser = ui::address, num_args = 0..=1, default_missing_value = ui::USUAL_ADDRESS)]
     ui: Option<SocketAddr>,
     /// Show only warnings and errors
     #[arg(long, short)]
-    quiet: bool,
+    pub quiet: bool,
 }
 
-fn interval(text: &str) -> Result<Duration, &'static str> {
-    let is_usable = |time: &Duration| !time.is_zero() && time.as_secs() < 1 << 32;
-    humantime::parse_duration(&text.to_lowercase())
-        .ok()
-        .filter(is_usable)
-        .ok_or("write a length of time with its unit, such as 30m, 1h or 1d")
+impl Arguments {
+    fn start_mode(&self) -> StartMode {
+        if self.fresh {
+            StartMode::Fresh
+        } else if self.retry_failed {
+            StartMode::RetryFailed
+        } else {
+            StartMode::Resume
+        }
+    }
 }
 
-pub fn run(arguments: &Arguments) -> Result<ExitCode> {
-    console::set_quiet(arguments.quiet);
-    let (runtime, helm) = (Runtime::new().context("cannot start the runtime")?, Helm::default());
-    signals::listen(&runtime, helm.stop.clone())?;
-    let mut runner = Runner { runtime: &runtime, arguments, helm: &helm, shared_start: None };
-    let result = match (arguments.every, arguments.ui) {
-        (None, None) => runner.run(Turn::First),
-        _ => keep_running(&mut runner),
-    };
-    // A name lookup cannot be cancelled, and is not worth waiting for.
-    runtime.shutdown_background();
-    result.map(ExitCode::from)
+fn parse_interval(text: &str) -> Result<Duration, &'static str> {
+    match humantime::parse_duration(&text.to_lowercase()) {
+        Ok(interval) if !interval.is_zero() && interval.as_secs() < 1 << 32 => Ok(interval),
+        _ => Err("write a length of time with its unit, such as 30m, 1h or 1d"),
+    }
 }
 
-/// Each run reads the config afresh. Only a stop, a closed pipe, a refused login or an early mistake  ends it.
-fn keep_running(runner: &mut Runner) -> Result<u8> {
-    let Runner { runtime, arguments, helm, .. } = *runner;
-    let (mut turn, mut due) = (Turn::First, Instant::now());
+/// Runs the command.
+pub fn run(arguments: &Arguments, console: &Console) -> Result<ExitCode> {
+    // The dashboard shows all that is logged from here on, including the config's warnings.
+    let log = LogBuffer::new();
+    let _entered = log.span().enter();
+    let engine = Engine::new(EngineOptions::default())?;
+    let shutdown = Shutdown::listen(engine.runtime())?;
+
+    let mut source = arguments.config.source();
+    for seed in &arguments.seed {
+        source = source.seed(seed);
+    }
+    let options = JobOptions { has_dashboard: arguments.ui.is_some(), ..JobOptions::default() };
+    let job = engine.job_with_options(source, options)?;
+
+    if let Some(address) = arguments.ui {
+        let shutdown = shutdown.clone();
+        let crawl = Crawl {
+            name: job.name().to_owned(),
+            runs: job.history()?.runs,
+            change_fields: job.config().change_fields.clone(),
+            job: Some(RunningJob { controls: job.controls(), stop: Arc::new(move || shutdown.request()) }),
+            sandbox: engine.sandbox().clone(),
+            log: log.clone(),
+        };
+        ui::serve(address, crawl, console)?;
+    }
+    // A new run empties the output files, which someone who pressed Ctrl-C while the plugins compiled does not want.
+    if let Some(code) = shutdown.exit_code() {
+        return Ok(code);
+    }
+
+    let foreground =
+        Foreground { engine: &engine, job: &job, arguments: &arguments.config, console, shutdown: &shutdown };
+    if arguments.every.is_none() && arguments.ui.is_none() {
+        return foreground.follow(job.start(arguments.start_mode())?);
+    }
+    let schedule = ScheduleHandle::new(job.clone(), arguments.start_mode(), arguments.every);
+    keep_running(&foreground, schedule, arguments)
+}
+
+/// Follows each run of the schedule, until the process is stopped or the schedule ends in an error.
+fn keep_running(foreground: &Foreground, mut schedule: ScheduleHandle, arguments: &Arguments) -> Result<ExitCode> {
+    let shutdown = foreground.shutdown;
     loop {
-        if let Err(error) = runner.run(turn) {
-            if is_closed_pipe(&error)
-                || error.is::<LoginRejected>()
-                || (turn == Turn::First && (error.is::<ConfigError>() || error.is::<CannotOpen>()))
-            {
+        let next_run = foreground.engine.runtime().block_on(async {
+            tokio::select! {
+                biased;
+                _ = shutdown.requested() => Ok(None),
+                next_run = schedule.next_run() => next_run,
+            }
+        });
+        let Some(run) = next_run? else { return Ok(shutdown.exit_code().unwrap_or(ExitCode::FAILURE)) };
+
+        if let Err(error) = foreground.follow(run) {
+            if schedule.has_ended() {
                 return Err(error);
             }
             report_error(&error);
-            helm.controls.send_modify(|controls| controls.manual_requests.clear());
         }
-        runner.forget_failed_outputs();
-        if let Some(interval) = arguments.every.filter(|_| turn != Turn::Demand) {
-            // Workers count from the same start, so that they come to the next run together.
-            let left = runner.shared_start.take().map(|start| start.after(interval).since(Timestamp::now()));
-            due = left.map_or(due + interval, |left| Instant::now() + left).max(Instant::now());
-        }
-        match (*helm.stop.borrow(), arguments.every) {
-            (Some(_), _) => {}
-            (None, Some(_)) => console::note(format_args!(
-                "The next run starts in {}.",
-                text::duration(due.saturating_duration_since(Instant::now()))
-            )),
-            (None, None) => console::note("The dashboard stays open. Ctrl-C ends it."),
-        }
-        let (mut stop, mut controls) = (helm.stop.subscribe(), helm.controls.subscribe());
-        turn = runtime.block_on(async {
-            tokio::select! {
-                _ = stop.wait_for(Option::is_some) => turn,
-                () = tokio::time::sleep_until(due.into()), if arguments.every.is_some() => Turn::Due,
-                _ = controls.wait_for(|controls| !controls.manual_requests.is_empty()) => Turn::Demand,
-            }
-        });
-        if let Some(code) = signals::exit_code(*helm.stop.borrow()) {
-            return Ok(code);
+        if arguments.every.is_none() && shutdown.exit_code().is_none() {
+            tracing::info!("The dashboard stays open. Ctrl-C ends it.");
         }
     }
 }

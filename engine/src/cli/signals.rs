@@ -1,48 +1,84 @@
-//! Ctrl-C and SIGTERM. The first lets what is in flight finish; the second ends the process, which is as safe as any crash.
+//! Ctrl-C and SIGTERM. The first lets what is in flight finish. The second ends the process, which is as safe as any
+//! crash.
+
+use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use tokio::runtime::Runtime;
+use tokio::runtime::Handle;
 use tokio::sync::watch;
+use tracing::Instrument;
 
-use crate::console;
-use crate::crawl::Stop;
+/// A signal that asks the process to end. Its value is the exit status that a shell gives a process that it kills.
+#[derive(Clone, Copy)]
+#[repr(u8)]
+enum Signal {
+    Interrupt = 130,
+    #[cfg(unix)]
+    Terminate = 143,
+}
 
-pub fn exit_code(stop: Option<Stop>) -> Option<u8> {
-    match stop? {
-        Stop::Interrupt => Some(130),
-        Stop::Terminate => Some(143),
-        Stop::Output => None,
+/// Whether the user has asked the process to end. Its clones share the answer.
+#[derive(Clone)]
+pub struct Shutdown(watch::Sender<Option<Signal>>);
+
+impl Shutdown {
+    /// Starts to handle signals, on a task of `runtime`.
+    pub fn listen(runtime: &Handle) -> Result<Self> {
+        let _entered = runtime.enter();
+        let mut signals = Signals::new().context("cannot listen for signals")?;
+        let shutdown = Self(watch::Sender::new(None));
+
+        let sender = shutdown.0.clone();
+        let handle_signals = async move {
+            sender.send_replace(Some(signals.next().await));
+            tracing::info!("Stopping once the requests in flight have finished. Press Ctrl-C again to stop now.");
+            std::process::exit(signals.next().await as i32);
+        };
+        runtime.spawn(handle_signals.in_current_span());
+        Ok(shutdown)
+    }
+
+    /// Asks the process to end, as Ctrl-C does.
+    pub fn request(&self) {
+        self.0.send_replace(Some(Signal::Interrupt));
+    }
+
+    /// Returns the status to exit with, if the process has been asked to end.
+    pub fn exit_code(&self) -> Option<ExitCode> {
+        self.0.borrow().map(|signal| ExitCode::from(signal as u8))
+    }
+
+    /// Waits until the process is asked to end, and returns the status to exit with.
+    pub async fn requested(&self) -> ExitCode {
+        // `self` holds the sender, so the channel cannot close.
+        _ = self.0.subscribe().wait_for(Option::is_some).await;
+        self.exit_code().unwrap_or(ExitCode::FAILURE)
     }
 }
 
-pub fn listen(runtime: &Runtime, stop: watch::Sender<Option<Stop>>) -> Result<()> {
-    let _entered = runtime.enter();
-    let mut signals = Signals::new().context("cannot listen for signals")?;
-    runtime.spawn(async move {
-        stop.send_replace(Some(signals.next().await));
-        console::note("Stopping once the requests in flight have finished. Press Ctrl-C again to stop now.");
-        std::process::exit(exit_code(Some(signals.next().await)).unwrap_or(1).into());
-    });
-    Ok(())
-}
-
 #[cfg(unix)]
-struct Signals([tokio::signal::unix::Signal; 3]);
+struct Signals {
+    interrupt: tokio::signal::unix::Signal,
+    terminate: tokio::signal::unix::Signal,
+    /// With a handler, passing `ulimit -f` is a write error that can be explained, and does not kill the process.
+    _file_too_large: tokio::signal::unix::Signal,
+}
 
 #[cfg(unix)]
 impl Signals {
     fn new() -> std::io::Result<Self> {
         use tokio::signal::unix::{SignalKind, signal};
-        // With a handler, passing `ulimit -f` is a write error that can be explained, and not a sudden death.
-        let file_too_large = SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw());
-        Ok(Self([signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, signal(file_too_large)?]))
+        Ok(Self {
+            interrupt: signal(SignalKind::interrupt())?,
+            terminate: signal(SignalKind::terminate())?,
+            _file_too_large: signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?,
+        })
     }
 
-    async fn next(&mut self) -> Stop {
-        let [interrupt, terminate, _] = &mut self.0;
+    async fn next(&mut self) -> Signal {
         tokio::select! {
-            _ = interrupt.recv() => Stop::Interrupt,
-            _ = terminate.recv() => Stop::Terminate,
+            _ = self.interrupt.recv() => Signal::Interrupt,
+            _ = self.terminate.recv() => Signal::Terminate,
         }
     }
 }
@@ -56,8 +92,8 @@ impl Signals {
         tokio::signal::windows::ctrl_c().map(Self)
     }
 
-    async fn next(&mut self) -> Stop {
+    async fn next(&mut self) -> Signal {
         self.0.recv().await;
-        Stop::Interrupt
+        Signal::Interrupt
     }
 }

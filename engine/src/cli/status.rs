@@ -6,7 +6,7 @@ use anyhow::Result;
 use clap::Args;
 
 use super::{ConfigArguments, summary};
-use crate::status;
+use crate::job::status;
 use scrape_core::text;
 
 #[derive(Args)]

@@ -6,9 +6,8 @@ use std::sync::Arc;
 use anyhow::{Result, anyhow};
 use serde_json::Value;
 
-use super::refuse;
+use super::usage_error;
 use crate::authoring::{self, BUILT, Language};
-use crate::console;
 use crate::net::postgres::check_url;
 use scrape_core::config::ResolveOptions;
 use scrape_core::config::{Config, Problems, RawConfig};
@@ -67,7 +66,7 @@ impl Subject<'_> {
         let code = if self.path.is_dir() { self.path.join(BUILT) } else { self.path.to_owned() };
         if code.extension().is_some_and(|ending| ["py", "c", "rs"].iter().any(|source| ending == *source)) {
             let help = "name the plugin's folder, which is then built; `engine plugin new` starts one";
-            return Err(refuse(format_args!("{} must be compiled before it can run", code.display()), help));
+            return Err(usage_error(format_args!("{} must be compiled before it can run", code.display()), help));
         }
         let config = serde_json::json!({ "plugin": [{ "path": code.to_string_lossy() }] });
         let in_its_table = |assignment: &String| match assignment.split(['.', '=']).next().map(str::trim) {
@@ -95,13 +94,13 @@ impl Subject<'_> {
     /// Builds a plugin's folder if that is out of date. No plugin is compiled until a page is read.
     pub fn load(&self) -> Result<Loaded> {
         if let Some(language) = Language::detect(self.path).filter(|_| authoring::is_stale(self.path)) {
-            console::note(format_args!("Building {}.", self.path.display()));
+            tracing::info!("Building {}.", self.path.display());
             authoring::build(self.path, language)?;
         }
         let (config, problems) = self.config(None)?;
         problems.into_result()?;
         if config.plugins.is_empty() {
-            return Err(refuse(
+            return Err(usage_error(
                 format_args!("{} has no [[plugin]]", self.path.display()),
                 "add one, or try a selector with --css",
             ));
@@ -152,7 +151,7 @@ pub fn extract(plugins: &[Plugin], download: Download, has_address: bool) -> Res
             Err(anyhow!("{url} is {media_type}, which a plugin sees only if its `types` lists that"))
         }
         () => {
-            console::warn(format_args!("no plugin has a `match` that is found in {url}"));
+            tracing::warn!("no plugin has a `match` that is found in {url}");
             Ok(results)
         }
     }

@@ -6,8 +6,9 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::{ConfigArguments, advice};
+use crate::RunReport;
 use crate::monitor::{RunAnalysis, config_warnings};
-use crate::store::{Cursor, FinishReason, Part, Run, Runs};
+use crate::store::{Cursor, FinishReason, Part, Run, open_history};
 use scrape_core::compare;
 use scrape_core::config::Config;
 use scrape_core::model::{Cause, SiteStats, SkipReason, Stats};
@@ -21,7 +22,7 @@ pub struct Summary<'a> {
     run: &'a Run,
     analysis: Option<&'a RunAnalysis>,
     arguments: &'a ConfigArguments,
-    sites: Vec<(String, SiteStats)>,
+    sites: &'a [(String, SiteStats)],
     site_count: usize,
     samples: Vec<String>,
     /// The login page that a seed was sent to, in a run with no records.
@@ -29,17 +30,11 @@ pub struct Summary<'a> {
 }
 
 impl<'a> Summary<'a> {
-    pub const SITES_SHOWN: usize = 50;
-
-    /// `sites` are the busiest, and how many there are.
-    pub fn gather(
-        runs: &dyn Runs,
-        (sites, site_count): (Vec<(String, SiteStats)>, usize),
-        config: &'a Config,
-        run: &'a Run,
-        analysis: Option<&'a RunAnalysis>,
-        arguments: &'a ConfigArguments,
-    ) -> Result<Self> {
+    /// Reads what the summary needs from the run's state, besides its report.
+    pub fn gather(report: &'a RunReport, arguments: &'a ConfigArguments) -> Result<Self> {
+        let RunReport { config, run, busiest_sites, site_count, .. } = report;
+        let analysis = report.analysis.as_ref();
+        let runs = open_history(&config.state)?;
         let (mut samples, mut cursor) = (Vec::new(), Cursor::default());
         while (samples.len() as u64) < run.stats.records.min(SAMPLES_SHOWN as u64)
             && let Some(chunk) = runs.read(run.number, &cursor, &[Part::Records])?
@@ -51,7 +46,16 @@ impl<'a> Summary<'a> {
         let is_fruitless = run.stats.records == 0 && config.logins.forms.is_empty();
         let first = if is_fruitless { runs.read(run.number, &Cursor::default(), &[Part::Pages])? } else { None };
         let login_page = first.and_then(|chunk| advice::login_page(&chunk.pages));
-        Ok(Self { config, run, analysis, arguments, sites, site_count, samples, login_page })
+        Ok(Self {
+            config,
+            run,
+            analysis,
+            arguments,
+            sites: busiest_sites,
+            site_count: *site_count,
+            samples,
+            login_page,
+        })
     }
 
     /// What `--quiet` still says.
@@ -87,7 +91,7 @@ impl<'a> Summary<'a> {
         }
         let width = self.sites.iter().map(|(host, _)| host.len()).max().unwrap_or(0).max(2);
         writeln!(f, "\nSite{:1$}  {2:>9}  {3:>9}  {4:>9}", "", width - 2, "fetched", "failed", "records")?;
-        for (host, counts) in &self.sites {
+        for (host, counts) in self.sites {
             let [fetched, failed, records] = [counts.fetched, counts.failed, counts.records].map(grouped);
             writeln!(f, "  {host:<width$}  {fetched:>9}  {failed:>9}  {records:>9}")?;
         }

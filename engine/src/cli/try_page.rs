@@ -3,24 +3,23 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::Arc;
+
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::Args;
 use serde_json::Value;
 use url::Url;
 
 use super::subject::{self, Subject};
-use super::{refuse, report_error};
+use super::{report_error, usage_error};
 use crate::authoring::{Fixture, FixtureOutput};
-use crate::console;
-use crate::crawl::single;
 use crate::output;
 use crate::reload::watch::FileWatcher;
+use crate::{Engine, EngineOptions};
 use scrape_core::config::seeds;
 use scrape_core::html::Selector;
-use scrape_core::model::{Request, Source};
+
 use scrape_core::page::{Download, Page};
 use scrape_core::policy::domain::{host_of, strip_login};
 use scrape_core::response::status_line;
@@ -62,13 +61,13 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     if arguments.subject.is_none() && arguments.css.is_none() {
-        return Err(refuse(
+        return Err(usage_error(
             "there is nothing to try on the page",
             "name a plugin or a config first, or give --css SELECTOR",
         ));
     }
     if let Some(Err(error)) = arguments.context.as_deref().map(serde_json::from_str::<Value>) {
-        return Err(refuse(
+        return Err(usage_error(
             format_args!("--context is not JSON: {error}"),
             r#"write it as in --context '{"page": 2}'"#,
         ));
@@ -78,7 +77,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
             true => "give the element alone; each match is shown with its text and attributes",
             false => "put the selector in single quotes, so that the shell leaves it alone",
         };
-        return Err(refuse(reason, help));
+        return Err(usage_error(reason, help));
     }
     // With --css alone, a config is needed only for its defaults.
     let path = arguments.subject.as_deref().unwrap_or(Path::new("builtin:select"));
@@ -92,9 +91,9 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
             result if !arguments.watch || result.is_err() => return result,
             _ => {}
         }
-        console::say("Waiting for a change. Ctrl-C ends it.");
+        tracing::info!("Waiting for a change. Ctrl-C ends it.");
         watch.changes_within(Duration::MAX);
-        console::say("");
+        tracing::info!("");
     }
 }
 
@@ -138,11 +137,11 @@ fn attempt(arguments: &Arguments, subject: &Subject, fetched: &mut Option<Downlo
         }
     }
     for request in found.requests.iter().take(REQUESTS_SHOWN) {
-        console::say(format_args!("It would request {}", clip(&Value::from(request.clone()).to_string(), 300)));
+        tracing::info!("It would request {}", clip(&serde_json::Value::from(request.clone()).to_string(), 300));
     }
     if code == ExitCode::SUCCESS {
         let [records, requests] = [found.records.len(), found.requests.len()].map(|count| count as u64);
-        console::say(format_args!("{} and {}, in {time}.", counted(records, "record"), counted(requests, "request")));
+        tracing::info!("{} and {}, in {time}.", counted(records, "record"), counted(requests, "request"));
     }
     if arguments.save {
         let config = loaded.own_config().or_else(|| fixture.as_ref()?.config().cloned());
@@ -152,15 +151,15 @@ fn attempt(arguments: &Arguments, subject: &Subject, fetched: &mut Option<Downlo
             true => "with these results as the expected ones",
             false => "on which the plugin fails; once it is mended, take its results with --update",
         };
-        console::say(format_args!("Saved {}, {expects}. To check them: {test}", saved.page.display()));
+        tracing::info!("Saved {}, {expects}. To check them: {test}", saved.page.display());
     }
     Ok(code)
 }
 
 fn address(text: &str) -> Result<Url> {
     let help = "write a whole URL, such as https://shop.example/";
-    let mut url =
-        seeds::parse_url(text).map_err(|reason| refuse(format_args!("`{text}` cannot be used: {reason}"), help))?;
+    let mut url = seeds::parse_url(text)
+        .map_err(|reason| usage_error(format_args!("`{text}` cannot be used: {reason}"), help))?;
     strip_login(&mut url);
     Ok(url)
 }
@@ -172,7 +171,7 @@ fn fetch(arguments: &Arguments, subject: &Subject) -> Result<Download> {
         .iter()
         .any(|ending| first.ends_with(ending));
     if !text.contains("://") && (is_file_name || !first.trim_matches('.').contains(['.', ':'])) {
-        return Err(refuse(
+        return Err(usage_error(
             format_args!("there is no file {text}"),
             "name a saved page, or write a whole URL with https://",
         ));
@@ -180,23 +179,17 @@ fn fetch(arguments: &Arguments, subject: &Subject) -> Result<Download> {
     let url = address(text)?;
     let (config, problems) = subject.config(Some(text))?;
     problems.into_result()?;
-    let (config, request) = (Arc::new(config), Request::new(url.as_str(), Source::Seed));
-    let runtime =
-        tokio::runtime::Builder::new_current_thread().enable_all().build().context("cannot start the runtime")?;
-    let fetcher = crate::cli::fetcher(&config, 1, None)?;
-    let download = runtime.block_on(single::download(&config, &fetcher, url, &request));
-    runtime.shutdown_background();
-    download
+    Engine::new(EngineOptions::default())?.download(config, url)
 }
 
 fn show_matches(css: &str, download: Download) -> Result<ExitCode> {
     if !(200..300).contains(&download.status) {
-        console::warn(format_args!("{} answered {}", download.url, status_line(download.status)));
+        tracing::warn!("{} answered {}", download.url, status_line(download.status));
     }
     let found = Page::new(download).describe_matches(css, usize::MAX)?;
     let mut stdout = io::stdout().lock();
     found.iter().try_for_each(|element| writeln!(stdout, "{element}"))?;
-    console::say(match found.len() {
+    tracing::info!("{}", match found.len() {
         0 => "Nothing matches. What scripts add in a browser is not in the page that the engine gets, unless you add --render.".to_owned(),
         count => format!("Found {}.", counted(count as u64, "element")),
     });

@@ -5,12 +5,13 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use tokio::sync::watch;
+use scrape_sandbox::Sandbox;
 
-use super::{ConfigArguments, signals};
-use crate::console;
-use crate::server::{self, Crawl, Helm};
-use crate::store::StoredRun;
+use super::ConfigArguments;
+use super::console::Console;
+use super::signals::Shutdown;
+use crate::server::log::LogBuffer;
+use crate::server::{self, Crawl};
 
 /// If this port is taken, another is.
 pub const USUAL_ADDRESS: &str = "127.0.0.1:7700";
@@ -31,34 +32,33 @@ pub fn address(text: &str) -> Result<SocketAddr, &'static str> {
 }
 
 /// Serves the dashboard until the process ends, and says where.
-pub fn serve(config: &ConfigArguments, wanted: SocketAddr, helm: Option<Helm>) -> Result<()> {
+pub fn serve(wanted: SocketAddr, crawl: Crawl, console: &Console) -> Result<()> {
     let listener = match std::net::TcpListener::bind(wanted) {
         Err(_) if wanted.to_string() == USUAL_ADDRESS => std::net::TcpListener::bind((wanted.ip(), 0)),
         bound => bound,
     };
     let listener = listener.with_context(|| format!("the dashboard cannot listen on {wanted}"))?;
-    let (name, state) = config.draft()?.locate(crate::net::postgres::check_url)?;
-    let url = server::start(
-        listener,
-        Crawl {
-            name,
-            runs: crate::store::open_history(&state)?,
-            change_fields: config.draft()?.change_fields()?,
-            helm,
-        },
-    )?;
-    console::confide(format_args!("The dashboard is at {url}"));
+    let url = server::start(listener, crawl)?;
+    // The URL holds the token.
+    console.print_unlogged(&format!("The dashboard is at {url}"));
     Ok(())
 }
 
-pub fn run(arguments: &Arguments) -> Result<ExitCode> {
-    StoredRun::open(&arguments.config.draft()?.locate(crate::net::postgres::check_url)?.1, None)?;
+/// Runs the command.
+pub fn run(arguments: &Arguments, console: &Console) -> Result<ExitCode> {
+    let (name, latest) = arguments.config.stored_run(None)?;
     let runtime =
         tokio::runtime::Builder::new_current_thread().enable_all().build().context("cannot start the runtime")?;
-    let (stop, mut stopped) = watch::channel(None);
-    signals::listen(&runtime, stop)?;
-    serve(&arguments.config, arguments.address, None)?;
-    console::set_quiet(true);
-    let reason = *runtime.block_on(stopped.wait_for(Option::is_some))?;
-    Ok(signals::exit_code(reason).unwrap_or(0).into())
+    let shutdown = Shutdown::listen(runtime.handle())?;
+
+    let crawl = Crawl {
+        name,
+        runs: latest.runs(),
+        change_fields: arguments.config.raw_config()?.change_fields()?,
+        job: None,
+        sandbox: Sandbox::default(),
+        log: LogBuffer::new(),
+    };
+    serve(arguments.address, crawl, console)?;
+    Ok(runtime.block_on(shutdown.requested()))
 }

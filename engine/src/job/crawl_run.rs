@@ -1,213 +1,234 @@
-//! One run: puts the store, the fetcher, the crawl and the outputs together.
+//! One run of a crawl: opening its store, and putting the fetcher, the pipeline, the loop and the outputs together.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context as _, Result};
-use tokio::runtime::Runtime;
-use tokio::sync::watch;
-
-use super::Arguments;
-use crate::cli::conclusion::{RESUMABLE, Sitting};
-use crate::cli::{progress, signals, ui};
-use crate::console;
-use crate::crawl::{self, Context, Stop, Wires};
-use crate::net::fetch::sockets;
-use crate::reload;
-use crate::server::{Helm, Live};
-use crate::store::Disconnected;
-use crate::store::local::{LocalStore, ResponseCache};
-use crate::store::postgres::{JoinOptions, SharedStore};
-use crate::store::{OpenMode, Opened, Store};
-use crate::survey::{Survey, SurveyResources};
-use scrape_core::config::{Config, ConfigError};
-use scrape_core::model::Timestamp;
+use scrape_core::config::Config;
 use scrape_core::text::{counted, grouped};
 use scrape_sandbox::PluginSet;
 
-const REJOIN_EVERY: Duration = Duration::from_secs(1);
+use super::error::RunError;
+use super::finish::OpenRun;
+use super::handle::RunChannels;
+use super::loaded::Loaded;
+use super::{Engine, RunReport, StartMode, stores};
+use crate::crawl::{self, CrawlParts};
+use crate::net::fetch::HttpFetcher;
+use crate::net::fetch::sockets::Reservation;
+use crate::pipeline::Context;
+use crate::reload::{self, RecentPages};
+use crate::store::local::{LocalStore, ResponseCache};
+use crate::store::postgres::{JoinOptions, SharedStore};
+use crate::store::{Disconnected, OpenMode, Opened, Store};
+use crate::survey::{Survey, SurveyResources};
 
-/// Why a run is opened.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Turn {
-    First,
-    Due,
-    /// A page has been asked for since the last run ended.
-    Demand,
+/// How often a worker that has lost its database tries to join its run again.
+const REJOIN_INTERVAL: Duration = Duration::from_secs(1);
+
+/// What the caller has asked for.
+pub struct CrawlRequest {
+    /// Which run to open. It is never a replay.
+    pub mode: StartMode,
+    /// Whether a schedule will start another run after this one.
+    pub has_later_runs: bool,
 }
 
-/// The state or the dashboard's port cannot be opened, perhaps because another process has it.
-#[derive(Debug)]
-pub struct CannotOpen(anyhow::Error);
+/// Opens a run, crawls until it is finished or stopped, and closes it.
+pub fn run(
+    engine: &Engine,
+    loaded: Loaded,
+    request: &CrawlRequest,
+    channels: &RunChannels,
+) -> Result<RunReport, RunError> {
+    let Loaded { config, plugins, origin } = loaded;
+    let crawl = PreparedCrawl {
+        engine,
+        channels,
+        open_mode: open_mode(&request.mode, &config),
+        has_later_runs: request.has_later_runs,
+        sockets: reserve_sockets(engine, &config),
+        survey: load_survey(engine, &config)?,
+        recent_pages: Arc::default(),
+        config,
+        plugins,
+    };
+    // Opening a new run empties the output files, which someone who has just asked for a stop does not want.
+    channels.check_not_stopped()?;
 
-impl std::fmt::Display for CannotOpen {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{:#}", self.0)
+    let plugin_digest = reload::share::digest(&crawl.plugins);
+    reload::start(origin, crawl.config.plugins.clone(), &crawl.plugins, Arc::clone(&crawl.recent_pages))?;
+    match stores::join_options(&crawl.config, crawl.open_mode, &plugin_digest) {
+        Some(options) => crawl.run_as_worker(options),
+        None => crawl.run_in_folder(),
     }
 }
 
-impl std::error::Error for CannotOpen {}
-
-pub struct Runner<'a> {
-    pub runtime: &'a Runtime,
-    pub arguments: &'a Arguments,
-    pub helm: &'a Helm,
-    /// When the last shared run began.
-    pub shared_start: Option<Timestamp>,
+fn open_mode(mode: &StartMode, config: &Config) -> OpenMode {
+    match mode {
+        StartMode::Resume => OpenMode::Resume { within: config.crawl.resume_within },
+        StartMode::Fresh => OpenMode::Fresh,
+        StartMode::RetryFailed => OpenMode::RetryFailed,
+        StartMode::Reopen => OpenMode::Reopen,
+        StartMode::Replay(_) => OpenMode::Replay,
+    }
 }
 
-/// What is read before a run is opened. A worker keeps it when it joins afresh.
-struct Loaded {
+fn reserve_sockets(engine: &Engine, config: &Config) -> Reservation {
+    let reservation = engine.0.connections.reserve(config.http.concurrency);
+    if reservation.sockets() < config.http.concurrency {
+        tracing::warn!(
+            "the limit on open files leaves room for only {} at once; to reach http.concurrency, raise `ulimit -Hn`",
+            counted(reservation.sockets() as u64, "request")
+        );
+    }
+    reservation
+}
+
+/// Reads or downloads the survey's rules and databases, if the config has a `[survey]`.
+fn load_survey(engine: &Engine, config: &Arc<Config>) -> anyhow::Result<Option<Arc<SurveyResources>>> {
+    if config.survey.is_none() {
+        return Ok(None);
+    }
+    let fetcher = engine.fetcher(config, 1, None)?;
+    Ok(Survey::prepare(config, engine.sandbox(), &fetcher, engine.runtime())?.map(Arc::new))
+}
+
+/// All that is ready before a run is opened. A worker keeps it when it joins its run again.
+struct PreparedCrawl<'a> {
+    engine: &'a Engine,
+    channels: &'a RunChannels,
     config: Arc<Config>,
     plugins: Arc<PluginSet>,
-    recent: Arc<reload::RecentPages>,
+    open_mode: OpenMode,
+    has_later_runs: bool,
+    sockets: Reservation,
     survey: Option<Arc<SurveyResources>>,
+    /// The pages that a changed plugin is tried on.
+    recent_pages: Arc<RecentPages>,
 }
 
-impl Runner<'_> {
-    /// Returns the exit status.
-    pub fn run(&mut self, turn: Turn) -> Result<u8> {
-        let (arguments, draft) = (self.arguments, self.arguments.config.draft()?);
-
-        let (mut config, plugins, origin) =
-            arguments.config.load_from(draft, &arguments.seed, arguments.ui.is_some())?;
-        if let (Some(address), Turn::First) = (arguments.ui, turn) {
-            ui::serve(&arguments.config, address, Some(self.helm.clone())).map_err(CannotOpen)?;
-        }
-        fit_open_file_limit(&mut config);
-        let config = Arc::new(config);
-        let open_mode = match turn {
-            Turn::First if arguments.fresh => OpenMode::Fresh,
-            Turn::First if arguments.retry_failed => OpenMode::RetryFailed,
-            Turn::Demand => OpenMode::Reopen,
-            _ => OpenMode::Resume { within: config.crawl.resume_within },
-        };
-        let survey =
-            Survey::prepare(&config, &plugins.sandbox, &crate::cli::fetcher(&config, 1, None)?, self.runtime.handle())?
-                .map(Arc::new);
-        let loaded = Loaded { config, plugins: Arc::new(plugins), recent: Arc::default(), survey };
-        // Opening a new run empties the output files, which someone who has just pressed Ctrl-C does not want.
-        if let Some(code) = signals::exit_code(*self.helm.stop.borrow()) {
-            return Ok(code);
-        }
-        let (config, lineup) = (&loaded.config, reload::share::digest(&loaded.plugins));
-        reload::start(origin, config.plugins.clone(), &loaded.plugins, Arc::clone(&loaded.recent))?;
-        match crate::cli::join_options(config, open_mode, &lineup) {
-            Some(terms) => self.work(&loaded, terms, open_mode),
-            None => {
-                let (store, opened) =
-                    LocalStore::open(&config.state.folder, open_mode, &config.start.flags).map_err(CannotOpen)?;
-                announce(config, &opened, open_mode);
-                self.sit(&loaded, store, opened)
-            }
-        }
+impl PreparedCrawl<'_> {
+    fn run_in_folder(&self) -> Result<RunReport, RunError> {
+        let (store, opened) = LocalStore::open(&self.config.state.folder, self.open_mode, &self.config.start.flags)
+            .map_err(RunError::CannotOpen)?;
+        self.announce(&opened);
+        self.execute(store, opened)
     }
 
-    pub fn forget_failed_outputs(&self) {
-        self.helm.stop.send_if_modified(|reason| reason.take_if(|reason| *reason == Stop::Output).is_some());
-    }
-
-    /// Once a worker has joined, it waits for as long as the database is out of reach.
-    fn work(&mut self, loaded: &Loaded, mut terms: JoinOptions, open_mode: OpenMode) -> Result<u8> {
+    /// Crawls as one of the workers of a run in PostgreSQL. Once it has joined, it outlasts any outage of the database.
+    fn run_as_worker(&self, mut options: JoinOptions) -> Result<RunReport, RunError> {
         let mut has_warned = false;
         loop {
-            let result = SharedStore::open(&terms).and_then(|(store, opened)| {
-                match terms.previous_membership.replace(store.membership) {
-                    Some(_) => console::note(format_args!("This worker has joined run {} again.", opened.run.number)),
-                    None => announce(&loaded.config, &opened, open_mode),
+            let result = match SharedStore::open(&options) {
+                Ok((store, opened)) => {
+                    match options.previous_membership.replace(store.membership) {
+                        Some(_) => tracing::info!("This worker has joined run {} again.", opened.run.number),
+                        None => self.announce(&opened),
+                    }
+                    has_warned = false;
+                    self.execute_as_worker(store, opened)
                 }
-                (has_warned, self.shared_start) = (false, Some(opened.run.started_at));
-                reload::share::start(Box::new(store.plugin_registry()), &loaded.plugins)?;
-                self.sit(loaded, store, opened)
-            });
-            let error = match result {
-                Err(error) if terms.previous_membership.is_none() && !error.is::<ConfigError>() => {
-                    return Err(CannotOpen(error).into());
-                }
-                Err(error) if Disconnected::is_cause_of(&error) => error,
-                other => return other,
+                Err(error) if options.previous_membership.is_none() => return Err(RunError::CannotOpen(error)),
+                Err(error) => Err(RunError::Other(error)),
             };
-            if !std::mem::replace(&mut has_warned, true) {
-                console::warn(format_args!("{}. This worker pauses, and will go on by itself.", error.root_cause()));
+
+            let cause = result.as_ref().err().and_then(RunError::cause);
+            let Some(disconnection) = cause.filter(|cause| Disconnected::is_cause_of(cause)) else { return result };
+            if !has_warned {
+                tracing::warn!("{}. This worker pauses, and will go on by itself.", disconnection.root_cause());
+                has_warned = true;
             }
-            self.forget_failed_outputs();
-            std::thread::sleep(REJOIN_EVERY);
-            if let Some(code) = signals::exit_code(*self.helm.stop.borrow()) {
-                return Ok(code);
-            }
+            self.channels.forget_output_failure();
+            std::thread::sleep(REJOIN_INTERVAL);
+            self.channels.check_not_stopped()?;
         }
     }
 
-    fn sit<S: Store>(
-        &self,
-        loaded: &Loaded,
-        store: S,
-        Opened { run, resumed, adopted, cookies }: Opened,
-    ) -> Result<u8> {
-        let (&Self { runtime, arguments, helm, .. }, config) = (self, &loaded.config);
-        // A database that stays down must not keep the same run open for ever.
-        let waits_for_databases =
-            arguments.every.is_none() && !(resumed && run.stats.queued() == 0 && run.stats.dequeued > 0);
-        let mut context = Context::new(Arc::clone(config), Arc::clone(&loaded.plugins), run.fingerprint_key);
-        let shelf =
-            (config.crawl.archive && !S::IS_SHARED).then(|| ResponseCache::before(&config.state.folder, run.number));
-        (context.shelf, context.recent) =
-            (shelf.transpose()?.map(|cache| Arc::new(cache) as _), Arc::clone(&loaded.recent));
-        context.has_history = run.stats.fetched_any();
-        adopted.iter().for_each(|host| _ = context.scope.adopt(host));
-        let fetcher = Arc::new(crate::cli::fetcher(config, run.number, cookies.as_deref())?);
-        context.survey = loaded.survey.clone().map(|survey| survey.connect(config, &fetcher)).transpose()?;
-        let sitting = Sitting {
-            runtime,
-            store: &Arc::new(store),
-            number: run.number,
-            config,
-            arguments: &arguments.config,
-            stop: &helm.stop,
-        };
-        let outputs = sitting.start_outputs().context(RESUMABLE)?;
-
-        let (snapshots, watched) = watch::channel(None);
-        helm.live.send_replace(Some(Live { run: run.number, snapshots: watched.clone() }));
-        let display = runtime.spawn(progress::show(watched, Arc::clone(config)));
-        let wires = Wires {
-            stop: helm.stop.subscribe(),
-            controls: helm.controls.clone(),
-            snapshots,
-            on_commit: Box::new(outputs.commit_notifier()),
-        };
-        let crawled = runtime.block_on(crawl::crawl(context, Arc::clone(sitting.store), fetcher, run.stats, wires));
-        helm.live.send_replace(None);
-        runtime.block_on(display)?;
-        sitting.conclude(outputs, crawled, waits_for_databases)
+    fn execute_as_worker(&self, store: SharedStore, opened: Opened) -> Result<RunReport, RunError> {
+        self.channels.set_shared_start(opened.run.started_at);
+        reload::share::start(Box::new(store.plugin_registry()), &self.plugins)?;
+        self.execute(store, opened)
     }
-}
 
-fn announce(config: &Config, opened: &Opened, open_mode: OpenMode) {
-    let (number, name, stats) = (opened.run.number, &config.name, &opened.run.stats);
-    console::note(match open_mode {
-        OpenMode::RetryFailed => {
-            format!("Reopening run {number} of {name}, with {} to try.", counted(stats.queued(), "URL"))
+    /// Says which run has been opened, and why.
+    fn announce(&self, opened: &Opened) {
+        let number = opened.run.number;
+        let name = &self.config.name;
+        let stats = &opened.run.stats;
+        match self.open_mode {
+            OpenMode::RetryFailed => {
+                tracing::info!("Reopening run {number} of {name}, with {} to try.", counted(stats.queued(), "URL"));
+            }
+            OpenMode::Reopen => tracing::info!("Reopening run {number} of {name}, for a page that was asked for."),
+            _ if opened.resumed => {
+                let fetched = grouped(stats.fetched);
+                let queued = grouped(stats.queued());
+                tracing::info!("Resuming run {number} of {name}: {fetched} fetched, {queued} queued.");
+            }
+            _ => tracing::info!("Starting run {number} of {name}."),
         }
-        OpenMode::Reopen => format!("Reopening run {number} of {name}, for a page that was asked for."),
-        _ if opened.resumed => {
-            format!(
-                "Resuming run {number} of {name}: {} fetched, {} queued.",
-                grouped(stats.fetched),
-                grouped(stats.queued())
-            )
-        }
-        _ => format!("Starting run {number} of {name}."),
-    });
-}
+    }
 
-fn fit_open_file_limit(config: &mut Config) {
-    let available = sockets::available();
-    if config.http.concurrency > available {
-        config.http.concurrency = available;
-        console::warn(format_args!(
-            "the limit on open files leaves room for only {} at once; to reach http.concurrency, raise `ulimit -Hn`",
-            counted(available as u64, "request")
-        ));
+    /// Crawls an open run, and finishes it.
+    fn execute<S: Store>(&self, store: S, opened: Opened) -> Result<RunReport, RunError> {
+        let number = opened.run.number;
+        let waits_for_databases = self.waits_for_databases(&opened);
+        let fetcher = Arc::new(self.engine.fetcher(&self.config, number, opened.cookies.as_deref())?);
+        let context = self.context::<S>(&opened, &fetcher)?;
+
+        let store = Arc::new(store);
+        let run = OpenRun { engine: self.engine, channels: self.channels, config: &self.config, store: &store, number };
+        let outputs = run.start_outputs().map_err(RunError::Resumable)?;
+
+        self.channels.publish_counts(number, &opened.run.stats);
+        let parts = CrawlParts {
+            context,
+            store: Arc::clone(&store),
+            fetcher,
+            stats: opened.run.stats,
+            concurrency: self.sockets.sockets(),
+            host_limits: self.engine.0.host_limits.clone(),
+            extraction_pool: self.engine.0.extraction_pool.clone(),
+            channels: self.channels.for_crawl(number, &self.config, Box::new(outputs.commit_notifier())),
+        };
+        let crawled = self.engine.runtime().block_on(crawl::crawl(parts));
+        self.channels.clear_snapshot();
+        run.finish(outputs, crawled, waits_for_databases)
+    }
+
+    /// Returns whether a database output that is behind should keep the run open.
+    ///
+    /// A database that stays down must not keep the same run open for ever. So a run is not kept open a second time,
+    /// nor at all if a schedule is waiting to start the next.
+    fn waits_for_databases(&self, opened: &Opened) -> bool {
+        let stats = &opened.run.stats;
+        let was_kept_open = opened.resumed && stats.queued() == 0 && stats.dequeued > 0;
+        !self.has_later_runs && !was_kept_open
+    }
+
+    /// Returns what the stages read, with the run's optional parts attached.
+    fn context<S: Store>(&self, opened: &Opened, fetcher: &Arc<HttpFetcher>) -> anyhow::Result<Context> {
+        let config = &self.config;
+        let plugins = Arc::clone(&self.plugins);
+        let mut context =
+            Context::new(Arc::clone(config), plugins, opened.run.fingerprint_key, &self.engine.0.browsers);
+        context.has_history = opened.run.stats.fetched_any();
+        for host in &opened.adopted {
+            context.scope.adopt(host);
+        }
+
+        let recent_pages = Arc::clone(&self.recent_pages);
+        context.page_observer = Some(Box::new(move |page, plugins_with_output| {
+            recent_pages.note(page, plugins_with_output.iter().map(String::as_str));
+        }));
+        // A worker's machine has only a part of each earlier archive.
+        if config.crawl.archive && !S::IS_SHARED {
+            context.previous_responses =
+                Some(Arc::new(ResponseCache::before(&config.state.folder, opened.run.number)?));
+        }
+        if let Some(resources) = &self.survey {
+            context.enricher = Some(Arc::new(Arc::clone(resources).connect(config, fetcher)?));
+        }
+        Ok(context)
     }
 }

@@ -1,112 +1,134 @@
-//! The end of a run or a replay: the outputs' last rows, the review, the alerts, the summary and the exit status.
+//! Stage 13, the end of a crawl or a replay: the outputs' last rows, the comparison, the checks, the alerts, closing
+//! the run and pruning old ones.
+//!
+//! The run is closed only after it has been analysed and its alerts sent, so a crash in between repeats those steps.
 
 use std::sync::Arc;
 
-use anyhow::{Context as _, Result, anyhow};
-use tokio::runtime::Runtime;
-use tokio::sync::watch;
-
-use super::summary::Summary;
-use super::{ConfigArguments, advice, signals};
-use crate::console;
-use crate::crawl::Stop;
-use crate::monitor::notify::Notifier;
-use crate::monitor::{self, RunAnalysis};
-use crate::output::{OutputErrors, Outputs};
-use crate::store::{FinishReason, Run, Store};
+use anyhow::{Context as _, Result};
 use scrape_core::config::Config;
 use scrape_core::model::Timestamp;
 
-/// A context that is shown after the cause.
-pub const RESUMABLE: &str =
-    "The run has stopped, and nothing is lost. Once the cause is mended, the same command resumes it.";
+use super::error::RunError;
+use super::handle::RunChannels;
+use super::{Engine, RunReport};
+use crate::crawl::StopReason;
+use crate::monitor::notify::Notifier;
+use crate::monitor::{self, RunAnalysis};
+use crate::output::Outputs;
+use crate::store::{FinishReason, Run, Store, open_history};
+use crate::survey;
 
-/// A run that is open.
-pub struct Sitting<'a, S> {
-    pub runtime: &'a Runtime,
+/// How many sites a report has the counts of.
+const SITES_IN_REPORT: usize = 50;
+
+/// A run whose store is open.
+pub struct OpenRun<'a, S> {
+    pub engine: &'a Engine,
+    pub channels: &'a RunChannels,
+    pub config: &'a Arc<Config>,
     pub store: &'a Arc<S>,
     pub number: u32,
-    pub config: &'a Arc<Config>,
-    pub arguments: &'a ConfigArguments,
-    pub stop: &'a watch::Sender<Option<Stop>>,
 }
 
-impl<S: Store> Sitting<'_, S> {
+impl<S: Store> OpenRun<'_, S> {
+    /// Starts stage 12. A file output that fails stops the run.
     pub fn start_outputs(&self) -> Result<Outputs> {
-        let stop = self.stop.clone();
-        let on_failure = move || stop.send_modify(|reason| _ = reason.get_or_insert(Stop::Output));
-        Outputs::start(self.config, self.store, self.number, self.runtime.handle(), on_failure)
+        let stop = self.channels.stop.clone();
+        let on_failure = move || {
+            stop.send_modify(|reason| {
+                reason.get_or_insert(StopReason::OutputFailed);
+            });
+        };
+        Outputs::start(self.config, self.store, self.number, self.engine.runtime(), on_failure)
     }
 
-    /// With `waits_for_databases`, one that is behind leaves the run open, so that the next invocation only delivers the
-    /// rest. Otherwise the next run delivers it. Returns the exit status.
-    pub fn conclude(
+    /// Ends the run. `crawled` is why its pages have ended: `None` if it was stopped before it had finished.
+    ///
+    /// With `waits_for_databases`, a database output that is behind leaves the run open, so that the next start only
+    /// delivers the rest. Otherwise the next run delivers it.
+    pub fn finish(
         &self,
         outputs: Outputs,
         crawled: Result<Option<FinishReason>>,
         waits_for_databases: bool,
-    ) -> Result<u8> {
-        let agree = |finish_reason| self.runtime.block_on(self.store.await_others(finish_reason));
-        let crawled = crawled.and_then(|finish_reason| finish_reason.map(agree).transpose());
-        let OutputErrors { broken, behind } = outputs.finish(crawled.as_ref().ok().copied().flatten());
-        let finish_reason =
-            crawled.and_then(|finish_reason| broken.map_or(Ok(finish_reason), Err)).context(RESUMABLE)?;
-        let runs = self.store.runs();
-        let mut run = runs.run(self.number)?.context("the run has gone from its store")?;
-        run.finished = finish_reason.map(|finish_reason| (Timestamp::now(), finish_reason));
-        // Until the run is closed, a crash leads back to here.
-        let concludes = finish_reason.is_some() && self.store.is_leader();
-        let analysis = match finish_reason {
-            Some(_) if concludes => Some(
-                RunAnalysis::make(&*runs, &run, self.config, crate::survey::DIFF_RULES, self.config.survey.is_none())
-                    .context(RESUMABLE)?,
-            ),
-            Some(_) => RunAnalysis::stored(&*runs, self.number)?,
-            None => None,
-        };
-        let untold = if concludes && !run.is_replay { self.notify(&run)? } else { Vec::new() };
-        let is_held_open = waits_for_databases && !behind.is_empty();
-        self.runtime.block_on(self.store.close(finish_reason.filter(|_| !is_held_open)))?;
+    ) -> Result<RunReport, RunError> {
+        let runtime = self.engine.runtime();
+        let agreed = self.agree_with_other_workers(crawled);
+        // The outputs write what has been committed, even if the crawl has ended in an error.
+        let output_errors = outputs.finish(agreed.as_ref().ok().copied().flatten());
+        let finish_reason = agreed.map_err(RunError::Resumable)?;
+        if let Some(error) = output_errors.broken {
+            return Err(RunError::Resumable(error));
+        }
 
-        let (runs, summary) = (
-            crate::store::open_history(&self.config.state)?,
-            self.runtime.block_on(self.store.busiest_sites(Summary::SITES_SHOWN))?,
-        );
-        let summary = Summary::gather(&*runs, summary, self.config, &run, analysis.as_ref(), self.arguments)?;
-        if console::is_quiet() {
-            summary.warnings().iter().for_each(console::warn);
-        } else {
-            console::say(summary);
+        let mut run = self.store.runs().run(self.number)?.context("the run has gone from its store")?;
+        run.finished = finish_reason.map(|reason| (Timestamp::now(), reason));
+        let is_leader = self.store.is_leader();
+        let analysis = self.analyse(&run, is_leader)?;
+
+        let stays_open = waits_for_databases && !output_errors.behind.is_empty();
+        let mut undelivered = output_errors.behind;
+        if run.finished.is_some() && is_leader && !run.is_replay {
+            undelivered.extend(self.notify(&run)?);
         }
-        let undelivered: Vec<String> = behind.iter().chain(&untold).map(|error| format!("{error:#}")).collect();
-        match (finish_reason, self.config.keep_runs) {
-            (None, _) => {
-                undelivered.iter().for_each(console::warn);
-                return Ok(signals::exit_code(*self.stop.borrow()).unwrap_or(0));
-            }
-            _ if !undelivered.is_empty() => {
-                return Err(anyhow!(
-                    "{}; nothing is lost, and the next `engine run` delivers the rest",
-                    undelivered.join("; ")
-                ));
-            }
-            (_, Some(count)) if concludes => monitor::prune(&*runs, count, &run)?,
-            (_, Some(_)) => runs.remove_strays()?,
-            _ => {}
+        runtime.block_on(self.store.close(if stays_open { None } else { finish_reason }))?;
+
+        let (busiest_sites, site_count) = runtime.block_on(self.store.busiest_sites(SITES_IN_REPORT))?;
+        // Whatever is behind may still need an old run.
+        if run.finished.is_some() && undelivered.is_empty() {
+            self.prune(&run, is_leader)?;
         }
-        if !run.stats.fetched_any() {
-            return Err(anyhow!("not one page was fetched: {}", advice::why_no_pages(&run)));
-        }
-        Ok(if analysis.is_some_and(|analysis| !analysis.failed_checks.is_empty()) { 3 } else { 0 })
+
+        self.channels.publish_counts(self.number, &run.stats);
+        let undelivered = undelivered.iter().map(|error| format!("{error:#}")).collect();
+        Ok(RunReport { config: Arc::clone(self.config), run, analysis, busiest_sites, site_count, undelivered })
     }
 
-    /// Returns why each webhook that could not be told could not.
+    /// If this worker has finished, ends the crawl for the others too, and returns the reason that they agree on.
+    fn agree_with_other_workers(&self, crawled: Result<Option<FinishReason>>) -> Result<Option<FinishReason>> {
+        let Some(reason) = crawled? else { return Ok(None) };
+        Ok(Some(self.engine.runtime().block_on(self.store.await_others(reason))?))
+    }
+
+    /// Compares and checks a finished run. Only the leader does so, and the other workers read its results.
+    fn analyse(&self, run: &Run, is_leader: bool) -> Result<Option<RunAnalysis>, RunError> {
+        let runs = self.store.runs();
+        if run.finished.is_none() {
+            return Ok(None);
+        }
+        if !is_leader {
+            return Ok(RunAnalysis::stored(&*runs, self.number)?);
+        }
+        // A surveyed site has few records, so their number says little about whether it has broken.
+        let warns_of_sharp_drops = self.config.survey.is_none();
+        let analysis = RunAnalysis::make(&*runs, run, self.config, survey::DIFF_RULES, warns_of_sharp_drops);
+        analysis.map(Some).map_err(RunError::Resumable)
+    }
+
+    /// Sends the run's alerts, and returns the error of each webhook that could not be notified.
     fn notify(&self, run: &Run) -> Result<Vec<anyhow::Error>> {
         if self.config.notifications.is_empty() {
             return Ok(Vec::new());
         }
-        let fetcher = crate::cli::fetcher(self.config, run.number, None)?;
-        let notifier = Notifier { config: self.config, store: &**self.store, fetcher: &fetcher, runtime: self.runtime };
-        Ok(self.config.notifications.iter().filter_map(|notify| notifier.catch_up(notify, run).err()).collect())
+        let fetcher = self.engine.fetcher(self.config, run.number, None)?;
+        let runtime = self.engine.runtime();
+        let notifier = Notifier { config: self.config, store: &**self.store, fetcher: &fetcher, runtime };
+
+        let mut errors = Vec::new();
+        for webhook in &self.config.notifications {
+            if let Err(error) = notifier.catch_up(webhook, run) {
+                errors.push(error);
+            }
+        }
+        Ok(errors)
+    }
+
+    /// Applies `keep_runs`. A worker that is not the leader removes only its own files of runs that have gone.
+    fn prune(&self, run: &Run, is_leader: bool) -> Result<()> {
+        let Some(count) = self.config.keep_runs else { return Ok(()) };
+        // The store is closed by now, so it is read as any other process would read it.
+        let runs = open_history(&self.config.state)?;
+        if is_leader { monitor::prune(&*runs, count, run) } else { runs.remove_strays() }
     }
 }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail};
 use bincode::{Decode, Encode};
 use reqwest::header::{CONTENT_TYPE, HeaderValue};
 use sha2::{Digest, Sha256};
-use tokio::runtime::Runtime;
+use tokio::runtime::Handle;
 
 use super::message::{Item, compose};
 use super::{Event, RunAnalysis, events};
@@ -47,7 +47,7 @@ pub struct Notifier<'a, S> {
     pub config: &'a Config,
     pub store: &'a S,
     pub fetcher: &'a HttpFetcher,
-    pub runtime: &'a Runtime,
+    pub runtime: &'a Handle,
 }
 
 impl<S: Store> Notifier<'_, S> {

@@ -25,7 +25,8 @@ const BENEFIT_OF_THE_DOUBT: Duration = Duration::from_secs(1);
 
 /// Where a crawl's plugins are described.
 pub struct Origin {
-    pub config: PathBuf,
+    /// The config file, or `None` if the config is not in one.
+    pub config: Option<PathBuf>,
     /// The `--set` flags.
     pub overrides: Vec<String>,
     /// [`RawConfig::apart_from_plugins`], as the crawl began with it.
@@ -50,8 +51,9 @@ pub fn start(origin: Origin, specs: Vec<PluginSpec>, plugins: &Arc<PluginSet>, r
     let tables = (specs, Problems::default());
     let swapper = Swapper { origin, watch: FileWatcher::default(), tables, seen, config_complaint: String::new() };
     let plugins = Arc::downgrade(plugins);
+    let span = tracing::Span::current();
     scrape_sandbox::thread("swapper")
-        .spawn(move || swapper.run(&plugins, &recent))
+        .spawn(move || span.in_scope(|| swapper.run(&plugins, &recent)))
         .map(drop)
         .context("cannot start a thread")
 }
@@ -76,11 +78,12 @@ impl Swapper {
 
     fn follow_files(&mut self) {
         let files = self.tables.0.iter().filter_map(|spec| spec.code.file());
-        self.watch.follow(files.chain([self.origin.config.as_path()]).map(PathBuf::from));
+        self.watch.follow(files.chain(self.origin.config.as_deref()).map(PathBuf::from));
     }
 
     fn read_tables(&mut self) -> Result<(), ConfigError> {
-        let draft = RawConfig::read(&self.origin.config, &self.origin.overrides)?;
+        let Some(path) = &self.origin.config else { return Ok(()) };
+        let draft = RawConfig::read(path, &self.origin.overrides)?;
         let rest = draft.apart_from_plugins();
         let (specs, problems) = draft.plugins();
         problems.into_result()?;
@@ -96,7 +99,8 @@ impl Swapper {
     /// Returns false if the files changed again meanwhile, and nothing was done.
     fn bring_up_to_date(&mut self, plugins: &PluginSet, recent: &RecentPages) -> bool {
         // A config that came through a pipe cannot be read twice.
-        let is_pipe = self.origin.config.metadata().is_ok_and(|about| !about.is_file());
+        let is_pipe =
+            self.origin.config.as_ref().is_some_and(|path| path.metadata().is_ok_and(|about| !about.is_file()));
         let complaint =
             if is_pipe { None } else { self.read_tables().err() }.map_or(String::new(), |refusal| refusal.to_string());
         self.follow_files();

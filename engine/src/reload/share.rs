@@ -129,7 +129,9 @@ pub fn start(board: Box<dyn PluginRegistry>, plugins: &Arc<PluginSet>) -> Result
     sharer.exchange(plugins)?;
     let plugins = Arc::downgrade(plugins);
     // The crawl reports a database that is lost, and starts this afresh.
+    let span = tracing::Span::current();
     let share = move || {
+        let _entered = span.enter();
         sharer
             .run(&plugins)
             .err()

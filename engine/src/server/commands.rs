@@ -7,13 +7,7 @@ use serde_json::{Value, json};
 
 use super::Crawl;
 use super::http::Rejection;
-use crate::crawl::{ManualRequest, Stop};
-use scrape_core::config::{SLOWEST_RATE, seeds};
-use scrape_core::policy::domain::strip_login;
-use scrape_core::policy::traps::MAX_URL_BYTES;
-use scrape_core::text;
-
-const MAX_DEPTH: u8 = 10;
+use crate::JobControls;
 
 #[derive(Deserialize)]
 struct Rate {
@@ -32,47 +26,43 @@ pub fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Rejection> {
     serde_json::from_slice(body).map_err(|error| Rejection::bad(format_args!("the body cannot be read: {error}")))
 }
 
-pub fn obey(crawl: &Crawl, path: &str, body: &[u8]) -> Result<Value, Rejection> {
-    let helm = crawl.helm.as_ref().ok_or_else(|| Rejection::bad("this dashboard only reads; use `engine run --ui`"))?;
-    let said = match path {
-        "/api/pause" | "/api/resume" => {
-            helm.controls.send_modify(|controls| controls.is_paused = path == "/api/pause");
-            if crawl.is_paused() { "The crawl is paused." } else { "The crawl goes on." }.to_owned()
+/// Carries out the command at `path`, and returns a message that says what has happened.
+pub fn apply_command(crawl: &Crawl, path: &str, body: &[u8]) -> Result<Value, Rejection> {
+    let job = crawl.job.as_ref().ok_or_else(|| Rejection::bad("this dashboard only reads; use `engine run --ui`"))?;
+    let message = match path {
+        "/api/pause" => {
+            job.controls.pause();
+            "The crawl is paused.".to_owned()
+        }
+        "/api/resume" => {
+            job.controls.resume();
+            "The crawl goes on.".to_owned()
         }
         "/api/stop" => {
-            helm.stop.send_replace(Some(Stop::Interrupt));
+            (job.stop)();
             "Stopping once the requests in flight have finished.".to_owned()
         }
-        "/api/rate" => {
-            let Rate { host, rate } = parse(body)?;
-            if rate != 0.0 && rate < SLOWEST_RATE {
-                return Err(Rejection::bad("a rate is a number of requests a second, or 0 for no limit"));
-            }
-            helm.controls.send_modify(|controls| _ = controls.rates.insert(host.clone(), (rate > 0.0).then_some(rate)));
-            if rate > 0.0 {
-                format!("The rate for {host} is now {rate} a second.")
-            } else {
-                format!("{host} now has no rate limit.")
-            }
-        }
-        "/api/crawl" => {
-            let Page { url: text, depth } = parse(body)?;
-            let mut url = seeds::parse_url(text.trim())
-                .map_err(|reason| Rejection::bad(format_args!("that address cannot be used: {reason}")))?;
-            if depth > MAX_DEPTH || url.as_str().len() > MAX_URL_BYTES {
-                return Err(Rejection::bad(format_args!(
-                    "the depth is over {MAX_DEPTH}, or the address over {}",
-                    text::size(MAX_URL_BYTES)
-                )));
-            }
-            strip_login(&mut url);
-            let said =
-                format!("{url} is queued{}.", if crawl.is_paused() { ", for when the crawl goes on" } else { "" });
-            helm.controls.send_modify(|controls| controls.manual_requests.push(ManualRequest { url, depth }));
-            said
-        }
+        "/api/rate" => set_rate(&job.controls, parse(body)?)?,
+        "/api/crawl" => request_page(&job.controls, parse(body)?)?,
         _ => return Err(Rejection::missing("there is no such command")),
     };
-    tracing::info!("{said}");
-    Ok(json!({ "message": said }))
+    tracing::info!("{message}");
+    Ok(json!({ "message": message }))
+}
+
+fn set_rate(controls: &JobControls, Rate { host, rate }: Rate) -> Result<String, Rejection> {
+    let limit = if rate == 0.0 { None } else { Some(rate) };
+    if controls.set_rate(&host, limit).is_err() {
+        return Err(Rejection::bad("a rate is a number of requests a second, or 0 for no limit"));
+    }
+    Ok(match limit {
+        Some(rate) => format!("The rate for {host} is now {rate} a second."),
+        None => format!("{host} now has no rate limit."),
+    })
+}
+
+fn request_page(controls: &JobControls, page: Page) -> Result<String, Rejection> {
+    let url = controls.request_page(&page.url, page.depth).map_err(Rejection::bad)?;
+    let when = if controls.is_paused() { ", for when the crawl goes on" } else { "" };
+    Ok(format!("{url} is queued{when}."))
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::http::{Query, Rejection};
-use crate::journal::{self, Level};
+use super::log::{Level, LogBuffer};
 use scrape_core::model::{PageEntry, Request, Timestamp};
 
 const KEPT: usize = 2000;
@@ -60,7 +60,7 @@ impl Feed {
     }
 
     /// The newest first, of the `kinds` that are asked for.
-    pub fn latest(&self, query: &Query) -> Result<Value, Rejection> {
+    pub fn latest(&self, query: &Query, log: &LogBuffer) -> Result<Value, Rejection> {
         let bare = |kind, time| Entry { kind, time, url: None, status: None, ms: None, bytes: None, text: None };
         let pages = self.pages.iter().chain(&self.errors).map(|page| Entry {
             url: Some(page.url.clone()),
@@ -72,7 +72,7 @@ impl Feed {
         });
         let queued =
             self.queued.iter().map(|(time, request)| Entry { url: Some(request.url.clone()), ..bare("queued", *time) });
-        let messages = journal::lines(|_| true).into_iter().map(|line| Entry {
+        let messages = log.lines(|_| true).into_iter().map(|line| Entry {
             text: Some(line.message),
             ..bare(if line.level == Level::Info { "message" } else { "warning" }, line.time)
         });

@@ -1,20 +1,23 @@
-//! The latest messages of this process, kept for the dashboard.
+//! The engine's `tracing` events as lines of a log, and the latest lines of one crawl, which its dashboard shows.
 
 use std::collections::VecDeque;
-use std::sync::{Mutex, PoisonError};
+use std::fmt::Debug;
+use std::sync::Arc;
 
-use serde::Serialize;
-
+use parking_lot::Mutex;
 use scrape_core::model::Timestamp;
 use scrape_core::text::printable;
-use std::fmt::Debug;
-use tracing::Event;
+use serde::Serialize;
 use tracing::field::{Field, Visit};
+use tracing::{Event, Span, Subscriber};
+use tracing_subscriber::Registry;
+use tracing_subscriber::layer::{Context, Layer};
+use tracing_subscriber::registry::LookupSpan;
 
-const KEPT: usize = 3000;
+/// How many lines a buffer keeps.
+const MAX_LINES: usize = 3000;
 
-static LINES: Mutex<VecDeque<Line>> = Mutex::new(VecDeque::new());
-
+/// How serious a message is.
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Level {
@@ -27,6 +30,7 @@ pub enum Level {
 #[derive(Clone, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case", tag = "topic", content = "plugin")]
 pub enum Topic {
+    /// Anything but a plugin.
     Engine,
     /// A line that this plugin has logged.
     Log(String),
@@ -34,27 +38,18 @@ pub enum Topic {
     Swap(String),
 }
 
-/// One line of `--log-format json`.
+/// One message. Its fields are those of `--log-format json`, which are a released interface.
 #[derive(Clone, Serialize)]
 pub struct Line {
+    /// When it was logged.
     pub time: Timestamp,
+    /// How serious it is.
     pub level: Level,
+    /// What it is about.
     #[serde(flatten)]
     pub topic: Topic,
+    /// Its text, with no control character but line feeds.
     pub message: String,
-}
-
-pub fn keep(line: Line) {
-    let mut lines = LINES.lock().unwrap_or_else(PoisonError::into_inner);
-    if lines.len() == KEPT {
-        lines.pop_front();
-    }
-    lines.push_back(line);
-}
-
-/// The oldest first.
-pub fn lines(is_wanted: impl Fn(&Line) -> bool) -> Vec<Line> {
-    LINES.lock().unwrap_or_else(PoisonError::into_inner).iter().filter(|line| is_wanted(line)).cloned().collect()
 }
 
 impl Line {
@@ -104,5 +99,54 @@ impl Visit for EventFields {
         if field.name() == "message" {
             self.message = format!("{value:?}");
         }
+    }
+}
+
+type Lines = Arc<Mutex<VecDeque<Line>>>;
+
+/// The latest messages inside one span. Its clones are the same buffer.
+#[derive(Clone)]
+pub struct LogBuffer {
+    span: Span,
+    lines: Lines,
+}
+
+impl LogBuffer {
+    /// Returns an empty buffer with a new span. It fills only if the subscriber has a [`LogCapture`] layer.
+    pub fn new() -> Self {
+        let buffer = Self { span: tracing::info_span!("log_buffer"), lines: Lines::default() };
+        buffer.span.with_subscriber(|(id, subscriber)| {
+            if let Some(registry) = subscriber.downcast_ref::<Registry>()
+                && let Some(span) = registry.span(id)
+            {
+                span.extensions_mut().insert(Arc::clone(&buffer.lines));
+            }
+        });
+        buffer
+    }
+
+    /// Returns the span whose events the buffer keeps. A job that is made inside it logs inside it.
+    pub fn span(&self) -> &Span {
+        &self.span
+    }
+
+    /// Returns the lines that are wanted, the oldest first.
+    pub fn lines(&self, is_wanted: impl Fn(&Line) -> bool) -> Vec<Line> {
+        self.lines.lock().iter().filter(|line| is_wanted(line)).cloned().collect()
+    }
+}
+
+/// The layer that adds each event to the [`LogBuffer`] whose span it is inside, if there is one.
+pub struct LogCapture;
+
+impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for LogCapture {
+    fn on_event(&self, event: &Event<'_>, context: Context<'_, S>) {
+        let Some(mut spans) = context.event_scope(event) else { return };
+        let Some(lines) = spans.find_map(|span| span.extensions().get::<Lines>().cloned()) else { return };
+        let mut lines = lines.lock();
+        if lines.len() == MAX_LINES {
+            lines.pop_front();
+        }
+        lines.push_back(Line::from_event(event));
     }
 }

@@ -8,6 +8,7 @@ mod feed;
 mod fold;
 mod graph;
 mod http;
+pub mod log;
 mod metrics;
 mod overview;
 mod page;
@@ -22,9 +23,11 @@ use std::net::TcpListener;
 use std::sync::Arc;
 
 use anyhow::Result;
-use tokio::sync::watch;
+use log::LogBuffer;
+use scrape_sandbox::Sandbox;
 
-use crate::crawl::{Controls, Snapshot, Stop};
+use crate::JobControls;
+use crate::crawl::Snapshot;
 use crate::store::Runs;
 use scrape_core::config::ChangeFields;
 
@@ -33,32 +36,29 @@ pub struct Crawl {
     pub name: String,
     pub runs: Arc<dyn Runs>,
     pub change_fields: ChangeFields,
-    /// None if this process does not run it.
-    pub helm: Option<Helm>,
+    /// `None` if this process does not run it.
+    pub job: Option<RunningJob>,
+    /// Where the playground runs scripts.
+    pub sandbox: Sandbox,
+    /// The crawl's latest messages.
+    pub log: LogBuffer,
 }
 
-/// A process's hold on its crawl, over all of its runs.
-#[derive(Clone, Default)]
-pub struct Helm {
-    pub stop: watch::Sender<Option<Stop>>,
-    pub controls: watch::Sender<Controls>,
-    pub live: watch::Sender<Option<Live>>,
-}
-
-/// The run that is being crawled.
-pub struct Live {
-    pub run: u32,
-    pub snapshots: watch::Receiver<Option<Snapshot>>,
+/// The means to steer a crawl that this process runs.
+pub struct RunningJob {
+    /// Its pause, rates and manual requests.
+    pub controls: JobControls,
+    /// Stops the run, and then the process.
+    pub stop: Arc<dyn Fn() + Send + Sync>,
 }
 
 impl Crawl {
     fn snapshot(&self, run: u32) -> Option<Snapshot> {
-        let live = self.helm.as_ref()?.live.borrow();
-        live.as_ref().filter(|live| live.run == run)?.snapshots.borrow().clone()
+        self.job.as_ref()?.controls.snapshot(run)
     }
 
     fn is_paused(&self) -> bool {
-        self.helm.as_ref().is_some_and(|helm| helm.controls.borrow().is_paused)
+        self.job.as_ref().is_some_and(|job| job.controls.is_paused())
     }
 }
 

@@ -6,9 +6,9 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use super::Crawl;
+use super::log::{LogBuffer, Topic};
 use super::view::View;
-use crate::journal::{self, Topic};
-use crate::status;
+use crate::job::status;
 use crate::store::StoredRun;
 use scrape_core::model::PluginStats;
 
@@ -19,7 +19,7 @@ pub fn state(crawl: &Crawl, stored: &StoredRun, has_token: bool) -> Result<Value
     let mut state = status::describe(&crawl.name, stored)?;
     state["runs"] = stored.runs().numbers()?.into();
     state["is_paused"] = crawl.is_paused().into();
-    state["has_helm"] = crawl.helm.is_some().into();
+    state["has_helm"] = crawl.job.is_some().into();
     state["has_token"] = has_token.into();
     Ok(state)
 }
@@ -49,10 +49,10 @@ pub fn figures(crawl: &Crawl, stored: &StoredRun, view: &View) -> Result<Value> 
         "host_count": view.hosts.len() }))
 }
 
-pub fn plugins(stored: &StoredRun, view: &View) -> Value {
+pub fn plugins(stored: &StoredRun, view: &View, log: &LogBuffer) -> Value {
     let run = stored.run();
     let lines = |topic: Topic| {
-        let lines = journal::lines(|line| {
+        let lines = log.lines(|line| {
             line.topic == topic && line.time >= run.started_at && run.finished.is_none_or(|(end, _)| line.time <= end)
         });
         json!(lines.iter().rev().take(LINES_SHOWN).collect::<Vec<_>>())

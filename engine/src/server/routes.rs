@@ -11,7 +11,7 @@ use super::page::StoredPage;
 use super::playground::Playground;
 use super::view::View;
 use super::{Crawl, assets, commands, metrics, overview, preview, records};
-use crate::status;
+use crate::job::status;
 use crate::store::StoredRun;
 
 /// Two tabs may show two runs.
@@ -38,6 +38,7 @@ impl Routes {
         token: Option<&str>,
     ) -> Result<Answer> {
         let crawl = &self.crawl;
+        let _entered = crawl.log.span().enter();
         let stored = || -> Result<StoredRun> {
             let number = query.number("run")?;
             if let Some(number) = number
@@ -52,8 +53,8 @@ impl Routes {
             self.with_view(&stored, |view| StoredPage::find(view, url))
         };
         let value: Value = match (method.as_str(), path) {
-            ("POST", "/api/try") => self.playground.run(page()?.response()?, body)?,
-            ("POST", _) => commands::obey(crawl, path, body)?,
+            ("POST", "/api/try") => self.playground.run(crawl, page()?.response()?, body)?,
+            ("POST", _) => commands::apply_command(crawl, path, body)?,
             ("GET" | "HEAD", _) => match path {
                 "/" => return Ok(assets::index(token)),
                 "/metrics" => return Ok(metrics::of(crawl, &stored()?)),
@@ -62,10 +63,10 @@ impl Routes {
                 "/api/state" => overview::state(crawl, &stored()?, token.is_some())?,
                 "/api/overview" => stored()
                     .and_then(|stored| self.with_view(&stored, |view| overview::figures(crawl, &stored, view)))?,
-                "/api/plugins" => {
-                    stored().and_then(|stored| self.with_view(&stored, |view| Ok(overview::plugins(&stored, view))))?
-                }
-                "/api/log" => self.with_view(&stored()?, |view| Ok(view.feed.latest(query)?))?,
+                "/api/plugins" => stored().and_then(|stored| {
+                    self.with_view(&stored, |view| Ok(overview::plugins(&stored, view, &crawl.log)))
+                })?,
+                "/api/log" => self.with_view(&stored()?, |view| Ok(view.feed.latest(query, &crawl.log)?))?,
                 "/api/graph" => self.with_view(&stored()?, |view| view.draw(query))?,
                 "/api/page" => page()?.describe()?,
                 "/api/records" => records::table(&stored()?, query)?,

@@ -1,0 +1,117 @@
+//! Steering a job from outside, and what the job knows of its present and last run.
+
+use scrape_core::config::{SLOWEST_RATE, seeds};
+use scrape_core::model::Timestamp;
+use scrape_core::policy::domain::strip_login;
+use scrape_core::policy::traps::MAX_URL_BYTES;
+use scrape_core::text;
+use tokio::sync::watch;
+
+use super::{Error, Progress};
+use crate::crawl::{Controls, ManualRequest, Snapshot, StopReason};
+
+/// How many links deep a manual request may go.
+const MAX_MANUAL_DEPTH: u8 = 10;
+
+/// Pauses, stops and steers a job. Its clones control the same job, and a pause or a rate holds from run to run.
+#[derive(Clone)]
+pub struct JobControls {
+    pub(super) crawl: watch::Sender<Controls>,
+    pub(super) activity: watch::Sender<Activity>,
+}
+
+/// What a job is doing, and what its schedule needs to know of its last run.
+#[derive(Default)]
+pub struct Activity {
+    pub active_run: Option<ActiveRun>,
+    /// The kind of error that the last run ended in, if it is one that a schedule does not go on after.
+    pub last_fatal_error: Option<FatalError>,
+    /// When the last run began, if workers share it.
+    pub shared_run_started_at: Option<Timestamp>,
+}
+
+/// The run that a job has going on.
+pub struct ActiveRun {
+    pub stop: watch::Sender<Option<StopReason>>,
+    pub progress: watch::Receiver<Progress>,
+}
+
+/// An error after which a schedule ends.
+#[derive(Clone, Copy, PartialEq)]
+pub enum FatalError {
+    /// Another run would be harmful or useless: the login was refused, or the records have no reader.
+    Always,
+    /// The config or the state cannot be used. A schedule that has once worked waits for that to be fixed.
+    OnFirstRun,
+}
+
+impl JobControls {
+    pub(super) fn new() -> Self {
+        Self { crawl: watch::Sender::default(), activity: watch::Sender::default() }
+    }
+
+    /// Lets the requests in flight finish, and starts no more until [`Self::resume`].
+    pub fn pause(&self) {
+        self.crawl.send_modify(|controls| controls.is_paused = true);
+    }
+
+    /// Ends a pause.
+    pub fn resume(&self) {
+        self.crawl.send_modify(|controls| controls.is_paused = false);
+    }
+
+    /// Returns whether the job is paused.
+    pub fn is_paused(&self) -> bool {
+        self.crawl.borrow().is_paused
+    }
+
+    /// Stops the run that is going on, if there is one, as [`RunHandle::stop`](super::RunHandle::stop) does.
+    pub fn stop(&self) {
+        if let Some(run) = &self.activity.borrow().active_run {
+            run.stop.send_replace(Some(StopReason::Requested));
+        }
+    }
+
+    /// Sets a host's rate, in requests a second, in place of the configured one. `None` is no limit.
+    ///
+    /// It fails with [`Error::InvalidArgument`] for a rate of less than one request a day.
+    pub fn set_rate(&self, host: &str, rate: Option<f64>) -> Result<(), Error> {
+        if rate.is_some_and(|rate| !rate.is_finite() || rate < SLOWEST_RATE) {
+            return Err(Error::InvalidArgument("a rate must be at least one request a day".to_owned()));
+        }
+        self.crawl.send_modify(|controls| {
+            controls.rates.insert(host.to_owned(), rate);
+        });
+        Ok(())
+    }
+
+    /// Asks for a page ahead of the queue, whatever the scope and page limits say, and for the pages within `depth`
+    /// links of it. It returns the URL as it will be requested.
+    ///
+    /// If no run is going on, the next one fetches the page, and a schedule reopens the latest run to do so at once.
+    /// It fails with [`Error::InvalidArgument`] for a URL that cannot be crawled, or a depth of more than 10.
+    pub fn request_page(&self, url: &str, depth: u8) -> Result<String, Error> {
+        let mut url = seeds::parse_url(url.trim())
+            .map_err(|reason| Error::InvalidArgument(format!("that address cannot be used: {reason}")))?;
+        if depth > MAX_MANUAL_DEPTH || url.as_str().len() > MAX_URL_BYTES {
+            let max_size = text::size(MAX_URL_BYTES);
+            let message = format!("the depth is over {MAX_MANUAL_DEPTH}, or the address over {max_size}");
+            return Err(Error::InvalidArgument(message));
+        }
+
+        strip_login(&mut url);
+        let requested = url.to_string();
+        self.crawl.send_modify(|controls| controls.manual_requests.push(ManualRequest { url, depth }));
+        Ok(requested)
+    }
+
+    /// Returns the latest snapshot of the numbered run, if this job is crawling it now.
+    pub(crate) fn snapshot(&self, run: u32) -> Option<Snapshot> {
+        let activity = self.activity.borrow();
+        let progress = activity.active_run.as_ref()?.progress.borrow();
+        if progress.run() != Some(run) {
+            return None;
+        }
+        progress.live.as_ref().map(|live| live.snapshot.clone())
+    }
+}

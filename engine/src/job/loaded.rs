@@ -1,0 +1,67 @@
+//! Reading a config and compiling its plugins, which comes before each run and needs no request.
+
+use std::sync::Arc;
+
+use anyhow::Context as _;
+use scrape_core::config::{Config, ResolveOptions};
+use scrape_sandbox::PluginSet;
+
+use super::{ConfigSource, Engine, Error};
+use crate::net::postgres;
+use crate::reload;
+
+/// How a job's config is read.
+#[derive(Clone, Copy, Default)]
+pub struct JobOptions {
+    /// Whether a dashboard shows the job. Links and responses are then kept, unless the config says no.
+    pub has_dashboard: bool,
+    /// Whether the job will never crawl. It then needs no seeds, and gets no warnings about crawling.
+    pub never_crawls: bool,
+}
+
+/// A checked config, and its compiled plugins.
+pub struct Loaded {
+    pub config: Arc<Config>,
+    pub plugins: Arc<PluginSet>,
+    /// What the plugins are reloaded from while the crawl runs.
+    pub origin: reload::Origin,
+}
+
+impl Loaded {
+    /// Reads the config, compiles each plugin, and has it check its own part. All problems are reported together.
+    pub fn read(engine: &Engine, source: &ConfigSource, options: JobOptions) -> Result<Self, Error> {
+        // A plugin needs a large stack, and must not run inside the caller's async runtime.
+        let span = tracing::Span::current();
+        let read = || span.in_scope(|| Self::read_on_this_thread(engine, source, options));
+        std::thread::scope(|scope| {
+            let thread = scrape_sandbox::thread("load").spawn_scoped(scope, read);
+            let thread = thread.context("cannot start a thread").map_err(Error::other)?;
+            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
+    }
+
+    fn read_on_this_thread(engine: &Engine, source: &ConfigSource, options: JobOptions) -> Result<Self, Error> {
+        let raw = source.read().map_err(Error::config)?;
+        let origin = reload::Origin {
+            config: source.file_path().map(Into::into),
+            overrides: source.overrides.clone(),
+            rest: raw.apart_from_plugins(),
+        };
+
+        let mut resolve_options = ResolveOptions::new(postgres::check_url);
+        resolve_options.has_dashboard = options.has_dashboard;
+        if !options.never_crawls {
+            resolve_options.seeds = Some(&source.seeds);
+        }
+        let (config, problems) = raw.resolve(resolve_options);
+        let plugins = PluginSet::load(&config.plugins, &problems, engine.sandbox());
+
+        if !options.never_crawls {
+            for warning in &config.warnings {
+                tracing::warn!("{warning}");
+            }
+        }
+        problems.into_result().map_err(Error::config)?;
+        Ok(Self { config: Arc::new(config), plugins: Arc::new(plugins), origin })
+    }
+}

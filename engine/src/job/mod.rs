@@ -1,0 +1,183 @@
+//! The lifecycle of a crawl, from reading its config to closing its run. This module is the library's public interface.
+//!
+//! It is also where the parts are put together: only this module chooses a store, and attaches the demo shop, the
+//! survey and plugin reloading to a run.
+
+mod controls;
+mod crawl_run;
+mod engine;
+mod error;
+mod finish;
+mod handle;
+mod history;
+mod loaded;
+pub(crate) mod replay_run;
+mod report;
+mod schedule;
+mod scrape;
+mod source;
+pub(crate) mod status;
+mod stores;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context as _;
+pub use controls::JobControls;
+use crawl_run::CrawlRequest;
+pub use engine::{Engine, EngineOptions};
+use error::RunError;
+pub use error::{ConfigError, Error};
+use handle::RunChannels;
+pub use handle::{Progress, RunHandle};
+pub use history::History;
+pub(crate) use loaded::JobOptions;
+use loaded::Loaded;
+use parking_lot::Mutex;
+use replay_run::{ReplayPreview, ReplaySelection};
+pub use report::{Changes, Counts, RunReport};
+pub use schedule::ScheduleHandle;
+pub use scrape::{ScrapeRequest, ScrapedPage};
+use scrape_core::config::Config;
+pub use source::ConfigSource;
+use tokio::sync::oneshot;
+use tracing::Span;
+
+/// Which run a [`Job`] opens when it starts.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum StartMode {
+    /// The unfinished run if there is one, and otherwise a new run. This is what `engine run` does.
+    Resume,
+    /// A new run. An unfinished one is left as it is.
+    Fresh,
+    /// The latest run, with its failed pages queued again.
+    RetryFailed,
+    /// The latest run, even if it has finished, so that pages from [`JobControls::request_page`] are added to it.
+    Reopen,
+    /// A new run that reads these WARC files and makes no request. With no file, it reads the job's latest archive.
+    Replay(Vec<PathBuf>),
+}
+
+/// One crawl, across its runs. Its clones are the same job.
+///
+/// The first run uses the config as it was when the job was made. Each later run reads the config again. A job has at
+/// most one run at a time, and shares no cookies, credentials or stored state with another job.
+#[derive(Clone)]
+pub struct Job(Arc<JobState>);
+
+struct JobState {
+    engine: Engine,
+    source: ConfigSource,
+    options: JobOptions,
+    /// The config as it was when the job was made, which gives the job its name and the place of its state.
+    config: Arc<Config>,
+    /// That config with its compiled plugins, until the first run takes them.
+    first_load: Mutex<Option<Loaded>>,
+    controls: JobControls,
+    /// Every message of the job is inside this span.
+    span: Span,
+}
+
+impl Job {
+    fn new(engine: &Engine, source: ConfigSource, options: JobOptions) -> Result<Self, Error> {
+        let span = tracing::info_span!("job", name = tracing::field::Empty);
+        let loaded = span.in_scope(|| Loaded::read(engine, &source, options))?;
+        span.record("name", &loaded.config.name);
+
+        Ok(Self(Arc::new(JobState {
+            engine: engine.clone(),
+            source,
+            options,
+            config: Arc::clone(&loaded.config),
+            first_load: Mutex::new(Some(loaded)),
+            controls: JobControls::new(),
+            span,
+        })))
+    }
+
+    /// Returns the crawl's name: the config's `name`, or else its file's name without the extension.
+    pub fn name(&self) -> &str {
+        &self.0.config.name
+    }
+
+    /// Starts a run on a thread of its own, and returns at once.
+    ///
+    /// It fails with [`Error::AlreadyRunning`] if the job's last run has not ended. Errors of the run itself, such as
+    /// state that another process has open, come from [`RunHandle::wait`].
+    pub fn start(&self, mode: StartMode) -> Result<RunHandle, Error> {
+        self.start_run(mode, false)
+    }
+
+    /// Returns a schedule that starts a run at once, and then one after each interval of `every`.
+    pub fn schedule(&self, every: Duration) -> ScheduleHandle {
+        ScheduleHandle::new(self.clone(), StartMode::Resume, Some(every))
+    }
+
+    /// Returns the controls of the job's present and future runs.
+    pub fn controls(&self) -> JobControls {
+        self.0.controls.clone()
+    }
+
+    /// Opens the job's stored runs for reading. It works while a run is going on, in this process or in another.
+    pub fn history(&self) -> Result<History, Error> {
+        History::open(&self.0.config.state)
+    }
+
+    /// Returns the config as it was when the job was made.
+    pub(crate) fn config(&self) -> &Arc<Config> {
+        &self.0.config
+    }
+
+    /// Starts a replay of the selected archives.
+    pub(crate) fn replay(&self, selection: ReplaySelection) -> Result<RunHandle, Error> {
+        self.spawn_run(move |engine, loaded, channels| replay_run::run(engine, &loaded, &selection, channels))
+    }
+
+    /// Works out how a replay would change the records, and stores nothing. It blocks until it is done.
+    pub(crate) fn preview_replay(&self, selection: &ReplaySelection) -> Result<ReplayPreview, Error> {
+        let _entered = self.0.span.enter();
+        Ok(replay_run::preview(&self.load()?, selection)?)
+    }
+
+    /// `has_later_runs` says that a schedule will start another run after this one.
+    fn start_run(&self, mode: StartMode, has_later_runs: bool) -> Result<RunHandle, Error> {
+        if let StartMode::Replay(files) = mode {
+            return self.replay(ReplaySelection { files, run: None });
+        }
+        let request = CrawlRequest { mode, has_later_runs };
+        self.spawn_run(move |engine, loaded, channels| crawl_run::run(engine, loaded, &request, channels))
+    }
+
+    /// Calls `execute` on a new thread. A run blocks on the runtime, so it cannot be a task of that runtime.
+    fn spawn_run(
+        &self,
+        execute: impl FnOnce(&Engine, Loaded, &RunChannels) -> Result<RunReport, RunError> + Send + 'static,
+    ) -> Result<RunHandle, Error> {
+        let channels = RunChannels::open(&self.0.controls)?;
+        let (sender, receiver) = oneshot::channel();
+        let handle = RunHandle::new(&channels, receiver);
+
+        let job = self.clone();
+        let run = move || {
+            let _entered = job.0.span.enter();
+            let result = job.load().and_then(|loaded| Ok(execute(&job.0.engine, loaded, &channels)?));
+            // The job must be free to start again before anyone learns that this run has ended.
+            channels.close(&result);
+            // The handle may have been dropped, which leaves the run to go on alone.
+            _ = sender.send(result);
+        };
+        scrape_sandbox::thread("run").spawn(run).context("cannot start a thread").map_err(Error::other)?;
+        Ok(handle)
+    }
+
+    /// Returns the config and plugins for the next run.
+    fn load(&self) -> Result<Loaded, Error> {
+        let first_load = self.0.first_load.lock().take();
+        match first_load {
+            Some(loaded) => Ok(loaded),
+            None => Loaded::read(&self.0.engine, &self.0.source, self.0.options),
+        }
+    }
+}

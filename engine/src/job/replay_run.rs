@@ -1,0 +1,201 @@
+//! A run that is made from archived responses, and a preview of what such a run would change.
+
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use scrape_core::archive::Archive;
+use scrape_core::config::{Config, ConfigError, Problem};
+use scrape_core::policy::fingerprinter::Fingerprinter;
+use scrape_core::text::counted;
+use scrape_sandbox::CallMode;
+
+use super::error::RunError;
+use super::finish::OpenRun;
+use super::handle::RunChannels;
+use super::loaded::Loaded;
+use super::{Engine, RunReport, stores};
+use crate::pipeline::Extractor;
+use crate::replay::{Preview, Replay};
+use crate::store::local::LocalStore;
+use crate::store::postgres::SharedStore;
+use crate::store::{Batch, FinishReason, OpenMode, Opened, Replayed, Store, StoredRun, open_history};
+
+/// How often a replay says how far it has got.
+const MESSAGE_INTERVAL: Duration = Duration::from_secs(5);
+
+/// Which responses the caller wants replayed.
+pub struct ReplaySelection {
+    /// WARC files. With none, the archive of a stored run is read.
+    pub files: Vec<PathBuf>,
+    /// That run. The default is the latest one that has an archive.
+    pub run: Option<u32>,
+}
+
+/// How a replay's records would differ from a stored run's.
+pub type ReplayPreview = Preview;
+
+/// The files that a selection comes to.
+struct ReplayInput {
+    /// Each file, with how much of it is known to be whole.
+    files: Vec<(PathBuf, Option<u64>)>,
+    /// What messages call them.
+    name: String,
+    /// The run that a preview compares with.
+    baseline: Option<StoredRun>,
+}
+
+/// Makes a new run from the selected responses, with today's plugins.
+pub(super) fn run(
+    engine: &Engine,
+    loaded: &Loaded,
+    selection: &ReplaySelection,
+    channels: &RunChannels,
+) -> Result<RunReport, RunError> {
+    let config = &loaded.config;
+    // A new run empties the output files, so a wrong file name must be found before it is opened.
+    let input = ReplayInput::find(config, selection)?;
+    channels.check_not_stopped()?;
+
+    let replay = PreparedReplay { engine, channels, loaded, input };
+    match stores::join_options(config, OpenMode::Replay, "") {
+        Some(options) => {
+            let (store, opened) = SharedStore::open(&options).map_err(RunError::CannotOpen)?;
+            replay.execute(store, opened)
+        }
+        None => {
+            let (store, opened) =
+                LocalStore::open(&config.state.folder, OpenMode::Replay, &[]).map_err(RunError::CannotOpen)?;
+            replay.execute(store, opened)
+        }
+    }
+}
+
+/// Compares what today's plugins make of the selected responses with a stored run. It stores nothing.
+pub(super) fn preview(loaded: &Loaded, selection: &ReplaySelection) -> Result<ReplayPreview, RunError> {
+    let input = ReplayInput::find(&loaded.config, selection)?;
+    let baseline_name = match &input.baseline {
+        Some(baseline) => format!("run {}", baseline.run().number),
+        None => "no run".to_owned(),
+    };
+    tracing::info!("Comparing today's plugins on {} with {baseline_name}.", input.name);
+
+    let mut preview = Preview::default();
+    if let Some(baseline) = &input.baseline {
+        baseline.runs().each_record(baseline.run().number, |record| Ok(preview.stored(&record)?))?;
+    }
+    // Nothing is stored, so any key will do for the fingerprints.
+    replay_pages(loaded, &input, [0; 16], |pages| {
+        for page in pages {
+            preview.replayed(page)?;
+        }
+        Ok(ControlFlow::Continue(()))
+    })?;
+    Ok(preview)
+}
+
+/// Gives `take` the plugins' results, some pages at a time, until it says to stop. Returns whether all were read.
+fn replay_pages(
+    loaded: &Loaded,
+    input: &ReplayInput,
+    fingerprint_key: [u8; 16],
+    take: impl FnMut(Vec<Replayed>) -> Result<ControlFlow<()>>,
+) -> Result<bool> {
+    let fingerprinter = Fingerprinter::new(fingerprint_key, loaded.config.crawl.ignore_params.clone());
+    let extractor = Extractor::new(Arc::clone(&loaded.plugins), CallMode::Replay);
+    let max_body = loaded.config.http.max_body;
+    Replay { files: &input.files, max_body, extractor: &extractor, fingerprinter: &fingerprinter }.run(take)
+}
+
+struct PreparedReplay<'a> {
+    engine: &'a Engine,
+    channels: &'a RunChannels,
+    loaded: &'a Loaded,
+    input: ReplayInput,
+}
+
+impl PreparedReplay<'_> {
+    fn execute<S: Store>(&self, store: S, opened: Opened) -> Result<RunReport, RunError> {
+        let config = &self.loaded.config;
+        let number = opened.run.number;
+        tracing::info!("Starting run {number} of {}, from {}.", config.name, self.input.name);
+        let store = Arc::new(store);
+        let run = OpenRun { engine: self.engine, channels: self.channels, config, store: &store, number };
+        let outputs = run.start_outputs()?;
+
+        let mut stats = opened.run.stats;
+        let mut page_count = 0;
+        let mut committed_at = Instant::now();
+        let mut reported_at = Instant::now();
+        let read_all = replay_pages(self.loaded, &self.input, opened.run.fingerprint_key, |replayed| {
+            page_count += replayed.len() as u64;
+            let batch = Batch { replayed, active: committed_at.elapsed(), ..Batch::default() };
+            committed_at = Instant::now();
+            let result = self.engine.runtime().block_on(store.commit(batch))?;
+            let notify_outputs = outputs.commit_notifier();
+            notify_outputs();
+
+            stats.add(&result.change);
+            self.channels.publish_counts(number, &stats);
+            if reported_at.elapsed() >= MESSAGE_INTERVAL {
+                tracing::info!("{} replayed", counted(page_count, "page"));
+                reported_at = Instant::now();
+            }
+            let is_stopping = self.channels.stop.borrow().is_some();
+            Ok(if is_stopping { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+        });
+
+        let finish_reason = read_all.map(|read_all| read_all.then_some(FinishReason::Complete));
+        run.finish(outputs, finish_reason, false)
+    }
+}
+
+impl ReplayInput {
+    /// Finds the selected files, and checks that each can be opened as an archive.
+    fn find(config: &Config, selection: &ReplaySelection) -> Result<Self> {
+        let latest = StoredRun::find(&open_history(&config.state)?, selection.run)?;
+        let input = if selection.files.is_empty() {
+            Self::from_stored_run(latest, selection.run)?
+        } else {
+            let files = selection.files.iter().map(|path| (path.clone(), None)).collect();
+            Self { files, name: counted(selection.files.len() as u64, "WARC file"), baseline: latest }
+        };
+
+        for (path, length) in &input.files {
+            if let Err(error) = Archive::open(path, *length, config.http.max_body) {
+                let help = "name .warc or .warc.gz files, such as wget --warc-file writes";
+                return Err(ConfigError::from(Problem::new(format_args!("{error:#}")).help(help)).into());
+            }
+        }
+        Ok(input)
+    }
+
+    /// Takes the archive of the run numbered `wanted`, or else that of `latest` or the nearest run before it.
+    fn from_stored_run(latest: Option<StoredRun>, wanted: Option<u32>) -> Result<Self> {
+        let Some(latest) = latest else { return Err(no_archive(wanted)) };
+        let Some(source) = latest.or_last_archived()? else { return Err(no_archive(wanted)) };
+        let number = source.run().number;
+        if wanted.is_some_and(|wanted| wanted != number) {
+            return Err(no_archive(wanted));
+        }
+
+        let mut files = source.runs().archive(number)?;
+        for (path, _) in files.extract_if(.., |(path, _)| !path.exists()) {
+            tracing::warn!("{} is gone, so its pages are left out", path.display());
+        }
+        // A later crawl is no baseline, since its records also differ because the site has changed.
+        let baseline = if latest.run().is_replay { latest } else { source };
+        Ok(Self { files, name: format!("the archive of run {number}"), baseline: Some(baseline) })
+    }
+}
+
+fn no_archive(wanted: Option<u32>) -> anyhow::Error {
+    let message = match wanted {
+        Some(number) => format!("run {number} has no archive to replay"),
+        None => "no run has an archive to replay".to_owned(),
+    };
+    let help = "crawl with archive = true under [crawl], or name WARC files";
+    ConfigError::from(Problem::new(message).help(help)).into()
+}

@@ -1,0 +1,107 @@
+//! What a run has come to.
+
+use std::fmt;
+use std::sync::Arc;
+
+use scrape_core::config::Config;
+use scrape_core::model::{SiteStats, Stats};
+
+use crate::monitor::RunAnalysis;
+use crate::store::Run;
+
+/// How many pages and records a run has.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Counts {
+    /// Pages that were fetched and read with no error.
+    pub fetched: u64,
+    /// Pages that have failed for good.
+    pub failed: u64,
+    /// Requests that are still queued.
+    pub queued: u64,
+    /// Records that plugins have emitted.
+    pub records: u64,
+}
+
+impl Counts {
+    pub(super) fn from_stats(stats: &Stats) -> Self {
+        Self { fetched: stats.fetched, failed: stats.failed(), queued: stats.queued(), records: stats.records }
+    }
+}
+
+/// How a run's records differ from those of an earlier run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Changes {
+    /// The number of the earlier run.
+    pub since_run: u32,
+    /// Records that the earlier run did not have.
+    pub added: u64,
+    /// Records with another value in a field that counts as a change.
+    pub changed: u64,
+    /// Records that are gone.
+    pub removed: u64,
+}
+
+/// The result of a run that has finished, or has been stopped.
+pub struct RunReport {
+    pub(crate) config: Arc<Config>,
+    pub(crate) run: Run,
+    /// The comparison and the checks, if the run has finished.
+    pub(crate) analysis: Option<RunAnalysis>,
+    /// The counts of the sites with the most pages.
+    pub(crate) busiest_sites: Vec<(String, SiteStats)>,
+    /// How many sites the run has in all.
+    pub(crate) site_count: usize,
+    pub(super) undelivered: Vec<String>,
+}
+
+impl RunReport {
+    /// Returns the run's number. A job's runs are numbered from 1.
+    pub fn run(&self) -> u32 {
+        self.run.number
+    }
+
+    /// Returns whether the run has finished, by emptying its queue or by reaching `max_pages` or `max_duration`.
+    /// If it has not, it was stopped and can be resumed.
+    pub fn is_finished(&self) -> bool {
+        self.run.finished.is_some()
+    }
+
+    /// Returns the run's counts, including what it did before it was resumed.
+    pub fn counts(&self) -> Counts {
+        Counts::from_stats(&self.run.stats)
+    }
+
+    /// Returns how the records have changed. It is `None` for a first run, and for one that has not finished.
+    pub fn changes(&self) -> Option<Changes> {
+        let analysis = self.analysis.as_ref()?;
+        let [added, changed, removed] = analysis.changes;
+        Some(Changes { since_run: analysis.baseline?, added, changed, removed })
+    }
+
+    /// Returns a sentence about each failure of a `[[check]]`.
+    pub fn failed_checks(&self) -> Vec<String> {
+        let Some(analysis) = &self.analysis else { return Vec::new() };
+        analysis.failed_checks.iter().map(ToString::to_string).collect()
+    }
+
+    /// Returns why each database output or webhook that is behind could not be reached. The next run delivers the rest.
+    pub fn undelivered(&self) -> &[String] {
+        &self.undelivered
+    }
+}
+
+/// The config is left out, since it may hold credentials.
+impl fmt::Debug for RunReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("RunReport")
+            .field("run", &self.run())
+            .field("is_finished", &self.is_finished())
+            .field("counts", &self.counts())
+            .field("changes", &self.changes())
+            .field("failed_checks", &self.failed_checks())
+            .field("undelivered", &self.undelivered)
+            .finish()
+    }
+}

@@ -1,0 +1,128 @@
+//! Fetching and reading one page, with no run and no state.
+
+use std::sync::Arc;
+
+use anyhow::{Context as _, anyhow};
+use scrape_core::config::{Config, seeds};
+use scrape_core::frontier::HostLimits;
+use scrape_core::model::Fingerprint;
+use scrape_core::page::{Download, Page};
+use scrape_core::policy::domain::strip_login;
+use scrape_sandbox::PluginSet;
+use serde_json::Value;
+use tokio::sync::oneshot;
+use tracing::Instrument;
+use url::Url;
+
+use super::loaded::Loaded;
+use super::{ConfigSource, Engine, Error, JobOptions};
+use crate::pipeline::Context;
+use crate::pipeline::single::SingleFetch;
+
+/// One page to fetch and read.
+#[derive(Clone)]
+pub struct ScrapeRequest {
+    url: String,
+    config: ConfigSource,
+}
+
+impl ScrapeRequest {
+    /// Asks for `url`, with the plugins, headers, limits and logins of `config`. Its outputs are not used.
+    pub fn new(url: impl Into<String>, config: ConfigSource) -> Self {
+        Self { url: url.into(), config }
+    }
+}
+
+/// A page, and what the plugins have made of it.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct ScrapedPage {
+    /// The page's URL, after any redirects.
+    pub url: String,
+    /// The response's status. As in a crawl, a plugin reads an error page only if its `statuses` lists that status.
+    pub status: u16,
+    /// The media type, in lower case and with no parameters, such as `text/html`.
+    pub media_type: String,
+    /// The body, decompressed. For a rendered page, it is the HTML that the scripts have made, in UTF-8.
+    pub body: Vec<u8>,
+    /// The records, as the JSON objects that an output would get.
+    pub records: Vec<Value>,
+    /// Why a plugin failed, if any did. The other plugins' records stand.
+    pub plugin_failure: Option<String>,
+}
+
+impl Engine {
+    /// Fetches one page, and runs the config's plugins on it. It keeps no state, and follows no link.
+    ///
+    /// The page goes through the same stages as in a crawl, including robots.txt and the limits that this engine's jobs
+    /// share on its host, but it is not retried. Unlike a seed, the URL does not exempt its host from the address
+    /// guard: a private address is reached only if the config names its host or sets `http.allow_private`.
+    pub async fn scrape(&self, request: ScrapeRequest) -> Result<ScrapedPage, Error> {
+        let mut url = seeds::parse_url(&request.url)
+            .map_err(|reason| Error::InvalidArgument(format!("that address cannot be used: {reason}")))?;
+        strip_login(&mut url);
+
+        // The work runs on the engine's runtime, so that the caller needs none.
+        let work = self.clone().scrape_url(url, request.config);
+        let task = self.runtime().spawn(work.instrument(tracing::info_span!("scrape")));
+        task.await.context("the scrape ended in a panic").map_err(Error::other)?
+    }
+
+    async fn scrape_url(self, url: Url, source: ConfigSource) -> Result<ScrapedPage, Error> {
+        let options = JobOptions { never_crawls: true, ..JobOptions::default() };
+        let loaded = tokio::task::block_in_place(|| Loaded::read(&self, &source, options))?;
+        let context = self.standalone_context(loaded.config, loaded.plugins);
+        let download = self.fetch_alone(&context, url, Some(&self.0.host_limits)).await.map_err(Error::other)?;
+
+        let (sender, receiver) = oneshot::channel();
+        self.0.extraction_pool.spawn(move || {
+            // The engine may be shutting down, in which case nobody is waiting.
+            _ = sender.send(read_page(&context, download));
+        });
+        match receiver.await {
+            Ok(page) => page.map_err(Error::other),
+            Err(_) => Err(Error::other(anyhow!("the engine could not read this page, which is a bug in the engine"))),
+        }
+    }
+
+    /// Fetches one page for a plugin's author, and runs no plugin. It blocks, and does not wait for the host's rate.
+    pub(crate) fn download(&self, config: Config, url: Url) -> anyhow::Result<Download> {
+        let context = self.standalone_context(Arc::new(config), Arc::new(PluginSet::empty(self.sandbox())));
+        self.runtime().block_on(self.fetch_alone(&context, url, None))
+    }
+
+    fn standalone_context(&self, config: Arc<Config>, plugins: Arc<PluginSet>) -> Context {
+        // Nothing is stored, so any key will do for the fingerprints.
+        Context::new(config, plugins, [0; 16], &self.0.browsers)
+    }
+
+    async fn fetch_alone(
+        &self,
+        context: &Context,
+        url: Url,
+        host_limits: Option<&HostLimits>,
+    ) -> anyhow::Result<Download> {
+        let fetcher = self.fetcher(&context.config, 1, None)?;
+        SingleFetch { context, fetcher: &fetcher, host_limits }.download(url).await
+    }
+}
+
+/// Runs stage 9 on a page.
+fn read_page(context: &Context, download: Download) -> anyhow::Result<ScrapedPage> {
+    let page = Arc::new(Page::new(download));
+    // Fingerprints only keep a run from storing a page's records twice.
+    let results = context.extractor.run(&page, Fingerprint(0), &context.fingerprinter);
+
+    let mut records = Vec::new();
+    for record in results.plugin_results.iter().flat_map(|result| &result.records) {
+        records.push(serde_json::from_str(&record.json)?);
+    }
+    Ok(ScrapedPage {
+        url: page.url.to_string(),
+        status: page.status,
+        media_type: page.media_type.clone(),
+        body: page.body.clone(),
+        records,
+        plugin_failure: results.failure.map(|failure| failure.detail),
+    })
+}

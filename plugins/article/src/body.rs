@@ -4,7 +4,7 @@ use reading::tree::{Tree, collapsed};
 use reading::words::mentions;
 
 use crate::blocks::{self, Block};
-use crate::furniture::{COMMENTS, CONTENT, EMBED, FURNITURE, UNREAD};
+use crate::boilerplate::{COMMENTS, CONTENT, EMBED, FURNITURE, UNREAD};
 
 /// How lines that lead away from the article begin.
 const LEADING_AWAY: &str = "read more|read also|also read|read next|related|see also|more on|more from|don't miss|watch|recommended|\

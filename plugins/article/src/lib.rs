@@ -1,11 +1,11 @@
 //! `builtin:article`: a page's article without its boilerplate.
 
-mod about;
+mod metadata;
 mod blocks;
 mod body;
-mod furniture;
+mod boilerplate;
 
-use about::About;
+use metadata::About;
 use body::Body;
 use reading::markdown::Markdown;
 use reading::options::{self, Options};
@@ -37,7 +37,7 @@ fn extract(page: &Page, out: &Output) -> Result<()> {
         return Ok(());
     }
     let tree = Tree::of(&page.root());
-    let names = furniture::names(&tree);
+    let names = boilerplate::names(&tree);
     let About { title, heading, authors, published, language } = About::of(&tree, &names, page);
     let body = Body::of(&tree, &names, heading);
     let text = body.text();

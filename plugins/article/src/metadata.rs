@@ -12,7 +12,7 @@ use reading::{date, json_ld};
 use scrape_plugin_sdk::prelude::*;
 use serde_json::Value;
 
-use crate::furniture::{BYLINE, COMMENTS, DATE};
+use crate::boilerplate::{BYLINE, COMMENTS, DATE};
 
 const DATE_TAGS: &str = "article:published_time datepublished og:published_time parsely-pub-date sailthru.date citation_publication_date \
     dc.date.issued dcterms.created dc.date pubdate publish-date publishdate date";

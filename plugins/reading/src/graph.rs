@@ -1,90 +1,135 @@
-//! schema.org items, as loosely as sites write them.
+//! Queries schema.org items in JSON-LD form. Sites write them loosely, so any value may be a list, a property name may
+//! be in any case, and an item may be a reference to one that is defined elsewhere on the page.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 
 use serde_json::Value;
 
 use crate::entities;
 use crate::tree::tidy;
 
-/// The items of one page, with those that have an `@id` found by it.
+/// The search for a page's subjects stops after this many items, because references can form cycles.
+const MAX_VISITED_ITEMS: usize = 2000;
+
+/// The properties through which a wrapper, such as a `WebPage`, points to what it is about.
+const SUBJECT_PROPERTIES: [&str; 3] = ["@graph", "mainEntity", "object"];
+
+/// The items of one page, indexed so that references between them can be followed.
 #[derive(Default)]
-pub struct Graph<'a>(HashMap<&'a str, &'a Value>);
+pub struct Graph<'a> {
+    /// The first definition of each `@id`.
+    items_by_id: HashMap<&'a str, &'a Value>,
+}
 
 impl<'a> Graph<'a> {
+    /// Indexes `items` and all the items nested in them.
     pub fn of(items: impl IntoIterator<Item = &'a Value>) -> Self {
         let mut graph = Self::default();
-        items.into_iter().for_each(|item| graph.index(item));
+        for item in items {
+            graph.index(item);
+        }
         graph
     }
 
     fn index(&mut self, value: &'a Value) {
         match value {
-            Value::Array(values) => values.iter().for_each(|value| self.index(value)),
-            Value::Object(properties) => {
-                if let Some(id) = value["@id"].as_str().filter(|_| !is_reference(value)) {
-                    self.0.entry(id).or_insert(value);
+            Value::Array(elements) => {
+                for element in elements {
+                    self.index(element);
                 }
-                properties.values().for_each(|value| self.index(value));
+            }
+            Value::Object(properties) => {
+                if let Some(id) = value["@id"].as_str()
+                    && !is_reference(value)
+                {
+                    self.items_by_id.entry(id).or_insert(value);
+                }
+                for property in properties.values() {
+                    self.index(property);
+                }
             }
             _ => {}
         }
     }
 
-    /// The items of a wanted type that `value` is about. Those in lists and recommendations are not among them.
+    /// Returns the items that `value` is about and whose type `is_wanted` accepts, in breadth-first order. Items in
+    /// lists and recommendations are not included.
     pub fn subjects(&self, value: &'a Value, is_wanted: impl Fn(&str) -> bool) -> Vec<&'a Value> {
-        const MAX_LOOKED_AT: usize = 2000;
-        let (mut found, mut pending) = (Vec::new(), std::collections::VecDeque::from_iter(each(value)));
-        for _ in 0..MAX_LOOKED_AT {
-            let Some(node) = pending.pop_front() else { break };
-            if types(node).any(&is_wanted) {
-                found.push(node);
+        let mut subjects = Vec::new();
+        let mut queue = VecDeque::from_iter(each(value));
+        for _ in 0..MAX_VISITED_ITEMS {
+            let Some(item) = queue.pop_front() else { break };
+            if types(item).any(&is_wanted) {
+                subjects.push(item);
             } else {
-                let inner = ["@graph", "mainEntity", "object"].into_iter().flat_map(|name| self.values(node, name));
-                pending.extend(inner.take(MAX_LOOKED_AT));
+                let nested = SUBJECT_PROPERTIES.into_iter().flat_map(|name| self.values(item, name));
+                queue.extend(nested.take(MAX_VISITED_ITEMS));
             }
         }
-        found
+        subjects
     }
 
-    /// The values of a property, named in any case, with references followed.
-    pub fn values(&self, node: &'a Value, name: &str) -> impl Iterator<Item = &'a Value> {
-        let property = node.as_object().and_then(|all| all.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)));
-        property.into_iter().flat_map(|(_, value)| each(value)).flat_map(each).map(|value| {
-            value["@id"]
-                .as_str()
-                .filter(|_| is_reference(value))
-                .and_then(|id| self.0.get(id).copied())
-                .unwrap_or(value)
-        })
+    /// Returns the values of the property `name`, which is matched in any case. Two levels of lists are flattened, and
+    /// references are followed.
+    pub fn values(&self, item: &'a Value, name: &str) -> impl Iterator<Item = &'a Value> {
+        let values = find_property(item, name).map(each).unwrap_or_default();
+        values.iter().flat_map(each).map(|value| self.resolve(value))
     }
 
-    /// The first of these properties that holds text or a number.
-    pub fn text(&self, node: &'a Value, names: &[&str]) -> Option<String> {
-        names.iter().find_map(|name| self.values(node, name).find_map(scalar))
+    /// Returns the first text or number in these properties, which are tried in order.
+    pub fn text(&self, item: &'a Value, names: &[&str]) -> Option<String> {
+        names.iter().find_map(|name| self.values(item, name).find_map(scalar))
     }
 
-    /// Each value of a property that is either text or an item with the text inside it.
-    pub fn texts(&self, node: &'a Value, name: &str, inner: &[&str]) -> impl Iterator<Item = String> {
-        self.values(node, name).filter_map(|value| scalar(value).or_else(|| self.text(value, inner)))
+    /// Returns the text of each value of the property `name`. If a value is itself an item, such as a `Person`, the
+    /// text is taken from its properties `nested_names`.
+    pub fn texts(&self, item: &'a Value, name: &str, nested_names: &[&str]) -> impl Iterator<Item = String> {
+        self.values(item, name).filter_map(|value| scalar(value).or_else(|| self.text(value, nested_names)))
+    }
+
+    /// Returns the item that `value` refers to, or `value` itself if it is not a reference to a known item.
+    fn resolve(&self, value: &'a Value) -> &'a Value {
+        if let Some(id) = value["@id"].as_str()
+            && is_reference(value)
+            && let Some(item) = self.items_by_id.get(id)
+        {
+            return item;
+        }
+        value
     }
 }
 
+fn find_property<'a>(item: &'a Value, name: &str) -> Option<&'a Value> {
+    let (_, value) = item.as_object()?.iter().find(|(key, _)| key.eq_ignore_ascii_case(name))?;
+    Some(value)
+}
+
+/// Returns whether `value` is an object with only keywords such as `@id` and `@type`, and so no data of its own.
 fn is_reference(value: &Value) -> bool {
-    value.as_object().is_some_and(|all| all.keys().all(|key| key.starts_with('@') && key != "@graph"))
+    value.as_object().is_some_and(|properties| properties.keys().all(|key| key.starts_with('@') && key != "@graph"))
 }
 
+/// Returns the elements of an array. Any other value counts as a list of one.
 pub fn each(value: &Value) -> &[Value] {
-    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice)
+    match value {
+        Value::Array(elements) => elements,
+        _ => std::slice::from_ref(value),
+    }
 }
 
-/// Without their vocabulary.
-pub fn types(node: &Value) -> impl Iterator<Item = &str> {
-    each(&node["@type"])
-        .iter()
-        .filter_map(|written| written.as_str()?.trim_end_matches('/').rsplit(['/', ':', '#']).next())
+/// Returns the item's types without their vocabulary, so `https://schema.org/Product` becomes `Product`.
+pub fn types(item: &Value) -> impl Iterator<Item = &str> {
+    let full_names = each(&item["@type"]).iter().filter_map(Value::as_str);
+    full_names.map(|name| local_name(name.trim_end_matches('/')))
 }
 
+/// Returns the name of a type or a property without its vocabulary's URL or prefix.
+pub(crate) fn local_name(name: &str) -> &str {
+    name.rsplit(['/', ':', '#']).next().unwrap_or(name)
+}
+
+/// Returns a string or a number as text, even if it is wrapped in `@value`. Character references are decoded and
+/// whitespace is collapsed. A blank string gives `None`.
 pub fn scalar(value: &Value) -> Option<String> {
     match value.get("@value").unwrap_or(value) {
         Value::String(text) => tidy(&entities::decode(text)),

@@ -1,4 +1,5 @@
-//! What the built-in plugins share. Like them, it uses only the public SDK.
+//! The code that the built-in plugins share: a copy of the page, parsers for its markup and values, and config reading.
+//! Like the plugins, this crate uses only the public SDK.
 
 pub mod date;
 pub mod entities;

@@ -1,57 +1,82 @@
-//! The price in an element, using its markup as well as its text.
+//! Reads the price in an element. The markup matters as well as the text: it shows which price is struck out, and
+//! where the cents start in `$19<sup>99</sup>`.
 
 use scrape_plugin_sdk::{Locale, Price};
 
-use crate::tree::{Tree, collapsed};
+use crate::tree::{Node, Tree, collapsed};
 
-/// A struck-out price counts only if there is no other.
-pub fn of(tree: &Tree, at: usize, locale: Option<Locale>) -> Option<Price> {
+/// This is written between pieces of text that the price parser must not read as one number.
+const SEPARATOR: char = '|';
+
+/// Returns the price in the element at `index`. A struck-out price counts only if there is no other.
+pub fn of(tree: &Tree, index: usize, locale: Option<Locale>) -> Option<Price> {
     let mut text = String::new();
-    write(tree, at, &mut text);
-    Price::parse(&collapsed(&text), locale).or_else(|| Price::parse(&tree.text(at), locale))
+    write_price_text(tree, index, &mut text);
+    Price::parse(&collapsed(&text), locale).or_else(|| Price::parse(&tree.text(index), locale))
 }
 
-fn write(tree: &Tree, at: usize, text: &mut String) {
-    for child in tree.children(at) {
+/// Appends the element's text, without struck-out parts and with cents joined to their amount.
+fn write_price_text(tree: &Tree, index: usize, text: &mut String) {
+    for child in tree.children(index) {
         let node = &tree[child];
-        match &*node.tag {
-            "" => text.push_str(&node.text),
-            "del" | "s" | "strike" | "script" | "style" => text.push('|'),
-            _ if let Some(cents) = cents(tree, child, text) => {
-                text.truncate(text.trim_end().len());
-                // The mark must differ from the one that groups the thousands.
-                let is_grouped_by_points = text.chars().rev().nth(3) == Some('.');
-                text.push(if is_grouped_by_points { ',' } else { '.' });
-                text.push_str(&cents);
-            }
-            // A footnote's number is no part of the price.
-            "sup" if text.ends_with(|c: char| c.is_ascii_digit()) && tree.text(child).parse::<u32>().is_ok() => {
-                text.push('|')
-            }
+        if node.is_text() {
+            text.push_str(&node.text);
+        } else if matches!(&*node.tag, "del" | "s" | "strike" | "script" | "style") {
+            text.push(SEPARATOR);
+        } else if let Some(cents) = read_cents(tree, child, text) {
+            append_cents(text, &cents);
+        } else if is_footnote_number(tree, child, text) {
+            text.push(SEPARATOR);
+        } else if node.is_block() || node.tag == "br" {
             // Numbers in two blocks are not one number with a space in it.
-            _ if node.is_block() || node.tag == "br" => {
-                text.push('|');
-                write(tree, child, text);
-                text.push('|');
-            }
-            _ => write(tree, child, text),
+            text.push(SEPARATOR);
+            write_price_text(tree, child, text);
+            text.push(SEPARATOR);
+        } else {
+            write_price_text(tree, child, text);
         }
     }
 }
 
-/// Two digits in an element of their own, straight after a whole amount, as in `$19<sup>99</sup>`.
-fn cents(tree: &Tree, at: usize, before: &str) -> Option<String> {
-    let amount = before.trim_end();
-    let rest = amount.trim_end_matches(|c: char| c.is_ascii_digit());
-    let has_decimals = rest.ends_with(['.', ',']) && amount.len() - rest.len() != 3;
-    // After a space, two digits may as well be a count or a percentage.
-    let is_marked = || {
-        let class = tree[at].attr("class").unwrap_or_default().to_lowercase();
-        tree[at].tag == "sup" || ["cents", "decimal", "fraction"].iter().any(|word| class.contains(word))
-    };
-    let follows_whole_amount =
-        rest.len() < amount.len() && !has_decimals && (amount.len() == before.len() || is_marked());
-    follows_whole_amount
-        .then(|| tree.text(at))
-        .filter(|digits| digits.len() == 2 && digits.bytes().all(|byte| byte.is_ascii_digit()))
+/// Returns the element's text if it is two digits that directly follow a whole amount, as in `$19<sup>99</sup>`.
+fn read_cents(tree: &Tree, index: usize, preceding_text: &str) -> Option<String> {
+    let amount = preceding_text.trim_end();
+    let before_last_digits = amount.trim_end_matches(|c: char| c.is_ascii_digit());
+    let digit_count = amount.len() - before_last_digits.len();
+    // Three digits after a point or a comma are a group of thousands, not decimals.
+    let has_decimals = before_last_digits.ends_with(['.', ',']) && digit_count != 3;
+    if digit_count == 0 || has_decimals {
+        return None;
+    }
+
+    // After a space, two digits could also be a count or a percentage, so the markup must say that they are cents.
+    let follows_space = amount.len() < preceding_text.len();
+    if follows_space && !is_marked_as_cents(&tree[index]) {
+        return None;
+    }
+
+    let digits = tree.text(index);
+    let is_two_digits = digits.len() == 2 && digits.bytes().all(|byte| byte.is_ascii_digit());
+    is_two_digits.then_some(digits)
+}
+
+fn is_marked_as_cents(node: &Node) -> bool {
+    let class = node.attr("class").unwrap_or_default().to_lowercase();
+    node.tag == "sup" || ["cents", "decimal", "fraction"].iter().any(|word| class.contains(word))
+}
+
+/// Appends a decimal mark and the cents to the whole amount that `text` ends with.
+fn append_cents(text: &mut String, cents: &str) {
+    text.truncate(text.trim_end().len());
+    // The decimal mark must differ from the mark that groups the thousands.
+    let is_grouped_by_points = text.chars().rev().nth(3) == Some('.');
+    text.push(if is_grouped_by_points { ',' } else { '.' });
+    text.push_str(cents);
+}
+
+/// Returns whether the element is a superscript number directly after a digit, which would otherwise extend the price.
+fn is_footnote_number(tree: &Tree, index: usize, preceding_text: &str) -> bool {
+    tree[index].tag == "sup"
+        && preceding_text.ends_with(|c: char| c.is_ascii_digit())
+        && tree.text(index).parse::<u32>().is_ok()
 }

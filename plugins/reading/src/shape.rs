@@ -1,4 +1,5 @@
-//! What `select` and `json` do with the text that a field has found: its regex, its type and its default.
+//! Turns the text that a field of the `select` or `json` plugin has found into the field's value, by applying its
+//! regex, its type and its default.
 
 use scrape_plugin_sdk::prelude::*;
 use scrape_plugin_sdk::{Locale, Price, find_all};
@@ -7,105 +8,117 @@ use serde_json::Value;
 use crate::date;
 use crate::options::Options;
 
+/// The options of one field that say how its text becomes a value.
 #[derive(Default)]
 pub struct Shape {
+    /// The type to convert the text to. Without one, the text stays text.
     pub value_type: Option<Type>,
+    /// A pattern that picks the parts of the text to convert.
     pub regex: Option<String>,
+    /// Whether the field is a list of all its values, rather than the first one.
     pub all: bool,
+    /// The language tag that says how numbers and dates are written.
     locale: Option<String>,
+    /// The value to use when the field is empty.
     default: Option<Value>,
 }
 
+/// The value of a field's `type` option.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Type {
+    /// The text is kept as it is.
     Text,
+    /// The value is the number in the text.
     Number,
+    /// The value is the amount of the price in the text.
     Price,
+    /// The text is resolved to an absolute URL.
     Url,
+    /// The value is the date in the text, in ISO 8601 form.
     Date,
+    /// The text is markup, and is kept as it is.
     Html,
 }
 
 impl Shape {
+    /// The config keys that [`Shape::read`] reads.
     pub const KEYS: [&str; 5] = ["type", "regex", "all", "default", "locale"];
 
-    /// `locale` is the one for the whole config.
-    pub fn read(options: &Options, locale: Option<&str>) -> Self {
-        let value_type = options.string("type").map(|name| match name {
-            "text" => Type::Text,
-            "number" => Type::Number,
-            "price" => Type::Price,
-            "url" => Type::Url,
-            "date" => Type::Date,
-            "html" => Type::Html,
-            other => {
-                options.report(
-                    "type",
-                    format!("unknown type `{other}`"),
-                    "the types are text, number, price, url, date and html",
-                );
-                Type::Text
-            }
-        });
-        let regex = options.string("regex").inspect(|pattern| options.verify("regex", || find_all(pattern, "")));
+    /// Reads a field's options. `default_locale` is the plugin's locale, which applies unless the field sets one.
+    pub fn read(options: &Options, default_locale: Option<&str>) -> Self {
+        let value_type = read_type(options);
+        let regex = options.string("regex");
+        if let Some(pattern) = regex {
+            options.verify("regex", || find_all(pattern, ""));
+        }
         Self {
             value_type,
             regex: regex.map(str::to_owned),
             all: options.flag("all").unwrap_or(false),
-            locale: options.locale().or(locale).map(str::to_owned),
+            locale: options.locale().or(default_locale).map(str::to_owned),
             default: options.table.get("default").cloned(),
         }
     }
 
+    /// Returns the locale in which the field's numbers are written, if one is set.
     pub fn locale(&self) -> Option<Locale> {
         Locale::new(self.locale.as_ref()?)
     }
 
-    /// The values in one piece of text.
+    /// Returns the values in one piece of text: one for each match of the regex, or one for the whole text if there is
+    /// no regex. Text that cannot be converted to the field's type is skipped.
     pub fn values(&self, text: String, page: &Page) -> Result<Vec<Value>> {
         let parts = match &self.regex {
             Some(pattern) => find_all(pattern, &text)?,
             None => vec![text],
         };
-        Ok(parts.into_iter().filter_map(|part| self.value(part, page)).collect())
+        Ok(parts.into_iter().filter_map(|part| self.convert(part, page)).collect())
     }
 
-    fn value(&self, text: String, page: &Page) -> Option<Value> {
+    fn convert(&self, text: String, page: &Page) -> Option<Value> {
         match self.value_type.unwrap_or(Type::Text) {
             Type::Text | Type::Html => Some(text.into()),
             Type::Number => {
-                self.locale().map_or_else(|| parse_number(&text), |locale| locale.parse_number(&text)).map(number)
+                let number = match self.locale() {
+                    Some(locale) => locale.parse_number(&text),
+                    None => parse_number(&text),
+                };
+                number.map(number_to_json)
             }
             Type::Price => Price::parse(&text, self.locale()).map(|price| price.amount.into()),
             Type::Date => date::parse(&text, self.locale.as_deref(), &page.fetched_at()).map(Value::from),
-            Type::Url if text.is_empty() => None,
-            Type::Url => page
-                .resolve(&text)
-                .filter(|url| !url.starts_with("javascript:") && !url.starts_with("data:"))
-                .map(Value::from),
+            Type::Url => resolve_url(&text, page).map(Value::from),
         }
     }
 
-    /// The value of the first of the ways to find one that finds something.
-    pub fn first_found(&self, ways: impl Iterator<Item = Result<Vec<Value>>>) -> Result<Value> {
-        let mut blank = None;
-        for values in ways {
-            let value = if self.all { values?.into() } else { values?.into_iter().next().unwrap_or_default() };
+    /// Returns the field's value from the first of `alternatives` that is not empty, without evaluating the later ones.
+    /// If all are empty, it returns the first value that is not null, such as `""` or `[]`, or else null.
+    pub fn first_found(&self, alternatives: impl Iterator<Item = Result<Vec<Value>>>) -> Result<Value> {
+        let mut fallback = Value::Null;
+        for values in alternatives {
+            let values = values?;
+            let value = if self.all { values.into() } else { values.into_iter().next().unwrap_or_default() };
             if !is_empty(&value) {
                 return Ok(value);
             }
-            blank = blank.filter(|earlier: &Value| !earlier.is_null()).or(Some(value));
+            if fallback.is_null() {
+                fallback = value;
+            }
         }
-        Ok(blank.unwrap_or_default())
+        Ok(fallback)
     }
 
+    /// Replaces an empty value with the field's default, if it has one.
     pub fn fill(&self, value: &mut Value) {
-        if let Some(default) = self.default.as_ref().filter(|_| is_empty(value)) {
+        if let Some(default) = &self.default
+            && is_empty(value)
+        {
             value.clone_from(default);
         }
     }
 }
 
+/// Returns whether `value` is null, an empty string, or an array or object that holds only empty values.
 pub fn is_empty(value: &Value) -> bool {
     match value {
         Value::Null => true,
@@ -116,8 +129,35 @@ pub fn is_empty(value: &Value) -> bool {
     }
 }
 
-/// A count is written `12`, not `12.0`.
-fn number(value: f64) -> Value {
-    const LARGEST_EXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
-    if value.fract() == 0.0 && value.abs() < LARGEST_EXACT { (value as i64).into() } else { value.into() }
+/// Reads the `type` option. An unknown type is reported, and then treated as text.
+fn read_type(options: &Options) -> Option<Type> {
+    let value_type = match options.string("type")? {
+        "text" => Type::Text,
+        "number" => Type::Number,
+        "price" => Type::Price,
+        "url" => Type::Url,
+        "date" => Type::Date,
+        "html" => Type::Html,
+        unknown => {
+            let help = "the types are text, number, price, url, date and html";
+            options.report("type", format!("unknown type `{unknown}`"), help);
+            Type::Text
+        }
+    };
+    Some(value_type)
+}
+
+/// Makes a link absolute. An empty link, a script and inline data give `None`.
+fn resolve_url(link: &str, page: &Page) -> Option<String> {
+    if link.is_empty() {
+        return None;
+    }
+    page.resolve(link).filter(|url| !url.starts_with("javascript:") && !url.starts_with("data:"))
+}
+
+/// Converts a whole number to a JSON integer, so that a count is written `12` and not `12.0`.
+fn number_to_json(number: f64) -> Value {
+    const MAX_EXACT_INTEGER: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
+    let is_integer = number.fract() == 0.0 && number.abs() < MAX_EXACT_INTEGER;
+    if is_integer { (number as i64).into() } else { number.into() }
 }

@@ -1,26 +1,32 @@
-//! A copy of the page inside the plugin, for code that looks at all of it more than once.
+//! A copy of the page inside the plugin, for code that walks the whole page more than once.
 //!
-//! Nodes are numbered in document order, so a node's descendants are the numbers that follow it.
+//! Nodes are indexed in document order, so a node's descendants are the indices that directly follow it.
 
 use std::ops::Range;
 
-use scrape_plugin_sdk::Node as Child;
+use scrape_plugin_sdk::Node as ChildNode;
 use scrape_plugin_sdk::prelude::*;
 
-/// Deeper than this, an element is copied as its text. So code that walks the tree may recurse.
+/// An element at this depth is copied with its text as its only child, so code that walks the tree may recurse.
 const MAX_DEPTH: usize = 200;
 
+/// The index of the root element in every [`Tree`].
+pub const ROOT: usize = 0;
+
+/// An element and its descendants. It dereferences to the slice of its nodes, in document order.
 pub struct Tree(Vec<Node>);
 
+/// An element or a text node.
 pub struct Node {
-    /// Empty for text.
+    /// The element's tag name. It is empty for a text node.
     pub tag: String,
+    /// The element's attributes, as names and values.
     pub attributes: Vec<(String, String)>,
-    /// Of a text node or a script.
+    /// The content of a text node or a script. It is empty for other elements.
     pub text: String,
-    /// The root is its own parent.
+    /// The index of the parent. The root is its own parent.
     pub parent: usize,
-    /// One past its last descendant.
+    /// The index one past the node's last descendant.
     pub end: usize,
 }
 
@@ -33,32 +39,38 @@ impl std::ops::Deref for Tree {
 }
 
 impl Node {
+    /// Returns the value of the attribute named `wanted`.
     pub fn attr(&self, wanted: &str) -> Option<&str> {
         self.attributes.iter().find(|(name, _)| name == wanted).map(|(_, value)| value.as_str())
     }
 
+    /// Returns whether this is a text node rather than an element.
     pub fn is_text(&self) -> bool {
         self.tag.is_empty()
     }
 
+    /// Returns 1 for `<h1>` up to 6 for `<h6>`, and `None` for any other node.
     pub fn heading_level(&self) -> Option<usize> {
-        if let [b'h', level @ b'1'..=b'6'] = self.tag.as_bytes() { Some(usize::from(level - b'0')) } else { None }
+        match self.tag.as_bytes() {
+            [b'h', digit @ b'1'..=b'6'] => Some(usize::from(digit - b'0')),
+            _ => None,
+        }
     }
 
-    /// Whether it begins a line of its own.
+    /// Returns whether the element starts a new line by default.
     #[rustfmt::skip]
     pub fn is_block(&self) -> bool {
         matches!(
             &*self.tag,
             "address" | "article" | "aside" | "blockquote" | "body" | "caption" | "center" | "dd" | "details" | "dialog"
-                | "div" | "dl" | "dt" | "fieldset" | "figcaption" | "figure" | "footer" | "form" | "h1" | "h2" | "h3" | "h4"
-                | "h5" | "h6" | "header" | "hgroup" | "hr" | "html" | "legend" | "li" | "main" | "menu" | "nav" | "ol"
-                | "option" | "p" | "pre" | "section" | "summary" | "table" | "tbody" | "td" | "tfoot" | "th" | "thead"
-                | "tr" | "ul"
+                | "div" | "dl" | "dt" | "fieldset" | "figcaption" | "figure" | "footer" | "form" | "h1" | "h2" | "h3"
+                | "h4" | "h5" | "h6" | "header" | "hgroup" | "hr" | "html" | "legend" | "li" | "main" | "menu" | "nav"
+                | "ol" | "option" | "p" | "pre" | "section" | "summary" | "table" | "tbody" | "td" | "tfoot" | "th"
+                | "thead" | "tr" | "ul"
         )
     }
 
-    /// Whether its text is no part of what a reader reads.
+    /// Returns whether the element's content, such as a script's code, is not part of the page's readable text.
     pub fn is_unread(&self) -> bool {
         matches!(
             &*self.tag,
@@ -66,102 +78,145 @@ impl Node {
         )
     }
 
+    /// Returns whether the `style` attribute contains `declaration`, which must be in lower case with no spaces.
     pub fn has_style(&self, declaration: &str) -> bool {
         self.attr("style").is_some_and(|style| style.replace(' ', "").to_ascii_lowercase().contains(declaration))
     }
 
-    /// As far as can be told with no style sheet. A page that scripts reveal may hide its whole body.
+    /// Returns whether the element is hidden, as far as its attributes show without a style sheet.
     pub fn is_hidden(&self) -> bool {
+        // Some pages hide their whole body until a script reveals it.
+        if matches!(&*self.tag, "html" | "body") {
+            return false;
+        }
+        self.attr("hidden").is_some()
+            || self.is_hidden_by_class()
+            || self.has_style("display:none")
+            || self.has_style("visibility:hidden")
+    }
+
+    /// Returns whether a common CSS framework class hides the element, and no class such as `md:block` or `d-lg-flex`
+    /// shows it again on a wide screen.
+    fn is_hidden_by_class(&self) -> bool {
         let classes = || self.attr("class").unwrap_or_default().split_ascii_whitespace();
+        let hides = |class: &str| matches!(class, "hidden" | "hide" | "d-none" | "is-hidden");
         let shows_when_wide =
             |class: &str| class.contains(['-', ':']) && (class.ends_with("block") || class.ends_with("flex"));
-        let has_class = classes().any(|class| matches!(class, "hidden" | "hide" | "d-none" | "is-hidden"));
-        let is_hidden = self.attr("hidden").is_some()
-            || (has_class && !classes().any(shows_when_wide))
-            || self.has_style("display:none")
-            || self.has_style("visibility:hidden");
-        is_hidden && !matches!(&*self.tag, "html" | "body")
+        classes().any(hides) && !classes().any(shows_when_wide)
     }
 }
 
 impl Tree {
+    /// Copies `element` and its descendants from the host. `element` becomes the [`ROOT`].
     pub fn of(element: &Element) -> Self {
         let mut tree = Self(Vec::new());
-        tree.copy(element, 0, 0);
+        tree.push_element(element, ROOT, 0);
         tree
     }
 
-    fn copy(&mut self, element: &Element, parent: usize, depth: usize) {
-        let (at, tag) = (self.len(), element.tag());
+    /// Appends a copy of `element`, followed by its descendants.
+    fn push_element(&mut self, element: &Element, parent: usize, depth: usize) {
+        let index = self.len();
+        let tag = element.tag();
         let text = if tag == "script" { element.raw_text() } else { String::new() };
         let children = match &*tag {
+            // These have no children that a plugin reads, which saves a call to the host.
             "script" | "style" | "svg" | "meta" | "link" | "img" | "input" | "br" => Vec::new(),
-            _ if depth == MAX_DEPTH => vec![Child::Text(element.text())],
+            _ if depth == MAX_DEPTH => vec![ChildNode::Text(element.text())],
             _ => element.child_nodes(),
         };
         self.0.push(Node { tag, attributes: element.attributes(), text, parent, end: 0 });
+
         for child in children {
             match child {
-                Child::Element(child) => self.copy(&child, at, depth + 1),
-                Child::Text(text) => self.0.push(Node {
-                    tag: String::new(),
-                    attributes: Vec::new(),
-                    text,
-                    parent: at,
-                    end: self.len() + 1,
-                }),
+                ChildNode::Element(child) => self.push_element(&child, index, depth + 1),
+                ChildNode::Text(text) => self.push_text(text, index),
             }
         }
-        self.0[at].end = self.len();
+        self.0[index].end = self.len();
     }
 
-    /// The node and its descendants.
-    pub fn span(&self, at: usize) -> Range<usize> {
-        at..self[at].end
+    fn push_text(&mut self, text: String, parent: usize) {
+        let end = self.len() + 1;
+        self.0.push(Node { tag: String::new(), attributes: Vec::new(), text, parent, end });
     }
 
-    pub fn children(&self, at: usize) -> impl Iterator<Item = usize> {
-        let inside = move |child: usize| Some(child).filter(|&child| child < self[at].end);
-        std::iter::successors(inside(at + 1), move |&child| inside(self[child].end))
+    /// Returns the indices of the node and all its descendants.
+    pub fn span(&self, index: usize) -> Range<usize> {
+        index..self[index].end
     }
 
-    /// The node, and then each one above it.
-    pub fn upward(&self, at: usize) -> impl Iterator<Item = usize> {
-        std::iter::successors(Some(at), |&at| (at > 0).then(|| self[at].parent))
+    /// Returns the indices of the node's children, including text nodes.
+    pub fn children(&self, index: usize) -> impl Iterator<Item = usize> {
+        let mut next_child = index + 1;
+        std::iter::from_fn(move || {
+            if next_child >= self[index].end {
+                return None;
+            }
+            let child = next_child;
+            next_child = self[child].end;
+            Some(child)
+        })
     }
 
+    /// Returns the index of the node itself, and then those of its ancestors up to the root.
+    pub fn upward(&self, index: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(index), |&index| if index == ROOT { None } else { Some(self[index].parent) })
+    }
+
+    /// Returns the indices of all elements with this tag name.
     pub fn tagged(&self, tag: &str) -> impl Iterator<Item = usize> {
-        (0..self.len()).filter(move |&at| self[at].tag == tag)
+        (0..self.len()).filter(move |&index| self[index].tag == tag)
     }
 
-    /// As [`Element::text`].
-    pub fn text(&self, top: usize) -> String {
-        self.text_without(top, |_| false)
+    /// Returns the node's readable text with whitespace collapsed, as [`Element::text`] does.
+    pub fn text(&self, index: usize) -> String {
+        self.text_without(index, |_| false)
     }
 
-    pub fn text_without(&self, top: usize, is_left_out: impl Fn(usize) -> bool + Copy) -> String {
-        fn write(tree: &Tree, at: usize, is_left_out: impl Fn(usize) -> bool + Copy, text: &mut String) {
-            for child in tree.children(at).filter(|&child| !tree[child].is_unread() && !is_left_out(child)) {
-                let gap = (tree[child].is_block() || tree[child].tag == "br").then_some(' ');
-                text.extend(gap);
-                text.push_str(&tree[child].text);
-                write(tree, child, is_left_out, text);
-                text.extend(gap);
-            }
-        }
-        let mut text = if self[top].is_text() { self[top].text.clone() } else { String::new() };
-        write(self, top, is_left_out, &mut text);
+    /// Returns the same as [`Tree::text`], but skips each descendant that `is_excluded` accepts, with its content.
+    pub fn text_without(&self, index: usize, is_excluded: impl Fn(usize) -> bool + Copy) -> String {
+        let node = &self[index];
+        let mut text = if node.is_text() { node.text.clone() } else { String::new() };
+        self.write_text(index, is_excluded, &mut text);
         collapsed(&text)
     }
+
+    /// Appends the text of the node's children, with spaces around blocks and line breaks to keep words apart.
+    fn write_text(&self, index: usize, is_excluded: impl Fn(usize) -> bool + Copy, text: &mut String) {
+        for child in self.children(index) {
+            let node = &self[child];
+            if node.is_unread() || is_excluded(child) {
+                continue;
+            }
+
+            let needs_spaces = node.is_block() || node.tag == "br";
+            if needs_spaces {
+                text.push(' ');
+            }
+            text.push_str(&node.text);
+            self.write_text(child, is_excluded, text);
+            if needs_spaces {
+                text.push(' ');
+            }
+        }
+    }
 }
 
+/// Trims the text and replaces each run of whitespace with one space.
 pub fn collapsed(text: &str) -> String {
-    let mut words = text.split_whitespace();
-    let first = words.next().unwrap_or_default().to_owned();
-    words.fold(first, |all, word| all + " " + word)
+    let mut result = String::new();
+    for word in text.split_whitespace() {
+        if !result.is_empty() {
+            result.push(' ');
+        }
+        result.push_str(word);
+    }
+    result
 }
 
-/// Collapses white space. Nothing left is no value.
+/// Collapses whitespace as [`collapsed`] does, and returns `None` if the text is blank.
 pub fn tidy(text: &str) -> Option<String> {
-    Some(collapsed(text)).filter(|text| !text.is_empty())
+    let text = collapsed(text);
+    if text.is_empty() { None } else { Some(text) }
 }

@@ -1,227 +1,232 @@
-//! Part of a page as CommonMark, with GitHub's tables. Its text is escaped, so it never becomes markup.
+//! Renders part of a page as CommonMark with GitHub's tables. The page's text is escaped, so it never becomes markup.
+//!
+//! This file renders blocks: paragraphs, headings, quotes, lists, code blocks and tables.
+
+mod escape;
+mod inline;
 
 use scrape_plugin_sdk::prelude::*;
 
-use crate::tree::{Tree, collapsed};
+use crate::tree::{Node, Tree, collapsed};
+use escape::{code_fence, escape_line_start};
 
-/// Each level of a list or a quote indents all that it holds, so deeper ones are written flat.
-const MAX_INDENTS: usize = 12;
+/// Lists and quotes that are nested deeper than this are written flat. Each level indents all its lines, so deep
+/// nesting would multiply the size of the output.
+const MAX_INDENT_DEPTH: usize = 12;
 
+/// The most columns that one table cell can span.
+const MAX_COLSPAN: usize = 100;
+
+/// A code block's `language-*` class is searched for on this many nodes, starting with the `<pre>` itself.
+const MAX_NODES_SEARCHED_FOR_LANGUAGE: usize = 3;
+
+/// A Markdown renderer for one page.
 pub struct Markdown<'a> {
+    /// The nodes to render.
     pub tree: &'a Tree,
+    /// The page, against which links are resolved.
     pub page: &'a Page,
-    pub is_left_out: &'a dyn Fn(usize) -> bool,
+    /// Returns whether to skip the node at an index, together with its content.
+    pub is_excluded: &'a dyn Fn(usize) -> bool,
+    /// Whether to write links. If not, only their text is written.
     pub links: bool,
+    /// Whether to write images.
     pub images: bool,
 }
 
-fn escape(text: &str, into: &mut String) {
-    let mut characters = text.chars().peekable();
-    while let Some(c) = characters.next() {
-        let next_is_word = characters.peek().is_some_and(|next| next.is_alphanumeric());
-        let is_special = match c {
-            '\\' | '*' | '`' | '[' | ']' | '<' | '|' | '~' => true,
-            '_' => !(next_is_word && into.ends_with(char::is_alphanumeric)),
-            '&' => next_is_word || characters.peek() == Some(&'#'),
-            _ => false,
-        };
-        into.extend(is_special.then_some('\\'));
-        into.push(if c.is_whitespace() { ' ' } else { c });
-    }
-}
-
-/// A line of text must not start as a heading, a quote, a list or a rule does.
-fn guard(line: &str) -> String {
-    let digits = line.bytes().take_while(u8::is_ascii_digit).count();
-    let (number, rest) = line.split_at(digits);
-    let is_numbered = rest.starts_with(['.', ')']) && !rest[1..].starts_with(|c| c != ' ');
-    let is_special = if digits > 0 { is_numbered } else { rest.starts_with(['#', '>', '-', '+', '=']) };
-    [number, if is_special { "\\" } else { "" }, rest].concat()
-}
-
-fn fence_for(code: &str, least: usize) -> String {
-    "`".repeat(code.split(|c| c != '`').map(|run| run.len() + 1).max().unwrap_or(0).max(least))
-}
-
-fn indent(text: &str, first: &str, others: &str) -> String {
-    let line =
-        |(index, line)| format!("{}{line}", if index == 0 { first } else { others }).trim_end_matches(' ').to_owned();
-    text.lines().enumerate().map(line).collect::<Vec<_>>().join("\n")
-}
-
 impl Markdown<'_> {
-    pub fn of(&self, top: usize) -> String {
+    /// Renders the element at `root` and its descendants.
+    pub fn render(&self, root: usize) -> String {
         let mut blocks = Vec::new();
-        self.block(top, 0, &mut blocks);
+        self.push_blocks(root, 0, &mut blocks);
         blocks.join("\n\n")
     }
 
-    fn children(&self, at: usize) -> impl Iterator<Item = usize> {
-        self.tree.children(at).filter(|&child| !self.tree[child].is_unread() && !(self.is_left_out)(child))
+    fn included_children(&self, index: usize) -> impl Iterator<Item = usize> {
+        self.tree.children(index).filter(|&child| !self.tree[child].is_unread() && !(self.is_excluded)(child))
     }
 
-    fn holds_blocks(&self, at: usize) -> bool {
-        self.tree[self.tree.span(at)].iter().any(|node| node.is_block())
-    }
-
-    fn contents(&self, at: usize, indents: usize) -> Vec<String> {
-        let (mut blocks, mut line) = (Vec::new(), String::new());
-        let end_paragraph = |line: &mut String, blocks: &mut Vec<String>| {
-            let lines: Vec<String> = std::mem::take(line).split('\n').map(|line| guard(&collapsed(line))).collect();
-            blocks.extend(
-                lines.split(String::is_empty).filter(|lines| !lines.is_empty()).map(|lines| lines.join("\\\n")),
-            );
+    /// Appends the element's Markdown blocks, if it has any. `depth` counts the lists and quotes around the element.
+    fn push_blocks(&self, index: usize, depth: usize, blocks: &mut Vec<String>) {
+        let node = &self.tree[index];
+        let block = match &*node.tag {
+            _ if let Some(level) = node.heading_level() => self.render_heading(index, level),
+            "hr" => "---".to_owned(),
+            "pre" => self.render_code_block(index),
+            "table" if let Some(table) = self.render_table(index) => table,
+            "blockquote" if depth < MAX_INDENT_DEPTH => self.render_quote(index, depth + 1),
+            "ul" | "ol" if depth < MAX_INDENT_DEPTH => self.render_list(index, depth + 1),
+            _ => {
+                blocks.extend(self.render_children(index, depth));
+                return;
+            }
         };
-        for child in self.children(at) {
-            if self.tree[child].is_block() || (self.tree[child].tag != "a" && self.holds_blocks(child)) {
-                end_paragraph(&mut line, &mut blocks);
-                self.block(child, indents, &mut blocks);
+        if !block.is_empty() {
+            blocks.push(block);
+        }
+    }
+
+    /// Renders the element's children as blocks. Each run of inline children becomes a paragraph.
+    fn render_children(&self, index: usize, depth: usize) -> Vec<String> {
+        let mut blocks = Vec::new();
+        let mut inline_text = String::new();
+        for child in self.included_children(index) {
+            if self.renders_as_blocks(child) {
+                push_paragraphs(&inline_text, &mut blocks);
+                inline_text.clear();
+                self.push_blocks(child, depth, &mut blocks);
             } else {
-                self.inline(child, &mut line);
+                self.write_inline(child, &mut inline_text);
             }
         }
-        end_paragraph(&mut line, &mut blocks);
+        push_paragraphs(&inline_text, &mut blocks);
         blocks
     }
 
-    fn block(&self, at: usize, indents: usize, blocks: &mut Vec<String>) {
-        let node = &self.tree[at];
-        let block = match &*node.tag {
-            _ if let Some(level) = node.heading_level() => Some(self.line(at))
-                .filter(|text| !text.is_empty())
-                .map_or(String::new(), |text| "#".repeat(level) + " " + &text),
-            "hr" => "---".to_owned(),
-            "pre" => self.code_block(at),
-            "table" if let Some(table) = self.table(at) => table,
-            "blockquote" if indents < MAX_INDENTS => indent(&self.contents(at, indents + 1).join("\n\n"), "> ", "> "),
-            "ul" | "ol" if indents < MAX_INDENTS => self.list(at, indents + 1),
-            _ => return blocks.append(&mut self.contents(at, indents)),
-        };
-        blocks.extend(Some(block).filter(|block| !block.is_empty()));
+    /// Returns whether the node is a block or contains one. A link around blocks stays inline, to remain a link.
+    fn renders_as_blocks(&self, index: usize) -> bool {
+        self.tree[index].tag != "a" && self.tree[self.tree.span(index)].iter().any(Node::is_block)
     }
 
-    fn list(&self, at: usize, indents: usize) -> String {
-        let first = self.tree[at].attr("start").and_then(|start| start.parse::<u16>().ok()).map_or(1, u32::from);
-        let item = |child: usize| {
-            let (mut blocks, mut text) = (Vec::new(), String::new());
-            match self.tree[child].is_block() {
-                true => self.block(child, indents, &mut blocks),
-                false => self.inline(child, &mut text),
-            }
-            let gap = |block: &String| if block.starts_with("- ") || block.starts_with("1. ") { "\n" } else { "\n\n" };
-            let text = blocks.iter().fold(guard(&collapsed(&text)), |text, block| text + gap(block) + block);
-            Some(text.trim_start().to_owned()).filter(|text| !text.is_empty())
-        };
-        let marked = |(number, text): (u32, String)| {
-            let mark = if self.tree[at].tag == "ol" { format!("{number}. ") } else { "- ".to_owned() };
-            indent(&text, &mark, &" ".repeat(mark.len()))
-        };
-        (first..).zip(self.children(at).filter_map(item)).map(marked).collect::<Vec<_>>().join("\n")
-    }
-
-    fn code_block(&self, at: usize) -> String {
-        let nodes = &self.tree[self.tree.span(at)];
-        let pieces = nodes.iter().map(|node| match &*node.tag {
-            "" => &node.text,
-            "br" => "\n",
-            _ => "",
-        });
-        let code: String = pieces.collect();
-        let mut classes = nodes.iter().take(3).filter_map(|node| node.attr("class")).flat_map(str::split_whitespace);
-        let language = classes.find_map(|class| class.strip_prefix("language-")).filter(|name| !name.contains('`'));
-        let fence = fence_for(&code, 3);
-        if code.trim().is_empty() {
-            String::new()
-        } else {
-            format!("{fence}{}\n{}\n{fence}", language.unwrap_or(""), code.trim_end())
+    fn render_heading(&self, index: usize, level: usize) -> String {
+        let text = self.render_line(index);
+        if text.is_empty() {
+            return String::new();
         }
+        format!("{} {text}", "#".repeat(level))
     }
 
-    /// None for a table that only lays the page out.
-    fn table(&self, at: usize) -> Option<String> {
-        const MAX_COLUMNS: usize = 100;
+    fn render_quote(&self, index: usize, depth: usize) -> String {
+        let content = self.render_children(index, depth).join("\n\n");
+        prefix_lines(&content, "> ", "> ")
+    }
+
+    /// Renders a list. Empty items are skipped, and take no number.
+    fn render_list(&self, index: usize, depth: usize) -> String {
+        let list = &self.tree[index];
+        let start: u16 = list.attr("start").and_then(|start| start.parse().ok()).unwrap_or(1);
+
+        let mut items = Vec::new();
+        for child in self.included_children(index) {
+            let text = self.render_list_item(child, depth);
+            if text.is_empty() {
+                continue;
+            }
+            let number = usize::from(start) + items.len();
+            let marker = if list.tag == "ol" { format!("{number}. ") } else { "- ".to_owned() };
+            items.push(prefix_lines(&text, &marker, &" ".repeat(marker.len())));
+        }
+        items.join("\n")
+    }
+
+    /// Renders one child of a list, without its marker.
+    fn render_list_item(&self, index: usize, depth: usize) -> String {
+        if !self.tree[index].is_block() {
+            let mut line = String::new();
+            self.write_inline(index, &mut line);
+            return escape_line_start(&collapsed(&line));
+        }
+
+        let mut blocks = Vec::new();
+        self.push_blocks(index, depth, &mut blocks);
+        let mut text = String::new();
+        for block in &blocks {
+            // A nested list needs no blank line before it.
+            let is_list = block.starts_with("- ") || block.starts_with("1. ");
+            text.push_str(if is_list { "\n" } else { "\n\n" });
+            text.push_str(block);
+        }
+        text.trim_start().to_owned()
+    }
+
+    /// Renders a `<pre>` as a fenced code block, with its whitespace kept.
+    fn render_code_block(&self, index: usize) -> String {
+        let nodes = &self.tree[self.tree.span(index)];
+        let mut code = String::new();
+        for node in nodes {
+            if node.is_text() {
+                code.push_str(&node.text);
+            } else if node.tag == "br" {
+                code.push('\n');
+            }
+        }
+        if code.trim().is_empty() {
+            return String::new();
+        }
+
+        let language = code_language(nodes).unwrap_or_default();
+        let fence = code_fence(&code, 3);
+        format!("{fence}{language}\n{}\n{fence}", code.trim_end())
+    }
+
+    /// Renders a table of data, with its first row as the header. Returns `None` for a table that only lays out the
+    /// page: one that holds large blocks, or has fewer than two rows or two columns.
+    fn render_table(&self, index: usize) -> Option<String> {
         let tree = self.tree;
-        if tree[at + 1..tree[at].end]
-            .iter()
-            .any(|node| matches!(&*node.tag, "table" | "pre" | "h1" | "h2" | "blockquote"))
-        {
+        let descendants = &tree[index + 1..tree[index].end];
+        if descendants.iter().any(|node| matches!(&*node.tag, "table" | "pre" | "h1" | "h2" | "blockquote")) {
             return None;
         }
-        let cell = |cell: usize| {
-            let span = tree[cell].attr("colspan").and_then(|span| span.parse().ok()).unwrap_or(1_usize);
-            [self.line(cell)].into_iter().chain(std::iter::repeat_n(String::new(), span.clamp(1, MAX_COLUMNS) - 1))
-        };
-        let rows = self.children(at).flat_map(|section| self.children(section)).filter(|&row| tree[row].tag == "tr");
-        let mut rows: Vec<Vec<String>> =
-            rows.map(|row| self.children(row).filter(|&at| tree[at].is_block()).flat_map(cell).collect()).collect();
-        let width = rows.iter().map(Vec::len).max().filter(|&width| width > 1 && rows.len() > 1)?;
+
+        let mut rows = Vec::new();
+        for section in self.included_children(index) {
+            for row in self.included_children(section).filter(|&row| tree[row].tag == "tr") {
+                rows.push(self.render_cells(row));
+            }
+        }
+        let width = rows.iter().map(Vec::len).max()?;
+        if width < 2 || rows.len() < 2 {
+            return None;
+        }
+
+        // The header and the delimiter row set the table's width. Other rows may be shorter.
         rows[0].resize(width, String::new());
         rows.insert(1, vec!["---".to_owned(); width]);
-        let caption =
-            self.children(at).find(|&child| tree[child].tag == "caption").map(|at| guard(&self.line(at)) + "\n\n");
-        Some(
-            caption.unwrap_or_default()
-                + &rows.iter().map(|cells| format!("| {} |", cells.join(" | "))).collect::<Vec<_>>().join("\n"),
-        )
-    }
+        let lines: Vec<String> = rows.iter().map(|cells| format!("| {} |", cells.join(" | "))).collect();
+        let table = lines.join("\n");
 
-    fn line(&self, at: usize) -> String {
-        let mut line = String::new();
-        self.children(at).for_each(|child| self.inline(child, &mut line));
-        collapsed(&line)
-    }
-
-    fn address(&self, link: &str) -> Option<String> {
-        let url = self.page.resolve(link).filter(|url| url.starts_with("http") || url.starts_with("mailto:"))?;
-        let encoded = [("(", "%28"), (")", "%29"), (" ", "%20"), ("|", "%7C"), ("\\", "%5C"), ("<", "%3C")];
-        Some(encoded.into_iter().fold(url, |url, (c, code)| url.replace(c, code)))
-    }
-
-    /// A line break is written as a line feed.
-    fn inline(&self, at: usize, line: &mut String) {
-        let node = &self.tree[at];
-        let (open, close) = match &*node.tag {
-            "" => return escape(&node.text, line),
-            "br" => return line.push('\n'),
-            "img" => {
-                let mut sources = ["data-src", "src"].into_iter().filter_map(|name| self.address(node.attr(name)?));
-                if let Some(url) = sources.next().filter(|_| self.images && node.attr("width") != Some("1")) {
-                    line.push_str("![");
-                    escape(node.attr("alt").unwrap_or_default(), line);
-                    line.extend(["](", &url, ")"]);
-                }
-                return;
-            }
-            "code" | "kbd" | "samp"
-                if let code = self.tree.text(at)
-                    && !code.is_empty()
-                    && !code.contains('|') =>
-            {
-                let (fence, pad) = (fence_for(&code, 1), if code.contains('`') { " " } else { "" });
-                // Two spans that touch would be read as one with another fence.
-                let gap = if line.ends_with('`') { " " } else { "" };
-                return line.extend([gap, &fence, pad, &code, pad, &fence]);
-            }
-            "a" if let Some(url) = node.attr("href").filter(|_| self.links).and_then(|href| self.address(href)) => {
-                ("[", format!("]({url})"))
-            }
-            "b" | "strong" => ("**", "**".to_owned()),
-            "i" | "em" => ("*", "*".to_owned()),
-            "del" | "s" | "strike" => ("~~", "~~".to_owned()),
-            _ if node.is_block() => ("", String::new()),
-            _ => return self.children(at).for_each(|child| self.inline(child, line)),
-        };
-        let mut inner = String::new();
-        self.children(at).for_each(|child| self.inline(child, &mut inner));
-        let gap = |has_space: bool| if has_space || node.is_block() { " " } else { "" };
-        let [before, after] = [inner.starts_with([' ', '\n']), inner.ends_with([' ', '\n'])].map(gap);
-        // A link that follows `!` would be an image.
-        if open == "[" && before.is_empty() && line.ends_with('!') {
-            line.insert(line.len() - 1, '\\');
-        }
-        match collapsed(&inner) {
-            text if text.is_empty() => line.push_str(before),
-            text => line.extend([before, open, &text, &close, after]),
+        match self.included_children(index).find(|&child| tree[child].tag == "caption") {
+            Some(caption) => Some(format!("{}\n\n{table}", escape_line_start(&self.render_line(caption)))),
+            None => Some(table),
         }
     }
+
+    /// Renders a row's cells. Markdown has no spans, so a cell that spans columns is followed by empty cells.
+    fn render_cells(&self, row: usize) -> Vec<String> {
+        let mut cells = Vec::new();
+        for cell in self.included_children(row).filter(|&cell| self.tree[cell].is_block()) {
+            let colspan: usize = self.tree[cell].attr("colspan").and_then(|span| span.parse().ok()).unwrap_or(1);
+            cells.push(self.render_line(cell));
+            cells.extend(std::iter::repeat_n(String::new(), colspan.clamp(1, MAX_COLSPAN) - 1));
+        }
+        cells
+    }
+}
+
+/// Appends the paragraphs of some inline text. One line feed is a hard line break, and a blank line ends a paragraph.
+fn push_paragraphs(inline_text: &str, blocks: &mut Vec<String>) {
+    let lines: Vec<String> = inline_text.split('\n').map(|line| escape_line_start(&collapsed(line))).collect();
+    for paragraph in lines.split(String::is_empty) {
+        if !paragraph.is_empty() {
+            blocks.push(paragraph.join("\\\n"));
+        }
+    }
+}
+
+/// Puts `first_prefix` before the first line and `other_prefix` before each other line, and trims trailing spaces.
+fn prefix_lines(text: &str, first_prefix: &str, other_prefix: &str) -> String {
+    let mut lines = Vec::new();
+    for line in text.lines() {
+        let prefix = if lines.is_empty() { first_prefix } else { other_prefix };
+        lines.push(format!("{prefix}{line}").trim_end_matches(' ').to_owned());
+    }
+    lines.join("\n")
+}
+
+/// Returns the language that a class such as `language-rust` gives to the code block made of `nodes`.
+fn code_language(nodes: &[Node]) -> Option<&str> {
+    let class_lists = nodes.iter().take(MAX_NODES_SEARCHED_FOR_LANGUAGE).filter_map(|node| node.attr("class"));
+    let language = class_lists.flat_map(str::split_whitespace).find_map(|class| class.strip_prefix("language-"))?;
+    // A backtick would stop the opening fence from being one.
+    if language.contains('`') { None } else { Some(language) }
 }

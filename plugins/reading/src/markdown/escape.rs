@@ -1,0 +1,53 @@
+//! Escapes a page's text, URLs and code, so that a Markdown parser never reads any of them as markup.
+
+/// The characters that would end a link's destination or a table's cell, and their percent-encoded forms.
+const URL_ESCAPES: [(&str, &str); 6] =
+    [("(", "%28"), (")", "%29"), (" ", "%20"), ("|", "%7C"), ("\\", "%5C"), ("<", "%3C")];
+
+/// Appends `text` to `output` with inline markup characters escaped. Each whitespace character becomes a space.
+pub fn push_escaped(text: &str, output: &mut String) {
+    let mut characters = text.chars().peekable();
+    while let Some(c) = characters.next() {
+        let next_is_alphanumeric = characters.peek().is_some_and(|next| next.is_alphanumeric());
+        let needs_escape = match c {
+            '\\' | '*' | '`' | '[' | ']' | '<' | '|' | '~' => true,
+            // An underscore inside a word is not emphasis.
+            '_' => !(next_is_alphanumeric && output.ends_with(char::is_alphanumeric)),
+            // An ampersand matters only where it could start a character reference.
+            '&' => next_is_alphanumeric || characters.peek() == Some(&'#'),
+            _ => false,
+        };
+        if needs_escape {
+            output.push('\\');
+        }
+        output.push(if c.is_whitespace() { ' ' } else { c });
+    }
+}
+
+/// Escapes the start of a line that would otherwise be read as a heading, a quote, a list item or a rule.
+pub fn escape_line_start(line: &str) -> String {
+    let digit_count = line.bytes().take_while(u8::is_ascii_digit).count();
+    let (digits, text) = line.split_at(digit_count);
+    let needs_escape = if digits.is_empty() {
+        text.starts_with(['#', '>', '-', '+', '='])
+    } else if let Some(after_marker) = text.strip_prefix(['.', ')']) {
+        after_marker.is_empty() || after_marker.starts_with(' ')
+    } else {
+        false
+    };
+    if needs_escape { format!("{digits}\\{text}") } else { line.to_owned() }
+}
+
+/// Makes a URL safe to write as the destination of a link or an image.
+pub fn escape_url(mut url: String) -> String {
+    for (character, encoded) in URL_ESCAPES {
+        url = url.replace(character, encoded);
+    }
+    url
+}
+
+/// Returns a run of at least `min_length` backticks that is longer than any run in `code`.
+pub fn code_fence(code: &str, min_length: usize) -> String {
+    let longest_run = code.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    "`".repeat(min_length.max(longest_run + 1))
+}

@@ -1,186 +1,253 @@
-//! Which element holds the article, and what inside it is not part of it.
+//! Removes from the article's container whatever is not part of the article: first whole elements by their labels, and
+//! then single blocks by their text. The plain text and the Markdown both follow from the same excluded nodes.
 
-use reading::tree::{Tree, collapsed};
+use std::ops::RangeInclusive;
+
+use reading::tree::{ROOT, Tree, collapsed};
 use reading::words::mentions;
 
 use crate::blocks::{self, Block};
-use crate::boilerplate::{COMMENTS, CONTENT, EMBED, FURNITURE, UNREAD};
+use crate::boilerplate::{BOILERPLATE, COMMENTS, EMBED, IGNORED, Labels};
+use crate::container;
+use crate::subtree::{mark_subtrees, sum_blocks};
 
-/// How lines that lead away from the article begin.
-const LEADING_AWAY: &str = "read more|read also|also read|read next|related|see also|more on|more from|don't miss|watch|recommended|\
-    advertisement|advertising|sponsored|share this|share on|sign up|subscribe|follow us|click here|story continues|article continues|\
-    continue reading|scroll down|image credit|photo|image|getty images|tags|filed under|posted in|like this|loading|lesen sie auch|\
-    mehr zum thema|anzeige|lire aussi|à lire aussi|publicité|lee también|te puede interesar|publicidad|leia também|leia mais|veja também|\
-    publicidade|leggi anche|baca juga|читайте также|реклама";
+/// An element that holds this fraction of the container's prose is kept, even if it is labelled as boilerplate.
+const MAX_BOILERPLATE_PROSE_SHARE: f64 = 0.5;
 
+/// More than this fraction of a link list's text is inside links.
+const MIN_LINK_LIST_LINK_SHARE: f64 = 0.6;
+/// Less than this fraction of a link list's text is prose.
+const MAX_LINK_LIST_PROSE_SHARE: f64 = 0.3;
+
+/// A link must be longer than this to be taken for the headline of another article.
+const MIN_HEADLINE_LENGTH: usize = 25;
+
+/// What precedes the heading is dropped if it holds less than this fraction of the container's prose.
+const MAX_PROSE_SHARE_BEFORE_HEADING: f64 = 0.3;
+
+/// A block of this length or more is never dropped for starting with a boilerplate phrase.
+const MAX_BOILERPLATE_LINE_LENGTH: usize = 200;
+/// A lead-in, such as "Read more" in "Read more: ...", is shorter than this.
+const MAX_LEAD_IN_LENGTH: usize = 30;
+/// A boilerplate phrase must lie within this many bytes of the start of its block.
+const MAX_PHRASE_END: usize = 24;
+
+/// The phrases that start a line that is not part of the article, such as a promotion, an advertisement or a credit.
+const BOILERPLATE_PHRASES: &str = "read more|read also|also read|read next|related|see also|more on|more from|\
+    don't miss|watch|recommended|advertisement|advertising|sponsored|share this|share on|sign up|subscribe|follow us|\
+    click here|story continues|article continues|continue reading|scroll down|image credit|photo|image|getty images|\
+    tags|filed under|posted in|like this|loading|\
+    lesen sie auch|mehr zum thema|anzeige|lire aussi|à lire aussi|publicité|lee también|te puede interesar|publicidad|\
+    leia também|leia mais|veja também|publicidade|leggi anche|baca juga|читайте также|реклама";
+
+/// The body of an article.
 pub struct Body<'a> {
     tree: &'a Tree,
-    pub top: usize,
-    pub left_out: Vec<bool>,
+    /// The index of the element that holds the article. An ancestor has a lower index, so for a node at or inside the
+    /// container, `index > container` means that it is strictly inside.
+    pub container: usize,
+    /// Whether each node inside the container is left out of the article.
+    excluded: Vec<bool>,
+    /// Whether each node is in a code block or an embedded post. The rules that judge single blocks keep such text.
+    quoted: Vec<bool>,
+    /// The blocks that make up the article.
     blocks: Vec<Block>,
 }
 
-/// For each node, the sum over the blocks inside it.
-fn totals(tree: &Tree, blocks: &[Block], value: impl Fn(&Block) -> f64) -> Vec<f64> {
-    let mut totals = vec![0.0; tree.len()];
-    blocks.iter().for_each(|block| totals[block.owner] += value(block));
-    (1..tree.len()).rev().for_each(|at| totals[tree[at].parent] += totals[at]);
-    totals
-}
-
-fn spread(tree: &Tree, is_marked: impl Fn(usize) -> bool) -> Vec<bool> {
-    let mut marked = vec![false; tree.len()];
-    (1..tree.len()).for_each(|at| marked[at] = marked[tree[at].parent] || is_marked(at));
-    marked
-}
-
-/// The element whose prose most outweighs what else it holds. Each piece of furniture around some prose makes it count
-/// for less, but wrappers have such names too, so none rules it out.
-fn find_top(tree: &Tree, names: &[u32], heading: Option<usize>) -> usize {
-    let unread = spread(tree, |at| names[at] & UNREAD != 0);
-    let blocks = blocks::of(tree, 0, |at| unread[at]);
-    let holds_heading = |at: usize| heading.is_some_and(|heading| tree.span(at).contains(&heading));
-    let is_furniture = |at: usize| names[at] & (FURNITURE | COMMENTS) != 0 && names[at] & EMBED == 0;
-    let value = |block: &Block| {
-        block.prose() as f64 - 0.7 * block.linked as f64 * f64::from(u8::from(block.prose() == 0)) - 4.0
-    };
-    let (mut scores, lengths) = (vec![0.0; tree.len()], totals(tree, &blocks, |block| block.length as f64));
-    blocks.iter().for_each(|block| scores[block.owner] += value(block));
-    for at in (1..tree.len()).rev() {
-        let is_teaser = tree[at].tag == "article" && !holds_heading(at) && heading.is_some();
-        scores[tree[at].parent] += match scores[at] {
-            score if is_furniture(at) || is_teaser => score.clamp(-300.0, 0.0) * 0.3 - (0.03 * lengths[at]).min(30.0),
-            score => score,
-        };
-    }
-    let mut trust = vec![1.0; tree.len()];
-    for at in 1..tree.len() {
-        trust[at] = trust[tree[at].parent]
-            * match names[at] {
-                _ if holds_heading(at) => 1.0,
-                names if names & COMMENTS != 0 => 0.15,
-                names if names & FURNITURE != 0 && names & CONTENT == 0 => 0.6,
-                _ => 1.0,
-            };
-    }
-    // An article starts soon after its heading.
-    let nearness = |at: usize| {
-        let Some(heading) = heading.filter(|_| !holds_heading(at)) else { return 1.0 };
-        let place = |node: usize| blocks.partition_point(|block| block.nodes.start < node);
-        let between: usize =
-            blocks[place(at.min(heading))..place(at.max(heading))].iter().take(200).map(Block::prose).sum();
-        (if at < heading { 0.5 } else { 1.0 }) * (0.3 + 0.7 / (1.0 + (between as f64 / 1500.0).powi(2)))
-    };
-    let least = (0..tree.len()).map(|at| scores[at] * trust[at]).fold(0.0, f64::max) / 10.0;
-    let rank = |at: usize| scores[at] * trust[at] * nearness(at) * if names[at] & CONTENT != 0 { 1.25 } else { 1.0 };
-    let candidates = (0..tree.len()).filter(|&at| scores[at] * trust[at] >= least && scores[at] > 0.0);
-    candidates.map(|at| (rank(at), at)).max_by(|a, b| a.0.total_cmp(&b.0)).map_or(0, |(_, at)| at)
-}
-
 impl<'a> Body<'a> {
-    pub fn of(tree: &'a Tree, names: &[u32], heading: Option<usize>) -> Self {
-        let top = find_top(tree, names, heading);
-        let unread = spread(tree, |at| names[at] & UNREAD != 0);
-        let prose = totals(tree, &blocks::of(tree, top, |at| unread[at]), |block| block.prose() as f64);
-        let is_quoted = spread(tree, |at| {
-            at > top && (tree[at].tag == "pre" || (tree[at].tag == "blockquote" && names[at] & EMBED != 0))
-        });
-        let is_furniture = |at: usize| {
-            let holds_a_post =
-                || tree.span(at).any(|inner| is_quoted[inner]) && names[at] & COMMENTS == 0 && !tree[at].is_hidden();
-            let is_in_a_sentence = !tree[at].is_block() && tree[tree[at].parent].tag == "p" && tree[at].tag == "a";
-            names[at] & (FURNITURE | COMMENTS) != 0
-                && prose[at] < 0.5 * prose[top].max(1.0)
-                && !is_in_a_sentence
-                && !holds_a_post()
+    /// Finds the article in `tree`. `heading` is the index of the article's heading, which is not part of the body.
+    pub fn extract(tree: &'a Tree, labels: &Labels, heading: Option<usize>) -> Self {
+        let ignored = mark_subtrees(tree, |index| labels.has(index, IGNORED));
+        let container = container::find(tree, labels, heading, &ignored);
+        let quoted = mark_subtrees(tree, |index| index > container && is_code_or_embed(tree, labels, index));
+
+        let unfiltered_blocks = blocks::split(tree, container, &ignored);
+        let prose_lengths = sum_blocks(tree, &unfiltered_blocks, Block::prose_length);
+        let max_boilerplate_prose = MAX_BOILERPLATE_PROSE_SHARE * prose_lengths[container].max(1.0);
+        let is_boilerplate = |index: usize| {
+            labels.has(index, BOILERPLATE | COMMENTS)
+                && prose_lengths[index] < max_boilerplate_prose
+                && !is_link_in_paragraph(tree, index)
+                && !wraps_quoted_content(tree, labels, &quoted, index)
         };
-        let left_out = spread(tree, |at| at > top && (unread[at] || Some(at) == heading || is_furniture(at)));
-        let mut body = Self { tree, top, blocks: blocks::of(tree, top, |at| left_out[at]), left_out };
-        body.drop_stray_blocks(heading, &is_quoted);
+        let excluded = mark_subtrees(tree, |index| {
+            index > container && (ignored[index] || Some(index) == heading || is_boilerplate(index))
+        });
+
+        let blocks = blocks::split(tree, container, &excluded);
+        let mut body = Self { tree, container, excluded, quoted, blocks };
+        body.remove_boilerplate_blocks(heading);
         body
     }
 
-    fn drop_stray_blocks(&mut self, heading: Option<usize>, is_quoted: &[bool]) {
-        let (tree, blocks) = (self.tree, std::mem::take(&mut self.blocks));
-        let [lengths, linked, prose] = [|block: &Block| block.length, |block: &Block| block.linked, Block::prose]
-            .map(|value| totals(tree, &blocks, |block| value(block) as f64));
-        let is_link_box = |at: usize| {
-            at > self.top && tree[at].tag != "p" && linked[at] > 0.6 * lengths[at] && prose[at] < 0.3 * lengths[at]
-        };
-        let in_link_box = spread(tree, is_link_box);
-        let is_caption = |block: &Block| {
-            let figure = tree.upward(block.owner).take_while(|&up| up > self.top).find(|&up| tree[up].tag == "figure");
-            figure.is_some_and(|figure| {
-                !tree.span(figure).any(|at| matches!(&*tree[at].tag, "table" | "blockquote" | "pre"))
-            })
-        };
-        let leads_away = |block: &Block| {
-            let text = self.text_of(block).to_lowercase();
-            let start = text.split([':', '|', '–', '—']).next().unwrap_or_default();
-            let is_label = start.len() < 30 && (start.len() < text.len() || block.length < 30);
-            (is_label || block.linked * 2 > block.length)
-                && mentions(&start[..start.floor_char_boundary(24)], LEADING_AWAY)
-        };
-        let is_headline = |block: &Block| {
-            let text = || self.text_of(block);
-            block.is_mostly_links()
-                && !block.is_data
-                && block.length > 25
-                && text().contains(' ')
-                && (!block.ends_a_sentence || block.linked == block.length)
-                && tree[block.owner].heading_level().is_none()
-        };
-        let is_stray = |block: &Block| {
-            !is_quoted[block.owner]
-                && (in_link_box[block.owner]
-                    || is_caption(block)
-                    || is_headline(block)
-                    || (block.length < 200 && leads_away(block)))
-        };
-        let mut is_kept: Vec<bool> = blocks.iter().map(|block| !is_stray(block)).collect();
-        // What comes before the heading, and short lines at either end, are labels.
-        let is_solid = |index: &usize| {
-            let block = &blocks[*index];
-            let is_listed = tree
-                .upward(block.owner)
-                .take(2)
-                .any(|up| up > self.top && matches!(&*tree[up].tag, "li" | "tr" | "pre" | "dd"));
-            is_kept[*index]
-                && (block.prose() > 0
-                    || is_quoted[block.owner]
-                    || is_listed
-                    || (tree[block.owner].tag == "p" && !block.is_mostly_links()))
-        };
-        let heading = heading.filter(|heading| tree.span(self.top).contains(heading));
-        let before: usize = blocks.iter().filter(|block| Some(block.owner) < heading).map(Block::prose).sum();
-        let start = heading.filter(|_| (before as f64) < 0.3 * prose[self.top]).unwrap_or(0);
-        let first = (0..blocks.len()).filter(|&index| blocks[index].nodes.start > start).find(is_solid).unwrap_or(0);
-        let last = (0..blocks.len()).rfind(is_solid).unwrap_or(0);
-        is_kept.iter_mut().enumerate().for_each(|(index, is_kept)| *is_kept &= (first..=last).contains(&index));
-        for (block, is_kept) in blocks.into_iter().zip(is_kept) {
-            match is_kept {
-                true => self.blocks.push(block),
-                false => block.nodes.filter(|&at| tree[at].is_text()).for_each(|at| self.left_out[at] = true),
+    /// Returns whether the node at `index`, which must be inside the container, is left out of the article.
+    pub fn is_excluded(&self, index: usize) -> bool {
+        self.excluded[index]
+    }
+
+    /// Returns the article as plain text, with a blank line between paragraphs.
+    pub fn text(&self) -> String {
+        let paragraphs: Vec<String> = self.blocks.iter().map(|block| self.block_text(block)).collect();
+        paragraphs.join("\n\n")
+    }
+
+    /// Removes the blocks that look like boilerplate, and those before the article starts and after it ends.
+    fn remove_boilerplate_blocks(&mut self, heading: Option<usize>) {
+        let prose_lengths = sum_blocks(self.tree, &self.blocks, Block::prose_length);
+        let in_link_list = self.mark_link_lists(&prose_lengths);
+        let is_boilerplate: Vec<bool> =
+            self.blocks.iter().map(|block| self.is_boilerplate_block(block, &in_link_list)).collect();
+        let start_node = self.start_node(heading, prose_lengths[self.container]);
+        let article_range = self.article_range(start_node, &is_boilerplate);
+
+        for (position, block) in std::mem::take(&mut self.blocks).into_iter().enumerate() {
+            if article_range.contains(&position) && !is_boilerplate[position] {
+                self.blocks.push(block);
+            } else {
+                self.exclude_text(&block);
             }
         }
     }
 
-    fn text_of(&self, block: &Block) -> String {
-        let is_code = self.tree[block.owner].tag == "pre";
+    /// Excludes the block's text nodes. Its elements stay, so its images still appear in the Markdown.
+    fn exclude_text(&mut self, block: &Block) {
+        for index in block.nodes.clone() {
+            if self.tree[index].is_text() {
+                self.excluded[index] = true;
+            }
+        }
+    }
+
+    /// Returns, for each node, whether it is in an element with many links and little prose, other than a paragraph.
+    fn mark_link_lists(&self, prose_lengths: &[f64]) -> Vec<bool> {
+        let lengths = sum_blocks(self.tree, &self.blocks, |block| block.length);
+        let link_lengths = sum_blocks(self.tree, &self.blocks, |block| block.link_length);
+        mark_subtrees(self.tree, |index| {
+            index > self.container
+                && self.tree[index].tag != "p"
+                && link_lengths[index] > MIN_LINK_LIST_LINK_SHARE * lengths[index]
+                && prose_lengths[index] < MAX_LINK_LIST_PROSE_SHARE * lengths[index]
+        })
+    }
+
+    fn is_boilerplate_block(&self, block: &Block, in_link_list: &[bool]) -> bool {
+        if self.quoted[block.element] {
+            return false;
+        }
+        in_link_list[block.element]
+            || self.is_caption(block)
+            || self.is_linked_headline(block)
+            || self.starts_with_boilerplate_phrase(block)
+    }
+
+    /// Returns whether the block is in a `<figure>`, unless that figure presents a table, a quote or code.
+    fn is_caption(&self, block: &Block) -> bool {
+        let tree = self.tree;
+        let mut ancestors = tree.upward(block.element).take_while(|&ancestor| ancestor > self.container);
+        let Some(figure) = ancestors.find(|&ancestor| tree[ancestor].tag == "figure") else { return false };
+        !tree.span(figure).any(|index| matches!(&*tree[index].tag, "table" | "blockquote" | "pre"))
+    }
+
+    /// Returns whether the block is a link of several words that stands alone, as another article's headline does.
+    fn is_linked_headline(&self, block: &Block) -> bool {
+        let is_sentence_with_link = block.ends_sentence && block.link_length != block.length;
+        block.is_mostly_links()
+            && !block.is_data_row
+            && block.length > MIN_HEADLINE_LENGTH
+            && !is_sentence_with_link
+            && self.tree[block.element].heading_level().is_none()
+            && self.block_text(block).contains(' ')
+    }
+
+    /// Returns whether the block is a line such as "Advertisement" or "Read more: ...". An ordinary sentence can start
+    /// with the same words, so they must be a short lead-in, or else more than half of the block must be links.
+    fn starts_with_boilerplate_phrase(&self, block: &Block) -> bool {
+        if block.length >= MAX_BOILERPLATE_LINE_LENGTH {
+            return false;
+        }
+
+        let text = self.block_text(block).to_lowercase();
+        let opening = text.split([':', '|', '–', '—']).next().unwrap_or_default();
+        let has_separator = opening.len() < text.len();
+        let is_lead_in = opening.len() < MAX_LEAD_IN_LENGTH && (has_separator || block.length < MAX_LEAD_IN_LENGTH);
+        let is_over_half_links = block.link_length * 2 > block.length;
+        if !is_lead_in && !is_over_half_links {
+            return false;
+        }
+        mentions(&opening[..opening.floor_char_boundary(MAX_PHRASE_END)], BOILERPLATE_PHRASES)
+    }
+
+    /// Returns the node after which the article starts. That is the heading if it is in the container and little prose
+    /// precedes it, and otherwise the root.
+    fn start_node(&self, heading: Option<usize>, total_prose: f64) -> usize {
+        let Some(heading) = heading else { return ROOT };
+        if !self.tree.span(self.container).contains(&heading) {
+            return ROOT;
+        }
+        let blocks_before = self.blocks.iter().filter(|block| block.element < heading);
+        let prose_before: usize = blocks_before.map(Block::prose_length).sum();
+        if (prose_before as f64) < MAX_PROSE_SHARE_BEFORE_HEADING * total_prose { heading } else { ROOT }
+    }
+
+    /// Returns the positions in `blocks` from the first substantial block after `start_node` to the last substantial
+    /// block. The short lines outside this range are things like section names, dates and tags.
+    fn article_range(&self, start_node: usize, is_boilerplate: &[bool]) -> RangeInclusive<usize> {
+        let is_content = |position: usize| !is_boilerplate[position] && self.is_substantial(&self.blocks[position]);
+        let is_after_start = |position: usize| self.blocks[position].nodes.start > start_node;
+        let first = (0..self.blocks.len()).find(|&position| is_after_start(position) && is_content(position));
+        let last = (0..self.blocks.len()).rfind(|&position| is_content(position));
+        first.unwrap_or(0)..=last.unwrap_or(0)
+    }
+
+    /// Returns whether the block can be the first or the last of an article.
+    fn is_substantial(&self, block: &Block) -> bool {
+        let is_paragraph = self.tree[block.element].tag == "p" && !block.is_mostly_links();
+        block.prose_length() > 0 || self.quoted[block.element] || is_paragraph || self.is_structured_item(block)
+    }
+
+    /// Returns whether the block's element or its parent is a list item, a table row or code. These are often short.
+    fn is_structured_item(&self, block: &Block) -> bool {
+        let mut element_and_parent = self.tree.upward(block.element).take(2);
+        element_and_parent
+            .any(|index| index > self.container && matches!(&*self.tree[index].tag, "li" | "tr" | "pre" | "dd"))
+    }
+
+    /// Returns the block's text. Code keeps its whitespace; elsewhere it is collapsed, and only `<br>` breaks a line.
+    fn block_text(&self, block: &Block) -> String {
+        let is_code = self.tree[block.element].tag == "pre";
         let mut text = String::new();
-        for node in block.nodes.clone().filter(|&at| !self.left_out[at]).map(|at| &self.tree[at]) {
+        for index in block.nodes.clone().filter(|&index| !self.excluded[index]) {
+            let node = &self.tree[index];
             match &*node.tag {
                 "" if is_code => text.push_str(&node.text),
                 "" => text.push_str(&node.text.replace('\n', " ")),
                 "br" => text.push('\n'),
-                _ => text.extend(node.is_block().then_some(' ')),
+                _ if node.is_block() => text.push(' '),
+                _ => {}
             }
         }
-        if is_code { text.trim_end().to_owned() } else { text.lines().map(collapsed).collect::<Vec<_>>().join("\n") }
-    }
 
-    /// Paragraphs are parted by a blank line.
-    pub fn text(&self) -> String {
-        self.blocks.iter().map(|block| self.text_of(block)).collect::<Vec<_>>().join("\n\n")
+        if is_code {
+            return text.trim_end().to_owned();
+        }
+        let lines: Vec<String> = text.lines().map(collapsed).collect();
+        lines.join("\n")
     }
+}
+
+fn is_code_or_embed(tree: &Tree, labels: &Labels, index: usize) -> bool {
+    let tag = &tree[index].tag;
+    tag == "pre" || (tag == "blockquote" && labels.has(index, EMBED))
+}
+
+/// Returns whether the element is a link directly inside a paragraph. Removing it would leave a gap in a sentence.
+fn is_link_in_paragraph(tree: &Tree, index: usize) -> bool {
+    let node = &tree[index];
+    node.tag == "a" && tree[node.parent].tag == "p"
+}
+
+/// Returns whether the element holds code or an embedded post that belongs to the article. One that is hidden or is
+/// among the comments does not belong to it.
+fn wraps_quoted_content(tree: &Tree, labels: &Labels, quoted: &[bool], index: usize) -> bool {
+    quoted[tree.span(index)].contains(&true) && !labels.has(index, COMMENTS) && !tree[index].is_hidden()
 }

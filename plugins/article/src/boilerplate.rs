@@ -1,55 +1,92 @@
-//! What an element's tag and names say about whether it belongs to an article.
+//! Labels each element by what its tag, class names and id suggest: boilerplate, comments, content and so on.
+//! Each label is one bit, an element can have several, and descendants do not inherit them.
 
-use reading::tree::Tree;
+use reading::tree::{Node, Tree};
 use reading::words::Lexicon;
 
-/// Never read, whatever it holds.
-pub const UNREAD: u32 = 1;
-/// Not the article, unless it turns out to hold it.
-pub const FURNITURE: u32 = 1 << 1;
-/// Other people's prose, which may well be longer than the article.
+/// The element's text is never part of an article, whatever it holds. Scripts and form controls are examples.
+pub const IGNORED: u32 = 1;
+/// The element looks like navigation, advertising or the like. It is dropped unless it turns out to hold the article.
+pub const BOILERPLATE: u32 = 1 << 1;
+/// The element holds readers' comments. They are prose too, and may well be longer than the article.
 pub const COMMENTS: u32 = 1 << 2;
+/// The element is named as the body of an article.
 pub const CONTENT: u32 = 1 << 3;
+/// The element is named as holding the authors.
 pub const BYLINE: u32 = 1 << 4;
+/// The element is named as holding a date.
 pub const DATE: u32 = 1 << 5;
-/// A post quoted from a social network, whose names would otherwise make it furniture.
+/// The element is a post quoted from a social network. Its names would otherwise make it boilerplate.
 pub const EMBED: u32 = 1 << 6;
 
-const WORDS: &[(u32, &str)] = &[
+/// The words in an element's names that give it each label. [`Lexicon::new`] describes the syntax.
+const LABEL_WORDS: &[(u32, &str)] = &[
     (
-        FURNITURE,
+        BOILERPLATE,
         "ad ads adv advert* adsense adslot adunit dfp sponsor* promo promos promoted banner outbrain taboola \
-        nav navbar navigation menu breadcrumb* pagination pager toolbar sidebar aside rail widget widgets footer masthead complementary \
-        contentinfo share sharing shares sharedaddy sharebar addthis social follow like likes related* recommend* recirc* popular trending \
-        readmore readnext morestories mostread teaser* upnext newsletter* subscri* signup optin cta paywall donate donation \
-        cookie* consent gdpr modal popup overlay dialog search login print caption* credit credits copyright gallery slideshow carousel \
-        meta metadata tags tagcloud categories topics byline author authors bio dateline timestamp date posted published \
-        disclaimer disclosure toc skip sronly screenreader visuallyhidden rating poll button btn videoplayer jwplayer nocontent noprint tooltip rollover hovercard popover",
+        nav navbar navigation menu breadcrumb* pagination pager toolbar sidebar aside rail widget widgets footer \
+        masthead complementary contentinfo \
+        share sharing shares sharedaddy sharebar addthis social follow like likes \
+        related* recommend* recirc* popular trending readmore readnext morestories mostread teaser* upnext \
+        newsletter* subscri* signup optin cta paywall donate donation \
+        cookie* consent gdpr modal popup overlay dialog search login print \
+        caption* credit credits copyright gallery slideshow carousel \
+        meta metadata tags tagcloud categories topics byline author authors bio dateline timestamp date posted \
+        published disclaimer disclosure toc skip sronly screenreader visuallyhidden rating poll button btn \
+        videoplayer jwplayer nocontent noprint tooltip rollover hovercard popover",
     ),
     (COMMENTS, "comment comments commentlist disqus replies respond discussion kommentar* comentario* commentaire*"),
     (
         CONTENT,
-        "articlebody articlecontent articletext entrycontent entrybody postcontent postbody posttext storybody storycontent \
-        storytext contentbody bodycontent bodytext newsbody newscontent blogcontent",
+        "articlebody articlecontent articletext entrycontent entrybody postcontent postbody posttext storybody \
+        storycontent storytext contentbody bodycontent bodytext newsbody newscontent blogcontent",
     ),
     (BYLINE, "byline author authors authorname autor auteur"),
     (DATE, "date datepublished published pubdate posted timestamp time"),
     (EMBED, "twittertweet twittervideo instagrammedia tiktokembed blueskyembed"),
 ];
 
-pub fn names(tree: &Tree) -> Vec<u32> {
-    let lexicon = Lexicon::new(WORDS);
-    let of_tag = |node: &reading::tree::Node| match &*node.tag {
-        _ if node.is_unread() => UNREAD,
-        "button" | "select" | "textarea" | "label" | "video" | "audio" | "object" | "canvas" | "dialog" => UNREAD,
-        "nav" | "aside" | "footer" | "header" | "figcaption" | "form" | "noscript" | "menu" => FURNITURE,
-        _ if node.is_hidden() => FURNITURE,
+/// The labels of each node of a tree.
+pub struct Labels(Vec<u32>);
+
+impl Labels {
+    /// Labels every node of `tree`.
+    pub fn new(tree: &Tree) -> Self {
+        let lexicon = Lexicon::new(LABEL_WORDS);
+        let mut all_labels = Vec::with_capacity(tree.len());
+        for node in tree.iter() {
+            let mut labels = label_from_markup(node);
+            if has_meaningful_names(node) {
+                labels |= lexicon.of(node);
+            }
+            all_labels.push(labels);
+        }
+        Self(all_labels)
+    }
+
+    /// Returns whether the node at `index` has at least one of `labels`.
+    pub fn has(&self, index: usize, labels: u32) -> bool {
+        self.0[index] & labels != 0
+    }
+}
+
+/// Returns the label that follows from the element's tag or from its being hidden, or 0 for none.
+fn label_from_markup(node: &Node) -> u32 {
+    match &*node.tag {
+        _ if node.is_unread() => IGNORED,
+        "button" | "select" | "textarea" | "label" | "video" | "audio" | "object" | "canvas" | "dialog" => IGNORED,
+        "nav" | "aside" | "footer" | "header" | "figcaption" | "form" | "noscript" | "menu" => BOILERPLATE,
+        _ if node.is_hidden() => BOILERPLATE,
         _ => 0,
-    };
-    // The classes of these describe the page, and a heading's id repeats its words.
-    let has_names = |node: &reading::tree::Node| {
-        !matches!(&*node.tag, "html" | "body" | "code" | "tr")
-            && (node.heading_level().is_none() || node.attr("class").is_some())
-    };
-    tree.iter().map(|node| of_tag(node) | if has_names(node) { lexicon.of(node) } else { 0 }).collect()
+    }
+}
+
+/// Returns whether the element's names describe its role in the page.
+fn has_meaningful_names(node: &Node) -> bool {
+    // The classes of these elements describe the whole page or their subject matter.
+    if matches!(&*node.tag, "html" | "body" | "code" | "tr") {
+        return false;
+    }
+    // A heading's id usually repeats the heading's own words.
+    node.heading_level().is_none() || node.attr("class").is_some()
 }

@@ -1,17 +1,30 @@
-//! `builtin:article`: a page's article without its boilerplate.
+//! `builtin:article`: extracts a page's article without its boilerplate.
+//!
+//! The steps are: label each element (`boilerplate`), find the heading and the metadata (`metadata`), choose the
+//! element that holds the article (`container`), and remove what does not belong to the article from it (`body`).
+//! The weights, thresholds and word lists are tuned on a benchmark, so measure the effect of any change to them.
 
-mod metadata;
+mod authors;
 mod blocks;
 mod body;
 mod boilerplate;
+mod container;
+mod metadata;
+mod subtree;
+mod title;
 
-use metadata::About;
 use body::Body;
+use boilerplate::Labels;
+use metadata::Metadata;
 use reading::markdown::Markdown;
 use reading::options::{self, Options};
 use reading::tree::Tree;
 use scrape_plugin_sdk::prelude::*;
 
+/// The default for the `min_length` option: a body with fewer bytes of text gives no record.
+const DEFAULT_MIN_LENGTH: u64 = 100;
+
+/// The record that the plugin emits.
 #[derive(Serialize)]
 struct Article {
     title: Option<String>,
@@ -24,7 +37,7 @@ struct Article {
 
 fn read_min_length(options: &Options) -> u64 {
     options.allow(&["min_length"]);
-    options.whole("min_length").unwrap_or(100)
+    options.whole("min_length").unwrap_or(DEFAULT_MIN_LENGTH)
 }
 
 fn check() -> Vec<Problem> {
@@ -36,15 +49,20 @@ fn extract(page: &Page, out: &Output) -> Result<()> {
     if !page.media_type().contains("html") {
         return Ok(());
     }
+
     let tree = Tree::of(&page.root());
-    let names = boilerplate::names(&tree);
-    let About { title, heading, authors, published, language } = About::of(&tree, &names, page);
-    let body = Body::of(&tree, &names, heading);
+    let labels = Labels::new(&tree);
+    let Metadata { title, heading, authors, published, language } = Metadata::extract(&tree, &labels, page);
+    let body = Body::extract(&tree, &labels, heading);
+
     let text = body.text();
-    if (text.len() as u64) < options::read(read_min_length)?.max(1) {
+    let min_length = options::read(read_min_length)?;
+    if text.is_empty() || (text.len() as u64) < min_length {
         return Ok(());
     }
-    let markdown =
-        Markdown { tree: &tree, page, is_left_out: &|at| body.left_out[at], links: true, images: true }.of(body.top);
+
+    let is_excluded = |index: usize| body.is_excluded(index);
+    let renderer = Markdown { tree: &tree, page, is_excluded: &is_excluded, links: true, images: true };
+    let markdown = renderer.render(body.container);
     out.emit("article", &Article { title, authors, published, language, text, markdown })
 }

@@ -1,142 +1,195 @@
-//! An article's title, authors, date and language: from its markup, or else from what is shown near its heading.
+//! Finds an article's title, authors, date and language. Each has several sources, which are tried in a fixed order.
+//! What the page declares in its markup comes before the bylines and dates that it shows near the heading.
 
-use std::cmp::Reverse;
 use std::collections::HashSet;
 
 use reading::graph::Graph;
 use reading::items::{self, MICRODATA};
 use reading::meta::Meta;
-use reading::tree::{Tree, tidy};
-use reading::words::{likeness, mentions, title_words};
+use reading::tree::{ROOT, Tree};
 use reading::{date, json_ld};
 use scrape_plugin_sdk::prelude::*;
 use serde_json::Value;
 
-use crate::boilerplate::{BYLINE, COMMENTS, DATE};
+use crate::authors;
+use crate::boilerplate::{BYLINE, COMMENTS, DATE, Labels};
+use crate::title::DeclaredTitles;
 
-const DATE_TAGS: &str = "article:published_time datepublished og:published_time parsely-pub-date sailthru.date citation_publication_date \
-    dc.date.issued dcterms.created dc.date pubdate publish-date publishdate date";
+/// The names of the `<meta>` elements that give the date of publication, in order of preference.
+const DATE_TAGS: [&str; 13] = [
+    "article:published_time",
+    "datepublished",
+    "og:published_time",
+    "parsely-pub-date",
+    "sailthru.date",
+    "citation_publication_date",
+    "dc.date.issued",
+    "dcterms.created",
+    "dc.date",
+    "pubdate",
+    "publish-date",
+    "publishdate",
+    "date",
+];
+
+/// The names of the `<meta>` elements that give the authors, in order of preference.
 const AUTHOR_TAGS: [&str; 6] = ["author", "article:author", "citation_author", "parsely-author", "dc.creator", "byl"];
-/// How many nodes from the heading a byline or a date may be.
-const NEAR: usize = 250;
 
-pub struct About {
+/// A byline or a date is searched for in this many nodes from the heading onwards.
+const MAX_NODES_AFTER_HEADING: usize = 250;
+/// It is then searched for in this many nodes before the heading.
+const MAX_NODES_BEFORE_HEADING: usize = 50;
+/// An element with this many nodes is too large to be a byline or a date.
+const BYLINE_NODE_LIMIT: usize = 40;
+
+/// What is known about an article apart from its body.
+pub struct Metadata {
+    /// The title, without the site's name.
     pub title: Option<String>,
+    /// The index of the heading that shows the title.
     pub heading: Option<usize>,
+    /// The authors' names, each listed once.
     pub authors: Vec<String>,
+    /// The date of publication, in ISO 8601 form.
     pub published: Option<String>,
+    /// The language that the page or its response declares.
     pub language: Option<String>,
 }
 
-/// The heading that is most like a title, and how like it is.
-fn find_heading(tree: &Tree, titles: &[&String]) -> Option<(usize, f64)> {
-    let titles: Vec<_> = titles.iter().map(|title| title_words(title)).collect();
-    let score = |at: usize| {
-        let level = tree[at].heading_level().filter(|&level| level <= 3)?;
-        let words = title_words(&tree.text(at));
-        let fit = titles.iter().map(|title| likeness(&words, title)).fold(0.0, f64::max);
-        let score = fit + if level == 1 && words.len() > 2 { 0.3 } else { 0.0 };
-        (score >= if level == 1 { 0.3 } else { 0.6 }).then_some((at, fit, (score * 10.0) as u32))
-    };
-    (0..tree.len()).filter_map(score).max_by_key(|&(at, _, score)| (score, Reverse(at))).map(|(at, fit, _)| (at, fit))
-}
-
-/// A title less the site's name, which is the shorter part at one end.
-fn without_site(title: &str) -> String {
-    let parts = [" | ", " - ", " – ", " — ", " :: "].into_iter().find_map(|bar| title.rsplit_once(bar));
-    parts.map_or(title, |(first, last)| if first.len() >= last.len() { first } else { last }).to_owned()
-}
-
-/// The names in a byline.
-fn people(line: &str) -> Vec<String> {
-    let line = line.split(['|', '•', '·', '(']).next().unwrap_or_default().trim();
-    let openings = ["by ", "by: ", "written by ", "posted by ", "von ", "par ", "por ", "di ", "door "];
-    let opening = openings
-        .into_iter()
-        .find(|opening| line.get(..opening.len()).is_some_and(|start| start.eq_ignore_ascii_case(opening)));
-    let names = [" and ", " & ", " und ", " et "]
-        .into_iter()
-        .fold(line[opening.map_or(0, str::len)..].to_owned(), |line, word| line.replace(word, ","));
-    let is_name = |name: &String| {
-        name.len() < 60
-            && !name.contains(['/', '@'])
-            && !name.contains(char::is_numeric)
-            && name.split(' ').count() <= 5
-    };
-    // After the first name may come a degree or a job.
-    let is_a_title = |name: &str| {
-        name.len() <= 4
-            || mentions(&name.to_lowercase(), "writer|editor|reporter|correspondent|contributor|columnist|staff")
-    };
-    let names = names.split([',', ';']).filter_map(tidy).filter(is_name).enumerate();
-    names.filter(|(index, name)| *index == 0 || !is_a_title(name)).map(|(_, name)| name).collect()
-}
-
-impl About {
-    pub fn of(tree: &Tree, names: &[u32], page: &Page) -> Self {
+impl Metadata {
+    /// Reads the metadata of the article in `tree`.
+    pub fn extract(tree: &Tree, labels: &Labels, page: &Page) -> Self {
         let meta = Meta::of(tree);
-        let microdata = items::read(tree, &MICRODATA).into_iter().map(|(_, item)| item);
-        let items: Vec<Value> = json_ld::blocks(tree).flatten().chain(microdata).collect();
+        let items = read_schema_items(tree);
         let graph = Graph::of(&items);
-        let is_article =
-            |name: &str| name.ends_with("Article") || name.ends_with("Posting") || matches!(name, "Report" | "Review");
-        let article = items.iter().flat_map(|item| graph.subjects(item, is_article)).next().unwrap_or(&Value::Null);
+        let mut articles = items.iter().flat_map(|item| graph.subjects(item, is_article_type));
+        let article = articles.next().unwrap_or(&Value::Null);
 
-        let titles =
-            [graph.text(article, &["headline", "name"]), meta.first(&["og:title", "twitter:title"]), meta.title()];
-        let found = find_heading(tree, &titles.iter().flatten().collect::<Vec<_>>());
-        let heading = found.map(|(at, _)| at);
-        let [headline, shared, own] = titles;
-        let shown = found
-            .filter(|&(_, fit)| fit > 0.3 || (headline.is_none() && shared.is_none()))
-            .and_then(|(at, _)| tidy(&tree.text(at)));
-        let title = shown.or(headline).or_else(|| shared.or(own).as_deref().map(without_site));
-
-        let start = heading.unwrap_or(0);
-        let near = (start..tree.len())
-            .take(if heading.is_some() { NEAR } else { usize::MAX })
-            .chain((0..start).rev().take(NEAR / 5));
-        let near = near.filter(|&at| {
-            tree.span(at).len() < 40
-                && !tree[at].is_text()
-                && !tree.upward(at).any(|up| up > start && names[up] & COMMENTS != 0)
-        });
-        let is_byline = |&at: &usize| names[at] & BYLINE != 0 || tree[at].attr("rel") == Some("author");
-        let in_byline = |at: usize| {
-            let linked: Vec<String> = tree
-                .span(at)
-                .filter(|&inner| tree[inner].tag == "a")
-                .flat_map(|link| people(&tree.text(link)))
-                .collect();
-            if linked.is_empty() {
-                people(&tree.text_without(at, |inner| names[inner] & DATE != 0 || tree[inner].tag == "time"))
-            } else {
-                linked
-            }
+        let titles = DeclaredTitles {
+            headline: graph.text(article, &["headline", "name"]),
+            social: meta.first(&["og:title", "twitter:title"]),
+            document: meta.title(),
         };
-        let marked_up = graph.texts(article, "author", &["name"]).flat_map(|name| people(&name)).collect();
-        let tagged = AUTHOR_TAGS.iter().map(|name| meta.all(name).flat_map(people).collect());
-        let mut lists = [marked_up].into_iter().chain(tagged).chain(near.clone().filter(is_byline).map(in_byline));
-        let (mut authors, mut seen) =
-            (lists.find(|list: &Vec<String>| !list.is_empty()).unwrap_or_default(), HashSet::new());
-        authors.retain(|name| seen.insert(name.to_lowercase()));
+        let best_heading = titles.find_heading(tree);
+        let title = titles.into_title(tree, best_heading);
+        let heading = best_heading.map(|heading| heading.index);
 
-        let language = meta
-            .language()
-            .or_else(|| graph.text(article, &["inLanguage"]))
-            .or_else(|| page.header("content-language"));
-        let marked_up = graph.text(article, &["datePublished", "dateCreated"]).into_iter();
-        let tagged = DATE_TAGS.split(' ').filter_map(|name| meta.first(&[name]));
-        let shown = near.filter(|&at| tree[at].tag == "time" || names[at] & (DATE | BYLINE) != 0);
-        let shown = shown.map(|at| tree[at].attr("datetime").map_or_else(|| tree.text(at), str::to_owned));
-        let in_path = page
-            .url()
-            .split('/')
-            .filter(|part| !part.is_empty() && part.bytes().all(|byte| byte.is_ascii_digit()))
-            .collect::<Vec<_>>()
-            .join("/");
-        let mut written = marked_up.chain(tagged).chain(shown).chain(Some(in_path).filter(|path| path.contains('/')));
-        let published = written.find_map(|text| date::parse(&text, language.as_deref(), &page.fetched_at()));
+        let sources = Sources { tree, labels, page, meta: &meta, graph: &graph, article, heading };
+        let authors = without_duplicates(sources.authors());
+        let language = sources.language();
+        let published = sources.published(language.as_deref());
         Self { title, heading, authors, published, language }
     }
+}
+
+/// The places where a page can state its authors, its language and its date.
+struct Sources<'a> {
+    tree: &'a Tree,
+    labels: &'a Labels,
+    page: &'a Page,
+    meta: &'a Meta<'a>,
+    graph: &'a Graph<'a>,
+    /// The page's first schema.org article, or null if it has none.
+    article: &'a Value,
+    heading: Option<usize>,
+}
+
+impl Sources<'_> {
+    /// Returns the names from the first source that has any: schema.org, a `<meta>` name, or a byline.
+    fn authors(&self) -> Vec<String> {
+        let schema_authors = self.graph.texts(self.article, "author", &["name"]);
+        let names: Vec<String> = schema_authors.flat_map(|text| authors::from_text(&text)).collect();
+        if !names.is_empty() {
+            return names;
+        }
+
+        for tag in AUTHOR_TAGS {
+            let names: Vec<String> = self.meta.all(tag).flat_map(authors::from_text).collect();
+            if !names.is_empty() {
+                return names;
+            }
+        }
+
+        for index in self.elements_near_heading() {
+            if self.labels.has(index, BYLINE) || self.tree[index].attr("rel") == Some("author") {
+                let names = authors::from_element(self.tree, self.labels, index);
+                if !names.is_empty() {
+                    return names;
+                }
+            }
+        }
+        Vec::new()
+    }
+
+    fn language(&self) -> Option<String> {
+        self.meta
+            .language()
+            .or_else(|| self.graph.text(self.article, &["inLanguage"]))
+            .or_else(|| self.page.header("content-language"))
+    }
+
+    /// Returns the first date that can be parsed, from schema.org, `<meta>` elements, the page's text or its URL.
+    fn published(&self, language: Option<&str>) -> Option<String> {
+        let in_schema = self.graph.text(self.article, &["datePublished", "dateCreated"]);
+        let in_meta = DATE_TAGS.into_iter().filter_map(|tag| self.meta.first(&[tag]));
+        let in_text = self.elements_near_heading().filter_map(|index| self.date_text(index));
+        let in_url = date_text_in_url(&self.page.url());
+
+        let fetched_at = self.page.fetched_at();
+        let mut candidates = in_schema.into_iter().chain(in_meta).chain(in_text).chain(in_url);
+        candidates.find_map(|text| date::parse(&text, language, &fetched_at))
+    }
+
+    /// Returns the element's `datetime` attribute or its text, if it is an element that may show a date.
+    fn date_text(&self, index: usize) -> Option<String> {
+        let node = &self.tree[index];
+        if node.tag != "time" && !self.labels.has(index, DATE | BYLINE) {
+            return None;
+        }
+        match node.attr("datetime") {
+            Some(datetime) => Some(datetime.to_owned()),
+            None => Some(self.tree.text(index)),
+        }
+    }
+
+    /// Returns the small elements after the heading and then those before it, nearest first. Those in comments that
+    /// follow the heading are skipped. Without a heading, the whole page is searched.
+    fn elements_near_heading(&self) -> impl Iterator<Item = usize> {
+        let tree = self.tree;
+        let start = self.heading.unwrap_or(ROOT);
+        let max_nodes_after = if self.heading.is_some() { MAX_NODES_AFTER_HEADING } else { usize::MAX };
+        let after = (start..tree.len()).take(max_nodes_after);
+        let before = (0..start).rev().take(MAX_NODES_BEFORE_HEADING);
+
+        after.chain(before).filter(move |&index| {
+            let is_small_element = tree.span(index).len() < BYLINE_NODE_LIMIT && !tree[index].is_text();
+            let is_comments = |ancestor: usize| ancestor > start && self.labels.has(ancestor, COMMENTS);
+            is_small_element && !tree.upward(index).any(is_comments)
+        })
+    }
+}
+
+/// Returns the page's JSON-LD items, followed by its Microdata items.
+fn read_schema_items(tree: &Tree) -> Vec<Value> {
+    let microdata = items::read(tree, &MICRODATA).into_iter().map(|(_, item)| item);
+    json_ld::blocks(tree).flatten().chain(microdata).collect()
+}
+
+/// Returns whether a schema.org type, such as `NewsArticle` or `BlogPosting`, is a kind of article.
+fn is_article_type(name: &str) -> bool {
+    name.ends_with("Article") || name.ends_with("Posting") || matches!(name, "Report" | "Review")
+}
+
+/// Keeps only the first spelling of names that are equal apart from their case.
+fn without_duplicates(mut names: Vec<String>) -> Vec<String> {
+    let mut seen = HashSet::new();
+    names.retain(|name| seen.insert(name.to_lowercase()));
+    names
+}
+
+/// Returns the numeric segments of a URL, such as `2026/03/04`. A single number is an id, so it gives `None`.
+fn date_text_in_url(url: &str) -> Option<String> {
+    let is_number = |segment: &str| !segment.is_empty() && segment.bytes().all(|byte| byte.is_ascii_digit());
+    let numbers: Vec<&str> = url.split('/').filter(|segment| is_number(segment)).collect();
+    if numbers.len() > 1 { Some(numbers.join("/")) } else { None }
 }

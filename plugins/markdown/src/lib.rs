@@ -1,19 +1,29 @@
-//! `builtin:markdown`: a whole page as Markdown.
+//! `builtin:markdown`: converts a whole page to Markdown. A page with no content gives no record.
 
 use reading::markdown::Markdown;
 use reading::meta::Meta;
 use reading::options::{self, Options};
-use reading::tree::Tree;
+use reading::tree::{ROOT, Tree};
 use scrape_plugin_sdk::prelude::*;
 
-fn read_flags(options: &Options) -> [bool; 3] {
-    const KEYS: [&str; 3] = ["links", "images", "navigation"];
-    options.allow(&KEYS);
-    KEYS.map(|key| options.flag(key).unwrap_or(true))
+/// The plugin's config, which says what to keep. Everything is kept by default.
+struct Settings {
+    links: bool,
+    images: bool,
+    navigation: bool,
+}
+
+fn read_settings(options: &Options) -> Settings {
+    options.allow(&["links", "images", "navigation"]);
+    Settings {
+        links: options.flag("links").unwrap_or(true),
+        images: options.flag("images").unwrap_or(true),
+        navigation: options.flag("navigation").unwrap_or(true),
+    }
 }
 
 fn check() -> Vec<Problem> {
-    options::problems(read_flags)
+    options::problems(read_settings)
 }
 
 #[extractor(check = check)]
@@ -21,20 +31,38 @@ fn extract(page: &Page, out: &Output) -> Result<()> {
     if !page.media_type().contains("html") {
         return Ok(());
     }
-    let ([links, images, navigation], tree) = (options::read(read_flags)?, Tree::of(&page.root()));
-    let is_left_out = |at: usize| {
-        let node = &tree[at];
-        let is_in_content = || tree.upward(at).any(|at| matches!(&*tree[at].tag, "main" | "article"));
-        let is_navigation =
-            matches!(node.attr("role"), Some("navigation" | "banner" | "contentinfo" | "complementary"))
-                || node.tag == "nav"
-                || (matches!(&*node.tag, "header" | "footer" | "aside") && !is_in_content());
-        node.is_hidden() || matches!(&*node.tag, "select" | "textarea") || (is_navigation && !navigation)
+
+    let settings = options::read(read_settings)?;
+    let tree = Tree::of(&page.root());
+    let is_excluded = |index: usize| {
+        let node = &tree[index];
+        node.is_hidden()
+            || matches!(&*node.tag, "select" | "textarea")
+            || (!settings.navigation && is_navigation(&tree, index))
     };
-    let (meta, markdown) =
-        (Meta::of(&tree), Markdown { tree: &tree, page, is_left_out: &is_left_out, links, images }.of(0));
+    let renderer =
+        Markdown { tree: &tree, page, is_excluded: &is_excluded, links: settings.links, images: settings.images };
+    let markdown = renderer.render(ROOT);
     if markdown.is_empty() {
         return Ok(());
     }
+
+    let meta = Meta::of(&tree);
     out.emit("document", &json!({ "title": meta.title(), "language": meta.language(), "markdown": markdown }))
+}
+
+/// Returns whether the element is one of the site's menus, or its header, footer or sidebar.
+fn is_navigation(tree: &Tree, index: usize) -> bool {
+    let node = &tree[index];
+    if matches!(node.attr("role"), Some("navigation" | "banner" | "contentinfo" | "complementary")) {
+        return true;
+    }
+    match &*node.tag {
+        "nav" => true,
+        // Inside the main content, these belong to that content and not to the site.
+        "header" | "footer" | "aside" => {
+            !tree.upward(index).any(|ancestor| matches!(&*tree[ancestor].tag, "main" | "article"))
+        }
+        _ => false,
+    }
 }

@@ -1,4 +1,4 @@
-//! `builtin:page`: what a page says about its site. A survey runs it on each front page.
+//! `builtin:page`: extracts what a page says about its site, as one record. A survey runs it on each front page.
 
 mod analytics;
 mod social;
@@ -10,32 +10,55 @@ use reading::{graph, json_ld};
 use scrape_plugin_sdk::prelude::*;
 use serde_json::Value;
 
+/// The most structured data items, social links or analytics ids that a record lists.
 const MAX_ITEMS: usize = 50;
 
-#[extractor(check = reading::options::none)]
+#[extractor(check = reading::options::check_empty)]
 fn extract(page: &Page, out: &Output) -> Result<()> {
     if !page.media_type().contains("html") {
         return Ok(());
     }
+
     let tree = Tree::of(&page.root());
-    let (meta, blocks) = (Meta::of(&tree), json_ld::blocks(&tree).flatten().collect::<Vec<_>>());
-    let keywords = meta.first(&["keywords"]).unwrap_or_default();
-    let viewport = meta.first(&["viewport"]).unwrap_or_default().to_ascii_lowercase();
-    let item = |syntax, item: &Value| json!({ "syntax": syntax, "type": graph::types(item).next(), "data": item });
-    let in_json = blocks.iter().flat_map(|block| graph::each(block.get("@graph").unwrap_or(block)));
-    let in_tree = items::read(&tree, &MICRODATA);
-    let structured =
-        in_json.map(|found| item("json_ld", found)).chain(in_tree.iter().map(|(_, found)| item("microdata", found)));
+    let meta = Meta::of(&tree);
+    let social_links: Vec<_> = social::find_profiles(&tree, page).into_iter().take(MAX_ITEMS).collect();
+    let analytics_ids: Vec<_> = analytics::find_ids(&tree).into_iter().take(MAX_ITEMS).collect();
     let record = json!({
         "title": meta.title(),
         "description": meta.first(&["description", "og:description"]),
-        "keywords": keywords.split(',').filter_map(tidy).collect::<Vec<_>>(),
+        "keywords": keywords(&meta),
         "canonical": meta.links("canonical").find_map(|link| page.resolve(link.attr("href")?)),
         "language": meta.language(),
-        "mobile": viewport.contains("device-width") || viewport.contains("initial-scale"),
-        "structured_data": structured.take(MAX_ITEMS).collect::<Vec<_>>(),
-        "social_links": social::profiles(&tree, page).into_iter().take(MAX_ITEMS).collect::<Vec<_>>(),
-        "analytics_ids": analytics::ids(&tree).into_iter().take(MAX_ITEMS).collect::<Vec<_>>(),
+        "mobile": has_mobile_viewport(&meta),
+        "structured_data": structured_data(&tree),
+        "social_links": social_links,
+        "analytics_ids": analytics_ids,
     });
     out.emit("page", &record)
+}
+
+fn keywords(meta: &Meta) -> Vec<String> {
+    let list = meta.first(&["keywords"]).unwrap_or_default();
+    list.split(',').filter_map(tidy).collect()
+}
+
+/// Returns whether the page's viewport adapts to the size of the screen.
+fn has_mobile_viewport(meta: &Meta) -> bool {
+    let viewport = meta.first(&["viewport"]).unwrap_or_default().to_ascii_lowercase();
+    viewport.contains("device-width") || viewport.contains("initial-scale")
+}
+
+/// Lists the page's JSON-LD items and then its Microdata items. Each member of a `@graph` is an item of its own.
+fn structured_data(tree: &Tree) -> Vec<Value> {
+    let json_ld_values: Vec<Value> = json_ld::blocks(tree).flatten().collect();
+    let json_ld_items = json_ld_values.iter().flat_map(|value| graph::each(value.get("@graph").unwrap_or(value)));
+    let microdata_items = items::read(tree, &MICRODATA);
+
+    let json_ld_entries = json_ld_items.map(|item| describe_item("json_ld", item));
+    let microdata_entries = microdata_items.iter().map(|(_, item)| describe_item("microdata", item));
+    json_ld_entries.chain(microdata_entries).take(MAX_ITEMS).collect()
+}
+
+fn describe_item(syntax: &str, item: &Value) -> Value {
+    json!({ "syntax": syntax, "type": graph::types(item).next(), "data": item })
 }

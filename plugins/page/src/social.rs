@@ -1,10 +1,11 @@
-//! Links to a site's own profiles. Buttons that share the page are not those.
+//! Finds links to a site's profiles on social networks. Share buttons and links to single posts are not profiles.
 
 use std::collections::BTreeSet;
 
 use reading::tree::Tree;
 use scrape_plugin_sdk::prelude::*;
 
+/// Each network's domain, and its name in the record.
 const NETWORKS: [(&str, &str); 17] = [
     ("bsky.app", "bluesky"),
     ("discord.gg", "discord"),
@@ -24,7 +25,9 @@ const NETWORKS: [(&str, &str); 17] = [
     ("x.com", "x"),
     ("youtube.com", "youtube"),
 ];
-const NO_PROFILE: [&str; 13] = [
+
+/// A link whose path starts with one of these segments leads to a network's home page, a share dialog or a post.
+const NON_PROFILE_SEGMENTS: [&str; 15] = [
     "",
     "dialog",
     "embed",
@@ -34,29 +37,50 @@ const NO_PROFILE: [&str; 13] = [
     "pin",
     "share",
     "share.php",
+    "sharearticle",
     "sharer",
     "sharer.php",
     "sharing",
+    "submit",
     "watch",
 ];
 
+/// A link to a profile on a social network.
 #[derive(PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Profile {
     network: &'static str,
     url: String,
 }
 
-fn network_of(link: &str) -> Option<&'static str> {
-    let (host, path) = link.split_once("//")?.1.split_once('/')?;
-    let first = path.split(['/', '?', '#']).next()?.to_ascii_lowercase();
-    let is_at = |domain: &str| {
-        host.to_ascii_lowercase().strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
-    };
-    let is_profile = !NO_PROFILE.contains(&&*first) && first != "sharearticle" && first != "submit";
-    NETWORKS.iter().find(|(domain, _)| is_profile && is_at(domain)).map(|(_, network)| *network)
+/// Returns the profiles that the page links to, sorted and without duplicates.
+pub fn find_profiles(tree: &Tree, page: &Page) -> BTreeSet<Profile> {
+    let mut profiles = BTreeSet::new();
+    for link in tree.tagged("a") {
+        if let Some(href) = tree[link].attr("href")
+            && let Some(network) = profile_network(href)
+            && let Some(url) = page.resolve(href)
+        {
+            profiles.insert(Profile { network, url });
+        }
+    }
+    profiles
 }
 
-pub fn profiles(tree: &Tree, page: &Page) -> BTreeSet<Profile> {
-    let links = tree.tagged("a").filter_map(|at| tree[at].attr("href"));
-    links.filter_map(|link| Some(Profile { network: network_of(link)?, url: page.resolve(link)? })).collect()
+/// Returns the name of the network if `href` leads to a profile on one.
+fn profile_network(href: &str) -> Option<&'static str> {
+    let (_scheme, host_and_path) = href.split_once("//")?;
+    let (host, path) = host_and_path.split_once('/')?;
+    let first_segment = path.split(['/', '?', '#']).next()?.to_ascii_lowercase();
+    if NON_PROFILE_SEGMENTS.contains(&first_segment.as_str()) {
+        return None;
+    }
+
+    let host = host.to_ascii_lowercase();
+    let (_, network) = NETWORKS.into_iter().find(|(domain, _)| is_in_domain(&host, domain))?;
+    Some(network)
+}
+
+/// Returns whether `host` is `domain` or one of its subdomains.
+fn is_in_domain(host: &str, domain: &str) -> bool {
+    host.strip_suffix(domain).is_some_and(|subdomain| subdomain.is_empty() || subdomain.ends_with('.'))
 }

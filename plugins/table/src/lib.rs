@@ -1,121 +1,134 @@
-//! `builtin:table`: each row of each HTML table as a record, with spans resolved.
+//! `builtin:table`: emits each row of each HTML table as a record. All records of one table have the same fields.
+
+mod grid;
 
 use std::collections::HashSet;
 
+use grid::Row;
 use reading::options::{self, Options};
-use reading::tree::Tree;
+use reading::tree::{Tree, tidy};
 use scrape_plugin_sdk::check_selector;
 use scrape_plugin_sdk::prelude::*;
 use serde_json::{Map, Value};
 
-/// Spans let a small table ask for a huge grid.
-const MAX_CELLS: usize = 1_000_000;
-/// The standard's limit on one `colspan`.
-const MAX_SPAN: usize = 1000;
+/// The tables that are read unless `css` is set. A table that holds another table only lays out the page.
+const DEFAULT_SELECTOR: &str = "table:not([role=presentation], :has(table))";
 
-struct Rules {
+/// The field that holds the number of a record's table, counted from 1.
+const TABLE_NUMBER_FIELD: &str = "table";
+
+/// The plugin's config.
+struct Settings {
+    /// The kind of the records.
     kind: String,
+    /// A selector for the tables to read, or for elements that contain them.
     css: Option<String>,
+    /// Whether each table has a header row. If this is not set, the markup decides.
     header: Option<bool>,
 }
 
-fn read_rules(options: &Options) -> Rules {
+fn read_settings(options: &Options) -> Settings {
     options.allow(&["kind", "css", "header"]);
-    let css = options.string("css").inspect(|css| options.verify("css", || check_selector(css)));
-    Rules { kind: options.kind("row"), css: css.map(str::to_owned), header: options.flag("header") }
+    let css = options.string("css");
+    if let Some(css) = css {
+        options.verify("css", || check_selector(css));
+    }
+    Settings { kind: options.kind("row"), css: css.map(str::to_owned), header: options.flag("header") }
 }
 
 fn check() -> Vec<Problem> {
-    options::problems(read_rules)
-}
-
-struct Row {
-    in_head: bool,
-    /// The cell that covers each column.
-    cells: Vec<Option<usize>>,
-}
-
-fn grid(tree: &Tree) -> Result<Vec<Row>> {
-    let (mut rows, mut size) = (Vec::new(), 0);
-    for section in tree.children(0) {
-        let written: Vec<usize> = tree.children(section).filter(|&row| tree[row].tag == "tr").collect();
-        let mut covered: Vec<Vec<Option<usize>>> = vec![Vec::new(); written.len()];
-        for (y, &row) in written.iter().enumerate() {
-            let mut x = 0;
-            for cell in tree.children(row).filter(|&cell| matches!(&*tree[cell].tag, "td" | "th")) {
-                let span = |name| {
-                    tree[cell]
-                        .attr(name)
-                        .and_then(|text| text.trim().split(|c: char| !c.is_ascii_digit()).next()?.parse().ok())
-                };
-                x += covered[y].iter().skip(x).take_while(|slot| slot.is_some()).count();
-                let end = x + span("colspan").unwrap_or(1_usize).clamp(1, MAX_SPAN);
-                let height = span("rowspan").map_or(1, |rows| if rows == 0 { usize::MAX } else { rows });
-                for cells in covered[y..].iter_mut().take(height) {
-                    size += (end - x).max(end.saturating_sub(cells.len()));
-                    if size > MAX_CELLS {
-                        return Err(Error::new("a table's spans pass the limit of 1,000,000 cells"));
-                    }
-                    cells.resize(cells.len().max(end), None);
-                    cells[x..end].iter_mut().for_each(|slot| _ = slot.get_or_insert(cell));
-                }
-                x = end;
-            }
-        }
-        let in_head = tree[section].tag == "thead";
-        rows.extend(covered.into_iter().filter(|cells| !cells.is_empty()).map(|cells| Row { in_head, cells }));
-    }
-    Ok(rows)
-}
-
-/// Headings above one another are joined, and each name is its own.
-fn column_names(tree: &Tree, headings: &[Row], width: usize) -> Vec<String> {
-    let mut taken = HashSet::from(["table".to_owned()]);
-    let name = |x: usize| {
-        let mut parts: Vec<String> =
-            headings.iter().filter_map(|row| *row.cells.get(x)?).map(|cell| tree.text(cell)).collect();
-        parts.dedup();
-        let joined = reading::tree::tidy(parts.join(" ").trim_start_matches(['_', ' ']));
-        let mut name = joined.unwrap_or_else(|| format!("column_{}", x + 1));
-        while !taken.insert(name.clone()) {
-            name = format!("{name}_{}", x + 1);
-        }
-        name
-    };
-    (0..width).map(name).collect()
+    options::problems(read_settings)
 }
 
 #[extractor(check = check)]
 fn extract(page: &Page, out: &Output) -> Result<()> {
-    let rules = options::read(read_rules)?;
-    let mut tables = Vec::new();
-    // A table that holds another only lays the page out.
-    for found in page.select(rules.css.as_deref().unwrap_or("table:not([role=presentation], :has(table))"))? {
-        if found.tag() == "table" { tables.push(found) } else { tables.extend(found.select("table")?) }
-    }
-    for (number, table) in (1..).zip(tables) {
-        let tree = Tree::of(&table);
-        let rows = grid(&tree)?;
-        let is_heading = |row: &&Row| {
-            let is_th = |&cell: &usize| tree[cell].tag == "th";
-            row.in_head
-                || (row.cells.iter().flatten().any(is_th)
-                    && row.cells.iter().flatten().all(|cell| is_th(cell) || tree.text(*cell).is_empty()))
-        };
-        let marked = rows.iter().take_while(is_heading).count();
-        let count = rules.header.map_or(marked, |has_header| if has_header { marked.max(1) } else { 0 });
-        let (headings, body) = rows.split_at(count.min(rows.len()));
-        let names = column_names(&tree, headings, rows.iter().map(|row| row.cells.len()).max().unwrap_or(0));
-        for row in body {
-            let text = |x: usize| row.cells.get(x).copied().flatten().map(|cell| tree.text(cell));
-            let cells: Vec<Option<String>> = (0..names.len()).map(text).collect();
-            if cells.iter().flatten().any(|text| !text.is_empty()) {
-                let mut record: Map<String, Value> =
-                    names.iter().cloned().zip(cells.into_iter().map(Value::from)).collect();
-                record.insert("table".to_owned(), number.into());
-                out.emit(&rules.kind, &record)?;
-            }
-        }
+    let settings = options::read(read_settings)?;
+    let tables = find_tables(page, settings.css.as_deref().unwrap_or(DEFAULT_SELECTOR))?;
+    for (index, table) in tables.into_iter().enumerate() {
+        emit_table(&Tree::of(&table), index + 1, &settings, out)?;
     }
     Ok(())
+}
+
+/// Returns the tables that match `selector`, and the tables inside any other elements that match it.
+fn find_tables(page: &Page, selector: &str) -> Result<Vec<Element>> {
+    let mut tables = Vec::new();
+    for element in page.select(selector)? {
+        if element.tag() == "table" {
+            tables.push(element);
+        } else {
+            tables.extend(element.select("table")?);
+        }
+    }
+    Ok(tables)
+}
+
+/// Emits a record for each row that is below the header and has some text.
+fn emit_table(tree: &Tree, table_number: usize, settings: &Settings, out: &Output) -> Result<()> {
+    let rows = grid::build(tree)?;
+    let width = rows.iter().map(|row| row.cells.len()).max().unwrap_or(0);
+    let (header_rows, body_rows) = rows.split_at(count_header_rows(tree, &rows, settings.header));
+    let names = column_names(tree, header_rows, width);
+
+    for row in body_rows {
+        let texts: Vec<Option<String>> = (0..width).map(|column| cell_text(tree, row, column)).collect();
+        if texts.iter().flatten().all(String::is_empty) {
+            continue;
+        }
+
+        let values = texts.into_iter().map(Value::from);
+        let mut record: Map<String, Value> = names.iter().cloned().zip(values).collect();
+        record.insert(TABLE_NUMBER_FIELD.to_owned(), table_number.into());
+        out.emit(&settings.kind, &record)?;
+    }
+    Ok(())
+}
+
+/// Returns the text at `column`, or `None` if no cell covers that position.
+fn cell_text(tree: &Tree, row: &Row, column: usize) -> Option<String> {
+    row.cell(column).map(|cell| tree.text(cell))
+}
+
+/// Returns how many of the first rows form the header. `has_header` is the `header` option.
+fn count_header_rows(tree: &Tree, rows: &[Row], has_header: Option<bool>) -> usize {
+    let marked_up = rows.iter().take_while(|row| is_header_row(tree, row)).count();
+    match has_header {
+        None => marked_up,
+        Some(true) => marked_up.max(1).min(rows.len()),
+        Some(false) => 0,
+    }
+}
+
+/// Returns whether the row is in a `<thead>`, or else has a `<th>` and no text outside `<th>` cells.
+fn is_header_row(tree: &Tree, row: &Row) -> bool {
+    if row.in_head {
+        return true;
+    }
+    let cells = || row.cells.iter().flatten().copied();
+    let is_th = |cell: usize| tree[cell].tag == "th";
+    cells().any(is_th) && cells().all(|cell| is_th(cell) || tree.text(cell).is_empty())
+}
+
+/// Returns a unique field name for each column. A column with no heading is named `column_1` and so on, and a name that
+/// is already taken gets the column's number appended.
+fn column_names(tree: &Tree, header_rows: &[Row], width: usize) -> Vec<String> {
+    let mut taken = HashSet::from([TABLE_NUMBER_FIELD.to_owned()]);
+    let mut names = Vec::with_capacity(width);
+    for column in 0..width {
+        let number = column + 1;
+        let mut name = column_heading(tree, header_rows, column).unwrap_or_else(|| format!("column_{number}"));
+        while !taken.insert(name.clone()) {
+            name = format!("{name}_{number}");
+        }
+        names.push(name);
+    }
+    names
+}
+
+/// Joins the headings above `column`, from top to bottom. A heading that spans several rows appears once.
+fn column_heading(tree: &Tree, header_rows: &[Row], column: usize) -> Option<String> {
+    let mut headings: Vec<String> = header_rows.iter().filter_map(|row| cell_text(tree, row, column)).collect();
+    headings.dedup();
+    // Names that start with an underscore are reserved for the engine's own fields.
+    tidy(headings.join(" ").trim_start_matches(['_', ' ']))
 }

@@ -1,75 +1,146 @@
-// The top bar, and which view is shown.
+// The dashboard's entry point. It draws the top bar, and shows the view that the URL's fragment names.
 
 /** @import { RunState } from "./types" */
-import { command, explain, follow, session } from "./api.js";
-import { badge, button, dialog, fill, h, note, part } from "./dom.js";
+import { errorMessage, poll, sendCommand, session } from "./api.js";
+import { badge, button, byId, h, note, openDialog, setChildren } from "./dom.js";
 import { graphView } from "./graph/view.js";
 import { logView } from "./log.js";
 import { overviewView } from "./overview.js";
 import { pluginsView } from "./plugins.js";
 import { recordsView } from "./records.js";
 
-/** @type {Record<string, (parameters: URLSearchParams) => HTMLElement>} */
+/**
+ * The function that builds each view, by the title of its tab.
+ * @type {Record<string, (parameters: URLSearchParams) => HTMLElement>}
+ */
 const VIEWS = { Overview: overviewView, Graph: graphView, Log: logView, Records: recordsView, Plugins: pluginsView };
 
-const [tabs, crawl, controls] = [h("nav", { ariaLabel: "Views" }), h("div", "bar"), h("div", "bar")];
-/** Empty follows the latest run. */
+const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+const runBar = h("div", "bar");
+const tabs = h("nav", { ariaLabel: "Views" });
+const controls = h("div", "bar");
+
+/** The number of the run that the user chose. While it is empty, the dashboard follows the latest run. */
 let chosenRun = "";
 
+/** Builds the view that the URL's fragment names, as in `#graph?url=…`, and marks its tab. */
 function showView() {
   const [name, query] = location.hash.slice(1).split("?");
-  const current = Object.keys(VIEWS).find((title) => title.toLowerCase() === name) ?? "Overview";
-  /** @param {string} title */
-  const tab = (title) => h("a", { href: `#${title.toLowerCase()}`, ariaCurrent: title === current ? "page" : null }, title);
-  fill(tabs, ...Object.keys(VIEWS).map(tab));
-  part("view").replaceChildren(VIEWS[current](new URLSearchParams(query)));
+  const titles = Object.keys(VIEWS);
+  const current = titles.find((title) => title.toLowerCase() === name) ?? "Overview";
+
+  const links = titles.map((title) => {
+    const ariaCurrent = title === current ? "page" : null;
+    return h("a", { href: `#${title.toLowerCase()}`, ariaCurrent }, title);
+  });
+  setChildren(tabs, ...links);
+
+  const view = VIEWS[current](new URLSearchParams(query));
+  byId("view").replaceChildren(view);
 }
 
-function switchTheme() {
-  const root = document.documentElement;
-  const isDark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  localStorage.theme = root.dataset.theme = isDark ? "light" : "dark";
+/** Notifies the graph that the colours have changed, since a canvas does not follow the style sheet. */
+function notifyThemeChange() {
   dispatchEvent(new Event("themechange"));
 }
 
-function confirmStop() {
-  const stop = button("Stop the engine", () => command("stop").then(() => question.close()), "danger");
-  const question = dialog("Stop?", note("The dashboard closes too. The same command resumes an unfinished run."), stop);
+/** Switches between the light and dark themes, and saves the choice. */
+function toggleTheme() {
+  const root = document.documentElement;
+  const isDark = root.dataset.theme ? root.dataset.theme === "dark" : prefersDark.matches;
+  const theme = isDark ? "light" : "dark";
+  root.dataset.theme = theme;
+  localStorage.theme = theme;
+  notifyThemeChange();
 }
 
-/** @param {RunState} state */
-function showState(state) {
-  part("trouble").hidden = true;
-  document.title = `${state.name} · engine`;
-  const runs = state.runs.toReversed().map((run, at) => h("option", { value: at ? `${run}` : "", selected: run === state.run }, `Run ${run}`));
-  const picker = h("select", { ariaLabel: "Run" }, ...runs);
+/** Asks for confirmation, and then stops the engine. */
+function confirmStop() {
+  async function stop() {
+    await sendCommand("stop");
+    dialog.close();
+  }
+
+  const dialog = openDialog(
+    "Stop?",
+    note("The dashboard closes too. The same command resumes an unfinished run."),
+    button("Stop the engine", stop, "danger"),
+  );
+}
+
+/**
+ * Builds the menu of runs, newest first.
+ * @param {RunState} state
+ */
+function runPicker(state) {
+  const options = state.runs.toReversed().map((run, index) => {
+    const value = index === 0 ? "" : String(run);
+    return h("option", { value, selected: run === state.run }, `Run ${run}`);
+  });
+
+  const picker = h("select", { ariaLabel: "Run" }, ...options);
   picker.onchange = () => {
     chosenRun = picker.value;
     refresh();
   };
-  fill(crawl, h("h1", "", state.name), picker, badge(state.is_paused && state.state === "running" ? "paused" : state.state));
-  const canCommand = state.has_helm && state.has_token;
-  const toggle = () => command(state.is_paused ? "resume" : "pause").then(refresh);
-  fill(
+  return picker;
+}
+
+/**
+ * Draws the buttons at the right of the top bar.
+ * @param {RunState} state
+ * @param {boolean} canCommand
+ */
+function showControls(state, canCommand) {
+  async function togglePause() {
+    await sendCommand(state.is_paused ? "resume" : "pause");
+    await refresh();
+  }
+
+  const canTogglePause = canCommand && (state.state === "running" || state.is_paused);
+  setChildren(
     controls,
     state.has_helm && !canCommand && note("Controls need the whole URL that the engine printed."),
-    canCommand && (state.state === "running" || state.is_paused) && button(state.is_paused ? "Resume" : "Pause", toggle),
+    canTogglePause && button(state.is_paused ? "Resume" : "Pause", togglePause),
     canCommand && button("Stop", confirmStop),
-    h("button", { ariaLabel: "Switch between light and dark", title: "Light or dark", onclick: switchTheme }, "◐"),
+    h("button", { ariaLabel: "Switch between light and dark", title: "Light or dark", onclick: toggleTheme }, "◐"),
   );
+}
+
+/**
+ * Draws the top bar, and builds the view again if the run has changed.
+ * @param {RunState} state
+ */
+function showState(state) {
+  byId("trouble").hidden = true;
+  document.title = `${state.name} · engine`;
+
+  const status = state.is_paused && state.state === "running" ? "paused" : state.state;
+  setChildren(runBar, h("h1", "", state.name), runPicker(state), badge(status));
+
+  const canCommand = state.has_helm && state.has_token;
+  showControls(state, canCommand);
+
   if (session.run !== state.run) {
-    Object.assign(session, { run: state.run, canCommand });
+    session.run = state.run;
+    session.canCommand = canCommand;
     showView();
   }
 }
 
-/** @param {unknown} error */
-function showTrouble(error) {
-  Object.assign(part("trouble"), { hidden: false, textContent: explain(error) });
+/**
+ * Shows a failed request in the banner under the top bar.
+ * @param {unknown} error
+ */
+function showError(error) {
+  const banner = byId("trouble");
+  banner.hidden = false;
+  banner.textContent = errorMessage(error);
 }
 
 if (localStorage.theme) document.documentElement.dataset.theme = localStorage.theme;
-part("top").append(crawl, tabs, controls);
-const refresh = follow(crawl, "state", () => ({ run: chosenRun }), showState, showTrouble);
+byId("top").append(runBar, tabs, controls);
+
+const refresh = poll(runBar, "state", () => ({ run: chosenRun }), showState, showError);
 addEventListener("hashchange", showView);
-matchMedia("(prefers-color-scheme: dark)").onchange = () => dispatchEvent(new Event("themechange"));
+prefersDark.onchange = notifyThemeChange;

@@ -1,30 +1,92 @@
-// Numbers and values as people read them.
+// Formats numbers and values for display. The locale is always English, like the rest of the dashboard's text.
 
-/** @param {number} number */
-export const count = (number) => number.toLocaleString("en", { maximumFractionDigits: 2 });
+const MS_PER_SECOND = 1000;
+const MS_PER_MINUTE = 60 * MS_PER_SECOND;
+const MS_PER_HOUR = 60 * MS_PER_MINUTE;
+const BYTES_PER_KB = 1024;
+const BYTES_PER_MB = 1024 * BYTES_PER_KB;
 
-/** @param {number} number */
-export const brief = (number) => number.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 });
+/**
+ * Formats a number in full, such as "12,345".
+ * @param {number} number
+ */
+export function formatCount(number) {
+  return number.toLocaleString("en", { maximumFractionDigits: 2 });
+}
 
-/** Rounded down, so that 100% means all. @param {number} share */
-export const percent = (share) => (Number.isNaN(share) ? "–" : `${Math.floor(share * 1000 + 1e-6) / 10}%`);
+/**
+ * Formats a number in short form, such as "12.3K".
+ * @param {number} number
+ */
+export function formatCompact(number) {
+  return number.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 });
+}
 
-/** @param {number | null} ms */
-export function duration(ms) {
+/**
+ * Formats a fraction as a percentage. It rounds down, so that 100% means all.
+ * @param {number} fraction
+ */
+export function formatPercent(fraction) {
+  if (Number.isNaN(fraction)) return "–";
+  // The small addend keeps a floating-point error from rounding an exact value down.
+  const tenths = Math.floor(fraction * 1000 + 1e-6);
+  return `${tenths / 10}%`;
+}
+
+/**
+ * Rounds a number, so that it prints with no trailing zeros.
+ * @param {number} number
+ * @param {number} decimals
+ */
+function round(number, decimals) {
+  return Number(number.toFixed(decimals));
+}
+
+/**
+ * Formats a duration in the unit that suits its length.
+ * @param {number | null} ms
+ */
+export function formatDuration(ms) {
   if (ms === null) return "–";
-  if (ms < 1000) return `${+ms.toFixed(ms < 10 ? 1 : 0)} ms`;
-  if (ms < 120_000) return `${+(ms / 1000).toFixed(1)} s`;
-  return ms < 7_200_000 ? `${Math.round(ms / 60_000)} min` : `${+(ms / 3_600_000).toFixed(1)} h`;
+  if (ms < 10) return `${round(ms, 1)} ms`;
+  if (ms < MS_PER_SECOND) return `${round(ms, 0)} ms`;
+  if (ms < 2 * MS_PER_MINUTE) return `${round(ms / MS_PER_SECOND, 1)} s`;
+  if (ms < 2 * MS_PER_HOUR) return `${Math.round(ms / MS_PER_MINUTE)} min`;
+  return `${round(ms / MS_PER_HOUR, 1)} h`;
 }
 
-/** @param {number} bytes */
-export function size(bytes) {
-  if (bytes < 1024) return `${bytes} B`;
-  return bytes < 1 << 20 ? `${(bytes / 1024).toFixed(1)} KB` : `${(bytes / (1 << 20)).toFixed(1)} MB`;
+/**
+ * Formats a size in B, KB or MB.
+ * @param {number} bytes
+ */
+export function formatSize(bytes) {
+  if (bytes < BYTES_PER_KB) return `${bytes} B`;
+  if (bytes < BYTES_PER_MB) return `${(bytes / BYTES_PER_KB).toFixed(1)} KB`;
+  return `${(bytes / BYTES_PER_MB).toFixed(1)} MB`;
 }
 
-/** @param {string} time */
-export const clock = (time) => new Date(time).toLocaleTimeString("en", { hourCycle: "h23" });
+/**
+ * Formats a timestamp as the local time of day, on a 24-hour clock.
+ * @param {string} timestamp
+ */
+export function formatTime(timestamp) {
+  return new Date(timestamp).toLocaleTimeString("en", { hourCycle: "h23" });
+}
 
-/** @param {unknown} value */
-export const shown = (value) => (typeof value === "string" ? value : value == null ? "" : JSON.stringify(value));
+/**
+ * Formats a field of a record. A string is unchanged, a missing value is empty, and anything else becomes JSON.
+ * @param {unknown} value
+ */
+export function formatValue(value) {
+  if (typeof value === "string") return value;
+  if (value === null || value === undefined) return "";
+  return JSON.stringify(value);
+}
+
+/**
+ * Removes "http://" or "https://" from the start of a URL.
+ * @param {string} url
+ */
+export function withoutScheme(url) {
+  return url.replace(/^https?:\/\//, "");
+}

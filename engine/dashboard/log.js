@@ -1,32 +1,67 @@
-// Responses, queued URLs, errors and messages, as they come.
+// The Log view: responses, queued URLs, errors and messages, newest first. The server does the filtering.
 
 /** @import { LogEntry } from "./types" */
-import { follow } from "./api.js";
-import { badge, fill, h, labelled, pageLink, searchBox, table } from "./dom.js";
-import { clock, duration, size } from "./format.js";
+import { poll } from "./api.js";
+import { badge, checkbox, h, labelled, pageLink, searchBox, setChildren, table } from "./dom.js";
+import { formatDuration, formatSize, formatTime } from "./format.js";
 
-const KINDS = { Responses: "response", Queued: "queued", Errors: "error", Messages: "message warning" };
+/** The kinds of entry that each checkbox includes, by the checkbox's label. */
+const KIND_FILTERS = { Responses: "response", Queued: "queued", Errors: "error", Messages: "message warning" };
+const HEADINGS = ["Time", "Event", "Newest first", "#Took", "#Size"];
 
-/** @param {LogEntry} entry */
-function row({ kind, time, url, status, ms, bytes, text }) {
-  const what = h("div", "wrap", url && pageLink(url), text && h("div", url ? "note" : "message", text));
-  return [clock(time), badge(kind, `${status ?? kind}`), what, ms !== null && duration(ms), bytes !== null && size(bytes)];
+/**
+ * Returns the table cells for one entry.
+ * @param {LogEntry} entry
+ */
+function entryRow({ kind, time, url, status, ms, bytes, text }) {
+  const message = text && h("div", url ? "note" : "message", text);
+  return [
+    formatTime(time),
+    badge(kind, String(status ?? kind)),
+    h("div", "wrap", url && pageLink(url), message),
+    ms !== null && formatDuration(ms),
+    bytes !== null && formatSize(bytes),
+  ];
 }
 
+/** Builds the Log view. */
 export function logView() {
+  /** @type {LogEntry[]} */
+  let latestEntries = [];
+  /** The query, as JSON, whose results are in the table. */
+  let shownQuery = "";
+
   const list = h("div", { role: "log", ariaLive: "off" });
-  const boxes = Object.values(KINDS).map((value) => h("input", { type: "checkbox", checked: true, value, onchange: () => refresh() }));
-  const [search, isLive] = [searchBox("Filter by URL, status or text", () => refresh()), h("input", { type: "checkbox", checked: true })];
-  const filters = () => ({ q: search.value, kinds: `${boxes.filter((box) => box.checked).map((box) => box.value)}` });
-  let [newest, shownFor] = [/** @type {LogEntry[]} */ ([]), ""];
-  const show = (entries = newest) => {
-    newest = entries;
-    if (!isLive.checked && shownFor === JSON.stringify(filters())) return;
-    shownFor = JSON.stringify(filters());
-    fill(list, table(["Time", "Event", "Newest first", "#Took", "#Size"], entries.map(row), "Nothing matches yet."));
-  };
-  isLive.onchange = () => show();
-  const refresh = follow(list, "log", filters, (answer) => show(answer.entries));
-  const kinds = Object.keys(KINDS).map((name, at) => labelled(name, boxes[at]));
-  return h("div", "stack", h("section", "card log", h("div", "bar", search, ...kinds, h("span", "grow"), labelled("Follow", isLive)), list));
+  const search = searchBox("Filter by URL, status or text", () => refresh());
+  const followBox = checkbox(true, showEntries);
+  const toolbar = h("div", "bar", search);
+
+  /** @type {HTMLInputElement[]} */
+  const kindBoxes = [];
+  for (const [label, kinds] of Object.entries(KIND_FILTERS)) {
+    const box = checkbox(true, () => refresh());
+    box.value = kinds;
+    kindBoxes.push(box);
+    toolbar.append(labelled(label, box));
+  }
+  toolbar.append(h("span", "grow"), labelled("Follow", followBox));
+
+  function getQuery() {
+    const kinds = kindBoxes.filter((box) => box.checked).map((box) => box.value);
+    return { q: search.value, kinds: kinds.join(",") };
+  }
+
+  /** Draws the latest entries. While Follow is off, only a change of filter updates the table. */
+  function showEntries() {
+    const query = JSON.stringify(getQuery());
+    if (!followBox.checked && query === shownQuery) return;
+    shownQuery = query;
+    setChildren(list, table(HEADINGS, latestEntries.map(entryRow), "Nothing matches yet."));
+  }
+
+  const refresh = poll(list, "log", getQuery, (response) => {
+    latestEntries = response.entries;
+    showEntries();
+  });
+  return h("div", "stack", h("section", "card log", toolbar, list));
 }

@@ -1,95 +1,236 @@
-// The records with their fill rates, the changes since the last run, and one record's history.
+// The Records view: the records with their fill rates, the changes since the last run, and one record's history.
 
-/** @import { Changes, RecordKey, Records, Row } from "./types" */
-import { ask, explain, follow } from "./api.js";
+/** @import { Changes, RecordFields, RecordKey, Records, RecordVersion } from "./types" */
+import { errorMessage, poll, request } from "./api.js";
 import { chart } from "./chart.js";
-import { badge, button, dialog, fill, h, meter, note, pageLink, searchBox, table, toast } from "./dom.js";
-import { count, percent, shown } from "./format.js";
+import { badge, button, h, meter, note, openDialog, pageLink, searchBox, setChildren, table, toast } from "./dom.js";
+import { formatCount, formatPercent, formatValue } from "./format.js";
 
-const PAGE = 50;
-const MOST_COLUMNS = 30;
+/** The number of records that the server sends at once. */
+const PAGE_SIZE = 50;
+const MAX_COLUMNS = 30;
+const MAX_KIND_TABS = 30;
+const MAX_VALUE_LENGTH = 1000;
 
-/** @param {Row} record */
-const ownFields = (record) => Object.entries(record).filter(([name]) => !name.startsWith("_"));
+/**
+ * Returns a record's names and values, without the fields that the engine adds, which start with an underscore.
+ * @param {RecordFields} record
+ */
+function extractedFields(record) {
+  return Object.entries(record).filter(([name]) => !name.startsWith("_"));
+}
 
-/** @param {unknown} value */
-const cell = (value) => h("span", { className: "clip", title: shown(value) }, shown(value));
+/**
+ * Shows a value on one line, with the whole of it in a tooltip.
+ * @param {unknown} value
+ */
+function clippedValue(value) {
+  const text = formatValue(value);
+  return h("span", { className: "clip", title: text }, text);
+}
 
-/** One record, a field to a line. @param {Row} record */
+/**
+ * Shows one record, with a line for each field that is not null.
+ * @param {RecordFields} record
+ */
 export function fieldList(record) {
-  const filled = ownFields(record).filter(([, value]) => value !== null);
-  return h("dl", "fields", ...filled.flatMap(([name, value]) => [h("dt", "", name), h("dd", "", shown(value).slice(0, 1000))]));
+  const list = h("dl", "fields");
+  for (const [name, value] of extractedFields(record)) {
+    if (value === null) continue;
+    list.append(h("dt", "", name), h("dd", "", formatValue(value).slice(0, MAX_VALUE_LENGTH)));
+  }
+  return list;
 }
 
-/** @param {Row[]} records @param {string} ifNone */
-export function recordTable(records, ifNone) {
-  const names = [...new Set(records.flatMap((record) => ownFields(record).map(([name]) => name)))].slice(0, MOST_COLUMNS);
-  return table(names.map(cell), records.map((record) => names.map((name) => cell(record[name]))), ifNone);
+/**
+ * Shows records in a table, with a column for each field that any of them has.
+ * @param {RecordFields[]} records
+ * @param {string} emptyText
+ */
+export function recordTable(records, emptyText) {
+  /** @type {Set<string>} */
+  const names = new Set();
+  for (const record of records) {
+    for (const [name] of extractedFields(record)) names.add(name);
+  }
+
+  const columns = [...names].slice(0, MAX_COLUMNS);
+  const rows = records.map((record) => columns.map((name) => clippedValue(record[name])));
+  return table(columns.map(clippedValue), rows, emptyText);
 }
 
-/** @param {RecordKey} record */
-async function showHistory({ site, kind, key }) {
-  const { sightings } = await ask("history", { site, kind, key });
-  const last = sightings.at(-1)?.record ?? {};
-  const numeric = ownFields(last).filter(([, value]) => typeof value === "number").map(([name]) => name);
-  const field = numeric.includes("price") ? "price" : numeric[0];
-  const values = sightings.map(({ record }) => (typeof record[field] === "number" ? record[field] : null));
-  const axes = { x: (/** @type {number} */ run) => `run ${run}`, y: count, isStepped: true };
-  const history = field && chart(sightings.map(({ run }) => run), [{ name: field, tone: "accent", values }], axes);
-  dialog(shown(last.name ?? last.title ?? key), note(`${site} · ${kind} · ${key}`), history, fieldList(last));
+/**
+ * Charts a record's price, or else its first numeric field, across runs. Returns null if it has no numeric field.
+ * @param {RecordVersion[]} versions
+ * @param {RecordFields} latest
+ */
+function historyChart(versions, latest) {
+  const numericFields = extractedFields(latest)
+    .filter(([, value]) => typeof value === "number")
+    .map(([name]) => name);
+  const field = numericFields.includes("price") ? "price" : numericFields[0];
+  if (!field) return null;
+
+  const runs = versions.map((version) => version.run);
+  const values = versions.map(({ record }) => (typeof record[field] === "number" ? record[field] : null));
+  const series = { name: field, color: "accent", values };
+  return chart(runs, [series], { formatX: (run) => `run ${run}`, formatY: formatCount, isStepped: true });
 }
 
-/** @param {string} label @param {RecordKey} record */
-const historyButton = (label, record) => button(label, () => showHistory(record).catch((error) => toast(explain(error))), "link clip");
+/**
+ * Fetches a record's history, and shows it in a dialog.
+ * @param {RecordKey} recordKey
+ */
+async function openHistory({ site, kind, key }) {
+  const response = await request("history", { site, kind, key });
+  const versions = response.sightings;
+  const latest = versions.at(-1)?.record ?? {};
+  const title = formatValue(latest.name ?? latest.title ?? key);
+  openDialog(title, note(`${site} · ${kind} · ${key}`), historyChart(versions, latest), fieldList(latest));
+}
 
-/** @param {Records} answer */
-function recordRows({ fields, rows }) {
-  const columns = fields.slice(0, MOST_COLUMNS);
-  const heads = columns.map(([name, share]) => h("div", "fill", h("span", "", name), meter(share, share < 1 ? "queued" : "fetched"), h("small", "", percent(share))));
-  const cells = rows.map((row) => [
-    ...columns.map(([name], at) => (at ? cell(row.record[name]) : historyButton(shown(row.record[name]) || "(none)", row))),
-    pageLink(shown(row.record._url)),
+/**
+ * Creates a button that opens a record's history.
+ * @param {string} label
+ * @param {RecordKey} recordKey
+ */
+function historyButton(label, recordKey) {
+  async function open() {
+    try {
+      await openHistory(recordKey);
+    } catch (error) {
+      toast(errorMessage(error));
+    }
+  }
+
+  return button(label, open, "link clip");
+}
+
+/**
+ * Builds a column's heading.
+ * @param {string} name
+ * @param {number} fillRate The fraction of records that have a value for the field.
+ */
+function columnHeading(name, fillRate) {
+  const color = fillRate < 1 ? "queued" : "fetched";
+  return h("div", "fill", h("span", "", name), meter(fillRate, color), h("small", "", formatPercent(fillRate)));
+}
+
+/**
+ * Builds the table for one page of the run's records. The first cell of each row opens the record's history.
+ * @param {Records} response
+ */
+function runRecordsTable(response) {
+  const columns = response.fields.slice(0, MAX_COLUMNS);
+  const headings = columns.map(([name, fillRate]) => columnHeading(name, fillRate));
+
+  const rows = [];
+  for (const row of response.rows) {
+    const cells = columns.map(([name], index) => {
+      const value = row.record[name];
+      return index === 0 ? historyButton(formatValue(value) || "(none)", row) : clippedValue(value);
+    });
+    rows.push([...cells, pageLink(formatValue(row.record._url))]);
+  }
+  return table([...headings, "Page"], rows, "No record matches.");
+}
+
+/**
+ * Explains why the list of changes is empty.
+ * @param {Changes} changes
+ */
+function noChangesText(changes) {
+  if (changes.baseline) return "Nothing has changed.";
+  if (changes.is_reviewed) return "There is no earlier run to compare with.";
+  return "They are found when the run ends.";
+}
+
+/**
+ * Returns the contents of the card that lists the changes since an earlier run.
+ * @param {Changes} changes
+ */
+function changesContents(changes) {
+  const { baseline, total, notes } = changes;
+  const title = baseline ? `Changes since run ${baseline}` : "Changes";
+  const rows = changes.rows.map((row) => [
+    badge(row.change),
+    historyButton(row.label, row),
+    h("span", "wrap", row.summary),
+    row.site,
   ]);
-  return table([...heads, "Page"], cells, "No record matches.");
-}
 
-/** @param {Changes} answer */
-function changeRows({ is_reviewed, baseline, rows, total, notes }) {
-  const ifNone = baseline ? "Nothing has changed." : is_reviewed ? "There is no earlier run to compare with." : "They are found when the run ends.";
-  const cells = rows.map((row) => [badge(row.change), historyButton(row.label, row), h("span", "wrap", row.summary), row.site]);
   return [
-    h("h2", "", baseline ? `Changes since run ${baseline}` : "Changes", total > 0 && h("small", "", count(total))),
+    h("h2", "", title, total > 0 && h("small", "", formatCount(total))),
     ...notes.map((text) => h("p", "warning", text)),
-    table(["Change", "Record", "How", "Site"], cells, ifNone),
+    table(["Change", "Record", "How", "Site"], rows, noChangesText(changes)),
     total > rows.length && note(`The first ${rows.length} are shown. Search, or use engine changes, for the rest.`),
   ];
 }
 
+/** Builds the Records view. */
 export function recordsView() {
-  const [records, changes, kinds, pager] = [h("div", "tall"), h("section", "card short"), h("div", "bar"), h("div", "bar")];
-  let [kind, offset] = ["", 0];
-  /** @param {number} first */
-  const go = (first, wanted = kind) => {
-    [kind, offset] = [wanted, first];
-    refreshRecords();
-  };
+  /** The kind of record that the user chose. While it is empty, the server chooses. */
+  let kind = "";
+  let offset = 0;
+
+  const records = h("div", "tall");
+  const changes = h("section", "card short");
+  const kindTabs = h("div", "bar");
+  const pager = h("div", "bar");
   const search = searchBox("Search records and changes", () => {
-    go(0);
+    setOffset(0);
     refreshChanges();
   });
-  const refreshChanges = follow(changes, "changes", () => ({ q: search.value }), (answer) => fill(changes, ...changeRows(answer)));
-  const refreshRecords = follow(records, "records", () => ({ q: search.value, kind, offset }), (answer) => {
-    const end = offset + answer.rows.length;
-    /** @param {[string, number]} entry */
-    const tab = ([name, total]) => h("button", { ariaPressed: `${name === answer.kind}`, onclick: () => go(0, name) }, name, h("small", "", count(total)));
-    fill(kinds, ...Object.entries(answer.kinds).slice(0, MOST_COLUMNS).map(tab));
-    fill(
+
+  /** @param {number} newOffset */
+  function setOffset(newOffset) {
+    offset = newOffset;
+    refreshRecords();
+  }
+
+  /** @param {string} newKind */
+  function setKind(newKind) {
+    kind = newKind;
+    setOffset(0);
+  }
+
+  /** @param {Records} response */
+  function showKindTabs(response) {
+    const kinds = Object.entries(response.kinds).slice(0, MAX_KIND_TABS);
+    const tabs = kinds.map(([name, total]) => {
+      const ariaPressed = String(name === response.kind);
+      return h("button", { ariaPressed, onclick: () => setKind(name) }, name, h("small", "", formatCount(total)));
+    });
+    setChildren(kindTabs, ...tabs);
+  }
+
+  /** @param {Records} response */
+  function showPager(response) {
+    const last = offset + response.rows.length;
+    const first = Math.min(offset + 1, last);
+    setChildren(
       pager,
-      note(`${count(Math.min(offset + 1, end))}–${count(end)} of ${count(answer.total)}`),
-      h("button", { disabled: offset === 0, onclick: () => go(offset - PAGE) }, "Previous"),
-      h("button", { disabled: end >= answer.total, onclick: () => go(offset + PAGE) }, "Next"),
+      note(`${formatCount(first)}–${formatCount(last)} of ${formatCount(response.total)}`),
+      h("button", { disabled: offset === 0, onclick: () => setOffset(offset - PAGE_SIZE) }, "Previous"),
+      h("button", { disabled: last >= response.total, onclick: () => setOffset(offset + PAGE_SIZE) }, "Next"),
     );
-    fill(records, recordRows(answer));
-  });
-  return h("div", "stack", h("section", "card", h("div", "bar", search, kinds, h("span", "grow"), pager), records), changes);
+  }
+
+  /** @param {Records} response */
+  function showRecords(response) {
+    showKindTabs(response);
+    showPager(response);
+    setChildren(records, runRecordsTable(response));
+  }
+
+  /** @param {Changes} response */
+  function showChanges(response) {
+    setChildren(changes, ...changesContents(response));
+  }
+
+  const refreshChanges = poll(changes, "changes", () => ({ q: search.value }), showChanges);
+  const refreshRecords = poll(records, "records", () => ({ q: search.value, kind, offset }), showRecords);
+
+  const toolbar = h("div", "bar", search, kindTabs, h("span", "grow"), pager);
+  return h("div", "stack", h("section", "card", toolbar, records), changes);
 }

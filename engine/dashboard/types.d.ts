@@ -1,18 +1,25 @@
-// What the engine's `ui/` module answers.
+// The JSON that the engine's `ui/` module sends. The field names must match the server's.
 
-export type Row = Record<string, unknown>;
-export type State = "unvisited" | "queued" | "fetched" | "redirected" | "failed";
+/** A record's values, by field name. */
+export type RecordFields = Record<string, unknown>;
 
+/** How far the crawl has got with a URL. */
+export type PageState = "unvisited" | "queued" | "fetched" | "redirected" | "failed";
+
+/** The job, and the run that is shown. */
 export interface RunState {
   name: string;
   run: number;
   runs: number[];
   state: "running" | "stopped" | "finished";
   is_paused: boolean;
+  /** Whether the server belongs to a job that can be controlled. */
   has_helm: boolean;
+  /** Whether the request carried the access token, which commands need. */
   has_token: boolean;
 }
 
+/** A run's totals, and its mean and 95th percentile response times in milliseconds. */
 export interface Counts {
   fetched: number;
   failed: number;
@@ -22,26 +29,37 @@ export interface Counts {
   p95: number | null;
 }
 
+/** The counts at one moment of a run. */
+export interface TimelineStep extends Counts {
+  /** The time since the run started. */
+  ms: number;
+}
+
+/** How often something happened, with the first case as an example. */
 export interface Occurrences {
   count: number;
   example: string;
 }
 
+/** The counts for one host. */
 export interface Host {
   host: string;
   fetched: number;
   failed: number;
+  /** The host's current state, if it is being crawled. A null rate is unlimited. */
   live: { rate: number | null; queued: number; in_flight: number; waiting: string } | null;
 }
 
+/** Everything that the Overview view shows. */
 export interface Overview extends Counts {
   failures: Record<string, Occurrences>;
-  steps: (Counts & { ms: number })[];
+  steps: TimelineStep[];
   hosts: Host[];
   host_count: number;
   workers: { name: string; state: string; hosts: number; fetched: number; failed: number; records: number }[];
 }
 
+/** One row of the Log view. */
 export interface LogEntry {
   kind: string;
   time: string;
@@ -52,30 +70,37 @@ export interface LogEntry {
   text: string | null;
 }
 
-export interface Picture {
+/** The link graph, or the part of it that has changed. */
+export interface GraphResponse {
+  /** A cursor. The browser sends it back to receive only what has changed since this response. */
   mark: string;
-  nodes: [id: number, url: string, parent: number | null, depth: number, state: State, weight: number][];
+  nodes: [id: number, url: string, parent: number | null, depth: number, state: PageState, weight: number][];
   links: [from: number, to: number][];
+  /** Whether the response adds to the previous one, and does not replace it. */
   is_update?: boolean;
+  /** Whether the graph is collapsed, so that each node stands for a group of pages. */
   is_folded?: boolean;
   notice?: string;
 }
 
+/** The pages that link to a page, or that it links to. `nodes` may list fewer than `count`. */
 export interface Neighbours {
   count: number;
-  nodes: { url: string; state: State }[];
+  nodes: { url: string; state: PageState }[];
 }
 
+/** The details of one page. */
 export interface Page {
   url: string;
-  state: State;
+  state: PageState;
   depth: number;
   in: Neighbours;
   out: Neighbours;
   title?: string | null;
-  records?: Row[];
+  records?: RecordFields[];
   source?: string;
   is_html?: boolean;
+  /** The result of fetching the page, if it has been requested. */
   entry?: {
     final_url: string;
     status: number | null;
@@ -88,52 +113,66 @@ export interface Page {
   };
 }
 
+/** The values that identify a record across runs. */
 export interface RecordKey {
   site: string;
   kind: string;
   key: string;
 }
 
+/** A record as one run extracted it. */
+export interface RecordVersion {
+  run: number;
+  record: RecordFields;
+}
+
+/** One page of the records of one kind. */
 export interface Records {
   kinds: Record<string, number>;
   kind: string;
-  fields: [name: string, fill: number][];
-  rows: (RecordKey & { record: Row })[];
+  fields: [name: string, fillRate: number][];
+  rows: (RecordKey & { record: RecordFields })[];
   total: number;
 }
 
+/** The differences between a run's records and those of an earlier run. */
 export interface Changes {
+  /** Whether the run has been analysed, which happens when it ends. */
   is_reviewed?: boolean;
+  /** The run that this one was compared with. */
   baseline?: number | null;
   rows: (RecordKey & { change: string; label: string; summary: string })[];
   total: number;
   notes: string[];
 }
 
-export interface Line {
+/** A message from a plugin or about it. */
+export interface PluginLogLine {
   time: string;
   level: string;
   message: string;
 }
 
+/** A plugin's statistics, its log and the log of its swaps. */
 export interface Plugin {
   name: string;
   tally: { pages: number; micros: number; failures: Occurrences; versions: [hash: string, pages: number][] };
-  log: Line[];
-  swaps: Line[];
+  log: PluginLogLine[];
+  swaps: PluginLogLine[];
 }
 
-export interface Answers {
+/** The response of each route under `/api/`. */
+export interface Responses {
   state: RunState;
   overview: Overview;
   log: { entries: LogEntry[] };
-  graph: Picture;
+  graph: GraphResponse;
   page: Page;
   records: Records;
   changes: Changes;
-  history: { sightings: { run: number; record: Row }[] };
+  history: { sightings: RecordVersion[] };
   plugins: { plugins: Plugin[]; pages: string[] };
-  try: { rows: Row[]; notes: string[] };
+  try: { rows: RecordFields[]; notes: string[] };
   pause: { message: string };
   resume: { message: string };
   stop: { message: string };

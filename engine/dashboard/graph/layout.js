@@ -1,109 +1,283 @@
-// Where each node should go. A layout's `step` moves the goals, and returns whether it has more to do.
+// The layouts, which set each node's target position. A layout never moves a node that the user has pinned.
 
 /** @import { Graph, Node } from "./model.js" */
 /** @import { Body } from "./forces.js" */
-import { repel } from "./forces.js";
+import { applyRepulsion } from "./forces.js";
 
-/** @typedef {{ step: () => boolean }} Layout */
-/** @typedef {Body & { node: Node | null, parent: Hub | null, links: number, leaves: [Node, number, number][] }} Hub */
+/**
+ * @typedef {object} Layout
+ * @property {() => boolean} step Moves the targets, and returns whether more steps are needed.
+ */
 
+/**
+ * @typedef {object} ClusterMembers
+ * @property {Node | null} node The node at the centre. It is null for the cluster of nodes that have no relatives.
+ * @property {Cluster | null} parent
+ * @property {number} degree One more than its number of child clusters.
+ * @property {{ node: Node, dx: number, dy: number }[]} leaves Each leaf, with its offset from the centre.
+ */
+
+/** @typedef {Body & ClusterMembers} Cluster A node and the leaves around it, which move as one body. */
+
+/**
+ * The part of the circle that a node and its descendants get in the ring layout.
+ * @typedef {object} Sector
+ * @property {number} ring The ring that the node is on. Ring 0 is the centre.
+ * @property {number} width The number of leaves in the sector. Each leaf gets the same angle.
+ * @property {number} nextStart Where the sector of the node's next child starts, in leaves.
+ */
+
+/** Successive turns by this angle spread points evenly around a centre. */
 const GOLDEN_ANGLE = Math.PI * (3 - Math.sqrt(5));
+/** The extra space between a cluster's central node and its leaves. */
+const CENTRE_PADDING = 5;
+/** Each leaf adds this fraction of its squared width to the squared radius of its cluster. */
+const LEAF_AREA_FACTOR = 0.4;
 
-/** Packs leaves around their hub as a sunflower packs its seeds. @param {Hub} hub @param {Node[]} leaves @param {number} gap */
-function pack(hub, leaves, gap) {
-  let area = ((hub.node?.radius ?? 0) + gap + 5) ** 2;
-  leaves.forEach((leaf, at) => {
-    const room = 0.4 * (2 * leaf.radius + gap) ** 2;
-    const distance = Math.sqrt(area + room);
-    area += room;
-    hub.leaves.push([leaf, distance * Math.cos(at * GOLDEN_ANGLE), distance * Math.sin(at * GOLDEN_ANGLE)]);
-  });
-  hub.reach = Math.sqrt(area) + gap;
-  if (hub.node) hub.node.reach = leaves.length ? hub.reach : 0;
+/** The pull towards the origin on a cluster that has no parent. */
+const ROOT_GRAVITY = { x: 0.03, y: 0.03 };
+/** The pull on other clusters is stronger vertically, so that the graph is wide, like the screen. */
+const CHILD_GRAVITY = { x: 0.002, y: 0.005 };
+const SPRING_STRENGTH = 0.4;
+/** The fraction of its velocity that a cluster keeps at each step. */
+const DAMPING = 0.6;
+
+/** The temperature is multiplied by this at each step. */
+const COOLING = 0.975;
+/** A large graph cools faster, since each of its steps costs more. */
+const LARGE_GRAPH_COOLING = 0.93;
+const LARGE_GRAPH_CLUSTERS = 2000;
+/** The layout ends at this temperature. */
+const MIN_TEMPERATURE = 0.01;
+
+/** Rings are at least this many gaps apart. */
+const MIN_GAPS_PER_RING = 16;
+/** The outer ring grows to make room for at most this many leaves. */
+const MAX_SPACED_LEAVES = 3000;
+/** The length of the outer ring that each leaf gets, besides the gap. */
+const LEAF_ARC_LENGTH = 4;
+
+/**
+ * Returns whether a node is placed relative to its parent, and not by forces.
+ * @param {Node} node
+ */
+function isLeaf(node) {
+  return node.children.length === 0 && !node.isPinned;
 }
 
 /**
- * Only pages that led to others are moved by forces. The rest, which are most, ride around them.
- * @param {Graph} graph @param {number} gap @param {number} heat @returns {Layout}
+ * Arranges leaves in a spiral around the centre of a cluster, and sets the cluster's radius.
+ * @param {Cluster} cluster
+ * @param {Node[]} leaves
+ * @param {number} gap
  */
-function clusters(graph, gap, heat) {
-  /** @param {Node} node */
-  const isLeaf = (node) => !node.children.length && !node.isPinned;
-  /** @type {Map<Node | null, Hub>} */
-  const hubs = new Map();
-  /** @param {Node | null} node @param {Node[]} children */
-  function add(node, children) {
-    const parent = (node?.parent && hubs.get(node.parent)) ?? null;
-    /** @type {Hub} */
-    const hub = { node, parent, links: 1, leaves: [], x: node?.goalX ?? 0, y: node?.goalY ?? 0, vx: 0, vy: 0, reach: 0 };
-    pack(hub, children.filter(isLeaf), gap);
-    if (parent) parent.links += 1;
-    if (Number.isNaN(hub.x)) {
-      // A new hub starts on its parent's far side, so that branches grow outward and do not cross.
-      const { x, y, reach, links } = parent ?? { x: 0, y: 0, reach: 0, links: hubs.size };
-      const outward = parent?.parent && Math.atan2(y - parent.parent.y, x - parent.parent.x);
-      const angle = outward == null ? links * GOLDEN_ANGLE : outward + Math.sin(links * GOLDEN_ANGLE);
-      const distance = reach + hub.reach * (1 + Math.sqrt(links));
-      [hub.x, hub.y] = [x + distance * Math.cos(angle), y + distance * Math.sin(angle)];
-    }
-    hubs.set(node, hub);
+function packLeaves(cluster, leaves, gap) {
+  const centreRadius = cluster.node?.radius ?? 0;
+  let radiusSquared = (centreRadius + gap + CENTRE_PADDING) ** 2;
+  for (const [index, node] of leaves.entries()) {
+    radiusSquared += LEAF_AREA_FACTOR * (2 * node.radius + gap) ** 2;
+    const distance = Math.sqrt(radiusSquared);
+    const angle = index * GOLDEN_ANGLE;
+    cluster.leaves.push({ node, dx: distance * Math.cos(angle), dy: distance * Math.sin(angle) });
   }
-  const loners = graph.nodes.filter((node) => !node.parent && isLeaf(node));
-  if (loners.length) add(null, loners);
-  for (const node of graph.nodes) if (!isLeaf(node)) add(node, node.children);
-  const bodies = [...hubs.values()];
-  const cooling = bodies.length > 2000 ? 0.93 : 0.975;
+
+  cluster.radius = Math.sqrt(radiusSquared) + gap;
+  if (cluster.node) cluster.node.clusterRadius = leaves.length > 0 ? cluster.radius : 0;
+}
+
+/**
+ * Gives a new cluster its first position, beside its parent or else around the origin.
+ * @param {Cluster} cluster
+ * @param {number} clusterCount The number of clusters that were created before it.
+ */
+function placeNewCluster(cluster, clusterCount) {
+  const anchor = cluster.parent ?? { x: 0, y: 0, radius: 0, degree: clusterCount };
+  const grandparent = cluster.parent?.parent;
+
+  let angle = anchor.degree * GOLDEN_ANGLE;
+  if (grandparent) {
+    // The cluster starts on its parent's far side, so that branches grow outward and do not cross.
+    const outward = Math.atan2(anchor.y - grandparent.y, anchor.x - grandparent.x);
+    angle = outward + Math.sin(angle);
+  }
+
+  const distance = anchor.radius + cluster.radius * (1 + Math.sqrt(anchor.degree));
+  cluster.x = anchor.x + distance * Math.cos(angle);
+  cluster.y = anchor.y + distance * Math.sin(angle);
+}
+
+/**
+ * Groups the nodes into clusters: one for each node that is not a leaf, and one for the leaves that have no parent.
+ * @param {Graph} graph
+ * @param {number} gap
+ */
+function buildClusters(graph, gap) {
+  /** @type {Map<Node | null, Cluster>} */
+  const clusters = new Map();
+
+  /**
+   * @param {Node | null} node
+   * @param {Node[]} leaves
+   */
+  function addCluster(node, leaves) {
+    const parent = node?.parent ? (clusters.get(node.parent) ?? null) : null;
+    if (parent) parent.degree += 1;
+
+    const x = node?.targetX ?? 0;
+    const y = node?.targetY ?? 0;
+    /** @type {Cluster} */
+    const cluster = { node, parent, degree: 1, leaves: [], x, y, vx: 0, vy: 0, radius: 0 };
+    packLeaves(cluster, leaves, gap);
+    if (Number.isNaN(x)) placeNewCluster(cluster, clusters.size);
+    clusters.set(node, cluster);
+  }
+
+  const isolatedNodes = graph.nodes.filter((node) => !node.parent && isLeaf(node));
+  if (isolatedNodes.length > 0) addCluster(null, isolatedNodes);
+  for (const node of graph.nodes) {
+    if (!isLeaf(node)) addCluster(node, node.children.filter(isLeaf));
+  }
+  return [...clusters.values()];
+}
+
+/**
+ * Accelerates a cluster towards the origin.
+ * @param {Cluster} cluster
+ * @param {number} temperature
+ */
+function applyGravity(cluster, temperature) {
+  const gravity = cluster.parent ? CHILD_GRAVITY : ROOT_GRAVITY;
+  cluster.vx -= cluster.x * gravity.x * temperature;
+  cluster.vy -= cluster.y * gravity.y * temperature;
+}
+
+/**
+ * Accelerates a cluster and its parent towards the distance at which they are two gaps apart.
+ * @param {Cluster} cluster
+ * @param {Cluster} parent
+ * @param {number} gap
+ * @param {number} temperature
+ */
+function applySpring(cluster, parent, gap, temperature) {
+  const dx = cluster.x - parent.x;
+  const dy = cluster.y - parent.y;
+  const restLength = cluster.radius + parent.radius + 2 * gap;
+  const pull = SPRING_STRENGTH * temperature * (1 - restLength / (Math.hypot(dx, dy) + 1));
+
+  // The cluster with fewer connections moves more.
+  const childShare = parent.degree / (parent.degree + cluster.degree);
+  cluster.vx -= dx * pull * childShare;
+  cluster.vy -= dy * pull * childShare;
+  parent.vx += dx * pull * (1 - childShare);
+  parent.vy += dy * pull * (1 - childShare);
+}
+
+/**
+ * Moves a cluster by its velocity, and updates the targets of its nodes.
+ * @param {Cluster} cluster
+ */
+function moveCluster(cluster) {
+  const { node } = cluster;
+  if (node?.isPinned) {
+    cluster.vx = 0;
+    cluster.vy = 0;
+    cluster.x = node.targetX;
+    cluster.y = node.targetY;
+  } else {
+    cluster.vx *= DAMPING;
+    cluster.vy *= DAMPING;
+    cluster.x += cluster.vx;
+    cluster.y += cluster.vy;
+  }
+
+  if (node) {
+    node.targetX = cluster.x;
+    node.targetY = cluster.y;
+  }
+  for (const leaf of cluster.leaves) {
+    leaf.node.targetX = cluster.x + leaf.dx;
+    leaf.node.targetY = cluster.y + leaf.dy;
+  }
+}
+
+/**
+ * Creates a force-directed layout. Forces move only the pages that led to other pages. Most pages are leaves, which
+ * keep a fixed offset from their parent.
+ * @param {Graph} graph
+ * @param {number} gap
+ * @param {number} temperature
+ * @returns {Layout}
+ */
+function clusterLayout(graph, gap, temperature) {
+  const clusters = buildClusters(graph, gap);
+  const cooling = clusters.length > LARGE_GRAPH_CLUSTERS ? LARGE_GRAPH_COOLING : COOLING;
 
   function step() {
-    repel(bodies, heat);
-    for (const hub of bodies) {
-      const { parent } = hub;
-      hub.vx -= hub.x * (parent ? 0.002 : 0.03) * heat;
-      hub.vy -= hub.y * (parent ? 0.005 : 0.03) * heat;
-      if (!parent) continue;
-      const [dx, dy] = [hub.x - parent.x, hub.y - parent.y];
-      const pull = 0.4 * heat * (1 - (hub.reach + parent.reach + 2 * gap) / (Math.hypot(dx, dy) + 1));
-      const share = parent.links / (parent.links + hub.links);
-      hub.vx -= dx * pull * share;
-      hub.vy -= dy * pull * share;
-      parent.vx += dx * pull * (1 - share);
-      parent.vy += dy * pull * (1 - share);
+    applyRepulsion(clusters, temperature);
+    for (const cluster of clusters) {
+      applyGravity(cluster, temperature);
+      if (cluster.parent) applySpring(cluster, cluster.parent, gap, temperature);
     }
-    for (const hub of bodies) {
-      const { node } = hub;
-      hub.x = node?.isPinned ? node.goalX : hub.x + (hub.vx *= 0.6);
-      hub.y = node?.isPinned ? node.goalY : hub.y + (hub.vy *= 0.6);
-      if (node?.isPinned) hub.vx = hub.vy = 0;
-      if (node) [node.goalX, node.goalY] = [hub.x, hub.y];
-      for (const [leaf, dx, dy] of hub.leaves) {
-        leaf.goalX = hub.x + dx;
-        leaf.goalY = hub.y + dy;
-      }
+    for (const cluster of clusters) {
+      moveCluster(cluster);
     }
-    return (heat *= cooling) > 0.01;
+
+    temperature *= cooling;
+    return temperature > MIN_TEMPERATURE;
   }
+
   return { step };
 }
 
-/** One ring for each click from the start. @param {Graph} graph @param {number} gap @returns {Layout} */
-function rings(graph, gap) {
-  const places = new Map(graph.nodes.map((node) => [node, { ring: 0, leaves: 0, next: 0 }]));
-  const outside = { ring: graph.nodes.filter((node) => !node.parent).length > 1 ? 0 : -1, leaves: 0, next: 0 };
-  /** @param {Node | null} node */
-  const placeOf = (node) => (node && places.get(node)) ?? outside;
-  for (const node of graph.nodes.toReversed()) placeOf(node.parent).leaves += placeOf(node).leaves ||= 1;
-  const deepest = graph.nodes.reduce((most, node) => Math.max(most, (placeOf(node).ring = placeOf(node.parent).ring + 1)), 1);
-  const spacing = Math.max(16 * gap, (Math.min(outside.leaves, 3000) * (gap + 4)) / (2 * Math.PI) / deepest);
+/**
+ * Creates a radial layout, with one ring for each click from the start. It needs no steps.
+ * @param {Graph} graph
+ * @param {number} gap
+ * @returns {Layout}
+ */
+function ringLayout(graph, gap) {
+  /** @type {Map<Node | null, Sector>} */
+  const sectors = new Map(graph.nodes.map((node) => [node, { ring: 0, width: 0, nextStart: 0 }]));
+  // The whole circle acts as the parent of the roots. A single root is in the centre, and several share ring 1.
+  const rootCount = graph.nodes.filter((node) => !node.parent).length;
+  const circle = { ring: rootCount > 1 ? 0 : -1, width: 0, nextStart: 0 };
+  const sectorFor = (/** @type {Node | null} */ node) => sectors.get(node) ?? circle;
+
+  // In reverse order, every child is counted before its parent.
+  for (const node of graph.nodes.toReversed()) {
+    const sector = sectorFor(node);
+    if (sector.width === 0) sector.width = 1;
+    sectorFor(node.parent).width += sector.width;
+  }
+
+  let outerRing = 1;
   for (const node of graph.nodes) {
-    const [place, above] = [placeOf(node), placeOf(node.parent)];
-    node.reach = 0;
-    place.next = above.next;
-    above.next += place.leaves;
-    const angle = (2 * Math.PI * (place.next + place.leaves / 2)) / outside.leaves;
-    if (!node.isPinned) [node.goalX, node.goalY] = [Math.cos(angle), Math.sin(angle)].map((part) => part * place.ring * spacing);
+    const sector = sectorFor(node);
+    sector.ring = sectorFor(node.parent).ring + 1;
+    outerRing = Math.max(outerRing, sector.ring);
+  }
+
+  const circumference = Math.min(circle.width, MAX_SPACED_LEAVES) * (gap + LEAF_ARC_LENGTH);
+  const ringSpacing = Math.max(MIN_GAPS_PER_RING * gap, circumference / (2 * Math.PI) / outerRing);
+
+  for (const node of graph.nodes) {
+    const sector = sectorFor(node);
+    const parentSector = sectorFor(node.parent);
+    const start = parentSector.nextStart;
+    sector.nextStart = start;
+    parentSector.nextStart += sector.width;
+
+    node.clusterRadius = 0;
+    if (node.isPinned) continue;
+    const angle = (2 * Math.PI * (start + sector.width / 2)) / circle.width;
+    node.targetX = Math.cos(angle) * sector.ring * ringSpacing;
+    node.targetY = Math.sin(angle) * sector.ring * ringSpacing;
   }
   return { step: () => false };
 }
 
-/** @type {Record<string, (graph: Graph, gap: number, heat: number) => Layout>} */
-export const LAYOUTS = { Clusters: clusters, Rings: rings };
+/**
+ * The function that creates each layout, by the name in the Layout menu.
+ * @type {Record<string, (graph: Graph, gap: number, temperature: number) => Layout>}
+ */
+export const LAYOUTS = { Clusters: clusterLayout, Rings: ringLayout };

@@ -8,10 +8,10 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-import rivals
+import peer_commands
 import shop
 from measure import CACHE, RUN_JOB, RUNS, Cost, job, median, records, require, table, timed
-from rivals import Task
+from peer_commands import Task
 from servers import Served, nginx
 
 LINKS = Task({})
@@ -40,7 +40,7 @@ def config(url: str, served: Served, task: Task, output: str = "out.jsonl") -> s
 
 def crawl(name: str, url: str, served: Served, task: Task, check: Check) -> tuple[int, Cost]:
     """Also returns how many pages nginx served."""
-    command = RUN_JOB if name == "engine" else rivals.command(name, url, task)
+    command = RUN_JOB if name == "engine" else peer_commands.command(name, url, task)
     with job(config(url, served, task)) as folder:
         served.log.write_text("")
         cost = timed(command, folder)

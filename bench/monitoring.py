@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import servers
-from breadth import LISTED, write_seeds
+from many_hosts import LISTED, write_seeds
 from crawls import PRODUCTS, config, shop_of
 from measure import (
     ENGINE,

@@ -7,9 +7,9 @@ from contextlib import suppress
 from pathlib import Path
 
 import servers
-from breadth import LISTED
+from many_hosts import LISTED
 from measure import RUN_JOB, job, records, require, running, table
-from rivals import PEERS, installed
+from peer_commands import PEERS, installed
 
 PAGES = 200
 PAGE = """<!doctype html><title>Shop</title><body><script type=module>

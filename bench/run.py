@@ -9,7 +9,7 @@ import os
 import subprocess
 from collections.abc import Callable
 
-import breadth
+import many_hosts
 import crawls
 import monitoring
 import rendering
@@ -23,11 +23,11 @@ BENCHMARKS: dict[str, Callable[[], object]] = {
     "tls": crawls.secure,
     "real": crawls.real,
     "scale": crawls.scale,
-    "queue": breadth.queue,
-    "rate": breadth.rate,
-    "in-flight": breadth.in_flight,
-    "start": breadth.start,
-    "catalog": breadth.catalog,
+    "queue": many_hosts.queue,
+    "rate": many_hosts.rate,
+    "in-flight": many_hosts.in_flight,
+    "start": many_hosts.start,
+    "catalog": many_hosts.catalog,
     "sandbox": sandbox.sandbox,
     "builtins": sandbox.builtins,
     "swaps": sandbox.swaps,

@@ -5,7 +5,7 @@ import statistics
 import time
 
 import servers
-from breadth import LISTED, write_seeds
+from many_hosts import LISTED, write_seeds
 from crawls import saved_pages
 from measure import (
     ENGINE,

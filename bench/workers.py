@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import servers
-from breadth import LISTED, write_seeds
+from many_hosts import LISTED, write_seeds
 from measure import RUN_JOB, job, require, running, status, table
 from monitoring import postgres
 

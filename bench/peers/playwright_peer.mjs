@@ -1,21 +1,32 @@
 // The rendering job on Crawlee: node playwright_peer.mjs BROWSER
-import { readFileSync, writeFileSync } from 'node:fs';
-import { Configuration, log, PlaywrightCrawler } from '@crawlee/playwright';
+// It reads its URLs from the file `seeds`, and writes its records to out.jsonl.
 
-const records = [];
+import { readFileSync, writeFileSync } from "node:fs";
+import { Configuration, log, PlaywrightCrawler } from "@crawlee/playwright";
+
+const TABS = 4;
+
+const browserPath = process.argv[2];
+const lines = [];
+
+/** Waits for the page's script to add its heading, and records that heading. */
+async function requestHandler({ page }) {
+  const title = await page.locator("h1").textContent();
+  lines.push(JSON.stringify({ title }));
+}
+
 log.setLevel(log.LEVELS.ERROR);
-
-const crawler = new PlaywrightCrawler({
-  minConcurrency: 4,
-  maxConcurrency: 4,
+const options = {
+  minConcurrency: TABS,
+  maxConcurrency: TABS,
   useSessionPool: false,
   persistCookiesPerSession: false,
   browserPoolOptions: { useFingerprints: false },
-  launchContext: { launchOptions: { executablePath: process.argv[2], args: ['--disable-gpu'] } },
-  async requestHandler({ page }) {
-    records.push(JSON.stringify({ title: await page.locator('h1').textContent() }));
-  },
-}, new Configuration({ persistStorage: false }));
+  launchContext: { launchOptions: { executablePath: browserPath, args: ["--disable-gpu"] } },
+  requestHandler,
+};
+const crawler = new PlaywrightCrawler(options, new Configuration({ persistStorage: false }));
 
-await crawler.run(readFileSync('seeds', 'utf8').trim().split('\n'));
-writeFileSync('out.jsonl', records.join('\n'));
+const seeds = readFileSync("seeds", "utf8").trim().split("\n");
+await crawler.run(seeds);
+writeFileSync("out.jsonl", lines.join("\n"));

@@ -7,23 +7,27 @@ from typing import Any
 import scrapy
 from scrapy.crawler import CrawlerProcess
 
-URL, OUT, JOB = sys.argv[1:]
+START_URL, OUTPUT_PATH, MODE = sys.argv[1:]
 
 
-class Shop(scrapy.Spider):  # type: ignore[misc]
+class ShopSpider(scrapy.Spider):  # type: ignore[misc]
+    """Crawls the generated shop."""
+
     name = "shop"
-    start_urls = [URL]
+    start_urls = [START_URL]
     # Skipping known links here is several times faster than leaving them to the dupe filter.
     seen = {"/"}
 
     def parse(self, response: Any) -> Iterator[Any]:
-        if JOB == "extract" and "/p/" in response.url:
+        """Yields the record of a product page, and a request for each new link of any page."""
+        if MODE == "extract" and "/p/" in response.url:
             yield {
                 "_url": response.url,
                 "title": response.css("h1::text").get(),
                 "price": response.css(".buy .price::text").get(),
                 "sku": response.css(".buy .sku::text").get(),
             }
+
         for href in response.selector.root.xpath("//a/@href", smart_strings=False):
             if href.startswith("/") and href not in self.seen:
                 self.seen.add(href)
@@ -32,7 +36,7 @@ class Shop(scrapy.Spider):  # type: ignore[misc]
 
 process = CrawlerProcess(
     {
-        "FEEDS": {OUT: {"format": "jsonlines", "overwrite": True}},
+        "FEEDS": {OUTPUT_PATH: {"format": "jsonlines", "overwrite": True}},
         "CONCURRENT_REQUESTS": 64,
         "CONCURRENT_REQUESTS_PER_DOMAIN": 64,
         "DOWNLOAD_DELAY": 0,
@@ -41,5 +45,5 @@ process = CrawlerProcess(
         "REMOTE_CONTROL_ENABLED": False,
     }
 )
-process.crawl(Shop)
+process.crawl(ShopSpider)
 process.start()

@@ -1,9 +1,8 @@
 //! A benchmark job on the `spider` crate: `spider URL JOB-AS-JSON dom|stream`. Records go to out.jsonl.
 //!
-//! Pages are read in the crawl's own tasks, which is faster and smaller than subscribing to them.
+//! Records are extracted in the crawl's own tasks, which takes less time and memory than subscribing to its pages.
 
 use std::borrow::Cow;
-use std::cell::{Cell, RefCell};
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::sync::{Arc, Mutex};
@@ -16,54 +15,115 @@ use spider::{page::Page, website::Website};
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-fn from_dom(page: &Page, selectors: &[scraper::Selector]) -> Vec<String> {
-    let dom = scraper::Html::parse_document(&page.get_html_cow());
-    selectors.iter().map(|css| dom.select(css).next().into_iter().flat_map(|node| node.text()).collect()).collect()
+const MAX_IN_FLIGHT: usize = 64;
+
+/// Turns pages into records. Its three lists have one entry for each field, in the same order.
+struct Extractor {
+    field_names: Vec<String>,
+    dom_selectors: Vec<scraper::Selector>,
+    stream_selectors: Vec<lol_html::Selector>,
+    /// Only a page whose URL contains this text gives a record.
+    url_part: String,
+    uses_dom: bool,
 }
 
-/// With no tree, this is right only for markup that needs no mending.
-fn from_stream(page: &Page, selectors: &[lol_html::Selector]) -> Vec<String> {
-    let found: Vec<(RefCell<String>, Cell<bool>)> = selectors.iter().map(|_| Default::default()).collect();
-    let handlers = selectors.iter().zip(&found).map(|(css, (text, is_whole))| {
+impl Extractor {
+    /// Compiles the selectors of a job, which is a `Task` of `bench/peer_commands.py`.
+    fn new(job: &Value, uses_dom: bool) -> Self {
+        let mut field_names = Vec::new();
+        let mut dom_selectors = Vec::new();
+        let mut stream_selectors = Vec::new();
+        for (name, css) in job["fields"].as_object().unwrap() {
+            let css = css.as_str().unwrap();
+            field_names.push(name.clone());
+            dom_selectors.push(scraper::Selector::parse(css).unwrap());
+            stream_selectors.push(css.parse().unwrap());
+        }
+
+        let url_part = job["match"].as_str().unwrap().to_owned();
+        Self { field_names, dom_selectors, stream_selectors, url_part, uses_dom }
+    }
+
+    /// Returns a page's record, or `None` if the job wants no record from that page.
+    fn extract(&self, page: &Page) -> Option<Value> {
+        if self.field_names.is_empty() || page.status_code != 200 || !page.get_url().contains(&self.url_part) {
+            return None;
+        }
+
+        let texts = if self.uses_dom {
+            texts_from_dom(page, &self.dom_selectors)
+        } else {
+            texts_from_stream(page, &self.stream_selectors)
+        };
+        let mut record = Map::new();
+        for (name, text) in self.field_names.iter().zip(texts) {
+            record.insert(name.clone(), text.into());
+        }
+        record.insert("_url".to_owned(), page.get_url().into());
+        Some(record.into())
+    }
+}
+
+/// Parses a page into a tree, and returns the text of the first match of each selector.
+fn texts_from_dom(page: &Page, selectors: &[scraper::Selector]) -> Vec<String> {
+    let dom = scraper::Html::parse_document(&page.get_html_cow());
+    let first_text = |selector| match dom.select(selector).next() {
+        Some(element) => element.text().collect(),
+        None => String::new(),
+    };
+    selectors.iter().map(first_text).collect()
+}
+
+/// Streams a page, and returns the first text node that each selector matches.
+///
+/// It builds no tree, so it is correct only for markup that a parser does not have to repair.
+fn texts_from_stream(page: &Page, selectors: &[lol_html::Selector]) -> Vec<String> {
+    let mut texts = vec![String::new(); selectors.len()];
+    let mut handlers = Vec::with_capacity(selectors.len());
+    for (selector, text) in selectors.iter().zip(&mut texts) {
+        let mut is_complete = false;
         let on_text = move |chunk: &mut TextChunk| {
-            if !is_whole.get() {
-                text.borrow_mut().push_str(chunk.as_str());
-                is_whole.set(chunk.last_in_text_node());
+            if !is_complete {
+                text.push_str(chunk.as_str());
+                is_complete = chunk.last_in_text_node();
             }
             Ok(())
         };
-        (Cow::Borrowed(css), ElementContentHandlers::default().text(on_text))
-    });
-    let settings = Settings { element_content_handlers: handlers.collect(), strict: false, ..Settings::new() };
+        handlers.push((Cow::Borrowed(selector), ElementContentHandlers::default().text(on_text)));
+    }
+
+    let settings = Settings { element_content_handlers: handlers, strict: false, ..Settings::new() };
     let mut rewriter = HtmlRewriter::new(settings, |_: &[u8]| {});
-    rewriter.write(page.get_html_bytes_u8()).and_then(|()| rewriter.end()).unwrap();
-    found.into_iter().map(|(text, _)| text.into_inner().replace("&amp;", "&")).collect()
+    rewriter.write(page.get_html_bytes_u8()).unwrap();
+    rewriter.end().unwrap();
+
+    // lol_html does not decode entities, and this is the only one in the shop's fields.
+    texts.into_iter().map(|text| text.replace("&amp;", "&")).collect()
 }
 
 #[tokio::main]
 async fn main() {
-    let [_, url, job, way]: [String; 4] = std::env::args().collect::<Vec<_>>().try_into().unwrap();
+    let arguments: Vec<String> = std::env::args().collect();
+    let [_, url, job, parser]: [String; 4] = arguments.try_into().unwrap();
     let job: Value = serde_json::from_str(&job).unwrap();
+
     let mut site = Website::new(&url);
-    site.with_respect_robots_txt(false).with_delay(0).with_depth(0).with_concurrency_limit(Some(64));
+    site.with_respect_robots_txt(false).with_delay(0).with_depth(0).with_concurrency_limit(Some(MAX_IN_FLIGHT));
     site.with_danger_accept_invalid_certs(true);
     site.with_whitelist_url(job["include"].as_str().map(|part| vec![part.into(), "/start.html".into()]));
 
-    let out = Arc::new(Mutex::new(BufWriter::new(File::create("out.jsonl").unwrap())));
-    let (fields, writer) = (job["fields"].as_object().unwrap().clone(), Arc::clone(&out));
-    let css = || fields.values().map(|css| css.as_str().unwrap());
-    let for_dom: Vec<_> = css().map(|css| scraper::Selector::parse(css).unwrap()).collect();
-    let for_stream: Vec<_> = css().map(|css| css.parse().unwrap()).collect();
+    let extractor = Extractor::new(&job, parser == "dom");
+    let output = Arc::new(Mutex::new(BufWriter::new(File::create("out.jsonl").unwrap())));
+    let callback_output = Arc::clone(&output);
     site.with_on_should_crawl_callback_closure(Some(move |page: &Page| {
-        if !fields.is_empty() && page.status_code == 200 && page.get_url().contains(job["match"].as_str().unwrap()) {
-            let texts = if way == "dom" { from_dom(page, &for_dom) } else { from_stream(page, &for_stream) };
-            let mut record: Map<_, _> = fields.keys().cloned().zip(texts.into_iter().map(Value::from)).collect();
-            record.insert("_url".to_owned(), page.get_url().into());
-            let line = Value::from(record).to_string();
-            writeln!(writer.lock().unwrap(), "{line}").unwrap();
+        if let Some(record) = extractor.extract(page) {
+            // The record is serialized before the lock is taken.
+            let line = record.to_string();
+            writeln!(callback_output.lock().unwrap(), "{line}").unwrap();
         }
         true
     }));
+
     site.crawl().await;
-    out.lock().unwrap().flush().unwrap();
+    output.lock().unwrap().flush().unwrap();
 }

@@ -1,4 +1,4 @@
-"""What an open dashboard costs a crawl, and how it copes with a large graph."""
+"""Benchmarks of what an open dashboard costs a crawl, and of how it handles a large graph. They need Playwright."""
 
 import os
 import re
@@ -9,92 +9,182 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
-import servers
-from crawls import PRODUCTS, config, shop_of
-from measure import RUN_JOB, RUNS, job, memory, require, running, status, table, timed, wait_until
+from crawls import PRODUCTS_TASK, SHOP_PRODUCTS, engine_config, shop_root
+from measure import (
+    ENGINE,
+    RUN_JOB,
+    RUN_JOB_WITH_LOG,
+    RUNS,
+    Command,
+    Row,
+    background_process,
+    format_increase,
+    job_folder,
+    job_status,
+    peak_resident_mb,
+    print_table,
+    require,
+    run_timed,
+    wait_until,
+)
 from playwright.sync_api import Page, sync_playwright
+from servers import NginxSite, nginx, page_number, virtual_hosts
 
-PAN = """async () => {
-  const [canvas, start] = [document.querySelector("canvas"), performance.now()];
-  const frame = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+GRAPH_NODES = 50_000
+CHILDREN_PER_NODE = 8
+GRAPH_TIMEOUT_MS = 300_000
+PANS = 9
+
+# Pans the graph once. A slow canvas is first moved with a CSS transform, which is removed when it is redrawn.
+PAN_SCRIPT = """async () => {
+  const canvas = document.querySelector("canvas");
+  const start = performance.now();
+  const nextFrame = () => new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve)));
   canvas.dispatchEvent(new KeyboardEvent("keydown", { key: "ArrowLeft" }));
-  await frame();
-  const moved = performance.now() - start;
-  while (canvas.style.transform) await frame();
-  return [moved, performance.now() - start];
+  await nextFrame();
+  const movedMs = performance.now() - start;
+  while (canvas.style.transform) await nextFrame();
+  return { movedMs, redrawnMs: performance.now() - start };
 }"""
 
 
+class Dashboard(NamedTuple):
+    """A running engine that serves the dashboard, with the dashboard's URL and the file of the engine's messages."""
+
+    engine: subprocess.Popen[bytes]
+    url: str
+    log: Path
+
+
+class CrawlTimes(NamedTuple):
+    """How long a crawl took. The CPU time is only the engine's."""
+
+    cpu_seconds: float
+    wall_seconds: float
+
+
 @contextmanager
-def browser() -> Iterator[Page]:
+def browser_page() -> Iterator[Page]:
+    """Opens a tab in Chromium, with no GPU."""
     with sync_playwright() as playwright:
         chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
         yield chromium.new_page(viewport={"width": 1366, "height": 768})
 
 
 @contextmanager
-def served(command: list[str | Path], folder: Path) -> Iterator[tuple[subprocess.Popen[bytes], str]]:
+def start_dashboard(command: Command, folder: Path) -> Iterator[Dashboard]:
+    """Starts the engine, and waits until it has printed the dashboard's URL."""
     log = folder / "log"
-    with log.open("w") as stderr, running(command, folder, stderr=stderr) as engine:
+    with log.open("w") as stderr, background_process(command, folder, stderr=stderr) as engine:
         wait_until(lambda: "token=" in log.read_text(), "the dashboard starts")
-        yield engine, re.findall(r"http://\S+", log.read_text())[0]
+        url = re.findall(r"http://\S+", log.read_text())[0]
+        yield Dashboard(engine, url, log)
 
 
 def cpu_seconds(process: subprocess.Popen[bytes]) -> float:
-    return sum(map(int, Path(f"/proc/{process.pid}/stat").read_text().split()[13:15])) / os.sysconf("SC_CLK_TCK")
+    """Returns the CPU time that a running process has used."""
+    fields = Path(f"/proc/{process.pid}/stat").read_text().split()
+    user_ticks = int(fields[13])
+    system_ticks = int(fields[14])
+    return (user_ticks + system_ticks) / os.sysconf("SC_CLK_TCK")
 
 
-def cost() -> None:
-    root, _ = shop_of(10_000)
-    runs: dict[str, list[tuple[float, float]]] = {view: [] for view in ["", "overview", "graph"]}
-    with servers.nginx(root) as site, browser() as page:
-        for _ in range(RUNS):
-            for view, costs in runs.items():
-                with (
-                    job(config(site.url, site, PRODUCTS)) as folder,
-                    served([*RUN_JOB[:-1], "--ui=0"], folder) as (engine, url),
-                ):
-                    start = time.monotonic()
-                    if view:
-                        page.goto(f"{url}#{view}")
-                    while "stays open" not in (folder / "log").read_text():
-                        time.sleep(0.05)
-                    costs.append((cpu_seconds(engine), time.monotonic() - start))
-                    page.goto("about:blank")
-                    require(status(folder)["records"] == 10_000, "records are missing")
-    (cpu, wall), *others = ([statistics.median(each) for each in zip(*costs, strict=True)] for costs in runs.values())
-    table(
-        f"What an open view adds to a crawl of the shop with --ui, which takes {cpu:.1f} CPU-seconds and {wall:.1f} s",
-        ["", "The engine's CPU time", "Wall time, with Chromium on the same cores"],
-        [
-            [view, f"{a / cpu - 1:+.0%}", f"{b / wall - 1:+.0%}"]
-            for view, (a, b) in zip(list(runs)[1:], others, strict=True)
-        ],
+def crawl_with_view(site: NginxSite, page: Page, view: str | None) -> CrawlTimes:
+    """Crawls the shop while the browser shows a view of the dashboard, or nothing if `view` is None."""
+    with (
+        job_folder(engine_config(site.url, site, PRODUCTS_TASK)) as folder,
+        start_dashboard([*RUN_JOB_WITH_LOG, "--ui=0"], folder) as dashboard,
+    ):
+        start = time.monotonic()
+        if view:
+            page.goto(f"{dashboard.url}#{view}")
+        # The engine prints this when the crawl has ended.
+        while "stays open" not in dashboard.log.read_text():
+            time.sleep(0.05)
+        times = CrawlTimes(cpu_seconds(dashboard.engine), time.monotonic() - start)
+
+        page.goto("about:blank")
+        require(job_status(folder)["records"] == SHOP_PRODUCTS, "records are missing")
+        return times
+
+
+def median_times(runs: list[CrawlTimes]) -> CrawlTimes:
+    """Returns the median of each field."""
+    return CrawlTimes(
+        cpu_seconds=statistics.median(run.cpu_seconds for run in runs),
+        wall_seconds=statistics.median(run.wall_seconds for run in runs),
     )
 
 
-def large_graph() -> None:
-    def tree(path: bytes) -> bytes:
-        first = 8 * int(path[1:] if path[1:].isdigit() else 0) + 1
-        return b"".join(b"<a href=/%d></a>" % child for child in range(first, min(first + 8, 50_000)))
+def open_view_cost() -> None:
+    """Measures how much an open view slows a crawl."""
+    baseline_runs = []
+    runs_by_view: dict[str, list[CrawlTimes]] = {"overview": [], "graph": []}
+    with nginx(shop_root()) as site, browser_page() as page:
+        for _ in range(RUNS):
+            baseline_runs.append(crawl_with_view(site, page, None))
+            for view, runs in runs_by_view.items():
+                runs.append(crawl_with_view(site, page, view))
 
-    with servers.hosts(page=tree) as site, browser() as page:
-        settings = f"crawl = {{ seeds = ['{site.url(0, 0)}'], keep_links = true }}\nrate.per_host = 0"
-        with job(settings) as folder:
-            timed(RUN_JOB, folder)
-            with served([RUN_JOB[0], "ui", "job.toml", "0"], folder) as (engine, url):
-                start, times = time.monotonic(), []
-                page.goto(f"{url}#graph")
-                for sign in ["text=50,000 nodes", "canvas[aria-busy=false]"]:
-                    page.wait_for_selector(sign, timeout=300_000)
-                    times.append(f"{time.monotonic() - start:.1f} s")
-                pans = zip(*(page.evaluate(PAN) for _ in range(9)), strict=True)
-                times += [f"{statistics.median(each):.0f} ms" for each in pans]
-                heads = ["Shown", "Settled", "A pan moves", "And is redrawn", "The engine's MB"]
-                table("A graph of 50,000 nodes with no GPU", heads, [[*times, memory(engine, "VmHWM")]])
+    baseline = median_times(baseline_runs)
+    rows: list[Row] = []
+    for view, runs in runs_by_view.items():
+        times = median_times(runs)
+        extra_cpu = format_increase(times.cpu_seconds, baseline.cpu_seconds)
+        extra_wall = format_increase(times.wall_seconds, baseline.wall_seconds)
+        rows.append([view, extra_cpu, extra_wall])
+
+    print_table(
+        "What an open view adds to a crawl of the shop with --ui, "
+        f"which takes {baseline.cpu_seconds:.1f} CPU-seconds and {baseline.wall_seconds:.1f} s",
+        ["", "The engine's CPU time", "Wall time, with Chromium on the same cores"],
+        rows,
+    )
+
+
+def tree_page(path: bytes) -> bytes:
+    """Builds one page of a site whose links form a tree."""
+    first_child = CHILDREN_PER_NODE * page_number(path) + 1
+    children = range(first_child, min(first_child + CHILDREN_PER_NODE, GRAPH_NODES))
+    return b"".join(b"<a href=/%d></a>" % child for child in children)
+
+
+def measure_graph(page: Page, dashboard: Dashboard) -> Row:
+    """Opens the Graph view and pans it, and returns the table's row."""
+    start = time.monotonic()
+    page.goto(f"{dashboard.url}#graph")
+    page.wait_for_selector(f"text={GRAPH_NODES:,} nodes", timeout=GRAPH_TIMEOUT_MS)
+    shown_seconds = time.monotonic() - start
+    page.wait_for_selector("canvas[aria-busy=false]", timeout=GRAPH_TIMEOUT_MS)
+    settled_seconds = time.monotonic() - start
+
+    pans = [page.evaluate(PAN_SCRIPT) for _ in range(PANS)]
+    moved_ms = statistics.median(pan["movedMs"] for pan in pans)
+    redrawn_ms = statistics.median(pan["redrawnMs"] for pan in pans)
+    return [
+        f"{shown_seconds:.1f} s",
+        f"{settled_seconds:.1f} s",
+        f"{moved_ms:.0f} ms",
+        f"{redrawn_ms:.0f} ms",
+        peak_resident_mb(dashboard.engine),
+    ]
+
+
+def large_graph() -> None:
+    """Measures how quickly the Graph view shows and pans a large finished crawl."""
+    with virtual_hosts(build_page=tree_page) as server, browser_page() as page:
+        config = f"crawl = {{ seeds = ['{server.url(0, 0)}'], keep_links = true }}\nrate.per_host = 0"
+        with job_folder(config) as folder:
+            run_timed(RUN_JOB, folder)
+            with start_dashboard([ENGINE, "ui", "job.toml", "0"], folder) as dashboard:
+                row = measure_graph(page, dashboard)
+
+    headings = ["Shown", "Settled", "A pan moves", "And is redrawn", "The engine's MB"]
+    print_table(f"A graph of {GRAPH_NODES:,} nodes with no GPU", headings, [row])
 
 
 if __name__ == "__main__":
-    cost()
+    open_view_cost()
     large_graph()

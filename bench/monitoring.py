@@ -1,105 +1,131 @@
-"""Outputs, exports, comparisons and unattended runs."""
+"""Benchmarks of outputs, exports, comparisons between runs, and scheduled runs."""
 
 import subprocess
-import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 
-import servers
-from many_hosts import LISTED, write_seeds
-from crawls import PRODUCTS, config, shop_of
+from crawls import PRODUCTS_TASK, SHOP_PRODUCTS, engine_config, shop_root
 from measure import (
     ENGINE,
-    REPOSITORY,
     RUN_JOB,
     RUNS,
     Cost,
-    job,
-    median,
-    memory,
+    Row,
+    background_process,
+    format_increase,
+    job_folder,
+    job_status,
+    median_cost,
+    print_table,
     require,
-    running,
-    status,
-    table,
-    timed,
+    resident_mb,
+    run_timed,
     wait_until,
 )
+from servers import SEEDS_FILE_CONFIG, NginxSite, VirtualHosts, nginx, postgres, virtual_hosts, write_seeds
 
-FILES = ["out.jsonl", "out.jsonl.gz", "out.json", "out.csv", "out.parquet", "out.db"]
-
-
-@contextmanager
-def postgres() -> Iterator[str]:
-    with tempfile.TemporaryDirectory() as folder:
-        script, port = REPOSITORY / "tests/postgres.sh", str(servers.free_port())
-        subprocess.run([script, "start", folder, port], check=True)
-        try:
-            yield f"postgres://engine:s3cret-word@localhost:{port}/postgres"
-        finally:
-            subprocess.run([script, "stop", folder, port], check=True)
+OUTPUT_FILES = ["out.jsonl", "out.jsonl.gz", "out.json", "out.csv", "out.parquet", "out.db"]
+PRODUCTS_PER_PAGE = 1000
+# Memory is reported as the highest of this many samples.
+MEMORY_WINDOW_RUNS = 50
 
 
-def label(path: str) -> str:
+def output_label(path: str) -> str:
+    """Returns the short name of an output: a file's extension, or the scheme of a database's URL."""
     return path.removeprefix("out").partition(":")[0]
 
 
-def outputs() -> None:
-    root, _ = shop_of(10_000)
-    with servers.nginx(root) as served, postgres() as database:
-        runs: dict[str, list[Cost]] = {path: [] for path in ["none", *FILES, database]}
+def crawl_shop(site: NginxSite, output: str | None) -> Cost:
+    """Extracts the shop's products to an output, or writes them nowhere if `output` is None."""
+    command = list(RUN_JOB)
+    if output is None:
+        output = "-"
+        command.append("--set=output.0.kind=none")
+
+    with job_folder(engine_config(site.url, site, PRODUCTS_TASK, output)) as folder:
+        cost = run_timed(command, folder)
+        require(job_status(folder)["records"] == SHOP_PRODUCTS, "records are missing")
+        return cost
+
+
+def output_cost() -> None:
+    """Measures what each kind of output adds to a crawl."""
+    with nginx(shop_root()) as site, postgres() as database:
+        baseline_costs = []
+        costs_by_output: dict[str, list[Cost]] = {output: [] for output in [*OUTPUT_FILES, database]}
         for _ in range(2 * RUNS + 1):
-            for path, costs in runs.items():
-                with job(config(served.url, served, PRODUCTS, "-" if path == "none" else path)) as folder:
-                    costs.append(timed(RUN_JOB + ["--set=output.0.kind=none"] * (path == "none"), folder))
-                    require(status(folder)["records"] == 10_000, "records are missing")
-    base, *others = map(median, runs.values())
-    table(
-        "What an output adds to extracting from the shop",
-        ["", "CPU time", "Wall time"],
-        [
-            [label(path), f"{cost.cpu / base.cpu - 1:+.0%}", f"{cost.wall / base.wall - 1:+.0%}"]
-            for path, cost in zip(list(runs)[1:], others, strict=True)
-        ],
-    )
+            baseline_costs.append(crawl_shop(site, None))
+            for output, costs in costs_by_output.items():
+                costs.append(crawl_shop(site, output))
+
+    baseline = median_cost(baseline_costs)
+    rows: list[Row] = []
+    for output, costs in costs_by_output.items():
+        cost = median_cost(costs)
+        extra_cpu = format_increase(cost.cpu_seconds, baseline.cpu_seconds)
+        extra_wall = format_increase(cost.wall_seconds, baseline.wall_seconds)
+        rows.append([output_label(output), extra_cpu, extra_wall])
+    print_table("What an output adds to extracting from the shop", ["", "CPU time", "Wall time"], rows)
 
 
-def million() -> None:
-    """A thousand pages of a thousand products, of which one in a hundred has a new price in the second run."""
-    rise = 0
+def product_listing(path: bytes, price_rise: int) -> bytes:
+    """Builds a page of products, of which one in a hundred costs `price_rise` more than usual."""
+    page_name = path[1:]
+    cards = []
+    for number in range(PRODUCTS_PER_PAGE):
+        price = number + price_rise if number % 100 == 0 else number
+        cards.append(b"<p><b>%s-%d</b><i>%d.99</i><u>Classic steel kettle</u>" % (page_name, number, price))
+    return b"".join(cards)
 
-    def page(path: bytes) -> bytes:
-        card = b"<p><b>%s-%d</b><i>%d.99</i><u>Classic steel kettle</u>"
-        return b"".join(card % (path[1:], n, n + rise * (n % 100 == 0)) for n in range(1000))
 
+def million_records() -> None:
+    """Measures two runs of a million records, between which one price in a hundred changes, and then each export."""
     fields = "{ sku = 'b', price = { css = 'i', type = 'price' }, name = 'u' }"
     plugin = f"plugin = [{{ path = 'builtin:select', key = 'sku', config = {{ each = 'p', fields = {fields} }} }}]"
+    costs: dict[str, Cost] = {}
     with (
-        servers.hosts(page=page) as served,
+        virtual_hosts(build_page=lambda path: product_listing(path, price_rise=0)) as server,
         postgres() as database,
-        job(f"{LISTED}rate.per_host = 0\n{plugin}") as folder,
+        job_folder(f"{SEEDS_FILE_CONFIG}rate.per_host = 0\n{plugin}") as folder,
     ):
-        write_seeds(folder, served, 1, 1000)
-        costs = {"A first run": timed(RUN_JOB, folder)}
-        rise = 1
-        costs["A second, with its comparison"] = timed(RUN_JOB, folder)
+        write_seeds(folder, server, hosts=1, pages_per_host=1000)
+        costs["A first run"] = run_timed(RUN_JOB, folder)
+        server.build_page = lambda path: product_listing(path, price_rise=1)
+        costs["A second, with its comparison"] = run_timed(RUN_JOB, folder)
+
         changes = subprocess.check_output([ENGINE, "changes", "job.toml", "--json"], cwd=folder)
-        require(status(folder)["records"] == 1e6 and changes.count(b"\n") == 1e4, "the records or changes are wrong")
-        for path in [*FILES, database]:
-            costs[f"Export to {label(path)}"] = timed([ENGINE, "export", "job.toml", "--to", path], folder)
-    rows: list[list[str | float]] = [[name, f"{cost.wall:.1f} s", cost.megabytes] for name, cost in costs.items()]
-    table("A million records", ["", "Time", "Peak MB"], rows)
+        is_correct = job_status(folder)["records"] == 1_000_000 and changes.count(b"\n") == 10_000
+        require(is_correct, "the records or changes are wrong")
+
+        for output in [*OUTPUT_FILES, database]:
+            export = run_timed([ENGINE, "export", "job.toml", "--to", output], folder)
+            costs[f"Export to {output_label(output)}"] = export
+
+    rows: list[Row] = [[name, f"{cost.wall_seconds:.1f} s", cost.peak_mb] for name, cost in costs.items()]
+    print_table("A million records", ["", "Time", "Peak MB"], rows)
 
 
-def every() -> None:
+def wait_for_requests(server: VirtualHosts, count: int) -> None:
+    """Waits until the server has received `count` requests in all."""
+    wait_until(lambda: len(server.requests) >= count, "the run ends")
+
+
+def scheduled_runs() -> None:
+    """Measures whether memory grows over 500 runs of one process with --every."""
+    hosts = 5
+    pages_per_host = 19
+    # Each run also fetches every host's robots.txt.
+    requests_per_run = hosts * (pages_per_host + 1)
     plugin = "plugin = [{ path = 'builtin:seo' }]\noutput = [{ path = 'out.db' }, { path = 'out.csv' }]"
-    with servers.hosts() as served, job(f"keep_runs = 3\n{LISTED}rate.per_host = 0\n{plugin}") as folder:
-        write_seeds(folder, served, 5, 19)
-        served_in_a_run, sizes = 5 * 20, []
-        with running([*RUN_JOB, "--every", "1ms"], folder) as engine:
-            for runs in range(1, 501):
-                wait_until(lambda: len(served.asked) >= runs * served_in_a_run, "the run ends")  # noqa: B023
-                sizes.append(memory(engine))
+    config = f"keep_runs = 3\n{SEEDS_FILE_CONFIG}rate.per_host = 0\n{plugin}"
+
+    samples_mb = []
+    with virtual_hosts() as server, job_folder(config) as folder:
+        write_seeds(folder, server, hosts, pages_per_host)
+        with background_process([*RUN_JOB, "--every", "1ms"], folder) as engine:
+            for run in range(1, 501):
+                wait_for_requests(server, run * requests_per_run)
+                samples_mb.append(resident_mb(engine))
                 time.sleep(0.001)
-    peaks = [max(sizes[end - 50 : end]) for end in [50, 250, 500]]
-    table("--every", ["MB by run 50", "By run 250", "By run 500"], [peaks])
+
+    peaks = [max(samples_mb[run - MEMORY_WINDOW_RUNS : run]) for run in [50, 250, 500]]
+    print_table("--every", ["MB by run 50", "By run 250", "By run 500"], [peaks])

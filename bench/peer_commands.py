@@ -1,4 +1,4 @@
-"""The other crawlers. Each is installed from its registry on first use."""
+"""The commands that run the other crawlers. Each crawler is installed from its registry on first use."""
 
 import json
 import shutil
@@ -14,44 +14,47 @@ PEERS = REPOSITORY / "bench/peers"
 
 
 class Task(NamedTuple):
-    """The fields to read from pages whose URL holds `match`, following only links that hold `include`."""
+    """What a crawler must do. The spider program receives it as JSON."""
 
+    # The CSS selector for each field of a record. With no fields, the crawler only follows links.
     fields: dict[str, str]
+    # Records come only from pages whose URL contains this text.
     match: str = ""
+    # If this is set, only links that contain it are followed.
     include: str | None = None
 
 
-def installed(name: str, script: str) -> Path:
-    home = CACHE / name
-    if not (home / "done").exists():
-        home.mkdir(exist_ok=True)
-        subprocess.run(f"{script} && touch done", shell=True, cwd=home, check=True)
-    return home
+def ensure_installed(name: str, install_script: str) -> Path:
+    """Returns a folder in the cache, after running the shell script in it unless the script has succeeded before."""
+    folder = CACHE / name
+    if not (folder / "done").exists():
+        folder.mkdir(exist_ok=True)
+        subprocess.run(f"{install_script} && touch done", shell=True, cwd=folder, check=True)
+    return folder
 
 
 @cache
-def rust_programs() -> Path:
-    build = ["cargo", "build", "--quiet", "--release", "--locked", "--target-dir", str(CACHE / "rust")]
-    subprocess.run(build, cwd=PEERS / "rust", check=True)
+def build_rust_peers() -> Path:
+    """Builds the crawlers that are written in Rust, and returns the folder of their binaries."""
+    command = ["cargo", "build", "--quiet", "--release", "--locked", "--target-dir", str(CACHE / "rust")]
+    subprocess.run(command, cwd=PEERS / "rust", check=True)
     return CACHE / "rust/release"
 
 
-def command(name: str, url: str, task: Task) -> Command:
-    """Scrapy, Crawlee and the bare loop know only the shop."""
-    shop_job = [url, "out.jsonl", "extract" if task.fields else "links"]
+def peer_command(name: str, url: str, task: Task) -> Command:
+    """Returns the command with which a crawler does a task. Only spider can crawl a site other than the shop."""
+    shop_arguments = [url, "out.jsonl", "extract" if task.fields else "links"]
     match name:
         case "Scrapy":
-            home = installed("scrapy", f"{sys.executable} -m venv . && bin/pip -q install 'scrapy==2.19.*'")
-            return [home / "bin/python", PEERS / "scrapy_peer.py", *shop_job]
+            folder = ensure_installed("scrapy", f"{sys.executable} -m venv . && bin/pip -q install 'scrapy==2.19.*'")
+            return [folder / "bin/python", PEERS / "scrapy_peer.py", *shop_arguments]
         case "Crawlee":
-            home = installed("crawlee", "npm install --silent --prefix . @crawlee/cheerio@3.18")
-            return ["node", shutil.copyfile(PEERS / "crawlee_peer.mjs", home / "peer.mjs"), *shop_job]
+            folder = ensure_installed("crawlee", "npm install --silent --prefix . @crawlee/cheerio@3.18")
+            # Node looks for packages beside the script.
+            script = shutil.copyfile(PEERS / "crawlee_peer.mjs", folder / "peer.mjs")
+            return ["node", script, *shop_arguments]
         case "bare loop":
-            return [rust_programs() / "bare", url]
+            return [build_rust_peers() / "bare", url]
         case _:
-            return [
-                rust_programs() / "spider",
-                url,
-                json.dumps(task._asdict()),
-                "dom" if name == "spider" else "stream",
-            ]
+            parser = "dom" if name == "spider" else "stream"
+            return [build_rust_peers() / "spider", url, json.dumps(task._asdict()), parser]

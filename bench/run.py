@@ -9,8 +9,8 @@ import os
 import subprocess
 from collections.abc import Callable
 
-import many_hosts
 import crawls
+import many_hosts
 import monitoring
 import rendering
 import sandbox
@@ -18,52 +18,54 @@ import survey
 import workers
 from measure import CACHE, REPOSITORY
 
-BENCHMARKS: dict[str, Callable[[], object]] = {
-    "shop": crawls.plain,
-    "tls": crawls.secure,
-    "real": crawls.real,
-    "scale": crawls.scale,
-    "queue": many_hosts.queue,
-    "rate": many_hosts.rate,
-    "in-flight": many_hosts.in_flight,
-    "start": many_hosts.start,
-    "catalog": many_hosts.catalog,
-    "sandbox": sandbox.sandbox,
-    "builtins": sandbox.builtins,
-    "swaps": sandbox.swaps,
-    "outputs": monitoring.outputs,
-    "million": monitoring.million,
-    "every": monitoring.every,
+# The tools that the benchmarks need, by their names in tests/tools.sh.
+TOOLS = ["nginx", "time", "openssl", "manuals", "postgres", "dnsmasq", "chromium", "playwright"]
+
+
+def run_dashboard_benchmarks() -> None:
+    """Runs dashboard.py in another process, since only the Python that is on the tools' PATH has Playwright."""
+    subprocess.run(["python3", REPOSITORY / "bench/dashboard.py"], check=True)
+
+
+BENCHMARKS: dict[str, Callable[[], None]] = {
+    "shop": crawls.shop_over_http,
+    "tls": crawls.shop_over_tls,
+    "real": crawls.real_pages,
+    "scale": crawls.larger_shop,
+    "queue": many_hosts.long_queue,
+    "rate": many_hosts.rate_limit,
+    "in-flight": many_hosts.requests_in_flight,
+    "start": many_hosts.warm_start,
+    "catalog": many_hosts.catalog_size,
+    "sandbox": sandbox.call_overhead,
+    "builtins": sandbox.builtin_plugins,
+    "swaps": sandbox.plugin_swaps,
+    "outputs": monitoring.output_cost,
+    "million": monitoring.million_records,
+    "every": monitoring.scheduled_runs,
     "survey": survey.run,
     "workers": workers.scaling,
     "database": workers.database_cost,
     "rendering": rendering.run,
-    # It runs in the Python that has Playwright.
-    "dashboard": lambda: subprocess.run(["python3", REPOSITORY / "bench/dashboard.py"], check=True),
+    "dashboard": run_dashboard_benchmarks,
 }
 
 
 def main() -> None:
+    """Fetches the tools, builds the engine, and runs the chosen benchmarks."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
-    names = parser.parse_args().names or BENCHMARKS
-    if unknown := set(names) - set(BENCHMARKS):
+    names = parser.parse_args().names or list(BENCHMARKS)
+    unknown = set(names) - set(BENCHMARKS)
+    if unknown:
         parser.error(f"there is no benchmark named {', '.join(unknown)}")
+
     CACHE.mkdir(parents=True, exist_ok=True)
-    tools = [
-        str(REPOSITORY / "tests/tools.sh"),
-        "nginx",
-        "time",
-        "openssl",
-        "manuals",
-        "postgres",
-        "dnsmasq",
-        "chromium",
-        "playwright",
-    ]
-    os.environ["PATH"] = subprocess.check_output(tools, text=True).strip()
+    tools_path = subprocess.check_output([REPOSITORY / "tests/tools.sh", *TOOLS], text=True)
+    os.environ["PATH"] = tools_path.strip()
     if "BENCH_ENGINE" not in os.environ:
         subprocess.run(["cargo", "build", "--release", "--locked"], cwd=REPOSITORY, check=True)
+
     for name in names:
         BENCHMARKS[name]()
 

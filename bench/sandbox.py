@@ -1,87 +1,136 @@
-"""What the sandbox and the built-ins cost, and how a crawl takes a swap."""
+"""Benchmarks of the plugin sandbox, the built-in plugins, and swapping a plugin during a crawl."""
 
 import signal
 import statistics
 import time
+from pathlib import Path
 
-import servers
-from many_hosts import LISTED, write_seeds
-from crawls import saved_pages
+from crawls import load_saved_pages
 from measure import (
     ENGINE,
     REPOSITORY,
     RUN_JOB,
+    RUN_JOB_WITH_LOG,
     RUNS,
-    job,
-    memory,
-    records,
+    Row,
+    background_process,
+    job_folder,
+    job_status,
+    print_table,
+    read_records,
     require,
-    running,
-    status,
-    table,
-    timed,
+    resident_mb,
+    run_timed,
     wait_until,
 )
+from servers import SEEDS_FILE_CONFIG, virtual_hosts, write_seeds
 
-# A Rust plugin on the SDK, which reads two elements and emits one record.
-PROBE = REPOSITORY / "tests/probe/probe.wasm"
+# A Rust plugin that uses the SDK. It reads two elements and emits one record.
+PROBE_PLUGIN = REPOSITORY / "tests/probe/probe.wasm"
+EMPTY_PAGE_RUNS = 21
+SWAPS = 100
+INTERRUPTED_EXIT_CODE = 130
 
 
-def sandbox() -> None:
+def replay_cpu_seconds(folder: Path, url_pattern: str, expected_records: int) -> float:
+    """Replays the job's archive with the plugin limited to the URLs that match, and returns the CPU time."""
+    cost = run_timed([ENGINE, "replay", "job.toml", "--quiet", "--set", f"plugin.0.match={url_pattern}"], folder)
+    require(job_status(folder)["records"] == expected_records, "the replay gave other records")
+    return cost.cpu_seconds
+
+
+def call_overhead() -> None:
+    """Measures one call to a plugin, by comparing a replay that calls it for every page with one that never does."""
+    hosts = 20
     pages = 20_000
-    config = LISTED + f"crawl.archive = true\nrate.per_host = 0\nplugin = [{{ path = '{PROBE}' }}]"
-    with servers.hosts() as served, job(config) as folder:
-        write_seeds(folder, served, 20, pages // 20)
-        timed(RUN_JOB, folder)
+    config = SEEDS_FILE_CONFIG + f"crawl.archive = true\nrate.per_host = 0\nplugin = [{{ path = '{PROBE_PLUGIN}' }}]"
 
-        def replay(pattern: str, wanted: int) -> float:
-            cost = timed([ENGINE, "replay", "job.toml", "--quiet", "--set", f"plugin.0.match={pattern}"], folder)
-            require(status(folder)["records"] == wanted, "the replay gave other records")
-            return cost.cpu
+    differences = []
+    with virtual_hosts() as server, job_folder(config) as folder:
+        write_seeds(folder, server, hosts, pages // hosts)
+        run_timed(RUN_JOB, folder)
+        for _ in range(RUNS):
+            with_plugin = replay_cpu_seconds(folder, "http", expected_records=pages)
+            without_plugin = replay_cpu_seconds(folder, "nothing", expected_records=0)
+            differences.append(with_plugin - without_plugin)
 
-        extra = statistics.median(replay("http", pages) - replay("nothing", 0) for _ in range(RUNS))
-    table("A Rust plugin on a tiny page", ["CPU for a page"], [[f"{extra / pages * 1e6:.0f} µs"]])
-
-
-def builtins() -> None:
-    """Parsing is included, and what an empty page costs is not."""
-    rows: list[list[str | float]] = []
-    with job("") as folder:
-
-        def cpu(plugin: str, page: bytes) -> float:
-            (folder / "page.html").write_bytes(page)
-            return timed(["sh", "-c", f'"$0" try builtin:{plugin} page.html 2>/dev/null', ENGINE], folder).cpu * 1000
-
-        for plugin in ["product", "article"] if (saved := saved_pages()) else []:
-            start = statistics.median(cpu(plugin, b"<p>") for _ in range(21))
-            costs = [cpu(plugin, page) - start for page in saved]
-            rows.append([plugin, f"{statistics.median(costs):.1f} ms", f"{max(costs):.0f} ms"])
-    table(f"CPU for each of {len(saved)} saved pages", ["", "Median", "Most"], rows)
+    micros_per_page = statistics.median(differences) / pages * 1e6
+    print_table("A Rust plugin on a tiny page", ["CPU for a page"], [[f"{micros_per_page:.0f} µs"]])
 
 
-def swaps() -> None:
-    config = LISTED + "rate.per_host = 20\nplugin = [{ path = 'p.wasm' }]\noutput = [{ path = 'out.jsonl' }]"
-    with servers.hosts() as served, job(config) as folder:
-        write_seeds(folder, served, 10, 10_000)
-        (folder / "p.wasm").write_bytes(PROBE.read_bytes())
-        log, delays, sizes = folder / "log", [], []
-        with log.open("w") as stderr, running(RUN_JOB[:-1], folder, stderr=stderr) as engine:
-            wait_until(lambda: len(served.asked) > 100, "the crawl is under way")
-            for number in range(1, 101):
-                # A custom section with a new name makes it code that has never been compiled.
-                name, start = b"%020d" % time.time_ns(), time.monotonic()
-                (folder / "p.wasm").write_bytes(PROBE.read_bytes() + bytes([0, len(name) + 1, len(name)]) + name)
-                wait_until(lambda: log.read_text().count("is swapped") == number, "the swap")  # noqa: B023
-                delays.append(time.monotonic() - start)
-                sizes.append(memory(engine))
+def builtin_cpu_ms(folder: Path, plugin: str, page: bytes) -> float:
+    """Returns the CPU time of `engine try` with a built-in plugin on one page."""
+    (folder / "page.html").write_bytes(page)
+    cost = run_timed(["sh", "-c", f'"$0" try builtin:{plugin} page.html 2>/dev/null', ENGINE], folder)
+    return cost.cpu_seconds * 1000
+
+
+def builtin_plugins() -> None:
+    """Measures two built-in plugins on the saved pages. Parsing is included, and an empty page's cost is subtracted."""
+    pages = load_saved_pages()
+    plugins = ["product", "article"] if pages else []
+
+    rows: list[Row] = []
+    with job_folder() as folder:
+        for plugin in plugins:
+            empty_page_ms = statistics.median(builtin_cpu_ms(folder, plugin, b"<p>") for _ in range(EMPTY_PAGE_RUNS))
+            costs_ms = [builtin_cpu_ms(folder, plugin, page) - empty_page_ms for page in pages]
+            rows.append([plugin, f"{statistics.median(costs_ms):.1f} ms", f"{max(costs_ms):.0f} ms"])
+    print_table(f"CPU for each of {len(pages)} saved pages", ["", "Median", "Most"], rows)
+
+
+def unique_plugin() -> bytes:
+    """Returns the probe plugin with a newly named custom section, so that the engine has never compiled it."""
+    name = b"%020d" % time.time_ns()
+    custom_section_id = 0
+    section_size = len(name) + 1
+    return PROBE_PLUGIN.read_bytes() + bytes([custom_section_id, section_size, len(name)]) + name
+
+
+def swap_plugin(plugin_file: Path, log: Path, swap_number: int) -> float:
+    """Saves a new version of the plugin, and returns the seconds until the engine logs the swap."""
+    start = time.monotonic()
+    plugin_file.write_bytes(unique_plugin())
+    wait_until(lambda: log.read_text().count("is swapped") == swap_number, "the swap")
+    return time.monotonic() - start
+
+
+def plugin_swaps() -> None:
+    """Measures the delay and the memory of many swaps during one crawl, and checks that no page is lost or repeated."""
+    hosts = 10
+    config = SEEDS_FILE_CONFIG + "rate.per_host = 20\nplugin = [{ path = 'p.wasm' }]\noutput = [{ path = 'out.jsonl' }]"
+
+    delays = []
+    samples_mb = []
+    with virtual_hosts() as server, job_folder(config) as folder:
+        write_seeds(folder, server, hosts, pages_per_host=10_000)
+        plugin_file = folder / "p.wasm"
+        plugin_file.write_bytes(PROBE_PLUGIN.read_bytes())
+
+        log = folder / "log"
+        with log.open("w") as stderr, background_process(RUN_JOB_WITH_LOG, folder, stderr=stderr) as engine:
+            wait_until(lambda: len(server.requests) > 100, "the crawl is under way")
+            for swap_number in range(1, SWAPS + 1):
+                delays.append(swap_plugin(plugin_file, log, swap_number))
+                samples_mb.append(resident_mb(engine))
+
+            # The last version needs time to produce a record.
             time.sleep(0.5)
             engine.send_signal(signal.SIGINT)
-            require(engine.wait() == 130, "the crawl did not stop cleanly")
-        found, asked = records(folder), len(served.asked) - 10
-        require(len({record["_url"] for record in found}) == len(found) == asked, "pages were lost or repeated")
-        require(len({record["_plugin_hash"] for record in found}) == 101, "a version made no record")
-    table(
-        f"100 swaps over {asked:,} pages, none lost or repeated",
+            require(engine.wait() == INTERRUPTED_EXIT_CODE, "the crawl did not stop cleanly")
+
+        records = read_records(folder)
+        # One request to each host was for robots.txt.
+        pages = len(server.requests) - hosts
+
+    urls = {record["_url"] for record in records}
+    require(len(urls) == len(records) == pages, "pages were lost or repeated")
+    versions = {record["_plugin_hash"] for record in records}
+    require(len(versions) == SWAPS + 1, "a version made no record")
+
+    median_delay = f"{statistics.median(delays):.2f} s"
+    print_table(
+        f"{SWAPS} swaps over {pages:,} pages, none lost or repeated",
         ["From saving to live, median", "Longest", "MB after 10", "After 50", "After 100"],
-        [[f"{statistics.median(delays):.2f} s", f"{max(delays):.2f} s", sizes[9], sizes[49], sizes[99]]],
+        [[median_delay, f"{max(delays):.2f} s", samples_mb[9], samples_mb[49], samples_mb[99]]],
     )

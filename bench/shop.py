@@ -1,10 +1,15 @@
-"""A generated shop whose pages have the weight and shape of real product pages."""
+"""Generates a shop whose pages have the size and structure of real product pages.
+
+Every random choice is seeded, so a shop of a given size is always the same.
+"""
 
 import json
+import math
 import random
 from pathlib import Path
 
-PER_LISTING = 40
+PRODUCTS_PER_LISTING = 40
+# The menu links to this many listings. Each further listing is reached by a Next link.
 SECTIONS = 60
 WORDS = (
     "steel oak linen café compact travel garden lamp kettle chair jacket sturdy light warm blue "
@@ -13,7 +18,7 @@ WORDS = (
 
 
 def product(number: int) -> dict[str, str]:
-    """The record that a correct scraper reads from product page `number`."""
+    """Returns the record that a correct scraper reads from product page `number`."""
     rng = random.Random(number)
     return {
         "title": f"{phrase(rng, 2).title()} & {phrase(rng, 1).title()} {number}",
@@ -23,10 +28,12 @@ def product(number: int) -> dict[str, str]:
 
 
 def phrase(rng: random.Random, length: int) -> str:
+    """Returns `length` random words."""
     return " ".join(rng.choices(WORDS, k=length))
 
 
 def card(rng: random.Random, number: int) -> str:
+    """Returns the markup that links to a product from a list."""
     return (
         f'<li class="card"><a class="card__link" href="/p/{number}.html">'
         f'<img src="/img/{number}.webp" alt="{phrase(rng, 3)}" loading="lazy" width="240" height="240">'
@@ -36,6 +43,7 @@ def card(rng: random.Random, number: int) -> str:
 
 
 def page(rng: random.Random, title: str, main: str) -> str:
+    """Wraps a page's main content in the menu, footer, styles and inline data that every page has."""
     menu = "".join(
         f'<li class="menu__item"><a class="menu__link" data-track="menu-{n}" href="/c/{n}.html">Section {n}</a></li>'
         for n in range(SECTIONS)
@@ -51,7 +59,8 @@ def page(rng: random.Random, title: str, main: str) -> str:
     )
 
 
-def product_page(number: int, count: int) -> str:
+def product_page(number: int, products: int) -> str:
+    """Returns the page of one product, in a shop of that many products."""
     rng = random.Random(-number)
     record = product(number)
     title = record["title"].replace("&", "&amp;")
@@ -61,7 +70,7 @@ def product_page(number: int, count: int) -> str:
         f'<span class="stars" aria-label="{rng.randrange(1, 6)} stars"></span></article>'
         for _ in range(28)
     )
-    related = "".join(card(rng, rng.randrange(count)) for _ in range(16))
+    related = "".join(card(rng, rng.randrange(products)) for _ in range(16))
     return page(
         rng,
         title,
@@ -71,23 +80,28 @@ def product_page(number: int, count: int) -> str:
     )
 
 
-def listing_page(number: int, count: int, listings: int) -> str:
+def listing_page(number: int, products: int, listings: int) -> str:
+    """Returns one of the pages that list the products."""
     rng = random.Random(f"listing {number}")
-    first = number * PER_LISTING
-    cards = "".join(card(rng, n) for n in range(first, min(first + PER_LISTING, count)))
-    more = f'<a rel="next" href="/c/{number + SECTIONS}.html">Next</a>' if number + SECTIONS < listings else ""
-    return page(rng, f"Section {number}", f"<h1>Section {number}</h1><ul>{cards}</ul>{more}")
+    first = number * PRODUCTS_PER_LISTING
+    end = min(first + PRODUCTS_PER_LISTING, products)
+    cards = "".join(card(rng, product_number) for product_number in range(first, end))
+
+    next_number = number + SECTIONS
+    next_link = f'<a rel="next" href="/c/{next_number}.html">Next</a>' if next_number < listings else ""
+    return page(rng, f"Section {number}", f"<h1>Section {number}</h1><ul>{cards}</ul>{next_link}")
 
 
-def write(root: Path, count: int) -> int:
-    """Writes a shop of `count` products under `root` and returns its number of pages."""
-    listings = max(SECTIONS, -(-count // PER_LISTING))
+def write(root: Path, products: int) -> int:
+    """Writes a shop of that many products under `root` and returns its number of pages."""
+    listings = max(SECTIONS, math.ceil(products / PRODUCTS_PER_LISTING))
+    # The home page is written last, so a shop that has one is complete.
     if not (root / "index.html").exists():
-        for folder in "pc":
+        for folder in ["p", "c"]:
             (root / folder).mkdir(parents=True, exist_ok=True)
-        for number in range(count):
-            (root / f"p/{number}.html").write_text(product_page(number, count), "utf-8")
+        for number in range(products):
+            (root / f"p/{number}.html").write_text(product_page(number, products), "utf-8")
         for number in range(listings):
-            (root / f"c/{number}.html").write_text(listing_page(number, count, listings), "utf-8")
+            (root / f"c/{number}.html").write_text(listing_page(number, products, listings), "utf-8")
         (root / "index.html").write_text(page(random.Random(0), "Shop", "<h1>Shop</h1>"), "utf-8")
-    return count + listings + 1
+    return products + listings + 1

@@ -1,17 +1,21 @@
-//! The address guard: a page cannot steer the crawler into the network that it runs in.
+//! Decides which IP addresses may be contacted, so that a page cannot steer the crawler into the private network that
+//! it runs in.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
 use super::domain::HostSet;
 
+/// The rule for which addresses the crawler may connect to. By default, only public ones are permitted.
 #[derive(Clone, Debug, Default)]
 pub struct AddressGuard {
+    /// Whether every address is permitted.
     pub allow_private: bool,
-    /// The hosts that the config names.
+    /// The hosts that the config names, which are permitted at any address.
     pub named: HostSet,
 }
 
 impl AddressGuard {
+    /// Returns whether the crawler may connect to `address`, which `host` resolves to.
     pub fn permits(&self, host: &str, address: IpAddr) -> bool {
         self.allow_private || is_public(address) || self.named.contains(host)
     }
@@ -37,12 +41,13 @@ fn is_public_v4(address: Ipv4Addr) -> bool {
 }
 
 fn is_public_v6(address: Ipv6Addr) -> bool {
-    let v4 = |high: u16, low: u16| is_public_v4(Ipv4Addr::from(u32::from(high) << 16 | u32::from(low)));
     match address.segments() {
         // Mapped, NAT64 and 6to4 addresses carry an IPv4 address, and are as public as it is.
         [0, 0, 0, 0, 0, 0xffff, high, low] | [0x64, 0xff9b, 0, 0, 0, 0, high, low] | [0x2002, high, low, ..] => {
-            v4(high, low)
+            let embedded = Ipv4Addr::from(u32::from(high) << 16 | u32::from(low));
+            is_public_v4(embedded)
         }
+        // Global unicast addresses are 2000::/3.
         [first, ..] => first & 0xe000 == 0x2000,
     }
 }
@@ -56,11 +61,11 @@ mod tests {
     }
 
     #[test]
-    fn only_public_addresses_are_open_by_default() {
+    fn only_public_addresses_are_permitted_by_default() {
         let guard = AddressGuard::default();
-        let private = "127.0.0.1 127.255.0.9 0.0.0.0 10.1.2.3 172.16.0.1 172.31.255.255 192.168.1.1 169.254.1.1 100.64.0.1 \
-            198.18.0.1 224.0.0.1 255.255.255.255 :: ::1 fe80::1 fc00::1 fd12::1 fec0::1 ff02::1 ::ffff:127.0.0.1 ::10.0.0.1 \
-            64:ff9b::10.0.0.1 64:ff9b:1::1 2002:c0a8:101::";
+        let private = "127.0.0.1 127.255.0.9 0.0.0.0 10.1.2.3 172.16.0.1 172.31.255.255 192.168.1.1 169.254.1.1 \
+            100.64.0.1 198.18.0.1 224.0.0.1 255.255.255.255 :: ::1 fe80::1 fc00::1 fd12::1 fec0::1 ff02::1 \
+            ::ffff:127.0.0.1 ::10.0.0.1 64:ff9b::10.0.0.1 64:ff9b:1::1 2002:c0a8:101::";
         for address in private.split_whitespace() {
             assert!(!permits(&guard, "a.example", address), "{address}");
         }
@@ -72,10 +77,11 @@ mod tests {
     }
 
     #[test]
-    fn naming_a_host_opens_it_and_not_its_subdomains() {
+    fn naming_a_host_permits_it_and_not_its_subdomains() {
         let mut guard = AddressGuard::default();
         guard.named.insert("intranet.example");
-        assert!(permits(&guard, "intranet.example", "10.0.0.1") && permits(&guard, "www.intranet.example", "10.0.0.1"));
+        assert!(permits(&guard, "intranet.example", "10.0.0.1"));
+        assert!(permits(&guard, "www.intranet.example", "10.0.0.1"));
         assert!(!permits(&guard, "admin.intranet.example", "10.0.0.1"));
         guard.allow_private = true;
         assert!(permits(&guard, "admin.intranet.example", "10.0.0.1"));

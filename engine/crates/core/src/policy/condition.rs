@@ -1,67 +1,109 @@
-//! The changes that a user asks to hear of, such as "price fell by 10%".
+//! The changes to a record that a user asks to be notified of, such as "price fell by 10%". A condition compares two
+//! versions of one record and depends on nothing else.
 
 use serde_json::{Map, Value};
 
+/// The fields that may say whether a product is in stock. The first that a record has decides.
+const STOCK_FIELDS: [&str; 3] = ["availability", "in_stock", "stock"];
+/// Allows for binary rounding: 9.99 less a tenth is not quite 8.991.
+const ROUNDING_TOLERANCE: f64 = 1e-9;
+
 type Fields = Map<String, Value>;
 
+/// A kind of change to a record.
 #[derive(Debug, PartialEq)]
 pub enum Condition {
+    /// The record is new.
     Added,
+    /// The record has disappeared.
     Removed,
+    /// The product has come back in stock (true) or has run out (false).
     InStock(bool),
+    /// This field has a different value.
     Changed(String),
-    /// `sign` is -1 for a fall. It must be by at least `by`, or that many percent.
+    /// A number has risen or fallen.
     Moved {
+        /// The field that holds the number.
         field: String,
-        sign: f64,
-        by: f64,
+        /// Which way the number must move.
+        direction: Direction,
+        /// The smallest change that counts.
+        min_change: f64,
+        /// Whether `min_change` is a percentage of the earlier value.
         is_percent: bool,
     },
+    /// A number is past a limit, and was not before.
     Crossed {
+        /// The field that holds the number.
         field: String,
-        sign: f64,
+        /// The side of the limit on which the number must end.
+        direction: Direction,
+        /// The value to pass.
         limit: f64,
     },
 }
 
-fn is_in_stock(fields: &Fields) -> Option<bool> {
-    match ["availability", "in_stock", "stock"].into_iter().find_map(|name| fields.get(name))? {
-        Value::Bool(truth) => Some(*truth),
-        Value::Number(count) => Some(count.as_f64()? > 0.0),
-        Value::String(text) => {
-            Some(text.replace(|c: char| !c.is_alphabetic(), "").to_lowercase().starts_with("instock"))
+/// The way in which a number moves.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Direction {
+    /// The number gets smaller.
+    Down,
+    /// The number gets larger.
+    Up,
+}
+
+impl Direction {
+    fn parse(word: &str) -> Option<Self> {
+        match word {
+            "fell" | "dropped" | "below" => Some(Self::Down),
+            "rose" | "above" => Some(Self::Up),
+            _ => None,
         }
-        _ => None,
+    }
+
+    /// Returns how far `to` lies from `from` in this direction, which is negative if it lies the other way.
+    fn distance(self, from: f64, to: f64) -> f64 {
+        match self {
+            Self::Down => from - to,
+            Self::Up => to - from,
+        }
     }
 }
 
 impl Condition {
+    /// Parses a condition as a config writes it.
     pub fn parse(text: &str) -> Option<Self> {
-        let sign = |word| match word {
-            "fell" | "dropped" | "below" => Some(-1.0),
-            "rose" | "above" => Some(1.0),
-            _ => None,
-        };
-        let number = |text: &str| text.parse().ok().filter(|number: &f64| number.is_finite());
-        Some(match text.split_whitespace().collect::<Vec<_>>()[..] {
+        let words: Vec<&str> = text.split_whitespace().collect();
+        let condition = match words[..] {
             ["added"] => Self::Added,
             ["removed"] => Self::Removed,
             ["back", "in", "stock"] => Self::InStock(true),
             ["out", "of", "stock"] => Self::InStock(false),
             [field, "changed"] => Self::Changed(field.to_owned()),
-            [field, side @ ("below" | "above"), limit] => {
-                Self::Crossed { field: field.to_owned(), sign: sign(side)?, limit: number(limit)? }
-            }
+            [field, side @ ("below" | "above"), limit] => Self::Crossed {
+                field: field.to_owned(),
+                direction: Direction::parse(side)?,
+                limit: parse_finite(limit)?,
+            },
             [_, "below" | "above", ..] => return None,
-            [field, verb] => Self::Moved { field: field.to_owned(), sign: sign(verb)?, by: 0.0, is_percent: false },
-            [field, verb, "by", amount] => {
-                let by = number(amount.strip_suffix('%').unwrap_or(amount))?;
-                Self::Moved { field: field.to_owned(), sign: sign(verb)?, by, is_percent: amount.ends_with('%') }
-            }
+            [field, verb] => Self::Moved {
+                field: field.to_owned(),
+                direction: Direction::parse(verb)?,
+                min_change: 0.0,
+                is_percent: false,
+            },
+            [field, verb, "by", amount] => Self::Moved {
+                field: field.to_owned(),
+                direction: Direction::parse(verb)?,
+                min_change: parse_finite(amount.strip_suffix('%').unwrap_or(amount))?,
+                is_percent: amount.ends_with('%'),
+            },
             _ => return None,
-        })
+        };
+        Some(condition)
     }
 
+    /// Returns the field that the condition names, if it names one.
     pub fn field(&self) -> Option<&str> {
         match self {
             Self::Changed(field) | Self::Moved { field, .. } | Self::Crossed { field, .. } => Some(field),
@@ -69,33 +111,59 @@ impl Condition {
         }
     }
 
+    /// Returns whether the condition can hold only if its field is a number.
     pub fn needs_numbers(&self) -> bool {
         matches!(self, Self::Moved { .. } | Self::Crossed { .. })
     }
 
+    /// Returns whether the change from `before` to `after` meets the condition. `None` means that there is no record.
     pub fn holds(&self, before: Option<&Fields>, after: Option<&Fields>) -> bool {
-        /// 9.99 less a tenth is not quite 8.991 in binary.
-        const ROUNDING: f64 = 1e-9;
-        let numbers = |field: &str| [before, after].map(|fields| fields?.get(field)?.as_f64());
         match self {
             Self::Added => before.is_none(),
             Self::Removed => after.is_none(),
-            Self::InStock(wanted) => {
-                [before, after].map(|fields| is_in_stock(fields?)) == [Some(!wanted), Some(*wanted)]
-            }
-            Self::Changed(field) => before.zip(after).is_some_and(|(before, after)| {
+            Self::InStock(wanted) => is_in_stock(before) == Some(!wanted) && is_in_stock(after) == Some(*wanted),
+            Self::Changed(field) => {
+                let Some(before) = before else { return false };
+                let Some(after) = after else { return false };
                 before.get(field).unwrap_or(&Value::Null) != after.get(field).unwrap_or(&Value::Null)
-            }),
-            Self::Moved { field, sign, by, is_percent } => {
-                let [Some(before), Some(after)] = numbers(field) else { return false };
-                let (moved, least) =
-                    (sign * (after - before), if *is_percent { before.abs() * by / 100.0 } else { *by });
-                moved > 0.0 && moved + ROUNDING >= least
             }
-            Self::Crossed { field, sign, limit } => {
-                numbers(field).map(|number| number.is_some_and(|number| sign * (number - limit) > 0.0)) == [false, true]
+            Self::Moved { field, direction, min_change, is_percent } => {
+                let Some(before) = number_in(before, field) else { return false };
+                let Some(after) = number_in(after, field) else { return false };
+                let change = direction.distance(before, after);
+                let threshold = if *is_percent { before.abs() * min_change / 100.0 } else { *min_change };
+                change > 0.0 && change + ROUNDING_TOLERANCE >= threshold
+            }
+            Self::Crossed { field, direction, limit } => {
+                let is_past_limit =
+                    |record| number_in(record, field).is_some_and(|number| direction.distance(*limit, number) > 0.0);
+                !is_past_limit(before) && is_past_limit(after)
             }
         }
+    }
+}
+
+fn parse_finite(text: &str) -> Option<f64> {
+    let number: f64 = text.parse().ok()?;
+    number.is_finite().then_some(number)
+}
+
+fn number_in(record: Option<&Fields>, field: &str) -> Option<f64> {
+    record?.get(field)?.as_f64()
+}
+
+/// Returns whether the record's product is in stock, or `None` if the record does not say.
+fn is_in_stock(record: Option<&Fields>) -> Option<bool> {
+    let fields = record?;
+    let stock = STOCK_FIELDS.into_iter().find_map(|name| fields.get(name))?;
+    match stock {
+        Value::Bool(in_stock) => Some(*in_stock),
+        Value::Number(count) => Some(count.as_f64()? > 0.0),
+        Value::String(text) => {
+            let letters = text.replace(|c: char| !c.is_alphabetic(), "");
+            Some(letters.to_lowercase().starts_with("instock"))
+        }
+        _ => None,
     }
 }
 
@@ -130,12 +198,11 @@ mod tests {
             ("availability changed", &[1, 3, 4]),
         ] {
             let condition = Condition::parse(text).unwrap();
-            let holds = |&at: &usize| condition.holds(records[at].as_object(), records[at + 1].as_object());
+            let holds = |&step: &usize| condition.holds(records[step].as_object(), records[step + 1].as_object());
             assert_eq!((0..6).filter(holds).collect::<Vec<_>>(), steps, "{text}");
         }
-        assert_eq!(
-            ["price", "price below", "price fell by much", "price soared"].map(Condition::parse),
-            [None, None, None, None]
-        );
+        for text in ["price", "price below", "price fell by much", "price soared"] {
+            assert_eq!(Condition::parse(text), None, "{text}");
+        }
     }
 }

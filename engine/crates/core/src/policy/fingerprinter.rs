@@ -1,5 +1,7 @@
-//! Which requests are the same. The key ignores the fragment, the case of percent-encoding, and the listed tracking
-//! parameters and session ids, and nothing else.
+//! Decides which requests are duplicates. A fingerprint ignores the fragment, the case of percent-encoding, and the
+//! listed tracking parameters and session ids, and nothing else.
+//!
+//! Fingerprints are stored, so the bytes that are hashed are part of the state format.
 
 use std::hash::Hasher;
 
@@ -41,23 +43,30 @@ pub const TRACKING_AND_SESSION_PARAMS: &[&str] = &[
     "cftoken",
 ];
 
+/// Ends each part of a hashed context. UTF-8 never contains this byte.
+const PART_TERMINATOR: &[u8] = b"\xff";
+
+/// Computes the fingerprints of one run.
 pub struct Fingerprinter {
-    /// Random for each run, so that a site cannot craft a URL that hides another.
+    /// The hash key. It is random for each run, so that a site cannot craft a URL that hides another.
     key: [u8; 16],
-    ignored: Vec<String>,
+    /// The names of the parameters to ignore. A trailing `*` matches any ending.
+    ignored_params: Vec<String>,
 }
 
 impl Fingerprinter {
-    pub fn new(key: [u8; 16], ignored: Vec<String>) -> Self {
-        Self { key, ignored }
+    /// Returns a fingerprinter that hashes with the run's `key` and leaves `ignored_params` out of URLs.
+    pub fn new(key: [u8; 16], ignored_params: Vec<String>) -> Self {
+        Self { key, ignored_params }
     }
 
-    /// The fingerprint of a plain GET for a page.
+    /// Returns the fingerprint of a plain GET for a page.
     pub fn for_link(&self, url: &Url) -> Fingerprint {
         Fingerprint(self.hash_url(url).finish())
     }
 
-    /// The fingerprint of `request`, whose URL is `url`. Its method, body and context count; its headers do not.
+    /// Returns the fingerprint of `request`, whose URL is `url`. Its method, body and context count, but not its
+    /// headers.
     pub fn for_request(&self, url: &Url, request: &Request) -> Fingerprint {
         let mut hasher = self.hash_url(url);
         let (method, body) = request.method_and_body();
@@ -66,85 +75,131 @@ impl Fingerprinter {
         } else if request.source == Source::Check {
             hasher.write(b" check");
         } else if method != "GET" || !body.is_empty() || request.context().is_some() {
-            for part in [method.as_bytes(), body].into_iter().chain(request.context().map(str::as_bytes)) {
-                hasher.write(b" ");
-                hasher.write(&(part.len() as u64).to_le_bytes());
-                hasher.write(part);
+            write_with_length(&mut hasher, method.as_bytes());
+            write_with_length(&mut hasher, body);
+            if let Some(context) = request.context() {
+                write_with_length(&mut hasher, context.as_bytes());
             }
         }
         Fingerprint(hasher.finish())
     }
 
-    /// The fingerprint of one plugin's reading of a page. An error page is not the page that later takes its place.
+    /// Returns the fingerprint of one plugin's result for a page. The class of the status counts, so that an error
+    /// page does not hide the page that later takes its place.
     pub fn for_plugin_result(&self, page: Fingerprint, status: u16, plugin: &str) -> Fingerprint {
+        let status_class = (status / 100) as u8;
         let mut hasher = SipHasher13::new_with_key(&self.key);
-        hasher.write(&[&page.0.to_le_bytes()[..], &[(status / 100) as u8], plugin.as_bytes()].concat());
+        hasher.write(&[&page.0.to_le_bytes()[..], &[status_class], plugin.as_bytes()].concat());
         Fingerprint(hasher.finish())
     }
 
+    /// Returns the fingerprint of a seeds file whose contents have this digest. It changes with the ignored parameters.
     pub fn for_seed_file(&self, digest: u64) -> Fingerprint {
-        self.href_hasher(["seeds_file", &self.ignored.join("&")])(&digest.to_string())
+        let ignored_params = self.ignored_params.join("&");
+        let hash = self.href_hasher(["seeds_file", &ignored_params]);
+        hash(&digest.to_string())
     }
 
-    /// A page that is asked for by hand is no duplicate of a link to it, so the crawl itself goes on as it would have.
+    /// Returns the fingerprint of a page that a user has requested by hand. It differs from that of a link to the
+    /// page, so the crawl itself goes on as it would have.
     pub fn for_manual_request(&self, manual_id: u32, url: &Url) -> Fingerprint {
         let mut hasher = self.hash_url(url);
         hasher.write(format!(" demand {manual_id}").as_bytes());
         Fingerprint(hasher.finish())
     }
 
-    /// Gives fingerprints to texts as they are written in some setting. None is that of a request.
-    pub fn href_hasher(&self, setting: [&str; 2]) -> impl Fn(&str) -> Fingerprint + use<> {
-        let mut start = SipHasher13::new_with_key(&self.key);
-        setting.into_iter().flat_map(|part| [part.as_bytes(), b"\xff"]).for_each(|bytes| start.write(bytes));
+    /// Returns a function that fingerprints unparsed text, such as an `href`, together with the `context` that gives
+    /// the text its meaning. No such fingerprint is that of a request.
+    pub fn href_hasher(&self, context: [&str; 2]) -> impl Fn(&str) -> Fingerprint + use<> {
+        let mut context_hasher = SipHasher13::new_with_key(&self.key);
+        for part in context {
+            context_hasher.write(part.as_bytes());
+            context_hasher.write(PART_TERMINATOR);
+        }
         move |text| {
-            let mut hasher = start;
+            let mut hasher = context_hasher;
             hasher.write(text.as_bytes());
             Fingerprint(hasher.finish())
         }
     }
 
+    /// Returns a hasher that has been given the canonical form of `url`.
     fn hash_url(&self, url: &Url) -> SipHasher13 {
         let mut hasher = SipHasher13::new_with_key(&self.key);
-        let written = &url[..Position::AfterQuery];
-        if written.bytes().any(|byte| matches!(byte, b'%' | b';' | b'?')) {
-            hasher.write(&self.duplicate_key(url));
+        let without_fragment = &url[..Position::AfterQuery];
+        // A URL with no escapes and no parameters is canonical already, and needs no copy.
+        if without_fragment.bytes().any(|byte| matches!(byte, b'%' | b';' | b'?')) {
+            hasher.write(&self.canonical_form(url));
         } else {
-            hasher.write(written.as_bytes());
+            hasher.write(without_fragment.as_bytes());
         }
         hasher
     }
 
-    fn duplicate_key(&self, url: &Url) -> Vec<u8> {
-        let mut key = url[..Position::BeforePath].to_owned();
+    /// Returns the URL without its fragment and ignored parameters, and with its escapes in upper case.
+    fn canonical_form(&self, url: &Url) -> Vec<u8> {
+        let mut canonical = url[..Position::BeforePath].to_owned();
         for segment in url.path().split('/').skip(1) {
-            let mut parts = segment.split(';');
-            key.extend(["/", parts.next().unwrap_or_default()]);
-            parts.filter(|part| !(part.contains('=') && self.ignores(part))).for_each(|part| key.extend([";", part]));
+            self.push_segment(&mut canonical, segment);
         }
-        let kept = url.query().into_iter().flat_map(|query| query.split('&')).filter(|pair| !self.ignores(pair));
-        for (index, pair) in kept.enumerate() {
-            key.extend([if index == 0 { "?" } else { "&" }, pair]);
+        if let Some(query) = url.query() {
+            self.push_query(&mut canonical, query);
         }
-        let mut key = key.into_bytes();
-        for at in 0..key.len() {
-            if let [b'%', high, low, ..] = &mut key[at..]
-                && high.is_ascii_hexdigit()
-                && low.is_ascii_hexdigit()
-            {
-                high.make_ascii_uppercase();
-                low.make_ascii_uppercase();
-            }
-        }
-        key
+
+        let mut canonical = canonical.into_bytes();
+        uppercase_escapes(&mut canonical);
+        canonical
     }
 
+    /// Appends a path segment, without ignored parameters such as `;jsessionid=1`.
+    fn push_segment(&self, canonical: &mut String, segment: &str) {
+        let mut parts = segment.split(';');
+        canonical.push('/');
+        canonical.push_str(parts.next().unwrap_or_default());
+        for parameter in parts {
+            let is_ignored = parameter.contains('=') && self.ignores(parameter);
+            if !is_ignored {
+                canonical.push(';');
+                canonical.push_str(parameter);
+            }
+        }
+    }
+
+    /// Appends the pairs of a query that are not ignored.
+    fn push_query(&self, canonical: &mut String, query: &str) {
+        let kept_pairs = query.split('&').filter(|pair| !self.ignores(pair));
+        for (index, pair) in kept_pairs.enumerate() {
+            canonical.push(if index == 0 { '?' } else { '&' });
+            canonical.push_str(pair);
+        }
+    }
+
+    /// Returns whether a `name=value` pair is one of the ignored parameters, in any letter case.
     fn ignores(&self, pair: &str) -> bool {
         let name = pair.split('=').next().unwrap_or_default();
-        self.ignored.iter().any(|pattern| match pattern.strip_suffix('*') {
+        self.ignored_params.iter().any(|pattern| match pattern.strip_suffix('*') {
             Some(prefix) => name.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix)),
             None => name.eq_ignore_ascii_case(pattern),
         })
+    }
+}
+
+/// Hashes one part of a request after its length, so that no part can run into the next.
+fn write_with_length(hasher: &mut SipHasher13, part: &[u8]) {
+    hasher.write(b" ");
+    hasher.write(&(part.len() as u64).to_le_bytes());
+    hasher.write(part);
+}
+
+fn uppercase_escapes(text: &mut [u8]) {
+    for index in 0..text.len() {
+        if let [b'%', high, low, ..] = &mut text[index..]
+            && high.is_ascii_hexdigit()
+            && low.is_ascii_hexdigit()
+        {
+            high.make_ascii_uppercase();
+            low.make_ascii_uppercase();
+        }
     }
 }
 
@@ -158,8 +213,9 @@ mod tests {
     }
 
     fn same(a: &str, b: &str) -> bool {
-        let of = |path| fingerprinter().for_link(&Url::parse("http://a.example/").unwrap().join(path).unwrap());
-        of(a) == of(b)
+        let base = Url::parse("http://a.example/").unwrap();
+        let fingerprint = |path| fingerprinter().for_link(&base.join(path).unwrap());
+        fingerprint(a) == fingerprint(b)
     }
 
     #[test]
@@ -195,7 +251,9 @@ mod tests {
         let pieces = ["a", "B", "7", "%C3", "%2F", "-", "x;v=1"];
         for _ in 0..2000 {
             let mut word = || (0..rng.usize(1..4)).map(|_| pieces[rng.usize(..pieces.len())]).collect::<String>();
-            let (path, first, second) = (format!("/{}/{}", word(), word()), word(), word());
+            let path = format!("/{}/{}", word(), word());
+            let first = word();
+            let second = word();
             let clean = format!("{path}?p={first}&q={second}");
             let noisy =
                 format!("{path};jsessionid=0F?utm_{}=1&p={first}&gclid={}&q={second}#{}", word(), word(), word());
@@ -209,23 +267,21 @@ mod tests {
     #[test]
     fn method_body_and_context_are_part_of_a_request_and_headers_are_not() {
         let url = Url::parse("http://a.example/api").unwrap();
-        let of = |options: RequestOptions| {
-            fingerprinter().for_request(
-                &url,
-                &Request { options: Some(options.into()), ..Request::new(url.as_str(), Source::Plugin) },
-            )
+        let fingerprint = |options: RequestOptions| {
+            let request = Request { options: Some(options.into()), ..Request::new(url.as_str(), Source::Plugin) };
+            fingerprinter().for_request(&url, &request)
         };
         let post =
             |body: &str| RequestOptions { method: Some("POST".into()), body: body.into(), ..RequestOptions::default() };
         let all = [
-            of(RequestOptions::default()),
-            of(post("1")),
-            of(post("2")),
-            of(RequestOptions { context: Some(String::new()), ..post("1") }),
+            fingerprint(RequestOptions::default()),
+            fingerprint(post("1")),
+            fingerprint(post("2")),
+            fingerprint(RequestOptions { context: Some(String::new()), ..post("1") }),
         ];
         assert_eq!(all.iter().collect::<std::collections::HashSet<_>>().len(), all.len());
         assert_eq!(
-            of(RequestOptions { headers: vec![("a".into(), "b".into())], ..RequestOptions::default() }),
+            fingerprint(RequestOptions { headers: vec![("a".into(), "b".into())], ..RequestOptions::default() }),
             fingerprinter().for_link(&url)
         );
     }

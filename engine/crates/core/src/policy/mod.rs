@@ -1,4 +1,4 @@
-//! The rules of a crawl. Nothing here touches a socket, a disk or a clock: time is passed in.
+//! The rules of a crawl. Nothing here uses a socket, a disk or a clock: the caller passes in the time.
 
 pub mod address;
 pub mod condition;

@@ -1,31 +1,38 @@
-//! What an attempt's ending means, and when to try again.
+//! Classifies how an attempt ended, and decides whether and when to try again. Every wait has an upper bound.
 
 use std::time::{Duration, SystemTime};
 
-/// Attempts refused with 429 have a budget of their own: they say nothing against the URL.
+/// How often a URL is retried after a 429. These retries are counted apart, since the URL is not at fault.
 const MAX_THROTTLED_RETRIES: u32 = 20;
+/// A longer `Retry-After` is shortened to this.
 const MAX_PAUSE: Duration = Duration::from_secs(3600);
 
 /// How an attempt ended.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum AttemptOutcome {
+    /// A response arrived.
     Response {
+        /// The HTTP status code.
         status: u16,
+        /// The wait that the `Retry-After` header asks for.
         retry_after: Option<Duration>,
     },
     /// No connection was made, so the URL is not to blame.
     Unreachable {
+        /// Whether the attempt ran out of time.
         timed_out: bool,
     },
-    /// A connection was made, but no whole response came.
+    /// A connection was made, but no complete response arrived.
     Dropped {
+        /// Whether the attempt ran out of time.
         timed_out: bool,
     },
-    /// A failure that another attempt would repeat, such as a bad certificate.
+    /// The attempt failed in a way that another would repeat, such as on a bad certificate.
     Permanent,
 }
 
 impl AttemptOutcome {
+    /// Returns the HTTP status code, if a response arrived.
     pub fn status(self) -> Option<u16> {
         match self {
             Self::Response { status, .. } => Some(status),
@@ -33,6 +40,7 @@ impl AttemptOutcome {
         }
     }
 
+    /// Returns whether the attempt failed and another might succeed.
     pub fn is_transient(self) -> bool {
         match self {
             Self::Response { status, .. } => matches!(status, 408 | 429 | 500..=599),
@@ -41,12 +49,12 @@ impl AttemptOutcome {
         }
     }
 
-    /// Whether no whole response came.
+    /// Returns whether the connection failed before a complete response arrived.
     pub fn is_no_response(self) -> bool {
         matches!(self, Self::Unreachable { .. } | Self::Dropped { .. })
     }
 
-    /// Whether the host seems overloaded.
+    /// Returns whether the host seems overloaded.
     pub fn is_overload(self) -> bool {
         matches!(
             self,
@@ -56,12 +64,12 @@ impl AttemptOutcome {
         )
     }
 
-    /// Whether a proxy or CDN says that the site behind it is down.
+    /// Returns whether a proxy or CDN says that the site behind it is down.
     pub fn is_bad_gateway(self) -> bool {
         matches!(self.status(), Some(502..=504 | 520..=530))
     }
 
-    /// How long the whole host asks to be left alone.
+    /// Returns how long the host asks that no request at all be sent to it.
     pub fn pause(self) -> Option<Duration> {
         match self {
             Self::Response { retry_after, .. } if self.is_transient() => retry_after.map(|wait| wait.min(MAX_PAUSE)),
@@ -70,19 +78,29 @@ impl AttemptOutcome {
     }
 }
 
-/// Reads `Retry-After`. A date is measured from `now`, which should be the server's own clock if it sent one.
+/// Parses a `Retry-After` value. A date is measured from `now`, which should be the server's own time if it sent one.
 pub fn parse_retry_after(value: &str, now: SystemTime) -> Option<Duration> {
-    match value.trim().parse::<f64>() {
-        Ok(seconds) => (seconds >= 0.0).then(|| Duration::from_secs_f64(seconds.min(MAX_PAUSE.as_secs_f64()))),
-        Err(_) => httpdate::parse_http_date(value.trim()).ok()?.duration_since(now).ok(),
+    let value = value.trim();
+    match value.parse::<f64>() {
+        Ok(seconds) if seconds >= 0.0 => Some(Duration::from_secs_f64(seconds.min(MAX_PAUSE.as_secs_f64()))),
+        Ok(_) => None,
+        Err(_) => {
+            let date = httpdate::parse_http_date(value).ok()?;
+            date.duration_since(now).ok()
+        }
     }
 }
 
+/// How often, and how soon, a failed request is tried again.
 #[derive(Clone, Copy, Debug)]
 pub struct RetryPolicy {
+    /// The most retries for one URL, not counting those after a 429.
     pub max_retries: u32,
+    /// The wait before the first retry.
     pub initial_backoff: Duration,
+    /// The longest wait between two attempts.
     pub max_backoff: Duration,
+    /// The time limit for all of one URL's attempts together.
     pub give_up_after: Option<Duration>,
 }
 
@@ -105,23 +123,30 @@ pub struct RetriesUsed {
 }
 
 impl RetryPolicy {
-    /// Spends a retry and returns the wait before it, or None if there should be none.
+    /// Uses up a retry and returns the wait before it, or returns `None` if the URL is not to be retried.
     pub fn spend(&self, outcome: AttemptOutcome, used: &mut RetriesUsed, rng: &mut fastrand::Rng) -> Option<Duration> {
-        let (used, budget) = match outcome.status() {
-            Some(429) => (&mut used.throttled, MAX_THROTTLED_RETRIES),
-            _ => (&mut used.ordinary, self.max_retries),
-        };
-        if !outcome.is_transient() || *used >= budget {
+        if !outcome.is_transient() {
             return None;
         }
-        *used += 1;
-        Some(self.backoff(*used - 1, rng))
+
+        let is_throttled = outcome.status() == Some(429);
+        let max_retries = if is_throttled { MAX_THROTTLED_RETRIES } else { self.max_retries };
+        let retries = if is_throttled { &mut used.throttled } else { &mut used.ordinary };
+        if *retries >= max_retries {
+            return None;
+        }
+
+        let wait = self.backoff(*retries, rng);
+        *retries += 1;
+        Some(wait)
     }
 
-    /// Doubles with each earlier wait. Jitter takes off up to half, so `max_backoff` is never passed.
+    /// Returns a wait that doubles with each earlier one. Jitter takes off up to half, so `max_backoff` is never
+    /// exceeded.
     pub fn backoff(&self, earlier_waits: u32, rng: &mut fastrand::Rng) -> Duration {
         let doubled = self.initial_backoff.saturating_mul(2_u32.saturating_pow(earlier_waits));
-        doubled.min(self.max_backoff).mul_f64(1.0 - rng.f64() / 2.0)
+        let jitter = 1.0 - rng.f64() / 2.0;
+        doubled.min(self.max_backoff).mul_f64(jitter)
     }
 }
 
@@ -130,7 +155,8 @@ mod tests {
     use super::*;
 
     fn waits(outcome: AttemptOutcome, policy: RetryPolicy) -> Vec<f64> {
-        let (mut used, mut rng) = (RetriesUsed::default(), fastrand::Rng::with_seed(4));
+        let mut used = RetriesUsed::default();
+        let mut rng = fastrand::Rng::with_seed(4);
         std::iter::from_fn(|| policy.spend(outcome, &mut used, &mut rng)).map(|wait| wait.as_secs_f64()).collect()
     }
 
@@ -141,19 +167,16 @@ mod tests {
     #[test]
     fn only_transient_failures_are_retried_and_429_has_its_own_budget() {
         let retries = |outcome| waits(outcome, RetryPolicy::default()).len();
-        assert_eq!(
-            [200, 301, 403, 404, 408, 500, 503, 429].map(|code| retries(status(code))),
-            [0, 0, 0, 0, 3, 3, 3, 20]
-        );
-        assert_eq!(
-            [
-                AttemptOutcome::Dropped { timed_out: true },
-                AttemptOutcome::Unreachable { timed_out: false },
-                AttemptOutcome::Permanent
-            ]
-            .map(retries),
-            [3, 3, 0]
-        );
+        for code in [200, 301, 403, 404] {
+            assert_eq!(retries(status(code)), 0, "{code}");
+        }
+        for code in [408, 500, 503] {
+            assert_eq!(retries(status(code)), 3, "{code}");
+        }
+        assert_eq!(retries(status(429)), 20);
+        assert_eq!(retries(AttemptOutcome::Dropped { timed_out: true }), 3);
+        assert_eq!(retries(AttemptOutcome::Unreachable { timed_out: false }), 3);
+        assert_eq!(retries(AttemptOutcome::Permanent), 0);
     }
 
     #[test]
@@ -162,21 +185,23 @@ mod tests {
         for (wait, full) in waits.iter().zip([1.0, 2.0, 4.0, 8.0].into_iter().chain(std::iter::repeat(10.0))) {
             assert!((full / 2.0..=full).contains(wait), "{wait} for {full}");
         }
-        assert!(waits[4..].iter().any(|&wait| wait < 6.0) && waits[4..].iter().any(|&wait| wait > 9.0));
+        assert!(waits[4..].iter().any(|&wait| wait < 6.0));
+        assert!(waits[4..].iter().any(|&wait| wait > 9.0));
     }
 
     #[test]
     fn retry_after_is_seconds_or_a_date_and_an_hour_at_most() {
         let now = httpdate::parse_http_date("Tue, 01 Jan 2030 00:00:00 GMT").unwrap();
         let pause = |value| {
-            AttemptOutcome::Response { status: 429, retry_after: parse_retry_after(value, now) }
-                .pause()
-                .map(|d| d.as_secs_f64())
+            let outcome = AttemptOutcome::Response { status: 429, retry_after: parse_retry_after(value, now) };
+            outcome.pause().map(|pause| pause.as_secs_f64())
         };
         assert_eq!(pause(" 1.5"), Some(1.5));
         assert_eq!(pause("Tue, 01 Jan 2030 00:02:00 GMT"), Some(120.0));
         assert_eq!(pause("99999999999999999999"), Some(3600.0));
         assert_eq!(pause("Wed, 02 Jan 2030 00:00:00 GMT"), Some(3600.0));
-        assert_eq!(["soon", "-4", "NaN", "Mon, 31 Dec 2029 00:00:00 GMT"].map(pause), [None; 4]);
+        for value in ["soon", "-4", "NaN", "Mon, 31 Dec 2029 00:00:00 GMT"] {
+            assert_eq!(pause(value), None, "{value}");
+        }
     }
 }

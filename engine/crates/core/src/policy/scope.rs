@@ -1,49 +1,70 @@
-//! Which URLs belong to the crawl. The same test is made when a request is queued and when it is taken, so an edited
-//! config binds what is already in the queue.
+//! Decides which URLs belong to the crawl. The same check is made when a request is queued and when it is dequeued, so
+//! an edited config also applies to what is already in the queue.
 
 use std::sync::Arc;
 
+use parking_lot::RwLock;
 use regex::Regex;
 use url::Url;
 
 use super::domain::{HostSet, host_of};
 use crate::model::{SkipReason, Source};
-use parking_lot::RwLock;
 
 /// The limits that a `[site]` table can override.
 #[derive(Clone, Debug, Default)]
 pub struct Filters {
+    /// A link must match one of these patterns, if there are any.
     pub include: Vec<Regex>,
+    /// A URL that matches one of these patterns is not fetched.
     pub exclude: Vec<Regex>,
+    /// The most links that may lie between a seed and a page.
     pub max_depth: Option<u32>,
 }
 
+impl Filters {
+    fn excludes(&self, url: &Url) -> bool {
+        self.exclude.iter().any(|pattern| pattern.is_match(url.as_str()))
+    }
+
+    fn includes(&self, url: &Url) -> bool {
+        self.include.is_empty() || self.include.iter().any(|pattern| pattern.is_match(url.as_str()))
+    }
+}
+
+/// The domains that links may lead to. Each includes its subdomains.
 #[derive(Debug)]
 pub enum Domains {
+    /// Every domain is allowed.
     Any,
-    /// `allowed_domains`.
+    /// Only the domains in `allowed_domains` are allowed.
     Listed(HostSet),
-    /// The default: the starting hosts, and those that seeds have redirected to.
+    /// Only the starting hosts, and those that seeds have redirected to, are allowed. This is the default.
     Starting,
 }
 
+/// The hosts that a config lets the crawl visit.
 #[derive(Debug)]
 pub struct Scope {
+    /// The domains that links may lead to.
     pub domains: Domains,
     /// The hosts of the seeds and the configured sitemaps.
     pub starting: HostSet,
 }
 
-/// A URL that asks to be fetched.
+/// A URL to be checked against the scope.
 pub struct Candidate<'a> {
+    /// The URL that would be requested.
     pub url: &'a Url,
+    /// How the URL was found.
     pub source: Source,
+    /// The number of links between a seed and the URL.
     pub depth: u32,
     /// Whether a redirect led here.
     pub redirected: bool,
 }
 
 impl Scope {
+    /// Returns whether the config lets links lead to `host`.
     pub fn covers(&self, host: &str) -> bool {
         match &self.domains {
             Domains::Any => true,
@@ -52,7 +73,7 @@ impl Scope {
         }
     }
 
-    /// Whether the crawl can reach `domain` or any host under it.
+    /// Returns whether the crawl can reach `domain` or any host under it.
     pub fn touches(&self, domain: &str) -> bool {
         let is_listed = matches!(&self.domains, Domains::Listed(domains) if domains.has_any_under(domain));
         self.covers(domain) || is_listed || self.starting.covers(domain) || self.starting.has_any_under(domain)
@@ -86,31 +107,30 @@ impl RunScope {
         true
     }
 
-    /// `filters` are those of the candidate's host.
+    /// Checks that the candidate may be fetched. `filters` are those of the candidate's host.
     pub fn check(&self, candidate: &Candidate, filters: &Filters) -> Result<(), SkipReason> {
-        let (host, url) = (host_of(candidate.url), candidate.url.as_str());
+        let host = host_of(candidate.url);
         match candidate.source {
             // A site may keep its sitemaps on another host; what they list is checked like any link.
             Source::Sitemap | Source::GuessedSitemap => return Ok(()),
             Source::Seed if self.configured.starting.contains(host) || self.covers(host) => return Ok(()),
-            Source::Check if filters.exclude.iter().any(|pattern| pattern.is_match(url)) => {
-                return Err(SkipReason::Exclude);
-            }
+            Source::Check if filters.excludes(candidate.url) => return Err(SkipReason::Exclude),
             Source::Check | Source::Manual { .. } => return Ok(()),
             _ if !self.covers(host) => return Err(SkipReason::OffSite),
             _ => {}
         }
-        // `include` chooses among links. It has no say over where one redirects, or over what a plugin asks for.
-        let must_be_included =
-            !filters.include.is_empty() && !candidate.redirected && candidate.source != Source::Plugin;
-        if filters.exclude.iter().any(|pattern| pattern.is_match(url)) {
-            Err(SkipReason::Exclude)
-        } else if must_be_included && !filters.include.iter().any(|pattern| pattern.is_match(url)) {
-            Err(SkipReason::Include)
-        } else if filters.max_depth.is_some_and(|max| candidate.depth > max) {
-            Err(SkipReason::Depth)
-        } else {
-            Ok(())
+
+        if filters.excludes(candidate.url) {
+            return Err(SkipReason::Exclude);
         }
+        // `include` chooses among links. It does not apply to a redirect's target, or to what a plugin asks for.
+        let must_be_included = !candidate.redirected && candidate.source != Source::Plugin;
+        if must_be_included && !filters.includes(candidate.url) {
+            return Err(SkipReason::Include);
+        }
+        if filters.max_depth.is_some_and(|max| candidate.depth > max) {
+            return Err(SkipReason::Depth);
+        }
+        Ok(())
     }
 }

@@ -1,5 +1,5 @@
-//! Endless families of URLs, and where each is cut. Only links are judged: seeds, sitemaps and plugins mean what they
-//! ask for.
+//! Detects endless families of URLs, and decides where each one stops. Only links are checked: a seed, a sitemap or a
+//! plugin is trusted to mean what it asks for.
 
 use std::sync::LazyLock;
 
@@ -10,82 +10,107 @@ use super::domain::{host_of, strip_login};
 use super::duplicate_content::differ_only_in_numbers;
 use crate::model::SkipReason;
 
+/// The longest URL that is requested.
 pub const MAX_URL_BYTES: usize = 8 << 10;
-/// As DNS allows.
+/// The longest host name that DNS allows.
 const MAX_HOST_BYTES: usize = 254;
+/// How deep links are followed when `max_depth` is not set. This ends any trap that the other rules miss.
+pub const MAX_CHAIN: u32 = 10_000;
+/// How often one path segment or query pair may occur in a URL.
+const MAX_REPEATS: usize = 3;
 
+/// The highest growth score that is followed. Each link that is longer than its page's URL adds to the score, and any
+/// other link clears it.
+const MAX_GROWTH: u8 = 24;
+/// What a longer link adds to the growth score if its path differs from its page's.
+const PATH_GROWTH: u8 = 1;
+/// What a longer link adds to the growth score if it has its page's path.
+const QUERY_GROWTH: u8 = 3;
+
+/// How far into the future a calendar is followed.
+const MAX_YEARS_AHEAD: u32 = 10;
+/// How far into the past a calendar is followed.
+const FIRST_YEAR: u32 = 1970;
+
+/// Why a URL cannot be requested.
 pub enum InvalidUrl {
+    /// Its scheme is neither `http` nor `https`.
     NotWeb,
+    /// The URL or its host name is too long.
     TooLong(Url),
 }
 
-/// A URL that a site or a plugin has given, as it would be requested.
+/// Returns a URL from a site or a plugin as it would be requested, without a fragment or a login.
 pub fn requestable(mut url: Url) -> Result<Url, InvalidUrl> {
     if !matches!(url.scheme(), "http" | "https") {
         return Err(InvalidUrl::NotWeb);
     }
+
     url.set_fragment(None);
     strip_login(&mut url);
     if url.as_str().len() > MAX_URL_BYTES || host_of(&url).len() > MAX_HOST_BYTES {
-        Err(InvalidUrl::TooLong(url))
-    } else {
-        Ok(url)
+        return Err(InvalidUrl::TooLong(url));
     }
+    Ok(url)
 }
-
-/// How far links lead when `max_depth` is not set. It ends whatever the other rules miss.
-pub const MAX_CHAIN: u32 = 10_000;
-const MAX_REPEATS: usize = 3;
-/// A link that is longer than its page scores 1, or 3 if only its query grew. Any other link clears the score.
-const MAX_GROWTH: u8 = 24;
-const YEARS_AHEAD: u32 = 10;
-const FIRST_YEAR: u32 = 1970;
 
 /// The page that links are found on.
 pub struct Referrer<'a> {
     url: &'a Url,
     growth: u8,
-    /// Set on the first and last pages of a calendar: the year that lies over the edge.
-    year_beyond: Option<u32>,
+    /// The adjacent year that is not followed, if the page is in the first or last year of a calendar.
+    year_out_of_range: Option<u32>,
 }
 
 impl<'a> Referrer<'a> {
+    /// Describes the page at `url`, whose request has the growth score `growth`.
     pub fn new(url: &'a Url, growth: u8, this_year: u32) -> Self {
-        let year_beyond = match year_in(url) {
+        let year_out_of_range = match year_in(url) {
             Some(FIRST_YEAR) => Some(FIRST_YEAR - 1),
-            Some(year) if year == this_year + YEARS_AHEAD => Some(year + 1),
+            Some(year) if year == this_year + MAX_YEARS_AHEAD => Some(year + 1),
             _ => None,
         };
-        Self { url, growth, year_beyond }
+        Self { url, growth, year_out_of_range }
     }
 }
 
-/// Returns the link's growth score, or the rule that cuts it.
+/// Returns the link's growth score, or the rule by which it is dropped.
 pub fn check(link: &Url, page: &Referrer) -> Result<u8, SkipReason> {
-    let growth = if link.as_str().len() <= page.url.as_str().len() {
-        0
-    } else {
-        page.growth.saturating_add(if link.path() == page.url.path() { 3 } else { 1 })
-    };
-    if repeats(link.path().split('/').skip(1)) {
-        Err(SkipReason::RepeatingPath)
-    } else if growth > MAX_GROWTH
-        || link.query().is_some_and(|query| repeats(query.split('&').filter(|pair| has_value(pair))))
-    {
-        Err(SkipReason::GrowingUrl)
-    } else if leaves_the_calendar(link, page) {
-        Err(SkipReason::Calendar)
-    } else {
-        Ok(growth)
+    if has_repeating_path(link) {
+        return Err(SkipReason::RepeatingPath);
     }
+    let growth = growth_score(link, page);
+    if growth > MAX_GROWTH || has_repeating_query(link) {
+        return Err(SkipReason::GrowingUrl);
+    }
+    if leaves_calendar_range(link, page) {
+        return Err(SkipReason::Calendar);
+    }
+    Ok(growth)
 }
 
-/// Forms send many empty fields of one name, as in `size[]=&size[]=`.
-fn has_value(pair: &str) -> bool {
-    !pair.ends_with('=')
+fn growth_score(link: &Url, page: &Referrer) -> u8 {
+    if link.as_str().len() <= page.url.as_str().len() {
+        return 0;
+    }
+    let increase = if link.path() == page.url.path() { QUERY_GROWTH } else { PATH_GROWTH };
+    page.growth.saturating_add(increase)
 }
 
-fn repeats<'a>(parts: impl Iterator<Item = &'a str> + Clone) -> bool {
+fn has_repeating_path(link: &Url) -> bool {
+    repeats_too_often(link.path().split('/').skip(1))
+}
+
+fn has_repeating_query(link: &Url) -> bool {
+    let Some(query) = link.query() else { return false };
+    // Forms send many empty fields of one name, as in `size[]=&size[]=`.
+    let pairs_with_values = query.split('&').filter(|pair| !pair.ends_with('='));
+    repeats_too_often(pairs_with_values)
+}
+
+/// Returns whether any part occurs more than [`MAX_REPEATS`] times.
+fn repeats_too_often<'a>(parts: impl Iterator<Item = &'a str> + Clone) -> bool {
+    // Most URLs have too few parts, and need no allocation.
     if parts.clone().nth(MAX_REPEATS).is_none() {
         return false;
     }
@@ -94,20 +119,22 @@ fn repeats<'a>(parts: impl Iterator<Item = &'a str> + Clone) -> bool {
     parts.windows(MAX_REPEATS + 1).any(|run| run[0] == run[MAX_REPEATS])
 }
 
-/// Only the step over the edge is cut, so a number that merely looks like a far-off date is safe.
-fn leaves_the_calendar(link: &Url, page: &Referrer) -> bool {
-    page.year_beyond.is_some()
-        && year_in(link) == page.year_beyond
-        && differ_only_in_numbers(link.as_str(), page.url.as_str())
+/// Returns whether the link steps out of the years that are followed. Only that one step is dropped, so a number that
+/// merely looks like a distant date is safe.
+fn leaves_calendar_range(link: &Url, page: &Referrer) -> bool {
+    let Some(year) = page.year_out_of_range else { return false };
+    year_in(link) == Some(year) && differ_only_in_numbers(link.as_str(), page.url.as_str())
 }
 
+/// Returns the year of the first date in the path or query, such as `2030-01`, `2030/1` or `year=2030`.
 fn year_in(url: &Url) -> Option<u32> {
     static DATE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?i-u)\b([12][0-9]{3})[-/](?:0?[1-9]|1[0-2])\b|\b(?:year|yr|y)=([12][0-9]{3})\b")
             .expect("the pattern is valid")
     });
-    let found = DATE.captures(&url[url::Position::BeforePath..])?;
-    found.get(1).or(found.get(2))?.as_str().parse().ok()
+    let captures = DATE.captures(&url[url::Position::BeforePath..])?;
+    let year = captures.get(1).or(captures.get(2))?;
+    year.as_str().parse().ok()
 }
 
 #[cfg(test)]
@@ -116,13 +143,15 @@ mod tests {
 
     /// Follows `next` from `start`, and returns the number of links followed and the rule that ended them.
     fn walk(start: &str, next: impl Fn(&Url, u32) -> String) -> (u32, Option<SkipReason>) {
-        let (mut url, mut growth) = (Url::parse("http://a.example").unwrap().join(start).unwrap(), 0);
+        let mut url = Url::parse("http://a.example").unwrap().join(start).unwrap();
+        let mut growth = 0;
         for step in 0..3000 {
             let link = url.join(&next(&url, step)).unwrap();
             match check(&link, &Referrer::new(&url, growth, 2030)) {
-                Ok(score) => (url, growth) = (link, score),
+                Ok(score) => growth = score,
                 Err(rule) => return (step, Some(rule)),
             }
+            url = link;
         }
         (3000, None)
     }
@@ -142,7 +171,7 @@ mod tests {
     }
 
     #[test]
-    fn long_honest_series_go_on() {
+    fn a_long_series_that_is_no_trap_is_followed() {
         assert_eq!(walk("/", |_, n| format!("/list?page={n}")).1, None);
         assert_eq!(walk("/", |_, n| format!("/item/{n}")).1, None);
         assert_eq!(walk("/", |_, n| format!("/a/1/b/1/c/1?size[]=&size[]=&size[]=&size[]=&n={n}")).1, None);

@@ -1,154 +1,194 @@
-//! robots.txt, by RFC 9309, with `Crawl-delay` and `Sitemap`.
+//! Parses robots.txt by RFC 9309, with `Crawl-delay` and `Sitemap`. Any bytes are accepted: a line that cannot be
+//! understood is ignored.
 
+mod pattern;
+
+use std::cmp::Reverse;
 use std::time::Duration;
 
 use bincode::{Decode, Encode};
-use memchr::memmem;
+use pattern::{matches, normalize_path, normalize_pattern};
 
-/// The RFC asks that at least 500 KiB be read. Whole lines up to here count, and the rest is ignored.
+/// How much of a file is read; the RFC asks for at least 500 KiB. Only whole lines within the limit count.
 pub const MAX_BYTES: usize = 512 << 10;
+/// A longer `Crawl-delay` is shortened to this.
 const MAX_DELAY: Duration = Duration::from_secs(3600);
+const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 
+/// What one robots.txt says to one user agent. The default allows everything.
 #[derive(Clone, Debug, Default, Encode, Decode)]
 pub struct Robots {
-    /// Longest first, and `Allow` first among equals, so the first match decides.
+    /// The rules, longest first and `Allow` first among equals, so that the first match decides.
     rules: Vec<PathRule>,
+    /// The least time between two requests.
     pub crawl_delay: Option<Duration>,
+    /// The sitemap URLs, as the file writes them.
     pub sitemaps: Vec<String>,
 }
 
+/// An `Allow` or `Disallow` line.
 #[derive(Clone, Debug, Encode, Decode)]
 struct PathRule {
     pattern: Vec<u8>,
     allow: bool,
 }
 
-/// What the groups for one user agent say.
-#[derive(Default)]
-struct Group {
-    exists: bool,
-    /// Whether the lines being read belong to it.
-    open: bool,
-    /// Whether one of the `User-agent` lines just above names it, with no other line between.
-    just_named: bool,
-    rules: Vec<PathRule>,
-    delay: Option<Duration>,
-}
-
-/// The name that robots.txt knows a user agent by: `Bot` in `Bot/1.0` and in `Mozilla/5.0 (compatible; Bot/1.0)`.
-pub fn product_token(user_agent: &str) -> &str {
-    let name = user_agent.split_once("compatible;").map_or(user_agent, |(_, rest)| rest).trim_start();
-    name.split(|c: char| !(c.is_ascii_alphanumeric() || c == '-' || c == '_')).next().unwrap_or_default()
-}
-
 impl Robots {
+    /// Reads the groups that name `user_agent`, or the groups for `*` if none does.
     pub fn parse(file: &[u8], user_agent: &str) -> Self {
-        let token = product_token(user_agent);
-        let is_line_end = |byte: &u8| matches!(byte, b'\n' | b'\r');
-        let file = match file.get(..=MAX_BYTES) {
-            Some(start) => &start[..start.iter().rposition(is_line_end).unwrap_or(0)],
-            None => file,
-        };
-        let (mut own, mut any, mut sitemaps) = (Group::default(), Group::default(), Vec::new());
-        let (mut after_rule, mut after_agent) = (false, false);
-        for (key, value) in file.strip_prefix(b"\xef\xbb\xbf").unwrap_or(file).split(is_line_end).filter_map(directive)
-        {
-            let text = String::from_utf8_lossy(value);
-            match key.as_str() {
-                "useragent" => {
-                    let is_any = text.split_whitespace().next() == Some("*");
-                    let is_own = !token.is_empty() && product_token(&text).eq_ignore_ascii_case(token);
-                    for (group, named) in [(&mut own, is_own), (&mut any, is_any)] {
-                        group.open = named || (group.open && !after_rule);
-                        group.just_named = named || (group.just_named && after_agent);
-                        group.exists |= named;
-                    }
-                    after_rule = false;
-                }
-                "allow" | "disallow" => {
-                    after_rule = true;
-                    for group in [&mut own, &mut any].into_iter().filter(|group| group.open && !value.is_empty()) {
-                        group.rules.push(PathRule { pattern: normalize(value, Side::Pattern), allow: key == "allow" });
-                    }
-                }
-                // The RFC has no such line, so it ends no group; but it is meant only for the agents right above it.
-                "crawldelay" => {
-                    for group in [&mut own, &mut any].into_iter().filter(|group| group.just_named) {
-                        group.delay = group.delay.max(delay(&text));
-                    }
-                }
-                "sitemap" if !value.is_empty() => sitemaps.push(text.into_owned()),
-                _ => {}
-            }
-            after_agent = key == "useragent";
+        let file = truncate_to_limit(file);
+        let file = file.strip_prefix(BYTE_ORDER_MARK).unwrap_or(file);
+
+        let mut parser = Parser { token: product_token(user_agent), ..Parser::default() };
+        for directive in file.split(is_line_end).filter_map(Directive::parse) {
+            parser.read(&directive);
         }
-        let Group { mut rules, delay, .. } = if own.exists { own } else { any };
-        rules.sort_by_key(|rule| std::cmp::Reverse((rule.pattern.len(), rule.allow)));
-        Self { rules, crawl_delay: delay, sitemaps }
+
+        let mut group = if parser.specific.exists { parser.specific } else { parser.wildcard };
+        group.rules.sort_by_key(|rule| Reverse((rule.pattern.len(), rule.allow)));
+        Self { rules: group.rules, crawl_delay: group.delay, sitemaps: parser.sitemaps }
     }
 
-    /// `path` includes the query.
+    /// Returns whether `path`, which includes the query, may be requested.
     pub fn allows(&self, path: &str) -> bool {
         if self.rules.is_empty() || path == "/robots.txt" {
             return true;
         }
-        let path = normalize(path.as_bytes(), Side::Path);
-        self.rules.iter().find(|rule| matches(&rule.pattern, &path)).is_none_or(|rule| rule.allow)
+        let path = normalize_path(path.as_bytes());
+        let deciding_rule = self.rules.iter().find(|rule| matches(&rule.pattern, &path));
+        deciding_rule.is_none_or(|rule| rule.allow)
     }
 }
 
-/// A line's key, as lower-case letters, and its value. A forgotten colon is forgiven.
-fn directive(line: &[u8]) -> Option<(String, &[u8])> {
-    let line = line.split(|&byte| byte == b'#').next()?.trim_ascii();
-    let gap = line.iter().position(|&byte| byte == b':').or_else(|| line.iter().position(u8::is_ascii_whitespace))?;
-    let key =
-        line[..gap].iter().filter(|byte| !b"-_ \t".contains(byte)).map(|byte| char::from(byte.to_ascii_lowercase()));
-    Some((key.collect(), line[gap + 1..].trim_ascii()))
+/// Returns the name by which robots.txt knows a user agent: `Bot` for both `Bot/1.0` and
+/// `Mozilla/5.0 (compatible; Bot/1.0)`.
+pub fn product_token(user_agent: &str) -> &str {
+    let product = match user_agent.split_once("compatible;") {
+        Some((_, product)) => product,
+        None => user_agent,
+    };
+    let ends_token = |c: char| !(c.is_ascii_alphanumeric() || c == '-' || c == '_');
+    product.trim_start().split(ends_token).next().unwrap_or_default()
 }
 
-fn delay(text: &str) -> Option<Duration> {
-    let seconds: f64 = text.trim_end_matches(['s', ' ']).replace(',', ".").parse().ok()?;
-    (seconds > 0.0).then(|| Duration::from_secs_f64(seconds.min(MAX_DELAY.as_secs_f64())))
+/// The state of a pass over the file.
+#[derive(Default)]
+struct Parser<'a> {
+    /// The crawler's product token.
+    token: &'a str,
+    /// The groups that name the crawler.
+    specific: Group,
+    /// The groups for `*`.
+    wildcard: Group,
+    sitemaps: Vec<String>,
+    /// Whether a rule has come since the last `User-agent` line, so that the next such line starts a new group.
+    after_rule: bool,
+    /// Whether the previous directive was a `User-agent` line.
+    after_agent: bool,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Side {
-    Pattern,
-    Path,
+/// All the groups for one user agent, merged.
+#[derive(Default)]
+struct Group {
+    /// Whether any `User-agent` line has named the agent.
+    exists: bool,
+    /// Whether the rules being read apply to the agent.
+    is_open: bool,
+    /// Whether the latest unbroken run of `User-agent` lines names the agent.
+    is_just_named: bool,
+    rules: Vec<PathRule>,
+    delay: Option<Duration>,
 }
 
-/// Brings both sides to one spelling: unreserved characters plain, delimiters as written, everything else escaped. A
-/// literal `*` or `$` is escaped too, which leaves the plain ones to be wildcards.
-fn normalize(text: &[u8], side: Side) -> Vec<u8> {
-    let is_unreserved = |byte: u8| byte.is_ascii_alphanumeric() || b"-._~".contains(&byte);
-    let mut normal = Vec::with_capacity(text.len());
-    let mut rest = text;
-    while let Some((&first, after)) = rest.split_first() {
-        let digit = |at: usize| char::from(*after.get(at)?).to_digit(16);
-        let escaped = digit(0).zip(digit(1)).filter(|_| first == b'%').map(|(high, low)| (high * 16 + low) as u8);
-        rest = &after[if escaped.is_some() { 2 } else { 0 }..];
-        let byte = escaped.unwrap_or(first);
-        let is_wildcard = side == Side::Pattern && (byte == b'*' || (byte == b'$' && rest.is_empty()));
-        if is_unreserved(byte) || (escaped.is_none() && (is_wildcard || b":/?[]@!&()+,;=".contains(&byte))) {
-            normal.push(byte);
-        } else {
-            normal.extend(format!("%{byte:02X}").bytes());
+impl Parser<'_> {
+    fn read(&mut self, directive: &Directive) {
+        let text = String::from_utf8_lossy(directive.value);
+        match directive.key.as_str() {
+            "useragent" => self.read_user_agent(&text),
+            "allow" => self.read_rule(directive.value, true),
+            "disallow" => self.read_rule(directive.value, false),
+            "crawldelay" => self.read_crawl_delay(&text),
+            "sitemap" if !text.is_empty() => self.sitemaps.push(text.into_owned()),
+            _ => {}
+        }
+        self.after_agent = directive.key == "useragent";
+    }
+
+    fn read_user_agent(&mut self, agent: &str) {
+        let is_wildcard = agent.split_whitespace().next() == Some("*");
+        let is_crawler = !self.token.is_empty() && product_token(agent).eq_ignore_ascii_case(self.token);
+        for (group, is_named) in [(&mut self.specific, is_crawler), (&mut self.wildcard, is_wildcard)] {
+            group.is_open = is_named || (group.is_open && !self.after_rule);
+            group.is_just_named = is_named || (group.is_just_named && self.after_agent);
+            group.exists |= is_named;
+        }
+        self.after_rule = false;
+    }
+
+    fn read_rule(&mut self, pattern: &[u8], allow: bool) {
+        self.after_rule = true;
+        if pattern.is_empty() {
+            return;
+        }
+        for group in [&mut self.specific, &mut self.wildcard] {
+            if group.is_open {
+                group.rules.push(PathRule { pattern: normalize_pattern(pattern), allow });
+            }
         }
     }
-    normal
+
+    /// The RFC has no `Crawl-delay`, so the line ends no group. Sites mean it only for the agents right above it.
+    fn read_crawl_delay(&mut self, text: &str) {
+        let delay = parse_delay(text);
+        for group in [&mut self.specific, &mut self.wildcard] {
+            if group.is_just_named {
+                group.delay = group.delay.max(delay);
+            }
+        }
+    }
 }
 
-/// Takes each piece between wildcards at its first place, which never needs to backtrack.
-fn matches(pattern: &[u8], path: &[u8]) -> bool {
-    let (pattern, anchored) = pattern.strip_suffix(b"$").map_or((pattern, false), |pattern| (pattern, true));
-    let mut pieces = pattern.split(|&byte| byte == b'*');
-    let Some(mut rest) = path.strip_prefix(pieces.next().unwrap_or_default()) else { return false };
-    let Some(last) = pieces.next_back() else { return !anchored || rest.is_empty() };
-    for piece in pieces {
-        let Some(at) = memmem::find(rest, piece) else { return false };
-        rest = &rest[at + piece.len()..];
+/// One `key: value` line.
+struct Directive<'a> {
+    /// The key in lower case, without hyphens, underscores or spaces.
+    key: String,
+    value: &'a [u8],
+}
+
+impl<'a> Directive<'a> {
+    /// Splits a line at its colon, or at its first space if the colon was forgotten.
+    fn parse(line: &'a [u8]) -> Option<Self> {
+        let line = line.split(|&byte| byte == b'#').next()?.trim_ascii();
+        let colon = line.iter().position(|&byte| byte == b':');
+        let separator = colon.or_else(|| line.iter().position(u8::is_ascii_whitespace))?;
+
+        let key = line[..separator]
+            .iter()
+            .filter(|byte| !b"-_ \t".contains(byte))
+            .map(|byte| char::from(byte.to_ascii_lowercase()))
+            .collect();
+        Some(Self { key, value: line[separator + 1..].trim_ascii() })
     }
-    if anchored { rest.ends_with(last) } else { memmem::find(rest, last).is_some() }
+}
+
+fn is_line_end(byte: &u8) -> bool {
+    matches!(byte, b'\n' | b'\r')
+}
+
+/// Returns the whole lines within [`MAX_BYTES`]. Half of a rule would match more paths than the site meant.
+fn truncate_to_limit(file: &[u8]) -> &[u8] {
+    if file.len() <= MAX_BYTES {
+        return file;
+    }
+    let last_line_end = file[..=MAX_BYTES].iter().rposition(is_line_end).unwrap_or(0);
+    &file[..last_line_end]
+}
+
+/// Parses a positive number of seconds. A decimal comma and a trailing `s` are accepted.
+fn parse_delay(text: &str) -> Option<Duration> {
+    let number = text.trim_end_matches(['s', ' ']).replace(',', ".");
+    let seconds: f64 = number.parse().ok()?;
+    if seconds > 0.0 { Some(Duration::from_secs_f64(seconds.min(MAX_DELAY.as_secs_f64()))) } else { None }
 }
 
 #[cfg(test)]
@@ -160,8 +200,8 @@ mod tests {
     }
 
     #[test]
-    fn each_file_allows_and_bars_the_right_paths() {
-        for (file, allowed, barred) in [
+    fn each_file_allows_and_disallows_the_right_paths() {
+        for (file, allowed, disallowed) in [
             ("User-agent: *\nDisallow: /a\nAllow: /a/b", "/ /a/b/c /A", "/a /ab /a/c"),
             ("User-agent: *\nDisallow: /x\nAllow: /x", "/x", ""),
             ("User-agent: *\nDisallow: /", "/robots.txt", "/ /x"),
@@ -178,7 +218,7 @@ mod tests {
         ] {
             let robots = parse(file);
             assert!(allowed.split_whitespace().all(|path| robots.allows(path)), "{file:?} allows {allowed}");
-            assert!(!barred.split_whitespace().any(|path| robots.allows(path)), "{file:?} bars {barred}");
+            assert!(!disallowed.split_whitespace().any(|path| robots.allows(path)), "{file:?} disallows {disallowed}");
         }
     }
 
@@ -192,28 +232,9 @@ mod tests {
     }
 
     #[test]
-    fn a_line_cut_by_the_size_limit_is_not_half_obeyed() {
+    fn a_line_that_crosses_the_size_limit_is_ignored() {
         let start = "User-agent: *\nDisallow: /early\n";
         let robots = parse(&format!("{start}#{}\nDisallow: /late", "x".repeat(MAX_BYTES - start.len() - 13)));
         assert!(!robots.allows("/early") && robots.allows("/other"));
-    }
-
-    #[test]
-    fn matching_agrees_with_a_backtracking_reference() {
-        fn reference(pattern: &[u8], path: &[u8]) -> bool {
-            match pattern {
-                [] => true,
-                [b'$'] => path.is_empty(),
-                [b'*', rest @ ..] => (0..=path.len()).any(|skip| reference(rest, &path[skip..])),
-                [byte, rest @ ..] => path.first() == Some(byte) && reference(rest, &path[1..]),
-            }
-        }
-        let mut rng = fastrand::Rng::with_seed(3);
-        for _ in 0..50_000 {
-            let mut word = |letters: &[u8]| (0..rng.usize(..7)).map(|_| letters[rng.usize(..letters.len())]).collect();
-            let (mut pattern, path): (Vec<u8>, Vec<u8>) = (word(b"ab/**"), word(b"ab/"));
-            pattern.extend(rng.bool().then_some(b'$'));
-            assert_eq!(matches(&pattern, &path), reference(&pattern, &path), "{pattern:?} {path:?}");
-        }
     }
 }

@@ -1,4 +1,4 @@
-//! A record's fields, read from its JSON without copying them.
+//! Reads a record's fields from its JSON, in order. Values are borrowed as they were written, so no digit is lost.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -7,27 +7,39 @@ use anyhow::Result;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-/// A value, as it was written.
+/// Room for this many fields is reserved at once, which is enough for most records.
+const TYPICAL_FIELD_COUNT: usize = 16;
+
+/// One field's value, as JSON text.
 #[derive(Clone, Copy)]
 pub struct Cell<'a>(pub &'a str);
 
+/// The type of column that a value needs.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Type {
+    /// The value is `null`, which fits any column.
     Null,
+    /// The value is `true` or `false`.
     Boolean,
+    /// The value is a whole number that fits in 64 bits.
     Integer,
+    /// The value is a number with a fraction or an exponent.
     Real,
+    /// The value is a string, or a whole number too large for 64 bits.
     Text,
+    /// The value is an array or an object.
     Json,
+    /// The value is the engine's `_fetched_at`.
     Timestamp,
 }
 
 impl<'a> Cell<'a> {
+    /// Returns the type of this value in the field named `field`.
     pub fn kind(self, field: &str) -> Type {
         match self.0.as_bytes()[0] {
             b'n' => Type::Null,
             b't' | b'f' => Type::Boolean,
-            b'"' if matches!(field, "_fetched_at") => Type::Timestamp,
+            b'"' if field == "_fetched_at" => Type::Timestamp,
             b'"' => Type::Text,
             b'[' | b'{' => Type::Json,
             _ if self.0.parse::<i64>().is_ok() => Type::Integer,
@@ -37,50 +49,63 @@ impl<'a> Cell<'a> {
         }
     }
 
-    /// Whether it can be a 64-bit float and lose no digit.
+    /// Returns false for an integer that would lose digits as a 64-bit float.
     pub fn fits_a_real(self) -> bool {
-        self.0.parse::<i64>().ok().is_none_or(|whole| whole.unsigned_abs() <= 1 << f64::MANTISSA_DIGITS)
+        match self.0.parse::<i64>() {
+            Ok(integer) => integer.unsigned_abs() <= 1 << f64::MANTISSA_DIGITS,
+            Err(_) => true,
+        }
     }
 
-    /// A string's own text, and anything else as JSON.
+    /// Returns the contents of a string, or the JSON of any other value.
     pub fn text(self) -> Cow<'a, str> {
-        match self.0.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
-            Some(escaped) if escaped.contains('\\') => {
-                serde_json::from_str::<String>(self.0).map_or(escaped.into(), Cow::Owned)
-            }
-            plain => plain.unwrap_or(self.0).into(),
+        let Some(contents) = self.0.strip_prefix('"').and_then(|text| text.strip_suffix('"')) else {
+            return Cow::Borrowed(self.0);
+        };
+        if contents.contains('\\')
+            && let Ok(unescaped) = serde_json::from_str::<String>(self.0)
+        {
+            return Cow::Owned(unescaped);
         }
+        Cow::Borrowed(contents)
     }
 }
 
-/// The fields of a row, in order.
+/// Parses a JSON object into the name and value of each field, in order.
 pub fn of(json: &str) -> Result<Vec<(Cow<'_, str>, Cell<'_>)>> {
-    struct Fields<'a>(Vec<(Cow<'a, str>, Cell<'a>)>);
-
-    impl<'a> Visitor<'a> for Fields<'a> {
-        type Value = Self;
-
-        fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-            f.write_str("an object")
-        }
-
-        fn visit_map<A: MapAccess<'a>>(mut self, mut map: A) -> Result<Self, A::Error> {
-            while let Some((name, value)) = map.next_entry::<&RawValue, &RawValue>()? {
-                self.0.push((Cell(name.get()).text(), Cell(value.get())));
-            }
-            Ok(self)
-        }
-    }
-
-    impl<'a> Deserialize<'a> for Fields<'a> {
-        fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
-            deserializer.deserialize_map(Self(Vec::with_capacity(16)))
-        }
-    }
-
-    Ok(serde_json::from_str::<Fields>(json)?.0)
+    let fields: Fields = serde_json::from_str(json)?;
+    Ok(fields.0)
 }
 
+/// Returns the record's `_url` field, or an empty string if it has none.
 pub fn url_in<'a>(fields: &[(Cow<str>, Cell<'a>)]) -> Cow<'a, str> {
-    fields.iter().rfind(|(name, _)| name == "_url").map_or("".into(), |(_, cell)| cell.text())
+    match fields.iter().rfind(|(name, _)| name == "_url") {
+        Some((_, cell)) => cell.text(),
+        None => Cow::Borrowed(""),
+    }
+}
+
+/// The fields of an object. It is its own visitor, and fills itself as the object is read.
+struct Fields<'a>(Vec<(Cow<'a, str>, Cell<'a>)>);
+
+impl<'a> Visitor<'a> for Fields<'a> {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("an object")
+    }
+
+    fn visit_map<A: MapAccess<'a>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some((name, value)) = map.next_entry::<&RawValue, &RawValue>()? {
+            let name = Cell(name.get()).text();
+            self.0.push((name, Cell(value.get())));
+        }
+        Ok(self)
+    }
+}
+
+impl<'a> Deserialize<'a> for Fields<'a> {
+    fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Self(Vec::with_capacity(TYPICAL_FIELD_COUNT)))
+    }
 }

@@ -1,4 +1,4 @@
-//! What a finished page leaves behind: its entry in the page log, and its records.
+//! The results of a finished page: its entry in the page log, its records and its links. All three are stored.
 
 use std::fmt;
 
@@ -8,20 +8,36 @@ use siphasher::sip::SipHasher13;
 
 use super::{Redirect, Source, Timestamp};
 
-/// The `error` of a page log entry.
+/// The longest record key that is kept whole. A database cannot index much more.
+const MAX_KEY_BYTES: usize = 1000;
+/// How much of a longer key is kept in front of its hash.
+const KEY_PREFIX_CHARS: usize = 200;
+
+/// The kind of a failure, which is the `error` of a page log entry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, Serialize)]
 #[serde(into = "&str")]
 pub enum Cause {
+    /// The host name could not be resolved.
     Dns,
+    /// The connection failed.
     Connect,
+    /// The TLS handshake or the certificate check failed.
     Tls,
+    /// A time limit was reached.
     Timeout,
+    /// The response had an error status.
     Http,
+    /// The body could not be read or processed.
     Body,
+    /// The response exceeded a size limit.
     TooLarge,
+    /// A redirect could not be followed.
     Redirect,
+    /// robots.txt disallows the page, or gave an error status.
     Robots,
+    /// The address guard forbids the host's address.
     Blocked,
+    /// A plugin failed on the page, or the page's host was suspended.
     Plugin,
 }
 
@@ -52,102 +68,132 @@ impl fmt::Display for Cause {
 /// Why a page failed.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Failure {
+    /// The kind of failure.
     pub cause: Cause,
+    /// A description for the user.
     pub detail: String,
 }
 
 impl Failure {
+    /// Returns a failure of this kind, described by `detail`.
     pub fn new(cause: Cause, detail: impl fmt::Display) -> Self {
         Self { cause, detail: detail.to_string() }
     }
 }
 
-/// One line of `export --pages`.
+/// An entry in the page log, which is one line of `export --pages`.
 #[derive(Clone, Debug, Default, Encode, Decode, Serialize)]
 pub struct PageEntry {
+    /// The URL that was first requested.
     pub url: String,
+    /// The URL after any redirects.
     pub final_url: String,
+    /// The status of the last response, if there was one.
     pub status: Option<u16>,
+    /// The number of links between a seed and the page.
     pub depth: u32,
+    /// The URL of the page on which this one was found.
     pub parent: Option<String>,
+    /// How many times the page was tried.
     pub attempts: u32,
+    /// The redirects that led to `final_url`, in order.
     pub redirects: Vec<Redirect>,
+    /// The content type of the response.
     pub content_type: Option<String>,
+    /// The size of the body.
     pub bytes: u64,
+    /// How long fetching took, in milliseconds.
     pub elapsed_ms: u64,
+    /// When the page was fetched.
     pub fetched_at: Timestamp,
+    /// The kind of failure, if the page failed.
     pub error: Option<Cause>,
+    /// A description of the failure.
     pub detail: Option<String>,
+    /// How the page came to be queued. It is stored but not exported.
     #[serde(skip)]
     pub source: Source,
 }
 
 impl PageEntry {
-    /// Whether the site has said that the page is no more, which is an answer and not a fault.
+    /// Returns whether the site says that the page does not exist, which is a definite answer and not a fault.
     pub fn is_gone(&self) -> bool {
         matches!(self.status, Some(404 | 410))
     }
 
+    /// Marks the page as failed.
     pub fn fail(&mut self, failure: Failure) {
         self.error = Some(failure.cause);
         self.detail = Some(failure.detail);
     }
 }
 
+/// One item of data that was extracted from a page.
 #[derive(Clone, Debug, Encode, Decode)]
 pub struct Record {
+    /// The name that the plugin gave to this type of record.
     pub kind: String,
-    /// The whole object on one line, with the engine's own fields.
+    /// The whole object on one line, including the engine's own fields.
     pub json: String,
+    /// What identifies the record from run to run.
     pub key: Key,
-    /// From 1, among the records of its kind that its plugin made of its page.
+    /// The record's position, from 1, among those of its kind that its plugin extracted from its page.
     pub place: u32,
 }
 
-/// What a record is known by from run to run, with its site and kind.
+/// What identifies a record from run to run, together with its site and kind.
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub enum Key {
-    /// Its plugin has no `key`.
+    /// The record's plugin has no `key`.
     Unset,
+    /// The plugin has a `key`, but this record has no value for it.
     Null,
+    /// The value of the key.
     Text(String),
 }
 
 impl Key {
-    /// What stands for the key of a record that has none.
-    pub fn from_position(url: &str, place: u32) -> String {
-        Self::shortened(format!("{url}#{place}"))
+    /// Returns the substitute key for a record that has none.
+    pub fn from_position(url: &str, position: u32) -> String {
+        Self::shortened(format!("{url}#{position}"))
     }
 
-    /// A database cannot index much more than this leaves.
+    /// Returns a key that a database can index: `text` itself, or its start and a hash if it is too long.
     pub fn shortened(text: String) -> String {
-        if text.len() <= 1000 {
-            text
-        } else {
-            format!("{text:.200}… {:016x}", SipHasher13::new().hash(text.as_bytes()))
+        if text.len() <= MAX_KEY_BYTES {
+            return text;
         }
+        let hash = SipHasher13::new().hash(text.as_bytes());
+        format!("{text:.KEY_PREFIX_CHARS$}… {hash:016x}")
     }
 }
 
 /// Everything that one page refers to.
 #[derive(Clone, Debug, Encode, Decode)]
 pub struct PageLinks {
-    /// As the page log has it.
+    /// The page's URL, as the page log has it.
     pub url: String,
+    /// The page's title.
     pub title: Option<String>,
+    /// The page's references to other URLs.
     pub links: Vec<Link>,
 }
 
+/// One reference from a page to a URL.
 #[derive(Clone, Debug, Encode, Decode, Serialize)]
 pub struct Link {
+    /// The URL that is referred to.
     pub to: String,
+    /// The name of the element that holds the reference.
     pub tag: String,
+    /// The link's text.
     pub text: String,
+    /// The element's `rel` attribute.
     pub rel: Option<String>,
 }
 
 impl Link {
-    /// Whether it leads to another page, and is not something that its own page loads.
+    /// Returns whether the link leads to another page, as opposed to a resource that its own page loads.
     pub fn is_followed(&self) -> bool {
         matches!(&*self.tag, "a" | "area" | "frame" | "iframe" | "meta" | "link")
     }

@@ -1,4 +1,4 @@
-//! What the queue holds.
+//! A request as the queue stores it. It carries all that is needed to fetch it after a restart.
 
 use bincode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
@@ -7,27 +7,35 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Encode, Decode)]
 pub struct Fingerprint(pub u64);
 
-/// A host's queue is served band by band, and in order of arrival within a band.
+/// How urgent a request is. A host's queue is served by priority, and in order of arrival within one priority. A more
+/// urgent priority compares as less.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
 pub enum Priority {
     /// A page that has already been counted against `max_pages`: a redirect's next hop, or a failure tried again.
     Continuation,
+    /// The request goes before ordinary ones.
     High,
+    /// The request is an ordinary one.
     #[default]
     Normal,
+    /// The request goes after ordinary ones.
     Low,
 }
 
 impl Priority {
+    /// Every priority, the most urgent first.
     pub const ALL: [Self; 4] = [Self::Continuation, Self::High, Self::Normal, Self::Low];
 }
 
-/// How a request came to be queued, which decides the rules that bind it.
+/// How a request came to be queued, which decides the rules that apply to it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Encode, Decode)]
 pub enum Source {
+    /// A URL that the crawl starts from.
     Seed,
+    /// A link on a page.
     #[default]
     Link,
+    /// A request that a plugin made.
     Plugin,
     /// A page that a sitemap or feed lists.
     Listed,
@@ -35,62 +43,81 @@ pub enum Source {
     Sitemap,
     /// `/sitemap.xml`, tried because robots.txt names none. It is no failure if it is not there.
     GuessedSitemap,
-    /// Something that a page refers to, asked for only to see that it is there.
+    /// Something that a page refers to, requested only to check that it exists.
     Check,
-    /// A page that a user has asked for by hand, or that one leads to. `demand` tells one asking from another.
+    /// A page that a user has requested by hand, or that such a page leads to.
     Manual {
+        /// Distinguishes one manual request from another.
         manual_id: u32,
+        /// How many more links may be followed from this page.
         links_left: u8,
     },
 }
 
 impl Source {
+    /// Returns whether the request stems from one that a user made by hand.
     pub fn is_manual(self) -> bool {
         matches!(self, Self::Manual { .. })
     }
 
+    /// Returns whether the request is for a sitemap or feed.
     pub fn is_sitemap(self) -> bool {
         matches!(self, Self::Sitemap | Self::GuessedSitemap)
     }
 }
 
+/// Something to fetch, and how the crawl came to it.
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub struct Request {
-    /// What to fetch next: after a redirect, its target.
+    /// The URL to fetch next. After a redirect, this is its target.
     pub url: String,
+    /// How the request came to be queued.
     pub source: Source,
+    /// The request's rank in its host's queue.
     pub priority: Priority,
+    /// The number of links between a seed and this request.
     pub depth: u32,
+    /// The URL of the page on which this one was found.
     pub parent: Option<String>,
-    /// How steadily the URLs that led here have been getting longer; see `policy::traps`.
+    /// How steadily the URLs that led here have been getting longer; see `policy::traps`. For a sitemap, it is the
+    /// depth of nesting.
     pub growth: u8,
+    /// What a plugin has set on the request. `None` is a plain GET.
     pub options: Option<Box<RequestOptions>>,
+    /// The redirects that have been followed so far, in order.
     pub redirects: Vec<Redirect>,
 }
 
 /// What a plugin may set on a request.
 #[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
 pub struct RequestOptions {
-    /// None is GET.
+    /// The HTTP method. `None` is GET.
     pub method: Option<String>,
+    /// The name and value of each extra header.
     pub headers: Vec<(String, String)>,
+    /// The request body.
     pub body: Vec<u8>,
+    /// Text that is given back to the plugin with the response.
     pub context: Option<String>,
 }
 
 /// A URL that answered with a redirect.
 #[derive(Clone, Debug, PartialEq, Encode, Decode, Serialize, Deserialize)]
 pub struct Redirect {
+    /// The URL that was requested.
     pub url: String,
+    /// The status of its response.
     pub status: u16,
+    /// How many retries this hop took. It is stored but not exported.
     #[serde(skip)]
     pub retries: u32,
+    /// How long this hop took, in milliseconds. It is stored but not exported.
     #[serde(skip)]
     pub elapsed_ms: u64,
 }
 
 impl Request {
-    /// A plain GET at depth 0.
+    /// Returns a plain GET at depth 0.
     pub fn new(url: impl Into<String>, source: Source) -> Self {
         Self {
             url: url.into(),
@@ -104,29 +131,34 @@ impl Request {
         }
     }
 
-    /// The URL first asked for, under which the page is logged.
+    /// Returns the URL that was first requested, under which the page is logged.
     pub fn first_url(&self) -> &str {
-        self.redirects.first().map_or(&self.url, |redirect| &redirect.url)
+        match self.redirects.first() {
+            Some(redirect) => &redirect.url,
+            None => &self.url,
+        }
     }
 
+    /// Returns the context that a plugin attached to the request.
     pub fn context(&self) -> Option<&str> {
         self.options.as_ref()?.context.as_deref()
     }
 
-    /// The method and body for this hop. As in a browser, 303 turns a request into a GET, and so do 301 and 302 a POST.
+    /// Returns the method and body for this hop. As in a browser, 303 turns any request but HEAD into a GET, and 301
+    /// and 302 turn a POST into one.
     pub fn method_and_body(&self) -> (&str, &[u8]) {
         let Some(options) = &self.options else { return ("GET", &[]) };
         let method = options.method.as_deref().unwrap_or("GET");
         let becomes_get = |redirect: &Redirect| match redirect.status {
             301 | 302 => method == "POST",
-            // The first is a script's.
+            // A status below 301 means that the page itself redirected, with a script.
             ..=300 | 303 => method != "HEAD",
             _ => false,
         };
         if self.redirects.iter().any(becomes_get) { ("GET", &[]) } else { (method, &options.body) }
     }
 
-    /// Whether starting this request uses up one of `max_pages`.
+    /// Returns whether starting this request uses up one of `max_pages`.
     pub fn needs_budget(&self) -> bool {
         self.priority != Priority::Continuation && !self.source.is_sitemap() && self.source != Source::Check
     }

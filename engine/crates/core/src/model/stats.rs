@@ -8,50 +8,75 @@ use serde::{Deserialize, Serialize};
 
 use super::{Cause, PageEntry, Record};
 
+/// The label of pages that were not requested because their host was suspended. It is stored, and shown by `--json`.
+const SUSPENDED_LABEL: &str = "plugin, set aside";
+/// How much of a skipped link is kept as an example.
+const MAX_EXAMPLE_CHARS: usize = 200;
+/// How many versions of one plugin are counted.
+const MAX_VERSIONS: usize = 20;
+
+/// The counts of a whole run, or the change that one commit makes to them.
 #[derive(Clone, Debug, Default, PartialEq, Encode, Decode, Serialize, Deserialize)]
 pub struct Stats {
-    /// Pages with no error. Sitemaps are not pages.
+    /// The number of pages with no error. Sitemaps are not pages.
     pub fetched: u64,
+    /// The number of records extracted.
     pub records: u64,
+    /// The number of requests added to the queue.
     pub enqueued: u64,
+    /// The number of requests that have left the queue.
     pub dequeued: u64,
+    /// The number of page log entries that got a response, of any status.
     pub responses: u64,
+    /// The total time that those responses took, in milliseconds.
     pub response_ms: u64,
-    /// Time spent crawling, over every resume.
+    /// The time spent crawling, over every resume, in milliseconds.
     pub active_ms: u64,
-    /// By cause, with the status for `http`: `timeout`, `http 404`.
+    /// The failed pages by cause, with the status for `http`: `timeout`, `http 404`.
     pub failures: BTreeMap<String, Occurrences>,
+    /// The links that were not queued.
     #[serde(rename = "left_out")]
     pub skipped_links: SkippedLinks,
-    /// Pages that gave nothing, and are mostly script.
+    /// The pages that gave nothing and are mostly script, and so may need rendering.
     pub shells: Occurrences,
+    /// The counts of each plugin, by name.
     pub plugins: BTreeMap<String, PluginStats>,
-    /// Records by kind, for the first [`Self::MAX_KINDS`] kinds.
+    /// The number of records by kind, for the first [`Self::MAX_KINDS`] kinds.
     pub kinds: BTreeMap<String, u64>,
 }
 
 /// How often something happened, and its first example.
 #[derive(Clone, Debug, Default, PartialEq, Encode, Decode, Serialize, Deserialize)]
 pub struct Occurrences {
+    /// How often it happened.
     pub count: u64,
+    /// A description of the first time.
     pub example: String,
 }
 
+/// The counts of one plugin.
 #[derive(Clone, Debug, Default, PartialEq, Encode, Decode, Serialize, Deserialize)]
 pub struct PluginStats {
+    /// The number of pages that the plugin was run on.
     pub pages: u64,
+    /// The pages that the plugin failed on.
     pub failures: Occurrences,
+    /// The plugin's total running time, in microseconds.
     pub micros: u64,
-    /// The latest few, oldest first, each with the pages that it has read.
+    /// The hashes of the latest few versions, oldest first, each with the number of pages that it was run on.
     pub versions: Vec<(String, u64)>,
 }
 
+/// The counts of one site.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Encode, Decode)]
 pub struct SiteStats {
+    /// The number of pages with no error.
     pub fetched: u64,
+    /// The number of pages that failed.
     pub failed: u64,
+    /// The number of records extracted.
     pub records: u64,
-    /// Pages counted against `max_pages`.
+    /// The number of pages counted against `max_pages`.
     pub begun: u64,
 }
 
@@ -59,18 +84,31 @@ pub struct SiteStats {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Encode, Decode, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum SkipReason {
+    /// The link's host is outside the crawl's scope.
     OffSite,
+    /// The link matches no `include` pattern.
     Include,
+    /// The link matches an `exclude` pattern.
     Exclude,
+    /// The link is deeper than `max_depth`.
     Depth,
+    /// The link or its page is marked `nofollow`.
     Nofollow,
+    /// The URL or its host name is too long.
     TooLong,
+    /// One segment occurs too often in the path.
     RepeatingPath,
+    /// The URLs keep getting longer, or one pair occurs too often in the query.
     GrowingUrl,
+    /// The same page keeps coming back with a new session id.
     SessionId,
+    /// The link leads too far into a calendar's past or future.
     Calendar,
+    /// The link continues a numbered series whose pages have stopped changing.
     EndlessPaging,
+    /// The link ends a chain that is too long to be real.
     EndlessChain,
+    /// The link is for logging in or out.
     Login,
 }
 
@@ -79,6 +117,7 @@ pub enum SkipReason {
 pub struct SkippedLinks(pub BTreeMap<SkipReason, Occurrences>);
 
 impl Occurrences {
+    /// Counts one occurrence. `example` is called only for the first.
     pub fn note(&mut self, example: impl FnOnce() -> String) {
         if self.count == 0 {
             self.example = example();
@@ -95,11 +134,13 @@ impl Occurrences {
 }
 
 impl SkippedLinks {
+    /// Counts a link that was skipped by `rule`.
     pub fn note(&mut self, rule: SkipReason, url: &str) {
-        const EXAMPLE_LENGTH: usize = 200;
-        self.0.entry(rule).or_default().note(|| url.chars().take(EXAMPLE_LENGTH).collect());
+        let example = || url.chars().take(MAX_EXAMPLE_CHARS).collect();
+        self.0.entry(rule).or_default().note(example);
     }
 
+    /// Adds the counts of `other` to these.
     pub fn add(&mut self, other: &Self) {
         for (rule, occurrences) in &other.0 {
             self.0.entry(*rule).or_default().add(occurrences);
@@ -108,17 +149,28 @@ impl SkippedLinks {
 }
 
 impl PluginStats {
+    /// Adds pages to a version's count, and forgets the oldest versions if there are too many.
     fn count_version(&mut self, hash: &str, pages: u64) {
-        const MAX_VERSIONS: usize = 20;
         match self.versions.iter_mut().find(|(known, _)| known == hash) {
             Some((_, total)) => *total += pages,
             None => self.versions.push((hash.to_owned(), pages)),
         }
-        self.versions.drain(..self.versions.len().saturating_sub(MAX_VERSIONS));
+        let excess = self.versions.len().saturating_sub(MAX_VERSIONS);
+        self.versions.drain(..excess);
+    }
+
+    fn add(&mut self, other: &Self) {
+        self.pages += other.pages;
+        self.micros += other.micros;
+        self.failures.add(&other.failures);
+        for (hash, pages) in &other.versions {
+            self.count_version(hash, *pages);
+        }
     }
 }
 
 impl SiteStats {
+    /// Adds the counts of `other` to these.
     pub fn add(&mut self, other: &Self) {
         self.fetched += other.fetched;
         self.failed += other.failed;
@@ -128,26 +180,31 @@ impl SiteStats {
 }
 
 impl Stats {
+    /// How many kinds of record are counted separately.
     pub const MAX_KINDS: usize = 100;
 
+    /// Returns the number of pages that failed, for any cause.
     pub fn failed(&self) -> u64 {
         self.failures.values().map(|failures| failures.count).sum()
     }
 
+    /// Returns the number of requests in the queue.
     pub fn queued(&self) -> u64 {
         self.enqueued.saturating_sub(self.dequeued)
     }
 
-    /// Whether any page arrived, even if a plugin then failed on it.
+    /// Returns whether any page arrived, even if a plugin then failed on it.
     pub fn fetched_any(&self) -> bool {
         self.fetched > 0 || self.failures.contains_key(<&str>::from(Cause::Plugin))
     }
 
+    /// Counts a finished page, both here and in its site's counts.
     pub fn count_page(&mut self, page: &PageEntry, site: &mut SiteStats) {
         if page.status.is_some() {
             self.responses += 1;
             self.response_ms += page.elapsed_ms;
         }
+
         let label = match (page.error, page.status) {
             (None, _) if page.source.is_sitemap() => return,
             (None, _) => {
@@ -156,14 +213,16 @@ impl Stats {
                 return;
             }
             (Some(Cause::Http), Some(status)) => format!("http {status}"),
-            (Some(Cause::Plugin), None) => "plugin, set aside".to_owned(),
+            (Some(Cause::Plugin), None) => SUSPENDED_LABEL.to_owned(),
             (Some(cause), _) => cause.to_string(),
         };
+
         site.failed += 1;
         let example = || format!("{}: {}", page.url, page.detail.as_deref().unwrap_or_default());
         self.failures.entry(label).or_default().note(example);
     }
 
+    /// Counts one run of a plugin on a page, with its records and any failure.
     pub fn count_plugin_result(
         &mut self,
         plugin: String,
@@ -176,7 +235,10 @@ impl Stats {
         plugin.pages += 1;
         plugin.micros += time.as_micros() as u64;
         plugin.count_version(version, 1);
-        failure.into_iter().for_each(|example| plugin.failures.note(|| example));
+        if let Some(example) = failure {
+            plugin.failures.note(|| example);
+        }
+
         self.records += records.len() as u64;
         for same_kind in records.chunk_by(|a, b| a.kind == b.kind) {
             self.count_kind(&same_kind[0].kind, same_kind.len() as u64);
@@ -189,12 +251,15 @@ impl Stats {
         }
     }
 
-    /// The failures have gone back into the queue.
+    /// Clears the failure counts, for when the failed pages have been queued again.
     pub fn forget_failures(&mut self) {
         self.failures.clear();
-        self.plugins.values_mut().for_each(|plugin| plugin.failures = Occurrences::default());
+        for plugin in self.plugins.values_mut() {
+            plugin.failures = Occurrences::default();
+        }
     }
 
+    /// Adds the counts of `other` to these.
     pub fn add(&mut self, other: &Self) {
         self.fetched += other.fetched;
         self.records += other.records;
@@ -205,16 +270,15 @@ impl Stats {
         self.active_ms += other.active_ms;
         self.skipped_links.add(&other.skipped_links);
         self.shells.add(&other.shells);
+
         for (label, failures) in &other.failures {
             self.failures.entry(label.clone()).or_default().add(failures);
         }
         for (name, plugin) in &other.plugins {
-            let total = self.plugins.entry(name.clone()).or_default();
-            total.pages += plugin.pages;
-            total.micros += plugin.micros;
-            plugin.versions.iter().for_each(|(hash, pages)| total.count_version(hash, *pages));
-            total.failures.add(&plugin.failures);
+            self.plugins.entry(name.clone()).or_default().add(plugin);
         }
-        other.kinds.iter().for_each(|(kind, records)| self.count_kind(kind, *records));
+        for (kind, records) in &other.kinds {
+            self.count_kind(kind, *records);
+        }
     }
 }

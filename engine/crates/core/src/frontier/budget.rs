@@ -1,49 +1,70 @@
-//! `max_pages`, for the crawl and for each `[site]` that sets it. The store grants shares, and they are spent here.
+//! Enforces `max_pages`, for the crawl and for each `[site]` that sets it. The store grants shares of each limit, and
+//! the frontier never starts more pages than it has been granted.
 
 use std::collections::HashMap;
 
 use crate::config::PageLimit;
 
+/// This worker's share of each page limit. A limit with no entry has not been asked for.
 #[derive(Debug, Default)]
 pub struct Budgets(HashMap<PageLimit, Share>);
 
 #[derive(Debug)]
 enum Share {
+    /// This many granted pages are unspent. At zero, the store may have more.
     Left(u64),
+    /// The store has no more pages to grant.
     Exhausted,
 }
 
-pub enum Allowance<'a> {
-    Open,
-    Ask(&'a PageLimit),
-    Closed,
+/// Whether a host's page limits let a new page start.
+pub enum BudgetStatus<'a> {
+    /// Every limit has a page left.
+    Available,
+    /// The store must first be asked for a share of this limit.
+    NeedsGrant(&'a PageLimit),
+    /// One of the limits has been reached.
+    Exhausted,
 }
 
 impl Budgets {
-    pub fn allowance<'a>(&self, limits: &'a [PageLimit]) -> Allowance<'a> {
+    /// Returns whether a page that counts against all of `limits` can start.
+    pub fn status<'a>(&self, limits: &'a [PageLimit]) -> BudgetStatus<'a> {
         if limits.iter().any(|limit| self.is_exhausted(limit)) {
-            return Allowance::Closed;
+            return BudgetStatus::Exhausted;
         }
-        let is_empty = |limit: &&PageLimit| matches!(self.0.get(limit), None | Some(Share::Left(0)));
-        limits.iter().find(is_empty).map_or(Allowance::Open, Allowance::Ask)
+        for limit in limits {
+            if matches!(self.0.get(limit), None | Some(Share::Left(0))) {
+                return BudgetStatus::NeedsGrant(limit);
+            }
+        }
+        BudgetStatus::Available
     }
 
+    /// Returns whether the store has said that `limit` is reached.
     pub fn is_exhausted(&self, limit: &PageLimit) -> bool {
         matches!(self.0.get(limit), Some(Share::Exhausted))
     }
 
+    /// Records a share that the store has granted. Zero pages means that the limit is reached.
     pub fn grant(&mut self, limit: PageLimit, pages: u64) {
-        self.0.insert(limit, if pages == 0 { Share::Exhausted } else { Share::Left(pages) });
+        let share = if pages == 0 { Share::Exhausted } else { Share::Left(pages) };
+        self.0.insert(limit, share);
     }
 
-    /// Forgets that limits were used up, since another worker may have given a share back. With `and_shares`, these are
-    /// given back too. Returns whether any had been.
-    pub fn reopen(&mut self, and_shares: bool) -> bool {
-        let any = self.0.values().any(|share| matches!(share, Share::Exhausted));
-        self.0.retain(|_, share| !and_shares && matches!(share, Share::Left(_)));
-        any
+    /// Forgets which limits were exhausted, since another worker may have given a share back, and returns whether any
+    /// was. With `drop_shares`, this worker's unspent shares are forgotten too.
+    pub fn reopen(&mut self, drop_shares: bool) -> bool {
+        let was_exhausted = self.0.values().any(|share| matches!(share, Share::Exhausted));
+        if drop_shares {
+            self.0.clear();
+        } else {
+            self.0.retain(|_, share| matches!(share, Share::Left(_)));
+        }
+        was_exhausted
     }
 
+    /// Counts one page against each of `limits`, whose status must be [`BudgetStatus::Available`].
     pub fn spend(&mut self, limits: &[PageLimit]) {
         for limit in limits {
             if let Some(Share::Left(pages)) = self.0.get_mut(limit) {
@@ -52,13 +73,16 @@ impl Budgets {
         }
     }
 
-    /// The fewest pages left under any of these limits.
-    pub fn left(&self, limits: &[PageLimit]) -> Option<u64> {
-        let left = |limit: &PageLimit| match self.0.get(limit) {
+    /// Returns how many of `pages` fit into what is left of every one of `limits`.
+    pub fn cap(&self, pages: u64, limits: &[PageLimit]) -> u64 {
+        limits.iter().map(|limit| self.pages_left(limit)).fold(pages, u64::min)
+    }
+
+    fn pages_left(&self, limit: &PageLimit) -> u64 {
+        match self.0.get(limit) {
             Some(Share::Left(pages)) => *pages,
             Some(Share::Exhausted) => 0,
             None => limit.pages,
-        };
-        limits.iter().map(left).min()
+        }
     }
 }

@@ -1,4 +1,5 @@
-//! The units of work that the frontier hands out and takes back.
+//! The units of work that the frontier hands out and takes back. They live only in memory, so a restart counts a
+//! request's attempts from zero.
 
 use std::time::{Duration, Instant};
 
@@ -11,16 +12,22 @@ use crate::policy::robots::Robots;
 /// A request from the queue, with the history of its attempts in this process.
 #[derive(Debug)]
 pub struct Task {
+    /// The host whose queue the request is in.
     pub host: HostId,
+    /// The store's id for the request.
     pub request_id: RequestId,
+    /// The request's URL, parsed.
     pub url: Url,
+    /// The request as it is stored.
     pub request: Request,
+    /// The attempts so far.
     pub attempts: Attempts,
-    /// Whether it has used up one of `max_pages`.
+    /// Whether the task has used up one of `max_pages`.
     pub charged: bool,
 }
 
 impl Task {
+    /// Returns a task that has not been tried.
     pub fn new(host: HostId, request_id: RequestId, url: Url, request: Request) -> Self {
         Self { host, request_id, url, request, attempts: Attempts::default(), charged: false }
     }
@@ -29,36 +36,77 @@ impl Task {
 /// A request for robots.txt, or for where it redirected.
 #[derive(Debug)]
 pub struct RobotsTask {
+    /// The host whose pages wait for the file.
     pub host: HostId,
+    /// The URL of the origin's robots.txt.
     pub first_url: Url,
+    /// The URL to fetch next. After a redirect, this is its target.
     pub url: Url,
+    /// The attempts so far, over all redirects.
     pub attempts: Attempts,
-    pub(super) origin: usize,
+    /// The position of the file's origin among its host's origins.
+    pub(super) origin_index: usize,
+    /// The number of redirects that have been followed.
     pub(super) redirects: u8,
 }
 
-#[derive(Debug, Default)]
-pub struct Attempts {
-    pub count: u32,
-    /// When `give_up_after` runs out.
-    pub deadline: Option<Instant>,
-    /// How the last attempt ended, if it is waiting for another.
-    pub last_status: Option<u16>,
-    pub(super) last_failure: Option<Failure>,
-    pub(super) used: RetriesUsed,
-}
-
-impl Attempts {
-    pub(super) fn begin(&mut self, now: Instant, give_up_after: Option<Duration>) {
-        self.count += 1;
-        self.deadline = self.deadline.or(give_up_after.map(|limit| now + limit));
+impl RobotsTask {
+    /// Returns the request for the robots.txt that governs `page`.
+    pub(super) fn new(host: HostId, page: &Url, origin_index: usize) -> Self {
+        let mut url = page.clone();
+        url.set_path("/robots.txt");
+        url.set_query(None);
+        Self { host, first_url: url.clone(), url, attempts: Attempts::default(), origin_index, redirects: 0 }
     }
 }
 
+/// The history of one task's attempts.
+#[derive(Debug, Default)]
+pub struct Attempts {
+    /// The number of attempts that have started.
+    pub count: u32,
+    /// When `give_up_after` runs out.
+    pub deadline: Option<Instant>,
+    /// The status of the last attempt, if the task is waiting for another.
+    pub last_status: Option<u16>,
+    /// The failure of the last attempt, which is logged if the deadline comes before another.
+    pub(super) last_failure: Option<Failure>,
+    /// The retries that count against the retry limits.
+    pub(super) retries_used: RetriesUsed,
+}
+
+impl Attempts {
+    /// Counts an attempt. The first one sets the deadline.
+    pub(super) fn begin(&mut self, now: Instant, give_up_after: Option<Duration>) {
+        self.count += 1;
+        if self.deadline.is_none() {
+            self.deadline = give_up_after.map(|limit| now + limit);
+        }
+    }
+
+    /// Returns whether `give_up_after` has run out by `time`.
+    pub(super) fn is_past_deadline(&self, time: Instant) -> bool {
+        self.deadline.is_some_and(|deadline| time >= deadline)
+    }
+}
+
+/// The result of one attempt on robots.txt.
 #[derive(Debug)]
 pub enum RobotsReply {
-    /// The file, or no rules if there is none.
+    /// The file's rules, which are empty if the site has no such file.
     Rules(Robots),
+    /// The file is at this other URL.
     Redirect(Url),
+    /// The file could not be fetched.
     Failed(Failure),
+}
+
+impl RobotsReply {
+    /// Returns why the attempt failed, if it did.
+    pub(super) fn failure(&self) -> Option<&Failure> {
+        match self {
+            Self::Failed(failure) => Some(failure),
+            Self::Rules(_) | Self::Redirect(_) => None,
+        }
+    }
 }

@@ -1,23 +1,53 @@
 #!/bin/sh
-# Fetches the named tools if they are missing, and prints a PATH that has them. The tests and the lints call this.
+# Prints a PATH that has the named tools, after installing any that are missing:
+#
+#     tests/tools.sh [--find] TOOL...
+#
+# With --find it installs nothing, and fails if a tool is missing. The tests use it in that way.
 set -eu
 cd "$(dirname "$0")/.."
-home="${XDG_CACHE_HOME:-$HOME/.cache}/scrape-engine-tools"
-mkdir -p "$home"
+
+tools_folder="${XDG_CACHE_HOME:-$HOME/.cache}/scrape-engine-tools"
+# The committed plugins are built by exactly this compiler, so that their bytes can be reproduced.
+PLUGIN_RUST_VERSION=1.96.0
+WASM_TARGET=wasm32-unknown-unknown
+
+may_install=true
+if [ "${1-}" = --find ]; then
+    may_install=false
+    shift
+fi
 
 has() { command -v "$1" >/dev/null; }
 
+# Every installation begins here. It says what is about to happen, or with --find ends the script.
+begin_install() {
+    if ! $may_install; then
+        echo "$tool is not installed; tests/run.sh installs it"
+        exit 1
+    fi
+    echo "Installing $1"
+    mkdir -p "$tools_folder"
+}
+
 from_debian() {
-    as_root=$([ "$(id -u)" = 0 ] || echo "sudo -n")
+    begin_install "$* with apt-get"
+    as_root=""
+    [ "$(id -u)" = 0 ] || as_root="sudo -n"
     $as_root apt-get update -qq
     $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$@"
 }
 
-# Each package has a folder of its own, named with its version, so a new pin is fetched afresh. $2 names its program.
+# $1 is a pinned requirement, and $2 the package's program if that has another name. Each package has a folder of its
+# own, named with its version, so a new pin is installed again.
 from_pypi() {
-    folder="$home/$1"
+    folder="$tools_folder/$1"
     if [ ! -e "$folder/done" ]; then
-        python3 -m venv "$folder/venv" || { from_debian python3-venv && python3 -m venv "$folder/venv"; }
+        begin_install "$1 from PyPI into $tools_folder"
+        if ! python3 -m venv "$folder/venv"; then
+            from_debian python3-venv
+            python3 -m venv "$folder/venv"
+        fi
         "$folder/venv/bin/pip" install --quiet --disable-pip-version-check "$1"
         mkdir -p "$folder/bin"
         ln -sf "$folder/venv/bin/${2:-${1%%==*}}" "$folder/bin/"
@@ -27,71 +57,105 @@ from_pypi() {
 }
 
 from_npm() {
-    folder="$home/$1"
-    has npm || from_debian npm
+    folder="$tools_folder/$1"
     if [ ! -e "$folder/done" ]; then
+        has npm || from_debian npm
+        begin_install "$* from npm into $tools_folder"
         npm install --silent --no-audit --no-fund --prefix "$folder" "$@"
         touch "$folder/done"
     fi
     PATH="$folder/node_modules/.bin:$PATH"
 }
 
-# Only its files are wanted. The first entry of the PATH is then inside them.
-unpacked() {
-    folder="$home/$1"
-    has npm || from_debian npm
+# For an npm package of which only the files are wanted. The first entry of the PATH is then inside those files.
+unpack_from_npm() {
+    folder="$tools_folder/$1"
     if [ ! -e "$folder/done" ]; then
+        has npm || from_debian npm
+        begin_install "$1 from npm into $tools_folder"
         mkdir -p "$folder"
-        tar -xzf "$folder/$(npm pack --silent --pack-destination "$folder" "$1")" -C "$folder"
+        archive="$(npm pack --silent --pack-destination "$folder" "$1")"
+        tar -xzf "$folder/$archive" -C "$folder"
         touch "$folder/done"
     fi
     PATH="$folder/package/bin:$PATH"
 }
 
-rust_wasm() {
-    target=wasm32-unknown-unknown
-    folder="$home/rust-1.96"
-    [ ! -d "$(rustc --print target-libdir --target $target)" ] || return 0
-    if [ ! -x "$folder/bin/cargo" ]; then
-        ! rustup target add $target || return 0
-        micromamba create -y -q -p "$folder" -c conda-forge rust=1.96.0 rust-std-$target=1.96.0
+# The pinned Rust, with the WebAssembly target. It comes from rustup, or from conda-forge where rustup cannot fetch it.
+# Either way it stays in the tools' folder, so the user's own toolchains are left alone.
+rust_for_wasm() {
+    folder="$tools_folder/rust-$PLUGIN_RUST_VERSION"
+    if [ ! -e "$folder/done" ]; then
+        begin_install "Rust $PLUGIN_RUST_VERSION for WebAssembly into $tools_folder"
+        rm -rf "$folder"
+        if RUSTUP_HOME="$folder/rustup" rustup toolchain install $PLUGIN_RUST_VERSION \
+            --no-self-update --profile minimal --target $WASM_TARGET; then
+            ln -s "$folder"/rustup/toolchains/*/bin "$folder/bin"
+        else
+            rm -rf "$folder"
+            micromamba create -y -q -p "$folder" -c conda-forge \
+                rust=$PLUGIN_RUST_VERSION rust-std-$WASM_TARGET=$PLUGIN_RUST_VERSION
+        fi
+        touch "$folder/done"
     fi
     PATH="$folder/bin:$PATH"
 }
 
-clang_wasi() {
-    echo 'int main(void) { return 0; }' | clang --target=wasm32-wasi -x c - -o "$home/probe.wasm" 2>/dev/null ||
+clang_for_wasi() {
+    program="$(mktemp)"
+    if echo 'int main(void) { return 0; }' | clang --target=wasm32-wasi -x c - -o "$program" 2>/dev/null; then
+        rm -f "$program"
+    else
+        rm -f "$program"
         from_debian clang lld wasi-libc libclang-rt-dev-wasm32
+    fi
 }
 
 postgres() {
-    has pg_ctl && return
+    if has pg_ctl; then
+        return
+    fi
     ls /usr/lib/postgresql/*/bin/pg_ctl >/dev/null 2>&1 || from_debian postgresql
-    for folder in /usr/lib/postgresql/*/bin; do PATH="$folder:$PATH"; done
+    for folder in /usr/lib/postgresql/*/bin; do
+        PATH="$folder:$PATH"
+    done
+}
+
+# $1 is a server that Debian puts in /usr/sbin, and $2 its package.
+system_server() {
+    PATH="$PATH:/usr/sbin"
+    has "$1" || from_debian "$2"
 }
 
 for tool in "$@"; do
     case $tool in
-    rust-wasm) rust_wasm ;;
-    clang-wasi) clang_wasi ;;
+    rust-wasm) rust_for_wasm ;;
+    clang-wasi) clang_for_wasi ;;
     componentize-py) from_pypi componentize-py==0.25.1 ;;
     componentize-qjs) from_npm componentize-qjs@0.5.0 ;;
     postgres) postgres ;;
     duckdb) from_pypi duckdb-cli==2.0.1 duckdb ;;
-    playwright) from_pypi playwright==1.66.1 && PATH="$folder/venv/bin:$PATH" ;;
+    playwright)
+        from_pypi playwright==1.66.1
+        # Playwright is a library, so the Python that has it must come first.
+        PATH="$folder/venv/bin:$PATH"
+        ;;
     check-jsonschema) from_pypi check-jsonschema==0.40.0 ;;
     warcio) from_pypi warcio==1.8.2 ;;
     ruff) from_pypi ruff==0.17.8 ;;
     mypy) from_pypi mypy==2.5.0 ;;
     eslint) from_npm eslint@9 @eslint/js@9 ;;
     tsc) from_npm typescript@5.9 ;;
-    nginx) PATH="$PATH:/usr/sbin" && { has nginx || from_debian nginx-light; } ;;
-    dnsmasq) PATH="$PATH:/usr/sbin" && { has dnsmasq || from_debian dnsmasq-base; } ;;
-    wappalyzer) unpacked wappalyzer@6.10.47 ;;
+    nginx) system_server nginx nginx-light ;;
+    dnsmasq) system_server dnsmasq dnsmasq-base ;;
+    wappalyzer) unpack_from_npm wappalyzer@6.10.47 ;;
     time) [ -x /usr/bin/time ] || from_debian time ;;
     manuals) [ -d /usr/share/doc/postgresql-doc-15/html ] || from_debian python3.11-doc postgresql-doc-15 ;;
     chromium | clang-tidy | openssl | shellcheck | wget) has "$tool" || from_debian "$tool" ;;
-    *) echo "there is no recipe for $tool" && exit 2 ;;
+    *)
+        echo "there is no recipe for $tool"
+        exit 2
+        ;;
     esac >&2
 done
 echo "$PATH"

@@ -1,44 +1,73 @@
 #!/bin/sh
-# Rebuilds the built-in plugins and the tests' plugin. They are committed, so that users need only Rust.
-# With --check it builds nothing, and fails if they are older than their sources.
+# Builds the built-in plugins and the tests' plugin. They are committed, so that users need only Rust.
+#
+#     plugins/build.sh            builds them, and records the hashes of the results and of their sources
+#     plugins/build.sh --check    builds nothing, and fails if any of those hashes has changed
+#     plugins/build.sh --verify   builds them with the pinned compilers, and fails unless the committed bytes come out
 set -eu
 cd "$(dirname "$0")/.."
 
-digest() {
-    find "$@" -type f \( -name '*.rs' -o -name '*.js' -o -name '*.wit' -o -name Cargo.toml \) \
-        ! -path '*/examples/*' ! -path '*/native/*' ! -name testing.rs ! -name entry.js | LC_ALL=C sort |
-        xargs cat | shasum -a 256 | cut -d ' ' -f 1
+ASSETS=engine/crates/sandbox/assets
+RECORD=plugins/built.sha256
+TARGET=wasm32-unknown-unknown
+
+# Prints one hash for every file that the plugins are built from.
+hash_sources() {
+    # The SDK's native half and the helper's entry point are not compiled into any of them.
+    find wit plugin-sdk/rust plugin-sdk/rust-macros plugin-sdk/js plugins tests/probe -type f \
+        \( -name '*.rs' -o -name '*.js' -o -name '*.wit' -o -name Cargo.toml \) \
+        ! -path '*/examples/*' ! -path '*/native/*' ! -name testing.rs ! -name entry.js |
+        LC_ALL=C sort | xargs shasum -a 256 | shasum -a 256 | cut -d ' ' -f 1
 }
 
-built_from=engine/crates/sandbox/assets/sources.sha256
-in_rust="$(digest wit plugin-sdk/rust* tests/probe plugins/*/src plugins/*/Cargo.toml) rust"
-in_js="$(digest wit plugin-sdk/js plugins/script) script"
-is_built() { grep -qxF "$1" $built_from; }
+print_record() {
+    echo "$(hash_sources)  sources"
+    shasum -a 256 Cargo.lock $ASSETS/*.wasm tests/probe/probe.wasm
+}
+
+# Prints where the plugin with this file name is committed.
+committed_path() {
+    if [ "$1" = probe.wasm ]; then echo tests/probe/probe.wasm; else echo "$ASSETS/$1"; fi
+}
+
+# Builds every plugin into the folder $1.
+build_into() {
+    PATH="$(tests/tools.sh rust-wasm componentize-qjs)"
+
+    # Panic messages hold source paths, which must not depend on where this is built.
+    RUSTFLAGS="--remap-path-prefix=$PWD=."
+    for registry in "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*; do
+        RUSTFLAGS="$RUSTFLAGS --remap-path-prefix=$registry=crates"
+    done
+    export RUSTFLAGS
+    cargo build --locked --profile plugin --target $TARGET --target-dir target/plugins --workspace --lib \
+        --exclude scrape-engine --exclude scrape-core --exclude scrape-dom --exclude scrape-sandbox \
+        --exclude example-plugin
+    for built in "target/plugins/$TARGET/plugin"/*_plugin.wasm; do
+        cp "$built" "$1/$(basename "$built" _plugin.wasm).wasm"
+    done
+
+    componentize-qjs --sync -w wit -n checked-plugin -j plugins/script/script.js --module-root . -o "$1/script.wasm"
+}
 
 if [ "${1-}" = --check ]; then
-    is_built "$in_rust" && is_built "$in_js"
+    print_record | diff $RECORD -
     exit
 fi
 
-if ! is_built "$in_rust"; then
-    PATH="$(tests/tools.sh rust-wasm)"
-    # Panic messages hold source paths, which should not say where this was built.
-    RUSTFLAGS="--remap-path-prefix=$PWD=. $(
-        for registry in "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*; do printf ' --remap-path-prefix=%s=crates' "$registry"; done
-    )"
-    export RUSTFLAGS
-    target=wasm32-unknown-unknown
-    cargo build --locked --profile plugin --target $target --target-dir target/plugins --workspace --lib \
-        --exclude scrape-engine --exclude example-plugin
-    for built in "target/plugins/$target/plugin"/*_plugin.wasm; do
-        name="$(basename "$built" _plugin.wasm)"
-        install -m 644 "$built" "$([ "$name" = probe ] && echo tests/probe || echo engine/crates/sandbox/assets)/$name.wasm"
+built_plugins="$(mktemp -d)"
+trap 'rm -rf "$built_plugins"' EXIT
+build_into "$built_plugins"
+
+if [ "${1-}" = --verify ]; then
+    for committed in "$ASSETS"/*.wasm tests/probe/probe.wasm; do
+        cmp "$committed" "$built_plugins/$(basename "$committed")"
     done
+    echo "The committed plugins are what their sources build."
+    exit
 fi
 
-if ! is_built "$in_js"; then
-    PATH="$(tests/tools.sh componentize-qjs)"
-    componentize-qjs --sync -w wit -n checked-plugin -j plugins/script/script.js --module-root . -o engine/crates/sandbox/assets/script.wasm
-fi
-
-printf '%s\n' "$in_rust" "$in_js" >$built_from
+for built in "$built_plugins"/*.wasm; do
+    install -m 644 "$built" "$(committed_path "$(basename "$built")")"
+done
+print_record >$RECORD

@@ -1,24 +1,39 @@
 #!/bin/sh
-# Installs the committed engine from its package and from its git URL. Each then runs the main job, and makes and builds a
-# plugin, in an empty folder. It takes two release builds, so it is run before a release and not in CI.
+# Installs the committed engine from its packages and from its git URL. Each installation then runs the main job, and
+# makes and builds a plugin, in an empty folder. It takes release builds, so it is run before a release and not in CI.
 set -eu
 cd "$(dirname "$0")/.."
 repository="$PWD"
-with_wasm="$(tests/tools.sh rust-wasm)"
+path_with_wasm="$(tests/tools.sh rust-wasm)"
 scratch="$(mktemp -d)"
 trap 'rm -rf "$scratch"' EXIT
 
-cargo package --locked --no-verify --package scrape-engine --target-dir "$scratch"
-cd "$scratch"
-tar -xzf package/scrape-engine-*.crate
+# Makes the four packages from a clone, and unpacks them into the scratch folder.
+make_packages() (
+    git clone --quiet "$repository" "$scratch/clone"
+    cd "$scratch/clone"
+    # A package cannot reach outside its own folder, so the SDK's files are copied in. engine/build.rs finds them there.
+    cp -R plugin-sdk engine/sdk
+    cp -R engine/crates/dom engine/sdk/dom
+    # Cargo would leave out any folder that has a manifest.
+    find engine/sdk -name Cargo.toml -exec mv {} {}.packaged \;
 
-use() (
+    cargo package --locked --no-verify --allow-dirty --target-dir "$scratch" \
+        --package scrape-dom --package scrape-core --package scrape-sandbox --package scrape-engine
+    cd "$scratch"
+    for package in package/*.crate; do
+        tar -xzf "$package"
+    done
+)
+
+# $1 names the installation, and the other arguments tell `cargo install` what to install.
+install_and_use() (
     root="$scratch/$1"
     shift
-    cargo install --locked --root "$root" --target-dir "$repository/target" "$@"
+    cargo install --root "$root" --target-dir "$repository/target" "$@"
     mkdir "$root/empty"
     cd "$root/empty"
-    PATH="$root/bin:$with_wasm"
+    PATH="$root/bin:$path_with_wasm"
     cp "$repository/configs/prices.toml" .
     engine run prices.toml --quiet
     [ "$(wc -l <prices.jsonl)" -eq 240 ]
@@ -26,6 +41,20 @@ use() (
     engine plugin build titles
     engine plugin test titles
 )
-use from-package --path scrape-engine-*
-use from-git --git "file://$repository" scrape-engine
-echo "Both installs work."
+
+make_packages
+cd "$scratch"
+
+# The packages are in no registry, so the engine's package is told where the other three are. Updating its lock file
+# for that changes no other version.
+mkdir .cargo
+echo "[patch.crates-io]" >.cargo/config.toml
+for name in scrape-dom scrape-core scrape-sandbox; do
+    echo "$name.path = \"$(echo "$scratch/$name"-*)\"" >>.cargo/config.toml
+done
+cargo update --manifest-path scrape-engine-*/Cargo.toml --workspace
+install_and_use from-package --locked --path scrape-engine-*
+rm -r .cargo
+
+install_and_use from-git --locked --git "file://$repository" scrape-engine
+echo "Both installations work."

@@ -17,6 +17,8 @@ mod databases;
 mod files;
 mod harness;
 mod languages;
+mod layout;
+mod library;
 mod limits;
 mod logins;
 mod manual;

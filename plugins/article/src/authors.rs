@@ -1,6 +1,6 @@
 //! Reads people's names from a byline such as "By Ann Lee and Bo Chan, staff writers | 4 March".
 
-use reading::tree::{Tree, tidy};
+use reading::tree::{Tree, non_blank_text};
 use reading::words::mentions;
 
 use crate::boilerplate::{DATE, Labels};
@@ -43,7 +43,7 @@ pub fn from_text(byline: &str) -> Vec<String> {
     }
 
     let mut names = Vec::new();
-    for part in list.split([',', ';']).filter_map(tidy) {
+    for part in list.split([',', ';']).filter_map(non_blank_text) {
         // A degree or a job can only follow a name, so the first name is not tested for being one.
         if looks_like_name(&part) && (names.is_empty() || !is_degree_or_job(&part)) {
             names.push(part);

@@ -3,7 +3,7 @@
 
 use std::ops::RangeInclusive;
 
-use reading::tree::{ROOT, Tree, collapsed};
+use reading::tree::{ROOT, Tree, collapse_whitespace};
 use reading::words::mentions;
 
 use crate::blocks::{self, Block};
@@ -143,7 +143,7 @@ impl<'a> Body<'a> {
     /// Returns whether the block is in a `<figure>`, unless that figure presents a table, a quote or code.
     fn is_caption(&self, block: &Block) -> bool {
         let tree = self.tree;
-        let mut ancestors = tree.upward(block.element).take_while(|&ancestor| ancestor > self.container);
+        let mut ancestors = tree.self_and_ancestors(block.element).take_while(|&ancestor| ancestor > self.container);
         let Some(figure) = ancestors.find(|&ancestor| tree[ancestor].tag == "figure") else { return false };
         !tree.span(figure).any(|index| matches!(&*tree[index].tag, "table" | "blockquote" | "pre"))
     }
@@ -207,7 +207,7 @@ impl<'a> Body<'a> {
 
     /// Returns whether the block's element or its parent is a list item, a table row or code. These are often short.
     fn is_structured_item(&self, block: &Block) -> bool {
-        let mut element_and_parent = self.tree.upward(block.element).take(2);
+        let mut element_and_parent = self.tree.self_and_ancestors(block.element).take(2);
         element_and_parent
             .any(|index| index > self.container && matches!(&*self.tree[index].tag, "li" | "tr" | "pre" | "dd"))
     }
@@ -230,7 +230,7 @@ impl<'a> Body<'a> {
         if is_code {
             return text.trim_end().to_owned();
         }
-        let lines: Vec<String> = text.lines().map(collapsed).collect();
+        let lines: Vec<String> = text.lines().map(collapse_whitespace).collect();
         lines.join("\n")
     }
 }

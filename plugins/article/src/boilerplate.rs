@@ -57,7 +57,7 @@ impl Labels {
         for node in tree.iter() {
             let mut labels = label_from_markup(node);
             if has_meaningful_names(node) {
-                labels |= lexicon.of(node);
+                labels |= lexicon.classify(node);
             }
             all_labels.push(labels);
         }
@@ -73,7 +73,7 @@ impl Labels {
 /// Returns the label that follows from the element's tag or from its being hidden, or 0 for none.
 fn label_from_markup(node: &Node) -> u32 {
     match &*node.tag {
-        _ if node.is_unread() => IGNORED,
+        _ if node.is_non_content() => IGNORED,
         "button" | "select" | "textarea" | "label" | "video" | "audio" | "object" | "canvas" | "dialog" => IGNORED,
         "nav" | "aside" | "footer" | "header" | "figcaption" | "form" | "noscript" | "menu" => BOILERPLATE,
         _ if node.is_hidden() => BOILERPLATE,

@@ -36,8 +36,8 @@ struct Article {
 }
 
 fn read_min_length(options: &Options) -> u64 {
-    options.allow(&["min_length"]);
-    options.whole("min_length").unwrap_or(DEFAULT_MIN_LENGTH)
+    options.allow_keys(&["min_length"]);
+    options.integer("min_length").unwrap_or(DEFAULT_MIN_LENGTH)
 }
 
 fn check() -> Vec<Problem> {
@@ -50,7 +50,7 @@ fn extract(page: &Page, out: &Output) -> Result<()> {
         return Ok(());
     }
 
-    let tree = Tree::of(&page.root());
+    let tree = Tree::from_element(&page.root());
     let labels = Labels::new(&tree);
     let Metadata { title, heading, authors, published, language } = Metadata::extract(&tree, &labels, page);
     let body = Body::extract(&tree, &labels, heading);

@@ -59,9 +59,9 @@ pub struct Metadata {
 impl Metadata {
     /// Reads the metadata of the article in `tree`.
     pub fn extract(tree: &Tree, labels: &Labels, page: &Page) -> Self {
-        let meta = Meta::of(tree);
+        let meta = Meta::new(tree);
         let items = read_schema_items(tree);
-        let graph = Graph::of(&items);
+        let graph = Graph::new(&items);
         let mut articles = items.iter().flat_map(|item| graph.subjects(item, is_article_type));
         let article = articles.next().unwrap_or(&Value::Null);
 
@@ -164,7 +164,7 @@ impl Sources<'_> {
         after.chain(before).filter(move |&index| {
             let is_small_element = tree.span(index).len() < BYLINE_NODE_LIMIT && !tree[index].is_text();
             let is_comments = |ancestor: usize| ancestor > start && self.labels.has(ancestor, COMMENTS);
-            is_small_element && !tree.upward(index).any(is_comments)
+            is_small_element && !tree.self_and_ancestors(index).any(is_comments)
         })
     }
 }

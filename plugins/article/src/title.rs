@@ -1,7 +1,7 @@
 //! Finds an article's title and its heading, by comparing the headings on the page with the titles that it declares.
 
-use reading::tree::{Tree, tidy};
-use reading::words::{likeness, title_words};
+use reading::tree::{Tree, non_blank_text};
+use reading::words::{similarity, title_words};
 
 /// Headings below `<h3>` are never taken for the article's heading.
 const MAX_HEADING_LEVEL: usize = 3;
@@ -65,7 +65,7 @@ impl DeclaredTitles {
         let has_article_title = self.headline.is_some() || self.social.is_some();
         if let Some(heading) = heading
             && (heading.similarity > MIN_TITLE_SIMILARITY || !has_article_title)
-            && let Some(text) = tidy(&tree.text(heading.index))
+            && let Some(text) = non_blank_text(&tree.text(heading.index))
         {
             return Some(text);
         }
@@ -85,7 +85,7 @@ fn score_heading(tree: &Tree, index: usize, titles: &[Vec<String>]) -> Option<He
     }
 
     let words = title_words(&tree.text(index));
-    let similarity = titles.iter().map(|title| likeness(&words, title)).fold(0.0, f64::max);
+    let similarity = titles.iter().map(|title| similarity(&words, title)).fold(0.0, f64::max);
     let mut score = similarity;
     if level == 1 && words.len() >= MIN_WORDS_FOR_H1_BONUS {
         score += H1_BONUS;

@@ -7,8 +7,8 @@ mod query_string;
 
 use field::Field;
 use paging::Paging;
+use reading::format::is_empty;
 use reading::options::{self, Options};
-use reading::shape::is_empty;
 use scrape_plugin_sdk::prelude::*;
 use scrape_plugin_sdk::{Level, log};
 use serde_json::{Deserializer, Map, Value};
@@ -28,7 +28,7 @@ struct Rules {
 impl Rules {
     /// Reads the config, and reports its problems to `options`.
     fn read(options: &Options) -> Self {
-        options.allow(&["kind", "each", "fields", "next", "locale"]);
+        options.allow_keys(&["kind", "each", "fields", "next", "locale"]);
         let locale = options.locale();
         let fields = options.fields(|fields, name| Field::read(fields, name, locale));
         Self { kind: options.kind("record"), each: path::read(options, "each"), fields, next: Paging::read(options) }
@@ -37,7 +37,7 @@ impl Rules {
     /// Returns the values in the body that each become a record.
     fn items<'a>(&self, body: &'a Value) -> Vec<&'a Value> {
         if self.each.is_empty() {
-            return reading::graph::each(body).iter().collect();
+            return reading::graph::as_list(body).iter().collect();
         }
         path::items(&self.each, body)
     }

@@ -49,13 +49,13 @@ impl Paging {
             return Some(Self { strategy: Strategy::Link(path::read(config, "next")), more: Vec::new() });
         }
 
-        let options = config.inner("next")?;
+        let options = config.subtable("next")?;
         let Some(strategy) = Strategy::read(&options) else {
             let help = "give it one of link, header, cursor, page and offset";
             config.report("next", "`next` does not say how to page", help);
             return None;
         };
-        options.allow(&[strategy.config_keys(), &["more"]].concat());
+        options.allow_keys(&[strategy.config_keys(), &["more"]].concat());
         Some(Self { strategy, more: path::read(&options, "more") })
     }
 
@@ -135,7 +135,7 @@ impl Strategy {
             return Some(Self::Counter(Counter {
                 parameter: parameter.to_owned(),
                 unit: CounterUnit::Pages,
-                start: options.whole("start").unwrap_or(1),
+                start: options.integer("start").unwrap_or(1),
                 last: path::read(options, "last"),
             }));
         }

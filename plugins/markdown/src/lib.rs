@@ -14,7 +14,7 @@ struct Settings {
 }
 
 fn read_settings(options: &Options) -> Settings {
-    options.allow(&["links", "images", "navigation"]);
+    options.allow_keys(&["links", "images", "navigation"]);
     Settings {
         links: options.flag("links").unwrap_or(true),
         images: options.flag("images").unwrap_or(true),
@@ -33,7 +33,7 @@ fn extract(page: &Page, out: &Output) -> Result<()> {
     }
 
     let settings = options::read(read_settings)?;
-    let tree = Tree::of(&page.root());
+    let tree = Tree::from_element(&page.root());
     let is_excluded = |index: usize| {
         let node = &tree[index];
         node.is_hidden()
@@ -47,7 +47,7 @@ fn extract(page: &Page, out: &Output) -> Result<()> {
         return Ok(());
     }
 
-    let meta = Meta::of(&tree);
+    let meta = Meta::new(&tree);
     out.emit("document", &json!({ "title": meta.title(), "language": meta.language(), "markdown": markdown }))
 }
 
@@ -61,7 +61,7 @@ fn is_navigation(tree: &Tree, index: usize) -> bool {
         "nav" => true,
         // Inside the main content, these belong to that content and not to the site.
         "header" | "footer" | "aside" => {
-            !tree.upward(index).any(|ancestor| matches!(&*tree[ancestor].tag, "main" | "article"))
+            !tree.self_and_ancestors(index).any(|ancestor| matches!(&*tree[ancestor].tag, "main" | "article"))
         }
         _ => false,
     }

@@ -78,7 +78,7 @@ pub fn find_ids(tree: &Tree) -> BTreeSet<AnalyticsId> {
 fn collect_code(tree: &Tree) -> String {
     let mut code = String::new();
     for tag in ["script", "iframe", "img"] {
-        for element in tree.tagged(tag) {
+        for element in tree.elements_by_tag(tag) {
             for node in &tree[tree.span(element)] {
                 code.push_str(&node.text);
                 code.push(';');

@@ -5,7 +5,7 @@ mod social;
 
 use reading::items::{self, MICRODATA};
 use reading::meta::Meta;
-use reading::tree::{Tree, tidy};
+use reading::tree::{Tree, non_blank_text};
 use reading::{graph, json_ld};
 use scrape_plugin_sdk::prelude::*;
 use serde_json::Value;
@@ -19,8 +19,8 @@ fn extract(page: &Page, out: &Output) -> Result<()> {
         return Ok(());
     }
 
-    let tree = Tree::of(&page.root());
-    let meta = Meta::of(&tree);
+    let tree = Tree::from_element(&page.root());
+    let meta = Meta::new(&tree);
     let social_links: Vec<_> = social::find_profiles(&tree, page).into_iter().take(MAX_ITEMS).collect();
     let analytics_ids: Vec<_> = analytics::find_ids(&tree).into_iter().take(MAX_ITEMS).collect();
     let record = json!({
@@ -39,7 +39,7 @@ fn extract(page: &Page, out: &Output) -> Result<()> {
 
 fn keywords(meta: &Meta) -> Vec<String> {
     let list = meta.first(&["keywords"]).unwrap_or_default();
-    list.split(',').filter_map(tidy).collect()
+    list.split(',').filter_map(non_blank_text).collect()
 }
 
 /// Returns whether the page's viewport adapts to the size of the screen.
@@ -51,7 +51,7 @@ fn has_mobile_viewport(meta: &Meta) -> bool {
 /// Lists the page's JSON-LD items and then its Microdata items. Each member of a `@graph` is an item of its own.
 fn structured_data(tree: &Tree) -> Vec<Value> {
     let json_ld_values: Vec<Value> = json_ld::blocks(tree).flatten().collect();
-    let json_ld_items = json_ld_values.iter().flat_map(|value| graph::each(value.get("@graph").unwrap_or(value)));
+    let json_ld_items = json_ld_values.iter().flat_map(|value| graph::as_list(value.get("@graph").unwrap_or(value)));
     let microdata_items = items::read(tree, &MICRODATA);
 
     let json_ld_entries = json_ld_items.map(|item| describe_item("json_ld", item));

@@ -55,7 +55,7 @@ pub struct Profile {
 /// Returns the profiles that the page links to, sorted and without duplicates.
 pub fn find_profiles(tree: &Tree, page: &Page) -> BTreeSet<Profile> {
     let mut profiles = BTreeSet::new();
-    for link in tree.tagged("a") {
+    for link in tree.elements_by_tag("a") {
         if let Some(href) = tree[link].attr("href")
             && let Some(network) = profile_network(href)
             && let Some(url) = page.resolve(href)

@@ -37,7 +37,7 @@ struct Shown {
 
 /// Reads the config, whose only key is `locale`.
 fn read_locale(options: &Options) -> Option<Locale> {
-    options.allow(&["locale"]);
+    options.allow_keys(&["locale"]);
     options.locale().and_then(Locale::new)
 }
 
@@ -51,8 +51,8 @@ fn extract(page: &Page, out: &Output) -> Result<()> {
         return Ok(());
     }
 
-    let tree = Tree::of(&page.root());
-    let meta = Meta::of(&tree);
+    let tree = Tree::from_element(&page.root());
+    let meta = Meta::new(&tree);
     let locale = options::read(read_locale)?;
     let layout = Layout::new(&tree, &meta, &page.url(), locale);
 

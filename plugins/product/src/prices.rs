@@ -135,7 +135,7 @@ impl Candidate {
         let wrappers = wrappers(layout, element, amount_elements);
         let close_hints = wrappers.iter().fold(0, |bits, &wrapper| bits | layout.hints[wrapper]);
         let wide_hints = close_hints | ancestor_hints(layout, element);
-        let is_link = tree.upward(element).take(MAX_LINK_LEVELS).any(|ancestor| tree[ancestor].tag == "a");
+        let is_link = tree.self_and_ancestors(element).take(MAX_LINK_LEVELS).any(|ancestor| tree[ancestor].tag == "a");
 
         let weighted_features = [
             (amount.price.has_currency, 1.0),
@@ -168,7 +168,7 @@ fn wrappers(layout: &Layout, element: usize, amount_elements: &[usize]) -> Vec<u
     const MAX_EXTRA_LENGTH: usize = 40;
 
     let mut wrappers = vec![element];
-    for ancestor in layout.tree.upward(element).skip(1) {
+    for ancestor in layout.tree.self_and_ancestors(element).skip(1) {
         let amounts_before = amount_elements.partition_point(|&other| other < ancestor);
         let amounts_before_end = amount_elements.partition_point(|&other| other < layout.tree[ancestor].end);
         let holds_other_amounts = amounts_before_end - amounts_before > 1;
@@ -185,7 +185,7 @@ fn ancestor_hints(layout: &Layout, element: usize) -> u32 {
     const MAX_LEVELS: usize = 5;
     const LENGTH_LIMIT: usize = 150;
 
-    let ancestors = layout.tree.upward(element).take(MAX_LEVELS);
+    let ancestors = layout.tree.self_and_ancestors(element).take(MAX_LEVELS);
     let short_ancestors = ancestors.filter(|&ancestor| layout.text_length(ancestor) < LENGTH_LIMIT);
     short_ancestors.fold(0, |bits, ancestor| bits | layout.hints[ancestor])
 }
@@ -229,7 +229,8 @@ fn is_discount_shown(layout: &Layout, high: &Candidate, low: &Candidate) -> bool
     const PERCENT_TOLERANCE: f64 = 1.0;
 
     let tree = layout.tree;
-    let Some(common_ancestor) = tree.upward(high.element).find(|&ancestor| tree.span(ancestor).contains(&low.element))
+    let Some(common_ancestor) =
+        tree.self_and_ancestors(high.element).find(|&ancestor| tree.span(ancestor).contains(&low.element))
     else {
         return false;
     };

@@ -3,8 +3,8 @@
 //! The state has no fixed schema, so the product is recognised by its name. Each list of keys here is separated by
 //! spaces, and has the best key first.
 
-use reading::graph::{each, scalar};
-use reading::words::{likeness, title_words};
+use reading::graph::{as_list, scalar_text};
+use reading::words::{similarity, title_words};
 use serde_json::{Deserializer, Value};
 
 use crate::layout::Layout;
@@ -122,8 +122,9 @@ fn collect_products<'a>(value: &'a Value, name_words: &[String], objects: &mut V
 
 /// Returns whether an object has the product's name, and also a price, variants or a SKU.
 fn is_product(object: &Value, name_words: &[String]) -> bool {
-    let is_same_name =
-        |name: &str| name.len() < NAME_LENGTH_LIMIT && likeness(&title_words(name), name_words) >= MIN_NAME_SIMILARITY;
+    let is_same_name = |name: &str| {
+        name.len() < NAME_LENGTH_LIMIT && similarity(&title_words(name), name_words) >= MIN_NAME_SIMILARITY
+    };
     let has_offer = has_any(object, PRICE_KEYS) || has_any(object, "variants sku");
     has_offer && lookup(object, NAME_KEYS).filter_map(Value::as_str).any(is_same_name)
 }
@@ -134,7 +135,7 @@ fn read_product(object: &Value, url: &str, shown: &ShownPrices) -> Product {
     let is_shopify = object.get("variants").is_some() && has_any(object, "handle vendor");
     let unit = if is_shopify { PriceUnit::Cents } else { PriceUnit::Major };
 
-    let variants = each(&object["variants"]);
+    let variants = as_list(&object["variants"]);
     let selected_variant = match variants.iter().find(|variant| is_selected(variant, url)) {
         Some(variant) => read_offer(variant, unit, shown),
         None => Product::default(),
@@ -146,7 +147,7 @@ fn read_product(object: &Value, url: &str, shown: &ShownPrices) -> Product {
 
 /// Returns whether the URL has the variant's id in its `variant` parameter.
 fn is_selected(variant: &Value, url: &str) -> bool {
-    let Some(id) = scalar(&variant["id"]) else { return false };
+    let Some(id) = scalar_text(&variant["id"]) else { return false };
     let parameter = format!("variant={id}");
     url.split(['?', '&']).any(|part| part == parameter)
 }
@@ -154,9 +155,9 @@ fn is_selected(variant: &Value, url: &str) -> bool {
 /// Reads the fields of one product or variant.
 fn read_offer(object: &Value, unit: PriceUnit, shown: &ShownPrices) -> Product {
     Product {
-        sku: lookup(object, SKU_KEYS).find_map(scalar),
-        gtin: lookup(object, GTIN_KEYS).find_map(scalar),
-        brand: lookup(object, BRAND_KEYS).find_map(|brand| scalar(brand).or_else(|| scalar(&brand["name"]))),
+        sku: lookup(object, SKU_KEYS).find_map(scalar_text),
+        gtin: lookup(object, GTIN_KEYS).find_map(scalar_text),
+        brand: lookup(object, BRAND_KEYS).find_map(|brand| scalar_text(brand).or_else(|| scalar_text(&brand["name"]))),
         price: read_price(object, PRICE_KEYS, unit, shown),
         old_price: read_price(object, OLD_PRICE_KEYS, unit, shown),
         currency: read_currency(object),

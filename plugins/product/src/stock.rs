@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use reading::tree::collapsed;
+use reading::tree::collapse_whitespace;
 use reading::words::mentions;
 
 use crate::layout::{Layout, hints};
@@ -117,11 +117,11 @@ fn read_message(layout: &Layout, text_node: usize) -> Option<StockMessage> {
     const HINT_BONUS: f64 = 1.0;
 
     let tree = layout.tree;
-    let availability = availability_in_text(&collapsed(&tree[text_node].text).to_lowercase())?;
+    let availability = availability_in_text(&collapse_whitespace(&tree[text_node].text).to_lowercase())?;
     let has_stock_hint = has_stock_hint(layout, text_node);
 
     // One size or colour in a list may be sold out while the others are not.
-    let mut context = tree.upward(text_node).take(MAX_CONTEXT_LEVELS);
+    let mut context = tree.self_and_ancestors(text_node).take(MAX_CONTEXT_LEVELS);
     let is_in_list = context.any(|ancestor| matches!(&*tree[ancestor].tag, "li" | "label"));
     if is_in_list && !has_stock_hint {
         return None;
@@ -132,7 +132,11 @@ fn read_message(layout: &Layout, text_node: usize) -> Option<StockMessage> {
 }
 
 fn has_stock_hint(layout: &Layout, text_node: usize) -> bool {
-    layout.tree.upward(text_node).take(MAX_CONTEXT_LEVELS).any(|ancestor| layout.has_hint(ancestor, hints::STOCK))
+    layout
+        .tree
+        .self_and_ancestors(text_node)
+        .take(MAX_CONTEXT_LEVELS)
+        .any(|ancestor| layout.has_hint(ancestor, hints::STOCK))
 }
 
 /// Returns whether a node is visible, outside the asides and near the heading.

@@ -6,7 +6,7 @@ use std::collections::{HashMap, VecDeque};
 use serde_json::Value;
 
 use crate::entities;
-use crate::tree::tidy;
+use crate::tree::non_blank_text;
 
 /// The search for a page's subjects stops after this many items, because references can form cycles.
 const MAX_VISITED_ITEMS: usize = 2000;
@@ -23,7 +23,7 @@ pub struct Graph<'a> {
 
 impl<'a> Graph<'a> {
     /// Indexes `items` and all the items nested in them.
-    pub fn of(items: impl IntoIterator<Item = &'a Value>) -> Self {
+    pub fn new(items: impl IntoIterator<Item = &'a Value>) -> Self {
         let mut graph = Self::default();
         for item in items {
             graph.index(item);
@@ -56,7 +56,7 @@ impl<'a> Graph<'a> {
     /// lists and recommendations are not included.
     pub fn subjects(&self, value: &'a Value, is_wanted: impl Fn(&str) -> bool) -> Vec<&'a Value> {
         let mut subjects = Vec::new();
-        let mut queue = VecDeque::from_iter(each(value));
+        let mut queue = VecDeque::from_iter(as_list(value));
         for _ in 0..MAX_VISITED_ITEMS {
             let Some(item) = queue.pop_front() else { break };
             if types(item).any(&is_wanted) {
@@ -78,13 +78,13 @@ impl<'a> Graph<'a> {
 
     /// Returns the first text or number in these properties, which are tried in order.
     pub fn text(&self, item: &'a Value, names: &[&str]) -> Option<String> {
-        names.iter().find_map(|name| self.values(item, name).find_map(scalar))
+        names.iter().find_map(|name| self.values(item, name).find_map(scalar_text))
     }
 
     /// Returns the text of each value of the property `name`. If a value is itself an item, such as a `Person`, the
     /// text is taken from its properties `nested_names`.
     pub fn texts(&self, item: &'a Value, name: &str, nested_names: &[&str]) -> impl Iterator<Item = String> {
-        self.values(item, name).filter_map(|value| scalar(value).or_else(|| self.text(value, nested_names)))
+        self.values(item, name).filter_map(|value| scalar_text(value).or_else(|| self.text(value, nested_names)))
     }
 
     /// Returns the item that `value` refers to, or `value` itself if it is not a reference to a known item.
@@ -110,7 +110,7 @@ fn is_reference(value: &Value) -> bool {
 }
 
 /// Returns the elements of an array. Any other value counts as a list of one.
-pub fn each(value: &Value) -> &[Value] {
+pub fn as_list(value: &Value) -> &[Value] {
     match value {
         Value::Array(elements) => elements,
         _ => std::slice::from_ref(value),
@@ -119,7 +119,7 @@ pub fn each(value: &Value) -> &[Value] {
 
 /// Returns the item's types without their vocabulary, so `https://schema.org/Product` becomes `Product`.
 pub fn types(item: &Value) -> impl Iterator<Item = &str> {
-    let full_names = each(&item["@type"]).iter().filter_map(Value::as_str);
+    let full_names = as_list(&item["@type"]).iter().filter_map(Value::as_str);
     full_names.map(|name| local_name(name.trim_end_matches('/')))
 }
 
@@ -130,9 +130,9 @@ pub(crate) fn local_name(name: &str) -> &str {
 
 /// Returns a string or a number as text, even if it is wrapped in `@value`. Character references are decoded and
 /// whitespace is collapsed. A blank string gives `None`.
-pub fn scalar(value: &Value) -> Option<String> {
+pub fn scalar_text(value: &Value) -> Option<String> {
     match value.get("@value").unwrap_or(value) {
-        Value::String(text) => tidy(&entities::decode(text)),
+        Value::String(text) => non_blank_text(&entities::decode(text)),
         Value::Number(number) => Some(number.to_string()),
         _ => None,
     }

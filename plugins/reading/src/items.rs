@@ -73,7 +73,7 @@ pub fn read(tree: &Tree, syntax: &Syntax) -> Vec<(usize, Value)> {
             continue;
         }
         let is_property = syntax.property_names(node).is_some()
-            && tree.upward(index).skip(1).any(|ancestor| syntax.starts_item(&tree[ancestor]));
+            && tree.self_and_ancestors(index).skip(1).any(|ancestor| syntax.starts_item(&tree[ancestor]));
         if !is_property {
             items.push((index, reader.read_item(index, 0)));
         }

@@ -3,6 +3,7 @@
 
 pub mod date;
 pub mod entities;
+pub mod format;
 pub mod graph;
 pub mod items;
 pub mod json_ld;
@@ -10,6 +11,5 @@ pub mod markdown;
 pub mod meta;
 pub mod options;
 pub mod price;
-pub mod shape;
 pub mod tree;
 pub mod words;

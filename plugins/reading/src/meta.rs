@@ -1,6 +1,6 @@
 //! Reads the metadata that a page declares in `<title>`, `<meta>` and `<link>` elements, wherever they are in the page.
 
-use crate::tree::{Node, ROOT, Tree, tidy};
+use crate::tree::{Node, ROOT, Tree, non_blank_text};
 
 /// The attributes that can name a `<meta>` element, in order of preference.
 const NAME_ATTRIBUTES: [&str; 4] = ["property", "name", "itemprop", "http-equiv"];
@@ -14,8 +14,8 @@ pub struct Meta<'a> {
 
 impl<'a> Meta<'a> {
     /// Collects the `<meta>` elements of the page.
-    pub fn of(tree: &'a Tree) -> Self {
-        let tags = tree.tagged("meta").filter_map(|index| read_tag(&tree[index])).collect();
+    pub fn new(tree: &'a Tree) -> Self {
+        let tags = tree.elements_by_tag("meta").filter_map(|index| read_tag(&tree[index])).collect();
         Self { tree, tags }
     }
 
@@ -31,22 +31,22 @@ impl<'a> Meta<'a> {
 
     /// Returns the text of the first `<title>`, unless it is blank.
     pub fn title(&self) -> Option<String> {
-        let title = self.tree.tagged("title").next()?;
-        tidy(&self.tree.text(title))
+        let title = self.tree.elements_by_tag("title").next()?;
+        non_blank_text(&self.tree.text(title))
     }
 
     /// Returns the language that the root element declares, or else that a `<meta>` element declares. A locale such as
     /// `en_US` is returned as `en-US`.
     pub fn language(&self) -> Option<String> {
         let root = &self.tree[ROOT];
-        let on_root = ["lang", "xml:lang"].into_iter().find_map(|name| tidy(root.attr(name)?));
+        let on_root = ["lang", "xml:lang"].into_iter().find_map(|name| non_blank_text(root.attr(name)?));
         let language = on_root.or_else(|| self.first(&["content-language", "og:locale", "dc.language"]))?;
         Some(language.replace('_', "-"))
     }
 
     /// Returns each `<link>` element whose `rel` attribute lists `rel`, in any case.
     pub fn links(&self, rel: &str) -> impl Iterator<Item = &'a Node> {
-        let links = self.tree.tagged("link").map(|index| &self.tree[index]);
+        let links = self.tree.elements_by_tag("link").map(|index| &self.tree[index]);
         links.filter(move |link| has_rel(link, rel))
     }
 }
@@ -54,7 +54,7 @@ impl<'a> Meta<'a> {
 /// Returns the lower-case name and the content of a `<meta>` element.
 fn read_tag(node: &Node) -> Option<(String, String)> {
     let name = NAME_ATTRIBUTES.into_iter().find_map(|attribute| node.attr(attribute))?;
-    let content = tidy(node.attr("content")?)?;
+    let content = non_blank_text(node.attr("content")?)?;
     Some((name.trim().to_ascii_lowercase(), content))
 }
 

@@ -36,7 +36,7 @@ pub fn problems<T>(parse: impl FnOnce(&Options) -> T) -> Vec<Problem> {
 
 /// Checks the config of a plugin that has no options: every key is a problem.
 pub fn check_empty() -> Vec<Problem> {
-    problems(|options| options.allow(&[]))
+    problems(|options| options.allow_keys(&[]))
 }
 
 impl<'a> Options<'a> {
@@ -57,7 +57,7 @@ impl<'a> Options<'a> {
     }
 
     /// Reports each key of the table that is not in `known_keys`.
-    pub fn allow(&self, known_keys: &[&str]) {
+    pub fn allow_keys(&self, known_keys: &[&str]) {
         for key in self.table.keys() {
             if known_keys.contains(&key.as_str()) {
                 continue;
@@ -87,12 +87,12 @@ impl<'a> Options<'a> {
     }
 
     /// Returns the non-negative integer at `key`.
-    pub fn whole(&self, key: &str) -> Option<u64> {
+    pub fn integer(&self, key: &str) -> Option<u64> {
         self.get_as(key, "a whole number", "1", Value::as_u64)
     }
 
     /// Returns the nested table at `key`.
-    pub fn inner(&self, key: &'a str) -> Option<Self> {
+    pub fn subtable(&self, key: &'a str) -> Option<Self> {
         let table = self.get_as(key, "a table", "{ ... }", Value::as_object)?;
         Some(Self { table, path: self.path_to(key), problems: self.problems })
     }
@@ -115,7 +115,7 @@ impl<'a> Options<'a> {
 
     /// Returns each field name in the `fields` table with the result of `parse`, which gets that table and the name.
     pub fn fields<T>(&self, parse: impl Fn(&Self, &'a str) -> T) -> Vec<(String, T)> {
-        let Some(fields) = self.inner("fields") else { return Vec::new() };
+        let Some(fields) = self.subtable("fields") else { return Vec::new() };
         for name in fields.table.keys().filter(|name| name.starts_with('_')) {
             let message = format!("the field name `{name}` starts with `_`, which is kept for the engine's own fields");
             fields.report(name, message, format!("name it `{}`", name.trim_start_matches('_')));
@@ -152,7 +152,7 @@ impl<'a> Options<'a> {
 
 /// Converts a string, or a list of one or more strings.
 fn as_strings(value: &Value) -> Option<Vec<&str>> {
-    let values = graph::each(value);
+    let values = graph::as_list(value);
     if values.is_empty() {
         return None;
     }

@@ -3,16 +3,16 @@
 
 use scrape_plugin_sdk::{Locale, Price};
 
-use crate::tree::{Node, Tree, collapsed};
+use crate::tree::{Node, Tree, collapse_whitespace};
 
 /// This is written between pieces of text that the price parser must not read as one number.
 const SEPARATOR: char = '|';
 
 /// Returns the price in the element at `index`. A struck-out price counts only if there is no other.
-pub fn of(tree: &Tree, index: usize, locale: Option<Locale>) -> Option<Price> {
+pub fn from_element(tree: &Tree, index: usize, locale: Option<Locale>) -> Option<Price> {
     let mut text = String::new();
     write_price_text(tree, index, &mut text);
-    Price::parse(&collapsed(&text), locale).or_else(|| Price::parse(&tree.text(index), locale))
+    Price::parse(&collapse_whitespace(&text), locale).or_else(|| Price::parse(&tree.text(index), locale))
 }
 
 /// Appends the element's text, without struck-out parts and with cents joined to their amount.

@@ -71,7 +71,7 @@ impl Node {
     }
 
     /// Returns whether the element's content, such as a script's code, is not part of the page's readable text.
-    pub fn is_unread(&self) -> bool {
+    pub fn is_non_content(&self) -> bool {
         matches!(
             &*self.tag,
             "head" | "script" | "style" | "svg" | "iframe" | "noembed" | "noframes" | "template" | "title"
@@ -108,7 +108,7 @@ impl Node {
 
 impl Tree {
     /// Copies `element` and its descendants from the host. `element` becomes the [`ROOT`].
-    pub fn of(element: &Element) -> Self {
+    pub fn from_element(element: &Element) -> Self {
         let mut tree = Self(Vec::new());
         tree.push_element(element, ROOT, 0);
         tree
@@ -160,12 +160,12 @@ impl Tree {
     }
 
     /// Returns the index of the node itself, and then those of its ancestors up to the root.
-    pub fn upward(&self, index: usize) -> impl Iterator<Item = usize> {
+    pub fn self_and_ancestors(&self, index: usize) -> impl Iterator<Item = usize> {
         std::iter::successors(Some(index), |&index| if index == ROOT { None } else { Some(self[index].parent) })
     }
 
     /// Returns the indices of all elements with this tag name.
-    pub fn tagged(&self, tag: &str) -> impl Iterator<Item = usize> {
+    pub fn elements_by_tag(&self, tag: &str) -> impl Iterator<Item = usize> {
         (0..self.len()).filter(move |&index| self[index].tag == tag)
     }
 
@@ -179,14 +179,14 @@ impl Tree {
         let node = &self[index];
         let mut text = if node.is_text() { node.text.clone() } else { String::new() };
         self.write_text(index, is_excluded, &mut text);
-        collapsed(&text)
+        collapse_whitespace(&text)
     }
 
     /// Appends the text of the node's children, with spaces around blocks and line breaks to keep words apart.
     fn write_text(&self, index: usize, is_excluded: impl Fn(usize) -> bool + Copy, text: &mut String) {
         for child in self.children(index) {
             let node = &self[child];
-            if node.is_unread() || is_excluded(child) {
+            if node.is_non_content() || is_excluded(child) {
                 continue;
             }
 
@@ -204,7 +204,7 @@ impl Tree {
 }
 
 /// Trims the text and replaces each run of whitespace with one space.
-pub fn collapsed(text: &str) -> String {
+pub fn collapse_whitespace(text: &str) -> String {
     let mut result = String::new();
     for word in text.split_whitespace() {
         if !result.is_empty() {
@@ -215,8 +215,8 @@ pub fn collapsed(text: &str) -> String {
     result
 }
 
-/// Collapses whitespace as [`collapsed`] does, and returns `None` if the text is blank.
-pub fn tidy(text: &str) -> Option<String> {
-    let text = collapsed(text);
+/// Collapses whitespace as [`collapse_whitespace`] does, and returns `None` if the text is blank.
+pub fn non_blank_text(text: &str) -> Option<String> {
+    let text = collapse_whitespace(text);
     if text.is_empty() { None } else { Some(text) }
 }

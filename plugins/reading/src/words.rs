@@ -87,7 +87,7 @@ impl Lexicon {
     }
 
     /// Returns the categories of all the words in the element's names.
-    pub fn of(&self, node: &Node) -> u32 {
+    pub fn classify(&self, node: &Node) -> u32 {
         let mut categories = 0;
         for (attribute, value) in &node.attributes {
             if !is_naming_attribute(attribute) {
@@ -163,7 +163,7 @@ pub fn title_words(title: &str) -> Vec<String> {
 }
 
 /// Returns the similarity of two titles, from 0 to 1: the fraction of all their words that the other title also has.
-pub fn likeness(first: &[String], second: &[String]) -> f64 {
+pub fn similarity(first: &[String], second: &[String]) -> f64 {
     let shared_in_first = first.iter().filter(|word| second.contains(word)).count();
     let shared_in_second = second.iter().filter(|word| first.contains(word)).count();
     let total = first.len() + second.len();

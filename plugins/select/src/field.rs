@@ -2,8 +2,8 @@
 //!
 //! Reading a field never applies its default. That is a separate step, taken once the record is known not to be empty.
 
+use reading::format::{FieldFormat, ValueType, is_empty};
 use reading::options::Options;
-use reading::shape::{Shape, Type, is_empty};
 use reading::tree::Tree;
 use scrape_plugin_sdk::Node;
 use scrape_plugin_sdk::prelude::*;
@@ -20,7 +20,7 @@ struct Field {
     queries: Vec<Query>,
     /// The attribute to read in place of an element's text.
     attr: Option<String>,
-    shape: Shape,
+    format: FieldFormat,
     /// The fields of the value, if it is an object.
     nested: Option<Fields>,
 }
@@ -55,7 +55,7 @@ impl Fields {
     pub fn apply_defaults(&self, record: &mut Map<String, Value>) {
         for (name, field) in &self.0 {
             let value = record.entry(name).or_insert(Value::Null);
-            field.shape.fill(value);
+            field.format.apply_default(value);
 
             let Some(nested) = &field.nested else { continue };
             let items = match value {
@@ -72,11 +72,16 @@ impl Fields {
 impl Field {
     /// Reads the entry `name`, which is a selector, a list of selectors or a table.
     fn read<'a>(fields: &Options<'a>, name: &'a str, in_row: bool, locale: Option<&str>) -> Self {
-        let table = if fields.table[name].is_object() { fields.inner(name) } else { None };
+        let table = if fields.table[name].is_object() { fields.subtable(name) } else { None };
         let Some(options) = table else {
-            return Self { queries: Query::read(fields, name), attr: None, shape: Shape::default(), nested: None };
+            return Self {
+                queries: Query::read(fields, name),
+                attr: None,
+                format: FieldFormat::default(),
+                nested: None,
+            };
         };
-        options.allow(&[&["css", "xpath", "attr", "fields"][..], &Shape::KEYS].concat());
+        options.allow_keys(&[&["css", "xpath", "attr", "fields"][..], &FieldFormat::KEYS].concat());
         let has = |key: &str| options.table.contains_key(key);
 
         let mut queries = Query::read(&options, "css");
@@ -105,18 +110,18 @@ impl Field {
         }
 
         let attr = options.string("attr").map(str::to_owned);
-        Self { queries, attr, shape: Shape::read(&options, locale), nested }
+        Self { queries, attr, format: FieldFormat::read(&options, locale), nested }
     }
 
     /// Returns the value from the first query that finds one.
     fn value(&self, page: &Page, row: Option<&Element>) -> Result<Value> {
-        self.shape.first_found(self.queries.iter().map(|query| self.query_values(query, page, row)))
+        self.format.first_found(self.queries.iter().map(|query| self.query_values(query, page, row)))
     }
 
     /// Returns the values that one query finds. Without `all`, it stops at the first match that gives any.
     fn query_values(&self, query: &Query, page: &Page, row: Option<&Element>) -> Result<Vec<Value>> {
         // A regex picks among the matches, so it needs all of them.
-        if !self.shape.all && self.shape.regex.is_none() {
+        if !self.format.all && self.format.regex.is_none() {
             return match query.find_first(page, row)? {
                 Some(node) => self.node_values(node, page),
                 None => Ok(Vec::new()),
@@ -126,7 +131,7 @@ impl Field {
         let mut values = Vec::new();
         for node in query.find_all(page, row)? {
             values.extend(self.node_values(node, page)?);
-            if !self.shape.all && !values.is_empty() {
+            if !self.format.all && !values.is_empty() {
                 break;
             }
         }
@@ -136,7 +141,7 @@ impl Field {
     /// Returns the values in one match. A regex can find several.
     fn node_values(&self, node: Node, page: &Page) -> Result<Vec<Value>> {
         let element = match node {
-            Node::Text(text) => return self.shape.values(text, page),
+            Node::Text(text) => return self.format.values(text, page),
             Node::Element(element) => element,
         };
 
@@ -146,15 +151,15 @@ impl Field {
         }
 
         // A price is read with its markup, which shows struck-out amounts and raised cents.
-        if self.shape.value_type == Some(Type::Price) && self.attr.is_none() && self.shape.regex.is_none() {
-            return match reading::price::of(&Tree::of(&element), 0, self.shape.locale()) {
+        if self.format.value_type == Some(ValueType::Price) && self.attr.is_none() && self.format.regex.is_none() {
+            return match reading::price::from_element(&Tree::from_element(&element), 0, self.format.locale()) {
                 Some(price) => Ok(vec![price.amount.into()]),
                 None => Ok(Vec::new()),
             };
         }
 
         match self.element_text(&element) {
-            Some(text) => self.shape.values(text, page),
+            Some(text) => self.format.values(text, page),
             None => Ok(Vec::new()),
         }
     }
@@ -164,10 +169,10 @@ impl Field {
         if let Some(name) = &self.attr {
             return element.attr(name).map(|value| value.trim().to_owned());
         }
-        let text = match self.shape.value_type {
-            Some(Type::Html) => element.html(),
-            Some(Type::Url) => attribute_or_text(element, &["href", "src"]),
-            Some(Type::Date) => attribute_or_text(element, &["datetime", "content"]),
+        let text = match self.format.value_type {
+            Some(ValueType::Html) => element.html(),
+            Some(ValueType::Url) => attribute_or_text(element, &["href", "src"]),
+            Some(ValueType::Date) => attribute_or_text(element, &["datetime", "content"]),
             _ => element.text(),
         };
         Some(text)

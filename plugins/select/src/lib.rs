@@ -8,8 +8,8 @@ mod query;
 
 use field::Fields;
 use query::Query;
+use reading::format::is_empty;
 use reading::options::{self, Options};
-use reading::shape::is_empty;
 use scrape_plugin_sdk::Node;
 use scrape_plugin_sdk::prelude::*;
 use serde_json::{Map, Value};
@@ -48,7 +48,7 @@ struct PartialRecord {
 
 impl Detail {
     fn read(options: &Options, locale: Option<&str>) -> Self {
-        options.allow(&["link", "fields"]);
+        options.allow_keys(&["link", "fields"]);
         if !options.table.contains_key("link") {
             let help = "name the link to each record's own page, as in link = \"a\"";
             options.report("link", "`detail` has no `link`", help);
@@ -70,10 +70,10 @@ impl Detail {
 impl Rules {
     /// Reads the config, and reports its problems to `options`.
     fn read(options: &Options) -> Self {
-        options.allow(&["kind", "each", "fields", "next", "detail", "locale"]);
+        options.allow_keys(&["kind", "each", "fields", "next", "detail", "locale"]);
         let each = Query::read(options, "each");
         let locale = options.locale();
-        let detail = options.inner("detail").map(|detail| Detail::read(&detail, locale));
+        let detail = options.subtable("detail").map(|detail| Detail::read(&detail, locale));
         let in_row = options.table.contains_key("each");
         let fields = Fields::read(options, in_row, locale);
         Self { kind: options.kind("record"), each, fields, next: Query::read(options, "next"), detail }

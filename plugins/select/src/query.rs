@@ -3,7 +3,7 @@
 //! Text in the results always has its white space collapsed.
 
 use reading::options::Options;
-use reading::tree::{collapsed, tidy};
+use reading::tree::{collapse_whitespace, non_blank_text};
 use scrape_plugin_sdk::prelude::*;
 use scrape_plugin_sdk::{Node, check_selector, check_xpath};
 
@@ -155,13 +155,13 @@ fn run_css(selector: &str, page: &Page, row: Option<&Element>) -> Result<Vec<Ele
 
 /// Collapses the white space in text nodes, and drops the blank ones unless all of them are blank.
 fn clean_text(nodes: Vec<Node>) -> Vec<Node> {
-    let has_words = nodes.iter().any(|node| matches!(node, Node::Text(text) if tidy(text).is_some()));
+    let has_words = nodes.iter().any(|node| matches!(node, Node::Text(text) if non_blank_text(text).is_some()));
 
     let mut cleaned = Vec::with_capacity(nodes.len());
     for node in nodes {
         match node {
             Node::Text(text) => {
-                let text = collapsed(&text);
+                let text = collapse_whitespace(&text);
                 if !has_words || !text.is_empty() {
                     cleaned.push(Node::Text(text));
                 }

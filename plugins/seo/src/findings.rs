@@ -28,7 +28,7 @@ pub fn find(seo: &Seo, url: &str, tree: &Tree, meta: &Meta) -> Vec<&'static str>
         ("title_missing", title_length.is_none()),
         ("title_short", title_length.is_some_and(|length| length < MIN_TITLE_CHARS)),
         ("title_long", title_length.is_some_and(|length| length > MAX_TITLE_CHARS)),
-        ("title_repeated", tree.tagged("title").count() > 1),
+        ("title_repeated", tree.elements_by_tag("title").count() > 1),
         ("description_missing", description_length.is_none()),
         ("description_short", description_length.is_some_and(|length| length < MIN_DESCRIPTION_CHARS)),
         ("description_long", description_length.is_some_and(|length| length > MAX_DESCRIPTION_CHARS)),

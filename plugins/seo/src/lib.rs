@@ -5,7 +5,7 @@ mod findings;
 use std::ops::Range;
 
 use reading::meta::Meta;
-use reading::tree::{Node, ROOT, Tree, tidy};
+use reading::tree::{Node, ROOT, Tree, non_blank_text};
 use reading::words::CJK_START;
 use scrape_plugin_sdk::prelude::*;
 
@@ -56,8 +56,8 @@ fn extract(page: &Page, out: &Output) -> Result<()> {
         return Ok(());
     }
 
-    let tree = Tree::of(&page.root());
-    let meta = Meta::of(&tree);
+    let tree = Tree::from_element(&page.root());
+    let meta = Meta::new(&tree);
     let headers = page.headers();
     let visible_text = tree.text_without(ROOT, |index| tree[index].is_hidden());
     let mut seo = Seo {
@@ -69,7 +69,7 @@ fn extract(page: &Page, out: &Output) -> Result<()> {
         hreflang: meta.links("alternate").filter_map(|link| read_alternate(link, page)).collect(),
         headings: (0..tree.len()).filter_map(|index| read_heading(&tree, index)).collect(),
         word_count: count_words(&visible_text),
-        images: tree.tagged("img").count(),
+        images: tree.elements_by_tag("img").count(),
         images_without_alt: images_without_alt(&tree, page),
         findings: Vec::new(),
     };
@@ -97,11 +97,11 @@ fn canonical_links_in_header(value: &str) -> impl Iterator<Item = &str> {
 
 fn robots_directives(meta: &Meta, headers: &[(String, String)]) -> Option<String> {
     let directives: Vec<&str> = meta.all("robots").chain(header_values(headers, "x-robots-tag")).collect();
-    tidy(&directives.join(", "))
+    non_blank_text(&directives.join(", "))
 }
 
 fn read_alternate(link: &Node, page: &Page) -> Option<Alternate> {
-    let lang = tidy(link.attr("hreflang")?)?;
+    let lang = non_blank_text(link.attr("hreflang")?)?;
     let url = page.resolve(link.attr("href")?)?;
     Some(Alternate { lang, url })
 }
@@ -119,7 +119,7 @@ fn count_words(text: &str) -> usize {
 
 fn images_without_alt(tree: &Tree, page: &Page) -> Vec<String> {
     let mut urls = Vec::new();
-    for index in tree.tagged("img") {
+    for index in tree.elements_by_tag("img") {
         let image = &tree[index];
         // An empty `alt` is correct for a decorative image, so only a missing one counts.
         if image.attr("alt").is_some() {

@@ -13,8 +13,8 @@ const OPEN_GRAPH_PREFIXES: [&str; 8] = ["og:", "article:", "book:", "fb:", "musi
 
 #[extractor(check = reading::options::check_empty)]
 fn extract(page: &Page, out: &Output) -> Result<()> {
-    let tree = Tree::of(&page.root());
-    let meta = Meta::of(&tree);
+    let tree = Tree::from_element(&page.root());
+    let meta = Meta::new(&tree);
     let blocks: Vec<Vec<Value>> = json_ld::blocks(&tree).collect();
     let json_ld_items: Vec<&Value> = blocks.iter().flatten().flat_map(graph::each).collect();
     let broken_blocks = blocks.iter().filter(|values| values.is_empty()).count();

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 
 use grid::Row;
 use reading::options::{self, Options};
-use reading::tree::{Tree, tidy};
+use reading::tree::{Tree, non_blank_text};
 use scrape_plugin_sdk::check_selector;
 use scrape_plugin_sdk::prelude::*;
 use serde_json::{Map, Value};
@@ -28,7 +28,7 @@ struct Settings {
 }
 
 fn read_settings(options: &Options) -> Settings {
-    options.allow(&["kind", "css", "header"]);
+    options.allow_keys(&["kind", "css", "header"]);
     let css = options.string("css");
     if let Some(css) = css {
         options.verify("css", || check_selector(css));
@@ -45,7 +45,7 @@ fn extract(page: &Page, out: &Output) -> Result<()> {
     let settings = options::read(read_settings)?;
     let tables = find_tables(page, settings.css.as_deref().unwrap_or(DEFAULT_SELECTOR))?;
     for (index, table) in tables.into_iter().enumerate() {
-        emit_table(&Tree::of(&table), index + 1, &settings, out)?;
+        emit_table(&Tree::from_element(&table), index + 1, &settings, out)?;
     }
     Ok(())
 }
@@ -130,5 +130,5 @@ fn column_heading(tree: &Tree, header_rows: &[Row], column: usize) -> Option<Str
     let mut headings: Vec<String> = header_rows.iter().filter_map(|row| cell_text(tree, row, column)).collect();
     headings.dedup();
     // Names that start with an underscore are reserved for the engine's own fields.
-    tidy(headings.join(" ").trim_start_matches(['_', ' ']))
+    non_blank_text(headings.join(" ").trim_start_matches(['_', ' ']))
 }

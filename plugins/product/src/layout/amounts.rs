@@ -62,11 +62,11 @@ fn candidates_around(
 ) -> Vec<Amount> {
     let tree = layout.tree;
     let mut candidates: Vec<Amount> = Vec::new();
-    for element in tree.upward(text_node).skip(1).take(MAX_ANCESTORS) {
+    for element in tree.self_and_ancestors(text_node).skip(1).take(MAX_ANCESTORS) {
         if layout.text_length(element) > MAX_AMOUNT_LENGTH {
             break;
         }
-        let Some(price) = reading::price::of(tree, element, locale) else { continue };
+        let Some(price) = reading::price::from_element(tree, element, locale) else { continue };
 
         // The search does not widen over the previous amount. The text's parent is always tried, though.
         let holds_previous = previous_element.is_some_and(|previous| previous >= element);

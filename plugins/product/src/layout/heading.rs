@@ -1,6 +1,6 @@
 //! Finds the element that holds the product's name, by its tag and by how well its text matches the page's titles.
 
-use reading::words::{likeness, title_words};
+use reading::words::{similarity, title_words};
 
 use super::{Layout, hints};
 
@@ -21,7 +21,7 @@ const LENGTH_LIMIT: usize = 400;
 
 /// Returns the best candidate, or the first of the best. `titles` holds the words of each of the page's titles.
 pub(super) fn find(layout: &Layout, titles: &[Vec<String>]) -> Option<usize> {
-    let has_one_h1 = layout.tree.tagged("h1").filter(|&h1| layout.text_length(h1) > 0).count() == 1;
+    let has_one_h1 = layout.tree.elements_by_tag("h1").filter(|&h1| layout.text_length(h1) > 0).count() == 1;
 
     let mut best = None;
     let mut best_steps = 0;
@@ -52,7 +52,7 @@ fn score(layout: &Layout, index: usize, titles: &[Vec<String>], has_one_h1: bool
     }
 
     let words = title_words(&tree.text(index));
-    let similarity = titles.iter().map(|title| likeness(&words, title)).fold(0.0, f64::max);
+    let similarity = titles.iter().map(|title| similarity(&words, title)).fold(0.0, f64::max);
     let is_link = node.tag == "a" || tree[node.parent].tag == "a";
     let penalty = if layout.hidden[index] || is_link { HIDDEN_OR_LINK_PENALTY } else { 0.0 };
     Some(similarity + weight - penalty)

@@ -11,7 +11,7 @@ pub mod hints;
 pub use amounts::Amount;
 use asides::Asides;
 use reading::meta::Meta;
-use reading::tree::{Tree, tidy};
+use reading::tree::{Tree, non_blank_text};
 use reading::words::title_words;
 use scrape_plugin_sdk::Locale;
 
@@ -60,7 +60,7 @@ impl<'a> Layout<'a> {
         let preferred_title = if og_title.is_empty() { &html_title } else { &og_title };
 
         let lexicon = hints::lexicon();
-        let hints: Vec<u32> = tree.iter().map(|node| lexicon.of(node)).collect();
+        let hints: Vec<u32> = tree.iter().map(|node| lexicon.classify(node)).collect();
 
         let mut layout = Self {
             tree,
@@ -89,7 +89,7 @@ impl<'a> Layout<'a> {
 
     /// Returns the heading's text, unless it is blank.
     pub fn heading_text(&self) -> Option<String> {
-        tidy(&self.tree.text(self.heading?))
+        non_blank_text(&self.tree.text(self.heading?))
     }
 
     /// Returns whether the node itself has one of the [`hints`].
@@ -164,7 +164,7 @@ fn text_offsets(tree: &Tree) -> Vec<usize> {
     let mut offsets = vec![0];
     let mut skip_until = 0;
     for (index, node) in tree.iter().enumerate() {
-        if node.is_unread() || matches!(&*node.tag, "select" | "textarea") {
+        if node.is_non_content() || matches!(&*node.tag, "select" | "textarea") {
             skip_until = skip_until.max(node.end);
         }
         let length = if index < skip_until { 0 } else { node.text.chars().filter(|c| !c.is_whitespace()).count() };

@@ -5,7 +5,7 @@ mod reader;
 use reader::Reader;
 use reading::items::{self, MICRODATA, RDFA, Syntax};
 use reading::json_ld;
-use reading::words::{likeness, title_words};
+use reading::words::{similarity, title_words};
 use scrape_plugin_sdk::prelude::*;
 use serde_json::Value;
 
@@ -94,8 +94,8 @@ fn rank(candidate: &Candidate, layout: &Layout, page_url: &str, is_only_candidat
     let may_be_on_page = is_on_page || url.is_none();
 
     let name = title_words(candidate.product.name.as_deref().unwrap_or_default());
-    let heading_similarity = likeness(&name, &layout.heading_words);
-    let title_similarity = likeness(&name, &layout.title_words);
+    let heading_similarity = similarity(&name, &layout.heading_words);
+    let title_similarity = similarity(&name, &layout.title_words);
     let is_name_within = |words: &[String]| !name.is_empty() && name.iter().all(|word| words.contains(word));
 
     // A match with the heading outweighs a URL that points elsewhere. The weaker kinds of match do not.

@@ -29,7 +29,7 @@ pub(super) struct Reader<'a> {
 impl<'a> Reader<'a> {
     /// Indexes the items, so that references between them can be followed.
     pub fn new(items: &'a [Value], page: &'a Page) -> Self {
-        Self { items, graph: Graph::of(items), page, page_url: page.url() }
+        Self { items, graph: Graph::new(items), page, page_url: page.url() }
     }
 
     /// Returns the products that the items are about. `source` is the syntax that the items were written in.

@@ -2,14 +2,14 @@
 
 use super::Markdown;
 use super::escape::{code_fence, escape_url, push_escaped};
-use crate::tree::{Node, collapsed};
+use crate::tree::{Node, collapse_whitespace};
 
 impl Markdown<'_> {
     /// Renders the element's content as a single line, as a heading or a table's cell requires.
     pub(super) fn render_line(&self, index: usize) -> String {
         let mut line = String::new();
         self.write_children(index, &mut line);
-        collapsed(&line)
+        collapse_whitespace(&line)
     }
 
     /// Appends the node to `line` as inline content, even if it is a block.
@@ -94,7 +94,7 @@ impl Markdown<'_> {
             line.insert(line.len() - 1, '\\');
         }
 
-        let text = collapsed(&content);
+        let text = collapse_whitespace(&content);
         if text.is_empty() {
             return;
         }

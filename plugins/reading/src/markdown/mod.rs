@@ -7,7 +7,7 @@ mod inline;
 
 use scrape_plugin_sdk::prelude::*;
 
-use crate::tree::{Node, Tree, collapsed};
+use crate::tree::{Node, Tree, collapse_whitespace};
 use escape::{code_fence, escape_line_start};
 
 /// Lists and quotes that are nested deeper than this are written flat. Each level indents all its lines, so deep
@@ -43,7 +43,7 @@ impl Markdown<'_> {
     }
 
     fn included_children(&self, index: usize) -> impl Iterator<Item = usize> {
-        self.tree.children(index).filter(|&child| !self.tree[child].is_unread() && !(self.is_excluded)(child))
+        self.tree.children(index).filter(|&child| !self.tree[child].is_non_content() && !(self.is_excluded)(child))
     }
 
     /// Appends the element's Markdown blocks, if it has any. `depth` counts the lists and quotes around the element.
@@ -124,7 +124,7 @@ impl Markdown<'_> {
         if !self.tree[index].is_block() {
             let mut line = String::new();
             self.write_inline(index, &mut line);
-            return escape_line_start(&collapsed(&line));
+            return escape_line_start(&collapse_whitespace(&line));
         }
 
         let mut blocks = Vec::new();
@@ -205,7 +205,8 @@ impl Markdown<'_> {
 
 /// Appends the paragraphs of some inline text. One line feed is a hard line break, and a blank line ends a paragraph.
 fn push_paragraphs(inline_text: &str, blocks: &mut Vec<String>) {
-    let lines: Vec<String> = inline_text.split('\n').map(|line| escape_line_start(&collapsed(line))).collect();
+    let lines: Vec<String> =
+        inline_text.split('\n').map(|line| escape_line_start(&collapse_whitespace(line))).collect();
     for paragraph in lines.split(String::is_empty) {
         if !paragraph.is_empty() {
             blocks.push(paragraph.join("\\\n"));

@@ -10,9 +10,9 @@ use crate::options::Options;
 
 /// The options of one field that say how its text becomes a value.
 #[derive(Default)]
-pub struct Shape {
+pub struct FieldFormat {
     /// The type to convert the text to. Without one, the text stays text.
-    pub value_type: Option<Type>,
+    pub value_type: Option<ValueType>,
     /// A pattern that picks the parts of the text to convert.
     pub regex: Option<String>,
     /// Whether the field is a list of all its values, rather than the first one.
@@ -25,7 +25,7 @@ pub struct Shape {
 
 /// The value of a field's `type` option.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Type {
+pub enum ValueType {
     /// The text is kept as it is.
     Text,
     /// The value is the number in the text.
@@ -40,8 +40,8 @@ pub enum Type {
     Html,
 }
 
-impl Shape {
-    /// The config keys that [`Shape::read`] reads.
+impl FieldFormat {
+    /// The config keys that [`FieldFormat::read`] reads.
     pub const KEYS: [&str; 5] = ["type", "regex", "all", "default", "locale"];
 
     /// Reads a field's options. `default_locale` is the plugin's locale, which applies unless the field sets one.
@@ -76,18 +76,18 @@ impl Shape {
     }
 
     fn convert(&self, text: String, page: &Page) -> Option<Value> {
-        match self.value_type.unwrap_or(Type::Text) {
-            Type::Text | Type::Html => Some(text.into()),
-            Type::Number => {
+        match self.value_type.unwrap_or(ValueType::Text) {
+            ValueType::Text | ValueType::Html => Some(text.into()),
+            ValueType::Number => {
                 let number = match self.locale() {
                     Some(locale) => locale.parse_number(&text),
                     None => parse_number(&text),
                 };
                 number.map(number_to_json)
             }
-            Type::Price => Price::parse(&text, self.locale()).map(|price| price.amount.into()),
-            Type::Date => date::parse(&text, self.locale.as_deref(), &page.fetched_at()).map(Value::from),
-            Type::Url => resolve_url(&text, page).map(Value::from),
+            ValueType::Price => Price::parse(&text, self.locale()).map(|price| price.amount.into()),
+            ValueType::Date => date::parse(&text, self.locale.as_deref(), &page.fetched_at()).map(Value::from),
+            ValueType::Url => resolve_url(&text, page).map(Value::from),
         }
     }
 
@@ -109,7 +109,7 @@ impl Shape {
     }
 
     /// Replaces an empty value with the field's default, if it has one.
-    pub fn fill(&self, value: &mut Value) {
+    pub fn apply_default(&self, value: &mut Value) {
         if let Some(default) = &self.default
             && is_empty(value)
         {
@@ -130,18 +130,18 @@ pub fn is_empty(value: &Value) -> bool {
 }
 
 /// Reads the `type` option. An unknown type is reported, and then treated as text.
-fn read_type(options: &Options) -> Option<Type> {
+fn read_type(options: &Options) -> Option<ValueType> {
     let value_type = match options.string("type")? {
-        "text" => Type::Text,
-        "number" => Type::Number,
-        "price" => Type::Price,
-        "url" => Type::Url,
-        "date" => Type::Date,
-        "html" => Type::Html,
+        "text" => ValueType::Text,
+        "number" => ValueType::Number,
+        "price" => ValueType::Price,
+        "url" => ValueType::Url,
+        "date" => ValueType::Date,
+        "html" => ValueType::Html,
         unknown => {
             let help = "the types are text, number, price, url, date and html";
             options.report("type", format!("unknown type `{unknown}`"), help);
-            Type::Text
+            ValueType::Text
         }
     };
     Some(value_type)

@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Gate, Hit, Reply, Shop, Site, Trial, assert_has, html, wait_until};
+use crate::harness::{Gate, ReceivedRequest, Reply, Shop, Site, Workspace, assert_contains_all, html, wait_until};
 
 /// Sets up a shop with three products and a job that requires their prices, and does the first run.
 ///
 /// `notifications` is the array of `[[notify]]` tables. Each gets a URL on `hook` whose path starts with its index.
-fn shop_after_first_run(hook: &Site, mut notifications: Value) -> (Shop, Trial) {
+fn shop_after_first_run(hook: &Site, mut notifications: Value) -> (Shop, Workspace) {
     for (index, notify) in notifications.as_array_mut().unwrap().iter_mut().enumerate() {
         notify["webhook"] = hook.url(&format!("/{index}-private-token")).into();
     }
@@ -15,13 +15,13 @@ fn shop_after_first_run(hook: &Site, mut notifications: Value) -> (Shop, Trial) 
     let shop = Shop::new();
     shop.stock(&[("a", 10.0), ("b", 20.0), ("c", 30.0)]);
     let overrides = json!({ "notify": notifications, "check": [{ "required": ["price"] }] });
-    let trial = shop.trial(json!({ "key": "sku" }), overrides);
-    trial.run();
-    (shop, trial)
+    let workspace = shop.workspace(json!({ "key": "sku" }), overrides);
+    workspace.run();
+    (shop, workspace)
 }
 
-fn json_body(hit: &Hit) -> Value {
-    serde_json::from_str(&hit.body).unwrap()
+fn json_body(request: &ReceivedRequest) -> Value {
+    serde_json::from_str(&request.body).unwrap()
 }
 
 /// Summarises each message that `hook` received, such as `"0 down a"`.
@@ -29,9 +29,9 @@ fn json_body(hit: &Hit) -> Value {
 /// A summary has the webhook's index and then a word for each event: the key of a changed record, or the event's name.
 fn received_messages(hook: &Site) -> Vec<String> {
     let mut summaries = Vec::new();
-    for hit in hook.hits() {
-        let body = json_body(&hit);
-        let webhook_index = &hit.path[1..2];
+    for request in hook.requests() {
+        let body = json_body(&request);
+        let webhook_index = &request.path[1..2];
 
         let mut words = vec![webhook_index];
         for event in body["events"].as_array().unwrap() {
@@ -47,25 +47,25 @@ fn received_messages(hook: &Site) -> Vec<String> {
 fn each_webhook_gets_only_the_events_that_it_asks_for_and_only_once() {
     let hook = Site::new(|_| Reply::status(204));
     let notifications = json!([{}, { "on": "changes", "when": ["price fell by 10%"] }, { "on": ["pages"] }]);
-    let (shop, trial) = shop_after_first_run(&hook, notifications);
+    let (shop, workspace) = shop_after_first_run(&hook, notifications);
 
     // Nothing changes.
-    trial.run();
-    assert_eq!(hook.hit_count(), 0);
+    workspace.run();
+    assert_eq!(hook.request_count(), 0);
 
     // Two prices fall, but only that of `a` by 10%.
     shop.stock(&[("a", 9.0), ("b", 19.0), ("c", 30.0)]);
-    trial.run();
+    workspace.run();
 
     // A page is down for two runs.
     shop.fail("/c", 500);
-    trial.run();
-    trial.run();
+    workspace.run();
+    workspace.run();
 
     // It comes back with no price, which fails the check in two runs.
     shop.put("/c", &[], json!([{ "sku": "c" }]));
-    trial.engine("run job.toml", 3);
-    trial.engine("run job.toml", 3);
+    workspace.run_command("run job.toml", 3);
+    workspace.run_command("run job.toml", 3);
 
     assert_eq!(received_messages(&hook), ["0 a b", "1 a", "0 down", "2 down", "0 check up c", "2 up"]);
 }
@@ -73,26 +73,26 @@ fn each_webhook_gets_only_the_events_that_it_asks_for_and_only_once() {
 #[test]
 fn a_webhook_is_retried_with_one_idempotency_key_and_notified_later_if_it_stays_down() {
     // The webhook fails more often than one run retries it.
-    let hook = Site::new(|hit| Reply::status(if hit.turn < 8 { 503 } else { 200 }));
+    let hook = Site::new(|request| Reply::status(if request.earlier_requests < 8 { 503 } else { 200 }));
     let notifications = json!([{ "headers": { "Authorization": "Bearer private-token" } }]);
-    let (shop, trial) = shop_after_first_run(&hook, notifications);
+    let (shop, workspace) = shop_after_first_run(&hook, notifications);
     shop.stock(&[("a", 9.0), ("b", 20.0), ("c", 30.0)]);
 
-    let stderr = trial.engine("run job.toml", 1).stderr;
-    assert_has(&stderr, &["has not been told of run 2", "503"]);
+    let stderr = workspace.run_command("run job.toml", 1).stderr;
+    assert_contains_all(&stderr, &["has not been told of run 2", "503"]);
     // The next run delivers the message, and the one after that has nothing to send.
-    trial.run();
-    trial.run();
+    workspace.run();
+    workspace.run();
 
     assert_eq!(received_messages(&hook), ["0 a"; 9]);
-    let hits = hook.hits();
-    let first_key = &hits[0].headers["idempotency-key"];
-    assert!(hits.iter().all(|hit| hit.headers["idempotency-key"] == *first_key));
+    let requests = hook.requests();
+    let first_key = &requests[0].headers["idempotency-key"];
+    assert!(requests.iter().all(|request| request.headers["idempotency-key"] == *first_key));
 
     // The token, which is in both the URL and the header, is sent but is neither printed nor stored.
-    assert_eq!(hits[8].header("authorization"), Some("Bearer private-token"));
+    assert_eq!(requests[8].header("authorization"), Some("Bearer private-token"));
     assert!(!stderr.contains("private-token"));
-    assert!(!trial.state_as_text().contains("private-token"));
+    assert!(!workspace.state_as_text().contains("private-token"));
 }
 
 #[test]
@@ -103,59 +103,59 @@ fn a_kill_during_a_webhook_request_repeats_the_same_message() {
         hook_gate.wait();
         Reply::status(200)
     });
-    let (shop, trial) = shop_after_first_run(&hook, json!([{}]));
+    let (shop, workspace) = shop_after_first_run(&hook, json!([{}]));
     shop.stock(&[("a", 9.0), ("b", 20.0), ("c", 30.0)]);
 
-    let process = trial.start();
+    let process = workspace.start();
     wait_until("the webhook is called", || gate.arrivals() == 1);
     // Dropping the process kills it.
     drop(process);
     gate.open();
-    trial.run();
+    workspace.run();
 
-    let hits = hook.hits();
-    assert_eq!(hits.len(), 2);
-    assert_eq!(hits[0].headers["idempotency-key"], hits[1].headers["idempotency-key"]);
-    assert_eq!(hits[0].body, hits[1].body);
+    let requests = hook.requests();
+    assert_eq!(requests.len(), 2);
+    assert_eq!(requests[0].headers["idempotency-key"], requests[1].headers["idempotency-key"]);
+    assert_eq!(requests[0].body, requests[1].body);
 }
 
 #[test]
 fn a_chat_gets_one_short_message_in_which_a_sites_text_is_escaped() {
     let hook = Site::new(|_| Reply::status(200));
     let notifications = json!([{ "format": "slack" }, { "format": "discord" }, { "format": "ntfy" }]);
-    let (shop, trial) = shop_after_first_run(&hook, notifications);
+    let (shop, workspace) = shop_after_first_run(&hook, notifications);
     let product = |number| json!({ "sku": format!("n{number}"), "name": "<!channel> @everyone *hi*", "price": 1 });
     shop.put("/", &["a", "b", "c"], (0..600).map(product).collect());
 
-    trial.run();
+    workspace.run();
 
-    let [slack_hit, discord_hit, ntfy_hit] = hook.hits().try_into().unwrap();
+    let [slack_request, discord_request, ntfy_request] = hook.requests().try_into().unwrap();
 
-    let slack = json_body(&slack_hit);
-    assert_has(slack["text"].as_str().unwrap(), &["&lt;!channel&gt;", " more"]);
+    let slack = json_body(&slack_request);
+    assert_contains_all(slack["text"].as_str().unwrap(), &["&lt;!channel&gt;", " more"]);
 
-    let discord = json_body(&discord_hit);
+    let discord = json_body(&discord_request);
     let content = discord["content"].as_str().unwrap();
-    assert_has(content, &[r"\@everyone \*hi\*"]);
+    assert_contains_all(content, &[r"\@everyone \*hi\*"]);
     assert!(content.len() <= 2000, "{content}");
     assert_eq!(discord["allowed_mentions"], json!({ "parse": [] }));
 
-    assert!(ntfy_hit.body.starts_with("job, run 2:\n"));
-    assert!(ntfy_hit.body.len() <= 4096);
+    assert!(ntfy_request.body.starts_with("job, run 2:\n"));
+    assert!(ntfy_request.body.len() <= 4096);
 }
 
 #[test]
 fn a_reopened_run_sends_only_its_new_events() {
     let hook = Site::new(|_| Reply::status(200));
-    let (shop, trial) = shop_after_first_run(&hook, json!([{}]));
+    let (shop, workspace) = shop_after_first_run(&hook, json!([{}]));
     shop.stock(&[("a", 9.0), ("b", 20.0), ("c", 30.0)]);
     shop.fail("/b", 500);
-    trial.run();
+    workspace.run();
 
     // The failed page comes back with a new price. The second retry has nothing left to do.
     shop.stock(&[("a", 9.0), ("b", 19.0), ("c", 30.0)]);
-    trial.engine("run job.toml --retry-failed", 0);
-    trial.engine("run job.toml --retry-failed", 0);
+    workspace.run_command("run job.toml --retry-failed", 0);
+    workspace.run_command("run job.toml --retry-failed", 0);
 
     assert_eq!(received_messages(&hook), ["0 down a", "0 up b"]);
 }
@@ -172,14 +172,14 @@ fn a_check_that_fails_from_the_first_run_is_sent_once_and_without_the_crawls_hea
         "crawl": { "check_links": true, "archive": true },
         "http": { "headers": { "X-Key": "k" } },
     });
-    let trial = Trial::new(&site.url("/"), overrides);
+    let workspace = Workspace::new(&site.url("/"), overrides);
 
     for _ in 0..3 {
-        trial.engine("run job.toml", 3);
+        workspace.run_command("run job.toml", 3);
     }
 
     assert_eq!(hook.fetched(), ["/hook", "/page", "/page", "/page"]);
-    assert!(hook.hits().iter().all(|hit| hit.header("x-key").is_none()));
+    assert!(hook.requests().iter().all(|request| request.header("x-key").is_none()));
     // A replay applies the checks too.
-    trial.engine("replay job.toml --set plugin.0.config.fields.title=h6", 3);
+    workspace.run_command("replay job.toml --set plugin.0.config.fields.title=h6", 3);
 }

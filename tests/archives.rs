@@ -8,7 +8,8 @@ use flate2::write::GzEncoder;
 use serde_json::{Value, json};
 
 use crate::harness::{
-    Reply, Site, Trial, assert_has, html, json_lines, numbered_tree, numbers, own_fields, select, tools, wait_until,
+    Reply, Site, Workspace, assert_contains_all, html, json_lines, numbered_tree, numbers, plugin_fields, select,
+    tools, wait_until,
 };
 
 /// The folder with the WARC files of the first run.
@@ -16,7 +17,7 @@ const ARCHIVE_FOLDER: &str = ".engine/job/runs/1/archive";
 
 /// Starts a site with a cookie, a redirect, a Latin-1 page, a compressed page, an image and a broken link.
 fn varied_site() -> Site {
-    Site::new(|hit| match hit.path.as_str() {
+    Site::new(|request| match request.path.as_str() {
         "/" => Reply::from(html("home", &["/old", "/zipped", "/gone", "/image"])).header("Set-Cookie", "id=hunter2"),
         "/old" => Reply::redirect("/new"),
         // The heading looks like the start of a WARC record.
@@ -32,14 +33,14 @@ fn varied_site() -> Site {
 }
 
 /// Sets up a job that crawls `site` and archives it.
-fn archiving_job(site: &Site, mut overrides: Value) -> Trial {
+fn archiving_job(site: &Site, mut overrides: Value) -> Workspace {
     overrides["crawl"]["archive"] = true.into();
-    Trial::new(&site.url("/"), overrides)
+    Workspace::new(&site.url("/"), overrides)
 }
 
 /// Returns the lines of `out.jsonl`, sorted.
-fn sorted_output(trial: &Trial) -> Vec<String> {
-    let mut lines: Vec<String> = trial.read("out.jsonl").lines().map(str::to_owned).collect();
+fn sorted_output(workspace: &Workspace) -> Vec<String> {
+    let mut lines: Vec<String> = workspace.read("out.jsonl").lines().map(str::to_owned).collect();
     lines.sort();
     lines
 }
@@ -48,10 +49,10 @@ fn sorted_output(trial: &Trial) -> Vec<String> {
 fn warcio_reads_the_archive_which_holds_no_credential() {
     let Some(tools) = tools("warcio") else { return };
     let site = varied_site();
-    let trial = archiving_job(&site, json!({ "http": { "headers": { "Authorization": "Bearer hunter3" } } }));
-    let warcio = |arguments: &str| trial.shell(&format!("{tools}; warcio {arguments}"));
+    let workspace = archiving_job(&site, json!({ "http": { "headers": { "Authorization": "Bearer hunter3" } } }));
+    let warcio = |arguments: &str| workspace.shell(&format!("{tools}; warcio {arguments}"));
 
-    trial.run();
+    workspace.run();
 
     let file = format!("{ARCHIVE_FOLDER}/00001.warc.gz");
     assert_eq!(warcio(&format!("check -v {file}")).matches("digest pass").count(), 5);
@@ -68,7 +69,7 @@ fn warcio_reads_the_archive_which_holds_no_credential() {
     let offset = response("/zipped")["offset"].as_str().unwrap();
     assert_eq!(warcio(&format!("extract --payload {file} {offset}")), html("zipped", &[]));
 
-    let text = trial.shell(&format!("gzip -dc {file}"));
+    let text = workspace.shell(&format!("gzip -dc {file}"));
     assert!(text.starts_with("WARC/1.1\r\n"));
     // Both the cookie and the bearer token start with this word.
     assert!(!text.contains("hunter"));
@@ -77,44 +78,44 @@ fn warcio_reads_the_archive_which_holds_no_credential() {
 #[test]
 fn a_replay_gives_the_crawls_records_with_no_request_and_diff_writes_nothing() {
     let site = varied_site();
-    let trial = archiving_job(&site, json!({}));
+    let workspace = archiving_job(&site, json!({}));
     // There is no archive before the first run.
-    assert_has(&trial.engine("replay job.toml", 2).stderr, &["archive = true"]);
-    trial.run();
-    let crawled_output = sorted_output(&trial);
-    let hits_after_crawl = site.hit_count();
+    assert_contains_all(&workspace.run_command("replay job.toml", 2).stderr, &["archive = true"]);
+    workspace.run();
+    let crawled_output = sorted_output(&workspace);
+    let requests_after_crawl = site.request_count();
 
     // With the same plugin, a replay gives the same results.
-    trial.engine("replay job.toml", 0);
-    assert_eq!(sorted_output(&trial), crawled_output);
-    assert_eq!(trial.titles().len(), 3);
-    assert_eq!(trial.page(&site.url("/old"))["final_url"], site.url("/new"));
+    workspace.run_command("replay job.toml", 0);
+    assert_eq!(sorted_output(&workspace), crawled_output);
+    assert_eq!(workspace.titles().len(), 3);
+    assert_eq!(workspace.page(&site.url("/old"))["final_url"], site.url("/new"));
 
     // With another selector, `--diff` only shows what would change.
-    trial.configure(&site.url("/"), json!({ "plugin": [select(json!({ "title": "h1" }))] }));
-    let state_before_diff = trial.state_as_text();
-    let diff = trial.engine("replay job.toml --diff", 0);
-    assert_has(
+    workspace.configure(&site.url("/"), json!({ "plugin": [select(json!({ "title": "h1" }))] }));
+    let state_before_diff = workspace.state_as_text();
+    let diff = workspace.run_command("replay job.toml --diff", 0);
+    assert_contains_all(
         &diff.stdout,
         &[&site.url("/new"), "~ record.title: \"café\" -> \"WARC/1.1\"", "- record {\"title\":\"home\"}"],
     );
-    assert_has(&diff.stderr, &["3 pages would change"]);
+    assert_contains_all(&diff.stderr, &["3 pages would change"]);
     // `assert_eq!` would print the whole state folder on failure.
-    assert!(trial.state_as_text() == state_before_diff);
-    assert_eq!(sorted_output(&trial), crawled_output);
+    assert!(workspace.state_as_text() == state_before_diff);
+    assert_eq!(sorted_output(&workspace), crawled_output);
 
     // Without `--diff`, the replay is stored as a new run.
-    trial.engine("replay job.toml", 0);
-    assert_eq!(trial.titles(), ["WARC/1.1"]);
-    assert_eq!(trial.status("run replay"), json!([3, true]));
+    workspace.run_command("replay job.toml", 0);
+    assert_eq!(workspace.titles(), ["WARC/1.1"]);
+    assert_eq!(workspace.status("run replay"), json!([3, true]));
 
-    assert_eq!(site.hit_count(), hits_after_crawl);
+    assert_eq!(site.request_count(), requests_after_crawl);
 }
 
 #[test]
 fn a_replay_passes_the_current_plugins_context_from_a_listing_to_its_pages() {
-    let site = Site::of(&[("/", &["/a", "/b"]), ("/a", &[]), ("/b", &[])]);
-    let trial = archiving_job(&site, json!({ "plugin": [{ "path": "s.js" }], "rate": { "host_concurrency": 1 } }));
+    let site = Site::from_pages(&[("/", &["/a", "/b"]), ("/a", &[]), ("/b", &[])]);
+    let workspace = archiving_job(&site, json!({ "plugin": [{ "path": "s.js" }], "rate": { "host_concurrency": 1 } }));
     let script = |label| {
         format!(
             "function extract(page, out) {{
@@ -123,66 +124,73 @@ fn a_replay_passes_the_current_plugins_context_from_a_listing_to_its_pages() {
              }}"
         )
     };
-    trial.write("s.js", script("old"));
-    trial.run();
+    workspace.write("s.js", script("old"));
+    workspace.run();
 
-    trial.write("s.js", script("new"));
-    trial.engine("replay job.toml", 0);
+    workspace.write("s.js", script("new"));
+    workspace.run_command("replay job.toml", 0);
 
-    assert_eq!(trial.titles(), ["/anew0", "/bnew1"]);
+    assert_eq!(workspace.titles(), ["/anew0", "/bnew1"]);
 }
 
 #[test]
 fn kills_leave_each_page_in_the_archive_once() {
     const PAGES: usize = 600;
-    let site = Site::new(|hit| numbered_tree(hit, PAGES));
+    let site = Site::new(|request| numbered_tree(request, PAGES));
     // The rate keeps the crawl from ending before the kills do.
-    let trial = archiving_job(&site, json!({ "rate": { "per_host": 200, "burst": 8, "host_concurrency": 8 } }));
+    let workspace = archiving_job(&site, json!({ "rate": { "per_host": 200, "burst": 8, "host_concurrency": 8 } }));
     // This imitates a kill in the middle of a write. The empty loop finds the last file, if there is one.
     let append_partial_record =
         format!("for last in {ARCHIVE_FOLDER}/*; do :; done; [ ! -e $last ] || printf 'half a record' >> $last");
 
     let mut rng = fastrand::Rng::with_seed(20);
     for _ in 0..15 {
-        let target_hits = site.hit_count() + rng.usize(5..30);
-        let process = trial.start();
-        wait_until("the crawl gets further", || site.hit_count() >= target_hits);
+        let target_requests = site.request_count() + rng.usize(5..30);
+        let process = workspace.start();
+        wait_until("the crawl gets further", || site.request_count() >= target_requests);
         // Dropping the process kills it, and the sleep varies the moment.
         std::thread::sleep(Duration::from_micros(rng.u64(..20_000)));
         drop(process);
-        trial.shell(&append_partial_record);
+        workspace.shell(&append_partial_record);
     }
-    trial.engine("run job.toml --set rate.per_host=0", 0);
+    workspace.run_command("run job.toml --set rate.per_host=0", 0);
 
-    let archive = trial.shell(&format!("gzip -dc {ARCHIVE_FOLDER}/*"));
+    let archive = workspace.shell(&format!("gzip -dc {ARCHIVE_FOLDER}/*"));
     assert_eq!(archive.matches("WARC-Type: response").count(), PAGES);
-    trial.engine("replay job.toml", 0);
-    assert_eq!(trial.titles(), numbers(PAGES));
+    workspace.run_command("replay job.toml", 0);
+    assert_eq!(workspace.titles(), numbers(PAGES));
 }
 
 #[test]
 fn wgets_archives_are_replayed_even_if_truncated_and_other_files_are_refused() {
     let Some(tools) = tools("wget") else { return };
     let site = varied_site();
-    let trial = Trial::new("", json!({}));
+    let workspace = Workspace::new("", json!({}));
     let url = format!("http://127.0.0.1:{}/", site.port);
     // wget exits with 8 because of the broken link.
-    trial.shell(&format!("{tools}; wget -q -r --no-proxy --warc-file=site {url} || [ $? = 8 ]; gzip -dk site.warc.gz"));
+    workspace
+        .shell(&format!("{tools}; wget -q -r --no-proxy --warc-file=site {url} || [ $? = 8 ]; gzip -dk site.warc.gz"));
 
     // A page that is in two of the files gives its records once.
     for files in ["site.warc.gz", "site.warc", "site.warc site.warc.gz"] {
-        trial.engine(&format!("replay job.toml {files}"), 0);
-        assert_eq!(trial.titles(), ["café", "home", "zipped"], "{files}");
+        workspace.run_command(&format!("replay job.toml {files}"), 0);
+        assert_eq!(workspace.titles(), ["café", "home", "zipped"], "{files}");
     }
 
     // This copy ends inside the second page.
-    let archive = std::fs::read(trial.path("site.warc")).unwrap();
+    let archive = std::fs::read(workspace.path("site.warc")).unwrap();
     let title_offset = archive.windows(4).position(|bytes| bytes == b"caf\xe9").unwrap();
-    trial.write("cut.warc", &archive[..title_offset]);
-    assert_has(&trial.engine("replay job.toml cut.warc", 0).stderr, &["cut.warc ends in the middle of record"]);
-    assert_has(&trial.engine("replay job.toml job.toml", 2).stderr, &["cannot read job.toml as a WARC file"]);
+    workspace.write("cut.warc", &archive[..title_offset]);
+    assert_contains_all(
+        &workspace.run_command("replay job.toml cut.warc", 0).stderr,
+        &["cut.warc ends in the middle of record"],
+    );
+    assert_contains_all(
+        &workspace.run_command("replay job.toml job.toml", 2).stderr,
+        &["cannot read job.toml as a WARC file"],
+    );
 
     // The refused file has left the output of the truncated one in place.
-    let records: Vec<Value> = trial.records().iter().map(own_fields).collect();
+    let records: Vec<Value> = workspace.records().iter().map(plugin_fields).collect();
     assert_eq!(records, [json!({ "title": "home" })]);
 }

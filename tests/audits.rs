@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Reply, Shop, Site, Trial, assert_has, html, json_lines};
+use crate::harness::{Reply, Shop, Site, Workspace, assert_contains_all, html, json_lines};
 
 /// Returns the section of an HTML report that has this heading.
 fn section<'a>(report: &'a str, heading: &str) -> &'a str {
@@ -16,28 +16,33 @@ fn section<'a>(report: &'a str, heading: &str) -> &'a str {
 #[test]
 fn links_are_kept_and_those_that_are_not_followed_are_checked_once() {
     // The two pages of the site, `/` and `/b`, have the same six links. Its image, script and style sheet are missing.
-    let external_site = Site::of(&[("/there", &["/further"])]);
+    let external_site = Site::from_pages(&[("/there", &["/further"])]);
     let working_url = external_site.url("/there");
     let broken_url = external_site.url("/gone");
     let page = format!(
         "<title>t</title><a href=/b> Next <b>page</b></a><a rel=sponsored href={working_url}>Ad</a>\
          <a href={broken_url}></a><img src=/i.png alt=Logo><script src=/s.js></script><link rel=stylesheet href=/c.css>"
     );
-    let site = Site::new(move |hit| if hit.path.contains('.') { Reply::status(404) } else { page.clone().into() });
+    let site =
+        Site::new(move |request| if request.path.contains('.') { Reply::status(404) } else { page.clone().into() });
     let crawl = json!({ "keep_links": true, "check_links": true });
-    let trial = Trial::new(&site.url("/"), json!({ "crawl": crawl, "http": { "allow_private": true } }));
+    let workspace = Workspace::new(&site.url("/"), json!({ "crawl": crawl, "http": { "allow_private": true } }));
 
-    trial.run();
+    workspace.run();
 
     // The external page is requested once. It gives no record, and its link is not followed.
-    assert_eq!(trial.titles(), ["t", "t"]);
-    let checks = external_site.hits().iter().filter(|hit| hit.path == "/there" || hit.path == "/further").count();
+    assert_eq!(workspace.titles(), ["t", "t"]);
+    let checks = external_site
+        .requests()
+        .iter()
+        .filter(|request| request.path == "/there" || request.path == "/further")
+        .count();
     assert_eq!(checks, 1);
     for url in [broken_url, site.url("/i.png"), site.url("/s.js"), site.url("/c.css")] {
-        assert_eq!(trial.page(&url)["status"], 404, "{url}");
+        assert_eq!(workspace.page(&url)["status"], 404, "{url}");
     }
 
-    let links = json_lines(&trial.engine("export job.toml --links", 0).stdout);
+    let links = json_lines(&workspace.run_command("export job.toml --links", 0).stdout);
     assert_eq!(links.len(), 12);
     assert_eq!(
         links[0],
@@ -45,18 +50,18 @@ fn links_are_kept_and_those_that_are_not_followed_are_checked_once() {
     );
     assert_eq!(links[1]["rel"], "sponsored");
 
-    trial.engine("export job.toml --to site.graphml", 0);
-    let graph = trial.read("site.graphml");
+    workspace.run_command("export job.toml --to site.graphml", 0);
+    let graph = workspace.read("site.graphml");
     assert_eq!(graph.matches("<node ").count(), 7);
     assert_eq!(graph.matches("<edge ").count(), 12);
-    assert_has(&graph, &[r#"<data key="status">404</data>"#, r#"<data key="text">Next page</data>"#]);
+    assert_contains_all(&graph, &[r#"<data key="status">404</data>"#, r#"<data key="text">Next page</data>"#]);
 }
 
 #[test]
 fn the_report_shows_what_is_wrong_with_a_site() {
-    let site = Site::new(|hit| {
-        let origin = format!("http://{}", hit.headers["host"]);
-        match hit.path.as_str() {
+    let site = Site::new(|request| {
+        let origin = format!("http://{}", request.headers["host"]);
+        match request.path.as_str() {
             "/" => html("Home", &["/old", "/twin", "/dead"]).into(),
             "/old" => Reply::redirect("/older"),
             "/older" => Reply::redirect("/new"),
@@ -66,18 +71,19 @@ fn the_report_shows_what_is_wrong_with_a_site() {
             _ => Reply::status(404),
         }
     });
-    let trial = Trial::new(&site.url("/"), json!({ "crawl": { "keep_links": true, "discover_sitemaps": true } }));
+    let workspace =
+        Workspace::new(&site.url("/"), json!({ "crawl": { "keep_links": true, "discover_sitemaps": true } }));
 
-    trial.run();
-    trial.engine("report job.toml --to report.html", 0);
+    workspace.run();
+    workspace.run_command("report job.toml --to report.html", 0);
 
-    let report = trial.read("report.html");
-    assert_has(section(&report, "Broken links"), &["/dead<", "404", "/twin<", "/old<"]);
-    assert_has(section(&report, "Redirects"), &["/old<", "/older<", "/new<"]);
-    assert_has(section(&report, "Click depth"), &["1 click<", "No way there"]);
-    assert_has(section(&report, "Duplicate titles"), &["&lt;script&gt;Twin", "/new<", "/twin<"]);
+    let report = workspace.read("report.html");
+    assert_contains_all(section(&report, "Broken links"), &["/dead<", "404", "/twin<", "/old<"]);
+    assert_contains_all(section(&report, "Redirects"), &["/old<", "/older<", "/new<"]);
+    assert_contains_all(section(&report, "Click depth"), &["1 click<", "No way there"]);
+    assert_contains_all(section(&report, "Duplicate titles"), &["&lt;script&gt;Twin", "/new<", "/twin<"]);
     let orphans = section(&report, "Orphan pages");
-    assert_has(orphans, &["/orphan<"]);
+    assert_contains_all(orphans, &["/orphan<"]);
     assert!(!orphans.contains("/twin"), "{orphans}");
 
     // The report runs no script and loads no other file.
@@ -86,29 +92,29 @@ fn the_report_shows_what_is_wrong_with_a_site() {
 
     // Findings appear only after a run with the SEO plugin.
     assert!(!report.contains("Findings"));
-    trial.engine("run job.toml --set plugin=[{path='builtin:seo'}]", 0);
-    trial.engine("report job.toml --to report.html", 0);
-    let report = trial.read("report.html");
-    assert_has(section(&report, "Findings"), &["description_missing</td><td class=\"\">4<", "/orphan<"]);
+    workspace.run_command("run job.toml --set plugin=[{path='builtin:seo'}]", 0);
+    workspace.run_command("report job.toml --to report.html", 0);
+    let report = workspace.read("report.html");
+    assert_contains_all(section(&report, "Findings"), &["description_missing</td><td class=\"\">4<", "/orphan<"]);
 }
 
 #[test]
 fn the_report_shows_changes_and_price_history_and_overwrites_only_another_report() {
     let shop = Shop::new();
-    let trial = shop.trial(json!({ "key": "sku" }), json!({}));
+    let workspace = shop.workspace(json!({ "key": "sku" }), json!({}));
     // A file of the user's has the report's default name.
-    trial.write("job-report.html", "mine");
+    workspace.write("job-report.html", "mine");
 
     for price in [10.0, 12.5, 8.0] {
         shop.stock(&[("a", price), ("b", 1.0)]);
-        trial.run();
-        trial.engine("report job.toml", 0);
+        workspace.run();
+        workspace.run_command("report job.toml", 0);
     }
 
-    let report = trial.read("job-report.html");
-    assert_has(section(&report, "Changes since run 2"), &["price: 12.5 → 8"]);
-    assert_has(section(&report, "Price history"), &["Run 1: 10<", "Run 2: 12.5<", "Run 3: 8<"]);
-    assert_has(section(&report, "Fill rates"), &["2 item records", "100%"]);
+    let report = workspace.read("job-report.html");
+    assert_contains_all(section(&report, "Changes since run 2"), &["price: 12.5 → 8"]);
+    assert_contains_all(section(&report, "Price history"), &["Run 1: 10<", "Run 2: 12.5<", "Run 3: 8<"]);
+    assert_contains_all(section(&report, "Fill rates"), &["2 item records", "100%"]);
     // The user's file was kept under another name, and the two earlier reports were not.
-    assert_eq!(trial.shell("cat *kept*"), "mine");
+    assert_eq!(workspace.shell("cat *kept*"), "mine");
 }

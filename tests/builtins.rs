@@ -5,7 +5,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Trial, assert_has, json_lines, repository, select};
+use crate::harness::{Workspace, assert_contains_all, json_lines, repository, select};
 
 fn sorted_by_sku(mut records: Vec<Value>) -> Vec<Value> {
     records.sort_by_key(|record| record["sku"].to_string());
@@ -13,7 +13,7 @@ fn sorted_by_sku(mut records: Vec<Value>) -> Vec<Value> {
 }
 
 /// Crawls the demo site with hand-written selectors, and returns what each product page shows, sorted by SKU.
-fn visible_products(trial: &Trial) -> Vec<Value> {
+fn visible_products(workspace: &Workspace) -> Vec<Value> {
     let mut plugin = select(json!({
         "name": "h1",
         "sku": ".sku",
@@ -23,28 +23,28 @@ fn visible_products(trial: &Trial) -> Vec<Value> {
         "image": { "css": "img", "type": "url" },
     }));
     plugin["match"] = "/p/".into();
-    trial.configure("demo.localhost", json!({ "plugin": [plugin] }));
+    workspace.configure("demo.localhost", json!({ "plugin": [plugin] }));
 
-    trial.run();
-    sorted_by_sku(trial.records())
+    workspace.run();
+    sorted_by_sku(workspace.records())
 }
 
 /// Runs `configs/NAME.toml`, and asserts that it gives `record_count` records, one of which has all of `fields`.
 #[track_caller]
 fn assert_example_gives(name: &str, record_count: usize, fields: Value) {
-    let trial = Trial::empty();
-    fs::copy(repository().join(format!("configs/{name}.toml")), trial.path("job.toml")).unwrap();
+    let workspace = Workspace::empty();
+    fs::copy(repository().join(format!("configs/{name}.toml")), workspace.path("job.toml")).unwrap();
 
-    trial.run();
+    workspace.run();
 
-    let records = json_lines(&trial.read(&format!("{name}.jsonl")));
+    let records = json_lines(&workspace.read(&format!("{name}.jsonl")));
     let fields = fields.as_object().unwrap();
     let has_fields = |record: &Value| fields.iter().all(|(field, value)| record[field] == *value);
     assert_eq!(records.len(), record_count, "{name}: {}", records[0]);
     assert!(records.iter().any(has_fields), "{name}: {}", records[0]);
 
     // An example stays on loopback, and meets only the few errors that the demo site has on purpose.
-    let pages = trial.pages();
+    let pages = workspace.pages();
     assert!(pages.iter().all(|page| page["url"].as_str().unwrap().contains(".localhost/")), "{name}");
     let failed_pages = pages.iter().filter(|page| !page["error"].is_null()).count();
     assert!(failed_pages <= 3, "{name}");
@@ -58,17 +58,17 @@ fn the_built_plugins_are_as_new_as_their_sources() {
 
 #[test]
 fn the_price_job_extracts_what_each_demo_product_page_shows_and_then_sees_prices_change() {
-    let trial = Trial::empty();
-    fs::copy(repository().join("configs/prices.toml"), trial.path("prices.toml")).unwrap();
+    let workspace = Workspace::empty();
+    fs::copy(repository().join("configs/prices.toml"), workspace.path("prices.toml")).unwrap();
 
-    let summary = trial.engine("run prices.toml", 0).stderr;
+    let summary = workspace.run_command("run prices.toml", 0).stderr;
 
-    assert_has(&summary, &["Run 1 finished", "demo.localhost", "1  http 404", "matching exclude"]);
-    assert_has(&summary, &["Sample records", "prices.jsonl", "Next"]);
+    assert_contains_all(&summary, &["Run 1 finished", "demo.localhost", "1  http 404", "matching exclude"]);
+    assert_contains_all(&summary, &["Sample records", "prices.jsonl", "Next"]);
 
     // A second job in the same folder gives the values to compare with.
-    let first_run = sorted_by_sku(json_lines(&trial.read("prices.jsonl")));
-    let visible = visible_products(&trial);
+    let first_run = sorted_by_sku(json_lines(&workspace.read("prices.jsonl")));
+    let visible = visible_products(&workspace);
     assert_eq!(first_run.len(), 240);
     assert_eq!(visible.len(), 240);
     for (index, (record, shown)) in first_run.iter().zip(&visible).enumerate() {
@@ -90,13 +90,13 @@ fn the_price_job_extracts_what_each_demo_product_page_shows_and_then_sees_prices
     assert_eq!(first_run[0]["price"], 42.99);
 
     // The demo site has a page that fails once, a disallowed page and a redirect.
-    assert_eq!(trial.page("http://demo.localhost/p/13")["attempts"], 2);
-    assert_eq!(trial.page("http://demo.localhost/cart")["error"], "robots");
-    assert_eq!(trial.page("http://demo.localhost/offers")["final_url"], "http://demo.localhost/c/kitchen");
+    assert_eq!(workspace.page("http://demo.localhost/p/13")["attempts"], 2);
+    assert_eq!(workspace.page("http://demo.localhost/cart")["error"], "robots");
+    assert_eq!(workspace.page("http://demo.localhost/offers")["final_url"], "http://demo.localhost/c/kitchen");
 
     // It also changes some prices between runs.
-    trial.engine("run prices.toml", 0);
-    let second_run = sorted_by_sku(json_lines(&trial.read("prices.jsonl")));
+    workspace.run_command("run prices.toml", 0);
+    let second_run = sorted_by_sku(json_lines(&workspace.read("prices.jsonl")));
     let changed = first_run.iter().zip(&second_run).filter(|(before, after)| before["price"] != after["price"]).count();
     assert_eq!(changed, 20);
 }
@@ -126,7 +126,7 @@ fn each_example_reads_the_demo_site() {
 
 #[test]
 fn every_built_in_plugin_copes_with_pathological_pages() {
-    let trial = Trial::empty();
+    let workspace = Workspace::empty();
     let price = "<b class=price>$1</b>";
     let deep_markup = format!("<div itemscope itemprop=a typeof=T><ul><li><blockquote>{price}").repeat(250);
     let many_prices = format!("<p>{price} SKU: 123 <a href=/a>in stock</a>").repeat(5000);
@@ -143,13 +143,13 @@ fn every_built_in_plugin_copes_with_pathological_pages() {
     ];
 
     for page in pages {
-        trial.write("page.html", page);
+        workspace.write("page.html", page);
         for name in ["article", "markdown", "page", "product", "seo", "structured", "table"] {
-            trial.engine(&format!("try builtin:{name} page.html --set timeout=1m"), 0);
+            workspace.run_command(&format!("try builtin:{name} page.html --set timeout=1m"), 0);
         }
     }
 
     // A table whose spans multiply into too many cells is refused.
-    trial.write("page.html", format!("<table>{}", "<tr><td colspan=1000 rowspan=0>x".repeat(2000)));
-    assert_has(&trial.engine("try builtin:table page.html", 1).stderr, &["limit of 1,000,000 cells"]);
+    workspace.write("page.html", format!("<table>{}", "<tr><td colspan=1000 rowspan=0>x".repeat(2000)));
+    assert_contains_all(&workspace.run_command("try builtin:table page.html", 1).stderr, &["limit of 1,000,000 cells"]);
 }

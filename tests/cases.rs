@@ -12,7 +12,7 @@ use flate2::read::{DeflateEncoder, GzEncoder, ZlibEncoder};
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::harness::{Hit, Reply, Site, Trial, assert_has, html, own_fields};
+use crate::harness::{ReceivedRequest, Reply, Site, Workspace, assert_contains_all, html, plugin_fields};
 
 /// A server's routes by path. The path `*` matches every other path except robots.txt.
 type Routes = BTreeMap<String, Route>;
@@ -67,13 +67,13 @@ enum Route {
 }
 
 impl Route {
-    fn reply(&self, hit: &Hit) -> Reply {
+    fn reply(&self, request: &ReceivedRequest) -> Reply {
         match self {
-            Self::Markup(text) if hit.path == "/robots.txt" => Reply::new(200, "text/plain", text.as_str()),
-            Self::Markup(markup) => Reply::from(html(&hit.path, &[]) + markup),
+            Self::Markup(text) if request.path == "/robots.txt" => Reply::new(200, "text/plain", text.as_str()),
+            Self::Markup(markup) => Reply::from(html(&request.path, &[]) + markup),
             Self::Sequence(routes) => {
-                let index = hit.turn.min(routes.len() - 1);
-                routes[index].reply(hit)
+                let index = request.earlier_requests.min(routes.len() - 1);
+                routes[index].reply(request)
             }
             Self::Response(response) => response.to_reply(),
         }
@@ -159,12 +159,12 @@ fn compress(coding: &str, body: &[u8]) -> Vec<u8> {
 }
 
 /// Answers a request from `routes`, or with a 404 if none matches.
-fn answer(routes: &Routes, hit: &Hit) -> Reply {
-    if let Some(route) = routes.get(&hit.path) {
-        return route.reply(hit);
+fn answer(routes: &Routes, request: &ReceivedRequest) -> Reply {
+    if let Some(route) = routes.get(&request.path) {
+        return route.reply(request);
     }
     match routes.get("*") {
-        Some(fallback) if hit.path != "/robots.txt" => fallback.reply(hit),
+        Some(fallback) if request.path != "/robots.txt" => fallback.reply(request),
         _ => Reply::status(404),
     }
 }
@@ -181,9 +181,9 @@ fn run_case(template: &Value) {
     // The case contains the servers' URLs, and the servers answer from the case. So they start first and get it later.
     let shared_case = Arc::new(OnceLock::<Case>::new());
     let site_case = Arc::clone(&shared_case);
-    let site = Site::new(move |hit| answer(&site_case.wait().site, hit));
+    let site = Site::new(move |request| answer(&site_case.wait().site, request));
     let other_case = Arc::clone(&shared_case);
-    let other = Site::new(move |hit| answer(&other_case.wait().other, hit));
+    let other = Site::new(move |request| answer(&other_case.wait().other, request));
 
     let text = fill_placeholders(&template.to_string(), "site", &site);
     let text = fill_placeholders(&text, "other", &other);
@@ -191,20 +191,20 @@ fn run_case(template: &Value) {
     assert!(case.has_expectation(), "the case expects nothing");
 
     let seed = case.seed.clone().unwrap_or_else(|| site.url("/"));
-    let trial = Trial::new(&seed, case.config.clone());
-    let stderr = trial.engine("run job.toml", case.exit).stderr;
+    let workspace = Workspace::new(&seed, case.config.clone());
+    let stderr = workspace.run_command("run job.toml", case.exit).stderr;
 
     assert_same_items(&site.fetched(), case.fetched.as_deref(), &stderr);
     assert_same_items(&other.fetched(), case.other_fetched.as_deref(), &stderr);
-    assert_same_items(&trial.titles(), case.titles.as_deref(), &stderr);
+    assert_same_items(&workspace.titles(), case.titles.as_deref(), &stderr);
     if let Some(expected) = &case.records {
-        assert_records(&trial, expected, &case.fields);
+        assert_records(&workspace, expected, &case.fields);
     }
     for (path, expected_fields) in &case.log {
-        assert_log_entry(&trial.page(&site.url(path)), expected_fields);
+        assert_log_entry(&workspace.page(&site.url(path)), expected_fields);
     }
     for expected in &case.stderr {
-        assert_has(&stderr, &[expected]);
+        assert_contains_all(&stderr, &[expected]);
     }
 }
 
@@ -218,10 +218,10 @@ fn assert_same_items(sorted_actual: &[String], expected: Option<&[String]>, stde
 }
 
 /// Asserts that the crawl gave the `expected` records. If `fields` is not empty, only those are compared.
-fn assert_records(trial: &Trial, expected: &[Value], fields: &[String]) {
+fn assert_records(workspace: &Workspace, expected: &[Value], fields: &[String]) {
     let mut actual = Vec::new();
-    for record in trial.records() {
-        let record = own_fields(&record);
+    for record in workspace.records() {
+        let record = plugin_fields(&record);
         if fields.is_empty() {
             actual.push(record);
         } else {

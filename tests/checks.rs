@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::harness::{Shop, Trial, assert_has, select};
+use crate::harness::{Shop, Workspace, assert_contains_all, select};
 
 #[test]
 fn each_kind_of_check_passes_at_its_limit_and_fails_past_it() {
@@ -19,12 +19,12 @@ fn each_kind_of_check_passes_at_its_limit_and_fails_past_it() {
     ];
 
     for (key, passing_limit, failing_limit, message) in cases {
-        let job_with = |limit| shop.trial(json!({}), json!({ "check": [{ "kind": "item", key: limit }] }));
+        let job_with = |limit| shop.workspace(json!({}), json!({ "check": [{ "kind": "item", key: limit }] }));
 
         job_with(passing_limit).run();
-        let stderr = job_with(failing_limit).engine("run job.toml --quiet", 3).stderr;
+        let stderr = job_with(failing_limit).run_command("run job.toml --quiet", 3).stderr;
 
-        assert_has(&stderr, &[&shop.site.host, message]);
+        assert_contains_all(&stderr, &[&shop.site.host, message]);
     }
 }
 
@@ -35,27 +35,28 @@ fn one_dead_shop_is_noticed_among_healthy_ones() {
     healthy.stock(&[("a", 1.0), ("b", 2.0)]);
     dead.fail("/", 403);
     let seeds = [healthy.site.url("/"), dead.site.url("/")];
-    let trial = healthy.trial(json!({}), json!({ "crawl": { "seeds": seeds }, "check": [{ "min_records": 1 }] }));
+    let workspace =
+        healthy.workspace(json!({}), json!({ "crawl": { "seeds": seeds }, "check": [{ "min_records": 1 }] }));
 
-    let stderr = trial.engine("run job.toml --quiet", 3).stderr;
+    let stderr = workspace.run_command("run job.toml --quiet", 3).stderr;
 
-    assert_has(&stderr, &[&format!("{}: 0 records", dead.site.host)]);
+    assert_contains_all(&stderr, &[&format!("{}: 0 records", dead.site.host)]);
     assert!(!stderr.contains(&healthy.site.host), "{stderr}");
     // The check passes once it applies only to the healthy shop.
-    trial.engine(&format!("run job.toml --set check.0.site={}", healthy.site.host), 0);
+    workspace.run_command(&format!("run job.toml --set check.0.site={}", healthy.site.host), 0);
 }
 
 #[test]
 fn a_field_that_becomes_mostly_empty_gives_a_warning_with_no_config() {
     let shop = Shop::new();
-    let trial = shop.trial(json!({}), json!({}));
+    let workspace = shop.workspace(json!({}), json!({}));
     shop.put("/", &[], json!([{ "price": 1, "sale": 1 }, { "price": 2 }, { "price": 3 }]));
-    trial.run();
+    workspace.run();
 
     shop.put("/", &[], json!([{ "price": 1 }, { "price": null }, { "price": null }]));
-    let stderr = trial.engine("run job.toml --quiet", 0).stderr;
+    let stderr = workspace.run_command("run job.toml --quiet", 0).stderr;
 
-    assert_has(&stderr, &["`price` has a value in 33.3% of item records"]);
+    assert_contains_all(&stderr, &["`price` has a value in 33.3% of item records"]);
     // `sale` was rare to begin with, so its absence gives no warning.
     assert!(!stderr.contains("sale"), "{stderr}");
 }
@@ -64,11 +65,11 @@ fn a_field_that_becomes_mostly_empty_gives_a_warning_with_no_config() {
 fn a_required_field_fails_when_there_is_no_record_at_all() {
     let shop = Shop::new();
     shop.stock(&[]);
-    let trial = shop.trial(json!({}), json!({ "check": [{ "required": ["price"] }] }));
+    let workspace = shop.workspace(json!({}), json!({ "check": [{ "required": ["price"] }] }));
 
-    let stderr = trial.engine("run job.toml", 3).stderr;
+    let stderr = workspace.run_command("run job.toml", 3).stderr;
 
-    assert_has(&stderr, &["there is no record to have `price`"]);
+    assert_contains_all(&stderr, &["there is no record to have `price`"]);
 }
 
 #[test]
@@ -76,13 +77,13 @@ fn a_kind_or_field_that_no_record_has_gives_a_warning() {
     let shop = Shop::new();
     shop.stock(&[("a", 1.0)]);
     let misspelt = json!({ "changes": { "fields": ["prise"] }, "output": [{ "path": "a.csv", "kind": "items" }] });
-    let trial = shop.trial(json!({}), misspelt);
+    let workspace = shop.workspace(json!({}), misspelt);
 
-    let run = trial.run();
-    let changes = trial.engine("changes job.toml --fields skus", 0);
+    let run = workspace.run();
+    let changes = workspace.run_command("changes job.toml --fields skus", 0);
 
-    assert_has(&run.stderr, &["field `prise`; did you mean `price`?", "kind `items`; did you mean `item`?"]);
-    assert_has(&changes.stderr, &["did you mean `sku`?"]);
+    assert_contains_all(&run.stderr, &["field `prise`; did you mean `price`?", "kind `items`; did you mean `item`?"]);
+    assert_contains_all(&changes.stderr, &["did you mean `sku`?"]);
 }
 
 #[test]
@@ -92,19 +93,22 @@ fn a_config_whose_alerts_cannot_work_gives_a_warning_on_the_first_run() {
     let notify_when = |condition| json!({ "notify": [{ "webhook": shop.site.url("/hook"), "when": condition }] });
     let unmatched_selector = json!({ "plugin": [select(json!({ "a": "title", "b": "h9" }))] });
     let cases = [
-        (shop.trial(json!({ "key": "sku" }), notify_when("price fell")), "`price` holds no numbers"),
-        (shop.trial(json!({ "key": "sku" }), notify_when("was fell")), "`was` is empty in every record"),
-        (shop.trial(json!({ "key": "skuu" }), notify_when("size fell")), "field `skuu`; did you mean `sku`?"),
-        (shop.trial(json!({}), notify_when("size fell")), "give the plugin a key"),
-        (Trial::new(&shop.site.url("/"), unmatched_selector), "`b` is empty in every record"),
+        (shop.workspace(json!({ "key": "sku" }), notify_when("price fell")), "`price` holds no numbers"),
+        (shop.workspace(json!({ "key": "sku" }), notify_when("was fell")), "`was` is empty in every record"),
+        (shop.workspace(json!({ "key": "skuu" }), notify_when("size fell")), "field `skuu`; did you mean `sku`?"),
+        (shop.workspace(json!({}), notify_when("size fell")), "give the plugin a key"),
+        (Workspace::new(&shop.site.url("/"), unmatched_selector), "`b` is empty in every record"),
     ];
 
-    for (trial, warning) in cases {
-        assert_has(&trial.run().stderr, &[warning]);
+    for (workspace, warning) in cases {
+        assert_contains_all(&workspace.run().stderr, &[warning]);
     }
 
-    let valid_job = shop.trial(json!({ "key": "sku" }), notify_when("size fell"));
+    let valid_job = shop.workspace(json!({ "key": "sku" }), notify_when("size fell"));
     assert!(!valid_job.run().stderr.contains("Warnings"));
     // A condition on changes is an error if the webhook does not get changes.
-    assert_has(&valid_job.engine("check job.toml --set notify.0.on=pages", 2).stderr, &["`on` leaves those out"]);
+    assert_contains_all(
+        &valid_job.run_command("check job.toml --set notify.0.on=pages", 2).stderr,
+        &["`on` leaves those out"],
+    );
 }

@@ -4,15 +4,15 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::harness::{Site, Trial, assert_has};
+use crate::harness::{Site, Workspace, assert_contains_all};
 
 #[test]
 fn a_mistake_is_refused_before_any_request_with_its_line_and_a_fix() {
-    let site = Site::of(&[("/", &[])]);
-    let trial = Trial::empty();
-    trial.write("junk.wasm", "not WebAssembly");
-    trial.write("empty.wasm", b"\0asm\x01\0\0\0");
-    trial.write("cut.wasm", &include_bytes!("probe/probe.wasm")[..5000]);
+    let site = Site::from_pages(&[("/", &[])]);
+    let workspace = Workspace::empty();
+    workspace.write("junk.wasm", "not WebAssembly");
+    workspace.write("empty.wasm", b"\0asm\x01\0\0\0");
+    workspace.write("cut.wasm", &include_bytes!("probe/probe.wasm")[..5000]);
     let valid_start = format!("[crawl]\nseeds = ['{}']\n", site.url("/"));
     let select = "[[plugin]]\npath = 'builtin:select'\n[plugin.config.fields]";
 
@@ -68,70 +68,70 @@ fn a_mistake_is_refused_before_any_request_with_its_line_and_a_fix() {
 
     for (lines, advice) in cases {
         let config = format!("{valid_start}{lines}\n");
-        trial.write("job.toml", &config);
+        workspace.write("job.toml", &config);
         let location = format!("job.toml:{}:", config.lines().count());
         let faulty_line = lines.lines().last().unwrap();
 
         for command in ["run job.toml", "check job.toml"] {
-            assert_has(&trial.engine(command, 2).stderr, &[&location, faulty_line, advice]);
+            assert_contains_all(&workspace.run_command(command, 2).stderr, &[&location, faulty_line, advice]);
         }
     }
 
-    assert_eq!(site.hit_count(), 0);
-    assert!(!trial.path(".engine").exists());
+    assert_eq!(site.request_count(), 0);
+    assert!(!workspace.path(".engine").exists());
 }
 
 #[test]
 fn all_mistakes_are_reported_together() {
-    let trial = Trial::empty();
+    let workspace = Workspace::empty();
     // Lines 1, 3 and 6 are wrong, and there is no seed.
     let config =
         "nmae = 'x'\n[retry]\nmax_backoff = 'later'\n[[plugin]]\npath = 'builtin:select'\nconfig.fields.a = '>>'";
-    trial.write("job.toml", config);
+    workspace.write("job.toml", config);
 
-    let stderr = trial.engine("check job.toml --set rate.burst=0", 2).stderr;
+    let stderr = workspace.run_command("check job.toml --set rate.burst=0", 2).stderr;
 
-    assert_has(&stderr, &["job.toml:1:", "job.toml:3:", "job.toml:6:", "rate.burst = 0", "nowhere to start"]);
-    assert_has(&trial.engine("run missing.toml", 2).stderr, &["missing.toml", "engine init"]);
+    assert_contains_all(&stderr, &["job.toml:1:", "job.toml:3:", "job.toml:6:", "rate.burst = 0", "nowhere to start"]);
+    assert_contains_all(&workspace.run_command("run missing.toml", 2).stderr, &["missing.toml", "engine init"]);
 }
 
 #[test]
 fn an_error_never_shows_a_secret_on_its_line() {
-    let trial = Trial::empty();
+    let workspace = Workspace::empty();
     let secrets = "headers.X-Key = 'hunter2', proxies = ['http://me:hunter2@p.example']";
 
     // The first mistake is a bad value, and the second is a syntax error.
     for mistake in ["timeout = 'soon'", "timeout ="] {
-        trial.write("job.toml", format!("http = {{ {secrets}, {mistake} }}"));
+        workspace.write("job.toml", format!("http = {{ {secrets}, {mistake} }}"));
 
-        let stderr = trial.engine("check job.toml", 2).stderr;
+        let stderr = workspace.run_command("check job.toml", 2).stderr;
 
-        assert_has(&stderr, &["timeout"]);
+        assert_contains_all(&stderr, &["timeout"]);
         assert!(!stderr.contains("hunter2"), "{stderr}");
     }
 }
 
 #[test]
 fn flags_override_the_file() {
-    let site_in_file = Site::of(&[("/", &[])]);
-    let site_in_flag = Site::of(&[("/", &["/a"]), ("/a", &["/b"])]);
-    let trial = Trial::new(&site_in_file.url("/"), json!({}));
+    let site_in_file = Site::from_pages(&[("/", &[])]);
+    let site_in_flag = Site::from_pages(&[("/", &["/a"]), ("/a", &["/b"])]);
+    let workspace = Workspace::new(&site_in_file.url("/"), json!({}));
     let overrides = "--set crawl.max_depth=1 --set http.user_agent=Bot/1 --set output.0.path=other.jsonl";
 
-    trial.engine(&format!("run job.toml --seed {} {overrides}", site_in_flag.url("/")), 0);
+    workspace.run_command(&format!("run job.toml --seed {} {overrides}", site_in_flag.url("/")), 0);
 
-    assert_eq!(site_in_file.hit_count(), 0);
+    assert_eq!(site_in_file.request_count(), 0);
     assert_eq!(site_in_flag.fetched(), ["/", "/a"]);
-    assert_eq!(site_in_flag.hits()[0].header("user-agent"), Some("Bot/1"));
-    assert_eq!(trial.read("other.jsonl").lines().count(), 2);
-    assert_has(&trial.engine("run job.toml --set output.5.path=x", 2).stderr, &["no entry `5`"]);
+    assert_eq!(site_in_flag.requests()[0].header("user-agent"), Some("Bot/1"));
+    assert_eq!(workspace.read("other.jsonl").lines().count(), 2);
+    assert_contains_all(&workspace.run_command("run job.toml --set output.5.path=x", 2).stderr, &["no entry `5`"]);
 }
 
 #[test]
 fn a_config_is_read_in_windows_encodings_and_its_paths_are_relative_to_its_folder() {
-    let site = Site::of(&[("/", &[])]);
-    let trial = Trial::empty();
-    fs::create_dir(trial.path("jobs")).unwrap();
+    let site = Site::from_pages(&[("/", &[])]);
+    let workspace = Workspace::empty();
+    fs::create_dir(workspace.path("jobs")).unwrap();
     let config = format!(
         "# Café\r\n\
          crawl.seeds = '{}'\r\n\
@@ -148,28 +148,28 @@ fn a_config_is_read_in_windows_encodings_and_its_paths_are_relative_to_its_folde
     let (windows_1252, _, _) = encoding_rs::WINDOWS_1252.encode(&config);
 
     for bytes in [utf_8, &utf_16, &windows_1252] {
-        trial.write("jobs/shop.toml", bytes);
-        trial.engine("run jobs/shop.toml", 0);
-        assert_has(&trial.read("jobs/out.jsonl"), &["{\"coût\":\"/\""]);
+        workspace.write("jobs/shop.toml", bytes);
+        workspace.run_command("run jobs/shop.toml", 0);
+        assert_contains_all(&workspace.read("jobs/out.jsonl"), &["{\"coût\":\"/\""]);
     }
 
-    assert!(trial.path("jobs/.engine/shop").is_dir());
+    assert!(workspace.path("jobs/.engine/shop").is_dir());
 }
 
 #[test]
 fn pasted_no_break_spaces_are_accepted_and_numbers_may_come_from_the_environment() {
-    let site = Site::of(&[("/", &["/a"])]);
-    let trial = Trial::empty();
+    let site = Site::from_pages(&[("/", &["/a"])]);
+    let workspace = Workspace::empty();
     // U+00A0 is the no-break space, which comes with text that is copied from a web page.
     let crawl =
         format!("[crawl]\n\u{a0}seeds\u{a0}= '{}'\nmax_pages =\u{a0}'${{PAGES}}'\nrobots = 'False'", site.url("/"));
     let plugin = "[[plugin]]\npath = 'builtin:select'\nconfig = { kind = 'a\u{a0}b', fields.title = 'title' }";
-    trial.write("job.toml", format!("{crawl}\n{plugin}"));
+    workspace.write("job.toml", format!("{crawl}\n{plugin}"));
 
-    let stdout = trial.start_after("export PAGES=1", "run job.toml").expect(0).stdout;
+    let stdout = workspace.start_with_setup("export PAGES=1", "run job.toml").expect(0).stdout;
 
     // Inside a string, the no-break space is kept.
-    assert_has(&stdout, &["\"a\u{a0}b\""]);
+    assert_contains_all(&stdout, &["\"a\u{a0}b\""]);
     // Neither robots.txt nor the second page was requested.
-    assert_eq!(site.hit_count(), 1);
+    assert_eq!(site.request_count(), 1);
 }

@@ -7,7 +7,8 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::harness::{
-    Gate, Process, Reply, Shop, Site, Trial, assert_has, html, json_lines, numbered_tree, repository, tools, wait_until,
+    Gate, Process, Reply, Shop, Site, Workspace, assert_contains_all, html, json_lines, numbered_tree, repository,
+    tools, wait_until,
 };
 
 /// The number of characters in the dashboard's access token.
@@ -30,9 +31,9 @@ struct Response {
 
 impl Dashboard {
     /// Starts the engine with `arguments`, and reads the address and the token from the URL that it prints.
-    fn start(trial: &Trial, arguments: &str) -> Self {
-        let mut engine = trial.start_after("", arguments);
-        engine.wait_to_say("?token=", 1);
+    fn start(workspace: &Workspace, arguments: &str) -> Self {
+        let mut engine = workspace.start_with_setup("", arguments);
+        engine.wait_for_stderr("?token=", 1);
 
         let stderr = engine.stderr();
         let (_, after_scheme) = stderr.split_once("at http://").unwrap();
@@ -42,13 +43,13 @@ impl Dashboard {
     }
 
     /// Starts a run with a dashboard on a free port.
-    fn start_run(trial: &Trial) -> Self {
-        Self::start(trial, "run job.toml --ui 0")
+    fn start_run(workspace: &Workspace) -> Self {
+        Self::start(workspace, "run job.toml --ui 0")
     }
 
     /// Starts a run with a dashboard, and returns once the crawl has finished.
-    fn after_run(trial: &Trial) -> Self {
-        let mut dashboard = Self::start_run(trial);
+    fn after_run(workspace: &Workspace) -> Self {
+        let mut dashboard = Self::start_run(workspace);
         dashboard.wait_until_finished(1);
         dashboard
     }
@@ -56,7 +57,7 @@ impl Dashboard {
     /// Waits until the crawl has finished `times` times. A page that is requested by hand makes it finish again.
     #[track_caller]
     fn wait_until_finished(&mut self, times: usize) {
-        self.engine.wait_to_say("stays open", times);
+        self.engine.wait_for_stderr("stays open", times);
     }
 
     /// Returns the header lines of a request that may give commands.
@@ -106,11 +107,11 @@ impl Dashboard {
     ///
     /// Returns false if Chromium is not available, in which case the test is skipped.
     #[track_caller]
-    fn run_in_browser(&self, trial: &Trial, scenario: &str, site: &Site) -> bool {
+    fn run_in_browser(&self, workspace: &Workspace, scenario: &str, site: &Site) -> bool {
         let Some(tools) = tools("chromium playwright") else { return false };
         let script = repository().join("tests/browser.py");
         let url = format!("http://{}/?token={}", self.address, self.token);
-        trial.shell(&format!("{tools}; python3 '{}' {scenario} '{url}' {}", script.display(), site.url("")));
+        workspace.shell(&format!("{tools}; python3 '{}' {scenario} '{url}' {}", script.display(), site.url("")));
         true
     }
 }
@@ -128,12 +129,12 @@ fn hostile_markup(host: &str) -> String {
 ///
 /// No link leads from there to `/island` or `/shore`.
 fn small_site() -> Site {
-    Site::new(|hit| {
-        let path = hit.path.as_str();
+    Site::new(|request| {
+        let path = request.path.as_str();
         match path {
             "/" => html(path, &["/markup", "/gone", "/a"]).into(),
             "/markup" => {
-                let page = html("&lt;img src=/x onerror=alert(1)>", &[]) + &hostile_markup(&hit.headers["host"]);
+                let page = html("&lt;img src=/x onerror=alert(1)>", &[]) + &hostile_markup(&request.headers["host"]);
                 page.into()
             }
             "/a" => html(path, &["/deep", "/"]).into(),
@@ -145,31 +146,31 @@ fn small_site() -> Site {
 }
 
 /// Sets up a job that crawls the front page of `site` and the pages that it links to.
-fn shallow_job(site: &Site) -> Trial {
-    Trial::new(&site.url("/"), json!({ "crawl": { "max_depth": 1 } }))
+fn shallow_job(site: &Site) -> Workspace {
+    Workspace::new(&site.url("/"), json!({ "crawl": { "max_depth": 1 } }))
 }
 
 #[test]
 fn in_a_browser_a_crawl_shows_progress_and_can_be_slowed_paused_and_stopped() {
-    let site = Site::new(|hit| numbered_tree(hit, 100_000));
-    let trial = Trial::new(&site.url("/"), json!({ "rate": { "per_host": 10 } }));
-    let dashboard = Dashboard::start_run(&trial);
+    let site = Site::new(|request| numbered_tree(request, 100_000));
+    let workspace = Workspace::new(&site.url("/"), json!({ "rate": { "per_host": 10 } }));
+    let dashboard = Dashboard::start_run(&workspace);
 
-    if !dashboard.run_in_browser(&trial, "live", &site) {
+    if !dashboard.run_in_browser(&workspace, "live", &site) {
         return;
     }
 
     dashboard.engine.expect(130);
-    assert_eq!(trial.status("state"), json!(["stopped"]));
+    assert_eq!(workspace.status("state"), json!(["stopped"]));
 }
 
 #[test]
 fn in_a_browser_nodes_are_selected_and_crawled_and_a_pages_markup_stays_text() {
     let site = small_site();
-    let trial = shallow_job(&site);
-    let dashboard = Dashboard::after_run(&trial);
+    let workspace = shallow_job(&site);
+    let dashboard = Dashboard::after_run(&workspace);
 
-    if !dashboard.run_in_browser(&trial, "graph", &site) {
+    if !dashboard.run_in_browser(&workspace, "graph", &site) {
         return;
     }
 
@@ -180,39 +181,42 @@ fn in_a_browser_nodes_are_selected_and_crawled_and_a_pages_markup_stays_text() {
 #[test]
 fn in_a_browser_the_dashboard_works_by_keyboard_in_both_themes_and_on_a_phone() {
     let site = small_site();
-    let trial = shallow_job(&site);
-    let dashboard = Dashboard::after_run(&trial);
+    let workspace = shallow_job(&site);
+    let dashboard = Dashboard::after_run(&workspace);
 
-    dashboard.run_in_browser(&trial, "access", &site);
+    dashboard.run_in_browser(&workspace, "access", &site);
 }
 
 #[test]
 fn in_a_browser_stored_runs_show_their_records_changes_and_plugins() {
     let shop = Shop::new();
-    let trial = shop.trial(json!({ "key": "sku" }), json!({ "crawl": { "archive": true } }));
+    let workspace = shop.workspace(json!({ "key": "sku" }), json!({ "crawl": { "archive": true } }));
     for price in [10, 8] {
         let records = json!([
             { "sku": "kettle", "price": price },
             { "sku": "b", "price": 1, "note": "<img src=/x onerror=alert(1)>" },
         ]);
         shop.put("/", &[], records);
-        trial.run();
+        workspace.run();
     }
-    let dashboard = Dashboard::start(&trial, "ui job.toml 0");
+    let dashboard = Dashboard::start(&workspace, "ui job.toml 0");
 
-    dashboard.run_in_browser(&trial, "records", &shop.site);
+    dashboard.run_in_browser(&workspace, "records", &shop.site);
 }
 
 #[test]
 fn health_status_metrics_and_logs_are_machine_readable() {
     let site = small_site();
-    let trial = shallow_job(&site);
-    let mut dashboard = Dashboard::start(&trial, "run job.toml --ui 0 --log-format json");
+    let workspace = shallow_job(&site);
+    let mut dashboard = Dashboard::start(&workspace, "run job.toml --ui 0 --log-format json");
     dashboard.wait_until_finished(1);
 
     assert_eq!(dashboard.get_json("/health"), json!({ "status": "ok" }));
-    assert_eq!(dashboard.get_json("/status"), json_lines(&trial.engine("status job.toml --json", 0).stdout)[0]);
-    assert_has(
+    assert_eq!(
+        dashboard.get_json("/status"),
+        json_lines(&workspace.run_command("status job.toml --json", 0).stdout)[0]
+    );
+    assert_contains_all(
         &dashboard.get_text("/metrics"),
         &[
             "# TYPE engine_records_total counter\nengine_records_total{crawl=\"job\"} 3\n",
@@ -231,8 +235,8 @@ fn health_status_metrics_and_logs_are_machine_readable() {
 #[test]
 fn unauthorized_and_invalid_requests_are_refused() {
     let site = small_site();
-    let trial = shallow_job(&site);
-    let dashboard = Dashboard::after_run(&trial);
+    let workspace = shallow_job(&site);
+    let dashboard = Dashboard::after_run(&workspace);
     let authorized = dashboard.authorized_headers();
     let cross_origin = format!("{authorized}\r\nOrigin: http://other.example");
     let cases = [
@@ -259,21 +263,21 @@ fn unauthorized_and_invalid_requests_are_refused() {
 
     // Another job cannot take the dashboard's port.
     let arguments = format!("run job.toml --set name=other --ui {}", dashboard.address);
-    assert_has(&trial.engine(&arguments, 1).stderr, &["cannot listen on"]);
+    assert_contains_all(&workspace.run_command(&arguments, 1).stderr, &["cannot listen on"]);
 }
 
 #[test]
 fn a_paused_crawl_starts_no_request_and_a_stalled_client_blocks_nothing() {
     let gate = Gate::default();
     let site_gate = gate.clone();
-    let site = Site::new(move |hit| {
-        if hit.path == "/" {
+    let site = Site::new(move |request| {
+        if request.path == "/" {
             site_gate.wait();
         }
-        numbered_tree(hit, 200)
+        numbered_tree(request, 200)
     });
-    let trial = Trial::new(&site.url("/"), json!({}));
-    let mut dashboard = Dashboard::start_run(&trial);
+    let workspace = Workspace::new(&site.url("/"), json!({}));
+    let mut dashboard = Dashboard::start_run(&workspace);
     // This client sends half a request and stays connected for the rest of the test.
     let mut stalled_client = TcpStream::connect(&dashboard.address).unwrap();
     stalled_client.write_all(b"GET /api/graph HTTP/1.1\r\nHost: loc").unwrap();
@@ -287,35 +291,35 @@ fn a_paused_crawl_starts_no_request_and_a_stalled_client_blocks_nothing() {
 
     dashboard.post_command("resume", json!({}));
     dashboard.wait_until_finished(1);
-    assert_eq!(trial.titles().len(), 200);
+    assert_eq!(workspace.titles().len(), 200);
 }
 
 #[test]
 fn a_page_requested_by_hand_ignores_the_limits_and_is_not_reported_as_removed_by_the_next_run() {
     let site = small_site();
     // The limit ends the crawl before `/a`.
-    let trial = Trial::new(&site.url("/"), json!({ "crawl": { "max_pages": 3 } }));
-    let mut dashboard = Dashboard::after_run(&trial);
+    let workspace = Workspace::new(&site.url("/"), json!({ "crawl": { "max_pages": 3 } }));
+    let mut dashboard = Dashboard::after_run(&workspace);
 
     dashboard.post_command("crawl", json!({ "url": site.url("/a") }));
     dashboard.wait_until_finished(2);
 
     assert_eq!(site.fetched(), ["/", "/a", "/gone", "/markup"]);
-    assert_eq!(trial.titles().len(), 3);
-    assert_eq!(trial.status("run state"), json!([1, "finished"]));
+    assert_eq!(workspace.titles().len(), 3);
+    assert_eq!(workspace.status("run state"), json!([1, "finished"]));
 
     // The engine has to end before the job can run again.
     drop(dashboard);
-    trial.run();
-    assert_eq!(trial.engine("changes job.toml", 0).stdout, "");
+    workspace.run();
+    assert_eq!(workspace.run_command("changes job.toml", 0).stdout, "");
 }
 
 #[test]
 fn the_config_can_turn_off_the_links_and_the_archive_that_the_dashboard_shows() {
     let site = small_site();
     let crawl = json!({ "max_depth": 1, "archive": false, "keep_links": false });
-    let trial = Trial::new(&site.url("/"), json!({ "crawl": crawl }));
-    let dashboard = Dashboard::after_run(&trial);
+    let workspace = Workspace::new(&site.url("/"), json!({ "crawl": crawl }));
+    let dashboard = Dashboard::after_run(&workspace);
 
     let graph = dashboard.get_json("/api/graph");
     assert_eq!(graph["nodes"].as_array().unwrap().len(), 4);
@@ -331,12 +335,12 @@ fn a_graph_that_is_too_large_is_collapsed_with_a_notice() {
     // The links are spread over three folders, with 16,667 in each.
     let paths: Vec<String> = (0..50_001).map(|number| format!("/part{}/{number}", number % 3)).collect();
     let links: Vec<&str> = paths.iter().map(String::as_str).collect();
-    let site = Site::of(&[("/", &links)]);
-    let trial = Trial::new(&site.url("/"), json!({ "crawl": { "max_pages": 1 } }));
-    let dashboard = Dashboard::after_run(&trial);
+    let site = Site::from_pages(&[("/", &links)]);
+    let workspace = Workspace::new(&site.url("/"), json!({ "crawl": { "max_pages": 1 } }));
+    let dashboard = Dashboard::after_run(&workspace);
 
     let collapsed = dashboard.get_json("/api/graph");
-    assert_has(collapsed["notice"].as_str().unwrap(), &["50,002 URLs", "folded by path"]);
+    assert_contains_all(collapsed["notice"].as_str().unwrap(), &["50,002 URLs", "folded by path"]);
     assert_eq!(collapsed["nodes"][1], json!([1, site.url("/part0/"), 0, 1, "queued", 16_667]));
 
     // One folder alone is small enough to show in full.
@@ -346,17 +350,18 @@ fn a_graph_that_is_too_large_is_collapsed_with_a_notice() {
 
 #[test]
 fn a_plugin_swap_and_the_plugins_log_are_shown() {
-    let site = Site::new(|hit| numbered_tree(hit, 100_000));
-    let trial = Trial::new(&site.url("/"), json!({ "rate": { "per_host": 20 }, "plugin": [{ "path": "p.js" }] }));
+    let site = Site::new(|request| numbered_tree(request, 100_000));
+    let workspace =
+        Workspace::new(&site.url("/"), json!({ "rate": { "per_host": 20 }, "plugin": [{ "path": "p.js" }] }));
     let script = |word| format!("function extract(page, out) {{ console.log('{word}'); out.emit('x', {{ a: 1 }}) }}");
-    trial.write("p.js", script("first"));
-    let mut dashboard = Dashboard::start_run(&trial);
-    dashboard.engine.wait_to_say("first", 1);
+    workspace.write("p.js", script("first"));
+    let mut dashboard = Dashboard::start_run(&workspace);
+    dashboard.engine.wait_for_stderr("first", 1);
 
-    trial.write("p.js", script("second"));
+    workspace.write("p.js", script("second"));
     let plugin_info = || dashboard.get_json("/api/plugins")["plugins"][0].clone();
     wait_until("both versions have processed a page", || plugin_info()["tally"]["versions"][1].is_array());
 
-    assert_has(&plugin_info()["swaps"].to_string(), &["is swapped from"]);
-    assert_has(&plugin_info()["log"].to_string(), &["first", "second"]);
+    assert_contains_all(&plugin_info()["swaps"].to_string(), &["is swapped from"]);
+    assert_contains_all(&plugin_info()["log"].to_string(), &["first", "second"]);
 }

@@ -7,17 +7,19 @@ use rustix::process::Signal;
 use serde_json::{Map, Value, json};
 
 use crate::files::{duckdb, file_outputs};
-use crate::harness::{Gate, Postgres, Shop, Site, Trial, assert_has, numbered_tree, numbers, tools, wait_until};
+use crate::harness::{
+    Gate, Postgres, Shop, Site, Workspace, assert_contains_all, numbered_tree, numbers, tools, wait_until,
+};
 
 /// Runs `sql` on `out.db` and on the server, asserts that they agree, and returns the rows, each as a list.
 #[track_caller]
-fn query_both(trial: &Trial, server: &Postgres, sql: &str) -> Value {
+fn query_both(workspace: &Workspace, server: &Postgres, sql: &str) -> Value {
     let mut rows = Vec::new();
     for row in server.rows(sql) {
         let cells: Value = row.as_object().unwrap().values().cloned().collect();
         rows.push(cells);
     }
-    assert_eq!(trial.sqlite("out.db", sql), rows, "{sql}");
+    assert_eq!(workspace.sqlite("out.db", sql), rows, "{sql}");
     rows.into()
 }
 
@@ -42,13 +44,13 @@ impl StagedSite {
         let site = Site::new({
             let first_gate = first_gate.clone();
             let second_gate = second_gate.clone();
-            move |hit| {
-                match hit.path.as_str() {
+            move |request| {
+                match request.path.as_str() {
                     "/1" => first_gate.wait(),
                     "/6" => second_gate.wait(),
                     _ => {}
                 }
-                numbered_tree(hit, 300)
+                numbered_tree(request, 300)
             }
         });
         Self { site, first_gate, second_gate }
@@ -59,17 +61,17 @@ impl StagedSite {
 fn a_database_keeps_every_run_with_its_pages_and_gains_columns() {
     let Some(server) = Postgres::new() else { return };
     let shop = Shop::new();
-    let trial = shop.trial(json!({}), json!({ "output": database_outputs(&server, false) }));
+    let workspace = shop.workspace(json!({}), json!({ "output": database_outputs(&server, false) }));
 
     shop.put("/", &["/gone"], json!([{ "sku": "a", "price": 2, "stock": null }]));
-    trial.run();
+    workspace.run();
     shop.put("/", &[], json!([{ "sku": "a", "price": 2.5, "stock": 7, "tags": ["x"], "new": true }]));
-    let stderr = trial.run().stderr;
+    let stderr = workspace.run().stderr;
 
     assert!(!stderr.contains(Postgres::PASSWORD));
-    assert!(!trial.state_as_text().contains(Postgres::PASSWORD));
+    assert!(!workspace.state_as_text().contains(Postgres::PASSWORD));
 
-    let rows = |sql| query_both(&trial, &server, sql);
+    let rows = |sql| query_both(&workspace, &server, sql);
     assert_eq!(rows("SELECT _run, price, stock FROM item ORDER BY 1"), json!([[1, 2, null], [2, 2.5, 7]]));
     assert_eq!(rows("SELECT tags ->> 0 FROM item WHERE new"), json!([["x"]]));
     assert_eq!(
@@ -79,7 +81,7 @@ fn a_database_keeps_every_run_with_its_pages_and_gains_columns() {
     assert_eq!(rows("SELECT run, status, error FROM failures"), json!([[1, 404, "http"]]));
     assert_eq!(rows("SELECT count(*) FROM pages"), json!([[3]]));
 
-    assert_eq!(trial.sqlite("out.db", "PRAGMA journal_mode"), [json!(["wal"])]);
+    assert_eq!(workspace.sqlite("out.db", "PRAGMA journal_mode"), [json!(["wal"])]);
     let types = "SELECT pg_typeof(stock), pg_typeof(tags), pg_typeof(new), pg_typeof(_fetched_at) FROM item LIMIT 1";
     assert_eq!(server.execute(types), "numeric|jsonb|boolean|timestamp with time zone\n");
 }
@@ -114,11 +116,11 @@ fn awkward_names_and_values_lose_no_record() {
     shop.put("/", &[], records);
     // The user already has a table with a name that the engine wants.
     server.execute("CREATE TABLE runs (mine text)");
-    let trial = shop.trial(json!({}), json!({ "output": database_outputs(&server, false) }));
+    let workspace = shop.workspace(json!({}), json!({ "output": database_outputs(&server, false) }));
 
-    trial.run();
+    workspace.run();
 
-    let rows = |sql: &str| query_both(&trial, &server, sql);
+    let rows = |sql: &str| query_both(&workspace, &server, sql);
     assert_eq!(
         rows("SELECT price, price_text FROM item WHERE f0 IS NULL ORDER BY _key"),
         json!([[1.5, null], [null, "ask'"]])
@@ -143,24 +145,24 @@ fn upsert_keeps_the_latest_of_each_key_on_each_site_and_overwrites_nothing_of_it
     let other_shop = Shop::new();
     let seeds = [shop.site.url("/"), other_shop.site.url("/")];
     let config = json!({ "output": database_outputs(&server, true), "crawl": { "seeds": seeds } });
-    let trial = shop.trial(json!({ "key": "sku" }), config);
+    let workspace = shop.workspace(json!({ "key": "sku" }), config);
     shop.stock(&[("a", 1.5), ("b", 2.5)]);
     other_shop.stock(&[("a", 3.5)]);
-    trial.run();
+    workspace.run();
 
     // In the second run one key occurs twice, two records have no key, and the other shop gives no record.
     let records =
         json!([{ "sku": "a", "price": 4.5 }, { "sku": "a", "price": 5.5 }, { "price": 6.5 }, { "price": 7.5 }]);
     shop.put("/", &[], records);
     other_shop.fail("/a", 500);
-    let stderr = trial.run().stderr;
+    let stderr = workspace.run().stderr;
 
-    assert_has(
+    assert_contains_all(
         &stderr,
         &["2 item records had no value in the field that `key` names", "1 item key came with different records"],
     );
     // Only the first shop's old price of `a` has been replaced.
-    let prices = query_both(&trial, &server, "SELECT price FROM item ORDER BY 1");
+    let prices = query_both(&workspace, &server, "SELECT price FROM item ORDER BY 1");
     assert_eq!(prices, json!([[2.5], [3.5], [4.5], [5.5], [6.5], [7.5]]));
 }
 
@@ -169,21 +171,21 @@ fn a_database_added_later_is_filled_and_an_export_repeats_nothing() {
     let Some(server) = Postgres::new() else { return };
     let shop = Shop::new();
     shop.stock(&[("a", 1.5)]);
-    let trial = shop.trial(json!({}), json!({}));
-    trial.run();
-    trial.run();
+    let workspace = shop.workspace(json!({}), json!({}));
+    workspace.run();
+    workspace.run();
 
     for target in ["out.db", &server.url()] {
         let export = format!("export job.toml --run 2 --to {target}");
-        trial.engine(&export, 0);
-        trial.engine(&export, 0);
+        workspace.run_command(&export, 0);
+        workspace.run_command(&export, 0);
     }
-    assert_eq!(query_both(&trial, &server, "SELECT _run FROM item"), json!([[2]]));
+    assert_eq!(query_both(&workspace, &server, "SELECT _run FROM item"), json!([[2]]));
 
     // These are runs 3 and 4. Only the server receives run 4, so the comparison leaves it out.
-    trial.engine("run job.toml --set output.0.path=out.db", 0);
-    trial.engine(&format!("run job.toml --set output.0.path={}", server.url()), 0);
-    let runs = query_both(&trial, &server, "SELECT _run FROM item WHERE _run < 4 ORDER BY 1");
+    workspace.run_command("run job.toml --set output.0.path=out.db", 0);
+    workspace.run_command(&format!("run job.toml --set output.0.path={}", server.url()), 0);
+    let runs = query_both(&workspace, &server, "SELECT _run FROM item WHERE _run < 4 ORDER BY 1");
     assert_eq!(runs, json!([[1], [2], [3]]));
 }
 
@@ -192,38 +194,38 @@ fn kills_at_any_moment_leave_each_record_once_in_every_output() {
     const PAGES: usize = 1500;
     let Some(server) = Postgres::new() else { return };
     let Some(tools) = tools("duckdb") else { return };
-    let site = Site::new(|hit| numbered_tree(hit, PAGES));
+    let site = Site::new(|request| numbered_tree(request, PAGES));
     let outputs = [database_outputs(&server, false), file_outputs()].concat();
-    let trial = Trial::new(&site.url("/"), json!({ "output": outputs, "rate": { "per_host": 400 } }));
+    let workspace = Workspace::new(&site.url("/"), json!({ "output": outputs, "rate": { "per_host": 400 } }));
     let mut rng = fastrand::Rng::with_seed(7);
 
     // The last kills fall around the end of the run. Before the first request there may be no status to read.
-    while site.hit_count() == 0 || trial.status("state") != json!(["finished"]) {
-        let mut process = trial.start();
-        let target_hits = site.hit_count() + rng.usize(1..250);
-        wait_until("the crawl moves on", || site.hit_count() >= target_hits || process.has_ended());
+    while site.request_count() == 0 || workspace.status("state") != json!(["finished"]) {
+        let mut process = workspace.start();
+        let target_requests = site.request_count() + rng.usize(1..250);
+        wait_until("the crawl moves on", || site.request_count() >= target_requests || process.has_ended());
         std::thread::sleep(Duration::from_millis(rng.u64(..40)));
         // Dropping the process kills it.
         drop(process);
     }
 
     let all_titles: Vec<Value> = numbers(PAGES).into_iter().map(|title| json!([title])).collect();
-    assert_eq!(query_both(&trial, &server, "SELECT title FROM record ORDER BY 1"), json!(all_titles));
-    assert_eq!(query_both(&trial, &server, "SELECT count(*) FROM pages"), json!([[PAGES]]));
+    assert_eq!(query_both(&workspace, &server, "SELECT title FROM record ORDER BY 1"), json!(all_titles));
+    assert_eq!(query_both(&workspace, &server, "SELECT count(*) FROM pages"), json!([[PAGES]]));
     for file in file_outputs() {
         let sql = format!("SELECT count(*) AS n, count(DISTINCT title) AS apart FROM {}", file["path"]);
-        assert_eq!(duckdb(&trial, &tools, &sql), [json!({ "n": PAGES, "apart": PAGES })], "{file}");
+        assert_eq!(duckdb(&workspace, &tools, &sql), [json!({ "n": PAGES, "apart": PAGES })], "{file}");
     }
     // No half-written output was mistaken for a user's file and moved aside.
-    assert!(!trial.shell("ls").contains("kept"));
+    assert!(!workspace.shell("ls").contains("kept"));
 }
 
 #[test]
 fn a_database_that_is_down_or_locked_in_mid_crawl_catches_up() {
     let Some(server) = Postgres::new() else { return };
     let StagedSite { site, first_gate, second_gate } = StagedSite::new();
-    let trial = Trial::new(&site.url("/"), json!({ "output": database_outputs(&server, false) }));
-    let mut process = trial.start();
+    let workspace = Workspace::new(&site.url("/"), json!({ "output": database_outputs(&server, false) }));
+    let mut process = workspace.start();
     wait_until("rows arrive", || {
         let has_table = server.execute("SELECT to_regclass('record')") != "\n";
         has_table && first_gate.arrivals() > 0
@@ -231,74 +233,75 @@ fn a_database_that_is_down_or_locked_in_mid_crawl_catches_up() {
 
     // More records arrive while PostgreSQL is down and SQLite is locked.
     server.stop();
-    let lock_holder = Connection::open(trial.path("out.db")).unwrap();
+    let lock_holder = Connection::open(workspace.path("out.db")).unwrap();
     lock_holder.execute_batch("BEGIN IMMEDIATE").unwrap();
     first_gate.open();
-    process.wait_to_say("falls behind", 2);
+    process.wait_for_stderr("falls behind", 2);
 
     // The second gate keeps the crawl from ending before both have recovered.
     server.start();
     drop(lock_holder);
-    process.wait_to_say("has caught up", 2);
+    process.wait_for_stderr("has caught up", 2);
     second_gate.open();
     process.expect(0);
 
-    let counts = query_both(&trial, &server, "SELECT count(*) AS n, count(DISTINCT title) FROM record");
+    let counts = query_both(&workspace, &server, "SELECT count(*) AS n, count(DISTINCT title) FROM record");
     assert_eq!(counts, json!([[300, 300]]));
 }
 
 #[test]
 fn a_database_still_down_at_the_end_gets_the_rest_from_the_next_invocation() {
     let Some(server) = Postgres::new() else { return };
-    let site = Site::new(|hit| numbered_tree(hit, 30));
-    let trial = Trial::new(&site.url("/"), json!({ "output": database_outputs(&server, false) }));
+    let site = Site::new(|request| numbered_tree(request, 30));
+    let workspace = Workspace::new(&site.url("/"), json!({ "output": database_outputs(&server, false) }));
 
     server.stop();
-    let stderr = trial.engine("run job.toml", 1).stderr;
-    assert_has(&stderr, &["is behind", "nothing is lost"]);
+    let stderr = workspace.run_command("run job.toml", 1).stderr;
+    assert_contains_all(&stderr, &["is behind", "nothing is lost"]);
     assert!(!stderr.contains(Postgres::PASSWORD));
 
     server.start();
-    trial.run();
+    workspace.run();
     assert_eq!(site.fetched().len(), 30);
-    assert_eq!(query_both(&trial, &server, "SELECT _run, count(*) FROM record GROUP BY 1"), json!([[1, 30]]));
+    assert_eq!(query_both(&workspace, &server, "SELECT _run, count(*) FROM record GROUP BY 1"), json!([[1, 30]]));
 }
 
 #[test]
 fn a_stop_does_not_wait_for_a_database_that_is_down() {
     let StagedSite { site, first_gate, second_gate } = StagedSite::new();
     // An HTTP server's port stands in for a database that cannot be reached.
-    let database_url = format!("postgres://nobody@localhost:{}/x", Site::of(&[]).port) + "?connect_timeout=1";
-    let trial = Trial::new(&site.url("/"), json!({ "output": [{ "path": database_url }] }));
-    let mut process = trial.start();
-    process.wait_to_say("falls behind", 1);
+    let database_url = format!("postgres://nobody@localhost:{}/x", Site::from_pages(&[]).port) + "?connect_timeout=1";
+    let workspace = Workspace::new(&site.url("/"), json!({ "output": [{ "path": database_url }] }));
+    let mut process = workspace.start();
+    process.wait_for_stderr("falls behind", 1);
 
     process.ask_to_stop(Signal::INT);
     first_gate.open();
     second_gate.open();
 
-    assert_has(&process.expect(130).stderr, &["is behind"]);
+    assert_contains_all(&process.expect(130).stderr, &["is behind"]);
 }
 
 #[test]
 fn postgres_is_reached_over_tls_and_verified_when_the_url_asks() {
     let Some(server) = Postgres::new() else { return };
-    let site = Site::of(&[("/", &[])]);
-    let trial = Trial::new(&site.url("/"), json!({}));
-    trial.run();
-    let export = |url: String, exit_code| trial.engine(&format!("export job.toml --to {url}"), exit_code).stderr;
+    let site = Site::from_pages(&[("/", &[])]);
+    let workspace = Workspace::new(&site.url("/"), json!({}));
+    workspace.run();
+    let export =
+        |url: String, exit_code| workspace.run_command(&format!("export job.toml --to {url}"), exit_code).stderr;
     let url = server.url();
     let by_address = url.replace("localhost", "127.0.0.1");
     let authority = server.authority();
 
     let untrusted = export(format!("{url}?sslmode=verify-full"), 1);
-    assert_has(&untrusted, &["certificate"]);
+    assert_contains_all(&untrusted, &["certificate"]);
 
     let wrong_name = export(format!("{by_address}?sslmode=verify-full&sslrootcert={authority}"), 1);
-    assert_has(&wrong_name, &["not valid for name"]);
+    assert_contains_all(&wrong_name, &["not valid for name"]);
 
     let wrong_password = export(url.replace(Postgres::PASSWORD, "wrong"), 1);
-    assert_has(&wrong_password, &["password authentication failed"]);
+    assert_contains_all(&wrong_password, &["password authentication failed"]);
 
     // `verify-ca` does not check the name, and `require` checks nothing.
     export(format!("{url}?sslmode=verify-full&sslrootcert={authority}"), 0);
@@ -311,15 +314,19 @@ fn postgres_is_reached_over_tls_and_verified_when_the_url_asks() {
 fn a_database_that_was_given_one_kind_can_be_given_the_others() {
     let shop = Shop::new();
     shop.put("/", &[], json!([{ "kind": "a", "n": 1 }, { "kind": "b", "n": 2 }, { "kind": "c", "n": 3 }]));
-    let trial = shop.trial(json!({}), json!({}));
-    trial.run();
+    let workspace = shop.workspace(json!({}), json!({}));
+    workspace.run();
 
     // Each export adds to the same database, and no table ever gets its row twice.
     for (flag, tables) in [(" --kind a", "a"), (" --kind b", "a b"), ("", "a b c"), (" --kind a", "a b c")] {
-        trial.engine(&format!("export job.toml --to out.db{flag}"), 0);
+        workspace.run_command(&format!("export job.toml --to out.db{flag}"), 0);
 
         for table in tables.split(' ').chain(["pages"]) {
-            assert_eq!(trial.sqlite("out.db", &format!("SELECT count(*) FROM {table}")), [json!([1])], "{table}{flag}");
+            assert_eq!(
+                workspace.sqlite("out.db", &format!("SELECT count(*) FROM {table}")),
+                [json!([1])],
+                "{table}{flag}"
+            );
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Shop, Trial, assert_has, json_lines, own_fields, tools};
+use crate::harness::{Shop, Workspace, assert_contains_all, json_lines, plugin_fields, tools};
 
 /// One file name for each output format.
 const FILES: [&str; 5] = ["out.jsonl", "out.jsonl.gz", "out.json", "out.csv", "out.parquet"];
@@ -13,35 +13,35 @@ pub fn file_outputs() -> Vec<Value> {
 }
 
 /// Runs `sql` with DuckDB in the trial's folder and returns the rows. `tools` is the shell line that finds DuckDB.
-pub fn duckdb(trial: &Trial, tools: &str, sql: &str) -> Vec<Value> {
-    trial.write("query.sql", sql);
-    json_lines(&trial.shell(&format!("{tools}; duckdb -jsonlines -bail <query.sql")))
+pub fn duckdb(workspace: &Workspace, tools: &str, sql: &str) -> Vec<Value> {
+    workspace.write("query.sql", sql);
+    json_lines(&workspace.shell(&format!("{tools}; duckdb -jsonlines -bail <query.sql")))
 }
 
 #[test]
 fn each_format_holds_the_current_run_and_an_export_gives_the_same_bytes() {
     let Some(tools) = tools("duckdb") else { return };
     let shop = Shop::new();
-    let trial = shop.trial(json!({}), json!({ "output": file_outputs() }));
+    let workspace = shop.workspace(json!({}), json!({ "output": file_outputs() }));
 
     for price in [1.5, 2.5] {
         let records = json!([{ "name": "Café \"Ω\",\nsmall", "price": price }, { "name": "b", "price": 3.5 }]);
         shop.put("/", &[], records.clone());
 
-        trial.run();
+        workspace.run();
 
         for file in FILES {
-            let rows = duckdb(&trial, &tools, &format!("SELECT name, price FROM '{file}'"));
+            let rows = duckdb(&workspace, &tools, &format!("SELECT name, price FROM '{file}'"));
             assert_eq!(json!(rows), records, "{file}");
         }
     }
 
     for file in FILES {
-        trial.engine(&format!("export job.toml --to copy.{file}"), 0);
-        trial.shell(&format!("cmp {file} copy.{file}"));
+        workspace.run_command(&format!("export job.toml --to copy.{file}"), 0);
+        workspace.shell(&format!("cmp {file} copy.{file}"));
     }
     // The first run's files were replaced, not moved aside.
-    assert!(!trial.shell("ls").contains("kept"));
+    assert!(!workspace.shell("ls").contains("kept"));
 }
 
 #[test]
@@ -53,15 +53,16 @@ fn parquet_columns_have_real_types_and_mixed_ones_become_text() {
         { "n": null, "x": 2.5, "ok": false, "tags": [], "mixed": "five", "late": "here" },
     ]);
     shop.put("/", &[], records);
-    let trial = shop.trial(json!({}), json!({ "output": [{ "path": "out.parquet" }] }));
+    let workspace = shop.workspace(json!({}), json!({ "output": [{ "path": "out.parquet" }] }));
 
-    trial.run();
+    workspace.run();
 
-    let columns = duckdb(&trial, &tools, "DESCRIBE SELECT n, x, ok, tags, mixed, late, _fetched_at FROM 'out.parquet'");
+    let columns =
+        duckdb(&workspace, &tools, "DESCRIBE SELECT n, x, ok, tags, mixed, late, _fetched_at FROM 'out.parquet'");
     let types: Vec<&Value> = columns.iter().map(|column| &column["column_type"]).collect();
     assert_eq!(types, ["BIGINT", "DOUBLE", "BOOLEAN", "JSON", "VARCHAR", "VARCHAR", "TIMESTAMP WITH TIME ZONE"]);
     assert_eq!(
-        duckdb(&trial, &tools, "SELECT n, x, mixed, late FROM 'out.parquet'"),
+        duckdb(&workspace, &tools, "SELECT n, x, mixed, late FROM 'out.parquet'"),
         [
             json!({ "n": 1, "x": 1.0, "mixed": "5", "late": null }),
             json!({ "n": null, "x": 2.5, "mixed": "five", "late": "here" })
@@ -74,11 +75,11 @@ fn csv_keeps_a_late_column_and_escapes_spreadsheet_formulas() {
     let shop = Shop::new();
     shop.put("/", &["/2"], json!([{ "a": "=1+1", "b": -5 }, { "a": " @cmd", "b": "-5" }]));
     shop.put("/2", &[], json!([{ "a": "x;=2", "+late": ["y"] }]));
-    let trial = shop.trial(json!({}), json!({ "output": [{ "path": "out.csv" }] }));
+    let workspace = shop.workspace(json!({}), json!({ "output": [{ "path": "out.csv" }] }));
 
-    trial.run();
+    workspace.run();
 
-    let text = trial.read("out.csv");
+    let text = workspace.read("out.csv");
     let lines: Vec<&str> = text.split_terminator("\r\n").collect();
     // The engine's own columns follow these, so only the start of each line is compared.
     let expected_starts =
@@ -93,28 +94,28 @@ fn csv_keeps_a_late_column_and_escapes_spreadsheet_formulas() {
 fn an_empty_run_leaves_empty_files_and_a_users_file_is_moved_aside() {
     let shop = Shop::new();
     shop.put("/", &[], json!([]));
-    let trial = shop.trial(json!({}), json!({ "output": file_outputs() }));
-    trial.write("out.csv", "my notes");
+    let workspace = shop.workspace(json!({}), json!({ "output": file_outputs() }));
+    workspace.write("out.csv", "my notes");
 
-    let stderr = trial.run().stderr;
+    let stderr = workspace.run().stderr;
 
-    assert_has(&stderr, &["out.csv.kept"]);
-    assert_eq!(trial.read("out.csv.kept"), "my notes");
-    assert_eq!(trial.read("out.csv"), "");
-    assert_eq!(trial.read("out.json"), "[\n]\n");
+    assert_contains_all(&stderr, &["out.csv.kept"]);
+    assert_eq!(workspace.read("out.csv.kept"), "my notes");
+    assert_eq!(workspace.read("out.csv"), "");
+    assert_eq!(workspace.read("out.json"), "[\n]\n");
     // The gzip file is valid and prints nothing, and the Parquet file starts with its magic number.
-    assert_eq!(trial.shell("gzip -dc out.jsonl.gz; head -c 4 out.parquet"), "PAR1");
+    assert_eq!(workspace.shell("gzip -dc out.jsonl.gz; head -c 4 out.parquet"), "PAR1");
 }
 
 #[test]
 fn an_output_takes_only_its_kind() {
     let shop = Shop::new();
     shop.put("/", &[], json!([{ "a": 1 }, { "kind": "note", "b": 2 }]));
-    let trial = shop.trial(json!({}), json!({ "output": [{ "path": "notes.json", "kind": "note" }] }));
+    let workspace = shop.workspace(json!({}), json!({ "output": [{ "path": "notes.json", "kind": "note" }] }));
 
-    trial.run();
+    workspace.run();
 
-    let notes: Vec<Value> = serde_json::from_str(&trial.read("notes.json")).unwrap();
-    let fields: Vec<Value> = notes.iter().map(own_fields).collect();
+    let notes: Vec<Value> = serde_json::from_str(&workspace.read("notes.json")).unwrap();
+    let fields: Vec<Value> = notes.iter().map(plugin_fields).collect();
     assert_eq!(fields, [json!({ "b": 2 })]);
 }

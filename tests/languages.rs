@@ -3,14 +3,14 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Process, Trial, assert_has, json_lines, own_fields, repository, tools};
+use crate::harness::{Process, Workspace, assert_contains_all, json_lines, plugin_fields, repository, tools};
 
 /// The text of a core module that was written by hand from the WIT file.
 const CORE_MODULE: &str = include_str!("../plugins/examples/wat/plugin.wat");
 
 /// A plugin's source folder, named `mine`, and the toolchain that builds it.
 struct PluginProject {
-    trial: Trial,
+    workspace: Workspace,
     /// The shell line that puts the toolchain on the PATH.
     toolchain_setup: String,
     /// The source file that an author edits, relative to the plugin's folder.
@@ -24,7 +24,7 @@ impl PluginProject {
         // With a shared target folder, Rust's dependencies are compiled once and not on every run.
         let toolchain_setup =
             format!("{}; export CARGO_TARGET_DIR={}/plugins", tools(toolchain)?, env!("CARGO_TARGET_TMPDIR"));
-        let project = Self { trial: Trial::empty(), toolchain_setup, main_file };
+        let project = Self { workspace: Workspace::empty(), toolchain_setup, main_file };
         project.check_scaffold(language);
         project.check_example(language);
         Some(project)
@@ -36,10 +36,10 @@ impl PluginProject {
         self.start("plugin build mine").expect(0);
 
         let tested = self.start("plugin test mine").expect(0);
-        assert_has(&tested.stdout, &["ok      mine/fixtures/example.html"]);
+        assert_contains_all(&tested.stdout, &["ok      mine/fixtures/example.html"]);
 
         let inspected = self.start("plugin inspect mine/plugin.wasm").expect(0);
-        assert_has(&inspected.stdout, &["scrape:plugin@1.0.0", "scrape:plugin/host@1.0.0"]);
+        assert_contains_all(&inspected.stdout, &["scrape:plugin@1.0.0", "scrape:plugin/host@1.0.0"]);
 
         let tried = self.start("try mine demo.localhost").expect(0);
         assert_eq!(json_lines(&tried.stdout)[0]["title"], "Demo Shop");
@@ -50,60 +50,63 @@ impl PluginProject {
         let examples = repository().join("plugins/examples");
         let examples = examples.display();
         let main_file = self.main_file;
-        self.trial.shell(&format!(
+        self.workspace.shell(&format!(
             "rm -r mine/fixtures; cp -R '{examples}/fixtures' mine; \
              cp '{examples}/{language}/{main_file}' mine/{main_file}"
         ));
 
         // The source has changed, so `plugin test` builds it first.
-        assert_has(&self.start("plugin test mine").expect(0).stderr, &["Building mine", "2 of 2 fixtures passed"]);
-        assert_example_crawls_demo_shop(&self.trial, "mine/plugin.wasm");
+        assert_contains_all(
+            &self.start("plugin test mine").expect(0).stderr,
+            &["Building mine", "2 of 2 fixtures passed"],
+        );
+        assert_example_crawls_demo_shop(&self.workspace, "mine/plugin.wasm");
     }
 
     /// Starts the engine with the toolchain on its PATH.
     fn start(&self, arguments: &str) -> Process {
-        self.trial.start_after(&self.toolchain_setup, arguments)
+        self.workspace.start_with_setup(&self.toolchain_setup, arguments)
     }
 
     /// Breaks the plugin by replacing the first `old` in its source, and returns the stderr of `engine try`.
     fn try_with_bug(&self, old: &str, new: &str) -> String {
         let path = format!("mine/{}", self.main_file);
-        let broken_source = self.trial.read(&path).replacen(old, new, 1);
-        self.trial.write(&path, broken_source);
+        let broken_source = self.workspace.read(&path).replacen(old, new, 1);
+        self.workspace.write(&path, broken_source);
         self.start("try mine demo.localhost").expect(1).stderr
     }
 }
 
 /// Crawls one category of the demo shop with a build of the example plugin, and checks the records.
-fn assert_example_crawls_demo_shop(trial: &Trial, plugin: &str) {
+fn assert_example_crawls_demo_shop(workspace: &Workspace, plugin: &str) {
     let config = json!({ "crawl": { "follow_links": false }, "plugin": [{ "path": plugin, "timeout": "1m" }] });
-    trial.configure("http://demo.localhost/c/kitchen", config);
+    workspace.configure("http://demo.localhost/c/kitchen", config);
 
-    trial.run();
+    workspace.run();
 
-    let records = trial.records();
+    let records = workspace.records();
     assert_eq!(records.len(), 40, "{plugin}");
     let kettle = records.iter().find(|record| record["_url"] == "http://demo.localhost/p/1").unwrap();
     let expected = json!({ "name": "Classic Kettle", "price": 42.99, "category": "kitchen", "position": 1 });
-    assert_eq!(own_fields(kettle), expected, "{plugin}");
+    assert_eq!(plugin_fields(kettle), expected, "{plugin}");
 }
 
 /// Returns a trial whose `bare.wasm` is assembled from the WebAssembly text `source`.
-fn trial_with_module(source: &str) -> Trial {
-    let trial = Trial::empty();
-    trial.write("bare.wasm", wat::parse_str(source).unwrap());
-    trial
+fn workspace_with_module(source: &str) -> Workspace {
+    let workspace = Workspace::empty();
+    workspace.write("bare.wasm", wat::parse_str(source).unwrap());
+    workspace
 }
 
 #[test]
 fn a_rust_plugin_is_built_from_its_scaffold_and_tested_with_cargo() {
     let Some(project) = PluginProject::from_guide("rust", "rust-wasm", "src/lib.rs") else { return };
 
-    let cargo_output = project.trial.shell(&format!("{}; cd mine; cargo test --quiet", project.toolchain_setup));
-    assert_has(&cargo_output, &["1 passed"]);
+    let cargo_output = project.workspace.shell(&format!("{}; cd mine; cargo test --quiet", project.toolchain_setup));
+    assert_contains_all(&cargo_output, &["1 passed"]);
 
     let stderr = project.try_with_bug("    for (", "    assert!(page.status() == 1, \"odd status\");\n    for (");
-    assert_has(&stderr, &["odd status", "src/lib.rs:26"]);
+    assert_contains_all(&stderr, &["odd status", "src/lib.rs:26"]);
 }
 
 #[test]
@@ -111,18 +114,18 @@ fn a_python_plugin_is_built_from_its_scaffold() {
     let Some(project) = PluginProject::from_guide("python", "componentize-py", "plugin.py") else { return };
 
     let stderr = project.try_with_bug("page.context", "{}['sku']");
-    assert_has(&stderr, &["KeyError: 'sku' (plugin.py:18)"]);
+    assert_contains_all(&stderr, &["KeyError: 'sku' (plugin.py:18)"]);
 }
 
 #[test]
 fn a_javascript_plugin_is_built_from_its_scaffold_and_is_a_script_too() {
     let Some(project) = PluginProject::from_guide("js", "componentize-qjs", "plugin.js") else { return };
 
-    let as_script = project.trial.engine("plugin test mine/plugin.js", 0);
-    assert_has(&as_script.stderr, &["2 of 2 fixtures passed"]);
+    let as_script = project.workspace.run_command("plugin test mine/plugin.js", 0);
+    assert_contains_all(&as_script.stderr, &["2 of 2 fixtures passed"]);
 
     let stderr = project.try_with_bug("page.context", "page.context.sku");
-    assert_has(&stderr, &["TypeError", "plugin.js:8:"]);
+    assert_contains_all(&stderr, &["TypeError", "plugin.js:8:"]);
 }
 
 #[test]
@@ -130,42 +133,45 @@ fn a_c_plugin_is_built_from_its_scaffold() {
     let Some(project) = PluginProject::from_guide("c", "clang-wasi", "plugin.c") else { return };
 
     let stderr = project.try_with_bug("\"h1\"", "\"[[\"");
-    assert_has(&stderr, &["plugin `plugin` failed", "`[[`"]);
+    assert_contains_all(&stderr, &["plugin `plugin` failed", "`[[`"]);
 }
 
 #[test]
 fn a_core_module_written_from_the_wit_alone_is_a_plugin() {
-    let trial = trial_with_module(CORE_MODULE);
+    let workspace = workspace_with_module(CORE_MODULE);
 
-    assert_has(&trial.engine("plugin inspect bare.wasm", 0).stdout, &["a core module"]);
+    assert_contains_all(&workspace.run_command("plugin inspect bare.wasm", 0).stdout, &["a core module"]);
 
-    let records = json_lines(&trial.engine("try bare.wasm demo.localhost/p/1", 0).stdout);
-    let fields: Vec<Value> = records.iter().map(own_fields).collect();
+    let records = json_lines(&workspace.run_command("try bare.wasm demo.localhost/p/1", 0).stdout);
+    let fields: Vec<Value> = records.iter().map(plugin_fields).collect();
     assert_eq!(fields, [json!({ "status": 200 })]);
 
-    assert_eq!(trial.engine("plugin wit", 0).stdout, include_str!("../wit/plugin.wit"));
+    assert_eq!(workspace.run_command("plugin wit", 0).stdout, include_str!("../wit/plugin.wit"));
 }
 
 #[test]
 fn a_plugin_for_another_interface_is_refused_with_both_versions() {
     for version in ["2.0.0", "0.9.0"] {
-        let trial = trial_with_module(&CORE_MODULE.replace("1.0.0", version));
-        let stderr = trial.engine("try bare.wasm demo.localhost", 2).stderr;
-        assert_has(&stderr, &[&format!("built for scrape:plugin@{version}"), "this engine has scrape:plugin@1.0.0"]);
+        let workspace = workspace_with_module(&CORE_MODULE.replace("1.0.0", version));
+        let stderr = workspace.run_command("try bare.wasm demo.localhost", 2).stderr;
+        assert_contains_all(
+            &stderr,
+            &[&format!("built for scrape:plugin@{version}"), "this engine has scrape:plugin@1.0.0"],
+        );
     }
 
-    let trial = trial_with_module("(module)");
-    assert_has(&trial.engine("plugin inspect bare.wasm", 2).stderr, &["exports no", "#extract"]);
+    let workspace = workspace_with_module("(module)");
+    assert_contains_all(&workspace.run_command("plugin inspect bare.wasm", 2).stderr, &["exports no", "#extract"]);
 }
 
 #[test]
 fn plugins_built_for_1_0_0_still_run() {
     for name in ["rust.wasm", "c.wasm", "js.wasm.gz"] {
-        let trial = Trial::empty();
+        let workspace = Workspace::empty();
         let frozen = repository().join("tests/frozen/1.0.0").join(name);
         // With `-f`, gzip copies a file that is not compressed.
-        trial.shell(&format!("gzip -dcf '{}' > old.wasm", frozen.display()));
+        workspace.shell(&format!("gzip -dcf '{}' > old.wasm", frozen.display()));
 
-        assert_example_crawls_demo_shop(&trial, "old.wasm");
+        assert_example_crawls_demo_shop(&workspace, "old.wasm");
     }
 }

@@ -13,14 +13,16 @@ use tracing::field::{Field, Visit};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use tracing_subscriber::registry::LookupSpan;
 
-use crate::harness::{Gate, Reply, Site, Trial, assert_has, html, numbered_tree, numbers, select, wait_until};
+use crate::harness::{
+    Gate, Reply, Site, Workspace, assert_contains_all, html, numbered_tree, numbers, select, wait_until,
+};
 
 fn engine() -> Engine {
     Engine::new(EngineOptions::default()).unwrap()
 }
 
-fn job(engine: &Engine, trial: &Trial) -> Job {
-    engine.job(ConfigSource::file(trial.path("job.toml"))).unwrap()
+fn job(engine: &Engine, workspace: &Workspace) -> Job {
+    engine.job(ConfigSource::file(workspace.path("job.toml"))).unwrap()
 }
 
 async fn run(job: &Job, mode: StartMode) -> RunReport {
@@ -38,11 +40,11 @@ fn stored_titles(job: &Job, run: u32) -> Vec<String> {
 /// Returns a site of 30 pages that holds every page but its first until `gate` opens.
 fn gated_site(gate: &Gate) -> Site {
     let gate = gate.clone();
-    Site::new(move |hit| {
-        if hit.path != "/" && hit.path != "/robots.txt" {
+    Site::new(move |request| {
+        if request.path != "/" && request.path != "/robots.txt" {
             gate.wait();
         }
-        numbered_tree(hit, 30)
+        numbered_tree(request, 30)
     })
 }
 
@@ -55,10 +57,10 @@ fn scrape_config(overrides: &[&str]) -> ConfigSource {
 async fn two_jobs_run_at_once_and_stopping_one_leaves_the_other_alone() {
     let engine = engine();
     let gates = [Gate::default(), Gate::default()];
-    let stopped_trial = Trial::new(&gated_site(&gates[0]).url("/"), json!({}));
-    let other_trial = Trial::new(&gated_site(&gates[1]).url("/"), json!({}));
-    let stopped_job = job(&engine, &stopped_trial);
-    let other_job = job(&engine, &other_trial);
+    let stopped_workspace = Workspace::new(&gated_site(&gates[0]).url("/"), json!({}));
+    let other_workspace = Workspace::new(&gated_site(&gates[1]).url("/"), json!({}));
+    let stopped_job = job(&engine, &stopped_workspace);
+    let other_job = job(&engine, &other_workspace);
 
     let stopped_run = stopped_job.start(StartMode::Resume).unwrap();
     let other_run = other_job.start(StartMode::Resume).unwrap();
@@ -72,7 +74,7 @@ async fn two_jobs_run_at_once_and_stopping_one_leaves_the_other_alone() {
     let stopped = stopped_run.wait().await.unwrap();
     assert!(!stopped.is_finished() && stopped.counts().queued > 0, "{stopped:?}");
     assert!(other_run.wait().await.unwrap().is_finished());
-    assert_eq!(other_trial.titles(), numbers(30));
+    assert_eq!(other_workspace.titles(), numbers(30));
 
     let resumed = run(&stopped_job, StartMode::Resume).await;
     assert_eq!((resumed.run(), resumed.is_finished()), (1, true));
@@ -87,35 +89,35 @@ async fn jobs_that_meet_on_a_host_share_its_strictest_concurrency_but_no_cookie(
     let site = Site::new({
         let peak = Arc::clone(&peak);
         let gate = strict_job_is_at_work.clone();
-        move |hit| {
+        move |request| {
             peak.fetch_max(in_flight.fetch_add(1, Ordering::SeqCst) + 1, Ordering::SeqCst);
             gate.wait();
             // Requests that could overlap are given the time to.
             std::thread::sleep(Duration::from_millis(2));
             in_flight.fetch_sub(1, Ordering::SeqCst);
             // The strict job's site never ends, so that job is at work for as long as the other is.
-            let agent = hit.header("user-agent").unwrap();
+            let agent = request.header("user-agent").unwrap();
             let page_count = if agent == "strict" { 1_000_000 } else { 40 };
-            numbered_tree(hit, page_count).header("set-cookie", format!("visitor={agent}"))
+            numbered_tree(request, page_count).header("set-cookie", format!("visitor={agent}"))
         }
     });
     let settings = |agent, limit| json!({ "http": { "user_agent": agent }, "rate": { "host_concurrency": limit } });
-    let strict_trial = Trial::new(&site.url("/"), settings("strict", 1));
-    let lax_trial = Trial::new(&site.url("/"), settings("lax", 8));
+    let strict_workspace = Workspace::new(&site.url("/"), settings("strict", 1));
+    let lax_workspace = Workspace::new(&site.url("/"), settings("lax", 8));
     let engine = engine();
 
-    let strict_run = job(&engine, &strict_trial).start(StartMode::Resume).unwrap();
+    let strict_run = job(&engine, &strict_workspace).start(StartMode::Resume).unwrap();
     wait_until("the strict job has asked", || strict_job_is_at_work.arrivals() > 0);
-    let lax_run = job(&engine, &lax_trial).start(StartMode::Resume).unwrap();
+    let lax_run = job(&engine, &lax_workspace).start(StartMode::Resume).unwrap();
     strict_job_is_at_work.open();
     assert_eq!(lax_run.wait().await.unwrap().counts().records, 40);
     strict_run.stop();
     assert!(strict_run.wait().await.unwrap().counts().records > 0);
 
     assert_eq!(peak.load(Ordering::SeqCst), 1);
-    for hit in site.hits().iter().filter(|hit| hit.path != "/robots.txt") {
-        let own_cookie = format!("visitor={}", hit.header("user-agent").unwrap());
-        assert_eq!(hit.header("cookie"), Some(own_cookie.as_str()), "{}", hit.path);
+    for request in site.requests().iter().filter(|request| request.path != "/robots.txt") {
+        let own_cookie = format!("visitor={}", request.header("user-agent").unwrap());
+        assert_eq!(request.header("cookie"), Some(own_cookie.as_str()), "{}", request.path);
     }
 }
 
@@ -124,13 +126,13 @@ async fn more_jobs_than_the_sandbox_has_room_for_wait_their_turn() {
     let mut options = EngineOptions::default();
     options.extraction_threads = Some(NonZeroUsize::MIN);
     let engine = Engine::new(options).unwrap();
-    let site = Site::new(|hit| numbered_tree(hit, 5));
-    let trials: Vec<Trial> = (0..12).map(|_| Trial::new(&site.url("/"), json!({}))).collect();
+    let site = Site::new(|request| numbered_tree(request, 5));
+    let workspaces: Vec<Workspace> = (0..12).map(|_| Workspace::new(&site.url("/"), json!({}))).collect();
 
     // Each job calls its plugin while it loads, on a thread of its own, beside those that are already crawling.
     let runs: Vec<_> = std::thread::scope(|scope| {
-        let start = |trial| job(&engine, trial).start(StartMode::Resume).unwrap();
-        let threads: Vec<_> = trials.iter().map(|trial| scope.spawn(move || start(trial))).collect();
+        let start = |workspace| job(&engine, workspace).start(StartMode::Resume).unwrap();
+        let threads: Vec<_> = workspaces.iter().map(|workspace| scope.spawn(move || start(workspace))).collect();
         threads.into_iter().map(|thread| thread.join().unwrap()).collect()
     });
     for run in runs {
@@ -140,9 +142,9 @@ async fn more_jobs_than_the_sandbox_has_room_for_wait_their_turn() {
 
 #[tokio::test]
 async fn a_schedule_reads_the_config_again_and_reports_changes_and_failed_checks() {
-    let site = Site::new(|hit| html(if hit.turn == 0 { "Old" } else { "New" }, &[]).into());
-    let trial = Trial::new(&site.url("/"), json!({}));
-    let job = job(&engine(), &trial);
+    let site = Site::new(|request| html(if request.earlier_requests == 0 { "Old" } else { "New" }, &[]).into());
+    let workspace = Workspace::new(&site.url("/"), json!({}));
+    let job = job(&engine(), &workspace);
     let mut schedule = job.schedule(Duration::from_millis(1));
     let mut next_result = async || schedule.next_run().await.unwrap().unwrap().wait().await;
 
@@ -150,10 +152,10 @@ async fn a_schedule_reads_the_config_again_and_reports_changes_and_failed_checks
     assert_eq!((first.run(), first.changes(), first.failed_checks().len()), (1, None, 0));
 
     // A mistake that is made later does not end the schedule.
-    trial.write("job.toml", "not toml");
+    workspace.write("job.toml", "not toml");
     assert!(matches!(next_result().await, Err(Error::Config(_))));
 
-    trial.configure(&site.url("/"), json!({ "check": [{ "min_records": 2 }] }));
+    workspace.configure(&site.url("/"), json!({ "check": [{ "min_records": 2 }] }));
     let second = next_result().await.unwrap();
     let changes = second.changes().unwrap();
     assert_eq!((changes.since_run, changes.added, changes.changed, changes.removed), (1, 0, 1, 0));
@@ -163,9 +165,9 @@ async fn a_schedule_reads_the_config_again_and_reports_changes_and_failed_checks
 
 #[tokio::test]
 async fn a_refused_login_ends_a_schedule() {
-    let site = Site::new(|hit| Reply::status(if hit.path == "/robots.txt" { 404 } else { 401 }));
-    let trial = Trial::new(&site.url("/"), json!({ "login": [{ "url": site.url("/"), "bearer": "wrong" }] }));
-    let mut schedule = job(&engine(), &trial).schedule(Duration::from_millis(1));
+    let site = Site::new(|request| Reply::status(if request.path == "/robots.txt" { 404 } else { 401 }));
+    let workspace = Workspace::new(&site.url("/"), json!({ "login": [{ "url": site.url("/"), "bearer": "wrong" }] }));
+    let mut schedule = job(&engine(), &workspace).schedule(Duration::from_millis(1));
 
     let result = schedule.next_run().await.unwrap().unwrap().wait().await;
     assert!(matches!(result, Err(Error::LoginRejected(_))), "{result:?}");
@@ -175,15 +177,15 @@ async fn a_refused_login_ends_a_schedule() {
 
 #[tokio::test]
 async fn a_paused_job_asks_for_nothing_and_a_page_by_hand_joins_the_finished_run() {
-    let site = Site::of(&[("/", &[]), ("/unlinked", &[])]);
-    let trial = Trial::new(&site.url("/"), json!({}));
-    let job = job(&engine(), &trial);
+    let site = Site::from_pages(&[("/", &[]), ("/unlinked", &[])]);
+    let workspace = Workspace::new(&site.url("/"), json!({}));
+    let job = job(&engine(), &workspace);
     let controls = job.controls();
 
     controls.pause();
     let paused_run = job.start(StartMode::Resume).unwrap();
     paused_run.progress().wait_for(|progress| progress.counts().queued == 1).await.unwrap();
-    assert_eq!(site.hit_count(), 0);
+    assert_eq!(site.request_count(), 0);
     controls.resume();
     paused_run.wait().await.unwrap();
 
@@ -198,28 +200,28 @@ async fn a_paused_job_asks_for_nothing_and_a_page_by_hand_joins_the_finished_run
 
 #[tokio::test]
 async fn a_replay_makes_a_new_run_with_no_request() {
-    let site = Site::new(|hit| numbered_tree(hit, 5));
-    let trial = Trial::new(&site.url("/"), json!({ "crawl": { "archive": true } }));
-    let job = job(&engine(), &trial);
+    let site = Site::new(|request| numbered_tree(request, 5));
+    let workspace = Workspace::new(&site.url("/"), json!({ "crawl": { "archive": true } }));
+    let job = job(&engine(), &workspace);
     run(&job, StartMode::Resume).await;
-    let requests = site.hit_count();
+    let requests = site.request_count();
 
     assert_eq!(run(&job, StartMode::Replay(Vec::new())).await.run(), 2);
     assert_eq!(stored_titles(&job, 2), numbers(5));
-    assert_eq!(site.hit_count(), requests);
+    assert_eq!(site.request_count(), requests);
 }
 
 #[tokio::test]
 async fn errors_say_whether_the_config_or_the_state_is_at_fault() {
     let engine = engine();
     let Err(Error::Config(error)) = engine.job(ConfigSource::toml("shop.toml", "[crawl]\nseds = []")) else { panic!() };
-    assert_has(&error.to_string(), &["shop.toml:2", "did you mean `seeds`?"]);
+    assert_contains_all(&error.to_string(), &["shop.toml:2", "did you mean `seeds`?"]);
 
     let gate = Gate::default();
-    let trial = Trial::new(&gated_site(&gate).url("/"), json!({}));
-    let first_run = job(&engine, &trial).start(StartMode::Resume).unwrap();
+    let workspace = Workspace::new(&gated_site(&gate).url("/"), json!({}));
+    let first_run = job(&engine, &workspace).start(StartMode::Resume).unwrap();
     wait_until("the first job has its state open", || gate.arrivals() > 0);
-    let second_result = job(&engine, &trial).start(StartMode::Resume).unwrap().wait().await;
+    let second_result = job(&engine, &workspace).start(StartMode::Resume).unwrap().wait().await;
     assert!(matches!(second_result, Err(Error::CannotOpen(_))), "{second_result:?}");
     gate.open();
     first_run.wait().await.unwrap();
@@ -227,7 +229,7 @@ async fn errors_say_whether_the_config_or_the_state_is_at_fault() {
 
 #[tokio::test]
 async fn a_scrape_follows_redirects_and_obeys_the_address_guard_and_robots_txt() {
-    let site = Site::new(|hit| match hit.path.as_str() {
+    let site = Site::new(|request| match request.path.as_str() {
         "/robots.txt" => Reply::new(200, "text/plain", "User-agent: *\nDisallow: /private"),
         "/old" => Reply::redirect("/new"),
         "/new" => html("Moved here", &["/other"]).into(),
@@ -237,8 +239,8 @@ async fn a_scrape_follows_redirects_and_obeys_the_address_guard_and_robots_txt()
     let scrape = |path, overrides| engine.scrape(ScrapeRequest::new(site.url(path), scrape_config(overrides)));
 
     let guarded = scrape("/old", &[]).await.unwrap_err();
-    assert_has(&guarded.to_string(), &["is a private address"]);
-    assert_eq!(site.hit_count(), 0);
+    assert_contains_all(&guarded.to_string(), &["is a private address"]);
+    assert_eq!(site.request_count(), 0);
 
     let allowed = &["http.allow_private=true"];
     let page = scrape("/old", allowed).await.unwrap();
@@ -247,7 +249,7 @@ async fn a_scrape_follows_redirects_and_obeys_the_address_guard_and_robots_txt()
 
     let missing = scrape("/missing", allowed).await.unwrap();
     assert_eq!((missing.status, missing.records.len()), (404, 0));
-    assert_has(&scrape("/private", allowed).await.unwrap_err().to_string(), &["robots.txt disallows"]);
+    assert_contains_all(&scrape("/private", allowed).await.unwrap_err().to_string(), &["robots.txt disallows"]);
     assert_eq!(site.fetched(), ["/missing", "/new", "/old"]);
 }
 
@@ -289,16 +291,16 @@ async fn each_message_is_in_the_span_of_its_own_job_on_whichever_thread() {
     let own_events = tracing_subscriber::filter::Targets::new().with_target("scrape_", tracing::Level::INFO);
     let subscriber = tracing_subscriber::registry().with(own_events).with(messages.clone());
     tracing::subscriber::set_global_default(subscriber).unwrap();
-    let site = Site::of(&[("/", &[])]);
+    let site = Site::from_pages(&[("/", &[])]);
     let engine = engine();
 
     let mut runs = Vec::new();
     for name in ["left", "right"] {
-        let trial = Trial::new(&site.url("/"), json!({ "name": name, "plugin": [{ "path": "say.js" }] }));
-        trial.write("say.js", format!("function extract() {{ console.log('from {name}'); }}"));
-        runs.push((job(&engine, &trial).start(StartMode::Resume).unwrap(), trial));
+        let workspace = Workspace::new(&site.url("/"), json!({ "name": name, "plugin": [{ "path": "say.js" }] }));
+        workspace.write("say.js", format!("function extract() {{ console.log('from {name}'); }}"));
+        runs.push((job(&engine, &workspace).start(StartMode::Resume).unwrap(), workspace));
     }
-    for (run, _trial) in runs {
+    for (run, _workspace) in runs {
         run.wait().await.unwrap();
     }
 
@@ -306,6 +308,6 @@ async fn each_message_is_in_the_span_of_its_own_job_on_whichever_thread() {
     for name in ["left", "right"] {
         let started = format!("{name:?}: Starting run 1 of {name}.");
         let logged = format!("{name:?}: plugin `say` at {}: from {name}", site.url("/"));
-        assert_has(&messages, &[&started, &logged]);
+        assert_contains_all(&messages, &[&started, &logged]);
     }
 }

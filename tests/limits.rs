@@ -8,21 +8,21 @@ use flate2::Compression;
 use flate2::read::GzEncoder;
 use serde_json::{Value, json};
 
-use crate::harness::{Gate, Reply, Site, Trial, assert_has, html, select};
+use crate::harness::{Gate, Reply, Site, Workspace, assert_contains_all, html, select};
 
 /// Crawls a site on which `/odd` answers with `reply`, checks that the other pages are unharmed, and returns the
 /// entry for `/odd` in the page log.
 fn crawl_odd_page(config: Value, reply: impl Fn() -> Reply + Send + Sync + 'static) -> Value {
-    let site = Site::new(move |hit| match hit.path.as_str() {
+    let site = Site::new(move |request| match request.path.as_str() {
         "/odd" => reply(),
         path => html(path, &["/odd", "/good"]).into(),
     });
-    let trial = Trial::new(&site.url("/"), config);
+    let workspace = Workspace::new(&site.url("/"), config);
 
-    trial.run();
+    workspace.run();
 
-    assert_eq!(trial.titles()[..2], ["/", "/good"]);
-    trial.page(&site.url("/odd"))
+    assert_eq!(workspace.titles()[..2], ["/", "/good"]);
+    workspace.page(&site.url("/odd"))
 }
 
 /// Asserts that an entry in the page log has this `error`, and that its detail contains `detail`.
@@ -133,7 +133,7 @@ fn markup_that_is_too_costly_to_parse_fails_with_the_name_of_the_limit() {
 
 #[test]
 fn a_url_past_the_limit_is_skipped_and_reported() {
-    let site = Site::new(|hit| match hit.path.as_str() {
+    let site = Site::new(|request| match request.path.as_str() {
         "/" => {
             let within_limit = format!("/{}", "a".repeat(8000));
             let past_limit = format!("/{}", "b".repeat(8200));
@@ -142,13 +142,13 @@ fn a_url_past_the_limit_is_skipped_and_reported() {
         "/hop" => Reply::redirect(&format!("/{}", "c".repeat(8200))),
         _ => html("long", &[]).into(),
     });
-    let trial = Trial::new(&site.url("/"), json!({}));
+    let workspace = Workspace::new(&site.url("/"), json!({}));
 
-    let stderr = trial.run().stderr;
+    let stderr = workspace.run().stderr;
 
-    assert_has(&stderr, &["URL longer than 8KB"]);
-    assert_eq!(trial.titles(), ["/", "long"]);
-    assert_failed(&trial.page(&site.url("/hop")), "too_large", "8KB");
+    assert_contains_all(&stderr, &["URL longer than 8KB"]);
+    assert_eq!(workspace.titles(), ["/", "long"]);
+    assert_failed(&workspace.page(&site.url("/hop")), "too_large", "8KB");
 }
 
 /// A way in which a site generates URLs without end.
@@ -182,12 +182,12 @@ impl Trap {
     /// Starts a site that consists of this trap.
     fn serve(self) -> Site {
         let rng = Mutex::new(fastrand::Rng::with_seed(15));
-        Site::new(move |hit| {
+        Site::new(move |request| {
             let session_id = format!("{:032x}", rng.lock().unwrap().u128(..));
-            let links = self.links(&hit.path, &session_id);
+            let links = self.links(&request.path, &session_id);
             let links: Vec<&str> = links.iter().map(String::as_str).collect();
             // The pages of these two traps all differ, so they cannot be caught as repeated content.
-            let title = if matches!(self, Self::Chain | Self::Calendar) { &hit.path } else { "trap" };
+            let title = if matches!(self, Self::Chain | Self::Calendar) { &request.path } else { "trap" };
             html(title, &links).into()
         })
     }
@@ -205,12 +205,12 @@ fn every_kind_of_trap_ends_and_the_summary_names_it() {
         (Trap::Chain, "endless chain", 10_003),
     ] {
         let site = trap.serve();
-        let trial = Trial::new(&site.url("/"), json!({ "plugin": [] }));
+        let workspace = Workspace::new(&site.url("/"), json!({ "plugin": [] }));
 
-        let summary = trial.run().stderr;
+        let summary = workspace.run().stderr;
 
-        assert_has(&summary, &[&format!("trap cut: {name}")]);
-        assert!(site.hit_count() < request_limit, "{summary}");
+        assert_contains_all(&summary, &[&format!("trap: {name}")]);
+        assert!(site.request_count() < request_limit, "{summary}");
     }
 }
 
@@ -228,34 +228,34 @@ fn a_sitemap_may_have_50_000_urls_and_50_mb_whatever_max_body_says() {
     for (padding, expected_error, expected_urls) in
         [(950, Value::Null, 50_000..=50_000), (1100, json!("too_large"), 40_000..=49_999)]
     {
-        let site = Site::new(move |hit| match hit.path.as_str() {
-            "/map" => padded_sitemap(&hit.headers["host"], padding),
+        let site = Site::new(move |request| match request.path.as_str() {
+            "/map" => padded_sitemap(&request.headers["host"], padding),
             _ => Reply::status(204),
         });
         let config = json!({
             "crawl": { "sitemaps": [site.url("/map")], "max_pages": 1 },
             "http": { "max_body": "1KB", "timeout": "1h" },
         });
-        let trial = Trial::new("", config);
+        let workspace = Workspace::new("", config);
 
-        trial.run();
+        workspace.run();
 
         // One URL has been fetched, and the others are still queued.
-        let listed_urls = trial.status("queued")[0].as_u64().unwrap() + 1;
+        let listed_urls = workspace.status("queued")[0].as_u64().unwrap() + 1;
         assert!(expected_urls.contains(&listed_urls));
-        assert_eq!(trial.page(&site.url("/map"))["error"], expected_error);
+        assert_eq!(workspace.page(&site.url("/map"))["error"], expected_error);
     }
 }
 
 #[test]
 fn an_endless_robots_txt_is_obeyed_as_far_as_the_limit() {
-    let site = Site::new(|hit| match hit.path.as_str() {
+    let site = Site::new(|request| match request.path.as_str() {
         "/robots.txt" => endless_reply("text/plain", b"User-agent: *\nDisallow: /a\n".repeat(100)),
         _ => html("x", &["/a", "/b"]).into(),
     });
-    let trial = Trial::new(&site.url("/"), json!({}));
+    let workspace = Workspace::new(&site.url("/"), json!({}));
 
-    trial.run();
+    workspace.run();
 
     assert_eq!(site.fetched(), ["/", "/b"]);
 }

@@ -4,7 +4,7 @@ use std::sync::Mutex;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Hit, Reply, Site, Trial, assert_has, html, numbered_tree, numbers};
+use crate::harness::{ReceivedRequest, Reply, Site, Workspace, assert_contains_all, html, numbered_tree, numbers};
 
 /// A page with a search form, a registration form and the login form, among which the engine must choose.
 const LOGIN_PAGE: &str = "<title>Log in</title><form action=/search><input name=q></form>\
@@ -29,9 +29,9 @@ struct Session {
 
 impl Session {
     /// Returns whether the request carries this session's cookie and the session has not expired.
-    fn accepts(&self, hit: &Hit) -> bool {
+    fn accepts(&self, request: &ReceivedRequest) -> bool {
         let cookie = format!("id={}", self.id);
-        hit.header("cookie") == Some(&cookie) && self.pages_served < PAGES_PER_SESSION
+        request.header("cookie") == Some(&cookie) && self.pages_served < PAGES_PER_SESSION
     }
 }
 
@@ -42,24 +42,24 @@ fn login_page() -> Reply {
 /// Starts a site with 30 pages behind a login form. A request without a valid session gets `logged_out_reply`.
 fn members_area(logged_out_reply: fn() -> Reply) -> Site {
     let session = Mutex::new(Session::default());
-    Site::new(move |hit| {
+    Site::new(move |request| {
         let mut session = session.lock().unwrap();
-        match hit.path.as_str() {
+        match request.path.as_str() {
             "/robots.txt" => Reply::status(404),
             path if path.starts_with("/login") => login_page(),
-            "/session" if hit.body == "csrf=a%26b&go=1&user=me&pass=p%C3%A4ss+word" => {
+            "/session" if request.body == "csrf=a%26b&go=1&user=me&pass=p%C3%A4ss+word" => {
                 session.id += 1;
                 session.pages_served = 0;
                 Reply::redirect("/account").header("Set-Cookie", format!("id={}", session.id))
             }
             "/session" => login_page(),
-            _ if !session.accepts(hit) => logged_out_reply(),
+            _ if !session.accepts(request) => logged_out_reply(),
             "/account" => "<a class=out href=/logout></a>".to_owned().into(),
             // This page asks for a login even in a valid session.
             "/admin" => Reply::redirect("/login?next=/admin"),
             _ => {
                 session.pages_served += 1;
-                let mut page = numbered_tree(hit, 30);
+                let mut page = numbered_tree(request, 30);
                 // The engine must follow none of these links.
                 page.body.extend(b"<a href=/logout></a><a href='/?action=sign-out'></a><a href=/login></a>");
                 page
@@ -70,10 +70,10 @@ fn members_area(logged_out_reply: fn() -> Reply) -> Site {
 
 /// Returns a trial that logs in at the site's `/login` with the password in `$PASS`, and then crawls from `seed_path`.
 /// `login` holds any further keys of the `[[login]]` table.
-fn trial_with_form_login(site: &Site, seed_path: &str, mut login: Value) -> Trial {
+fn workspace_with_form_login(site: &Site, seed_path: &str, mut login: Value) -> Workspace {
     login["url"] = site.url("/login").into();
     login["fields"] = json!({ "user": "me", "pass": "${PASS}" });
-    Trial::new(&site.url(seed_path), json!({ "login": [login], "crawl": { "archive": true } }))
+    Workspace::new(&site.url(seed_path), json!({ "login": [login], "crawl": { "archive": true } }))
 }
 
 /// Counts the site's requests whose path contains `part`.
@@ -85,11 +85,11 @@ fn count_requests(site: &Site, part: &str) -> usize {
 fn the_engine_logs_in_again_when_a_session_expires_and_never_logs_out_or_extracts_a_login_page() {
     for logged_out_reply in [|| Reply::redirect("/login?next=1"), || Reply::status(401), login_page] {
         let site = members_area(logged_out_reply);
-        let trial = trial_with_form_login(&site, "/", json!({ "success": "a.out" }));
+        let workspace = workspace_with_form_login(&site, "/", json!({ "success": "a.out" }));
 
-        let stderr = trial.start_after(EXPORT_PASSWORD, "run job.toml").expect(0).stderr;
+        let stderr = workspace.start_with_setup(EXPORT_PASSWORD, "run job.toml").expect(0).stderr;
 
-        assert_eq!(trial.titles(), numbers(30));
+        assert_eq!(workspace.titles(), numbers(30));
         // Thirty pages take three sessions.
         assert_eq!(count_requests(&site, "/session"), 3);
         assert_eq!(count_requests(&site, "/login"), 3);
@@ -98,19 +98,19 @@ fn the_engine_logs_in_again_when_a_session_expires_and_never_logs_out_or_extract
         // This is the end of the password, as the form encodes it.
         let secret = "ss+word";
         assert!(!stderr.contains(secret));
-        assert!(!trial.state_as_text().contains(secret));
-        assert!(!trial.shell("zcat .engine/job/runs/1/archive/*").contains(secret));
+        assert!(!workspace.state_as_text().contains(secret));
+        assert!(!workspace.shell("zcat .engine/job/runs/1/archive/*").contains(secret));
     }
 }
 
 #[test]
 fn a_page_that_always_asks_for_a_login_fails_after_one_more() {
     let site = members_area(|| Reply::status(401));
-    let trial = trial_with_form_login(&site, "/admin", json!({}));
+    let workspace = workspace_with_form_login(&site, "/admin", json!({}));
 
-    let stderr = trial.start_after(EXPORT_PASSWORD, "run job.toml").expect(1).stderr;
+    let stderr = workspace.start_with_setup(EXPORT_PASSWORD, "run job.toml").expect(1).stderr;
 
-    assert_has(&stderr, &["even in a new session"]);
+    assert_contains_all(&stderr, &["even in a new session"]);
     assert_eq!(count_requests(&site, "/session"), 2);
 }
 
@@ -118,53 +118,54 @@ fn a_page_that_always_asks_for_a_login_fails_after_one_more() {
 fn wrong_credentials_stop_the_run_and_are_sent_once() {
     for login in [json!({}), json!({ "success": "a.out" })] {
         let site = members_area(|| Reply::status(401));
-        let trial = trial_with_form_login(&site, "/", login);
+        let workspace = workspace_with_form_login(&site, "/", login);
 
         // Even `--every`, which carries on after other failures, must not send them again.
-        let stderr = trial.start_after("export PASS=wrong-word", "run job.toml --every 10ms").expect(1).stderr;
-        assert_has(&stderr, &["cannot log in at", "shows the form again; are the credentials right?"]);
+        let stderr = workspace.start_with_setup("export PASS=wrong-word", "run job.toml --every 10ms").expect(1).stderr;
+        assert_contains_all(&stderr, &["cannot log in at", "shows the form again; are the credentials right?"]);
         assert_eq!(count_requests(&site, "/session"), 1);
         assert!(!stderr.contains("wrong-word"));
 
         // The right password resumes the same run.
-        trial.start_after(EXPORT_PASSWORD, "run job.toml").expect(0);
-        assert_eq!(trial.status("run records"), json!([1, 30]));
+        workspace.start_with_setup(EXPORT_PASSWORD, "run job.toml").expect(0);
+        assert_eq!(workspace.status("run records"), json!([1, 30]));
     }
 }
 
 #[test]
 fn a_wrong_field_a_wrong_success_selector_and_a_missing_login_each_have_their_own_message() {
     let site = members_area(|| Reply::redirect("/login?next=1"));
-    let trial = trial_with_form_login(&site, "/", json!({}));
+    let workspace = workspace_with_form_login(&site, "/", json!({}));
 
     for (setting, reason) in [
         ("login.0.fields={user='me',passwd='x'}", "the form has no field `passwd`, only csrf, user, pass"),
         ("login.0.success=a.in", "/account has no `a.in`"),
     ] {
-        let stderr = trial.start_after(EXPORT_PASSWORD, &format!("run job.toml --set {setting}")).expect(1).stderr;
-        assert_has(&stderr, &[reason]);
+        let stderr =
+            workspace.start_with_setup(EXPORT_PASSWORD, &format!("run job.toml --set {setting}")).expect(1).stderr;
+        assert_contains_all(&stderr, &[reason]);
     }
 
-    let without_login = Trial::new(&site.url("/"), json!({ "plugin": [{ "path": "builtin:product" }] }));
-    assert_has(&without_login.run().stderr, &["/login. To get past that, add a [[login]] table"]);
+    let without_login = Workspace::new(&site.url("/"), json!({ "plugin": [{ "path": "builtin:product" }] }));
+    assert_contains_all(&without_login.run().stderr, &["/login. To get past that, add a [[login]] table"]);
 }
 
 #[test]
 fn credentials_are_not_posted_to_another_site() {
-    let other_site = Site::of(&[]);
+    let other_site = Site::from_pages(&[]);
     let form = format!("<form action={}><input name=user><input name=pass type=password></form>", other_site.url("/"));
     let site = Site::new(move |_| form.clone().into());
-    let trial = trial_with_form_login(&site, "/", json!({}));
+    let workspace = workspace_with_form_login(&site, "/", json!({}));
 
-    let stderr = trial.start_after("export PASS=x", "run job.toml").expect(1).stderr;
+    let stderr = workspace.start_with_setup("export PASS=x", "run job.toml").expect(1).stderr;
 
-    assert_has(&stderr, &["would send the credentials to"]);
-    assert_eq!(other_site.hit_count(), 0);
+    assert_contains_all(&stderr, &["would send the credentials to"]);
+    assert_eq!(other_site.request_count(), 0);
 }
 
 /// Answers with a page whose title is the request's `Authorization` header, but refuses the token `old`.
-fn echo_authorization(hit: &Hit) -> Reply {
-    match hit.header("authorization") {
+fn echo_authorization(request: &ReceivedRequest) -> Reply {
+    match request.header("authorization") {
         Some("Bearer old") => Reply::status(401),
         authorization => html(authorization.unwrap_or("none"), &[]).into(),
     }
@@ -182,22 +183,23 @@ fn basic_and_bearer_credentials_go_only_to_their_hosts() {
         ],
         "crawl": { "seeds": [basic_site.url("/"), bearer_site.url("/"), public_site.url("/")] },
     });
-    let trial = Trial::new("", config);
+    let workspace = Workspace::new("", config);
 
-    trial.run();
-    assert_eq!(trial.titles(), ["Basic bWU6cHc=", "Bearer t0", "none"]);
+    workspace.run();
+    assert_eq!(workspace.titles(), ["Basic bWU6cHc=", "Bearer t0", "none"]);
 
-    let refused = trial.engine(&format!("run job.toml --set login.1.bearer=old --seed {}", bearer_site.url("/")), 1);
-    assert_has(&refused.stderr, &["refuses the credentials"]);
+    let refused =
+        workspace.run_command(&format!("run job.toml --set login.1.bearer=old --seed {}", bearer_site.url("/")), 1);
+    assert_contains_all(&refused.stderr, &["refuses the credentials"]);
 
-    let form_and_token = trial.engine("check job.toml --set login.1.url=shop.example", 2);
-    assert_has(&form_and_token.stderr, &["of two kinds"]);
+    let form_and_token = workspace.run_command("check job.toml --set login.1.url=shop.example", 2);
+    assert_contains_all(&form_and_token.stderr, &["of two kinds"]);
 }
 
 #[test]
 fn cookies_are_imported_as_browsers_and_editors_save_them() {
-    let site = Site::new(|hit| html(hit.header("cookie").unwrap_or("none"), &["/logout"]).into());
-    let trial = Trial::new(&site.url("/"), json!({ "login": [{ "cookies_file": "cookies.txt" }] }));
+    let site = Site::new(|request| html(request.header("cookie").unwrap_or("none"), &["/logout"]).into());
+    let workspace = Workspace::new(&site.url("/"), json!({ "login": [{ "cookies_file": "cookies.txt" }] }));
     // Only `a` and `b` apply. The others have expired, or are for another path or host.
     let cookies = format!(
         "# Netscape HTTP Cookie File\n\
@@ -213,74 +215,74 @@ fn cookies_are_imported_as_browsers_and_editors_save_them() {
     let with_spaces_and_cr = cookies.replace('\t', "    ").replace('\n', "\r");
 
     for text in [&cookies, &with_bom_and_crlf, &with_spaces_and_cr] {
-        trial.write("cookies.txt", text);
-        trial.run();
-        assert_eq!(trial.titles(), ["a=1; b=2"]);
+        workspace.write("cookies.txt", text);
+        workspace.run();
+        assert_eq!(workspace.titles(), ["a=1; b=2"]);
     }
 
     // A malformed line may hold a secret, so only its number is reported.
-    trial.write("cookies.txt", cookies + "\nsecret=value");
-    let stderr = trial.engine("run job.toml", 2).stderr;
-    assert_has(&stderr, &["line 8 of cookies.txt"]);
+    workspace.write("cookies.txt", cookies + "\nsecret=value");
+    let stderr = workspace.run_command("run job.toml", 2).stderr;
+    assert_contains_all(&stderr, &["line 8 of cookies.txt"]);
     assert!(!stderr.contains("secret"), "{stderr}");
 }
 
 #[test]
 fn a_token_is_not_sent_over_http_to_a_host_that_the_config_knows_only_as_https() {
-    let api = Site::of(&[("/", &[])]);
+    let api = Site::from_pages(&[("/", &[])]);
     let http_link = api.url("/");
     let site = Site::new(move |_| html("front", &[&http_link]).into());
     let logins = json!([{ "host": format!("https://{}", api.host), "bearer": "t0" }]);
-    let trial = Trial::new(&site.url("/"), json!({ "login": logins, "crawl": { "allowed_domains": "*" } }));
+    let workspace = Workspace::new(&site.url("/"), json!({ "login": logins, "crawl": { "allowed_domains": "*" } }));
 
-    trial.run();
+    workspace.run();
 
     // The two requests are for robots.txt and for the page.
-    let hits = api.hits();
-    let authorizations: Vec<_> = hits.iter().map(|hit| hit.header("authorization")).collect();
+    let requests = api.requests();
+    let authorizations: Vec<_> = requests.iter().map(|request| request.header("authorization")).collect();
     assert_eq!(authorizations, [None, None]);
 }
 
 #[test]
 fn one_page_that_refuses_a_good_token_does_not_stop_a_retry() {
-    let site = Site::new(|hit| match hit.path.as_str() {
+    let site = Site::new(|request| match request.path.as_str() {
         "/forbidden" => Reply::status(401),
         _ => html("front", &["/forbidden"]).into(),
     });
-    let trial = Trial::new(&site.url("/"), json!({ "login": [{ "host": site.host, "bearer": "t0" }] }));
-    trial.run();
+    let workspace = Workspace::new(&site.url("/"), json!({ "login": [{ "host": site.host, "bearer": "t0" }] }));
+    workspace.run();
 
     // The retry's only response is a 401, which must not be taken to mean that the token is wrong.
-    trial.engine("run job.toml --retry-failed", 0);
+    workspace.run_command("run job.toml --retry-failed", 0);
 
     assert_eq!(count_requests(&site, "/forbidden"), 2);
-    assert_eq!(trial.status("state failed"), json!(["finished", 1]));
+    assert_eq!(workspace.status("state failed"), json!(["finished", 1]));
 }
 
 #[test]
 fn a_login_that_ends_in_a_redirect_loop_is_sent_once() {
-    let site = Site::new(|hit| match hit.path.as_str() {
+    let site = Site::new(|request| match request.path.as_str() {
         "/login" => login_page(),
         "/robots.txt" => Reply::status(404),
         _ => Reply::redirect("/loop"),
     });
-    let trial = trial_with_form_login(&site, "/", json!({}));
+    let workspace = workspace_with_form_login(&site, "/", json!({}));
     // Each of the two seeds needs the login.
     let command = format!("run job.toml --seed {} --seed {}", site.url("/a"), site.url("/b"));
 
-    let stderr = trial.start_after("export PASS=x", &command).expect(1).stderr;
+    let stderr = workspace.start_with_setup("export PASS=x", &command).expect(1).stderr;
 
-    assert_has(&stderr, &["redirects too often"]);
+    assert_contains_all(&stderr, &["redirects too often"]);
     assert_eq!(count_requests(&site, "/session"), 1, "{stderr}");
 }
 
 #[test]
 fn a_mistake_in_a_login_does_not_show_its_secret() {
-    let trial = Trial::empty();
+    let workspace = Workspace::empty();
     for keys in ["user = 'me'\npasword = 'hunter2'", "bearer = 'hunter2'\nuser = 'me'", "feilds = { p = 'hunter2' }"] {
-        trial.write("job.toml", format!("crawl.seeds = 'a.example'\n[[login]]\nhost = 'a.example'\n{keys}"));
+        workspace.write("job.toml", format!("crawl.seeds = 'a.example'\n[[login]]\nhost = 'a.example'\n{keys}"));
 
-        let stderr = trial.engine("check job.toml", 2).stderr;
+        let stderr = workspace.run_command("check job.toml", 2).stderr;
 
         assert!(!stderr.contains("hunter2"), "{keys}");
     }

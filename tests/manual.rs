@@ -10,7 +10,7 @@ use regex::Regex;
 use rustix::process::Signal;
 use serde_json::Value;
 
-use crate::harness::{Reply, Site, Trial, assert_has, repository, tools};
+use crate::harness::{Reply, Site, Workspace, assert_contains_all, repository, tools};
 
 /// The mark that stands for output that a page leaves out.
 const ELLIPSIS: &str = "…";
@@ -94,8 +94,8 @@ fn strip_prompt_and_comment(line: &str) -> &str {
 
 #[test]
 fn the_readmes_commands_work_and_print_what_it_shows() {
-    let trial = Trial::empty();
-    trial.shell(&format!("mkdir configs; cp '{}'/configs/*.toml configs", repository().display()));
+    let workspace = Workspace::empty();
+    workspace.shell(&format!("mkdir configs; cp '{}'/configs/*.toml configs", repository().display()));
     let readme = include_str!("../README.md")
         .replace("cargo run --release --", "engine")
         .replace("shop.example", "demo.localhost")
@@ -109,18 +109,18 @@ fn the_readmes_commands_work_and_print_what_it_shows() {
         let mut printed = String::new();
         for line in block.text.lines().map(strip_prompt_and_comment) {
             if let Some(arguments) = line.strip_prefix("engine ") {
-                let finished = trial.engine(arguments, 0);
+                let finished = workspace.run_command(arguments, 0);
                 printed = finished.stdout + &finished.stderr;
                 commands_run += 1;
             } else if !line.starts_with("cargo ") && line.trim() != ELLIPSIS {
-                assert_has(&collapse_whitespace(&printed), &[&collapse_whitespace(line)]);
+                assert_contains_all(&collapse_whitespace(&printed), &[&collapse_whitespace(line)]);
             }
         }
     }
     assert_eq!(commands_run, 5);
 
     // Of the 50 pages that a new config allows, a few are broken or repeated.
-    let record_count = trial.read("demo-localhost.jsonl").lines().count();
+    let record_count = workspace.read("demo-localhost.jsonl").lines().count();
     assert!((45..50).contains(&record_count));
 }
 
@@ -161,14 +161,14 @@ fn assert_prints(printed: &str, shown_lines: &[&str]) {
 }
 
 /// Runs one of the tutorial's commands. A command that keeps running is stopped with Ctrl-C after its first run.
-fn run_tutorial_command(trial: &Trial, command: &str) -> CommandResult {
+fn run_tutorial_command(workspace: &Workspace, command: &str) -> CommandResult {
     let Some(arguments) = command.strip_prefix("engine ") else {
-        return CommandResult { printed: trial.shell(command), exit_code: 0 };
+        return CommandResult { printed: workspace.shell(command), exit_code: 0 };
     };
 
-    let mut process = trial.start_after("", arguments);
+    let mut process = workspace.start_with_setup("", arguments);
     if arguments.contains("--every") {
-        process.wait_to_say("The next run starts in", 1);
+        process.wait_for_stderr("The next run starts in", 1);
         process.signal(Signal::INT);
         let stopped = process.expect(130);
         // The test sent the signal itself, so the stop counts as a success.
@@ -182,7 +182,7 @@ fn run_tutorial_command(trial: &Trial, command: &str) -> CommandResult {
 /// Runs the commands of a `console` block, and checks their output. Returns how many commands there were.
 ///
 /// A command must succeed unless the page goes on to show its exit status with `echo $?`.
-fn check_console_block(trial: &Trial, block: &str) -> usize {
+fn check_console_block(workspace: &Workspace, block: &str) -> usize {
     let commands = shown_commands(block);
     let mut previous = CommandResult::default();
     for shown in &commands {
@@ -192,7 +192,7 @@ fn check_console_block(trial: &Trial, block: &str) -> usize {
             continue;
         }
         assert_eq!(previous.exit_code, 0, "{}", previous.printed);
-        previous = run_tutorial_command(trial, shown.command);
+        previous = run_tutorial_command(workspace, shown.command);
         assert_prints(&previous.printed, &shown.output);
     }
     assert_eq!(previous.exit_code, 0, "{}", previous.printed);
@@ -201,12 +201,12 @@ fn check_console_block(trial: &Trial, block: &str) -> usize {
 
 /// Returns the bodies of the messages that a webhook has received, in order.
 fn received_alerts(webhook: &Site) -> Vec<Value> {
-    webhook.hits().iter().map(|hit| serde_json::from_str(&hit.body).unwrap()).collect()
+    webhook.requests().iter().map(|request| serde_json::from_str(&request.body).unwrap()).collect()
 }
 
 #[test]
 fn the_tutorial_leads_to_a_price_alert_and_prints_what_it_shows() {
-    let trial = Trial::empty();
+    let workspace = Workspace::empty();
     let webhook = Site::new(|_| Reply::status(204));
     let mut config = String::new();
     let mut commands_run = 0;
@@ -217,9 +217,9 @@ fn the_tutorial_leads_to_a_price_alert_and_prints_what_it_shows() {
             // The first block starts the config, and the reader adds each later one to its end.
             "toml" => {
                 config += &block.text.replace(TUTORIAL_WEBHOOK, &webhook.url("/"));
-                trial.write("shop.toml", &config);
+                workspace.write("shop.toml", &config);
             }
-            "console" => commands_run += check_console_block(&trial, block.text),
+            "console" => commands_run += check_console_block(&workspace, block.text),
             // A `text` block shows what the receiver prints, which is the text of the latest alert.
             "text" => {
                 let alert = received_alerts(&webhook).pop().expect("an alert has arrived");
@@ -251,7 +251,7 @@ fn the_tutorial_leads_to_a_price_alert_and_prints_what_it_shows() {
 #[test]
 fn every_config_in_the_examples_and_the_docs_is_valid_for_the_engine_and_the_schema() {
     let Some(tool_setup) = tools("chromium check-jsonschema") else { return };
-    let trial = Trial::empty();
+    let workspace = Workspace::empty();
 
     let mut configs: Vec<String> = read_documents("configs", "toml").into_iter().map(|config| config.text).collect();
     for page in manual_pages() {
@@ -265,22 +265,22 @@ fn every_config_in_the_examples_and_the_docs_is_valid_for_the_engine_and_the_sch
         if page.path.ends_with("plugins.md")
             && let Some(script) = blocks.iter().find(|block| block.language == "js")
         {
-            trial.write("cards.js", script.text);
+            workspace.write("cards.js", script.text);
         }
     }
 
     for (number, config) in configs.iter().enumerate() {
-        trial.write(&format!("{number}.toml"), config);
+        workspace.write(&format!("{number}.toml"), config);
         let command = format!("check {number}.toml --set crawl.seeds=demo.localhost");
-        trial.start_after(&format!("{tool_setup} SHOP_TOKEN=x"), &command).expect(0);
+        workspace.start_with_setup(&format!("{tool_setup} SHOP_TOKEN=x"), &command).expect(0);
     }
 
     // The validator must accept every config, and reject one that is wrong.
-    trial.write("schema.json", trial.engine("schema", 0).stdout);
-    trial.write("wrong", "rate.per_host = 'fast'");
+    workspace.write("schema.json", workspace.run_command("schema", 0).stdout);
+    workspace.write("wrong", "rate.per_host = 'fast'");
     let validate = "check-jsonschema --schemafile schema.json --default-filetype toml";
-    let printed = trial.shell(&format!("{tool_setup}; {validate} *.toml; ! {validate} wrong"));
-    assert_has(&printed, &["rate.per_host"]);
+    let printed = workspace.shell(&format!("{tool_setup}; {validate} *.toml; ! {validate} wrong"));
+    assert_contains_all(&printed, &["rate.per_host"]);
 }
 
 /// Adds to `tables` every table at or below `schema` that has a fixed set of keys.
@@ -301,14 +301,14 @@ fn collect_tables(schema: &Value, path: &str, tables: &mut Vec<SchemaTable>) {
 }
 
 /// Returns the keys that the engine reads in a table. It lists them in its error message for an unknown key.
-fn keys_read_by_engine(trial: &Trial, table_path: &str) -> BTreeSet<String> {
+fn keys_read_by_engine(workspace: &Workspace, table_path: &str) -> BTreeSet<String> {
     let prefix = match table_path.strip_suffix(".0.") {
         Some(list_name) => format!("[[{list_name}]]\n"),
         None => table_path.to_owned(),
     };
-    trial.write("job.toml", format!("{prefix}zzzz = 1"));
+    workspace.write("job.toml", format!("{prefix}zzzz = 1"));
 
-    let stderr = trial.engine("check job.toml", 2).stderr;
+    let stderr = workspace.run_command("check job.toml", 2).stderr;
     let (_, after_phrase) = stderr.split_once("the keys here are ").unwrap();
     let key_list = after_phrase.lines().next().unwrap();
     key_list.split(", ").map(str::to_owned).collect()
@@ -316,15 +316,15 @@ fn keys_read_by_engine(trial: &Trial, table_path: &str) -> BTreeSet<String> {
 
 #[test]
 fn the_schema_and_the_docs_have_exactly_the_keys_that_the_engine_reads() {
-    let trial = Trial::empty();
-    let schema: Value = serde_json::from_str(&trial.engine("schema", 0).stdout).unwrap();
+    let workspace = Workspace::empty();
+    let schema: Value = serde_json::from_str(&workspace.run_command("schema", 0).stdout).unwrap();
     let mut tables = Vec::new();
     collect_tables(&schema, "", &mut tables);
     assert_eq!(tables.len(), 18);
 
     let manual: String = manual_pages().into_iter().map(|page| page.text).collect();
     for SchemaTable { path, keys } in tables {
-        assert_eq!(keys_read_by_engine(&trial, &path), keys, "{path}");
+        assert_eq!(keys_read_by_engine(&workspace, &path), keys, "{path}");
         for key in keys {
             let is_documented = manual.contains(&format!("`{key}`")) || manual.contains(&format!("[{key}"));
             assert!(is_documented, "{path}{key}");
@@ -366,10 +366,10 @@ fn every_link_in_the_docs_leads_somewhere() {
 
 #[test]
 fn bash_completes_commands_and_flags() {
-    let trial = Trial::empty();
-    trial.write("completions", trial.engine("completions bash", 0).stdout);
+    let workspace = Workspace::empty();
+    workspace.write("completions", workspace.run_command("completions bash", 0).stdout);
 
     let complete = "COMP_WORDS=(engine run --ret); COMP_CWORD=2; _engine engine --ret run; echo $COMPREPLY";
-    let completed = trial.shell(&format!("bash -c '. ./completions; {complete}'"));
+    let completed = workspace.shell(&format!("bash -c '. ./completions; {complete}'"));
     assert_eq!(completed, "--retry-failed\n");
 }

@@ -6,17 +6,19 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::{Value, json};
 
-use crate::harness::{Gate, Hit, Reply, Site, Trial, assert_has, html, own_fields, select, wait_until};
+use crate::harness::{
+    Gate, ReceivedRequest, Reply, Site, Workspace, assert_contains_all, html, plugin_fields, select, wait_until,
+};
 
 const PROBE_WASM: &[u8] = include_bytes!("probe/probe.wasm");
 
 /// Returns a trial that runs two plugins: the probe, under tight limits, and one that emits each title as `heading`.
-fn trial_with_probe(site: &Site, mut config: Value) -> Trial {
+fn workspace_with_probe(site: &Site, mut config: Value) -> Workspace {
     config["plugin"] =
         json!([{ "path": "probe.wasm", "timeout": "1s", "memory": "32MB" }, select(json!({ "heading": "title" }))]);
-    let trial = Trial::new(&site.url("/"), config);
-    trial.write("probe.wasm", PROBE_WASM);
-    trial
+    let workspace = Workspace::new(&site.url("/"), config);
+    workspace.write("probe.wasm", PROBE_WASM);
+    workspace
 }
 
 /// Returns a page that makes the probe carry out `command`.
@@ -46,64 +48,64 @@ fn a_misbehaving_plugin_loses_only_its_own_records_on_one_page() {
         ("split a header", "`x-a`"),
     ];
     // The site is a chain: a good page, a page for each failure, and another good page.
-    let site = Site::new(move |hit| match hit.path[1..].parse::<usize>() {
+    let site = Site::new(move |request| match request.path[1..].parse::<usize>() {
         Ok(index) if index < failures.len() => {
             let (command, _) = failures[index];
             page_with_command(command, "bad", &[&format!("/{}", index + 1)])
         }
         _ => page_with_command("nap", "good", &["/0"]),
     });
-    let trial = trial_with_probe(&site, json!({}));
+    let workspace = workspace_with_probe(&site, json!({}));
 
-    let stderr = trial.run().stderr;
+    let stderr = workspace.run().stderr;
 
-    assert_has(&stderr, &["10  plugin probe"]);
-    assert_eq!(trial.titles(), ["good", "good"]);
+    assert_contains_all(&stderr, &["10  plugin probe"]);
+    assert_eq!(workspace.titles(), ["good", "good"]);
 
     // The other plugin's records are kept on every page.
-    let records = trial.records();
+    let records = workspace.records();
     assert_eq!(records.iter().filter(|record| record["heading"] == "bad").count(), failures.len());
     for record in &records {
         assert!(record["calls"].is_null() || record["calls"] == 1, "state leaked between pages");
     }
 
     for (index, (_, cause)) in failures.iter().enumerate() {
-        let entry = trial.page(&site.url(&format!("/{index}")));
+        let entry = workspace.page(&site.url(&format!("/{index}")));
         assert_eq!(entry["error"], "plugin");
-        assert_has(entry["detail"].as_str().unwrap(), &["plugin `probe`", cause]);
+        assert_contains_all(entry["detail"].as_str().unwrap(), &["plugin `probe`", cause]);
     }
 }
 
 #[test]
 fn a_plugins_output_is_limited_and_its_log_cannot_control_the_terminal() {
-    let site = Site::new(|hit| {
-        let command = if hit.path == "/" { "log" } else { "flood" };
+    let site = Site::new(|request| {
+        let command = if request.path == "/" { "log" } else { "flood" };
         page_with_command(command, "x", &["/flood"])
     });
-    let trial = trial_with_probe(&site, json!({}));
+    let workspace = workspace_with_probe(&site, json!({}));
 
     // The long timeout leaves only the size limit to end the flood.
-    let stderr = trial.engine("run job.toml --quiet --set plugin.0.timeout=1h", 0).stderr;
+    let stderr = workspace.run_command("run job.toml --quiet --set plugin.0.timeout=1h", 0).stderr;
 
     let sanitized_log_line = format!("plugin `probe` at {}: odd \u{fffd}[2Jpage", site.url("/"));
-    assert_has(&stderr, &[&sanitized_log_line, "passed the limit of 64MB"]);
+    assert_contains_all(&stderr, &[&sanitized_log_line, "passed the limit of 64MB"]);
 }
 
 #[test]
 fn a_plugin_reads_the_response_and_its_dom_and_no_environment() {
-    let site = Site::new(|hit| match hit.path.as_str() {
+    let site = Site::new(|request| match request.path.as_str() {
         "/" => Reply::redirect("/a/b/c"),
         _ => {
             let body = b"<meta name=do content=describe><ul><li>one<li class=b> caf\xe9 <i>2</i><li>three</ul>";
             Reply::new(200, "text/html; charset=latin1", &body[..]).header("X-Note", "hi")
         }
     });
-    let trial = trial_with_probe(&site, json!({}));
+    let workspace = workspace_with_probe(&site, json!({}));
 
-    trial.run();
+    workspace.run();
 
     // The probe's function `describe` shows which call gives each value.
-    let description = own_fields(&trial.records()[1]);
+    let description = plugin_fields(&workspace.records()[1]);
     let expected = json!({
         "response": [site.url("/a/b/c"), site.url("/"), 0, 200, "text/html", "hi"],
         "has": [true, true, 1],
@@ -118,36 +120,37 @@ fn a_plugin_reads_the_response_and_its_dom_and_no_environment() {
 }
 
 /// Formats a request as its method, its path, its `X-Token` header and its body.
-fn describe_request(hit: &Hit) -> String {
-    format!("{} {} {}{}", hit.method, hit.path, hit.header("x-token").unwrap_or(""), hit.body)
+fn describe_request(request: &ReceivedRequest) -> String {
+    format!("{} {} {}{}", request.method, request.path, request.header("x-token").unwrap_or(""), request.body)
 }
 
 #[test]
 fn a_plugins_requests_are_queued_by_priority_deduplicated_and_kept_across_a_kill() {
     let gate = Gate::default();
     let site_gate = gate.clone();
-    let site = Site::new(move |hit| match hit.path.as_str() {
+    let site = Site::new(move |request| match request.path.as_str() {
         "/" => page_with_command("follow", "list", &["/detail", "/link"]),
-        "/api" if hit.body.contains('2') => Reply::status(303).header("Location", "/result"),
+        "/api" if request.body.contains('2') => Reply::status(303).header("Location", "/result"),
         path => {
             site_gate.wait();
             html(path, &[]).into()
         }
     });
     // With one request at a time, the site sees the order of the queue.
-    let trial = trial_with_probe(&site, json!({ "rate": { "host_concurrency": 1 }, "crawl": { "robots": false } }));
+    let workspace =
+        workspace_with_probe(&site, json!({ "rate": { "host_concurrency": 1 }, "crawl": { "robots": false } }));
 
     // Dropping the process kills it, while the plugin's other requests are still queued.
-    let process = trial.start();
+    let process = workspace.start();
     wait_until("the first request is made", || gate.arrivals() == 1);
     drop(process);
     gate.open();
-    let stderr = trial.run().stderr;
+    let stderr = workspace.run().stderr;
 
-    assert_has(&stderr, &["outside allowed_domains"]);
+    assert_contains_all(&stderr, &["outside allowed_domains"]);
 
     // The first two requests came before the kill.
-    let mut requests: Vec<String> = site.hits()[2..].iter().map(describe_request).collect();
+    let mut requests: Vec<String> = site.requests()[2..].iter().map(describe_request).collect();
     // The redirect must be followed with a GET that keeps the header, but its place in the order does not matter.
     let redirect_index = requests.iter().position(|request| request == "GET /result t").unwrap();
     requests.remove(redirect_index);
@@ -155,7 +158,9 @@ fn a_plugins_requests_are_queued_by_priority_deduplicated_and_kept_across_a_kill
         requests,
         ["GET /detail ", r#"POST /api t{"page":1}"#, r#"POST /api t{"page":2}"#, "GET /link ", "GET /last "]
     );
-    assert!(trial.records().iter().any(|record| record["title"] == "/detail" && record["context"] == "from the list"));
+    assert!(
+        workspace.records().iter().any(|record| record["title"] == "/detail" && record["context"] == "from the list")
+    );
 }
 
 #[test]
@@ -163,25 +168,25 @@ fn retrying_a_page_repeats_no_record_of_the_plugins_that_had_succeeded() {
     let is_fixed = Arc::new(AtomicBool::new(false));
     let site = Site::new({
         let is_fixed = Arc::clone(&is_fixed);
-        move |hit| match hit.path.as_str() {
+        move |request| match request.path.as_str() {
             "/" => Reply::redirect("/page"),
             _ => page_failing_until(&is_fixed, "x"),
         }
     });
-    let trial = trial_with_probe(&site, json!({}));
-    trial.run();
+    let workspace = workspace_with_probe(&site, json!({}));
+    workspace.run();
 
     is_fixed.store(true, Ordering::SeqCst);
-    trial.engine("run job.toml --retry-failed", 0);
+    workspace.run_command("run job.toml --retry-failed", 0);
 
-    let plugins: Vec<Value> = trial.records().iter().map(|record| record["_plugin"].clone()).collect();
+    let plugins: Vec<Value> = workspace.records().iter().map(|record| record["_plugin"].clone()).collect();
     assert_eq!(plugins, ["select", "probe"]);
 }
 
 #[test]
 fn plugins_run_with_little_address_space_and_with_a_damaged_or_missing_cache() {
-    let site = Site::of(&[("/", &[])]);
-    let trial = Trial::new(&site.url("/"), json!({}));
+    let site = Site::from_pages(&[("/", &[])]);
+    let workspace = Workspace::new(&site.url("/"), json!({}));
     let new_cache = "export XDG_CACHE_HOME=$PWD/cache";
     // This appends a byte to each file that the first run has cached, and fails if there is none.
     let damaged_cache = format!("{new_cache}; for file in cache/*/*; do echo >>$file || exit 9; done");
@@ -189,8 +194,8 @@ fn plugins_run_with_little_address_space_and_with_a_damaged_or_missing_cache() {
     let little_address_space = "ulimit -v 4000000";
 
     for shell in [new_cache, &damaged_cache, no_cache, little_address_space] {
-        trial.start_after(shell, "run job.toml").expect(0);
-        assert_eq!(trial.titles(), ["/"], "{shell}");
+        workspace.start_with_setup(shell, "run job.toml").expect(0);
+        assert_eq!(workspace.titles(), ["/"], "{shell}");
     }
 }
 
@@ -199,23 +204,24 @@ fn a_site_that_a_plugin_keeps_failing_on_is_suspended_while_the_others_go_on() {
     let is_fixed = Arc::new(AtomicBool::new(false));
     let bad_site = Site::new({
         let is_fixed = Arc::clone(&is_fixed);
-        move |hit| page_failing_until(&is_fixed, &hit.path)
+        move |request| page_failing_until(&is_fixed, &request.path)
     });
-    let good_site = Site::new(|hit| html(&hit.path, &[]).into());
-    let trial = Trial::new("", json!({ "crawl": { "seeds_file": "seeds" }, "plugin": [{ "path": "probe.wasm" }] }));
-    trial.write("probe.wasm", PROBE_WASM);
+    let good_site = Site::new(|request| html(&request.path, &[]).into());
+    let workspace =
+        Workspace::new("", json!({ "crawl": { "seeds_file": "seeds" }, "plugin": [{ "path": "probe.wasm" }] }));
+    workspace.write("probe.wasm", PROBE_WASM);
     let mut seeds: Vec<String> = (0..2000).map(|n| bad_site.url(&format!("/bad{n}"))).collect();
     seeds.extend((0..50).map(|n| good_site.url(&format!("/good{n}"))));
-    trial.write("seeds", seeds.join("\n"));
+    workspace.write("seeds", seeds.join("\n"));
 
-    let stderr = trial.run().stderr;
-    assert_has(&stderr, &[&format!("20 pages of {} in a row", bad_site.host), "set aside", "--retry-failed"]);
-    assert_eq!(trial.status("fetched failed records"), json!([50, 2000, 50]));
+    let stderr = workspace.run().stderr;
+    assert_contains_all(&stderr, &[&format!("20 pages of {} in a row", bad_site.host), "set aside", "--retry-failed"]);
+    assert_eq!(workspace.status("fetched failed records"), json!([50, 2000, 50]));
     // Pages that were already waiting for the plugin add to the 20, and how many may wait depends on the cores.
     let cores = std::thread::available_parallelism().unwrap().get();
     assert!(bad_site.fetched().len() < 40 + 32 * cores);
 
     is_fixed.store(true, Ordering::SeqCst);
-    trial.engine("run job.toml --retry-failed", 0);
-    assert_eq!(trial.status("run fetched failed records"), json!([1, 2050, 0, 2050]));
+    workspace.run_command("run job.toml --retry-failed", 0);
+    assert_eq!(workspace.status("run fetched failed records"), json!([1, 2050, 0, 2050]));
 }

@@ -5,7 +5,8 @@ use std::fs;
 use serde_json::{Value, json};
 
 use crate::harness::{
-    Gate, Hit, Reply, Site, Trial, assert_has, html, json_lines, own_fields, repository, select, tools, wait_until,
+    Gate, ReceivedRequest, Reply, Site, Workspace, assert_contains_all, html, json_lines, plugin_fields, repository,
+    select, tools, wait_until,
 };
 
 /// Returns a page that is empty, and titled `shell`, until its `script` has run.
@@ -14,15 +15,15 @@ fn scripted_page(script: &str) -> Reply {
 }
 
 /// Returns a trial with these `[[render]]` tables, or `None` if Chromium is unavailable.
-fn trial_with_rendering(site: &Site, render_tables: Value, mut config: Value) -> Option<Trial> {
+fn workspace_with_rendering(site: &Site, render_tables: Value, mut config: Value) -> Option<Workspace> {
     tools("chromium")?;
     config["render"] = render_tables;
-    Some(Trial::new(&site.url("/"), config))
+    Some(Workspace::new(&site.url("/"), config))
 }
 
 /// Returns the ids of the browser processes whose profile is in the trial's folder.
-fn browser_pids(trial: &Trial) -> Vec<String> {
-    let profile_flag = format!("--user-data-dir={}", trial.path("").display());
+fn browser_pids(workspace: &Workspace) -> Vec<String> {
+    let profile_flag = format!("--user-data-dir={}", workspace.path("").display());
     let mut pids = Vec::new();
     for entry in fs::read_dir("/proc").unwrap().flatten() {
         let Ok(command_line) = fs::read(entry.path().join("cmdline")) else { continue };
@@ -35,7 +36,7 @@ fn browser_pids(trial: &Trial) -> Vec<String> {
 
 /// Serves a shop whose links and titles exist only after its scripts have run. Each product's title comes from an API,
 /// and shows the product's number, the body of the API request, and the cookie that the front page's script has set.
-fn client_rendered_shop(hit: &Hit) -> Reply {
+fn client_rendered_shop(request: &ReceivedRequest) -> Reply {
     const FRONT_SCRIPT: &str = "document.body.innerHTML = \
         '<a href=/app/1></a><a href=/app/2></a><a href=/plain></a><a href=/app/moved></a>'; document.cookie = 'js=1'";
     // The `alert` must not block the page.
@@ -45,13 +46,13 @@ fn client_rendered_shop(hit: &Hit) -> Reply {
         document.title = (await answer.json()).name;
         document.body.innerHTML = '<img src=/i.png><h1>Ready</h1>';";
 
-    match hit.path.as_str() {
+    match request.path.as_str() {
         "/" => scripted_page(FRONT_SCRIPT),
         "/app/moved" => scripted_page("location = '/app/3'"),
         "/code.js" => Reply::new(200, "text/javascript", PRODUCT_SCRIPT),
         path if path.starts_with("/api") => {
             let number = &path["/api/app/".len()..];
-            let name = format!("{number} {} {}", hit.body, hit.header("cookie").unwrap());
+            let name = format!("{number} {} {}", request.body, request.header("cookie").unwrap());
             Reply::new(200, "application/json", json!({ "name": name }).to_string())
         }
         "/robots.txt" => Reply::status(404),
@@ -69,14 +70,14 @@ fn a_client_rendered_shop_gives_its_links_records_and_json_also_on_replay() {
         "browser": { "tabs": 1 },
         "plugin": [select(json!({ "title": "title" })), { "path": "p.js" }],
     });
-    let Some(trial) = trial_with_rendering(&site, render, config) else { return };
+    let Some(workspace) = workspace_with_rendering(&site, render, config) else { return };
     let script = "function extract(page, out) { for (const { json } of page.responses) out.emit('json', json) }";
-    trial.write("p.js", script);
+    workspace.write("p.js", script);
 
     for command in ["run job.toml", "replay job.toml"] {
-        trial.engine(command, 0);
-        assert_eq!(trial.titles(), ["1 é js=1", "2 é js=1", "3 é js=1", "shell", "shell"]);
-        assert_eq!(trial.records().iter().filter(|record| record["name"] == "3 é js=1").count(), 1);
+        workspace.run_command(command, 0);
+        assert_eq!(workspace.titles(), ["1 é js=1", "2 é js=1", "3 é js=1", "shell", "shell"]);
+        assert_eq!(workspace.records().iter().filter(|record| record["name"] == "3 é js=1").count(), 1);
     }
 
     // The browser does not fetch a page again, caches the script, and loads no images.
@@ -86,11 +87,12 @@ fn a_client_rendered_shop_gives_its_links_records_and_json_also_on_replay() {
     assert_eq!(requests_for("/code.js"), 1);
     assert_eq!(requests_for("/i.png"), 0);
 
-    let screenshot_signatures = trial.shell("for shot in shots/*.png; do head -c 4 $shot | tail -c 3; done");
+    let screenshot_signatures = workspace.shell("for shot in shots/*.png; do head -c 4 $shot | tail -c 3; done");
     assert_eq!(screenshot_signatures, "PNG".repeat(4));
 
     // The shop's API needs some cookie, and `try` does not visit the front page that sets one.
-    let tried = trial.engine(&format!("try --render --css h1 {} --set http.headers.cookie=a", site.url("/plain")), 0);
+    let tried =
+        workspace.run_command(&format!("try --render --css h1 {} --set http.headers.cookie=a", site.url("/plain")), 0);
     assert_eq!(json_lines(&tried.stdout)[0]["text"], "Ready");
 }
 
@@ -107,11 +109,11 @@ fn an_endless_list_is_scrolled_a_bounded_number_of_times() {
     let site = Site::new(move |_| scripted_page(script));
     let render = json!([{ "wait_for": "p", "max_scrolls": 3, "quiet": "1500ms", "timeout": "2m" }]);
     let config = json!({ "plugin": [select(json!({ "all": { "css": "p", "all": true } }))] });
-    let Some(trial) = trial_with_rendering(&site, render, config) else { return };
+    let Some(workspace) = workspace_with_rendering(&site, render, config) else { return };
 
-    trial.run();
+    workspace.run();
 
-    assert_eq!(own_fields(&trial.records()[0]), json!({ "all": ["x", "x", "x", "x"] }));
+    assert_eq!(plugin_fields(&workspace.records()[0]), json!({ "all": ["x", "x", "x", "x"] }));
 }
 
 #[test]
@@ -119,29 +121,29 @@ fn the_example_config_renders_the_demo_shop_and_setup_mistakes_are_explained() {
     if tools("chromium").is_none() {
         return;
     }
-    let trial = Trial::empty();
-    fs::copy(repository().join("configs/render.toml"), trial.path("job.toml")).unwrap();
+    let workspace = Workspace::empty();
+    fs::copy(repository().join("configs/render.toml"), workspace.path("job.toml")).unwrap();
 
-    trial.engine("run job.toml --set render.0.timeout=2m --set render.0.quiet=1s", 0);
-    assert_eq!(trial.status("records"), json!([240]));
+    workspace.run_command("run job.toml --set render.0.timeout=2m --set render.0.quiet=1s", 0);
+    assert_eq!(workspace.status("records"), json!([240]));
 
-    let no_match = trial.engine("run job.toml --set render.0.match=nothing", 0);
-    assert_has(&no_match.stderr, &["No [[render]] table's `match`"]);
+    let no_match = workspace.run_command("run job.toml --set render.0.match=nothing", 0);
+    assert_contains_all(&no_match.stderr, &["No [[render]] table's `match`"]);
 
-    let no_table = trial.engine("run job.toml --set render=[]", 0);
-    assert_has(&no_table.stderr, &["add a [[render]] table"]);
+    let no_table = workspace.run_command("run job.toml --set render=[]", 0);
+    assert_contains_all(&no_table.stderr, &["add a [[render]] table"]);
 
-    let no_browser = trial.start_after("PATH=/nowhere", "check job.toml").expect(2);
-    assert_has(&no_browser.stderr, &["neither is on the PATH", "apt-get install chromium"]);
+    let no_browser = workspace.start_with_setup("PATH=/nowhere", "check job.toml").expect(2);
+    assert_contains_all(&no_browser.stderr, &["neither is on the PATH", "apt-get install chromium"]);
 
-    let broken_browser = trial.engine("run job.toml --set browser.path=/bin/false", 1);
-    assert_has(&broken_browser.stderr, &["cannot start", "false"]);
+    let broken_browser = workspace.run_command("run job.toml --set browser.path=/bin/false", 1);
+    assert_contains_all(&broken_browser.stderr, &["cannot start", "false"]);
 }
 
 #[test]
 fn a_rendered_page_reaches_no_disallowed_address_and_sends_no_credentials_to_another_host() {
     // Both sites are on loopback. The config names only the second, so the first is disallowed.
-    let disallowed_site = Site::of(&[]);
+    let disallowed_site = Site::from_pages(&[]);
     let named_site = Site::new(|_| Reply::status(200));
     let by_name = disallowed_site.url("/");
     let by_address = format!("127.0.0.1:{}", disallowed_site.port);
@@ -157,24 +159,24 @@ fn a_rendered_page_reaches_no_disallowed_address_and_sends_no_credentials_to_ano
              .map((url) => fetch(url, {{ mode: 'no-cors' }}));
          document.title = (await Promise.allSettled(tries)).map((done) => done.status[0]).join('');"
     );
-    let site = Site::new(move |hit| match hit.path.as_str() {
+    let site = Site::new(move |request| match request.path.as_str() {
         "/bounce" => Reply::redirect(&by_name),
         _ => scripted_page(&script),
     });
     let render = json!([{ "load_media": true, "quiet": "1s" }]);
     let config = json!({ "crawl": { "follow_links": false }, "login": [{ "host": named_site.host, "bearer": "t" }] });
-    let Some(trial) = trial_with_rendering(&site, render, config) else { return };
+    let Some(workspace) = workspace_with_rendering(&site, render, config) else { return };
 
-    trial.run();
+    workspace.run();
 
-    assert_eq!(trial.titles(), ["rrrf"]);
-    assert_eq!(disallowed_site.hit_count(), 0);
-    assert_eq!(named_site.hits()[0].header("authorization"), None);
+    assert_eq!(workspace.titles(), ["rrrf"]);
+    assert_eq!(disallowed_site.request_count(), 0);
+    assert_eq!(named_site.requests()[0].header("authorization"), None);
 }
 
 #[test]
 fn a_tab_that_hangs_fails_only_its_own_page() {
-    let site = Site::new(|hit| match hit.path.as_str() {
+    let site = Site::new(|request| match request.path.as_str() {
         "/" => (html("front", &["/hang", "/never", "/fine"]) + "<h1>x</h1>").into(),
         "/hang" => scripted_page("for (;;);"),
         "/never" => scripted_page(""),
@@ -182,65 +184,67 @@ fn a_tab_that_hangs_fails_only_its_own_page() {
     });
     // Only the two bad pages have the short timeout, so that a slow machine does not fail the good ones.
     let render = json!([{ "match": "/(hang|never)", "wait_for": "h1", "timeout": "8s" }, { "wait_for": "h1" }]);
-    let Some(trial) = trial_with_rendering(&site, render, json!({ "browser": { "tabs": 1 } })) else { return };
+    let Some(workspace) = workspace_with_rendering(&site, render, json!({ "browser": { "tabs": 1 } })) else { return };
 
-    trial.run();
+    workspace.run();
 
-    assert_eq!(trial.titles(), ["fine", "front"]);
-    assert_eq!(trial.page(&site.url("/hang"))["error"], "timeout");
-    assert_eq!(trial.page(&site.url("/never"))["error"], "timeout");
+    assert_eq!(workspace.titles(), ["fine", "front"]);
+    assert_eq!(workspace.page(&site.url("/hang"))["error"], "timeout");
+    assert_eq!(workspace.page(&site.url("/never"))["error"], "timeout");
 }
 
 #[test]
 fn a_browser_that_crashes_is_restarted_and_none_outlives_the_engine() {
     let gate = Gate::default();
     let site_gate = gate.clone();
-    let site = Site::new(move |hit| {
-        if hit.path == "/api" {
+    let site = Site::new(move |request| {
+        if request.path == "/api" {
             site_gate.wait();
         }
         scripted_page("await fetch('/api'); document.title = 'done'")
     });
-    let Some(trial) = trial_with_rendering(&site, json!([{ "timeout": "2m" }]), json!({})) else { return };
+    let Some(workspace) = workspace_with_rendering(&site, json!([{ "timeout": "2m" }]), json!({})) else { return };
     // This puts the browser's profile in the trial's folder, by which `browser_pids` recognises it.
-    let start_engine = || trial.start_after("export TMPDIR=$PWD", "run job.toml");
+    let start_engine = || workspace.start_with_setup("export TMPDIR=$PWD", "run job.toml");
 
     // Killing the engine, by dropping it, ends its browser and removes the profile.
     let engine = start_engine();
     wait_until("the page is being rendered", || gate.arrivals() == 1);
     drop(engine);
-    wait_until("the browser has gone", || browser_pids(&trial).is_empty() && !trial.shell("ls").contains("engine-"));
+    wait_until("the browser has gone", || {
+        browser_pids(&workspace).is_empty() && !workspace.shell("ls").contains("engine-")
+    });
 
     // Killing the browser makes the engine start another. Some of its processes may be gone before they are signalled.
     let engine = start_engine();
     wait_until("the page is being rendered again", || gate.arrivals() == 2);
-    trial.shell(&format!("kill -9 {} || true", browser_pids(&trial).join(" ")));
+    workspace.shell(&format!("kill -9 {} || true", browser_pids(&workspace).join(" ")));
     wait_until("another browser has the page", || gate.arrivals() == 3);
 
     gate.open();
     engine.expect(0);
-    assert_eq!(trial.titles(), ["done"]);
-    wait_until("the last browser has gone", || browser_pids(&trial).is_empty());
+    assert_eq!(workspace.titles(), ["done"]);
+    wait_until("the last browser has gone", || browser_pids(&workspace).is_empty());
 }
 
 #[test]
 fn a_page_is_retried_if_its_api_fails_and_logs_in_again_if_its_script_goes_to_the_login_page() {
     let script = "if ((await fetch('/api')).status == 401) location = '/login'; else document.title = 'in'";
     // The API first fails, then reports an expired session, and then succeeds.
-    let site = Site::new(move |hit| match hit.path.as_str() {
-        "/login" if hit.body.is_empty() => "<form><input name=pass type=password></form>".to_owned().into(),
-        "/api" if hit.turn == 0 => Reply::status(503),
-        "/api" if hit.turn == 1 => Reply::status(401),
+    let site = Site::new(move |request| match request.path.as_str() {
+        "/login" if request.body.is_empty() => "<form><input name=pass type=password></form>".to_owned().into(),
+        "/api" if request.earlier_requests == 0 => Reply::status(503),
+        "/api" if request.earlier_requests == 1 => Reply::status(401),
         "/" => scripted_page(script),
         _ => Reply::status(200),
     });
     let config = json!({ "login": [{ "url": site.url("/login"), "fields": { "pass": "x" } }] });
-    let Some(trial) = trial_with_rendering(&site, json!([{ "quiet": "1s" }]), config) else { return };
+    let Some(workspace) = workspace_with_rendering(&site, json!([{ "quiet": "1s" }]), config) else { return };
 
-    trial.run();
+    workspace.run();
 
-    assert_eq!(trial.titles(), ["in"]);
-    assert_eq!(trial.page(&site.url("/"))["attempts"], 2);
-    let logins = site.hits().iter().filter(|hit| hit.body == "pass=x").count();
+    assert_eq!(workspace.titles(), ["in"]);
+    assert_eq!(workspace.page(&site.url("/"))["attempts"], 2);
+    let logins = site.requests().iter().filter(|request| request.body == "pass=x").count();
     assert_eq!(logins, 2);
 }

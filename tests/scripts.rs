@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Hit, Reply, Site, Trial, assert_has, json_lines, own_fields};
+use crate::harness::{ReceivedRequest, Reply, Site, Workspace, assert_contains_all, json_lines, plugin_fields};
 
 /// The saved page that the scripts read.
 const PAGE: &str = "<title>Tea</title><base href=/shop/><ul><li class=a>one<li><a href='2?x=1'>two <b>2</b></a></ul>";
@@ -11,11 +11,11 @@ const PAGE: &str = "<title>Tea</title><base href=/shop/><ul><li class=a>one<li><
 const TRY_SCRIPT: &str = "try s.js page.html --url https://a.example/";
 
 /// Returns a trial that holds the two files that [`TRY_SCRIPT`] needs.
-fn trial_with_script(script: impl AsRef<[u8]>) -> Trial {
-    let trial = Trial::empty();
-    trial.write("s.js", script);
-    trial.write("page.html", PAGE);
-    trial
+fn workspace_with_script(script: impl AsRef<[u8]>) -> Workspace {
+    let workspace = Workspace::empty();
+    workspace.write("s.js", script);
+    workspace.write("page.html", PAGE);
+    workspace
 }
 
 /// Runs the statements in `setup` inside a script's `extract`, and then checks that each JavaScript expression gives
@@ -26,7 +26,7 @@ fn assert_evaluates(setup: &str, cases: &[(&str, Value)]) {
     let list = expressions.join(", ");
     let script = format!("function extract(page, out) {{ {setup}; out.emit('x', {{ values: [{list}] }}) }}");
 
-    let records = json_lines(&trial_with_script(script).engine(TRY_SCRIPT, 0).stdout);
+    let records = json_lines(&workspace_with_script(script).run_command(TRY_SCRIPT, 0).stdout);
 
     let values = records[0]["values"].as_array().unwrap();
     assert_eq!(values.len(), cases.len());
@@ -104,11 +104,11 @@ fn a_scripts_mistakes_are_reported_with_its_own_line_numbers() {
         ("for (const all = [];;) all.push(new Uint8Array(1 << 24))", 1, &["`memory` of 128MB"]),
     ] {
         // The body is on line 3. Neither the non-ASCII letter nor the CRLF line endings may upset the count.
-        let trial = trial_with_script(format!("// Über\r\nfunction extract(page, out) {{\r\n  {body}\r\n}}"));
+        let workspace = workspace_with_script(format!("// Über\r\nfunction extract(page, out) {{\r\n  {body}\r\n}}"));
 
-        let finished = trial.engine(TRY_SCRIPT, exit_code);
+        let finished = workspace.run_command(TRY_SCRIPT, exit_code);
 
-        assert_has(&finished.stderr, message_parts);
+        assert_contains_all(&finished.stderr, message_parts);
         assert_eq!(finished.stdout, "");
     }
 
@@ -118,7 +118,7 @@ fn a_scripts_mistakes_are_reported_with_its_own_line_numbers() {
         ("async function extract() {}", "not async"),
         ("import fs from 'fs'\nfunction extract() {}", "A script is one file"),
     ] {
-        assert_has(&trial_with_script(script).engine(TRY_SCRIPT, 2).stderr, &[cause]);
+        assert_contains_all(&workspace_with_script(script).run_command(TRY_SCRIPT, 2).stderr, &[cause]);
     }
 }
 
@@ -135,40 +135,41 @@ fn a_script_may_be_saved_and_exported_in_any_usual_way() {
         format!("module.exports = {{ extract: {function} }}").into_bytes(),
         utf_16,
     ] {
-        let finished = trial_with_script(script).engine(TRY_SCRIPT, 0);
+        let finished = workspace_with_script(script).run_command(TRY_SCRIPT, 0);
 
-        assert_eq!(own_fields(&json_lines(&finished.stdout)[0]), json!({ "a": "é" }));
-        assert_has(&finished.stderr, &["plugin `s`: saw {\"é\":1}"]);
+        assert_eq!(plugin_fields(&json_lines(&finished.stdout)[0]), json!({ "a": "é" }));
+        assert_contains_all(&finished.stderr, &["plugin `s`: saw {\"é\":1}"]);
     }
 }
 
 #[test]
 fn a_script_checks_its_config_before_any_request() {
-    let site = Site::of(&[("/", &[])]);
-    let trial = Trial::new(&site.url("/"), json!({ "plugin": [{ "path": "s.js", "config": { "rate": "high" } }] }));
-    trial.write(
+    let site = Site::from_pages(&[("/", &[])]);
+    let workspace =
+        Workspace::new(&site.url("/"), json!({ "plugin": [{ "path": "s.js", "config": { "rate": "high" } }] }));
+    workspace.write(
         "s.js",
         "const check = ({ rate }) =>
            typeof rate === 'number' ? [] : [{ path: ['rate'], message: 'no number', help: 'try 2' }]
          const extract = (page, out, config) => out.emit('x', config)",
     );
 
-    let stderr = trial.engine("run job.toml", 2).stderr;
-    assert_has(&stderr, &["job.toml:4", "no number", "try 2"]);
-    assert_eq!(site.hit_count(), 0);
+    let stderr = workspace.run_command("run job.toml", 2).stderr;
+    assert_contains_all(&stderr, &["job.toml:4", "no number", "try 2"]);
+    assert_eq!(site.request_count(), 0);
 
-    trial.engine("run job.toml --set plugin.0.config.rate=2", 0);
-    assert_eq!(trial.records()[0]["rate"], 2);
+    workspace.run_command("run job.toml --set plugin.0.config.rate=2", 0);
+    assert_eq!(workspace.records()[0]["rate"], 2);
 }
 
 /// Serves the items 0 to 4, one for each request. A request's JSON body gives the cursor as `after`. The series ends
 /// early if such a request does not declare its body to be JSON.
-fn paged_api(hit: &Hit) -> Reply {
-    let cursor = match serde_json::from_str::<Value>(&hit.body) {
+fn paged_api(request: &ReceivedRequest) -> Reply {
+    let cursor = match serde_json::from_str::<Value>(&request.body) {
         Ok(query) => query["after"].as_u64().unwrap(),
         Err(_) => 0,
     };
-    let is_valid_request = cursor == 0 || hit.header("content-type") == Some("application/json");
+    let is_valid_request = cursor == 0 || request.header("content-type") == Some("application/json");
     let next = if cursor < 4 && is_valid_request { Some(cursor + 1) } else { None };
     Reply::new(200, "application/json", json!({ "item": cursor, "next": next }).to_string())
 }
@@ -176,8 +177,8 @@ fn paged_api(hit: &Hit) -> Reply {
 #[test]
 fn a_script_pages_through_a_graphql_api_and_keeps_nothing_between_pages() {
     let site = Site::new(paged_api);
-    let trial = Trial::new(&site.url("/api"), json!({ "plugin": [{ "path": "s.js" }] }));
-    trial.write(
+    let workspace = Workspace::new(&site.url("/api"), json!({ "plugin": [{ "path": "s.js" }] }));
+    workspace.write(
         "s.js",
         "let calls = 0
          function extract(page, out) {
@@ -187,10 +188,10 @@ fn a_script_pages_through_a_graphql_api_and_keeps_nothing_between_pages() {
          }",
     );
 
-    trial.run();
+    workspace.run();
 
     // The context reaches the next page, but the global `calls` starts again each time.
     let expected: Vec<Value> = (0..5_u64).map(|n| json!({ "item": n, "calls": 1, "from": n.checked_sub(1) })).collect();
-    let fields: Vec<Value> = trial.records().iter().map(own_fields).collect();
+    let fields: Vec<Value> = workspace.records().iter().map(plugin_fields).collect();
     assert_eq!(fields, expected);
 }

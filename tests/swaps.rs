@@ -6,12 +6,12 @@ use std::fs;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::harness::{Process, Site, Trial, assert_has, html, json_lines, select, wait_until};
+use crate::harness::{Process, Site, Workspace, assert_contains_all, html, json_lines, select, wait_until};
 
 /// A crawl that is long enough to outlast any test, which then stops it.
 struct RunningCrawl {
     site: Site,
-    trial: Trial,
+    workspace: Workspace,
     process: Process,
 }
 
@@ -19,16 +19,16 @@ impl RunningCrawl {
     /// Starts a crawl with these `[[plugin]]` tables, and returns once it is writing records. The tables may name
     /// `s.js`, which is version 1 of [`script`], or `p.wasm`, which is a copy of `builtin:select`.
     fn start(plugins: Value) -> Self {
-        let site = Site::new(|hit| html(&hit.path, &[]).into());
-        let trial = Trial::empty();
-        configure_plugins(&trial, plugins);
+        let site = Site::new(|request| html(&request.path, &[]).into());
+        let workspace = Workspace::empty();
+        configure_plugins(&workspace, plugins);
         let seeds: String = (0..30_000).map(|n| site.url(&format!("/{n}\n"))).collect();
-        trial.write("seeds", seeds);
-        trial.write("s.js", script(1, ""));
-        trial.write("p.wasm", include_bytes!("../engine/crates/sandbox/assets/select.wasm"));
+        workspace.write("seeds", seeds);
+        workspace.write("s.js", script(1, ""));
+        workspace.write("p.wasm", include_bytes!("../engine/crates/sandbox/assets/select.wasm"));
 
-        let process = trial.start();
-        let crawl = Self { site, trial, process };
+        let process = workspace.start();
+        let crawl = Self { site, workspace, process };
         crawl.wait_for_record(|record| record["title"] == "/20");
         crawl
     }
@@ -45,7 +45,7 @@ impl RunningCrawl {
 
     /// Reads the output file, which may not exist yet, without any last line that is still being written.
     fn complete_output_lines(&self) -> String {
-        let mut text = fs::read_to_string(self.trial.path("out.jsonl")).unwrap_or_default();
+        let mut text = fs::read_to_string(self.workspace.path("out.jsonl")).unwrap_or_default();
         let complete_length = text.rfind('\n').map_or(0, |newline| newline + 1);
         text.truncate(complete_length);
         text
@@ -56,9 +56,9 @@ impl RunningCrawl {
         self.process.signal(Signal::INT);
         self.process.expect(130);
 
-        assert_eq!(self.trial.titles(), self.site.fetched());
-        assert_eq!(self.trial.status("failed"), json!([0]));
-        self.trial.records()
+        assert_eq!(self.workspace.titles(), self.site.fetched());
+        assert_eq!(self.workspace.status("failed"), json!([0]));
+        self.workspace.records()
     }
 }
 
@@ -71,8 +71,9 @@ fn script(version: u32, first_statement: &str) -> String {
 }
 
 /// Writes the crawl's config with these `[[plugin]]` tables.
-fn configure_plugins(trial: &Trial, plugins: Value) {
-    trial.configure("", json!({ "crawl": { "seeds_file": "seeds" }, "rate": { "per_host": 100 }, "plugin": plugins }));
+fn configure_plugins(workspace: &Workspace, plugins: Value) {
+    workspace
+        .configure("", json!({ "crawl": { "seeds_file": "seeds" }, "rate": { "per_host": 100 }, "plugin": plugins }));
 }
 
 /// Counts the different values that `field` has in the records.
@@ -96,13 +97,13 @@ fn a_script_is_swapped_however_its_file_is_written() {
         (7, "mv new real.js && ln -sf real.js s.js"),
         (8, "cat new > real.js"),
     ] {
-        crawl.trial.write("new", script(version, ""));
-        crawl.trial.shell(save_command);
+        crawl.workspace.write("new", script(version, ""));
+        crawl.workspace.shell(save_command);
         crawl.wait_for_record(|record| record["v"] == version);
     }
 
-    crawl.process.wait_to_say("is swapped from", 7);
-    assert_has(&crawl.process.stderr(), &["page.v differs in", "e.g. 7 -> 8"]);
+    crawl.process.wait_for_stderr("is swapped from", 7);
+    assert_contains_all(&crawl.process.stderr(), &["page.v differs in", "e.g. 7 -> 8"]);
     let records = crawl.stop();
     assert_eq!(count_distinct(&records, "_plugin_hash"), 8);
 }
@@ -119,19 +120,19 @@ fn a_bad_candidate_is_refused_with_its_reason_unless_it_is_forced() {
         (script(2, "return"), "it gives no records"),
         (with_empty_field.clone(), "it leaves page.v empty"),
     ] {
-        crawl.trial.write("s.js", candidate);
-        crawl.process.wait_to_say(reason, 1);
+        crawl.workspace.write("s.js", candidate);
+        crawl.process.wait_for_stderr(reason, 1);
         crawl.wait_for_record(|record| record["v"] == 1);
     }
 
-    crawl.trial.shell("rm s.js");
-    crawl.process.wait_to_say("cannot read the plugin", 1);
-    crawl.trial.write("job.toml", "[[plugin");
-    crawl.process.wait_to_say("the edited config is refused", 1);
+    crawl.workspace.shell("rm s.js");
+    crawl.process.wait_for_stderr("cannot read the plugin", 1);
+    crawl.workspace.write("job.toml", "[[plugin");
+    crawl.process.wait_for_stderr("the edited config is refused", 1);
     assert!(!crawl.process.stderr().contains("swapped"));
 
-    crawl.trial.write("s.js", with_empty_field);
-    configure_plugins(&crawl.trial, json!([{ "path": "s.js", "swap": "force" }]));
+    crawl.workspace.write("s.js", with_empty_field);
+    configure_plugins(&crawl.workspace, json!([{ "path": "s.js", "swap": "force" }]));
     crawl.wait_for_record(|record| record["v"].is_null());
 
     let records = crawl.stop();
@@ -143,15 +144,15 @@ fn a_version_that_starts_failing_is_rolled_back_and_its_pages_go_to_the_one_befo
     let mut crawl = RunningCrawl::start(json!([{ "path": "s.js" }]));
 
     // Version 2 fails only on later pages, so it passes the dry run, which uses pages that are already fetched.
-    let first_bad = crawl.site.hit_count() + 500;
+    let first_bad = crawl.site.request_count() + 500;
     let fail_later = format!("if (page.url.split('/').pop() >= {first_bad}) throw 'too late'");
-    crawl.trial.write("s.js", script(2, &fail_later));
-    crawl.process.wait_to_say("is rolled back", 1);
-    assert_has(&crawl.process.stderr(), &["is swapped", "too late", "its previous version has read the page"]);
+    crawl.workspace.write("s.js", script(2, &fail_later));
+    crawl.process.wait_for_stderr("is rolled back", 1);
+    assert_contains_all(&crawl.process.stderr(), &["is swapped", "too late", "its previous version has read the page"]);
     crawl.wait_for_record(|record| record["v"] == 1);
 
     // The rollback does not prevent the next swap.
-    crawl.trial.write("s.js", script(3, ""));
+    crawl.workspace.write("s.js", script(3, ""));
     crawl.wait_for_record(|record| record["v"] == 3);
     crawl.stop();
 }
@@ -163,22 +164,22 @@ fn tables_and_compiled_files_are_swapped_added_and_removed() {
 
     // Edit the plugin's table.
     let edited_table = table_with_fields(json!({ "title": "title", "again": "title" }));
-    configure_plugins(&crawl.trial, json!([edited_table]));
+    configure_plugins(&crawl.workspace, json!([edited_table]));
     crawl.wait_for_record(|record| record["again"].is_string());
 
     // Add a second table, and remove it again.
-    configure_plugins(&crawl.trial, json!([edited_table, select(json!({ "heading": "title" }))]));
+    configure_plugins(&crawl.workspace, json!([edited_table, select(json!({ "heading": "title" }))]));
     crawl.wait_for_record(|record| record["_plugin"] == "select");
-    configure_plugins(&crawl.trial, json!([edited_table]));
-    crawl.process.wait_to_say("Plugin `select` is removed", 1);
+    configure_plugins(&crawl.workspace, json!([edited_table]));
+    crawl.process.wait_for_stderr("Plugin `select` is removed", 1);
 
     // Replace the compiled file: first with half of the probe plugin, and then with all of it.
     let probe = include_bytes!("probe/probe.wasm");
-    crawl.trial.write("p.wasm", &probe[..probe.len() / 2]);
-    crawl.process.wait_to_say("p.wasm is not a plugin", 1);
-    crawl.trial.write("p.wasm", probe);
+    crawl.workspace.write("p.wasm", &probe[..probe.len() / 2]);
+    crawl.process.wait_for_stderr("p.wasm is not a plugin", 1);
+    crawl.workspace.write("p.wasm", probe);
     crawl.wait_for_record(|record| record["calls"] == 1);
-    assert_has(&crawl.process.stderr(), &["record.again is new in", "Plugin `select` is added"]);
+    assert_contains_all(&crawl.process.stderr(), &["record.again is new in", "Plugin `select` is added"]);
 
     // Every record after the old plugin's last one comes from the probe.
     let records = crawl.stop();
@@ -191,8 +192,8 @@ fn tables_and_compiled_files_are_swapped_added_and_removed() {
 fn a_plugin_that_may_never_be_swapped_is_left_as_it_was() {
     let mut crawl = RunningCrawl::start(json!([{ "path": "s.js", "swap": "never" }]));
 
-    crawl.trial.write("s.js", script(2, ""));
-    crawl.process.wait_to_say("is left as it was", 1);
+    crawl.workspace.write("s.js", script(2, ""));
+    crawl.process.wait_for_stderr("is left as it was", 1);
     // At least one record must be written after the edit.
     crawl.wait_for_record(|_| true);
 

@@ -7,8 +7,8 @@ use rustls::{RootCertStore, ServerConfig};
 use serde_json::json;
 use tokio::runtime::Runtime;
 
-use crate::harness::tls::{Authority, authority, builder, issue, own_identity, parameters, serve, server};
-use crate::harness::{Site, Trial, assert_has};
+use crate::harness::tls::{Authority, authority, builder, issue, parameters, self_signed_identity, serve, server};
+use crate::harness::{Site, Workspace, assert_contains_all};
 
 /// The host name in the URLs that [`serve`] returns.
 const HOST: &str = "shop.localhost";
@@ -17,11 +17,11 @@ const HOST: &str = "shop.localhost";
 const VALID_YEARS: (i32, i32) = (2000, 2200);
 
 /// Returns a trial that crawls `url` with `authority` as its `ca_file`.
-fn trial_trusting(url: &str, authority: &Authority) -> Trial {
-    let trial = Trial::new(url, json!({ "http": { "ca_file": "ca.pem" } }));
+fn workspace_trusting(url: &str, authority: &Authority) -> Workspace {
+    let workspace = Workspace::new(url, json!({ "http": { "ca_file": "ca.pem" } }));
     // The file is written as a Windows editor might save it: with a byte order mark, a title and CRLF line endings.
-    trial.write("ca.pem", format!("\u{feff}Our authority\r\n{}", authority.pem().replace('\n', "\r\n")));
-    trial
+    workspace.write("ca.pem", format!("\u{feff}Our authority\r\n{}", authority.pem().replace('\n', "\r\n")));
+    workspace
 }
 
 /// Returns the config of a server that has a valid certificate from `authority`, and requires one from each client.
@@ -45,12 +45,12 @@ fn expired_authority() -> Authority {
 /// Asserts that a crawl of `url` that trusts `trusted` fails with a TLS error, and prints `message`.
 #[track_caller]
 fn assert_tls_fails(url: &str, trusted: &Authority, message: &str) {
-    let trial = trial_trusting(url, trusted);
+    let workspace = workspace_trusting(url, trusted);
 
-    let stderr = trial.engine("run job.toml", 1).stderr;
+    let stderr = workspace.run_command("run job.toml", 1).stderr;
 
-    assert_has(&stderr, &[message]);
-    assert_eq!(trial.page(url)["error"], "tls");
+    assert_contains_all(&stderr, &[message]);
+    assert_eq!(workspace.page(url)["error"], "tls");
 }
 
 #[test]
@@ -64,15 +64,15 @@ fn a_trusted_server_is_crawled_in_the_best_version_that_it_offers() {
     for (config, trusted, version) in [
         (with_h2, &ours, "HTTP/2.0"),
         (server(issue(&ours, HOST, VALID_YEARS)), &ours, "HTTP/1.1"),
-        (server(own_identity(&self_signed)), &self_signed, "HTTP/1.1"),
+        (server(self_signed_identity(&self_signed)), &self_signed, "HTTP/1.1"),
     ] {
         let url = serve(&runtime, config);
-        let trial = trial_trusting(&url, trusted);
+        let workspace = workspace_trusting(&url, trusted);
 
-        trial.run();
+        workspace.run();
 
         // The server has two pages, and titles each with the request's HTTP version.
-        assert_eq!(trial.titles(), [version; 2]);
+        assert_eq!(workspace.titles(), [version; 2]);
     }
 }
 
@@ -91,21 +91,21 @@ fn each_way_that_tls_fails_has_its_own_message() {
         (issue(&ours, "other.example", VALID_YEARS), "for another name: other.example, not shop.localhost"),
         (issue(&theirs, HOST, VALID_YEARS), "issuer is not trusted"),
         (issue(&impostor, HOST, VALID_YEARS), "signature"),
-        (own_identity(&authority(HOST)), "is self-signed and not trusted"),
+        (self_signed_identity(&authority(HOST)), "is self-signed and not trusted"),
     ] {
         assert_tls_fails(&serve_as(identity), &ours, message);
     }
 
     // A self-signed certificate that is trusted must still have the right name and dates.
     let misnamed = authority("other.example");
-    assert_tls_fails(&serve_as(own_identity(&misnamed)), &misnamed, "for another name");
+    assert_tls_fails(&serve_as(self_signed_identity(&misnamed)), &misnamed, "for another name");
     let expired = expired_authority();
-    assert_tls_fails(&serve_as(own_identity(&expired)), &expired, "expired");
+    assert_tls_fails(&serve_as(self_signed_identity(&expired)), &expired, "expired");
 
     let url = serve(&runtime, server_requiring_client_certificate(&ours));
     assert_tls_fails(&url, &ours, "client certificate");
 
-    let plain_site = Site::of(&[]);
+    let plain_site = Site::from_pages(&[]);
     let url = plain_site.url("/").replace("http:", "https:");
     assert_tls_fails(&url, &ours, "does not speak TLS");
 }

@@ -9,7 +9,9 @@ use serde_json::json;
 
 use self::cluster::{Cluster, EndlessPages, expect_success, wait_for_all_to_say};
 use self::relay::Relay;
-use crate::harness::{Gate, Hit, Postgres, Reply, Site, Trial, assert_has, html, numbered_tree, wait_until};
+use crate::harness::{
+    Gate, Postgres, ReceivedRequest, Reply, Site, Workspace, assert_contains_all, html, numbered_tree, wait_until,
+};
 
 #[test]
 fn workers_come_and_go_and_no_request_is_repeated() {
@@ -38,9 +40,9 @@ fn workers_come_and_go_and_no_request_is_repeated() {
 
     let page_count = cluster.pages_fetched_by("a") + cluster.pages_fetched_by("b") + cluster.pages_fetched_by("c");
     cluster.assert_each_record_once(page_count);
-    assert_eq!(cluster.trial.sqlite("out.db", "SELECT count(*) FROM record"), [json!([page_count])]);
+    assert_eq!(cluster.workspace.sqlite("out.db", "SELECT count(*) FROM record"), [json!([page_count])]);
     // Each of the six hosts is asked for robots.txt once, and only the two of the worker that left are asked again.
-    let request_count: usize = cluster.sites.iter().map(Site::hit_count).sum();
+    let request_count: usize = cluster.sites.iter().map(Site::request_count).sum();
     assert_eq!(request_count, page_count + 6 + 2);
     assert!(!stderr.contains(Postgres::PASSWORD), "{stderr}");
     assert!(!stderr.contains("warning"), "{stderr}");
@@ -50,18 +52,18 @@ fn workers_come_and_go_and_no_request_is_repeated() {
     let workers = cluster.start_workers(["d", "e"]);
     pages.stop_linking();
     expect_success(workers);
-    assert_eq!(webhook.hit_count(), 1);
-    assert_eq!(cluster.trial.status("run"), json!([2]));
+    assert_eq!(webhook.request_count(), 1);
+    assert_eq!(cluster.workspace.status("run"), json!([2]));
 }
 
 #[test]
 fn page_limits_hold_for_the_whole_crawl() {
     let config = json!({ "rate": { "per_host": 10 }, "crawl": { "max_pages": 333 } });
-    let Some(cluster) = Cluster::new(4, |hit| numbered_tree(hit, 1000), config) else { return };
+    let Some(cluster) = Cluster::new(4, |request| numbered_tree(request, 1000), config) else { return };
     // A site's name is known only once it has started, so its own limit is appended to the config.
     let with_site_limit =
-        format!("{}\nsite.'{}'.crawl.max_pages = 7", cluster.trial.read("job.toml"), cluster.sites[0].host);
-    cluster.trial.write("job.toml", with_site_limit);
+        format!("{}\nsite.'{}'.crawl.max_pages = 7", cluster.workspace.read("job.toml"), cluster.sites[0].host);
+    cluster.workspace.write("job.toml", with_site_limit);
 
     let workers = cluster.start_workers(["a", "b", "c"]);
     expect_success(workers);
@@ -69,7 +71,7 @@ fn page_limits_hold_for_the_whole_crawl() {
     let pages_per_site: Vec<usize> = cluster.sites.iter().map(|site| site.fetched().len()).collect();
     assert_eq!(pages_per_site[0], 7);
     assert_eq!(pages_per_site.iter().sum::<usize>(), 333);
-    assert_eq!(cluster.trial.status("run ending"), json!([1, "max_pages"]));
+    assert_eq!(cluster.workspace.status("run ending"), json!([1, "max_pages"]));
 }
 
 #[test]
@@ -98,8 +100,9 @@ fn workers_that_are_killed_frozen_or_cut_off_lose_nothing_and_commit_nothing_mor
 
     // Four workers start. One of them reaches the database through the relay.
     let [mut frozen] = cluster.start_workers(["frozen"]);
-    let mut cut_off =
-        cluster.trial.start_after("", &format!("run job.toml --set http.user_agent=cut --set state={relay_url}"));
+    let mut cut_off = cluster
+        .workspace
+        .start_with_setup("", &format!("run job.toml --set http.user_agent=cut --set state={relay_url}"));
     let [killed, survivor] = cluster.start_workers(["killed", "survivor"]);
     wait_until("the fourth is at work", || cluster.pages_fetched_by("cut") > 0);
 
@@ -118,13 +121,13 @@ fn workers_that_are_killed_frozen_or_cut_off_lose_nothing_and_commit_nothing_mor
     // The two that are still alive come back.
     relay.resume();
     frozen.signal(Signal::CONT);
-    frozen.wait_to_say("has joined run 1 again", 1);
-    cut_off.wait_to_say("has joined run 1 again", 1);
+    frozen.wait_for_stderr("has joined run 1 again", 1);
+    cut_off.wait_for_stderr("has joined run 1 again", 1);
     pages.stop_linking();
     expect_success([frozen, cut_off, survivor]);
 
     cluster.assert_each_record_once(cluster.distinct_pages());
-    assert_eq!(cluster.trial.pages().len(), cluster.distinct_pages());
+    assert_eq!(cluster.workspace.pages().len(), cluster.distinct_pages());
 }
 
 #[test]
@@ -136,7 +139,10 @@ fn a_database_that_restarts_only_pauses_the_workers() {
     cluster.server.stop();
     wait_for_all_to_say(&mut workers, "will go on by itself");
     // A new worker, unlike those that are running, does not wait for the database.
-    assert_has(&cluster.trial.engine("run job.toml", 1).stderr, &["cannot reach postgres://localhost"]);
+    assert_contains_all(
+        &cluster.workspace.run_command("run job.toml", 1).stderr,
+        &["cannot reach postgres://localhost"],
+    );
 
     cluster.server.start();
     wait_for_all_to_say(&mut workers, "has joined run 1 again");
@@ -154,10 +160,10 @@ fn a_crawl_continues_on_a_synchronous_standby_that_is_promoted() {
     // The standby is listed first, so the workers must pass over it for as long as it is read-only.
     let primary_url = cluster.server.url();
     let failover_url = primary_url.replace('@', &format!("@localhost:{},", standby.port));
-    cluster.trial.write("job.toml", cluster.trial.read("job.toml").replace(&primary_url, &failover_url));
+    cluster.workspace.write("job.toml", cluster.workspace.read("job.toml").replace(&primary_url, &failover_url));
     let mut workers = cluster.start_workers(["a", "b"]);
     wait_until("some records are stored", || {
-        let records = cluster.trial.status("records")[0].as_u64();
+        let records = cluster.workspace.status("records")[0].as_u64();
         records.is_some_and(|count| count > 50)
     });
 
@@ -177,8 +183,8 @@ fn workers_share_a_survey() {
     // The gate keeps the first worker from finishing the survey before the second has joined.
     let gate = Gate::default();
     let site_gate = gate.clone();
-    let handler = move |hit: &Hit| {
-        if hit.path == "/" {
+    let handler = move |request: &ReceivedRequest| {
+        if request.path == "/" {
             site_gate.wait();
         }
         Reply::from(html("front", &[])).header("Server", "nginx")
@@ -197,33 +203,33 @@ fn workers_share_a_survey() {
 
     let sql = "SELECT count(*), count(DISTINCT host) FROM site JOIN technology USING (_url) \
                WHERE name = 'Nginx' AND title = 'front'";
-    assert_eq!(cluster.trial.sqlite("out.db", sql), [json!([12, 12])]);
+    assert_eq!(cluster.workspace.sqlite("out.db", sql), [json!([12, 12])]);
 }
 
 #[test]
 fn a_page_on_which_workers_crash_three_times_fails() {
     let gate = Gate::default();
     let site_gate = gate.clone();
-    let handler = move |hit: &Hit| {
-        if hit.path == "/2" {
+    let handler = move |request: &ReceivedRequest| {
+        if request.path == "/2" {
             site_gate.wait();
         }
-        numbered_tree(hit, 6)
+        numbered_tree(request, 6)
     };
     let Some(cluster) = Cluster::new(1, handler, json!({})) else { return };
 
     for crash_count in 1..=3 {
-        let worker = cluster.trial.start();
+        let worker = cluster.workspace.start();
         wait_until("the page is asked for", || gate.arrivals() == crash_count);
         // Dropping the worker kills it. Marking it as dead saves waiting for its lease to expire.
         drop(worker);
         cluster.server.execute("UPDATE scrape_engine.workers SET is_retired = true, has_died = true");
     }
-    cluster.trial.run();
+    cluster.workspace.run();
 
-    assert_eq!(cluster.trial.titles(), ["0", "1", "3", "4", "5"]);
-    let entry = cluster.trial.page(&cluster.sites[0].url("/2"));
-    assert_has(entry["detail"].as_str().unwrap(), &["set aside"]);
+    assert_eq!(cluster.workspace.titles(), ["0", "1", "3", "4", "5"]);
+    let entry = cluster.workspace.page(&cluster.sites[0].url("/2"));
+    assert_contains_all(entry["detail"].as_str().unwrap(), &["set aside"]);
 }
 
 #[test]
@@ -232,35 +238,37 @@ fn a_swap_reaches_every_worker_and_a_different_config_is_refused_with_its_differ
     let script = |version| format!("function extract(page, out) {{ out.emit('x', {{ version: {version} }}) }}");
     let config = json!({ "rate": { "per_host": 10 }, "plugin": [{ "path": "p.js" }] });
     let Some(cluster) = Cluster::new(4, pages.handler(), config) else { return };
-    cluster.trial.write("p.js", script(1));
+    cluster.workspace.write("p.js", script(1));
     // A second folder stands in for another machine, with its own copy of the config and the plugin.
-    let other_machine = Trial::empty();
-    other_machine.write("job.toml", cluster.trial.read("job.toml"));
+    let other_machine = Workspace::empty();
+    other_machine.write("job.toml", cluster.workspace.read("job.toml"));
     other_machine.write("p.js", script(1));
     let [first] = cluster.start_workers(["a"]);
     let mut second = other_machine.start();
-    second.wait_to_say("Resuming run 1", 1);
+    second.wait_for_stderr("Resuming run 1", 1);
 
     // An edit on the first machine reaches a worker that is running on the other, and one that joins there later.
-    cluster.trial.write("p.js", script(2));
-    second.wait_to_say("as on another worker", 1);
+    cluster.workspace.write("p.js", script(2));
+    second.wait_for_stderr("as on another worker", 1);
     let mut late = other_machine.start();
-    late.wait_to_say("as on another worker", 1);
+    late.wait_for_stderr("as on another worker", 1);
 
     // A worker with other settings cannot join, but a crawl with another name can use the same database.
     other_machine.write("other.js", script(3));
     let command = "run job.toml --set rate.per_host=99 --set crawl.exclude=x --set plugin.0.path=other.js";
-    let stderr = other_machine.engine(command, 2).stderr;
-    assert_has(&stderr, &["`rate.per_host` is 99 here and 10 there", "`crawl.exclude` differs", "[[plugin]]"]);
-    cluster.trial.engine("run job.toml --set name=apart --set crawl.max_pages=1 --set output.0.path=apart.jsonl", 0);
+    let stderr = other_machine.run_command(command, 2).stderr;
+    assert_contains_all(&stderr, &["`rate.per_host` is 99 here and 10 there", "`crawl.exclude` differs", "[[plugin]]"]);
+    cluster
+        .workspace
+        .run_command("run job.toml --set name=apart --set crawl.max_pages=1 --set output.0.path=apart.jsonl", 0);
 
     pages.stop_linking();
     expect_success([first, second, late]);
-    assert_eq!(cluster.trial.records().last().unwrap()["version"], 2);
+    assert_eq!(cluster.workspace.records().last().unwrap()["version"], 2);
     // Only the leader, which is the first worker, writes the outputs.
     assert!(!other_machine.path("out.jsonl").exists());
 
     // A database in a newer format is refused.
     cluster.server.execute("UPDATE scrape_engine.version SET number = 99");
-    assert_has(&cluster.trial.engine("run job.toml", 1).stderr, &["format 99"]);
+    assert_contains_all(&cluster.workspace.run_command("run job.toml", 1).stderr, &["format 99"]);
 }

@@ -10,7 +10,7 @@ mod shop;
 mod site;
 pub mod tls;
 mod tools;
-mod trial;
+mod workspace;
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -20,9 +20,9 @@ pub use gate::Gate;
 pub use postgres::Postgres;
 pub use process::Process;
 pub use shop::Shop;
-pub use site::{Hit, Reply, Site, html, numbered_tree};
+pub use site::{ReceivedRequest, Reply, Site, html, numbered_tree};
 pub use tools::tools;
-pub use trial::{Trial, json_lines, own_fields, select};
+pub use workspace::{Workspace, json_lines, plugin_fields, select};
 
 /// How long [`wait_until`] waits. It is long enough that only a real hang reaches it.
 const WAIT_TIMEOUT: Duration = Duration::from_secs(120);
@@ -53,7 +53,7 @@ pub fn numbers(count: usize) -> Vec<String> {
 
 /// Asserts that `text` contains each of `parts`, in any order.
 #[track_caller]
-pub fn assert_has(text: &str, parts: &[&str]) {
+pub fn assert_contains_all(text: &str, parts: &[&str]) {
     for part in parts {
         assert!(text.contains(part), "no {part:?} in:\n{text}");
     }

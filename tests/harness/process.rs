@@ -16,7 +16,7 @@ pub struct Process {
 }
 
 /// The exit code and output of an engine that has ended.
-pub struct Finished {
+pub struct ProcessOutput {
     /// The exit code, or `None` if a signal killed the process.
     pub code: Option<i32>,
     /// Everything that the process wrote to stdout.
@@ -62,7 +62,7 @@ impl Process {
 
     /// Waits until stderr contains `text` at least `times` times. Panics if the process ends before that.
     #[track_caller]
-    pub fn wait_to_say(&mut self, text: &str, times: usize) {
+    pub fn wait_for_stderr(&mut self, text: &str, times: usize) {
         wait_until(&format!("the engine prints {text:?}"), || {
             // This comes first, so that text printed just before the exit is not missed.
             let has_ended = self.has_ended();
@@ -80,7 +80,7 @@ impl Process {
 
     /// Waits for the process to end, and asserts that none of its threads panicked.
     #[track_caller]
-    pub fn wait(mut self) -> Finished {
+    pub fn wait(mut self) -> ProcessOutput {
         wait_until("the engine ends", || self.has_ended());
 
         let stderr = self.stderr();
@@ -88,12 +88,12 @@ impl Process {
         assert!(!stderr.contains("thread '"), "{stderr}");
 
         let code = self.child.wait().unwrap().code();
-        Finished { code, stdout: self.stdout(), stderr }
+        ProcessOutput { code, stdout: self.stdout(), stderr }
     }
 
     /// Does what [`Process::wait`] does, and asserts that the exit code is `code`.
     #[track_caller]
-    pub fn expect(self, code: i32) -> Finished {
+    pub fn expect(self, code: i32) -> ProcessOutput {
         let finished = self.wait();
         assert_eq!(finished.code, Some(code), "{}", finished.stderr);
         finished

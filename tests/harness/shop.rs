@@ -8,7 +8,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::{Reply, Site, Trial, html};
+use super::{Reply, Site, Workspace, html};
 
 /// A plugin that emits each `<script>` element of a page as a record. The element's `id` is the record's kind.
 const PLUGIN_SOURCE: &str = "function extract(page, out) {
@@ -34,7 +34,7 @@ impl Shop {
     pub fn new() -> Self {
         let pages = Arc::new(Mutex::new(HashMap::new()));
         let served_pages = Arc::clone(&pages);
-        let site = Site::new(move |hit| match served_pages.lock().get(&hit.path) {
+        let site = Site::new(move |request| match served_pages.lock().get(&request.path) {
             Some(Page::Html(markup)) => Reply::from(markup.clone()),
             Some(Page::ErrorStatus(status)) => Reply::status(*status),
             None => Reply::status(404),
@@ -44,14 +44,14 @@ impl Shop {
 
     /// Sets up a job that starts at the shop's front page and emits the records of each page.
     ///
-    /// `plugin` holds further keys for the `[[plugin]]` table. `overrides` is as in [`Trial::configure`].
-    pub fn trial(&self, mut plugin: Value, mut overrides: Value) -> Trial {
+    /// `plugin` holds further keys for the `[[plugin]]` table. `overrides` is as in [`Workspace::configure`].
+    pub fn workspace(&self, mut plugin: Value, mut overrides: Value) -> Workspace {
         plugin["path"] = "items.js".into();
         overrides["plugin"] = json!([plugin]);
 
-        let trial = Trial::new(&self.site.url("/"), overrides);
-        trial.write("items.js", PLUGIN_SOURCE);
-        trial
+        let workspace = Workspace::new(&self.site.url("/"), overrides);
+        workspace.write("items.js", PLUGIN_SOURCE);
+        workspace
     }
 
     /// Adds or replaces the page at `path`.

@@ -16,7 +16,7 @@ const CHILDREN_PER_PAGE: usize = 5;
 
 /// A request that a [`Site`] received.
 #[derive(Clone, Debug)]
-pub struct Hit {
+pub struct ReceivedRequest {
     /// The method, such as `GET`.
     pub method: String,
     /// The request target as it was sent, including any query.
@@ -26,10 +26,10 @@ pub struct Hit {
     /// The body, which is empty unless the request has a `Content-Length`.
     pub body: String,
     /// How many earlier requests had this path.
-    pub turn: usize,
+    pub earlier_requests: usize,
 }
 
-impl Hit {
+impl ReceivedRequest {
     /// Returns the value of a header. `name` must be in lower case.
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name).map(String::as_str)
@@ -115,9 +115,9 @@ pub fn html(title: &str, links: &[&str]) -> String {
 /// Answers for a site of `count` pages that form a tree, in which each page is the only way to its children.
 ///
 /// The page at `/N` has the title `N`, and `/` is page 0. A path that is not a number gives a 404.
-pub fn numbered_tree(hit: &Hit, count: usize) -> Reply {
+pub fn numbered_tree(request: &ReceivedRequest, count: usize) -> Reply {
     // The leading zero makes `/` parse as 0.
-    let digits = format!("0{}", &hit.path[1..]);
+    let digits = format!("0{}", &request.path[1..]);
     let Ok(number) = digits.parse::<usize>() else { return Reply::status(404) };
 
     let first_child = CHILDREN_PER_PAGE * number + 1;
@@ -138,7 +138,7 @@ pub struct Site {
 
 impl Site {
     /// Starts a site that answers every request with `handler`. The handler may block.
-    pub fn new(handler: impl Fn(&Hit) -> Reply + Send + Sync + 'static) -> Self {
+    pub fn new(handler: impl Fn(&ReceivedRequest) -> Reply + Send + Sync + 'static) -> Self {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
         let port = listener.local_addr().unwrap().port();
         let server =
@@ -152,10 +152,10 @@ impl Site {
     /// Starts a site of fixed pages, each given as a path and its links.
     ///
     /// A page's title is its path. Any other path gives a 404.
-    pub fn of(pages: &[(&str, &[&str])]) -> Self {
+    pub fn from_pages(pages: &[(&str, &[&str])]) -> Self {
         let pages: HashMap<String, String> =
             pages.iter().map(|(path, links)| (path.to_string(), html(path, links))).collect();
-        Self::new(move |hit| match pages.get(&hit.path) {
+        Self::new(move |request| match pages.get(&request.path) {
             Some(page) => Reply::from(page.clone()),
             None => Reply::status(404),
         })
@@ -172,21 +172,21 @@ impl Site {
     }
 
     /// Returns every request so far, in order of arrival.
-    pub fn hits(&self) -> Vec<Hit> {
-        self.server.log.lock().hits.clone()
+    pub fn requests(&self) -> Vec<ReceivedRequest> {
+        self.server.log.lock().requests.clone()
     }
 
     /// Returns how many requests have arrived, including those for robots.txt.
-    pub fn hit_count(&self) -> usize {
-        self.server.log.lock().hits.len()
+    pub fn request_count(&self) -> usize {
+        self.server.log.lock().requests.len()
     }
 
     /// Returns the requested paths, sorted and with repeats. It leaves out robots.txt and `HEAD` requests.
     pub fn fetched(&self) -> Vec<String> {
         let mut paths = Vec::new();
-        for hit in self.hits() {
-            if hit.method != "HEAD" && hit.path != "/robots.txt" {
-                paths.push(hit.path);
+        for request in self.requests() {
+            if request.method != "HEAD" && request.path != "/robots.txt" {
+                paths.push(request.path);
             }
         }
         paths.sort();
@@ -196,7 +196,7 @@ impl Site {
 
 /// The state that a [`Site`] shares with the threads that serve it.
 struct Server {
-    handler: Box<dyn Fn(&Hit) -> Reply + Send + Sync>,
+    handler: Box<dyn Fn(&ReceivedRequest) -> Reply + Send + Sync>,
     log: Mutex<RequestLog>,
     is_down: AtomicBool,
 }
@@ -217,14 +217,14 @@ impl Server {
         stream.set_nodelay(true)?;
         let mut reader = BufReader::new(stream);
 
-        while let Some(mut hit) = read_request(&mut reader)? {
-            self.log.lock().record(&mut hit);
+        while let Some(mut request) = read_request(&mut reader)? {
+            self.log.lock().record(&mut request);
             if self.is_down.load(Ordering::SeqCst) {
                 break;
             }
 
-            let mut reply = (self.handler)(&hit);
-            if hit.method == "HEAD" {
+            let mut reply = (self.handler)(&request);
+            if request.method == "HEAD" {
                 reply = Reply::status(reply.status);
             }
             stream.write_all(&reply.to_bytes())?;
@@ -246,22 +246,22 @@ impl Server {
 /// The requests that a site has received.
 #[derive(Default)]
 struct RequestLog {
-    hits: Vec<Hit>,
+    requests: Vec<ReceivedRequest>,
     count_by_path: HashMap<String, usize>,
 }
 
 impl RequestLog {
-    /// Sets [`Hit::turn`], and appends a copy of the request.
-    fn record(&mut self, hit: &mut Hit) {
-        let count = self.count_by_path.entry(hit.path.clone()).or_default();
-        hit.turn = *count;
+    /// Sets [`ReceivedRequest::earlier_requests`], and appends a copy of the request.
+    fn record(&mut self, request: &mut ReceivedRequest) {
+        let count = self.count_by_path.entry(request.path.clone()).or_default();
+        request.earlier_requests = *count;
         *count += 1;
-        self.hits.push(hit.clone());
+        self.requests.push(request.clone());
     }
 }
 
 /// Reads the next request. Returns `None` if the client has finished, or does not speak HTTP.
-fn read_request(reader: &mut BufReader<&TcpStream>) -> io::Result<Option<Hit>> {
+fn read_request(reader: &mut BufReader<&TcpStream>) -> io::Result<Option<ReceivedRequest>> {
     let starts_with_method = reader.fill_buf()?.first().is_some_and(u8::is_ascii_uppercase);
     if !starts_with_method {
         // If the client sent anything, it is most likely a TLS handshake.
@@ -289,5 +289,5 @@ fn read_request(reader: &mut BufReader<&TcpStream>) -> io::Result<Option<Hit>> {
     let mut body = String::new();
     reader.take(body_length).read_to_string(&mut body)?;
 
-    Ok(Some(Hit { method: method.to_owned(), path: path.to_owned(), headers, body, turn: 0 }))
+    Ok(Some(ReceivedRequest { method: method.to_owned(), path: path.to_owned(), headers, body, earlier_requests: 0 }))
 }

@@ -52,7 +52,7 @@ pub fn issue(authority: &Authority, name: &str, (start_year, end_year): (i32, i3
 }
 
 /// Returns the certificate and key of `authority` itself, for a server that presents a self-signed certificate.
-pub fn own_identity(authority: &Authority) -> Identity {
+pub fn self_signed_identity(authority: &Authority) -> Identity {
     let key = PrivateKeyDer::Pkcs8(authority.key().serialize_der().into());
     (authority.der().clone(), key)
 }

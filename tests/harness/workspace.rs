@@ -9,26 +9,26 @@ use rusqlite::{Connection, Row};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::process::{Finished, Process};
+use super::process::{Process, ProcessOutput};
 
 /// A temporary folder to run the engine in. Dropping it deletes the folder.
 ///
 /// By convention the config is `job.toml` and the records go to `out.jsonl`. File names are relative to the folder.
-pub struct Trial {
+pub struct Workspace {
     folder: TempDir,
 }
 
-impl Trial {
+impl Workspace {
     /// Creates a folder with no config.
     pub fn empty() -> Self {
         Self { folder: TempDir::new().unwrap() }
     }
 
-    /// Creates a folder with the config that [`Trial::configure`] writes.
+    /// Creates a folder with the config that [`Workspace::configure`] writes.
     pub fn new(seed: &str, overrides: Value) -> Self {
-        let trial = Self::empty();
-        trial.configure(seed, overrides);
-        trial
+        let workspace = Self::empty();
+        workspace.configure(seed, overrides);
+        workspace
     }
 
     /// Writes `job.toml` for a crawl that starts at `seed`, or has no seeds if `seed` is empty.
@@ -92,26 +92,26 @@ impl Trial {
         command
     }
 
-    /// Starts the engine in the background. The parameters are those of [`Trial::command`].
-    pub fn start_after(&self, shell_setup: &str, arguments: &str) -> Process {
+    /// Starts the engine in the background. The parameters are those of [`Workspace::command`].
+    pub fn start_with_setup(&self, shell_setup: &str, arguments: &str) -> Process {
         Process::spawn(self.command(shell_setup, arguments))
     }
 
     /// Starts `engine run job.toml` in the background.
     pub fn start(&self) -> Process {
-        self.start_after("", "run job.toml")
+        self.start_with_setup("", "run job.toml")
     }
 
     /// Runs the engine to its end, and asserts that it exits with `code`.
     #[track_caller]
-    pub fn engine(&self, arguments: &str, code: i32) -> Finished {
-        self.start_after("", arguments).expect(code)
+    pub fn run_command(&self, arguments: &str, code: i32) -> ProcessOutput {
+        self.start_with_setup("", arguments).expect(code)
     }
 
     /// Runs `engine run job.toml` to its end, and asserts that it succeeds.
     #[track_caller]
-    pub fn run(&self) -> Finished {
-        self.engine("run job.toml", 0)
+    pub fn run(&self) -> ProcessOutput {
+        self.run_command("run job.toml", 0)
     }
 
     /// Runs a shell script in the folder, asserts that it succeeds, and returns its stdout.
@@ -142,7 +142,7 @@ impl Trial {
 
     /// Returns the page log of the latest run.
     pub fn pages(&self) -> Vec<Value> {
-        json_lines(&self.engine("export job.toml --pages", 0).stdout)
+        json_lines(&self.run_command("export job.toml --pages", 0).stdout)
     }
 
     /// Returns the entry for `url` in the page log, and asserts that there is exactly one.
@@ -156,7 +156,7 @@ impl Trial {
 
     /// Returns an array of the values that `engine status --json` gives for `keys`, which are separated by spaces.
     pub fn status(&self, keys: &str) -> Value {
-        let stdout = self.engine("status job.toml --json", 0).stdout;
+        let stdout = self.run_command("status job.toml --json", 0).stdout;
         let status: Value = serde_json::from_str(&stdout).unwrap();
         keys.split(' ').map(|key| status[key].clone()).collect()
     }
@@ -196,7 +196,7 @@ pub fn json_lines(text: &str) -> Vec<Value> {
 }
 
 /// Returns `record` without the fields that the engine adds, whose names start with an underscore.
-pub fn own_fields(record: &Value) -> Value {
+pub fn plugin_fields(record: &Value) -> Value {
     let mut record = record.clone();
     record.as_object_mut().unwrap().retain(|name, _| !name.starts_with('_'));
     record

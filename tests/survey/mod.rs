@@ -6,7 +6,7 @@ mod technologies;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Daemon, Trial, free_port, tools};
+use crate::harness::{Daemon, Workspace, free_port, tools};
 
 /// Shell set-up that gives the engine a cache inside the test's folder, in place of the one that all tests share.
 const USE_PRIVATE_CACHE: &str = "export XDG_CACHE_HOME=$PWD/cache";
@@ -24,21 +24,21 @@ log-queries";
 /// Writes a config that surveys `sites` into `out.db`.
 ///
 /// `survey` is the `[survey]` table, and `overrides` changes the other tables.
-fn configure_survey(trial: &Trial, sites: &[String], survey: Value, mut overrides: Value) {
-    trial.write("sites.txt", sites.join("\n"));
+fn configure_survey(workspace: &Workspace, sites: &[String], survey: Value, mut overrides: Value) {
+    workspace.write("sites.txt", sites.join("\n"));
 
     overrides["survey"] = survey;
     overrides["plugin"] = json!([]);
     overrides["output"] = json!([{ "path": "out.db" }]);
     overrides["crawl"] = json!({ "seeds_file": "sites.txt" });
     overrides["http"]["allow_private"] = true.into();
-    trial.configure("", overrides);
+    workspace.configure("", overrides);
 }
 
 /// Runs a query on `out.db`, and returns an array of rows, each of which is an array.
 #[track_caller]
-fn rows(trial: &Trial, sql: &str) -> Value {
-    trial.sqlite("out.db", sql).into()
+fn rows(workspace: &Workspace, sql: &str) -> Value {
+    workspace.sqlite("out.db", sql).into()
 }
 
 /// A running dnsmasq. Dropping it stops the server.
@@ -53,14 +53,14 @@ impl DnsServer {
     ///
     /// The server answers that no other name under `.test` exists, and logs its queries to `dns.log`. Returns `None` if
     /// dnsmasq is not available, in which case the test is skipped.
-    fn start(trial: &Trial, zone: &str) -> Option<Self> {
+    fn start(workspace: &Workspace, zone: &str) -> Option<Self> {
         let tools = tools("dnsmasq")?;
         let port = free_port();
-        let log_file = trial.path("dns.log");
+        let log_file = workspace.path("dns.log");
         let settings = format!("port={port}\nlog-facility={}\n{DNSMASQ_BASE_SETTINGS}\n{zone}\n", log_file.display());
-        trial.write("dns.conf", settings);
+        workspace.write("dns.conf", settings);
 
-        let daemon = Daemon::start(trial, &tools, "dnsmasq --no-daemon --conf-file=dns.conf", port);
+        let daemon = Daemon::start(workspace, &tools, "dnsmasq --no-daemon --conf-file=dns.conf", port);
         Some(Self { address: format!("127.0.0.1:{port}"), _daemon: daemon })
     }
 }

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use serde_json::json;
 
 use super::{DnsServer, USE_PRIVATE_CACHE, configure_survey, rows};
-use crate::harness::{Hit, Reply, Site, Trial, assert_has};
+use crate::harness::{ReceivedRequest, Reply, Site, Workspace, assert_contains_all};
 
 /// A WHOIS server on loopback.
 struct WhoisServer {
@@ -40,10 +40,12 @@ impl WhoisServer {
 ///
 /// `shop.test` is registered, though its first query is rate-limited. `free.test` is not registered. A query for any
 /// other domain fails.
-fn answer_rdap(hit: &Hit) -> Reply {
-    let body = match hit.path.as_str() {
-        "/dns.json" => json!({ "services": [[["test"], [format!("http://{}/v1/", hit.headers["host"])]]] }),
-        "/v1/domain/shop.test" if hit.turn == 0 => return Reply::status(429).header("Retry-After", "0"),
+fn answer_rdap(request: &ReceivedRequest) -> Reply {
+    let body = match request.path.as_str() {
+        "/dns.json" => json!({ "services": [[["test"], [format!("http://{}/v1/", request.headers["host"])]]] }),
+        "/v1/domain/shop.test" if request.earlier_requests == 0 => {
+            return Reply::status(429).header("Retry-After", "0");
+        }
         "/v1/domain/shop.test" => json!({
             "objectClassName": "domain",
             "status": ["active"],
@@ -68,14 +70,14 @@ fn answer_whois(domain: &str) -> String {
 
 #[test]
 fn a_domain_is_looked_up_once_by_rdap_or_else_by_whois() {
-    let trial = Trial::empty();
-    let Some(dns) = DnsServer::start(&trial, "address=/test/127.0.0.1") else { return };
+    let workspace = Workspace::empty();
+    let Some(dns) = DnsServer::start(&workspace, "address=/test/127.0.0.1") else { return };
     let rdap = Site::new(answer_rdap);
     let whois_registry = WhoisServer::start(answer_whois);
     let referral = format!("refer: {}\r\n", whois_registry.address);
     let whois_root = WhoisServer::start(move |_| referral.clone());
 
-    let site = Site::of(&[("/", &[])]);
+    let site = Site::from_pages(&[("/", &[])]);
     let names = ["shop", "blog.shop", "free", "old", "broken"];
     let sites: Vec<String> = names.iter().map(|name| format!("http://{name}.test:{}/", site.port)).collect();
     let survey = json!({
@@ -84,16 +86,16 @@ fn a_domain_is_looked_up_once_by_rdap_or_else_by_whois() {
         "whois": whois_root.address,
         "registration_rate": 50,
     });
-    configure_survey(&trial, &sites, survey, json!({}));
+    configure_survey(&workspace, &sites, survey, json!({}));
 
     // Registration look-ups are off by default.
-    trial.run();
-    assert_eq!(rdap.hit_count(), 0);
+    workspace.run();
+    assert_eq!(rdap.request_count(), 0);
 
     // Run 2 asks the registries, and run 3 finds their answers in the cache.
     for run in [2, 3] {
         let arguments = "run job.toml --set survey.registration=true --set survey.page=false";
-        trial.start_after(USE_PRIVATE_CACHE, arguments).expect(0);
+        workspace.start_with_setup(USE_PRIVATE_CACHE, arguments).expect(0);
 
         let sql = format!(
             "SELECT host, registered, registrar, expires_on, registration_source \
@@ -106,7 +108,7 @@ fn a_domain_is_looked_up_once_by_rdap_or_else_by_whois() {
             ["old.test", 1, "Second Names", "2999-01-01", "whois"],
             ["shop.test", 1, "First Names", "2020-01-02", "rdap"],
         ]);
-        assert_eq!(rows(&trial, &sql), expected);
+        assert_eq!(rows(&workspace, &sql), expected);
     }
 
     // The two RDAP queries are the rate-limited one and its retry.
@@ -115,8 +117,8 @@ fn a_domain_is_looked_up_once_by_rdap_or_else_by_whois() {
     let whois_queries = whois_registry.queries.lock().iter().filter(|query| *query == "old.test").count();
     assert_eq!(whois_queries, 1);
 
-    let failures = rows(&trial, "SELECT part, detail FROM site_failure").to_string();
-    assert_has(&failures, &["registration", "RDAP: it answered 500", "Too many queries"]);
-    let expiring = rows(&trial, "SELECT count(*) FROM finding WHERE finding = 'domain_expires_soon' AND _run = 2");
+    let failures = rows(&workspace, "SELECT part, detail FROM site_failure").to_string();
+    assert_contains_all(&failures, &["registration", "RDAP: it answered 500", "Too many queries"]);
+    let expiring = rows(&workspace, "SELECT count(*) FROM finding WHERE finding = 'domain_expires_soon' AND _run = 2");
     assert_eq!(expiring, json!([[2]]));
 }

@@ -12,7 +12,8 @@ use tokio::runtime::Runtime;
 use super::{DnsServer, configure_survey, rows};
 use crate::harness::tls::{self, Authority, Identity};
 use crate::harness::{
-    Daemon, Gate, Reply, Site, Trial, assert_has, free_port, html, json_lines, repository, tools, wait_until,
+    Daemon, Gate, Reply, Site, Workspace, assert_contains_all, free_port, html, json_lines, repository, tools,
+    wait_until,
 };
 
 /// The DNS records of the surveyed sites. The last line is an NS record for `ns.test`, in wire format.
@@ -61,9 +62,9 @@ fn shop_certificate(authority: &Authority) -> String {
 /// Starts nginx as `shop.test`, which redirects from `http_port` to `www.shop.test` on `https_port`.
 ///
 /// Returns `None` if nginx is not available, in which case the test is skipped.
-fn start_nginx(trial: &Trial, authority: &Authority, http_port: u16, https_port: u16) -> Option<Daemon> {
-    trial.write("site.pem", shop_certificate(authority));
-    trial.write("index.html", FRONT_PAGE);
+fn start_nginx(workspace: &Workspace, authority: &Authority, http_port: u16, https_port: u16) -> Option<Daemon> {
+    workspace.write("site.pem", shop_certificate(authority));
+    workspace.write("index.html", FRONT_PAGE);
 
     // The temporary paths are set because the default ones may not be writable.
     let settings = format!(
@@ -96,10 +97,10 @@ fn start_nginx(trial: &Trial, authority: &Authority, http_port: u16, https_port:
             }}
         }}"#
     );
-    trial.write("nginx.conf", settings);
+    workspace.write("nginx.conf", settings);
 
     let tools = tools("nginx")?;
-    Some(Daemon::start(trial, &tools, "nginx -p . -c nginx.conf -e stderr", https_port))
+    Some(Daemon::start(workspace, &tools, "nginx -p . -c nginx.conf -e stderr", https_port))
 }
 
 /// Starts an HTTPS server that presents `identity`, and returns its URL under the name `host`.
@@ -109,7 +110,7 @@ fn start_https_site(runtime: &Runtime, host: &str, identity: Identity) -> String
 
 /// Starts a site with no HTTPS. `/slow` waits at `gate`, `/loop` redirects to itself, and other paths give a 403.
 fn start_http_site(gate: Gate) -> Site {
-    Site::new(move |hit| match hit.path.as_str() {
+    Site::new(move |request| match request.path.as_str() {
         "/slow" => {
             gate.wait();
             Reply::status(200)
@@ -120,29 +121,29 @@ fn start_http_site(gate: Gate) -> Site {
 }
 
 /// Writes a MaxMind database in which every loopback address has `entry`.
-fn write_geoip_database(trial: &Trial, name: &str, entry: Value) {
+fn write_geoip_database(workspace: &Workspace, name: &str, entry: Value) {
     let mut database = maxminddb_writer::Database::default();
     database.metadata.binary_format_major_version = 2;
     let stored_entry = database.insert_value(entry).unwrap();
     database.insert_node("127.0.0.0/8".parse::<IpAddrWithMask>().unwrap(), stored_entry);
-    database.write_to(fs::File::create(trial.path(name)).unwrap()).unwrap();
+    database.write_to(fs::File::create(workspace.path(name)).unwrap()).unwrap();
 }
 
 /// Returns these columns of the rows that `table` has for `site`, ordered by the first column.
 #[track_caller]
-fn site_rows(trial: &Trial, site: &str, table: &str, columns: &str) -> Value {
-    rows(trial, &format!("SELECT {columns} FROM {table} WHERE _site = '{site}' ORDER BY 1"))
+fn site_rows(workspace: &Workspace, site: &str, table: &str, columns: &str) -> Value {
+    rows(workspace, &format!("SELECT {columns} FROM {table} WHERE _site = '{site}' ORDER BY 1"))
 }
 
 #[test]
 fn each_kind_of_site_gets_the_right_rows() {
-    let trial = Trial::empty();
+    let workspace = Workspace::empty();
     let runtime = Runtime::new().unwrap();
     let trusted_ca = tls::authority("Test CA");
     let http_port = free_port();
     let https_port = free_port();
-    let Some(dns) = DnsServer::start(&trial, ZONE) else { return };
-    let Some(_nginx) = start_nginx(&trial, &trusted_ca, http_port, https_port) else { return };
+    let Some(dns) = DnsServer::start(&workspace, ZONE) else { return };
+    let Some(_nginx) = start_nginx(&workspace, &trusted_ca, http_port, https_port) else { return };
     let gate = Gate::default();
     let http_site = start_http_site(gate.clone());
     let sites = [
@@ -150,7 +151,7 @@ fn each_kind_of_site_gets_the_right_rows() {
         format!("http://alias.shop.test:{http_port}/"),
         start_https_site(&runtime, "expired.test", tls::issue(&trusted_ca, "expired.test", (2001, 2002))),
         start_https_site(&runtime, "wrong.test", tls::issue(&trusted_ca, "other.test", (2020, 2099))),
-        start_https_site(&runtime, "own.test", tls::own_identity(&tls::authority("own.test"))),
+        start_https_site(&runtime, "own.test", tls::self_signed_identity(&tls::authority("own.test"))),
         format!("plain.test:{}", http_site.port),
         format!("http://slow.test:{}/slow", http_site.port),
         format!("http://dead.test:{}/", free_port()),
@@ -158,41 +159,41 @@ fn each_kind_of_site_gets_the_right_rows() {
         http_site.url("/loop"),
     ];
 
-    trial.write("ca.pem", trusted_ca.pem());
+    workspace.write("ca.pem", trusted_ca.pem());
     let city = json!({ "country": { "iso_code": "NZ" }, "city": { "names": { "en": "Nelson" } } });
-    write_geoip_database(&trial, "city.mmdb", city);
+    write_geoip_database(&workspace, "city.mmdb", city);
     let network = json!({ "autonomous_system_number": 64_500, "autonomous_system_organization": "Loop" });
-    write_geoip_database(&trial, "asn.mmdb", network);
+    write_geoip_database(&workspace, "asn.mmdb", network);
     let survey = json!({ "resolvers": dns.address, "geoip": ["city.mmdb", "asn.mmdb"] });
     let overrides = json!({
         "http": { "ca_file": "ca.pem" },
         "retry": { "max_retries": 0 },
         "site": { "slow.test": { "http": { "timeout": "2s" } } },
     });
-    configure_survey(&trial, &sites, survey, overrides);
+    configure_survey(&workspace, &sites, survey, overrides);
 
-    trial.run();
+    workspace.run();
 
-    assert_outcome_of_each_site(&trial);
-    assert_details_of_healthy_site(&trial, https_port);
-    assert_details_of_faulty_sites(&trial);
+    assert_outcome_of_each_site(&workspace);
+    assert_details_of_healthy_site(&workspace, https_port);
+    assert_details_of_faulty_sites(&workspace);
     // Two of the sites are under shop.test, whose records are looked up only once.
-    assert_eq!(trial.read("dns.log").matches("query[MX] shop.test ").count(), 1);
+    assert_eq!(workspace.read("dns.log").matches("query[MX] shop.test ").count(), 1);
     // A cookie's value is not stored.
-    assert!(!trial.engine("export job.toml", 0).stdout.contains("private-value"));
+    assert!(!workspace.run_command("export job.toml", 0).stdout.contains("private-value"));
 
     // In a second run, only the site that has come back is different.
     gate.open();
-    trial.run();
-    let changes = json_lines(&trial.engine("changes job.toml --json", 0).stdout);
+    workspace.run();
+    let changes = json_lines(&workspace.run_command("changes job.toml --json", 0).stdout);
     assert!(!changes.is_empty(), "{changes:?}");
     assert!(changes.iter().all(|change| change["site"] == "slow.test"), "{changes:?}");
 
-    assert_each_query_in_the_manual_finds_rows(&trial);
+    assert_each_query_in_the_manual_finds_rows(&workspace);
 }
 
 /// Asserts that each site has one row, with its status or the cause of its failure.
-fn assert_outcome_of_each_site(trial: &Trial) {
+fn assert_outcome_of_each_site(workspace: &Workspace) {
     let sql = "SELECT host, status, error, final_domain, title, certificate_trusted \
                FROM site WHERE domain IS NOT NULL ORDER BY 1";
     let expected = json!([
@@ -206,16 +207,16 @@ fn assert_outcome_of_each_site(trial: &Trial) {
         ["slow.test", null, "timeout", "slow.test", null, null],
         ["wrong.test", null, "tls", "wrong.test", null, 0],
     ]);
-    assert_eq!(rows(trial, sql), expected);
+    assert_eq!(rows(workspace, sql), expected);
 
     // The site that redirects in a loop is under `localhost`, so it has no domain.
-    let looping_site = rows(trial, "SELECT error, redirect_count > 1 FROM site WHERE domain IS NULL");
+    let looping_site = rows(workspace, "SELECT error, redirect_count > 1 FROM site WHERE domain IS NULL");
     assert_eq!(looping_site, json!([["redirect", 1]]));
-    assert_eq!(rows(trial, "SELECT part, count(*) FROM site_failure GROUP BY 1"), json!([["http", 8]]));
+    assert_eq!(rows(workspace, "SELECT part, count(*) FROM site_failure GROUP BY 1"), json!([["http", 8]]));
 }
 
 /// Asserts what each table holds for `shop.test` and its alias.
-fn assert_details_of_healthy_site(trial: &Trial, https_port: u16) {
+fn assert_details_of_healthy_site(workspace: &Workspace, https_port: u16) {
     // Each case is a table, some of its columns, and the expected rows.
     let cases = [
         (
@@ -251,29 +252,29 @@ fn assert_details_of_healthy_site(trial: &Trial, https_port: u16) {
         ),
     ];
     for (table, columns, expected) in cases {
-        assert_eq!(site_rows(trial, "shop.test", table, columns), expected, "{table}");
+        assert_eq!(site_rows(workspace, "shop.test", table, columns), expected, "{table}");
     }
 
-    let aliases = rows(trial, "SELECT name, value FROM dns WHERE type = 'CNAME'");
+    let aliases = rows(workspace, "SELECT name, value FROM dns WHERE type = 'CNAME'");
     assert_eq!(aliases, json!([["alias.shop.test", "shop.test"]]));
 }
 
 /// Asserts that a site with an error status or a bad certificate is still described.
-fn assert_details_of_faulty_sites(trial: &Trial) {
-    assert_eq!(site_rows(trial, "plain.test", "technology", "name, version"), json!([["PHP", "8.3.1"]]));
+fn assert_details_of_faulty_sites(workspace: &Workspace) {
+    assert_eq!(site_rows(workspace, "plain.test", "technology", "name, version"), json!([["PHP", "8.3.1"]]));
 
-    let findings = |site| site_rows(trial, site, "finding", "finding");
+    let findings = |site| site_rows(workspace, site, "finding", "finding");
     assert_eq!(findings("expired.test")[0], json!(["certificate_expired"]));
     assert_eq!(findings("own.test")[0], json!(["certificate_untrusted"]));
     assert_eq!(findings("plain.test")[0], json!(["no_dmarc"]));
     assert_eq!(findings("plain.test"), json!([["no_dmarc"], ["no_https"], ["no_spf"]]));
 
-    let certificate = site_rows(trial, "wrong.test", "certificate", "problem, subject").to_string();
-    assert_has(&certificate, &["for another name", "CN=other.test"]);
+    let certificate = site_rows(workspace, "wrong.test", "certificate", "problem, subject").to_string();
+    assert_contains_all(&certificate, &["for another name", "CN=other.test"]);
 }
 
 /// Runs the SQL examples of `docs/survey.md` on the survey's database.
-fn assert_each_query_in_the_manual_finds_rows(trial: &Trial) {
+fn assert_each_query_in_the_manual_finds_rows(workspace: &Workspace) {
     let manual = fs::read_to_string(repository().join("docs/survey.md")).unwrap();
     let mut queries = Vec::new();
     for after_fence in manual.split("```sql\n").skip(1) {
@@ -283,105 +284,114 @@ fn assert_each_query_in_the_manual_finds_rows(trial: &Trial) {
 
     assert_eq!(queries.len(), 10);
     for sql in queries {
-        assert_ne!(rows(trial, sql), json!([]), "{sql}");
+        assert_ne!(rows(workspace, sql), json!([]), "{sql}");
     }
 }
 
 #[test]
 fn a_failed_look_up_is_recorded_but_is_neither_a_finding_nor_a_removal() {
-    let trial = Trial::empty();
+    let workspace = Workspace::empty();
     let silent_socket = UdpSocket::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
-    let site = Site::of(&[("/", &[])]);
+    let site = Site::from_pages(&[("/", &[])]);
     let sites = [format!("http://shop.test:{}/", site.port)];
 
     // In the first run the site has a DMARC record.
     let zone = "host-record=shop.test,127.0.0.1\ntxt-record=_dmarc.shop.test,v=DMARC1";
-    let Some(healthy_dns) = DnsServer::start(&trial, zone) else { return };
-    configure_survey(&trial, &sites, json!({ "resolvers": healthy_dns.address }), json!({}));
-    trial.run();
+    let Some(healthy_dns) = DnsServer::start(&workspace, zone) else { return };
+    configure_survey(&workspace, &sites, json!({ "resolvers": healthy_dns.address }), json!({}));
+    workspace.run();
 
     // In the second, the query for that record is forwarded to a socket that never answers.
     let silent_port = silent_socket.local_addr().unwrap().port();
     let zone = format!("host-record=shop.test,127.0.0.1\nserver=/_dmarc.shop.test/127.0.0.1#{silent_port}");
-    let Some(failing_dns) = DnsServer::start(&trial, &zone) else { return };
-    configure_survey(&trial, &sites, json!({ "resolvers": failing_dns.address, "timeout": "4s" }), json!({}));
-    trial.run();
+    let Some(failing_dns) = DnsServer::start(&workspace, &zone) else { return };
+    configure_survey(&workspace, &sites, json!({ "resolvers": failing_dns.address, "timeout": "4s" }), json!({}));
+    workspace.run();
 
-    let failures = rows(&trial, "SELECT _run, part, subject FROM site_failure");
+    let failures = rows(&workspace, "SELECT _run, part, subject FROM site_failure");
     assert_eq!(failures, json!([[2, "dns", "_dmarc.shop.test TXT"]]));
-    assert_eq!(rows(&trial, "SELECT title, ip FROM site WHERE _run = 2"), json!([["/", "127.0.0.1"]]));
-    assert_eq!(rows(&trial, "SELECT * FROM finding WHERE finding = 'no_dmarc'"), json!([]));
-    assert!(!trial.engine("changes job.toml", 0).stdout.contains("removed"));
+    assert_eq!(rows(&workspace, "SELECT title, ip FROM site WHERE _run = 2"), json!([["/", "127.0.0.1"]]));
+    assert_eq!(rows(&workspace, "SELECT * FROM finding WHERE finding = 'no_dmarc'"), json!([]));
+    assert!(!workspace.run_command("changes job.toml", 0).stdout.contains("removed"));
 }
 
 #[test]
 fn a_site_at_a_blocked_private_address_still_has_its_names_looked_up() {
-    let trial = Trial::empty();
-    let Some(dns) = DnsServer::start(&trial, "host-record=inner.test,127.0.0.1") else { return };
-    let site = Site::of(&[]);
-    configure_survey(&trial, &[format!("inner.test:{}", site.port)], json!({ "resolvers": dns.address }), json!({}));
+    let workspace = Workspace::empty();
+    let Some(dns) = DnsServer::start(&workspace, "host-record=inner.test,127.0.0.1") else { return };
+    let site = Site::from_pages(&[]);
+    configure_survey(
+        &workspace,
+        &[format!("inner.test:{}", site.port)],
+        json!({ "resolvers": dns.address }),
+        json!({}),
+    );
 
-    trial.engine("run job.toml --set http.allow_private=false", 1);
+    workspace.run_command("run job.toml --set http.allow_private=false", 1);
 
-    assert_eq!(rows(&trial, "SELECT error, ip, reverse_dns FROM site"), json!([["blocked", "127.0.0.1", "localhost"]]));
-    assert_eq!(site.hit_count(), 0);
+    assert_eq!(
+        rows(&workspace, "SELECT error, ip, reverse_dns FROM site"),
+        json!([["blocked", "127.0.0.1", "localhost"]])
+    );
+    assert_eq!(site.request_count(), 0);
 }
 
 #[test]
 fn kills_leave_one_row_for_each_site() {
-    let trial = Trial::empty();
-    let Some(dns) = DnsServer::start(&trial, "address=/up.test/127.0.0.1") else { return };
-    let site = Site::new(|hit| if hit.path == "/" { Reply::redirect("/home") } else { html("Home", &[]).into() });
+    let workspace = Workspace::empty();
+    let Some(dns) = DnsServer::start(&workspace, "address=/up.test/127.0.0.1") else { return };
+    let site =
+        Site::new(|request| if request.path == "/" { Reply::redirect("/home") } else { html("Home", &[]).into() });
     let mut sites = Vec::new();
     for number in 0..100 {
         // Every fifth name does not resolve.
         let domain = if number % 5 == 0 { "gone" } else { "up" };
         sites.push(format!("s{number}.{domain}.test:{}", site.port));
     }
-    configure_survey(&trial, &sites, json!({ "resolvers": dns.address }), json!({ "rate": { "global": 600 } }));
+    configure_survey(&workspace, &sites, json!({ "resolvers": dns.address }), json!({ "rate": { "global": 600 } }));
 
     // `engine status` fails until there is a run, so the first round does not call it.
-    while site.hit_count() == 0 || trial.status("state") != json!(["finished"]) {
-        let mut process = trial.start();
+    while site.request_count() == 0 || workspace.status("state") != json!(["finished"]) {
+        let mut process = workspace.start();
         // Each start asks for every robots.txt again, so it takes more requests than those to make progress.
-        let target_hits = site.hit_count() + 120;
-        wait_until("the survey makes progress", || site.hit_count() >= target_hits || process.has_ended());
+        let target_requests = site.request_count() + 120;
+        wait_until("the survey makes progress", || site.request_count() >= target_requests || process.has_ended());
         // Dropping the process kills it.
         drop(process);
     }
 
     let sql = "SELECT coalesce(error, title), count(*), count(DISTINCT host) FROM site GROUP BY 1";
-    assert_eq!(rows(&trial, sql), json!([["Home", 80, 80], ["dns", 20, 20]]));
+    assert_eq!(rows(&workspace, sql), json!([["Home", 80, 80], ["dns", 20, 20]]));
 }
 
 #[test]
 fn a_survey_with_a_secret_header_does_not_fall_back_to_http() {
-    let site = Site::of(&[("/", &[])]);
+    let site = Site::from_pages(&[("/", &[])]);
     let overrides = json!({ "survey": {}, "plugin": [], "http": { "headers": { "X-Key": "k" } } });
     // The seed has no scheme, so the engine tries HTTPS, which the site does not speak.
-    let trial = Trial::new(&format!("{}:{}", site.host, site.port), overrides);
+    let workspace = Workspace::new(&format!("{}:{}", site.host, site.port), overrides);
 
-    trial.engine("run job.toml", 1);
+    workspace.run_command("run job.toml", 1);
 
-    assert_eq!(site.hit_count(), 0);
-    assert_eq!(trial.records()[0]["error"], "tls");
+    assert_eq!(site.request_count(), 0);
+    assert_eq!(workspace.records()[0]["error"], "tls");
 }
 
 #[test]
 fn the_example_surveys_the_demo_site_and_each_part_can_be_turned_off() {
-    let trial = Trial::empty();
-    fs::copy(repository().join("configs/survey.toml"), trial.path("job.toml")).unwrap();
+    let workspace = Workspace::empty();
+    fs::copy(repository().join("configs/survey.toml"), workspace.path("job.toml")).unwrap();
 
-    trial.run();
-    assert_eq!(trial.sqlite("survey.db", "SELECT status, title FROM site"), [json!([200, "Demo Shop"])]);
+    workspace.run();
+    assert_eq!(workspace.sqlite("survey.db", "SELECT status, title FROM site"), [json!([200, "Demo Shop"])]);
 
     let mut arguments = "run job.toml".to_owned();
     for part in ["http", "page", "technologies", "dns", "tls", "findings"] {
         arguments += &format!(" --set survey.{part}=false");
     }
-    trial.engine(&arguments, 0);
-    assert_eq!(trial.status("records"), json!([1]));
+    workspace.run_command(&arguments, 0);
+    assert_eq!(workspace.status("records"), json!([1]));
 
-    let stderr = trial.engine("check job.toml --set survey.geoip=job.toml", 2).stderr;
-    assert_has(&stderr, &["as a MaxMind database"]);
+    let stderr = workspace.run_command("check job.toml --set survey.geoip=job.toml", 2).stderr;
+    assert_contains_all(&stderr, &["as a MaxMind database"]);
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::Value;
 
-use crate::harness::{Hit, Postgres, Process, Reply, Site, Trial, html, json_lines, wait_until};
+use crate::harness::{Postgres, Process, ReceivedRequest, Reply, Site, Workspace, html, json_lines, wait_until};
 
 /// Everything that the workers of one crawl share.
 pub struct Cluster {
@@ -16,7 +16,7 @@ pub struct Cluster {
     /// The sites to crawl. Each is a separate host, and a seed.
     pub sites: Vec<Site>,
     /// The folder in which the workers run.
-    pub trial: Trial,
+    pub workspace: Workspace,
 }
 
 impl Cluster {
@@ -24,14 +24,14 @@ impl Cluster {
     /// `None` if PostgreSQL is unavailable.
     pub fn new(
         site_count: usize,
-        handler: impl Fn(&Hit) -> Reply + Clone + Send + Sync + 'static,
+        handler: impl Fn(&ReceivedRequest) -> Reply + Clone + Send + Sync + 'static,
         mut config: Value,
     ) -> Option<Self> {
         let server = Postgres::new()?;
         let sites: Vec<Site> = (0..site_count).map(|_| Site::new(handler.clone())).collect();
         config["state"] = server.url().into();
         config["crawl"]["seeds"] = sites.iter().map(|site| site.url("/")).collect();
-        Some(Self { server, sites, trial: Trial::new("", config) })
+        Some(Self { server, sites, workspace: Workspace::new("", config) })
     }
 
     /// Starts a worker for each name, and returns once every one has requested a page.
@@ -47,13 +47,13 @@ impl Cluster {
     }
 
     fn start_worker(&self, name: &str) -> Process {
-        self.trial.start_after("", &format!("run job.toml --set http.user_agent={name}"))
+        self.workspace.start_with_setup("", &format!("run job.toml --set http.user_agent={name}"))
     }
 
     /// Counts the requests that the named worker has made, apart from those for robots.txt.
     pub fn pages_fetched_by(&self, name: &str) -> usize {
-        let hits = self.sites.iter().flat_map(Site::hits);
-        hits.filter(|hit| hit.header("user-agent") == Some(name) && hit.path != "/robots.txt").count()
+        let requests = self.sites.iter().flat_map(Site::requests);
+        requests.filter(|request| request.header("user-agent") == Some(name) && request.path != "/robots.txt").count()
     }
 
     /// Counts the pages that have been requested, each once however often it was requested.
@@ -68,7 +68,7 @@ impl Cluster {
 
     /// Returns a list of how many hosts each worker holds, in the order in which `engine status` lists the workers.
     pub fn hosts_per_worker(&self) -> Value {
-        let status = self.trial.status("workers");
+        let status = self.workspace.status("workers");
         let workers = status[0].as_array().unwrap();
         workers.iter().map(|worker| worker["hosts"].clone()).collect()
     }
@@ -76,8 +76,8 @@ impl Cluster {
     /// Asserts that the first run and the output file each hold `count` records, no two of them for the same URL.
     #[track_caller]
     pub fn assert_each_record_once(&self, count: usize) {
-        let stored = json_lines(&self.trial.engine("export job.toml --run 1", 0).stdout);
-        let written = self.trial.records();
+        let stored = json_lines(&self.workspace.run_command("export job.toml --run 1", 0).stdout);
+        let written = self.workspace.records();
         for records in [stored, written] {
             let urls: HashSet<&Value> = records.iter().map(|record| &record["_url"]).collect();
             assert_eq!(records.len(), count);
@@ -94,9 +94,9 @@ pub struct EndlessPages {
 
 impl EndlessPages {
     /// Returns a site's handler that serves these pages.
-    pub fn handler(&self) -> impl Fn(&Hit) -> Reply + Clone + Send + Sync + use<> {
+    pub fn handler(&self) -> impl Fn(&ReceivedRequest) -> Reply + Clone + Send + Sync + use<> {
         let pages = self.clone();
-        move |hit: &Hit| pages.reply(hit)
+        move |request: &ReceivedRequest| pages.reply(request)
     }
 
     /// Serves further pages without links, so that the crawl runs out of work.
@@ -109,12 +109,12 @@ impl EndlessPages {
         self.omit_links.store(false, Ordering::SeqCst);
     }
 
-    fn reply(&self, hit: &Hit) -> Reply {
+    fn reply(&self, request: &ReceivedRequest) -> Reply {
         // The leading zero makes `/` page 0.
-        let Ok(number) = format!("0{}", &hit.path[1..]).parse::<usize>() else { return Reply::status(404) };
+        let Ok(number) = format!("0{}", &request.path[1..]).parse::<usize>() else { return Reply::status(404) };
         // Pages that differ only in numbers are taken for a trap, so the titles differ in length. A page's title is
         // also different in the next run.
-        let title = "x".repeat(1 + number + hit.turn);
+        let title = "x".repeat(1 + number + request.earlier_requests);
 
         if self.omit_links.load(Ordering::SeqCst) {
             return html(&title, &[]).into();
@@ -127,7 +127,7 @@ impl EndlessPages {
 #[track_caller]
 pub fn wait_for_all_to_say(workers: &mut [Process], text: &str) {
     for worker in workers {
-        worker.wait_to_say(text, 1);
+        worker.wait_for_stderr(text, 1);
     }
 }
 

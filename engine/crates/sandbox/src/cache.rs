@@ -62,6 +62,10 @@ fn prune(folder: &Path, limit: u64) -> io::Result<()> {
     let mut files = Vec::new();
     for entry in fs::read_dir(folder)? {
         let (path, about) = entry.and_then(|entry| Ok((entry.path(), entry.metadata()?)))?;
+        // Other parts of the engine keep folders in the cache, such as `survey/`.
+        if about.is_dir() {
+            continue;
+        }
         files.push((about.modified()?, about.len(), path));
     }
     files.sort();
@@ -91,5 +95,21 @@ mod tests {
         }
         prune(folder.path(), 25).unwrap();
         assert_eq!(files.map(|(path, _)| path.exists()), [false, true, true]);
+    }
+
+    #[test]
+    fn a_folder_in_the_cache_is_kept_and_does_not_stop_the_pruning() {
+        let cache = tempfile::tempdir().unwrap();
+        let old_plugin = cache.path().join("plugin");
+        fs::write(&old_plugin, [0; 10]).unwrap();
+        fs::File::open(&old_plugin).unwrap().set_modified(SystemTime::now() - Duration::from_secs(60)).unwrap();
+        let survey = cache.path().join("survey");
+        fs::create_dir(&survey).unwrap();
+        fs::write(survey.join("rules"), [0; 10]).unwrap();
+
+        prune(cache.path(), 0).unwrap();
+
+        assert!(survey.join("rules").exists());
+        assert!(!old_plugin.exists());
     }
 }

@@ -186,7 +186,7 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Records some work, and checks the deadline whenever enough of it has accumulated.
-    fn count_work(&self, amount: usize) -> EvalResult<()> {
+    pub fn count_work(&self, amount: usize) -> EvalResult<()> {
         let work = self.work.get() + amount;
         if work < WORK_PER_CLOCK_READ {
             self.work.set(work);

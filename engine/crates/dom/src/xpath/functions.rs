@@ -1,9 +1,10 @@
 //! XPath's core functions, and `has-class()`. A call is checked when it is parsed, so a function may index its
 //! arguments without checking how many there are.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
 
+use super::super::NodeId;
 use super::axes::{Axis, Item};
 use super::evaluate::{Context, EvalResult, Evaluator, Value, parse_number};
 use super::parse::Expression;
@@ -31,6 +32,8 @@ pub enum Function {
     HasClass,
     /// `substring(text, start, length)`
     Substring,
+    /// `translate(text, from, to)`
+    Translate,
     /// `true()` and `false()`.
     Constant(bool),
     /// A function of one argument, which is converted to a boolean.
@@ -80,7 +83,7 @@ impl Signature {
             "substring-after" => Self::new(Function::Textual(substring_after), 2..=2),
             "string-length" => Self::new(Function::Textual(string_length), 0..=1),
             "normalize-space" => Self::new(Function::Textual(normalize_space), 0..=1),
-            "translate" => Self::new(Function::Textual(translate), 3..=3),
+            "translate" => Self::new(Function::Translate, 3..=3),
             _ => return None,
         };
         Some(signature)
@@ -125,6 +128,7 @@ impl Evaluator<'_> {
             Function::Lang => self.lang(arguments, context)?,
             Function::HasClass => self.has_class(arguments, context)?,
             Function::Substring => self.substring(arguments, context)?,
+            Function::Translate => self.translate(arguments, context)?,
         };
         Ok(value)
     }
@@ -167,9 +171,10 @@ impl Evaluator<'_> {
         let wanted_ids: HashSet<&str> = texts.iter().flat_map(|text| text.split_ascii_whitespace()).collect();
 
         let mut items = Vec::new();
-        for element in self.dom.elements(None) {
-            if self.dom.attribute(element, "id").is_some_and(|id| wanted_ids.contains(id)) {
-                items.push(Item::from_node(element));
+        for node in self.dom.descendants(NodeId::DOCUMENT) {
+            self.count_work(1)?;
+            if self.dom.attribute(node, "id").is_some_and(|id| wanted_ids.contains(id)) {
+                items.push(Item::from_node(node));
             }
         }
         Ok(Value::NodeSet(items))
@@ -218,6 +223,34 @@ impl Evaluator<'_> {
         }
         Ok(Value::Text(substring))
     }
+
+    /// Implements `translate(text, from, to)`. Each character that occurs in `from` is replaced by the character at the
+    /// same position in `to`, or is removed if `to` is too short.
+    fn translate(&self, arguments: &[Expression], context: Context) -> EvalResult<Value> {
+        let texts = self.evaluate_texts(arguments, context)?;
+        let text = &texts[0];
+        let from = &texts[1];
+        let mut to = texts[2].chars();
+
+        let mut replacements: HashMap<char, Option<char>> = HashMap::new();
+        for character in from.chars() {
+            self.count_work(1)?;
+            let replacement = to.next();
+            // If a character is repeated in `from`, its first position counts.
+            replacements.entry(character).or_insert(replacement);
+        }
+
+        let mut translated = String::with_capacity(text.len());
+        for character in text.chars() {
+            self.count_work(1)?;
+            match replacements.get(&character) {
+                Some(&Some(replacement)) => translated.push(replacement),
+                Some(None) => {}
+                None => translated.push(character),
+            }
+        }
+        Ok(Value::Text(translated))
+    }
 }
 
 /// Rounds a half towards positive infinity, as XPath does. [`f64::round`] would round it away from zero.
@@ -254,24 +287,4 @@ fn string_length(arguments: &[String]) -> Value {
 fn normalize_space(arguments: &[String]) -> Value {
     let words: Vec<&str> = arguments[0].split_ascii_whitespace().collect();
     Value::Text(words.join(" "))
-}
-
-/// Implements `translate(text, from, to)`. Each character that occurs in `from` is replaced by the character at the
-/// same position in `to`, or is removed if `to` is too short.
-fn translate(arguments: &[String]) -> Value {
-    let text = &arguments[0];
-    let from = &arguments[1];
-    let to = &arguments[2];
-
-    let mut translated = String::new();
-    for character in text.chars() {
-        let Some(index) = from.chars().position(|candidate| candidate == character) else {
-            translated.push(character);
-            continue;
-        };
-        if let Some(replacement) = to.chars().nth(index) {
-            translated.push(replacement);
-        }
-    }
-    Value::Text(translated)
 }

@@ -135,6 +135,40 @@ mod tests {
     }
 
     #[test]
+    fn translate_replaces_and_removes_characters_by_position() {
+        let dom = Dom::parse("").unwrap();
+
+        for (path, expected) in [
+            ("translate('bar', 'abc', 'ABC')", "BAr"),
+            ("translate('abba', 'ab', 'ba')", "baab"),
+            ("translate('1,234 €', ', €', '')", "1234"),
+            ("translate('abc', 'aab', 'xyz')", "xzc"),
+            ("translate('abc', 'aba', 'x')", "xc"),
+            ("translate('abc', 'a', 'xyz')", "xbc"),
+            ("translate('é表a', '表éa', 'xy😀')", "yx😀"),
+            ("translate('abc', '', 'x')", "abc"),
+            ("translate('', 'a', 'b')", ""),
+        ] {
+            assert_eq!(describe_results(&dom, path), expected, "{path}");
+        }
+    }
+
+    #[test]
+    fn translate_and_id_end_at_the_deadline() {
+        let dom = Dom::parse(&"<p>x".repeat(2000)).unwrap();
+        let long_text = "a".repeat(1000);
+
+        for source in [
+            format!("translate('{long_text}', 'a', 'b')"),
+            format!("translate('a', '{long_text}', 'b')"),
+            "id('a')".into(),
+        ] {
+            let path = XPath::parse(&source).unwrap();
+            assert!(dom.xpath(&path, None, Instant::now()).is_err(), "{source:.20}");
+        }
+    }
+
+    #[test]
     fn an_invalid_expression_is_rejected_without_a_page() {
         for (path, reason) in [
             ("//a[", "ends too soon"),

@@ -4,13 +4,15 @@
 //! nothing else from the engine.
 
 pub mod budget;
-pub mod builder;
+mod builder;
 mod cache;
+#[cfg(test)]
+mod differential;
 mod matching;
 mod pattern;
 mod selector;
 mod serialize;
-pub mod tokenizer;
+mod tokenizer;
 mod tree;
 mod xpath;
 

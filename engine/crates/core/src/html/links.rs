@@ -1,194 +1,102 @@
-//! What a page says about where to go next. It is the same whether it is read from a stream of tags or from a DOM.
+//! Collects the links that a crawler may follow from a page. The result is the same whether the page is read as a
+//! stream of tags or as a DOM.
 
-use std::borrow::Cow;
-
-use encoding_rs::{Encoding, UTF_8};
-use url::{Position, Url};
-
-use super::{Dom, TooComplex};
+use super::{Dom, TooComplex, refresh_target, says_nofollow};
 use crate::text;
 
+/// The maximum number of links on one page.
 pub const MAX_LINKS: usize = 250_000;
 
-/// The links are decoded but not yet resolved.
+/// The links of a page, and what the page says about following them.
 #[derive(Debug, Default, PartialEq)]
 pub struct Links {
+    /// The links as they are written. Their character references are decoded, but they are not resolved.
     pub hrefs: Vec<String>,
+    /// The `href` of the first `<base>` that has one.
     pub base: Option<String>,
-    /// The name and content of each `<meta>` that may tell some crawler to follow no link.
-    pub(super) directives: Vec<(String, String)>,
+    robots_tags: Vec<RobotsTag>,
+}
+
+/// A `<meta>` that may tell some crawler to follow no link. Both fields are in lower case.
+#[derive(Debug, PartialEq)]
+struct RobotsTag {
+    name: String,
+    content: String,
 }
 
 impl Links {
-    /// The elements that [`Self::note`] reads.
+    /// The elements that [`Self::add_element`] reads.
     pub(super) const TAGS: [&str; 7] = ["a", "area", "frame", "iframe", "link", "base", "meta"];
 
+    /// Collects the links of a parsed page, including those in its declarative shadow roots.
     pub fn from_dom(dom: &Dom) -> Result<Self, TooComplex> {
-        let (mut links, mut trees) = (Self::default(), vec![None]);
-        while let Some(tree) = trees.pop() {
-            for id in dom.elements(tree) {
-                links.note(dom.tag(id), |name| dom.attribute(id, name).map(str::to_owned))?;
-                // What is in any other template is not on the page, and its links are often placeholders.
-                let shadow_root = dom.template_contents(id).filter(|_| dom.attribute(id, "shadowrootmode").is_some());
-                trees.extend(shadow_root.map(Some));
+        let mut links = Self::default();
+        // The scope `None` is the document itself.
+        let mut scopes = vec![None];
+
+        while let Some(scope) = scopes.pop() {
+            for id in dom.elements(scope) {
+                links.add_element(dom.tag(id), |name| dom.attribute(id, name).map(str::to_owned))?;
+
+                // The contents of any other template are not on the page, and their links are often placeholders.
+                if let Some(contents) = dom.template_contents(id)
+                    && dom.attribute(id, "shadowrootmode").is_some()
+                {
+                    scopes.push(Some(contents));
+                }
             }
         }
         Ok(links)
     }
 
-    pub(super) fn note(&mut self, tag: &str, attribute: impl Fn(&str) -> Option<String>) -> Result<(), TooComplex> {
-        let lowered = |name| attribute(name).unwrap_or_default().trim().to_ascii_lowercase();
+    /// Records what one element says about links. `attribute` looks up the element's attributes by name.
+    pub(super) fn add_element(
+        &mut self,
+        tag: &str,
+        attribute: impl Fn(&str) -> Option<String>,
+    ) -> Result<(), TooComplex> {
+        let lowercase = |name| attribute(name).unwrap_or_default().trim().to_ascii_lowercase();
         match tag {
             "a" | "area" => self.hrefs.extend(attribute("href")),
             "frame" | "iframe" => self.hrefs.extend(attribute("src")),
-            "link"
-                if lowered("rel").split_ascii_whitespace().any(|word| matches!(word, "next" | "prev" | "previous")) =>
-            {
-                self.hrefs.extend(attribute("href"))
-            }
+            "link" if is_pagination(&lowercase("rel")) => self.hrefs.extend(attribute("href")),
             "base" if self.base.is_none() => self.base = attribute("href"),
-            "meta" if lowered("http-equiv") == "refresh" => {
-                self.hrefs.extend(attribute("content").as_deref().and_then(refresh_target).map(str::to_owned))
+            "meta" if lowercase("http-equiv") == "refresh" => {
+                if let Some(content) = attribute("content")
+                    && let Some(target) = refresh_target(&content)
+                {
+                    self.hrefs.push(target.to_owned());
+                }
             }
             "meta" => {
-                let content =
-                    Some(lowered("content")).filter(|text| text.contains("nofollow") || text.contains("none"));
-                self.directives.extend(content.map(|content| (lowered("name"), content)));
+                let content = lowercase("content");
+                if content.contains("nofollow") || content.contains("none") {
+                    self.robots_tags.push(RobotsTag { name: lowercase("name"), content });
+                }
             }
             _ => {}
         }
+
         if self.hrefs.len() > MAX_LINKS {
             return Err(TooComplex(format!("it has more than the limit of {} links", text::grouped(MAX_LINKS as u64))));
         }
         Ok(())
     }
 
-    /// `agent` is the name that `<meta name=...>` may use for this crawler.
+    /// Returns whether the page forbids following its links. `agent` is the name that `<meta name=...>` may use for
+    /// this crawler.
     pub fn is_nofollow_for(&self, agent: &str) -> bool {
-        let is_for_it = |name: &str| name == "robots" || (!name.is_empty() && name.eq_ignore_ascii_case(agent));
-        self.directives.iter().any(|(name, content)| is_for_it(name) && says_nofollow(content, agent))
+        self.robots_tags.iter().any(|tag| tag.applies_to(agent) && says_nofollow(&tag.content, agent))
     }
 }
 
-/// Reads a robots `<meta>` or `X-Robots-Tag` value, which may be addressed to one crawler: `somebot: nofollow`.
-pub fn says_nofollow(value: &str, agent: &str) -> bool {
-    let value = value.to_ascii_lowercase();
-    let is_name = |name: &str| !name.contains(',') && !name.starts_with("max-") && name != "unavailable_after";
-    let rules = match value.split_once(':').filter(|(name, _)| is_name(name.trim())) {
-        Some((name, _)) if !name.trim().eq_ignore_ascii_case(agent) => return false,
-        Some((_, rules)) => rules,
-        None => &value,
-    };
-    // `max-image-preview: none` is not the rule `none`.
-    rules
-        .split([',', ';'])
-        .filter(|rule| !rule.contains(':'))
-        .flat_map(str::split_whitespace)
-        .any(|rule| matches!(rule, "nofollow" | "none"))
-}
-
-/// The URL in a refresh instruction such as `5; url='next.html'`.
-pub fn refresh_target(content: &str) -> Option<&str> {
-    let content = content.trim_ascii_start();
-    let rest = content.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.');
-    if rest.len() == content.len() || !rest.starts_with(|c: char| matches!(c, ';' | ',') || c.is_ascii_whitespace()) {
-        return None;
-    }
-    let rest = rest.trim_ascii_start();
-    let rest = rest.strip_prefix([';', ',']).unwrap_or(rest).trim_ascii_start();
-    let labelled = rest.split_at_checked(3).filter(|(label, _)| label.eq_ignore_ascii_case("url"));
-    let url =
-        labelled.and_then(|(_, after)| after.trim_ascii_start().strip_prefix('=')).unwrap_or(rest).trim_ascii_start();
-    let url = match url.chars().next()? {
-        quote @ ('"' | '\'') => url[1..].split(quote).next()?,
-        _ => url,
-    };
-    Some(url)
-}
-
-/// How much of a base a link's meaning depends on.
-#[derive(Clone, Copy)]
-pub enum BaseScope {
-    Nothing,
-    Origin,
-    Folder,
-}
-
-impl BaseScope {
-    pub const ALL: [Self; 3] = [Self::Nothing, Self::Origin, Self::Folder];
-
-    /// None if it may depend on all of the base.
-    pub fn of(href: &str) -> Option<Self> {
-        match href.as_bytes().first()? {
-            b'/' => Some(Self::Origin),
-            _ if href.starts_with("https://") || href.starts_with("http://") => Some(Self::Nothing),
-            first if (first.is_ascii_alphanumeric() || *first == b'.') && !href.contains(':') => Some(Self::Folder),
-            _ => None,
-        }
-    }
-
-    pub fn part_of(self, base: &Url) -> &str {
-        match self {
-            Self::Nothing => "",
-            Self::Origin => &base[..Position::BeforePath],
-            Self::Folder => base[..Position::AfterPath].trim_end_matches(|c| c != '/'),
-        }
+impl RobotsTag {
+    fn applies_to(&self, agent: &str) -> bool {
+        self.name == "robots" || (!self.name.is_empty() && self.name.eq_ignore_ascii_case(agent))
     }
 }
 
-/// Resolves a link as a browser does on a page in this encoding: its query is sent in that encoding too.
-pub fn resolve(base: &Url, href: &str, encoding: &'static Encoding) -> Option<Url> {
-    let encode: &dyn Fn(&str) -> Cow<[u8]> = &|text| encoding.encode(text).0;
-    Url::options().base_url(Some(base)).encoding_override((encoding != UTF_8).then_some(encode)).parse(href).ok()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_link_means_the_same_on_bases_that_share_what_it_reaches() {
-        let mut rng = fastrand::Rng::with_seed(7);
-        let mut text =
-            |pieces: &[&str]| (0..rng.usize(..5)).map(|_| pieces[rng.usize(..pieces.len())]).collect::<String>();
-        let mut compared = 0;
-        for _ in 0..20_000 {
-            let href = text(&["/", "\\", ".", "..", "a", "?", "#", " ", "\t", "http:", "http://", "https://", "%2e"]);
-            let [one, other] = [(); 2].map(|()| {
-                let (host, rest) = (text(&["", "", "", "", "b"]), text(&["/", "x", "?", "#"]));
-                Url::parse(&format!("http://a{host}/{rest}")).unwrap()
-            });
-            if BaseScope::of(&href).is_some_and(|reach| reach.part_of(&one) == reach.part_of(&other)) {
-                assert_eq!(resolve(&one, &href, UTF_8), resolve(&other, &href, UTF_8), "{href:?} on {one} and {other}");
-                compared += 1;
-            }
-        }
-        assert!(compared > 2000);
-    }
-
-    #[test]
-    fn refresh_instructions_are_read_as_the_standard_says() {
-        for (content, url) in [
-            ("0;url=/a", Some("/a")),
-            (" 1.5 , URL = \"/a b\" junk", Some("/a b")),
-            ("3 /a", Some("/a")),
-            ("0; urlish.html", Some("urlish.html")),
-            ("30", None),
-            ("url=/a", None),
-        ] {
-            assert_eq!(refresh_target(content), url, "{content}");
-        }
-    }
-
-    #[test]
-    fn nofollow_counts_only_when_it_is_meant_for_this_crawler() {
-        for value in ["nofollow", "NOINDEX,NOFOLLOW", "none", "bot: nofollow", "max-snippet: 5, nofollow"] {
-            assert!(says_nofollow(value, "Bot"), "{value}");
-        }
-        for value in
-            ["noindex, follow", "otherbot: nofollow", "max-image-preview: none", "index, max-image-preview:none"]
-        {
-            assert!(!says_nofollow(value, "Bot"), "{value}");
-        }
-    }
+/// Returns whether a `rel` attribute, in lower case, points to the next or the previous page.
+fn is_pagination(rel: &str) -> bool {
+    rel.split_ascii_whitespace().any(|word| matches!(word, "next" | "prev" | "previous"))
 }

@@ -1,27 +1,31 @@
-//! Reading HTML, in two ways. A DOM is built only when a plugin asks for one, and under limits, since a small page can ask
-//! for a huge tree. The links of any other page are streamed out of it.
+//! Reads HTML in two ways. A DOM is built only when it is asked for, and under limits, since a small page can produce
+//! a huge tree. The links of any other page are streamed out of it.
 
 #[cfg(test)]
 mod differential;
-
+mod directives;
 mod links;
 mod references;
+mod resolve;
 pub mod stream;
 
-use crate::text::{duration, grouped, size};
-pub use links::{BaseScope, Links, MAX_LINKS, refresh_target, resolve, says_nofollow};
 use scrape_dom::LimitExceeded;
 pub use scrape_dom::{Child, DeadlineExceeded, Dom, NodeId, Selector, XPath, find_all};
 
+pub use directives::{refresh_target, says_nofollow};
+pub use links::{Links, MAX_LINKS};
 pub use references::{references, title};
+pub use resolve::{BaseScope, resolve};
 
-/// A page is past one of the limits on parsing. The text names it.
+use crate::text::{duration, grouped, size};
+
+/// The error for a page that exceeds one of the limits on parsing. It holds a message that names the limit.
 #[derive(Clone, Debug)]
 pub struct TooComplex(pub String);
 
 impl From<LimitExceeded> for TooComplex {
-    fn from(excess: LimitExceeded) -> Self {
-        Self(match excess {
+    fn from(exceeded: LimitExceeded) -> Self {
+        let message = match exceeded {
             LimitExceeded::Nodes(limit) => format!("its DOM passed the limit of {} nodes", grouped(limit as u64)),
             LimitExceeded::Depth(limit) => {
                 format!("its elements nest deeper than the limit of {}", grouped(limit as u64))
@@ -32,6 +36,7 @@ impl From<LimitExceeded> for TooComplex {
             LimitExceeded::Time { limit, bytes } => {
                 format!("its HTML passed the parse time limit of {} for {}", duration(limit), size(bytes))
             }
-        })
+        };
+        Self(message)
     }
 }

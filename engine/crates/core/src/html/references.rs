@@ -1,43 +1,91 @@
-//! Everything that a page refers to, with its text and `rel`: for `keep_links`.
+//! Lists everything that a page refers to, with its text and `rel`, for `keep_links`. Unlike the links that a crawl
+//! follows, these include images, scripts and style sheets.
+
+use std::iter::once;
 
 use super::{Dom, NodeId, refresh_target};
 use crate::model::Link;
 use crate::text::clip;
 
-const MAX_TEXT: usize = 200;
+/// The maximum length of a link's text and of its `rel`.
+const MAX_TEXT_CHARS: usize = 200;
+const MAX_TITLE_CHARS: usize = 2 * MAX_TEXT_CHARS;
+/// The maximum number of elements inside a link that are searched for an `alt` attribute.
+const MAX_ALT_CANDIDATES: usize = 8;
 
-/// A style sheet or an icon is given the tag `style` or `img`, so that `link` is only ever another page.
-fn target(dom: &Dom, id: NodeId) -> Option<(&str, &str)> {
-    let has_rel = |wanted: &[&str]| {
-        let mut rels = dom.attribute(id, "rel").unwrap_or_default().split_ascii_whitespace();
-        rels.any(|rel| wanted.iter().any(|wanted| rel.eq_ignore_ascii_case(wanted)))
-    };
-    let is_refresh = || dom.attribute(id, "http-equiv").is_some_and(|name| name.trim().eq_ignore_ascii_case("refresh"));
-    let (tag, attribute) = match dom.tag(id) {
-        tag @ ("a" | "area") => (tag, "href"),
-        tag @ ("frame" | "iframe" | "img" | "script" | "source" | "video" | "audio") => (tag, "src"),
-        "link" if has_rel(&["stylesheet"]) => ("style", "href"),
-        "link" if has_rel(&["icon"]) => ("img", "href"),
-        "link" if has_rel(&["next", "prev", "previous"]) => ("link", "href"),
-        "meta" if is_refresh() => return Some(("meta", refresh_target(dom.attribute(id, "content")?)?)),
-        _ => return None,
-    };
-    Some((tag, dom.attribute(id, attribute).filter(|link| attribute == "href" || !link.trim().is_empty())?))
+/// What one element refers to.
+struct Reference<'a> {
+    /// The element's tag. A style sheet gets `style` and an icon gets `img`, so that `link` is always another page.
+    tag: &'a str,
+    /// The URL as it is written.
+    href: &'a str,
 }
 
-/// `resolve` gives None for what is not to be kept.
+/// Returns the page's references in document order. `resolve` makes a URL absolute, or returns `None` to drop it.
 pub fn references(dom: &Dom, mut resolve: impl FnMut(&str) -> Option<String>) -> impl Iterator<Item = Link> {
     dom.elements(None).filter_map(move |id| {
-        let (tag, written) = target(dom, id)?;
-        let to = resolve(written)?;
-        let alt = || [id].into_iter().chain(dom.elements(Some(id)).take(8)).find_map(|id| dom.attribute(id, "alt"));
-        let text = Some(dom.text_up_to(id, 4 * MAX_TEXT)).filter(|text| tag == "a" && !text.is_empty());
-        let text = clip(text.as_deref().or_else(alt).unwrap_or_default(), MAX_TEXT);
-        Some(Link { to, tag: tag.to_owned(), text, rel: dom.attribute(id, "rel").map(|rel| clip(rel, MAX_TEXT)) })
+        let Reference { tag, href } = reference(dom, id)?;
+        let to = resolve(href)?;
+        let rel = dom.attribute(id, "rel").map(|rel| clip(rel, MAX_TEXT_CHARS));
+        Some(Link { to, tag: tag.to_owned(), text: link_text(dom, id, tag), rel })
     })
 }
 
+/// Returns the text of the page's first `<title>`, unless it is empty.
 pub fn title(dom: &Dom) -> Option<String> {
-    let title = dom.elements(None).find(|&id| dom.tag(id) == "title")?;
-    Some(clip(&dom.text(title), 2 * MAX_TEXT)).filter(|text| !text.is_empty())
+    let element = dom.elements(None).find(|&id| dom.tag(id) == "title")?;
+    let title = clip(&dom.text(element), MAX_TITLE_CHARS);
+    if title.is_empty() { None } else { Some(title) }
+}
+
+fn reference(dom: &Dom, id: NodeId) -> Option<Reference<'_>> {
+    let tag = match dom.tag(id) {
+        tag @ ("a" | "area") => tag,
+        "link" if has_rel(dom, id, &["stylesheet"]) => "style",
+        "link" if has_rel(dom, id, &["icon"]) => "img",
+        "link" if has_rel(dom, id, &["next", "prev", "previous"]) => "link",
+        "frame" | "iframe" | "img" | "script" | "source" | "video" | "audio" => return src_reference(dom, id),
+        "meta" => return refresh_reference(dom, id),
+        _ => return None,
+    };
+    Some(Reference { tag, href: dom.attribute(id, "href")? })
+}
+
+/// Reads an element's `src`. An empty one loads nothing, whereas an empty `href` refers to the page itself.
+fn src_reference(dom: &Dom, id: NodeId) -> Option<Reference<'_>> {
+    let src = dom.attribute(id, "src")?;
+    if src.trim().is_empty() {
+        return None;
+    }
+    Some(Reference { tag: dom.tag(id), href: src })
+}
+
+/// Reads the target of a `<meta http-equiv=refresh>`.
+fn refresh_reference(dom: &Dom, id: NodeId) -> Option<Reference<'_>> {
+    let header = dom.attribute(id, "http-equiv")?;
+    if !header.trim().eq_ignore_ascii_case("refresh") {
+        return None;
+    }
+    let content = dom.attribute(id, "content")?;
+    Some(Reference { tag: "meta", href: refresh_target(content)? })
+}
+
+/// Returns whether the element's `rel` contains any of the wanted words.
+fn has_rel(dom: &Dom, id: NodeId, wanted: &[&str]) -> bool {
+    let mut words = dom.attribute(id, "rel").unwrap_or_default().split_ascii_whitespace();
+    words.any(|word| wanted.iter().any(|wanted| word.eq_ignore_ascii_case(wanted)))
+}
+
+/// Returns an anchor's text, or else the `alt` of the element or of an image inside it.
+fn link_text(dom: &Dom, id: NodeId, tag: &str) -> String {
+    if tag == "a" {
+        let text = dom.text_up_to(id, char::MAX_LEN_UTF8 * MAX_TEXT_CHARS);
+        if !text.is_empty() {
+            return clip(&text, MAX_TEXT_CHARS);
+        }
+    }
+
+    let mut candidates = once(id).chain(dom.elements(Some(id)).take(MAX_ALT_CANDIDATES));
+    let alt = candidates.find_map(|candidate| dom.attribute(candidate, "alt"));
+    clip(alt.unwrap_or_default(), MAX_TEXT_CHARS)
 }

@@ -1,0 +1,89 @@
+//! Resolves links against a base URL, and tells which part of the base a link depends on.
+
+use std::borrow::Cow;
+
+use encoding_rs::{Encoding, UTF_8};
+use url::{Position, Url};
+
+/// The part of a base URL that a link's target depends on.
+///
+/// A link resolves to the same URL on all bases that share this part, so it need not be resolved again on each page.
+#[derive(Clone, Copy)]
+pub enum BaseScope {
+    /// The link is absolute.
+    Nothing,
+    /// The link starts with `/`, so it depends at most on what comes before the base's path.
+    Origin,
+    /// The link is a relative path, so it depends on the base up to the last `/` of its path.
+    Folder,
+}
+
+impl BaseScope {
+    /// Every scope, in the order of the discriminants.
+    pub const ALL: [Self; 3] = [Self::Nothing, Self::Origin, Self::Folder];
+
+    /// Returns the scope of a link, or `None` if the link may depend on all of the base.
+    pub fn of(href: &str) -> Option<Self> {
+        match href.as_bytes().first()? {
+            b'/' => Some(Self::Origin),
+            _ if href.starts_with("https://") || href.starts_with("http://") => Some(Self::Nothing),
+            first if (first.is_ascii_alphanumeric() || *first == b'.') && !href.contains(':') => Some(Self::Folder),
+            _ => None,
+        }
+    }
+
+    /// Returns the prefix of `base` that this scope covers.
+    pub fn part_of(self, base: &Url) -> &str {
+        match self {
+            Self::Nothing => "",
+            Self::Origin => &base[..Position::BeforePath],
+            Self::Folder => base[..Position::AfterPath].trim_end_matches(|c| c != '/'),
+        }
+    }
+}
+
+/// Resolves a link as a browser does on a page in this encoding: its query is sent in that encoding too.
+pub fn resolve(base: &Url, href: &str, encoding: &'static Encoding) -> Option<Url> {
+    let encode: &dyn Fn(&str) -> Cow<[u8]> = &|text| encoding.encode(text).0;
+    let mut options = Url::options().base_url(Some(base));
+    if encoding != UTF_8 {
+        options = options.encoding_override(Some(encode));
+    }
+    options.parse(href).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn random_text(rng: &mut fastrand::Rng, pieces: &[&str]) -> String {
+        let count = rng.usize(..5);
+        (0..count).map(|_| pieces[rng.usize(..pieces.len())]).collect()
+    }
+
+    fn random_base(rng: &mut fastrand::Rng) -> Url {
+        let host_suffix = random_text(rng, &["", "", "", "", "b"]);
+        let path = random_text(rng, &["/", "x", "?", "#"]);
+        Url::parse(&format!("http://a{host_suffix}/{path}")).unwrap()
+    }
+
+    #[test]
+    fn a_link_resolves_the_same_on_bases_that_share_its_scope() {
+        const PIECES: &[&str] =
+            &["/", "\\", ".", "..", "a", "?", "#", " ", "\t", "http:", "http://", "https://", "%2e"];
+        let mut rng = fastrand::Rng::with_seed(7);
+        let mut compared = 0;
+
+        for _ in 0..20_000 {
+            let href = random_text(&mut rng, PIECES);
+            let one = random_base(&mut rng);
+            let other = random_base(&mut rng);
+            if BaseScope::of(&href).is_some_and(|scope| scope.part_of(&one) == scope.part_of(&other)) {
+                assert_eq!(resolve(&one, &href, UTF_8), resolve(&other, &href, UTF_8), "{href:?} on {one} and {other}");
+                compared += 1;
+            }
+        }
+
+        assert!(compared > 2000);
+    }
+}

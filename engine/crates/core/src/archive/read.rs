@@ -1,4 +1,5 @@
-//! The responses in a WARC file, each with what is known of its request.
+//! Reads the responses in a WARC file, each with what is known of its request. A file that ends in the middle of a
+//! record still yields the records before that one.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
@@ -8,99 +9,95 @@ use ::http::header::{HeaderMap, REFERER};
 use anyhow::{Context, Result};
 use url::Url;
 
-use super::records::{Record, Records};
+use super::records::{Record, RecordReader};
 use super::{Provenance, http};
 use crate::model::{Cause, Failure, Request, RequestOptions, Source, Timestamp};
 use crate::page::Download;
 use crate::policy::domain::strip_login;
 use crate::response::{BodyLimit, decompress_whole};
 
+/// How much longer than the body limit a record's block may be. Chunk sizes and headers make a block longer than its
+/// body, and a request may hold a plugin's whole output.
+const MAX_BLOCK_OVERHEAD_BYTES: u64 = 64 << 20;
+
+/// An archived response and its request.
 pub struct Exchange {
+    /// The request, as far as it can be rebuilt from the archive.
     pub request: Request,
+    /// The response. Its status is 0 if the record is not valid HTTP.
     pub download: Download,
-    /// Why the body is not here, if it is not.
+    /// The reason why the body is missing, if it is.
     pub gap: Option<Failure>,
-    /// Whether the body was left out on purpose.
+    /// Whether the crawler left out the body on purpose.
     pub is_truncated: bool,
 }
 
+/// A WARC file that is open for reading.
 pub struct Archive {
     path: PathBuf,
-    records: Records,
+    records: RecordReader,
     max_body: BodyLimit,
-    /// How many records have been read.
-    count: u64,
-    /// Those that have been read and not yet used.
-    held: Option<Record>,
+    /// The number of the latest record that was read, counting from 1.
+    record_number: u64,
+    /// A record that has been read but not used yet.
+    lookahead: Option<Record>,
     has_ended: bool,
 }
 
 impl Archive {
-    /// `length` is how much of the file is known to be whole. Fails if it does not start as a WARC file does.
+    /// Opens a file, and fails unless it starts with a WARC record. If `length` is given, only that many bytes are
+    /// known to be complete, and no more are read.
     pub fn open(path: &Path, length: Option<u64>, max_body: usize) -> Result<Self> {
         Self::open_at(path, 0, length, max_body)
     }
 
+    /// Opens a file as [`Self::open`] does, at the record that begins at byte `start`.
     pub fn open_at(path: &Path, start: u64, length: Option<u64>, max_body: usize) -> Result<Self> {
-        let open = || -> io::Result<Self> {
-            let mut file = File::open(path)?;
-            if start > 0 {
-                file.seek(SeekFrom::Start(start))?;
-            }
-            // Chunk sizes and headers make a block longer than its body, and a request may hold a plugin's whole output.
-            let mut records = Records::new(file.take(length.unwrap_or(u64::MAX)), max_body as u64 + (64 << 20))?;
-            let first = records.next()?.ok_or_else(|| io::Error::other("it is empty"))?;
-            let max_body = BodyLimit(max_body, "http.max_body");
-            Ok(Self { path: path.to_owned(), records, max_body, count: 1, held: Some(first), has_ended: false })
-        };
-        open().with_context(|| format!("cannot read {} as a WARC file", path.display()))
+        Self::open_range(path, start, length, max_body)
+            .with_context(|| format!("cannot read {} as a WARC file", path.display()))
     }
 
-    fn next_record(&mut self) -> Result<Option<Record>> {
-        if self.held.is_some() || self.has_ended {
-            return Ok(self.held.take());
+    fn open_range(path: &Path, start: u64, length: Option<u64>, max_body: usize) -> io::Result<Self> {
+        let mut file = File::open(path)?;
+        // A pipe cannot seek, even to its start.
+        if start > 0 {
+            file.seek(SeekFrom::Start(start))?;
         }
-        self.count += 1;
-        let (name, number) = (self.path.display(), self.count);
-        let record = match self.records.next() {
-            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
-                tracing::warn!("{name} ends in the middle of record {number}; those before it are used");
-                None
-            }
-            record => record.with_context(|| format!("record {number} of {name} is damaged"))?,
+
+        let input = file.take(length.unwrap_or(u64::MAX));
+        let mut records = RecordReader::new(input, max_body as u64 + MAX_BLOCK_OVERHEAD_BYTES)?;
+        let Some(first) = records.next_record()? else {
+            return Err(io::Error::other("it is empty"));
         };
-        self.has_ended = record.is_none();
-        Ok(record)
+        Ok(Self {
+            path: path.to_owned(),
+            records,
+            max_body: BodyLimit(max_body, "http.max_body"),
+            record_number: 1,
+            lookahead: Some(first),
+            has_ended: false,
+        })
     }
 
+    /// Returns the next response to an HTTP or HTTPS URL, or `None` at the end of the file.
+    #[allow(clippy::should_implement_trait, reason = "the error is outside the option, so that callers can use `?`")]
     pub fn next(&mut self) -> Result<Option<Exchange>> {
-        let (mut metadata, mut request) = (None, None);
+        let mut metadata = None;
+        let mut request = None;
+
         while let Some(record) = self.next_record()? {
             match record.field("warc-type").unwrap_or_default() {
                 "metadata" => metadata = Some(record),
                 "request" => request = Some(record),
                 "response" => {
-                    let Some(url) = target(&record) else { continue };
-                    let belongs = |other: &Record| target(other).as_ref() == Some(&url);
-                    let (metadata, mut request) = (metadata.take().filter(belongs), request.take().filter(belongs));
-                    // Some crawlers write the request second.
-                    if request.is_none() {
-                        self.held = self.next_record()?;
-                        let is_its_request = |next: &mut Record| {
-                            next.field("warc-type") == Some("request")
-                                && next
-                                    .field("warc-concurrent-to")
-                                    .is_some_and(|id| record.field("warc-record-id") == Some(id))
-                        };
-                        request = self.held.take_if(is_its_request);
-                    }
-                    let mut provenance: Provenance =
-                        metadata.and_then(|record| serde_json::from_slice(&record.block).ok()).unwrap_or_default();
-                    let (responses, request) =
-                        (provenance.responses.take(), rebuild_request(&url, provenance, request.as_ref()));
-                    let mut exchange = self.exchange(url, request, &record);
-                    exchange.download.responses = responses;
-                    return Ok(Some(exchange));
+                    let Some(url) = target_url(&record) else { continue };
+                    let has_same_url = |other: &Record| target_url(other).as_ref() == Some(&url);
+                    let metadata = metadata.filter(has_same_url);
+                    let request = match request.filter(has_same_url) {
+                        Some(request) => Some(request),
+                        None => self.request_after(&record)?,
+                    };
+                    return Ok(Some(self.build_exchange(url, metadata.as_ref(), request.as_ref(), &record)));
                 }
                 _ => {}
             }
@@ -108,42 +105,128 @@ impl Archive {
         Ok(None)
     }
 
-    fn exchange(&self, url: Url, request: Request, record: &Record) -> Exchange {
-        let is_truncated = record.field("warc-truncated").is_some();
-        let (status, headers, body) = match http::response(&record.block) {
-            None => (0, HeaderMap::new(), Err(Failure::new(Cause::Http, "the archived answer is not valid HTTP"))),
-            Some(http::Message { start, headers, body }) => {
-                let body = match () {
-                    () if is_truncated => Err(Failure::new(Cause::Body, "the archive does not hold its body")),
-                    () if record.is_oversize => Err(self.max_body.passed().failure),
-                    () => decompress_whole(&headers, &body, self.max_body).map_err(|fault| fault.failure),
-                };
-                (start, headers, body)
+    fn next_record(&mut self) -> Result<Option<Record>> {
+        if self.lookahead.is_some() || self.has_ended {
+            return Ok(self.lookahead.take());
+        }
+
+        self.record_number += 1;
+        let name = self.path.display();
+        let number = self.record_number;
+        let record = match self.records.next_record() {
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
+                tracing::warn!("{name} ends in the middle of record {number}; those before it are used");
+                None
             }
+            result => result.with_context(|| format!("record {number} of {name} is damaged"))?,
         };
-        let (gap, body) = body.map_or_else(|failure| (Some(failure), Vec::new()), |body| (None, body));
+        self.has_ended = record.is_none();
+        Ok(record)
+    }
+
+    /// Takes the next record if it is the request for `response`. Some crawlers write the request second.
+    fn request_after(&mut self, response: &Record) -> Result<Option<Record>> {
+        self.lookahead = self.next_record()?;
+        Ok(self.lookahead.take_if(|record| is_request_for(record, response)))
+    }
+
+    fn build_exchange(
+        &self,
+        url: Url,
+        metadata: Option<&Record>,
+        request: Option<&Record>,
+        response: &Record,
+    ) -> Exchange {
+        // Other crawlers' metadata is in formats of their own, and is ignored.
+        let mut provenance: Provenance = match metadata {
+            Some(record) => serde_json::from_slice(&record.block).unwrap_or_default(),
+            None => Provenance::default(),
+        };
+        let responses = provenance.responses.take();
+        let request = rebuild_request(&url, provenance, request);
+
+        let ArchivedResponse { status, headers, body } = ArchivedResponse::parse(response, self.max_body);
+        let (body, gap) = match body {
+            Ok(body) => (body, None),
+            Err(failure) => (Vec::new(), Some(failure)),
+        };
+
         let mut download = Download::new(url, &request, status, headers, body);
-        download.fetched_at =
-            record.field("warc-date").and_then(|date| Timestamp::parse(date).ok()).unwrap_or_default();
-        Exchange { request, download, gap, is_truncated }
+        let date = response.field("warc-date").unwrap_or_default();
+        download.fetched_at = Timestamp::parse(date).unwrap_or_default();
+        download.responses = responses;
+        Exchange { request, download, gap, is_truncated: is_truncated(response) }
     }
 }
 
-/// The record's URL, if it is a web address. WARC 1.0's grammar put it in angle brackets, and wget still does.
-fn target(record: &Record) -> Option<Url> {
-    let mut url = Url::parse(record.field("warc-target-uri")?.trim_start_matches('<').trim_end_matches('>')).ok()?;
+/// The HTTP response in a `response` record.
+struct ArchivedResponse {
+    status: u16,
+    headers: HeaderMap,
+    /// The decompressed body, or the reason why there is none.
+    body: Result<Vec<u8>, Failure>,
+}
+
+impl ArchivedResponse {
+    fn parse(record: &Record, max_body: BodyLimit) -> Self {
+        let Some(message) = http::parse_response(&record.block) else {
+            let failure = Failure::new(Cause::Http, "the archived answer is not valid HTTP");
+            return Self { status: 0, headers: HeaderMap::new(), body: Err(failure) };
+        };
+
+        let body = if is_truncated(record) {
+            Err(Failure::new(Cause::Body, "the archive does not hold its body"))
+        } else if record.is_oversize {
+            Err(max_body.passed().failure)
+        } else {
+            decompress_whole(&message.headers, &message.body, max_body).map_err(|error| error.failure)
+        };
+        Self { status: message.start, headers: message.headers, body }
+    }
+}
+
+fn is_truncated(record: &Record) -> bool {
+    record.field("warc-truncated").is_some()
+}
+
+fn is_request_for(record: &Record, response: &Record) -> bool {
+    let Some(response_id) = response.field("warc-record-id") else { return false };
+    record.field("warc-type") == Some("request") && record.field("warc-concurrent-to") == Some(response_id)
+}
+
+/// Returns the record's URL without its fragment and login, if it is an HTTP or HTTPS URL.
+fn target_url(record: &Record) -> Option<Url> {
+    // WARC 1.0's grammar puts the URL in angle brackets, and so does wget.
+    let text = record.field("warc-target-uri")?.trim_start_matches('<').trim_end_matches('>');
+    let mut url = Url::parse(text).ok()?;
+    if !matches!(url.scheme(), "http" | "https") {
+        return None;
+    }
+
     url.set_fragment(None);
     strip_login(&mut url);
-    matches!(url.scheme(), "http" | "https").then_some(url)
+    Some(url)
 }
 
-fn rebuild_request(url: &Url, provenance: Provenance, sent: Option<&Record>) -> Request {
-    let Provenance { depth, parent, context, redirects, .. } = provenance;
-    let (mut options, mut referrer) = (RequestOptions { context, ..RequestOptions::default() }, None);
-    if let Some(sent) = sent.and_then(|record| http::request(&record.block)) {
-        referrer = sent.headers.get(REFERER).and_then(|value| value.to_str().ok()).map(str::to_owned);
-        (options.method, options.body) = (Some(sent.start).filter(|method| method != "GET"), sent.body.into_owned());
+/// Rebuilds a request from the engine's metadata and from its `request` record, if there is one.
+fn rebuild_request(url: &Url, provenance: Provenance, record: Option<&Record>) -> Request {
+    let Provenance { depth, mut parent, context, redirects, .. } = provenance;
+    let mut options = RequestOptions { context, ..RequestOptions::default() };
+
+    if let Some(record) = record
+        && let Some(sent) = http::parse_request(&record.block)
+    {
+        if parent.is_none()
+            && let Some(referrer) = sent.headers.get(REFERER)
+        {
+            parent = referrer.to_str().ok().map(str::to_owned);
+        }
+        if sent.start != "GET" {
+            options.method = Some(sent.start);
+        }
+        options.body = sent.body.into_owned();
     }
-    let options = (options != RequestOptions::default()).then(|| Box::new(options));
-    Request { depth, parent: parent.or(referrer), options, redirects, ..Request::new(url.as_str(), Source::Link) }
+
+    let options = if options == RequestOptions::default() { None } else { Some(Box::new(options)) };
+    Request { depth, parent, options, redirects, ..Request::new(url.as_str(), Source::Link) }
 }

@@ -1,13 +1,13 @@
-//! WARC records, each a gzip member of its own, so that any run of them is a valid `.warc.gz` file.
+//! Encodes WARC records. Each is a gzip member of its own, so that any sequence of them is a valid `.warc.gz` file.
 //!
 //! A request's headers are never written, since they may hold credentials.
 
-use std::io::Write;
+use std::io::{self, Write};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use sha2::{Digest, Sha256};
-use url::Position;
+use url::{Position, Url};
 
 use super::{Extent, Provenance, headers_to_keep};
 use crate::model::{Request, Timestamp};
@@ -15,69 +15,138 @@ use crate::page::Download;
 use crate::response::status_line;
 use crate::text::hex;
 
-const LEVEL: Compression = Compression::new(3);
+const COMPRESSION: Compression = Compression::new(3);
+/// The block of the `warcinfo` record.
+const FILE_INFO: &str = concat!("software: engine/", env!("CARGO_PKG_VERSION"), "\r\nformat: WARC File Format 1.1\r\n");
 
-/// The record that a file starts with.
+/// Returns the `warcinfo` record that a file starts with.
 pub fn opening(file_name: &str) -> Vec<u8> {
-    let about = concat!("software: engine/", env!("CARGO_PKG_VERSION"), "\r\nformat: WARC File Format 1.1\r\n");
-    let fields = format!("WARC-Date: {}\r\nWARC-Filename: {file_name}\r\n", Timestamp::now());
-    record("warcinfo", &new_id(), &fields, "application/warc-fields", &[about.as_bytes()], Vec::new())
+    let mut output = Vec::new();
+    let record = NewRecord {
+        kind: "warcinfo",
+        id: &new_record_id(),
+        fields: &format!("WARC-Date: {}\r\nWARC-Filename: {file_name}\r\n", Timestamp::now()),
+        content_type: "application/warc-fields",
+        block: &[FILE_INFO.as_bytes()],
+    };
+    record.append_to(&mut output);
+    output
 }
 
-/// The `metadata`, `request` and `response` records of one exchange.
+/// Returns the `metadata`, `request` and `response` records of one exchange.
 pub fn exchange(request: &Request, download: &Download, extent: Extent) -> Vec<u8> {
-    let (url, response_id) = (&download.url, new_id());
-    let common = format!("WARC-Date: {}\r\nWARC-Target-URI: {url}\r\n", download.fetched_at);
-    let related = format!("{common}WARC-Concurrent-To: {response_id}\r\n");
+    let response_id = new_record_id();
+    let common_fields = format!("WARC-Date: {}\r\nWARC-Target-URI: {}\r\n", download.fetched_at, download.url);
+    let related_fields = format!("{common_fields}WARC-Concurrent-To: {response_id}\r\n");
 
-    let Request { depth, parent, redirects, .. } = request.clone();
+    let mut output = Vec::new();
+    append_metadata(request, download, &related_fields, &mut output);
+    append_request(request, &download.url, &related_fields, &mut output);
+    append_response(download, extent, &response_id, &common_fields, &mut output);
+    output
+}
+
+fn append_metadata(request: &Request, download: &Download, fields: &str, output: &mut Vec<u8>) {
     let provenance = Provenance {
-        depth,
-        parent,
+        depth: request.depth,
+        parent: request.parent.clone(),
         context: download.context.clone(),
-        redirects,
+        redirects: request.redirects.clone(),
         responses: download.responses.clone(),
     };
-    let provenance = serde_json::to_vec(&provenance).expect("it holds only text and numbers");
-    let records = record("metadata", &new_id(), &related, "application/json", &[&provenance], Vec::new());
+    let json = serde_json::to_vec(&provenance).expect("it holds only text and numbers");
 
+    let record =
+        NewRecord { kind: "metadata", id: &new_record_id(), fields, content_type: "application/json", block: &[&json] };
+    record.append_to(output);
+}
+
+fn append_request(request: &Request, url: &Url, fields: &str, output: &mut Vec<u8>) {
     let (method, body) = request.method_and_body();
-    let (target, host) =
-        (&url[Position::BeforePath..Position::AfterQuery], &url[Position::BeforeHost..Position::AfterPort]);
-    let length = if body.is_empty() { String::new() } else { format!("Content-Length: {}\r\n", body.len()) };
-    let head = format!("{method} {target} HTTP/1.1\r\nHost: {host}\r\n{length}\r\n");
-    let records =
-        record("request", &new_id(), &related, "application/http;msgtype=request", &[head.as_bytes(), body], records);
+    let target = &url[Position::BeforePath..Position::AfterQuery];
+    let host = &url[Position::BeforeHost..Position::AfterPort];
+    let content_length = if body.is_empty() { String::new() } else { format!("Content-Length: {}\r\n", body.len()) };
+    let head = format!("{method} {target} HTTP/1.1\r\nHost: {host}\r\n{content_length}\r\n");
 
-    let mut head = format!("HTTP/1.1 {}\r\n", status_line(download.status)).into_bytes();
-    headers_to_keep(&download.headers)
-        .for_each(|(name, value)| head.extend([name.as_bytes(), b": ", &value, b"\r\n"].concat()));
-    head.extend(format!("content-length: {}\r\n\r\n", download.body.len()).bytes());
-    let fields = match extent {
-        Extent::Whole => format!("{common}WARC-Payload-Digest: sha256:{}\r\n", hex(&Sha256::digest(&download.body))),
-        Extent::Truncated => format!("{common}WARC-Truncated: unspecified\r\n"),
+    let record = NewRecord {
+        kind: "request",
+        id: &new_record_id(),
+        fields,
+        content_type: "application/http;msgtype=request",
+        block: &[head.as_bytes(), body],
     };
-    record("response", &response_id, &fields, "application/http;msgtype=response", &[&head, &download.body], records)
+    record.append_to(output);
 }
 
-/// Adds a record to `into`.
-fn record(kind: &str, id: &str, fields: &str, content_type: &str, block: &[&[u8]], into: Vec<u8>) -> Vec<u8> {
-    let length: usize = block.iter().map(|part| part.len()).sum();
-    let head = format!(
-        "WARC/1.1\r\nWARC-Type: {kind}\r\nWARC-Record-ID: {id}\r\n{fields}Content-Type: {content_type}\r\n\
-         Content-Length: {length}\r\n\r\n"
-    );
-    let mut member = GzEncoder::new(into, LEVEL);
-    let mut parts = [head.as_bytes()].into_iter().chain(block.iter().copied()).chain([&b"\r\n\r\n"[..]]);
-    parts
-        .try_for_each(|part| member.write_all(part))
-        .and_then(|()| member.finish())
-        .expect("writing to memory cannot fail")
+fn append_response(download: &Download, extent: Extent, id: &str, common_fields: &str, output: &mut Vec<u8>) {
+    let mut head = format!("HTTP/1.1 {}\r\n", status_line(download.status)).into_bytes();
+    for (name, value) in headers_to_keep(&download.headers) {
+        head.extend_from_slice(name.as_bytes());
+        head.extend_from_slice(b": ");
+        head.extend_from_slice(&value);
+        head.extend_from_slice(b"\r\n");
+    }
+    head.extend_from_slice(format!("content-length: {}\r\n\r\n", download.body.len()).as_bytes());
+
+    let fields = match extent {
+        Extent::Whole => {
+            let digest = hex(&Sha256::digest(&download.body));
+            format!("{common_fields}WARC-Payload-Digest: sha256:{digest}\r\n")
+        }
+        Extent::Truncated => format!("{common_fields}WARC-Truncated: unspecified\r\n"),
+    };
+    let record = NewRecord {
+        kind: "response",
+        id,
+        fields: &fields,
+        content_type: "application/http;msgtype=response",
+        block: &[&head, &download.body],
+    };
+    record.append_to(output);
 }
 
-/// A random UUID.
-fn new_id() -> String {
-    const VERSION_AND_VARIANT: (u128, u128) = (0xf000_c000 << 48, 0x4000_8000 << 48);
-    let digits = format!("{:032x}", fastrand::u128(..) & !VERSION_AND_VARIANT.0 | VERSION_AND_VARIANT.1);
+/// A record that is about to be encoded.
+struct NewRecord<'a> {
+    /// The value of `WARC-Type`.
+    kind: &'a str,
+    id: &'a str,
+    /// Further header lines, each of which ends in CRLF.
+    fields: &'a str,
+    content_type: &'a str,
+    /// The block, in parts, so that a body need not be copied.
+    block: &'a [&'a [u8]],
+}
+
+impl NewRecord<'_> {
+    fn append_to(&self, output: &mut Vec<u8>) {
+        self.write_gzip_member(output).expect("writing to memory cannot fail");
+    }
+
+    fn write_gzip_member(&self, output: &mut Vec<u8>) -> io::Result<()> {
+        let Self { kind, id, fields, content_type, block } = *self;
+        let length: usize = block.iter().map(|part| part.len()).sum();
+        let header = format!(
+            "WARC/1.1\r\nWARC-Type: {kind}\r\nWARC-Record-ID: {id}\r\n{fields}Content-Type: {content_type}\r\n\
+             Content-Length: {length}\r\n\r\n"
+        );
+
+        let mut member = GzEncoder::new(output, COMPRESSION);
+        member.write_all(header.as_bytes())?;
+        for part in block {
+            member.write_all(part)?;
+        }
+        member.write_all(b"\r\n\r\n")?;
+        member.finish()?;
+        Ok(())
+    }
+}
+
+/// Returns a random UUID (version 4) as a URN.
+fn new_record_id() -> String {
+    const VERSION_AND_VARIANT_MASK: u128 = 0xf000_c000 << 48;
+    const VERSION_AND_VARIANT: u128 = 0x4000_8000 << 48;
+
+    let uuid = (fastrand::u128(..) & !VERSION_AND_VARIANT_MASK) | VERSION_AND_VARIANT;
+    let digits = format!("{uuid:032x}");
     format!("<urn:uuid:{}-{}-{}-{}-{}>", &digits[..8], &digits[8..12], &digits[12..16], &digits[16..20], &digits[20..])
 }

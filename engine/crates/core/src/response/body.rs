@@ -1,4 +1,4 @@
-//! The limit on a body's size, and decompressing a body within it.
+//! Limits the size of a body, and decompresses a body within that limit.
 
 use http::header::{CONTENT_ENCODING, HeaderMap};
 
@@ -8,21 +8,30 @@ use crate::model::Cause;
 use crate::policy::retry::AttemptOutcome;
 use crate::text;
 
-/// A size limit, and the name that the user knows it by.
+/// A limit on the size of a decompressed body.
 #[derive(Clone, Copy)]
-pub struct BodyLimit(pub usize, pub &'static str);
+pub struct BodyLimit(
+    /// The maximum number of bytes.
+    pub usize,
+    /// The name by which the user knows the limit, such as `http.max_body`.
+    pub &'static str,
+);
 
 impl BodyLimit {
+    /// Returns the error for a body that exceeds this limit.
     pub fn passed(self) -> FetchError {
-        FetchError::too_large(format_args!("the body is larger than {} ({})", self.1, text::size(self.0)))
+        let Self(max_bytes, name) = self;
+        FetchError::too_large(format_args!("the body is larger than {name} ({})", text::size(max_bytes)))
     }
 }
 
+/// Returns a decompressor for the codings in a response's `Content-Encoding` headers.
 pub fn decompressor_for(headers: &HeaderMap) -> Decompressor {
-    let codings = headers.get_all(CONTENT_ENCODING).iter().filter_map(|value| value.to_str().ok());
-    Decompressor::new(codings.flat_map(|list| list.split(',')))
+    let lists = headers.get_all(CONTENT_ENCODING).iter().filter_map(|value| value.to_str().ok());
+    Decompressor::new(lists.flat_map(|list| list.split(',')))
 }
 
+/// Converts a decompressor's error. Only a body that ends early is worth retrying.
 pub fn decompression_error(error: Error, limit: BodyLimit) -> FetchError {
     match error {
         Error::TooLarge => limit.passed(),
@@ -37,15 +46,20 @@ pub fn decompression_error(error: Error, limit: BodyLimit) -> FetchError {
     }
 }
 
-/// A body that was saved as it came, read as it would have been from the network.
+/// Decompresses a body that was saved as it arrived, with the same result as if it came from the network.
 pub fn decompress_whole(headers: &HeaderMap, saved: &[u8], limit: BodyLimit) -> Result<Vec<u8>, FetchError> {
-    let (mut decompressor, mut body) = (decompressor_for(headers), Vec::new());
+    let mut decompressor = decompressor_for(headers);
+    // A download such as a `.tar.gz` file is meant to stay compressed.
     if media::declared(headers).is_some_and(|media_type| !media::is_readable(&media_type)) {
         decompressor.trust_labels();
     }
+
+    let BodyLimit(max_bytes, _) = limit;
+    let mut body = Vec::new();
+    // `None` marks the end of the body.
     for chunk in [Some(saved), None] {
-        let room = limit.0 - body.len();
-        decompressor.push(chunk, &mut body, room).map_err(|error| decompression_error(error, limit))?;
+        let remaining = max_bytes - body.len();
+        decompressor.push(chunk, &mut body, remaining).map_err(|error| decompression_error(error, limit))?;
     }
     Ok(body)
 }

@@ -1,4 +1,5 @@
-//! How two readings of one page differ, for swaps, fixtures and `replay --diff`.
+//! Compares two sets of records from one page, for swaps, fixtures and `replay --diff`. A change in the order of
+//! records or fields is not a difference.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 
@@ -7,141 +8,240 @@ use serde_json::{Map, Value};
 use crate::model::Record;
 use crate::text::{clip, counted};
 
-const VALUE_WIDTH: usize = 80;
-const RECORD_WIDTH: usize = 200;
+/// The maximum length of a value that is shown.
+const MAX_VALUE_CHARS: usize = 80;
+/// The maximum length of a whole record that is shown.
+const MAX_RECORD_CHARS: usize = 200;
+/// The maximum number of differences that a summary lists.
+const MAX_SHOWN_DIFFERENCES: usize = 30;
+/// Every whole number below this is exact as a float.
+const MAX_EXACT_FLOAT: f64 = 1e15;
 
-/// A record's own fields, and its `_kind`.
+/// A record as a map of fields.
 pub type Row = Map<String, Value>;
 
+/// Returns the fields that the plugin gave a record, and its `_kind`, with their numbers normalised.
 pub fn row(record: &Record) -> Row {
     let mut fields = normalised(&record.json).unwrap_or_default();
     fields.retain(|name, _| !name.starts_with('_') || name == "_kind");
     fields
 }
 
-/// A whole record, with the engine's fields.
+/// Parses a whole record, including the engine's fields, and normalises its numbers.
 pub fn normalised(json: &str) -> serde_json::Result<Row> {
     let mut fields: Row = serde_json::from_str(json)?;
-    fields.values_mut().for_each(normalise);
+    for value in fields.values_mut() {
+        normalise(value);
+    }
     Ok(fields)
 }
 
-/// Some languages write 12 where others write 12.0.
+/// Turns every whole float in a value into an integer, since some languages write 12 where others write 12.0.
 pub fn normalise(value: &mut Value) {
     match value {
         Value::Number(number) if number.is_f64() => {
-            if let Some(whole) = number.as_f64().filter(|float| float.fract() == 0.0 && float.abs() < 1e15) {
-                *value = (whole as i64).into();
+            if let Some(float) = number.as_f64()
+                && float.fract() == 0.0
+                && float.abs() < MAX_EXACT_FLOAT
+            {
+                *value = Value::from(float as i64);
             }
         }
-        Value::Array(items) => items.iter_mut().for_each(normalise),
-        Value::Object(fields) => fields.values_mut().for_each(normalise),
+        Value::Array(items) => {
+            for item in items {
+                normalise(item);
+            }
+        }
+        Value::Object(fields) => {
+            for field in fields.values_mut() {
+                normalise(field);
+            }
+        }
         _ => {}
     }
 }
 
+/// Returns a row's `_kind`, or an empty string if it has none.
 pub fn kind_of(row: &Row) -> &str {
     row.get("_kind").and_then(Value::as_str).unwrap_or_default()
 }
 
-/// A row's fields as JSON, without its kind.
+/// Returns a row's fields as JSON, without its kind.
 pub fn own_fields(row: &Row) -> String {
     let mut fields = row.clone();
     fields.shift_remove("_kind");
     Value::from(fields).to_string()
 }
 
+/// One difference between two sets of rows.
 pub enum Change<'a> {
+    /// The row is only in the new set.
     Added(&'a Row),
+    /// The row is only in the old set.
     Removed(&'a Row),
-    Altered { before: &'a Row, after: &'a Row },
+    /// A row was replaced by another of the same kind.
+    Altered {
+        /// The row in the old set.
+        before: &'a Row,
+        /// The row in the new set.
+        after: &'a Row,
+    },
 }
 
-/// Rows that are on both sides are left out. The others are paired in order within each kind.
+/// Compares two sets of rows. Rows that are in both are left out, and the others are paired in order within each kind.
 pub fn changes<'a>(before: &'a [Row], after: &'a [Row]) -> Vec<Change<'a>> {
-    let only_in = |these: &'a [Row], others: &'a [Row]| {
-        let mut unmatched: HashMap<&Row, usize> = HashMap::new();
-        others.iter().for_each(|row| *unmatched.entry(row).or_default() += 1);
-        these
-            .iter()
-            .filter(move |row| unmatched.get_mut(row).filter(|left| **left > 0).map(|left| *left -= 1).is_none())
-    };
-    let mut old: BTreeMap<&str, VecDeque<&Row>> = BTreeMap::new();
-    only_in(before, after).for_each(|row| old.entry(kind_of(row)).or_default().push_back(row));
-    let mut pair = |after| match old.get_mut(kind_of(after)).and_then(VecDeque::pop_front) {
-        Some(before) => Change::Altered { before, after },
-        None => Change::Added(after),
-    };
-    let mut changes: Vec<Change> = only_in(after, before).map(&mut pair).collect();
-    changes.extend(old.into_values().flatten().map(Change::Removed));
+    let mut old_rows_by_kind: BTreeMap<&str, VecDeque<&Row>> = BTreeMap::new();
+    for row in subtract(before, after) {
+        old_rows_by_kind.entry(kind_of(row)).or_default().push_back(row);
+    }
+
+    let mut changes = Vec::new();
+    for new_row in subtract(after, before) {
+        match old_rows_by_kind.get_mut(kind_of(new_row)).and_then(VecDeque::pop_front) {
+            Some(old_row) => changes.push(Change::Altered { before: old_row, after: new_row }),
+            None => changes.push(Change::Added(new_row)),
+        }
+    }
+    changes.extend(old_rows_by_kind.into_values().flatten().map(Change::Removed));
     changes
 }
 
-fn altered_fields<'a>(before: &'a Row, after: &'a Row) -> impl Iterator<Item = &'a String> {
-    let names = after.keys().chain(before.keys().filter(|name| !after.contains_key(*name)));
-    names.filter(|name| before.get(*name) != after.get(*name))
-}
+/// Returns the rows that remain, in order, after each of `others` has cancelled one equal row.
+fn subtract<'a>(rows: &'a [Row], others: &[Row]) -> Vec<&'a Row> {
+    let mut counts: HashMap<&Row, usize> = HashMap::new();
+    for row in others {
+        *counts.entry(row).or_default() += 1;
+    }
 
-/// `12.5 -> 13`. Long values are shown from a little before their first difference.
-fn transition(before: Option<&Value>, after: Option<&Value>) -> String {
-    let [before, after] = [before, after].map(|value| value.map_or("(absent)".to_owned(), Value::to_string));
-    let shared = before.chars().zip(after.chars()).take_while(|(a, b)| a == b).count();
-    let skipped = if shared > VALUE_WIDTH / 2 { shared - VALUE_WIDTH / 4 } else { 0 };
-    let [before, after] = [before, after].map(|text| {
-        let rest: String = text.chars().skip(skipped).take(VALUE_WIDTH + 1).collect();
-        format!("{}{}", if skipped > 0 { "…" } else { "" }, clip(&rest, VALUE_WIDTH))
-    });
-    format!("{before} -> {after}")
+    let mut remaining = Vec::new();
+    for row in rows {
+        match counts.get_mut(row) {
+            Some(count) if *count > 0 => *count -= 1,
+            _ => remaining.push(row),
+        }
+    }
+    remaining
 }
 
 impl Change<'_> {
-    /// One line for a whole record, or one for each field that differs.
+    /// Describes the change, in one line for a whole record or in one line for each field that differs.
     pub fn lines(&self) -> Vec<String> {
-        let whole = |mark, row| vec![format!("{mark} {} {}", kind_of(row), clip(&own_fields(row), RECORD_WIDTH))];
         match *self {
-            Self::Added(row) => whole('+', row),
-            Self::Removed(row) => whole('-', row),
-            Self::Altered { before, after } => altered_fields(before, after)
-                .map(|name| format!("~ {}.{name}: {}", kind_of(after), transition(before.get(name), after.get(name))))
-                .collect(),
+            Self::Added(row) => vec![describe_row('+', row)],
+            Self::Removed(row) => vec![describe_row('-', row)],
+            Self::Altered { before, after } => {
+                let mut lines = Vec::new();
+                for name in altered_fields(before, after) {
+                    let transition = describe_transition(before.get(name), after.get(name));
+                    lines.push(format!("~ {}.{name}: {transition}", kind_of(after)));
+                }
+                lines
+            }
         }
     }
 }
 
-/// Changes over many pages, counted by what they change, with an example of each.
+/// Returns the names of the fields that differ. Those that only `before` has come last.
+fn altered_fields<'a>(before: &'a Row, after: &'a Row) -> impl Iterator<Item = &'a String> {
+    let removed_names = before.keys().filter(|name| !after.contains_key(*name));
+    after.keys().chain(removed_names).filter(|name| before.get(*name) != after.get(*name))
+}
+
+fn describe_row(sign: char, row: &Row) -> String {
+    format!("{sign} {} {}", kind_of(row), clip(&own_fields(row), MAX_RECORD_CHARS))
+}
+
+/// Returns text such as `12.5 -> 13`. Long values are shown from a little before their first difference.
+fn describe_transition(before: Option<&Value>, after: Option<&Value>) -> String {
+    let before = describe_value(before);
+    let after = describe_value(after);
+
+    let common_chars = before.chars().zip(after.chars()).take_while(|(old, new)| old == new).count();
+    let skipped_chars = if common_chars > MAX_VALUE_CHARS / 2 { common_chars - MAX_VALUE_CHARS / 4 } else { 0 };
+    format!("{} -> {}", excerpt(&before, skipped_chars), excerpt(&after, skipped_chars))
+}
+
+fn describe_value(value: Option<&Value>) -> String {
+    match value {
+        Some(value) => value.to_string(),
+        None => "(absent)".to_owned(),
+    }
+}
+
+/// Returns part of a text, with an ellipsis at each end where something is left out.
+fn excerpt(text: &str, skipped_chars: usize) -> String {
+    // The extra character lets `clip` see that the text goes on.
+    let visible: String = text.chars().skip(skipped_chars).take(MAX_VALUE_CHARS + 1).collect();
+    let ellipsis = if skipped_chars > 0 { "…" } else { "" };
+    format!("{ellipsis}{}", clip(&visible, MAX_VALUE_CHARS))
+}
+
+/// A summary of the changes on many pages. It counts them by what they change, and keeps an example of each.
 #[derive(Default)]
-pub struct Differences(BTreeMap<(String, &'static str), (u64, String)>);
+pub struct Differences {
+    groups: BTreeMap<GroupKey, Group>,
+}
+
+/// What a group of changes have in common. Groups are listed in this type's order.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct GroupKey {
+    /// A kind, or a kind and a field, such as `offer.price`.
+    subject: String,
+    /// What happens to the subject, such as `gains` or `differs in`.
+    verb: &'static str,
+}
+
+struct Group {
+    count: u64,
+    /// A description of the group's first change.
+    example: String,
+}
 
 impl Differences {
-    const MOST_SHOWN: usize = 30;
-
+    /// Counts a change. An altered row counts once for each field that differs.
     pub fn add(&mut self, change: &Change) {
-        let mut note = |what: String, verb, example: &dyn Fn() -> String| {
-            self.0.entry((what, verb)).or_insert_with(|| (0, example())).0 += 1;
-        };
         match *change {
-            Change::Added(row) => note(kind_of(row).to_owned(), "gains", &|| clip(&own_fields(row), VALUE_WIDTH)),
-            Change::Removed(row) => note(kind_of(row).to_owned(), "loses", &|| clip(&own_fields(row), VALUE_WIDTH)),
+            Change::Added(row) => self.count_row(row, "gains"),
+            Change::Removed(row) => self.count_row(row, "loses"),
             Change::Altered { before, after } => {
                 for name in altered_fields(before, after) {
-                    let (old, new) = (before.get(name), after.get(name));
-                    let verb = match (old, new) {
-                        (None, _) => "is new in",
-                        (_, None) => "is gone from",
-                        _ => "differs in",
-                    };
-                    note(format!("{}.{name}", kind_of(after)), verb, &|| transition(old, new));
+                    self.count_field(format!("{}.{name}", kind_of(after)), before.get(name), after.get(name));
                 }
             }
         }
     }
 
-    pub fn lines(&self) -> Vec<String> {
-        let line = |((what, verb), (count, example)): (&(String, &str), &(u64, String))| {
-            format!("{what} {verb} {}, e.g. {example}", counted(*count, "record"))
+    fn count_row(&mut self, row: &Row, verb: &'static str) {
+        let key = GroupKey { subject: kind_of(row).to_owned(), verb };
+        self.count(key, || clip(&own_fields(row), MAX_VALUE_CHARS));
+    }
+
+    fn count_field(&mut self, subject: String, before: Option<&Value>, after: Option<&Value>) {
+        let verb = match (before, after) {
+            (None, _) => "is new in",
+            (_, None) => "is gone from",
+            _ => "differs in",
         };
-        let rest = self.0.len().checked_sub(Self::MOST_SHOWN + 1).map(|more| format!("and {} more", more + 1));
-        self.0.iter().take(Self::MOST_SHOWN).map(line).chain(rest).collect()
+        self.count(GroupKey { subject, verb }, || describe_transition(before, after));
+    }
+
+    fn count(&mut self, key: GroupKey, example: impl FnOnce() -> String) {
+        let group = self.groups.entry(key).or_insert_with(|| Group { count: 0, example: example() });
+        group.count += 1;
+    }
+
+    /// Returns a line for each of the first groups, and a last line that counts any others.
+    pub fn lines(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        for (key, group) in self.groups.iter().take(MAX_SHOWN_DIFFERENCES) {
+            let records = counted(group.count, "record");
+            lines.push(format!("{} {} {records}, e.g. {}", key.subject, key.verb, group.example));
+        }
+
+        if self.groups.len() > MAX_SHOWN_DIFFERENCES {
+            lines.push(format!("and {} more", self.groups.len() - MAX_SHOWN_DIFFERENCES));
+        }
+        lines
     }
 }
 
@@ -151,18 +251,20 @@ mod tests {
 
     use super::*;
 
+    fn rows(mut list: Value) -> Vec<Row> {
+        normalise(&mut list);
+        serde_json::from_value(list).unwrap()
+    }
+
     fn lines(before: Value, after: Value) -> Vec<String> {
-        let [before, after] = [before, after].map(|mut rows| {
-            normalise(&mut rows);
-            serde_json::from_value::<Vec<Row>>(rows).unwrap()
-        });
-        changes(&before, &after).iter().flat_map(Change::lines).collect()
+        changes(&rows(before), &rows(after)).iter().flat_map(Change::lines).collect()
     }
 
     #[test]
-    fn equal_rows_are_left_out_wherever_they_stand_and_the_rest_pair_up_by_kind() {
+    fn equal_rows_are_left_out_in_any_order_and_the_others_are_paired_by_kind() {
         let before = json!([{ "_kind": "a", "n": 1 }, { "_kind": "a", "n": 2, "x": 0 }, { "_kind": "b", "n": 1 }]);
         let after = json!([{ "_kind": "a", "n": 3, "y": null }, { "n": 1.0, "_kind": "a" }, { "_kind": "a", "n": 1 }]);
+
         assert_eq!(
             lines(before, after),
             ["~ a.n: 2 -> 3", "~ a.y: (absent) -> null", "~ a.x: 0 -> (absent)", r#"+ a {"n":1}"#, r#"- b {"n":1}"#]
@@ -171,7 +273,9 @@ mod tests {
 
     #[test]
     fn a_long_value_is_shown_where_it_differs() {
-        let [before, after] = ["old", "new"].map(|end| json!([{ "_kind": "a", "text": "é".repeat(500) + end }]));
+        let before = json!([{ "_kind": "a", "text": "é".repeat(500) + "old" }]);
+        let after = json!([{ "_kind": "a", "text": "é".repeat(500) + "new" }]);
+
         assert_eq!(lines(before, after), [format!("~ a.text: …{0}old\" -> …{0}new\"", "é".repeat(20))]);
     }
 }

@@ -1,42 +1,59 @@
-//! A response as plugins see it, whether it came from the network, an archive or a file.
+//! A response as plugins see it, whether it came from the network, an archive or a file. Its encoding, links and DOM
+//! are each computed on first use, and only once.
 
 use std::borrow::Cow;
 use std::ops::Deref;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use encoding_rs::Encoding;
 use http::header::HeaderMap;
 use serde_json::{Map, Value, json};
 use url::Url;
 
-use crate::charset;
-use crate::html::{self, DeadlineExceeded, Dom, Links, Selector, TooComplex, stream};
+use crate::html::{self, Dom, Links, NodeId, Selector, TooComplex, stream};
 use crate::model::{Request, Timestamp};
 use crate::policy::domain::host_of;
 use crate::response::media;
-use crate::text;
+use crate::{charset, text};
+
+/// The time allowed for a selector that a user is trying out.
+const SELECTOR_TIMEOUT: Duration = Duration::from_secs(10);
+/// A page with less text than this may be one that its scripts build.
+const MIN_STATIC_TEXT_BYTES: usize = 250;
+/// The limit on the bytes of text, and on the steps through the tree, that are spent on measuring a page's text.
+const TEXT_SEARCH_LIMIT: usize = 20 * MIN_STATIC_TEXT_BYTES;
 
 /// A response with its body decompressed, and what is known of its request.
 #[derive(Clone)]
 pub struct Download {
+    /// The URL that gave this response, after any redirects.
     pub url: Url,
+    /// The URL that was first requested, before any redirects.
     pub requested_url: String,
+    /// The number of links between a seed and this page.
     pub depth: u32,
+    /// The text that a plugin attached to the request.
     pub context: Option<String>,
+    /// The time at which the response arrived.
     pub fetched_at: Timestamp,
+    /// The HTTP status.
     pub status: u16,
+    /// The response's headers.
     pub headers: HeaderMap,
+    /// The declared or sniffed media type, in lower case and without parameters.
     pub media_type: String,
+    /// The decompressed body, in its original character encoding.
     pub body: Vec<u8>,
-    /// Set if it was rendered: the URL and text of each JSON response that it loaded.
+    /// For a rendered page, the URL and text of each JSON response that it loaded. Any other page has `None`.
     pub responses: Option<Vec<(String, String)>>,
 }
 
 impl Download {
-    /// A response to `request` that has just arrived. With no declared type, the body is sniffed.
+    /// Creates the download for a response that has just arrived. If no type is declared, the body is sniffed.
     pub fn new(url: Url, request: &Request, status: u16, headers: HeaderMap, body: Vec<u8>) -> Self {
+        let media_type = media::declared(&headers).unwrap_or_else(|| media::sniff(&body).to_owned());
         Self {
             url,
             requested_url: request.first_url().to_owned(),
@@ -44,15 +61,15 @@ impl Download {
             context: request.context().map(str::to_owned),
             fetched_at: Timestamp::now(),
             status,
-            media_type: media::declared(&headers).unwrap_or_else(|| media::sniff(&body).to_owned()),
             headers,
+            media_type,
             body,
             responses: None,
         }
     }
 }
 
-/// A download that is being read. Each thing that is worked out from it is worked out on first use, and once.
+/// A download, with a cache of what has been computed from it.
 pub struct Page {
     download: Arc<Download>,
     encoding: OnceLock<&'static Encoding>,
@@ -70,10 +87,10 @@ impl Deref for Page {
 }
 
 impl Page {
+    /// Creates a page without parsing anything.
     pub fn new(download: impl Into<Arc<Download>>) -> Self {
-        let download = download.into();
         Self {
-            download,
+            download: download.into(),
             encoding: OnceLock::new(),
             dom: OnceLock::new(),
             links: OnceLock::new(),
@@ -81,84 +98,124 @@ impl Page {
         }
     }
 
-    /// The same page, which shares this one's body and has no DOM yet.
+    /// Returns a page that shares this one's download, but has no DOM yet.
     pub fn unparsed(&self) -> Self {
         Self::new(Arc::clone(&self.download))
     }
 
-    pub fn encoding(&self) -> &'static Encoding {
-        self.encoding.get_or_init(|| {
-            let meta = || media::is_html(&self.media_type).then(|| stream::declared_charset(&self.body))?;
-            charset::choose(&self.body, media::declared_charset(&self.headers), meta, host_of(&self.url))
-        })
-    }
-
-    /// A page that has a DOM by now is not tokenized again.
-    pub fn links(&self) -> Result<&Links, &TooComplex> {
-        let read = || {
-            let mut links = match self.dom.get() {
-                _ if !media::is_html(&self.media_type) => Links::default(),
-                Some(Ok(dom)) if !dom.has_frames => Links::from_dom(dom)?,
-                _ => stream::links(&self.body, self.encoding())?,
-            };
-            links.hrefs.extend(self.header_values("refresh").filter_map(html::refresh_target).map(str::to_owned));
-            Ok(links)
-        };
-        self.links.get_or_init(read).as_ref()
-    }
-
+    /// Returns the values of a header, except for any that are not visible ASCII.
     pub fn header_values(&self, name: &'static str) -> impl Iterator<Item = &str> {
         self.headers.get_all(name).iter().filter_map(|value| value.to_str().ok())
     }
 
-    /// What links are resolved against.
-    pub fn base(&self) -> &Url {
-        self.base.get_or_init(|| {
-            let written = self.links().ok().and_then(|links| links.base.as_ref());
-            let base = written.and_then(|base| html::resolve(&self.url, base, self.encoding()));
-            base.filter(|base| !base.cannot_be_a_base()).unwrap_or_else(|| self.url.clone())
+    /// Returns the body's character encoding.
+    pub fn encoding(&self) -> &'static Encoding {
+        self.encoding.get_or_init(|| {
+            let header_charset = media::declared_charset(&self.headers);
+            charset::choose(&self.body, header_charset, || self.meta_charset(), host_of(&self.url))
         })
     }
 
-    pub fn resolve(&self, link: &str) -> Option<Url> {
-        html::resolve(self.base(), link, self.encoding())
+    fn meta_charset(&self) -> Option<&'static Encoding> {
+        if self.is_html() { stream::declared_charset(&self.body) } else { None }
     }
 
+    fn is_html(&self) -> bool {
+        media::is_html(&self.media_type)
+    }
+
+    /// Returns the body as text.
     pub fn text(&self) -> Cow<'_, str> {
-        self.encoding().decode(&self.body).0
+        let (text, _, _) = self.encoding().decode(&self.body);
+        text
     }
 
-    /// The text, tag and attributes of the first `most` elements that match, for someone who is trying a selector.
-    pub fn describe_matches(&self, css: &str, most: usize) -> Result<Vec<Value>> {
-        const TIME: Duration = Duration::from_secs(10);
-        let dom = self.dom().map_err(|too_complex| anyhow!("the page cannot be read: {}", too_complex.0))?;
-        let found = dom.select(&*Selector::parse(css).map_err(anyhow::Error::msg)?, None, most, Instant::now() + TIME);
-        let found =
-            found.map_err(|DeadlineExceeded| anyhow!("the selector takes more than {}", text::duration(TIME)))?;
-        let describe = |id| {
-            let attributes: Map<_, _> = dom.attributes(id).map(|(name, value)| (name, value.into())).collect();
-            json!({ "text": dom.text(id), "tag": dom.tag(id), "attributes": attributes })
-        };
-        Ok(found.into_iter().map(describe).collect())
-    }
-
-    /// Whether it has scripts and hardly any text, as a page that is built in the browser has.
-    pub fn needs_rendering(&self) -> bool {
-        const LITTLE_TEXT: usize = 250;
-        let is_bare = |dom: &Dom| {
-            dom.text_up_to(dom.root(), 20 * LITTLE_TEXT).len() < LITTLE_TEXT
-                && dom.elements(None).any(|id| {
-                    dom.tag(id) == "script" && dom.attribute(id, "type").is_none_or(|kind| !kind.contains("json"))
-                })
-        };
-        self.responses.is_none() && media::is_html(&self.media_type) && self.dom().is_ok_and(is_bare)
-    }
-
+    /// Returns whether parsing the DOM has been attempted, so that [`Self::dom`] returns at once.
     pub fn has_dom(&self) -> bool {
         self.dom.get().is_some()
     }
 
+    /// Returns the body parsed as HTML, whatever its media type.
     pub fn dom(&self) -> Result<&Dom, &TooComplex> {
-        self.dom.get_or_init(|| Ok(Dom::parse(&self.text())?)).as_ref()
+        self.dom.get_or_init(|| Dom::parse(&self.text()).map_err(TooComplex::from)).as_ref()
     }
+
+    /// Returns the links in the body, if it is HTML, and in any `Refresh` header.
+    pub fn links(&self) -> Result<&Links, &TooComplex> {
+        self.links.get_or_init(|| self.collect_links()).as_ref()
+    }
+
+    fn collect_links(&self) -> Result<Links, TooComplex> {
+        let mut links = if !self.is_html() {
+            Links::default()
+        } else if let Some(Ok(dom)) = self.dom.get()
+            && !dom.has_frames
+        {
+            // A page that already has a DOM is not tokenized again.
+            Links::from_dom(dom)?
+        } else {
+            stream::links(&self.body, self.encoding())?
+        };
+
+        for refresh in self.header_values("refresh") {
+            if let Some(target) = html::refresh_target(refresh) {
+                links.hrefs.push(target.to_owned());
+            }
+        }
+        Ok(links)
+    }
+
+    /// Returns the URL that links are resolved against: the page's `<base>` if it is usable, or else its own URL.
+    pub fn base(&self) -> &Url {
+        self.base.get_or_init(|| {
+            if let Ok(links) = self.links()
+                && let Some(href) = &links.base
+                && let Some(base) = html::resolve(&self.url, href, self.encoding())
+                && !base.cannot_be_a_base()
+            {
+                return base;
+            }
+            self.url.clone()
+        })
+    }
+
+    /// Resolves a link as a browser would on this page.
+    pub fn resolve(&self, link: &str) -> Option<Url> {
+        html::resolve(self.base(), link, self.encoding())
+    }
+
+    /// Returns the text, tag and attributes of the first elements that match, for a user who is trying a selector.
+    pub fn describe_matches(&self, css: &str, max_matches: usize) -> Result<Vec<Value>> {
+        let dom = self.dom().map_err(|TooComplex(reason)| anyhow!("the page cannot be read: {reason}"))?;
+        let selector = Selector::parse(css).map_err(anyhow::Error::msg)?;
+
+        let deadline = Instant::now() + SELECTOR_TIMEOUT;
+        let Ok(matches) = dom.select(&selector, None, max_matches, deadline) else {
+            bail!("the selector takes more than {}", text::duration(SELECTOR_TIMEOUT));
+        };
+        Ok(matches.into_iter().map(|id| describe_element(dom, id)).collect())
+    }
+
+    /// Returns whether the page has scripts and hardly any text, which suggests that it is built in the browser. A
+    /// page that has been rendered gives false.
+    pub fn needs_rendering(&self) -> bool {
+        let is_rendered = self.responses.is_some();
+        if is_rendered || !self.is_html() {
+            return false;
+        }
+        let Ok(dom) = self.dom() else { return false };
+
+        let has_little_text = dom.text_up_to(dom.root(), TEXT_SEARCH_LIMIT).len() < MIN_STATIC_TEXT_BYTES;
+        has_little_text && dom.elements(None).any(|id| is_executable_script(dom, id))
+    }
+}
+
+fn describe_element(dom: &Dom, id: NodeId) -> Value {
+    let attributes: Map<_, _> = dom.attributes(id).map(|(name, value)| (name, value.into())).collect();
+    json!({ "text": dom.text(id), "tag": dom.tag(id), "attributes": attributes })
+}
+
+/// Returns whether an element is a `<script>` that holds code, and not data such as JSON-LD.
+fn is_executable_script(dom: &Dom, id: NodeId) -> bool {
+    dom.tag(id) == "script" && dom.attribute(id, "type").is_none_or(|kind| !kind.contains("json"))
 }

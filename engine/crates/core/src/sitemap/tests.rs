@@ -1,0 +1,84 @@
+//! Reads each format, both whole and one byte at a time, and files that are too long or broken.
+
+use std::io::{self, Read};
+
+use super::{SitemapEntry, read};
+
+/// A reader that gives one byte at a time.
+struct OneByteReader<'a>(&'a [u8]);
+
+impl Read for OneByteReader<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.by_ref().take(1).read(buffer)
+    }
+}
+
+#[test]
+fn each_format_lists_its_pages_and_nothing_else() {
+    let expected = [SitemapEntry::Page("http://a/é".into()), SitemapEntry::Page("http://a/?x=1&y=2".into())];
+    let utf_16: Vec<u8> = "\u{feff}http://a/é\nhttp://a/?x=1&y=2".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let documents: [&[u8]; 9] = [
+        "<urlset><url><image:image><image:loc>no</image:loc></image:image><xhtml:link href='no'/>\
+         <loc> http://a/&#233; </loc></url>\
+         <!-- <url><loc>no</loc></url> --><url><loc>http://a/?x=1&amp;y=2</loc></url></urlset>"
+            .as_bytes(),
+        "<s:urlset><s:url><s:loc>http://a/é</s:loc></s:url><s:url><s:loc>http://a/?x=1&y=2</s:loc></s:url></s:urlset>"
+            .as_bytes(),
+        "Notice: x\n<?xml version='1.0'?><URLSET><URL><LOC>http://a/é</LOC>\
+         <URL><LOC><![CDATA[http://a/?x=1&y=2]]></LOC></URLSET>"
+            .as_bytes(),
+        b"<?xml version='1.0' encoding='ISO-8859-1'?><urlset><url><loc>http://a/\xe9</loc></url>\
+          <url><loc>http://a/?x=1&#38;y=2</loc></url></urlset>",
+        "<rss><channel><link>no</link><image><url>no</url><link>no</link></image>\
+         <item><guid>http://no</guid><link>http://a/é</link><description><br><p>x</description></item>\
+         <item><atom:link href='no'/><guid>http://a/?x=1&amp;y=2</guid></item></channel></rss>"
+            .as_bytes(),
+        "<feed><link href='no'/>\
+         <entry><source><link href='no'/></source><link rel='edit' href='no'/><link href='http://a/é'/></entry>\
+         <entry><link rel='alternate' href='http://a/?x=1&amp;y=2'></link></entry></feed>"
+            .as_bytes(),
+        "<rdf:RDF><item><link>http://a/é</link></item><item><link>http://a/?x=1&amp;y=2</link></item></rdf:RDF>"
+            .as_bytes(),
+        "\u{feff}http://a/é \r\n\r\n# note\rhttp://a/?x=1&y=2".as_bytes(),
+        &utf_16,
+    ];
+
+    for document in documents {
+        let text = String::from_utf8_lossy(document);
+        let whole = read(document, None, 9).unwrap();
+        let byte_by_byte = read(OneByteReader(document), None, 9).unwrap();
+
+        for sitemap in [whole, byte_by_byte] {
+            assert_eq!(sitemap.entries, expected, "{text}");
+            assert_eq!(sitemap.problem, None, "{text}");
+        }
+    }
+}
+
+#[test]
+fn reading_stops_at_the_maximum_number_of_entries() {
+    for entry in ["http://a/\n", "<url><loc>http://a/</loc></url>"] {
+        for (count, is_truncated) in [(3, false), (50, true)] {
+            let sitemap = read(entry.repeat(count).as_bytes(), None, 3).unwrap();
+
+            assert_eq!(sitemap.entries.len(), 3);
+            assert_eq!(sitemap.is_truncated, is_truncated);
+        }
+    }
+}
+
+#[test]
+fn a_broken_file_keeps_its_earlier_entries_and_reports_the_problem() {
+    let broken = read(&b"<sitemapindex><sitemap><loc>http://a/1</loc></sitemap><sitemap><lo"[..], None, 9).unwrap();
+    assert_eq!(broken.entries, [SitemapEntry::Sitemap("http://a/1".into())]);
+    assert!(broken.problem.unwrap().contains("breaks off"));
+
+    let unclosed = read(&b"<urlset><url><loc>http://a/1</loc></url>"[..], None, 9).unwrap();
+    assert_eq!(unclosed.entries.len(), 1);
+    assert!(unclosed.problem.is_some());
+
+    for other in ["<!doctype html><title>Not found</title>", "Not found"] {
+        let sitemap = read(other.as_bytes(), None, 9).unwrap();
+        assert!(sitemap.problem.unwrap().contains("not a sitemap"));
+    }
+}

@@ -1,4 +1,4 @@
-//! A plugin's WebAssembly before it is compiled: what it imports, and making a component of a core module.
+//! Inspects a plugin's WebAssembly without compiling it, and wraps a core module in a component.
 
 use anyhow::{Result, ensure};
 use wasi_preview1_component_adapter_provider::{
@@ -7,83 +7,127 @@ use wasi_preview1_component_adapter_provider::{
 use wasmparser::{Encoding, Parser, Payload};
 use wit_component::{ComponentEncoder, StringEncoding};
 
+/// The definition of the plugin interface.
 pub const WIT: &str = include_str!("../wit/plugin.wit");
+/// The package and version that [`WIT`] declares.
 pub const INTERFACE: &str = "scrape:plugin@1.0.0";
+/// The maximum number of imports, and of exports, that are listed.
+const MAX_NAMES: usize = 1000;
 
-/// The outside of a component or a core module.
+/// What a component or a core module imports and exports.
 #[derive(Default)]
 pub struct WasmInfo {
+    /// Whether the binary is a component, and not a core module.
     pub is_component: bool,
-    /// Interfaces, each named once.
+    /// The imported interfaces, each named once.
     pub imports: Vec<String>,
+    /// The exported interfaces, each named once.
     pub exports: Vec<String>,
-    /// Our package and the version that it was built for, if it names one.
+    /// The plugin package and version that the binary was built for, if it names one.
     pub interface: Option<String>,
-    carries_wit: bool,
+    /// Whether a custom section describes the module's WIT world.
+    has_embedded_wit: bool,
 }
 
 impl WasmInfo {
+    /// Reads the outermost imports and exports of a binary.
     pub fn parse(wasm: &[u8]) -> Result<Self> {
-        let (mut outline, mut depth) = (Self::default(), 0);
-        let note = |names: &mut Vec<String>, name: &str| {
-            if name.contains([':', '_']) && names.len() < 1000 && !names.iter().any(|known| known == name) {
-                names.push(name.to_owned());
-            }
-        };
+        let mut info = Self::default();
+        // A component nests other components and modules, whose sections are skipped.
+        let mut depth = 0;
+
         for payload in Parser::new(0).parse_all(wasm) {
             match payload? {
                 Payload::Version { encoding, .. } => {
-                    outline.is_component |= encoding == Encoding::Component;
+                    if encoding == Encoding::Component {
+                        info.is_component = true;
+                    }
                     depth += 1;
                 }
                 Payload::End(_) => depth -= 1,
                 _ if depth > 1 => {}
-                Payload::CustomSection(section) => outline.carries_wit |= section.name().starts_with("component-type"),
-                Payload::ImportSection(imports) => {
-                    for import in imports.into_imports() {
-                        note(&mut outline.imports, import?.module);
-                    }
-                }
-                Payload::ExportSection(exports) => {
-                    for export in exports {
-                        let name = export?.name;
-                        let interface = name.split_once('#').filter(|_| !name.starts_with("cabi_"));
-                        interface.into_iter().for_each(|(interface, _)| note(&mut outline.exports, interface));
-                    }
-                }
-                Payload::ComponentImportSection(imports) => {
-                    for import in imports {
-                        note(&mut outline.imports, import?.name.name);
-                    }
-                }
-                Payload::ComponentExportSection(exports) => {
-                    for export in exports {
-                        note(&mut outline.exports, export?.name.name);
-                    }
-                }
-                _ => {}
+                section => info.add_section(section)?,
             }
         }
-        let mut ours = outline.exports.iter().chain(&outline.imports).filter(|name| name.starts_with("scrape:plugin/"));
-        outline.interface = ours.find_map(|name| Some(format!("scrape:plugin@{}", name.split_once('@')?.1)));
-        Ok(outline)
+
+        info.interface = info.exports.iter().chain(&info.imports).find_map(|name| plugin_package(name));
+        Ok(info)
     }
 
-    /// Wraps the valid core module that this outlines. It need not carry the WIT, and may import WASI preview 1.
-    pub(super) fn wrap(&self, module: &[u8]) -> Result<Vec<u8>> {
-        ensure!(self.interface.is_some(), "it exports no `scrape:plugin/extractor@1.0.0#extract`");
-        let mut module = module.to_vec();
-        if !self.carries_wit {
-            let mut resolve = wit_parser::Resolve::default();
-            let package = resolve.push_str("plugin.wit", WIT)?;
-            let has_check = self.exports.iter().any(|name| name.starts_with("scrape:plugin/config-check@"));
-            let world = resolve.select_world(&[package], Some(if has_check { "checked-plugin" } else { "plugin" }))?;
-            wit_component::embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8)?;
+    fn add_section(&mut self, section: Payload) -> Result<()> {
+        match section {
+            Payload::CustomSection(section) if section.name().starts_with("component-type") => {
+                self.has_embedded_wit = true;
+            }
+            Payload::ImportSection(imports) => {
+                for import in imports.into_imports() {
+                    add_interface(&mut self.imports, import?.module);
+                }
+            }
+            Payload::ExportSection(exports) => {
+                for export in exports {
+                    // A core module exports `interface#function`. Names with `cabi_` belong to the canonical ABI.
+                    let name = export?.name;
+                    if let Some((interface, _)) = name.split_once('#')
+                        && !name.starts_with("cabi_")
+                    {
+                        add_interface(&mut self.exports, interface);
+                    }
+                }
+            }
+            Payload::ComponentImportSection(imports) => {
+                for import in imports {
+                    add_interface(&mut self.imports, import?.name.name);
+                }
+            }
+            Payload::ComponentExportSection(exports) => {
+                for export in exports {
+                    add_interface(&mut self.exports, export?.name.name);
+                }
+            }
+            _ => {}
         }
+        Ok(())
+    }
+
+    /// Makes a component of the core module that `self` describes, which must be valid. The module need not embed the
+    /// WIT, and may import WASI preview 1.
+    pub(super) fn wrap_in_component(&self, module: &[u8]) -> Result<Vec<u8>> {
+        ensure!(self.interface.is_some(), "it exports no `scrape:plugin/extractor@1.0.0#extract`");
+
+        let mut module = module.to_vec();
+        if !self.has_embedded_wit {
+            self.embed_wit(&mut module)?;
+        }
+
         let mut encoder = ComponentEncoder::default().validate(true).module(&module)?;
         if self.imports.iter().any(|name| name == WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME) {
             encoder = encoder.adapter(WASI_SNAPSHOT_PREVIEW1_ADAPTER_NAME, WASI_SNAPSHOT_PREVIEW1_REACTOR_ADAPTER)?;
         }
         encoder.encode()
     }
+
+    /// Adds a description of the world that fits the module's exports, which the component encoder needs.
+    fn embed_wit(&self, module: &mut Vec<u8>) -> Result<()> {
+        let has_config_check = self.exports.iter().any(|name| name.starts_with("scrape:plugin/config-check@"));
+        let world_name = if has_config_check { "checked-plugin" } else { "plugin" };
+
+        let mut resolve = wit_parser::Resolve::default();
+        let package = resolve.push_str("plugin.wit", WIT)?;
+        let world = resolve.select_world(&[package], Some(world_name))?;
+        wit_component::embed_component_metadata(module, &resolve, world, StringEncoding::UTF8)
+    }
+}
+
+/// Lists a name once if it looks like an interface's, such as `wasi:io/poll` or `wasi_snapshot_preview1`.
+fn add_interface(names: &mut Vec<String>, name: &str) {
+    if name.contains([':', '_']) && names.len() < MAX_NAMES && !names.iter().any(|known| known == name) {
+        names.push(name.to_owned());
+    }
+}
+
+/// Turns `scrape:plugin/host@1.0.0` into `scrape:plugin@1.0.0`. An interface of another package gives `None`.
+fn plugin_package(interface: &str) -> Option<String> {
+    let (_, version) = interface.strip_prefix("scrape:plugin/")?.split_once('@')?;
+    Some(format!("scrape:plugin@{version}"))
 }

@@ -1,41 +1,53 @@
-//! Compiled plugins, kept in the user's cache folder. The cache only saves time: if it cannot be read or written, the
+//! Keeps compiled plugins in the user's cache folder. The cache only saves time: if it cannot be read or written, the
 //! plugin is compiled again.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{fs, io};
 
+use scrape_core::disk::{self, Readers};
+use scrape_core::text::hex;
 use wasmtime::component::Component;
 use wasmtime::{Engine, Result};
 
-use scrape_core::disk::{self, Readers};
-use scrape_core::text::hex;
+/// Above this size, the least recently used files are removed. Each build of a Python plugin adds tens of megabytes.
+const MAX_CACHE_BYTES: u64 = 1 << 30;
 
-/// Past this, the files that were used longest ago are removed. Each build of a Python plugin adds tens of megabytes.
-const MAX_BYTES: u64 = 1 << 30;
-
+/// Returns the cached component for the WebAssembly with this digest, or compiles and caches it.
 pub fn get_or_compile(
     engine: &Engine,
     digest: &[u8],
     compile: impl FnOnce() -> Result<Component>,
 ) -> Result<Component> {
-    let mut settings = DefaultHasher::new();
-    engine.precompile_compatibility_hash().hash(&mut settings);
-    let Some(path) =
-        disk::cache_folder().map(|folder| folder.join(format!("{}-{:016x}", hex(digest), settings.finish())))
-    else {
-        return compile();
-    };
+    let Some(folder) = disk::cache_folder() else { return compile() };
+    let path = folder.join(file_name(engine, digest));
+
     if let Some(component) = load(engine, &path) {
-        _ = fs::File::open(&path).and_then(|file| file.set_modified(SystemTime::now()));
+        // If this fails, the file is merely pruned sooner.
+        _ = mark_as_used(&path);
         return Ok(component);
     }
+
     let component = compile()?;
-    _ = save(&component, &path);
+    // If this fails, the plugin is compiled again next time.
+    _ = save(&component, &folder, &path);
     Ok(component)
 }
 
+/// Names a file after the WebAssembly and the engine's settings, since compiled code depends on both.
+fn file_name(engine: &Engine, digest: &[u8]) -> String {
+    let mut settings = DefaultHasher::new();
+    engine.precompile_compatibility_hash().hash(&mut settings);
+    format!("{}-{:016x}", hex(digest), settings.finish())
+}
+
+/// Updates a file's modification time, by which [`prune`] orders the files.
+fn mark_as_used(path: &Path) -> io::Result<()> {
+    fs::File::open(path)?.set_modified(SystemTime::now())
+}
+
+/// Reads a file that [`save`] wrote, or returns `None` if it is missing or damaged.
 #[allow(unsafe_code)]
 fn load(engine: &Engine, path: &Path) -> Option<Component> {
     let file = fs::read(path).ok()?;
@@ -43,37 +55,54 @@ fn load(engine: &Engine, path: &Path) -> Option<Component> {
     if crc32fast::hash(compiled) != u32::from_le_bytes(*checksum) {
         return None;
     }
-    // SAFETY: these bytes are what `save` serialized. They are in the user's own cache, and the checksum shows them whole.
+    // SAFETY: These bytes are what `save` serialized. They come from the user's own cache, and the checksum shows that
+    // they are complete.
     unsafe { Component::deserialize(engine, compiled) }.ok()
 }
 
-fn save(component: &Component, path: &Path) -> Result<()> {
+/// Writes a component and its checksum to `path`, and then prunes the cache in `folder`.
+fn save(component: &Component, folder: &Path, path: &Path) -> Result<()> {
     let mut compiled = component.serialize()?;
-    compiled.extend(crc32fast::hash(&compiled).to_le_bytes());
-    fs::create_dir_all(path.parent().unwrap_or(path))?;
-    // Several engines may compile the same plugin at once.
-    let own = disk::with_suffix(path, &format!(".{}", std::process::id()));
-    disk::replace(&own, &compiled, Readers::OwnerOnly)?;
-    fs::rename(own, path)?;
-    Ok(prune(path.parent().unwrap_or(path), MAX_BYTES)?)
+    let checksum = crc32fast::hash(&compiled);
+    compiled.extend(checksum.to_le_bytes());
+
+    fs::create_dir_all(folder)?;
+    // Several processes may compile the same plugin at once, so each writes a file of its own first.
+    let temporary = disk::with_suffix(path, &format!(".{}", std::process::id()));
+    disk::replace(&temporary, &compiled, Readers::OwnerOnly)?;
+    fs::rename(temporary, path)?;
+
+    prune(folder, MAX_CACHE_BYTES)?;
+    Ok(())
 }
 
-fn prune(folder: &Path, limit: u64) -> io::Result<()> {
+/// A file in the cache. Files are ordered from the least recently used.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct CachedFile {
+    last_used: SystemTime,
+    bytes: u64,
+    path: PathBuf,
+}
+
+/// Keeps the most recently used files that fit in `max_bytes`, and removes the others.
+fn prune(folder: &Path, max_bytes: u64) -> io::Result<()> {
     let mut files = Vec::new();
     for entry in fs::read_dir(folder)? {
-        let (path, about) = entry.and_then(|entry| Ok((entry.path(), entry.metadata()?)))?;
+        let entry = entry?;
+        let metadata = entry.metadata()?;
         // Other parts of the engine keep folders in the cache, such as `survey/`.
-        if about.is_dir() {
+        if metadata.is_dir() {
             continue;
         }
-        files.push((about.modified()?, about.len(), path));
+        files.push(CachedFile { last_used: metadata.modified()?, bytes: metadata.len(), path: entry.path() });
     }
     files.sort();
-    let mut total = 0;
-    for (_, length, path) in files.into_iter().rev() {
-        total += length;
-        if total > limit {
-            fs::remove_file(path)?;
+
+    let mut total_bytes = 0;
+    for file in files.into_iter().rev() {
+        total_bytes += file.bytes;
+        if total_bytes > max_bytes {
+            fs::remove_file(file.path)?;
         }
     }
     Ok(())
@@ -85,31 +114,40 @@ mod tests {
 
     use super::*;
 
+    /// Creates a file of 10 bytes that was last used this many seconds ago.
+    fn create_file(folder: &Path, name: &str, age_seconds: u64) -> PathBuf {
+        let path = folder.join(name);
+        fs::write(&path, [0; 10]).unwrap();
+        let last_used = SystemTime::now() - Duration::from_secs(age_seconds);
+        fs::File::open(&path).unwrap().set_modified(last_used).unwrap();
+        path
+    }
+
     #[test]
-    fn a_full_cache_loses_what_was_used_longest_ago() {
-        let folder = tempfile::tempdir().unwrap();
-        let files = [("a", 3), ("b", 1), ("c", 2)].map(|(name, age)| (folder.path().join(name), age));
-        for (path, age) in &files {
-            fs::write(path, [0; 10]).unwrap();
-            fs::File::open(path).unwrap().set_modified(SystemTime::now() - Duration::from_secs(*age)).unwrap();
-        }
-        prune(folder.path(), 25).unwrap();
-        assert_eq!(files.map(|(path, _)| path.exists()), [false, true, true]);
+    fn a_full_cache_loses_its_least_recently_used_file() {
+        let cache = tempfile::tempdir().unwrap();
+        let oldest = create_file(cache.path(), "a", 3);
+        let newest = create_file(cache.path(), "b", 1);
+        let middle = create_file(cache.path(), "c", 2);
+
+        prune(cache.path(), 25).unwrap();
+
+        assert!(!oldest.exists());
+        assert!(newest.exists());
+        assert!(middle.exists());
     }
 
     #[test]
     fn a_folder_in_the_cache_is_kept_and_does_not_stop_the_pruning() {
         let cache = tempfile::tempdir().unwrap();
-        let old_plugin = cache.path().join("plugin");
-        fs::write(&old_plugin, [0; 10]).unwrap();
-        fs::File::open(&old_plugin).unwrap().set_modified(SystemTime::now() - Duration::from_secs(60)).unwrap();
+        let old_plugin = create_file(cache.path(), "plugin", 60);
         let survey = cache.path().join("survey");
         fs::create_dir(&survey).unwrap();
-        fs::write(survey.join("rules"), [0; 10]).unwrap();
+        let rules = create_file(&survey, "rules", 0);
 
         prune(cache.path(), 0).unwrap();
 
-        assert!(survey.join("rules").exists());
+        assert!(rules.exists());
         assert!(!old_plugin.exists());
     }
 }

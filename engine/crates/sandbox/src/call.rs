@@ -1,163 +1,189 @@
-//! The state of one call into a plugin, and the limits on it.
+//! The state of one call into a plugin, the limits on it, and the host functions that belong to no resource. An error
+//! from a host function ends the call.
 
-use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::Instant;
 
+use scrape_core::html::{self, DeadlineExceeded, Dom, Selector, TooComplex, XPath};
+use scrape_core::page::Page;
+use scrape_core::text;
 use url::Url;
 use wasmtime::{Error, ResourceLimiter, Result, Trap, bail};
 
+use super::plugin::{CallMode, PluginInfo};
 use super::results::Results;
 use super::scrape::plugin::host::{self, Level};
 use super::wasi::Wasi;
-use super::{CallMode, PluginInfo};
-use scrape_core::html::{self, DeadlineExceeded, Dom, Selector, XPath};
-use scrape_core::page::Page;
-use scrape_core::text;
 
+/// The maximum number of elements in one WebAssembly table.
 pub const MAX_TABLE_ELEMENTS: usize = 100_000;
-/// In characters, for a log line or an error.
-pub const MAX_MESSAGE: usize = 2000;
+/// The maximum length of a plugin's log line or error.
+pub const MAX_MESSAGE_CHARS: usize = 2000;
+/// The maximum number of log lines that are shown for one version of a plugin.
 const MAX_LOG_LINES: u32 = 1000;
 
+/// The host's data for one call, which its wasmtime store owns.
 pub struct Call {
-    pub(super) about: Arc<PluginInfo>,
-    /// None while the config is checked.
+    /// The plugin that is called.
+    pub(super) plugin: Arc<PluginInfo>,
+    /// The page to extract from. There is none while the config is checked.
     page: Option<Arc<Page>>,
     mode: CallMode,
+    /// The time at which the call is ended.
     pub(super) deadline: Instant,
+    /// The records and requests that the plugin has produced so far.
     pub(super) results: Results,
-    /// Element handles that the plugin holds.
-    pub(super) handles: usize,
-    /// Made on first use, since most plugins import nothing from WASI.
+    /// The number of element handles that the plugin holds.
+    pub(super) handle_count: usize,
+    /// The WASI state. It is created on first use, since most plugins import nothing from WASI.
     pub(super) wasi: Option<Box<Wasi>>,
-    memory: usize,
+    /// The total size of the plugin's memories and tables.
+    memory_bytes: usize,
+    /// The latest line that the plugin logged as an error. It explains a trap that follows.
     last_error_line: Option<String>,
 }
 
-/// The page is past a limit of the DOM, which is no fault of the plugin's.
-#[derive(Debug)]
-pub struct PageRefused(String);
-
-impl fmt::Display for PageRefused {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for PageRefused {}
-
-/// Lines that a plugin has logged in this process.
-#[derive(Default)]
-pub struct LogBudget(AtomicU32);
+/// The error of a call whose page exceeds a limit on the DOM, which is not the plugin's fault.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct PageTooComplex(String);
 
 impl Call {
-    pub(super) fn new(about: Arc<PluginInfo>, page: Option<Arc<Page>>, mode: CallMode) -> Self {
-        let deadline = Instant::now() + about.spec.timeout;
+    /// Creates the state for a call, whose time limit starts at once.
+    pub(super) fn new(plugin: Arc<PluginInfo>, page: Option<Arc<Page>>, mode: CallMode) -> Self {
+        let deadline = Instant::now() + plugin.spec.timeout;
         Self {
-            about,
+            plugin,
             page,
             mode,
             deadline,
             results: Results::default(),
-            handles: 0,
+            handle_count: 0,
             wasi: None,
-            memory: 0,
+            memory_bytes: 0,
             last_error_line: None,
         }
     }
 
+    /// Returns the page, or fails if the call is checking the config.
     pub(super) fn page(&self) -> Result<&Arc<Page>> {
         self.page.as_ref().ok_or_else(|| Error::msg("there is no page while the config is checked"))
     }
 
-    /// The DOM has a time limit of its own, and building it is not charged to whichever plugin asks first.
+    /// Returns the page's DOM. Parsing has a time limit of its own, and is not charged to the plugin that asks first.
     pub(super) fn dom(&mut self) -> Result<&Dom> {
         if !self.page()?.has_dom() {
-            let start = Instant::now();
+            let started = Instant::now();
+            // The page caches the result, and an error is returned below.
             _ = self.page()?.dom();
-            self.deadline += start.elapsed();
+            self.deadline += started.elapsed();
         }
-        self.page()?.dom().map_err(|refused| Error::new(PageRefused(refused.0.clone())))
+        self.page()?.dom().map_err(|TooComplex(reason)| Error::new(PageTooComplex(reason.clone())))
     }
 
-    pub(super) fn check_time(&self) -> Result<()> {
-        if Instant::now() < self.deadline { Ok(()) } else { Err(self.out_of_time()) }
+    /// Fails if the deadline has passed.
+    pub(super) fn check_deadline(&self) -> Result<()> {
+        if Instant::now() < self.deadline { Ok(()) } else { Err(self.timeout_error()) }
     }
 
-    pub(super) fn out_of_time(&self) -> Error {
-        Error::msg(format!("it ran past its `timeout` of {}", text::duration(self.about.spec.timeout)))
+    /// Returns the error for a call that has run out of time.
+    pub(super) fn timeout_error(&self) -> Error {
+        Error::msg(format!("it ran past its `timeout` of {}", text::duration(self.plugin.spec.timeout)))
     }
 
-    /// Why the call ended in `error`, in the plugin's own words if it left any.
+    /// Explains why the call ended in `error`. For a trap, it prefers the plugin's own last message.
     pub(super) fn explain(&self, error: &Error) -> String {
-        let last_words = self.last_error_line.clone().or_else(|| self.wasi.as_ref()?.last_words());
-        match (error.downcast_ref::<Trap>(), last_words) {
+        match (error.downcast_ref::<Trap>(), self.last_message()) {
             (Some(Trap::StackOverflow), _) => "it overflowed its stack".to_owned(),
-            (Some(_), Some(words)) => words,
+            (Some(_), Some(message)) => message,
             // Most languages keep a stack of their own at the edge of their memory.
             (Some(Trap::MemoryOutOfBounds), None) => {
                 "it reached outside its memory, by a bad pointer or by overflowing its stack".to_owned()
             }
-            _ => text::clip(&error.root_cause().to_string(), MAX_MESSAGE),
+            _ => text::clip(&error.root_cause().to_string(), MAX_MESSAGE_CHARS),
         }
     }
 
-    pub(super) fn log_what_was_printed(&self) {
-        let printed = self.wasi.as_ref().map(|wasi| wasi.printed()).unwrap_or_default();
-        printed.lines().for_each(|line| self.show(Level::Info, &text::clip(line, MAX_MESSAGE)));
+    /// Returns the last error that the plugin logged, or else the end of what it printed.
+    fn last_message(&self) -> Option<String> {
+        if let Some(line) = &self.last_error_line {
+            return Some(line.clone());
+        }
+        self.wasi.as_ref()?.output_tail()
     }
 
-    fn show(&self, level: Level, message: &str) {
-        let (name, budget) = (&self.about.spec.name, &self.about.log_budget.0);
-        let is_wanted = match self.mode {
+    /// Logs each line that the plugin wrote to stdout or stderr.
+    pub(super) fn log_output(&self) {
+        let Some(wasi) = &self.wasi else { return };
+        for line in wasi.output().lines() {
+            self.log_line(Level::Info, &text::clip(line, MAX_MESSAGE_CHARS));
+        }
+    }
+
+    /// Logs one of the plugin's lines, unless the call's mode hides it or the plugin has logged too many.
+    fn log_line(&self, level: Level, message: &str) {
+        let is_shown = match self.mode {
             CallMode::DryRun => false,
             CallMode::Crawl | CallMode::Replay => level != Level::Debug,
             CallMode::Authoring => true,
         };
-        if !is_wanted || budget.load(Ordering::Relaxed) > MAX_LOG_LINES {
+        let logged_lines = &self.plugin.logged_lines;
+        if !is_shown || logged_lines.load(Ordering::Relaxed) > MAX_LOG_LINES {
             return;
         }
-        let page = self.page.as_ref().filter(|_| self.mode != CallMode::Authoring);
-        let place = page.map_or(String::new(), |page| format!(" at {}", page.url));
-        match (budget.fetch_add(1, Ordering::Relaxed), level) {
-            (MAX_LOG_LINES, _) => {
-                tracing::warn!(
-                    topic = "log",
-                    plugin = name,
-                    "plugin `{name}` has logged {MAX_LOG_LINES} lines; no more are shown"
-                )
-            }
-            (_, Level::Debug | Level::Info) => {
-                tracing::info!(topic = "log", plugin = name, "plugin `{name}`{place}: {message}")
-            }
-            _ => tracing::warn!(topic = "log", plugin = name, "plugin `{name}`{place}: {message}"),
+
+        let name = &self.plugin.spec.name;
+        if logged_lines.fetch_add(1, Ordering::Relaxed) == MAX_LOG_LINES {
+            tracing::warn!(
+                topic = "log",
+                plugin = name,
+                "plugin `{name}` has logged {MAX_LOG_LINES} lines; no more are shown"
+            );
+            return;
+        }
+
+        // An author who is trying a plugin already knows which page it is.
+        let location = match &self.page {
+            Some(page) if self.mode != CallMode::Authoring => format!(" at {}", page.url),
+            _ => String::new(),
+        };
+        if matches!(level, Level::Debug | Level::Info) {
+            tracing::info!(topic = "log", plugin = name, "plugin `{name}`{location}: {message}");
+        } else {
+            tracing::warn!(topic = "log", plugin = name, "plugin `{name}`{location}: {message}");
         }
     }
 
-    fn take_memory(&mut self, bytes: usize) -> Result<bool> {
-        self.memory = self.memory.saturating_add(bytes);
-        if self.memory > self.about.spec.memory {
-            bail!("it needed more than its `memory` of {}", text::size(self.about.spec.memory));
+    /// Counts more memory against the plugin's limit, and fails if that is exceeded.
+    fn charge_memory(&mut self, bytes: usize) -> Result<()> {
+        self.memory_bytes = self.memory_bytes.saturating_add(bytes);
+        if self.memory_bytes > self.plugin.spec.memory {
+            bail!("it needed more than its `memory` of {}", text::size(self.plugin.spec.memory));
         }
-        Ok(true)
+        Ok(())
     }
 }
 
 impl ResourceLimiter for Call {
     fn memory_growing(&mut self, current: usize, desired: usize, _maximum: Option<usize>) -> Result<bool> {
-        self.take_memory(desired - current)
+        self.charge_memory(desired - current)?;
+        Ok(true)
     }
 
     fn table_growing(&mut self, current: usize, desired: usize, _maximum: Option<usize>) -> Result<bool> {
-        Ok(desired <= MAX_TABLE_ELEMENTS && self.take_memory((desired - current) * size_of::<usize>())?)
+        if desired > MAX_TABLE_ELEMENTS {
+            return Ok(false);
+        }
+        // Each element of a table is a pointer.
+        self.charge_memory((desired - current) * size_of::<usize>())?;
+        Ok(true)
     }
 }
 
 impl host::Host for Call {
     fn config(&mut self) -> Result<String> {
-        Ok(self.about.config.clone())
+        Ok(self.plugin.config.clone())
     }
 
     fn check_selector(&mut self, css: String) -> Result<Result<(), String>> {
@@ -169,17 +195,20 @@ impl host::Host for Call {
     }
 
     fn find_all(&mut self, pattern: String, text: String) -> Result<Result<Vec<String>, String>> {
-        html::find_all(&pattern, &text, self.deadline).map_err(|DeadlineExceeded| self.out_of_time())
+        html::find_all(&pattern, &text, self.deadline).map_err(|DeadlineExceeded| self.timeout_error())
     }
 
     fn parse_url(&mut self, url: String, base: Option<String>) -> Result<Option<String>> {
-        let Ok(base) = base.as_deref().map(Url::parse).transpose() else { return Ok(None) };
-        Ok(Url::options().base_url(base.as_ref()).parse(&url).ok().map(String::from))
+        let parsed = match base {
+            Some(base) => Url::parse(&base).and_then(|base| base.join(&url)),
+            None => Url::parse(&url),
+        };
+        Ok(parsed.ok().map(String::from))
     }
 
     fn log(&mut self, level: Level, message: String) -> Result<()> {
-        let message = text::clip(&message, MAX_MESSAGE);
-        self.show(level, &message);
+        let message = text::clip(&message, MAX_MESSAGE_CHARS);
+        self.log_line(level, &message);
         if level == Level::Error {
             self.last_error_line = Some(message);
         }

@@ -6,7 +6,9 @@ use parking_lot::{Condvar, Mutex};
 
 /// A counting semaphore for threads that may block.
 pub struct CallSlots {
+    /// The number of free slots.
     free: Mutex<usize>,
+    /// This is notified each time a slot is freed.
     freed: Condvar,
 }
 

@@ -1,85 +1,123 @@
-//! The `element` resource. A handle is its node's number, so the host keeps nothing for it but a count.
+//! Implements the `element` resource, whose methods `wit/plugin.wit` documents. A handle is its node's number, so the
+//! host keeps only a count of handles.
+//!
+//! Where results are nested, the outer error ends the call, and the inner one is returned to the plugin.
 
 use std::time::Instant;
 
+use scrape_core::html::{Child, DeadlineExceeded, Dom, NodeId, Selector, XPath};
+use scrape_core::text;
 use wasmtime::component::Resource;
-use wasmtime::{Error, Result, bail};
+use wasmtime::{Result, bail};
 
 use super::call::Call;
 use super::scrape::plugin::host::{self, Element, Node};
-use scrape_core::html::{Child, DeadlineExceeded, Dom, NodeId, Selector, XPath};
-use scrape_core::text;
 
+/// The maximum number of element handles that a plugin may hold at once.
 const MAX_HANDLES: usize = 2_000_000;
 
 type Handle = Resource<Element>;
 
 impl Call {
-    pub(super) fn handle(&mut self, id: NodeId) -> Result<Handle> {
-        self.handles += 1;
-        if self.handles > MAX_HANDLES {
+    /// Gives the plugin a handle to an element, and counts it against the limit.
+    pub(super) fn new_handle(&mut self, id: NodeId) -> Result<Handle> {
+        self.handle_count += 1;
+        if self.handle_count > MAX_HANDLES {
             bail!("it held more than the limit of {} elements at once", text::grouped(MAX_HANDLES as u64));
         }
         Ok(Resource::new_own(id.number()))
     }
 
-    fn read<'a, T>(&'a mut self, handle: &Handle, read: impl FnOnce(&'a Dom, NodeId) -> T) -> Result<T> {
+    fn new_handles(&mut self, ids: Vec<NodeId>) -> Result<Vec<Handle>> {
+        ids.into_iter().map(|id| self.new_handle(id)).collect()
+    }
+
+    /// Converts nodes to the plugin's type, in which each element is a handle.
+    fn new_nodes(&mut self, children: Vec<Child>) -> Result<Vec<Node>> {
+        let mut nodes = Vec::with_capacity(children.len());
+        for child in children {
+            nodes.push(match child {
+                Child::Element(id) => Node::Element(self.new_handle(id)?),
+                Child::Text(text) => Node::Text(text),
+            });
+        }
+        Ok(nodes)
+    }
+
+    /// Applies `read` to the element that a handle refers to.
+    fn with_element<'a, T>(&'a mut self, handle: &Handle, read: impl FnOnce(&'a Dom, NodeId) -> T) -> Result<T> {
         let dom = self.dom()?;
-        Ok(read(dom, dom.element_by_number(handle.rep()).ok_or_else(|| Error::msg("no such element"))?))
+        let Some(id) = dom.element_by_number(handle.rep()) else { bail!("no such element") };
+        Ok(read(dom, id))
     }
 
-    fn relative(&mut self, handle: &Handle, step: fn(&Dom, NodeId) -> Option<NodeId>) -> Result<Option<Handle>> {
-        self.read(handle, step)?.map(|id| self.handle(id)).transpose()
+    /// Returns a handle to the element that `step` leads to, such as the parent or a sibling.
+    fn navigate(&mut self, handle: &Handle, step: fn(&Dom, NodeId) -> Option<NodeId>) -> Result<Option<Handle>> {
+        let Some(id) = self.with_element(handle, step)? else { return Ok(None) };
+        Ok(Some(self.new_handle(id)?))
     }
 
-    fn nodes(&mut self, children: Vec<Child>) -> Result<Vec<Node>> {
-        let convert = |child| match child {
-            Child::Element(id) => self.handle(id).map(Node::Element),
-            Child::Text(text) => Ok(Node::Text(text)),
-        };
-        children.into_iter().map(convert).collect()
-    }
-
-    /// Runs a query inside `scope` or on the whole page, within the call's time.
-    fn query<T>(
+    /// Runs a query inside `scope` or on the whole page, within the call's deadline.
+    fn run_query<T>(
         &mut self,
         scope: Option<&Handle>,
         query: impl FnOnce(&Dom, Option<NodeId>, Instant) -> Result<T, DeadlineExceeded>,
     ) -> Result<T> {
-        let scope = scope.map(|handle| self.read(handle, |_, id| id)).transpose()?;
+        let scope = match scope {
+            Some(handle) => Some(self.with_element(handle, |_, id| id)?),
+            None => None,
+        };
         // Building the DOM moves the deadline, so that comes first.
         self.dom()?;
         let deadline = self.deadline;
-        query(self.dom()?, scope, deadline).map_err(|DeadlineExceeded| self.out_of_time())
+
+        query(self.dom()?, scope, deadline).map_err(|DeadlineExceeded| self.timeout_error())
     }
 
-    pub(super) fn evaluate(&mut self, scope: Option<&Handle>, expression: &str) -> Result<Result<Vec<Node>, String>> {
+    /// Evaluates an XPath expression from `scope`, or else from the document.
+    pub(super) fn evaluate_xpath(
+        &mut self,
+        scope: Option<&Handle>,
+        expression: &str,
+    ) -> Result<Result<Vec<Node>, String>> {
         let path = match XPath::parse(expression) {
             Ok(path) => path,
             Err(reason) => return Ok(Err(reason)),
         };
-        let found = self.query(scope, |dom, scope, deadline| dom.xpath(&path, scope, deadline))?;
-        self.nodes(found).map(Ok)
+        let found = self.run_query(scope, |dom, scope, deadline| dom.xpath(&path, scope, deadline))?;
+        Ok(Ok(self.new_nodes(found)?))
     }
 
-    pub(super) fn search(
+    /// Returns up to `max_matches` elements that match a CSS selector, inside `scope` or on the whole page.
+    pub(super) fn select_elements(
         &mut self,
         scope: Option<&Handle>,
         css: &str,
-        most: usize,
+        max_matches: usize,
     ) -> Result<Result<Vec<Handle>, String>> {
         let selector = match Selector::parse(css) {
             Ok(selector) => selector,
             Err(reason) => return Ok(Err(reason)),
         };
-        let found = self.query(scope, |dom, scope, deadline| dom.select(&selector, scope, most, deadline))?;
-        found.into_iter().map(|id| self.handle(id)).collect::<Result<_>>().map(Ok)
+        let found =
+            self.run_query(scope, |dom, scope, deadline| dom.select(&selector, scope, max_matches, deadline))?;
+        Ok(Ok(self.new_handles(found)?))
+    }
+
+    /// Returns the first element that matches a CSS selector, inside `scope` or on the whole page.
+    pub(super) fn select_first_element(
+        &mut self,
+        scope: Option<&Handle>,
+        css: &str,
+    ) -> Result<Result<Option<Handle>, String>> {
+        let selection = self.select_elements(scope, css, 1)?;
+        Ok(selection.map(|mut handles| handles.pop()))
     }
 }
 
 impl host::HostElement for Call {
     fn tag(&mut self, element: Handle) -> Result<String> {
-        self.read(&element, |dom, id| dom.tag(id).to_owned())
+        self.with_element(&element, |dom, id| dom.tag(id).to_owned())
     }
 
     fn id(&mut self, element: Handle) -> Result<u32> {
@@ -87,76 +125,79 @@ impl host::HostElement for Call {
     }
 
     fn attr(&mut self, element: Handle, name: String) -> Result<Option<String>> {
-        self.read(&element, |dom, id| dom.attribute(id, &name).map(str::to_owned))
+        self.with_element(&element, |dom, id| dom.attribute(id, &name).map(str::to_owned))
     }
 
     fn attributes(&mut self, element: Handle) -> Result<Vec<(String, String)>> {
-        self.read(&element, |dom, id| dom.attributes(id).map(|(name, value)| (name, value.to_owned())).collect())
+        self.with_element(&element, |dom, id| {
+            dom.attributes(id).map(|(name, value)| (name, value.to_owned())).collect()
+        })
     }
 
     fn text(&mut self, element: Handle) -> Result<String> {
-        self.read(&element, Dom::text)
+        self.with_element(&element, Dom::text)
     }
 
     fn raw_text(&mut self, element: Handle) -> Result<String> {
-        self.read(&element, Dom::raw_text)
+        self.with_element(&element, Dom::raw_text)
     }
 
     fn html(&mut self, element: Handle) -> Result<String> {
-        self.read(&element, Dom::outer_html)
+        self.with_element(&element, Dom::outer_html)
     }
 
     fn inner_html(&mut self, element: Handle) -> Result<String> {
-        self.read(&element, Dom::inner_html)
+        self.with_element(&element, Dom::inner_html)
     }
 
     fn select(&mut self, element: Handle, css: String) -> Result<Result<Vec<Handle>, String>> {
-        self.search(Some(&element), &css, usize::MAX)
+        self.select_elements(Some(&element), &css, usize::MAX)
     }
 
     fn select_first(&mut self, element: Handle, css: String) -> Result<Result<Option<Handle>, String>> {
-        Ok(self.search(Some(&element), &css, 1)?.map(|mut found| found.pop()))
+        self.select_first_element(Some(&element), &css)
     }
 
     fn xpath(&mut self, element: Handle, expression: String) -> Result<Result<Vec<Node>, String>> {
-        self.evaluate(Some(&element), &expression)
+        self.evaluate_xpath(Some(&element), &expression)
     }
 
     fn matches(&mut self, element: Handle, css: String) -> Result<Result<bool, String>> {
+        let selector = match Selector::parse(&css) {
+            Ok(selector) => selector,
+            Err(reason) => return Ok(Err(reason)),
+        };
         let deadline = self.deadline;
-        match Selector::parse(&css) {
-            Ok(selector) => self
-                .read(&element, |dom, id| dom.matches(&selector, id, deadline))?
-                .map(Ok)
-                .map_err(|DeadlineExceeded| self.out_of_time()),
-            Err(reason) => Ok(Err(reason)),
+        match self.with_element(&element, |dom, id| dom.matches(&selector, id, deadline))? {
+            Ok(is_match) => Ok(Ok(is_match)),
+            Err(DeadlineExceeded) => Err(self.timeout_error()),
         }
     }
 
     fn parent(&mut self, element: Handle) -> Result<Option<Handle>> {
-        self.relative(&element, Dom::parent)
+        self.navigate(&element, Dom::parent)
     }
 
     fn children(&mut self, element: Handle) -> Result<Vec<Handle>> {
-        let children: Vec<NodeId> = self.read(&element, |dom, id| dom.children(id).collect())?;
-        children.into_iter().map(|id| self.handle(id)).collect()
+        let children: Vec<NodeId> = self.with_element(&element, |dom, id| dom.children(id).collect())?;
+        self.new_handles(children)
     }
 
     fn child_nodes(&mut self, element: Handle) -> Result<Vec<Node>> {
-        let children = self.read(&element, Dom::child_nodes)?;
-        self.nodes(children)
+        let children = self.with_element(&element, Dom::child_nodes)?;
+        self.new_nodes(children)
     }
 
     fn previous_sibling(&mut self, element: Handle) -> Result<Option<Handle>> {
-        self.relative(&element, Dom::previous_sibling)
+        self.navigate(&element, Dom::previous_sibling)
     }
 
     fn next_sibling(&mut self, element: Handle) -> Result<Option<Handle>> {
-        self.relative(&element, Dom::next_sibling)
+        self.navigate(&element, Dom::next_sibling)
     }
 
     fn drop(&mut self, _: Handle) -> Result<()> {
-        self.handles = self.handles.saturating_sub(1);
+        self.handle_count = self.handle_count.saturating_sub(1);
         Ok(())
     }
 }

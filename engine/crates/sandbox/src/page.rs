@@ -1,5 +1,7 @@
-//! The `page` resource: one response, shared by every plugin that reads it.
+//! Implements the `page` resource: one response, shared by every plugin that reads it. A call has only one page, so
+//! the methods ignore their handle. `wit/plugin.wit` documents each of them.
 
+use http::header::HeaderValue;
 use wasmtime::Result;
 use wasmtime::component::Resource;
 
@@ -8,7 +10,8 @@ use super::scrape::plugin::host::{self, Element};
 
 type Handle = Resource<host::Page>;
 
-fn lossy(value: &http::header::HeaderValue) -> String {
+/// Converts a header's value to text, replacing any bytes that are not UTF-8.
+fn header_text(value: &HeaderValue) -> String {
     String::from_utf8_lossy(value.as_bytes()).into_owned()
 }
 
@@ -38,11 +41,11 @@ impl host::HostPage for Call {
     }
 
     fn header(&mut self, _: Handle, name: String) -> Result<Option<String>> {
-        Ok(self.page()?.headers.get(name).map(lossy))
+        Ok(self.page()?.headers.get(name).map(header_text))
     }
 
     fn headers(&mut self, _: Handle) -> Result<Vec<(String, String)>> {
-        Ok(self.page()?.headers.iter().map(|(name, value)| (name.to_string(), lossy(value))).collect())
+        Ok(self.page()?.headers.iter().map(|(name, value)| (name.to_string(), header_text(value))).collect())
     }
 
     fn media_type(&mut self, _: Handle) -> Result<String> {
@@ -63,19 +66,19 @@ impl host::HostPage for Call {
 
     fn root(&mut self, _: Handle) -> Result<Resource<Element>> {
         let root = self.dom()?.root();
-        self.handle(root)
+        self.new_handle(root)
     }
 
     fn select(&mut self, _: Handle, css: String) -> Result<Result<Vec<Resource<Element>>, String>> {
-        self.search(None, &css, usize::MAX)
+        self.select_elements(None, &css, usize::MAX)
     }
 
     fn select_first(&mut self, _: Handle, css: String) -> Result<Result<Option<Resource<Element>>, String>> {
-        Ok(self.search(None, &css, 1)?.map(|mut found| found.pop()))
+        self.select_first_element(None, &css)
     }
 
     fn xpath(&mut self, _: Handle, expression: String) -> Result<Result<Vec<host::Node>, String>> {
-        self.evaluate(None, &expression)
+        self.evaluate_xpath(None, &expression)
     }
 
     fn resolve(&mut self, _: Handle, link: String) -> Result<Option<String>> {

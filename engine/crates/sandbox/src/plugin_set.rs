@@ -1,44 +1,33 @@
-//! The plugins that a crawl is using. A swap replaces the whole list at once, so each page meets one lineup.
+//! The plugins that a crawl is using. A swap replaces the whole list at once, so each page meets one consistent set.
 
 use std::collections::HashMap;
-use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
 
-use url::Url;
-
-use super::{CallMode, Extraction, Plugin, Sandbox, Source};
+use parking_lot::{Mutex, RwLock};
 use scrape_core::config::{PluginSpec, Problems};
 use scrape_core::model::{Cause, Failure};
 use scrape_core::page::Page;
 use scrape_core::policy::domain::host_of;
 use scrape_core::text;
+use url::Url;
 
-/// A version that has been swapped in is on probation until it has read this many pages and this long has passed.
-const PROBATION_PAGES: u32 = 200;
-const PROBATION_TIME: Duration = Duration::from_secs(60);
-/// On probation, it is rolled back when it has failed on this many pages that were fine before.
-const STRIKES: u32 = 3;
+use super::canary::Canary;
+use super::{CallMode, Extraction, Plugin, Sandbox, Source};
 
+/// The list of a crawl's plugins, which can be replaced while pages are being processed.
 pub struct PluginSet {
+    /// The sandbox that the plugins run in.
     pub sandbox: Sandbox,
     slots: RwLock<Arc<[Arc<Slot>]>>,
 }
 
-/// One plugin's place in the lineup.
+/// One plugin's place in the set. After a swap, it holds the previous version too, for a rollback.
 pub struct Slot {
     newest: Arc<Plugin>,
-    probation: Option<Canary>,
-    /// For each host whose latest page it failed on, how many in a row.
-    streaks: Mutex<HashMap<String, u32>>,
-}
-
-struct Canary {
-    /// None for a plugin that has been added.
-    previous: Option<Arc<Plugin>>,
-    since: Instant,
-    pages: AtomicU32,
-    strikes: AtomicU32,
+    /// This is set if the newest version was swapped in during the run.
+    canary: Option<Canary>,
+    /// For each host whose latest page the plugin failed on, the number of such pages in a row.
+    consecutive_failures: Mutex<HashMap<String, u32>>,
 }
 
 impl PluginSet {
@@ -47,139 +36,114 @@ impl PluginSet {
         Self { sandbox: sandbox.clone(), slots: RwLock::default() }
     }
 
-    /// Compiles each plugin and has it check its config.
+    /// Compiles each plugin and has it check its config. One that fails is left out, and is reported in `problems`.
     pub fn load(specs: &[PluginSpec], problems: &Problems, sandbox: &Sandbox) -> Self {
-        let plugins = Self::empty(sandbox);
-        let load = |spec| {
-            let loaded = Plugin::load(spec, problems.keep(Source::read(spec))?, &plugins.sandbox);
-            loaded.map_err(|found| found.into_iter().for_each(|problem| problems.add(problem))).ok()
-        };
-        plugins.replace(specs.iter().filter_map(load).map(|plugin| Slot::trusted(Arc::new(plugin))).collect());
-        plugins
+        let mut slots = Vec::new();
+        for spec in specs {
+            let Some(source) = problems.keep(Source::read(spec)) else { continue };
+            match Plugin::load(spec, source, sandbox) {
+                Ok(plugin) => slots.push(Slot::trusted(Arc::new(plugin))),
+                Err(plugin_problems) => {
+                    for problem in plugin_problems {
+                        problems.add(problem);
+                    }
+                }
+            }
+        }
+        Self { sandbox: sandbox.clone(), slots: RwLock::new(slots.into()) }
     }
 
+    /// Returns a snapshot of the set, which a later swap does not change.
     pub fn slots(&self) -> Arc<[Arc<Slot>]> {
-        Arc::clone(&self.slots.read().unwrap_or_else(PoisonError::into_inner))
+        Arc::clone(&self.slots.read())
     }
 
+    /// Replaces all the plugins at once.
     pub fn replace(&self, slots: Vec<Arc<Slot>>) {
-        *self.slots.write().unwrap_or_else(PoisonError::into_inner) = slots.into();
+        *self.slots.write() = slots.into();
     }
 
-    /// Whether any asks for this response. With no media type, whether any would for some type.
+    /// Returns whether any plugin accepts this response. With no media type, only the URL and the status count.
     pub fn want(&self, url: &Url, status: u16, media_type: Option<&str>) -> bool {
-        self.slots()
-            .iter()
-            .filter_map(|slot| slot.active())
-            .any(|plugin| plugin.reads(status, media_type) && plugin.matches(url))
+        let slots = self.slots();
+        let mut plugins = slots.iter().filter_map(|slot| slot.active());
+        plugins.any(|plugin| plugin.reads(status, media_type) && plugin.matches(url))
     }
 
-    /// Why no more of this host's pages should be fetched, if a plugin has failed on too many in a row.
+    /// Returns why no more of this host's pages should be fetched, if a plugin has failed on too many in a row.
     pub fn suspension_reason(&self, host: &str) -> Option<Failure> {
         self.slots().iter().find_map(|slot| slot.suspension_reason(host))
     }
 }
 
 impl Slot {
+    /// Creates a slot for a plugin that is never rolled back.
     pub fn trusted(plugin: Arc<Plugin>) -> Arc<Self> {
-        Arc::new(Self { newest: plugin, probation: None, streaks: Mutex::default() })
+        Arc::new(Self { newest: plugin, canary: None, consecutive_failures: Mutex::default() })
     }
 
+    /// Creates a slot for a plugin that is swapped in. If it soon fails, it is rolled back to `previous`, or removed.
     pub fn canary(plugin: Arc<Plugin>, previous: Option<Arc<Plugin>>) -> Arc<Self> {
-        let probation = Canary { previous, since: Instant::now(), pages: 0.into(), strikes: 0.into() };
-        Arc::new(Self { newest: plugin, probation: Some(probation), streaks: Mutex::default() })
+        Arc::new(Self { newest: plugin, canary: Some(Canary::new(previous)), consecutive_failures: Mutex::default() })
     }
 
-    /// The name that it has in the config.
+    /// Returns the name that the plugin has in the config.
     pub fn name(&self) -> &str {
         self.newest.name()
     }
 
-    /// The version that reads pages now. None if it was added and then rolled back.
+    /// Returns the version that is given pages, or `None` if the plugin was added and then rolled back.
     pub fn active(&self) -> Option<&Arc<Plugin>> {
-        match &self.probation {
-            Some(probation) if probation.strikes.load(Ordering::Relaxed) >= STRIKES => probation.previous.as_ref(),
+        match &self.canary {
+            Some(canary) if canary.is_rolled_back() => canary.previous(),
             _ => Some(&self.newest),
         }
     }
 
-    /// Reads a page, if this plugin wants it. Also says which version's result it is.
+    /// Runs the plugin on a page, if it wants the page. Returns the result and the version that gave it.
     pub fn read(&self, page: &Arc<Page>, mode: CallMode) -> Option<(&Plugin, Result<Extraction, Failure>)> {
-        let plugin = self.active().filter(|plugin| plugin.wants_page(page))?;
+        let active = self.active()?;
+        if !active.wants_page(page) {
+            return None;
+        }
+
+        // Without this, each page that had already been fetched would wait for the same timeout.
         let host = host_of(&page.url);
-        // Pages that had already been fetched would each wait out the same timeout.
         if let Some(failure) = self.suspension_reason(host) {
-            return Some((plugin, Err(failure)));
+            return Some((active, Err(failure)));
         }
-        let result = plugin.extract(page, mode);
-        let (plugin, result) = match self.probation.as_ref().filter(|_| Arc::ptr_eq(plugin, &self.newest)) {
-            Some(probation) => probation.analysis(plugin, result, page, mode),
-            None => (&**plugin, result),
+
+        let (version, result) = match &self.canary {
+            Some(canary) if Arc::ptr_eq(active, &self.newest) => canary.extract_with_fallback(active, page, mode),
+            _ => (active.as_ref(), active.extract(page, mode)),
         };
-        match &result {
-            Err(failure) if failure.cause == Cause::Plugin && mode == CallMode::Crawl => {
-                *self.streaks().entry(host.to_owned()).or_default() += 1;
-            }
-            Err(_) => {}
-            Ok(_) => _ = self.streaks().remove(host),
-        }
-        Some((plugin, result))
+        self.count_failures(host, &result, mode);
+        Some((version, result))
     }
 
-    fn streaks(&self) -> MutexGuard<'_, HashMap<String, u32>> {
-        self.streaks.lock().unwrap_or_else(PoisonError::into_inner)
+    /// Counts a failure of the plugin during a crawl. A success resets the host's count.
+    fn count_failures(&self, host: &str, result: &Result<Extraction, Failure>, mode: CallMode) {
+        match result {
+            Ok(_) => {
+                self.consecutive_failures.lock().remove(host);
+            }
+            Err(failure) if failure.cause == Cause::Plugin && mode == CallMode::Crawl => {
+                *self.consecutive_failures.lock().entry(host.to_owned()).or_default() += 1;
+            }
+            Err(_) => {}
+        }
     }
 
     fn suspension_reason(&self, host: &str) -> Option<Failure> {
-        let (streak, plugin) = (*self.streaks().get(host)?, self.active()?);
-        let limit = plugin.spec().max_failures.filter(|&limit| streak >= limit)?;
-        let (name, pages) = (plugin.name(), text::counted(limit.into(), "page"));
-        Some(Failure::new(Cause::Plugin, format_args!("plugin `{name}` failed on {pages} of {host} in a row")))
-    }
-}
-
-impl Canary {
-    /// Gives a page that the new version has failed to the previous one.
-    fn analysis<'a>(
-        &'a self,
-        newest: &'a Plugin,
-        result: Result<Extraction, Failure>,
-        page: &Arc<Page>,
-        mode: CallMode,
-    ) -> (&'a Plugin, Result<Extraction, Failure>) {
-        let is_over =
-            self.pages.fetch_add(1, Ordering::Relaxed) >= PROBATION_PAGES && self.since.elapsed() > PROBATION_TIME;
-        let failure = match result {
-            Err(failure) if failure.cause == Cause::Plugin && !is_over => failure,
-            result => return (newest, result),
-        };
-        let rescue = self.previous.as_deref().filter(|previous| previous.wants_page(page));
-        let rescued = match rescue.map(|previous| (previous, previous.extract(page, mode))) {
-            Some((_, Err(_))) => return (newest, Err(failure)),
-            rescued => rescued,
-        };
-        let (name, url, detail) = (newest.name(), &page.url, &failure.detail);
-        match (self.strikes.fetch_add(1, Ordering::Relaxed) + 1, &self.previous) {
-            (STRIKES, Some(previous)) => tracing::warn!(
-                topic = "swap",
-                plugin = name,
-                "plugin `{name}` is rolled back to {}, after failing on {STRIKES} pages. At {url}, {detail}",
-                previous.hash()
-            ),
-            (STRIKES, None) => tracing::warn!(
-                topic = "swap",
-                plugin = name,
-                "plugin `{name}` is taken out again, after failing on {STRIKES} pages. At {url}, {detail}"
-            ),
-            (..STRIKES, _) if rescued.is_some() => {
-                tracing::warn!(
-                    topic = "swap",
-                    plugin = name,
-                    "at {url}, {detail}; its previous version has read the page"
-                );
-            }
-            _ => {}
+        let failures = *self.consecutive_failures.lock().get(host)?;
+        let plugin = self.active()?;
+        let max_failures = plugin.spec().max_failures?;
+        if failures < max_failures {
+            return None;
         }
-        rescued.unwrap_or((newest, Err(failure)))
+
+        let name = plugin.name();
+        let pages = text::counted(max_failures.into(), "page");
+        Some(Failure::new(Cause::Plugin, format_args!("plugin `{name}` failed on {pages} of {host} in a row")))
     }
 }

@@ -1,10 +1,10 @@
-//! The WebAssembly engine. A plugin is compiled and linked once, and instantiated afresh for each call.
+//! The WebAssembly engine. A plugin is compiled and linked once, and gets a new instance for each call.
 
 use std::collections::HashMap;
-use std::num::NonZeroUsize;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use wasmtime::component::{Component, HasSelf, InstancePre, Linker, Resource};
 use wasmtime::{Config, Enabled, Engine, Error, PoolingAllocationConfig, Result, Store, UpdateDeadline};
 
@@ -13,151 +13,123 @@ use super::call::{Call, MAX_TABLE_ELEMENTS};
 use super::call_slots::CallSlots;
 use super::exports::scrape::plugin::{config_check, extractor};
 use super::{CheckedPlugin, cache, wasi};
-use parking_lot::Mutex;
 
-/// How often a running plugin looks at its deadline.
-const TICK: Duration = Duration::from_millis(10);
-/// Room for a plugin's stack, and for matching selectors on the deepest DOM allowed.
-const STACK_BYTES: usize = 32 << 20;
+/// How often a running plugin checks its deadline.
+const EPOCH_INTERVAL: Duration = Duration::from_millis(10);
 
-/// How many calls may run besides one on each extraction thread. They check a plugin that is being loaded, or try one
-/// before it is swapped in.
-const SPARE_CALLS: usize = 2;
+/// The SHA-256 hash of a plugin's WebAssembly.
+pub type WasmDigest = [u8; 32];
 
-/// Returns the builder of a thread whose stack is large enough to run plugins.
-pub fn thread(name: &str) -> std::thread::Builder {
-    std::thread::Builder::new().name(name.to_owned()).stack_size(STACK_BYTES)
-}
-
-/// A handle to the WebAssembly runtime, which all crawls of a process share. Its clones are the same sandbox.
-///
-/// The runtime starts when a plugin is loaded, and ends with the last plugin. So a process that has no plugin loaded,
-/// as between two runs, keeps no instance pool and no timer thread.
-#[derive(Clone)]
-pub struct Sandbox {
-    thread_count: usize,
-    runtime: Arc<Mutex<Weak<Runtime>>>,
-}
-
-impl Default for Sandbox {
-    /// Returns a sandbox for one thread on each core.
-    fn default() -> Self {
-        Self::new(std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN))
-    }
-}
-
-impl Sandbox {
-    /// Returns a sandbox in which this many threads can read pages at once.
-    pub fn new(thread_count: NonZeroUsize) -> Self {
-        Self { thread_count: thread_count.get(), runtime: Arc::default() }
-    }
-
-    /// Returns how many threads can read pages at once.
-    pub fn thread_count(&self) -> usize {
-        self.thread_count
-    }
-
-    pub(super) fn runtime(&self) -> Result<Arc<Runtime>, String> {
-        let mut current = self.runtime.lock();
-        if let Some(runtime) = current.upgrade() {
-            return Ok(runtime);
-        }
-        let runtime = Runtime::start(self.thread_count + SPARE_CALLS)
-            .map_err(|error| format!("cannot start the plugin sandbox: {error:#}"))?;
-        *current = Arc::downgrade(&runtime);
-        Ok(runtime)
-    }
-}
-
+/// A wasmtime engine, with the host's functions and the code that it has compiled.
 pub struct Runtime {
     engine: Engine,
     linker: Linker<Call>,
     /// The instance pool has room for a fixed number of calls, however many crawls share it.
     pub(super) call_slots: CallSlots,
-    /// The code that is in use, by digest. Most swaps change only a script or a config, and compile nothing.
-    loaded: Mutex<HashMap<[u8; 32], Arc<CodeSlot>>>,
+    /// The code that is in use. Most swaps change only a script or a config, and so compile nothing.
+    components: Mutex<HashMap<WasmDigest, Arc<ComponentEntry>>>,
 }
 
-/// One piece of code. It is locked while that code compiles, so that only those who want the same code wait.
-type CodeSlot = Mutex<Weak<Instantiable>>;
+/// The entry for one piece of code. It is locked while that code compiles, so only threads that want the same code
+/// wait.
+type ComponentEntry = Mutex<Weak<LinkedComponent>>;
 
-pub struct Instantiable {
-    linked: InstancePre<Call>,
+/// A compiled component whose imports are resolved, so that instantiating it is cheap.
+pub struct LinkedComponent {
+    instance_pre: InstancePre<Call>,
     extractor: extractor::GuestIndices,
+    /// This export is optional.
     config_check: Option<config_check::GuestIndices>,
 }
 
 impl Runtime {
-    fn start(max_calls: usize) -> Result<Arc<Self>> {
+    /// Starts an engine that can run `max_calls` calls at once, and the thread that makes them check their deadlines.
+    pub fn start(max_calls: usize) -> Result<Arc<Self>> {
         // A pool reserves terabytes of address space, which `ulimit -v` or the kernel may refuse.
-        let engine = Engine::new(&pooled(max_calls as u32)).or_else(|_| Engine::new(&unpooled()))?;
+        let engine = Engine::new(&pooled_config(max_calls as u32)).or_else(|_| Engine::new(&unpooled_config()))?;
         let mut linker = Linker::new(&engine);
         CheckedPlugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |call| call)?;
         wasi::add_to_linker(&mut linker)?;
-        let runtime =
-            Arc::new(Self { engine, linker, call_slots: CallSlots::new(max_calls), loaded: Mutex::default() });
-        let ticking = Arc::downgrade(&runtime);
-        std::thread::Builder::new().name("plugin clock".to_owned()).spawn(move || tick(&ticking))?;
+
+        let call_slots = CallSlots::new(max_calls);
+        let runtime = Arc::new(Self { engine, linker, call_slots, components: Mutex::default() });
+        let weak_runtime = Arc::downgrade(&runtime);
+        std::thread::Builder::new().name("plugin clock".to_owned()).spawn(move || advance_epochs(&weak_runtime))?;
         Ok(runtime)
     }
 
-    /// `digest` is the hash of `wasm`, which is a component or a core module.
-    pub fn prepare(&self, wasm: &[u8], digest: [u8; 32]) -> Result<Arc<Instantiable>> {
-        let slot = self.code_slot(digest);
-        let mut loaded = slot.lock();
-        if let Some(code) = loaded.upgrade() {
-            return Ok(code);
+    /// Compiles and links a component or a core module, unless code with the same digest is in use or cached.
+    pub fn prepare(&self, wasm: &[u8], digest: WasmDigest) -> Result<Arc<LinkedComponent>> {
+        let entry = self.component_entry(digest);
+        let mut in_use = entry.lock();
+        if let Some(linked) = in_use.upgrade() {
+            return Ok(linked);
         }
+
         let component = cache::get_or_compile(&self.engine, &digest, || self.compile(wasm))?;
-        let code = Arc::new(self.link(&component)?);
-        *loaded = Arc::downgrade(&code);
-        Ok(code)
+        let linked = Arc::new(self.link(&component)?);
+        *in_use = Arc::downgrade(&linked);
+        Ok(linked)
     }
 
-    fn code_slot(&self, digest: [u8; 32]) -> Arc<CodeSlot> {
-        let mut slots = self.loaded.lock();
-        // A slot that only the table holds is not locked, so looking inside it does not wait.
-        slots.retain(|_, slot| Arc::strong_count(slot) > 1 || slot.lock().strong_count() > 0);
-        Arc::clone(slots.entry(digest).or_default())
+    /// Returns the entry for a digest, and removes those whose code is no longer used.
+    fn component_entry(&self, digest: WasmDigest) -> Arc<ComponentEntry> {
+        let mut entries = self.components.lock();
+        // An entry that only the table holds is not locked, so looking inside it does not wait.
+        entries.retain(|_, entry| Arc::strong_count(entry) > 1 || entry.lock().strong_count() > 0);
+        Arc::clone(entries.entry(digest).or_default())
     }
 
     fn compile(&self, wasm: &[u8]) -> Result<Component> {
-        let converted = |error| Error::msg(format!("{error:#}"));
-        let outline = WasmInfo::parse(wasm).map_err(converted)?;
-        if outline.is_component {
+        let info = WasmInfo::parse(wasm).map_err(to_wasmtime_error)?;
+        if info.is_component {
             return Component::new(&self.engine, wasm);
         }
+
         // The encoder trusts its input, and panics on some that is not valid.
         wasmtime::Module::validate(&self.engine, wasm)?;
-        Component::new(&self.engine, outline.wrap(wasm).map_err(converted)?)
+        let wrapped = info.wrap_in_component(wasm).map_err(to_wasmtime_error)?;
+        Component::new(&self.engine, wrapped)
     }
 
-    fn link(&self, component: &Component) -> Result<Instantiable> {
-        let linked = self.linker.instantiate_pre(component)?;
-        let extractor = extractor::GuestIndices::new(&linked)
+    fn link(&self, component: &Component) -> Result<LinkedComponent> {
+        let instance_pre = self.linker.instantiate_pre(component)?;
+        let extractor = extractor::GuestIndices::new(&instance_pre)
             .map_err(|error| Error::msg(format!("it has no `extract` function ({error})")))?;
-        Ok(Instantiable { extractor, config_check: config_check::GuestIndices::new(&linked).ok(), linked })
+        let config_check = config_check::GuestIndices::new(&instance_pre).ok();
+        Ok(LinkedComponent { instance_pre, extractor, config_check })
     }
 
-    pub fn store(&self, call: Call) -> Store<Call> {
+    /// Creates the store for one call, which enforces the call's limits on memory and time.
+    pub fn new_store(&self, call: Call) -> Store<Call> {
         let mut store = Store::new(&self.engine, call);
         store.limiter(|call| call);
         store.set_epoch_deadline(1);
-        store.epoch_deadline_callback(|store| store.data().check_time().map(|()| UpdateDeadline::Continue(1)));
+        store.epoch_deadline_callback(|store| {
+            store.data().check_deadline()?;
+            Ok(UpdateDeadline::Continue(1))
+        });
         store
     }
 }
 
-impl Instantiable {
+impl LinkedComponent {
+    /// Calls `extract` in a new instance. The outer error is a trap or a limit, and the inner one is the plugin's own.
     pub fn extract(&self, store: &mut Store<Call>) -> Result<Result<(), String>> {
-        let instance = self.linked.instantiate(&mut *store)?;
-        // A call has one page and one output, so their handles need to say nothing.
-        self.extractor.load(&mut *store, &instance)?.call_extract(store, Resource::new_own(0), Resource::new_own(0))
+        let instance = self.instance_pre.instantiate(&mut *store)?;
+        let extractor = self.extractor.load(&mut *store, &instance)?;
+
+        // A call has one page and one output, so their handles carry no information.
+        let page = Resource::new_own(0);
+        let output = Resource::new_own(0);
+        extractor.call_extract(store, page, output)
     }
 
-    pub fn check(&self, store: &mut Store<Call>) -> Result<Vec<config_check::Problem>> {
-        let instance = self.linked.instantiate(&mut *store)?;
+    /// Starts a new instance, checks the type of its `extract`, and returns the problems that it finds in its config.
+    pub fn check_config(&self, store: &mut Store<Call>) -> Result<Vec<config_check::Problem>> {
+        let instance = self.instance_pre.instantiate(&mut *store)?;
         self.extractor.load(&mut *store, &instance)?;
+
         match &self.config_check {
             Some(indices) => indices.load(&mut *store, &instance)?.call_check(store),
             None => Ok(Vec::new()),
@@ -165,41 +137,58 @@ impl Instantiable {
     }
 }
 
-fn tick(runtime: &Weak<Runtime>) {
+fn to_wasmtime_error(error: anyhow::Error) -> Error {
+    Error::msg(format!("{error:#}"))
+}
+
+/// Advances the engine's epoch until the runtime is dropped. Each new epoch makes running plugins check their deadline.
+fn advance_epochs(runtime: &Weak<Runtime>) {
     while let Some(runtime) = runtime.upgrade() {
         runtime.engine.increment_epoch();
-        std::thread::sleep(TICK);
+        std::thread::sleep(EPOCH_INTERVAL);
     }
 }
 
-fn base() -> Config {
+fn base_config() -> Config {
     let mut config = Config::new();
     config.epoch_interruption(true);
     config
 }
 
-fn pooled(calls: u32) -> Config {
-    // A component is made of many core instances; an interpreter's has dozens.
-    const INSTANCES: u32 = 200;
-    const MEMORIES: u32 = 4;
-    const TABLES: u32 = 16;
+/// Returns the settings for an engine that reuses a pool of instances, which makes each call start faster.
+fn pooled_config(max_calls: u32) -> Config {
+    // A component is made of many core instances. That of an interpreter has dozens.
+    const INSTANCES_PER_CALL: u32 = 200;
+    const MEMORIES_PER_CALL: u32 = 4;
+    const TABLES_PER_CALL: u32 = 16;
+    // Between calls, this much of each memory and table is reset in place and not returned to the kernel.
+    const RESIDENT_MEMORY_BYTES: usize = 2 << 20;
+    const RESIDENT_TABLE_BYTES: usize = 64 << 10;
+
     let mut pool = PoolingAllocationConfig::new();
-    pool.total_component_instances(calls)
-        .total_core_instances(calls * INSTANCES)
-        .total_memories(calls * MEMORIES)
-        .total_tables(calls * TABLES)
-        .max_tables_per_module(TABLES)
+    pool.total_component_instances(max_calls)
+        .total_core_instances(max_calls * INSTANCES_PER_CALL)
+        .total_memories(max_calls * MEMORIES_PER_CALL)
+        .total_tables(max_calls * TABLES_PER_CALL)
+        .max_tables_per_module(TABLES_PER_CALL)
         .table_elements(MAX_TABLE_ELEMENTS)
-        .linear_memory_keep_resident(2 << 20)
-        .table_keep_resident(64 << 10)
+        .linear_memory_keep_resident(RESIDENT_MEMORY_BYTES)
+        .table_keep_resident(RESIDENT_TABLE_BYTES)
         .pagemap_scan(Enabled::Auto);
-    let mut config = base();
+
+    let mut config = base_config();
     config.allocation_strategy(pool);
     config
 }
 
-fn unpooled() -> Config {
-    let mut config = base();
-    config.memory_reservation(16 << 20).memory_guard_size(64 << 10).memory_reservation_for_growth(16 << 20);
+/// Returns the settings for an engine that reserves little address space.
+fn unpooled_config() -> Config {
+    const RESERVATION_BYTES: u64 = 16 << 20;
+    const GUARD_BYTES: u64 = 64 << 10;
+
+    let mut config = base_config();
+    config.memory_reservation(RESERVATION_BYTES);
+    config.memory_guard_size(GUARD_BYTES);
+    config.memory_reservation_for_growth(RESERVATION_BYTES);
     config
 }

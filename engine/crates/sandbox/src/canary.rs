@@ -1,0 +1,103 @@
+//! Watches a version of a plugin that has just been swapped in. A page that it fails on goes to the previous version,
+//! and a few such pages roll it back.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::{Duration, Instant};
+
+use scrape_core::model::{Cause, Failure};
+use scrape_core::page::Page;
+
+use super::{CallMode, Extraction, Plugin};
+
+/// The canary period lasts until the new version has processed this many pages and [`MIN_DURATION`] has passed.
+const MIN_PAGES: u32 = 200;
+const MIN_DURATION: Duration = Duration::from_secs(60);
+/// The new version is rolled back when it has failed on this many pages that the previous one does not fail on.
+const MAX_FAILURES: u32 = 3;
+
+/// The state of a new version's canary period, during which it can be rolled back.
+pub struct Canary {
+    /// The version that was replaced. A plugin that has been added has none.
+    previous: Option<Arc<Plugin>>,
+    started: Instant,
+    pages: AtomicU32,
+    failures: AtomicU32,
+}
+
+impl Canary {
+    /// Starts the canary period.
+    pub fn new(previous: Option<Arc<Plugin>>) -> Self {
+        Self { previous, started: Instant::now(), pages: AtomicU32::new(0), failures: AtomicU32::new(0) }
+    }
+
+    /// Returns the version that was replaced, if there was one.
+    pub fn previous(&self) -> Option<&Arc<Plugin>> {
+        self.previous.as_ref()
+    }
+
+    /// Returns whether the new version has failed too often to be used.
+    pub fn is_rolled_back(&self) -> bool {
+        self.failures.load(Ordering::Relaxed) >= MAX_FAILURES
+    }
+
+    /// Runs the new version on a page, and the previous one if that fails during the canary period. Returns the result
+    /// and the version that gave it.
+    pub fn extract_with_fallback<'a>(
+        &'a self,
+        newest: &'a Plugin,
+        page: &Arc<Page>,
+        mode: CallMode,
+    ) -> (&'a Plugin, Result<Extraction, Failure>) {
+        let result = newest.extract(page, mode);
+        let earlier_pages = self.pages.fetch_add(1, Ordering::Relaxed);
+        let has_ended = earlier_pages >= MIN_PAGES && self.started.elapsed() > MIN_DURATION;
+        let failure = match result {
+            Err(failure) if failure.cause == Cause::Plugin && !has_ended => failure,
+            result => return (newest, result),
+        };
+
+        let previous = match &self.previous {
+            Some(previous) if previous.wants_page(page) => previous,
+            _ => {
+                self.count_failure(newest, page, &failure);
+                return (newest, Err(failure));
+            }
+        };
+        // A page that both versions fail on does not count against the new one.
+        let Ok(extraction) = previous.extract(page, mode) else {
+            return (newest, Err(failure));
+        };
+
+        if self.count_failure(newest, page, &failure) < MAX_FAILURES {
+            tracing::warn!(
+                topic = "swap",
+                plugin = newest.name(),
+                "at {}, {}; its previous version has read the page",
+                page.url,
+                failure.detail
+            );
+        }
+        (previous, Ok(extraction))
+    }
+
+    /// Counts a failure of the new version, and warns if this one causes the rollback. Returns the new count.
+    fn count_failure(&self, newest: &Plugin, page: &Page, failure: &Failure) -> u32 {
+        let failures = self.failures.fetch_add(1, Ordering::Relaxed) + 1;
+        if failures == MAX_FAILURES {
+            let name = newest.name();
+            let action = match &self.previous {
+                Some(previous) => format!("rolled back to {}", previous.hash()),
+                None => "taken out again".to_owned(),
+            };
+            tracing::warn!(
+                topic = "swap",
+                plugin = name,
+                "plugin `{name}` is {action}, after failing on {MAX_FAILURES} pages. At {}, {}",
+                page.url,
+                failure.detail
+            );
+        }
+        failures
+    }
+}

@@ -1,129 +1,153 @@
-//! What each fuzz target checks. The engine's parsers are private, so their files are included here under the paths that
-//! they know each other by, which also spares the fuzzer from building wasmtime.
+//! What each fuzz target checks. Every function takes arbitrary bytes, and panics only if a parser breaks a promise.
 
-#![allow(dead_code, unused_imports)]
-
-#[path = "../../engine/src/charset.rs"]
-mod charset;
-#[path = "../../engine/src/html/mod.rs"]
-mod html;
-#[path = "../../engine/src/model/mod.rs"]
-mod model;
-#[path = "../../plugin-sdk/rust/src/money/mod.rs"]
-mod number;
-#[path = "../../engine/src/config/seed_list.rs"]
-mod seed_list;
-#[path = "../../engine/src/config/seeds.rs"]
-mod seeds;
-#[path = "../../engine/src/sitemap.rs"]
-mod sitemap;
-#[path = "../../engine/src/text.rs"]
-mod text;
-#[path = "../../engine/src/archive/records.rs"]
-mod warc;
-#[path = "../../engine/src/fetch"]
-mod fetch {
-    pub mod decompress;
-}
-#[path = "../../engine/src/policy"]
-mod policy {
-    pub mod domain;
-    pub mod echoes;
-    pub mod identity;
-    pub mod robots;
-    pub mod traps;
-}
-mod demo {
-    pub const HOST: &str = "demo.localhost";
-}
-
+use std::io::Cursor;
 use std::time::{Duration, Instant};
 
+use scrape_core::archive::records::RecordReader;
+use scrape_core::config::{RawConfig, ResolveOptions};
+use scrape_core::html::{Dom, Selector, XPath, stream};
+use scrape_core::policy::fingerprinter::Fingerprinter;
+use scrape_core::policy::robots::Robots;
+use scrape_core::policy::{duplicate_content, traps};
+use scrape_core::response::decompress::Decompressor;
+use scrape_core::{charset, sitemap};
+use scrape_plugin_sdk::{parse_number, parse_price};
 use url::Url;
 
-/// The first byte picks the label and the chunk size. Chunking must not change the result.
+/// Checks that splitting a body into chunks does not change how it decodes. The first byte chooses the label and the
+/// chunk size.
 pub fn decompress(data: &[u8]) {
-    const LIMIT: usize = 1 << 17;
+    const LABELS: [&str; 8] = ["", "gzip", "deflate", "br", "zstd", "gzip,br", "br,deflate", "gzip,gzip"];
+
     let Some((&choice, body)) = data.split_first() else { return };
-    let label = ["", "gzip", "deflate", "br", "zstd", "gzip,br", "br,deflate", "gzip,gzip"][usize::from(choice % 8)];
-    let decode = |size: usize| {
-        let (mut decompressor, mut output) = (fetch::decompress::Decompressor::new(label.split(',')), Vec::new());
-        let result = body.chunks(size).map(Some).chain([None]).try_for_each(|chunk| {
-            let room = LIMIT - output.len();
-            decompressor.push(chunk, &mut output, room)
-        });
-        result.ok().map(|()| output)
-    };
-    assert!(decode(1 + usize::from(choice / 8)) == decode(usize::MAX));
+    let label = LABELS[usize::from(choice) % LABELS.len()];
+    let chunk_size = 1 + usize::from(choice) / LABELS.len();
+
+    assert!(decode(label, body, chunk_size) == decode(label, body, usize::MAX));
 }
 
-/// The first line is a selector and the rest a page.
-pub fn html(data: &[u8]) {
-    let (css, body) = data.split_at(data.iter().position(|&byte| byte == b'\n').unwrap_or(0));
-    let encoding = charset::choose(body, None, || html::stream::declared_charset(body), "a.example");
-    assert!(html::stream::links(body, encoding).is_ok_and(|links| links.hrefs.len() <= body.len()));
-    let Ok(dom) = html::Dom::parse(&String::from_utf8_lossy(body)) else { return };
-    let text = dom.text(dom.root());
-    assert!(!text.contains("  ") && text.trim() == text && dom.outer_html(dom.root()).starts_with("<html"));
-    if let Ok(selector) = html::Selector::parse(&String::from_utf8_lossy(css)) {
-        let found = dom.select(&selector, None, 100, Instant::now() + Duration::from_secs(5)).unwrap_or_default();
-        assert!(found.iter().all(|id| dom.element_numbered(id.number()).is_some()));
+/// Decodes a body in chunks of the given size, or returns `None` for any error.
+fn decode(label: &str, body: &[u8], chunk_size: usize) -> Option<Vec<u8>> {
+    const MAX_OUTPUT_BYTES: usize = 1 << 17;
+
+    let mut decompressor = Decompressor::new(label.split(','));
+    let mut output = Vec::new();
+    // `None` marks the end of the body.
+    for chunk in body.chunks(chunk_size).map(Some).chain([None]) {
+        let remaining = MAX_OUTPUT_BYTES - output.len();
+        decompressor.push(chunk, &mut output, remaining).ok()?;
     }
-    if let Ok(path) = html::XPath::parse(&String::from_utf8_lossy(css)) {
-        let found = dom.xpath(&path, None, Instant::now() + Duration::from_secs(1)).unwrap_or_default();
+    Some(output)
+}
+
+/// Streams, parses and searches a page. The first line is tried as a selector and as XPath, and the page follows it.
+pub fn html(data: &[u8]) {
+    let query_length = data.iter().position(|&byte| byte == b'\n').unwrap_or(0);
+    let (query, body) = data.split_at(query_length);
+    let query = String::from_utf8_lossy(query);
+
+    let encoding = charset::choose(body, None, || stream::declared_charset(body), "a.example");
+    assert!(stream::links(body, encoding).is_ok_and(|links| links.hrefs.len() <= body.len()));
+
+    let Ok(dom) = Dom::parse(&String::from_utf8_lossy(body)) else { return };
+    let text = dom.text(dom.root());
+    assert!(!text.contains("  "));
+    assert_eq!(text.trim(), text);
+    assert!(dom.outer_html(dom.root()).starts_with("<html"));
+
+    if let Ok(selector) = Selector::parse(&query) {
+        let deadline = Instant::now() + Duration::from_secs(5);
+        let found = dom.select(&selector, None, 100, deadline).unwrap_or_default();
+        assert!(found.iter().all(|id| dom.element_by_number(id.number()).is_some()));
+    }
+    if let Ok(path) = XPath::parse(&query) {
+        let deadline = Instant::now() + Duration::from_secs(1);
+        let found = dom.xpath(&path, None, deadline).unwrap_or_default();
         assert!(found.len() <= 2 * body.len() + 4);
     }
 }
 
+/// Checks that the SDK's numbers are finite, and that its prices are not negative.
 pub fn numbers(data: &[u8]) {
     let text = String::from_utf8_lossy(data);
-    assert!(number::parse_price(&text).is_none_or(|price| price >= 0.0 && price.is_finite()));
-    assert!(number::parse_number(&text).is_none_or(f64::is_finite));
+    assert!(parse_price(&text).is_none_or(|price| price >= 0.0 && price.is_finite()));
+    assert!(parse_number(&text).is_none_or(f64::is_finite));
 }
 
-/// The first line is also the path to ask about.
+/// Checks that a robots.txt means the same with either line ending. Its first line is also the path to ask about.
 pub fn robots(data: &[u8]) {
-    let path = String::from_utf8_lossy(data.split(|&byte| byte == b'\n').next().unwrap_or_default());
-    let file = [b"User-agent: *\n", data].concat();
-    let with_other_line_ends: Vec<u8> = file.iter().map(|&byte| if byte == b'\n' { b'\r' } else { byte }).collect();
-    let [a, b] = [file, with_other_line_ends].map(|file| policy::robots::Robots::parse(&file, "bot/1"));
-    assert!(a.allows(&path) == b.allows(&path) && a.crawl_delay == b.crawl_delay && a.allows("/robots.txt"));
+    let first_line = data.split(|&byte| byte == b'\n').next().unwrap_or_default();
+    let path = String::from_utf8_lossy(first_line);
+    let lf_file = [b"User-agent: *\n", data].concat();
+    let cr_file: Vec<u8> = lf_file.iter().map(|&byte| if byte == b'\n' { b'\r' } else { byte }).collect();
+
+    let with_lf = Robots::parse(&lf_file, "bot/1");
+    let with_cr = Robots::parse(&cr_file, "bot/1");
+
+    assert_eq!(with_lf.allows(&path), with_cr.allows(&path));
+    assert_eq!(with_lf.crawl_delay, with_cr.crawl_delay);
+    assert!(with_lf.allows("/robots.txt"));
 }
 
+/// Checks that every seed in a `seeds_file` is a usable URL. An input of even length is read as a table.
 pub fn seeds(data: &[u8]) {
-    let text = charset::decode_file(data);
-    let list = seed_list::List::read(text.as_bytes(), data.len().is_multiple_of(2)).expect("memory can be read");
-    for entry in list.entries {
+    let file_name = if data.len().is_multiple_of(2) { "seeds.csv" } else { "seeds.txt" };
+    let folder = tempfile::tempdir().expect("a temporary folder can be created");
+    std::fs::write(folder.path().join(file_name), data).expect("a temporary file can be written");
+
+    let text = format!("[crawl]\nseeds_file = \"{file_name}\"\n");
+    let raw_config = RawConfig::parse(&folder.path().join("fuzz.toml"), &text, &[]).expect("the config is valid TOML");
+    let mut options = ResolveOptions::new(|_, _| unreachable!("the config names no database"));
+    // An empty list of replacements means that the config's own seeds are read.
+    options.seeds = Some(&[]);
+    // A file that is not text or lists no URL is a problem for the user, and not a bug.
+    let (config, _problems) = raw_config.resolve(options);
+
+    for seed in config.start.listed().expect("the file can be read") {
+        let url = seed.expect("the file can be read");
+        assert!(url.has_host());
         // The queue keeps a URL as text, and parses it again.
-        if let Ok(url) = seeds::parse_url(&entry.expect("memory can be read").text) {
-            assert!(url.has_host() && Url::parse(url.as_str()).is_ok());
-        }
+        assert!(Url::parse(url.as_str()).is_ok());
     }
 }
 
+/// Checks that reading a sitemap never fails, and respects the maximum number of entries.
 pub fn sitemap(data: &[u8]) {
-    assert!(sitemap::read(data, None, 5).is_ok_and(|listing| listing.entries.len() <= 5));
+    const MAX_ENTRIES: usize = 5;
+
+    assert!(sitemap::read(data, None, MAX_ENTRIES).is_ok_and(|sitemap| sitemap.entries.len() <= MAX_ENTRIES));
 }
 
+/// Runs the trap checks on a link, and checks that an ignored parameter and a fragment do not change its fingerprint.
 pub fn urls(data: &[u8]) {
     let base = Url::parse("http://a.example/2040-12/?q=1").expect("the base is valid");
     let Ok(mut url) = base.join(&String::from_utf8_lossy(data)) else { return };
     if !matches!(url.scheme(), "http" | "https") {
         return;
     }
-    _ = policy::traps::check(&url, &policy::traps::Referrer::new(&base, 0, 2030));
-    _ = policy::echoes::has_token(&url);
-    let identity = policy::identity::Identity::new([0; 16], vec!["utm_*".to_owned()]);
-    let before = identity.of_link(&url);
-    url.set_query(Some(&url.query().map_or("utm_x=1".to_owned(), |query| format!("{query}&utm_x=1"))));
+
+    // Any answer is acceptable, as long as these do not panic.
+    _ = traps::check(&url, &traps::Referrer::new(&base, 0, 2030));
+    _ = duplicate_content::has_token(&url);
+
+    let fingerprinter = Fingerprinter::new([0; 16], vec!["utm_*".to_owned()]);
+    let original = fingerprinter.for_link(&url);
+    let query = match url.query() {
+        Some(query) => format!("{query}&utm_x=1"),
+        None => "utm_x=1".to_owned(),
+    };
+    url.set_query(Some(&query));
     url.set_fragment(Some("x"));
-    assert_eq!(identity.of_link(&url), before);
+    assert_eq!(fingerprinter.for_link(&url), original);
 }
 
+/// Checks that each WARC record's block has the length that its header declares.
 pub fn warc(data: &[u8]) {
-    let file = std::io::Cursor::new([b"WARC/1.1\r\nContent-Length:", data].concat());
-    let mut records = warc::Records::new(file, 64).expect("memory can be read");
-    while let Ok(Some(record)) = records.next() {
+    const MAX_BLOCK_BYTES: u64 = 64;
+
+    let file = Cursor::new([b"WARC/1.1\r\nContent-Length:", data].concat());
+    let mut records = RecordReader::new(file, MAX_BLOCK_BYTES).expect("memory can be read");
+    while let Ok(Some(record)) = records.next_record() {
         assert_eq!(record.field("content-length").map(str::parse), Some(Ok(record.block.len())));
     }
 }

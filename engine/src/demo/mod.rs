@@ -2,9 +2,9 @@
 
 mod api;
 mod catalogue;
+mod gated;
 mod news;
 mod shop;
-mod walls;
 
 use std::convert::Infallible;
 use std::io;
@@ -60,7 +60,7 @@ impl HostOverride for Demo {
 async fn answer(shop: Arc<Shop>, request: Request<Incoming>) -> Result<Response<String>, Infallible> {
     let (request, body) = request.into_parts();
     let body = Limited::new(body, 1 << 16).collect().await.map(|body| body.to_bytes()).unwrap_or_default();
-    Ok(walls::answer(&request, &body, shop.run).unwrap_or_else(|| shop.answer(&request.uri)))
+    Ok(gated::answer(&request, &body, shop.run).unwrap_or_else(|| shop.answer(&request.uri)))
 }
 
 async fn serve(listener: TcpListener, shop: Arc<Shop>) {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use reqwest::header::{CONTENT_LENGTH, HeaderMap};
 
-use super::fault::body_error;
+use super::errors::body_error;
 use scrape_core::config::Config;
 use scrape_core::response::decompress::Decompressor;
 use scrape_core::response::{BodyLimit, FetchError, decompression_error, decompressor_for};

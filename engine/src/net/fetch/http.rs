@@ -11,7 +11,7 @@ use reqwest::{Client, ClientBuilder, Method, Proxy, RequestBuilder, redirect};
 use url::{Host, Position, Url};
 
 use super::cookies::Jar;
-use super::fault::{self, Blocked};
+use super::errors::{self, Blocked};
 use super::resolver::{GuardedResolver, HostOverride};
 use super::sockets::{self, ConnectionBudget, KeepAlive};
 use super::{Body, Fetcher, HttpRequest, Response};
@@ -125,7 +125,7 @@ impl HttpFetcher {
         };
         let sent = request.header(USER_AGENT, &self.config.sites.default().user_agent).headers(headers).send().await;
         sent.map(Response::from)
-            .map_err(|error| fault::request_error(&error.without_url(), None, self.config.http.connect_timeout))
+            .map_err(|error| errors::request_error(&error.without_url(), None, self.config.http.connect_timeout))
     }
 
     fn client(&self, url: &Url, site: &Site, proxy: Option<&Url>) -> &Client {
@@ -198,7 +198,7 @@ impl HttpFetcher {
         if self.config.http.guard.permits(host_of(url), address) {
             Ok(())
         } else {
-            Err(fault::blocked_error(&Blocked(address)))
+            Err(errors::blocked_error(&Blocked(address)))
         }
     }
 }
@@ -214,10 +214,10 @@ impl Fetcher for HttpFetcher {
         let response: Response = loop {
             match self.request(client, &order, site).send().await {
                 // Nothing has been sent, and it is no fault of the site's.
-                Err(error) if fault::is_out_of_files(&error) => tokio::time::sleep(WAIT_FOR_A_SOCKET).await,
+                Err(error) if errors::is_out_of_files(&error) => tokio::time::sleep(WAIT_FOR_A_SOCKET).await,
                 sent => {
                     break sent
-                        .map_err(|error| fault::request_error(&error, proxy, self.config.http.connect_timeout))?
+                        .map_err(|error| errors::request_error(&error, proxy, self.config.http.connect_timeout))?
                         .into();
                 }
             }

@@ -4,7 +4,7 @@
 mod body;
 mod cookies;
 pub mod dns;
-mod fault;
+mod errors;
 mod http;
 mod resolver;
 pub mod sockets;

@@ -10,7 +10,7 @@ use tokio::sync::Semaphore;
 
 use super::FetcherOptions;
 use super::dns::Dns;
-use super::fault::{Blocked, NotFound};
+use super::errors::{Blocked, NotFound};
 use futures_util::future::BoxFuture;
 use scrape_core::config::Config;
 use scrape_core::policy::domain::is_localhost;

@@ -4,9 +4,9 @@
 //! caught and made by the engine's own fetcher. So cookies, proxies, TLS and the address guard are the crawl's.
 
 mod browser;
+mod driver;
 mod network;
 mod pool;
-mod steps;
 mod tab;
 
 use std::sync::{Arc, Mutex, PoisonError};
@@ -115,7 +115,7 @@ impl Renderer {
             None => Tab::open(browser, host, &self.config.sites.for_host(host).user_agent).await?,
         };
         let network = Network::new(&self.config, &self.scripts, spec, download);
-        let steps = steps::Steps {
+        let steps = driver::Steps {
             tab: &tab.session,
             network: &network,
             spec,

@@ -1,74 +1,91 @@
-//! A response's body, decompressed as it arrives, and never held past its limit.
+//! A response's body. It is decompressed as it arrives, and no more of it than its limit is ever held in memory.
 
 use std::time::Duration;
 
 use reqwest::header::{CONTENT_LENGTH, HeaderMap};
-
-use super::errors::body_error;
 use scrape_core::config::Config;
 use scrape_core::response::decompress::Decompressor;
 use scrape_core::response::{BodyLimit, FetchError, decompression_error, decompressor_for};
 
-/// An unwanted body is read only if that is cheaper than a new connection.
-const WORTH_DRAINING: u64 = 64 << 10;
-const DRAIN_TIME: Duration = Duration::from_millis(200);
+use super::errors::body_error;
 
+/// An unwanted body up to this size is read to its end, because that is cheaper than opening a new connection.
+const MAX_DRAIN_BYTES: u64 = 64 << 10;
+const DRAIN_TIMEOUT: Duration = Duration::from_millis(200);
+
+/// The stream of a response's body.
 pub struct Body {
     response: reqwest::Response,
     decompressor: Decompressor,
-    /// What `Content-Length` says.
+    /// The value of the `Content-Length` header.
     pub declared_length: Option<u64>,
-    received: u64,
-    decoded: usize,
+    /// The bytes read so far, before decompression.
+    received_bytes: u64,
+    /// The bytes returned so far, after decompression.
+    decoded_bytes: usize,
 }
 
 impl Body {
     pub(super) fn new(response: reqwest::Response, headers: &HeaderMap) -> Self {
         let declared_length = headers.get(CONTENT_LENGTH).and_then(|value| value.to_str().ok()?.parse().ok());
-        Self { response, decompressor: decompressor_for(headers), declared_length, received: 0, decoded: 0 }
+        Self { response, decompressor: decompressor_for(headers), declared_length, received_bytes: 0, decoded_bytes: 0 }
     }
 
-    /// Keeps a gzip file as it is, unless a header says that it is the transfer that is compressed.
+    /// Leaves a gzip file compressed, unless a header says that the compression belongs to the transfer.
     pub fn keep_gzip_files(&mut self) {
         self.decompressor.trust_labels();
     }
 
-    /// Adds the next piece to `into`, and returns false after the last. Past the limit, `into` has what fitted.
-    pub async fn read(&mut self, into: &mut Vec<u8>, limit: BodyLimit) -> Result<bool, FetchError> {
+    /// Appends the next chunk to `buffer`, and returns whether there may be more. If the body exceeds `limit`, this
+    /// fails and `buffer` holds the part that fitted.
+    pub async fn read(&mut self, buffer: &mut Vec<u8>, limit: BodyLimit) -> Result<bool, FetchError> {
+        let max_bytes = limit.0;
         let chunk = self.response.chunk().await.map_err(|error| body_error(&error))?;
-        let (before, room) = (into.len(), limit.0.saturating_sub(self.decoded));
-        self.received += chunk.as_ref().map_or(0, |chunk| chunk.len() as u64);
-        let result = self.decompressor.push(chunk.as_deref(), into, room);
-        self.decoded += into.len() - before;
-        result.map_err(|error| decompression_error(error, limit))?;
-        // An endless stream may decode to nothing.
-        if self.received / 2 <= limit.0 as u64 + WORTH_DRAINING { Ok(chunk.is_some()) } else { Err(limit.passed()) }
+        if let Some(chunk) = &chunk {
+            self.received_bytes += chunk.len() as u64;
+        }
+
+        let length_before = buffer.len();
+        let remaining = max_bytes.saturating_sub(self.decoded_bytes);
+        let decoded = self.decompressor.push(chunk.as_deref(), buffer, remaining);
+        self.decoded_bytes += buffer.len() - length_before;
+        decoded.map_err(|error| decompression_error(error, limit))?;
+
+        // An endless stream may decode to nothing, so the compressed size has a limit too.
+        if self.received_bytes / 2 > max_bytes as u64 + MAX_DRAIN_BYTES {
+            return Err(limit.passed());
+        }
+        Ok(chunk.is_some())
     }
 
-    pub async fn read_to_end(&mut self, into: &mut Vec<u8>, limit: BodyLimit) -> Result<(), FetchError> {
-        while self.read(into, limit).await? {}
+    /// Appends the rest of the body to `buffer`.
+    pub async fn read_to_end(&mut self, buffer: &mut Vec<u8>, limit: BodyLimit) -> Result<(), FetchError> {
+        while self.read(buffer, limit).await? {}
         Ok(())
     }
 
-    /// All of it, within `http.max_body`.
+    /// Returns the whole body, or fails if it is larger than `http.max_body`.
     pub async fn whole(&mut self, config: &Config) -> Result<Vec<u8>, FetchError> {
         let mut body = Vec::new();
-        self.read_to_end(&mut body, BodyLimit(config.http.max_body, "http.max_body")).await.map(|()| body)
+        self.read_to_end(&mut body, BodyLimit(config.http.max_body, "http.max_body")).await?;
+        Ok(body)
     }
 
-    /// Gives up on the body, and returns its length as far as that is known.
+    /// Throws the body away, and returns its length as far as that is known.
     pub async fn discard(mut self) -> u64 {
-        if self.declared_length.is_none_or(|length| length <= WORTH_DRAINING) {
-            let drain = async {
-                while self.received <= WORTH_DRAINING
-                    && let Ok(Some(chunk)) = self.response.chunk().await
-                {
-                    self.received += chunk.len() as u64;
-                }
-            };
-            // Running out of time only closes the connection.
-            _ = tokio::time::timeout(DRAIN_TIME, drain).await;
+        if self.declared_length.is_none_or(|length| length <= MAX_DRAIN_BYTES) {
+            // A timeout only means that the connection is closed instead of being reused.
+            _ = tokio::time::timeout(DRAIN_TIMEOUT, self.drain()).await;
         }
-        self.declared_length.unwrap_or(self.received)
+        self.declared_length.unwrap_or(self.received_bytes)
+    }
+
+    /// Reads and drops chunks until the body ends, fails or proves too long.
+    async fn drain(&mut self) {
+        while self.received_bytes <= MAX_DRAIN_BYTES
+            && let Ok(Some(chunk)) = self.response.chunk().await
+        {
+            self.received_bytes += chunk.len() as u64;
+        }
     }
 }

@@ -1,134 +1,200 @@
 //! The cookie jar. A cookie never crosses from one registered domain to another.
 
+use std::cmp::Reverse;
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::convert::Infallible;
 use std::time::Instant;
 
 use cookie_store::{Cookie, CookieDomain, CookieStore};
+use parking_lot::Mutex;
 use reqwest::header::{HeaderMap, HeaderValue, SET_COOKIE};
+use scrape_core::policy::domain::{host_of, owner_of};
 use url::Url;
 
-use scrape_core::policy::domain::{host_of, owner_of};
-
-/// A browser's limits.
+/// A browser's limit on the size of one cookie with its attributes.
 const MAX_COOKIE_BYTES: usize = 4096 + 1024;
-const MAX_COOKIES_A_DOMAIN: usize = 180;
+/// A browser's limit on the number of cookies for one registered domain.
+const MAX_COOKIES_PER_DOMAIN: usize = 180;
+/// A jar that serializes to more than this is too slow to save with every commit.
+const LARGE_JAR_BYTES: usize = 64 << 10;
+/// The interval between two saves of a large jar, as a multiple of the time that serializing it took.
+const SAVE_INTERVAL_FACTOR: u32 = 50;
 
-pub struct Jar(Mutex<Contents>);
+/// The cookies of one crawl.
+pub struct CookieJar(Mutex<Contents>);
 
 struct Contents {
-    /// One store for each registered domain, since a store looks through all that it holds for each request.
+    /// Each registered domain has its own store, because a store searches all that it holds for each request.
     domains: HashMap<String, CookieStore>,
-    changed: bool,
+    has_unsaved_changes: bool,
+    /// The earliest time at which the jar is due to be saved.
     next_save: Instant,
 }
 
-impl Jar {
-    pub fn load(saved: Option<&[u8]>) -> Self {
-        let saved: HashMap<String, Vec<Cookie<'static>>> =
-            saved.map_or(Ok(HashMap::new()), serde_json::from_slice).unwrap_or_else(|error| {
-                tracing::warn!("the saved cookies cannot be read ({error}); the crawl goes on without them");
-                HashMap::new()
-            });
-        let store = |cookies: Vec<_>| {
-            CookieStore::from_cookies(cookies.into_iter().map(Ok::<_, ()>), false).unwrap_or_default()
-        };
-        let domains = saved.into_iter().map(|(domain, cookies)| (domain, store(cookies))).collect();
-        Self(Mutex::new(Contents { domains, changed: false, next_save: Instant::now() }))
+/// A cookie that a page's scripts can read, which is one without `HttpOnly`.
+pub struct ScriptCookie {
+    /// The cookie's name.
+    pub name: String,
+    /// The cookie's value.
+    pub value: String,
+    /// The path under which the cookie is sent.
+    pub path: String,
+}
+
+impl CookieJar {
+    /// Restores a jar from what [`Self::take_unsaved`] returned. The jar is empty if that is missing or unreadable.
+    pub(super) fn load(saved: Option<&[u8]>) -> Self {
+        let domains = saved.map(parse_saved).unwrap_or_default();
+        Self(Mutex::new(Contents { domains, has_unsaved_changes: false, next_save: Instant::now() }))
     }
 
-    fn contents(&self) -> MutexGuard<'_, Contents> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+    /// Returns the `Cookie` header for `url`, or `None` if the jar has nothing to add. The cookies in `configured` are
+    /// included, except where the site has set one of the same name.
+    pub(super) fn request_header(&self, url: &Url, configured: Option<&HeaderValue>) -> Option<HeaderValue> {
+        let contents = self.0.lock();
+        let mut stored = contents.domains.get(registered_domain(url))?.matches(url);
+        // Browsers send the cookies with the longest paths first.
+        stored.sort_by_key(|cookie| (Reverse(cookie.path.len()), cookie.name()));
 
-    /// The `Cookie` header for `url`. A cookie that the site has set replaces one of the same name in `configured`.
-    pub fn header(&self, url: &Url, configured: Option<&HeaderValue>) -> Option<HeaderValue> {
-        let contents = self.contents();
-        let mut cookies = contents.domains.get(owner_of(host_of(url)))?.matches(url);
-        cookies.sort_by_key(|cookie| (std::cmp::Reverse(cookie.path.len()), cookie.name()));
         let configured = configured.map(|value| String::from_utf8_lossy(value.as_bytes())).unwrap_or_default();
-        let is_kept = |pair: &&str| {
-            !pair.is_empty() && cookies.iter().all(|cookie| pair.split('=').next() != Some(cookie.name()))
-        };
-        let kept = configured.split(';').map(str::trim).filter(is_kept).map(str::to_owned);
-        let pairs: Vec<String> =
-            kept.chain(cookies.iter().map(|cookie| format!("{}={}", cookie.name(), cookie.value()))).collect();
-        HeaderValue::from_bytes(pairs.join("; ").as_bytes()).ok().filter(|value| !value.is_empty())
+        let mut pairs = Vec::new();
+        for pair in configured.split(';').map(str::trim) {
+            let name = pair.split('=').next().unwrap_or_default();
+            if !pair.is_empty() && stored.iter().all(|cookie| cookie.name() != name) {
+                pairs.push(pair.to_owned());
+            }
+        }
+        for cookie in &stored {
+            pairs.push(format!("{}={}", cookie.name(), cookie.value()));
+        }
+
+        if pairs.is_empty() {
+            return None;
+        }
+        HeaderValue::from_bytes(pairs.join("; ").as_bytes()).ok()
     }
 
-    pub fn store(&self, url: &Url, headers: &HeaderMap) {
-        headers.get_all(SET_COOKIE).iter().for_each(|value| self.set(url, &String::from_utf8_lossy(value.as_bytes())));
+    /// Stores the cookies that a response from `url` sets.
+    pub(super) fn store_from_response(&self, url: &Url, headers: &HeaderMap) {
+        for value in headers.get_all(SET_COOKIE) {
+            self.set(url, &String::from_utf8_lossy(value.as_bytes()));
+        }
     }
 
-    /// Like a browser, it ignores a cookie that is malformed, too large or for another site.
+    /// Stores the cookie in one `Set-Cookie` header from `url`. Like a browser, the jar ignores a cookie that is
+    /// malformed, too large or meant for another site.
     pub fn set(&self, url: &Url, header: &str) {
         let Ok(cookie) = Cookie::parse(header, url).map(Cookie::into_owned) else { return };
-        let domain = owner_of(host_of(url));
-        if header.len() > MAX_COOKIE_BYTES
-            || matches!(&cookie.domain, CookieDomain::Suffix(suffix) if suffix.len() < domain.len())
-        {
+        let domain = registered_domain(url);
+        let is_for_public_suffix =
+            matches!(&cookie.domain, CookieDomain::Suffix(suffix) if suffix.len() < domain.len());
+        if header.len() > MAX_COOKIE_BYTES || is_for_public_suffix {
             return;
         }
-        let mut contents = self.contents();
+
+        let mut contents = self.0.lock();
         let store = contents.domains.entry(domain.to_owned()).or_default();
-        let stored = store.insert(cookie, url).is_ok();
-        if store.iter_any().count() > MAX_COOKIES_A_DOMAIN {
+        let was_stored = store.insert(cookie, url).is_ok();
+        if store.iter_any().count() > MAX_COOKIES_PER_DOMAIN {
             evict_one(store);
         }
-        contents.changed |= stored;
+        if was_stored {
+            contents.has_unsaved_changes = true;
+        }
     }
 
-    /// The name, value and path of each cookie that a script on this page could read.
-    pub fn visible_at(&self, url: &Url) -> Vec<[String; 3]> {
-        let contents = self.contents();
-        let cookies = contents.domains.get(owner_of(host_of(url))).map(|store| store.matches(url)).unwrap_or_default();
-        let visible = cookies.into_iter().filter(|cookie| cookie.http_only() != Some(true));
-        visible
-            .map(|cookie| [cookie.name().to_owned(), cookie.value().to_owned(), String::from(&cookie.path)])
+    /// Returns the cookies that a script on the page at `url` could read.
+    pub fn script_cookies(&self, url: &Url) -> Vec<ScriptCookie> {
+        let contents = self.0.lock();
+        let Some(store) = contents.domains.get(registered_domain(url)) else { return Vec::new() };
+        store
+            .matches(url)
+            .into_iter()
+            .filter(|cookie| cookie.http_only() != Some(true))
+            .map(|cookie| ScriptCookie {
+                name: cookie.name().to_owned(),
+                value: cookie.value().to_owned(),
+                path: String::from(&cookie.path),
+            })
             .collect()
     }
 
-    /// Saving a large jar at every commit would slow the crawl, so it is given a fiftieth of the time at most.
-    pub fn unsaved(&self, last: bool) -> Option<Vec<u8>> {
-        let mut contents = self.contents();
+    /// Serializes the jar if it has changed and is due to be saved, and marks it as saved. Saving a large jar with
+    /// every commit would slow the crawl, so that gets a fiftieth of the time at most, unless `is_last_chance` is set.
+    pub(super) fn take_unsaved(&self, is_last_chance: bool) -> Option<Vec<u8>> {
+        let mut contents = self.0.lock();
         let start = Instant::now();
-        if !contents.changed || (start < contents.next_save && !last) {
+        let is_due = is_last_chance || start >= contents.next_save;
+        if !contents.has_unsaved_changes || !is_due {
             return None;
         }
-        let all: HashMap<_, Vec<_>> =
+
+        let unexpired: HashMap<_, Vec<_>> =
             contents.domains.iter().map(|(domain, store)| (domain, store.iter_unexpired().collect())).collect();
-        let json = serde_json::to_vec(&all).ok()?;
-        let is_large = json.len() > 64 << 10;
-        (contents.changed, contents.next_save) = (false, if is_large { start + start.elapsed() * 50 } else { start });
+        let json = serde_json::to_vec(&unexpired).ok()?;
+
+        contents.has_unsaved_changes = false;
+        contents.next_save = start;
+        if json.len() > LARGE_JAR_BYTES {
+            contents.next_save += start.elapsed() * SAVE_INTERVAL_FACTOR;
+        }
         Some(json)
     }
 }
 
-/// Drops an expired cookie, or else one with the narrowest path, which is the least likely to be the session.
-fn evict_one(store: &mut CookieStore) {
-    let victim = store.iter_any().max_by_key(|cookie| (cookie.is_expired(), cookie.path.len(), cookie.is_persistent()));
-    if let Some((domain, path, name)) =
-        victim.map(|cookie| (String::from(&cookie.domain), String::from(&cookie.path), cookie.name().to_owned()))
-    {
-        store.remove(&domain, &path, &name);
+fn registered_domain(url: &Url) -> &str {
+    owner_of(host_of(url))
+}
+
+/// Reads a saved jar into a store for each domain, leaving out the cookies that have expired since.
+fn parse_saved(json: &[u8]) -> HashMap<String, CookieStore> {
+    let saved: HashMap<String, Vec<Cookie<'static>>> = match serde_json::from_slice(json) {
+        Ok(saved) => saved,
+        Err(error) => {
+            tracing::warn!("the saved cookies cannot be read ({error}); the crawl goes on without them");
+            return HashMap::new();
+        }
+    };
+
+    let mut domains = HashMap::new();
+    for (domain, cookies) in saved {
+        let include_expired = false;
+        let Ok(store) = CookieStore::from_cookies(cookies.into_iter().map(Ok::<_, Infallible>), include_expired);
+        domains.insert(domain, store);
     }
+    domains
+}
+
+/// Removes an expired cookie, or else one with the longest path, which is the least likely to be the session cookie.
+fn evict_one(store: &mut CookieStore) {
+    let evicted =
+        store.iter_any().max_by_key(|cookie| (cookie.is_expired(), cookie.path.len(), cookie.is_persistent()));
+    let Some(cookie) = evicted else { return };
+    let domain = String::from(&cookie.domain);
+    let path = String::from(&cookie.path);
+    let name = cookie.name().to_owned();
+    store.remove(&domain, &path, &name);
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn set(jar: &Jar, url: &str, cookie: &str) {
-        jar.store(&Url::parse(url).unwrap(), &HeaderMap::from_iter([(SET_COOKIE, cookie.parse().unwrap())]));
+    fn receive_cookie(jar: &CookieJar, url: &str, cookie: &str) {
+        let headers = HeaderMap::from_iter([(SET_COOKIE, cookie.parse().unwrap())]);
+        jar.store_from_response(&Url::parse(url).unwrap(), &headers);
     }
 
-    fn sent(jar: &Jar, url: &str) -> String {
-        jar.header(&Url::parse(url).unwrap(), None).map(|value| value.to_str().unwrap().to_owned()).unwrap_or_default()
+    fn cookies_sent_to(jar: &CookieJar, url: &str) -> String {
+        match jar.request_header(&Url::parse(url).unwrap(), None) {
+            Some(header) => header.to_str().unwrap().to_owned(),
+            None => String::new(),
+        }
     }
 
     #[test]
     fn a_cookie_reaches_its_own_domain_and_never_a_whole_suffix() {
-        let jar = Jar::load(None);
+        let jar = CookieJar::load(None);
         for cookie in [
             "a=host",
             "b=domain; Domain=shop.co.uk",
@@ -136,20 +202,27 @@ mod tests {
             "d=theirs; Domain=other.co.uk",
             "e=1; Secure",
         ] {
-            set(&jar, "https://www.shop.co.uk/", cookie);
+            receive_cookie(&jar, "https://www.shop.co.uk/", cookie);
         }
-        let jar = Jar::load(jar.unsaved(true).as_deref());
-        assert_eq!(sent(&jar, "https://www.shop.co.uk/x"), "a=host; b=domain; e=1");
-        assert_eq!(sent(&jar, "http://img.shop.co.uk/"), "b=domain");
-        assert_eq!(sent(&jar, "https://other.co.uk/"), "");
+
+        let restored = CookieJar::load(jar.take_unsaved(true).as_deref());
+
+        assert_eq!(cookies_sent_to(&restored, "https://www.shop.co.uk/x"), "a=host; b=domain; e=1");
+        assert_eq!(cookies_sent_to(&restored, "http://img.shop.co.uk/"), "b=domain");
+        assert_eq!(cookies_sent_to(&restored, "https://other.co.uk/"), "");
     }
 
     #[test]
     fn a_site_cannot_fill_the_jar_or_push_out_its_session() {
-        let jar = Jar::load(None);
-        set(&jar, "http://a.example/", "session=1");
-        (0..400).for_each(|n| set(&jar, "http://a.example/", &format!("seen{n}=1; Max-Age=999")));
-        let header = sent(&jar, "http://a.example/");
-        assert!(header.split("; ").count() == MAX_COOKIES_A_DOMAIN && header.contains("session=1"));
+        let jar = CookieJar::load(None);
+        receive_cookie(&jar, "http://a.example/", "session=1");
+        for number in 0..400 {
+            receive_cookie(&jar, "http://a.example/", &format!("seen{number}=1; Max-Age=999"));
+        }
+
+        let header = cookies_sent_to(&jar, "http://a.example/");
+
+        assert_eq!(header.split("; ").count(), MAX_COOKIES_PER_DOMAIN);
+        assert!(header.contains("session=1"));
     }
 }

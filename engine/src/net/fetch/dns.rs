@@ -1,4 +1,5 @@
-//! Asking a DNS server directly: for records of any type, or because the config names the server.
+//! A client that queries DNS servers directly. It is used for records other than addresses, and for all lookups when
+//! the config names the servers.
 
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
@@ -13,45 +14,54 @@ use tokio::sync::Semaphore;
 
 use super::sockets;
 
+/// The most queries that may be in flight. Forwarding servers refuse more than about 150 at once.
+const MAX_CONCURRENT_QUERIES: usize = 128;
+/// Each query takes a socket, so the client may use only one in this many of the available sockets.
+const SOCKET_SHARE_DIVISOR: usize = 8;
+const MAX_CACHED_RESPONSES: u64 = 2000;
+
+/// A caching DNS client, which ignores the system's hosts file.
 pub struct Dns {
     resolver: TokioResolver,
-    /// Each question takes a socket.
-    turns: Semaphore,
+    query_slots: Semaphore,
 }
 
+/// Why a DNS query failed.
 pub enum LookupError {
+    /// The server says that the name does not exist (NXDOMAIN).
     NoSuchName,
+    /// The query got no usable response, for the reason given.
     Failed(String),
 }
 
 impl Dns {
-    /// With no servers, those of the system.
+    /// Returns a client for `servers`, or for the system's servers if there are none. `timeout` is for one lookup.
     pub fn new(servers: &[SocketAddr], timeout: Duration) -> Result<Self> {
-        let server = |address: &SocketAddr| {
-            let mut server = NameServerConfig::udp_and_tcp(address.ip());
-            server.connections.iter_mut().for_each(|connection| connection.port = address.port());
-            server
+        let mut builder = if servers.is_empty() {
+            TokioResolver::builder_tokio().context("cannot find the system's DNS servers; set survey.resolvers")?
+        } else {
+            let config = ResolverConfig::from_name_servers(servers.iter().map(name_server).collect());
+            TokioResolver::builder_with_config(config, TokioRuntimeProvider::default())
         };
-        let config = ResolverConfig::from_name_servers(servers.iter().map(server).collect());
-        let mut builder = match servers {
-            [] => {
-                TokioResolver::builder_tokio().context("cannot find the system's DNS servers; set survey.resolvers")?
-            }
-            _ => TokioResolver::builder_with_config(config, TokioRuntimeProvider::default()),
-        };
+
         let options = builder.options_mut();
-        // One more attempt follows the first.
-        (options.timeout, options.attempts, options.edns0) = (timeout / 2, 1, true);
-        (options.use_hosts_file, options.cache_size) = (ResolveHosts::Never, 2000);
-        // Forwarding servers refuse more than about 150 at once.
-        Ok(Self { resolver: builder.build()?, turns: Semaphore::new((sockets::available() / 8).clamp(1, 128)) })
+        // `attempts` counts the retries, so two queries share the time.
+        options.attempts = 1;
+        options.timeout = timeout / 2;
+        options.edns0 = true;
+        options.use_hosts_file = ResolveHosts::Never;
+        options.cache_size = MAX_CACHED_RESPONSES;
+        let resolver = builder.build()?;
+
+        let max_queries = (sockets::available() / SOCKET_SHARE_DIVISOR).clamp(1, MAX_CONCURRENT_QUERIES);
+        Ok(Self { resolver, query_slots: Semaphore::new(max_queries) })
     }
 
-    /// The name's records of this type, after any CNAME records that lead to them.
-    pub async fn ask(&self, name: &str, kind: RecordType) -> Result<Vec<RData>, LookupError> {
-        let _turn = self.turns.acquire().await;
-        match self.resolver.lookup(format!("{name}."), kind).await {
-            Ok(found) => Ok(found.answers().iter().map(|record| record.data.clone()).collect()),
+    /// Returns the name's records of one type, preceded by any CNAME records that lead to them.
+    pub async fn ask(&self, name: &str, record_type: RecordType) -> Result<Vec<RData>, LookupError> {
+        let _slot = self.query_slots.acquire().await;
+        match self.resolver.lookup(format!("{name}."), record_type).await {
+            Ok(lookup) => Ok(lookup.answers().iter().map(|record| record.data.clone()).collect()),
             Err(error) if error.is_nx_domain() => Err(LookupError::NoSuchName),
             Err(error) if error.is_no_records_found() => Ok(Vec::new()),
             Err(NetError::Dns(DnsError::ResponseCode(code))) => {
@@ -64,14 +74,33 @@ impl Dns {
         }
     }
 
-    pub async fn addresses(&self, name: &str) -> Result<Vec<IpAddr>, String> {
-        let (v4, v6) = tokio::join!(self.ask(name, RecordType::A), self.ask(name, RecordType::AAAA));
-        let found: Vec<IpAddr> = [&v4, &v6].into_iter().flatten().flatten().filter_map(RData::ip_addr).collect();
-        match v4 {
-            _ if !found.is_empty() => Ok(found),
+    /// Returns the name's IPv4 and IPv6 addresses. If there are none, the error describes the IPv4 query.
+    pub(super) async fn addresses(&self, name: &str) -> Result<Vec<IpAddr>, String> {
+        let (ipv4, ipv6) = tokio::join!(self.ask(name, RecordType::A), self.ask(name, RecordType::AAAA));
+
+        let mut addresses = Vec::new();
+        if let Ok(records) = &ipv4 {
+            addresses.extend(records.iter().filter_map(RData::ip_addr));
+        }
+        if let Ok(records) = &ipv6 {
+            addresses.extend(records.iter().filter_map(RData::ip_addr));
+        }
+        if !addresses.is_empty() {
+            return Ok(addresses);
+        }
+
+        match ipv4 {
             Ok(_) => Err("it has no address".to_owned()),
             Err(LookupError::NoSuchName) => Err("there is no such name".to_owned()),
             Err(LookupError::Failed(reason)) => Err(reason),
         }
     }
+}
+
+fn name_server(address: &SocketAddr) -> NameServerConfig {
+    let mut server = NameServerConfig::udp_and_tcp(address.ip());
+    for connection in &mut server.connections {
+        connection.port = address.port();
+    }
+    server
 }

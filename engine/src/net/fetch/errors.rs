@@ -1,117 +1,136 @@
-//! Why no usable response came, in the user's words and in the retry policy's.
+//! Turns the HTTP client's errors into a [`FetchError`], which has a message for the user and an outcome for the retry
+//! policy.
 
 use std::error::Error;
+use std::io;
 use std::net::IpAddr;
 use std::time::Duration;
-use std::{fmt, io};
 
-use url::{Position, Url};
-
-use crate::net::tls;
 use scrape_core::model::Cause;
 use scrape_core::policy::retry::AttemptOutcome;
 use scrape_core::response::{FetchError, MAX_HEADERS};
 use scrape_core::text;
+use url::{Position, Url};
+
+use crate::net::tls;
+
+/// The error number for a system that has too many open files. It is the same on every Unix.
+const ENFILE: i32 = 23;
+/// The error number for a process that has too many open files. It is the same on every Unix.
+const EMFILE: i32 = 24;
+
+const UNREACHABLE: AttemptOutcome = AttemptOutcome::Unreachable { timed_out: false };
+const DROPPED: AttemptOutcome = AttemptOutcome::Dropped { timed_out: false };
 
 /// The address guard refused this address.
-#[derive(Debug)]
-pub struct Blocked(pub IpAddr);
+#[derive(Debug, thiserror::Error)]
+#[error("{0} is a private address; to reach it, name its host in the config or set http.allow_private")]
+pub(super) struct BlockedAddress(pub IpAddr);
 
-#[derive(Debug)]
-pub struct NotFound(pub String, pub io::Error);
+/// A host name could not be resolved.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot find {host}: {}", without_prefixes(.cause))]
+pub(super) struct HostNotFound {
+    /// The name that was looked up.
+    pub host: String,
+    /// The resolver's error.
+    pub cause: io::Error,
+}
 
-impl fmt::Display for Blocked {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} is a private address; to reach it, name its host in the config or set http.allow_private", self.0)
+/// Returns what follows the last colon of a message, since the system's resolver puts a general phrase before that.
+fn without_prefixes(error: &io::Error) -> String {
+    let message = error.to_string();
+    message.rsplit(": ").next().unwrap_or_default().to_owned()
+}
+
+/// Returns whether a connection failed because no file descriptor was left, for its socket or for its name lookup.
+pub(super) fn is_out_of_files(error: &reqwest::Error) -> bool {
+    if !cfg!(unix) || !error.is_connect() {
+        return false;
     }
-}
-
-impl fmt::Display for NotFound {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let reason = self.1.to_string();
-        write!(f, "cannot find {}: {}", self.0, reason.rsplit(": ").next().unwrap_or_default())
+    let is_file_limit = |cause: &io::Error| matches!(cause.raw_os_error(), Some(ENFILE | EMFILE));
+    if let Some(not_found) = find_cause::<HostNotFound>(error)
+        && is_file_limit(&not_found.cause)
+    {
+        return true;
     }
+    causes(error).filter_map(|cause| cause.downcast_ref::<io::Error>()).any(is_file_limit)
 }
 
-impl Error for Blocked {}
-impl Error for NotFound {}
-
-/// The error and its causes, including those that `io::Error::source` skips.
-fn chain<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
-    std::iter::successors(Some(error), |error| match error.downcast_ref::<io::Error>().and_then(io::Error::get_ref) {
-        Some(inner) => Some(inner),
-        None => (*error).source(),
-    })
-}
-
-fn find<T: Error + 'static>(error: &reqwest::Error) -> Option<&T> {
-    chain(error).find_map(<dyn Error>::downcast_ref)
-}
-
-/// EMFILE or ENFILE, which have these numbers on every Unix.
-pub fn is_out_of_files(error: &reqwest::Error) -> bool {
-    let of_lookup = find::<NotFound>(error).map(|not_found| &not_found.1);
-    let mut causes = chain(error).filter_map(<dyn Error>::downcast_ref::<io::Error>).chain(of_lookup);
-    cfg!(unix) && error.is_connect() && causes.any(|cause| matches!(cause.raw_os_error(), Some(23 | 24)))
-}
-
-fn root_cause(error: &reqwest::Error) -> String {
-    chain(error).last().map(ToString::to_string).unwrap_or_default()
-}
-
-pub(super) fn blocked_error(blocked: &Blocked) -> FetchError {
+/// Describes a request that the address guard refused.
+pub(super) fn blocked_error(blocked: &BlockedAddress) -> FetchError {
     FetchError::new(Cause::Blocked, AttemptOutcome::Permanent, blocked)
 }
 
+/// Describes a failure while a body was being read.
 pub(super) fn body_error(error: &reqwest::Error) -> FetchError {
-    FetchError::new(
-        Cause::Body,
-        AttemptOutcome::Dropped { timed_out: false },
-        format_args!("the body was cut short: {}", root_cause(error)),
-    )
+    FetchError::new(Cause::Body, DROPPED, format_args!("the body was cut short: {}", root_cause(error)))
 }
 
+/// Describes a failure before the response's headers had arrived. It names the proxy, but not the proxy's credentials.
 pub(super) fn request_error(error: &reqwest::Error, proxy: Option<&Url>, connect_timeout: Duration) -> FetchError {
-    let mut fault = classify(error, connect_timeout);
+    let mut fetch_error = classify(error, connect_timeout);
     if let Some(proxy) = proxy {
-        fault.failure.detail +=
-            &format!(" (through the proxy at {})", &proxy[Position::BeforeHost..Position::AfterPort]);
+        let host_and_port = &proxy[Position::BeforeHost..Position::AfterPort];
+        fetch_error.failure.detail += &format!(" (through the proxy at {host_and_port})");
     }
-    fault
+    fetch_error
 }
 
+/// Tests for the most specific kinds of error first, since those also count as errors in connecting.
 fn classify(error: &reqwest::Error, connect_timeout: Duration) -> FetchError {
-    let (unreachable, dropped) =
-        (AttemptOutcome::Unreachable { timed_out: false }, AttemptOutcome::Dropped { timed_out: false });
-    let cause = root_cause(error);
-    if let Some(blocked) = find(error) {
-        blocked_error(blocked)
-    } else if let Some(not_found) = find::<NotFound>(error) {
-        FetchError::new(Cause::Dns, unreachable, not_found)
-    } else if let Some(tls) = find(error) {
-        FetchError::new(
-            Cause::Tls,
-            if tls::is_transient(tls) { dropped } else { AttemptOutcome::Permanent },
-            tls::explain(tls),
-        )
-    } else if error.is_timeout() {
-        let detail = format_args!("no connection within {}", text::duration(connect_timeout));
-        FetchError::new(Cause::Timeout, AttemptOutcome::Unreachable { timed_out: true }, detail)
-    } else if error.is_connect() && cause.contains("tls handshake") {
-        FetchError::new(Cause::Tls, unreachable, "the server hung up during the TLS handshake")
-    } else if error.is_connect() {
-        FetchError::new(Cause::Connect, unreachable, format_args!("cannot connect: {cause}"))
-    } else if error.is_builder() {
-        FetchError::new(
-            Cause::Connect,
-            AttemptOutcome::Permanent,
-            format_args!("this URL cannot be requested: {cause}"),
-        )
-    } else if find(error).is_some_and(hyper::Error::is_parse_too_large) {
-        FetchError::too_large(format_args!("the headers pass the limit of {MAX_HEADERS} lines or 400KB"))
-    } else if find(error).is_some_and(hyper::Error::is_parse) {
-        FetchError::new(Cause::Http, dropped, format_args!("the answer is not valid HTTP: {cause}"))
-    } else {
-        FetchError::new(Cause::Connect, dropped, format_args!("the server hung up without answering: {cause}"))
+    if let Some(blocked) = find_cause::<BlockedAddress>(error) {
+        return blocked_error(blocked);
     }
+    if let Some(not_found) = find_cause::<HostNotFound>(error) {
+        return FetchError::new(Cause::Dns, UNREACHABLE, not_found);
+    }
+    if let Some(tls_error) = find_cause::<rustls::Error>(error) {
+        let outcome = if tls::is_transient(tls_error) { DROPPED } else { AttemptOutcome::Permanent };
+        return FetchError::new(Cause::Tls, outcome, tls::explain(tls_error));
+    }
+    if error.is_timeout() {
+        let detail = format!("no connection within {}", text::duration(connect_timeout));
+        return FetchError::new(Cause::Timeout, AttemptOutcome::Unreachable { timed_out: true }, detail);
+    }
+
+    let cause = root_cause(error);
+    let protocol_error = find_cause::<hyper::Error>(error);
+    if error.is_connect() && cause.contains("tls handshake") {
+        FetchError::new(Cause::Tls, UNREACHABLE, "the server hung up during the TLS handshake")
+    } else if error.is_connect() {
+        FetchError::new(Cause::Connect, UNREACHABLE, format_args!("cannot connect: {cause}"))
+    } else if error.is_builder() {
+        let detail = format!("this URL cannot be requested: {cause}");
+        FetchError::new(Cause::Connect, AttemptOutcome::Permanent, detail)
+    } else if protocol_error.is_some_and(hyper::Error::is_parse_too_large) {
+        FetchError::too_large(format_args!("the headers pass the limit of {MAX_HEADERS} lines or 400KB"))
+    } else if protocol_error.is_some_and(hyper::Error::is_parse) {
+        FetchError::new(Cause::Http, DROPPED, format_args!("the answer is not valid HTTP: {cause}"))
+    } else {
+        FetchError::new(Cause::Connect, DROPPED, format_args!("the server hung up without answering: {cause}"))
+    }
+}
+
+/// Returns the error and then its causes, outermost first.
+fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+    std::iter::successors(Some(error), |&error| direct_cause(error))
+}
+
+/// Works like `Error::source`, but also returns the error that an `io::Error` wraps, which its `source` skips.
+fn direct_cause<'a>(error: &'a (dyn Error + 'static)) -> Option<&'a (dyn Error + 'static)> {
+    match error.downcast_ref::<io::Error>().and_then(io::Error::get_ref) {
+        Some(wrapped) => Some(wrapped),
+        None => error.source(),
+    }
+}
+
+/// Returns the outermost cause of type `T`.
+fn find_cause<T: Error + 'static>(error: &reqwest::Error) -> Option<&T> {
+    causes(error).find_map(|cause| cause.downcast_ref())
+}
+
+/// Returns the message of the innermost cause.
+fn root_cause(error: &reqwest::Error) -> String {
+    causes(error).last().map(ToString::to_string).unwrap_or_default()
 }

@@ -1,19 +1,25 @@
-//! Name lookup with the address guard in it, so the addresses that are checked are the ones connected to.
+//! Resolves host names and applies the address guard in the same step, so that the addresses that are checked are the
+//! ones that are connected to.
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
+use scrape_core::config::Config;
+use scrape_core::policy::domain::is_localhost;
 use tokio::net::TcpStream;
 use tokio::sync::Semaphore;
 
 use super::FetcherOptions;
 use super::dns::Dns;
-use super::errors::{Blocked, NotFound};
-use futures_util::future::BoxFuture;
-use scrape_core::config::Config;
-use scrape_core::policy::domain::is_localhost;
+use super::errors::{BlockedAddress, HostNotFound};
+
+/// The HTTP client replaces this port with the one in the URL.
+const PORT_FROM_URL: u16 = 0;
+
+type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
 /// A host name that is served by this process, and so is never looked up or reached through a proxy.
 pub trait HostOverride: Send + Sync {
@@ -24,26 +30,16 @@ pub trait HostOverride: Send + Sync {
     fn address(&self) -> BoxFuture<'_, io::Result<SocketAddr>>;
 }
 
-/// Asks the system's resolver. `slots` limits the lookups of the whole process.
-async fn look_up(name: String, slots: &Arc<Semaphore>) -> io::Result<Vec<SocketAddr>> {
-    let slot = Arc::clone(slots).acquire_owned().await.map_err(io::Error::other)?;
-    let look_up = move || {
-        let _slot = slot;
-        Ok((name, 0).to_socket_addrs()?.collect())
-    };
-    tokio::task::spawn_blocking(look_up).await?
-}
-
+/// A resolver that returns only the addresses that the config's address guard permits.
 #[derive(Clone)]
 pub struct GuardedResolver {
     config: Arc<Config>,
     pub(super) host_override: Arc<dyn HostOverride>,
+    /// Limits how many calls to the system's resolver the whole process makes at once.
     lookup_slots: Arc<Semaphore>,
-    /// Set if the config names the servers.
+    /// The client that replaces the system's resolver, if the config names DNS servers.
     pub dns: Option<Arc<Dns>>,
 }
-
-type Refusal = Box<dyn std::error::Error + Send + Sync>;
 
 impl GuardedResolver {
     pub(super) fn new(config: Arc<Config>, options: &FetcherOptions) -> anyhow::Result<Self> {
@@ -52,44 +48,86 @@ impl GuardedResolver {
             None => None,
         };
         let host_override = Arc::clone(&options.host_override);
-        Ok(Self { config, host_override, lookup_slots: Arc::clone(&options.connections.lookup_slots), dns })
+        let lookup_slots = Arc::clone(&options.connections.lookup_slots);
+        Ok(Self { config, host_override, lookup_slots, dns })
     }
 
-    /// A port of 0 stands for the URL's.
-    async fn permitted(&self, name: &str) -> Result<Vec<SocketAddr>, Refusal> {
-        let host = name.strip_suffix('.').unwrap_or(name);
-        let not_found = |error| NotFound(host.to_owned(), error);
-        let found: Vec<SocketAddr> = match (host.trim_matches(['[', ']']).parse::<IpAddr>(), &self.dns) {
-            (Ok(address), _) => vec![(address, 0).into()],
-            _ if host == self.host_override.host() => vec![self.host_override.address().await?],
-            // RFC 6761 says that these names are loopback, but not every system's resolver knows.
-            _ if is_localhost(host) => vec![(Ipv4Addr::LOCALHOST, 0).into(), (Ipv6Addr::LOCALHOST, 0).into()],
-            (_, Some(dns)) => {
-                let addresses = dns.addresses(host).await.map_err(io::Error::other).map_err(not_found)?;
-                addresses.into_iter().map(|address| (address, 0).into()).collect()
-            }
-            (_, None) => look_up(name.to_owned(), &self.lookup_slots).await.map_err(not_found)?,
-        };
-        let (open, barred): (Vec<_>, Vec<_>) =
-            found.into_iter().partition(|address| self.config.http.guard.permits(host, address.ip()));
-        match barred.first() {
-            Some(address) if open.is_empty() => Err(Blocked(address.ip()).into()),
-            _ => Ok(open),
-        }
-    }
-
-    /// For what does not speak HTTP. IPv4 is tried first, since a broken route to IPv6 is the more common.
+    /// Opens a TCP connection for a protocol other than HTTP. It tries IPv4 first, because a broken route is more
+    /// common with IPv6.
     pub async fn connect(&self, host: &str, port: u16) -> Result<TcpStream, String> {
-        let mut addresses = self.permitted(host).await.map_err(|refusal| refusal.to_string())?;
-        addresses.iter_mut().for_each(|address| address.set_port(port));
+        let mut addresses = self.permitted_addresses(host).await.map_err(|error| error.to_string())?;
+        for address in &mut addresses {
+            address.set_port(port);
+        }
         addresses.sort_by_key(SocketAddr::is_ipv6);
-        TcpStream::connect(&addresses[..]).await.map_err(|error| format!("cannot connect: {error}"))
+        TcpStream::connect(addresses.as_slice()).await.map_err(|error| format!("cannot connect: {error}"))
+    }
+
+    /// Returns those of the name's addresses that the guard permits, and fails if the guard blocks them all.
+    async fn permitted_addresses(&self, name: &str) -> Result<Vec<SocketAddr>, BoxError> {
+        let host = without_final_dot(name);
+        let addresses = self.all_addresses(name).await?;
+        let (permitted, blocked): (Vec<_>, Vec<_>) =
+            addresses.into_iter().partition(|address| self.config.http.guard.permits(host, address.ip()));
+        if permitted.is_empty()
+            && let Some(address) = blocked.first()
+        {
+            return Err(BlockedAddress(address.ip()).into());
+        }
+        Ok(permitted)
+    }
+
+    /// Resolves a name without the guard. Only the overridden host's address comes with a real port.
+    async fn all_addresses(&self, name: &str) -> Result<Vec<SocketAddr>, BoxError> {
+        let host = without_final_dot(name);
+        if let Ok(address) = host.trim_matches(['[', ']']).parse::<IpAddr>() {
+            return Ok(vec![without_port(address)]);
+        }
+        if host == self.host_override.host() {
+            return Ok(vec![self.host_override.address().await?]);
+        }
+        // RFC 6761 says that these names are loopback, but not every system's resolver knows that.
+        if is_localhost(host) {
+            return Ok(vec![without_port(Ipv4Addr::LOCALHOST.into()), without_port(Ipv6Addr::LOCALHOST.into())]);
+        }
+
+        let lookup = match &self.dns {
+            Some(dns) => match dns.addresses(host).await {
+                Ok(addresses) => Ok(addresses.into_iter().map(without_port).collect()),
+                Err(reason) => Err(io::Error::other(reason)),
+            },
+            None => self.system_lookup(name.to_owned()).await,
+        };
+        lookup.map_err(|cause| HostNotFound { host: host.to_owned(), cause }.into())
+    }
+
+    /// Calls the system's resolver on a blocking thread.
+    async fn system_lookup(&self, name: String) -> io::Result<Vec<SocketAddr>> {
+        let slot = Arc::clone(&self.lookup_slots).acquire_owned().await.map_err(io::Error::other)?;
+        let lookup = move || {
+            // The thread holds the slot, because it goes on running even if the request times out.
+            let _slot = slot;
+            let addresses = (name, PORT_FROM_URL).to_socket_addrs()?;
+            Ok(addresses.collect())
+        };
+        tokio::task::spawn_blocking(lookup).await?
     }
 }
 
 impl Resolve for GuardedResolver {
     fn resolve(&self, name: Name) -> Resolving {
         let resolver = self.clone();
-        Box::pin(async move { Ok(Box::new(resolver.permitted(name.as_str()).await?.into_iter()) as Addrs) })
+        Box::pin(async move {
+            let addresses = resolver.permitted_addresses(name.as_str()).await?;
+            Ok(Box::new(addresses.into_iter()) as Addrs)
+        })
     }
+}
+
+fn without_final_dot(name: &str) -> &str {
+    name.strip_suffix('.').unwrap_or(name)
+}
+
+fn without_port(address: IpAddr) -> SocketAddr {
+    SocketAddr::new(address, PORT_FROM_URL)
 }

@@ -1,37 +1,50 @@
-//! Keeps connections within the limit on open files. reqwest has no cap on idle connections, so each origin is given room
-//! to keep its own only while there is some, and the others connect afresh for each request.
+//! Keeps connections within the limit on open files. reqwest has no overall limit on idle connections, so an origin may
+//! keep its connections open only while the budget has room. Other origins get a new connection for each request.
 
-use parking_lot::Mutex;
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
-pub const KEEP_IDLE: Duration = Duration::from_secs(15);
-/// The pool looks for expired connections only once in each such time.
-const SURELY_CLOSED: Duration = Duration::from_secs(2 * KEEP_IDLE.as_secs() + 1);
-/// Each holds buffers, so memory sets a limit too.
-const MAX_IDLE: usize = 4096;
+/// How long the HTTP client's pool keeps a connection that is not in use.
+pub(super) const IDLE_TIMEOUT: Duration = Duration::from_secs(15);
+/// The time after which an idle connection has certainly been closed. The pool looks for expired connections only once
+/// in each `IDLE_TIMEOUT`, so it may take twice that long.
+const MAX_IDLE_LIFETIME: Duration = Duration::from_secs(2 * IDLE_TIMEOUT.as_secs() + 1);
+/// Each idle connection holds buffers, so memory limits their number even where open files do not.
+const MAX_IDLE_CONNECTIONS: usize = 4096;
 /// How often a fetcher that has no room looks for origins whose connections have closed.
 const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 /// The most name lookups that may run at once.
 const MAX_LOOKUPS: usize = 256;
+/// The open files that are left for the state, the outputs and the runtime.
+const RESERVED_FILES: usize = 40;
 
 /// Raises the limit on open files as far as is allowed, and returns how many of them connections may use.
 pub fn available() -> usize {
-    /// For the state, the outputs and the runtime. An eighth more is for hosts that are tried at two addresses at once.
-    const RESERVED: usize = 40;
-    #[cfg(unix)]
-    let limit = {
-        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-        let limit = getrlimit(Resource::Nofile);
-        // Where it cannot be raised, it is read again below.
-        _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
-        getrlimit(Resource::Nofile).current.and_then(|files| usize::try_from(files).ok())
-    };
-    #[cfg(not(unix))]
-    let limit: Option<usize> = None;
-    limit.map_or(usize::MAX, |limit| (limit - limit / 8).saturating_sub(RESERVED).max(1))
+    let Some(limit) = raise_open_file_limit() else { return usize::MAX };
+    // A host may be tried at two addresses at once, which briefly takes a second socket.
+    let second_sockets = limit / 8;
+    (limit - second_sockets).saturating_sub(RESERVED_FILES).max(1)
+}
+
+/// Raises the soft limit on open files to the hard limit. Returns the limit in force, or `None` if there is no limit.
+#[cfg(unix)]
+fn raise_open_file_limit() -> Option<usize> {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+    let limit = getrlimit(Resource::Nofile);
+    // A failure leaves the old limit in force, and the next line reads whichever applies.
+    _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+    let max_files = getrlimit(Resource::Nofile).current?;
+    usize::try_from(max_files).ok()
+}
+
+#[cfg(not(unix))]
+fn raise_open_file_limit() -> Option<usize> {
+    None
 }
 
 /// The sockets of one process, which its crawls divide between them.
@@ -70,7 +83,7 @@ impl ConnectionBudget {
     /// Takes room for `count` idle connections, and returns whether there was any.
     fn try_keep_alive(&self, count: usize) -> bool {
         let mut usage = self.usage.lock();
-        let limit = self.available.saturating_sub(usage.reserved).min(MAX_IDLE + usage.reserved);
+        let limit = self.available.saturating_sub(usage.reserved).min(MAX_IDLE_CONNECTIONS + usage.reserved);
         let has_room = usage.kept_alive + count <= limit;
         if has_room {
             usage.kept_alive += count;
@@ -124,7 +137,7 @@ impl KeepAlive {
     /// Returns whether a request that will be over by `ends_by` may leave its connection open. `connections` is the
     /// most that the origin may have at once.
     pub fn admits(&mut self, origin: &str, connections: usize, now: Instant, ends_by: Instant) -> bool {
-        let until = ends_by + SURELY_CLOSED;
+        let until = ends_by + MAX_IDLE_LIFETIME;
         if let Some(kept) = self.origins.get_mut(origin) {
             kept.until = until;
             return true;
@@ -164,15 +177,23 @@ mod tests {
         let budget = ConnectionBudget::new(14);
         let _in_flight = budget.reserve(10);
         let mut kept = KeepAlive::new(budget, start);
-        let mut ask = |origin, seconds| {
+        let mut admits_at = |origin, seconds| {
             let now = start + Duration::from_secs(seconds);
             kept.admits(origin, 2, now, now)
         };
-        assert_eq!(
-            [ask("a", 0), ask("b", 0), ask("c", 0), ask("a", 20), ask("c", 30)],
-            [true, true, false, true, false]
-        );
-        assert_eq!([ask("c", 40), ask("b", 40), ask("a", 40)], [true, false, true]);
+
+        // The four sockets that are not reserved are enough for two origins.
+        assert!(admits_at("a", 0));
+        assert!(admits_at("b", 0));
+        assert!(!admits_at("c", 0));
+
+        assert!(admits_at("a", 20));
+        assert!(!admits_at("c", 30));
+
+        // By this time the connections to `b` have closed.
+        assert!(admits_at("c", 40));
+        assert!(!admits_at("b", 40));
+        assert!(admits_at("a", 40));
     }
 
     #[test]

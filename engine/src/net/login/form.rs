@@ -1,117 +1,176 @@
-//! A login form, and what a browser would send for it.
+//! Finds the login form on a page, and works out what a browser would send for it.
 
-use std::time::{Duration, Instant};
-
-use url::Url;
+use std::time::Instant;
 
 use scrape_core::config::FormLogin;
 use scrape_core::html::{Dom, NodeId, Selector};
 use scrape_core::page::Page;
 use scrape_core::text::clip;
+use url::Url;
 
+use super::SELECT_TIMEOUT;
+
+/// The most forms on one page that are considered.
 const MAX_FORMS: usize = 50;
+/// The length to which a message shortens the list of a form's fields.
+const MAX_FIELD_LIST_LENGTH: usize = 200;
 
-pub struct Form {
+/// An HTML form.
+pub(super) struct Form {
+    /// The URL that the form is submitted to.
     pub action: Url,
-    /// Each control's name, and its value if it would be sent.
-    controls: Vec<(String, Option<String>)>,
+    controls: Vec<Control>,
     has_password: bool,
-    /// How many things a person would type.
-    blanks: usize,
+    /// How many inputs a person would type into.
+    text_inputs: usize,
 }
 
-fn value_of(dom: &Dom, id: NodeId, has_submitter: &mut bool) -> Option<String> {
-    let (has, own) = (|name| dom.attribute(id, name).is_some(), dom.attribute(id, "value").map(str::to_owned));
-    match (dom.tag(id), &*dom.attribute(id, "type").unwrap_or_default().to_ascii_lowercase()) {
-        _ if has("disabled") => None,
-        ("textarea", _) => Some(dom.raw_text(id)),
-        ("select", _) => {
-            let options = || dom.elements(Some(id)).filter(|&option| dom.tag(option) == "option");
-            let chosen = options().find(|&option| dom.attribute(option, "selected").is_some()).or(options().next())?;
-            Some(dom.attribute(chosen, "value").map_or_else(|| dom.text(chosen), str::to_owned))
-        }
-        (_, "checkbox" | "radio") => has("checked").then(|| own.unwrap_or("on".to_owned())),
-        (_, "submit") | ("button", "") => (!std::mem::replace(has_submitter, true)).then(|| own.unwrap_or_default()),
-        (_, "button" | "reset" | "file" | "image") => None,
-        _ => Some(own.unwrap_or_default()),
-    }
+/// An input, button, select or text area that has a name.
+struct Control {
+    name: String,
+    /// What a browser would send for the control, or `None` if it would leave the control out.
+    value: Option<String>,
 }
 
 impl Form {
-    fn read(page: &Page, dom: &Dom, form: NodeId) -> Option<Self> {
-        let (mut controls, mut has_submitter, mut has_password, mut blanks) = (Vec::new(), false, false, 0);
-        // A form that is misplaced in a table is left empty by the parser, and its controls follow it.
-        let holder = if dom.children(form).next().is_some() { form } else { dom.parent(form)? };
-        for id in
-            dom.elements(Some(holder)).filter(|&id| matches!(dom.tag(id), "input" | "button" | "select" | "textarea"))
-        {
-            let value = value_of(dom, id, &mut has_submitter);
-            let kind = dom.attribute(id, "type").unwrap_or("text").to_ascii_lowercase();
-            has_password |= kind == "password";
-            blanks += usize::from(dom.tag(id) == "input" && matches!(&*kind, "text" | "email" | "tel" | "password"));
-            controls
-                .extend(dom.attribute(id, "name").filter(|name| !name.is_empty()).map(|name| (name.to_owned(), value)));
-        }
-        let action = dom
-            .attribute(form, "action")
-            .filter(|action| !action.trim().is_empty())
-            .map_or(Some(page.url.clone()), |action| page.resolve(action))?;
-        Some(Self { action, controls, has_password, blanks })
-    }
-
-    /// A quick test that most pages fail.
+    /// Returns whether `body` has the word `password` and the name of each of the login's fields. Most pages fail this
+    /// quick test, and so need not be parsed.
     pub fn may_be_in(body: &[u8], login: &FormLogin) -> bool {
-        ["password"]
-            .into_iter()
-            .chain(login.fields.iter().map(|(name, _)| &**name))
-            .all(|word| memchr::memmem::find(body, word.as_bytes()).is_some())
+        let contains = |word: &str| memchr::memmem::find(body, word.as_bytes()).is_some();
+        contains("password") && login.fields.iter().all(|(name, _)| contains(name))
     }
 
-    /// The one that `form` names; or else, of those with a password or every field, the one most like a login.
+    /// Returns the form that is most like a login. The candidates are those that the login's `form` selector matches
+    /// or, without a selector, those that have a password input or all of the login's fields.
     pub fn find(page: &Page, login: &FormLogin) -> Option<Self> {
-        let (dom, selector) = (page.dom().ok()?, Selector::parse(login.form.as_deref().unwrap_or("form")).ok()?);
-        let found = dom.select(&selector, None, MAX_FORMS, Instant::now() + Duration::from_secs(2)).ok()?;
-        let forms = found.into_iter().filter_map(|id| Self::read(page, dom, id));
-        // A form to register with has the same fields, and more.
-        forms
-            .filter(|form| login.form.is_some() || form.has_password || form.has_all(login))
-            .min_by_key(|form| (!form.has_all(login), !form.has_password, form.blanks))
+        let dom = page.dom().ok()?;
+        let selector = Selector::parse(login.form.as_deref().unwrap_or("form")).ok()?;
+        let elements = dom.select(&selector, None, MAX_FORMS, Instant::now() + SELECT_TIMEOUT).ok()?;
+
+        let candidates = elements
+            .into_iter()
+            .filter_map(|element| Self::from_element(page, dom, element))
+            .filter(|form| login.form.is_some() || form.has_password || form.has_all_fields(login));
+        // A registration form has the same fields and more, so the form with the fewest inputs wins a tie.
+        candidates.min_by_key(|form| (!form.has_all_fields(login), !form.has_password, form.text_inputs))
     }
 
-    pub fn has_all(&self, login: &FormLogin) -> bool {
-        self.lacks(login).is_none()
-    }
+    fn from_element(page: &Page, dom: &Dom, element: NodeId) -> Option<Self> {
+        // The parser leaves a form that is misplaced in a table empty, and puts its controls after it.
+        let is_empty = dom.children(element).next().is_none();
+        let container = if is_empty { dom.parent(element)? } else { element };
 
-    /// The first of the login's fields that it does not have.
-    fn lacks<'a>(&self, login: &'a FormLogin) -> Option<&'a str> {
-        login.fields.iter().map(|(wanted, _)| &**wanted).find(|wanted| self.names().all(|name| name != *wanted))
-    }
+        let action = match dom.attribute(element, "action") {
+            Some(action) if !action.trim().is_empty() => page.resolve(action)?,
+            _ => page.url.clone(),
+        };
 
-    fn names(&self) -> impl Iterator<Item = &str> {
-        self.controls.iter().map(|(name, _)| &**name)
-    }
-
-    /// Whether this is `sent`, shown again.
-    pub fn repeats(&self, sent: &Self, login: &FormLogin) -> bool {
-        self.has_all(login) || (self.has_password && self.names().eq(sent.names()))
-    }
-
-    /// What to ask the user if the login fails.
-    pub fn doubt(&self, login: &FormLogin) -> String {
-        match self.lacks(login) {
-            Some(name) => {
-                format!(
-                    "the form has no field `{name}`, only {}",
-                    clip(&self.names().collect::<Vec<_>>().join(", "), 200)
-                )
+        let mut form = Self { action, controls: Vec::new(), has_password: false, text_inputs: 0 };
+        let mut has_submit_button = false;
+        for control in dom.elements(Some(container)) {
+            let tag = dom.tag(control);
+            if !matches!(tag, "input" | "button" | "select" | "textarea") {
+                continue;
             }
-            None => "are the credentials right?".to_owned(),
+
+            let input_type = dom.attribute(control, "type").unwrap_or("text").to_ascii_lowercase();
+            if input_type == "password" {
+                form.has_password = true;
+            }
+            if tag == "input" && matches!(input_type.as_str(), "text" | "email" | "tel" | "password") {
+                form.text_inputs += 1;
+            }
+
+            // This comes before the test for a name, because a button without one may still be the first.
+            let value = submitted_value(dom, control, &mut has_submit_button);
+            if let Some(name) = dom.attribute(control, "name")
+                && !name.is_empty()
+            {
+                form.controls.push(Control { name: name.to_owned(), value });
+            }
         }
+        Some(form)
     }
 
-    pub fn filled_in(&self, login: &FormLogin) -> String {
-        let kept = self.controls.iter().filter(|(name, _)| login.fields.iter().all(|(given, _)| given != name));
-        let kept = kept.filter_map(|(name, value)| Some((name, value.as_ref()?)));
-        url::form_urlencoded::Serializer::new(String::new()).extend_pairs(kept).extend_pairs(&login.fields).finish()
+    /// Returns whether the form has a control for each of the login's fields.
+    pub fn has_all_fields(&self, login: &FormLogin) -> bool {
+        self.first_missing_field(login).is_none()
+    }
+
+    /// Returns whether this form is `submitted`, shown again.
+    pub fn is_repeat_of(&self, submitted: &Self, login: &FormLogin) -> bool {
+        self.has_all_fields(login) || (self.has_password && self.control_names().eq(submitted.control_names()))
+    }
+
+    /// Returns what the user should check if logging in with this form fails.
+    pub fn failure_hint(&self, login: &FormLogin) -> String {
+        let Some(missing) = self.first_missing_field(login) else {
+            return "are the credentials right?".to_owned();
+        };
+        let names: Vec<&str> = self.control_names().collect();
+        format!("the form has no field `{missing}`, only {}", clip(&names.join(", "), MAX_FIELD_LIST_LENGTH))
+    }
+
+    /// Returns the URL-encoded body that submits the form, with the login's fields in place of the form's own values.
+    pub fn encode(&self, login: &FormLogin) -> String {
+        let mut body = url::form_urlencoded::Serializer::new(String::new());
+        for control in &self.controls {
+            let is_replaced = login.fields.iter().any(|(name, _)| *name == control.name);
+            if !is_replaced && let Some(value) = &control.value {
+                body.append_pair(&control.name, value);
+            }
+        }
+        body.extend_pairs(&login.fields);
+        body.finish()
+    }
+
+    fn first_missing_field<'a>(&self, login: &'a FormLogin) -> Option<&'a str> {
+        let mut fields = login.fields.iter().map(|(name, _)| name.as_str());
+        fields.find(|&field| self.control_names().all(|name| name != field))
+    }
+
+    fn control_names(&self) -> impl Iterator<Item = &str> {
+        self.controls.iter().map(|control| control.name.as_str())
+    }
+}
+
+/// Returns what a browser would send for a control that the user has not touched, or `None` if it would send nothing.
+/// Only the first submit button counts as pressed, and `has_submit_button` records that it has been passed.
+fn submitted_value(dom: &Dom, control: NodeId, has_submit_button: &mut bool) -> Option<String> {
+    if dom.attribute(control, "disabled").is_some() {
+        return None;
+    }
+
+    let value = dom.attribute(control, "value");
+    let input_type = dom.attribute(control, "type").unwrap_or_default().to_ascii_lowercase();
+    match (dom.tag(control), input_type.as_str()) {
+        ("textarea", _) => Some(dom.raw_text(control)),
+        ("select", _) => selected_value(dom, control),
+        (_, "checkbox" | "radio") => {
+            let is_checked = dom.attribute(control, "checked").is_some();
+            if is_checked { Some(value.unwrap_or("on").to_owned()) } else { None }
+        }
+        (_, "submit") | ("button", "") => {
+            if *has_submit_button {
+                return None;
+            }
+            *has_submit_button = true;
+            Some(value.unwrap_or_default().to_owned())
+        }
+        (_, "button" | "reset" | "file" | "image") => None,
+        _ => Some(value.unwrap_or_default().to_owned()),
+    }
+}
+
+/// Returns the value of the option that is selected in a `<select>`, which by default is the first.
+fn selected_value(dom: &Dom, select: NodeId) -> Option<String> {
+    let options = || dom.elements(Some(select)).filter(|&element| dom.tag(element) == "option");
+    let option = match options().find(|&option| dom.attribute(option, "selected").is_some()) {
+        Some(selected) => selected,
+        None => options().next()?,
+    };
+    match dom.attribute(option, "value") {
+        Some(value) => Some(value.to_owned()),
+        None => Some(dom.text(option)),
     }
 }

@@ -1,231 +1,182 @@
-//! Sessions that a form begins. Each is begun when its site is first asked for a page, and again when it has expired.
-//! Credentials that have been refused are never sent again.
+//! Keeps a crawl logged in. A form login happens before the first request to its site, and again whenever the session
+//! has expired. Credentials that a site has rejected are never sent again.
 
 mod form;
+mod submit;
 
 use std::collections::HashSet;
-use std::fmt;
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
-use form::Form;
-use tokio::sync::Mutex;
-use url::Url;
-
-use crate::net::fetch::{Fetcher, HttpRequest};
+use parking_lot::Mutex;
 use scrape_core::config::{Config, FormLogin};
 use scrape_core::html::Selector;
-use scrape_core::model::{Cause, Request, Source};
 use scrape_core::page::{Download, Page};
-use scrape_core::policy::domain::{host_of, owner_of, without_www};
+use scrape_core::policy::domain::{host_of, without_www};
 use scrape_core::policy::retry::AttemptOutcome;
 use scrape_core::response::{FetchError, media, status_line};
+use url::{Position, Url};
 
-/// A login cannot work, so the run stops.
-#[derive(Clone, Debug)]
+use crate::net::fetch::Fetcher;
+use form::Form;
+use submit::LoginOutcome;
+
+/// The time limit for matching one CSS selector against a page.
+const SELECT_TIMEOUT: Duration = Duration::from_secs(2);
+const UNAUTHORIZED: u16 = 401;
+
+/// A login cannot work, so the run must stop.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
 pub struct LoginRejected(String);
 
+/// Why a request has no session.
 pub enum LoginError {
-    /// The site may do better on another attempt.
+    /// Logging in failed in a way that another attempt may not.
     Transient(FetchError),
+    /// Logging in cannot work.
     Rejected(LoginRejected),
 }
 
-pub struct Sessions {
-    config: Arc<Config>,
-    /// For each form, how many times it has worked.
-    counts: Vec<Mutex<Result<u32, LoginRejected>>>,
-    /// The hosts whose Basic or Bearer credentials have worked.
-    satisfied: std::sync::Mutex<HashSet<String>>,
+impl From<FetchError> for LoginError {
+    fn from(mut error: FetchError) -> Self {
+        error.failure.detail += " (logging in)";
+        Self::Transient(error)
+    }
 }
 
-/// A form's session, as it was when a request began.
+/// How many times a form login has succeeded, or why it was rejected. The lock is held while logging in, so that only
+/// one request does it and the others wait.
+type LoginState = tokio::sync::Mutex<Result<u32, LoginRejected>>;
+
+/// The state of all of one crawl's logins.
+pub struct Sessions {
+    config: Arc<Config>,
+    /// The state of each of the config's form logins, in the same order.
+    form_states: Vec<LoginState>,
+    /// The hosts that have accepted their Basic or Bearer credentials.
+    authenticated_hosts: Mutex<HashSet<String>>,
+}
+
+/// The session of a form login, as it was when a request began.
 #[derive(Clone, Copy)]
 pub struct Session<'a> {
     login: &'a FormLogin,
-    count: &'a Mutex<Result<u32, LoginRejected>>,
-    number: u32,
-}
-
-impl fmt::Display for LoginRejected {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for LoginRejected {}
-
-impl From<FetchError> for LoginError {
-    fn from(mut fault: FetchError) -> Self {
-        fault.failure.detail += " (logging in)";
-        Self::Transient(fault)
-    }
-}
-
-fn has(page: &Page, css: &str) -> bool {
-    let deadline = std::time::Instant::now() + std::time::Duration::from_secs(2);
-    let found = Selector::parse(css)
-        .ok()
-        .zip(page.dom().ok())
-        .and_then(|(selector, dom)| dom.select(&selector, None, 1, deadline).ok());
-    found.is_some_and(|found| !found.is_empty())
+    state: &'a LoginState,
+    /// Which successful login began this session, counting from 1. Zero stands for the time before the first.
+    generation: u32,
 }
 
 impl Session<'_> {
-    /// Whether a response to a page shows that the session is over.
+    /// Returns whether the response to a request shows that the session has expired.
     pub fn is_ended_by(&self, status: Option<u16>, redirect: Option<&Url>, download: Option<&Download>) -> bool {
-        let shows_it = |download: &Download| match &self.login.expired {
-            Some(css) => has(&Page::new(download.clone()), css),
-            None => {
-                Form::may_be_in(&download.body, self.login)
-                    && Form::find(&Page::new(download.clone()), self.login).is_some_and(|form| form.has_all(self.login))
-            }
-        };
-        status == Some(401)
+        status == Some(UNAUTHORIZED)
             || redirect.is_some_and(|target| self.login.is_at(target))
-            || download.filter(|download| media::is_html(&download.media_type)).is_some_and(shows_it)
+            || download.is_some_and(|download| self.is_logged_out_page(download))
+    }
+
+    /// Returns whether a page matches the login's `expired` selector or, if there is none, has the login form.
+    fn is_logged_out_page(&self, download: &Download) -> bool {
+        if !media::is_html(&download.media_type) {
+            return false;
+        }
+        if let Some(css) = &self.login.expired {
+            return has_element(&Page::new(download.clone()), css);
+        }
+        if !Form::may_be_in(&download.body, self.login) {
+            return false;
+        }
+        let form = Form::find(&Page::new(download.clone()), self.login);
+        form.is_some_and(|form| form.has_all_fields(self.login))
     }
 }
 
 impl Sessions {
+    /// Returns the state of a crawl that has not logged in anywhere yet.
     pub fn new(config: &Arc<Config>) -> Self {
         Self {
             config: Arc::clone(config),
-            counts: config.logins.forms.iter().map(|_| Mutex::new(Ok(0))).collect(),
-            satisfied: Default::default(),
+            form_states: config.logins.forms.iter().map(|_| LoginState::new(Ok(0))).collect(),
+            authenticated_hosts: Mutex::default(),
         }
     }
 
-    /// The session that `url` needs, if it needs one.
+    /// Returns the session that `url` needs, after logging in if that has not been done yet. Returns `None` if no form
+    /// login covers the URL.
     pub async fn session_for(&self, fetcher: &impl Fetcher, url: &Url) -> Result<Option<Session<'_>>, LoginError> {
-        let Some((login, count)) =
-            self.config.logins.forms.iter().zip(&self.counts).find(|(login, _)| login.covers(url))
-        else {
-            return Ok(None);
-        };
-        self.renew(fetcher, Session { login, count, number: 0 }).await.map(Some)
+        let forms = &self.config.logins.forms;
+        let Some(index) = forms.iter().position(|login| login.covers(url)) else { return Ok(None) };
+        let before_first_login = Session { login: &forms[index], state: &self.form_states[index], generation: 0 };
+        let session = self.renew(fetcher, before_first_login).await?;
+        Ok(Some(session))
     }
 
-    /// Logs in, unless another request has done so since `ended` began.
-    pub async fn renew<'a>(&self, fetcher: &impl Fetcher, ended: Session<'a>) -> Result<Session<'a>, LoginError> {
-        let mut count = ended.count.lock().await;
-        if count.as_ref().is_ok_and(|&number| number == ended.number) {
-            let timeout = self.config.sites.for_host(host_of(&ended.login.url)).timeout;
-            let verdict = tokio::time::timeout(timeout, self.log_in(fetcher, ended.login))
-                .await
-                .map_err(|_| FetchError::timeout(timeout))?;
-            // Every queued page would otherwise send the password again, to the same end.
-            let verdict = match verdict {
-                Err(fault) if fault.outcome == AttemptOutcome::Permanent => Err(fault.failure.detail),
-                other => other?,
+    /// Returns the session that replaces `expired`. It logs in, unless another request has done so in the meantime.
+    pub async fn renew<'a>(&self, fetcher: &impl Fetcher, expired: Session<'a>) -> Result<Session<'a>, LoginError> {
+        let mut state = expired.state.lock().await;
+        let needs_login = matches!(*state, Ok(generation) if generation == expired.generation);
+        if needs_login {
+            *state = match self.log_in(fetcher, expired.login).await? {
+                LoginOutcome::LoggedIn => Ok(expired.generation + 1),
+                LoginOutcome::Rejected(reason) => {
+                    let url_without_query = &expired.login.url[..Position::AfterPath];
+                    Err(LoginRejected(format!("cannot log in at {url_without_query}: {reason}")))
+                }
             };
-            let place = &ended.login.url[..url::Position::AfterPath];
-            *count = verdict
-                .map(|()| ended.number + 1)
-                .map_err(|reason| LoginRejected(format!("cannot log in at {place}: {reason}")));
         }
-        Ok(Session { number: count.clone().map_err(LoginError::Rejected)?, ..ended })
+
+        match &*state {
+            Ok(generation) => Ok(Session { generation: *generation, ..expired }),
+            Err(rejected) => Err(LoginError::Rejected(rejected.clone())),
+        }
     }
 
-    /// One page may be barred to a user whose credentials are good, but then another has usually worked first.
-    /// `may_have_worked` says that this could have been in an earlier process.
+    /// Makes one attempt to log in, within the site's timeout. An error means that another attempt may succeed.
+    async fn log_in(&self, fetcher: &impl Fetcher, login: &FormLogin) -> Result<LoginOutcome, FetchError> {
+        let timeout = self.config.sites.for_host(host_of(&login.url)).timeout;
+        match tokio::time::timeout(timeout, submit::log_in(&self.config, fetcher, login)).await {
+            // Otherwise every queued page would send the password again, with the same result.
+            Ok(Err(error)) if error.outcome == AttemptOutcome::Permanent => {
+                Ok(LoginOutcome::Rejected(error.failure.detail))
+            }
+            Ok(result) => result,
+            Err(_) => Err(FetchError::timeout(timeout)),
+        }
+    }
+
+    /// Fails if a response's status shows that a host's Basic or Bearer credentials are wrong.
+    ///
+    /// A user with good credentials may be refused one page, but then another page has usually worked first. So a 401
+    /// is fatal only if none has. `may_have_worked` says that one could have, in an earlier process.
     pub fn check_credentials(
         &self,
         url: &Url,
         status: Option<u16>,
         may_have_worked: bool,
     ) -> Result<(), LoginRejected> {
-        let (host, satisfied) =
-            (without_www(host_of(url)), || self.satisfied.lock().unwrap_or_else(PoisonError::into_inner));
-        match status.filter(|_| self.config.logins.credential(url).is_some()) {
-            Some(401) if !may_have_worked && !satisfied().contains(host) => {
-                return Err(LoginRejected(format!(
-                    "{host} refuses the credentials in its [[login]]: it answered {}",
-                    status_line(401)
-                )));
-            }
-            Some(200..300) => _ = satisfied().insert(host.to_owned()),
-            _ => {}
+        if self.config.logins.credential(url).is_none() {
+            return Ok(());
         }
-        Ok(())
-    }
 
-    /// Follows redirects. The form's data goes on only to the same origin.
-    async fn visit(
-        &self,
-        fetcher: &impl Fetcher,
-        mut url: Url,
-        mut posted: Option<(&[(String, String)], &str)>,
-    ) -> Result<Page, FetchError> {
-        for _ in 0..=self.config.http.max_redirects {
-            let request = posted.map_or(HttpRequest::get(&url), |(headers, body)| HttpRequest {
-                method: "POST",
-                headers,
-                body: body.as_bytes(),
-                ..HttpRequest::get(&url)
-            });
-            let mut response = fetcher.fetch(request).await?;
-            let outcome = response.outcome();
-            match response.redirect(&url) {
-                Some(target) => {
-                    let target =
-                        target.map_err(|failure| FetchError { failure, outcome: AttemptOutcome::Permanent })?;
-                    posted = posted.filter(|_| matches!(response.status, 307 | 308) && target.origin() == url.origin());
-                    url = target;
-                }
-                None if outcome.is_transient() => {
-                    return Err(FetchError { failure: response.status_failure(), outcome });
-                }
-                None => {
-                    let (request, body) =
-                        (Request::new(url.as_str(), Source::Seed), response.body.whole(&self.config).await?);
-                    return Ok(Page::new(Download::new(url, &request, response.status, response.headers, body)));
-                }
+        let host = without_www(host_of(url));
+        match status {
+            Some(UNAUTHORIZED) if !may_have_worked && !self.authenticated_hosts.lock().contains(host) => {
+                let status = status_line(UNAUTHORIZED);
+                Err(LoginRejected(format!("{host} refuses the credentials in its [[login]]: it answered {status}")))
             }
+            Some(200..300) => {
+                self.authenticated_hosts.lock().insert(host.to_owned());
+                Ok(())
+            }
+            _ => Ok(()),
         }
-        Err(FetchError::new(Cause::Redirect, AttemptOutcome::Permanent, "it redirects too often"))
     }
+}
 
-    /// The inner error says why it is refused.
-    async fn log_in(&self, fetcher: &impl Fetcher, login: &FormLogin) -> Result<Result<(), String>, FetchError> {
-        let page = self.visit(fetcher, login.url.clone(), None).await?;
-        let Some(form) = Form::find(&page, login) else {
-            // A session that was saved with the run may still be good.
-            let is_in = login
-                .success
-                .as_ref()
-                .map_or(page.status == 200 && !login.is_at(&page.url) && page.url != login.url, |css| has(&page, css));
-            let reason = format!(
-                "its answer, {}, has no login form; if a script builds that, use `cookies_file` or `bearer`",
-                status_line(page.status)
-            );
-            return Ok(if is_in { Ok(()) } else { Err(reason) });
-        };
-        let is_own = owner_of(host_of(&form.action)) == owner_of(host_of(&login.url)) || login.covers(&form.action);
-        if !is_own || (login.url.scheme() == "https" && form.action.scheme() != "https") {
-            let origin = form.action.origin().ascii_serialization();
-            return Ok(Err(format!(
-                "its form would send the credentials to {origin}; if that is right, make it the login's `url`, and name the site with `host`"
-            )));
-        }
-        let headers = [
-            ("content-type", "application/x-www-form-urlencoded".to_owned()),
-            ("origin", page.url.origin().ascii_serialization()),
-            ("referer", page.url.to_string()),
-        ];
-        let headers = headers.map(|(name, value)| (name.to_owned(), value));
-        let answer = self.visit(fetcher, form.action.clone(), Some((&headers, &form.filled_in(login)))).await?;
-        let doubt = form.doubt(login);
-        Ok(match &login.success {
-            Some(css) if has(&answer, css) => Ok(()),
-            _ if answer.status >= 400 => Err(format!("it answered {}; {doubt}", status_line(answer.status))),
-            _ if Form::find(&answer, login).is_some_and(|shown| shown.repeats(&form, login)) => {
-                Err(format!("it shows the form again; {doubt}"))
-            }
-            Some(css) => Err(format!(
-                "the form has gone, but {} has no `{css}`; if that page is right, mend `success`, and otherwise {doubt}",
-                &answer.url[..url::Position::AfterPath]
-            )),
-            None => Ok(()),
-        })
-    }
+/// Returns whether a page has an element that matches `css`. A page that is too complex to search has none.
+fn has_element(page: &Page, css: &str) -> bool {
+    let deadline = Instant::now() + SELECT_TIMEOUT;
+    let Ok(selector) = Selector::parse(css) else { return false };
+    let Ok(dom) = page.dom() else { return false };
+    dom.select(&selector, None, 1, deadline).is_ok_and(|elements| !elements.is_empty())
 }

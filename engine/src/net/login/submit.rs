@@ -1,0 +1,152 @@
+//! One attempt at a form login: it fetches the form, posts it, and judges the result. The credentials are never sent to
+//! another site, or over plain HTTP when the login's URL is HTTPS.
+
+use scrape_core::config::{Config, FormLogin};
+use scrape_core::model::{Cause, Request, Source};
+use scrape_core::page::{Download, Page};
+use scrape_core::policy::domain::{host_of, owner_of};
+use scrape_core::policy::retry::AttemptOutcome;
+use scrape_core::response::{FetchError, status_line};
+use url::{Position, Url};
+
+use super::form::Form;
+use super::has_element;
+use crate::net::fetch::{Fetcher, HttpRequest};
+
+/// How an attempt ended in which the site answered every request.
+pub(super) enum LoginOutcome {
+    /// The fetcher's cookies hold a valid session.
+    LoggedIn,
+    /// The login cannot work, for the reason given.
+    Rejected(String),
+}
+
+/// The `POST` request that submits a form.
+struct Submission {
+    headers: Vec<(String, String)>,
+    body: String,
+}
+
+impl Submission {
+    /// Returns what a browser would send for `form` on the page at `page_url`.
+    fn new(form: &Form, login: &FormLogin, page_url: &Url) -> Self {
+        let headers = vec![
+            ("content-type".to_owned(), "application/x-www-form-urlencoded".to_owned()),
+            ("origin".to_owned(), page_url.origin().ascii_serialization()),
+            ("referer".to_owned(), page_url.to_string()),
+        ];
+        Self { headers, body: form.encode(login) }
+    }
+
+    fn to_request<'a>(&'a self, url: &'a Url) -> HttpRequest<'a> {
+        HttpRequest { method: "POST", headers: &self.headers, body: self.body.as_bytes(), ..HttpRequest::get(url) }
+    }
+}
+
+/// Logs in through `fetcher`, whose cookie jar receives the session.
+pub(super) async fn log_in(
+    config: &Config,
+    fetcher: &impl Fetcher,
+    login: &FormLogin,
+) -> Result<LoginOutcome, FetchError> {
+    let login_page = fetch_page(config, fetcher, login.url.clone(), None).await?;
+    let Some(form) = Form::find(&login_page, login) else {
+        return Ok(judge_page_without_form(&login_page, login));
+    };
+
+    if !may_receive_credentials(&form.action, login) {
+        let origin = form.action.origin().ascii_serialization();
+        return Ok(LoginOutcome::Rejected(format!(
+            "its form would send the credentials to {origin}; if that is right, make it the login's `url`, and name \
+             the site with `host`"
+        )));
+    }
+
+    let submission = Submission::new(&form, login, &login_page.url);
+    let result_page = fetch_page(config, fetcher, form.action.clone(), Some(&submission)).await?;
+    Ok(judge_result_page(&result_page, &form, login))
+}
+
+fn may_receive_credentials(action: &Url, login: &FormLogin) -> bool {
+    let is_same_site = owner_of(host_of(action)) == owner_of(host_of(&login.url)) || login.covers(action);
+    let is_downgrade = login.url.scheme() == "https" && action.scheme() != "https";
+    is_same_site && !is_downgrade
+}
+
+/// Judges a login page that has no form. That is a success if a session that was saved with the run is still valid.
+fn judge_page_without_form(page: &Page, login: &FormLogin) -> LoginOutcome {
+    let is_logged_in = match &login.success {
+        Some(css) => has_element(page, css),
+        // Sites usually redirect a user who is logged in away from the login page.
+        None => page.status == 200 && !login.is_at(&page.url) && page.url != login.url,
+    };
+    if is_logged_in {
+        return LoginOutcome::LoggedIn;
+    }
+    let status = status_line(page.status);
+    LoginOutcome::Rejected(format!(
+        "its answer, {status}, has no login form; if a script builds that, use `cookies_file` or `bearer`"
+    ))
+}
+
+/// Judges the page that the site shows after the form has been submitted.
+fn judge_result_page(page: &Page, submitted: &Form, login: &FormLogin) -> LoginOutcome {
+    if let Some(css) = &login.success
+        && has_element(page, css)
+    {
+        return LoginOutcome::LoggedIn;
+    }
+
+    let hint = submitted.failure_hint(login);
+    if page.status >= 400 {
+        return LoginOutcome::Rejected(format!("it answered {}; {hint}", status_line(page.status)));
+    }
+    if let Some(shown) = Form::find(page, login)
+        && shown.is_repeat_of(submitted, login)
+    {
+        return LoginOutcome::Rejected(format!("it shows the form again; {hint}"));
+    }
+
+    let Some(css) = &login.success else { return LoginOutcome::LoggedIn };
+    let url = &page.url[..Position::AfterPath];
+    LoginOutcome::Rejected(format!(
+        "the form has gone, but {url} has no `{css}`; if that page is right, fix `success`, and otherwise {hint}"
+    ))
+}
+
+/// Requests `url`, with a `POST` if there is a submission, and follows redirects to the final page. The submission is
+/// sent again only for a 307 or 308 redirect within the same origin.
+async fn fetch_page(
+    config: &Config,
+    fetcher: &impl Fetcher,
+    mut url: Url,
+    mut submission: Option<&Submission>,
+) -> Result<Page, FetchError> {
+    for _ in 0..=config.http.max_redirects {
+        let request = match submission {
+            Some(submission) => submission.to_request(&url),
+            None => HttpRequest::get(&url),
+        };
+        let mut response = fetcher.fetch(request).await?;
+
+        if let Some(target) = response.redirect(&url) {
+            let target = target.map_err(|failure| FetchError { failure, outcome: AttemptOutcome::Permanent })?;
+            let keeps_method = matches!(response.status, 307 | 308);
+            if !keeps_method || target.origin() != url.origin() {
+                submission = None;
+            }
+            url = target;
+            continue;
+        }
+
+        let outcome = response.outcome();
+        if outcome.is_transient() {
+            return Err(FetchError { failure: response.status_failure(), outcome });
+        }
+
+        let request = Request::new(url.as_str(), Source::Seed);
+        let body = response.body.whole(config).await?;
+        return Ok(Page::new(Download::new(url, &request, response.status, response.headers, body)));
+    }
+    Err(FetchError::new(Cause::Redirect, AttemptOutcome::Permanent, "it redirects too often"))
+}

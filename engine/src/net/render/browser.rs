@@ -1,205 +1,149 @@
-//! The browser's process, and the DevTools protocol over its pipes.
+//! A connection to a running browser, which speaks the DevTools protocol over its pipes. Each message is a JSON object
+//! followed by a zero byte.
 //!
-//! Chromium exits when those pipes close, so it cannot outlive the engine however that ends. The protocol is small enough
-//! here that a library of its generated types would cost more build time than it saved.
+//! The engine uses so little of the protocol that a library of its generated types would not be worth the build time.
 
 use std::collections::HashMap;
-use std::io::{BufRead, BufReader, Read, Write};
-use std::path::{Path, PathBuf};
-use std::process::{Child, ChildStdout};
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::path::Path;
+use std::process::{ChildStdin, ChildStdout};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use parking_lot::Mutex;
 use scrape_core::text::clip;
 use serde_json::{Value, json};
-use tokio::sync::{mpsc as events, oneshot};
+use tokio::sync::{mpsc, oneshot};
 
-const START_TIME: Duration = Duration::from_secs(60);
-const ANSWER_TIME: Duration = Duration::from_secs(10);
+use super::process::BrowserProcess;
+
+const START_TIMEOUT: Duration = Duration::from_secs(60);
+const HEALTH_CHECK_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_MESSAGE_BYTES: u64 = 256 << 20;
-/// A page that floods its tab with requests loses some of them.
-const EVENTS_HELD: usize = 2000;
-/// The protocol is on descriptors 3 and 4. The shell stays, to remove the profile even if the engine has been killed.
-#[cfg(unix)]
-const SHELL: &str = r#""$0" "$@" 3<&0 4>&1 </dev/null >/dev/null 2>"$TMPDIR/log"; [ -e "$TMPDIR/started" ] || tail -n 3 "$TMPDIR/log" >&2; rm -rf "$TMPDIR""#;
-#[cfg(unix)]
-const FLAGS: [&str; 22] = [
-    "--headless",
-    "--remote-debugging-pipe",
-    // Whatever is not caught can reach nothing: this covers literal addresses too.
-    "--host-resolver-rules=MAP * ~NOTFOUND",
-    "--no-proxy-server",
-    "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
-    "--webrtc-ip-handling-policy=disable_non_proxied_udp",
-    "--disable-quic",
-    "--disable-background-networking",
-    "--disable-breakpad",
-    "--disable-component-update",
-    "--disable-default-apps",
-    "--disable-extensions",
-    "--disable-sync",
-    // The last two would start a renderer for the address bar of every tab.
-    "--disable-features=BackForwardCache,MediaRouter,OptimizationHints,RenderDocument,SpareRendererForSitePerProcess,Translate,\
-     WebUIOmniboxAimPopup,WebUIOmniboxPopup",
-    "--no-first-run",
-    "--no-startup-window",
-    "--block-new-web-contents",
-    "--disable-background-timer-throttling",
-    "--disable-renderer-backgrounding",
-    "--disable-dev-shm-usage",
-    "--disable-gpu",
-    "--mute-audio",
-];
+const READ_BUFFER_BYTES: usize = 64 << 10;
+/// The most events that wait for one tab. A page that floods its tab with requests loses some of them.
+const MAX_QUEUED_EVENTS: usize = 2000;
+/// The length to which a message shortens the log of a browser that did not start.
+const MAX_LOG_LENGTH: usize = 600;
 
+/// A running browser. Dropping it ends the process.
+pub(super) struct Browser {
+    process: BrowserProcess,
+    /// The queue of the thread that writes commands to the pipe.
+    commands: std::sync::mpsc::Sender<Value>,
+    next_command_id: AtomicU64,
+    /// This is `None` once the browser has exited or been killed, which closes every channel that waits for it.
+    recipients: Arc<Mutex<Option<Recipients>>>,
+}
+
+/// The channels that wait for the browser's messages.
 #[derive(Default)]
-struct Routes {
-    answers: HashMap<u64, oneshot::Sender<Value>>,
-    /// By session.
-    events: HashMap<String, events::Sender<Value>>,
+struct Recipients {
+    /// Where each response goes, by the id of its command.
+    responses: HashMap<u64, oneshot::Sender<Value>>,
+    /// Where each tab's events go, by the id of its session.
+    events: HashMap<String, mpsc::Sender<Value>>,
 }
 
-pub struct Browser {
-    process: Mutex<Child>,
-    profile: PathBuf,
-    outbox: mpsc::Sender<Value>,
-    next_id: AtomicU64,
-    /// None once it has gone.
-    routes: Arc<Mutex<Option<Routes>>>,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-fn route(pipe: ChildStdout, routes: &Mutex<Option<Routes>>) {
-    let (mut pipe, mut bytes) = (BufReader::with_capacity(1 << 16, pipe), Vec::new());
-    while pipe.by_ref().take(MAX_MESSAGE_BYTES).read_until(0, &mut bytes).is_ok() && bytes.pop() == Some(0) {
-        let message: Value = serde_json::from_slice(&std::mem::take(&mut bytes)).unwrap_or_default();
-        let Some(routes) = &mut *lock(routes) else { return };
-        // Whoever was waiting may have given up.
-        match (message["id"].as_u64(), message["sessionId"].as_str()) {
-            (Some(id), _) => {
-                routes.answers.remove(&id).into_iter().for_each(|waiting| _ = waiting.send(message.clone()))
+impl Recipients {
+    fn deliver(&mut self, message: Value) {
+        if let Some(command_id) = message["id"].as_u64() {
+            if let Some(caller) = self.responses.remove(&command_id) {
+                // The caller may have stopped waiting.
+                _ = caller.send(message);
             }
-            (None, Some(session)) => {
-                routes.events.get(session).into_iter().for_each(|tab| _ = tab.try_send(message.clone()))
-            }
-            _ => {}
+        } else if let Some(session_id) = message["sessionId"].as_str()
+            && let Some(tab) = self.events.get(session_id)
+        {
+            // The tab may be closed or its queue full, and waiting for it would hold up all the other tabs.
+            _ = tab.try_send(message);
         }
     }
-    *lock(routes) = None;
-}
-
-#[cfg(unix)]
-fn spawn(program: &Path, profile: &Path) -> std::io::Result<Child> {
-    use std::os::unix::fs::DirBuilderExt;
-    use std::os::unix::process::CommandExt;
-    use std::process::{Command, Stdio};
-    std::fs::DirBuilder::new().mode(0o700).create(profile)?;
-    let mut command = Command::new("/bin/sh");
-    command.args(["-c", SHELL]).arg(program).args(FLAGS).arg(format!("--user-data-dir={}", profile.display()));
-    // Chromium cannot sandbox itself as root.
-    command.args(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
-    // In a group of its own it does not get the terminal's Ctrl-C, and so can finish what is in flight.
-    command
-        .env("TMPDIR", profile)
-        .process_group(0)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .spawn()
-}
-
-#[cfg(not(unix))]
-fn spawn(_: &Path, _: &Path) -> std::io::Result<Child> {
-    Err(std::io::Error::other("rendering works only on Unix"))
 }
 
 impl Browser {
+    /// Starts `program`, and waits until it responds to a command.
     pub async fn start(program: &Path) -> Result<Arc<Self>> {
-        let (profile, cannot) = (
-            std::env::temp_dir().join(format!("engine-{:012x}", fastrand::u64(..1 << 48))),
-            format!("cannot start {}", program.display()),
-        );
-        let mut process = spawn(program, &profile).with_context(|| cannot.clone())?;
-        let ((mut input, output), mut complaints) =
-            process.stdin.take().zip(process.stdout.take()).zip(process.stderr.take()).context("it has no pipes")?;
-        let ((outbox, messages), routes) = (mpsc::channel::<Value>(), Arc::new(Mutex::new(Some(Routes::default()))));
+        let cannot_start = || format!("cannot start {}", program.display());
+        let mut process = BrowserProcess::spawn(program).with_context(cannot_start)?;
+        let mut pipes = process.take_pipes().context("it has no pipes")?;
+
+        let (commands, command_queue) = std::sync::mpsc::channel();
+        let recipients = Arc::new(Mutex::new(Some(Recipients::default())));
         let browser =
-            Arc::new(Self { process: process.into(), profile, outbox, next_id: 0.into(), routes: Arc::clone(&routes) });
-        let thread = || std::thread::Builder::new().name("browser".to_owned());
-        thread().spawn(move || {
-            messages.iter().try_for_each(|message| input.write_all(format!("{message}\0").as_bytes()))
-        })?;
-        thread().spawn(move || route(output, &routes))?;
-        if !matches!(
-            tokio::time::timeout(START_TIME, browser.call(None, "Browser.getVersion", json!({}))).await,
-            Ok(Ok(_))
-        ) {
+            Self { process, commands, next_command_id: AtomicU64::new(0), recipients: Arc::clone(&recipients) };
+        spawn_pipe_thread(move || write_commands(pipes.commands, command_queue))?;
+        spawn_pipe_thread(move || read_messages(pipes.messages, &recipients))?;
+
+        if !browser.responds_within(START_TIMEOUT).await {
+            // Killing the process closes its stderr, so that the read below ends.
             drop(browser);
-            let mut said = String::new();
-            complaints.read_to_string(&mut said)?;
-            bail!("{cannot}: it does not answer. {}", clip(said.trim(), 600));
+            let mut log = String::new();
+            pipes.startup_errors.read_to_string(&mut log)?;
+            bail!("{}: it does not answer. {}", cannot_start(), clip(log.trim(), MAX_LOG_LENGTH));
         }
-        std::fs::write(browser.profile.join("started"), "")?;
-        Ok(browser)
+        browser.process.mark_started()?;
+        Ok(Arc::new(browser))
     }
 
+    /// Returns false once the browser has exited or been killed.
     pub fn is_alive(&self) -> bool {
-        lock(&self.routes).is_some()
+        self.recipients.lock().is_some()
     }
 
-    /// One that hangs is ended.
-    pub async fn answers(&self) -> bool {
-        let answers = matches!(
-            tokio::time::timeout(ANSWER_TIME, self.call(None, "Browser.getVersion", json!({}))).await,
-            Ok(Ok(_))
-        );
-        if !answers {
-            self.end();
+    /// Returns whether the browser still responds to commands, and kills it if it does not.
+    pub async fn check_health(&self) -> bool {
+        let is_healthy = self.responds_within(HEALTH_CHECK_TIMEOUT).await;
+        if !is_healthy {
+            *self.recipients.lock() = None;
+            self.process.kill();
         }
-        answers
+        is_healthy
     }
 
-    fn end(&self) {
-        *lock(&self.routes) = None;
-        // It may have ended by itself. Until it is waited for, its id is no other process's.
-        #[cfg(unix)]
+    async fn responds_within(&self, timeout: Duration) -> bool {
+        let response = tokio::time::timeout(timeout, self.call(None, "Browser.getVersion", json!({}))).await;
+        matches!(response, Ok(Ok(_)))
+    }
+
+    /// Sends a command to a tab's session or, without one, to the browser itself. The caller need not wait for the
+    /// response.
+    pub fn send(&self, session_id: Option<&str>, method: &str, parameters: Value) -> oneshot::Receiver<Value> {
+        let command_id = self.next_command_id.fetch_add(1, Ordering::Relaxed);
+        let mut command = json!({ "id": command_id, "method": method, "params": parameters });
+        if let Some(session_id) = session_id {
+            command["sessionId"] = session_id.into();
+        }
+
+        // The lock is taken before the command is sent, so that the response cannot arrive before it has a recipient.
+        let (sender, receiver) = oneshot::channel();
+        if let Some(recipients) = &mut *self.recipients.lock()
+            && self.commands.send(command).is_ok()
         {
-            use rustix::process::{Pid, Signal, kill_process_group};
-            _ = kill_process_group(Pid::from_child(&lock(&self.process)), Signal::KILL);
+            recipients.responses.insert(command_id, sender);
         }
+        receiver
     }
 
-    /// Sends a command. The answer need not be waited for.
-    pub fn send(&self, session: Option<&str>, method: &str, parameters: Value) -> oneshot::Receiver<Value> {
-        let (id, (answer, answered)) = (self.next_id.fetch_add(1, Ordering::Relaxed), oneshot::channel());
-        let mut message = json!({ "id": id, "method": method, "params": parameters });
-        session.into_iter().for_each(|session| message["sessionId"] = session.into());
-        if let Some(routes) = &mut *lock(&self.routes)
-            && self.outbox.send(message).is_ok()
-        {
-            routes.answers.insert(id, answer);
-        }
-        answered
-    }
-
-    pub async fn call(&self, session: Option<&str>, method: &str, parameters: Value) -> Result<Value, String> {
-        let mut answer = self.send(session, method, parameters).await.map_err(|_| "the browser has crashed")?;
-        match answer["error"]["message"].as_str() {
+    /// Sends a command, and waits for its result.
+    pub async fn call(&self, session_id: Option<&str>, method: &str, parameters: Value) -> Result<Value, String> {
+        let mut response = self.send(session_id, method, parameters).await.map_err(|_| "the browser has crashed")?;
+        match response["error"]["message"].as_str() {
             Some(message) => Err(format!("the browser refused {method}: {message}")),
-            None => Ok(answer["result"].take()),
+            None => Ok(response["result"].take()),
         }
     }
 
-    pub fn listen(&self, session: &str) -> events::Receiver<Value> {
-        let (sender, receiver) = events::channel(EVENTS_HELD);
-        if let Some(routes) = &mut *lock(&self.routes) {
-            routes.events.retain(|_, tab| !tab.is_closed());
-            routes.answers.retain(|_, waiting| !waiting.is_closed());
-            routes.events.insert(session.to_owned(), sender);
+    /// Returns the channel of a session's events. It also forgets the recipients that have stopped waiting.
+    pub fn subscribe(&self, session_id: &str) -> mpsc::Receiver<Value> {
+        let (sender, receiver) = mpsc::channel(MAX_QUEUED_EVENTS);
+        if let Some(recipients) = &mut *self.recipients.lock() {
+            recipients.events.retain(|_, tab| !tab.is_closed());
+            recipients.responses.retain(|_, caller| !caller.is_closed());
+            recipients.events.insert(session_id.to_owned(), sender);
         }
         receiver
     }
@@ -207,9 +151,40 @@ impl Browser {
 
 impl Drop for Browser {
     fn drop(&mut self) {
-        self.end();
-        // There is nobody left to tell.
-        _ = lock(&self.process).wait();
-        _ = (0..20).find(|_| std::fs::remove_dir_all(&self.profile).is_ok() || !self.profile.exists());
+        *self.recipients.lock() = None;
     }
+}
+
+/// Starts a thread for one pipe. It needs no tracing span, because it never logs.
+fn spawn_pipe_thread(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
+    thread::Builder::new().name("browser".to_owned()).spawn(work)?;
+    Ok(())
+}
+
+/// Writes commands until the [`Browser`] is dropped or the pipe breaks. The reading thread reports a browser's exit.
+fn write_commands(mut pipe: ChildStdin, queue: std::sync::mpsc::Receiver<Value>) {
+    for command in queue {
+        if pipe.write_all(format!("{command}\0").as_bytes()).is_err() {
+            return;
+        }
+    }
+}
+
+/// Delivers messages until the pipe closes, and then marks the browser as gone.
+fn read_messages(pipe: ChildStdout, recipients: &Mutex<Option<Recipients>>) {
+    let mut pipe = BufReader::with_capacity(READ_BUFFER_BYTES, pipe);
+    while let Some(message) = read_message(&mut pipe) {
+        let Some(recipients) = &mut *recipients.lock() else { return };
+        recipients.deliver(message);
+    }
+    *recipients.lock() = None;
+}
+
+/// Returns the next message, which is null if it is not JSON. Returns `None` if the pipe has closed or the message is
+/// too long.
+fn read_message(pipe: &mut impl BufRead) -> Option<Value> {
+    let mut bytes = Vec::new();
+    pipe.take(MAX_MESSAGE_BYTES).read_until(0, &mut bytes).ok()?;
+    let json = bytes.strip_suffix(&[0])?;
+    Some(serde_json::from_slice(json).unwrap_or_default())
 }

@@ -1,185 +1,277 @@
-//! What is done with a page in its tab: load, wait, scroll, click, and read it back.
+//! Takes a page through the steps of its `[[render]]` table: load, wait, scroll, click, and read the HTML back. All the
+//! waiting ends before the table's `timeout` does, so that a page that is never idle can still be read.
 
 use std::path::Path;
 use std::time::{Duration, Instant};
+use std::{fs, io};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
-use url::Url;
-
-use super::fault;
-use super::network::Network;
-use super::tab::Session;
-use crate::net::fetch::Jar;
 use scrape_core::config::RenderSpec;
 use scrape_core::model::Cause;
 use scrape_core::response::{BodyLimit, FetchError};
-use scrape_core::text::{self, duration, hex};
+use scrape_core::text::{clip, duration, hex};
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+use url::{Position, Url};
 
-const POLL: Duration = Duration::from_millis(20);
-/// Some pages never stop making requests.
-const LONGEST_WAIT_FOR_QUIET: Duration = Duration::from_secs(5);
-/// The share of `timeout` that waiting may take. The rest is for reading the page back.
-const TIME_FOR_WAITING: f64 = 0.85;
-const EXTENT: &str = "document.documentElement.outerHTML.length + ' ' + document.documentElement.scrollHeight";
-/// A list may be in a box that scrolls on its own.
-const SCROLL: &str = "[document.scrollingElement, ...document.querySelectorAll('body *')].forEach((box) => {
-    if (box && box.scrollHeight > box.clientHeight + 50) box.scrollTo({ top: box.scrollHeight, behavior: 'instant' }); }), true";
+use super::network::PageNetwork;
+use super::permanent_error;
+use super::tab::{TabSession, VIEWPORT_HEIGHT, VIEWPORT_WIDTH};
+use crate::net::fetch::{CookieJar, ScriptCookie};
 
-pub struct Steps<'a> {
-    pub tab: &'a Session,
-    pub network: &'a Network<'a>,
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
+/// How long new requests may prolong a wait for the network to be idle. Some pages never stop making requests.
+const NETWORK_IDLE_TIMEOUT: Duration = Duration::from_secs(5);
+/// The share of `timeout` that waiting may take. The remainder is for reading the page back.
+const WAITING_SHARE_OF_TIMEOUT: f64 = 0.85;
+/// Scrolling or clicking stops when it has changed nothing this many times in a row.
+const MAX_UNCHANGED_ROUNDS: u32 = 2;
+/// The length to which a message shortens a JavaScript exception.
+const MAX_EXCEPTION_LENGTH: usize = 200;
+/// A screenshot is cut off at this many pixels.
+const MAX_SCREENSHOT_HEIGHT: u32 = 16000;
+
+/// Gives a value that changes when the page gains content.
+const PAGE_SIZE_SCRIPT: &str =
+    "document.documentElement.outerHTML.length + ' ' + document.documentElement.scrollHeight";
+/// Scrolls to the bottom of the page and of each box in it, since a list may be in a box that scrolls on its own.
+const SCROLL_SCRIPT: &str = "[document.scrollingElement, ...document.querySelectorAll('body *')].forEach((box) => {
+    if (box && box.scrollHeight > box.clientHeight + 50) box.scrollTo({ top: box.scrollHeight, behavior: 'instant' });
+}), true";
+/// Gives the page's current HTML, with a doctype unless the page is in quirks mode.
+const HTML_SCRIPT: &str =
+    "(document.compatMode == 'CSS1Compat' ? '<!doctype html>' : '') + document.documentElement.outerHTML";
+
+/// Drives one page in its tab.
+pub(super) struct PageDriver<'a> {
+    /// The tab that shows the page.
+    pub session: &'a TabSession,
+    /// The page's network, which must be served while the driver runs.
+    pub network: &'a PageNetwork<'a>,
+    /// What to wait for, scroll and click.
     pub spec: &'a RenderSpec,
+    /// The page's URL.
     pub url: &'a Url,
-    pub jar: Option<&'a Jar>,
+    /// The crawl's cookies, if it keeps any.
+    pub jar: Option<&'a CookieJar>,
+    /// The most bytes that the rendered HTML may have.
     pub max_body: usize,
 }
 
-impl Steps<'_> {
-    async fn evaluate(&self, expression: &str) -> Result<Value, FetchError> {
-        let mut answer =
-            self.tab.call("Runtime.evaluate", json!({ "expression": expression, "returnByValue": true })).await?;
-        match answer["exceptionDetails"]["exception"]["description"].as_str() {
-            Some(error) => {
-                Err(fault(Cause::Body, format_args!("the browser cannot go on with it: {}", text::clip(error, 200))))
+impl PageDriver<'_> {
+    /// Renders the page and returns its HTML, which is empty if the page has redirected.
+    pub async fn run(&self) -> Result<String, FetchError> {
+        let deadline = Instant::now() + self.spec.timeout.mul_f64(WAITING_SHARE_OF_TIMEOUT);
+        let initial_cookies = self.copy_cookies_to_tab();
+
+        self.navigate().await?;
+        self.wait_for_load(deadline).await?;
+        self.network.traffic().has_loaded = true;
+
+        let mut html = String::new();
+        if !self.has_redirected() {
+            self.scroll_and_click(deadline).await?;
+            html = self.read_html().await?;
+            if let Some(folder) = &self.spec.screenshots {
+                self.save_screenshot(folder).await?;
             }
-            None => Ok(answer["result"]["value"].take()),
+        }
+
+        self.copy_new_cookies_to_jar(&initial_cookies).await?;
+        Ok(html)
+    }
+
+    async fn navigate(&self) -> Result<(), FetchError> {
+        let result = self.session.call("Page.navigate", json!({ "url": self.url.as_str() })).await?;
+        match result["errorText"].as_str() {
+            Some(error) => Err(permanent_error(Cause::Body, format_args!("the browser will not show it: {error}"))),
+            None => Ok(()),
         }
     }
 
-    /// Returns whether it became true in time. A redirect ends the wait too.
-    async fn wait_until(&self, test: &str, end: Instant) -> Result<bool, FetchError> {
-        while self.network.state().redirect.is_none() && self.evaluate(test).await? != true {
-            if Instant::now() >= end {
+    /// Waits for the element that `wait_for` names, and fails if it does not appear. Without `wait_for`, it waits for
+    /// the page to load and its network to be idle, and accepts the page as it is at the deadline.
+    async fn wait_for_load(&self, deadline: Instant) -> Result<(), FetchError> {
+        let Some(css) = &self.spec.wait_for else {
+            self.wait_until("document.readyState == 'complete'", deadline).await?;
+            self.wait_for_network_idle(deadline).await;
+            return Ok(());
+        };
+
+        let has_element = format!("document.readyState != 'loading' && !!document.querySelector({})", json!(css));
+        if self.wait_until(&has_element, deadline).await? {
+            return Ok(());
+        }
+        let detail = format!("`{css}` did not appear within {}", duration(self.spec.timeout));
+        Err(permanent_error(Cause::Timeout, detail))
+    }
+
+    /// Waits until a JavaScript condition is true or the page redirects. Returns false if the deadline comes first.
+    async fn wait_until(&self, condition: &str, deadline: Instant) -> Result<bool, FetchError> {
+        while !self.has_redirected() && !self.is_true(condition).await? {
+            if Instant::now() >= deadline {
                 return Ok(false);
             }
-            tokio::time::sleep(POLL).await;
+            tokio::time::sleep(POLL_INTERVAL).await;
         }
         Ok(true)
     }
 
-    async fn wait_for_quiet(&self, end: Instant) {
-        let (start, quiet) = (Instant::now(), self.spec.quiet);
-        self.network.state().busy_at = start;
-        // A slow request is waited for, and a stream of them is not.
-        let is_over = || {
-            let state = self.network.state();
-            state.is_quiet_for(quiet) || state.busy_at > start + LONGEST_WAIT_FOR_QUIET + quiet || Instant::now() >= end
+    /// Waits until no request has been pending for the table's `quiet` time. It waits for one slow request, but not for
+    /// an endless stream of them.
+    async fn wait_for_network_idle(&self, deadline: Instant) {
+        let start = Instant::now();
+        self.network.traffic().last_activity = start;
+
+        let is_done = || {
+            let traffic = self.network.traffic();
+            let is_endless = traffic.last_activity > start + NETWORK_IDLE_TIMEOUT + self.spec.quiet;
+            traffic.is_idle_for(self.spec.quiet) || is_endless || Instant::now() >= deadline
         };
-        while !is_over() {
-            tokio::time::sleep(POLL).await;
+        while !is_done() {
+            tokio::time::sleep(POLL_INTERVAL).await;
         }
     }
 
-    /// Until it gives false, or twice in a row changes nothing.
-    async fn repeat(&self, action: &str, most: u32, end: Instant) -> Result<(), FetchError> {
-        let (mut extent, mut misses) = (Value::Null, 0);
-        for _ in (0..most).take_while(|_| Instant::now() < end) {
-            let before = if extent.is_null() { self.evaluate(EXTENT).await? } else { extent };
-            if self.evaluate(action).await? != true {
-                break;
-            }
-            self.wait_for_quiet(end).await;
-            extent = self.evaluate(EXTENT).await?;
-            misses = if extent == before { misses + 1 } else { 0 };
-            if misses == 2 {
-                break;
-            }
-        }
-        Ok(())
+    fn has_redirected(&self) -> bool {
+        self.network.traffic().redirect.is_some()
     }
 
-    /// Returns the page's HTML, which is empty if it has redirected.
-    pub async fn run(&self) -> Result<String, FetchError> {
-        let (spec, url, end) =
-            (self.spec, self.url.as_str(), Instant::now() + self.spec.timeout.mul_f64(TIME_FOR_WAITING));
-        let known = self.jar.map(|jar| jar.visible_at(self.url)).unwrap_or_default();
-        for [name, value, path] in &known {
-            self.tab.tell("Network.setCookie", json!({ "name": name, "value": value, "path": path, "url": url }));
-        }
-        if let Some(error) = self.tab.call("Page.navigate", json!({ "url": url })).await?["errorText"].as_str() {
-            return Err(fault(Cause::Body, format_args!("the browser will not show it: {error}")));
-        }
-        if let Some(css) = &spec.wait_for {
-            if !self
-                .wait_until(
-                    &format!("document.readyState != 'loading' && !!document.querySelector({})", json!(css)),
-                    end,
-                )
-                .await?
-            {
-                return Err(fault(
-                    Cause::Timeout,
-                    format_args!("`{css}` did not appear within {}", duration(spec.timeout)),
-                ));
-            }
-        } else {
-            self.wait_until("document.readyState == 'complete'", end).await?;
-            self.wait_for_quiet(end).await;
-        }
-        self.network.state().is_settled = true;
-        let html = if self.network.state().redirect.is_none() { self.explore(end).await? } else { String::new() };
-        self.keep_cookies(&known).await?;
-        Ok(html)
-    }
-
-    async fn explore(&self, end: Instant) -> Result<String, FetchError> {
-        self.repeat(SCROLL, self.spec.scrolls, end).await?;
+    /// Makes the page load more content: first by scrolling, and then by clicking the first usable `click` button.
+    async fn scroll_and_click(&self, deadline: Instant) -> Result<(), FetchError> {
+        self.repeat_action(SCROLL_SCRIPT, self.spec.scrolls, deadline).await?;
         if let Some(css) = &self.spec.click {
-            let button = format!(
-                "[...document.querySelectorAll({})].find((button) => button.offsetHeight && !button.disabled)",
-                json!(css)
-            );
-            self.repeat(&format!("((button) => (button?.click(), !!button))({button})"), self.spec.clicks, end).await?;
-        }
-        let read =
-            "(document.compatMode == 'CSS1Compat' ? '<!doctype html>' : '') + document.documentElement.outerHTML";
-        let html = self.evaluate(&format!("({read}).slice(0, {}).toWellFormed()", self.max_body + 1)).await?;
-        let html = html
-            .as_str()
-            .filter(|html| html.len() <= self.max_body)
-            .ok_or_else(|| BodyLimit(self.max_body, "http.max_body").passed())?;
-        if let Some(folder) = &self.spec.screenshots {
-            self.save_screenshot(folder).await?;
-        }
-        Ok(html.to_owned())
-    }
-
-    /// Those that its scripts have set.
-    async fn keep_cookies(&self, known: &[[String; 3]]) -> Result<(), FetchError> {
-        let Some(jar) = self.jar else { return Ok(()) };
-        let cookies = self.tab.call("Network.getCookies", json!({ "urls": [self.url.as_str()] })).await?;
-        for cookie in cookies["cookies"].as_array().into_iter().flatten().filter(|cookie| cookie["httpOnly"] != true) {
-            let [name, value, path, domain] =
-                ["name", "value", "path", "domain"].map(|key| cookie[key].as_str().unwrap_or_default());
-            if !known.iter().any(|other| *other == [name, value, path]) {
-                let domain = domain.strip_prefix('.').map_or(String::new(), |domain| format!("; Domain={domain}"));
-                jar.set(
-                    self.url,
-                    &format!(
-                        "{name}={value}; Path={path}{domain}{}",
-                        if cookie["secure"] == true { "; Secure" } else { "" }
-                    ),
-                );
-            }
+            let buttons = format!("[...document.querySelectorAll({})]", json!(css));
+            let button = format!("{buttons}.find((button) => button.offsetHeight && !button.disabled)");
+            let click_script = format!("((button) => (button?.click(), !!button))({button})");
+            self.repeat_action(&click_script, self.spec.clicks, deadline).await?;
         }
         Ok(())
     }
 
-    async fn save_screenshot(&self, folder: &Path) -> Result<(), FetchError> {
-        let height = self.evaluate("Math.max(900, Math.min(document.documentElement.scrollHeight, 16000))").await?;
-        let area = json!({ "captureBeyondViewport": true, "clip": { "x": 0, "y": 0, "width": 1280, "height": height, "scale": 1 } });
-        let picture = self.tab.call("Page.captureScreenshot", area).await?;
-        let words =
-            self.url[url::Position::BeforeHost..].replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "-");
-        let path = folder.join(format!(
-            "{:.100}-{}.png",
-            words.trim_end_matches('-'),
-            hex(&Sha256::digest(self.url.as_str())[..4])
-        ));
-        let bytes = BASE64_STANDARD.decode(picture["data"].as_str().unwrap_or_default()).map_err(std::io::Error::other);
-        let saved = bytes.and_then(|bytes| std::fs::create_dir_all(folder).and_then(|()| std::fs::write(&path, bytes)));
-        saved.map_err(|error| fault(Cause::Body, format_args!("cannot write {}: {error}", path.display())))
+    /// Runs a script up to `max_rounds` times, and lets the network become idle after each. It stops early if the
+    /// script gives false or the page stops changing.
+    async fn repeat_action(&self, script: &str, max_rounds: u32, deadline: Instant) -> Result<(), FetchError> {
+        let mut page_size = Value::Null;
+        let mut unchanged_rounds = 0;
+        for _ in 0..max_rounds {
+            if Instant::now() >= deadline {
+                break;
+            }
+            if page_size.is_null() {
+                page_size = self.evaluate(PAGE_SIZE_SCRIPT).await?;
+            }
+            if !self.is_true(script).await? {
+                break;
+            }
+            self.wait_for_network_idle(deadline).await;
+
+            let new_size = self.evaluate(PAGE_SIZE_SCRIPT).await?;
+            if new_size == page_size {
+                unchanged_rounds += 1;
+            } else {
+                unchanged_rounds = 0;
+            }
+            if unchanged_rounds == MAX_UNCHANGED_ROUNDS {
+                break;
+            }
+            page_size = new_size;
+        }
+        Ok(())
     }
+
+    async fn read_html(&self) -> Result<String, FetchError> {
+        // The browser cuts the HTML just past the limit, so that a huge page never crosses the pipe.
+        let script = format!("({HTML_SCRIPT}).slice(0, {}).toWellFormed()", self.max_body + 1);
+        match self.evaluate(&script).await? {
+            Value::String(html) if html.len() <= self.max_body => Ok(html),
+            _ => Err(BodyLimit(self.max_body, "http.max_body").passed()),
+        }
+    }
+
+    /// Gives the tab the cookies that the page's scripts may read, and returns them.
+    fn copy_cookies_to_tab(&self) -> Vec<ScriptCookie> {
+        let Some(jar) = self.jar else { return Vec::new() };
+        let cookies = jar.script_cookies(self.url);
+        for ScriptCookie { name, value, path } in &cookies {
+            let cookie = json!({ "name": name, "value": value, "path": path, "url": self.url.as_str() });
+            self.session.send("Network.setCookie", cookie);
+        }
+        cookies
+    }
+
+    /// Stores the cookies that the page's scripts have set or changed.
+    async fn copy_new_cookies_to_jar(&self, initial_cookies: &[ScriptCookie]) -> Result<(), FetchError> {
+        let Some(jar) = self.jar else { return Ok(()) };
+        let result = self.session.call("Network.getCookies", json!({ "urls": [self.url.as_str()] })).await?;
+        let Some(cookies) = result["cookies"].as_array() else { return Ok(()) };
+
+        for cookie in cookies {
+            let field = |key: &str| cookie[key].as_str().unwrap_or_default();
+            let name = field("name");
+            let value = field("value");
+            let path = field("path");
+            let is_unchanged = initial_cookies
+                .iter()
+                .any(|initial| initial.name == name && initial.value == value && initial.path == path);
+            if is_unchanged || cookie["httpOnly"] == true {
+                continue;
+            }
+
+            let mut header = format!("{name}={value}; Path={path}");
+            // The browser puts a dot before the domain of a cookie that is for subdomains too.
+            if let Some(domain) = field("domain").strip_prefix('.') {
+                header += &format!("; Domain={domain}");
+            }
+            if cookie["secure"] == true {
+                header += "; Secure";
+            }
+            jar.set(self.url, &header);
+        }
+        Ok(())
+    }
+
+    /// Saves a picture of the whole page in `folder`.
+    async fn save_screenshot(&self, folder: &Path) -> Result<(), FetchError> {
+        let height_script = format!(
+            "Math.max({VIEWPORT_HEIGHT}, Math.min(document.documentElement.scrollHeight, {MAX_SCREENSHOT_HEIGHT}))"
+        );
+        let height = self.evaluate(&height_script).await?;
+        let area = json!({ "x": 0, "y": 0, "width": VIEWPORT_WIDTH, "height": height, "scale": 1 });
+        let parameters = json!({ "captureBeyondViewport": true, "clip": area });
+        let screenshot = self.session.call("Page.captureScreenshot", parameters).await?;
+
+        let path = folder.join(screenshot_file_name(self.url));
+        let write = || {
+            let encoded = screenshot["data"].as_str().unwrap_or_default();
+            let png = BASE64_STANDARD.decode(encoded).map_err(io::Error::other)?;
+            fs::create_dir_all(folder)?;
+            fs::write(&path, png)
+        };
+        write().map_err(|error| permanent_error(Cause::Body, format_args!("cannot write {}: {error}", path.display())))
+    }
+
+    /// Runs JavaScript in the page, and returns whether its value is `true`.
+    async fn is_true(&self, script: &str) -> Result<bool, FetchError> {
+        Ok(self.evaluate(script).await? == Value::Bool(true))
+    }
+
+    /// Runs JavaScript in the page, and returns its value. An exception is an error.
+    async fn evaluate(&self, script: &str) -> Result<Value, FetchError> {
+        let parameters = json!({ "expression": script, "returnByValue": true });
+        let mut response = self.session.call("Runtime.evaluate", parameters).await?;
+        if let Some(exception) = response["exceptionDetails"]["exception"]["description"].as_str() {
+            let detail = format!("the browser cannot go on with it: {}", clip(exception, MAX_EXCEPTION_LENGTH));
+            return Err(permanent_error(Cause::Body, detail));
+        }
+        Ok(response["result"]["value"].take())
+    }
+}
+
+/// Returns a file name that has up to 100 characters of the URL, and a short hash that keeps similar URLs apart.
+fn screenshot_file_name(url: &Url) -> String {
+    let is_unsafe = |character: char| !character.is_ascii_alphanumeric() && character != '.';
+    let slug = url[Position::BeforeHost..].replace(is_unsafe, "-");
+    let hash = hex(&Sha256::digest(url.as_str())[..4]);
+    format!("{:.100}-{hash}.png", slug.trim_end_matches('-'))
 }

@@ -1,26 +1,20 @@
-//! Running a page's scripts in headless Chromium.
+//! Runs a page's scripts in headless Chromium.
 //!
-//! The browser has no network. The page has already been fetched like any other, and each request that it then makes is
-//! caught and made by the engine's own fetcher. So cookies, proxies, TLS and the address guard are the crawl's.
+//! The browser has no network access. The page has already been fetched like any other, and each request that it then
+//! makes is intercepted and sent by the crawl's fetcher. So the crawl's cookies, proxies, TLS and address guard apply.
 
 mod browser;
 mod driver;
 mod network;
 mod pool;
+mod process;
+mod script_cache;
 mod tab;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
-use browser::Browser;
-use network::{Network, ScriptCache};
-pub use pool::BrowserPool;
+use parking_lot::Mutex;
 use reqwest::header::{CONTENT_TYPE, HeaderValue};
-use tab::Tab;
-use tokio::sync::Semaphore;
-use url::Url;
-
-use crate::net::fetch::Fetcher;
-use pool::SharedBrowser;
 use scrape_core::config::{Config, RenderSpec};
 use scrape_core::model::Cause;
 use scrape_core::page::Download;
@@ -28,81 +22,110 @@ use scrape_core::policy::domain::host_of;
 use scrape_core::policy::retry::AttemptOutcome;
 use scrape_core::response::{FetchError, media};
 use scrape_core::text::duration;
+use tokio::sync::Semaphore;
+use url::Url;
 
+use crate::net::fetch::Fetcher;
+use browser::Browser;
+use driver::PageDriver;
+use network::PageNetwork;
+pub use pool::BrowserPool;
+use pool::SharedBrowser;
+use script_cache::ScriptCache;
+use tab::Tab;
+
+/// HTML goes to the browser and comes back from it as UTF-8, whatever encoding the site used.
+const HTML_IN_UTF8: HeaderValue = HeaderValue::from_static("text/html; charset=utf-8");
+
+/// Renders the pages of one crawl.
 pub struct Renderer {
     config: Arc<Config>,
-    turns: Semaphore,
-    /// `None` if the config renders nothing.
+    /// Enforces this crawl's own limit on tabs.
+    tab_slots: Semaphore,
+    /// This is `None` if the config renders nothing.
     browser: Option<Arc<SharedBrowser>>,
-    idle: Mutex<Vec<Tab>>,
-    scripts: ScriptCache,
+    /// The tabs that can be reused, oldest first.
+    idle_tabs: Mutex<Vec<Tab>>,
+    script_cache: ScriptCache,
 }
 
+/// The result of rendering a page.
 pub enum Rendered {
+    /// The page with the HTML that its scripts have built.
     Page(Box<Download>),
-    /// A script has sent the browser there.
+    /// The page sent the browser to this URL.
     Redirect(Url),
 }
 
+/// Why a page was not rendered.
 pub enum RenderError {
+    /// This page failed, but others may not.
     Page(FetchError),
     /// The browser cannot be started, so no page can be rendered.
     Browser(anyhow::Error),
 }
 
-/// Another attempt would go the same way, and the site is not to blame.
-fn fault(cause: Cause, detail: impl std::fmt::Display) -> FetchError {
+/// Returns an error that is not retried and does not count against the site's health.
+fn permanent_error(cause: Cause, detail: impl std::fmt::Display) -> FetchError {
     FetchError::new(cause, AttemptOutcome::Permanent, detail)
 }
 
 impl Renderer {
+    /// Returns a renderer that uses a browser from `browsers`. The browser is not started until a page needs it.
     pub fn new(config: &Arc<Config>, browsers: &BrowserPool) -> Self {
-        let tabs = config.rendering.as_ref().map_or(0, |rendering| rendering.tabs);
+        let rendering = config.rendering.as_ref();
+        let max_tabs = rendering.map_or(0, |rendering| rendering.tabs);
         Self {
             config: Arc::clone(config),
-            turns: Semaphore::new(tabs),
-            browser: config.rendering.as_ref().map(|rendering| browsers.share(&rendering.browser, tabs)),
-            idle: Mutex::default(),
-            scripts: ScriptCache::default(),
+            tab_slots: Semaphore::new(max_tabs),
+            browser: rendering.map(|rendering| browsers.share(&rendering.browser, max_tabs)),
+            idle_tabs: Mutex::default(),
+            script_cache: ScriptCache::new(),
         }
     }
 
+    /// Returns the config's `[[render]]` table for `url`, or `None` if that URL is not rendered.
     pub fn spec_for(&self, url: &Url) -> Option<&RenderSpec> {
         self.config.rendering.as_ref()?.spec_for(url)
     }
 
-    /// A tab is used again only for the same host, which may have left things in it.
-    fn idle_tab(&self, host: &str) -> Option<Tab> {
-        let mut idle = self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        let at = idle.iter().position(|tab| tab.host == host).or((!idle.is_empty()).then_some(0))?;
-        Some(idle.remove(at)).filter(|tab| tab.host == host && tab.is_usable())
-    }
-
-    /// A page that is not for rendering comes back as it is.
+    /// Renders a download if it is a successful HTML page that the config selects. Any other is returned unchanged.
     pub async fn render(&self, fetcher: &impl Fetcher, download: Box<Download>) -> Result<Rendered, RenderError> {
-        let is_page = (200..300).contains(&download.status) && media::is_html(&download.media_type);
-        let Some(spec) = self.spec_for(&download.url).filter(|_| is_page) else { return Ok(Rendered::Page(download)) };
+        let is_html_page = (200..300).contains(&download.status) && media::is_html(&download.media_type);
+        let spec = match self.spec_for(&download.url) {
+            Some(spec) if is_html_page => spec,
+            _ => return Ok(Rendered::Page(download)),
+        };
+
         let shared_browser = self.browser.as_ref().expect("a config with a [[render]] table has a browser");
         // The crawl's own limit on tabs comes first, so that it holds no shared slot while it waits for its own.
-        let _turn = self.turns.acquire().await;
+        let _crawl_slot = self.tab_slots.acquire().await;
         let _shared_slot = shared_browser.tab_slot().await;
+
         let mut has_restarted = false;
         loop {
             let browser = shared_browser.process().await.map_err(RenderError::Browser)?;
-            let too_slow =
-                || fault(Cause::Timeout, format_args!("it was not rendered within {}", duration(spec.timeout)));
-            match tokio::time::timeout(spec.timeout, self.in_a_tab(&browser, fetcher, &download, spec))
-                .await
-                .unwrap_or_else(|_| Err(too_slow()))
-            {
-                // Another page may have brought it down.
-                Err(_) if !browser.answers().await && !std::mem::replace(&mut has_restarted, true) => {}
-                result => return result.map_err(RenderError::Page),
+            let attempt = self.render_in_tab(&browser, fetcher, &download, spec);
+            let error = match tokio::time::timeout(spec.timeout, attempt).await {
+                Ok(Ok(rendered)) => return Ok(rendered),
+                Ok(Err(error)) => error,
+                Err(_) => {
+                    let detail = format!("it was not rendered within {}", duration(spec.timeout));
+                    permanent_error(Cause::Timeout, detail)
+                }
+            };
+
+            // If the browser is down, another page may be to blame, so this one gets one more attempt in a new browser.
+            let is_browser_healthy = browser.check_health().await;
+            if is_browser_healthy || has_restarted {
+                return Err(RenderError::Page(error));
             }
+            has_restarted = true;
         }
     }
 
-    async fn in_a_tab(
+    /// Makes one attempt at a page. The tab is kept for reuse only if the attempt succeeds.
+    async fn render_in_tab(
         &self,
         browser: &Arc<Browser>,
         fetcher: &impl Fetcher,
@@ -110,13 +133,14 @@ impl Renderer {
         spec: &RenderSpec,
     ) -> Result<Rendered, FetchError> {
         let host = host_of(&download.url);
-        let mut tab = match self.idle_tab(host) {
+        let mut tab = match self.take_idle_tab(host) {
             Some(tab) => tab,
             None => Tab::open(browser, host, &self.config.sites.for_host(host).user_agent).await?,
         };
-        let network = Network::new(&self.config, &self.scripts, spec, download);
-        let steps = driver::Steps {
-            tab: &tab.session,
+
+        let network = PageNetwork::new(&self.config, &self.script_cache, spec, download);
+        let driver = PageDriver {
+            session: &tab.session,
             network: &network,
             spec,
             url: &download.url,
@@ -124,32 +148,41 @@ impl Renderer {
             max_body: self.config.http.max_body,
         };
         let html = tokio::select! {
-            html = steps.run() => html,
+            html = driver.run() => html,
             crash = network.serve(fetcher, &tab.session, &mut tab.events) => Err(crash),
         };
-        // If what was waited for has come, nothing that is missing was needed.
-        let missing = network.state().missing.pop().filter(|_| spec.wait_for.is_none() || html.is_err());
-        let (redirect, responses) = network.into_findings();
-        let rendered = match redirect {
-            Some(target) => Rendered::Redirect(target),
-            None if let Some((url, mut fault)) = missing => {
-                fault.failure.detail += &format!(" (for {}, which the page loads)", &url[..url::Position::AfterPath]);
-                // The page's own host has answered.
-                if let AttemptOutcome::Unreachable { timed_out } = fault.outcome {
-                    fault.outcome = AttemptOutcome::Dropped { timed_out };
-                }
-                return Err(fault);
-            }
-            None => {
-                let mut page =
-                    Box::new(Download { body: html?.into_bytes(), responses: Some(responses), ..download.clone() });
-                page.headers.insert(CONTENT_TYPE, HeaderValue::from_static("text/html; charset=utf-8"));
-                Rendered::Page(page)
-            }
+        let mut traffic = network.into_traffic();
+
+        // If the element that `wait_for` names has appeared, the page did not need the requests that failed.
+        let is_known_complete = spec.wait_for.is_some() && html.is_ok();
+        let rendered = if let Some(target) = traffic.redirect {
+            Rendered::Redirect(target)
+        } else if !is_known_complete && let Some(failed) = traffic.failed_requests.pop() {
+            return Err(failed.into_page_error());
+        } else {
+            let body = html?.into_bytes();
+            let mut page = Download { body, responses: Some(traffic.json_responses), ..download.clone() };
+            page.headers.insert(CONTENT_TYPE, HTML_IN_UTF8);
+            Rendered::Page(Box::new(page))
         };
-        if tab.clear().await {
-            self.idle.lock().unwrap_or_else(PoisonError::into_inner).push(tab);
+
+        if tab.reset().await {
+            self.idle_tabs.lock().push(tab);
         }
         Ok(rendered)
+    }
+
+    /// Takes an idle tab that last showed `host`. Another host's tab is never reused, since it may hold that host's
+    /// data. If only such tabs are idle, the oldest is closed to make room for the one that the caller will open.
+    fn take_idle_tab(&self, host: &str) -> Option<Tab> {
+        let mut idle_tabs = self.idle_tabs.lock();
+        let Some(index) = idle_tabs.iter().position(|tab| tab.host == host) else {
+            if !idle_tabs.is_empty() {
+                idle_tabs.remove(0);
+            }
+            return None;
+        };
+        let tab = idle_tabs.remove(index);
+        if tab.is_usable() { Some(tab) } else { None }
     }
 }

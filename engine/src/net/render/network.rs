@@ -1,260 +1,390 @@
-//! Answers the requests that a page makes, through the engine's own fetcher.
+//! Answers the requests that a page makes while it is rendered. The browser pauses each request, and this module either
+//! forwards it through the crawl's fetcher, answers it locally or aborts it.
 
-use std::collections::{HashMap, VecDeque};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::collections::VecDeque;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
-use reqwest::header::{CACHE_CONTROL, CONTENT_TYPE, HeaderMap, HeaderValue};
-use serde::de::IgnoredAny;
-use serde_json::{Value, json};
-use tokio::sync::mpsc::Receiver;
-use url::Url;
-
-use super::fault;
-use super::tab::Session;
-use crate::net::fetch::{Fetcher, HttpRequest};
+use parking_lot::{Mutex, MutexGuard};
+use reqwest::header::{CONTENT_DISPOSITION, CONTENT_TYPE, HeaderMap};
 use scrape_core::config::{Config, RenderSpec};
 use scrape_core::model::Cause;
 use scrape_core::page::{Download, Page};
 use scrape_core::policy::domain::{host_of, owner_of};
+use scrape_core::policy::retry::AttemptOutcome;
 use scrape_core::policy::traps::requestable;
 use scrape_core::response::FetchError;
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
+use tokio::sync::mpsc::Receiver;
+use url::{Position, Url};
 
-/// As a browser has.
-const REQUESTS_AT_ONCE: usize = 6;
-const MAX_REQUESTS: usize = 1000;
-const CACHE_BYTES: usize = 64 << 20;
-/// The engine's fetcher sets these itself.
-const NOT_PASSED_ON: [&str; 6] =
+use super::script_cache::{BufferedResponse, ScriptCache};
+use super::tab::TabSession;
+use super::{HTML_IN_UTF8, permanent_error};
+use crate::net::fetch::{Fetcher, HttpRequest};
+
+/// The most requests that one page may have in flight. Browsers allow as many for each host.
+const MAX_CONCURRENT_REQUESTS: usize = 6;
+const MAX_REQUESTS_PER_PAGE: usize = 1000;
+/// The request headers that are not forwarded, because the fetcher sets them itself.
+const DROPPED_REQUEST_HEADERS: [&str; 6] =
     ["accept-encoding", "connection", "content-length", "host", "transfer-encoding", "user-agent"];
+/// The response headers that the browser does not get, because they do not describe the decompressed body.
+const DROPPED_RESPONSE_HEADERS: [&str; 3] = ["content-encoding", "content-length", "transfer-encoding"];
 
-/// Scripts and style sheets, which every page of a site would otherwise ask for again.
-#[derive(Default)]
-pub struct ScriptCache(Mutex<(HashMap<Url, Arc<Answer>>, usize)>);
-
-struct Answer {
-    status: u16,
-    headers: HeaderMap,
-    body: Vec<u8>,
-}
-
-pub struct Network<'a> {
+/// The network as one page sees it.
+pub(super) struct PageNetwork<'a> {
     config: &'a Config,
-    cache: &'a ScriptCache,
+    script_cache: &'a ScriptCache,
     spec: &'a RenderSpec,
     page: &'a Download,
-    state: Mutex<State>,
+    traffic: Mutex<Traffic>,
 }
 
-pub struct State {
-    has_page: bool,
-    /// Once the page is being scrolled or clicked, leaving it is no redirect.
-    pub is_settled: bool,
+/// What a page has requested so far.
+pub(super) struct Traffic {
+    /// Whether the browser has been given the page itself. Any later document in the main frame is a navigation.
+    has_served_page: bool,
+    /// Whether the page has finished loading. A navigation after that comes from scrolling or clicking, and does not
+    /// count as a redirect.
+    pub has_loaded: bool,
+    /// Where the page first tried to send the browser while it was loading.
     pub redirect: Option<Url>,
-    requests: usize,
-    pending: usize,
+    total_requests: usize,
+    /// The requests that are queued or in flight.
+    pending_requests: usize,
     /// When a request last began or ended.
-    pub busy_at: Instant,
-    responses: Vec<(String, String)>,
-    response_bytes: usize,
-    /// Scripts and data of the page's own site that may come on another attempt.
-    pub missing: Vec<(Url, FetchError)>,
+    pub last_activity: Instant,
+    /// The URL and text of each JSON response that the page's scripts have loaded.
+    pub json_responses: Vec<(String, String)>,
+    json_bytes: usize,
+    /// The scripts and data of the page's own site that failed to load, but may load on another attempt.
+    pub failed_requests: Vec<FailedRequest>,
 }
 
-impl State {
-    pub fn is_quiet_for(&self, time: Duration) -> bool {
-        self.pending == 0 && self.busy_at.elapsed() >= time
+impl Traffic {
+    /// Returns whether no request has been pending for `time`.
+    pub fn is_idle_for(&self, time: Duration) -> bool {
+        self.pending_requests == 0 && self.last_activity.elapsed() >= time
     }
 }
 
-impl ScriptCache {
-    fn get(&self, url: &Url) -> Option<Arc<Answer>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).0.get(url).cloned()
-    }
+/// A request from a page that failed in a transient way.
+pub(super) struct FailedRequest {
+    url: Url,
+    error: FetchError,
+}
 
-    fn keep(&self, url: &Url, answer: &Arc<Answer>) {
-        let control = answer.headers.get(CACHE_CONTROL).and_then(|value| value.to_str().ok()).unwrap_or_default();
-        let mut cache = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if cache.1 > CACHE_BYTES {
-            *cache = Default::default();
+impl FailedRequest {
+    /// Returns the error with which the whole page fails for lack of this response.
+    pub fn into_page_error(self) -> FetchError {
+        let mut error = self.error;
+        error.failure.detail += &format!(" (for {}, which the page loads)", &self.url[..Position::AfterPath]);
+        // The page's own host has answered, so it must not be counted as unreachable.
+        if let AttemptOutcome::Unreachable { timed_out } = error.outcome {
+            error.outcome = AttemptOutcome::Dropped { timed_out };
         }
-        if answer.status == 200 && !control.contains("no-store") && !control.contains("no-cache") {
-            cache.1 += answer.body.len() + url.as_str().len() + 1000;
-            cache.0.insert(url.clone(), Arc::clone(answer));
-        }
+        error
     }
 }
 
-fn fulfil(tab: &Session, id: &Value, answer: Option<&Answer>) {
-    let Some(Answer { status, headers, body }) = answer else {
-        return tab.tell("Fetch.failRequest", json!({ "requestId": id, "errorReason": "Aborted" }));
-    };
-    let kept = headers
-        .iter()
-        .filter(|(name, _)| !["content-encoding", "content-length", "transfer-encoding"].contains(&name.as_str()));
-    let headers: Value = kept
-        .map(|(name, value)| json!({ "name": name.as_str(), "value": String::from_utf8_lossy(value.as_bytes()) }))
-        .collect();
-    let answer = json!({ "requestId": id, "responseCode": status, "responsePhrase": "-", "responseHeaders": headers, "body": BASE64_STANDARD.encode(body) });
-    tab.tell("Fetch.fulfillRequest", answer);
-}
+/// A request that the browser has paused until it gets a response. It holds the parameters of `Fetch.requestPaused`.
+struct PausedRequest(Value);
 
-impl<'a> Network<'a> {
-    pub fn new(config: &'a Config, cache: &'a ScriptCache, spec: &'a RenderSpec, page: &'a Download) -> Self {
-        let state = State {
-            has_page: false,
-            is_settled: false,
-            redirect: None,
-            requests: 0,
-            pending: 0,
-            busy_at: Instant::now(),
-            responses: Vec::new(),
-            response_bytes: 0,
-            missing: Vec::new(),
-        };
-        Self { config, cache, spec, page, state: state.into() }
+impl PausedRequest {
+    /// Returns the URL, if it is one that the engine can request.
+    fn url(&self) -> Option<Url> {
+        let text = self.0["request"]["url"].as_str()?;
+        let url = Url::parse(text).ok()?;
+        requestable(url).ok()
     }
 
-    pub fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    fn method(&self) -> Option<&str> {
+        self.0["request"]["method"].as_str()
     }
 
-    /// Where the page has sent the browser, and the JSON that it has loaded.
-    pub fn into_findings(self) -> (Option<Url>, Vec<(String, String)>) {
-        let state = self.state.into_inner().unwrap_or_else(PoisonError::into_inner);
-        (state.redirect, state.responses)
+    /// Returns what the page wants the response for, such as `Script` or `Image`.
+    fn resource_type(&self) -> &str {
+        self.0["resourceType"].as_str().unwrap_or_default()
     }
 
-    /// Returns only if the tab has crashed.
-    pub async fn serve(&self, fetcher: &impl Fetcher, tab: &Session, events: &mut Receiver<Value>) -> FetchError {
-        let (mut running, mut waiting) = (FuturesUnordered::new(), VecDeque::new());
-        loop {
-            tokio::select! {
-                event = events.recv() => {
-                    let Some(mut event) = event.filter(|event| event["method"] != "Inspector.targetCrashed") else {
-                        return fault(Cause::Body, "the browser's tab has crashed");
-                    };
-                    if event["method"] == "Fetch.requestPaused" {
-                        waiting.extend(self.admit(tab, event["params"].take()));
-                    } else if event["method"] == "Page.javascriptDialogOpening" {
-                        tab.tell("Page.handleJavaScriptDialog", json!({ "accept": true }));
-                    }
-                }
-                Some(()) = running.next() => {}
+    fn is_get(&self) -> bool {
+        self.method() == Some("GET")
+    }
+
+    fn is_main_document(&self, session: &TabSession) -> bool {
+        self.resource_type() == "Document" && self.0["frameId"] == session.main_frame_id
+    }
+
+    /// Returns whether a script has made this request to load data.
+    fn is_for_data(&self) -> bool {
+        matches!(self.resource_type(), "XHR" | "Fetch")
+    }
+
+    /// Returns the headers to forward, with their names in lower case.
+    fn headers(&self) -> Vec<(String, String)> {
+        let Some(headers) = self.0["request"]["headers"].as_object() else { return Vec::new() };
+        let mut forwarded = Vec::new();
+        for (name, value) in headers {
+            let name = name.to_ascii_lowercase();
+            if !DROPPED_REQUEST_HEADERS.contains(&name.as_str()) {
+                forwarded.push((name, value.as_str().unwrap_or_default().to_owned()));
             }
-            while running.len() < REQUESTS_AT_ONCE
-                && let Some((url, paused)) = waiting.pop_front()
+        }
+        forwarded
+    }
+
+    /// Returns the body, which the browser gives in parts that are each encoded in Base64.
+    fn body(&self) -> Vec<u8> {
+        let Some(parts) = self.0["request"]["postDataEntries"].as_array() else { return Vec::new() };
+        let mut body = Vec::new();
+        for part in parts {
+            if let Some(encoded) = part["bytes"].as_str()
+                && let Ok(bytes) = BASE64_STANDARD.decode(encoded)
             {
-                running.push(self.pass_on(fetcher, tab, url, paused));
+                body.extend(bytes);
             }
         }
+        body
     }
 
-    /// Returns the request if it is to be made. Any other is answered at once.
-    fn admit(&self, tab: &Session, paused: Value) -> Option<(Url, Value)> {
-        let url = paused["request"]["url"].as_str().and_then(|url| requestable(Url::parse(url).ok()?).ok());
-        let (kind, mut state) = (paused["resourceType"].as_str().unwrap_or_default(), self.state());
-        let is_skipped =
-            matches!(kind, "Ping" | "Prefetch" | "CSPViolationReport" | "EventSource" | "Manifest" | "Other")
-                || (matches!(kind, "Image" | "Media" | "Font") && !self.spec.loads_media);
-        let answer = match url {
-            url if kind == "Document" && paused["frameId"] == tab.frame => {
-                match std::mem::replace(&mut state.has_page, true) {
-                    true => {
-                        let is_redirect = !state.is_settled && paused["request"]["method"] == "GET";
-                        state.redirect = state.redirect.take().or(url.filter(|_| is_redirect));
-                        // No content, so the browser stays where it is.
-                        Some(Answer { status: 204, headers: HeaderMap::new(), body: Vec::new() })
-                    }
-                    false => {
-                        let mut headers = self.page.headers.clone();
-                        headers.insert(CONTENT_TYPE, HeaderValue::from_static("text/html; charset=utf-8"));
-                        headers.remove("content-disposition");
-                        Some(Answer {
-                            status: 200,
-                            headers,
-                            body: Page::new(self.page.clone()).text().into_owned().into_bytes(),
-                        })
-                    }
-                }
-            }
-            Some(url) if !is_skipped && state.requests < MAX_REQUESTS && !self.config.logins.logs_out(&url) => {
-                (state.requests, state.pending, state.busy_at) =
-                    (state.requests + 1, state.pending + 1, Instant::now());
-                return Some((url, paused));
-            }
-            _ => None,
+    /// Gives the browser its response.
+    fn fulfill(&self, session: &TabSession, response: &BufferedResponse) {
+        let headers: Value = response
+            .headers
+            .iter()
+            .filter(|(name, _)| !DROPPED_RESPONSE_HEADERS.contains(&name.as_str()))
+            .map(|(name, value)| json!({ "name": name.as_str(), "value": String::from_utf8_lossy(value.as_bytes()) }))
+            .collect();
+        let parameters = json!({
+            "requestId": self.0["requestId"],
+            "responseCode": response.status,
+            "responsePhrase": "-",
+            "responseHeaders": headers,
+            "body": BASE64_STANDARD.encode(&response.body),
+        });
+        session.send("Fetch.fulfillRequest", parameters);
+    }
+
+    /// Makes the request fail in the browser.
+    fn abort(&self, session: &TabSession) {
+        session.send("Fetch.failRequest", json!({ "requestId": self.0["requestId"], "errorReason": "Aborted" }));
+    }
+}
+
+/// A paused request that is waiting to be forwarded.
+struct QueuedRequest {
+    url: Url,
+    request: PausedRequest,
+}
+
+/// The result of fetching a page's request. A response whose status is an error comes with an error too.
+struct Fetched {
+    response: Option<BufferedResponse>,
+    error: Option<FetchError>,
+}
+
+impl<'a> PageNetwork<'a> {
+    /// Returns the network for `page`, which the browser has not requested yet.
+    pub fn new(config: &'a Config, script_cache: &'a ScriptCache, spec: &'a RenderSpec, page: &'a Download) -> Self {
+        let traffic = Traffic {
+            has_served_page: false,
+            has_loaded: false,
+            redirect: None,
+            total_requests: 0,
+            pending_requests: 0,
+            last_activity: Instant::now(),
+            json_responses: Vec::new(),
+            json_bytes: 0,
+            failed_requests: Vec::new(),
         };
-        fulfil(tab, &paused["requestId"], answer.as_ref());
-        None
+        Self { config, script_cache, spec, page, traffic: Mutex::new(traffic) }
     }
 
-    async fn pass_on(&self, fetcher: &impl Fetcher, tab: &Session, url: Url, paused: Value) {
-        let (request, kind) = (&paused["request"], paused["resourceType"].as_str().unwrap_or_default());
-        let is_static = matches!(kind, "Script" | "Stylesheet") && request["method"] == "GET";
-        let mut answer = is_static.then(|| self.cache.get(&url)).flatten();
-        if answer.is_none() {
-            let timeout = self.config.sites.for_host(host_of(&url)).timeout;
-            let fetched = tokio::time::timeout(timeout, self.fetch(fetcher, &url, request)).await;
-            let fault;
-            (answer, fault) = match fetched.unwrap_or_else(|_| Err(FetchError::timeout(timeout))) {
-                Ok((answer, fault)) => (Some(Arc::new(answer)), fault),
-                Err(fault) => (None, Some(fault)),
-            };
-            if matches!(kind, "Script" | "XHR" | "Fetch") && self.is_own(&url) {
-                let missing = &mut self.state().missing;
-                missing.retain(|(other, _)| *other != url);
-                missing.extend(fault.filter(|fault| fault.outcome.is_transient()).map(|fault| (url.clone(), fault)));
-            }
-            answer.iter().filter(|_| is_static).for_each(|answer| self.cache.keep(&url, answer));
-        }
-        fulfil(tab, &paused["requestId"], answer.as_deref());
-        let is_json = |answer: &Arc<Answer>| {
-            matches!(kind, "XHR" | "Fetch")
-                && answer.status == 200
-                && serde_json::from_slice::<IgnoredAny>(&answer.body).is_ok()
-        };
-        let (json, mut state) = (answer.filter(is_json), self.state());
-        if let Some(answer) =
-            json.filter(|answer| state.response_bytes + answer.body.len() <= self.config.http.max_body)
-        {
-            state.response_bytes += answer.body.len();
-            state.responses.push((url.into(), String::from_utf8_lossy(&answer.body).into_owned()));
-        }
-        (state.pending, state.busy_at) = (state.pending - 1, Instant::now());
+    /// Locks the record of the page's requests. The guard must not be held across an `await`.
+    pub fn traffic(&self) -> MutexGuard<'_, Traffic> {
+        self.traffic.lock()
     }
 
-    fn is_own(&self, url: &Url) -> bool {
-        owner_of(host_of(url)) == owner_of(host_of(&self.page.url))
+    /// Returns the final record of the page's requests.
+    pub fn into_traffic(self) -> Traffic {
+        self.traffic.into_inner()
     }
 
-    /// An answer that is an error comes with its fault.
-    async fn fetch(
+    /// Answers the tab's requests and accepts its dialogs. It returns only if the tab has crashed.
+    pub async fn serve(
         &self,
         fetcher: &impl Fetcher,
-        url: &Url,
-        request: &Value,
-    ) -> Result<(Answer, Option<FetchError>), FetchError> {
-        let named = request["headers"]
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(|(name, value)| (name.to_ascii_lowercase(), value.as_str().unwrap_or_default().to_owned()));
-        let headers: Vec<_> = named.filter(|(name, _)| !NOT_PASSED_ON.contains(&name.as_str())).collect();
-        let parts = request["postDataEntries"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .filter_map(|part| BASE64_STANDARD.decode(part["bytes"].as_str()?).ok());
-        let (method, sent) = (request["method"].as_str().unwrap_or("GET"), parts.collect::<Vec<_>>().concat());
-        let request = HttpRequest { url, method, headers: &headers, body: &sent, is_anonymous: !self.is_own(url) };
+        session: &TabSession,
+        events: &mut Receiver<Value>,
+    ) -> FetchError {
+        let mut in_flight = FuturesUnordered::new();
+        let mut queue = VecDeque::new();
+        loop {
+            tokio::select! {
+                event = events.recv() => match event {
+                    Some(event) if event["method"] != "Inspector.targetCrashed" => {
+                        self.handle_event(session, event, &mut queue);
+                    }
+                    _ => return permanent_error(Cause::Body, "the browser's tab has crashed"),
+                },
+                Some(()) = in_flight.next() => {}
+            }
+            while in_flight.len() < MAX_CONCURRENT_REQUESTS
+                && let Some(queued) = queue.pop_front()
+            {
+                in_flight.push(self.forward(fetcher, session, queued));
+            }
+        }
+    }
+
+    fn handle_event(&self, session: &TabSession, mut event: Value, queue: &mut VecDeque<QueuedRequest>) {
+        if event["method"] == "Fetch.requestPaused" {
+            let request = PausedRequest(event["params"].take());
+            if request.is_main_document(session) {
+                request.fulfill(session, &self.main_document_response(&request));
+            } else if let Some(url) = self.admit(&request) {
+                queue.push_back(QueuedRequest { url, request });
+            } else {
+                request.abort(session);
+            }
+        } else if event["method"] == "Page.javascriptDialogOpening" {
+            // An open dialog would block the page's scripts.
+            session.send("Page.handleJavaScriptDialog", json!({ "accept": true }));
+        }
+    }
+
+    /// Answers the main frame's first request with the downloaded page. A later one is an attempt to leave the page,
+    /// which is prevented, and is recorded if it is a redirect.
+    fn main_document_response(&self, request: &PausedRequest) -> BufferedResponse {
+        let mut traffic = self.traffic();
+        if traffic.has_served_page {
+            if traffic.redirect.is_none() && !traffic.has_loaded && request.is_get() {
+                traffic.redirect = request.url();
+            }
+            // The browser stays where it is when it gets "204 No Content".
+            return BufferedResponse { status: 204, headers: HeaderMap::new(), body: Vec::new() };
+        }
+        traffic.has_served_page = true;
+
+        let mut headers = self.page.headers.clone();
+        headers.insert(CONTENT_TYPE, HTML_IN_UTF8);
+        headers.remove(CONTENT_DISPOSITION);
+        let html = Page::new(self.page.clone()).text().into_owned();
+        BufferedResponse { status: 200, headers, body: html.into_bytes() }
+    }
+
+    /// Decides whether to forward a request. If so, it counts the request as pending and returns its URL.
+    fn admit(&self, request: &PausedRequest) -> Option<Url> {
+        let url = request.url()?;
+        let is_wanted = match request.resource_type() {
+            "Ping" | "Prefetch" | "CSPViolationReport" | "EventSource" | "Manifest" | "Other" => false,
+            "Image" | "Media" | "Font" => self.spec.loads_media,
+            _ => true,
+        };
+
+        let mut traffic = self.traffic();
+        if !is_wanted || traffic.total_requests >= MAX_REQUESTS_PER_PAGE || self.config.logins.logs_out(&url) {
+            return None;
+        }
+        traffic.total_requests += 1;
+        traffic.pending_requests += 1;
+        traffic.last_activity = Instant::now();
+        Some(url)
+    }
+
+    /// Gets the response to an admitted request, and passes it to the browser.
+    async fn forward(&self, fetcher: &impl Fetcher, session: &TabSession, queued: QueuedRequest) {
+        let QueuedRequest { url, request } = queued;
+        match self.load(fetcher, &url, &request).await {
+            Some(response) => {
+                request.fulfill(session, &response);
+                if request.is_for_data() {
+                    self.capture_json(url, &response);
+                }
+            }
+            None => request.abort(session),
+        }
+
+        let mut traffic = self.traffic();
+        traffic.pending_requests -= 1;
+        traffic.last_activity = Instant::now();
+    }
+
+    /// Returns the response from the cache or from the network, or `None` if none arrived in time.
+    async fn load(&self, fetcher: &impl Fetcher, url: &Url, request: &PausedRequest) -> Option<Arc<BufferedResponse>> {
+        let is_static = matches!(request.resource_type(), "Script" | "Stylesheet") && request.is_get();
+        if is_static && let Some(cached) = self.script_cache.get(url) {
+            return Some(cached);
+        }
+
+        let timeout = self.config.sites.for_host(host_of(url)).timeout;
+        let fetched = match tokio::time::timeout(timeout, self.fetch(fetcher, url, request)).await {
+            Ok(Ok(fetched)) => fetched,
+            Ok(Err(error)) => Fetched { response: None, error: Some(error) },
+            Err(_) => Fetched { response: None, error: Some(FetchError::timeout(timeout)) },
+        };
+
+        let affects_content = request.resource_type() == "Script" || request.is_for_data();
+        if affects_content && self.is_same_site(url) {
+            self.update_failed_requests(url, fetched.error);
+        }
+
+        let response = Arc::new(fetched.response?);
+        if is_static {
+            self.script_cache.insert(url, &response);
+        }
+        Some(response)
+    }
+
+    /// Sends a request and reads its whole response. A request to another site carries no cookies or credentials.
+    async fn fetch(&self, fetcher: &impl Fetcher, url: &Url, paused: &PausedRequest) -> Result<Fetched, FetchError> {
+        let headers = paused.headers();
+        let body = paused.body();
+        let method = paused.method().unwrap_or("GET");
+        let request =
+            HttpRequest { url, method, headers: &headers, body: &body, is_anonymous: !self.is_same_site(url) };
         let mut response = fetcher.fetch(request).await?;
-        let fault = (response.status >= 400)
-            .then(|| FetchError { failure: response.status_failure(), outcome: response.outcome() });
+
+        let error = if response.status >= 400 {
+            Some(FetchError { failure: response.status_failure(), outcome: response.outcome() })
+        } else {
+            None
+        };
         let body = response.body.whole(self.config).await?;
-        Ok((Answer { status: response.status, headers: response.headers, body }, fault))
+        let response = BufferedResponse { status: response.status, headers: response.headers, body };
+        Ok(Fetched { response: Some(response), error })
+    }
+
+    /// Records how the latest request for `url` ended. It replaces any earlier failure, since a page may retry.
+    fn update_failed_requests(&self, url: &Url, error: Option<FetchError>) {
+        let mut traffic = self.traffic();
+        traffic.failed_requests.retain(|failed| failed.url != *url);
+        if let Some(error) = error
+            && error.outcome.is_transient()
+        {
+            traffic.failed_requests.push(FailedRequest { url: url.clone(), error });
+        }
+    }
+
+    /// Keeps a successful JSON response for the plugins, as long as the page's total stays within `http.max_body`.
+    fn capture_json(&self, url: Url, response: &BufferedResponse) {
+        if response.status != 200 || serde_json::from_slice::<IgnoredAny>(&response.body).is_err() {
+            return;
+        }
+        let mut traffic = self.traffic();
+        if traffic.json_bytes + response.body.len() <= self.config.http.max_body {
+            traffic.json_bytes += response.body.len();
+            traffic.json_responses.push((url.into(), String::from_utf8_lossy(&response.body).into_owned()));
+        }
+    }
+
+    /// Returns whether `url` has the same registered domain as the page.
+    fn is_same_site(&self, url: &Url) -> bool {
+        owner_of(host_of(url)) == owner_of(host_of(&self.page.url))
     }
 }

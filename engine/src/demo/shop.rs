@@ -1,183 +1,136 @@
-//! The demo shop's pages. Like a real one it has a redirect, a broken link, a page that fails once, and pages that
-//! robots.txt bars; and it marks its products up in three ways.
+//! The demo shop's public pages. Like a real shop it has a redirect, a broken link, a page that fails once, and a page
+//! that robots.txt disallows.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use htmlize::escape_attribute as escape;
-use hyper::header::{CONTENT_TYPE, HeaderValue, LOCATION};
 use hyper::{Response, StatusCode, Uri};
-use serde_json::json;
 
-use super::catalogue::{CATEGORIES, COUNT, PER_CATEGORY, Product};
-use super::{DEMO_HOST, api, news};
+use super::catalogue::{CATEGORIES, PRODUCT_COUNT, PRODUCTS_PER_CATEGORY, Product};
+use super::response::{self, layout};
+use super::{DEMO_HOST, api, news, product_page};
 
-const PER_PAGE: usize = 12;
-const FLAKY_PRODUCT: &str = "/p/13";
-const PICTURE: &str = r#"<svg xmlns="http://www.w3.org/2000/svg" width="80" height="80"><circle cx="40" cy="40" r="36" fill="tan"/></svg>"#;
+const PRODUCTS_PER_PAGE: usize = 12;
+const PAGES_PER_CATEGORY: usize = PRODUCTS_PER_CATEGORY.div_ceil(PRODUCTS_PER_PAGE);
+/// The page that fails the first time that it is requested.
+const FLAKY_PRODUCT_PATH: &str = "/p/13";
 
-pub struct Shop {
-    pub run: u32,
-    has_stumbled: AtomicBool,
-}
+/// The picture of every product.
+const PRODUCT_IMAGE: &str = concat!(
+    r#"<svg xmlns="http://www.w3.org/2000/svg" width="80" height="80">"#,
+    r#"<circle cx="40" cy="40" r="36" fill="tan"/></svg>"#,
+);
 
-impl Shop {
-    pub fn new(run: u32) -> Self {
-        Self { run, has_stumbled: AtomicBool::new(false) }
-    }
+/// The front page, which links to a redirect, a missing page and another host.
+const HOME: &str = "<h1>Demo Shop</h1>\n<p>See <a href=\"/offers\">this week's offers</a>, \
+    <a href=\"/p/retired-lamp\">a lamp that we no longer sell</a>, \
+    or <a href=\"http://social.localhost/demo-shop\">our news</a>.</p>";
 
-    pub fn answer(&self, uri: &Uri) -> Response<String> {
-        const HTML: &str = "text/html; charset=utf-8";
-        let page = match uri.path() {
-            "/robots.txt" => {
-                return reply(
-                    StatusCode::OK,
-                    "text/plain",
-                    format!("User-agent: *\nDisallow: /cart\n\nSitemap: http://{DEMO_HOST}/sitemap.xml\n"),
-                );
-            }
-            "/sitemap.xml" => return reply(StatusCode::OK, "application/xml", self.sitemap()),
-            "/news/feed.xml" => return reply(StatusCode::OK, "application/rss+xml", news::feed()),
-            "/api/products" if let Some(body) = api::products(uri.query(), self.run) => {
-                return reply(StatusCode::OK, "application/json", body.to_string());
-            }
-            path if path.starts_with("/images/") => return reply(StatusCode::OK, "image/svg+xml", PICTURE.to_owned()),
-            "/news/" => Some(news::index()),
-            path if let Some(category) = path.strip_prefix("/news/") => news::article(category),
-            "/delivery" => Some(layout("Delivery", "", DELIVERY)),
-            "/offers" => {
-                let mut response = reply(StatusCode::MOVED_PERMANENTLY, HTML, String::new());
-                response.headers_mut().insert(LOCATION, HeaderValue::from_static("/c/kitchen"));
-                return response;
-            }
-            FLAKY_PRODUCT if !self.has_stumbled.swap(true, Ordering::Relaxed) => {
-                return reply(StatusCode::SERVICE_UNAVAILABLE, HTML, layout("Try again", "", ""));
-            }
-            "/" => Some(layout("Demo Shop", "", HOME)),
-            "/cart" => Some(layout("Your cart", "", "<h1>Your cart is empty</h1>")),
-            path => match (path.strip_prefix("/c/"), path.strip_prefix("/p/")) {
-                (Some(category), _) => self.listing(category, uri.query()),
-                (_, Some(number)) => {
-                    number.parse().ok().and_then(|number| Product::new(number, self.run)).as_ref().map(product_page)
-                }
-                _ => None,
-            },
-        };
-        page.map_or_else(
-            || reply(StatusCode::NOT_FOUND, HTML, layout("Not found", "", "")),
-            |page| reply(StatusCode::OK, HTML, page),
-        )
-    }
-
-    fn products(&self) -> impl Iterator<Item = Product> {
-        (1..=COUNT).filter_map(|number| Product::new(number, self.run))
-    }
-
-    fn sitemap(&self) -> String {
-        let urls: String = self
-            .products()
-            .map(|product| format!("<url><loc>http://{DEMO_HOST}{}</loc></url>\n", product.path()))
-            .collect();
-        format!(
-            "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<urlset xmlns=\"http://www.sitemaps.org/schemas/sitemap/0.9\">\n{urls}</urlset>\n"
-        )
-    }
-
-    fn listing(&self, category: &str, query: Option<&str>) -> Option<String> {
-        let pages = PER_CATEGORY.div_ceil(PER_PAGE);
-        let page = query.and_then(|query| query.strip_prefix("page=")).map_or(Some(1), |number| number.parse().ok());
-        let page =
-            page.filter(|page| (1..=pages).contains(page) && CATEGORIES.iter().any(|(name, _)| *name == category))?;
-        let card = |product: Product| {
-            let (path, name, price) = (product.path(), escape(&product.name), product.price());
-            format!(
-                "<li class=\"card\"><a href=\"{path}\"><h3>{name}</h3></a> <span class=\"price\">${price}</span></li>\n"
-            )
-        };
-        let products = self.products().filter(|product| product.category == category);
-        let cards: String = products.skip((page - 1) * PER_PAGE).take(PER_PAGE).map(card).collect();
-        let next =
-            if page < pages { format!("<a rel=\"next\" href=\"?page={}\">Next</a>", page + 1) } else { String::new() };
-        Some(layout(
-            &format!("{category}, page {page}"),
-            "",
-            &format!("<h1>{category}</h1>\n<ul>\n{cards}</ul>\n{next}"),
-        ))
-    }
-}
-
-const HOME: &str = "<h1>Demo Shop</h1>\n<p>See <a href=\"/offers\">this week's offers</a>, <a href=\"/p/retired-lamp\">a lamp that we no \
-    longer sell</a>, or <a href=\"http://social.localhost/demo-shop\">our news</a>.</p>";
-
+/// A table whose cells span rows and columns.
 const DELIVERY: &str = "<h1>Delivery</h1>\n<table>\n\
     <thead><tr><th rowspan=2>Region<th rowspan=2>Service<th colspan=2>Cost<tr><th>Small<th>Large</thead>\n\
     <tr><td rowspan=2>Mainland<td>Standard<td>$3.50<td>$6.00\n<tr><td>Next day<td>$7.00<td>$12.00\n\
     <tr><td>Islands<td>Standard<td colspan=2>$9.00\n</table>";
 
-pub fn reply(status: StatusCode, content_type: &'static str, body: String) -> Response<String> {
-    let mut response = Response::new(body);
-    *response.status_mut() = status;
-    response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
-    response
+/// The shop's state during one run.
+pub(super) struct Shop {
+    /// The number of the run, which decides what is on sale.
+    pub run: u32,
+    has_flaky_page_failed: AtomicBool,
 }
 
-pub fn layout(title: &str, head: &str, main: &str) -> String {
-    let menu: String = CATEGORIES.iter().map(|(name, _)| format!("<a href=\"/c/{name}\">{name}</a> ")).collect();
-    format!(
-        "<!doctype html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n<title>{title}</title>\n{head}</head>\n<body>\n\
-         <nav><a href=\"/\">Demo Shop</a> {menu}<a href=\"/cart\">Cart</a></nav>\n<main>\n{main}\n</main>\n</body>\n</html>\n"
-    )
+impl Shop {
+    /// Returns a shop whose flaky page has yet to fail.
+    pub fn new(run: u32) -> Self {
+        Self { run, has_flaky_page_failed: AtomicBool::new(false) }
+    }
+
+    /// Returns the response to a request for `uri`, whatever its method.
+    pub fn respond(&self, uri: &Uri) -> Response<String> {
+        match uri.path() {
+            "/robots.txt" => response::ok("text/plain", robots_txt()),
+            "/sitemap.xml" => response::ok("application/xml", self.sitemap()),
+            "/news/feed.xml" => response::ok("application/rss+xml", news::feed()),
+            "/api/products" if let Some(products) = api::products(uri.query(), self.run) => {
+                response::ok("application/json", products.to_string())
+            }
+            path if path.starts_with("/images/") => response::ok("image/svg+xml", PRODUCT_IMAGE.to_owned()),
+            "/offers" => response::redirect(StatusCode::MOVED_PERMANENTLY, "/c/kitchen"),
+            FLAKY_PRODUCT_PATH if !self.has_flaky_page_failed.swap(true, Ordering::Relaxed) => {
+                response::html(StatusCode::SERVICE_UNAVAILABLE, layout("Try again", "", ""))
+            }
+            _ => match self.html_page(uri) {
+                Some(page) => response::html(StatusCode::OK, page),
+                None => response::html(StatusCode::NOT_FOUND, layout("Not found", "", "")),
+            },
+        }
+    }
+
+    /// Returns the HTML page at `uri`, or `None` if there is none.
+    fn html_page(&self, uri: &Uri) -> Option<String> {
+        match uri.path() {
+            "/" => Some(layout("Demo Shop", "", HOME)),
+            "/cart" => Some(layout("Your cart", "", "<h1>Your cart is empty</h1>")),
+            "/delivery" => Some(layout("Delivery", "", DELIVERY)),
+            "/news/" => Some(news::index()),
+            path if let Some(category) = path.strip_prefix("/news/") => news::article(category),
+            path if let Some(category) = path.strip_prefix("/c/") => self.category_page(category, uri.query()),
+            path if let Some(number) = path.strip_prefix("/p/") => {
+                let product = Product::new(number.parse().ok()?, self.run)?;
+                Some(product_page::render(&product))
+            }
+            _ => None,
+        }
+    }
+
+    fn products(&self) -> impl Iterator<Item = Product> {
+        (1..=PRODUCT_COUNT).filter_map(|number| Product::new(number, self.run))
+    }
+
+    fn sitemap(&self) -> String {
+        let mut urls = String::new();
+        for product in self.products() {
+            urls += &format!("<url><loc>http://{DEMO_HOST}{}</loc></url>\n", product.path());
+        }
+        format!(
+            "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n\
+             <urlset xmlns=\"http://www.sitemaps.org/schemas/sitemap/0.9\">\n{urls}</urlset>\n"
+        )
+    }
+
+    /// Returns the page of a category's products that `query` selects, or `None` if there is no such category or page.
+    fn category_page(&self, category: &str, query: Option<&str>) -> Option<String> {
+        let page: usize = match query.and_then(|query| query.strip_prefix("page=")) {
+            Some(number) => number.parse().ok()?,
+            None => 1,
+        };
+        let is_category = CATEGORIES.iter().any(|known| known.name == category);
+        if !is_category || !(1..=PAGES_PER_CATEGORY).contains(&page) {
+            return None;
+        }
+
+        let cards: String = self
+            .products()
+            .filter(|product| product.category == category)
+            .skip((page - 1) * PRODUCTS_PER_PAGE)
+            .take(PRODUCTS_PER_PAGE)
+            .map(product_card)
+            .collect();
+        let mut main = format!("<h1>{category}</h1>\n<ul>\n{cards}</ul>\n");
+        if page < PAGES_PER_CATEGORY {
+            main += &format!("<a rel=\"next\" href=\"?page={}\">Next</a>", page + 1);
+        }
+        Some(layout(&format!("{category}, page {page}"), "", &main))
+    }
 }
 
-fn product_page(product: &Product) -> String {
-    let (name, brand, sku, gtin, price) =
-        (escape(&product.name), escape(product.brand), product.sku(), product.gtin(), product.price());
-    let image = format!("/images/{}.jpg", product.number);
-    let (stock, availability) = if product.in_stock { ("in stock", "InStock") } else { ("out of stock", "OutOfStock") };
-    let availability = format!("https://schema.org/{availability}");
-    let visible = format!(
-        "<h1>{name}</h1>\n<img src=\"{image}\" alt=\"{name}\">\n<p class=\"brand\">{brand}</p>\n<p class=\"sku\">{sku}</p>\n\
-         <p class=\"price\">${price}</p>\n<p class=\"stock\">{stock}</p>"
-    );
-    let (head, main) = match product.number % 3 {
-        1 => {
-            let offer =
-                json!({ "@type": "Offer", "price": price, "priceCurrency": "USD", "availability": availability });
-            let item = json!({
-                "@context": "https://schema.org", "@type": "Product", "name": product.name, "sku": sku, "gtin13": gtin,
-                "brand": { "@type": "Brand", "name": product.brand }, "image": image, "offers": offer,
-            });
-            (format!("<script type=\"application/ld+json\">{item}</script>\n"), visible)
-        }
-        2 => {
-            let main = format!(
-                "<div itemscope itemtype=\"https://schema.org/Product\">\n<h1 itemprop=\"name\">{name}</h1>\n\
-                 <img itemprop=\"image\" src=\"{image}\" alt=\"{name}\">\n<p class=\"brand\" itemprop=\"brand\">{brand}</p>\n\
-                 <p class=\"sku\" itemprop=\"sku\">{sku}</p>\n<meta itemprop=\"gtin13\" content=\"{gtin}\">\n\
-                 <div itemprop=\"offers\" itemscope itemtype=\"https://schema.org/Offer\">\n\
-                 <p class=\"price\" itemprop=\"price\" content=\"{price}\">${price}</p>\n<meta itemprop=\"priceCurrency\" content=\"USD\">\n\
-                 <p class=\"stock\"><link itemprop=\"availability\" href=\"{availability}\">{stock}</p>\n</div>\n</div>"
-            );
-            (String::new(), main)
-        }
-        _ => {
-            let tags = [
-                ("og:type", "product"),
-                ("og:title", &name),
-                ("og:image", &image),
-                ("product:brand", &brand),
-                ("product:retailer_item_id", &sku),
-                ("product:ean", &gtin),
-                ("product:price:amount", &price),
-                ("product:price:currency", "USD"),
-                ("product:availability", stock),
-            ];
-            (
-                tags.iter()
-                    .map(|(property, value)| format!("<meta property=\"{property}\" content=\"{value}\">\n"))
-                    .collect(),
-                visible,
-            )
-        }
-    };
-    layout(&format!("{name} | Demo Shop"), &head, &main)
+fn robots_txt() -> String {
+    format!("User-agent: *\nDisallow: /cart\n\nSitemap: http://{DEMO_HOST}/sitemap.xml\n")
+}
+
+fn product_card(product: Product) -> String {
+    let path = product.path();
+    let name = escape(&product.name);
+    let price = product.price();
+    format!("<li class=\"card\"><a href=\"{path}\"><h3>{name}</h3></a> <span class=\"price\">${price}</span></li>\n")
 }

@@ -1,41 +1,53 @@
-//! A saved page, and beside it `NAME.expected.json`: how the page was served, and what a plugin should make of it.
+//! Fixtures for testing a plugin without a network. A fixture is a saved page with a `NAME.expected.json` beside it,
+//! which says how the page was served and what the plugin should extract from it.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use http::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
-use url::Url;
-
-use scrape_core::archive;
 use scrape_core::compare::{self, Change, Row};
 use scrape_core::disk::{self, Readers};
 use scrape_core::model::{Priority, Request, Source, Timestamp};
 use scrape_core::page::Download;
 use scrape_core::response::{BodyLimit, decompress_whole};
-use scrape_core::text;
 use scrape_core::user_file::read_text;
+use scrape_core::{archive, text};
 use scrape_sandbox::{Extraction, FollowUp};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use url::Url;
 
-const EXPECTED: &str = "expected.json";
-const TYPES: [(&str, &str); 6] = [
-    ("html", "text/html"),
-    ("htm", "text/html"),
-    ("json", "application/json"),
-    ("xml", "application/xml"),
-    ("csv", "text/csv"),
-    ("txt", "text/plain"),
+const EXPECTED_EXTENSION: &str = "expected.json";
+const DEFAULT_STATUS: u16 = 200;
+
+/// A file name extension, and the media type that it stands for.
+struct FileType {
+    extension: &'static str,
+    media_type: &'static str,
+}
+
+const FILE_TYPES: [FileType; 6] = [
+    FileType { extension: "html", media_type: "text/html" },
+    FileType { extension: "htm", media_type: "text/html" },
+    FileType { extension: "json", media_type: "application/json" },
+    FileType { extension: "xml", media_type: "application/xml" },
+    FileType { extension: "csv", media_type: "text/csv" },
+    FileType { extension: "txt", media_type: "text/plain" },
 ];
 
+/// A saved page, and what is expected of it.
 pub struct Fixture {
+    /// The path of the file that holds the page's body.
     pub page: PathBuf,
-    /// None if the page has no such file.
+    /// This is `None` if the page has no `.expected.json` file.
     expected: Option<Expected>,
 }
 
+/// The contents of an `.expected.json` file. `records` and `requests` are the plugin's output, and the other fields are
+/// its input.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Expected {
@@ -47,8 +59,10 @@ struct Expected {
     headers: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     fetched_at: Option<Timestamp>,
+    /// The context that a plugin attached to the request for this page.
     #[serde(skip_serializing_if = "Option::is_none")]
     context: Option<Value>,
+    /// The plugin's config.
     #[serde(skip_serializing_if = "Option::is_none")]
     config: Option<Value>,
     records: Vec<Row>,
@@ -56,55 +70,76 @@ struct Expected {
     requests: Vec<Row>,
 }
 
-/// What plugins made of a page, in the form in which it is shown and compared.
+impl Expected {
+    /// Describes how a page was served, leaving out what is the default. It expects no output yet.
+    fn from_download(download: &Download, config: Option<Value>) -> Self {
+        let mut expected = Self {
+            url: Some(download.url.to_string()),
+            context: download.context.as_deref().map(context_value),
+            config,
+            ..Self::default()
+        };
+        if download.status != DEFAULT_STATUS {
+            expected.status = Some(download.status);
+        }
+        if download.fetched_at != Timestamp::default() {
+            expected.fetched_at = Some(download.fetched_at);
+        }
+        // Only the first value of a repeated header is kept.
+        for (name, value) in archive::headers_to_keep(&download.headers) {
+            expected.headers.entry(name.to_owned()).or_insert_with(|| String::from_utf8_lossy(&value).into_owned());
+        }
+        expected
+    }
+
+    /// Reads the file at `path`, or returns `None` if it does not exist.
+    fn read(path: &Path) -> Result<Option<Self>> {
+        let Some(bytes) = disk::if_present(fs::read(path))? else { return Ok(None) };
+        let expected = serde_json::from_str(&read_text(&bytes))?;
+        Ok(Some(expected))
+    }
+
+    fn header_map(&self) -> Result<HeaderMap> {
+        let mut headers = HeaderMap::new();
+        for (name, value) in &self.headers {
+            headers.append(HeaderName::try_from(name)?, HeaderValue::try_from(value)?);
+        }
+        Ok(headers)
+    }
+}
+
+/// What plugins have extracted from a page, in the form in which it is shown and compared.
 #[derive(Default)]
 pub struct FixtureOutput {
+    /// The records, in the order in which they were emitted.
     pub records: Vec<Row>,
+    /// The requests that the plugins asked for.
     pub requests: Vec<Row>,
 }
 
 impl FixtureOutput {
+    /// Appends one plugin's results.
     pub fn add(&mut self, extraction: &Extraction) {
         self.records.extend(extraction.records.iter().map(compare::row));
         self.requests.extend(extraction.follow_ups.iter().map(request_row));
     }
 }
 
-fn request_row(FollowUp { url, priority, options }: &FollowUp) -> Row {
-    let priority = match priority {
-        Priority::High => Some("high"),
-        Priority::Low => Some("low"),
-        Priority::Continuation | Priority::Normal => None,
-    };
-    let fields = [
-        ("method", options.method.clone().map(Value::from)),
-        ("url", Some(url.as_str().into())),
-        ("headers", (!options.headers.is_empty()).then(|| options.headers.iter().cloned().collect())),
-        ("body", (!options.body.is_empty()).then(|| String::from_utf8_lossy(&options.body).into())),
-        ("context", options.context.as_deref().map(context_value)),
-        ("priority", priority.map(Value::from)),
-    ];
-    fields.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
-}
-
-fn context_value(context: &str) -> Value {
-    serde_json::from_str(context).unwrap_or_else(|_| context.into())
-}
-
 impl Fixture {
-    /// Every page in a folder, by name.
+    /// Returns the paths of the saved pages in a folder, sorted by name. It fails unless each `.expected.json` file
+    /// belongs to exactly one page.
     pub fn all_in(folder: &Path) -> Result<Vec<PathBuf>> {
-        let listing =
+        let entries =
             disk::if_present(fs::read_dir(folder)).with_context(|| format!("cannot list {}", folder.display()))?;
-        let mut files: Vec<PathBuf> = listing.into_iter().flatten().flatten().map(|entry| entry.path()).collect();
-        let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        files.retain(|path| {
-            path.is_file() && !name(path).starts_with('.') && !name(path).ends_with('~') && !name(path).ends_with(".md")
-        });
+        let Some(entries) = entries else { return Ok(Vec::new()) };
+        let mut files: Vec<PathBuf> = entries.filter_map(Result::ok).map(|entry| entry.path()).collect();
+        files.retain(|path| is_fixture_file(path));
         files.sort();
-        let (expected, pages): (Vec<_>, Vec<_>) = files.into_iter().partition(|path| name(path).ends_with(EXPECTED));
-        for path in expected {
-            match pages.iter().filter(|page| page.with_extension(EXPECTED) == path).count() {
+
+        let (expected_files, pages): (Vec<_>, Vec<_>) =
+            files.into_iter().partition(|path| file_name(path).ends_with(EXPECTED_EXTENSION));
+        for path in expected_files {
+            match pages.iter().filter(|page| expected_path(page) == path).count() {
                 0 => bail!("{} has no page beside it", path.display()),
                 1 => {}
                 _ => bail!("{} has two pages beside it; give each its own name", path.display()),
@@ -113,111 +148,197 @@ impl Fixture {
         Ok(pages)
     }
 
-    /// Any saved page. It need not have expectations.
+    /// Opens a saved page, which need not have an `.expected.json` file.
     pub fn open(page: &Path) -> Result<Self> {
-        let path = page.with_extension(EXPECTED);
-        let read = || -> Result<_> {
-            let parse = |bytes: Vec<u8>| serde_json::from_str(&read_text(&bytes));
-            Ok(disk::if_present(fs::read(&path))?.map(parse).transpose()?)
-        };
-        Ok(Self { page: page.to_owned(), expected: read().with_context(|| format!("cannot read {}", path.display()))? })
+        let path = expected_path(page);
+        let expected = Expected::read(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        Ok(Self { page: page.to_owned(), expected })
     }
 
-    /// Keeps a page under a name that is free in the folder. `config` is the plugin's, if it needs one.
+    /// Saves a page as a new fixture that expects `output`. A number is added to `name` if that is taken. `config` is
+    /// the plugin's config, if it needs one.
     pub fn save(
         folder: &Path,
         name: &str,
         download: &Download,
         config: Option<Value>,
-        found: FixtureOutput,
+        output: FixtureOutput,
     ) -> Result<Self> {
-        let is_its_type =
-            |media_type: &str| media_type.split('/').next_back().is_some_and(|end| download.media_type.ends_with(end));
-        let ending = TYPES.iter().find(|(_, media_type)| is_its_type(media_type)).map_or("bin", |(ending, _)| ending);
-        let names = [name.to_owned()].into_iter().chain((2..).map(|number| format!("{name}-{number}")));
-        let mut pages = names.map(|name| folder.join(format!("{name}.{ending}")));
-        let page = pages.find(|page| !page.exists() && !page.with_extension(EXPECTED).exists()).unwrap_or_default();
-        let mut headers: BTreeMap<String, String> = BTreeMap::new();
-        for (name, value) in archive::headers_to_keep(&download.headers) {
-            headers.entry(name.to_owned()).or_insert_with(|| String::from_utf8_lossy(&value).into_owned());
-        }
-        let expected = Expected {
-            url: Some(download.url.to_string()),
-            status: Some(download.status).filter(|&status| status != 200),
-            headers,
-            fetched_at: Some(download.fetched_at).filter(|&at| at != Timestamp::default()),
-            context: download.context.as_deref().map(context_value),
-            config,
-            ..Expected::default()
-        };
-        let written = fs::create_dir_all(folder).and_then(|()| fs::write(&page, &download.body));
-        written.with_context(|| format!("cannot write {}", page.display()))?;
-        let mut fixture = Self { page, expected: Some(expected) };
-        fixture.update(found).map(|()| fixture)
+        let page = unused_path(folder, name, extension_for(&download.media_type));
+        let cannot_write = || format!("cannot write {}", page.display());
+        fs::create_dir_all(folder).with_context(cannot_write)?;
+        fs::write(&page, &download.body).with_context(cannot_write)?;
+
+        let mut fixture = Self { page, expected: Some(Expected::from_download(download, config)) };
+        fixture.update(output)?;
+        Ok(fixture)
     }
 
+    /// Returns the URL that the page came from, if that was saved.
     pub fn url(&self) -> Option<&str> {
         self.expected.as_ref()?.url.as_deref()
     }
 
+    /// Returns the plugin's config for this page, if one was saved.
     pub fn config(&self) -> Option<&Value> {
         self.expected.as_ref()?.config.as_ref()
     }
 
-    /// The page as it was served. Its time is 1970 unless that was saved, so that results can be repeated.
+    /// Returns the page as it was served. Its time is 1970 unless one was saved, so that results can be repeated.
     pub fn download(&self, max_body: usize) -> Result<Download> {
-        let (none, name) = (Expected::default(), self.page.display());
-        let Expected { url, status, headers, fetched_at, context, .. } = self.expected.as_ref().unwrap_or(&none);
-        let file_name = self.page.file_name().unwrap_or_default().to_string_lossy();
-        let url = url.clone().unwrap_or_else(|| format!("http://localhost/{file_name}"));
-        let url = Url::parse(&url).with_context(|| format!("the `url` of {name} is not a whole URL"))?;
-        let header =
-            |(name, value): (&String, &String)| Ok((HeaderName::try_from(name)?, HeaderValue::try_from(value)?));
-        let mut headers: HeaderMap =
-            headers.iter().map(header).collect::<Result<_>>().with_context(|| format!("{name} has a bad header"))?;
-        let ending = self.page.extension().unwrap_or_default().to_ascii_lowercase();
-        if let Some((_, media_type)) = TYPES.iter().find(|(known, _)| ending == *known) {
+        let defaults = Expected::default();
+        let expected = self.expected.as_ref().unwrap_or(&defaults);
+        let path = self.page.display();
+
+        let url = match &expected.url {
+            Some(url) => Url::parse(url),
+            None => Url::parse(&format!("http://localhost/{}", file_name(&self.page))),
+        };
+        let url = url.with_context(|| format!("the `url` of {path} is not a whole URL"))?;
+
+        let mut headers = expected.header_map().with_context(|| format!("{path} has a bad header"))?;
+        if let Some(media_type) = media_type_for(&self.page) {
             headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static(media_type));
         }
-        let limit = BodyLimit(max_body, "http.max_body");
-        let saved = disk::read_up_to(&self.page, max_body + 1).with_context(|| format!("cannot read {name}"))?;
-        let body = if saved.len() > max_body { Err(limit.passed()) } else { decompress_whole(&headers, &saved, limit) };
-        let body = body.map_err(|fault| anyhow::anyhow!("cannot read {name}: {}", fault.failure.detail))?;
+        let body = self.read_body(&headers, max_body)?;
+
         let request = Request::new(url.as_str(), Source::Seed);
-        let download = Download::new(url, &request, status.unwrap_or(200), headers, body);
+        let status = expected.status.unwrap_or(DEFAULT_STATUS);
         Ok(Download {
             responses: None,
-            context: context.as_ref().map(Value::to_string),
-            fetched_at: fetched_at.unwrap_or_default(),
-            ..download
+            context: expected.context.as_ref().map(Value::to_string),
+            fetched_at: expected.fetched_at.unwrap_or_default(),
+            ..Download::new(url, &request, status, headers, body)
         })
     }
 
-    /// How `found` departs from what is expected. Empty if it does not.
-    pub fn differences(&self, found: &FixtureOutput) -> Vec<String> {
-        let Some(expected) = &self.expected else {
-            let records = text::counted(found.records.len() as u64, "record");
-            return vec![format!("it gives {records}, and has no {}", self.page.with_extension(EXPECTED).display())];
-        };
-        let comparable = |records: &[Row], requests: &[Row]| {
-            let mut rows = [records, requests].concat();
-            rows[records.len()..].iter_mut().for_each(|row| _ = row.insert("_kind".to_owned(), "(request)".into()));
-            rows.iter_mut().flat_map(Row::values_mut).for_each(compare::normalise);
-            rows
-        };
-        let [before, after] =
-            [comparable(&expected.records, &expected.requests), comparable(&found.records, &found.requests)];
-        match compare::changes(&before, &after).iter().flat_map(Change::lines).collect::<Vec<_>>() {
-            lines if lines.is_empty() && before != after => vec!["the same results come in another order".to_owned()],
-            lines => lines,
-        }
+    /// Reads and decompresses the page's file, under the same limit as a body from the network.
+    fn read_body(&self, headers: &HeaderMap, max_body: usize) -> Result<Vec<u8>> {
+        let path = self.page.display();
+        let limit = BodyLimit(max_body, "http.max_body");
+        let saved = disk::read_up_to(&self.page, max_body + 1).with_context(|| format!("cannot read {path}"))?;
+        let body = if saved.len() > max_body { Err(limit.passed()) } else { decompress_whole(headers, &saved, limit) };
+        body.map_err(|error| anyhow!("cannot read {path}: {}", error.failure.detail))
     }
 
-    pub fn update(&mut self, found: FixtureOutput) -> Result<()> {
-        let (expected, path) = (self.expected.get_or_insert_default(), self.page.with_extension(EXPECTED));
-        (expected.records, expected.requests) = (found.records, found.requests);
+    /// Returns lines that describe how `output` differs from what is expected. There are none if it matches.
+    pub fn differences(&self, output: &FixtureOutput) -> Vec<String> {
+        let Some(expected) = &self.expected else {
+            let records = text::counted(output.records.len() as u64, "record");
+            return vec![format!("it gives {records}, and has no {}", expected_path(&self.page).display())];
+        };
+
+        let expected_rows = comparable_rows(&expected.records, &expected.requests);
+        let actual_rows = comparable_rows(&output.records, &output.requests);
+        let lines: Vec<String> =
+            compare::changes(&expected_rows, &actual_rows).iter().flat_map(Change::lines).collect();
+        if lines.is_empty() && expected_rows != actual_rows {
+            return vec!["the same results come in another order".to_owned()];
+        }
+        lines
+    }
+
+    /// Makes `output` what is expected, and writes the `.expected.json` file.
+    pub fn update(&mut self, output: FixtureOutput) -> Result<()> {
+        let expected = self.expected.get_or_insert_default();
+        expected.records = output.records;
+        expected.requests = output.requests;
+
         let json = serde_json::to_string_pretty(expected)? + "\n";
+        let path = expected_path(&self.page);
         disk::replace(&path, json.as_bytes(), Readers::Anyone)
             .with_context(|| format!("cannot write {}", path.display()))
     }
+}
+
+/// Describes a request that a plugin asked for, leaving out what is the default.
+fn request_row(request: &FollowUp) -> Row {
+    let options = &request.options;
+    let mut row = Row::new();
+    if let Some(method) = &options.method {
+        row.insert("method".to_owned(), method.clone().into());
+    }
+    row.insert("url".to_owned(), request.url.as_str().into());
+    if !options.headers.is_empty() {
+        row.insert("headers".to_owned(), options.headers.iter().cloned().collect());
+    }
+    if !options.body.is_empty() {
+        row.insert("body".to_owned(), String::from_utf8_lossy(&options.body).into());
+    }
+    if let Some(context) = &options.context {
+        row.insert("context".to_owned(), context_value(context));
+    }
+
+    let priority = match request.priority {
+        Priority::High => Some("high"),
+        Priority::Low => Some("low"),
+        Priority::Continuation | Priority::Normal => None,
+    };
+    if let Some(priority) = priority {
+        row.insert("priority".to_owned(), priority.into());
+    }
+    row
+}
+
+/// Parses a request's context as JSON. One that is not JSON becomes a string.
+fn context_value(context: &str) -> Value {
+    serde_json::from_str(context).unwrap_or_else(|_| context.into())
+}
+
+/// Returns the records and requests as one normalised list, in which the requests have a kind of their own.
+fn comparable_rows(records: &[Row], requests: &[Row]) -> Vec<Row> {
+    let mut rows = records.to_vec();
+    for request in requests {
+        let mut row = request.clone();
+        row.insert("_kind".to_owned(), "(request)".into());
+        rows.push(row);
+    }
+    for value in rows.iter_mut().flat_map(Row::values_mut) {
+        compare::normalise(value);
+    }
+    rows
+}
+
+fn expected_path(page: &Path) -> PathBuf {
+    page.with_extension(EXPECTED_EXTENSION)
+}
+
+fn file_name(path: &Path) -> Cow<'_, str> {
+    path.file_name().unwrap_or_default().to_string_lossy()
+}
+
+/// Returns false for a folder, a hidden file, an editor's backup and notes in Markdown.
+fn is_fixture_file(path: &Path) -> bool {
+    let name = file_name(path);
+    path.is_file() && !name.starts_with('.') && !name.ends_with('~') && !name.ends_with(".md")
+}
+
+/// Returns the first of `NAME`, `NAME-2`, `NAME-3` and so on that has neither a page nor an `.expected.json` file.
+fn unused_path(folder: &Path, name: &str, extension: &str) -> PathBuf {
+    let mut page = folder.join(format!("{name}.{extension}"));
+    let mut number = 1;
+    while page.exists() || expected_path(&page).exists() {
+        number += 1;
+        page = folder.join(format!("{name}-{number}.{extension}"));
+    }
+    page
+}
+
+/// Chooses a saved page's extension by how its media type ends, so that `application/ld+json` counts as JSON.
+fn extension_for(media_type: &str) -> &'static str {
+    for file_type in &FILE_TYPES {
+        if let Some((_, subtype)) = file_type.media_type.split_once('/')
+            && media_type.ends_with(subtype)
+        {
+            return file_type.extension;
+        }
+    }
+    "bin"
+}
+
+/// Returns the media type that a saved page's extension stands for.
+fn media_type_for(page: &Path) -> Option<&'static str> {
+    let extension = page.extension()?.to_ascii_lowercase();
+    let file_type = FILE_TYPES.iter().find(|file_type| extension == file_type.extension)?;
+    Some(file_type.media_type)
 }

@@ -3,18 +3,23 @@
 mod build;
 mod files;
 mod fixture;
+mod toolchains;
 
 use std::path::Path;
 
-pub use build::{build, is_stale, sources};
 use clap::ValueEnum;
+
+pub use build::{build, is_stale, sources};
 pub use files::scaffold;
 pub use fixture::{Fixture, FixtureOutput};
 
+/// The name of the file that a build writes into the plugin's folder.
 pub const BUILT: &str = "plugin.wasm";
 
+/// A language that plugins can be written in.
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]
 pub enum Language {
+    // The variants have no doc comments, because clap would show those in `--help`.
     #[value(alias = "rs")]
     Rust,
     #[value(alias = "py")]
@@ -25,7 +30,7 @@ pub enum Language {
 }
 
 impl Language {
-    /// The file that an author edits first.
+    /// Returns the path, within a plugin's folder, of the file that an author edits first.
     pub fn main_file(self) -> &'static str {
         match self {
             Self::Rust => "src/lib.rs",
@@ -35,6 +40,7 @@ impl Language {
         }
     }
 
+    /// Returns the first language whose main file is in `folder`.
     pub fn detect(folder: &Path) -> Option<Self> {
         Self::value_variants().iter().copied().find(|language| folder.join(language.main_file()).is_file())
     }

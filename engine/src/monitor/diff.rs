@@ -7,7 +7,7 @@ use rusqlite::{Connection, params};
 use serde::{Deserialize, Serialize};
 
 use super::DiffRules;
-use super::absence::Absences;
+use super::missing_records::Absences;
 use super::{CARRIED, Change, ChangeKind, Event, attached};
 use crate::store::scratch;
 use crate::store::{Run, Runs};

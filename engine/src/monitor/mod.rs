@@ -3,7 +3,7 @@
 //! The results are attached to the run. They include the records that were missing but may not be gone, so a review
 //! reads only its own run and the one before, however long the history is.
 
-mod absence;
+mod missing_records;
 mod change;
 mod checks;
 pub mod config_warnings;

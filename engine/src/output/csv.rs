@@ -5,7 +5,7 @@ use std::io::Write;
 
 use anyhow::Result;
 
-use super::cells::Columns;
+use super::columns::Columns;
 use super::export::Rows;
 use scrape_core::model::fields::Cell;
 

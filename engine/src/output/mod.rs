@@ -1,26 +1,26 @@
 //! Outputs. Each is a cursor over what is committed, on a thread of its own, so a slow one never holds up the crawl and a
 //! restarted one neither loses a record nor repeats one.
 
-pub mod cells;
-mod courier;
+pub mod columns;
+mod file_writer;
 mod csv;
 mod database;
 mod export;
 mod graphml;
 mod json_lines;
 mod parquet;
-mod rebuilt;
+mod rewritten_file;
 mod stdout;
 
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
 use anyhow::{Context, Result, anyhow};
-use courier::Courier;
+use file_writer::Courier;
 pub use export::{Rows, export_database, export_file};
 pub use graphml::export_graphml;
 use json_lines::JsonLines;
-use rebuilt::Rebuilt;
+use rewritten_file::Rebuilt;
 use stdout::Stdout;
 pub use stdout::is_closed_pipe;
 use tokio::runtime::Handle;

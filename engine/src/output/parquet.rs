@@ -11,7 +11,7 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::Type as Schema;
 
-use super::cells::Columns;
+use super::columns::Columns;
 use super::export::Rows;
 use scrape_core::model::Timestamp;
 use scrape_core::model::fields::{Cell, Type};

@@ -5,7 +5,7 @@ mod postgres;
 mod schema;
 mod sql;
 mod sqlite;
-mod writer;
+mod transaction;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, anyhow};
 use tokio::runtime::Handle;
 use tokio::sync::watch;
-use writer::Writer;
+use transaction::Writer;
 
 use crate::store::{FinishReason, Runs};
 use scrape_core::config::{OutputSpec, Target};

@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 use anyhow::Result;
 
 use super::sql::{Database, quoted};
-use crate::output::cells::EXTRA;
+use crate::output::columns::EXTRA;
 use scrape_core::model::fields::{Cell, Type};
 
 /// A row of PostgreSQL's must fit in 8KB, with 18 bytes for each long value.

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::schema::{Schema, Table};
 use super::sql::{Database, Value, quoted};
-use crate::output::cells::{self, EXTRA};
+use crate::output::columns::{self, EXTRA};
 use crate::store::{Chunk, Cursor, Part, Run, Runs};
 use scrape_core::config::OutputSpec;
 use scrape_core::model::fields::{self, Cell, Type};
@@ -220,7 +220,7 @@ fn record_row<'a>(
     for (name, cell) in &fields {
         match table.place_for(database, kind, name, *cell)? {
             Some(place) => put(place, value(*cell, table.columns[place].1)?),
-            None => cells::add_to_object(&mut extra, name, *cell),
+            None => columns::add_to_object(&mut extra, name, *cell),
         }
     }
     if !extra.is_empty()

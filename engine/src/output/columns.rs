@@ -1,68 +1,126 @@
-//! A JSON object as a row of a table.
+//! Lays JSON objects out as the rows of a table. No field is dropped: those past the column limit share one column.
 
 use std::collections::HashMap;
 
 use anyhow::Result;
-
-use super::export::Rows;
 use scrape_core::model::fields::{self, Cell, Type};
 
-/// The column that holds, as a JSON object, the fields of a table that has too many.
-pub const EXTRA: &str = "_extra";
+use super::export::Rows;
+
+/// The column that holds, as a JSON object, the fields for which a table has no room.
+pub const EXTRA_COLUMN: &str = "_extra";
+/// The limit on a file's columns. The engine's own fields, which start with `_`, are exempt.
 const MAX_COLUMNS: usize = 2000;
 
-/// Adds a field to the text of a JSON object, which starts out empty.
+/// Adds a field to the text of a JSON object. An empty string stands for an object with no fields.
 pub fn add_to_object(object: &mut String, name: &str, cell: Cell) {
-    let opening = if object.pop().is_some() { "," } else { "{" };
-    object.extend([opening, &serde_json::Value::from(name).to_string(), ":", cell.0, "}"]);
+    if object.is_empty() {
+        object.push('{');
+    } else {
+        // The closing brace gives way to a comma.
+        object.pop();
+        object.push(',');
+    }
+    object.push_str(&serde_json::Value::from(name).to_string());
+    object.push(':');
+    object.push_str(cell.0);
+    object.push('}');
 }
 
-/// The columns that some rows need: fields in the order in which they first come, with the engine's own last.
+/// One column of a file.
+pub struct Column {
+    /// The name of the field that the column holds.
+    pub name: String,
+    /// The type that all the column's values share, or text if they share none.
+    pub value_type: Type,
+    /// Whether every integer in the column can become a real without losing a digit.
+    integers_fit_reals: bool,
+}
+
+impl Column {
+    fn new(name: &str) -> Self {
+        Self { name: name.to_owned(), value_type: Type::Null, integers_fit_reals: true }
+    }
+
+    /// Widens the column's type so that it can also hold `cell`.
+    fn widen(&mut self, cell_type: Type, cell: Cell) {
+        if cell_type == Type::Integer && !cell.fits_a_real() {
+            self.integers_fit_reals = false;
+        }
+        self.value_type = match (self.value_type, cell_type) {
+            (Type::Null, only) | (only, Type::Null) => only,
+            (Type::Integer, Type::Real) | (Type::Real, Type::Integer | Type::Real) => {
+                if self.integers_fit_reals {
+                    Type::Real
+                } else {
+                    Type::Text
+                }
+            }
+            (current, new) if current == new => current,
+            _ => Type::Text,
+        };
+    }
+}
+
+/// The columns that some rows need.
 pub struct Columns {
-    pub all: Vec<(String, Type)>,
-    places: HashMap<String, usize>,
+    /// The columns in the order in which their fields first appear, except that the engine's own come last.
+    pub all: Vec<Column>,
+    /// The index in `all` of each column, by name.
+    indexes: HashMap<String, usize>,
 }
 
 impl Columns {
-    pub fn of(rows: &Rows) -> Result<Self> {
-        // With each, whether all its numbers fit a real.
-        let (mut found, mut places) = (Vec::<(String, Type, bool)>::new(), HashMap::<String, usize>::new());
+    /// Finds the columns and their types in one pass over the rows.
+    pub fn from_rows(rows: &Rows) -> Result<Self> {
+        let mut columns = Self { all: Vec::new(), indexes: HashMap::new() };
         rows.each(|row| {
             for (name, cell) in fields::of(row)? {
-                let is_extra = found.len() >= MAX_COLUMNS && !name.starts_with('_') && !places.contains_key(&*name);
-                let (name, kind) = if is_extra { (EXTRA, Type::Json) } else { (&*name, cell.kind(&name)) };
-                let place = places.get(name).copied().unwrap_or_else(|| {
-                    found.push((name.to_owned(), Type::Null, true));
-                    *places.entry(name.to_owned()).or_insert(found.len() - 1)
-                });
-                let (_, known, fits) = &mut found[place];
-                *fits &= kind != Type::Integer || cell.fits_a_real();
-                *known = match (*known, kind) {
-                    (Type::Null, only) | (only, Type::Null) => only,
-                    (Type::Integer, Type::Real) | (Type::Real, Type::Integer | Type::Real) if *fits => Type::Real,
-                    (one, other) if one == other && one != Type::Real => one,
-                    _ => Type::Text,
-                };
+                columns.add_field(&name, cell);
             }
             Ok(())
         })?;
-        found.sort_by_key(|(name, ..)| name.starts_with('_'));
-        let places = found.iter().enumerate().map(|(place, (name, ..))| (name.clone(), place)).collect();
-        Ok(Self { all: found.into_iter().map(|(name, kind, _)| (name, kind)).collect(), places })
+
+        columns.all.sort_by_key(|column| column.name.starts_with('_'));
+        columns.indexes = columns.all.iter().enumerate().map(|(index, column)| (column.name.clone(), index)).collect();
+        Ok(columns)
     }
 
-    /// Visits each row with a cell for each column, which is None if it is null or absent.
+    /// Makes sure that some column can hold this value of a field.
+    fn add_field(&mut self, name: &str, cell: Cell) {
+        let is_extra = self.all.len() >= MAX_COLUMNS && !name.starts_with('_') && !self.indexes.contains_key(name);
+        if is_extra {
+            self.find_or_add(EXTRA_COLUMN).widen(Type::Json, cell);
+        } else {
+            self.find_or_add(name).widen(cell.kind(name), cell);
+        }
+    }
+
+    fn find_or_add(&mut self, name: &str) -> &mut Column {
+        if let Some(&index) = self.indexes.get(name) {
+            return &mut self.all[index];
+        }
+        let index = self.all.len();
+        self.all.push(Column::new(name));
+        self.indexes.insert(name.to_owned(), index);
+        &mut self.all[index]
+    }
+
+    /// Visits each row as one cell for each column. A cell is `None` if its field is null or absent.
     pub fn each_row(&self, rows: &Rows, mut visit: impl FnMut(&[Option<Cell>]) -> Result<()>) -> Result<()> {
         rows.each(|row| {
-            let (mut extra, mut cells) = (String::new(), vec![None; self.all.len()]);
+            let mut extra_fields = String::new();
+            let mut cells = vec![None; self.all.len()];
             for (name, cell) in fields::of(row)? {
-                match self.places.get(&*name) {
-                    Some(&place) => cells[place] = Some(cell).filter(|cell| cell.0 != "null"),
-                    None => add_to_object(&mut extra, &name, cell),
+                match self.indexes.get(&*name) {
+                    Some(&index) => cells[index] = if cell.0 == "null" { None } else { Some(cell) },
+                    None => add_to_object(&mut extra_fields, &name, cell),
                 }
             }
-            if let Some(&place) = self.places.get(EXTRA).filter(|_| !extra.is_empty()) {
-                cells[place] = Some(Cell(&extra));
+            if !extra_fields.is_empty()
+                && let Some(&index) = self.indexes.get(EXTRA_COLUMN)
+            {
+                cells[index] = Some(Cell(&extra_fields));
             }
             visit(&cells)
         })

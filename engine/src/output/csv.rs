@@ -1,42 +1,70 @@
-//! CSV that a spreadsheet opens as it was meant: marked as UTF-8, and with no text that it would run.
+//! Writes CSV for spreadsheets. The file is marked as UTF-8, and holds no text that would run as a formula.
 
 use std::borrow::Cow;
 use std::io::Write;
 
 use anyhow::Result;
+use scrape_core::model::fields::Cell;
 
 use super::columns::Columns;
 use super::export::Rows;
-use scrape_core::model::fields::Cell;
 
-fn inert(text: Cow<str>) -> Cow<str> {
-    let starts_a_formula =
-        text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
-    if starts_a_formula { format!("'{text}").into() } else { text }
-}
+const BYTE_ORDER_MARK: &str = "\u{feff}";
+/// The characters that start a formula, with their full-width forms.
+const FORMULA_PREFIXES: [char; 8] = ['=', '+', '-', '@', '＝', '＋', '－', '＠'];
 
-pub fn write(rows: &Rows, mut into: impl Write) -> Result<()> {
-    let columns = Columns::of(rows)?;
+/// Writes a header and then the rows. If the rows have no fields at all, it writes nothing.
+pub fn write(rows: &Rows, mut writer: impl Write) -> Result<()> {
+    let columns = Columns::from_rows(rows)?;
     if columns.all.is_empty() {
         return Ok(());
     }
-    into.write_all("\u{feff}".as_bytes())?;
-    // A spreadsheet that parts cells at semicolons or tabs must not find a formula after one, so all text is quoted.
-    let mut line = |cells: &mut dyn Iterator<Item = Option<(Cow<str>, bool)>>| {
-        let mut text = String::new();
-        for (place, cell) in cells.enumerate() {
-            text.extend((place > 0).then_some(','));
-            match cell {
-                Some((value, true)) => text.extend(["\"", &inert(value).replace('"', "\"\""), "\""]),
-                Some((value, false)) => text.push_str(&value),
-                None => {}
-            }
+
+    writer.write_all(BYTE_ORDER_MARK.as_bytes())?;
+    writer.write_all(header_line(&columns).as_bytes())?;
+    columns.each_row(rows, |cells| Ok(writer.write_all(row_line(cells).as_bytes())?))
+}
+
+fn header_line(columns: &Columns) -> String {
+    let mut line = String::new();
+    for (index, column) in columns.all.iter().enumerate() {
+        if index > 0 {
+            line.push(',');
         }
-        text.push_str("\r\n");
-        into.write_all(text.as_bytes())
-    };
-    line(&mut columns.all.iter().map(|(name, _)| Some((name.into(), true))))?;
-    let is_text = |cell: Cell| cell.0.starts_with(['"', '[', '{']);
-    columns
-        .each_row(rows, |cells| Ok(line(&mut cells.iter().map(|cell| cell.map(|cell| (cell.text(), is_text(cell)))))?))
+        push_text(&mut line, &column.name);
+    }
+    line.push_str("\r\n");
+    line
+}
+
+fn row_line(cells: &[Option<Cell>]) -> String {
+    let mut line = String::new();
+    for (index, cell) in cells.iter().enumerate() {
+        if index > 0 {
+            line.push(',');
+        }
+        let Some(cell) = cell else { continue };
+        // Strings, arrays and objects are text. Numbers and booleans are written bare.
+        if cell.0.starts_with(['"', '[', '{']) {
+            push_text(&mut line, &cell.text());
+        } else {
+            line.push_str(&cell.text());
+        }
+    }
+    line.push_str("\r\n");
+    line
+}
+
+/// Appends text, always in quotes: a spreadsheet that splits cells at semicolons or tabs could otherwise find a formula
+/// after one.
+fn push_text(line: &mut String, text: &str) {
+    line.push('"');
+    line.push_str(&escape_formula(text).replace('"', "\"\""));
+    line.push('"');
+}
+
+/// Puts an apostrophe before text that a spreadsheet would run as a formula.
+fn escape_formula(text: &str) -> Cow<'_, str> {
+    let is_formula = text.starts_with(['\t', '\r']) || text.trim_start().starts_with(FORMULA_PREFIXES);
+    if is_formula { Cow::Owned(format!("'{text}")) } else { Cow::Borrowed(text) }
 }

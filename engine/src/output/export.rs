@@ -1,7 +1,7 @@
-//! Writing rows of JSON in any format, all at once.
+//! Writes a whole set of JSON rows at once, in any format. The rows are streamed, and never all held in memory.
 
 use std::cell::Cell;
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 use std::sync::Arc;
@@ -9,88 +9,124 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use flate2::Compression;
 use flate2::write::GzEncoder;
-
-use super::database::Feed;
-use crate::store::Runs;
 use scrape_core::config::{Format, OutputSpec, Target};
 use scrape_core::disk;
 
-type Visit<'a> = &'a mut dyn FnMut(&str) -> Result<()>;
+use super::BUFFER_BYTES;
+use super::database::DatabaseWriter;
+use crate::store::Runs;
 
-/// JSON objects that can be gone through more than once.
+const GZIP_LEVEL: u32 = 3;
+
+/// A function that is called with the JSON text of each row.
+type RowVisitor<'a> = &'a mut dyn FnMut(&str) -> Result<()>;
+
+/// A sequence of JSON objects that can be read more than once, as formats with a fixed set of columns require.
 pub struct Rows<'a> {
-    source: Box<dyn Fn(Visit) -> Result<()> + 'a>,
+    source: Box<dyn Fn(RowVisitor) -> Result<()> + 'a>,
+    /// The number of rows, which is known after the first pass.
     count: Cell<Option<u64>>,
 }
 
 impl<'a> Rows<'a> {
-    pub fn new(source: impl Fn(Visit) -> Result<()> + 'a) -> Self {
+    /// Wraps a function that passes every row to its argument, from the first row, each time that it is called.
+    pub fn new(source: impl Fn(RowVisitor) -> Result<()> + 'a) -> Self {
         Self { source: Box::new(source), count: Cell::new(None) }
     }
 
-    /// Each pass sees the rows that the first did, even if a running crawl has added more.
+    /// Visits the rows. Each pass sees only the rows that the first did, even if a running crawl has added more.
     pub fn each(&self, mut visit: impl FnMut(&str) -> Result<()>) -> Result<()> {
-        let (most, mut seen) = (self.count.get().unwrap_or(u64::MAX), 0);
+        let max_rows = self.count.get().unwrap_or(u64::MAX);
+        let mut visited = 0;
         (self.source)(&mut |row| {
-            seen += 1;
-            if seen <= most { visit(row) } else { Ok(()) }
+            if visited == max_rows {
+                return Ok(());
+            }
+            visited += 1;
+            visit(row)
         })?;
-        self.count.set(Some(seen.min(most)));
+        self.count.set(Some(visited));
         Ok(())
     }
 
+    /// Returns the number of rows that the last pass visited, or 0 before the first pass.
     pub fn count(&self) -> u64 {
         self.count.get().unwrap_or(0)
     }
 }
 
-fn write(format: Format, rows: &Rows, into: impl Write + Send) -> Result<()> {
-    let mut into = BufWriter::with_capacity(1 << 16, into);
-    let lines = |into: &mut dyn Write| {
-        rows.each(|row| Ok(into.write_all(row.as_bytes()).and_then(|()| into.write_all(b"\n"))?))
-    };
-    match format {
-        Format::JsonLines => lines(&mut into)?,
-        Format::GzippedJsonLines => {
-            let mut zipped = BufWriter::with_capacity(1 << 16, GzEncoder::new(&mut into, Compression::new(3)));
-            lines(&mut zipped)?;
-            zipped.into_inner().map_err(io::IntoInnerError::into_error)?.finish()?;
-        }
-        Format::Json => {
-            let mut gap = "";
-            into.write_all(b"[")?;
-            rows.each(|row| Ok(write!(into, "{}\n{row}", std::mem::replace(&mut gap, ","))?))?;
-            into.write_all(b"\n]\n")?;
-        }
-        Format::Csv => super::csv::write(rows, &mut into)?,
-        Format::Parquet => super::parquet::write(rows, &mut into)?,
-    }
-    Ok(into.flush()?)
-}
-
-/// Writes and syncs a file.
-pub(super) fn build(path: &Path, format: Format, rows: &Rows) -> Result<()> {
-    path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    let file = File::create(path)?;
-    write(format, rows, &file)?;
-    Ok(file.sync_data()?)
-}
-
-/// A file that is already there is moved aside.
+/// Writes rows to a file or to stdout. A file that is already there is moved aside.
 pub fn export_file(target: &Target, rows: &Rows) -> Result<()> {
-    match target {
-        Target::Stdout => write(Format::JsonLines, rows, io::stdout()),
-        Target::File(path, format) => disk::keep_foreign_file(path).and_then(|()| build(path, *format, rows)),
+    let result = match target {
+        Target::Stdout => write_rows(Format::JsonLines, rows, io::stdout()),
+        Target::File(path, format) => write_new_file(path, *format, rows),
         Target::Sqlite(_) | Target::Postgres(_) => bail!("a database takes only whole runs"),
-    }
-    .with_context(|| format!("cannot write to {target}"))
+    };
+    result.with_context(|| format!("cannot write to {target}"))
 }
 
-/// Adds what the database lacks of one run.
-pub fn export_database(spec: OutputSpec, crawl: &str, runs: Arc<dyn Runs>, run: u32) -> Result<()> {
+/// Adds to a database whatever it lacks of one run.
+pub fn export_database(spec: OutputSpec, crawl_name: &str, runs: Arc<dyn Runs>, run: u32) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
     let target = spec.target.to_string();
-    Feed::new(spec, crawl, runs, runtime.handle().clone())
-        .deliver(&[run], None)
-        .with_context(|| format!("cannot write to {target}"))
+    let mut writer = DatabaseWriter::new(spec, crawl_name, runs, runtime.handle().clone());
+    writer.deliver(&[run], None).with_context(|| format!("cannot write to {target}"))
+}
+
+fn write_new_file(path: &Path, format: Format, rows: &Rows) -> Result<()> {
+    disk::keep_foreign_file(path)?;
+    write_file(path, format, rows)
+}
+
+/// Creates or overwrites a file, and syncs it.
+pub(super) fn write_file(path: &Path, format: Format, rows: &Rows) -> Result<()> {
+    disk::create_parent_dir(path)?;
+    let file = File::create(path)?;
+    write_rows(format, rows, &file)?;
+    file.sync_data()?;
+    Ok(())
+}
+
+fn write_rows(format: Format, rows: &Rows, writer: impl Write + Send) -> Result<()> {
+    let mut writer = BufWriter::with_capacity(BUFFER_BYTES, writer);
+    match format {
+        Format::JsonLines => write_json_lines(rows, &mut writer)?,
+        Format::GzippedJsonLines => write_gzipped_json_lines(rows, &mut writer)?,
+        Format::Json => write_json_array(rows, &mut writer)?,
+        Format::Csv => super::csv::write(rows, &mut writer)?,
+        Format::Parquet => super::parquet::write(rows, &mut writer)?,
+    }
+    writer.flush()?;
+    Ok(())
+}
+
+fn write_json_lines(rows: &Rows, writer: &mut impl Write) -> Result<()> {
+    rows.each(|row| {
+        writer.write_all(row.as_bytes())?;
+        writer.write_all(b"\n")?;
+        Ok(())
+    })
+}
+
+fn write_gzipped_json_lines(rows: &Rows, writer: &mut impl Write) -> Result<()> {
+    let encoder = GzEncoder::new(writer, Compression::new(GZIP_LEVEL));
+    let mut buffered = BufWriter::with_capacity(BUFFER_BYTES, encoder);
+    write_json_lines(rows, &mut buffered)?;
+
+    let encoder = buffered.into_inner().map_err(io::IntoInnerError::into_error)?;
+    encoder.finish()?;
+    Ok(())
+}
+
+/// Writes one JSON array, with each row on its own line.
+fn write_json_array(rows: &Rows, writer: &mut impl Write) -> Result<()> {
+    writer.write_all(b"[")?;
+    let mut separator = "";
+    rows.each(|row| {
+        write!(writer, "{separator}\n{row}")?;
+        separator = ",";
+        Ok(())
+    })?;
+    writer.write_all(b"\n]\n")?;
+    Ok(())
 }

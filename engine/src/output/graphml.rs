@@ -1,4 +1,6 @@
-//! A run's pages and links as GraphML, for Gephi, NetworkX and the like.
+//! Exports a run's pages and links as GraphML, for tools such as Gephi and NetworkX.
+//!
+//! The graph is collected in a scratch database, so its size is not limited by memory.
 
 use std::fs::File;
 use std::io::{BufWriter, Write};
@@ -7,77 +9,124 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, params};
-
-use crate::store::scratch;
-use crate::store::{Part, Runs};
 use scrape_core::disk;
 
-const SCHEMA: &str =
-    "CREATE TABLE node (url UNIQUE, status, depth, error, title); CREATE TABLE edge (source, target, tag, text, rel);";
-const NODE_KEYS: [(&str, &str); 5] =
-    [("url", "string"), ("status", "int"), ("depth", "int"), ("error", "string"), ("title", "string")];
-const EDGE_KEYS: [(&str, &str); 3] = [("tag", "string"), ("text", "string"), ("rel", "string")];
+use crate::store::{Part, Runs, scratch};
 
-/// Returns how many links there are.
+const SCHEMA: &str = "
+    CREATE TABLE node (url UNIQUE, status, depth, error, title);
+    CREATE TABLE edge (source, target, tag, text, rel);";
+
+/// Describes how the nodes or the edges are written.
+struct ElementType {
+    tag: &'static str,
+    /// The name and the GraphML type of each piece of data that such an element may have.
+    keys: &'static [(&'static str, &'static str)],
+    /// Selects one row for each element: its XML attributes, and then a value for each key.
+    query: &'static str,
+}
+
+const NODES: ElementType = ElementType {
+    tag: "node",
+    keys: &[("url", "string"), ("status", "int"), ("depth", "int"), ("error", "string"), ("title", "string")],
+    query: r#"SELECT format('id="n%d"', rowid), * FROM node"#,
+};
+
+const EDGES: ElementType = ElementType {
+    tag: "edge",
+    keys: &[("tag", "string"), ("text", "string"), ("rel", "string")],
+    query: r#"
+        SELECT format('source="n%d" target="n%d"', source_node.rowid, target_node.rowid), tag, text, rel
+        FROM edge
+        JOIN node source_node ON source_node.url = source
+        JOIN node target_node ON target_node.url = target"#,
+};
+
+/// Writes the graph of a run to `path`, and returns the number of links. A file that is already there is moved aside.
 pub fn export_graphml(runs: &dyn Runs, run: u32, path: &Path) -> Result<u64> {
-    let (scratch, mut links) = (scratch::open(SCHEMA)?, 0);
-    let mut add_page = scratch.prepare("INSERT OR REPLACE INTO node VALUES (?, ?, ?, ?, NULL)")?;
+    let scratch = scratch::open(SCHEMA)?;
+    load_pages(&scratch, runs, run)?;
+    let link_count = load_links(&scratch, runs, run)?;
+    // A link's target needs a node even if it was never fetched.
+    scratch.execute("INSERT OR IGNORE INTO node (url) SELECT target FROM edge", [])?;
+
+    disk::keep_foreign_file(path)?;
+    write_graph(&scratch, path).with_context(|| format!("cannot write {}", path.display()))?;
+    Ok(link_count)
+}
+
+fn load_pages(scratch: &Connection, runs: &dyn Runs, run: u32) -> Result<()> {
+    let mut insert_node = scratch.prepare("INSERT OR REPLACE INTO node VALUES (?, ?, ?, ?, NULL)")?;
     runs.each_page(run, |page| {
-        Ok(add_page.execute(params![page.url, page.status, page.depth, page.error.map(<&str>::from)]).map(drop)?)
-    })?;
-    let mut add_title = scratch.prepare("UPDATE node SET title = ? WHERE url = ?")?;
-    let mut add_edge = scratch.prepare("INSERT INTO edge VALUES (?, ?, ?, ?, ?)")?;
+        insert_node.execute(params![page.url, page.status, page.depth, page.error.map(<&str>::from)])?;
+        Ok(())
+    })
+}
+
+/// Adds the edges, and the page titles that are stored with them. Returns the number of edges.
+fn load_links(scratch: &Connection, runs: &dyn Runs, run: u32) -> Result<u64> {
+    let mut set_title = scratch.prepare("UPDATE node SET title = ? WHERE url = ?")?;
+    let mut insert_edge = scratch.prepare("INSERT INTO edge VALUES (?, ?, ?, ?, ?)")?;
+    let mut link_count = 0;
     runs.each_chunk(run, &[Part::Links], |chunk| {
         for page in &chunk.links {
-            add_title.execute(params![page.title, page.url])?;
+            set_title.execute(params![page.title, page.url])?;
             for link in &page.links {
-                links += add_edge.execute(params![page.url, link.to, link.tag, link.text, link.rel])? as u64;
+                insert_edge.execute(params![page.url, link.to, link.tag, link.text, link.rel])?;
+                link_count += 1;
             }
         }
         Ok(())
     })?;
-    scratch.execute("INSERT OR IGNORE INTO node (url) SELECT target FROM edge", [])?;
-    disk::keep_foreign_file(path)?;
-    write(&scratch, path).with_context(|| format!("cannot write {}", path.display()))?;
-    Ok(links)
+    Ok(link_count)
 }
 
-fn write(scratch: &Connection, path: &Path) -> Result<()> {
+fn write_graph(scratch: &Connection, path: &Path) -> Result<()> {
     disk::create_parent_dir(path)?;
     let mut file = BufWriter::new(File::create(path)?);
-    writeln!(
-        file,
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<graphml xmlns=\"http://graphml.graphdrawing.org/xmlns\">"
-    )?;
-    let nodes = "SELECT format('id=\"n%d\"', rowid), * FROM node";
-    let edges = "SELECT format('source=\"n%d\" target=\"n%d\"', a.rowid, b.rowid), tag, text, rel
-        FROM edge JOIN node a ON a.url = source JOIN node b ON b.url = target";
-    let parts = [("node", &NODE_KEYS[..], nodes), ("edge", &EDGE_KEYS[..], edges)];
-    for (element, keys, _) in parts {
-        for (name, kind) in keys {
-            writeln!(file, r#"<key id="{name}" for="{element}" attr.name="{name}" attr.type="{kind}"/>"#)?;
-        }
-    }
+
+    writeln!(file, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
+    writeln!(file, r#"<graphml xmlns="http://graphml.graphdrawing.org/xmlns">"#)?;
+    write_keys(&mut file, &NODES)?;
+    write_keys(&mut file, &EDGES)?;
+
     writeln!(file, r#"<graph edgedefault="directed">"#)?;
-    for (element, keys, sql) in parts {
-        let mut statement = scratch.prepare(sql)?;
-        let mut rows = statement.query([])?;
-        while let Some(row) = rows.next()? {
-            write!(file, "<{element} {}>", row.get_ref(0)?.as_str()?)?;
-            for (at, (name, _)) in keys.iter().enumerate() {
-                let value = match row.get_ref(at + 1)? {
-                    ValueRef::Null => continue,
-                    ValueRef::Integer(number) => number.to_string(),
-                    // XML has no way to write these.
-                    text => text
-                        .as_str()?
-                        .replace(|c: char| c.is_control() || matches!(c, '\u{fffe}' | '\u{ffff}'), "\u{fffd}"),
-                };
-                write!(file, r#"<data key="{name}">{}</data>"#, htmlize::escape_text(value))?;
-            }
-            writeln!(file, "</{element}>")?;
-        }
-    }
+    write_elements(&mut file, scratch, &NODES)?;
+    write_elements(&mut file, scratch, &EDGES)?;
     writeln!(file, "</graph>\n</graphml>")?;
-    Ok(file.flush()?)
+    file.flush()?;
+    Ok(())
+}
+
+/// Declares the data that one type of element may have.
+fn write_keys(file: &mut impl Write, element: &ElementType) -> Result<()> {
+    let tag = element.tag;
+    for (name, value_type) in element.keys {
+        writeln!(file, r#"<key id="{name}" for="{tag}" attr.name="{name}" attr.type="{value_type}"/>"#)?;
+    }
+    Ok(())
+}
+
+fn write_elements(file: &mut impl Write, scratch: &Connection, element: &ElementType) -> Result<()> {
+    let mut statement = scratch.prepare(element.query)?;
+    let mut rows = statement.query([])?;
+    while let Some(row) = rows.next()? {
+        let attributes = row.get_ref(0)?.as_str()?;
+        write!(file, "<{} {attributes}>", element.tag)?;
+        for (index, (name, _)) in element.keys.iter().enumerate() {
+            let value = match row.get_ref(index + 1)? {
+                ValueRef::Null => continue,
+                ValueRef::Integer(number) => number.to_string(),
+                text => text.as_str()?.replace(is_unsafe_in_xml, "\u{fffd}"),
+            };
+            write!(file, r#"<data key="{name}">{}</data>"#, htmlize::escape_text(value))?;
+        }
+        writeln!(file, "</{}>", element.tag)?;
+    }
+    Ok(())
+}
+
+/// Matches control characters and two non-characters. XML cannot represent most of them, even with an escape.
+fn is_unsafe_in_xml(character: char) -> bool {
+    character.is_control() || matches!(character, '\u{fffe}' | '\u{ffff}')
 }

@@ -1,134 +1,184 @@
-//! A JSON Lines file that holds the current run.
+//! A JSON Lines file that holds the current run, and grows as the run does.
 //!
-//! Its cursor is stored with the file's length and checksum. A file is the engine's own only if it starts with those
-//! bytes and goes on with the records after the cursor. Any other is moved aside, so no byte that a user wrote is lost.
+//! The checkpoint holds the file's length and checksum. The engine takes a file for its own only if it starts with
+//! those bytes and continues with the records after the cursor. Any other file is moved aside, so no byte that a user
+//! wrote is lost.
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use bincode::{Decode, Encode};
-
-use super::{Output, Reader};
-use crate::store::{Cursor, OutputCheckpoint};
 use scrape_core::disk;
 use scrape_core::model::Record;
 
+use super::BUFFER_BYTES;
+use super::file_writer::{FileOutput, RecordReader, resume_cursor};
+use crate::store::{Cursor, OutputCheckpoint};
+
+/// An output that appends records to a JSON Lines file.
 pub struct JsonLines {
     path: PathBuf,
+    /// The handle that appends, or `None` until the output is opened.
     file: Option<File>,
-    mark: Mark,
+    state: FileState,
 }
 
-#[derive(Clone, Default, Encode, Decode)]
-struct Mark {
+/// Describes what the engine has written to the file. Checkpoints store it, so the order of its fields is fixed.
+#[derive(Default, Encode, Decode)]
+struct FileState {
     length: u64,
     checksum: u32,
     /// The kind that the file was filtered by.
     kind: Option<String>,
 }
 
-impl Mark {
-    fn extend(&mut self, bytes: &[u8]) {
+impl FileState {
+    fn empty(kind: Option<String>) -> Self {
+        Self { length: 0, checksum: 0, kind }
+    }
+
+    /// Accounts for bytes that follow those already described.
+    fn append(&mut self, bytes: &[u8]) {
         let mut hasher = crc32fast::Hasher::new_with_initial(self.checksum);
         hasher.update(bytes);
-        (self.length, self.checksum) = (self.length + bytes.len() as u64, hasher.finalize());
+        self.checksum = hasher.finalize();
+        self.length += bytes.len() as u64;
     }
 }
 
 impl JsonLines {
+    /// Creates the output, without touching the file. `kind` is the kind that its records are filtered by.
     pub fn new(path: PathBuf, kind: Option<String>) -> Self {
-        Self { path, file: None, mark: Mark { kind, ..Mark::default() } }
+        Self { path, file: None, state: FileState::empty(kind) }
+    }
+
+    fn cannot_read(&self) -> String {
+        format!("cannot read {}", self.path.display())
     }
 
     fn cannot_write(&self) -> String {
         format!("cannot write {}", self.path.display())
     }
 
-    /// The mark that `saved` holds, if the file agrees with it.
-    fn recognise(&self, saved: &OutputCheckpoint, read: Reader) -> Result<Option<Mark>> {
-        let Ok((mark, _)) = bincode::decode_from_slice::<Mark, _>(&saved.state, bincode::config::standard()) else {
+    fn opened_file(&self) -> Result<&File> {
+        self.file.as_ref().context("the output is not open")
+    }
+
+    /// Returns the checkpoint's state if the file agrees with it, which proves that the engine wrote the whole file.
+    fn verify(&self, checkpoint: &OutputCheckpoint, reader: &RecordReader) -> Result<Option<FileState>> {
+        let Ok((state, _)) = bincode::decode_from_slice(&checkpoint.state, bincode::config::standard()) else {
             return Ok(None);
         };
         let Some(file) = disk::if_present(File::open(&self.path))? else { return Ok(None) };
-        let (mut file, mut found) = (BufReader::with_capacity(1 << 16, file).take(mark.length), Mark::default());
-        while let chunk @ [_, ..] = file.fill_buf()? {
-            let length = chunk.len();
-            found.extend(chunk);
-            file.consume(length);
+
+        let mut file = BufReader::with_capacity(BUFFER_BYTES, file);
+        if starts_with_saved_bytes(&mut file, &state)? && continues_with_records(&mut file, checkpoint, reader)? {
+            Ok(Some(state))
+        } else {
+            Ok(None)
         }
-        if (found.length, found.checksum) != (mark.length, mark.checksum) {
-            return Ok(None);
-        }
-        let (mut file, mut cursor) = (file.into_inner(), saved.cursor.clone());
-        while !file.fill_buf()?.is_empty() {
-            let Some((records, next)) = cursor.map(|cursor| read(saved.run, &cursor)).transpose()?.flatten() else {
-                return Ok(None);
-            };
-            let (expected, mut written) = (super::lines(&records), Vec::new());
-            file.by_ref().take(expected.len() as u64).read_to_end(&mut written)?;
-            if !expected.starts_with(&written) {
-                return Ok(None);
-            }
-            cursor = Some(next);
-        }
-        Ok(Some(mark))
+    }
+
+    /// Opens the file for appending, and cuts it to `length` bytes. A missing file or folder is created.
+    fn open_truncated(&self, length: u64) -> io::Result<File> {
+        disk::create_parent_dir(&self.path)?;
+        let file = File::options().create(true).append(true).open(&self.path)?;
+        // Not every system lets a file be truncated through a handle that appends.
+        File::options().write(true).open(&self.path)?.set_len(length)?;
+        Ok(file)
     }
 }
 
-impl Output for JsonLines {
-    fn open(&mut self, run: u32, saved: Option<OutputCheckpoint>, read: Reader) -> Result<Cursor> {
-        let own = saved
-            .as_ref()
-            .map(|saved| self.recognise(saved, read))
-            .transpose()
-            .with_context(|| format!("cannot read {}", self.path.display()))?
-            .flatten();
-        let progress = saved.filter(|saved| saved.run == run).and_then(|saved| saved.cursor);
-        if own.is_none() {
+/// Reads as many bytes as `saved` describes, and returns whether they have its length and checksum.
+fn starts_with_saved_bytes(file: &mut impl BufRead, saved: &FileState) -> io::Result<bool> {
+    let mut prefix = file.take(saved.length);
+    let mut found = FileState::default();
+    loop {
+        let chunk = prefix.fill_buf()?;
+        if chunk.is_empty() {
+            return Ok(found.length == saved.length && found.checksum == saved.checksum);
+        }
+        let chunk_length = chunk.len();
+        found.append(chunk);
+        prefix.consume(chunk_length);
+    }
+}
+
+/// Returns whether the rest of the file holds only records that follow the checkpoint. The last may be incomplete.
+fn continues_with_records(
+    file: &mut impl BufRead,
+    checkpoint: &OutputCheckpoint,
+    reader: &RecordReader,
+) -> Result<bool> {
+    let Some(mut cursor) = checkpoint.cursor.clone() else { return Ok(file.fill_buf()?.is_empty()) };
+    while !file.fill_buf()?.is_empty() {
+        let Some(batch) = reader.read(checkpoint.run, &cursor)? else { return Ok(false) };
+        let expected = super::lines(&batch.records);
+        let mut written = Vec::new();
+        file.by_ref().take(expected.len() as u64).read_to_end(&mut written)?;
+        if !expected.starts_with(&written) {
+            return Ok(false);
+        }
+        cursor = batch.next;
+    }
+    Ok(true)
+}
+
+impl FileOutput for JsonLines {
+    fn open(&mut self, run: u32, checkpoint: Option<OutputCheckpoint>, reader: &RecordReader) -> Result<Cursor> {
+        let verified_state = match &checkpoint {
+            Some(checkpoint) => self.verify(checkpoint, reader).with_context(|| self.cannot_read())?,
+            None => None,
+        };
+        let saved_cursor = resume_cursor(checkpoint, run);
+
+        if verified_state.is_none() {
             disk::keep_foreign_file(&self.path)?;
-            if self.file.is_some() || progress.as_ref().is_some_and(|cursor| *cursor != Cursor::default()) {
-                tracing::warn!(
-                    "{} was removed or changed; it is being written again from the stored run",
-                    self.path.display()
-                );
+            let had_progress = saved_cursor.as_ref().is_some_and(|cursor| *cursor != Cursor::default());
+            if self.file.is_some() || had_progress {
+                let path = self.path.display();
+                tracing::warn!("{path} was removed or changed; it is being written again from the stored run");
             }
         }
-        let start = (Mark { kind: self.mark.kind.clone(), ..Mark::default() }, Cursor::default());
-        let (mark, cursor) = own.filter(|mark| mark.kind == self.mark.kind).zip(progress).unwrap_or(start);
-        // Not every system lets a file be cut through a handle that appends.
-        let cut = |file| File::options().write(true).open(&self.path)?.set_len(mark.length).map(|()| file);
-        let file = open_to_append(&self.path).and_then(cut);
-        (self.file, self.mark) = (Some(file.with_context(|| self.cannot_write())?), mark);
+
+        // The file is emptied unless it holds this run, filtered by the same kind.
+        let (state, cursor) = match (verified_state, saved_cursor) {
+            (Some(state), Some(cursor)) if state.kind == self.state.kind => (state, cursor),
+            _ => (FileState::empty(self.state.kind.clone()), Cursor::default()),
+        };
+        let file = self.open_truncated(state.length).with_context(|| self.cannot_write())?;
+        self.file = Some(file);
+        self.state = state;
         Ok(cursor)
     }
 
     fn is_intact(&self) -> bool {
-        let (Ok(named), Some(Ok(open))) = (fs::metadata(&self.path), self.file.as_ref().map(File::metadata)) else {
-            return false;
-        };
+        let Some(file) = &self.file else { return false };
+        let Ok(at_path) = fs::metadata(&self.path) else { return false };
+        let Ok(opened) = file.metadata() else { return false };
+
+        // The path may have come to name another file of the same length.
         #[cfg(unix)]
-        if std::os::unix::fs::MetadataExt::ino(&named) != std::os::unix::fs::MetadataExt::ino(&open) {
-            return false;
+        {
+            use std::os::unix::fs::MetadataExt;
+            if at_path.ino() != opened.ino() {
+                return false;
+            }
         }
-        named.len() == self.mark.length && open.len() == self.mark.length
+        at_path.len() == self.state.length && opened.len() == self.state.length
     }
 
     fn write(&mut self, records: &[Record]) -> Result<()> {
         let lines = super::lines(records);
-        self.file.as_ref().context("the output is not open")?.write_all(&lines).with_context(|| self.cannot_write())?;
-        self.mark.extend(&lines);
+        self.opened_file()?.write_all(&lines).with_context(|| self.cannot_write())?;
+        self.state.append(&lines);
         Ok(())
     }
 
-    fn sync(&mut self, _: Reader) -> Result<Vec<u8>> {
-        self.file.as_ref().context("the output is not open")?.sync_data().with_context(|| self.cannot_write())?;
-        Ok(bincode::encode_to_vec(&self.mark, bincode::config::standard())?)
+    fn sync(&mut self, _: &RecordReader) -> Result<Vec<u8>> {
+        self.opened_file()?.sync_data().with_context(|| self.cannot_write())?;
+        Ok(bincode::encode_to_vec(&self.state, bincode::config::standard())?)
     }
-}
-
-fn open_to_append(path: &Path) -> io::Result<File> {
-    path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    File::options().create(true).append(true).open(path)
 }

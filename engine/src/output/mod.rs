@@ -1,11 +1,13 @@
-//! Outputs. Each is a cursor over what is committed, on a thread of its own, so a slow one never holds up the crawl and a
-//! restarted one neither loses a record nor repeats one.
+//! Writes a run's records to files, stdout and databases.
+//!
+//! Each output is a cursor over the store's commits and runs on its own thread. A slow output therefore never holds up
+//! the crawl, and a restarted one neither loses a record nor repeats one.
 
-pub mod columns;
-mod file_writer;
+mod columns;
 mod csv;
 mod database;
 mod export;
+mod file_writer;
 mod graphml;
 mod json_lines;
 mod parquet;
@@ -16,71 +18,60 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 
 use anyhow::{Context, Result, anyhow};
-use file_writer::Courier;
-pub use export::{Rows, export_database, export_file};
-pub use graphml::export_graphml;
-use json_lines::JsonLines;
-use rewritten_file::Rebuilt;
-use stdout::Stdout;
-pub use stdout::is_closed_pipe;
-use tokio::runtime::Handle;
-use tokio::sync::watch;
-
-use crate::store::{Cursor, FinishReason, OutputCheckpoint, Store};
 use scrape_core::config::{Config, Format, OutputSpec, Target};
 use scrape_core::disk;
 use scrape_core::model::Record;
+use tokio::runtime::Handle;
+use tokio::sync::watch;
 
-/// Reads a run's records for one output. None at the end.
-type Reader<'a> = &'a dyn Fn(u32, &Cursor) -> Result<Option<(Vec<Record>, Cursor)>>;
+use self::database::DatabaseWriter;
+pub use self::export::{Rows, export_database, export_file};
+use self::file_writer::{FileOutput, FileWriter};
+pub use self::graphml::export_graphml;
+use self::json_lines::JsonLines;
+use self::rewritten_file::RewrittenFile;
+use self::stdout::Stdout;
+pub use self::stdout::is_closed_pipe;
+use crate::store::{FinishReason, Store};
 
-/// A file or a stream, whose cursor the store keeps. A database keeps its own.
-trait Output: Send {
-    /// Gets ready to go on with `run`, and returns where from. `saved` is the last delivery that was stored.
-    fn open(&mut self, run: u32, saved: Option<OutputCheckpoint>, read: Reader) -> Result<Cursor>;
+/// The size of the buffers through which output files are read and written.
+const BUFFER_BYTES: usize = 64 * 1024;
 
-    /// False if something else has changed the output since it was opened, so that it must be opened again.
-    fn is_intact(&self) -> bool;
+/// A channel that changes after each commit, and closes when there will be no more commits.
+/// It then holds the reason why the run finished, or `None` if the run was only stopped.
+type CommitReceiver = watch::Receiver<Option<FinishReason>>;
 
-    fn write(&mut self, records: &[Record]) -> Result<()>;
-
-    /// Makes what has been written durable, and returns the mark to store beside the cursor.
-    fn sync(&mut self, read: Reader) -> Result<Vec<u8>>;
-
-    /// The mark has been stored.
-    fn publish(&mut self) -> Result<()> {
-        Ok(())
-    }
-}
-
+/// Formats records as JSON Lines.
 pub fn lines(records: &[Record]) -> Vec<u8> {
-    records.iter().flat_map(|record| [record.json.as_bytes(), b"\n"]).collect::<Vec<_>>().concat()
+    let length = records.iter().map(|record| record.json.len() + 1).sum();
+    let mut bytes = Vec::with_capacity(length);
+    for record in records {
+        bytes.extend_from_slice(record.json.as_bytes());
+        bytes.push(b'\n');
+    }
+    bytes
 }
 
-/// Only the lead worker writes. Returns false if the run has ended for this one without that being it.
-fn comes_to_lead(store: &impl Store, runtime: &Handle, news: &mut watch::Receiver<Option<FinishReason>>) -> bool {
-    while !store.is_leader() && runtime.block_on(news.changed()).is_ok() {}
-    store.is_leader()
-}
-
-/// The running outputs.
+/// The running outputs of one run.
 pub struct Outputs {
-    threads: Vec<(bool, JoinHandle<Result<()>>)>,
-    /// Closed when there will be no more commits. It then holds how the run has ended, if it has.
-    news: watch::Sender<Option<FinishReason>>,
+    threads: Vec<OutputThread>,
+    /// The sending side of every thread's [`CommitReceiver`].
+    commits: watch::Sender<Option<FinishReason>>,
 }
 
-/// What did not get everything.
+/// The errors of the outputs that did not receive every record.
 #[derive(Default)]
 pub struct OutputErrors {
-    /// A file that cannot be written, or a closed pipe. It has stopped the crawl.
+    /// The error of a file that cannot be written, or of a closed pipe. Such an error has stopped the crawl.
     pub broken: Option<anyhow::Error>,
-    /// Databases that are down or locked.
+    /// The errors of databases that are down or locked.
     pub behind: Vec<anyhow::Error>,
 }
 
 impl Outputs {
-    /// Opens every output, and keeps each up to date. `on_failure` is called if a file cannot be.
+    /// Opens every output, and starts a thread that keeps it up to date.
+    ///
+    /// A thread calls `on_failure` if it cannot write its file or stream. A database that fails is retried instead.
     pub fn start<S: Store>(
         config: &Config,
         store: &Arc<S>,
@@ -88,68 +79,135 @@ impl Outputs {
         runtime: &Handle,
         on_failure: impl Fn() + Clone + Send + 'static,
     ) -> Result<Self> {
-        type Work = Box<dyn FnOnce() -> Result<()> + Send>;
-        let news = watch::Sender::new(None);
-        let open = |spec: &OutputSpec| -> Result<(bool, Work)> {
-            let (mut news, on_failure, mut spec) = (news.subscribe(), on_failure.clone(), spec.clone());
-            let (store, runtime) = (Arc::clone(store), runtime.clone());
-            // Each machine has its own copy of a file.
-            if let (Target::File(path, _), true) = (&spec.target, S::IS_SHARED) {
-                spec.name = format!("{}:{}", disk::machine_name(), std::path::absolute(path)?.display());
-            }
-            let output: Box<dyn Output> = match &spec.target {
-                Target::Stdout => Box::new(Stdout),
-                Target::File(path, Format::JsonLines) => Box::new(JsonLines::new(path.clone(), spec.kind.clone())),
-                Target::File(path, format) => Box::new(Rebuilt::new(path.clone(), *format)),
-                Target::Sqlite(_) | Target::Postgres(_) => {
-                    let feed = database::Feed::new(spec, &config.name, store.runs(), runtime.clone());
-                    let work = move || {
-                        if comes_to_lead(&*store, &runtime, &mut news) { feed.follow(run, news) } else { Ok(()) }
-                    };
-                    return Ok((true, Box::new(work)));
-                }
+        let commits = watch::Sender::new(None);
+
+        // No thread starts unless every output has opened.
+        let mut writers = Vec::new();
+        for spec in &config.outputs {
+            writers.push(Writer::open(spec.clone(), &config.name, store, run, runtime)?);
+        }
+
+        let mut threads = Vec::new();
+        for writer in writers {
+            let task = OutputTask {
+                writer,
+                store: Arc::clone(store),
+                run,
+                runtime: runtime.clone(),
+                commits: commits.subscribe(),
             };
-            let mut courier = Courier::new(spec, output, Arc::clone(&store), runtime.clone(), run);
-            let is_open = store.is_leader();
-            if is_open {
-                courier.open()?;
-            }
-            let work = move || match comes_to_lead(&*store, &runtime, &mut news) {
-                true => if is_open { Ok(()) } else { courier.open() }
-                    .and_then(|()| courier.follow(news))
-                    .inspect_err(|_| on_failure()),
-                false => Ok(()),
-            };
-            Ok((false, Box::new(work)))
-        };
-        let spawn =
-            |(is_database, work)| Ok((is_database, std::thread::Builder::new().name("output".to_owned()).spawn(work)?));
-        let opened: Vec<_> = config.outputs.iter().map(open).collect::<Result<_>>()?;
-        Ok(Self {
-            threads: opened.into_iter().map(spawn).collect::<Result<_>>().context("cannot start a thread")?,
-            news,
-        })
+            threads.push(task.spawn(on_failure.clone())?);
+        }
+        Ok(Self { threads, commits })
     }
 
-    /// Says that there is a new commit. Each clone must be dropped before [`Self::finish`] can return.
+    /// Returns a function that notifies the outputs of a new commit.
+    ///
+    /// Every such function must be dropped before [`Self::finish`] can return.
     pub fn commit_notifier(&self) -> impl Fn() + Send + Sync + use<> {
-        let news = self.news.clone();
-        move || news.send_modify(|_| ())
+        let commits = self.commits.clone();
+        move || commits.send_modify(|_| ())
     }
 
-    /// Waits until each has everything, or has failed.
+    /// Waits until each output has received every record or has failed.
     pub fn finish(self, finish_reason: Option<FinishReason>) -> OutputErrors {
-        self.news.send_replace(finish_reason);
-        drop(self.news);
-        let mut shortfall = OutputErrors::default();
-        for (is_database, thread) in self.threads {
-            match thread.join().unwrap_or_else(|_| Err(anyhow!("an output ended in a panic"))) {
-                Err(error) if is_database => shortfall.behind.push(error),
-                // A closed pipe must not hide a real failure.
-                Err(error) if shortfall.broken.as_ref().is_none_or(is_closed_pipe) => shortfall.broken = Some(error),
-                _ => {}
+        self.commits.send_replace(finish_reason);
+        drop(self.commits);
+
+        let mut errors = OutputErrors::default();
+        for thread in self.threads {
+            let result = thread.handle.join().unwrap_or_else(|_| Err(anyhow!("an output ended in a panic")));
+            let Err(error) = result else { continue };
+            if thread.is_database {
+                errors.behind.push(error);
+            } else if errors.broken.as_ref().is_none_or(is_closed_pipe) {
+                // The first error is kept, except that a closed pipe must not hide a real failure.
+                errors.broken = Some(error);
             }
         }
-        shortfall
+        errors
+    }
+}
+
+/// The writer of one output.
+enum Writer<S> {
+    File(Box<FileWriter<S>>),
+    Database(Box<DatabaseWriter>),
+}
+
+impl<S: Store> Writer<S> {
+    /// Creates the writer for `spec`. The leader opens a file at once, so that a bad path fails early.
+    fn open(mut spec: OutputSpec, crawl_name: &str, store: &Arc<S>, run: u32, runtime: &Handle) -> Result<Self> {
+        // Each machine has its own copy of a file, and so needs its own checkpoint.
+        if S::IS_SHARED
+            && let Target::File(path, _) = &spec.target
+        {
+            spec.name = format!("{}:{}", disk::machine_name(), std::path::absolute(path)?.display());
+        }
+
+        let output: Box<dyn FileOutput> = match &spec.target {
+            Target::Stdout => Box::new(Stdout),
+            Target::File(path, Format::JsonLines) => Box::new(JsonLines::new(path.clone(), spec.kind.clone())),
+            Target::File(path, format) => Box::new(RewrittenFile::new(path.clone(), *format)),
+            Target::Sqlite(_) | Target::Postgres(_) => {
+                let writer = DatabaseWriter::new(spec, crawl_name, store.runs(), runtime.clone());
+                return Ok(Self::Database(Box::new(writer)));
+            }
+        };
+
+        let mut writer = FileWriter::new(spec, output, Arc::clone(store), runtime.clone(), run);
+        if store.is_leader() {
+            writer.open()?;
+        }
+        Ok(Self::File(Box::new(writer)))
+    }
+}
+
+/// A thread that runs an [`OutputTask`].
+struct OutputThread {
+    is_database: bool,
+    handle: JoinHandle<Result<()>>,
+}
+
+/// Everything that the thread of one output needs.
+struct OutputTask<S> {
+    writer: Writer<S>,
+    store: Arc<S>,
+    run: u32,
+    runtime: Handle,
+    commits: CommitReceiver,
+}
+
+impl<S: Store> OutputTask<S> {
+    /// Runs the task on a new thread, inside the caller's tracing span.
+    fn spawn(self, on_failure: impl Fn() + Send + 'static) -> Result<OutputThread> {
+        let is_database = matches!(self.writer, Writer::Database(_));
+        let span = tracing::Span::current();
+        let handle = std::thread::Builder::new()
+            .name("output".to_owned())
+            .spawn(move || span.in_scope(|| self.execute(on_failure)))
+            .context("cannot start a thread")?;
+        Ok(OutputThread { is_database, handle })
+    }
+
+    /// Keeps the output up to date until there are no more commits. Of a run's workers, only the leader writes.
+    fn execute(mut self, on_failure: impl Fn()) -> Result<()> {
+        if !self.wait_for_leadership() {
+            return Ok(());
+        }
+        match self.writer {
+            Writer::Database(writer) => writer.follow(self.run, self.commits),
+            Writer::File(writer) => writer.follow(self.commits).inspect_err(|_| on_failure()),
+        }
+    }
+
+    /// Blocks until this worker is the leader. Returns false if the commits end before it is.
+    fn wait_for_leadership(&mut self) -> bool {
+        while !self.store.is_leader() {
+            if self.runtime.block_on(self.commits.changed()).is_err() {
+                break;
+            }
+        }
+        self.store.is_leader()
     }
 }

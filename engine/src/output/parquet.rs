@@ -1,39 +1,74 @@
-//! Parquet. Each column has the one type that all its values share, or else is text.
+//! Writes Parquet. Each column has the one type that all its values share, or else is text.
+//!
+//! Only this file uses the `parquet` crate, and [`write`] is its only entry point.
 
 use std::io::Write;
 use std::sync::Arc;
 
-use anyhow::Result;
-use parquet::basic::{Compression, LogicalType, Repetition, TimeUnit, Type as Physical};
+use anyhow::{Result, bail};
+use parquet::basic::{Compression, LogicalType, Repetition, TimeUnit, Type as PhysicalType};
 use parquet::column::writer::ColumnWriter;
 use parquet::data_type::ByteArray;
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::Type as Schema;
-
-use super::columns::Columns;
-use super::export::Rows;
 use scrape_core::model::Timestamp;
 use scrape_core::model::fields::{Cell, Type};
 
-const GROUP_BYTES: usize = 16 << 20;
+use super::columns::Columns;
+use super::export::Rows;
 
-/// One column of a row group.
+/// A row group is written once its buffered values take about this much memory.
+const ROW_GROUP_BYTES: usize = 16 * 1024 * 1024;
+
+/// Writes the rows as one Parquet file, compressed with Snappy.
+pub fn write(rows: &Rows, writer: impl Write + Send) -> Result<()> {
+    let columns = Columns::from_rows(rows)?;
+    let schema = file_schema(&columns)?;
+    let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
+    let mut file = SerializedFileWriter::new(writer, Arc::new(schema), Arc::new(properties))?;
+
+    let mut buffers: Vec<ColumnBuffer> = columns.all.iter().map(|_| ColumnBuffer::default()).collect();
+    let mut buffered_bytes = 0;
+    columns.each_row(rows, |cells| {
+        for (index, &cell) in cells.iter().enumerate() {
+            buffers[index].push(columns.all[index].value_type, cell)?;
+            buffered_bytes += estimated_bytes(cell);
+        }
+        if buffered_bytes >= ROW_GROUP_BYTES {
+            write_row_group(&mut file, &mut buffers)?;
+            buffered_bytes = 0;
+        }
+        Ok(())
+    })?;
+
+    if buffered_bytes > 0 {
+        write_row_group(&mut file, &mut buffers)?;
+    }
+    file.close()?;
+    Ok(())
+}
+
+/// One column of the row group that is being collected. Only the vector for the column's type holds values.
 #[derive(Default)]
-struct Values {
-    /// For each row, 1 if it has a value.
-    levels: Vec<i16>,
+struct ColumnBuffer {
+    /// For each row, 1 if it has a value and 0 if it is null.
+    definition_levels: Vec<i16>,
     booleans: Vec<bool>,
     integers: Vec<i64>,
     reals: Vec<f64>,
     texts: Vec<ByteArray>,
 }
 
-impl Values {
-    fn push(&mut self, kind: Type, cell: Option<Cell>) -> Result<()> {
-        self.levels.push(cell.is_some().into());
-        let Some(cell) = cell else { return Ok(()) };
-        match kind {
+impl ColumnBuffer {
+    fn push(&mut self, column_type: Type, cell: Option<Cell>) -> Result<()> {
+        let Some(cell) = cell else {
+            self.definition_levels.push(0);
+            return Ok(());
+        };
+
+        self.definition_levels.push(1);
+        match column_type {
             Type::Boolean => self.booleans.push(cell.0 == "true"),
             Type::Integer => self.integers.push(cell.0.parse()?),
             Type::Timestamp => self.integers.push(Timestamp::parse(&cell.text())?.milliseconds()),
@@ -44,57 +79,58 @@ impl Values {
     }
 }
 
-fn column(name: &str, kind: Type) -> Result<Arc<Schema>> {
-    let (physical, meaning) = match kind {
-        Type::Boolean => (Physical::BOOLEAN, None),
-        Type::Integer => (Physical::INT64, None),
-        Type::Timestamp => (Physical::INT64, Some(LogicalType::timestamp(true, TimeUnit::MILLIS))),
-        Type::Real => (Physical::DOUBLE, None),
-        Type::Json => (Physical::BYTE_ARRAY, Some(LogicalType::Json)),
-        Type::Null | Type::Text => (Physical::BYTE_ARRAY, Some(LogicalType::String)),
-    };
-    let builder = Schema::primitive_type_builder(name, physical).with_repetition(Repetition::OPTIONAL);
-    Ok(Arc::new(builder.with_logical_type(meaning).build()?))
+/// Estimates the memory that a cell takes in a [`ColumnBuffer`]. A null takes only its definition level.
+fn estimated_bytes(cell: Option<Cell>) -> usize {
+    match cell {
+        Some(cell) => size_of::<ByteArray>() + cell.0.len(),
+        None => size_of::<i16>(),
+    }
 }
 
-fn write_group(file: &mut SerializedFileWriter<impl Write + Send>, columns: &mut [Values]) -> Result<()> {
+fn file_schema(columns: &Columns) -> Result<Schema> {
+    let mut fields = Vec::new();
+    for column in &columns.all {
+        fields.push(column_schema(&column.name, column.value_type)?);
+    }
+    // Readers refuse a file that has no column.
+    if fields.is_empty() {
+        fields.push(column_schema("_url", Type::Text)?);
+    }
+    Ok(Schema::group_type_builder("record").with_fields(fields).build()?)
+}
+
+fn column_schema(name: &str, column_type: Type) -> Result<Arc<Schema>> {
+    let (physical_type, logical_type) = match column_type {
+        Type::Boolean => (PhysicalType::BOOLEAN, None),
+        Type::Integer => (PhysicalType::INT64, None),
+        Type::Timestamp => (PhysicalType::INT64, Some(LogicalType::timestamp(true, TimeUnit::MILLIS))),
+        Type::Real => (PhysicalType::DOUBLE, None),
+        Type::Json => (PhysicalType::BYTE_ARRAY, Some(LogicalType::Json)),
+        Type::Null | Type::Text => (PhysicalType::BYTE_ARRAY, Some(LogicalType::String)),
+    };
+    let schema = Schema::primitive_type_builder(name, physical_type)
+        .with_repetition(Repetition::OPTIONAL)
+        .with_logical_type(logical_type)
+        .build()?;
+    Ok(Arc::new(schema))
+}
+
+/// Writes the buffered values as one row group, and empties the buffers.
+fn write_row_group(file: &mut SerializedFileWriter<impl Write + Send>, buffers: &mut [ColumnBuffer]) -> Result<()> {
     let mut group = file.next_row_group()?;
-    for values in columns.iter_mut().map(std::mem::take) {
-        let (Some(mut column), levels) = (group.next_column()?, Some(&values.levels[..])) else { break };
+    for buffer in buffers {
+        let values = std::mem::take(buffer);
+        let Some(mut column) = group.next_column()? else { break };
+        let levels = Some(values.definition_levels.as_slice());
         match column.untyped() {
-            ColumnWriter::BoolColumnWriter(writer) => writer.write_batch(&values.booleans, levels, None),
-            ColumnWriter::Int64ColumnWriter(writer) => writer.write_batch(&values.integers, levels, None),
-            ColumnWriter::DoubleColumnWriter(writer) => writer.write_batch(&values.reals, levels, None),
-            ColumnWriter::ByteArrayColumnWriter(writer) => writer.write_batch(&values.texts, levels, None),
-            _ => anyhow::bail!("a column has a type that was never asked for"),
-        }?;
+            ColumnWriter::BoolColumnWriter(writer) => writer.write_batch(&values.booleans, levels, None)?,
+            ColumnWriter::Int64ColumnWriter(writer) => writer.write_batch(&values.integers, levels, None)?,
+            ColumnWriter::DoubleColumnWriter(writer) => writer.write_batch(&values.reals, levels, None)?,
+            ColumnWriter::ByteArrayColumnWriter(writer) => writer.write_batch(&values.texts, levels, None)?,
+            _ => bail!("a column has a type that was never asked for"),
+        };
         column.close()?;
     }
-    Ok(group.close().map(drop)?)
-}
-
-pub fn write(rows: &Rows, into: impl Write + Send) -> Result<()> {
-    let columns = Columns::of(rows)?;
-    let mut fields: Vec<_> = columns.all.iter().map(|(name, kind)| column(name, *kind)).collect::<Result<_>>()?;
-    // Readers refuse a file with no column.
-    fields.extend(fields.is_empty().then(|| column("_url", Type::Text)).transpose()?);
-    let schema = Schema::group_type_builder("record").with_fields(fields).build()?;
-    let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
-    let mut file = SerializedFileWriter::new(into, Arc::new(schema), Arc::new(properties))?;
-    let (mut group, mut bytes): (Vec<Values>, _) = (columns.all.iter().map(|_| Values::default()).collect(), 0);
-    columns.each_row(rows, |cells| {
-        for ((values, (_, kind)), cell) in group.iter_mut().zip(&columns.all).zip(cells) {
-            values.push(*kind, *cell)?;
-            bytes += cell.map_or(2, |cell| size_of::<ByteArray>() + cell.0.len());
-        }
-        if bytes >= GROUP_BYTES {
-            bytes = 0;
-            write_group(&mut file, &mut group)?;
-        }
-        Ok(())
-    })?;
-    if bytes > 0 {
-        write_group(&mut file, &mut group)?;
-    }
-    Ok(file.close().map(drop)?)
+    group.close()?;
+    Ok(())
 }

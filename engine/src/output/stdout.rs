@@ -1,34 +1,37 @@
-//! JSON Lines on stdout. What was written cannot be looked at again, so after a crash the last few seconds repeat.
+//! Writes JSON Lines to stdout. A stream cannot be read back, so after a crash the last few seconds' records repeat.
 
 use std::io::{self, Write};
 
 use anyhow::{Context, Result};
-
-use super::{Output, Reader};
-use crate::store::{Cursor, OutputCheckpoint};
 use scrape_core::model::Record;
 
+use super::file_writer::{FileOutput, RecordReader, resume_cursor};
+use crate::store::{Cursor, OutputCheckpoint};
+
+/// The output that prints records.
 pub struct Stdout;
 
+/// Returns whether an error means that the reader of a pipe has closed it, as `head` does.
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 
-impl Output for Stdout {
-    fn open(&mut self, run: u32, saved: Option<OutputCheckpoint>, _: Reader) -> Result<Cursor> {
-        Ok(saved.filter(|saved| saved.run == run).and_then(|saved| saved.cursor).unwrap_or_default())
-    }
+fn print(bytes: &[u8]) -> io::Result<()> {
+    let mut stdout = io::stdout().lock();
+    stdout.write_all(bytes)?;
+    stdout.flush()
+}
 
-    fn is_intact(&self) -> bool {
-        true
+impl FileOutput for Stdout {
+    fn open(&mut self, run: u32, checkpoint: Option<OutputCheckpoint>, _: &RecordReader) -> Result<Cursor> {
+        Ok(resume_cursor(checkpoint, run).unwrap_or_default())
     }
 
     fn write(&mut self, records: &[Record]) -> Result<()> {
-        let mut stdout = io::stdout().lock();
-        stdout.write_all(&super::lines(records)).and_then(|()| stdout.flush()).context("cannot write to stdout")
+        print(&super::lines(records)).context("cannot write to stdout")
     }
 
-    fn sync(&mut self, _: Reader) -> Result<Vec<u8>> {
+    fn sync(&mut self, _: &RecordReader) -> Result<Vec<u8>> {
         Ok(Vec::new())
     }
 }

@@ -1,203 +1,183 @@
-//! Which table holds each kind, and which column each field. The database keeps this itself, in `_columns`.
+//! Tracks which table holds each kind of record, and creates the tables.
 //!
-//! A name that cannot be used as it is gets another, and a value that its column cannot hold gets another column.
+//! The database stores this mapping itself, in the table `_columns`. A name that cannot be used as it is gets a
+//! substitute. SQLite keeps the text of each `CREATE` statement, so those statements are sent without line breaks.
 
 use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
+use scrape_core::model::fields::Type;
 
 use super::sql::{Database, quoted};
-use crate::output::columns::EXTRA;
-use scrape_core::model::fields::{Cell, Type};
+use super::table::{ColumnMapping, Table, parse_type, unused_name};
 
-/// A row of PostgreSQL's must fit in 8KB, with 18 bytes for each long value.
-const MAX_COLUMNS: usize = 400;
-const MAX_TABLES: usize = 200;
-/// PostgreSQL keeps 63 bytes of a name, and a suffix may be added.
-const MAX_NAME_BYTES: usize = 52;
-const SYSTEM_COLUMNS: [&str; 8] = ["cmax", "cmin", "ctid", "oid", "rowid", "tableoid", "xmax", "xmin"];
-const TYPES: [(Type, &str); 7] = [
-    (Type::Null, "null"),
-    (Type::Boolean, "boolean"),
-    (Type::Integer, "integer"),
-    (Type::Real, "real"),
-    (Type::Text, "text"),
-    (Type::Json, "json"),
-    (Type::Timestamp, "timestamp"),
-];
+const MAX_RECORD_TABLES: usize = 200;
+/// The kind whose table takes the records of every new kind once there are too many tables.
+const OVERFLOW_KIND: &str = "other";
+/// The kind under which `_columns` lists the `runs` and `pages` tables. No record can have it.
+const BUILTIN_KIND: &str = "";
 
-/// What `_columns` calls the engine's own tables. No kind can be named so.
-const OWN: &str = "";
+/// A value that changes whenever a column is added or receives its type.
+#[derive(PartialEq)]
+pub struct SchemaVersion(Vec<Vec<String>>);
 
-pub struct Schema {
-    pub runs: String,
-    pub pages: String,
-    pub tables: HashMap<String, Table>,
-    /// In lower case, since SQLite tells no names apart by case.
-    taken: HashSet<String>,
-}
-
-#[derive(Default)]
-pub struct Table {
-    pub name: String,
-    pub columns: Vec<(String, Type)>,
-    /// The places of each field's columns.
-    fields: HashMap<String, Vec<usize>>,
-}
-
-fn label(kind: Type) -> &'static str {
-    TYPES.iter().find(|(known, _)| *known == kind).map_or("", |(_, label)| label)
-}
-
-fn free_name(wanted: &str, is_taken: impl Fn(&str) -> bool) -> String {
-    let mut stem = wanted.replace(char::is_control, "_");
-    stem.truncate(stem.floor_char_boundary(MAX_NAME_BYTES));
-    if stem.is_empty() || stem.to_ascii_lowercase().starts_with("sqlite_") {
-        stem.insert(0, 'x');
+impl SchemaVersion {
+    /// Counts the rows of `_columns`, and those of them that have a type.
+    pub fn read(database: &mut dyn Database) -> Result<Self> {
+        let counts = database.query("SELECT count(*), count(nullif(type, 'null')) FROM _columns", &[])?;
+        Ok(Self(counts))
     }
-    let mut names = [stem.clone()].into_iter().chain((2..).map(|number| format!("{stem}_{number}")));
-    names.find(|name| !is_taken(&name.to_lowercase())).unwrap_or_default()
 }
 
-fn register(database: &mut dyn Database, row: [&str; 5]) -> Result<()> {
-    // As JSON, any name can be stored.
-    let [kind, field] = [row[0], row[1]].map(|name| serde_json::Value::from(name).to_string());
-    let row = [kind.into(), field.into(), row[2].into(), row[3].into(), row[4].into()];
-    database.query("INSERT INTO _columns VALUES ($1, $2, $3, $4, $5)", &row).map(drop)
+/// The tables that the engine has created in a database.
+pub struct Schema {
+    /// The quoted name of the table of runs.
+    pub quoted_runs_table: String,
+    /// The unquoted name of the table of pages.
+    pub pages_table: String,
+    /// The table of each kind of record.
+    pub record_tables: HashMap<String, Table>,
+    /// Every name in the database. They are in lower case, since SQLite ignores the case of names.
+    used_names: HashSet<String>,
 }
 
 impl Schema {
-    /// Must be called in a transaction.
+    /// Reads the schema, and creates the built-in tables that are missing. It must be called in a transaction.
     pub fn load(database: &mut dyn Database) -> Result<Self> {
         database.execute(
             "CREATE TABLE IF NOT EXISTS _columns (kind text, field text, table_name text, column_name text, type text)",
         )?;
-        let taken = database.names()?.iter().map(|name| name.to_lowercase()).collect();
-        let mut schema = Self { runs: String::new(), pages: String::new(), tables: HashMap::new(), taken };
-        for row in database
-            .query("SELECT kind, field, table_name, column_name, type FROM _columns ORDER BY type = 'text'", &[])?
-        {
-            let [kind, field, table_name, column, label] = &row[..] else { continue };
-            match (serde_json::from_str::<String>(kind)?, serde_json::from_str::<String>(field)?) {
-                // A user may have dropped it.
-                _ if !schema.taken.contains(&table_name.to_lowercase()) => {
-                    database.query("DELETE FROM _columns WHERE table_name = $1", &[(&**table_name).into()])?;
-                }
-                (kind, field) if kind == OWN && field == "runs" => schema.runs = quoted(table_name),
-                (kind, field) if kind == OWN && field == "pages" => schema.pages.clone_from(table_name),
-                (kind, field) => {
-                    let table = schema
-                        .tables
-                        .entry(kind)
-                        .or_insert_with(|| Table { name: table_name.clone(), ..Table::default() });
-                    table.fields.entry(field).or_default().push(table.columns.len());
-                    table.columns.push((
-                        column.clone(),
-                        TYPES.iter().find(|(_, known)| known == label).map_or(Type::Text, |(kind, _)| *kind),
-                    ));
-                }
+        let mut schema = Self {
+            quoted_runs_table: String::new(),
+            pages_table: String::new(),
+            record_tables: HashMap::new(),
+            used_names: database.used_names()?.iter().map(|name| name.to_lowercase()).collect(),
+        };
+
+        // A field's text column can hold any value, so it must be the last of the field's columns to be tried.
+        let sql = "SELECT kind, field, table_name, column_name, type FROM _columns ORDER BY type = 'text'";
+        for row in database.query(sql, &[])? {
+            let [kind_json, field_json, table, column, type_label] = row.as_slice() else { continue };
+            let kind: String = serde_json::from_str(kind_json)?;
+            let field: String = serde_json::from_str(field_json)?;
+
+            if schema.used_names.contains(&table.to_lowercase()) {
+                schema.add_mapping(&ColumnMapping { kind: &kind, field: &field, table, column, type_label });
+            } else {
+                // A user has dropped the table.
+                database.query("DELETE FROM _columns WHERE table_name = $1", &[table.as_str().into()])?;
             }
         }
-        schema.create_own_tables(database)?;
+
+        if schema.quoted_runs_table.is_empty() {
+            schema.create_runs_table(database)?;
+        }
+        if schema.pages_table.is_empty() {
+            schema.create_pages_table(database)?;
+        }
         Ok(schema)
     }
 
-    fn claim(&mut self, wanted: &str) -> String {
-        let name = free_name(wanted, |name| self.taken.contains(name));
-        self.taken.insert(name.to_lowercase());
+    /// Adds a row that was read from `_columns`.
+    fn add_mapping(&mut self, mapping: &ColumnMapping) {
+        match (mapping.kind, mapping.field) {
+            (BUILTIN_KIND, "runs") => self.quoted_runs_table = quoted(mapping.table),
+            (BUILTIN_KIND, "pages") => self.pages_table = mapping.table.to_owned(),
+            (kind, field) => {
+                let new_table = || Table::new(kind, mapping.table.to_owned());
+                let table = self.record_tables.entry(kind.to_owned()).or_insert_with(new_table);
+                table.push_column(field, mapping.column.to_owned(), parse_type(mapping.type_label));
+            }
+        }
+    }
+
+    /// Returns an unused name that is as close to `wanted` as possible, and marks it as used.
+    fn reserve_name(&mut self, wanted: &str) -> String {
+        let name = unused_name(wanted, |name| self.used_names.contains(name));
+        self.used_names.insert(name.to_lowercase());
         name
     }
 
-    fn create_own_tables(&mut self, database: &mut dyn Database) -> Result<()> {
-        let [time, json] = [Type::Timestamp, Type::Json].map(|kind| database.type_name(kind));
-        if self.runs.is_empty() {
-            let name = self.claim("runs");
-            self.runs = quoted(&name);
-            database.execute(&format!(
-                "CREATE TABLE {} (run bigint PRIMARY KEY, crawl text, number bigint, started_at {time}, finished_at {time}, \
-                 ending text, fetched bigint, failed bigint, records bigint, id text UNIQUE, kinds text, cursor text)",
-                self.runs
-            ))?;
-            register(database, [OWN, "runs", &name, "", ""])?;
-        }
-        if self.pages.is_empty() {
-            self.pages = self.claim("pages");
-            let [pages, index, failures] =
-                [self.pages.clone(), self.claim("pages_by_run"), self.claim("failures")].map(|name| quoted(&name));
-            database.execute(&format!(
-                "CREATE TABLE {pages} (run bigint, url text, final_url text, status integer, depth bigint, parent text, \
-                 attempts bigint, redirects {json}, content_type text, bytes bigint, elapsed_ms bigint, fetched_at {time}, \
-                 error text, detail text)"
-            ))?;
-            database.execute(&format!("CREATE INDEX {index} ON {pages} (run)"))?;
-            database.execute(&format!("CREATE VIEW {failures} AS SELECT * FROM {pages} WHERE error IS NOT NULL"))?;
-            register(database, [OWN, "pages", &self.pages, "", ""])?;
-        }
-        Ok(())
+    fn create_runs_table(&mut self, database: &mut dyn Database) -> Result<()> {
+        let name = self.reserve_name("runs");
+        let table = quoted(&name);
+        let timestamp = database.type_name(Type::Timestamp);
+        database.execute(&format!(
+            "CREATE TABLE {table} (\
+                run bigint PRIMARY KEY, \
+                crawl text, \
+                number bigint, \
+                started_at {timestamp}, \
+                finished_at {timestamp}, \
+                ending text, \
+                fetched bigint, \
+                failed bigint, \
+                records bigint, \
+                id text UNIQUE, \
+                kinds text, \
+                cursor text\
+            )"
+        ))?;
+
+        self.quoted_runs_table = table;
+        register_builtin_table(database, "runs", &name)
     }
 
-    /// The kind whose table holds this one. Past the limit, all new kinds share one.
-    pub fn home<'a>(&mut self, database: &mut dyn Database, kind: &'a str) -> Result<&'a str> {
-        let kind = if self.tables.len() < MAX_TABLES || self.tables.contains_key(kind) { kind } else { "other" };
-        if !self.tables.contains_key(kind) {
-            let name = self.claim(kind);
-            let (table, index) = (quoted(&name), quoted(&self.claim(&format!("{name}_by_key"))));
-            database.execute(&format!("CREATE TABLE {table} (_run bigint, _site text, _key text)"))?;
-            database.execute(&format!("CREATE INDEX {index} ON {table} (_key, _site, _run)"))?;
-            self.tables.insert(kind.to_owned(), Table { name, ..Table::default() });
+    /// Creates the table of pages, with its index and the view of the pages that failed.
+    fn create_pages_table(&mut self, database: &mut dyn Database) -> Result<()> {
+        self.pages_table = self.reserve_name("pages");
+        let table = quoted(&self.pages_table);
+        let index = quoted(&self.reserve_name("pages_by_run"));
+        let view = quoted(&self.reserve_name("failures"));
+        let timestamp = database.type_name(Type::Timestamp);
+        let json = database.type_name(Type::Json);
+
+        database.execute(&format!(
+            "CREATE TABLE {table} (\
+                run bigint, \
+                url text, \
+                final_url text, \
+                status integer, \
+                depth bigint, \
+                parent text, \
+                attempts bigint, \
+                redirects {json}, \
+                content_type text, \
+                bytes bigint, \
+                elapsed_ms bigint, \
+                fetched_at {timestamp}, \
+                error text, \
+                detail text\
+            )"
+        ))?;
+        database.execute(&format!("CREATE INDEX {index} ON {table} (run)"))?;
+        database.execute(&format!("CREATE VIEW {view} AS SELECT * FROM {table} WHERE error IS NOT NULL"))?;
+        register_builtin_table(database, "pages", &self.pages_table)
+    }
+
+    /// Makes sure that a table can take records of this kind, and returns that table's key in `record_tables`.
+    /// The key is `kind` itself, unless the limit on tables has been reached.
+    pub fn ensure_table<'a>(&mut self, database: &mut dyn Database, kind: &'a str) -> Result<&'a str> {
+        let has_room = self.record_tables.len() < MAX_RECORD_TABLES || self.record_tables.contains_key(kind);
+        let table_kind = if has_room { kind } else { OVERFLOW_KIND };
+        if !self.record_tables.contains_key(table_kind) {
+            self.create_record_table(database, table_kind)?;
         }
-        Ok(kind)
+        Ok(table_kind)
+    }
+
+    fn create_record_table(&mut self, database: &mut dyn Database, kind: &str) -> Result<()> {
+        let name = self.reserve_name(kind);
+        let table = quoted(&name);
+        let index = quoted(&self.reserve_name(&format!("{name}_by_key")));
+        database.execute(&format!("CREATE TABLE {table} (_run bigint, _site text, _key text)"))?;
+        database.execute(&format!("CREATE INDEX {index} ON {table} (_key, _site, _run)"))?;
+        self.record_tables.insert(kind.to_owned(), Table::new(kind, name));
+        Ok(())
     }
 }
 
-impl Table {
-    /// The place of a column that can hold this value, which is made if need be. None if the table is full.
-    pub fn place_for(
-        &mut self,
-        database: &mut dyn Database,
-        kind: &str,
-        field: &str,
-        cell: Cell,
-    ) -> Result<Option<usize>> {
-        let wanted = cell.kind(field);
-        let own = self.fields.get(field).map_or(&[][..], Vec::as_slice);
-        let holds = |held: Type| match (held, wanted) {
-            (Type::Null, _) | (_, Type::Null) | (Type::Integer, Type::Real) | (Type::Text, _) => true,
-            (Type::Real, Type::Integer) => cell.fits_a_real(),
-            _ => held == wanted,
-        };
-        if let Some(&place) = own.iter().find(|&&place| holds(self.columns[place].1)) {
-            let (column, held) = &mut self.columns[place];
-            if *held == Type::Null && wanted != Type::Null {
-                database.retype(&self.name, column, wanted)?;
-                let change = [label(wanted).into(), (&*self.name).into(), (&**column).into()];
-                database.query("UPDATE _columns SET type = $1 WHERE table_name = $2 AND column_name = $3", &change)?;
-                *held = wanted;
-            }
-            return Ok(Some(place));
-        }
-        if self.columns.len() >= MAX_COLUMNS && !field.starts_with('_') {
-            return Ok(None);
-        }
-        let (name, held) =
-            if own.is_empty() { (field.to_owned(), wanted) } else { (format!("{field}_text"), Type::Text) };
-        let is_reserved =
-            |name: &str| SYSTEM_COLUMNS.contains(&name) || (name.starts_with('_') && !field.starts_with('_'));
-        let name = if is_reserved(&name.replace(char::is_control, "_").to_lowercase()) && name != EXTRA {
-            format!("field_{name}")
-        } else {
-            name
-        };
-        let name = free_name(&name, |name| self.columns.iter().any(|(other, _)| other.to_lowercase() == name));
-        database.execute(&format!(
-            "ALTER TABLE {} ADD COLUMN {} {}",
-            quoted(&self.name),
-            quoted(&name),
-            database.type_name(held)
-        ))?;
-        register(database, [kind, field, &self.name, &name, label(held)])?;
-        self.fields.entry(field.to_owned()).or_default().push(self.columns.len());
-        self.columns.push((name, held));
-        Ok(Some(self.columns.len() - 1))
-    }
+/// Stores in `_columns` the name that was given to the `runs` or the `pages` table.
+fn register_builtin_table(database: &mut dyn Database, role: &str, table: &str) -> Result<()> {
+    ColumnMapping { kind: BUILTIN_KIND, field: role, table, column: "", type_label: "" }.insert(database)
 }

@@ -1,17 +1,22 @@
-//! What the two databases have in common. Names are always quoted, and values are always parameters.
+//! The interface that SQLite and PostgreSQL share. Names are always quoted, and values are always parameters.
 
 use std::borrow::Cow;
 
 use anyhow::Result;
 use scrape_core::model::fields::Type;
 
+/// A parameter of a statement, or a value in a row to insert.
 #[derive(Clone, Debug)]
 pub enum Value<'a> {
+    /// SQL's `NULL`.
     Null,
+    /// A boolean, which SQLite stores as 0 or 1.
     Boolean(bool),
+    /// A whole number.
     Integer(i64),
+    /// A floating-point number.
     Real(f64),
-    /// Also JSON and timestamps.
+    /// Text, JSON or a timestamp.
     Text(Cow<'a, str>),
 }
 
@@ -40,10 +45,11 @@ impl<'a, T: Into<Value<'a>>> From<Option<T>> for Value<'a> {
 }
 
 impl Value<'_> {
+    /// Returns the value as text, or `None` if it is null.
     pub fn text(&self) -> Option<Cow<'_, str>> {
         match self {
             Self::Null => None,
-            Self::Boolean(truth) => Some(truth.to_string().into()),
+            Self::Boolean(boolean) => Some(boolean.to_string().into()),
             Self::Integer(number) => Some(number.to_string().into()),
             Self::Real(number) => Some(format!("{number:?}").into()),
             Self::Text(text) => Some(Cow::Borrowed(text)),
@@ -51,33 +57,47 @@ impl Value<'_> {
     }
 }
 
+/// Quotes the name of a table, column, index or view.
 pub fn quoted(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
 
+/// Quotes several names, and separates them with commas.
+pub fn quoted_list(names: &[&str]) -> String {
+    let names: Vec<String> = names.iter().map(|name| quoted(name)).collect();
+    names.join(", ")
+}
+
+/// A blocking connection to a database. Dropping it rolls back any open transaction.
 pub trait Database: Send {
-    /// Starts a transaction that no other writer's overlaps.
+    /// Starts a transaction that no other writer's transaction overlaps.
     fn begin(&mut self) -> Result<()>;
 
-    /// Parameters are `$1` and so on, first used in that order. Values come back as text, with null as empty.
+    /// Runs a statement, and returns its rows with every value as text. A null becomes an empty string.
+    ///
+    /// Parameters are written `$1`, `$2` and so on, and must first appear in that order.
     fn query(&mut self, sql: &str, parameters: &[Value]) -> Result<Vec<Vec<String>>>;
 
+    /// Inserts rows, each of which has a value for each of `columns`. The names are given unquoted.
     fn insert(&mut self, table: &str, columns: &[&str], rows: &[Vec<Value>]) -> Result<()>;
 
-    /// Of every table, view and index.
-    fn names(&mut self) -> Result<Vec<String>>;
+    /// Returns the names that a new table cannot have: those of every table, view and index.
+    fn used_names(&mut self) -> Result<Vec<String>>;
 
-    fn type_name(&self, kind: Type) -> &'static str;
+    /// Returns the SQL type of a column that holds values of this type.
+    fn type_name(&self, value_type: Type) -> &'static str;
 
     /// Gives a type to a column that holds only nulls.
-    fn retype(&mut self, table: &str, column: &str, kind: Type) -> Result<()>;
+    fn set_column_type(&mut self, table: &str, column: &str, value_type: Type) -> Result<()>;
 
-    /// False if this is no longer the database that its name leads to.
+    /// Returns false if the database has been removed since the connection was opened.
     fn is_intact(&self) -> bool {
         true
     }
 
+    /// Runs a statement that has no parameters, and discards its rows.
     fn execute(&mut self, sql: &str) -> Result<()> {
-        self.query(sql, &[]).map(drop)
+        self.query(sql, &[])?;
+        Ok(())
     }
 }

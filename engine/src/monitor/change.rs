@@ -1,128 +1,211 @@
-//! One thing that is different from the last run.
-
-use serde::{Deserialize, Serialize};
-use serde_json::Value;
+//! The differences between two runs, and how they are described to a person. The types are stored as JSON.
 
 use scrape_core::compare::Row;
 use scrape_core::config::ChangeFields;
 use scrape_core::text::clip;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
+/// A value is clipped to this many characters when it is shown.
 const VALUE_WIDTH: usize = 60;
+/// Two long texts are shown from this many characters before their first difference.
+const CONTEXT_WIDTH: usize = VALUE_WIDTH / 4;
+const MAX_FIELDS_IN_SUMMARY: usize = 10;
 
+/// One difference between a run and its baseline.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Event {
+    /// A record was added, changed or removed.
     Record(Change),
-    Down { url: String, detail: String },
-    Up { url: String },
+    /// A page that worked in the baseline has failed.
+    Down {
+        /// The URL that was requested.
+        url: String,
+        /// The description of the failure.
+        detail: String,
+    },
+    /// A page that failed in the baseline works again.
+    Up {
+        /// The URL that was requested.
+        url: String,
+    },
 }
 
+/// What has happened to a record. The discriminants index [`RunAnalysis::changes`](super::RunAnalysis::changes).
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ChangeKind {
+    /// Only the later run has the record.
     Added,
+    /// Both runs have the record, with different values.
     Changed,
+    /// Only the earlier run has the record.
     Removed,
 }
 
-/// One line of `engine changes --json`.
+impl ChangeKind {
+    /// Returns the word that messages and JSON use for it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Added => "added",
+            Self::Changed => "changed",
+            Self::Removed => "removed",
+        }
+    }
+}
+
+/// A record that differs between two runs. It is one line of `engine changes --json`.
 #[derive(Serialize, Deserialize)]
 pub struct Change {
+    /// What has happened to the record.
     pub change: ChangeKind,
+    /// The site of the record's page.
     pub site: String,
+    /// The record's kind.
     pub kind: String,
+    /// The record's key or, if it has none, its URL and its position on the page.
     pub key: String,
+    /// The record in the earlier run, unless it was added.
     pub before: Option<Row>,
+    /// The record in the later run, unless it was removed.
     pub after: Option<Row>,
 }
 
-impl ChangeKind {
-    pub fn name(self) -> &'static str {
-        ["added", "changed", "removed"][self as usize]
-    }
-}
-
-/// `text` is shown bare, but never so that it could be taken for nothing.
-pub fn shown(value: &Value) -> String {
-    match value {
-        Value::Null => "(none)".to_owned(),
-        Value::String(text) if !text.trim().is_empty() => clip(text, VALUE_WIDTH),
-        other => clip(&other.to_string(), VALUE_WIDTH),
-    }
+/// A field whose value differs between two versions of a record. An absent field has the value null.
+struct FieldChange<'a> {
+    name: &'a str,
+    before: &'a Value,
+    after: &'a Value,
 }
 
 impl Change {
-    /// The fields that count and differ. One that a new version of the plugin has added or dropped is no change on the site.
-    pub fn differences<'a>(
-        &'a self,
-        change_fields: &'a ChangeFields,
-    ) -> impl Iterator<Item = (&'a str, &'a Value, &'a Value)> {
-        self.before.iter().zip(&self.after).flat_map(move |(before, after)| {
-            let is_same_plugin = before.get("_plugin_hash") == after.get("_plugin_hash");
-            let names = after.keys().chain(before.keys().filter(|name| !after.contains_key(*name)));
-            let names = names.filter(move |name| {
-                change_fields.counts(name)
-                    && (is_same_plugin || (before.contains_key(*name) && after.contains_key(*name)))
-            });
-            let value = |row: &'a Row, name: &str| row.get(name).unwrap_or(&Value::Null);
-            names.map(move |name| (&**name, value(before, name), value(after, name))).filter(|(_, was, is)| was != is)
-        })
-    }
-
+    /// Returns whether the change is worth reporting. A changed record is only if a field that counts has changed.
     pub fn counts(&self, change_fields: &ChangeFields) -> bool {
-        self.change != ChangeKind::Changed || self.differences(change_fields).next().is_some()
+        self.change != ChangeKind::Changed || self.has_changed_field(change_fields)
     }
 
-    fn field(&self, name: &str) -> Option<&Value> {
-        self.after.as_ref().or(self.before.as_ref())?.get(name).filter(|value| !value.is_null())
+    /// Returns whether both runs have the record, and a field that counts differs between them.
+    pub fn has_changed_field(&self, change_fields: &ChangeFields) -> bool {
+        let Some(before) = &self.before else { return false };
+        let Some(after) = &self.after else { return false };
+        changed_fields(before, after, change_fields).next().is_some()
     }
 
+    /// Returns the URL of the record's page.
     pub fn url(&self) -> &str {
         self.field("_url").and_then(Value::as_str).unwrap_or_default()
     }
 
-    /// What a person would call the record.
+    /// Returns what a person would call the record: its name or title, with its key if that adds anything.
     pub fn label(&self) -> String {
-        let name = ["name", "title"].into_iter().find_map(|name| self.field(name)).map(shown);
-        match (name, self.key.starts_with(self.url())) {
-            (Some(name), true) => name,
-            (Some(name), false) if name != self.key => format!("{name} ({})", clip(&self.key, VALUE_WIDTH)),
-            _ => clip(self.key.strip_suffix("#1").unwrap_or(&self.key), 2 * VALUE_WIDTH),
+        if let Some(name) = self.field("name").or_else(|| self.field("title")) {
+            let name = display_value(name);
+            let is_keyed_by_url = self.key.starts_with(self.url());
+            if is_keyed_by_url {
+                return name;
+            }
+            if name != self.key {
+                return format!("{name} ({})", clip(&self.key, VALUE_WIDTH));
+            }
         }
+        // The first record of a page goes by the page's URL alone.
+        let key = self.key.strip_suffix("#1").unwrap_or(&self.key);
+        clip(key, 2 * VALUE_WIDTH)
     }
 
-    /// `price: 10 → 8 (-20%)`
+    /// Describes the change in one line, such as `price: 10 → 8 (-20%)`. For an added or removed record, it gives the
+    /// price if there is one.
     pub fn summary(&self, change_fields: &ChangeFields) -> String {
-        let describe = |(name, was, is): (&str, &Value, &Value)| {
-            let shift = was.as_f64().zip(is.as_f64()).filter(|(was, _)| *was > 0.0);
-            let shift = shift.map(|(was, is)| (is / was - 1.0) * 100.0).filter(|percent| percent.abs() >= 1.0);
-            let shift = shift.map_or(String::new(), |percent| format!(" ({percent:+.0}%)"));
-            // Long texts are shown from where they part.
-            let [was, is] = match (was, is) {
-                (Value::String(was), Value::String(is)) if was.len().max(is.len()) > VALUE_WIDTH => {
-                    let same =
-                        was.chars().zip(is.chars()).take_while(|(a, b)| a == b).count().saturating_sub(VALUE_WIDTH / 4);
-                    [was, is].map(|text| {
-                        clip(
-                            &"…"
-                                .chars()
-                                .take(same)
-                                .chain(text.chars().skip(same))
-                                .take(2 * VALUE_WIDTH)
-                                .collect::<String>(),
-                            VALUE_WIDTH,
-                        )
-                    })
-                }
-                _ => [was, is].map(shown),
+        if self.change != ChangeKind::Changed {
+            return match self.field("price") {
+                Some(price) => format!("price: {}", display_value(price)),
+                None => String::new(),
             };
-            format!("{}: {was} → {is}{shift}", clip(name, VALUE_WIDTH))
-        };
-        match self.change {
-            ChangeKind::Changed => {
-                self.differences(change_fields).take(10).map(describe).collect::<Vec<_>>().join("; ")
-            }
-            _ => self.field("price").map_or(String::new(), |price| format!("price: {}", shown(price))),
         }
+
+        let Some(before) = &self.before else { return String::new() };
+        let Some(after) = &self.after else { return String::new() };
+        let fields = changed_fields(before, after, change_fields).take(MAX_FIELDS_IN_SUMMARY);
+        let descriptions: Vec<String> = fields.map(|field| field.describe()).collect();
+        descriptions.join("; ")
+    }
+
+    /// Returns a field of the record's latest version, unless it is null.
+    fn field(&self, name: &str) -> Option<&Value> {
+        let record = self.after.as_ref().or(self.before.as_ref())?;
+        record.get(name).filter(|value| !value.is_null())
+    }
+}
+
+/// Returns the fields that count and that differ.
+///
+/// A field that a new version of the plugin has added or dropped is left out, since the site has not changed.
+fn changed_fields<'a>(
+    before: &'a Row,
+    after: &'a Row,
+    change_fields: &'a ChangeFields,
+) -> impl Iterator<Item = FieldChange<'a>> {
+    let is_same_plugin = before.get("_plugin_hash") == after.get("_plugin_hash");
+    let dropped_names = before.keys().filter(|name| !after.contains_key(*name));
+
+    after.keys().chain(dropped_names).filter_map(move |name| {
+        if !change_fields.counts(name) {
+            return None;
+        }
+        let is_comparable = is_same_plugin || (before.contains_key(name) && after.contains_key(name));
+        let before = before.get(name).unwrap_or(&Value::Null);
+        let after = after.get(name).unwrap_or(&Value::Null);
+        if is_comparable && before != after { Some(FieldChange { name, before, after }) } else { None }
+    })
+}
+
+impl FieldChange<'_> {
+    fn describe(&self) -> String {
+        let mut description = format!("{}: {}", clip(self.name, VALUE_WIDTH), self.describe_values());
+        if let Some(percent) = self.percent_change() {
+            description.push_str(&format!(" ({percent:+.0}%)"));
+        }
+        description
+    }
+
+    /// Shows both values. Long texts are shown from just before the point where they start to differ.
+    fn describe_values(&self) -> String {
+        if let Value::String(before) = self.before
+            && let Value::String(after) = self.after
+            && before.len().max(after.len()) > VALUE_WIDTH
+        {
+            let common_length = before.chars().zip(after.chars()).take_while(|(old, new)| old == new).count();
+            let skipped = common_length.saturating_sub(CONTEXT_WIDTH);
+            return format!("{} → {}", excerpt(before, skipped), excerpt(after, skipped));
+        }
+        format!("{} → {}", display_value(self.before), display_value(self.after))
+    }
+
+    /// Returns the relative change of a positive number, if it is at least one percent.
+    fn percent_change(&self) -> Option<f64> {
+        let before = self.before.as_f64()?;
+        let after = self.after.as_f64()?;
+        if before <= 0.0 {
+            return None;
+        }
+        let percent = (after / before - 1.0) * 100.0;
+        if percent.abs() >= 1.0 { Some(percent) } else { None }
+    }
+}
+
+/// Clips a text after replacing its first `skipped` characters with an ellipsis.
+fn excerpt(text: &str, skipped: usize) -> String {
+    let ellipsis = if skipped > 0 { "…" } else { "" };
+    let start: String = ellipsis.chars().chain(text.chars().skip(skipped)).take(2 * VALUE_WIDTH).collect();
+    clip(&start, VALUE_WIDTH)
+}
+
+/// Formats a value for a person. Text has no quotes, unless it is blank and would be invisible without them.
+fn display_value(value: &Value) -> String {
+    match value {
+        Value::Null => "(none)".to_owned(),
+        Value::String(text) if !text.trim().is_empty() => clip(text, VALUE_WIDTH),
+        other => clip(&other.to_string(), VALUE_WIDTH),
     }
 }

@@ -1,151 +1,238 @@
-//! `[[check]]`, and the collapses that are warned of with no config. Each site is judged on its own.
+//! Evaluates the config's `[[check]]` tables, and finds the sharp drops that are warned of without any config.
+//!
+//! Each site is judged on its own, so a healthy site cannot hide a broken one.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
-use serde::{Deserialize, Serialize};
-
-use super::run_stats::{RunStats, Site};
 use scrape_core::config::Check;
 use scrape_core::policy::domain::self_and_parents;
 use scrape_core::text::{counted, grouped, record_of};
+use serde::{Deserialize, Serialize};
 
+use super::run_stats::{KindStats, RunStats, SiteStats};
+
+/// Keeps floating-point error from moving a value that is exactly at a limit to the wrong side of it.
+const TOLERANCE: f64 = 1e-6;
+/// A field that fewer records than this had, such as a sale price, comes and goes, so its drops are not reported.
+const MIN_WATCHED_FILL_RATE: f64 = 0.5;
+
+/// One limit of a check that one site did not meet.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct CheckFailure {
+    /// The site that failed.
     pub site: String,
+    /// The kind of record that the check is limited to.
     pub kind: Option<String>,
-    /// `min_records`, `max_records`, `max_failure_rate` or `fill_rate.FIELD`
+    /// The limit: `min_records`, `max_records`, `max_failure_rate` or `fill_rate.FIELD`.
     pub check: String,
+    /// A description for a person, with the figures.
     pub detail: String,
 }
 
 impl CheckFailure {
-    /// What stays the same for as long as the same thing is wrong.
-    pub fn subject(&self) -> (&str, Option<&str>, &str) {
-        (&self.site, self.kind.as_deref(), &self.check)
+    /// Returns a value that stays the same from run to run for as long as the same thing is wrong.
+    pub fn id(&self) -> CheckFailureId<'_> {
+        CheckFailureId { site: &self.site, kind: self.kind.as_deref(), check: &self.check }
     }
 }
 
-impl std::fmt::Display for CheckFailure {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+/// A [`CheckFailure`] without its figures.
+#[derive(PartialEq, Eq, Hash)]
+pub struct CheckFailureId<'a> {
+    site: &'a str,
+    kind: Option<&'a str>,
+    check: &'a str,
+}
+
+impl fmt::Display for CheckFailure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {}", self.site, self.detail)
     }
 }
 
-/// Rounded down, so that what is short of a limit never looks like it.
-fn percent(share: f64) -> String {
-    format!("{}%", (share * 1000.0 + 1e-6).floor() / 10.0)
-}
-
-/// `before` is the census of the last run.
-pub fn judge(checks: &[Check], run_stats: &RunStats, before: &RunStats) -> Vec<CheckFailure> {
-    let mut failed_checks = Vec::new();
+/// Returns every failure of every check. `previous` holds the counts of the baseline, and is empty if there is none.
+pub fn evaluate(checks: &[Check], run_stats: &RunStats, previous: &RunStats) -> Vec<CheckFailure> {
+    let mut failures = Vec::new();
     for check in checks {
-        // A subdomain that the crawl only wandered into is judged with the site that it started at.
-        let is_judged = |name: &&str| match &check.site {
-            Some(only) => only == name,
-            None => run_stats.sites.get(*name).is_some_and(|site| site.is_start),
-        };
-        let mut families: BTreeMap<&str, Vec<&Site>> = check.site.iter().map(|only| (&**only, Vec::new())).collect();
-        for (name, site) in &run_stats.sites {
-            let head = self_and_parents(name).find(is_judged).or(check.site.is_none().then_some(name));
-            head.into_iter().for_each(|head| families.entry(head).or_default().push(site));
+        for (name, sites) in group_sites(check, run_stats) {
+            let site_check = SiteCheck { check, run_stats, name, sites };
+            failures.extend(site_check.min_records());
+            failures.extend(site_check.max_records());
+            failures.extend(site_check.fill_rates());
+            failures.extend(site_check.max_failure_rate());
+            failures.extend(site_check.no_records_to_fill(previous));
         }
-        for (name, family) in families {
-            let mut found = judge_site(check, run_stats, &family, is_judged(&name));
-            // With no record at all, every field is filled; but that is a scraper at its most broken.
-            let has_some =
-                |site: &Site| site.kinds.keys().any(|kind| check.kind.as_ref().is_none_or(|wanted| wanted == kind));
-            let should_have = before.sites.get(name).is_some_and(has_some) || !run_stats.sites.values().any(has_some);
-            if !check.fill_rates.is_empty()
-                && check.min_records.is_none()
-                && is_judged(&name)
-                && should_have
-                && !family.iter().any(|site| has_some(site))
-            {
-                found.push((
-                    "min_records".to_owned(),
-                    format!("there is no record to have `{}`", check.fill_rates[0].0),
-                ));
+    }
+    failures
+}
+
+/// Returns whether a check is aimed at a site: the one that it names, or else any at which the crawl starts.
+fn is_target(check: &Check, run_stats: &RunStats, site_name: &str) -> bool {
+    match &check.site {
+        Some(named) => named == site_name,
+        None => run_stats.sites.get(site_name).is_some_and(|site| site.is_start),
+    }
+}
+
+/// Groups the sites that a check covers by the name under which they are judged.
+///
+/// A subdomain that the crawl only reached through links is judged together with the site at which it started.
+fn group_sites<'a>(check: &'a Check, run_stats: &'a RunStats) -> BTreeMap<&'a str, Vec<&'a SiteStats>> {
+    let mut groups: BTreeMap<&str, Vec<&SiteStats>> = BTreeMap::new();
+    // A site that the check names is judged even if the run has nothing from it.
+    if let Some(named) = &check.site {
+        groups.insert(named, Vec::new());
+    }
+
+    for (name, site) in &run_stats.sites {
+        let group_name = match self_and_parents(name).find(|domain| is_target(check, run_stats, domain)) {
+            Some(target) => target,
+            None if check.site.is_none() => name,
+            None => continue,
+        };
+        groups.entry(group_name).or_default().push(site);
+    }
+    groups
+}
+
+/// One check, applied to one site and the subdomains that are judged with it. There is a method for each limit.
+struct SiteCheck<'a> {
+    check: &'a Check,
+    run_stats: &'a RunStats,
+    name: &'a str,
+    sites: Vec<&'a SiteStats>,
+}
+
+impl SiteCheck<'_> {
+    fn min_records(&self) -> Option<CheckFailure> {
+        let min = self.check.min_records?;
+        // A site that the crawl only reached through links need not have any records.
+        if self.record_count() >= min || !self.is_target() {
+            return None;
+        }
+        Some(self.failure("min_records", format!("{}, and min_records is {}", self.describe_records(), grouped(min))))
+    }
+
+    fn max_records(&self) -> Option<CheckFailure> {
+        let max = self.check.max_records?;
+        if self.record_count() <= max {
+            return None;
+        }
+        Some(self.failure("max_records", format!("{}, and max_records is {}", self.describe_records(), grouped(max))))
+    }
+
+    fn fill_rates(&self) -> Vec<CheckFailure> {
+        let records = self.record_count();
+        let mut failures = Vec::new();
+        for (field, min_rate) in &self.check.fill_rates {
+            let filled: u64 = self.kinds().map(|(kind, stats)| self.run_stats.filled_count(kind, stats, field)).sum();
+            if (filled as f64) + TOLERANCE < min_rate * records as f64 {
+                let requirement = if *min_rate == 1.0 {
+                    "it is required".to_owned()
+                } else {
+                    format!("its fill_rate is {}", percent(*min_rate))
+                };
+                let empty = grouped(records - filled);
+                let detail = format!("`{field}` is empty in {empty} of {}, and {requirement}", self.describe_records());
+                failures.push(self.failure(&format!("fill_rate.{field}"), detail));
             }
-            failed_checks.extend(found.into_iter().map(|(label, detail)| CheckFailure {
-                site: name.to_owned(),
-                kind: check.kind.clone(),
-                check: label,
-                detail,
-            }));
         }
+        failures
     }
-    failed_checks
+
+    fn max_failure_rate(&self) -> Option<CheckFailure> {
+        let max_rate = self.check.max_failure_rate?;
+        let pages: u64 = self.sites.iter().map(|site| site.pages).sum();
+        let failed: u64 = self.sites.iter().map(|site| site.failed).sum();
+        if failed as f64 > max_rate * pages as f64 + TOLERANCE {
+            let pages = counted(pages, "page");
+            let detail =
+                format!("{} of {pages} failed, and max_failure_rate is {}", grouped(failed), percent(max_rate));
+            return Some(self.failure("max_failure_rate", detail));
+        }
+        None
+    }
+
+    /// Fails a check of fill rates on a site that has no records. Such a site meets every fill rate, although its
+    /// scraper is as broken as it can be. A check that sets `min_records` has said for itself what it expects.
+    fn no_records_to_fill(&self, previous: &RunStats) -> Option<CheckFailure> {
+        let (first_field, _) = self.check.fill_rates.first()?;
+        if self.check.min_records.is_some() || !self.is_target() || self.kinds().next().is_some() {
+            return None;
+        }
+
+        // A site that had no records before is excused, as long as some other site has them.
+        let has_records = |site: &SiteStats| site.kinds.keys().any(|kind| self.covers_kind(kind));
+        let had_records = previous.sites.get(self.name).is_some_and(has_records);
+        if !had_records && self.run_stats.sites.values().any(has_records) {
+            return None;
+        }
+        Some(self.failure("min_records", format!("there is no record to have `{first_field}`")))
+    }
+
+    fn is_target(&self) -> bool {
+        is_target(self.check, self.run_stats, self.name)
+    }
+
+    fn covers_kind(&self, kind: &str) -> bool {
+        self.check.kind.as_ref().is_none_or(|wanted| wanted == kind)
+    }
+
+    /// Returns each site's counts for each kind that the check covers.
+    fn kinds(&self) -> impl Iterator<Item = (&String, &KindStats)> {
+        self.sites.iter().flat_map(|site| &site.kinds).filter(|(kind, _)| self.covers_kind(kind))
+    }
+
+    fn record_count(&self) -> u64 {
+        self.kinds().map(|(_, stats)| stats.records).sum()
+    }
+
+    /// Returns the number of records with its noun, such as "12 product records".
+    fn describe_records(&self) -> String {
+        counted(self.record_count(), &record_of(self.check.kind.as_deref().unwrap_or("record")))
+    }
+
+    fn failure(&self, limit: &str, detail: String) -> CheckFailure {
+        CheckFailure { site: self.name.to_owned(), kind: self.check.kind.clone(), check: limit.to_owned(), detail }
+    }
 }
 
-fn judge_site(check: &Check, run_stats: &RunStats, family: &[&Site], must_yield: bool) -> Vec<(String, String)> {
-    let yields = || {
-        family
-            .iter()
-            .flat_map(|site| &site.kinds)
-            .filter(|(kind, _)| check.kind.as_ref().is_none_or(|wanted| wanted == *kind))
-    };
-    let records: u64 = yields().map(|(_, counts)| counts.records).sum();
-    let these = counted(records, &record_of(check.kind.as_deref().unwrap_or("record")));
-    let mut found = Vec::new();
-    if let Some(least) = check.min_records.filter(|&least| records < least && must_yield) {
-        found.push(("min_records".to_owned(), format!("{these}, and min_records is {}", grouped(least))));
-    }
-    if let Some(most) = check.max_records.filter(|&most| records > most) {
-        found.push(("max_records".to_owned(), format!("{these}, and max_records is {}", grouped(most))));
-    }
-    for (field, least) in &check.fill_rates {
-        let filled: u64 = yields().map(|(kind, counts)| run_stats.filled(kind, counts, field)).sum();
-        if (filled as f64) + 1e-6 < least * records as f64 {
-            let need = if *least == 1.0 {
-                "it is required".to_owned()
-            } else {
-                format!("its fill_rate is {}", percent(*least))
-            };
-            found.push((
-                format!("fill_rate.{field}"),
-                format!("`{field}` is empty in {} of {these}, and {need}", grouped(records - filled)),
-            ));
-        }
-    }
-    let (pages, failed) =
-        family.iter().fold((0, 0), |(pages, failed), site| (pages + site.pages, failed + site.failed));
-    if let Some(most) = check.max_failure_rate.filter(|most| failed as f64 > most * pages as f64 + 1e-6) {
-        let detail = format!(
-            "{} of {} failed, and max_failure_rate is {}",
-            grouped(failed),
-            counted(pages, "page"),
-            percent(most)
-        );
-        found.push(("max_failure_rate".to_owned(), detail));
-    }
-    found
-}
-
-/// Counts and fill rates that have fallen by more than half since run `number`.
-pub fn collapses(before: &RunStats, now: &RunStats, number: u32) -> Vec<String> {
+/// Returns a warning for each record count and fill rate that has fallen by more than half since run `baseline`.
+pub fn sharp_drops(previous: &RunStats, current: &RunStats, baseline: u32) -> Vec<String> {
     let mut warnings = Vec::new();
-    for (site, (kind, then)) in
-        before.sites.iter().flat_map(|(name, site)| site.kinds.iter().map(move |kind| (name, kind)))
-    {
-        let (counts, noun) = (now.sites.get(site).and_then(|site| site.kinds.get(kind)), record_of(kind));
-        let Some(counts) = counts.filter(|counts| counts.records * 2 >= then.records) else {
-            let [then, now] = [then.records, counts.map_or(0, |counts| counts.records)].map(grouped);
-            warnings.push(format!("{site}: {noun}s fell from {then} in run {number} to {now}"));
-            continue;
-        };
-        for field in before.fields.get(kind).into_iter().flat_map(BTreeMap::keys) {
-            let [was, is] = [(before, then), (now, counts)]
-                .map(|(run_stats, counts)| run_stats.filled(kind, counts, field) as f64 / counts.records as f64);
-            // A field that few records ever have, such as a sale price, comes and goes.
-            if was >= 0.5 && is * 2.0 < was {
-                warnings.push(format!(
-                    "{site}: `{field}` has a value in {} of {noun}s, down from {} in run {number}",
-                    percent(is),
-                    percent(was)
-                ));
+    for (site, previous_site) in &previous.sites {
+        for (kind, old_stats) in &previous_site.kinds {
+            let noun = record_of(kind);
+            let new_stats = current.sites.get(site).and_then(|site| site.kinds.get(kind));
+            let new_stats = match new_stats {
+                Some(stats) if stats.records * 2 >= old_stats.records => stats,
+                _ => {
+                    let old_count = grouped(old_stats.records);
+                    let new_count = grouped(new_stats.map_or(0, |stats| stats.records));
+                    warnings.push(format!("{site}: {noun}s fell from {old_count} in run {baseline} to {new_count}"));
+                    continue;
+                }
+            };
+
+            let Some(fields) = previous.fields.get(kind) else { continue };
+            for field in fields.keys() {
+                let old_rate = previous.filled_count(kind, old_stats, field) as f64 / old_stats.records as f64;
+                let new_rate = current.filled_count(kind, new_stats, field) as f64 / new_stats.records as f64;
+                if old_rate >= MIN_WATCHED_FILL_RATE && new_rate * 2.0 < old_rate {
+                    warnings.push(format!(
+                        "{site}: `{field}` has a value in {} of {noun}s, down from {} in run {baseline}",
+                        percent(new_rate),
+                        percent(old_rate)
+                    ));
+                }
             }
         }
     }
     warnings
+}
+
+/// Formats a share with at most one decimal. It rounds down, so that a share just short of a limit never looks equal.
+fn percent(share: f64) -> String {
+    format!("{}%", (share * 1000.0 + TOLERANCE).floor() / 10.0)
 }

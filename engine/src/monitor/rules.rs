@@ -1,4 +1,6 @@
 //! Exceptions to how two runs are compared, for records that come from look-ups and not from pages.
+//!
+//! The caller supplies them, so that a comparison needs no knowledge of any particular producer.
 
 /// What a comparison must know about the records of one producer, such as the survey.
 #[derive(Clone, Copy)]

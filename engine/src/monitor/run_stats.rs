@@ -1,120 +1,189 @@
-//! How many pages and records each site gave in a run, and how often each field had a value.
+//! Counts each site's pages and records in a run, and how often each field had a value.
+//!
+//! The counts are stored with the run's analysis, so the next run is checked against them without reading this one.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
+use scrape_core::model::{Cause, Key, PageEntry, Record, Source, fields};
+use scrape_core::policy::domain::site_of;
 use serde::{Deserialize, Serialize};
 
 use crate::store::Runs;
-use scrape_core::model::{Cause, Key, Source, fields};
-use scrape_core::policy::domain::site_of;
 
-/// Past this, a plugin is using data as names.
-const MAX_FIELDS: usize = 500;
+/// Further fields are not counted. A plugin that has this many is using data as field names.
+const MAX_FIELDS_PER_KIND: usize = 500;
 
+/// The counts of one run.
 #[derive(Default, Serialize, Deserialize)]
 pub struct RunStats {
-    pub sites: BTreeMap<String, Site>,
-    /// For each kind, the number of each of its fields.
+    /// The counts of each site, by name.
+    pub sites: BTreeMap<String, SiteStats>,
+    /// For each kind, the index of each of its fields. Fields are numbered in the order in which they first appear.
     pub fields: BTreeMap<String, BTreeMap<String, usize>>,
+    /// Whether any record came from a plugin that gives keys. It is not stored.
     #[serde(skip)]
     pub has_keys: bool,
-    /// Whether a page gave several records of a kind with no `key`.
+    /// Whether any page gave several records of a kind that has no `key`. It is not stored.
     #[serde(skip)]
     pub has_unkeyed_lists: bool,
-    /// The fields that have held a number.
+    /// The fields that have held a number. They are not stored.
     #[serde(skip)]
-    pub numeric: BTreeSet<String>,
+    pub numeric_fields: BTreeSet<String>,
 }
 
+/// The counts of one site in one run.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Site {
-    /// Whether the crawl starts there, or a seed leads there.
+pub struct SiteStats {
+    /// Whether the crawl starts at this site, or a seed redirects to it.
     pub is_start: bool,
+    /// The number of pages that were tried, including those that failed.
     pub pages: u64,
+    /// The number of pages that failed.
     pub failed: u64,
+    /// The counts of each kind of record that the site gave.
     pub kinds: BTreeMap<String, KindStats>,
 }
 
+/// The counts of one site's records of one kind.
 #[derive(Default, Serialize, Deserialize)]
 pub struct KindStats {
+    /// The number of records.
     pub records: u64,
-    /// By field number, how many records have a value.
+    /// The number of records that have a value in each field, by the field's index in [`RunStats::fields`].
     filled: Vec<u64>,
 }
 
-fn entry<'a, T>(map: &'a mut BTreeMap<String, T>, key: &str, new: impl FnOnce() -> T) -> &'a mut T {
-    if !map.contains_key(key) {
-        map.insert(key.to_owned(), new());
-    }
-    map.get_mut(key).expect("it is there")
-}
-
 impl RunStats {
+    /// Counts the pages and records that a run has committed.
     pub fn take(runs: &dyn Runs, run: u32) -> Result<Self> {
         let mut run_stats = Self::default();
         runs.each_page(run, |page| {
-            let is_dead_start = page.source == Source::Sitemap && page.parent.is_none() && page.error.is_some();
-            // What robots.txt disallows was never tried, and has not failed.
-            let is_disallowed = page.error == Some(Cause::Robots) && page.attempts == 0;
-            if is_dead_start || !(page.source.is_sitemap() || page.source == Source::Check) {
-                let site = entry(&mut run_stats.sites, site_of(&page.final_url), Site::default);
-                site.is_start |= is_dead_start || matches!(page.source, Source::Seed | Source::Listed);
-                site.pages += u64::from(!is_disallowed);
-                site.failed += u64::from(page.error.is_some() && !is_disallowed);
-            }
+            run_stats.add_page(&page);
             Ok(())
         })?;
-        runs.each_record(run, |record| {
-            let (fields, numbers) =
-                (fields::of(&record.json)?, entry(&mut run_stats.fields, &record.kind, BTreeMap::new));
-            let site = entry(&mut run_stats.sites, site_of(&fields::url_in(&fields)), Site::default);
-            let counts = entry(&mut site.kinds, &record.kind, KindStats::default);
-            counts.records += 1;
-            run_stats.has_keys |= record.key != Key::Unset;
-            run_stats.has_unkeyed_lists |= record.key == Key::Unset && record.place > 1;
-            for (name, cell) in fields.iter().filter(|(name, _)| !name.starts_with('_')) {
-                let next = numbers.len();
-                if next < MAX_FIELDS || numbers.contains_key(&**name) {
-                    let number = *entry(numbers, name, || next);
-                    counts.filled.resize(counts.filled.len().max(number + 1), 0);
-                    counts.filled[number] += u64::from(!matches!(cell.0, "null" | "\"\"" | "[]" | "{}"));
-                    if cell.0.starts_with(|c: char| c.is_ascii_digit() || c == '-')
-                        && !run_stats.numeric.contains(&**name)
-                    {
-                        run_stats.numeric.insert(name.to_string());
-                    }
-                }
-            }
-            Ok(())
-        })?;
+        runs.each_record(run, |record| run_stats.add_record(&record))?;
         Ok(run_stats)
     }
 
-    fn yields<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a KindStats> {
+    fn add_page(&mut self, page: &PageEntry) {
+        // Sitemaps and checked links are not pages. A starting sitemap that fails counts as one, though, since its site
+        // would otherwise go unnoticed.
+        let is_failed_start = page.source == Source::Sitemap && page.parent.is_none() && page.error.is_some();
+        let is_page = !page.source.is_sitemap() && page.source != Source::Check;
+        if !is_page && !is_failed_start {
+            return;
+        }
+
+        let site = get_or_insert(&mut self.sites, site_of(&page.final_url), SiteStats::default);
+        if is_failed_start || matches!(page.source, Source::Seed | Source::Listed) {
+            site.is_start = true;
+        }
+
+        // A page that robots.txt disallows was never tried, and so has not failed.
+        let is_disallowed = page.error == Some(Cause::Robots) && page.attempts == 0;
+        if is_disallowed {
+            return;
+        }
+        site.pages += 1;
+        if page.error.is_some() {
+            site.failed += 1;
+        }
+    }
+
+    fn add_record(&mut self, record: &Record) -> Result<()> {
+        let fields = fields::of(&record.json)?;
+        let field_indexes = get_or_insert(&mut self.fields, &record.kind, BTreeMap::new);
+        let site = get_or_insert(&mut self.sites, site_of(&fields::url_in(&fields)), SiteStats::default);
+        let kind_stats = get_or_insert(&mut site.kinds, &record.kind, KindStats::default);
+
+        kind_stats.records += 1;
+        if record.key != Key::Unset {
+            self.has_keys = true;
+        } else if record.place > 1 {
+            self.has_unkeyed_lists = true;
+        }
+
+        for (name, cell) in &fields {
+            let name: &str = name;
+            let field_count = field_indexes.len();
+            let is_over_limit = field_count >= MAX_FIELDS_PER_KIND && !field_indexes.contains_key(name);
+            if name.starts_with('_') || is_over_limit {
+                continue;
+            }
+
+            let index = *get_or_insert(field_indexes, name, || field_count);
+            kind_stats.add_value(index, cell.0);
+
+            let is_number = cell.0.starts_with(|first: char| first.is_ascii_digit() || first == '-');
+            if is_number && !self.numeric_fields.contains(name) {
+                self.numeric_fields.insert(name.to_owned());
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns the number of records of a kind, over all sites.
+    pub fn records(&self, kind: &str) -> u64 {
+        self.kind_stats(kind).map(|stats| stats.records).sum()
+    }
+
+    /// Returns each field of a kind, with the share of that kind's records that have a value in it, over all sites.
+    /// The fields are in the order in which they first appeared.
+    pub fn fill_rates(&self, kind: &str) -> Vec<(&str, f64)> {
+        let Some(field_indexes) = self.fields.get(kind) else { return Vec::new() };
+        let mut fields: Vec<_> = field_indexes.iter().collect();
+        fields.sort_by_key(|(_, index)| **index);
+
+        let record_count = self.records(kind);
+        let mut rates = Vec::with_capacity(fields.len());
+        for (field, _) in fields {
+            let filled: u64 = self.kind_stats(kind).map(|stats| self.filled_count(kind, stats, field)).sum();
+            rates.push((field.as_str(), filled as f64 / record_count as f64));
+        }
+        rates
+    }
+
+    /// Returns whether any record has a value in this field.
+    pub fn has_value(&self, field: &str) -> bool {
+        self.fields.keys().any(|kind| self.kind_stats(kind).any(|stats| self.filled_count(kind, stats, field) > 0))
+    }
+
+    /// Returns whether some records have this field, but none has a value in it.
+    pub fn is_always_empty(&self, field: &str) -> bool {
+        let exists = self.fields.values().any(|field_indexes| field_indexes.contains_key(field));
+        exists && !self.has_value(field)
+    }
+
+    /// Returns how many of the records that `stats` counts have a value in `field`. They must be of this `kind`.
+    pub fn filled_count(&self, kind: &str, stats: &KindStats, field: &str) -> u64 {
+        let Some(field_indexes) = self.fields.get(kind) else { return 0 };
+        let Some(&index) = field_indexes.get(field) else { return 0 };
+        stats.filled.get(index).copied().unwrap_or(0)
+    }
+
+    /// Returns the counts for a kind from each site that has it.
+    fn kind_stats<'a>(&'a self, kind: &'a str) -> impl Iterator<Item = &'a KindStats> {
         self.sites.values().filter_map(move |site| site.kinds.get(kind))
     }
+}
 
-    pub fn records(&self, kind: &str) -> u64 {
-        self.yields(kind).map(|counts| counts.records).sum()
+impl KindStats {
+    /// Counts one record's value of a field. Null and an empty string, array or object do not fill the field.
+    fn add_value(&mut self, field_index: usize, json: &str) {
+        if self.filled.len() <= field_index {
+            self.filled.resize(field_index + 1, 0);
+        }
+        if !matches!(json, "null" | "\"\"" | "[]" | "{}") {
+            self.filled[field_index] += 1;
+        }
     }
+}
 
-    /// Over all sites, in the order in which the fields first came.
-    pub fn fill_rates(&self, kind: &str) -> Vec<(&str, f64)> {
-        let mut fields: Vec<_> = self.fields.get(kind).into_iter().flatten().collect();
-        fields.sort_by_key(|(_, number)| **number);
-        let filled = |field| self.yields(kind).map(|counts| self.filled(kind, counts, field)).sum::<u64>();
-        fields.into_iter().map(|(field, _)| (&**field, filled(field) as f64 / self.records(kind) as f64)).collect()
+/// Works like `entry(key).or_insert_with(new)`, but allocates the key only when it is new.
+fn get_or_insert<'a, T>(map: &'a mut BTreeMap<String, T>, key: &str, new: impl FnOnce() -> T) -> &'a mut T {
+    if !map.contains_key(key) {
+        map.insert(key.to_owned(), new());
     }
-
-    /// Whether any record has a value in it; `None` if none has the field.
-    pub fn has_value(&self, field: &str) -> Option<bool> {
-        let kinds = self.fields.iter().filter(|(_, fields)| fields.contains_key(field));
-        kinds.map(|(kind, _)| self.yields(kind).any(|counts| self.filled(kind, counts, field) > 0)).max()
-    }
-
-    pub fn filled(&self, kind: &str, counts: &KindStats, field: &str) -> u64 {
-        let number = self.fields.get(kind).and_then(|numbers| numbers.get(field));
-        number.and_then(|&number| counts.filled.get(number)).copied().unwrap_or(0)
-    }
+    map.get_mut(key).expect("the key was present or has just been inserted")
 }

@@ -1,0 +1,141 @@
+//! Analyses a run whose crawling is over, and attaches the results to it. Repeating this gives the same results.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+use scrape_core::config::{ChangeFields, Config};
+use serde::{Deserialize, Serialize};
+
+use super::attachments::{self, ANALYSIS, EVENTS, PENDING_REMOVALS, write_line};
+use super::{CheckFailure, Diff, DiffRules, Event, RunStats, checks, config_warnings};
+use crate::store::{Run, Runs};
+
+/// The summary of what was found out about a finished run.
+#[derive(Default, Serialize, Deserialize)]
+pub struct RunAnalysis {
+    /// The number of the run that this one was compared with.
+    pub baseline: Option<u32>,
+    /// The run's counts of pages, records and filled fields.
+    #[serde(rename = "census")]
+    pub run_stats: RunStats,
+    /// Every check that the run failed.
+    #[serde(rename = "breaches")]
+    pub failed_checks: Vec<CheckFailure>,
+    /// The failed checks that had not already failed in the baseline. Webhooks are notified of these.
+    #[serde(rename = "new_breaches")]
+    pub new_failed_checks: Vec<CheckFailure>,
+    /// Warnings about sharp drops, mistakes in the config, and keys that are null or repeated.
+    pub warnings: Vec<String>,
+    /// The numbers of added, changed and removed records, judged by the fields that counted at the time.
+    pub changes: [u64; 3],
+    /// The number of records that are missing, but may not be gone.
+    pub carried: u64,
+}
+
+impl RunAnalysis {
+    /// Returns the analysis that is attached to a run, if the run has been analysed.
+    pub fn stored(runs: &dyn Runs, run: u32) -> Result<Option<Self>> {
+        attachments::read(runs, run, ANALYSIS)?.next().transpose()
+    }
+
+    /// Analyses a run whose crawling is over, and attaches the results to it.
+    ///
+    /// `warns_of_sharp_drops` says whether a site whose records have fallen by more than half gets a warning.
+    pub fn make(
+        runs: &dyn Runs,
+        run: &Run,
+        config: &Config,
+        rules: DiffRules,
+        warns_of_sharp_drops: bool,
+    ) -> Result<Self> {
+        let run_stats = RunStats::take(runs, run.number)?;
+        let baseline = find_baseline(runs, run)?;
+        let previous = match baseline {
+            Some(number) => Self::stored(runs, number)?.unwrap_or_default(),
+            None => Self::default(),
+        };
+
+        let failed_checks = checks::evaluate(&config.checks, &run_stats, &previous.run_stats);
+        let new_failed_checks = new_failures(&failed_checks, &previous);
+
+        let mut warnings = Vec::new();
+        if warns_of_sharp_drops && let Some(number) = baseline {
+            warnings.extend(checks::sharp_drops(&previous.run_stats, &run_stats, number));
+        }
+        warnings.extend(config_warnings::definite(&run_stats, config));
+
+        let mut analysis = Self { baseline, run_stats, failed_checks, new_failed_checks, warnings, ..Self::default() };
+
+        // If the run is being analysed again and its baseline has since been removed, the first comparison stands.
+        if baseline.is_none()
+            && let Some(first) = Self::stored(runs, run.number)?
+        {
+            analysis.baseline = first.baseline;
+            analysis.changes = first.changes;
+            analysis.carried = first.carried;
+        }
+
+        // With no baseline, the records are loaded only to check their keys.
+        if baseline.is_some() || analysis.run_stats.has_keys {
+            let diff = Diff::load(runs, baseline, run, &config.change_fields, rules)?;
+            analysis.warnings.extend(diff.key_warnings()?);
+            if baseline.is_some() {
+                analysis.attach_differences(runs, run.number, &diff, &config.change_fields)?;
+            }
+        }
+
+        runs.attach(run.number, ANALYSIS, &mut |writer| write_line(writer, &analysis))?;
+        Ok(analysis)
+    }
+
+    /// Attaches the events and the pending removals to the run, and counts them.
+    fn attach_differences(
+        &mut self,
+        runs: &dyn Runs,
+        run: u32,
+        diff: &Diff,
+        change_fields: &ChangeFields,
+    ) -> Result<()> {
+        runs.attach(run, EVENTS, &mut |events_file| {
+            runs.attach(run, PENDING_REMOVALS, &mut |pending_file| {
+                let mut write_event = |event: Event| {
+                    if let Event::Record(change) = &event
+                        && change.counts(change_fields)
+                    {
+                        self.changes[change.change as usize] += 1;
+                    }
+                    write_line(events_file, &event)
+                };
+
+                diff.pages(&mut write_event)?;
+                diff.records(&mut write_event, &mut |pending| {
+                    self.carried += 1;
+                    write_line(pending_file, pending)
+                })
+            })
+        })
+    }
+}
+
+/// Returns the number of the run to compare `run` with. That is the last finished crawl from the same seeds or, for a
+/// replay, the last finished run of any sort.
+fn find_baseline(runs: &dyn Runs, run: &Run) -> Result<Option<u32>> {
+    for earlier in runs.finished(run.number - 1)? {
+        let earlier = earlier?;
+        let is_same_crawl = !earlier.is_replay && earlier.seed_flags == run.seed_flags;
+        if run.is_replay || is_same_crawl {
+            return Ok(Some(earlier.number));
+        }
+    }
+    Ok(None)
+}
+
+/// Returns the failures that webhooks have not already been notified of for the previous run.
+fn new_failures(failures: &[CheckFailure], previous: &RunAnalysis) -> Vec<CheckFailure> {
+    // A first run sends no notifications, so its failures are still new in the second.
+    if previous.baseline.is_none() {
+        return failures.to_vec();
+    }
+    let known: HashSet<_> = previous.failed_checks.iter().map(CheckFailure::id).collect();
+    failures.iter().filter(|failure| !known.contains(&failure.id())).cloned().collect()
+}

@@ -1,0 +1,41 @@
+//! Reads and writes the JSON Lines files that an analysis attaches to its run. Their names and fields are fixed.
+
+use std::io::{self, BufRead, Write};
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::Event;
+use crate::store::Runs;
+
+/// The attachment whose one line is the run's [`RunAnalysis`](super::RunAnalysis).
+pub const ANALYSIS: &str = "review.jsonl";
+/// The attachment with a line for each [`Event`]. It has changes to any field, since the user may choose later which
+/// fields count.
+pub const EVENTS: &str = "events.jsonl";
+/// The attachment with a line for each [`PendingRemoval`](super::missing_records::PendingRemoval).
+pub const PENDING_REMOVALS: &str = "carried.jsonl";
+
+/// Returns the differences that were found between a run and its baseline.
+pub fn events(runs: &dyn Runs, run: u32) -> Result<impl Iterator<Item = Result<Event>>> {
+    read(runs, run, EVENTS)
+}
+
+/// Parses an attachment one line at a time. An attachment that does not exist has no lines.
+pub fn read<T: DeserializeOwned>(runs: &dyn Runs, run: u32, name: &str) -> Result<impl Iterator<Item = Result<T>>> {
+    let reader = runs.attachment(run, name)?.unwrap_or_else(|| Box::new(io::empty()));
+    Ok(reader.lines().map(move |line| parse_line(line).with_context(|| format!("cannot read {name} of run {run}"))))
+}
+
+fn parse_line<T: DeserializeOwned>(line: io::Result<String>) -> Result<T> {
+    Ok(serde_json::from_str(&line?)?)
+}
+
+/// Writes a value as one line of JSON.
+pub fn write_line(writer: &mut dyn Write, value: &impl Serialize) -> Result<()> {
+    // The conversion lets callers recognise a failure of the disk as an I/O error.
+    serde_json::to_writer(&mut *writer, value).map_err(io::Error::from)?;
+    writer.write_all(b"\n")?;
+    Ok(())
+}

@@ -1,0 +1,334 @@
+//! Loads two runs into a scratch database, and pairs each record of one with the same record of the other.
+//!
+//! Records are paired by site, kind and key. A record is also identified by its page and position if it has no key, or
+//! if different records share its key in one run.
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use anyhow::Result;
+use rusqlite::{Connection, params};
+use scrape_core::compare::{Row, normalised};
+use scrape_core::config::ChangeFields;
+use scrape_core::model::{Cause, Key, PageEntry, Record, Source};
+use scrape_core::policy::domain::site_of;
+
+use super::DiffRules;
+use super::attachments::{self, PENDING_REMOVALS};
+use super::missing_records::PendingRemoval;
+use crate::store::{Runs, scratch};
+
+const SCHEMA: &str = "
+    CREATE TABLE record (
+        side,          -- 0 for the earlier run, and 1 for the later
+        site,
+        kind,
+        key,           -- null if the record has none
+        position,      -- the page's URL, with the record's position on the page
+        plugin,
+        digest,        -- a hash of the fields that count
+        has_null_key,  -- whether the record should have had a key
+        json,
+        pending        -- for a pending removal, its JSON
+    );
+    CREATE TABLE page (
+        side,
+        url,
+        final_url,
+        parent,
+        depth,
+        detail,        -- null unless the page failed
+        is_gone,
+        is_watched,    -- whether a failure means that the page is down
+        site,
+        is_manual
+    );";
+
+/// Runs once the rows are loaded. `repeated_key` lists the keys that different records share within one run.
+const INDEXES: &str = "
+    CREATE TABLE repeated_key AS
+        SELECT side, site, kind, key
+        FROM record
+        WHERE key IS NOT NULL
+        GROUP BY site, kind, key, side
+        HAVING min(digest) <> max(digest);
+    CREATE INDEX repeated_key_by_key ON repeated_key (site, kind, key);
+    CREATE INDEX page_by_url ON page (url, side);
+    CREATE INDEX page_by_final_url ON page (final_url, side);";
+
+/// An SQL expression for a record's position and plugin, which ignores the URL's scheme and any `www.`.
+const LOCATION: &str = "replace(substr(position, instr(position, '://')), '://www.', '://') || ' ' || plugin";
+
+/// One of the two runs. The discriminant is the value of the `side` columns.
+#[derive(Clone, Copy)]
+enum Side {
+    Earlier = 0,
+    Later = 1,
+}
+
+/// What makes two records the same record.
+#[derive(PartialEq)]
+pub struct RecordId {
+    /// The site of the record's page.
+    pub site: String,
+    /// The record's kind.
+    pub kind: String,
+    /// The record's key, if it has one.
+    pub key: Option<String>,
+    /// The record's [`LOCATION`] if its key is absent or repeated, and otherwise empty.
+    tiebreak: String,
+}
+
+/// A record as one run had it.
+pub struct RecordVersion {
+    /// The URL of the record's page, with the record's position on it.
+    pub position: String,
+    /// The record's JSON.
+    pub json: String,
+    /// The JSON of a [`PendingRemoval`], if the earlier run was already missing the record.
+    pub pending: Option<String>,
+}
+
+/// The versions of one record in the two runs. At least one of them is present.
+pub struct RecordPair {
+    /// What the versions have in common.
+    pub id: RecordId,
+    /// The version in the earlier run.
+    pub before: Option<RecordVersion>,
+    /// The version in the later run.
+    pub after: Option<RecordVersion>,
+}
+
+/// Returns a text field of a record, or an empty string if it has none.
+pub fn text_field<'a>(row: &'a Row, name: &str) -> &'a str {
+    row.get(name).and_then(|value| value.as_str()).unwrap_or_default()
+}
+
+/// Hashes the selected fields of a record. Their order does not matter, and a null field is the same as an absent one.
+pub fn digest(row: &Row, is_selected: impl Fn(&str) -> bool) -> i64 {
+    let mut sum: i64 = 0;
+    for (name, value) in row {
+        if is_selected(name) && !value.is_null() {
+            let mut hasher = DefaultHasher::new();
+            name.hash(&mut hasher);
+            value.hash(&mut hasher);
+            sum = sum.wrapping_add(hasher.finish() as i64);
+        }
+    }
+    sum
+}
+
+/// Returns a scratch database that holds both runs, and the pending removals of the earlier one.
+///
+/// With no earlier run, it loads only what is needed to check the later run's keys.
+pub fn load(
+    runs: &dyn Runs,
+    earlier: Option<u32>,
+    later: u32,
+    change_fields: &ChangeFields,
+    rules: DiffRules,
+) -> Result<Connection> {
+    let loader = Loader { scratch: scratch::open(SCHEMA)?, runs, change_fields, rules, keeps_json: earlier.is_some() };
+    match earlier {
+        Some(earlier) => {
+            loader.add_records(Side::Earlier, earlier)?;
+            loader.add_pages(Side::Earlier, earlier)?;
+            loader.add_records(Side::Later, later)?;
+            loader.add_pages(Side::Later, later)?;
+            loader.add_pending_removals(earlier)?;
+        }
+        None => loader.add_records(Side::Later, later)?,
+    }
+
+    infer_keys(&loader.scratch)?;
+    loader.scratch.execute_batch(INDEXES)?;
+    Ok(loader.scratch)
+}
+
+/// Visits every record of either run together with its counterpart, in the order of site, kind and key.
+pub fn each_pair(scratch: &Connection, mut visit: impl FnMut(RecordPair) -> Result<()>) -> Result<()> {
+    let mut statement = scratch.prepare(&format!(
+        "SELECT
+             site, kind, key,
+             iif(
+                 key IS NULL OR EXISTS (
+                     SELECT * FROM repeated_key repeated
+                     WHERE (repeated.site, repeated.kind, repeated.key) = (record.site, record.kind, record.key)
+                 ),
+                 {LOCATION},
+                 ''
+             ) AS tiebreak,
+             side, position, json, pending
+         FROM record
+         ORDER BY site, kind, key, tiebreak, side, position, digest"
+    ))?;
+
+    let mut rows = statement.query([])?;
+    let mut current: Option<RecordPair> = None;
+    while let Some(row) = rows.next()? {
+        let id = RecordId { site: row.get(0)?, kind: row.get(1)?, key: row.get(2)?, tiebreak: row.get(3)? };
+        if let Some(complete) = current.take_if(|pair| pair.id != id) {
+            visit(complete)?;
+        }
+
+        let pair = current.get_or_insert(RecordPair { id, before: None, after: None });
+        let is_later: bool = row.get(4)?;
+        let version = if is_later { &mut pair.after } else { &mut pair.before };
+        // The same record on a second page adds nothing.
+        if version.is_none() {
+            *version = Some(RecordVersion { position: row.get(5)?, json: row.get(6)?, pending: row.get(7)? });
+        }
+    }
+
+    if let Some(last) = current {
+        visit(last)?;
+    }
+    Ok(())
+}
+
+/// Gives a record with no key the key of the other run's record at the same location, unless that key already has a
+/// match. A record whose key appears or disappears is therefore reported as changed, and not as removed and added.
+fn infer_keys(scratch: &Connection) -> Result<()> {
+    let sql = "SELECT count(key) NOT IN (0, count(*)) FROM record";
+    let has_mixed_keys: bool = scratch.query_row(sql, [], |row| row.get(0))?;
+    if !has_mixed_keys {
+        return Ok(());
+    }
+
+    scratch.execute_batch(&format!(
+        "CREATE INDEX record_by_key ON record (site, kind, key, side);
+
+         CREATE TABLE unmatched AS
+             SELECT side, kind, key, {LOCATION} AS location
+             FROM record one
+             WHERE key IS NOT NULL AND NOT EXISTS (
+                 SELECT * FROM record other
+                 WHERE (other.site, other.kind, other.key, other.side) = (one.site, one.kind, one.key, 1 - one.side)
+             );
+         CREATE INDEX unmatched_by_location ON unmatched (location, kind, side);
+
+         UPDATE record
+         SET key = (
+             SELECT key FROM unmatched
+             WHERE (location, unmatched.kind, unmatched.side) = ({LOCATION}, record.kind, 1 - record.side)
+         )
+         WHERE key IS NULL;"
+    ))?;
+    Ok(())
+}
+
+/// Fills the `record` and `page` tables.
+struct Loader<'a> {
+    scratch: Connection,
+    runs: &'a dyn Runs,
+    change_fields: &'a ChangeFields,
+    rules: DiffRules,
+    /// Whether the records' JSON is stored, which only a comparison needs.
+    keeps_json: bool,
+}
+
+/// The values from which a row of the `record` table is made.
+struct RecordEntry<'a> {
+    side: Side,
+    row: &'a Row,
+    key: Option<&'a str>,
+    has_null_key: bool,
+    position: &'a str,
+    json: &'a str,
+    pending: Option<&'a str>,
+}
+
+impl Loader<'_> {
+    fn add_records(&self, side: Side, run: u32) -> Result<()> {
+        self.runs.each_record(run, |record| self.add_record(side, &record))
+    }
+
+    fn add_record(&self, side: Side, record: &Record) -> Result<()> {
+        let row = normalised(&record.json)?;
+        if self.rules.is_volatile(text_field(&row, "_plugin"), &record.kind) {
+            return Ok(());
+        }
+
+        let key = match &record.key {
+            Key::Text(key) => Some(key.as_str()),
+            Key::Unset | Key::Null => None,
+        };
+        self.insert_record(RecordEntry {
+            side,
+            row: &row,
+            key,
+            has_null_key: record.key == Key::Null,
+            position: &Key::from_position(text_field(&row, "_url"), record.place),
+            json: if self.keeps_json { &record.json } else { "" },
+            pending: None,
+        })
+    }
+
+    /// Adds the earlier run's pending removals as if that run had had them, so that they are compared again.
+    fn add_pending_removals(&self, earlier: u32) -> Result<()> {
+        for pending in attachments::read::<PendingRemoval>(self.runs, earlier, PENDING_REMOVALS)? {
+            let pending = pending?;
+            self.insert_record(RecordEntry {
+                side: Side::Earlier,
+                row: &pending.record,
+                key: pending.key.as_deref(),
+                has_null_key: false,
+                position: &pending.position,
+                json: &serde_json::to_string(&pending.record)?,
+                pending: Some(&serde_json::to_string(&pending)?),
+            })?;
+        }
+        Ok(())
+    }
+
+    fn insert_record(&self, entry: RecordEntry) -> Result<()> {
+        let mut insert = self.scratch.prepare_cached("INSERT INTO record VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
+        insert.execute(params![
+            entry.side as i64,
+            site_of(text_field(entry.row, "_url")),
+            text_field(entry.row, "_kind"),
+            entry.key,
+            entry.position,
+            text_field(entry.row, "_plugin"),
+            digest(entry.row, |name| self.change_fields.counts(name)),
+            entry.has_null_key,
+            entry.json,
+            entry.pending,
+        ])?;
+        Ok(())
+    }
+
+    /// Adds a run's page log, without the links that were only checked.
+    fn add_pages(&self, side: Side, run: u32) -> Result<()> {
+        let mut insert = self.scratch.prepare_cached("INSERT INTO page VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
+        self.runs.each_page(run, |page| {
+            if page.source == Source::Check {
+                return Ok(());
+            }
+            insert.execute(params![
+                side as i64,
+                page.url,
+                page.final_url,
+                page.parent,
+                page.depth,
+                page.detail,
+                page.is_gone(),
+                is_watched(&page),
+                site_of(&page.url),
+                page.source.is_manual(),
+            ])?;
+            Ok(())
+        })
+    }
+}
+
+/// Returns whether a page's outcome shows if the page is up or down.
+///
+/// A plugin's failure never does. Nor does a page that the site has retired, that was too large or that was never
+/// requested, unless it is a seed.
+fn is_watched(page: &PageEntry) -> bool {
+    if page.error == Some(Cause::Plugin) {
+        return false;
+    }
+    let is_excused = page.error == Some(Cause::TooLarge) || page.is_gone() || page.attempts == 0;
+    page.source == Source::Seed || !is_excused
+}

@@ -1,0 +1,35 @@
+//! Removes old runs. It never removes one that the next crawl will resume or be compared with.
+
+use anyhow::Result;
+
+use crate::store::{Run, Runs};
+
+/// Removes all but the newest `keep_count` runs, counting back from `latest`.
+///
+/// The baseline of the next crawl is kept in any case, and so is a later crawl that can be resumed.
+pub fn prune(runs: &dyn Runs, keep_count: usize, latest: &Run) -> Result<()> {
+    let older_numbers = runs.numbers()?.into_iter().rev().filter(|&number| number < latest.number);
+    let mut has_baseline = is_regular_crawl(latest);
+
+    for (index, number) in older_numbers.enumerate() {
+        if let Some(run) = runs.run(number)?
+            && is_regular_crawl(&run)
+            && !has_baseline
+        {
+            has_baseline = run.finished.is_some();
+            continue;
+        }
+
+        // `latest` is one of the newer runs too.
+        let newer_count = index + 1;
+        if newer_count >= keep_count {
+            runs.remove(number)?;
+        }
+    }
+    Ok(())
+}
+
+/// Returns whether a run crawled from the config's own seeds.
+fn is_regular_crawl(run: &Run) -> bool {
+    !run.is_replay && run.seed_flags.is_empty()
+}

@@ -1,75 +1,113 @@
-//! The report's sections about what `builtin:seo` and a survey have found.
+//! The report's sections about what `builtin:seo` and a survey have found. A section with nothing to list is left out.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use anyhow::Result;
+use scrape_core::text::grouped;
 use serde::Deserialize;
 
-use super::MAX_ROWS;
-use super::markup::{Html, PAGES_SHOWN, first_of, link, section, table, text};
+use super::MAX_ROWS_PER_TABLE;
+use super::markup::{Html, PAGES_PER_CELL, link, section, table, text, truncated_lines};
 use crate::monitor::RunStats;
 use crate::store::Runs;
-use scrape_core::text::grouped;
 
-/// Any plugin may use these kinds, so a record of another shape is passed over.
+/// The kinds of record that these sections are made from.
+const KINDS: [&str; 3] = ["seo", "finding", "technology"];
+/// Further names are ignored, which bounds the memory that a section takes.
+const MAX_NAMES: usize = 10 * MAX_ROWS_PER_TABLE;
+
+/// The fields that are read from a record of one of the [`KINDS`].
 #[derive(Deserialize)]
-struct Found {
+struct FindingFields {
     #[serde(rename = "_url")]
     url: String,
+    /// The findings of an `seo` record.
     #[serde(default)]
     findings: Vec<String>,
+    /// The one finding of a `finding` record.
     finding: Option<String>,
+    /// The name in a `technology` record.
     name: Option<String>,
 }
 
+/// Returns the sections "Findings" and "Technologies".
+pub fn sections(runs: &dyn Runs, run: u32, run_stats: &RunStats) -> Result<Html> {
+    if !KINDS.iter().any(|kind| run_stats.fields.contains_key(*kind)) {
+        return Ok(Html::default());
+    }
+
+    let mut findings = PageIndex::default();
+    let mut technologies = PageIndex::default();
+    runs.each_record(run, |record| {
+        if !KINDS.contains(&record.kind.as_str()) {
+            return Ok(());
+        }
+        // Any plugin may use these kinds, so a record of another shape is skipped.
+        let Ok(fields) = serde_json::from_str::<FindingFields>(&record.json) else { return Ok(()) };
+
+        for finding in fields.findings {
+            findings.add(finding, &fields.url);
+        }
+        if let Some(finding) = fields.finding {
+            findings.add(finding, &fields.url);
+        }
+        if record.kind == "technology"
+            && let Some(name) = fields.name
+        {
+            technologies.add(name, &fields.url);
+        }
+        Ok(())
+    })?;
+    Ok(Html::from([findings.into_section("Findings"), technologies.into_section("Technologies")]))
+}
+
+/// The pages that have one finding or technology.
 #[derive(Default)]
 struct Pages {
     count: u64,
-    first: Vec<String>,
-    last: String,
+    /// The first few, which the report lists.
+    first_urls: Vec<String>,
+    last_url: String,
 }
 
-/// The pages that have each name.
+/// Maps the name of each finding or technology to the pages that have it.
 #[derive(Default)]
-struct Index(BTreeMap<String, Pages>);
+struct PageIndex {
+    pages_by_name: BTreeMap<String, Pages>,
+}
 
-impl Index {
-    /// A page's records come together, so each page counts once.
-    fn note(&mut self, name: String, url: &str) {
-        if self.0.len() < 10 * MAX_ROWS || self.0.contains_key(&name) {
-            let pages = self.0.entry(name).or_default();
-            if pages.last != url {
-                (pages.count, pages.last) = (pages.count + 1, url.to_owned());
-                pages.first.extend((pages.first.len() < PAGES_SHOWN).then(|| url.to_owned()));
-            }
+impl PageIndex {
+    fn add(&mut self, name: String, url: &str) {
+        if self.pages_by_name.len() >= MAX_NAMES && !self.pages_by_name.contains_key(&name) {
+            return;
+        }
+
+        // A page's records are consecutive, so comparing with the last URL is enough to count each page once.
+        let pages = self.pages_by_name.entry(name).or_default();
+        if pages.last_url == url {
+            return;
+        }
+        pages.count += 1;
+        pages.last_url = url.to_owned();
+        if pages.first_urls.len() < PAGES_PER_CELL {
+            pages.first_urls.push(url.to_owned());
         }
     }
 
-    fn section(self, title: &str) -> Html {
-        let (total, mut all) = (self.0.len() as u64, Vec::from_iter(self.0));
-        all.sort_by_key(|(_, pages)| std::cmp::Reverse(pages.count));
-        let row = |(name, pages): &(String, Pages)| {
-            vec![text(name), text(grouped(pages.count)), first_of(pages.count, pages.first.iter().map(|url| link(url)))]
-        };
-        let listed = table(&["What", "Pages", "Where"], all.iter().take(MAX_ROWS).map(row).collect(), total, "");
-        if total == 0 { Html::default() } else { section(title, "The commonest come first.", listed) }
-    }
-}
+    fn into_section(self, title: &str) -> Html {
+        if self.pages_by_name.is_empty() {
+            return Html::default();
+        }
 
-pub fn sections(runs: &dyn Runs, run: u32, run_stats: &RunStats) -> Result<Html> {
-    const KINDS: [&str; 3] = ["seo", "finding", "technology"];
-    let (mut findings, mut technologies) = (Index::default(), Index::default());
-    if KINDS.iter().any(|kind| run_stats.fields.contains_key(*kind)) {
-        runs.each_record(run, |record| {
-            if KINDS.contains(&&*record.kind)
-                && let Ok(found) = serde_json::from_str::<Found>(&record.json)
-            {
-                found.findings.into_iter().chain(found.finding).for_each(|name| findings.note(name, &found.url));
-                let technology = found.name.filter(|_| record.kind == "technology");
-                technology.into_iter().for_each(|name| technologies.note(name, &found.url));
-            }
-            Ok(())
-        })?;
+        let mut entries: Vec<(String, Pages)> = self.pages_by_name.into_iter().collect();
+        entries.sort_by_key(|(_, pages)| Reverse(pages.count));
+
+        let mut rows = Vec::new();
+        for (name, pages) in entries.iter().take(MAX_ROWS_PER_TABLE) {
+            let links = pages.first_urls.iter().map(|url| link(url)).collect();
+            rows.push(vec![text(name), text(grouped(pages.count)), truncated_lines(links, pages.count)]);
+        }
+        section(title, "The commonest come first.", table(&["What", "Pages", "Where"], rows, entries.len() as u64, ""))
     }
-    Ok([findings.section("Findings"), technologies.section("Technologies")].into())
 }

@@ -1,10 +1,45 @@
-//! The report's building blocks. Only they make markup, and all text that they are given is escaped.
+//! The report's HTML building blocks. Only these and the charts create markup, and they escape all text.
+
+use std::fmt;
 
 use htmlize::escape_all_quotes;
 use scrape_core::text::{clip, grouped};
 
+/// The number of pages that one cell of a table lists.
+pub const PAGES_PER_CELL: usize = 5;
+const TEXT_WIDTH: usize = 400;
+const LINK_TEXT_WIDTH: usize = 110;
+/// A long table shows this many rows, and collapses the others.
+const VISIBLE_ROWS: usize = 12;
+/// Fewer rows than this are not worth collapsing.
+const MIN_COLLAPSED_ROWS: usize = 4;
+
+/// A piece of HTML that is safe to put in the report. Pieces are joined with `collect`, or with `from` on an array.
 #[derive(Clone, Default)]
-pub struct Html(pub String);
+pub struct Html(String);
+
+impl Html {
+    /// Wraps markup as it is. Any text from a site or a user in it must have been escaped.
+    pub fn from_markup(markup: String) -> Self {
+        Self(markup)
+    }
+
+    /// Returns whether there is no markup at all.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Appends another piece.
+    pub fn push(&mut self, other: Html) {
+        self.0.push_str(&other.0);
+    }
+}
+
+impl fmt::Display for Html {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
 
 impl<const N: usize> From<[Html; N]> for Html {
     fn from(parts: [Html; N]) -> Self {
@@ -18,123 +53,90 @@ impl FromIterator<Html> for Html {
     }
 }
 
+/// Clips and escapes plain text.
 pub fn text(text: impl AsRef<str>) -> Html {
-    Html(escape_all_quotes(clip(text.as_ref(), 400)).into_owned())
+    Html(escape_all_quotes(clip(text.as_ref(), TEXT_WIDTH)).into_owned())
 }
 
-pub fn element(tag: &'static str, class: &'static str, inside: impl Into<Html>) -> Html {
-    Html(format!("<{tag} class=\"{class}\">{}</{tag}>", inside.into().0))
+/// Wraps content in an element. The tag and the class are not escaped, which is why they must be static.
+pub fn element(tag: &'static str, class: &'static str, content: impl Into<Html>) -> Html {
+    let content: Html = content.into();
+    Html(format!("<{tag} class=\"{class}\">{content}</{tag}>"))
 }
 
-pub fn note(words: impl AsRef<str>) -> Html {
-    element("p", "note", text(words))
+/// Returns a paragraph of explanatory text.
+pub fn note(message: impl AsRef<str>) -> Html {
+    element("p", "note", text(message))
 }
 
+/// Returns a link whose text is its URL without the scheme.
 pub fn link(url: &str) -> Html {
-    named_link(url, url.split_once("://").map_or(url, |(_, rest)| rest))
+    let name = url.split_once("://").map_or(url, |(_, after_scheme)| after_scheme);
+    named_link(url, name)
 }
 
+/// Returns a link with this text. A URL that is not HTTP or HTTPS could run a script, so it gives only the text.
 pub fn named_link(url: &str, name: &str) -> Html {
-    match url.starts_with("http://") || url.starts_with("https://") {
-        true => {
-            Html(format!("<a rel=\"noreferrer\" href=\"{}\">{}</a>", escape_all_quotes(url), text(clip(name, 110)).0))
-        }
-        false => text(name),
+    if !url.starts_with("http://") && !url.starts_with("https://") {
+        return text(name);
     }
+    let href = escape_all_quotes(url);
+    let name = text(clip(name, LINK_TEXT_WIDTH));
+    Html(format!("<a rel=\"noreferrer\" href=\"{href}\">{name}</a>"))
 }
 
-pub fn lines(all: impl IntoIterator<Item = Html>) -> Html {
-    all.into_iter().map(|line| element("div", "line", line)).collect()
+/// Puts each item on its own line.
+pub fn lines(items: Vec<Html>) -> Html {
+    items.into_iter().map(|item| element("div", "line", item)).collect()
 }
 
-/// How many pages one cell of a table lists.
-pub const PAGES_SHOWN: usize = 5;
-
-/// A line for each of `first`, and one for the rest of `total`.
-pub fn first_of(total: u64, first: impl ExactSizeIterator<Item = Html>) -> Html {
-    let more = total - first.len() as u64;
-    lines(first.chain((more > 0).then(|| text(format!("and {} more", grouped(more))))))
-}
-
-pub fn section(title: &str, about: &str, inside: impl Into<Html>) -> Html {
-    element(
-        "section",
-        "",
-        [element("h2", "", text(title)), if about.is_empty() { Html::default() } else { note(about) }, inside.into()],
-    )
-}
-
-/// `total` counts the rows that are not shown too. With none at all, it says `if_none`.
-pub fn table(heads: &[&str], rows: Vec<Vec<Html>>, total: u64, if_none: &str) -> Html {
-    const OPEN_ROWS: usize = 12;
-    let more = total.saturating_sub(rows.len() as u64);
-    let grid = |rows: &[Vec<Html>]| {
-        let row = |tag, cells: Vec<Html>| {
-            element("tr", "", cells.into_iter().map(|cell| element(tag, "", cell)).collect::<Html>())
-        };
-        let body = rows.iter().map(|cells| row("td", cells.clone()));
-        element(
-            "div",
-            "scroll",
-            element(
-                "table",
-                "",
-                [row("th", heads.iter().map(text).collect())].into_iter().chain(body).collect::<Html>(),
-            ),
-        )
-    };
-    let rest = if more > 0 { note(format!("And {} more.", grouped(more))) } else { Html::default() };
-    match rows.split_at_checked(OPEN_ROWS).filter(|(_, others)| others.len() > 3) {
-        _ if rows.is_empty() => element("p", "fine", text(if_none)),
-        None => [grid(&rows), rest].into(),
-        Some((first, others)) => {
-            let label = element("summary", "", text(format!("Show {} more", grouped(others.len() as u64))));
-            [grid(first), element("details", "", [label, grid(others), rest])].into()
-        }
+/// Puts each of the first items of a list on its own line, and adds a line that counts the remainder of `total`.
+pub fn truncated_lines(mut items: Vec<Html>, total: u64) -> Html {
+    let omitted = total - items.len() as u64;
+    if omitted > 0 {
+        items.push(text(format!("and {} more", grouped(omitted))));
     }
+    lines(items)
 }
 
-/// `tone` is `good`, `bad`, `warn` or `plain`.
-pub fn meter(share: f64, tone: &'static str) -> Html {
-    Html(format!(
-        "<span class=\"meter\"><i class=\"{tone}\" style=\"width:{:.1}%\"></i></span>",
-        share.clamp(0.0, 1.0) * 100.0
-    ))
+/// Returns a section with a heading. The description is left out if it is empty.
+pub fn section(title: &str, description: &str, content: Html) -> Html {
+    let mut parts = element("h2", "", text(title));
+    if !description.is_empty() {
+        parts.push(note(description));
+    }
+    parts.push(content);
+    element("section", "", parts)
 }
 
-/// Each bar has a label, a count and a tone.
-pub fn bars(all: &[(String, u64, &'static str)]) -> Html {
-    let most = all.iter().map(|(_, count, _)| *count).max().unwrap_or(0).max(1);
-    let bar = |(label, count, tone): &(String, u64, &'static str)| {
-        Html::from([
-            element("span", "", text(label)),
-            meter(*count as f64 / most as f64, tone),
-            element("b", "", text(grouped(*count))),
-        ])
-    };
-    element("div", "bars", all.iter().map(bar).collect::<Html>())
+/// Returns a table, or `empty_message` if it has no rows. `total` also counts the rows that were left out of `rows`.
+pub fn table(headings: &[&str], rows: Vec<Vec<Html>>, total: u64, empty_message: &str) -> Html {
+    if rows.is_empty() {
+        return element("p", "fine", text(empty_message));
+    }
+
+    let omitted = total.saturating_sub(rows.len() as u64);
+    let footer = if omitted > 0 { note(format!("And {} more.", grouped(omitted))) } else { Html::default() };
+    if rows.len() < VISIBLE_ROWS + MIN_COLLAPSED_ROWS {
+        return Html::from([scrolling_table(headings, &rows), footer]);
+    }
+
+    let (visible, collapsed) = rows.split_at(VISIBLE_ROWS);
+    let summary = element("summary", "", text(format!("Show {} more", grouped(collapsed.len() as u64))));
+    let details = element("details", "", [summary, scrolling_table(headings, collapsed), footer]);
+    Html::from([scrolling_table(headings, visible), details])
 }
 
-/// A value by run, as steps. There are at least two points.
-pub fn steps(points: &[(u32, f64)]) -> Html {
-    let (low, high) =
-        points.iter().fold((f64::MAX, f64::MIN), |(low, high), &(_, value)| (low.min(value), high.max(value)));
-    let (first, last) = (points[0].0, points[points.len() - 1].0);
-    let x = |run: u32| 56.0 + 226.0 * f64::from(run - first) / f64::from(last - first);
-    let y = |value: f64| if high > low { 76.0 - 64.0 * (value - low) / (high - low) } else { 44.0 };
-    let path: String = points.iter().map(|&(run, value)| format!("H{:.1}V{:.1}", x(run), y(value))).collect();
-    let dot = |&(run, value): &(u32, f64)| {
-        format!(
-            "<circle cx=\"{:.1}\" cy=\"{:.1}\" r=\"3\"><title>Run {run}: {value}</title></circle>",
-            x(run),
-            y(value)
-        )
-    };
-    Html(format!(
-        "<svg viewBox=\"0 0 290 100\" role=\"img\" aria-label=\"From {low} to {high}\"><path d=\"M56 {:.1}{path}\"/>{}\
-         <g text-anchor=\"end\"><text x=\"46\" y=\"16\">{high}</text><text x=\"46\" y=\"80\">{low}</text><text x=\"286\" y=\"97\">run {last}</text></g>\
-         <text x=\"52\" y=\"97\">run {first}</text></svg>",
-        y(points[0].1),
-        points.iter().map(dot).collect::<String>()
-    ))
+/// Returns one `<table>`, in a box that scrolls sideways on a narrow screen.
+fn scrolling_table(headings: &[&str], rows: &[Vec<Html>]) -> Html {
+    let mut content = table_row("th", headings.iter().map(text));
+    for cells in rows {
+        content.push(table_row("td", cells.iter().cloned()));
+    }
+    element("div", "scroll", element("table", "", content))
+}
+
+fn table_row(cell_tag: &'static str, cells: impl Iterator<Item = Html>) -> Html {
+    let cells: Html = cells.map(|cell| element(cell_tag, "", cell)).collect();
+    element("tr", "", cells)
 }

@@ -79,7 +79,7 @@ fn a_webhook_is_retried_with_one_idempotency_key_and_notified_later_if_it_stays_
     shop.stock(&[("a", 9.0), ("b", 20.0), ("c", 30.0)]);
 
     let stderr = workspace.run_command("run job.toml", 1).stderr;
-    assert_contains_all(&stderr, &["has not been told of run 2", "503"]);
+    assert_contains_all(&stderr, &["has not been notified of run 2", "503"]);
     // The next run delivers the message, and the one after that has nothing to send.
     workspace.run();
     workspace.run();

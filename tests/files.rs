@@ -12,7 +12,7 @@ pub fn file_outputs() -> Vec<Value> {
     FILES.iter().map(|path| json!({ "path": path })).collect()
 }
 
-/// Runs `sql` with DuckDB in the trial's folder and returns the rows. `tools` is the shell line that finds DuckDB.
+/// Runs `sql` with DuckDB in the workspace's folder and returns the rows. `tools` is the shell line that finds DuckDB.
 pub fn duckdb(workspace: &Workspace, tools: &str, sql: &str) -> Vec<Value> {
     workspace.write("query.sql", sql);
     json_lines(&workspace.shell(&format!("{tools}; duckdb -jsonlines -bail <query.sql")))

@@ -91,7 +91,7 @@ fn assert_example_crawls_demo_shop(workspace: &Workspace, plugin: &str) {
     assert_eq!(plugin_fields(kettle), expected, "{plugin}");
 }
 
-/// Returns a trial whose `bare.wasm` is assembled from the WebAssembly text `source`.
+/// Returns a workspace whose `bare.wasm` is assembled from the WebAssembly text `source`.
 fn workspace_with_module(source: &str) -> Workspace {
     let workspace = Workspace::empty();
     workspace.write("bare.wasm", wat::parse_str(source).unwrap());

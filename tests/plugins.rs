@@ -12,7 +12,7 @@ use crate::harness::{
 
 const PROBE_WASM: &[u8] = include_bytes!("probe/probe.wasm");
 
-/// Returns a trial that runs two plugins: the probe, under tight limits, and one that emits each title as `heading`.
+/// Returns a workspace that runs two plugins: the probe, under tight limits, and one that emits each title as `heading`.
 fn workspace_with_probe(site: &Site, mut config: Value) -> Workspace {
     config["plugin"] =
         json!([{ "path": "probe.wasm", "timeout": "1s", "memory": "32MB" }, select(json!({ "heading": "title" }))]);

@@ -14,14 +14,14 @@ fn scripted_page(script: &str) -> Reply {
     format!("<!doctype html><title>shell</title><body><script type=module>{script}</script>").into()
 }
 
-/// Returns a trial with these `[[render]]` tables, or `None` if Chromium is unavailable.
+/// Returns a workspace with these `[[render]]` tables, or `None` if Chromium is unavailable.
 fn workspace_with_rendering(site: &Site, render_tables: Value, mut config: Value) -> Option<Workspace> {
     tools("chromium")?;
     config["render"] = render_tables;
     Some(Workspace::new(&site.url("/"), config))
 }
 
-/// Returns the ids of the browser processes whose profile is in the trial's folder.
+/// Returns the ids of the browser processes whose profile is in the workspace's folder.
 fn browser_pids(workspace: &Workspace) -> Vec<String> {
     let profile_flag = format!("--user-data-dir={}", workspace.path("").display());
     let mut pids = Vec::new();
@@ -204,7 +204,7 @@ fn a_browser_that_crashes_is_restarted_and_none_outlives_the_engine() {
         scripted_page("await fetch('/api'); document.title = 'done'")
     });
     let Some(workspace) = workspace_with_rendering(&site, json!([{ "timeout": "2m" }]), json!({})) else { return };
-    // This puts the browser's profile in the trial's folder, by which `browser_pids` recognises it.
+    // This puts the browser's profile in the workspace's folder, by which `browser_pids` recognises it.
     let start_engine = || workspace.start_with_setup("export TMPDIR=$PWD", "run job.toml");
 
     // Killing the engine, by dropping it, ends its browser and removes the profile.

@@ -10,7 +10,7 @@ const PAGE: &str = "<title>Tea</title><base href=/shop/><ul><li class=a>one<li><
 /// The command that runs the script on the saved page, without any request.
 const TRY_SCRIPT: &str = "try s.js page.html --url https://a.example/";
 
-/// Returns a trial that holds the two files that [`TRY_SCRIPT`] needs.
+/// Returns a workspace that holds the two files that [`TRY_SCRIPT`] needs.
 fn workspace_with_script(script: impl AsRef<[u8]>) -> Workspace {
     let workspace = Workspace::empty();
     workspace.write("s.js", script);

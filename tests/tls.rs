@@ -16,7 +16,7 @@ const HOST: &str = "shop.localhost";
 /// The first and last years of a certificate that is currently valid.
 const VALID_YEARS: (i32, i32) = (2000, 2200);
 
-/// Returns a trial that crawls `url` with `authority` as its `ca_file`.
+/// Returns a workspace that crawls `url` with `authority` as its `ca_file`.
 fn workspace_trusting(url: &str, authority: &Authority) -> Workspace {
     let workspace = Workspace::new(url, json!({ "http": { "ca_file": "ca.pem" } }));
     // The file is written as a Windows editor might save it: with a byte order mark, a title and CRLF line endings.

@@ -141,7 +141,7 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
         }
 
         if is_poison {
-            let detail = "workers have died three times while processing this page, so it is set aside";
+            let detail = "workers have died three times while processing this page, so it is not tried again";
             return Ok(Some(outcome::logged(task, &FetchResult::failed(Failure::new(Cause::Body, detail)))));
         }
         Ok(None)

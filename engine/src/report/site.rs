@@ -54,7 +54,7 @@ pub fn statuses(pages: &PageDatabase) -> Result<Html> {
 
 fn status_bar(status: Option<u16>, error: Option<&str>, count: u64) -> Bar {
     match error {
-        Some("robots") => Bar { label: "Barred by robots.txt".to_owned(), count, tone: Tone::Warn },
+        Some("robots") => Bar { label: "Disallowed by robots.txt".to_owned(), count, tone: Tone::Warn },
         Some(error) => Bar { label: format!("Failed: {}", error.replace('_', " ")), count, tone: Tone::Bad },
         None => {
             let tone = if matches!(status, Some(200..=299 | 304)) { Tone::Good } else { Tone::Bad };

@@ -11,7 +11,7 @@ pub mod postgres;
 mod previous_responses;
 mod runs;
 pub mod scratch;
-mod stored;
+mod stored_run;
 mod warc;
 mod workers;
 
@@ -26,7 +26,7 @@ pub use previous_responses::PreviousResponses;
 pub use runs::{Chunk, Cursor, Part, Runs};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
-pub use stored::{StoredRun, open_history};
+pub use stored_run::{StoredRun, open_history};
 pub use workers::{Disconnected, PluginRegistry, Worker, WorkerUpdate};
 
 use scrape_core::model::{Backlog, Fingerprint, HostId, Lease, Priority, Queued, SiteStats, Stats, Timestamp};

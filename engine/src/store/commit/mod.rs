@@ -1,11 +1,11 @@
 //! One commit, as both stores keep it: five sections, each a run of bincode values.
 
-mod draft;
+mod prepare;
 pub mod entry;
 
 use anyhow::{Context, Result};
 use bincode::{BorrowDecode, Decode, Encode};
-pub use draft::{ArchiveEnd, Draft, Ledger, LoggedPage, StatsChange};
+pub use prepare::{ArchiveEnd, Draft, Ledger, LoggedPage, StatsChange};
 
 use super::{Chunk, Part};
 use scrape_core::model::{PageLinks, Record};

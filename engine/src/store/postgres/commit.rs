@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use anyhow::{Context, Result};
 
-use super::link::Link;
+use super::connection::Link;
 use super::{Membership, SharedStore, lapsed};
 use crate::store::commit::entry::{self, Entry};
 use crate::store::commit::{ArchiveEnd, Draft, FrameDraft, Ledger, Section, from_bytes, to_bytes};

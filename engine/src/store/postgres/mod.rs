@@ -5,10 +5,10 @@
 //! there is no state to repair: what was committed is done, and the rest is still queued.
 
 mod commit;
-mod conference;
+mod coordination;
 mod hosts;
-mod joining;
-mod link;
+mod join;
+mod connection;
 mod plugin_registry;
 mod runs;
 
@@ -20,9 +20,9 @@ use std::time::{Duration, Instant};
 
 use super::Disconnected;
 use anyhow::Result;
-pub use joining::JoinOptions;
-use joining::Membership;
-use link::Link;
+pub use join::JoinOptions;
+use join::Membership;
+use connection::Link;
 use plugin_registry::PostgresPluginRegistry;
 pub use runs::runs;
 

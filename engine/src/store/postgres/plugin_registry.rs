@@ -4,7 +4,7 @@ use std::sync::{Arc, Weak};
 
 use anyhow::Result;
 
-use super::link::{Link, RUNTIME};
+use super::connection::{Link, RUNTIME};
 use super::{Tenure, lapsed};
 use crate::store::PluginRegistry;
 

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use anyhow::{Context, Result};
 use tokio_postgres::Row;
 
-use super::link::{Link, Parameters, RUNTIME};
+use super::connection::{Link, Parameters, RUNTIME};
 use super::{Disconnected, LEASE, Tenure, lapsed};
 use crate::store::commit::{Sections, from_bytes, to_bytes};
 use crate::store::{Chunk, Cursor, Part, Run, Runs, Worker};

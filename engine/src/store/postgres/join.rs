@@ -8,7 +8,7 @@ use std::time::Instant;
 use anyhow::{Result, bail};
 
 use super::commit::Writer;
-use super::link::{Link, RUNTIME};
+use super::connection::{Link, RUNTIME};
 use super::runs::SharedRuns;
 use super::{LEASE, SharedStore, Tenure};
 use crate::store::commit::{from_bytes, to_bytes};

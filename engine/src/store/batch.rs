@@ -1,120 +1,140 @@
-//! What goes into one commit, and what comes back.
+//! The input and the result of one commit. Everything in a batch becomes durable together or not at all.
 
 use std::time::Duration;
 
 use anyhow::Result;
-use url::Url;
-
-use super::{Part, Runs};
 use scrape_core::model::{
     Backlog, Fingerprint, HostId, HostThrottle, PageEntry, PageLinks, Record, Request, RequestId, SkippedLinks, Stats,
 };
 use scrape_core::policy::domain::host_of;
+use url::Url;
 
+use super::{Part, Runs};
+
+/// The changes that one commit makes to a run.
 #[derive(Default)]
 pub struct Batch {
-    /// Whether its seeds are the run's failures, whose entries then no longer stand.
+    /// Whether the seeds are the run's failures, queued again. Their earlier page log entries are then superseded.
     pub reopens: bool,
     /// Requests that no page led to: seeds and sitemaps.
     pub seeds: Vec<NewRequest>,
-    /// Set with the last of the seeds in a file.
+    /// The fingerprint of a seed file. It is set in the batch that holds the file's last seeds.
     pub seed_file: Option<Fingerprint>,
+    /// The queued requests that have finished.
     pub outcomes: Vec<Outcome>,
+    /// The pages that were read from an archive.
     pub replayed: Vec<Replayed>,
+    /// Hosts that have joined the scope because a seed redirected to them.
     pub adopted: Vec<String>,
+    /// Pauses and slowdowns that must survive a restart.
     pub throttles: Vec<(HostId, HostThrottle)>,
     /// The whole cookie jar, if it has changed.
     pub cookies: Option<Vec<u8>>,
-    /// Time spent crawling since the last commit.
+    /// The time spent crawling since the last commit.
     pub active: Duration,
 }
 
+/// A request to add to the queue, unless it is a duplicate.
 pub struct NewRequest {
+    /// The name of the host whose queue it joins.
     pub host: String,
-    /// None for a redirect's next hop, which is never a duplicate.
+    /// What duplicates are detected by. It is `None` for a redirect's next hop, which is never a duplicate.
     pub fingerprint: Option<Fingerprint>,
+    /// The request itself.
     pub request: Request,
 }
 
-/// The end of one queued request.
+/// How one queued request ended.
 pub struct Outcome {
+    /// The host whose queue held the request.
     pub host: HostId,
+    /// The queue entry to remove.
     pub request_id: RequestId,
-
-    /// Whether it used up one of `max_pages`.
+    /// Whether the request counts against `max_pages`.
     pub charged: bool,
-    /// None if the page goes on as a redirect, or was dropped from the queue.
+    /// The page log entry. It is `None` if the page continues as a redirect, or was dropped from the queue.
     pub page: Option<PageEntry>,
-    /// For a failure: what `--retry-failed` queues.
+    /// For a failure, the request that `--retry-failed` queues.
     pub retry: Option<Request>,
-    /// The port that answered, unless only to say that the site is down.
+    /// The port that answered, unless the answer only said that the site is down.
     pub answered_on: Option<u16>,
-    /// The page that redirects ended on, which need not be queued if a link to it turns up.
+    /// The fingerprint of the page that redirects ended on, so that a later link to that page is not queued.
     pub final_fingerprint: Option<Fingerprint>,
+    /// The records and links that the page gave.
     pub results: PageResults,
-    /// WARC records.
+    /// The WARC records of the exchange.
     pub archived: Vec<u8>,
-    /// Whether they hold a page that a later run can ask about with `If-None-Match` or `If-Modified-Since`.
+    /// Whether the archived page can be revalidated by a later run, with `If-None-Match` or `If-Modified-Since`.
     pub has_validator: bool,
 }
 
 /// A page that came from an archive, and was never in the queue.
 pub struct Replayed {
+    /// The name of the page's host.
     pub host: String,
+    /// The page log entry.
     pub entry: PageEntry,
+    /// What each plugin extracted.
     pub plugin_results: Vec<PluginResult>,
 }
 
+/// Everything that was extracted from one page.
 #[derive(Default)]
 pub struct PageResults {
+    /// The requests that the page leads to.
     pub requests: Vec<NewRequest>,
+    /// Counts of the links that are not followed.
     pub skipped_links: SkippedLinks,
+    /// What each plugin extracted.
     pub plugin_results: Vec<PluginResult>,
+    /// The page's part of the link graph, if that is recorded.
     pub links: Option<PageLinks>,
-    /// Whether it gave nothing, and is mostly script.
+    /// Whether the page gave nothing and is mostly script, so that it probably needs a browser.
     pub needs_rendering: bool,
 }
 
-/// What one plugin made of a page.
+/// What one plugin extracted from one page.
 pub struct PluginResult {
+    /// The plugin's name.
     pub plugin: String,
-    /// The hash of the version that read it.
+    /// The hash of the plugin version that ran.
     pub version: String,
+    /// How long the plugin took.
     pub time: Duration,
-    /// Of the page and the plugin. Records are stored only the first time that it is seen, so neither a second route to
-    /// the page nor a retry after another plugin failed repeats them.
+    /// Identifies the page and the plugin together. Records are stored only the first time that it is seen, so neither
+    /// a second route to the page nor a retry after another plugin failed repeats them.
     pub fingerprint: Fingerprint,
+    /// The records that the plugin emitted.
     pub records: Vec<Record>,
-    /// Set if the plugin failed.
+    /// Why the plugin failed, if it did.
     pub failure: Option<String>,
 }
 
+/// What a commit changed.
 #[derive(Default)]
 pub struct CommitResult {
     /// What the commit added to the run's counts.
     pub change: Stats,
-    /// The batch's links that are now known, whether they were new or not.
+    /// The fingerprints of the batch's requests, whether or not they were new. The store knows all of them.
     pub seen: Vec<Fingerprint>,
-    /// Held hosts that gained requests.
+    /// The leased hosts that gained requests.
     pub arrivals: Vec<(HostId, Backlog)>,
-    /// Whether hosts that nobody holds gained any.
+    /// Whether a host that this worker has not leased gained requests.
     pub new_hosts: bool,
 }
 
 impl Batch {
-    /// Queues a run's failures again.
-    pub fn of_failures(runs: &dyn Runs, run: u32) -> Result<Self> {
+    /// Builds the batch that queues a run's failures again.
+    pub fn from_failures(runs: &dyn Runs, run: u32) -> Result<Self> {
         let mut seeds = Vec::new();
         runs.each_chunk(run, &[Part::Retries], |chunk| {
+            // The failures before this chunk have been queued again already.
             if chunk.reopens {
                 seeds.clear();
             }
             for request in chunk.retries {
-                seeds.push(NewRequest {
-                    host: host_of(&Url::parse(&request.url)?).to_owned(),
-                    fingerprint: None,
-                    request,
-                });
+                let host = host_of(&Url::parse(&request.url)?).to_owned();
+                seeds.push(NewRequest { host, fingerprint: None, request });
             }
             Ok(())
         })?;
@@ -123,14 +143,23 @@ impl Batch {
 }
 
 impl Outcome {
-    /// About how much memory it holds.
+    /// Estimates how much memory the outcome holds.
     pub fn size_bytes(&self) -> usize {
-        let PageResults { plugin_results, requests, links, .. } = &self.results;
-        let records = plugin_results.iter().flat_map(|reading| &reading.records);
-        let request = |new: &NewRequest| 256 + new.request.url.len() + new.request.method_and_body().1.len();
-        512 + self.archived.len()
-            + links.iter().flat_map(|page| &page.links).map(|link| 128 + link.to.len()).sum::<usize>()
-            + records.map(|record| record.json.len()).sum::<usize>()
-            + requests.iter().map(request).sum::<usize>()
+        const OUTCOME_OVERHEAD: usize = 512;
+        const LINK_OVERHEAD: usize = 128;
+        const REQUEST_OVERHEAD: usize = 256;
+
+        let mut size = OUTCOME_OVERHEAD + self.archived.len();
+        if let Some(page) = &self.results.links {
+            size += page.links.iter().map(|link| LINK_OVERHEAD + link.to.len()).sum::<usize>();
+        }
+        for result in &self.results.plugin_results {
+            size += result.records.iter().map(|record| record.json.len()).sum::<usize>();
+        }
+        for NewRequest { request, .. } in &self.results.requests {
+            let (_, body) = request.method_and_body();
+            size += REQUEST_OVERHEAD + request.url.len() + body.len();
+        }
+        size
     }
 }

@@ -1,7 +1,7 @@
-//! Runs, their queues and their results.
+//! Stores runs, their queues and their results, in a folder or in PostgreSQL.
 //!
 //! A commit is atomic: a page's log entry, records, new requests and "done" mark become durable together or not at all.
-//! So after any crash the store holds a crawl that could have happened, and going on from it repeats no record.
+//! So after any crash the store holds a crawl that could have happened, and resuming it repeats no record.
 
 mod batch;
 mod commit;
@@ -15,32 +15,37 @@ mod stored_run;
 mod warc;
 mod workers;
 
-use std::hash::{BuildHasher, RandomState};
+use std::io;
+use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::Result;
-pub use batch::{Batch, CommitResult, NewRequest, Outcome, PageResults, PluginResult, Replayed};
+use anyhow::{Result, anyhow};
 use bincode::{Decode, Encode};
+use scrape_core::model::{Backlog, Fingerprint, HostId, Lease, Priority, Queued, SiteStats, Stats, Timestamp};
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+pub use batch::{Batch, CommitResult, NewRequest, Outcome, PageResults, PluginResult, Replayed};
 pub use open_mode::OpenMode;
 pub use previous_responses::PreviousResponses;
 pub use runs::{Chunk, Cursor, Part, Runs};
-use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 pub use stored_run::{StoredRun, open_history};
 pub use workers::{Disconnected, PluginRegistry, Worker, WorkerUpdate};
-
-use scrape_core::model::{Backlog, Fingerprint, HostId, Lease, Priority, Queued, SiteStats, Stats, Timestamp};
 
 /// Why a run counts as finished.
 #[derive(Clone, Copy, Debug, PartialEq, Encode, Decode, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum FinishReason {
+    /// The queue is empty.
     Complete,
+    /// The run reached `max_pages`.
     MaxPages,
+    /// The run reached `max_duration`.
     MaxDuration,
 }
 
 impl FinishReason {
+    /// Returns the name that is stored and shown to users.
     pub fn name(self) -> &'static str {
         match self {
             Self::Complete => "complete",
@@ -48,30 +53,41 @@ impl FinishReason {
             Self::MaxDuration => "max_duration",
         }
     }
+
+    /// Returns the reason that has this [`Self::name`].
+    fn from_name(name: &str) -> Option<Self> {
+        [Self::Complete, Self::MaxPages, Self::MaxDuration].into_iter().find(|reason| reason.name() == name)
+    }
 }
 
 /// A run, and its counts up to some commit.
 #[derive(Clone, Debug, Encode, Decode, Serialize, Deserialize)]
 pub struct Run {
+    /// The run's number within its crawl, from 1.
     pub number: u32,
+    /// The random key with which the run's fingerprints are hashed.
     pub fingerprint_key: [u8; 16],
-    /// The `--seed` flags that it was started with.
+    /// The `--seed` flags that the run was started with.
     pub seed_flags: Vec<String>,
+    /// Whether the run's pages came from an archive.
     pub is_replay: bool,
+    /// When the run began.
     pub started_at: Timestamp,
-    /// When it was last begun or resumed.
+    /// When the run last began or was resumed.
     pub opened_at: Timestamp,
+    /// When and why the run finished, if it has.
     pub finished: Option<(Timestamp, FinishReason)>,
+    /// The run's counts.
     #[serde(rename = "tally")]
     pub stats: Stats,
 }
 
 impl Run {
-    fn begin(number: u32, seed_flags: &[String]) -> Self {
-        // `RandomState` is keyed from the operating system's random source.
-        let random = RandomState::new();
-        let fingerprint_key = (u128::from(random.hash_one(0)) << 64 | u128::from(random.hash_one(1))).to_le_bytes();
-        Self {
+    /// Creates a run that starts at this moment, with a new random fingerprint key.
+    fn begin(number: u32, seed_flags: &[String]) -> Result<Self> {
+        let mut fingerprint_key = [0; 16];
+        getrandom::fill(&mut fingerprint_key).map_err(|error| anyhow!("cannot make a key for the run: {error}"))?;
+        Ok(Self {
             number,
             fingerprint_key,
             seed_flags: seed_flags.to_vec(),
@@ -80,43 +96,49 @@ impl Run {
             opened_at: Timestamp::now(),
             finished: None,
             stats: Stats::default(),
-        }
+        })
     }
 
-    /// A name that no run of any crawl shares.
+    /// Returns an identifier that no other run of any crawl shares.
     pub fn id(&self) -> String {
         scrape_core::text::hex(&Sha256::digest(self.fingerprint_key)[..16])
     }
 }
 
-/// What an opened run starts from.
+/// The state that a newly opened run starts from.
 pub struct Opened {
+    /// The run, with everything committed to it so far.
     pub run: Run,
+    /// Whether the run existed before it was opened.
     pub resumed: bool,
-    /// Hosts that seeds have redirected to.
+    /// The hosts that seeds have redirected to.
     pub adopted: Vec<String>,
+    /// The saved cookie jar, if there is one.
     pub cookies: Option<Vec<u8>>,
 }
 
-/// How far an output has got.
+/// How much of a run an output has written.
 #[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
 pub struct OutputCheckpoint {
+    /// The number of the run.
     pub run: u32,
-    /// None if the store has lost records that the output was given, so that it must start again.
+    /// The position that the output has reached. It is `None` if the store has lost records that the output was given,
+    /// so that the output must start again.
     pub cursor: Option<Cursor>,
-    /// The output's own note of what it held at the cursor.
+    /// The output's own description of what it held at the cursor.
     pub state: Vec<u8>,
 }
 
-/// One open run.
+/// One run that is open for writing.
 pub trait Store: Send + Sync + 'static {
-    /// Up to `count` hosts that nobody holds and that have a request of at least this priority.
+    /// Leases up to `count` free hosts that have a request of at least `min_priority`.
     fn lease(&self, count: usize, min_priority: Priority) -> impl Future<Output = Result<Vec<Lease>>> + Send;
 
-    /// `handover` is for whichever worker holds it next.
+    /// Gives up the lease on a host. `handover` is passed to the worker that leases it next.
     fn release(&self, host: HostId, handover: Vec<u8>) -> impl Future<Output = Result<()>> + Send;
 
-    /// A held host's next requests. Each is handed out once, and again after a restart unless it was committed as done.
+    /// Returns a leased host's next requests, and what remains after them. Each request is handed out once, and again
+    /// after a restart unless it was committed as done.
     fn take(
         &self,
         host: HostId,
@@ -124,56 +146,71 @@ pub trait Store: Send + Sync + 'static {
         min_priority: Priority,
     ) -> impl Future<Output = Result<(Vec<Queued>, Backlog)>> + Send;
 
-    /// A share of what is left of `limit` pages, for one domain or for the whole run. Zero when none is left.
+    /// Reserves a share of what is left of `limit` pages, for one domain or for the whole run. It returns zero when
+    /// nothing is left.
     fn reserve_pages(&self, domain: Option<&str>, limit: u64) -> impl Future<Output = Result<u64>> + Send;
 
-    /// The fingerprint is that of a request to `host`, or with None that of a seed file.
+    /// Returns whether the run knows the fingerprint of a request to `host` or, with `None`, of a seed file.
     fn has_seen(&self, host: Option<HostId>, fingerprint: Fingerprint) -> impl Future<Output = Result<bool>> + Send;
 
-    /// Returns once the batch is durable. One commit runs at a time, and none follows a failed one.
+    /// Commits a batch, and returns once it is durable. One commit runs at a time, and none may follow a failed one.
     fn commit(&self, batch: Batch) -> impl Future<Output = Result<CommitResult>> + Send;
 
+    /// Returns a reader of this crawl's runs, the open one included.
     fn runs(&self) -> Arc<dyn Runs>;
 
-    /// Whether other workers may be crawling the run. If not, the next five methods have nothing to do.
+    /// Whether other workers may be crawling the run. If not, the next five methods keep their defaults.
     const IS_SHARED: bool = false;
 
-    /// False while this worker cannot be sure that its hosts are still its own.
+    /// Returns false while this worker cannot be sure that it still holds its leases.
     fn may_fetch(&self) -> bool {
         true
     }
 
-    /// Whether this worker writes the outputs and concludes the run. One that does goes on doing so.
+    /// Returns whether this worker writes the outputs and finishes the run. A leader stays the leader.
     fn is_leader(&self) -> bool {
         true
     }
 
-    /// `is_idle` says that there is nothing more to do with what this worker holds.
+    /// Reports this worker's status and learns what the others have done. `is_idle` says that this worker has nothing
+    /// more to do on the hosts that it has leased.
     fn sync_workers(&self, _is_idle: bool) -> impl Future<Output = Result<WorkerUpdate>> + Send {
         async { Ok(WorkerUpdate::default()) }
     }
 
-    /// Hosts that seeds have redirected to since the last call.
+    /// Returns the hosts that seeds have redirected to since the last call.
     fn adoptions(&self) -> impl Future<Output = Result<Vec<String>>> + Send {
         async { Ok(Vec::new()) }
     }
 
-    /// Ends the crawl for every worker. Returns once the others have stopped, or the lead has concluded the run.
+    /// Ends the crawl for every worker, and returns the reason that was given first. The leader waits until the others
+    /// have stopped, and the others wait until the leader has closed the run.
     fn await_others(&self, finish_reason: FinishReason) -> impl Future<Output = Result<FinishReason>> + Send {
         async move { Ok(finish_reason) }
     }
 
+    /// Returns the checkpoint that the named output saved last.
     fn output_checkpoint(&self, output: &str) -> impl Future<Output = Result<Option<OutputCheckpoint>>> + Send;
 
+    /// Saves the named output's checkpoint durably.
     fn save_output_checkpoint(
         &self,
         output: &str,
-        output_checkpoint: &OutputCheckpoint,
+        checkpoint: &OutputCheckpoint,
     ) -> impl Future<Output = Result<()>> + Send;
 
-    /// The counts of the `count` busiest hosts, and how many hosts there are.
+    /// Returns the counts of the `count` hosts with the most pages, and how many hosts have any page.
     fn busiest_sites(&self, count: usize) -> impl Future<Output = Result<(Vec<(String, SiteStats)>, usize)>> + Send;
 
-    /// Marks the run finished, or with None leaves it to be resumed.
+    /// Marks the run as finished or, with `None`, leaves it to be resumed.
     fn close(&self, finish_reason: Option<FinishReason>) -> impl Future<Output = Result<()>> + Send;
+}
+
+/// Makes durable both a folder's entries and the folder's own entry in its parent.
+fn sync_folder_and_parent(folder: &Path) -> io::Result<()> {
+    scrape_core::disk::sync_folder(folder)?;
+    if let Some(parent) = folder.parent() {
+        scrape_core::disk::sync_folder(parent)?;
+    }
+    Ok(())
 }

@@ -1,58 +1,84 @@
-//! Which run a start opens.
+//! Decides whether a start continues the latest run or begins a new one. Both stores follow these rules.
 
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-
-use super::Run;
 use scrape_core::model::Timestamp;
 use scrape_core::text;
 
+use super::Run;
+
+/// Which run to open.
 #[derive(Clone, Copy, Debug)]
 pub enum OpenMode {
-    /// The unfinished run, unless it began longer ago than this or from other `--seed` flags. Otherwise the next.
+    /// Continues the unfinished run, unless it is too old or began from other `--seed` flags. Otherwise a new run
+    /// begins.
     Resume {
+        /// How long ago the unfinished run may have begun.
         within: Option<Duration>,
     },
+    /// Begins a new run.
     Fresh,
-    /// The latest crawl, with its failures queued again.
+    /// Continues the latest crawl, with its failures queued again.
     RetryFailed,
-    /// The latest crawl, even if it has finished.
+    /// Continues the latest crawl, even if it has finished.
     Reopen,
-    /// The next run, for pages from an archive. It is never resumed, and an unfinished crawl before it still can be.
+    /// Begins a run for pages from an archive. It is never resumed, and an unfinished crawl before it still can be.
     Replay,
 }
 
 impl OpenMode {
-    /// Whether it is the `latest` crawl, and not the next. It says why an unfinished one is left.
-    pub fn goes_on_with(self, latest: Option<&Run>, seed_flags: &[String]) -> Result<bool> {
-        let Some(latest @ &Run { number, started_at, finished, .. }) = latest else {
+    /// Returns whether to continue the `latest` crawl. If an unfinished run cannot be resumed, the reason is logged.
+    pub fn should_continue(self, latest: Option<&Run>, seed_flags: &[String]) -> Result<bool> {
+        let Some(latest) = latest else {
             if matches!(self, Self::RetryFailed) {
                 bail!("there is no run whose failures could be retried");
             }
             return Ok(false);
         };
-        let age = Timestamp::now().since(started_at);
-        // The queue is held to the scope that the seeds give, so going on from other seeds would empty it.
-        let its_seeds = (latest.seed_flags != seed_flags).then(|| match &latest.seed_flags[..] {
-            [] => "the config's seeds".to_owned(),
-            flags => format!("--seed {}", flags.join(" --seed ")),
-        });
         match self {
-            Self::RetryFailed | Self::Reopen if let Some(seeds) = its_seeds => {
-                bail!("run {number} began from {seeds}, and must be retried from the same")
+            Self::Fresh | Self::Replay => Ok(false),
+            Self::Resume { within } => Ok(can_resume(latest, seed_flags, within)),
+            Self::RetryFailed | Self::Reopen => {
+                if latest.seed_flags != seed_flags {
+                    let seeds = describe_seeds(latest);
+                    bail!("run {} began from {seeds}, and must be retried from the same", latest.number);
+                }
+                Ok(true)
             }
-            Self::Resume { .. } if let (None, Some(seeds)) = (finished, its_seeds) => {
-                tracing::info!("Run {number} is unfinished, but began from {seeds}. It is left as it is.");
-            }
-            Self::Resume { within: Some(limit) } if finished.is_none() && age > limit => tracing::info!(
-                "Run {number} is unfinished, but began {} ago, which is past `resume_within`. It is left as it is.",
-                text::duration(age)
-            ),
-            Self::Resume { .. } => return Ok(finished.is_none()),
-            Self::RetryFailed | Self::Reopen => return Ok(true),
-            Self::Fresh | Self::Replay => {}
         }
-        Ok(false)
+    }
+}
+
+/// Returns whether `run` is unfinished, has the same seeds and is recent enough.
+fn can_resume(run: &Run, seed_flags: &[String], max_age: Option<Duration>) -> bool {
+    if run.finished.is_some() {
+        return false;
+    }
+    let number = run.number;
+
+    // The queue is limited to the scope that the seeds give, so continuing from other seeds would empty it.
+    if run.seed_flags != seed_flags {
+        let seeds = describe_seeds(run);
+        tracing::info!("Run {number} is unfinished, but began from {seeds}. It is left as it is.");
+        return false;
+    }
+
+    let age = Timestamp::now().since(run.started_at);
+    if max_age.is_some_and(|max_age| age > max_age) {
+        tracing::info!(
+            "Run {number} is unfinished, but began {} ago, which is past `resume_within`. It is left as it is.",
+            text::duration(age)
+        );
+        return false;
+    }
+    true
+}
+
+fn describe_seeds(run: &Run) -> String {
+    if run.seed_flags.is_empty() {
+        "the config's seeds".to_owned()
+    } else {
+        format!("--seed {}", run.seed_flags.join(" --seed "))
     }
 }

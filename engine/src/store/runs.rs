@@ -1,71 +1,84 @@
-//! Reading what runs have committed, from inside the process that is writing them or from outside it.
+//! The interface for reading what runs have committed, from the process that is writing them or from any other.
 
 use std::io::{BufRead, Write};
 use std::path::PathBuf;
 
 use anyhow::Result;
 use bincode::{Decode, Encode};
-
-use super::{Run, Worker};
 use scrape_core::model::{PageEntry, PageLinks, Record, Request, Stats};
 use scrape_core::page::Download;
 
-/// A place in a run, which only the store that made it can read. The default is the start.
+use super::{Run, Worker};
+
+/// A position in a run, which only the store that made it can interpret. The default is the start of the run.
 #[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
 pub struct Cursor(pub Vec<u8>);
 
-/// What to read besides the place that has been reached.
+/// A kind of data that a reader can ask for. The lists in a [`Chunk`] that were not asked for stay empty.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Part {
+    /// Fills [`Chunk::records`].
     Records,
+    /// Fills [`Chunk::pages`].
     Pages,
+    /// Fills [`Chunk::links`].
     Links,
+    /// Fills [`Chunk::queued`].
     Queued,
+    /// Fills [`Chunk::counts`].
     Counts,
+    /// Fills [`Chunk::retries`].
     Retries,
 }
 
-/// A bounded number of commits.
+/// The contents of a bounded number of consecutive commits.
 #[derive(Default)]
 pub struct Chunk {
+    /// The extracted records.
     pub records: Vec<Record>,
+    /// The entries of the page log.
     pub pages: Vec<PageEntry>,
+    /// The links of each page.
     pub links: Vec<PageLinks>,
+    /// The requests that were added to the queue.
     pub queued: Vec<Request>,
-    /// What each commit added.
+    /// What each commit added to the run's counts.
     pub counts: Vec<Stats>,
-    /// What `--retry-failed` would queue.
+    /// The requests that `--retry-failed` would queue.
     pub retries: Vec<Request>,
-    /// Whether the failures of earlier chunks have been queued again, so that their entries no longer stand.
+    /// Whether the failures of earlier chunks have been queued again, which supersedes their page log entries. A commit
+    /// that does this is always the first of its chunk.
     pub reopens: bool,
+    /// The position after these commits.
     pub next: Cursor,
 }
 
-/// Every method may block.
+/// The stored runs of one crawl. Every method may block.
 pub trait Runs: Send + Sync {
-    /// The runs that are kept, oldest first.
+    /// Returns the numbers of the runs that are kept, oldest first.
     fn numbers(&self) -> Result<Vec<u32>>;
 
+    /// Returns a run with its current counts, or `None` if it is not kept.
     fn run(&self, number: u32) -> Result<Option<Run>>;
 
-    /// The run that was opened last, and whether a process has it open.
+    /// Returns the number of the run that was opened last, and whether a process has it open.
     fn latest(&self) -> Result<Option<(u32, bool)>>;
 
-    /// Its WARC files on this machine, each with how much of it is known to be whole.
+    /// Returns the run's WARC files on this machine. A file has a length if only that much is known to be complete.
     fn archive(&self, run: u32) -> Result<Vec<(PathBuf, Option<u64>)>>;
 
-    /// None unless the run is shared.
+    /// Returns the workers that have joined the run. There are none unless the run is shared.
     fn workers(&self, _run: u32) -> Result<Vec<Worker>> {
         Ok(Vec::new())
     }
 
-    /// What was committed after `from`. None at the end, or if the run is not kept.
+    /// Reads the next commits after `from`. It returns `None` at the end, or if the run is not kept.
     fn read(&self, run: u32, from: &Cursor, parts: &[Part]) -> Result<Option<Chunk>>;
 
-    /// The archived response of the first page after `from` that is logged as `url`.
+    /// Returns the archived response of the first page after `from` that is logged as `url`.
     fn response(&self, run: u32, from: &Cursor, url: &str) -> Result<Option<Download>>;
 
-    /// False if commits up to the cursor have since been lost.
+    /// Returns whether the run still has the commits up to `cursor`. Damage to the store can lose them.
     fn holds(&self, run: u32, cursor: &Cursor) -> Result<bool>;
 
     /// Removes this machine's archives of runs that another worker has removed.
@@ -73,19 +86,21 @@ pub trait Runs: Send + Sync {
         Ok(())
     }
 
-    /// The hosts that still have requests queued.
+    /// Returns the hosts that still have requests queued.
     fn unfinished_hosts(&self, run: u32) -> Result<Vec<String>>;
 
-    /// Something that has been worked out from a run, and is kept with it.
+    /// Opens an attachment, which is a named file that was computed from a run and is kept with it.
     fn attachment(&self, run: u32, name: &str) -> Result<Option<Box<dyn BufRead>>>;
 
-    /// Replaces an attachment whole, or not at all.
+    /// Replaces an attachment atomically with what `write` produces.
     fn attach(&self, run: u32, name: &str, write: &mut dyn FnMut(&mut dyn Write) -> Result<()>) -> Result<()>;
 
+    /// Removes a run, with its attachments and its archive on this machine.
     fn remove(&self, run: u32) -> Result<()>;
 }
 
 impl dyn Runs + '_ {
+    /// Calls `visit` with each chunk of a run, in order.
     pub fn each_chunk(&self, run: u32, parts: &[Part], mut visit: impl FnMut(Chunk) -> Result<()>) -> Result<()> {
         let mut cursor = Cursor::default();
         while let Some(mut chunk) = self.read(run, &cursor, parts)? {
@@ -95,27 +110,47 @@ impl dyn Runs + '_ {
         Ok(())
     }
 
+    /// Calls `visit` with each record of a run, in order.
     pub fn each_record(&self, run: u32, mut visit: impl FnMut(Record) -> Result<()>) -> Result<()> {
-        self.each_chunk(run, &[Part::Records], |chunk| chunk.records.into_iter().try_for_each(&mut visit))
-    }
-
-    /// Visits the page log. A failure that was queued again is left out.
-    pub fn each_page(&self, run: u32, mut visit: impl FnMut(PageEntry) -> Result<()>) -> Result<()> {
-        let mut reopenings_left = 0_usize;
-        self.each_chunk(run, &[], |chunk| {
-            reopenings_left += usize::from(chunk.reopens);
+        self.each_chunk(run, &[Part::Records], |chunk| {
+            for record in chunk.records {
+                visit(record)?;
+            }
             Ok(())
-        })?;
-        self.each_chunk(run, &[Part::Pages], |chunk| {
-            reopenings_left = reopenings_left.saturating_sub(chunk.reopens.into());
-            chunk.pages.into_iter().filter(|page| page.error.is_none() || reopenings_left == 0).try_for_each(&mut visit)
         })
     }
 
-    /// The finished runs up to `number`, the newest first.
-    pub fn finished(&self, number: u32) -> Result<impl Iterator<Item = Result<Run>>> {
-        let numbers = self.numbers()?.into_iter().rev().filter(move |&other| other <= number);
-        let runs = numbers.filter_map(|number| self.run(number).transpose());
-        Ok(runs.filter(|run| !run.as_ref().is_ok_and(|run| run.finished.is_none())))
+    /// Calls `visit` with each entry of the page log. A failure that was queued again is left out.
+    pub fn each_page(&self, run: u32, mut visit: impl FnMut(PageEntry) -> Result<()>) -> Result<()> {
+        // Only the failures after the last reopening count, so a first pass finds out how many reopenings there are.
+        let mut reopenings_ahead = 0_usize;
+        self.each_chunk(run, &[], |chunk| {
+            if chunk.reopens {
+                reopenings_ahead += 1;
+            }
+            Ok(())
+        })?;
+
+        self.each_chunk(run, &[Part::Pages], |chunk| {
+            if chunk.reopens {
+                reopenings_ahead = reopenings_ahead.saturating_sub(1);
+            }
+            for page in chunk.pages {
+                if page.error.is_none() || reopenings_ahead == 0 {
+                    visit(page)?;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Returns the finished runs whose numbers are at most `max_number`, newest first.
+    pub fn finished(&self, max_number: u32) -> Result<impl Iterator<Item = Result<Run>>> {
+        let numbers = self.numbers()?.into_iter().rev().filter(move |&number| number <= max_number);
+        Ok(numbers.filter_map(|number| match self.run(number) {
+            Ok(Some(run)) if run.finished.is_some() => Some(Ok(run)),
+            Ok(_) => None,
+            Err(error) => Some(Err(error)),
+        }))
     }
 }

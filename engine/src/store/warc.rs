@@ -1,72 +1,113 @@
-//! A run's archive: numbered WARC files, of which each commit says how much is whole.
+//! A run's archive of numbered WARC files. Each commit records how much of the archive is complete.
 //!
-//! Records are synced before the commit that counts them, and whatever no commit counts is cut off on opening. Each process
-//! begins a file of its own, so one that a user has moved away or cut is never written to again.
+//! Records are synced before the commit that counts them, and whatever no commit counts is truncated on opening. Each
+//! process begins a file of its own, so a file that a user has moved away or shortened is never written to again.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use crate::store::commit::ArchiveEnd;
+use bincode::{Decode, Encode};
 use scrape_core::archive::{self, Archive};
 use scrape_core::disk;
 use scrape_core::page::Download;
+use serde::{Deserialize, Serialize};
 
-/// The size that the standard suggests.
-const FILE_BYTES: u64 = 1_000_000_000;
+use super::sync_folder_and_parent;
 
-fn name(number: u32) -> String {
+/// The size at which a new file is begun. The WARC standard suggests it.
+const TARGET_FILE_BYTES: u64 = 1_000_000_000;
+
+fn file_name(number: u32) -> String {
     format!("{number:05}.warc.gz")
 }
 
-impl ArchiveEnd {
-    /// The files, and how much of the last is whole.
+fn file_path(folder: &Path, number: u32) -> PathBuf {
+    folder.join(file_name(number))
+}
+
+/// A position in an archive: where a record starts, or where the committed part ends.
+#[derive(Clone, Copy, Default, Encode, Decode, Serialize, Deserialize)]
+pub struct ArchivePosition {
+    /// The number of the WARC file, from 1. Zero means that the archive is empty.
+    pub file: u32,
+    /// The offset in that file, in bytes.
+    #[serde(rename = "length")]
+    pub offset: u64,
+}
+
+impl ArchivePosition {
+    /// Lists the files up to this position. The last one comes with the length of its complete part.
     pub fn files(self, folder: &Path) -> Vec<(PathBuf, Option<u64>)> {
-        (1..=self.file)
-            .map(|number| (folder.join(name(number)), (number == self.file).then_some(self.length)))
-            .collect()
-    }
-
-    /// The response that starts here, if it is whole and can be read.
-    pub fn response_in(self, folder: &Path, max_body: usize) -> Option<Download> {
-        let exchange =
-            Archive::open_at(&folder.join(name(self.file)), self.length, None, max_body).ok()?.next().ok()??;
-        exchange.gap.is_none().then_some(exchange.download)
-    }
-
-    /// Removes what lies past the end. Those pages are still queued.
-    pub fn cut_back(self, folder: &Path) -> io::Result<()> {
-        let later = (self.file + 1..).map(|number| folder.join(name(number))).take_while(|path| path.exists());
-        later.collect::<Vec<_>>().into_iter().rev().try_for_each(fs::remove_file)?;
-        match disk::if_present(File::options().write(true).open(folder.join(name(self.file))))? {
-            Some(last) if last.metadata()?.len() > self.length => last.set_len(self.length),
-            _ => Ok(()),
+        let mut files = Vec::new();
+        for number in 1..=self.file {
+            let length = if number == self.file { Some(self.offset) } else { None };
+            files.push((file_path(folder, number), length));
         }
+        files
+    }
+
+    /// Reads the response that starts at this position. It returns `None` if that is incomplete or unreadable.
+    pub fn read_response(self, folder: &Path, max_body: usize) -> Option<Download> {
+        let mut archive = Archive::open_at(&file_path(folder, self.file), self.offset, None, max_body).ok()?;
+        let Ok(Some(exchange)) = archive.next() else { return None };
+        if exchange.gap.is_some() {
+            return None;
+        }
+        Some(exchange.download)
+    }
+
+    /// Removes everything after this position. No commit counts those pages, so they are still queued.
+    pub fn truncate(self, folder: &Path) -> io::Result<()> {
+        let later_files: Vec<PathBuf> =
+            (self.file + 1..).map(|number| file_path(folder, number)).take_while(|path| path.exists()).collect();
+        // The highest goes first, so that an interruption leaves no gap in the numbers.
+        for path in later_files.into_iter().rev() {
+            fs::remove_file(path)?;
+        }
+
+        let last_file = disk::if_present(File::options().write(true).open(file_path(folder, self.file)))?;
+        if let Some(file) = last_file
+            && file.metadata()?.len() > self.offset
+        {
+            file.set_len(self.offset)?;
+        }
+        Ok(())
     }
 }
 
+/// Appends records to an archive.
 #[derive(Default)]
-pub struct ArchiveWriter(Option<File>);
+pub struct ArchiveWriter {
+    /// The file that this process began last.
+    file: Option<File>,
+}
 
 impl ArchiveWriter {
-    /// Returns the new end, once the records are durable.
-    pub fn append(&mut self, folder: &Path, mut end: ArchiveEnd, records: &[u8]) -> io::Result<ArchiveEnd> {
-        let is_current = end.length < FILE_BYTES && folder.join(name(end.file)).exists();
-        let file = match self.0.take().filter(|_| is_current) {
-            Some(file) => self.0.insert(file),
+    /// Appends `records` to the archive that ends at `end`. It returns the new end once the records are durable.
+    pub fn append(&mut self, folder: &Path, mut end: ArchivePosition, records: &[u8]) -> io::Result<ArchivePosition> {
+        let can_continue = end.offset < TARGET_FILE_BYTES && file_path(folder, end.file).exists();
+        if !can_continue {
+            self.file = None;
+        }
+
+        let file = match &mut self.file {
+            Some(file) => file,
             None => {
-                let name = name(end.file + 1);
-                let opening = archive::opening(&name);
+                let name = file_name(end.file + 1);
+                let header = archive::opening(&name);
                 fs::create_dir_all(folder)?;
-                let file = self.0.insert(File::create(folder.join(name))?);
-                file.write_all(&opening)?;
-                folder.ancestors().take(2).try_for_each(disk::sync_folder)?;
-                end = ArchiveEnd { file: end.file + 1, length: opening.len() as u64 };
+                let file = self.file.insert(File::create(folder.join(name))?);
+                file.write_all(&header)?;
+                sync_folder_and_parent(folder)?;
+                end = ArchivePosition { file: end.file + 1, offset: header.len() as u64 };
                 file
             }
         };
+
         file.write_all(records)?;
         file.sync_data()?;
-        Ok(ArchiveEnd { length: end.length + records.len() as u64, ..end })
+        end.offset += records.len() as u64;
+        Ok(end)
     }
 }

@@ -1,35 +1,40 @@
-//! What workers that share a run know of each other.
+//! The types through which workers that share a run learn about each other. They do not depend on any one store.
 
+use anyhow::Result;
+use scrape_core::model::{Backlog, HostId, Stats};
 use serde::Serialize;
 
 use super::FinishReason;
-use anyhow::Result;
-use scrape_core::model::{Backlog, HostId, Stats};
 
-/// What the others have done since this worker last asked.
+/// What the other workers have done since this worker last asked.
 #[derive(Default)]
 pub struct WorkerUpdate {
-    /// Of the whole run.
+    /// The counts of the whole run.
     pub stats: Stats,
-    /// Held hosts that have gained requests.
+    /// This worker's leased hosts that have gained requests.
     pub arrivals: Vec<(HostId, Backlog)>,
-    /// How many hosts to let go of.
+    /// How many hosts this worker should release.
     pub surplus: usize,
-    /// This worker's part of the global rate, from 0 to 1.
+    /// This worker's share of the global rate, from 0 to 1.
     pub rate_share: f64,
-    /// Set once no worker has anything left to do.
+    /// Why the crawl is over. It is set once no worker has anything left to do.
     pub finish_reason: Option<FinishReason>,
 }
 
+/// One worker of a shared run, as it is shown to users.
 #[derive(Serialize)]
 pub struct Worker {
-    /// Its machine and process.
+    /// The worker's machine name and process id.
     pub name: String,
-    /// `leading`, `working`, `left` or `lost`
+    /// One of `leading`, `working`, `left` and `lost`.
     pub state: String,
+    /// How many of its leased hosts have requests queued.
     pub hosts: u64,
+    /// How many pages it has fetched.
     pub fetched: u64,
+    /// How many of its pages have failed.
     pub failed: u64,
+    /// How many records it has committed.
     pub records: u64,
 }
 

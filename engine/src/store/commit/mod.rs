@@ -1,105 +1,173 @@
-//! One commit, as both stores keep it: five sections, each a run of bincode values.
+//! The encoding of one commit, which both stores share: five sections, each a sequence of bincode values.
+//!
+//! The encoding is a released format, so the order of sections, fields and variants must not change.
 
-mod prepare;
 pub mod entry;
+mod prepare;
 
 use anyhow::{Context, Result};
 use bincode::{BorrowDecode, Decode, Encode};
-pub use prepare::{ArchiveEnd, Draft, Ledger, LoggedPage, StatsChange};
+use scrape_core::model::{PageEntry, PageLinks, Record, Request, Stats};
 
+use super::warc::ArchivePosition;
 use super::{Chunk, Part};
-use scrape_core::model::{PageLinks, Record};
+pub use prepare::{PreparedCommit, SeenSet};
 
-pub const SECTIONS: usize = 5;
+/// The number of variants of [`Section`].
+pub const SECTION_COUNT: usize = 5;
 
-/// Kept apart so that a reader decodes only what it needs.
+/// One section of a commit. Sections are kept apart so that a reader decodes only what it needs.
 #[derive(Clone, Copy)]
 pub enum Section {
+    /// Holds [`entry::Entry`] values.
     Queue,
+    /// Holds one [`StatsChange`].
     Stats,
+    /// Holds [`LoggedPage`] values.
     Pages,
+    /// Holds [`Record`] values.
     Records,
+    /// Holds [`PageLinks`] values.
     Links,
 }
 
-#[derive(Default)]
-pub struct FrameDraft(pub [Vec<u8>; SECTIONS]);
-
-/// A commit that has been read back.
-#[derive(Clone, Copy)]
-pub struct Sections<'a>(pub [&'a [u8]; SECTIONS]);
-
-pub fn encode(value: &impl Encode, into: &mut Vec<u8>) {
-    bincode::encode_into_std_write(value, into, bincode::config::standard()).expect("writing to memory cannot fail");
+/// A value in the pages section.
+#[derive(Encode, Decode)]
+pub struct LoggedPage {
+    /// The page log entry that users see.
+    pub entry: PageEntry,
+    /// For a failure, the request that `--retry-failed` queues.
+    pub retry: Option<Request>,
+    /// Where the page's response is archived.
+    pub archived_at: Option<ArchivePosition>,
+    /// Whether a later run can ask the server if the archived response has changed.
+    pub has_validator: bool,
 }
 
+/// The value in the stats section.
+#[derive(Default, Encode, Decode)]
+pub struct StatsChange {
+    /// Whether the commit queues the earlier failures again, so that they no longer count.
+    pub reopens: bool,
+    /// What the commit adds to the run's counts.
+    pub added: Stats,
+    /// The new end of the archive, if it has grown.
+    pub archive_end: Option<ArchivePosition>,
+}
+
+/// The sections of a commit that is being encoded, in the order of [`Section`].
+#[derive(Default)]
+pub struct FrameBuffer(pub [Vec<u8>; SECTION_COUNT]);
+
+/// The sections of a commit that has been read back, in the order of [`Section`].
+#[derive(Clone, Copy)]
+pub struct Sections<'a>(pub [&'a [u8]; SECTION_COUNT]);
+
+/// Appends the encoding of `value` to `buffer`.
+fn encode(value: &impl Encode, buffer: &mut Vec<u8>) {
+    bincode::encode_into_std_write(value, buffer, bincode::config::standard()).expect("writing to memory cannot fail");
+}
+
+/// Decodes one value, and advances `bytes` past it.
+fn decode<'a, T: BorrowDecode<'a, ()>>(bytes: &mut &'a [u8]) -> Result<T> {
+    let (value, length) = bincode::borrow_decode_from_slice(bytes, bincode::config::standard())?;
+    *bytes = &bytes[length..];
+    Ok(value)
+}
+
+/// Encodes one value in the store's format.
 pub fn to_bytes(value: &impl Encode) -> Vec<u8> {
     let mut bytes = Vec::new();
     encode(value, &mut bytes);
     bytes
 }
 
-/// Reads one value, and moves `bytes` past it.
-pub fn decode<'a, T: BorrowDecode<'a, ()>>(bytes: &mut &'a [u8]) -> Result<T> {
-    let (value, length) = bincode::borrow_decode_from_slice(bytes, bincode::config::standard())?;
-    *bytes = &bytes[length..];
+/// Decodes the value at the start of `bytes`, and ignores anything after it.
+pub fn from_bytes<T: Decode<()>>(bytes: &[u8]) -> Result<T> {
+    let (value, _length) = bincode::decode_from_slice(bytes, bincode::config::standard())?;
     Ok(value)
 }
 
-pub fn from_bytes<T: Decode<()>>(bytes: &[u8]) -> Result<T> {
-    Ok(bincode::decode_from_slice(bytes, bincode::config::standard())?.0)
-}
+impl FrameBuffer {
+    /// Returns what has been written to a section.
+    pub fn section(&self, section: Section) -> &[u8] {
+        &self.0[section as usize]
+    }
 
-impl FrameDraft {
-    pub fn section(&mut self, section: Section) -> &mut Vec<u8> {
+    fn section_mut(&mut self, section: Section) -> &mut Vec<u8> {
         &mut self.0[section as usize]
     }
 
+    /// Appends a value to a section.
     pub fn push(&mut self, section: Section, value: &impl Encode) {
-        encode(value, self.section(section));
+        encode(value, self.section_mut(section));
+    }
+
+    /// Returns the total size of the sections.
+    pub fn size_bytes(&self) -> usize {
+        self.0.iter().map(Vec::len).sum()
     }
 }
 
 impl<'a> Sections<'a> {
+    /// Returns the bytes of a section.
     pub fn section(&self, section: Section) -> &'a [u8] {
         self.0[section as usize]
     }
 
+    /// Decodes the values of a section one by one. The iterator ends after its first error.
     pub fn values<T: BorrowDecode<'a, ()>>(&self, section: Section) -> impl Iterator<Item = Result<T>> + use<'a, T> {
-        let mut bytes = self.section(section);
+        let mut remaining = self.section(section);
         std::iter::from_fn(move || {
-            let value = (!bytes.is_empty()).then(|| decode(&mut bytes))?;
+            if remaining.is_empty() {
+                return None;
+            }
+            let value = decode(&mut remaining);
             if value.is_err() {
-                bytes = &[];
+                remaining = &[];
             }
             Some(value.context("cannot decode a commit of the run"))
         })
     }
 
-    /// Whether the failures of earlier commits have been queued again.
+    /// Returns whether this commit queues the failures of earlier commits again.
     pub fn reopens(&self) -> bool {
         self.values::<StatsChange>(Section::Stats).flatten().any(|change| change.reopens)
     }
 
+    /// Decodes the requested parts of this commit, and appends them to `chunk`.
     pub fn add_to(&self, chunk: &mut Chunk, parts: &[Part]) -> Result<()> {
-        fn all<T>(values: impl Iterator<Item = Result<T>>) -> Result<impl Iterator<Item = T>> {
-            values.collect::<Result<Vec<_>>>().map(Vec::into_iter)
-        }
         chunk.reopens |= self.reopens();
         for part in parts {
             match part {
-                Part::Records => chunk.records.extend(all::<Record>(self.values(Section::Records))?),
-                Part::Links => chunk.links.extend(all::<PageLinks>(self.values(Section::Links))?),
+                Part::Records => {
+                    for record in self.values::<Record>(Section::Records) {
+                        chunk.records.push(record?);
+                    }
+                }
+                Part::Links => {
+                    for links in self.values::<PageLinks>(Section::Links) {
+                        chunk.links.push(links?);
+                    }
+                }
                 Part::Pages => {
-                    chunk.pages.extend(all::<LoggedPage>(self.values(Section::Pages))?.map(|page| page.entry))
+                    for page in self.values::<LoggedPage>(Section::Pages) {
+                        chunk.pages.push(page?.entry);
+                    }
                 }
                 Part::Retries => {
-                    chunk.retries.extend(all::<LoggedPage>(self.values(Section::Pages))?.filter_map(|page| page.retry))
+                    for page in self.values::<LoggedPage>(Section::Pages) {
+                        if let Some(retry) = page?.retry {
+                            chunk.retries.push(retry);
+                        }
+                    }
                 }
                 Part::Counts => {
-                    chunk.counts.extend(all::<StatsChange>(self.values(Section::Stats))?.map(|change| change.added))
+                    for change in self.values::<StatsChange>(Section::Stats) {
+                        chunk.counts.push(change?.added);
+                    }
                 }
-                Part::Queued => chunk.queued.extend(entry::requests(self.section(Section::Queue))?),
+                Part::Queued => chunk.queued.extend(entry::decode_requests(self.section(Section::Queue))?),
             }
         }
         Ok(())

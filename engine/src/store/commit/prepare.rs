@@ -1,145 +1,142 @@
-//! Turns a batch into a frame, deciding on the way which of its requests and pages are duplicates.
+//! Encodes a batch as a commit, and leaves out the requests and records that the run has seen before.
 
-use bincode::{Decode, Encode};
-use serde::{Deserialize, Serialize};
+use scrape_core::model::{Fingerprint, HostId, SiteStats};
 
 use super::entry::{self, Entry};
-use super::{FrameDraft, Section};
+use super::{FrameBuffer, LoggedPage, Section, StatsChange};
+use crate::store::warc::ArchivePosition;
 use crate::store::{Batch, NewRequest, Outcome, PluginResult, Replayed};
-use scrape_core::model::{Fingerprint, HostId, PageEntry, Request, SiteStats, Stats};
 
-/// What a store knows of the run so far.
-pub trait Ledger {
-    /// Returns whether the fingerprint is new.
+/// The fingerprints and hosts that a store has seen in the run so far.
+pub trait SeenSet {
+    /// Marks a fingerprint as seen, and returns whether it was new.
     fn claim(&mut self, fingerprint: Fingerprint) -> bool;
 
-    fn host_id(&mut self, name: &str, frame: &mut FrameDraft) -> HostId;
+    /// Returns the id of a host. A store that assigns ids in its log writes a new host's entry to `frame`.
+    fn host_id(&mut self, name: &str, frame: &mut FrameBuffer) -> HostId;
 }
 
-/// A WARC file, from 1, and a length of it.
-#[derive(Clone, Copy, Default, Encode, Decode, Serialize, Deserialize)]
-pub struct ArchiveEnd {
-    pub file: u32,
-    pub length: u64,
-}
-
-/// An entry of the pages section.
-#[derive(Encode, Decode)]
-pub struct LoggedPage {
-    pub entry: PageEntry,
-    pub retry: Option<Request>,
-    /// Where its response is archived.
-    pub stored: Option<ArchiveEnd>,
-    /// Whether a later run can ask if that has changed.
-    pub has_validator: bool,
-}
-
-/// The tally section.
-#[derive(Default, Encode, Decode)]
-pub struct StatsChange {
-    pub reopens: bool,
-    pub added: Stats,
-    /// Set if the archive has grown.
-    pub archive: Option<ArchiveEnd>,
-}
-
+/// A batch that has been encoded but not yet written.
 #[derive(Default)]
-pub struct Draft {
-    pub frame: FrameDraft,
+pub struct PreparedCommit {
+    /// Every section but the stats, which the store appends once it has completed `change`.
+    pub frame: FrameBuffer,
+    /// What the commit does to the run's counts.
     pub change: StatsChange,
+    /// The fingerprints of the batch's requests, whether or not they were new.
     pub seen: Vec<Fingerprint>,
 }
 
-impl Draft {
-    /// `archived_at` is where the outcomes' WARC records begin.
-    pub fn of(batch: Batch, mut archived_at: ArchiveEnd, index: &mut impl Ledger) -> Self {
-        let mut draft = Self::default();
-        draft.change.added.active_ms = batch.active.as_millis() as u64;
-        draft.change.reopens = batch.reopens;
+impl PreparedCommit {
+    /// Encodes `batch`. `archive_start` is where the WARC records of its outcomes begin.
+    pub fn new(batch: Batch, archive_start: ArchivePosition, seen_set: &mut impl SeenSet) -> Self {
+        let mut commit = Self::default();
+        commit.change.added.active_ms = batch.active.as_millis() as u64;
+        commit.change.reopens = batch.reopens;
         if batch.reopens {
-            draft.frame.push(Section::Queue, &Entry::Reopened);
+            commit.frame.push(Section::Queue, &Entry::Reopened);
         }
-        batch.adopted.iter().for_each(|host| draft.frame.push(Section::Queue, &Entry::Adopted(host)));
-        batch.seeds.iter().for_each(|seed| draft.queue(seed, index));
-        batch.seed_file.into_iter().for_each(|file| _ = draft.claim(file, index));
+        for host in &batch.adopted {
+            commit.frame.push(Section::Queue, &Entry::Adopted(host));
+        }
+        for seed in &batch.seeds {
+            commit.add_request(seed, seen_set);
+        }
+        if let Some(seed_file) = batch.seed_file {
+            commit.mark_seen(seed_file, seen_set);
+        }
+
+        let mut archive_position = archive_start;
         for outcome in batch.outcomes {
-            let stored = (!outcome.archived.is_empty()).then_some(archived_at);
-            archived_at.length += outcome.archived.len() as u64;
-            draft.finish(outcome, stored, index);
+            let archived_at = if outcome.archived.is_empty() { None } else { Some(archive_position) };
+            archive_position.offset += outcome.archived.len() as u64;
+            commit.add_outcome(outcome, archived_at, seen_set);
         }
-        batch.replayed.into_iter().for_each(|page| draft.replay(page, index));
-        draft
+        for page in batch.replayed {
+            commit.add_replayed(page, seen_set);
+        }
+        commit
     }
 
-    fn queue(&mut self, new: &NewRequest, index: &mut impl Ledger) {
-        self.seen.extend(new.fingerprint);
-        if new.fingerprint.is_none_or(|fingerprint| index.claim(fingerprint)) {
-            let host = index.host_id(&new.host, &mut self.frame);
-            entry::write_request(&mut self.frame, host, new.fingerprint, &new.request);
-            self.change.added.enqueued += 1;
+    /// Queues a request, unless it is a duplicate.
+    fn add_request(&mut self, new: &NewRequest, seen_set: &mut impl SeenSet) {
+        if let Some(fingerprint) = new.fingerprint {
+            self.seen.push(fingerprint);
+            if !seen_set.claim(fingerprint) {
+                return;
+            }
         }
+        let host = seen_set.host_id(&new.host, &mut self.frame);
+        entry::write_request(&mut self.frame, host, new.fingerprint, &new.request);
+        self.change.added.enqueued += 1;
     }
 
-    fn finish(&mut self, outcome: Outcome, stored: Option<ArchiveEnd>, index: &mut impl Ledger) {
-        let Outcome {
-            host,
-            request_id,
-            charged,
-            page,
-            retry,
-            answered_on,
-            final_fingerprint,
-            results,
-            has_validator,
-            ..
-        } = outcome;
-        final_fingerprint.into_iter().for_each(|final_fingerprint| _ = self.claim(final_fingerprint, index));
-        results.requests.iter().for_each(|request| self.queue(request, index));
-        let records = results.plugin_results.into_iter().map(|reading| self.keep(reading, index)).sum();
+    /// Adds everything that a finished request produced, and marks the request as done.
+    fn add_outcome(&mut self, outcome: Outcome, archived_at: Option<ArchivePosition>, seen_set: &mut impl SeenSet) {
+        let results = outcome.results;
+        if let Some(fingerprint) = outcome.final_fingerprint {
+            self.mark_seen(fingerprint, seen_set);
+        }
+        for request in &results.requests {
+            self.add_request(request, seen_set);
+        }
+        let records = self.add_plugin_results(results.plugin_results, seen_set);
+        if let Some(links) = &results.links {
+            self.frame.push(Section::Links, links);
+        }
 
-        results.links.iter().for_each(|links| self.frame.push(Section::Links, links));
+        let mut counts = SiteStats { records, ..SiteStats::default() };
+        if outcome.charged {
+            counts.begun = 1;
+        }
         let stats = &mut self.change.added;
-        let mut counts = SiteStats { records, begun: charged.into(), ..SiteStats::default() };
         stats.dequeued += 1;
         stats.skipped_links.add(&results.skipped_links);
-        if let Some(entry) = page {
+        if let Some(entry) = outcome.page {
             if results.needs_rendering {
                 stats.shells.note(|| entry.final_url.clone());
             }
             stats.count_page(&entry, &mut counts);
-            self.frame.push(Section::Pages, &LoggedPage { entry, retry, stored, has_validator });
+            let page = LoggedPage { entry, retry: outcome.retry, archived_at, has_validator: outcome.has_validator };
+            self.frame.push(Section::Pages, &page);
         }
+
+        let Outcome { host, request_id, answered_on, .. } = outcome;
         self.frame.push(Section::Queue, &Entry::Done { host, request_id, counts, answered_on });
     }
 
-    fn replay(&mut self, Replayed { host, entry, plugin_results }: Replayed, index: &mut impl Ledger) {
-        let host = index.host_id(&host, &mut self.frame);
-        let records = plugin_results.into_iter().map(|reading| self.keep(reading, index)).sum();
+    /// Adds a page that came from an archive.
+    fn add_replayed(&mut self, replayed: Replayed, seen_set: &mut impl SeenSet) {
+        let host = seen_set.host_id(&replayed.host, &mut self.frame);
+        let records = self.add_plugin_results(replayed.plugin_results, seen_set);
         let mut counts = SiteStats { records, ..SiteStats::default() };
-        self.change.added.count_page(&entry, &mut counts);
-        self.frame.push(Section::Pages, &LoggedPage { entry, retry: None, stored: None, has_validator: false });
+        self.change.added.count_page(&replayed.entry, &mut counts);
+
+        let page = LoggedPage { entry: replayed.entry, retry: None, archived_at: None, has_validator: false };
+        self.frame.push(Section::Pages, &page);
         self.frame.push(Section::Queue, &Entry::Replayed { host, counts });
     }
 
-    /// Returns how many records were kept.
-    fn keep(&mut self, reading: PluginResult, index: &mut impl Ledger) -> u64 {
-        if !reading.records.is_empty() && !self.claim(reading.fingerprint, index) {
-            return 0;
+    /// Adds the results whose records the run does not have yet, and returns how many records were added.
+    fn add_plugin_results(&mut self, results: Vec<PluginResult>, seen_set: &mut impl SeenSet) -> u64 {
+        let mut records_added = 0;
+        for PluginResult { plugin, version, time, fingerprint, records, failure } in results {
+            // A result with no records claims nothing, so that a retry of the page can still store some.
+            if !records.is_empty() && !self.mark_seen(fingerprint, seen_set) {
+                continue;
+            }
+            for record in &records {
+                self.frame.push(Section::Records, record);
+            }
+            self.change.added.count_plugin_result(plugin, &version, time, &records, failure);
+            records_added += records.len() as u64;
         }
-        reading.records.iter().for_each(|record| self.frame.push(Section::Records, record));
-        self.change.added.count_plugin_result(
-            reading.plugin,
-            &reading.version,
-            reading.time,
-            &reading.records,
-            reading.failure,
-        );
-        reading.records.len() as u64
+        records_added
     }
 
-    /// Returns whether the fingerprint is new.
-    fn claim(&mut self, fingerprint: Fingerprint, index: &mut impl Ledger) -> bool {
-        let is_new = index.claim(fingerprint);
+    /// Records a fingerprint that belongs to no queued request, and returns whether it was new.
+    fn mark_seen(&mut self, fingerprint: Fingerprint, seen_set: &mut impl SeenSet) -> bool {
+        let is_new = seen_set.claim(fingerprint);
         if is_new {
             self.frame.push(Section::Queue, &Entry::Seen(fingerprint));
         }

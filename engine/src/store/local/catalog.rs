@@ -1,4 +1,6 @@
-//! What changes in place, kept in sled: runs with their checkpoints, output cursors, and host memos.
+//! Keeps in sled the data that changes in place: run checkpoints, output checkpoints and host throttles.
+//!
+//! Nothing here is the only copy of a run, so a damaged catalog can be replaced by an empty one.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -6,129 +8,176 @@ use std::{fs, io};
 
 use anyhow::{Context, Result};
 use bincode::{Decode, Encode};
-
-use super::folder::{Checkpoint, Folder};
-
-use crate::store::{OutputCheckpoint, commit};
 use scrape_core::disk;
 use scrape_core::model::{HostThrottle, Timestamp};
 
-const RUN: &[u8] = b"run/";
-const OUTPUT: &[u8] = b"output/";
-const HOST: &[u8] = b"host/";
+use super::folder::{Checkpoint, Folder};
+use crate::store::{OutputCheckpoint, commit};
 
+const RUN_PREFIX: &[u8] = b"run/";
+const OUTPUT_PREFIX: &[u8] = b"output/";
+const HOST_PREFIX: &[u8] = b"host/";
+
+const CACHE_BYTES: u64 = 8 << 20;
+const MAX_OPEN_RETRIES: u32 = 200;
+const OPEN_RETRY_DELAY: Duration = Duration::from_millis(10);
+
+/// A state folder's sled database. A write is durable only after the next flush.
 pub struct Catalog {
     db: sled::Db,
     path: PathBuf,
 }
 
-/// sled 0.34 writes a snapshot under a temporary name while it opens. If it is killed then, it later reads that file as a
-/// whole snapshot, and calls the database corrupt.
+/// Returns a run's key. The number is big-endian, so that keys sort in the order of the runs.
+fn run_key(number: u32) -> Vec<u8> {
+    [RUN_PREFIX, &number.to_be_bytes()].concat()
+}
+
+fn output_key(output: &str) -> Vec<u8> {
+    [OUTPUT_PREFIX, output.as_bytes()].concat()
+}
+
+fn host_key(host: &str) -> Vec<u8> {
+    [HOST_PREFIX, host.as_bytes()].concat()
+}
+
+/// Removes the snapshots that sled 0.34 writes under a temporary name while it opens. If it is killed at that moment,
+/// it later reads such a file as a complete snapshot, and calls the database corrupt.
 fn remove_unfinished_snapshots(catalog: &Path) -> io::Result<()> {
-    for entry in disk::if_present(fs::read_dir(catalog))?.into_iter().flatten() {
+    let Some(entries) = disk::if_present(fs::read_dir(catalog))? else { return Ok(()) };
+    for entry in entries {
         let path = entry?.path();
-        if path.extension().is_some_and(|finish_reason| finish_reason == "generating") {
+        if path.extension().is_some_and(|extension| extension == "generating") {
             fs::remove_file(path)?;
         }
     }
     Ok(())
 }
 
+fn open_database(path: &Path) -> sled::Result<sled::Db> {
+    sled::Config::new().path(path).cache_capacity(CACHE_BYTES).flush_every_ms(None).open()
+}
+
+/// Opens the database, and retries while it is locked: sled's threads may still be releasing the file after this
+/// process's previous run.
+fn open_database_with_retries(path: &Path) -> sled::Result<sled::Db> {
+    for _ in 0..MAX_OPEN_RETRIES {
+        let error = match open_database(path) {
+            Ok(db) => return Ok(db),
+            Err(error) => error,
+        };
+        std::thread::sleep(OPEN_RETRY_DELAY);
+        let is_locked = error.to_string().contains("could not acquire lock");
+        if !is_locked {
+            return Err(error);
+        }
+    }
+    open_database(path)
+}
+
 impl Catalog {
-    /// The folder must be locked. A catalog that sled cannot read is set aside: the manifests say what the runs were.
+    /// Opens the catalog of a folder, which must be locked. A catalog that sled cannot read is renamed and replaced,
+    /// since the manifests also say what the runs were.
     pub fn open(folder: &Folder) -> Result<Self> {
         let path = folder.catalog();
         remove_unfinished_snapshots(&path).with_context(|| format!("cannot tidy {}", path.display()))?;
-        let try_to_open = || sled::Config::new().path(&path).cache_capacity(8 << 20).flush_every_ms(None).open();
-        // sled's threads may still be letting go of the file after this process's last run.
-        let is_held = |error: &sled::Error| error.to_string().contains("could not acquire lock");
-        let open = || {
-            let mut tries = (0..200)
-                .map(|_| try_to_open())
-                .inspect(|tried| std::thread::sleep(Duration::from_millis(10) * tried.is_err().into()));
-            tries.find(|tried| !tried.as_ref().is_err_and(is_held)).unwrap_or_else(try_to_open)
-        };
-        let db = match open() {
-            Err(error @ (sled::Error::Corruption { .. } | sled::Error::Unsupported(_))) => {
-                let aside =
-                    disk::move_aside(&path, "damaged").with_context(|| format!("cannot move {}", path.display()))?;
-                tracing::warn!(
-                    "{} is damaged ({error}); it is now {}, and is being rebuilt",
-                    path.display(),
-                    aside.display()
-                );
-                open()
-            }
-            other => other,
-        };
-        Ok(Self { db: db.with_context(|| format!("cannot open {}", path.display()))?, path })
+
+        let mut opened = open_database_with_retries(&path);
+        if let Err(error @ (sled::Error::Corruption { .. } | sled::Error::Unsupported(_))) = &opened {
+            let moved_to =
+                disk::move_aside(&path, "damaged").with_context(|| format!("cannot move {}", path.display()))?;
+            tracing::warn!(
+                "{} is damaged ({error}); it is now {}, and is being rebuilt",
+                path.display(),
+                moved_to.display()
+            );
+            opened = open_database_with_retries(&path);
+        }
+        let db = opened.with_context(|| format!("cannot open {}", path.display()))?;
+        Ok(Self { db, path })
     }
 
-    fn get<T: Decode<()>>(&self, prefix: &[u8], name: &[u8]) -> Result<Option<T>> {
-        let value = self.db.get([prefix, name].concat()).with_context(|| self.failed("read"))?;
-        value.map(|bytes| commit::from_bytes(&bytes)).transpose().with_context(|| self.failed("read"))
+    fn get<T: Decode<()>>(&self, key: &[u8]) -> Result<Option<T>> {
+        let Some(bytes) = self.db.get(key).with_context(|| self.cannot_read())? else { return Ok(None) };
+        let value = commit::from_bytes(&bytes).with_context(|| self.cannot_read())?;
+        Ok(Some(value))
     }
 
-    fn put(&self, prefix: &[u8], name: &[u8], value: &impl Encode) -> Result<()> {
-        self.db.insert([prefix, name].concat(), commit::to_bytes(value)).map(drop).with_context(|| self.failed("write"))
+    fn put(&self, key: &[u8], value: &impl Encode) -> Result<()> {
+        self.db.insert(key, commit::to_bytes(value)).with_context(|| self.cannot_write())?;
+        Ok(())
     }
 
-    pub fn flush(&self) -> Result<()> {
-        self.db.flush().map(drop).with_context(|| self.failed("write"))
+    fn flush(&self) -> Result<()> {
+        self.db.flush().with_context(|| self.cannot_write())?;
+        Ok(())
     }
 
-    fn failed(&self, verb: &str) -> String {
-        format!("cannot {verb} {}", self.path.display())
+    fn cannot_read(&self) -> String {
+        format!("cannot read {}", self.path.display())
     }
 
+    fn cannot_write(&self) -> String {
+        format!("cannot write {}", self.path.display())
+    }
+
+    /// Returns the checkpoint of the run with the highest number.
     pub fn latest_run(&self) -> Result<Option<Checkpoint>> {
-        let last = self.db.scan_prefix(RUN).values().next_back().transpose().with_context(|| self.failed("read"))?;
-        last.map(|bytes| commit::from_bytes(&bytes)).transpose().with_context(|| self.failed("read"))
+        let Some(last) = self.db.scan_prefix(RUN_PREFIX).values().next_back() else { return Ok(None) };
+        let bytes = last.with_context(|| self.cannot_read())?;
+        let checkpoint = commit::from_bytes(&bytes).with_context(|| self.cannot_read())?;
+        Ok(Some(checkpoint))
     }
 
+    /// Saves a run's checkpoint, and flushes.
     pub fn save_run(&self, checkpoint: &Checkpoint) -> Result<()> {
-        self.put(RUN, &checkpoint.run.number.to_be_bytes(), checkpoint)?;
+        self.put(&run_key(checkpoint.run.number), checkpoint)?;
         self.flush()
     }
 
+    /// Returns the checkpoint that the named output saved last.
     pub fn output_checkpoint(&self, output: &str) -> Result<Option<OutputCheckpoint>> {
-        self.get(OUTPUT, output.as_bytes())
+        self.get(&output_key(output))
     }
 
-    pub fn save_output_checkpoint(&self, output: &str, output_checkpoint: &OutputCheckpoint) -> Result<()> {
-        self.put(OUTPUT, output.as_bytes(), output_checkpoint)?;
+    /// Saves the named output's checkpoint, and flushes.
+    pub fn save_output_checkpoint(&self, output: &str, checkpoint: &OutputCheckpoint) -> Result<()> {
+        self.put(&output_key(output), checkpoint)?;
         self.flush()
     }
 
-    /// Clears the cursor of each output that `is_lost` picks.
-    pub fn invalidate_deliveries(&self, is_lost: impl Fn(&OutputCheckpoint) -> bool) -> Result<()> {
-        for entry in self.db.scan_prefix(OUTPUT) {
-            let (key, value) = entry.with_context(|| self.failed("read"))?;
-            let output_checkpoint: OutputCheckpoint = commit::from_bytes(&value)?;
-            if is_lost(&output_checkpoint) {
-                self.put(&key, &[], &OutputCheckpoint { cursor: None, ..output_checkpoint })?;
+    /// Clears the cursor of each output checkpoint that `is_lost` selects, and flushes. Those outputs start again.
+    pub fn invalidate_output_checkpoints(&self, is_lost: impl Fn(&OutputCheckpoint) -> bool) -> Result<()> {
+        for entry in self.db.scan_prefix(OUTPUT_PREFIX) {
+            let (key, value) = entry.with_context(|| self.cannot_read())?;
+            let checkpoint: OutputCheckpoint = commit::from_bytes(&value)?;
+            if is_lost(&checkpoint) {
+                self.put(&key, &OutputCheckpoint { cursor: None, ..checkpoint })?;
             }
         }
         self.flush()
     }
 
+    /// Returns a host's saved throttle, or the default if it has none.
     pub fn throttle(&self, host: &str) -> Result<HostThrottle> {
-        Ok(self.get(HOST, host.as_bytes())?.unwrap_or_default())
+        Ok(self.get(&host_key(host))?.unwrap_or_default())
     }
 
+    /// Saves a host's throttle, without flushing.
     pub fn save_throttle(&self, host: &str, throttle: &HostThrottle) -> Result<()> {
-        self.put(HOST, host.as_bytes(), throttle)
+        self.put(&host_key(host), throttle)
     }
 
-    /// A new run starts at the configured rates, but a host that has asked for a pause still gets it.
+    /// Forgets slowdowns and expired pauses. A new run starts at the configured rates, but a host that has asked for a
+    /// pause still gets it.
     pub fn keep_only_pauses(&self, now: Timestamp) -> Result<()> {
-        for entry in self.db.scan_prefix(HOST) {
-            let (key, value) = entry.with_context(|| self.failed("read"))?;
-            match commit::from_bytes::<HostThrottle>(&value)? {
-                throttle if throttle.paused_until > now => {
-                    self.put(&key, &[], &HostThrottle { slowed_to: None, ..throttle })?
-                }
-                _ => drop(self.db.remove(key).with_context(|| self.failed("write"))?),
+        for entry in self.db.scan_prefix(HOST_PREFIX) {
+            let (key, value) = entry.with_context(|| self.cannot_read())?;
+            let throttle: HostThrottle = commit::from_bytes(&value)?;
+            if throttle.paused_until > now {
+                self.put(&key, &HostThrottle { slowed_to: None, ..throttle })?;
+            } else {
+                self.db.remove(key).with_context(|| self.cannot_write())?;
             }
         }
         Ok(())
@@ -139,36 +188,40 @@ impl Catalog {
 mod tests {
     use super::*;
     use crate::store::OpenMode;
-    use crate::store::local::recovery;
+    use crate::store::local::{CHECKPOINT_INTERVAL, recovery};
 
     #[test]
     #[ignore = "a benchmark, which bench/run.py runs"]
     fn a_month_of_checkpoints_keeps_the_catalog_small() {
+        const SECONDS_PER_MONTH: u64 = 30 * 24 * 3600;
+        // A new run begins each hour.
+        const CHECKPOINTS_PER_RUN: u32 = 1200;
+
         let home = tempfile::tempdir().unwrap();
-        let folder = Folder::at(home.path()).unwrap();
+        let folder = Folder::new(home.path()).unwrap();
         let catalog = Catalog::open(&folder).unwrap();
-        let (mut checkpoint, _) = recovery::choose(&folder, &catalog, OpenMode::Fresh, &[]).unwrap();
+        let mut checkpoint = recovery::choose_run(&folder, &catalog, OpenMode::Fresh, &[]).unwrap().checkpoint;
         for cause in 0..12 {
             checkpoint.run.stats.failures.entry(cause.to_string()).or_default().note(|| "x".repeat(200));
         }
-        let (mut rng, mut peak) = (fastrand::Rng::with_seed(1), 0);
-        for turn in 0..30 * 24 * 3600 / super::super::CHECKPOINT_EVERY.as_secs() {
+
+        let mut rng = fastrand::Rng::with_seed(1);
+        let mut peak_bytes = 0;
+        for step in 0..SECONDS_PER_MONTH / CHECKPOINT_INTERVAL.as_secs() {
             checkpoint.log_length += 5000;
-            // A new run begins each hour.
-            checkpoint.run.number = 1 + turn as u32 / 1200;
-            catalog.save_throttle(&format!("host{}.example", rng.u32(..5000)), &HostThrottle::default()).unwrap();
+            checkpoint.run.number = 1 + step as u32 / CHECKPOINTS_PER_RUN;
+            let host = format!("host{}.example", rng.u32(..5000));
+            let output = OutputCheckpoint { state: step.to_le_bytes().into(), ..OutputCheckpoint::default() };
+
+            catalog.save_throttle(&host, &HostThrottle::default()).unwrap();
             catalog.save_run(&checkpoint).unwrap();
-            catalog
-                .save_output_checkpoint(
-                    "out.jsonl",
-                    &OutputCheckpoint { state: turn.to_le_bytes().into(), ..OutputCheckpoint::default() },
-                )
-                .unwrap();
-            if turn % 1000 == 0 {
-                peak = peak.max(catalog.db.size_on_disk().unwrap());
+            catalog.save_output_checkpoint("out.jsonl", &output).unwrap();
+            if step % 1000 == 0 {
+                peak_bytes = peak_bytes.max(catalog.db.size_on_disk().unwrap());
             }
         }
-        println!("peak bytes: {peak}");
-        assert!(peak < 50 << 20);
+
+        println!("peak bytes: {peak_bytes}");
+        assert!(peak_bytes < 50 << 20);
     }
 }

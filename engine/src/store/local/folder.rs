@@ -3,7 +3,7 @@
 //! ```text
 //! format                 the format version, as a number
 //! lock                   locked while a run is open
-//! catalog.sled/          runs, checkpoints, output cursors, host memos
+//! catalog.sled/          run checkpoints, output checkpoints and host throttles
 //! runs/N/log             the run's commits
 //! runs/N/manifest.json   a copy of the run's latest checkpoint
 //! runs/N/archive/        the responses, as WARC files
@@ -12,67 +12,111 @@
 //! ```
 
 use std::fs::{self, File, TryLockError};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use bincode::{Decode, Encode};
+use scrape_core::disk::{self, Readers};
 use serde::{Deserialize, Serialize};
 
 use crate::store::Run;
-use crate::store::commit::{ArchiveEnd, StatsChange};
-use scrape_core::disk::{self, Readers};
+use crate::store::commit::StatsChange;
+use crate::store::warc::ArchivePosition;
 
+/// The version of everything that is stored in the folder.
 const FORMAT: u32 = 1;
+const MAX_LOCK_ATTEMPTS: u32 = 25;
+const LOCK_RETRY_DELAY: Duration = Duration::from_millis(10);
 
-/// A run as of the first `log_length` bytes of its log, which are known to have been synced.
+/// The state of a run as of some commit.
 #[derive(Clone, Encode, Decode, Serialize, Deserialize)]
 pub struct Checkpoint {
+    /// The run and its counts.
     pub run: Run,
+    /// How many bytes of the log the checkpoint covers. They are known to have been synced.
     pub log_length: u64,
-    pub archive: ArchiveEnd,
+    /// The end of the archive's committed part.
+    #[serde(rename = "archive")]
+    pub archive_end: ArchivePosition,
 }
 
-#[derive(Clone)]
-pub struct Folder(PathBuf);
-
-impl Folder {
-    /// Refuses a folder of a newer format. The folder need not exist.
-    pub fn at(path: &Path) -> Result<Self> {
-        let file = path.join("format");
-        let written =
-            disk::if_present(fs::read_to_string(&file)).with_context(|| format!("cannot read {}", file.display()))?;
-        match written.as_deref().map(|text| text.trim().parse::<u32>()) {
-            None | Some(Ok(FORMAT)) => Ok(Self(path.to_owned())),
-            Some(Ok(other)) => bail!(
-                "{} holds state in format {other}, and this engine reads format {FORMAT}; upgrade the engine, or set `state` \
-                 to another folder",
-                path.display()
-            ),
-            Some(Err(_)) => bail!("{} does not hold a format version; is `state` the right folder?", file.display()),
+impl Checkpoint {
+    /// Updates the counts and the end of the archive with one commit's change.
+    pub fn apply(&mut self, change: &StatsChange) {
+        if change.reopens {
+            self.run.stats.forget_failures();
+        }
+        self.run.stats.add(&change.added);
+        if let Some(archive_end) = change.archive_end {
+            self.archive_end = archive_end;
         }
     }
+}
 
-    pub fn path(&self) -> &Path {
-        &self.0
+/// A state folder whose format this engine can read.
+#[derive(Clone)]
+pub struct Folder {
+    path: PathBuf,
+}
+
+impl Folder {
+    /// Checks the format of the folder at `path`, which need not exist.
+    pub fn new(path: &Path) -> Result<Self> {
+        let folder = Self { path: path.to_owned() };
+        let format_file = folder.format_file();
+        let text = disk::if_present(fs::read_to_string(&format_file))
+            .with_context(|| format!("cannot read {}", format_file.display()))?;
+        let Some(text) = text else { return Ok(folder) };
+
+        let Ok(format) = text.trim().parse::<u32>() else {
+            bail!("{} does not hold a format version; is `state` the right folder?", format_file.display());
+        };
+        if format != FORMAT {
+            bail!(
+                "{} holds state in format {format}, and this engine reads format {FORMAT}; upgrade the engine, or set \
+                 `state` to another folder",
+                path.display()
+            );
+        }
+        Ok(folder)
     }
 
+    fn format_file(&self) -> PathBuf {
+        self.path.join("format")
+    }
+
+    fn lock_file(&self) -> PathBuf {
+        self.path.join("lock")
+    }
+
+    /// Returns the path of sled's database.
     pub fn catalog(&self) -> PathBuf {
-        self.0.join("catalog.sled")
+        self.path.join("catalog.sled")
     }
 
+    /// Returns the path of the folder that holds all runs.
+    pub fn runs(&self) -> PathBuf {
+        self.path.join("runs")
+    }
+
+    /// Returns the path of a run's folder.
     pub fn run(&self, number: u32) -> PathBuf {
-        self.0.join("runs").join(number.to_string())
+        self.runs().join(number.to_string())
     }
 
+    /// Returns the path of a run's log.
     pub fn log(&self, number: u32) -> PathBuf {
         self.run(number).join("log")
     }
 
+    /// Returns the path of the folder that holds a run's WARC files.
     pub fn archive(&self, number: u32) -> PathBuf {
         self.run(number).join("archive")
     }
 
+    /// Returns the path of a run's cookie jar.
     pub fn cookies(&self, number: u32) -> PathBuf {
         self.run(number).join("cookies")
     }
@@ -81,77 +125,91 @@ impl Folder {
         self.run(number).join("manifest.json")
     }
 
-    /// Creates the folder if need be. The lock lasts as long as the file is open.
+    /// Creates the folder if necessary, and locks it. The lock lasts as long as the returned file is open.
     pub fn lock(&self) -> Result<File> {
-        let context = || format!("cannot keep state in {}", self.0.display());
-        fs::create_dir_all(self.0.join("runs")).with_context(context)?;
-        let lock = File::options().create(true).append(true).open(self.0.join("lock")).with_context(context)?;
-        // `is_locked` holds the lock for an instant, which must not look like a running crawl.
-        for _ in 0..25 {
-            match lock.try_lock() {
-                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(10)),
-                Err(TryLockError::Error(error)) => return Err(error).with_context(context),
-                Ok(()) => {
-                    let file = self.0.join("format");
-                    if !file.exists() {
-                        disk::replace(&file, format!("{FORMAT}\n").as_bytes(), Readers::Anyone)
-                            .with_context(context)?;
-                    }
-                    return Ok(lock);
-                }
+        let context = || format!("cannot keep state in {}", self.path.display());
+        fs::create_dir_all(self.runs()).with_context(context)?;
+        let lock = File::options().create(true).append(true).open(self.lock_file()).with_context(context)?;
+        if !lock_with_retries(&lock).with_context(context)? {
+            bail!("this crawl is already running: another process holds {}", self.path.display());
+        }
+
+        let format_file = self.format_file();
+        if !format_file.exists() {
+            disk::replace(&format_file, format!("{FORMAT}\n").as_bytes(), Readers::Anyone).with_context(context)?;
+        }
+        Ok(lock)
+    }
+
+    /// Returns whether some process has a run open in the folder.
+    pub fn is_locked(&self) -> bool {
+        let Ok(lock) = File::open(self.lock_file()) else { return false };
+        matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock))
+    }
+
+    /// Returns the highest of [`Self::run_numbers`].
+    pub fn highest_run_number(&self) -> Result<Option<u32>> {
+        Ok(self.run_numbers()?.pop())
+    }
+
+    /// Returns the numbers of the runs that have a manifest, oldest first.
+    pub fn run_numbers(&self) -> Result<Vec<u32>> {
+        let runs = self.runs();
+        let entries =
+            disk::if_present(fs::read_dir(&runs)).with_context(|| format!("cannot list {}", runs.display()))?;
+        let Some(entries) = entries else { return Ok(Vec::new()) };
+
+        let mut numbers = Vec::new();
+        for entry in entries.flatten() {
+            if let Some(name) = entry.file_name().to_str()
+                && let Ok(number) = name.parse::<u32>()
+            {
+                numbers.push(number);
             }
         }
-        bail!("this crawl is already running: another process holds {}", self.0.display())
-    }
-
-    pub fn is_locked(&self) -> bool {
-        File::open(self.0.join("lock"))
-            .is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
-    }
-
-    pub fn latest(&self) -> Result<Option<u32>> {
-        Ok(self.numbers()?.pop())
-    }
-
-    /// Of the runs that got as far as writing a manifest, oldest first.
-    pub fn numbers(&self) -> Result<Vec<u32>> {
-        let runs = self.0.join("runs");
-        let listing =
-            disk::if_present(fs::read_dir(&runs)).with_context(|| format!("cannot list {}", runs.display()))?;
-        let mut numbers: Vec<u32> =
-            listing.into_iter().flatten().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect();
         numbers.sort_unstable();
         numbers.retain(|&number| self.manifest(number).exists());
         Ok(numbers)
     }
 
-    /// The last run up to `number` that is no replay.
-    pub fn crawl_up_to(&self, number: u32) -> Result<Option<Checkpoint>> {
-        let mut manifests = (1..=number).rev().filter_map(|number| self.read_manifest(number).transpose());
-        manifests.find(|found| !found.as_ref().is_ok_and(|checkpoint| checkpoint.run.is_replay)).transpose()
+    /// Returns the manifest of the last run up to `max_number` that is not a replay.
+    pub fn last_crawl(&self, max_number: u32) -> Result<Option<Checkpoint>> {
+        for number in (1..=max_number).rev() {
+            if let Some(checkpoint) = self.read_manifest(number)?
+                && !checkpoint.run.is_replay
+            {
+                return Ok(Some(checkpoint));
+            }
+        }
+        Ok(None)
     }
 
+    /// Reads a run's manifest, if it has one.
     pub fn read_manifest(&self, number: u32) -> Result<Option<Checkpoint>> {
         let path = self.manifest(number);
-        let read = || -> Result<_> {
-            Ok(disk::if_present(fs::read(&path))?.map(|json| serde_json::from_slice(&json)).transpose()?)
-        };
-        read().with_context(|| format!("cannot read {}", path.display()))
+        let context = || format!("cannot read {}", path.display());
+        let Some(json) = disk::if_present(fs::read(&path)).with_context(context)? else { return Ok(None) };
+        let checkpoint = serde_json::from_slice(&json).with_context(context)?;
+        Ok(Some(checkpoint))
     }
 
+    /// Replaces a run's manifest atomically.
     pub fn write_manifest(&self, checkpoint: &Checkpoint) -> Result<()> {
         let path = self.manifest(checkpoint.run.number);
-        disk::replace(&path, &serde_json::to_vec(checkpoint)?, Readers::Anyone)
-            .with_context(|| format!("cannot write {}", path.display()))
+        let json = serde_json::to_vec(checkpoint)?;
+        disk::replace(&path, &json, Readers::Anyone).with_context(|| format!("cannot write {}", path.display()))
     }
 }
 
-impl StatsChange {
-    pub fn apply_to(&self, checkpoint: &mut Checkpoint) {
-        if self.reopens {
-            checkpoint.run.stats.forget_failures();
+/// Locks `file`, or returns false if another process keeps it locked. It tries several times, because
+/// [`Folder::is_locked`] holds the lock for an instant, and that must not look like a running crawl.
+fn lock_with_retries(file: &File) -> io::Result<bool> {
+    for _ in 0..MAX_LOCK_ATTEMPTS {
+        match file.try_lock() {
+            Ok(()) => return Ok(true),
+            Err(TryLockError::WouldBlock) => std::thread::sleep(LOCK_RETRY_DELAY),
+            Err(TryLockError::Error(error)) => return Err(error),
         }
-        checkpoint.run.stats.add(&self.added);
-        checkpoint.archive = self.archive.unwrap_or(checkpoint.archive);
     }
+    Ok(false)
 }

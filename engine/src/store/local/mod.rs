@@ -1,256 +1,308 @@
-//! The store in a folder: an append-only log for what grows, and sled for what changes.
+//! The store in a folder: an append-only log for data that grows, and sled for data that changes in place.
 //!
-//! Only a commit waits for the disk at length, so only it leaves the caller's thread.
+//! Only a commit waits long for the disk, so only a commit moves to a blocking thread.
 
 mod catalog;
-
 mod folder;
 mod log;
 mod queue;
-
 mod recovery;
 mod response_cache;
 mod runs;
 
+use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::fs::{self, File};
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use catalog::Catalog;
-use folder::{Checkpoint, Folder};
-use log::HEADER;
-use queue::Index;
-
-pub use response_cache::ResponseCache;
-use runs::FolderRuns;
-
-use super::commit::entry::{self, Entry};
-use super::commit::{Draft, Section};
-use super::warc::ArchiveWriter;
-use super::{Batch, CommitResult, FinishReason, OpenMode, Opened, OutputCheckpoint, Runs, Store};
+use parking_lot::Mutex;
 use scrape_core::disk::{self, Readers};
-use scrape_core::model::{Backlog, Fingerprint, HostId, Lease, Priority, Queued, SiteStats, Timestamp};
+use scrape_core::model::{Backlog, Fingerprint, HostId, Lease, Priority, Queued, RequestId, SiteStats, Timestamp};
 use scrape_core::policy::domain::self_and_parents;
 
-/// sled's file grows under churn, so it hears of progress only this often. The log has everything in between.
-const CHECKPOINT_EVERY: Duration = Duration::from_secs(3);
+use super::commit::entry::{self, Entry};
+use super::commit::{PreparedCommit, Section};
+use super::warc::{ArchivePosition, ArchiveWriter};
+use super::{Batch, CommitResult, FinishReason, OpenMode, Opened, OutputCheckpoint, Runs, Store};
+use catalog::Catalog;
+use folder::{Checkpoint, Folder};
+use log::HEADER_BYTES;
+use queue::QueueIndex;
+use recovery::ChosenRun;
+pub use response_cache::ResponseCache;
+use runs::{FolderRuns, OpenLog};
 
-pub struct LocalStore(Arc<Inner>);
+/// How often progress is saved in sled, whose file grows under frequent writes. The log has everything in between.
+const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(3);
 
-struct Inner {
-    folder: Folder,
-    number: u32,
-    catalog: Catalog,
-    index: Mutex<Index>,
-    writer: Mutex<Writer>,
-    /// A second handle on the log, for reading queued requests while a commit is being synced.
-    requests: Mutex<File>,
-    /// How much of the log is synced.
-    durable: Arc<AtomicU64>,
-    /// The limits whose pages have been handed out. One process gets them all.
-    reserved: Mutex<HashSet<Option<String>>>,
-    _lock: File,
+/// A run that is open in a state folder. It holds the folder's lock, so it is the only writer.
+pub struct LocalStore {
+    inner: Arc<Inner>,
 }
 
+/// The state that is shared with the thread that runs a commit. Code that needs both locks takes `writer` before
+/// `index`.
+struct Inner {
+    folder: Folder,
+    run_number: u32,
+    catalog: Catalog,
+    index: Mutex<QueueIndex>,
+    writer: Mutex<Writer>,
+    /// A second handle on the log, for reading queued requests while a commit is being synced.
+    log_reader: Mutex<File>,
+    /// How many bytes of the log are synced.
+    synced_length: Arc<AtomicU64>,
+    /// The domains whose page budgets have been handed out, with `None` for the whole run. The one process gets all of
+    /// a budget at once.
+    reserved_budgets: Mutex<HashSet<Option<String>>>,
+    /// It is the last field, so the folder stays locked until the others have been dropped.
+    _folder_lock: File,
+}
+
+/// What a commit writes to.
 struct Writer {
     log: File,
     archive: ArchiveWriter,
+    /// The run as of its last commit, which the next checkpoint saves.
     state: Checkpoint,
     checkpointed_at: Instant,
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-pub fn runs(path: &Path) -> Result<Arc<dyn Runs>> {
-    Ok(Arc::new(FolderRuns { folder: Folder::at(path)?, open: None }))
+/// Opens the runs in a state folder for reading, without locking it.
+pub fn open_runs(path: &Path) -> Result<Arc<dyn Runs>> {
+    Ok(Arc::new(FolderRuns::new(Folder::new(path)?, None)))
 }
 
 impl LocalStore {
+    /// Locks the state folder at `path` and opens the run that `open_mode` selects, repairing it after any crash.
     pub fn open(path: &Path, open_mode: OpenMode, seed_flags: &[String]) -> Result<(Self, Opened)> {
-        let folder = Folder::at(path)?;
+        let folder = Folder::new(path)?;
         let folder_lock = folder.lock()?;
         let catalog = Catalog::open(&folder)?;
-        let (mut state, resumed) = recovery::choose(&folder, &catalog, open_mode, seed_flags)?;
-        let (index, log) = recovery::replay(&folder, &catalog, &mut state)?;
-        state.run.opened_at = Timestamp::now();
-        let number = state.run.number;
-        let cookies = disk::if_present(fs::read(folder.cookies(number))).context("cannot read the saved cookies")?;
+        let ChosenRun { mut checkpoint, resumed } = recovery::choose_run(&folder, &catalog, open_mode, seed_flags)?;
+        let (index, log) = recovery::recover(&folder, &catalog, &mut checkpoint)?;
+        checkpoint.run.opened_at = Timestamp::now();
+
+        let run_number = checkpoint.run.number;
+        let cookies =
+            disk::if_present(fs::read(folder.cookies(run_number))).context("cannot read the saved cookies")?;
+        let log_reader = File::open(folder.log(run_number))?;
+        let synced_length = AtomicU64::new(checkpoint.log_length);
+        let writer =
+            Writer { log, archive: ArchiveWriter::default(), state: checkpoint, checkpointed_at: Instant::now() };
         let inner = Inner {
-            requests: Mutex::new(File::open(folder.log(number))?),
-            durable: Arc::new(state.log_length.into()),
             folder,
-            number,
+            run_number,
             catalog,
             index: Mutex::new(index),
-            writer: Mutex::new(Writer {
-                log,
-                archive: ArchiveWriter::default(),
-                state,
-                checkpointed_at: Instant::now(),
-            }),
-            reserved: Mutex::default(),
-            _lock: folder_lock,
+            writer: Mutex::new(writer),
+            log_reader: Mutex::new(log_reader),
+            synced_length: Arc::new(synced_length),
+            reserved_budgets: Mutex::default(),
+            _folder_lock: folder_lock,
         };
-        inner.checkpoint(&mut lock(&inner.writer))?;
+
+        inner.checkpoint(&mut inner.writer.lock())?;
         if matches!(open_mode, OpenMode::RetryFailed) {
-            inner.commit(Batch::of_failures(&*runs(path)?, number)?)?;
+            let failures = Batch::from_failures(&*open_runs(path)?, run_number)?;
+            inner.commit(failures)?;
         }
-        let (run, adopted) = (lock(&inner.writer).state.run.clone(), lock(&inner.index).adopted.clone());
-        Ok((Self(Arc::new(inner)), Opened { run, resumed, adopted, cookies }))
+
+        let run = inner.writer.lock().state.run.clone();
+        let adopted = inner.index.lock().adopted.clone();
+        Ok((Self { inner: Arc::new(inner) }, Opened { run, resumed, adopted, cookies }))
     }
 }
 
 impl Inner {
+    /// Saves the run's state in the catalog, and then in the manifest that other processes read.
     fn checkpoint(&self, writer: &mut Writer) -> Result<()> {
         self.catalog.save_run(&writer.state)?;
         writer.checkpointed_at = Instant::now();
         self.folder.write_manifest(&writer.state)
     }
 
+    /// Writes the cookies, the throttles, the archive and last the log, whose frame is what makes the commit count.
     fn commit(&self, mut batch: Batch) -> Result<CommitResult> {
-        let mut writer = lock(&self.writer);
+        let mut writer = self.writer.lock();
+
         // Cookies go first: a page is never done while a cookie that it set could still be lost.
         if let Some(cookies) = batch.cookies.take() {
-            let path = self.folder.cookies(self.number);
+            let path = self.folder.cookies(self.run_number);
             disk::replace(&path, &cookies, Readers::OwnerOnly)
                 .with_context(|| format!("cannot write {}", path.display()))?;
         }
+
         let now = Timestamp::now();
         let has_pause = batch.throttles.iter().any(|(_, throttle)| throttle.paused_until > now);
         for (id, throttle) in std::mem::take(&mut batch.throttles) {
-            let name = Arc::clone(&lock(&self.index).host(id)?.name);
+            let name = Arc::clone(&self.index.lock().host_mut(id)?.name);
             self.catalog.save_throttle(&name, &throttle)?;
         }
-        let archived: Vec<u8> = batch.outcomes.iter().map(|outcome| &outcome.archived[..]).collect::<Vec<_>>().concat();
-        let (folder, mut end) = (self.folder.archive(self.number), writer.state.archive);
-        if !archived.is_empty() {
-            end = writer
-                .archive
-                .append(&folder, end, &archived)
-                .with_context(|| format!("cannot write in {}", folder.display()))?;
+
+        let warc_records = warc_records(&batch);
+        let mut archive_start = writer.state.archive_end;
+        let mut archive_end = None;
+        if !warc_records.is_empty() {
+            let end = self.append_to_archive(&mut writer, &warc_records)?;
+            // The records may have gone to a new file, so their start is worked out from their end.
+            archive_start = ArchivePosition { file: end.file, offset: end.offset - warc_records.len() as u64 };
+            archive_end = Some(end);
         }
-        let mut start = end;
-        start.length -= archived.len() as u64;
-        let mut draft = Draft::of(batch, start, &mut *lock(&self.index));
-        draft.change.archive = (!archived.is_empty()).then_some(end);
-        let receipt = self.append(&mut writer, draft)?;
-        if has_pause || writer.checkpointed_at.elapsed() >= CHECKPOINT_EVERY {
+
+        let mut prepared = PreparedCommit::new(batch, archive_start, &mut *self.index.lock());
+        prepared.change.archive_end = archive_end;
+        let result = self.append_to_log(&mut writer, prepared)?;
+
+        // A checkpoint flushes the catalog, so a pause that a host has asked for is durable at once.
+        if has_pause || writer.checkpointed_at.elapsed() >= CHECKPOINT_INTERVAL {
             self.checkpoint(&mut writer)?;
         }
-        Ok(receipt)
+        Ok(result)
     }
 
-    /// Makes the frame durable, and only then lets its requests be taken.
-    fn append(&self, writer: &mut Writer, draft: Draft) -> Result<CommitResult> {
-        let Draft { mut frame, change, seen } = draft;
-        frame.push(Section::Stats, &change);
-        let start = writer.state.log_length;
-        let length = frame
-            .append_to(&writer.log)
-            .with_context(|| format!("cannot write {}", self.folder.log(self.number).display()))?;
-        writer.state.log_length += length;
-        change.apply_to(&mut writer.state);
-        self.durable.store(writer.state.log_length, Ordering::Release);
+    /// Makes WARC records durable, and returns the new end of the archive.
+    fn append_to_archive(&self, writer: &mut Writer, records: &[u8]) -> Result<ArchivePosition> {
+        let folder = self.folder.archive(self.run_number);
+        let appended = writer.archive.append(&folder, writer.state.archive_end, records);
+        appended.with_context(|| format!("cannot write in {}", folder.display()))
+    }
 
-        let mut index = lock(&self.index);
-        let mut gained = HashSet::new();
-        entry::entries(frame.section(Section::Queue), start + HEADER as u64, |entry, request_id| {
+    /// Makes the commit durable, and only then lets its requests be taken.
+    fn append_to_log(&self, writer: &mut Writer, prepared: PreparedCommit) -> Result<CommitResult> {
+        let PreparedCommit { mut frame, change, seen } = prepared;
+        frame.push(Section::Stats, &change);
+        let frame_start = writer.state.log_length;
+        let frame_length = log::append(&writer.log, &frame)
+            .with_context(|| format!("cannot write {}", self.folder.log(self.run_number).display()))?;
+        writer.state.log_length += frame_length;
+        writer.state.apply(&change);
+        self.synced_length.store(writer.state.log_length, Ordering::Release);
+
+        let mut index = self.index.lock();
+        let mut hosts_with_arrivals = HashSet::new();
+        entry::each_entry(frame.section(Section::Queue), frame_start + HEADER_BYTES as u64, |entry, offset| {
             if let Entry::Queued { host, .. } = entry {
-                gained.insert(host);
+                hosts_with_arrivals.insert(host);
             }
-            index.apply(&entry, request_id)
+            index.apply(&entry, RequestId(offset))
         })?;
-        let mut receipt = CommitResult { change: change.added, seen, ..CommitResult::default() };
-        for id in gained {
-            match index.host(id)? {
-                host if host.is_held() => receipt.arrivals.push((id, host.backlog())),
-                _ => receipt.new_hosts = true,
+
+        let mut result = CommitResult { change: change.added, seen, ..CommitResult::default() };
+        for id in hosts_with_arrivals {
+            let host = index.host_mut(id)?;
+            if host.is_leased() {
+                result.arrivals.push((id, host.backlog()));
+            } else {
+                result.new_hosts = true;
             }
         }
-        Ok(receipt)
+        Ok(result)
     }
+}
+
+/// Joins the WARC records of a batch's outcomes, in order.
+fn warc_records(batch: &Batch) -> Vec<u8> {
+    let records: Vec<&[u8]> = batch.outcomes.iter().map(|outcome| outcome.archived.as_slice()).collect();
+    records.concat()
+}
+
+fn page_count(counts: &SiteStats) -> u64 {
+    counts.fetched + counts.failed
 }
 
 impl Store for LocalStore {
     async fn lease(&self, count: usize, min_priority: Priority) -> Result<Vec<Lease>> {
-        let mut index = lock(&self.0.index);
-        let ids = index.lease(count, min_priority);
-        let lease = |id| {
-            let host = index.host(id)?;
-            let (name, throttle) = (host.name.to_string(), self.0.catalog.throttle(&host.name)?);
-            Ok(Lease {
+        let mut index = self.inner.index.lock();
+        let mut leases = Vec::new();
+        for id in index.lease(count, min_priority) {
+            let host = index.host_mut(id)?;
+            leases.push(Lease {
                 id,
-                name,
+                name: host.name.to_string(),
                 backlog: host.backlog(),
                 answered_on: host.answered_on.clone(),
-                throttle,
+                throttle: self.inner.catalog.throttle(&host.name)?,
                 handover: None,
-            })
-        };
-        ids.into_iter().map(lease).collect()
+            });
+        }
+        Ok(leases)
     }
 
-    async fn release(&self, host: HostId, _: Vec<u8>) -> Result<()> {
-        lock(&self.0.index).release(host)
+    async fn release(&self, host: HostId, _handover: Vec<u8>) -> Result<()> {
+        self.inner.index.lock().release(host)
     }
 
     async fn take(&self, host: HostId, count: usize, min_priority: Priority) -> Result<(Vec<Queued>, Backlog)> {
-        let (request_ids, backlog) = lock(&self.0.index).take(host, count, min_priority)?;
-        let log = lock(&self.0.requests);
-        let read =
-            |request_id| Ok(Queued { request_id, request: queue::read_request(&log, request_id)?, is_poison: false });
-        let requests: Result<_> = request_ids.into_iter().map(read).collect();
-        Ok((requests.with_context(|| format!("cannot read {}", self.0.folder.log(self.0.number).display()))?, backlog))
+        let inner = &self.inner;
+        let (request_ids, backlog) = inner.index.lock().take(host, count, min_priority)?;
+
+        let log = inner.log_reader.lock();
+        let mut taken = Vec::with_capacity(request_ids.len());
+        for request_id in request_ids {
+            let request = log::read_request(&log, request_id)
+                .with_context(|| format!("cannot read {}", inner.folder.log(inner.run_number).display()))?;
+            taken.push(Queued { request_id, request, is_poison: false });
+        }
+        Ok((taken, backlog))
     }
 
     async fn reserve_pages(&self, domain: Option<&str>, limit: u64) -> Result<u64> {
-        if !lock(&self.0.reserved).insert(domain.map(str::to_owned)) {
+        let is_first_reservation = self.inner.reserved_budgets.lock().insert(domain.map(str::to_owned));
+        if !is_first_reservation {
             return Ok(0);
         }
-        let index = lock(&self.0.index);
-        let counts = |host: &str| domain.is_none_or(|domain| self_and_parents(host).any(|name| name == domain));
-        Ok(limit
-            .saturating_sub(index.hosts.iter().filter(|host| counts(&host.name)).map(|host| host.counts.begun).sum()))
+
+        let mut spent = 0;
+        for host in &self.inner.index.lock().hosts {
+            let is_in_domain = match domain {
+                Some(domain) => self_and_parents(&host.name).any(|name| name == domain),
+                None => true,
+            };
+            if is_in_domain {
+                spent += host.counts.begun;
+            }
+        }
+        Ok(limit.saturating_sub(spent))
     }
 
-    async fn has_seen(&self, _: Option<HostId>, fingerprint: Fingerprint) -> Result<bool> {
-        Ok(lock(&self.0.index).has_seen(fingerprint))
+    async fn has_seen(&self, _host: Option<HostId>, fingerprint: Fingerprint) -> Result<bool> {
+        Ok(self.inner.index.lock().has_seen(fingerprint))
     }
 
     async fn commit(&self, batch: Batch) -> Result<CommitResult> {
-        let inner = Arc::clone(&self.0);
+        let inner = Arc::clone(&self.inner);
         tokio::task::spawn_blocking(move || inner.commit(batch)).await?
     }
 
     fn runs(&self) -> Arc<dyn Runs> {
-        Arc::new(FolderRuns { folder: self.0.folder.clone(), open: Some((self.0.number, Arc::clone(&self.0.durable))) })
+        let open_log = OpenLog { run: self.inner.run_number, synced_length: Arc::clone(&self.inner.synced_length) };
+        Arc::new(FolderRuns::new(self.inner.folder.clone(), Some(open_log)))
     }
 
     async fn output_checkpoint(&self, output: &str) -> Result<Option<OutputCheckpoint>> {
-        self.0.catalog.output_checkpoint(output)
+        self.inner.catalog.output_checkpoint(output)
     }
 
-    async fn save_output_checkpoint(&self, output: &str, output_checkpoint: &OutputCheckpoint) -> Result<()> {
-        self.0.catalog.save_output_checkpoint(output, output_checkpoint)
+    async fn save_output_checkpoint(&self, output: &str, checkpoint: &OutputCheckpoint) -> Result<()> {
+        self.inner.catalog.save_output_checkpoint(output, checkpoint)
     }
 
     async fn busiest_sites(&self, count: usize) -> Result<(Vec<(String, SiteStats)>, usize)> {
-        let index = lock(&self.0.index);
-        let pages = |counts: &SiteStats| counts.fetched + counts.failed;
-        let mut sites: Vec<_> = index.hosts.iter().filter(|host| pages(&host.counts) > 0).collect();
-        sites.sort_by_key(|host| std::cmp::Reverse(pages(&host.counts)));
-        Ok((sites.iter().take(count).map(|host| (host.name.to_string(), host.counts)).collect(), sites.len()))
+        let index = self.inner.index.lock();
+        let mut hosts: Vec<_> = index.hosts.iter().filter(|host| page_count(&host.counts) > 0).collect();
+        hosts.sort_by_key(|host| Reverse(page_count(&host.counts)));
+        let busiest = hosts.iter().take(count).map(|host| (host.name.to_string(), host.counts)).collect();
+        Ok((busiest, hosts.len()))
     }
 
     async fn close(&self, finish_reason: Option<FinishReason>) -> Result<()> {
-        let mut writer = lock(&self.0.writer);
-        writer.state.run.finished = finish_reason.map(|finish_reason| (Timestamp::now(), finish_reason));
-        self.0.checkpoint(&mut writer)
+        let mut writer = self.inner.writer.lock();
+        writer.state.run.finished = finish_reason.map(|reason| (Timestamp::now(), reason));
+        self.inner.checkpoint(&mut writer)
     }
 }

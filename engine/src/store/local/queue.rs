@@ -1,204 +1,249 @@
-//! The queue's index: fingerprints, and for each host the places in the log where its requests are written.
+//! The queue's index in memory: the fingerprints seen, and for each host the offsets of its requests in the log.
 //!
-//! The log's queue section is the index's only source: a commit and a replay both change it through [`Index::apply`].
+//! The log's queue sections are the index's only source. Commits and recovery both go through [`QueueIndex::apply`].
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap, HashSet, VecDeque};
-use std::fs::File;
 use std::hash::{BuildHasherDefault, Hasher};
-use std::io::{Read, Seek, SeekFrom};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use scrape_core::model::{Backlog, Fingerprint, HostId, Priority, RequestId, SiteStats};
 
 use crate::store::commit::entry::Entry;
-use crate::store::commit::{self, FrameDraft, Ledger, Section};
-use scrape_core::model::{Backlog, Fingerprint, HostId, Priority, Request, RequestId, SiteStats};
+use crate::store::commit::{FrameBuffer, Section, SeenSet};
 
-pub fn read_request(mut log: &File, request_id: RequestId) -> Result<Request> {
-    const USUAL_LENGTH: u64 = 512;
-    let mut bytes = Vec::with_capacity(USUAL_LENGTH as usize);
-    log.seek(SeekFrom::Start(request_id.0))?;
-    log.take(USUAL_LENGTH).read_to_end(&mut bytes)?;
-    let length = 4 + u64::from(u32::from_le_bytes(*bytes.first_chunk().context("the log ends early")?));
-    log.take(length.saturating_sub(bytes.len() as u64)).read_to_end(&mut bytes)?;
-    commit::from_bytes(&bytes[4..])
-}
-
+/// The queues of all hosts in a run.
 #[derive(Default)]
-pub struct Index {
-    seen: HashSet<Fingerprint, BuildHasherDefault<AlreadyHashed>>,
-    ids: HashMap<Arc<str>, HostId>,
+pub struct QueueIndex {
+    seen: HashSet<Fingerprint, BuildHasherDefault<IdentityHasher>>,
+    host_ids: HashMap<Arc<str>, HostId>,
+    /// Every host of the run, indexed by its id.
     pub hosts: Vec<HostQueue>,
-    /// Hosts with requests that nobody holds, oldest first.
-    unleased: VecDeque<HostId>,
+    /// The hosts in [`LeaseState::Available`], in the order in which they became so.
+    available: VecDeque<HostId>,
+    /// The hosts that seeds have redirected to.
     pub adopted: Vec<String>,
 }
 
+/// One host's waiting requests and counts.
 pub struct HostQueue {
+    /// The host's name.
     pub name: Arc<str>,
+    /// The host's counts in this run.
     pub counts: SiteStats,
+    /// The ports on which the host has answered in this run.
     pub answered_on: Vec<u16>,
-    waiting: BinaryHeap<Reverse<Place>>,
-    standing: Standing,
+    waiting: BinaryHeap<Reverse<QueueKey>>,
+    lease_state: LeaseState,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Standing {
-    Unlisted,
-    Unleased,
-    Held,
+enum LeaseState {
+    /// The host is neither leased nor on offer, because it has no request that could be served.
+    Idle,
+    /// The host is waiting to be leased.
+    Available,
+    /// The frontier has leased the host.
+    Leased,
 }
 
-/// A priority and a ticket in eight bytes. Tickets rise with time, so the least place is the next to serve.
+/// A priority and a request id packed into eight bytes. Ids rise with time, so the least key is the next to serve.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Place(u64);
+struct QueueKey(u64);
 
-impl Place {
-    const SHIFT: u32 = 62;
+impl QueueKey {
+    /// The priority takes the top two bits.
+    const PRIORITY_SHIFT: u32 = 62;
+    const REQUEST_ID_MASK: u64 = (1 << Self::PRIORITY_SHIFT) - 1;
 
     fn new(priority: Priority, request_id: RequestId) -> Self {
-        Self((priority as u64) << Self::SHIFT | request_id.0)
+        Self((priority as u64) << Self::PRIORITY_SHIFT | request_id.0)
     }
 
     fn priority(self) -> Priority {
-        Priority::ALL[(self.0 >> Self::SHIFT) as usize]
+        Priority::ALL[(self.0 >> Self::PRIORITY_SHIFT) as usize]
     }
 
     fn request_id(self) -> RequestId {
-        RequestId(self.0 & ((1 << Self::SHIFT) - 1))
+        RequestId(self.0 & Self::REQUEST_ID_MASK)
     }
 }
 
 impl HostQueue {
+    /// Summarizes the requests that have not been handed out.
     pub fn backlog(&self) -> Backlog {
-        Backlog { count: self.waiting.len() as u64, best: self.waiting.peek().map(|place| place.0.priority()) }
+        Backlog { count: self.waiting.len() as u64, best: self.best_priority() }
     }
 
-    pub fn is_held(&self) -> bool {
-        self.standing == Standing::Held
+    /// Returns whether the frontier has leased the host.
+    pub fn is_leased(&self) -> bool {
+        self.lease_state == LeaseState::Leased
+    }
+
+    fn best_priority(&self) -> Option<Priority> {
+        self.waiting.peek().map(|Reverse(key)| key.priority())
+    }
+
+    /// Returns whether a request of at least `min_priority` is waiting. More urgent priorities compare as less.
+    fn has_work(&self, min_priority: Priority) -> bool {
+        self.best_priority().is_some_and(|best| best <= min_priority)
     }
 }
 
-impl Ledger for Index {
+impl SeenSet for QueueIndex {
     fn claim(&mut self, fingerprint: Fingerprint) -> bool {
         self.seen.insert(fingerprint)
     }
 
-    /// A new host is written to the frame first.
-    fn host_id(&mut self, name: &str, frame: &mut FrameDraft) -> HostId {
-        self.ids.get(name).copied().unwrap_or_else(|| {
-            frame.push(Section::Queue, &Entry::Host(name));
-            self.add_host(name)
-        })
+    fn host_id(&mut self, name: &str, frame: &mut FrameBuffer) -> HostId {
+        if let Some(&id) = self.host_ids.get(name) {
+            return id;
+        }
+        frame.push(Section::Queue, &Entry::Host(name));
+        self.add_host(name)
     }
 }
 
-impl Index {
+impl QueueIndex {
+    /// Returns whether the run knows a fingerprint.
     pub fn has_seen(&self, fingerprint: Fingerprint) -> bool {
         self.seen.contains(&fingerprint)
     }
 
     fn add_host(&mut self, name: &str) -> HostId {
-        let (id, name) = (HostId(self.hosts.len() as u64), Arc::<str>::from(name));
-        self.ids.insert(Arc::clone(&name), id);
+        let id = HostId(self.hosts.len() as u64);
+        let name = Arc::<str>::from(name);
+        self.host_ids.insert(Arc::clone(&name), id);
         self.hosts.push(HostQueue {
             name,
             counts: SiteStats::default(),
             answered_on: Vec::new(),
             waiting: BinaryHeap::new(),
-            standing: Standing::Unlisted,
+            lease_state: LeaseState::Idle,
         });
         id
     }
 
-    pub fn host(&mut self, id: HostId) -> Result<&mut HostQueue> {
+    /// Returns the host with this id. The id may come from the disk, so an unknown one is an error and not a panic.
+    pub fn host_mut(&mut self, id: HostId) -> Result<&mut HostQueue> {
         self.hosts.get_mut(id.0 as usize).context("the log names a host that it never introduced")
     }
 
-    /// Makes a durable entry take effect. A done request is not removed: see [`Self::remove`].
+    /// Applies an entry that is durable. `request_id` is the id of the request that the entry queues, if it queues one.
+    ///
+    /// A request that is done is not removed here: see [`Self::remove_done`].
     pub fn apply(&mut self, entry: &Entry, request_id: RequestId) -> Result<()> {
         match *entry {
-            Entry::Host(name) if self.ids.contains_key(name) => {}
-            Entry::Host(name) => _ = self.add_host(name),
+            Entry::Host(name) => {
+                // In a live run, the host was added when the commit was prepared.
+                if !self.host_ids.contains_key(name) {
+                    self.add_host(name);
+                }
+            }
             Entry::Queued { host, priority, fingerprint } => {
-                self.seen.extend(fingerprint);
-                self.host(host)?.waiting.push(Reverse(Place::new(priority, request_id)));
-                self.list(host)?;
+                if let Some(fingerprint) = fingerprint {
+                    self.seen.insert(fingerprint);
+                }
+                self.host_mut(host)?.waiting.push(Reverse(QueueKey::new(priority, request_id)));
+                self.offer_for_lease(host)?;
             }
             Entry::Done { host, counts, answered_on, .. } => {
-                let host = self.host(host)?;
+                let host = self.host_mut(host)?;
                 host.counts.add(&counts);
-                host.answered_on.extend(answered_on.filter(|port| !host.answered_on.contains(port)));
+                if let Some(port) = answered_on
+                    && !host.answered_on.contains(&port)
+                {
+                    host.answered_on.push(port);
+                }
             }
-            Entry::Replayed { host, counts } => self.host(host)?.counts.add(&counts),
-            Entry::Seen(fingerprint) => _ = self.seen.insert(fingerprint),
+            Entry::Replayed { host, counts } => self.host_mut(host)?.counts.add(&counts),
+            Entry::Seen(fingerprint) => {
+                self.seen.insert(fingerprint);
+            }
             Entry::Adopted(host) => self.adopted.push(host.to_owned()),
-            Entry::Reopened => self.hosts.iter_mut().for_each(|host| host.counts.failed = 0),
+            Entry::Reopened => {
+                for host in &mut self.hosts {
+                    host.counts.failed = 0;
+                }
+            }
         }
         Ok(())
     }
 
-    /// After a replay, takes out the requests that were done. In a live run, [`Self::take`] has already done so.
-    pub fn remove(&mut self, mut done: Vec<RequestId>) {
+    /// Removes the requests that the log marks as done, at the end of recovery. In a live run, [`Self::take`] has
+    /// already removed them.
+    pub fn remove_done(&mut self, mut done: Vec<RequestId>) {
         done.sort_unstable();
         for host in &mut self.hosts {
-            host.waiting.retain(|place| done.binary_search(&place.0.request_id()).is_err());
+            host.waiting.retain(|Reverse(key)| done.binary_search(&key.request_id()).is_err());
             host.waiting.shrink_to_fit();
         }
     }
 
-    fn list(&mut self, id: HostId) -> Result<()> {
-        let host = self.host(id)?;
-        if host.standing == Standing::Unlisted && !host.waiting.is_empty() {
-            host.standing = Standing::Unleased;
-            self.unleased.push_back(id);
+    /// Makes an idle host available, if it has requests.
+    fn offer_for_lease(&mut self, id: HostId) -> Result<()> {
+        let host = self.host_mut(id)?;
+        if host.lease_state == LeaseState::Idle && !host.waiting.is_empty() {
+            host.lease_state = LeaseState::Available;
+            self.available.push_back(id);
         }
         Ok(())
     }
 
+    /// Leases up to `count` hosts that have a request of at least `min_priority`, the longest waiting first.
     pub fn lease(&mut self, count: usize, min_priority: Priority) -> Vec<HostId> {
         let mut leased = Vec::new();
         while leased.len() < count
-            && let Some(id) = self.unleased.pop_front()
+            && let Some(id) = self.available.pop_front()
         {
-            // The floor only rises, so a host below it need not be listed until it gains another request.
             let host = &mut self.hosts[id.0 as usize];
-            let has_work = host.backlog().best.is_some_and(|best| best <= min_priority);
-            host.standing = if has_work { Standing::Held } else { Standing::Unlisted };
-            leased.extend(has_work.then_some(id));
+            if host.has_work(min_priority) {
+                host.lease_state = LeaseState::Leased;
+                leased.push(id);
+            } else {
+                // The minimum priority only rises, so the host need not be offered until it gains another request.
+                host.lease_state = LeaseState::Idle;
+            }
         }
         leased
     }
 
+    /// Ends a host's lease, and offers the host again if it has requests left.
     pub fn release(&mut self, id: HostId) -> Result<()> {
-        let host = self.host(id)?;
-        host.standing = Standing::Unlisted;
+        let host = self.host_mut(id)?;
+        host.lease_state = LeaseState::Idle;
         host.waiting.shrink_to_fit();
-        self.list(id)
+        self.offer_for_lease(id)
     }
 
+    /// Removes up to `count` of a host's requests of at least `min_priority`. It returns them and what remains.
     pub fn take(&mut self, id: HostId, count: usize, min_priority: Priority) -> Result<(Vec<RequestId>, Backlog)> {
-        let host = self.host(id)?;
-        let next = || {
-            host.waiting.peek().is_some_and(|place| place.0.priority() <= min_priority).then(|| host.waiting.pop())?
-        };
-        let request_ids = std::iter::from_fn(next).take(count).map(|place| place.0.request_id()).collect();
+        let host = self.host_mut(id)?;
+        let mut request_ids = Vec::new();
+        while request_ids.len() < count
+            && host.has_work(min_priority)
+            && let Some(Reverse(key)) = host.waiting.pop()
+        {
+            request_ids.push(key.request_id());
+        }
         Ok((request_ids, host.backlog()))
     }
 }
 
-/// Fingerprints are keyed hashes already.
+/// Uses a fingerprint as its own hash, which is safe because fingerprints are keyed hashes already.
 #[derive(Default)]
-struct AlreadyHashed(u64);
+struct IdentityHasher(u64);
 
-impl Hasher for AlreadyHashed {
+impl Hasher for IdentityHasher {
     fn finish(&self) -> u64 {
         self.0
     }
 
     fn write(&mut self, bytes: &[u8]) {
-        self.0 = bytes.iter().fold(self.0, |hash, &byte| hash.rotate_left(8) ^ u64::from(byte));
+        for &byte in bytes {
+            self.0 = self.0.rotate_left(8) ^ u64::from(byte);
+        }
     }
 
     fn write_u64(&mut self, value: u64) {

@@ -1,121 +1,173 @@
-//! Chooses the run to open, and rebuilds its queue and counts from its log. Every step can be cut short and run again.
+//! Chooses the run to open, and rebuilds its queue and counts from its log.
+//!
+//! Every step can be interrupted and run again.
 
 use std::fs::{self, File};
-
 use std::io::{self, Seek, SeekFrom};
+use std::path::Path;
 
 use anyhow::{Context, Result};
+use scrape_core::disk;
+use scrape_core::model::{RequestId, Stats, Timestamp};
 
 use super::catalog::Catalog;
 use super::folder::{Checkpoint, Folder};
-use super::log::{Frames, HEADER};
-use super::queue::Index;
-use crate::store::commit::entry::{self, Entry};
-use crate::store::commit::{ArchiveEnd, Section, StatsChange};
-use crate::store::{OpenMode, Run};
-use scrape_core::disk;
-use scrape_core::model::Timestamp;
+use super::log::FrameReader;
+use super::queue::QueueIndex;
+use super::runs::LogPosition;
+use crate::store::commit::entry::Entry;
+use crate::store::commit::{Section, StatsChange};
+use crate::store::warc::ArchivePosition;
+use crate::store::{OpenMode, Run, sync_folder_and_parent};
 
-/// Returns the run, and whether it existed before.
-pub fn choose(
-    folder: &Folder,
-    catalog: &Catalog,
-    open_mode: OpenMode,
-    seed_flags: &[String],
-) -> Result<(Checkpoint, bool)> {
-    let mut latest = catalog.latest_run()?;
-    // Only a lost catalog is behind the manifests.
-    if let Some(number) =
-        folder.latest()?.filter(|&number| latest.as_ref().is_none_or(|known| known.run.number < number))
-    {
-        latest = folder.read_manifest(number)?;
-    }
-    let next = latest.as_ref().map_or(1, |latest| latest.run.number + 1);
-    // The process may have died between writing the catalog and the manifest.
-    if let Some(latest) = latest.as_ref().filter(|latest| folder.run(latest.run.number).exists()) {
-        folder.write_manifest(latest)?;
-    }
-    if matches!(open_mode, OpenMode::Replay) {
-        let mut replay = begin(folder, next, &[]);
-        replay.run.is_replay = true;
-        return Ok((replay, false));
-    }
-    let begin_next = || catalog.keep_only_pauses(Timestamp::now()).map(|()| (begin(folder, next, seed_flags), false));
-    if latest.as_ref().is_some_and(|latest| latest.run.is_replay) {
-        latest = folder.crawl_up_to(next - 1)?;
-    }
-    match (open_mode.goes_on_with(latest.as_ref().map(|latest| &latest.run), seed_flags)?, latest) {
-        (true, Some(latest)) => Ok((Checkpoint { run: Run { finished: None, ..latest.run }, ..latest }, true)),
-        _ => begin_next(),
-    }
+/// The run that is about to be opened.
+pub struct ChosenRun {
+    /// The run's last checkpoint, which may be behind its log.
+    pub checkpoint: Checkpoint,
+    /// Whether the run existed before.
+    pub resumed: bool,
 }
 
-fn begin(folder: &Folder, mut number: u32, seed_flags: &[String]) -> Checkpoint {
+/// Chooses between continuing the latest crawl and beginning a new run.
+pub fn choose_run(folder: &Folder, catalog: &Catalog, open_mode: OpenMode, seed_flags: &[String]) -> Result<ChosenRun> {
+    let mut latest = latest_checkpoint(folder, catalog)?;
+    let next_number = latest.as_ref().map_or(1, |latest| latest.run.number + 1);
+
+    // The last process may have crashed between writing the catalog and the manifest.
+    if let Some(latest) = &latest
+        && folder.run(latest.run.number).exists()
+    {
+        folder.write_manifest(latest)?;
+    }
+
+    if matches!(open_mode, OpenMode::Replay) {
+        let mut checkpoint = begin_run(folder, next_number, &[])?;
+        checkpoint.run.is_replay = true;
+        return Ok(ChosenRun { checkpoint, resumed: false });
+    }
+
+    // A replay is never continued, but the crawl before it may be.
+    if latest.as_ref().is_some_and(|latest| latest.run.is_replay) {
+        latest = folder.last_crawl(next_number - 1)?;
+    }
+    let latest_run = latest.as_ref().map(|latest| &latest.run);
+    if open_mode.should_continue(latest_run, seed_flags)?
+        && let Some(mut checkpoint) = latest
+    {
+        checkpoint.run.finished = None;
+        return Ok(ChosenRun { checkpoint, resumed: true });
+    }
+
+    catalog.keep_only_pauses(Timestamp::now())?;
+    let checkpoint = begin_run(folder, next_number, seed_flags)?;
+    Ok(ChosenRun { checkpoint, resumed: false })
+}
+
+/// Returns the checkpoint of the run with the highest number.
+fn latest_checkpoint(folder: &Folder, catalog: &Catalog) -> Result<Option<Checkpoint>> {
+    let in_catalog = catalog.latest_run()?;
+    // The catalog is written before the manifest, so it is behind only if it has been lost.
+    if let Some(highest) = folder.highest_run_number()?
+        && in_catalog.as_ref().is_none_or(|checkpoint| checkpoint.run.number < highest)
+    {
+        return folder.read_manifest(highest);
+    }
+    Ok(in_catalog)
+}
+
+/// Creates the checkpoint of a new run. It takes the first number from `number` on whose log is empty or missing.
+fn begin_run(folder: &Folder, mut number: u32, seed_flags: &[String]) -> Result<Checkpoint> {
     while folder.log(number).metadata().is_ok_and(|log| log.len() > 0) {
         number += 1;
     }
-    Checkpoint { run: Run::begin(number, seed_flags), log_length: 0, archive: ArchiveEnd::default() }
+    let run = Run::begin(number, seed_flags)?;
+    Ok(Checkpoint { run, log_length: 0, archive_end: ArchivePosition::default() })
 }
 
-/// Brings the checkpoint up to the end of the log's whole frames, cuts off the rest, and opens the log for appending.
-pub fn replay(folder: &Folder, catalog: &Catalog, checkpoint: &mut Checkpoint) -> Result<(Index, File)> {
+/// Brings the checkpoint up to the log's last valid frame, and truncates the log and the archive there. It returns the
+/// rebuilt queue, and the log opened for appending.
+pub fn recover(folder: &Folder, catalog: &Catalog, checkpoint: &mut Checkpoint) -> Result<(QueueIndex, File)> {
     let number = checkpoint.run.number;
     let path = folder.log(number);
-    let create = || -> io::Result<File> {
-        fs::create_dir_all(folder.run(number))?;
-        let log = File::options().create(true).read(true).append(true).open(&path)?;
-        folder.run(number).ancestors().take(2).try_for_each(disk::sync_folder)?;
-        Ok(log)
-    };
-    let mut log = create().with_context(|| format!("cannot open {}", path.display()))?;
+    let mut log = open_log(folder, number).with_context(|| format!("cannot open {}", path.display()))?;
 
-    let (mut index, mut done) = (Index::default(), Vec::new());
-    (checkpoint.run.stats, checkpoint.archive) = Default::default();
-    let mut frames = Frames::open(&path, 0, None)?;
+    let mut frames = FrameReader::open(&path, 0, None)?;
+    let index = rebuild_from_log(&mut frames, &path, checkpoint)?;
+    let valid_length = frames.position();
+
+    // This comes before the truncation, so that a crash in between cannot leave a cursor that points past the log.
+    catalog.invalidate_output_checkpoints(|output| {
+        let Some(cursor) = &output.cursor else { return false };
+        output.run == number && LogPosition::from_cursor(cursor).end > valid_length
+    })?;
+
+    truncate_log(&mut log, &path, valid_length, checkpoint.log_length)
+        .with_context(|| format!("cannot repair {}", path.display()))?;
+    checkpoint.log_length = valid_length;
+
+    let archive = folder.archive(number);
+    checkpoint.archive_end.truncate(&archive).with_context(|| format!("cannot repair {}", archive.display()))?;
+    Ok((index, log))
+}
+
+/// Opens a run's log for appending, and creates it durably if it is missing.
+fn open_log(folder: &Folder, number: u32) -> io::Result<File> {
+    let run_folder = folder.run(number);
+    fs::create_dir_all(&run_folder)?;
+    let log = File::options().create(true).read(true).append(true).open(folder.log(number))?;
+    sync_folder_and_parent(&run_folder)?;
+    Ok(log)
+}
+
+/// Builds the queue from every valid frame, and recomputes the checkpoint's counts and the end of its archive.
+fn rebuild_from_log(frames: &mut FrameReader, path: &Path, checkpoint: &mut Checkpoint) -> Result<QueueIndex> {
+    let mut index = QueueIndex::default();
+    let mut done = Vec::new();
+    checkpoint.run.stats = Stats::default();
+    checkpoint.archive_end = ArchivePosition::default();
+
     while let Some(frame) = frames.next()? {
-        entry::entries(frame.sections.section(Section::Queue), frame.start + HEADER as u64, |entry, request_id| {
+        let applied = frame.each_queue_entry(|entry, offset| {
             if let Entry::Done { request_id, .. } = entry {
                 done.push(request_id);
             }
-            index.apply(&entry, request_id)
-        })
-        .with_context(|| format!("cannot decode the commit at byte {} of {}", frame.start, path.display()))?;
+            index.apply(&entry, RequestId(offset))
+        });
+        applied.with_context(|| format!("cannot decode the commit at byte {} of {}", frame.start, path.display()))?;
+
         for change in frame.sections.values::<StatsChange>(Section::Stats) {
-            change?.apply_to(checkpoint);
+            checkpoint.apply(&change?);
         }
     }
-    index.remove(done);
 
-    let whole = frames.position();
-    catalog.invalidate_deliveries(|output_checkpoint| {
-        output_checkpoint.run == number
-            && output_checkpoint.cursor.as_ref().is_some_and(|cursor| super::runs::Position::of(cursor).end > whole)
-    })?;
-    let mut cut = || -> io::Result<()> {
-        let has_tail = log.metadata()?.len() > whole;
-        if whole < checkpoint.log_length {
-            let mut kept = String::new();
-            if has_tail {
-                let copy = disk::free_name(&path, "damaged");
-                log.seek(SeekFrom::Start(whole))?;
-                io::copy(&mut log, &mut File::create(&copy)?)?;
-                kept = format!(" The unreadable part is kept in {}.", copy.display());
-            }
-            tracing::warn!(
-                "{} is damaged from byte {whole} of {}. The pages logged after that will be fetched again.{kept}",
-                path.display(),
-                checkpoint.log_length
-            );
-        } else if has_tail {
-            tracing::info!("The last commit was cut short. Its pages will be fetched again.");
+    index.remove_done(done);
+    Ok(index)
+}
+
+/// Truncates the log to `valid_length`, and reports what is lost.
+///
+/// A crash can tear only the frames after `synced_length`. If the valid frames end before that, the file has been
+/// damaged, and a copy of the unreadable part is kept.
+fn truncate_log(log: &mut File, path: &Path, valid_length: u64, synced_length: u64) -> io::Result<()> {
+    let has_tail = log.metadata()?.len() > valid_length;
+    if valid_length < synced_length {
+        let mut copy_note = String::new();
+        if has_tail {
+            let copy_path = disk::free_name(path, "damaged");
+            log.seek(SeekFrom::Start(valid_length))?;
+            io::copy(log, &mut File::create(&copy_path)?)?;
+            copy_note = format!(" The unreadable part is kept in {}.", copy_path.display());
         }
-        log.set_len(whole)?;
-        // Frames that the last process wrote but never synced are about to be trusted.
-        log.sync_data()
-    };
-    cut().with_context(|| format!("cannot repair {}", path.display()))?;
-    checkpoint.log_length = whole;
-    let archive = folder.archive(number);
-    checkpoint.archive.cut_back(&archive).with_context(|| format!("cannot repair {}", archive.display()))?;
-    Ok((index, log))
+        tracing::warn!(
+            "{} is damaged from byte {valid_length} of {synced_length}. The pages logged after that will be fetched \
+             again.{copy_note}",
+            path.display()
+        );
+    } else if has_tail {
+        tracing::info!("The last commit was cut short. Its pages will be fetched again.");
+    }
+
+    log.set_len(valid_length)?;
+    // Frames that the last process wrote but never synced are about to be trusted.
+    log.sync_data()
 }

@@ -1,41 +1,54 @@
-//! The runs in a state folder, read from their manifests and logs alone, since sled admits one process.
+//! Reads the runs in a state folder. It uses only their manifests and logs, because sled admits just one process.
 
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader, BufWriter, Write};
-use std::path::PathBuf;
+use std::io::{self, BufRead, BufReader, BufWriter, Write};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Context, Result};
 use bincode::{Decode, Encode};
-
-use super::folder::{Checkpoint, Folder};
-use super::log::{Frame, Frames, HEADER};
-
-use crate::store::commit::entry::{self, Entry};
-use crate::store::commit::{self, LoggedPage, Section, StatsChange};
-use crate::store::{Chunk, Cursor, Part, Run, Runs};
 use scrape_core::disk;
 use scrape_core::page::Download;
 
-const READ_AT_ONCE: u64 = 1 << 20;
+use super::folder::{Checkpoint, Folder};
+use super::log::{Frame, FrameReader};
+use crate::store::commit::entry::Entry;
+use crate::store::commit::{self, LoggedPage, Section, StatsChange};
+use crate::store::{Chunk, Cursor, Part, Run, Runs};
 
+/// A chunk ends with the frame that brings it to this size.
+const TARGET_CHUNK_BYTES: u64 = 1 << 20;
+/// The largest body that [`Runs::response`] reads from the archive.
+const MAX_BODY_BYTES: usize = 64 << 20;
+
+/// The runs in a state folder.
 pub struct FolderRuns {
-    pub(super) folder: Folder,
-    /// The run that this process is writing, and how much of its log is synced.
-    pub(super) open: Option<(u32, Arc<AtomicU64>)>,
+    folder: Folder,
+    open_log: Option<OpenLog>,
 }
 
-/// The last frame before a cursor.
+/// The log that this process is writing. Readers stop at its synced length, so they see only durable commits.
+pub struct OpenLog {
+    /// The number of the run.
+    pub run: u32,
+    /// How many bytes of the log are synced.
+    pub synced_length: Arc<AtomicU64>,
+}
+
+/// The contents of a [`Cursor`]. It identifies the last frame that was read, so a log that has since been truncated
+/// and written again can be told from the original.
 #[derive(Default, PartialEq, Encode, Decode)]
-pub struct Position {
+pub struct LogPosition {
     start: u64,
+    /// The offset just after the frame, where reading continues.
     pub end: u64,
     checksum: u32,
 }
 
-impl Position {
-    pub fn of(cursor: &Cursor) -> Self {
+impl LogPosition {
+    /// Decodes a cursor. One that cannot be decoded, such as the empty default, means the start of the log.
+    pub fn from_cursor(cursor: &Cursor) -> Self {
         commit::from_bytes(&cursor.0).unwrap_or_default()
     }
 
@@ -44,83 +57,126 @@ impl Position {
     }
 }
 
-/// A crawl that has been resumed since a replay is later than it.
-fn latest_opened(folder: &Folder, highest: u32) -> u32 {
-    let runs = [folder.crawl_up_to(highest), folder.read_manifest(highest)].into_iter().flatten().flatten();
-    runs.map(|checkpoint| checkpoint.run).max_by_key(|run| run.opened_at).map_or(highest, |run| run.number)
-}
-
-/// A run's manifest, with everything committed since it was written.
-fn up_to_date(folder: &Folder, number: u32) -> Result<Option<Checkpoint>> {
-    let Some(mut checkpoint) = folder.read_manifest(number)? else { return Ok(None) };
-    let mut frames = Frames::open(&folder.log(number), checkpoint.log_length, None)?;
-    while let Some(frame) = frames.next()? {
-        for change in frame.sections.values::<StatsChange>(Section::Stats) {
-            change?.apply_to(&mut checkpoint);
-        }
-    }
-    Ok(Some(Checkpoint { log_length: frames.position(), ..checkpoint }))
+/// How many requests a host has queued, as counted from the log.
+struct QueuedCount {
+    host: String,
+    requests: i64,
 }
 
 impl FolderRuns {
-    fn durable(&self, run: u32) -> Option<u64> {
-        self.open.as_ref().filter(|(open, _)| *open == run).map(|(_, length)| length.load(Ordering::Acquire))
+    /// Creates a reader. `open_log` is set if this process is writing one of the runs.
+    pub fn new(folder: Folder, open_log: Option<OpenLog>) -> Self {
+        Self { folder, open_log }
+    }
+
+    /// Returns the synced length of a run's log, if this process is writing that run.
+    fn live_length(&self, run: u32) -> Option<u64> {
+        match &self.open_log {
+            Some(log) if log.run == run => Some(log.synced_length.load(Ordering::Acquire)),
+            _ => None,
+        }
+    }
+
+    fn read_frames(&self, run: u32, from: u64) -> Result<FrameReader> {
+        FrameReader::open(&self.folder.log(run), from, self.live_length(run))
+    }
+
+    /// Returns the number of the run that was opened last. That is the `highest`, unless the highest is a replay and
+    /// an earlier crawl has been resumed since.
+    fn last_opened(&self, highest: u32) -> u32 {
+        // An unreadable manifest is skipped here. The error is reported when that run is read.
+        let Ok(Some(crawl)) = self.folder.last_crawl(highest) else { return highest };
+        match self.folder.read_manifest(highest) {
+            Ok(Some(newest)) if newest.run.opened_at >= crawl.run.opened_at => newest.run.number,
+            _ => crawl.run.number,
+        }
+    }
+
+    /// Returns a run's manifest, updated with everything that has been committed since it was written.
+    fn current_state(&self, run: u32) -> Result<Option<Checkpoint>> {
+        let Some(mut checkpoint) = self.folder.read_manifest(run)? else { return Ok(None) };
+        let mut frames = FrameReader::open(&self.folder.log(run), checkpoint.log_length, None)?;
+        while let Some(frame) = frames.next()? {
+            for change in frame.sections.values::<StatsChange>(Section::Stats) {
+                checkpoint.apply(&change?);
+            }
+        }
+        checkpoint.log_length = frames.position();
+        Ok(Some(checkpoint))
+    }
+
+    /// Returns the length of a run's log according to its manifest.
+    fn checkpointed_length(&self, run: u32) -> Result<u64> {
+        let manifest = self.folder.read_manifest(run)?;
+        Ok(manifest.map_or(0, |checkpoint| checkpoint.log_length))
     }
 }
 
 impl Runs for FolderRuns {
     fn numbers(&self) -> Result<Vec<u32>> {
-        self.folder.numbers()
+        self.folder.run_numbers()
     }
 
     fn run(&self, number: u32) -> Result<Option<Run>> {
-        Ok(up_to_date(&self.folder, number)?.map(|checkpoint| checkpoint.run))
+        Ok(self.current_state(number)?.map(|checkpoint| checkpoint.run))
     }
 
     fn latest(&self) -> Result<Option<(u32, bool)>> {
-        Ok(self.folder.latest()?.map(|highest| (latest_opened(&self.folder, highest), self.folder.is_locked())))
+        let Some(highest) = self.folder.highest_run_number()? else { return Ok(None) };
+        Ok(Some((self.last_opened(highest), self.folder.is_locked())))
     }
 
     fn archive(&self, run: u32) -> Result<Vec<(PathBuf, Option<u64>)>> {
         let folder = self.folder.archive(run);
-        let checkpoint = folder.exists().then(|| up_to_date(&self.folder, run)).transpose()?.flatten();
-        Ok(checkpoint.map_or(Vec::new(), |checkpoint| checkpoint.archive.files(&folder)))
+        if !folder.exists() {
+            return Ok(Vec::new());
+        }
+        let Some(checkpoint) = self.current_state(run)? else { return Ok(Vec::new()) };
+        Ok(checkpoint.archive_end.files(&folder))
     }
 
     fn read(&self, run: u32, from: &Cursor, parts: &[Part]) -> Result<Option<Chunk>> {
-        let (path, start, durable) = (self.folder.log(run), Position::of(from).end, self.durable(run));
-        if durable == Some(start) || (durable.is_none() && !path.exists()) {
-            return Ok(None);
-        }
-        // Read first, so that the log is at least this long.
-        let synced = durable.map_or_else(
-            || self.folder.read_manifest(run).map(|saved| saved.map_or(0, |saved| saved.log_length)),
-            Ok,
-        )?;
-        let (mut frames, mut chunk, mut reached) = (Frames::open(&path, start, durable)?, Chunk::default(), None);
-        while frames.position() - start < READ_AT_ONCE
+        let path = self.folder.log(run);
+        let start = LogPosition::from_cursor(from).end;
+        let live_length = self.live_length(run);
+        // This length is read before the log is opened, so an undamaged log is at least this long.
+        let synced_length = match live_length {
+            Some(length) if length == start => return Ok(None),
+            Some(length) => length,
+            None if !path.exists() => return Ok(None),
+            None => self.checkpointed_length(run)?,
+        };
+
+        let mut frames = FrameReader::open(&path, start, live_length)?;
+        let mut chunk = Chunk::default();
+        let mut reached = None;
+        while frames.position() - start < TARGET_CHUNK_BYTES
             && let Some(frame) = frames.next()?
         {
+            // A commit that queues the failures again must be the first of its chunk.
             if reached.is_some() && frame.sections.reopens() {
                 break;
             }
             frame.sections.add_to(&mut chunk, parts)?;
-            reached = Some(Position::after(&frame));
+            reached = Some(LogPosition::after(&frame));
         }
-        match reached {
-            Some(reached) => Ok(Some(Chunk { next: Cursor(commit::to_bytes(&reached)), ..chunk })),
-            None => frames.expect_reached(synced).map(|()| None),
-        }
+
+        let Some(reached) = reached else {
+            frames.ensure_reached(synced_length)?;
+            return Ok(None);
+        };
+        chunk.next = Cursor(commit::to_bytes(&reached));
+        Ok(Some(chunk))
     }
 
     fn response(&self, run: u32, from: &Cursor, url: &str) -> Result<Option<Download>> {
-        const MAX_BODY: usize = 64 << 20;
-        let mut frames = Frames::open(&self.folder.log(run), Position::of(from).end, self.durable(run))?;
+        let mut frames = self.read_frames(run, LogPosition::from_cursor(from).end)?;
         while let Some(frame) = frames.next()? {
-            for page in frame.sections.values(Section::Pages) {
-                let LoggedPage { entry, stored, .. } = page?;
-                if entry.url == url {
-                    return Ok(stored.and_then(|at| at.response_in(&self.folder.archive(run), MAX_BODY)));
+            for page in frame.sections.values::<LoggedPage>(Section::Pages) {
+                let page = page?;
+                if page.entry.url == url {
+                    let Some(position) = page.archived_at else { return Ok(None) };
+                    return Ok(position.read_response(&self.folder.archive(run), MAX_BODY_BYTES));
                 }
             }
         }
@@ -128,55 +184,80 @@ impl Runs for FolderRuns {
     }
 
     fn holds(&self, run: u32, cursor: &Cursor) -> Result<bool> {
-        let position = Position::of(cursor);
-        let mut frames = Frames::open(&self.folder.log(run), position.start, self.durable(run))?;
-        Ok(position.end == 0 || frames.next()?.is_some_and(|frame| Position::after(&frame) == position))
+        let position = LogPosition::from_cursor(cursor);
+        let mut frames = self.read_frames(run, position.start)?;
+        if position.end == 0 {
+            return Ok(true);
+        }
+        let frame = frames.next()?;
+        Ok(frame.is_some_and(|frame| LogPosition::after(&frame) == position))
     }
 
     fn unfinished_hosts(&self, run: u32) -> Result<Vec<String>> {
-        let (mut hosts, mut frames) =
-            (Vec::<(String, i64)>::new(), Frames::open(&self.folder.log(run), 0, self.durable(run))?);
+        let mut counts = Vec::new();
+        let mut frames = self.read_frames(run, 0)?;
         while let Some(frame) = frames.next()? {
-            entry::entries(frame.sections.section(Section::Queue), frame.start + HEADER as u64, |entry, _| {
-                match entry {
-                    Entry::Host(name) => hosts.push((name.to_owned(), 0)),
-                    Entry::Queued { host, .. } => {
-                        hosts.get_mut(host.0 as usize).into_iter().for_each(|host| host.1 += 1)
-                    }
-                    Entry::Done { host, .. } => hosts.get_mut(host.0 as usize).into_iter().for_each(|host| host.1 -= 1),
-                    _ => {}
-                }
+            frame.each_queue_entry(|entry, _| {
+                count_queued(&mut counts, &entry);
                 Ok(())
             })?;
         }
-        Ok(hosts.into_iter().filter(|(_, queued)| *queued > 0).map(|(name, _)| name).collect())
+        Ok(counts.into_iter().filter(|count| count.requests > 0).map(|count| count.host).collect())
     }
 
     fn attachment(&self, run: u32, name: &str) -> Result<Option<Box<dyn BufRead>>> {
         let path = self.folder.run(run).join(name);
         let file = disk::if_present(File::open(&path)).with_context(|| format!("cannot read {}", path.display()))?;
-        Ok(file.map(|file| Box::new(BufReader::new(file)) as _))
+        let Some(file) = file else { return Ok(None) };
+        Ok(Some(Box::new(BufReader::new(file))))
     }
 
     fn attach(&self, run: u32, name: &str, write: &mut dyn FnMut(&mut dyn Write) -> Result<()>) -> Result<()> {
-        let path = self.folder.run(run).join(name);
-        let mut attach = || -> Result<()> {
-            let draft = disk::with_suffix(&path, ".new");
-            let mut file = BufWriter::new(File::create(&draft)?);
-            write(&mut file)?;
-            file.into_inner()?.sync_data()?;
-            fs::rename(draft, &path)?;
-            Ok(disk::sync_folder(&self.folder.run(run))?)
-        };
-        attach().with_context(|| format!("cannot write {}", path.display()))
+        let folder = self.folder.run(run);
+        let path = folder.join(name);
+        write_atomically(&folder, &path, write).with_context(|| format!("cannot write {}", path.display()))
     }
 
-    /// It is renamed first, so that no reader sees half of it.
     fn remove(&self, run: u32) -> Result<()> {
-        let (path, bin) = (self.folder.run(run), self.folder.path().join("runs").join("removing"));
-        let removed = disk::if_present(fs::remove_dir_all(&bin))
-            .and_then(|_| fs::rename(&path, &bin))
-            .and_then(|()| fs::remove_dir_all(&bin));
-        removed.with_context(|| format!("cannot remove {}", path.display()))
+        let path = self.folder.run(run);
+        let trash = self.folder.runs().join("removing");
+        remove_atomically(&path, &trash).with_context(|| format!("cannot remove {}", path.display()))
     }
+}
+
+/// Updates `counts`, which is indexed by host id, with one entry of the log.
+fn count_queued(counts: &mut Vec<QueuedCount>, entry: &Entry) {
+    match *entry {
+        Entry::Host(name) => counts.push(QueuedCount { host: name.to_owned(), requests: 0 }),
+        Entry::Queued { host, .. } => {
+            if let Some(count) = counts.get_mut(host.0 as usize) {
+                count.requests += 1;
+            }
+        }
+        Entry::Done { host, .. } => {
+            if let Some(count) = counts.get_mut(host.0 as usize) {
+                count.requests -= 1;
+            }
+        }
+        Entry::Seen(_) | Entry::Adopted(_) | Entry::Reopened | Entry::Replayed { .. } => {}
+    }
+}
+
+/// Replaces the file at `path`, which is in `folder`, by writing a temporary file and renaming it.
+fn write_atomically(folder: &Path, path: &Path, write: &mut dyn FnMut(&mut dyn Write) -> Result<()>) -> Result<()> {
+    let temporary_path = disk::with_suffix(path, ".new");
+    let mut file = BufWriter::new(File::create(&temporary_path)?);
+    write(&mut file)?;
+    file.into_inner()?.sync_data()?;
+    fs::rename(temporary_path, path)?;
+    disk::sync_folder(folder)?;
+    Ok(())
+}
+
+/// Removes a folder. It is renamed to `trash` first, so that no reader sees half of it.
+fn remove_atomically(folder: &Path, trash: &Path) -> io::Result<()> {
+    // An earlier removal may have been interrupted.
+    disk::if_present(fs::remove_dir_all(trash))?;
+    fs::rename(folder, trash)?;
+    fs::remove_dir_all(trash)
 }

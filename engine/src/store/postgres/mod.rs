@@ -1,107 +1,82 @@
 //! The store in PostgreSQL, which any number of workers share with no coordinator.
 //!
-//! One worker at a time holds a host, and runs it through the same frontier as on one machine. A worker's leases stand or
-//! fall together, with its row in `workers`. After any doubt about the database it drops everything and joins afresh, so
-//! there is no state to repair: what was committed is done, and the rest is still queued.
+//! One worker at a time leases a host, and runs it through the same frontier as on one machine. All of a worker's host
+//! leases depend on its row in `workers`, so they expire together. A worker that loses its connection or its lease
+//! discards its in-memory state and joins again. There is nothing to repair: what was committed is done, and everything
+//! else is still queued.
 
+mod attachment;
 mod commit;
+mod connection;
 mod coordination;
+mod host_changes;
 mod hosts;
 mod join;
-mod connection;
+mod lease;
 mod plugin_registry;
 mod runs;
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
 
-use super::Disconnected;
 use anyhow::Result;
-pub use join::JoinOptions;
-use join::Membership;
-use connection::Link;
-use plugin_registry::PostgresPluginRegistry;
-pub use runs::runs;
-
-use super::commit::{from_bytes, to_bytes};
-use super::{Batch, CommitResult, FinishReason, OutputCheckpoint, Runs, Store, WorkerUpdate};
+use parking_lot::Mutex;
 use scrape_core::model::{Backlog, Fingerprint, HostId, Lease, Priority, Queued, SiteStats, Timestamp};
 
-/// Others take a worker's hosts this long after it last renewed its lease.
-const LEASE: Duration = Duration::from_secs(15);
-/// It starts no request after this long, by its own clock.
-const TRUSTED_FOR: Duration = Duration::from_secs(10);
-const RENEW_EVERY: Duration = Duration::from_secs(2);
+use super::commit::{from_bytes, to_bytes};
+use super::{Batch, CommitResult, FinishReason, OutputCheckpoint, PluginRegistry, Run, Runs, Store, WorkerUpdate};
+use connection::{Connection, get_u64};
+use hosts::LeasedHost;
+pub use join::JoinOptions;
+use join::Membership;
+use lease::{WorkerLease, lease_expired};
+use plugin_registry::PostgresPluginRegistry;
+pub use runs::open_runs;
 
+/// The domain under which the whole run's page budget is stored.
+const WHOLE_RUN_DOMAIN: &str = "";
+
+/// One worker's view of a run that is open in PostgreSQL.
 pub struct SharedStore {
+    /// Identifies the run and this worker. A worker that has been disconnected passes it back to rejoin the same run.
     pub membership: Membership,
+    /// The crawl's name in the database.
     crawl: String,
-    /// For single statements, from any thread.
-    control: Arc<Link>,
+    /// The connection for single statements, which any thread may use. Transactions use the writer's connection.
+    control: Arc<Connection>,
     writer: tokio::sync::Mutex<commit::Writer>,
     runs: Arc<dyn Runs>,
-    tenure: Arc<Tenure>,
+    worker_lease: Arc<WorkerLease>,
     is_leader: AtomicBool,
     has_global_rate: bool,
+    /// The folder on this machine that holds this worker's WARC files.
     archive_folder: PathBuf,
-    holdings: Mutex<Holdings>,
+    state: Mutex<WorkerState>,
 }
 
-/// When the last renewal that succeeded was sent.
-struct Tenure(Mutex<Instant>);
-
+/// What a worker remembers between statements.
 #[derive(Default)]
-struct Holdings {
-    hosts: HashMap<HostId, hosts::Held>,
-    /// The limits that this worker has had a share of.
-    domains: HashSet<String>,
-    /// How many more hosts are its due.
-    room: usize,
-    /// The run's version at the last conference, if this worker was idle then.
-    idle_at: Option<i64>,
-    adopted_up_to: i64,
-}
-
-impl Tenure {
-    fn is_sure(&self) -> bool {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).elapsed() < TRUSTED_FOR
-    }
-
-    /// Goes on until the store is dropped or the lease is gone.
-    async fn keep(tenure: std::sync::Weak<Self>, link: Arc<Link>, worker: i64) {
-        loop {
-            tokio::time::sleep(RENEW_EVERY).await;
-            let (Some(tenure), sent_at) = (tenure.upgrade(), Instant::now()) else { return };
-            match link
-                .row("UPDATE workers SET renewed_at = now() WHERE id = $1 AND NOT is_retired RETURNING id", &[&worker])
-                .await
-            {
-                Ok(Some(_)) => *tenure.0.lock().unwrap_or_else(PoisonError::into_inner) = sent_at,
-                // The next conference finds the same, and says so.
-                Ok(None) => return,
-                Err(_) => {}
-            }
-        }
-    }
-}
-
-fn lapsed() -> Disconnected {
-    Disconnected("this worker's lease has run out".to_owned())
+struct WorkerState {
+    hosts: HashMap<HostId, LeasedHost>,
+    /// The domains from whose page budgets this worker has asked for a share.
+    budget_domains: HashSet<String>,
+    /// How many more hosts this worker may lease.
+    lease_quota: usize,
+    /// The run's version at the last sync, if this worker was idle then.
+    idle_version: Option<i64>,
+    /// The number of the last commit whose adopted hosts this worker has read.
+    last_adoption_commit: i64,
 }
 
 impl SharedStore {
-    fn holdings(&self) -> MutexGuard<'_, Holdings> {
-        self.holdings.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub fn plugin_registry(&self) -> impl super::PluginRegistry + use<> {
+    /// Returns the registry through which this worker shares reloaded plugins with the others.
+    pub fn plugin_registry(&self) -> impl PluginRegistry + use<> {
         PostgresPluginRegistry {
-            link: Arc::clone(&self.control),
-            tenure: Arc::downgrade(&self.tenure),
-            run: self.membership.run,
+            connection: Arc::clone(&self.control),
+            worker_lease: Arc::downgrade(&self.worker_lease),
+            run_id: self.membership.run_id,
         }
     }
 }
@@ -114,10 +89,7 @@ impl Store for SharedStore {
     }
 
     async fn release(&self, host: HostId, handover: Vec<u8>) -> Result<()> {
-        self.holdings().hosts.remove(&host);
-        let sql = "WITH freed AS (UPDATE hosts SET worker = NULL, handover = $3, released_at = now(), is_in_hand = false WHERE id = $1 AND worker = $2 RETURNING run, has_work)
-            UPDATE runs SET version = version + 1 WHERE id = (SELECT run FROM freed WHERE has_work)";
-        self.control.run(sql, &[&(host.0 as i64), &self.membership.worker, &handover]).await
+        self.release_host(host, &handover).await
     }
 
     async fn take(&self, host: HostId, count: usize, min_priority: Priority) -> Result<(Vec<Queued>, Backlog)> {
@@ -125,22 +97,23 @@ impl Store for SharedStore {
     }
 
     async fn reserve_pages(&self, domain: Option<&str>, limit: u64) -> Result<u64> {
-        let (Membership { run, worker, .. }, domain) = (self.membership, domain.unwrap_or_default());
-        self.holdings().domains.insert(domain.to_owned());
-        Ok(self
-            .control
-            .one("SELECT reserve($1, $2, $3, $4)", &[&run, &worker, &domain, &(limit as i64)])
-            .await?
-            .get::<_, i64>(0) as u64)
+        let Membership { run_id, worker_id, .. } = self.membership;
+        let domain = domain.unwrap_or(WHOLE_RUN_DOMAIN);
+        self.state.lock().budget_domains.insert(domain.to_owned());
+
+        let sql = "SELECT reserve($1, $2, $3, $4) AS share";
+        let row = self.control.query_one(sql, &[&run_id, &worker_id, &domain, &(limit as i64)]).await?;
+        Ok(get_u64(&row, "share"))
     }
 
     async fn has_seen(&self, host: Option<HostId>, fingerprint: Fingerprint) -> Result<bool> {
-        let host = host.map_or(self.membership.no_host(), |host| host.0 as i64);
-        Ok(self
-            .control
-            .row("SELECT 1 FROM seen WHERE host = $1 AND fingerprint = $2", &[&host, &(fingerprint.0 as i64)])
-            .await?
-            .is_some())
+        let host_id = match host {
+            Some(host) => host.0 as i64,
+            None => self.membership.placeholder_host_id(),
+        };
+        let sql = "SELECT 1 FROM seen WHERE host = $1 AND fingerprint = $2";
+        let row = self.control.query_opt(sql, &[&host_id, &(fingerprint.0 as i64)]).await?;
+        Ok(row.is_some())
     }
 
     async fn commit(&self, batch: Batch) -> Result<CommitResult> {
@@ -152,7 +125,7 @@ impl Store for SharedStore {
     }
 
     fn may_fetch(&self) -> bool {
-        self.tenure.is_sure()
+        self.worker_lease.is_valid()
     }
 
     fn is_leader(&self) -> bool {
@@ -160,62 +133,92 @@ impl Store for SharedStore {
     }
 
     async fn sync_workers(&self, is_idle: bool) -> Result<WorkerUpdate> {
-        self.gather_news(is_idle).await
+        self.exchange_updates(is_idle).await
     }
 
     async fn adoptions(&self) -> Result<Vec<String>> {
-        let known = self.holdings().adopted_up_to;
-        let rows = self
-            .control
-            .rows("SELECT commit, hosts FROM adopted WHERE run = $1 AND commit > $2", &[&self.membership.run, &known])
-            .await?;
-        self.holdings().adopted_up_to = rows.iter().map(|row| row.get(0)).fold(known, i64::max);
-        Ok(rows.iter().flat_map(|row| row.get::<_, Vec<String>>(1)).collect())
+        let mut last_commit = self.state.lock().last_adoption_commit;
+        let sql = "SELECT commit, hosts FROM adopted WHERE run = $1 AND commit > $2";
+        let rows = self.control.query(sql, &[&self.membership.run_id, &last_commit]).await?;
+
+        let mut adopted = Vec::new();
+        for row in rows {
+            last_commit = last_commit.max(row.get("commit"));
+            adopted.extend(row.get::<_, Vec<String>>("hosts"));
+        }
+        self.state.lock().last_adoption_commit = last_commit;
+        Ok(adopted)
     }
 
     async fn await_others(&self, finish_reason: FinishReason) -> Result<FinishReason> {
-        self.wait_for_the_end(finish_reason).await
+        self.finish_and_wait(finish_reason).await
     }
 
     async fn output_checkpoint(&self, output: &str) -> Result<Option<OutputCheckpoint>> {
-        let row = self
-            .control
-            .row("SELECT delivery FROM deliveries WHERE crawl = $1 AND output = $2", &[&self.crawl, &output])
-            .await?;
-        row.map(|row| from_bytes(row.get(0))).transpose()
+        let sql = "SELECT delivery FROM deliveries WHERE crawl = $1 AND output = $2";
+        let Some(row) = self.control.query_opt(sql, &[&self.crawl, &output]).await? else { return Ok(None) };
+        Ok(Some(from_bytes(row.get("delivery"))?))
     }
 
-    async fn save_output_checkpoint(&self, output: &str, output_checkpoint: &OutputCheckpoint) -> Result<()> {
-        let sql = "INSERT INTO deliveries SELECT $1, $2, $3 FROM workers WHERE id = $4 AND NOT is_retired
-            ON CONFLICT (crawl, output) DO UPDATE SET delivery = excluded.delivery RETURNING 1";
-        self.control
-            .row(sql, &[&self.crawl, &output, &to_bytes(output_checkpoint), &self.membership.worker])
-            .await?
-            .ok_or_else(lapsed)?;
+    async fn save_output_checkpoint(&self, output: &str, checkpoint: &OutputCheckpoint) -> Result<()> {
+        // A retired worker saves nothing, since another may have become the leader.
+        let sql = "
+            INSERT INTO deliveries
+            SELECT $1, $2, $3 FROM workers WHERE id = $4 AND NOT is_retired
+            ON CONFLICT (crawl, output) DO UPDATE SET delivery = excluded.delivery
+            RETURNING 1";
+        let bytes = to_bytes(checkpoint);
+        let saved = self.control.query_opt(sql, &[&self.crawl, &output, &bytes, &self.membership.worker_id]).await?;
+        saved.ok_or_else(lease_expired)?;
         Ok(())
     }
 
     async fn busiest_sites(&self, count: usize) -> Result<(Vec<(String, SiteStats)>, usize)> {
-        let sql = "SELECT name, fetched, failed, records, begun, count(*) OVER () FROM hosts WHERE run = $1 AND fetched + failed > 0
-            ORDER BY fetched + failed DESC, id LIMIT $2";
-        let rows = self.control.rows(sql, &[&self.membership.run, &(count as i64)]).await?;
-        let site = |row: &tokio_postgres::Row| {
-            let [fetched, failed, records, begun] = [1, 2, 3, 4].map(|at| row.get::<_, i64>(at) as u64);
-            (row.get(0), SiteStats { fetched, failed, records, begun })
-        };
-        Ok((rows.iter().map(site).collect(), rows.first().map_or(0, |row| row.get::<_, i64>(5) as usize)))
+        let sql = "
+            SELECT name, fetched, failed, records, begun, count(*) OVER () AS host_count
+            FROM hosts
+            WHERE run = $1 AND fetched + failed > 0
+            ORDER BY fetched + failed DESC, id
+            LIMIT $2";
+        let rows = self.control.query(sql, &[&self.membership.run_id, &(count as i64)]).await?;
+
+        let mut busiest = Vec::with_capacity(rows.len());
+        for row in &rows {
+            let counts = SiteStats {
+                fetched: get_u64(row, "fetched"),
+                failed: get_u64(row, "failed"),
+                records: get_u64(row, "records"),
+                begun: get_u64(row, "begun"),
+            };
+            busiest.push((row.get("name"), counts));
+        }
+        let host_count = rows.first().map_or(0, |row| get_u64(row, "host_count"));
+        Ok((busiest, host_count as usize))
     }
 
+    /// Retires this worker. Only the leader also marks the run as finished.
     async fn close(&self, finish_reason: Option<FinishReason>) -> Result<()> {
-        let Membership { run: id, worker, .. } = self.membership;
-        let mut run: super::Run =
-            from_bytes(self.control.one("SELECT run FROM runs WHERE id = $1", &[&id]).await?.get(0))?;
-        run.finished =
-            finish_reason.filter(|_| self.is_leader()).map(|finish_reason| (Timestamp::now(), finish_reason));
-        let sql = "WITH gone AS (UPDATE workers SET is_retired = true WHERE id = $2 AND NOT is_retired RETURNING id)
-            UPDATE runs SET version = version + 1, is_closed = is_closed OR $3, run = CASE WHEN $3 THEN $4 ELSE run END
-            WHERE id = $1 AND EXISTS (SELECT FROM gone) RETURNING 1";
-        self.control.row(sql, &[&id, &worker, &run.finished.is_some(), &to_bytes(&run)]).await?.ok_or_else(lapsed)?;
+        let Membership { run_id, worker_id, .. } = self.membership;
+        let row = self.control.query_one("SELECT run FROM runs WHERE id = $1", &[&run_id]).await?;
+        let mut run: Run = from_bytes(row.get("run"))?;
+        run.finished = match finish_reason {
+            Some(reason) if self.is_leader() => Some((Timestamp::now(), reason)),
+            _ => None,
+        };
+
+        let sql = "
+            WITH retired AS (
+                UPDATE workers SET is_retired = true WHERE id = $2 AND NOT is_retired RETURNING id
+            )
+            UPDATE runs
+            SET version = version + 1,
+                is_closed = is_closed OR $3,
+                run = CASE WHEN $3 THEN $4 ELSE run END
+            WHERE id = $1 AND EXISTS (SELECT FROM retired)
+            RETURNING 1";
+        let is_finished = run.finished.is_some();
+        let updated = self.control.query_opt(sql, &[&run_id, &worker_id, &is_finished, &to_bytes(&run)]).await?;
+        updated.ok_or_else(lease_expired)?;
         Ok(())
     }
 }

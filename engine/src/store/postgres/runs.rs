@@ -1,317 +1,392 @@
-//! The runs of one crawl in the database. A cursor is the number of a commit.
+//! Reads and removes the runs of one crawl in the database. A cursor is the number of the last commit that was read.
 
 use std::fs;
-use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
+use std::io::{self, BufRead, Write};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use tokio_postgres::Row;
-
-use super::connection::{Link, Parameters, RUNTIME};
-use super::{Disconnected, LEASE, Tenure, lapsed};
-use crate::store::commit::{Sections, from_bytes, to_bytes};
-use crate::store::{Chunk, Cursor, Part, Run, Runs, Worker};
+use parking_lot::Mutex;
 use scrape_core::config::DatabaseUrl;
 use scrape_core::disk;
 use scrape_core::model::Stats;
 use scrape_core::page::Download;
+use tokio_postgres::Row;
 
-const READ_AT_ONCE: i64 = 1 << 20;
-const PART_BYTES: usize = 1 << 20;
-/// So that no statement takes long.
-const HOSTS_EMPTIED_AT_ONCE: usize = 100;
+use super::attachment;
+use super::connection::{Connection, Parameters, RUNTIME, get_u64};
+use super::lease::{LEASE_TIMEOUT, WorkerLease, lease_expired};
+use crate::store::commit::{Sections, from_bytes, to_bytes};
+use crate::store::{Chunk, Cursor, Part, Run, Runs, Worker};
 
+/// A chunk ends with the commit that brings it to this size.
+const TARGET_CHUNK_BYTES: i64 = 1 << 20;
+/// How many hosts' queues one statement deletes from, so that no statement takes long.
+const HOSTS_PER_DELETE: usize = 100;
+
+/// Selects the counts of each worker of run `$1`, and the run's active time.
+const SELECT_WORKER_STATS: &str = "
+    SELECT tally, active_ms
+    FROM workers JOIN runs ON runs.id = workers.run
+    WHERE workers.run = $1
+    ORDER BY workers.id";
+
+/// The runs of one crawl in the database. Clones share one connection.
 #[derive(Clone)]
 pub struct SharedRuns {
     address: DatabaseUrl,
     crawl: String,
+    /// The folder that holds this machine's archives.
     folder: PathBuf,
-    /// Made on first use, and again after a failure.
-    link: Arc<Mutex<Option<Arc<Link>>>>,
-    /// A worker's outputs get nothing more once its lease is in doubt, since another may be writing them.
-    tenure: Option<Arc<Tenure>>,
+    /// The connection is opened on first use, and again after a failure.
+    connection: Arc<Mutex<Option<Arc<Connection>>>>,
+    /// The lease of the worker that reads, if it is a worker. Its outputs get nothing more once the lease may have
+    /// expired, since another worker may be writing them.
+    worker_lease: Option<Arc<WorkerLease>>,
 }
 
-pub fn runs(address: &DatabaseUrl, crawl: &str, folder: &Path) -> Arc<dyn Runs> {
+/// Opens the runs of a crawl for reading. It does not connect until they are used.
+pub fn open_runs(address: &DatabaseUrl, crawl: &str, folder: &Path) -> Arc<dyn Runs> {
     Arc::new(SharedRuns::new(address, crawl, folder, None))
 }
 
-fn sum(rows: &[Row]) -> Result<Stats> {
+/// Reads the counts of a whole run.
+pub async fn load_stats(connection: &Connection, run_id: i64) -> Result<Stats> {
+    let rows = connection.query(SELECT_WORKER_STATS, &[&run_id]).await?;
+    sum_worker_stats(&rows)
+}
+
+/// Adds up the rows of [`SELECT_WORKER_STATS`].
+fn sum_worker_stats(rows: &[Row]) -> Result<Stats> {
     let mut total = Stats::default();
-    for bytes in rows.iter().filter_map(|row| row.get(0)) {
-        total.add(&from_bytes(bytes)?);
+    for row in rows {
+        if let Some(bytes) = row.get("tally") {
+            total.add(&from_bytes(bytes)?);
+        }
     }
-    Ok(Stats { active_ms: rows.first().map_or(0, |row| row.get::<_, i64>(1) as u64), ..total })
+    // Workers crawl at the same time, so the run's active time is not the sum of theirs.
+    total.active_ms = rows.first().map_or(0, |row| get_u64(row, "active_ms"));
+    Ok(total)
 }
 
-const TALLIES: &str = "SELECT tally, active_ms FROM workers JOIN runs ON runs.id = workers.run WHERE workers.run = $1 ORDER BY workers.id";
-
-pub async fn stats_of(link: &Link, run: i64) -> Result<Stats> {
-    sum(&link.rows(TALLIES, &[&run]).await?)
+/// Decodes a cursor. Commits are numbered from 1, so the start of a run is 0.
+fn commit_number(cursor: &Cursor) -> Result<i64> {
+    if cursor.0.is_empty() { Ok(0) } else { from_bytes(&cursor.0) }
 }
 
-fn place(cursor: &Cursor) -> Result<i64> {
-    if cursor.0.is_empty() { Ok(0) } else { Ok(from_bytes(&cursor.0)?) }
+/// Lists a folder. A missing one counts as empty.
+fn list_folder(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    if let Some(entries) = disk::if_present(fs::read_dir(folder))? {
+        for entry in entries {
+            paths.push(entry?.path());
+        }
+    }
+    Ok(paths)
 }
 
 impl SharedRuns {
-    pub(super) fn new(address: &DatabaseUrl, crawl: &str, folder: &Path, tenure: Option<Arc<Tenure>>) -> Self {
+    /// Creates a reader. With a `worker_lease`, its queries fail while that lease is not valid.
+    pub fn new(address: &DatabaseUrl, crawl: &str, folder: &Path, worker_lease: Option<Arc<WorkerLease>>) -> Self {
         Self {
             address: address.clone(),
             crawl: crawl.to_owned(),
             folder: folder.to_owned(),
-            link: Arc::default(),
-            tenure,
+            connection: Arc::default(),
+            worker_lease,
         }
     }
 
-    /// A database that has no schema yet gives no rows.
-    fn rows(&self, sql: &'static str, parameters: Parameters) -> Result<Vec<Row>> {
-        let slot = || self.link.lock().unwrap_or_else(PoisonError::into_inner);
-        let known = slot().clone();
-        let rows = RUNTIME.block_on(async {
-            let link = match known {
-                Some(link) => link,
-                None => match Link::open(&self.address).await? {
-                    link if link.has_schema().await? => Arc::clone(slot().insert(Arc::new(link))),
-                    _ => return Ok(Vec::new()),
-                },
-            };
-            link.rows(sql, parameters).await.inspect_err(|_| *slot() = None)
-        })?;
-        if self.tenure.as_ref().is_some_and(|tenure| !tenure.is_sure()) { Err(lapsed().into()) } else { Ok(rows) }
+    /// Runs a statement and blocks for its rows. A database that has no schema yet gives none.
+    pub fn query(&self, sql: &'static str, parameters: Parameters) -> Result<Vec<Row>> {
+        let rows = RUNTIME.block_on(self.connect_and_query(sql, parameters))?;
+        if let Some(lease) = &self.worker_lease
+            && !lease.is_valid()
+        {
+            return Err(lease_expired().into());
+        }
+        Ok(rows)
     }
 
-    /// None if the run is not kept.
-    fn id(&self, number: u32) -> Result<Option<i64>> {
-        Ok(self
-            .rows("SELECT id FROM runs WHERE crawl = $1 AND number = $2", &[&self.crawl, &i64::from(number)])?
-            .first()
-            .map(|row| row.get(0)))
+    async fn connect_and_query(&self, sql: &'static str, parameters: Parameters<'_>) -> Result<Vec<Row>> {
+        let Some(connection) = self.connect().await? else { return Ok(Vec::new()) };
+        let rows = connection.query(sql, parameters).await;
+        if rows.is_err() {
+            *self.connection.lock() = None;
+        }
+        rows
     }
 
-    pub(super) fn archive_folder(&self, run: u32) -> PathBuf {
+    /// Returns the connection, and opens it if necessary. It returns `None` if the database has no schema yet.
+    async fn connect(&self) -> Result<Option<Arc<Connection>>> {
+        let existing = self.connection.lock().clone();
+        if existing.is_some() {
+            return Ok(existing);
+        }
+        let connection = Connection::open(&self.address).await?;
+        if !connection.has_schema().await? {
+            return Ok(None);
+        }
+        let connection = Arc::new(connection);
+        *self.connection.lock() = Some(Arc::clone(&connection));
+        Ok(Some(connection))
+    }
+
+    /// Repeats a statement that deletes a bounded number of rows, until it returns no row.
+    fn delete_in_steps(&self, sql: &'static str, parameters: Parameters) -> Result<()> {
+        loop {
+            if self.query(sql, parameters)?.is_empty() {
+                return Ok(());
+            }
+        }
+    }
+
+    /// Returns the database id of a run, or `None` if the run is not kept. As a parameter, `None` matches no row.
+    pub fn run_id(&self, number: u32) -> Result<Option<i64>> {
+        let sql = "SELECT id FROM runs WHERE crawl = $1 AND number = $2";
+        let rows = self.query(sql, &[&self.crawl, &i64::from(number)])?;
+        Ok(rows.first().map(|row| row.get("id")))
+    }
+
+    /// Returns the folder on this machine that holds a run's archives, in one subfolder for each worker.
+    pub fn archive_folder(&self, run: u32) -> PathBuf {
         self.folder.join(format!("archives/{run}"))
     }
 
-    /// The queue and fingerprints of a run that can no longer be resumed are of no use.
-    fn empty_queue(&self, id: i64) -> Result<()> {
-        let hosts: Vec<i64> = self
-            .rows("SELECT id FROM hosts WHERE run = $1 UNION ALL SELECT -$1", &[&id])?
-            .iter()
-            .map(|row| row.get(0))
-            .collect();
-        for some in hosts.chunks(HOSTS_EMPTIED_AT_ONCE) {
-            let sql = "WITH a AS (DELETE FROM queue WHERE (host, priority, ticket) IN (SELECT host, priority, ticket FROM queue WHERE host = ANY ($1) LIMIT 200000) RETURNING 1),
-                b AS (DELETE FROM seen WHERE (host, fingerprint) IN (SELECT host, fingerprint FROM seen WHERE host = ANY ($1) LIMIT 200000) RETURNING 1)
-                SELECT 1 WHERE (SELECT count(*) FROM a) + (SELECT count(*) FROM b) >= 200000";
-            while !self.rows(sql, &[&some])?.is_empty() {}
+    /// Deletes a run's queue and fingerprints, which are of no use once it can no longer be resumed.
+    fn delete_queue(&self, run_id: i64) -> Result<()> {
+        // The negated run id is the placeholder host of fingerprints that have no host.
+        let rows = self.query("SELECT id FROM hosts WHERE run = $1 UNION ALL SELECT -$1", &[&run_id])?;
+        let host_ids: Vec<i64> = rows.iter().map(|row| row.get("id")).collect();
+
+        // The statement returns a row if it may have left something behind.
+        let sql = "
+            WITH deleted_requests AS (
+                DELETE FROM queue
+                WHERE (host, priority, ticket) IN (
+                    SELECT host, priority, ticket FROM queue WHERE host = ANY ($1) LIMIT 200000
+                )
+                RETURNING 1
+            ), deleted_fingerprints AS (
+                DELETE FROM seen
+                WHERE (host, fingerprint) IN (
+                    SELECT host, fingerprint FROM seen WHERE host = ANY ($1) LIMIT 200000
+                )
+                RETURNING 1
+            )
+            SELECT 1
+            WHERE (SELECT count(*) FROM deleted_requests) + (SELECT count(*) FROM deleted_fingerprints) >= 200000";
+        for group in host_ids.chunks(HOSTS_PER_DELETE) {
+            self.delete_in_steps(sql, &[&group])?;
         }
         Ok(())
     }
 
-    pub(super) fn empty_queues_before(&self, number: u32) -> Result<()> {
-        let sql = "SELECT id FROM runs WHERE crawl = $1 AND number < $2 AND number >= (
-            SELECT coalesce(max(number), 0) FROM runs WHERE crawl = $1 AND number < $2 AND NOT is_replay)";
-        self.rows(sql, &[&self.crawl, &i64::from(number)])?.iter().try_for_each(|row| self.empty_queue(row.get(0)))
-    }
-}
-
-/// An attachment, a part at a time.
-struct Parts {
-    runs: SharedRuns,
-    run: Option<i64>,
-    name: String,
-    next: i64,
-    current: io::Cursor<Vec<u8>>,
-}
-
-impl Parts {
-    fn new(runs: &SharedRuns, run: u32, name: String) -> Result<Self> {
-        Ok(Self { runs: runs.clone(), run: runs.id(run)?, name, next: 0, current: io::Cursor::default() })
-    }
-
-    fn advance(&mut self) -> Result<bool> {
-        let row = self
-            .runs
-            .rows(
-                "SELECT bytes FROM attachments WHERE (run, name, part) = ($1, $2, $3)",
-                &[&self.run, &self.name, &self.next],
-            )?
-            .pop();
-        (self.next, self.current) = (self.next + 1, io::Cursor::new(row.as_ref().map_or(Vec::new(), |row| row.get(0))));
-        Ok(row.is_some())
-    }
-}
-
-/// `Lost::is_behind` can still see through it.
-fn as_io_error(error: anyhow::Error) -> io::Error {
-    error.downcast::<Disconnected>().map_or_else(io::Error::other, io::Error::other)
-}
-
-impl Read for Parts {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.current.fill_buf()?.is_empty() && self.advance().map_err(as_io_error)? {}
-        self.current.read(buffer)
-    }
-}
-
-impl Write for Parts {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let written = self
-            .runs
-            .rows("INSERT INTO attachments VALUES ($1, $2, $3, $4)", &[&self.run, &self.name, &self.next, &bytes]);
-        written.map_err(as_io_error)?;
-        self.next += 1;
-        Ok(bytes.len())
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
+    /// Deletes the queues that the new run `number` supersedes: those of the previous crawl and of any replay since.
+    pub fn delete_superseded_queues(&self, number: u32) -> Result<()> {
+        let sql = "
+            SELECT id FROM runs
+            WHERE crawl = $1 AND number < $2 AND number >= (
+                SELECT coalesce(max(number), 0) FROM runs WHERE crawl = $1 AND number < $2 AND NOT is_replay
+            )";
+        for row in self.query(sql, &[&self.crawl, &i64::from(number)])? {
+            self.delete_queue(row.get("id"))?;
+        }
         Ok(())
+    }
+
+    /// Selects the next commits after `from`. The sections that `parts` does not need come back empty.
+    fn select_commits(&self, run: u32, from: &Cursor, parts: &[Part]) -> Result<Vec<Row>> {
+        let sql = "
+            SELECT number, active_ms,
+                CASE WHEN $5 THEN queue ELSE '' END AS queue,
+                tally,
+                CASE WHEN $6 THEN pages ELSE '' END AS pages,
+                CASE WHEN $7 THEN records ELSE '' END AS records,
+                CASE WHEN $8 THEN links ELSE '' END AS links
+            FROM (
+                SELECT *, sum(size) OVER (ORDER BY number) - size AS size_before
+                FROM commits
+                WHERE run = (SELECT id FROM runs WHERE crawl = $1 AND number = $2)
+                    AND number > $3 AND number <= $3 + 500
+            ) next
+            WHERE size_before < $4::bigint
+            ORDER BY number";
+        let needs_queue = parts.contains(&Part::Queued);
+        let needs_pages = parts.contains(&Part::Pages) || parts.contains(&Part::Retries);
+        let needs_records = parts.contains(&Part::Records);
+        let needs_links = parts.contains(&Part::Links);
+        self.query(
+            sql,
+            &[
+                &self.crawl,
+                &i64::from(run),
+                &commit_number(from)?,
+                &TARGET_CHUNK_BYTES,
+                &needs_queue,
+                &needs_pages,
+                &needs_records,
+                &needs_links,
+            ],
+        )
     }
 }
 
 impl Runs for SharedRuns {
     fn numbers(&self) -> Result<Vec<u32>> {
-        Ok(self
-            .rows("SELECT number FROM runs WHERE crawl = $1 ORDER BY 1", &[&self.crawl])?
-            .iter()
-            .map(|row| row.get::<_, i64>(0) as u32)
-            .collect())
+        let rows = self.query("SELECT number FROM runs WHERE crawl = $1 ORDER BY 1", &[&self.crawl])?;
+        Ok(rows.iter().map(|row| get_u64(row, "number") as u32).collect())
     }
 
     fn run(&self, number: u32) -> Result<Option<Run>> {
-        let row = self
-            .rows("SELECT id, run FROM runs WHERE crawl = $1 AND number = $2", &[&self.crawl, &i64::from(number)])?
-            .pop();
-        row.map(|row| {
-            Ok(Run { stats: sum(&self.rows(TALLIES, &[&row.get::<_, i64>(0)])?)?, ..from_bytes(row.get(1))? })
-        })
-        .transpose()
+        let sql = "SELECT id, run FROM runs WHERE crawl = $1 AND number = $2";
+        let Some(row) = self.query(sql, &[&self.crawl, &i64::from(number)])?.pop() else { return Ok(None) };
+        let run_id: i64 = row.get("id");
+        let stats = sum_worker_stats(&self.query(SELECT_WORKER_STATS, &[&run_id])?)?;
+        let run: Run = from_bytes(row.get("run"))?;
+        Ok(Some(Run { stats, ..run }))
     }
 
     fn latest(&self) -> Result<Option<(u32, bool)>> {
-        let sql = "SELECT number, EXISTS (SELECT FROM workers WHERE run = runs.id AND NOT is_retired AND renewed_at >= now() - make_interval(secs => $2))
-            FROM runs WHERE crawl = $1 ORDER BY opened_at DESC LIMIT 1";
-        Ok(self
-            .rows(sql, &[&self.crawl, &LEASE.as_secs_f64()])?
-            .first()
-            .map(|row| (row.get::<_, i64>(0) as u32, row.get(1))))
+        let sql = "
+            SELECT number, EXISTS (
+                SELECT FROM workers
+                WHERE run = runs.id AND NOT is_retired AND renewed_at >= now() - make_interval(secs => $2)
+            ) AS has_live_workers
+            FROM runs
+            WHERE crawl = $1
+            ORDER BY opened_at DESC
+            LIMIT 1";
+        let rows = self.query(sql, &[&self.crawl, &LEASE_TIMEOUT.as_secs_f64()])?;
+        let Some(row) = rows.first() else { return Ok(None) };
+        Ok(Some((get_u64(row, "number") as u32, row.get("has_live_workers"))))
     }
 
     fn archive(&self, run: u32) -> Result<Vec<(PathBuf, Option<u64>)>> {
-        let inside = |folder: PathBuf| -> io::Result<Vec<PathBuf>> {
-            disk::if_present(fs::read_dir(folder))?.into_iter().flatten().map(|entry| Ok(entry?.path())).collect()
-        };
-        let files = inside(self.archive_folder(run))
-            .and_then(|workers| workers.into_iter().map(inside).collect::<io::Result<Vec<_>>>());
-        let mut files = files.with_context(|| format!("cannot read {}", self.archive_folder(run).display()))?.concat();
+        let folder = self.archive_folder(run);
+        let context = || format!("cannot read {}", folder.display());
+        let mut files = Vec::new();
+        for worker_folder in list_folder(&folder).with_context(context)? {
+            files.extend(list_folder(&worker_folder).with_context(context)?);
+        }
         files.sort();
         Ok(files.into_iter().map(|file| (file, None)).collect())
     }
 
     fn workers(&self, run: u32) -> Result<Vec<Worker>> {
-        let sql = "SELECT name, CASE WHEN has_died OR (NOT is_retired AND renewed_at < now() - make_interval(secs => $2)) THEN 'lost'
-                    WHEN is_retired THEN 'left' WHEN lead = workers.id THEN 'leading' ELSE 'working' END,
-                (SELECT count(*) FROM hosts WHERE run = $1 AND worker = workers.id AND has_work AND NOT is_retired), tally
-            FROM workers JOIN runs ON runs.id = workers.run WHERE workers.run = $1 ORDER BY is_retired, workers.id";
-        let worker = |row: &Row| {
-            let stats: Stats = row.get::<_, Option<&[u8]>>(3).map(from_bytes).transpose()?.unwrap_or_default();
-            let hosts = row.get::<_, i64>(2) as u64;
-            Ok(Worker {
-                name: row.get(0),
-                state: row.get(1),
-                hosts,
+        let sql = "
+            SELECT name,
+                CASE
+                    WHEN has_died OR (NOT is_retired AND renewed_at < now() - make_interval(secs => $2)) THEN 'lost'
+                    WHEN is_retired THEN 'left'
+                    WHEN lead = workers.id THEN 'leading'
+                    ELSE 'working'
+                END AS state,
+                (
+                    SELECT count(*) FROM hosts WHERE run = $1 AND worker = workers.id AND has_work AND NOT is_retired
+                ) AS host_count,
+                tally
+            FROM workers JOIN runs ON runs.id = workers.run
+            WHERE workers.run = $1
+            ORDER BY is_retired, workers.id";
+        let run_id = self.run_id(run)?;
+
+        let mut workers = Vec::new();
+        for row in self.query(sql, &[&run_id, &LEASE_TIMEOUT.as_secs_f64()])? {
+            let stats = match row.get("tally") {
+                Some(bytes) => from_bytes(bytes)?,
+                None => Stats::default(),
+            };
+            workers.push(Worker {
+                name: row.get("name"),
+                state: row.get("state"),
+                hosts: get_u64(&row, "host_count"),
                 fetched: stats.fetched,
                 failed: stats.failed(),
                 records: stats.records,
-            })
-        };
-        self.rows(sql, &[&self.id(run)?, &LEASE.as_secs_f64()])?.iter().map(worker).collect()
+            });
+        }
+        Ok(workers)
     }
 
     fn read(&self, run: u32, from: &Cursor, parts: &[Part]) -> Result<Option<Chunk>> {
-        let sql = "SELECT number, active_ms, CASE WHEN $5 THEN queue ELSE '' END, tally, CASE WHEN $6 THEN pages ELSE '' END,
-                CASE WHEN $7 THEN records ELSE '' END, CASE WHEN $8 THEN links ELSE '' END
-            FROM (SELECT *, sum(size) OVER (ORDER BY number) - size AS before FROM commits
-                WHERE run = (SELECT id FROM runs WHERE crawl = $1 AND number = $2) AND number > $3 AND number <= $3 + 500) next
-            WHERE before < $4::bigint ORDER BY number";
-        let [queue, pages, records, links] =
-            [&[Part::Queued][..], &[Part::Pages, Part::Retries], &[Part::Records], &[Part::Links]]
-                .map(|needs| parts.iter().any(|part| needs.contains(part)));
-        let (mut chunk, mut reached) = (Chunk::default(), None::<i64>);
-        for row in self.rows(
-            sql,
-            &[&self.crawl, &i64::from(run), &place(from)?, &READ_AT_ONCE, &queue, &pages, &records, &links],
-        )? {
-            let sections = Sections([2, 3, 4, 5, 6].map(|at| row.get(at)));
-            if reached.is_some() && sections.reopens() {
+        let mut chunk = Chunk::default();
+        let mut last_commit: Option<i64> = None;
+        for row in self.select_commits(run, from, parts)? {
+            let sections =
+                Sections([row.get("queue"), row.get("tally"), row.get("pages"), row.get("records"), row.get("links")]);
+            // A commit that queues the failures again must be the first of its chunk.
+            if last_commit.is_some() && sections.reopens() {
                 break;
             }
             sections.add_to(&mut chunk, parts)?;
-            chunk.counts.last_mut().into_iter().for_each(|counts| counts.active_ms = row.get::<_, i64>(1) as u64);
-            reached = Some(row.get(0));
+            // The section holds the worker's active time, and the column holds what the commit added to the run's.
+            if let Some(counts) = chunk.counts.last_mut() {
+                counts.active_ms = get_u64(&row, "active_ms");
+            }
+            last_commit = Some(row.get("number"));
         }
-        Ok(reached.map(|reached| Chunk { next: Cursor(to_bytes(&reached)), ..chunk }))
+
+        let Some(last_commit) = last_commit else { return Ok(None) };
+        chunk.next = Cursor(to_bytes(&last_commit));
+        Ok(Some(chunk))
     }
 
-    /// Each worker has its own archive, so the store cannot say where a page is.
-    fn response(&self, _: u32, _: &Cursor, _: &str) -> Result<Option<Download>> {
+    /// Finds nothing. Each worker has its own archive, so the store cannot say where a page is.
+    fn response(&self, _run: u32, _from: &Cursor, _url: &str) -> Result<Option<Download>> {
         Ok(None)
     }
 
     fn holds(&self, run: u32, cursor: &Cursor) -> Result<bool> {
-        Ok(!self
-            .rows("SELECT 1 FROM runs WHERE id = $1 AND commits >= $2", &[&self.id(run)?, &place(cursor)?])?
-            .is_empty())
+        let run_id = self.run_id(run)?;
+        let commit = commit_number(cursor)?;
+        let rows = self.query("SELECT 1 FROM runs WHERE id = $1 AND commits >= $2", &[&run_id, &commit])?;
+        Ok(!rows.is_empty())
     }
 
     fn unfinished_hosts(&self, run: u32) -> Result<Vec<String>> {
-        Ok(self
-            .rows("SELECT name FROM hosts WHERE run = $1 AND has_work", &[&self.id(run)?])?
-            .iter()
-            .map(|row| row.get(0))
-            .collect())
+        let run_id = self.run_id(run)?;
+        let rows = self.query("SELECT name FROM hosts WHERE run = $1 AND has_work", &[&run_id])?;
+        Ok(rows.iter().map(|row| row.get("name")).collect())
     }
 
     fn attachment(&self, run: u32, name: &str) -> Result<Option<Box<dyn BufRead>>> {
-        let mut parts = Parts::new(self, run, name.to_owned())?;
-        Ok(parts.advance()?.then(|| Box::new(BufReader::new(parts)) as _))
+        attachment::open(self, run, name)
     }
 
     fn attach(&self, run: u32, name: &str, write: &mut dyn FnMut(&mut dyn Write) -> Result<()>) -> Result<()> {
-        let draft = Parts::new(self, run, format!("{name}.new"))?;
-        let (id, draft_name, mut into) = (draft.run, draft.name.clone(), BufWriter::with_capacity(PART_BYTES, draft));
-        self.rows("DELETE FROM attachments WHERE run = $1 AND name = $2", &[&id, &draft_name])?;
-        write(&mut into).and_then(|()| Ok(into.flush()?))?;
-        // The subquery makes the old parts go first.
-        let sql = "WITH old AS (DELETE FROM attachments WHERE run = $1 AND name = $2 RETURNING 1)
-            UPDATE attachments SET name = $2 WHERE run = $1 AND name = $3 AND (SELECT count(*) FROM old) >= 0";
-        self.rows(sql, &[&id, &name, &draft_name]).map(drop)
+        attachment::replace(self, run, name, write)
     }
 
     fn remove_strays(&self) -> Result<()> {
         let kept = self.numbers()?;
-        for entry in disk::if_present(fs::read_dir(self.folder.join("archives")))?.into_iter().flatten() {
-            let number = entry?.file_name().to_str().and_then(|name| name.parse::<u32>().ok());
-            if let Some(number) = number.filter(|number| !kept.contains(number) && kept.last() > Some(number)) {
+        let Some(entries) = disk::if_present(fs::read_dir(self.folder.join("archives")))? else { return Ok(()) };
+        for entry in entries {
+            let name = entry?.file_name();
+            let Some(number) = name.to_str().and_then(|name| name.parse::<u32>().ok()) else { continue };
+            // A higher number may belong to a run that has begun since the list was read.
+            let is_older = kept.last().is_some_and(|&newest| number < newest);
+            if is_older && !kept.contains(&number) {
                 disk::if_present(fs::remove_dir_all(self.archive_folder(number)))?;
             }
         }
         Ok(())
     }
 
-    /// Its row goes last, so that a removal which is cut short is taken up again.
+    /// Deletes the run's own row last, so that an interrupted removal is tried again.
     fn remove(&self, run: u32) -> Result<()> {
-        let Some(id) = self.id(run)? else { return Ok(()) };
-        self.empty_queue(id)?;
-        let sql = "DELETE FROM commits WHERE run = $1 AND number > (SELECT max(number) - 1000 FROM commits WHERE run = $1) RETURNING 1";
-        while !self.rows(sql, &[&id])?.is_empty() {}
-        self.rows("WITH hosts AS (DELETE FROM hosts WHERE run = $1) DELETE FROM runs WHERE id = $1", &[&id])?;
+        let Some(run_id) = self.run_id(run)? else { return Ok(()) };
+        self.delete_queue(run_id)?;
+
+        let sql = "
+            DELETE FROM commits
+            WHERE run = $1 AND number > (SELECT max(number) - 1000 FROM commits WHERE run = $1)
+            RETURNING 1";
+        self.delete_in_steps(sql, &[&run_id])?;
+        self.query("WITH hosts AS (DELETE FROM hosts WHERE run = $1) DELETE FROM runs WHERE id = $1", &[&run_id])?;
+
         let folder = self.archive_folder(run);
-        disk::if_present(fs::remove_dir_all(&folder))
-            .map(drop)
-            .with_context(|| format!("cannot remove {}", folder.display()))
+        disk::if_present(fs::remove_dir_all(&folder)).with_context(|| format!("cannot remove {}", folder.display()))?;
+        Ok(())
     }
 }

@@ -6,6 +6,7 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
+use etcetera::BaseStrategy;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Readers {
@@ -81,25 +82,35 @@ pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     name.into()
 }
 
-/// The engine's own part of the user's cache folder.
+/// Returns the engine's folder inside the user's cache folder, or `None` if the user has none.
 pub fn cache_folder() -> Option<PathBuf> {
-    let named = ["XDG_CACHE_HOME", "LOCALAPPDATA"]
-        .into_iter()
-        .filter_map(std::env::var_os)
-        .map(PathBuf::from)
-        .find(|path| path.is_absolute());
-    Some(named.or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("scrape-engine"))
+    // `etcetera` reads this variable only outside Windows, and only for a user with a home folder. A user in a
+    // container may have none.
+    let base = match std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from) {
+        Some(folder) if folder.is_absolute() => folder,
+        _ => etcetera::choose_base_strategy().ok()?.cache_dir(),
+    };
+    Some(base.join("scrape-engine"))
 }
 
 pub fn machine_name() -> String {
     gethostname::gethostname().to_string_lossy().into_owned()
 }
 
-/// A program in one of the `first` folders, or else on the PATH.
-pub fn find_program(name: &str, first: &[PathBuf]) -> Option<PathBuf> {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let folders = first.iter().cloned().chain(std::env::split_paths(&path));
-    folders.map(|folder| folder.join(format!("{name}{}", std::env::consts::EXE_SUFFIX))).find(|file| file.is_file())
+/// Finds an executable file in one of the `preferred_folders`, or else on the PATH. On Windows, the file may have any
+/// extension that `PATHEXT` lists, as `npm.cmd` does.
+pub fn find_program(name: &str, preferred_folders: &[PathBuf]) -> Option<PathBuf> {
+    let path_variable = std::env::var_os("PATH").unwrap_or_default();
+    let folders = preferred_folders.iter().cloned().chain(std::env::split_paths(&path_variable));
+    for folder in folders {
+        let candidate = folder.join(name);
+        // The leading `.` makes `which` test this one path, even if the folder is empty text.
+        if let Ok(program) = which::which(Path::new(".").join(&candidate)) {
+            // `which` makes the path absolute. Only its file name, which may have gained an extension, is wanted.
+            return Some(candidate.with_file_name(program.file_name()?));
+        }
+    }
+    None
 }
 
 /// Makes the folder that a file is to go in.

@@ -29,22 +29,21 @@ pub struct List<'a> {
 }
 
 impl<'a> List<'a> {
-    /// `text` is UTF-8.
+    /// `text` is UTF-8 with line feeds.
     pub fn read(mut text: impl Read + Send + 'a, is_table: bool) -> io::Result<Self> {
         let mut head = Vec::new();
         text.by_ref().take(SAMPLE_BYTES).read_to_end(&mut head)?;
-        let line_end = if head.contains(&b'\n') { b'\n' } else { b'\r' };
-        let layout = Layout::detect(&head, line_end, is_table);
-        let text = Cursor::new(head).chain(text).chain(Cursor::new([line_end]));
+        let layout = Layout::detect(&head, is_table);
+        let text = Cursor::new(head).chain(text).chain(Cursor::new([b'\n']));
         let entries: Box<dyn Iterator<Item = _> + Send> = match layout {
             Some(Layout { delimiter, column, first_row, .. }) => {
                 let cell = move |(line, row): (u64, StringRecord)| {
                     // A short row may be a bare URL among fuller ones.
                     Entry { line, text: row.get(column).or(row.get(0)).unwrap_or_default().trim().to_owned() }
                 };
-                Box::new(rows(text, delimiter, line_end).skip(first_row).map(move |row| row.map(cell)))
+                Box::new(rows(text, delimiter).skip(first_row).map(move |row| row.map(cell)))
             }
-            None => Box::new((1..).zip(BufReader::new(text).split(line_end)).map(|(line, bytes)| {
+            None => Box::new((1..).zip(BufReader::new(text).split(b'\n')).map(|(line, bytes)| {
                 Ok(Entry { line, text: without_remark(String::from_utf8(bytes?).map_err(io::Error::other)?) })
             })),
         };
@@ -78,10 +77,10 @@ fn is_remark(line: &str) -> bool {
 }
 
 /// Each row, with the number of the line that it starts on.
-fn rows(text: impl Read, delimiter: u8, line_end: u8) -> impl Iterator<Item = io::Result<(u64, StringRecord)>> {
+fn rows(text: impl Read, delimiter: u8) -> impl Iterator<Item = io::Result<(u64, StringRecord)>> {
     let mut builder = csv::ReaderBuilder::new();
     builder.has_headers(false).flexible(true).delimiter(delimiter).terminator(csv::Terminator::Any(b'\n'));
-    let mut reader = builder.from_reader(WithLineFeeds { text, line_end });
+    let mut reader = builder.from_reader(text);
     let is_data = |(_, row): &(u64, StringRecord)| {
         row.get(0).is_none_or(|first| {
             !is_remark(first) || first.trim() == "#" || first.trim_start_matches('#').parse::<u64>().is_ok()
@@ -96,27 +95,6 @@ fn rows(text: impl Read, delimiter: u8, line_end: u8) -> impl Iterator<Item = io
     std::iter::from_fn(next).filter(move |row| row.as_ref().map_or(true, is_data))
 }
 
-/// Ends every line in a line feed alone, which is what the CSV reader counts.
-struct WithLineFeeds<R> {
-    text: R,
-    line_end: u8,
-}
-
-impl<R: Read> Read for WithLineFeeds<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        loop {
-            let (length, mut kept) = (self.text.read(buffer)?, 0);
-            for at in 0..length {
-                buffer[kept] = if buffer[at] == self.line_end { b'\n' } else { buffer[at] };
-                kept += usize::from(buffer[kept] != b'\r');
-            }
-            if kept > 0 || length == 0 {
-                return Ok(kept);
-            }
-        }
-    }
-}
-
 #[derive(Clone, Copy)]
 struct Layout {
     delimiter: u8,
@@ -129,10 +107,9 @@ struct Layout {
 }
 
 impl Layout {
-    fn detect(head: &[u8], line_end: u8, is_table: bool) -> Option<Self> {
+    fn detect(head: &[u8], is_table: bool) -> Option<Self> {
         // Of equals the last wins, and a comma is the likeliest to be part of a URL.
-        let sample =
-            |delimiter| rows(head, delimiter, line_end).map_while(Result::ok).map(|(_, row)| row).take(SAMPLE_ROWS);
+        let sample = |delimiter| rows(head, delimiter).map_while(Result::ok).map(|(_, row)| row).take(SAMPLE_ROWS);
         let layout = |&delimiter| Self::with(&sample(delimiter).collect::<Vec<_>>(), delimiter, is_table);
         b",|;\t".iter().filter_map(layout).max_by_key(|layout| layout.score)
     }
@@ -195,7 +172,11 @@ mod tests {
 
     fn read(text: &str, is_table: bool) -> (String, Vec<u64>) {
         let (mut urls, mut bad) = (Vec::new(), Vec::new());
-        for Entry { line, text } in List::read(text.as_bytes(), is_table).unwrap().entries.map(Result::unwrap) {
+        for Entry { line, text } in List::read(crate::user_file::with_line_feeds(text.as_bytes()).unwrap(), is_table)
+            .unwrap()
+            .entries
+            .map(Result::unwrap)
+        {
             match parse_url(&text) {
                 Ok(url) => urls.push(url.to_string()),
                 Err(_) => bad.push(line),

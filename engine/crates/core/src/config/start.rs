@@ -47,7 +47,7 @@ impl StartUrls {
     }
 
     pub fn file_digest(&self) -> Option<u64> {
-        self.file.as_ref().map(|file| file.digest)
+        self.file.as_ref().map(|file| file.content.digest)
     }
 
     /// The seeds in the file.
@@ -146,7 +146,7 @@ impl Reading {
         let path = folder.join(values::nonempty_string("seeds_file", node)?);
         let (name, unreadable) = (path.display(), |error| super::unreadable(&path, node, &error));
         let file = SeedFile::open(&path).map_err(unreadable)?;
-        if !file.is_text {
+        if file.content.is_binary {
             let help = "save the spreadsheet as CSV, or unpack the archive";
             return Err(
                 Problem::at(&node.place, format_args!("{name} is a spreadsheet or an archive, not text")).help(help)

@@ -1,4 +1,6 @@
-//! File operations that leave either the old state or the new one, whenever the process dies.
+//! File operations, and the places on this machine where programs and caches are found.
+//!
+//! An operation that changes a file leaves either the old state or the new one, whenever the process dies.
 
 use std::ffi::OsString;
 use std::fs::{self, File, OpenOptions};
@@ -8,44 +10,49 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use etcetera::BaseStrategy;
 
+/// Who may read a file that the engine writes.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Readers {
+    /// The file gets the default permissions.
     Anyone,
+    /// On Unix, only the file's owner may read or write it.
     OwnerOnly,
 }
 
-/// Replaces a file's content. Only one process may write `path` at a time.
+/// Replaces a file's content atomically. Only one process may write `path` at a time.
 pub fn replace(path: &Path, content: &[u8], readers: Readers) -> io::Result<()> {
-    let draft = with_suffix(path, ".new");
+    let temporary_path = with_suffix(path, ".new");
     let mut options = OpenOptions::new();
     options.write(true).create(true).truncate(true);
     #[cfg(unix)]
     if readers == Readers::OwnerOnly {
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     }
-    let mut file = options.open(&draft)?;
+
+    let mut file = options.open(&temporary_path)?;
     file.write_all(content)?;
     file.sync_data()?;
-    fs::rename(draft, path)
+    fs::rename(temporary_path, path)
 }
 
-/// Renames `path` to a free name that starts the same, and returns that name.
+/// Renames `path` to the unused name that [`free_name`] gives, and returns that name.
 pub fn move_aside(path: &Path, label: &str) -> io::Result<PathBuf> {
-    let aside = free_name(path, label);
-    fs::rename(path, &aside)?;
-    Ok(aside)
+    let new_path = free_name(path, label);
+    fs::rename(path, &new_path)?;
+    Ok(new_path)
 }
 
-/// Moves aside whatever is at `path`, and says so.
+/// Renames a file that the engine did not write and is about to overwrite, and warns the user. An empty or missing file
+/// needs no such care.
 pub fn keep_foreign_file(path: &Path) -> anyhow::Result<()> {
-    if fs::metadata(path).is_ok_and(|file| file.len() > 0) {
-        let aside = move_aside(path, "kept").with_context(|| format!("cannot move {} aside", path.display()))?;
-        tracing::warn!("{} held something else, which is now in {}", path.display(), aside.display());
+    if fs::metadata(path).is_ok_and(|metadata| metadata.len() > 0) {
+        let new_path = move_aside(path, "kept").with_context(|| format!("cannot move {} aside", path.display()))?;
+        tracing::warn!("{} held something else, which is now in {}", path.display(), new_path.display());
     }
     Ok(())
 }
 
-/// `path.label`, or `path.label-2` and so on if that is taken.
+/// Returns the first of `path.label`, `path.label-2`, `path.label-3` and so on that does not exist.
 pub fn free_name(path: &Path, label: &str) -> PathBuf {
     let mut name = with_suffix(path, &format!(".{label}"));
     let mut number = 1;
@@ -56,26 +63,30 @@ pub fn free_name(path: &Path, label: &str) -> PathBuf {
     name
 }
 
-/// Makes a new file's name survive a power cut.
+/// Flushes a folder's entries to disk, so that a new file's name survives a power cut. It does nothing outside Unix.
 pub fn sync_folder(folder: &Path) -> io::Result<()> {
     if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
 }
 
-/// The file's first `limit` bytes.
+/// Reads a file's first `limit` bytes, or all of a shorter file.
 pub fn read_up_to(path: &Path, limit: usize) -> io::Result<Vec<u8>> {
-    let (file, mut bytes) = (File::open(path)?, Vec::new());
-    bytes.reserve(file.metadata()?.len().min(limit as u64) as usize);
-    file.take(limit as u64).read_to_end(&mut bytes).map(|_| bytes)
+    let file = File::open(path)?;
+    let expected_length = file.metadata()?.len().min(limit as u64);
+    let mut bytes = Vec::with_capacity(expected_length as usize);
+    file.take(limit as u64).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 /// Turns "no such file" into `None`.
 pub fn if_present<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     match result {
+        Ok(value) => Ok(Some(value)),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        other => other.map(Some),
+        Err(error) => Err(error),
     }
 }
 
+/// Appends `suffix` to a path, after any extension that it has.
 pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     let mut name = OsString::from(path);
     name.push(suffix);
@@ -93,6 +104,7 @@ pub fn cache_folder() -> Option<PathBuf> {
     Some(base.join("scrape-engine"))
 }
 
+/// Returns this machine's host name.
 pub fn machine_name() -> String {
     gethostname::gethostname().to_string_lossy().into_owned()
 }
@@ -113,7 +125,10 @@ pub fn find_program(name: &str, preferred_folders: &[PathBuf]) -> Option<PathBuf
     None
 }
 
-/// Makes the folder that a file is to go in.
+/// Creates the folder that the file at `path` goes in, and any missing folder above it.
 pub fn create_parent_dir(path: &Path) -> io::Result<()> {
-    path.parent().map_or(Ok(()), std::fs::create_dir_all)
+    match path.parent() {
+        Some(parent) => fs::create_dir_all(parent),
+        None => Ok(()),
+    }
 }

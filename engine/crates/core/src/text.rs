@@ -1,10 +1,16 @@
-//! Numbers, sizes, times and stray text, as messages show them.
+//! Formats numbers, sizes, durations and untrusted text for messages.
 
+use std::time::Duration;
+
+/// The units above a byte, largest first, each with its number of bytes.
+const SIZE_UNITS: [(&str, usize); 3] = [("GB", 1 << 30), ("MB", 1 << 20), ("KB", 1 << 10)];
+
+/// Replaces every control character but the line feed, so that text from a site cannot control a terminal.
 pub fn printable(text: &str) -> String {
     text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
 }
 
-/// `text` on one line, cut to `width` characters.
+/// Puts `text` on one line. If it has more than `width` characters, an ellipsis replaces the excess.
 pub fn clip(text: &str, width: usize) -> String {
     let mut characters = text.chars().map(|c| if c.is_whitespace() { ' ' } else { c });
     let mut line: String = characters.by_ref().take(width).collect();
@@ -14,17 +20,18 @@ pub fn clip(text: &str, width: usize) -> String {
     line
 }
 
-/// A word as a shell would need it.
+/// Quotes a word for a POSIX shell, if it needs quotes.
 pub fn quoted(word: &str) -> String {
     let is_plain = word.chars().all(|c| c.is_alphanumeric() || "-_./=".contains(c));
     if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', "'\\''")) }
 }
 
+/// Formats bytes as lower-case hexadecimal digits.
 pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// `12,345`
+/// Formats a number with commas between its thousands, as in `12,345`.
 pub fn grouped(number: u64) -> String {
     let digits = number.to_string();
     let mut grouped = String::new();
@@ -38,29 +45,37 @@ pub fn grouped(number: u64) -> String {
     grouped
 }
 
-/// `1 page`, `2,000 pages`
+/// Formats a number with a noun that agrees with it, as in `1 page` or `2,000 pages`.
 pub fn counted(number: u64, noun: &str) -> String {
-    format!("{} {noun}{}", grouped(number), if number == 1 { "" } else { "s" })
+    let plural_suffix = if number == 1 { "" } else { "s" };
+    format!("{} {noun}{plural_suffix}", grouped(number))
 }
 
-/// `product record`, or for the default kind just `record`.
+/// Returns the noun for a record of some kind, as in `product record`. For the default kind it is just `record`.
 pub fn record_of(kind: &str) -> String {
     if kind == "record" { kind.to_owned() } else { format!("{kind} record") }
 }
 
-/// `10MB`, in the units that the config uses.
+/// Formats a size in the units that the config uses, as in `10MB`.
 pub fn size(bytes: usize) -> String {
-    let unit = [("GB", 30), ("MB", 20), ("KB", 10)].into_iter().find(|(_, shift)| bytes >> shift > 0);
-    let (name, shift) = unit.unwrap_or(("B", 0));
-    format!("{}{name}", (bytes as f64 * 10.0 / f64::from(1 << shift)).round() / 10.0)
+    for (unit, unit_bytes) in SIZE_UNITS {
+        if bytes >= unit_bytes {
+            return format!("{}{unit}", round_to_tenths(bytes as f64 / unit_bytes as f64));
+        }
+    }
+    format!("{bytes}B")
 }
 
-/// `250ms`, `4.2s`, `3m 20s`, `5h 12m`
-pub fn duration(duration: std::time::Duration) -> String {
+/// Formats a duration, as in `250ms`, `4.2s`, `3m 20s` or `5h 12m`.
+pub fn duration(duration: Duration) -> String {
     match duration.as_secs() {
         0 => format!("{}ms", duration.as_millis()),
-        1..60 => format!("{}s", (duration.as_secs_f64() * 10.0).round() / 10.0),
+        1..60 => format!("{}s", round_to_tenths(duration.as_secs_f64())),
         seconds @ 60..3600 => format!("{}m {}s", seconds / 60, seconds % 60),
         seconds => format!("{}h {}m", seconds / 3600, seconds / 60 % 60),
     }
+}
+
+fn round_to_tenths(number: f64) -> f64 {
+    (number * 10.0).round() / 10.0
 }

@@ -5,6 +5,7 @@
 use serde_json::Value as Json;
 
 use super::problems::{Problem, Problems};
+use super::secrets;
 use super::tree::{Entry, Location, Node, Value};
 
 /// How deeply arrays and objects may nest. It is the limit that JSON parsers commonly have.
@@ -12,18 +13,18 @@ const MAX_DEPTH: usize = 128;
 
 /// Converts `config`, and registers its printed form in `problems` under `name`.
 pub fn convert(name: String, config: &Json, problems: &Problems) -> Node {
-    let mut converter = Converter { text: String::new(), source: problems.source_count(), problems };
+    let mut converter = Converter { text: String::new(), source: problems.next_source_index(), problems };
     let root = converter.node(config, 0);
     if !config.is_object() {
-        problems.add(Problem::at(&root.place, "a config must be a JSON object"));
+        problems.add(Problem::at(&root.location, "a config must be a JSON object"));
     }
 
-    let mut secrets = Vec::new();
-    root.find_secrets(&converter.text, &mut secrets);
-    problems.add_source(name, converter.text, &secrets);
+    let secret_spans = secrets::find(&root, &converter.text);
+    problems.add_source(name, converter.text, &secret_spans);
     root
 }
 
+/// Builds the tree and prints the JSON in step, so that each node gets its location in the printed text.
 struct Converter<'a> {
     /// The JSON that has been printed so far.
     text: String,
@@ -46,7 +47,7 @@ impl Converter<'_> {
             Json::Object(fields) => self.table(fields, depth),
             scalar => self.scalar(scalar),
         };
-        Node { value, place: self.location_from(start) }
+        Node { value, location: self.location_from(start) }
     }
 
     fn scalar(&mut self, json: &Json) -> Value {
@@ -87,11 +88,11 @@ impl Converter<'_> {
             self.start_item(index, depth + 1);
             let key_start = self.text.len();
             self.text.push_str(&Json::from(key.as_str()).to_string());
-            let key_place = self.location_from(key_start);
+            let key_location = self.location_from(key_start);
 
             self.text.push_str(": ");
             let node = self.node(value, depth + 1);
-            entries.push(Entry { key: key.clone(), key_place, node });
+            entries.push(Entry { key: key.clone(), key_location, node });
         }
         self.start_line(depth);
         self.text.push('}');

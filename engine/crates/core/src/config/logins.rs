@@ -1,5 +1,6 @@
-//! `[[login]]` tables. Nothing here has a `Debug` that shows a secret.
+//! `[[login]]` tables: forms, `Authorization` headers and cookie files. Nothing here has a `Debug` that shows a secret.
 
+use std::fmt;
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -7,189 +8,232 @@ use http::header::HeaderValue;
 use regex::Regex;
 use url::Url;
 
-use super::problems::Problem;
+use super::problems::{Problem, Problems};
 use super::table::Table;
 use super::tree::Node;
-use super::{StartUrls, seeds, values};
+use super::{StartUrls, cookies_file, seeds, values};
 use crate::policy::domain::{host_of, self_and_parents, without_www};
-use crate::user_file::read_text;
 
-const USUAL_LOGOUT: &str = r"(?i)[/?&=._-](log|sign)[-_]?(out|off)\b";
+/// Matches the paths and queries that usually end a session, such as `/logout` and `?action=sign-off`.
+const DEFAULT_LOGOUT_PATTERN: &str = r"(?i)[/?&=._-](log|sign)[-_]?(out|off)\b";
+const INCOMPLETE_OR_MIXED: &str = "this login is incomplete, or is of two kinds";
 
+/// All the logins of a config.
 #[derive(Default)]
 pub struct Logins {
+    /// The logins that submit a form.
     pub forms: Vec<FormLogin>,
     credentials: Vec<Credential>,
-    /// Each as a `Set-Cookie` header from that URL.
+    /// The cookies from files, each as a URL and a `Set-Cookie` header from it.
     pub cookies: Vec<(Url, String)>,
-    logout: Vec<Regex>,
+    logout_patterns: Vec<Regex>,
 }
 
+/// An `Authorization` header for one host.
 struct Credential {
-    /// Less `www.`.
+    /// The host, without `www.`.
     host: String,
     authorization: HeaderValue,
-    /// Only if the config itself uses plain HTTP for the host. Otherwise one link could give the secret away.
-    may_go_in_clear: bool,
+    /// Whether the header may be sent without TLS. That is allowed only if the config itself uses plain HTTP for the
+    /// host, because otherwise one link could give the secret away.
+    allows_plain_http: bool,
 }
 
+/// A login that fills in and submits a form.
 pub struct FormLogin {
+    /// The page with the form.
     pub url: Url,
-    /// The host whose pages need it, with its subdomains.
+    /// The host whose pages need the login, as those of its subdomains do.
     site: String,
+    /// A selector for the form. Without it, the form is found by its fields.
     pub form: Option<String>,
+    /// The name and value of each field to fill in.
     pub fields: Vec<(String, String)>,
-    /// A selector that the page after the login has, and one that any page has once the session is over.
+    /// A selector that matches on the page after a successful login.
     pub success: Option<String>,
+    /// A selector that matches on any page once the session has expired.
     pub expired: Option<String>,
 }
 
-impl std::fmt::Debug for Logins {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Debug for Logins {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_list().entries(self.hosts()).finish()
     }
 }
 
 impl FormLogin {
+    /// Returns whether `url` is on the site that needs this login.
     pub fn covers(&self, url: &Url) -> bool {
         self_and_parents(host_of(url)).any(|name| name == self.site)
     }
 
-    /// Whatever its query, which usually says where to go back to. A front page is more than its login form.
+    /// Returns whether `url` is the login page. It may have extra query parameters, which usually say where to return.
+    ///
+    /// A site's front page never counts, because it holds more than the login form.
     pub fn is_at(&self, url: &Url) -> bool {
-        let [own, other] = [&self.url, url].map(|url| (without_www(host_of(url)), url.path().trim_end_matches('/')));
-        let has_own_query = self.url.query_pairs().all(|pair| url.query_pairs().any(|other| other == pair));
-        own == other && has_own_query && (!own.1.is_empty() || self.url.query().is_some())
+        let login_path = self.url.path().trim_end_matches('/');
+        let is_front_page = login_path.is_empty() && self.url.query().is_none();
+        let is_same_host = without_www(host_of(&self.url)) == without_www(host_of(url));
+        let is_same_path = login_path == url.path().trim_end_matches('/');
+        let has_login_query = self.url.query_pairs().all(|pair| url.query_pairs().any(|other| other == pair));
+        is_same_host && is_same_path && has_login_query && !is_front_page
     }
 }
 
 impl Logins {
+    /// Returns the hosts of the login forms and of the credentials.
     pub fn hosts(&self) -> impl Iterator<Item = &str> {
-        self.forms
-            .iter()
-            .map(|login| host_of(&login.url))
-            .chain(self.credentials.iter().map(|credential| &*credential.host))
+        let form_hosts = self.forms.iter().map(|login| host_of(&login.url));
+        let credential_hosts = self.credentials.iter().map(|credential| credential.host.as_str());
+        form_hosts.chain(credential_hosts)
     }
 
+    /// Returns the `Authorization` header to send with a request for `url`, if there is one.
     pub fn credential(&self, url: &Url) -> Option<&HeaderValue> {
-        let fits = |credential: &&Credential| {
-            credential.host == without_www(host_of(url)) && (url.scheme() == "https" || credential.may_go_in_clear)
-        };
-        self.credentials.iter().find(fits).map(|credential| &credential.authorization)
-    }
-
-    pub fn logs_out(&self, url: &Url) -> bool {
-        self.logout.iter().any(|pattern| pattern.is_match(&url[url::Position::BeforePath..]))
-    }
-}
-
-/// One line of a `cookies.txt`. None for a remark.
-fn cookie(line: &str) -> Result<Option<(Url, String)>, &'static str> {
-    let (line, hidden) =
-        line.trim_start().strip_prefix("#HttpOnly_").map_or((line.trim_start(), ""), |rest| (rest, "; HttpOnly"));
-    if line.is_empty() || line.starts_with('#') {
-        return Ok(None);
-    }
-    // An editor may have turned the tabs into spaces.
-    let mut columns: Vec<&str> =
-        if line.contains('\t') { line.split('\t').map(str::trim).collect() } else { line.split_whitespace().collect() };
-    columns.resize(columns.len().max(7), "");
-    let &[domain, has_subdomains, path, is_secure, expires, name, ..] = &columns[..] else { return Ok(None) };
-    let expires: f64 = expires.parse().map_err(|_| "it does not have the seven columns of a cookie")?;
-    let host = domain.trim_start_matches('.');
-    let url = Url::parse(&format!("https://{host}/")).map_err(|_| "its domain is not one")?;
-    let flag =
-        |column: &str, attribute: String| if column.eq_ignore_ascii_case("true") { attribute } else { String::new() };
-    let attributes =
-        [flag(has_subdomains, format!("; Domain={host}")), flag(is_secure, "; Secure".to_owned())].concat();
-    let is_live = expires == 0.0 || expires * 1000.0 > crate::model::Timestamp::now().milliseconds() as f64;
-    Ok(is_live.then(|| (url, format!("{name}={}; Path={path}{attributes}{hidden}", columns[6..].join(" ").trim_end()))))
-}
-
-fn cookies_file(key: &str, node: &Node, folder: &Path) -> Result<Vec<(Url, String)>, Problem> {
-    let path = folder.join(values::nonempty_string(key, node)?);
-    let text = read_text(&super::read_file(&path, node)?);
-    let unusable = |what: String| {
-        Problem::at(&node.place, what).help("export it again in Netscape's format, as `curl -c` writes it")
-    };
-    let read = |(number, line)| {
-        cookie(line)
-            .map_err(|reason| unusable(format!("line {number} of {} cannot be used: {reason}", path.display())))
-            .transpose()
-    };
-    let cookies: Vec<_> = (1..).zip(text.split(['\r', '\n'])).filter_map(read).collect::<Result<_, _>>()?;
-    if cookies.is_empty() {
-        Err(unusable(format!("{} holds no cookie that has not expired", path.display())))
-    } else {
-        Ok(cookies)
-    }
-}
-
-fn read_one(
-    node: &Node,
-    mut table: Table,
-    folder: &Path,
-    start: &StartUrls,
-    logins: &mut Logins,
-) -> Result<(), Problem> {
-    let problems = table.problems;
-    let address = |key: &str, node: &Node| {
-        seeds::parse_url(&values::string(key, node)?)
-            .map_err(|reason| Problem::at(&node.place, format_args!("`{key}` cannot be used: {reason}")))
-    };
-    let (url, host) = (table.get("url", address), table.get("host", address));
-    let [form, success, expired] = ["form", "success", "expired"].map(|key| table.get(key, values::selector));
-    let [user, password, bearer] = ["user", "password", "bearer"].map(|key| table.get(key, values::string));
-    let fields = table.get("fields", values::table).map_or(&[][..], Node::entries).iter();
-    let fields: Vec<_> = fields
-        .filter_map(|entry| Some((entry.key.clone(), problems.keep(values::string(&entry.key, &entry.node))?)))
-        .collect();
-    let cookies = table.get("cookies_file", |key, node| cookies_file(key, node, folder));
-    let logout = table.get("logout", values::regex);
-    table.finish();
-    let site = host.as_ref().or(url.as_ref()).map(|url| without_www(host_of(url)).to_owned());
-    let is_mixed = (user.is_some() && bearer.is_some()) || (password.is_some() && user.is_none());
-    let basic = user
-        .map(|user| format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{}", password.unwrap_or_default()))));
-    let unusable = |message| {
-        Problem::at(&node.place, message).help("give `url` and `fields` for a form; `host` with `user` and `password`, or with `bearer`; or `cookies_file`")
-    };
-    let incomplete = "this login is incomplete, or is of two kinds";
-    match (url, site, basic.or(bearer.map(|token| format!("Bearer {}", token.trim())))) {
-        _ if is_mixed => return Err(unusable(incomplete)),
-        (Some(url), Some(site), None) if !fields.is_empty() => {
-            logins.forms.push(FormLogin { url, site, form, fields, success, expired })
-        }
-        (None, Some(site), Some(credential)) if fields.is_empty() => {
-            let mut value =
-                HeaderValue::try_from(credential).map_err(|_| unusable("this token cannot be sent in a header"))?;
-            value.set_sensitive(true);
-            let mut known = host.iter().chain(start.seeds()).chain(&start.sitemaps);
-            let may_go_in_clear = known.any(|url| url.scheme() == "http" && without_www(host_of(url)) == site);
-            logins.credentials.push(Credential { host: site, authorization: value, may_go_in_clear });
-            // A token has no session that a link could end.
-            if cookies.is_none() && logout.is_none() {
-                return Ok(());
+        for credential in &self.credentials {
+            let is_safe_to_send = url.scheme() == "https" || credential.allows_plain_http;
+            if is_safe_to_send && credential.host == without_www(host_of(url)) {
+                return Some(&credential.authorization);
             }
         }
-        (None, None, None) if cookies.is_some() => {}
-        _ => return Err(unusable(incomplete)),
+        None
     }
-    logins.cookies.extend(cookies.into_iter().flatten());
-    logins.logout.push(logout.unwrap_or_else(|| Regex::new(USUAL_LOGOUT).expect("it is valid")));
-    Ok(())
+
+    /// Returns whether a request for `url` would probably end a session.
+    pub fn logs_out(&self, url: &Url) -> bool {
+        self.logout_patterns.iter().any(|pattern| pattern.is_match(&url[url::Position::BeforePath..]))
+    }
+
+    /// Returns whether any login works only if cookies are kept.
+    pub(super) fn need_cookies(&self) -> bool {
+        !self.forms.is_empty() || !self.cookies.is_empty()
+    }
+
+    /// Works out which kind of login a table describes, and adds it. The error is a message for the user.
+    fn add(&mut self, login: RawLogin, start: &StartUrls) -> Result<(), &'static str> {
+        let has_two_schemes = login.user.is_some() && login.bearer.is_some();
+        let lacks_user = login.password.is_some() && login.user.is_none();
+        if has_two_schemes || lacks_user {
+            return Err(INCOMPLETE_OR_MIXED);
+        }
+
+        let site = login.site();
+        let authorization = login.authorization();
+        let RawLogin { url, host, form, success, expired, fields, cookies, logout, .. } = login;
+        match (url, site, authorization) {
+            (Some(url), Some(site), None) if !fields.is_empty() => {
+                self.forms.push(FormLogin { url, site, form, fields, success, expired });
+            }
+            (None, Some(site), Some(authorization)) if fields.is_empty() => {
+                let configured_urls = host.iter().chain(start.seeds()).chain(&start.sitemaps);
+                self.credentials.push(Credential::new(site, authorization, configured_urls)?);
+                // A header has no session that a link could end, so it needs no logout pattern.
+                if cookies.is_none() && logout.is_none() {
+                    return Ok(());
+                }
+            }
+            (None, None, None) if cookies.is_some() => {}
+            _ => return Err(INCOMPLETE_OR_MIXED),
+        }
+
+        self.cookies.extend(cookies.unwrap_or_default());
+        let logout = logout.unwrap_or_else(|| Regex::new(DEFAULT_LOGOUT_PATTERN).expect("the pattern is valid"));
+        self.logout_patterns.push(logout);
+        Ok(())
+    }
 }
 
+impl Credential {
+    /// Creates the credential for `host`. `configured_urls` show whether the config uses plain HTTP for that host.
+    fn new<'a>(
+        host: String,
+        authorization: String,
+        mut configured_urls: impl Iterator<Item = &'a Url>,
+    ) -> Result<Self, &'static str> {
+        let mut authorization =
+            HeaderValue::try_from(authorization).map_err(|_| "this token cannot be sent in a header")?;
+        authorization.set_sensitive(true);
+        let allows_plain_http = configured_urls.any(|url| url.scheme() == "http" && without_www(host_of(url)) == host);
+        Ok(Self { host, authorization, allows_plain_http })
+    }
+}
+
+/// The keys of one `[[login]]` table. Each is valid alone, but their combination has not been checked.
+struct RawLogin {
+    url: Option<Url>,
+    host: Option<Url>,
+    form: Option<String>,
+    success: Option<String>,
+    expired: Option<String>,
+    user: Option<String>,
+    password: Option<String>,
+    bearer: Option<String>,
+    fields: Vec<(String, String)>,
+    cookies: Option<Vec<(Url, String)>>,
+    logout: Option<Regex>,
+}
+
+impl RawLogin {
+    fn read(node: &Node, folder: &Path, problems: &Problems) -> Self {
+        let mut table = Table::new(node, problems);
+        let login = Self {
+            url: table.get("url", url_or_domain),
+            host: table.get("host", url_or_domain),
+            form: table.get("form", values::selector),
+            success: table.get("success", values::selector),
+            expired: table.get("expired", values::selector),
+            user: table.get("user", values::string),
+            password: table.get("password", values::string),
+            bearer: table.get("bearer", values::string),
+            fields: table.pairs("fields", values::string),
+            cookies: table.get("cookies_file", |key, node| cookies_file::read(key, node, folder)),
+            logout: table.get("logout", values::regex),
+        };
+        table.finish();
+        login
+    }
+
+    /// Returns the host that needs the login, without `www.`. By default it is the host of the form.
+    fn site(&self) -> Option<String> {
+        let url = self.host.as_ref().or(self.url.as_ref())?;
+        Some(without_www(host_of(url)).to_owned())
+    }
+
+    /// Returns the value of the `Authorization` header, if the table has a `user` or a `bearer`.
+    fn authorization(&self) -> Option<String> {
+        if let Some(user) = &self.user {
+            let password = self.password.as_deref().unwrap_or_default();
+            return Some(format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}"))));
+        }
+        let token = self.bearer.as_ref()?;
+        Some(format!("Bearer {}", token.trim()))
+    }
+}
+
+fn url_or_domain(key: &str, node: &Node) -> Result<Url, Problem> {
+    let text = values::string(key, node)?;
+    seeds::parse_url(&text)
+        .map_err(|reason| Problem::at(&node.location, format_args!("`{key}` cannot be used: {reason}")))
+}
+
+/// Reads every `[[login]]` table.
 pub fn read(root: &mut Table, folder: &Path, start: &StartUrls) -> Logins {
-    let (problems, mut logins) = (root.problems, Logins::default());
-    for node in root.list("login", values::table).unwrap_or_default() {
-        let before = problems.count();
-        // A key with a mistake in it would only make the table look incomplete.
-        read_one(node, Table::new(node, problems), folder, start, &mut logins)
-            .err()
-            .filter(|_| problems.count() == before)
-            .into_iter()
-            .for_each(|problem| problems.add(problem));
+    let problems = root.problems;
+    let mut logins = Logins::default();
+    for node in root.table_nodes("login") {
+        let problems_before = problems.count();
+        let login = RawLogin::read(node, folder, problems);
+        let has_bad_key = problems.count() > problems_before;
+
+        let result = logins.add(login, start);
+        // A key with a mistake in it makes the table look incomplete, which needs no second message.
+        if let Err(message) = result
+            && !has_bad_key
+        {
+            let help = "give `url` and `fields` for a form; `host` with `user` and `password`, or with `bearer`; or \
+                        `cookies_file`";
+            problems.add(Problem::at(&node.location, message).help(help));
+        }
     }
     logins
 }

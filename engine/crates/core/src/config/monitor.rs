@@ -1,187 +1,123 @@
-//! `[changes]`, `[[check]]` and `[[notify]]`.
+//! `[changes]` and `[[check]]`, which say how a finished run is compared with the last one and judged.
 
-use http::header::HeaderMap;
-use url::Url;
-
-use super::problems::Problem;
+use super::problems::{Problem, Problems};
 use super::table::Table;
 use super::tree::{Node, Value};
 use super::values;
-use crate::policy::condition::Condition;
-use crate::policy::domain::{host_of, without_www};
+use crate::policy::domain::without_www;
 
-/// Which fields count as a change.
+/// Fields that say how something was read, and not what it is. They count as a change only if `fields` lists them.
+const IGNORED_BY_DEFAULT: [&str; 2] = ["price_source", "response_ms"];
+
+/// The fields of a record that are compared between runs.
 #[derive(Clone, Debug, Default)]
 pub struct ChangeFields {
-    /// Empty is all.
+    /// The only fields that are compared. If it is empty, all are compared except those in `ignore`.
     pub fields: Vec<String>,
+    /// The fields that are not compared.
     pub ignore: Vec<String>,
 }
 
+/// One `[[check]]` table, which states what a run must give.
 #[derive(Debug)]
 pub struct Check {
+    /// The only kind of record that is judged, or `None` for every kind.
     pub kind: Option<String>,
+    /// The only site that is judged, without `www.`, or `None` for every site.
     pub site: Option<String>,
-    /// The least share of records in which each field has a value.
+    /// Fields, each with the minimum share of records in which it must have a value. A `required` field's share is 1.
     pub fill_rates: Vec<(String, f64)>,
+    /// The minimum number of records for each site.
     pub min_records: Option<u64>,
+    /// The maximum number of records for each site.
     pub max_records: Option<u64>,
+    /// The maximum share of a site's pages that may fail.
     pub max_failure_rate: Option<f64>,
 }
 
-/// It has no `Debug`, since its URL is a secret.
-pub struct Notify {
-    pub webhook: Url,
-    pub headers: HeaderMap,
-    pub format: Service,
-    pub on: Vec<NotifyTopic>,
-    pub kind: Option<String>,
-    /// Empty is any change.
-    pub when: Vec<Condition>,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Service {
-    Json,
-    Slack,
-    Discord,
-    Ntfy,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum NotifyTopic {
-    Changes,
-    Checks,
-    Pages,
-}
-
-impl std::fmt::Debug for Notify {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(host_of(&self.webhook))
-    }
-}
-
 impl ChangeFields {
+    /// Returns whether a difference in `field` counts as a change. The engine's fields, which start with `_`, never do.
     pub fn counts(&self, field: &str) -> bool {
-        let is_in = |names: &[String]| names.iter().any(|name| name == field);
-        !field.starts_with('_') && if self.fields.is_empty() { !is_in(&self.ignore) } else { is_in(&self.fields) }
+        if field.starts_with('_') {
+            return false;
+        }
+        if self.fields.is_empty() {
+            !self.ignore.iter().any(|name| name == field)
+        } else {
+            self.fields.iter().any(|name| name == field)
+        }
     }
 }
 
-pub fn change_fields(root: &mut Table) -> ChangeFields {
+/// Reads `[changes]`.
+pub fn read_change_fields(root: &mut Table) -> ChangeFields {
     let mut table = root.table("changes");
-    let [fields, ignore] = ["fields", "ignore"].map(|key| table.list(key, values::nonempty_string).unwrap_or_default());
+    let fields = table.list("fields", values::nonempty_string).unwrap_or_default();
+    let mut ignore = table.list("ignore", values::nonempty_string).unwrap_or_default();
     table.finish();
-    // These say how something was read, and not what it is.
-    ChangeFields { fields, ignore: [ignore, vec!["price_source".to_owned(), "response_ms".to_owned()]].concat() }
+
+    ignore.extend(IGNORED_BY_DEFAULT.map(str::to_owned));
+    ChangeFields { fields, ignore }
 }
 
+/// Reads every `[[check]]` table.
+pub fn read_checks(root: &mut Table) -> Vec<Check> {
+    let nodes = root.table_nodes("check");
+    nodes.into_iter().map(|node| read_check(node, root.problems)).collect()
+}
+
+fn read_check(node: &Node, problems: &Problems) -> Check {
+    let mut table = Table::new(node, problems);
+    let required = table.list("required", values::nonempty_string).unwrap_or_default();
+    let mut fill_rates: Vec<(String, f64)> = required.into_iter().map(|field| (field, 1.0)).collect();
+    fill_rates.extend(table.pairs("fill_rate", share));
+    let check = Check {
+        fill_rates,
+        kind: table.get("kind", values::nonempty_string),
+        site: table.get("site", site),
+        min_records: table.get("min_records", values::integer(0, i64::MAX)),
+        max_records: table.get("max_records", values::integer(0, i64::MAX)),
+        max_failure_rate: table.get("max_failure_rate", share),
+    };
+    table.finish();
+
+    let has_only_filters = node.entries().iter().all(|entry| entry.key == "kind" || entry.key == "site");
+    if has_only_filters {
+        let help = "add required, fill_rate, min_records, max_records or max_failure_rate";
+        problems.add(Problem::at(&node.location, "this check checks nothing").help(help));
+    }
+    check
+}
+
+/// Reads a share from 0 to 1, which may be written as a percentage.
 fn share(key: &str, node: &Node) -> Result<f64, Problem> {
-    let share = match &node.value {
+    let number = match &node.value {
         Value::Integer(number) => Some(*number as f64),
         Value::Float(number) => Some(*number),
-        Value::String(_) => match values::string(key, node)?.trim() {
-            text if let Some(percent) = text.strip_suffix('%') => {
-                percent.trim().parse::<f64>().ok().map(|percent| percent / 100.0)
-            }
-            text => text.parse().ok(),
-        },
+        Value::String(_) => parse_share(values::string(key, node)?.trim()),
         _ => None,
     };
-    let problem =
-        || Problem::at(&node.place, format_args!("`{key}` must be a share from 0 to 1")).help("write 0.9, or \"90%\"");
-    share.filter(|share| (0.0..=1.0).contains(share)).ok_or_else(problem)
+    match number {
+        Some(share) if (0.0..=1.0).contains(&share) => Ok(share),
+        _ => {
+            let problem = Problem::at(&node.location, format_args!("`{key}` must be a share from 0 to 1"));
+            Err(problem.help("write 0.9, or \"90%\""))
+        }
+    }
+}
+
+fn parse_share(text: &str) -> Option<f64> {
+    let Some(percent) = text.strip_suffix('%') else {
+        return text.parse().ok();
+    };
+    let percent: f64 = percent.trim().parse().ok()?;
+    Some(percent / 100.0)
 }
 
 fn site(key: &str, node: &Node) -> Result<String, Problem> {
-    let problem = || Problem::at(&node.place, "this is not a domain").help("write a host, such as \"shop.example\"");
-    values::domain(&values::string(key, node)?).map(|host| without_www(&host).to_owned()).ok_or_else(problem)
-}
-
-pub fn checks(root: &mut Table) -> Vec<Check> {
-    let problems = root.problems;
-    let read = |node: &Node| {
-        let mut table = Table::new(node, problems);
-        let required =
-            table.list("required", values::nonempty_string).unwrap_or_default().into_iter().map(|field| (field, 1.0));
-        let rates = table.get("fill_rate", values::table).map_or(&[][..], Node::entries).iter();
-        let rates = rates.filter_map(|entry| Some((entry.key.clone(), problems.keep(share(&entry.key, &entry.node))?)));
-        let check = Check {
-            kind: table.get("kind", values::nonempty_string),
-            site: table.get("site", site),
-            fill_rates: required.chain(rates).collect(),
-            min_records: table.get("min_records", values::whole(0, i64::MAX)),
-            max_records: table.get("max_records", values::whole(0, i64::MAX)),
-            max_failure_rate: table.get("max_failure_rate", share),
-        };
-        table.finish();
-        if node.entries().iter().all(|entry| entry.key == "kind" || entry.key == "site") {
-            let help = "add required, fill_rate, min_records, max_records or max_failure_rate";
-            problems.add(Problem::at(&node.place, "this check checks nothing").help(help));
-        }
-        check
-    };
-    root.list("check", values::table).unwrap_or_default().into_iter().map(read).collect()
-}
-
-fn one_of<T: Copy>(choices: &[(&str, T)]) -> impl Fn(&str, &Node) -> Result<T, Problem> {
-    move |key, node| {
-        let written = values::string(key, node)?;
-        choices.iter().find(|(name, _)| *name == written).map(|(_, choice)| *choice).ok_or_else(|| {
-            let names: Vec<&str> = choices.iter().map(|(name, _)| *name).collect();
-            Problem::at(&node.place, format_args!("`{key}` cannot be `{written}`"))
-                .help(format_args!("write one of {}", names.join(", ")))
-        })
-    }
-}
-
-fn webhook(key: &str, node: &Node) -> Result<Url, Problem> {
-    let url = Url::parse(values::string(key, node)?.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.ok_or_else(|| {
-        Problem::at(&node.place, "`webhook` must be a whole http or https URL")
-            .help("write webhook = \"${WEBHOOK_URL}\"")
-    })
-}
-
-fn condition(key: &str, node: &Node) -> Result<Condition, Problem> {
     let text = values::string(key, node)?;
-    Condition::parse(&text).ok_or_else(|| {
-        let help = "write added, removed, back in stock, out of stock, or a field and then changed, fell, rose, fell by 10%, rose by 5, below 20 or above 20";
-        Problem::at(&node.place, format_args!("`{text}` is not a condition")).help(help)
-    })
-}
-
-pub fn notifications(root: &mut Table) -> Vec<Notify> {
-    const SERVICES: [(&str, Service); 4] =
-        [("json", Service::Json), ("slack", Service::Slack), ("discord", Service::Discord), ("ntfy", Service::Ntfy)];
-    const TOPICS: [(&str, NotifyTopic); 3] =
-        [("changes", NotifyTopic::Changes), ("checks", NotifyTopic::Checks), ("pages", NotifyTopic::Pages)];
-    let problems = root.problems;
-    let read = |node: &Node| {
-        let mut table = Table::new(node, problems);
-        let (webhook, format) = (table.get("webhook", webhook), table.get("format", one_of(&SERVICES)));
-        let headers =
-            table.get("headers", values::table).map(|node| values::headers(node, problems)).unwrap_or_default();
-        let on = table.list("on", one_of(&TOPICS)).unwrap_or_else(|| TOPICS.map(|(_, topic)| topic).to_vec());
-        let (kind, when) =
-            (table.get("kind", values::nonempty_string), table.list("when", condition).unwrap_or_default());
-        table.finish();
-        if !node.entries().iter().any(|entry| entry.key == "webhook") {
-            problems.add(Problem::at(&node.place, "this has no `webhook`").help("add webhook = \"${WEBHOOK_URL}\""));
-        }
-        if !when.is_empty() && !on.contains(&NotifyTopic::Changes) {
-            let help = "add \"changes\" to `on`, or remove `when`";
-            problems
-                .add(Problem::at(&node.place, "`when` chooses among changes, and `on` leaves those out").help(help));
-        }
-        let webhook = webhook?;
-        let usual = match host_of(&webhook) {
-            "hooks.slack.com" => Service::Slack,
-            "discord.com" | "discordapp.com" => Service::Discord,
-            host if host.starts_with("ntfy.") => Service::Ntfy,
-            _ => Service::Json,
-        };
-        Some(Notify { webhook, headers, format: format.unwrap_or(usual), on, kind, when })
-    };
-    root.list("notify", values::table).unwrap_or_default().into_iter().filter_map(read).collect()
+    match values::parse_domain(&text) {
+        Some(host) => Ok(without_www(&host).to_owned()),
+        None => Err(Problem::at(&node.location, "this is not a domain").help("write a host, such as \"shop.example\"")),
+    }
 }

@@ -1,7 +1,7 @@
-//! `[[plugin]]` tables.
+//! `[[plugin]]` tables. Every plugin gets a name that no other has. Its code is not opened here.
 
 use std::fmt::{self, Display};
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use regex::Regex;
@@ -11,45 +11,80 @@ use super::table::Table;
 use super::tree::{Location, Node};
 use super::{SURVEY_PLUGIN, values};
 
+const BUILTIN_PREFIX: &str = "builtin:";
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(2);
+const DEFAULT_MEMORY_BYTES: usize = 128 << 20;
+const DEFAULT_MAX_FAILURES: u32 = 20;
+
+/// One `[[plugin]]` table.
 #[derive(Clone, Debug)]
 pub struct PluginSpec {
+    /// The plugin's name in records and messages.
     pub name: String,
+    /// Where the plugin's code is.
     pub code: Code,
+    /// The final URLs of the pages that the plugin is given, or `None` for all.
     pub pattern: Option<Regex>,
-    /// The fields that its records are known by.
+    /// The fields that identify one of its records between runs.
     pub key: Vec<String>,
-    /// Statuses and media types that it sees as well as the usual ones.
+    /// The statuses that it is given as well as 2xx.
     pub statuses: Vec<u16>,
+    /// The media types that it is given as well as HTML, XML, JSON and text.
     pub types: Vec<String>,
+    /// The time limit for one page.
     pub timeout: Duration,
+    /// The memory limit for one page, in bytes.
     pub memory: usize,
-    /// How many of one site's pages it may fail on in a row.
+    /// How many of one site's pages it may fail on in a row before the site is suspended, or `None` for no limit.
     pub max_failures: Option<u32>,
+    /// What happens when the plugin changes during a crawl.
     pub swap: SwapPolicy,
-    /// A JSON object.
+    /// The plugin's own settings, as a JSON object.
     pub config: String,
-    /// The whole table as JSON, to tell when it has been edited.
+    /// The whole table as JSON, which is compared to detect an edit.
     pub written: String,
-    /// The table as written, to show the line that a problem is on.
+    /// The table as written, which is kept to show the line that a problem is on.
     table: Node,
 }
 
+/// Where a plugin's code is.
 #[derive(Clone, Debug)]
 pub enum Code {
+    /// A plugin that is part of the engine, by its name.
     Builtin(String),
+    /// A WebAssembly file.
     Compiled(PathBuf),
+    /// A JavaScript file.
     Script(PathBuf),
 }
 
-/// What happens when the plugin changes during a crawl.
+/// What happens when a plugin changes during a crawl.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum SwapPolicy {
+    /// The new version replaces the old one if it passes a dry run.
     Checked,
+    /// The new version replaces the old one whatever its results are.
     Force,
+    /// The crawl keeps the old version.
     Never,
 }
 
 impl Code {
+    /// Interprets the `path` key. A relative path starts from `folder`.
+    fn from_path(path: &str, folder: &Path) -> Self {
+        if let Some(name) = path.strip_prefix(BUILTIN_PREFIX) {
+            return Self::Builtin(name.to_owned());
+        }
+
+        let file = values::join_without_dots(folder, path);
+        let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
+        match extension.to_str() {
+            Some("js" | "mjs" | "cjs") => Self::Script(file),
+            _ => Self::Compiled(file),
+        }
+    }
+
+    /// Returns the file that holds the code. A built-in plugin has none.
     pub fn file(&self) -> Option<&Path> {
         match self {
             Self::Builtin(_) => None,
@@ -61,85 +96,79 @@ impl Code {
 impl Display for Code {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Builtin(name) => write!(f, "builtin:{name}"),
+            Self::Builtin(name) => write!(f, "{BUILTIN_PREFIX}{name}"),
             Self::Compiled(path) | Self::Script(path) => path.display().fmt(f),
         }
     }
 }
 
 impl PluginSpec {
+    /// Returns the location of the value that a `path` of keys leads to in the table, or of its nearest ancestor.
     pub fn location_of(&self, path: &[String]) -> &Location {
         self.table.locate(path)
     }
 
+    /// Returns a problem that is shown at the table's `path` key.
     pub fn problem_with_code(&self, message: impl Display) -> Problem {
         Problem::at(self.location_of(&["path".to_owned()]), message)
     }
 }
 
+/// Reads every `[[plugin]]` table, and leaves out those with problems.
 pub fn read(root: &mut Table, folder: &Path) -> Vec<PluginSpec> {
     let problems = root.problems;
-    let mut plugins: Vec<PluginSpec> = Vec::new();
-    for node in root.list("plugin", values::table).unwrap_or_default() {
+    let mut plugins = Vec::new();
+    for node in root.table_nodes("plugin") {
         let problems_before = problems.count();
-        let is_taken = |name: &str| name == SURVEY_PLUGIN || plugins.iter().any(|other| other.name == name);
-        // A table with a mistake in it would only lead to more messages about the same thing.
-        plugins.extend(read_one(node, folder, is_taken, problems).filter(|_| problems.count() == problems_before));
+        let plugin = read_plugin(node, folder, &plugins, problems);
+        // Loading a table with a mistake in it would only lead to more messages about that mistake.
+        if let Some(plugin) = plugin
+            && problems.count() == problems_before
+        {
+            plugins.push(plugin);
+        }
     }
     plugins
 }
 
-fn read_one(node: &Node, folder: &Path, is_taken: impl Fn(&str) -> bool, problems: &Problems) -> Option<PluginSpec> {
+/// Reads one table. It returns `None` if the table has no valid `path`.
+fn read_plugin(node: &Node, folder: &Path, earlier_plugins: &[PluginSpec], problems: &Problems) -> Option<PluginSpec> {
     let mut table = Table::new(node, problems);
-    let name = table.get("name", |key, node| match values::nonempty_string(key, node)? {
-        name if name == SURVEY_PLUGIN => {
-            Err(Problem::at(&node.place, "this name is kept for the records of a [survey]").help("choose another"))
-        }
-        name if is_taken(&name) => {
-            Err(Problem::at(&node.place, format_args!("two plugins are named `{name}`")).help("give each its own name"))
-        }
-        name => Ok(name),
-    });
+    let name = table.get("name", |key, node| unique_name(key, node, earlier_plugins));
     let path = table.get("path", values::nonempty_string);
     let pattern = table.get("match", values::regex);
     let key = table.list("key", values::nonempty_string).unwrap_or_default();
-    let statuses = table.list("statuses", values::whole(200, 599)).unwrap_or_default();
+    let statuses = table.list("statuses", values::integer(200, 599)).unwrap_or_default();
     let types = table.list("types", media_type).unwrap_or_default();
-    let timeout = table.get("timeout", values::time_limit).unwrap_or(Duration::from_secs(2));
-    let memory = table.get("memory", values::size).unwrap_or(128 << 20);
-    let max_failures = Some(table.get("max_failures", values::whole(0, u32::MAX.into())).unwrap_or(20));
-    let swap = table.get("swap", swap).unwrap_or(SwapPolicy::Checked);
-    let config =
-        table.get("config", values::table).map_or("{}".to_owned(), |node| values::json(node, problems).to_string());
-    table.finish();
-    if !node.entries().iter().any(|entry| entry.key == "path") {
-        let help = "add a built-in, as in path = \"builtin:select\", or the path of a .js or .wasm file";
-        problems.add(Problem::at(&node.place, "this plugin has no `path`").help(help));
-    }
-
-    let path = path?;
-    let file: PathBuf = folder.join(&path).components().filter(|part| *part != Component::CurDir).collect();
-    let ending = file.extension().unwrap_or_default().to_ascii_lowercase();
-    let (code, stem) = match path.strip_prefix("builtin:") {
-        Some(builtin) => (Code::Builtin(builtin.to_owned()), builtin.into()),
-        None => {
-            let is_script = ["js", "mjs", "cjs"].iter().any(|script| ending == *script);
-            let code = if is_script { Code::Script(file) } else { Code::Compiled(file) };
-            (code, Path::new(&path).file_stem().unwrap_or_default().to_string_lossy())
-        }
+    let timeout = table.get("timeout", values::time_limit).unwrap_or(DEFAULT_TIMEOUT);
+    let memory = table.get("memory", values::size).unwrap_or(DEFAULT_MEMORY_BYTES);
+    let max_failures = match table.get("max_failures", values::integer(0, u32::MAX.into())) {
+        Some(0) => None,
+        Some(limit) => Some(limit),
+        None => Some(DEFAULT_MAX_FAILURES),
     };
-    let mut defaults = [stem.to_string()].into_iter().chain((2..).map(|number| format!("{stem}-{number}")));
-    let name = name.or_else(|| defaults.find(|name| !is_taken(name)))?;
+    let swap = table.get("swap", swap_policy).unwrap_or(SwapPolicy::Checked);
+    let config = match table.get("config", values::table) {
+        Some(config_node) => values::json(config_node, problems).to_string(),
+        None => "{}".to_owned(),
+    };
+    table.finish();
+
+    if !node.has_key("path") {
+        let help = "add a built-in, as in path = \"builtin:select\", or the path of a .js or .wasm file";
+        problems.add(Problem::at(&node.location, "this plugin has no `path`").help(help));
+    }
+    let path = path?;
     Some(PluginSpec {
-        name,
-        code,
+        name: name.unwrap_or_else(|| default_name(&path, earlier_plugins)),
+        code: Code::from_path(&path, folder),
         pattern,
         key,
         statuses,
         types,
         timeout,
         memory,
-        max_failures: max_failures.filter(|&limit| limit > 0),
+        max_failures,
         swap,
         config,
         written: values::json(node, &Problems::default()).to_string(),
@@ -147,13 +176,48 @@ fn read_one(node: &Node, folder: &Path, is_taken: impl Fn(&str) -> bool, problem
     })
 }
 
-fn swap(key: &str, node: &Node) -> Result<SwapPolicy, Problem> {
+fn is_name_taken(name: &str, plugins: &[PluginSpec]) -> bool {
+    name == SURVEY_PLUGIN || plugins.iter().any(|plugin| plugin.name == name)
+}
+
+fn unique_name(key: &str, node: &Node, earlier_plugins: &[PluginSpec]) -> Result<String, Problem> {
+    let name = values::nonempty_string(key, node)?;
+    if name == SURVEY_PLUGIN {
+        let problem = Problem::at(&node.location, "this name is kept for the records of a [survey]");
+        return Err(problem.help("choose another"));
+    }
+    if is_name_taken(&name, earlier_plugins) {
+        let problem = Problem::at(&node.location, format_args!("two plugins are named `{name}`"));
+        return Err(problem.help("give each its own name"));
+    }
+    Ok(name)
+}
+
+/// Returns the built-in's name or the file's stem, with `-2`, `-3` and so on added if that is taken.
+fn default_name(path: &str, earlier_plugins: &[PluginSpec]) -> String {
+    let stem = match path.strip_prefix(BUILTIN_PREFIX) {
+        Some(builtin) => builtin.to_owned(),
+        None => Path::new(path).file_stem().unwrap_or_default().to_string_lossy().into_owned(),
+    };
+
+    let mut name = stem.clone();
+    let mut number = 1;
+    while is_name_taken(&name, earlier_plugins) {
+        number += 1;
+        name = format!("{stem}-{number}");
+    }
+    name
+}
+
+fn swap_policy(key: &str, node: &Node) -> Result<SwapPolicy, Problem> {
     match values::string(key, node)?.as_str() {
         "checked" => Ok(SwapPolicy::Checked),
         "force" => Ok(SwapPolicy::Force),
         "never" => Ok(SwapPolicy::Never),
-        other => Err(Problem::at(&node.place, format_args!("`{other}` is not a way to swap"))
-            .help("write \"checked\", \"force\" or \"never\"")),
+        other => {
+            let problem = Problem::at(&node.location, format_args!("`{other}` is not a way to swap"));
+            Err(problem.help("write \"checked\", \"force\" or \"never\""))
+        }
     }
 }
 
@@ -163,5 +227,5 @@ fn media_type(key: &str, node: &Node) -> Result<String, Problem> {
         return Ok(text);
     }
     let help = "write a type such as \"application/pdf\", \"image/*\" or \"*/*\"";
-    Err(Problem::at(&node.place, format_args!("`{text}` is not a media type")).help(help))
+    Err(Problem::at(&node.location, format_args!("`{text}` is not a media type")).help(help))
 }

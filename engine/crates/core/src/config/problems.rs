@@ -1,60 +1,71 @@
 //! Mistakes in a config, gathered so that all are reported at once, each with its line and a likely fix.
+//!
+//! Secrets are masked when a source text is registered, so no line that is shown holds one.
 
 use std::cell::RefCell;
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::ops::Range;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
+use super::secrets;
 use super::tree::Location;
 
+/// One mistake in a config or on the command line.
 #[derive(Debug)]
 pub struct Problem {
     message: String,
-    place: Option<Location>,
+    location: Option<Location>,
     help: Option<String>,
 }
 
 impl Problem {
+    /// Creates a problem that belongs to no particular line.
     pub fn new(message: impl Display) -> Self {
-        Self { message: message.to_string(), place: None, help: None }
+        Self { message: message.to_string(), location: None, help: None }
     }
 
-    pub fn at(place: &Location, message: impl Display) -> Self {
-        Self { place: Some(place.clone()), ..Self::new(message) }
+    /// Creates a problem that is shown with the text at `location`.
+    pub fn at(location: &Location, message: impl Display) -> Self {
+        Self { location: Some(location.clone()), ..Self::new(message) }
     }
 
+    /// Adds advice on how to fix the problem.
     pub fn help(self, help: impl Display) -> Self {
         self.maybe_help(Some(help))
     }
 
+    /// Sets the advice on how to fix the problem, which may be none.
     pub fn maybe_help(self, help: Option<impl Display>) -> Self {
         Self { help: help.map(|help| help.to_string()), ..self }
     }
+
+    /// Returns a key that sorts problems by source and position, with those that have no location last.
+    fn sort_key(&self) -> (usize, usize) {
+        match &self.location {
+            Some(location) => (location.source, location.span.start),
+            None => (usize::MAX, 0),
+        }
+    }
 }
 
+/// The problems that have been found so far, and the texts that their locations refer to.
 #[derive(Default)]
 pub struct Problems {
     sources: RefCell<Vec<Source>>,
-    found: RefCell<Vec<Problem>>,
+    problems: RefCell<Vec<Problem>>,
 }
 
+/// The text of a config or of one `--set` flag, with its secrets masked.
 struct Source {
     name: String,
     text: String,
 }
 
-/// Bad usage or a bad config, ready to print. The process exits with 2.
-#[derive(Debug)]
+/// A report of bad usage or a bad config, ready to print. It makes the process exit with code 2.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub struct ConfigError(String);
-
-impl Display for ConfigError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for ConfigError {}
 
 impl From<Problem> for ConfigError {
     fn from(problem: Problem) -> Self {
@@ -63,58 +74,67 @@ impl From<Problem> for ConfigError {
 }
 
 impl Problems {
+    /// Records a problem.
     pub fn add(&self, problem: Problem) {
-        self.found.borrow_mut().push(problem);
+        self.problems.borrow_mut().push(problem);
     }
 
-    /// Keeps the value, or notes the problem.
+    /// Returns the value in `result`, or records its problem and returns `None`.
     pub fn keep<T>(&self, result: Result<T, Problem>) -> Option<T> {
-        result.map_err(|problem| self.add(problem)).ok()
+        match result {
+            Ok(value) => Some(value),
+            Err(problem) => {
+                self.add(problem);
+                None
+            }
+        }
     }
 
+    /// Returns how many problems have been recorded.
     pub fn count(&self) -> usize {
-        self.found.borrow().len()
+        self.problems.borrow().len()
     }
 
-    pub(super) fn source_count(&self) -> usize {
+    /// Returns the index that the next source will get.
+    pub(super) fn next_source_index(&self) -> usize {
         self.sources.borrow().len()
     }
 
-    pub(super) fn add_source(&self, name: String, text: String, secrets: &[Range<usize>]) {
-        let mut bytes = text.into_bytes();
-        for secret in secrets {
-            let secret = bytes.get_mut(secret.clone()).unwrap_or_default();
-            // A reference to the environment is no secret, and may be what is wrong.
-            if !(secret.ends_with(b"}") && secret.windows(2).any(|pair| pair == b"${")) {
-                secret.iter_mut().filter(|byte| **byte != b'\n').for_each(|byte| *byte = b'*');
-            }
-        }
-        let text = String::from_utf8_lossy(&bytes).into_owned();
+    /// Registers a text so that problems can show its lines. The bytes in `secret_spans` are masked.
+    pub(super) fn add_source(&self, name: String, text: String, secret_spans: &[Range<usize>]) {
+        let text = secrets::mask(text, secret_spans);
         self.sources.borrow_mut().push(Source { name, text });
     }
 
+    /// Fails if any problem has been recorded. The error shows them all, in the order of their lines.
     pub fn into_result(&self) -> Result<(), ConfigError> {
-        let mut found = self.found.borrow_mut();
-        found.sort_by_key(|problem| {
-            problem.place.as_ref().map_or((usize::MAX, 0), |place| (place.source, place.span.start))
-        });
-        if found.is_empty() { Ok(()) } else { Err(self.to_error(&found)) }
+        let mut problems = self.problems.borrow_mut();
+        if problems.is_empty() {
+            return Ok(());
+        }
+        problems.sort_by_key(Problem::sort_key);
+        Err(self.to_error(&problems))
     }
 
-    /// Shows problems that were found in these sources, without noting them.
+    /// Formats problems whose locations are in these sources, without recording them.
     pub fn to_error(&self, problems: &[Problem]) -> ConfigError {
-        ConfigError(problems.iter().map(|problem| self.render(problem)).collect::<Vec<_>>().join("\n\n"))
+        let reports: Vec<String> = problems.iter().map(|problem| self.render(problem)).collect();
+        ConfigError(reports.join("\n\n"))
     }
 
+    /// Formats one problem in the style of a compiler's error.
     fn render(&self, problem: &Problem) -> String {
         let sources = self.sources.borrow();
-        let snippet = problem.place.as_ref().and_then(|place| {
-            let Source { name, text } = sources.get(place.source)?;
-            let span = text.floor_char_boundary(place.span.start)..text.ceil_char_boundary(place.span.end);
-            Some(Snippet::source(text).path(name).annotation(AnnotationKind::Primary.span(span)))
-        });
-        let help = problem.help.as_ref().map(|help| Level::HELP.message(help));
-        let report = Group::with_title(Level::ERROR.primary_title(&problem.message)).elements(snippet).elements(help);
+        let mut report = Group::with_title(Level::ERROR.primary_title(&problem.message));
+        if let Some(location) = &problem.location
+            && let Some(Source { name, text }) = sources.get(location.source)
+        {
+            let span = text.floor_char_boundary(location.span.start)..text.ceil_char_boundary(location.span.end);
+            report = report.element(Snippet::source(text).path(name).annotation(AnnotationKind::Primary.span(span)));
+        }
+        if let Some(help) = &problem.help {
+            report = report.element(Level::HELP.message(help));
+        }
         Renderer::plain().render(&[report])
     }
 }

@@ -1,4 +1,4 @@
-//! `[[render]]` and `[browser]`.
+//! `[[render]]` and `[browser]`, which say which pages run in a browser. A browser is needed only if some page does.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -12,74 +12,121 @@ use super::tree::Node;
 use super::values;
 use crate::disk::find_program;
 
+/// The programs that are looked for on the PATH, in order of preference.
 const BROWSERS: [&str; 6] =
     ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome", "chrome-headless-shell"];
-const INSTALL: &str = "install Chromium, as with `apt-get install chromium`, or name a browser under [browser]: path = \"/usr/bin/chromium\"";
+const INSTALL_HELP: &str = "install Chromium, as with `apt-get install chromium`, or name a browser under [browser]: \
+                            path = \"/usr/bin/chromium\"";
+const DEFAULT_TABS: usize = 4;
+const DEFAULT_QUIET_PERIOD: Duration = Duration::from_millis(300);
+const DEFAULT_MAX_CLICKS: u32 = 20;
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
+/// The browser, and the pages that it renders.
 #[derive(Debug)]
 pub struct Rendering {
+    /// The path of the browser's program.
     pub browser: PathBuf,
+    /// How many pages are rendered at once.
     pub tabs: usize,
     specs: Vec<RenderSpec>,
 }
 
+/// One `[[render]]` table.
 #[derive(Debug)]
 pub struct RenderSpec {
+    /// The URLs that the table applies to, or `None` for all.
     pattern: Option<Regex>,
+    /// A selector to wait for. Without it, the browser waits for the network to be idle.
     pub wait_for: Option<String>,
     /// How long the network must be idle.
     pub quiet: Duration,
+    /// The maximum number of times to scroll to the bottom.
     pub scrolls: u32,
+    /// A selector for a button that is clicked for as long as it is there.
     pub click: Option<String>,
+    /// The maximum number of clicks on that button.
     pub clicks: u32,
+    /// The folder that gets a screenshot of each page.
     pub screenshots: Option<PathBuf>,
+    /// Whether images, media and fonts are loaded.
     pub loads_media: bool,
+    /// The time limit for one page.
     pub timeout: Duration,
 }
 
 impl Rendering {
-    /// The first whose `match` is found.
+    /// Returns the first table that applies to `url`, or `None` if the page is not rendered.
     pub fn spec_for(&self, url: &Url) -> Option<&RenderSpec> {
         self.specs.iter().find(|spec| spec.pattern.as_ref().is_none_or(|pattern| pattern.is_match(url.as_str())))
     }
 }
 
-fn spec(mut table: Table, folder: &Path) -> RenderSpec {
+/// Reads `[browser]` and every `[[render]]` table. It returns `None` if no page is rendered or no browser is found.
+///
+/// With `renders_all`, a page that no table matches is rendered with the defaults.
+pub fn read(root: &mut Table, folder: &Path, renders_all: bool) -> Option<Rendering> {
+    let problems = root.problems;
+    let mut browser_table = root.table("browser");
+    let path_node = browser_table.node("path");
+    let tabs = browser_table.get("tabs", values::integer(1, 256)).unwrap_or(DEFAULT_TABS);
+    browser_table.finish();
+
+    let nodes = root.table_nodes("render");
+    let mut specs: Vec<RenderSpec> = nodes.iter().map(|node| read_spec(Table::new(node, problems), folder)).collect();
+    if renders_all {
+        specs.push(read_spec(Table::empty(problems), folder));
+    }
+    if specs.is_empty() {
+        return None;
+    }
+
+    let browser = match path_node {
+        Some(node) => find_configured_browser(node, folder),
+        None => find_default_browser(nodes.first().copied()),
+    };
+    let browser = problems.keep(browser)?;
+    Some(Rendering { browser, tabs, specs })
+}
+
+fn read_spec(mut table: Table, folder: &Path) -> RenderSpec {
     let spec = RenderSpec {
         pattern: table.get("match", values::regex),
         wait_for: table.get("wait_for", values::selector),
-        quiet: table.get("quiet", values::duration).unwrap_or(Duration::from_millis(300)),
-        scrolls: table.get("max_scrolls", values::whole(0, 10_000)).unwrap_or(0),
+        quiet: table.get("quiet", values::duration).unwrap_or(DEFAULT_QUIET_PERIOD),
+        scrolls: table.get("max_scrolls", values::integer(0, 10_000)).unwrap_or(0),
         click: table.get("click", values::selector),
-        clicks: table.get("max_clicks", values::whole(1, 10_000)).unwrap_or(20),
-        screenshots: table.get("screenshots", values::nonempty_string).map(|path| folder.join(path)),
+        clicks: table.get("max_clicks", values::integer(1, 10_000)).unwrap_or(DEFAULT_MAX_CLICKS),
+        screenshots: table.get("screenshots", |key, node| values::path(key, node, folder)),
         loads_media: table.get("load_media", values::flag).unwrap_or(false),
-        timeout: table.get("timeout", values::time_limit).unwrap_or(Duration::from_secs(30)),
+        timeout: table.get("timeout", values::time_limit).unwrap_or(DEFAULT_TIMEOUT),
     };
     table.finish();
     spec
 }
 
-/// With `renders_all`, a page that no table matches is rendered with the defaults.
-pub fn read(root: &mut Table, folder: &Path, renders_all: bool) -> Option<Rendering> {
-    let (problems, mut table) = (root.problems, root.table("browser"));
-    let (named, tabs) = (table.node("path"), table.get("tabs", values::whole(1, 256)).unwrap_or(4));
-    table.finish();
-    let nodes: Vec<&Node> = root.list("render", values::table).unwrap_or_default();
-    let tables = nodes.iter().map(|node| Table::new(node, problems)).chain(renders_all.then(|| Table::empty(problems)));
-    let specs: Vec<RenderSpec> = tables.map(|table| spec(table, folder)).collect();
-    let browser = match named {
-        _ if specs.is_empty() => return None,
-        Some(node) => values::nonempty_string("path", node).and_then(|name| {
-            let found = Some(folder.join(&name)).filter(|path| path.is_file()).or_else(|| find_program(&name, &[]));
-            found
-                .and_then(|path| std::path::absolute(path).ok())
-                .ok_or_else(|| Problem::at(&node.place, "there is no such browser").help(INSTALL))
-        }),
-        None => BROWSERS.into_iter().find_map(|name| find_program(name, &[])).ok_or_else(|| {
-            let message = "rendering needs Chromium or Chrome, and neither is on the PATH";
-            nodes.first().map_or(Problem::new(message), |node| Problem::at(&node.place, message)).help(INSTALL)
-        }),
+/// Finds the browser that `browser.path` names, as a path from the config's folder or else as a program on the PATH.
+fn find_configured_browser(node: &Node, folder: &Path) -> Result<PathBuf, Problem> {
+    let not_found = || Problem::at(&node.location, "there is no such browser").help(INSTALL_HELP);
+
+    let name = values::nonempty_string("path", node)?;
+    let mut path = folder.join(&name);
+    if !path.is_file() {
+        path = find_program(&name, &[]).ok_or_else(not_found)?;
+    }
+    std::path::absolute(path).map_err(|_| not_found())
+}
+
+/// Finds a browser on the PATH. If there is none, the problem is shown at the first `[[render]]` table.
+fn find_default_browser(first_table: Option<&Node>) -> Result<PathBuf, Problem> {
+    if let Some(path) = BROWSERS.into_iter().find_map(|name| find_program(name, &[])) {
+        return Ok(path);
+    }
+
+    let message = "rendering needs Chromium or Chrome, and neither is on the PATH";
+    let problem = match first_table {
+        Some(node) => Problem::at(&node.location, message),
+        None => Problem::new(message),
     };
-    Some(Rendering { browser: problems.keep(browser)?, tabs, specs })
+    Err(problem.help(INSTALL_HELP))
 }

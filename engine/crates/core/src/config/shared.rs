@@ -1,41 +1,59 @@
 //! The settings that all workers of one run must agree on, in a form that gives away no secret.
+//!
+//! The result is stored in the database and compared between workers, so its form must not change.
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
+use url::Url;
 
 use super::Config;
 use crate::policy::domain::host_of;
 use crate::text::hex;
 
-/// They may differ, or are compared in another way.
-const LEFT_OUT: [&str; 11] =
+/// The keys that may differ between workers, or that are compared in another way.
+const EXCLUDED_KEYS: [&str; 11] =
     ["browser", "name", "state", "http", "plugin", "output", "notify", "seeds", "seeds_file", "sitemaps", "login"];
+/// How many bytes of a value's hash are kept.
+const DIGEST_BYTES: usize = 8;
 
-/// A number or a flag stands as it is, and anything else as `#` and a digest.
-fn add(settings: &mut BTreeMap<String, String>, path: &str, value: &Value) {
-    match value {
-        Value::Object(table) => {
-            let kept = table.iter().filter(|(key, _)| path == "survey" || !LEFT_OUT.contains(&key.as_str()));
-            kept.for_each(|(key, value)| add(settings, format!("{path}.{key}").trim_start_matches('.'), value));
-        }
-        Value::Bool(_) | Value::Number(_) => _ = settings.insert(path.to_owned(), value.to_string()),
-        _ => _ = settings.insert(path.to_owned(), format!("#{}", hex(&Sha256::digest(value.to_string())[..8]))),
-    }
+/// Returns the shared settings by their dotted keys. `config_json` is the whole config, with its overrides applied.
+pub fn settings(config_json: &Value, config: &Config) -> BTreeMap<String, String> {
+    let mut settings = BTreeMap::new();
+    insert(&mut settings, "", config_json);
+
+    let start = &config.start;
+    let start_urls: Vec<&str> = start.seeds().iter().chain(&start.sitemaps).map(Url::as_str).collect();
+    insert(&mut settings, "crawl.seeds", &json!([start_urls, start.file_digest()]));
+
+    let outputs = config.outputs.iter().map(|output| json!([output.name, output.kind, output.upsert])).collect();
+    insert(&mut settings, "output", &outputs);
+
+    let webhook_hosts = config.notifications.iter().map(|notify| host_of(&notify.webhook)).collect();
+    insert(&mut settings, "notify", &webhook_hosts);
+    settings
 }
 
-/// `written` is the whole file, with the `--set` flags.
-pub fn settings(written: &Value, config: &Config) -> BTreeMap<String, String> {
-    let (mut settings, start) = (BTreeMap::new(), &config.start);
-    add(&mut settings, "", written);
-    let seeds: Vec<&str> = start.seeds().iter().chain(&start.sitemaps).map(url::Url::as_str).collect();
-    add(&mut settings, "crawl.seeds", &serde_json::json!([seeds, start.file_digest()]));
-    add(
-        &mut settings,
-        "output",
-        &config.outputs.iter().map(|output| serde_json::json!([output.name, output.kind, output.upsert])).collect(),
-    );
-    add(&mut settings, "notify", &config.notifications.iter().map(|notify| host_of(&notify.webhook)).collect());
-    settings
+/// Adds the value at the dotted `path`, or each value inside it if it is a table. A number or a flag is added as it is.
+/// Anything else may be a secret, and is added as `#` and a digest.
+fn insert(settings: &mut BTreeMap<String, String>, path: &str, value: &Value) {
+    match value {
+        Value::Object(table) => {
+            for (key, child) in table {
+                // `survey.http` only shares its name with an excluded table.
+                if path == "survey" || !EXCLUDED_KEYS.contains(&key.as_str()) {
+                    let child_path = format!("{path}.{key}");
+                    insert(settings, child_path.trim_start_matches('.'), child);
+                }
+            }
+        }
+        Value::Bool(_) | Value::Number(_) => {
+            settings.insert(path.to_owned(), value.to_string());
+        }
+        _ => {
+            let digest = Sha256::digest(value.to_string());
+            settings.insert(path.to_owned(), format!("#{}", hex(&digest[..DIGEST_BYTES])));
+        }
+    }
 }

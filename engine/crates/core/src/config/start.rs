@@ -1,13 +1,16 @@
 //! Seeds and sitemaps, and what follows from them: the default scope, and which hosts the config names.
+//!
+//! A `seeds_file` is checked here line by line, but its URLs are never all held in memory.
 
 use std::collections::{HashMap, HashSet};
+use std::io;
 use std::path::Path;
 
 use anyhow::Context;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-use super::problems::Problem;
+use super::problems::{Problem, Problems};
 use super::seed_file::SeedFile;
 use super::seed_list::{Entry, List};
 use super::table::Table;
@@ -18,202 +21,328 @@ use crate::policy::scope::{Domains, Scope};
 use crate::policy::traps::MAX_URL_BYTES;
 use crate::text;
 
-const BAD_LINES_SHOWN: usize = 10;
-const ORIGINS_REMEMBERED: usize = 200_000;
+/// How many of a seed file's bad lines get a warning each.
+const MAX_BAD_LINES_SHOWN: usize = 10;
+/// How many characters of a bad line its warning shows.
+const MAX_BAD_LINE_WIDTH: usize = 80;
+/// How many valid origins are remembered while a seed file is checked.
+const MAX_CACHED_ORIGINS: usize = 200_000;
+const URL_HELP: &str = "write a whole URL, such as \"https://shop.example/\", or just a domain";
 
+/// The URLs that a crawl starts from.
 #[derive(Debug, Default)]
 pub struct StartUrls {
-    /// Those that are not in the file.
+    /// The seeds that are not in the file.
     seeds: Vec<Url>,
     file: Option<SeedFile>,
+    /// The number of seeds, including those in the file.
     pub seed_count: u64,
+    /// The sitemaps that the config names.
     pub sitemaps: Vec<Url>,
-    /// The seeds that `--seed` gave, sorted.
+    /// The seeds that `--seed` flags gave, sorted.
     pub flags: Vec<String>,
-    /// The user name and password that a seed was written with, by host. They are kept out of the URL, which is stored.
+    /// The user name and password that a seed was written with, by host. They are taken out of the URL, because URLs
+    /// are stored.
     pub logins: HashMap<String, (String, String)>,
 }
 
-pub struct Reading {
-    pub start: StartUrls,
+/// The start URLs, and the settings that are derived from them.
+pub struct StartSettings {
+    /// The seeds and sitemaps.
+    pub urls: StartUrls,
+    /// The hosts that belong to the crawl.
     pub scope: Scope,
-    pub named: HostSet,
+    /// The hosts that the user named, which may have private addresses and be sent configured headers.
+    pub named_hosts: HostSet,
+    /// Warnings about the seed file.
     pub warnings: Vec<String>,
 }
 
 impl StartUrls {
+    /// Returns the seeds from the `seeds` key or from `--seed` flags.
     pub fn seeds(&self) -> &[Url] {
         &self.seeds
     }
 
+    /// Returns a hash of the seed file's bytes, if there is a seed file.
     pub fn file_digest(&self) -> Option<u64> {
         self.file.as_ref().map(|file| file.content.digest)
     }
 
-    /// The seeds in the file.
+    /// Streams the seeds in the seed file. It skips bad lines, which were reported when the config was resolved.
     pub fn listed(&self) -> anyhow::Result<impl Iterator<Item = anyhow::Result<Url>> + Send> {
-        let context =
-            || format!("cannot read {}", self.file.as_ref().map_or(Path::new(""), |file| &file.path).display());
-        let list = self.file.as_ref().map(SeedFile::list).transpose().with_context(context)?;
-        let url = |entry: Entry| {
-            let mut url = seeds::parse_url(&entry.text).ok()?;
-            strip_login(&mut url);
-            Some(url)
+        let urls = match &self.file {
+            Some(file) => Some(stream_urls(file)?),
+            None => None,
         };
-        let entries = list.into_iter().flat_map(|list| list.entries);
-        Ok(entries.filter_map(move |entry| entry.with_context(context).map(url).transpose()))
+        Ok(urls.into_iter().flatten())
     }
 
-    fn without_login(&mut self, mut url: Url) -> Url {
-        if !url.username().is_empty() || url.password().is_some() {
-            let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
-            self.logins
-                .insert(host_of(&url).to_owned(), (decode(url.username()), decode(url.password().unwrap_or_default())));
-            strip_login(&mut url);
+    /// Moves the URL's user name and password, if it has them, to `logins`.
+    fn take_login(&mut self, url: &mut Url) {
+        if url.username().is_empty() && url.password().is_none() {
+            return;
         }
-        url
+        let user = percent_decode(url.username());
+        let password = percent_decode(url.password().unwrap_or_default());
+        self.logins.insert(host_of(url).to_owned(), (user, password));
+        strip_login(url);
     }
 }
 
-/// `replacements` are `--seed` flags, which stand in for every other starting point. With None, none is wanted.
-pub fn read(crawl: &mut Table, replacements: Option<&[String]>, folder: &Path) -> Reading {
-    let (is_crawl, replacements) = (replacements.is_some(), replacements.unwrap_or_default());
+fn percent_decode(text: &str) -> String {
+    percent_decode_str(text).decode_utf8_lossy().into_owned()
+}
+
+/// Streams the valid URLs in `file`, without their logins.
+fn stream_urls(file: &SeedFile) -> anyhow::Result<impl Iterator<Item = anyhow::Result<Url>> + Send> {
+    let context = || format!("cannot read {}", file.path.display());
+    let list = file.list().with_context(context)?;
+    Ok(list.entries.filter_map(move |entry| match entry.with_context(context) {
+        Ok(entry) => {
+            let mut url = seeds::parse_url(&entry.text).ok()?;
+            strip_login(&mut url);
+            Some(Ok(url))
+        }
+        Err(error) => Some(Err(error)),
+    }))
+}
+
+/// Reads the keys of `[crawl]` that say where the crawl starts and which domains it may reach.
+///
+/// `seed_flags` are the values of `--seed`, which replace every other starting point if there are any. `None` is for
+/// work that does not crawl, and so needs nowhere to start.
+pub fn read(crawl: &mut Table, seed_flags: Option<&[String]>, folder: &Path) -> StartSettings {
     let problems = crawl.problems;
     let problems_before = problems.count();
-    let mut reading = Reading {
-        start: StartUrls::default(),
+    let mut settings = StartSettings {
+        urls: StartUrls::default(),
         scope: Scope { domains: Domains::Starting, starting: HostSet::default() },
-        named: HostSet::default(),
+        named_hosts: HostSet::default(),
         warnings: Vec::new(),
     };
-    let seeds = crawl.list("seeds", url).unwrap_or_default();
-    let sitemaps = crawl.list("sitemaps", url).unwrap_or_default();
-    seeds.iter().chain(&sitemaps).for_each(|url| reading.named.insert(host_of(url)));
-    let file = crawl.node("seeds_file");
-    if is_crawl && replacements.is_empty() {
-        seeds.into_iter().for_each(|url| reading.add_seed(url));
-        for url in sitemaps {
-            reading.scope.starting.insert(host_of(&url));
-            let url = reading.start.without_login(url);
-            reading.start.sitemaps.push(url);
+
+    let seeds = crawl.list("seeds", start_url).unwrap_or_default();
+    let sitemaps = crawl.list("sitemaps", start_url).unwrap_or_default();
+    let file_node = crawl.node("seeds_file");
+    for url in seeds.iter().chain(&sitemaps) {
+        settings.named_hosts.insert(host_of(url));
+    }
+
+    match seed_flags {
+        None => {}
+        Some([]) => {
+            for url in seeds {
+                settings.add_seed(url);
+            }
+            for url in sitemaps {
+                settings.add_sitemap(url);
+            }
+            if let Some(node) = file_node
+                && let Err(problem) = settings.add_seed_file(node, folder)
+            {
+                problems.add(problem);
+            }
         }
-        file.and_then(|node| problems.keep(reading.add_file(node, folder)));
+        Some(seed_flags) => settings.add_seed_flags(seed_flags, problems),
     }
-    for text in replacements {
-        let url = seeds::parse_url(text)
-            .map_err(|reason| bad_url(Problem::new(format_args!("`--seed {text}` cannot be used: {reason}"))));
-        if let Some(url) = problems.keep(url) {
-            reading.named.insert(host_of(&url));
-            reading.add_seed(url);
-        }
-    }
-    if !replacements.is_empty() {
-        reading.start.flags = reading.start.seeds.iter().map(Url::to_string).collect();
-        reading.start.flags.sort();
-    }
-    if is_crawl
-        && reading.start.seed_count == 0
-        && reading.start.sitemaps.is_empty()
-        && problems.count() == problems_before
-    {
+
+    // A bad seed has been reported already, and needs no second message.
+    let has_bad_seed = problems.count() > problems_before;
+    let has_start_url = settings.urls.seed_count > 0 || !settings.urls.sitemaps.is_empty();
+    if seed_flags.is_some() && !has_start_url && !has_bad_seed {
         let help = "under [crawl], add seeds = [\"https://shop.example/\"], or seeds_file, or sitemaps";
         problems.add(Problem::new("the crawl has nowhere to start").help(help));
     }
 
-    let allowed = crawl.list("allowed_domains", allowed_domain).unwrap_or_default();
-    let mut listed = HostSet::default();
-    for domain in allowed.iter().flatten() {
-        listed.insert_exactly(domain);
-        reading.named.insert(domain);
-    }
-    if allowed.contains(&None) {
-        reading.scope.domains = Domains::Any;
-    } else if !allowed.is_empty() {
-        reading.scope.domains = Domains::Listed(listed);
-    }
-    reading
+    settings.read_allowed_domains(crawl);
+    settings
 }
 
-impl Reading {
-    fn add_seed(&mut self, url: Url) {
-        let url = self.start.without_login(url);
+/// The result of checking the lines of a seed file.
+#[derive(Default)]
+struct SeedFileReport {
+    good_lines: u64,
+    bad_lines: u64,
+    /// A warning for each of the first bad lines.
+    bad_line_warnings: Vec<String>,
+    /// A warning, if the column of URLs had to be guessed.
+    column_warning: Option<String>,
+}
+
+impl StartSettings {
+    fn add_seed(&mut self, mut url: Url) {
+        self.urls.take_login(&mut url);
         self.scope.starting.insert(host_of(&url));
-        self.start.seeds.push(url);
-        self.start.seed_count += 1;
+        self.urls.seeds.push(url);
+        self.urls.seed_count += 1;
     }
 
-    fn add_file(&mut self, node: &Node, folder: &Path) -> Result<(), Problem> {
-        let path = folder.join(values::nonempty_string("seeds_file", node)?);
-        let (name, unreadable) = (path.display(), |error| super::unreadable(&path, node, &error));
+    fn add_sitemap(&mut self, mut url: Url) {
+        self.urls.take_login(&mut url);
+        self.scope.starting.insert(host_of(&url));
+        self.urls.sitemaps.push(url);
+    }
+
+    fn add_seed_flags(&mut self, seed_flags: &[String], problems: &Problems) {
+        for text in seed_flags {
+            match seeds::parse_url(text) {
+                Ok(url) => {
+                    self.named_hosts.insert(host_of(&url));
+                    self.add_seed(url);
+                }
+                Err(reason) => {
+                    problems.add(Problem::new(format_args!("`--seed {text}` cannot be used: {reason}")).help(URL_HELP));
+                }
+            }
+        }
+        self.urls.flags = self.urls.seeds.iter().map(Url::to_string).collect();
+        self.urls.flags.sort();
+    }
+
+    /// Opens and checks the seed file that `node` names. Bad lines are only warnings, unless no start URL is left.
+    fn add_seed_file(&mut self, node: &Node, folder: &Path) -> Result<(), Problem> {
+        let path = values::path("seeds_file", node, folder)?;
+        let name = path.display();
+        let unreadable = |error| values::unreadable_file(&path, node, &error);
+
         let file = SeedFile::open(&path).map_err(unreadable)?;
         if file.content.is_binary {
-            let help = "save the spreadsheet as CSV, or unpack the archive";
-            return Err(
-                Problem::at(&node.place, format_args!("{name} is a spreadsheet or an archive, not text")).help(help)
-            );
+            let problem = Problem::at(&node.location, format_args!("{name} is a spreadsheet or an archive, not text"));
+            return Err(problem.help("save the spreadsheet as CSV, or unpack the archive"));
         }
-        let (mut good, mut bad, mut lines, mut origins) = (0, 0, Vec::new(), HashSet::<Box<str>>::new());
-        let List { entries, doubt } = file.list().map_err(unreadable)?;
+
+        let report = self.scan_seed_file(&file).map_err(unreadable)?;
+        self.urls.file = Some(file);
+        self.urls.seed_count += report.good_lines;
+        if report.good_lines == 0 && self.urls.seeds.is_empty() && self.urls.sitemaps.is_empty() {
+            let example = match report.bad_line_warnings.first() {
+                Some(warning) => format!(" ({warning})"),
+                None => String::new(),
+            };
+            let help = "write one URL or domain on each line, or give the table a column named url";
+            return Err(Problem::at(&node.location, format_args!("{name} lists no URL{example}")).help(help));
+        }
+
+        self.warnings.extend(report.bad_line_warnings);
+        if report.bad_lines > MAX_BAD_LINES_SHOWN as u64 {
+            self.warnings.push(format!("{name}: skipped {} in all", text::counted(report.bad_lines, "bad line")));
+        }
+        if let Some(warning) = report.column_warning {
+            self.warnings.push(format!("{name}: {warning}"));
+        }
+        Ok(())
+    }
+
+    /// Checks every line of a seed file, and adds the host and login of each good one.
+    fn scan_seed_file(&mut self, file: &SeedFile) -> io::Result<SeedFileReport> {
+        let List { entries, column_warning } = file.list()?;
+        let mut report = SeedFileReport { column_warning, ..SeedFileReport::default() };
+
+        // Parsing every URL would be most of the time that a resume takes, so each origin is parsed only once.
+        let mut valid_origins: HashSet<Box<str>> = HashSet::new();
         for entry in entries {
-            let Entry { line, text } = entry.map_err(unreadable)?;
-            let origin = plain_origin(&text);
-            if origin.is_some_and(|origin| origins.contains(origin)) {
-                good += 1;
+            let Entry { line, text } = entry?;
+            let origin = simple_origin(&text);
+            if origin.is_some_and(|origin| valid_origins.contains(origin)) {
+                report.good_lines += 1;
                 continue;
             }
-            match seeds::parse_url(&text).map(|url| self.start.without_login(url)) {
+
+            match seeds::parse_url(&text) {
                 Ok(url) => {
-                    good += 1;
-                    origins.extend(origin.filter(|_| origins.len() < ORIGINS_REMEMBERED).map(Box::from));
-                    self.scope.starting.insert(host_of(&url));
-                    if is_address(host_of(&url)) || is_localhost(host_of(&url)) {
-                        self.named.insert(host_of(&url));
+                    report.good_lines += 1;
+                    self.add_host_from_file(url);
+                    if let Some(origin) = origin
+                        && valid_origins.len() < MAX_CACHED_ORIGINS
+                    {
+                        valid_origins.insert(origin.into());
                     }
                 }
                 Err(reason) => {
-                    bad += 1;
-                    if bad <= BAD_LINES_SHOWN {
-                        lines.push(format!("{name}:{line}: skipped `{}`: {reason}", text::clip(&text, 80)));
+                    report.bad_lines += 1;
+                    if report.bad_line_warnings.len() < MAX_BAD_LINES_SHOWN {
+                        let excerpt = text::clip(&text, MAX_BAD_LINE_WIDTH);
+                        let warning = format!("{}:{line}: skipped `{excerpt}`: {reason}", file.path.display());
+                        report.bad_line_warnings.push(warning);
                     }
                 }
             }
         }
-        (self.start.file, self.start.seed_count) = (Some(file), self.start.seed_count + good);
-        if good == 0 && self.start.seeds.is_empty() && self.start.sitemaps.is_empty() {
-            let example = lines.first().map_or(String::new(), |line| format!(" ({line})"));
-            let help = "write one URL or domain on each line, or give the table a column named url";
-            return Err(Problem::at(&node.place, format_args!("{name} lists no URL{example}")).help(help));
+        Ok(report)
+    }
+
+    /// Adds the host of a URL in the seed file to the scope. It counts as named only if it is an IP address or
+    /// localhost, because a domain in a long list could resolve to a private address without the user knowing.
+    fn add_host_from_file(&mut self, mut url: Url) {
+        self.urls.take_login(&mut url);
+        let host = host_of(&url);
+        self.scope.starting.insert(host);
+        if is_address(host) || is_localhost(host) {
+            self.named_hosts.insert(host);
         }
-        lines.extend(
-            (bad > BAD_LINES_SHOWN)
-                .then(|| format!("{name}: skipped {} in all", text::counted(bad as u64, "bad line"))),
-        );
-        self.warnings.extend(lines.into_iter().chain(doubt.map(|doubt| format!("{name}: {doubt}"))));
-        Ok(())
+    }
+
+    /// Reads `allowed_domains`, which replaces the default scope of the starting hosts.
+    fn read_allowed_domains(&mut self, crawl: &mut Table) {
+        let entries = crawl.list("allowed_domains", allowed_domain).unwrap_or_default();
+        if entries.is_empty() {
+            return;
+        }
+
+        let mut allows_any = false;
+        let mut domains = HostSet::default();
+        for entry in entries {
+            match entry {
+                AllowedDomain::Any => allows_any = true,
+                AllowedDomain::Named(domain) => {
+                    domains.insert_exactly(&domain);
+                    self.named_hosts.insert(&domain);
+                }
+            }
+        }
+        self.scope.domains = if allows_any { Domains::Any } else { Domains::Listed(domains) };
     }
 }
 
-/// The scheme and host of a URL that is good if those are. Parsing the rest would be most of the time that a resume takes.
-fn plain_origin(text: &str) -> Option<&str> {
-    let rest = text.strip_prefix("https://").or_else(|| text.strip_prefix("http://"))?;
-    let is_plain = text.len() <= MAX_URL_BYTES && memchr::memchr2(b' ', b',', rest.as_bytes()).is_none();
-    rest.find('/').filter(|&at| at > 0 && is_plain).map(|at| &text[..text.len() - rest.len() + at])
+/// Returns the part of `text` before its path, if `text` is so simple that it is a valid seed whenever that part is.
+fn simple_origin(text: &str) -> Option<&str> {
+    let after_scheme = text.strip_prefix("https://").or_else(|| text.strip_prefix("http://"))?;
+    // A space or a comma may be the start of a second URL.
+    if text.len() > MAX_URL_BYTES || memchr::memchr2(b' ', b',', after_scheme.as_bytes()).is_some() {
+        return None;
+    }
+
+    let authority_length = after_scheme.find('/')?;
+    if authority_length == 0 {
+        return None;
+    }
+    let scheme_length = text.len() - after_scheme.len();
+    Some(&text[..scheme_length + authority_length])
 }
 
-fn bad_url(problem: Problem) -> Problem {
-    problem.help("write a whole URL, such as \"https://shop.example/\", or just a domain")
-}
-
-fn url(key: &str, node: &Node) -> Result<Url, Problem> {
-    seeds::parse_url(&values::string(key, node)?).map_err(|reason| {
-        bad_url(Problem::at(&node.place, format_args!("this entry of `{key}` cannot be used: {reason}")))
+fn start_url(key: &str, node: &Node) -> Result<Url, Problem> {
+    let text = values::string(key, node)?;
+    seeds::parse_url(&text).map_err(|reason| {
+        Problem::at(&node.location, format_args!("this entry of `{key}` cannot be used: {reason}")).help(URL_HELP)
     })
 }
 
-/// None is any domain.
-fn allowed_domain(key: &str, node: &Node) -> Result<Option<String>, Problem> {
+/// An entry of `allowed_domains`.
+enum AllowedDomain {
+    /// `"*"`, which allows every domain.
+    Any,
+    Named(String),
+}
+
+fn allowed_domain(key: &str, node: &Node) -> Result<AllowedDomain, Problem> {
     let text = values::string(key, node)?;
-    let help = "write a host, such as \"shop.example\"; to keep to a path, use `include`";
-    let problem = || Problem::at(&node.place, format_args!("`{text}` is not a domain")).help(help);
-    if text == "*" { Ok(None) } else { values::domain(&text).map(Some).ok_or_else(problem) }
+    if text == "*" {
+        return Ok(AllowedDomain::Any);
+    }
+    let Some(domain) = values::parse_domain(&text) else {
+        let help = "write a host, such as \"shop.example\"; to keep to a path, use `include`";
+        return Err(Problem::at(&node.location, format_args!("`{text}` is not a domain")).help(help));
+    };
+    Ok(AllowedDomain::Named(domain))
 }

@@ -1,5 +1,9 @@
-//! Readers for each type of value. Each takes the key, for its message, and the node.
+//! Readers for each type of value in a config.
+//!
+//! A reader takes the key, which it uses only in its message, and the node. It returns the value or a problem.
 
+use std::net::Ipv6Addr;
+use std::path::{Component, Path, PathBuf};
 use std::time::Duration;
 
 use http::header::{HeaderMap, HeaderName, HeaderValue};
@@ -8,196 +12,285 @@ use url::Url;
 
 use super::problems::{Problem, Problems};
 use super::tree::{Node, Value};
+use crate::html::Selector;
 use crate::policy::domain::host_of;
 
-type Read<T> = Result<T, Problem>;
-
-/// Far beyond any crawl, and small enough to add to a clock.
-const LONGEST: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
-/// One request a day.
+/// Longer durations are shortened to this. It is far beyond any crawl, and small enough to add to a clock.
+const MAX_DURATION: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
+/// The largest size that a config may give, which is 2GB.
+const MAX_SIZE_BYTES: f64 = (1_u64 << 31) as f64;
+/// The upper limit for counts that have no natural one, such as retries and requests in flight.
+pub const MAX_COUNT: i64 = 1_000_000;
+/// The lowest rate that may be set, in requests a second. It is one request a day.
 pub const SLOWEST_RATE: f64 = 1.0 / 86_400.0;
 
-fn expected(key: &str, node: &Node, what: &str, example: &str) -> Problem {
-    Problem::at(&node.place, format_args!("`{key}` must be {what}")).help(format_args!("write {key} = {example}"))
+/// Returns the problem of a value that does not fit `description`, with an `example` of one that does.
+fn expected(key: &str, node: &Node, description: &str, example: &str) -> Problem {
+    let problem = Problem::at(&node.location, format_args!("`{key}` must be {description}"));
+    problem.help(format_args!("write {key} = {example}"))
 }
 
-pub fn table<'a>(key: &str, node: &'a Node) -> Read<&'a Node> {
-    let problem = || {
-        Problem::at(&node.place, format_args!("`{key}` must be a table"))
-            .help(format_args!("write {key} = {{ key = value }}"))
-    };
-    matches!(node.value, Value::Table(_)).then_some(node).ok_or_else(problem)
-}
-
-/// Text, with `${NAME}` read from the environment. `$${` is a plain `${`.
-pub fn string(key: &str, node: &Node) -> Read<String> {
-    let Value::String(text) = &node.value else { return Err(expected(key, node, "text in quotes", "\"...\"")) };
-    let (mut expanded, mut rest) = (String::new(), text.as_str());
-    while let Some((before, after)) = rest.split_once("${") {
-        if let Some(before) = before.strip_suffix('$') {
-            expanded.extend([before, "${"]);
-            rest = after;
-            continue;
-        }
-        let is_name =
-            |name: &str| !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-        let Some((name, after)) = after.split_once('}').filter(|(name, _)| is_name(name)) else {
-            let help = "write ${NAME} to read the environment, or $${ for a plain ${";
-            return Err(Problem::at(&node.place, "`${` is not followed by a variable's name and `}`").help(help));
-        };
-        let value = std::env::var(name).map_err(|_| {
-            Problem::at(&node.place, format_args!("the environment variable {name} is not set"))
-                .help(format_args!("set it before running the engine: export {name}=..."))
-        })?;
-        expanded.extend([before, &value]);
-        rest = after;
+/// Checks that the node is a table, and returns it.
+pub fn table<'a>(key: &str, node: &'a Node) -> Result<&'a Node, Problem> {
+    match node.value {
+        Value::Table(_) => Ok(node),
+        _ => Err(expected(key, node, "a table", "{ key = value }")),
     }
-    Ok(expanded + rest)
 }
 
-pub fn nonempty_string(key: &str, node: &Node) -> Read<String> {
-    let empty = || Problem::at(&node.place, format_args!("`{key}` is empty")).help("give it a value, or remove it");
-    Some(string(key, node)?).filter(|text| !text.trim().is_empty()).ok_or_else(empty)
+/// Reads text, and replaces each `${NAME}` with that environment variable. `$${` stands for a plain `${`.
+pub fn string(key: &str, node: &Node) -> Result<String, Problem> {
+    let Value::String(text) = &node.value else {
+        return Err(expected(key, node, "text in quotes", "\"...\""));
+    };
+
+    let mut expanded = String::new();
+    let mut remaining = text.as_str();
+    while let Some((before, after)) = remaining.split_once("${") {
+        if let Some(before_escape) = before.strip_suffix('$') {
+            expanded.push_str(before_escape);
+            expanded.push_str("${");
+            remaining = after;
+        } else if let Some((name, after_variable)) = after.split_once('}')
+            && is_variable_name(name)
+        {
+            expanded.push_str(before);
+            expanded.push_str(&environment_variable(name, node)?);
+            remaining = after_variable;
+        } else {
+            let help = "write ${NAME} to read the environment, or $${ for a plain ${";
+            return Err(Problem::at(&node.location, "`${` is not followed by a variable's name and `}`").help(help));
+        }
+    }
+    expanded.push_str(remaining);
+    Ok(expanded)
 }
 
-/// A number or a flag may be written as text, which lets it come from the environment.
-fn unquoted(key: &str, node: &Node) -> Read<Value> {
-    let Value::String(_) = node.value else { return Ok(node.value.clone()) };
+fn is_variable_name(name: &str) -> bool {
+    !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+}
+
+fn environment_variable(name: &str, node: &Node) -> Result<String, Problem> {
+    std::env::var(name).map_err(|_| {
+        Problem::at(&node.location, format_args!("the environment variable {name} is not set"))
+            .help(format_args!("set it before running the engine: export {name}=..."))
+    })
+}
+
+/// Reads text that holds more than white space.
+pub fn nonempty_string(key: &str, node: &Node) -> Result<String, Problem> {
+    let text = string(key, node)?;
+    if text.trim().is_empty() {
+        return Err(Problem::at(&node.location, format_args!("`{key}` is empty")).help("give it a value, or remove it"));
+    }
+    Ok(text)
+}
+
+/// Returns the node's value, with text turned into the number or flag that it spells. Writing those as text lets them
+/// come from the environment.
+fn unquoted(key: &str, node: &Node) -> Result<Value, Problem> {
+    if !matches!(node.value, Value::String(_)) {
+        return Ok(node.value.clone());
+    }
+
     let text = string(key, node)?;
     let word = text.trim().to_ascii_lowercase();
-    let number = word.parse().map(Value::Integer).ok().or_else(|| word.parse().map(Value::Float).ok());
-    Ok(number.or_else(|| word.parse().map(Value::Boolean).ok()).unwrap_or(Value::String(text)))
-}
-
-pub fn flag(key: &str, node: &Node) -> Read<bool> {
-    if let Value::Boolean(flag) = unquoted(key, node)? {
-        Ok(flag)
+    if let Ok(integer) = word.parse() {
+        Ok(Value::Integer(integer))
+    } else if let Ok(float) = word.parse() {
+        Ok(Value::Float(float))
+    } else if let Ok(flag) = word.parse() {
+        Ok(Value::Boolean(flag))
     } else {
-        Err(expected(key, node, "true or false", "true"))
+        Ok(Value::String(text))
     }
 }
 
-pub fn whole<T: TryFrom<i64>>(least: i64, most: i64) -> impl Fn(&str, &Node) -> Read<T> {
+/// Reads `true` or `false`.
+pub fn flag(key: &str, node: &Node) -> Result<bool, Problem> {
+    match unquoted(key, node)? {
+        Value::Boolean(flag) => Ok(flag),
+        _ => Err(expected(key, node, "true or false", "true")),
+    }
+}
+
+/// Returns a reader of whole numbers from `min` to `max`, both included.
+pub fn integer<T: TryFrom<i64>>(min: i64, max: i64) -> impl Fn(&str, &Node) -> Result<T, Problem> {
     move |key, node| {
-        let problem = |range| expected(key, node, &format!("a whole number {range}"), &least.max(10).to_string());
-        match unquoted(key, node)? {
-            Value::Integer(number) if number >= least => {
-                T::try_from(number).ok().filter(|_| number <= most).ok_or_else(|| problem(format!("up to {most}")))
-            }
-            _ => Err(problem(format!("of {least} or more"))),
+        let example = min.max(10).to_string();
+        let number = match unquoted(key, node)? {
+            Value::Integer(number) if number >= min => number,
+            _ => return Err(expected(key, node, &format!("a whole number of {min} or more"), &example)),
+        };
+        match T::try_from(number) {
+            Ok(converted) if number <= max => Ok(converted),
+            _ => Err(expected(key, node, &format!("a whole number up to {max}"), &example)),
         }
     }
 }
 
-/// Requests a second. Zero is unlimited.
-pub fn rate(key: &str, node: &Node) -> Read<Option<f64>> {
+/// Reads a number of requests a second. Zero means no limit, and gives `None`.
+pub fn rate(key: &str, node: &Node) -> Result<Option<f64>, Problem> {
+    let invalid = || expected(key, node, "a number of requests a second, or 0 for no limit", "0.5");
     let number = match unquoted(key, node)? {
         Value::Integer(number) => number as f64,
         Value::Float(number) => number,
-        _ => f64::NAN,
+        _ => return Err(invalid()),
     };
     match number {
         0.0 => Ok(None),
         SLOWEST_RATE..=f64::MAX => Ok(Some(number)),
-        _ => Err(expected(key, node, "a number of requests a second, or 0 for no limit", "0.5")),
+        _ => Err(invalid()),
     }
 }
 
-pub fn duration(key: &str, node: &Node) -> Read<Duration> {
-    let problem = || expected(key, node, "a length of time with its unit: ms, s, m, h or d", "\"30s\"");
-    let Value::String(_) = node.value else { return Err(problem()) };
-    Ok(humantime::parse_duration(&string(key, node)?.to_lowercase()).map_err(|_| problem())?.min(LONGEST))
-}
+/// Reads a duration with its unit, such as `"30s"`. It may be zero.
+pub fn duration(key: &str, node: &Node) -> Result<Duration, Problem> {
+    let invalid = || expected(key, node, "a length of time with its unit: ms, s, m, h or d", "\"30s\"");
+    if !matches!(node.value, Value::String(_)) {
+        return Err(invalid());
+    }
 
-pub fn time_limit(key: &str, node: &Node) -> Read<Duration> {
-    Some(duration(key, node)?)
-        .filter(|limit| !limit.is_zero())
-        .ok_or_else(|| expected(key, node, "more than zero", "\"30s\""))
-}
-
-/// Bytes. KB, MB and GB are powers of 1,024.
-pub fn size(key: &str, node: &Node) -> Read<usize> {
-    let problem = || expected(key, node, "a size from 1B to 2GB, with its unit: B, KB, MB or GB", "\"10MB\"");
-    let Value::String(_) = node.value else { return Err(problem()) };
     let text = string(key, node)?.to_lowercase();
-    let (number, unit) = text.split_at(text.find(char::is_alphabetic).ok_or_else(problem)?);
-    let shift = match unit.trim() {
-        "b" => 0,
-        "k" | "kb" | "kib" => 10,
-        "m" | "mb" | "mib" => 20,
-        "g" | "gb" | "gib" => 30,
-        _ => return Err(problem()),
+    let duration = humantime::parse_duration(&text).map_err(|_| invalid())?;
+    Ok(duration.min(MAX_DURATION))
+}
+
+/// Reads a duration that is more than zero.
+pub fn time_limit(key: &str, node: &Node) -> Result<Duration, Problem> {
+    let limit = duration(key, node)?;
+    if limit.is_zero() {
+        return Err(expected(key, node, "more than zero", "\"30s\""));
+    }
+    Ok(limit)
+}
+
+/// Reads a size with its unit, and returns it in bytes. KB, MB and GB are powers of 1,024.
+pub fn size(key: &str, node: &Node) -> Result<usize, Problem> {
+    let invalid = || expected(key, node, "a size from 1B to 2GB, with its unit: B, KB, MB or GB", "\"10MB\"");
+    if !matches!(node.value, Value::String(_)) {
+        return Err(invalid());
+    }
+
+    let text = string(key, node)?.to_lowercase();
+    let unit_start = text.find(char::is_alphabetic).ok_or_else(invalid)?;
+    let (number, unit) = text.split_at(unit_start);
+    let number: f64 = number.trim().parse().map_err(|_| invalid())?;
+    let bytes_per_unit: u32 = match unit.trim() {
+        "b" => 1,
+        "k" | "kb" | "kib" => 1 << 10,
+        "m" | "mb" | "mib" => 1 << 20,
+        "g" | "gb" | "gib" => 1 << 30,
+        _ => return Err(invalid()),
     };
-    let bytes = number.trim().parse::<f64>().map_err(|_| problem())? * f64::from(1 << shift);
-    (1.0..=f64::from(1_u32 << 31)).contains(&bytes).then_some(bytes as usize).ok_or_else(problem)
+
+    let bytes = number * f64::from(bytes_per_unit);
+    if !(1.0..=MAX_SIZE_BYTES).contains(&bytes) {
+        return Err(invalid());
+    }
+    Ok(bytes as usize)
 }
 
-pub fn regex(key: &str, node: &Node) -> Read<Regex> {
+/// Reads and compiles a regular expression.
+pub fn regex(key: &str, node: &Node) -> Result<Regex, Problem> {
     let pattern = string(key, node)?;
-    Regex::new(&pattern).map_err(|error| {
-        let error = error.to_string();
-        let reason = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        let help = if pattern.starts_with('*') {
-            "this is a regex, not a glob, and it is searched anywhere in the URL: leave out the leading *".to_owned()
-        } else {
-            format!("to match it as plain text, write '{}'", regex::escape(&pattern))
-        };
-        Problem::at(&node.place, format_args!("`{pattern}` is not a valid regex: {reason}")).help(help)
-    })
+    Regex::new(&pattern).map_err(|error| invalid_regex(&pattern, node, &error))
 }
 
-/// A host name or address. A URL or `*.name` is taken to mean its host.
-pub fn domain(text: &str) -> Option<String> {
+fn invalid_regex(pattern: &str, node: &Node, error: &regex::Error) -> Problem {
+    // The error's earlier lines only repeat the pattern.
+    let error = error.to_string();
+    let reason = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
+    let help = if pattern.starts_with('*') {
+        "this is a regex, not a glob, and it is searched anywhere in the URL: leave out the leading *".to_owned()
+    } else {
+        format!("to match it as plain text, write '{}'", regex::escape(pattern))
+    };
+    Problem::at(&node.location, format_args!("`{pattern}` is not a valid regex: {reason}")).help(help)
+}
+
+/// Reads a CSS selector, and returns its text once it is known to be valid.
+pub fn selector(key: &str, node: &Node) -> Result<String, Problem> {
+    let css = nonempty_string(key, node)?;
+    match Selector::parse(&css) {
+        Ok(_) => Ok(css),
+        Err(reason) => Err(Problem::at(&node.location, reason)),
+    }
+}
+
+/// Parses a host name or an IP address. A URL with no path, or `*.name`, is taken to mean its host.
+pub fn parse_domain(text: &str) -> Option<String> {
     let text = text.trim().trim_start_matches("*.").trim_start_matches('.');
-    let url = match text.parse::<std::net::Ipv6Addr>() {
+    let url_text = match text.parse::<Ipv6Addr>() {
         Ok(address) => format!("http://[{address}]"),
         Err(_) if text.contains("://") => text.to_owned(),
         Err(_) => format!("http://{text}"),
     };
-    let url = Url::parse(&url).ok().filter(|url| url.path() == "/" && url.query().is_none())?;
-    Some(host_of(&url).to_owned()).filter(|host| !host.is_empty() && !host.contains(['*', ',']))
+    let url = Url::parse(&url_text).ok()?;
+    if url.path() != "/" || url.query().is_some() {
+        return None;
+    }
+
+    let host = host_of(&url);
+    if host.is_empty() || host.contains(['*', ',']) {
+        return None;
+    }
+    Some(host.to_owned())
 }
 
-pub fn proxy(key: &str, node: &Node) -> Read<Url> {
+/// Parses a whole `http` or `https` URL.
+pub fn parse_http_url(text: &str) -> Option<Url> {
+    Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
+}
+
+/// Reads the URL of a proxy. The default scheme is `http`.
+pub fn proxy(key: &str, node: &Node) -> Result<Url, Problem> {
     let text = string(key, node)?;
-    let url = Url::parse(&if text.contains("://") { text } else { format!("http://{text}") }).ok();
+    let url_text = if text.contains("://") { text } else { format!("http://{text}") };
+    if let Ok(url) = Url::parse(&url_text)
+        && url.has_host()
+        && matches!(url.scheme(), "http" | "https" | "socks5" | "socks5h")
+    {
+        return Ok(url);
+    }
+
     // The message never repeats the value, which may hold a password.
-    url.filter(|url| url.has_host() && matches!(url.scheme(), "http" | "https" | "socks5" | "socks5h")).ok_or_else(
-        || {
-            expected(
-                key,
-                node,
-                "http, https or socks5 URLs, with any password percent-encoded",
-                "[\"http://proxy.example:3128\"]",
-            )
-        },
-    )
+    let description = "http, https or socks5 URLs, with any password percent-encoded";
+    Err(expected(key, node, description, "[\"http://proxy.example:3128\"]"))
 }
 
-pub fn header_value(key: &str, node: &Node) -> Read<HeaderValue> {
-    let text = if let Value::Integer(number) = node.value { number.to_string() } else { string(key, node)? };
+/// Reads a header's value from text or a whole number. It is marked as sensitive, so `Debug` does not show it.
+pub fn header_value(key: &str, node: &Node) -> Result<HeaderValue, Problem> {
+    let text = match node.value {
+        Value::Integer(number) => number.to_string(),
+        _ => string(key, node)?,
+    };
     let mut value = HeaderValue::from_bytes(text.trim().as_bytes()).map_err(|_| {
-        Problem::at(&node.place, format_args!("the value of `{key}` holds a line break or a control character"))
+        Problem::at(&node.location, format_args!("the value of `{key}` holds a line break or a control character"))
             .help("a header's value is one line of text")
     })?;
     value.set_sensitive(true);
     Ok(value)
 }
 
+/// Reads a table of headers. Those with a bad name or value are recorded in `problems` and left out.
 pub fn headers(node: &Node, problems: &Problems) -> HeaderMap {
     let mut headers = HeaderMap::new();
     for entry in node.entries() {
-        let name = HeaderName::try_from(&entry.key).map_err(|_| {
-            Problem::at(&entry.key_place, format_args!("`{}` is not a header name", entry.key))
+        let name = problems.keep(HeaderName::try_from(&entry.key).map_err(|_| {
+            Problem::at(&entry.key_location, format_args!("`{}` is not a header name", entry.key))
                 .help("a name has letters, digits and hyphens, as in X-Api-Key")
-        });
-        if let (Some(name), Some(value)) = (problems.keep(name), problems.keep(header_value(&entry.key, &entry.node))) {
+        }));
+        let value = problems.keep(header_value(&entry.key, &entry.node));
+        if let (Some(name), Some(value)) = (name, value) {
             headers.insert(name, value);
         }
     }
     headers
 }
 
+/// Converts any value to JSON, with its variables expanded. A string that cannot be expanded is recorded in `problems`
+/// and becomes empty.
 pub fn json(node: &Node, problems: &Problems) -> serde_json::Value {
     match &node.value {
         Value::String(_) => problems.keep(string("", node)).unwrap_or_default().into(),
@@ -209,7 +302,23 @@ pub fn json(node: &Node, problems: &Problems) -> serde_json::Value {
     }
 }
 
-pub fn selector(key: &str, node: &Node) -> Read<String> {
-    let css = nonempty_string(key, node)?;
-    crate::html::Selector::parse(&css).map(|_| css).map_err(|reason| Problem::at(&node.place, reason))
+/// Reads a path. A relative one starts from `folder`, which is the config's.
+pub fn path(key: &str, node: &Node, folder: &Path) -> Result<PathBuf, Problem> {
+    Ok(folder.join(nonempty_string(key, node)?))
+}
+
+/// Returns the bytes of the file at `path`, which `node` names.
+pub fn read_file(path: &Path, node: &Node) -> Result<Vec<u8>, Problem> {
+    std::fs::read(path).map_err(|error| unreadable_file(path, node, &error))
+}
+
+/// Returns the problem that the file at `path`, which `node` names, cannot be read.
+pub fn unreadable_file(path: &Path, node: &Node, error: &std::io::Error) -> Problem {
+    Problem::at(&node.location, format_args!("cannot read {}: {error}", path.display()))
+        .help("a path is relative to the config file")
+}
+
+/// Joins `path` to `folder`, and leaves out the `.` components, which would only clutter messages.
+pub fn join_without_dots(folder: &Path, path: &str) -> PathBuf {
+    folder.join(path).components().filter(|component| *component != Component::CurDir).collect()
 }

@@ -116,3 +116,98 @@ impl Converter<'_> {
         Location { source: self.source, span: start..self.text.len() }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use serde_json::json;
+
+    use super::Json;
+    use crate::config::{Config, ConfigError, RawConfig, ResolveOptions};
+
+    fn resolve(raw_config: RawConfig) -> Result<Config, ConfigError> {
+        let options = ResolveOptions::new(|_, _| Err("there is no driver".to_owned()));
+        let (config, problems) = raw_config.resolve(ResolveOptions { seeds: Some(&[]), ..options });
+        problems.into_result()?;
+        Ok(config)
+    }
+
+    fn resolve_json(config: &Json) -> Result<Config, ConfigError> {
+        resolve(RawConfig::from_json(Path::new("job"), config, &[])?)
+    }
+
+    /// Checks that `config` is refused with an error that holds each of `parts`, and returns the error.
+    fn assert_refused(config: &Json, parts: &[&str]) -> String {
+        let error = resolve_json(config).unwrap_err().to_string();
+        for part in parts {
+            assert!(error.contains(part), "{part:?} is not in:\n{error}");
+        }
+        error
+    }
+
+    #[test]
+    fn a_json_config_resolves_like_the_same_config_in_toml() {
+        let toml = r#"
+            name = "prices"
+            crawl = { seeds = ["shop.example"], max_pages = 7, robots = false }
+            rate = { per_host = 0.5 }
+            site."shop.example".http.timeout = "5s"
+            output = [{ path = "prices.csv" }]
+        "#;
+        let json = json!({
+            "name": "prices",
+            "crawl": { "seeds": ["shop.example"], "max_pages": 7, "robots": false },
+            "rate": { "per_host": 0.5 },
+            "site": { "shop.example": { "http": { "timeout": "5s" } } },
+            "output": [{ "path": "prices.csv" }],
+        });
+
+        let from_toml = resolve(RawConfig::parse(Path::new("job"), toml, &[]).unwrap()).unwrap();
+        let from_json = resolve_json(&json).unwrap();
+
+        // There is only one host, so the order of hash sets cannot differ.
+        assert_eq!(format!("{from_json:?}"), format!("{from_toml:?}"));
+        assert_eq!(from_json.sites.for_host("shop.example").timeout.as_secs(), 5);
+    }
+
+    #[test]
+    fn strings_do_not_read_the_environment() {
+        for text in ["${PATH}", "a ${X} b ${Y}", "$${X}", "$$${X}", "${"] {
+            let json = json!({ "crawl": { "seeds": "shop.example" }, "http": { "user_agent": text } });
+            let config = resolve_json(&json).unwrap();
+            assert_eq!(config.sites.default().user_agent, text);
+        }
+    }
+
+    #[test]
+    fn null_is_refused_with_its_line() {
+        let json = json!({ "crawl": { "max_pages": null } });
+        assert_refused(&json, &["a config cannot hold null", "job:3:", r#""max_pages": null"#]);
+    }
+
+    #[test]
+    fn a_config_that_is_not_an_object_is_refused_with_its_line() {
+        for json in [json!(["shop.example"]), json!("shop.example")] {
+            assert_refused(&json, &["a config must be a JSON object", "job:1:", r#""shop.example""#]);
+        }
+    }
+
+    #[test]
+    fn an_unknown_key_is_refused_with_its_line() {
+        let json = json!({ "crawl": { "seeds": "shop.example", "max_page": 7 } });
+        assert_refused(&json, &["unknown key `max_page`", "job:4:", r#""max_page": 7"#, "did you mean `max_pages`?"]);
+    }
+
+    #[test]
+    fn passwords_are_masked_in_the_lines_that_are_shown() {
+        let json = json!({
+            "state": "postgres://me:hunter2@db.example/prices",
+            "login": [{ "host": "shop.example", "user": "me", "pasword": "hunter2" }],
+        });
+
+        let error = assert_refused(&json, &["postgres://**********@db.example", r#""pasword": "*******""#]);
+
+        assert!(!error.contains("hunter2"), "{error}");
+    }
+}

@@ -152,7 +152,7 @@ impl RawConfig {
         (specs, self.problems)
     }
 
-    /// Resolves the whole config. The caller may add problems of its own, and may use the config only if there are none.
+    /// Resolves the whole config. The caller may add more problems, and may use the config only if there are none.
     pub fn resolve(self, options: ResolveOptions) -> (Config, Problems) {
         let folder = self.folder();
         let mut root = self.root_table();

@@ -3,7 +3,7 @@
 
 mod recent;
 pub mod share;
-mod trial;
+mod dry_run;
 pub mod watch;
 
 use std::collections::HashMap;
@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 pub use recent::RecentPages;
-use trial::DryRun;
+use dry_run::DryRun;
 
 use crate::reload::watch::FileWatcher;
 use scrape_core::config::{ConfigError, PluginSpec, Problem, Problems, RawConfig, SwapPolicy};

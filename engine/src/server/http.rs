@@ -18,7 +18,7 @@ use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 
-use super::access::Door;
+use super::auth::Door;
 use super::routes::Routes;
 
 const MAX_CONNECTIONS: usize = 48;

@@ -1,11 +1,11 @@
 //! The dashboard. It reads what is committed, looks at snapshots and moves the controls, and only when a browser asks.
 //! So the crawl never waits for it, and does not know that it exists.
 
-mod access;
+mod auth;
 mod assets;
 mod commands;
 mod feed;
-mod fold;
+mod collapse;
 mod graph;
 mod http;
 pub mod log;
@@ -64,7 +64,7 @@ impl Crawl {
 
 /// Serves on a thread of its own, and returns the URL to open.
 pub fn start(listener: TcpListener, crawl: Crawl) -> Result<String> {
-    let door = access::Door::new(listener.local_addr()?)?;
+    let door = auth::Door::new(listener.local_addr()?)?;
     let url = door.url();
     http::start(listener, door, routes::Routes::new(crawl))?;
     Ok(url)

@@ -8,7 +8,7 @@ use anyhow::Result;
 use serde_json::Value;
 
 use super::feed::Feed;
-use super::fold;
+use super::collapse;
 use super::graph::Graph;
 use super::http::Query;
 use super::timeline::Timeline;
@@ -92,12 +92,12 @@ impl View {
             query.get("mark").unwrap_or_default().split(' ').filter_map(|part| part.parse().ok()).collect();
         let mut picture = match known[..] {
             _ if query.get("mark") == Some(&mark) => serde_json::json!({ "nodes": [], "links": [], "is_update": true }),
-            _ if query.get("q").is_some() => fold::matching(&self.graph, &query.search()?),
-            _ if self.graph.nodes.len() > fold::MAX_DRAWN => fold::folded(&self.graph),
+            _ if query.get("q").is_some() => collapse::matching(&self.graph, &query.search()?),
+            _ if self.graph.nodes.len() > collapse::MAX_DRAWN => fold::folded(&self.graph),
             [edition, chunks, links] if edition == self.edition as usize => {
-                fold::whole(&self.graph, Some((chunks, links)))
+                collapse::whole(&self.graph, Some((chunks, links)))
             }
-            _ => fold::whole(&self.graph, None),
+            _ => collapse::whole(&self.graph, None),
         };
         picture["mark"] = mark.into();
         picture["is_behind"] = self.is_behind.into();

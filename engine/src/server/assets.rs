@@ -1,27 +1,67 @@
-//! The files of `engine/dashboard/`. Their paths carry the token, so that scripts can import each other with no cookie.
+//! The files of `engine/dashboard/`, which are compiled into the binary. Their paths include the token, so that scripts
+//! can import each other without a cookie.
 
-use super::http::Answer;
+use super::api::ApiResponse;
 
-macro_rules! files {
-    ($($name:literal)*) => { &[$(($name, include_str!(concat!("../../dashboard/", $name)))),*] };
+/// A script or a style sheet.
+struct Asset {
+    /// Its path inside `engine/dashboard/`.
+    name: &'static str,
+    text: &'static str,
 }
 
-const FILES: &[(&str, &str)] = files!(
-    "style.css" "app.js" "api.js" "chart.js" "dom.js" "format.js" "log.js" "overview.js" "plugins.js" "records.js"
-    "graph/canvas.js" "graph/details.js" "graph/forces.js" "graph/layout.js" "graph/model.js" "graph/paint.js" "graph/view.js"
-);
-
-/// `/assets/TOKEN/NAME`
-pub fn split(path: &str) -> Option<(&str, &str)> {
-    path.strip_prefix("/assets/")?.split_once('/')
+macro_rules! assets {
+    ($($name:literal),* $(,)?) => {
+        &[$(Asset { name: $name, text: include_str!(concat!("../../dashboard/", $name)) }),*]
+    };
 }
 
-pub fn index(token: Option<&str>) -> Answer {
-    Answer::new("text/html", include_str!("../../dashboard/index.html").replace("TOKEN", token.unwrap_or("-")))
+const INDEX_HTML: &str = include_str!("../../dashboard/index.html");
+
+const ASSETS: &[Asset] = assets![
+    "style.css",
+    "app.js",
+    "api.js",
+    "chart.js",
+    "dom.js",
+    "format.js",
+    "log.js",
+    "overview.js",
+    "plugins.js",
+    "records.js",
+    "graph/canvas.js",
+    "graph/details.js",
+    "graph/forces.js",
+    "graph/layout.js",
+    "graph/model.js",
+    "graph/paint.js",
+    "graph/view.js",
+];
+
+/// The parts of a path of the form `/assets/TOKEN/NAME`.
+pub struct AssetPath<'a> {
+    /// The token that the client offers.
+    pub token: &'a str,
+    name: &'a str,
 }
 
-pub fn file(path: &str) -> Option<Answer> {
-    let (_, wanted) = split(path)?;
-    let (name, text) = FILES.iter().find(|(name, _)| *name == wanted)?;
-    Some(Answer::new(if name.ends_with(".css") { "text/css" } else { "text/javascript" }, *text))
+impl<'a> AssetPath<'a> {
+    /// Splits a request's path, or returns `None` if it has another form.
+    pub fn parse(path: &'a str) -> Option<Self> {
+        let (token, name) = path.strip_prefix("/assets/")?.split_once('/')?;
+        Some(Self { token, name })
+    }
+}
+
+/// Returns the dashboard's page. Its asset paths have the token only if the client has sent it, and `-` otherwise.
+pub fn index(token: Option<&str>) -> ApiResponse {
+    ApiResponse::new("text/html", INDEX_HTML.replace("TOKEN", token.unwrap_or("-")))
+}
+
+/// Returns the asset at this path, if there is one.
+pub fn file(path: &str) -> Option<ApiResponse> {
+    let requested = AssetPath::parse(path)?;
+    let asset = ASSETS.iter().find(|asset| asset.name == requested.name)?;
+    let media_type = if asset.name.ends_with(".css") { "text/css" } else { "text/javascript" };
+    Some(ApiResponse::new(media_type, asset.text))
 }

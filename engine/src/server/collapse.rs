@@ -1,115 +1,141 @@
-//! A graph as the browser is given it: whole, or cut down to what a browser with no GPU can draw.
+//! Shrinks a graph that is too large to draw, by replacing its pages with the hosts and folders that they are in.
 
 use std::collections::HashMap;
 
-use regex::Regex;
+use scrape_core::text::grouped;
 use serde_json::{Value, json};
 
 use super::graph::{Graph, MAX_URLS, Node, State};
-use scrape_core::text::{counted, grouped};
 
-pub const MAX_DRAWN: usize = 50_000;
-/// The rest are drawn for the node that is selected.
-const MAX_LINKS_DRAWN: usize = 30_000;
+/// How many nodes a browser can draw without a GPU.
+pub const MAX_NODES_DRAWN: usize = 50_000;
+/// With more folders than this, the graph is collapsed at a shallower level.
 const MAX_FOLDERS: usize = 5000;
-const DEEPEST_FOLD: usize = 4;
+/// The deepest level of folders that is tried.
+const MAX_LEVEL: usize = 4;
+/// The level at which each folder is a whole host.
+const HOST_LEVEL: usize = 0;
+/// The number of slashes in `https://host/`.
+const SLASHES_IN_ROOT_URL: usize = 3;
 
-fn row(id: usize, parent: Option<u32>, node: &Node) -> Value {
-    json!([id, &*node.url, parent, node.depth, node.state, node.inbound])
-}
-
-/// `known` is how many chunks and links the browser has had.
-pub fn whole(graph: &Graph, known: Option<(usize, usize)>) -> Value {
-    let (chunks, links) = known.unwrap_or_default();
-    let changed = graph.nodes.iter().enumerate().filter(|(_, node)| node.changed as usize >= chunks);
-    json!({
-        "is_update": known.is_some(),
-        "nodes": changed.map(|(id, node)| row(id, node.parent, node)).collect::<Value>(),
-        "links": graph.links.iter().take(MAX_LINKS_DRAWN).skip(links).collect::<Vec<_>>(),
-    })
-}
-
-pub fn matching(graph: &Graph, search: &Regex) -> Value {
-    let mut found = graph.nodes.iter().zip(0..).filter(|(node, _)| search.is_match(&node.url));
-    let (mut ids, mut nodes) = (HashMap::<u32, u32>::new(), Vec::new());
-    for (node, id) in found.by_ref().take(MAX_DRAWN) {
-        ids.insert(id, nodes.len() as u32);
-        nodes.push(row(nodes.len(), node.parent.and_then(|parent| ids.get(&parent).copied()), node));
-    }
-    let links = graph.links.iter().filter_map(|[from, to]| Some([ids.get(from)?, ids.get(to)?])).take(MAX_LINKS_DRAWN);
-    let notice = match found.count() {
-        0 => format!("Only the {} that match are shown.", counted(nodes.len() as u64, "URL")),
-        more => format!(
-            "The first {} that match are shown, and {} more are not.",
-            grouped(MAX_DRAWN as u64),
-            grouped(more as u64)
-        ),
-    };
-    json!({ "nodes": nodes, "links": links.collect::<Vec<_>>(), "notice": notice })
-}
-
-/// The start of a URL, with this many of its folders at most.
-fn folder(url: &str, level: usize) -> &str {
-    let path = url.split('?').next().unwrap_or_default();
-    path.match_indices('/').take(3 + level).last().map_or(path, |(at, _)| &path[..=at])
-}
-
+/// A node of the collapsed graph. Its counts leave out the pages of its subfolders.
 #[derive(Default)]
 struct Folder<'a> {
     url: &'a str,
+    /// The index of the enclosing folder. For a host, it is that of the host on which its first page was found.
     parent: Option<usize>,
     level: usize,
     pages: u64,
     failed: u64,
+    /// How many of its pages are queued or unvisited.
     waiting: u64,
 }
 
-/// None if there are too many. Hosts are never too many: those past the limit are left out.
-fn folders(graph: &Graph, deepest: usize) -> Option<Vec<Folder<'_>>> {
-    let (mut folders, mut places) = (Vec::<Folder>::new(), HashMap::new());
-    for node in &graph.nodes {
-        let leads_here = |parent: u32| places.get(folder(&graph.nodes[parent as usize].url, 0)).copied();
-        let mut place = places.get(folder(&node.url, deepest)).copied();
-        if place.is_none() {
-            if folders.len() >= if deepest == 0 { MAX_DRAWN } else { MAX_FOLDERS } {
-                if deepest == 0 { continue } else { return None }
-            }
-            place = node.parent.and_then(leads_here);
-            for level in 0..=deepest {
-                let url = folder(&node.url, level);
-                place = Some(*places.entry(url).or_insert_with(|| {
-                    folders.push(Folder { url, parent: place, level, ..Folder::default() });
-                    folders.len() - 1
-                }));
-            }
+impl Folder<'_> {
+    fn count_page(&mut self, state: State) {
+        self.pages += 1;
+        match state {
+            State::Failed => self.failed += 1,
+            State::Queued | State::Unvisited => self.waiting += 1,
+            State::Fetched | State::Redirected => {}
         }
-        let home = &mut folders[place?];
-        home.pages += 1;
-        home.failed += u64::from(node.state == State::Failed);
-        home.waiting += u64::from(matches!(node.state, State::Queued | State::Unvisited));
     }
-    Some(folders)
+
+    /// A folder is shown as failed if over a tenth of its pages are, and as queued if over half are waiting.
+    fn state(&self) -> State {
+        if self.failed * 10 > self.pages {
+            State::Failed
+        } else if self.waiting * 2 > self.pages {
+            State::Queued
+        } else {
+            State::Fetched
+        }
+    }
 }
 
-pub fn folded(graph: &Graph) -> Value {
-    let (level, folders) =
-        (0..=DEEPEST_FOLD).rev().find_map(|level| Some((level, folders(graph, level)?))).unwrap_or_default();
-    let row = |(id, folder): (usize, &Folder)| {
-        let state = match folder {
-            Folder { failed, pages, .. } if failed * 10 > *pages => State::Failed,
-            Folder { waiting, pages, .. } if waiting * 2 > *pages => State::Queued,
-            _ => State::Fetched,
-        };
-        json!([id, folder.url, folder.parent, folder.level, state, folder.pages])
+/// A graph's folders, down to one level.
+#[derive(Default)]
+struct FolderTree<'a> {
+    max_level: usize,
+    folders: Vec<Folder<'a>>,
+    indexes_by_url: HashMap<&'a str, usize>,
+}
+
+impl<'a> FolderTree<'a> {
+    /// Returns the deepest tree that does not have too many folders.
+    fn deepest(graph: &'a Graph) -> Self {
+        (HOST_LEVEL..=MAX_LEVEL).rev().find_map(|max_level| Self::from_graph(graph, max_level)).unwrap_or_default()
+    }
+
+    /// Returns `None` if there are too many folders. That never happens at the level of hosts, where those past the
+    /// limit are left out instead.
+    fn from_graph(graph: &'a Graph, max_level: usize) -> Option<Self> {
+        let mut tree = Self { max_level, ..Self::default() };
+        for node in &graph.nodes {
+            let index = match tree.find(&node.url, max_level) {
+                Some(index) => index,
+                None if max_level == HOST_LEVEL && tree.folders.len() >= MAX_NODES_DRAWN => continue,
+                None if max_level > HOST_LEVEL && tree.folders.len() >= MAX_FOLDERS => return None,
+                None => tree.insert_folders(graph, node),
+            };
+            tree.folders[index].count_page(node.state);
+        }
+        Some(tree)
+    }
+
+    /// Returns the index of the folder that contains the URL at this level.
+    fn find(&self, url: &str, level: usize) -> Option<usize> {
+        self.indexes_by_url.get(folder_url(url, level)).copied()
+    }
+
+    /// Adds the folders that contain a node, from its host down, and returns the index of the deepest.
+    fn insert_folders(&mut self, graph: &Graph, node: &'a Node) -> usize {
+        let referring_host = node.parent.and_then(|parent| self.find(&graph.node(parent).url, HOST_LEVEL));
+        let mut index = self.find_or_insert(&node.url, HOST_LEVEL, referring_host);
+        for level in 1..=self.max_level {
+            index = self.find_or_insert(&node.url, level, Some(index));
+        }
+        index
+    }
+
+    fn find_or_insert(&mut self, page_url: &'a str, level: usize, parent: Option<usize>) -> usize {
+        if let Some(index) = self.find(page_url, level) {
+            return index;
+        }
+        let url = folder_url(page_url, level);
+        let index = self.folders.len();
+        self.folders.push(Folder { url, parent, level, ..Folder::default() });
+        self.indexes_by_url.insert(url, index);
+        index
+    }
+}
+
+/// Returns the start of a URL: its host and at most `level` of its folders, with the final slash.
+fn folder_url(url: &str, level: usize) -> &str {
+    let without_query = url.split('?').next().unwrap_or_default();
+    match without_query.match_indices('/').take(SLASHES_IN_ROOT_URL + level).last() {
+        Some((slash_index, _)) => &without_query[..=slash_index],
+        None => without_query,
+    }
+}
+
+/// Returns the `/api/graph` response that has a node for each folder, and no links.
+pub fn collapse(graph: &Graph) -> Value {
+    let tree = FolderTree::deepest(graph);
+    let mut nodes = Vec::new();
+    for (id, folder) in tree.folders.iter().enumerate() {
+        nodes.push(json!([id, folder.url, folder.parent, folder.level, folder.state(), folder.pages]));
+    }
+
+    let url_count = if graph.is_full() {
+        format!("The first {}", grouped(MAX_URLS as u64))
+    } else {
+        grouped(graph.nodes.len() as u64)
     };
+    let grouping = if tree.max_level == HOST_LEVEL { "host" } else { "path" };
     let notice = format!(
-        "{} URLs are too many to draw, so they are folded by {}. Open a node, or filter, to see its pages.",
-        if graph.is_full() {
-            format!("The first {}", grouped(MAX_URLS as u64))
-        } else {
-            grouped(graph.nodes.len() as u64)
-        },
-        if level == 0 { "host" } else { "path" }
+        "{url_count} URLs are too many to draw, so they are folded by {grouping}. \
+         Open a node, or filter, to see its pages."
     );
-    json!({ "nodes": folders.iter().enumerate().map(row).collect::<Value>(), "links": [], "notice": notice, "is_folded": true })
+    json!({ "nodes": nodes, "links": [], "notice": notice, "is_folded": true })
 }

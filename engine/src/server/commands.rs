@@ -1,34 +1,36 @@
-//! Pause, resume, stop, a host's rate, and a page on demand.
+//! The commands that control a running crawl: pause, resume, stop, set a host's rate, and request a page.
 
-use anyhow::Result;
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::Crawl;
-use super::http::Rejection;
+use super::api::ApiError;
+use super::query::parse_body;
 use crate::JobControls;
 
+/// The body of `/api/rate`.
 #[derive(Deserialize)]
 struct Rate {
     host: String,
+    /// Requests per second, or 0 for no limit.
     rate: f64,
 }
 
+/// The body of `/api/crawl`.
 #[derive(Deserialize)]
 struct Page {
     url: String,
+    /// How many levels of links to follow from the page.
     #[serde(default)]
     depth: u8,
 }
 
-pub fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Rejection> {
-    serde_json::from_slice(body).map_err(|error| Rejection::bad(format_args!("the body cannot be read: {error}")))
-}
+/// Carries out the command at `path`. Logs a message that says what has happened, and returns it.
+pub fn apply_command(crawl: &Crawl, path: &str, body: &[u8]) -> Result<Value, ApiError> {
+    let Some(job) = &crawl.job else {
+        return Err(ApiError::bad_request("this dashboard only reads; use `engine run --ui`"));
+    };
 
-/// Carries out the command at `path`, and returns a message that says what has happened.
-pub fn apply_command(crawl: &Crawl, path: &str, body: &[u8]) -> Result<Value, Rejection> {
-    let job = crawl.job.as_ref().ok_or_else(|| Rejection::bad("this dashboard only reads; use `engine run --ui`"))?;
     let message = match path {
         "/api/pause" => {
             job.controls.pause();
@@ -42,18 +44,18 @@ pub fn apply_command(crawl: &Crawl, path: &str, body: &[u8]) -> Result<Value, Re
             (job.stop)();
             "Stopping once the requests in flight have finished.".to_owned()
         }
-        "/api/rate" => set_rate(&job.controls, parse(body)?)?,
-        "/api/crawl" => request_page(&job.controls, parse(body)?)?,
-        _ => return Err(Rejection::missing("there is no such command")),
+        "/api/rate" => set_rate(&job.controls, parse_body(body)?)?,
+        "/api/crawl" => request_page(&job.controls, parse_body(body)?)?,
+        _ => return Err(ApiError::not_found("there is no such command")),
     };
     tracing::info!("{message}");
     Ok(json!({ "message": message }))
 }
 
-fn set_rate(controls: &JobControls, Rate { host, rate }: Rate) -> Result<String, Rejection> {
+fn set_rate(controls: &JobControls, Rate { host, rate }: Rate) -> Result<String, ApiError> {
     let limit = if rate == 0.0 { None } else { Some(rate) };
     if controls.set_rate(&host, limit).is_err() {
-        return Err(Rejection::bad("a rate is a number of requests a second, or 0 for no limit"));
+        return Err(ApiError::bad_request("a rate is a number of requests a second, or 0 for no limit"));
     }
     Ok(match limit {
         Some(rate) => format!("The rate for {host} is now {rate} a second."),
@@ -61,8 +63,8 @@ fn set_rate(controls: &JobControls, Rate { host, rate }: Rate) -> Result<String,
     })
 }
 
-fn request_page(controls: &JobControls, page: Page) -> Result<String, Rejection> {
-    let url = controls.request_page(&page.url, page.depth).map_err(Rejection::bad)?;
+fn request_page(controls: &JobControls, page: Page) -> Result<String, ApiError> {
+    let url = controls.request_page(&page.url, page.depth).map_err(ApiError::bad_request)?;
     let when = if controls.is_paused() { ", for when the crawl goes on" } else { "" };
     Ok(format!("{url} is queued{when}."))
 }

@@ -1,152 +1,244 @@
-//! A run's URLs and the links between them. A node's parent always comes before it.
+//! A run's URLs and the links between them. A node's id is its index, and its parent always has a lower id.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use scrape_core::model::{Cause, Fingerprint, PageEntry, PageLinks, Request};
+use scrape_core::policy::fingerprinter::{Fingerprinter, TRACKING_AND_SESSION_PARAMS};
 use serde::Serialize;
 use url::Url;
 
 use crate::store::Chunk;
-use scrape_core::model::{Cause, Fingerprint, PageEntry};
-use scrape_core::policy::fingerprinter::{Fingerprinter, TRACKING_AND_SESSION_PARAMS};
 
+/// How many URLs a graph holds. Later ones are left out.
 pub const MAX_URLS: usize = 500_000;
+/// How many links a graph holds. Later ones only add to their target's `inbound_links`.
 const MAX_LINKS: usize = 10_000_000;
 
+/// An index into [`Graph::nodes`].
+pub type NodeId = u32;
+
+/// What the crawl has done with a URL.
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum State {
-    /// Linked to, but left out of the crawl.
+    /// A page links to the URL, but the crawl left it out.
     Unvisited,
+    /// The URL is waiting to be fetched.
     Queued,
+    /// The URL was fetched with no error.
     Fetched,
+    /// The URL was fetched with no error, and redirected to another.
     Redirected,
+    /// The URL ended in an error.
     Failed,
 }
 
+/// One page. URLs that have the same fingerprint share a node.
 pub struct Node {
+    /// The URL under which the page was logged, or else the first one that was seen.
     pub url: Arc<str>,
-    pub parent: Option<u32>,
+    /// The page on which the URL was first found.
+    pub parent: Option<NodeId>,
+    /// How many links the page is from a seed.
     pub depth: u32,
+    /// What the crawl has done with the page.
     pub state: State,
-    pub inbound: u32,
-    /// The chunk that last changed it.
-    pub changed: u32,
-    /// The chunk that has its page, and the node under whose URL that is logged.
-    pub logged: Option<(u32, u32)>,
+    /// How many other pages link to this one.
+    pub inbound_links: u32,
+    /// The index of the last chunk that mentioned the node, and so may have changed it.
+    pub changed_in_chunk: u32,
+    /// Where the page's entry is in the log, once it has one.
+    pub log_position: Option<LogPosition>,
+    /// Whether the page's links have been added. A page that is logged twice adds them once.
     has_links: bool,
 }
 
+/// Where a node's page is in the run's log.
+#[derive(Clone, Copy)]
+pub struct LogPosition {
+    /// The index of the chunk that has the page.
+    pub chunk_index: u32,
+    /// The node under whose URL the page is logged. For a redirect's target, this is the node that redirected.
+    pub logged_as: NodeId,
+}
+
+/// A link from one page to another.
+#[derive(Clone, Copy)]
+pub struct Edge {
+    /// The page that has the link.
+    pub from: NodeId,
+    /// The page that the link points to.
+    pub to: NodeId,
+}
+
+/// The link graph of one run. Nodes and links are only ever appended.
 pub struct Graph {
+    /// The nodes, in the order in which they were found.
     pub nodes: Vec<Node>,
-    /// Each pair once.
-    pub links: Vec<[u32; 2]>,
-    by_spelling: HashMap<Arc<str>, u32>,
-    by_identity: HashMap<Fingerprint, u32>,
+    /// The links. Each pair of nodes appears once in each direction at most.
+    pub links: Vec<Edge>,
+    /// The node of each exact URL, so that a URL is parsed and hashed only once.
+    ids_by_url: HashMap<Arc<str>, NodeId>,
+    ids_by_fingerprint: HashMap<Fingerprint, NodeId>,
     fingerprinter: Fingerprinter,
 }
 
 impl Graph {
-    pub fn new(key: [u8; 16]) -> Self {
-        let fingerprinter =
-            Fingerprinter::new(key, TRACKING_AND_SESSION_PARAMS.iter().map(ToString::to_string).collect());
+    /// Returns an empty graph for the run that has this fingerprint key.
+    pub fn new(fingerprint_key: [u8; 16]) -> Self {
+        let ignored_params = TRACKING_AND_SESSION_PARAMS.iter().map(ToString::to_string).collect();
         Self {
             nodes: Vec::new(),
             links: Vec::new(),
-            by_spelling: HashMap::new(),
-            by_identity: HashMap::new(),
-            fingerprinter,
+            ids_by_url: HashMap::new(),
+            ids_by_fingerprint: HashMap::new(),
+            fingerprinter: Fingerprinter::new(fingerprint_key, ignored_params),
         }
     }
 
-    pub fn find(&self, url: &str) -> Option<u32> {
-        self.by_spelling.get(url).copied()
+    /// Returns the id of the node for exactly this URL.
+    pub fn find(&self, url: &str) -> Option<NodeId> {
+        self.ids_by_url.get(url).copied()
     }
 
+    /// Returns the node with this id.
+    pub fn node(&self, id: NodeId) -> &Node {
+        &self.nodes[id as usize]
+    }
+
+    fn node_mut(&mut self, id: NodeId) -> &mut Node {
+        &mut self.nodes[id as usize]
+    }
+
+    /// Returns whether the graph has no room for another URL.
     pub fn is_full(&self) -> bool {
-        self.by_spelling.len() >= MAX_URLS
+        self.ids_by_url.len() >= MAX_URLS
     }
 
-    /// None if there is no room for it.
-    fn place(&mut self, url: &str, parent: Option<u32>, chunk: u32) -> Option<u32> {
+    /// Adds the queued requests, pages and links of a chunk of the log.
+    pub fn add(&mut self, chunk: &Chunk, chunk_index: u32) {
+        for request in &chunk.queued {
+            self.add_request(request, chunk_index);
+        }
+        for page in &chunk.pages {
+            self.add_page(page, chunk_index);
+        }
+        for page_links in &chunk.links {
+            self.add_links(page_links, chunk_index);
+        }
+    }
+
+    fn add_request(&mut self, request: &Request, chunk_index: u32) {
+        let parent = request.parent.as_deref().and_then(|parent| self.find(parent));
+        let Some(id) = self.find_or_insert(&request.url, parent, chunk_index) else { return };
+
+        let node = self.node_mut(id);
+        if matches!(node.state, State::Unvisited | State::Failed) {
+            node.state = State::Queued;
+            // A manual request's depth is not its distance from a seed.
+            if !request.source.is_manual() {
+                node.depth = request.depth;
+            }
+        }
+    }
+
+    fn add_page(&mut self, page: &PageEntry, chunk_index: u32) {
+        let parent = page.parent.as_deref().and_then(|parent| self.find(parent));
+        let Some(id) = self.find_or_insert(&page.url, parent, chunk_index) else { return };
+        let state = match page.error {
+            // robots.txt disallows the page, so it was never requested.
+            Some(Cause::Robots) if page.attempts == 0 => State::Unvisited,
+            Some(_) => State::Failed,
+            None if page.final_url != page.url => State::Redirected,
+            None => State::Fetched,
+        };
+        let log_position = LogPosition { chunk_index, logged_as: id };
+
+        let node = self.node_mut(id);
+        node.url = page.url.as_str().into();
+        node.log_position = Some(log_position);
+        node.state = state;
+
+        if state == State::Redirected
+            && let Some(target_id) = self.find_or_insert(&page.final_url, Some(id), chunk_index)
+        {
+            let target = self.node_mut(target_id);
+            if target.state == State::Unvisited {
+                target.state = State::Fetched;
+                target.log_position = Some(log_position);
+            }
+        }
+    }
+
+    fn add_links(&mut self, page: &PageLinks, chunk_index: u32) {
+        let Some(from) = self.find(&page.url) else { return };
+        if self.node(from).has_links {
+            return;
+        }
+        self.node_mut(from).has_links = true;
+
+        let mut targets = Vec::new();
+        for link in &page.links {
+            // An image or a script is a node only if the crawl has checked it.
+            if !link.is_followed() && self.find(&link.to).is_none() {
+                continue;
+            }
+            if let Some(to) = self.find_or_insert(&link.to, Some(from), chunk_index)
+                && to != from
+            {
+                targets.push(to);
+            }
+        }
+        targets.sort_unstable();
+        targets.dedup();
+
+        for to in targets {
+            self.node_mut(to).inbound_links += 1;
+            if self.links.len() < MAX_LINKS {
+                self.links.push(Edge { from, to });
+            }
+        }
+    }
+
+    /// Returns the URL's node, and marks it as changed in this chunk. Returns `None` if the URL cannot be added.
+    fn find_or_insert(&mut self, url: &str, parent: Option<NodeId>, chunk_index: u32) -> Option<NodeId> {
         let id = match self.find(url) {
             Some(id) => id,
-            None if self.is_full() => return None,
-            None => {
-                let (next, fingerprint) =
-                    (self.nodes.len() as u32, self.fingerprinter.for_link(&Url::parse(url).ok()?));
-                let (id, url) = (*self.by_identity.entry(fingerprint).or_insert(next), Arc::<str>::from(url));
-                self.by_spelling.insert(Arc::clone(&url), id);
-                if id == next {
-                    let depth = parent.map_or(0, |parent| self.nodes[parent as usize].depth.saturating_add(1));
-                    let state = State::Unvisited;
-                    self.nodes.push(Node {
-                        url,
-                        parent,
-                        depth,
-                        state,
-                        inbound: 0,
-                        changed: 0,
-                        logged: None,
-                        has_links: false,
-                    });
-                }
-                id
-            }
+            None => self.insert_url(url, parent)?,
         };
-        self.nodes[id as usize].changed = chunk;
+        self.node_mut(id).changed_in_chunk = chunk_index;
         Some(id)
     }
 
-    pub fn add(&mut self, chunk: &Chunk, number: u32) {
-        for request in &chunk.queued {
-            let parent = request.parent.as_deref().and_then(|parent| self.find(parent));
-            let Some(id) = self.place(&request.url, parent, number) else { continue };
-            let node = &mut self.nodes[id as usize];
-            if matches!(node.state, State::Unvisited | State::Failed) {
-                node.state = State::Queued;
-                node.depth = if request.source.is_manual() { node.depth } else { request.depth };
-            }
+    /// Adds a new URL, with a new node unless one has its fingerprint. Returns `None` if the graph is full or the URL
+    /// is invalid.
+    fn insert_url(&mut self, url: &str, parent: Option<NodeId>) -> Option<NodeId> {
+        if self.is_full() {
+            return None;
         }
-        chunk.pages.iter().for_each(|page| _ = self.add_page(page, number));
-        for page in &chunk.links {
-            let Some(from) = self.find(&page.url) else { continue };
-            if std::mem::replace(&mut self.nodes[from as usize].has_links, true) {
-                continue;
-            }
-            // An image or a script is a node only if it was checked.
-            let target = |link: &scrape_core::model::Link| {
-                (link.is_followed() || self.find(&link.to).is_some())
-                    .then(|| self.place(&link.to, Some(from), number))?
-            };
-            let mut targets: Vec<u32> = page.links.iter().filter_map(target).filter(|&to| to != from).collect();
-            targets.sort_unstable();
-            targets.dedup();
-            for to in targets {
-                self.nodes[to as usize].inbound += 1;
-                self.links.extend((self.links.len() < MAX_LINKS).then_some([from, to]));
-            }
-        }
-    }
+        let fingerprint = self.fingerprinter.for_link(&Url::parse(url).ok()?);
+        let next_id = self.nodes.len() as NodeId;
+        let id = *self.ids_by_fingerprint.entry(fingerprint).or_insert(next_id);
+        let url = Arc::<str>::from(url);
+        self.ids_by_url.insert(Arc::clone(&url), id);
 
-    fn add_page(&mut self, page: &PageEntry, chunk: u32) -> Option<()> {
-        let parent = page.parent.as_deref().and_then(|parent| self.find(parent));
-        let id = self.place(&page.url, parent, chunk)?;
-        let state = match page.error {
-            Some(Cause::Robots) if page.attempts == 0 => State::Unvisited,
-            Some(_) => State::Failed,
-            None => State::Fetched,
-        };
-        let is_redirected = state == State::Fetched && page.final_url != page.url;
-        let node = &mut self.nodes[id as usize];
-        (node.url, node.logged) = (page.url.as_str().into(), Some((chunk, id)));
-        node.state = if is_redirected { State::Redirected } else { state };
-        if is_redirected && let Some(landing) = self.place(&page.final_url, Some(id), chunk) {
-            let node = &mut self.nodes[landing as usize];
-            if node.state == State::Unvisited {
-                (node.state, node.logged) = (state, Some((chunk, id)));
-            }
+        if id == next_id {
+            let depth = match parent {
+                Some(parent) => self.node(parent).depth.saturating_add(1),
+                None => 0,
+            };
+            self.nodes.push(Node {
+                url,
+                parent,
+                depth,
+                state: State::Unvisited,
+                inbound_links: 0,
+                changed_in_chunk: 0,
+                log_position: None,
+                has_links: false,
+            });
         }
-        Some(())
+        Some(id)
     }
 }

@@ -1,175 +1,138 @@
-//! HTTP for the dashboard, with bounds on connections, bodies and the work that is done at once.
+//! The dashboard's HTTP connections. The number of connections, the size of a body and the number of routes that run at
+//! once are all limited.
+//!
+//! One thread does all of the network I/O. Routes read the store, so they run on its runtime's blocking threads.
 
-use std::collections::HashMap;
 use std::convert::Infallible;
-use std::fmt::Display;
-use std::str::FromStr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use http_body_util::{BodyExt, Limited};
-use hyper::body::Incoming;
+use hyper::body::{Bytes, Incoming};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper::{Request, Response, StatusCode, Uri};
+use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
-use serde_json::{Value, json};
-use tokio::net::TcpListener;
+use serde_json::json;
+use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
+use tokio::time::timeout;
 
-use super::auth::Door;
-use super::routes::Routes;
+use super::api::{ApiError, ApiResponse};
+use super::auth::Auth;
+use super::query::Query;
+use super::routes::{ApiRequest, Routes};
 
 const MAX_CONNECTIONS: usize = 48;
-const MAX_BODY: usize = 1 << 20;
-const WORKERS: usize = 3;
-/// For a request to arrive; and for a connection, so that one which stops reading gives up its place.
-const PATIENCE: Duration = Duration::from_secs(15);
-const LIFETIME: Duration = Duration::from_secs(300);
-const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; frame-src 'self'; img-src data:; \
-    base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+const MAX_BODY_BYTES: usize = 1 << 20;
+/// How many routes may run at once.
+const MAX_ROUTE_THREADS: usize = 3;
+/// How long a request's headers may take to arrive, and then how long its body may take.
+const READ_TIMEOUT: Duration = Duration::from_secs(15);
+/// How long a connection may stay open, so that a client that stops reading does not hold its permit for ever.
+const CONNECTION_TIMEOUT: Duration = Duration::from_secs(300);
+/// How long to wait after failing to accept a connection.
+const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(100);
 
-pub struct Answer {
-    media_type: &'static str,
-    body: String,
-    pub policy: &'static str,
+/// What all connections share.
+struct Server {
+    auth: Auth,
+    routes: Routes,
 }
 
-/// An error that is the asker's.
-#[derive(Debug)]
-pub struct Rejection {
-    pub status: StatusCode,
-    message: String,
-}
-
-pub struct Query(HashMap<String, String>);
-
-impl Answer {
-    pub fn new(media_type: &'static str, body: impl Into<String>) -> Self {
-        Self { media_type, body: body.into(), policy: POLICY }
-    }
-}
-
-impl From<Value> for Answer {
-    fn from(value: Value) -> Self {
-        Self::new("application/json", value.to_string())
-    }
-}
-
-impl Rejection {
-    pub fn new(status: StatusCode, message: impl Display) -> Self {
-        Self { status, message: message.to_string() }
-    }
-
-    pub fn bad(message: impl Display) -> Self {
-        Self::new(StatusCode::BAD_REQUEST, message)
-    }
-
-    pub fn missing(message: impl Display) -> Self {
-        Self::new(StatusCode::NOT_FOUND, message)
-    }
-}
-
-impl Display for Rejection {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
-impl std::error::Error for Rejection {}
-
-impl Query {
-    pub fn of(uri: &Uri) -> Self {
-        Self(url::form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes()).into_owned().collect())
-    }
-
-    /// None also if it is empty.
-    pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.get(name).map(String::as_str).filter(|value| !value.is_empty())
-    }
-
-    pub fn number<T: FromStr>(&self, name: &str) -> Result<Option<T>, Rejection> {
-        self.get(name)
-            .map(str::parse)
-            .transpose()
-            .map_err(|_| Rejection::bad(format_args!("`{name}` must be a whole number")))
-    }
-
-    /// Finds the text of `q`, in any case.
-    pub fn search(&self) -> Result<regex::Regex, Rejection> {
-        let pattern = regex::escape(self.get("q").unwrap_or_default());
-        regex::RegexBuilder::new(&pattern)
-            .case_insensitive(true)
-            .build()
-            .map_err(|_| Rejection::bad("the search is too long"))
-    }
-}
-
-pub fn start(listener: std::net::TcpListener, door: Door, routes: Routes) -> Result<()> {
-    let mut builder = tokio::runtime::Builder::new_current_thread();
-    let runtime = builder.enable_all().max_blocking_threads(WORKERS).build().context("cannot start the runtime")?;
+/// Starts the thread that serves `listener` until the process ends.
+pub fn start(listener: std::net::TcpListener, auth: Auth, routes: Routes) -> Result<()> {
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .max_blocking_threads(MAX_ROUTE_THREADS)
+        .build()
+        .context("cannot start the runtime")?;
     listener.set_nonblocking(true)?;
     let listener = runtime.block_on(async { TcpListener::from_std(listener) })?;
-    let serve = move || runtime.block_on(accept(listener, Arc::new((door, routes))));
-    std::thread::Builder::new().name("dashboard".to_owned()).spawn(serve).map(drop).context("cannot start a thread")
+
+    let server = Arc::new(Server { auth, routes });
+    std::thread::Builder::new()
+        .name("dashboard".to_owned())
+        .spawn(move || runtime.block_on(accept_connections(listener, server)))
+        .context("cannot start a thread")?;
+    Ok(())
 }
 
-async fn accept(listener: TcpListener, shared: Arc<(Door, Routes)>) {
-    let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
-    while let Ok(place) = Arc::clone(&places).acquire_owned().await {
+async fn accept_connections(listener: TcpListener, server: Arc<Server>) {
+    let permits = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+    while let Ok(permit) = Arc::clone(&permits).acquire_owned().await {
         let Ok((stream, _)) = listener.accept().await else {
-            // The crawl may be using every file that can be open.
-            tokio::time::sleep(Duration::from_millis(100)).await;
+            // The crawl may be using every file descriptor that the process is allowed.
+            tokio::time::sleep(ACCEPT_RETRY_DELAY).await;
             continue;
         };
-        let shared = Arc::clone(&shared);
-        let service = service_fn(move |request| respond(Arc::clone(&shared), request));
-        let connection = http1::Builder::new()
-            .timer(TokioTimer::new())
-            .header_read_timeout(PATIENCE)
-            .serve_connection(TokioIo::new(stream), service);
-        // A browser may go away at any time.
-        tokio::spawn(async move { drop((tokio::time::timeout(LIFETIME, connection).await, place)) });
+
+        let server = Arc::clone(&server);
+        tokio::spawn(async move {
+            serve_connection(stream, server).await;
+            drop(permit);
+        });
     }
 }
 
-async fn answer(shared: Arc<(Door, Routes)>, request: Request<Incoming>) -> Result<Answer> {
-    let (request, body) = request.into_parts();
-    let query = Query::of(&request.uri);
-    let token = shared.0.admit(&request, &query)?.map(str::to_owned);
-    if request.uri.path() == "/health" {
+async fn serve_connection(stream: TcpStream, server: Arc<Server>) {
+    let service = service_fn(move |request| respond(Arc::clone(&server), request));
+    let connection = http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(READ_TIMEOUT)
+        .serve_connection(TokioIo::new(stream), service);
+    // A browser may disconnect at any time, so neither an error nor a timeout is worth reporting.
+    _ = timeout(CONNECTION_TIMEOUT, connection).await;
+}
+
+/// Handles a request, and turns the result into an HTTP response. An error is sent as `{"error": MESSAGE}`.
+async fn respond(server: Arc<Server>, request: Request<Incoming>) -> Result<Response<String>, Infallible> {
+    match handle(server, request).await {
+        Ok(response) => Ok(http_response(StatusCode::OK, response)),
+        Err(error) => {
+            let status = match error.downcast_ref::<ApiError>() {
+                Some(client_error) => client_error.status,
+                None => StatusCode::INTERNAL_SERVER_ERROR,
+            };
+            let body = json!({ "error": format!("{error:#}") });
+            Ok(http_response(status, body.into()))
+        }
+    }
+}
+
+/// Authorizes a request, reads its body and runs its route.
+async fn handle(server: Arc<Server>, request: Request<Incoming>) -> Result<ApiResponse> {
+    let (head, body) = request.into_parts();
+    let query = Query::from_uri(&head.uri);
+    let token = server.auth.authorize(&head, &query)?.map(str::to_owned);
+    // A health check must not wait for a free route thread.
+    if head.uri.path() == "/health" {
         return Ok(json!({ "status": "ok" }).into());
     }
-    let body = tokio::time::timeout(PATIENCE, Limited::new(body, MAX_BODY).collect()).await;
-    let body = body
-        .ok()
-        .and_then(Result::ok)
-        .ok_or_else(|| Rejection::bad("the body is cut short, or is over 1MB"))?
-        .to_bytes();
-    tokio::task::spawn_blocking(move || {
-        shared.1.answer(&request.method, request.uri.path(), &query, &body, token.as_deref())
-    })
-    .await?
+
+    let body = read_body(body).await?;
+    let request = ApiRequest { method: head.method, uri: head.uri, query, body, token };
+    tokio::task::spawn_blocking(move || server.routes.handle(&request)).await?
 }
 
-async fn respond(shared: Arc<(Door, Routes)>, request: Request<Incoming>) -> Result<Response<String>, Infallible> {
-    let (status, answer) = match answer(shared, request).await {
-        Ok(answer) => (StatusCode::OK, answer),
-        Err(error) => {
-            let status = error
-                .downcast_ref()
-                .map_or(StatusCode::INTERNAL_SERVER_ERROR, |rejection: &Rejection| rejection.status);
-            (status, json!({ "error": format!("{error:#}") }).into())
-        }
-    };
-    let response = Response::builder()
+async fn read_body(body: Incoming) -> Result<Bytes, ApiError> {
+    match timeout(READ_TIMEOUT, Limited::new(body, MAX_BODY_BYTES).collect()).await {
+        Ok(Ok(collected)) => Ok(collected.to_bytes()),
+        Ok(Err(_)) | Err(_) => Err(ApiError::bad_request("the body is cut short, or is over 1MB")),
+    }
+}
+
+/// Adds the headers that every response has.
+fn http_response(status: StatusCode, response: ApiResponse) -> Response<String> {
+    Response::builder()
         .status(status)
-        .header("content-type", format!("{}; charset=utf-8", answer.media_type))
-        .header("content-security-policy", answer.policy)
+        .header("content-type", format!("{}; charset=utf-8", response.media_type))
+        .header("content-security-policy", response.content_security_policy)
         .header("cache-control", "no-store")
         .header("cross-origin-resource-policy", "same-origin")
         .header("referrer-policy", "same-origin")
-        .header("x-content-type-options", "nosniff");
-    Ok(response.body(answer.body).expect("the headers are the server's own"))
+        .header("x-content-type-options", "nosniff")
+        .body(response.body)
+        .expect("the headers are the server's own")
 }

@@ -1,11 +1,13 @@
-//! The dashboard. It reads what is committed, looks at snapshots and moves the controls, and only when a browser asks.
-//! So the crawl never waits for it, and does not know that it exists.
+//! The dashboard's HTTP server. It reads committed data and snapshots, and changes the job's controls, only when a
+//! client asks. The crawl therefore never waits for the server, and does not depend on it.
 
-mod auth;
+mod api;
 mod assets;
-mod commands;
-mod feed;
+mod auth;
 mod collapse;
+mod commands;
+mod drawing;
+mod feed;
 mod graph;
 mod http;
 pub mod log;
@@ -14,6 +16,7 @@ mod overview;
 mod page;
 mod playground;
 mod preview;
+mod query;
 mod records;
 mod routes;
 mod timeline;
@@ -23,36 +26,42 @@ use std::net::TcpListener;
 use std::sync::Arc;
 
 use anyhow::Result;
-use log::LogBuffer;
+use scrape_core::config::ChangeFields;
 use scrape_sandbox::Sandbox;
 
+use self::auth::Auth;
+use self::log::LogBuffer;
+use self::routes::Routes;
 use crate::JobControls;
 use crate::crawl::Snapshot;
 use crate::store::Runs;
-use scrape_core::config::ChangeFields;
 
-/// The crawl that is shown.
+/// The crawl that the dashboard shows.
 pub struct Crawl {
+    /// The crawl's name.
     pub name: String,
+    /// The crawl's stored runs.
     pub runs: Arc<dyn Runs>,
+    /// The record fields whose changes are reported.
     pub change_fields: ChangeFields,
-    /// `None` if this process does not run it.
+    /// The job that runs the crawl. It is `None` if this process does not run it, and the dashboard then only reads.
     pub job: Option<RunningJob>,
-    /// Where the playground runs scripts.
+    /// The sandbox in which the playground runs scripts.
     pub sandbox: Sandbox,
     /// The crawl's latest messages.
     pub log: LogBuffer,
 }
 
-/// The means to steer a crawl that this process runs.
+/// The controls of a crawl that this process runs.
 pub struct RunningJob {
-    /// Its pause, rates and manual requests.
+    /// Pauses the crawl, sets its rates and queues manual requests.
     pub controls: JobControls,
     /// Stops the run, and then the process.
     pub stop: Arc<dyn Fn() + Send + Sync>,
 }
 
 impl Crawl {
+    /// Returns the latest snapshot of the numbered run, if this process is crawling it.
     fn snapshot(&self, run: u32) -> Option<Snapshot> {
         self.job.as_ref()?.controls.snapshot(run)
     }
@@ -62,10 +71,10 @@ impl Crawl {
     }
 }
 
-/// Serves on a thread of its own, and returns the URL to open.
+/// Starts serving on a new thread, and returns the URL to open, which includes the token.
 pub fn start(listener: TcpListener, crawl: Crawl) -> Result<String> {
-    let door = auth::Door::new(listener.local_addr()?)?;
-    let url = door.url();
-    http::start(listener, door, routes::Routes::new(crawl))?;
+    let auth = Auth::new(listener.local_addr()?)?;
+    let url = auth.url();
+    http::start(listener, auth, Routes::new(crawl))?;
     Ok(url)
 }

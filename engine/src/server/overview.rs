@@ -1,67 +1,108 @@
-//! A run at a glance: its state, figures, hosts and plugins.
+//! The routes that summarise a run: its state, its statistics and hosts, and its plugins.
 
 use std::cmp::Reverse;
 
 use anyhow::Result;
+use scrape_core::frontier::HostState;
 use serde_json::{Value, json};
 
 use super::Crawl;
-use super::log::{LogBuffer, Topic};
-use super::view::View;
+use super::log::{Line, LogBuffer, Topic};
+use super::view::RunView;
 use crate::job::status;
 use crate::store::StoredRun;
-use scrape_core::model::PluginStats;
 
-const HOSTS_SHOWN: usize = 100;
-const LINES_SHOWN: usize = 100;
+const MAX_HOSTS_SHOWN: usize = 100;
+/// How many of a plugin's log lines are shown, and how many messages about its versions.
+const MAX_LINES_SHOWN: usize = 100;
+/// How many recent pages the playground offers.
+const MAX_PAGES_OFFERED: usize = 50;
 
+/// Returns the `/api/state` response: the run's status, the list of runs, and what this client may control.
 pub fn state(crawl: &Crawl, stored: &StoredRun, has_token: bool) -> Result<Value> {
     let mut state = status::describe(&crawl.name, stored)?;
     state["runs"] = stored.runs().numbers()?.into();
     state["is_paused"] = crawl.is_paused().into();
+    // This field says whether the dashboard has a job's controls.
     state["has_helm"] = crawl.job.is_some().into();
     state["has_token"] = has_token.into();
     Ok(state)
 }
 
-pub fn figures(crawl: &Crawl, stored: &StoredRun, view: &View) -> Result<Value> {
-    let (stats, live) =
-        (&stored.run().stats, crawl.snapshot(view.run).map(|snapshot| snapshot.hosts).unwrap_or_default());
-    let mut others: Vec<_> = view.hosts.iter().collect();
-    others.sort_unstable_by_key(|(name, counts)| (Reverse(counts.fetched + counts.failed), *name));
-    let others = others.into_iter().filter(|(name, _)| live.iter().all(|host| host.host != **name));
-    let mut busy: Vec<_> = live.iter().collect();
-    busy.sort_by_key(|host| (host.queued == 0, &host.host));
-    let rows = busy.into_iter().map(|host| (&host.host, Some(host))).chain(others.map(|(name, _)| (name, None)));
-    let row = |(name, live)| {
-        let counts = view.hosts.get(name).copied().unwrap_or_default();
-        json!({ "host": name, "fetched": counts.fetched, "failed": counts.failed, "live": live })
+/// Returns the `/api/overview` response: the run's counts, response times, workers and hosts.
+pub fn statistics(crawl: &Crawl, stored: &StoredRun, view: &RunView) -> Result<Value> {
+    let stats = &stored.run().stats;
+    let live_hosts = match crawl.snapshot(view.run) {
+        Some(snapshot) => snapshot.hosts,
+        None => Vec::new(),
     };
-    Ok(json!({ "is_behind": view.is_behind, "workers": crawl.runs.workers(view.run)?, "fetched": stats.fetched,
+    Ok(json!({
+        "is_behind": view.is_behind,
+        "workers": crawl.runs.workers(view.run)?,
+        "fetched": stats.fetched,
         "failed": stats.failed(),
         "queued": stats.queued(),
         "records": stats.records,
         "failures": stats.failures,
-        "mean": view.timeline.times.mean(),
-        "p95": view.timeline.times.p95(),
-        "steps": view.timeline.steps(),
-        "hosts": rows.take(HOSTS_SHOWN).map(row).collect::<Value>(),
-        "host_count": view.hosts.len() }))
+        "mean": view.timeline.response_times.mean(),
+        "p95": view.timeline.response_times.p95(),
+        "steps": view.timeline.to_json(),
+        "hosts": host_rows(view, live_hosts),
+        "host_count": view.hosts.len(),
+    }))
 }
 
-pub fn plugins(stored: &StoredRun, view: &View, log: &LogBuffer) -> Value {
+/// Returns the table of hosts. The hosts in the crawl's snapshot come first, led by those that have queued requests.
+/// The others follow, from the most pages to the fewest.
+fn host_rows(view: &RunView, mut live_hosts: Vec<HostState>) -> Vec<Value> {
+    live_hosts.sort_by(|a, b| (a.queued == 0, &a.host).cmp(&(b.queued == 0, &b.host)));
+    let mut rows = Vec::new();
+    for host in live_hosts.iter().take(MAX_HOSTS_SHOWN) {
+        rows.push(host_row(view, &host.host, Some(host)));
+    }
+
+    let mut all_hosts: Vec<_> = view.hosts.iter().collect();
+    all_hosts.sort_unstable_by_key(|(name, counts)| (Reverse(counts.fetched + counts.failed), *name));
+    for (name, _) in all_hosts {
+        if rows.len() == MAX_HOSTS_SHOWN {
+            break;
+        }
+        let is_live = live_hosts.iter().any(|host| host.host == *name);
+        if !is_live {
+            rows.push(host_row(view, name, None));
+        }
+    }
+    rows
+}
+
+fn host_row(view: &RunView, name: &str, live: Option<&HostState>) -> Value {
+    let counts = view.hosts.get(name).copied().unwrap_or_default();
+    json!({ "host": name, "fetched": counts.fetched, "failed": counts.failed, "live": live })
+}
+
+/// Returns the `/api/plugins` response: each plugin's counts and messages, and recent pages for the playground.
+pub fn plugins(stored: &StoredRun, view: &RunView, log: &LogBuffer) -> Value {
+    let mut plugins = Vec::new();
+    for (name, stats) in &stored.run().stats.plugins {
+        plugins.push(json!({
+            "name": name,
+            "tally": stats,
+            "log": latest_lines(log, stored, Topic::Log(name.clone())),
+            "swaps": latest_lines(log, stored, Topic::Swap(name.clone())),
+        }));
+    }
+
+    let pages = view.feed.pages().filter(|page| !page.source.is_sitemap());
+    let urls: Vec<_> = pages.take(MAX_PAGES_OFFERED).map(|page| &page.url).collect();
+    json!({ "is_behind": view.is_behind, "plugins": plugins, "pages": urls })
+}
+
+/// Returns the latest lines on a topic that were logged during the run, the newest first.
+fn latest_lines(log: &LogBuffer, stored: &StoredRun, topic: Topic) -> Vec<Line> {
     let run = stored.run();
-    let lines = |topic: Topic| {
-        let lines = log.lines(|line| {
-            line.topic == topic && line.time >= run.started_at && run.finished.is_none_or(|(end, _)| line.time <= end)
-        });
-        json!(lines.iter().rev().take(LINES_SHOWN).collect::<Vec<_>>())
+    let is_during_run = |line: &Line| {
+        line.time >= run.started_at && run.finished.is_none_or(|(finished_at, _)| line.time <= finished_at)
     };
-    let plugin = |(name, stats): (&String, &PluginStats)| json!({ "name": name, "tally": stats, "log": lines(Topic::Log(name.clone())), "swaps": lines(Topic::Swap(name.clone())) });
-    let pages = view.feed.pages().filter(|page| !page.source.is_sitemap()).take(50);
-    json!({
-        "is_behind": view.is_behind,
-        "plugins": run.stats.plugins.iter().map(plugin).collect::<Value>(),
-        "pages": pages.map(|page| &page.url).collect::<Vec<_>>(),
-    })
+    let lines = log.lines(|line| line.topic == topic && is_during_run(line));
+    lines.into_iter().rev().take(MAX_LINES_SHOWN).collect()
 }

@@ -1,60 +1,93 @@
-//! A selector or a script, tried on a stored page.
+//! `/api/try`: runs a selector or a script on a stored page. It stores nothing and makes no request.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
-use serde::Deserialize;
-use serde_json::{Value, json};
-
-use super::Crawl;
-use super::commands::parse;
-use super::http::Rejection;
-use super::log::Topic;
+use parking_lot::Mutex;
 use scrape_core::compare::normalised;
 use scrape_core::config::{Problems, RawConfig};
 use scrape_core::model::Timestamp;
 use scrape_core::page::Page;
 use scrape_sandbox::{CallMode, Plugin, Source};
+use serde::Deserialize;
+use serde_json::{Value, json};
 
-const ROWS_SHOWN: usize = 200;
+use super::Crawl;
+use super::api::ApiError;
+use super::log::Topic;
+use super::query::parse_body;
 
+/// How many rows a response has at most, and how many notes.
+const MAX_ROWS_SHOWN: usize = 200;
+
+/// The body of a request.
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Attempt {
+enum Input {
+    /// A selector, whose matches are listed.
     Selector(String),
+    /// The source of a JavaScript plugin.
     Script(String),
 }
 
-/// One script runs at a time.
+/// Runs the selectors and scripts that are typed into the dashboard.
 #[derive(Default)]
-pub struct Playground(Mutex<()>);
+pub struct Playground {
+    /// Lets one script run at a time, so that the lines that are logged meanwhile are that script's.
+    script_lock: Mutex<()>,
+}
 
 impl Playground {
+    /// Runs the selector or script in `body` on the page. Any failure of either is an error with status 400.
     pub fn run(&self, crawl: &Crawl, page: Page, body: &[u8]) -> Result<Value> {
-        let result = match parse(body)? {
-            Attempt::Selector(css) => {
-                page.describe_matches(&css, ROWS_SHOWN).map(|rows| json!({ "rows": rows, "notes": [] }))
-            }
-            Attempt::Script(text) => std::thread::scope(|scope| {
-                let thread = scrape_sandbox::thread("playground")
-                    .spawn_scoped(scope, || crawl.log.span().in_scope(|| self.run_script(crawl, page, text)))?;
-                thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            }),
+        let result = match parse_body(body)? {
+            Input::Selector(selector) => run_selector(&page, &selector),
+            Input::Script(script) => self.run_script_on_new_thread(crawl, page, script),
         };
-        Ok(result.map_err(Rejection::bad)?)
+        Ok(result.map_err(ApiError::bad_request)?)
     }
 
-    fn run_script(&self, crawl: &Crawl, page: Page, text: String) -> Result<Value> {
-        let (_turn, start) = (self.0.lock().unwrap_or_else(PoisonError::into_inner), Timestamp::now());
-        let spec = RawConfig::lone_plugin("playground.js");
-        let plugin = Plugin::load(&spec, Source::from_code(&spec, text.into_bytes()), &crawl.sandbox)
-            .map_err(|problems| Problems::default().to_error(&problems))?;
-        let found = plugin.extract(&Arc::new(page), CallMode::Authoring).map_err(|failure| anyhow!(failure.detail))?;
-        let logged = crawl.log.lines(|line| line.time >= start && line.topic == Topic::Log(spec.name.clone()));
-        let requests = found.follow_ups.iter().map(|request| format!("It would request {}", request.url));
-        Ok(json!({
-            "rows": found.records.iter().take(ROWS_SHOWN).map(|record| normalised(&record.json)).collect::<Result<Vec<_>, _>>()?,
-            "notes": logged.into_iter().map(|line| line.message).chain(requests).take(ROWS_SHOWN).collect::<Vec<_>>(),
-        }))
+    /// Runs a script and waits for it. A plugin needs a larger stack than the server's threads have.
+    fn run_script_on_new_thread(&self, crawl: &Crawl, page: Page, script: String) -> Result<Value> {
+        std::thread::scope(|scope| {
+            let thread = scrape_sandbox::thread("playground").spawn_scoped(scope, || {
+                let _entered = crawl.log.span().enter();
+                self.run_script(crawl, page, script)
+            })?;
+            match thread.join() {
+                Ok(result) => result,
+                Err(panic) => std::panic::resume_unwind(panic),
+            }
+        })
     }
+
+    /// Returns the script's records as `rows`, and the lines that it logs and the requests that it makes as `notes`.
+    fn run_script(&self, crawl: &Crawl, page: Page, script: String) -> Result<Value> {
+        let _guard = self.script_lock.lock();
+        let started_at = Timestamp::now();
+
+        let spec = RawConfig::lone_plugin("playground.js");
+        let source = Source::from_code(&spec, script.into_bytes());
+        let plugin =
+            Plugin::load(&spec, source, &crawl.sandbox).map_err(|problems| Problems::default().to_error(&problems))?;
+        let extraction =
+            plugin.extract(&Arc::new(page), CallMode::Authoring).map_err(|failure| anyhow!(failure.detail))?;
+
+        let topic = Topic::Log(spec.name.clone());
+        let lines = crawl.log.lines(|line| line.time >= started_at && line.topic == topic);
+        let messages = lines.into_iter().map(|line| line.message);
+        let requests = extraction.follow_ups.iter().map(|request| format!("It would request {}", request.url));
+        let notes: Vec<String> = messages.chain(requests).take(MAX_ROWS_SHOWN).collect();
+
+        let mut rows = Vec::new();
+        for record in extraction.records.iter().take(MAX_ROWS_SHOWN) {
+            rows.push(normalised(&record.json)?);
+        }
+        Ok(json!({ "rows": rows, "notes": notes }))
+    }
+}
+
+fn run_selector(page: &Page, selector: &str) -> Result<Value> {
+    let rows = page.describe_matches(selector, MAX_ROWS_SHOWN)?;
+    Ok(json!({ "rows": rows, "notes": [] }))
 }

@@ -1,85 +1,153 @@
-//! A run's records, its changes, and one record's history. Each is read from the store when it is asked for.
+//! A run's records, its changes, and one record's history. Nothing is cached: each request reads the store.
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use serde_json::{Value, json};
-
-use super::http::Query;
-use crate::monitor::{self, Event, RunAnalysis, RunStats};
-use crate::store::StoredRun;
 use scrape_core::compare::{Row, normalised};
 use scrape_core::config::ChangeFields;
-use scrape_core::model::Key;
+use scrape_core::model::{Key, Record};
 use scrape_core::policy::domain::site_of;
 use scrape_core::text::clip;
+use serde_json::{Value, json};
 
-const ROWS_SHOWN: usize = 50;
-const CHANGES_SHOWN: usize = 200;
-const RUNS_CHARTED: usize = 100;
+use super::query::Query;
+use crate::monitor::{self, Event, RunAnalysis, RunStats};
+use crate::store::StoredRun;
 
-fn shortened(mut row: Row) -> Row {
-    for value in row.values_mut() {
-        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        if text.len() > 2000 {
-            *value = clip(&text, 500).into();
-        }
-    }
-    row
-}
+const RECORDS_PER_PAGE: usize = 50;
+/// How many changes are listed, and how many notes.
+const MAX_CHANGES_SHOWN: usize = 200;
+/// How many of the latest runs a record's history covers.
+const MAX_HISTORY_RUNS: usize = 100;
+/// A value whose text is longer than this is clipped to [`CLIPPED_VALUE_CHARS`].
+const MAX_VALUE_BYTES: usize = 2000;
+const CLIPPED_VALUE_CHARS: usize = 500;
 
+/// Returns the `/api/records` response: the records of one `kind` that match `q`, starting at `offset`.
 pub fn table(stored: &StoredRun, query: &Query) -> Result<Value> {
-    let (runs, run) = (stored.runs(), stored.run());
-    let run_stats = match RunAnalysis::stored(&*runs, run.number)?.filter(|_| run.finished.is_some()) {
-        Some(analysis) => analysis.run_stats,
-        None => RunStats::take(&*runs, run.number)?,
+    let run_stats = load_run_stats(stored)?;
+    let counts_by_kind: BTreeMap<&str, _> =
+        run_stats.fields.keys().map(|kind| (&**kind, run_stats.records(kind))).collect();
+    let kind = match query.get("kind") {
+        Some(kind) if counts_by_kind.contains_key(kind) => kind,
+        _ => counts_by_kind.keys().next().copied().unwrap_or_default(),
     };
-    let kinds: BTreeMap<_, _> = run_stats.fields.keys().map(|kind| (&**kind, run_stats.records(kind))).collect();
-    let kind =
-        query.get("kind").filter(|kind| kinds.contains_key(kind)).or(kinds.keys().next().copied()).unwrap_or_default();
-    let (search, first) = (query.search()?, query.number("offset")?.unwrap_or(0_usize));
-    let (mut rows, mut total) = (Vec::new(), 0);
-    runs.each_record(run.number, |record| {
+    let search = query.search()?;
+    let offset: usize = query.number("offset")?.unwrap_or(0);
+
+    let mut rows = Vec::new();
+    let mut total = 0;
+    stored.runs().each_record(stored.run().number, |record| {
         if record.kind == kind && search.is_match(&record.json) {
-            if total >= first && rows.len() < ROWS_SHOWN {
-                let row = normalised(&record.json)?;
-                let url = row.get("_url").and_then(Value::as_str).unwrap_or_default().to_owned();
-                let key = if let Key::Text(key) = record.key { key } else { Key::from_position(&url, record.place) };
-                rows.push(json!({ "site": site_of(&url), "kind": kind, "key": key, "record": shortened(row) }));
+            if total >= offset && rows.len() < RECORDS_PER_PAGE {
+                rows.push(table_row(record)?);
             }
             total += 1;
         }
         Ok(())
     })?;
-    Ok(json!({ "kinds": kinds, "kind": kind, "fields": run_stats.fill_rates(kind), "rows": rows, "total": total }))
+
+    Ok(json!({
+        "kinds": counts_by_kind,
+        "kind": kind,
+        "fields": run_stats.fill_rates(kind),
+        "rows": rows,
+        "total": total,
+    }))
 }
 
+/// Returns the stored statistics of a finished run, or else computes them from the run's records.
+fn load_run_stats(stored: &StoredRun) -> Result<RunStats> {
+    let runs = stored.runs();
+    let run = stored.run();
+    match RunAnalysis::stored(&*runs, run.number)? {
+        Some(analysis) if run.finished.is_some() => Ok(analysis.run_stats),
+        _ => RunStats::take(&*runs, run.number),
+    }
+}
+
+/// Returns a record, with the site, kind and key by which the browser can ask for its history.
+fn table_row(record: Record) -> Result<Value> {
+    let row = normalised(&record.json)?;
+    let url = row.get("_url").and_then(Value::as_str).unwrap_or_default().to_owned();
+    let key = match record.key {
+        Key::Text(key) => key,
+        _ => Key::from_position(&url, record.place),
+    };
+    Ok(json!({ "site": site_of(&url), "kind": record.kind, "key": key, "record": clip_long_values(row) }))
+}
+
+/// Returns the `/api/changes` response: the run's changed records that match `q`, its failed checks and its warnings.
 pub fn changes(stored: &StoredRun, change_fields: &ChangeFields, query: &Query) -> Result<Value> {
-    let (runs, run, search) = (stored.runs(), stored.run().number, query.search()?);
+    let runs = stored.runs();
+    let run = stored.run().number;
+    let search = query.search()?;
     let Some(analysis) = RunAnalysis::stored(&*runs, run)? else {
         return Ok(json!({ "rows": [], "total": 0, "notes": [] }));
     };
-    let (mut rows, mut total) = (Vec::new(), 0);
+
+    let mut rows = Vec::new();
+    let mut total = 0;
     for event in monitor::events(&*runs, run)? {
         let Event::Record(change) = event? else { continue };
-        let (label, summary) = (change.label(), change.summary(change_fields));
-        if change.counts(change_fields) && [&label, &summary, &change.site].iter().any(|text| search.is_match(text)) {
-            total += 1;
-            let row = json!({ "change": change.change, "site": change.site, "kind": change.kind, "key": change.key, "label": label, "summary": summary });
-            rows.extend((rows.len() < CHANGES_SHOWN).then_some(row));
+        if !change.counts(change_fields) {
+            continue;
+        }
+        let label = change.label();
+        let summary = change.summary(change_fields);
+        let is_match = search.is_match(&label) || search.is_match(&summary) || search.is_match(&change.site);
+        if !is_match {
+            continue;
+        }
+
+        total += 1;
+        if rows.len() < MAX_CHANGES_SHOWN {
+            rows.push(json!({
+                "change": change.change,
+                "site": change.site,
+                "kind": change.kind,
+                "key": change.key,
+                "label": label,
+                "summary": summary,
+            }));
         }
     }
-    let failed_checks = analysis.failed_checks.iter().map(|breach| format!("A check failed on {breach}"));
-    let notes: Vec<String> = failed_checks.chain(analysis.warnings).take(CHANGES_SHOWN).collect();
+
+    let failed_checks = analysis.failed_checks.iter().map(|failure| format!("A check failed on {failure}"));
+    let notes: Vec<String> = failed_checks.chain(analysis.warnings).take(MAX_CHANGES_SHOWN).collect();
     Ok(json!({ "is_reviewed": true, "baseline": analysis.baseline, "rows": rows, "total": total, "notes": notes }))
 }
 
+/// Returns the `/api/history` response: each recent run's version of the record with this `site`, `kind` and `key`.
 pub fn history(stored: &StoredRun, query: &Query) -> Result<Value> {
-    let (runs, wanted) = (stored.runs(), ["site", "kind", "key"].map(|name| query.get(name).unwrap_or_default()));
-    let numbers = runs.numbers()?;
-    let numbers = &numbers[numbers.len().saturating_sub(RUNS_CHARTED)..];
-    let histories = monitor::history::of(&*runs, numbers, |kind, key, url| [site_of(url), kind, key] == wanted)?;
-    let sightings =
-        histories.into_values().flatten().map(|(run, record)| json!({ "run": run, "record": shortened(record) }));
-    Ok(json!({ "sightings": sightings.collect::<Value>() }))
+    let wanted_site = query.get("site").unwrap_or_default();
+    let wanted_kind = query.get("kind").unwrap_or_default();
+    let wanted_key = query.get("key").unwrap_or_default();
+
+    let runs = stored.runs();
+    let all_runs = runs.numbers()?;
+    let recent_runs = &all_runs[all_runs.len().saturating_sub(MAX_HISTORY_RUNS)..];
+    let histories = monitor::history::of(&*runs, recent_runs, |kind, key, url| {
+        site_of(url) == wanted_site && kind == wanted_kind && key == wanted_key
+    })?;
+
+    let mut versions = Vec::new();
+    for (run, record) in histories.into_values().flatten() {
+        versions.push(json!({ "run": run, "record": clip_long_values(record) }));
+    }
+    Ok(json!({ "sightings": versions }))
+}
+
+/// Replaces each very long value with the start of its text.
+fn clip_long_values(mut row: Row) -> Row {
+    for value in row.values_mut() {
+        let text = match value.as_str() {
+            Some(text) => text.to_owned(),
+            None => value.to_string(),
+        };
+        if text.len() > MAX_VALUE_BYTES {
+            *value = clip(&text, CLIPPED_VALUE_CHARS).into();
+        }
+    }
+    row
 }

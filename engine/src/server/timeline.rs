@@ -1,106 +1,181 @@
-//! A run's counts and response times over the time that it has spent crawling, in a bounded number of steps.
+//! A run's counts and response times, over the time that it has spent crawling. The number of steps is bounded: when
+//! there are too many, their width doubles and neighbours merge.
 
 use std::collections::BTreeMap;
 
+use scrape_core::model::Stats;
 use serde_json::{Value, json};
 
 use crate::store::Chunk;
-use scrape_core::model::Stats;
 
 const MAX_STEPS: usize = 120;
-const FIRST_STEP_MS: u64 = 200;
+/// The width of a step before any doubling.
+const INITIAL_STEP_MS: u64 = 200;
+/// A response time is rounded down to this many significant bits, which is accurate to 3%.
+const SIGNIFICANT_BITS: u32 = 6;
 
-/// How many responses took each time, which is cut to its first six bits and so is right to 3%.
+/// A histogram of response times.
 #[derive(Clone, Default)]
-pub struct Times {
-    counts: BTreeMap<u64, u64>,
+pub struct ResponseTimes {
+    /// How many responses took each rounded number of milliseconds.
+    buckets: BTreeMap<u64, u64>,
+    /// The sum of the exact times.
     total_ms: u64,
 }
 
-struct Step {
-    /// The run's, at the end of the step: milliseconds, fetched, failed, queued and records.
-    counts: [u64; 5],
-    times: Times,
-}
-
-#[derive(Default)]
-pub struct Timeline {
-    steps: Vec<Step>,
-    doublings: u32,
-    stats: Stats,
-    pub times: Times,
-}
-
-impl Times {
-    fn note(&mut self, ms: u64) {
-        let dropped = ms.checked_ilog2().unwrap_or(0).saturating_sub(5);
-        *self.counts.entry(ms >> dropped << dropped).or_default() += 1;
+impl ResponseTimes {
+    fn record(&mut self, ms: u64) {
+        let bit_length = u64::BITS - ms.leading_zeros();
+        let dropped_bits = bit_length.saturating_sub(SIGNIFICANT_BITS);
+        let rounded_ms = (ms >> dropped_bits) << dropped_bits;
+        *self.buckets.entry(rounded_ms).or_default() += 1;
         self.total_ms += ms;
     }
 
-    fn add(&mut self, other: &Self) {
-        other.counts.iter().for_each(|(ms, count)| *self.counts.entry(*ms).or_default() += count);
+    fn merge(&mut self, other: &Self) {
+        for (&ms, &count) in &other.buckets {
+            *self.buckets.entry(ms).or_default() += count;
+        }
         self.total_ms += other.total_ms;
     }
 
-    pub fn mean(&self) -> Option<f64> {
-        (!self.counts.is_empty()).then(|| self.total_ms as f64 / self.counts.values().sum::<u64>() as f64)
+    fn response_count(&self) -> u64 {
+        self.buckets.values().sum()
     }
 
+    /// Returns the exact mean in milliseconds, or `None` if there has been no response.
+    pub fn mean(&self) -> Option<f64> {
+        if self.buckets.is_empty() {
+            return None;
+        }
+        Some(self.total_ms as f64 / self.response_count() as f64)
+    }
+
+    /// Returns the rounded 95th percentile in milliseconds, or `None` if there has been no response.
     pub fn p95(&self) -> Option<u64> {
-        let (rank, mut seen) = ((self.counts.values().sum::<u64>() * 95).div_ceil(100), 0);
-        let is_reached = |(_, count): &(&u64, &u64)| {
-            seen += **count;
-            seen >= rank
-        };
-        self.counts.iter().find(is_reached).map(|(ms, _)| *ms)
+        let rank = (self.response_count() * 95).div_ceil(100);
+        let mut responses_so_far = 0;
+        for (&ms, &count) in &self.buckets {
+            responses_so_far += count;
+            if responses_so_far >= rank {
+                return Some(ms);
+            }
+        }
+        None
     }
 }
 
+/// A run's totals at one moment.
+struct Totals {
+    /// How long the run had spent crawling.
+    active_ms: u64,
+    fetched: u64,
+    failed: u64,
+    queued: u64,
+    records: u64,
+}
+
+impl Totals {
+    fn from_stats(stats: &Stats) -> Self {
+        Self {
+            active_ms: stats.active_ms,
+            fetched: stats.fetched,
+            failed: stats.failed(),
+            queued: stats.queued(),
+            records: stats.records,
+        }
+    }
+}
+
+/// One point of the dashboard's charts.
+struct Step {
+    /// The run's totals at the end of the step.
+    totals: Totals,
+    /// The times of the responses in this step alone.
+    response_times: ResponseTimes,
+}
+
+impl Step {
+    fn to_json(&self) -> Value {
+        json!({
+            "ms": self.totals.active_ms,
+            "fetched": self.totals.fetched,
+            "failed": self.totals.failed,
+            "queued": self.totals.queued,
+            "records": self.totals.records,
+            "mean": self.response_times.mean(),
+            "p95": self.response_times.p95(),
+        })
+    }
+}
+
+/// The steps of one run, the oldest first.
+#[derive(Default)]
+pub struct Timeline {
+    steps: Vec<Step>,
+    /// How many times the width of a step has doubled.
+    doublings: u32,
+    /// The sum of all commits so far.
+    stats: Stats,
+    /// The response times of the whole run.
+    pub response_times: ResponseTimes,
+}
+
 impl Timeline {
+    /// Adds the commits of a chunk of the log.
     pub fn add(&mut self, chunk: &Chunk) {
         if chunk.reopens {
             self.stats.forget_failures();
         }
+
+        // Pages are in the order of their commits, so each commit's count of responses says which ones are its own.
         let mut responses = chunk.pages.iter().filter(|page| page.status.is_some());
         for commit in &chunk.counts {
-            let mut times = Times::default();
-            responses.by_ref().take(commit.responses as usize).for_each(|page| times.note(page.elapsed_ms));
-            self.times.add(&times);
+            let mut response_times = ResponseTimes::default();
+            for page in responses.by_ref().take(commit.responses as usize) {
+                response_times.record(page.elapsed_ms);
+            }
+            self.response_times.merge(&response_times);
             self.stats.add(commit);
-            let stats = &self.stats;
-            self.push(Step {
-                counts: [stats.active_ms, stats.fetched, stats.failed(), stats.queued(), stats.records],
-                times,
-            });
+
+            self.push(Step { totals: Totals::from_stats(&self.stats), response_times });
             while self.steps.len() > MAX_STEPS {
-                self.doublings += 1;
-                std::mem::take(&mut self.steps).into_iter().for_each(|step| self.push(step));
+                self.double_step_width();
             }
         }
     }
 
+    /// Appends a step, or merges it into the last one if both end in the same interval.
     fn push(&mut self, step: Step) {
-        let width = FIRST_STEP_MS << self.doublings;
-        match self.steps.last_mut().filter(|last| last.counts[0] / width == step.counts[0] / width) {
-            Some(last) => {
-                last.counts = step.counts;
-                last.times.add(&step.times);
-            }
-            None => self.steps.push(step),
+        let width_ms = INITIAL_STEP_MS << self.doublings;
+        if let Some(last) = self.steps.last_mut()
+            && last.totals.active_ms / width_ms == step.totals.active_ms / width_ms
+        {
+            last.totals = step.totals;
+            last.response_times.merge(&step.response_times);
+        } else {
+            self.steps.push(step);
         }
     }
 
-    pub fn steps(&self) -> Value {
-        let step = |Step { counts: [ms, fetched, failed, queued, records], times }: &Step| json!({ "ms": ms, "fetched": fetched, "failed": failed, "queued": queued, "records": records, "mean": times.mean(), "p95": times.p95() });
-        self.steps.iter().map(step).collect()
+    fn double_step_width(&mut self) {
+        self.doublings += 1;
+        for step in std::mem::take(&mut self.steps) {
+            self.push(step);
+        }
+    }
+
+    /// Returns the steps as a JSON array.
+    pub fn to_json(&self) -> Value {
+        self.steps.iter().map(Step::to_json).collect()
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use scrape_core::model::PageEntry;
+
+    use super::*;
 
     #[test]
     fn a_long_run_keeps_few_steps_and_its_percentile() {
@@ -110,8 +185,12 @@ mod tests {
             let counts = vec![Stats { fetched: 1, responses: 1, active_ms: 500, ..Stats::default() }];
             timeline.add(&Chunk { pages, counts, ..Chunk::default() });
         }
+
         assert!((MAX_STEPS / 2..=MAX_STEPS).contains(&timeline.steps.len()));
-        assert_eq!(timeline.steps.last().unwrap().counts[..2], [5_000_000, 10_000]);
-        assert_eq!((timeline.times.mean(), timeline.times.p95()), (Some(5000.5), Some(9472)));
+        let totals = &timeline.steps.last().unwrap().totals;
+        assert_eq!(totals.active_ms, 5_000_000);
+        assert_eq!(totals.fetched, 10_000);
+        assert_eq!(timeline.response_times.mean(), Some(5000.5));
+        assert_eq!(timeline.response_times.p95(), Some(9472));
     }
 }

@@ -1,106 +1,134 @@
-//! What the dashboard has gathered of one run, by following its log.
+//! The dashboard's in-memory view of one run. It is built by reading the run's log in chunks, each of them once.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use serde_json::Value;
-
-use super::feed::Feed;
-use super::collapse;
-use super::graph::Graph;
-use super::http::Query;
-use super::timeline::Timeline;
-use crate::store::{Cursor, Part, Runs, StoredRun};
 use scrape_core::model::SiteStats;
 
-/// A long run is read a part at a time, so that the browser has something to show.
-const TIME_FOR_READING: Duration = Duration::from_millis(400);
+use super::feed::Feed;
+use super::graph::Graph;
+use super::timeline::Timeline;
+use crate::store::{Chunk, Cursor, Part, Runs, StoredRun};
+
+/// How long one request may spend reading the log. A long run is read over several requests, so that the browser has
+/// something to show meanwhile.
+const MAX_READ_TIME: Duration = Duration::from_millis(400);
+/// How many hosts are counted. Hosts that appear later are left out.
 const MAX_HOSTS: usize = 100_000;
+/// The parts of the log that a view is built from.
+const LOG_PARTS: [Part; 4] = [Part::Queued, Part::Pages, Part::Links, Part::Counts];
 
-pub struct View {
-    pub id: String,
+/// What the dashboard has read of one run so far.
+pub struct RunView {
+    /// The run's unique id.
+    pub run_id: String,
+    /// The run's number.
     pub run: u32,
+    /// The store that has the run.
     pub runs: Arc<dyn Runs>,
-    /// Where each chunk began, and last where the next will.
+    /// Where each chunk that has been read begins. The last cursor is where the next chunk will begin.
     pub cursors: Vec<Cursor>,
+    /// Whether the last update ran out of time before it reached the end of the log.
     pub is_behind: bool,
+    /// The run's URLs and links.
     pub graph: Graph,
+    /// The run's counts and response times over time.
     pub timeline: Timeline,
+    /// The run's latest events.
     pub feed: Feed,
+    /// The counts of fetched and failed pages, by host name.
     pub hosts: HashMap<String, SiteStats>,
-    /// Tells this gathering from another of the same run, whose chunks may end elsewhere.
-    edition: u32,
+    /// A random number that tells this view from another of the same run, whose chunks may end elsewhere.
+    pub view_id: u32,
 }
 
-fn host_in(url: &str) -> &str {
-    let authority = url.split('/').nth(2).unwrap_or_default();
-    authority.rsplit_once(':').filter(|(_, port)| !port.contains(']')).map_or(authority, |(host, _)| host)
-}
-
-impl View {
+impl RunView {
+    /// Returns a view that has read nothing yet.
     pub fn new(stored: &StoredRun) -> Self {
+        let run = stored.run();
         Self {
-            id: stored.run().id(),
-            run: stored.run().number,
+            run_id: run.id(),
+            run: run.number,
             runs: stored.runs(),
             cursors: vec![Cursor::default()],
             is_behind: true,
-            graph: Graph::new(stored.run().fingerprint_key),
+            graph: Graph::new(run.fingerprint_key),
             timeline: Timeline::default(),
-            feed: Feed::new(stored.run().started_at),
+            feed: Feed::new(run.started_at),
             hosts: HashMap::new(),
-            edition: fastrand::u32(..),
+            view_id: fastrand::u32(..),
         }
     }
 
+    /// Returns how many chunks have been read, which is also the index of the next one.
+    pub fn chunk_count(&self) -> usize {
+        self.cursors.len() - 1
+    }
+
+    /// Reads new chunks until the log ends or [`MAX_READ_TIME`] has passed.
     pub fn catch_up(&mut self) -> Result<()> {
-        const PARTS: [Part; 4] = [Part::Queued, Part::Pages, Part::Links, Part::Counts];
         let start = Instant::now();
         self.is_behind = true;
-        while start.elapsed() < TIME_FOR_READING {
-            let number = self.cursors.len() - 1;
-            let Some(mut chunk) = self.runs.read(self.run, &self.cursors[number], &PARTS)? else {
+        while start.elapsed() < MAX_READ_TIME {
+            let cursor = &self.cursors[self.chunk_count()];
+            let Some(chunk) = self.runs.read(self.run, cursor, &LOG_PARTS)? else {
                 self.is_behind = false;
                 break;
             };
-            // A redirect's next hop is the same page.
-            chunk.queued.retain(|request| request.redirects.is_empty());
-            if chunk.reopens {
-                self.hosts.values_mut().for_each(|counts| counts.failed = 0);
-            }
-            for page in chunk.pages.iter().filter(|page| page.error.is_some() || !page.source.is_sitemap()) {
-                let host = host_in(&page.final_url);
-                if self.hosts.len() < MAX_HOSTS || self.hosts.contains_key(host) {
-                    let counts = self.hosts.entry(host.to_owned()).or_default();
-                    *if page.error.is_some() { &mut counts.failed } else { &mut counts.fetched } += 1;
-                }
-            }
-            self.graph.add(&chunk, number as u32);
-            self.timeline.add(&chunk);
-            self.feed.add(chunk.pages, chunk.queued);
-            self.cursors.push(chunk.next);
+            self.add_chunk(chunk);
         }
         Ok(())
     }
 
-    /// The graph, or what has changed in it since the browser's `mark`.
-    pub fn draw(&self, query: &Query) -> Result<Value> {
-        let mark = format!("{} {} {}", self.edition, self.cursors.len() - 1, self.graph.links.len());
-        let known: Vec<usize> =
-            query.get("mark").unwrap_or_default().split(' ').filter_map(|part| part.parse().ok()).collect();
-        let mut picture = match known[..] {
-            _ if query.get("mark") == Some(&mark) => serde_json::json!({ "nodes": [], "links": [], "is_update": true }),
-            _ if query.get("q").is_some() => collapse::matching(&self.graph, &query.search()?),
-            _ if self.graph.nodes.len() > collapse::MAX_DRAWN => fold::folded(&self.graph),
-            [edition, chunks, links] if edition == self.edition as usize => {
-                collapse::whole(&self.graph, Some((chunks, links)))
+    fn add_chunk(&mut self, mut chunk: Chunk) {
+        // A redirect's next hop is queued as a request, but it belongs to the same page.
+        chunk.queued.retain(|request| request.redirects.is_empty());
+
+        let chunk_index = self.chunk_count() as u32;
+        self.count_by_host(&chunk);
+        self.graph.add(&chunk, chunk_index);
+        self.timeline.add(&chunk);
+        self.feed.add(chunk.pages, chunk.queued);
+        self.cursors.push(chunk.next);
+    }
+
+    fn count_by_host(&mut self, chunk: &Chunk) {
+        // The earlier failures have been queued again, so they no longer count.
+        if chunk.reopens {
+            for counts in self.hosts.values_mut() {
+                counts.failed = 0;
             }
-            _ => collapse::whole(&self.graph, None),
-        };
-        picture["mark"] = mark.into();
-        picture["is_behind"] = self.is_behind.into();
-        Ok(picture)
+        }
+
+        for page in &chunk.pages {
+            let has_failed = page.error.is_some();
+            // A sitemap is not a page, so it counts only if it fails.
+            if page.source.is_sitemap() && !has_failed {
+                continue;
+            }
+            let host = host_name(&page.final_url);
+            if self.hosts.len() >= MAX_HOSTS && !self.hosts.contains_key(host) {
+                continue;
+            }
+
+            let counts = self.hosts.entry(host.to_owned()).or_default();
+            if has_failed {
+                counts.failed += 1;
+            } else {
+                counts.fetched += 1;
+            }
+        }
+    }
+}
+
+/// Returns the host of a normalised URL, without the cost of parsing it.
+fn host_name(url: &str) -> &str {
+    let authority = url.split('/').nth(2).unwrap_or_default();
+    match authority.rsplit_once(':') {
+        // A colon before the closing bracket is part of an IPv6 address.
+        Some((host, port)) if !port.contains(']') => host,
+        _ => authority,
     }
 }

@@ -1,0 +1,48 @@
+//! A request's arguments: its query string, and its JSON body. A bad argument is always an error with status 400.
+
+use std::collections::HashMap;
+use std::str::FromStr;
+
+use hyper::Uri;
+use regex::{Regex, RegexBuilder};
+use serde::de::DeserializeOwned;
+
+use super::api::ApiError;
+
+/// The decoded parameters of a query string. A parameter that is repeated has its last value.
+pub struct Query(HashMap<String, String>);
+
+impl Query {
+    /// Parses the query string of `uri`.
+    pub fn from_uri(uri: &Uri) -> Self {
+        let query = uri.query().unwrap_or_default();
+        Self(url::form_urlencoded::parse(query.as_bytes()).into_owned().collect())
+    }
+
+    /// Returns a parameter's value, or `None` if it is missing or empty.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    /// Returns a parameter's value as a whole number, or `None` if it is missing or empty.
+    pub fn number<T: FromStr>(&self, name: &str) -> Result<Option<T>, ApiError> {
+        let Some(text) = self.get(name) else { return Ok(None) };
+        match text.parse() {
+            Ok(number) => Ok(Some(number)),
+            Err(_) => Err(ApiError::bad_request(format_args!("`{name}` must be a whole number"))),
+        }
+    }
+
+    /// Returns a pattern that finds the literal text of `q`, ignoring case. With no `q`, it matches everything.
+    pub fn search(&self) -> Result<Regex, ApiError> {
+        let pattern = regex::escape(self.get("q").unwrap_or_default());
+        let search = RegexBuilder::new(&pattern).case_insensitive(true).build();
+        search.map_err(|_| ApiError::bad_request("the search is too long"))
+    }
+}
+
+/// Parses a request's body as JSON.
+pub fn parse_body<T: DeserializeOwned>(body: &[u8]) -> Result<T, ApiError> {
+    serde_json::from_slice(body)
+        .map_err(|error| ApiError::bad_request(format_args!("the body cannot be read: {error}")))
+}

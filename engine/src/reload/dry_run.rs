@@ -1,143 +1,276 @@
-//! Runs a candidate beside the current version on recent pages, and decides whether it may take over.
+//! Runs a candidate version of a plugin beside the current one on recent pages, and decides whether it may take over.
+//! Both versions run on the reloader thread, and nothing that they extract is stored or requested.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
-
 use scrape_core::compare::{self, Differences, Row};
-use scrape_core::model::Cause;
+use scrape_core::model::{Cause, Failure};
 use scrape_core::page::Page;
 use scrape_core::policy::domain::host_of;
 use scrape_core::text::counted;
-use scrape_sandbox::{CallMode, Extraction, Plugin};
+use scrape_sandbox::{CallMode, Plugin};
+use serde_json::Value;
 
 /// No page is begun after this long, so a slow plugin is tried on fewer.
-const TIME: Duration = Duration::from_millis(500);
+const TIME_LIMIT: Duration = Duration::from_millis(500);
 /// It takes this many pages or records to show that a site or a field is lost, and not just filtered or sparse.
-const EVIDENCE: usize = 3;
+const MIN_EVIDENCE: usize = 3;
 
-/// What the two versions made of one page. None where a version does not read it, or fails on it.
-struct Sample {
-    host: String,
-    before: Option<Found>,
-    after: Option<Found>,
-}
-
-struct Found {
+/// What one version extracted from one page.
+struct Output {
     rows: Vec<Row>,
-    requests: usize,
+    request_count: usize,
 }
 
-impl From<Extraction> for Found {
-    fn from(extraction: Extraction) -> Self {
-        Self { rows: extraction.records.iter().map(compare::row).collect(), requests: extraction.follow_ups.len() }
+/// What one version did with one page.
+enum PageResult {
+    /// The version does not want the page, or there is no such version.
+    Skipped,
+    Failed(Failure),
+    Extracted(Output),
+}
+
+impl PageResult {
+    fn from_plugin(plugin: &Plugin, page: &Arc<Page>) -> Self {
+        if !plugin.wants_page(page) {
+            return Self::Skipped;
+        }
+        match plugin.extract(page, CallMode::DryRun) {
+            Ok(extraction) => Self::Extracted(Output {
+                rows: extraction.records.iter().map(compare::row).collect(),
+                request_count: extraction.follow_ups.len(),
+            }),
+            Err(failure) => Self::Failed(failure),
+        }
+    }
+
+    fn output(&self) -> Option<&Output> {
+        match self {
+            Self::Extracted(output) => Some(output),
+            Self::Skipped | Self::Failed(_) => None,
+        }
+    }
+
+    fn rows(&self) -> &[Row] {
+        match self.output() {
+            Some(output) => &output.rows,
+            None => &[],
+        }
+    }
+
+    fn has_records(&self) -> bool {
+        !self.rows().is_empty()
+    }
+
+    fn has_requests(&self) -> bool {
+        self.output().is_some_and(|output| output.request_count > 0)
     }
 }
 
+/// What the two versions did with a page that at least one of them wants.
+struct Sample {
+    host: String,
+    current: PageResult,
+    candidate: PageResult,
+}
+
+/// A field of one kind of record.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct FieldId<'a> {
+    kind: &'a str,
+    name: &'a str,
+}
+
+/// The numbers of records in which a field appears.
+#[derive(Default)]
+struct FieldCounts {
+    filled_by_current: usize,
+    present_in_candidate: usize,
+    filled_by_candidate: usize,
+}
+
+/// The results of trying a candidate.
 pub struct DryRun {
     samples: Vec<Sample>,
-    /// The first page that the candidate fails on and the current version does not.
+    /// Describes the first page that the candidate fails on and the current version does not.
     regression: Option<String>,
 }
 
 impl DryRun {
+    /// Runs both versions on the pages in order, until there is a regression or [`TIME_LIMIT`] has passed. `current` is
+    /// `None` for a new plugin.
     pub fn run(current: Option<&Plugin>, candidate: &Plugin, pages: &[Arc<Page>]) -> Self {
-        let (start, mut trial) = (Instant::now(), Self { samples: Vec::new(), regression: None });
-        let mut new_ground_failure = None;
+        let start = Instant::now();
+        let mut samples = Vec::new();
+        let mut regression = None;
+        // The candidate's first failure on a page that the current version does not read.
+        let mut failure_on_new_page = None;
+
         for page in pages {
+            // The DOM is built on a copy, so that the list of recent pages does not keep it.
             let page = Arc::new(page.unparsed());
-            let read = |plugin: &Plugin| plugin.wants_page(&page).then(|| plugin.extract(&page, CallMode::DryRun));
-            let (before, after) = (current.and_then(read), read(candidate));
-            if let Some(Err(failure)) = after.as_ref().filter(|_| !matches!(before, Some(Err(_))))
+            let current_result = match current {
+                Some(current) => PageResult::from_plugin(current, &page),
+                None => PageResult::Skipped,
+            };
+            let candidate_result = PageResult::from_plugin(candidate, &page);
+            if matches!((&current_result, &candidate_result), (PageResult::Skipped, PageResult::Skipped)) {
+                continue;
+            }
+
+            if let PageResult::Failed(failure) = &candidate_result
                 && failure.cause == Cause::Plugin
             {
-                let slot = if before.is_some() { &mut trial.regression } else { &mut new_ground_failure };
-                slot.get_or_insert(format!("at {}, {}", page.url, failure.detail));
+                let description = format!("at {}, {}", page.url, failure.detail);
+                match current_result {
+                    PageResult::Extracted(_) => regression = Some(description),
+                    PageResult::Skipped if failure_on_new_page.is_none() => failure_on_new_page = Some(description),
+                    PageResult::Skipped | PageResult::Failed(_) => {}
+                }
             }
-            if before.is_some() || after.is_some() {
-                let [before, after] = [before, after].map(|result| Some(result?.ok()?.into()));
-                trial.samples.push(Sample { host: host_of(&page.url).to_owned(), before, after });
-                if trial.regression.is_some() || start.elapsed() > TIME {
-                    break;
+
+            let host = host_of(&page.url).to_owned();
+            samples.push(Sample { host, current: current_result, candidate: candidate_result });
+            if regression.is_some() || start.elapsed() > TIME_LIMIT {
+                break;
+            }
+        }
+
+        // A failure on a new page counts only if the candidate has succeeded on no page at all.
+        let has_succeeded = samples.iter().any(|sample| sample.candidate.output().is_some());
+        if regression.is_none() && !has_succeeded {
+            regression = failure_on_new_page;
+        }
+        Self { samples, regression }
+    }
+
+    /// Returns why the candidate should not take over, if there is a reason.
+    pub fn rejection_reason(&self) -> Option<String> {
+        if let Some(regression) = &self.regression {
+            return Some(regression.clone());
+        }
+        let all_samples: Vec<&Sample> = self.samples.iter().collect();
+        if let Some(reason) = lost_output(&all_samples, 1, "") {
+            return Some(reason);
+        }
+        if let Some(reason) = self.lost_site() {
+            return Some(reason);
+        }
+        self.lost_field()
+    }
+
+    /// Describes the first host for which the candidate has stopped giving records or requests.
+    fn lost_site(&self) -> Option<String> {
+        let mut samples_by_host: BTreeMap<&str, Vec<&Sample>> = BTreeMap::new();
+        for sample in &self.samples {
+            // A site that the candidate's `match` leaves out was given up on purpose.
+            if sample.candidate.output().is_some() {
+                samples_by_host.entry(&sample.host).or_default().push(sample);
+            }
+        }
+        samples_by_host.iter().find_map(|(host, samples)| lost_output(samples, MIN_EVIDENCE, &format!(" of {host}")))
+    }
+
+    /// Describes the first field that the candidate still emits but never fills, which suggests a broken selector. A
+    /// field that is gone altogether was removed on purpose.
+    fn lost_field(&self) -> Option<String> {
+        for (FieldId { kind, name }, counts) in self.count_fields() {
+            let filled = counts.filled_by_current;
+            if filled >= MIN_EVIDENCE && counts.present_in_candidate > 0 && counts.filled_by_candidate == 0 {
+                return Some(format!(
+                    "it leaves {kind}.{name} empty, which the current version fills in {filled} recent records"
+                ));
+            }
+        }
+        None
+    }
+
+    /// Counts each field over the pages on which both versions have succeeded.
+    fn count_fields(&self) -> BTreeMap<FieldId<'_>, FieldCounts> {
+        let mut counts_by_field: BTreeMap<FieldId, FieldCounts> = BTreeMap::new();
+        for sample in &self.samples {
+            let Some(current) = sample.current.output() else { continue };
+            let Some(candidate) = sample.candidate.output() else { continue };
+
+            for (field, value) in current.rows.iter().flat_map(fields) {
+                if is_filled(value) {
+                    counts_by_field.entry(field).or_default().filled_by_current += 1;
+                }
+            }
+            for (field, value) in candidate.rows.iter().flat_map(fields) {
+                let counts = counts_by_field.entry(field).or_default();
+                counts.present_in_candidate += 1;
+                if is_filled(value) {
+                    counts.filled_by_candidate += 1;
                 }
             }
         }
-        if trial.samples.iter().all(|sample| sample.after.is_none()) {
-            trial.regression = trial.regression.or(new_ground_failure);
-        }
-        trial
+        counts_by_field
     }
 
-    /// Why the candidate should not take over, if there is a reason.
-    pub fn objection(&self) -> Option<String> {
-        let all: Vec<&Sample> = self.samples.iter().collect();
-        self.regression.clone().or_else(|| loss(&all, 1, "")).or_else(|| self.lost_site()).or_else(|| self.lost_field())
-    }
-
-    fn lost_site(&self) -> Option<String> {
-        let mut by_host: BTreeMap<&str, Vec<&Sample>> = BTreeMap::new();
-        // A site that `match` now leaves out was given up on purpose.
-        for sample in self.samples.iter().filter(|sample| sample.after.is_some()) {
-            by_host.entry(&sample.host).or_default().push(sample);
-        }
-        by_host.into_iter().find_map(|(host, samples)| loss(&samples, EVIDENCE, &format!(" of {host}")))
-    }
-
-    /// A field that is still there but has stopped being filled is a broken selector. One that is gone was removed.
-    fn lost_field(&self) -> Option<String> {
-        // By kind and name: the records in which it was filled, is there, and is filled.
-        let mut fields: BTreeMap<(&str, &str), [usize; 3]> = BTreeMap::new();
-        for (before, after) in
-            self.samples.iter().filter_map(|sample| sample.before.as_ref().zip(sample.after.as_ref()))
-        {
-            for (kind, name, value) in cells(before) {
-                fields.entry((kind, name)).or_default()[0] += usize::from(is_filled(value));
-            }
-            for (kind, name, value) in cells(after) {
-                let counts = fields.entry((kind, name)).or_default();
-                counts[1] += 1;
-                counts[2] += usize::from(is_filled(value));
-            }
-        }
-        let ((kind, name), [was, ..]) =
-            fields.into_iter().find(|(_, counts)| matches!(counts, [(EVIDENCE..), (1..), 0]))?;
-        Some(format!("it leaves {kind}.{name} empty, which the current version fills in {was} recent records"))
-    }
-
-    /// How the records differ, for the log.
+    /// Describes how the two versions' records differ, for the log.
     pub fn report(&self) -> String {
+        if self.samples.is_empty() {
+            return "There was no recent page to try it on.".to_owned();
+        }
+
         let mut differences = Differences::default();
         for sample in &self.samples {
-            let [before, after] =
-                [&sample.before, &sample.after].map(|found| found.as_ref().map_or(&[][..], |found| &found.rows));
-            compare::changes(before, after).iter().for_each(|change| differences.add(change));
+            for change in &compare::changes(sample.current.rows(), sample.candidate.rows()) {
+                differences.add(change);
+            }
         }
+
         let pages = counted(self.samples.len() as u64, "recent page");
-        match differences.lines() {
-            _ if self.samples.is_empty() => "There was no recent page to try it on.".to_owned(),
-            lines if lines.is_empty() => format!("Its records are the same on {pages}."),
-            lines => format!("On {pages}:\n  {}", lines.join("\n  ")),
+        let lines = differences.lines();
+        if lines.is_empty() {
+            format!("Its records are the same on {pages}.")
+        } else {
+            format!("On {pages}:\n  {}", lines.join("\n  "))
         }
     }
 }
 
-/// Says so if the candidate gives no records, or no requests, where the current version does on `least` pages or more.
-fn loss(samples: &[&Sample], least: usize, place: &str) -> Option<String> {
-    let lost = |what: &str, has: fn(&Found) -> bool| {
-        let before = samples.iter().filter(|sample| sample.before.as_ref().is_some_and(has)).count();
-        let is_lost = before >= least && !samples.iter().any(|sample| sample.after.as_ref().is_some_and(has));
-        let pages = counted(before as u64, "recent page");
-        is_lost.then(|| format!("it gives no {what} on {pages}{place} where the current version does"))
+/// Describes the loss, if the candidate gives no records or no requests where the current version does on at least
+/// `min_pages` pages. `scope` follows the number of pages in the message.
+fn lost_output(samples: &[&Sample], min_pages: usize, scope: &str) -> Option<String> {
+    let describe = |output_name: &str, page_count: usize| {
+        let pages = counted(page_count as u64, "recent page");
+        format!("it gives no {output_name} on {pages}{scope} where the current version does")
     };
-    lost("records", |found| !found.rows.is_empty()).or_else(|| lost("requests", |found| found.requests > 0))
+
+    let pages_without_records = count_lost_pages(samples, PageResult::has_records);
+    if pages_without_records >= min_pages {
+        return Some(describe("records", pages_without_records));
+    }
+    let pages_without_requests = count_lost_pages(samples, PageResult::has_requests);
+    if pages_without_requests >= min_pages {
+        return Some(describe("requests", pages_without_requests));
+    }
+    None
 }
 
-fn cells(found: &Found) -> impl Iterator<Item = (&str, &str, &Value)> {
-    found.rows.iter().flat_map(|row| row.iter().map(|(name, value)| (compare::kind_of(row), name.as_str(), value)))
+/// Returns on how many pages the current version has some type of output, or 0 if the candidate has it on any page.
+fn count_lost_pages(samples: &[&Sample], has_output: fn(&PageResult) -> bool) -> usize {
+    if samples.iter().any(|sample| has_output(&sample.candidate)) {
+        return 0;
+    }
+    samples.iter().filter(|sample| has_output(&sample.current)).count()
+}
+
+/// Returns each field of a record, with its value.
+fn fields(row: &Row) -> impl Iterator<Item = (FieldId<'_>, &Value)> {
+    let kind = compare::kind_of(row);
+    row.iter().map(move |(name, value)| (FieldId { kind, name }, value))
 }
 
 fn is_filled(value: &Value) -> bool {
-    !(value.is_null() || value == "" || value.as_array().is_some_and(Vec::is_empty))
+    match value {
+        Value::Null => false,
+        Value::String(text) => !text.is_empty(),
+        Value::Array(items) => !items.is_empty(),
+        Value::Bool(_) | Value::Number(_) | Value::Object(_) => true,
+    }
 }

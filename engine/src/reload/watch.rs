@@ -1,63 +1,103 @@
-//! Noticing that files have changed.
+//! Detects changes to files. The watcher has no thread of its own: it sleeps and polls on the caller's thread.
 //!
-//! It looks at each file ten times a second. Unlike the system's notifications, that sees a write in place, a rename over
-//! the file, a deleted folder and a switched symbolic link alike, and works on network and container mounts.
+//! It checks each file ten times a second. Unlike the system's notifications, polling sees a write in place, a rename
+//! over the file, a deleted folder and a switched symbolic link alike, and it works on network and container mounts.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
-const POLL: Duration = Duration::from_millis(100);
-/// A file counts as written when it has been still for this long.
-const SETTLE: Duration = Duration::from_millis(50);
+const POLL_INTERVAL: Duration = Duration::from_millis(100);
+/// A file counts as fully written when it has not changed for this long.
+const QUIET_PERIOD: Duration = Duration::from_millis(50);
 
-/// None for a file that is not there.
-type Stamp = Option<(u64, Option<SystemTime>, [i64; 3])>;
-
-fn stamp(path: &Path) -> Stamp {
-    let about = path.metadata().ok()?;
+/// The metadata that changes when a file is written or replaced.
+#[derive(PartialEq)]
+struct FileState {
+    size: u64,
+    modified: Option<SystemTime>,
     #[cfg(unix)]
-    let identity = {
-        use std::os::unix::fs::MetadataExt;
-        [about.ino() as i64, about.ctime(), about.ctime_nsec()]
-    };
-    #[cfg(not(unix))]
-    let identity = [0; 3];
-    Some((about.len(), about.modified().ok(), identity))
+    inode: u64,
+    /// The status change time, which moves even when a tool preserves the modification time.
+    #[cfg(unix)]
+    ctime_seconds: i64,
+    #[cfg(unix)]
+    ctime_nanos: i64,
 }
 
+impl FileState {
+    /// Returns `None` if the file is not there.
+    fn read(path: &Path) -> Option<Self> {
+        #[cfg(unix)]
+        use std::os::unix::fs::MetadataExt;
+
+        let metadata = path.metadata().ok()?;
+        Some(Self {
+            size: metadata.len(),
+            modified: metadata.modified().ok(),
+            #[cfg(unix)]
+            inode: metadata.ino(),
+            #[cfg(unix)]
+            ctime_seconds: metadata.ctime(),
+            #[cfg(unix)]
+            ctime_nanos: metadata.ctime_nsec(),
+        })
+    }
+}
+
+/// Watches a set of files, which need not exist.
 #[derive(Default)]
-pub struct FileWatcher(HashMap<PathBuf, Stamp>);
+pub struct FileWatcher {
+    /// Each file's state at the last poll.
+    files: HashMap<PathBuf, Option<FileState>>,
+}
 
 impl FileWatcher {
     /// Watches these files in place of any others. Call it before reading them, so that no change is missed.
     pub fn follow(&mut self, files: impl IntoIterator<Item = PathBuf>) {
-        let mut known = std::mem::take(&mut self.0);
+        let mut previous = std::mem::take(&mut self.files);
         for path in files {
-            let seen = known.remove(&path).unwrap_or_else(|| stamp(&path));
-            self.0.entry(path).or_insert(seen);
+            // A file that was already watched keeps its state, so that a change since the last poll is still noticed.
+            let state = previous.remove(&path).unwrap_or_else(|| FileState::read(&path));
+            self.files.entry(path).or_insert(state);
         }
     }
 
-    fn has_changed_after(&mut self, wait: Duration) -> bool {
-        std::thread::sleep(wait);
-        let mut changed = false;
-        for (path, seen) in &mut self.0 {
-            let now = stamp(path);
-            changed |= std::mem::replace(seen, now) != now;
-        }
-        changed
-    }
-
-    /// Returns true once a file has changed and then been left alone for a moment, or false after `patience`.
-    pub fn changes_within(&mut self, patience: Duration) -> bool {
+    /// Blocks until a file has changed and the writing has paused, and returns true. Returns false if none changes
+    /// within `timeout`. It always waits for at least one poll.
+    pub fn changes_within(&mut self, timeout: Duration) -> bool {
         let start = Instant::now();
-        while !self.has_changed_after(POLL) {
-            if start.elapsed() >= patience {
+        loop {
+            std::thread::sleep(POLL_INTERVAL);
+            if self.poll() {
+                self.wait_until_quiet();
+                return true;
+            }
+            if start.elapsed() >= timeout {
                 return false;
             }
         }
-        while self.has_changed_after(SETTLE) {}
-        true
+    }
+
+    fn wait_until_quiet(&mut self) {
+        loop {
+            std::thread::sleep(QUIET_PERIOD);
+            if !self.poll() {
+                return;
+            }
+        }
+    }
+
+    /// Updates the state of every file, and returns whether any has changed.
+    fn poll(&mut self) -> bool {
+        let mut has_changed = false;
+        for (path, last_state) in &mut self.files {
+            let state = FileState::read(path);
+            if state != *last_state {
+                *last_state = state;
+                has_changed = true;
+            }
+        }
+        has_changed
     }
 }

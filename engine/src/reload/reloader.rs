@@ -1,0 +1,262 @@
+//! The reloader thread's loop: it waits for a file to change, and then makes the plugin set match the config. An edit
+//! that is refused leaves the crawl as it was, and is reported once.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use scrape_core::config::{ConfigError, PluginSpec, Problem, Problems, RawConfig, SwapPolicy};
+use scrape_sandbox::{Plugin, PluginSet, Slot, Source};
+
+use super::candidate::{Candidate, Replacement};
+use super::watch::FileWatcher;
+use super::{Origin, RecentPages};
+
+/// How long to wait for another change when the files look as if they are still being written.
+const DEBOUNCE: Duration = Duration::from_secs(1);
+
+/// The state of the reloader thread. It is made on the thread that starts the run, and then moved.
+pub struct Reloader {
+    origin: Origin,
+    watcher: FileWatcher,
+    recent_pages: Arc<RecentPages>,
+    /// The `[[plugin]]` tables of the last valid config.
+    specs: Vec<PluginSpec>,
+    /// The text that `specs` came from, which error messages quote.
+    config_sources: Problems,
+    /// The version that each plugin's table and file last held, by name, so that none is tried or reported twice.
+    seen_versions: HashMap<String, Version>,
+    /// The error that has been reported for the config, for as long as the config has it.
+    reported_config_error: Option<String>,
+}
+
+/// What tells one version of a plugin from another.
+#[derive(Clone, PartialEq)]
+struct Version {
+    /// The hash of its code. It is empty if the code cannot be read.
+    hash: String,
+    /// Its table, as it is written in the config.
+    table: String,
+}
+
+impl Version {
+    fn from_plugin(plugin: &Plugin) -> Self {
+        Self { hash: plugin.hash().to_owned(), table: plugin.spec().written.clone() }
+    }
+
+    fn from_source(spec: &PluginSpec, source: &Result<Source, Problem>) -> Self {
+        let hash = match source {
+            Ok(source) => source.hash.clone(),
+            Err(_) => String::new(),
+        };
+        Self { hash, table: spec.written.clone() }
+    }
+}
+
+/// A message about a plugin, which is logged only once the new plugin set is in use.
+struct Announcement {
+    plugin: String,
+    message: String,
+}
+
+impl Reloader {
+    /// Returns a reloader that has already seen the active version of each plugin.
+    pub fn new(origin: Origin, specs: Vec<PluginSpec>, plugins: &PluginSet, recent_pages: Arc<RecentPages>) -> Self {
+        let mut seen_versions = HashMap::new();
+        for plugin in plugins.slots().iter().filter_map(|slot| slot.active()) {
+            seen_versions.insert(plugin.name().to_owned(), Version::from_plugin(plugin));
+        }
+        Self {
+            origin,
+            watcher: FileWatcher::default(),
+            recent_pages,
+            specs,
+            config_sources: Problems::default(),
+            seen_versions,
+            reported_config_error: None,
+        }
+    }
+
+    /// Reloads after each change, until `plugins` has been dropped. It blocks, and is all that the thread does.
+    pub fn run(mut self, plugins: &Weak<PluginSet>) {
+        // A file may have changed since the crawl read it.
+        let mut needs_reload = true;
+        loop {
+            self.watch_files();
+            // The watcher sleeps for one poll even with no timeout, so this loop does not spin.
+            if self.watcher.changes_within(Duration::ZERO) {
+                needs_reload = true;
+            }
+            let Some(plugins) = plugins.upgrade() else { return };
+            if needs_reload && self.try_reload(&plugins) {
+                needs_reload = false;
+            }
+        }
+    }
+
+    /// Watches the config and the files that its plugin tables name.
+    fn watch_files(&mut self) {
+        let plugin_files = self.specs.iter().filter_map(|spec| spec.code.file());
+        let files = plugin_files.chain(self.origin.config.as_deref());
+        self.watcher.follow(files.map(PathBuf::from));
+    }
+
+    /// Reads the files and updates the plugin set. Returns false, with the set unchanged, if the files changed again
+    /// meanwhile.
+    fn try_reload(&mut self, plugins: &PluginSet) -> bool {
+        let config_error = self.read_config().err().map(|error| error.to_string());
+        self.watch_files();
+        let current_slots = plugins.slots();
+        let sources: Vec<_> = self.specs.iter().map(Source::read).collect();
+
+        // A new error in the config, a table that has gone and a missing file may each mean that a write is not over.
+        let new_config_error = if config_error == self.reported_config_error { None } else { config_error.as_deref() };
+        let may_be_partial_write = new_config_error.is_some()
+            || self.specs.len() < current_slots.len()
+            || self.has_newly_unreadable_source(&sources);
+        if may_be_partial_write && self.watcher.changes_within(DEBOUNCE) {
+            return false;
+        }
+
+        if let Some(error) = new_config_error {
+            tracing::warn!("the edited config is refused, and the crawl goes on as it was.\n{error}");
+        }
+        self.reported_config_error = config_error;
+        self.update_plugin_set(plugins, &current_slots, sources);
+        true
+    }
+
+    /// Reads the plugin tables from the config file again. After an error, the last valid ones stay in use.
+    fn read_config(&mut self) -> Result<(), ConfigError> {
+        let Some(path) = &self.origin.config else { return Ok(()) };
+        // A config that came through a pipe cannot be read twice.
+        let is_pipe = path.metadata().is_ok_and(|metadata| !metadata.is_file());
+        if is_pipe {
+            return Ok(());
+        }
+
+        let raw_config = RawConfig::read(path, &self.origin.overrides)?;
+        let other_settings = raw_config.apart_from_plugins();
+        let (specs, problems) = raw_config.plugins();
+        problems.into_result()?;
+
+        if other_settings != self.origin.rest {
+            self.origin.rest = other_settings;
+            tracing::info!(
+                "The config has changed outside [[plugin]]. That takes effect when the crawl is next started.",
+            );
+        }
+        self.specs = specs;
+        self.config_sources = problems;
+        Ok(())
+    }
+
+    /// Returns whether any plugin's code cannot be read, and that has not been seen before.
+    fn has_newly_unreadable_source(&self, sources: &[Result<Source, Problem>]) -> bool {
+        self.specs.iter().zip(sources).any(|(spec, source)| {
+            source.is_err() && self.seen_versions.get(&spec.name) != Some(&Version::from_source(spec, source))
+        })
+    }
+
+    /// Replaces the plugin set, if the config asks for one that differs. `sources` has the code of each spec, in order.
+    fn update_plugin_set(
+        &mut self,
+        plugins: &PluginSet,
+        current_slots: &[Arc<Slot>],
+        sources: Vec<Result<Source, Problem>>,
+    ) {
+        let specs = self.specs.clone();
+        // Each slot is taken out of this list by the spec that describes it.
+        let mut unclaimed: Vec<Option<&Arc<Slot>>> = current_slots.iter().map(Some).collect();
+        let mut new_slots = Vec::new();
+        let mut announcements = Vec::new();
+
+        for (position, (spec, source)) in specs.iter().zip(sources).enumerate() {
+            let slot = find_slot(current_slots, &specs, position).and_then(|index| unclaimed[index].take());
+            let current = slot.and_then(|slot| slot.active());
+            if let Some(replacement) = self.replacement_for(spec, source, current, plugins) {
+                new_slots.push(replacement.slot);
+                announcements.push(Announcement { plugin: spec.name.clone(), message: replacement.message });
+            } else if let Some(slot) = slot {
+                new_slots.push(Arc::clone(slot));
+            }
+        }
+
+        for slot in unclaimed.into_iter().flatten() {
+            if self.keeps_without_table(slot) {
+                new_slots.push(Arc::clone(slot));
+            } else {
+                let plugin = slot.name().to_owned();
+                let message = format!("Plugin `{plugin}` is removed.");
+                announcements.push(Announcement { plugin, message });
+            }
+        }
+        self.seen_versions.retain(|name, _| specs.iter().any(|spec| spec.name == *name));
+
+        let is_reordered = new_slots.iter().zip(current_slots).any(|(new, old)| !Arc::ptr_eq(new, old));
+        if !announcements.is_empty() || is_reordered {
+            plugins.replace(new_slots);
+        }
+        for Announcement { plugin, message } in announcements {
+            tracing::info!(topic = "swap", plugin, "{message}");
+        }
+    }
+
+    /// Returns whether a plugin stays in the set although the config has no table for it.
+    fn keeps_without_table(&self, slot: &Slot) -> bool {
+        // If this worker's config did not have it before either, another worker may have added it.
+        let was_in_config = self.seen_versions.contains_key(slot.name());
+        let never_swaps = slot.active().is_some_and(|plugin| plugin.spec().swap == SwapPolicy::Never);
+        !was_in_config || never_swaps
+    }
+
+    /// Returns what is to replace the `current` version of a plugin, or `None` if it is unchanged or the new version is
+    /// refused.
+    fn replacement_for(
+        &mut self,
+        spec: &PluginSpec,
+        source: Result<Source, Problem>,
+        current: Option<&Arc<Plugin>>,
+        plugins: &PluginSet,
+    ) -> Option<Replacement> {
+        let name = &spec.name;
+        let version = Version::from_source(spec, &source);
+        if self.seen_versions.get(name) == Some(&version) {
+            return None;
+        }
+        self.seen_versions.insert(name.clone(), version.clone());
+
+        // An edit has been undone, so the files match the running version again.
+        if let Some(current) = current
+            && Version::from_plugin(current) == version
+        {
+            let message = format!("Plugin `{name}` is as it was again.");
+            return Some(Replacement { slot: Slot::trusted(Arc::clone(current)), message });
+        }
+        if spec.swap == SwapPolicy::Never {
+            tracing::info!(
+                topic = "swap",
+                plugin = name,
+                "Plugin `{name}` has changed, and is left as it was: it has swap = \"never\"."
+            );
+            return None;
+        }
+
+        let candidate = Candidate::load(spec, source, current, &plugins.sandbox, &self.config_sources)?;
+        candidate.evaluate(&self.recent_pages)
+    }
+}
+
+/// Returns the index of the slot that the spec at `position` describes, or `None` if that plugin is new.
+fn find_slot(slots: &[Arc<Slot>], specs: &[PluginSpec], position: usize) -> Option<usize> {
+    let name = &specs[position].name;
+    if let Some(index) = slots.iter().position(|slot| slot.name() == name) {
+        return Some(index);
+    }
+
+    // A plugin whose `name` or `path` was edited is recognised by its position.
+    let slot = slots.get(position)?;
+    let belongs_to_another_spec = specs.iter().any(|spec| spec.name == slot.name());
+    if belongs_to_another_spec { None } else { Some(position) }
+}

@@ -1,94 +1,136 @@
-//! Which context each archived response is read with.
+//! Decides which contexts each archived response is replayed with. A context is the data that a plugin attaches to a
+//! request, and gets back with the response.
 //!
-//! A listing comes before the pages that it asked for, so what today's plugins attach to a request is known by the time
-//! its response is reached. A join is then made afresh, and does not repeat what an older plugin found.
+//! An archive has a list page before the pages that it requested, so the contexts that the current plugins attach are
+//! known by the time those pages are reached. Data that is joined across pages is therefore computed again, and does
+//! not repeat what an older plugin found.
 
 use std::collections::{HashMap, HashSet};
-
-use url::Url;
 
 use scrape_core::archive::Exchange;
 use scrape_core::model::{Fingerprint, Redirect, Request, RequestOptions, Source};
 use scrape_core::policy::fingerprinter::Fingerprinter;
 use scrape_core::response;
 use scrape_sandbox::FollowUp;
+use url::Url;
 
+/// The requests that plugins have made during a replay. A request's key is its fingerprint without its context.
 pub struct Contexts<'a> {
     fingerprinter: &'a Fingerprinter,
-    /// By request, less its context: the contexts that have not been used yet, and who asked with each.
-    waiting: HashMap<Fingerprint, Vec<(String, String)>>,
-    /// Requests with their contexts.
-    asked: HashSet<Fingerprint>,
+    /// The contexts that have not been used yet, by key. A list stays, empty, once its contexts have been used.
+    pending: HashMap<Fingerprint, Vec<PendingContext>>,
+    /// The fingerprints of the requests, with their contexts, so that a repeated request is ignored.
+    requested: HashSet<Fingerprint>,
+    /// The keys of the responses that have been replayed.
     answered: HashSet<Fingerprint>,
-    /// Requests that have had no response so far, by when they were made.
-    unanswered: HashMap<Fingerprint, (usize, Url)>,
+    /// The requests that have had no response so far, by key.
+    unanswered: HashMap<Fingerprint, UnansweredRequest>,
 }
 
-/// `request` with another context.
+/// A context that is waiting for its response.
+struct PendingContext {
+    context: String,
+    /// The URL of the page whose plugin made the request.
+    parent_url: String,
+}
+
+struct UnansweredRequest {
+    /// The request's position among all that plugins have made.
+    sequence_number: usize,
+    url: Url,
+}
+
+/// Returns a copy of `request` that has another context.
 pub fn with_context(request: &Request, context: Option<String>) -> Request {
-    let options = RequestOptions { context, ..request.options.as_deref().cloned().unwrap_or_default() };
-    Request { options: Some(Box::new(options)), ..request.clone() }
+    let mut request = request.clone();
+    let options: &mut RequestOptions = request.options.get_or_insert_default();
+    options.context = context;
+    request
 }
 
 impl<'a> Contexts<'a> {
+    /// Returns the state at the start of a replay.
     pub fn new(fingerprinter: &'a Fingerprinter) -> Self {
-        let (waiting, asked, answered, unanswered) = Default::default();
-        Self { fingerprinter, waiting, asked, answered, unanswered }
+        Self {
+            fingerprinter,
+            pending: HashMap::new(),
+            requested: HashSet::new(),
+            answered: HashSet::new(),
+            unanswered: HashMap::new(),
+        }
     }
 
     fn key(&self, url: &Url, request: &Request) -> Fingerprint {
         self.fingerprinter.for_request(url, &with_context(request, None))
     }
 
-    /// `asker` is the page's URL as the page log has it.
-    pub fn note(&mut self, asker: &str, FollowUp { url, options, .. }: FollowUp) {
+    /// Records a request that a plugin has made. `parent_url` is its page's URL as the page log has it.
+    pub fn add_request(&mut self, parent_url: &str, follow_up: FollowUp) {
+        let FollowUp { url, options, .. } = follow_up;
         let request = Request { options: Some(Box::new(options)), ..Request::new(url.as_str(), Source::Plugin) };
-        let key = self.key(&url, &request);
-        if !self.asked.insert(self.fingerprinter.for_request(&url, &request)) {
+        let is_new = self.requested.insert(self.fingerprinter.for_request(&url, &request));
+        if !is_new {
             return;
         }
+
+        let key = self.key(&url, &request);
         if let Some(context) = request.context() {
-            self.waiting.entry(key).or_default().push((context.to_owned(), asker.to_owned()));
+            let pending = PendingContext { context: context.to_owned(), parent_url: parent_url.to_owned() };
+            self.pending.entry(key).or_default().push(pending);
         }
         if !self.answered.contains(&key) {
-            self.unanswered.entry(key).or_insert((self.asked.len(), url));
+            let sequence_number = self.requested.len();
+            self.unanswered.entry(key).or_insert(UnansweredRequest { sequence_number, url });
         }
     }
 
-    /// The contexts to read this response with, as things stand.
-    pub fn of(&self, Exchange { request, download, .. }: &Exchange) -> Vec<Option<String>> {
-        let Some(waiting) = self.waiting.get(&self.key(&download.url, request)) else {
+    /// Returns the contexts to replay a response with, given the requests so far. `None` stands for no context.
+    pub fn for_response(&self, exchange: &Exchange) -> Vec<Option<String>> {
+        let Exchange { request, download, .. } = exchange;
+        let Some(pending) = self.pending.get(&self.key(&download.url, request)) else {
+            // No plugin has attached a context in this replay, so the archived one is used.
             return vec![download.context.clone()];
         };
-        // As in a crawl, a request with a context replaces only its own page's link.
-        let is_another_pages_link = |parent: &String| waiting.iter().all(|(_, asker)| asker != parent);
-        let is_also_bare = download.context.is_none()
-            && (waiting.is_empty() || request.parent.as_ref().is_some_and(is_another_pages_link));
-        waiting.iter().map(|(context, _)| Some(context.clone())).chain(is_also_bare.then_some(None)).collect()
+        let mut contexts: Vec<_> = pending.iter().map(|pending| Some(pending.context.clone())).collect();
+
+        // As in a crawl, a request with a context replaces only its own page's link. A response that was archived with
+        // no context is also replayed with none, unless its link has been replaced.
+        let is_link_from_another_page = match &request.parent {
+            Some(parent_url) => pending.iter().all(|pending| pending.parent_url != *parent_url),
+            None => false,
+        };
+        if download.context.is_none() && (pending.is_empty() || is_link_from_another_page) {
+            contexts.push(None);
+        }
+        contexts
     }
 
-    /// The response has been dealt with. If it redirects, what waited for it now waits for its target.
-    pub fn settle(&mut self, Exchange { request, download, .. }: &Exchange) {
+    /// Records that a response has been replayed. If it is a redirect, its pending contexts move to its target.
+    pub fn mark_answered(&mut self, exchange: &Exchange) {
+        let Exchange { request, download, .. } = exchange;
         let key = self.key(&download.url, request);
         self.answered.insert(key);
         self.unanswered.remove(&key);
-        let Some(waiting) = self.waiting.get_mut(&key).map(std::mem::take) else { return };
-        if let Some(Ok(target)) = response::redirect(&download.url, download.status, &download.headers) {
-            let mut hop = request.clone();
-            hop.redirects.push(Redirect {
-                url: request.url.clone(),
-                status: download.status,
-                retries: 0,
-                elapsed_ms: 0,
-            });
-            let key = self.key(&target, &hop);
-            self.waiting.entry(key).or_default().extend(waiting);
-        }
+
+        let Some(pending) = self.pending.get_mut(&key) else { return };
+        let contexts = std::mem::take(pending);
+        let Some(Ok(target)) = response::redirect(&download.url, download.status, &download.headers) else { return };
+
+        let redirect = Redirect { url: request.url.clone(), status: download.status, retries: 0, elapsed_ms: 0 };
+        let mut next_hop = request.clone();
+        next_hop.redirects.push(redirect);
+        let target_key = self.key(&target, &next_hop);
+        self.pending.entry(target_key).or_default().extend(contexts);
     }
 
-    /// How many requests had no response, and the first of them.
-    pub fn unanswered(self) -> Option<(usize, Url)> {
-        let count = self.unanswered.len();
-        self.unanswered.into_values().min().map(|(_, url)| (count, url))
+    /// Returns how many requests have had no response.
+    pub fn unanswered_count(&self) -> usize {
+        self.unanswered.len()
+    }
+
+    /// Returns the URL of the earliest request that has had no response.
+    pub fn first_unanswered(&self) -> Option<&Url> {
+        let first = self.unanswered.values().min_by_key(|request| request.sequence_number)?;
+        Some(&first.url)
     }
 }

@@ -1,4 +1,5 @@
-//! Today's plugins on archived responses. It makes no request and stores nothing: the caller takes each page's results.
+//! Runs the current plugins on archived responses. A replay makes no request and stores nothing: the caller receives
+//! each page's results, in the archive's order.
 
 mod contexts;
 mod preview;
@@ -9,11 +10,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Context as _, Result, anyhow};
-use contexts::{Contexts, with_context};
-pub use preview::Preview;
-
-use crate::pipeline::{Extractor, PluginResults};
-use crate::store::Replayed;
 use scrape_core::archive::{Archive, Exchange};
 use scrape_core::model::{Cause, Failure, PageEntry, Source};
 use scrape_core::page::{Download, Page};
@@ -23,132 +19,206 @@ use scrape_core::response;
 use scrape_core::text::counted;
 use scrape_sandbox::FollowUp;
 
-/// Responses are read a wave at a time, on every core.
-const WAVE_PAGES: usize = 512;
-const WAVE_BYTES: usize = 16 << 20;
+use self::contexts::{Contexts, with_context};
+pub use self::preview::Preview;
+use crate::pipeline::{Extractor, PluginResults};
+use crate::store::Replayed;
 
+/// Responses are processed a batch at a time, on every core. A batch ends when it reaches either limit.
+const MAX_BATCH_RESPONSES: usize = 512;
+const MAX_BATCH_BYTES: usize = 16 << 20;
+
+/// The inputs of a replay.
 pub struct Replay<'a> {
-    /// WARC files, each with how much of it is known to be whole.
+    /// The WARC files, each with the length that is known to be complete, if there is one.
     pub files: &'a [(PathBuf, Option<u64>)],
+    /// The size limit of a response's body, in bytes.
     pub max_body: usize,
+    /// Runs the plugins.
     pub extractor: &'a Extractor,
+    /// Identifies requests and results.
     pub fingerprinter: &'a Fingerprinter,
 }
 
-/// One response under each of its contexts.
-struct Read {
+/// The results of one response, which is a separate page under each of its contexts.
+struct ResponseResults {
+    /// The position of the response in its batch.
+    index: usize,
+    /// The contexts that the plugins were run with.
     contexts: Vec<Option<String>>,
-    results: Vec<(Replayed, Vec<FollowUp>)>,
+    /// One page for each context, or none if the response is a redirect or a robots.txt.
+    pages: Vec<ReplayedPage>,
+}
+
+/// The results of one response under one context.
+struct ReplayedPage {
+    replayed: Replayed,
+    /// The requests that plugins made. They are not sent, but later responses take their contexts.
+    follow_ups: Vec<FollowUp>,
 }
 
 impl Replay<'_> {
-    /// Gives `take` the pages in the archive's order, some at a time, until it says to stop. Returns whether it did not.
-    pub fn run(&self, mut take: impl FnMut(Vec<Replayed>) -> Result<ControlFlow<()>>) -> Result<bool> {
+    /// Calls `on_batch` with the pages of each batch, until it breaks. Returns whether every page was replayed.
+    pub fn run(&self, mut on_batch: impl FnMut(Vec<Replayed>) -> Result<ControlFlow<()>>) -> Result<bool> {
         let mut contexts = Contexts::new(self.fingerprinter);
         for (path, length) in self.files {
             let mut archive = Archive::open(path, *length, self.max_body)?;
-            while let wave @ [_, ..] = &next_wave(&mut archive)?[..] {
-                if take(self.read_wave(wave, &mut contexts)?)?.is_break() {
+            while let Some(batch) = next_batch(&mut archive)? {
+                let pages = self.replay_batch(&batch, &mut contexts)?;
+                if on_batch(pages)?.is_break() {
                     return Ok(false);
                 }
             }
         }
-        if let Some((count, first)) = contexts.unanswered() {
-            let requests = counted(count as u64, "request");
-            tracing::info!("The archive has no response to {requests} that plugins made, such as for {first}");
+
+        if let Some(first_url) = contexts.first_unanswered() {
+            let requests = counted(contexts.unanswered_count() as u64, "request");
+            tracing::info!("The archive has no response to {requests} that plugins made, such as for {first_url}");
         }
         Ok(true)
     }
 
-    fn read_wave(&self, wave: &[Exchange], contexts: &mut Contexts) -> Result<Vec<Replayed>> {
-        let mut pages = Vec::with_capacity(wave.len());
-        for (exchange, mut read) in wave.iter().zip(self.read_in_parallel(wave, contexts)?) {
-            // An earlier page of the same wave may since have asked for this one.
-            let wanted = contexts.of(exchange);
-            if read.contexts != wanted {
-                read = self.read(exchange, wanted);
+    /// Returns the pages that replaying the batch's responses one by one would give.
+    fn replay_batch(&self, batch: &[Exchange], contexts: &mut Contexts) -> Result<Vec<Replayed>> {
+        let mut pages = Vec::with_capacity(batch.len());
+        for mut results in self.replay_in_parallel(batch, contexts)? {
+            // An earlier page of the same batch may have requested this one with a context, which was not yet known.
+            let exchange = &batch[results.index];
+            let correct_contexts = contexts.for_response(exchange);
+            if results.contexts != correct_contexts {
+                results.pages = self.replay_response(exchange, &correct_contexts);
             }
-            contexts.settle(exchange);
-            for (page, follow_ups) in read.results {
-                follow_ups.into_iter().for_each(|follow_up| contexts.note(&page.entry.url, follow_up));
-                pages.push(page);
+            contexts.mark_answered(exchange);
+
+            for page in results.pages {
+                for follow_up in page.follow_ups {
+                    contexts.add_request(&page.replayed.entry.url, follow_up);
+                }
+                pages.push(page.replayed);
             }
         }
         Ok(pages)
     }
 
-    fn read_in_parallel(&self, wave: &[Exchange], contexts: &Contexts) -> Result<Vec<Read>> {
-        let next = AtomicUsize::new(0);
+    /// Replays each response with the contexts that were known before the batch. The results are in the batch's order.
+    fn replay_in_parallel(&self, batch: &[Exchange], contexts: &Contexts) -> Result<Vec<ResponseResults>> {
+        let next_index = AtomicUsize::new(0);
         let span = tracing::Span::current();
-        let work = || -> Vec<(usize, Read)> {
+        let work = || {
             let _entered = span.enter();
-            let claim = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&at| at < wave.len());
-            std::iter::from_fn(claim).map(|at| (at, self.read(&wave[at], contexts.of(&wave[at])))).collect()
+            self.replay_unclaimed(batch, &next_index, contexts)
         };
-        let mut reads = std::thread::scope(|scope| -> Result<Vec<_>> {
-            let threads = (0..self.extractor.plugins().sandbox.thread_count())
-                .map(|_| scrape_sandbox::thread("replay").spawn_scoped(scope, work));
-            let threads: Vec<_> = threads.collect::<Result<_, _>>().context("cannot start a thread")?;
-            let parts =
-                threads.into_iter().map(|thread| thread.join().map_err(|_| anyhow!("reading a page ended in a panic")));
-            Ok(parts.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
-        })?;
-        reads.sort_by_key(|(at, _)| *at);
-        Ok(reads.into_iter().map(|(_, read)| read).collect())
-    }
 
-    fn read(&self, exchange: &Exchange, contexts: Vec<Option<String>>) -> Read {
-        let Download { url, status, headers, .. } = &exchange.download;
-        let is_page = response::redirect(url, *status, headers).is_none() && url.path() != "/robots.txt";
-        let results =
-            contexts.iter().filter(|_| is_page).map(|context| self.read_page(exchange, context.clone())).collect();
-        Read { contexts, results }
-    }
-
-    fn read_page(&self, exchange: &Exchange, context: Option<String>) -> (Replayed, Vec<FollowUp>) {
-        let Exchange { request, download, gap, is_truncated } = exchange;
-        let Download { url, status, media_type, .. } = download;
-        let is_wanted = self.extractor.plugins().want(url, *status, Some(media_type));
-        let fingerprint = self.fingerprinter.for_request(url, &with_context(request, context.clone()));
-        let failed = |failure| PluginResults { failure: Some(failure), ..PluginResults::default() };
-        let PluginResults { plugin_results, follow_ups, failure, .. } = match gap {
-            Some(failure) if is_wanted || !is_truncated => failed(failure.clone()),
-            _ if !is_wanted => PluginResults::default(),
-            _ => {
-                let page = Arc::new(Page::new(Download { context, ..download.clone() }));
-                self.extractor.run(&page, fingerprint, self.fingerprinter)
+        std::thread::scope(|scope| {
+            let mut threads = Vec::new();
+            for _ in 0..self.extractor.plugins().sandbox.thread_count() {
+                let thread =
+                    scrape_sandbox::thread("replay").spawn_scoped(scope, work).context("cannot start a thread")?;
+                threads.push(thread);
             }
-        };
-        let mut entry = PageEntry {
-            url: download.requested_url.clone(),
-            final_url: url.to_string(),
-            status: Some(*status).filter(|&status| status > 0),
-            depth: request.depth,
-            source: if request.depth == 0 { Source::Seed } else { Source::Link },
-            attempts: 1,
-            parent: request.parent.clone(),
-            redirects: request.redirects.clone(),
-            content_type: response::media::declared(&download.headers),
-            bytes: download.body.len() as u64,
-            fetched_at: download.fetched_at,
-            ..PageEntry::default()
-        };
-        let is_error = entry.status.is_some_and(|status| !(200..300).contains(&status));
-        if let Some(failure) = is_error.then(|| Failure::new(Cause::Http, response::status_line(*status))).or(failure) {
+
+            let mut all_results = Vec::with_capacity(batch.len());
+            for thread in threads {
+                let results = thread.join().map_err(|_| anyhow!("reading a page ended in a panic"))?;
+                all_results.extend(results);
+            }
+            all_results.sort_by_key(|results| results.index);
+            Ok(all_results)
+        })
+    }
+
+    /// Claims and replays one response after another, until none is left. The batch's threads share `next_index`.
+    fn replay_unclaimed(
+        &self,
+        batch: &[Exchange],
+        next_index: &AtomicUsize,
+        known_contexts: &Contexts,
+    ) -> Vec<ResponseResults> {
+        let mut results = Vec::new();
+        loop {
+            let index = next_index.fetch_add(1, Ordering::Relaxed);
+            let Some(exchange) = batch.get(index) else { return results };
+            let contexts = known_contexts.for_response(exchange);
+            let pages = self.replay_response(exchange, &contexts);
+            results.push(ResponseResults { index, contexts, pages });
+        }
+    }
+
+    /// Returns a page for each context, unless the response is not a page.
+    fn replay_response(&self, exchange: &Exchange, contexts: &[Option<String>]) -> Vec<ReplayedPage> {
+        let Download { url, status, headers, .. } = &exchange.download;
+        let is_redirect = response::redirect(url, *status, headers).is_some();
+        if is_redirect || url.path() == "/robots.txt" {
+            return Vec::new();
+        }
+        contexts.iter().map(|context| self.replay_page(exchange, context.clone())).collect()
+    }
+
+    fn replay_page(&self, exchange: &Exchange, context: Option<String>) -> ReplayedPage {
+        let PluginResults { plugin_results, follow_ups, failure, .. } = self.run_plugins(exchange, context);
+
+        let mut entry = page_entry(exchange);
+        // An error status takes precedence over any other failure.
+        if let Some(status) = entry.status
+            && !(200..300).contains(&status)
+        {
+            entry.fail(Failure::new(Cause::Http, response::status_line(status)));
+        } else if let Some(failure) = failure {
             entry.fail(failure);
         }
-        (Replayed { host: host_of(url).to_owned(), entry, plugin_results }, follow_ups)
+
+        let host = host_of(&exchange.download.url).to_owned();
+        ReplayedPage { replayed: Replayed { host, entry, plugin_results }, follow_ups }
+    }
+
+    /// Runs the plugins that want the response, or reports that the archive lacks its body.
+    fn run_plugins(&self, exchange: &Exchange, context: Option<String>) -> PluginResults {
+        let Exchange { request, download, gap, is_truncated } = exchange;
+        let is_wanted = self.extractor.plugins().want(&download.url, download.status, Some(&download.media_type));
+        // A body that was left out on purpose is a failure only if a plugin wants it.
+        if let Some(failure) = gap
+            && (is_wanted || !is_truncated)
+        {
+            return PluginResults { failure: Some(failure.clone()), ..PluginResults::default() };
+        }
+        if !is_wanted {
+            return PluginResults::default();
+        }
+
+        let fingerprint = self.fingerprinter.for_request(&download.url, &with_context(request, context.clone()));
+        let page = Arc::new(Page::new(Download { context, ..download.clone() }));
+        self.extractor.run(&page, fingerprint, self.fingerprinter)
     }
 }
 
-fn next_wave(archive: &mut Archive) -> Result<Vec<Exchange>> {
-    let (mut wave, mut bytes) = (Vec::new(), 0);
-    while wave.len() < WAVE_PAGES
-        && bytes < WAVE_BYTES
-        && let Some(exchange) = archive.next()?
-    {
-        bytes += exchange.download.body.len();
-        wave.push(exchange);
+/// Returns the page log's entry for an archived response, with no error set.
+fn page_entry(exchange: &Exchange) -> PageEntry {
+    let Exchange { request, download, .. } = exchange;
+    PageEntry {
+        url: download.requested_url.clone(),
+        final_url: download.url.to_string(),
+        // A status of 0 means that the archive has none.
+        status: if download.status == 0 { None } else { Some(download.status) },
+        depth: request.depth,
+        source: if request.depth == 0 { Source::Seed } else { Source::Link },
+        attempts: 1,
+        parent: request.parent.clone(),
+        redirects: request.redirects.clone(),
+        content_type: response::media::declared(&download.headers),
+        bytes: download.body.len() as u64,
+        fetched_at: download.fetched_at,
+        ..PageEntry::default()
     }
-    Ok(wave)
+}
+
+/// Reads the next batch of responses, or returns `None` at the end of the archive.
+fn next_batch(archive: &mut Archive) -> Result<Option<Vec<Exchange>>> {
+    let mut batch = Vec::new();
+    let mut bytes = 0;
+    while batch.len() < MAX_BATCH_RESPONSES && bytes < MAX_BATCH_BYTES {
+        let Some(exchange) = archive.next()? else { break };
+        bytes += exchange.download.body.len();
+        batch.push(exchange);
+    }
+    Ok(if batch.is_empty() { None } else { Some(batch) })
 }

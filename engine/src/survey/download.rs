@@ -1,60 +1,76 @@
-//! A document that the survey itself needs.
+//! Downloads the JSON documents that the survey itself needs. Each download is limited in time, size and redirects.
 
 use std::time::Duration;
 
-use reqwest::header::{ACCEPT, HeaderMap, HeaderValue};
+use http::header::{ACCEPT, HeaderMap, HeaderValue};
+use scrape_core::charset;
+use scrape_core::response::{BodyLimit, FetchError, status_line};
 use url::Url;
 
 use crate::net::fetch::HttpFetcher;
-use scrape_core::charset;
-use scrape_core::response::{BodyLimit, FetchError, status_line};
 
 const MAX_REDIRECTS: usize = 5;
-const MAX_BYTES: usize = 20 << 20;
+const MAX_BODY_BYTES: usize = 20 << 20;
 
-pub enum Missing {
+/// How long to wait after a 429 response that has no `Retry-After`.
+const DEFAULT_RETRY_AFTER: Duration = Duration::from_secs(10);
+
+/// Why a document could not be downloaded.
+#[derive(Debug, thiserror::Error)]
+pub enum DownloadError {
+    /// The server has no such document.
+    #[error("it answered {}", status_line(404))]
     NotFound,
-    /// It has asked for a pause.
-    Busy(Duration),
+    /// The server asks for a pause.
+    #[error("it answered {}", status_line(429))]
+    RateLimited {
+        /// How long the pause should be.
+        retry_after: Duration,
+    },
+    /// The download failed for another reason, which is given.
+    #[error("{0}")]
     Failed(String),
 }
 
-impl std::fmt::Display for Missing {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::NotFound => write!(f, "it answered {}", status_line(404)),
-            Self::Busy(_) => write!(f, "it answered {}", status_line(429)),
-            Self::Failed(reason) => f.write_str(reason),
+impl From<FetchError> for DownloadError {
+    fn from(error: FetchError) -> Self {
+        Self::Failed(error.failure.detail)
+    }
+}
+
+/// Requests JSON from `url`, and returns the body as text without parsing it. `timeout` includes any redirects.
+pub async fn download_json(fetcher: &HttpFetcher, url: Url, timeout: Duration) -> Result<String, DownloadError> {
+    match tokio::time::timeout(timeout, fetch_following_redirects(fetcher, url)).await {
+        Ok(result) => result,
+        Err(_) => Err(FetchError::timeout(timeout).into()),
+    }
+}
+
+async fn fetch_following_redirects(fetcher: &HttpFetcher, mut url: Url) -> Result<String, DownloadError> {
+    let mut headers = HeaderMap::new();
+    headers.insert(ACCEPT, HeaderValue::from_static("application/rdap+json, application/json"));
+
+    for _ in 0..=MAX_REDIRECTS {
+        let mut response = fetcher.send(&url, headers.clone(), None).await?;
+        if let Some(target) = response.redirect(&url) {
+            url = target.map_err(|failure| DownloadError::Failed(failure.detail))?;
+            continue;
         }
-    }
-}
 
-impl From<FetchError> for Missing {
-    fn from(fault: FetchError) -> Self {
-        Self::Failed(fault.failure.detail)
-    }
-}
-
-pub async fn json(fetcher: &HttpFetcher, mut url: Url, timeout: Duration) -> Result<String, Missing> {
-    let headers = HeaderMap::from_iter([(ACCEPT, HeaderValue::from_static("application/rdap+json, application/json"))]);
-    let download = async {
-        for _ in 0..=MAX_REDIRECTS {
-            let (mut response, mut body) = (fetcher.send(&url, headers.clone(), None).await?, Vec::new());
-            match (response.status, response.redirect(&url)) {
-                (_, Some(target)) => url = target.map_err(|failure| Missing::Failed(failure.detail))?,
-                (200, _) => {
-                    response
-                        .body
-                        .read_to_end(&mut body, BodyLimit(MAX_BYTES, "the limit for a survey's own downloads"))
-                        .await?;
-                    return Ok(charset::decode_unlabelled(&body).into_owned());
-                }
-                (404, _) => return Err(Missing::NotFound),
-                (429, _) => return Err(Missing::Busy(response.retry_after().unwrap_or(Duration::from_secs(10)))),
-                (status, _) => return Err(Missing::Failed(format!("it answered {}", status_line(status)))),
+        return match response.status {
+            200 => {
+                let limit = BodyLimit(MAX_BODY_BYTES, "the limit for a survey's own downloads");
+                let mut body = Vec::new();
+                response.body.read_to_end(&mut body, limit).await?;
+                Ok(charset::decode_unlabelled(&body).into_owned())
             }
-        }
-        Err(Missing::Failed("it redirects too often".to_owned()))
-    };
-    tokio::time::timeout(timeout, download).await.unwrap_or_else(|_| Err(FetchError::timeout(timeout).into()))
+            404 => Err(DownloadError::NotFound),
+            429 => {
+                let retry_after = response.retry_after().unwrap_or(DEFAULT_RETRY_AFTER);
+                Err(DownloadError::RateLimited { retry_after })
+            }
+            status => Err(DownloadError::Failed(format!("it answered {}", status_line(status)))),
+        };
+    }
+    Err(DownloadError::Failed("it redirects too often".to_owned()))
 }

@@ -1,67 +1,118 @@
-//! What is amiss with a site, from what has already been seen of it.
+//! Finds a site's problems in what has already been learned about it. Nothing here makes a request.
 
 use std::time::Duration;
 
+use http::HeaderMap;
+use scrape_core::model::{PageEntry, Timestamp};
+use scrape_core::policy::domain::site_of;
 use serde::Serialize;
 
-use super::SiteInfo;
-use scrape_core::model::{PageEntry, Timestamp};
+use super::certificate::Handshake;
+use super::dns::{DnsAnswers, MailPolicy};
+use super::lookup::SiteInfo;
 
+/// One problem with a site: the fields of a `finding` record.
 #[derive(Serialize)]
 pub struct Finding {
+    /// The name of the problem, such as `no_https`.
     pub finding: &'static str,
-    /// A host and port, a header or a domain.
+    /// What has the problem: a URL, a host and port, a header or a domain.
     pub subject: String,
     detail: Option<String>,
 }
 
-pub fn of(entry: &PageEntry, notes: &SiteInfo, warning: Duration) -> Vec<Finding> {
-    let mut found = Vec::new();
-    let mut add = |finding, subject: &str, detail| found.push(Finding { finding, subject: subject.to_owned(), detail });
-    let (now, soon, is_secure) =
-        (entry.fetched_at, entry.fetched_at.after(warning), entry.final_url.starts_with("https:"));
-    if entry.status.is_some() && !is_secure {
-        add("no_https", &entry.final_url, None);
+impl Finding {
+    fn new(finding: &'static str, subject: &str, detail: Option<String>) -> Self {
+        Self { finding, subject: subject.to_owned(), detail }
     }
-    for (endpoint, handshake) in
-        notes.handshakes.iter().filter_map(|(endpoint, result)| Some((endpoint, result.as_ref().ok()?)))
-    {
-        let end = Some(handshake.not_after.to_string());
-        match handshake.not_after {
-            at if at < now => add("certificate_expired", endpoint, end),
-            at if at < soon => add("certificate_expires_soon", endpoint, end),
-            _ => {}
-        }
-        if !handshake.trusted && handshake.not_after >= now {
-            add("certificate_untrusted", endpoint, handshake.problem.clone());
+}
+
+/// Returns a site's problems. A certificate or a domain that expires within `expiry_warning` is one.
+pub fn check_site(entry: &PageEntry, info: &SiteInfo, expiry_warning: Duration) -> Vec<Finding> {
+    let now = entry.fetched_at;
+    let soon = now.after(expiry_warning);
+    let is_https = entry.final_url.starts_with("https:");
+    let mut findings = Vec::new();
+
+    if entry.status.is_some() && !is_https {
+        findings.push(Finding::new("no_https", &entry.final_url, None));
+    }
+    for probe in &info.tls_probes {
+        if let Ok(handshake) = &probe.handshake {
+            check_certificate(&probe.endpoint, handshake, now, soon, &mut findings);
         }
     }
     // An error page or a redirect is often not served by the site itself.
     if matches!(entry.status, Some(200..300)) {
-        let policies =
-            || notes.headers.get_all("content-security-policy").iter().filter_map(|value| value.to_str().ok());
-        for (header, is_needed) in [
-            ("strict-transport-security", is_secure),
-            ("content-security-policy", true),
-            ("x-content-type-options", true),
-            ("x-frame-options", !policies().any(|policy| policy.to_ascii_lowercase().contains("frame-ancestors"))),
-            ("referrer-policy", true),
-        ] {
-            if is_needed && !notes.headers.contains_key(header) {
-                add("missing_header", header, None);
-            }
+        check_security_headers(&info.headers, is_https, &mut findings);
+    }
+    if let Some(dns) = &info.dns {
+        check_mail_policies(dns, &mut findings);
+    }
+    if let Some(Ok(registration)) = info.registration.as_deref()
+        && let Some(date) = &registration.expires_on
+        && let Ok(expiry) = Timestamp::parse(&format!("{date}T00:00:00Z"))
+        && expiry < soon
+    {
+        findings.push(Finding::new("domain_expires_soon", site_of(&entry.url), Some(date.clone())));
+    }
+    findings
+}
+
+/// Reports a certificate that has expired by `now`, that expires before `soon`, or that is not trusted.
+fn check_certificate(
+    endpoint: &str,
+    handshake: &Handshake,
+    now: Timestamp,
+    soon: Timestamp,
+    findings: &mut Vec<Finding>,
+) {
+    let expiry = handshake.not_after;
+    if expiry < now {
+        // An expired certificate is also untrusted, which is not worth a second finding.
+        findings.push(Finding::new("certificate_expired", endpoint, Some(expiry.to_string())));
+        return;
+    }
+    if expiry < soon {
+        findings.push(Finding::new("certificate_expires_soon", endpoint, Some(expiry.to_string())));
+    }
+    if !handshake.trusted {
+        findings.push(Finding::new("certificate_untrusted", endpoint, handshake.problem.clone()));
+    }
+}
+
+/// Reports each security header that the response should have and lacks.
+fn check_security_headers(headers: &HeaderMap, is_https: bool, findings: &mut Vec<Finding>) {
+    let mut require = |name: &str| {
+        if !headers.contains_key(name) {
+            findings.push(Finding::new("missing_header", name, None));
         }
+    };
+
+    if is_https {
+        require("strict-transport-security");
     }
-    if let Some((dns, domain)) = notes.dns.as_ref().and_then(|dns| Some((dns, dns.domain.as_ref()?))) {
-        for (finding, _) in
-            [("no_spf", dns.spf()), ("no_dmarc", dns.dmarc())].into_iter().filter(|(_, policy)| *policy == Some(None))
-        {
-            add(finding, domain, None);
-        }
+    require("content-security-policy");
+    require("x-content-type-options");
+    if !has_frame_ancestors(headers) {
+        require("x-frame-options");
     }
-    let expiry = notes.registration.as_deref().and_then(|registration| registration.as_ref().ok()?.expires_on.as_ref());
-    if expiry.is_some_and(|date| Timestamp::parse(&format!("{date}T00:00:00Z")).is_ok_and(|at| at < soon)) {
-        add("domain_expires_soon", scrape_core::policy::domain::site_of(&entry.url), expiry.cloned());
+    require("referrer-policy");
+}
+
+/// Returns whether a content security policy has `frame-ancestors`, which supersedes `X-Frame-Options`.
+fn has_frame_ancestors(headers: &HeaderMap) -> bool {
+    let mut policies = headers.get_all("content-security-policy").iter().filter_map(|value| value.to_str().ok());
+    policies.any(|policy| policy.to_ascii_lowercase().contains("frame-ancestors"))
+}
+
+/// Reports a domain that is known to have no SPF record or no DMARC record.
+fn check_mail_policies(dns: &DnsAnswers, findings: &mut Vec<Finding>) {
+    let Some(domain) = &dns.domain else { return };
+    if dns.spf() == MailPolicy::Absent {
+        findings.push(Finding::new("no_spf", domain, None));
     }
-    found
+    if dns.dmarc() == MailPolicy::Absent {
+        findings.push(Finding::new("no_dmarc", domain, None));
+    }
 }

@@ -1,201 +1,239 @@
-//! Who a domain is registered through, and until when: by RDAP (RFC 9082, 9083 and 9224), or else WHOIS.
+//! Looks up a domain's registrar and dates, by RDAP (RFC 9082, 9083 and 9224) or else by WHOIS.
+//!
+//! Queries to each registry keep to `survey.registration_rate`, and answers are cached in memory and on disk.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
+use scrape_core::config::SurveySettings;
+use scrape_core::policy::domain::{host_of, self_and_parents};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 use tokio::sync::OnceCell;
 use tokio::time::Instant;
 use url::{Position, Url};
 
-use super::download::{self, Missing};
-use super::memo::Memo;
-use super::{cache, dns, whois};
+use super::download::{DownloadError, download_json};
+use super::once_cache::OnceCache;
+use super::rdap::{self, ServersBySuffix};
+use super::whois::{self, WhoisServer};
+use super::{disk_cache, dns};
 use crate::net::fetch::HttpFetcher;
-use scrape_core::config::SurveySettings;
-use scrape_core::policy::domain::{host_of, self_and_parents};
 
-const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+/// The longest `Retry-After` that is waited for. After a longer one, the RDAP query fails.
+const MAX_RETRY_AFTER: Duration = Duration::from_secs(60);
 
-/// Dates are `YYYY-MM-DD`.
+/// What a registry says about a domain. These are fields of the `site` record, and are also cached on disk.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Registration {
+    /// Whether anybody has registered the domain.
     pub registered: bool,
+    /// The registrar's name.
     pub registrar: Option<String>,
+    /// The date of registration, as `YYYY-MM-DD`.
     pub registered_on: Option<String>,
+    /// The date of expiry, as `YYYY-MM-DD`.
     pub expires_on: Option<String>,
+    /// The domain's status codes, in the registry's words.
     pub domain_status: Vec<String>,
+    /// The protocol that gave the answer: `rdap` or `whois`.
     pub registration_source: String,
 }
 
-pub struct Registries {
-    fetcher: Arc<HttpFetcher>,
-    rdap: Option<Url>,
-    whois: Option<(String, u16)>,
-    gap: Duration,
-    timeout: Duration,
-    /// When each server may next be asked.
-    turns: Mutex<HashMap<String, Instant>>,
-    /// RDAP servers by the suffix that they serve.
-    bootstrap: OnceCell<Result<HashMap<String, Url>, String>>,
-    /// WHOIS servers that the first has referred to, by top-level domain.
-    referrals: Mutex<HashMap<String, (String, u16)>>,
-    memo: Memo<Arc<Result<Registration, String>>>,
-}
-
-/// A registry knows `github.io`, and not the names under it.
-fn registrable(host: &str) -> Option<&str> {
-    let is_registrys = |name: &str| {
-        psl::suffix(name.as_bytes()).is_some_and(|suffix| suffix == name && suffix.typ() != Some(psl::Type::Private))
-    };
-    self_and_parents(dns::registered_domain(host)?)
-        .find(|name| name.split_once('.').is_some_and(|(_, parent)| is_registrys(parent)))
-}
-
-fn list(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
-fn from_rdap(domain: &Value) -> Registration {
-    let date = |action: &str| {
-        whois::date(list(&domain["events"]).iter().find(|event| event["eventAction"] == action)?["eventDate"].as_str()?)
-    };
-    let registrar =
-        list(&domain["entities"]).iter().find(|entity| list(&entity["roles"]).iter().any(|role| role == "registrar"));
-    let name =
-        registrar.and_then(|entity| list(&entity["vcardArray"][1]).iter().find(|line| line[0] == "fn")?[3].as_str());
-    Registration {
-        registered: true,
-        registrar: name.map(str::to_owned),
-        registered_on: date("registration"),
-        expires_on: date("expiration"),
-        domain_status: list(&domain["status"]).iter().filter_map(Value::as_str).map(str::to_owned).collect(),
-        registration_source: "rdap".to_owned(),
+impl Registration {
+    /// Returns the answer for a domain that, according to `source`, nobody has registered.
+    pub fn unregistered(source: &str) -> Self {
+        Self { registration_source: source.to_owned(), ..Self::default() }
     }
 }
 
-impl Registries {
+/// A registration, or why it could not be looked up.
+pub type RegistrationResult = Result<Registration, String>;
+
+/// Queries domain registries.
+pub struct RegistryClient {
+    fetcher: Arc<HttpFetcher>,
+    /// An RDAP server or, if it ends in `.json`, a bootstrap file that lists them. It is `None` if RDAP is off.
+    rdap_url: Option<Url>,
+    /// The WHOIS server that is asked first. It is `None` if WHOIS is off.
+    whois_server: Option<WhoisServer>,
+    /// The least time between two queries to one server.
+    query_interval: Duration,
+    timeout: Duration,
+    /// When each server may next be queried.
+    next_query_times: Mutex<HashMap<String, Instant>>,
+    /// The contents of the bootstrap file, which is downloaded when it is first needed.
+    bootstrap: OnceCell<Result<ServersBySuffix, String>>,
+    /// The WHOIS servers that the first one has referred to, by top-level domain.
+    whois_referrals: Mutex<HashMap<String, WhoisServer>>,
+    /// The results by domain.
+    cache: OnceCache<Arc<RegistrationResult>>,
+}
+
+impl RegistryClient {
+    /// Creates a client for the servers that `settings` names.
     pub fn new(settings: &SurveySettings, fetcher: Arc<HttpFetcher>) -> Self {
         Self {
             fetcher,
-            rdap: settings.rdap.clone(),
-            whois: settings.whois.clone(),
-            gap: settings.registration_gap,
+            rdap_url: settings.rdap.clone(),
+            whois_server: settings.whois.clone(),
+            query_interval: settings.registration_gap,
             timeout: settings.timeout,
-            turns: Mutex::default(),
+            next_query_times: Mutex::default(),
             bootstrap: OnceCell::new(),
-            referrals: Mutex::default(),
-            memo: Memo::default(),
+            whois_referrals: Mutex::default(),
+            cache: OnceCache::new(),
         }
     }
 
-    /// None for a host that nobody registers.
-    pub async fn about(&self, host: &str) -> Option<Arc<Result<Registration, String>>> {
-        let domain = registrable(host)?;
-        Some(self.memo.get(domain, async { Arc::new(self.look_up(domain).await) }).await)
+    /// Looks up the registration of the domain of `host`. Returns `None` for a host that cannot be registered.
+    pub async fn look_up(&self, host: &str) -> Option<Arc<RegistrationResult>> {
+        let domain = registry_domain(host)?;
+        let lookup = async { Arc::new(self.look_up_domain(domain).await) };
+        Some(self.cache.get_or_init(domain, lookup).await)
     }
 
-    async fn look_up(&self, domain: &str) -> Result<Registration, String> {
-        let key = format!("registration {domain} {:?} {:?}", self.rdap.as_ref().map(Url::as_str), self.whois);
-        if let Some(known) = cache::get(&key, cache::FRESH) {
-            return Ok(known);
+    /// Tries the disk cache, then RDAP, then WHOIS.
+    async fn look_up_domain(&self, domain: &str) -> RegistrationResult {
+        // The key names the cache's file, so the `Debug` form of both servers is part of the cache's format.
+        let key =
+            format!("registration {domain} {:?} {:?}", self.rdap_url.as_ref().map(Url::as_str), self.whois_server);
+        if let Some(cached) = disk_cache::get(&key, disk_cache::MAX_AGE) {
+            return Ok(cached);
         }
-        let mut found = match self.by_rdap(domain).await {
-            Ok(found) => found,
-            Err(first) => self.by_whois(domain).await.map_err(|second| format!("RDAP: {first}; WHOIS: {second}"))?,
+
+        let mut registration = match self.look_up_by_rdap(domain).await {
+            Ok(registration) => registration,
+            Err(rdap_error) => match self.look_up_by_whois(domain).await {
+                Ok(registration) => registration,
+                Err(whois_error) => return Err(format!("RDAP: {rdap_error}; WHOIS: {whois_error}")),
+            },
         };
-        found.domain_status.sort();
-        cache::put(&key, &found);
-        Ok(found)
+        registration.domain_status.sort();
+        disk_cache::put(&key, &registration);
+        Ok(registration)
     }
 
-    /// Returns when this request may go, and puts the next one a `gap` after.
-    fn take_turn(&self, server: &str, gap: Duration) -> Instant {
-        let mut turns = self.turns.lock().unwrap_or_else(PoisonError::into_inner);
-        let turn = turns.get(server).map_or(Instant::now(), |next| Instant::now().max(*next));
-        turns.insert(server.to_owned(), turn + gap);
-        turn
-    }
+    /// Queries the domain's RDAP server. If the server asks for a short pause, the query is retried once.
+    async fn look_up_by_rdap(&self, domain: &str) -> RegistrationResult {
+        let server = self.rdap_server_for(domain).await?;
+        let base_url = server.as_str().trim_end_matches('/');
+        let url = Url::parse(&format!("{base_url}/domain/{domain}")).map_err(|error| error.to_string())?;
+        let origin = &url[..Position::BeforePath];
 
-    async fn read_bootstrap(&self, url: &Url) -> Result<HashMap<String, Url>, String> {
-        let text = download::json(&self.fetcher, url.clone(), self.timeout)
-            .await
-            .map_err(|missing| format!("{}: {missing}", host_of(url)))?;
-        let file: Value =
-            serde_json::from_str(&text).map_err(|error| format!("its list of servers cannot be read: {error}"))?;
-        let mut servers = HashMap::new();
-        for service in list(&file["services"]) {
-            let urls = list(&service[1]).iter().filter_map(|url| Url::parse(url.as_str()?).ok());
-            let Some(best) = urls.min_by_key(|url| url.scheme() != "https") else { continue };
-            servers.extend(
-                list(&service[0])
-                    .iter()
-                    .filter_map(|suffix| Some((suffix.as_str()?.to_ascii_lowercase(), best.clone()))),
-            );
-        }
-        Ok(servers)
-    }
-
-    async fn by_rdap(&self, domain: &str) -> Result<Registration, String> {
-        let mut server = self.rdap.as_ref().ok_or("it is off")?;
-        if server.path().ends_with(".json") {
-            let servers = self.bootstrap.get_or_init(|| self.read_bootstrap(server)).await.as_ref()?;
-            server =
-                self_and_parents(domain).find_map(|suffix| servers.get(suffix)).ok_or("its registry has no server")?;
-        }
-        let url = Url::parse(&format!("{}/domain/{domain}", server.as_str().trim_end_matches('/')))
-            .map_err(|error| error.to_string())?;
-        let (origin, mut has_waited) = (&url[..Position::BeforePath], false);
+        let mut has_retried = false;
         loop {
-            tokio::time::sleep_until(self.take_turn(origin, self.gap)).await;
-            match download::json(&self.fetcher, url.clone(), self.timeout).await {
-                Ok(text) => {
-                    let answer =
-                        serde_json::from_str(&text).ok().filter(|answer: &Value| answer["objectClassName"] == "domain");
-                    return answer.as_ref().map(from_rdap).ok_or("its answer describes no domain".to_owned());
+            tokio::time::sleep_until(self.reserve_query_time(origin)).await;
+            match download_json(&self.fetcher, url.clone(), self.timeout).await {
+                Ok(text) => return rdap::parse_domain(&text),
+                Err(DownloadError::NotFound) => return Ok(Registration::unregistered(rdap::SOURCE)),
+                Err(DownloadError::RateLimited { retry_after }) if !has_retried && retry_after <= MAX_RETRY_AFTER => {
+                    has_retried = true;
+                    self.pause_server(origin, retry_after);
                 }
-                Err(Missing::NotFound) => {
-                    return Ok(Registration { registration_source: "rdap".to_owned(), ..Registration::default() });
-                }
-                Err(Missing::Busy(pause)) if !has_waited && pause <= LONGEST_PAUSE => {
-                    has_waited = true;
-                    let mut turns = self.turns.lock().unwrap_or_else(PoisonError::into_inner);
-                    turns.entry(origin.to_owned()).and_modify(|next| *next = (Instant::now() + pause).max(*next));
-                }
-                Err(missing) => return Err(missing.to_string()),
+                Err(error) => return Err(error.to_string()),
             }
         }
     }
 
-    async fn by_whois(&self, domain: &str) -> Result<Registration, String> {
-        let (first, top) = (self.whois.as_ref().ok_or("it is off")?, domain.rsplit('.').next().unwrap_or_default());
-        let referrals = || self.referrals.lock().unwrap_or_else(PoisonError::into_inner);
-        let ask = async |(host, port): &(String, u16)| {
-            tokio::time::sleep_until(self.take_turn(&format!("{host}:{port}"), self.gap)).await;
-            whois::ask(&self.fetcher.resolver, host, *port, domain, self.timeout)
-                .await
-                .map_err(|reason| format!("{host}: {reason}"))
-        };
-        let known = referrals().get(top).cloned();
-        let mut answer = ask(known.as_ref().unwrap_or(first)).await?;
-        if let Some(registry) = whois::referral(&answer).filter(|_| known.is_none()) {
-            answer = ask(&registry).await?;
-            referrals().insert(top.to_owned(), registry);
+    /// Returns the configured RDAP server, or the one that the bootstrap file lists for `domain`.
+    async fn rdap_server_for(&self, domain: &str) -> Result<&Url, String> {
+        let configured_url = self.rdap_url.as_ref().ok_or("it is off")?;
+        if !configured_url.path().ends_with(".json") {
+            return Ok(configured_url);
         }
-        whois::parse(&answer, domain)
+        let servers = self.bootstrap.get_or_init(|| self.download_bootstrap(configured_url)).await.as_ref()?;
+        let server = self_and_parents(domain).find_map(|suffix| servers.get(suffix));
+        server.ok_or_else(|| "its registry has no server".to_owned())
     }
+
+    async fn download_bootstrap(&self, url: &Url) -> Result<ServersBySuffix, String> {
+        match download_json(&self.fetcher, url.clone(), self.timeout).await {
+            Ok(text) => rdap::parse_bootstrap(&text),
+            Err(error) => Err(format!("{}: {error}", host_of(url))),
+        }
+    }
+
+    /// Queries WHOIS. It follows at most one referral, which it remembers for the top-level domain.
+    async fn look_up_by_whois(&self, domain: &str) -> RegistrationResult {
+        let first_server = self.whois_server.as_ref().ok_or("it is off")?;
+        let top_level_domain = domain.rsplit('.').next().unwrap_or_default();
+
+        let known_registry = self.whois_referrals.lock().get(top_level_domain).cloned();
+        if let Some(registry) = known_registry {
+            let answer = self.query_whois(&registry, domain).await?;
+            return whois::parse_answer(&answer, domain);
+        }
+
+        let mut answer = self.query_whois(first_server, domain).await?;
+        if let Some(registry) = whois::find_referral(&answer) {
+            answer = self.query_whois(&registry, domain).await?;
+            self.whois_referrals.lock().insert(top_level_domain.to_owned(), registry);
+        }
+        whois::parse_answer(&answer, domain)
+    }
+
+    async fn query_whois(&self, server: &WhoisServer, domain: &str) -> Result<String, String> {
+        let (host, port) = server;
+        tokio::time::sleep_until(self.reserve_query_time(&format!("{host}:{port}"))).await;
+        let answer = whois::query(&self.fetcher.resolver, server, domain, self.timeout).await;
+        answer.map_err(|reason| format!("{host}: {reason}"))
+    }
+
+    /// Returns when the caller may query `server`, and makes the next caller wait one interval longer.
+    fn reserve_query_time(&self, server: &str) -> Instant {
+        let mut next_query_times = self.next_query_times.lock();
+        let now = Instant::now();
+        let query_time = match next_query_times.get(server) {
+            Some(&next_time) => next_time.max(now),
+            None => now,
+        };
+        next_query_times.insert(server.to_owned(), query_time + self.query_interval);
+        query_time
+    }
+
+    /// Delays the queries to `server` that have not yet reserved a time, until `pause` has passed.
+    fn pause_server(&self, server: &str, pause: Duration) {
+        if let Some(next_time) = self.next_query_times.lock().get_mut(server) {
+            *next_time = (Instant::now() + pause).max(*next_time);
+        }
+    }
+}
+
+/// Returns the domain of `host` that a registry knows. A registry knows `github.io`, but not the names under it.
+fn registry_domain(host: &str) -> Option<&str> {
+    for name in self_and_parents(dns::registered_domain(host)?) {
+        if let Some((_, parent)) = name.split_once('.')
+            && is_registry_suffix(parent)
+        {
+            return Some(name);
+        }
+    }
+    None
+}
+
+/// Returns whether `name` is a public suffix, other than one in the private section of the list.
+fn is_registry_suffix(name: &str) -> bool {
+    let Some(suffix) = psl::suffix(name.as_bytes()) else { return false };
+    suffix == name && suffix.typ() != Some(psl::Type::Private)
 }
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
     #[test]
     fn a_registry_is_asked_for_the_name_that_it_has_registered() {
-        let hosts = ["www.shop.co.uk", "me.github.io", "a.b.blogspot.com", "shop.test", "x.localhost", "192.0.2.1"];
-        assert_eq!(
-            hosts.map(super::registrable),
-            [Some("shop.co.uk"), Some("github.io"), Some("blogspot.com"), Some("shop.test"), None, None]
-        );
+        for (host, expected) in [
+            ("www.shop.co.uk", Some("shop.co.uk")),
+            ("me.github.io", Some("github.io")),
+            ("a.b.blogspot.com", Some("blogspot.com")),
+            ("shop.test", Some("shop.test")),
+            ("x.localhost", None),
+            ("192.0.2.1", None),
+        ] {
+            assert_eq!(registry_domain(host), expected, "{host}");
+        }
     }
 }

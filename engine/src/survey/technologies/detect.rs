@@ -1,171 +1,255 @@
-//! Matching a site against the rules, and following `requires`, `excludes` and `implies`.
+//! Matches a site against the rules, and then applies `requires`, `excludes` and `implies`.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashSet, VecDeque};
 
 use cookie_store::RawCookie;
-use serde::Serialize;
-
-use super::pattern::Pattern;
-use super::rules::Rules;
-use crate::survey::SiteInfo;
+use scrape_core::html::{Dom, NodeId};
 use scrape_core::page::Page;
 use scrape_core::response::media;
+use serde::Serialize;
 
+use super::pattern::{MAX_CONFIDENCE, Pattern};
+use super::rules::{Rules, Technology};
+use crate::survey::lookup::SiteInfo;
+
+/// Everything about a site that the rules are matched against.
 pub struct Evidence<'a> {
+    /// The site's URL after any redirects.
     pub url: &'a str,
-    pub notes: &'a SiteInfo,
+    /// The site's headers, DNS records and certificates.
+    pub info: &'a SiteInfo,
+    /// The cookies that the response set.
     pub cookies: &'a [RawCookie<'a>],
+    /// The site's page, if one was read.
     pub page: Option<&'a Page>,
 }
 
+/// A technology that a site uses: the fields of a `technology` record.
 #[derive(Serialize)]
-pub struct Detected<'a> {
+pub struct Detection<'a> {
+    /// The technology's name.
     pub name: &'a str,
     version: Option<String>,
+    /// The first of `categories`.
     category: Option<&'a str>,
     categories: &'a [String],
     confidence: u32,
 }
 
-/// By technology: its confidence and its fullest version.
-type Scores = BTreeMap<usize, (u32, String)>;
-
-struct Matches<'a> {
-    rules: &'a Rules,
-    scores: Scores,
-    /// A pattern adds its confidence once, however often it matches.
-    counted: HashSet<*const Pattern>,
+impl<'a> Detection<'a> {
+    fn new(technology: &'a Technology, score: Score) -> Self {
+        Self {
+            name: &technology.name,
+            version: if score.version.is_empty() { None } else { Some(score.version) },
+            category: technology.categories.first().map(String::as_str),
+            categories: &technology.categories,
+            confidence: score.confidence,
+        }
+    }
 }
 
-impl Matches<'_> {
-    fn test(&mut self, pattern: &Pattern, text: &str) {
-        let Some(version) = pattern.test(text) else { return };
-        let (confidence, known) = self.scores.entry(pattern.technology).or_default();
-        if self.counted.insert(pattern) {
-            *confidence = confidence.saturating_add(pattern.confidence).min(100);
-        }
-        if version.len() > known.len() {
-            *known = version;
-        }
-    }
-
-    fn text(&mut self, key: &str, text: &str) {
-        let rules = self.rules;
-        rules.texts[key].candidates(text).for_each(|pattern| self.test(pattern, text));
-    }
-
-    fn named(&mut self, key: &'static str, name: &str, text: &str) {
-        let rules = self.rules;
-        rules
-            .named
-            .get(&(key, name.to_ascii_lowercase()))
-            .into_iter()
-            .flatten()
-            .for_each(|pattern| self.test(pattern, text));
-    }
-
-    fn page(&mut self, page: &Page) {
-        let (source, rules) = (page.text(), self.rules);
-        self.text("html", &source);
-        let Ok(dom) = page.dom() else { return };
-        self.text("text", &dom.text(dom.root()));
-        for id in dom.elements(None) {
-            let attribute = |name| dom.attribute(id, name);
-            match (dom.tag(id), attribute("src")) {
-                ("script", Some(link)) => {
-                    self.text("scriptSrc", page.resolve(link).as_ref().map_or(link, |url| url.as_str()))
-                }
-                ("script", None) => self.text("scripts", &dom.raw_text(id)),
-                ("style", _) => self.text("css", &dom.raw_text(id)),
-                ("meta", _) if let Some(name) = attribute("name").or(attribute("property")) => {
-                    self.named("meta", name, attribute("content").unwrap_or_default())
-                }
-                _ => {}
-            }
-        }
-        rules.dom.probe(dom, &source, |pattern, text| self.test(pattern, text));
-    }
+/// The evidence so far for one technology.
+#[derive(Default)]
+struct Score {
+    confidence: u32,
+    /// The longest version that was found, or an empty string.
+    version: String,
 }
+
+/// Scores by the index of their technology.
+type Scores = BTreeMap<usize, Score>;
 
 impl Rules {
-    pub fn detect(&self, Evidence { url, notes, cookies, page }: &Evidence) -> Vec<Detected<'_>> {
-        let mut matches = Matches { rules: self, scores: Scores::new(), counted: HashSet::new() };
-        notes.version.into_iter().for_each(|_| matches.text("url", url));
-        notes.headers.iter().for_each(|(name, value)| {
-            matches.named("headers", name.as_str(), &String::from_utf8_lossy(value.as_bytes()))
-        });
-        for cookie in *cookies {
-            let name = cookie.name().to_ascii_lowercase();
-            let families = self.cookie_prefixes.iter().filter(|prefix| name.starts_with(prefix.trim_end_matches('*')));
-            families.chain([&name]).for_each(|name| matches.named("cookies", name, cookie.value()));
-        }
-        notes
-            .dns
-            .iter()
-            .flat_map(|dns| &dns.records)
-            .for_each(|record| matches.named("dns", record.kind, &record.value));
-        notes
-            .handshakes
-            .iter()
-            .flat_map(|(_, handshake)| handshake)
-            .for_each(|handshake| matches.text("certIssuer", &handshake.issuer));
-        page.iter().filter(|page| media::is_html(&page.media_type)).for_each(|page| matches.page(page));
+    /// Returns the technologies that a site uses, in the order of their names.
+    pub fn detect(&self, evidence: &Evidence) -> Vec<Detection<'_>> {
+        let mut scorer = Scorer { rules: self, scores: Scores::new(), counted_patterns: HashSet::new() };
+        scorer.match_site(evidence);
 
-        let detected = |(place, (confidence, version)): (usize, (u32, String))| {
-            let (technology, version) =
-                (&self.technologies[place], Some(version).filter(|version| !version.is_empty()));
-            let categories = &technology.categories;
-            Detected {
-                name: &technology.name,
-                version,
-                category: categories.first().map(String::as_str),
-                categories,
-                confidence,
-            }
-        };
-        self.resolve(matches.scores).into_iter().map(detected).collect()
+        let detected = self.apply_relations(scorer.scores);
+        detected.into_iter().map(|(index, score)| Detection::new(&self.technologies[index], score)).collect()
     }
 
-    fn resolve(&self, mut waiting: Scores) -> Scores {
+    /// Returns the matched technologies whose requirements are met, plus those they imply, less those they exclude.
+    ///
+    /// It works in rounds, because the technologies that one round accepts may meet the requirements of others.
+    fn apply_relations(&self, mut matched: Scores) -> Scores {
         // A pattern with no confidence only supplies a version.
-        waiting.retain(|_, (confidence, _)| *confidence > 0);
-        let (mut found, mut excluded) = (Scores::new(), HashSet::<usize>::new());
+        matched.retain(|_, score| score.confidence > 0);
+
+        let mut accepted = Scores::new();
+        let mut excluded = HashSet::new();
         loop {
-            let is_supported = |place: &usize| {
-                let (technology, has_category) = (&self.technologies[*place], |wanted| {
-                    found.keys().any(|other| self.technologies[*other].categories.contains(wanted))
-                });
-                (technology.requires.is_none() && technology.required_categories.is_empty())
-                    || technology.requires.iter().flatten().any(|other| found.contains_key(other))
-                    || technology.required_categories.iter().any(has_category)
-            };
-            let mut pending: Vec<_> = waiting.extract_if(.., |place, _| is_supported(place)).collect();
-            if pending.is_empty() {
-                found.retain(|place, _| !excluded.contains(place));
-                return found;
+            let ready: VecDeque<_> =
+                matched.extract_if(.., |&index, _| self.requirements_are_met(index, &accepted)).collect();
+            if ready.is_empty() {
+                break;
             }
-            for (place, _) in &pending {
-                if !excluded.contains(place) {
-                    excluded.extend(&self.technologies[*place].excludes);
+            for (index, _) in &ready {
+                if !excluded.contains(index) {
+                    excluded.extend(&self.technologies[*index].excludes);
                 }
             }
-            // What is matched comes first, so that its version stands.
-            let mut next = 0;
-            while let Some((place, (confidence, version))) = pending.get(next).cloned() {
-                next += 1;
-                let known = found.entry(place).or_default();
-                if known.1.is_empty() {
-                    known.1 = version;
+            self.accept_with_implied(ready, &excluded, &mut accepted);
+        }
+
+        accepted.retain(|index, _| !excluded.contains(index));
+        accepted
+    }
+
+    /// Returns whether a technology requires nothing, or one technology or category that it requires is accepted.
+    fn requirements_are_met(&self, index: usize, accepted: &Scores) -> bool {
+        let technology = &self.technologies[index];
+        if technology.requires.is_none() && technology.required_categories.is_empty() {
+            return true;
+        }
+        if let Some(required) = &technology.requires
+            && required.iter().any(|other| accepted.contains_key(other))
+        {
+            return true;
+        }
+        let has_category =
+            |category: &String| accepted.keys().any(|&other| self.technologies[other].categories.contains(category));
+        technology.required_categories.iter().any(has_category)
+    }
+
+    /// Adds the technologies in `queue` to `accepted`, along with all that they imply, directly or not.
+    ///
+    /// Implied technologies go to the back of the queue, so a version that was matched wins over one that is implied.
+    fn accept_with_implied(
+        &self,
+        mut queue: VecDeque<(usize, Score)>,
+        excluded: &HashSet<usize>,
+        accepted: &mut Scores,
+    ) {
+        while let Some((index, score)) = queue.pop_front() {
+            let best = accepted.entry(index).or_default();
+            if best.version.is_empty() {
+                best.version = score.version;
+            }
+            // Implications are followed only when the confidence rises, so a cycle of them ends.
+            if score.confidence <= best.confidence || excluded.contains(&index) {
+                continue;
+            }
+            best.confidence = score.confidence;
+
+            for implied in &self.technologies[index].implies {
+                let confidence = score.confidence.min(implied.confidence);
+                queue.push_back((implied.technology, Score { confidence, version: implied.version.clone() }));
+            }
+        }
+        accepted.retain(|_, score| score.confidence > 0);
+    }
+}
+
+/// Adds up the matches of the rules' patterns on one site.
+struct Scorer<'a> {
+    rules: &'a Rules,
+    scores: Scores,
+    /// The addresses of the patterns that have matched. A pattern adds its confidence once, however often it matches.
+    counted_patterns: HashSet<*const Pattern>,
+}
+
+impl Scorer<'_> {
+    fn match_site(&mut self, evidence: &Evidence) {
+        let info = evidence.info;
+        // The URL of a site that never responded is no evidence.
+        if info.http_version.is_some() {
+            self.match_text("url", evidence.url);
+        }
+        for (name, value) in &info.headers {
+            self.match_named("headers", name.as_str(), &String::from_utf8_lossy(value.as_bytes()));
+        }
+        for cookie in evidence.cookies {
+            self.match_cookie(cookie);
+        }
+        if let Some(dns) = &info.dns {
+            for record in &dns.records {
+                self.match_named("dns", record.kind, &record.value);
+            }
+        }
+        for probe in &info.tls_probes {
+            if let Ok(handshake) = &probe.handshake {
+                self.match_text("certIssuer", &handshake.issuer);
+            }
+        }
+        if let Some(page) = evidence.page
+            && media::is_html(&page.media_type)
+        {
+            self.match_page(page);
+        }
+    }
+
+    /// Matches a cookie's value against the patterns for the wildcards that cover its name, and for the name itself.
+    fn match_cookie(&mut self, cookie: &RawCookie) {
+        let name = cookie.name().to_ascii_lowercase();
+        for wildcard in &self.rules.cookie_wildcards {
+            if name.starts_with(wildcard.trim_end_matches('*')) {
+                self.match_named("cookies", wildcard, cookie.value());
+            }
+        }
+        self.match_named("cookies", &name, cookie.value());
+    }
+
+    fn match_page(&mut self, page: &Page) {
+        let source = page.text();
+        self.match_text("html", &source);
+
+        // A page that cannot be parsed is judged by its source alone.
+        let Ok(dom) = page.dom() else { return };
+        self.match_text("text", &dom.text(dom.root()));
+        for element in dom.elements(None) {
+            self.match_element(page, dom, element);
+        }
+        self.rules.dom_rules.visit_texts(dom, &source, |pattern, text| self.match_pattern(pattern, text));
+    }
+
+    /// Matches a `script`, `style` or `meta` element. Other elements are left to the selectors.
+    fn match_element(&mut self, page: &Page, dom: &Dom, element: NodeId) {
+        let attribute = |name| dom.attribute(element, name);
+        match dom.tag(element) {
+            "script" => match attribute("src") {
+                Some(link) => {
+                    let resolved = page.resolve(link);
+                    self.match_text("scriptSrc", resolved.as_ref().map_or(link, |url| url.as_str()));
                 }
-                if confidence > known.0 && !excluded.contains(&place) {
-                    known.0 = confidence;
-                    let implied = self.technologies[place].implies.iter();
-                    pending.extend(
-                        implied.map(|(other, most, version)| (*other, (confidence.min(*most), version.clone()))),
-                    );
+                None => self.match_text("scripts", &dom.raw_text(element)),
+            },
+            "style" => self.match_text("css", &dom.raw_text(element)),
+            "meta" => {
+                if let Some(name) = attribute("name").or_else(|| attribute("property")) {
+                    self.match_named("meta", name, attribute("content").unwrap_or_default());
                 }
             }
-            found.retain(|_, (confidence, _)| *confidence > 0);
+            _ => {}
+        }
+    }
+
+    /// Matches `text` against the patterns under a key such as `html`.
+    fn match_text(&mut self, key: &str, text: &str) {
+        for pattern in self.rules.text_patterns[key].candidates(text) {
+            self.match_pattern(pattern, text);
+        }
+    }
+
+    /// Matches `text` against the patterns for `name` under a key such as `headers`.
+    fn match_named(&mut self, key: &'static str, name: &str, text: &str) {
+        let Some(patterns) = self.rules.named_patterns.get(&(key, name.to_ascii_lowercase())) else { return };
+        for pattern in patterns {
+            self.match_pattern(pattern, text);
+        }
+    }
+
+    /// Updates the score of the pattern's technology, if the pattern matches `text`.
+    fn match_pattern(&mut self, pattern: &Pattern, text: &str) {
+        let Some(version) = pattern.match_version(text) else { return };
+        let score = self.scores.entry(pattern.technology).or_default();
+
+        let is_first_match = self.counted_patterns.insert(pattern);
+        if is_first_match {
+            score.confidence = score.confidence.saturating_add(pattern.confidence).min(MAX_CONFIDENCE);
+        }
+        if version.len() > score.version.len() {
+            score.version = version;
         }
     }
 }

@@ -1,12 +1,15 @@
-//! Which technologies a site uses, by rules in Wappalyzer's format. No script is run, so rules that need one are unused.
+//! Detects which technologies a site uses, by rules in Wappalyzer's format.
+//!
+//! No script is run, so rules that need one are unused.
 
 mod detect;
 mod dom;
-mod files;
+mod js_regex;
 mod pattern;
+mod prefilter;
 mod rules;
-mod sieve;
+mod sources;
 
 pub use detect::Evidence;
-pub use files::{download, load};
 pub use rules::Rules;
+pub use sources::{download_rules, load_rules};

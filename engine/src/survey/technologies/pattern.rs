@@ -1,161 +1,153 @@
-//! One pattern: a JavaScript regex, then tags such as `\;version:\1` and `\;confidence:50`.
+//! One pattern of a rule: a JavaScript regex, then tags such as `\;version:\1` and `\;confidence:50`.
+//!
+//! Matching ignores case, and takes linear time or a bounded number of steps.
 
 use regex::{Regex, RegexBuilder};
 
-/// A longer one is something else that the regex has caught.
-const MAX_VERSION: usize = 30;
+use super::js_regex;
 
-pub struct Pattern {
-    /// The place of its technology.
-    pub technology: usize,
+/// The confidence of a certain match, and of a pattern that has no `confidence` tag.
+pub const MAX_CONFIDENCE: u32 = 100;
+
+/// The longest version, in bytes. A longer one is something else that the regex has captured.
+const MAX_VERSION_BYTES: usize = 30;
+
+/// How many capture groups a version template can refer to: `\0` to `\9`.
+const MAX_GROUPS: usize = 10;
+
+const TAG_SEPARATOR: &str = r"\;";
+
+/// A string from a rule, split into its value and its tags.
+pub struct Tagged<'a> {
+    /// The text before the tags: a regex, a selector or a technology's name.
+    pub value: &'a str,
+    /// The `confidence` tag, as a percentage.
     pub confidence: u32,
-    version: Option<String>,
+    /// The `version` tag.
+    pub version: Option<&'a str>,
+}
+
+impl<'a> Tagged<'a> {
+    /// Splits `text`. Unknown tags are ignored.
+    pub fn parse(text: &'a str) -> Self {
+        let value = text.split(TAG_SEPARATOR).next().unwrap_or_default();
+        let find_tag = |prefix: &str| text.split(TAG_SEPARATOR).skip(1).find_map(|tag| tag.strip_prefix(prefix));
+        let confidence = find_tag("confidence:").and_then(|number| number.parse().ok());
+        Self { value, confidence: confidence.unwrap_or(MAX_CONFIDENCE), version: find_tag("version:") }
+    }
+}
+
+/// A compiled pattern.
+pub struct Pattern {
+    /// The index of the technology that a match is evidence of.
+    pub technology: usize,
+    /// What a match adds to the confidence in that technology.
+    pub confidence: u32,
+    /// How the version is made from the regex's capture groups.
+    version_template: Option<String>,
     matcher: Matcher,
 }
 
+/// How a pattern's regex is run.
 enum Matcher {
-    /// The empty regex.
-    Present,
+    /// The regex is empty, so any text matches.
+    Always,
+    /// The regex runs in linear time.
     Linear(Regex),
-    /// It looks around or refers back, and gives up after a bounded number of steps. So it is tried only where the
-    /// second, which is the same without its look-arounds, has matched.
-    Backtracking(fancy_regex::Regex, Option<Regex>),
+    /// The regex has look-arounds or back-references, and gives up after a bounded number of steps.
+    Backtracking {
+        regex: fancy_regex::Regex,
+        /// The same regex without its look-arounds. The slow one is tried only where this one has matched.
+        approximation: Option<Regex>,
+    },
 }
 
-/// The text before the tags, its confidence and its version.
-pub fn untag(text: &str) -> (&str, u32, Option<&str>) {
-    let tag = |name: &str| text.split("\\;").skip(1).find_map(|tag| tag.strip_prefix(name));
-    (
-        text.split("\\;").next().unwrap_or_default(),
-        tag("confidence:").and_then(|number| number.parse().ok()).unwrap_or(100),
-        tag("version:"),
-    )
-}
-
-fn is_count(rest: &str) -> bool {
-    rest.split_once('}').is_some_and(|(inside, _)| {
-        inside.starts_with(|c: char| c.is_ascii_digit())
-            && inside.bytes().all(|byte| byte.is_ascii_digit() || byte == b',')
-    })
-}
-
-/// JavaScript takes much as plain text that Rust refuses, and its classes are ASCII.
-fn translate(source: &str) -> String {
-    let source = source.replace("[^]", r"[\s\S]");
-    let (mut rust, mut in_class, mut rest) = (String::new(), false, source.chars());
-    while let Some(c) = rest.next() {
-        match c {
-            '\\' => match rest.next().unwrap_or('\\') {
-                'w' => rust += "[[:word:]]",
-                'd' => rust += "[0-9]",
-                kept @ ('b' | 'B' | 'D' | 'S' | 'W' | 'f' | 'n' | 'r' | 's' | 't' | 'u' | 'v' | 'x' | '1'..='9') => {
-                    rust.extend(['\\', kept])
-                }
-                plain => rust += &regex::escape(&plain.to_string()),
-            },
-            '-' if in_class
-                && (rust.ends_with(']')
-                    || rust.ends_with(r"\s")
-                    || rest.as_str().starts_with(['-', ']'])
-                    || rust.ends_with('-')) =>
-            {
-                rust += r"\-"
-            }
-            '[' | '&' | '~' if in_class => rust.extend(['\\', c]),
-            '{' if !in_class && !is_count(rest.as_str()) => rust += r"\{",
-            _ => {
-                in_class = (in_class || c == '[') && c != ']';
-                rust.push(c);
-            }
+impl Matcher {
+    /// Compiles a regex that is in Rust's syntax.
+    fn new(source: &str) -> Result<Self, fancy_regex::Error> {
+        if source.is_empty() {
+            return Ok(Self::Always);
         }
-    }
-    rust
-}
-
-/// The same regex less its look-arounds, which matches wherever that does.
-fn without_look_arounds(source: &str) -> String {
-    let (mut kept, mut depth, mut in_class, mut rest) = (String::new(), 0, false, source);
-    while let Some(c) = rest.chars().next() {
-        let length = match c {
-            '\\' => rest.chars().take(2).map(char::len_utf8).sum(),
-            '[' if rest.starts_with("[[:word:]]") => "[[:word:]]".len(),
-            _ => c.len_utf8(),
-        };
-        let opens = c == '(' && !in_class;
-        if opens && (depth > 0 || ["(?=", "(?!", "(?<=", "(?<!"].iter().any(|start| rest.starts_with(start))) {
-            depth += 1;
-            // A count after it must not fall to what came before.
-            kept += if depth == 1 { "(?:)" } else { "" };
+        if let Some(regex) = compile_linear(source) {
+            return Ok(Self::Linear(regex));
         }
-        kept += if depth == 0 { &rest[..length] } else { "" };
-        depth -= usize::from(c == ')' && !in_class && depth > 0);
-        in_class = (in_class || &rest[..length] == "[") && c != ']';
-        rest = &rest[length..];
+        let regex = fancy_regex::Regex::new(&format!("(?i){source}"))?;
+        let approximation = compile_linear(&js_regex::without_look_arounds(source));
+        Ok(Self::Backtracking { regex, approximation })
     }
-    kept
 }
 
-/// A word's edge is ASCII's, as in JavaScript. Unicode's would also be far slower on text that is not ASCII.
-fn linear(source: &str) -> Option<Regex> {
-    let parts: Vec<String> = source.split(r"\\").map(|part| part.replace(r"\b", r"(?-u:\b)")).collect();
-    RegexBuilder::new(&parts.join(r"\\")).case_insensitive(true).build().ok()
+/// Compiles a regex that runs in linear time, or returns `None` if `source` cannot be one.
+fn compile_linear(source: &str) -> Option<Regex> {
+    RegexBuilder::new(&js_regex::with_ascii_word_boundaries(source)).case_insensitive(true).build().ok()
 }
 
 impl Pattern {
+    /// Compiles `text` as a pattern of the technology with this index.
     pub fn new(technology: usize, text: &str) -> Result<Self, fancy_regex::Error> {
-        let (source, confidence, version) = untag(text);
-        let source = translate(source);
-        let matcher = match source.as_str() {
-            "" => Matcher::Present,
-            _ => match linear(&source) {
-                Some(regex) => Matcher::Linear(regex),
-                None => Matcher::Backtracking(
-                    fancy_regex::Regex::new(&format!("(?i){source}"))?,
-                    linear(&without_look_arounds(&source)),
-                ),
-            },
-        };
-        Ok(Self { technology, confidence, version: version.map(str::to_owned), matcher })
+        let tagged = Tagged::parse(text);
+        let matcher = Matcher::new(&js_regex::translate(tagged.value))?;
+        let version_template = tagged.version.map(str::to_owned);
+        Ok(Self { technology, confidence: tagged.confidence, version_template, matcher })
     }
 
-    /// A regex that matches wherever this does.
-    pub fn outline(&self) -> Option<&Regex> {
+    /// Returns a linear-time regex that matches wherever this pattern does, and perhaps elsewhere.
+    pub fn linear_regex(&self) -> Option<&Regex> {
         match &self.matcher {
-            Matcher::Present => None,
+            Matcher::Always => None,
             Matcher::Linear(regex) => Some(regex),
-            Matcher::Backtracking(_, outline) => outline.as_ref(),
+            Matcher::Backtracking { approximation, .. } => approximation.as_ref(),
         }
     }
 
-    /// If it matches, the version, which may be empty.
-    pub fn test(&self, text: &str) -> Option<String> {
-        let groups: Vec<&str> = match (&self.matcher, &self.version) {
-            _ if self.outline().is_some_and(|regex| !regex.is_match(text)) => return None,
-            (Matcher::Present, _) | (Matcher::Linear(_), None) => Vec::new(),
-            (Matcher::Linear(regex), _) => {
-                regex.captures(text)?.iter().map(|group| group.map_or("", |group| group.as_str())).collect()
+    /// Matches the pattern against `text`. If it matches, returns the version, which is empty if none is known.
+    pub fn match_version(&self, text: &str) -> Option<String> {
+        // Most texts do not match, and finding that out is much cheaper without capturing.
+        if let Some(regex) = self.linear_regex()
+            && !regex.is_match(text)
+        {
+            return None;
+        }
+
+        let groups: Vec<&str> = match &self.matcher {
+            Matcher::Always => Vec::new(),
+            Matcher::Linear(_) if self.version_template.is_none() => Vec::new(),
+            Matcher::Linear(regex) => {
+                let captures = regex.captures(text)?;
+                captures.iter().map(|group| group.map_or("", |group| group.as_str())).collect()
             }
-            (Matcher::Backtracking(regex, _), _) => {
-                regex.captures(text).ok()??.iter().map(|group| group.map_or("", |group| group.as_str())).collect()
+            Matcher::Backtracking { regex, .. } => {
+                // A regex that runs out of steps counts as not matching.
+                let Ok(Some(captures)) = regex.captures(text) else { return None };
+                captures.iter().map(|group| group.map_or("", |group| group.as_str())).collect()
             }
         };
-        let mut version = self.version.clone().unwrap_or_default();
-        for (number, group) in groups.iter().enumerate().take(10) {
-            if let Some((start, choice)) = version.split_once(&format!("\\{number}?")) {
-                let (if_set, if_not) = choice.split_once(':').unwrap_or((choice, ""));
-                version = [start, if group.is_empty() { if_not } else { if_set }].concat();
-            }
-            version = version.replace(&format!("\\{number}"), group);
+
+        match &self.version_template {
+            Some(template) => Some(expand_version(template, &groups)),
+            None => Some(String::new()),
         }
-        Some(
-            if version.len() > MAX_VERSION || version.contains('\\') {
-                ""
-            } else {
-                version.trim().trim_end_matches('.')
-            }
-            .to_owned(),
-        )
     }
+}
+
+/// Fills in a version template. The result is empty if it is too long, or refers to a group that does not exist.
+///
+/// `\1` stands for the first group. `\1?a:b` stands for `a` if that group captured anything, and for `b` otherwise.
+fn expand_version(template: &str, groups: &[&str]) -> String {
+    let mut version = template.to_owned();
+    for (number, group) in groups.iter().enumerate().take(MAX_GROUPS) {
+        if let Some((prefix, branches)) = version.split_once(&format!("\\{number}?")) {
+            let (if_captured, if_empty) = branches.split_once(':').unwrap_or((branches, ""));
+            let branch = if group.is_empty() { if_empty } else { if_captured };
+            version = format!("{prefix}{branch}");
+        }
+        version = version.replace(&format!("\\{number}"), group);
+    }
+
+    if version.len() > MAX_VERSION_BYTES || version.contains('\\') {
+        return String::new();
+    }
+    version.trim().trim_end_matches('.').to_owned()
 }
 
 #[cfg(test)]
@@ -179,7 +171,7 @@ mod tests {
             (r"(a)\1\\b", r"aa\b", Some("")),
             (r"a\\b|\bx", r"a\b", Some("")),
         ] {
-            assert_eq!(Pattern::new(0, pattern).unwrap().test(text).as_deref(), version, "{pattern}");
+            assert_eq!(Pattern::new(0, pattern).unwrap().match_version(text).as_deref(), version, "{pattern}");
         }
     }
 }

@@ -9,7 +9,7 @@ mod advice;
 mod changes;
 mod check;
 mod console;
-mod editing;
+mod completions;
 mod errors;
 mod export;
 mod foreground;
@@ -21,7 +21,7 @@ mod report;
 mod run;
 mod signals;
 mod status;
-mod subject;
+mod plugin_target;
 mod summary;
 mod try_page;
 mod ui;
@@ -173,8 +173,8 @@ fn dispatch(command: Command, console: &Console) -> Result<ExitCode> {
         Command::Ui(arguments) => ui::run(&arguments, console),
         Command::Replay(arguments) => replay::run(&arguments, console),
         Command::Plugin(command) => plugin::run(&command),
-        Command::Completions { shell } => editing::completions(shell).map(|()| ExitCode::SUCCESS),
-        Command::Schema => editing::schema().map(|()| ExitCode::SUCCESS),
+        Command::Completions { shell } => completions::completions(shell).map(|()| ExitCode::SUCCESS),
+        Command::Schema => completions::schema().map(|()| ExitCode::SUCCESS),
     }
 }
 

@@ -8,7 +8,7 @@ use anyhow::Result;
 use clap::Subcommand;
 use serde_json::Value;
 
-use super::subject::{self, Subject};
+use super::plugin_target::{self, Subject};
 use super::usage_error;
 use crate::authoring::{self, BUILT, Fixture, FixtureOutput, Language};
 use scrape_core::config::ConfigError;
@@ -179,7 +179,7 @@ fn test(subject: &Subject, update: bool) -> Result<ExitCode> {
 
 fn read(fixture: &Fixture, plugins: &[Plugin], max_body: usize) -> Result<FixtureOutput> {
     let mut found = FixtureOutput::default();
-    for result in subject::extract(plugins, fixture.download(max_body)?, fixture.url().is_some())? {
+    for result in plugin_target::extract(plugins, fixture.download(max_body)?, fixture.url().is_some())? {
         found.add(&result?);
     }
     Ok(found)

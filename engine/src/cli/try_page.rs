@@ -11,7 +11,7 @@ use clap::Args;
 use serde_json::Value;
 use url::Url;
 
-use super::subject::{self, Subject};
+use super::plugin_target::{self, Subject};
 use super::{report_error, usage_error};
 use crate::authoring::{Fixture, FixtureOutput};
 use crate::output;
@@ -125,7 +125,7 @@ fn attempt(arguments: &Arguments, subject: &Subject, fetched: &mut Option<Downlo
 
     let has_address = arguments.url.is_some() || fixture.as_ref().is_none_or(|fixture| fixture.url().is_some());
     let (start, mut found, mut code) = (Instant::now(), FixtureOutput::default(), ExitCode::SUCCESS);
-    let results = subject::extract(&plugins, download.clone(), has_address)?;
+    let results = plugin_target::extract(&plugins, download.clone(), has_address)?;
     let time = text::duration(start.elapsed());
     for result in results {
         match result {

@@ -1,16 +1,26 @@
-//! `engine changes`: how one run differs from another, or one record's history.
+//! `engine changes`: shows how one run differs from another, or one record's history.
+//!
+//! The changes go to stdout, and a closing line that sums them up goes to stderr.
 
 use std::io::{self, BufWriter, Write};
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
-use serde_json::json;
-
-use super::{ConfigArguments, summary, usage_error};
-use crate::monitor::{self, Change, ChangeKind, Diff, Event, RunAnalysis, history};
-use crate::store::{Run, Runs};
+use scrape_core::compare::Row;
 use scrape_core::config::ChangeFields;
-use scrape_core::text::{self, printable};
+use scrape_core::text::{clip, printable};
+use serde_json::{Value, json};
+
+use super::errors::usage_error;
+use super::{ConfigArguments, summary};
+use crate::monitor::{self, Change, ChangeKind, Diff, Event, RunAnalysis, config_warnings, history};
+use crate::store::{Run, Runs};
+use crate::survey::DIFF_RULES;
+
+// Kinds, keys and records come from plugins and may be of any length, so they are clipped to these widths.
+const MAX_KIND_WIDTH: usize = 80;
+const MAX_KIND_AND_KEY_WIDTH: usize = 200;
+const MAX_RECORD_WIDTH: usize = 300;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -36,141 +46,196 @@ pub struct Arguments {
     json: bool,
 }
 
+impl Arguments {
+    /// Returns whether `--kind` lets records of this kind through.
+    fn includes_kind(&self, kind: &str) -> bool {
+        self.kind.as_ref().is_none_or(|wanted| wanted == kind)
+    }
+}
+
+/// Runs the command.
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let runs = arguments.config.stored_run(None)?.1.runs();
+    let runs = {
+        let (_, latest) = arguments.config.stored_run(None)?;
+        latest.runs()
+    };
     let mut change_fields = arguments.config.raw_config()?.change_fields()?;
     if !arguments.fields.is_empty() {
         change_fields.fields.clone_from(&arguments.fields);
     }
+
     let mut stdout = BufWriter::new(io::stdout().lock());
-    let closing = match &arguments.key {
+    let closing_line = match &arguments.key {
         Some(key) => show_history(arguments, &*runs, key, &change_fields, &mut stdout)?,
         None => show_changes(arguments, &*runs, &change_fields, &mut stdout)?,
     };
     stdout.flush()?;
-    tracing::info!("{closing}");
+    tracing::info!("{closing_line}");
     Ok(())
 }
 
-fn numbered(runs: &dyn Runs, number: u32) -> Result<Run> {
-    runs.run(number)?.with_context(|| format!("there is no run {number}"))
-}
-
+/// Prints how a run differs from an earlier one, and returns the closing line.
 fn show_changes(
     arguments: &Arguments,
     runs: &dyn Runs,
     change_fields: &ChangeFields,
-    out: &mut impl Write,
+    out: &mut dyn Write,
 ) -> Result<String> {
     let later = match arguments.run {
-        Some(number) => numbered(runs, number)?,
+        Some(number) => find_run(runs, number)?,
         None => runs.finished(u32::MAX)?.next().context("no run has finished yet")??,
     };
-    let (mut counts, mut carried, mut heading) = ([0; 3], 0, String::new());
-    let mut show = |event: Event| {
-        let Event::Record(change) = event else { return Ok(()) };
-        if !change.counts(change_fields) || arguments.kind.as_ref().is_some_and(|kind| *kind != change.kind) {
-            return Ok(());
-        }
-        counts[change.change as usize] += 1;
-        if arguments.json {
-            return Ok(writeln!(out, "{}", json!(change))?);
-        }
-        let group = format!("{}, {}", change.site, text::clip(&change.kind, 80));
-        if group != heading {
-            writeln!(out, "{}", printable(&group))?;
-            heading = group;
-        }
-        let line = format!("  {:7}  {:44}  {}", change.change.name(), change.label(), change.summary(change_fields));
-        Ok(writeln!(out, "{}", printable(line.trim_end()))?)
-    };
     let analysis = RunAnalysis::stored(runs, later.number)?;
-    if let Some(RunAnalysis { run_stats, .. }) = &analysis {
-        monitor::config_warnings::among(
-            run_stats,
-            arguments.kind.as_deref().into_iter(),
-            arguments.fields.iter().map(String::as_str),
-        )
-        .iter()
-        .for_each(|warning| tracing::warn!("{warning}"));
+    if let Some(analysis) = &analysis {
+        warn_of_unknown_names(arguments, analysis);
     }
-    let earlier = match (arguments.from, analysis) {
-        (Some(from), _) if from == later.number => {
+
+    let mut printer = ChangePrinter { arguments, change_fields, out, counts: [0; 3], heading: String::new() };
+    let mut pending_removals = 0;
+    let earlier_number = if let Some(from) = arguments.from {
+        // Any two runs can be compared, so this comparison is not stored and must be computed.
+        if from == later.number {
             return Err(usage_error("--from names the later run", "name an earlier one"));
         }
-        (Some(from), _) => {
-            let diff =
-                Diff::load(runs, Some(numbered(runs, from)?.number), &later, change_fields, crate::survey::DIFF_RULES)?;
-            diff.records(&mut show, &mut |_| {
-                carried += 1;
-                Ok(())
-            })?;
-            from
-        }
-        (None, Some(RunAnalysis { baseline: Some(baseline), carried: unseen, .. })) => {
-            monitor::events(runs, later.number)?.try_for_each(|event| show(event?))?;
-            carried = unseen;
-            baseline
-        }
-        (None, Some(_)) => {
+        let earlier = find_run(runs, from)?;
+        let diff = Diff::load(runs, Some(earlier.number), &later, change_fields, DIFF_RULES)?;
+        diff.records(&mut |event| printer.print(event), &mut |_| {
+            pending_removals += 1;
+            Ok(())
+        })?;
+        from
+    } else {
+        // A run's changes from its baseline are stored when it finishes.
+        let Some(analysis) = analysis else {
+            bail!("run {} has not finished; to compare what it has so far, add --from", later.number);
+        };
+        let Some(baseline) = analysis.baseline else {
             return Ok(format!("Run {} is the first, so there is nothing to compare it with.", later.number));
+        };
+        for event in monitor::events(runs, later.number)? {
+            printer.print(event?)?;
         }
-        (None, None) => bail!("run {} has not finished; to compare what it has so far, add --from", later.number),
+        pending_removals = analysis.carried;
+        baseline
     };
-    Ok(format!("Run {} against run {earlier}: {}", later.number, summary::change_counts(counts, carried)))
+
+    let counts = summary::change_counts(printer.counts, pending_removals);
+    Ok(format!("Run {} against run {earlier_number}: {counts}", later.number))
 }
 
+fn find_run(runs: &dyn Runs, number: u32) -> Result<Run> {
+    runs.run(number)?.with_context(|| format!("there is no run {number}"))
+}
+
+/// Warns if `--kind` or `--fields` names something that no record of the run has.
+fn warn_of_unknown_names(arguments: &Arguments, analysis: &RunAnalysis) {
+    let kinds = arguments.kind.iter().map(String::as_str);
+    let fields = arguments.fields.iter().map(String::as_str);
+    for warning in config_warnings::among(&analysis.run_stats, kinds, fields) {
+        tracing::warn!("{warning}");
+    }
+}
+
+/// Prints and counts the changes that the user asked for.
+struct ChangePrinter<'a> {
+    arguments: &'a Arguments,
+    change_fields: &'a ChangeFields,
+    out: &'a mut dyn Write,
+    /// How many changes have been printed, indexed by [`ChangeKind`].
+    counts: [u64; 3],
+    /// The site and kind of the last change. Consecutive changes that share them are printed under one heading.
+    heading: String,
+}
+
+impl ChangePrinter<'_> {
+    /// Prints an event if it is a change to a record, and is of a wanted kind and in a wanted field.
+    fn print(&mut self, event: Event) -> Result<()> {
+        let Event::Record(change) = event else { return Ok(()) };
+        if !change.counts(self.change_fields) || !self.arguments.includes_kind(&change.kind) {
+            return Ok(());
+        }
+        self.counts[change.change as usize] += 1;
+
+        if self.arguments.json {
+            writeln!(self.out, "{}", json!(change))?;
+            return Ok(());
+        }
+
+        let heading = format!("{}, {}", change.site, clip(&change.kind, MAX_KIND_WIDTH));
+        if heading != self.heading {
+            writeln!(self.out, "{}", printable(&heading))?;
+            self.heading = heading;
+        }
+        let details = change.summary(self.change_fields);
+        let line = format!("  {:7}  {:44}  {details}", change.change.name(), change.label());
+        writeln!(self.out, "{}", printable(line.trim_end()))?;
+        Ok(())
+    }
+}
+
+/// Prints the history of each record whose key or URL is `wanted`, and returns the closing line.
+///
+/// JSON output has every version of a record. Text has the first version, and then only what changed.
 fn show_history(
     arguments: &Arguments,
     runs: &dyn Runs,
-    key: &str,
+    wanted: &str,
     change_fields: &ChangeFields,
-    out: &mut impl Write,
+    out: &mut dyn Write,
 ) -> Result<String> {
-    let is_wanted = |kind: &str, own: &str, url: &str| {
-        (own == key || url == key) && arguments.kind.as_ref().is_none_or(|wanted| wanted == kind)
-    };
+    let is_wanted =
+        |kind: &str, key: &str, url: &str| (key == wanted || url == wanted) && arguments.includes_kind(kind);
     let histories = history::of(runs, &runs.numbers()?, is_wanted)?;
-    for ((site, kind, key), sightings) in &histories {
-        if !arguments.json {
-            writeln!(out, "{}", printable(&format!("{site}, {}", text::clip(&format!("{kind}, {key}"), 200))))?;
+
+    for ((site, kind, key), versions) in &histories {
+        if arguments.json {
+            for (run, record) in versions {
+                writeln!(out, "{}", json!({ "run": run, "site": site, "kind": kind, "key": key, "record": record }))?;
+            }
+            continue;
         }
-        let mut before = None;
-        for (run, record) in sightings {
-            let verb = if before.is_some() { ChangeKind::Changed } else { ChangeKind::Added };
-            let (site, kind, key) = (site.clone(), kind.clone(), key.clone());
+
+        let kind_and_key = clip(&format!("{kind}, {key}"), MAX_KIND_AND_KEY_WIDTH);
+        writeln!(out, "{}", printable(&format!("{site}, {kind_and_key}")))?;
+        let mut previous: Option<&Row> = None;
+        for (run, record) in versions {
             let change = Change {
-                change: verb,
-                site,
-                kind,
-                key,
-                before: before.replace(record.clone()),
+                change: if previous.is_some() { ChangeKind::Changed } else { ChangeKind::Added },
+                site: site.clone(),
+                kind: kind.clone(),
+                key: key.clone(),
+                before: previous.cloned(),
                 after: Some(record.clone()),
             };
-            if arguments.json {
-                writeln!(
-                    out,
-                    "{}",
-                    json!({ "run": run, "site": change.site, "kind": change.kind, "key": change.key, "record": record })
-                )?;
-            } else if change.counts(change_fields) {
-                let own = record
-                    .iter()
-                    .filter(|(name, _)| change_fields.counts(name))
-                    .map(|(name, value)| (name.clone(), value.clone()));
-                let what = if verb == ChangeKind::Added {
-                    text::clip(&json!(own.collect::<serde_json::Map<_, _>>()).to_string(), 300)
-                } else {
-                    change.summary(change_fields)
-                };
-                let at = record.get("_fetched_at").and_then(|at| at.as_str()).unwrap_or_default();
-                writeln!(out, "{}", printable(&format!("  run {run:<4} {at:.16}  {what}")))?;
+            if change.counts(change_fields) {
+                writeln!(out, "{}", history_line(*run, record, &change, change_fields))?;
             }
+            previous = Some(record);
         }
     }
-    let last = histories.values().filter_map(|sightings| sightings.last()).map(|(run, _)| run).max();
-    Ok(format!(
-        "It was last seen in run {}.",
-        last.with_context(|| format!("no kept run has a record whose key or URL is `{key}`"))?
-    ))
+
+    let last_versions = histories.values().filter_map(|versions| versions.last());
+    let Some(last_run) = last_versions.map(|(run, _)| run).max() else {
+        bail!("no kept run has a record whose key or URL is `{wanted}`");
+    };
+    Ok(format!("It was last seen in run {last_run}."))
+}
+
+/// Describes one version of a record: all its compared fields if it is the first, and otherwise what changed.
+fn history_line(run: u32, record: &Row, change: &Change, change_fields: &ChangeFields) -> String {
+    let details = if change.change == ChangeKind::Added {
+        let mut compared_fields = Row::new();
+        for (name, value) in record {
+            if change_fields.counts(name) {
+                compared_fields.insert(name.clone(), value.clone());
+            }
+        }
+        clip(&Value::Object(compared_fields).to_string(), MAX_RECORD_WIDTH)
+    } else {
+        change.summary(change_fields)
+    };
+
+    // The first 16 characters of a timestamp give the time to the minute.
+    let fetched_at = record.get("_fetched_at").and_then(Value::as_str).unwrap_or_default();
+    printable(&format!("  run {run:<4} {fetched_at:.16}  {details}"))
 }

@@ -1,11 +1,11 @@
-//! `engine check`: everything that `run` checks, with no request and no state.
+//! `engine check`: checks everything that `engine run` checks. It makes no request and touches no state.
 
 use anyhow::Result;
 use clap::Args;
+use scrape_core::text::counted;
 
 use super::ConfigArguments;
 use crate::{Engine, EngineOptions};
-use scrape_core::text::counted;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -13,11 +13,16 @@ pub struct Arguments {
     config: ConfigArguments,
 }
 
+/// Runs the command.
 pub fn run(arguments: &Arguments) -> Result<()> {
+    // Making a job checks the config and loads its plugins.
     let job = Engine::new(EngineOptions::default())?.job(arguments.config.source())?;
     let config = job.config();
-    config.survey.iter().try_for_each(crate::survey::check_files)?;
-    let parts = [
+    if let Some(survey) = &config.survey {
+        crate::survey::check_files(survey)?;
+    }
+
+    let counts = [
         (config.start.seed_count as usize, "seed"),
         (config.start.sitemaps.len(), "sitemap"),
         (config.plugins.len(), "plugin"),
@@ -25,8 +30,12 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         (config.checks.len(), "check"),
         (config.notifications.len(), "webhook"),
     ];
-    let parts: Vec<_> =
-        parts.iter().filter(|(count, _)| *count > 0).map(|(count, noun)| counted(*count as u64, noun)).collect();
-    tracing::info!("{} is valid: {}.", arguments.config.config.display(), parts.join(", "));
+    let mut contents = Vec::new();
+    for (count, noun) in counts {
+        if count > 0 {
+            contents.push(counted(count as u64, noun));
+        }
+    }
+    tracing::info!("{} is valid: {}.", arguments.config.path().display(), contents.join(", "));
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! `engine completions` and `engine schema`: what a shell and an editor need in order to suggest things.
+//! `engine completions`: prints the script with which a shell completes commands and flags.
 
 use std::io::{self, Write};
 
@@ -8,13 +8,11 @@ use clap_complete::Shell;
 
 use super::Cli;
 
-pub fn completions(shell: Shell) -> Result<()> {
-    // The generator panics if it cannot write.
+/// Runs the command.
+pub fn run(shell: Shell) -> Result<()> {
+    // The generator panics if it cannot write, so it is not given stdout, which may be a closed pipe.
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Cli::command(), "engine", &mut script);
-    Ok(io::stdout().write_all(&script)?)
-}
-
-pub fn schema() -> Result<()> {
-    Ok(io::stdout().write_all(include_bytes!("../../assets/config.schema.json"))?)
+    io::stdout().write_all(&script)?;
+    Ok(())
 }

@@ -1,16 +1,18 @@
-//! `engine export`: a stored run's records or page log.
+//! `engine export`: writes a stored run's records, page log or links to stdout, a file or a database.
 
 use std::path::Path;
 
 use anyhow::Result;
 use clap::Args;
-use serde_json::json;
-
-use super::{ConfigArguments, usage_error};
-use crate::output::{self, Rows};
-use crate::store::Part;
 use scrape_core::config::{OutputSpec, Target};
 use scrape_core::text::counted;
+use serde_json::json;
+
+use super::ConfigArguments;
+use super::errors::usage_error;
+use crate::net::postgres;
+use crate::output::{self, Rows};
+use crate::store::{Part, Runs, StoredRun};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -28,79 +30,118 @@ pub struct Arguments {
     /// Every link of every page, from a crawl with keep_links
     #[arg(long, conflicts_with_all = ["kind", "pages"])]
     links: bool,
-    /// Write to this .jsonl, .jsonl.gz, .json, .csv, .parquet, .db or .graphml file, or postgres:// URL, in place of stdout
+    /// Write to this .jsonl, .jsonl.gz, .json, .csv, .parquet, .db or .graphml file, or postgres:// URL, in place of
+    /// stdout
     #[arg(long, value_name = "FILE", default_value = "-", hide_default_value = true)]
     to: String,
 }
 
-const NO_LINKS: &str = "kept no links; set crawl.keep_links = true";
+/// A function that is given each row to export, as JSON.
+type RowVisitor<'a> = &'a mut dyn FnMut(&str) -> Result<()>;
 
-fn export_graph(arguments: &Arguments) -> Result<()> {
-    if arguments.kind.is_some() || arguments.pages {
-        return Err(usage_error("a .graphml file takes all pages and their links", "leave out --kind and --pages"));
-    }
-    let stored = arguments.config.stored_run(arguments.run)?.1;
-    match output::export_graphml(&*stored.runs(), stored.run().number, Path::new(&arguments.to))? {
-        0 => tracing::warn!("run {} {NO_LINKS}", stored.run().number),
-        links => tracing::info!("Wrote {} to {}.", counted(links, "link"), arguments.to),
-    }
-    Ok(())
-}
-
+/// Runs the command.
 pub fn run(arguments: &Arguments) -> Result<()> {
     if arguments.to.to_ascii_lowercase().ends_with(".graphml") {
         return export_graph(arguments);
     }
-    let target = Target::parse(&arguments.to, Path::new(""), crate::net::postgres::check_url)
+
+    let target = Target::parse(&arguments.to, Path::new(""), postgres::check_url)
         .map_err(|(message, help)| usage_error(message, help))?;
     let (name, stored) = arguments.config.stored_run(arguments.run)?;
-    let (runs, number) = (stored.runs(), stored.run().number);
     if target.is_database() {
-        if arguments.links {
-            return Err(usage_error(
-                "a database takes records and pages, but not links",
-                "export them to a .csv or .parquet file",
-            ));
-        }
-        if arguments.pages {
-            return Err(usage_error("a database always gets the page log beside the records", "leave out --pages"));
-        }
-        let spec =
-            OutputSpec { name: String::new(), target: target.clone(), kind: arguments.kind.clone(), upsert: false };
-        output::export_database(spec, &name, runs, number)?;
-        tracing::info!("{target} now holds run {number}.");
-        return Ok(());
-    }
-    let rows = Rows::new(|visit| match arguments {
-        Arguments { pages: true, .. } => runs.each_page(number, |page| visit(&serde_json::to_string(&page)?)),
-        Arguments { links: true, .. } => runs.each_chunk(number, &[Part::Links], |chunk| {
-            let mut all = chunk.links.iter().flat_map(|page| page.links.iter().map(move |link| (&page.url, link)));
-            all.try_for_each(|(from, link)| {
-                visit(
-                    &json!({ "from": from, "to": link.to, "tag": link.tag, "text": link.text, "rel": link.rel })
-                        .to_string(),
-                )
-            })
-        }),
-        Arguments { kind, .. } => runs.each_record(number, |record| {
-            if kind.as_ref().is_none_or(|kind| *kind == record.kind) { visit(&record.json) } else { Ok(()) }
-        }),
-    });
-    output::export_file(&target, &rows)?;
-    let noun = if arguments.pages {
-        "page"
-    } else if arguments.links {
-        "link"
+        export_to_database(arguments, &target, &name, &stored)
     } else {
-        "record"
-    };
-    match &arguments.kind {
-        Some(kind) if rows.count() == 0 => tracing::warn!("run {number} has no record of kind `{kind}`"),
-        _ if rows.count() == 0 && arguments.links => tracing::warn!("run {number} {NO_LINKS}"),
-        _ if target != Target::Stdout => {
-            tracing::info!("Wrote {} to {target}.", counted(rows.count(), noun))
-        }
-        _ => {}
+        export_to_file(arguments, &target, &stored)
+    }
+}
+
+/// Writes a run's pages and the links between them as GraphML.
+fn export_graph(arguments: &Arguments) -> Result<()> {
+    if arguments.kind.is_some() || arguments.pages {
+        return Err(usage_error("a .graphml file takes all pages and their links", "leave out --kind and --pages"));
+    }
+
+    let (_, stored) = arguments.config.stored_run(arguments.run)?;
+    let number = stored.run().number;
+    let link_count = output::export_graphml(&*stored.runs(), number, Path::new(&arguments.to))?;
+    if link_count == 0 {
+        warn_of_no_links(number);
+    } else {
+        tracing::info!("Wrote {} to {}.", counted(link_count, "link"), arguments.to);
     }
     Ok(())
+}
+
+/// Writes a run's records and its page log to a database.
+fn export_to_database(arguments: &Arguments, target: &Target, crawl_name: &str, stored: &StoredRun) -> Result<()> {
+    if arguments.links {
+        let help = "export them to a .csv or .parquet file";
+        return Err(usage_error("a database takes records and pages, but not links", help));
+    }
+    if arguments.pages {
+        return Err(usage_error("a database always gets the page log beside the records", "leave out --pages"));
+    }
+
+    let number = stored.run().number;
+    let spec = OutputSpec { name: String::new(), target: target.clone(), kind: arguments.kind.clone(), upsert: false };
+    output::export_database(spec, crawl_name, stored.runs(), number)?;
+    tracing::info!("{target} now holds run {number}.");
+    Ok(())
+}
+
+/// Writes a run's pages, links or records to a file or to stdout.
+fn export_to_file(arguments: &Arguments, target: &Target, stored: &StoredRun) -> Result<()> {
+    let runs = stored.runs();
+    let number = stored.run().number;
+    let (rows, noun) = if arguments.pages {
+        (Rows::new(|visit| visit_pages(&*runs, number, visit)), "page")
+    } else if arguments.links {
+        (Rows::new(|visit| visit_links(&*runs, number, visit)), "link")
+    } else {
+        (Rows::new(|visit| visit_records(&*runs, number, arguments.kind.as_deref(), visit)), "record")
+    };
+    output::export_file(target, &rows)?;
+
+    let is_empty = rows.count() == 0;
+    if is_empty && let Some(kind) = &arguments.kind {
+        tracing::warn!("run {number} has no record of kind `{kind}`");
+    } else if is_empty && arguments.links {
+        warn_of_no_links(number);
+    } else if *target != Target::Stdout {
+        tracing::info!("Wrote {} to {target}.", counted(rows.count(), noun));
+    }
+    Ok(())
+}
+
+/// Visits each entry of a run's page log.
+fn visit_pages(runs: &dyn Runs, run: u32, visit: RowVisitor) -> Result<()> {
+    runs.each_page(run, |page| visit(&serde_json::to_string(&page)?))
+}
+
+/// Visits each link of each page of a run.
+fn visit_links(runs: &dyn Runs, run: u32, visit: RowVisitor) -> Result<()> {
+    runs.each_chunk(run, &[Part::Links], |chunk| {
+        for page in &chunk.links {
+            for link in &page.links {
+                let row =
+                    json!({ "from": page.url, "to": link.to, "tag": link.tag, "text": link.text, "rel": link.rel });
+                visit(&row.to_string())?;
+            }
+        }
+        Ok(())
+    })
+}
+
+/// Visits each record of a run, or only those of one kind.
+fn visit_records(runs: &dyn Runs, run: u32, kind: Option<&str>, visit: RowVisitor) -> Result<()> {
+    runs.each_record(run, |record| {
+        if kind.is_none_or(|kind| kind == record.kind) {
+            visit(&record.json)?;
+        }
+        Ok(())
+    })
+}
+
+fn warn_of_no_links(run: u32) {
+    tracing::warn!("run {run} kept no links; set crawl.keep_links = true");
 }

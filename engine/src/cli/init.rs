@@ -1,16 +1,17 @@
-//! `engine init`: a first config for a site. It makes no request.
+//! `engine init`: writes a first config for a site. It makes no request and overwrites no file.
 
 use std::fs::File;
 use std::io::{ErrorKind, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::Args;
-
-use super::usage_error;
 use scrape_core::config::seeds;
 use scrape_core::policy::domain::{host_of, without_www};
 use scrape_core::text::quoted;
+use url::Url;
+
+use super::errors::usage_error;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -20,6 +21,7 @@ pub struct Arguments {
     file: Option<PathBuf>,
 }
 
+/// Runs the command.
 pub fn run(arguments: &Arguments) -> Result<()> {
     let url = seeds::parse_url(&arguments.url).map_err(|reason| {
         let help = "give a whole URL, as in: engine init https://shop.example/";
@@ -28,13 +30,28 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     if arguments.url.ends_with(".toml") && !arguments.url.contains("://") {
         return Err(usage_error("the URL comes first", "write: engine init URL FILE"));
     }
-    let site = without_www(host_of(&url)).replace(|c: char| !c.is_ascii_alphanumeric(), "-");
-    let path = arguments.file.clone().unwrap_or_else(|| format!("{}.toml", site.trim_matches('-')).into());
+
+    let path = match &arguments.file {
+        Some(path) => path.clone(),
+        None => default_path(&url),
+    };
     let output = format!("{}.jsonl", path.file_stem().unwrap_or_default().to_string_lossy());
-    // A JSON string is a TOML string too.
-    let string = |text: &str| serde_json::Value::from(text.replace("${", "$${")).to_string();
-    let (seed, output) = (string(url.as_str()), string(&output));
-    let config = format!(
+    write_new_file(&path, &starter_config(&url, &output))?;
+    tracing::info!("Wrote {}. Next: engine run {}", path.display(), quoted(&path.to_string_lossy()));
+    Ok(())
+}
+
+/// Names a config after its site, as in `shop-example.toml`.
+fn default_path(url: &Url) -> PathBuf {
+    let site = without_www(host_of(url)).replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+    PathBuf::from(format!("{}.toml", site.trim_matches('-')))
+}
+
+/// Returns the text of a config that crawls from `seed` and writes records to the file `output`.
+fn starter_config(seed: &Url, output: &str) -> String {
+    let seed = toml_string(seed.as_str());
+    let output = toml_string(output);
+    format!(
         r#"[crawl]
 seeds = [{seed}]
 max_pages = 50                  # enough for a first look; remove it to crawl the whole site
@@ -63,15 +80,25 @@ heading = "h1"
 [[output]]
 path = {output}
 "#
-    );
-    let mut file = match File::create_new(&path) {
+    )
+}
+
+/// Quotes text for a config, so that no `${...}` in it is taken for an environment variable.
+fn toml_string(text: &str) -> String {
+    let escaped = text.replace("${", "$${");
+    // A JSON string is a TOML string too.
+    serde_json::Value::from(escaped).to_string()
+}
+
+/// Writes a file, unless it exists already.
+fn write_new_file(path: &Path, contents: &str) -> Result<()> {
+    let cannot_write = || format!("cannot write {}", path.display());
+    let mut file = match File::create_new(path) {
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {
             let help = "name another file after the URL, as in: engine init URL other.toml";
             return Err(usage_error(format_args!("{} already exists", path.display()), help));
         }
-        file => file.with_context(|| format!("cannot write {}", path.display()))?,
+        result => result.with_context(cannot_write)?,
     };
-    file.write_all(config.as_bytes()).with_context(|| format!("cannot write {}", path.display()))?;
-    tracing::info!("Wrote {}. Next: engine run {}", path.display(), quoted(&path.to_string_lossy()));
-    Ok(())
+    file.write_all(contents.as_bytes()).with_context(cannot_write)
 }

@@ -1,6 +1,8 @@
-//! The command line: one file for each command. Data goes to stdout and everything else to stderr.
+//! The command line, with one file for each command. Data goes to stdout and everything else to stderr.
+//!
+//! Doc comments on the types that derive from clap are the text of `--help`, so notes on those are plain comments.
 
-/// The end of a command's `--help`.
+/// Formats the examples that end a command's `--help`.
 macro_rules! examples {
     ($($line:literal)+) => { concat!("Examples:" $(, "\n  engine ", $line)+) };
 }
@@ -8,37 +10,34 @@ macro_rules! examples {
 mod advice;
 mod changes;
 mod check;
-mod console;
 mod completions;
+mod config_arguments;
+mod console;
 mod errors;
 mod export;
 mod foreground;
 mod init;
 mod plugin;
+mod plugin_target;
+mod plugin_test;
 mod progress;
 mod replay;
 mod report;
 mod run;
+mod schema;
 mod signals;
 mod status;
-mod plugin_target;
 mod summary;
 mod try_page;
 mod ui;
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
-use clap::{Args, Parser, Subcommand};
+use clap::{Parser, Subcommand};
+use config_arguments::ConfigArguments;
 use console::Console;
-use errors::{report_error, usage_error};
-use scrape_core::config::RawConfig;
-use scrape_core::text::quoted;
-
-use crate::ConfigSource;
-use crate::net::postgres;
-use crate::store::StoredRun;
+use errors::report_error;
 
 /// A polite, crash-safe web scraper whose extractors are sandboxed WebAssembly.
 #[derive(Parser)]
@@ -63,13 +62,20 @@ enum Command {
     #[command(after_help = examples!("check shop.toml"))]
     Check(check::Arguments),
     /// Print the records of one page, keeping no state
-    #[command(after_help = examples!("try builtin:product demo.localhost/p/1" "try --css .price demo.localhost/c/kitchen" "try cards.js saved.html --watch"))]
+    #[command(after_help = examples!(
+        "try builtin:product demo.localhost/p/1"
+        "try --css .price demo.localhost/c/kitchen"
+        "try cards.js saved.html --watch"
+    ))]
     Try(try_page::Arguments),
     /// Show the latest run, also while it is running
     #[command(after_help = examples!("status shop.toml --json"))]
     Status(status::Arguments),
     /// Print or save a run's records, page log or links
-    #[command(after_help = examples!("export shop.toml --kind product --to products.csv" "export shop.toml --run 1 --pages"))]
+    #[command(after_help = examples!(
+        "export shop.toml --kind product --to products.csv"
+        "export shop.toml --run 1 --pages"
+    ))]
     Export(export::Arguments),
     /// Show what a run found added, changed or removed, or one record's history
     #[command(after_help = examples!("changes shop.toml --fields price" "changes shop.toml --key DEMO-0002"))]
@@ -88,7 +94,10 @@ enum Command {
     #[command(subcommand)]
     Plugin(plugin::Command),
     /// Print the completion script for a shell
-    #[command(after_help = examples!("completions bash > ~/.local/share/bash-completion/completions/engine" "completions fish > ~/.config/fish/completions/engine.fish"))]
+    #[command(after_help = examples!(
+        "completions bash > ~/.local/share/bash-completion/completions/engine"
+        "completions fish > ~/.config/fish/completions/engine.fish"
+    ))]
     Completions { shell: clap_complete::Shell },
     /// Print the JSON Schema of configs, for an editor
     #[command(after_help = examples!("schema > engine.schema.json"))]
@@ -108,74 +117,77 @@ impl Command {
     }
 }
 
-#[derive(Args)]
-struct ConfigArguments {
-    /// The config file
-    config: PathBuf,
-    /// Override a config key, as in --set crawl.max_pages=10
-    #[arg(long, value_name = "KEY=VALUE")]
-    set: Vec<String>,
-}
-
-impl ConfigArguments {
-    fn source(&self) -> ConfigSource {
-        let mut source = ConfigSource::file(&self.config);
-        for assignment in &self.set {
-            source = source.set(assignment);
-        }
-        source
-    }
-
-    fn raw_config(&self) -> Result<RawConfig> {
-        Ok(self.source().read()?)
-    }
-
-    /// The crawl's name, and the numbered run or the latest.
-    fn stored_run(&self, number: Option<u32>) -> Result<(String, StoredRun)> {
-        let (name, state) = self.raw_config()?.locate(postgres::check_url)?;
-        Ok((name, StoredRun::open(&state, number)?))
-    }
-
-    /// Another command on the same crawl, ready to paste into a shell.
-    fn command(&self, name: &str) -> String {
-        let moves_state =
-            |assignment: &&String| matches!(assignment.split('=').next().map(str::trim), Some("name" | "state"));
-        // A database's URL may hold a password.
-        let shown =
-            |assignment: &String| if assignment.contains("://") { "state=URL".to_owned() } else { quoted(assignment) };
-        let overrides: String =
-            self.set.iter().filter(moves_state).map(|assignment| format!(" --set {}", shown(assignment))).collect();
-        format!("engine {name} {}{overrides}", quoted(&self.config.to_string_lossy()))
-    }
-}
-
-/// Runs the command that this process was started with, and returns its exit status.
+/// Runs the `engine` command line with this process's arguments, and returns the status to exit with.
+///
+/// This is the whole of the `engine` executable, so a program can offer the same commands by returning it from its own
+/// `main`. To crawl from within a program, use [`Engine`](crate::Engine) instead.
+///
+/// ```no_run
+/// fn main() -> std::process::ExitCode {
+///     scrape_engine::main()
+/// }
+/// ```
+///
+/// # Effects on the process
+///
+/// The function blocks until the command has ended. Call it once, as it acts for the whole process:
+///
+/// - It writes data to stdout. It installs a global [`tracing`] subscriber that writes messages to stderr, unless the
+///   program has set one already.
+/// - The commands that crawl, replay or serve the dashboard handle Ctrl-C and SIGTERM. The first signal stops the
+///   command in good order, and the second ends the process at once.
+/// - After `--help`, `--version` or arguments that cannot be parsed, it ends the process and does not return.
+///
+/// # Exit status
+///
+/// | Status | Meaning |
+/// | --- | --- |
+/// | 0 | The command finished. Some pages may have failed. |
+/// | 1 | The command could not do its work, and has printed why. |
+/// | 2 | The arguments, the config or a plugin are invalid. |
+/// | 3 | The run finished, but a `[[check]]` failed. |
+/// | 130, 143 | SIGINT or SIGTERM stopped the command. |
+#[allow(clippy::needless_doctest_main)]
 pub fn main() -> ExitCode {
     let Cli { command, log_format } = Cli::parse();
     let console = Console::install(log_format == "json", command.is_quiet());
-    // Plugins need more stack than the main thread is sure to have.
-    let thread =
-        scrape_sandbox::thread("command").spawn(move || dispatch(command, &console)).context("cannot start a thread");
-    let result = thread.and_then(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-    result.unwrap_or_else(|error| report_error(&error))
+    match dispatch_on_large_stack(command, console) {
+        Ok(code) => code,
+        Err(error) => report_error(&error),
+    }
 }
 
+/// Runs a command on a thread of its own, because plugins need more stack than the main thread is sure to have.
+fn dispatch_on_large_stack(command: Command, console: Console) -> Result<ExitCode> {
+    let builder = scrape_sandbox::thread("command");
+    let thread = builder.spawn(move || dispatch(command, &console)).context("cannot start a thread")?;
+    match thread.join() {
+        Ok(result) => result,
+        Err(panic) => std::panic::resume_unwind(panic),
+    }
+}
+
+/// Runs a command, and returns the status to exit with.
 fn dispatch(command: Command, console: &Console) -> Result<ExitCode> {
     match command {
-        Command::Run(arguments) => run::run(&arguments, console),
-        Command::Init(arguments) => init::run(&arguments).map(|()| ExitCode::SUCCESS),
-        Command::Check(arguments) => check::run(&arguments).map(|()| ExitCode::SUCCESS),
-        Command::Try(arguments) => try_page::run(&arguments),
-        Command::Status(arguments) => status::run(&arguments).map(|()| ExitCode::SUCCESS),
-        Command::Export(arguments) => export::run(&arguments).map(|()| ExitCode::SUCCESS),
-        Command::Changes(arguments) => changes::run(&arguments).map(|()| ExitCode::SUCCESS),
-        Command::Report(arguments) => report::run(&arguments).map(|()| ExitCode::SUCCESS),
-        Command::Ui(arguments) => ui::run(&arguments, console),
-        Command::Replay(arguments) => replay::run(&arguments, console),
-        Command::Plugin(command) => plugin::run(&command),
-        Command::Completions { shell } => completions::completions(shell).map(|()| ExitCode::SUCCESS),
-        Command::Schema => completions::schema().map(|()| ExitCode::SUCCESS),
+        // These commands choose their exit status.
+        Command::Run(arguments) => return run::run(&arguments, console),
+        Command::Try(arguments) => return try_page::run(&arguments),
+        Command::Ui(arguments) => return ui::run(&arguments, console),
+        Command::Replay(arguments) => return replay::run(&arguments, console),
+        Command::Plugin(command) => return plugin::run(&command),
+
+        // These either succeed or return an error.
+        Command::Init(arguments) => init::run(&arguments)?,
+        Command::Check(arguments) => check::run(&arguments)?,
+        Command::Status(arguments) => status::run(&arguments)?,
+        Command::Export(arguments) => export::run(&arguments)?,
+        Command::Changes(arguments) => changes::run(&arguments)?,
+        Command::Report(arguments) => report::run(&arguments)?,
+        Command::Completions { shell } => completions::run(shell)?,
+        Command::Schema => schema::run()?,
     }
+    Ok(ExitCode::SUCCESS)
 }
 
 #[cfg(test)]
@@ -187,7 +199,8 @@ mod tests {
     #[test]
     fn every_command_has_examples_and_they_parse() {
         for command in Cli::command().get_subcommands() {
-            for example in command.get_after_help().unwrap().to_string().lines().skip(1) {
+            let after_help = command.get_after_help().unwrap().to_string();
+            for example in after_help.lines().skip(1) {
                 let words = example.split_whitespace().take_while(|word| *word != ">");
                 assert!(Cli::try_parse_from(words).is_ok(), "{example}");
             }

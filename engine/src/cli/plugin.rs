@@ -1,4 +1,4 @@
-//! `engine plugin`: `new`, `build`, `test` and `inspect`.
+//! `engine plugin`: the commands that start, build, test and inspect a plugin.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -6,14 +6,17 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Subcommand;
-use serde_json::Value;
-
-use super::plugin_target::{self, Subject};
-use super::usage_error;
-use crate::authoring::{self, BUILT, Fixture, FixtureOutput, Language};
 use scrape_core::config::ConfigError;
-use scrape_core::text::{self, counted, printable, quoted};
-use scrape_sandbox::{Plugin, Sandbox, Source, WIT, WasmInfo};
+use scrape_core::text::{self, printable, quoted};
+use scrape_sandbox::{Sandbox, Source, WIT, WasmInfo};
+
+use super::errors::usage_error;
+use super::plugin_target::PluginTarget;
+use super::plugin_test;
+use crate::authoring::{self, BUILT, Language};
+
+/// The width of the column of labels that `engine plugin inspect` prints.
+const LABEL_WIDTH: usize = 11;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -36,8 +39,9 @@ pub enum Command {
     #[command(after_help = examples!("plugin test titles" "plugin test cards.js --update"))]
     Test {
         /// A plugin's folder, a .js or .wasm file, or a config
-        #[arg(value_name = "DIR", default_value = ".")]
-        subject: PathBuf,
+        // The id is visible to users, in the completion script for zsh.
+        #[arg(id = "subject", value_name = "DIR", default_value = ".")]
+        target: PathBuf,
         /// Take what the plugin gives now as what is expected
         #[arg(long)]
         update: bool,
@@ -55,12 +59,14 @@ pub enum Command {
     Wit,
 }
 
+/// Runs the command.
 pub fn run(command: &Command) -> Result<ExitCode> {
     match command {
-        Command::New { folder, lang } => new(folder, *lang)?,
+        Command::New { folder, lang } => create(folder, *lang)?,
         Command::Build { folder } => build(folder)?,
-        Command::Test { subject, update, set } => {
-            return test(&Subject { renders: false, path: subject, overrides: set }, *update);
+        Command::Test { target, update, set } => {
+            let target = PluginTarget { path: target, overrides: set, always_renders: false };
+            return plugin_test::run(&target, *update);
         }
         Command::Inspect { file } => inspect(file)?,
         Command::Wit => io::stdout().write_all(WIT.as_bytes())?,
@@ -68,119 +74,83 @@ pub fn run(command: &Command) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn new(folder: &Path, language: Language) -> Result<()> {
-    if folder.exists()
-        && !folder.read_dir().is_ok_and(|entries| entries.flatten().all(|entry| entry.file_name() == ".git"))
-    {
-        return Err(usage_error(
-            format_args!("{} is there already, and is not an empty folder", folder.display()),
-            "name a new folder",
-        ));
+/// Writes a starter plugin into a new or empty folder.
+fn create(folder: &Path, language: Language) -> Result<()> {
+    if folder.exists() && !is_empty_folder(folder) {
+        let message = format!("{} is there already, and is not an empty folder", folder.display());
+        return Err(usage_error(message, "name a new folder"));
     }
     authoring::scaffold(folder, language)?;
+
     let name = quoted(&folder.to_string_lossy());
     tracing::info!(
-        "Wrote {}. Next:\n  engine plugin build {name}\n  engine plugin test {name}\n  engine try {name} demo.localhost",
+        "Wrote {}. Next:\n  engine plugin build {name}\n  engine plugin test {name}\n  \
+         engine try {name} demo.localhost",
         folder.join(language.main_file()).display()
     );
     Ok(())
 }
 
+/// Returns whether a path is a folder that holds nothing but, perhaps, `.git`.
+fn is_empty_folder(path: &Path) -> bool {
+    let Ok(entries) = path.read_dir() else { return false };
+    entries.flatten().all(|entry| entry.file_name() == ".git")
+}
+
+/// Builds the plugin in a folder, and checks that the engine can use the result.
 fn build(folder: &Path) -> Result<()> {
-    let language = Language::detect(folder).ok_or_else(|| {
+    let Some(language) = Language::detect(folder) else {
         let message =
             format!("{} is not a folder with src/lib.rs, plugin.py, plugin.js or plugin.c in it", folder.display());
-        usage_error(
-            message,
-            "start a plugin with: engine plugin new DIR --lang rust|python|js|c; a lone .js file needs no build",
-        )
-    })?;
+        let help = "start a plugin with: engine plugin new DIR --lang rust|python|js|c; a lone .js file needs no build";
+        return Err(usage_error(message, help));
+    };
     authoring::build(folder, language)?;
-    // This also fills the cache, so the crawl that uses it next need not wait.
-    let size = compile(folder)?.wasm.len();
-    tracing::info!("Built {} ({}).", folder.join(BUILT).display(), text::size(size));
+
+    // This also fills the cache of compiled code, so the crawl that uses the plugin next need not wait.
+    let source = read_and_link(folder)?;
+    tracing::info!("Built {} ({}).", folder.join(BUILT).display(), text::size(source.wasm.len()));
     Ok(())
 }
 
-/// Shows that the engine can link the plugin. Its config is not checked, since it has none here.
-fn compile(path: &Path) -> Result<Source> {
-    let subject = Subject { renders: false, path, overrides: &[] };
-    let (config, problems) = subject.config(None)?;
-    problems.into_result()?;
-    let spec = config.plugins.first().filter(|_| !subject.is_config());
-    let spec = spec
-        .ok_or_else(|| usage_error(format_args!("{} is not a plugin", path.display()), "name a .wasm or .js file"))?;
+/// Reads a plugin's code, and checks that the engine can link it. Its config is not checked, since it has none here.
+fn read_and_link(path: &Path) -> Result<Source> {
+    let target = PluginTarget { path, overrides: &[], always_renders: false };
+    let config = target.config(None)?;
+    let spec = match config.plugins.first() {
+        Some(spec) if !target.is_config() => spec,
+        _ => return Err(usage_error(format_args!("{} is not a plugin", path.display()), "name a .wasm or .js file")),
+    };
+
     let source = Source::read(spec).map_err(ConfigError::from)?;
     source.check_links(spec, &Sandbox::default()).map_err(ConfigError::from)?;
     Ok(source)
 }
 
+/// Prints a plugin's interface version, form, size, exports and imports.
 fn inspect(path: &Path) -> Result<()> {
-    let source = compile(path)?;
-    let outline = WasmInfo::parse(&source.wasm)?;
-    let form = match &source.script_bytes {
-        Some(_) => "a script, run by the engine's QuickJS component",
-        None if outline.is_component => "a component",
-        None => "a core module, which the engine wraps",
+    let source = read_and_link(path)?;
+    let info = WasmInfo::parse(&source.wasm)?;
+    let form = if source.script_bytes.is_some() {
+        "a script, run by the engine's QuickJS component"
+    } else if info.is_component {
+        "a component"
+    } else {
+        "a core module, which the engine wraps"
     };
+
+    // Each item of a list is on its own line, in the column of values.
+    let item_separator = format!("\n{}", " ".repeat(LABEL_WIDTH));
     let rows = [
-        ("interface", outline.interface.unwrap_or_default()),
+        ("interface", info.interface.unwrap_or_default()),
         ("form", form.to_owned()),
         ("size", text::size(source.script_bytes.unwrap_or(source.wasm.len()))),
-        ("exports", outline.exports.join("\n           ")),
-        ("imports", outline.imports.join("\n           ")),
+        ("exports", info.exports.join(&item_separator)),
+        ("imports", info.imports.join(&item_separator)),
     ];
     let mut stdout = io::stdout().lock();
-    Ok(rows.iter().try_for_each(|(label, value)| writeln!(stdout, "{label:<11}{}", printable(value)))?)
-}
-
-fn test(subject: &Subject, update: bool) -> Result<ExitCode> {
-    let (loaded, folder, name) = (subject.load()?, subject.fixtures(), quoted(&subject.path.to_string_lossy()));
-    let pages = Fixture::all_in(&folder)?;
-    if pages.is_empty() {
-        loaded.plugins(None)?;
-        return Err(usage_error(
-            format_args!("there is no fixture in {}", folder.display()),
-            format_args!("save one: engine try {name} URL --save"),
-        ));
+    for (label, value) in rows {
+        writeln!(stdout, "{label:<LABEL_WIDTH$}{}", printable(&value))?;
     }
-    let (mut stdout, mut differing, mut broken) = (io::stdout().lock(), 0, 0);
-    // Loading is the slow part, and most fixtures share a config.
-    let mut current: Option<(Option<Value>, Vec<Plugin>)> = None;
-    for page in &pages {
-        let mut fixture = Fixture::open(page)?;
-        let config = fixture.config().cloned();
-        let (_, plugins) = match current.take_if(|(other, _)| *other == config) {
-            Some(same) => current.insert(same),
-            None => current.insert((config.clone(), loaded.plugins(config.as_ref())?)),
-        };
-        let (into_result, lines) = match read(&fixture, plugins, loaded.config.http.max_body) {
-            Err(error) => ("FAILED", vec![format!("{error:#}")]),
-            Ok(found) => match fixture.differences(&found) {
-                lines if lines.is_empty() => ("ok", lines),
-                lines if update => fixture.update(found).map(|()| ("updated", lines))?,
-                lines => ("DIFFERS", lines),
-            },
-        };
-        differing += u64::from(into_result == "DIFFERS");
-        broken += u64::from(into_result == "FAILED");
-        let details: String = lines.iter().map(|line| format!("\n    {line}")).collect();
-        writeln!(stdout, "{}", printable(&format!("{into_result:<8}{}{details}", page.display())))?;
-    }
-    let all = counted(pages.len() as u64, "fixture");
-    tracing::info!("{} of {all} passed.", pages.len() as u64 - differing - broken);
-    if differing > 0 {
-        tracing::info!(
-            "Changes read from expected to found. If the found results are right: engine plugin test {name} --update"
-        );
-    }
-    Ok(if differing + broken == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
-}
-
-fn read(fixture: &Fixture, plugins: &[Plugin], max_body: usize) -> Result<FixtureOutput> {
-    let mut found = FixtureOutput::default();
-    for result in plugin_target::extract(plugins, fixture.download(max_body)?, fixture.url().is_some())? {
-        found.add(&result?);
-    }
-    Ok(found)
+    Ok(())
 }

@@ -1,158 +1,224 @@
 //! What `engine try` and `engine plugin test` run: a config's plugins, or one plugin on its own.
+//!
+//! A lone plugin is given a generated config with one `[[plugin]]` table, so both cases take the same path from there.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
-use serde_json::Value;
-
-use super::usage_error;
-use crate::authoring::{self, BUILT, Language};
-use crate::net::postgres::check_url;
-use scrape_core::config::ResolveOptions;
-use scrape_core::config::{Config, Problems, RawConfig};
+use anyhow::{Result, anyhow, bail};
+use scrape_core::config::{Config, ConfigError, PluginSpec, Problem, Problems, RawConfig, ResolveOptions};
 use scrape_core::page::{Download, Page};
 use scrape_core::response::status_line;
 use scrape_sandbox::{CallMode, Extraction, Plugin, Sandbox, Source};
+use serde_json::{Value, json};
 
-pub struct Subject<'a> {
+use super::errors::usage_error;
+use crate::authoring::{self, BUILT, Language};
+use crate::net::postgres::check_url;
+
+/// The plugin or config that the user has named on the command line.
+pub struct PluginTarget<'a> {
     /// A config, a script, a `.wasm` file, a plugin's folder or `builtin:NAME`.
     pub path: &'a Path,
     /// The `--set` flags.
     pub overrides: &'a [String],
     /// Whether a URL is rendered even if no `[[render]]` matches it.
-    pub renders: bool,
+    pub always_renders: bool,
 }
 
-pub struct Loaded {
-    pub config: Arc<Config>,
-    sandbox: Sandbox,
-    problems: Problems,
-    is_config: bool,
-}
-
-impl Subject<'_> {
+impl PluginTarget<'_> {
+    /// Returns whether the target is a config, as opposed to a lone plugin.
     pub fn is_config(&self) -> bool {
-        self.path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("toml"))
+        self.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"))
     }
 
-    /// `DIR/fixtures` for a plugin's folder and the files in it, and `fixtures/NAME` beside anything else.
-    pub fn fixtures(&self) -> PathBuf {
+    /// Returns where the target's fixtures are: `DIR/fixtures` for a plugin's folder or the `plugin.*` files in it, and
+    /// `fixtures/NAME` beside anything else.
+    pub fn fixtures_folder(&self) -> PathBuf {
+        if self.path.is_dir() {
+            return self.path.join("fixtures");
+        }
+        let folder = self.path.with_file_name("fixtures");
         let stem = self.path.file_stem().unwrap_or_default().to_string_lossy();
         match stem.trim_start_matches("builtin:") {
-            _ if self.path.is_dir() => self.path.join("fixtures"),
-            "plugin" => self.path.with_file_name("fixtures"),
-            name => self.path.with_file_name("fixtures").join(name),
+            "plugin" => folder,
+            name => folder.join(name),
         }
     }
 
-    /// The files whose change may change the results.
-    pub fn files(&self) -> Vec<PathBuf> {
+    /// Returns the files whose change may change the results.
+    pub fn source_files(&self) -> Vec<PathBuf> {
         if self.path.is_dir() {
-            return if Language::detect(self.path).is_some() {
-                authoring::sources(self.path)
-            } else {
-                vec![self.path.join(BUILT)]
+            return match Language::detect(self.path) {
+                Some(_) => authoring::sources(self.path),
+                None => vec![self.path.join(BUILT)],
             };
         }
-        let specs = self.draft().map(|draft| draft.plugins().0).unwrap_or_default();
-        specs.iter().filter_map(|spec| spec.code.file()).chain([self.path]).map(PathBuf::from).collect()
-    }
 
-    fn draft(&self) -> Result<RawConfig> {
-        if self.is_config() {
-            return Ok(RawConfig::read(self.path, self.overrides)?);
+        let mut files = Vec::new();
+        // Mistakes in the config are reported when it is loaded. It must be watched in any case, to see them fixed.
+        if let Ok(raw_config) = self.raw_config() {
+            let (specs, _) = raw_config.plugins();
+            files.extend(specs.iter().filter_map(|spec| spec.code.file()).map(PathBuf::from));
         }
-        let code = if self.path.is_dir() { self.path.join(BUILT) } else { self.path.to_owned() };
-        if code.extension().is_some_and(|ending| ["py", "c", "rs"].iter().any(|source| ending == *source)) {
-            let help = "name the plugin's folder, which is then built; `engine plugin new` starts one";
-            return Err(usage_error(format_args!("{} must be compiled before it can run", code.display()), help));
-        }
-        let config = serde_json::json!({ "plugin": [{ "path": code.to_string_lossy() }] });
-        let in_its_table = |assignment: &String| match assignment.split(['.', '=']).next().map(str::trim) {
-            Some("config" | "name" | "timeout" | "memory" | "statuses" | "types") => format!("plugin.0.{assignment}"),
-            _ => assignment.clone(),
-        };
-        Ok(RawConfig::from_json(
-            Path::new("the command line"),
-            &config,
-            &self.overrides.iter().map(in_its_table).collect::<Vec<_>>(),
-        )?)
+        files.push(self.path.to_owned());
+        files
     }
 
-    /// The settings for fetching `url`, or for reading a file.
-    pub fn config(&self, url: Option<&str>) -> Result<(Config, Problems)> {
-        let seeds = url.map(|url| [url.to_owned()]);
-        let options = ResolveOptions {
-            seeds: seeds.as_ref().map(|seeds| seeds.as_slice()),
-            renders_all: self.renders && url.is_some(),
-            ..ResolveOptions::new(check_url)
-        };
-        Ok(self.draft()?.resolve(options))
+    /// Returns the settings for fetching `url` or, with `None`, for reading a file.
+    pub fn config(&self, url: Option<&str>) -> Result<Config> {
+        let (config, _) = self.resolve(url)?;
+        Ok(config)
     }
 
-    /// Builds a plugin's folder if that is out of date. No plugin is compiled until a page is read.
-    pub fn load(&self) -> Result<Loaded> {
-        if let Some(language) = Language::detect(self.path).filter(|_| authoring::is_stale(self.path)) {
+    /// Reads the config, after building a plugin's folder if that is out of date. It compiles no plugin yet.
+    pub fn load(&self) -> Result<LoadedTarget> {
+        if let Some(language) = Language::detect(self.path)
+            && authoring::is_stale(self.path)
+        {
             tracing::info!("Building {}.", self.path.display());
             authoring::build(self.path, language)?;
         }
-        let (config, problems) = self.config(None)?;
-        problems.into_result()?;
+
+        let (config, problems) = self.resolve(None)?;
         if config.plugins.is_empty() {
-            return Err(usage_error(
-                format_args!("{} has no [[plugin]]", self.path.display()),
-                "add one, or try a selector with --css",
-            ));
+            let help = "add one, or try a selector with --css";
+            return Err(usage_error(format_args!("{} has no [[plugin]]", self.path.display()), help));
         }
-        Ok(Loaded { config: Arc::new(config), sandbox: Sandbox::default(), problems, is_config: self.is_config() })
+        Ok(LoadedTarget { config, sandbox: Sandbox::default(), problems, is_config: self.is_config() })
+    }
+
+    /// Checks the config, with `url` as its only seed. The returned [`Problems`] can locate later errors in the file.
+    fn resolve(&self, url: Option<&str>) -> Result<(Config, Problems)> {
+        let seeds = url.map(|url| [url.to_owned()]);
+        let options = ResolveOptions {
+            seeds: seeds.as_ref().map(|seeds| seeds.as_slice()),
+            renders_all: self.always_renders && url.is_some(),
+            ..ResolveOptions::new(check_url)
+        };
+        let (config, problems) = self.raw_config()?.resolve(options);
+        problems.into_result()?;
+        Ok((config, problems))
+    }
+
+    /// Reads the config, or generates one for a lone plugin.
+    fn raw_config(&self) -> Result<RawConfig> {
+        if self.is_config() {
+            return Ok(RawConfig::read(self.path, self.overrides)?);
+        }
+
+        let code = if self.path.is_dir() { self.path.join(BUILT) } else { self.path.to_owned() };
+        if needs_build(&code) {
+            let help = "name the plugin's folder, which is then built; `engine plugin new` starts one";
+            return Err(usage_error(format_args!("{} must be compiled before it can run", code.display()), help));
+        }
+
+        let config = json!({ "plugin": [{ "path": code.to_string_lossy() }] });
+        let overrides: Vec<String> = self.overrides.iter().map(|assignment| qualify_override(assignment)).collect();
+        Ok(RawConfig::from_json(Path::new("the command line"), &config, &overrides)?)
     }
 }
 
-impl Loaded {
-    /// A lone plugin's config, if it has been given one.
-    pub fn own_config(&self) -> Option<Value> {
-        let spec = self.config.plugins.first().filter(|spec| !self.is_config && spec.config != "{}")?;
+/// Returns whether a file is source code in a language that the engine cannot run directly.
+fn needs_build(file: &Path) -> bool {
+    let Some(extension) = file.extension() else { return false };
+    matches!(extension.to_str(), Some("py" | "c" | "rs"))
+}
+
+/// Directs a `--set` of a plugin's key, such as `config.currency=EUR`, to the table generated for a lone plugin.
+fn qualify_override(assignment: &str) -> String {
+    let first_key = assignment.split(['.', '=']).next().unwrap_or_default();
+    match first_key.trim() {
+        "config" | "name" | "timeout" | "memory" | "statuses" | "types" => format!("plugin.0.{assignment}"),
+        _ => assignment.to_owned(),
+    }
+}
+
+/// A target whose config is valid and has at least one plugin.
+pub struct LoadedTarget {
+    /// The user's config, or the one generated for a lone plugin.
+    pub config: Config,
+    sandbox: Sandbox,
+    /// Locates a plugin's problems in the config file.
+    problems: Problems,
+    /// Whether the target is a config, as opposed to a lone plugin.
+    is_config: bool,
+}
+
+impl LoadedTarget {
+    /// Returns a lone plugin's config, if `--set` has given it one.
+    pub fn plugin_config(&self) -> Option<Value> {
+        let spec = self.config.plugins.first()?;
+        if self.is_config || spec.config == "{}" {
+            return None;
+        }
         serde_json::from_str(&spec.config).ok()
     }
 
-    /// Compiles the plugins. A lone plugin that has no config of its own takes `fallback`.
-    pub fn plugins(&self, fallback: Option<&Value>) -> Result<Vec<Plugin>> {
+    /// Compiles the plugins. A lone plugin that has no config of its own takes `fallback_config`.
+    pub fn compile_plugins(&self, fallback_config: Option<&Value>) -> Result<Vec<Plugin>> {
         let mut specs = self.config.plugins.clone();
-        if let Some(config) = fallback.filter(|_| !self.is_config && self.own_config().is_none()) {
+        if let Some(config) = fallback_config
+            && !self.is_config
+            && self.plugin_config().is_none()
+        {
             specs[0].config = config.to_string();
         }
-        let load = |spec| Plugin::load(spec, Source::read(spec).map_err(|problem| vec![problem])?, &self.sandbox);
-        let refusal = |problems: Vec<_>| match self.is_config {
-            true => self.problems.to_error(&problems),
-            // The table that was made up for a lone plugin is nothing that its author could mend.
-            false => Problems::default().to_error(&problems),
-        };
-        Ok(specs.iter().map(load).collect::<Result<_, _>>().map_err(refusal)?)
+
+        let mut plugins = Vec::new();
+        for spec in &specs {
+            plugins.push(self.compile_plugin(spec)?);
+        }
+        Ok(plugins)
+    }
+
+    fn compile_plugin(&self, spec: &PluginSpec) -> Result<Plugin, ConfigError> {
+        let source = Source::read(spec).map_err(|problem| self.config_error(&[problem]))?;
+        Plugin::load(spec, source, &self.sandbox).map_err(|problems| self.config_error(&problems))
+    }
+
+    /// Turns a plugin's problems into an error, which points into the config file if there is one.
+    fn config_error(&self, problems: &[Problem]) -> ConfigError {
+        if self.is_config {
+            self.problems.to_error(problems)
+        } else {
+            // A lone plugin's table is generated, so its author could fix nothing there.
+            Problems::default().to_error(problems)
+        }
     }
 }
 
-/// Each plugin's result for a page. `match` counts only if the page's address is known.
-pub fn extract(plugins: &[Plugin], download: Download, has_address: bool) -> Result<Vec<Result<Extraction>>> {
+/// Runs each plugin that applies to a page, and returns their results. A plugin's `match` counts only if the page's
+/// URL is known.
+///
+/// It is an error if no plugin reads the page's status or its media type.
+pub fn extract(plugins: &[Plugin], download: Download, is_url_known: bool) -> Result<Vec<Result<Extraction>>> {
     let page = Arc::new(Page::new(download));
-    let wants = |plugin: &&Plugin| {
-        plugin.reads(page.status, Some(&page.media_type)) && (!has_address || plugin.matches(&page.url))
-    };
-    let run = |plugin: &Plugin| plugin.extract(&page, CallMode::Authoring).map_err(|failure| anyhow!(failure.detail));
-    let results: Vec<_> = plugins.iter().filter(wants).map(run).collect();
-    let (url, status, media_type) = (&page.url, page.status, &page.media_type);
-    match () {
-        () if !results.is_empty() => Ok(results),
-        () if !plugins.iter().any(|plugin| plugin.reads(status, None)) => Err(anyhow!(
-            "{url} answered {}, which a plugin sees only if its `statuses` lists that",
-            status_line(status)
-        )),
-        () if !plugins.iter().any(|plugin| plugin.reads(status, Some(media_type))) => {
-            Err(anyhow!("{url} is {media_type}, which a plugin sees only if its `types` lists that"))
-        }
-        () => {
-            tracing::warn!("no plugin has a `match` that is found in {url}");
-            Ok(results)
+
+    let mut results = Vec::new();
+    for plugin in plugins {
+        let applies = plugin.reads(page.status, Some(&page.media_type)) && (!is_url_known || plugin.matches(&page.url));
+        if applies {
+            let result = plugin.extract(&page, CallMode::Authoring);
+            results.push(result.map_err(|failure| anyhow!(failure.detail)));
         }
     }
+
+    if results.is_empty() {
+        explain_no_plugin(plugins, &page)?;
+    }
+    Ok(results)
+}
+
+/// Says why no plugin applies to a page: in an error if that is its status or media type, and otherwise in a warning.
+fn explain_no_plugin(plugins: &[Plugin], page: &Page) -> Result<()> {
+    let url = &page.url;
+    if !plugins.iter().any(|plugin| plugin.reads(page.status, None)) {
+        bail!("{url} answered {}, which a plugin sees only if its `statuses` lists that", status_line(page.status));
+    }
+    if !plugins.iter().any(|plugin| plugin.reads(page.status, Some(&page.media_type))) {
+        bail!("{url} is {}, which a plugin sees only if its `types` lists that", page.media_type);
+    }
+    tracing::warn!("no plugin has a `match` that is found in {url}");
+    Ok(())
 }

@@ -1,14 +1,14 @@
-//! `engine report`: one run as a page for people.
+//! `engine report`: writes one run as an HTML page. It never overwrites a file that is not a report.
 
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::Args;
+use scrape_core::disk::{self, Readers};
 
 use super::ConfigArguments;
-
 use crate::report;
-use scrape_core::disk::{self, Readers};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -22,21 +22,32 @@ pub struct Arguments {
     to: Option<PathBuf>,
 }
 
+/// Runs the command.
 pub fn run(arguments: &Arguments) -> Result<()> {
     let (name, stored) = arguments.config.stored_run(arguments.run)?;
     let change_fields = arguments.config.raw_config()?.change_fields()?;
-    let page = report::write(&*stored.runs(), stored.run(), &name, &change_fields)?;
-    let path =
-        arguments.to.clone().unwrap_or_else(|| arguments.config.config.with_file_name(format!("{name}-report.html")));
+    let html = report::write(&*stored.runs(), stored.run(), &name, &change_fields)?;
+
+    let path = match &arguments.to {
+        Some(path) => path.clone(),
+        None => arguments.config.path().with_file_name(format!("{name}-report.html")),
+    };
     if path == Path::new("-") {
-        return Ok(std::io::Write::write_all(&mut std::io::stdout(), page.as_bytes())?);
+        io::stdout().write_all(html.as_bytes())?;
+        return Ok(());
     }
-    if !disk::read_up_to(&path, report::OPENING.len()).is_ok_and(|start| start == report::OPENING.as_bytes()) {
+
+    if !is_report(&path) {
         disk::keep_foreign_file(&path)?;
     }
-    disk::create_parent_dir(&path)
-        .and_then(|()| disk::replace(&path, page.as_bytes(), Readers::Anyone))
-        .with_context(|| format!("cannot write {}", path.display()))?;
+    let cannot_write = || format!("cannot write {}", path.display());
+    disk::create_parent_dir(&path).with_context(cannot_write)?;
+    disk::replace(&path, html.as_bytes(), Readers::Anyone).with_context(cannot_write)?;
     tracing::info!("Wrote {}. Open it in a browser.", path.display());
     Ok(())
+}
+
+/// Returns whether the file is an earlier report, which is safe to replace.
+fn is_report(path: &Path) -> bool {
+    disk::read_up_to(path, report::OPENING.len()).is_ok_and(|start| start == report::OPENING.as_bytes())
 }

@@ -35,7 +35,8 @@ pub struct Arguments {
     #[arg(long, value_name = "TIME", value_parser = parse_interval)]
     every: Option<Duration>,
     /// Serve the dashboard, and stay until stopped [default address: 127.0.0.1:7700]
-    #[arg(long, value_name = "ADDR", value_parser = ui::address, num_args = 0..=1, default_missing_value = ui::USUAL_ADDRESS)]
+    #[arg(long, value_name = "ADDR", value_parser = ui::parse_address)]
+    #[arg(num_args = 0..=1, default_missing_value = ui::DEFAULT_ADDRESS)]
     ui: Option<SocketAddr>,
     /// Show only warnings and errors
     #[arg(long, short)]

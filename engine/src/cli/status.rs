@@ -1,13 +1,14 @@
-//! `engine status`: the latest run, read without disturbing it.
+//! `engine status`: shows the latest run. It only reads, so it never disturbs a run in progress.
 
-use std::io::Write;
+use std::io::{self, Write};
 
 use anyhow::Result;
 use clap::Args;
+use scrape_core::text::{counted, printable};
 
 use super::{ConfigArguments, summary};
 use crate::job::status;
-use scrape_core::text;
+use crate::store::StoredRun;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -18,23 +19,34 @@ pub struct Arguments {
     json: bool,
 }
 
+/// Runs the command.
 pub fn run(arguments: &Arguments) -> Result<()> {
     let (name, stored) = arguments.config.stored_run(None)?;
-    let (run, stats) = (stored.run(), &stored.run().stats);
-    let state = status::state(&stored);
-    let text = if arguments.json {
-        status::describe(&name, &stored)?.to_string()
-    } else {
-        let mut lines = vec![format!("Run {} of {name} is {state}: {}.", run.number, summary::counts(stats))];
-        lines.push(format!("Started  {}", run.started_at));
-        lines.extend(run.finished.map(|(at, _)| format!("Finished {at}")));
-        lines.extend((stats.failed() > 0).then(|| format!("Failures\n  {}", summary::failures(stats).join("\n  "))));
-        for worker in stored.runs().workers(run.number)? {
-            let [hosts, pages] =
-                [(worker.hosts, "host"), (worker.fetched, "page")].map(|(count, noun)| text::counted(count, noun));
-            lines.push(format!("Worker   {}: {}, {hosts}, {pages} fetched", worker.name, worker.state));
-        }
-        text::printable(&lines.join("\n"))
-    };
-    Ok(writeln!(std::io::stdout(), "{text}")?)
+    let text =
+        if arguments.json { status::describe(&name, &stored)?.to_string() } else { describe_as_text(&name, &stored)? };
+    writeln!(io::stdout(), "{text}")?;
+    Ok(())
+}
+
+/// Describes a run's state, times, failures and workers, for a person to read.
+fn describe_as_text(name: &str, stored: &StoredRun) -> Result<String> {
+    let run = stored.run();
+    let state = status::state(stored);
+
+    let mut lines = vec![
+        format!("Run {} of {name} is {state}: {}.", run.number, summary::counts(&run.stats)),
+        format!("Started  {}", run.started_at),
+    ];
+    if let Some((finished_at, _)) = run.finished {
+        lines.push(format!("Finished {finished_at}"));
+    }
+    if run.stats.failed() > 0 {
+        lines.push(format!("Failures\n  {}", summary::failures(&run.stats).join("\n  ")));
+    }
+    for worker in stored.runs().workers(run.number)? {
+        let hosts = counted(worker.hosts, "host");
+        let pages = counted(worker.fetched, "page");
+        lines.push(format!("Worker   {}: {}, {hosts}, {pages} fetched", worker.name, worker.state));
+    }
+    Ok(printable(&lines.join("\n")))
 }

@@ -1,137 +1,106 @@
-//! What a run ends by telling the user.
+//! The summary that is printed when a run ends. A section with nothing to say is left out.
+//!
+//! `engine status` and `engine changes` share its wording for counts and failures.
 
+use std::cmp::Reverse;
 use std::fmt::{self, Display, Formatter};
 use std::time::Duration;
 
 use anyhow::Result;
+use scrape_core::compare;
+use scrape_core::config::{Config, OutputSpec};
+use scrape_core::model::{Cause, SiteStats, SkipReason, Stats};
+use scrape_core::text::{clip, counted, duration, grouped};
 
 use super::{ConfigArguments, advice};
 use crate::RunReport;
 use crate::monitor::{RunAnalysis, config_warnings};
-use crate::store::{Cursor, FinishReason, Part, Run, open_history};
-use scrape_core::compare;
-use scrape_core::config::Config;
-use scrape_core::model::{Cause, SiteStats, SkipReason, Stats};
-use scrape_core::text::{clip, counted, duration, grouped};
+use crate::store::{Cursor, FinishReason, Part, Run, Runs, open_history};
 
-const SAMPLES_SHOWN: usize = 3;
-const EXAMPLE_WIDTH: usize = 300;
+/// How many records are shown as samples.
+const MAX_SAMPLES: usize = 3;
+/// How many warnings are listed, and how many failed checks.
+const MAX_LISTED: usize = 20;
+/// The width that a sample record is clipped to.
+const MAX_SAMPLE_WIDTH: usize = 200;
+/// The width that other text from a site or a plugin is clipped to.
+const MAX_EXAMPLE_WIDTH: usize = 300;
 
+/// The summary of a run that has finished or stopped. `Display` gives its text.
 pub struct Summary<'a> {
     config: &'a Config,
     run: &'a Run,
+    /// The run's changes, warnings and failed checks, if it has finished.
     analysis: Option<&'a RunAnalysis>,
+    /// How the user named the crawl, for the commands that the summary suggests.
     arguments: &'a ConfigArguments,
-    sites: &'a [(String, SiteStats)],
+    /// The sites to list, with their counts.
+    busiest_sites: &'a [(String, SiteStats)],
+    /// How many sites there are, including those that are not listed.
     site_count: usize,
+    /// The fields of the first few records, as JSON.
     samples: Vec<String>,
-    /// The login page that a seed was sent to, in a run with no records.
+    /// The login page that a seed was redirected to, in a run with no records.
     login_page: Option<String>,
 }
 
 impl<'a> Summary<'a> {
-    /// Reads what the summary needs from the run's state, besides its report.
+    /// Makes a run's summary. It reads from the run's state what the report does not hold.
     pub fn gather(report: &'a RunReport, arguments: &'a ConfigArguments) -> Result<Self> {
         let RunReport { config, run, busiest_sites, site_count, .. } = report;
-        let analysis = report.analysis.as_ref();
         let runs = open_history(&config.state)?;
-        let (mut samples, mut cursor) = (Vec::new(), Cursor::default());
-        while (samples.len() as u64) < run.stats.records.min(SAMPLES_SHOWN as u64)
-            && let Some(chunk) = runs.read(run.number, &cursor, &[Part::Records])?
-        {
-            let some = chunk.records.iter().take(SAMPLES_SHOWN - samples.len());
-            samples.extend(some.map(|record| compare::own_fields(&compare::row(record))));
-            cursor = chunk.next;
+        let samples = read_samples(&*runs, run)?;
+
+        let may_need_login = run.stats.records == 0 && config.logins.forms.is_empty();
+        let mut login_page = None;
+        if may_need_login && let Some(first_chunk) = runs.read(run.number, &Cursor::default(), &[Part::Pages])? {
+            login_page = advice::login_page(&first_chunk.pages);
         }
-        let is_fruitless = run.stats.records == 0 && config.logins.forms.is_empty();
-        let first = if is_fruitless { runs.read(run.number, &Cursor::default(), &[Part::Pages])? } else { None };
-        let login_page = first.and_then(|chunk| advice::login_page(&chunk.pages));
+
         Ok(Self {
             config,
             run,
-            analysis,
+            analysis: report.analysis.as_ref(),
             arguments,
-            sites: busiest_sites,
+            busiest_sites,
             site_count: *site_count,
             samples,
             login_page,
         })
     }
 
-    /// What `--quiet` still says.
+    /// Returns the warnings that `--quiet` prints in place of the summary.
     pub fn warnings(&self) -> Vec<String> {
-        let failing = self.run.stats.plugins.values().filter(|plugin| plugin.failures.count > 0);
-        let failing = failing.map(|plugin| {
-            format!("{} failed, such as {}", counted(plugin.failures.count, "page"), plugin.failures.example)
-        });
-        let failed_checks = self.failed_checks().into_iter().map(|breach| format!("a check failed: {breach}"));
-        failing.chain(self.doubts()).chain(failed_checks).collect()
+        let mut warnings = Vec::new();
+        for plugin in self.run.stats.plugins.values() {
+            let failures = &plugin.failures;
+            if failures.count > 0 {
+                warnings.push(format!("{} failed, such as {}", counted(failures.count, "page"), failures.example));
+            }
+        }
+        warnings.extend(self.analysis_warnings());
+        for failure in self.failed_checks() {
+            warnings.push(format!("a check failed: {failure}"));
+        }
+        warnings
     }
 
-    fn doubts(&self) -> Vec<String> {
-        first_few(self.analysis.map_or(&[], |analysis| &analysis.warnings))
+    fn analysis_warnings(&self) -> Vec<String> {
+        match self.analysis {
+            Some(analysis) => first_few(&analysis.warnings),
+            None => Vec::new(),
+        }
     }
 
     fn failed_checks(&self) -> Vec<String> {
-        first_few(self.analysis.map_or(&[], |analysis| &analysis.failed_checks))
-    }
-
-    fn changes(&self, f: &mut Formatter) -> fmt::Result {
-        let Some((analysis, baseline)) = self.analysis.and_then(|analysis| Some((analysis, analysis.baseline?))) else {
-            return Ok(());
-        };
-        let mut lines = vec![change_counts(analysis.changes, analysis.carried)];
-        lines.extend((analysis.changes != [0; 3]).then(|| format!("See them: {}", self.arguments.command("changes"))));
-        section(f, &format!("Changes since run {baseline}"), lines)
-    }
-
-    fn sites(&self, f: &mut Formatter) -> fmt::Result {
-        if self.sites.is_empty() {
-            return Ok(());
-        }
-        let width = self.sites.iter().map(|(host, _)| host.len()).max().unwrap_or(0).max(2);
-        writeln!(f, "\nSite{:1$}  {2:>9}  {3:>9}  {4:>9}", "", width - 2, "fetched", "failed", "records")?;
-        for (host, counts) in self.sites {
-            let [fetched, failed, records] = [counts.fetched, counts.failed, counts.records].map(grouped);
-            writeln!(f, "  {host:<width$}  {fetched:>9}  {failed:>9}  {records:>9}")?;
-        }
-        match self.site_count - self.sites.len() {
-            0 => Ok(()),
-            more => writeln!(f, "  and {} more", grouped(more as u64)),
+        match self.analysis {
+            Some(analysis) => first_few(&analysis.failed_checks),
+            None => Vec::new(),
         }
     }
 
-    fn records(&self, f: &mut Formatter) -> fmt::Result {
-        if self.run.stats.records == 0 {
-            let reasons = match &self.login_page {
-                Some(url) => vec![format!(
-                    "A seed redirects to {}. To get past that, add a [[login]] table.",
-                    clip(url, EXAMPLE_WIDTH)
-                )],
-                None if self.run.stats.fetched_any() => advice::why_no_records(self.config, &self.run.stats),
-                None => Vec::new(),
-            };
-            return section(f, "No records", reasons);
-        }
-        section(f, "Sample records", self.samples.iter().map(|sample| clip(sample, 200)).collect())?;
-
-        let kinds = &self.run.stats.kinds;
-        let outputs = self.config.outputs.iter().map(|output| match &output.kind {
-            Some(kind) if kinds.contains_key(kind) || kinds.len() == Stats::MAX_KINDS => {
-                format!("{} (records of kind {kind})", output.target)
-            }
-            Some(kind) => {
-                let found = clip(&kinds.keys().cloned().collect::<Vec<_>>().join(", "), EXAMPLE_WIDTH);
-                format!("{} got nothing: no record is of kind {kind}, only of {found}", output.target)
-            }
-            None => output.target.to_string(),
-        });
-        section(f, "Output", outputs.collect())
-    }
-}
-
-impl Display for Summary<'_> {
-    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+    /// Writes how the run ended, and its totals.
+    fn write_headline(&self, f: &mut Formatter) -> fmt::Result {
         let stats = &self.run.stats;
         let state = match self.run.finished {
             None => "stopped",
@@ -141,95 +110,229 @@ impl Display for Summary<'_> {
         };
         let time = duration(Duration::from_millis(stats.active_ms));
         let replay = if self.run.is_replay { ", a replay," } else { "" };
-        writeln!(f, "\nRun {}{replay} {state} after {time}: {}.", self.run.number, counts(stats))?;
-        self.sites(f)?;
-        section(f, "Failures", failures(stats))?;
-        section(f, "Links left out", skipped_links(stats))?;
-        self.records(f)?;
-        self.changes(f)?;
-        let likely =
-            self.analysis.map(|analysis| config_warnings::likely(&analysis.run_stats, self.config)).unwrap_or_default();
-        section(f, "Warnings", [self.doubts(), likely].concat())?;
-        section(f, "Checks failed", self.failed_checks())?;
-        section(f, "Next", advice::next_steps(self.config, self.run, self.arguments))
+        writeln!(f, "\nRun {}{replay} {state} after {time}: {}.", self.run.number, counts(stats))
+    }
+
+    /// Writes the table of the busiest sites.
+    fn write_sites(&self, f: &mut Formatter) -> fmt::Result {
+        let Some(longest_host) = self.busiest_sites.iter().map(|(host, _)| host.len()).max() else { return Ok(()) };
+        // The hosts are indented by two columns, and the heading, which has four letters, is not.
+        let host_width = longest_host.max(2);
+        let heading_width = host_width + 2;
+
+        writeln!(f, "\n{:<heading_width$}  {:>9}  {:>9}  {:>9}", "Site", "fetched", "failed", "records")?;
+        for (host, counts) in self.busiest_sites {
+            let fetched = grouped(counts.fetched);
+            let failed = grouped(counts.failed);
+            let records = grouped(counts.records);
+            writeln!(f, "  {host:<host_width$}  {fetched:>9}  {failed:>9}  {records:>9}")?;
+        }
+
+        let unlisted = self.site_count - self.busiest_sites.len();
+        if unlisted > 0 {
+            writeln!(f, "  and {} more", grouped(unlisted as u64))?;
+        }
+        Ok(())
+    }
+
+    /// Writes sample records and where the records went, or else why there are none.
+    fn write_records(&self, f: &mut Formatter) -> fmt::Result {
+        if self.run.stats.records == 0 {
+            return write_section(f, "No records", &self.why_no_records());
+        }
+
+        let samples: Vec<_> = self.samples.iter().map(|sample| clip(sample, MAX_SAMPLE_WIDTH)).collect();
+        write_section(f, "Sample records", &samples)?;
+
+        let outputs: Vec<_> = self.config.outputs.iter().map(|output| self.describe_output(output)).collect();
+        write_section(f, "Output", &outputs)
+    }
+
+    fn why_no_records(&self) -> Vec<String> {
+        if let Some(url) = &self.login_page {
+            let url = clip(url, MAX_EXAMPLE_WIDTH);
+            return vec![format!("A seed redirects to {url}. To get past that, add a [[login]] table.")];
+        }
+        if !self.run.stats.fetched_any() {
+            // The run ends in an error that says why nothing was fetched.
+            return Vec::new();
+        }
+        advice::why_no_records(self.config, &self.run.stats)
+    }
+
+    /// Names an output, and points out if its `kind` matched no record.
+    fn describe_output(&self, output: &OutputSpec) -> String {
+        let Some(kind) = &output.kind else { return output.target.to_string() };
+
+        let kinds = &self.run.stats.kinds;
+        // The stats count only so many kinds, so a kind that is missing from a full list may still have records.
+        if kinds.contains_key(kind) || kinds.len() == Stats::MAX_KINDS {
+            return format!("{} (records of kind {kind})", output.target);
+        }
+        let names: Vec<&str> = kinds.keys().map(String::as_str).collect();
+        let found = clip(&names.join(", "), MAX_EXAMPLE_WIDTH);
+        format!("{} got nothing: no record is of kind {kind}, only of {found}", output.target)
+    }
+
+    /// Writes how many records have changed, if there is an earlier run to compare with.
+    fn write_changes(&self, f: &mut Formatter) -> fmt::Result {
+        let Some(analysis) = self.analysis else { return Ok(()) };
+        let Some(baseline) = analysis.baseline else { return Ok(()) };
+
+        let mut lines = vec![change_counts(analysis.changes, analysis.carried)];
+        if analysis.changes.iter().any(|&count| count > 0) {
+            lines.push(format!("See them: {}", self.arguments.command_line("changes")));
+        }
+        write_section(f, &format!("Changes since run {baseline}"), &lines)
+    }
+
+    /// Writes the analysis's warnings, and then likely mistakes in the config.
+    fn write_warnings(&self, f: &mut Formatter) -> fmt::Result {
+        let mut warnings = self.analysis_warnings();
+        if let Some(analysis) = self.analysis {
+            warnings.extend(config_warnings::likely(&analysis.run_stats, self.config));
+        }
+        write_section(f, "Warnings", &warnings)
     }
 }
 
-fn first_few(all: &[impl Display]) -> Vec<String> {
-    const SHOWN: usize = 20;
-    let more = (all.len() > SHOWN)
-        .then(|| format!("and {} more, which `engine report` lists", grouped((all.len() - SHOWN) as u64)));
-    all.iter().take(SHOWN).map(|line| clip(&line.to_string(), EXAMPLE_WIDTH)).chain(more).collect()
+impl Display for Summary<'_> {
+    fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        self.write_headline(f)?;
+        self.write_sites(f)?;
+        write_section(f, "Failures", &failures(&self.run.stats))?;
+        write_section(f, "Links left out", &skipped_links(&self.run.stats))?;
+        self.write_records(f)?;
+        self.write_changes(f)?;
+        self.write_warnings(f)?;
+        write_section(f, "Checks failed", &self.failed_checks())?;
+        write_section(f, "Next", &advice::next_steps(self.config, self.run, self.arguments))
+    }
 }
 
-pub fn change_counts(changes: [u64; 3], carried: u64) -> String {
-    let [added, changed, removed] = changes.map(grouped);
-    let doubt =
-        format!(" {} not seen, which a failure, a limit or a collapse may explain.", counted(carried, "record"));
-    format!("{added} added, {changed} changed, {removed} removed.{}", if carried > 0 { &doubt } else { "" })
+/// Reads a run's first few records, and returns the fields of each as JSON.
+fn read_samples(runs: &dyn Runs, run: &Run) -> Result<Vec<String>> {
+    let wanted = run.stats.records.min(MAX_SAMPLES as u64) as usize;
+    let mut samples = Vec::new();
+    let mut cursor = Cursor::default();
+    while samples.len() < wanted {
+        let Some(chunk) = runs.read(run.number, &cursor, &[Part::Records])? else { break };
+        for record in chunk.records.iter().take(MAX_SAMPLES - samples.len()) {
+            samples.push(compare::own_fields(&compare::row(record)));
+        }
+        cursor = chunk.next;
+    }
+    Ok(samples)
 }
 
+/// Returns a line for each of the first items, and one that counts the rest.
+fn first_few(items: &[impl Display]) -> Vec<String> {
+    let mut lines = Vec::new();
+    for item in items.iter().take(MAX_LISTED) {
+        lines.push(clip(&item.to_string(), MAX_EXAMPLE_WIDTH));
+    }
+    if items.len() > MAX_LISTED {
+        let unlisted = grouped((items.len() - MAX_LISTED) as u64);
+        lines.push(format!("and {unlisted} more, which `engine report` lists"));
+    }
+    lines
+}
+
+/// Describes how many records were added, changed and removed. `pending_removals` counts the records that were not
+/// seen, but are not yet taken to be removed.
+pub fn change_counts(changes: [u64; 3], pending_removals: u64) -> String {
+    let [added, changed, removed] = changes;
+    let mut text = format!("{} added, {} changed, {} removed.", grouped(added), grouped(changed), grouped(removed));
+    if pending_removals > 0 {
+        let records = counted(pending_removals, "record");
+        text += &format!(" {records} not seen, which a failure, a limit or a collapse may explain.");
+    }
+    text
+}
+
+/// Describes a run's totals, as in `12 pages fetched, 1 failed, 30 records`.
 pub fn counts(stats: &Stats) -> String {
-    let queued = if stats.queued() > 0 { format!(", {} still queued", grouped(stats.queued())) } else { String::new() };
-    format!(
-        "{} fetched, {} failed{queued}, {}",
-        counted(stats.fetched, "page"),
-        grouped(stats.failed()),
-        counted(stats.records, "record")
-    )
+    let mut text = format!("{} fetched, {} failed", counted(stats.fetched, "page"), grouped(stats.failed()));
+    if stats.queued() > 0 {
+        text += &format!(", {} still queued", grouped(stats.queued()));
+    }
+    text += &format!(", {}", counted(stats.records, "record"));
+    text
 }
 
+/// Returns the lines of a table of failures by cause.
 pub fn failures(stats: &Stats) -> Vec<String> {
-    // Each plugin gets a line of its own in place of the line for all of them.
-    let by_cause = stats.failures.iter().filter(|(label, _)| label.as_str() != <&str>::from(Cause::Plugin));
-    let by_plugin = stats.plugins.iter().map(|(name, plugin)| (format!("plugin {name}"), &plugin.failures));
-    let all = by_cause.map(|(label, failures)| (label.clone(), failures)).chain(by_plugin);
-    table(all.map(|(label, failures)| (failures.count, label, failures.example.as_str())).collect())
+    let mut rows = Vec::new();
+    for (cause, failures) in &stats.failures {
+        // Each plugin gets a line of its own, in place of one line for all of them.
+        if cause != <&str>::from(Cause::Plugin) {
+            rows.push(TableRow { label: cause.clone(), count: failures.count, example: &failures.example });
+        }
+    }
+    for (name, plugin) in &stats.plugins {
+        let failures = &plugin.failures;
+        rows.push(TableRow { label: format!("plugin {name}"), count: failures.count, example: &failures.example });
+    }
+    format_table(rows)
 }
 
+/// Returns the lines of a table of the links that were not followed, by reason.
 fn skipped_links(stats: &Stats) -> Vec<String> {
-    let label = |rule: SkipReason| match rule {
+    let mut rows = Vec::new();
+    for (reason, links) in &stats.skipped_links.0 {
+        rows.push(TableRow { label: skip_label(*reason).to_owned(), count: links.count, example: &links.example });
+    }
+    format_table(rows)
+}
+
+fn skip_label(reason: SkipReason) -> &'static str {
+    match reason {
         SkipReason::OffSite => "outside allowed_domains",
         SkipReason::Include => "not matching include",
         SkipReason::Exclude => "matching exclude",
         SkipReason::Depth => "past max_depth",
         SkipReason::Nofollow => "on a nofollow page",
         SkipReason::TooLong => "URL longer than 8KB",
-        SkipReason::RepeatingPath => "trap cut: repeating path",
-        SkipReason::GrowingUrl => "trap cut: ever-growing URL",
-        SkipReason::SessionId => "trap cut: session id",
-        SkipReason::Calendar => "trap cut: endless calendar",
-        SkipReason::EndlessPaging => "trap cut: endless paging",
+        SkipReason::RepeatingPath => "trap: repeating path",
+        SkipReason::GrowingUrl => "trap: ever-growing URL",
+        SkipReason::SessionId => "trap: session id",
+        SkipReason::Calendar => "trap: endless calendar",
+        SkipReason::EndlessPaging => "trap: endless paging",
         SkipReason::Login => "for logging in or out",
-        SkipReason::EndlessChain => "trap cut: endless chain",
-    };
-    table(
-        stats
-            .skipped_links
-            .0
-            .iter()
-            .map(|(rule, links)| (links.count, label(*rule).to_owned(), links.example.as_str()))
-            .collect(),
-    )
+        SkipReason::EndlessChain => "trap: endless chain",
+    }
 }
 
-/// Rows of a count, a label and an example, the commonest first.
-fn table(mut rows: Vec<(u64, String, &str)>) -> Vec<String> {
-    rows.retain(|(count, ..)| *count > 0);
-    rows.sort_by_key(|(count, ..)| std::cmp::Reverse(*count));
-    let count_width = rows.first().map_or(0, |(count, ..)| grouped(*count).len());
-    let label_width = rows.iter().map(|(_, label, _)| label.chars().count()).max().unwrap_or(0);
-    let line = |(count, label, example): &(u64, String, &str)| {
-        format!(
-            "{:>count_width$}  {label:<label_width$}  {}{}",
-            grouped(*count),
-            if *count > 1 { "e.g. " } else { "" },
-            clip(example, EXAMPLE_WIDTH)
-        )
-    };
-    rows.iter().map(line).collect()
+/// One cause of failures, or one reason for skipping links.
+struct TableRow<'a> {
+    label: String,
+    count: u64,
+    example: &'a str,
 }
 
-fn section(f: &mut Formatter, title: &str, lines: Vec<String>) -> fmt::Result {
-    if lines.is_empty() { Ok(()) } else { writeln!(f, "\n{title}\n  {}", lines.join("\n  ")) }
+/// Aligns each row's count, label and example, with the commonest row first. Rows with a count of zero are left out.
+fn format_table(mut rows: Vec<TableRow>) -> Vec<String> {
+    rows.retain(|row| row.count > 0);
+    rows.sort_by_key(|row| Reverse(row.count));
+    let Some(commonest) = rows.first() else { return Vec::new() };
+    let count_width = grouped(commonest.count).len();
+    let label_width = rows.iter().map(|row| row.label.chars().count()).max().unwrap_or(0);
+
+    let mut lines = Vec::new();
+    for row in rows {
+        let label = row.label;
+        let count = grouped(row.count);
+        let prefix = if row.count > 1 { "e.g. " } else { "" };
+        let example = clip(row.example, MAX_EXAMPLE_WIDTH);
+        lines.push(format!("{count:>count_width$}  {label:<label_width$}  {prefix}{example}"));
+    }
+    lines
+}
+
+/// Writes a title with its lines indented below it, or nothing if there are no lines.
+fn write_section(f: &mut Formatter, title: &str, lines: &[String]) -> fmt::Result {
+    if lines.is_empty() {
+        return Ok(());
+    }
+    writeln!(f, "\n{title}\n  {}", lines.join("\n  "))
 }

@@ -1,38 +1,46 @@
-//! `engine try`: one page's records, with no state.
+//! `engine try`: prints one page's records, or the elements that a selector matches. It keeps no state.
+//!
+//! A URL is fetched only once, however often `--watch` runs the plugin again.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use clap::Args;
-use serde_json::Value;
-use url::Url;
-
-use super::plugin_target::{self, Subject};
-use super::{report_error, usage_error};
-use crate::authoring::{Fixture, FixtureOutput};
-use crate::output;
-use crate::reload::watch::FileWatcher;
-use crate::{Engine, EngineOptions};
 use scrape_core::config::seeds;
 use scrape_core::html::Selector;
-
 use scrape_core::page::{Download, Page};
 use scrape_core::policy::domain::{host_of, strip_login};
 use scrape_core::response::status_line;
 use scrape_core::text::{self, clip, counted, quoted};
+use scrape_sandbox::Plugin;
+use serde_json::Value;
+use url::Url;
 
-const REQUESTS_SHOWN: usize = 20;
+use super::errors::{report_error, usage_error};
+use super::plugin_target::{self, PluginTarget};
+use crate::authoring::{Fixture, FixtureOutput};
+use crate::reload::watch::FileWatcher;
+use crate::{Engine, EngineOptions, output};
+
+/// How many of the requests that plugins ask for are listed.
+const MAX_REQUESTS_SHOWN: usize = 20;
+/// The width that a listed request is clipped to.
+const MAX_REQUEST_WIDTH: usize = 300;
+/// The length that the name of a fixture is cut to, if it comes from a URL's path.
+const MAX_FIXTURE_NAME_LENGTH: usize = 60;
+/// Endings which show that an argument such as `saved.html` is meant as a file, and not as a domain.
+const FILE_EXTENSIONS: [&str; 8] = [".html", ".htm", ".json", ".xml", ".txt", ".js", ".toml", ".wasm"];
 
 #[derive(Args)]
 #[command(allow_missing_positional = true)]
 pub struct Arguments {
     /// A config, a .js or .wasm file, a plugin's folder, or builtin:NAME
-    #[arg(value_name = "PLUGIN-OR-CONFIG")]
-    subject: Option<PathBuf>,
+    // The id is visible to users, in the completion script for zsh.
+    #[arg(id = "subject", value_name = "PLUGIN-OR-CONFIG")]
+    target: Option<PathBuf>,
     /// The page to read
     #[arg(value_name = "URL-OR-FILE")]
     page: String,
@@ -59,74 +67,181 @@ pub struct Arguments {
     set: Vec<String>,
 }
 
+impl Arguments {
+    /// Finds the mistakes in the arguments that clap cannot.
+    fn validate(&self) -> Result<()> {
+        if self.target.is_none() && self.css.is_none() {
+            let help = "name a plugin or a config first, or give --css SELECTOR";
+            return Err(usage_error("there is nothing to try on the page", help));
+        }
+        if let Some(context) = &self.context
+            && let Err(error) = serde_json::from_str::<Value>(context)
+        {
+            let help = r#"write it as in --context '{"page": 2}'"#;
+            return Err(usage_error(format_args!("--context is not JSON: {error}"), help));
+        }
+        if let Some(css) = &self.css
+            && let Err(reason) = Selector::parse(css)
+        {
+            // Scrapy's selectors end in `::text` or `::attr(...)`.
+            let help = if css.contains("::") {
+                "give the element alone; each match is shown with its text and attributes"
+            } else {
+                "put the selector in single quotes, so that the shell leaves it alone"
+            };
+            return Err(usage_error(reason, help));
+        }
+        Ok(())
+    }
+}
+
+/// Runs the command.
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
-    if arguments.subject.is_none() && arguments.css.is_none() {
-        return Err(usage_error(
-            "there is nothing to try on the page",
-            "name a plugin or a config first, or give --css SELECTOR",
-        ));
-    }
-    if let Some(Err(error)) = arguments.context.as_deref().map(serde_json::from_str::<Value>) {
-        return Err(usage_error(
-            format_args!("--context is not JSON: {error}"),
-            r#"write it as in --context '{"page": 2}'"#,
-        ));
-    }
-    if let Some(Err(reason)) = arguments.css.as_deref().map(Selector::parse) {
-        let help = match arguments.css.as_ref().is_some_and(|css| css.contains("::")) {
-            true => "give the element alone; each match is shown with its text and attributes",
-            false => "put the selector in single quotes, so that the shell leaves it alone",
-        };
-        return Err(usage_error(reason, help));
-    }
+    arguments.validate()?;
+
     // With --css alone, a config is needed only for its defaults.
-    let path = arguments.subject.as_deref().unwrap_or(Path::new("builtin:select"));
-    let subject = Subject { path, overrides: &arguments.set, renders: arguments.render };
-    let (mut fetched, mut watch) = (None, FileWatcher::default());
+    let path = arguments.target.as_deref().unwrap_or(Path::new("builtin:select"));
+    let target = PluginTarget { path, overrides: &arguments.set, always_renders: arguments.render };
+    let mut tester = PageTester { arguments, target, fetched: None };
+    let mut watcher = FileWatcher::default();
     loop {
-        let page_file = Some(PathBuf::from(&arguments.page)).filter(|path| path.is_file());
-        watch.follow(subject.files().into_iter().chain(page_file));
-        match attempt(arguments, &subject, &mut fetched) {
-            Err(error) if arguments.watch && !output::is_closed_pipe(&error) => _ = report_error(&error),
-            result if !arguments.watch || result.is_err() => return result,
-            _ => {}
+        // The files are noted first, so that a change during the attempt is not missed.
+        watcher.follow(tester.watched_files());
+        let result = tester.attempt();
+        if !arguments.watch {
+            return result;
+        }
+
+        if let Err(error) = result {
+            if output::is_closed_pipe(&error) {
+                return Err(error);
+            }
+            // The next change may fix the error, so the command goes on.
+            report_error(&error);
         }
         tracing::info!("Waiting for a change. Ctrl-C ends it.");
-        watch.changes_within(Duration::MAX);
+        watcher.changes_within(Duration::MAX);
         tracing::info!("");
     }
 }
 
-/// A URL is fetched the first time, and a file is read each time.
-fn attempt(arguments: &Arguments, subject: &Subject, fetched: &mut Option<Download>) -> Result<ExitCode> {
-    // A mistake in the plugin is found before any request.
-    let loaded = arguments.css.is_none().then(|| subject.load()).transpose()?;
-    let file = Some(Path::new(&arguments.page)).filter(|path| path.exists());
-    let fixture = file.map(Fixture::open).transpose()?;
-    let plugins =
-        loaded.as_ref().map(|loaded| loaded.plugins(fixture.as_ref().and_then(Fixture::config))).transpose()?;
-    let mut download = match (&fixture, fetched) {
-        (Some(fixture), _) => {
-            let (config, problems) = subject.config(None)?;
-            problems.into_result()?;
-            fixture.download(config.http.max_body)?
-        }
-        (None, Some(download)) => download.clone(),
-        (None, none) => none.insert(fetch(arguments, subject)?).clone(),
-    };
-    if let Some(url) = &arguments.url {
-        download.url = address(url)?;
-        download.requested_url = download.url.to_string();
-    }
-    download.context = arguments.context.clone().or(download.context);
-    let Some((loaded, plugins)) = loaded.zip(plugins) else {
-        return show_matches(arguments.css.as_deref().unwrap_or_default(), download);
-    };
+/// Tries the plugins or the selector on the page, once or after each change.
+struct PageTester<'a> {
+    arguments: &'a Arguments,
+    target: PluginTarget<'a>,
+    /// The response, if the page is a URL and has been fetched.
+    fetched: Option<Download>,
+}
 
-    let has_address = arguments.url.is_some() || fixture.as_ref().is_none_or(|fixture| fixture.url().is_some());
-    let (start, mut found, mut code) = (Instant::now(), FixtureOutput::default(), ExitCode::SUCCESS);
-    let results = plugin_target::extract(&plugins, download.clone(), has_address)?;
-    let time = text::duration(start.elapsed());
+impl PageTester<'_> {
+    /// Returns the files whose change may change the results.
+    fn watched_files(&self) -> Vec<PathBuf> {
+        let mut files = self.target.source_files();
+        let page = Path::new(&self.arguments.page);
+        if page.is_file() {
+            files.push(page.to_owned());
+        }
+        files
+    }
+
+    /// Reads the page, prints the results, and returns the status to exit with.
+    fn attempt(&mut self) -> Result<ExitCode> {
+        let Some(css) = &self.arguments.css else { return self.try_plugins() };
+        let fixture = self.open_fixture()?;
+        let download = self.read_page(fixture.as_ref())?;
+        show_matches(css, download)?;
+        Ok(ExitCode::SUCCESS)
+    }
+
+    /// Runs the plugins on the page, and with `--save` keeps the page as a fixture.
+    fn try_plugins(&mut self) -> Result<ExitCode> {
+        // The plugins are compiled first, so that a mistake in one is found before any request.
+        let loaded = self.target.load()?;
+        let fixture = self.open_fixture()?;
+        let fixture_config = fixture.as_ref().and_then(Fixture::config);
+        let plugins = loaded.compile_plugins(fixture_config)?;
+        let download = self.read_page(fixture.as_ref())?;
+
+        let is_url_known = match &fixture {
+            Some(fixture) => self.arguments.url.is_some() || fixture.url().is_some(),
+            None => true,
+        };
+        let (found, code) = show_results(&plugins, download.clone(), is_url_known)?;
+
+        if self.arguments.save {
+            let config = loaded.plugin_config().or_else(|| fixture_config.cloned());
+            let name = fixture_name(&download.url);
+            let saved = Fixture::save(&self.target.fixtures_folder(), &name, &download, config, found)?;
+            self.report_saved(&saved, code);
+        }
+        Ok(code)
+    }
+
+    /// Opens the page, if it is a file.
+    fn open_fixture(&self) -> Result<Option<Fixture>> {
+        let path = Path::new(&self.arguments.page);
+        if !path.exists() {
+            return Ok(None);
+        }
+        Ok(Some(Fixture::open(path)?))
+    }
+
+    /// Returns the page, with `--url` and `--context` applied. A file is read each time, and a URL is fetched once.
+    fn read_page(&mut self, fixture: Option<&Fixture>) -> Result<Download> {
+        let mut download = if let Some(fixture) = fixture {
+            let config = self.target.config(None)?;
+            fixture.download(config.http.max_body)?
+        } else if let Some(download) = &self.fetched {
+            download.clone()
+        } else {
+            let download = self.fetch()?;
+            self.fetched = Some(download.clone());
+            download
+        };
+
+        if let Some(url) = &self.arguments.url {
+            download.url = parse_url(url)?;
+            download.requested_url = download.url.to_string();
+        }
+        if let Some(context) = &self.arguments.context {
+            download.context = Some(context.clone());
+        }
+        Ok(download)
+    }
+
+    /// Fetches the page with the target's settings.
+    fn fetch(&self) -> Result<Download> {
+        let page = &self.arguments.page;
+        if looks_like_file(page) {
+            let help = "name a saved page, or write a whole URL with https://";
+            return Err(usage_error(format_args!("there is no file {page}"), help));
+        }
+        let url = parse_url(page)?;
+        let config = self.target.config(Some(page))?;
+        Engine::new(EngineOptions::default())?.download(config, url)
+    }
+
+    /// Says where a fixture has been saved, and how to test with it. `code` is the status of the plugins' run.
+    fn report_saved(&self, saved: &Fixture, code: ExitCode) {
+        let expectation = if code == ExitCode::SUCCESS {
+            "with these results as the expected ones"
+        } else {
+            "on which the plugin fails; once it is fixed, take its results with --update"
+        };
+        let test_command = format!("engine plugin test {}", quoted(&self.target.path.to_string_lossy()));
+        tracing::info!("Saved {}, {expectation}. To check them: {test_command}", saved.page.display());
+    }
+}
+
+/// Runs plugins on a page and prints their records, errors and requests. Returns what they found, and the status to
+/// exit with.
+fn show_results(plugins: &[Plugin], download: Download, is_url_known: bool) -> Result<(FixtureOutput, ExitCode)> {
+    let started_at = Instant::now();
+    let results = plugin_target::extract(plugins, download, is_url_known)?;
+    let elapsed = text::duration(started_at.elapsed());
+
+    let mut found = FixtureOutput::default();
+    let mut code = ExitCode::SUCCESS;
     for result in results {
         match result {
             Ok(extraction) => {
@@ -136,27 +251,44 @@ fn attempt(arguments: &Arguments, subject: &Subject, fetched: &mut Option<Downlo
             Err(error) => code = report_error(&error),
         }
     }
-    for request in found.requests.iter().take(REQUESTS_SHOWN) {
-        tracing::info!("It would request {}", clip(&serde_json::Value::from(request.clone()).to_string(), 300));
+
+    for request in found.requests.iter().take(MAX_REQUESTS_SHOWN) {
+        let json = Value::from(request.clone()).to_string();
+        tracing::info!("It would request {}", clip(&json, MAX_REQUEST_WIDTH));
     }
     if code == ExitCode::SUCCESS {
-        let [records, requests] = [found.records.len(), found.requests.len()].map(|count| count as u64);
-        tracing::info!("{} and {}, in {time}.", counted(records, "record"), counted(requests, "request"));
+        let records = counted(found.records.len() as u64, "record");
+        let requests = counted(found.requests.len() as u64, "request");
+        tracing::info!("{records} and {requests}, in {elapsed}.");
     }
-    if arguments.save {
-        let config = loaded.own_config().or_else(|| fixture.as_ref()?.config().cloned());
-        let saved = Fixture::save(&subject.fixtures(), &name_for(&download.url), &download, config, found)?;
-        let test = format!("engine plugin test {}", quoted(&subject.path.to_string_lossy()));
-        let expects = match code == ExitCode::SUCCESS {
-            true => "with these results as the expected ones",
-            false => "on which the plugin fails; once it is mended, take its results with --update",
-        };
-        tracing::info!("Saved {}, {expects}. To check them: {test}", saved.page.display());
-    }
-    Ok(code)
+    Ok((found, code))
 }
 
-fn address(text: &str) -> Result<Url> {
+/// Prints the elements of a page that match a selector.
+fn show_matches(css: &str, download: Download) -> Result<()> {
+    if !(200..300).contains(&download.status) {
+        tracing::warn!("{} answered {}", download.url, status_line(download.status));
+    }
+
+    let elements = Page::new(download).describe_matches(css, usize::MAX)?;
+    let mut stdout = io::stdout().lock();
+    for element in &elements {
+        writeln!(stdout, "{element}")?;
+    }
+
+    if elements.is_empty() {
+        tracing::info!(
+            "Nothing matches. What scripts add in a browser is not in the page that the engine gets, unless you add \
+             --render."
+        );
+    } else {
+        tracing::info!("Found {}.", counted(elements.len() as u64, "element"));
+    }
+    Ok(())
+}
+
+/// Parses a URL or a domain from the command line, and removes any user name and password from it.
+fn parse_url(text: &str) -> Result<Url> {
     let help = "write a whole URL, such as https://shop.example/";
     let mut url = seeds::parse_url(text)
         .map_err(|reason| usage_error(format_args!("`{text}` cannot be used: {reason}"), help))?;
@@ -164,48 +296,30 @@ fn address(text: &str) -> Result<Url> {
     Ok(url)
 }
 
-fn fetch(arguments: &Arguments, subject: &Subject) -> Result<Download> {
-    let text = &arguments.page;
-    let first = text.split('/').next().unwrap_or_default();
-    let is_file_name = [".html", ".htm", ".json", ".xml", ".txt", ".js", ".toml", ".wasm"]
-        .iter()
-        .any(|ending| first.ends_with(ending));
-    if !text.contains("://") && (is_file_name || !first.trim_matches('.').contains(['.', ':'])) {
-        return Err(usage_error(
-            format_args!("there is no file {text}"),
-            "name a saved page, or write a whole URL with https://",
-        ));
+/// Returns whether an argument is more likely a mistyped path than a URL without its scheme.
+fn looks_like_file(text: &str) -> bool {
+    if text.contains("://") {
+        return false;
     }
-    let url = address(text)?;
-    let (config, problems) = subject.config(Some(text))?;
-    problems.into_result()?;
-    Engine::new(EngineOptions::default())?.download(config, url)
+    let first_segment = text.split('/').next().unwrap_or_default();
+    let has_file_extension = FILE_EXTENSIONS.iter().any(|extension| first_segment.ends_with(extension));
+    let could_be_host = first_segment.trim_matches('.').contains(['.', ':']);
+    has_file_extension || !could_be_host
 }
 
-fn show_matches(css: &str, download: Download) -> Result<ExitCode> {
-    if !(200..300).contains(&download.status) {
-        tracing::warn!("{} answered {}", download.url, status_line(download.status));
-    }
-    let found = Page::new(download).describe_matches(css, usize::MAX)?;
-    let mut stdout = io::stdout().lock();
-    found.iter().try_for_each(|element| writeln!(stdout, "{element}"))?;
-    tracing::info!("{}", match found.len() {
-        0 => "Nothing matches. What scripts add in a browser is not in the page that the engine gets, unless you add --render.".to_owned(),
-        count => format!("Found {}.", counted(count as u64, "element")),
-    });
-    Ok(ExitCode::SUCCESS)
-}
-
-/// `c-kitchen-page-2`
-fn name_for(url: &Url) -> String {
+/// Names a fixture after its URL: `/c/kitchen?page=2` gives `c-kitchen-page-2`. A home page is named after its host.
+fn fixture_name(url: &Url) -> String {
+    let is_separator = |c: char| !c.is_ascii_alphanumeric();
     let path = url.path().trim_end_matches(".html").trim_end_matches(".json");
-    let words = [path, url.query().unwrap_or_default()]
-        .into_iter()
-        .flat_map(|part| part.split(|c: char| !c.is_ascii_alphanumeric()));
-    let name = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-");
-    if name.is_empty() {
-        host_of(url).replace(|c: char| !c.is_ascii_alphanumeric(), "-")
-    } else {
-        format!("{name:.60}")
+    let query = url.query().unwrap_or_default();
+
+    let pieces = path.split(is_separator).chain(query.split(is_separator));
+    let words: Vec<&str> = pieces.filter(|piece| !piece.is_empty()).collect();
+    if words.is_empty() {
+        return host_of(url).replace(is_separator, "-");
     }
+    let mut name = words.join("-");
+    // The name is ASCII, so it can be cut at any byte.
+    name.truncate(MAX_FIXTURE_NAME_LENGTH);
+    name
 }

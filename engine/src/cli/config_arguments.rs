@@ -1,0 +1,67 @@
+//! The arguments that name a crawl: its config file and any `--set` overrides. Most commands start with them.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::Args;
+use scrape_core::config::RawConfig;
+use scrape_core::text::quoted;
+
+use crate::ConfigSource;
+use crate::net::postgres;
+use crate::store::StoredRun;
+
+// A crawl's config, as the user gave it on the command line.
+#[derive(Args)]
+pub struct ConfigArguments {
+    /// The config file
+    config: PathBuf,
+    /// Override a config key, as in --set crawl.max_pages=10
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+}
+
+impl ConfigArguments {
+    /// Returns the path of the config file.
+    pub fn path(&self) -> &Path {
+        &self.config
+    }
+
+    /// Returns the config file with its overrides, in the form that a job is made from.
+    pub fn source(&self) -> ConfigSource {
+        let mut source = ConfigSource::file(&self.config);
+        for assignment in &self.set {
+            source = source.set(assignment);
+        }
+        source
+    }
+
+    /// Reads the config without checking all of it, for commands that only look at stored runs.
+    pub fn raw_config(&self) -> Result<RawConfig> {
+        Ok(self.source().read()?)
+    }
+
+    /// Returns the crawl's name, and its run with this number or else its latest run.
+    pub fn stored_run(&self, number: Option<u32>) -> Result<(String, StoredRun)> {
+        let (name, state) = self.raw_config()?.locate(postgres::check_url)?;
+        let stored = StoredRun::open(&state, number)?;
+        Ok((name, stored))
+    }
+
+    /// Returns a line that runs another command on the same crawl, ready to paste into a shell.
+    ///
+    /// It repeats only the overrides that decide where the crawl's state is.
+    pub fn command_line(&self, command: &str) -> String {
+        let mut line = format!("engine {command} {}", quoted(&self.config.to_string_lossy()));
+        for assignment in &self.set {
+            let key = assignment.split('=').next().unwrap_or_default();
+            if !matches!(key.trim(), "name" | "state") {
+                continue;
+            }
+            // A database's URL may hold a password.
+            let shown = if assignment.contains("://") { "state=URL".to_owned() } else { quoted(assignment) };
+            line += &format!(" --set {shown}");
+        }
+        line
+    }
+}

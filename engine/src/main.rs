@@ -1,16 +1,24 @@
+//! The `engine` executable. It sets up the allocator, which a library must not choose, and leaves the rest to
+//! [`scrape_engine::main`].
+
+use std::process::ExitCode;
+
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// By default freed memory is held for a second, in which a fast crawl frees a sixth of its peak.
+/// Makes the allocator return freed memory to the system sooner. By default it holds freed memory for a second, and in
+/// that time a fast crawl frees a sixth of its peak.
 #[allow(unsafe_code)]
 fn return_memory_sooner() {
     /// `mi_option_purge_delay` in mimalloc.h. The bindings do not name it, which is why their version is pinned.
-    const PURGE_DELAY_MS: libmimalloc_sys::mi_option_t = 15;
-    // SAFETY: setting an option is unsafe only beside other threads, and there are none yet.
-    unsafe { libmimalloc_sys::mi_option_set(PURGE_DELAY_MS, 100) }
+    const PURGE_DELAY_OPTION: libmimalloc_sys::mi_option_t = 15;
+    const PURGE_DELAY_MS: std::ffi::c_long = 100;
+
+    // SAFETY: setting an option is unsafe only while other threads run, and there are none yet.
+    unsafe { libmimalloc_sys::mi_option_set(PURGE_DELAY_OPTION, PURGE_DELAY_MS) }
 }
 
-fn main() -> std::process::ExitCode {
+fn main() -> ExitCode {
     return_memory_sooner();
     scrape_engine::main()
 }

@@ -19,6 +19,6 @@ pub fn tools(names: &str) -> Option<String> {
     let reason = String::from_utf8_lossy(&found.stderr);
     assert!(std::env::var_os("CI").is_none(), "{reason}");
     // The test runner would hide what `eprintln!` writes.
-    write!(std::io::stderr(), "SKIPPED: {reason}").unwrap();
+    std::io::stderr().write_all(format!("SKIPPED: {reason}").as_bytes()).unwrap();
     None
 }

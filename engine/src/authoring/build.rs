@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use anyhow::{Context, Result};
 use scrape_core::disk::{self, Readers};
 
-use super::{BUILT, Language, files, toolchains};
+use super::{Language, WASM_FILE_NAME, files, toolchains};
 
 const SOURCE_EXTENSIONS: [&str; 7] = ["rs", "py", "js", "mjs", "c", "h", "wit"];
 /// The folders that hold build results, installed packages and test data, and so no sources.
@@ -21,13 +21,13 @@ pub fn build(folder: &Path, language: Language) -> Result<()> {
         files::write_sdk(&folder, language)?;
     }
 
-    let temporary = folder.join(format!(".{BUILT}.{}", std::process::id()));
+    let temporary = folder.join(format!(".{WASM_FILE_NAME}.{}", std::process::id()));
     let compiled = compile_and_read(&folder, language, &temporary);
     // A toolchain that fails may still have left a file.
     disk::if_present(fs::remove_file(&temporary))?;
     let wasm = compiled?;
 
-    let path = folder.join(BUILT);
+    let path = folder.join(WASM_FILE_NAME);
     disk::replace(&path, &wasm, Readers::Anyone).with_context(|| format!("cannot write {}", path.display()))
 }
 
@@ -50,7 +50,7 @@ fn compile_and_read(folder: &Path, language: Language, output: &Path) -> Result<
 
 /// Returns whether the plugin has never been built, or has a source file that is newer than its build.
 pub fn is_stale(folder: &Path) -> bool {
-    let Some(built_at) = modified_time(&folder.join(BUILT)) else { return true };
+    let Some(built_at) = modified_time(&folder.join(WASM_FILE_NAME)) else { return true };
     sources(folder).iter().filter_map(|source| modified_time(source)).any(|modified_at| modified_at > built_at)
 }
 

@@ -128,7 +128,7 @@ impl FixtureOutput {
 impl Fixture {
     /// Returns the paths of the saved pages in a folder, sorted by name. It fails unless each `.expected.json` file
     /// belongs to exactly one page.
-    pub fn all_in(folder: &Path) -> Result<Vec<PathBuf>> {
+    pub fn list_pages(folder: &Path) -> Result<Vec<PathBuf>> {
         let entries =
             disk::if_present(fs::read_dir(folder)).with_context(|| format!("cannot list {}", folder.display()))?;
         let Some(entries) = entries else { return Ok(Vec::new()) };
@@ -215,9 +215,10 @@ impl Fixture {
     /// Reads and decompresses the page's file, under the same limit as a body from the network.
     fn read_body(&self, headers: &HeaderMap, max_body: usize) -> Result<Vec<u8>> {
         let path = self.page.display();
-        let limit = BodyLimit(max_body, "http.max_body");
+        let limit = BodyLimit { max_bytes: max_body, name: "http.max_body" };
         let saved = disk::read_up_to(&self.page, max_body + 1).with_context(|| format!("cannot read {path}"))?;
-        let body = if saved.len() > max_body { Err(limit.passed()) } else { decompress_whole(headers, &saved, limit) };
+        let body =
+            if saved.len() > max_body { Err(limit.exceeded_error()) } else { decompress_whole(headers, &saved, limit) };
         body.map_err(|error| anyhow!("cannot read {path}: {}", error.failure.detail))
     }
 

@@ -14,7 +14,7 @@ pub use files::scaffold;
 pub use fixture::{Fixture, FixtureOutput};
 
 /// The name of the file that a build writes into the plugin's folder.
-pub const BUILT: &str = "plugin.wasm";
+pub const WASM_FILE_NAME: &str = "plugin.wasm";
 
 /// A language that plugins can be written in.
 #[derive(Clone, Copy, Debug, PartialEq, ValueEnum)]

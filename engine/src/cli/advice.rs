@@ -150,7 +150,7 @@ fn how_to_continue(run: &Run) -> Option<&'static str> {
 /// Suggests rendering if pages seem to be built by scripts, and either there are no records or those pages are at least
 /// a tenth of all.
 fn rendering_step(config: &Config, stats: &Stats) -> Option<String> {
-    let script_pages = &stats.shells;
+    let script_pages = &stats.script_only_pages;
     let is_significant = stats.records == 0 || script_pages.count * 10 >= stats.fetched;
     if script_pages.count == 0 || !is_significant {
         return None;

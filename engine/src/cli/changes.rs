@@ -85,7 +85,7 @@ fn show_changes(
         Some(number) => find_run(runs, number)?,
         None => runs.finished(u32::MAX)?.next().context("no run has finished yet")??,
     };
-    let analysis = RunAnalysis::stored(runs, later.number)?;
+    let analysis = RunAnalysis::load(runs, later.number)?;
     if let Some(analysis) = &analysis {
         warn_of_unknown_names(arguments, analysis);
     }
@@ -99,7 +99,7 @@ fn show_changes(
         }
         let earlier = find_run(runs, from)?;
         let diff = Diff::load(runs, Some(earlier.number), &later, change_fields, DIFF_RULES)?;
-        diff.records(&mut |event| printer.print(event), &mut |_| {
+        diff.each_record_change(&mut |event| printer.print(event), &mut |_| {
             pending_removals += 1;
             Ok(())
         })?;
@@ -115,7 +115,7 @@ fn show_changes(
         for event in monitor::events(runs, later.number)? {
             printer.print(event?)?;
         }
-        pending_removals = analysis.carried;
+        pending_removals = analysis.pending_removals;
         baseline
     };
 
@@ -131,7 +131,7 @@ fn find_run(runs: &dyn Runs, number: u32) -> Result<Run> {
 fn warn_of_unknown_names(arguments: &Arguments, analysis: &RunAnalysis) {
     let kinds = arguments.kind.iter().map(String::as_str);
     let fields = arguments.fields.iter().map(String::as_str);
-    for warning in config_warnings::among(&analysis.run_stats, kinds, fields) {
+    for warning in config_warnings::unknown_names(&analysis.run_stats, kinds, fields) {
         tracing::warn!("{warning}");
     }
 }
@@ -151,7 +151,7 @@ impl ChangePrinter<'_> {
     /// Prints an event if it is a change to a record, and is of a wanted kind and in a wanted field.
     fn print(&mut self, event: Event) -> Result<()> {
         let Event::Record(change) = event else { return Ok(()) };
-        if !change.counts(self.change_fields) || !self.arguments.includes_kind(&change.kind) {
+        if !change.is_significant(self.change_fields) || !self.arguments.includes_kind(&change.kind) {
             return Ok(());
         }
         self.counts[change.change as usize] += 1;
@@ -185,7 +185,7 @@ fn show_history(
 ) -> Result<String> {
     let is_wanted =
         |kind: &str, key: &str, url: &str| (key == wanted || url == wanted) && arguments.includes_kind(kind);
-    let histories = history::of(runs, &runs.numbers()?, is_wanted)?;
+    let histories = history::load(runs, &runs.numbers()?, is_wanted)?;
 
     for ((site, kind, key), versions) in &histories {
         if arguments.json {
@@ -207,7 +207,7 @@ fn show_history(
                 before: previous.cloned(),
                 after: Some(record.clone()),
             };
-            if change.counts(change_fields) {
+            if change.is_significant(change_fields) {
                 writeln!(out, "{}", history_line(*run, record, &change, change_fields))?;
             }
             previous = Some(record);
@@ -226,7 +226,7 @@ fn history_line(run: u32, record: &Row, change: &Change, change_fields: &ChangeF
     let details = if change.change == ChangeKind::Added {
         let mut compared_fields = Row::new();
         for (name, value) in record {
-            if change_fields.counts(name) {
+            if change_fields.includes(name) {
                 compared_fields.insert(name.clone(), value.clone());
             }
         }

@@ -159,7 +159,7 @@ pub fn main() -> ExitCode {
 
 /// Runs a command on a thread of its own, because plugins need more stack than the main thread is sure to have.
 fn dispatch_on_large_stack(command: Command, console: Console) -> Result<ExitCode> {
-    let builder = scrape_sandbox::thread("command");
+    let builder = scrape_sandbox::thread_builder("command");
     let thread = builder.spawn(move || dispatch(command, &console)).context("cannot start a thread")?;
     match thread.join() {
         Ok(result) => result,

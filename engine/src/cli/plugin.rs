@@ -13,7 +13,7 @@ use scrape_sandbox::{Sandbox, Source, WIT, WasmInfo};
 use super::errors::usage_error;
 use super::plugin_target::PluginTarget;
 use super::plugin_test;
-use crate::authoring::{self, BUILT, Language};
+use crate::authoring::{self, Language, WASM_FILE_NAME};
 
 /// The width of the column of labels that `engine plugin inspect` prints.
 const LABEL_WIDTH: usize = 11;
@@ -39,8 +39,7 @@ pub enum Command {
     #[command(after_help = examples!("plugin test titles" "plugin test cards.js --update"))]
     Test {
         /// A plugin's folder, a .js or .wasm file, or a config
-        // The id is visible to users, in the completion script for zsh.
-        #[arg(id = "subject", value_name = "DIR", default_value = ".")]
+        #[arg(value_name = "DIR", default_value = ".")]
         target: PathBuf,
         /// Take what the plugin gives now as what is expected
         #[arg(long)]
@@ -109,7 +108,7 @@ fn build(folder: &Path) -> Result<()> {
 
     // This also fills the cache of compiled code, so the crawl that uses the plugin next need not wait.
     let source = read_and_link(folder)?;
-    tracing::info!("Built {} ({}).", folder.join(BUILT).display(), text::size(source.wasm.len()));
+    tracing::info!("Built {} ({}).", folder.join(WASM_FILE_NAME).display(), text::size(source.wasm.len()));
     Ok(())
 }
 
@@ -123,7 +122,7 @@ fn read_and_link(path: &Path) -> Result<Source> {
     };
 
     let source = Source::read(spec).map_err(ConfigError::from)?;
-    source.check_links(spec, &Sandbox::default()).map_err(ConfigError::from)?;
+    source.check_linking(spec, &Sandbox::default()).map_err(ConfigError::from)?;
     Ok(source)
 }
 

@@ -13,7 +13,7 @@ use scrape_sandbox::{CallMode, Extraction, Plugin, Sandbox, Source};
 use serde_json::{Value, json};
 
 use super::errors::usage_error;
-use crate::authoring::{self, BUILT, Language};
+use crate::authoring::{self, Language, WASM_FILE_NAME};
 use crate::net::postgres::check_url;
 
 /// The plugin or config that the user has named on the command line.
@@ -51,7 +51,7 @@ impl PluginTarget<'_> {
         if self.path.is_dir() {
             return match Language::detect(self.path) {
                 Some(_) => authoring::sources(self.path),
-                None => vec![self.path.join(BUILT)],
+                None => vec![self.path.join(WASM_FILE_NAME)],
             };
         }
 
@@ -97,7 +97,7 @@ impl PluginTarget<'_> {
             ..ResolveOptions::new(check_url)
         };
         let (config, problems) = self.raw_config()?.resolve(options);
-        problems.into_result()?;
+        problems.check()?;
         Ok((config, problems))
     }
 
@@ -107,7 +107,7 @@ impl PluginTarget<'_> {
             return Ok(RawConfig::read(self.path, self.overrides)?);
         }
 
-        let code = if self.path.is_dir() { self.path.join(BUILT) } else { self.path.to_owned() };
+        let code = if self.path.is_dir() { self.path.join(WASM_FILE_NAME) } else { self.path.to_owned() };
         if needs_build(&code) {
             let help = "name the plugin's folder, which is then built; `engine plugin new` starts one";
             return Err(usage_error(format_args!("{} must be compiled before it can run", code.display()), help));
@@ -197,7 +197,8 @@ pub fn extract(plugins: &[Plugin], download: Download, is_url_known: bool) -> Re
 
     let mut results = Vec::new();
     for plugin in plugins {
-        let applies = plugin.reads(page.status, Some(&page.media_type)) && (!is_url_known || plugin.matches(&page.url));
+        let applies =
+            plugin.accepts(page.status, Some(&page.media_type)) && (!is_url_known || plugin.matches(&page.url));
         if applies {
             let result = plugin.extract(&page, CallMode::Authoring);
             results.push(result.map_err(|failure| anyhow!(failure.detail)));
@@ -213,10 +214,10 @@ pub fn extract(plugins: &[Plugin], download: Download, is_url_known: bool) -> Re
 /// Says why no plugin applies to a page: in an error if that is its status or media type, and otherwise in a warning.
 fn explain_no_plugin(plugins: &[Plugin], page: &Page) -> Result<()> {
     let url = &page.url;
-    if !plugins.iter().any(|plugin| plugin.reads(page.status, None)) {
+    if !plugins.iter().any(|plugin| plugin.accepts(page.status, None)) {
         bail!("{url} answered {}, which a plugin sees only if its `statuses` lists that", status_line(page.status));
     }
-    if !plugins.iter().any(|plugin| plugin.reads(page.status, Some(&page.media_type))) {
+    if !plugins.iter().any(|plugin| plugin.accepts(page.status, Some(&page.media_type))) {
         bail!("{url} is {}, which a plugin sees only if its `types` lists that", page.media_type);
     }
     tracing::warn!("no plugin has a `match` that is found in {url}");

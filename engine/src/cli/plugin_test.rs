@@ -55,7 +55,7 @@ pub fn run(target: &PluginTarget, update: bool) -> Result<ExitCode> {
     let loaded = target.load()?;
     let name = quoted(&target.path.to_string_lossy());
     let folder = target.fixtures_folder();
-    let pages = Fixture::all_in(&folder)?;
+    let pages = Fixture::list_pages(&folder)?;
     if pages.is_empty() {
         // A plugin that does not compile is the more useful error.
         loaded.compile_plugins(None)?;

@@ -155,9 +155,9 @@ fn eta(snapshot: &Snapshot, speed: f64) -> String {
             let limit = if is_full { "http.concurrency" } else { "rate.host_concurrency" };
             eta_at_speed(snapshot, speed, limit)
         }
-        Bottleneck::Rate { host, rate, setter } => {
+        Bottleneck::Rate { host, rate, source } => {
             let rate = describe_rate(*rate);
-            let limit = match setter {
+            let limit = match source {
                 RateSource::Config => format!("rate.per_host ({rate} for {host})"),
                 RateSource::Overload => format!("rate.adaptive (slowed to {rate} for {host})"),
                 RateSource::CrawlDelay => format!("the Crawl-delay of {host} ({rate})"),

@@ -26,7 +26,7 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<()> {
     let (name, stored) = arguments.config.stored_run(arguments.run)?;
     let change_fields = arguments.config.raw_config()?.change_fields()?;
-    let html = report::write(&*stored.runs(), stored.run(), &name, &change_fields)?;
+    let html = report::render(&*stored.runs(), stored.run(), &name, &change_fields)?;
 
     let path = match &arguments.to {
         Some(path) => path.clone(),
@@ -38,7 +38,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     }
 
     if !is_report(&path) {
-        disk::keep_foreign_file(&path)?;
+        disk::back_up_existing_file(&path)?;
     }
     let cannot_write = || format!("cannot write {}", path.display());
     disk::create_parent_dir(&path).with_context(cannot_write)?;
@@ -49,5 +49,5 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 
 /// Returns whether the file is an earlier report, which is safe to replace.
 fn is_report(path: &Path) -> bool {
-    disk::read_up_to(path, report::OPENING.len()).is_ok_and(|start| start == report::OPENING.as_bytes())
+    disk::read_up_to(path, report::HTML_PREFIX.len()).is_ok_and(|start| start == report::HTML_PREFIX.as_bytes())
 }

@@ -179,7 +179,7 @@ impl<'a> Summary<'a> {
         let Some(analysis) = self.analysis else { return Ok(()) };
         let Some(baseline) = analysis.baseline else { return Ok(()) };
 
-        let mut lines = vec![change_counts(analysis.changes, analysis.carried)];
+        let mut lines = vec![change_counts(analysis.changes, analysis.pending_removals)];
         if analysis.changes.iter().any(|&count| count > 0) {
             lines.push(format!("See them: {}", self.arguments.command_line("changes")));
         }
@@ -190,7 +190,7 @@ impl<'a> Summary<'a> {
     fn write_warnings(&self, f: &mut Formatter) -> fmt::Result {
         let mut warnings = self.analysis_warnings();
         if let Some(analysis) = self.analysis {
-            warnings.extend(config_warnings::likely(&analysis.run_stats, self.config));
+            warnings.extend(config_warnings::likely_mistakes(&analysis.run_stats, self.config));
         }
         write_section(f, "Warnings", &warnings)
     }
@@ -218,7 +218,7 @@ fn read_samples(runs: &dyn Runs, run: &Run) -> Result<Vec<String>> {
     while samples.len() < wanted {
         let Some(chunk) = runs.read(run.number, &cursor, &[Part::Records])? else { break };
         for record in chunk.records.iter().take(MAX_SAMPLES - samples.len()) {
-            samples.push(compare::own_fields(&compare::row(record)));
+            samples.push(compare::fields_json(&compare::row(record)));
         }
         cursor = chunk.next;
     }
@@ -245,7 +245,7 @@ pub fn change_counts(changes: [u64; 3], pending_removals: u64) -> String {
     let mut text = format!("{} added, {} changed, {} removed.", grouped(added), grouped(changed), grouped(removed));
     if pending_removals > 0 {
         let records = counted(pending_removals, "record");
-        text += &format!(" {records} not seen, which a failure, a limit or a collapse may explain.");
+        text += &format!(" {records} not seen, which a failure, a limit or a sharp drop may explain.");
     }
     text
 }

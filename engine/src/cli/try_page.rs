@@ -38,8 +38,7 @@ const FILE_EXTENSIONS: [&str; 8] = [".html", ".htm", ".json", ".xml", ".txt", ".
 #[command(allow_missing_positional = true)]
 pub struct Arguments {
     /// A config, a .js or .wasm file, a plugin's folder, or builtin:NAME
-    // The id is visible to users, in the completion script for zsh.
-    #[arg(id = "subject", value_name = "PLUGIN-OR-CONFIG")]
+    #[arg(value_name = "PLUGIN-OR-CONFIG")]
     target: Option<PathBuf>,
     /// The page to read
     #[arg(value_name = "URL-OR-FILE")]
@@ -106,7 +105,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let mut watcher = FileWatcher::default();
     loop {
         // The files are noted first, so that a change during the attempt is not missed.
-        watcher.follow(tester.watched_files());
+        watcher.set_files(tester.watched_files());
         let result = tester.attempt();
         if !arguments.watch {
             return result;
@@ -120,7 +119,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
             report_error(&error);
         }
         tracing::info!("Waiting for a change. Ctrl-C ends it.");
-        watcher.changes_within(Duration::MAX);
+        watcher.wait_for_change(Duration::MAX);
         tracing::info!("");
     }
 }
@@ -245,7 +244,7 @@ fn show_results(plugins: &[Plugin], download: Download, is_url_known: bool) -> R
     for result in results {
         match result {
             Ok(extraction) => {
-                io::stdout().write_all(&output::lines(&extraction.records))?;
+                io::stdout().write_all(&output::to_json_lines(&extraction.records))?;
                 found.add(&extraction);
             }
             Err(error) => code = report_error(&error),

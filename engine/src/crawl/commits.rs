@@ -48,7 +48,7 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
         if !S::IS_SHARED {
             self.stats.add(&commit.result.change);
         }
-        if commit.result.new_hosts {
+        if commit.result.has_new_hosts {
             self.may_lease = true;
         }
         for fingerprint in commit.result.seen {

@@ -22,7 +22,7 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
     /// Takes the frontier's steps until none is due or there is no room. It returns when the next is due, if it knows.
     pub(super) async fn start_what_is_due(&mut self) -> Result<Option<Instant>> {
         // New hosts join the busy ones at once. Past this many, they wait until the frontier has none that is ready.
-        if self.may_lease && self.frontier.held() < HOSTS_PER_LEASE {
+        if self.may_lease && self.frontier.host_count() < HOSTS_PER_LEASE {
             self.lease_hosts().await?;
         }
         while self.may_start_more() {
@@ -101,7 +101,7 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
         let now = Instant::now();
         let wall_clock = Timestamp::now();
         for lease in leases {
-            self.frontier.hold(lease, now, wall_clock);
+            self.frontier.add_host(lease, now, wall_clock);
         }
         Ok(())
     }

@@ -42,7 +42,7 @@ impl ExtractionPool {
                     _ = catch_unwind(AssertUnwindSafe(work));
                 }
             };
-            scrape_sandbox::thread("extractor").spawn(take_work).context("cannot start a thread")?;
+            scrape_sandbox::thread_builder("extractor").spawn(take_work).context("cannot start a thread")?;
         }
         Ok(Self { queue, thread_count })
     }

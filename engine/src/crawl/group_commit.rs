@@ -103,7 +103,7 @@ impl GroupCommit {
     /// Starts to commit the batch, and begins a new one. No other commit may be running.
     pub fn start<S: Store>(&mut self, store: &Arc<S>, now: Instant) {
         let mut batch = std::mem::take(&mut self.batch);
-        batch.active = now - self.last_started_at;
+        batch.active_time = now - self.last_started_at;
         self.last_started_at = now;
         self.batch_bytes = 0;
         self.due_at = None;

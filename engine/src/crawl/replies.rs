@@ -61,7 +61,9 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
     /// Runs stage 7.
     fn on_attempt(&mut self, task: Box<Task>, result: FetchResult, now: Instant) {
         // The frontier keeps a task that it will try again.
-        let Some(task) = self.frontier.visited(task, result.outcome, result.failure.as_ref(), now) else { return };
+        let Some(task) = self.frontier.fetch_finished(task, result.outcome, result.failure.as_ref(), now) else {
+            return;
+        };
 
         let classified = pipeline::classify(&self.context, &task, result);
         if let Some(host) = classified.adopted_host {
@@ -76,7 +78,7 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
         match next {
             NextStage::Enrich(result) => self.start_look_ups(task, result),
             NextStage::Process(result) => self.extraction.submit(task, result),
-            NextStage::Commit(outcome) => self.add_outcome(outcome, fetched_depth),
+            NextStage::Commit(outcome) => self.add_outcome(*outcome, fetched_depth),
         }
     }
 
@@ -110,7 +112,7 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
         if !self.context.config.crawl.robots && !matches!(reply, RobotsReply::Redirect(_)) {
             reply = RobotsReply::Rules(Robots::default());
         }
-        self.frontier.robots_replied(task, outcome, reply, now);
+        self.frontier.robots_finished(task, outcome, reply, now);
     }
 
     /// Adds a page that has been read to the next commit, and suspends its host if a plugin keeps failing there.

@@ -27,7 +27,7 @@ pub async fn commit_seeds(
     let start = &context.config.start;
     let seed_file = unseen_seed_file(context, store).await?;
     let urls_in_file = match seed_file {
-        Some(_) => Some(start.listed()?),
+        Some(_) => Some(start.file_seeds()?),
         None => None,
     };
     let seed_urls = start.seeds().iter().cloned().map(Ok).chain(urls_in_file.into_iter().flatten());

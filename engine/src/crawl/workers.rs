@@ -33,7 +33,7 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
         for (host, backlog) in update.arrivals {
             self.frontier.supply(host, Vec::new(), backlog, now);
         }
-        self.frontier.share(update.surplus, update.rate_share, is_idle, now);
+        self.frontier.rebalance(update.hosts_to_release, update.rate_share, is_idle, now);
         self.adopt_hosts().await?;
 
         // The outputs also write what the other workers have committed.
@@ -44,7 +44,7 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
 
     /// Brings the hosts that other workers' seeds have redirected to into scope.
     pub(super) async fn adopt_hosts(&self) -> Result<()> {
-        for host in self.store.adoptions().await? {
+        for host in self.store.new_adopted_hosts().await? {
             self.context.scope.adopt(&host);
         }
         Ok(())

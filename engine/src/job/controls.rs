@@ -1,6 +1,6 @@
 //! Steering a job from outside, and what the job knows of its present and last run.
 
-use scrape_core::config::{SLOWEST_RATE, seeds};
+use scrape_core::config::{MIN_RATE, seeds};
 use scrape_core::model::Timestamp;
 use scrape_core::policy::domain::strip_login;
 use scrape_core::policy::traps::MAX_URL_BYTES;
@@ -76,7 +76,7 @@ impl JobControls {
     ///
     /// It fails with [`Error::InvalidArgument`] for a rate of less than one request a day.
     pub fn set_rate(&self, host: &str, rate: Option<f64>) -> Result<(), Error> {
-        if rate.is_some_and(|rate| !rate.is_finite() || rate < SLOWEST_RATE) {
+        if rate.is_some_and(|rate| !rate.is_finite() || rate < MIN_RATE) {
             return Err(Error::InvalidArgument("a rate must be at least one request a day".to_owned()));
         }
         self.crawl.send_modify(|controls| {

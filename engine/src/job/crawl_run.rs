@@ -19,8 +19,8 @@ use crate::pipeline::Context;
 use crate::reload::{self, RecentPages};
 use crate::store::local::{LocalStore, ResponseCache};
 use crate::store::postgres::{JoinOptions, SharedStore};
-use crate::store::{Disconnected, OpenMode, Opened, Store};
-use crate::survey::{Survey, SurveyResources};
+use crate::store::{Disconnected, OpenMode, OpenedRun, Store};
+use crate::survey::SurveyResources;
 
 /// How often a worker that has lost its database tries to join its run again.
 const REJOIN_INTERVAL: Duration = Duration::from_secs(1);
@@ -90,7 +90,7 @@ fn load_survey(engine: &Engine, config: &Arc<Config>) -> anyhow::Result<Option<A
         return Ok(None);
     }
     let fetcher = engine.fetcher(config, 1, None)?;
-    Ok(Survey::prepare(config, engine.sandbox(), &fetcher, engine.runtime())?.map(Arc::new))
+    Ok(SurveyResources::load(config, engine.sandbox(), &fetcher, engine.runtime())?.map(Arc::new))
 }
 
 /// All that is ready before a run is opened. A worker keeps it when it joins its run again.
@@ -109,8 +109,9 @@ struct PreparedCrawl<'a> {
 
 impl PreparedCrawl<'_> {
     fn run_in_folder(&self) -> Result<RunReport, RunError> {
-        let (store, opened) = LocalStore::open(&self.config.state.folder, self.open_mode, &self.config.start.flags)
-            .map_err(RunError::CannotOpen)?;
+        let (store, opened) =
+            LocalStore::open(&self.config.state.folder, self.open_mode, &self.config.start.seed_flags)
+                .map_err(RunError::CannotOpen)?;
         self.announce(&opened);
         self.execute(store, opened)
     }
@@ -144,14 +145,14 @@ impl PreparedCrawl<'_> {
         }
     }
 
-    fn execute_as_worker(&self, store: SharedStore, opened: Opened) -> Result<RunReport, RunError> {
+    fn execute_as_worker(&self, store: SharedStore, opened: OpenedRun) -> Result<RunReport, RunError> {
         self.channels.set_shared_start(opened.run.started_at);
         reload::share::start(Box::new(store.plugin_registry()), &self.plugins)?;
         self.execute(store, opened)
     }
 
     /// Says which run has been opened, and why.
-    fn announce(&self, opened: &Opened) {
+    fn announce(&self, opened: &OpenedRun) {
         let number = opened.run.number;
         let name = &self.config.name;
         let stats = &opened.run.stats;
@@ -170,7 +171,7 @@ impl PreparedCrawl<'_> {
     }
 
     /// Crawls an open run, and finishes it.
-    fn execute<S: Store>(&self, store: S, opened: Opened) -> Result<RunReport, RunError> {
+    fn execute<S: Store>(&self, store: S, opened: OpenedRun) -> Result<RunReport, RunError> {
         let number = opened.run.number;
         let waits_for_databases = self.waits_for_databases(&opened);
         let fetcher = Arc::new(self.engine.fetcher(&self.config, number, opened.cookies.as_deref())?);
@@ -200,14 +201,14 @@ impl PreparedCrawl<'_> {
     ///
     /// A database that stays down must not keep the same run open for ever. So a run is not kept open a second time,
     /// nor at all if a schedule is waiting to start the next.
-    fn waits_for_databases(&self, opened: &Opened) -> bool {
+    fn waits_for_databases(&self, opened: &OpenedRun) -> bool {
         let stats = &opened.run.stats;
         let was_kept_open = opened.resumed && stats.queued() == 0 && stats.dequeued > 0;
         !self.has_later_runs && !was_kept_open
     }
 
     /// Returns what the stages read, with the run's optional parts attached.
-    fn context<S: Store>(&self, opened: &Opened, fetcher: &Arc<HttpFetcher>) -> anyhow::Result<Context> {
+    fn context<S: Store>(&self, opened: &OpenedRun, fetcher: &Arc<HttpFetcher>) -> anyhow::Result<Context> {
         let config = &self.config;
         let plugins = Arc::clone(&self.plugins);
         let mut context =
@@ -219,15 +220,15 @@ impl PreparedCrawl<'_> {
 
         let recent_pages = Arc::clone(&self.recent_pages);
         context.page_observer = Some(Box::new(move |page, plugins_with_output| {
-            recent_pages.note(page, plugins_with_output.iter().map(String::as_str));
+            recent_pages.add(page, plugins_with_output.iter().map(String::as_str));
         }));
         // A worker's machine has only a part of each earlier archive.
         if config.crawl.archive && !S::IS_SHARED {
             context.previous_responses =
-                Some(Arc::new(ResponseCache::before(&config.state.folder, opened.run.number)?));
+                Some(Arc::new(ResponseCache::from_runs_before(&config.state.folder, opened.run.number)?));
         }
         if let Some(resources) = &self.survey {
-            context.enricher = Some(Arc::new(Arc::clone(resources).connect(config, fetcher)?));
+            context.enricher = Some(Arc::new(Arc::clone(resources).create_survey(config, fetcher)?));
         }
         Ok(context)
     }

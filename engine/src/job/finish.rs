@@ -58,7 +58,7 @@ impl<S: Store> OpenRun<'_, S> {
         // The outputs write what has been committed, even if the crawl has ended in an error.
         let output_errors = outputs.finish(agreed.as_ref().ok().copied().flatten());
         let finish_reason = agreed.map_err(RunError::Resumable)?;
-        if let Some(error) = output_errors.broken {
+        if let Some(error) = output_errors.file_error {
             return Err(RunError::Resumable(error));
         }
 
@@ -67,8 +67,8 @@ impl<S: Store> OpenRun<'_, S> {
         let is_leader = self.store.is_leader();
         let analysis = self.analyse(&run, is_leader)?;
 
-        let stays_open = waits_for_databases && !output_errors.behind.is_empty();
-        let mut undelivered = output_errors.behind;
+        let stays_open = waits_for_databases && !output_errors.database_errors.is_empty();
+        let mut undelivered = output_errors.database_errors;
         if run.finished.is_some() && is_leader && !run.is_replay {
             undelivered.extend(self.notify(&run)?);
         }
@@ -88,7 +88,7 @@ impl<S: Store> OpenRun<'_, S> {
     /// If this worker has finished, ends the crawl for the others too, and returns the reason that they agree on.
     fn agree_with_other_workers(&self, crawled: Result<Option<FinishReason>>) -> Result<Option<FinishReason>> {
         let Some(reason) = crawled? else { return Ok(None) };
-        Ok(Some(self.engine.runtime().block_on(self.store.await_others(reason))?))
+        Ok(Some(self.engine.runtime().block_on(self.store.await_other_workers(reason))?))
     }
 
     /// Compares and checks a finished run. Only the leader does so, and the other workers read its results.
@@ -98,11 +98,11 @@ impl<S: Store> OpenRun<'_, S> {
             return Ok(None);
         }
         if !is_leader {
-            return Ok(RunAnalysis::stored(&*runs, self.number)?);
+            return Ok(RunAnalysis::load(&*runs, self.number)?);
         }
         // A surveyed site has few records, so their number says little about whether it has broken.
         let warns_of_sharp_drops = self.config.survey.is_none();
-        let analysis = RunAnalysis::make(&*runs, run, self.config, survey::DIFF_RULES, warns_of_sharp_drops);
+        let analysis = RunAnalysis::analyse(&*runs, run, self.config, survey::DIFF_RULES, warns_of_sharp_drops);
         analysis.map(Some).map_err(RunError::Resumable)
     }
 
@@ -129,6 +129,6 @@ impl<S: Store> OpenRun<'_, S> {
         let Some(count) = self.config.keep_runs else { return Ok(()) };
         // The store is closed by now, so it is read as any other process would read it.
         let runs = open_history(&self.config.state)?;
-        if is_leader { monitor::prune(&*runs, count, run) } else { runs.remove_strays() }
+        if is_leader { monitor::prune(&*runs, count, run) } else { runs.remove_orphaned_archives() }
     }
 }

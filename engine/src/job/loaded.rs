@@ -34,7 +34,7 @@ impl Loaded {
         let span = tracing::Span::current();
         let read = || span.in_scope(|| Self::read_on_this_thread(engine, source, options));
         std::thread::scope(|scope| {
-            let thread = scrape_sandbox::thread("load").spawn_scoped(scope, read);
+            let thread = scrape_sandbox::thread_builder("load").spawn_scoped(scope, read);
             let thread = thread.context("cannot start a thread").map_err(Error::other)?;
             thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })
@@ -45,7 +45,7 @@ impl Loaded {
         let origin = reload::Origin {
             config: source.file_path().map(Into::into),
             overrides: source.overrides.clone(),
-            rest: raw.apart_from_plugins(),
+            other_settings: raw.non_plugin_settings(),
         };
 
         let mut resolve_options = ResolveOptions::new(postgres::check_url);
@@ -61,7 +61,7 @@ impl Loaded {
                 tracing::warn!("{warning}");
             }
         }
-        problems.into_result().map_err(Error::config)?;
+        problems.check().map_err(Error::config)?;
         Ok(Self { config: Arc::new(config), plugins: Arc::new(plugins), origin })
     }
 }

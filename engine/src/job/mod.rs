@@ -168,7 +168,7 @@ impl Job {
             // The handle may have been dropped, which leaves the run to go on alone.
             _ = sender.send(result);
         };
-        scrape_sandbox::thread("run").spawn(run).context("cannot start a thread").map_err(Error::other)?;
+        scrape_sandbox::thread_builder("run").spawn(run).context("cannot start a thread").map_err(Error::other)?;
         Ok(handle)
     }
 

@@ -21,7 +21,7 @@ use crate::pipeline::Extractor;
 use crate::replay::{Preview, Replay};
 use crate::store::local::LocalStore;
 use crate::store::postgres::SharedStore;
-use crate::store::{Batch, FinishReason, OpenMode, Opened, Replayed, Store, StoredRun, open_history};
+use crate::store::{Batch, FinishReason, OpenMode, OpenedRun, ReplayedPage, Store, StoredRun, open_history};
 
 /// How often a replay says how far it has got.
 const MESSAGE_INTERVAL: Duration = Duration::from_secs(5);
@@ -84,12 +84,12 @@ pub(super) fn preview(loaded: &Loaded, selection: &ReplaySelection) -> Result<Re
 
     let mut preview = Preview::default();
     if let Some(baseline) = &input.baseline {
-        baseline.runs().each_record(baseline.run().number, |record| Ok(preview.stored(&record)?))?;
+        baseline.runs().each_record(baseline.run().number, |record| Ok(preview.add_stored(&record)?))?;
     }
     // Nothing is stored, so any key will do for the fingerprints.
     replay_pages(loaded, &input, [0; 16], |pages| {
         for page in pages {
-            preview.replayed(page)?;
+            preview.add_replayed(page)?;
         }
         Ok(ControlFlow::Continue(()))
     })?;
@@ -101,7 +101,7 @@ fn replay_pages(
     loaded: &Loaded,
     input: &ReplayInput,
     fingerprint_key: [u8; 16],
-    take: impl FnMut(Vec<Replayed>) -> Result<ControlFlow<()>>,
+    take: impl FnMut(Vec<ReplayedPage>) -> Result<ControlFlow<()>>,
 ) -> Result<bool> {
     let fingerprinter = Fingerprinter::new(fingerprint_key, loaded.config.crawl.ignore_params.clone());
     let extractor = Extractor::new(Arc::clone(&loaded.plugins), CallMode::Replay);
@@ -117,7 +117,7 @@ struct PreparedReplay<'a> {
 }
 
 impl PreparedReplay<'_> {
-    fn execute<S: Store>(&self, store: S, opened: Opened) -> Result<RunReport, RunError> {
+    fn execute<S: Store>(&self, store: S, opened: OpenedRun) -> Result<RunReport, RunError> {
         let config = &self.loaded.config;
         let number = opened.run.number;
         tracing::info!("Starting run {number} of {}, from {}.", config.name, self.input.name);
@@ -131,7 +131,7 @@ impl PreparedReplay<'_> {
         let mut reported_at = Instant::now();
         let read_all = replay_pages(self.loaded, &self.input, opened.run.fingerprint_key, |replayed| {
             page_count += replayed.len() as u64;
-            let batch = Batch { replayed, active: committed_at.elapsed(), ..Batch::default() };
+            let batch = Batch { replayed, active_time: committed_at.elapsed(), ..Batch::default() };
             committed_at = Instant::now();
             let result = self.engine.runtime().block_on(store.commit(batch))?;
             let notify_outputs = outputs.commit_notifier();
@@ -175,7 +175,7 @@ impl ReplayInput {
     /// Takes the archive of the run numbered `wanted`, or else that of `latest` or the nearest run before it.
     fn from_stored_run(latest: Option<StoredRun>, wanted: Option<u32>) -> Result<Self> {
         let Some(latest) = latest else { return Err(no_archive(wanted)) };
-        let Some(source) = latest.or_last_archived()? else { return Err(no_archive(wanted)) };
+        let Some(source) = latest.latest_with_archive()? else { return Err(no_archive(wanted)) };
         let number = source.run().number;
         if wanted.is_some_and(|wanted| wanted != number) {
             return Err(no_archive(wanted));

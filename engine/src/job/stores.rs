@@ -13,7 +13,7 @@ pub fn join_options<'a>(config: &'a Config, open_mode: OpenMode, plugin_digest: 
         crawl,
         folder: &config.state.folder,
         open_mode,
-        seed_flags: &config.start.flags,
+        seed_flags: &config.start.seed_flags,
         settings: &config.shared,
         plugin_digest,
         has_global_rate: config.global_rate.rate.is_some(),

@@ -29,29 +29,30 @@ pub struct RunAnalysis {
     /// The numbers of added, changed and removed records, judged by the fields that counted at the time.
     pub changes: [u64; 3],
     /// The number of records that are missing, but may not be gone.
-    pub carried: u64,
+    #[serde(rename = "carried")]
+    pub pending_removals: u64,
 }
 
 impl RunAnalysis {
     /// Returns the analysis that is attached to a run, if the run has been analysed.
-    pub fn stored(runs: &dyn Runs, run: u32) -> Result<Option<Self>> {
+    pub fn load(runs: &dyn Runs, run: u32) -> Result<Option<Self>> {
         attachments::read(runs, run, ANALYSIS)?.next().transpose()
     }
 
     /// Analyses a run whose crawling is over, and attaches the results to it.
     ///
     /// `warns_of_sharp_drops` says whether a site whose records have fallen by more than half gets a warning.
-    pub fn make(
+    pub fn analyse(
         runs: &dyn Runs,
         run: &Run,
         config: &Config,
         rules: DiffRules,
         warns_of_sharp_drops: bool,
     ) -> Result<Self> {
-        let run_stats = RunStats::take(runs, run.number)?;
+        let run_stats = RunStats::from_run(runs, run.number)?;
         let baseline = find_baseline(runs, run)?;
         let previous = match baseline {
-            Some(number) => Self::stored(runs, number)?.unwrap_or_default(),
+            Some(number) => Self::load(runs, number)?.unwrap_or_default(),
             None => Self::default(),
         };
 
@@ -68,11 +69,11 @@ impl RunAnalysis {
 
         // If the run is being analysed again and its baseline has since been removed, the first comparison stands.
         if baseline.is_none()
-            && let Some(first) = Self::stored(runs, run.number)?
+            && let Some(first) = Self::load(runs, run.number)?
         {
             analysis.baseline = first.baseline;
             analysis.changes = first.changes;
-            analysis.carried = first.carried;
+            analysis.pending_removals = first.pending_removals;
         }
 
         // With no baseline, the records are loaded only to check their keys.
@@ -84,7 +85,7 @@ impl RunAnalysis {
             }
         }
 
-        runs.attach(run.number, ANALYSIS, &mut |writer| write_line(writer, &analysis))?;
+        runs.write_attachment(run.number, ANALYSIS, &mut |writer| write_line(writer, &analysis))?;
         Ok(analysis)
     }
 
@@ -96,11 +97,11 @@ impl RunAnalysis {
         diff: &Diff,
         change_fields: &ChangeFields,
     ) -> Result<()> {
-        runs.attach(run, EVENTS, &mut |events_file| {
-            runs.attach(run, PENDING_REMOVALS, &mut |pending_file| {
+        runs.write_attachment(run, EVENTS, &mut |events_file| {
+            runs.write_attachment(run, PENDING_REMOVALS, &mut |pending_file| {
                 let mut write_event = |event: Event| {
                     if let Event::Record(change) = &event
-                        && change.counts(change_fields)
+                        && change.is_significant(change_fields)
                     {
                         self.changes[change.change as usize] += 1;
                     }
@@ -108,8 +109,8 @@ impl RunAnalysis {
                 };
 
                 diff.pages(&mut write_event)?;
-                diff.records(&mut write_event, &mut |pending| {
-                    self.carried += 1;
+                diff.each_record_change(&mut write_event, &mut |pending| {
+                    self.pending_removals += 1;
                     write_line(pending_file, pending)
                 })
             })

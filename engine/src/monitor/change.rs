@@ -81,7 +81,7 @@ struct FieldChange<'a> {
 
 impl Change {
     /// Returns whether the change is worth reporting. A changed record is only if a field that counts has changed.
-    pub fn counts(&self, change_fields: &ChangeFields) -> bool {
+    pub fn is_significant(&self, change_fields: &ChangeFields) -> bool {
         self.change != ChangeKind::Changed || self.has_changed_field(change_fields)
     }
 
@@ -150,7 +150,7 @@ fn changed_fields<'a>(
     let dropped_names = before.keys().filter(|name| !after.contains_key(*name));
 
     after.keys().chain(dropped_names).filter_map(move |name| {
-        if !change_fields.counts(name) {
+        if !change_fields.includes(name) {
             return None;
         }
         let is_comparable = is_same_plugin || (before.contains_key(name) && after.contains_key(name));

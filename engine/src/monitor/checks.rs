@@ -7,7 +7,7 @@ use std::fmt;
 
 use scrape_core::config::Check;
 use scrape_core::policy::domain::self_and_parents;
-use scrape_core::text::{counted, grouped, record_of};
+use scrape_core::text::{counted, grouped, record_noun};
 use serde::{Deserialize, Serialize};
 
 use super::run_stats::{KindStats, RunStats, SiteStats};
@@ -190,7 +190,7 @@ impl SiteCheck<'_> {
 
     /// Returns the number of records with its noun, such as "12 product records".
     fn describe_records(&self) -> String {
-        counted(self.record_count(), &record_of(self.check.kind.as_deref().unwrap_or("record")))
+        counted(self.record_count(), &record_noun(self.check.kind.as_deref().unwrap_or("record")))
     }
 
     fn failure(&self, limit: &str, detail: String) -> CheckFailure {
@@ -203,7 +203,7 @@ pub fn sharp_drops(previous: &RunStats, current: &RunStats, baseline: u32) -> Ve
     let mut warnings = Vec::new();
     for (site, previous_site) in &previous.sites {
         for (kind, old_stats) in &previous_site.kinds {
-            let noun = record_of(kind);
+            let noun = record_noun(kind);
             let new_stats = current.sites.get(site).and_then(|site| site.kinds.get(kind));
             let new_stats = match new_stats {
                 Some(stats) if stats.records * 2 >= old_stats.records => stats,

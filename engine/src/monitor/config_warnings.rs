@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::RunStats;
 
 /// Returns a warning for each of these kinds and fields that no record has.
-pub fn among<'a>(
+pub fn unknown_names<'a>(
     run_stats: &RunStats,
     kinds: impl Iterator<Item = &'a str>,
     fields: impl Iterator<Item = &'a str>,
@@ -33,7 +33,7 @@ pub fn definite(run_stats: &RunStats, config: &Config) -> Vec<String> {
     // A key may name one of the engine's own fields, which are not counted.
     let key_fields = config.plugins.iter().flat_map(|plugin| &plugin.key).filter(|field| !field.starts_with('_'));
     let fields = watched_fields(config).chain(key_fields.map(String::as_str));
-    let mut warnings = among(run_stats, kinds, fields);
+    let mut warnings = unknown_names(run_stats, kinds, fields);
 
     let compared_fields: BTreeSet<&str> =
         conditions(config).filter(|condition| condition.needs_numbers()).filter_map(Condition::field).collect();
@@ -49,7 +49,7 @@ pub fn definite(run_stats: &RunStats, config: &Config) -> Vec<String> {
 }
 
 /// Returns warnings about things that are often mistakes, but may be intended.
-pub fn likely(run_stats: &RunStats, config: &Config) -> Vec<String> {
+pub fn likely_mistakes(run_stats: &RunStats, config: &Config) -> Vec<String> {
     let mut fields: BTreeSet<String> = config.plugins.iter().flat_map(configured_fields).collect();
     fields.extend(watched_fields(config).map(str::to_owned));
 

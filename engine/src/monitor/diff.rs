@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 use rusqlite::Connection;
-use scrape_core::compare::{Row, normalised};
+use scrape_core::compare::{Row, parse_normalised};
 use scrape_core::config::ChangeFields;
-use scrape_core::text::{clip, counted, record_of};
+use scrape_core::text::{clip, counted, record_noun};
 
 use super::missing_records::{MissingRecords, PendingRemoval};
 use super::pairing::{self, RecordId, RecordPair, RecordVersion, digest, text_field};
@@ -51,7 +51,7 @@ impl<'a> Diff<'a> {
         let null_keys =
             "SELECT kind, count(*), min(position) FROM record WHERE side = 1 AND has_null_key GROUP BY kind";
         let mut warnings = self.warn_about_keys(null_keys, |kind, count| {
-            format!("{} had no value in the field that `key` names", counted(count, &record_of(kind)))
+            format!("{} had no value in the field that `key` names", counted(count, &record_noun(kind)))
         })?;
 
         let repeated_keys = "SELECT kind, count(*), min(key) FROM repeated_key WHERE side = 1 GROUP BY kind";
@@ -102,7 +102,7 @@ impl<'a> Diff<'a> {
 
     /// Passes each record that differs in any field to `visit`, and each that is missing but may not be gone to
     /// `visit_pending`. It can be called only once.
-    pub fn records(
+    pub fn each_record_change(
         &self,
         visit: &mut dyn FnMut(Event) -> Result<()>,
         visit_pending: &mut dyn FnMut(&PendingRemoval) -> Result<()>,
@@ -121,7 +121,7 @@ fn compare(pair: RecordPair, missing_records: &MissingRecords) -> Result<Compari
         (Some(before), Some(after)) => compare_versions(pair.id, before, after),
         (Some(before), None) => judge_missing(pair.id, before, missing_records),
         (None, Some(after)) => {
-            let record = normalised(&after.json)?;
+            let record = parse_normalised(&after.json)?;
             Ok(changed(ChangeKind::Added, pair.id, after.position, None, Some(record)))
         }
         (None, None) => Ok(Comparison::Nothing),
@@ -135,8 +135,8 @@ fn compare_versions(id: RecordId, before: RecordVersion, after: RecordVersion) -
         return Ok(Comparison::Nothing);
     }
 
-    let old_record = normalised(&before.json)?;
-    let new_record = normalised(&after.json)?;
+    let old_record = parse_normalised(&before.json)?;
+    let new_record = parse_normalised(&after.json)?;
     let is_plugin_field = |name: &str| !name.starts_with('_');
     if digest(&old_record, is_plugin_field) == digest(&new_record, is_plugin_field) {
         return Ok(Comparison::Nothing);
@@ -157,7 +157,7 @@ fn judge_missing(id: RecordId, before: RecordVersion, missing_records: &MissingR
         None => PendingRemoval {
             key: id.key.clone(),
             position: before.position.clone(),
-            record: normalised(&before.json)?,
+            record: parse_normalised(&before.json)?,
             route: Vec::new(),
             count_before_drop: None,
         },

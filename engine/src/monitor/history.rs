@@ -13,14 +13,14 @@ use crate::store::Runs;
 pub type Histories = BTreeMap<(String, String, String), Vec<(u32, Row)>>;
 
 /// Collects the versions of the wanted records from these runs. `is_wanted` is given a record's kind, key and URL.
-pub fn of(runs: &dyn Runs, run_numbers: &[u32], is_wanted: impl Fn(&str, &str, &str) -> bool) -> Result<Histories> {
+pub fn load(runs: &dyn Runs, run_numbers: &[u32], is_wanted: impl Fn(&str, &str, &str) -> bool) -> Result<Histories> {
     let mut histories = Histories::new();
     for &number in run_numbers {
         runs.each_record(number, |record| {
-            let url = fields::url_in(&fields::of(&record.json)?);
+            let url = fields::record_url(&fields::parse(&record.json)?);
             let key = match record.key {
                 Key::Text(key) => key,
-                Key::Unset | Key::Null => Key::from_position(&url, record.place),
+                Key::Unset | Key::Null => Key::from_position(&url, record.position),
             };
             if !is_wanted(&record.kind, &key, &url) {
                 return Ok(());
@@ -29,7 +29,7 @@ pub fn of(runs: &dyn Runs, run_numbers: &[u32], is_wanted: impl Fn(&str, &str, &
             // If a run has the same record more than once, the first stands for all.
             let versions = histories.entry((site_of(&url).to_owned(), record.kind, key)).or_default();
             if versions.last().is_none_or(|(run, _)| *run != number) {
-                versions.push((number, compare::normalised(&record.json)?));
+                versions.push((number, compare::parse_normalised(&record.json)?));
             }
             Ok(())
         })?;

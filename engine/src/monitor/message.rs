@@ -49,7 +49,7 @@ impl Item {
 
     fn from_change(change: &Change, change_fields: &ChangeFields) -> Self {
         // A `when` condition may have matched a field that does not otherwise count. Every field is shown then.
-        let summary = if change.counts(change_fields) {
+        let summary = if change.is_significant(change_fields) {
             change.summary(change_fields)
         } else {
             change.summary(&ChangeFields::default())

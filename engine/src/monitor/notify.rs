@@ -110,7 +110,7 @@ impl<S: Store> Notifier<'_, S> {
             if run.is_replay {
                 continue;
             }
-            let Some(analysis) = RunAnalysis::stored(&*runs, number)? else { continue };
+            let Some(analysis) = RunAnalysis::load(&*runs, number)? else { continue };
             if analysis.baseline.is_none() {
                 continue;
             }
@@ -236,7 +236,7 @@ impl<S: Store> Notifier<'_, S> {
             return false;
         }
         if notify.when.is_empty() {
-            return change.counts(&self.config.change_fields);
+            return change.is_significant(&self.config.change_fields);
         }
         notify.when.iter().any(|condition| condition.holds(change.before.as_ref(), change.after.as_ref()))
     }

@@ -7,7 +7,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use anyhow::Result;
 use rusqlite::{Connection, params};
-use scrape_core::compare::{Row, normalised};
+use scrape_core::compare::{Row, parse_normalised};
 use scrape_core::config::ChangeFields;
 use scrape_core::model::{Cause, Key, PageEntry, Record, Source};
 use scrape_core::policy::domain::site_of;
@@ -243,7 +243,7 @@ impl Loader<'_> {
     }
 
     fn add_record(&self, side: Side, record: &Record) -> Result<()> {
-        let row = normalised(&record.json)?;
+        let row = parse_normalised(&record.json)?;
         if self.rules.is_volatile(text_field(&row, "_plugin"), &record.kind) {
             return Ok(());
         }
@@ -257,7 +257,7 @@ impl Loader<'_> {
             row: &row,
             key,
             has_null_key: record.key == Key::Null,
-            position: &Key::from_position(text_field(&row, "_url"), record.place),
+            position: &Key::from_position(text_field(&row, "_url"), record.position),
             json: if self.keeps_json { &record.json } else { "" },
             pending: None,
         })
@@ -289,7 +289,7 @@ impl Loader<'_> {
             entry.key,
             entry.position,
             text_field(entry.row, "_plugin"),
-            digest(entry.row, |name| self.change_fields.counts(name)),
+            digest(entry.row, |name| self.change_fields.includes(name)),
             entry.has_null_key,
             entry.json,
             entry.pending,

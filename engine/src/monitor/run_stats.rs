@@ -56,7 +56,7 @@ pub struct KindStats {
 
 impl RunStats {
     /// Counts the pages and records that a run has committed.
-    pub fn take(runs: &dyn Runs, run: u32) -> Result<Self> {
+    pub fn from_run(runs: &dyn Runs, run: u32) -> Result<Self> {
         let mut run_stats = Self::default();
         runs.each_page(run, |page| {
             run_stats.add_page(&page);
@@ -92,15 +92,15 @@ impl RunStats {
     }
 
     fn add_record(&mut self, record: &Record) -> Result<()> {
-        let fields = fields::of(&record.json)?;
+        let fields = fields::parse(&record.json)?;
         let field_indexes = get_or_insert(&mut self.fields, &record.kind, BTreeMap::new);
-        let site = get_or_insert(&mut self.sites, site_of(&fields::url_in(&fields)), SiteStats::default);
+        let site = get_or_insert(&mut self.sites, site_of(&fields::record_url(&fields)), SiteStats::default);
         let kind_stats = get_or_insert(&mut site.kinds, &record.kind, KindStats::default);
 
         kind_stats.records += 1;
         if record.key != Key::Unset {
             self.has_keys = true;
-        } else if record.place > 1 {
+        } else if record.position > 1 {
             self.has_unkeyed_lists = true;
         }
 
@@ -124,7 +124,7 @@ impl RunStats {
     }
 
     /// Returns the number of records of a kind, over all sites.
-    pub fn records(&self, kind: &str) -> u64 {
+    pub fn record_count(&self, kind: &str) -> u64 {
         self.kind_stats(kind).map(|stats| stats.records).sum()
     }
 
@@ -135,7 +135,7 @@ impl RunStats {
         let mut fields: Vec<_> = field_indexes.iter().collect();
         fields.sort_by_key(|(_, index)| **index);
 
-        let record_count = self.records(kind);
+        let record_count = self.record_count(kind);
         let mut rates = Vec::with_capacity(fields.len());
         for (field, _) in fields {
             let filled: u64 = self.kind_stats(kind).map(|stats| self.filled_count(kind, stats, field)).sum();

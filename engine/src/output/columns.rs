@@ -44,7 +44,7 @@ impl Column {
 
     /// Widens the column's type so that it can also hold `cell`.
     fn widen(&mut self, cell_type: Type, cell: Cell) {
-        if cell_type == Type::Integer && !cell.fits_a_real() {
+        if cell_type == Type::Integer && !cell.fits_f64() {
             self.integers_fit_reals = false;
         }
         self.value_type = match (self.value_type, cell_type) {
@@ -75,7 +75,7 @@ impl Columns {
     pub fn from_rows(rows: &Rows) -> Result<Self> {
         let mut columns = Self { all: Vec::new(), indexes: HashMap::new() };
         rows.each(|row| {
-            for (name, cell) in fields::of(row)? {
+            for (name, cell) in fields::parse(row)? {
                 columns.add_field(&name, cell);
             }
             Ok(())
@@ -111,7 +111,7 @@ impl Columns {
         rows.each(|row| {
             let mut extra_fields = String::new();
             let mut cells = vec![None; self.all.len()];
-            for (name, cell) in fields::of(row)? {
+            for (name, cell) in fields::parse(row)? {
                 match self.indexes.get(&*name) {
                     Some(&index) => cells[index] = if cell.0 == "null" { None } else { Some(cell) },
                     None => add_to_object(&mut extra_fields, &name, cell),

@@ -74,7 +74,7 @@ pub fn export_database(spec: OutputSpec, crawl_name: &str, runs: Arc<dyn Runs>, 
 }
 
 fn write_new_file(path: &Path, format: Format, rows: &Rows) -> Result<()> {
-    disk::keep_foreign_file(path)?;
+    disk::back_up_existing_file(path)?;
     write_file(path, format, rows)
 }
 

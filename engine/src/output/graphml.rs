@@ -50,7 +50,7 @@ pub fn export_graphml(runs: &dyn Runs, run: u32, path: &Path) -> Result<u64> {
     // A link's target needs a node even if it was never fetched.
     scratch.execute("INSERT OR IGNORE INTO node (url) SELECT target FROM edge", [])?;
 
-    disk::keep_foreign_file(path)?;
+    disk::back_up_existing_file(path)?;
     write_graph(&scratch, path).with_context(|| format!("cannot write {}", path.display()))?;
     Ok(link_count)
 }

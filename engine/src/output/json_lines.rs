@@ -115,7 +115,7 @@ fn continues_with_records(
     let Some(mut cursor) = checkpoint.cursor.clone() else { return Ok(file.fill_buf()?.is_empty()) };
     while !file.fill_buf()?.is_empty() {
         let Some(batch) = reader.read(checkpoint.run, &cursor)? else { return Ok(false) };
-        let expected = super::lines(&batch.records);
+        let expected = super::to_json_lines(&batch.records);
         let mut written = Vec::new();
         file.by_ref().take(expected.len() as u64).read_to_end(&mut written)?;
         if !expected.starts_with(&written) {
@@ -135,7 +135,7 @@ impl FileOutput for JsonLines {
         let saved_cursor = resume_cursor(checkpoint, run);
 
         if verified_state.is_none() {
-            disk::keep_foreign_file(&self.path)?;
+            disk::back_up_existing_file(&self.path)?;
             let had_progress = saved_cursor.as_ref().is_some_and(|cursor| *cursor != Cursor::default());
             if self.file.is_some() || had_progress {
                 let path = self.path.display();
@@ -171,7 +171,7 @@ impl FileOutput for JsonLines {
     }
 
     fn write(&mut self, records: &[Record]) -> Result<()> {
-        let lines = super::lines(records);
+        let lines = super::to_json_lines(records);
         self.opened_file()?.write_all(&lines).with_context(|| self.cannot_write())?;
         self.state.append(&lines);
         Ok(())

@@ -42,7 +42,7 @@ const BUFFER_BYTES: usize = 64 * 1024;
 type CommitReceiver = watch::Receiver<Option<FinishReason>>;
 
 /// Formats records as JSON Lines.
-pub fn lines(records: &[Record]) -> Vec<u8> {
+pub fn to_json_lines(records: &[Record]) -> Vec<u8> {
     let length = records.iter().map(|record| record.json.len() + 1).sum();
     let mut bytes = Vec::with_capacity(length);
     for record in records {
@@ -63,9 +63,9 @@ pub struct Outputs {
 #[derive(Default)]
 pub struct OutputErrors {
     /// The error of a file that cannot be written, or of a closed pipe. Such an error has stopped the crawl.
-    pub broken: Option<anyhow::Error>,
+    pub file_error: Option<anyhow::Error>,
     /// The errors of databases that are down or locked.
-    pub behind: Vec<anyhow::Error>,
+    pub database_errors: Vec<anyhow::Error>,
 }
 
 impl Outputs {
@@ -119,10 +119,10 @@ impl Outputs {
             let result = thread.handle.join().unwrap_or_else(|_| Err(anyhow!("an output ended in a panic")));
             let Err(error) = result else { continue };
             if thread.is_database {
-                errors.behind.push(error);
-            } else if errors.broken.as_ref().is_none_or(is_closed_pipe) {
+                errors.database_errors.push(error);
+            } else if errors.file_error.as_ref().is_none_or(is_closed_pipe) {
                 // The first error is kept, except that a closed pipe must not hide a real failure.
-                errors.broken = Some(error);
+                errors.file_error = Some(error);
             }
         }
         errors

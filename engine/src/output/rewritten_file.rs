@@ -120,7 +120,7 @@ impl FileOutput for RewrittenFile {
                 Some(digest) if self.known_digests.contains(&digest) => self.known_digests = vec![digest],
                 _ => {
                     self.known_digests.clear();
-                    disk::keep_foreign_file(&self.path)?;
+                    disk::back_up_existing_file(&self.path)?;
                 }
             }
             if let Some(draft_digest) = Digest::from_file(&self.draft_path()).with_context(|| self.cannot_write())? {

@@ -28,7 +28,7 @@ impl FileOutput for Stdout {
     }
 
     fn write(&mut self, records: &[Record]) -> Result<()> {
-        print(&super::lines(records)).context("cannot write to stdout")
+        print(&super::to_json_lines(records)).context("cannot write to stdout")
     }
 
     fn sync(&mut self, _: &RecordReader) -> Result<Vec<u8>> {

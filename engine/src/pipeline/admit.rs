@@ -9,7 +9,7 @@ use scrape_core::model::{Fingerprint, Link, Priority, Request, RequestOptions, S
 use scrape_core::policy::domain::host_of;
 use scrape_core::policy::duplicate_content::{differ_only_in_numbers, has_token};
 use scrape_core::policy::scope::Candidate;
-use scrape_core::policy::traps::{self, InvalidUrl, MAX_CHAIN, Referrer};
+use scrape_core::policy::traps::{self, InvalidUrl, MAX_LINK_DEPTH, Referrer};
 use scrape_sandbox::FollowUp;
 use url::Url;
 
@@ -64,7 +64,7 @@ impl<'a> Admission<'a> {
                 self.skip(SkipReason::TooLong, &url);
                 None
             }
-            Err(InvalidUrl::NotWeb) => None,
+            Err(InvalidUrl::UnsupportedScheme) => None,
         }
     }
 
@@ -114,7 +114,7 @@ impl<'a> Admission<'a> {
             return Err(SkipReason::EndlessPaging);
         }
         // A user who has set `max_depth` has chosen how long a chain may be.
-        if depth > MAX_CHAIN && self.context.site(url).filters.max_depth.is_none() {
+        if depth > MAX_LINK_DEPTH && self.context.site(url).filters.max_depth.is_none() {
             return Err(SkipReason::EndlessChain);
         }
         traps::check(url, &page.referrer)
@@ -199,6 +199,6 @@ impl<'a> Admission<'a> {
     }
 
     fn skip(&mut self, reason: SkipReason, url: &Url) {
-        self.results.skipped_links.note(reason, url.as_str());
+        self.results.skipped_links.record(reason, url.as_str());
     }
 }

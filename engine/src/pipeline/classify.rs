@@ -23,7 +23,7 @@ pub enum NextStage {
     /// Stages 9 and 10: it has content to read.
     Process(FetchResult),
     /// Stage 11: there is nothing to read, and this is what to commit.
-    Commit(Outcome),
+    Commit(Box<Outcome>),
 }
 
 /// What stage 7 has decided.
@@ -42,7 +42,7 @@ pub fn classify(context: &Context, task: &Task, mut result: FetchResult) -> Clas
             let hop = outcome::next_hop(task, &result, &target);
             match check_redirect(context, &target, &hop, &mut adopted_host) {
                 Ok(()) => {
-                    let next = NextStage::Commit(outcome::redirected(task, &result, &target, hop));
+                    let next = NextStage::Commit(Box::new(outcome::redirected(task, &result, &target, hop)));
                     return Classified { next, adopted_host };
                 }
                 Err(reason) => result.failure = Some(Failure::new(Cause::Redirect, reason)),
@@ -54,7 +54,7 @@ pub fn classify(context: &Context, task: &Task, mut result: FetchResult) -> Clas
     let next = if context.enricher_for(&task.request).is_some() {
         NextStage::Enrich(result)
     } else if matches!(result.content, Content::Nothing) && result.archive_only.is_none() {
-        NextStage::Commit(outcome::logged(task, &result))
+        NextStage::Commit(Box::new(outcome::logged(task, &result)))
     } else {
         NextStage::Process(result)
     };

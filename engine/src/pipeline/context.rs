@@ -95,7 +95,7 @@ impl Context {
 
     fn is_for_logging_in_or_out(&self, url: &Url) -> bool {
         let logins = &self.config.logins;
-        logins.logs_out(url) || logins.forms.iter().any(|login| login.is_at(url))
+        logins.logs_out(url) || logins.forms.iter().any(|login| login.is_login_page(url))
     }
 
     /// Checks that a request is in scope. `url` is the request's own URL, parsed.

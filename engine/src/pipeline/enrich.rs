@@ -60,7 +60,7 @@ pub async fn enrich(context: &Context, task: &Task, mut result: FetchResult) -> 
     let Some(enricher) = context.enricher_for(&task.request) else { return NextStage::Process(result) };
     let head = result.head.take().map(|head| *head);
     match Arc::clone(enricher).look_up(&task.request, result.failure.as_ref(), head).await {
-        Enrichment::Fallback(target) => NextStage::Commit(outcome::fallback(task, &result, &target)),
+        Enrichment::Fallback(target) => NextStage::Commit(Box::new(outcome::fallback(task, &result, &target))),
         Enrichment::Found(site) => {
             result.enriched_site = Some(site);
             NextStage::Process(result)

@@ -53,7 +53,7 @@ impl Extractor {
         let mut results = PluginResults::default();
         for slot in self.plugins.slots().iter() {
             let start = Instant::now();
-            let Some((plugin, extraction)) = slot.read(page, self.mode) else { continue };
+            let Some((plugin, extraction)) = slot.extract(page, self.mode) else { continue };
             let mut result = PluginResult {
                 plugin: plugin.name().to_owned(),
                 version: plugin.hash().to_owned(),
@@ -88,7 +88,7 @@ impl Extractor {
     /// Warns, once, of a request that carries a context which no plugin will receive.
     fn warn_of_unread_request(&self, follow_ups: &[FollowUp]) {
         for FollowUp { url, options, .. } in follow_ups {
-            let is_unread = options.context.is_some() && !self.plugins.want(url, 200, None);
+            let is_unread = options.context.is_some() && !self.plugins.any_accepts(url, 200, None);
             if is_unread && !self.has_warned_of_unread_request.swap(true, Ordering::Relaxed) {
                 tracing::warn!(
                     "a plugin has asked for {url} with a context, but no plugin's `match` is found in that URL, so its \

@@ -114,7 +114,7 @@ fn is_wanted(context: &Context, request: PageRequest<'_>, result: &FetchResult, 
     let may_be_html = media_type.is_none_or(media::is_html);
     let may_have_links = may_be_html && result.failure.is_none();
     let is_for_enricher = may_be_html && result.head.is_some();
-    let is_for_plugin = |status| context.extractor.plugins().want(request.url, status, media_type);
+    let is_for_plugin = |status| context.extractor.plugins().any_accepts(request.url, status, media_type);
     request.is_standalone || may_have_links || is_for_enricher || result.status.is_some_and(is_for_plugin)
 }
 
@@ -126,7 +126,7 @@ async fn read_page(
     result: &mut FetchResult,
 ) -> Result<(), FetchError> {
     let Response { status, headers, body: mut stream, .. } = response;
-    let limit = BodyLimit(context.config.http.max_body, "http.max_body");
+    let limit = BodyLimit { max_bytes: context.config.http.max_body, name: "http.max_body" };
     let keeps_archive = context.config.crawl.archive;
     let mut body = Vec::new();
     let mut has_more = true;
@@ -174,7 +174,7 @@ async fn read_page(
 async fn read_for_archive(stream: &mut Body, download: &mut Download, limit: BodyLimit) -> Extent {
     let is_worth_keeping = media::is_readable(&download.media_type)
         && download.media_type != "text/event-stream"
-        && stream.declared_length.is_none_or(|length| length <= limit.0 as u64);
+        && stream.declared_length.is_none_or(|length| length <= limit.max_bytes as u64);
     if is_worth_keeping && stream.read_to_end(&mut download.body, limit).await.is_ok() {
         return Extent::Whole;
     }

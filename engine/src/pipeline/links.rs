@@ -96,7 +96,7 @@ fn follow_links(context: &Context, task: &Task, page: &Page, admission: &mut Adm
     for href in &links.hrefs {
         let href = without_fragment_text(href);
         // A link that is written as a known one was, and means the same, need not be resolved.
-        let href_hash = BaseScope::of(href).map(|scope| href_hashers[scope as usize](href));
+        let href_hash = BaseScope::from_href(href).map(|scope| href_hashers[scope as usize](href));
         if href_hash.is_some_and(|hash| known_links.contains(hash)) || !seen_hrefs.insert(href) {
             continue;
         }

@@ -48,9 +48,9 @@ pub fn expired_session<'a>(session: Option<Session<'a>>, result: &FetchResult) -
     let session = session?;
     // The check may build a DOM, which must not hold up other requests.
     let is_over = tokio::task::block_in_place(|| match &result.content {
-        Content::Redirect(target) => session.is_ended_by(result.status, Some(target), None),
-        Content::Page(download) => session.is_ended_by(result.status, None, Some(download)),
-        Content::Nothing | Content::Sitemap(_) => session.is_ended_by(result.status, None, None),
+        Content::Redirect(target) => session.is_expired_by(result.status, Some(target), None),
+        Content::Page(download) => session.is_expired_by(result.status, None, Some(download)),
+        Content::Nothing | Content::Sitemap(_) => session.is_expired_by(result.status, None, None),
     });
     is_over.then_some(session)
 }

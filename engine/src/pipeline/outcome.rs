@@ -16,13 +16,13 @@ pub fn unlogged(task: &Task) -> Outcome {
     Outcome {
         host: task.host,
         request_id: task.request_id,
-        charged: task.charged,
+        counts_against_budget: task.counts_against_budget,
         page: None,
         retry: None,
         answered_on: None,
         final_fingerprint: None,
         results: PageResults::default(),
-        archived: Vec::new(),
+        warc_records: Vec::new(),
         has_validator: false,
     }
 }
@@ -30,7 +30,7 @@ pub fn unlogged(task: &Task) -> Outcome {
 /// Returns the outcome of a queued request that the config, as it is now, leaves out.
 pub fn dropped(task: &Task, reason: SkipReason) -> Outcome {
     let mut outcome = unlogged(task);
-    outcome.results.skipped_links.note(reason, task.url.as_str());
+    outcome.results.skipped_links.record(reason, task.url.as_str());
     outcome
 }
 
@@ -88,7 +88,7 @@ pub(super) fn fail(outcome: &mut Outcome, task: &Task, failure: Failure) {
     let mut retry = task.request.clone();
     retry.url = task.request.first_url().to_owned();
     retry.redirects.clear();
-    if task.charged {
+    if task.counts_against_budget {
         // It has used up one of `max_pages` already.
         retry.priority = Priority::Continuation;
     }
@@ -113,7 +113,7 @@ pub(super) fn archive_page(outcome: &mut Outcome, task: &Task, download: &Downlo
 }
 
 fn archive_response(outcome: &mut Outcome, task: &Task, download: &Download, extent: Extent) {
-    outcome.archived = archive::exchange(&task.request, download, extent);
+    outcome.warc_records = archive::encode_exchange(&task.request, download, extent);
     outcome.has_validator = extent == Extent::Whole && revalidate::can_be_revalidated(&task.request, download);
 }
 

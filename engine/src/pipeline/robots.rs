@@ -54,7 +54,7 @@ async fn send_and_read(
 
 async fn read_rules(response: &mut Response, user_agent: &str) -> Result<Robots, FetchError> {
     let mut file = Vec::new();
-    let limit = BodyLimit(robots::MAX_BYTES + 1, "the limit for robots.txt");
+    let limit = BodyLimit { max_bytes: robots::MAX_BYTES + 1, name: "the limit for robots.txt" };
     // A file that is too long is read as far as the limit.
     if let Err(error) = response.body.read_to_end(&mut file, limit).await
         && error.failure.cause != Cause::TooLarge

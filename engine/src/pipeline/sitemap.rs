@@ -59,7 +59,7 @@ async fn send_body(
     time_limit: TimeLimit,
     bytes: &mut u64,
 ) -> Result<(), FetchError> {
-    let size_limit = BodyLimit(sitemap::MAX_BYTES, "the limit for a sitemap");
+    let size_limit = BodyLimit { max_bytes: sitemap::MAX_BYTES, name: "the limit for a sitemap" };
     loop {
         let mut chunk = Vec::new();
         let has_more = time_limit.run(response.body.read(&mut chunk, size_limit)).await;

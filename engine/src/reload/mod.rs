@@ -29,8 +29,8 @@ pub struct Origin {
     /// The `--set` flags.
     pub overrides: Vec<String>,
     /// The config's other settings as they were last read, from
-    /// [`RawConfig::apart_from_plugins`](scrape_core::config::RawConfig::apart_from_plugins).
-    pub rest: String,
+    /// [`RawConfig::non_plugin_settings`](scrape_core::config::RawConfig::apart_from_plugins).
+    pub other_settings: String,
 }
 
 /// Starts the reloader thread, which runs for as long as anything else holds `plugins`. `specs` are the tables that
@@ -39,7 +39,7 @@ pub fn start(origin: Origin, specs: Vec<PluginSpec>, plugins: &Arc<PluginSet>, r
     let reloader = Reloader::new(origin, specs, plugins, recent);
     let plugins = Arc::downgrade(plugins);
     let span = tracing::Span::current();
-    scrape_sandbox::thread("swapper")
+    scrape_sandbox::thread_builder("swapper")
         .spawn(move || {
             let _entered = span.enter();
             reloader.run(&plugins);

@@ -22,7 +22,7 @@ pub struct RecentPages {
 
 impl RecentPages {
     /// Keeps a page, without its DOM. An extraction thread calls this when the plugins have read the page.
-    pub fn note<'a>(&self, page: &Page, plugins_with_output: impl Iterator<Item = &'a str>) {
+    pub fn add<'a>(&self, page: &Page, plugins_with_output: impl Iterator<Item = &'a str>) {
         let page = Arc::new(page.unparsed());
         let mut lists = self.lists.lock();
         for name in plugins_with_output.chain([ALL_PAGES]) {

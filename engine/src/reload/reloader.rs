@@ -42,7 +42,7 @@ struct Version {
 
 impl Version {
     fn from_plugin(plugin: &Plugin) -> Self {
-        Self { hash: plugin.hash().to_owned(), table: plugin.spec().written.clone() }
+        Self { hash: plugin.hash().to_owned(), table: plugin.spec().table_json.clone() }
     }
 
     fn from_source(spec: &PluginSpec, source: &Result<Source, Problem>) -> Self {
@@ -50,7 +50,7 @@ impl Version {
             Ok(source) => source.hash.clone(),
             Err(_) => String::new(),
         };
-        Self { hash, table: spec.written.clone() }
+        Self { hash, table: spec.table_json.clone() }
     }
 }
 
@@ -85,7 +85,7 @@ impl Reloader {
         loop {
             self.watch_files();
             // The watcher sleeps for one poll even with no timeout, so this loop does not spin.
-            if self.watcher.changes_within(Duration::ZERO) {
+            if self.watcher.wait_for_change(Duration::ZERO) {
                 needs_reload = true;
             }
             let Some(plugins) = plugins.upgrade() else { return };
@@ -99,7 +99,7 @@ impl Reloader {
     fn watch_files(&mut self) {
         let plugin_files = self.specs.iter().filter_map(|spec| spec.code.file());
         let files = plugin_files.chain(self.origin.config.as_deref());
-        self.watcher.follow(files.map(PathBuf::from));
+        self.watcher.set_files(files.map(PathBuf::from));
     }
 
     /// Reads the files and updates the plugin set. Returns false, with the set unchanged, if the files changed again
@@ -115,7 +115,7 @@ impl Reloader {
         let may_be_partial_write = new_config_error.is_some()
             || self.specs.len() < current_slots.len()
             || self.has_newly_unreadable_source(&sources);
-        if may_be_partial_write && self.watcher.changes_within(DEBOUNCE) {
+        if may_be_partial_write && self.watcher.wait_for_change(DEBOUNCE) {
             return false;
         }
 
@@ -137,12 +137,12 @@ impl Reloader {
         }
 
         let raw_config = RawConfig::read(path, &self.origin.overrides)?;
-        let other_settings = raw_config.apart_from_plugins();
+        let other_settings = raw_config.non_plugin_settings();
         let (specs, problems) = raw_config.plugins();
-        problems.into_result()?;
+        problems.check()?;
 
-        if other_settings != self.origin.rest {
-            self.origin.rest = other_settings;
+        if other_settings != self.origin.other_settings {
+            self.origin.other_settings = other_settings;
             tracing::info!(
                 "The config has changed outside [[plugin]]. That takes effect when the crawl is next started.",
             );

@@ -36,7 +36,7 @@ struct PluginDescription {
 impl PluginDescription {
     fn from_plugin(plugin: &Plugin) -> Self {
         let spec = plugin.spec();
-        let mut table: Value = serde_json::from_str(&spec.written).unwrap_or_default();
+        let mut table: Value = serde_json::from_str(&spec.table_json).unwrap_or_default();
         table["name"] = plugin.name().into();
         // The file's folder may differ from one machine to another.
         if let Some(file_name) = spec.code.file().and_then(Path::file_name) {
@@ -88,7 +88,7 @@ pub fn start(registry: Box<dyn PluginRegistry>, plugins: &Arc<PluginSet>) -> Res
 
     let plugins = Arc::downgrade(plugins);
     let span = tracing::Span::current();
-    scrape_sandbox::thread("sharer")
+    scrape_sandbox::thread_builder("sharer")
         .spawn(move || {
             let _entered = span.enter();
             // The crawl reports a lost database connection itself, and starts a new thread when it has rejoined.
@@ -198,7 +198,7 @@ impl Sharer {
     fn load(&self, plugins: &PluginSet, wanted: &PluginDescription) -> Result<Plugin> {
         let config = json!({ "plugin": [wanted.table] });
         let (mut specs, problems) = RawConfig::from_json(Path::new(""), &config, &[])?.plugins();
-        problems.into_result()?;
+        problems.check()?;
         let spec = specs.pop().context("its table is empty")?;
 
         let source = if spec.code.file().is_some() {

@@ -54,7 +54,7 @@ pub struct FileWatcher {
 
 impl FileWatcher {
     /// Watches these files in place of any others. Call it before reading them, so that no change is missed.
-    pub fn follow(&mut self, files: impl IntoIterator<Item = PathBuf>) {
+    pub fn set_files(&mut self, files: impl IntoIterator<Item = PathBuf>) {
         let mut previous = std::mem::take(&mut self.files);
         for path in files {
             // A file that was already watched keeps its state, so that a change since the last poll is still noticed.
@@ -65,7 +65,7 @@ impl FileWatcher {
 
     /// Blocks until a file has changed and the writing has paused, and returns true. Returns false if none changes
     /// within `timeout`. It always waits for at least one poll.
-    pub fn changes_within(&mut self, timeout: Duration) -> bool {
+    pub fn wait_for_change(&mut self, timeout: Duration) -> bool {
         let start = Instant::now();
         loop {
             std::thread::sleep(POLL_INTERVAL);

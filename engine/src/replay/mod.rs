@@ -22,7 +22,7 @@ use scrape_sandbox::FollowUp;
 use self::contexts::{Contexts, with_context};
 pub use self::preview::Preview;
 use crate::pipeline::{Extractor, PluginResults};
-use crate::store::Replayed;
+use crate::store::ReplayedPage;
 
 /// Responses are processed a batch at a time, on every core. A batch ends when it reaches either limit.
 const MAX_BATCH_RESPONSES: usize = 512;
@@ -47,19 +47,19 @@ struct ResponseResults {
     /// The contexts that the plugins were run with.
     contexts: Vec<Option<String>>,
     /// One page for each context, or none if the response is a redirect or a robots.txt.
-    pages: Vec<ReplayedPage>,
+    pages: Vec<PageWithRequests>,
 }
 
 /// The results of one response under one context.
-struct ReplayedPage {
-    replayed: Replayed,
+struct PageWithRequests {
+    replayed: ReplayedPage,
     /// The requests that plugins made. They are not sent, but later responses take their contexts.
     follow_ups: Vec<FollowUp>,
 }
 
 impl Replay<'_> {
     /// Calls `on_batch` with the pages of each batch, until it breaks. Returns whether every page was replayed.
-    pub fn run(&self, mut on_batch: impl FnMut(Vec<Replayed>) -> Result<ControlFlow<()>>) -> Result<bool> {
+    pub fn run(&self, mut on_batch: impl FnMut(Vec<ReplayedPage>) -> Result<ControlFlow<()>>) -> Result<bool> {
         let mut contexts = Contexts::new(self.fingerprinter);
         for (path, length) in self.files {
             let mut archive = Archive::open(path, *length, self.max_body)?;
@@ -79,7 +79,7 @@ impl Replay<'_> {
     }
 
     /// Returns the pages that replaying the batch's responses one by one would give.
-    fn replay_batch(&self, batch: &[Exchange], contexts: &mut Contexts) -> Result<Vec<Replayed>> {
+    fn replay_batch(&self, batch: &[Exchange], contexts: &mut Contexts) -> Result<Vec<ReplayedPage>> {
         let mut pages = Vec::with_capacity(batch.len());
         for mut results in self.replay_in_parallel(batch, contexts)? {
             // An earlier page of the same batch may have requested this one with a context, which was not yet known.
@@ -112,8 +112,9 @@ impl Replay<'_> {
         std::thread::scope(|scope| {
             let mut threads = Vec::new();
             for _ in 0..self.extractor.plugins().sandbox.thread_count() {
-                let thread =
-                    scrape_sandbox::thread("replay").spawn_scoped(scope, work).context("cannot start a thread")?;
+                let thread = scrape_sandbox::thread_builder("replay")
+                    .spawn_scoped(scope, work)
+                    .context("cannot start a thread")?;
                 threads.push(thread);
             }
 
@@ -145,7 +146,7 @@ impl Replay<'_> {
     }
 
     /// Returns a page for each context, unless the response is not a page.
-    fn replay_response(&self, exchange: &Exchange, contexts: &[Option<String>]) -> Vec<ReplayedPage> {
+    fn replay_response(&self, exchange: &Exchange, contexts: &[Option<String>]) -> Vec<PageWithRequests> {
         let Download { url, status, headers, .. } = &exchange.download;
         let is_redirect = response::redirect(url, *status, headers).is_some();
         if is_redirect || url.path() == "/robots.txt" {
@@ -154,7 +155,7 @@ impl Replay<'_> {
         contexts.iter().map(|context| self.replay_page(exchange, context.clone())).collect()
     }
 
-    fn replay_page(&self, exchange: &Exchange, context: Option<String>) -> ReplayedPage {
+    fn replay_page(&self, exchange: &Exchange, context: Option<String>) -> PageWithRequests {
         let PluginResults { plugin_results, follow_ups, failure, .. } = self.run_plugins(exchange, context);
 
         let mut entry = page_entry(exchange);
@@ -168,13 +169,14 @@ impl Replay<'_> {
         }
 
         let host = host_of(&exchange.download.url).to_owned();
-        ReplayedPage { replayed: Replayed { host, entry, plugin_results }, follow_ups }
+        PageWithRequests { replayed: ReplayedPage { host, entry, plugin_results }, follow_ups }
     }
 
     /// Runs the plugins that want the response, or reports that the archive lacks its body.
     fn run_plugins(&self, exchange: &Exchange, context: Option<String>) -> PluginResults {
-        let Exchange { request, download, gap, is_truncated } = exchange;
-        let is_wanted = self.extractor.plugins().want(&download.url, download.status, Some(&download.media_type));
+        let Exchange { request, download, body_failure: gap, is_truncated } = exchange;
+        let is_wanted =
+            self.extractor.plugins().any_accepts(&download.url, download.status, Some(&download.media_type));
         // A body that was left out on purpose is a failure only if a plugin wants it.
         if let Some(failure) = gap
             && (is_wanted || !is_truncated)
@@ -216,7 +218,7 @@ fn next_batch(archive: &mut Archive) -> Result<Option<Vec<Exchange>>> {
     let mut batch = Vec::new();
     let mut bytes = 0;
     while batch.len() < MAX_BATCH_RESPONSES && bytes < MAX_BATCH_BYTES {
-        let Some(exchange) = archive.next()? else { break };
+        let Some(exchange) = archive.next_exchange()? else { break };
         bytes += exchange.download.body.len();
         batch.push(exchange);
     }

@@ -8,7 +8,7 @@ use scrape_core::model::{Fingerprint, Record};
 use scrape_core::text::{counted, printable};
 use serde::Deserialize;
 
-use crate::store::Replayed;
+use crate::store::ReplayedPage;
 
 /// A comparison of a replay with a stored run.
 #[derive(Default)]
@@ -55,7 +55,7 @@ impl PageDiff {
 
 impl Preview {
     /// Adds a record of the stored run. All of them must be added before the first replayed page.
-    pub fn stored(&mut self, record: &Record) -> serde_json::Result<()> {
+    pub fn add_stored(&mut self, record: &Record) -> serde_json::Result<()> {
         let page = self.pages.entry(page_url(record)?).or_default();
         let positions = page.unmatched_stored.entry(row_text(record)?).or_default();
         positions.push(page.stored_count);
@@ -64,7 +64,7 @@ impl Preview {
     }
 
     /// Adds the records and failures of a replayed page.
-    pub fn replayed(&mut self, page: Replayed) -> serde_json::Result<()> {
+    pub fn add_replayed(&mut self, page: ReplayedPage) -> serde_json::Result<()> {
         for result in page.plugin_results {
             if let Some(failure) = result.failure {
                 self.failures.push(failure);

@@ -20,14 +20,14 @@ use crate::monitor::{RunAnalysis, RunStats};
 use crate::store::{FinishReason, Run, Runs};
 
 /// The text that every report starts with. It identifies an earlier report, which may be overwritten.
-pub const OPENING: &str = "<!doctype html>\n<!-- engine report -->\n";
+pub const HTML_PREFIX: &str = "<!doctype html>\n<!-- engine report -->\n";
 const MAX_ROWS_PER_TABLE: usize = 300;
 
 /// Returns the HTML of the report on a run, which need not be finished.
-pub fn write(runs: &dyn Runs, run: &Run, crawl_name: &str, change_fields: &ChangeFields) -> Result<String> {
-    let analysis = match RunAnalysis::stored(runs, run.number)? {
+pub fn render(runs: &dyn Runs, run: &Run, crawl_name: &str, change_fields: &ChangeFields) -> Result<String> {
+    let analysis = match RunAnalysis::load(runs, run.number)? {
         Some(analysis) => analysis,
-        None => RunAnalysis { run_stats: RunStats::take(runs, run.number)?, ..RunAnalysis::default() },
+        None => RunAnalysis { run_stats: RunStats::from_run(runs, run.number)?, ..RunAnalysis::default() },
     };
     let pages = PageDatabase::load(runs, run.number)?;
 
@@ -47,7 +47,7 @@ pub fn write(runs: &dyn Runs, run: &Run, crawl_name: &str, change_fields: &Chang
     ]);
 
     Ok(format!(
-        "{OPENING}<html lang=\"en\"><meta charset=\"utf-8\"><meta name=\"viewport\" content=\"width=device-width\">\n\
+        "{HTML_PREFIX}<html lang=\"en\"><meta charset=\"utf-8\"><meta name=\"viewport\" content=\"width=device-width\">\n\
          <meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; style-src 'unsafe-inline'\">\n\
          <title>{title}, run {number}</title>\n\
          <style>{style}</style>\n\

@@ -99,10 +99,10 @@ impl PageDatabase {
 
     /// Takes a record's `title` field for the title of its page, if it is text and the page has no title yet.
     fn add_record_title(&self, record: &Record) -> Result<()> {
-        let fields = fields::of(&record.json)?;
+        let fields = fields::parse(&record.json)?;
         if let Some((_, title)) = fields.iter().find(|(name, cell)| name == "title" && cell.0.starts_with('"')) {
             let sql = "INSERT OR IGNORE INTO title SELECT url, ? FROM page WHERE final_url = ?";
-            self.execute(sql, [title.text(), fields::url_in(&fields)])?;
+            self.execute(sql, [title.text(), fields::record_url(&fields)])?;
         }
         Ok(())
     }

@@ -35,7 +35,7 @@ pub fn render(runs: &dyn Runs, run: u32) -> Result<Html> {
 
     // Charts run from the oldest run to the newest.
     run_numbers.reverse();
-    let histories = history::of(runs, &run_numbers, |kind, key, url| {
+    let histories = history::load(runs, &run_numbers, |kind, key, url| {
         repriced.iter().any(|id| id.key == key && id.kind == kind && id.site == site_of(url))
     })?;
 

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use scrape_core::config::ChangeFields;
-use scrape_core::text::{counted, record_of};
+use scrape_core::text::{counted, record_noun};
 
 use super::charts::{Tone, bar_row};
 use super::markup::{Html, element, link, named_link, note, section, table, text};
@@ -48,7 +48,7 @@ fn fill_rate_chart(run_stats: &RunStats, kind: &str) -> Html {
         bars.push(bar_row(field, share, tone, &percent));
     }
 
-    let heading = element("h3", "", text(counted(run_stats.records(kind), &record_of(kind))));
+    let heading = element("h3", "", text(counted(run_stats.record_count(kind), &record_noun(kind))));
     Html::from([heading, element("div", "bars", bars)])
 }
 
@@ -62,7 +62,7 @@ pub fn changes(runs: &dyn Runs, run: u32, analysis: &RunAnalysis, change_fields:
     for event in monitor::events(runs, run)? {
         let event = event?;
         if let Event::Record(change) = &event
-            && !change.counts(change_fields)
+            && !change.is_significant(change_fields)
         {
             continue;
         }

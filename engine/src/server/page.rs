@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use scrape_core::compare::{Row, normalised};
+use scrape_core::compare::{Row, parse_normalised};
 use scrape_core::model::{Record, fields};
 use scrape_core::page::Page;
 use scrape_core::response::media;
@@ -120,10 +120,10 @@ fn describe_neighbours(graph: &Graph, mut ids: impl Iterator<Item = NodeId>) -> 
 /// Returns the first few of the records that were extracted from the page at `final_url`.
 fn records_from_page(records: &[Record], final_url: &str) -> Result<Vec<Row>> {
     let is_from_page =
-        |record: &&Record| fields::of(&record.json).is_ok_and(|fields| fields::url_in(&fields) == final_url);
+        |record: &&Record| fields::parse(&record.json).is_ok_and(|fields| fields::record_url(&fields) == final_url);
     let mut rows = Vec::new();
     for record in records.iter().filter(is_from_page).take(MAX_RECORDS_SHOWN) {
-        rows.push(normalised(&record.json)?);
+        rows.push(parse_normalised(&record.json)?);
     }
     Ok(rows)
 }

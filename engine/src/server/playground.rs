@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use parking_lot::Mutex;
-use scrape_core::compare::normalised;
+use scrape_core::compare::parse_normalised;
 use scrape_core::config::{Problems, RawConfig};
 use scrape_core::model::Timestamp;
 use scrape_core::page::Page;
@@ -50,7 +50,7 @@ impl Playground {
     /// Runs a script and waits for it. A plugin needs a larger stack than the server's threads have.
     fn run_script_on_new_thread(&self, crawl: &Crawl, page: Page, script: String) -> Result<Value> {
         std::thread::scope(|scope| {
-            let thread = scrape_sandbox::thread("playground").spawn_scoped(scope, || {
+            let thread = scrape_sandbox::thread_builder("playground").spawn_scoped(scope, || {
                 let _entered = crawl.log.span().enter();
                 self.run_script(crawl, page, script)
             })?;
@@ -66,7 +66,7 @@ impl Playground {
         let _guard = self.script_lock.lock();
         let started_at = Timestamp::now();
 
-        let spec = RawConfig::lone_plugin("playground.js");
+        let spec = RawConfig::default_plugin_spec("playground.js");
         let source = Source::from_code(&spec, script.into_bytes());
         let plugin =
             Plugin::load(&spec, source, &crawl.sandbox).map_err(|problems| Problems::default().to_error(&problems))?;
@@ -81,7 +81,7 @@ impl Playground {
 
         let mut rows = Vec::new();
         for record in extraction.records.iter().take(MAX_ROWS_SHOWN) {
-            rows.push(normalised(&record.json)?);
+            rows.push(parse_normalised(&record.json)?);
         }
         Ok(json!({ "rows": rows, "notes": notes }))
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use scrape_core::compare::{Row, normalised};
+use scrape_core::compare::{Row, parse_normalised};
 use scrape_core::config::ChangeFields;
 use scrape_core::model::{Key, Record};
 use scrape_core::policy::domain::site_of;
@@ -27,7 +27,7 @@ const CLIPPED_VALUE_CHARS: usize = 500;
 pub fn table(stored: &StoredRun, query: &Query) -> Result<Value> {
     let run_stats = load_run_stats(stored)?;
     let counts_by_kind: BTreeMap<&str, _> =
-        run_stats.fields.keys().map(|kind| (&**kind, run_stats.records(kind))).collect();
+        run_stats.fields.keys().map(|kind| (&**kind, run_stats.record_count(kind))).collect();
     let kind = match query.get("kind") {
         Some(kind) if counts_by_kind.contains_key(kind) => kind,
         _ => counts_by_kind.keys().next().copied().unwrap_or_default(),
@@ -60,19 +60,19 @@ pub fn table(stored: &StoredRun, query: &Query) -> Result<Value> {
 fn load_run_stats(stored: &StoredRun) -> Result<RunStats> {
     let runs = stored.runs();
     let run = stored.run();
-    match RunAnalysis::stored(&*runs, run.number)? {
+    match RunAnalysis::load(&*runs, run.number)? {
         Some(analysis) if run.finished.is_some() => Ok(analysis.run_stats),
-        _ => RunStats::take(&*runs, run.number),
+        _ => RunStats::from_run(&*runs, run.number),
     }
 }
 
 /// Returns a record, with the site, kind and key by which the browser can ask for its history.
 fn table_row(record: Record) -> Result<Value> {
-    let row = normalised(&record.json)?;
+    let row = parse_normalised(&record.json)?;
     let url = row.get("_url").and_then(Value::as_str).unwrap_or_default().to_owned();
     let key = match record.key {
         Key::Text(key) => key,
-        _ => Key::from_position(&url, record.place),
+        _ => Key::from_position(&url, record.position),
     };
     Ok(json!({ "site": site_of(&url), "kind": record.kind, "key": key, "record": clip_long_values(row) }))
 }
@@ -82,7 +82,7 @@ pub fn changes(stored: &StoredRun, change_fields: &ChangeFields, query: &Query) 
     let runs = stored.runs();
     let run = stored.run().number;
     let search = query.search()?;
-    let Some(analysis) = RunAnalysis::stored(&*runs, run)? else {
+    let Some(analysis) = RunAnalysis::load(&*runs, run)? else {
         return Ok(json!({ "rows": [], "total": 0, "notes": [] }));
     };
 
@@ -90,7 +90,7 @@ pub fn changes(stored: &StoredRun, change_fields: &ChangeFields, query: &Query) 
     let mut total = 0;
     for event in monitor::events(&*runs, run)? {
         let Event::Record(change) = event? else { continue };
-        if !change.counts(change_fields) {
+        if !change.is_significant(change_fields) {
             continue;
         }
         let label = change.label();
@@ -127,7 +127,7 @@ pub fn history(stored: &StoredRun, query: &Query) -> Result<Value> {
     let runs = stored.runs();
     let all_runs = runs.numbers()?;
     let recent_runs = &all_runs[all_runs.len().saturating_sub(MAX_HISTORY_RUNS)..];
-    let histories = monitor::history::of(&*runs, recent_runs, |kind, key, url| {
+    let histories = monitor::history::load(&*runs, recent_runs, |kind, key, url| {
         site_of(url) == wanted_site && kind == wanted_kind && key == wanted_key
     })?;
 

@@ -23,7 +23,7 @@ pub struct Batch {
     /// The queued requests that have finished.
     pub outcomes: Vec<Outcome>,
     /// The pages that were read from an archive.
-    pub replayed: Vec<Replayed>,
+    pub replayed: Vec<ReplayedPage>,
     /// Hosts that have joined the scope because a seed redirected to them.
     pub adopted: Vec<String>,
     /// Pauses and slowdowns that must survive a restart.
@@ -31,7 +31,7 @@ pub struct Batch {
     /// The whole cookie jar, if it has changed.
     pub cookies: Option<Vec<u8>>,
     /// The time spent crawling since the last commit.
-    pub active: Duration,
+    pub active_time: Duration,
 }
 
 /// A request to add to the queue, unless it is a duplicate.
@@ -51,7 +51,7 @@ pub struct Outcome {
     /// The queue entry to remove.
     pub request_id: RequestId,
     /// Whether the request counts against `max_pages`.
-    pub charged: bool,
+    pub counts_against_budget: bool,
     /// The page log entry. It is `None` if the page continues as a redirect, or was dropped from the queue.
     pub page: Option<PageEntry>,
     /// For a failure, the request that `--retry-failed` queues.
@@ -63,13 +63,13 @@ pub struct Outcome {
     /// The records and links that the page gave.
     pub results: PageResults,
     /// The WARC records of the exchange.
-    pub archived: Vec<u8>,
+    pub warc_records: Vec<u8>,
     /// Whether the archived page can be revalidated by a later run, with `If-None-Match` or `If-Modified-Since`.
     pub has_validator: bool,
 }
 
 /// A page that came from an archive, and was never in the queue.
-pub struct Replayed {
+pub struct ReplayedPage {
     /// The name of the page's host.
     pub host: String,
     /// The page log entry.
@@ -120,7 +120,7 @@ pub struct CommitResult {
     /// The leased hosts that gained requests.
     pub arrivals: Vec<(HostId, Backlog)>,
     /// Whether a host that this worker has not leased gained requests.
-    pub new_hosts: bool,
+    pub has_new_hosts: bool,
 }
 
 impl Batch {
@@ -149,7 +149,7 @@ impl Outcome {
         const LINK_OVERHEAD: usize = 128;
         const REQUEST_OVERHEAD: usize = 256;
 
-        let mut size = OUTCOME_OVERHEAD + self.archived.len();
+        let mut size = OUTCOME_OVERHEAD + self.warc_records.len();
         if let Some(page) = &self.results.links {
             size += page.links.iter().map(|link| LINK_OVERHEAD + link.to.len()).sum::<usize>();
         }

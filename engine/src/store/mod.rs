@@ -25,7 +25,7 @@ use scrape_core::model::{Backlog, Fingerprint, HostId, Lease, Priority, Queued, 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-pub use batch::{Batch, CommitResult, NewRequest, Outcome, PageResults, PluginResult, Replayed};
+pub use batch::{Batch, CommitResult, NewRequest, Outcome, PageResults, PluginResult, ReplayedPage};
 pub use open_mode::OpenMode;
 pub use previous_responses::PreviousResponses;
 pub use runs::{Chunk, Cursor, Part, Runs};
@@ -106,7 +106,7 @@ impl Run {
 }
 
 /// The state that a newly opened run starts from.
-pub struct Opened {
+pub struct OpenedRun {
     /// The run, with everything committed to it so far.
     pub run: Run,
     /// Whether the run existed before it was opened.
@@ -179,13 +179,13 @@ pub trait Store: Send + Sync + 'static {
     }
 
     /// Returns the hosts that seeds have redirected to since the last call.
-    fn adoptions(&self) -> impl Future<Output = Result<Vec<String>>> + Send {
+    fn new_adopted_hosts(&self) -> impl Future<Output = Result<Vec<String>>> + Send {
         async { Ok(Vec::new()) }
     }
 
     /// Ends the crawl for every worker, and returns the reason that was given first. The leader waits until the others
     /// have stopped, and the others wait until the leader has closed the run.
-    fn await_others(&self, finish_reason: FinishReason) -> impl Future<Output = Result<FinishReason>> + Send {
+    fn await_other_workers(&self, finish_reason: FinishReason) -> impl Future<Output = Result<FinishReason>> + Send {
         async move { Ok(finish_reason) }
     }
 

@@ -79,10 +79,10 @@ pub trait Runs: Send + Sync {
     fn response(&self, run: u32, from: &Cursor, url: &str) -> Result<Option<Download>>;
 
     /// Returns whether the run still has the commits up to `cursor`. Damage to the store can lose them.
-    fn holds(&self, run: u32, cursor: &Cursor) -> Result<bool>;
+    fn contains_cursor(&self, run: u32, cursor: &Cursor) -> Result<bool>;
 
     /// Removes this machine's archives of runs that another worker has removed.
-    fn remove_strays(&self) -> Result<()> {
+    fn remove_orphaned_archives(&self) -> Result<()> {
         Ok(())
     }
 
@@ -93,7 +93,8 @@ pub trait Runs: Send + Sync {
     fn attachment(&self, run: u32, name: &str) -> Result<Option<Box<dyn BufRead>>>;
 
     /// Replaces an attachment atomically with what `write` produces.
-    fn attach(&self, run: u32, name: &str, write: &mut dyn FnMut(&mut dyn Write) -> Result<()>) -> Result<()>;
+    fn write_attachment(&self, run: u32, name: &str, write: &mut dyn FnMut(&mut dyn Write) -> Result<()>)
+    -> Result<()>;
 
     /// Removes a run, with its attachments and its archive on this machine.
     fn remove(&self, run: u32) -> Result<()>;

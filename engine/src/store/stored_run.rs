@@ -57,7 +57,7 @@ impl StoredRun {
     }
 
     /// Returns this run if it has an archive, or else the nearest earlier run that has one.
-    pub fn or_last_archived(&self) -> Result<Option<Self>> {
+    pub fn latest_with_archive(&self) -> Result<Option<Self>> {
         for number in self.runs.numbers()?.into_iter().rev() {
             if number <= self.run.number && !self.runs.archive(number)?.is_empty() {
                 return Self::find(&self.runs, Some(number));

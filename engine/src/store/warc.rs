@@ -50,8 +50,8 @@ impl ArchivePosition {
     /// Reads the response that starts at this position. It returns `None` if that is incomplete or unreadable.
     pub fn read_response(self, folder: &Path, max_body: usize) -> Option<Download> {
         let mut archive = Archive::open_at(&file_path(folder, self.file), self.offset, None, max_body).ok()?;
-        let Ok(Some(exchange)) = archive.next() else { return None };
-        if exchange.gap.is_some() {
+        let Ok(Some(exchange)) = archive.next_exchange() else { return None };
+        if exchange.body_failure.is_some() {
             return None;
         }
         Some(exchange.download)
@@ -95,7 +95,7 @@ impl ArchiveWriter {
             Some(file) => file,
             None => {
                 let name = file_name(end.file + 1);
-                let header = archive::opening(&name);
+                let header = archive::encode_warcinfo(&name);
                 fs::create_dir_all(folder)?;
                 let file = self.file.insert(File::create(folder.join(name))?);
                 file.write_all(&header)?;

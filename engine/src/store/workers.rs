@@ -14,7 +14,7 @@ pub struct WorkerUpdate {
     /// This worker's leased hosts that have gained requests.
     pub arrivals: Vec<(HostId, Backlog)>,
     /// How many hosts this worker should release.
-    pub surplus: usize,
+    pub hosts_to_release: usize,
     /// This worker's share of the global rate, from 0 to 1.
     pub rate_share: f64,
     /// Why the crawl is over. It is set once no worker has anything left to do.

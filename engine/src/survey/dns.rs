@@ -260,7 +260,7 @@ impl DnsClient {
 
     async fn query(&self, name: &str, kind: RecordType) -> Result<Vec<RData>, LookupError> {
         match &self.resolver {
-            Ok(resolver) => resolver.ask(name, kind).await,
+            Ok(resolver) => resolver.query(name, kind).await,
             Err(reason) => Err(LookupError::Failed(reason.clone())),
         }
     }

@@ -59,7 +59,7 @@ async fn fetch_following_redirects(fetcher: &HttpFetcher, mut url: Url) -> Resul
 
         return match response.status {
             200 => {
-                let limit = BodyLimit(MAX_BODY_BYTES, "the limit for a survey's own downloads");
+                let limit = BodyLimit { max_bytes: MAX_BODY_BYTES, name: "the limit for a survey's own downloads" };
                 let mut body = Vec::new();
                 response.body.read_to_end(&mut body, limit).await?;
                 Ok(charset::decode_unlabelled(&body).into_owned())

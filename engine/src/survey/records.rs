@@ -9,7 +9,7 @@ use std::time::Instant;
 use cookie_store::RawCookie;
 use http::header::SET_COOKIE;
 use http::{HeaderMap, Version};
-use scrape_core::compare::normalised;
+use scrape_core::compare::parse_normalised;
 use scrape_core::config::SURVEY_PLUGIN;
 use scrape_core::model::{Cause, Key, PageEntry, Record};
 use scrape_core::page::Page;
@@ -150,7 +150,7 @@ impl<'a> RecordBuilder<'a> {
 
         let json = Value::from(fields).to_string();
         let position = self.records.len() as u32 + 1;
-        self.records.push(Record { kind: kind.to_owned(), json, key: Key::Text(key), place: position });
+        self.records.push(Record { kind: kind.to_owned(), json, key: Key::Text(key), position });
     }
 
     /// Appends fields to the `site` record.
@@ -257,7 +257,7 @@ impl<'a> RecordBuilder<'a> {
     fn run_page_plugin(&mut self, plugin: &Plugin, page: Option<&Arc<Page>>) -> Option<Map<String, Value>> {
         let entry = self.entry;
         match plugin.extract(page?, CallMode::Crawl) {
-            Ok(output) => normalised(&output.records.first()?.json).ok(),
+            Ok(output) => parse_normalised(&output.records.first()?.json).ok(),
             Err(failure) => {
                 self.add_failure("page", &entry.final_url, &failure.detail);
                 None

@@ -78,7 +78,7 @@ impl RegistryClient {
             fetcher,
             rdap_url: settings.rdap.clone(),
             whois_server: settings.whois.clone(),
-            query_interval: settings.registration_gap,
+            query_interval: settings.registration_interval,
             timeout: settings.timeout,
             next_query_times: Mutex::default(),
             bootstrap: OnceCell::new(),

@@ -28,7 +28,7 @@ pub struct SurveyResources {
 
 impl SurveyResources {
     /// Creates the survey of one run, which makes its look-ups through `fetcher` and its resolver.
-    pub fn connect(self: Arc<Self>, config: &Arc<Config>, fetcher: &Arc<HttpFetcher>) -> Result<Survey> {
+    pub fn create_survey(self: Arc<Self>, config: &Arc<Config>, fetcher: &Arc<HttpFetcher>) -> Result<Survey> {
         let settings = config.survey.as_ref().expect("a survey has settings");
         // GeoIP needs each site's address.
         let needs_dns = settings.dns || !settings.geoip.is_empty();
@@ -40,16 +40,14 @@ impl SurveyResources {
             registry_client: RegistryClient::new(settings, Arc::clone(fetcher)),
         })
     }
-}
 
-impl Survey {
     /// Reads or downloads the survey's resources. Returns `None` if the config has no `[survey]`.
-    pub fn prepare(
+    pub fn load(
         config: &Arc<Config>,
         sandbox: &Sandbox,
         fetcher: &HttpFetcher,
         runtime: &Handle,
-    ) -> Result<Option<SurveyResources>> {
+    ) -> Result<Option<Self>> {
         let Some(settings) = &config.survey else { return Ok(None) };
 
         let mut page_plugin = None;
@@ -66,7 +64,7 @@ impl Survey {
         }
 
         let geo_databases = GeoDatabases::open(&settings.geoip).map_err(to_config_error)?;
-        Ok(Some(SurveyResources { page_plugin, rules, geo_databases }))
+        Ok(Some(Self { page_plugin, rules, geo_databases }))
     }
 }
 
@@ -79,7 +77,7 @@ pub fn check_files(settings: &SurveySettings) -> Result<(), ConfigError> {
 }
 
 fn load_page_plugin(sandbox: &Sandbox) -> Result<Plugin, Vec<Problem>> {
-    let spec = RawConfig::lone_plugin("builtin:page");
+    let spec = RawConfig::default_plugin_spec("builtin:page");
     let source = Source::read(&spec).map_err(|problem| vec![problem])?;
     Plugin::load(&spec, source, sandbox)
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use scrape_core::config::whois_server;
+use scrape_core::config::parse_whois_server;
 use scrape_core::text::{clip, duration};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
@@ -89,7 +89,7 @@ async fn send_query(resolver: &GuardedResolver, server: &WhoisServer, domain: &s
 
 /// Returns the server that an answer refers to, if it names one.
 pub fn find_referral(answer: &str) -> Option<WhoisServer> {
-    labelled_values(answer, &REFERRAL_LABELS).find_map(whois_server)
+    labelled_values(answer, &REFERRAL_LABELS).find_map(parse_whois_server)
 }
 
 /// Reads a server's answer about `domain`. It fails if the answer says nothing about that domain.

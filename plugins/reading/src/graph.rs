@@ -72,8 +72,8 @@ impl<'a> Graph<'a> {
     /// Returns the values of the property `name`, which is matched in any case. Two levels of lists are flattened, and
     /// references are followed.
     pub fn values(&self, item: &'a Value, name: &str) -> impl Iterator<Item = &'a Value> {
-        let values = find_property(item, name).map(each).unwrap_or_default();
-        values.iter().flat_map(each).map(|value| self.resolve(value))
+        let values = find_property(item, name).map(as_list).unwrap_or_default();
+        values.iter().flat_map(as_list).map(|value| self.resolve(value))
     }
 
     /// Returns the first text or number in these properties, which are tried in order.

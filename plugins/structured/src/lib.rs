@@ -4,7 +4,7 @@
 use reading::items::{self, MICRODATA, RDFA, Syntax};
 use reading::meta::Meta;
 use reading::tree::Tree;
-use reading::{graph, json_ld, shape};
+use reading::{format, graph, json_ld};
 use scrape_plugin_sdk::prelude::*;
 use serde_json::{Map, Value};
 
@@ -16,7 +16,7 @@ fn extract(page: &Page, out: &Output) -> Result<()> {
     let tree = Tree::from_element(&page.root());
     let meta = Meta::new(&tree);
     let blocks: Vec<Vec<Value>> = json_ld::blocks(&tree).collect();
-    let json_ld_items: Vec<&Value> = blocks.iter().flatten().flat_map(graph::each).collect();
+    let json_ld_items: Vec<&Value> = blocks.iter().flatten().flat_map(graph::as_list).collect();
     let broken_blocks = blocks.iter().filter(|values| values.is_empty()).count();
 
     let mut record = json!({
@@ -26,7 +26,7 @@ fn extract(page: &Page, out: &Output) -> Result<()> {
         "open_graph": tags_with_prefixes(&meta, &OPEN_GRAPH_PREFIXES),
         "twitter": tags_with_prefixes(&meta, &["twitter:"]),
     });
-    if shape::is_empty(&record) && broken_blocks == 0 {
+    if format::is_empty(&record) && broken_blocks == 0 {
         return Ok(());
     }
 

@@ -22,13 +22,13 @@ pub type Row = Map<String, Value>;
 
 /// Returns the fields that the plugin gave a record, and its `_kind`, with their numbers normalised.
 pub fn row(record: &Record) -> Row {
-    let mut fields = normalised(&record.json).unwrap_or_default();
+    let mut fields = parse_normalised(&record.json).unwrap_or_default();
     fields.retain(|name, _| !name.starts_with('_') || name == "_kind");
     fields
 }
 
 /// Parses a whole record, including the engine's fields, and normalises its numbers.
-pub fn normalised(json: &str) -> serde_json::Result<Row> {
+pub fn parse_normalised(json: &str) -> serde_json::Result<Row> {
     let mut fields: Row = serde_json::from_str(json)?;
     for value in fields.values_mut() {
         normalise(value);
@@ -67,7 +67,7 @@ pub fn kind_of(row: &Row) -> &str {
 }
 
 /// Returns a row's fields as JSON, without its kind.
-pub fn own_fields(row: &Row) -> String {
+pub fn fields_json(row: &Row) -> String {
     let mut fields = row.clone();
     fields.shift_remove("_kind");
     Value::from(fields).to_string()
@@ -148,7 +148,7 @@ fn altered_fields<'a>(before: &'a Row, after: &'a Row) -> impl Iterator<Item = &
 }
 
 fn describe_row(sign: char, row: &Row) -> String {
-    format!("{sign} {} {}", kind_of(row), clip(&own_fields(row), MAX_RECORD_CHARS))
+    format!("{sign} {} {}", kind_of(row), clip(&fields_json(row), MAX_RECORD_CHARS))
 }
 
 /// Returns text such as `12.5 -> 13`. Long values are shown from a little before their first difference.
@@ -213,7 +213,7 @@ impl Differences {
 
     fn count_row(&mut self, row: &Row, verb: &'static str) {
         let key = GroupKey { subject: kind_of(row).to_owned(), verb };
-        self.count(key, || clip(&own_fields(row), MAX_VALUE_CHARS));
+        self.count(key, || clip(&fields_json(row), MAX_VALUE_CHARS));
     }
 
     fn count_field(&mut self, subject: String, before: Option<&Value>, after: Option<&Value>) {

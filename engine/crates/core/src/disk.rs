@@ -37,14 +37,14 @@ pub fn replace(path: &Path, content: &[u8], readers: Readers) -> io::Result<()> 
 
 /// Renames `path` to the unused name that [`free_name`] gives, and returns that name.
 pub fn move_aside(path: &Path, label: &str) -> io::Result<PathBuf> {
-    let new_path = free_name(path, label);
+    let new_path = unused_name(path, label);
     fs::rename(path, &new_path)?;
     Ok(new_path)
 }
 
 /// Renames a file that the engine did not write and is about to overwrite, and warns the user. An empty or missing file
 /// needs no such care.
-pub fn keep_foreign_file(path: &Path) -> anyhow::Result<()> {
+pub fn back_up_existing_file(path: &Path) -> anyhow::Result<()> {
     if fs::metadata(path).is_ok_and(|metadata| metadata.len() > 0) {
         let new_path = move_aside(path, "kept").with_context(|| format!("cannot move {} aside", path.display()))?;
         tracing::warn!("{} held something else, which is now in {}", path.display(), new_path.display());
@@ -53,7 +53,7 @@ pub fn keep_foreign_file(path: &Path) -> anyhow::Result<()> {
 }
 
 /// Returns the first of `path.label`, `path.label-2`, `path.label-3` and so on that does not exist.
-pub fn free_name(path: &Path, label: &str) -> PathBuf {
+pub fn unused_name(path: &Path, label: &str) -> PathBuf {
     let mut name = with_suffix(path, &format!(".{label}"));
     let mut number = 1;
     while name.symlink_metadata().is_ok() {

@@ -52,7 +52,7 @@ pub fn counted(number: u64, noun: &str) -> String {
 }
 
 /// Returns the noun for a record of some kind, as in `product record`. For the default kind it is just `record`.
-pub fn record_of(kind: &str) -> String {
+pub fn record_noun(kind: &str) -> String {
     if kind == "record" { kind.to_owned() } else { format!("{kind} record") }
 }
 

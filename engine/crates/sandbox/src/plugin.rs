@@ -76,7 +76,7 @@ impl Plugin {
     }
 
     /// Returns whether the plugin accepts responses with this status and type. With no type, only the status counts.
-    pub fn reads(&self, status: u16, media_type: Option<&str>) -> bool {
+    pub fn accepts(&self, status: u16, media_type: Option<&str>) -> bool {
         let accepts_status = (200..300).contains(&status) || self.spec().statuses.contains(&status);
         accepts_status && media_type.is_none_or(|media_type| self.accepts_type(media_type))
     }
@@ -92,7 +92,7 @@ impl Plugin {
 
     /// Returns whether the plugin accepts the page's status, type and URL.
     pub fn wants_page(&self, page: &Page) -> bool {
-        self.reads(page.status, Some(&page.media_type)) && self.matches(&page.url)
+        self.accepts(page.status, Some(&page.media_type)) && self.matches(&page.url)
     }
 
     /// Runs the plugin on a page. It blocks while the sandbox is running as many calls as it can.

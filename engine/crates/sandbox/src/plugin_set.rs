@@ -40,7 +40,7 @@ impl PluginSet {
     pub fn load(specs: &[PluginSpec], problems: &Problems, sandbox: &Sandbox) -> Self {
         let mut slots = Vec::new();
         for spec in specs {
-            let Some(source) = problems.keep(Source::read(spec)) else { continue };
+            let Some(source) = problems.ok_or_record(Source::read(spec)) else { continue };
             match Plugin::load(spec, source, sandbox) {
                 Ok(plugin) => slots.push(Slot::trusted(Arc::new(plugin))),
                 Err(plugin_problems) => {
@@ -64,10 +64,10 @@ impl PluginSet {
     }
 
     /// Returns whether any plugin accepts this response. With no media type, only the URL and the status count.
-    pub fn want(&self, url: &Url, status: u16, media_type: Option<&str>) -> bool {
+    pub fn any_accepts(&self, url: &Url, status: u16, media_type: Option<&str>) -> bool {
         let slots = self.slots();
         let mut plugins = slots.iter().filter_map(|slot| slot.active());
-        plugins.any(|plugin| plugin.reads(status, media_type) && plugin.matches(url))
+        plugins.any(|plugin| plugin.accepts(status, media_type) && plugin.matches(url))
     }
 
     /// Returns why no more of this host's pages should be fetched, if a plugin has failed on too many in a row.
@@ -101,7 +101,7 @@ impl Slot {
     }
 
     /// Runs the plugin on a page, if it wants the page. Returns the result and the version that gave it.
-    pub fn read(&self, page: &Arc<Page>, mode: CallMode) -> Option<(&Plugin, Result<Extraction, Failure>)> {
+    pub fn extract(&self, page: &Arc<Page>, mode: CallMode) -> Option<(&Plugin, Result<Extraction, Failure>)> {
         let active = self.active()?;
         if !active.wants_page(page) {
             return None;

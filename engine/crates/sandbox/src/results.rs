@@ -99,7 +99,7 @@ impl Results {
     fn add_record(&mut self, kind: String, json: String, key: Key) {
         let count = self.record_counts_by_kind.entry(kind.clone()).or_default();
         *count += 1;
-        self.extraction.records.push(Record { kind, json, key, place: *count });
+        self.extraction.records.push(Record { kind, json, key, position: *count });
     }
 
     /// Charges for `added_bytes`, and returns the draft that they are to be added to.

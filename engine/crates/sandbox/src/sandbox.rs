@@ -15,7 +15,7 @@ const STACK_BYTES: usize = 32 << 20;
 const SPARE_CALLS: usize = 2;
 
 /// Returns the builder of a thread whose stack is large enough to run plugins.
-pub fn thread(name: &str) -> std::thread::Builder {
+pub fn thread_builder(name: &str) -> std::thread::Builder {
     std::thread::Builder::new().name(name.to_owned()).stack_size(STACK_BYTES)
 }
 

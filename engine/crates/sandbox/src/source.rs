@@ -113,7 +113,7 @@ impl Source {
     }
 
     /// Checks that the code compiles and links, without running any of it.
-    pub fn check_links(&self, spec: &PluginSpec, sandbox: &Sandbox) -> Result<(), Problem> {
+    pub fn check_linking(&self, spec: &PluginSpec, sandbox: &Sandbox) -> Result<(), Problem> {
         self.link(spec, sandbox)?;
         Ok(())
     }

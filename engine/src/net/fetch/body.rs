@@ -33,13 +33,13 @@ impl Body {
 
     /// Leaves a gzip file compressed, unless a header says that the compression belongs to the transfer.
     pub fn keep_gzip_files(&mut self) {
-        self.decompressor.trust_labels();
+        self.decompressor.disable_sniffing();
     }
 
     /// Appends the next chunk to `buffer`, and returns whether there may be more. If the body exceeds `limit`, this
     /// fails and `buffer` holds the part that fitted.
     pub async fn read(&mut self, buffer: &mut Vec<u8>, limit: BodyLimit) -> Result<bool, FetchError> {
-        let max_bytes = limit.0;
+        let max_bytes = limit.max_bytes;
         let chunk = self.response.chunk().await.map_err(|error| body_error(&error))?;
         if let Some(chunk) = &chunk {
             self.received_bytes += chunk.len() as u64;
@@ -53,7 +53,7 @@ impl Body {
 
         // An endless stream may decode to nothing, so the compressed size has a limit too.
         if self.received_bytes / 2 > max_bytes as u64 + MAX_DRAIN_BYTES {
-            return Err(limit.passed());
+            return Err(limit.exceeded_error());
         }
         Ok(chunk.is_some())
     }
@@ -65,9 +65,9 @@ impl Body {
     }
 
     /// Returns the whole body, or fails if it is larger than `http.max_body`.
-    pub async fn whole(&mut self, config: &Config) -> Result<Vec<u8>, FetchError> {
+    pub async fn read_all(&mut self, config: &Config) -> Result<Vec<u8>, FetchError> {
         let mut body = Vec::new();
-        self.read_to_end(&mut body, BodyLimit(config.http.max_body, "http.max_body")).await?;
+        self.read_to_end(&mut body, BodyLimit { max_bytes: config.http.max_body, name: "http.max_body" }).await?;
         Ok(body)
     }
 

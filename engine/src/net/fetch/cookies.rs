@@ -8,7 +8,7 @@ use std::time::Instant;
 use cookie_store::{Cookie, CookieDomain, CookieStore};
 use parking_lot::Mutex;
 use reqwest::header::{HeaderMap, HeaderValue, SET_COOKIE};
-use scrape_core::policy::domain::{host_of, owner_of};
+use scrape_core::policy::domain::{host_of, registered_domain};
 use url::Url;
 
 /// A browser's limit on the size of one cookie with its attributes.
@@ -52,7 +52,7 @@ impl CookieJar {
     /// included, except where the site has set one of the same name.
     pub(super) fn request_header(&self, url: &Url, configured: Option<&HeaderValue>) -> Option<HeaderValue> {
         let contents = self.0.lock();
-        let mut stored = contents.domains.get(registered_domain(url))?.matches(url);
+        let mut stored = contents.domains.get(cookie_domain(url))?.matches(url);
         // Browsers send the cookies with the longest paths first.
         stored.sort_by_key(|cookie| (Reverse(cookie.path.len()), cookie.name()));
 
@@ -85,7 +85,7 @@ impl CookieJar {
     /// malformed, too large or meant for another site.
     pub fn set(&self, url: &Url, header: &str) {
         let Ok(cookie) = Cookie::parse(header, url).map(Cookie::into_owned) else { return };
-        let domain = registered_domain(url);
+        let domain = cookie_domain(url);
         let is_for_public_suffix =
             matches!(&cookie.domain, CookieDomain::Suffix(suffix) if suffix.len() < domain.len());
         if header.len() > MAX_COOKIE_BYTES || is_for_public_suffix {
@@ -106,7 +106,7 @@ impl CookieJar {
     /// Returns the cookies that a script on the page at `url` could read.
     pub fn script_cookies(&self, url: &Url) -> Vec<ScriptCookie> {
         let contents = self.0.lock();
-        let Some(store) = contents.domains.get(registered_domain(url)) else { return Vec::new() };
+        let Some(store) = contents.domains.get(cookie_domain(url)) else { return Vec::new() };
         store
             .matches(url)
             .into_iter()
@@ -142,8 +142,8 @@ impl CookieJar {
     }
 }
 
-fn registered_domain(url: &Url) -> &str {
-    owner_of(host_of(url))
+fn cookie_domain(url: &Url) -> &str {
+    registered_domain(host_of(url))
 }
 
 /// Reads a saved jar into a store for each domain, leaving out the cookies that have expired since.

@@ -58,7 +58,7 @@ impl Dns {
     }
 
     /// Returns the name's records of one type, preceded by any CNAME records that lead to them.
-    pub async fn ask(&self, name: &str, record_type: RecordType) -> Result<Vec<RData>, LookupError> {
+    pub async fn query(&self, name: &str, record_type: RecordType) -> Result<Vec<RData>, LookupError> {
         let _slot = self.query_slots.acquire().await;
         match self.resolver.lookup(format!("{name}."), record_type).await {
             Ok(lookup) => Ok(lookup.answers().iter().map(|record| record.data.clone()).collect()),
@@ -76,7 +76,7 @@ impl Dns {
 
     /// Returns the name's IPv4 and IPv6 addresses. If there are none, the error describes the IPv4 query.
     pub(super) async fn addresses(&self, name: &str) -> Result<Vec<IpAddr>, String> {
-        let (ipv4, ipv6) = tokio::join!(self.ask(name, RecordType::A), self.ask(name, RecordType::AAAA));
+        let (ipv4, ipv6) = tokio::join!(self.query(name, RecordType::A), self.query(name, RecordType::AAAA));
 
         let mut addresses = Vec::new();
         if let Ok(records) = &ipv4 {

@@ -200,7 +200,7 @@ impl HttpFetcher {
 
         let mut keep_alive = self.keep_alive.lock();
         let now = Instant::now();
-        if keep_alive.admits(origin, max_connections, now, now + site.timeout) {
+        if keep_alive.try_admit(origin, max_connections, now, now + site.timeout) {
             &clients.pooled
         } else {
             &clients.unpooled

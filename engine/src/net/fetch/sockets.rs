@@ -136,7 +136,7 @@ impl KeepAlive {
 
     /// Returns whether a request that will be over by `ends_by` may leave its connection open. `connections` is the
     /// most that the origin may have at once.
-    pub fn admits(&mut self, origin: &str, connections: usize, now: Instant, ends_by: Instant) -> bool {
+    pub fn try_admit(&mut self, origin: &str, connections: usize, now: Instant, ends_by: Instant) -> bool {
         let until = ends_by + MAX_IDLE_LIFETIME;
         if let Some(kept) = self.origins.get_mut(origin) {
             kept.until = until;
@@ -179,7 +179,7 @@ mod tests {
         let mut kept = KeepAlive::new(budget, start);
         let mut admits_at = |origin, seconds| {
             let now = start + Duration::from_secs(seconds);
-            kept.admits(origin, 2, now, now)
+            kept.try_admit(origin, 2, now, now)
         };
 
         // The four sockets that are not reserved are enough for two origins.
@@ -205,11 +205,11 @@ mod tests {
 
         let mut first_kept = KeepAlive::new(Arc::clone(&budget), now);
         let mut second_kept = KeepAlive::new(Arc::clone(&budget), now);
-        assert!(first_kept.admits("a", 4, now, now));
-        assert!(!second_kept.admits("a", 4, now, now));
+        assert!(first_kept.try_admit("a", 4, now, now));
+        assert!(!second_kept.try_admit("a", 4, now, now));
 
         drop(first_kept);
-        assert!(second_kept.admits("a", 4, now, now));
+        assert!(second_kept.try_admit("a", 4, now, now));
         drop(first);
         assert_eq!(budget.reserve(10).sockets(), 10);
     }

@@ -69,9 +69,9 @@ pub struct Session<'a> {
 
 impl Session<'_> {
     /// Returns whether the response to a request shows that the session has expired.
-    pub fn is_ended_by(&self, status: Option<u16>, redirect: Option<&Url>, download: Option<&Download>) -> bool {
+    pub fn is_expired_by(&self, status: Option<u16>, redirect: Option<&Url>, download: Option<&Download>) -> bool {
         status == Some(UNAUTHORIZED)
-            || redirect.is_some_and(|target| self.login.is_at(target))
+            || redirect.is_some_and(|target| self.login.is_login_page(target))
             || download.is_some_and(|download| self.is_logged_out_page(download))
     }
 

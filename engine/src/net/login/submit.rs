@@ -4,7 +4,7 @@
 use scrape_core::config::{Config, FormLogin};
 use scrape_core::model::{Cause, Request, Source};
 use scrape_core::page::{Download, Page};
-use scrape_core::policy::domain::{host_of, owner_of};
+use scrape_core::policy::domain::{host_of, registered_domain};
 use scrape_core::policy::retry::AttemptOutcome;
 use scrape_core::response::{FetchError, status_line};
 use url::{Position, Url};
@@ -68,7 +68,8 @@ pub(super) async fn log_in(
 }
 
 fn may_receive_credentials(action: &Url, login: &FormLogin) -> bool {
-    let is_same_site = owner_of(host_of(action)) == owner_of(host_of(&login.url)) || login.covers(action);
+    let is_same_site =
+        registered_domain(host_of(action)) == registered_domain(host_of(&login.url)) || login.covers(action);
     let is_downgrade = login.url.scheme() == "https" && action.scheme() != "https";
     is_same_site && !is_downgrade
 }
@@ -78,7 +79,7 @@ fn judge_page_without_form(page: &Page, login: &FormLogin) -> LoginOutcome {
     let is_logged_in = match &login.success {
         Some(css) => has_element(page, css),
         // Sites usually redirect a user who is logged in away from the login page.
-        None => page.status == 200 && !login.is_at(&page.url) && page.url != login.url,
+        None => page.status == 200 && !login.is_login_page(&page.url) && page.url != login.url,
     };
     if is_logged_in {
         return LoginOutcome::LoggedIn;
@@ -145,7 +146,7 @@ async fn fetch_page(
         }
 
         let request = Request::new(url.as_str(), Source::Seed);
-        let body = response.body.whole(config).await?;
+        let body = response.body.read_all(config).await?;
         return Ok(Page::new(Download::new(url, &request, response.status, response.headers, body)));
     }
     Err(FetchError::new(Cause::Redirect, AttemptOutcome::Permanent, "it redirects too often"))

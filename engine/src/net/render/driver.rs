@@ -125,8 +125,8 @@ impl PageDriver<'_> {
 
         let is_done = || {
             let traffic = self.network.traffic();
-            let is_endless = traffic.last_activity > start + NETWORK_IDLE_TIMEOUT + self.spec.quiet;
-            traffic.is_idle_for(self.spec.quiet) || is_endless || Instant::now() >= deadline
+            let is_endless = traffic.last_activity > start + NETWORK_IDLE_TIMEOUT + self.spec.quiet_period;
+            traffic.is_idle_for(self.spec.quiet_period) || is_endless || Instant::now() >= deadline
         };
         while !is_done() {
             tokio::time::sleep(POLL_INTERVAL).await;
@@ -139,12 +139,12 @@ impl PageDriver<'_> {
 
     /// Makes the page load more content: first by scrolling, and then by clicking the first usable `click` button.
     async fn scroll_and_click(&self, deadline: Instant) -> Result<(), FetchError> {
-        self.repeat_action(SCROLL_SCRIPT, self.spec.scrolls, deadline).await?;
+        self.repeat_action(SCROLL_SCRIPT, self.spec.max_scrolls, deadline).await?;
         if let Some(css) = &self.spec.click {
             let buttons = format!("[...document.querySelectorAll({})]", json!(css));
             let button = format!("{buttons}.find((button) => button.offsetHeight && !button.disabled)");
             let click_script = format!("((button) => (button?.click(), !!button))({button})");
-            self.repeat_action(&click_script, self.spec.clicks, deadline).await?;
+            self.repeat_action(&click_script, self.spec.max_clicks, deadline).await?;
         }
         Ok(())
     }
@@ -185,7 +185,7 @@ impl PageDriver<'_> {
         let script = format!("({HTML_SCRIPT}).slice(0, {}).toWellFormed()", self.max_body + 1);
         match self.evaluate(&script).await? {
             Value::String(html) if html.len() <= self.max_body => Ok(html),
-            _ => Err(BodyLimit(self.max_body, "http.max_body").passed()),
+            _ => Err(BodyLimit { max_bytes: self.max_body, name: "http.max_body" }.exceeded_error()),
         }
     }
 

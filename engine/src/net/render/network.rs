@@ -13,7 +13,7 @@ use reqwest::header::{CONTENT_DISPOSITION, CONTENT_TYPE, HeaderMap};
 use scrape_core::config::{Config, RenderSpec};
 use scrape_core::model::Cause;
 use scrape_core::page::{Download, Page};
-use scrape_core::policy::domain::{host_of, owner_of};
+use scrape_core::policy::domain::{host_of, registered_domain};
 use scrape_core::policy::retry::AttemptOutcome;
 use scrape_core::policy::traps::requestable;
 use scrape_core::response::FetchError;
@@ -355,7 +355,7 @@ impl<'a> PageNetwork<'a> {
         } else {
             None
         };
-        let body = response.body.whole(self.config).await?;
+        let body = response.body.read_all(self.config).await?;
         let response = BufferedResponse { status: response.status, headers: response.headers, body };
         Ok(Fetched { response: Some(response), error })
     }
@@ -385,6 +385,6 @@ impl<'a> PageNetwork<'a> {
 
     /// Returns whether `url` has the same registered domain as the page.
     fn is_same_site(&self, url: &Url) -> bool {
-        owner_of(host_of(url)) == owner_of(host_of(&self.page.url))
+        registered_domain(host_of(url)) == registered_domain(host_of(&self.page.url))
     }
 }

@@ -63,11 +63,11 @@ pub fn record_row<'a>(
     run: u64,
     record: &'a Record,
 ) -> Result<Vec<Value<'a>>> {
-    let fields = fields::of(&record.json)?;
-    let url = fields::url_in(&fields);
+    let fields = fields::parse(&record.json)?;
+    let url = fields::record_url(&fields);
     let key = match &record.key {
         Key::Text(key) => Some(key.clone()),
-        Key::Unset => Some(Key::from_position(&url, record.place)),
+        Key::Unset => Some(Key::from_position(&url, record.position)),
         Key::Null => None,
     };
     let mut row = vec![run.into(), site_of(&url).to_owned().into(), key.into()];

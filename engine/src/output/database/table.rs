@@ -106,7 +106,7 @@ impl Column {
             (Type::Null | Type::Text, _) | (_, Type::Null) => true,
             // Both databases accept fractions in the column that they use for integers.
             (Type::Integer, Type::Real) => true,
-            (Type::Real, Type::Integer) => cell.fits_a_real(),
+            (Type::Real, Type::Integer) => cell.fits_f64(),
             _ => self.value_type == cell_type,
         }
     }

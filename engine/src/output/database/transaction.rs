@@ -161,7 +161,7 @@ impl<'a> Transaction<'a> {
         let has_new_kinds = kinds_json != saved.kinds;
 
         // The run is written again from its start if it has gained a kind, or if the store has lost commits.
-        if has_new_kinds || !runs.holds(run.number, &cursor)? {
+        if has_new_kinds || !runs.contains_cursor(run.number, &cursor)? {
             self.delete_run()?;
             cursor = Cursor::default();
         }

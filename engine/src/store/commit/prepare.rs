@@ -5,7 +5,7 @@ use scrape_core::model::{Fingerprint, HostId, SiteStats};
 use super::entry::{self, Entry};
 use super::{FrameBuffer, LoggedPage, Section, StatsChange};
 use crate::store::warc::ArchivePosition;
-use crate::store::{Batch, NewRequest, Outcome, PluginResult, Replayed};
+use crate::store::{Batch, NewRequest, Outcome, PluginResult, ReplayedPage};
 
 /// The fingerprints and hosts that a store has seen in the run so far.
 pub trait SeenSet {
@@ -31,7 +31,7 @@ impl PreparedCommit {
     /// Encodes `batch`. `archive_start` is where the WARC records of its outcomes begin.
     pub fn new(batch: Batch, archive_start: ArchivePosition, seen_set: &mut impl SeenSet) -> Self {
         let mut commit = Self::default();
-        commit.change.added.active_ms = batch.active.as_millis() as u64;
+        commit.change.added.active_ms = batch.active_time.as_millis() as u64;
         commit.change.reopens = batch.reopens;
         if batch.reopens {
             commit.frame.push(Section::Queue, &Entry::Reopened);
@@ -48,8 +48,8 @@ impl PreparedCommit {
 
         let mut archive_position = archive_start;
         for outcome in batch.outcomes {
-            let archived_at = if outcome.archived.is_empty() { None } else { Some(archive_position) };
-            archive_position.offset += outcome.archived.len() as u64;
+            let archived_at = if outcome.warc_records.is_empty() { None } else { Some(archive_position) };
+            archive_position.offset += outcome.warc_records.len() as u64;
             commit.add_outcome(outcome, archived_at, seen_set);
         }
         for page in batch.replayed {
@@ -86,15 +86,15 @@ impl PreparedCommit {
         }
 
         let mut counts = SiteStats { records, ..SiteStats::default() };
-        if outcome.charged {
-            counts.begun = 1;
+        if outcome.counts_against_budget {
+            counts.started = 1;
         }
         let stats = &mut self.change.added;
         stats.dequeued += 1;
         stats.skipped_links.add(&results.skipped_links);
         if let Some(entry) = outcome.page {
             if results.needs_rendering {
-                stats.shells.note(|| entry.final_url.clone());
+                stats.script_only_pages.record(|| entry.final_url.clone());
             }
             stats.count_page(&entry, &mut counts);
             let page = LoggedPage { entry, retry: outcome.retry, archived_at, has_validator: outcome.has_validator };
@@ -106,7 +106,7 @@ impl PreparedCommit {
     }
 
     /// Adds a page that came from an archive.
-    fn add_replayed(&mut self, replayed: Replayed, seen_set: &mut impl SeenSet) {
+    fn add_replayed(&mut self, replayed: ReplayedPage, seen_set: &mut impl SeenSet) {
         let host = seen_set.host_id(&replayed.host, &mut self.frame);
         let records = self.add_plugin_results(replayed.plugin_results, seen_set);
         let mut counts = SiteStats { records, ..SiteStats::default() };

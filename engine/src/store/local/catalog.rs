@@ -202,7 +202,7 @@ mod tests {
         let catalog = Catalog::open(&folder).unwrap();
         let mut checkpoint = recovery::choose_run(&folder, &catalog, OpenMode::Fresh, &[]).unwrap().checkpoint;
         for cause in 0..12 {
-            checkpoint.run.stats.failures.entry(cause.to_string()).or_default().note(|| "x".repeat(200));
+            checkpoint.run.stats.failures.entry(cause.to_string()).or_default().record(|| "x".repeat(200));
         }
 
         let mut rng = fastrand::Rng::with_seed(1);

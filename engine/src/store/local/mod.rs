@@ -27,7 +27,7 @@ use scrape_core::policy::domain::self_and_parents;
 use super::commit::entry::{self, Entry};
 use super::commit::{PreparedCommit, Section};
 use super::warc::{ArchivePosition, ArchiveWriter};
-use super::{Batch, CommitResult, FinishReason, OpenMode, Opened, OutputCheckpoint, Runs, Store};
+use super::{Batch, CommitResult, FinishReason, OpenMode, OpenedRun, OutputCheckpoint, Runs, Store};
 use catalog::Catalog;
 use folder::{Checkpoint, Folder};
 use log::HEADER_BYTES;
@@ -79,7 +79,7 @@ pub fn open_runs(path: &Path) -> Result<Arc<dyn Runs>> {
 
 impl LocalStore {
     /// Locks the state folder at `path` and opens the run that `open_mode` selects, repairing it after any crash.
-    pub fn open(path: &Path, open_mode: OpenMode, seed_flags: &[String]) -> Result<(Self, Opened)> {
+    pub fn open(path: &Path, open_mode: OpenMode, seed_flags: &[String]) -> Result<(Self, OpenedRun)> {
         let folder = Folder::new(path)?;
         let folder_lock = folder.lock()?;
         let catalog = Catalog::open(&folder)?;
@@ -114,7 +114,7 @@ impl LocalStore {
 
         let run = inner.writer.lock().state.run.clone();
         let adopted = inner.index.lock().adopted.clone();
-        Ok((Self { inner: Arc::new(inner) }, Opened { run, resumed, adopted, cookies }))
+        Ok((Self { inner: Arc::new(inner) }, OpenedRun { run, resumed, adopted, cookies }))
     }
 }
 
@@ -198,7 +198,7 @@ impl Inner {
             if host.is_leased() {
                 result.arrivals.push((id, host.backlog()));
             } else {
-                result.new_hosts = true;
+                result.has_new_hosts = true;
             }
         }
         Ok(result)
@@ -207,7 +207,7 @@ impl Inner {
 
 /// Joins the WARC records of a batch's outcomes, in order.
 fn warc_records(batch: &Batch) -> Vec<u8> {
-    let records: Vec<&[u8]> = batch.outcomes.iter().map(|outcome| outcome.archived.as_slice()).collect();
+    let records: Vec<&[u8]> = batch.outcomes.iter().map(|outcome| outcome.warc_records.as_slice()).collect();
     records.concat()
 }
 
@@ -264,7 +264,7 @@ impl Store for LocalStore {
                 None => true,
             };
             if is_in_domain {
-                spent += host.counts.begun;
+                spent += host.counts.started;
             }
         }
         Ok(limit.saturating_sub(spent))

@@ -73,7 +73,7 @@ impl QueueKey {
 impl HostQueue {
     /// Summarizes the requests that have not been handed out.
     pub fn backlog(&self) -> Backlog {
-        Backlog { count: self.waiting.len() as u64, best: self.best_priority() }
+        Backlog { count: self.waiting.len() as u64, top_priority: self.best_priority() }
     }
 
     /// Returns whether the frontier has leased the host.

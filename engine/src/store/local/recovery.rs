@@ -153,7 +153,7 @@ fn truncate_log(log: &mut File, path: &Path, valid_length: u64, synced_length: u
     if valid_length < synced_length {
         let mut copy_note = String::new();
         if has_tail {
-            let copy_path = disk::free_name(path, "damaged");
+            let copy_path = disk::unused_name(path, "damaged");
             log.seek(SeekFrom::Start(valid_length))?;
             io::copy(log, &mut File::create(&copy_path)?)?;
             copy_note = format!(" The unreadable part is kept in {}.", copy_path.display());

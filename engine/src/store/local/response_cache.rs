@@ -35,7 +35,7 @@ struct Location {
 
 impl ResponseCache {
     /// Indexes the last few runs before `run` that have an archive.
-    pub fn before(state_folder: &Path, run: u32) -> Result<Self> {
+    pub fn from_runs_before(state_folder: &Path, run: u32) -> Result<Self> {
         let folder = Folder::new(state_folder)?;
         let newest_first = folder.run_numbers()?.into_iter().rev();
         let archived_runs: Vec<u32> = newest_first

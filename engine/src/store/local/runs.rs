@@ -183,7 +183,7 @@ impl Runs for FolderRuns {
         Ok(None)
     }
 
-    fn holds(&self, run: u32, cursor: &Cursor) -> Result<bool> {
+    fn contains_cursor(&self, run: u32, cursor: &Cursor) -> Result<bool> {
         let position = LogPosition::from_cursor(cursor);
         let mut frames = self.read_frames(run, position.start)?;
         if position.end == 0 {
@@ -212,7 +212,12 @@ impl Runs for FolderRuns {
         Ok(Some(Box::new(BufReader::new(file))))
     }
 
-    fn attach(&self, run: u32, name: &str, write: &mut dyn FnMut(&mut dyn Write) -> Result<()>) -> Result<()> {
+    fn write_attachment(
+        &self,
+        run: u32,
+        name: &str,
+        write: &mut dyn FnMut(&mut dyn Write) -> Result<()>,
+    ) -> Result<()> {
         let folder = self.folder.run(run);
         let path = folder.join(name);
         write_atomically(&folder, &path, write).with_context(|| format!("cannot write {}", path.display()))

@@ -134,7 +134,7 @@ impl Writer {
         }
         let arrivals: Vec<_> = host_rows.iter().filter_map(|row| state.backlog(row)).collect();
         let new_hosts = arrivals.len() < host_rows.len();
-        Ok(CommitResult { change: change.added, seen, arrivals, new_hosts })
+        Ok(CommitResult { change: change.added, seen, arrivals, has_new_hosts: new_hosts })
     }
 
     /// Gives an id to every host that the batch names. This happens outside the transaction, since a host with no
@@ -167,7 +167,7 @@ impl Writer {
     async fn write_archive(&mut self, folder: &Path, batch: &mut Batch) -> Result<()> {
         let mut records = Vec::new();
         for outcome in &mut batch.outcomes {
-            records.extend(std::mem::take(&mut outcome.archived));
+            records.extend(std::mem::take(&mut outcome.warc_records));
         }
         if records.is_empty() {
             return Ok(());

@@ -195,10 +195,10 @@ impl SharedStore {
             state.idle_version = None;
         }
         let arrivals = arrival_rows.iter().filter_map(|row| state.backlog(row)).collect();
-        Ok(WorkerUpdate { stats, arrivals, surplus, rate_share, finish_reason: status.finish_reason })
+        Ok(WorkerUpdate { stats, arrivals, hosts_to_release: surplus, rate_share, finish_reason: status.finish_reason })
     }
 
-    /// Implements [`Store::await_others`].
+    /// Implements [`Store::await_other_workers`].
     pub(super) async fn finish_and_wait(&self, finish_reason: FinishReason) -> Result<FinishReason> {
         let Membership { run_id, worker_id, .. } = self.membership;
         let sql = "

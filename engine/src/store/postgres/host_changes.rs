@@ -52,12 +52,12 @@ impl HostChanges {
     fn pages_by_budget(&self, state: &WorkerState) -> BTreeMap<String, i64> {
         let mut pages_by_domain = BTreeMap::new();
         for (id, change) in &self.by_host {
-            if change.counts.begun == 0 {
+            if change.counts.started == 0 {
                 continue;
             }
             let mut charge = |domain: &str| {
                 if state.budget_domains.contains(domain) {
-                    *pages_by_domain.entry(domain.to_owned()).or_default() += change.counts.begun as i64;
+                    *pages_by_domain.entry(domain.to_owned()).or_default() += change.counts.started as i64;
                 }
             };
             if let Some(host) = state.hosts.get(id) {
@@ -109,7 +109,7 @@ impl HostChanges {
         let fetched = self.column(|change| change.counts.fetched as i64);
         let failed = self.column(|change| change.counts.failed as i64);
         let records = self.column(|change| change.counts.records as i64);
-        let begun = self.column(|change| change.counts.begun as i64);
+        let begun = self.column(|change| change.counts.started as i64);
         let done = self.column(|change| change.done);
         let ports = self.column(|change| change.answered_on);
         let parameters: Parameters = &[

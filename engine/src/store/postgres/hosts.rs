@@ -115,7 +115,7 @@ impl WorkerState {
         if best.is_some() && self.must_wait(host) {
             best = None;
         }
-        Some((id, Backlog { count, best }))
+        Some((id, Backlog { count, top_priority: best }))
     }
 
     /// Plans to take up to `count` requests. It returns `None` if this worker has not leased the host.
@@ -266,8 +266,8 @@ impl SharedStore {
         };
         // A commit that has just ended can make the counts look larger than they are, so that they promise a request
         // which the query did not find. That commit's result corrects them.
-        if taken.is_empty() && backlog.best.is_some_and(|best| best <= min_priority) {
-            backlog.best = None;
+        if taken.is_empty() && backlog.top_priority.is_some_and(|best| best <= min_priority) {
+            backlog.top_priority = None;
         }
         Ok((taken, backlog))
     }

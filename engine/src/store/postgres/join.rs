@@ -16,7 +16,7 @@ use super::connection::{Connection, RUNTIME};
 use super::lease::{LEASE_TIMEOUT, WorkerLease};
 use super::runs::SharedRuns;
 use crate::store::commit::{from_bytes, to_bytes};
-use crate::store::{Batch, OpenMode, Opened, Run, Runs, Store};
+use crate::store::{Batch, OpenMode, OpenedRun, Run, Runs, Store};
 
 /// What a worker needs in order to open a shared run, or to join one.
 pub struct JoinOptions<'a> {
@@ -95,7 +95,7 @@ struct Candidate {
 
 impl SharedStore {
     /// Connects to the database and joins a run as a new worker. It blocks.
-    pub fn open(options: &JoinOptions) -> Result<(Self, Opened)> {
+    pub fn open(options: &JoinOptions) -> Result<(Self, OpenedRun)> {
         let (control, writer_connection) = RUNTIME.block_on(async {
             tokio::try_join!(Connection::open(options.address), Connection::open(options.address))
         })?;
@@ -125,10 +125,10 @@ impl SharedStore {
 
         // The first sync sets the worker's quota of hosts, and may make it the leader.
         let (_, adopted) =
-            RUNTIME.block_on(async { tokio::try_join!(store.sync_workers(false), store.adoptions()) })?;
+            RUNTIME.block_on(async { tokio::try_join!(store.sync_workers(false), store.new_adopted_hosts()) })?;
         let Some(run) = runs.run(run_number)? else { bail!("the run has gone from {}", options.address) };
         let resumed = found != FoundRun::New;
-        Ok((store, Opened { run, resumed, adopted, cookies: None }))
+        Ok((store, OpenedRun { run, resumed, adopted, cookies: None }))
     }
 
     /// Does what `open_mode` asks for beyond choosing the run: it queues the failures again, or deletes old queues.

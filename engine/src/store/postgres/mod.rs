@@ -136,7 +136,7 @@ impl Store for SharedStore {
         self.exchange_updates(is_idle).await
     }
 
-    async fn adoptions(&self) -> Result<Vec<String>> {
+    async fn new_adopted_hosts(&self) -> Result<Vec<String>> {
         let mut last_commit = self.state.lock().last_adoption_commit;
         let sql = "SELECT commit, hosts FROM adopted WHERE run = $1 AND commit > $2";
         let rows = self.control.query(sql, &[&self.membership.run_id, &last_commit]).await?;
@@ -150,7 +150,7 @@ impl Store for SharedStore {
         Ok(adopted)
     }
 
-    async fn await_others(&self, finish_reason: FinishReason) -> Result<FinishReason> {
+    async fn await_other_workers(&self, finish_reason: FinishReason) -> Result<FinishReason> {
         self.finish_and_wait(finish_reason).await
     }
 
@@ -188,7 +188,7 @@ impl Store for SharedStore {
                 fetched: get_u64(row, "fetched"),
                 failed: get_u64(row, "failed"),
                 records: get_u64(row, "records"),
-                begun: get_u64(row, "begun"),
+                started: get_u64(row, "begun"),
             };
             busiest.push((row.get("name"), counts));
         }

@@ -337,7 +337,7 @@ impl Runs for SharedRuns {
         Ok(None)
     }
 
-    fn holds(&self, run: u32, cursor: &Cursor) -> Result<bool> {
+    fn contains_cursor(&self, run: u32, cursor: &Cursor) -> Result<bool> {
         let run_id = self.run_id(run)?;
         let commit = commit_number(cursor)?;
         let rows = self.query("SELECT 1 FROM runs WHERE id = $1 AND commits >= $2", &[&run_id, &commit])?;
@@ -354,11 +354,16 @@ impl Runs for SharedRuns {
         attachment::open(self, run, name)
     }
 
-    fn attach(&self, run: u32, name: &str, write: &mut dyn FnMut(&mut dyn Write) -> Result<()>) -> Result<()> {
+    fn write_attachment(
+        &self,
+        run: u32,
+        name: &str,
+        write: &mut dyn FnMut(&mut dyn Write) -> Result<()>,
+    ) -> Result<()> {
         attachment::replace(self, run, name, write)
     }
 
-    fn remove_strays(&self) -> Result<()> {
+    fn remove_orphaned_archives(&self) -> Result<()> {
         let kept = self.numbers()?;
         let Some(entries) = disk::if_present(fs::read_dir(self.folder.join("archives")))? else { return Ok(()) };
         for entry in entries {

@@ -10,7 +10,7 @@ use ::http::header::HeaderMap;
 use serde::{Deserialize, Serialize};
 
 pub use read::{Archive, Exchange};
-pub use write::{exchange, opening};
+pub use write::{encode_exchange, encode_warcinfo};
 
 use crate::model::Redirect;
 

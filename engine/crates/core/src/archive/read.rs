@@ -27,7 +27,7 @@ pub struct Exchange {
     /// The response. Its status is 0 if the record is not valid HTTP.
     pub download: Download,
     /// The reason why the body is missing, if it is.
-    pub gap: Option<Failure>,
+    pub body_failure: Option<Failure>,
     /// Whether the crawler left out the body on purpose.
     pub is_truncated: bool,
 }
@@ -72,7 +72,7 @@ impl Archive {
         Ok(Self {
             path: path.to_owned(),
             records,
-            max_body: BodyLimit(max_body, "http.max_body"),
+            max_body: BodyLimit { max_bytes: max_body, name: "http.max_body" },
             record_number: 1,
             lookahead: Some(first),
             has_ended: false,
@@ -80,8 +80,7 @@ impl Archive {
     }
 
     /// Returns the next response to an HTTP or HTTPS URL, or `None` at the end of the file.
-    #[allow(clippy::should_implement_trait, reason = "the error is outside the option, so that callers can use `?`")]
-    pub fn next(&mut self) -> Result<Option<Exchange>> {
+    pub fn next_exchange(&mut self) -> Result<Option<Exchange>> {
         let mut metadata = None;
         let mut request = None;
 
@@ -155,7 +154,7 @@ impl Archive {
         let date = response.field("warc-date").unwrap_or_default();
         download.fetched_at = Timestamp::parse(date).unwrap_or_default();
         download.responses = responses;
-        Exchange { request, download, gap, is_truncated: is_truncated(response) }
+        Exchange { request, download, body_failure: gap, is_truncated: is_truncated(response) }
     }
 }
 
@@ -177,7 +176,7 @@ impl ArchivedResponse {
         let body = if is_truncated(record) {
             Err(Failure::new(Cause::Body, "the archive does not hold its body"))
         } else if record.is_oversize {
-            Err(max_body.passed().failure)
+            Err(max_body.exceeded_error().failure)
         } else {
             decompress_whole(&message.headers, &message.body, max_body).map_err(|error| error.failure)
         };

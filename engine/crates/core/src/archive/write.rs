@@ -20,7 +20,7 @@ const COMPRESSION: Compression = Compression::new(3);
 const FILE_INFO: &str = concat!("software: engine/", env!("CARGO_PKG_VERSION"), "\r\nformat: WARC File Format 1.1\r\n");
 
 /// Returns the `warcinfo` record that a file starts with.
-pub fn opening(file_name: &str) -> Vec<u8> {
+pub fn encode_warcinfo(file_name: &str) -> Vec<u8> {
     let mut output = Vec::new();
     let record = NewRecord {
         kind: "warcinfo",
@@ -34,7 +34,7 @@ pub fn opening(file_name: &str) -> Vec<u8> {
 }
 
 /// Returns the `metadata`, `request` and `response` records of one exchange.
-pub fn exchange(request: &Request, download: &Download, extent: Extent) -> Vec<u8> {
+pub fn encode_exchange(request: &Request, download: &Download, extent: Extent) -> Vec<u8> {
     let response_id = new_record_id();
     let common_fields = format!("WARC-Date: {}\r\nWARC-Target-URI: {}\r\n", download.fetched_at, download.url);
     let related_fields = format!("{common_fields}WARC-Concurrent-To: {response_id}\r\n");

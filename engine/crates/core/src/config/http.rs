@@ -55,7 +55,10 @@ pub fn read(table: &mut Table, trusted: HostSet, sites: &Sites, folder: &Path) -
         max_redirects: table.get("max_redirects", values::integer(0, 100)).unwrap_or(DEFAULT_MAX_REDIRECTS),
         cookies: table.get("cookies", values::flag).unwrap_or(true),
         extra_roots: table.get("ca_file", |key, node| ca_file(key, node, folder)).unwrap_or_default(),
-        guard: AddressGuard { allow_private: table.get("allow_private", values::flag).unwrap_or(false), named },
+        guard: AddressGuard {
+            allow_private: table.get("allow_private", values::flag).unwrap_or(false),
+            configured_hosts: named,
+        },
         trusted,
     }
 }

@@ -129,7 +129,7 @@ mod tests {
     fn resolve(raw_config: RawConfig) -> Result<Config, ConfigError> {
         let options = ResolveOptions::new(|_, _| Err("there is no driver".to_owned()));
         let (config, problems) = raw_config.resolve(ResolveOptions { seeds: Some(&[]), ..options });
-        problems.into_result()?;
+        problems.check()?;
         Ok(config)
     }
 

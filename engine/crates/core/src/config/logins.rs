@@ -70,7 +70,7 @@ impl FormLogin {
     /// Returns whether `url` is the login page. It may have extra query parameters, which usually say where to return.
     ///
     /// A site's front page never counts, because it holds more than the login form.
-    pub fn is_at(&self, url: &Url) -> bool {
+    pub fn is_login_page(&self, url: &Url) -> bool {
         let login_path = self.url.path().trim_end_matches('/');
         let is_front_page = login_path.is_empty() && self.url.query().is_none();
         let is_same_host = without_www(host_of(&self.url)) == without_www(host_of(url));

@@ -47,9 +47,9 @@ pub use render::RenderSpec;
 pub use sites::{PageLimit, Site, Sites};
 pub use start::StartUrls;
 pub use state::State;
-pub use survey::{RuleSource, SURVEY_PLUGIN, SurveySettings, whois_server};
+pub use survey::{RuleSource, SURVEY_PLUGIN, SurveySettings, parse_whois_server};
 pub use table::nearest;
-pub use values::SLOWEST_RATE;
+pub use values::MIN_RATE;
 
 use crate::policy::rate::RateLimits;
 use crate::policy::retry::RetryPolicy;

@@ -37,7 +37,7 @@ pub struct Check {
 
 impl ChangeFields {
     /// Returns whether a difference in `field` counts as a change. The engine's fields, which start with `_`, never do.
-    pub fn counts(&self, field: &str) -> bool {
+    pub fn includes(&self, field: &str) -> bool {
         if field.starts_with('_') {
             return false;
         }

@@ -42,7 +42,7 @@ pub struct PluginSpec {
     /// The plugin's own settings, as a JSON object.
     pub config: String,
     /// The whole table as JSON, which is compared to detect an edit.
-    pub written: String,
+    pub table_json: String,
     /// The table as written, which is kept to show the line that a problem is on.
     table: Node,
 }
@@ -171,7 +171,7 @@ fn read_plugin(node: &Node, folder: &Path, earlier_plugins: &[PluginSpec], probl
         max_failures,
         swap,
         config,
-        written: values::json(node, &Problems::default()).to_string(),
+        table_json: values::json(node, &Problems::default()).to_string(),
         table: node.clone(),
     })
 }

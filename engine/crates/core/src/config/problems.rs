@@ -80,7 +80,7 @@ impl Problems {
     }
 
     /// Returns the value in `result`, or records its problem and returns `None`.
-    pub fn keep<T>(&self, result: Result<T, Problem>) -> Option<T> {
+    pub fn ok_or_record<T>(&self, result: Result<T, Problem>) -> Option<T> {
         match result {
             Ok(value) => Some(value),
             Err(problem) => {
@@ -107,7 +107,7 @@ impl Problems {
     }
 
     /// Fails if any problem has been recorded. The error shows them all, in the order of their lines.
-    pub fn into_result(&self) -> Result<(), ConfigError> {
+    pub fn check(&self) -> Result<(), ConfigError> {
         let mut problems = self.problems.borrow_mut();
         if problems.is_empty() {
             return Ok(());

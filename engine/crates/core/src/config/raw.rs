@@ -82,7 +82,7 @@ impl RawConfig {
                 root.merge(patch, &problems);
             }
         }
-        problems.into_result()?;
+        problems.check()?;
         Ok(Self { root, path: path.to_owned(), problems })
     }
 
@@ -104,19 +104,19 @@ impl RawConfig {
     /// Resolves only the crawl's name and state, because reading a stored run needs no secret, seed list or plugin.
     pub fn locate(self, check: DatabaseUrlCheck) -> Result<(String, State), ConfigError> {
         let name_and_state = self.read_name_and_state(&mut self.root_table(), check);
-        self.problems.into_result()?;
+        self.problems.check()?;
         Ok(name_and_state)
     }
 
     /// Resolves only the fields that count as a change. Mistakes elsewhere in the config are ignored.
     pub fn change_fields(self) -> Result<ChangeFields, ConfigError> {
         let change_fields = monitor::read_change_fields(&mut self.root_table());
-        self.problems.into_result()?;
+        self.problems.check()?;
         Ok(change_fields)
     }
 
     /// Returns the default settings for a plugin that the engine runs although no config names it.
-    pub fn lone_plugin(path: &str) -> PluginSpec {
+    pub fn default_plugin_spec(path: &str) -> PluginSpec {
         let json = serde_json::json!({ "plugin": [{ "path": path }] });
         let config = Self::from_json(Path::new(""), &json, &[]).expect("the table is the engine's own");
         let (mut specs, _) = config.plugins();
@@ -124,7 +124,7 @@ impl RawConfig {
     }
 
     /// Returns text that changes whenever any setting outside the `[[plugin]]` tables changes.
-    pub fn apart_from_plugins(&self) -> String {
+    pub fn non_plugin_settings(&self) -> String {
         let mut text = String::new();
         for entry in self.root.entries() {
             if entry.key != "plugin" {
@@ -255,7 +255,7 @@ fn read_global_rate(rate_table: &mut Table, default_site: &Site) -> RateLimits {
 
 /// Lets webhooks and a survey's servers have private addresses. They are still sent no configured header.
 fn allow_service_hosts(config: &mut Config) {
-    let allowed_hosts = &mut config.http.guard.named;
+    let allowed_hosts = &mut config.http.guard.configured_hosts;
     for notification in &config.notifications {
         allowed_hosts.insert(host_of(&notification.webhook));
     }

@@ -40,13 +40,13 @@ pub struct RenderSpec {
     /// A selector to wait for. Without it, the browser waits for the network to be idle.
     pub wait_for: Option<String>,
     /// How long the network must be idle.
-    pub quiet: Duration,
+    pub quiet_period: Duration,
     /// The maximum number of times to scroll to the bottom.
-    pub scrolls: u32,
+    pub max_scrolls: u32,
     /// A selector for a button that is clicked for as long as it is there.
     pub click: Option<String>,
     /// The maximum number of clicks on that button.
-    pub clicks: u32,
+    pub max_clicks: u32,
     /// The folder that gets a screenshot of each page.
     pub screenshots: Option<PathBuf>,
     /// Whether images, media and fonts are loaded.
@@ -85,7 +85,7 @@ pub fn read(root: &mut Table, folder: &Path, renders_all: bool) -> Option<Render
         Some(node) => find_configured_browser(node, folder),
         None => find_default_browser(nodes.first().copied()),
     };
-    let browser = problems.keep(browser)?;
+    let browser = problems.ok_or_record(browser)?;
     Some(Rendering { browser, tabs, specs })
 }
 
@@ -93,10 +93,10 @@ fn read_spec(mut table: Table, folder: &Path) -> RenderSpec {
     let spec = RenderSpec {
         pattern: table.get("match", values::regex),
         wait_for: table.get("wait_for", values::selector),
-        quiet: table.get("quiet", values::duration).unwrap_or(DEFAULT_QUIET_PERIOD),
-        scrolls: table.get("max_scrolls", values::integer(0, 10_000)).unwrap_or(0),
+        quiet_period: table.get("quiet", values::duration).unwrap_or(DEFAULT_QUIET_PERIOD),
+        max_scrolls: table.get("max_scrolls", values::integer(0, 10_000)).unwrap_or(0),
         click: table.get("click", values::selector),
-        clicks: table.get("max_clicks", values::integer(1, 10_000)).unwrap_or(DEFAULT_MAX_CLICKS),
+        max_clicks: table.get("max_clicks", values::integer(1, 10_000)).unwrap_or(DEFAULT_MAX_CLICKS),
         screenshots: table.get("screenshots", |key, node| values::path(key, node, folder)),
         loads_media: table.get("load_media", values::flag).unwrap_or(false),
         timeout: table.get("timeout", values::time_limit).unwrap_or(DEFAULT_TIMEOUT),

@@ -143,7 +143,7 @@ impl Sites {
 
         let mut nodes_by_domain = Vec::new();
         for entry in site_tables.entries() {
-            if let Some(domain) = problems.keep(site_domain(entry)) {
+            if let Some(domain) = problems.ok_or_record(site_domain(entry)) {
                 nodes_by_domain.push((domain, &entry.node));
             }
         }

@@ -40,7 +40,7 @@ pub struct StartUrls {
     /// The sitemaps that the config names.
     pub sitemaps: Vec<Url>,
     /// The seeds that `--seed` flags gave, sorted.
-    pub flags: Vec<String>,
+    pub seed_flags: Vec<String>,
     /// The user name and password that a seed was written with, by host. They are taken out of the URL, because URLs
     /// are stored.
     pub logins: HashMap<String, (String, String)>,
@@ -70,7 +70,7 @@ impl StartUrls {
     }
 
     /// Streams the seeds in the seed file. It skips bad lines, which were reported when the config was resolved.
-    pub fn listed(&self) -> anyhow::Result<impl Iterator<Item = anyhow::Result<Url>> + Send> {
+    pub fn file_seeds(&self) -> anyhow::Result<impl Iterator<Item = anyhow::Result<Url>> + Send> {
         let urls = match &self.file {
             Some(file) => Some(stream_urls(file)?),
             None => None,
@@ -196,8 +196,8 @@ impl StartSettings {
                 }
             }
         }
-        self.urls.flags = self.urls.seeds.iter().map(Url::to_string).collect();
-        self.urls.flags.sort();
+        self.urls.seed_flags = self.urls.seeds.iter().map(Url::to_string).collect();
+        self.urls.seed_flags.sort();
     }
 
     /// Opens and checks the seed file that `node` names. Bad lines are only warnings, unless no start URL is left.

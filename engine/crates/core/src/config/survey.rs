@@ -51,7 +51,7 @@ pub struct SurveySettings {
     /// The host and port of the first WHOIS server to ask. `None` turns WHOIS off.
     pub whois: Option<(String, u16)>,
     /// The minimum time between requests to one registry.
-    pub registration_gap: Duration,
+    pub registration_interval: Duration,
     /// The time limit for each look-up.
     pub timeout: Duration,
     /// How near an expiry must be to count as a finding.
@@ -81,7 +81,7 @@ impl SurveySettings {
 }
 
 /// Parses a WHOIS server, such as `whois.example` or `whois.example:4343`, into its host and port.
-pub fn whois_server(text: &str) -> Option<(String, u16)> {
+pub fn parse_whois_server(text: &str) -> Option<(String, u16)> {
     let authority = text.trim().trim_start_matches("whois://");
     let url = Url::parse(&format!("whois://{authority}")).ok()?;
     if !matches!(url.path(), "" | "/") {
@@ -102,13 +102,13 @@ pub fn read(root: &mut Table, folder: &Path) -> Option<SurveySettings> {
         dns: table.get("dns", values::flag).unwrap_or(true),
         tls: table.get("tls", values::flag).unwrap_or(true),
         findings: table.get("findings", values::flag).unwrap_or(true),
-        registration_gap: table.get("registration_rate", request_gap).unwrap_or(DEFAULT_REGISTRATION_GAP),
+        registration_interval: table.get("registration_rate", request_gap).unwrap_or(DEFAULT_REGISTRATION_GAP),
         registration: table.get("registration", values::flag).unwrap_or(false),
         rules: table.list("rules", |key, node| rule_source(key, node, folder)).unwrap_or_default(),
         resolvers: table.list("resolvers", resolver).unwrap_or_default(),
         geoip: table.list("geoip", |key, node| existing_path(key, node, folder)).unwrap_or_default(),
         rdap: read_server(&mut table, "rdap", DEFAULT_RDAP_SERVER, values::parse_http_url),
-        whois: read_server(&mut table, "whois", DEFAULT_WHOIS_SERVER, whois_server),
+        whois: read_server(&mut table, "whois", DEFAULT_WHOIS_SERVER, parse_whois_server),
         timeout: table.get("timeout", values::time_limit).unwrap_or(DEFAULT_TIMEOUT),
         expiry_warning: table.get("expiry_warning", values::duration).unwrap_or(DEFAULT_EXPIRY_WARNING),
     };
@@ -160,7 +160,7 @@ fn read_server<T>(table: &mut Table, key: &'static str, default: &str, parse: fn
         Ok(true) => parse(default),
         Ok(false) => None,
         Err(_) => {
-            let server = table.problems.keep(named_server(key, node, default, parse));
+            let server = table.problems.ok_or_record(named_server(key, node, default, parse));
             server.or_else(|| parse(default))
         }
     }

@@ -55,7 +55,7 @@ impl<'a> Table<'a> {
     /// then recorded.
     pub fn get<T>(&mut self, key: &'static str, read: impl FnOnce(&str, &'a Node) -> Result<T, Problem>) -> Option<T> {
         let node = self.node(key)?;
-        self.problems.keep(read(key, node))
+        self.problems.ok_or_record(read(key, node))
     }
 
     /// Overwrites `setting` if the key is present and its value is valid.
@@ -81,7 +81,7 @@ impl<'a> Table<'a> {
             Value::Array(items) => items.as_slice(),
             _ => std::slice::from_ref(node),
         };
-        Some(items.iter().filter_map(|item| self.problems.keep(read(key, item))).collect())
+        Some(items.iter().filter_map(|item| self.problems.ok_or_record(read(key, item))).collect())
     }
 
     /// Reads a table whose keys the user chooses. Each value is read with `read`, and those with problems are left out.
@@ -92,7 +92,7 @@ impl<'a> Table<'a> {
     ) -> Vec<(String, T)> {
         let mut pairs = Vec::new();
         for entry in self.table(key).entries {
-            if let Some(value) = self.problems.keep(read(&entry.key, &entry.node)) {
+            if let Some(value) = self.problems.ok_or_record(read(&entry.key, &entry.node)) {
                 pairs.push((entry.key.clone(), value));
             }
         }

@@ -22,7 +22,7 @@ const MAX_SIZE_BYTES: f64 = (1_u64 << 31) as f64;
 /// The upper limit for counts that have no natural one, such as retries and requests in flight.
 pub const MAX_COUNT: i64 = 1_000_000;
 /// The lowest rate that may be set, in requests a second. It is one request a day.
-pub const SLOWEST_RATE: f64 = 1.0 / 86_400.0;
+pub const MIN_RATE: f64 = 1.0 / 86_400.0;
 
 /// Returns the problem of a value that does not fit `description`, with an `example` of one that does.
 fn expected(key: &str, node: &Node, description: &str, example: &str) -> Problem {
@@ -139,7 +139,7 @@ pub fn rate(key: &str, node: &Node) -> Result<Option<f64>, Problem> {
     };
     match number {
         0.0 => Ok(None),
-        SLOWEST_RATE..=f64::MAX => Ok(Some(number)),
+        MIN_RATE..=f64::MAX => Ok(Some(number)),
         _ => Err(invalid()),
     }
 }
@@ -277,11 +277,11 @@ pub fn header_value(key: &str, node: &Node) -> Result<HeaderValue, Problem> {
 pub fn headers(node: &Node, problems: &Problems) -> HeaderMap {
     let mut headers = HeaderMap::new();
     for entry in node.entries() {
-        let name = problems.keep(HeaderName::try_from(&entry.key).map_err(|_| {
+        let name = problems.ok_or_record(HeaderName::try_from(&entry.key).map_err(|_| {
             Problem::at(&entry.key_location, format_args!("`{}` is not a header name", entry.key))
                 .help("a name has letters, digits and hyphens, as in X-Api-Key")
         }));
-        let value = problems.keep(header_value(&entry.key, &entry.node));
+        let value = problems.ok_or_record(header_value(&entry.key, &entry.node));
         if let (Some(name), Some(value)) = (name, value) {
             headers.insert(name, value);
         }
@@ -293,7 +293,7 @@ pub fn headers(node: &Node, problems: &Problems) -> HeaderMap {
 /// and becomes empty.
 pub fn json(node: &Node, problems: &Problems) -> serde_json::Value {
     match &node.value {
-        Value::String(_) => problems.keep(string("", node)).unwrap_or_default().into(),
+        Value::String(_) => problems.ok_or_record(string("", node)).unwrap_or_default().into(),
         Value::Integer(number) => (*number).into(),
         Value::Float(number) => (*number).into(),
         Value::Boolean(flag) => (*flag).into(),

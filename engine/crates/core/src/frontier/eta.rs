@@ -26,7 +26,7 @@ pub enum Bottleneck {
         /// The rate in requests per second.
         rate: f64,
         /// What has set that rate.
-        setter: RateSource,
+        source: RateSource,
     },
     /// A host has asked for a pause.
     RetryAfter {
@@ -99,7 +99,7 @@ fn bottleneck_on(host: &Host, now: Instant) -> Bottleneck {
     } else if host.awaits_retries() {
         Bottleneck::Backoff { host: name }
     } else if let Some(rate) = host.bucket.finite_rate() {
-        Bottleneck::Rate { host: name, rate, setter: host.bucket.rate_source() }
+        Bottleneck::Rate { host: name, rate, source: host.bucket.rate_source() }
     } else {
         Bottleneck::Responses
     }

@@ -172,12 +172,12 @@ impl Frontier {
     }
 
     /// Returns the number of hosts that the frontier holds.
-    pub fn held(&self) -> usize {
+    pub fn host_count(&self) -> usize {
         self.hosts.len()
     }
 
     /// Adds a leased host. `wall_clock` is the same moment as `now`, and is needed to restore a stored pause.
-    pub fn hold(&mut self, lease: Lease, now: Instant, wall_clock: Timestamp) {
+    pub fn add_host(&mut self, lease: Lease, now: Instant, wall_clock: Timestamp) {
         let id = lease.id;
         let site = Arc::clone(self.shared.settings.sites.for_host(&lease.name));
         let pause = lease.throttle.paused_until.since(wall_clock);
@@ -239,7 +239,7 @@ impl Frontier {
 
     /// Records the end of a [`Step::Fetch`]. Returns the task unless it will be tried again; the caller then commits
     /// the page and calls [`Self::mark_committed`].
-    pub fn visited(
+    pub fn fetch_finished(
         &mut self,
         task: Box<Task>,
         outcome: AttemptOutcome,
@@ -264,7 +264,13 @@ impl Frontier {
     }
 
     /// Records the end of a [`Step::Robots`].
-    pub fn robots_replied(&mut self, task: Box<RobotsTask>, outcome: AttemptOutcome, reply: RobotsReply, now: Instant) {
+    pub fn robots_finished(
+        &mut self,
+        task: Box<RobotsTask>,
+        outcome: AttemptOutcome,
+        reply: RobotsReply,
+        now: Instant,
+    ) {
         let id = task.host;
         let updated = self.update(id, now, |host, shared| host.robots_finished(task, outcome, reply, shared, now));
         if updated.is_some() {

@@ -23,13 +23,13 @@ pub struct Task {
     /// The attempts so far.
     pub attempts: Attempts,
     /// Whether the task has used up one of `max_pages`.
-    pub charged: bool,
+    pub counts_against_budget: bool,
 }
 
 impl Task {
     /// Returns a task that has not been tried.
     pub fn new(host: HostId, request_id: RequestId, url: Url, request: Request) -> Self {
-        Self { host, request_id, url, request, attempts: Attempts::default(), charged: false }
+        Self { host, request_id, url, request, attempts: Attempts::default(), counts_against_budget: false }
     }
 }
 

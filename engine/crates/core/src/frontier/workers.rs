@@ -10,7 +10,7 @@ impl Frontier {
     /// Makes room for other workers: gives up `surplus` hosts, and keeps to `rate_share` of the global rate.
     ///
     /// `is_idle` is what this worker reported to the others. An idle worker has given its unspent page budgets back.
-    pub fn share(&mut self, surplus: usize, rate_share: f64, is_idle: bool, now: Instant) {
+    pub fn rebalance(&mut self, surplus: usize, rate_share: f64, is_idle: bool, now: Instant) {
         if self.shared.settings.global_rate.rate.is_some() {
             self.shared.global_bucket.set_share(rate_share, now);
         }

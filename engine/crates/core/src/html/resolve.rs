@@ -23,7 +23,7 @@ impl BaseScope {
     pub const ALL: [Self; 3] = [Self::Nothing, Self::Origin, Self::Folder];
 
     /// Returns the scope of a link, or `None` if the link may depend on all of the base.
-    pub fn of(href: &str) -> Option<Self> {
+    pub fn from_href(href: &str) -> Option<Self> {
         match href.as_bytes().first()? {
             b'/' => Some(Self::Origin),
             _ if href.starts_with("https://") || href.starts_with("http://") => Some(Self::Nothing),
@@ -78,7 +78,7 @@ mod tests {
             let href = random_text(&mut rng, PIECES);
             let one = random_base(&mut rng);
             let other = random_base(&mut rng);
-            if BaseScope::of(&href).is_some_and(|scope| scope.part_of(&one) == scope.part_of(&other)) {
+            if BaseScope::from_href(&href).is_some_and(|scope| scope.part_of(&one) == scope.part_of(&other)) {
                 assert_eq!(resolve(&one, &href, UTF_8), resolve(&other, &href, UTF_8), "{href:?} on {one} and {other}");
                 compared += 1;
             }

@@ -50,7 +50,7 @@ impl<'a> Cell<'a> {
     }
 
     /// Returns false for an integer that would lose digits as a 64-bit float.
-    pub fn fits_a_real(self) -> bool {
+    pub fn fits_f64(self) -> bool {
         match self.0.parse::<i64>() {
             Ok(integer) => integer.unsigned_abs() <= 1 << f64::MANTISSA_DIGITS,
             Err(_) => true,
@@ -72,13 +72,13 @@ impl<'a> Cell<'a> {
 }
 
 /// Parses a JSON object into the name and value of each field, in order.
-pub fn of(json: &str) -> Result<Vec<(Cow<'_, str>, Cell<'_>)>> {
+pub fn parse(json: &str) -> Result<Vec<(Cow<'_, str>, Cell<'_>)>> {
     let fields: Fields = serde_json::from_str(json)?;
     Ok(fields.0)
 }
 
 /// Returns the record's `_url` field, or an empty string if it has none.
-pub fn url_in<'a>(fields: &[(Cow<str>, Cell<'a>)]) -> Cow<'a, str> {
+pub fn record_url<'a>(fields: &[(Cow<str>, Cell<'a>)]) -> Cow<'a, str> {
     match fields.iter().rfind(|(name, _)| name == "_url") {
         Some((_, cell)) => cell.text(),
         None => Cow::Borrowed(""),

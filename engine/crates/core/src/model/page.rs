@@ -138,7 +138,7 @@ pub struct Record {
     /// What identifies the record from run to run.
     pub key: Key,
     /// The record's position, from 1, among those of its kind that its plugin extracted from its page.
-    pub place: u32,
+    pub position: u32,
 }
 
 /// What identifies a record from run to run, together with its site and kind.

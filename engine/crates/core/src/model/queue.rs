@@ -29,7 +29,7 @@ pub struct Backlog {
     /// How many requests there are.
     pub count: u64,
     /// The most urgent priority among them.
-    pub best: Option<Priority>,
+    pub top_priority: Option<Priority>,
 }
 
 /// The sole right to fetch from a host.

@@ -38,7 +38,8 @@ pub struct Stats {
     #[serde(rename = "left_out")]
     pub skipped_links: SkippedLinks,
     /// The pages that gave nothing and are mostly script, and so may need rendering.
-    pub shells: Occurrences,
+    #[serde(rename = "shells")]
+    pub script_only_pages: Occurrences,
     /// The counts of each plugin, by name.
     pub plugins: BTreeMap<String, PluginStats>,
     /// The number of records by kind, for the first [`Self::MAX_KINDS`] kinds.
@@ -77,7 +78,7 @@ pub struct SiteStats {
     /// The number of records extracted.
     pub records: u64,
     /// The number of pages counted against `max_pages`.
-    pub begun: u64,
+    pub started: u64,
 }
 
 /// A reason not to queue a link.
@@ -118,7 +119,7 @@ pub struct SkippedLinks(pub BTreeMap<SkipReason, Occurrences>);
 
 impl Occurrences {
     /// Counts one occurrence. `example` is called only for the first.
-    pub fn note(&mut self, example: impl FnOnce() -> String) {
+    pub fn record(&mut self, example: impl FnOnce() -> String) {
         if self.count == 0 {
             self.example = example();
         }
@@ -135,9 +136,9 @@ impl Occurrences {
 
 impl SkippedLinks {
     /// Counts a link that was skipped by `rule`.
-    pub fn note(&mut self, rule: SkipReason, url: &str) {
+    pub fn record(&mut self, rule: SkipReason, url: &str) {
         let example = || url.chars().take(MAX_EXAMPLE_CHARS).collect();
-        self.0.entry(rule).or_default().note(example);
+        self.0.entry(rule).or_default().record(example);
     }
 
     /// Adds the counts of `other` to these.
@@ -175,7 +176,7 @@ impl SiteStats {
         self.fetched += other.fetched;
         self.failed += other.failed;
         self.records += other.records;
-        self.begun += other.begun;
+        self.started += other.started;
     }
 }
 
@@ -219,7 +220,7 @@ impl Stats {
 
         site.failed += 1;
         let example = || format!("{}: {}", page.url, page.detail.as_deref().unwrap_or_default());
-        self.failures.entry(label).or_default().note(example);
+        self.failures.entry(label).or_default().record(example);
     }
 
     /// Counts one run of a plugin on a page, with its records and any failure.
@@ -236,7 +237,7 @@ impl Stats {
         plugin.micros += time.as_micros() as u64;
         plugin.count_version(version, 1);
         if let Some(example) = failure {
-            plugin.failures.note(|| example);
+            plugin.failures.record(|| example);
         }
 
         self.records += records.len() as u64;
@@ -269,7 +270,7 @@ impl Stats {
         self.response_ms += other.response_ms;
         self.active_ms += other.active_ms;
         self.skipped_links.add(&other.skipped_links);
-        self.shells.add(&other.shells);
+        self.script_only_pages.add(&other.script_only_pages);
 
         for (label, failures) in &other.failures {
             self.failures.entry(label.clone()).or_default().add(failures);

@@ -11,13 +11,13 @@ pub struct AddressGuard {
     /// Whether every address is permitted.
     pub allow_private: bool,
     /// The hosts that the config names, which are permitted at any address.
-    pub named: HostSet,
+    pub configured_hosts: HostSet,
 }
 
 impl AddressGuard {
     /// Returns whether the crawler may connect to `address`, which `host` resolves to.
     pub fn permits(&self, host: &str, address: IpAddr) -> bool {
-        self.allow_private || is_public(address) || self.named.contains(host)
+        self.allow_private || is_public(address) || self.configured_hosts.contains(host)
     }
 }
 
@@ -79,7 +79,7 @@ mod tests {
     #[test]
     fn naming_a_host_permits_it_and_not_its_subdomains() {
         let mut guard = AddressGuard::default();
-        guard.named.insert("intranet.example");
+        guard.configured_hosts.insert("intranet.example");
         assert!(permits(&guard, "intranet.example", "10.0.0.1"));
         assert!(permits(&guard, "www.intranet.example", "10.0.0.1"));
         assert!(!permits(&guard, "admin.intranet.example", "10.0.0.1"));

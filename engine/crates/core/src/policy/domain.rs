@@ -52,7 +52,7 @@ pub fn site_of(url: &str) -> &str {
 }
 
 /// Returns the host's registered domain, or the host itself if it has none.
-pub fn owner_of(host: &str) -> &str {
+pub fn registered_domain(host: &str) -> &str {
     if is_address(host) { host } else { psl::domain_str(host).unwrap_or(host) }
 }
 

@@ -15,7 +15,7 @@ pub const MAX_URL_BYTES: usize = 8 << 10;
 /// The longest host name that DNS allows.
 const MAX_HOST_BYTES: usize = 254;
 /// How deep links are followed when `max_depth` is not set. This ends any trap that the other rules miss.
-pub const MAX_CHAIN: u32 = 10_000;
+pub const MAX_LINK_DEPTH: u32 = 10_000;
 /// How often one path segment or query pair may occur in a URL.
 const MAX_REPEATS: usize = 3;
 
@@ -35,7 +35,7 @@ const FIRST_YEAR: u32 = 1970;
 /// Why a URL cannot be requested.
 pub enum InvalidUrl {
     /// Its scheme is neither `http` nor `https`.
-    NotWeb,
+    UnsupportedScheme,
     /// The URL or its host name is too long.
     TooLong(Url),
 }
@@ -43,7 +43,7 @@ pub enum InvalidUrl {
 /// Returns a URL from a site or a plugin as it would be requested, without a fragment or a login.
 pub fn requestable(mut url: Url) -> Result<Url, InvalidUrl> {
     if !matches!(url.scheme(), "http" | "https") {
-        return Err(InvalidUrl::NotWeb);
+        return Err(InvalidUrl::UnsupportedScheme);
     }
 
     url.set_fragment(None);

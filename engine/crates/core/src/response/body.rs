@@ -10,17 +10,17 @@ use crate::text;
 
 /// A limit on the size of a decompressed body.
 #[derive(Clone, Copy)]
-pub struct BodyLimit(
+pub struct BodyLimit {
     /// The maximum number of bytes.
-    pub usize,
+    pub max_bytes: usize,
     /// The name by which the user knows the limit, such as `http.max_body`.
-    pub &'static str,
-);
+    pub name: &'static str,
+}
 
 impl BodyLimit {
     /// Returns the error for a body that exceeds this limit.
-    pub fn passed(self) -> FetchError {
-        let Self(max_bytes, name) = self;
+    pub fn exceeded_error(self) -> FetchError {
+        let Self { max_bytes, name } = self;
         FetchError::too_large(format_args!("the body is larger than {name} ({})", text::size(max_bytes)))
     }
 }
@@ -34,7 +34,7 @@ pub fn decompressor_for(headers: &HeaderMap) -> Decompressor {
 /// Converts a decompressor's error. Only a body that ends early is worth retrying.
 pub fn decompression_error(error: Error, limit: BodyLimit) -> FetchError {
     match error {
-        Error::TooLarge => limit.passed(),
+        Error::TooLarge => limit.exceeded_error(),
         Error::Corrupt(coding) => {
             FetchError::new(Cause::Body, AttemptOutcome::Permanent, format_args!("the body is not valid {coding} data"))
         }
@@ -51,10 +51,10 @@ pub fn decompress_whole(headers: &HeaderMap, saved: &[u8], limit: BodyLimit) -> 
     let mut decompressor = decompressor_for(headers);
     // A download such as a `.tar.gz` file is meant to stay compressed.
     if media::declared(headers).is_some_and(|media_type| !media::is_readable(&media_type)) {
-        decompressor.trust_labels();
+        decompressor.disable_sniffing();
     }
 
-    let BodyLimit(max_bytes, _) = limit;
+    let max_bytes = limit.max_bytes;
     let mut body = Vec::new();
     // `None` marks the end of the body.
     for chunk in [Some(saved), None] {

@@ -101,7 +101,7 @@ impl Host {
     /// Returns the least urgent priority to take from the store, if the store holds a request that should go before
     /// those in memory. A more urgent priority compares as less.
     fn refill_priority(&self, min_priority: Priority) -> Option<Priority> {
-        let stored = self.backlog.best?;
+        let stored = self.backlog.top_priority?;
         if stored > min_priority {
             return None;
         }
@@ -282,8 +282,8 @@ impl Host {
     /// Counts an attempt on a page. The first one also counts the page against `max_pages`.
     fn begin_attempt(&mut self, task: &mut Task, shared: &mut Shared, now: Instant) {
         if task.attempts.count == 0 {
-            task.charged = task.request.needs_budget();
-            if task.charged {
+            task.counts_against_budget = task.request.needs_budget();
+            if task.counts_against_budget {
                 shared.budgets.spend(&self.site.page_limits);
             }
             self.uncommitted.push(task.request.depth);

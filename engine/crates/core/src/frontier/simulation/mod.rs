@@ -143,7 +143,7 @@ impl Crawl {
                 answered_on: Vec::new(),
                 throttle: HostThrottle::default(),
             };
-            frontier.hold(lease, start, Timestamp::default());
+            frontier.add_host(lease, start, Timestamp::default());
         }
 
         Self {
@@ -225,7 +225,7 @@ impl Crawl {
 
         match step {
             Step::Fetch(task) => {
-                let Some(task) = self.frontier.visited(task, outcome, failure.as_ref(), now) else { return };
+                let Some(task) = self.frontier.fetch_finished(task, outcome, failure.as_ref(), now) else { return };
                 if failure.is_some() {
                     self.trace.failed += 1;
                 } else {
@@ -238,7 +238,7 @@ impl Crawl {
                     Some(failure) => RobotsReply::Failed(failure),
                     None => RobotsReply::Rules(Robots::parse(robots.as_bytes(), "engine")),
                 };
-                self.frontier.robots_replied(task, outcome, reply, now);
+                self.frontier.robots_finished(task, outcome, reply, now);
             }
             Step::HealthProbe(host, url) => {
                 self.frontier.health_probe_finished(host, &url, outcome, failure.as_ref(), now);
@@ -259,13 +259,13 @@ fn parse_config(text: &str) -> Config {
         seeds: Some(&["http://h0/".to_owned()]),
         ..ResolveOptions::new(|_, _| Err("no database is used".to_owned()))
     });
-    problems.into_result().unwrap();
+    problems.check().unwrap();
     config
 }
 
 fn backlog(queue: &VecDeque<usize>) -> Backlog {
     let best = if queue.is_empty() { None } else { Some(Priority::Normal) };
-    Backlog { count: queue.len() as u64, best }
+    Backlog { count: queue.len() as u64, top_priority: best }
 }
 
 fn new_task(host: HostId, page: usize) -> Task {

@@ -63,7 +63,7 @@ impl Decompressor {
     }
 
     /// Removes the stage that detects unlabelled compression, so that a compressed file stays as it is.
-    pub fn trust_labels(&mut self) {
+    pub fn disable_sniffing(&mut self) {
         self.stages.retain(|stage| stage.label.is_some());
     }
 

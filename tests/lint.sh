@@ -29,6 +29,9 @@ tsc --project "$scratch"
 clang-tidy --quiet --config-file=tests/lint/clang-tidy.yaml plugin-sdk/c/*.c plugin-sdk/templates/c/*.c plugins/examples/c/*.c \
     -- --target=wasm32-wasi -Wall -Wextra -Iplugin-sdk/c
 
+# The library must also build with none of its optional parts.
+cargo clippy --locked --package scrape-engine --lib --no-default-features -- --deny warnings
+
 for manifest in Cargo.toml tests/fuzz/Cargo.toml bench/peers/rust/Cargo.toml; do
     cargo fmt --manifest-path $manifest --all --check
     cargo clippy --manifest-path $manifest --target-dir target --locked --workspace --all-targets -- --deny warnings

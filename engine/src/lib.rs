@@ -18,6 +18,9 @@
 //! The engine has its own threads and its own tokio runtime, so its futures can be awaited on any executor. It prints
 //! nothing but the records of an output to stdout. Its messages are [`tracing`] events, inside a span named `job`.
 
+// Reading and exporting stored runs is there for the commands, so much of it is unused without them.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
 // Each module imports only from those that are listed in an earlier group.
 mod net;
 
@@ -32,16 +35,22 @@ mod pipeline;
 mod crawl;
 mod demo;
 mod replay;
+#[cfg(feature = "survey")]
 mod survey;
 
 mod job;
 
+#[cfg(feature = "cli")]
 mod authoring;
+#[cfg(feature = "cli")]
 mod report;
+#[cfg(feature = "cli")]
 mod server;
 
+#[cfg(feature = "cli")]
 mod cli;
 
+#[cfg(feature = "cli")]
 pub use cli::main;
 pub use job::{
     Changes, ConfigError, ConfigSource, Counts, Engine, EngineOptions, Error, History, Job, JobControls, Progress,

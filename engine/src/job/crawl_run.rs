@@ -1,7 +1,6 @@
 //! One run of a crawl: opening its store, and putting the fetcher, the pipeline, the loop and the outputs together.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use scrape_core::config::Config;
 use scrape_core::text::{counted, grouped};
@@ -11,19 +10,16 @@ use super::error::RunError;
 use super::finish::OpenRun;
 use super::handle::RunChannels;
 use super::loaded::Loaded;
-use super::{Engine, RunReport, StartMode, stores};
+use super::survey::LoadedSurvey;
+use super::{Engine, RunReport, StartMode};
 use crate::crawl::{self, CrawlParts};
 use crate::net::fetch::HttpFetcher;
 use crate::net::fetch::sockets::Reservation;
 use crate::pipeline::Context;
 use crate::reload::{self, RecentPages};
 use crate::store::local::{LocalStore, ResponseCache};
-use crate::store::postgres::{JoinOptions, SharedStore};
-use crate::store::{Disconnected, OpenMode, OpenedRun, Store};
-use crate::survey::SurveyResources;
 
-/// How often a worker that has lost its database tries to join its run again.
-const REJOIN_INTERVAL: Duration = Duration::from_secs(1);
+use crate::store::{OpenMode, OpenedRun, Store};
 
 /// What the caller has asked for.
 pub struct CrawlRequest {
@@ -47,7 +43,7 @@ pub fn run(
         open_mode: open_mode(&request.mode, &config),
         has_later_runs: request.has_later_runs,
         sockets: reserve_sockets(engine, &config),
-        survey: load_survey(engine, &config)?,
+        survey: LoadedSurvey::load(engine, &config)?,
         recent_pages: Arc::default(),
         config,
         plugins,
@@ -55,12 +51,11 @@ pub fn run(
     // Opening a new run empties the output files, which someone who has just asked for a stop does not want.
     channels.check_not_stopped()?;
 
-    let plugin_digest = reload::share::digest(&crawl.plugins);
-    reload::start(origin, crawl.config.plugins.clone(), &crawl.plugins, Arc::clone(&crawl.recent_pages))?;
-    match stores::join_options(&crawl.config, crawl.open_mode, &plugin_digest) {
-        Some(options) => crawl.run_as_worker(options),
-        None => crawl.run_in_folder(),
+    #[cfg(feature = "postgres")]
+    if crawl.config.state.database.is_some() {
+        return crawl.run_as_worker(origin);
     }
+    crawl.run_in_folder(origin)
 }
 
 fn open_mode(mode: &StartMode, config: &Config) -> OpenMode {
@@ -84,31 +79,28 @@ fn reserve_sockets(engine: &Engine, config: &Config) -> Reservation {
     reservation
 }
 
-/// Reads or downloads the survey's rules and databases, if the config has a `[survey]`.
-fn load_survey(engine: &Engine, config: &Arc<Config>) -> anyhow::Result<Option<Arc<SurveyResources>>> {
-    if config.survey.is_none() {
-        return Ok(None);
-    }
-    let fetcher = engine.fetcher(config, 1, None)?;
-    Ok(SurveyResources::load(config, engine.sandbox(), &fetcher, engine.runtime())?.map(Arc::new))
-}
-
 /// All that is ready before a run is opened. A worker keeps it when it joins its run again.
-struct PreparedCrawl<'a> {
+pub struct PreparedCrawl<'a> {
     engine: &'a Engine,
-    channels: &'a RunChannels,
-    config: Arc<Config>,
-    plugins: Arc<PluginSet>,
-    open_mode: OpenMode,
+    pub channels: &'a RunChannels,
+    pub config: Arc<Config>,
+    pub plugins: Arc<PluginSet>,
+    pub open_mode: OpenMode,
     has_later_runs: bool,
     sockets: Reservation,
-    survey: Option<Arc<SurveyResources>>,
+    survey: LoadedSurvey,
     /// The pages that a changed plugin is tried on.
     recent_pages: Arc<RecentPages>,
 }
 
 impl PreparedCrawl<'_> {
-    fn run_in_folder(&self) -> Result<RunReport, RunError> {
+    /// Follows the config and the plugins' files from now on, and swaps a plugin that changes.
+    pub fn start_reloading(&self, origin: reload::Origin) -> anyhow::Result<()> {
+        reload::start(origin, self.config.plugins.clone(), &self.plugins, Arc::clone(&self.recent_pages))
+    }
+
+    fn run_in_folder(&self, origin: reload::Origin) -> Result<RunReport, RunError> {
+        self.start_reloading(origin)?;
         let (store, opened) =
             LocalStore::open(&self.config.state.folder, self.open_mode, &self.config.start.seed_flags)
                 .map_err(RunError::CannotOpen)?;
@@ -116,43 +108,8 @@ impl PreparedCrawl<'_> {
         self.execute(store, opened)
     }
 
-    /// Crawls as one of the workers of a run in PostgreSQL. Once it has joined, it outlasts any outage of the database.
-    fn run_as_worker(&self, mut options: JoinOptions) -> Result<RunReport, RunError> {
-        let mut has_warned = false;
-        loop {
-            let result = match SharedStore::open(&options) {
-                Ok((store, opened)) => {
-                    match options.previous_membership.replace(store.membership) {
-                        Some(_) => tracing::info!("This worker has joined run {} again.", opened.run.number),
-                        None => self.announce(&opened),
-                    }
-                    has_warned = false;
-                    self.execute_as_worker(store, opened)
-                }
-                Err(error) if options.previous_membership.is_none() => return Err(RunError::CannotOpen(error)),
-                Err(error) => Err(RunError::Other(error)),
-            };
-
-            let cause = result.as_ref().err().and_then(RunError::cause);
-            let Some(disconnection) = cause.filter(|cause| Disconnected::is_cause_of(cause)) else { return result };
-            if !has_warned {
-                tracing::warn!("{}. This worker pauses, and will go on by itself.", disconnection.root_cause());
-                has_warned = true;
-            }
-            self.channels.forget_output_failure();
-            std::thread::sleep(REJOIN_INTERVAL);
-            self.channels.check_not_stopped()?;
-        }
-    }
-
-    fn execute_as_worker(&self, store: SharedStore, opened: OpenedRun) -> Result<RunReport, RunError> {
-        self.channels.set_shared_start(opened.run.started_at);
-        reload::share::start(Box::new(store.plugin_registry()), &self.plugins)?;
-        self.execute(store, opened)
-    }
-
     /// Says which run has been opened, and why.
-    fn announce(&self, opened: &OpenedRun) {
+    pub fn announce(&self, opened: &OpenedRun) {
         let number = opened.run.number;
         let name = &self.config.name;
         let stats = &opened.run.stats;
@@ -171,7 +128,7 @@ impl PreparedCrawl<'_> {
     }
 
     /// Crawls an open run, and finishes it.
-    fn execute<S: Store>(&self, store: S, opened: OpenedRun) -> Result<RunReport, RunError> {
+    pub fn execute<S: Store>(&self, store: S, opened: OpenedRun) -> Result<RunReport, RunError> {
         let number = opened.run.number;
         let waits_for_databases = self.waits_for_databases(&opened);
         let fetcher = Arc::new(self.engine.fetcher(&self.config, number, opened.cookies.as_deref())?);
@@ -227,9 +184,7 @@ impl PreparedCrawl<'_> {
             context.previous_responses =
                 Some(Arc::new(ResponseCache::from_runs_before(&config.state.folder, opened.run.number)?));
         }
-        if let Some(resources) = &self.survey {
-            context.enricher = Some(Arc::new(Arc::clone(resources).create_survey(config, fetcher)?));
-        }
+        context.enricher = self.survey.enricher(config, fetcher)?;
         Ok(context)
     }
 }

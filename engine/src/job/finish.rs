@@ -11,13 +11,12 @@ use scrape_core::model::Timestamp;
 
 use super::error::RunError;
 use super::handle::RunChannels;
-use super::{Engine, RunReport};
+use super::{Engine, RunReport, survey};
 use crate::crawl::StopReason;
 use crate::monitor::notify::Notifier;
 use crate::monitor::{self, RunAnalysis};
 use crate::output::Outputs;
 use crate::store::{FinishReason, Run, Store, open_history};
-use crate::survey;
 
 /// How many sites a report has the counts of.
 const SITES_IN_REPORT: usize = 50;

@@ -6,8 +6,8 @@ use anyhow::Context as _;
 use scrape_core::config::{Config, ResolveOptions};
 use scrape_sandbox::PluginSet;
 
-use super::{ConfigSource, Engine, Error};
-use crate::net::postgres;
+use super::{ConfigSource, Engine, Error, features};
+
 use crate::reload;
 
 /// How a job's config is read.
@@ -48,12 +48,13 @@ impl Loaded {
             other_settings: raw.non_plugin_settings(),
         };
 
-        let mut resolve_options = ResolveOptions::new(postgres::check_url);
+        let mut resolve_options = ResolveOptions::new(features::check_database_url);
         resolve_options.has_dashboard = options.has_dashboard;
         if !options.never_crawls {
             resolve_options.seeds = Some(&source.seeds);
         }
         let (config, problems) = raw.resolve(resolve_options);
+        features::check(&config, &problems);
         let plugins = PluginSet::load(&config.plugins, &problems, engine.sandbox());
 
         if !options.never_crawls {

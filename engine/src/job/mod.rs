@@ -7,6 +7,7 @@ mod controls;
 mod crawl_run;
 mod engine;
 mod error;
+mod features;
 mod finish;
 mod handle;
 mod history;
@@ -17,7 +18,9 @@ mod schedule;
 mod scrape;
 mod source;
 pub(crate) mod status;
-mod stores;
+mod survey;
+#[cfg(feature = "postgres")]
+mod worker;
 
 use std::path::PathBuf;
 use std::sync::Arc;

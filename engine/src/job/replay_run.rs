@@ -16,10 +16,11 @@ use super::error::RunError;
 use super::finish::OpenRun;
 use super::handle::RunChannels;
 use super::loaded::Loaded;
-use super::{Engine, RunReport, stores};
+use super::{Engine, RunReport};
 use crate::pipeline::Extractor;
 use crate::replay::{Preview, Replay};
 use crate::store::local::LocalStore;
+#[cfg(feature = "postgres")]
 use crate::store::postgres::SharedStore;
 use crate::store::{Batch, FinishReason, OpenMode, OpenedRun, ReplayedPage, Store, StoredRun, open_history};
 
@@ -60,17 +61,15 @@ pub(super) fn run(
     channels.check_not_stopped()?;
 
     let replay = PreparedReplay { engine, channels, loaded, input };
-    match stores::join_options(config, OpenMode::Replay, "") {
-        Some(options) => {
-            let (store, opened) = SharedStore::open(&options).map_err(RunError::CannotOpen)?;
-            replay.execute(store, opened)
-        }
-        None => {
-            let (store, opened) =
-                LocalStore::open(&config.state.folder, OpenMode::Replay, &[]).map_err(RunError::CannotOpen)?;
-            replay.execute(store, opened)
-        }
+    #[cfg(feature = "postgres")]
+    if config.state.database.is_some() {
+        let options = super::worker::join_options(config, OpenMode::Replay, "");
+        let (store, opened) = SharedStore::open(&options).map_err(RunError::CannotOpen)?;
+        return replay.execute(store, opened);
     }
+    let (store, opened) =
+        LocalStore::open(&config.state.folder, OpenMode::Replay, &[]).map_err(RunError::CannotOpen)?;
+    replay.execute(store, opened)
 }
 
 /// Compares what today's plugins make of the selected responses with a stored run. It stores nothing.

@@ -2,6 +2,7 @@
 
 pub mod fetch;
 pub mod login;
+#[cfg(feature = "postgres")]
 pub mod postgres;
 pub mod render;
 pub mod tls;

@@ -94,7 +94,10 @@ fn write_rows(format: Format, rows: &Rows, writer: impl Write + Send) -> Result<
         Format::GzippedJsonLines => write_gzipped_json_lines(rows, &mut writer)?,
         Format::Json => write_json_array(rows, &mut writer)?,
         Format::Csv => super::csv::write(rows, &mut writer)?,
+        #[cfg(feature = "parquet")]
         Format::Parquet => super::parquet::write(rows, &mut writer)?,
+        #[cfg(not(feature = "parquet"))]
+        Format::Parquet => anyhow::bail!("this build of the engine cannot write Parquet"),
     }
     writer.flush()?;
     Ok(())

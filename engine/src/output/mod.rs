@@ -10,6 +10,7 @@ mod export;
 mod file_writer;
 mod graphml;
 mod json_lines;
+#[cfg(feature = "parquet")]
 mod parquet;
 mod rewritten_file;
 mod stdout;

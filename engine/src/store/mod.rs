@@ -7,6 +7,7 @@ mod batch;
 mod commit;
 pub mod local;
 mod open_mode;
+#[cfg(feature = "postgres")]
 pub mod postgres;
 mod previous_responses;
 mod runs;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use scrape_core::config::State;
 
-use super::{Run, Runs, local, postgres};
+use super::{Run, Runs, local};
 
 /// A snapshot of one run's metadata, and the history that the run belongs to.
 pub struct StoredRun {
@@ -18,7 +18,10 @@ pub struct StoredRun {
 /// Opens the stored runs of a crawl for reading, wherever its state is. It takes no lock.
 pub fn open_history(state: &State) -> Result<Arc<dyn Runs>> {
     match &state.database {
-        Some((address, crawl)) => Ok(postgres::open_runs(address, crawl, &state.folder)),
+        #[cfg(feature = "postgres")]
+        Some((address, crawl)) => Ok(super::postgres::open_runs(address, crawl, &state.folder)),
+        #[cfg(not(feature = "postgres"))]
+        Some(_) => anyhow::bail!("this build of the engine cannot use PostgreSQL"),
         None => local::open_runs(&state.folder),
     }
 }

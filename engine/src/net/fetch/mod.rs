@@ -3,6 +3,7 @@
 
 mod body;
 mod cookies;
+#[cfg(feature = "survey")]
 pub mod dns;
 mod errors;
 mod http;

@@ -13,6 +13,7 @@ use tokio::net::TcpStream;
 use tokio::sync::Semaphore;
 
 use super::FetcherOptions;
+#[cfg(feature = "survey")]
 use super::dns::Dns;
 use super::errors::{BlockedAddress, HostNotFound};
 
@@ -38,18 +39,22 @@ pub struct GuardedResolver {
     /// Limits how many calls to the system's resolver the whole process makes at once.
     lookup_slots: Arc<Semaphore>,
     /// The client that replaces the system's resolver, if the config names DNS servers.
+    #[cfg(feature = "survey")]
     pub dns: Option<Arc<Dns>>,
 }
 
 impl GuardedResolver {
     pub(super) fn new(config: Arc<Config>, options: &FetcherOptions) -> anyhow::Result<Self> {
-        let dns = match options.dns {
-            Some(settings) => Some(Arc::new(Dns::new(settings.servers, settings.timeout)?)),
-            None => None,
-        };
-        let host_override = Arc::clone(&options.host_override);
-        let lookup_slots = Arc::clone(&options.connections.lookup_slots);
-        Ok(Self { config, host_override, lookup_slots, dns })
+        Ok(Self {
+            config,
+            host_override: Arc::clone(&options.host_override),
+            lookup_slots: Arc::clone(&options.connections.lookup_slots),
+            #[cfg(feature = "survey")]
+            dns: match options.dns {
+                Some(settings) => Some(Arc::new(Dns::new(settings.servers, settings.timeout)?)),
+                None => None,
+            },
+        })
     }
 
     /// Opens a TCP connection for a protocol other than HTTP. It tries IPv4 first, because a broken route is more
@@ -91,14 +96,17 @@ impl GuardedResolver {
             return Ok(vec![without_port(Ipv4Addr::LOCALHOST.into()), without_port(Ipv6Addr::LOCALHOST.into())]);
         }
 
-        let lookup = match &self.dns {
-            Some(dns) => match dns.addresses(host).await {
-                Ok(addresses) => Ok(addresses.into_iter().map(without_port).collect()),
-                Err(reason) => Err(io::Error::other(reason)),
-            },
-            None => self.system_lookup(name.to_owned()).await,
-        };
-        lookup.map_err(|cause| HostNotFound { host: host.to_owned(), cause }.into())
+        self.look_up(name).await.map_err(|cause| HostNotFound { host: host.to_owned(), cause }.into())
+    }
+
+    /// Asks the DNS servers that the config names, or else the system's resolver.
+    async fn look_up(&self, name: &str) -> io::Result<Vec<SocketAddr>> {
+        #[cfg(feature = "survey")]
+        if let Some(dns) = &self.dns {
+            let addresses = dns.addresses(without_final_dot(name)).await.map_err(io::Error::other)?;
+            return Ok(addresses.into_iter().map(without_port).collect());
+        }
+        self.system_lookup(name.to_owned()).await
     }
 
     /// Calls the system's resolver on a blocking thread.

@@ -3,6 +3,7 @@
 //! A run's cursor is a column of its row in `runs`, and moves in the same transaction as the rows that it covers. Each
 //! row is therefore written exactly once, whichever side crashes.
 
+#[cfg(feature = "postgres")]
 mod postgres;
 mod rows;
 mod schema;
@@ -71,6 +72,7 @@ impl DatabaseWriter {
 
     fn connect(&self) -> Result<Session> {
         let database = match &self.spec.target {
+            #[cfg(feature = "postgres")]
             Target::Postgres(url) => postgres::connect(url, &self.runtime)?,
             Target::Sqlite(path) => sqlite::open(path)?,
             other => bail!("{other} is no database"),

@@ -28,7 +28,6 @@
 
 #[cfg(target_family = "wasm")]
 #[doc(hidden)]
-#[path = "entry.rs"]
 pub mod __entry;
 mod config;
 mod element;

@@ -36,8 +36,11 @@ impl Form {
     /// Returns whether `body` has the word `password` and the name of each of the login's fields. Most pages fail this
     /// quick test, and so need not be parsed.
     pub fn may_be_in(body: &[u8], login: &FormLogin) -> bool {
-        let contains = |word: &str| memchr::memmem::find(body, word.as_bytes()).is_some();
-        contains("password") && login.fields.iter().all(|(name, _)| contains(name))
+        const PASSWORD: &[u8] = b"password";
+        let has_field = |name: &str| memchr::memmem::find(body, name.as_bytes()).is_some();
+        // A field's name is case-sensitive, but an input's type is not.
+        login.fields.iter().all(|(name, _)| has_field(name))
+            && body.windows(PASSWORD.len()).any(|word| word.eq_ignore_ascii_case(PASSWORD))
     }
 
     /// Returns the form that is most like a login. The candidates are those that the login's `form` selector matches
@@ -172,5 +175,26 @@ fn selected_value(dom: &Dom, select: NodeId) -> Option<String> {
     match dom.attribute(option, "value") {
         Some(value) => Some(value.to_owned()),
         None => Some(dom.text(option)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use scrape_core::config::{RawConfig, ResolveOptions};
+
+    use super::*;
+
+    #[test]
+    fn a_password_input_is_noticed_whatever_the_case_of_its_type() {
+        let text = "[[login]]\nurl = 'https://shop.example/in'\nfields = { user = 'me', pin = '1234' }";
+        let raw = RawConfig::parse(Path::new("job.toml"), text, &[]).unwrap();
+        let (config, _) = raw.resolve(ResolveOptions::new(|_, _| Err("no database is used".to_owned())));
+        let login = &config.logins.forms[0];
+
+        assert!(Form::may_be_in(b"<input name=user><input name=pin type=PASSWORD>", login));
+        assert!(!Form::may_be_in(b"<input name=user><input name=pin type=text>", login));
+        assert!(!Form::may_be_in(b"<input name=user><input name=other type=password>", login));
     }
 }

@@ -272,3 +272,43 @@ fn a_swap_reaches_every_worker_and_a_different_config_is_refused_with_its_differ
     cluster.server.execute("UPDATE scrape_engine.version SET number = 99");
     assert_contains_all(&cluster.workspace.run_command("run job.toml", 1).stderr, &["format 99"]);
 }
+
+#[test]
+fn workers_that_notice_a_lost_leader_together_elect_only_one_new_leader() {
+    let gate = Gate::default();
+    let site_gate = gate.clone();
+    let handler = move |request: &ReceivedRequest| {
+        if request.path == "/" {
+            site_gate.wait();
+        }
+        numbered_tree(request, 6)
+    };
+    let Some(cluster) = Cluster::new(1, handler, json!({})) else { return };
+    let leader = cluster.workspace.start();
+    wait_until("the leader is at work", || gate.arrivals() == 1);
+    let others = [cluster.workspace.start(), cluster.workspace.start()];
+    wait_until("the others have joined", || cluster.server.rows("SELECT id FROM scrape_engine.workers").len() == 3);
+
+    // The trigger counts elections, and holds up the first until the other worker is waiting behind it.
+    cluster.server.execute(
+        "CREATE TABLE public.elections (leader bigint);
+         CREATE FUNCTION public.hold_up_election() RETURNS trigger AS $$ BEGIN
+             WHILE NOT EXISTS (SELECT FROM public.elections) AND NOT EXISTS (SELECT FROM pg_locks WHERE NOT granted) LOOP
+                 PERFORM pg_sleep(0.01);
+             END LOOP;
+             INSERT INTO public.elections VALUES (NEW.lead);
+             RETURN NEW;
+         END $$ LANGUAGE plpgsql;
+         CREATE TRIGGER elections BEFORE UPDATE OF lead ON scrape_engine.runs
+             FOR EACH ROW EXECUTE FUNCTION public.hold_up_election()",
+    );
+    drop(leader);
+    cluster.server.execute("UPDATE scrape_engine.workers SET is_retired = true WHERE id = 1");
+    wait_until("there is a new leader", || !cluster.server.rows("SELECT leader FROM public.elections").is_empty());
+    gate.open();
+    let outputs = others.map(|worker| worker.wait());
+
+    assert_eq!(cluster.server.rows("SELECT leader FROM public.elections").len(), 1);
+    assert!(outputs.iter().all(|output| output.code == Some(0)));
+    cluster.assert_each_record_once(6);
+}

@@ -85,7 +85,11 @@ impl SharedStore {
     async fn report_status(&self, is_idle: bool) -> Result<RunStatus> {
         let Membership { run_id, worker_id, .. } = self.membership;
         let idle_version = if is_idle { self.state.lock().idle_version } else { None };
-        let sql = "SELECT confer($1, $2, make_interval(secs => $3), $4, $5)::text";
+        // The lock makes the run's workers take turns. Without it, two that find no leader at the same time both win:
+        // PostgreSQL does not run an update's subqueries again after it has waited for the row.
+        let sql = "
+            SELECT confer($1, $2, make_interval(secs => $3), $4, $5)::text
+            FROM pg_advisory_xact_lock(hashtextextended('scrape_engine leader ' || $1::bigint, 0))";
         let lease_seconds = LEASE_TIMEOUT.as_secs_f64();
         self.control.execute(sql, &[&run_id, &worker_id, &lease_seconds, &is_idle, &idle_version]).await?;
 

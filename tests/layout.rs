@@ -71,7 +71,10 @@ fn only_jobs_choose_a_store_and_only_commands_print_or_exit() {
         let is_in = |places: &[&str]| places.iter().any(|place| relative.starts_with(place));
         assert!(is_in(&["store/", "job/"]) || !particular_store.is_match(&text), "{relative}");
         // A plugin's compiler writes its own errors to the user's stderr.
-        assert!(is_in(&["cli/", "main.rs", "authoring/build"]) || !process_wide_effect.is_match(&text), "{relative}");
+        assert!(
+            is_in(&["cli/", "main.rs", "authoring/toolchains.rs"]) || !process_wide_effect.is_match(&text),
+            "{relative}"
+        );
     }
 }
 

@@ -166,7 +166,7 @@ async fn a_schedule_reads_the_config_again_and_reports_changes_and_failed_checks
 #[tokio::test]
 async fn a_refused_login_ends_a_schedule() {
     let site = Site::new(|request| Reply::status(if request.path == "/robots.txt" { 404 } else { 401 }));
-    let workspace = Workspace::new(&site.url("/"), json!({ "login": [{ "url": site.url("/"), "bearer": "wrong" }] }));
+    let workspace = Workspace::new(&site.url("/"), json!({ "login": [{ "host": site.url("/"), "bearer": "wrong" }] }));
     let mut schedule = job(&engine(), &workspace).schedule(Duration::from_millis(1));
 
     let result = schedule.next_run().await.unwrap().unwrap().wait().await;

@@ -112,7 +112,7 @@ fn the_readmes_commands_work_and_print_what_it_shows() {
                 let finished = workspace.run_command(arguments, 0);
                 printed = finished.stdout + &finished.stderr;
                 commands_run += 1;
-            } else if !line.starts_with("cargo ") && line.trim() != ELLIPSIS {
+            } else if !line.starts_with("cargo ") && line != "tests/run.sh" && line.trim() != ELLIPSIS {
                 assert_contains_all(&collapse_whitespace(&printed), &[&collapse_whitespace(line)]);
             }
         }

@@ -1,4 +1,4 @@
-//! Tests crawls that start from a `seeds_file`. The layouts of such a file are tested in `config/seeds.rs`.
+//! Tests crawls that start from a `seeds_file`. The layouts of such a file are tested in `config/seed_list/tests.rs`.
 
 use serde_json::json;
 

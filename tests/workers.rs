@@ -229,7 +229,7 @@ fn a_page_on_which_workers_crash_three_times_fails() {
 
     assert_eq!(cluster.workspace.titles(), ["0", "1", "3", "4", "5"]);
     let entry = cluster.workspace.page(&cluster.sites[0].url("/2"));
-    assert_contains_all(entry["detail"].as_str().unwrap(), &["set aside"]);
+    assert_contains_all(entry["detail"].as_str().unwrap(), &["not tried again"]);
 }
 
 #[test]

@@ -44,7 +44,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
 async fn crawl_side_by_side(engine: &Engine, folder: &Path) -> Result<(RunReport, RunReport), Box<dyn Error>> {
     let prices = engine.job(ConfigSource::toml(folder.join("prices.toml"), PRICES))?;
     let titles_config = json!({
-        "crawl": { "seeds": ["http://demo.localhost/"], "max_pages": 20 },
+        "crawl": { "seeds": ["http://demo.localhost/"], "max_pages": 20, "exclude": ["/cart"] },
         "rate": { "per_host": 100 },
         "plugin": [{ "path": "builtin:select", "config": { "fields": { "title": "title" } } }],
         "output": [{ "path": "titles.csv" }],

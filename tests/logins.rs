@@ -68,7 +68,7 @@ fn members_area(logged_out_reply: fn() -> Reply) -> Site {
     })
 }
 
-/// Returns a workspace that logs in at the site's `/login` with the password in `$PASS`, and then crawls from `seed_path`.
+/// Returns a workspace that logs in at the site's `/login` with the password in `$PASS`, and crawls from `seed_path`.
 /// `login` holds any further keys of the `[[login]]` table.
 fn workspace_with_form_login(site: &Site, seed_path: &str, mut login: Value) -> Workspace {
     login["url"] = site.url("/login").into();

@@ -12,7 +12,7 @@ use crate::harness::{
 
 const PROBE_WASM: &[u8] = include_bytes!("probe/probe.wasm");
 
-/// Returns a workspace that runs two plugins: the probe, under tight limits, and one that emits each title as `heading`.
+/// Returns a workspace with two plugins: the probe, under tight limits, and one that emits each title as `heading`.
 fn workspace_with_probe(site: &Site, mut config: Value) -> Workspace {
     config["plugin"] =
         json!([{ "path": "probe.wasm", "timeout": "1s", "memory": "32MB" }, select(json!({ "heading": "title" }))]);
@@ -215,7 +215,7 @@ fn a_site_that_a_plugin_keeps_failing_on_is_suspended_while_the_others_go_on() {
     workspace.write("seeds", seeds.join("\n"));
 
     let stderr = workspace.run().stderr;
-    assert_contains_all(&stderr, &[&format!("20 pages of {} in a row", bad_site.host), "set aside", "--retry-failed"]);
+    assert_contains_all(&stderr, &[&format!("20 pages of {} in a row", bad_site.host), "suspended", "--retry-failed"]);
     assert_eq!(workspace.status("fetched failed records"), json!([50, 2000, 50]));
     // Pages that were already waiting for the plugin add to the 20, and how many may wait depends on the cores.
     let cores = std::thread::available_parallelism().unwrap().get();

@@ -293,7 +293,8 @@ fn workers_that_notice_a_lost_leader_together_elect_only_one_new_leader() {
     cluster.server.execute(
         "CREATE TABLE public.elections (leader bigint);
          CREATE FUNCTION public.hold_up_election() RETURNS trigger AS $$ BEGIN
-             WHILE NOT EXISTS (SELECT FROM public.elections) AND NOT EXISTS (SELECT FROM pg_locks WHERE NOT granted) LOOP
+             WHILE NOT EXISTS (SELECT FROM public.elections)
+                 AND NOT EXISTS (SELECT FROM pg_locks WHERE NOT granted) LOOP
                  PERFORM pg_sleep(0.01);
              END LOOP;
              INSERT INTO public.elections VALUES (NEW.lead);

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use super::repository;
 
-/// Returns a shell command that puts these tools on the PATH. `names` are those of `tests/tools.sh`, with spaces between.
+/// Returns a shell command that puts these tools on the PATH. `names` are as in `tests/tools.sh`, with spaces.
 ///
 /// If one is missing it returns `None`, and the test is to be skipped. In CI it panics instead.
 pub fn tools(names: &str) -> Option<String> {

@@ -15,7 +15,7 @@ use super::time_limit::TimeLimit;
 use super::{revalidate, sitemap};
 use crate::net::fetch::{Body, Fetcher, HttpRequest, Response};
 
-/// The most memory that is set aside for a body on the word of its `Content-Length`.
+/// The most memory that is reserved for a body on the strength of its `Content-Length`.
 const MAX_RESERVED_BYTES: u64 = 1 << 20;
 
 /// Builds the request and makes one attempt at it, within the site's time limit.

@@ -3,11 +3,11 @@
 //! | # | Stage | What it does | Where |
 //! | --- | --- | --- | --- |
 //! | 1 | Admit | Applies the scope, and drops traps and duplicates. | [`admit`] |
-//! | 2 | Schedule | Waits for the page budget, robots.txt and the host's rate. | [`scrape_core::frontier`], [`robots`] |
+//! | 2 | Schedule | Waits for the page budget, robots.txt and the host's rate. | The frontier, [`robots`] |
 //! | 3 | Log in | Begins the session that the URL needs. | [`login`] |
 //! | 4 | Build the request | Adds a plugin's headers, or asks whether a stored page has changed. | [`request`] |
 //! | 5 | Fetch | Sends the request under the address guard, and reads the body. | [`fetch`] |
-//! | 6 | Check the login, and render | Logs in again if the session is over, and runs scripts. | [`login`], [`render`] |
+//! | 6 | Check the login, and render | Renews an expired session, and runs scripts. | [`login`], [`render`] |
 //! | 7 | Classify | Accepts, retries, redirects or fails the request. | The frontier, then [`classify`] |
 //! | 8 | Enrich | Makes look-ups about the site. The survey attaches here. | [`enrich`] |
 //! | 9 | Extract | Runs the plugins. | [`extract`] |

@@ -27,7 +27,8 @@ pub fn check_url(url: &str, folder: &Path) -> Result<String, String> {
     Ok(ConnectOptions::parse(url, folder)?.to_string())
 }
 
-/// Opens a connection, which is driven by a task on the current runtime.
+/// Opens a connection, which is driven by a task on the current runtime. As libpq does, it reads the `sslrootcert`
+/// file for each connection.
 pub async fn connect(url: &DatabaseUrl) -> Result<Client> {
     let options = ConnectOptions::parse(url.with_password(), url.folder()).map_err(anyhow::Error::msg)?;
     options.connect().await

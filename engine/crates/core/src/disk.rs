@@ -35,7 +35,7 @@ pub fn replace(path: &Path, content: &[u8], readers: Readers) -> io::Result<()> 
     fs::rename(temporary_path, path)
 }
 
-/// Renames `path` to the unused name that [`free_name`] gives, and returns that name.
+/// Renames `path` to the unused name that [`unused_name`] gives, and returns that name.
 pub fn move_aside(path: &Path, label: &str) -> io::Result<PathBuf> {
     let new_path = unused_name(path, label);
     fs::rename(path, &new_path)?;

@@ -133,8 +133,8 @@ impl DatabaseWriter {
 fn retry_deadline(finish_reason: Option<FinishReason>) -> Instant {
     match finish_reason {
         Some(_) => Instant::now() + FINAL_DELIVERY_TIMEOUT,
-        // A stopped run catches up when it is resumed, and the user who stopped it is waiting.
-        None => Instant::now(),
+        // The user who stopped the run is waiting, so it gets one more attempt. It catches up when it is resumed.
+        None => Instant::now() + DELIVERY_INTERVAL,
     }
 }
 

@@ -1,7 +1,7 @@
 //! Tracks which column of a table holds each field, and adds columns as records need them.
 //!
 //! A field's first value decides the type of its column. A value that this column cannot hold goes to a second column,
-//! of text, so no value is ever lost or coerced.
+//! of text, so no value is ever lost.
 
 use std::collections::HashMap;
 

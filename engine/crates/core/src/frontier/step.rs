@@ -12,9 +12,9 @@ use crate::model::{Failure, HostId, Priority};
 /// What the crawl should do next.
 #[derive(Debug)]
 pub enum Step {
-    /// Fetch a page, and report to [`Frontier::fetch_finished`](super::Frontier::visited).
+    /// Fetch a page, and report to [`Frontier::fetch_finished`](super::Frontier::fetch_finished).
     Fetch(Box<Task>),
-    /// Fetch a robots.txt, and report to [`Frontier::robots_finished`](super::Frontier::robots_replied).
+    /// Fetch a robots.txt, and report to [`Frontier::robots_finished`](super::Frontier::robots_finished).
     Robots(Box<RobotsTask>),
     /// Send HEAD for a page that worked earlier, to learn whether the host is down.
     HealthProbe(HostId, Url),

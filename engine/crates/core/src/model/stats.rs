@@ -93,7 +93,7 @@ pub enum SkipReason {
     Exclude,
     /// The link is deeper than `max_depth`.
     Depth,
-    /// The link or its page is marked `nofollow`.
+    /// The link's page is marked `nofollow`.
     Nofollow,
     /// The URL or its host name is too long.
     TooLong,

@@ -200,6 +200,15 @@ mod tests {
     }
 
     #[test]
+    fn a_secret_that_looks_like_a_reference_to_the_environment_is_masked() {
+        let config = serde_json::json!({ "login": [{ "host": "shop.example", "bearer": "x${y}", "bearr": 1 }] });
+        let raw = crate::config::RawConfig::from_json(std::path::Path::new("job.json"), &config, &[]).unwrap();
+        let (_, problems) = raw.resolve(crate::config::ResolveOptions::new(|_, _| Err(String::new())));
+        let shown = problems.to_error(&[Problem::at(&Location { source: 0, span: 0..90 }, "here")]).to_string();
+        assert!(shown.contains("\"bearer\": \"*****\"") && !shown.contains("x${y}"), "{shown}");
+    }
+
+    #[test]
     fn passwords_are_masked_in_the_lines_that_are_shown() {
         let json = json!({
             "state": "postgres://me:hunter2@db.example/prices",

@@ -72,11 +72,6 @@ pub fn mask(text: String, spans: &[Range<usize>]) -> String {
     let mut bytes = text.into_bytes();
     for span in spans {
         let secret = bytes.get_mut(span.clone()).unwrap_or_default();
-        // A reference to the environment is no secret, and it may be the mistake that a message points to.
-        let reads_environment = secret.ends_with(b"}") && secret.windows(2).any(|pair| pair == b"${");
-        if reads_environment {
-            continue;
-        }
         for byte in secret {
             if *byte != b'\n' {
                 *byte = b'*';

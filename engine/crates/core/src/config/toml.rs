@@ -25,9 +25,15 @@ pub fn parse(name: String, text: String, problems: &Problems) -> Node {
         problems.add(syntax_problem(error, &text, source));
     }
 
-    let secret_spans = secrets::find(&root, &text);
+    let mut secret_spans = secrets::find(&root, &text);
+    // A reference to the environment is no secret, and it may be the mistake that a message points to.
+    secret_spans.retain(|span| !text.get(span.clone()).is_some_and(reads_environment));
     problems.add_source(name, text, &secret_spans);
     root
+}
+
+fn reads_environment(value: &str) -> bool {
+    value.ends_with('}') && value.contains("${")
 }
 
 /// Parses the `KEY=VALUE` of one `--set` flag into a tree with that key. A value that is not TOML is taken as text.

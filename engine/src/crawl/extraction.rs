@@ -11,6 +11,8 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use crate::pipeline::{self, Context, FetchResult, outcome};
 use crate::store::Outcome;
+use parking_lot::Mutex;
+use std::collections::VecDeque;
 
 /// Pages that wait for a thread hold their bodies. Past this many bytes, their crawl starts no new request.
 const MAX_BACKLOG_BYTES: usize = 16 << 20;
@@ -55,9 +57,57 @@ impl ExtractionPool {
     }
 }
 
+/// One crawl's way into the pool, which lets crawls take turns.
+///
+/// A lane has at most one piece of work for each thread in the pool's queue. The rest waits here, and joins the end of
+/// that queue as earlier work ends. So a crawl with a slow plugin delays another by one page, and not by its backlog.
+#[derive(Clone)]
+struct Lane {
+    pool: ExtractionPool,
+    state: Arc<Mutex<LaneState>>,
+}
+
+#[derive(Default)]
+struct LaneState {
+    /// How many pieces of work are running or in the pool's queue.
+    in_pool: usize,
+    waiting: VecDeque<Work>,
+}
+
+impl Lane {
+    fn submit(&self, work: Work) {
+        let mut state = self.state.lock();
+        if state.in_pool == self.pool.thread_count {
+            state.waiting.push_back(work);
+            return;
+        }
+        state.in_pool += 1;
+        drop(state);
+        self.send_to_pool(work);
+    }
+
+    fn send_to_pool(&self, work: Work) {
+        let lane = self.clone();
+        self.pool.spawn(move || {
+            work();
+            lane.on_work_done();
+        });
+    }
+
+    fn on_work_done(&self) {
+        let mut state = self.state.lock();
+        let Some(next) = state.waiting.pop_front() else {
+            state.in_pool -= 1;
+            return;
+        };
+        drop(state);
+        self.send_to_pool(next);
+    }
+}
+
 /// The pages that one crawl has passed to the pool, and has not yet had back.
 pub struct ExtractionQueue {
-    pool: ExtractionPool,
+    lane: Lane,
     context: Arc<Context>,
     sender: UnboundedSender<ProcessedPage>,
     receiver: UnboundedReceiver<ProcessedPage>,
@@ -79,7 +129,8 @@ impl ExtractionQueue {
     /// Returns an empty queue.
     pub fn new(pool: ExtractionPool, context: Arc<Context>) -> Self {
         let (sender, receiver) = unbounded_channel();
-        Self { pool, context, sender, receiver, backlog_bytes: 0, backlog_pages: 0 }
+        let lane = Lane { pool, state: Arc::default() };
+        Self { lane, context, sender, receiver, backlog_bytes: 0, backlog_pages: 0 }
     }
 
     /// Passes a page to the pool. [`Self::next`] returns its outcome.
@@ -90,7 +141,7 @@ impl ExtractionQueue {
 
         let context = Arc::clone(&self.context);
         let sender = self.sender.clone();
-        self.pool.spawn(move || {
+        self.lane.submit(Box::new(move || {
             // A crawl that has ended in an error has no use for its pages, which are still queued in its store.
             if sender.is_closed() {
                 return;
@@ -99,7 +150,7 @@ impl ExtractionQueue {
             // The crawl may end as soon as it has this page, and what the context holds should end with it.
             drop(context);
             _ = sender.send(ProcessedPage { outcome, depth: task.request.depth, size_bytes });
-        });
+        }));
     }
 
     /// Waits for the next page that is ready. With none submitted, it waits for ever.
@@ -113,7 +164,7 @@ impl ExtractionQueue {
     /// Returns whether the backlog is small enough for the crawl to start more requests.
     pub fn has_room(&self) -> bool {
         self.backlog_bytes < MAX_BACKLOG_BYTES
-            && self.backlog_pages < MAX_BACKLOG_PAGES_PER_THREAD * self.pool.thread_count
+            && self.backlog_pages < MAX_BACKLOG_PAGES_PER_THREAD * self.lane.pool.thread_count
     }
 
     /// Returns whether every page has come back.
@@ -130,5 +181,33 @@ fn process(context: &Context, task: &Task, result: FetchResult) -> Outcome {
             let detail = "the engine could not read this page, which is a bug in the engine";
             outcome::logged(task, &FetchResult::failed(Failure::new(Cause::Body, detail)))
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+
+    use super::*;
+
+    #[test]
+    fn a_lane_with_a_backlog_takes_turns_with_another() {
+        let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+        let pool = ExtractionPool::start(1, runtime.handle()).unwrap();
+        let (open_gate, gate) = mpsc::channel();
+        pool.spawn(move || gate.recv().unwrap());
+
+        let (done, order) = mpsc::channel();
+        for (name, count) in [("busy", 3), ("other", 2)] {
+            let lane = Lane { pool: pool.clone(), state: Arc::default() };
+            for _ in 0..count {
+                let done = done.clone();
+                lane.submit(Box::new(move || done.send(name).unwrap()));
+            }
+        }
+        drop(done);
+        open_gate.send(()).unwrap();
+
+        assert_eq!(order.iter().collect::<Vec<_>>(), ["busy", "other", "busy", "other", "busy"]);
     }
 }

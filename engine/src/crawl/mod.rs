@@ -27,10 +27,11 @@ use tokio::sync::Notify;
 use tokio::task::JoinSet;
 
 use crate::net::fetch::Fetcher;
+use crate::net::fetch::sockets::Reservation;
 use crate::pipeline::Context;
 use crate::store::{FinishReason, Store};
 
-/// How often the crawl publishes a snapshot, and looks for suspended hosts that can be resumed.
+/// How often the crawl publishes a snapshot, and looks for hosts that it can resume and sockets that it can take.
 const SNAPSHOT_INTERVAL: Duration = Duration::from_millis(250);
 
 /// What a crawl works with.
@@ -43,8 +44,8 @@ pub struct CrawlParts<S, F> {
     pub fetcher: Arc<F>,
     /// The run's counts so far.
     pub stats: Stats,
-    /// The most requests that may be in flight at once.
-    pub concurrency: usize,
+    /// The sockets for its requests in flight, which are `http.concurrency` unless the process is short of them.
+    pub sockets: Arc<Reservation>,
     /// The limits on each host, which all crawls in the process share.
     pub host_limits: HostLimits,
     /// The threads that run plugins, which all crawls in the process share.
@@ -55,7 +56,7 @@ pub struct CrawlParts<S, F> {
 
 /// Crawls until the run is finished, and returns why it is. It returns `None` if the crawl was stopped first.
 pub async fn crawl<S: Store, F: Fetcher>(parts: CrawlParts<S, F>) -> Result<Option<FinishReason>> {
-    let CrawlParts { context, store, fetcher, mut stats, concurrency, host_limits, extraction_pool, channels } = parts;
+    let CrawlParts { context, store, fetcher, mut stats, sockets, host_limits, extraction_pool, channels } = parts;
     let context = Arc::new(context);
     let start = Instant::now();
     seeding::commit_seeds(&context, &*store, &channels.stop, &mut stats).await?;
@@ -68,7 +69,7 @@ pub async fn crawl<S: Store, F: Fetcher>(parts: CrawlParts<S, F>) -> Result<Opti
         frontier: Frontier::new(settings, host_limits, waker, fastrand::Rng::new(), Instant::now()),
         host_freed,
         requests: JoinSet::new(),
-        concurrency,
+        sockets,
         extraction: ExtractionQueue::new(extraction_pool, Arc::clone(&context)),
         commits: GroupCommit::new(start),
         stats,
@@ -96,7 +97,7 @@ struct Crawl<S, F> {
     host_freed: Arc<Notify>,
     /// The requests and look-ups that are in flight.
     requests: JoinSet<Reply>,
-    concurrency: usize,
+    sockets: Arc<Reservation>,
     extraction: ExtractionQueue,
     commits: GroupCommit,
     stats: Stats,
@@ -145,6 +146,7 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
             if now >= next_snapshot {
                 self.publish_snapshot(now);
                 self.resume_recovered_hosts(now);
+                self.sockets.grow();
                 next_snapshot = now + SNAPSHOT_INTERVAL;
             }
 
@@ -178,7 +180,7 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
         !self.is_stopping()
             && !self.is_paused
             && self.store.may_fetch()
-            && self.requests.len() < self.concurrency
+            && self.requests.len() < self.sockets.sockets()
             && self.extraction.has_room()
             && self.commits.has_room()
     }
@@ -225,6 +227,9 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
         let now = Instant::now();
         self.channels.controls.send_if_modified(|controls| {
             self.is_paused = controls.is_paused;
+            if self.is_paused {
+                self.frontier.note_paused();
+            }
             self.frontier.set_rates(&controls.rates, now);
             for request in controls.manual_requests.drain(..) {
                 self.commits.batch(now).seeds.push(request.into());
@@ -241,7 +246,7 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
             stats: self.stats.clone(),
             remaining: self.frontier.within_budget(queued),
             in_flight: self.requests.len(),
-            concurrency: self.concurrency,
+            concurrency: self.sockets.sockets(),
             eta: self.frontier.eta(queued, now),
             hosts: self.frontier.busiest_hosts(now),
         });

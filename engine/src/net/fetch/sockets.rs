@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use tokio::sync::Semaphore;
 
 /// How long the HTTP client's pool keeps a connection that is not in use.
@@ -77,7 +78,7 @@ impl ConnectionBudget {
         let unreserved = self.available.saturating_sub(usage.reserved);
         let sockets = wanted.min(unreserved).max(1);
         usage.reserved += sockets;
-        Reservation { budget: Arc::clone(self), sockets }
+        Reservation { budget: Arc::clone(self), wanted, sockets: AtomicUsize::new(sockets) }
     }
 
     /// Takes room for `count` idle connections, and returns whether there was any.
@@ -99,19 +100,30 @@ impl ConnectionBudget {
 /// The sockets that one run may use for its requests in flight. Dropping it gives them back.
 pub struct Reservation {
     budget: Arc<ConnectionBudget>,
-    sockets: usize,
+    wanted: usize,
+    /// It changes only while the budget's usage is locked.
+    sockets: AtomicUsize,
 }
 
 impl Reservation {
     /// Returns how many requests may be in flight at once.
     pub fn sockets(&self) -> usize {
-        self.sockets
+        self.sockets.load(Ordering::Relaxed)
+    }
+
+    /// Takes more sockets if it got fewer than were wanted, and other runs have since given theirs back.
+    pub fn grow(&self) {
+        let mut usage = self.budget.usage.lock();
+        let unreserved = self.budget.available.saturating_sub(usage.reserved);
+        let added = self.wanted.saturating_sub(self.sockets()).min(unreserved);
+        usage.reserved += added;
+        self.sockets.fetch_add(added, Ordering::Relaxed);
     }
 }
 
 impl Drop for Reservation {
     fn drop(&mut self) {
-        self.budget.usage.lock().reserved -= self.sockets;
+        self.budget.usage.lock().reserved -= self.sockets();
     }
 }
 
@@ -210,7 +222,9 @@ mod tests {
 
         drop(first_kept);
         assert!(second_kept.try_admit("a", 4, now, now));
+        let second = budget.reserve(10);
         drop(first);
-        assert_eq!(budget.reserve(10).sockets(), 10);
+        second.grow();
+        assert_eq!(second.sockets(), 10);
     }
 }

@@ -3,8 +3,8 @@
 //!
 //! Each crawl first applies its own limits, which it adapts and stores with its run. A request that passes those then
 //! needs a turn here, where the strictest settings of the crawls that are at work on the host apply to all of them
-//! together. A crawl that has a host to itself is therefore never held up here. Like the rest of the frontier, this
-//! module reads no clock.
+//! together. The table outlives a run, so a run that begins straight after another gets no new burst. Like the rest
+//! of the frontier, this module reads no clock.
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;

@@ -20,6 +20,13 @@ impl Frontier {
         if was_suspended { None } else { Some(reason) }
     }
 
+    /// Notes that the whole crawl is paused, so that its limits do not slow other crawls of its hosts meanwhile.
+    pub fn note_paused(&self) {
+        for entry in self.hosts.values() {
+            entry.host.stop_binding_others();
+        }
+    }
+
     /// Returns whether any host is suspended.
     pub fn has_suspended_hosts(&self) -> bool {
         !self.shared.suspended.is_empty()

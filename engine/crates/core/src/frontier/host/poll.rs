@@ -51,6 +51,7 @@ impl Host {
         self.paused_until = self.paused_until.max(self.share.paused_until());
 
         if shared.suspended.contains_key(&self.id) {
+            self.stop_binding_others();
             return Poll::Blocked;
         }
         if self.is_leaving {
@@ -88,8 +89,13 @@ impl Host {
         if self.in_flight > 0 || !self.uncommitted.is_empty() {
             return Poll::Blocked;
         }
-        self.share.set_idle();
+        self.stop_binding_others();
         Poll::Idle
+    }
+
+    /// Stops this crawl's limits from applying to other crawls of the host, until it next has a request to start.
+    pub fn stop_binding_others(&self) {
+        self.share.set_idle();
     }
 
     /// Returns the priority of the next fresh task, if it is at least as urgent as `min_priority`.

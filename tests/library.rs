@@ -239,7 +239,7 @@ async fn a_scrape_follows_redirects_and_obeys_the_address_guard_and_robots_txt()
     let scrape = |path, overrides| engine.scrape(ScrapeRequest::new(site.url(path), scrape_config(overrides)));
 
     let guarded = scrape("/old", &[]).await.unwrap_err();
-    assert_contains_all(&guarded.to_string(), &["is a private address"]);
+    assert!(matches!(guarded, Error::NotFetched { kind: "blocked", .. }), "{guarded:?}");
     assert_eq!(site.request_count(), 0);
 
     let allowed = &["http.allow_private=true"];
@@ -249,8 +249,20 @@ async fn a_scrape_follows_redirects_and_obeys_the_address_guard_and_robots_txt()
 
     let missing = scrape("/missing", allowed).await.unwrap();
     assert_eq!((missing.status, missing.records.len()), (404, 0));
-    assert_contains_all(&scrape("/private", allowed).await.unwrap_err().to_string(), &["robots.txt disallows"]);
+    assert!(matches!(scrape("/private", allowed).await, Err(Error::NotFetched { kind: "robots", .. })));
     assert_eq!(site.fetched(), ["/missing", "/new", "/old"]);
+}
+
+#[tokio::test]
+async fn a_scrape_fails_at_once_while_its_host_wants_a_long_pause() {
+    let site = Site::new(|_| Reply::status(429).header("retry-after", "600"));
+    let engine = engine();
+    let config = scrape_config(&["http.allow_private=true", "crawl.robots=false"]);
+    let scrape = || engine.scrape(ScrapeRequest::new(site.url("/"), config.clone()));
+
+    assert_eq!(scrape().await.unwrap().status, 429);
+    assert!(matches!(scrape().await, Err(Error::NotFetched { kind: "timeout", .. })));
+    assert_eq!(site.request_count(), 1);
 }
 
 /// The `name` or the `message` of a span or an event.

@@ -22,8 +22,10 @@ use url::Url;
 use super::errors::{report_error, usage_error};
 use super::plugin_target::{self, PluginTarget};
 use crate::authoring::{Fixture, FixtureOutput};
+use crate::pipeline::single::NotFetched;
 use crate::reload::watch::FileWatcher;
 use crate::{Engine, EngineOptions, output};
+use scrape_core::model::Cause;
 
 /// How many of the requests that plugins ask for are listed.
 const MAX_REQUESTS_SHOWN: usize = 20;
@@ -217,7 +219,13 @@ impl PageTester<'_> {
         }
         let url = parse_url(page)?;
         let config = self.target.config(Some(page))?;
-        Engine::new(EngineOptions::default())?.download(config, url)
+        let result = Engine::new(EngineOptions::default())?.download(config, url);
+        if let Err(error) = &result
+            && error.downcast_ref::<NotFetched>().is_some_and(|not_fetched| not_fetched.cause == Cause::Robots)
+        {
+            anyhow::bail!("{error}; if the site is yours, add --set crawl.robots=false");
+        }
+        result
     }
 
     /// Says where a fixture has been saved, and how to test with it. `code` is the status of the plugins' run.

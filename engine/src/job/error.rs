@@ -2,6 +2,7 @@
 
 use crate::net::login::LoginRejected;
 use crate::output::is_closed_pipe;
+use crate::pipeline::single::NotFetched;
 
 type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
@@ -35,6 +36,15 @@ pub enum Error {
     /// The run was asked to stop before it was open, or while it was waiting for its database.
     #[error("the run was stopped before it was open")]
     Stopped,
+    /// [`Engine::scrape`](super::Engine::scrape) has had no usable response.
+    #[error("{message}")]
+    #[non_exhaustive]
+    NotFetched {
+        /// The kind of failure, as the `error` field of the page log gives it: `robots`, `blocked`, `timeout` and so on.
+        kind: &'static str,
+        /// A sentence that names the URL and the reason.
+        message: String,
+    },
     /// Anything else.
     #[error(transparent)]
     Other(BoxError),
@@ -61,6 +71,9 @@ impl Error {
         }
         if error.is::<LoginRejected>() {
             return Self::LoginRejected(format!("{error:#}"));
+        }
+        if let Some(not_fetched) = error.downcast_ref::<NotFetched>() {
+            return Self::NotFetched { kind: not_fetched.cause.into(), message: not_fetched.message.clone() };
         }
         match error.downcast() {
             Ok(config_error) => Self::config(config_error),

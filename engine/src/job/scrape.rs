@@ -18,6 +18,7 @@ use super::loaded::Loaded;
 use super::{ConfigSource, Engine, Error, JobOptions};
 use crate::pipeline::Context;
 use crate::pipeline::single::SingleFetch;
+use tokio::task::JoinSet;
 
 /// One page to fetch and read.
 #[derive(Clone)]
@@ -57,6 +58,9 @@ impl Engine {
     /// The page goes through the same stages as in a crawl, including robots.txt and the limits that this engine's jobs
     /// share on its host, but it is not retried. Unlike a seed, the URL does not exempt its host from the address
     /// guard: a private address is reached only if the config names its host or sets `http.allow_private`.
+    ///
+    /// A page with no response gives [`Error::NotFetched`]. Each call reads the host's robots.txt again, and dropping
+    /// the future cancels the call.
     pub async fn scrape(&self, request: ScrapeRequest) -> Result<ScrapedPage, Error> {
         let mut url = seeds::parse_url(&request.url)
             .map_err(|reason| Error::InvalidArgument(format!("that address cannot be used: {reason}")))?;
@@ -64,8 +68,11 @@ impl Engine {
 
         // The work runs on the engine's runtime, so that the caller needs none.
         let work = self.clone().scrape_url(url, request.config);
-        let task = self.runtime().spawn(work.instrument(tracing::info_span!("scrape")));
-        task.await.context("the scrape ended in a panic").map_err(Error::other)?
+        // Dropping the set cancels its task, so a caller that gives up sends no request later.
+        let mut tasks = JoinSet::new();
+        tasks.spawn_on(work.instrument(tracing::error_span!("scrape")), self.runtime());
+        let joined = tasks.join_next().await.expect("the set has a task");
+        joined.context("the scrape ended in a panic").map_err(Error::other)?
     }
 
     async fn scrape_url(self, url: Url, source: ConfigSource) -> Result<ScrapedPage, Error> {

@@ -1,11 +1,11 @@
 //! One page on its own. It obeys robots.txt and goes through stages 3 to 6, but has no queue and no retries.
 
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Context as _, Result};
 use scrape_core::frontier::{HostLimits, HostSettings, HostShare, MAX_ROBOTS_REDIRECTS, RobotsReply};
-use scrape_core::model::{Failure, Request, Source};
+use scrape_core::model::{Cause, Failure, Request, Source};
 use scrape_core::page::Download;
 use scrape_core::policy::domain::host_of;
 use scrape_core::policy::retry::AttemptOutcome;
@@ -18,6 +18,7 @@ use super::fetch_result::Content;
 use super::request::PageRequest;
 use super::{attempt, robots};
 use crate::net::fetch::Fetcher;
+use scrape_core::policy::rate::Bucket;
 
 /// Fetches pages one at a time, outside any crawl.
 pub struct SingleFetch<'a, F> {
@@ -29,6 +30,22 @@ pub struct SingleFetch<'a, F> {
     pub host_limits: Option<&'a HostLimits>,
 }
 
+/// Why a single page could not be fetched.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct NotFetched {
+    /// The kind of failure, as the page log would give it.
+    pub cause: Cause,
+    /// A sentence that names the URL.
+    pub message: String,
+}
+
+impl NotFetched {
+    fn new(url: &Url, failure: Failure) -> Self {
+        Self { cause: failure.cause, message: format!("cannot fetch {url}: {}", failure.detail) }
+    }
+}
+
 impl<F: Fetcher> SingleFetch<'_, F> {
     /// Fetches `url` and follows its redirects. It returns the last response, whatever its status.
     pub async fn download(&self, mut url: Url) -> Result<Download> {
@@ -36,39 +53,52 @@ impl<F: Fetcher> SingleFetch<'_, F> {
         let queued = Request::new(url.as_str(), Source::Seed);
         let mut last_robots = None;
         for _ in 0..=config.http.max_redirects {
+            let mut crawl_delay = None;
             if config.crawl.robots {
-                self.check_robots(&url, &mut last_robots).await?;
+                crawl_delay = self.check_robots(&url, &mut last_robots).await?;
             }
 
-            let share = self.wait_for_turn(&url).await;
+            let share =
+                self.wait_for_turn(&url, crawl_delay).await.map_err(|failure| NotFetched::new(&url, failure))?;
             let request = PageRequest { url: &url, queued: &queued, deadline: None, is_standalone: true };
             let result = attempt(self.context, self.fetcher, request).await?;
             finish_turn(share, result.outcome);
 
-            match (result.content, result.failure) {
-                (Content::Page(download), _) => return Ok(*download),
-                (Content::Redirect(target), _) => url = target,
-                (_, Some(failure)) => bail!("cannot fetch {url}: {}", failure.detail),
-                (_, None) => bail!("cannot fetch {url}: the response has no page"),
+            match result.content {
+                Content::Page(download) => return Ok(*download),
+                Content::Redirect(target) => url = target,
+                Content::Nothing | Content::Sitemap(_) => {
+                    let failure = result.failure.context("the response has no page")?;
+                    return Err(NotFetched::new(&url, failure).into());
+                }
             }
         }
-        bail!("{} redirects more than http.max_redirects ({}) times", queued.url, config.http.max_redirects)
+        let limit = config.http.max_redirects;
+        let message = format!("{} redirects more than http.max_redirects ({limit}) times", queued.url);
+        Err(NotFetched { cause: Cause::Redirect, message }.into())
     }
 
-    /// Checks that robots.txt allows `url`. `last` holds the rules of the origin that was checked last.
-    async fn check_robots(&self, url: &Url, last: &mut Option<(Origin, Robots)>) -> Result<()> {
+    /// Checks that robots.txt allows `url`, and returns its `Crawl-delay`.
+    ///
+    /// `last` holds the rules of the origin that was checked last.
+    async fn check_robots(
+        &self,
+        url: &Url,
+        last: &mut Option<(Origin, Robots)>,
+    ) -> Result<Option<Duration>, NotFetched> {
         let rules = match last.take() {
             Some((origin, rules)) if origin == url.origin() => rules,
-            _ => self
-                .fetch_robots(url)
-                .await
-                .map_err(|failure| anyhow!("cannot fetch {url}: {} (asking for robots.txt)", failure.detail))?,
+            _ => self.fetch_robots(url).await.map_err(|mut failure| {
+                failure.detail += " (asking for robots.txt)";
+                NotFetched::new(url, failure)
+            })?,
         };
         if !rules.allows(&url[Position::BeforePath..Position::AfterQuery]) {
-            bail!("robots.txt disallows {url}; if the site is yours, add --set crawl.robots=false");
+            return Err(NotFetched { cause: Cause::Robots, message: format!("robots.txt disallows {url}") });
         }
+        let crawl_delay = rules.crawl_delay;
         *last = Some((url.origin(), rules));
-        Ok(())
+        Ok(crawl_delay)
     }
 
     async fn fetch_robots(&self, page: &Url) -> Result<Robots, Failure> {
@@ -76,7 +106,7 @@ impl<F: Fetcher> SingleFetch<'_, F> {
         url.set_path("/robots.txt");
         url.set_query(None);
         for _ in 0..=MAX_ROBOTS_REDIRECTS {
-            let share = self.wait_for_turn(&url).await;
+            let share = self.wait_for_turn(&url, None).await?;
             let (outcome, reply) = robots::fetch(self.context.site(page), self.fetcher, &url, None).await;
             finish_turn(share, outcome);
             match reply {
@@ -90,20 +120,30 @@ impl<F: Fetcher> SingleFetch<'_, F> {
     }
 
     /// Waits until the limits of the URL's host allow one more request, which then counts as started.
-    async fn wait_for_turn(&self, url: &Url) -> Option<HostShare> {
+    ///
+    /// It fails at once if the host has asked for a pause that is longer than `http.timeout`.
+    async fn wait_for_turn(&self, url: &Url, crawl_delay: Option<Duration>) -> Result<Option<HostShare>, Failure> {
+        let Some(host_limits) = self.host_limits else { return Ok(None) };
         let woken = Arc::new(Notify::new());
         let notifier = Arc::clone(&woken);
-        let share = self.host_limits?.join(host_of(url), Arc::new(move || notifier.notify_one()), Instant::now());
+        let share = host_limits.join(host_of(url), Arc::new(move || notifier.notify_one()), Instant::now());
 
         let site = self.context.site(url);
-        let settings = HostSettings { rate: site.rate, concurrency: site.host_concurrency };
+        let mut bucket = Bucket::new(site.rate, Instant::now());
+        bucket.set_crawl_delay(crawl_delay);
+        let settings = HostSettings { rate: bucket.current_limits(), concurrency: site.host_concurrency };
+
         while let Err(ask_again_at) = share.try_start(settings, Instant::now()) {
+            if share.paused_until() > Instant::now() + site.timeout {
+                let detail = format!("{} asked for a pause that is longer than http.timeout", host_of(url));
+                return Err(Failure::new(Cause::Timeout, detail));
+            }
             tokio::select! {
                 () = woken.notified() => {}
                 () = tokio::time::sleep_until(ask_again_at.into()) => {}
             }
         }
-        Some(share)
+        Ok(Some(share))
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use scrape_engine::{ConfigSource, Engine, EngineOptions, Error, Job, RunReport, ScrapeRequest, StartMode};
-use serde_json::{Value, json};
+use serde_json::json;
 use tracing::Subscriber;
 use tracing::field::{Field, Visit};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
@@ -30,9 +30,8 @@ async fn run(job: &Job, mode: StartMode) -> RunReport {
 }
 
 fn stored_titles(job: &Job, run: u32) -> Vec<String> {
-    let mut titles = Vec::new();
-    let add_title = |record: Value| titles.push(record["title"].as_str().unwrap().to_owned());
-    job.history().unwrap().for_each_record(run, add_title).unwrap();
+    let records = job.history().unwrap().records(run).unwrap();
+    let mut titles: Vec<String> = records.map(|record| record.unwrap()["title"].as_str().unwrap().to_owned()).collect();
     titles.sort();
     titles
 }
@@ -164,6 +163,49 @@ async fn a_schedule_reads_the_config_again_and_reports_changes_and_failed_checks
 }
 
 #[tokio::test]
+async fn a_stop_ends_a_schedule_that_is_waiting_and_the_job_can_start_again() {
+    let workspace = Workspace::new(&Site::from_pages(&[("/", &[])]).url("/"), json!({}));
+    let job = job(&engine(), &workspace);
+    let mut schedule = job.schedule(Duration::from_secs(3600));
+    schedule.next_run().await.unwrap().unwrap().wait().await.unwrap();
+
+    let (next_run, ()) = tokio::join!(schedule.next_run(), async { job.controls().stop() });
+    assert!(next_run.unwrap().is_none());
+    assert!(run(&job, StartMode::Resume).await.is_finished());
+}
+
+#[tokio::test]
+async fn a_paused_job_does_not_hold_another_to_its_rate() {
+    let site = Site::new(|request| numbered_tree(request, 30));
+    let engine = engine();
+    let slow_workspace = Workspace::new(&site.url("/"), json!({ "rate": { "per_host": 0.001, "burst": 2 } }));
+    let slow_job = job(&engine, &slow_workspace);
+    let slow_run = slow_job.start(StartMode::Resume).unwrap();
+    slow_run.progress().wait_for(|progress| progress.counts().fetched == 1).await.unwrap();
+    slow_job.controls().pause();
+
+    // At the paused job's rate, this would take hours.
+    let fast_workspace = Workspace::new(&site.url("/"), json!({}));
+    let fast_run = job(&engine, &fast_workspace).start(StartMode::Resume).unwrap();
+    let progress = fast_run.progress();
+    wait_until("the other job has every page", || progress.borrow().counts().records == 30);
+    fast_run.wait().await.unwrap();
+    slow_run.stop();
+    assert_eq!(slow_run.wait().await.unwrap().counts().fetched, 1);
+}
+
+#[test]
+fn a_failure_to_remove_old_runs_still_leaves_the_summary() {
+    let workspace = Workspace::new(&Site::from_pages(&[("/", &[])]).url("/"), json!({ "keep_runs": 1 }));
+    workspace.run();
+    // An old run is moved to this path before it is removed.
+    workspace.write(".engine/job/runs/removing", "");
+
+    let stderr = workspace.run_command("run job.toml", 1).stderr;
+    assert_contains_all(&stderr, &["Run 2 finished", "error: cannot remove"]);
+}
+
+#[tokio::test]
 async fn a_refused_login_ends_a_schedule() {
     let site = Site::new(|request| Reply::status(if request.path == "/robots.txt" { 404 } else { 401 }));
     let workspace = Workspace::new(&site.url("/"), json!({ "login": [{ "host": site.url("/"), "bearer": "wrong" }] }));
@@ -195,7 +237,7 @@ async fn a_paused_job_asks_for_nothing_and_a_page_by_hand_joins_the_finished_run
 
     assert!(matches!(controls.request_page("ftp://shop.example/", 0), Err(Error::InvalidArgument(_))));
     assert!(matches!(controls.set_rate(&site.host, Some(f64::NAN)), Err(Error::InvalidArgument(_))));
-    assert!(matches!(job.history().unwrap().for_each_record(2, drop), Err(Error::InvalidArgument(_))));
+    assert!(matches!(job.history().unwrap().records(2), Err(Error::InvalidArgument(_))));
 }
 
 #[tokio::test]

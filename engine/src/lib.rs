@@ -18,6 +18,7 @@
 //! The engine has its own threads and its own tokio runtime, so its futures can be awaited on any executor. It prints
 //! nothing but the records of an output to stdout. Its messages are [`tracing`] events, inside a span named `job`.
 
+#![warn(missing_docs, missing_debug_implementations)]
 // Reading and exporting stored runs is there for the commands, so much of it is unused without them.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 

@@ -78,6 +78,9 @@ impl Foreground<'_> {
         if !report.undelivered().is_empty() {
             bail!("{}; nothing is lost, and the next `engine run` delivers the rest", report.undelivered().join("; "));
         }
+        if let Some(error) = report.pruning_error() {
+            bail!("{error}");
+        }
         if !report.run.stats.fetched_any() {
             bail!("not one page was fetched: {}", advice::why_no_pages(&report.run));
         }

@@ -117,7 +117,7 @@ fn keep_running(foreground: &Foreground, mut schedule: ScheduleHandle, arguments
         let Some(run) = next_run? else { return Ok(shutdown.exit_code().unwrap_or(ExitCode::FAILURE)) };
 
         if let Err(error) = foreground.follow(run) {
-            if schedule.has_ended() {
+            if schedule.has_ended() && shutdown.exit_code().is_none() {
                 return Err(error);
             }
             report_error(&error);

@@ -2,13 +2,14 @@
 
 use scrape_core::config::{MIN_RATE, seeds};
 use scrape_core::model::Timestamp;
-use scrape_core::policy::domain::strip_login;
+use scrape_core::policy::domain::{host_of, strip_login};
 use scrape_core::policy::traps::MAX_URL_BYTES;
 use scrape_core::text;
 use tokio::sync::watch;
 
 use super::{Error, Progress};
 use crate::crawl::{Controls, ManualRequest, Snapshot, StopReason};
+use url::Url;
 
 /// How many links deep a manual request may go.
 const MAX_MANUAL_DEPTH: u8 = 10;
@@ -26,6 +27,10 @@ pub struct Activity {
     pub active_run: Option<ActiveRun>,
     /// The kind of error that the last run ended in, if it is one that a schedule does not go on after.
     pub last_fatal_error: Option<FatalError>,
+    /// Whether the last run ended in any error.
+    pub last_run_failed: bool,
+    /// How many times [`JobControls::stop`] has been called. A schedule ends when this changes.
+    pub stop_count: u64,
     /// When the last run began, if workers share it.
     pub shared_run_started_at: Option<Timestamp>,
 }
@@ -65,22 +70,30 @@ impl JobControls {
         self.crawl.borrow().is_paused
     }
 
-    /// Stops the run that is going on, if there is one, as [`RunHandle::stop`](super::RunHandle::stop) does.
+    /// Stops the run that is going on, if there is one, and ends the job's schedules. The job can be started again.
+    ///
+    /// Unlike [`RunHandle::stop`](super::RunHandle::stop), it can be called while something is waiting for the run.
     pub fn stop(&self) {
-        if let Some(run) = &self.activity.borrow().active_run {
-            run.stop.send_replace(Some(StopReason::Requested));
-        }
+        self.activity.send_modify(|activity| {
+            activity.stop_count += 1;
+            if let Some(run) = &activity.active_run {
+                run.stop.send_replace(Some(StopReason::Requested));
+            }
+        });
     }
 
     /// Sets a host's rate, in requests a second, in place of the configured one. `None` is no limit.
     ///
-    /// It fails with [`Error::InvalidArgument`] for a rate of less than one request a day.
+    /// It fails with [`Error::InvalidArgument`] for a rate of less than one request a day, or a bad host name.
     pub fn set_rate(&self, host: &str, rate: Option<f64>) -> Result<(), Error> {
         if rate.is_some_and(|rate| !rate.is_finite() || rate < MIN_RATE) {
             return Err(Error::InvalidArgument("a rate must be at least one request a day".to_owned()));
         }
+        // A URL gives the name in the form that the crawl knows it by: in lower case, and in ASCII.
+        let url = Url::parse(&format!("http://{host}/"))
+            .map_err(|_| Error::InvalidArgument(format!("`{host}` is not a host name")))?;
         self.crawl.send_modify(|controls| {
-            controls.rates.insert(host.to_owned(), rate);
+            controls.rates.insert(host_of(&url).to_owned(), rate);
         });
         Ok(())
     }

@@ -60,6 +60,7 @@ impl Engine {
     ///
     /// It makes no request and touches no state. It blocks while plugins compile, which can take seconds the first time
     /// that this machine sees one. Every mistake in the config is reported in one [`Error::Config`].
+    /// The config must have somewhere to start from, even if the job is only for replays or its history.
     pub fn job(&self, config: ConfigSource) -> Result<Job, Error> {
         self.job_with_options(config, JobOptions::default())
     }

@@ -83,6 +83,7 @@ impl Error {
 }
 
 /// An error inside a run. Unlike [`Error`], it keeps the type of its cause, which a worker needs in order to rejoin.
+#[derive(Debug)]
 pub enum RunError {
     CannotOpen(anyhow::Error),
     Resumable(anyhow::Error),

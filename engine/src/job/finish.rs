@@ -75,13 +75,14 @@ impl<S: Store> OpenRun<'_, S> {
 
         let (busiest_sites, site_count) = runtime.block_on(self.store.busiest_sites(SITES_IN_REPORT))?;
         // Whatever is behind may still need an old run.
-        if run.finished.is_some() && undelivered.is_empty() {
-            self.prune(&run, is_leader)?;
-        }
+        let may_prune = run.finished.is_some() && undelivered.is_empty();
+        let pruned = if may_prune { self.prune(&run, is_leader) } else { Ok(()) };
+        let pruning_error = pruned.err().map(|error| format!("{error:#}"));
 
         self.channels.publish_counts(self.number, &run.stats);
         let undelivered = undelivered.iter().map(|error| format!("{error:#}")).collect();
-        Ok(RunReport { config: Arc::clone(self.config), run, analysis, busiest_sites, site_count, undelivered })
+        let config = Arc::clone(self.config);
+        Ok(RunReport { config, run, analysis, busiest_sites, site_count, undelivered, pruning_error })
     }
 
     /// If this worker has finished, ends the crawl for the others too, and returns the reason that they agree on.

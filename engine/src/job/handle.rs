@@ -25,6 +25,8 @@ impl RunHandle {
     }
 
     /// Returns a channel that is updated a few times a second, and closes when the run ends.
+    ///
+    /// Do not keep the result of the channel's `borrow`, since the run waits for it before the next update.
     pub fn progress(&self) -> watch::Receiver<Progress> {
         self.progress.clone()
     }
@@ -35,6 +37,8 @@ impl RunHandle {
     }
 
     /// Waits until the run has finished or stopped, its outputs are written and its state is closed.
+    ///
+    /// To stop the run while this is pending, use [`JobControls::stop`].
     pub async fn wait(self) -> Result<RunReport, Error> {
         match self.result.await {
             Ok(result) => result,
@@ -90,6 +94,7 @@ impl RunChannels {
                 return false;
             }
             activity.active_run = Some(ActiveRun { stop: stop.clone(), progress: progress.subscribe() });
+            activity.last_run_failed = false;
             activity.last_fatal_error = None;
             activity.shared_run_started_at = None;
             true
@@ -145,15 +150,15 @@ impl RunChannels {
     /// Notes how the run has ended, and marks the job as idle.
     pub fn close(self, result: &Result<RunReport, Error>) {
         let Err(error) = result else { return };
-        // Otherwise a schedule would at once reopen the run for them, and meet the same error.
-        self.controls.crawl.send_modify(|controls| controls.manual_requests.clear());
-
         let fatal_error = match error {
             Error::LoginRejected(_) | Error::OutputClosed => Some(FatalError::Always),
             Error::Config(_) | Error::CannotOpen(_) => Some(FatalError::OnFirstRun),
             _ => None,
         };
-        self.controls.activity.send_modify(|activity| activity.last_fatal_error = fatal_error);
+        self.controls.activity.send_modify(|activity| {
+            activity.last_run_failed = true;
+            activity.last_fatal_error = fatal_error;
+        });
     }
 }
 

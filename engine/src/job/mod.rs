@@ -5,6 +5,7 @@
 
 mod controls;
 mod crawl_run;
+mod debug;
 mod engine;
 mod error;
 mod features;
@@ -85,7 +86,8 @@ struct JobState {
 
 impl Job {
     fn new(engine: &Engine, source: ConfigSource, options: JobOptions) -> Result<Self, Error> {
-        let span = tracing::info_span!("job", name = tracing::field::Empty);
+        // At this level, a subscriber that shows only warnings still shows the span around them.
+        let span = tracing::error_span!("job", name = tracing::field::Empty);
         let loaded = span.in_scope(|| Loaded::read(engine, &source, options))?;
         span.record("name", &loaded.config.name);
 

@@ -54,6 +54,7 @@ pub struct RunReport {
     /// How many sites the run has in all.
     pub(crate) site_count: usize,
     pub(super) undelivered: Vec<String>,
+    pub(super) pruning_error: Option<String>,
 }
 
 impl RunReport {
@@ -90,6 +91,11 @@ impl RunReport {
     pub fn undelivered(&self) -> &[String] {
         &self.undelivered
     }
+
+    /// Returns why the runs beyond `keep_runs` could not be removed, if they could not. This run is whole anyway.
+    pub fn pruning_error(&self) -> Option<&str> {
+        self.pruning_error.as_deref()
+    }
 }
 
 /// The config is left out, since it may hold credentials.
@@ -102,6 +108,7 @@ impl fmt::Debug for RunReport {
             .field("changes", &self.changes())
             .field("failed_checks", &self.failed_checks())
             .field("undelivered", &self.undelivered)
+            .field("pruning_error", &self.pruning_error)
             .finish()
     }
 }

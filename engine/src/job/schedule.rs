@@ -22,8 +22,10 @@ pub struct ScheduleHandle {
     last_trigger: Option<Trigger>,
     /// When the next scheduled run is due, or when the latest one was.
     due_at: Instant,
-    /// Whether `due_at` has been worked out since the latest run ended.
+    /// Whether the next run has been planned since the latest one ended.
     is_planned: bool,
+    /// The job's count of stops when the schedule was made.
+    initial_stop_count: u64,
 }
 
 /// Why a run starts.
@@ -38,7 +40,16 @@ enum Trigger {
 impl ScheduleHandle {
     pub(crate) fn new(job: Job, first_mode: StartMode, every: Option<Duration>) -> Self {
         let every = every.map(|interval| interval.min(MAX_INTERVAL));
-        Self { job, first_mode, every, last_trigger: None, due_at: Instant::now(), is_planned: false }
+        let initial_stop_count = job.0.controls.activity.borrow().stop_count;
+        Self {
+            job,
+            first_mode,
+            every,
+            last_trigger: None,
+            due_at: Instant::now(),
+            is_planned: false,
+            initial_stop_count,
+        }
     }
 
     /// Waits until the last run has ended and the next is due, and then starts that. The first call does not wait.
@@ -46,18 +57,19 @@ impl ScheduleHandle {
     /// The interval counts from one start to the next, and a run that takes longer is followed at once. The result is
     /// `None` once the schedule [has ended](Self::has_ended). Cancelling the wait loses nothing.
     pub async fn next_run(&mut self) -> Result<Option<RunHandle>, Error> {
+        self.wait_for_last_run().await;
+        if self.has_ended() {
+            return Ok(None);
+        }
         let trigger = match self.last_trigger {
             None => {
                 self.due_at = Instant::now();
                 Trigger::Startup
             }
             Some(last_trigger) => {
-                self.wait_until_idle().await;
-                if self.has_ended() {
-                    return Ok(None);
-                }
                 self.plan_next_run(last_trigger);
-                self.wait_for_trigger().await
+                let Some(trigger) = self.wait_for_trigger().await else { return Ok(None) };
+                trigger
             }
         };
 
@@ -72,32 +84,45 @@ impl ScheduleHandle {
         Ok(Some(run))
     }
 
-    /// Returns whether the last run ended in an error after which no other is started.
+    /// Returns whether the schedule will start no more runs.
     ///
-    /// Those errors are [`Error::LoginRejected`] and [`Error::OutputClosed`], and for the first run also
-    /// [`Error::Config`] and [`Error::CannotOpen`]. After any other error, the next run starts as usual.
+    /// It ends on [`JobControls::stop`](super::JobControls::stop), and after [`Error::LoginRejected`] or
+    /// [`Error::OutputClosed`]. It also ends if its first run gives [`Error::Config`] or [`Error::CannotOpen`]. After
+    /// any other error, the next run starts as usual.
     pub fn has_ended(&self) -> bool {
+        let activity = self.job.0.controls.activity.borrow();
+        if activity.stop_count != self.initial_stop_count {
+            return true;
+        }
         let Some(last_trigger) = self.last_trigger else { return false };
-        match self.job.0.controls.activity.borrow().last_fatal_error {
+        match activity.last_fatal_error {
             Some(FatalError::Always) => true,
             Some(FatalError::OnFirstRun) => last_trigger == Trigger::Startup,
             None => false,
         }
     }
 
-    async fn wait_until_idle(&self) {
-        let mut activity = self.job.0.controls.activity.subscribe();
-        // The job holds the sender, so the channel cannot close.
-        _ = activity.wait_for(|activity| activity.active_run.is_none()).await;
+    async fn wait_for_last_run(&self) {
+        if self.last_trigger.is_some() {
+            let mut activity = self.job.0.controls.activity.subscribe();
+            // The job holds the sender, so the channel cannot close.
+            _ = activity.wait_for(|activity| activity.active_run.is_none()).await;
+        }
     }
 
     /// Works out when the next scheduled run is due, once after each run.
     fn plan_next_run(&mut self, last_trigger: Trigger) {
-        let Some(interval) = self.every else { return };
         if self.is_planned {
             return;
         }
         self.is_planned = true;
+
+        let controls = &self.job.0.controls;
+        if controls.activity.borrow().last_run_failed {
+            // Otherwise the run would at once be reopened for these, and meet the same error.
+            controls.crawl.send_modify(|controls| controls.manual_requests.clear());
+        }
+        let Some(interval) = self.every else { return };
 
         let now = Instant::now();
         // A run that was reopened for a manual request does not move the schedule.
@@ -114,16 +139,19 @@ impl ScheduleHandle {
         tracing::info!(parent: &self.job.0.span, "The next run starts in {time_left}.");
     }
 
-    async fn wait_for_trigger(&self) -> Trigger {
+    /// Returns `None` if the job is stopped first.
+    async fn wait_for_trigger(&self) -> Option<Trigger> {
         // The timer is the engine's own, so that the caller needs no tokio runtime.
         let timer = {
             let _entered = self.job.0.engine.runtime().enter();
             tokio::time::sleep_until(self.due_at.into())
         };
         let mut controls = self.job.0.controls.crawl.subscribe();
+        let mut activity = self.job.0.controls.activity.subscribe();
         tokio::select! {
-            () = timer, if self.every.is_some() => Trigger::Schedule,
-            _ = controls.wait_for(|controls| !controls.manual_requests.is_empty()) => Trigger::Manual,
+            _ = activity.wait_for(|activity| activity.stop_count != self.initial_stop_count) => None,
+            () = timer, if self.every.is_some() => Some(Trigger::Schedule),
+            _ = controls.wait_for(|controls| !controls.manual_requests.is_empty()) => Some(Trigger::Manual),
         }
     }
 }

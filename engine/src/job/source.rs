@@ -7,8 +7,8 @@ use scrape_core::user_file::read_text;
 
 /// A config, with any overrides. It has the keys that a config file has.
 ///
-/// A config is trusted as its author is: it can name any file, and reach private hosts. Do not build one from a
-/// stranger's input.
+/// The engine does whatever a config says, and a config can name any file and any private host. So do not build one
+/// from a stranger's input.
 #[derive(Clone)]
 pub struct ConfigSource {
     path: PathBuf,

@@ -204,7 +204,8 @@ mod tests {
         let config = serde_json::json!({ "login": [{ "host": "shop.example", "bearer": "x${y}", "bearr": 1 }] });
         let raw = crate::config::RawConfig::from_json(std::path::Path::new("job.json"), &config, &[]).unwrap();
         let (_, problems) = raw.resolve(crate::config::ResolveOptions::new(|_, _| Err(String::new())));
-        let shown = problems.to_error(&[Problem::at(&Location { source: 0, span: 0..90 }, "here")]).to_string();
+        let location = super::Location { source: 0, span: 0..90 };
+        let shown = problems.to_error(&[super::Problem::at(&location, "here")]).to_string();
         assert!(shown.contains("\"bearer\": \"*****\"") && !shown.contains("x${y}"), "{shown}");
     }
 

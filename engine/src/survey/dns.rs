@@ -8,7 +8,7 @@ use std::sync::Arc;
 use futures_util::future::join_all;
 use hickory_resolver::proto::rr::Name;
 use scrape_core::config::SurveySettings;
-use scrape_core::policy::domain::{is_address, is_localhost, without_www};
+use scrape_core::policy::domain::{domain_under_public_suffix, is_address, is_localhost, without_www};
 use serde::Serialize;
 
 use super::once_cache::OnceCache;
@@ -24,7 +24,7 @@ pub fn registered_domain(host: &str) -> Option<&str> {
     if is_address(host) || is_localhost(host) {
         return None;
     }
-    psl::domain_str(host)
+    domain_under_public_suffix(host)
 }
 
 /// One DNS record: the fields of a `dns` record in the output.

@@ -20,6 +20,7 @@ use super::rdap::{self, ServersBySuffix};
 use super::whois::{self, WhoisServer};
 use super::{disk_cache, dns};
 use crate::net::fetch::HttpFetcher;
+use scrape_core::policy::domain::is_registry_suffix;
 
 /// The longest `Retry-After` that is waited for. After a longer one, the RDAP query fails.
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(60);
@@ -211,12 +212,6 @@ fn registry_domain(host: &str) -> Option<&str> {
         }
     }
     None
-}
-
-/// Returns whether `name` is a public suffix, other than one in the private section of the list.
-fn is_registry_suffix(name: &str) -> bool {
-    let Some(suffix) = psl::suffix(name.as_bytes()) else { return false };
-    suffix == name && suffix.typ() != Some(psl::Type::Private)
 }
 
 #[cfg(test)]

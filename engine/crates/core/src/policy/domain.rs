@@ -53,7 +53,23 @@ pub fn site_of(url: &str) -> &str {
 
 /// Returns the host's registered domain, or the host itself if it has none.
 pub fn registered_domain(host: &str) -> &str {
-    if is_address(host) { host } else { psl::domain_str(host).unwrap_or(host) }
+    if is_address(host) { host } else { domain_under_public_suffix(host).unwrap_or(host) }
+}
+
+// The public suffix list is one very large inline function. The next two functions are never inlined, so that it is
+// compiled once, here, and not again in each crate that calls them.
+
+/// Returns the host's public suffix together with the label before it, or `None` if the host has no such label.
+#[inline(never)]
+pub fn domain_under_public_suffix(host: &str) -> Option<&str> {
+    psl::domain_str(host)
+}
+
+/// Returns whether `name` is a public suffix, other than one in the private section of the list.
+#[inline(never)]
+pub fn is_registry_suffix(name: &str) -> bool {
+    let Some(suffix) = psl::suffix(name.as_bytes()) else { return false };
+    suffix == name && suffix.typ() != Some(psl::Type::Private)
 }
 
 /// Returns whether the host is an IP address, as a URL writes one.

@@ -15,7 +15,7 @@ TARGET=wasm32-unknown-unknown
 hash_sources() {
     # The SDK's native half and the helper's entry point are not compiled into any of them.
     find wit plugin-sdk/rust plugin-sdk/rust-macros plugin-sdk/js plugins tests/probe -type f \
-        \( -name '*.rs' -o -name '*.js' -o -name '*.wit' -o -name Cargo.toml \) \
+        \( -name '*.rs' -o -name '*.js' -o -name '*.c' -o -name '*.wit' -o -name Cargo.toml \) \
         ! -path '*/examples/*' ! -path '*/native/*' ! -name testing.rs ! -name entry.js |
         LC_ALL=C sort | xargs shasum -a 256 | shasum -a 256 | cut -d ' ' -f 1
 }
@@ -47,7 +47,9 @@ build_into() {
         cp "$built" "$1/$(basename "$built" _plugin.wasm).wasm"
     done
 
-    componentize-qjs --sync -w wit -n checked-plugin -j plugins/script/script.js --module-root . -o "$1/script.wasm"
+    cc -shared -fPIC -o target/plugins/reproducible.so plugins/script/reproducible.c
+    LD_PRELOAD="$PWD/target/plugins/reproducible.so" \
+        componentize-qjs --sync -w wit -n checked-plugin -j plugins/script/script.js --module-root . -o "$1/script.wasm"
 }
 
 if [ "${1-}" = --check ]; then

@@ -28,6 +28,7 @@ tsc --project "$scratch"
 
 clang-tidy --quiet --config-file=tests/lint/clang-tidy.yaml plugin-sdk/c/*.c plugin-sdk/templates/c/*.c plugins/examples/c/*.c \
     -- --target=wasm32-wasi -Wall -Wextra -Iplugin-sdk/c
+clang-tidy --quiet --config-file=tests/lint/clang-tidy.yaml plugins/script/*.c -- -Wall -Wextra
 
 # The library must also build with none of its optional parts.
 cargo clippy --locked --package scrape-engine --lib --no-default-features -- --deny warnings

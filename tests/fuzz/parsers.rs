@@ -103,7 +103,7 @@ pub fn seeds(data: &[u8]) {
     // A file that is not text or lists no URL is a problem for the user, and not a bug.
     let (config, _problems) = raw_config.resolve(options);
 
-    for seed in config.start.listed().expect("the file can be read") {
+    for seed in config.start.file_seeds().expect("the file can be read") {
         let url = seed.expect("the file can be read");
         assert!(url.has_host());
         // The queue keeps a URL as text, and parses it again.

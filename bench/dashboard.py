@@ -18,11 +18,13 @@ from measure import (
     RUN_JOB_WITH_LOG,
     RUNS,
     Command,
+    Cost,
     Row,
     background_process,
-    format_increase,
+    format_extra_cost,
     job_folder,
     job_status,
+    median_cost,
     peak_resident_mb,
     print_table,
     require,
@@ -58,13 +60,6 @@ class Dashboard(NamedTuple):
     log: Path
 
 
-class CrawlTimes(NamedTuple):
-    """How long a crawl took. The CPU time is only the engine's."""
-
-    cpu_seconds: float
-    wall_seconds: float
-
-
 @contextmanager
 def browser_page() -> Iterator[Page]:
     """Opens a tab in Chromium, with no GPU."""
@@ -91,7 +86,7 @@ def cpu_seconds(process: subprocess.Popen[bytes]) -> float:
     return (user_ticks + system_ticks) / os.sysconf("SC_CLK_TCK")
 
 
-def crawl_with_view(site: NginxSite, page: Page, view: str | None) -> CrawlTimes:
+def crawl_with_view(site: NginxSite, page: Page, view: str | None) -> Cost:
     """Crawls the shop while the browser shows a view of the dashboard, or nothing if `view` is None."""
     with (
         job_folder(engine_config(site.url, site, PRODUCTS_TASK)) as folder,
@@ -103,38 +98,31 @@ def crawl_with_view(site: NginxSite, page: Page, view: str | None) -> CrawlTimes
         # The engine prints this when the crawl has ended.
         while "stays open" not in dashboard.log.read_text():
             time.sleep(0.05)
-        times = CrawlTimes(cpu_seconds(dashboard.engine), time.monotonic() - start)
+        cost = Cost(
+            wall_seconds=time.monotonic() - start,
+            cpu_seconds=cpu_seconds(dashboard.engine),
+            peak_mb=peak_resident_mb(dashboard.engine),
+        )
 
         page.goto("about:blank")
         require(job_status(folder)["records"] == SHOP_PRODUCTS, "records are missing")
-        return times
-
-
-def median_times(runs: list[CrawlTimes]) -> CrawlTimes:
-    """Returns the median of each field."""
-    return CrawlTimes(
-        cpu_seconds=statistics.median(run.cpu_seconds for run in runs),
-        wall_seconds=statistics.median(run.wall_seconds for run in runs),
-    )
+        return cost
 
 
 def open_view_cost() -> None:
     """Measures how much an open view slows a crawl."""
     baseline_runs = []
-    runs_by_view: dict[str, list[CrawlTimes]] = {"overview": [], "graph": []}
+    runs_by_view: dict[str, list[Cost]] = {"overview": [], "graph": []}
     with nginx(shop_root()) as site, browser_page() as page:
         for _ in range(RUNS):
             baseline_runs.append(crawl_with_view(site, page, None))
             for view, runs in runs_by_view.items():
                 runs.append(crawl_with_view(site, page, view))
 
-    baseline = median_times(baseline_runs)
+    baseline = median_cost(baseline_runs)
     rows: list[Row] = []
     for view, runs in runs_by_view.items():
-        times = median_times(runs)
-        extra_cpu = format_increase(times.cpu_seconds, baseline.cpu_seconds)
-        extra_wall = format_increase(times.wall_seconds, baseline.wall_seconds)
-        rows.append([view, extra_cpu, extra_wall])
+        rows.append([view, *format_extra_cost(median_cost(runs), baseline)])
 
     print_table(
         "What an open view adds to a crawl of the shop with --ui, "

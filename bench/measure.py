@@ -128,6 +128,13 @@ def format_increase(value: float, baseline: float) -> str:
     return f"{value / baseline - 1:+.0%}"
 
 
+def format_extra_cost(cost: Cost, baseline: Cost) -> tuple[str, str]:
+    """Formats how much more CPU time, and how much more wall-clock time, `cost` is than `baseline`."""
+    extra_cpu = format_increase(cost.cpu_seconds, baseline.cpu_seconds)
+    extra_wall = format_increase(cost.wall_seconds, baseline.wall_seconds)
+    return extra_cpu, extra_wall
+
+
 def print_table(title: str, headings: Sequence[str], rows: Iterable[Row]) -> None:
     """Prints a Markdown table. Numbers are rounded to whole ones."""
     print(f"\n{title}\n")

@@ -11,7 +11,7 @@ from measure import (
     Cost,
     Row,
     background_process,
-    format_increase,
+    format_extra_cost,
     job_folder,
     job_status,
     median_cost,
@@ -60,10 +60,7 @@ def output_cost() -> None:
     baseline = median_cost(baseline_costs)
     rows: list[Row] = []
     for output, costs in costs_by_output.items():
-        cost = median_cost(costs)
-        extra_cpu = format_increase(cost.cpu_seconds, baseline.cpu_seconds)
-        extra_wall = format_increase(cost.wall_seconds, baseline.wall_seconds)
-        rows.append([output_label(output), extra_cpu, extra_wall])
+        rows.append([output_label(output), *format_extra_cost(median_cost(costs), baseline)])
     print_table("What an output adds to extracting from the shop", ["", "CPU time", "Wall time"], rows)
 
 

@@ -141,12 +141,18 @@ for tool in "$@"; do
         PATH="$folder/venv/bin:$PATH"
         ;;
     check-jsonschema) from_pypi check-jsonschema==0.40.0 ;;
+    aiosmtpd)
+        from_pypi aiosmtpd==1.4.6
+        # The tests use it as a library, so the Python that has it must come first.
+        PATH="$folder/venv/bin:$PATH"
+        ;;
     warcio) from_pypi warcio==1.8.2 ;;
     ruff) from_pypi ruff==0.17.8 ;;
     mypy) from_pypi mypy==2.5.0 ;;
     eslint) from_npm eslint@9 @eslint/js@9 ;;
     tsc) from_npm typescript@5.9 ;;
     nginx) system_server nginx nginx-light ;;
+    pgbouncer) system_server pgbouncer pgbouncer ;;
     dnsmasq) system_server dnsmasq dnsmasq-base ;;
     wappalyzer) unpack_from_npm wappalyzer@6.10.47 ;;
     time) [ -x /usr/bin/time ] || from_debian time ;;

@@ -4,6 +4,7 @@
 
 mod daemon;
 mod gate;
+mod pgbouncer;
 mod postgres;
 mod process;
 mod shop;
@@ -17,6 +18,7 @@ use std::time::{Duration, Instant};
 
 pub use daemon::{Daemon, free_port};
 pub use gate::Gate;
+pub use pgbouncer::PgBouncer;
 pub use postgres::Postgres;
 pub use process::Process;
 pub use shop::Shop;

@@ -23,6 +23,7 @@ mod limits;
 mod logins;
 mod manual;
 mod network;
+mod plain_http;
 mod plugins;
 mod rendering;
 mod repeats;

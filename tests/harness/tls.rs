@@ -13,11 +13,11 @@ use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, 
 use rustls::crypto::aws_lc_rs::default_provider;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ConfigBuilder, ServerConfig, WantsVerifier};
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::Runtime;
 use tokio_rustls::TlsAcceptor;
 
-use super::html;
+use super::{Site, html};
 
 /// A certificate authority: its certificate, and the key that it signs with.
 pub type Authority = CertifiedIssuer<'static, KeyPair>;
@@ -75,6 +75,24 @@ pub fn serve(runtime: &Runtime, config: ServerConfig) -> String {
     let port = listener.local_addr().unwrap().port();
     runtime.spawn(accept_connections(listener, TlsAcceptor::from(Arc::new(config))));
     format!("https://shop.localhost:{port}/")
+}
+
+/// Makes `site` available with TLS on another port, and returns that port.
+pub fn add_tls(runtime: &Runtime, config: ServerConfig, site: &Site) -> u16 {
+    let listener = runtime.block_on(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))).unwrap();
+    let port = listener.local_addr().unwrap().port();
+    let acceptor = TlsAcceptor::from(Arc::new(config));
+    let site_port = site.port;
+    runtime.spawn(async move {
+        while let Ok((tcp_stream, _)) = listener.accept().await {
+            let handshake = acceptor.accept(tcp_stream);
+            tokio::spawn(async move {
+                let mut site_stream = TcpStream::connect((Ipv4Addr::LOCALHOST, site_port)).await?;
+                tokio::io::copy_bidirectional(&mut handshake.await?, &mut site_stream).await
+            });
+        }
+    });
+    port
 }
 
 /// Serves each connection in the HTTP version that its handshake chose.

@@ -1,8 +1,9 @@
 //! The cookie jar. A cookie never crosses from one registered domain to another.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::convert::Infallible;
+use std::sync::Arc;
 use std::time::Instant;
 
 use cookie_store::{Cookie, CookieDomain, CookieStore};
@@ -10,6 +11,8 @@ use parking_lot::Mutex;
 use reqwest::header::{HeaderMap, HeaderValue, SET_COOKIE};
 use scrape_core::policy::domain::{host_of, registered_domain};
 use url::Url;
+
+use super::secrets::SecretGuard;
 
 /// A browser's limit on the size of one cookie with its attributes.
 const MAX_COOKIE_BYTES: usize = 4096 + 1024;
@@ -21,7 +24,16 @@ const LARGE_JAR_BYTES: usize = 64 << 10;
 const SAVE_INTERVAL_FACTOR: u32 = 50;
 
 /// The cookies of one crawl.
-pub struct CookieJar(Mutex<Contents>);
+pub struct CookieJar {
+    contents: Mutex<Contents>,
+    imported: Option<ImportedCookies>,
+}
+
+/// The cookies that came from the config's files. They are secrets, and stay so when the site renews their values.
+struct ImportedCookies {
+    names_by_domain: HashMap<String, HashSet<String>>,
+    guard: Arc<SecretGuard>,
+}
 
 struct Contents {
     /// Each registered domain has its own store, because a store searches all that it holds for each request.
@@ -45,14 +57,38 @@ impl CookieJar {
     /// Restores a jar from what [`Self::take_unsaved`] returned. The jar is empty if that is missing or unreadable.
     pub(super) fn load(saved: Option<&[u8]>) -> Self {
         let domains = saved.map(parse_saved).unwrap_or_default();
-        Self(Mutex::new(Contents { domains, has_unsaved_changes: false, next_save: Instant::now() }))
+        let contents = Contents { domains, has_unsaved_changes: false, next_save: Instant::now() };
+        Self { contents: Mutex::new(contents), imported: None }
+    }
+
+    /// Stores cookies from the config, each given as a URL and a `Set-Cookie` header from it. Whether or not they are
+    /// marked `Secure`, they go only where `guard` permits.
+    pub(super) fn import(&mut self, cookies: &[(Url, String)], guard: Arc<SecretGuard>) {
+        let mut names_by_domain: HashMap<String, HashSet<String>> = HashMap::new();
+        for (url, header) in cookies {
+            self.set(url, header);
+            let name = header.split('=').next().unwrap_or_default();
+            names_by_domain.entry(cookie_domain(url).to_owned()).or_default().insert(name.to_owned());
+        }
+        self.imported = Some(ImportedCookies { names_by_domain, guard });
+    }
+
+    /// Returns the cookies in `store` that match `url`, except for imported ones that must not go there.
+    fn cookies_for<'a>(&self, store: &'a CookieStore, url: &Url) -> Vec<&'a Cookie<'static>> {
+        let mut cookies = store.matches(url);
+        if let Some(imported) = &self.imported
+            && let Some(names) = imported.names_by_domain.get(cookie_domain(url))
+        {
+            cookies.retain(|cookie| !names.contains(cookie.name()) || imported.guard.permits(url));
+        }
+        cookies
     }
 
     /// Returns the `Cookie` header for `url`, or `None` if the jar has nothing to add. The cookies in `configured` are
     /// included, except where the site has set one of the same name.
     pub(super) fn request_header(&self, url: &Url, configured: Option<&HeaderValue>) -> Option<HeaderValue> {
-        let contents = self.0.lock();
-        let mut stored = contents.domains.get(cookie_domain(url))?.matches(url);
+        let contents = self.contents.lock();
+        let mut stored = self.cookies_for(contents.domains.get(cookie_domain(url))?, url);
         // Browsers send the cookies with the longest paths first.
         stored.sort_by_key(|cookie| (Reverse(cookie.path.len()), cookie.name()));
 
@@ -92,7 +128,7 @@ impl CookieJar {
             return;
         }
 
-        let mut contents = self.0.lock();
+        let mut contents = self.contents.lock();
         let store = contents.domains.entry(domain.to_owned()).or_default();
         let was_stored = store.insert(cookie, url).is_ok();
         if store.iter_any().count() > MAX_COOKIES_PER_DOMAIN {
@@ -105,10 +141,9 @@ impl CookieJar {
 
     /// Returns the cookies that a script on the page at `url` could read.
     pub fn script_cookies(&self, url: &Url) -> Vec<ScriptCookie> {
-        let contents = self.0.lock();
+        let contents = self.contents.lock();
         let Some(store) = contents.domains.get(cookie_domain(url)) else { return Vec::new() };
-        store
-            .matches(url)
+        self.cookies_for(store, url)
             .into_iter()
             .filter(|cookie| cookie.http_only() != Some(true))
             .map(|cookie| ScriptCookie {
@@ -122,7 +157,7 @@ impl CookieJar {
     /// Serializes the jar if it has changed and is due to be saved, and marks it as saved. Saving a large jar with
     /// every commit would slow the crawl, so that gets a fiftieth of the time at most, unless `is_last_chance` is set.
     pub(super) fn take_unsaved(&self, is_last_chance: bool) -> Option<Vec<u8>> {
-        let mut contents = self.0.lock();
+        let mut contents = self.contents.lock();
         let start = Instant::now();
         let is_due = is_last_chance || start >= contents.next_save;
         if !contents.has_unsaved_changes || !is_due {

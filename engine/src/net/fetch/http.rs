@@ -21,6 +21,7 @@ use url::{Host, Position, Url};
 use super::cookies::CookieJar;
 use super::errors::{self, BlockedAddress};
 use super::resolver::{GuardedResolver, HostOverride};
+use super::secrets::SecretGuard;
 use super::sockets::{self, ConnectionBudget, KeepAlive};
 use super::{Fetcher, HttpRequest, Response};
 use crate::net::tls;
@@ -64,6 +65,7 @@ pub struct HttpFetcher {
     /// Counts the proxied requests, so that a site's proxies are used in turn.
     proxy_counter: AtomicUsize,
     jar: Option<CookieJar>,
+    secret_guard: Arc<SecretGuard>,
 }
 
 /// The two clients for one route, which is either direct or through one proxy.
@@ -116,14 +118,12 @@ fn client_builder(
 }
 
 /// Returns the saved cookies together with those of the config's logins, or `None` if cookies are turned off.
-fn initial_jar(config: &Config, saved: Option<&[u8]>) -> Option<CookieJar> {
+fn initial_jar(config: &Config, saved: Option<&[u8]>, guard: &Arc<SecretGuard>) -> Option<CookieJar> {
     if !config.http.cookies {
         return None;
     }
-    let jar = CookieJar::load(saved);
-    for (url, cookie) in &config.logins.cookies {
-        jar.set(url, cookie);
-    }
+    let mut jar = CookieJar::load(saved);
+    jar.import(&config.logins.cookies, Arc::clone(guard));
     Some(jar)
 }
 
@@ -143,9 +143,19 @@ impl HttpFetcher {
         }
         let direct = Clients::new(&config, &tls, &resolver, None).context("cannot set up HTTP")?;
 
-        let jar = initial_jar(&config, options.saved_cookies);
+        let secret_guard = Arc::new(SecretGuard::new(Arc::clone(&config)));
+        let jar = initial_jar(&config, options.saved_cookies, &secret_guard);
         let keep_alive = Mutex::new(KeepAlive::new(Arc::clone(options.connections), Instant::now()));
-        Ok(Self { config, resolver, direct, proxied, keep_alive, proxy_counter: AtomicUsize::new(0), jar })
+        Ok(Self {
+            config,
+            resolver,
+            direct,
+            proxied,
+            keep_alive,
+            proxy_counter: AtomicUsize::new(0),
+            jar,
+            secret_guard,
+        })
     }
 
     /// Sends a request on the engine's own behalf, such as a webhook, with none of the crawl's headers, cookies or
@@ -218,9 +228,10 @@ impl HttpFetcher {
 
         let mut builder = client.request(method, request.url.clone());
         if !request.is_anonymous
-            && let Some((user, password)) = self.config.start.logins.get(host_of(request.url))
+            && let Some(login) = self.config.start.logins.get(host_of(request.url))
+            && (login.allows_plain_http || self.secret_guard.permits(request.url))
         {
-            builder = builder.basic_auth(user, Some(password));
+            builder = builder.basic_auth(&login.user, Some(&login.password));
         }
         builder = builder.headers(self.build_headers(request, site));
         if has_body {
@@ -241,7 +252,7 @@ impl HttpFetcher {
         // A configured header other than `Accept*` may hold a secret, so it goes only to a trusted host.
         let is_trusted = || !request.is_anonymous && self.config.http.trusted.contains(host_of(request.url));
         for (name, value) in &site.headers {
-            if name.as_str().starts_with("accept") || is_trusted() {
+            if name.as_str().starts_with("accept") || (is_trusted() && self.secret_guard.permits(request.url)) {
                 headers.insert(name, value.clone());
             }
         }

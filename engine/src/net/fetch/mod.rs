@@ -8,6 +8,7 @@ pub mod dns;
 mod errors;
 mod http;
 mod resolver;
+mod secrets;
 pub mod sockets;
 
 use std::time::{Duration, SystemTime};

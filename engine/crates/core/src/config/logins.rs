@@ -11,7 +11,7 @@ use url::Url;
 use super::problems::{Problem, Problems};
 use super::table::Table;
 use super::tree::Node;
-use super::{StartUrls, cookies_file, seeds, values};
+use super::{IntendedScheme, StartUrls, cookies_file, seeds, values};
 use crate::policy::domain::{host_of, self_and_parents, without_www};
 
 /// Matches the paths and queries that usually end a session, such as `/logout` and `?action=sign-off`.
@@ -126,7 +126,8 @@ impl Logins {
             }
             (None, Some(site), Some(authorization)) if fields.is_empty() => {
                 let configured_urls = host.iter().chain(start.seeds()).chain(&start.sitemaps);
-                self.credentials.push(Credential::new(site, authorization, configured_urls)?);
+                let http_urls = configured_urls.filter(|url| start.schemes.intended_for(url) == IntendedScheme::Http);
+                self.credentials.push(Credential::new(site, authorization, http_urls)?);
                 // A header has no session that a link could end, so it needs no logout pattern.
                 if cookies.is_none() && logout.is_none() {
                     return Ok(());
@@ -144,16 +145,16 @@ impl Logins {
 }
 
 impl Credential {
-    /// Creates the credential for `host`. `configured_urls` show whether the config uses plain HTTP for that host.
+    /// Creates the credential for `host`. `http_urls` show whether the config uses plain HTTP for that host.
     fn new<'a>(
         host: String,
         authorization: String,
-        mut configured_urls: impl Iterator<Item = &'a Url>,
+        mut http_urls: impl Iterator<Item = &'a Url>,
     ) -> Result<Self, &'static str> {
         let mut authorization =
             HeaderValue::try_from(authorization).map_err(|_| "this token cannot be sent in a header")?;
         authorization.set_sensitive(true);
-        let allows_plain_http = configured_urls.any(|url| url.scheme() == "http" && without_www(host_of(url)) == host);
+        let allows_plain_http = http_urls.any(|url| url.scheme() == "http" && without_www(host_of(url)) == host);
         Ok(Self { host, authorization, allows_plain_http })
     }
 }
@@ -216,14 +217,17 @@ fn url_or_domain(key: &str, node: &Node) -> Result<Url, Problem> {
         .map_err(|reason| Problem::at(&node.location, format_args!("`{key}` cannot be used: {reason}")))
 }
 
-/// Reads every `[[login]]` table.
-pub fn read(root: &mut Table, folder: &Path, start: &StartUrls) -> Logins {
+/// Reads every `[[login]]` table, and adds the schemes of their URLs to `start`.
+pub fn read(root: &mut Table, folder: &Path, start: &mut StartUrls) -> Logins {
     let problems = root.problems;
     let mut logins = Logins::default();
     for node in root.table_nodes("login") {
         let problems_before = problems.count();
         let login = RawLogin::read(node, folder, problems);
         let has_bad_key = problems.count() > problems_before;
+        for url in login.url.iter().chain(&login.host) {
+            start.schemes.add_url(url);
+        }
 
         let result = logins.add(login, start);
         // A key with a mistake in it makes the table look incomplete, which needs no second message.

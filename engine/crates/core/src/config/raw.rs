@@ -162,7 +162,7 @@ impl RawConfig {
         let mut rate_table = root.table("rate");
         let mut retry_table = root.table("retry");
 
-        let start::StartSettings { urls, scope, mut named_hosts, mut warnings } =
+        let start::StartSettings { mut urls, scope, mut named_hosts, mut warnings } =
             start::read(&mut crawl_table, options.seeds, folder);
 
         let mut default_site = Site::default();
@@ -178,7 +178,7 @@ impl RawConfig {
             warnings.extend(unused_site_warnings(&sites, &scope));
         }
 
-        let logins = logins::read(&mut root, folder, &urls);
+        let logins = logins::read(&mut root, folder, &mut urls);
         for host in logins.hosts() {
             named_hosts.insert(host);
         }

@@ -3,14 +3,15 @@
 //! A `seeds_file` is checked here line by line, but its URLs are never all held in memory.
 
 use std::collections::{HashMap, HashSet};
-use std::io;
 use std::path::Path;
+use std::{fmt, io};
 
 use anyhow::Context;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
 use super::problems::{Problem, Problems};
+use super::schemes::Schemes;
 use super::seed_file::SeedFile;
 use super::seed_list::{Entry, List};
 use super::table::Table;
@@ -43,7 +44,25 @@ pub struct StartUrls {
     pub seed_flags: Vec<String>,
     /// The user name and password that a seed was written with, by host. They are taken out of the URL, because URLs
     /// are stored.
-    pub logins: HashMap<String, (String, String)>,
+    pub logins: HashMap<String, SeedLogin>,
+    /// The schemes of these URLs and of the logins' URLs.
+    pub schemes: Schemes,
+}
+
+/// The `user:password@` part of a seed or a sitemap. `Debug` does not show the password.
+pub struct SeedLogin {
+    /// The user name, decoded.
+    pub user: String,
+    /// The password, decoded.
+    pub password: String,
+    /// Whether it was written in an `http://` URL, so that the user has asked for it to be sent without TLS.
+    pub allows_plain_http: bool,
+}
+
+impl fmt::Debug for SeedLogin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.user)
+    }
 }
 
 /// The start URLs, and the settings that are derived from them.
@@ -85,7 +104,8 @@ impl StartUrls {
         }
         let user = percent_decode(url.username());
         let password = percent_decode(url.password().unwrap_or_default());
-        self.logins.insert(host_of(url).to_owned(), (user, password));
+        let allows_plain_http = url.scheme() == "http";
+        self.logins.insert(host_of(url).to_owned(), SeedLogin { user, password, allows_plain_http });
         strip_login(url);
     }
 }
@@ -127,6 +147,7 @@ pub fn read(crawl: &mut Table, seed_flags: Option<&[String]>, folder: &Path) -> 
     let file_node = crawl.node("seeds_file");
     for url in seeds.iter().chain(&sitemaps) {
         settings.named_hosts.insert(host_of(url));
+        settings.urls.schemes.add_start_url(url);
     }
 
     match seed_flags {
@@ -196,6 +217,7 @@ impl StartSettings {
                 }
             }
         }
+        self.urls.schemes.add_seed_flags(&self.urls.seeds);
         self.urls.seed_flags = self.urls.seeds.iter().map(Url::to_string).collect();
         self.urls.seed_flags.sort();
     }
@@ -276,6 +298,7 @@ impl StartSettings {
     /// localhost, because a domain in a long list could resolve to a private address without the user knowing.
     fn add_host_from_file(&mut self, mut url: Url) {
         self.urls.take_login(&mut url);
+        self.urls.schemes.add_listed_seed(&url);
         let host = host_of(&url);
         self.scope.starting.insert(host);
         if is_address(host) || is_localhost(host) {

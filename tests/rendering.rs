@@ -175,6 +175,32 @@ fn a_rendered_page_reaches_no_disallowed_address_and_sends_no_credentials_to_ano
 }
 
 #[test]
+fn a_script_that_was_fetched_with_one_sites_session_does_not_run_in_another_sites_page() {
+    let bank = Site::new(|request| match request.path.as_str() {
+        "/account.js" => {
+            let script = format!("document.title = '{}'", request.header("cookie").unwrap_or("anonymous"));
+            Reply::new(200, "text/javascript", script)
+        }
+        "/robots.txt" => Reply::status(404),
+        _ => Reply::from("<script src=/account.js></script>".to_owned()).header("Set-Cookie", "session=1; HttpOnly"),
+    });
+    let other_page = format!("<script src={}></script>", bank.url("/account.js"));
+    let other = Site::new(move |_| other_page.clone().into());
+    // Each page is requested from the one before, so the bank's script has been cached when the other site asks for it.
+    let config = json!({ "crawl": { "allowed_domains": [bank.host, other.host] }, "plugin": [
+        select(json!({ "title": "title" })),
+        { "path": "next.js", "config": { bank.url("/"): bank.url("/again"), bank.url("/again"): other.url("/") } },
+    ] });
+    let Some(workspace) = workspace_with_rendering(&bank, json!([{}]), config) else { return };
+    workspace.write("next.js", "function extract(page, out, next) { if (next[page.url]) out.follow(next[page.url]); }");
+
+    workspace.run();
+
+    assert_eq!(workspace.titles(), ["anonymous", "session=1", "session=1"]);
+    assert_eq!(bank.fetched(), ["/", "/account.js", "/account.js", "/again"]);
+}
+
+#[test]
 fn a_tab_that_hangs_fails_only_its_own_page() {
     let site = Site::new(|request| match request.path.as_str() {
         "/" => (html("front", &["/hang", "/never", "/fine"]) + "<h1>x</h1>").into(),

@@ -22,7 +22,7 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc::Receiver;
 use url::{Position, Url};
 
-use super::script_cache::{BufferedResponse, ScriptCache};
+use super::script_cache::{BufferedResponse, CacheKey, ScriptCache};
 use super::tab::TabSession;
 use super::{HTML_IN_UTF8, permanent_error};
 use crate::net::fetch::{Fetcher, HttpRequest};
@@ -318,7 +318,8 @@ impl<'a> PageNetwork<'a> {
     /// Returns the response from the cache or from the network, or `None` if none arrived in time.
     async fn load(&self, fetcher: &impl Fetcher, url: &Url, request: &PausedRequest) -> Option<Arc<BufferedResponse>> {
         let is_static = matches!(request.resource_type(), "Script" | "Stylesheet") && request.is_get();
-        if is_static && let Some(cached) = self.script_cache.get(url) {
+        let cache_key = CacheKey::new(&self.page.url, url);
+        if is_static && let Some(cached) = self.script_cache.get(&cache_key) {
             return Some(cached);
         }
 
@@ -336,7 +337,7 @@ impl<'a> PageNetwork<'a> {
 
         let response = Arc::new(fetched.response?);
         if is_static {
-            self.script_cache.insert(url, &response);
+            self.script_cache.insert(cache_key, &response);
         }
         Some(response)
     }

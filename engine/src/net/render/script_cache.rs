@@ -1,11 +1,15 @@
 //! One crawl's cache of scripts and style sheets, which every rendered page of a site would otherwise fetch again. Its
 //! size in bytes is bounded.
+//!
+//! As in a browser, the cache is partitioned by the site of the page. A script that was fetched with one site's session
+//! must not run in the page of another site, which could read it.
 
 use std::sync::Arc;
 
 use moka::policy::EvictionPolicy;
 use moka::sync::Cache;
 use reqwest::header::{CACHE_CONTROL, HeaderMap};
+use scrape_core::policy::domain::{host_of, registered_domain};
 use url::Url;
 
 const MAX_CACHE_BYTES: u64 = 64 << 20;
@@ -29,8 +33,24 @@ impl BufferedResponse {
     }
 }
 
-/// The cached responses, by URL.
-pub(super) struct ScriptCache(Cache<Url, Arc<BufferedResponse>>);
+/// What a response is cached under.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct CacheKey {
+    /// The scheme and registered domain of the page that asked for it.
+    page_site: String,
+    url: Url,
+}
+
+impl CacheKey {
+    /// Returns the key for a request that the page at `page_url` makes for `url`.
+    pub fn new(page_url: &Url, url: &Url) -> Self {
+        let page_site = format!("{}://{}", page_url.scheme(), registered_domain(host_of(page_url)));
+        Self { page_site, url: url.clone() }
+    }
+}
+
+/// The cached responses.
+pub(super) struct ScriptCache(Cache<CacheKey, Arc<BufferedResponse>>);
 
 impl ScriptCache {
     /// Returns an empty cache.
@@ -44,22 +64,22 @@ impl ScriptCache {
         Self(cache)
     }
 
-    /// Returns the cached response for `url`.
-    pub fn get(&self, url: &Url) -> Option<Arc<BufferedResponse>> {
-        self.0.get(url)
+    /// Returns the cached response for `key`.
+    pub fn get(&self, key: &CacheKey) -> Option<Arc<BufferedResponse>> {
+        self.0.get(key)
     }
 
     /// Stores a response, unless its status or its `Cache-Control` header rules that out.
-    pub fn insert(&self, url: &Url, response: &Arc<BufferedResponse>) {
+    pub fn insert(&self, key: CacheKey, response: &Arc<BufferedResponse>) {
         if response.is_cacheable() {
-            self.0.insert(url.clone(), Arc::clone(response));
+            self.0.insert(key, Arc::clone(response));
             // The cache otherwise evicts in batches, and a batch of large scripts could take it far past its bound.
             self.0.run_pending_tasks();
         }
     }
 }
 
-fn entry_bytes(url: &Url, response: &Arc<BufferedResponse>) -> u32 {
-    let bytes = response.body.len() + url.as_str().len() + ENTRY_OVERHEAD_BYTES;
+fn entry_bytes(key: &CacheKey, response: &Arc<BufferedResponse>) -> u32 {
+    let bytes = response.body.len() + key.url.as_str().len() + ENTRY_OVERHEAD_BYTES;
     u32::try_from(bytes).unwrap_or(u32::MAX)
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Mutex;
 
+use encoding_rs::Encoding;
 use serde_json::{Value, json};
 
 use crate::harness::{ReceivedRequest, Reply, Site, Workspace, assert_contains_all, html, numbered_tree, numbers};
@@ -161,6 +162,81 @@ fn credentials_are_not_posted_to_another_site() {
 
     assert_contains_all(&stderr, &["would send the credentials to"]);
     assert_eq!(other_site.request_count(), 0);
+}
+
+/// Returns a login page in `charset`. `attributes` and `controls` are added to its form.
+fn encoded_login_page(charset: &str, attributes: &str, controls: &str) -> Reply {
+    let page = format!("<form action=/session?old {attributes}>{controls}<input name=pass type=password></form>");
+    let body: Vec<u8> = match charset {
+        "utf-16le" => page.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        _ => Encoding::for_label(charset.as_bytes()).unwrap().encode(&page).0.into_owned(),
+    };
+    Reply::new(200, &format!("text/html; charset={charset}"), body)
+}
+
+/// Returns a workspace that logs in at the site's `/login` with `password` in the field `pass`.
+fn workspace_with_password(site: &Site, password: &str) -> Workspace {
+    let login = json!({ "url": site.url("/login"), "fields": { "pass": password } });
+    Workspace::new(&site.url("/"), json!({ "login": [login] }))
+}
+
+#[test]
+fn a_form_is_sent_in_the_encoding_and_with_the_method_that_a_browser_would_use() {
+    const CHARSET_FIELD: &str = "<input type=hidden name=_Charset_ value=x>";
+    for (charset, attributes, controls, password, expected) in [
+        ("windows-1252", "method=post", "", "grüße", "POST /session?old pass=gr%FC%DFe"),
+        ("windows-1252", "", "<input type=hidden name=é value=è>", "a b", "POST /session?old %E9=%E8&pass=a+b"),
+        ("windows-1252", "", "", "€Ж", "POST /session?old pass=%80%26%231046%3B"),
+        ("shift_jis", "", CHARSET_FIELD, "あ", "POST /session?old _Charset_=Shift_JIS&pass=%82%A0"),
+        ("utf-16le", "", CHARSET_FIELD, "ü", "POST /session?old _Charset_=UTF-8&pass=%C3%BC"),
+        ("utf-8", "", "<input name=_charset_ value=x>", "ü", "POST /session?old _charset_=x&pass=%C3%BC"),
+        ("utf-8", "accept-charset='unknown latin1 utf-8'", "", "ü", "POST /session?old pass=%FC"),
+        ("windows-1252", "accept-charset=utf-8,latin1", "", "ü", "POST /session?old pass=%C3%BC"),
+        ("windows-1252", "accept-charset=unknown", "", "ü", "POST /session?old pass=%C3%BC"),
+        ("windows-1252", "accept-charset=utf-16", "", "ü", "POST /session?old pass=%C3%BC"),
+        ("utf-8", "", "<textarea name=t>a\nb</textarea>", "x", "POST /session?old t=a%0D%0Ab&pass=x"),
+        ("windows-1252", "method=GET", "", "grüße", "GET /session?pass=gr%FC%DFe "),
+    ] {
+        let site = Site::new(move |request| match request.path.as_str() {
+            "/login" => encoded_login_page(charset, attributes, controls),
+            _ => html("in", &[]).into(),
+        });
+
+        workspace_with_password(&site, password).run();
+
+        let sent = site.requests().into_iter().find(|request| request.path.starts_with("/session")).unwrap();
+        assert_eq!(format!("{} {} {}", sent.method, sent.path, sent.body), expected, "{charset} {attributes}");
+    }
+}
+
+#[test]
+fn a_form_with_no_method_is_sent_in_the_url_if_it_cannot_be_posted_and_that_url_is_never_shown() {
+    let site = Site::new(|request| match request.method.as_str() {
+        "POST" => Reply::status(405),
+        _ => encoded_login_page("windows-1252", "", ""),
+    });
+    let workspace = workspace_with_password(&site, "hunter2Ж");
+
+    let stderr = workspace.run_command("run job.toml", 1).stderr;
+
+    assert_eq!(site.fetched(), ["/login", "/session?old", "/session?pass=hunter2%26%231046%3B"]);
+    assert_contains_all(&stderr, &["the form is sent in windows-1252, which lacks a character of `pass`"]);
+    assert!(!stderr.contains("hunter2"));
+    assert!(!workspace.state_as_text().contains("hunter2"));
+}
+
+#[test]
+fn a_login_form_in_utf_16_shows_that_the_session_has_expired() {
+    let site = Site::new(|request| match (request.path.as_str(), request.earlier_requests) {
+        ("/login", _) | ("/", 0) => encoded_login_page("utf-16le", "", ""),
+        _ => html("in", &[]).into(),
+    });
+    let workspace = workspace_with_password(&site, "x");
+
+    workspace.run();
+
+    assert_eq!(workspace.titles(), ["in"]);
+    assert_eq!(count_requests(&site, "/session"), 2);
 }
 
 /// Answers with a page whose title is the request's `Authorization` header, but refuses the token `old`.

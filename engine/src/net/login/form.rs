@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use scrape_core::config::FormLogin;
-use scrape_core::html::{Dom, NodeId, Selector};
+use scrape_core::html::{Dom, FormEncoding, NodeId, Selector};
 use scrape_core::page::Page;
 use scrape_core::text::clip;
 use url::Url;
@@ -19,10 +19,24 @@ const MAX_FIELD_LIST_LENGTH: usize = 200;
 pub(super) struct Form {
     /// The URL that the form is submitted to.
     pub action: Url,
+    /// What the form's `method` attribute says.
+    pub method: FormMethod,
+    encoding: FormEncoding,
     controls: Vec<Control>,
     has_password: bool,
     /// How many inputs a person would type into.
     text_inputs: usize,
+}
+
+/// How a form asks to be submitted.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum FormMethod {
+    /// In the query of its URL.
+    Get,
+    /// In the body of the request.
+    Post,
+    /// The form names neither method.
+    Unstated,
 }
 
 /// An input, button, select or text area that has a name.
@@ -33,10 +47,11 @@ struct Control {
 }
 
 impl Form {
-    /// Returns whether `body` has the word `password` and the name of each of the login's fields. Most pages fail this
+    /// Returns whether `html` has the word `password` and the name of each of the login's fields. Most pages fail this
     /// quick test, and so need not be parsed.
-    pub fn may_be_in(body: &[u8], login: &FormLogin) -> bool {
+    pub fn may_be_in(html: &str, login: &FormLogin) -> bool {
         const PASSWORD: &[u8] = b"password";
+        let body = html.as_bytes();
         let has_field = |name: &str| memchr::memmem::find(body, name.as_bytes()).is_some();
         // A field's name is case-sensitive, but an input's type is not.
         login.fields.iter().all(|(name, _)| has_field(name))
@@ -68,7 +83,14 @@ impl Form {
             _ => page.url.clone(),
         };
 
-        let mut form = Self { action, controls: Vec::new(), has_password: false, text_inputs: 0 };
+        let method = match dom.attribute(element, "method").unwrap_or_default().to_ascii_lowercase().as_str() {
+            "get" => FormMethod::Get,
+            "post" => FormMethod::Post,
+            _ => FormMethod::Unstated,
+        };
+        let encoding = FormEncoding::pick(dom.attribute(element, "accept-charset"), page.encoding());
+
+        let mut form = Self { action, method, encoding, controls: Vec::new(), has_password: false, text_inputs: 0 };
         let mut has_submit_button = false;
         for control in dom.elements(Some(container)) {
             let tag = dom.tag(control);
@@ -85,10 +107,14 @@ impl Form {
             }
 
             // This comes before the test for a name, because a button without one may still be the first.
-            let value = submitted_value(dom, control, &mut has_submit_button);
+            let mut value = submitted_value(dom, control, &mut has_submit_button);
             if let Some(name) = dom.attribute(control, "name")
                 && !name.is_empty()
             {
+                // A browser fills in a hidden field of this name, to tell the server which encoding it has used.
+                if input_type == "hidden" && name.eq_ignore_ascii_case("_charset_") && value.is_some() {
+                    value = Some(encoding.name().to_owned());
+                }
                 form.controls.push(Control { name: name.to_owned(), value });
             }
         }
@@ -107,24 +133,32 @@ impl Form {
 
     /// Returns what the user should check if logging in with this form fails.
     pub fn failure_hint(&self, login: &FormLogin) -> String {
-        let Some(missing) = self.first_missing_field(login) else {
-            return "are the credentials right?".to_owned();
-        };
-        let names: Vec<&str> = self.control_names().collect();
-        format!("the form has no field `{missing}`, only {}", clip(&names.join(", "), MAX_FIELD_LIST_LENGTH))
+        if let Some(missing) = self.first_missing_field(login) {
+            let names: Vec<&str> = self.control_names().collect();
+            return format!(
+                "the form has no field `{missing}`, only {}",
+                clip(&names.join(", "), MAX_FIELD_LIST_LENGTH)
+            );
+        }
+        if let Some((name, _)) = login.fields.iter().find(|(_, value)| !self.encoding.can_encode(value)) {
+            return format!("the form is sent in {}, which lacks a character of `{name}`", self.encoding.name());
+        }
+        "are the credentials right?".to_owned()
     }
 
-    /// Returns the URL-encoded body that submits the form, with the login's fields in place of the form's own values.
+    /// Returns the URL-encoded fields that submit the form, with the login's fields in place of the form's own values.
     pub fn encode(&self, login: &FormLogin) -> String {
-        let mut body = url::form_urlencoded::Serializer::new(String::new());
+        let mut fields = Vec::new();
         for control in &self.controls {
             let is_replaced = login.fields.iter().any(|(name, _)| *name == control.name);
             if !is_replaced && let Some(value) = &control.value {
-                body.append_pair(&control.name, value);
+                fields.push((control.name.as_str(), value.as_str()));
             }
         }
-        body.extend_pairs(&login.fields);
-        body.finish()
+        for (name, value) in &login.fields {
+            fields.push((name, value));
+        }
+        self.encoding.serialize(&fields)
     }
 
     fn first_missing_field<'a>(&self, login: &'a FormLogin) -> Option<&'a str> {
@@ -193,8 +227,8 @@ mod tests {
         let (config, _) = raw.resolve(ResolveOptions::new(|_, _| Err("no database is used".to_owned())));
         let login = &config.logins.forms[0];
 
-        assert!(Form::may_be_in(b"<input name=user><input name=pin type=PASSWORD>", login));
-        assert!(!Form::may_be_in(b"<input name=user><input name=pin type=text>", login));
-        assert!(!Form::may_be_in(b"<input name=user><input name=other type=password>", login));
+        assert!(Form::may_be_in("<input name=user><input name=pin type=PASSWORD>", login));
+        assert!(!Form::may_be_in("<input name=user><input name=pin type=text>", login));
+        assert!(!Form::may_be_in("<input name=user><input name=other type=password>", login));
     }
 }

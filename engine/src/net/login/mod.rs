@@ -80,13 +80,14 @@ impl Session<'_> {
         if !media::is_html(&download.media_type) {
             return false;
         }
+        let page = Page::new(download.clone());
         if let Some(css) = &self.login.expired {
-            return has_element(&Page::new(download.clone()), css);
+            return has_element(&page, css);
         }
-        if !Form::may_be_in(&download.body, self.login) {
+        if !Form::may_be_in(&page.text(), self.login) {
             return false;
         }
-        let form = Form::find(&Page::new(download.clone()), self.login);
+        let form = Form::find(&page, self.login);
         form.is_some_and(|form| form.has_all_fields(self.login))
     }
 }

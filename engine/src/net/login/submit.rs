@@ -1,5 +1,5 @@
-//! One attempt at a form login: it fetches the form, posts it, and judges the result. The credentials are never sent to
-//! another site, or over plain HTTP when the login's URL is HTTPS.
+//! One attempt at a form login: it fetches the form, submits it, and judges the result. The credentials are never sent
+//! to another site, or over plain HTTP when the login's URL is HTTPS.
 
 use scrape_core::config::{Config, FormLogin};
 use scrape_core::model::{Cause, Request, Source};
@@ -9,9 +9,11 @@ use scrape_core::policy::retry::AttemptOutcome;
 use scrape_core::response::{FetchError, status_line};
 use url::{Position, Url};
 
-use super::form::Form;
+use super::form::{Form, FormMethod};
 use super::has_element;
 use crate::net::fetch::{Fetcher, HttpRequest};
+
+const METHOD_NOT_ALLOWED: u16 = 405;
 
 /// How an attempt ended in which the site answered every request.
 pub(super) enum LoginOutcome {
@@ -21,25 +23,31 @@ pub(super) enum LoginOutcome {
     Rejected(String),
 }
 
-/// The `POST` request that submits a form.
+/// The request that submits a form, apart from its URL.
 struct Submission {
+    method: &'static str,
     headers: Vec<(String, String)>,
     body: String,
 }
 
 impl Submission {
-    /// Returns what a browser would send for `form` on the page at `page_url`.
-    fn new(form: &Form, login: &FormLogin, page_url: &Url) -> Self {
+    /// Returns what a browser would send to post `fields` from the page at `page_url`.
+    fn post(fields: &str, page_url: &Url) -> Self {
         let headers = vec![
             ("content-type".to_owned(), "application/x-www-form-urlencoded".to_owned()),
             ("origin".to_owned(), page_url.origin().ascii_serialization()),
             ("referer".to_owned(), page_url.to_string()),
         ];
-        Self { headers, body: form.encode(login) }
+        Self { method: "POST", headers, body: fields.to_owned() }
+    }
+
+    /// Returns what a browser would send from the page at `page_url`, when the fields are in the URL.
+    fn get(page_url: &Url) -> Self {
+        Self { method: "GET", headers: vec![("referer".to_owned(), page_url.to_string())], body: String::new() }
     }
 
     fn to_request<'a>(&'a self, url: &'a Url) -> HttpRequest<'a> {
-        HttpRequest { method: "POST", headers: &self.headers, body: self.body.as_bytes(), ..HttpRequest::get(url) }
+        HttpRequest { method: self.method, headers: &self.headers, body: self.body.as_bytes(), ..HttpRequest::get(url) }
     }
 }
 
@@ -62,9 +70,33 @@ pub(super) async fn log_in(
         )));
     }
 
-    let submission = Submission::new(&form, login, &login_page.url);
-    let result_page = fetch_page(config, fetcher, form.action.clone(), Some(&submission)).await?;
+    let result_page = submit(config, fetcher, &form, login, &login_page.url).await?;
     Ok(judge_result_page(&result_page, &form, login))
+}
+
+/// Submits `form`, which is on the page at `page_url`, and returns the page that follows.
+///
+/// A browser would use `GET` for a form that names no method. But such a login form is usually posted by a script, and
+/// a password in a URL ends up in the site's logs. So it is posted, unless the site refuses that method.
+async fn submit(
+    config: &Config,
+    fetcher: &impl Fetcher,
+    form: &Form,
+    login: &FormLogin,
+    page_url: &Url,
+) -> Result<Page, FetchError> {
+    let fields = form.encode(login);
+    if form.method != FormMethod::Get {
+        let submission = Submission::post(&fields, page_url);
+        let page = fetch_page(config, fetcher, form.action.clone(), Some(&submission)).await?;
+        if form.method == FormMethod::Post || page.status != METHOD_NOT_ALLOWED {
+            return Ok(page);
+        }
+    }
+
+    let mut url = form.action.clone();
+    url.set_query(Some(&fields));
+    fetch_page(config, fetcher, url, Some(&Submission::get(page_url))).await
 }
 
 fn may_receive_credentials(action: &Url, login: &FormLogin) -> bool {
@@ -115,7 +147,7 @@ fn judge_result_page(page: &Page, submitted: &Form, login: &FormLogin) -> LoginO
     ))
 }
 
-/// Requests `url`, with a `POST` if there is a submission, and follows redirects to the final page. The submission is
+/// Requests `url`, with the submission if there is one, and follows redirects to the final page. The submission is
 /// sent again only for a 307 or 308 redirect within the same origin.
 async fn fetch_page(
     config: &Config,

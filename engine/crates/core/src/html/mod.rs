@@ -4,6 +4,7 @@
 #[cfg(test)]
 mod differential;
 mod directives;
+mod form_encoding;
 mod links;
 mod references;
 mod resolve;
@@ -13,6 +14,7 @@ use scrape_dom::LimitExceeded;
 pub use scrape_dom::{Child, DeadlineExceeded, Dom, NodeId, Selector, XPath, find_all};
 
 pub use directives::{refresh_target, says_nofollow};
+pub use form_encoding::FormEncoding;
 pub use links::{Links, MAX_LINKS};
 pub use references::{references, title};
 pub use resolve::{BaseScope, resolve};

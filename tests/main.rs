@@ -11,6 +11,7 @@ mod checks;
 mod commands;
 mod compatibility;
 mod config;
+mod connections;
 mod crashes;
 mod dashboard;
 mod databases;

@@ -1,5 +1,6 @@
 //! Runs a PostgreSQL server for the length of one test, through `tests/postgres.sh`.
 
+use std::fs;
 use std::process::{Command, Output};
 
 use serde_json::Value;
@@ -66,6 +67,16 @@ impl Postgres {
     /// Returns the path of the CA certificate that signed the server's certificate.
     pub fn authority(&self) -> String {
         self.folder.path().join("ca.pem").display().to_string()
+    }
+
+    /// Writes a file in the data folder, for the server to read when it next starts.
+    pub fn write_file(&self, name: &str, content: &str) {
+        fs::write(self.folder.path().join("data").join(name), content).unwrap();
+    }
+
+    /// Returns all that the server has logged.
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.folder.path().join("log")).unwrap()
     }
 
     /// Runs `sql` in psql and returns the rows as unaligned text, with no header. Panics if the SQL fails.

@@ -20,7 +20,7 @@ use url::Url;
 use super::certificate::Handshake;
 use super::once_cache::OnceCache;
 use crate::net::fetch::GuardedResolver;
-use crate::net::tls::{self, VerifyMode};
+use crate::net::tls;
 
 const HTTPS_PORT: u16 = 443;
 
@@ -47,7 +47,7 @@ impl TlsProber {
         let mut client_config = tls::client_config(Vec::new())?;
         // A server sends no certificate when a session is resumed.
         client_config.resumption = Resumption::disabled();
-        let verifier = tls::verifier(config.http.extra_roots.clone(), VerifyMode::Full);
+        let verifier = tls::verifier(config.http.extra_roots.clone());
         Ok(Self { config: Arc::clone(config), client_config, verifier, resolver, timeout, cache: OnceCache::new() })
     }
 

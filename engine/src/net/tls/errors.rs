@@ -15,7 +15,7 @@ pub fn is_transient(error: &Error) -> bool {
 
 /// Returns whether a server presented an authority's certificate as its own. rustls has no variant for this, and passes
 /// on the error of its certificate library.
-pub(super) fn is_ca_used_as_leaf(error: &CertificateError) -> bool {
+pub fn is_ca_used_as_leaf(error: &CertificateError) -> bool {
     matches!(error, CertificateError::Other(other) if format!("{other:?}").contains("CaUsedAsEndEntity"))
 }
 

@@ -11,22 +11,10 @@ use rustls::{DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 
 use super::errors::is_ca_used_as_leaf;
 
-/// How much of a server's certificate is checked. The modes below `Full` exist only for PostgreSQL's `sslmode`.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum VerifyMode {
-    /// Any certificate is accepted.
-    None,
-    /// The certificate must come from a trusted authority, but may be for any name.
-    Issuer,
-    /// The certificate must come from a trusted authority, and be for the server's name.
-    Full,
-}
-
-/// Returns a verifier that trusts `extra_roots`. It trusts the system's authorities too, unless `extra_roots` are given
-/// for a mode that does not check the name.
-pub fn verifier(extra_roots: Vec<CertificateDer<'static>>, verify_mode: VerifyMode) -> Arc<dyn ServerCertVerifier> {
+/// Returns a verifier that trusts the system's authorities and `extra_roots`.
+pub fn verifier(extra_roots: Vec<CertificateDer<'static>>) -> Arc<dyn ServerCertVerifier> {
     let algorithms = aws_lc_rs::default_provider().signature_verification_algorithms;
-    Arc::new(Verifier { extra_roots, verify_mode, roots: OnceLock::new(), algorithms })
+    Arc::new(Verifier { extra_roots, roots: OnceLock::new(), algorithms })
 }
 
 /// A verifier that differs from that of rustls in two ways. It reads the system's authorities only when they are first
@@ -35,7 +23,6 @@ pub fn verifier(extra_roots: Vec<CertificateDer<'static>>, verify_mode: VerifyMo
 #[derive(Debug)]
 struct Verifier {
     extra_roots: Vec<CertificateDer<'static>>,
-    verify_mode: VerifyMode,
     /// All the trusted authorities, including `extra_roots`.
     roots: OnceLock<RootCertStore>,
     algorithms: WebPkiSupportedAlgorithms,
@@ -44,12 +31,9 @@ struct Verifier {
 impl Verifier {
     fn load_roots(&self) -> RootCertStore {
         let mut roots = RootCertStore::empty();
-        // Anyone can get some certificate from a public authority, so those prove little if the name is not checked.
-        if self.verify_mode == VerifyMode::Full || self.extra_roots.is_empty() {
-            roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-            if roots.is_empty() {
-                roots.extend(webpki_roots::TLS_SERVER_ROOTS.iter().cloned());
-            }
+        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
+        if roots.is_empty() {
+            roots.extend(webpki_roots::TLS_SERVER_ROOTS.iter().cloned());
         }
         roots.add_parsable_certificates(self.extra_roots.iter().cloned());
         roots
@@ -69,10 +53,6 @@ impl ServerCertVerifier for Verifier {
         _ocsp: &[u8],
         now: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        if self.verify_mode == VerifyMode::None {
-            return Ok(ServerCertVerified::assertion());
-        }
-
         let parsed = ParsedCertificate::try_from(leaf)?;
         let roots = self.roots.get_or_init(|| self.load_roots());
         match verify_server_cert_signed_by_trust_anchor(&parsed, roots, intermediates, now, self.algorithms.all) {
@@ -82,9 +62,7 @@ impl ServerCertVerifier for Verifier {
             Err(error) => return Err(error),
         }
 
-        if self.verify_mode == VerifyMode::Full {
-            verify_server_name(&parsed, name)?;
-        }
+        verify_server_name(&parsed, name)?;
         Ok(ServerCertVerified::assertion())
     }
 

@@ -1,18 +1,24 @@
-//! Tests what every store must do. Each test runs once with its state in a folder, and once with it in PostgreSQL.
+//! Tests what every store must do. Each test runs with its state in a folder, in PostgreSQL, and behind PgBouncer.
 
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::harness::{
-    Gate, Postgres, Reply, Shop, Site, Workspace, assert_contains_all, html, json_lines, numbered_tree, numbers,
-    wait_until,
+    Gate, PgBouncer, Postgres, Reply, Shop, Site, Workspace, assert_contains_all, html, json_lines, numbered_tree,
+    numbers, wait_until,
 };
 
-/// Calls `test` with each value of the config's `state`: a folder, and then a PostgreSQL URL if a server is available.
+/// Calls `test` with each value of the config's `state`: a folder, and then the URLs of the servers that are available.
 fn with_each_store(test: impl Fn(Value)) {
     test(json!("state"));
     if let Some(server) = Postgres::new() {
         test(json!(server.url()));
+    }
+    if let Some(server) = Postgres::new()
+        && let Some(pooler) = PgBouncer::new(&server, 3)
+    {
+        test(json!(pooler.url()));
+        assert_eq!(pooler.leftovers(), "");
     }
 }
 

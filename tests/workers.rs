@@ -10,7 +10,8 @@ use serde_json::json;
 use self::cluster::{Cluster, EndlessPages, expect_success, wait_for_all_to_say};
 use self::relay::Relay;
 use crate::harness::{
-    Gate, Postgres, ReceivedRequest, Reply, Site, Workspace, assert_contains_all, html, numbered_tree, wait_until,
+    Gate, PgBouncer, Postgres, ReceivedRequest, Reply, Site, Workspace, assert_contains_all, html, numbered_tree,
+    wait_until,
 };
 
 #[test]
@@ -128,6 +129,41 @@ fn workers_that_are_killed_frozen_or_cut_off_lose_nothing_and_commit_nothing_mor
 
     cluster.assert_each_record_once(cluster.distinct_pages());
     assert_eq!(cluster.workspace.pages().len(), cluster.distinct_pages());
+}
+
+#[test]
+fn workers_share_a_crawl_through_transaction_pooling_and_leave_nothing_on_its_connections() {
+    let pages = EndlessPages::default();
+    let config = json!({ "rate": { "per_host": 10, "global": 50 }, "crawl": { "max_pages": 100_000 } });
+    let Some(cluster) = Cluster::new(6, pages.handler(), config) else { return };
+    // The workers have nine connections between them.
+    let Some(pooler) = PgBouncer::new(&cluster.server, 2) else { return };
+    let config = cluster.workspace.read("job.toml").replace(&cluster.server.url(), &pooler.url());
+    cluster.workspace.write("job.toml", config);
+
+    let [killed, survivor, other] = cluster.start_workers(["killed", "survivor", "other"]);
+    wait_until("the hosts are shared evenly", || cluster.hosts_per_worker() == json!([2, 2, 2]));
+    drop(killed);
+    wait_until("the others have its hosts", || cluster.hosts_per_worker() == json!([3, 3, 0]));
+    pages.stop_linking();
+    expect_success([survivor, other]);
+
+    cluster.assert_each_record_once(cluster.distinct_pages());
+    assert_eq!(pooler.leftovers(), "");
+}
+
+#[test]
+fn a_direct_connection_keeps_its_settings_and_its_prepared_statements() {
+    let Some(cluster) = Cluster::new(1, |request| numbered_tree(request, 3), json!({})) else { return };
+    cluster.server.execute("ALTER ROLE engine SET log_statement = 'all'");
+
+    for mode in ["disable", "prefer", "require"] {
+        cluster.workspace.start_with_setup(&format!("export PGSSLMODE={mode}"), "run job.toml").expect(0);
+    }
+
+    let log = cluster.server.log();
+    assert!(log.contains("execute s"), "{log}");
+    assert!(!log.contains("SET LOCAL"), "{log}");
 }
 
 #[test]

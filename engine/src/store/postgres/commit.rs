@@ -91,7 +91,7 @@ impl Writer {
         self.register_hosts(run_id, &batch).await?;
         self.write_archive(&store.archive_folder, &mut batch).await?;
 
-        self.connection.batch_execute("BEGIN").await?;
+        self.connection.begin().await?;
         self.lock_worker(worker_id).await?;
 
         // This list includes the outcomes that `dequeue` drops, since they are no longer in flight either.
@@ -124,7 +124,7 @@ impl Writer {
         self.stats.add(&change.added);
         self.save_stats(worker_id).await?;
         self.insert_commit(run_id, &frame, change.added.active_ms, &adopted).await?;
-        self.connection.batch_execute("COMMIT").await?;
+        self.connection.commit().await?;
 
         let mut state = store.state.lock();
         for (host, request_id) in finished {

@@ -4,16 +4,19 @@
 //! run again may fix is reported as [`Disconnected`].
 
 use std::collections::HashMap;
-use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
 use parking_lot::Mutex;
 use scrape_core::config::DatabaseUrl;
 use tokio::runtime::{Builder, Runtime};
+use tokio::task::JoinSet;
 use tokio_postgres::types::ToSql;
-use tokio_postgres::{Client, Row, Statement};
+use tokio_postgres::{Client, Row, SimpleQueryMessage, Statement};
 
+use super::pooled::TypedStatement;
 use crate::net::postgres::{self, explain};
 use crate::store::Disconnected;
 
@@ -23,19 +26,28 @@ const SCHEMA_VERSION: i32 = 1;
 /// How long to wait for any answer. A server that has frozen or been cut off sends no error.
 const RESPONSE_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// The settings of every session. The timeout ensures that a worker which freezes inside a transaction loses its locks.
-/// The planner settings ensure that every table is reached by its key, however small it was when a statement was
-/// planned.
-const SESSION_SETTINGS: &str = "
-    SET search_path = scrape_engine;
-    SET idle_in_transaction_session_timeout = '8s';
-    SET default_transaction_isolation = 'read committed';
-    SET jit = off;
-    SET enable_seqscan = off;
-    SET enable_bitmapscan = off;
-    SET enable_hashjoin = off;
-    SET enable_mergejoin = off;
-    SET plan_cache_mode = force_generic_plan";
+/// The settings under which every statement runs. The timeout ensures that a worker which freezes inside a transaction
+/// loses its locks. The planner settings ensure that every table is reached by its key, however small it was when a
+/// statement was planned.
+const SETTINGS: [(&str, &str); 8] = [
+    ("search_path", "scrape_engine"),
+    ("idle_in_transaction_session_timeout", "8s"),
+    ("jit", "off"),
+    ("enable_seqscan", "off"),
+    ("enable_bitmapscan", "off"),
+    ("enable_hashjoin", "off"),
+    ("enable_mergejoin", "off"),
+    ("plan_cache_mode", "force_generic_plan"),
+];
+
+/// Opens a transaction that has the settings for itself alone.
+static BEGIN_WITH_SETTINGS: LazyLock<String> = LazyLock::new(|| {
+    let mut sql = "BEGIN ISOLATION LEVEL READ COMMITTED".to_owned();
+    for (name, value) in SETTINGS {
+        sql += &format!("; SET LOCAL {name} = '{value}'");
+    }
+    sql
+});
 
 /// The SQLSTATE classes of errors that may not recur.
 const TRANSIENT_ERROR_CLASSES: [&str; 5] = [
@@ -64,25 +76,52 @@ pub fn get_u64(row: &Row, column: &str) -> u64 {
     row.get::<_, i64>(column) as u64
 }
 
-/// A connection that prepares each statement once, and limits how long it waits.
+/// A connection that limits how long it waits.
 pub struct Connection {
-    client: Client,
+    client: Arc<Client>,
     /// The database's address as it is shown in messages.
     address: String,
-    prepared: Mutex<HashMap<&'static str, Statement>>,
+    route: Route,
+    is_in_transaction: AtomicBool,
+}
+
+type PreparedStatements = Mutex<HashMap<&'static str, Statement>>;
+
+/// How a connection reaches the server.
+enum Route {
+    /// It has a server process to itself, which keeps the settings and prepares each statement once.
+    Direct { prepared: PreparedStatements },
+    /// It shares server processes with a pooler's other clients. A statement outside a transaction holds `turn`.
+    Pooled { turn: Arc<tokio::sync::Mutex<()>> },
 }
 
 impl Connection {
-    /// Connects, and applies the session's settings.
+    /// Connects, and finds out whether the connection is direct.
     pub async fn open(url: &DatabaseUrl) -> Result<Self> {
         let address = url.to_string();
         let client = match RUNTIME.spawn(connect(url.clone())).await? {
-            Ok(client) => client,
+            Ok(client) => Arc::new(client),
             Err(error) => return Err(Disconnected(format!("cannot reach {address}: {error:#}")).into()),
         };
-        let connection = Self { client, address, prepared: Mutex::default() };
-        connection.batch_execute(SESSION_SETTINGS).await?;
+        let route = Route::Pooled { turn: Arc::default() };
+        let mut connection = Self { client, address, route, is_in_transaction: AtomicBool::new(false) };
+        if connection.configure_own_session().await? {
+            connection.route = Route::Direct { prepared: Mutex::default() };
+        }
         Ok(connection)
+    }
+
+    /// Applies the settings to the whole session if that belongs to this connection alone, and returns whether it does.
+    async fn configure_own_session(&self) -> Result<bool> {
+        let process_id = postgres::announced_process_id(&self.client).await?;
+        let mut sql = "SELECT set_config('default_transaction_isolation', 'read committed', false)".to_owned();
+        for (name, value) in SETTINGS {
+            sql += &format!(", set_config('{name}', '{value}', false)");
+        }
+        sql += &format!(" WHERE pg_backend_pid() = {process_id}");
+
+        let messages = self.await_response(self.client.simple_query(&sql)).await?;
+        Ok(messages.iter().any(|message| matches!(message, SimpleQueryMessage::Row(_))))
     }
 
     /// Waits for the answer to a request, and classifies any error.
@@ -97,24 +136,64 @@ impl Connection {
     }
 
     /// Runs one or more statements that have no parameters, without preparing them.
-    pub async fn batch_execute(&self, sql: &str) -> Result<()> {
+    async fn batch_execute(&self, sql: &str) -> Result<()> {
         self.await_response(self.client.batch_execute(sql)).await
     }
 
-    async fn prepare_cached(&self, sql: &'static str) -> Result<Statement> {
-        let cached = self.prepared.lock().get(sql).cloned();
-        if let Some(statement) = cached {
-            return Ok(statement);
-        }
-        let statement = self.await_response(self.client.prepare(sql)).await?;
-        self.prepared.lock().insert(sql, statement.clone());
-        Ok(statement)
+    /// Opens a transaction. No other thread may use the connection until that is committed, and after an error in it the
+    /// connection must be dropped.
+    pub async fn begin(&self) -> Result<()> {
+        self.begin_with("").await
+    }
+
+    /// Opens a transaction, and runs `sql` in the same round trip.
+    async fn begin_with(&self, sql: &str) -> Result<()> {
+        let begin = match self.route {
+            Route::Direct { .. } => "BEGIN",
+            Route::Pooled { .. } => BEGIN_WITH_SETTINGS.as_str(),
+        };
+        self.is_in_transaction.store(true, Ordering::Release);
+        self.batch_execute(&format!("{begin}; {sql}")).await
+    }
+
+    /// Commits the open transaction.
+    pub async fn commit(&self) -> Result<()> {
+        self.batch_execute("COMMIT").await?;
+        self.is_in_transaction.store(false, Ordering::Release);
+        Ok(())
     }
 
     /// Runs a statement and returns its rows.
     pub async fn query(&self, sql: &'static str, parameters: Parameters<'_>) -> Result<Vec<Row>> {
-        let statement = self.prepare_cached(sql).await?;
-        self.await_response(self.client.query(&statement, parameters)).await
+        match &self.route {
+            Route::Direct { prepared } => {
+                let statement = self.prepare_cached(prepared, sql).await?;
+                self.await_response(self.client.query(&statement, parameters)).await
+            }
+            Route::Pooled { turn } => self.query_pooled(turn, TypedStatement::new(sql, parameters)?).await,
+        }
+    }
+
+    async fn prepare_cached(&self, prepared: &PreparedStatements, sql: &'static str) -> Result<Statement> {
+        let cached = prepared.lock().get(sql).cloned();
+        if let Some(statement) = cached {
+            return Ok(statement);
+        }
+        let statement = self.await_response(self.client.prepare(sql)).await?;
+        prepared.lock().insert(sql, statement.clone());
+        Ok(statement)
+    }
+
+    async fn query_pooled(&self, turn: &Arc<tokio::sync::Mutex<()>>, statement: TypedStatement) -> Result<Vec<Row>> {
+        if self.is_in_transaction.load(Ordering::Acquire) {
+            return self.await_response(statement.run(&self.client)).await;
+        }
+        // On the caller's thread, a busy crawl could hold the turn for so long that the lease is not renewed in time.
+        let transaction = statement.run_alone(Arc::clone(&self.client), BEGIN_WITH_SETTINGS.as_str(), Arc::clone(turn));
+        // Dropping the set ends the task, so that one which is never answered does not keep the connection open.
+        let mut task = JoinSet::new();
+        task.spawn_on(transaction, RUNTIME.handle());
+        self.await_response(async { task.join_all().await.remove(0) }).await
     }
 
     /// Runs a statement and returns its first row, if it has one.
@@ -155,11 +234,11 @@ impl Connection {
 
     /// Creates the schema if it is missing. A lock makes workers that start together take turns.
     pub async fn ensure_schema(&self) -> Result<()> {
-        self.batch_execute("BEGIN; SELECT pg_advisory_xact_lock(hashtextextended('scrape_engine schema', 0))").await?;
+        self.begin_with("SELECT pg_advisory_xact_lock(hashtextextended('scrape_engine schema', 0))").await?;
         if !self.has_schema().await? {
             self.batch_execute(include_str!("schema.sql")).await?;
         }
-        self.batch_execute("COMMIT").await
+        self.commit().await
     }
 }
 

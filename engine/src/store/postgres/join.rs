@@ -156,7 +156,7 @@ async fn register_worker(connection: &Connection, options: &JoinOptions<'_>) -> 
         connection.execute("UPDATE workers SET is_retired = true WHERE id = $1", &[&previous.worker_id]).await?;
     }
 
-    connection.batch_execute("BEGIN").await?;
+    connection.begin().await?;
     let sql = "SELECT pg_advisory_xact_lock(hashtextextended('scrape_engine crawl ' || $1, 0))::text";
     connection.execute(sql, &[&options.crawl]).await?;
     let run = choose_run(connection, options).await?;
@@ -168,7 +168,7 @@ async fn register_worker(connection: &Connection, options: &JoinOptions<'_>) -> 
     let sql = "INSERT INTO workers (run, name) VALUES ($1, $2) RETURNING id";
     let worker_id = connection.query_one(sql, &[&run.id, &name]).await?.get("id");
     connection.execute("UPDATE runs SET version = version + 1 WHERE id = $1", &[&run.id]).await?;
-    connection.batch_execute("COMMIT").await?;
+    connection.commit().await?;
     Ok((Membership { run_id: run.id, worker_id, run_number: run.number }, run.found))
 }
 

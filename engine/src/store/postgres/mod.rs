@@ -14,6 +14,7 @@ mod hosts;
 mod join;
 mod lease;
 mod plugin_registry;
+mod pooled;
 mod runs;
 
 use std::collections::{HashMap, HashSet};

@@ -25,6 +25,7 @@ mod logins;
 mod manual;
 mod network;
 mod plain_http;
+mod plugin_limits;
 mod plugins;
 mod rendering;
 mod repeats;

@@ -3,9 +3,8 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Instant;
 
-use scrape_core::html::{self, DeadlineExceeded, Dom, Selector, TooComplex, XPath};
+use scrape_core::html::{self, Dom, Selector, TooComplex, XPath};
 use scrape_core::page::Page;
 use scrape_core::text;
 use url::Url;
@@ -14,6 +13,7 @@ use wasmtime::{Error, ResourceLimiter, Result, Trap, bail};
 use super::plugin::{CallMode, PluginInfo};
 use super::results::Results;
 use super::scrape::plugin::host::{self, Level};
+use super::time_budget::{SearchError, TimeBudget};
 use super::wasi::Wasi;
 
 /// The maximum number of elements in one WebAssembly table.
@@ -30,8 +30,8 @@ pub struct Call {
     /// The page to extract from. There is none while the config is checked.
     page: Option<Arc<Page>>,
     mode: CallMode,
-    /// The time at which the call is ended.
-    pub(super) deadline: Instant,
+    /// The time that the call has left.
+    pub(super) time: TimeBudget,
     /// The records and requests that the plugin has produced so far.
     pub(super) results: Results,
     /// The number of element handles that the plugin holds.
@@ -52,12 +52,12 @@ pub struct PageTooComplex(String);
 impl Call {
     /// Creates the state for a call, whose time limit starts at once.
     pub(super) fn new(plugin: Arc<PluginInfo>, page: Option<Arc<Page>>, mode: CallMode) -> Self {
-        let deadline = Instant::now() + plugin.spec.timeout;
+        let time = TimeBudget::new(plugin.spec.timeout);
         Self {
             plugin,
             page,
             mode,
-            deadline,
+            time,
             results: Results::default(),
             handle_count: 0,
             wasi: None,
@@ -73,18 +73,26 @@ impl Call {
 
     /// Returns the page's DOM. Parsing has a time limit of its own, and is not charged to the plugin that asks first.
     pub(super) fn dom(&mut self) -> Result<&Dom> {
-        if !self.page()?.has_dom() {
-            let started = Instant::now();
+        if let Some(page) = &self.page
+            && !page.has_dom()
+        {
             // The page caches the result, and an error is returned below.
-            _ = self.page()?.dom();
-            self.deadline += started.elapsed();
+            self.time.exclude(|| _ = page.dom());
         }
         self.page()?.dom().map_err(|TooComplex(reason)| Error::new(PageTooComplex(reason.clone())))
     }
 
-    /// Fails if the deadline has passed.
-    pub(super) fn check_deadline(&self) -> Result<()> {
-        if Instant::now() < self.deadline { Ok(()) } else { Err(self.timeout_error()) }
+    /// Fails if the call has no time left.
+    pub(super) fn check_time(&mut self) -> Result<()> {
+        if self.time.left().is_zero() { Err(self.timeout_error()) } else { Ok(()) }
+    }
+
+    /// Returns the error for a search that has passed a limit.
+    pub(super) fn search_error(&self, error: SearchError) -> Error {
+        match error {
+            SearchError::OutOfTime => self.timeout_error(),
+            SearchError::TooMuchText => Error::msg("its XPath expression passed the limit of 256MB of text"),
+        }
     }
 
     /// Returns the error for a call that has run out of time.
@@ -195,7 +203,8 @@ impl host::Host for Call {
     }
 
     fn find_all(&mut self, pattern: String, text: String) -> Result<Result<Vec<String>, String>> {
-        html::find_all(&pattern, &text, self.deadline).map_err(|DeadlineExceeded| self.timeout_error())
+        let found = self.time.search(|deadline| html::find_all(&pattern, &text, deadline));
+        found.map_err(|error| self.search_error(error))
     }
 
     fn parse_url(&mut self, url: String, base: Option<String>) -> Result<Option<String>> {

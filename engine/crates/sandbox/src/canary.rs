@@ -51,7 +51,7 @@ impl Canary {
     ) -> (&'a Plugin, Result<Extraction, Failure>) {
         let result = newest.extract(page, mode);
         let earlier_pages = self.pages.fetch_add(1, Ordering::Relaxed);
-        let has_ended = earlier_pages >= MIN_PAGES && self.started.elapsed() > MIN_DURATION;
+        let has_ended = has_ended(earlier_pages, self.started.elapsed());
         let failure = match result {
             Err(failure) if failure.cause == Cause::Plugin && !has_ended => failure,
             result => return (newest, result),
@@ -99,5 +99,22 @@ impl Canary {
             );
         }
         failures
+    }
+}
+
+/// Returns whether a canary period is over after this many pages and this much time.
+fn has_ended(pages: u32, elapsed: Duration) -> bool {
+    pages >= MIN_PAGES && elapsed >= MIN_DURATION
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_canary_period_lasts_for_200_pages_and_a_minute() {
+        assert!(!has_ended(199, Duration::from_secs(3600)));
+        assert!(!has_ended(10_000, Duration::from_secs(59)));
+        assert!(has_ended(200, Duration::from_secs(60)));
     }
 }

@@ -14,7 +14,7 @@ use super::call::Call;
 use super::scrape::plugin::host::{self, Element, Node};
 
 /// The maximum number of element handles that a plugin may hold at once.
-const MAX_HANDLES: usize = 2_000_000;
+pub const MAX_HANDLES: usize = 2_000_000;
 
 type Handle = Resource<Element>;
 
@@ -57,21 +57,23 @@ impl Call {
         Ok(Some(self.new_handle(id)?))
     }
 
-    /// Runs a query inside `scope` or on the whole page, within the call's deadline.
+    /// Runs a query inside `scope` or on the whole page, within the time that the call has left.
     fn run_query<T>(
         &mut self,
         scope: Option<&Handle>,
-        query: impl FnOnce(&Dom, Option<NodeId>, Instant) -> Result<T, DeadlineExceeded>,
+        query: impl Fn(&Dom, Option<NodeId>, Instant) -> Result<T, DeadlineExceeded>,
     ) -> Result<T> {
         let scope = match scope {
             Some(handle) => Some(self.with_element(handle, |_, id| id)?),
             None => None,
         };
-        // Building the DOM moves the deadline, so that comes first.
+        // Building the DOM changes the budget, so that comes before the budget is copied.
         self.dom()?;
-        let deadline = self.deadline;
-
-        query(self.dom()?, scope, deadline).map_err(|DeadlineExceeded| self.timeout_error())
+        let mut time = self.time;
+        let dom = self.dom()?;
+        let found = time.search(|deadline| query(dom, scope, deadline));
+        self.time = time;
+        found.map_err(|error| self.search_error(error))
     }
 
     /// Evaluates an XPath expression from `scope`, or else from the document.
@@ -167,11 +169,9 @@ impl host::HostElement for Call {
             Ok(selector) => selector,
             Err(reason) => return Ok(Err(reason)),
         };
-        let deadline = self.deadline;
-        match self.with_element(&element, |dom, id| dom.matches(&selector, id, deadline))? {
-            Ok(is_match) => Ok(Ok(is_match)),
-            Err(DeadlineExceeded) => Err(self.timeout_error()),
-        }
+        let id = self.with_element(&element, |_, id| id)?;
+        let is_match = self.run_query(None, |dom, _, deadline| dom.matches(&selector, id, deadline))?;
+        Ok(Ok(is_match))
     }
 
     fn parent(&mut self, element: Handle) -> Result<Option<Handle>> {

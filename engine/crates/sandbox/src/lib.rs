@@ -17,6 +17,7 @@ mod results;
 mod runtime;
 mod sandbox;
 mod source;
+mod time_budget;
 mod wasi;
 
 pub use binary::{WIT, WasmInfo};

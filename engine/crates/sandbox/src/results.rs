@@ -19,7 +19,8 @@ use super::scrape::plugin::host::{self, Output, Request};
 
 /// The limit on one call's records and requests together. The plugin's memory limit does not count what the host holds.
 const MAX_OUTPUT_BYTES: usize = 64 << 20;
-const MAX_REQUESTS: usize = 100_000;
+/// The maximum number of requests that one call may create.
+pub const MAX_REQUESTS: usize = 100_000;
 const MAX_HEADERS_PER_REQUEST: usize = 100;
 const MAX_KIND_BYTES: usize = 200;
 /// The maximum length of a field, method or header name that is quoted in a message.

@@ -12,10 +12,12 @@ use super::binary::WasmInfo;
 use super::call::{Call, MAX_TABLE_ELEMENTS};
 use super::call_slots::CallSlots;
 use super::exports::scrape::plugin::{config_check, extractor};
-use super::{CheckedPlugin, cache, wasi};
+use super::{CheckedPlugin, cache, elements, results, wasi};
 
 /// How often a running plugin checks its deadline.
 const EPOCH_INTERVAL: Duration = Duration::from_millis(10);
+/// wasmtime's limit on handles of all types. It is above the engine's own limits, so that a plugin meets those first.
+const MAX_STORE_HANDLES: usize = elements::MAX_HANDLES + results::MAX_REQUESTS + wasi::MAX_RESOURCES + 1000;
 
 /// The SHA-256 hash of a plugin's WebAssembly.
 pub type WasmDigest = [u8; 32];
@@ -104,9 +106,10 @@ impl Runtime {
     pub fn new_store(&self, call: Call) -> Store<Call> {
         let mut store = Store::new(&self.engine, call);
         store.limiter(|call| call);
+        store.set_max_component_handles(MAX_STORE_HANDLES);
         store.set_epoch_deadline(1);
-        store.epoch_deadline_callback(|store| {
-            store.data().check_deadline()?;
+        store.epoch_deadline_callback(|mut store| {
+            store.data_mut().check_time()?;
             Ok(UpdateDeadline::Continue(1))
         });
         store

@@ -1,7 +1,7 @@
 //! Provides WASI, which the runtimes of other languages import. It offers no files, network or environment, and no
-//! sleep can outlast the call's deadline.
+//! sleep can outlast the call's time limit.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use scrape_core::text::clip;
 use wasmtime::component::{Linker, Resource, ResourceTable};
@@ -15,7 +15,7 @@ use super::call::{Call, MAX_MESSAGE_CHARS};
 use super::output_capture::OutputCapture;
 
 /// The maximum number of WASI resources, such as streams and timers, that a plugin may hold at once.
-const MAX_RESOURCES: usize = 10_000;
+pub const MAX_RESOURCES: usize = 10_000;
 
 /// The WASI state of one call.
 pub struct Wasi {
@@ -61,7 +61,7 @@ impl WasiView for Call {
     }
 }
 
-/// Adds WASI to a linker, with a monotonic clock that refuses timers beyond the call's deadline.
+/// Adds WASI to a linker, with a monotonic clock that refuses timers beyond the call's time limit.
 pub fn add_to_linker(linker: &mut Linker<Call>) -> Result<()> {
     wasmtime_wasi::p2::add_to_linker_sync(linker)?;
 
@@ -87,10 +87,9 @@ pub fn add_to_linker(linker: &mut Linker<Call>) -> Result<()> {
     })
 }
 
-/// Starts a timer, or ends the call at once if the timer would not fire before the deadline.
+/// Starts a timer, or ends the call at once if the timer would not fire within the time that is left.
 fn start_timer(call: &mut Call, nanoseconds: u64) -> Result<Resource<DynPollable>> {
-    let time_left = call.deadline.saturating_duration_since(Instant::now());
-    if Duration::from_nanos(nanoseconds) >= time_left {
+    if !call.time.allow_timer(Duration::from_nanos(nanoseconds)) {
         return Err(call.timeout_error());
     }
     call.clocks().subscribe_duration(nanoseconds)

@@ -19,9 +19,14 @@ impl RunningCrawl {
     /// Starts a crawl with these `[[plugin]]` tables, and returns once it is writing records. The tables may name
     /// `s.js`, which is version 1 of [`script`], or `p.wasm`, which is a copy of `builtin:select`.
     fn start(plugins: Value) -> Self {
+        Self::start_with_config(json!({ "plugin": plugins }))
+    }
+
+    /// Does what [`Self::start`] does, with a config that has more than plugins.
+    fn start_with_config(config: Value) -> Self {
         let site = Site::new(|request| html(&request.path, &[]).into());
         let workspace = Workspace::empty();
-        configure_plugins(&workspace, plugins);
+        configure(&workspace, config);
         let seeds: String = (0..30_000).map(|n| site.url(&format!("/{n}\n"))).collect();
         workspace.write("seeds", seeds);
         workspace.write("s.js", script(1, ""));
@@ -72,8 +77,14 @@ fn script(version: u32, first_statement: &str) -> String {
 
 /// Writes the crawl's config with these `[[plugin]]` tables.
 fn configure_plugins(workspace: &Workspace, plugins: Value) {
-    workspace
-        .configure("", json!({ "crawl": { "seeds_file": "seeds" }, "rate": { "per_host": 100 }, "plugin": plugins }));
+    configure(workspace, json!({ "plugin": plugins }));
+}
+
+/// Writes the crawl's config, which is `config` with the seeds and a rate limit.
+fn configure(workspace: &Workspace, mut config: Value) {
+    config["crawl"] = json!({ "seeds_file": "seeds" });
+    config["rate"] = json!({ "per_host": 100 });
+    workspace.configure("", config);
 }
 
 /// Counts the different values that `field` has in the records.
@@ -140,6 +151,52 @@ fn a_bad_candidate_is_refused_with_its_reason_unless_it_is_forced() {
 }
 
 #[test]
+fn a_candidate_that_makes_a_varied_field_constant_is_refused_unless_it_is_forced() {
+    let mut crawl = RunningCrawl::start(json!([{ "path": "s.js" }]));
+    let with_price = |version, price: &str| script(version, "").replace("v:", &format!("price: {price}, v:"));
+    crawl.workspace.write("s.js", with_price(2, "Number(page.textOf('title').slice(1))"));
+    crawl.wait_for_record(|record| record["v"] == 2);
+
+    crawl.workspace.write("s.js", with_price(3, "Number(page.textOf('.price'))"));
+    crawl.process.wait_for_stderr("it makes page.price constant: the value is 0 in", 1);
+    crawl.wait_for_record(|record| record["v"] == 2);
+    assert!(!crawl.complete_output_lines().contains(r#""v":3"#));
+
+    configure_plugins(&crawl.workspace, json!([{ "path": "s.js", "swap": "force" }]));
+    crawl.wait_for_record(|record| record["v"] == 3);
+    crawl.stop();
+}
+
+#[test]
+fn a_candidate_that_would_fail_a_check_is_refused_and_one_that_passes_is_not() {
+    let checks = json!([
+        { "kind": "page", "required": ["v"], "min_records": 20_000 },
+        // The other plugin's records have no `v`, and count too.
+        { "fill_rate": { "v": 0.4 } },
+        { "kind": "extra", "max_records": 5 },
+    ]);
+    let plugins = json!([{ "path": "s.js" }, select(json!({ "heading": "title" }))]);
+    let mut crawl = RunningCrawl::start_with_config(json!({ "plugin": plugins, "check": checks }));
+    let is_odd = "page.url.slice(-1) % 2";
+
+    for (candidate, reason) in [
+        (script(2, "").replace("v: 2", &format!("v: {is_odd} ? null : 2")), "page records, and it is required"),
+        (script(2, "").replace("'page'", "'renamed'"), "0 page records, and min_records is 20,000"),
+        (script(2, "out.emit('extra', { v: 2 })"), "extra records, and max_records is 5"),
+        (script(2, "out.emit('other', {})"), "its fill_rate is 40%"),
+    ] {
+        crawl.workspace.write("s.js", candidate);
+        crawl.process.wait_for_stderr(reason, 1);
+    }
+    assert_eq!(crawl.process.stderr().matches("it fails a [[check]] that the current version passes").count(), 4);
+
+    // No sample has the 20,000 records that the run must have.
+    crawl.workspace.write("s.js", script(3, ""));
+    crawl.wait_for_record(|record| record["v"] == 3);
+    assert!(crawl.stop().iter().all(|record| record["v"] != 2));
+}
+
+#[test]
 fn a_version_that_starts_failing_is_rolled_back_and_its_pages_go_to_the_one_before() {
     let mut crawl = RunningCrawl::start(json!([{ "path": "s.js" }]));
 
@@ -149,6 +206,9 @@ fn a_version_that_starts_failing_is_rolled_back_and_its_pages_go_to_the_one_befo
     crawl.workspace.write("s.js", script(2, &fail_later));
     crawl.process.wait_for_stderr("is rolled back", 1);
     assert_contains_all(&crawl.process.stderr(), &["is swapped", "too late", "its previous version has read the page"]);
+    // The third failure is the one that rolls back.
+    crawl.process.wait_for_stderr("its previous version has read the page", 2);
+    assert_eq!(crawl.process.stderr().matches("its previous version has read the page").count(), 2);
     crawl.wait_for_record(|record| record["v"] == 1);
 
     // The rollback does not prevent the next swap.

@@ -13,6 +13,7 @@ use super::loaded::Loaded;
 use super::survey::LoadedSurvey;
 use super::{Engine, RunReport, StartMode};
 use crate::crawl::{self, CrawlParts};
+use crate::monitor::sample_check;
 use crate::net::fetch::HttpFetcher;
 use crate::net::fetch::sockets::Reservation;
 use crate::pipeline::Context;
@@ -96,7 +97,9 @@ pub struct PreparedCrawl<'a> {
 impl PreparedCrawl<'_> {
     /// Follows the config and the plugins' files from now on, and swaps a plugin that changes.
     pub fn start_reloading(&self, origin: reload::Origin) -> anyhow::Result<()> {
-        reload::start(origin, self.config.plugins.clone(), &self.plugins, Arc::clone(&self.recent_pages))
+        let criteria =
+            reload::Criteria { recent_pages: Arc::clone(&self.recent_pages), check: sample_check(&self.config) };
+        reload::start(origin, self.config.plugins.clone(), &self.plugins, criteria)
     }
 
     fn run_in_folder(&self, origin: reload::Origin) -> Result<RunReport, RunError> {

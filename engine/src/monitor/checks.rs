@@ -55,11 +55,12 @@ impl fmt::Display for CheckFailure {
 pub fn evaluate(checks: &[Check], run_stats: &RunStats, previous: &RunStats) -> Vec<CheckFailure> {
     let mut failures = Vec::new();
     for check in checks {
-        for (name, sites) in group_sites(check, run_stats) {
-            let site_check = SiteCheck { check, run_stats, name, sites };
+        for site_check in site_checks(check, run_stats) {
             failures.extend(site_check.min_records());
             failures.extend(site_check.max_records());
-            failures.extend(site_check.fill_rates());
+            for (field, min_rate) in &check.fill_rates {
+                failures.extend(site_check.fill_rate(field, *min_rate));
+            }
             failures.extend(site_check.max_failure_rate());
             failures.extend(site_check.no_records_to_fill(previous));
         }
@@ -75,10 +76,10 @@ fn is_target(check: &Check, run_stats: &RunStats, site_name: &str) -> bool {
     }
 }
 
-/// Groups the sites that a check covers by the name under which they are judged.
+/// Applies a check to each site that it covers, in the order of their names.
 ///
 /// A subdomain that the crawl only reached through links is judged together with the site at which it started.
-fn group_sites<'a>(check: &'a Check, run_stats: &'a RunStats) -> BTreeMap<&'a str, Vec<&'a SiteStats>> {
+pub(super) fn site_checks<'a>(check: &'a Check, run_stats: &'a RunStats) -> Vec<SiteCheck<'a>> {
     let mut groups: BTreeMap<&str, Vec<&SiteStats>> = BTreeMap::new();
     // A site that the check names is judged even if the run has nothing from it.
     if let Some(named) = &check.site {
@@ -93,19 +94,22 @@ fn group_sites<'a>(check: &'a Check, run_stats: &'a RunStats) -> BTreeMap<&'a st
         };
         groups.entry(group_name).or_default().push(site);
     }
-    groups
+    groups.into_iter().map(|(name, sites)| SiteCheck { check, run_stats, name, sites }).collect()
 }
 
 /// One check, applied to one site and the subdomains that are judged with it. There is a method for each limit.
-struct SiteCheck<'a> {
-    check: &'a Check,
-    run_stats: &'a RunStats,
+pub(super) struct SiteCheck<'a> {
+    /// The check's table.
+    pub check: &'a Check,
+    /// The counts of all sites.
+    pub run_stats: &'a RunStats,
     name: &'a str,
     sites: Vec<&'a SiteStats>,
 }
 
 impl SiteCheck<'_> {
-    fn min_records(&self) -> Option<CheckFailure> {
+    /// Fails a site that has too few records.
+    pub fn min_records(&self) -> Option<CheckFailure> {
         let min = self.check.min_records?;
         // A site that the crawl only reached through links need not have any records.
         if self.record_count() >= min || !self.is_target() {
@@ -114,7 +118,8 @@ impl SiteCheck<'_> {
         Some(self.failure("min_records", format!("{}, and min_records is {}", self.describe_records(), grouped(min))))
     }
 
-    fn max_records(&self) -> Option<CheckFailure> {
+    /// Fails a site that has too many records.
+    pub fn max_records(&self) -> Option<CheckFailure> {
         let max = self.check.max_records?;
         if self.record_count() <= max {
             return None;
@@ -122,29 +127,28 @@ impl SiteCheck<'_> {
         Some(self.failure("max_records", format!("{}, and max_records is {}", self.describe_records(), grouped(max))))
     }
 
-    fn fill_rates(&self) -> Vec<CheckFailure> {
+    /// Fails a site on which less than `min_rate` of the records have a value in `field`.
+    pub fn fill_rate(&self, field: &str, min_rate: f64) -> Option<CheckFailure> {
         let records = self.record_count();
-        let mut failures = Vec::new();
-        for (field, min_rate) in &self.check.fill_rates {
-            let filled: u64 = self.kinds().map(|(kind, stats)| self.run_stats.filled_count(kind, stats, field)).sum();
-            if (filled as f64) + TOLERANCE < min_rate * records as f64 {
-                let requirement = if *min_rate == 1.0 {
-                    "it is required".to_owned()
-                } else {
-                    format!("its fill_rate is {}", percent(*min_rate))
-                };
-                let empty = grouped(records - filled);
-                let detail = format!("`{field}` is empty in {empty} of {}, and {requirement}", self.describe_records());
-                failures.push(self.failure(&format!("fill_rate.{field}"), detail));
-            }
+        let empty = self.empty_count(field);
+        if (records - empty) as f64 + TOLERANCE >= min_rate * records as f64 {
+            return None;
         }
-        failures
+        let requirement = if min_rate == 1.0 {
+            "it is required".to_owned()
+        } else {
+            format!("its fill_rate is {}", percent(min_rate))
+        };
+        let detail =
+            format!("`{field}` is empty in {} of {}, and {requirement}", grouped(empty), self.describe_records());
+        Some(self.failure(&format!("fill_rate.{field}"), detail))
     }
 
-    fn max_failure_rate(&self) -> Option<CheckFailure> {
+    /// Fails a site on which too many of the pages have failed.
+    pub fn max_failure_rate(&self) -> Option<CheckFailure> {
         let max_rate = self.check.max_failure_rate?;
         let pages: u64 = self.sites.iter().map(|site| site.pages).sum();
-        let failed: u64 = self.sites.iter().map(|site| site.failed).sum();
+        let failed = self.failed_count();
         if failed as f64 > max_rate * pages as f64 + TOLERANCE {
             let pages = counted(pages, "page");
             let detail =
@@ -156,7 +160,7 @@ impl SiteCheck<'_> {
 
     /// Fails a check of fill rates on a site that has no records. Such a site meets every fill rate, although its
     /// scraper is as broken as it can be. A check that sets `min_records` has said for itself what it expects.
-    fn no_records_to_fill(&self, previous: &RunStats) -> Option<CheckFailure> {
+    pub fn no_records_to_fill(&self, previous: &RunStats) -> Option<CheckFailure> {
         let (first_field, _) = self.check.fill_rates.first()?;
         if self.check.min_records.is_some() || !self.is_target() || self.kinds().next().is_some() {
             return None;
@@ -184,8 +188,21 @@ impl SiteCheck<'_> {
         self.sites.iter().flat_map(|site| &site.kinds).filter(|(kind, _)| self.covers_kind(kind))
     }
 
-    fn record_count(&self) -> u64 {
+    /// Returns the number of records that the check covers.
+    pub fn record_count(&self) -> u64 {
         self.kinds().map(|(_, stats)| stats.records).sum()
+    }
+
+    /// Returns how many of those records have no value in `field`.
+    pub fn empty_count(&self, field: &str) -> u64 {
+        let filled: u64 = self.kinds().map(|(kind, stats)| self.run_stats.filled_count(kind, stats, field)).sum();
+        // A record whose JSON repeats a field is counted as filled twice.
+        self.record_count().saturating_sub(filled)
+    }
+
+    /// Returns the number of pages that have failed.
+    pub fn failed_count(&self) -> u64 {
+        self.sites.iter().map(|site| site.failed).sum()
     }
 
     /// Returns the number of records with its noun, such as "12 product records".

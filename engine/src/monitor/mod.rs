@@ -17,6 +17,7 @@ mod pairing;
 mod retention;
 mod rules;
 mod run_stats;
+mod sample;
 
 pub use self::analysis::RunAnalysis;
 pub use self::attachments::events;
@@ -26,3 +27,4 @@ pub use self::diff::Diff;
 pub use self::retention::prune;
 pub use self::rules::DiffRules;
 pub use self::run_stats::RunStats;
+pub use self::sample::sample_check;

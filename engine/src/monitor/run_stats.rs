@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use scrape_core::model::{Cause, Key, PageEntry, Record, Source, fields};
+use scrape_core::model::{Cause, Key, PageEntry, Record, SamplePage, Source, fields};
 use scrape_core::policy::domain::site_of;
 use serde::{Deserialize, Serialize};
 
@@ -63,6 +63,21 @@ impl RunStats {
             Ok(())
         })?;
         runs.each_record(run, |record| run_stats.add_record(&record))?;
+        Ok(run_stats)
+    }
+
+    /// Counts a few pages of a run. A sample does not show where the crawl started, so each site is taken as a start.
+    pub(super) fn from_sample(pages: &[SamplePage]) -> Result<Self> {
+        let mut run_stats = Self::default();
+        for page in pages {
+            let site = get_or_insert(&mut run_stats.sites, site_of(page.url), SiteStats::default);
+            site.is_start = true;
+            site.pages += 1;
+            site.failed += u64::from(page.has_failed);
+            for record in &page.records {
+                run_stats.add_record(record)?;
+            }
+        }
         Ok(run_stats)
     }
 

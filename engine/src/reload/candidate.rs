@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 
 use scrape_core::config::{PluginSpec, Problem, Problems, SwapPolicy};
 use scrape_core::text::duration;
-use scrape_sandbox::{Plugin, Sandbox, Slot, Source};
+use scrape_sandbox::{Plugin, PluginSet, Sandbox, Slot, Source};
 
-use super::RecentPages;
+use super::Criteria;
 use super::dry_run::DryRun;
 
 /// A slot that is to go into the plugin set.
@@ -54,21 +54,28 @@ impl<'a> Candidate<'a> {
     }
 
     /// Gives the candidate a dry run on recent pages. If it is refused, this logs the reason and returns `None`.
-    pub fn evaluate(self, recent_pages: &RecentPages) -> Option<Replacement> {
+    pub fn evaluate(self, criteria: &Criteria, plugins: &PluginSet) -> Option<Replacement> {
         let name = self.spec.name.as_str();
         // The plugin may have been renamed, and its pages are kept under the name that it has been running with.
         let running_name = match self.current {
             Some(current) => current.name(),
             None => name,
         };
-        let pages = recent_pages.pages_for(running_name);
-        let dry_run = DryRun::run(self.current.map(Arc::as_ref), &self.plugin, &pages);
+        let pages = criteria.recent_pages.pages_for(running_name);
+        // A check counts the records of every plugin, so the others are run too if there is one.
+        let slots = plugins.slots();
+        let mut others: Vec<&Plugin> = Vec::new();
+        if criteria.check.is_some() {
+            let other_slots = slots.iter().filter(|slot| slot.name() != running_name);
+            others.extend(other_slots.filter_map(|slot| slot.active()).map(Arc::as_ref));
+        }
+        let dry_run = DryRun::run(self.current.map(Arc::as_ref), &self.plugin, &others, &pages);
         let message = self.swap_message(&dry_run);
 
         if self.spec.swap == SwapPolicy::Force {
             return Some(Replacement { slot: Slot::trusted(self.plugin), message });
         }
-        if let Some(reason) = dry_run.rejection_reason() {
+        if let Some(reason) = dry_run.rejection_reason(criteria.check.as_ref()) {
             let refusal = refusal_message(name, self.current.is_some());
             warn_about(name, format_args!("{refusal}: {reason}. To use it anyway, add swap = \"force\" to its table."));
             return None;

@@ -6,20 +6,29 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use scrape_core::compare::{self, Differences, Row};
-use scrape_core::model::{Cause, Failure};
+use scrape_core::model::{Cause, Failure, Record, SampleCheck, SamplePage};
 use scrape_core::page::Page;
 use scrape_core::policy::domain::host_of;
 use scrape_core::text::counted;
 use scrape_sandbox::{CallMode, Plugin};
 use serde_json::Value;
+use url::Url;
 
-/// No page is begun after this long, so a slow plugin is tried on fewer.
-const TIME_LIMIT: Duration = Duration::from_millis(500);
+use super::constant_field::{self, FieldValues, is_filled};
+
+/// No page is begun after this long, once [`MIN_PAGES`] have been tried. So a slow plugin is tried on fewer.
+const USUAL_TIME_LIMIT: Duration = Duration::from_millis(500);
+/// Fewer pages than this would often be too little evidence to refuse a broken version.
+const MIN_PAGES: usize = 8;
+/// No page is begun after this long, however few have been tried.
+const TIME_LIMIT: Duration = Duration::from_secs(5);
 /// It takes this many pages or records to show that a site or a field is lost, and not just filtered or sparse.
 const MIN_EVIDENCE: usize = 3;
 
 /// What one version extracted from one page.
 struct Output {
+    records: Vec<Record>,
+    /// The same records, in the form in which they are compared.
     rows: Vec<Row>,
     request_count: usize,
 }
@@ -41,6 +50,7 @@ impl PageResult {
             Ok(extraction) => Self::Extracted(Output {
                 rows: extraction.records.iter().map(compare::row).collect(),
                 request_count: extraction.follow_ups.len(),
+                records: extraction.records,
             }),
             Err(failure) => Self::Failed(failure),
         }
@@ -69,11 +79,33 @@ impl PageResult {
     }
 }
 
-/// What the two versions did with a page that at least one of them wants.
+/// What the two versions did with one page.
 struct Sample {
-    host: String,
+    url: Url,
     current: PageResult,
     candidate: PageResult,
+    /// What the crawl's other plugins did with it.
+    others: Vec<PageResult>,
+}
+
+impl Sample {
+    /// Returns whether either version wants the page.
+    fn is_wanted(&self) -> bool {
+        !matches!((&self.current, &self.candidate), (PageResult::Skipped, PageResult::Skipped))
+    }
+
+    /// Returns the page as a crawl would have it, with one version's result beside those of the other plugins.
+    fn page_with<'a>(&'a self, version: &'a PageResult) -> SamplePage<'a> {
+        let mut page = SamplePage { url: self.url.as_str(), has_failed: false, records: Vec::new() };
+        for result in self.others.iter().chain([version]) {
+            match result {
+                PageResult::Skipped => {}
+                PageResult::Failed(_) => page.has_failed = true,
+                PageResult::Extracted(output) => page.records.extend(&output.records),
+            }
+        }
+        page
+    }
 }
 
 /// A field of one kind of record.
@@ -99,9 +131,9 @@ pub struct DryRun {
 }
 
 impl DryRun {
-    /// Runs both versions on the pages in order, until there is a regression or [`TIME_LIMIT`] has passed. `current` is
-    /// `None` for a new plugin.
-    pub fn run(current: Option<&Plugin>, candidate: &Plugin, pages: &[Arc<Page>]) -> Self {
+    /// Runs both versions on the pages in order, and `others` beside them, until there is a regression or the time is
+    /// up. `current` is `None` for a new plugin.
+    pub fn run(current: Option<&Plugin>, candidate: &Plugin, others: &[&Plugin], pages: &[Arc<Page>]) -> Self {
         let start = Instant::now();
         let mut samples = Vec::new();
         let mut regression = None;
@@ -116,9 +148,6 @@ impl DryRun {
                 None => PageResult::Skipped,
             };
             let candidate_result = PageResult::from_plugin(candidate, &page);
-            if matches!((&current_result, &candidate_result), (PageResult::Skipped, PageResult::Skipped)) {
-                continue;
-            }
 
             if let PageResult::Failed(failure) = &candidate_result
                 && failure.cause == Cause::Plugin
@@ -131,9 +160,15 @@ impl DryRun {
                 }
             }
 
-            let host = host_of(&page.url).to_owned();
-            samples.push(Sample { host, current: current_result, candidate: candidate_result });
-            if regression.is_some() || start.elapsed() > TIME_LIMIT {
+            let others = others.iter().map(|other| PageResult::from_plugin(other, &page)).collect();
+            samples.push(Sample {
+                url: page.url.clone(),
+                current: current_result,
+                candidate: candidate_result,
+                others,
+            });
+            let time_limit = if count_wanted(&samples) < MIN_PAGES { TIME_LIMIT } else { USUAL_TIME_LIMIT };
+            if regression.is_some() || start.elapsed() > time_limit {
                 break;
             }
         }
@@ -147,7 +182,7 @@ impl DryRun {
     }
 
     /// Returns why the candidate should not take over, if there is a reason.
-    pub fn rejection_reason(&self) -> Option<String> {
+    pub fn rejection_reason(&self, check: Option<&SampleCheck>) -> Option<String> {
         if let Some(regression) = &self.regression {
             return Some(regression.clone());
         }
@@ -155,22 +190,49 @@ impl DryRun {
         if let Some(reason) = lost_output(&all_samples, 1, "") {
             return Some(reason);
         }
-        if let Some(reason) = self.lost_site() {
-            return Some(reason);
+        self.lost_site()
+            .or_else(|| self.lost_field())
+            .or_else(|| self.failed_check(check?))
+            .or_else(|| constant_field(&all_samples, ""))
+            .or_else(|| self.constant_field_on_site())
+    }
+
+    /// Describes the first of the config's checks that the current version passes and the candidate does not.
+    fn failed_check(&self, check: &SampleCheck) -> Option<String> {
+        let mut before = Vec::new();
+        let mut after = Vec::new();
+        for sample in &self.samples {
+            // Whatever the candidate makes of a page that fails now is no worse.
+            if !matches!(sample.current, PageResult::Failed(_)) {
+                before.push(sample.page_with(&sample.current));
+                after.push(sample.page_with(&sample.candidate));
+            }
         }
-        self.lost_field()
+        check(&before, &after).err().map(|reason| format!("{reason:#}"))
     }
 
     /// Describes the first host for which the candidate has stopped giving records or requests.
     fn lost_site(&self) -> Option<String> {
+        let samples_by_host = self.samples_by_host();
+        samples_by_host.iter().find_map(|(host, samples)| lost_output(samples, MIN_EVIDENCE, &format!(" of {host}")))
+    }
+
+    /// Describes the first field that the candidate has made constant on one host.
+    fn constant_field_on_site(&self) -> Option<String> {
+        let samples_by_host = self.samples_by_host();
+        samples_by_host.iter().find_map(|(host, samples)| constant_field(samples, &format!(" of {host}")))
+    }
+
+    /// Groups the pages on which the candidate has succeeded.
+    fn samples_by_host(&self) -> BTreeMap<&str, Vec<&Sample>> {
         let mut samples_by_host: BTreeMap<&str, Vec<&Sample>> = BTreeMap::new();
         for sample in &self.samples {
             // A site that the candidate's `match` leaves out was given up on purpose.
             if sample.candidate.output().is_some() {
-                samples_by_host.entry(&sample.host).or_default().push(sample);
+                samples_by_host.entry(host_of(&sample.url)).or_default().push(sample);
             }
         }
-        samples_by_host.iter().find_map(|(host, samples)| lost_output(samples, MIN_EVIDENCE, &format!(" of {host}")))
+        samples_by_host
     }
 
     /// Describes the first field that the candidate still emits but never fills, which suggests a broken selector. A
@@ -212,7 +274,8 @@ impl DryRun {
 
     /// Describes how the two versions' records differ, for the log.
     pub fn report(&self) -> String {
-        if self.samples.is_empty() {
+        let page_count = count_wanted(&self.samples);
+        if page_count == 0 {
             return "There was no recent page to try it on.".to_owned();
         }
 
@@ -223,7 +286,7 @@ impl DryRun {
             }
         }
 
-        let pages = counted(self.samples.len() as u64, "recent page");
+        let pages = counted(page_count as u64, "recent page");
         let lines = differences.lines();
         if lines.is_empty() {
             format!("Its records are the same on {pages}.")
@@ -231,6 +294,24 @@ impl DryRun {
             format!("On {pages}:\n  {}", lines.join("\n  "))
         }
     }
+}
+
+/// Returns the number of pages that either version wants.
+fn count_wanted(samples: &[Sample]) -> usize {
+    samples.iter().filter(|sample| sample.is_wanted()).count()
+}
+
+/// Describes the first field that the candidate has made constant, over the pages that both versions have read.
+fn constant_field(samples: &[&Sample], scope: &str) -> Option<String> {
+    let mut current_values = FieldValues::default();
+    let mut candidate_values = FieldValues::default();
+    for sample in samples {
+        let Some(current) = sample.current.output() else { continue };
+        let Some(candidate) = sample.candidate.output() else { continue };
+        current_values.add(&current.rows);
+        candidate_values.add(&candidate.rows);
+    }
+    constant_field::find(&current_values, &candidate_values, scope)
 }
 
 /// Describes the loss, if the candidate gives no records or no requests where the current version does on at least
@@ -264,13 +345,4 @@ fn count_lost_pages(samples: &[&Sample], has_output: fn(&PageResult) -> bool) ->
 fn fields(row: &Row) -> impl Iterator<Item = (FieldId<'_>, &Value)> {
     let kind = compare::kind_of(row);
     row.iter().map(move |(name, value)| (FieldId { kind, name }, value))
-}
-
-fn is_filled(value: &Value) -> bool {
-    match value {
-        Value::Null => false,
-        Value::String(text) => !text.is_empty(),
-        Value::Array(items) => !items.is_empty(),
-        Value::Bool(_) | Value::Number(_) | Value::Object(_) => true,
-    }
 }

@@ -6,6 +6,7 @@
 //! - The crawl's extraction threads only add to [`RecentPages`], and never wait for a plugin to compile.
 
 mod candidate;
+mod constant_field;
 mod dry_run;
 mod recent;
 mod reloader;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use scrape_core::config::PluginSpec;
+use scrape_core::model::SampleCheck;
 use scrape_sandbox::PluginSet;
 
 pub use self::recent::RecentPages;
@@ -33,10 +35,18 @@ pub struct Origin {
     pub other_settings: String,
 }
 
+/// What a new version of a plugin is judged by.
+pub struct Criteria {
+    /// The pages that it is tried on.
+    pub recent_pages: Arc<RecentPages>,
+    /// Applies the config's `[[check]]` tables to those pages. It is `None` if the config has none.
+    pub check: Option<SampleCheck>,
+}
+
 /// Starts the reloader thread, which runs for as long as anything else holds `plugins`. `specs` are the tables that
 /// those plugins were loaded from.
-pub fn start(origin: Origin, specs: Vec<PluginSpec>, plugins: &Arc<PluginSet>, recent: Arc<RecentPages>) -> Result<()> {
-    let reloader = Reloader::new(origin, specs, plugins, recent);
+pub fn start(origin: Origin, specs: Vec<PluginSpec>, plugins: &Arc<PluginSet>, criteria: Criteria) -> Result<()> {
+    let reloader = Reloader::new(origin, specs, plugins, criteria);
     let plugins = Arc::downgrade(plugins);
     let span = tracing::Span::current();
     scrape_sandbox::thread_builder("swapper")

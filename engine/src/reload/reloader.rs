@@ -11,7 +11,7 @@ use scrape_sandbox::{Plugin, PluginSet, Slot, Source};
 
 use super::candidate::{Candidate, Replacement};
 use super::watch::FileWatcher;
-use super::{Origin, RecentPages};
+use super::{Criteria, Origin};
 
 /// How long to wait for another change when the files look as if they are still being written.
 const DEBOUNCE: Duration = Duration::from_secs(1);
@@ -20,7 +20,7 @@ const DEBOUNCE: Duration = Duration::from_secs(1);
 pub struct Reloader {
     origin: Origin,
     watcher: FileWatcher,
-    recent_pages: Arc<RecentPages>,
+    criteria: Criteria,
     /// The `[[plugin]]` tables of the last valid config.
     specs: Vec<PluginSpec>,
     /// The text that `specs` came from, which error messages quote.
@@ -62,7 +62,7 @@ struct Announcement {
 
 impl Reloader {
     /// Returns a reloader that has already seen the active version of each plugin.
-    pub fn new(origin: Origin, specs: Vec<PluginSpec>, plugins: &PluginSet, recent_pages: Arc<RecentPages>) -> Self {
+    pub fn new(origin: Origin, specs: Vec<PluginSpec>, plugins: &PluginSet, criteria: Criteria) -> Self {
         let mut seen_versions = HashMap::new();
         for plugin in plugins.slots().iter().filter_map(|slot| slot.active()) {
             seen_versions.insert(plugin.name().to_owned(), Version::from_plugin(plugin));
@@ -70,7 +70,7 @@ impl Reloader {
         Self {
             origin,
             watcher: FileWatcher::default(),
-            recent_pages,
+            criteria,
             specs,
             config_sources: Problems::default(),
             seen_versions,
@@ -244,7 +244,7 @@ impl Reloader {
         }
 
         let candidate = Candidate::load(spec, source, current, &plugins.sandbox, &self.config_sources)?;
-        candidate.evaluate(&self.recent_pages)
+        candidate.evaluate(&self.criteria, plugins)
     }
 }
 

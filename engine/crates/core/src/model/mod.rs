@@ -7,11 +7,13 @@ pub mod fields;
 mod page;
 mod queue;
 mod request;
+mod sample;
 mod stats;
 mod time;
 
 pub use page::{Cause, Failure, Key, Link, PageEntry, PageLinks, Record};
 pub use queue::{Backlog, HostId, HostThrottle, Lease, Queued, RequestId};
 pub use request::{Fingerprint, Priority, Redirect, Request, RequestOptions, Source};
+pub use sample::{SampleCheck, SamplePage};
 pub use stats::{PluginStats, SiteStats, SkipReason, SkippedLinks, Stats};
 pub use time::Timestamp;

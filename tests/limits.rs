@@ -8,7 +8,7 @@ use flate2::Compression;
 use flate2::read::GzEncoder;
 use serde_json::{Value, json};
 
-use crate::harness::{Gate, Reply, Site, Workspace, assert_contains_all, html, select};
+use crate::harness::{Gate, ReceivedRequest, Reply, Site, Workspace, assert_contains_all, html, select};
 
 /// Crawls a site on which `/odd` answers with `reply`, checks that the other pages are unharmed, and returns the
 /// entry for `/odd` in the page log.
@@ -91,35 +91,72 @@ fn a_page_that_never_answers_times_out_and_is_retried() {
     assert_eq!(entry["attempts"], 2);
 }
 
+/// A limit, as the text that its error must have and a function that makes a reply. The reply is just inside the limit
+/// if the function's first argument is 0, and just past it if that is 1. The second argument is the page's own URL.
+type Boundary = (&'static str, fn(usize, &str) -> Reply);
+
+/// Returns a page whose parser copies an element with an attribute of `bytes` into each of `count` paragraphs.
+fn copied_attribute(bytes: usize, count: usize) -> Reply {
+    format!("<p><b title='{}'></p>{}", "x".repeat(bytes), "<p>x".repeat(count)).into()
+}
+
+/// Returns an absolute URL of exactly `bytes`, in a folder below `url`.
+fn url_of_length(url: &str, bytes: usize) -> String {
+    format!("{url}/{}/", "x".repeat(bytes - url.len() - 2))
+}
+
+const BOUNDARIES: &[Boundary] = &[
+    ("http.max_body (10MB)", |excess, _| "x".repeat((10 << 20) + excess).into()),
+    // The reply also has `Content-Type` and `Content-Length`.
+    ("1000 lines", |excess, _| reply_with_headers(998 + excess, 1)),
+    ("400KB", |excess, _| reply_with_headers(10 + 20 * excess, 40 << 10)),
+    ("8KB", |excess, url| Reply::redirect(&url_of_length(url, 8192 + excess))),
+    ("250,000 links", |excess, _| "<a href=#></a>".repeat(250_000 + excess).into()),
+    ("written out in full", |excess, url| {
+        let base = url_of_length(url, (1 << 20) - url.len());
+        format!("<base href={base}>{}", "<a href=y></a>".repeat(128 + excess)).into()
+    }),
+    // Each paragraph gets copies of three elements. That makes 5,008 nodes, for which a page needs 8,016 bytes.
+    ("nodes", |excess, _| format!("<p{}><b><i><u></p>{}", " ".repeat(4000 - excess), "<p>x".repeat(1000)).into()),
+    // Every page has four nodes of its own: the document, `html`, `head` and `body`.
+    ("2,000,000 nodes", |excess, _| ("<p>x".repeat(999_998) + &"<p>".repeat(excess)).into()),
+    ("nest deeper than the limit of 10,000", |excess, _| "<span>".repeat(9998 + excess).into()),
+    ("3.5MB for text and attributes", |excess, _| copied_attribute(64 << 10, 55 + excess)),
+    ("140MB for text and attributes", |excess, _| copied_attribute(4 << 20, 33 + 2 * excess)),
+];
+
 #[test]
-fn headers_are_limited_in_number_and_size() {
-    let within_limits = crawl_odd_page(json!({}), || reply_with_headers(990, 300));
-    assert_eq!(within_limits["error"], Value::Null);
+fn a_page_just_inside_each_limit_is_read_and_one_just_past_it_fails() {
+    // The path `/INDEX/EXCESS` gives one side of one limit.
+    let site = Site::new(|request| {
+        let numbers: Result<Vec<usize>, _> = request.path[1..].split('/').map(str::parse).collect();
+        let Ok(&[index, excess]) = numbers.as_deref() else { return Reply::status(204) };
+        let (_, reply) = BOUNDARIES[index];
+        reply(excess, &format!("http://{}{}", request.headers["host"], request.path))
+    });
+    let url = |index: usize, excess: usize| site.url(&format!("/{index}/{excess}"));
+    let seeds: Vec<String> = (0..BOUNDARIES.len()).flat_map(|index| [url(index, 0), url(index, 1)]).collect();
+    let mut plugin = select(json!({ "title": "title" }));
+    plugin["timeout"] = "1h".into();
+    let workspace = Workspace::new("", json!({ "crawl": { "seeds": seeds }, "plugin": [plugin] }));
 
-    let too_many = crawl_odd_page(json!({}), || reply_with_headers(1001, 1));
-    assert_failed(&too_many, "too_large", "headers");
+    workspace.run();
 
-    let too_long = crawl_odd_page(json!({}), || reply_with_headers(20, 60_000));
-    assert_failed(&too_long, "too_large", "headers");
+    let pages = workspace.pages();
+    let entry = |url: String| pages.iter().find(|entry| entry["url"] == url).unwrap();
+    for (index, (limit, _)) in BOUNDARIES.iter().enumerate() {
+        assert_eq!(entry(url(index, 0))["detail"], Value::Null, "{limit}");
+        assert_failed(entry(url(index, 1)), "too_large", limit);
+    }
 }
 
 #[test]
 fn markup_that_is_too_costly_to_parse_fails_with_the_name_of_the_limit() {
     // An HTML parser copies every unclosed `<b>`, with its attributes, into each later paragraph.
     let many_copies: String = (0..3000).map(|number| format!("<b id={number}><p>x")).collect();
-    let large_copies = format!("<p><b title='{}'></p>{}", "x".repeat(1 << 20), "<p>x</p>".repeat(1000));
     let attributes: String = (0..400_000).map(|number| format!("a{number} ")).collect();
-    // Each of these short links resolves to a URL of more than a megabyte.
-    let long_base = format!("<base href=/{}/>{}", "x".repeat(1 << 20), "<a href=y></a>".repeat(200));
 
-    for (markup, limit) in [
-        (many_copies, "nodes"),
-        (large_copies, "text and attributes"),
-        (format!("<p {attributes}>"), "parse time"),
-        ("<span>".repeat(10_001), "nest deeper than the limit of 10,000"),
-        ("<a href=#></a>".repeat(250_001), "250,000 links"),
-        (long_base, "written out in full"),
-    ] {
+    for (markup, limit) in [(many_copies, "nodes"), (format!("<p {attributes}>"), "parse time")] {
         let entry = crawl_odd_page(json!({}), move || Reply::from(markup.clone()));
         assert_failed(&entry, "too_large", limit);
     }
@@ -132,14 +169,12 @@ fn markup_that_is_too_costly_to_parse_fails_with_the_name_of_the_limit() {
 }
 
 #[test]
-fn a_url_past_the_limit_is_skipped_and_reported() {
+fn a_link_past_the_limit_on_urls_is_skipped_and_reported() {
     let site = Site::new(|request| match request.path.as_str() {
         "/" => {
-            let within_limit = format!("/{}", "a".repeat(8000));
-            let past_limit = format!("/{}", "b".repeat(8200));
-            html("/", &[&within_limit, &past_limit, "/hop"]).into()
+            let origin = format!("http://{}", request.headers["host"]);
+            html("/", &[&url_of_length(&origin, 8192), &url_of_length(&origin, 8193)]).into()
         }
-        "/hop" => Reply::redirect(&format!("/{}", "c".repeat(8200))),
         _ => html("long", &[]).into(),
     });
     let workspace = Workspace::new(&site.url("/"), json!({}));
@@ -148,7 +183,77 @@ fn a_url_past_the_limit_is_skipped_and_reported() {
 
     assert_contains_all(&stderr, &["URL longer than 8KB"]);
     assert_eq!(workspace.titles(), ["/", "long"]);
-    assert_failed(&workspace.page(&site.url("/hop")), "too_large", "8KB");
+}
+
+/// The size of each response that multiplies its links, and the limit on the URLs that such a response leads to.
+const MULTIPLYING_BYTES: usize = 512 << 10;
+const MAX_STORED_BYTES: usize = (16 << 20) + 4 * MULTIPLYING_BYTES;
+
+/// Serves a page or a sitemap of [`MULTIPLYING_BYTES`], with as many links of five digits as its query says. The page
+/// `/base` has a base URL of 4 KB.
+fn multiplying_response(request: &ReceivedRequest) -> Reply {
+    let Some((path, count)) = request.path.split_once('?') else { return Reply::status(204) };
+    let numbers = 10_000..10_000 + count.parse::<usize>().unwrap();
+    let mut body = String::new();
+    if path == "/base" {
+        body = format!("<base href={}>", url_of_length(&format!("http://{}", request.headers["host"]), 4096));
+    }
+    if path.ends_with("map") {
+        body += "<urlset>";
+        body.extend(numbers.map(|number| format!("<url><loc>{number}</loc></url>")));
+        body += "</urlset>";
+    } else {
+        body.extend(numbers.map(|number| format!("<a href={number}></a>")));
+    }
+    body += &" ".repeat(MULTIPLYING_BYTES - body.len());
+    body.into()
+}
+
+#[test]
+fn the_urls_that_a_small_response_leads_to_are_limited_however_they_grow() {
+    let site = Site::new(multiplying_response);
+    let folder = url_of_length(&site.url(""), 4096);
+    let script = json!([{ "path": "s.js", "timeout": "1h" }]);
+
+    for (start, list, plugins) in [
+        (site.url("/base"), "seeds", json!([])),
+        (site.url("/base"), "seeds", script),
+        (format!("{folder}page"), "seeds", json!([])),
+        (format!("{folder}map"), "sitemaps", json!([])),
+    ] {
+        // Each request has a URL of 4,101 bytes, and is stored with that of the response.
+        let fitting = MAX_STORED_BYTES / (4101 + start.len() + "?0000".len());
+        for (count, error) in [(fitting, Value::Null), (fitting + 1, json!("too_large"))] {
+            let url = format!("{start}?{count}");
+            let mut config =
+                json!({ "crawl": { "max_pages": 1, "follow_links": plugins == json!([]) }, "plugin": plugins });
+            config["crawl"][list] = json!([url]);
+            let workspace = Workspace::new("", config);
+            workspace.write(
+                "s.js",
+                "const extract = (page, out) => page.select('a').forEach(a => out.follow(a.attr('href')))",
+            );
+
+            workspace.start().wait();
+
+            assert_eq!(workspace.page(&url)["error"], error, "{count} from {list} with {plugins}");
+            // A sitemap is not a page, so one of its URLs has been fetched.
+            let fetched = usize::from(list == "sitemaps");
+            assert_eq!(workspace.status("queued"), json!([fitting - fetched]));
+        }
+    }
+}
+
+#[test]
+fn the_links_that_are_kept_of_a_page_are_limited_in_size() {
+    let site = Site::new(multiplying_response);
+    let config = json!({ "crawl": { "keep_links": true, "follow_links": false }, "plugin": [] });
+    let workspace = Workspace::new(&site.url("/base?25000"), config);
+
+    workspace.run();
+
+    let links = workspace.run_command("export job.toml --links", 0).stdout;
+    assert_eq!(links.lines().count(), MAX_STORED_BYTES / 4101);
 }
 
 /// A way in which a site generates URLs without end.
@@ -245,6 +350,81 @@ fn a_sitemap_may_have_50_000_urls_and_50_mb_whatever_max_body_says() {
         assert!(expected_urls.contains(&listed_urls));
         assert_eq!(workspace.page(&site.url("/map"))["error"], expected_error);
     }
+}
+
+#[test]
+fn a_sitemap_is_read_up_to_exactly_500_000_urls_50_mb_and_5_levels() {
+    let site = Site::new(|request| {
+        let origin = format!("http://{}", request.headers["host"]);
+        let Some((limit, number)) = request.path[1..].split_once('/') else { return Reply::status(204) };
+        let number: usize = number.parse().unwrap();
+        let last_url = format!("{origin}/{limit}-{number}\n");
+        let body = match limit {
+            "urls" => format!("{origin}/same\n").repeat(499_999 + number) + &last_url,
+            "bytes" => " ".repeat((50 << 20) + number - last_url.len()) + &last_url,
+            _ => format!("<sitemapindex><sitemap><loc>{origin}/level/{}</loc></sitemap></sitemapindex>", number + 1),
+        };
+        Reply::new(200, "text/plain", body)
+    });
+    let sitemaps = ["/urls/0", "/urls/1", "/bytes/0", "/bytes/1", "/level/1"].map(|path| site.url(path));
+    let workspace = Workspace::new("", json!({ "crawl": { "sitemaps": sitemaps }, "http": { "timeout": "1h" } }));
+
+    let stderr = workspace.run().stderr;
+
+    let mut fetched = site.fetched();
+    fetched.retain(|path| !sitemaps.contains(&site.url(path)));
+    // The fifth index lists `/level/6`, which is read. It is an index too, and what it lists is skipped.
+    assert_eq!(fetched, ["/bytes-0", "/level/2", "/level/3", "/level/4", "/level/5", "/level/6", "/same", "/urls-0"]);
+    assert_contains_all(&stderr, &["/level/7"]);
+    assert_eq!(workspace.status("failed"), json!([2]));
+    assert_failed(&workspace.page(&sitemaps[1]), "too_large", "500,000 URLs");
+    assert_failed(&workspace.page(&sitemaps[3]), "too_large", "50MB");
+}
+
+#[test]
+fn a_domain_may_set_180_cookies_of_5_kb() {
+    let site = Site::new(|request| match request.path.as_str() {
+        "/" => {
+            let mut reply = Reply::from(html("", &["/more"]));
+            for number in 1..180 {
+                reply = reply.header("Set-Cookie", format!("small{number}=1"));
+            }
+            reply
+                .header("Set-Cookie", format!("a={}", "x".repeat(5118)))
+                .header("Set-Cookie", format!("b={}", "x".repeat(5119)))
+        }
+        "/more" => Reply::from(html("", &["/last"])).header("Set-Cookie", "new=1"),
+        _ => Reply::status(204),
+    });
+
+    Workspace::new(&site.url("/"), json!({})).run();
+
+    let requests = site.requests();
+    let names_sent_to = |path: &str| -> Vec<&str> {
+        let request = requests.iter().find(|request| request.path == path).unwrap();
+        request.headers["cookie"].split("; ").map(|cookie| cookie.split_once('=').unwrap().0).collect()
+    };
+    let full = names_sent_to("/more");
+    assert_eq!(full.len(), 180);
+    assert!(full.contains(&"a") && !full.contains(&"b"));
+    assert_eq!(names_sent_to("/last").len(), 180);
+}
+
+#[test]
+fn a_rule_that_ends_within_512_kb_of_robots_txt_is_obeyed_and_the_next_is_not() {
+    let site = Site::new(|request| match request.path.as_str() {
+        "/robots.txt" => {
+            let start = "User-agent: *\n#";
+            let last_rule = "\nDisallow: /a";
+            let comment = "x".repeat((512 << 10) - start.len() - last_rule.len());
+            Reply::new(200, "text/plain", format!("{start}{comment}{last_rule}\nDisallow: /b\n"))
+        }
+        _ => html("x", &["/a", "/b"]).into(),
+    });
+
+    Workspace::new(&site.url("/"), json!({})).run();
+
+    assert_eq!(site.fetched(), ["/", "/b"]);
 }
 
 #[test]

@@ -1,9 +1,12 @@
 //! The threads that run plugins and resolve links, and each crawl's queue of pages for them.
 
+use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Context as _, Result};
+use parking_lot::Mutex;
 use scrape_core::frontier::Task;
 use scrape_core::model::{Cause, Failure};
 use tokio::runtime::Handle;
@@ -11,14 +14,15 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use crate::pipeline::{self, Context, FetchResult, outcome};
 use crate::store::Outcome;
-use parking_lot::Mutex;
-use std::collections::VecDeque;
 
 /// Pages that wait for a thread hold their bodies. Past this many bytes, their crawl starts no new request.
 const MAX_BACKLOG_BYTES: usize = 16 << 20;
 /// However small its pages are, a slow plugin must not have many waiting, or the crawl would run far ahead of what the
 /// plugin finds.
 const MAX_BACKLOG_PAGES_PER_THREAD: usize = 32;
+/// A page's results can be far larger than the page. While this many bytes of them wait for room in a commit, their
+/// crawl has no further page read.
+const MAX_RESULT_BYTES: usize = 8 << 20;
 
 type Work = Box<dyn FnOnce() + Send>;
 
@@ -65,6 +69,8 @@ impl ExtractionPool {
 struct Lane {
     pool: ExtractionPool,
     state: Arc<Mutex<LaneState>>,
+    /// The size of the results that the crawl has not yet taken.
+    result_bytes: Arc<AtomicUsize>,
 }
 
 #[derive(Default)]
@@ -75,33 +81,43 @@ struct LaneState {
 }
 
 impl Lane {
+    fn new(pool: ExtractionPool) -> Self {
+        Self { pool, state: Arc::default(), result_bytes: Arc::default() }
+    }
+
     fn submit(&self, work: Work) {
-        let mut state = self.state.lock();
-        if state.in_pool == self.pool.thread_count {
-            state.waiting.push_back(work);
-            return;
+        self.state.lock().waiting.push_back(work);
+        self.start_waiting_work();
+    }
+
+    /// Notes that the crawl has taken a result of this size.
+    fn on_result_taken(&self, bytes: usize) {
+        let bytes_before = self.result_bytes.fetch_sub(bytes, Ordering::SeqCst);
+        if bytes_before >= MAX_RESULT_BYTES {
+            self.start_waiting_work();
         }
-        state.in_pool += 1;
-        drop(state);
-        self.send_to_pool(work);
     }
 
-    fn send_to_pool(&self, work: Work) {
-        let lane = self.clone();
-        self.pool.spawn(move || {
-            work();
-            lane.on_work_done();
-        });
+    /// Sends the pool as much of the waiting work as the lane has room for.
+    fn start_waiting_work(&self) {
+        while let Some(work) = self.claim_work() {
+            let lane = self.clone();
+            self.pool.spawn(move || {
+                work();
+                lane.state.lock().in_pool -= 1;
+                lane.start_waiting_work();
+            });
+        }
     }
 
-    fn on_work_done(&self) {
+    fn claim_work(&self) -> Option<Work> {
         let mut state = self.state.lock();
-        let Some(next) = state.waiting.pop_front() else {
-            state.in_pool -= 1;
-            return;
-        };
-        drop(state);
-        self.send_to_pool(next);
+        if state.in_pool == self.pool.thread_count || self.result_bytes.load(Ordering::SeqCst) >= MAX_RESULT_BYTES {
+            return None;
+        }
+        let work = state.waiting.pop_front()?;
+        state.in_pool += 1;
+        Some(work)
     }
 }
 
@@ -123,14 +139,15 @@ pub struct ProcessedPage {
     pub depth: u32,
     /// What it counted for in the backlog.
     size_bytes: usize,
+    /// The size of its outcome.
+    result_bytes: usize,
 }
 
 impl ExtractionQueue {
     /// Returns an empty queue.
     pub fn new(pool: ExtractionPool, context: Arc<Context>) -> Self {
         let (sender, receiver) = unbounded_channel();
-        let lane = Lane { pool, state: Arc::default() };
-        Self { lane, context, sender, receiver, backlog_bytes: 0, backlog_pages: 0 }
+        Self { lane: Lane::new(pool), context, sender, receiver, backlog_bytes: 0, backlog_pages: 0 }
     }
 
     /// Passes a page to the pool. [`Self::next`] returns its outcome.
@@ -141,6 +158,7 @@ impl ExtractionQueue {
 
         let context = Arc::clone(&self.context);
         let sender = self.sender.clone();
+        let lane_result_bytes = Arc::clone(&self.lane.result_bytes);
         self.lane.submit(Box::new(move || {
             // A crawl that has ended in an error has no use for its pages, which are still queued in its store.
             if sender.is_closed() {
@@ -149,7 +167,9 @@ impl ExtractionQueue {
             let outcome = process(&context, &task, result);
             // The crawl may end as soon as it has this page, and what the context holds should end with it.
             drop(context);
-            _ = sender.send(ProcessedPage { outcome, depth: task.request.depth, size_bytes });
+            let result_bytes = outcome.size_bytes();
+            lane_result_bytes.fetch_add(result_bytes, Ordering::SeqCst);
+            _ = sender.send(ProcessedPage { outcome, depth: task.request.depth, size_bytes, result_bytes });
         }));
     }
 
@@ -158,6 +178,7 @@ impl ExtractionQueue {
         let page = self.receiver.recv().await.expect("the queue holds a sender");
         self.backlog_bytes -= page.size_bytes;
         self.backlog_pages -= 1;
+        self.lane.on_result_taken(page.result_bytes);
         page
     }
 
@@ -199,7 +220,7 @@ mod tests {
 
         let (done, order) = mpsc::channel();
         for (name, count) in [("busy", 3), ("other", 2)] {
-            let lane = Lane { pool: pool.clone(), state: Arc::default() };
+            let lane = Lane::new(pool.clone());
             for _ in 0..count {
                 let done = done.clone();
                 lane.submit(Box::new(move || done.send(name).unwrap()));
@@ -209,5 +230,19 @@ mod tests {
         open_gate.send(()).unwrap();
 
         assert_eq!(order.iter().collect::<Vec<_>>(), ["busy", "other", "busy", "other", "busy"]);
+    }
+
+    #[test]
+    fn a_lane_reads_no_page_while_large_results_wait() {
+        let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+        let lane = Lane::new(ExtractionPool::start(1, runtime.handle()).unwrap());
+        lane.result_bytes.store(MAX_RESULT_BYTES, Ordering::SeqCst);
+        let (done, has_run) = mpsc::channel();
+
+        lane.submit(Box::new(move || done.send(()).unwrap()));
+        assert_eq!(lane.state.lock().waiting.len(), 1);
+
+        lane.on_result_taken(1);
+        has_run.recv().unwrap();
     }
 }

@@ -159,7 +159,7 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
                 biased;
                 Ok(()) = controls.changed() => self.apply_controls(),
                 Some(commit) = self.commits.finished() => self.on_commit(commit?),
-                page = self.extraction.next() => self.on_processed(page),
+                page = self.extraction.next(), if self.commits.has_room() => self.on_processed(page),
                 Some(reply) = self.requests.join_next() => self.on_reply(reply.context("a request ended in a panic")?)?,
                 () = &mut timer => {}
                 () = self.host_freed.notified() => {}

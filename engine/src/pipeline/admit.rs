@@ -5,19 +5,25 @@
 use std::collections::HashSet;
 
 use scrape_core::frontier::Task;
+use scrape_core::html::TooComplex;
 use scrape_core::model::{Fingerprint, Link, Priority, Request, RequestOptions, SkipReason, Source};
 use scrape_core::policy::domain::host_of;
 use scrape_core::policy::duplicate_content::{differ_only_in_numbers, has_token};
 use scrape_core::policy::scope::Candidate;
 use scrape_core::policy::traps::{self, InvalidUrl, MAX_LINK_DEPTH, Referrer};
+use scrape_core::text;
 use scrape_sandbox::FollowUp;
 use url::Url;
 
 use super::context::Context;
 use crate::store::{NewRequest, PageResults};
 
-/// The limit on one response's links, written out in full.
+/// The limit on one response's links, written out in full. It bounds the work of resolving them.
 pub const MAX_RESOLVED_BYTES: usize = 128 << 20;
+/// The size of the URLs that any response may add to a commit, however small it is.
+const BASE_STORED_BYTES: usize = 16 << 20;
+/// How much more it may add for each of its own bytes.
+const STORED_BYTES_PER_BYTE: usize = 4;
 /// The sitemap protocol allows no index inside an index, but sites write them.
 const MAX_SITEMAP_NESTING: u8 = 5;
 
@@ -26,6 +32,13 @@ const MAX_SITEMAP_NESTING: u8 = 5;
 /// Each link is resolved against `base` and stored with its page's URL, so long ones multiply its size.
 pub fn max_links(base: &Url, request: &Request) -> usize {
     MAX_RESOLVED_BYTES / (base.as_str().len() + request.first_url().len())
+}
+
+/// Returns how many bytes of URLs a response of this size may add to a commit.
+///
+/// A long base URL or page URL makes them far larger than the response, and a commit holds several copies of them.
+pub fn max_stored_bytes(response_bytes: usize) -> usize {
+    BASE_STORED_BYTES + STORED_BYTES_PER_BYTE * response_bytes
 }
 
 /// What is known of a page that bears on all of its links.
@@ -48,12 +61,26 @@ pub struct Admission<'a> {
     results: &'a mut PageResults,
     /// What the response has offered so far, so that it offers nothing twice.
     offered: HashSet<Fingerprint>,
+    /// The size of the URLs of the admitted requests, each with that of its parent. Past the limit, none is queued.
+    admitted_bytes: usize,
+    max_bytes: usize,
 }
 
 impl<'a> Admission<'a> {
-    /// Returns an admission that adds requests and skipped links to `results`.
-    pub fn new(context: &'a Context, task: &'a Task, results: &'a mut PageResults) -> Self {
-        Self { context, task, results, offered: HashSet::new() }
+    /// Returns an admission that adds requests and skipped links to `results`, for a response of this size.
+    pub fn new(context: &'a Context, task: &'a Task, response_bytes: usize, results: &'a mut PageResults) -> Self {
+        let max_bytes = max_stored_bytes(response_bytes);
+        Self { context, task, results, offered: HashSet::new(), admitted_bytes: 0, max_bytes }
+    }
+
+    /// Fails if some requests were left out because they passed the limit on their total size.
+    pub fn finish(self) -> Result<(), TooComplex> {
+        if self.admitted_bytes <= self.max_bytes {
+            return Ok(());
+        }
+        let limit = text::size(self.max_bytes);
+        let queued = text::counted(self.results.requests.len() as u64, "URL");
+        Err(TooComplex(format!("the URLs that it leads to passed the limit of {limit}, after {queued}")))
     }
 
     /// Returns the URL as it would be requested, unless it is no web address or is too long.
@@ -194,6 +221,10 @@ impl<'a> Admission<'a> {
     }
 
     fn queue(&mut self, url: &Url, fingerprint: Fingerprint, request: Request) {
+        self.admitted_bytes += request.url.len() + self.task.request.first_url().len();
+        if self.admitted_bytes > self.max_bytes {
+            return;
+        }
         let host = host_of(url).to_owned();
         self.results.requests.push(NewRequest { host, fingerprint: Some(fingerprint), request });
     }

@@ -13,7 +13,7 @@ use scrape_core::response::media;
 use scrape_core::sitemap::SitemapEntry;
 use scrape_core::text;
 
-use super::admit::{Admission, LinkingPage, MAX_RESOLVED_BYTES, max_links};
+use super::admit::{Admission, LinkingPage, MAX_RESOLVED_BYTES, max_links, max_stored_bytes};
 use super::context::Context;
 use super::extract::Extracted;
 use super::outcome;
@@ -31,13 +31,14 @@ pub fn collect(
     extracted: Extracted,
     outcome: &mut Outcome,
 ) {
-    let mut admission = Admission::new(context, task, &mut outcome.results);
+    let mut admission = Admission::new(context, task, page.body.len(), &mut outcome.results);
     // These come first, since a request with a context takes the place of the page's own link to that URL.
     for follow_up in extracted.follow_ups {
         admission.offer_follow_up(follow_up);
     }
     if !is_success {
-        return;
+        let admitted = admission.finish();
+        return fail_if_too_large(outcome, task, admitted);
     }
 
     let mut kept_links = None;
@@ -45,25 +46,34 @@ pub fn collect(
         kept_links = keep_links(context, task, page, &mut admission);
     }
 
+    let mut followed = Ok(());
     if let Source::Manual { manual_id, links_left } = task.request.source {
         follow_manual_links(context, task, page, manual_id, links_left, &mut admission);
         outcome.final_fingerprint = Some(context.fingerprinter.for_manual_request(manual_id, &task.url));
     } else {
-        if context.config.crawl.follow_links
-            && let Err(TooComplex(detail)) = follow_links(context, task, page, &mut admission)
-        {
-            outcome::fail(outcome, task, Failure::new(Cause::TooLarge, detail));
+        if context.config.crawl.follow_links {
+            followed = follow_links(context, task, page, &mut admission);
         }
         if !task.request.redirects.is_empty() {
             outcome.final_fingerprint = Some(extracted.fingerprint);
         }
     }
+    let admitted = admission.finish();
+    fail_if_too_large(outcome, task, followed.and(admitted));
     outcome.results.links = kept_links;
 }
 
-/// Adds the pages and further sitemaps that a sitemap or a feed lists to `outcome`.
-pub fn collect_from_sitemap(context: &Context, task: &Task, entries: Vec<SitemapEntry>, outcome: &mut Outcome) {
-    let mut admission = Admission::new(context, task, &mut outcome.results);
+/// Adds the pages and further sitemaps that a sitemap or a feed of `body_bytes` lists to `outcome`.
+pub fn collect_from_sitemap(
+    context: &Context,
+    task: &Task,
+    entries: Vec<SitemapEntry>,
+    body_bytes: usize,
+    outcome: &mut Outcome,
+) {
+    // A gzipped sitemap is far smaller than the URLs that are written in it.
+    let listed_bytes = entries.iter().map(|(SitemapEntry::Page(link) | SitemapEntry::Sitemap(link))| link.len()).sum();
+    let mut admission = Admission::new(context, task, body_bytes.max(listed_bytes), &mut outcome.results);
     for entry in entries {
         let (SitemapEntry::Page(link) | SitemapEntry::Sitemap(link)) = &entry;
         let Ok(url) = task.url.join(link) else { continue };
@@ -72,6 +82,16 @@ pub fn collect_from_sitemap(context: &Context, task: &Task, entries: Vec<Sitemap
             SitemapEntry::Page(_) => admission.offer_listed_page(&url),
             SitemapEntry::Sitemap(_) => admission.offer_nested_sitemap(&url),
         }
+    }
+    let admitted = admission.finish();
+    fail_if_too_large(outcome, task, admitted);
+}
+
+fn fail_if_too_large(outcome: &mut Outcome, task: &Task, result: Result<(), TooComplex>) {
+    // A page that has passed one limit often passes others too, and the first is the one to name.
+    let has_passed_limit = outcome.page.as_ref().is_some_and(|page| page.error == Some(Cause::TooLarge));
+    if !has_passed_limit && let Err(TooComplex(detail)) = result {
+        outcome::fail(outcome, task, Failure::new(Cause::TooLarge, detail));
     }
 }
 
@@ -186,7 +206,15 @@ fn keep_links(context: &Context, task: &Task, page: &Page, admission: &mut Admis
         admission.requestable(url).map(String::from)
     };
     let limit = max_links(page.base(), &task.request).min(html::MAX_LINKS);
-    let links: Vec<Link> = html::references(dom, resolve).take(limit).collect();
+    let mut links: Vec<Link> = Vec::new();
+    let mut kept_bytes = 0;
+    for link in html::references(dom, resolve).take(limit) {
+        kept_bytes += link.to.len() + link.text.len() + link.rel.as_ref().map_or(0, String::len);
+        if kept_bytes > max_stored_bytes(page.body.len()) {
+            break;
+        }
+        links.push(link);
+    }
 
     if context.config.crawl.check_links {
         for link in &links {

@@ -159,6 +159,10 @@ impl Outcome {
         for NewRequest { request, .. } in &self.results.requests {
             let (_, body) = request.method_and_body();
             size += REQUEST_OVERHEAD + request.url.len() + body.len();
+            size += request.parent.as_ref().map_or(0, String::len) + request.context().map_or(0, str::len);
+            if let Some(options) = &request.options {
+                size += options.headers.iter().map(|(name, value)| name.len() + value.len()).sum::<usize>();
+            }
         }
         size
     }

@@ -1,13 +1,16 @@
 //! Tests the plugin interface and the sandbox through `probe/`, a plugin that is built on the Rust SDK. The probe emits
 //! each page's title, and then carries out the command in the page's `<meta name="do">`.
 
+use std::io::{Read, Write};
+use std::net::TcpStream;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde_json::{Value, json};
 
 use crate::harness::{
-    Gate, ReceivedRequest, Reply, Site, Workspace, assert_contains_all, html, plugin_fields, select, wait_until,
+    Gate, Postgres, ReceivedRequest, Reply, Site, Workspace, assert_contains_all, html, numbered_tree, numbers,
+    plugin_fields, select, wait_until,
 };
 
 const PROBE_WASM: &[u8] = include_bytes!("probe/probe.wasm");
@@ -74,6 +77,117 @@ fn a_misbehaving_plugin_loses_only_its_own_records_on_one_page() {
         assert_eq!(entry["error"], "plugin");
         assert_contains_all(entry["detail"].as_str().unwrap(), &["plugin `probe`", cause]);
     }
+}
+
+/// A script that fails in one way on the pages `/1` to `/9`, and in another on `/rare`.
+const FAILING_SCRIPT: &str = "function extract(page) {
+    const title = page.textOf('title')
+    if (title == '/rare') throw 'odd \\x1b[2J\\ntitle'
+    if (title != '/') throw `no price in row ${title.slice(1)} of ${page.url}`
+}";
+
+/// Starts a site for [`FAILING_SCRIPT`]. Its last page, `/end`, answers with no content once `gate` is open.
+fn failing_site(gate: Gate) -> Site {
+    Site::new(move |request| match request.path.as_str() {
+        "/" => html("/", &["/1", "/2", "/3", "/4", "/5", "/6", "/7", "/8", "/9", "/rare", "/end"]).into(),
+        "/end" => {
+            gate.wait();
+            Reply::new(200, "image/png", "")
+        }
+        path => html(path, &[]).into(),
+    })
+}
+
+/// Asserts that `stderr` shows the first three of the common failures, the rare one, and a line about the rest.
+#[track_caller]
+fn assert_shows_first_failures(stderr: &str, site: &Site) {
+    let warnings: Vec<&str> = stderr.lines().filter(|line| line.starts_with("warning: ")).collect();
+    let count = |text: &str| warnings.iter().filter(|line| line.contains(text)).count();
+    assert_eq!(count("plugin `s` failed: no price in row"), 3, "{stderr}");
+    assert_eq!(count("the rest are counted in the summary"), 1, "{stderr}");
+    assert_eq!(count(&format!("{}: plugin `s` failed: odd \u{fffd}[2J title", site.url("/rare"))), 1, "{stderr}");
+    assert!(!stderr.contains('\x1b'));
+}
+
+#[test]
+fn the_first_failures_of_each_kind_are_shown_during_a_crawl_and_a_replay() {
+    let gate = Gate::default();
+    let site = failing_site(gate.clone());
+    let config = json!({ "crawl": { "archive": true }, "plugin": [{ "path": "s.js" }] });
+    let workspace = Workspace::new(&site.url("/"), config);
+    workspace.write("s.js", FAILING_SCRIPT);
+
+    // The crawl cannot end while the gate is closed.
+    let mut process = workspace.start();
+    process.wait_for_stderr("the rest are counted", 1);
+    process.wait_for_stderr("odd", 1);
+    gate.open();
+
+    let stderr = process.expect(0).stderr;
+    assert_shows_first_failures(&stderr, &site);
+    assert_contains_all(&stderr, &["10  plugin s"]);
+    assert_shows_first_failures(&workspace.run_command("replay job.toml", 0).stderr, &site);
+}
+
+#[test]
+fn a_worker_shows_the_first_failures_of_each_kind_on_stderr_and_in_its_dashboard() {
+    let Some(postgres) = Postgres::new() else { return };
+    let gate = Gate::default();
+    gate.open();
+    let site = failing_site(gate);
+    let config = json!({ "state": postgres.url(), "plugin": [{ "path": "s.js" }] });
+    let workspace = Workspace::new(&site.url("/"), config);
+    workspace.write("s.js", FAILING_SCRIPT);
+
+    let mut process = workspace.start_with_setup("", "run job.toml --ui 0");
+    process.wait_for_stderr("stays open", 1);
+
+    let stderr = process.stderr();
+    assert_shows_first_failures(&stderr, &site);
+    let (before_token, _) = stderr.split_once("/?token=").unwrap();
+    let (_, address) = before_token.rsplit_once("http://").unwrap();
+    let mut stream = TcpStream::connect(address).unwrap();
+    stream.write_all(b"GET /api/log?kinds=warning HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n").unwrap();
+    let mut log = String::new();
+    stream.read_to_string(&mut log).unwrap();
+    assert_contains_all(&log, &["no price in row", "the rest are counted in the summary"]);
+}
+
+#[test]
+fn a_replay_shows_no_failure_that_is_only_for_lack_of_a_context() {
+    let site = Site::from_pages(&[("/", &["/item"]), ("/item", &[])]);
+    let workspace =
+        Workspace::new(&site.url("/"), json!({ "crawl": { "archive": true }, "plugin": [{ "path": "s.js" }] }));
+    workspace.write("s.js", "function extract() {}");
+    workspace.run();
+    workspace.write(
+        "s.js",
+        "function extract(page, out) {
+           if (page.depth == 0) out.follow('/item', { context: { rank: 1 } })
+           else out.emit('item', { rank: page.context.rank })
+         }",
+    );
+
+    let stderr = workspace.run_command("replay job.toml", 0).stderr;
+
+    assert_eq!(workspace.records()[0]["rank"], 1);
+    assert!(!stderr.contains("TypeError"), "{stderr}");
+}
+
+#[test]
+fn a_replay_reads_every_page_when_their_records_are_too_large_to_pass_on_together() {
+    let site = Site::new(|request| numbered_tree(request, 12));
+    let workspace = Workspace::new(&site.url("/"), json!({ "crawl": { "archive": true } }));
+    workspace.run();
+    workspace.configure(&site.url("/"), json!({ "plugin": [{ "path": "s.js", "timeout": "1h" }] }));
+    workspace.write(
+        "s.js",
+        "const extract = (page, out) => out.emit('x', { title: page.textOf('title'), filler: 'x'.repeat(3 << 20) })",
+    );
+
+    workspace.run_command("replay job.toml", 0);
+
+    assert_eq!(workspace.titles(), numbers(12));
 }
 
 #[test]

@@ -7,10 +7,12 @@ use std::time::Instant;
 use scrape_core::frontier::Task;
 use scrape_core::model::{Cause, Failure, Fingerprint};
 use scrape_core::page::Page;
+use scrape_core::policy::domain::host_of;
 use scrape_core::policy::fingerprinter::Fingerprinter;
 use scrape_sandbox::{CallMode, FollowUp, PluginSet};
 
 use super::context::Context;
+use super::failure_log::FailureLog;
 use super::outcome;
 use crate::store::{Outcome, PluginResult};
 
@@ -21,6 +23,7 @@ const MAX_BYTES_PARSED_FOR_ADVICE: usize = 1 << 20;
 pub struct Extractor {
     plugins: Arc<PluginSet>,
     mode: CallMode,
+    failure_log: FailureLog,
     has_warned_of_unread_request: AtomicBool,
 }
 
@@ -40,7 +43,7 @@ pub struct PluginResults {
 impl Extractor {
     /// Returns an extractor that calls the plugins in this mode.
     pub fn new(plugins: Arc<PluginSet>, mode: CallMode) -> Self {
-        Self { plugins, mode, has_warned_of_unread_request: AtomicBool::new(false) }
+        Self { plugins, mode, failure_log: FailureLog::default(), has_warned_of_unread_request: AtomicBool::new(false) }
     }
 
     /// Returns the plugins.
@@ -85,6 +88,11 @@ impl Extractor {
         results
     }
 
+    /// Shows the failures among the results of one page of `host`, unless enough like them have been shown.
+    pub fn show_failures(&self, host: &str, results: &[PluginResult]) {
+        self.failure_log.show(host, results);
+    }
+
     /// Warns, once, of a request that carries a context which no plugin will receive.
     fn warn_of_unread_request(&self, follow_ups: &[FollowUp]) {
         for FollowUp { url, options, .. } in follow_ups {
@@ -111,6 +119,7 @@ pub struct Extracted {
 pub fn extract(context: &Context, task: &Task, page: &Arc<Page>, is_success: bool, outcome: &mut Outcome) -> Extracted {
     let fingerprint = context.fingerprinter.for_request(&task.url, &task.request);
     let results = context.extractor.run(page, fingerprint, &context.fingerprinter);
+    context.extractor.show_failures(host_of(&page.url), &results.plugin_results);
     if let Some(observe) = &context.page_observer {
         observe(page, &results.plugins_with_output);
     }

@@ -24,6 +24,7 @@ mod classify;
 mod context;
 mod enrich;
 mod extract;
+mod failure_log;
 mod fetch;
 mod fetch_result;
 mod known_links;
@@ -112,7 +113,9 @@ pub fn process(context: &Context, task: &Task, result: FetchResult) -> Outcome {
                 outcome::archive_page(&mut outcome, task, page);
             }
         }
-        Content::Sitemap(entries) => links::collect_from_sitemap(context, task, entries, &mut outcome),
+        Content::Sitemap(entries) => {
+            links::collect_from_sitemap(context, task, entries, result.bytes as usize, &mut outcome)
+        }
         Content::Nothing | Content::Redirect(_) => {}
     }
 

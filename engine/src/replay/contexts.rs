@@ -6,13 +6,18 @@
 //! not repeat what an older plugin found.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use scrape_core::archive::Exchange;
 use scrape_core::model::{Fingerprint, Redirect, Request, RequestOptions, Source};
 use scrape_core::policy::fingerprinter::Fingerprinter;
 use scrape_core::response;
+use scrape_core::text::clip;
 use scrape_sandbox::FollowUp;
 use url::Url;
+
+/// An unanswered request's URL is kept only to be shown, and only this much of it.
+const MAX_SHOWN_URL_CHARS: usize = 200;
 
 /// The requests that plugins have made during a replay. A request's key is its fingerprint without its context.
 pub struct Contexts<'a> {
@@ -31,13 +36,13 @@ pub struct Contexts<'a> {
 struct PendingContext {
     context: String,
     /// The URL of the page whose plugin made the request.
-    parent_url: String,
+    parent_url: Arc<str>,
 }
 
 struct UnansweredRequest {
     /// The request's position among all that plugins have made.
     sequence_number: usize,
-    url: Url,
+    shown_url: String,
 }
 
 /// Returns a copy of `request` that has another context.
@@ -65,7 +70,7 @@ impl<'a> Contexts<'a> {
     }
 
     /// Records a request that a plugin has made. `parent_url` is its page's URL as the page log has it.
-    pub fn add_request(&mut self, parent_url: &str, follow_up: FollowUp) {
+    pub fn add_request(&mut self, parent_url: &Arc<str>, follow_up: FollowUp) {
         let FollowUp { url, options, .. } = follow_up;
         let request = Request { options: Some(Box::new(options)), ..Request::new(url.as_str(), Source::Plugin) };
         let is_new = self.requested.insert(self.fingerprinter.for_request(&url, &request));
@@ -75,12 +80,13 @@ impl<'a> Contexts<'a> {
 
         let key = self.key(&url, &request);
         if let Some(context) = request.context() {
-            let pending = PendingContext { context: context.to_owned(), parent_url: parent_url.to_owned() };
+            let pending = PendingContext { context: context.to_owned(), parent_url: Arc::clone(parent_url) };
             self.pending.entry(key).or_default().push(pending);
         }
         if !self.answered.contains(&key) {
             let sequence_number = self.requested.len();
-            self.unanswered.entry(key).or_insert(UnansweredRequest { sequence_number, url });
+            let shown_url = clip(url.as_str(), MAX_SHOWN_URL_CHARS);
+            self.unanswered.entry(key).or_insert(UnansweredRequest { sequence_number, shown_url });
         }
     }
 
@@ -96,7 +102,7 @@ impl<'a> Contexts<'a> {
         // As in a crawl, a request with a context replaces only its own page's link. A response that was archived with
         // no context is also replayed with none, unless its link has been replaced.
         let is_link_from_another_page = match &request.parent {
-            Some(parent_url) => pending.iter().all(|pending| pending.parent_url != *parent_url),
+            Some(parent_url) => pending.iter().all(|pending| *pending.parent_url != **parent_url),
             None => false,
         };
         if download.context.is_none() && (pending.is_empty() || is_link_from_another_page) {
@@ -129,8 +135,8 @@ impl<'a> Contexts<'a> {
     }
 
     /// Returns the URL of the earliest request that has had no response.
-    pub fn first_unanswered(&self) -> Option<&Url> {
+    pub fn first_unanswered(&self) -> Option<&str> {
         let first = self.unanswered.values().min_by_key(|request| request.sequence_number)?;
-        Some(&first.url)
+        Some(&first.shown_url)
     }
 }

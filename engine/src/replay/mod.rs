@@ -27,6 +27,9 @@ use crate::store::ReplayedPage;
 /// Responses are processed a batch at a time, on every core. A batch ends when it reaches either limit.
 const MAX_BATCH_RESPONSES: usize = 512;
 const MAX_BATCH_BYTES: usize = 16 << 20;
+/// A response's results can be far larger than its body. Once a batch has this many bytes of them, they are passed on
+/// before the rest of its responses are read.
+const MAX_RESULT_BYTES: usize = 16 << 20;
 
 /// The inputs of a replay.
 pub struct Replay<'a> {
@@ -57,16 +60,37 @@ struct PageWithRequests {
     follow_ups: Vec<FollowUp>,
 }
 
+/// How far the threads have got with a batch.
+#[derive(Default)]
+struct Progress {
+    next_index: AtomicUsize,
+    result_bytes: AtomicUsize,
+}
+
+impl PageWithRequests {
+    /// Estimates how much memory the records and requests hold.
+    fn size_bytes(&self) -> usize {
+        let records = self.replayed.plugin_results.iter().flat_map(|result| &result.records);
+        let mut size: usize = records.map(|record| record.json.len()).sum();
+        for FollowUp { url, options, .. } in &self.follow_ups {
+            size += url.as_str().len() + options.body.len() + options.context.as_ref().map_or(0, String::len);
+        }
+        size
+    }
+}
+
 impl Replay<'_> {
     /// Calls `on_batch` with the pages of each batch, until it breaks. Returns whether every page was replayed.
     pub fn run(&self, mut on_batch: impl FnMut(Vec<ReplayedPage>) -> Result<ControlFlow<()>>) -> Result<bool> {
         let mut contexts = Contexts::new(self.fingerprinter);
         for (path, length) in self.files {
             let mut archive = Archive::open(path, *length, self.max_body)?;
-            while let Some(batch) = next_batch(&mut archive)? {
-                let pages = self.replay_batch(&batch, &mut contexts)?;
-                if on_batch(pages)?.is_break() {
-                    return Ok(false);
+            while let Some(mut batch) = next_batch(&mut archive)? {
+                while !batch.is_empty() {
+                    let pages = self.replay_batch(&mut batch, &mut contexts)?;
+                    if on_batch(pages)?.is_break() {
+                        return Ok(false);
+                    }
                 }
             }
         }
@@ -78,21 +102,24 @@ impl Replay<'_> {
         Ok(true)
     }
 
-    /// Returns the pages that replaying the batch's responses one by one would give.
-    fn replay_batch(&self, batch: &[Exchange], contexts: &mut Contexts) -> Result<Vec<ReplayedPage>> {
-        let mut pages = Vec::with_capacity(batch.len());
-        for mut results in self.replay_in_parallel(batch, contexts)? {
+    /// Takes responses from the front of the batch, and returns the pages that replaying them one by one would give.
+    fn replay_batch(&self, batch: &mut Vec<Exchange>, contexts: &mut Contexts) -> Result<Vec<ReplayedPage>> {
+        let all_results = self.replay_in_parallel(batch, contexts)?;
+        let mut pages = Vec::with_capacity(all_results.len());
+        for (exchange, mut results) in batch.drain(..all_results.len()).zip(all_results) {
             // An earlier page of the same batch may have requested this one with a context, which was not yet known.
-            let exchange = &batch[results.index];
-            let correct_contexts = contexts.for_response(exchange);
+            let correct_contexts = contexts.for_response(&exchange);
             if results.contexts != correct_contexts {
-                results.pages = self.replay_response(exchange, &correct_contexts);
+                results.pages = self.replay_response(&exchange, &correct_contexts);
             }
-            contexts.mark_answered(exchange);
+            contexts.mark_answered(&exchange);
 
             for page in results.pages {
+                // Failures are shown only here, since a plugin may have failed merely for lack of its context.
+                self.extractor.show_failures(&page.replayed.host, &page.replayed.plugin_results);
+                let parent_url = Arc::from(page.replayed.entry.url.as_str());
                 for follow_up in page.follow_ups {
-                    contexts.add_request(&page.replayed.entry.url, follow_up);
+                    contexts.add_request(&parent_url, follow_up);
                 }
                 pages.push(page.replayed);
             }
@@ -100,13 +127,14 @@ impl Replay<'_> {
         Ok(pages)
     }
 
-    /// Replays each response with the contexts that were known before the batch. The results are in the batch's order.
+    /// Replays responses from the front of the batch, with the contexts that are known so far. The results are in the
+    /// batch's order.
     fn replay_in_parallel(&self, batch: &[Exchange], contexts: &Contexts) -> Result<Vec<ResponseResults>> {
-        let next_index = AtomicUsize::new(0);
+        let progress = Progress::default();
         let span = tracing::Span::current();
         let work = || {
             let _entered = span.enter();
-            self.replay_unclaimed(batch, &next_index, contexts)
+            self.replay_unclaimed(batch, &progress, contexts)
         };
 
         std::thread::scope(|scope| {
@@ -128,21 +156,23 @@ impl Replay<'_> {
         })
     }
 
-    /// Claims and replays one response after another, until none is left. The batch's threads share `next_index`.
+    /// Claims and replays one response after another, until none is left or the results are too large.
     fn replay_unclaimed(
         &self,
         batch: &[Exchange],
-        next_index: &AtomicUsize,
+        progress: &Progress,
         known_contexts: &Contexts,
     ) -> Vec<ResponseResults> {
         let mut results = Vec::new();
-        loop {
-            let index = next_index.fetch_add(1, Ordering::Relaxed);
-            let Some(exchange) = batch.get(index) else { return results };
+        while progress.result_bytes.load(Ordering::Relaxed) < MAX_RESULT_BYTES {
+            let index = progress.next_index.fetch_add(1, Ordering::Relaxed);
+            let Some(exchange) = batch.get(index) else { break };
             let contexts = known_contexts.for_response(exchange);
             let pages = self.replay_response(exchange, &contexts);
+            progress.result_bytes.fetch_add(pages.iter().map(PageWithRequests::size_bytes).sum(), Ordering::Relaxed);
             results.push(ResponseResults { index, contexts, pages });
         }
+        results
     }
 
     /// Returns a page for each context, unless the response is not a page.

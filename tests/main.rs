@@ -2,6 +2,7 @@
 
 mod alerts;
 mod archives;
+mod arguments;
 mod audits;
 mod authoring;
 mod builtins;

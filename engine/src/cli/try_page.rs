@@ -36,15 +36,17 @@ const MAX_FIXTURE_NAME_LENGTH: usize = 60;
 /// Endings which show that an argument such as `saved.html` is meant as a file, and not as a domain.
 const FILE_EXTENSIONS: [&str; 8] = [".html", ".htm", ".json", ".xml", ".txt", ".js", ".toml", ".wasm"];
 
+// It is the first of the two positional arguments that may be left out. clap's `allow_missing_positional` would allow
+// no flag between them, so both are optional here, and `target_and_page` says which is which.
 #[derive(Args)]
-#[command(allow_missing_positional = true)]
+#[command(override_usage = "engine try [OPTIONS] [PLUGIN-OR-CONFIG] <URL-OR-FILE>")]
 pub struct Arguments {
     /// A config, a .js or .wasm file, a plugin's folder, or builtin:NAME
     #[arg(value_name = "PLUGIN-OR-CONFIG")]
-    target: Option<PathBuf>,
+    first: Option<PathBuf>,
     /// The page to read
     #[arg(value_name = "URL-OR-FILE")]
-    page: String,
+    second: Option<String>,
     /// The address that a file came from
     #[arg(long)]
     url: Option<String>,
@@ -69,12 +71,28 @@ pub struct Arguments {
 }
 
 impl Arguments {
-    /// Finds the mistakes in the arguments that clap cannot.
-    fn validate(&self) -> Result<()> {
-        if self.target.is_none() && self.css.is_none() {
+    /// Returns the plugin or config to try, and the page to read.
+    fn target_and_page(&self) -> Result<(&Path, &str)> {
+        let first = self.first.as_deref();
+        if let Some(target) = first
+            && let Some(page) = &self.second
+        {
+            return Ok((target, page));
+        }
+
+        let Some(page) = first.and_then(Path::to_str) else {
+            return Err(usage_error("there is no page to read", "write: engine try PLUGIN-OR-CONFIG URL-OR-FILE"));
+        };
+        if self.css.is_none() {
             let help = "name a plugin or a config first, or give --css SELECTOR";
             return Err(usage_error("there is nothing to try on the page", help));
         }
+        // With --css alone, a config is needed only for its defaults.
+        Ok((Path::new("builtin:select"), page))
+    }
+
+    /// Finds the mistakes in the flags that clap cannot.
+    fn validate(&self) -> Result<()> {
         if let Some(context) = &self.context
             && let Err(error) = serde_json::from_str::<Value>(context)
         {
@@ -98,12 +116,11 @@ impl Arguments {
 
 /// Runs the command.
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
+    let (path, page) = arguments.target_and_page()?;
     arguments.validate()?;
 
-    // With --css alone, a config is needed only for its defaults.
-    let path = arguments.target.as_deref().unwrap_or(Path::new("builtin:select"));
     let target = PluginTarget { path, overrides: &arguments.set, always_renders: arguments.render };
-    let mut tester = PageTester { arguments, target, fetched: None };
+    let mut tester = PageTester { arguments, target, page, fetched: None };
     let mut watcher = FileWatcher::default();
     loop {
         // The files are noted first, so that a change during the attempt is not missed.
@@ -130,6 +147,8 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
 struct PageTester<'a> {
     arguments: &'a Arguments,
     target: PluginTarget<'a>,
+    /// The page's URL or path, as the user wrote it.
+    page: &'a str,
     /// The response, if the page is a URL and has been fetched.
     fetched: Option<Download>,
 }
@@ -138,7 +157,7 @@ impl PageTester<'_> {
     /// Returns the files whose change may change the results.
     fn watched_files(&self) -> Vec<PathBuf> {
         let mut files = self.target.source_files();
-        let page = Path::new(&self.arguments.page);
+        let page = Path::new(self.page);
         if page.is_file() {
             files.push(page.to_owned());
         }
@@ -180,7 +199,7 @@ impl PageTester<'_> {
 
     /// Opens the page, if it is a file.
     fn open_fixture(&self) -> Result<Option<Fixture>> {
-        let path = Path::new(&self.arguments.page);
+        let path = Path::new(self.page);
         if !path.exists() {
             return Ok(None);
         }
@@ -212,7 +231,7 @@ impl PageTester<'_> {
 
     /// Fetches the page with the target's settings.
     fn fetch(&self) -> Result<Download> {
-        let page = &self.arguments.page;
+        let page = self.page;
         if looks_like_file(page) {
             let help = "name a saved page, or write a whole URL with https://";
             return Err(usage_error(format_args!("there is no file {page}"), help));

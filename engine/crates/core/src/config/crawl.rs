@@ -51,7 +51,8 @@ pub fn read(table: &mut Table, has_dashboard: bool, is_survey: bool) -> CrawlSet
     }
 }
 
-fn read_ignore_params(table: &mut Table) -> Vec<String> {
+/// Reads `ignore_params` from `[crawl]`, with the built-in list in the place of its marker.
+pub fn read_ignore_params(table: &mut Table) -> Vec<String> {
     let listed = table.list("ignore_params", values::nonempty_string);
     let mut params = Vec::new();
     for name in listed.unwrap_or_else(|| vec![BUILTIN_PARAMS_MARKER.to_owned()]) {

@@ -51,7 +51,7 @@ pub use start::{SeedLogin, StartUrls};
 pub use state::State;
 pub use survey::{RuleSource, SURVEY_PLUGIN, SurveySettings, parse_whois_server};
 pub use table::nearest;
-pub use values::MIN_RATE;
+pub use values::{DurationError, MIN_RATE, parse_duration};
 
 use crate::policy::rate::RateLimits;
 use crate::policy::retry::RetryPolicy;

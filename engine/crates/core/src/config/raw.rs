@@ -115,6 +115,13 @@ impl RawConfig {
         Ok(change_fields)
     }
 
+    /// Resolves only `crawl.ignore_params`. Mistakes elsewhere in the config are ignored.
+    pub fn ignore_params(self) -> Result<Vec<String>, ConfigError> {
+        let ignore_params = crawl::read_ignore_params(&mut self.root_table().table("crawl"));
+        self.problems.check()?;
+        Ok(ignore_params)
+    }
+
     /// Returns the default settings for a plugin that the engine runs although no config names it.
     pub fn default_plugin_spec(path: &str) -> PluginSpec {
         let json = serde_json::json!({ "plugin": [{ "path": path }] });

@@ -144,6 +144,25 @@ pub fn rate(key: &str, node: &Node) -> Result<Option<f64>, Problem> {
     }
 }
 
+/// Why a text is not a length of time.
+#[derive(Debug, PartialEq)]
+pub enum DurationError {
+    /// It has the unit `M`, which means minutes to some programs and months to others.
+    AmbiguousUnit,
+    /// It is not a series of numbers with units.
+    Invalid,
+}
+
+/// Parses a length of time, such as `1h 30m`. A unit may be in either case, except that `M` is refused.
+pub fn parse_duration(text: &str) -> Result<Duration, DurationError> {
+    let duration = humantime::parse_duration(&text.to_lowercase()).map_err(|_| DurationError::Invalid)?;
+    let mut units = text.split(|character: char| !character.is_alphabetic());
+    if units.any(|unit| unit == "M") {
+        return Err(DurationError::AmbiguousUnit);
+    }
+    Ok(duration)
+}
+
 /// Reads a duration with its unit, such as `"30s"`. It may be zero.
 pub fn duration(key: &str, node: &Node) -> Result<Duration, Problem> {
     let invalid = || expected(key, node, "a length of time with its unit: ms, s, m, h or d", "\"30s\"");
@@ -151,9 +170,14 @@ pub fn duration(key: &str, node: &Node) -> Result<Duration, Problem> {
         return Err(invalid());
     }
 
-    let text = string(key, node)?.to_lowercase();
-    let duration = humantime::parse_duration(&text).map_err(|_| invalid())?;
-    Ok(duration.min(MAX_DURATION))
+    match parse_duration(&string(key, node)?) {
+        Ok(duration) => Ok(duration.min(MAX_DURATION)),
+        Err(DurationError::Invalid) => Err(invalid()),
+        Err(DurationError::AmbiguousUnit) => {
+            let message = format!("the unit M in `{key}` is ambiguous, since it could mean minutes or months");
+            Err(Problem::at(&node.location, message).help("write m for minutes, or a number of days such as \"30d\""))
+        }
+    }
 }
 
 /// Reads a duration that is more than zero.
@@ -321,4 +345,23 @@ pub fn unreadable_file(path: &Path, node: &Node, error: &std::io::Error) -> Prob
 /// Joins `path` to `folder`, and leaves out the `.` components, which would only clutter messages.
 pub fn join_without_dots(folder: &Path, path: &str) -> PathBuf {
     folder.join(path).components().filter(|component| *component != Component::CurDir).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_unit_of_time_may_be_in_either_case_unless_that_makes_it_ambiguous() {
+        for (text, seconds) in
+            [("1m", 60), ("2H", 7200), ("1H 30m", 5400), ("5MIN", 300), ("2000MS", 2), ("1 Minute", 60)]
+        {
+            assert_eq!(parse_duration(text), Ok(Duration::from_secs(seconds)), "{text}");
+        }
+        assert_eq!(parse_duration("1Month"), parse_duration("1month"));
+        for text in ["1M", "6 M", "1.5M", "1y2M", "1M 2d", "1H30M"] {
+            assert_eq!(parse_duration(text), Err(DurationError::AmbiguousUnit), "{text}");
+        }
+        assert_eq!(parse_duration("M"), Err(DurationError::Invalid));
+    }
 }

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::errors::usage_error;
 use super::{ConfigArguments, summary};
-use crate::monitor::{self, Change, ChangeKind, Diff, Event, RunAnalysis, config_warnings, history};
+use crate::monitor::{self, Change, ChangeKind, Diff, Event, Finding, RunAnalysis, config_warnings, history};
 use crate::store::{Run, Runs};
 use crate::survey::DIFF_RULES;
 
@@ -92,6 +92,7 @@ fn show_changes(
 
     let mut printer = ChangePrinter { arguments, change_fields, out, counts: [0; 3], heading: String::new() };
     let mut pending_removals = 0;
+    let mut forgotten = 0;
     let earlier_number = if let Some(from) = arguments.from {
         // Any two runs can be compared, so this comparison is not stored and must be computed.
         if from == later.number {
@@ -99,8 +100,13 @@ fn show_changes(
         }
         let earlier = find_run(runs, from)?;
         let diff = Diff::load(runs, Some(earlier.number), &later, change_fields, DIFF_RULES)?;
-        diff.each_record_change(&mut |event| printer.print(event), &mut |_| {
-            pending_removals += 1;
+        diff.records(&mut |finding| {
+            match finding {
+                Finding::Change(change) => printer.print(&change)?,
+                Finding::Pending(_) => pending_removals += 1,
+                Finding::Forgotten => forgotten += 1,
+                Finding::LastValues(_) => {}
+            }
             Ok(())
         })?;
         from
@@ -113,13 +119,16 @@ fn show_changes(
             return Ok(format!("Run {} is the first, so there is nothing to compare it with.", later.number));
         };
         for event in monitor::events(runs, later.number)? {
-            printer.print(event?)?;
+            if let Event::Record(change) = event? {
+                printer.print(&change)?;
+            }
         }
         pending_removals = analysis.pending_removals;
+        forgotten = analysis.forgotten;
         baseline
     };
 
-    let counts = summary::change_counts(printer.counts, pending_removals);
+    let counts = summary::change_counts(printer.counts, pending_removals, forgotten);
     Ok(format!("Run {} against run {earlier_number}: {counts}", later.number))
 }
 
@@ -148,9 +157,8 @@ struct ChangePrinter<'a> {
 }
 
 impl ChangePrinter<'_> {
-    /// Prints an event if it is a change to a record, and is of a wanted kind and in a wanted field.
-    fn print(&mut self, event: Event) -> Result<()> {
-        let Event::Record(change) = event else { return Ok(()) };
+    /// Prints a change if it is of a wanted kind and in a wanted field.
+    fn print(&mut self, change: &Change) -> Result<()> {
         if !change.is_significant(self.change_fields) || !self.arguments.includes_kind(&change.kind) {
             return Ok(());
         }
@@ -206,6 +214,7 @@ fn show_history(
                 key: key.clone(),
                 before: previous.cloned(),
                 after: Some(record.clone()),
+                last_values: Row::new(),
             };
             if change.is_significant(change_fields) {
                 writeln!(out, "{}", history_line(*run, record, &change, change_fields))?;

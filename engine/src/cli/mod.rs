@@ -149,7 +149,8 @@ impl Command {
 /// | 130, 143 | SIGINT or SIGTERM stopped the command. |
 #[allow(clippy::needless_doctest_main)]
 pub fn main() -> ExitCode {
-    let Cli { command, log_format } = Cli::parse();
+    let words = ui::move_config_before_flag(std::env::args_os().collect());
+    let Cli { command, log_format } = Cli::parse_from(words);
     let console = Console::install(log_format == "json", command.is_quiet());
     match dispatch_on_large_stack(command, console) {
         Ok(code) => code,

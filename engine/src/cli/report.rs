@@ -26,7 +26,8 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<()> {
     let (name, stored) = arguments.config.stored_run(arguments.run)?;
     let change_fields = arguments.config.raw_config()?.change_fields()?;
-    let html = report::render(&*stored.runs(), stored.run(), &name, &change_fields)?;
+    let ignore_params = arguments.config.raw_config()?.ignore_params()?;
+    let html = report::render(&*stored.runs(), stored.run(), &name, &change_fields, ignore_params)?;
 
     let path = match &arguments.to {
         Some(path) => path.clone(),

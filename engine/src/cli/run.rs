@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
+use scrape_core::config::{DurationError, parse_duration};
 
 use super::console::Console;
 use super::errors::report_error;
@@ -36,8 +37,7 @@ pub struct Arguments {
     every: Option<Duration>,
     /// Serve the dashboard, and stay until stopped [default address: 127.0.0.1:7700]
     #[arg(long, value_name = "ADDR", value_parser = ui::parse_address)]
-    #[arg(num_args = 0..=1, default_missing_value = ui::DEFAULT_ADDRESS)]
-    ui: Option<SocketAddr>,
+    ui: Option<Option<SocketAddr>>,
     /// Show only warnings and errors
     #[arg(long, short)]
     pub quiet: bool,
@@ -56,8 +56,11 @@ impl Arguments {
 }
 
 fn parse_interval(text: &str) -> Result<Duration, &'static str> {
-    match humantime::parse_duration(&text.to_lowercase()) {
+    match parse_duration(text) {
         Ok(interval) if !interval.is_zero() && interval.as_secs() < 1 << 32 => Ok(interval),
+        Err(DurationError::AmbiguousUnit) => {
+            Err("the unit M is ambiguous; write m for minutes, or for months a number of days such as 30d")
+        }
         _ => Err("write a length of time with its unit, such as 30m, 1h or 1d"),
     }
 }
@@ -83,6 +86,7 @@ pub fn run(arguments: &Arguments, console: &Console) -> Result<ExitCode> {
             name: job.name().to_owned(),
             runs: job.history()?.runs,
             change_fields: job.config().change_fields.clone(),
+            ignore_params: job.config().crawl.ignore_params.clone(),
             job: Some(RunningJob { controls: job.controls(), stop: Arc::new(move || shutdown.request()) }),
             sandbox: engine.sandbox().clone(),
             log: log.clone(),

@@ -179,7 +179,7 @@ impl<'a> Summary<'a> {
         let Some(analysis) = self.analysis else { return Ok(()) };
         let Some(baseline) = analysis.baseline else { return Ok(()) };
 
-        let mut lines = vec![change_counts(analysis.changes, analysis.pending_removals)];
+        let mut lines = vec![change_counts(analysis.changes, analysis.pending_removals, analysis.forgotten)];
         if analysis.changes.iter().any(|&count| count > 0) {
             lines.push(format!("See them: {}", self.arguments.command_line("changes")));
         }
@@ -239,13 +239,16 @@ fn first_few(items: &[impl Display]) -> Vec<String> {
 }
 
 /// Describes how many records were added, changed and removed. `pending_removals` counts the records that were not
-/// seen, but are not yet taken to be removed.
-pub fn change_counts(changes: [u64; 3], pending_removals: u64) -> String {
+/// seen, but are not yet taken to be removed, and `forgotten` those that have not been seen for too long.
+pub fn change_counts(changes: [u64; 3], pending_removals: u64, forgotten: u64) -> String {
     let [added, changed, removed] = changes;
     let mut text = format!("{} added, {} changed, {} removed.", grouped(added), grouped(changed), grouped(removed));
     if pending_removals > 0 {
         let records = counted(pending_removals, "record");
         text += &format!(" {records} not seen, which a failure, a limit or a sharp drop may explain.");
+    }
+    if forgotten > 0 {
+        text += &format!(" {} forgotten after a long absence.", counted(forgotten, "record"));
     }
     text
 }

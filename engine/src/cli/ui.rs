@@ -1,6 +1,8 @@
 //! `engine ui`: the dashboard over stored runs. `engine run --ui` starts its dashboard through this module too.
 
+use std::ffi::OsString;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr, TcpListener};
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
@@ -14,15 +16,15 @@ use crate::server::log::LogBuffer;
 use crate::server::{self, Crawl};
 
 /// Where the dashboard listens by default. If this port is taken, it listens on any free one.
-pub const DEFAULT_ADDRESS: &str = "127.0.0.1:7700";
+const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 7700);
 
 #[derive(Args)]
 pub struct Arguments {
     #[command(flatten)]
     config: ConfigArguments,
-    /// Where to listen
-    #[arg(value_name = "ADDR", value_parser = parse_address, default_value = DEFAULT_ADDRESS)]
-    address: SocketAddr,
+    /// Where to listen [default: 127.0.0.1:7700]
+    #[arg(value_name = "ADDR", value_parser = parse_address)]
+    address: Option<SocketAddr>,
 }
 
 /// Parses an address to listen on. `7700`, `:7700` and `localhost:7700` all mean that port on the loopback interface.
@@ -34,14 +36,34 @@ pub fn parse_address(text: &str) -> Result<SocketAddr, &'static str> {
     text.parse().map_err(|_| "write a port, or an address and a port such as 0.0.0.0:7700")
 }
 
-/// Starts to serve the dashboard, which goes on until the process ends, and prints its URL.
-pub fn serve(address: SocketAddr, crawl: Crawl, console: &Console) -> Result<()> {
+/// Moves a config that directly follows `--ui` in front of that flag, where clap does not take it for the address.
+pub fn move_config_before_flag(mut words: Vec<OsString>) -> Vec<OsString> {
+    let Some(flag_index) = words.iter().position(|word| word == "--ui") else { return words };
+    let Some(next_word) = words.get(flag_index + 1) else { return words };
+
+    let is_address = next_word.to_str().is_some_and(|text| parse_address(text).is_ok());
+    let path = Path::new(next_word);
+    let is_config = path.exists() || path.extension().is_some_and(|extension| extension == "toml");
+    if is_config && !is_address {
+        words.swap(flag_index, flag_index + 1);
+    }
+    words
+}
+
+/// Listens on the address that the user chose. Only if there is none may the port differ from the one that was tried.
+fn listen(chosen: Option<SocketAddr>) -> Result<TcpListener> {
+    let address = chosen.unwrap_or(DEFAULT_ADDRESS);
     let listener = match TcpListener::bind(address) {
         // Port 0 asks the system for a free port.
-        Err(_) if address.to_string() == DEFAULT_ADDRESS => TcpListener::bind((address.ip(), 0)),
+        Err(_) if chosen.is_none() => TcpListener::bind((address.ip(), 0)),
         result => result,
     };
-    let listener = listener.with_context(|| format!("the dashboard cannot listen on {address}"))?;
+    listener.with_context(|| format!("the dashboard cannot listen on {address}"))
+}
+
+/// Starts to serve the dashboard, which goes on until the process ends, and prints its URL.
+pub fn serve(address: Option<SocketAddr>, crawl: Crawl, console: &Console) -> Result<()> {
+    let listener = listen(address)?;
     let url = server::start(listener, crawl)?;
 
     // The URL holds the access token, which must stay out of the log.
@@ -60,6 +82,7 @@ pub fn run(arguments: &Arguments, console: &Console) -> Result<ExitCode> {
         name,
         runs: latest.runs(),
         change_fields: arguments.config.raw_config()?.change_fields()?,
+        ignore_params: arguments.config.raw_config()?.ignore_params()?,
         job: None,
         sandbox: Sandbox::default(),
         log: LogBuffer::new(),

@@ -6,8 +6,8 @@ use anyhow::Result;
 use scrape_core::config::{ChangeFields, Config};
 use serde::{Deserialize, Serialize};
 
-use super::attachments::{self, ANALYSIS, EVENTS, PENDING_REMOVALS, write_line};
-use super::{CheckFailure, Diff, DiffRules, Event, RunStats, checks, config_warnings};
+use super::attachments::{self, ANALYSIS, write_line};
+use super::{CheckFailure, Diff, DiffRules, Event, Finding, RunStats, checks, config_warnings};
 use crate::store::{Run, Runs};
 
 /// The summary of what was found out about a finished run.
@@ -31,6 +31,9 @@ pub struct RunAnalysis {
     /// The number of records that are missing, but may not be gone.
     #[serde(rename = "carried")]
     pub pending_removals: u64,
+    /// The number of records that have been missing for so long that this run has forgotten them.
+    #[serde(default)]
+    pub forgotten: u64,
 }
 
 impl RunAnalysis {
@@ -74,6 +77,7 @@ impl RunAnalysis {
             analysis.baseline = first.baseline;
             analysis.changes = first.changes;
             analysis.pending_removals = first.pending_removals;
+            analysis.forgotten = first.forgotten;
         }
 
         // With no baseline, the records are loaded only to check their keys.
@@ -89,7 +93,7 @@ impl RunAnalysis {
         Ok(analysis)
     }
 
-    /// Attaches the events and the pending removals to the run, and counts them.
+    /// Attaches what the comparison finds to the run, and counts it.
     fn attach_differences(
         &mut self,
         runs: &dyn Runs,
@@ -97,22 +101,24 @@ impl RunAnalysis {
         diff: &Diff,
         change_fields: &ChangeFields,
     ) -> Result<()> {
-        runs.write_attachment(run, EVENTS, &mut |events_file| {
-            runs.write_attachment(run, PENDING_REMOVALS, &mut |pending_file| {
-                let mut write_event = |event: Event| {
-                    if let Event::Record(change) = &event
-                        && change.is_significant(change_fields)
-                    {
+        attachments::write_comparison(runs, run, |files| {
+            diff.pages(&mut |event| write_line(files.events, &event))?;
+            diff.records(&mut |finding| match finding {
+                Finding::Change(change) => {
+                    if change.is_significant(change_fields) {
                         self.changes[change.change as usize] += 1;
                     }
-                    write_line(events_file, &event)
-                };
-
-                diff.pages(&mut write_event)?;
-                diff.each_record_change(&mut write_event, &mut |pending| {
+                    write_line(files.events, &Event::Record(change))
+                }
+                Finding::Pending(pending) => {
                     self.pending_removals += 1;
-                    write_line(pending_file, pending)
-                })
+                    write_line(files.pending_removals, &pending)
+                }
+                Finding::Forgotten => {
+                    self.forgotten += 1;
+                    Ok(())
+                }
+                Finding::LastValues(values) => write_line(files.last_values, &values),
             })
         })
     }

@@ -8,6 +8,7 @@ use serde::de::DeserializeOwned;
 
 use super::Event;
 use crate::store::Runs;
+use crate::store::scratch::TemporaryFolderError;
 
 /// The attachment whose one line is the run's [`RunAnalysis`](super::RunAnalysis).
 pub const ANALYSIS: &str = "review.jsonl";
@@ -16,6 +17,9 @@ pub const ANALYSIS: &str = "review.jsonl";
 pub const EVENTS: &str = "events.jsonl";
 /// The attachment with a line for each [`PendingRemoval`](super::missing_records::PendingRemoval).
 pub const PENDING_REMOVALS: &str = "carried.jsonl";
+/// The attachment with a line for each [`LastValues`](super::last_values::LastValues). Runs from the first release do
+/// not have it.
+pub const LAST_VALUES: &str = "last_values.jsonl";
 
 /// Returns the differences that were found between a run and its baseline.
 pub fn events(runs: &dyn Runs, run: u32) -> Result<impl Iterator<Item = Result<Event>>> {
@@ -30,6 +34,33 @@ pub fn read<T: DeserializeOwned>(runs: &dyn Runs, run: u32, name: &str) -> Resul
 
 fn parse_line<T: DeserializeOwned>(line: io::Result<String>) -> Result<T> {
     Ok(serde_json::from_str(&line?)?)
+}
+
+/// The open attachments that hold the results of a comparison.
+pub struct ComparisonFiles<'a> {
+    /// The writer of [`EVENTS`].
+    pub events: &'a mut dyn Write,
+    /// The writer of [`PENDING_REMOVALS`].
+    pub pending_removals: &'a mut dyn Write,
+    /// The writer of [`LAST_VALUES`].
+    pub last_values: &'a mut dyn Write,
+}
+
+/// Replaces the attachments that hold the results of a comparison with what `write` produces.
+pub fn write_comparison(runs: &dyn Runs, run: u32, mut write: impl FnMut(ComparisonFiles) -> Result<()>) -> Result<()> {
+    let result = runs.write_attachment(run, EVENTS, &mut |events| {
+        runs.write_attachment(run, PENDING_REMOVALS, &mut |pending_removals| {
+            runs.write_attachment(run, LAST_VALUES, &mut |last_values| {
+                write(ComparisonFiles { events, pending_removals, last_values })
+            })
+        })
+    });
+
+    // The store adds each attachment's name to an error, which would mislead if the fault is in another folder.
+    result.map_err(|error| match error.downcast::<TemporaryFolderError>() {
+        Ok(cause) => cause.into(),
+        Err(error) => error,
+    })
 }
 
 /// Writes a value as one line of JSON.

@@ -1,7 +1,10 @@
 //! The differences between two runs, and how they are described to a person. The types are stored as JSON.
 
+use std::borrow::Cow;
+
 use scrape_core::compare::Row;
 use scrape_core::config::ChangeFields;
+use scrape_core::policy::condition::Condition;
 use scrape_core::text::clip;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -17,7 +20,7 @@ const MAX_FIELDS_IN_SUMMARY: usize = 10;
 #[serde(rename_all = "snake_case")]
 pub enum Event {
     /// A record was added, changed or removed.
-    Record(Change),
+    Record(Box<Change>),
     /// A page that worked in the baseline has failed.
     Down {
         /// The URL that was requested.
@@ -70,6 +73,9 @@ pub struct Change {
     pub before: Option<Row>,
     /// The record in the later run, unless it was removed.
     pub after: Option<Row>,
+    /// For each field that is null in `before` and has a value in `after`, the last value that it had, if any.
+    #[serde(default, skip_serializing_if = "Row::is_empty")]
+    pub last_values: Row,
 }
 
 /// A field whose value differs between two versions of a record. An absent field has the value null.
@@ -77,6 +83,10 @@ struct FieldChange<'a> {
     name: &'a str,
     before: &'a Value,
     after: &'a Value,
+    /// If `before` is null, the last value that was not.
+    last_value: Option<&'a Value>,
+    /// Whether a new version of the plugin has added or dropped the field, so that the site may not have changed.
+    is_due_to_plugin: bool,
 }
 
 impl Change {
@@ -87,9 +97,18 @@ impl Change {
 
     /// Returns whether both runs have the record, and a field that counts differs between them.
     pub fn has_changed_field(&self, change_fields: &ChangeFields) -> bool {
-        let Some(before) = &self.before else { return false };
-        let Some(after) = &self.after else { return false };
-        changed_fields(before, after, change_fields).next().is_some()
+        self.changed_fields(change_fields).iter().any(|field| !field.is_due_to_plugin)
+    }
+
+    /// Returns whether the change meets a `when` condition. A value is compared with the last one that was not null.
+    pub fn meets(&self, condition: &Condition) -> bool {
+        let mut before = self.before.as_ref().map(Cow::Borrowed);
+        if let Some(before) = &mut before
+            && !self.last_values.is_empty()
+        {
+            before.to_mut().extend(self.last_values.clone());
+        }
+        condition.holds(before.as_deref(), self.after.as_ref())
     }
 
     /// Returns the URL of the record's page.
@@ -124,11 +143,35 @@ impl Change {
             };
         }
 
-        let Some(before) = &self.before else { return String::new() };
-        let Some(after) = &self.after else { return String::new() };
-        let fields = changed_fields(before, after, change_fields).take(MAX_FIELDS_IN_SUMMARY);
-        let descriptions: Vec<String> = fields.map(|field| field.describe()).collect();
+        // A condition may have compared a field with its last value, so such a field is always shown.
+        let mut fields = self.changed_fields(change_fields);
+        fields.retain(|field| !field.is_due_to_plugin || field.last_value.is_some());
+        let descriptions: Vec<String> = fields.iter().take(MAX_FIELDS_IN_SUMMARY).map(FieldChange::describe).collect();
         descriptions.join("; ")
+    }
+
+    /// Returns the fields that count and that differ. There are none unless both runs have the record.
+    fn changed_fields(&self, change_fields: &ChangeFields) -> Vec<FieldChange<'_>> {
+        let Some(before) = &self.before else { return Vec::new() };
+        let Some(after) = &self.after else { return Vec::new() };
+        let is_same_plugin = before.get("_plugin_hash") == after.get("_plugin_hash");
+        let dropped_names = before.keys().filter(|name| !after.contains_key(*name));
+
+        let mut fields = Vec::new();
+        for name in after.keys().chain(dropped_names) {
+            let is_in_both = before.contains_key(name) && after.contains_key(name);
+            let field = FieldChange {
+                name,
+                before: before.get(name).unwrap_or(&Value::Null),
+                after: after.get(name).unwrap_or(&Value::Null),
+                last_value: self.last_values.get(name),
+                is_due_to_plugin: !is_same_plugin && !is_in_both,
+            };
+            if change_fields.includes(name) && field.before != field.after {
+                fields.push(field);
+            }
+        }
+        fields
     }
 
     /// Returns a field of the record's latest version, unless it is null.
@@ -138,35 +181,18 @@ impl Change {
     }
 }
 
-/// Returns the fields that count and that differ.
-///
-/// A field that a new version of the plugin has added or dropped is left out, since the site has not changed.
-fn changed_fields<'a>(
-    before: &'a Row,
-    after: &'a Row,
-    change_fields: &'a ChangeFields,
-) -> impl Iterator<Item = FieldChange<'a>> {
-    let is_same_plugin = before.get("_plugin_hash") == after.get("_plugin_hash");
-    let dropped_names = before.keys().filter(|name| !after.contains_key(*name));
-
-    after.keys().chain(dropped_names).filter_map(move |name| {
-        if !change_fields.includes(name) {
-            return None;
-        }
-        let is_comparable = is_same_plugin || (before.contains_key(name) && after.contains_key(name));
-        let before = before.get(name).unwrap_or(&Value::Null);
-        let after = after.get(name).unwrap_or(&Value::Null);
-        if is_comparable && before != after { Some(FieldChange { name, before, after }) } else { None }
-    })
-}
-
 impl FieldChange<'_> {
     fn describe(&self) -> String {
-        let mut description = format!("{}: {}", clip(self.name, VALUE_WIDTH), self.describe_values());
-        if let Some(percent) = self.percent_change() {
-            description.push_str(&format!(" ({percent:+.0}%)"));
+        let mut notes = Vec::new();
+        if let Some(last_value) = self.last_value {
+            notes.push(format!("last known {}", display_value(last_value)));
         }
-        description
+        if let Some(percent) = self.percent_change() {
+            notes.push(format!("{percent:+.0}%"));
+        }
+
+        let description = format!("{}: {}", clip(self.name, VALUE_WIDTH), self.describe_values());
+        if notes.is_empty() { description } else { format!("{description} ({})", notes.join(", ")) }
     }
 
     /// Shows both values. Long texts are shown from just before the point where they start to differ.
@@ -184,7 +210,7 @@ impl FieldChange<'_> {
 
     /// Returns the relative change of a positive number, if it is at least one percent.
     fn percent_change(&self) -> Option<f64> {
-        let before = self.before.as_f64()?;
+        let before = self.last_value.unwrap_or(self.before).as_f64()?;
         let after = self.after.as_f64()?;
         if before <= 0.0 {
             return None;

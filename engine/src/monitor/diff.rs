@@ -1,14 +1,15 @@
 //! Compares two runs, and reports the pages and records that differ. The runs are never held in memory.
 
 use anyhow::Result;
-use rusqlite::Connection;
 use scrape_core::compare::{Row, parse_normalised};
 use scrape_core::config::ChangeFields;
 use scrape_core::text::{clip, counted, record_noun};
 
-use super::missing_records::{MissingRecords, PendingRemoval};
+use super::last_values::{self, LastValues};
+use super::missing_records::{MissingRecords, PendingRemoval, Verdict};
 use super::pairing::{self, RecordId, RecordPair, RecordVersion, digest, text_field};
 use super::{Change, ChangeKind, DiffRules, Event};
+use crate::store::scratch::Scratch;
 use crate::store::{Run, Runs};
 
 /// The example in a warning about keys is clipped to this many characters.
@@ -17,21 +18,26 @@ const EXAMPLE_WIDTH: usize = 200;
 /// Two runs that are loaded for comparison.
 pub struct Diff<'a> {
     /// The database that [`pairing::load`] has filled.
-    scratch: Connection,
+    scratch: Scratch,
     runs: &'a dyn Runs,
     later: &'a Run,
     rules: DiffRules,
 }
 
-/// The result of comparing the two versions of a record.
-enum Comparison {
-    /// There is nothing to report.
-    Nothing,
+/// Something that a comparison has found out about one record.
+pub enum Finding {
     /// The record was added, changed or removed.
     Change(Change),
     /// The record is missing, but may not be gone.
     Pending(PendingRemoval),
+    /// The record has been missing for too long to be remembered. Nothing shows that it was removed.
+    Forgotten,
+    /// The record has null fields that once had values.
+    LastValues(LastValues),
 }
+
+/// A function that is given each finding.
+type Visitor<'a> = &'a mut dyn FnMut(Finding) -> Result<()>;
 
 impl<'a> Diff<'a> {
     /// Loads both runs. With no earlier run, only [`Self::key_warnings`] may be used.
@@ -63,85 +69,89 @@ impl<'a> Diff<'a> {
 
     /// Makes a warning of each row of `sql`, which selects a kind, a count and an example.
     fn warn_about_keys(&self, sql: &str, describe_problem: impl Fn(&str, u64) -> String) -> Result<Vec<String>> {
-        let mut statement = self.scratch.prepare(sql)?;
-        let mut rows = statement.query([])?;
         let mut warnings = Vec::new();
-        while let Some(row) = rows.next()? {
+        self.scratch.each_row(sql, [], |row| {
             let (kind, count, example): (String, i64, String) = row.try_into()?;
             let problem = describe_problem(&kind, count as u64);
             let example = clip(&example, EXAMPLE_WIDTH);
             warnings.push(format!("{problem}, such as {example}; those records are known by their pages"));
-        }
+            Ok(())
+        })?;
         Ok(warnings)
     }
 
     /// Visits an event for each page that has gone down or come back, in the order of their URLs.
+    ///
+    /// Several requests may share a URL, as with an API that pages by POST. The URL is down if any of them failed.
     pub fn pages(&self, visit: &mut dyn FnMut(Event) -> Result<()>) -> Result<()> {
-        let mut statement = self.scratch.prepare(
-            "SELECT DISTINCT later.url, later.detail
-             FROM page later
-             JOIN page earlier ON earlier.url = later.url AND earlier.side = 0
-             WHERE later.side = 1
-                 AND later.is_watched
-                 AND earlier.is_watched
-                 AND (later.detail IS NULL) <> (earlier.detail IS NULL)
-             ORDER BY later.url",
-        )?;
+        let sql = "
+            SELECT url, min(detail) FILTER (WHERE side = 1) AS later_detail
+            FROM page
+            WHERE is_watched
+            GROUP BY url
+            HAVING min(side) <> max(side)
+                AND (later_detail IS NULL) <> (min(detail) FILTER (WHERE side = 0) IS NULL)
+            ORDER BY url";
 
-        let mut rows = statement.query([])?;
-        while let Some(row) = rows.next()? {
+        self.scratch.each_row(sql, [], |row| {
             let url = row.get(0)?;
-            let event = match row.get(1)? {
-                Some(detail) => Event::Down { url, detail },
-                None => Event::Up { url },
-            };
-            visit(event)?;
-        }
-        Ok(())
+            match row.get(1)? {
+                Some(detail) => visit(Event::Down { url, detail }),
+                None => visit(Event::Up { url }),
+            }
+        })
     }
 
-    /// Passes each record that differs in any field to `visit`, and each that is missing but may not be gone to
-    /// `visit_pending`. It can be called only once.
-    pub fn each_record_change(
-        &self,
-        visit: &mut dyn FnMut(Event) -> Result<()>,
-        visit_pending: &mut dyn FnMut(&PendingRemoval) -> Result<()>,
-    ) -> Result<()> {
+    /// Visits the findings about all records. A difference in any field is a change. It can be called only once.
+    pub fn records(&self, visit: Visitor) -> Result<()> {
         let missing_records = MissingRecords::new(&self.scratch, self.runs, self.later, self.rules)?;
-        pairing::each_pair(&self.scratch, |pair| match compare(pair, &missing_records)? {
-            Comparison::Nothing => Ok(()),
-            Comparison::Change(change) => visit(Event::Record(change)),
-            Comparison::Pending(pending) => visit_pending(&pending),
-        })
+        pairing::each_pair(&self.scratch, |pair| compare(pair, &missing_records, visit))
     }
 }
 
-fn compare(pair: RecordPair, missing_records: &MissingRecords) -> Result<Comparison> {
+fn compare(pair: RecordPair, missing_records: &MissingRecords, visit: Visitor) -> Result<()> {
     match (pair.before, pair.after) {
-        (Some(before), Some(after)) => compare_versions(pair.id, before, after),
-        (Some(before), None) => judge_missing(pair.id, before, missing_records),
+        (Some(before), Some(after)) => compare_versions(pair.id, before, after, visit),
+        (Some(before), None) => judge_missing(pair.id, before, missing_records, visit),
         (None, Some(after)) => {
             let record = parse_normalised(&after.json)?;
-            Ok(changed(ChangeKind::Added, pair.id, after.position, None, Some(record)))
+            visit(Finding::Change(change(ChangeKind::Added, pair.id, after.position, None, Some(record))))
         }
-        (None, None) => Ok(Comparison::Nothing),
+        (None, None) => Ok(()),
     }
 }
 
 /// Compares a record that both runs have. The engine's own fields, which start with `_`, are ignored.
-fn compare_versions(id: RecordId, before: RecordVersion, after: RecordVersion) -> Result<Comparison> {
+fn compare_versions(id: RecordId, before: RecordVersion, after: RecordVersion, visit: Visitor) -> Result<()> {
+    let remembered = match &before.pending {
+        Some(json) => serde_json::from_str::<PendingRemoval>(json)?.last_values,
+        None => before.last_values,
+    };
+
     // Most records are unchanged, and this finds them without parsing.
     if plugin_fields_text(&before.json) == plugin_fields_text(&after.json) {
-        return Ok(Comparison::Nothing);
+        return visit_last_values(&after, remembered, visit);
     }
 
     let old_record = parse_normalised(&before.json)?;
     let new_record = parse_normalised(&after.json)?;
+    visit_last_values(&after, last_values::still_null(&remembered, &old_record, &new_record), visit)?;
+
     let is_plugin_field = |name: &str| !name.starts_with('_');
     if digest(&old_record, is_plugin_field) == digest(&new_record, is_plugin_field) {
-        return Ok(Comparison::Nothing);
+        return Ok(());
     }
-    Ok(changed(ChangeKind::Changed, id, after.position, Some(old_record), Some(new_record)))
+    let last_values = last_values::no_longer_null(remembered, &new_record);
+    let change = change(ChangeKind::Changed, id, after.position, Some(old_record), Some(new_record));
+    visit(Finding::Change(Change { last_values, ..change }))
+}
+
+/// Visits the last values of a record's null fields, unless there are none.
+fn visit_last_values(record: &RecordVersion, values: Row, visit: Visitor) -> Result<()> {
+    if values.is_empty() {
+        return Ok(());
+    }
+    visit(Finding::LastValues(LastValues { record: record.hash, values }))
 }
 
 /// Returns the start of a record's JSON, up to the engine's own fields. Those come last, and begin with `_url`.
@@ -151,29 +161,79 @@ fn plugin_fields_text(json: &str) -> &str {
 }
 
 /// Decides whether a record that only the earlier run has was removed.
-fn judge_missing(id: RecordId, before: RecordVersion, missing_records: &MissingRecords) -> Result<Comparison> {
+fn judge_missing(id: RecordId, before: RecordVersion, missing_records: &MissingRecords, visit: Visitor) -> Result<()> {
     let mut missing = match &before.pending {
         Some(json) => serde_json::from_str(json)?,
         None => PendingRemoval {
             key: id.key.clone(),
             position: before.position.clone(),
             record: parse_normalised(&before.json)?,
-            route: Vec::new(),
-            count_before_drop: None,
+            last_values: before.last_values,
+            ..PendingRemoval::default()
         },
     };
 
     if missing_records.was_only_requested_manually(text_field(&missing.record, "_url"))? {
-        return Ok(Comparison::Nothing);
+        return Ok(());
     }
-    if missing_records.may_still_exist(&id.site, &id.kind, &mut missing)? {
-        return Ok(Comparison::Pending(missing));
-    }
-    Ok(changed(ChangeKind::Removed, id, before.position, Some(missing.record), None))
+    let finding = match missing_records.judge(&id.site, &id.kind, &mut missing)? {
+        Verdict::Pending => Finding::Pending(missing),
+        Verdict::Forgotten => Finding::Forgotten,
+        Verdict::Removed => {
+            Finding::Change(change(ChangeKind::Removed, id, before.position, Some(missing.record), None))
+        }
+    };
+    visit(finding)
 }
 
 /// Builds a change. A record that has no key is reported under its position.
-fn changed(change: ChangeKind, id: RecordId, position: String, before: Option<Row>, after: Option<Row>) -> Comparison {
+fn change(change: ChangeKind, id: RecordId, position: String, before: Option<Row>, after: Option<Row>) -> Change {
     let key = id.key.unwrap_or(position);
-    Comparison::Change(Change { change, site: id.site, kind: id.kind, key, before, after })
+    Change { change, site: id.site, kind: id.kind, key, before, after, last_values: Row::new() }
+}
+
+#[cfg(test)]
+mod tests {
+    use scrape_core::model::{Key, Source};
+
+    use super::*;
+    use crate::store::memory_runs::{MemoryRun, MemoryRuns};
+    use crate::store::scratch::cost::assert_linear;
+
+    const URL: &str = "http://shop.example/api";
+    const RULES: DiffRules = DiffRules { plugin: "", volatile_kinds: &[], failure_kind: "" };
+
+    /// Returns a run whose pages all end at [`URL`], and have one record each. Every tenth record has a null key.
+    fn run_at_one_url(name: &str, size: usize, redirects: bool) -> MemoryRun {
+        let mut run = MemoryRun::default();
+        for number in 0..size {
+            let url = if redirects { format!("{URL}/{number}") } else { URL.to_owned() };
+            run.add_page(&url, URL, Source::Plugin).parent = Some(URL.to_owned());
+            let key = if number % 10 == 0 { Key::Null } else { Key::Text(format!("{name}{number}")) };
+            run.add_record(URL, key, name);
+        }
+        run
+    }
+
+    #[test]
+    fn the_cost_of_a_comparison_is_linear_when_pages_share_a_url() {
+        for redirects in [false, true] {
+            assert_linear(&format!("redirects: {redirects}"), |size| {
+                // No key is in both runs, so each earlier record has to be judged.
+                let runs = MemoryRuns(["old", "new"].map(|name| run_at_one_url(name, size, redirects)).into());
+                let later = runs.run(2).unwrap().unwrap();
+                let diff = Diff::load(&runs, Some(1), &later, &ChangeFields::default(), RULES).unwrap();
+
+                let mut findings = 0;
+                diff.key_warnings().unwrap();
+                diff.pages(&mut |_| panic!("no page has failed")).unwrap();
+                diff.records(&mut |_| {
+                    findings += 1;
+                    Ok(())
+                })
+                .unwrap();
+                assert!(findings > size);
+            });
+        }
+    }
 }

@@ -1,27 +1,38 @@
 //! Judges whether a record that the later run lacks is really gone.
 //!
 //! A record is not reported as removed while a failure, a crawl limit or a sharp drop could explain why it is missing.
-//! It becomes a pending removal instead, and is judged again after the next run.
+//! It becomes a pending removal instead, and is judged again after the next run, until it has been missing for so long
+//! that it is forgotten.
 
 use std::collections::HashSet;
+use std::time::Duration;
 
 use anyhow::Result;
-use rusqlite::{Connection, OptionalExtension, Params};
 use scrape_core::compare::Row;
-use scrape_core::model::SkipReason;
+use scrape_core::model::{SkipReason, Timestamp};
 use scrape_core::policy::domain::{site_of, without_www};
 use serde::{Deserialize, Serialize};
 
 use super::DiffRules;
 use super::pairing::text_field;
+use crate::store::scratch::Scratch;
 use crate::store::{Run, Runs};
 
 /// A route is followed for this many pages. Beyond that, as in a long chain of "next" links, any failure on the site
 /// counts as an explanation.
 const MAX_ROUTE_LENGTH: usize = 50;
+/// A missing record is remembered through this many runs that do not reach it. A list whose links keep changing would
+/// otherwise add records to the state in every run.
+const MAX_UNREACHED_RUNS: u32 = 30;
+/// A missing record is remembered for this long at most. It is the only limit while a site is failing, because such a
+/// site adds few records, and the number of runs says nothing about how long it has been failing.
+const MAX_TIME_MISSING: Duration = Duration::from_secs(365 * 24 * 3600);
 
 /// Summarises the tables of [`pairing`](super::pairing). `record_count` has the number of each site's records of each
-/// kind in both runs, and `site_summary` describes each site's pages in the later run.
+/// kind in both runs, and `site_summary` describes each site's pages in the later run. `later_outcome` has a row for
+/// each URL that the later run requested or was redirected to.
+///
+/// Any number of pages may share a URL, so a question about one record must never read all the pages of a URL.
 const SUMMARY_TABLES: &str = "
     CREATE TABLE record_count AS
         SELECT site, kind, sum(side = 0 AND pending IS NULL) AS earlier, sum(side) AS later
@@ -34,10 +45,23 @@ const SUMMARY_TABLES: &str = "
         FROM page
         WHERE side = 1
         GROUP BY site;
-    CREATE INDEX site_summary_by_site ON site_summary (site);";
+    CREATE INDEX site_summary_by_site ON site_summary (site);
+
+    CREATE TABLE later_outcome AS
+        SELECT url, max(detail IS NOT NULL AND NOT is_gone) AS has_failed, max(depth) AS depth
+        FROM (
+            SELECT url, detail, is_gone, depth FROM page WHERE side = 1
+            UNION ALL
+            SELECT final_url, detail, is_gone, depth FROM page WHERE side = 1 AND final_url <> url
+        )
+        GROUP BY url;
+    CREATE INDEX later_outcome_by_url ON later_outcome (url);
+
+    CREATE INDEX earlier_page_by_url ON page (url) WHERE side = 0;
+    CREATE INDEX earlier_page_by_final_url ON page (final_url, is_manual) WHERE side = 0;";
 
 /// A record that a run was missing but that may not be gone. It is one line of `carried.jsonl`.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct PendingRemoval {
     /// The record's key, if it has one.
     pub key: Option<String>,
@@ -51,10 +75,37 @@ pub struct PendingRemoval {
     /// If the record went missing in a sharp drop, the number of such records that its site had before the drop.
     #[serde(rename = "collapsed_from")]
     pub count_before_drop: Option<u64>,
+    /// The last values of the record's null fields.
+    #[serde(default, skip_serializing_if = "Row::is_empty")]
+    pub last_values: Row,
+    /// The start of the first run that was missing the record. The first release did not store it.
+    #[serde(default)]
+    pub missing_since: Option<Timestamp>,
+    /// How many runs have not reached the record since it was last seen.
+    #[serde(default)]
+    pub unreached_runs: u32,
+}
+
+/// What becomes of a missing record.
+pub enum Verdict {
+    /// Nothing else explains why it is missing.
+    Removed,
+    /// It may still exist, and the next run will judge it again.
+    Pending,
+    /// It may still exist, but has been missing for too long.
+    Forgotten,
+}
+
+/// Why a record that still exists could be missing.
+#[derive(Clone, Copy, PartialEq)]
+enum Explanation {
+    /// A page or a look-up failed, or the site gave far fewer records than before.
+    Failure,
+    /// A limit ended the crawl before the record's page, or the crawl no longer leads to its site.
+    NotReached,
 }
 
 /// The number of one site's records of one kind in each run, without pending removals.
-#[derive(Default)]
 struct RecordCounts {
     earlier: u64,
     later: u64,
@@ -83,37 +134,50 @@ struct PageOutcome {
 
 /// Answers questions about the records that the later run is missing.
 pub struct MissingRecords<'a> {
-    scratch: &'a Connection,
+    scratch: &'a Scratch,
     /// The sites that still had requests queued when `max_pages` or `max_duration` ended the run.
     unfinished_sites: HashSet<String>,
     /// Whether the depth limit made the run drop any link.
     hit_depth_limit: bool,
+    /// When the later run began.
+    started_at: Timestamp,
     rules: DiffRules,
 }
 
 impl<'a> MissingRecords<'a> {
     /// Adds its summary tables to a scratch database in which both runs are loaded. `run` is the later one.
-    pub fn new(scratch: &'a Connection, runs: &dyn Runs, run: &Run, rules: DiffRules) -> Result<Self> {
+    pub fn new(scratch: &'a Scratch, runs: &dyn Runs, run: &Run, rules: DiffRules) -> Result<Self> {
         scratch.execute_batch(SUMMARY_TABLES)?;
 
         let hosts = if run.stats.queued() > 0 { runs.unfinished_hosts(run.number)? } else { Vec::new() };
         let unfinished_sites = hosts.iter().map(|host| without_www(host).to_owned()).collect();
         let hit_depth_limit = run.stats.skipped_links.0.contains_key(&SkipReason::Depth);
-        Ok(Self { scratch, unfinished_sites, hit_depth_limit, rules })
+        Ok(Self { scratch, unfinished_sites, hit_depth_limit, started_at: run.started_at, rules })
     }
 
     /// Returns whether the earlier run fetched a page only because of a manual request. The later run is not expected
     /// to have such a page's records.
     pub fn was_only_requested_manually(&self, url: &str) -> Result<bool> {
-        let sql = "SELECT min(is_manual) FROM page WHERE final_url = ? AND side = 0";
-        let is_manual: Option<bool> = self.scratch.prepare_cached(sql)?.query_row([url], |row| row.get(0))?;
-        Ok(is_manual == Some(true))
+        let sql = "SELECT is_manual FROM page WHERE final_url = ? AND side = 0 ORDER BY is_manual";
+        Ok(self.scratch.first_row(sql, [url])? == Some((true,)))
     }
 
-    /// Returns whether something other than its removal could explain why a record is missing.
-    ///
-    /// It also stores in `missing` what the next run will need in order to judge the record again.
-    pub fn may_still_exist(&self, site: &str, kind: &str, missing: &mut PendingRemoval) -> Result<bool> {
+    /// Decides what becomes of a missing record, and stores in it what the next run will need to judge it again.
+    pub fn judge(&self, site: &str, kind: &str, missing: &mut PendingRemoval) -> Result<Verdict> {
+        let Some(explanation) = self.explain(site, kind, missing)? else { return Ok(Verdict::Removed) };
+        if explanation == Explanation::NotReached {
+            missing.unreached_runs += 1;
+        }
+
+        let missing_since = *missing.missing_since.get_or_insert(self.started_at);
+        if missing.unreached_runs > MAX_UNREACHED_RUNS || self.started_at.since(missing_since) > MAX_TIME_MISSING {
+            return Ok(Verdict::Forgotten);
+        }
+        Ok(Verdict::Pending)
+    }
+
+    /// Returns what could explain why a record is missing, other than its removal.
+    fn explain(&self, site: &str, kind: &str, missing: &mut PendingRemoval) -> Result<Option<Explanation>> {
         if missing.route.is_empty() {
             missing.route = self.route_to(text_field(&missing.record, "_url"))?;
         }
@@ -121,8 +185,10 @@ impl<'a> MissingRecords<'a> {
         // Look-ups give each site only short lists, in which a sharp drop means nothing. A failed look-up does.
         if missing.record.get("_plugin").is_some_and(|plugin| plugin == self.rules.plugin) {
             let failure_count = self.record_counts(site, self.rules.failure_kind)?.later;
-            let has_failed_lookup = kind != self.rules.failure_kind && failure_count > 0;
-            return Ok(has_failed_lookup || self.unfinished_sites.contains(site));
+            if kind != self.rules.failure_kind && failure_count > 0 {
+                return Ok(Some(Explanation::Failure));
+            }
+            return Ok(self.unfinished_sites.contains(site).then_some(Explanation::NotReached));
         }
 
         // A sharp drop lasts until the site is back to half of the count that it had before the drop.
@@ -130,36 +196,47 @@ impl<'a> MissingRecords<'a> {
         let peak_count = counts.earlier.max(missing.count_before_drop.unwrap_or(0));
         if counts.later * 2 < peak_count {
             missing.count_before_drop = Some(peak_count);
-            return Ok(true);
+            return self.explain_sharp_drop(site, &missing.route).map(Some);
         }
         missing.count_before_drop = None;
 
-        self.is_route_interrupted(site, &missing.route)
+        self.route_interruption(site, &missing.route)
     }
 
-    /// Returns whether a failure or a limit may have kept the later run from the first page of `route`.
-    fn is_route_interrupted(&self, site: &str, route: &[String]) -> Result<bool> {
+    /// Tells a site that is failing from one that the crawl has left, whose records have dropped to none as well.
+    fn explain_sharp_drop(&self, site: &str, route: &[String]) -> Result<Explanation> {
+        let is_still_crawled = self.unfinished_sites.contains(site) || self.site_summary(site)?.is_some();
+        if is_still_crawled {
+            return Ok(Explanation::Failure);
+        }
+        Ok(self.route_interruption(site, route)?.unwrap_or(Explanation::NotReached))
+    }
+
+    /// Returns what may have kept the later run from the first page of `route`.
+    fn route_interruption(&self, site: &str, route: &[String]) -> Result<Option<Explanation>> {
         // The nearest page of the route that the later run requested decides.
         for (steps, url) in route.iter().enumerate() {
             let Some(outcome) = self.later_outcome(url)? else { continue };
             if outcome.has_failed {
-                return Ok(true);
+                return Ok(Some(Explanation::Failure));
             }
             if steps == 0 {
                 // The record's own page was fetched, and lacks the record.
-                return Ok(false);
+                return Ok(None);
             }
 
             let page_site = site_of(url);
             let is_at_depth_limit = self.hit_depth_limit
                 && self.site_summary(page_site)?.is_some_and(|summary| outcome.depth == summary.max_depth);
             let is_unfinished = self.unfinished_sites.contains(site) || self.unfinished_sites.contains(page_site);
-            return Ok(is_at_depth_limit || is_unfinished);
+            return Ok((is_at_depth_limit || is_unfinished).then_some(Explanation::NotReached));
         }
 
         let may_have_failed_beyond_route =
             route.len() >= MAX_ROUTE_LENGTH && self.site_summary(site)?.is_some_and(|summary| summary.has_failure);
-        Ok(may_have_failed_beyond_route || self.unfinished_sites.contains(site))
+        // That failure may be unrelated to the record, so it does not keep the record for longer than a limit would.
+        let may_be_unreached = may_have_failed_beyond_route || self.unfinished_sites.contains(site);
+        Ok(may_be_unreached.then_some(Explanation::NotReached))
     }
 
     /// Returns `final_url`, followed by the URLs that led to it in the earlier run.
@@ -184,39 +261,24 @@ impl<'a> MissingRecords<'a> {
     }
 
     fn page_origin(&self, sql: &str, url: &str) -> Result<Option<PageOrigin>> {
-        self.first_row(sql, [url], |row| Ok(PageOrigin { url: row.get(0)?, parent: row.get(1)? }))
+        let row = self.scratch.first_row(sql, [url])?;
+        Ok(row.map(|(url, parent)| PageOrigin { url, parent }))
     }
 
     /// Returns `None` if the later run neither requested this URL nor was redirected to it.
     fn later_outcome(&self, url: &str) -> Result<Option<PageOutcome>> {
-        let sql = "
-            SELECT max(detail IS NOT NULL AND NOT is_gone), max(depth)
-            FROM page
-            WHERE (url = ?1 OR final_url = ?1) AND side = 1
-            HAVING count(*) > 0";
-        self.first_row(sql, [url], |row| Ok(PageOutcome { has_failed: row.get(0)?, depth: row.get(1)? }))
+        let row = self.scratch.first_row("SELECT has_failed, depth FROM later_outcome WHERE url = ?", [url])?;
+        Ok(row.map(|(has_failed, depth)| PageOutcome { has_failed, depth }))
     }
 
     fn record_counts(&self, site: &str, kind: &str) -> Result<RecordCounts> {
         let sql = "SELECT earlier, later FROM record_count WHERE site = ? AND kind = ?";
-        let counts = self.first_row(sql, [site, kind], |row| {
-            Ok(RecordCounts { earlier: row.get::<_, i64>(0)? as u64, later: row.get::<_, i64>(1)? as u64 })
-        })?;
-        Ok(counts.unwrap_or_default())
+        let (earlier, later): (i64, i64) = self.scratch.first_row(sql, [site, kind])?.unwrap_or_default();
+        Ok(RecordCounts { earlier: earlier as u64, later: later as u64 })
     }
 
     fn site_summary(&self, site: &str) -> Result<Option<SiteSummary>> {
-        let sql = "SELECT max_depth, has_failure FROM site_summary WHERE site = ?";
-        self.first_row(sql, [site], |row| Ok(SiteSummary { max_depth: row.get(0)?, has_failure: row.get(1)? }))
-    }
-
-    fn first_row<T>(
-        &self,
-        sql: &str,
-        values: impl Params,
-        parse: impl FnOnce(&rusqlite::Row) -> rusqlite::Result<T>,
-    ) -> Result<Option<T>> {
-        let mut statement = self.scratch.prepare_cached(sql)?;
-        Ok(statement.query_row(values, parse).optional()?)
+        let row = self.scratch.first_row("SELECT max_depth, has_failure FROM site_summary WHERE site = ?", [site])?;
+        Ok(row.map(|(max_depth, has_failure)| SiteSummary { max_depth, has_failure }))
     }
 }

@@ -1,7 +1,7 @@
 //! Analyses a finished run: how it differs from the previous one, whether it passes its checks, and whom to notify.
 //!
-//! The results are attached to the run. They include the records that were missing but may not be gone, so an analysis
-//! reads only its own run and the one before, however long the history is.
+//! The results are attached to the run. They include the records that were missing but may not be gone, and the last
+//! values of null fields. An analysis therefore reads only its own run and the one before, however long the history is.
 
 mod analysis;
 mod attachments;
@@ -10,6 +10,7 @@ mod checks;
 pub mod config_warnings;
 mod diff;
 pub mod history;
+mod last_values;
 mod message;
 mod missing_records;
 pub mod notify;
@@ -23,7 +24,7 @@ pub use self::analysis::RunAnalysis;
 pub use self::attachments::events;
 pub use self::change::{Change, ChangeKind, Event};
 pub use self::checks::CheckFailure;
-pub use self::diff::Diff;
+pub use self::diff::{Diff, Finding};
 pub use self::retention::prune;
 pub use self::rules::DiffRules;
 pub use self::run_stats::RunStats;

@@ -238,7 +238,7 @@ impl<S: Store> Notifier<'_, S> {
         if notify.when.is_empty() {
             return change.is_significant(&self.config.change_fields);
         }
-        notify.when.iter().any(|condition| condition.holds(change.before.as_ref(), change.after.as_ref()))
+        notify.when.iter().any(|condition| change.meets(condition))
     }
 
     /// Posts a message, and retries after transient failures.

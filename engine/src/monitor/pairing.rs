@@ -6,16 +6,18 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use anyhow::Result;
-use rusqlite::{Connection, params};
+use rusqlite::params;
 use scrape_core::compare::{Row, parse_normalised};
 use scrape_core::config::ChangeFields;
 use scrape_core::model::{Cause, Key, PageEntry, Record, Source};
 use scrape_core::policy::domain::site_of;
 
 use super::DiffRules;
-use super::attachments::{self, PENDING_REMOVALS};
+use super::attachments::{self, LAST_VALUES, PENDING_REMOVALS};
+use super::last_values::{LastValues, record_hash};
 use super::missing_records::PendingRemoval;
-use crate::store::{Runs, scratch};
+use crate::store::Runs;
+use crate::store::scratch::Scratch;
 
 const SCHEMA: &str = "
     CREATE TABLE record (
@@ -28,8 +30,10 @@ const SCHEMA: &str = "
         digest,        -- a hash of the fields that count
         has_null_key,  -- whether the record should have had a key
         json,
-        pending        -- for a pending removal, its JSON
+        pending,       -- for a pending removal, its JSON
+        hash           -- identifies the record within its run
     );
+    CREATE TABLE last_values (hash INTEGER PRIMARY KEY, json);
     CREATE TABLE page (
         side,
         url,
@@ -51,9 +55,7 @@ const INDEXES: &str = "
         WHERE key IS NOT NULL
         GROUP BY site, kind, key, side
         HAVING min(digest) <> max(digest);
-    CREATE INDEX repeated_key_by_key ON repeated_key (site, kind, key);
-    CREATE INDEX page_by_url ON page (url, side);
-    CREATE INDEX page_by_final_url ON page (final_url, side);";
+    CREATE INDEX repeated_key_by_key ON repeated_key (site, kind, key);";
 
 /// An SQL expression for a record's position and plugin, which ignores the URL's scheme and any `www.`.
 const LOCATION: &str = "replace(substr(position, instr(position, '://')), '://www.', '://') || ' ' || plugin";
@@ -86,6 +88,10 @@ pub struct RecordVersion {
     pub json: String,
     /// The JSON of a [`PendingRemoval`], if the earlier run was already missing the record.
     pub pending: Option<String>,
+    /// The record's [`record_hash`].
+    pub hash: i64,
+    /// The last values of its null fields. Only a record that the earlier run itself had can have any here.
+    pub last_values: Row,
 }
 
 /// The versions of one record in the two runs. At least one of them is present.
@@ -117,7 +123,7 @@ pub fn digest(row: &Row, is_selected: impl Fn(&str) -> bool) -> i64 {
     sum
 }
 
-/// Returns a scratch database that holds both runs, and the pending removals of the earlier one.
+/// Returns a scratch database that holds both runs, and the earlier one's pending removals and last values.
 ///
 /// With no earlier run, it loads only what is needed to check the later run's keys.
 pub fn load(
@@ -126,8 +132,8 @@ pub fn load(
     later: u32,
     change_fields: &ChangeFields,
     rules: DiffRules,
-) -> Result<Connection> {
-    let loader = Loader { scratch: scratch::open(SCHEMA)?, runs, change_fields, rules, keeps_json: earlier.is_some() };
+) -> Result<Scratch> {
+    let loader = Loader { scratch: Scratch::open(SCHEMA)?, runs, change_fields, rules, keeps_json: earlier.is_some() };
     match earlier {
         Some(earlier) => {
             loader.add_records(Side::Earlier, earlier)?;
@@ -135,6 +141,7 @@ pub fn load(
             loader.add_records(Side::Later, later)?;
             loader.add_pages(Side::Later, later)?;
             loader.add_pending_removals(earlier)?;
+            loader.add_last_values(earlier)?;
         }
         None => loader.add_records(Side::Later, later)?,
     }
@@ -145,8 +152,10 @@ pub fn load(
 }
 
 /// Visits every record of either run together with its counterpart, in the order of site, kind and key.
-pub fn each_pair(scratch: &Connection, mut visit: impl FnMut(RecordPair) -> Result<()>) -> Result<()> {
-    let mut statement = scratch.prepare(&format!(
+pub fn each_pair(scratch: &Scratch, mut visit: impl FnMut(RecordPair) -> Result<()>) -> Result<()> {
+    // A run has both a record and its pending removal if a retry found the record after the baseline had been removed.
+    // The pending removal then comes first, since the version from the retry has never been compared with it.
+    let sql = format!(
         "SELECT
              site, kind, key,
              iif(
@@ -157,14 +166,14 @@ pub fn each_pair(scratch: &Connection, mut visit: impl FnMut(RecordPair) -> Resu
                  {LOCATION},
                  ''
              ) AS tiebreak,
-             side, position, json, pending
+             side, position, json, pending, hash,
+             (SELECT json FROM last_values WHERE last_values.hash = record.hash AND side = 0 AND pending IS NULL)
          FROM record
-         ORDER BY site, kind, key, tiebreak, side, position, digest"
-    ))?;
+         ORDER BY site, kind, key, tiebreak, side, position, pending IS NULL, digest"
+    );
 
-    let mut rows = statement.query([])?;
     let mut current: Option<RecordPair> = None;
-    while let Some(row) = rows.next()? {
+    scratch.each_row(&sql, [], |row| {
         let id = RecordId { site: row.get(0)?, kind: row.get(1)?, key: row.get(2)?, tiebreak: row.get(3)? };
         if let Some(complete) = current.take_if(|pair| pair.id != id) {
             visit(complete)?;
@@ -175,9 +184,20 @@ pub fn each_pair(scratch: &Connection, mut visit: impl FnMut(RecordPair) -> Resu
         let version = if is_later { &mut pair.after } else { &mut pair.before };
         // The same record on a second page adds nothing.
         if version.is_none() {
-            *version = Some(RecordVersion { position: row.get(5)?, json: row.get(6)?, pending: row.get(7)? });
+            let last_values = match row.get_ref(9)?.as_str_or_null()? {
+                Some(json) => serde_json::from_str(json)?,
+                None => Row::new(),
+            };
+            *version = Some(RecordVersion {
+                position: row.get(5)?,
+                json: row.get(6)?,
+                pending: row.get(7)?,
+                hash: row.get(8)?,
+                last_values,
+            });
         }
-    }
+        Ok(())
+    })?;
 
     if let Some(last) = current {
         visit(last)?;
@@ -187,9 +207,9 @@ pub fn each_pair(scratch: &Connection, mut visit: impl FnMut(RecordPair) -> Resu
 
 /// Gives a record with no key the key of the other run's record at the same location, unless that key already has a
 /// match. A record whose key appears or disappears is therefore reported as changed, and not as removed and added.
-fn infer_keys(scratch: &Connection) -> Result<()> {
+fn infer_keys(scratch: &Scratch) -> Result<()> {
     let sql = "SELECT count(key) NOT IN (0, count(*)) FROM record";
-    let has_mixed_keys: bool = scratch.query_row(sql, [], |row| row.get(0))?;
+    let has_mixed_keys = scratch.first_row(sql, [])? == Some((true,));
     if !has_mixed_keys {
         return Ok(());
     }
@@ -212,13 +232,12 @@ fn infer_keys(scratch: &Connection) -> Result<()> {
              WHERE (location, unmatched.kind, unmatched.side) = ({LOCATION}, record.kind, 1 - record.side)
          )
          WHERE key IS NULL;"
-    ))?;
-    Ok(())
+    ))
 }
 
-/// Fills the `record` and `page` tables.
+/// Fills the tables of [`SCHEMA`].
 struct Loader<'a> {
-    scratch: Connection,
+    scratch: Scratch,
     runs: &'a dyn Runs,
     change_fields: &'a ChangeFields,
     rules: DiffRules,
@@ -280,31 +299,42 @@ impl Loader<'_> {
         Ok(())
     }
 
+    fn add_last_values(&self, earlier: u32) -> Result<()> {
+        for line in attachments::read::<LastValues>(self.runs, earlier, LAST_VALUES)? {
+            let line = line?;
+            let json = serde_json::to_string(&line.values)?;
+            self.scratch.execute("INSERT OR IGNORE INTO last_values VALUES (?, ?)", params![line.record, json])?;
+        }
+        Ok(())
+    }
+
     fn insert_record(&self, entry: RecordEntry) -> Result<()> {
-        let mut insert = self.scratch.prepare_cached("INSERT INTO record VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
-        insert.execute(params![
+        let kind = text_field(entry.row, "_kind");
+        let plugin = text_field(entry.row, "_plugin");
+        let values = params![
             entry.side as i64,
             site_of(text_field(entry.row, "_url")),
-            text_field(entry.row, "_kind"),
+            kind,
             entry.key,
             entry.position,
-            text_field(entry.row, "_plugin"),
+            plugin,
             digest(entry.row, |name| self.change_fields.includes(name)),
             entry.has_null_key,
             entry.json,
             entry.pending,
-        ])?;
+            record_hash(plugin, kind, entry.key, entry.position),
+        ];
+        self.scratch.execute("INSERT INTO record VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)?;
         Ok(())
     }
 
     /// Adds a run's page log, without the links that were only checked.
     fn add_pages(&self, side: Side, run: u32) -> Result<()> {
-        let mut insert = self.scratch.prepare_cached("INSERT INTO page VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)")?;
         self.runs.each_page(run, |page| {
             if page.source == Source::Check {
                 return Ok(());
             }
-            insert.execute(params![
+            let values = params![
                 side as i64,
                 page.url,
                 page.final_url,
@@ -315,7 +345,8 @@ impl Loader<'_> {
                 is_watched(&page),
                 site_of(&page.url),
                 page.source.is_manual(),
-            ])?;
+            ];
+            self.scratch.execute("INSERT INTO page VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)?;
             Ok(())
         })
     }

@@ -7,11 +7,12 @@ use std::io::{BufWriter, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use rusqlite::params;
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, params};
 use scrape_core::disk;
 
-use crate::store::{Part, Runs, scratch};
+use crate::store::scratch::Scratch;
+use crate::store::{Part, Runs};
 
 const SCHEMA: &str = "
     CREATE TABLE node (url UNIQUE, status, depth, error, title);
@@ -44,7 +45,7 @@ const EDGES: ElementType = ElementType {
 
 /// Writes the graph of a run to `path`, and returns the number of links. A file that is already there is moved aside.
 pub fn export_graphml(runs: &dyn Runs, run: u32, path: &Path) -> Result<u64> {
-    let scratch = scratch::open(SCHEMA)?;
+    let scratch = Scratch::open(SCHEMA)?;
     load_pages(&scratch, runs, run)?;
     let link_count = load_links(&scratch, runs, run)?;
     // A link's target needs a node even if it was never fetched.
@@ -55,24 +56,24 @@ pub fn export_graphml(runs: &dyn Runs, run: u32, path: &Path) -> Result<u64> {
     Ok(link_count)
 }
 
-fn load_pages(scratch: &Connection, runs: &dyn Runs, run: u32) -> Result<()> {
-    let mut insert_node = scratch.prepare("INSERT OR REPLACE INTO node VALUES (?, ?, ?, ?, NULL)")?;
+fn load_pages(scratch: &Scratch, runs: &dyn Runs, run: u32) -> Result<()> {
+    let insert_node = "INSERT OR REPLACE INTO node VALUES (?, ?, ?, ?, NULL)";
     runs.each_page(run, |page| {
-        insert_node.execute(params![page.url, page.status, page.depth, page.error.map(<&str>::from)])?;
+        scratch.execute(insert_node, params![page.url, page.status, page.depth, page.error.map(<&str>::from)])?;
         Ok(())
     })
 }
 
 /// Adds the edges, and the page titles that are stored with them. Returns the number of edges.
-fn load_links(scratch: &Connection, runs: &dyn Runs, run: u32) -> Result<u64> {
-    let mut set_title = scratch.prepare("UPDATE node SET title = ? WHERE url = ?")?;
-    let mut insert_edge = scratch.prepare("INSERT INTO edge VALUES (?, ?, ?, ?, ?)")?;
+fn load_links(scratch: &Scratch, runs: &dyn Runs, run: u32) -> Result<u64> {
+    let set_title = "UPDATE node SET title = ? WHERE url = ?";
+    let insert_edge = "INSERT INTO edge VALUES (?, ?, ?, ?, ?)";
     let mut link_count = 0;
     runs.each_chunk(run, &[Part::Links], |chunk| {
         for page in &chunk.links {
-            set_title.execute(params![page.title, page.url])?;
+            scratch.execute(set_title, params![page.title, page.url])?;
             for link in &page.links {
-                insert_edge.execute(params![page.url, link.to, link.tag, link.text, link.rel])?;
+                scratch.execute(insert_edge, params![page.url, link.to, link.tag, link.text, link.rel])?;
                 link_count += 1;
             }
         }
@@ -81,7 +82,7 @@ fn load_links(scratch: &Connection, runs: &dyn Runs, run: u32) -> Result<u64> {
     Ok(link_count)
 }
 
-fn write_graph(scratch: &Connection, path: &Path) -> Result<()> {
+fn write_graph(scratch: &Scratch, path: &Path) -> Result<()> {
     disk::create_parent_dir(path)?;
     let mut file = BufWriter::new(File::create(path)?);
 
@@ -107,10 +108,8 @@ fn write_keys(file: &mut impl Write, element: &ElementType) -> Result<()> {
     Ok(())
 }
 
-fn write_elements(file: &mut impl Write, scratch: &Connection, element: &ElementType) -> Result<()> {
-    let mut statement = scratch.prepare(element.query)?;
-    let mut rows = statement.query([])?;
-    while let Some(row) = rows.next()? {
+fn write_elements(file: &mut impl Write, scratch: &Scratch, element: &ElementType) -> Result<()> {
+    scratch.each_row(element.query, [], |row| {
         let attributes = row.get_ref(0)?.as_str()?;
         write!(file, "<{} {attributes}>", element.tag)?;
         for (index, (name, _)) in element.keys.iter().enumerate() {
@@ -122,8 +121,8 @@ fn write_elements(file: &mut impl Write, scratch: &Connection, element: &Element
             write!(file, r#"<data key="{name}">{}</data>"#, htmlize::escape_text(value))?;
         }
         writeln!(file, "</{}>", element.tag)?;
-    }
-    Ok(())
+        Ok(())
+    })
 }
 
 /// Matches control characters and two non-characters. XML cannot represent most of them, even with an escape.

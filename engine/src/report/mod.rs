@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use scrape_core::config::ChangeFields;
+use scrape_core::policy::fingerprinter::Fingerprinter;
 use scrape_core::text::{duration, grouped};
 
 use self::markup::{Html, element, note, text};
@@ -23,13 +24,20 @@ use crate::store::{FinishReason, Run, Runs};
 pub const HTML_PREFIX: &str = "<!doctype html>\n<!-- engine report -->\n";
 const MAX_ROWS_PER_TABLE: usize = 300;
 
-/// Returns the HTML of the report on a run, which need not be finished.
-pub fn render(runs: &dyn Runs, run: &Run, crawl_name: &str, change_fields: &ChangeFields) -> Result<String> {
+/// Returns the HTML of the report on a run, which need not be finished. `ignore_params` is the crawl's setting.
+pub fn render(
+    runs: &dyn Runs,
+    run: &Run,
+    crawl_name: &str,
+    change_fields: &ChangeFields,
+    ignore_params: Vec<String>,
+) -> Result<String> {
     let analysis = match RunAnalysis::load(runs, run.number)? {
         Some(analysis) => analysis,
         None => RunAnalysis { run_stats: RunStats::from_run(runs, run.number)?, ..RunAnalysis::default() },
     };
-    let pages = PageDatabase::load(runs, run.number)?;
+    let fingerprinter = Fingerprinter::new(run.fingerprint_key, ignore_params);
+    let pages = PageDatabase::load(runs, run.number, &fingerprinter)?;
 
     let body = Html::from([
         element("h1", "", text(crawl_name)),
@@ -87,4 +95,76 @@ fn key_figures(run: &Run, pages: &PageDatabase) -> Result<Html> {
 
 fn figure(value: String, label: &str, class: &'static str) -> Html {
     element("div", "figure", [element("b", class, text(value)), text(label)])
+}
+
+#[cfg(test)]
+mod tests {
+    use scrape_core::model::{Cause, Failure, Key, Redirect, Source};
+
+    use super::*;
+    use crate::store::memory_runs::{MemoryRun, MemoryRuns};
+    use crate::store::scratch::cost::assert_linear;
+
+    const HOME: &str = "http://shop.example/";
+    const SHARED: &str = "http://shop.example/shared";
+    const SITEMAP: &str = "http://shop.example/sitemap.xml";
+
+    fn numbered(number: usize) -> String {
+        format!("{HOME}{number}")
+    }
+
+    /// Asserts that the report's cost is linear in the number of pages, each of which `add_page` adds.
+    #[track_caller]
+    fn assert_report_is_linear(description: &str, add_page: impl Fn(&mut MemoryRun, usize)) {
+        assert_linear(description, |size| {
+            let mut run = MemoryRun::default();
+            run.add_page(&numbered(0), &numbered(0), Source::Seed);
+            run.add_page(SITEMAP, SITEMAP, Source::Sitemap);
+            for number in 0..size {
+                add_page(&mut run, number);
+            }
+            let runs = MemoryRuns(vec![run]);
+            let run = runs.run(1).unwrap().unwrap();
+            render(&runs, &run, "shop", &ChangeFields::default(), vec!["ref".to_owned()]).unwrap();
+        });
+    }
+
+    #[test]
+    fn the_cost_of_a_report_is_linear_when_pages_share_a_url() {
+        assert_report_is_linear("titles from records", |run, number| {
+            run.add_page(SHARED, SHARED, Source::Plugin);
+            run.add_record(SHARED, Key::Unset, &number.to_string());
+        });
+        assert_report_is_linear("links to the shared URL", |run, _| {
+            run.add_page(SHARED, SHARED, Source::Listed).parent = Some(SITEMAP.to_owned());
+            run.add_links(SHARED, &[SHARED]);
+        });
+        assert_report_is_linear("failures", |run, number| {
+            run.add_page(SHARED, SHARED, Source::Plugin).fail(Failure::new(Cause::Http, number));
+            run.add_links(&numbered(number), &[SHARED]);
+        });
+        assert_report_is_linear("redirects to different pages", |run, number| {
+            let page = run.add_page(SHARED, &numbered(number), Source::Plugin);
+            page.redirects.push(Redirect { url: SHARED.to_owned(), status: 303, retries: 0, elapsed_ms: 0 });
+            run.add_links(&numbered(number), &[SHARED]);
+        });
+    }
+
+    #[test]
+    fn the_cost_of_a_report_is_linear_when_a_sitemaps_urls_all_redirect_to_one_page() {
+        assert_report_is_linear("orphans", |run, number| {
+            let page = run.add_page(&numbered(number), SHARED, Source::Listed);
+            page.parent = Some(SITEMAP.to_owned());
+            page.redirects.push(Redirect { url: numbered(number), status: 301, retries: 0, elapsed_ms: 0 });
+            run.add_links(&numbered(number), &[HOME]);
+        });
+    }
+
+    #[test]
+    fn the_cost_of_a_report_is_linear_in_a_long_chain_of_links() {
+        assert_report_is_linear("click depths", |run, number| {
+            run.add_page(&numbered(number), &numbered(number), Source::Link);
+            run.add_links(&numbered(number), &[&format!("{}?ref=next", numbered(number + 1))]);
+        });
+    }
 }

@@ -1,10 +1,15 @@
 //! Loads a run's pages, links and titles into a scratch database, so that a report on any run takes bounded memory.
+//!
+//! Any number of pages may share a URL or a final URL, so no query may read those pages once for each of them.
 
 use anyhow::Result;
-use rusqlite::{Connection, Params, Row, params};
+use rusqlite::{Params, params};
 use scrape_core::model::{PageEntry, PageLinks, Record, Source, fields};
+use scrape_core::policy::fingerprinter::Fingerprinter;
+use url::Url;
 
-use crate::store::{Part, Runs, scratch};
+use crate::store::scratch::{FromRow, Scratch};
+use crate::store::{Part, Runs};
 
 const SCHEMA: &str = "
     CREATE TABLE page (
@@ -23,31 +28,30 @@ const SCHEMA: &str = "
     );
     CREATE TABLE link (source, target, text, is_followed);
     CREATE TABLE title (url PRIMARY KEY, title);
+    CREATE TABLE record_title (final_url PRIMARY KEY, title);
+    CREATE TABLE fingerprint (fingerprint INTEGER PRIMARY KEY, url);
+    CREATE TABLE other_spelling (spelling PRIMARY KEY, url);
     CREATE TABLE clicks (url PRIMARY KEY, clicks);";
 
 /// These are built after the rows are loaded, which is faster than updating them for each row.
 const INDEXES: &str = "
     CREATE INDEX page_by_url ON page (url);
-    CREATE INDEX page_by_final_url ON page (final_url);
     CREATE INDEX link_by_target ON link (target);
     CREATE INDEX link_by_source ON link (source);";
 
-/// A type that a query's row converts to, such as a tuple of its columns.
-pub trait FromRow: for<'a> TryFrom<&'a Row<'a>, Error = rusqlite::Error> {}
-
-impl<T: for<'a> TryFrom<&'a Row<'a>, Error = rusqlite::Error>> FromRow for T {}
-
 /// One run's pages, ready to be queried.
 pub struct PageDatabase {
-    scratch: Connection,
+    scratch: Scratch,
     /// Whether the run kept its links. If it did not, the `link` table is empty.
     pub has_links: bool,
 }
 
 impl PageDatabase {
     /// Fills every table except `clicks`, for which there is [`Self::compute_click_depths`].
-    pub fn load(runs: &dyn Runs, run: u32) -> Result<Self> {
-        let mut database = Self { scratch: scratch::open(SCHEMA)?, has_links: false };
+    ///
+    /// `fingerprinter` says which URLs the crawl takes for the same page.
+    pub fn load(runs: &dyn Runs, run: u32, fingerprinter: &Fingerprinter) -> Result<Self> {
+        let mut database = Self { scratch: Scratch::open(SCHEMA)?, has_links: false };
         runs.each_page(run, |page| database.add_page(&page))?;
         runs.each_chunk(run, &[Part::Links], |chunk| {
             for page in &chunk.links {
@@ -57,9 +61,13 @@ impl PageDatabase {
         })?;
         database.scratch.execute_batch(INDEXES)?;
 
-        // Titles are stored with the links. Without those, the `title` fields of records stand in for them.
-        if !database.has_links {
+        if database.has_links {
+            database.point_links_at_logged_urls(fingerprinter)?;
+        } else {
+            // Titles are stored with the links. Without those, the `title` fields of records stand in for them.
             runs.each_record(run, |record| database.add_record_title(&record))?;
+            let sql = "INSERT OR IGNORE INTO title SELECT url, title FROM page JOIN record_title USING (final_url)";
+            database.execute(sql, [])?;
         }
         Ok(database)
     }
@@ -101,10 +109,36 @@ impl PageDatabase {
     fn add_record_title(&self, record: &Record) -> Result<()> {
         let fields = fields::parse(&record.json)?;
         if let Some((_, title)) = fields.iter().find(|(name, cell)| name == "title" && cell.0.starts_with('"')) {
-            let sql = "INSERT OR IGNORE INTO title SELECT url, ? FROM page WHERE final_url = ?";
-            self.execute(sql, [title.text(), fields::record_url(&fields)])?;
+            let sql = "INSERT OR IGNORE INTO record_title VALUES (?, ?)";
+            self.execute(sql, [fields::record_url(&fields), title.text()])?;
         }
         Ok(())
+    }
+
+    /// Changes each link that spells a page's URL in another way, as with an ignored parameter, to the logged URL.
+    fn point_links_at_logged_urls(&self, fingerprinter: &Fingerprinter) -> Result<()> {
+        let fingerprint = |url: &str| Url::parse(url).ok().map(|url| fingerprinter.for_link(&url).0 as i64);
+
+        self.scratch.each_row("SELECT DISTINCT url FROM page", [], |row| {
+            let url: String = row.get(0)?;
+            if let Some(fingerprint) = fingerprint(&url) {
+                self.execute("INSERT OR IGNORE INTO fingerprint VALUES (?, ?)", params![fingerprint, url])?;
+            }
+            Ok(())
+        })?;
+
+        self.scratch.each_row("SELECT target FROM link EXCEPT SELECT url FROM page", [], |row| {
+            let target: String = row.get(0)?;
+            let sql = "INSERT INTO other_spelling SELECT ?, url FROM fingerprint WHERE fingerprint = ?";
+            self.execute(sql, params![target, fingerprint(&target)])?;
+            Ok(())
+        })?;
+
+        self.scratch.execute_batch(
+            "UPDATE link
+             SET target = (SELECT url FROM other_spelling WHERE spelling = target)
+             WHERE target IN (SELECT spelling FROM other_spelling)",
+        )
     }
 
     /// Fills the `clicks` table with each page's distance from the start.
@@ -133,20 +167,23 @@ impl PageDatabase {
 
     /// Runs a statement, and returns the number of rows that it changed.
     pub fn execute(&self, sql: &str, values: impl Params) -> Result<usize> {
-        Ok(self.scratch.prepare_cached(sql)?.execute(values)?)
+        self.scratch.execute(sql, values)
     }
 
     /// Returns all the rows of a query.
     pub fn query<T: FromRow>(&self, sql: &str, values: impl Params) -> Result<Vec<T>> {
-        let mut statement = self.scratch.prepare_cached(sql)?;
-        let rows = statement.query_map(values, |row| row.try_into())?;
-        Ok(rows.collect::<Result<_, _>>()?)
+        let mut rows = Vec::new();
+        self.scratch.each_row(sql, values, |row| {
+            rows.push(row.try_into()?);
+            Ok(())
+        })?;
+        Ok(rows)
     }
 
     /// Returns the number of rows that a query gives.
     pub fn count(&self, sql: &str, values: impl Params) -> Result<u64> {
-        let mut statement = self.scratch.prepare_cached(&format!("SELECT count(*) FROM ({sql})"))?;
-        let count: i64 = statement.query_row(values, |row| row.get(0))?;
+        let sql = format!("SELECT count(*) FROM ({sql})");
+        let (count,): (i64,) = self.scratch.first_row(&sql, values)?.unwrap_or_default();
         Ok(count as u64)
     }
 }

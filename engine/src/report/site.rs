@@ -1,6 +1,7 @@
 //! The report's sections about pages and links. Each is a query on the [`PageDatabase`], and shows a limited number of
 //! rows.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -11,7 +12,8 @@ use scrape_core::text::{counted, duration};
 use super::MAX_ROWS_PER_TABLE;
 use super::charts::{Bar, Tone, bar_chart};
 use super::markup::{Html, PAGES_PER_CELL, element, lines, link, note, section, table, text, truncated_lines};
-use super::page_database::{FromRow, PageDatabase};
+use super::page_database::PageDatabase;
+use crate::store::scratch::FromRow;
 
 const NEEDS_LINKS: &str = "This needs keep_links = true under [crawl].";
 const MAX_STATUS_BARS: i64 = 20;
@@ -113,9 +115,14 @@ pub fn redirects(pages: &PageDatabase) -> Result<Html> {
         WHERE redirects IS NOT NULL
         ORDER BY json_array_length(redirects) DESC, url";
     let headings = ["Address", "Leads to", "Linked from"];
+    // Requests that share a URL may lead to different pages, and each of those is a row.
+    let mut linked_from: HashMap<String, Html> = HashMap::new();
     let cells = |(url, final_url, redirects_json): (String, String, String)| {
         let hops: Vec<Redirect> = serde_json::from_str(&redirects_json)?;
-        Ok(vec![link(&url), redirect_chain(&hops, &final_url), linking_pages(pages, &url)?])
+        if !linked_from.contains_key(&url) {
+            linked_from.insert(url.clone(), linking_pages(pages, &url)?);
+        }
+        Ok(vec![link(&url), redirect_chain(&hops, &final_url), linked_from[&url].clone()])
     };
     let content = query_table(pages, sql, &headings, "Nothing redirects.", cells)?;
     Ok(section("Redirects", "The longest chains come first.", content))
@@ -168,16 +175,23 @@ pub fn click_depths(pages: &PageDatabase) -> Result<Html> {
 /// Returns the section that lists the pages that a sitemap lists, but that no other page links to.
 pub fn orphans(pages: &PageDatabase) -> Result<Html> {
     let sitemaps_sql = "SELECT 1 FROM page WHERE NOT is_page AND error IS NULL AND depth = 0";
-    // A link counts if it leads to the page under any URL that ends there.
+    // A link counts if it leads to the page under any URL that ends there. The first and the last of the pages that
+    // link to it are enough to show whether any of them is another page.
     let orphans_sql = "
+        WITH
+            by_target AS (
+                SELECT target, min(source) AS first_source, max(source) AS last_source FROM link GROUP BY target
+            ),
+            by_final_url AS (
+                SELECT final_url, min(first_source) AS first_source, max(last_source) AS last_source
+                FROM by_target
+                JOIN page ON url = target
+                GROUP BY final_url
+            )
         SELECT url, parent
-        FROM page listed
-        WHERE is_listed AND error IS NULL AND NOT EXISTS (
-            SELECT *
-            FROM page alias
-            JOIN link ON target = alias.url
-            WHERE alias.final_url = listed.final_url AND source <> listed.url
-        )
+        FROM page
+        LEFT JOIN by_final_url USING (final_url)
+        WHERE is_listed AND error IS NULL AND (first_source IS NULL OR (first_source = url AND last_source = url))
         ORDER BY url";
 
     let content = if !pages.has_links {
@@ -220,7 +234,7 @@ fn query_table<T: FromRow>(
     sql: &str,
     headings: &[&str],
     empty_message: &str,
-    cells: impl Fn(T) -> Result<Vec<Html>>,
+    cells: impl FnMut(T) -> Result<Vec<Html>>,
 ) -> Result<Html> {
     let first_rows = pages.query(&format!("{sql} LIMIT {MAX_ROWS_PER_TABLE}"), [])?;
     let rows = first_rows.into_iter().map(cells).collect::<Result<_>>()?;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use scrape_core::model::{Cause, Fingerprint, PageEntry, PageLinks, Request};
-use scrape_core::policy::fingerprinter::{Fingerprinter, TRACKING_AND_SESSION_PARAMS};
+use scrape_core::policy::fingerprinter::Fingerprinter;
 use serde::Serialize;
 use url::Url;
 
@@ -85,15 +85,14 @@ pub struct Graph {
 }
 
 impl Graph {
-    /// Returns an empty graph for the run that has this fingerprint key.
-    pub fn new(fingerprint_key: [u8; 16]) -> Self {
-        let ignored_params = TRACKING_AND_SESSION_PARAMS.iter().map(ToString::to_string).collect();
+    /// Returns an empty graph. `fingerprinter` says which URLs the crawl takes for the same page.
+    pub fn new(fingerprinter: Fingerprinter) -> Self {
         Self {
             nodes: Vec::new(),
             links: Vec::new(),
             ids_by_url: HashMap::new(),
             ids_by_fingerprint: HashMap::new(),
-            fingerprinter: Fingerprinter::new(fingerprint_key, ignored_params),
+            fingerprinter,
         }
     }
 

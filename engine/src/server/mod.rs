@@ -44,6 +44,8 @@ pub struct Crawl {
     pub runs: Arc<dyn Runs>,
     /// The record fields whose changes are reported.
     pub change_fields: ChangeFields,
+    /// The query parameters that do not make two URLs different.
+    pub ignore_params: Vec<String>,
     /// The job that runs the crawl. It is `None` if this process does not run it, and the dashboard then only reads.
     pub job: Option<RunningJob>,
     /// The sandbox in which the playground runs scripts.

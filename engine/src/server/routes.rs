@@ -128,7 +128,7 @@ impl Routes {
         let mut views = self.views.lock();
         let mut view = match views.iter().position(|view| view.run_id == stored.run().id()) {
             Some(index) => views.remove(index),
-            None => RunView::new(stored),
+            None => RunView::new(stored, &self.crawl.ignore_params),
         };
         view.catch_up()?;
         let result = read(&view);

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use scrape_core::model::SiteStats;
+use scrape_core::policy::fingerprinter::Fingerprinter;
 
 use super::feed::Feed;
 use super::graph::Graph;
@@ -45,8 +46,8 @@ pub struct RunView {
 }
 
 impl RunView {
-    /// Returns a view that has read nothing yet.
-    pub fn new(stored: &StoredRun) -> Self {
+    /// Returns a view that has read nothing yet. `ignore_params` is the crawl's setting.
+    pub fn new(stored: &StoredRun, ignore_params: &[String]) -> Self {
         let run = stored.run();
         Self {
             run_id: run.id(),
@@ -54,7 +55,7 @@ impl RunView {
             runs: stored.runs(),
             cursors: vec![Cursor::default()],
             is_behind: true,
-            graph: Graph::new(run.fingerprint_key),
+            graph: Graph::new(Fingerprinter::new(run.fingerprint_key, ignore_params.to_vec())),
             timeline: Timeline::default(),
             feed: Feed::new(run.started_at),
             hosts: HashMap::new(),

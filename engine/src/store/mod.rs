@@ -6,6 +6,8 @@
 mod batch;
 mod commit;
 pub mod local;
+#[cfg(test)]
+pub mod memory_runs;
 mod open_mode;
 #[cfg(feature = "postgres")]
 pub mod postgres;

@@ -118,3 +118,28 @@ fn the_report_shows_changes_and_price_history_and_overwrites_only_another_report
     // The user's file was kept under another name, and the two earlier reports were not.
     assert_eq!(workspace.shell("cat *kept*"), "mine");
 }
+
+#[test]
+fn the_report_counts_a_link_that_differs_from_its_pages_url_only_by_an_ignored_parameter() {
+    let site = Site::new(|request| {
+        let origin = format!("http://{}", request.headers["host"]);
+        match request.path.as_str() {
+            "/" => html("Home", &[]).into(),
+            // Only the sitemap leads to these three, so each is logged under its plain URL.
+            "/sitemap.xml" => Reply::new(200, "text/plain", format!("{origin}/alone\n{origin}/linked\n{origin}/dead")),
+            "/alone" => html("Alone", &["/alone?ref=1", "/linked?ref=1", "/dead?ref=1"]).into(),
+            "/linked" => html("Linked", &[]).into(),
+            _ => Reply::status(404),
+        }
+    });
+    let crawl = json!({ "keep_links": true, "discover_sitemaps": true, "ignore_params": ["ref"] });
+    let workspace = Workspace::new(&site.url("/"), json!({ "crawl": crawl }));
+
+    workspace.run();
+    let report = workspace.run_command("report job.toml --to -", 0).stdout;
+
+    assert_contains_all(section(&report, "Broken links"), &["/dead<", "/alone<"]);
+    let orphans = section(&report, "Orphan pages");
+    assert_contains_all(orphans, &["/alone<"]);
+    assert!(!orphans.contains("/linked"), "{orphans}");
+}

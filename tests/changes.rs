@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Reply, Shop, Site, Workspace, assert_contains_all, json_lines};
+use crate::harness::{Reply, Shop, Site, Workspace, assert_contains_all, html, json_lines};
 
 /// The SKUs and prices that most of the shops start with.
 const PRODUCTS: [(&str, f64); 4] = [("a", 10.0), ("b", 20.0), ("c", 30.0), ("d", 40.0)];
@@ -206,4 +206,149 @@ fn a_truncated_sitemap_removes_nothing() {
 
     assert_contains_all(&stderr, &["its XML ends before it is closed", "3 records"]);
     assert_eq!(list_changes(&workspace, ""), NO_CHANGES);
+}
+
+#[test]
+fn records_that_a_limited_crawl_no_longer_reaches_are_forgotten_after_30_runs() {
+    let shop = Shop::new();
+    let workspace = shop.workspace(json!({ "key": "sku" }), json!({ "keep_runs": 1, "crawl": { "max_pages": 2 } }));
+    // Each run finds new links, and has the budget for only the first.
+    let run_with_product = |number: u32| {
+        shop.stock(&[(&format!("p{number}"), 1.0), ("beyond", 1.0)]);
+        workspace.run().stderr
+    };
+
+    for number in 1..=31 {
+        assert!(!run_with_product(number).contains("forgotten"));
+    }
+    for number in 32..=33 {
+        let stderr = run_with_product(number);
+        assert_contains_all(&stderr, &["0 removed", "30 records not seen", "1 record forgotten"]);
+    }
+
+    // The oldest record that is remembered is no change when it returns, and a forgotten one is new.
+    run_with_product(3);
+    assert_eq!(list_changes(&workspace, ""), NO_CHANGES);
+    run_with_product(1);
+    assert_eq!(list_changes(&workspace, ""), ["added p1 null 1"]);
+}
+
+#[test]
+fn a_site_that_is_down_for_many_runs_keeps_its_records_and_one_that_has_left_the_crawl_does_not() {
+    let [steady_shop, failing_shop, dropped_shop] = [Shop::new(), Shop::new(), Shop::new()];
+    steady_shop.stock(&[("a", 1.0)]);
+    failing_shop.stock(&[("b", 2.0)]);
+    dropped_shop.stock(&[("c", 3.0)]);
+    let with_seeds = |shops: &[&Shop]| {
+        let seeds: Vec<String> = shops.iter().map(|shop| shop.site.url("/")).collect();
+        format!("run job.toml --set crawl.seeds={}", json!(seeds))
+    };
+    let workspace = steady_shop.workspace(json!({ "key": "sku" }), json!({ "keep_runs": 1 }));
+    let with_all_shops = with_seeds(&[&steady_shop, &failing_shop, &dropped_shop]);
+    workspace.run_command(&with_all_shops, 0);
+
+    failing_shop.fail("/", 403);
+    for _ in 0..32 {
+        workspace.run_command(&with_seeds(&[&steady_shop, &failing_shop]), 0);
+    }
+    failing_shop.stock(&[("b", 1.0)]);
+    workspace.run_command(&with_all_shops, 0);
+
+    let mut changes = list_changes(&workspace, "");
+    changes.sort();
+    assert_eq!(changes, ["added c null 3", "changed b 2 1"]);
+}
+
+#[test]
+fn a_missing_record_is_kept_from_the_first_release_and_forgotten_after_a_year() {
+    let (shop, workspace) = shop_after_first_run();
+    shop.fail("/a", 500);
+    shop.fail("/b", 500);
+    workspace.run();
+
+    // Record `a` is stored as the first release stored it, and `b` has been missing for years.
+    let path = ".engine/job/runs/2/carried.jsonl";
+    let [mut a, mut b] = json_lines(&workspace.read(path)).try_into().unwrap();
+    a.as_object_mut()
+        .unwrap()
+        .retain(|name, _| ["key", "spot", "record", "route", "collapsed_from"].contains(&&**name));
+    b["missing_since"] = "2020-01-01T00:00:00Z".into();
+    workspace.write(path, format!("{a}\n{b}\n"));
+    workspace.shell("rm .engine/job/runs/2/last_values.jsonl");
+
+    assert_contains_all(&workspace.run().stderr, &["0 removed", "1 record not seen", "1 record forgotten"]);
+    shop.stock(&[("a", 9.0), ("b", 20.0), ("c", 30.0), ("d", 40.0)]);
+    assert_eq!(run_and_list_changes(&workspace), ["changed a 10 9", "added b null 20"]);
+}
+
+#[test]
+fn a_url_that_several_requests_share_is_down_while_any_of_them_fails() {
+    // The second request fails in runs 2 and 3. Each run makes two requests.
+    let site = Site::new(|request| {
+        let is_down = request.body == "2" && (2..6).contains(&request.earlier_requests);
+        if is_down { Reply::status(400) } else { html("page", &[]).into() }
+    });
+    let hook = Site::new(|_| Reply::status(204));
+    let notify = json!([{ "webhook": hook.url("/"), "on": "pages" }]);
+    let workspace = Workspace::new(&site.url("/"), json!({ "plugin": [{ "path": "api.js" }], "notify": notify }));
+    let plugin = "function extract(page, out) {
+      for (const body of ['1', '2']) out.follow('/api', { method: 'POST', body });
+    }";
+    workspace.write("api.js", plugin);
+
+    for _ in 0..4 {
+        workspace.run();
+    }
+
+    let mut events = Vec::new();
+    for request in hook.requests() {
+        let message: Value = serde_json::from_str(&request.body).unwrap();
+        for event in message["events"].as_array().unwrap() {
+            events.push(json!([message["run"], event["event"]]));
+        }
+    }
+    assert_eq!(events, [json!([2, "down"]), json!([4, "up"])]);
+}
+
+#[test]
+fn a_full_temporary_folder_is_named_by_every_command_that_needs_it() {
+    // The first run has 20 MB of records and 16 MB of links, which is more than SQLite holds in memory.
+    let long_url = format!("http://elsewhere.test/{}", "x".repeat(4000));
+    let site = Site::new(move |request| {
+        let links: Vec<String> = (0..4000).map(|number| format!("{long_url}{number}")).collect();
+        let links: Vec<&str> = links.iter().map(String::as_str).collect();
+        if request.earlier_requests == 0 && request.path == "/" { html("large", &links) } else { html("small", &[]) }
+            .into()
+    });
+    let config = json!({
+        "crawl": { "keep_links": true },
+        "http": { "max_body": "50MB" },
+        "plugin": [{ "path": "large.js", "timeout": "1m" }],
+        "output": [{ "path": "out.jsonl", "kind": "none" }],
+    });
+    let workspace = Workspace::new(&site.url("/"), config);
+    let plugin = "function extract(page, out) {
+      if (page.select('title')[0].text != 'large') return;
+      for (let number = 0; number < 200; number++) out.emit('item', { text: 'x'.repeat(100000) });
+    }";
+    workspace.write("large.js", plugin);
+    workspace.run();
+
+    // A limit on file size stands in for a full disk. SQLite passes over a folder that does not exist.
+    workspace.shell("mkdir small");
+    let setup = "trap '' XFSZ; ulimit -f 3000; export SQLITE_TMPDIR=nowhere TMPDIR=$PWD/small";
+    for arguments in [
+        "run job.toml",
+        "changes job.toml --run 2 --from 1",
+        "report job.toml --run 1",
+        "export job.toml --run 1 --to site.graphml",
+    ] {
+        let stderr = workspace.start_with_setup(setup, arguments).expect(1).stderr;
+        assert_contains_all(
+            &stderr,
+            &["error: cannot use the temporary folder", "/small ", "SQLITE_TMPDIR", "too large"],
+        );
+    }
+
+    assert_contains_all(&workspace.run().stderr, &["Resuming run 2"]);
 }

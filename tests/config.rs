@@ -34,6 +34,7 @@ fn a_mistake_is_refused_before_any_request_with_its_line_and_a_fix() {
         ("[htpp]", "did you mean `http`?"),
         ("[http]\ntimeout = 30", "with its unit"),
         ("[http]\ntimeout = 30s", "put text in quotes"),
+        ("resume_within = '1M'", "minutes or months"),
         ("[http]\nconcurrency = 0", "1 or more"),
         ("[http]\nmax_body = '10 parsecs'", "KB, MB or GB"),
         ("[http]\nuser_agent = '${ENGINE_TEST_UNSET}'", "export ENGINE_TEST_UNSET="),
@@ -172,4 +173,15 @@ fn pasted_no_break_spaces_are_accepted_and_numbers_may_come_from_the_environment
     assert_contains_all(&stdout, &["\"a\u{a0}b\""]);
     // Neither robots.txt nor the second page was requested.
     assert_eq!(site.request_count(), 1);
+}
+
+#[test]
+fn an_interval_that_could_be_minutes_or_months_is_refused() {
+    let site = Site::from_pages(&[("/", &[])]);
+    let workspace = Workspace::new(&site.url("/"), json!({}));
+
+    let stderr = workspace.run_command("run job.toml --every 1M", 2).stderr;
+
+    assert_contains_all(&stderr, &["ambiguous", "m for minutes", "30d"]);
+    assert_eq!(site.request_count(), 0);
 }

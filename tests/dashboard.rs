@@ -1,5 +1,7 @@
 //! Tests of the dashboard: its routes over HTTP, and its pages in Chromium through `browser.py`.
 
+mod settings;
+
 use std::io::{Read, Write};
 use std::net::TcpStream;
 

@@ -11,6 +11,7 @@ mod changes;
 mod checks;
 mod commands;
 mod compatibility;
+mod conditions;
 mod config;
 mod connections;
 mod crashes;

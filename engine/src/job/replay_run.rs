@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use scrape_core::archive::Archive;
-use scrape_core::config::{Config, ConfigError, Problem};
+use scrape_core::config::{Config, ConfigError, Problem, SURVEY_PLUGIN};
+use scrape_core::model::{Record, fields};
 use scrape_core::policy::fingerprinter::Fingerprinter;
 use scrape_core::text::counted;
 use scrape_sandbox::CallMode;
@@ -56,6 +57,9 @@ pub(super) fn run(
     channels: &RunChannels,
 ) -> Result<RunReport, RunError> {
     let config = &loaded.config;
+    if config.survey.is_some() {
+        return Err(cannot_replay_survey().into());
+    }
     // A new run empties the output files, so a wrong file name must be found before it is opened.
     let input = ReplayInput::find(config, selection)?;
     channels.check_not_stopped()?;
@@ -83,7 +87,13 @@ pub(super) fn preview(loaded: &Loaded, selection: &ReplaySelection) -> Result<Re
 
     let mut preview = Preview::default();
     if let Some(baseline) = &input.baseline {
-        baseline.runs().each_record(baseline.run().number, |record| Ok(preview.add_stored(&record)?))?;
+        baseline.runs().each_record(baseline.run().number, |record| {
+            // No plugin makes a survey's records, so no plugin's change can remove them.
+            if !is_from_survey(&record)? {
+                preview.add_stored(&record)?;
+            }
+            Ok(())
+        })?;
     }
     // Nothing is stored, so any key will do for the fingerprints.
     replay_pages(loaded, &input, [0; 16], |pages| {
@@ -188,6 +198,17 @@ impl ReplayInput {
         let baseline = if latest.run().is_replay { latest } else { source };
         Ok(Self { files, name: format!("the archive of run {number}"), baseline: Some(baseline) })
     }
+}
+
+fn is_from_survey(record: &Record) -> Result<bool> {
+    let fields = fields::parse(&record.json)?;
+    Ok(fields.iter().any(|(name, cell)| name == "_plugin" && cell.text() == SURVEY_PLUGIN))
+}
+
+fn cannot_replay_survey() -> anyhow::Error {
+    let message = "a survey cannot be replayed, since an archive does not hold its look-ups";
+    let help = "run the survey again; to replay only the plugins, use --diff, or a config with no [survey]";
+    ConfigError::from(Problem::new(message).help(help)).into()
 }
 
 fn no_archive(wanted: Option<u32>) -> anyhow::Error {

@@ -4,12 +4,13 @@ use std::path::Path;
 
 use anyhow::Result;
 use clap::Args;
-use scrape_core::config::{OutputSpec, Target};
+use scrape_core::config::{OutputSpec, ResolveOptions, Target};
 use scrape_core::text::counted;
 use serde_json::json;
 
 use super::ConfigArguments;
 use super::errors::usage_error;
+use crate::job::survey;
 use crate::net::postgres;
 use crate::output::{self, Rows};
 use crate::store::{Part, Runs, StoredRun};
@@ -84,7 +85,9 @@ fn export_to_database(arguments: &Arguments, target: &Target, crawl_name: &str, 
 
     let number = stored.run().number;
     let spec = OutputSpec { name: String::new(), target: target.clone(), kind: arguments.kind.clone(), upsert: false };
-    output::export_database(spec, crawl_name, stored.runs(), number)?;
+    // A stored run can be exported whatever problems its config has now.
+    let (config, _) = arguments.config.raw_config()?.resolve(ResolveOptions::new(postgres::check_url));
+    output::export_database(spec, &survey::declared_tables(&config), crawl_name, stored.runs(), number)?;
     tracing::info!("{target} now holds run {number}.");
     Ok(())
 }

@@ -39,7 +39,8 @@ impl<S: Store> OpenRun<'_, S> {
                 reason.get_or_insert(StopReason::OutputFailed);
             });
         };
-        Outputs::start(self.config, self.store, self.number, self.engine.runtime(), on_failure)
+        let tables = survey::declared_tables(self.config);
+        Outputs::start(self.config, &tables, self.store, self.number, self.engine.runtime(), on_failure)
     }
 
     /// Ends the run. `crawled` is why its pages have ended: `None` if it was stopped before it had finished.

@@ -19,7 +19,7 @@ mod schedule;
 mod scrape;
 mod source;
 pub(crate) mod status;
-mod survey;
+pub(crate) mod survey;
 #[cfg(feature = "postgres")]
 mod worker;
 

@@ -1,6 +1,6 @@
 //! Attaching the survey to a run, if the config has a `[survey]` and the build has that feature.
 
-pub use implementation::{DIFF_RULES, LoadedSurvey};
+pub use implementation::{DIFF_RULES, LoadedSurvey, declared_tables};
 
 #[cfg(feature = "survey")]
 mod implementation {
@@ -12,8 +12,8 @@ mod implementation {
     use crate::job::Engine;
     use crate::net::fetch::HttpFetcher;
     use crate::pipeline::Enricher;
-    pub use crate::survey::DIFF_RULES;
     use crate::survey::SurveyResources;
+    pub use crate::survey::{DIFF_RULES, declared_tables};
 
     /// The survey's rules and databases, if the config has a survey.
     pub struct LoadedSurvey(Option<Arc<SurveyResources>>);
@@ -48,9 +48,14 @@ mod implementation {
     use crate::job::Engine;
     use crate::monitor::DiffRules;
     use crate::net::fetch::HttpFetcher;
+    use crate::output::DeclaredTable;
     use crate::pipeline::Enricher;
 
     pub const DIFF_RULES: DiffRules = DiffRules { plugin: SURVEY_PLUGIN, volatile_kinds: &[], failure_kind: "" };
+
+    pub fn declared_tables(_: &Config) -> Vec<DeclaredTable> {
+        Vec::new()
+    }
 
     pub struct LoadedSurvey;
 

@@ -1,7 +1,7 @@
 //! Writes a whole set of JSON rows at once, in any format. The rows are streamed, and never all held in memory.
 
 use std::cell::Cell;
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 use std::sync::Arc;
@@ -13,7 +13,7 @@ use scrape_core::config::{Format, OutputSpec, Target};
 use scrape_core::disk;
 
 use super::BUFFER_BYTES;
-use super::database::DatabaseWriter;
+use super::database::{DatabaseWriter, DeclaredTable};
 use crate::store::Runs;
 
 const GZIP_LEVEL: u32 = 3;
@@ -59,23 +59,56 @@ impl<'a> Rows<'a> {
 pub fn export_file(target: &Target, rows: &Rows) -> Result<()> {
     let result = match target {
         Target::Stdout => write_rows(Format::JsonLines, rows, io::stdout()),
-        Target::File(path, format) => write_new_file(path, *format, rows),
+        Target::File(path, format) => write_whole_file(path, |file| write_rows(*format, rows, file)),
         Target::Sqlite(_) | Target::Postgres(_) => bail!("a database takes only whole runs"),
     };
     result.with_context(|| format!("cannot write to {target}"))
 }
 
 /// Adds to a database whatever it lacks of one run.
-pub fn export_database(spec: OutputSpec, crawl_name: &str, runs: Arc<dyn Runs>, run: u32) -> Result<()> {
+pub fn export_database(
+    spec: OutputSpec,
+    declared_tables: &[DeclaredTable],
+    crawl_name: &str,
+    runs: Arc<dyn Runs>,
+    run: u32,
+) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
     let target = spec.target.to_string();
     let mut writer = DatabaseWriter::new(spec, crawl_name, runs, runtime.handle().clone());
+    writer.declare(declared_tables);
     writer.deliver(&[run], None).with_context(|| format!("cannot write to {target}"))
 }
 
-fn write_new_file(path: &Path, format: Format, rows: &Rows) -> Result<()> {
+/// Has `write` fill a draft, which gets the name `path` only once it is whole. Only then is a file of that name moved
+/// aside. After an error, the draft is removed.
+pub(super) fn write_whole_file(path: &Path, write: impl FnOnce(&File) -> Result<()>) -> Result<()> {
+    // A named pipe or a device cannot be replaced.
+    if fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
+        return write(&File::create(path)?);
+    }
+
+    disk::create_parent_dir(path)?;
+    // A crawl, or another export, may be writing its own draft of the same file.
+    let draft_path = disk::with_suffix(path, &format!(".engine-draft-{}", std::process::id()));
+    let result = write_and_rename(&draft_path, path, write);
+    if result.is_err()
+        && let Err(error) = disk::if_present(fs::remove_file(&draft_path))
+    {
+        tracing::warn!("cannot remove {}: {error}", draft_path.display());
+    }
+    result
+}
+
+fn write_and_rename(draft_path: &Path, path: &Path, write: impl FnOnce(&File) -> Result<()>) -> Result<()> {
+    let draft = File::create(draft_path)?;
+    write(&draft)?;
+    draft.sync_data()?;
+    drop(draft);
+
     disk::back_up_existing_file(path)?;
-    write_file(path, format, rows)
+    fs::rename(draft_path, path)?;
+    Ok(())
 }
 
 /// Creates or overwrites a file, and syncs it.

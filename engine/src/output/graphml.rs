@@ -9,8 +9,8 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use rusqlite::params;
 use rusqlite::types::ValueRef;
-use scrape_core::disk;
 
+use super::export::write_whole_file;
 use crate::store::scratch::Scratch;
 use crate::store::{Part, Runs};
 
@@ -51,8 +51,8 @@ pub fn export_graphml(runs: &dyn Runs, run: u32, path: &Path) -> Result<u64> {
     // A link's target needs a node even if it was never fetched.
     scratch.execute("INSERT OR IGNORE INTO node (url) SELECT target FROM edge", [])?;
 
-    disk::back_up_existing_file(path)?;
-    write_graph(&scratch, path).with_context(|| format!("cannot write {}", path.display()))?;
+    let written = write_whole_file(path, |file| write_graph(&scratch, file));
+    written.with_context(|| format!("cannot write {}", path.display()))?;
     Ok(link_count)
 }
 
@@ -82,9 +82,8 @@ fn load_links(scratch: &Scratch, runs: &dyn Runs, run: u32) -> Result<u64> {
     Ok(link_count)
 }
 
-fn write_graph(scratch: &Scratch, path: &Path) -> Result<()> {
-    disk::create_parent_dir(path)?;
-    let mut file = BufWriter::new(File::create(path)?);
+fn write_graph(scratch: &Scratch, file: &File) -> Result<()> {
+    let mut file = BufWriter::new(file);
 
     writeln!(file, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
     writeln!(file, r#"<graphml xmlns="http://graphml.graphdrawing.org/xmlns">"#)?;

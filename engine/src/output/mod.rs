@@ -26,6 +26,7 @@ use tokio::runtime::Handle;
 use tokio::sync::watch;
 
 use self::database::DatabaseWriter;
+pub use self::database::DeclaredTable;
 pub use self::export::{Rows, export_database, export_file};
 use self::file_writer::{FileOutput, FileWriter};
 pub use self::graphml::export_graphml;
@@ -75,6 +76,7 @@ impl Outputs {
     /// A thread calls `on_failure` if it cannot write its file or stream. A database that fails is retried instead.
     pub fn start<S: Store>(
         config: &Config,
+        declared_tables: &[DeclaredTable],
         store: &Arc<S>,
         run: u32,
         runtime: &Handle,
@@ -85,7 +87,11 @@ impl Outputs {
         // No thread starts unless every output has opened.
         let mut writers = Vec::new();
         for spec in &config.outputs {
-            writers.push(Writer::open(spec.clone(), &config.name, store, run, runtime)?);
+            let mut writer = Writer::open(spec.clone(), &config.name, store, run, runtime)?;
+            if let Writer::Database(database) = &mut writer {
+                database.declare(declared_tables);
+            }
+            writers.push(writer);
         }
 
         let mut threads = Vec::new();

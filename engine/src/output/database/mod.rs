@@ -3,9 +3,15 @@
 //! A run's cursor is a column of its row in `runs`, and moves in the same transaction as the rows that it covers. Each
 //! row is therefore written exactly once, whichever side crashes.
 
+mod builtin;
+mod declared;
+mod insert;
+mod mapping;
+mod names;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod rows;
+mod run_number;
 mod schema;
 mod sql;
 mod sqlite;
@@ -20,6 +26,7 @@ use scrape_core::config::{OutputSpec, Target};
 use scrape_core::model::Timestamp;
 use tokio::runtime::Handle;
 
+pub use self::declared::DeclaredTable;
 use self::transaction::Session;
 use super::CommitReceiver;
 use crate::store::{FinishReason, Runs};
@@ -38,12 +45,21 @@ pub struct DatabaseWriter {
     runtime: Handle,
     /// The open connection. It is `None` before the first delivery and after an error.
     session: Option<Session>,
+    declared_tables: Vec<DeclaredTable>,
 }
 
 impl DatabaseWriter {
     /// Creates a writer, which does not connect before its first delivery.
     pub fn new(spec: OutputSpec, crawl_name: &str, runs: Arc<dyn Runs>, runtime: Handle) -> Self {
-        Self { spec, crawl_name: crawl_name.to_owned(), runs, runtime, session: None }
+        Self { spec, crawl_name: crawl_name.to_owned(), runs, runtime, session: None, declared_tables: Vec::new() }
+    }
+
+    /// Has the writer create these tables even if they get no rows, unless its output takes only another kind.
+    pub fn declare(&mut self, tables: &[DeclaredTable]) {
+        self.declared_tables = tables.to_vec();
+        if let Some(kind) = &self.spec.kind {
+            self.declared_tables.retain(|table| table.kind == kind);
+        }
     }
 
     /// Writes whatever the database lacks of these runs. After an error, the next call connects again.
@@ -77,7 +93,7 @@ impl DatabaseWriter {
             Target::Sqlite(path) => sqlite::open(path)?,
             other => bail!("{other} is no database"),
         };
-        Ok(Session::new(database))
+        Ok(Session::new(database, self.declared_tables.clone()))
     }
 
     /// Delivers every kept run, and then follows `run` until `commits` is closed. It backs off after failures.

@@ -8,35 +8,25 @@ use scrape_core::model::{Key, PageEntry, Record};
 use scrape_core::policy::domain::site_of;
 
 use super::sql::{Database, Value};
-use super::table::Table;
+use super::table::{RECORD_ID_COLUMNS, Table};
 use crate::output::columns::{EXTRA_COLUMN, add_to_object};
 
-/// The columns that every table of records starts with. The columns of the records' fields follow them.
-pub const RECORD_ID_COLUMNS: [&str; 3] = ["_run", "_site", "_key"];
 /// The index of `_site` in a record's row.
 pub const SITE_INDEX: usize = 1;
 /// The index of `_key` in a record's row.
 pub const KEY_INDEX: usize = 2;
 
-/// The columns of the `pages` table, in the order of [`page_row`].
-pub const PAGE_COLUMNS: [&str; 14] = [
-    "run",
-    "url",
-    "final_url",
-    "status",
-    "depth",
-    "parent",
-    "attempts",
-    "redirects",
-    "content_type",
-    "bytes",
-    "elapsed_ms",
-    "fetched_at",
-    "error",
-    "detail",
-];
+/// How many values always fit in the 8 KB of a PostgreSQL row, beside the engine's own. The server moves a long value
+/// elsewhere, but one of up to 24 bytes stays in the row, with up to three bytes of padding.
+const NARROW_ROW_VALUES: usize = 280;
 
-/// Returns a page's row, with a value for each of [`PAGE_COLUMNS`].
+/// How to lay out a record whose ordinary row the database has refused.
+pub struct Fallback {
+    /// The indexes, in the table's `columns`, of those that cannot take the record's value.
+    pub unfit_columns: Vec<usize>,
+}
+
+/// Returns a page's row, with a value for each column of [`PAGES`](super::builtin::PAGES).
 pub fn page_row(run: u64, page: &PageEntry) -> Result<Vec<Value<'_>>> {
     Ok(vec![
         run.into(),
@@ -57,12 +47,15 @@ pub fn page_row(run: u64, page: &PageEntry) -> Result<Vec<Value<'_>>> {
 }
 
 /// Returns a record's row, and adds to `table` any column that it needs. The row ends at the last column that it uses.
+///
+/// It returns `None` if a field has no column, and the table has no room for `_extra` either.
 pub fn record_row<'a>(
     database: &mut dyn Database,
     table: &mut Table,
     run: u64,
     record: &'a Record,
-) -> Result<Vec<Value<'a>>> {
+    fallback: Option<&Fallback>,
+) -> Result<Option<Vec<Value<'a>>>> {
     let fields = fields::parse(&record.json)?;
     let url = fields::record_url(&fields);
     let key = match &record.key {
@@ -70,23 +63,34 @@ pub fn record_row<'a>(
         Key::Unset => Some(Key::from_position(&url, record.position)),
         Key::Null => None,
     };
-    let mut row = vec![run.into(), site_of(&url).to_owned().into(), key.into()];
+    let site = Key::shortened(site_of(&url).to_owned());
+    let mut row = vec![run.into(), site.into(), key.into()];
 
+    let unfit_columns = fallback.map_or(&[][..], |fallback| &fallback.unfit_columns);
+    let max_values = if fallback.is_some() { NARROW_ROW_VALUES } else { usize::MAX };
+    let mut value_count = 0;
     let mut extra_fields = String::new();
     for (name, cell) in fields {
-        match table.ensure_column(database, &name, cell)? {
-            Some(index) => set_field(&mut row, index, to_value(cell, table.columns[index].value_type)?),
-            None => add_to_object(&mut extra_fields, &name, cell),
+        let has_room = value_count < max_values || name.starts_with('_');
+        let column = if has_room { table.ensure_column(database, &name, cell, unfit_columns)? } else { None };
+        let Some(index) = column else {
+            add_to_object(&mut extra_fields, &name, cell);
+            continue;
+        };
+        let value = to_value(cell, table.columns[index].value_type)?;
+        if value != Value::Null {
+            value_count += 1;
         }
+        set_field(&mut row, index, value);
     }
 
-    if !extra_fields.is_empty()
-        && let Some(index) = table.ensure_column(database, EXTRA_COLUMN, Cell(&extra_fields))?
-    {
-        let json = to_value(Cell(&extra_fields), Type::Json)?.text().map(Cow::into_owned);
+    if !extra_fields.is_empty() {
+        let cell = Cell(&extra_fields);
+        let Some(index) = table.ensure_column(database, EXTRA_COLUMN, cell, unfit_columns)? else { return Ok(None) };
+        let json = to_value(cell, Type::Json)?.text().map(Cow::into_owned);
         set_field(&mut row, index, json.into());
     }
-    Ok(row)
+    Ok(Some(row))
 }
 
 /// Sets the value of the field column at `column_index`, and pads the row with nulls to reach it.

@@ -1,183 +1,191 @@
 //! Tracks which table holds each kind of record, and creates the tables.
 //!
-//! The database stores this mapping itself, in the table `_columns`. A name that cannot be used as it is gets a
-//! substitute. SQLite keeps the text of each `CREATE` statement, so those statements are sent without line breaks.
+//! The database stores this mapping itself, in the table `_columns`. Anything else in it is a user's, and is left alone.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::hash_map::Entry;
+use std::collections::{BTreeMap, HashMap};
 
-use anyhow::Result;
-use scrape_core::model::fields::Type;
+use anyhow::{Context, Result};
 
-use super::sql::{Database, quoted};
-use super::table::{ColumnMapping, Table, parse_type, unused_name};
+use super::builtin::{PAGES, REJECTED, RUNS};
+use super::declared::DeclaredTable;
+use super::mapping::{BUILTIN_KIND, Mapping, Mappings};
+use super::names::new_name;
+use super::sql::{Database, Outcome, Value, attempt, quoted};
+use super::table::Table;
 
 const MAX_RECORD_TABLES: usize = 200;
 /// The kind whose table takes the records of every new kind once there are too many tables.
-const OVERFLOW_KIND: &str = "other";
-/// The kind under which `_columns` lists the `runs` and `pages` tables. No record can have it.
-const BUILTIN_KIND: &str = "";
+pub const OVERFLOW_KIND: &str = "other";
 
-/// A value that changes whenever a column is added or receives its type.
-#[derive(PartialEq)]
-pub struct SchemaVersion(Vec<Vec<String>>);
+/// A value that changes whenever a user or another crawl changes what a [`Schema`] describes.
+pub struct SchemaVersion {
+    tables: String,
+    mapping_counts: Vec<String>,
+}
 
 impl SchemaVersion {
-    /// Counts the rows of `_columns`, and those of them that have a type.
-    pub fn read(database: &mut dyn Database) -> Result<Self> {
-        let counts = database.query("SELECT count(*), count(nullif(type, 'null')) FROM _columns", &[])?;
-        Ok(Self(counts))
+    /// Reads the version that the database has now.
+    pub fn read(database: &mut dyn Database, schema: &Schema) -> Result<Self> {
+        let tables = database.schema_version(&schema.table_names())?;
+        Ok(Self { tables, mapping_counts: schema.mappings.counts(database)? })
+    }
+
+    /// Returns whether the database still has this version.
+    pub fn is_current(&self, database: &mut dyn Database, schema: &Schema) -> Result<bool> {
+        // The tables are compared first, since `_columns` may be one that has gone.
+        Ok(self.tables == database.schema_version(&schema.table_names())?
+            && self.mapping_counts == schema.mappings.counts(database)?)
     }
 }
 
-/// The tables that the engine has created in a database.
+/// The tables that the engine has created in a database. Their names are unquoted.
 pub struct Schema {
-    /// The quoted name of the table of runs.
-    pub quoted_runs_table: String,
-    /// The unquoted name of the table of pages.
+    /// The table of runs.
+    pub runs_table: String,
+    /// The table of pages.
     pub pages_table: String,
     /// The table of each kind of record.
     pub record_tables: HashMap<String, Table>,
-    /// Every name in the database. They are in lower case, since SQLite ignores the case of names.
-    used_names: HashSet<String>,
+    /// The table of rejected rows, which does not exist until there is one.
+    rejected_table: Option<String>,
+    mappings: Mappings,
 }
 
 impl Schema {
-    /// Reads the schema, and creates the built-in tables that are missing. It must be called in a transaction.
-    pub fn load(database: &mut dyn Database) -> Result<Self> {
-        database.execute(
-            "CREATE TABLE IF NOT EXISTS _columns (kind text, field text, table_name text, column_name text, type text)",
-        )?;
-        let mut schema = Self {
-            quoted_runs_table: String::new(),
-            pages_table: String::new(),
-            record_tables: HashMap::new(),
-            used_names: database.used_names()?.iter().map(|name| name.to_lowercase()).collect(),
-        };
-
-        // A field's text column can hold any value, so it must be the last of the field's columns to be tried.
-        let sql = "SELECT kind, field, table_name, column_name, type FROM _columns ORDER BY type = 'text'";
-        for row in database.query(sql, &[])? {
-            let [kind_json, field_json, table, column, type_label] = row.as_slice() else { continue };
-            let kind: String = serde_json::from_str(kind_json)?;
-            let field: String = serde_json::from_str(field_json)?;
-
-            if schema.used_names.contains(&table.to_lowercase()) {
-                schema.add_mapping(&ColumnMapping { kind: &kind, field: &field, table, column, type_label });
-            } else {
-                // A user has dropped the table.
-                database.query("DELETE FROM _columns WHERE table_name = $1", &[table.as_str().into()])?;
+    /// Reads the schema, and creates the built-in and declared tables that are missing. It needs a transaction.
+    pub fn load(database: &mut dyn Database, declared_tables: &[DeclaredTable]) -> Result<Self> {
+        let mappings = Mappings::open(database)?;
+        let mut rows = mappings.read(database)?;
+        let found_runs = RUNS.find(database, &mappings, &rows)?;
+        let found_pages = PAGES.find(database, &mappings, &rows)?;
+        // If the engine's tables are there and none is listed, a user has dropped or emptied `_columns`.
+        if rows.is_empty() && (found_runs.is_some() || found_pages.is_some()) {
+            for name in database.used_names()? {
+                Table::adopt(database, &mappings, &name)?;
             }
+            rows = mappings.read(database)?;
         }
 
-        if schema.quoted_runs_table.is_empty() {
-            schema.create_runs_table(database)?;
-        }
-        if schema.pages_table.is_empty() {
-            schema.create_pages_table(database)?;
+        let runs_table = match found_runs {
+            Some(name) => name,
+            None => RUNS.create(database, &mappings)?,
+        };
+        let pages_table = match found_pages {
+            Some(name) => name,
+            None => create_pages_table(database, &mappings)?,
+        };
+        let rejected_table = REJECTED.find(database, &mappings, &rows)?;
+        let record_tables = load_record_tables(database, &mappings, &rows)?;
+
+        let mut schema = Self { runs_table, pages_table, record_tables, rejected_table, mappings };
+        for declared in declared_tables {
+            // If the database refuses the table, that is reported with the first record that needs it.
+            let Ok(table) = schema.ensure_table(database, declared.kind)? else { continue };
+            for (field, value_type) in declared.all_fields() {
+                table.declare_column(database, field, value_type)?;
+            }
         }
         Ok(schema)
     }
 
-    /// Adds a row that was read from `_columns`.
-    fn add_mapping(&mut self, mapping: &ColumnMapping) {
-        match (mapping.kind, mapping.field) {
-            (BUILTIN_KIND, "runs") => self.quoted_runs_table = quoted(mapping.table),
-            (BUILTIN_KIND, "pages") => self.pages_table = mapping.table.to_owned(),
-            (kind, field) => {
-                let new_table = || Table::new(kind, mapping.table.to_owned());
-                let table = self.record_tables.entry(kind.to_owned()).or_insert_with(new_table);
-                table.push_column(field, mapping.column.to_owned(), parse_type(mapping.type_label));
+    fn table_names(&self) -> Vec<&str> {
+        let mut names = vec![self.mappings.name.as_str(), &self.runs_table, &self.pages_table];
+        names.extend(self.rejected_table.as_deref());
+        names.extend(self.record_tables.values().map(|table| table.name.as_str()));
+        names
+    }
+
+    /// Returns the name of each table that holds the rows of runs, with the column that says which run's a row is.
+    pub fn tables_by_run(&self) -> Vec<(String, &'static str)> {
+        let mut tables = vec![(self.pages_table.clone(), "run")];
+        tables.extend(self.rejected_table.iter().map(|name| (name.clone(), "_run")));
+        tables.extend(self.record_tables.values().map(|table| (table.name.clone(), "_run")));
+        tables
+    }
+
+    /// Returns the kind whose table takes these records: `kind` itself, unless the limit on tables has been reached.
+    pub fn table_kind<'a>(&self, kind: &'a str) -> &'a str {
+        let has_room = self.record_tables.len() < MAX_RECORD_TABLES || self.record_tables.contains_key(kind);
+        if has_room { kind } else { OVERFLOW_KIND }
+    }
+
+    /// Returns the table for records of this kind, and creates it if there is none. The inner error is why the database
+    /// refuses to.
+    pub fn ensure_table(&mut self, database: &mut dyn Database, kind: &str) -> Result<Result<&mut Table, String>> {
+        match self.record_tables.entry(self.table_kind(kind).to_owned()) {
+            Entry::Occupied(entry) => Ok(Ok(entry.into_mut())),
+            Entry::Vacant(entry) => {
+                let created = Table::create(database, &self.mappings, entry.key())?;
+                Ok(created.map(|table| entry.insert(table)))
             }
         }
     }
 
-    /// Returns an unused name that is as close to `wanted` as possible, and marks it as used.
-    fn reserve_name(&mut self, wanted: &str) -> String {
-        let name = unused_name(wanted, |name| self.used_names.contains(name));
-        self.used_names.insert(name.to_lowercase());
-        name
-    }
+    /// Runs the statement that `sql` makes from the quoted name of `runs`.
+    ///
+    /// Nothing can be written without that table. If it refuses the statement, a copy of it takes its place.
+    pub fn write_to_runs(
+        &mut self,
+        database: &mut dyn Database,
+        sql: impl Fn(&str) -> String,
+        values: &[Value],
+    ) -> Result<()> {
+        let old = quoted(&self.runs_table);
+        let outcome = attempt(database, |database| database.query(&sql(&old), values).map(drop))?;
+        let Outcome::Refused(reason) = outcome else { return Ok(()) };
 
-    fn create_runs_table(&mut self, database: &mut dyn Database) -> Result<()> {
-        let name = self.reserve_name("runs");
-        let table = quoted(&name);
-        let timestamp = database.type_name(Type::Timestamp);
-        database.execute(&format!(
-            "CREATE TABLE {table} (\
-                run bigint PRIMARY KEY, \
-                crawl text, \
-                number bigint, \
-                started_at {timestamp}, \
-                finished_at {timestamp}, \
-                ending text, \
-                fetched bigint, \
-                failed bigint, \
-                records bigint, \
-                id text UNIQUE, \
-                kinds text, \
-                cursor text\
-            )"
-        ))?;
-
-        self.quoted_runs_table = table;
-        register_builtin_table(database, "runs", &name)
-    }
-
-    /// Creates the table of pages, with its index and the view of the pages that failed.
-    fn create_pages_table(&mut self, database: &mut dyn Database) -> Result<()> {
-        self.pages_table = self.reserve_name("pages");
-        let table = quoted(&self.pages_table);
-        let index = quoted(&self.reserve_name("pages_by_run"));
-        let view = quoted(&self.reserve_name("failures"));
-        let timestamp = database.type_name(Type::Timestamp);
-        let json = database.type_name(Type::Json);
-
-        database.execute(&format!(
-            "CREATE TABLE {table} (\
-                run bigint, \
-                url text, \
-                final_url text, \
-                status integer, \
-                depth bigint, \
-                parent text, \
-                attempts bigint, \
-                redirects {json}, \
-                content_type text, \
-                bytes bigint, \
-                elapsed_ms bigint, \
-                fetched_at {timestamp}, \
-                error text, \
-                detail text\
-            )"
-        ))?;
-        database.execute(&format!("CREATE INDEX {index} ON {table} (run)"))?;
-        database.execute(&format!("CREATE VIEW {view} AS SELECT * FROM {table} WHERE error IS NOT NULL"))?;
-        register_builtin_table(database, "pages", &self.pages_table)
-    }
-
-    /// Makes sure that a table can take records of this kind, and returns that table's key in `record_tables`.
-    /// The key is `kind` itself, unless the limit on tables has been reached.
-    pub fn ensure_table<'a>(&mut self, database: &mut dyn Database, kind: &'a str) -> Result<&'a str> {
-        let has_room = self.record_tables.len() < MAX_RECORD_TABLES || self.record_tables.contains_key(kind);
-        let table_kind = if has_room { kind } else { OVERFLOW_KIND };
-        if !self.record_tables.contains_key(table_kind) {
-            self.create_record_table(database, table_kind)?;
-        }
-        Ok(table_kind)
-    }
-
-    fn create_record_table(&mut self, database: &mut dyn Database, kind: &str) -> Result<()> {
-        let name = self.reserve_name(kind);
-        let table = quoted(&name);
-        let index = quoted(&self.reserve_name(&format!("{name}_by_key")));
-        database.execute(&format!("CREATE TABLE {table} (_run bigint, _site text, _key text)"))?;
-        database.execute(&format!("CREATE INDEX {index} ON {table} (_key, _site, _run)"))?;
-        self.record_tables.insert(kind.to_owned(), Table::new(kind, name));
+        let replaced = RUNS.replace(database, &self.mappings, &self.runs_table, &reason);
+        self.runs_table = replaced.with_context(|| reason.clone())?;
+        let new = quoted(&self.runs_table);
+        let columns = RUNS.column_names().join(", ");
+        database.execute(&format!("INSERT INTO {new} ({columns}) SELECT {columns} FROM {old}"))?;
+        database.query(&sql(&new), values)?;
         Ok(())
+    }
+
+    /// Returns the name of the table of rejected rows, and creates the table if there is none.
+    pub fn ensure_rejected_table(&mut self, database: &mut dyn Database) -> Result<String> {
+        let name = match self.rejected_table.take() {
+            Some(name) => name,
+            None => REJECTED.create(database, &self.mappings)?,
+        };
+        self.rejected_table = Some(name.clone());
+        Ok(name)
+    }
+
+    /// Creates a table of rejected rows in place of `old`, which has refused one, and returns its name.
+    pub fn replace_rejected_table(&mut self, database: &mut dyn Database, old: &str, reason: &str) -> Result<String> {
+        let name = REJECTED.replace(database, &self.mappings, old, reason)?;
+        self.rejected_table = Some(name.clone());
+        Ok(name)
     }
 }
 
-/// Stores in `_columns` the name that was given to the `runs` or the `pages` table.
-fn register_builtin_table(database: &mut dyn Database, role: &str, table: &str) -> Result<()> {
-    ColumnMapping { kind: BUILTIN_KIND, field: role, table, column: "", type_label: "" }.insert(database)
+/// Creates the table of pages and the view of the pages that failed, and returns the table's name.
+fn create_pages_table(database: &mut dyn Database, mappings: &Mappings) -> Result<String> {
+    let table = PAGES.create(database, mappings)?;
+    let view = quoted(&new_name(database, "failures")?);
+    database.execute(&format!("CREATE VIEW {view} AS SELECT * FROM {} WHERE error IS NOT NULL", quoted(&table)))?;
+    Ok(table)
+}
+
+/// Returns the tables of records that `rows` list and that still exist, by kind.
+fn load_record_tables(
+    database: &mut dyn Database,
+    mappings: &Mappings,
+    rows: &[Mapping],
+) -> Result<HashMap<String, Table>> {
+    let mut rows_by_table: BTreeMap<(&str, &str), Vec<&Mapping>> = BTreeMap::new();
+    for row in rows.iter().filter(|row| row.kind != BUILTIN_KIND) {
+        rows_by_table.entry((&row.kind, &row.table)).or_default().push(row);
+    }
+
+    let mut tables = HashMap::new();
+    for ((kind, _), rows) in rows_by_table {
+        if let Some(table) = Table::load(database, mappings, &rows)? {
+            tables.insert(kind.to_owned(), table);
+        }
+    }
+    Ok(tables)
 }

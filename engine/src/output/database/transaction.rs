@@ -4,25 +4,28 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, ensure};
 use scrape_core::config::OutputSpec;
-use scrape_core::model::{PageEntry, Record};
+use scrape_core::model::Record;
 use scrape_core::text::hex;
 
-use super::rows::{KEY_INDEX, PAGE_COLUMNS, RECORD_ID_COLUMNS, SITE_INDEX, page_row, record_row};
+use super::declared::DeclaredTable;
+use super::insert::{Inserter, Warnings};
+use super::run_number;
 use super::schema::{Schema, SchemaVersion};
-use super::sql::{Database, Value, quoted};
+use super::sql::{Database, Outcome, RolledBack, Value, attempt, quoted};
 use crate::store::{Chunk, Cursor, Part, Run, Runs};
 
 const MAX_CHUNKS_PER_TRANSACTION: usize = 8;
-/// An upsert deletes the earlier rows of this many keys in each statement, which limits its number of parameters.
-const KEYS_PER_DELETE: usize = 400;
 
 /// A connection to a database, with the schema that was last read from it.
 pub struct Session {
     database: Box<dyn Database>,
     cached_schema: Option<CachedSchema>,
+    /// The tables to create before they have rows.
+    declared_tables: Vec<DeclaredTable>,
+    warnings: Warnings,
 }
 
-/// A schema, with the version at which it was current. Another crawl may change the database between transactions.
+/// A schema, with the version at which it was current. A user or another crawl may change it between transactions.
 struct CachedSchema {
     schema: Schema,
     version: SchemaVersion,
@@ -30,8 +33,8 @@ struct CachedSchema {
 
 impl Session {
     /// Wraps a connection that has no open transaction.
-    pub fn new(database: Box<dyn Database>) -> Self {
-        Self { database, cached_schema: None }
+    pub fn new(database: Box<dyn Database>, declared_tables: Vec<DeclaredTable>) -> Self {
+        Self { database, cached_schema: None, declared_tables, warnings: Warnings::default() }
     }
 
     /// Writes everything that the database lacks of `run`, in as many transactions as that takes.
@@ -43,15 +46,19 @@ impl Session {
             ensure!(database.is_intact(), "it has been removed");
             database.begin()?;
             let mut schema = match self.cached_schema.take() {
-                Some(cached) if cached.version == SchemaVersion::read(database)? => cached.schema,
-                _ => Schema::load(database)?,
+                Some(cached) if cached.version.is_current(database, &cached.schema)? => cached.schema,
+                _ => Schema::load(database, &self.declared_tables)?,
             };
 
-            let saved = RunRow::find_or_insert(database, &schema.quoted_runs_table, run, crawl_name)?;
-            let mut transaction = Transaction::new(database, &mut schema, spec, &saved)?;
-            let is_caught_up = transaction.advance(runs, run, &saved)?;
+            let advanced = RunRow::find_or_insert(database, &mut schema, runs, run, crawl_name).and_then(|saved| {
+                Transaction::new(database, &mut schema, spec, &saved, &mut self.warnings)?.advance(runs, run, &saved)
+            });
+            let is_caught_up = match advanced {
+                Err(error) if error.is::<RolledBack>() => continue,
+                other => other?,
+            };
 
-            let version = SchemaVersion::read(database)?;
+            let version = SchemaVersion::read(database, &schema)?;
             self.cached_schema = Some(CachedSchema { schema, version });
             database.execute("COMMIT")?;
             if is_caught_up {
@@ -74,33 +81,39 @@ struct RunRow {
 }
 
 impl RunRow {
-    /// Returns the row of `run`, and inserts it first if there is none. `table` is the quoted name of `runs`.
-    fn find_or_insert(database: &mut dyn Database, table: &str, run: &Run, crawl_name: &str) -> Result<Self> {
-        if let Some(row) = Self::find(database, table, run)? {
+    /// Returns the row of `run`, and inserts it first if there is none.
+    fn find_or_insert(
+        database: &mut dyn Database,
+        schema: &mut Schema,
+        runs: &dyn Runs,
+        run: &Run,
+        crawl_name: &str,
+    ) -> Result<Self> {
+        if let Some(row) = Self::find(database, &schema.runs_table, run)? {
             return Ok(row);
         }
 
-        // The run keeps its own number unless another crawl's run already has that.
-        let sql = format!(
-            "INSERT INTO {table} (run, number, crawl, started_at, id, kinds)
-             VALUES (
-                 CASE WHEN $1 IN (SELECT run FROM {table}) THEN (SELECT max(run) + 1 FROM {table}) ELSE $1 END,
-                 $1, $2, $3, $4, $5
-             )"
-        );
         let values = [
+            run_number::choose(database, schema, runs, run)?.into(),
             u64::from(run.number).into(),
             crawl_name.into(),
             run.started_at.to_string().into(),
             run.id().into(),
-            "[]".into(),
         ];
-        database.query(&sql, &values)?;
-        Self::find(database, table, run)?.with_context(|| unreadable_row(table))
+        let sql = |table: &str| {
+            format!("INSERT INTO {table} (run, number, crawl, started_at, id, kinds) VALUES ($1, $2, $3, $4, $5, '[]')")
+        };
+        schema.write_to_runs(database, sql, &values)?;
+        Self::find(database, &schema.runs_table, run)?.with_context(|| unreadable_row(&schema.runs_table))
     }
 
+    /// A row that has lost its `kinds` counts as having been written with none.
     fn find(database: &mut dyn Database, table: &str, run: &Run) -> Result<Option<Self>> {
-        let sql = format!("SELECT run, cursor, kinds, ending FROM {table} WHERE id = $1");
+        let sql = format!(
+            "SELECT CAST(run AS text), cursor, coalesce(CAST(kinds AS text), '[]'), CAST(ending AS text)
+             FROM {} WHERE id = $1",
+            quoted(table)
+        );
         let Some(row) = database.query(&sql, &[run.id().into()])?.pop() else { return Ok(None) };
         let [run, cursor, kinds, finish_reason] = row.try_into().ok().with_context(|| unreadable_row(table))?;
         Ok(Some(Self { run, cursor, kinds, finish_reason }))
@@ -128,8 +141,8 @@ fn decode_hex(text: &str) -> Vec<u8> {
 struct Transaction<'a> {
     database: &'a mut dyn Database,
     schema: &'a mut Schema,
-    /// Whether a record replaces the rows that earlier runs wrote for its site and key.
-    upsert: bool,
+    spec: &'a OutputSpec,
+    warnings: &'a mut Warnings,
     /// The run's number in the database, which may differ from its number in the store.
     run_number: u64,
     /// The kinds to write, or `None` for every kind.
@@ -137,8 +150,14 @@ struct Transaction<'a> {
 }
 
 impl<'a> Transaction<'a> {
-    fn new(database: &'a mut dyn Database, schema: &'a mut Schema, spec: &OutputSpec, saved: &RunRow) -> Result<Self> {
-        let unreadable = || unreadable_row(&schema.quoted_runs_table);
+    fn new(
+        database: &'a mut dyn Database,
+        schema: &'a mut Schema,
+        spec: &'a OutputSpec,
+        saved: &RunRow,
+        warnings: &'a mut Warnings,
+    ) -> Result<Self> {
+        let unreadable = || unreadable_row(&schema.runs_table);
         let run_number = saved.run.parse().with_context(unreadable)?;
         let mut kinds: Option<BTreeSet<String>> = serde_json::from_str(&saved.kinds).with_context(unreadable)?;
 
@@ -151,7 +170,7 @@ impl<'a> Transaction<'a> {
         {
             kinds.insert(kind.clone());
         }
-        Ok(Self { database, schema, upsert: spec.upsert, run_number, kinds })
+        Ok(Self { database, schema, spec, warnings, run_number, kinds })
     }
 
     /// Writes the next few chunks, and updates the run's row. Returns whether the store has nothing more to write.
@@ -160,8 +179,12 @@ impl<'a> Transaction<'a> {
         let kinds_json = serde_json::to_string(&self.kinds)?;
         let has_new_kinds = kinds_json != saved.kinds;
 
-        // The run is written again from its start if it has gained a kind, or if the store has lost commits.
-        if has_new_kinds || !runs.contains_cursor(run.number, &cursor)? {
+        // The run is written again from its start if it has gained a kind, or if either side has lost its place.
+        if has_new_kinds || saved.cursor.is_empty() || !runs.contains_cursor(run.number, &cursor)? {
+            // A worker that was frozen may wake to find that the run is no longer kept. Its rows must stay.
+            if runs.run(run.number)?.is_none() {
+                return Ok(true);
+            }
             self.delete_run()?;
             cursor = Cursor::default();
         }
@@ -183,12 +206,13 @@ impl<'a> Transaction<'a> {
         let cursor_hex = hex(&cursor.0);
 
         if has_new_kinds || cursor_hex != saved.cursor || finish_reason.unwrap_or_default() != saved.finish_reason {
-            let sql = format!(
-                "UPDATE {}
-                 SET cursor = $1, finished_at = $2, ending = $3, fetched = $4, failed = $5, records = $6, kinds = $7
-                 WHERE run = $8",
-                self.schema.quoted_runs_table
-            );
+            let sql = |table: &str| {
+                format!(
+                    "UPDATE {table}
+                     SET cursor = $1, finished_at = $2, ending = $3, fetched = $4, failed = $5, records = $6, kinds = $7
+                     WHERE run = $8"
+                )
+            };
             let values = [
                 cursor_hex.into(),
                 finished_at.into(),
@@ -199,93 +223,55 @@ impl<'a> Transaction<'a> {
                 kinds_json.into(),
                 self.run_number.into(),
             ];
-            self.database.query(&sql, &values)?;
+            self.schema.write_to_runs(self.database, sql, &values)?;
         }
         Ok(is_caught_up)
     }
 
     /// Deletes the run's records and pages, but not its row in `runs`.
     fn delete_run(&mut self) -> Result<()> {
-        let run = [self.run_number.into()];
-        for table in self.schema.record_tables.values() {
-            self.database.query(&format!("DELETE FROM {} WHERE _run = $1", quoted(&table.name)), &run)?;
+        for (table, run_column) in self.schema.tables_by_run() {
+            self.delete_rows(&table, &format!("{run_column} = $1"))?;
         }
-        self.database.query(&format!("DELETE FROM {} WHERE run = $1", quoted(&self.schema.pages_table)), &run)?;
+        Ok(())
+    }
+
+    /// Deletes the rows that meet `condition`, in which `$1` is the run. A user's foreign key or trigger may keep them.
+    fn delete_rows(&mut self, table: &str, condition: &str) -> Result<()> {
+        let sql = format!("DELETE FROM {} WHERE {condition}", quoted(table));
+        let run = [Value::from(self.run_number)];
+        if let Outcome::Refused(reason) = attempt(self.database, |database| database.query_slow(&sql, &run).map(drop))?
+        {
+            let problem = "refuses to delete a run's outdated rows, so it may hold rows twice";
+            self.warnings.warn_once(self.spec, table, problem, &reason);
+        }
         Ok(())
     }
 
     fn write_chunk(&mut self, chunk: &Chunk) -> Result<()> {
         // The failed pages have been queued again, so their rows are obsolete.
         if chunk.reopens {
-            let sql = format!("DELETE FROM {} WHERE run = $1 AND error IS NOT NULL", quoted(&self.schema.pages_table));
-            self.database.query(&sql, &[self.run_number.into()])?;
-        }
-        if !chunk.pages.is_empty() {
-            self.write_pages(&chunk.pages)?;
+            self.delete_rows(&self.schema.pages_table.clone(), "run = $1 AND error IS NOT NULL")?;
         }
 
-        let mut records_by_table: BTreeMap<&str, Vec<&Record>> = BTreeMap::new();
+        let mut records_by_kind: BTreeMap<&str, Vec<&Record>> = BTreeMap::new();
         for record in &chunk.records {
             if self.kinds.as_ref().is_none_or(|kinds| kinds.contains(&record.kind)) {
-                let table_kind = self.schema.ensure_table(self.database, &record.kind)?;
-                records_by_table.entry(table_kind).or_default().push(record);
+                records_by_kind.entry(&record.kind).or_default().push(record);
             }
         }
-        for (table_kind, records) in records_by_table {
-            self.write_records(table_kind, &records)?;
+
+        let mut inserter = Inserter {
+            database: self.database,
+            schema: self.schema,
+            spec: self.spec,
+            warnings: self.warnings,
+            run: self.run_number,
+        };
+        inserter.insert_pages(&chunk.pages)?;
+        for (kind, records) in records_by_kind {
+            inserter.insert_records(kind, &records)?;
         }
         Ok(())
     }
-
-    fn write_pages(&mut self, pages: &[PageEntry]) -> Result<()> {
-        let rows: Vec<_> = pages.iter().map(|page| page_row(self.run_number, page)).collect::<Result<_>>()?;
-        self.database.insert(&self.schema.pages_table, &PAGE_COLUMNS, &rows)
-    }
-
-    /// Inserts records into the table of `table_kind`, and adds the columns that they need.
-    fn write_records(&mut self, table_kind: &str, records: &[&Record]) -> Result<()> {
-        let table = self.schema.record_tables.get_mut(table_kind).context("a table has gone")?;
-        let mut rows = Vec::with_capacity(records.len());
-        for record in records {
-            rows.push(record_row(self.database, table, self.run_number, record)?);
-        }
-
-        // A row has no values for the columns after its last field, some of which later records have only just added.
-        let mut columns = RECORD_ID_COLUMNS.to_vec();
-        columns.extend(table.columns.iter().map(|column| column.name.as_str()));
-        for row in &mut rows {
-            row.resize(columns.len(), Value::Null);
-        }
-
-        if self.upsert {
-            for batch in rows.chunks(KEYS_PER_DELETE) {
-                delete_replaced_rows(self.database, &table.name, self.run_number, batch)?;
-            }
-        }
-        self.database.insert(&table.name, &columns, &rows)
-    }
-}
-
-/// Deletes the rows of earlier runs that have the key and site of one of `new_rows`.
-///
-/// Rows of the same run are spared, so a key that is null or repeated overwrites nothing of its own run.
-fn delete_replaced_rows(database: &mut dyn Database, table: &str, run: u64, new_rows: &[Vec<Value>]) -> Result<()> {
-    let mut parameters = vec![Value::from(run)];
-    let mut placeholders = Vec::with_capacity(new_rows.len());
-    for row in new_rows {
-        let key_parameter = parameters.len() + 1;
-        let site_parameter = key_parameter + 1;
-        placeholders.push(format!("(${key_parameter}, ${site_parameter})"));
-        parameters.push(row[KEY_INDEX].clone());
-        parameters.push(row[SITE_INDEX].clone());
-    }
-
-    let sql = format!(
-        "DELETE FROM {}
-         WHERE _run < $1 AND (_key, _site) IN (SELECT * FROM (VALUES {}) AS keys)",
-        quoted(table),
-        placeholders.join(", ")
-    );
-    database.query(&sql, &parameters)?;
-    Ok(())
 }

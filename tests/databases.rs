@@ -1,5 +1,9 @@
 //! Tests the SQLite and PostgreSQL outputs. Each behaviour that they share is tested on both.
 
+mod altered;
+mod extremes;
+mod sharing;
+
 use std::time::Duration;
 
 use rusqlite::Connection;
@@ -329,4 +333,29 @@ fn a_database_that_was_given_one_kind_can_be_given_the_others() {
             );
         }
     }
+}
+
+#[test]
+fn an_export_that_fails_leaves_no_file_and_does_not_move_the_old_one() {
+    let shop = Shop::new();
+    let mut rng = fastrand::Rng::with_seed(1);
+    let links: Vec<String> = (0..400).map(|_| format!("http://elsewhere.test/{}", rng.u128(..))).collect();
+    let records: Vec<Value> = links.iter().map(|link| json!({ "link": link })).collect();
+    shop.put("/", &links.iter().map(String::as_str).collect::<Vec<_>>(), records.into());
+    let workspace = shop.workspace(json!({}), json!({ "crawl": { "keep_links": true } }));
+    workspace.run();
+    workspace.shell("mkdir to; echo mine >to/old.csv");
+
+    let files = ["a.jsonl", "a.jsonl.gz", "a.json", "a.csv", "a.parquet", "a.csv --links", "a.graphml", "old.csv"];
+    for file in files {
+        // A limit on file size stands in for a full disk.
+        let export =
+            workspace.start_with_setup("trap '' XFSZ; ulimit -f 4", &format!("export job.toml --to to/{file}"));
+
+        assert_contains_all(&export.expect(1).stderr, &["cannot write", "File too large"]);
+        assert_eq!(workspace.shell("ls to; cat to/old.csv"), "old.csv\nmine\n", "{file}");
+    }
+
+    workspace.run_command("export job.toml --to to/old.csv", 0);
+    assert_eq!(workspace.shell("ls to; cat to/old.csv.kept"), "old.csv\nold.csv.kept\nmine\n");
 }

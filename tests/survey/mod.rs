@@ -2,6 +2,7 @@
 
 mod registration;
 mod sites;
+mod tables;
 mod technologies;
 
 use serde_json::{Value, json};

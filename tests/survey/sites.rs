@@ -9,6 +9,7 @@ use rcgen::{CustomExtension, KeyPair};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
+use super::tables::{assert_only_declared_columns, manual_queries};
 use super::{DnsServer, configure_survey, rows};
 use crate::harness::tls::{self, Authority, Identity};
 use crate::harness::{
@@ -189,7 +190,10 @@ fn each_kind_of_site_gets_the_right_rows() {
     assert!(!changes.is_empty(), "{changes:?}");
     assert!(changes.iter().all(|change| change["site"] == "slow.test"), "{changes:?}");
 
-    assert_each_query_in_the_manual_finds_rows(&workspace);
+    for sql in manual_queries() {
+        assert_ne!(rows(&workspace, &sql), json!([]), "{sql}");
+    }
+    assert_only_declared_columns(&workspace);
 }
 
 /// Asserts that each site has one row, with its status or the cause of its failure.
@@ -271,21 +275,6 @@ fn assert_details_of_faulty_sites(workspace: &Workspace) {
 
     let certificate = site_rows(workspace, "wrong.test", "certificate", "problem, subject").to_string();
     assert_contains_all(&certificate, &["for another name", "CN=other.test"]);
-}
-
-/// Runs the SQL examples of `docs/survey.md` on the survey's database.
-fn assert_each_query_in_the_manual_finds_rows(workspace: &Workspace) {
-    let manual = fs::read_to_string(repository().join("docs/survey.md")).unwrap();
-    let mut queries = Vec::new();
-    for after_fence in manual.split("```sql\n").skip(1) {
-        let code_block = after_fence.split("```").next().unwrap();
-        queries.extend(code_block.split_inclusive(";\n"));
-    }
-
-    assert_eq!(queries.len(), 10);
-    for sql in queries {
-        assert_ne!(rows(workspace, sql), json!([]), "{sql}");
-    }
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use clap::Args;
+use scrape_core::config::Destination;
 use scrape_core::text::counted;
 
 use super::ConfigArguments;
@@ -22,13 +23,17 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         crate::survey::check_files(survey)?;
     }
 
+    let webhook_count =
+        config.notifications.iter().filter(|notify| matches!(notify.destination, Destination::Webhook(_))).count();
     let counts = [
         (config.start.seed_count as usize, "seed"),
         (config.start.sitemaps.len(), "sitemap"),
         (config.plugins.len(), "plugin"),
         (config.outputs.len(), "output"),
         (config.checks.len(), "check"),
-        (config.notifications.len(), "webhook"),
+        (webhook_count, "webhook"),
+        (config.notifications.len() - webhook_count, "email alert"),
+        (config.heartbeat.iter().count(), "heartbeat"),
     ];
     let mut contents = Vec::new();
     for (count, noun) in counts {

@@ -69,6 +69,9 @@ impl Foreground<'_> {
     }
 
     fn exit_code(&self, report: &RunReport) -> Result<ExitCode> {
+        for reason in report.skipped_alerts() {
+            tracing::error!("error: {reason}");
+        }
         if !report.is_finished() {
             for reason in report.undelivered() {
                 tracing::warn!("{reason}");
@@ -83,6 +86,9 @@ impl Foreground<'_> {
         }
         if !report.run.stats.fetched_any() {
             bail!("not one page was fetched: {}", advice::why_no_pages(&report.run));
+        }
+        if !report.skipped_alerts().is_empty() {
+            return Ok(ExitCode::FAILURE);
         }
         Ok(if report.failed_checks().is_empty() { ExitCode::SUCCESS } else { ExitCode::from(CHECK_FAILED) })
     }

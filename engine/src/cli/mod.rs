@@ -17,6 +17,7 @@ mod errors;
 mod export;
 mod foreground;
 mod init;
+mod notify;
 mod plugin;
 mod plugin_target;
 mod plugin_test;
@@ -80,6 +81,9 @@ enum Command {
     /// Show what a run found added, changed or removed, or one record's history
     #[command(after_help = examples!("changes shop.toml --fields price" "changes shop.toml --key DEMO-0002"))]
     Changes(changes::Arguments),
+    /// Test that alerts reach each webhook and email address
+    #[command(after_help = examples!("notify shop.toml --test"))]
+    Notify(notify::Arguments),
     /// Write a run's failures, links, fill rates and changes as one HTML file
     #[command(after_help = examples!("report shop.toml --to audit.html"))]
     Report(report::Arguments),
@@ -184,6 +188,7 @@ fn dispatch(command: Command, console: &Console) -> Result<ExitCode> {
         Command::Status(arguments) => status::run(&arguments)?,
         Command::Export(arguments) => export::run(&arguments)?,
         Command::Changes(arguments) => changes::run(&arguments)?,
+        Command::Notify(arguments) => notify::run(&arguments)?,
         Command::Report(arguments) => report::run(&arguments)?,
         Command::Completions { shell } => completions::run(shell)?,
         Command::Schema => schema::run()?,

@@ -81,7 +81,7 @@ impl Engine {
     }
 
     /// Returns a new HTTP client, with its own cookies and connections. The demo shop's prices depend on `run`.
-    pub(super) fn fetcher(
+    pub(crate) fn fetcher(
         &self,
         config: &Arc<Config>,
         run: u32,

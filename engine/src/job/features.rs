@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use scrape_core::config::{Config, Format, Problem, Problems, Target};
+use scrape_core::config::{Config, Destination, Format, Problem, Problems, Target};
 
 /// Checks a database URL for a config, and returns the database's name without credentials.
 #[cfg(feature = "postgres")]
@@ -20,6 +20,10 @@ pub fn check_database_url(_url: &str, _folder: &Path) -> Result<String, String> 
 pub fn check(config: &Config, problems: &Problems) {
     if config.survey.is_some() && !cfg!(feature = "survey") {
         problems.add(Problem::new(format_args!("[survey] cannot be used: {}", missing("survey"))));
+    }
+    let sends_email = config.notifications.iter().any(|notify| matches!(notify.destination, Destination::Email(_)));
+    if sends_email && !cfg!(feature = "email") {
+        problems.add(Problem::new(format_args!("[[notify]] cannot send email: {}", missing("email"))));
     }
     for output in &config.outputs {
         if matches!(output.target, Target::File(_, Format::Parquet)) && !cfg!(feature = "parquet") {

@@ -13,7 +13,7 @@ use super::error::RunError;
 use super::handle::RunChannels;
 use super::{Engine, RunReport, survey};
 use crate::crawl::StopReason;
-use crate::monitor::notify::Notifier;
+use crate::monitor::notify::{self, MissedAlerts, Sender};
 use crate::monitor::{self, RunAnalysis};
 use crate::output::Outputs;
 use crate::store::{FinishReason, Run, Store, open_history};
@@ -69,8 +69,12 @@ impl<S: Store> OpenRun<'_, S> {
 
         let stays_open = waits_for_databases && !output_errors.database_errors.is_empty();
         let mut undelivered = output_errors.database_errors;
+        let mut skipped_alerts = Vec::new();
         if run.finished.is_some() && is_leader && !run.is_replay {
-            undelivered.extend(self.notify(&run)?);
+            let passes_checks = analysis.as_ref().is_some_and(|analysis| analysis.failed_checks.is_empty());
+            let missed = self.notify(&run, run.stats.fetched_any() && passes_checks)?;
+            undelivered.extend(missed.undelivered);
+            skipped_alerts = missed.skipped;
         }
         runtime.block_on(self.store.close(if stays_open { None } else { finish_reason }))?;
 
@@ -83,7 +87,7 @@ impl<S: Store> OpenRun<'_, S> {
         self.channels.publish_counts(self.number, &run.stats);
         let undelivered = undelivered.iter().map(|error| format!("{error:#}")).collect();
         let config = Arc::clone(self.config);
-        Ok(RunReport { config, run, analysis, busiest_sites, site_count, undelivered, pruning_error })
+        Ok(RunReport { config, run, analysis, busiest_sites, site_count, undelivered, skipped_alerts, pruning_error })
     }
 
     /// If this worker has finished, ends the crawl for the others too, and returns the reason that they agree on.
@@ -107,22 +111,17 @@ impl<S: Store> OpenRun<'_, S> {
         analysis.map(Some).map_err(RunError::Resumable)
     }
 
-    /// Sends the run's alerts, and returns the error of each webhook that could not be notified.
-    fn notify(&self, run: &Run) -> Result<Vec<anyhow::Error>> {
-        if self.config.notifications.is_empty() {
-            return Ok(Vec::new());
+    /// Requests the heartbeat if the run is good, and sends the run's alerts.
+    fn notify(&self, run: &Run, is_good: bool) -> Result<MissedAlerts> {
+        if self.config.notifications.is_empty() && self.config.heartbeat.is_none() {
+            return Ok(MissedAlerts::default());
         }
         let fetcher = self.engine.fetcher(self.config, run.number, None)?;
-        let runtime = self.engine.runtime();
-        let notifier = Notifier { config: self.config, store: &**self.store, fetcher: &fetcher, runtime };
-
-        let mut errors = Vec::new();
-        for webhook in &self.config.notifications {
-            if let Err(error) = notifier.catch_up(webhook, run) {
-                errors.push(error);
-            }
+        let sender = Sender { config: self.config, fetcher: &fetcher, runtime: self.engine.runtime() };
+        if is_good {
+            sender.send_heartbeat();
         }
-        Ok(errors)
+        Ok(notify::notify_all(&sender, &**self.store, run))
     }
 
     /// Applies `keep_runs`. A worker that is not the leader removes only its own files of runs that have gone.

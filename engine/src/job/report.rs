@@ -54,6 +54,7 @@ pub struct RunReport {
     /// How many sites the run has in all.
     pub(crate) site_count: usize,
     pub(super) undelivered: Vec<String>,
+    pub(super) skipped_alerts: Vec<String>,
     pub(super) pruning_error: Option<String>,
 }
 
@@ -87,9 +88,14 @@ impl RunReport {
         analysis.failed_checks.iter().map(ToString::to_string).collect()
     }
 
-    /// Returns why each database output or webhook that is behind could not be reached. The next run delivers the rest.
+    /// Returns why each database output or destination of alerts is behind. The next run delivers the rest.
     pub fn undelivered(&self) -> &[String] {
         &self.undelivered
+    }
+
+    /// Returns a sentence about each group of alerts that was refused or has waited too long, and is not sent again.
+    pub fn skipped_alerts(&self) -> &[String] {
+        &self.skipped_alerts
     }
 
     /// Returns why the runs beyond `keep_runs` could not be removed, if they could not. This run is whole anyway.
@@ -108,6 +114,7 @@ impl fmt::Debug for RunReport {
             .field("changes", &self.changes())
             .field("failed_checks", &self.failed_checks())
             .field("undelivered", &self.undelivered)
+            .field("skipped_alerts", &self.skipped_alerts)
             .field("pruning_error", &self.pruning_error)
             .finish()
     }

@@ -11,7 +11,6 @@ pub mod config_warnings;
 mod diff;
 pub mod history;
 mod last_values;
-mod message;
 mod missing_records;
 pub mod notify;
 mod pairing;

@@ -134,7 +134,8 @@ impl HttpFetcher {
         let resolver = GuardedResolver::new(Arc::clone(&config), &options)?;
 
         let mut proxied = HashMap::new();
-        for proxy in config.sites.all().flat_map(|site| &site.proxies) {
+        let endpoint_proxies = config.endpoints().into_iter().filter_map(|endpoint| endpoint.proxy.as_ref());
+        for proxy in config.sites.all().flat_map(|site| &site.proxies).chain(endpoint_proxies) {
             // A proxy's URL may hold a password, so the message names only its host.
             let clients = Clients::new(&config, &tls, &resolver, Some(proxy))
                 .map_err(reqwest::Error::without_url)
@@ -161,15 +162,27 @@ impl HttpFetcher {
     /// Sends a request on the engine's own behalf, such as a webhook, with none of the crawl's headers, cookies or
     /// proxies. It is a `POST` if there is a body, and otherwise a `GET`.
     pub async fn send(&self, url: &Url, headers: HeaderMap, body: Option<Vec<u8>>) -> Result<Response, FetchError> {
+        self.send_through(None, url, headers, body).await
+    }
+
+    /// Does what [`Self::send`] does, through a proxy that the config names.
+    pub async fn send_through(
+        &self,
+        proxy: Option<&Url>,
+        url: &Url,
+        headers: HeaderMap,
+        body: Option<Vec<u8>>,
+    ) -> Result<Response, FetchError> {
         self.check_literal_address(url)?;
+        let clients = proxy.map_or(&self.direct, |proxy| &self.proxied[proxy]);
         let builder = match body {
-            Some(body) => self.direct.unpooled.post(url.clone()).body(body),
-            None => self.direct.unpooled.get(url.clone()),
+            Some(body) => clients.unpooled.post(url.clone()).body(body),
+            None => clients.unpooled.get(url.clone()),
         };
         let user_agent = &self.config.sites.default().user_agent;
         match builder.header(USER_AGENT, user_agent).headers(headers).send().await {
             Ok(response) => Ok(Response::from(response)),
-            Err(error) => Err(errors::request_error(&error.without_url(), None, self.config.http.connect_timeout)),
+            Err(error) => Err(errors::request_error(&error.without_url(), proxy, self.config.http.connect_timeout)),
         }
     }
 

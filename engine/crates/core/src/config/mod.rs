@@ -6,6 +6,7 @@
 mod cookies_file;
 mod crawl;
 mod database_url;
+mod email;
 mod http;
 mod json;
 mod logins;
@@ -36,10 +37,11 @@ use std::sync::Arc;
 
 pub use crawl::CrawlSettings;
 pub use database_url::{DatabaseUrl, DatabaseUrlCheck};
+pub use email::{Email, Encryption, Mailbox, SmtpServer};
 pub use http::HttpSettings;
 pub use logins::{FormLogin, Logins};
 pub use monitor::{ChangeFields, Check};
-pub use notify::{Notify, NotifyTopic, Service};
+pub use notify::{Destination, Endpoint, Notify, NotifyTopic, Service, Webhook};
 pub use outputs::{Format, OutputSpec, Target};
 pub use plugins::{Code, PluginSpec, SwapPolicy};
 pub use problems::{ConfigError, Problem, Problems};
@@ -96,8 +98,23 @@ pub struct Config {
     pub checks: Vec<Check>,
     /// The `[[notify]]` tables.
     pub notifications: Vec<Notify>,
+    /// The URL that is requested after each good run.
+    pub heartbeat: Option<Endpoint>,
     /// How many runs are kept, or `None` to keep all.
     pub keep_runs: Option<usize>,
     /// Likely mistakes that do not stop the crawl.
     pub warnings: Vec<String>,
+}
+
+impl Config {
+    /// Returns the URLs of the webhooks and the heartbeat, each with its proxy.
+    pub fn endpoints(&self) -> Vec<&Endpoint> {
+        let mut endpoints: Vec<&Endpoint> = self.heartbeat.iter().collect();
+        for notify in &self.notifications {
+            if let Destination::Webhook(webhook) = &notify.destination {
+                endpoints.push(&webhook.endpoint);
+            }
+        }
+        endpoints
+    }
 }

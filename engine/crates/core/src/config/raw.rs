@@ -212,6 +212,7 @@ impl RawConfig {
             change_fields: monitor::read_change_fields(&mut root),
             checks: monitor::read_checks(&mut root),
             notifications,
+            heartbeat: notify::read_heartbeat(&mut root),
             keep_runs: root.get("keep_runs", values::integer(1, u32::MAX.into())),
             warnings,
         };
@@ -260,11 +261,20 @@ fn read_global_rate(rate_table: &mut Table, default_site: &Site) -> RateLimits {
     RateLimits { rate, ceiling: None, burst, adaptive: default_site.rate.adaptive }
 }
 
-/// Lets webhooks and a survey's servers have private addresses. They are still sent no configured header.
+/// Lets webhooks, the heartbeat, their proxies and a survey's servers have private addresses. They are still sent no
+/// configured header.
 fn allow_service_hosts(config: &mut Config) {
+    let mut endpoint_hosts = Vec::new();
+    for endpoint in config.endpoints() {
+        endpoint_hosts.push(host_of(&endpoint.url).to_owned());
+        if let Some(proxy) = &endpoint.proxy {
+            endpoint_hosts.push(host_of(proxy).to_ascii_lowercase());
+        }
+    }
+
     let allowed_hosts = &mut config.http.guard.configured_hosts;
-    for notification in &config.notifications {
-        allowed_hosts.insert(host_of(&notification.webhook));
+    for host in &endpoint_hosts {
+        allowed_hosts.insert(host);
     }
     if let Some(survey) = &config.survey {
         for host in survey.hosts() {

@@ -8,10 +8,11 @@ use super::tree::{Node, Value};
 
 /// The keys under which every string is a secret. Each comes with the number of typing errors that it is still
 /// recognised with, because a misspelt key is just the line that a message shows.
-const SECRET_KEYS: [(&str, usize); 5] = [("headers", 2), ("webhook", 2), ("password", 2), ("bearer", 2), ("login", 1)];
+const SECRET_KEYS: [(&str, usize); 7] =
+    [("headers", 2), ("webhook", 2), ("heartbeat", 2), ("smtp", 1), ("password", 2), ("bearer", 2), ("login", 1)];
 const PASSWORD_PARAMETER: &str = "password=";
 
-/// Returns the spans of `text` that hold secrets: the values of headers, webhooks and logins, and passwords in URLs.
+/// Returns the spans of `text` that hold secrets: the values of [`SECRET_KEYS`], and passwords in URLs.
 /// `root` is the tree that was parsed from `text`.
 pub fn find(root: &Node, text: &str) -> Vec<Range<usize>> {
     let mut spans = Vec::new();

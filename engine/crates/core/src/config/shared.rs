@@ -13,8 +13,20 @@ use crate::policy::domain::host_of;
 use crate::text::hex;
 
 /// The keys that may differ between workers, or that are compared in another way.
-const EXCLUDED_KEYS: [&str; 11] =
-    ["browser", "name", "state", "http", "plugin", "output", "notify", "seeds", "seeds_file", "sitemaps", "login"];
+const EXCLUDED_KEYS: [&str; 12] = [
+    "browser",
+    "name",
+    "state",
+    "http",
+    "plugin",
+    "output",
+    "notify",
+    "heartbeat",
+    "seeds",
+    "seeds_file",
+    "sitemaps",
+    "login",
+];
 /// How many bytes of a value's hash are kept.
 const DIGEST_BYTES: usize = 8;
 
@@ -30,8 +42,11 @@ pub fn settings(config_json: &Value, config: &Config) -> BTreeMap<String, String
     let outputs = config.outputs.iter().map(|output| json!([output.name, output.kind, output.upsert])).collect();
     insert(&mut settings, "output", &outputs);
 
-    let webhook_hosts = config.notifications.iter().map(|notify| host_of(&notify.webhook)).collect();
-    insert(&mut settings, "notify", &webhook_hosts);
+    let notified_hosts = config.notifications.iter().map(|notify| notify.destination.host()).collect();
+    insert(&mut settings, "notify", &notified_hosts);
+    if let Some(heartbeat) = &config.heartbeat {
+        insert(&mut settings, "heartbeat", &json!(host_of(&heartbeat.url)));
+    }
     settings
 }
 

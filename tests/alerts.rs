@@ -1,5 +1,9 @@
 //! Tests of `[[notify]]`, against a webhook server that the test starts.
 
+mod email;
+mod failures;
+mod heartbeat;
+
 use serde_json::{Value, json};
 
 use crate::harness::{Gate, ReceivedRequest, Reply, Shop, Site, Workspace, assert_contains_all, html, wait_until};
@@ -182,4 +186,136 @@ fn a_check_that_fails_from_the_first_run_is_sent_once_and_without_the_crawls_hea
     assert!(hook.requests().iter().all(|request| request.header("x-key").is_none()));
     // A replay applies the checks too.
     workspace.run_command("replay job.toml --set plugin.0.config.fields.title=h6", 3);
+}
+
+#[test]
+fn a_sites_mentions_and_links_are_inert_in_every_format_that_would_read_them() {
+    let hook = Site::new(|_| Reply::status(200));
+    let formats = ["slack", "json", "google_chat", "teams"];
+    let (shop, workspace) = shop_after_first_run(&hook, formats.map(|format| json!({ "format": format })).into());
+    let name = "@channel [pay](http://x.example) <users/all>";
+    shop.put("/", &["a", "b", "c"], json!([{ "sku": "n", "name": name, "price": 1 }]));
+
+    workspace.run();
+
+    let bodies: Vec<Value> = hook.requests().iter().map(json_body).collect();
+    let [slack, json, google_chat, teams] = bodies.try_into().unwrap();
+    for body in [&slack, &json, &google_chat] {
+        let text = body["text"].as_str().unwrap();
+        assert_contains_all(text, &["channel", "pay", &shop.site.url("/")]);
+        assert!(!text.contains("@channel") && !text.contains("](") && !text.contains('<'), "{text}");
+    }
+    assert_eq!(json["events"][0]["after"]["name"], name);
+    assert_eq!(google_chat.as_object().unwrap().len(), 1, "Google Chat refuses unknown fields");
+
+    assert_eq!(teams["type"], "message");
+    let attachment = &teams["attachments"][0];
+    assert_eq!(attachment["contentType"], "application/vnd.microsoft.card.adaptive");
+    assert_eq!(attachment["content"]["type"], "AdaptiveCard");
+    // A `TextRun` is never read as Markdown.
+    let text_run = &attachment["content"]["body"][1]["inlines"][0];
+    assert_eq!(text_run["type"], "TextRun");
+    assert_contains_all(text_run["text"].as_str().unwrap(), &[name]);
+}
+
+#[test]
+fn a_302_or_303_is_a_delivery_if_its_target_can_be_fetched_and_the_target_gets_no_credentials() {
+    for status in [302, 303] {
+        let hook = Site::new(move |request| match request.path.as_str() {
+            "/result" => Reply::status(if request.earlier_requests == 0 { 503 } else { 200 }),
+            _ => Reply::status(status).header("Location", "/result"),
+        });
+        let (shop, workspace) = shop_after_first_run(&hook, json!([{ "headers": { "X-Key": "k" } }]));
+        let login_and_host = format!("me:secret@{}", hook.host);
+        workspace.write("job.toml", workspace.read("job.toml").replace(&hook.host, &login_and_host));
+        shop.stock(&[("a", 9.0), ("b", 20.0), ("c", 30.0)]);
+
+        workspace.run();
+        workspace.run();
+
+        let [post, _failed_get, get] = hook.requests().try_into().unwrap();
+        assert!(post.header("x-key").is_some() && post.header("authorization").is_some());
+        assert_eq!(get.method, "GET");
+        assert!(get.header("x-key").is_none() && get.header("authorization").is_none());
+    }
+}
+
+#[test]
+fn a_redirect_that_shows_no_delivery_leaves_the_alert_waiting() {
+    for (status, location, expected) in [
+        (302, "/missing", "and there it answered 404"),
+        (302, "/0-private-token", "redirects more than 5 times"),
+        (302, "https://HOST/0-private-token", "its new URL at https://"),
+        (301, "/moved", "its new URL at http://"),
+    ] {
+        let hook = Site::new(move |request| match request.path.as_str() {
+            "/missing" => Reply::status(404),
+            _ => Reply::status(status).header("Location", location.replace("HOST", &request.headers["host"])),
+        });
+        let (shop, workspace) = shop_after_first_run(&hook, json!([{}]));
+        shop.stock(&[("a", 9.0), ("b", 20.0), ("c", 30.0)]);
+
+        let stderr = workspace.run_command("run job.toml", 1).stderr;
+        assert_contains_all(&stderr, &["has not been notified of run 2", expected]);
+        assert!(!stderr.contains("private-token"), "{stderr}");
+    }
+}
+
+#[test]
+fn a_webhook_goes_through_the_proxy_that_it_names() {
+    let hook = Site::new(|_| Reply::status(200));
+    let proxy = Site::new(|_| Reply::status(200));
+    let proxy_url = format!("http://me:secret@{}:{}", proxy.host, proxy.port);
+    let (shop, workspace) = shop_after_first_run(&hook, json!([{ "proxy": proxy_url }, {}]));
+    shop.stock(&[("a", 9.0), ("b", 20.0), ("c", 30.0)]);
+
+    workspace.run();
+
+    let [proxied] = proxy.requests().try_into().unwrap();
+    assert_eq!(proxied.path, hook.url("/0-private-token"));
+    assert_eq!(proxied.header("proxy-authorization"), Some("Basic bWU6c2VjcmV0"));
+    assert_eq!(hook.fetched(), ["/1-private-token"]);
+}
+
+#[test]
+fn a_test_message_goes_once_to_each_destination_and_not_to_the_heartbeat() {
+    let hook = Site::new(|request| Reply::status(if request.path == "/broken" { 503 } else { 200 }));
+    let notifications = json!([{ "webhook": hook.url("/broken") }, { "webhook": hook.url("/fine"), "on": "pages" }]);
+    let workspace = Workspace::new("", json!({ "notify": notifications, "heartbeat": hook.url("/heartbeat") }));
+
+    let stderr = workspace.run_command("notify job.toml --test", 1).stderr;
+
+    let first_result = format!("1, the webhook at {}: not delivered: it answered 503", hook.host);
+    let second_result = format!("2, the webhook at {}: delivered", hook.host);
+    assert_contains_all(&stderr, &[&first_result, &second_result, "is not requested"]);
+    assert_eq!(hook.fetched(), ["/broken", "/fine"]);
+    let body = json_body(&hook.requests()[1]);
+    assert_eq!(body["events"], json!([{ "event": "test" }]));
+    assert_contains_all(body["text"].as_str().unwrap(), &["This is a test"]);
+    assert!(!workspace.path(".engine").exists() && !workspace.path("out.jsonl").exists());
+
+    let stderr = Workspace::new("", json!({})).run_command("notify job.toml --test", 2).stderr;
+    assert_contains_all(&stderr, &["no [[notify]] table"]);
+}
+
+#[test]
+fn a_test_message_can_be_sent_while_the_crawl_runs_and_is_never_taken_for_a_repeat() {
+    let gate = Gate::default();
+    let site_gate = gate.clone();
+    let site = Site::new(move |_| {
+        site_gate.wait();
+        html("front", &[]).into()
+    });
+    let hook = Site::new(|_| Reply::status(200));
+    let workspace = Workspace::new(&site.url("/"), json!({ "notify": [{ "webhook": hook.url("/") }] }));
+    let crawl = workspace.start();
+    wait_until("the crawl makes a request", || gate.arrivals() > 0);
+
+    workspace.run_command("notify job.toml --test", 0);
+    workspace.run_command("notify job.toml --test", 0);
+    gate.open();
+    crawl.expect(0);
+
+    let [first, second] = hook.requests().try_into().unwrap();
+    assert_ne!(first.headers["idempotency-key"], second.headers["idempotency-key"]);
 }

@@ -4,6 +4,7 @@
 import { errorMessage, poll, sendCommand, session } from "./api.js";
 import { badge, button, byId, h, note, openDialog, setChildren } from "./dom.js";
 import { graphView } from "./graph/view.js";
+import { showHealth } from "./health.js";
 import { logView } from "./log.js";
 import { overviewView } from "./overview.js";
 import { pluginsView } from "./plugins.js";
@@ -116,7 +117,8 @@ function showState(state) {
   document.title = `${state.name} · engine`;
 
   const status = state.is_paused && state.state === "running" ? "paused" : state.state;
-  setChildren(runBar, h("h1", "", state.name), runPicker(state), badge(status));
+  setChildren(runBar, h("h1", "", state.name), runPicker(state), badge(status), badge(state.health));
+  showHealth(state);
 
   const canCommand = state.has_helm && state.has_token;
   showControls(state, canCommand);

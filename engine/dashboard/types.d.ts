@@ -12,6 +12,12 @@ export interface RunState {
   run: number;
   runs: number[];
   state: "running" | "stopped" | "finished";
+  health: "ok" | "warning" | "failing";
+  problems: { cause: string; message: string }[];
+  /** When the crawl came to have this health. */
+  health_since: string | null;
+  /** The run that the problems were found in, which is an earlier one until the shown run has ended. */
+  health_run: number | null;
   is_paused: boolean;
   /** Whether the server belongs to a job that can be controlled. */
   has_helm: boolean;

@@ -57,3 +57,4 @@ pub use job::{
     Changes, ConfigError, ConfigSource, Counts, Engine, EngineOptions, Error, History, Job, JobControls, Progress,
     RunHandle, RunReport, ScheduleHandle, ScrapeRequest, ScrapedPage, StartMode,
 };
+pub use monitor::health::{Health, Problem};

@@ -1,11 +1,12 @@
-//! Explains why a run has no pages or no records, and suggests what to do next. The advice only ever affects messages.
+//! Explains why a run has no records, and suggests what to do next. The advice only ever affects messages.
 
-use scrape_core::config::{Code, Config, PluginSpec, Target};
+use scrape_core::config::{Code, Config, OutputSpec, PluginSpec, Publish, Target};
 use scrape_core::model::{PageEntry, SkipReason, Source, Stats};
 use scrape_core::text::counted;
 
 use super::ConfigArguments;
 use crate::store::{FinishReason, Run};
+use crate::{Health, RunReport};
 
 /// How the labels of failures start, for those that may not happen on a second try.
 const RETRYABLE_FAILURES: &[&str] = &["dns", "connect", "timeout", "body", "plugin", "http 5", "http 429", "http 408"];
@@ -13,30 +14,6 @@ const RETRYABLE_FAILURES: &[&str] = &["dns", "connect", "timeout", "body", "plug
 const ACCESS_FAILURES: &[&str] = &["http 401", "http 403"];
 /// The environment variables that other tools take a proxy from. The engine ignores them.
 const PROXY_VARIABLES: [&str; 2] = ["HTTPS_PROXY", "https_proxy"];
-
-/// Returns the likeliest reason why a run has fetched no page.
-pub fn why_no_pages(run: &Run) -> String {
-    let has_skipped_links = !run.stats.skipped_links.0.is_empty();
-
-    if let Some(commonest) = run.stats.failures.values().max_by_key(|failures| failures.count) {
-        let mut reason = commonest.example.clone();
-        if has_skipped_links {
-            reason += "; the other URLs were left out by `allowed_domains`, `include` or `exclude`";
-        }
-        return reason;
-    }
-
-    let reason = if run.is_replay {
-        "the archive holds no response"
-    } else if matches!(run.finished, Some((_, FinishReason::MaxDuration))) {
-        "`max_duration` ran out first"
-    } else if has_skipped_links {
-        "every URL was left out by `allowed_domains`, `include` or `exclude`"
-    } else {
-        "the sitemaps list no page"
-    };
-    reason.to_owned()
-}
 
 /// Returns the URL, without its query, of a login page that one of the seeds among these pages was redirected to.
 pub fn login_page(pages: &[PageEntry]) -> Option<String> {
@@ -123,7 +100,8 @@ fn why_no_records_from(plugin: &PluginSpec, stats: &Stats) -> String {
 }
 
 /// Returns the lines of the summary's "Next" section.
-pub fn next_steps(config: &Config, run: &Run, arguments: &ConfigArguments) -> Vec<String> {
+pub fn next_steps(report: &RunReport, arguments: &ConfigArguments) -> Vec<String> {
+    let RunReport { config, run, .. } = report;
     let mut steps = Vec::new();
     if let Some(step) = how_to_continue(run) {
         steps.push(step.to_owned());
@@ -132,7 +110,7 @@ pub fn next_steps(config: &Config, run: &Run, arguments: &ConfigArguments) -> Ve
         steps.push(step);
     }
     steps.extend(troubleshooting_steps(config, run, arguments));
-    steps.extend(follow_up_steps(config, run, arguments));
+    steps.extend(follow_up_steps(report, arguments));
     steps
 }
 
@@ -200,13 +178,23 @@ fn troubleshooting_steps(config: &Config, run: &Run, arguments: &ConfigArguments
 }
 
 /// Returns the commands that make further use of this run or of the one before it.
-fn follow_up_steps(config: &Config, run: &Run, arguments: &ConfigArguments) -> Vec<String> {
+fn follow_up_steps(report: &RunReport, arguments: &ConfigArguments) -> Vec<String> {
+    let RunReport { config, run, .. } = report;
+    let waits_for_pass = config.outputs.iter().any(|output| output.publish == Publish::Passed);
+    let is_held_back = waits_for_pass && report.health() == Some(Health::Failing) && run.stats.fetched_any();
     let export = arguments.command_line("export");
     let mut steps = Vec::new();
 
+    if is_held_back {
+        steps.push(format!("If the records are right after all, publish them: {}", arguments.command_line("publish")));
+    }
     let keeps_previous_run = run.number > 1 && config.keep_runs != Some(1);
-    let has_output_file = config.outputs.iter().any(|output| matches!(output.target, Target::File(..)));
-    if run.stats.records == 0 && keeps_previous_run && has_output_file {
+    let has_live_file = |output: &OutputSpec| {
+        matches!(output.target, Target::File(..)) && (output.publish == Publish::Always || !is_held_back)
+    };
+    let has_emptied_files =
+        run.stats.records == 0 && run.stats.fetched_any() && config.outputs.iter().any(has_live_file);
+    if has_emptied_files && keeps_previous_run && run.finished.is_some() {
         let previous = run.number - 1;
         steps.push(format!(
             "The output files hold this run, so they are empty. The run before is kept: {export} --run {previous}"

@@ -84,10 +84,10 @@ fn export_to_database(arguments: &Arguments, target: &Target, crawl_name: &str, 
     }
 
     let number = stored.run().number;
-    let spec = OutputSpec { name: String::new(), target: target.clone(), kind: arguments.kind.clone(), upsert: false };
+    let spec = OutputSpec { kind: arguments.kind.clone(), ..OutputSpec::new(String::new(), target.clone()) };
     // A stored run can be exported whatever problems its config has now.
     let (config, _) = arguments.config.raw_config()?.resolve(ResolveOptions::new(postgres::check_url));
-    output::export_database(spec, &survey::declared_tables(&config), crawl_name, stored.runs(), number)?;
+    output::export_database(spec, &survey::declared_tables(&config), crawl_name, stored.runs(), stored.run())?;
     tracing::info!("{target} now holds run {number}.");
     Ok(())
 }

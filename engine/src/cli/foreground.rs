@@ -8,7 +8,8 @@ use tracing::Instrument;
 use super::console::Console;
 use super::signals::Shutdown;
 use super::summary::Summary;
-use super::{ConfigArguments, advice, progress};
+use super::{ConfigArguments, progress};
+use crate::monitor::health::why_no_pages;
 use crate::{Engine, Error, Job, RunHandle, RunReport};
 
 /// The exit status of a run that has finished, and has failed a `[[check]]`.
@@ -85,7 +86,7 @@ impl Foreground<'_> {
             bail!("{error}");
         }
         if !report.run.stats.fetched_any() {
-            bail!("not one page was fetched: {}", advice::why_no_pages(&report.run));
+            bail!("not one page was fetched: {}", why_no_pages(&report.run));
         }
         if !report.skipped_alerts().is_empty() {
             return Ok(ExitCode::FAILURE);

@@ -79,6 +79,7 @@ heading = "h1"
 
 [[output]]
 path = {output}
+publish = "passed"              # only a finished run that is not failing replaces the file
 "#
     )
 }

@@ -22,6 +22,7 @@ mod plugin;
 mod plugin_target;
 mod plugin_test;
 mod progress;
+mod publish;
 mod replay;
 mod report;
 mod run;
@@ -78,6 +79,9 @@ enum Command {
         "export shop.toml --run 1 --pages"
     ))]
     Export(export::Arguments),
+    /// Deliver a run that was held back to the outputs with publish = "passed"
+    #[command(after_help = examples!("publish shop.toml" "publish shop.toml --run 12"))]
+    Publish(publish::Arguments),
     /// Show what a run found added, changed or removed, or one record's history
     #[command(after_help = examples!("changes shop.toml --fields price" "changes shop.toml --key DEMO-0002"))]
     Changes(changes::Arguments),
@@ -187,6 +191,7 @@ fn dispatch(command: Command, console: &Console) -> Result<ExitCode> {
         Command::Check(arguments) => check::run(&arguments)?,
         Command::Status(arguments) => status::run(&arguments)?,
         Command::Export(arguments) => export::run(&arguments)?,
+        Command::Publish(arguments) => publish::run(&arguments)?,
         Command::Changes(arguments) => changes::run(&arguments)?,
         Command::Notify(arguments) => notify::run(&arguments)?,
         Command::Report(arguments) => report::run(&arguments)?,

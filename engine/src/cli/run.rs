@@ -93,7 +93,7 @@ pub fn run(arguments: &Arguments, console: &Console) -> Result<ExitCode> {
         };
         ui::serve(address, crawl, console)?;
     }
-    // A new run empties the output files, which someone who pressed Ctrl-C while the plugins compiled does not want.
+    // Someone who pressed Ctrl-C while the plugins compiled does not want a new run to begin.
     if let Some(code) = shutdown.exit_code() {
         return Ok(code);
     }

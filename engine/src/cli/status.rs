@@ -8,6 +8,7 @@ use scrape_core::text::{counted, printable};
 
 use super::{ConfigArguments, summary};
 use crate::job::status;
+use crate::monitor::health::HealthRecord;
 use crate::store::StoredRun;
 
 #[derive(Args)]
@@ -28,7 +29,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     Ok(())
 }
 
-/// Describes a run's state, times, failures and workers, for a person to read.
+/// Describes a run's state, times, health, failures and workers, for a person to read.
 fn describe_as_text(name: &str, stored: &StoredRun) -> Result<String> {
     let run = stored.run();
     let state = status::state(stored);
@@ -40,6 +41,7 @@ fn describe_as_text(name: &str, stored: &StoredRun) -> Result<String> {
     if let Some((finished_at, _)) = run.finished {
         lines.push(format!("Finished {finished_at}"));
     }
+    lines.extend(describe_health(&HealthRecord::current(&*stored.runs(), run)?, run.number));
     if run.stats.failed() > 0 {
         lines.push(format!("Failures\n  {}", summary::failures(&run.stats).join("\n  ")));
     }
@@ -49,4 +51,21 @@ fn describe_as_text(name: &str, stored: &StoredRun) -> Result<String> {
         lines.push(format!("Worker   {}: {}, {hosts}, {pages} fetched", worker.name, worker.state));
     }
     Ok(printable(&lines.join("\n")))
+}
+
+/// Returns a line about the health of the numbered run, and a line for each of its problems.
+fn describe_health(record: &HealthRecord, run: u32) -> Vec<String> {
+    let mut heading = format!("Health   {}", record.health());
+    if let Some(since) = record.since {
+        heading += &format!(" since {since}");
+    }
+    if let Some(source) = record.source_unless(run) {
+        heading += &format!(", {source}");
+    }
+
+    let mut lines = vec![heading];
+    for problem in &record.problems {
+        lines.push(format!("  {}: {}", problem.cause(), problem.message()));
+    }
+    lines
 }

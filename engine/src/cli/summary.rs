@@ -8,14 +8,14 @@ use std::time::Duration;
 
 use anyhow::Result;
 use scrape_core::compare;
-use scrape_core::config::{Config, OutputSpec};
+use scrape_core::config::{Config, OutputSpec, Publish};
 use scrape_core::model::{Cause, SiteStats, SkipReason, Stats};
 use scrape_core::text::{clip, counted, duration, grouped};
 
 use super::{ConfigArguments, advice};
-use crate::RunReport;
-use crate::monitor::{RunAnalysis, config_warnings};
+use crate::monitor::{RunAnalysis, config_warnings, health};
 use crate::store::{Cursor, FinishReason, Part, Run, Runs, open_history};
+use crate::{Health, RunReport};
 
 /// How many records are shown as samples.
 const MAX_SAMPLES: usize = 3;
@@ -28,6 +28,7 @@ const MAX_EXAMPLE_WIDTH: usize = 300;
 
 /// The summary of a run that has finished or stopped. `Display` gives its text.
 pub struct Summary<'a> {
+    report: &'a RunReport,
     config: &'a Config,
     run: &'a Run,
     /// The run's changes, warnings and failed checks, if it has finished.
@@ -58,6 +59,7 @@ impl<'a> Summary<'a> {
         }
 
         Ok(Self {
+            report,
             config,
             run,
             analysis: report.analysis.as_ref(),
@@ -71,13 +73,7 @@ impl<'a> Summary<'a> {
 
     /// Returns the warnings that `--quiet` prints in place of the summary.
     pub fn warnings(&self) -> Vec<String> {
-        let mut warnings = Vec::new();
-        for plugin in self.run.stats.plugins.values() {
-            let failures = &plugin.failures;
-            if failures.count > 0 {
-                warnings.push(format!("{} failed, such as {}", counted(failures.count, "page"), failures.example));
-            }
-        }
+        let mut warnings = health::plugin_failures(&self.run.stats);
         warnings.extend(self.analysis_warnings());
         for failure in self.failed_checks() {
             warnings.push(format!("a check failed: {failure}"));
@@ -110,7 +106,11 @@ impl<'a> Summary<'a> {
         };
         let time = duration(Duration::from_millis(stats.active_ms));
         let replay = if self.run.is_replay { ", a replay," } else { "" };
-        writeln!(f, "\nRun {}{replay} {state} after {time}: {}.", self.run.number, counts(stats))
+        writeln!(f, "\nRun {}{replay} {state} after {time}: {}.", self.run.number, counts(stats))?;
+        match self.report.health() {
+            None | Some(Health::Ok) => Ok(()),
+            Some(health) => writeln!(f, "Its health is: {health}."),
+        }
     }
 
     /// Writes the table of the busiest sites.
@@ -160,8 +160,15 @@ impl<'a> Summary<'a> {
         advice::why_no_records(self.config, &self.run.stats)
     }
 
-    /// Names an output, and points out if its `kind` matched no record.
+    /// Names an output, and points out if it has not been given the run, or if its `kind` matched no record.
     fn describe_output(&self, output: &OutputSpec) -> String {
+        if output.publish == Publish::Passed {
+            match self.report.health() {
+                None => return format!("{} is unchanged until the run has finished", output.target),
+                Some(Health::Failing) => return format!("{} is unchanged, because the run is failing", output.target),
+                Some(Health::Ok | Health::Warning) => {}
+            }
+        }
         let Some(kind) = &output.kind else { return output.target.to_string() };
 
         let kinds = &self.run.stats.kinds;
@@ -206,7 +213,7 @@ impl Display for Summary<'_> {
         self.write_changes(f)?;
         self.write_warnings(f)?;
         write_section(f, "Checks failed", &self.failed_checks())?;
-        write_section(f, "Next", &advice::next_steps(self.config, self.run, self.arguments))
+        write_section(f, "Next", &advice::next_steps(self.report, self.arguments))
     }
 }
 

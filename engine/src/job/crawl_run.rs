@@ -49,7 +49,7 @@ pub fn run(
         config,
         plugins,
     };
-    // Opening a new run empties the output files, which someone who has just asked for a stop does not want.
+    // Someone who has just asked for a stop does not want a new run to begin.
     channels.check_not_stopped()?;
 
     #[cfg(feature = "postgres")]
@@ -130,21 +130,26 @@ impl PreparedCrawl<'_> {
         }
     }
 
-    /// Crawls an open run, and finishes it.
+    /// Crawls an open run, and finishes it. If an error stops it, that is stored and reported.
     pub fn execute<S: Store>(&self, store: S, opened: OpenedRun) -> Result<RunReport, RunError> {
+        let number = opened.run.number;
+        self.channels.publish_counts(number, &opened.run.stats);
+
+        let store = Arc::new(store);
+        let mut run = OpenRun::new(self.engine, self.channels, &self.config, &store, &opened.run);
+        self.crawl(&mut run, &store, opened).inspect_err(|error| run.fail(error))
+    }
+
+    fn crawl<S: Store>(&self, run: &mut OpenRun<S>, store: &Arc<S>, opened: OpenedRun) -> Result<RunReport, RunError> {
         let number = opened.run.number;
         let waits_for_databases = self.waits_for_databases(&opened);
         let fetcher = Arc::new(self.engine.fetcher(&self.config, number, opened.cookies.as_deref())?);
         let context = self.context::<S>(&opened, &fetcher)?;
+        let outputs = run.start_outputs(&opened.run).map_err(RunError::Resumable)?;
 
-        let store = Arc::new(store);
-        let run = OpenRun { engine: self.engine, channels: self.channels, config: &self.config, store: &store, number };
-        let outputs = run.start_outputs().map_err(RunError::Resumable)?;
-
-        self.channels.publish_counts(number, &opened.run.stats);
         let parts = CrawlParts {
             context,
-            store: Arc::clone(&store),
+            store: Arc::clone(store),
             fetcher,
             stats: opened.run.stats,
             sockets: Arc::clone(&self.sockets),

@@ -125,6 +125,11 @@ impl RunChannels {
         self.progress.send_replace(Progress { run: Some(run), counts: Counts::from_stats(stats), live: None });
     }
 
+    /// Returns whether a run has been opened, and its counts published.
+    pub fn has_opened_run(&self) -> bool {
+        self.progress.borrow().run.is_some()
+    }
+
     /// Withdraws the last snapshot, once the crawl has ended.
     pub fn clear_snapshot(&self) {
         self.progress.send_modify(|progress| progress.live = None);

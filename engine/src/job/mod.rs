@@ -3,16 +3,19 @@
 //! It is also where the parts are put together: only this module chooses a store, and attaches the demo shop, the
 //! survey and plugin reloading to a run.
 
+mod alerts;
 mod controls;
 mod crawl_run;
 mod debug;
 mod engine;
 mod error;
+mod failure;
 mod features;
 mod finish;
 mod handle;
 mod history;
 mod loaded;
+mod publish;
 pub(crate) mod replay_run;
 mod report;
 mod schedule;
@@ -31,7 +34,6 @@ use anyhow::Context as _;
 pub use controls::JobControls;
 use crawl_run::CrawlRequest;
 pub use engine::{Engine, EngineOptions};
-use error::RunError;
 pub use error::{ConfigError, Error};
 use handle::RunChannels;
 pub use handle::{Progress, RunHandle};
@@ -39,6 +41,7 @@ pub use history::History;
 pub(crate) use loaded::JobOptions;
 use loaded::Loaded;
 use parking_lot::Mutex;
+pub(crate) use publish::publish_by_hand;
 use replay_run::{ReplayPreview, ReplaySelection};
 pub use report::{Changes, Counts, RunReport};
 pub use schedule::ScheduleHandle;
@@ -47,6 +50,8 @@ use scrape_core::config::Config;
 pub use source::ConfigSource;
 use tokio::sync::oneshot;
 use tracing::Span;
+
+use crate::monitor::health::{Cause, Problem};
 
 /// Which run a [`Job`] opens when it starts.
 #[derive(Clone, Debug, PartialEq)]
@@ -79,6 +84,8 @@ struct JobState {
     config: Arc<Config>,
     /// That config with its compiled plugins, until the first run takes them.
     first_load: Mutex<Option<Loaded>>,
+    /// The last config that could be read, whose `[[notify]]` tables hear of it if the next one cannot.
+    last_good_config: Mutex<Arc<Config>>,
     controls: JobControls,
     /// Every message of the job is inside this span.
     span: Span,
@@ -96,6 +103,7 @@ impl Job {
             source,
             options,
             config: Arc::clone(&loaded.config),
+            last_good_config: Mutex::new(Arc::clone(&loaded.config)),
             first_load: Mutex::new(Some(loaded)),
             controls: JobControls::new(),
             span,
@@ -137,7 +145,7 @@ impl Job {
 
     /// Starts a replay of the selected archives.
     pub(crate) fn replay(&self, selection: ReplaySelection) -> Result<RunHandle, Error> {
-        self.spawn_run(move |engine, loaded, channels| replay_run::run(engine, &loaded, &selection, channels))
+        self.spawn_run(move |job, channels| Ok(replay_run::run(&job.0.engine, &job.load()?, &selection, channels)?))
     }
 
     /// Works out how a replay would change the records, and stores nothing. It blocks until it is done.
@@ -152,13 +160,36 @@ impl Job {
             return self.replay(ReplaySelection { files, run: None });
         }
         let request = CrawlRequest { mode, has_later_runs };
-        self.spawn_run(move |engine, loaded, channels| crawl_run::run(engine, loaded, &request, channels))
+        self.spawn_run(move |job, channels| job.crawl(&request, channels))
+    }
+
+    /// Reads the config and crawls. It reports a failure that comes before a run is open, as an open run reports its own.
+    fn crawl(&self, request: &CrawlRequest, channels: &RunChannels) -> Result<RunReport, Error> {
+        let engine = &self.0.engine;
+        let loaded = self.load().inspect_err(|error| {
+            // The other lines quote the config.
+            let first_line = error.to_string().lines().next().unwrap_or_default().replacen("error: ", "", 1);
+            let problem = Problem::new(Cause::Config, format_args!("the config cannot be used: {first_line}"));
+            let config = Arc::clone(&self.0.last_good_config.lock());
+            failure::report(engine, &config, None, problem);
+        })?;
+        let config = Arc::clone(&loaded.config);
+        *self.0.last_good_config.lock() = Arc::clone(&config);
+
+        let result = crawl_run::run(engine, loaded, request, channels);
+        if let Err(error) = &result
+            && !channels.has_opened_run()
+            && let Some(problem) = failure::problem_of(error)
+        {
+            failure::report(engine, &config, None, problem);
+        }
+        Ok(result?)
     }
 
     /// Calls `execute` on a new thread. A run blocks on the runtime, so it cannot be a task of that runtime.
     fn spawn_run(
         &self,
-        execute: impl FnOnce(&Engine, Loaded, &RunChannels) -> Result<RunReport, RunError> + Send + 'static,
+        execute: impl FnOnce(&Job, &RunChannels) -> Result<RunReport, Error> + Send + 'static,
     ) -> Result<RunHandle, Error> {
         let channels = RunChannels::open(&self.0.controls)?;
         let (sender, receiver) = oneshot::channel();
@@ -167,7 +198,7 @@ impl Job {
         let job = self.clone();
         let run = move || {
             let _entered = job.0.span.enter();
-            let result = job.load().and_then(|loaded| Ok(execute(&job.0.engine, loaded, &channels)?));
+            let result = execute(&job, &channels);
             // The job must be free to start again before anyone learns that this run has ended.
             channels.close(&result);
             // The handle may have been dropped, which leaves the run to go on alone.

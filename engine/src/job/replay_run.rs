@@ -60,7 +60,7 @@ pub(super) fn run(
     if config.survey.is_some() {
         return Err(cannot_replay_survey().into());
     }
-    // A new run empties the output files, so a wrong file name must be found before it is opened.
+    // A wrong file name must be found before a run is opened for it.
     let input = ReplayInput::find(config, selection)?;
     channels.check_not_stopped()?;
 
@@ -131,8 +131,8 @@ impl PreparedReplay<'_> {
         let number = opened.run.number;
         tracing::info!("Starting run {number} of {}, from {}.", config.name, self.input.name);
         let store = Arc::new(store);
-        let run = OpenRun { engine: self.engine, channels: self.channels, config, store: &store, number };
-        let outputs = run.start_outputs()?;
+        let mut run = OpenRun::new(self.engine, self.channels, config, &store, &opened.run);
+        let outputs = run.start_outputs(&opened.run)?;
 
         let mut stats = opened.run.stats;
         let mut page_count = 0;
@@ -157,7 +157,7 @@ impl PreparedReplay<'_> {
         });
 
         let finish_reason = read_all.map(|read_all| read_all.then_some(FinishReason::Complete));
-        run.finish(outputs, finish_reason, false)
+        run.finish(outputs, finish_reason, false).inspect_err(|error| run.fail(error))
     }
 }
 

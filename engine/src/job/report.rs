@@ -7,6 +7,7 @@ use scrape_core::config::Config;
 use scrape_core::model::{SiteStats, Stats};
 
 use crate::monitor::RunAnalysis;
+use crate::monitor::health::{Health, Problem};
 use crate::store::Run;
 
 /// How many pages and records a run has.
@@ -49,6 +50,8 @@ pub struct RunReport {
     pub(crate) run: Run,
     /// The comparison and the checks, if the run has finished.
     pub(crate) analysis: Option<RunAnalysis>,
+    /// What is wrong with the run, if it has finished.
+    pub(super) problems: Vec<Problem>,
     /// The counts of the sites with the most pages.
     pub(crate) busiest_sites: Vec<(String, SiteStats)>,
     /// How many sites the run has in all.
@@ -68,6 +71,16 @@ impl RunReport {
     /// If it has not, it was stopped and can be resumed.
     pub fn is_finished(&self) -> bool {
         self.run.finished.is_some()
+    }
+
+    /// Returns the run's health. It is `None` for a run that has not finished.
+    pub fn health(&self) -> Option<Health> {
+        self.is_finished().then(|| Health::from_problems(&self.problems))
+    }
+
+    /// Returns what is wrong with a finished run, the worst first. The list is empty if its health is [`Health::Ok`].
+    pub fn problems(&self) -> &[Problem] {
+        &self.problems
     }
 
     /// Returns the run's counts, including what it did before it was resumed.
@@ -110,6 +123,7 @@ impl fmt::Debug for RunReport {
         f.debug_struct("RunReport")
             .field("run", &self.run())
             .field("is_finished", &self.is_finished())
+            .field("problems", &self.problems)
             .field("counts", &self.counts())
             .field("changes", &self.changes())
             .field("failed_checks", &self.failed_checks())

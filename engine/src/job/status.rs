@@ -1,8 +1,9 @@
-//! A run's state and counts, as `engine status --json` and the dashboard's `/status` give them.
+//! A run's state, health and counts, as `engine status --json` and the dashboard's `/status` give them.
 
 use anyhow::Result;
 use serde_json::{Map, Value, json};
 
+use crate::monitor::health::HealthRecord;
 use crate::store::StoredRun;
 
 /// Returns `finished`, `running` or `stopped`.
@@ -23,10 +24,15 @@ pub fn describe(name: &str, stored: &StoredRun) -> Result<Value> {
     for (label, occurrences) in &run.stats.failures {
         failures.insert(label.clone(), occurrences.count.into());
     }
+    let health = HealthRecord::current(&*stored.runs(), run)?;
     Ok(json!({
         "name": name,
         "run": run.number,
         "state": state(stored),
+        "health": health.health(),
+        "problems": health.problems,
+        "health_since": health.since,
+        "health_run": health.run,
         "replay": run.is_replay,
         "fetched": run.stats.fetched,
         "failed": run.stats.failed(),

@@ -34,6 +34,10 @@ pub struct RunAnalysis {
     /// The number of records that have been missing for so long that this run has forgotten them.
     #[serde(default)]
     pub forgotten: u64,
+    /// Whether the failed checks cause alerts even if there is no baseline. It is false only if the first release made
+    /// the analysis.
+    #[serde(default)]
+    pub alerts_without_baseline: bool,
 }
 
 impl RunAnalysis {
@@ -53,7 +57,7 @@ impl RunAnalysis {
         warns_of_sharp_drops: bool,
     ) -> Result<Self> {
         let run_stats = RunStats::from_run(runs, run.number)?;
-        let baseline = find_baseline(runs, run)?;
+        let baseline = find_earlier(runs, run, |_| true)?;
         let previous = match baseline {
             Some(number) => Self::load(runs, number)?.unwrap_or_default(),
             None => Self::default(),
@@ -64,11 +68,12 @@ impl RunAnalysis {
 
         let mut warnings = Vec::new();
         if warns_of_sharp_drops && let Some(number) = baseline {
-            warnings.extend(checks::sharp_drops(&previous.run_stats, &run_stats, number));
+            warnings.extend(sharp_drops(runs, run, &run_stats, number, &previous)?);
         }
         warnings.extend(config_warnings::definite(&run_stats, config));
 
         let mut analysis = Self { baseline, run_stats, failed_checks, new_failed_checks, warnings, ..Self::default() };
+        analysis.alerts_without_baseline = true;
 
         // If the run is being analysed again and its baseline has since been removed, the first comparison stands.
         if baseline.is_none()
@@ -108,7 +113,7 @@ impl RunAnalysis {
                     if change.is_significant(change_fields) {
                         self.changes[change.change as usize] += 1;
                     }
-                    write_line(files.events, &Event::Record(change))
+                    write_line(files.events, &Event::Record(Box::new(change)))
                 }
                 Finding::Pending(pending) => {
                     self.pending_removals += 1;
@@ -124,23 +129,40 @@ impl RunAnalysis {
     }
 }
 
-/// Returns the number of the run to compare `run` with. That is the last finished crawl from the same seeds or, for a
-/// replay, the last finished run of any sort.
-fn find_baseline(runs: &dyn Runs, run: &Run) -> Result<Option<u32>> {
+/// Returns the number of the last run that `run` can be compared with, and that `accepts` accepts. That is a finished
+/// crawl from the same seeds or, for a replay, a finished run of any sort.
+fn find_earlier(runs: &dyn Runs, run: &Run, accepts: fn(&Run) -> bool) -> Result<Option<u32>> {
     for earlier in runs.finished(run.number - 1)? {
         let earlier = earlier?;
         let is_same_crawl = !earlier.is_replay && earlier.seed_flags == run.seed_flags;
-        if run.is_replay || is_same_crawl {
+        if (run.is_replay || is_same_crawl) && accepts(&earlier) {
             return Ok(Some(earlier.number));
         }
     }
     Ok(None)
 }
 
+/// Returns the warnings about counts that have dropped sharply since the last run that fetched any page. A site that
+/// was down may well come back redesigned. That run is usually the `baseline`, whose analysis is `previous`.
+fn sharp_drops(
+    runs: &dyn Runs,
+    run: &Run,
+    run_stats: &RunStats,
+    baseline: u32,
+    previous: &RunAnalysis,
+) -> Result<Vec<String>> {
+    let Some(number) = find_earlier(runs, run, |earlier| earlier.stats.fetched_any())? else { return Ok(Vec::new()) };
+    if number == baseline {
+        return Ok(checks::sharp_drops(&previous.run_stats, run_stats, number));
+    }
+    let earlier = RunAnalysis::load(runs, number)?.unwrap_or_default();
+    Ok(checks::sharp_drops(&earlier.run_stats, run_stats, number))
+}
+
 /// Returns the failures that webhooks have not already been notified of for the previous run.
 fn new_failures(failures: &[CheckFailure], previous: &RunAnalysis) -> Vec<CheckFailure> {
-    // A first run sends no notifications, so its failures are still new in the second.
-    if previous.baseline.is_none() {
+    // The first release sent no alerts after a first run, so the failures of such a run are still new in the second.
+    if previous.baseline.is_none() && !previous.alerts_without_baseline {
         return failures.to_vec();
     }
     let known: HashSet<_> = previous.failed_checks.iter().map(CheckFailure::id).collect();

@@ -9,6 +9,7 @@ mod change;
 mod checks;
 pub mod config_warnings;
 mod diff;
+pub mod health;
 pub mod history;
 mod last_values;
 mod missing_records;

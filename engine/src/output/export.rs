@@ -14,7 +14,7 @@ use scrape_core::disk;
 
 use super::BUFFER_BYTES;
 use super::database::{DatabaseWriter, DeclaredTable};
-use crate::store::Runs;
+use crate::store::{Run, Runs};
 
 const GZIP_LEVEL: u32 = 3;
 
@@ -71,13 +71,13 @@ pub fn export_database(
     declared_tables: &[DeclaredTable],
     crawl_name: &str,
     runs: Arc<dyn Runs>,
-    run: u32,
+    run: &Run,
 ) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
     let target = spec.target.to_string();
     let mut writer = DatabaseWriter::new(spec, crawl_name, runs, runtime.handle().clone());
     writer.declare(declared_tables);
-    writer.deliver(&[run], None).with_context(|| format!("cannot write to {target}"))
+    writer.deliver(run).with_context(|| format!("cannot write to {target}"))
 }
 
 /// Has `write` fill a draft, which gets the name `path` only once it is whole. Only then is a file of that name moved

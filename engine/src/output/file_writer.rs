@@ -1,17 +1,23 @@
-//! Copies records from the store to one file or stream.
+//! Copies records from the store to one file or stream, either as they are committed or all at once.
 //!
-//! A save always has three steps in this order: sync the output, store its checkpoint, and publish the output.
+//! A save always has three steps in this order: sync the output, store its checkpoint, and complete the save.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use scrape_core::config::OutputSpec;
-use scrape_core::model::Record;
+use scrape_core::config::{Format, OutputSpec, Target};
+use scrape_core::disk;
 use tokio::runtime::Handle;
 
-use super::CommitReceiver;
-use crate::store::{Cursor, OutputCheckpoint, Part, Runs, Store};
+use super::file_output::FileOutput;
+use super::file_versions::{Backup, Draft, FileVersions};
+use super::json_lines::JsonLines;
+use super::record_reader::RecordReader;
+use super::rewritten_file::RewrittenFile;
+use super::stdout::Stdout;
+use super::{CommitReceiver, OutputContext};
+use crate::store::{Cursor, OutputCheckpoint, OutputCheckpoints};
 
 /// The least time between saves. A crash between saves costs only the work of checking what was written since the last.
 const MIN_SAVE_INTERVAL: Duration = Duration::from_secs(3);
@@ -20,70 +26,28 @@ const WAIT_PER_SAVE_TIME: u32 = 30;
 /// A delay that is long enough to mean "not until something else happens".
 const LONG_DELAY: Duration = Duration::from_secs(3600);
 
-/// A file or a stream. The store keeps its cursor, whereas a database keeps its own.
-pub trait FileOutput: Send {
-    /// Prepares the output to continue with `run`, and returns the cursor to continue from.
-    /// `checkpoint` is the last one that was stored for this output, and may belong to another run.
-    fn open(&mut self, run: u32, checkpoint: Option<OutputCheckpoint>, reader: &RecordReader) -> Result<Cursor>;
-
-    /// Returns false if something else has changed the output since it was opened, so that it must be opened again.
-    fn is_intact(&self) -> bool {
-        true
-    }
-
-    /// Adds records to the output. They need not be durable before the next [`Self::sync`].
-    fn write(&mut self, records: &[Record]) -> Result<()>;
-
-    /// Makes what has been written durable, and returns the state to store in the checkpoint.
-    fn sync(&mut self, reader: &RecordReader) -> Result<Vec<u8>>;
-
-    /// Completes a save, once the state from [`Self::sync`] has been stored.
-    fn publish(&mut self) -> Result<()> {
-        Ok(())
-    }
-}
-
-/// Returns the cursor of a checkpoint, if the checkpoint has one and belongs to `run`.
-pub fn resume_cursor(checkpoint: Option<OutputCheckpoint>, run: u32) -> Option<Cursor> {
-    match checkpoint {
-        Some(checkpoint) if checkpoint.run == run => checkpoint.cursor,
-        _ => None,
-    }
-}
-
-/// Reads the records that one output wants from the store.
-pub struct RecordReader {
-    runs: Arc<dyn Runs>,
-    /// The only kind that the output wants, or `None` if it wants every kind.
-    kind: Option<String>,
-}
-
-/// The wanted records of some consecutive commits.
-pub struct RecordBatch {
-    /// The records, in the order in which they were committed. There may be none.
-    pub records: Vec<Record>,
-    /// The cursor after these commits.
-    pub next: Cursor,
-}
-
-impl RecordReader {
-    /// Returns the batch of `run` that follows the cursor, or `None` at the end of the run's commits.
-    pub fn read(&self, run: u32, from: &Cursor) -> Result<Option<RecordBatch>> {
-        let Some(mut chunk) = self.runs.read(run, from, &[Part::Records])? else { return Ok(None) };
-        if let Some(kind) = &self.kind {
-            chunk.records.retain(|record| record.kind == *kind);
-        }
-        Ok(Some(RecordBatch { records: chunk.records, next: chunk.next }))
-    }
+/// What an output is found to hold.
+enum Contents {
+    /// What this checkpoint says.
+    Checkpointed(OutputCheckpoint),
+    /// A run that was published as a whole, or a backup that was restored.
+    WholeVersion,
+    /// Nothing of the engine's. A file that was there has been moved aside.
+    Nothing {
+        /// Whether the output had been given records of the current run.
+        has_lost_records: bool,
+    },
 }
 
 /// Keeps one file or stream up to date with a run.
-pub struct FileWriter<S> {
+pub struct FileWriter {
     /// The name under which the store keeps the output's checkpoint.
     name: String,
     output: Box<dyn FileOutput>,
+    /// This is `None` for a stream.
+    versions: Option<FileVersions>,
     reader: RecordReader,
-    store: Arc<S>,
+    checkpoints: Arc<dyn OutputCheckpoints>,
     runtime: Handle,
     run: u32,
     /// The position up to which records have been passed to the output.
@@ -95,33 +59,106 @@ pub struct FileWriter<S> {
     next_save: Instant,
 }
 
-impl<S: Store> FileWriter<S> {
-    /// Creates a writer, without touching the output.
-    pub fn new(spec: OutputSpec, output: Box<dyn FileOutput>, store: Arc<S>, runtime: Handle, run: u32) -> Self {
-        Self {
-            name: spec.name,
+impl FileWriter {
+    /// Creates the writer of an output that is no database, without touching the output.
+    pub fn new(spec: &OutputSpec, context: &OutputContext, run: u32) -> Result<Self> {
+        let mut name = spec.name.clone();
+        let mut output: Box<dyn FileOutput> = Box::new(Stdout);
+        let mut versions = None;
+        if let Target::File(path, format) = &spec.target {
+            // With shared state, each machine has its own copy of a file, and so needs its own checkpoint.
+            if context.config.state.database.is_some() {
+                name = format!("{}:{}", disk::machine_name(), std::path::absolute(path)?.display());
+            }
+            let draft = Draft::new(path.clone(), *format);
+            output = match format {
+                Format::JsonLines => Box::new(JsonLines::new(path.clone(), spec.kind.clone())),
+                _ => Box::new(RewrittenFile::new(draft.clone())),
+            };
+            versions = Some(FileVersions::new(draft, &name, Arc::clone(&context.checkpoints)));
+        }
+
+        Ok(Self {
+            name,
             output,
-            reader: RecordReader { runs: store.runs(), kind: spec.kind },
-            store,
-            runtime,
+            versions,
+            reader: RecordReader::new(Arc::clone(&context.runs), spec.kind.clone()),
+            checkpoints: Arc::clone(&context.checkpoints),
+            runtime: context.runtime.clone(),
             run,
             cursor: Cursor::default(),
             is_open: false,
             is_saved: false,
             next_save: Instant::now(),
-        }
+        })
     }
 
-    /// Opens the output at its stored checkpoint, and saves a new checkpoint.
+    /// Returns whether opening the output would replace a file that is there.
+    pub fn would_replace_file(&self) -> bool {
+        !self.is_open && self.versions.as_ref().is_some_and(|versions| versions.path().is_file())
+    }
+
+    /// Fails if the output could not be opened. It leaves what the output holds as it is.
+    pub fn check_writable(&self) -> Result<()> {
+        self.output.check_writable()
+    }
+
+    /// Returns the backup of a file that has been opened.
+    pub fn backup(&self) -> Option<Backup> {
+        if self.is_open { self.versions.as_ref().map(FileVersions::backup) } else { None }
+    }
+
+    /// Finds out what the output holds. A file that the engine did not write is moved aside.
+    fn claim(&self) -> Result<Contents> {
+        // This comes first, because a restored backup may also match the checkpoint of the run that failed.
+        if let Some(versions) = &self.versions
+            && versions.is_known()?
+        {
+            return Ok(Contents::WholeVersion);
+        }
+
+        let mut has_lost_records = self.is_open;
+        if let Some(checkpoint) = self.checkpoints.load(&self.name)? {
+            if self.output.matches(&checkpoint, &self.reader)? {
+                return Ok(Contents::Checkpointed(checkpoint));
+            }
+            let has_progress = checkpoint.cursor.is_some_and(|cursor| cursor != Cursor::default());
+            has_lost_records |= checkpoint.run == self.run && has_progress;
+        }
+
+        if let Some(versions) = &self.versions {
+            disk::back_up_existing_file(versions.path())?;
+        }
+        Ok(Contents::Nothing { has_lost_records })
+    }
+
+    /// Opens the output at its stored checkpoint, and saves a new checkpoint. A file that holds another run is backed
+    /// up first.
     pub fn open(&mut self) -> Result<()> {
-        let checkpoint = self.runtime.block_on(self.store.output_checkpoint(&self.name))?;
-        self.cursor = self.output.open(self.run, checkpoint, &self.reader)?;
+        let contents = self.claim()?;
+        if let Some(versions) = &self.versions {
+            match &contents {
+                Contents::Checkpointed(checkpoint) if checkpoint.run == self.run => {}
+                Contents::Checkpointed(_) | Contents::WholeVersion => versions.back_up()?,
+                Contents::Nothing { has_lost_records: true } => {
+                    let path = versions.path().display();
+                    tracing::warn!("{path} was removed or changed; it is being written again from the stored run");
+                }
+                Contents::Nothing { has_lost_records: false } => {}
+            }
+        }
+
+        let checkpoint = match contents {
+            Contents::Checkpointed(checkpoint) => Some(checkpoint),
+            Contents::WholeVersion | Contents::Nothing { .. } => None,
+        };
         self.is_open = true;
+        self.cursor = self.output.open(self.run, checkpoint)?;
         self.save()
     }
 
     /// Opens the output if it is not open, and then writes each commit's records until `commits` is closed.
-    pub fn follow(mut self, mut commits: CommitReceiver) -> Result<()> {
+    pub fn follow(&mut self, commits: &mut CommitReceiver) -> Result<()> {
         if !self.is_open {
             self.open()?;
         }
@@ -132,10 +169,39 @@ impl<S: Store> FileWriter<S> {
             let deadline = if self.is_saved { Instant::now() + LONG_DELAY } else { self.next_save };
             let next_commit = async { tokio::time::timeout_at(deadline.into(), commits.changed()).await };
             if let Ok(Err(_closed)) = self.runtime.block_on(next_commit) {
-                break;
+                return self.write_rest();
             }
         }
+    }
 
+    /// Fails if a file could not be [published](Self::publish). It leaves the file as it is.
+    pub fn check_publishable(&self) -> Result<()> {
+        match &self.versions {
+            Some(versions) => versions.draft.check_writable(),
+            None => Ok(()),
+        }
+    }
+
+    /// Builds a draft of a file that holds the whole run. A stream needs none.
+    pub fn write_draft(&self) -> Result<()> {
+        match &self.versions {
+            Some(versions) => versions.draft.write(&self.reader, self.run),
+            None => Ok(()),
+        }
+    }
+
+    /// Replaces a file with the draft from [`Self::write_draft`], or gives a stream what it lacks of the run.
+    pub fn publish(&mut self) -> Result<()> {
+        let Some(versions) = &self.versions else {
+            self.open()?;
+            return self.write_rest();
+        };
+        self.claim()?;
+        versions.publish_draft()
+    }
+
+    /// Writes the run's remaining records, and saves.
+    fn write_rest(&mut self) -> Result<()> {
         // The periodic save is postponed so that the output is not saved twice in a row.
         self.next_save += LONG_DELAY;
         self.catch_up()?;
@@ -167,11 +233,11 @@ impl<S: Store> FileWriter<S> {
         let started_at = Instant::now();
         let state = self.output.sync(&self.reader)?;
         let checkpoint = OutputCheckpoint { run: self.run, cursor: Some(self.cursor.clone()), state };
-        self.runtime.block_on(self.store.save_output_checkpoint(&self.name, &checkpoint))?;
+        self.checkpoints.save(&self.name, &checkpoint)?;
 
         let interval = MIN_SAVE_INTERVAL.max(started_at.elapsed() * WAIT_PER_SAVE_TIME);
         self.is_saved = true;
         self.next_save = Instant::now() + interval;
-        self.output.publish()
+        self.output.complete_save()
     }
 }

@@ -14,7 +14,8 @@ use scrape_core::disk;
 use scrape_core::model::Record;
 
 use super::BUFFER_BYTES;
-use super::file_writer::{FileOutput, RecordReader, resume_cursor};
+use super::file_output::{FileOutput, resume_cursor};
+use super::record_reader::RecordReader;
 use crate::store::{Cursor, OutputCheckpoint};
 
 /// An output that appends records to a JSON Lines file.
@@ -37,6 +38,11 @@ struct FileState {
 impl FileState {
     fn empty(kind: Option<String>) -> Self {
         Self { length: 0, checksum: 0, kind }
+    }
+
+    fn from_checkpoint(checkpoint: &OutputCheckpoint) -> Option<Self> {
+        let (state, _) = bincode::decode_from_slice(&checkpoint.state, bincode::config::standard()).ok()?;
+        Some(state)
     }
 
     /// Accounts for bytes that follow those already described.
@@ -66,19 +72,13 @@ impl JsonLines {
         self.file.as_ref().context("the output is not open")
     }
 
-    /// Returns the checkpoint's state if the file agrees with it, which proves that the engine wrote the whole file.
-    fn verify(&self, checkpoint: &OutputCheckpoint, reader: &RecordReader) -> Result<Option<FileState>> {
-        let Ok((state, _)) = bincode::decode_from_slice(&checkpoint.state, bincode::config::standard()) else {
-            return Ok(None);
-        };
-        let Some(file) = disk::if_present(File::open(&self.path))? else { return Ok(None) };
+    /// Returns whether the file starts with the checkpoint's bytes, and continues with the records after its cursor.
+    fn verify(&self, checkpoint: &OutputCheckpoint, reader: &RecordReader) -> Result<bool> {
+        let Some(state) = FileState::from_checkpoint(checkpoint) else { return Ok(false) };
+        let Some(file) = disk::if_present(File::open(&self.path))? else { return Ok(false) };
 
         let mut file = BufReader::with_capacity(BUFFER_BYTES, file);
-        if starts_with_saved_bytes(&mut file, &state)? && continues_with_records(&mut file, checkpoint, reader)? {
-            Ok(Some(state))
-        } else {
-            Ok(None)
-        }
+        Ok(starts_with_saved_bytes(&mut file, &state)? && continues_with_records(&mut file, checkpoint, reader)?)
     }
 
     /// Opens the file for appending, and cuts it to `length` bytes. A missing file or folder is created.
@@ -127,24 +127,21 @@ fn continues_with_records(
 }
 
 impl FileOutput for JsonLines {
-    fn open(&mut self, run: u32, checkpoint: Option<OutputCheckpoint>, reader: &RecordReader) -> Result<Cursor> {
-        let verified_state = match &checkpoint {
-            Some(checkpoint) => self.verify(checkpoint, reader).with_context(|| self.cannot_read())?,
-            None => None,
-        };
+    fn matches(&self, checkpoint: &OutputCheckpoint, reader: &RecordReader) -> Result<bool> {
+        self.verify(checkpoint, reader).with_context(|| self.cannot_read())
+    }
+
+    fn check_writable(&self) -> Result<()> {
+        File::options().append(true).open(&self.path).with_context(|| self.cannot_write())?;
+        Ok(())
+    }
+
+    fn open(&mut self, run: u32, checkpoint: Option<OutputCheckpoint>) -> Result<Cursor> {
+        let saved_state = checkpoint.as_ref().and_then(FileState::from_checkpoint);
         let saved_cursor = resume_cursor(checkpoint, run);
 
-        if verified_state.is_none() {
-            disk::back_up_existing_file(&self.path)?;
-            let had_progress = saved_cursor.as_ref().is_some_and(|cursor| *cursor != Cursor::default());
-            if self.file.is_some() || had_progress {
-                let path = self.path.display();
-                tracing::warn!("{path} was removed or changed; it is being written again from the stored run");
-            }
-        }
-
         // The file is emptied unless it holds this run, filtered by the same kind.
-        let (state, cursor) = match (verified_state, saved_cursor) {
+        let (state, cursor) = match (saved_state, saved_cursor) {
             (Some(state), Some(cursor)) if state.kind == self.state.kind => (state, cursor),
             _ => (FileState::empty(self.state.kind.clone()), Cursor::default()),
         };

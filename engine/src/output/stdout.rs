@@ -5,7 +5,8 @@ use std::io::{self, Write};
 use anyhow::{Context, Result};
 use scrape_core::model::Record;
 
-use super::file_writer::{FileOutput, RecordReader, resume_cursor};
+use super::file_output::{FileOutput, resume_cursor};
+use super::record_reader::RecordReader;
 use crate::store::{Cursor, OutputCheckpoint};
 
 /// The output that prints records.
@@ -23,7 +24,15 @@ fn print(bytes: &[u8]) -> io::Result<()> {
 }
 
 impl FileOutput for Stdout {
-    fn open(&mut self, run: u32, checkpoint: Option<OutputCheckpoint>, _: &RecordReader) -> Result<Cursor> {
+    fn matches(&self, _: &OutputCheckpoint, _: &RecordReader) -> Result<bool> {
+        Ok(true)
+    }
+
+    fn check_writable(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn open(&mut self, run: u32, checkpoint: Option<OutputCheckpoint>) -> Result<Cursor> {
         Ok(resume_cursor(checkpoint, run).unwrap_or_default())
     }
 

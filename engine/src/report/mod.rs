@@ -2,6 +2,7 @@
 
 mod charts;
 mod findings;
+mod health;
 mod markup;
 mod page_database;
 mod price_history;
@@ -17,6 +18,7 @@ use scrape_core::text::{duration, grouped};
 
 use self::markup::{Html, element, note, text};
 use self::page_database::PageDatabase;
+use crate::monitor::health::HealthRecord;
 use crate::monitor::{RunAnalysis, RunStats};
 use crate::store::{FinishReason, Run, Runs};
 
@@ -43,7 +45,7 @@ pub fn render(
         element("h1", "", text(crawl_name)),
         introduction(run),
         key_figures(run, &pages)?,
-        records::warnings(&analysis),
+        health::health_section(&HealthRecord::current(runs, run)?, run.number, &analysis),
         records::changes(runs, run.number, &analysis, change_fields)?,
         element("div", "pair", [site::statuses(&pages)?, site::response_times(&pages)?]),
         site::broken_links(&pages)?,

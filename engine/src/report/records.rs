@@ -1,4 +1,4 @@
-//! The report's sections about records: warnings, fill rates and changes. They show the run's stored analysis.
+//! The report's sections about records: fill rates and changes. They show the run's stored analysis.
 
 use anyhow::Result;
 use scrape_core::config::ChangeFields;
@@ -12,22 +12,6 @@ use crate::store::Runs;
 
 const MAX_KINDS: usize = 20;
 const MAX_FIELDS_PER_KIND: usize = 40;
-
-/// Returns the section that lists failed checks and warnings, or nothing if there are none.
-pub fn warnings(analysis: &RunAnalysis) -> Html {
-    let mut lines = Html::default();
-    for failure in &analysis.failed_checks {
-        lines.push(element("div", "bad", text(format!("A check failed on {failure}"))));
-    }
-    for warning in &analysis.warnings {
-        lines.push(element("div", "warn", text(warning)));
-    }
-
-    if lines.is_empty() {
-        return Html::default();
-    }
-    section("Needs attention", "", lines)
-}
 
 /// Returns the section that charts, for each kind, how often each field has a value.
 pub fn fill_rates(run_stats: &RunStats) -> Html {

@@ -25,6 +25,7 @@ const ASSETS: &[Asset] = assets![
     "chart.js",
     "dom.js",
     "format.js",
+    "health.js",
     "log.js",
     "overview.js",
     "plugins.js",

@@ -1,9 +1,13 @@
 //! `/metrics`, in Prometheus's text format. The counts are those of the latest run, and start again with the next.
 
+use std::collections::BTreeMap;
+
+use anyhow::Result;
 use scrape_core::model::Stats;
 
 use super::Crawl;
 use super::api::ApiResponse;
+use crate::monitor::health::{Health, HealthRecord};
 use crate::store::StoredRun;
 
 const MILLIS_PER_SECOND: f64 = 1e3;
@@ -29,23 +33,23 @@ impl MetricsWriter {
     }
 
     /// Writes a metric that has a sample for each value of one more label.
-    fn write_labelled<'a>(
+    fn write_labelled(
         &mut self,
         name: &str,
         help: &str,
         label_name: &str,
-        samples: impl Iterator<Item = (&'a String, f64)>,
+        samples: impl Iterator<Item = (impl AsRef<str>, f64)>,
     ) {
         self.write_header(name, help);
         for (label_value, value) in samples {
-            let label = format_label(label_name, label_value);
+            let label = format_label(label_name, label_value.as_ref());
             self.text += &format!("engine_{name}{{{},{label}}} {value}\n", self.crawl_label);
         }
     }
 }
 
 /// Returns the metrics of a run.
-pub fn render(crawl: &Crawl, stored: &StoredRun) -> ApiResponse {
+pub fn render(crawl: &Crawl, stored: &StoredRun) -> Result<ApiResponse> {
     let run = stored.run();
     let stats = &run.stats;
     let in_flight = crawl.snapshot(run.number).map_or(0, |snapshot| snapshot.in_flight);
@@ -65,8 +69,21 @@ pub fn render(crawl: &Crawl, stored: &StoredRun) -> ApiResponse {
     let failures = stats.failures.iter().map(|(cause, failures)| (cause, failures.count as f64));
     writer.write_labelled("pages_failed_total", "Pages that failed.", "cause", failures);
     write_plugin_metrics(&mut writer, stats);
+    write_health_metrics(&mut writer, &HealthRecord::current(&*stored.runs(), run)?);
 
-    ApiResponse::new("text/plain; version=0.0.4", writer.text)
+    Ok(ApiResponse::new("text/plain; version=0.0.4", writer.text))
+}
+
+fn write_health_metrics(writer: &mut MetricsWriter, record: &HealthRecord) {
+    let healths = [Health::Ok, Health::Warning, Health::Failing].into_iter();
+    let samples = healths.map(|health| (health.to_string(), f64::from(health == record.health())));
+    writer.write_labelled("health", "1 for the health that the run has, and 0 for the others.", "health", samples);
+
+    let mut counts: BTreeMap<&str, f64> = BTreeMap::new();
+    for problem in &record.problems {
+        *counts.entry(problem.cause()).or_default() += 1.0;
+    }
+    writer.write_labelled("problems", "Problems that the run has.", "cause", counts.into_iter());
 }
 
 fn write_plugin_metrics(writer: &mut MetricsWriter, stats: &Stats) {

@@ -62,7 +62,7 @@ impl Routes {
         let query = &request.query;
         let response = match request.uri.path() {
             "/" => assets::index(request.token.as_deref()),
-            "/metrics" => metrics::render(crawl, &self.find_run(query)?),
+            "/metrics" => metrics::render(crawl, &self.find_run(query)?)?,
             "/preview" => preview::render(self.find_page(query)?.archived_page()?)?,
             "/status" => status::describe(&crawl.name, &self.find_run(query)?)?.into(),
             "/api/state" => overview::state(crawl, &self.find_run(query)?, request.token.is_some())?.into(),

@@ -5,10 +5,12 @@
 
 mod batch;
 mod commit;
+pub mod failure_file;
 pub mod local;
 #[cfg(test)]
 pub mod memory_runs;
 mod open_mode;
+mod output_checkpoints;
 #[cfg(feature = "postgres")]
 pub mod postgres;
 mod previous_responses;
@@ -30,6 +32,7 @@ use sha2::{Digest, Sha256};
 
 pub use batch::{Batch, CommitResult, NewRequest, Outcome, PageResults, PluginResult, ReplayedPage};
 pub use open_mode::OpenMode;
+pub use output_checkpoints::{OutputCheckpoints, open_output_checkpoints, output_checkpoints_of};
 pub use previous_responses::PreviousResponses;
 pub use runs::{Chunk, Cursor, Part, Runs};
 pub use stored_run::{StoredRun, open_history};

@@ -1,7 +1,7 @@
 //! The interface for reading what runs have committed, from the process that is writing them or from any other.
 
 use std::io::{BufRead, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use bincode::{Decode, Encode};
@@ -55,6 +55,9 @@ pub struct Chunk {
 
 /// The stored runs of one crawl. Every method may block.
 pub trait Runs: Send + Sync {
+    /// Returns the crawl's state folder on this machine, which need not exist.
+    fn folder(&self) -> &Path;
+
     /// Returns the numbers of the runs that are kept, oldest first.
     fn numbers(&self) -> Result<Vec<u32>>;
 

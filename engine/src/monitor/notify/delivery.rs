@@ -83,18 +83,17 @@ pub struct Delivery<'a> {
 
     skipped_items: Vec<SkippedItems>,
     /// The sentences for the user about what will not be sent again.
-    skip_reports: &'a mut Vec<String>,
+    skip_reports: Vec<String>,
 }
 
 impl<'a> Delivery<'a> {
-    /// Prepares to send. What is skipped is added to `skip_reports`.
+    /// Prepares to send.
     pub fn new(
         sender: &'a Sender<'a>,
         notify: &'a Notify,
         checkpoint_name: &'a str,
         progress: Progress<'a>,
         latest_run: u32,
-        skip_reports: &'a mut Vec<String>,
     ) -> Self {
         Self {
             sender,
@@ -112,7 +111,7 @@ impl<'a> Delivery<'a> {
             refusals_in_a_row: 0,
             too_large_bytes: usize::MAX,
             skipped_items: Vec::new(),
-            skip_reports,
+            skip_reports: Vec::new(),
         }
     }
 
@@ -151,11 +150,12 @@ impl<'a> Delivery<'a> {
             .push(format!("skipped the alerts of run {run} for {destination}, which waited too long: {reason}"));
     }
 
-    /// Saves the checkpoint, and returns the reason why something is left waiting.
-    pub fn finish(mut self) -> Result<String> {
+    /// Saves the checkpoint, adds what was skipped to `skip_reports`, and returns why something is left waiting.
+    pub fn finish(mut self, skip_reports: &mut Vec<String>) -> Result<String> {
+        skip_reports.append(&mut self.skip_reports);
         for SkippedItems { run, count, reason } in &self.skipped_items {
             let alerts = counted(*count as u64, "alert");
-            self.skip_reports.push(format!("skipped {alerts} of run {run} for {}: {reason}", self.notify.destination));
+            skip_reports.push(format!("skipped {alerts} of run {run} for {}: {reason}", self.notify.destination));
         }
         for run in self.progress.due_runs() {
             if !self.is_waiting(run) {

@@ -5,6 +5,7 @@ use scrape_core::text::{clip, printable};
 use serde_json::{Value, json};
 use siphasher::sip::SipHasher13;
 
+use crate::monitor::health::{HealthAlert, HealthEvent};
 use crate::monitor::{Change, CheckFailure, Event};
 
 const LINE_WIDTH: usize = 400;
@@ -49,6 +50,17 @@ impl Item {
         let CheckFailure { site, kind, check, detail } = failure;
         let data = json!({ "event": "check", "site": site, "kind": kind, "check": check, "detail": detail });
         Self::new(&format!("Check failed on {failure}"), data)
+    }
+
+    /// Describes a change of health.
+    pub fn from_health_alert(alert: &HealthAlert) -> Self {
+        let line = match &alert.event {
+            HealthEvent::Failed(problem) => format!("The crawl could not work: {}", problem.message()),
+            HealthEvent::Recovered => "The crawl has recovered.".to_owned(),
+        };
+        let mut data = json!(alert.event);
+        data["at"] = alert.at.to_string().into();
+        Self::new(&line, data)
     }
 
     /// Describes a page or a record that differs from the baseline.

@@ -8,6 +8,7 @@ use sha2::{Digest, Sha256};
 use super::batch::Batch;
 use super::escape;
 use super::item::Item;
+use crate::monitor::health::HealthAlert;
 
 /// The limit on a webhook's lines. Discord takes 2,000 characters, and escapes count towards those.
 const MAX_CHAT_TEXT_BYTES: usize = 1800;
@@ -36,8 +37,8 @@ pub struct Message {
 /// What a message says, in no particular format.
 struct Content<'a> {
     crawl_name: &'a str,
-    /// The run's number, which is 0 in a test.
-    run: u32,
+    /// The run's number, which is 0 in a test. It is `None` if no run could be opened.
+    run: Option<u32>,
     items: &'a [Item],
     /// The number of items that the message stands for, which may be more than it lists.
     total: usize,
@@ -46,14 +47,22 @@ struct Content<'a> {
 impl Message {
     /// Formats a batch for the destination whose checkpoint has this name.
     pub fn for_batch(destination: &Destination, crawl_name: &str, batch: &Batch, checkpoint_name: &str) -> Self {
-        let content = Content { crawl_name, run: batch.run, items: &batch.items, total: batch.total() };
+        let content = Content { crawl_name, run: Some(batch.run), items: &batch.items, total: batch.total() };
         Self::new(destination, &content, &format!("{}{checkpoint_name}", batch.run_id))
+    }
+
+    /// Formats an alert about health for the destination whose checkpoint has this name.
+    pub fn for_health(destination: &Destination, crawl_name: &str, alert: &HealthAlert, checkpoint_name: &str) -> Self {
+        let items = [Item::from_health_alert(alert)];
+        let content = Content { crawl_name, run: alert.run, items: &items, total: items.len() };
+        let message = Self::new(destination, &content, &format!("{}{checkpoint_name}", alert.at));
+        Self { subject: format!("{} {}", content.title(), alert.event.name()), ..message }
     }
 
     /// Formats a test message. Each has a new key, so that no receiver discards it as a repeat.
     pub fn for_test(destination: &Destination, crawl_name: &str) -> Self {
         let items = [Item::new(TEST_LINE, json!({ "event": "test" }))];
-        let content = Content { crawl_name, run: 0, items: &items, total: items.len() };
+        let content = Content { crawl_name, run: Some(0), items: &items, total: items.len() };
         Self::new(destination, &content, &fastrand::u128(..).to_string())
     }
 
@@ -72,8 +81,9 @@ impl Content<'_> {
     fn title(&self) -> String {
         let name = printable(&clip(self.crawl_name, CRAWL_NAME_WIDTH));
         match self.run {
-            0 => format!("{name}, test:"),
-            run => format!("{name}, run {run}:"),
+            None => format!("{name}:"),
+            Some(0) => format!("{name}, test:"),
+            Some(run) => format!("{name}, run {run}:"),
         }
     }
 
@@ -152,7 +162,7 @@ mod tests {
     #[test]
     fn a_line_that_grows_when_it_is_escaped_leaves_room_for_the_next() {
         let items = [Item::new(&"&".repeat(400), json!({})), Item::new("next", json!({}))];
-        let content = Content { crawl_name: "shop", run: 2, items: &items, total: 2 };
+        let content = Content { crawl_name: "shop", run: Some(2), items: &items, total: 2 };
 
         let [title, long_line, next_line] = content.lines(escape::for_slack, MAX_CHAT_TEXT_BYTES).try_into().unwrap();
         assert_eq!(title, "shop, run 2:");

@@ -3,6 +3,7 @@
 //! An alert passes through these files in order: `selection` finds a run's items, `batch` groups them, `message`
 //! formats a group, and `sender` sends it. `delivery` decides what follows from each answer, and `progress` stores
 //! what is done. Each item is delivered at least once or is reported as skipped, and none holds up a later one.
+//! Alerts about a change of health take a shorter way, through `health`.
 
 mod backlog;
 mod batch;
@@ -10,6 +11,7 @@ mod delivery;
 #[cfg(feature = "email")]
 mod email;
 mod escape;
+mod health;
 mod item;
 mod message;
 mod outcome;
@@ -23,8 +25,10 @@ use scrape_core::config::Notify;
 use scrape_core::model::Timestamp;
 
 use self::delivery::Delivery;
+pub use self::health::{health_destinations, notify_of_health};
 use self::progress::Progress;
 pub use self::sender::Sender;
+use crate::monitor::health::HealthAlert;
 use crate::store::{OutputCheckpoint, Run, Store};
 
 /// The alerts that did not arrive.
@@ -37,10 +41,17 @@ pub struct MissedAlerts {
 }
 
 /// Notifies each `[[notify]]` table of `latest`, and before that of any kept run that it has missed. It blocks.
-pub fn notify_all(sender: &Sender, store: &impl Store, latest: &Run) -> MissedAlerts {
+///
+/// `health_alerts` are sent just before the latest run's own, and only those that have to wait are left in it.
+pub fn notify_all(
+    sender: &Sender,
+    store: &impl Store,
+    latest: &Run,
+    health_alerts: &mut Vec<HealthAlert>,
+) -> MissedAlerts {
     let mut missed = MissedAlerts::default();
     for notify in &sender.config.notifications {
-        if let Err(error) = catch_up(sender, store, notify, latest, &mut missed) {
+        if let Err(error) = catch_up(sender, store, notify, latest, health_alerts, &mut missed) {
             missed.undelivered.push(error.context(format!("{} has not been notified", notify.destination)));
         }
     }
@@ -53,6 +64,7 @@ fn catch_up(
     store: &impl Store,
     notify: &Notify,
     latest: &Run,
+    health_alerts: &mut Vec<HealthAlert>,
     missed: &mut MissedAlerts,
 ) -> Result<()> {
     let checkpoint_name = progress::checkpoint_name(&sender.config.notifications, notify);
@@ -64,11 +76,14 @@ fn catch_up(
     let progress = Progress::resume(checkpoint, &runs.numbers()?, latest.number, &save)?;
     let due_numbers = progress.due_runs();
 
-    let mut delivery = Delivery::new(sender, notify, &checkpoint_name, progress, latest.number, &mut missed.skipped);
+    let mut delivery = Delivery::new(sender, notify, &checkpoint_name, progress, latest.number);
     let mut due_runs = Vec::new();
     for number in due_numbers {
         let stored_run = if number == latest.number { Some(latest.clone()) } else { runs.run(number)? };
         let Some(run) = stored_run else { continue };
+        if number == latest.number {
+            health::send(sender, notify, health_alerts, missed);
+        }
         delivery.send_run(&*runs, &run)?;
         due_runs.push(run);
     }
@@ -81,7 +96,7 @@ fn catch_up(
         delivery.give_up(run.number);
     }
 
-    let last_failure = delivery.finish()?;
+    let last_failure = delivery.finish(&mut missed.skipped)?;
     if let Some(runs) = backlog::describe(waiting_runs) {
         missed.undelivered.push(anyhow!("{} has not been notified of {runs}: {last_failure}", notify.destination));
     }

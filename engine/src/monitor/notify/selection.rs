@@ -25,18 +25,17 @@ pub fn select<'a>(
     if run.is_replay {
         return Ok(Box::new(std::iter::empty()));
     }
-    // A first run has been compared with nothing, so its analysis gives no items.
-    let comparison = RunAnalysis::load(runs, run.number)?.filter(|analysis| analysis.baseline.is_some());
+    let analysis = RunAnalysis::load(runs, run.number)?.unwrap_or_default();
+    let has_baseline = analysis.baseline.is_some();
 
     let mut check_items = Vec::new();
-    if notify.on.contains(&NotifyTopic::Checks)
-        && let Some(analysis) = &comparison
-    {
+    if notify.on.contains(&NotifyTopic::Checks) && (has_baseline || analysis.alerts_without_baseline) {
         check_items.extend(analysis.new_failed_checks.iter().map(Item::from_check_failure));
     }
 
     let check_items = check_items.into_iter().map(Ok);
-    if comparison.is_none() {
+    // A first run has been compared with nothing, so it has no events.
+    if !has_baseline {
         return Ok(Box::new(check_items));
     }
     Ok(Box::new(check_items.chain(event_items(runs, run.number, config, notify, reported_down)?)))

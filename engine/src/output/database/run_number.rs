@@ -4,6 +4,7 @@
 //! rows whose number looks free. Such a number is therefore used again only for the run that those rows came from.
 
 use anyhow::{Context, Result};
+use scrape_core::config::{OutputSpec, Publish};
 use scrape_core::model::fields;
 
 use super::schema::Schema;
@@ -11,13 +12,22 @@ use super::sql::{Database, Value, quoted};
 use crate::store::{Cursor, Part, Run, Runs};
 
 /// Returns the number for a run that has no row in `runs`. That is its own number, unless another run has taken it.
-pub fn choose(database: &mut dyn Database, schema: &Schema, runs: &dyn Runs, run: &Run) -> Result<u64> {
+pub fn choose(
+    database: &mut dyn Database,
+    schema: &Schema,
+    runs: &dyn Runs,
+    run: &Run,
+    spec: &OutputSpec,
+) -> Result<u64> {
     let listed = [(schema.runs_table.clone(), "run")];
     let tables = schema.tables_by_run();
 
     let mut wanted = u64::from(run.number);
-    if is_used(database, &listed, wanted)? {
-        wanted = highest(database, &listed)? + 1;
+    let highest_listed = highest(database, &listed)?;
+    // Runs that were held back leave gaps. A later run that filled one would look older than those that it replaces.
+    let must_be_highest = spec.upsert || spec.publish == Publish::Passed;
+    if is_used(database, &listed, wanted)? || (must_be_highest && wanted < highest_listed) {
+        wanted = highest_listed + 1;
     }
     if !is_used(database, &tables, wanted)? {
         return Ok(wanted);
@@ -26,7 +36,7 @@ pub fn choose(database: &mut dyn Database, schema: &Schema, runs: &dyn Runs, run
     if let Some(number) = find_earlier_rows(database, schema, runs, run)? {
         return Ok(number);
     }
-    Ok(highest(database, &listed)?.max(highest(database, &tables)?) + 1)
+    Ok(highest_listed.max(highest(database, &tables)?) + 1)
 }
 
 /// Returns whether one of `tables` has a row of this run. Each is given with its column for the run.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, ensure};
-use scrape_core::config::OutputSpec;
+use scrape_core::config::{OutputSpec, Publish};
 use scrape_core::model::Record;
 use scrape_core::text::hex;
 
@@ -41,16 +41,10 @@ impl Session {
     ///
     /// After an error the session must be dropped, which rolls its transaction back.
     pub fn catch_up(&mut self, runs: &dyn Runs, run: &Run, crawl_name: &str, spec: &OutputSpec) -> Result<()> {
-        let database = &mut *self.database;
         loop {
-            ensure!(database.is_intact(), "it has been removed");
-            database.begin()?;
-            let mut schema = match self.cached_schema.take() {
-                Some(cached) if cached.version.is_current(database, &cached.schema)? => cached.schema,
-                _ => Schema::load(database, &self.declared_tables)?,
-            };
-
-            let advanced = RunRow::find_or_insert(database, &mut schema, runs, run, crawl_name).and_then(|saved| {
+            let mut schema = self.begin()?;
+            let database = &mut *self.database;
+            let advanced = RunRow::find_or_insert(database, &mut schema, runs, run, crawl_name, spec).and_then(|saved| {
                 Transaction::new(database, &mut schema, spec, &saved, &mut self.warnings)?.advance(runs, run, &saved)
             });
             let is_caught_up = match advanced {
@@ -58,13 +52,35 @@ impl Session {
                 other => other?,
             };
 
-            let version = SchemaVersion::read(database, &schema)?;
-            self.cached_schema = Some(CachedSchema { schema, version });
-            database.execute("COMMIT")?;
+            self.commit(schema)?;
             if is_caught_up {
                 return Ok(());
             }
         }
+    }
+
+    /// Returns whether the database has a row for the run that has this id.
+    pub fn has_run(&mut self, run_id: &str) -> Result<bool> {
+        let schema = self.begin()?;
+        let row = RunRow::find(&mut *self.database, &schema.runs_table, run_id)?;
+        self.commit(schema)?;
+        Ok(row.is_some())
+    }
+
+    fn begin(&mut self) -> Result<Schema> {
+        let database = &mut *self.database;
+        ensure!(database.is_intact(), "it has been removed");
+        database.begin()?;
+        match self.cached_schema.take() {
+            Some(cached) if cached.version.is_current(database, &cached.schema)? => Ok(cached.schema),
+            _ => Schema::load(database, &self.declared_tables),
+        }
+    }
+
+    fn commit(&mut self, schema: Schema) -> Result<()> {
+        let version = SchemaVersion::read(&mut *self.database, &schema)?;
+        self.cached_schema = Some(CachedSchema { schema, version });
+        self.database.execute("COMMIT")
     }
 }
 
@@ -88,13 +104,14 @@ impl RunRow {
         runs: &dyn Runs,
         run: &Run,
         crawl_name: &str,
+        spec: &OutputSpec,
     ) -> Result<Self> {
-        if let Some(row) = Self::find(database, &schema.runs_table, run)? {
+        if let Some(row) = Self::find(database, &schema.runs_table, &run.id())? {
             return Ok(row);
         }
 
         let values = [
-            run_number::choose(database, schema, runs, run)?.into(),
+            run_number::choose(database, schema, runs, run, spec)?.into(),
             u64::from(run.number).into(),
             crawl_name.into(),
             run.started_at.to_string().into(),
@@ -104,17 +121,17 @@ impl RunRow {
             format!("INSERT INTO {table} (run, number, crawl, started_at, id, kinds) VALUES ($1, $2, $3, $4, $5, '[]')")
         };
         schema.write_to_runs(database, sql, &values)?;
-        Self::find(database, &schema.runs_table, run)?.with_context(|| unreadable_row(&schema.runs_table))
+        Self::find(database, &schema.runs_table, &run.id())?.with_context(|| unreadable_row(&schema.runs_table))
     }
 
     /// A row that has lost its `kinds` counts as having been written with none.
-    fn find(database: &mut dyn Database, table: &str, run: &Run) -> Result<Option<Self>> {
+    fn find(database: &mut dyn Database, table: &str, run_id: &str) -> Result<Option<Self>> {
         let sql = format!(
             "SELECT CAST(run AS text), cursor, coalesce(CAST(kinds AS text), '[]'), CAST(ending AS text)
              FROM {} WHERE id = $1",
             quoted(table)
         );
-        let Some(row) = database.query(&sql, &[run.id().into()])?.pop() else { return Ok(None) };
+        let Some(row) = database.query(&sql, &[run_id.into()])?.pop() else { return Ok(None) };
         let [run, cursor, kinds, finish_reason] = row.try_into().ok().with_context(|| unreadable_row(table))?;
         Ok(Some(Self { run, cursor, kinds, finish_reason }))
     }
@@ -189,8 +206,10 @@ impl<'a> Transaction<'a> {
             cursor = Cursor::default();
         }
 
+        // Readers must see all of a published run or none of it.
+        let max_chunks = if self.spec.publish == Publish::Passed { usize::MAX } else { MAX_CHUNKS_PER_TRANSACTION };
         let mut is_caught_up = false;
-        for _ in 0..MAX_CHUNKS_PER_TRANSACTION {
+        for _ in 0..max_chunks {
             let Some(chunk) = runs.read(run.number, &cursor, &[Part::Records, Part::Pages])? else {
                 is_caught_up = true;
                 break;

@@ -3,6 +3,7 @@
 //! ```text
 //! format                 the format version, as a number
 //! lock                   locked while a run is open
+//! failure                room to describe a failure that no run can store
 //! catalog.sled/          run checkpoints, output checkpoints and host throttles
 //! runs/N/log             the run's commits
 //! runs/N/manifest.json   a copy of the run's latest checkpoint
@@ -81,6 +82,11 @@ impl Folder {
             );
         }
         Ok(folder)
+    }
+
+    /// Returns the folder's own path.
+    pub fn path(&self) -> &Path {
+        &self.path
     }
 
     fn format_file(&self) -> PathBuf {

@@ -5,6 +5,7 @@
 mod catalog;
 mod folder;
 mod log;
+mod output_checkpoints;
 mod queue;
 mod recovery;
 mod response_cache;
@@ -31,6 +32,7 @@ use super::{Batch, CommitResult, FinishReason, OpenMode, OpenedRun, OutputCheckp
 use catalog::Catalog;
 use folder::{Checkpoint, Folder};
 use log::HEADER_BYTES;
+pub use output_checkpoints::open_output_checkpoints;
 use queue::QueueIndex;
 use recovery::ChosenRun;
 pub use response_cache::ResponseCache;
@@ -82,6 +84,7 @@ impl LocalStore {
     pub fn open(path: &Path, open_mode: OpenMode, seed_flags: &[String]) -> Result<(Self, OpenedRun)> {
         let folder = Folder::new(path)?;
         let folder_lock = folder.lock()?;
+        super::failure_file::reserve(path)?;
         let catalog = Catalog::open(&folder)?;
         let ChosenRun { mut checkpoint, resumed } = recovery::choose_run(&folder, &catalog, open_mode, seed_flags)?;
         let (index, log) = recovery::recover(&folder, &catalog, &mut checkpoint)?;

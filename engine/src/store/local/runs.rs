@@ -113,6 +113,10 @@ impl FolderRuns {
 }
 
 impl Runs for FolderRuns {
+    fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
     fn numbers(&self) -> Result<Vec<u32>> {
         self.folder.run_numbers()
     }

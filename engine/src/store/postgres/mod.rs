@@ -13,6 +13,7 @@ mod host_changes;
 mod hosts;
 mod join;
 mod lease;
+mod output_checkpoints;
 mod plugin_registry;
 mod pooled;
 mod runs;
@@ -33,6 +34,8 @@ use hosts::LeasedHost;
 pub use join::JoinOptions;
 use join::Membership;
 use lease::{WorkerLease, lease_expired};
+use output_checkpoints::SELECT_CHECKPOINT;
+pub use output_checkpoints::open_output_checkpoints;
 use plugin_registry::PostgresPluginRegistry;
 pub use runs::open_runs;
 
@@ -156,8 +159,9 @@ impl Store for SharedStore {
     }
 
     async fn output_checkpoint(&self, output: &str) -> Result<Option<OutputCheckpoint>> {
-        let sql = "SELECT delivery FROM deliveries WHERE crawl = $1 AND output = $2";
-        let Some(row) = self.control.query_opt(sql, &[&self.crawl, &output]).await? else { return Ok(None) };
+        let Some(row) = self.control.query_opt(SELECT_CHECKPOINT, &[&self.crawl, &output]).await? else {
+            return Ok(None);
+        };
         Ok(Some(from_bytes(row.get("delivery"))?))
     }
 

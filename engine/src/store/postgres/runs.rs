@@ -233,6 +233,10 @@ impl SharedRuns {
 }
 
 impl Runs for SharedRuns {
+    fn folder(&self) -> &Path {
+        &self.folder
+    }
+
     fn numbers(&self) -> Result<Vec<u32>> {
         let rows = self.query("SELECT number FROM runs WHERE crawl = $1 ORDER BY 1", &[&self.crawl])?;
         Ok(rows.iter().map(|row| get_u64(row, "number") as u32).collect())

@@ -42,7 +42,7 @@ pub use http::HttpSettings;
 pub use logins::{FormLogin, Logins};
 pub use monitor::{ChangeFields, Check};
 pub use notify::{Destination, Endpoint, Notify, NotifyTopic, Service, Webhook};
-pub use outputs::{Format, OutputSpec, Target};
+pub use outputs::{Format, OutputSpec, Publish, Target};
 pub use plugins::{Code, PluginSpec, SwapPolicy};
 pub use problems::{ConfigError, Problem, Problems};
 pub use raw::{RawConfig, ResolveOptions};

@@ -27,6 +27,24 @@ pub struct OutputSpec {
     pub kind: Option<String>,
     /// Whether a record replaces the rows that earlier runs gave for its site and key. Only a database can do that.
     pub upsert: bool,
+    /// When the output gets a run.
+    pub publish: Publish,
+}
+
+impl OutputSpec {
+    /// Returns an output that gets every record of every run.
+    pub fn new(name: String, target: Target) -> Self {
+        Self { name, target, kind: None, upsert: false, publish: Publish::Always }
+    }
+}
+
+/// When an output gets a run.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Publish {
+    /// It gets each record as the run goes on.
+    Always,
+    /// It gets the whole run, once that has finished and is not failing.
+    Passed,
 }
 
 /// A destination for records.
@@ -134,7 +152,7 @@ impl Target {
 pub fn read(root: &mut Table, folder: &Path, check: DatabaseUrlCheck) -> Vec<OutputSpec> {
     let nodes = root.table_nodes("output");
     if nodes.is_empty() {
-        return vec![OutputSpec { name: STDOUT_PATH.to_owned(), target: Target::Stdout, kind: None, upsert: false }];
+        return vec![OutputSpec::new(STDOUT_PATH.to_owned(), Target::Stdout)];
     }
 
     let mut outputs = Vec::new();
@@ -159,6 +177,7 @@ fn read_output(
     let path_node = table.node("path");
     let kind = table.get("kind", values::nonempty_string);
     let upsert = table.get("upsert", values::flag).unwrap_or(false);
+    let publish = table.get("publish", publish).unwrap_or(Publish::Always);
     table.finish();
 
     let Some(path_node) = path_node else {
@@ -177,5 +196,16 @@ fn read_output(
         problems.add(problem.help("remove it; a file holds one run anyway"));
     }
     let name = if target.is_database() { target.to_string() } else { path };
-    Ok(OutputSpec { name, target, kind, upsert })
+    Ok(OutputSpec { name, target, kind, upsert, publish })
+}
+
+fn publish(key: &str, node: &Node) -> Result<Publish, Problem> {
+    match values::string(key, node)?.as_str() {
+        "always" => Ok(Publish::Always),
+        "passed" => Ok(Publish::Passed),
+        other => {
+            let help = "write \"always\", or \"passed\" to hold back a run that is failing";
+            Err(Problem::at(&node.location, format_args!("`{key}` cannot be `{other}`")).help(help))
+        }
+    }
 }

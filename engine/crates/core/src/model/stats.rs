@@ -194,9 +194,15 @@ impl Stats {
         self.enqueued.saturating_sub(self.dequeued)
     }
 
-    /// Returns whether any page arrived, even if a plugin then failed on it.
+    /// Returns the number of pages that arrived, including those on which a plugin then failed.
+    pub fn pages_arrived(&self) -> u64 {
+        let plugin_failures = self.failures.get(<&str>::from(Cause::Plugin));
+        self.fetched + plugin_failures.map_or(0, |failures| failures.count)
+    }
+
+    /// Returns whether any page [arrived](Self::pages_arrived).
     pub fn fetched_any(&self) -> bool {
-        self.fetched > 0 || self.failures.contains_key(<&str>::from(Cause::Plugin))
+        self.pages_arrived() > 0
     }
 
     /// Counts a finished page, both here and in its site's counts.

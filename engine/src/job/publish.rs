@@ -1,0 +1,87 @@
+//! Delivers a run to the outputs that have `publish = "passed"`: when the run has passed, or when the user says so.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail, ensure};
+use scrape_core::config::Config;
+
+use super::{Engine, survey};
+use crate::monitor::health::HealthRecord;
+use crate::output::{OutputContext, Publisher};
+use crate::store::{Run, Runs, StoredRun, open_history, open_output_checkpoints};
+
+/// Publishes a run that has just finished, unless it `is_held_back`. A database also gets any earlier run that passed
+/// while the database was down.
+///
+/// It returns the errors of the databases that are behind.
+pub(super) fn publish(context: &OutputContext, run: &Run, is_held_back: bool) -> Result<Vec<anyhow::Error>> {
+    let publisher = Publisher(context);
+    if !is_held_back {
+        publisher.publish_files(run)?;
+    }
+
+    let is_wanted = |stored: &Run| {
+        if stored.number == run.number { Ok(!is_held_back) } else { HealthRecord::has_passed(&*context.runs, stored) }
+    };
+    let finish_reason = run.finished.map(|(_, reason)| reason);
+    let mut errors = Vec::new();
+    for database in publisher.databases() {
+        if let Err(error) = database.finish(run.number, finish_reason, &is_wanted) {
+            errors.push(error);
+        }
+    }
+    Ok(errors)
+}
+
+/// Publishes a run whatever its checks say, and returns the run's number. With no `number`, it takes the latest run
+/// that has finished with any page.
+pub fn publish_by_hand(engine: &Engine, config: &Arc<Config>, number: Option<u32>) -> Result<u32> {
+    // This fails if there is no such run, before a state folder is created for it.
+    StoredRun::open(&config.state, number)?;
+    let checkpoints = open_output_checkpoints(&config.state)?;
+    let runs = open_history(&config.state)?;
+    let run = choose_run(&*runs, number)?;
+
+    let context = OutputContext {
+        config: Arc::clone(config),
+        declared_tables: survey::declared_tables(config),
+        runs,
+        checkpoints,
+        runtime: engine.runtime().clone(),
+    };
+    for mut database in Publisher(&context).databases() {
+        database.check_has_no_later_run(&run)?;
+    }
+    match publish(&context, &run, false)?.pop() {
+        Some(error) => Err(error),
+        None => Ok(run.number),
+    }
+}
+
+/// Returns the run to publish by hand. It must be whole, and no later run may have passed.
+fn choose_run(runs: &dyn Runs, number: Option<u32>) -> Result<Run> {
+    let mut later_passed = None;
+    for run in runs.finished(u32::MAX)? {
+        let run = run?;
+        let is_chosen = match number {
+            Some(number) => run.number == number,
+            None => run.stats.fetched_any(),
+        };
+        if !is_chosen {
+            if later_passed.is_none() && HealthRecord::has_passed(runs, &run)? {
+                later_passed = Some(run.number);
+            }
+            continue;
+        }
+
+        let number = run.number;
+        ensure!(run.stats.fetched_any(), "run {number} fetched no page, so it has nothing to publish");
+        if let Some(later) = later_passed {
+            bail!("run {later} has passed since run {number}; to get the earlier run, use `engine export --run {number}`");
+        }
+        return Ok(run);
+    }
+
+    let number = number.context("no run has finished with any page, so there is nothing to publish")?;
+    bail!("run {number} has not finished; to get what it has so far, use `engine export --run {number}`")
+}

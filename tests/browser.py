@@ -72,9 +72,9 @@ def running_crawl_can_be_watched_and_controlled(page: Page) -> None:
     expect(newest).not_to_have_text(newest.text_content())
 
     page.get_by_role("button", name="Pause").click()
-    expect(page.locator("header .badge")).to_have_text("paused")
+    expect(page.locator("header .badge").first).to_have_text("paused")
     page.get_by_role("button", name="Resume").click()
-    expect(page.locator("header .badge")).to_have_text("running")
+    expect(page.locator("header .badge").first).to_have_text("running")
 
     page.get_by_role("button", name="Stop").click()
     page.get_by_role("button", name="Stop the engine").click()
@@ -83,7 +83,7 @@ def running_crawl_can_be_watched_and_controlled(page: Page) -> None:
 
 def graph_nodes_can_be_found_dragged_and_crawled(page: Page) -> None:
     """Expects a finished crawl, whose max_depth has left /deep unvisited."""
-    expect(page.locator("header .badge")).to_have_text("finished")
+    expect(page.locator("header .badge").first).to_have_text("finished")
     open_view(page, "Graph")
     expect(page.get_by_text("5 nodes")).to_be_visible()
     panel = select_node(page, f"{SITE_URL}/markup")
@@ -175,11 +175,24 @@ def dashboard_works_by_keyboard_in_both_themes_and_on_a_phone(page: Page) -> Non
         assert page.evaluate("[document.body, view].every((box) => box.scrollWidth <= 375)"), name
 
 
+def problems_of_a_failing_run_are_shown(page: Page) -> None:
+    """Expects a first run that passed, and a second that failed a check of the field `<b>price`."""
+    banner = page.get_by_role("region", name="Health")
+    expect(banner).to_contain_text("This crawl is failing since")
+    expect(banner).to_contain_text("`<b>price` is empty in 1 of 1 record")
+    expect(page.locator("header .badge.failing")).to_be_visible()
+
+    page.get_by_label("Run", exact=True).select_option("1")
+    expect(page.locator("header .badge.ok")).to_be_visible()
+    expect(banner).to_be_hidden()
+
+
 # The scenarios, by the names that dashboard.rs passes.
 SCENARIOS = {
     "live": running_crawl_can_be_watched_and_controlled,
     "graph": graph_nodes_can_be_found_dragged_and_crawled,
     "records": records_and_plugins_can_be_explored,
+    "health": problems_of_a_failing_run_are_shown,
     "access": dashboard_works_by_keyboard_in_both_themes_and_on_a_phone,
 }
 

@@ -36,6 +36,11 @@ fn assert_reads_and_resumes(workspace: &Workspace, state: &str, database: &str) 
     assert_contains_all(&changes.stdout, &["price: 79.99 → 63.99"]);
     assert_contains_all(&changes.stderr, &["Run 2 against run 1: 0 added"]);
 
+    // The runs have a health, although none was stored. The stopped run has that of the run before it.
+    let status = &json_lines(&engine("status job.toml --json").stdout)[0];
+    assert_eq!([&status["health"], &status["health_run"], &status["problems"]], [&json!("ok"), &json!(2), &json!([])]);
+    assert_contains_all(&engine("report job.toml --run 1 --to -").stdout, &["Health: ok"]);
+
     // Run 3 stopped with only some of the 40 products. Resuming it adds the others.
     let records_before_resume = workspace.read("3.expected");
     assert!((1..40).contains(&records_before_resume.lines().count()));

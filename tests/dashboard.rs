@@ -235,6 +235,28 @@ fn health_status_metrics_and_logs_are_machine_readable() {
 }
 
 #[test]
+fn a_failing_run_looks_failing_in_the_metrics_and_in_the_browser() {
+    let shop = Shop::new();
+    let workspace = shop.workspace(json!({}), json!({ "check": [{ "required": ["<b>price"] }] }));
+    shop.put("/", &[], json!([{ "<b>price": 1 }]));
+    workspace.run();
+    shop.put("/", &[], json!([{ "<b>price": null }]));
+    workspace.run_command("run job.toml", 3);
+    let dashboard = Dashboard::start(&workspace, "ui job.toml 0");
+
+    assert_eq!(dashboard.get_json("/status")["health"], "failing");
+    assert_contains_all(
+        &dashboard.get_text("/metrics"),
+        &[
+            "engine_health{crawl=\"job\",health=\"ok\"} 0\n",
+            "engine_health{crawl=\"job\",health=\"failing\"} 1\n",
+            "engine_problems{crawl=\"job\",cause=\"check\"} 1\n",
+        ],
+    );
+    dashboard.run_in_browser(&workspace, "health", &shop.site);
+}
+
+#[test]
 fn unauthorized_and_invalid_requests_are_refused() {
     let site = small_site();
     let workspace = shallow_job(&site);

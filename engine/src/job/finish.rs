@@ -31,7 +31,7 @@ pub struct OpenRun<'a, S> {
     store: &'a Arc<S>,
     number: u32,
     is_replay: bool,
-    /// What the files that this run has written held before it.
+    /// What the outputs held before this run.
     backups: Vec<Backup>,
     is_closed: bool,
 }
@@ -61,13 +61,8 @@ impl<'a, S: Store> OpenRun<'a, S> {
 
     fn output_context(&self) -> OutputContext {
         let runtime = self.engine.runtime();
-        OutputContext {
-            config: Arc::clone(self.config),
-            declared_tables: survey::declared_tables(self.config),
-            runs: self.store.runs(),
-            checkpoints: output_checkpoints_of(self.store, runtime),
-            runtime: runtime.clone(),
-        }
+        let checkpoints = output_checkpoints_of(self.store, runtime);
+        publish::output_context(self.engine, self.config, self.store.runs(), checkpoints)
     }
 
     /// Starts stage 12 for the run as it was opened. A file output that fails stops the run.
@@ -145,17 +140,17 @@ impl<'a, S: Store> OpenRun<'a, S> {
         })
     }
 
-    /// Deals with an error that has stopped the run: it restores the output files, and reports the failure.
+    /// Deals with an error that has stopped the run: it restores the outputs, and reports the failure.
     ///
     /// Only the leader does so, since the run goes on without any other worker. A worker that has lost its database
     /// has not failed, as it will join the run again.
-    pub fn fail(&self, error: &RunError) {
+    pub fn fail(&mut self, error: &RunError) {
         let Some(problem) = failure::problem_of(error) else { return };
         if self.is_closed || error.cause().is_some_and(Disconnected::is_cause_of) {
             return;
         }
 
-        for backup in &self.backups {
+        for backup in &mut self.backups {
             if let Err(error) = backup.restore() {
                 tracing::warn!("{error:#}");
             }
@@ -177,7 +172,7 @@ impl<'a, S: Store> OpenRun<'a, S> {
     }
 
     /// Compares and checks a finished run, publishes it if it has passed, stores its health, and sends its alerts.
-    fn conclude(&self, run: &Run, mut database_errors: Vec<anyhow::Error>) -> Result<Conclusion> {
+    fn conclude(&mut self, run: &Run, mut database_errors: Vec<anyhow::Error>) -> Result<Conclusion> {
         let runs = self.store.runs();
         // A surveyed site has few records, so their number says little about whether it has broken.
         let warns_of_sharp_drops = self.config.survey.is_none();
@@ -186,14 +181,15 @@ impl<'a, S: Store> OpenRun<'a, S> {
         let is_failing = Health::from_problems(&problems) == Health::Failing;
 
         database_errors.extend(publish::publish(&self.output_context(), run, is_failing)?);
-        for backup in &self.backups {
+        for backup in &mut self.backups {
             backup.discard()?;
         }
         for error in &database_errors {
             problems.push(Problem::new(Cause::Output, format_args!("{error:#}")));
         }
 
-        let mut conclusion = Conclusion { analysis: Some(analysis), problems, database_errors, ..Conclusion::default() };
+        let mut conclusion =
+            Conclusion { analysis: Some(analysis), problems, database_errors, ..Conclusion::default() };
         if run.is_replay {
             // A replay says nothing about whether the crawl works, so it causes no alert.
             HealthRecord::default().followed_by(Some(run.number), conclusion.problems.clone(), &[]).save(&*runs)?;
@@ -208,7 +204,8 @@ impl<'a, S: Store> OpenRun<'a, S> {
     /// arrive are added to the run's problems.
     fn store_health_and_notify(&self, run: &Run, is_good: bool, conclusion: &mut Conclusion) -> Result<()> {
         let runs = self.store.runs();
-        let previous = HealthRecord::current(&*runs, run)?;
+        // A finished run with no record would be taken for one from the first release, and given its own health.
+        let previous = HealthRecord::current(&*runs, &Run { finished: None, ..run.clone() })?;
         let destinations = notify::health_destinations(self.config);
         let record = previous.followed_by(Some(run.number), conclusion.problems.clone(), &destinations);
         record.save(&*runs)?;

@@ -8,7 +8,24 @@ use scrape_core::config::Config;
 use super::{Engine, survey};
 use crate::monitor::health::HealthRecord;
 use crate::output::{OutputContext, Publisher};
-use crate::store::{Run, Runs, StoredRun, open_history, open_output_checkpoints};
+use crate::store::{OutputCheckpoints, Run, Runs, StoredRun, open_history, open_output_checkpoints};
+
+/// Puts together what a crawl's outputs work with.
+pub(super) fn output_context(
+    engine: &Engine,
+    config: &Arc<Config>,
+    runs: Arc<dyn Runs>,
+    checkpoints: Arc<dyn OutputCheckpoints>,
+) -> OutputContext {
+    OutputContext {
+        config: Arc::clone(config),
+        declared_tables: survey::declared_tables(config),
+        runs,
+        could_not_work: |runs, run| Ok(HealthRecord::load(runs, run)?.is_some_and(|record| record.could_not_work())),
+        checkpoints,
+        runtime: engine.runtime().clone(),
+    }
+}
 
 /// Publishes a run that has just finished, unless it `is_held_back`. A database also gets any earlier run that passed
 /// while the database was down.
@@ -25,7 +42,7 @@ pub(super) fn publish(context: &OutputContext, run: &Run, is_held_back: bool) ->
     };
     let finish_reason = run.finished.map(|(_, reason)| reason);
     let mut errors = Vec::new();
-    for database in publisher.databases() {
+    for mut database in publisher.databases() {
         if let Err(error) = database.finish(run.number, finish_reason, &is_wanted) {
             errors.push(error);
         }
@@ -42,13 +59,7 @@ pub fn publish_by_hand(engine: &Engine, config: &Arc<Config>, number: Option<u32
     let runs = open_history(&config.state)?;
     let run = choose_run(&*runs, number)?;
 
-    let context = OutputContext {
-        config: Arc::clone(config),
-        declared_tables: survey::declared_tables(config),
-        runs,
-        checkpoints,
-        runtime: engine.runtime().clone(),
-    };
+    let context = output_context(engine, config, runs, checkpoints);
     for mut database in Publisher(&context).databases() {
         database.check_has_no_later_run(&run)?;
     }
@@ -77,7 +88,9 @@ fn choose_run(runs: &dyn Runs, number: Option<u32>) -> Result<Run> {
         let number = run.number;
         ensure!(run.stats.fetched_any(), "run {number} fetched no page, so it has nothing to publish");
         if let Some(later) = later_passed {
-            bail!("run {later} has passed since run {number}; to get the earlier run, use `engine export --run {number}`");
+            bail!(
+                "run {later} has passed since run {number}; to get the earlier run, use `engine export --run {number}`"
+            );
         }
         return Ok(run);
     }

@@ -117,11 +117,11 @@ impl Draft {
 /// A copy of what a file held before an unfinished run began to write it.
 ///
 /// Restoring the copy is a rename, which also works on a full disk.
-pub struct Backup {
+pub struct FileBackup {
     target: PathBuf,
 }
 
-impl Backup {
+impl FileBackup {
     fn path(&self) -> PathBuf {
         disk::with_suffix(&self.target, ".engine-previous")
     }
@@ -186,7 +186,7 @@ impl FileVersions {
     }
 
     /// Returns the file's backup, which need not exist.
-    pub fn backup(&self) -> Backup {
+    pub fn backup(&self) -> FileBackup {
         let mut target = self.path().to_owned();
         // A JSON Lines file is written through a symbolic link, which restoring it must not replace.
         if self.draft.format == Format::JsonLines
@@ -195,7 +195,7 @@ impl FileVersions {
         {
             target = linked;
         }
-        Backup { target }
+        FileBackup { target }
     }
 
     /// Returns whether the file is a published draft or a restored backup.
@@ -214,7 +214,9 @@ impl FileVersions {
             Ok(()) => self.remember([Digest::from_file(self.path())?, Digest::from_file(&backup.path())?]),
             // A file can be writable in a folder that is not, as when one file is mounted into a container.
             Err(error) if matches!(error.kind(), ErrorKind::PermissionDenied | ErrorKind::ReadOnlyFilesystem) => {
-                tracing::warn!("{path} cannot be restored if this run fails, since no copy can be put beside it: {error}");
+                tracing::warn!(
+                    "{path} cannot be restored if this run fails, since no copy can be put beside it: {error}"
+                );
                 Ok(())
             }
             Err(error) => Err(error).with_context(|| format!("cannot keep a copy of {path}")),

@@ -11,7 +11,7 @@ use scrape_core::disk;
 use tokio::runtime::Handle;
 
 use super::file_output::FileOutput;
-use super::file_versions::{Backup, Draft, FileVersions};
+use super::file_versions::{Draft, FileBackup, FileVersions};
 use super::json_lines::JsonLines;
 use super::record_reader::RecordReader;
 use super::rewritten_file::RewrittenFile;
@@ -104,7 +104,7 @@ impl FileWriter {
     }
 
     /// Returns the backup of a file that has been opened.
-    pub fn backup(&self) -> Option<Backup> {
+    pub fn backup(&self) -> Option<FileBackup> {
         if self.is_open { self.versions.as_ref().map(FileVersions::backup) } else { None }
     }
 

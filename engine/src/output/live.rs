@@ -11,7 +11,7 @@ use scrape_core::config::{OutputSpec, Publish};
 use tokio::sync::watch;
 
 use super::database::DatabaseOutput;
-use super::file_versions::Backup;
+use super::file_versions::FileBackup;
 use super::file_writer::FileWriter;
 use super::{CommitReceiver, OutputContext, is_closed_pipe};
 use crate::store::{FinishReason, Store};
@@ -30,8 +30,35 @@ pub struct OutputResults {
     pub file_error: Option<anyhow::Error>,
     /// The errors of databases that are down or locked.
     pub database_errors: Vec<anyhow::Error>,
-    /// The backups of the files that have been written.
+    /// The backups of the files and the rows that the run has replaced.
     pub backups: Vec<Backup>,
+}
+
+/// What an output held before an unfinished run began to replace it.
+pub enum Backup {
+    /// A copy of a file.
+    File(FileBackup),
+    /// A database that has copies of the rows that were upserted.
+    Rows(Box<DatabaseOutput>),
+}
+
+impl Backup {
+    /// Puts back what the output held.
+    pub fn restore(&mut self) -> Result<()> {
+        match self {
+            Self::File(backup) => backup.restore(),
+            Self::Rows(output) => output.restore_replaced_rows(),
+        }
+    }
+
+    /// Removes the backup.
+    pub fn discard(&mut self) -> Result<()> {
+        match self {
+            Self::File(backup) => backup.discard()?,
+            Self::Rows(output) => output.discard_replaced_rows(),
+        }
+        Ok(())
+    }
 }
 
 impl LiveOutputs {
@@ -85,7 +112,8 @@ impl LiveOutputs {
 
         let mut results = OutputResults::default();
         for thread in self.threads {
-            let ended = thread.handle.join().unwrap_or_else(|_| Ended::from(Err(anyhow!("an output ended in a panic"))));
+            let ended =
+                thread.handle.join().unwrap_or_else(|_| Ended::from(Err(anyhow!("an output ended in a panic"))));
             results.backups.extend(ended.backup);
 
             let Err(error) = ended.result else { continue };
@@ -168,12 +196,23 @@ impl<S: Store> OutputTask<S> {
             return Ok(()).into();
         }
         match writer {
-            Writer::Database(output) => output.follow(self.run, self.commits).into(),
+            Writer::Database(mut output) => {
+                let result = self.follow_with_database(&mut output);
+                Ended { result, backup: output.upserts().then_some(Backup::Rows(output)) }
+            }
             Writer::File(mut writer) => {
                 let result = self.follow_with_file(&mut writer).inspect_err(|_| on_failure());
-                Ended { result, backup: writer.backup() }
+                Ended { result, backup: writer.backup().map(Backup::File) }
             }
         }
+    }
+
+    fn follow_with_database(&mut self, output: &mut DatabaseOutput) -> Result<()> {
+        // The rows of a run that has failed were taken back, and are written again only once it works.
+        if output.upserts() && self.pages_to_exceed > 0 && !self.wait_for_page()? {
+            return Ok(());
+        }
+        output.follow(self.run, self.commits.clone())
     }
 
     fn follow_with_file(&mut self, writer: &mut FileWriter) -> Result<()> {

@@ -22,6 +22,7 @@ mod stdout;
 
 use std::sync::Arc;
 
+use anyhow::Result;
 use scrape_core::config::Config;
 use scrape_core::model::Record;
 use tokio::runtime::Handle;
@@ -29,12 +30,11 @@ use tokio::sync::watch;
 
 pub use self::database::DeclaredTable;
 pub use self::export::{Rows, export_database, export_file};
-pub use self::file_versions::Backup;
 pub use self::graphml::export_graphml;
-pub use self::live::LiveOutputs;
+pub use self::live::{Backup, LiveOutputs};
 pub use self::publish::Publisher;
 pub use self::stdout::is_closed_pipe;
-use crate::store::{FinishReason, OutputCheckpoints, Runs};
+use crate::store::{FinishReason, OutputCheckpoints, Run, Runs};
 
 /// The size of the buffers through which output files are read and written.
 const BUFFER_BYTES: usize = 64 * 1024;
@@ -52,6 +52,8 @@ pub struct OutputContext {
     pub declared_tables: Vec<DeclaredTable>,
     /// The runs that records are read from.
     pub runs: Arc<dyn Runs>,
+    /// Returns whether a stored run could not work. Such a run replaces no rows.
+    pub could_not_work: fn(&dyn Runs, &Run) -> Result<bool>,
     /// Where each output's progress is stored.
     pub checkpoints: Arc<dyn OutputCheckpoints>,
     /// The runtime that drives database connections.

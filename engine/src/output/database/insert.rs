@@ -12,6 +12,7 @@ use scrape_core::model::{PageEntry, Record};
 use scrape_core::text::{clip, printable};
 
 use super::builtin::{PAGES, REJECTED};
+use super::replaced::ReplacedRows;
 use super::rows::{Fallback, KEY_INDEX, SITE_INDEX, page_row, record_row};
 use super::schema::{OVERFLOW_KIND, Schema};
 use super::sql::{Database, Outcome, Value, attempt, quoted};
@@ -62,6 +63,8 @@ pub struct Inserter<'a> {
     pub warnings: &'a mut Warnings,
     /// The run's number in the database.
     pub run: u64,
+    /// Where the rows that the run replaces are kept, if they are.
+    pub replaced_rows: Option<&'a mut ReplacedRows>,
 }
 
 impl Inserter<'_> {
@@ -84,13 +87,14 @@ impl Inserter<'_> {
         let (table_name, refused_rows) = match self.schema.ensure_table(self.database, kind)? {
             Ok(table) => {
                 let mut writer = RecordWriter {
+                    copy_statement: None,
                     table,
                     spec: self.spec,
                     warnings: self.warnings,
                     run: self.run,
                     kind_in_shared_table: shares_table.then_some(kind),
                 };
-                let refused_rows = writer.write(self.database, records)?;
+                let refused_rows = writer.write(self.database, records, self.replaced_rows.as_deref_mut())?;
                 (table.name.clone(), refused_rows)
             }
             Err(reason) => {
@@ -136,11 +140,18 @@ struct RecordWriter<'a> {
     run: u64,
     /// The records' kind, if the table also holds other kinds.
     kind_in_shared_table: Option<&'a str>,
+    /// The start of the statement that copies rows before they are replaced, if they are kept.
+    copy_statement: Option<String>,
 }
 
 impl RecordWriter<'_> {
     /// Writes every record that the table takes in some layout, and returns the others.
-    fn write(&mut self, database: &mut dyn Database, records: &[&Record]) -> Result<Vec<RefusedRow>> {
+    fn write(
+        &mut self,
+        database: &mut dyn Database,
+        records: &[&Record],
+        replaced_rows: Option<&mut ReplacedRows>,
+    ) -> Result<Vec<RefusedRow>> {
         let mut refused_records = Vec::new();
         let mut rows = Vec::with_capacity(records.len());
         let mut record_indexes = Vec::with_capacity(records.len());
@@ -154,6 +165,9 @@ impl RecordWriter<'_> {
         }
         for row in &mut rows {
             self.pad(row);
+        }
+        if let Some(replaced_rows) = replaced_rows {
+            self.copy_statement = replaced_rows.copy_statement(database, &self.table.name)?;
         }
 
         for refused in write_all(database, &rows, |database, batch| self.write_rows(database, batch))? {
@@ -228,13 +242,11 @@ impl RecordWriter<'_> {
             parameters.push(row[SITE_INDEX].clone());
         }
 
-        let sql = format!(
-            "DELETE FROM {}
-             WHERE {condition} AND (_key, _site) IN (SELECT * FROM (VALUES {}) AS keys)",
-            quoted(&self.table.name),
-            placeholders.join(", ")
-        );
-        database.query(&sql, &parameters)?;
+        condition += &format!(" AND (_key, _site) IN (SELECT * FROM (VALUES {}) AS keys)", placeholders.join(", "));
+        if let Some(copy) = &self.copy_statement {
+            database.query(&format!("{copy} WHERE {condition}"), &parameters)?;
+        }
+        database.query(&format!("DELETE FROM {} WHERE {condition}", quoted(&self.table.name)), &parameters)?;
         Ok(())
     }
 }

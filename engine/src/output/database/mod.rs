@@ -12,6 +12,7 @@ mod names;
 mod output;
 #[cfg(feature = "postgres")]
 mod postgres;
+mod replaced;
 mod rows;
 mod run_number;
 mod schema;

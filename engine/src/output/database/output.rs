@@ -37,11 +37,19 @@ impl DatabaseOutput {
         Self { writer, context: context.clone(), has_earlier_runs: false, backoff: None }
     }
 
+    /// Returns whether a record replaces the rows of earlier runs.
+    pub fn upserts(&self) -> bool {
+        self.writer.spec.upsert
+    }
+
     /// Delivers every kept run, and follows `run` until `commits` is closed. It backs off after failures.
-    pub fn follow(mut self, run: u32, mut commits: CommitReceiver) -> Result<()> {
-        // A survey has records even of sites that it could not reach, and those must not replace good rows.
-        let upserts = self.writer.spec.upsert;
-        let is_wanted = move |run: &Run| Ok(!upserts || run.stats.fetched_any() || run.stats.records == 0);
+    ///
+    /// The rows that `run` replaces are kept, until they are restored or discarded.
+    pub fn follow(&mut self, run: u32, mut commits: CommitReceiver) -> Result<()> {
+        let upserts = self.upserts();
+        self.writer.run_with_backup = upserts.then_some(run);
+        let context = self.context.clone();
+        let is_wanted = move |stored: &Run| Ok(!upserts || may_replace_rows(&context, stored, run)?);
 
         while commits.has_changed().is_ok() {
             commits.mark_unchanged();
@@ -57,7 +65,7 @@ impl DatabaseOutput {
     /// the database stays down.
     ///
     /// `finish_reason` says whether `run` has finished, which the store has not recorded yet.
-    pub fn finish(mut self, run: u32, finish_reason: Option<FinishReason>, is_wanted: RunFilter) -> Result<()> {
+    pub fn finish(&mut self, run: u32, finish_reason: Option<FinishReason>, is_wanted: RunFilter) -> Result<()> {
         let mut deadline = None;
         loop {
             let result = self.catch_up(run, finish_reason, is_wanted);
@@ -66,6 +74,24 @@ impl DatabaseOutput {
                 return result.with_context(|| format!("{} is behind", self.writer.spec.target));
             }
             std::thread::sleep(DELIVERY_INTERVAL);
+        }
+    }
+
+    /// Puts back the rows that the followed run has replaced, in place of that run's records.
+    pub fn restore_replaced_rows(&mut self) -> Result<()> {
+        let Some(number) = self.writer.run_with_backup else { return Ok(()) };
+        let Some(run) = self.context.runs.run(number)? else { return Ok(()) };
+        let restored = self.writer.with_session(|session| session.restore_replaced_rows(&run.id()));
+        restored.with_context(|| format!("cannot restore the rows of {}", self.writer.spec.target))
+    }
+
+    /// Drops the copies of replaced rows. If the database is down, the next run drops them.
+    pub fn discard_replaced_rows(&mut self) {
+        if self.backoff.is_none()
+            && let Err(error) =
+                self.writer.with_session(|session| session.discard_replaced_rows(&self.context.config.name))
+        {
+            tracing::warn!("{} keeps the rows that the run has replaced: {error:#}", self.writer.spec.target);
         }
     }
 
@@ -113,6 +139,15 @@ impl DatabaseOutput {
             (Err(_), Some(previous)) => self.backoff = Some(MAX_BACKOFF.min(previous * 2)),
         }
     }
+}
+
+/// Returns false for a run that could not work, unless it is the `current` one and is being tried again.
+fn may_replace_rows(context: &OutputContext, run: &Run, current: u32) -> Result<bool> {
+    // A survey has records even of sites that it could not reach.
+    if !run.stats.fetched_any() {
+        return Ok(run.stats.records == 0);
+    }
+    Ok(run.number == current || !(context.could_not_work)(&*context.runs, run)?)
 }
 
 /// Returns when to give up on a failing database, once there are no more commits.

@@ -1,6 +1,6 @@
 //! Brings a database's copy of one run up to date. Each transaction writes some rows and moves the cursor past them.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
 
 use anyhow::{Context, Result, ensure};
 use scrape_core::config::{OutputSpec, Publish};
@@ -9,6 +9,7 @@ use scrape_core::text::hex;
 
 use super::declared::DeclaredTable;
 use super::insert::{Inserter, Warnings};
+use super::replaced::ReplacedRows;
 use super::run_number;
 use super::schema::{Schema, SchemaVersion};
 use super::sql::{Database, Outcome, RolledBack, Value, attempt, quoted};
@@ -25,6 +26,21 @@ pub struct Session {
     warnings: Warnings,
 }
 
+/// A run that is to be written, and how.
+#[derive(Clone, Copy)]
+pub struct Delivery<'a> {
+    /// The store that holds the run.
+    pub runs: &'a dyn Runs,
+    /// The run.
+    pub run: &'a Run,
+    /// The name of its crawl.
+    pub crawl_name: &'a str,
+    /// The output that it is written to.
+    pub spec: &'a OutputSpec,
+    /// Whether the rows that it replaces are kept, so that [`Session::restore_replaced_rows`] can put them back.
+    pub keeps_replaced_rows: bool,
+}
+
 /// A schema, with the version at which it was current. A user or another crawl may change it between transactions.
 struct CachedSchema {
     schema: Schema,
@@ -37,15 +53,15 @@ impl Session {
         Self { database, cached_schema: None, declared_tables, warnings: Warnings::default() }
     }
 
-    /// Writes everything that the database lacks of `run`, in as many transactions as that takes.
+    /// Writes everything that the database lacks of a run, in as many transactions as that takes.
     ///
     /// After an error the session must be dropped, which rolls its transaction back.
-    pub fn catch_up(&mut self, runs: &dyn Runs, run: &Run, crawl_name: &str, spec: &OutputSpec) -> Result<()> {
+    pub fn catch_up(&mut self, delivery: Delivery) -> Result<()> {
         loop {
             let mut schema = self.begin()?;
             let database = &mut *self.database;
-            let advanced = RunRow::find_or_insert(database, &mut schema, runs, run, crawl_name, spec).and_then(|saved| {
-                Transaction::new(database, &mut schema, spec, &saved, &mut self.warnings)?.advance(runs, run, &saved)
+            let advanced = RunRow::find_or_insert(database, &mut schema, delivery).and_then(|saved| {
+                Transaction::new(database, &mut schema, delivery, &saved, &mut self.warnings)?.advance(delivery, &saved)
             });
             let is_caught_up = match advanced {
                 Err(error) if error.is::<RolledBack>() => continue,
@@ -65,6 +81,40 @@ impl Session {
         let row = RunRow::find(&mut *self.database, &schema.runs_table, run_id)?;
         self.commit(schema)?;
         Ok(row.is_some())
+    }
+
+    /// Takes back the records of an unfinished run, and puts back the rows that they replaced, if those were kept. The
+    /// run is written from its start if it is resumed.
+    pub fn restore_replaced_rows(&mut self, run_id: &str) -> Result<()> {
+        let mut schema = self.begin()?;
+        let database = &mut *self.database;
+        if let Some(row) = RunRow::find(database, &schema.runs_table, run_id)?
+            && let Ok(number) = row.run.parse()
+            && let Some(replaced_rows) = ReplacedRows::find(database, number)?
+        {
+            replaced_rows.restore(database)?;
+            let sql = |table: &str| {
+                format!(
+                    "UPDATE {table} SET cursor = NULL, finished_at = NULL, ending = NULL, records = 0 WHERE run = $1"
+                )
+            };
+            schema.write_to_runs(database, sql, &[number.into()])?;
+        }
+        self.commit(schema)
+    }
+
+    /// Drops the rows that were kept for any run of a crawl, which includes a run that was abandoned.
+    pub fn discard_replaced_rows(&mut self, crawl_name: &str) -> Result<()> {
+        let schema = self.begin()?;
+        let database = &mut *self.database;
+        let sql = format!("SELECT 1 FROM {} WHERE run = $1 AND crawl <> $2", quoted(&schema.runs_table));
+        for number in ReplacedRows::runs(database)? {
+            let is_other_crawls = !database.query(&sql, &[number.into(), crawl_name.into()])?.is_empty();
+            if !is_other_crawls && let Some(replaced_rows) = ReplacedRows::find(database, number)? {
+                replaced_rows.discard(database)?;
+            }
+        }
+        self.commit(schema)
     }
 
     fn begin(&mut self) -> Result<Schema> {
@@ -98,14 +148,8 @@ struct RunRow {
 
 impl RunRow {
     /// Returns the row of `run`, and inserts it first if there is none.
-    fn find_or_insert(
-        database: &mut dyn Database,
-        schema: &mut Schema,
-        runs: &dyn Runs,
-        run: &Run,
-        crawl_name: &str,
-        spec: &OutputSpec,
-    ) -> Result<Self> {
+    fn find_or_insert(database: &mut dyn Database, schema: &mut Schema, delivery: Delivery) -> Result<Self> {
+        let Delivery { runs, run, crawl_name, spec, .. } = delivery;
         if let Some(row) = Self::find(database, &schema.runs_table, &run.id())? {
             return Ok(row);
         }
@@ -164,16 +208,18 @@ struct Transaction<'a> {
     run_number: u64,
     /// The kinds to write, or `None` for every kind.
     kinds: Option<BTreeSet<String>>,
+    replaced_rows: Option<ReplacedRows>,
 }
 
 impl<'a> Transaction<'a> {
     fn new(
         database: &'a mut dyn Database,
         schema: &'a mut Schema,
-        spec: &'a OutputSpec,
+        delivery: Delivery<'a>,
         saved: &RunRow,
         warnings: &'a mut Warnings,
     ) -> Result<Self> {
+        let spec = delivery.spec;
         let unreadable = || unreadable_row(&schema.runs_table);
         let run_number = saved.run.parse().with_context(unreadable)?;
         let mut kinds: Option<BTreeSet<String>> = serde_json::from_str(&saved.kinds).with_context(unreadable)?;
@@ -187,11 +233,20 @@ impl<'a> Transaction<'a> {
         {
             kinds.insert(kind.clone());
         }
-        Ok(Self { database, schema, spec, warnings, run_number, kinds })
+
+        let mut replaced_rows = None;
+        if delivery.keeps_replaced_rows {
+            replaced_rows = ReplacedRows::find(database, run_number)?;
+            if replaced_rows.is_none() && saved.cursor.is_empty() {
+                replaced_rows = ReplacedRows::create(database, run_number)?;
+            }
+        }
+        Ok(Self { database, schema, spec, warnings, run_number, kinds, replaced_rows })
     }
 
     /// Writes the next few chunks, and updates the run's row. Returns whether the store has nothing more to write.
-    fn advance(&mut self, runs: &dyn Runs, run: &Run, saved: &RunRow) -> Result<bool> {
+    fn advance(&mut self, delivery: Delivery, saved: &RunRow) -> Result<bool> {
+        let Delivery { runs, run, .. } = delivery;
         let mut cursor = Cursor(decode_hex(&saved.cursor));
         let kinds_json = serde_json::to_string(&self.kinds)?;
         let has_new_kinds = kinds_json != saved.kinds;
@@ -273,10 +328,16 @@ impl<'a> Transaction<'a> {
             self.delete_rows(&self.schema.pages_table.clone(), "run = $1 AND error IS NOT NULL")?;
         }
 
-        let mut records_by_kind: BTreeMap<&str, Vec<&Record>> = BTreeMap::new();
+        // The kinds keep their order, since the first to want a table's name gets it.
+        let mut records_by_kind: Vec<Vec<&Record>> = Vec::new();
+        let mut kind_indexes: HashMap<&str, usize> = HashMap::new();
         for record in &chunk.records {
             if self.kinds.as_ref().is_none_or(|kinds| kinds.contains(&record.kind)) {
-                records_by_kind.entry(&record.kind).or_default().push(record);
+                let index = *kind_indexes.entry(&record.kind).or_insert(records_by_kind.len());
+                if index == records_by_kind.len() {
+                    records_by_kind.push(Vec::new());
+                }
+                records_by_kind[index].push(record);
             }
         }
 
@@ -286,10 +347,11 @@ impl<'a> Transaction<'a> {
             spec: self.spec,
             warnings: self.warnings,
             run: self.run_number,
+            replaced_rows: self.replaced_rows.as_mut(),
         };
         inserter.insert_pages(&chunk.pages)?;
-        for (kind, records) in records_by_kind {
-            inserter.insert_records(kind, &records)?;
+        for records in records_by_kind {
+            inserter.insert_records(&records[0].kind, &records)?;
         }
         Ok(())
     }

@@ -276,7 +276,7 @@ fn a_pause_that_a_host_asked_for_outlasts_a_restart_and_a_new_run() {
     workspace.run_command(run_briefly, 0);
     let stderr = workspace.run_command(run_briefly, 1).stderr;
 
-    assert_contains_all(&stderr, &["Run 2", "The run before is kept"]);
+    assert_contains_all(&stderr, &["Run 2", "`max_duration` ran out first"]);
     assert_eq!(site.request_count(), 2);
 }
 

@@ -19,6 +19,8 @@ const DEBOUNCE: Duration = Duration::from_secs(1);
 /// The state of the reloader thread. It is made on the thread that starts the run, and then moved.
 pub struct Reloader {
     origin: Origin,
+    /// The files that the config extended when it was last read.
+    extended_files: Vec<PathBuf>,
     watcher: FileWatcher,
     criteria: Criteria,
     /// The `[[plugin]]` tables of the last valid config.
@@ -69,6 +71,7 @@ impl Reloader {
         }
         Self {
             origin,
+            extended_files: Vec::new(),
             watcher: FileWatcher::default(),
             criteria,
             specs,
@@ -95,11 +98,11 @@ impl Reloader {
         }
     }
 
-    /// Watches the config and the files that its plugin tables name.
+    /// Watches the config, the files that it extends, and the files that its plugin tables name.
     fn watch_files(&mut self) {
         let plugin_files = self.specs.iter().filter_map(|spec| spec.code.file());
         let files = plugin_files.chain(self.origin.config.as_deref());
-        self.watcher.set_files(files.map(PathBuf::from));
+        self.watcher.set_files(files.map(PathBuf::from).chain(self.extended_files.iter().cloned()));
     }
 
     /// Reads the files and updates the plugin set. Returns false, with the set unchanged, if the files changed again
@@ -136,6 +139,7 @@ impl Reloader {
             return Ok(());
         }
 
+        self.extended_files = RawConfig::extended_files(path);
         let raw_config = RawConfig::read(path, &self.origin.overrides)?;
         let other_settings = raw_config.non_plugin_settings();
         let (specs, problems) = raw_config.plugins();

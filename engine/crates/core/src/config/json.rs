@@ -113,7 +113,7 @@ impl Converter<'_> {
 
     /// Returns the location of what has been printed since `start`.
     fn location_from(&self, start: usize) -> Location {
-        Location { source: self.source, span: start..self.text.len() }
+        Location::new(self.source, start..self.text.len())
     }
 }
 
@@ -204,7 +204,7 @@ mod tests {
         let config = serde_json::json!({ "login": [{ "host": "shop.example", "bearer": "x${y}", "bearr": 1 }] });
         let raw = crate::config::RawConfig::from_json(std::path::Path::new("job.json"), &config, &[]).unwrap();
         let (_, problems) = raw.resolve(crate::config::ResolveOptions::new(|_, _| Err(String::new())));
-        let location = super::Location { source: 0, span: 0..90 };
+        let location = super::Location::new(0, 0..90);
         let shown = problems.to_error(&[super::Problem::at(&location, "here")]).to_string();
         assert!(shown.contains("\"bearer\": \"*****\"") && !shown.contains("x${y}"), "{shown}");
     }

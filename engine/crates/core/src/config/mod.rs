@@ -7,6 +7,7 @@ mod cookies_file;
 mod crawl;
 mod database_url;
 mod email;
+mod extends;
 mod http;
 mod json;
 mod logins;

@@ -184,7 +184,7 @@ fn read_output(
         return Err(Problem::at(&node.location, "this output has no `path`").help("add path = \"records.jsonl\""));
     };
     let path = values::nonempty_string("path", path_node)?;
-    let target = Target::parse(&path, folder, check)
+    let target = Target::parse(&path, path_node.folder(folder), check)
         .map_err(|(message, help)| Problem::at(&path_node.location, message).help(help))?;
     if earlier_outputs.iter().any(|other| other.target.canonical_path() == target.canonical_path()) {
         let help = "give each its own path; an output with no `kind` takes every kind";

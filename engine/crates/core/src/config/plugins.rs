@@ -161,7 +161,7 @@ fn read_plugin(node: &Node, folder: &Path, earlier_plugins: &[PluginSpec], probl
     let path = path?;
     Some(PluginSpec {
         name: name.unwrap_or_else(|| default_name(&path, earlier_plugins)),
-        code: Code::from_path(&path, folder),
+        code: Code::from_path(&path, node.child("path").unwrap_or(node).folder(folder)),
         pattern,
         key,
         statuses,

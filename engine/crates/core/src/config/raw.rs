@@ -10,7 +10,7 @@ use super::problems::{ConfigError, Problem, Problems};
 use super::table::{Table, nearest};
 use super::tree::Node;
 use super::{
-    ChangeFields, Config, DatabaseUrlCheck, PluginSpec, Site, Sites, State, crawl, http, json, logins, monitor, notify,
+    ChangeFields, Config, DatabaseUrlCheck, PluginSpec, Site, Sites, State, crawl, extends, http, json, logins, monitor, notify,
     outputs, plugins, render, shared, start, state, survey, toml, values,
 };
 use crate::policy::domain::host_of;
@@ -77,6 +77,7 @@ impl RawConfig {
         overrides: &[String],
         problems: Problems,
     ) -> Result<Self, ConfigError> {
+        extends::resolve(&mut root, path, &problems);
         for assignment in overrides {
             if let Some(patch) = toml::parse_override(assignment, &problems) {
                 root.merge(patch, &problems);
@@ -84,6 +85,14 @@ impl RawConfig {
         }
         problems.check()?;
         Ok(Self { root, path: path.to_owned(), problems })
+    }
+
+    /// Returns the files that the config at `path` extends, as far as that can be found out despite any mistakes.
+    pub fn extended_files(path: &Path) -> Vec<PathBuf> {
+        let Ok(bytes) = std::fs::read(path) else { return Vec::new() };
+        let problems = Problems::default();
+        let mut root = toml::parse(String::new(), read_text(&bytes).to_string(), &problems);
+        extends::resolve(&mut root, path, &problems)
     }
 
     /// Returns the folder that the config's relative paths start from.

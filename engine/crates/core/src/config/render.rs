@@ -110,7 +110,7 @@ fn find_configured_browser(node: &Node, folder: &Path) -> Result<PathBuf, Proble
     let not_found = || Problem::at(&node.location, "there is no such browser").help(INSTALL_HELP);
 
     let name = values::nonempty_string("path", node)?;
-    let mut path = folder.join(&name);
+    let mut path = node.folder(folder).join(&name);
     if !path.is_file() {
         path = find_program(&name, &[]).ok_or_else(not_found)?;
     }

@@ -66,6 +66,7 @@ fn storage(key: &str, node: &Node, folder: &Path, check: DatabaseUrlCheck) -> Re
         Problem::at(&node.location, format_args!("this `state` cannot be used: {reason}")).help(help)
     };
 
+    let folder = node.folder(folder);
     let text = values::nonempty_string(key, node)?;
     if DatabaseUrl::has_database_scheme(&text) {
         let url = DatabaseUrl::parse(&text, folder, check).map_err(|reason| unusable(&reason))?;

@@ -17,7 +17,7 @@ pub fn parse(name: String, text: String, problems: &Problems) -> Node {
     let text = replace_no_break_spaces(text);
     let (table, errors) = DeTable::parse_recoverable(&text);
     let value = convert_table(table.get_ref(), source, problems);
-    let root = Node { value, location: Location { source, span: 0..0 } };
+    let root = Node { value, location: Location::new(source, 0..0) };
     drop(table);
 
     // Only the first syntax error is reported, because it tends to cause the others.
@@ -72,7 +72,7 @@ fn replace_no_break_spaces(text: String) -> String {
 }
 
 fn syntax_problem(error: &toml::de::Error, text: &str, source: usize) -> Problem {
-    let location = Location { source, span: error.span().unwrap_or_default() };
+    let location = Location::new(source, error.span().unwrap_or_default());
     let text_before = &text[..location.span.start.min(text.len())];
     let line_start = text_before.rfind('\n').map_or(0, |index| index + 1);
     let line = text[line_start..].lines().next().unwrap_or_default();
@@ -107,7 +107,7 @@ fn convert_table(table: &DeTable, source: usize, problems: &Problems) -> Value {
     for (key, value) in table.iter() {
         entries.push(Entry {
             key: key.get_ref().to_string(),
-            key_location: Location { source, span: key.span() },
+            key_location: Location::new(source, key.span()),
             node: convert(value, source, problems),
         });
     }
@@ -115,7 +115,7 @@ fn convert_table(table: &DeTable, source: usize, problems: &Problems) -> Value {
 }
 
 fn convert(value: &Spanned<DeValue>, source: usize, problems: &Problems) -> Node {
-    let location = Location { source, span: value.span() };
+    let location = Location::new(source, value.span());
     let value = match value.get_ref() {
         DeValue::String(text) => Value::String(text.to_string()),
         DeValue::Integer(number) => match i64::from_str_radix(number.as_str(), number.radix()) {

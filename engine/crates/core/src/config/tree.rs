@@ -1,16 +1,27 @@
 //! A config as it was written: a tree of values, each of which knows its location in the text that it came from.
 
 use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
 
 use super::problems::{Problem, Problems};
 
 /// A span in the config's text or in one of the command line's overrides.
 #[derive(Clone, Debug, Default)]
 pub struct Location {
-    /// The index of the text in [`Problems`]. The config is 0, and the overrides follow it.
+    /// The index of the text in [`Problems`]. The config is 0. The files that it extends and the overrides follow it.
     pub source: usize,
     /// The range of bytes in that text.
     pub span: Range<usize>,
+    /// The folder of the text's file, if that is a file which the config extends.
+    pub folder: Option<Arc<Path>>,
+}
+
+impl Location {
+    /// Returns a span in the config itself or in an override.
+    pub(super) fn new(source: usize, span: Range<usize>) -> Self {
+        Self { source, span, folder: None }
+    }
 }
 
 /// A value and its location.
@@ -51,6 +62,11 @@ pub struct Entry {
 }
 
 impl Node {
+    /// Returns the folder that a relative path in this value starts from, which is that of the file it is written in.
+    pub fn folder<'a>(&'a self, config_folder: &'a Path) -> &'a Path {
+        self.location.folder.as_deref().unwrap_or(config_folder)
+    }
+
     /// Returns the entries of a table. Any other value has none.
     pub fn entries(&self) -> &[Entry] {
         match &self.value {
@@ -65,7 +81,7 @@ impl Node {
     }
 
     /// Returns a table's value for `key`, or the item of an array whose index is `key`.
-    fn child(&self, key: &str) -> Option<&Node> {
+    pub(super) fn child(&self, key: &str) -> Option<&Node> {
         if let Value::Array(items) = &self.value {
             let index: usize = key.parse().ok()?;
             return items.get(index);

@@ -328,7 +328,7 @@ pub fn json(node: &Node, problems: &Problems) -> serde_json::Value {
 
 /// Reads a path. A relative one starts from `folder`, which is the config's.
 pub fn path(key: &str, node: &Node, folder: &Path) -> Result<PathBuf, Problem> {
-    Ok(folder.join(nonempty_string(key, node)?))
+    Ok(node.folder(folder).join(nonempty_string(key, node)?))
 }
 
 /// Returns the bytes of the file at `path`, which `node` names.

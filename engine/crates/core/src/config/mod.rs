@@ -18,6 +18,7 @@ mod plugins;
 mod problems;
 mod raw;
 mod render;
+mod schedule;
 mod schemes;
 mod secrets;
 mod seed_file;
@@ -48,6 +49,7 @@ pub use plugins::{Code, PluginSpec, SwapPolicy};
 pub use problems::{ConfigError, Problem, Problems};
 pub use raw::{RawConfig, ResolveOptions};
 pub use render::RenderSpec;
+pub use schedule::Schedule;
 pub use schemes::{IntendedScheme, Schemes};
 pub use sites::{PageLimit, Site, Sites};
 pub use start::{SeedLogin, StartUrls};
@@ -101,6 +103,8 @@ pub struct Config {
     pub notifications: Vec<Notify>,
     /// The URL that is requested after each good run.
     pub heartbeat: Option<Endpoint>,
+    /// When `engine serve` runs the crawl. Without one, it does so only when it is asked to.
+    pub schedule: Option<Schedule>,
     /// How many runs are kept, or `None` to keep all.
     pub keep_runs: Option<usize>,
     /// Likely mistakes that do not stop the crawl.

@@ -11,7 +11,7 @@ use super::table::{Table, nearest};
 use super::tree::Node;
 use super::{
     ChangeFields, Config, DatabaseUrlCheck, PluginSpec, Site, Sites, State, crawl, extends, http, json, logins, monitor, notify,
-    outputs, plugins, render, shared, start, state, survey, toml, values,
+    outputs, plugins, render, schedule, shared, start, state, survey, toml, values,
 };
 use crate::policy::domain::host_of;
 use crate::policy::rate::RateLimits;
@@ -222,6 +222,7 @@ impl RawConfig {
             checks: monitor::read_checks(&mut root),
             notifications,
             heartbeat: notify::read_heartbeat(&mut root),
+            schedule: schedule::read(&mut root),
             keep_runs: root.get("keep_runs", values::integer(1, u32::MAX.into())),
             warnings,
         };

@@ -34,6 +34,9 @@ const DIGEST_BYTES: usize = 8;
 pub fn settings(config_json: &Value, config: &Config) -> BTreeMap<String, String> {
     let mut settings = BTreeMap::new();
     insert(&mut settings, "", config_json);
+    // These say only when a run starts.
+    settings.remove("schedule");
+    settings.remove("timezone");
 
     let start = &config.start;
     let start_urls: Vec<&str> = start.seeds().iter().chain(&start.sitemaps).map(Url::as_str).collect();

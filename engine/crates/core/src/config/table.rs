@@ -9,7 +9,7 @@ const SIMILARITY_THRESHOLD: f64 = 0.85;
 
 /// The advice for keys that are written in the wrong table: where they belong, and then the keys.
 const KEYS_BY_TABLE: &[(&str, &str)] = &[
-    ("at the top of the file, before any [table]", "extends name state keep_runs heartbeat"),
+    ("at the top of the file, before any [table]", "extends name state schedule timezone keep_runs heartbeat"),
     (
         "under [crawl]",
         "seeds seeds_file sitemaps discover_sitemaps allowed_domains include exclude ignore_params max_depth max_pages \

@@ -146,7 +146,6 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
             if now >= next_snapshot {
                 self.publish_snapshot(now);
                 self.resume_recovered_hosts(now);
-                self.sockets.grow();
                 next_snapshot = now + SNAPSHOT_INTERVAL;
             }
 

@@ -22,6 +22,8 @@ const SWEEP_INTERVAL: Duration = Duration::from_secs(1);
 const MAX_LOOKUPS: usize = 256;
 /// The open files that are left for the state, the outputs and the runtime.
 const RESERVED_FILES: usize = 40;
+/// The open files that are left for the state and the outputs of each run after the first.
+const FILES_PER_RUN: usize = 12;
 
 /// Raises the limit on open files as far as is allowed, and returns how many of them connections may use.
 pub fn available() -> usize {
@@ -60,10 +62,33 @@ pub struct ConnectionBudget {
 
 #[derive(Default)]
 struct Usage {
-    /// Sockets that running crawls have reserved for their requests in flight.
+    /// The share of each running crawl.
+    shares: Vec<Arc<Share>>,
+    /// Files that running crawls have reserved, mostly for their requests in flight.
     reserved: usize,
     /// Sockets that origins may be keeping open between requests.
     kept_alive: usize,
+}
+
+/// One run's part of the sockets.
+struct Share {
+    wanted: usize,
+    /// It changes only while the budget's usage is locked.
+    sockets: AtomicUsize,
+}
+
+impl Usage {
+    /// Gives every run an equal share, and divides what one does not want among the others. Each gets at least one.
+    fn divide(&mut self, available: usize) {
+        self.shares.sort_by_key(|share| share.wanted);
+        self.reserved = FILES_PER_RUN * self.shares.len().saturating_sub(1);
+        for (index, share) in self.shares.iter().enumerate() {
+            let equal_share = available.saturating_sub(self.reserved) / (self.shares.len() - index);
+            let sockets = share.wanted.min(equal_share).max(1);
+            share.sockets.store(sockets, Ordering::Relaxed);
+            self.reserved += sockets;
+        }
+    }
 }
 
 impl ConnectionBudget {
@@ -72,13 +97,13 @@ impl ConnectionBudget {
         Arc::new(Self { available, usage: Mutex::default(), lookup_slots: Arc::new(Semaphore::new(MAX_LOOKUPS)) })
     }
 
-    /// Reserves sockets for up to `wanted` requests in flight. A crawl always gets at least one, so that it can go on.
+    /// Reserves sockets for up to `wanted` requests in flight. If there are too few, other runs give up some of theirs.
     pub fn reserve(self: &Arc<Self>, wanted: usize) -> Reservation {
+        let share = Arc::new(Share { wanted, sockets: AtomicUsize::new(0) });
         let mut usage = self.usage.lock();
-        let unreserved = self.available.saturating_sub(usage.reserved);
-        let sockets = wanted.min(unreserved).max(1);
-        usage.reserved += sockets;
-        Reservation { budget: Arc::clone(self), wanted, sockets: AtomicUsize::new(sockets) }
+        usage.shares.push(Arc::clone(&share));
+        usage.divide(self.available);
+        Reservation { budget: Arc::clone(self), share }
     }
 
     /// Takes room for `count` idle connections, and returns whether there was any.
@@ -100,30 +125,21 @@ impl ConnectionBudget {
 /// The sockets that one run may use for its requests in flight. Dropping it gives them back.
 pub struct Reservation {
     budget: Arc<ConnectionBudget>,
-    wanted: usize,
-    /// It changes only while the budget's usage is locked.
-    sockets: AtomicUsize,
+    share: Arc<Share>,
 }
 
 impl Reservation {
-    /// Returns how many requests may be in flight at once.
+    /// Returns how many requests may be in flight at once. That changes as other runs start and end.
     pub fn sockets(&self) -> usize {
-        self.sockets.load(Ordering::Relaxed)
-    }
-
-    /// Takes more sockets if it got fewer than were wanted, and other runs have since given theirs back.
-    pub fn grow(&self) {
-        let mut usage = self.budget.usage.lock();
-        let unreserved = self.budget.available.saturating_sub(usage.reserved);
-        let added = self.wanted.saturating_sub(self.sockets()).min(unreserved);
-        usage.reserved += added;
-        self.sockets.fetch_add(added, Ordering::Relaxed);
+        self.share.sockets.load(Ordering::Relaxed)
     }
 }
 
 impl Drop for Reservation {
     fn drop(&mut self) {
-        self.budget.usage.lock().reserved -= self.sockets();
+        let mut usage = self.budget.usage.lock();
+        usage.shares.retain(|share| !Arc::ptr_eq(share, &self.share));
+        usage.divide(self.budget.available);
     }
 }
 
@@ -209,12 +225,24 @@ mod tests {
     }
 
     #[test]
-    fn crawls_divide_the_sockets_and_give_them_back_when_they_end() {
+    fn crawls_get_equal_shares_of_the_sockets_whichever_started_first() {
+        let budget = ConnectionBudget::new(100 + 2 * FILES_PER_RUN);
+        let first = budget.reserve(90);
+        assert_eq!(first.sockets(), 90);
+
+        let second = budget.reserve(90);
+        let small = budget.reserve(10);
+        assert_eq!([first.sockets(), second.sockets(), small.sockets()], [45, 45, 10]);
+
+        drop(first);
+        assert_eq!([second.sockets(), small.sockets()], [90, 10]);
+    }
+
+    #[test]
+    fn a_crawl_that_ends_gives_back_its_room_for_idle_connections() {
         let now = Instant::now();
         let budget = ConnectionBudget::new(14);
-        let first = budget.reserve(10);
-        assert_eq!(budget.reserve(10).sockets(), 4);
-
+        let _in_flight = budget.reserve(10);
         let mut first_kept = KeepAlive::new(Arc::clone(&budget), now);
         let mut second_kept = KeepAlive::new(Arc::clone(&budget), now);
         assert!(first_kept.try_admit("a", 4, now, now));
@@ -222,9 +250,5 @@ mod tests {
 
         drop(first_kept);
         assert!(second_kept.try_admit("a", 4, now, now));
-        let second = budget.reserve(10);
-        drop(first);
-        second.grow();
-        assert_eq!(second.sockets(), 10);
     }
 }

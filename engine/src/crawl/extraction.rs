@@ -1,17 +1,16 @@
-//! The threads that run plugins and resolve links, and each crawl's queue of pages for them.
+//! Each crawl's queue of pages for the extraction threads.
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use anyhow::{Context as _, Result};
 use parking_lot::Mutex;
 use scrape_core::frontier::Task;
 use scrape_core::model::{Cause, Failure};
-use tokio::runtime::Handle;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
+use super::extraction_pool::{ExtractionPool, Work};
 use crate::pipeline::{self, Context, FetchResult, outcome};
 use crate::store::Outcome;
 
@@ -23,43 +22,6 @@ const MAX_BACKLOG_PAGES_PER_THREAD: usize = 32;
 /// A page's results can be far larger than the page. While this many bytes of them wait for room in a commit, their
 /// crawl has no further page read.
 const MAX_RESULT_BYTES: usize = 8 << 20;
-
-type Work = Box<dyn FnOnce() + Send>;
-
-/// The extraction threads of one process. They take work in the order of its arrival, and end with the last clone.
-#[derive(Clone)]
-pub struct ExtractionPool {
-    queue: crossbeam_channel::Sender<Work>,
-    thread_count: usize,
-}
-
-impl ExtractionPool {
-    /// Starts the threads. They enter `runtime`, which the timers of a plugin's WASI need.
-    pub fn start(thread_count: usize, runtime: &Handle) -> Result<Self> {
-        let (queue, receiver) = crossbeam_channel::unbounded::<Work>();
-        for _ in 0..thread_count {
-            let receiver = receiver.clone();
-            let runtime = runtime.clone();
-            let take_work = move || {
-                let _entered = runtime.enter();
-                for work in receiver {
-                    // The panic has been printed, and whoever waits for the result sees its channel close. The thread
-                    // must go on, since other crawls need it.
-                    _ = catch_unwind(AssertUnwindSafe(work));
-                }
-            };
-            scrape_sandbox::thread_builder("extractor").spawn(take_work).context("cannot start a thread")?;
-        }
-        Ok(Self { queue, thread_count })
-    }
-
-    /// Runs `work` on one of the threads, inside the caller's `tracing` span.
-    pub fn spawn(&self, work: impl FnOnce() + Send + 'static) {
-        let span = tracing::Span::current();
-        let work = Box::new(move || span.in_scope(work));
-        self.queue.send(work).expect("the threads last as long as the pool");
-    }
-}
 
 /// One crawl's way into the pool, which lets crawls take turns.
 ///
@@ -112,7 +74,7 @@ impl Lane {
 
     fn claim_work(&self) -> Option<Work> {
         let mut state = self.state.lock();
-        if state.in_pool == self.pool.thread_count || self.result_bytes.load(Ordering::SeqCst) >= MAX_RESULT_BYTES {
+        if state.in_pool == self.pool.thread_count() || self.result_bytes.load(Ordering::SeqCst) >= MAX_RESULT_BYTES {
             return None;
         }
         let work = state.waiting.pop_front()?;
@@ -185,7 +147,7 @@ impl ExtractionQueue {
     /// Returns whether the backlog is small enough for the crawl to start more requests.
     pub fn has_room(&self) -> bool {
         self.backlog_bytes < MAX_BACKLOG_BYTES
-            && self.backlog_pages < MAX_BACKLOG_PAGES_PER_THREAD * self.lane.pool.thread_count
+            && self.backlog_pages < MAX_BACKLOG_PAGES_PER_THREAD * self.lane.pool.thread_count()
     }
 
     /// Returns whether every page has come back.

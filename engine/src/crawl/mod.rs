@@ -7,6 +7,7 @@ mod channels;
 mod commits;
 mod dispatch;
 mod extraction;
+mod extraction_pool;
 mod group_commit;
 mod replies;
 mod seeding;
@@ -17,7 +18,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result};
 pub use channels::{Controls, CrawlChannels, ManualRequest, Snapshot, StopReason};
-pub use extraction::ExtractionPool;
+pub use extraction_pool::ExtractionPool;
 use extraction::ExtractionQueue;
 use group_commit::GroupCommit;
 use replies::Reply;

@@ -24,7 +24,7 @@ pub use binary::{WIT, WasmInfo};
 pub use plugin::{CallMode, Plugin};
 pub use plugin_set::{PluginSet, Slot};
 pub use results::{Extraction, FollowUp};
-pub use sandbox::{Sandbox, thread_builder};
+pub use sandbox::{MAX_SPARE_THREADS, Sandbox, thread_builder};
 pub use source::Source;
 
 // This generates `CheckedPlugin`, and the modules `scrape` and `exports`, from `wit/plugin.wit`.

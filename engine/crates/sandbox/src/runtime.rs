@@ -46,9 +46,10 @@ pub struct LinkedComponent {
 
 impl Runtime {
     /// Starts an engine that can run `max_calls` calls at once, and the thread that makes them check their deadlines.
-    pub fn start(max_calls: usize) -> Result<Arc<Self>> {
+    /// It keeps memory ready only for the `usual_calls`.
+    pub fn start(usual_calls: usize, max_calls: usize) -> Result<Arc<Self>> {
         // A pool reserves terabytes of address space, which `ulimit -v` or the kernel may refuse.
-        let engine = Engine::new(&pooled_config(max_calls as u32)).or_else(|_| Engine::new(&unpooled_config()))?;
+        let engine = Engine::new(&pooled_config(usual_calls as u32, max_calls as u32)).or_else(|_| Engine::new(&unpooled_config()))?;
         let mut linker = Linker::new(&engine);
         CheckedPlugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |call| call)?;
         wasi::add_to_linker(&mut linker)?;
@@ -159,7 +160,7 @@ fn base_config() -> Config {
 }
 
 /// Returns the settings for an engine that reuses a pool of instances, which makes each call start faster.
-fn pooled_config(max_calls: u32) -> Config {
+fn pooled_config(usual_calls: u32, max_calls: u32) -> Config {
     // A component is made of many core instances. That of an interpreter has dozens.
     const INSTANCES_PER_CALL: u32 = 200;
     const MEMORIES_PER_CALL: u32 = 4;
@@ -172,6 +173,7 @@ fn pooled_config(max_calls: u32) -> Config {
     pool.total_component_instances(max_calls)
         .total_core_instances(max_calls * INSTANCES_PER_CALL)
         .total_memories(max_calls * MEMORIES_PER_CALL)
+        .max_unused_warm_slots(usual_calls * MEMORIES_PER_CALL)
         .total_tables(max_calls * TABLES_PER_CALL)
         .max_tables_per_module(TABLES_PER_CALL)
         .table_elements(MAX_TABLE_ELEMENTS)

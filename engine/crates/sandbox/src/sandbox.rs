@@ -13,6 +13,8 @@ const STACK_BYTES: usize = 32 << 20;
 /// How many calls may run besides one on each extraction thread. They check a plugin that is being loaded, or try one
 /// before it is swapped in.
 const SPARE_CALLS: usize = 2;
+/// How many more threads may run plugins while the regular ones are held up by slow calls.
+pub const MAX_SPARE_THREADS: usize = 16;
 
 /// Returns the builder of a thread whose stack is large enough to run plugins.
 pub fn thread_builder(name: &str) -> std::thread::Builder {
@@ -54,7 +56,8 @@ impl Sandbox {
             return Ok(runtime);
         }
 
-        let runtime = Runtime::start(self.thread_count + SPARE_CALLS)
+        let usual_calls = self.thread_count + SPARE_CALLS;
+        let runtime = Runtime::start(usual_calls, usual_calls + MAX_SPARE_THREADS)
             .map_err(|error| format!("cannot start the plugin sandbox: {error:#}"))?;
         *current = Arc::downgrade(&runtime);
         Ok(runtime)

@@ -27,7 +27,7 @@ pub fn resolve(root: &mut Node, config_path: &Path, problems: &Problems) -> Vec<
 
         files.push(path.clone());
         let Some(bytes) = problems.ok_or_record(values::read_file(&path, &node)) else { break };
-        let mut base = toml::parse(path.display().to_string(), read_text(&bytes).to_string(), problems);
+        let mut base = toml::parse(path.display().to_string(), read_text(&bytes), problems);
         extends = take_entry(&mut base, "extends");
         // Crawls that had the same name would have the same state.
         take_entry(&mut base, "name");

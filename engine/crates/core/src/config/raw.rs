@@ -91,7 +91,7 @@ impl RawConfig {
     pub fn extended_files(path: &Path) -> Vec<PathBuf> {
         let Ok(bytes) = std::fs::read(path) else { return Vec::new() };
         let problems = Problems::default();
-        let mut root = toml::parse(String::new(), read_text(&bytes).to_string(), &problems);
+        let mut root = toml::parse(String::new(), read_text(&bytes), &problems);
         extends::resolve(&mut root, path, &problems)
     }
 

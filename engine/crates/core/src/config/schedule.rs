@@ -85,7 +85,7 @@ fn time_zone(key: &str, node: &Node) -> Result<TimeZone, Problem> {
 fn schedule(key: &str, node: &Node, zone: Option<TimeZone>) -> Result<Schedule, Problem> {
     let text = values::nonempty_string(key, node).map_err(|problem| problem.help(HELP))?.trim().to_owned();
     if values::parse_duration(&text) != Err(values::DurationError::Invalid) {
-        return Ok(Schedule { text, rule: Rule::Interval(values::positive_duration(key, node)?) });
+        return Ok(Schedule { text, rule: Rule::Interval(values::time_limit(key, node)?) });
     }
 
     let invalid = |reason: &dyn fmt::Display| {

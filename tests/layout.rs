@@ -9,7 +9,7 @@ use crate::harness::repository;
 
 /// The modules of `engine/src/`, from the lowest layer up. A module may import only from the layers before its own.
 const LAYERS: &[&[&str]] = &[
-    &["net"],
+    &["log", "net"],
     &["store"],
     &["monitor", "output", "reload"],
     &["pipeline"],

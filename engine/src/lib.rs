@@ -23,6 +23,8 @@
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 // Each module imports only from those that are listed in an earlier group.
+#[cfg(feature = "cli")]
+mod log;
 mod net;
 
 mod store;

@@ -10,8 +10,9 @@ use parking_lot::Mutex;
 use tracing::{Event, Subscriber};
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
+use tracing_subscriber::registry::LookupSpan;
 
-use crate::server::log::{Level, Line, LogCapture, Topic};
+use crate::log::{Level, Line, LogCapture, Topic, crawl_of};
 
 /// The process's stderr. Its clones are the same console.
 #[derive(Clone)]
@@ -47,13 +48,14 @@ impl Console {
     }
 
     fn print(&self, line: &Line) {
+        let prefix = line.crawl.as_ref().map(|name| format!("[{name}] ")).unwrap_or_default();
         let text = if self.is_json {
             serde_json::json!(line).to_string()
         } else if line.level == Level::Warning {
-            format!("warning: {}", line.message)
+            format!("{prefix}warning: {}", line.message)
         } else {
             // An error's message says itself that it is one.
-            line.message.clone()
+            format!("{prefix}{}", line.message)
         };
         let write = || {
             // There is nowhere left to report a failure to write to stderr.
@@ -66,9 +68,9 @@ impl Console {
     }
 }
 
-impl<S: Subscriber> Layer<S> for Console {
-    fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
-        let line = Line::from_event(event);
+impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for Console {
+    fn on_event(&self, event: &Event<'_>, context: Context<'_, S>) {
+        let line = Line { crawl: crawl_of(event, &context), ..Line::from_event(event) };
         if line.level != Level::Info || !self.is_quiet {
             self.print(&line);
         }

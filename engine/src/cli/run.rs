@@ -15,7 +15,7 @@ use super::foreground::Foreground;
 use super::signals::Shutdown;
 use super::{ConfigArguments, ui};
 use crate::job::JobOptions;
-use crate::server::log::LogBuffer;
+use crate::log::LogBuffer;
 use crate::server::{Crawl, RunningJob};
 use crate::{Engine, EngineOptions, ScheduleHandle, StartMode};
 

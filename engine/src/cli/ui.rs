@@ -12,7 +12,7 @@ use scrape_sandbox::Sandbox;
 use super::ConfigArguments;
 use super::console::Console;
 use super::signals::Shutdown;
-use crate::server::log::LogBuffer;
+use crate::log::LogBuffer;
 use crate::server::{self, Crawl};
 
 /// Where the dashboard listens by default. If this port is taken, it listens on any free one.

@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::api::ApiError;
-use super::log::{Level, Line, LogBuffer};
+use crate::log::{Level, Line, LogBuffer};
 use super::query::Query;
 
 /// How many events each buffer keeps.

@@ -10,7 +10,6 @@ mod drawing;
 mod feed;
 mod graph;
 mod http;
-pub mod log;
 mod metrics;
 mod overview;
 mod page;
@@ -30,7 +29,7 @@ use scrape_core::config::ChangeFields;
 use scrape_sandbox::Sandbox;
 
 use self::auth::Auth;
-use self::log::LogBuffer;
+use crate::log::LogBuffer;
 use self::routes::Routes;
 use crate::JobControls;
 use crate::crawl::Snapshot;

@@ -7,7 +7,7 @@ use scrape_core::frontier::HostState;
 use serde_json::{Value, json};
 
 use super::Crawl;
-use super::log::{Line, LogBuffer, Topic};
+use crate::log::{Line, LogBuffer, Topic};
 use super::view::RunView;
 use crate::job::status;
 use crate::store::StoredRun;

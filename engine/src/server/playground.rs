@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 
 use super::Crawl;
 use super::api::ApiError;
-use super::log::Topic;
+use crate::log::Topic;
 use super::query::parse_body;
 
 /// How many rows a response has at most, and how many notes.

@@ -14,8 +14,10 @@ use tracing_subscriber::Registry;
 use tracing_subscriber::layer::{Context, Layer};
 use tracing_subscriber::registry::LookupSpan;
 
-/// How many lines a buffer keeps.
+/// How many lines the buffer of a process's only crawl keeps.
 const MAX_LINES: usize = 3000;
+/// How many lines each of many crawls keeps.
+const MAX_LINES_OF_NAMED_CRAWL: usize = 200;
 
 /// How serious a message is.
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -48,6 +50,9 @@ pub struct Line {
     /// What it is about.
     #[serde(flatten)]
     pub topic: Topic,
+    /// The crawl that it is about, if the process has several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub crawl: Option<String>,
     /// Its text, with no control character but line feeds.
     pub message: String,
 }
@@ -56,7 +61,7 @@ impl Line {
     /// Returns a line with this message, dated now. Control characters in the message are replaced, so that text from a
     /// site cannot reach a terminal as an escape sequence.
     pub fn new(level: Level, topic: Topic, message: &str) -> Self {
-        Self { time: Timestamp::now(), level, topic, message: printable(message) }
+        Self { time: Timestamp::now(), level, topic, crawl: None, message: printable(message) }
     }
 
     /// Converts one of the engine's `tracing` events.
@@ -102,19 +107,34 @@ impl Visit for EventFields {
     }
 }
 
-type Lines = Arc<Mutex<VecDeque<Line>>>;
+/// What a buffer's span holds.
+struct Lines {
+    crawl: Option<String>,
+    max_count: usize,
+    latest: Mutex<VecDeque<Line>>,
+}
 
 /// The latest messages inside one span. Its clones are the same buffer.
 #[derive(Clone)]
 pub struct LogBuffer {
     span: Span,
-    lines: Lines,
+    lines: Arc<Lines>,
 }
 
 impl LogBuffer {
     /// Returns an empty buffer with a new span. It fills only if the subscriber has a [`LogCapture`] layer.
     pub fn new() -> Self {
-        let buffer = Self { span: tracing::info_span!("log_buffer"), lines: Lines::default() };
+        Self::with_lines(Lines { crawl: None, max_count: MAX_LINES, latest: Mutex::default() })
+    }
+
+    /// Returns a smaller buffer for one of many crawls. The messages inside its span are printed with this name.
+    pub fn for_crawl(name: &str) -> Self {
+        let crawl = Some(printable(name));
+        Self::with_lines(Lines { crawl, max_count: MAX_LINES_OF_NAMED_CRAWL, latest: Mutex::default() })
+    }
+
+    fn with_lines(lines: Lines) -> Self {
+        let buffer = Self { span: tracing::info_span!("log_buffer"), lines: Arc::new(lines) };
         buffer.span.with_subscriber(|(id, subscriber)| {
             if let Some(registry) = subscriber.downcast_ref::<Registry>()
                 && let Some(span) = registry.span(id)
@@ -132,7 +152,7 @@ impl LogBuffer {
 
     /// Returns the lines that are wanted, the oldest first.
     pub fn lines(&self, is_wanted: impl Fn(&Line) -> bool) -> Vec<Line> {
-        self.lines.lock().iter().filter(|line| is_wanted(line)).cloned().collect()
+        self.lines.latest.lock().iter().filter(|line| is_wanted(line)).cloned().collect()
     }
 }
 
@@ -141,12 +161,20 @@ pub struct LogCapture;
 
 impl<S: Subscriber + for<'a> LookupSpan<'a>> Layer<S> for LogCapture {
     fn on_event(&self, event: &Event<'_>, context: Context<'_, S>) {
-        let Some(mut spans) = context.event_scope(event) else { return };
-        let Some(lines) = spans.find_map(|span| span.extensions().get::<Lines>().cloned()) else { return };
-        let mut lines = lines.lock();
-        if lines.len() == MAX_LINES {
-            lines.pop_front();
+        let Some(lines) = find_lines(event, &context) else { return };
+        let mut latest = lines.latest.lock();
+        if latest.len() == lines.max_count {
+            latest.pop_front();
         }
-        lines.push_back(Line::from_event(event));
+        latest.push_back(Line::from_event(event));
     }
+}
+
+/// Returns the name of the crawl that an event is about, if the process has several.
+pub fn crawl_of<S: Subscriber + for<'a> LookupSpan<'a>>(event: &Event<'_>, context: &Context<'_, S>) -> Option<String> {
+    find_lines(event, context)?.crawl.clone()
+}
+
+fn find_lines<S: Subscriber + for<'a> LookupSpan<'a>>(event: &Event<'_>, context: &Context<'_, S>) -> Option<Arc<Lines>> {
+    context.event_scope(event)?.find_map(|span| span.extensions().get::<Arc<Lines>>().cloned())
 }

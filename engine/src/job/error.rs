@@ -55,6 +55,13 @@ pub enum Error {
 #[error(transparent)]
 pub struct ConfigError(scrape_core::config::ConfigError);
 
+impl ConfigError {
+    /// Returns each mistake with its file and line, in one line.
+    pub(crate) fn summary(&self) -> &str {
+        self.0.summary()
+    }
+}
+
 impl Error {
     pub(super) fn config(error: scrape_core::config::ConfigError) -> Self {
         Self::Config(ConfigError(error))

@@ -10,7 +10,7 @@ use anyhow::Result;
 use scrape_core::config::{Config, ConfigError};
 
 use super::error::RunError;
-use super::{Engine, alerts};
+use super::{Engine, Error, alerts};
 use crate::monitor::health::{Cause, HealthRecord, Problem};
 use crate::monitor::notify;
 use crate::net::login::LoginRejected;
@@ -37,6 +37,14 @@ pub fn problem_of(error: &RunError) -> Option<Problem> {
         _ => Cause::Error,
     };
     Some(Problem::new(cause, format_args!("{source:#}")))
+}
+
+/// Returns the problem of a config that could not be read, or whose plugins could not be loaded.
+pub fn problem_of_config(error: &Error) -> Problem {
+    match error {
+        Error::Config(mistakes) => Problem::unusable_config(mistakes.summary()),
+        other => Problem::unusable_config(other),
+    }
 }
 
 /// Returns the kind of the I/O error that has led to `error`, if one has.

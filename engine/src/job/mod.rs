@@ -51,8 +51,6 @@ pub use source::ConfigSource;
 use tokio::sync::oneshot;
 use tracing::Span;
 
-use crate::monitor::health::{Cause, Problem};
-
 /// Which run a [`Job`] opens when it starts.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -166,13 +164,7 @@ impl Job {
     /// Reads the config and crawls. It reports a failure that comes before a run is open, as an open run reports its own.
     fn crawl(&self, request: &CrawlRequest, channels: &RunChannels) -> Result<RunReport, Error> {
         let engine = &self.0.engine;
-        let loaded = self.load().inspect_err(|error| {
-            // The other lines quote the config.
-            let first_line = error.to_string().lines().next().unwrap_or_default().replacen("error: ", "", 1);
-            let problem = Problem::new(Cause::Config, format_args!("the config cannot be used: {first_line}"));
-            let config = Arc::clone(&self.0.last_good_config.lock());
-            failure::report(engine, &config, None, problem);
-        })?;
+        let loaded = self.load().inspect_err(|error| self.report_unusable_config(error))?;
         let config = Arc::clone(&loaded.config);
         *self.0.last_good_config.lock() = Arc::clone(&config);
 
@@ -184,6 +176,12 @@ impl Job {
             failure::report(engine, &config, None, problem);
         }
         Ok(result?)
+    }
+
+    /// Stores that the config cannot be used, and sends the alert through the last config that could be.
+    fn report_unusable_config(&self, error: &Error) {
+        let config = Arc::clone(&self.0.last_good_config.lock());
+        failure::report(&self.0.engine, &config, None, failure::problem_of_config(error));
     }
 
     /// Calls `execute` on a new thread. A run blocks on the runtime, so it cannot be a task of that runtime.

@@ -139,7 +139,7 @@ impl Reloader {
             return Ok(());
         }
 
-        self.extended_files = RawConfig::extended_files(path);
+        (_, self.extended_files) = RawConfig::recover(path);
         let raw_config = RawConfig::read(path, &self.origin.overrides)?;
         let other_settings = raw_config.non_plugin_settings();
         let (specs, problems) = raw_config.plugins();

@@ -104,6 +104,11 @@ impl Problem {
         Self { cause, message: clip(&message.to_string(), MAX_MESSAGE_WIDTH) }
     }
 
+    /// Returns the problem that a config cannot be used, for this reason.
+    pub(crate) fn unusable_config(reason: impl fmt::Display) -> Self {
+        Self::new(Cause::Config, format_args!("the config cannot be used: {reason}"))
+    }
+
     /// Returns the kind of problem as one word, such as `check` or `no_pages`. A later release may add words.
     pub fn cause(&self) -> &'static str {
         self.cause.name()

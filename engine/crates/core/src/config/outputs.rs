@@ -92,7 +92,7 @@ impl Target {
     }
 
     /// Returns a path that is equal for any two names of one target, as far as can be known before the target exists.
-    fn canonical_path(&self) -> PathBuf {
+    pub fn canonical_path(&self) -> PathBuf {
         let (Self::File(path, _) | Self::Sqlite(path)) = self else {
             return self.to_string().into();
         };

@@ -17,17 +17,24 @@ pub struct Problem {
     message: String,
     location: Option<Location>,
     help: Option<String>,
+    is_unset_variable: bool,
 }
 
 impl Problem {
     /// Creates a problem that belongs to no particular line.
     pub fn new(message: impl Display) -> Self {
-        Self { message: message.to_string(), location: None, help: None }
+        Self { message: message.to_string(), location: None, help: None, is_unset_variable: false }
     }
 
     /// Creates a problem that is shown with the text at `location`.
     pub fn at(location: &Location, message: impl Display) -> Self {
         Self { location: Some(location.clone()), ..Self::new(message) }
+    }
+
+    /// Creates the problem that the environment variable which is named at `location` is not set.
+    pub(super) fn unset_variable(location: &Location, name: &str) -> Self {
+        let problem = Self::at(location, format_args!("the environment variable {name} is not set"));
+        Self { is_unset_variable: true, ..problem.help(format_args!("set it before running the engine: export {name}=...")) }
     }
 
     /// Adds advice on how to fix the problem.
@@ -64,12 +71,28 @@ struct Source {
 
 /// A report of bad usage or a bad config, ready to print. It makes the process exit with code 2.
 #[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct ConfigError(String);
+#[error("{report}")]
+pub struct ConfigError {
+    report: String,
+    summary: String,
+    lacks_variable: bool,
+}
+
+impl ConfigError {
+    /// Returns each mistake with its file and line, in one line that quotes nothing of the config.
+    pub fn summary(&self) -> &str {
+        &self.summary
+    }
+
+    /// Returns whether an environment variable is not set. The config may then be right for another process.
+    pub fn lacks_variable(&self) -> bool {
+        self.lacks_variable
+    }
+}
 
 impl From<Problem> for ConfigError {
     fn from(problem: Problem) -> Self {
-        Self(Problems::default().render(&problem))
+        Problems::default().to_error(&[problem])
     }
 }
 
@@ -119,7 +142,19 @@ impl Problems {
     /// Formats problems whose locations are in these sources, without recording them.
     pub fn to_error(&self, problems: &[Problem]) -> ConfigError {
         let reports: Vec<String> = problems.iter().map(|problem| self.render(problem)).collect();
-        ConfigError(reports.join("\n\n"))
+        let summaries: Vec<String> = problems.iter().map(|problem| self.summarise(problem)).collect();
+        let lacks_variable = problems.iter().any(|problem| problem.is_unset_variable);
+        ConfigError { report: reports.join("\n\n"), summary: summaries.join("; "), lacks_variable }
+    }
+
+    /// Returns the first line of a problem's message, with its place.
+    fn summarise(&self, problem: &Problem) -> String {
+        let message = problem.message.lines().next().unwrap_or_default();
+        let sources = self.sources.borrow();
+        let Some(location) = &problem.location else { return message.to_owned() };
+        let Some(Source { name, text }) = sources.get(location.source) else { return message.to_owned() };
+        let line = 1 + text[..text.floor_char_boundary(location.span.start)].matches('\n').count();
+        format!("{message} ({name}, line {line})")
     }
 
     /// Formats one problem in the style of a compiler's error.

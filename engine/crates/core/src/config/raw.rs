@@ -87,12 +87,19 @@ impl RawConfig {
         Ok(Self { root, path: path.to_owned(), problems })
     }
 
-    /// Returns the files that the config at `path` extends, as far as that can be found out despite any mistakes.
-    pub fn extended_files(path: &Path) -> Vec<PathBuf> {
-        let Ok(bytes) = std::fs::read(path) else { return Vec::new() };
+    /// Reads as much of the TOML file at `path` as can be made out, whatever mistakes it has. It also returns the files
+    /// that the config extends, or tries to.
+    pub fn recover(path: &Path) -> (Self, Vec<PathBuf>) {
+        let bytes = std::fs::read(path).unwrap_or_default();
         let problems = Problems::default();
-        let mut root = toml::parse(String::new(), read_text(&bytes), &problems);
-        extends::resolve(&mut root, path, &problems)
+        let mut root = toml::parse(path.display().to_string(), read_text(&bytes), &problems);
+        let extended_files = extends::resolve(&mut root, path, &problems);
+        (Self { root, path: path.to_owned(), problems }, extended_files)
+    }
+
+    /// Returns whether the config has an `[[output]]` table. One that has none writes to stdout.
+    pub fn has_outputs(&self) -> bool {
+        self.root.has_key("output")
     }
 
     /// Returns the folder that the config's relative paths start from.

@@ -71,10 +71,7 @@ fn is_variable_name(name: &str) -> bool {
 }
 
 fn environment_variable(name: &str, node: &Node) -> Result<String, Problem> {
-    std::env::var(name).map_err(|_| {
-        Problem::at(&node.location, format_args!("the environment variable {name} is not set"))
-            .help(format_args!("set it before running the engine: export {name}=..."))
-    })
+    std::env::var(name).map_err(|_| Problem::unset_variable(&node.location, name))
 }
 
 /// Reads text that holds more than white space.

@@ -7,9 +7,9 @@ use clap::Args;
 use scrape_core::text::{counted, printable};
 
 use super::{ConfigArguments, summary};
-use crate::job::status;
+use crate::job::status::Status;
 use crate::monitor::health::HealthRecord;
-use crate::store::StoredRun;
+use crate::store::Run;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -23,17 +23,15 @@ pub struct Arguments {
 /// Runs the command.
 pub fn run(arguments: &Arguments) -> Result<()> {
     let (name, stored) = arguments.config.stored_run(None)?;
-    let text =
-        if arguments.json { status::describe(&name, &stored)?.to_string() } else { describe_as_text(&name, &stored)? };
+    let status = Status::read(&stored)?;
+    let text = if arguments.json { status.to_json(&name).to_string() } else { describe_as_text(&name, stored.run(), &status) };
     writeln!(io::stdout(), "{text}")?;
     Ok(())
 }
 
 /// Describes a run's state, times, health, failures and workers, for a person to read.
-fn describe_as_text(name: &str, stored: &StoredRun) -> Result<String> {
-    let run = stored.run();
-    let state = status::state(stored);
-
+fn describe_as_text(name: &str, run: &Run, status: &Status) -> String {
+    let state = status.state();
     let mut lines = vec![
         format!("Run {} of {name} is {state}: {}.", run.number, summary::counts(&run.stats)),
         format!("Started  {}", run.started_at),
@@ -41,16 +39,16 @@ fn describe_as_text(name: &str, stored: &StoredRun) -> Result<String> {
     if let Some((finished_at, _)) = run.finished {
         lines.push(format!("Finished {finished_at}"));
     }
-    lines.extend(describe_health(&HealthRecord::current(&*stored.runs(), run)?, run.number));
+    lines.extend(describe_health(&status.health, run.number));
     if run.stats.failed() > 0 {
         lines.push(format!("Failures\n  {}", summary::failures(&run.stats).join("\n  ")));
     }
-    for worker in stored.runs().workers(run.number)? {
+    for worker in &status.workers {
         let hosts = counted(worker.hosts, "host");
         let pages = counted(worker.fetched, "page");
         lines.push(format!("Worker   {}: {}, {hosts}, {pages} fetched", worker.name, worker.state));
     }
-    Ok(printable(&lines.join("\n")))
+    printable(&lines.join("\n"))
 }
 
 /// Returns a line about the health of the numbered run, and a line for each of its problems.

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::Crawl;
 use crate::log::{Line, LogBuffer, Topic};
 use super::view::RunView;
-use crate::job::status;
+use crate::job::status::Status;
 use crate::store::StoredRun;
 
 const MAX_HOSTS_SHOWN: usize = 100;
@@ -20,7 +20,7 @@ const MAX_PAGES_OFFERED: usize = 50;
 
 /// Returns the `/api/state` response: the run's status, the list of runs, and what this client may control.
 pub fn state(crawl: &Crawl, stored: &StoredRun, has_token: bool) -> Result<Value> {
-    let mut state = status::describe(&crawl.name, stored)?;
+    let mut state = Status::read(stored)?.to_json(&crawl.name);
     state["runs"] = stored.runs().numbers()?.into();
     state["is_paused"] = crawl.is_paused().into();
     // This field says whether the dashboard has a job's controls.

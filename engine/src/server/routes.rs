@@ -13,7 +13,7 @@ use super::playground::Playground;
 use super::query::Query;
 use super::view::RunView;
 use super::{Crawl, assets, commands, drawing, metrics, overview, preview, records};
-use crate::job::status;
+use crate::job::status::Status;
 use crate::store::StoredRun;
 
 /// How many runs' views are cached. Two browser tabs may show different runs.
@@ -64,7 +64,7 @@ impl Routes {
             "/" => assets::index(request.token.as_deref()),
             "/metrics" => metrics::render(crawl, &self.find_run(query)?)?,
             "/preview" => preview::render(self.find_page(query)?.archived_page()?)?,
-            "/status" => status::describe(&crawl.name, &self.find_run(query)?)?.into(),
+            "/status" => Status::read(&self.find_run(query)?)?.to_json(&crawl.name).into(),
             "/api/state" => overview::state(crawl, &self.find_run(query)?, request.token.is_some())?.into(),
             "/api/overview" => {
                 let stored = self.find_run(query)?;

@@ -22,7 +22,7 @@ pub struct WorkerUpdate {
 }
 
 /// One worker of a shared run, as it is shown to users.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Worker {
     /// The worker's machine name and process id.
     pub name: String,

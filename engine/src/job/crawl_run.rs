@@ -28,6 +28,8 @@ pub struct CrawlRequest {
     pub mode: StartMode,
     /// Whether a schedule will start another run after this one.
     pub has_later_runs: bool,
+    /// With [`StartMode::Resume`], no run is opened if one with a higher number than this has finished.
+    pub unless_finished_after: Option<u32>,
 }
 
 /// Opens a run, crawls until it is finished or stopped, and closes it.
@@ -41,7 +43,7 @@ pub fn run(
     let crawl = PreparedCrawl {
         engine,
         channels,
-        open_mode: open_mode(&request.mode, &config),
+        open_mode: open_mode(request, &config),
         has_later_runs: request.has_later_runs,
         sockets: Arc::new(reserve_sockets(engine, &config)),
         survey: LoadedSurvey::load(engine, &config)?,
@@ -59,9 +61,9 @@ pub fn run(
     crawl.run_in_folder(origin)
 }
 
-fn open_mode(mode: &StartMode, config: &Config) -> OpenMode {
-    match mode {
-        StartMode::Resume => OpenMode::Resume { within: config.crawl.resume_within },
+fn open_mode(request: &CrawlRequest, config: &Config) -> OpenMode {
+    match request.mode {
+        StartMode::Resume => OpenMode::Resume { within: config.crawl.resume_within, unless_finished_after: request.unless_finished_after },
         StartMode::Fresh => OpenMode::Fresh,
         StartMode::RetryFailed => OpenMode::RetryFailed,
         StartMode::Reopen => OpenMode::Reopen,

@@ -3,6 +3,7 @@
 use crate::net::login::LoginRejected;
 use crate::output::is_closed_pipe;
 use crate::pipeline::single::NotFetched;
+use crate::store::AlreadyDone;
 
 type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
@@ -75,6 +76,9 @@ impl Error {
     fn from_cause(error: anyhow::Error, fallback: fn(BoxError) -> Self) -> Self {
         if is_closed_pipe(&error) {
             return Self::OutputClosed;
+        }
+        if error.is::<AlreadyDone>() {
+            return Self::Stopped;
         }
         if error.is::<LoginRejected>() {
             return Self::LoginRejected(format!("{error:#}"));

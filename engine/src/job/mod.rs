@@ -157,7 +157,7 @@ impl Job {
         if let StartMode::Replay(files) = mode {
             return self.replay(ReplaySelection { files, run: None });
         }
-        let request = CrawlRequest { mode, has_later_runs };
+        let request = CrawlRequest { mode, has_later_runs, unless_finished_after: None };
         self.spawn_run(move |job, channels| job.crawl(&request, channels))
     }
 

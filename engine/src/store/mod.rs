@@ -31,7 +31,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 pub use batch::{Batch, CommitResult, NewRequest, Outcome, PageResults, PluginResult, ReplayedPage};
-pub use open_mode::OpenMode;
+pub use open_mode::{AlreadyDone, OpenMode};
 pub use output_checkpoints::{OutputCheckpoints, open_output_checkpoints, output_checkpoints_of};
 pub use previous_responses::PreviousResponses;
 pub use runs::{Chunk, Cursor, Part, Runs};

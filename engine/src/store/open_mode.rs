@@ -16,6 +16,8 @@ pub enum OpenMode {
     Resume {
         /// How long ago the unfinished run may have begun.
         within: Option<Duration>,
+        /// If a run with a higher number than this has finished, nothing is opened, and the error is [`AlreadyDone`].
+        unless_finished_after: Option<u32>,
     },
     /// Begins a new run.
     Fresh,
@@ -26,6 +28,11 @@ pub enum OpenMode {
     /// Begins a run for pages from an archive. It is never resumed, and an unfinished crawl before it still can be.
     Replay,
 }
+
+/// The error that the run which was due has been done by another process in the meantime.
+#[derive(Debug, thiserror::Error)]
+#[error("another process has done this run")]
+pub struct AlreadyDone;
 
 impl OpenMode {
     /// Returns whether to continue the `latest` crawl. If an unfinished run cannot be resumed, the reason is logged.
@@ -38,7 +45,13 @@ impl OpenMode {
         };
         match self {
             Self::Fresh | Self::Replay => Ok(false),
-            Self::Resume { within } => Ok(can_resume(latest, seed_flags, within)),
+            Self::Resume { within, unless_finished_after } => {
+                let is_newer = unless_finished_after.is_some_and(|number| latest.number > number);
+                if is_newer && latest.finished.is_some() && latest.seed_flags == seed_flags {
+                    bail!(AlreadyDone);
+                }
+                Ok(can_resume(latest, seed_flags, within))
+            }
             Self::RetryFailed | Self::Reopen => {
                 if latest.seed_flags != seed_flags {
                     let seeds = describe_seeds(latest);

@@ -51,7 +51,7 @@ pub enum FatalError {
 }
 
 impl JobControls {
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self { crawl: watch::Sender::default(), activity: watch::Sender::default() }
     }
 
@@ -116,6 +116,17 @@ impl JobControls {
         let requested = url.to_string();
         self.crawl.send_modify(|controls| controls.manual_requests.push(ManualRequest { url, depth }));
         Ok(requested)
+    }
+
+    /// Waits until a page has been requested that no run has taken yet.
+    pub(crate) async fn page_requested(&self) {
+        // `self` holds the sender, so the channel cannot close.
+        _ = self.crawl.subscribe().wait_for(|controls| !controls.manual_requests.is_empty()).await;
+    }
+
+    /// Drops the pages that have been requested and that no run has taken.
+    pub(crate) fn forget_requested_pages(&self) {
+        self.crawl.send_modify(|controls| controls.manual_requests.clear());
     }
 
     /// Returns the latest snapshot of the numbered run, if this job is crawling it now.

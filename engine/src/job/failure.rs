@@ -70,15 +70,46 @@ pub fn report(engine: &Engine, config: &Arc<Config>, run: Option<u32>, problem: 
     let runs = open_history(&config.state).inspect_err(warn_not_stored).ok();
     let previous = runs.as_ref().map(|runs| previous_record(runs, run)).unwrap_or_default();
 
-    let mut record = previous.followed_by(run, vec![problem], &notify::health_destinations(config));
-    if let Some(runs) = &runs {
-        _ = save(&record, &**runs).inspect_err(warn_not_stored);
+    let record = previous.followed_by(run, vec![problem], &notify::health_destinations(config));
+    store_and_notify(engine, config, record, |record| match &runs {
+        Some(runs) => record.save(&**runs).or_else(|_| record.save_in_failure_file(&**runs)),
+        None => Ok(()),
+    });
+}
+
+/// If the stored failure is that the config could not be used, gives the crawl the health of its latest run again.
+pub fn withdraw_config_problem(engine: &Engine, config: &Arc<Config>) {
+    // State that cannot be read is reported when a run is due.
+    let Ok(runs) = open_history(&config.state) else { return };
+    let failure = previous_record(&runs, None);
+    if !failure.problems.iter().any(|problem| problem.cause == Cause::Config) {
+        return;
     }
+    let of_latest_run = match StoredRun::find(&runs, None) {
+        Ok(Some(stored)) => HealthRecord::own_or_earlier(&*runs, stored.run()),
+        Ok(None) => Ok(HealthRecord::default()),
+        Err(error) => Err(error),
+    };
+    let Ok(restored) = of_latest_run else { return };
+
+    let record = failure.followed_by(restored.run, restored.problems, &notify::health_destinations(config));
+    let record = HealthRecord { found_at: restored.found_at, ..record };
+    store_and_notify(engine, config, record, |record| record.save_in_failure_file(&*runs));
+}
+
+/// Saves a record, sends its alerts, and saves which of them are left.
+fn store_and_notify(
+    engine: &Engine,
+    config: &Arc<Config>,
+    mut record: HealthRecord,
+    save: impl Fn(&HealthRecord) -> Result<()>,
+) {
+    _ = save(&record).inspect_err(warn_not_stored);
     if record.unsent_alerts.is_empty() {
         return;
     }
 
-    let sent = alerts::with_sender(engine, config, run.unwrap_or_default(), |sender| {
+    let sent = alerts::with_sender(engine, config, record.run.unwrap_or_default(), |sender| {
         let missed = notify::notify_of_health(sender, &mut record.unsent_alerts);
         for error in missed.undelivered {
             tracing::warn!("{error:#}");
@@ -90,10 +121,8 @@ pub fn report(engine: &Engine, config: &Arc<Config>, run: Option<u32>, problem: 
     if let Err(error) = sent {
         tracing::warn!("no alert can be sent: {error:#}");
     }
-    if let Some(runs) = &runs {
-        // A failure to store the record has been warned of above.
-        _ = save(&record, &**runs);
-    }
+    // A failure to store the record has been warned of above.
+    _ = save(&record);
 }
 
 /// Returns the crawl's health before the failure, as far as the state can still be read.
@@ -104,10 +133,6 @@ fn previous_record(runs: &Arc<dyn Runs>, run: Option<u32>) -> HealthRecord {
         return record;
     }
     HealthRecord::load_from_failure_file(&**runs).ok().flatten().unwrap_or_default()
-}
-
-fn save(record: &HealthRecord, runs: &dyn Runs) -> Result<()> {
-    record.save(runs).or_else(|_| record.save_in_failure_file(runs))
 }
 
 fn warn_not_stored(error: &anyhow::Error) {

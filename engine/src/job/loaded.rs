@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Context as _;
-use scrape_core::config::{Config, ResolveOptions};
+use scrape_core::config::{Config, Problems, RawConfig, ResolveOptions};
 use scrape_sandbox::PluginSet;
 
 use super::{ConfigSource, Engine, Error, features};
@@ -17,6 +17,8 @@ pub struct JobOptions {
     pub has_dashboard: bool,
     /// Whether the job will never crawl. It then needs no seeds, and gets no warnings about crawling.
     pub never_crawls: bool,
+    /// Whether the job is one of a server's. Its records then go to stdout only if an `[[output]]` says so.
+    pub is_served: bool,
 }
 
 /// A checked config, and its compiled plugins.
@@ -48,13 +50,7 @@ impl Loaded {
             other_settings: raw.non_plugin_settings(),
         };
 
-        let mut resolve_options = ResolveOptions::new(features::check_database_url);
-        resolve_options.has_dashboard = options.has_dashboard;
-        if !options.never_crawls {
-            resolve_options.seeds = Some(&source.seeds);
-        }
-        let (config, problems) = raw.resolve(resolve_options);
-        features::check(&config, &problems);
+        let (config, problems) = resolve(raw, &source.seeds, options);
         let plugins = PluginSet::load(&config.plugins, &problems, engine.sandbox());
 
         if !options.never_crawls {
@@ -65,4 +61,21 @@ impl Loaded {
         problems.check().map_err(Error::config)?;
         Ok(Self { config: Arc::new(config), plugins: Arc::new(plugins), origin })
     }
+}
+
+/// Resolves a config without compiling its plugins. `seeds` replace the config's own, unless there are none.
+pub fn resolve(raw: RawConfig, seeds: &[String], options: JobOptions) -> (Config, Problems) {
+    let mut resolve_options = ResolveOptions::new(features::check_database_url);
+    resolve_options.has_dashboard = options.has_dashboard;
+    if !options.never_crawls {
+        resolve_options.seeds = Some(seeds);
+    }
+
+    let has_outputs = raw.has_outputs();
+    let (mut config, problems) = raw.resolve(resolve_options);
+    if options.is_served && !has_outputs {
+        config.outputs.clear();
+    }
+    features::check(&config, &problems);
+    (config, problems)
 }

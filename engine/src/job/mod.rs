@@ -20,6 +20,7 @@ pub(crate) mod replay_run;
 mod report;
 mod schedule;
 mod scrape;
+pub(crate) mod served;
 mod source;
 pub(crate) mod status;
 pub(crate) mod survey;

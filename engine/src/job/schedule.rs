@@ -120,7 +120,7 @@ impl ScheduleHandle {
         let controls = &self.job.0.controls;
         if controls.activity.borrow().last_run_failed {
             // Otherwise the run would at once be reopened for these, and meet the same error.
-            controls.crawl.send_modify(|controls| controls.manual_requests.clear());
+            controls.forget_requested_pages();
         }
         let Some(interval) = self.every else { return };
 
@@ -146,12 +146,11 @@ impl ScheduleHandle {
             let _entered = self.job.0.engine.runtime().enter();
             tokio::time::sleep_until(self.due_at.into())
         };
-        let mut controls = self.job.0.controls.crawl.subscribe();
         let mut activity = self.job.0.controls.activity.subscribe();
         tokio::select! {
             _ = activity.wait_for(|activity| activity.stop_count != self.initial_stop_count) => None,
             () = timer, if self.every.is_some() => Some(Trigger::Schedule),
-            _ = controls.wait_for(|controls| !controls.manual_requests.is_empty()) => Some(Trigger::Manual),
+            () = self.job.0.controls.page_requested() => Some(Trigger::Manual),
         }
     }
 }

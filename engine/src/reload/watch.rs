@@ -89,7 +89,7 @@ impl FileWatcher {
     }
 
     /// Updates the state of every file, and returns whether any has changed.
-    fn poll(&mut self) -> bool {
+    pub fn poll(&mut self) -> bool {
         let mut has_changed = false;
         for (path, last_state) in &mut self.files {
             let state = FileState::read(path);

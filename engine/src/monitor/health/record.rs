@@ -108,7 +108,8 @@ impl HealthRecord {
         Ok(stored)
     }
 
-    fn own_or_earlier(runs: &dyn Runs, run: &Run) -> Result<Self> {
+    /// Does what [`Self::current`] does, but ignores a failure that could not be stored with a run.
+    pub fn own_or_earlier(runs: &dyn Runs, run: &Run) -> Result<Self> {
         if let Some(record) = Self::load(runs, run)? {
             return Ok(record);
         }

@@ -37,7 +37,7 @@ use lease::{WorkerLease, lease_expired};
 use output_checkpoints::SELECT_CHECKPOINT;
 pub use output_checkpoints::open_output_checkpoints;
 use plugin_registry::PostgresPluginRegistry;
-pub use runs::open_runs;
+pub use runs::{ReaderConnection, open_runs};
 
 /// The domain under which the whole run's page budget is stored.
 const WHOLE_RUN_DOMAIN: &str = "";

@@ -50,6 +50,17 @@ pub fn open_runs(address: &DatabaseUrl, crawl: &str, folder: &Path) -> Arc<dyn R
     Arc::new(SharedRuns::new(address, crawl, folder, None))
 }
 
+/// One connection through which the runs of many crawls in one database are read. It is opened when it is needed.
+#[derive(Default)]
+pub struct ReaderConnection(Arc<Mutex<Option<Arc<Connection>>>>);
+
+impl ReaderConnection {
+    /// Does what [`open_runs`] does. Every call must give the same `address`.
+    pub fn open_runs(&self, address: &DatabaseUrl, crawl: &str, folder: &Path) -> Arc<dyn Runs> {
+        Arc::new(SharedRuns { connection: Arc::clone(&self.0), ..SharedRuns::new(address, crawl, folder, None) })
+    }
+}
+
 /// Reads the counts of a whole run.
 pub async fn load_stats(connection: &Connection, run_id: i64) -> Result<Stats> {
     let rows = connection.query(SELECT_WORKER_STATS, &[&run_id]).await?;

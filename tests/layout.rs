@@ -15,6 +15,7 @@ const LAYERS: &[&[&str]] = &[
     &["pipeline"],
     &["crawl", "demo", "replay", "survey"],
     &["job"],
+    &["service"],
     &["authoring", "report", "server"],
     &["cli"],
 ];

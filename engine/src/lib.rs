@@ -44,6 +44,9 @@ mod survey;
 mod job;
 
 #[cfg(feature = "cli")]
+mod service;
+
+#[cfg(feature = "cli")]
 mod authoring;
 #[cfg(feature = "cli")]
 mod report;

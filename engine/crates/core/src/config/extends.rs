@@ -13,7 +13,7 @@ const MAX_EXTENDED_FILES: usize = 8;
 
 /// Adds to `root` the keys of the files that it extends, and returns those files, the nearest first.
 ///
-/// A file that cannot be read is among them, so that the caller can watch for it to appear.
+/// A file that cannot be used is among them, so that the caller can watch for it to appear.
 pub fn resolve(root: &mut Node, config_path: &Path, problems: &Problems) -> Vec<PathBuf> {
     let mut files: Vec<PathBuf> = Vec::new();
     let mut extends = take_entry(root, "extends");
@@ -21,11 +21,12 @@ pub fn resolve(root: &mut Node, config_path: &Path, problems: &Problems) -> Vec<
         let Some(written) = problems.ok_or_record(values::nonempty_string("extends", &node)) else { break };
         let naming_file = files.last().map_or(config_path, PathBuf::as_path);
         let path = values::join_without_dots(naming_file.parent().unwrap_or(Path::new("")), &written);
-        if problems.ok_or_record(check_chain(config_path, &files, &path, &node)).is_none() {
+        let checked = check_chain(config_path, &files, &path, &node);
+        files.push(path.clone());
+        if problems.ok_or_record(checked).is_none() {
             break;
         }
 
-        files.push(path.clone());
         let Some(bytes) = problems.ok_or_record(values::read_file(&path, &node)) else { break };
         let mut base = toml::parse(path.display().to_string(), read_text(&bytes), problems);
         extends = take_entry(&mut base, "extends");

@@ -120,7 +120,7 @@ function showState(state) {
   setChildren(runBar, h("h1", "", state.name), runPicker(state), badge(status), badge(state.health));
   showHealth(state);
 
-  const canCommand = state.has_helm && state.has_token;
+  const canCommand = state.has_helm && state.may_command;
   showControls(state, canCommand);
 
   if (session.run !== state.run) {

@@ -21,8 +21,8 @@ export interface RunState {
   is_paused: boolean;
   /** Whether the server belongs to a job that can be controlled. */
   has_helm: boolean;
-  /** Whether the request carried the access token, which commands need. */
-  has_token: boolean;
+  /** Whether this client may send commands, which usually needs the access token. */
+  may_command: boolean;
 }
 
 /** A run's totals, and its mean and 95th percentile response times in milliseconds. */

@@ -1,9 +1,11 @@
-//! What a route returns: a response, or an error that is the client's fault.
+//! What a route returns: a response, or an error.
 
 use std::fmt::Display;
 
+use axum::response::{IntoResponse, Response};
 use hyper::StatusCode;
-use serde_json::Value;
+use hyper::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE, HeaderValue, WWW_AUTHENTICATE};
+use serde_json::{Value, json};
 
 /// Lets the dashboard load only its own files, and forbids other sites to frame it.
 const DEFAULT_CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
@@ -32,7 +34,17 @@ impl From<Value> for ApiResponse {
     }
 }
 
-/// An error that the client has caused. An error of any other type is sent with status 500.
+impl IntoResponse for ApiResponse {
+    fn into_response(self) -> Response {
+        let headers = [
+            (CONTENT_TYPE, format!("{}; charset=utf-8", self.media_type)),
+            (CONTENT_SECURITY_POLICY, self.content_security_policy.to_owned()),
+        ];
+        (headers, self.body).into_response()
+    }
+}
+
+/// An error with the status to answer with. It is sent as `{"error": MESSAGE}`.
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct ApiError {
@@ -61,4 +73,27 @@ impl ApiError {
     pub fn not_found(message: impl Display) -> Self {
         Self::new(StatusCode::NOT_FOUND, message)
     }
+}
+
+/// An error that is not already an [`ApiError`] is the server's own, and gets status 500.
+impl From<anyhow::Error> for ApiError {
+    fn from(error: anyhow::Error) -> Self {
+        error.downcast().unwrap_or_else(|error| Self::new(StatusCode::INTERNAL_SERVER_ERROR, format_args!("{error:#}")))
+    }
+}
+
+impl IntoResponse for ApiError {
+    fn into_response(self) -> Response {
+        let mut response = (self.status, ApiResponse::from(json!({ "error": self.message }))).into_response();
+        if self.status == StatusCode::UNAUTHORIZED {
+            response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
+        response
+    }
+}
+
+/// Runs the part of a route that blocks, on a thread that may.
+pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> anyhow::Result<T> + Send + 'static) -> Result<T, ApiError> {
+    let result = tokio::task::spawn_blocking(work).await.map_err(anyhow::Error::from)?;
+    Ok(result?)
 }

@@ -1,7 +1,10 @@
 //! The files of `engine/dashboard/`, which are compiled into the binary. Their paths include the token, so that scripts
 //! can import each other without a cookie.
 
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+
 use super::api::ApiResponse;
+use super::auth::Access;
 
 /// A script or a style sheet.
 struct Asset {
@@ -54,9 +57,14 @@ impl<'a> AssetPath<'a> {
     }
 }
 
-/// Returns the dashboard's page. Its asset paths have the token only if the client has sent it, and `-` otherwise.
-pub fn index(token: Option<&str>) -> ApiResponse {
-    ApiResponse::new("text/html", INDEX_HTML.replace("TOKEN", token.unwrap_or("-")))
+/// Returns the page that runs this script. Its asset paths have the token only if the client has sent it, and `-`
+/// otherwise.
+pub fn page(script: &str, access: &Access) -> ApiResponse {
+    let token = match &access.token {
+        Some(token) => utf8_percent_encode(token, NON_ALPHANUMERIC).to_string(),
+        None => "-".to_owned(),
+    };
+    ApiResponse::new("text/html", INDEX_HTML.replace("SCRIPT", script).replace("TOKEN", &token))
 }
 
 /// Returns the asset at this path, if there is one.

@@ -2,65 +2,105 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
-use scrape_core::model::Stats;
+use scrape_core::model::{Stats, Timestamp};
 
-use super::Crawl;
 use super::api::ApiResponse;
+use crate::job::status::Status;
 use crate::monitor::health::{Health, HealthRecord};
-use crate::store::StoredRun;
+use crate::store::Run;
 
 const MILLIS_PER_SECOND: f64 = 1e3;
 const MICROS_PER_SECOND: f64 = 1e6;
 
+/// What is reported of one crawl.
+pub struct CrawlMetrics<'a> {
+    /// The crawl's name.
+    pub name: &'a str,
+    /// Its latest run and its health.
+    pub status: &'a Status,
+    /// Whether this process has paused it.
+    pub is_paused: bool,
+    /// How many of this process's requests for it await a response.
+    pub in_flight: usize,
+    /// When a server will next run it.
+    pub next_run_at: Option<Timestamp>,
+}
+
 /// Builds the response. Every metric's name gets the prefix `engine_`, and every sample gets the label `crawl`.
+#[derive(Default)]
 struct MetricsWriter {
-    text: String,
+    /// The name and the lines of each metric. The format wants all samples of one metric together.
+    metrics: Vec<(&'static str, String)>,
+    /// The label of the crawl that is being written.
     crawl_label: String,
 }
 
 impl MetricsWriter {
-    /// Writes a metric's `HELP` and `TYPE` lines. A name that ends in `_total` is a counter's.
-    fn write_header(&mut self, name: &str, help: &str) {
-        let metric_type = if name.ends_with("_total") { "counter" } else { "gauge" };
-        self.text += &format!("# HELP engine_{name} {help}\n# TYPE engine_{name} {metric_type}\n");
+    /// Returns a metric's lines, which start with `HELP` and `TYPE`. A name that ends in `_total` is a counter's.
+    fn lines(&mut self, name: &'static str, help: &str) -> &mut String {
+        let index = self.metrics.iter().position(|(known, _)| *known == name).unwrap_or(self.metrics.len());
+        if index == self.metrics.len() {
+            let metric_type = if name.ends_with("_total") { "counter" } else { "gauge" };
+            self.metrics.push((name, format!("# HELP engine_{name} {help}\n# TYPE engine_{name} {metric_type}\n")));
+        }
+        &mut self.metrics[index].1
     }
 
-    /// Writes a metric that has one sample.
-    fn write_single(&mut self, name: &str, help: &str, value: f64) {
-        self.write_header(name, help);
-        self.text += &format!("engine_{name}{{{}}} {value}\n", self.crawl_label);
+    /// Writes a metric that has one sample for each crawl.
+    fn write_single(&mut self, name: &'static str, help: &str, value: f64) {
+        let sample = format!("engine_{name}{{{}}} {value}\n", self.crawl_label);
+        self.lines(name, help).push_str(&sample);
+    }
+
+    /// Writes a time as seconds since 1970, if there is one.
+    fn write_time(&mut self, name: &'static str, help: &str, time: Option<Timestamp>) {
+        if let Some(time) = time {
+            self.write_single(name, help, time.milliseconds() as f64 / MILLIS_PER_SECOND);
+        }
     }
 
     /// Writes a metric that has a sample for each value of one more label.
     fn write_labelled(
         &mut self,
-        name: &str,
+        name: &'static str,
         help: &str,
         label_name: &str,
         samples: impl Iterator<Item = (impl AsRef<str>, f64)>,
     ) {
-        self.write_header(name, help);
+        let mut lines = String::new();
         for (label_value, value) in samples {
             let label = format_label(label_name, label_value.as_ref());
-            self.text += &format!("engine_{name}{{{},{label}}} {value}\n", self.crawl_label);
+            lines += &format!("engine_{name}{{{},{label}}} {value}\n", self.crawl_label);
         }
+        self.lines(name, help).push_str(&lines);
     }
 }
 
-/// Returns the metrics of a run.
-pub fn render(crawl: &Crawl, stored: &StoredRun) -> Result<ApiResponse> {
-    let run = stored.run();
-    let stats = &run.stats;
-    let in_flight = crawl.snapshot(run.number).map_or(0, |snapshot| snapshot.in_flight);
-    let response_seconds = stats.response_ms as f64 / MILLIS_PER_SECOND;
+/// Returns the metrics of these crawls.
+pub fn render<'a>(crawls: impl IntoIterator<Item = CrawlMetrics<'a>>) -> ApiResponse {
+    let mut writer = MetricsWriter::default();
+    for crawl in crawls {
+        writer.crawl_label = format_label("crawl", crawl.name);
+        writer.write_single("running", "1 while the run is being crawled.", crawl.status.is_running.into());
+        writer.write_single("paused", "1 while the crawl is paused.", crawl.is_paused.into());
+        writer.write_single("in_flight_requests", "Requests that await a response.", crawl.in_flight as f64);
+        writer.write_time("next_run_timestamp_seconds", "When the next run is due.", crawl.next_run_at);
+        if let Some(run) = &crawl.status.run {
+            write_run_metrics(&mut writer, run);
+            write_plugin_metrics(&mut writer, &run.stats);
+        }
+        write_health_metrics(&mut writer, &crawl.status.health);
+    }
+    let text: String = writer.metrics.into_iter().map(|(_, lines)| lines).collect();
+    ApiResponse::new("text/plain; version=0.0.4", text)
+}
 
-    let mut writer = MetricsWriter { text: String::new(), crawl_label: format_label("crawl", &crawl.name) };
+fn write_run_metrics(writer: &mut MetricsWriter, run: &Run) {
+    let stats = &run.stats;
+    let response_seconds = stats.response_ms as f64 / MILLIS_PER_SECOND;
     writer.write_single("run", "The run's number.", run.number.into());
-    writer.write_single("running", "1 while the run is being crawled.", stored.is_running.into());
-    writer.write_single("paused", "1 while the crawl is paused.", crawl.is_paused().into());
+    writer.write_time("run_start_timestamp_seconds", "When the run began.", Some(run.started_at));
     writer.write_single("queued_requests", "Requests that are not yet done.", stats.queued() as f64);
-    writer.write_single("in_flight_requests", "Requests that await a response.", in_flight as f64);
     writer.write_single("pages_fetched_total", "Pages with no error.", stats.fetched as f64);
     writer.write_single("records_total", "Records stored.", stats.records as f64);
     writer.write_single("responses_total", "Pages that got a response.", stats.responses as f64);
@@ -68,10 +108,6 @@ pub fn render(crawl: &Crawl, stored: &StoredRun) -> Result<ApiResponse> {
 
     let failures = stats.failures.iter().map(|(cause, failures)| (cause, failures.count as f64));
     writer.write_labelled("pages_failed_total", "Pages that failed.", "cause", failures);
-    write_plugin_metrics(&mut writer, stats);
-    write_health_metrics(&mut writer, &HealthRecord::current(&*stored.runs(), run)?);
-
-    Ok(ApiResponse::new("text/plain; version=0.0.4", writer.text))
 }
 
 fn write_health_metrics(writer: &mut MetricsWriter, record: &HealthRecord) {

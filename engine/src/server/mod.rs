@@ -23,17 +23,23 @@ mod view;
 
 use std::net::TcpListener;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
+use axum::Router;
+use axum::extract::Request;
 use scrape_core::config::ChangeFields;
 use scrape_sandbox::Sandbox;
 
 use self::auth::Auth;
 use crate::log::LogBuffer;
+use self::http::Limits;
 use self::routes::Routes;
 use crate::JobControls;
 use crate::crawl::Snapshot;
 use crate::store::Runs;
+
+const DASHBOARD_LIMITS: Limits = Limits { connections: 48, last_response_time: Duration::from_secs(15) };
 
 /// The crawl that the dashboard shows.
 pub struct Crawl {
@@ -72,10 +78,12 @@ impl Crawl {
     }
 }
 
-/// Starts serving on a new thread, and returns the URL to open, which includes the token.
+/// Starts to serve one crawl's dashboard on a new thread, and returns the URL to open, which includes the token.
 pub fn start(listener: TcpListener, crawl: Crawl) -> Result<String> {
-    let auth = Auth::new(listener.local_addr()?)?;
+    let auth = Auth::for_dashboard(listener.local_addr()?)?;
     let url = auth.url();
-    http::start(listener, auth, Routes::new(crawl))?;
+    let routes = Arc::new(Routes::new(crawl));
+    let router = Router::new().fallback(move |request: Request| routes.respond(request.uri().path().to_owned(), request));
+    http::start(listener, auth, router, DASHBOARD_LIMITS)?;
     Ok(url)
 }

@@ -19,13 +19,13 @@ const MAX_LINES_SHOWN: usize = 100;
 const MAX_PAGES_OFFERED: usize = 50;
 
 /// Returns the `/api/state` response: the run's status, the list of runs, and what this client may control.
-pub fn state(crawl: &Crawl, stored: &StoredRun, has_token: bool) -> Result<Value> {
+pub fn state(crawl: &Crawl, stored: &StoredRun, may_command: bool) -> Result<Value> {
     let mut state = Status::read(stored)?.to_json(&crawl.name);
     state["runs"] = stored.runs().numbers()?.into();
     state["is_paused"] = crawl.is_paused().into();
     // This field says whether the dashboard has a job's controls.
     state["has_helm"] = crawl.job.is_some().into();
-    state["has_token"] = has_token.into();
+    state["may_command"] = may_command.into();
     Ok(state)
 }
 

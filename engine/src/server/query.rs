@@ -2,12 +2,14 @@
 
 use std::collections::HashMap;
 use std::str::FromStr;
+use std::sync::Arc;
 
 use hyper::Uri;
 use regex::{Regex, RegexBuilder};
 use serde::de::DeserializeOwned;
 
 use super::api::ApiError;
+use crate::store::{Runs, StoredRun};
 
 /// The decoded parameters of a query string. A parameter that is repeated has its last value.
 pub struct Query(HashMap<String, String>);
@@ -30,6 +32,20 @@ impl Query {
         match text.parse() {
             Ok(number) => Ok(Some(number)),
             Err(_) => Err(ApiError::bad_request(format_args!("`{name}` must be a whole number"))),
+        }
+    }
+
+    /// Returns the run that the `run` parameter names, or else the latest run. It blocks.
+    pub fn run(&self, runs: &Arc<dyn Runs>) -> anyhow::Result<StoredRun> {
+        let number = self.number("run")?;
+        if let Some(number) = number
+            && !runs.numbers()?.contains(&number)
+        {
+            return Err(ApiError::not_found(format_args!("there is no run {number}")).into());
+        }
+        match StoredRun::find(runs, number)? {
+            Some(stored) => Ok(stored),
+            None => Err(ApiError::not_found("there is no run yet").into()),
         }
     }
 

@@ -1,13 +1,19 @@
-//! Maps each method and path to its handler. The paths under `/api/` are for the dashboard alone, and are not a public
+//! The routes of one crawl's dashboard. The paths under `/api/` are for the dashboard alone, and are not a public
 //! interface.
 
+use std::sync::Arc;
+
 use anyhow::Result;
-use hyper::body::Bytes;
-use hyper::{Method, StatusCode, Uri};
+use axum::body::Bytes;
+use axum::extract::Request;
+use http_body_util::BodyExt;
+use hyper::{Method, StatusCode};
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::api::{ApiError, ApiResponse};
+use super::api::{ApiError, ApiResponse, blocking};
+use super::auth::Access;
+use super::metrics::CrawlMetrics;
 use super::page::StoredPage;
 use super::playground::Playground;
 use super::query::Query;
@@ -20,17 +26,13 @@ use crate::store::StoredRun;
 const MAX_CACHED_VIEWS: usize = 2;
 
 /// A request that has been authorized and read in full.
-pub struct ApiRequest {
-    /// The request's method.
-    pub method: Method,
-    /// The request's target.
-    pub uri: Uri,
-    /// The parsed query string of `uri`.
-    pub query: Query,
-    /// The whole body.
-    pub body: Bytes,
-    /// The server's token, if the request came with it.
-    pub token: Option<String>,
+struct ApiRequest {
+    method: Method,
+    /// The path below the dashboard's own, which starts with a slash.
+    path: String,
+    query: Query,
+    body: Bytes,
+    access: Access,
 }
 
 /// The state that the handlers share.
@@ -47,8 +49,16 @@ impl Routes {
         Self { crawl, views: Mutex::default(), playground: Playground::default() }
     }
 
-    /// Runs the request's handler, which may block.
-    pub fn handle(&self, request: &ApiRequest) -> Result<ApiResponse> {
+    /// Answers a request for `path`, which is the part of its path below the dashboard's own.
+    pub async fn respond(self: Arc<Self>, path: String, request: Request) -> Result<ApiResponse, ApiError> {
+        let (mut head, body) = request.into_parts();
+        let access = head.extensions.remove().ok_or_else(|| ApiError::forbidden("the request is not authorized"))?;
+        let body = body.collect().await.map_err(ApiError::bad_request)?.to_bytes();
+        let request = ApiRequest { method: head.method, path, query: Query::from_uri(&head.uri), body, access };
+        blocking(move || self.handle(&request)).await
+    }
+
+    fn handle(&self, request: &ApiRequest) -> Result<ApiResponse> {
         let _entered = self.crawl.log.span().enter();
         match request.method {
             Method::GET | Method::HEAD => self.get(request),
@@ -60,12 +70,23 @@ impl Routes {
     fn get(&self, request: &ApiRequest) -> Result<ApiResponse> {
         let crawl = &self.crawl;
         let query = &request.query;
-        let response = match request.uri.path() {
-            "/" => assets::index(request.token.as_deref()),
-            "/metrics" => metrics::render(crawl, &self.find_run(query)?)?,
+        let response = match request.path.as_str() {
+            "/" => assets::page("app.js", &request.access),
+            "/metrics" => {
+                let status = Status::read(&self.find_run(query)?)?;
+                let snapshot = status.run.as_ref().and_then(|run| crawl.snapshot(run.number));
+                let in_flight = snapshot.map_or(0, |snapshot| snapshot.in_flight);
+                metrics::render([CrawlMetrics {
+                    name: &crawl.name,
+                    status: &status,
+                    is_paused: crawl.is_paused(),
+                    in_flight,
+                    next_run_at: None,
+                }])
+            }
             "/preview" => preview::render(self.find_page(query)?.archived_page()?)?,
             "/status" => Status::read(&self.find_run(query)?)?.to_json(&crawl.name).into(),
-            "/api/state" => overview::state(crawl, &self.find_run(query)?, request.token.is_some())?.into(),
+            "/api/state" => overview::state(crawl, &self.find_run(query)?, request.access.may_command)?.into(),
             "/api/overview" => {
                 let stored = self.find_run(query)?;
                 self.with_view(&stored, |view| overview::statistics(crawl, &stored, view))?.into()
@@ -92,7 +113,7 @@ impl Routes {
     }
 
     fn post(&self, request: &ApiRequest) -> Result<Value> {
-        match request.uri.path() {
+        match request.path.as_str() {
             "/api/try" => {
                 let page = self.find_page(&request.query)?.archived_page()?;
                 self.playground.run(&self.crawl, page, &request.body)
@@ -103,16 +124,7 @@ impl Routes {
 
     /// Returns the run that the `run` parameter names, or else the latest run.
     fn find_run(&self, query: &Query) -> Result<StoredRun> {
-        let number = query.number("run")?;
-        if let Some(number) = number
-            && !self.crawl.runs.numbers()?.contains(&number)
-        {
-            return Err(ApiError::not_found(format_args!("there is no run {number}")).into());
-        }
-        match StoredRun::find(&self.crawl.runs, number)? {
-            Some(stored) => Ok(stored),
-            None => Err(ApiError::not_found("there is no run yet").into()),
-        }
+        query.run(&self.crawl.runs)
     }
 
     /// Returns the page that the `run` and `url` parameters name.

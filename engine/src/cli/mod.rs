@@ -27,6 +27,7 @@ mod replay;
 mod report;
 mod run;
 mod schema;
+mod serve;
 mod signals;
 mod status;
 mod summary;
@@ -57,6 +58,9 @@ enum Command {
     /// Resume the unfinished run, or start the next one
     #[command(after_help = examples!("run shop.toml" "run shop.toml --ui" "run shop.toml --every 1h"))]
     Run(run::Arguments),
+    /// Run many crawls on their schedules, with one dashboard and an HTTP API
+    #[command(after_help = examples!("serve crawls" "serve shop.toml news.toml --listen 8080"))]
+    Serve(serve::Arguments),
     /// Write a short, commented config for a site
     #[command(after_help = examples!("init https://shop.example/" "init demo.localhost demo.toml"))]
     Init(init::Arguments),
@@ -117,6 +121,7 @@ impl Command {
     fn is_quiet(&self) -> bool {
         match self {
             Self::Run(arguments) => arguments.quiet,
+            Self::Serve(arguments) => arguments.quiet,
             Self::Replay(arguments) => arguments.quiet,
             // It has no crawl to report on, and what a script in its playground logs is shown in the browser.
             Self::Ui(_) => true,
@@ -181,6 +186,7 @@ fn dispatch(command: Command, console: &Console) -> Result<ExitCode> {
     match command {
         // These commands choose their exit status.
         Command::Run(arguments) => return run::run(&arguments, console),
+        Command::Serve(arguments) => return serve::run(&arguments),
         Command::Try(arguments) => return try_page::run(&arguments),
         Command::Ui(arguments) => return ui::run(&arguments, console),
         Command::Replay(arguments) => return replay::run(&arguments, console),

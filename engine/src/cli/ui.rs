@@ -51,7 +51,7 @@ pub fn move_config_before_flag(mut words: Vec<OsString>) -> Vec<OsString> {
 }
 
 /// Listens on the address that the user chose. Only if there is none may the port differ from the one that was tried.
-fn listen(chosen: Option<SocketAddr>) -> Result<TcpListener> {
+pub fn listen(chosen: Option<SocketAddr>) -> Result<TcpListener> {
     let address = chosen.unwrap_or(DEFAULT_ADDRESS);
     let listener = match TcpListener::bind(address) {
         // Port 0 asks the system for a free port.

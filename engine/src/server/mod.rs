@@ -1,5 +1,5 @@
-//! The dashboard's HTTP server. It reads committed data and snapshots, and changes the job's controls, only when a
-//! client asks. The crawl therefore never waits for the server, and does not depend on it.
+//! The HTTP servers: the dashboard of one crawl, and the routes of `engine serve`. A server reads committed data and
+//! snapshots, and changes a job's controls, only when a client asks. A crawl therefore never waits for it.
 
 mod api;
 mod assets;
@@ -18,6 +18,7 @@ mod preview;
 mod query;
 mod records;
 mod routes;
+pub mod service;
 mod timeline;
 mod view;
 
@@ -31,7 +32,7 @@ use axum::extract::Request;
 use scrape_core::config::ChangeFields;
 use scrape_sandbox::Sandbox;
 
-use self::auth::Auth;
+pub use self::auth::Auth;
 use crate::log::LogBuffer;
 use self::http::Limits;
 use self::routes::Routes;
@@ -63,7 +64,7 @@ pub struct Crawl {
 pub struct RunningJob {
     /// Pauses the crawl, sets its rates and queues manual requests.
     pub controls: JobControls,
-    /// Stops the run, and then the process.
+    /// Stops the run. If the process runs no other crawl, it then ends.
     pub stop: Arc<dyn Fn() + Send + Sync>,
 }
 

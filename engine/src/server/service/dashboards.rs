@@ -1,0 +1,60 @@
+//! Serves each crawl's dashboard under `/crawls/NAME/`.
+//!
+//! A dashboard caches what it has read of a run, so only those that were used last are kept.
+
+use std::sync::{Arc, Weak};
+
+use axum::extract::{Request, State};
+use parking_lot::Mutex;
+use scrape_core::config::Config;
+
+use super::{NamedCrawl, Shared};
+use crate::server::api::{ApiError, ApiResponse, blocking};
+use crate::server::routes::Routes;
+use crate::server::{Crawl, RunningJob};
+use crate::service::ServedCrawl;
+
+const MAX_KEPT: usize = 2;
+
+/// The dashboards that are kept, from the least recently used to the most. Each is for one reading of a config.
+#[derive(Default)]
+pub struct Dashboards(Mutex<Vec<(Weak<Config>, Arc<Routes>)>>);
+
+/// Passes a request on to the crawl's dashboard.
+pub async fn respond(
+    State(shared): State<Arc<Shared>>,
+    NamedCrawl(crawl): NamedCrawl,
+    request: Request,
+) -> Result<ApiResponse, ApiError> {
+    // The parts are what comes before the first slash, `crawls`, the name, and the rest.
+    let path = format!("/{}", request.uri().path().splitn(4, '/').nth(3).unwrap_or_default());
+    let routes = blocking(move || dashboard_of(&shared, &crawl)).await?;
+    routes.respond(path, request).await
+}
+
+fn dashboard_of(shared: &Shared, crawl: &ServedCrawl) -> anyhow::Result<Arc<Routes>> {
+    let config = crawl.config();
+    let key = Arc::downgrade(&config);
+    let mut kept = shared.dashboards.0.lock();
+    let routes = match kept.iter().position(|(other, _)| other.ptr_eq(&key)) {
+        Some(index) => kept.remove(index).1,
+        None => {
+            let controls = crawl.controls.clone();
+            Arc::new(Routes::new(Crawl {
+                name: crawl.name().to_owned(),
+                runs: crawl.open_runs()?.ok_or_else(|| ApiError::not_found("there is no run yet"))?,
+                change_fields: config.change_fields.clone(),
+                ignore_params: config.crawl.ignore_params.clone(),
+                job: Some(RunningJob { controls: controls.clone(), stop: Arc::new(move || controls.stop()) }),
+                sandbox: shared.service.engine().sandbox().clone(),
+                log: crawl.log.clone(),
+            }))
+        }
+    };
+
+    if kept.len() == MAX_KEPT {
+        kept.remove(0);
+    }
+    kept.push((key, Arc::clone(&routes)));
+    Ok(routes)
+}

@@ -27,6 +27,11 @@ impl ConfigArguments {
         &self.config
     }
 
+    /// Returns whether there is any `--set`.
+    pub fn has_overrides(&self) -> bool {
+        !self.set.is_empty()
+    }
+
     /// Returns the config file with its overrides, in the form that a job is made from.
     pub fn source(&self) -> ConfigSource {
         let mut source = ConfigSource::file(&self.config);

@@ -13,6 +13,7 @@ mod check;
 mod completions;
 mod config_arguments;
 mod console;
+mod crawl_table;
 mod errors;
 mod export;
 mod foreground;
@@ -74,8 +75,8 @@ enum Command {
         "try cards.js saved.html --watch"
     ))]
     Try(try_page::Arguments),
-    /// Show the latest run, also while it is running
-    #[command(after_help = examples!("status shop.toml --json"))]
+    /// Show the latest run, also while it is running, or a table of the crawls in a folder
+    #[command(after_help = examples!("status shop.toml --json" "status crawls"))]
     Status(status::Arguments),
     /// Print or save a run's records, page log or links
     #[command(after_help = examples!(

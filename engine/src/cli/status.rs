@@ -1,30 +1,54 @@
-//! `engine status`: shows the latest run. It only reads, so it never disturbs a run in progress.
+//! `engine status`: shows the latest run, or the crawls in a folder. It only reads, so it never disturbs a run in progress.
 
 use std::io::{self, Write};
 
 use anyhow::Result;
 use clap::Args;
+use scrape_core::model::Timestamp;
 use scrape_core::text::{counted, printable};
+use serde_json::Value;
 
-use super::{ConfigArguments, summary};
+use super::errors::usage_error;
+use super::{ConfigArguments, crawl_table, summary};
 use crate::job::status::Status;
 use crate::monitor::health::HealthRecord;
+use crate::service::{Summary, summarise_folder};
 use crate::store::Run;
 
 #[derive(Args)]
 pub struct Arguments {
     #[command(flatten)]
     config: ConfigArguments,
-    /// Print one JSON object
+    /// Print one JSON object, or for a folder a list of them
     #[arg(long)]
     json: bool,
 }
 
 /// Runs the command.
 pub fn run(arguments: &Arguments) -> Result<()> {
+    if arguments.config.path().is_dir() {
+        return show_folder(arguments);
+    }
     let (name, stored) = arguments.config.stored_run(None)?;
     let status = Status::read(&stored)?;
     let text = if arguments.json { status.to_json(&name).to_string() } else { describe_as_text(&name, stored.run(), &status) };
+    writeln!(io::stdout(), "{text}")?;
+    Ok(())
+}
+
+fn show_folder(arguments: &Arguments) -> Result<()> {
+    let folder = arguments.config.path();
+    if arguments.config.has_overrides() {
+        return Err(usage_error("--set cannot be used with a folder", "name one of its configs"));
+    }
+    let summaries = summarise_folder(folder)?;
+    let text = if arguments.json {
+        summaries.iter().map(Summary::to_json).collect::<Value>().to_string()
+    } else if summaries.is_empty() {
+        format!("There is no config in {}.", folder.display())
+    } else {
+        crawl_table::render(&summaries, Timestamp::now())
+    };
     writeln!(io::stdout(), "{text}")?;
     Ok(())
 }

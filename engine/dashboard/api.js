@@ -1,7 +1,7 @@
 // Requests to the engine. The browser polls for everything, so a slow or closed browser costs the crawl nothing.
 
 /** @import { Responses } from "./types" */
-import { toast } from "./dom.js";
+import { byId, toast } from "./dom.js";
 
 /** @typedef {Record<string, string | number>} Query The parameters of a query string. */
 
@@ -16,8 +16,16 @@ const token = new URLSearchParams(location.search).get("token") ?? "";
 export const session = { run: 0, canCommand: false };
 
 /**
- * Returns a URL on the engine's server, with the current run and the access token in its query string.
+ * Adds the access token to a link, if this page was opened with one.
  * @param {string} path
+ */
+export function withToken(path) {
+  return token ? `${path}?${new URLSearchParams({ token })}` : path;
+}
+
+/**
+ * Returns a URL on the engine's server, with the current run and the access token in its query string.
+ * @param {string} path A path that is relative to this page.
  * @param {Query} query
  */
 export function engineUrl(path, query) {
@@ -35,7 +43,7 @@ export function engineUrl(path, query) {
  */
 export async function request(route, query = {}, body = undefined) {
   const options = body ? { method: "POST", body: JSON.stringify(body) } : undefined;
-  const response = await fetch(engineUrl(`/api/${route}`, query), options);
+  const response = await fetch(engineUrl(`api/${route}`, query), options);
   const data = await response.json();
   if (!response.ok) throw new Error(data.error);
   return data;
@@ -49,6 +57,16 @@ export function errorMessage(error) {
   // `fetch` reports a network failure as a TypeError.
   if (error instanceof TypeError) return "The engine does not answer. It may have been stopped.";
   return error instanceof Error ? error.message : `${error}`;
+}
+
+/**
+ * Shows a failed request in the banner under the top bar.
+ * @param {unknown} error
+ */
+export function showError(error) {
+  const banner = byId("trouble");
+  banner.hidden = false;
+  banner.textContent = errorMessage(error);
 }
 
 /**

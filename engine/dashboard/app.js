@@ -1,7 +1,7 @@
-// The dashboard's entry point. It draws the top bar, and shows the view that the URL's fragment names.
+// The entry point of one crawl's dashboard. It draws the top bar, and shows the view that the URL's fragment names.
 
 /** @import { RunState } from "./types" */
-import { errorMessage, poll, sendCommand, session } from "./api.js";
+import { poll, sendCommand, session, showError, withToken } from "./api.js";
 import { badge, button, byId, h, note, openDialog, setChildren } from "./dom.js";
 import { graphView } from "./graph/view.js";
 import { showHealth } from "./health.js";
@@ -9,6 +9,7 @@ import { logView } from "./log.js";
 import { overviewView } from "./overview.js";
 import { pluginsView } from "./plugins.js";
 import { recordsView } from "./records.js";
+import { themeButton } from "./theme.js";
 
 /**
  * The function that builds each view, by the title of its tab.
@@ -16,7 +17,9 @@ import { recordsView } from "./records.js";
  */
 const VIEWS = { Overview: overviewView, Graph: graphView, Log: logView, Records: recordsView, Plugins: pluginsView };
 
-const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+/** Whether this is one of the crawls of `engine serve`, which has the table of crawls at the root. */
+const isOneOfMany = location.pathname !== "/";
+const allCrawlsLink = isOneOfMany && h("a", { href: withToken("/") }, "All crawls");
 const runBar = h("div", "bar");
 const tabs = h("nav", { ariaLabel: "Views" });
 const controls = h("div", "bar");
@@ -40,33 +43,18 @@ function showView() {
   byId("view").replaceChildren(view);
 }
 
-/** Notifies the graph that the colours have changed, since a canvas does not follow the style sheet. */
-function notifyThemeChange() {
-  dispatchEvent(new Event("themechange"));
-}
-
-/** Switches between the light and dark themes, and saves the choice. */
-function toggleTheme() {
-  const root = document.documentElement;
-  const isDark = root.dataset.theme ? root.dataset.theme === "dark" : prefersDark.matches;
-  const theme = isDark ? "light" : "dark";
-  root.dataset.theme = theme;
-  localStorage.theme = theme;
-  notifyThemeChange();
-}
-
-/** Asks for confirmation, and then stops the engine. */
+/** Asks for confirmation, and then stops the run. An engine that has no other crawl ends too. */
 function confirmStop() {
   async function stop() {
     await sendCommand("stop");
     dialog.close();
   }
 
-  const dialog = openDialog(
-    "Stop?",
-    note("The dashboard closes too. The same command resumes an unfinished run."),
-    button("Stop the engine", stop, "danger"),
-  );
+  const consequence = isOneOfMany
+    ? "The run is resumed when the crawl is next due, or when you run it."
+    : "The dashboard closes too. The same command resumes an unfinished run.";
+  const label = isOneOfMany ? "Stop the run" : "Stop the engine";
+  const dialog = openDialog("Stop?", note(consequence), button(label, stop, "danger"));
 }
 
 /**
@@ -103,8 +91,8 @@ function showControls(state, canCommand) {
     controls,
     state.has_helm && !canCommand && note("Controls need the whole URL that the engine printed."),
     canTogglePause && button(state.is_paused ? "Resume" : "Pause", togglePause),
-    canCommand && button("Stop", confirmStop),
-    h("button", { ariaLabel: "Switch between light and dark", title: "Light or dark", onclick: toggleTheme }, "◐"),
+    canCommand && (!isOneOfMany || state.state === "running") && button("Stop", confirmStop),
+    themeButton(),
   );
 }
 
@@ -117,7 +105,7 @@ function showState(state) {
   document.title = `${state.name} · engine`;
 
   const status = state.is_paused && state.state === "running" ? "paused" : state.state;
-  setChildren(runBar, h("h1", "", state.name), runPicker(state), badge(status), badge(state.health));
+  setChildren(runBar, allCrawlsLink, h("h1", "", state.name), runPicker(state), badge(status), badge(state.health));
   showHealth(state);
 
   const canCommand = state.has_helm && state.may_command;
@@ -130,19 +118,8 @@ function showState(state) {
   }
 }
 
-/**
- * Shows a failed request in the banner under the top bar.
- * @param {unknown} error
- */
-function showError(error) {
-  const banner = byId("trouble");
-  banner.hidden = false;
-  banner.textContent = errorMessage(error);
-}
-
-if (localStorage.theme) document.documentElement.dataset.theme = localStorage.theme;
+setChildren(runBar, allCrawlsLink);
 byId("top").append(runBar, tabs, controls);
 
 const refresh = poll(runBar, "state", () => ({ run: chosenRun }), showState, showError);
 addEventListener("hashchange", showView);
-prefersDark.onchange = notifyThemeChange;

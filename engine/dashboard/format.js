@@ -3,6 +3,7 @@
 const MS_PER_SECOND = 1000;
 const MS_PER_MINUTE = 60 * MS_PER_SECOND;
 const MS_PER_HOUR = 60 * MS_PER_MINUTE;
+const MS_PER_DAY = 24 * MS_PER_HOUR;
 const BYTES_PER_KB = 1024;
 const BYTES_PER_MB = 1024 * BYTES_PER_KB;
 
@@ -71,6 +72,19 @@ export function formatSize(bytes) {
  */
 export function formatTime(timestamp) {
   return new Date(timestamp).toLocaleTimeString("en", { hourCycle: "h23" });
+}
+
+/**
+ * Formats a timestamp as its distance from now, such as "5 minutes ago" or "in 3 days".
+ * @param {string} timestamp
+ */
+export function formatRelativeTime(timestamp) {
+  const ms = Date.parse(timestamp) - Date.now();
+  const format = new Intl.RelativeTimeFormat("en");
+  if (Math.abs(ms) >= 2 * MS_PER_DAY) return format.format(Math.round(ms / MS_PER_DAY), "day");
+  if (Math.abs(ms) >= 2 * MS_PER_HOUR) return format.format(Math.round(ms / MS_PER_HOUR), "hour");
+  if (Math.abs(ms) >= MS_PER_MINUTE) return format.format(Math.round(ms / MS_PER_MINUTE), "minute");
+  return ms > 0 ? "in under a minute" : "under a minute ago";
 }
 
 /**

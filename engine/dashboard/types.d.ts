@@ -1,4 +1,4 @@
-// The JSON that the engine's `ui/` module sends. The field names must match the server's.
+// The JSON that the engine's `server/` module sends. The field names must match the server's.
 
 /** A record's values, by field name. */
 export type RecordFields = Record<string, unknown>;
@@ -167,8 +167,23 @@ export interface Plugin {
   swaps: PluginLogLine[];
 }
 
+/** One row of the table of crawls. */
+export interface CrawlSummary extends Pick<RunState, "name" | "health" | "problems" | "health_since"> {
+  run: number | null;
+  state: RunState["state"] | "new";
+  fetched: number;
+  started_at: string | null;
+  finished_at: string | null;
+  config: string;
+  schedule: string | null;
+  next_run_at: string | null;
+  recent_runs: { run: number; records: number; health: RunState["health"] }[];
+}
+
 /** The response of each route under `/api/`. */
 export interface Responses {
+  crawls: CrawlSummary[];
+  [startRun: `crawls/${string}/runs`]: { run: number | null };
   state: RunState;
   overview: Overview;
   log: { entries: LogEntry[] };

@@ -65,7 +65,7 @@ function bodySections({ url, source, is_html: isHtml }) {
 
   const frame = h("iframe", { title: "The page, with no scripts or images", loading: "lazy" });
   frame.setAttribute("sandbox", "");
-  frame.src = engineUrl("/preview", { url });
+  frame.src = engineUrl("preview", { url });
 
   const playgroundUrl = `#plugins?${new URLSearchParams({ url })}`;
   return [

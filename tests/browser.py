@@ -1,6 +1,6 @@
 """Tests the dashboard in Chromium: browser.py SCENARIO DASHBOARD-URL SITE-URL.
 
-dashboard.rs starts the engine and the site. A scenario also fails on any script error, alert or outside request.
+A Rust test starts the engine and the site. A scenario also fails on any script error, alert or outside request.
 """
 
 import re
@@ -187,12 +187,53 @@ def problems_of_a_failing_run_are_shown(page: Page) -> None:
     expect(banner).to_be_hidden()
 
 
-# The scenarios, by the names that dashboard.rs passes.
+def table_of_crawls_shows_health_and_starts_runs(page: Page) -> None:
+    """Expects a server with a healthy crawl, one that fails a check, a long one that waits, and a broken config."""
+    healthy_name = "a <b>&shop #1?"
+    rows = page.locator("tbody tr")
+    expect(rows.locator("td:first-child")).to_have_text(["short", "typo", healthy_name, "endless"])
+    expect(page).to_have_title("2 failing · engine")
+    expect(rows.nth(0)).to_contain_text("min_records is 5")
+    expect(rows.nth(0)).to_contain_text("since")
+    expect(rows.nth(1)).to_contain_text(MARKUP)
+    expect(rows.nth(2)).to_contain_text("every 1h")
+    expect(rows.nth(3)).to_contain_text("Never")
+
+    page.get_by_role("button", name="Run now: typo").click()
+    expect(page.get_by_role("status")).to_contain_text("the config cannot be used")
+    expect(rows.nth(2)).to_contain_text("run 1, finished")
+    tab_to(page, page.get_by_role("button", name=f"Run now: {healthy_name}"))
+    page.keyboard.press("Enter")
+    expect(rows.nth(2).get_by_role("img")).to_have_accessible_name("Records of recent runs: 3, 3")
+
+    page.get_by_role("link", name=healthy_name).click()
+    expect(page.get_by_role("heading", level=1)).to_have_text(healthy_name)
+    for name, selector in LOADED_SELECTORS.items():
+        open_view(page, name)
+        expect(page.locator(selector).first).to_be_visible()
+
+    page.get_by_role("link", name="All crawls").click()
+    page.get_by_role("button", name="Run now: endless").click()
+    page.get_by_role("link", name="endless").click()
+    page.get_by_role("button", name="Stop").click()
+    page.get_by_role("button", name="Stop the run").click()
+    expect(page.locator("header .badge").first).to_have_text("stopped")
+
+    page.get_by_role("link", name="All crawls").click()
+    page.set_viewport_size({"width": 375, "height": 700})
+    expect(rows).to_have_count(4)
+    assert page.evaluate("[document.body, view, view.querySelector('.scroll')].every((box) => box.scrollWidth <= 375)")
+    page.get_by_label("Find a crawl").fill("END")
+    expect(rows).to_have_count(1)
+
+
+# The scenarios, by the names that the tests pass.
 SCENARIOS = {
     "live": running_crawl_can_be_watched_and_controlled,
     "graph": graph_nodes_can_be_found_dragged_and_crawled,
     "records": records_and_plugins_can_be_explored,
     "health": problems_of_a_failing_run_are_shown,
+    "crawls": table_of_crawls_shows_health_and_starts_runs,
     "access": dashboard_works_by_keyboard_in_both_themes_and_on_a_phone,
 }
 

@@ -269,6 +269,9 @@ fn every_config_in_the_examples_and_the_docs_is_valid_for_the_engine_and_the_sch
         }
     }
 
+    // Some configs extend this one.
+    workspace.write("common.toml", include_str!("../configs/served/common.toml"));
+    configs.extend(read_documents("configs/served", "toml").into_iter().map(|config| config.text));
     for (number, config) in configs.iter().enumerate() {
         workspace.write(&format!("{number}.toml"), config);
         let command = format!("check {number}.toml --set crawl.seeds=demo.localhost");

@@ -36,6 +36,11 @@ impl Workspace {
     /// By default the job has no rate limit and short backoffs, and writes each page's title to `out.jsonl`. A table in
     /// `overrides` is merged into the default table of that name, one level deep. Any other value replaces the default.
     pub fn configure(&self, seed: &str, overrides: Value) {
+        self.configure_file("job.toml", seed, overrides);
+    }
+
+    /// Does what [`Workspace::configure`] does, for a config with another name.
+    pub fn configure_file(&self, file: &str, seed: &str, overrides: Value) {
         let seeds = if seed.is_empty() { vec![] } else { vec![seed] };
         let mut config = json!({
             "crawl": { "seeds": seeds },
@@ -58,7 +63,7 @@ impl Workspace {
         for (name, section) in config.as_object().unwrap() {
             text += &format!("{name} = {}\n", to_inline_toml(section));
         }
-        self.write("job.toml", text);
+        self.write(file, text);
     }
 
     /// Returns the absolute path of a file in the folder.

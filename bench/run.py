@@ -14,6 +14,7 @@ import many_hosts
 import monitoring
 import rendering
 import sandbox
+import service
 import survey
 import workers
 from measure import CACHE, REPOSITORY
@@ -43,6 +44,7 @@ BENCHMARKS: dict[str, Callable[[], None]] = {
     "outputs": monitoring.output_cost,
     "million": monitoring.million_records,
     "every": monitoring.scheduled_runs,
+    "serve": service.run,
     "survey": survey.run,
     "workers": workers.scaling,
     "database": workers.database_cost,

@@ -9,7 +9,8 @@ fn a_configs_keys_go_over_those_of_the_files_that_it_extends() {
     let site = Site::new(|_| html("home", &[]).into());
     let workspace = Workspace::empty();
     workspace.shell("mkdir shared");
-    workspace.write("shared/titles.js", "function extract(page, out) { out.emit('item', { title: page.textOf('title') }) }");
+    workspace
+        .write("shared/titles.js", "function extract(page, out) { out.emit('item', { title: page.textOf('title') }) }");
     workspace.write(
         "shared/base.toml",
         "name = 'base'

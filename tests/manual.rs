@@ -234,8 +234,9 @@ fn the_tutorial_leads_to_a_price_alert_and_prints_what_it_shows() {
     assert_eq!(commands_run, 14);
     assert_eq!(alerts_shown, 1);
 
-    // One alert comes from the run that follows the new webhook, and one from the run under `--every`.
-    let alerts = received_alerts(&webhook);
+    // One alert about prices comes from the run that follows the new webhook, and one from the run under `--every`.
+    let mut alerts = received_alerts(&webhook);
+    assert_eq!(alerts.remove(0)["events"][0]["event"], "recovered");
     assert_eq!(alerts.len(), 2);
     for alert in &alerts {
         let events = alert["events"].as_array().unwrap();

@@ -175,6 +175,9 @@ pub fn crawl_of<S: Subscriber + for<'a> LookupSpan<'a>>(event: &Event<'_>, conte
     find_lines(event, context)?.crawl.clone()
 }
 
-fn find_lines<S: Subscriber + for<'a> LookupSpan<'a>>(event: &Event<'_>, context: &Context<'_, S>) -> Option<Arc<Lines>> {
+fn find_lines<S: Subscriber + for<'a> LookupSpan<'a>>(
+    event: &Event<'_>,
+    context: &Context<'_, S>,
+) -> Option<Arc<Lines>> {
     context.event_scope(event)?.find_map(|span| span.extensions().get::<Arc<Lines>>().cloned())
 }

@@ -143,7 +143,10 @@ fn the_status_of_a_folder_is_the_servers_list_and_needs_none_of_its_secrets() {
     let table = workspace.run_command("status .", 0).stdout;
     let first_words: Vec<&str> = table.lines().filter_map(|line| line.split_whitespace().next()).collect();
     assert_eq!(first_words, ["Crawl", "short", "check:", "typo", "config:", "fine", "waiting"]);
-    assert_contains_all(&table, &["failing", "min_records is 5", "unknown key `sedes` (typo.toml, line 2)", "run 1, finished", "never"]);
+    assert_contains_all(
+        &table,
+        &["failing", "min_records is 5", "unknown key `sedes` (typo.toml, line 2)", "run 1, finished", "never"],
+    );
     workspace.run_command("status . --set name=x", 2);
 }
 

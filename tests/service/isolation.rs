@@ -22,7 +22,12 @@ fn a_plugin_that_spins_on_every_thread_stops_no_other_crawl() {
     workspace.write("spin.js", "function extract(page) { console.log('spins'); for (;;); }");
     let seeds: Vec<String> = (1..300).map(|page| spinning_site.url(&format!("/{page}"))).collect();
     let plugin = json!([{ "path": "spin.js", "timeout": "1h" }]);
-    add_crawl(&workspace, "spinning", &spinning_site, json!({ "schedule": "1h", "crawl": { "seeds": seeds }, "plugin": plugin }));
+    add_crawl(
+        &workspace,
+        "spinning",
+        &spinning_site,
+        json!({ "schedule": "1h", "crawl": { "seeds": seeds }, "plugin": plugin }),
+    );
     let healthy_site = site_with_pages(20);
     add_crawl(&workspace, "healthy", &healthy_site, json!({}));
     let mut server = Server::start(&workspace);
@@ -104,7 +109,12 @@ fn crawls_on_one_host_share_its_limit_and_not_their_cookies_or_headers() {
     let workspace = Workspace::empty();
     for name in ["a", "b", "c"] {
         let http = json!({ "user_agent": name, "headers": { "X-Owner": name } });
-        add_crawl(&workspace, name, &site, json!({ "schedule": "1h", "http": http, "rate": { "host_concurrency": 1 } }));
+        add_crawl(
+            &workspace,
+            name,
+            &site,
+            json!({ "schedule": "1h", "http": http, "rate": { "host_concurrency": 1 } }),
+        );
     }
 
     let server = Server::start(&workspace);
@@ -126,7 +136,12 @@ fn many_crawls_run_at_once_under_a_low_limit_on_open_files() {
     let workspace = Workspace::empty();
     let sites = [(); 10].map(|()| site_with_pages(200));
     for (number, site) in sites.iter().enumerate() {
-        add_crawl(&workspace, &format!("shop{number}"), site, json!({ "schedule": "1h", "rate": { "host_concurrency": 64 } }));
+        add_crawl(
+            &workspace,
+            &format!("shop{number}"),
+            site,
+            json!({ "schedule": "1h", "rate": { "host_concurrency": 64 } }),
+        );
     }
 
     let server = Server::start_with_setup(&workspace, "ulimit -n 256", "serve --listen 0");

@@ -43,7 +43,8 @@ impl Server {
         let mut address = None;
         wait_until("the URL is whole", || {
             let stderr = engine.stderr();
-            address = stderr.split(" at http://").nth(1).unwrap().split_once('/').map(|(address, _)| address.to_owned());
+            address =
+                stderr.split(" at http://").nth(1).unwrap().split_once('/').map(|(address, _)| address.to_owned());
             address.is_some()
         });
         Self { engine, address: address.unwrap(), headers: "Host: localhost".to_owned() }
@@ -108,7 +109,8 @@ impl Server {
     /// Returns the sorted titles of a crawl's latest records.
     fn titles(&self, name: &str) -> Vec<String> {
         let records = json_lines(&self.get(&format!("/api/crawls/{name}/records")));
-        let mut titles: Vec<String> = records.iter().map(|record| record["title"].as_str().unwrap().to_owned()).collect();
+        let mut titles: Vec<String> =
+            records.iter().map(|record| record["title"].as_str().unwrap().to_owned()).collect();
         titles.sort();
         titles
     }
@@ -140,7 +142,8 @@ impl Hook {
     }
 
     fn events(&self) -> Vec<Value> {
-        let messages = self.0.requests().into_iter().map(|request| serde_json::from_str::<Value>(&request.body).unwrap());
+        let messages =
+            self.0.requests().into_iter().map(|request| serde_json::from_str::<Value>(&request.body).unwrap());
         messages.flat_map(|message| message["events"].as_array().unwrap().clone()).collect()
     }
 

@@ -51,7 +51,8 @@ fn every_route_and_every_answer_is_as_the_openapi_document_says() {
     let source = include_str!("../../engine/src/server/service/mod.rs");
     let public_routes = source.split("fn public_routes").nth(1).unwrap().split("fn dashboard_routes").next().unwrap();
     let route_call = Regex::new(r#"\.route\("(.*?)", (\w+)"#).unwrap();
-    let mut routes: BTreeSet<String> = route_call.captures_iter(public_routes).map(|found| format!("{} {}", &found[2], &found[1])).collect();
+    let mut routes: BTreeSet<String> =
+        route_call.captures_iter(public_routes).map(|found| format!("{} {}", &found[2], &found[1])).collect();
     routes.insert("get /health".to_owned());
 
     // Every operation is tried with every crawl and query. Each answer must be listed, and each that is listed must come.
@@ -128,7 +129,8 @@ fn the_metrics_cover_every_crawl_with_each_metrics_samples_together() {
             "engine_next_run_timestamp_seconds{crawl=\"job\"} ",
         ],
     );
-    let mut names: Vec<&str> = metrics.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split('{').next()).collect();
+    let mut names: Vec<&str> =
+        metrics.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split('{').next()).collect();
     names.dedup();
     assert_eq!(names.len(), BTreeSet::from_iter(&names).len());
 }
@@ -145,7 +147,15 @@ fn a_token_guards_every_route_but_health_and_is_required_off_loopback() {
 
     let token = "c2VjcmV0+secret/word==";
     let mut server = Server::start_with_setup(&workspace, &format!("export ENGINE_TOKEN={token}"), "serve --listen 0");
-    let routes = ["/", "/api/crawls", "/api/crawls/shop/records", "/metrics", "/openapi.json", "/crawls/shop/status", "/assets/-/app.js"];
+    let routes = [
+        "/",
+        "/api/crawls",
+        "/api/crawls/shop/records",
+        "/metrics",
+        "/openapi.json",
+        "/crawls/shop/status",
+        "/assets/-/app.js",
+    ];
     for headers in ["Host: localhost", "Host: localhost\r\nAuthorization: Bearer wrong"] {
         server.headers = headers.to_owned();
         assert_eq!(server.send("GET /health", "").status, 200);
@@ -186,8 +196,16 @@ fn without_a_token_no_other_site_can_start_a_run_and_requests_are_bounded() {
 fn a_long_reply_is_streamed_and_a_client_that_stops_reading_holds_up_no_other() {
     let site = site_with_pages(30);
     let workspace = Workspace::empty();
-    workspace.write("large.js", "function extract(page, out) { for (let n = 0; n < 10; n++) out.emit('item', { text: 'x'.repeat(1e5) }) }");
-    add_crawl(&workspace, "shop", &site, json!({ "schedule": "1h", "plugin": [{ "path": "large.js", "timeout": "1m" }], "output": [] }));
+    workspace.write(
+        "large.js",
+        "function extract(page, out) { for (let n = 0; n < 10; n++) out.emit('item', { text: 'x'.repeat(1e5) }) }",
+    );
+    add_crawl(
+        &workspace,
+        "shop",
+        &site,
+        json!({ "schedule": "1h", "plugin": [{ "path": "large.js", "timeout": "1m" }], "output": [] }),
+    );
     let server = Server::start(&workspace);
     server.wait_until_finished("shop", 1);
 

@@ -47,7 +47,10 @@ fn an_interval_starts_at_once_cron_waits_for_its_time_and_no_schedule_waits_to_b
 fn a_run_that_is_asked_for_starts_once_and_prints_no_records() {
     let (site, gate) = gated_site(5);
     let workspace = Workspace::empty();
-    workspace.write("shop.toml", format!("crawl.seeds = '{}'\nrate.per_host = 0\nplugin = [{{ path = 'builtin:page' }}]", site.url("/")));
+    workspace.write(
+        "shop.toml",
+        format!("crawl.seeds = '{}'\nrate.per_host = 0\nplugin = [{{ path = 'builtin:page' }}]", site.url("/")),
+    );
     let server = Server::start(&workspace);
 
     let statuses = std::thread::scope(|scope| {
@@ -191,6 +194,7 @@ fn crawls_whose_database_is_down_are_failing_and_their_runs_are_made_up_for() {
 
     database.start();
     server.wait_for("shared", json!({ "state": "finished", "run": 1, "health": "ok" }));
-    let connections = "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()";
+    let connections =
+        "SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()";
     wait_until("the idle crawls share one connection", || database.execute(connections) == "1\n");
 }

@@ -31,7 +31,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     }
     let (name, stored) = arguments.config.stored_run(None)?;
     let status = Status::read(&stored)?;
-    let text = if arguments.json { status.to_json(&name).to_string() } else { describe_as_text(&name, stored.run(), &status) };
+    let text =
+        if arguments.json { status.to_json(&name).to_string() } else { describe_as_text(&name, stored.run(), &status) };
     writeln!(io::stdout(), "{text}")?;
     Ok(())
 }

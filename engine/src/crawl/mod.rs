@@ -18,8 +18,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result};
 pub use channels::{Controls, CrawlChannels, ManualRequest, Snapshot, StopReason};
-pub use extraction_pool::ExtractionPool;
 use extraction::ExtractionQueue;
+pub use extraction_pool::ExtractionPool;
 use group_commit::GroupCommit;
 use replies::Reply;
 use scrape_core::frontier::{Frontier, FrontierSettings, HostLimits};

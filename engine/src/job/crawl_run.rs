@@ -63,7 +63,10 @@ pub fn run(
 
 fn open_mode(request: &CrawlRequest, config: &Config) -> OpenMode {
     match request.mode {
-        StartMode::Resume => OpenMode::Resume { within: config.crawl.resume_within, unless_finished_after: request.unless_finished_after },
+        StartMode::Resume => OpenMode::Resume {
+            within: config.crawl.resume_within,
+            unless_finished_after: request.unless_finished_after,
+        },
         StartMode::Fresh => OpenMode::Fresh,
         StartMode::RetryFailed => OpenMode::RetryFailed,
         StartMode::Reopen => OpenMode::Reopen,

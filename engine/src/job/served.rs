@@ -8,7 +8,9 @@ use parking_lot::Mutex;
 use scrape_core::config::{Config, Problems, RawConfig};
 
 use super::crawl_run::CrawlRequest;
-use super::{ConfigSource, Engine, Error, Job, JobControls, JobOptions, JobState, RunHandle, StartMode, failure, loaded};
+use super::{
+    ConfigSource, Engine, Error, Job, JobControls, JobOptions, JobState, RunHandle, StartMode, failure, loaded,
+};
 use crate::monitor::health::Problem;
 
 const OPTIONS: JobOptions = JobOptions { has_dashboard: false, never_crawls: false, is_served: true };

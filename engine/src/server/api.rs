@@ -93,7 +93,9 @@ impl IntoResponse for ApiError {
 }
 
 /// Runs the part of a route that blocks, on a thread that may.
-pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> anyhow::Result<T> + Send + 'static) -> Result<T, ApiError> {
+pub async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> anyhow::Result<T> + Send + 'static,
+) -> Result<T, ApiError> {
     let result = tokio::task::spawn_blocking(work).await.map_err(anyhow::Error::from)?;
     Ok(result?)
 }

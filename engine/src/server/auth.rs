@@ -72,7 +72,8 @@ impl Auth {
 
     /// Takes the token of `engine serve` from the environment. It fails if there is none and `address` is not loopback.
     pub fn for_service(address: SocketAddr) -> Result<Self, ConfigError> {
-        let advice = format!("set it to a long random word, as in: export {SERVICE_TOKEN_VARIABLE}=$(openssl rand -hex 16)");
+        let advice =
+            format!("set it to a long random word, as in: export {SERVICE_TOKEN_VARIABLE}=$(openssl rand -hex 16)");
         let token = std::env::var_os(SERVICE_TOKEN_VARIABLE).unwrap_or_default().to_string_lossy().trim().to_owned();
         if token.is_empty() && address.ip().is_loopback() {
             return Ok(Self { address, policy: Policy::Local });
@@ -82,7 +83,8 @@ impl Auth {
             return Err(Problem::new(message).help(advice).into());
         }
         if !token.chars().all(|character| character.is_ascii_graphic()) {
-            let message = format!("{SERVICE_TOKEN_VARIABLE} has a space, or a character that cannot be sent in a header");
+            let message =
+                format!("{SERVICE_TOKEN_VARIABLE} has a space, or a character that cannot be sent in a header");
             return Err(Problem::new(message).help(advice).into());
         }
         if token.len() < MIN_TOKEN_LENGTH {

@@ -9,8 +9,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::api::ApiError;
-use crate::log::{Level, Line, LogBuffer};
 use super::query::Query;
+use crate::log::{Level, Line, LogBuffer};
 
 /// How many events each buffer keeps.
 const MAX_EVENTS_KEPT: usize = 2000;

@@ -60,7 +60,9 @@ pub struct Limits {
 pub fn start(listener: std::net::TcpListener, auth: Auth, router: Router, limits: Limits) -> Result<()> {
     let router = router
         .route("/health", get(async || ApiResponse::from(json!({ "status": "ok" }))))
-        .method_not_allowed_fallback(async || ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "this method is not allowed here"))
+        .method_not_allowed_fallback(async || {
+            ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "this method is not allowed here")
+        })
         .layer(middleware::from_fn_with_state(Arc::new(auth), admit))
         .layer(middleware::map_response(add_common_headers));
 

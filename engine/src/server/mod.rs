@@ -33,11 +33,11 @@ use scrape_core::config::ChangeFields;
 use scrape_sandbox::Sandbox;
 
 pub use self::auth::Auth;
-use crate::log::LogBuffer;
 use self::http::Limits;
 use self::routes::Routes;
 use crate::JobControls;
 use crate::crawl::Snapshot;
+use crate::log::LogBuffer;
 use crate::store::Runs;
 
 const DASHBOARD_LIMITS: Limits = Limits { connections: 48, last_response_time: Duration::from_secs(15) };
@@ -84,7 +84,8 @@ pub fn start(listener: TcpListener, crawl: Crawl) -> Result<String> {
     let auth = Auth::for_dashboard(listener.local_addr()?)?;
     let url = auth.url();
     let routes = Arc::new(Routes::new(crawl));
-    let router = Router::new().fallback(move |request: Request| routes.respond(request.uri().path().to_owned(), request));
+    let router =
+        Router::new().fallback(move |request: Request| routes.respond(request.uri().path().to_owned(), request));
     http::start(listener, auth, router, DASHBOARD_LIMITS)?;
     Ok(url)
 }

@@ -7,9 +7,9 @@ use scrape_core::frontier::HostState;
 use serde_json::{Value, json};
 
 use super::Crawl;
-use crate::log::{Line, LogBuffer, Topic};
 use super::view::RunView;
 use crate::job::status::Status;
+use crate::log::{Line, LogBuffer, Topic};
 use crate::store::StoredRun;
 
 const MAX_HOSTS_SHOWN: usize = 100;

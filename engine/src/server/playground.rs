@@ -14,8 +14,8 @@ use serde_json::{Value, json};
 
 use super::Crawl;
 use super::api::ApiError;
-use crate::log::Topic;
 use super::query::parse_body;
+use crate::log::Topic;
 
 /// How many rows a response has at most, and how many notes.
 const MAX_ROWS_SHOWN: usize = 200;

@@ -60,7 +60,8 @@ impl Entry {
         if has_same_problem && !self.is_outdated {
             return false;
         }
-        self.is_outdated = false;
+        // A file that has only now come to be watched may have changed just before that.
+        self.is_outdated = definition.is_outdated();
         self.definition = Some(Arc::new(definition));
         true
     }
@@ -72,7 +73,8 @@ impl Catalog {
         let mut catalog = Self { paths: paths.to_vec(), entries: Vec::new(), readers: StateReaders::default() };
         for path in paths {
             let files = path.metadata().and_then(|_| list_configs(path)).map_err(|error| {
-                Problem::new(format_args!("cannot read {}: {error}", path.display())).help("name a config or a folder of configs")
+                Problem::new(format_args!("cannot read {}: {error}", path.display()))
+                    .help("name a config or a folder of configs")
             })?;
             catalog.add_new_files(files);
         }
@@ -192,7 +194,8 @@ impl Claims {
         }
         self.state_folders.insert(state_folder, path.clone());
 
-        let files = config.outputs.iter().map(|output| &output.target).filter(|target| matches!(target, Target::File(..)));
+        let files =
+            config.outputs.iter().map(|output| &output.target).filter(|target| matches!(target, Target::File(..)));
         for file in files.clone() {
             if let Some(other) = self.output_files.get(&file.canonical_path()) {
                 let conflict = format!("{} writes to {file} too; crawls can share only a database", other.display());

@@ -80,8 +80,14 @@ pub enum RunRefused {
 impl ServedCrawl {
     pub(super) fn new(definition: Arc<Definition>, runtime: &Handle) -> Self {
         let name = definition.name.clone();
-        let activity =
-            Activity { definition, plugin_problem: None, request: None, is_running: false, retry_at: None, is_retired: false };
+        let activity = Activity {
+            definition,
+            plugin_problem: None,
+            request: None,
+            is_running: false,
+            retry_at: None,
+            is_retired: false,
+        };
         Self {
             log: LogBuffer::for_crawl(&name),
             name,

@@ -38,7 +38,7 @@ impl Definition {
     /// Reads the file at `path`. `previous` is the last reading of it.
     pub fn read(path: &Path, previous: Option<&Self>, readers: &mut StateReaders) -> Self {
         let (recovered, mut extended_files) = RawConfig::recover(path);
-        let changed_at = extended_files.iter().map(|file| change_time(file)).fold(change_time(path), Timestamp::max);
+        let changed_at = last_change(path, &extended_files);
 
         let (config, mistakes) = match (read_valid_config(path), previous) {
             (Ok(config), _) => (Arc::new(config), None),
@@ -70,6 +70,11 @@ impl Definition {
         reason.map(Problem::unusable_config)
     }
 
+    /// Returns whether the config has been written again since this reading, which had no mistakes.
+    pub fn is_outdated(&self) -> bool {
+        self.mistakes.is_none() && last_change(&self.path, &self.extended_files) != self.changed_at
+    }
+
     /// Returns the files whose change may change the definition, or make its plugins work or fail.
     pub fn files(&self) -> Vec<PathBuf> {
         let mut files = vec![self.path.clone()];
@@ -91,6 +96,10 @@ fn read_valid_config(path: &Path) -> Result<Config, ConfigError> {
     let (config, problems) = served::resolve(RawConfig::read(path, &[])?);
     problems.check()?;
     Ok(config)
+}
+
+fn last_change(config: &Path, extended_files: &[PathBuf]) -> Timestamp {
+    extended_files.iter().map(|file| change_time(file)).fold(change_time(config), Timestamp::max)
 }
 
 /// Returns when a file was last written or replaced. Copying a file can keep its modification time, but not this.

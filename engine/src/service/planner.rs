@@ -207,7 +207,8 @@ impl Planner {
         self.refused_login_at = matches!(ending, Ending::LoginRefused).then_some(attempt_at);
         if matches!(ending, Ending::Error) {
             let delay = FIRST_RETRY_DELAY.saturating_mul(2_u32.saturating_pow(earlier_errors)).min(MAX_RETRY_DELAY);
-            self.errors = Some(Errors { count: earlier_errors + 1, last_attempt_at: attempt_at, retry_at: now.after(delay) });
+            self.errors =
+                Some(Errors { count: earlier_errors + 1, last_attempt_at: attempt_at, retry_at: now.after(delay) });
         }
     }
 

@@ -10,8 +10,7 @@ use scrape_core::config::{DatabaseUrl, State};
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
 
-use crate::store::postgres::ReaderConnection;
-use crate::store::{Runs, open_history};
+use crate::store::{ReaderConnection, Runs, open_history};
 
 /// How many reads may run at once in one place.
 const READS_AT_ONCE: usize = 2;

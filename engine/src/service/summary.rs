@@ -69,7 +69,10 @@ impl Summary {
     pub(super) fn read(definition: &Definition, runs: &Arc<dyn Runs>, previous: Option<&Self>) -> Result<Self> {
         let status = match StoredRun::find(runs, None)? {
             Some(stored) => Status::read(&stored)?,
-            None => Status { health: HealthRecord::load_from_failure_file(&**runs)?.unwrap_or_default(), ..Status::default() },
+            None => Status {
+                health: HealthRecord::load_from_failure_file(&**runs)?.unwrap_or_default(),
+                ..Status::default()
+            },
         };
         let version = |status: &Status| status.run.as_ref().map(|run| (run.opened_at, run.finished));
         let recent_runs = match previous {

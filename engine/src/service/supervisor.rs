@@ -22,8 +22,8 @@ use crate::{Engine, Error, RunHandle, RunReport, StartMode};
 const MAX_WAIT: Duration = Duration::from_secs(30);
 /// The same for shared state, in which another server may start a run that this one should join.
 const MAX_WAIT_IF_SHARED: Duration = Duration::from_secs(5);
-/// The wait while a run is due, but another process has the crawl open.
-const WAIT_FOR_OTHER_PROCESS: Duration = Duration::from_secs(1);
+/// The wait while another process has the crawl open, or its config is being written.
+const SHORT_WAIT: Duration = Duration::from_secs(1);
 /// How often plugins that cannot be loaded are tried again, although no file that is watched has changed.
 const RECHECK_INTERVAL: Duration = Duration::from_secs(60);
 
@@ -90,6 +90,10 @@ impl Supervisor {
             self.crawl.controls.forget_requested_pages();
             return Some(MAX_WAIT);
         }
+        // A run reads the config for itself, and must not find one that is half written or has not been admitted.
+        if self.definition.is_outdated() {
+            return Some(SHORT_WAIT);
+        }
         if self.crawl.activity().request.is_some() {
             self.make_run(StartMode::Resume, Trigger::Request, None).await;
             return None;
@@ -100,7 +104,8 @@ impl Supervisor {
         let is_shared = definition.config.state.database.is_some();
         let now = Timestamp::now();
         let schedule = definition.config.schedule.as_ref();
-        let situation = Situation { schedule, config_changed_at: definition.changed_at, is_shared, latest: latest.as_ref(), now };
+        let situation =
+            Situation { schedule, config_changed_at: definition.changed_at, is_shared, latest: latest.as_ref(), now };
         let plan = self.planner.plan(&situation);
         self.crawl.activity().retry_at = self.planner.retry_at();
         self.store_followed().await;
@@ -112,8 +117,8 @@ impl Supervisor {
         let max_wait = if is_shared { MAX_WAIT_IF_SHARED } else { MAX_WAIT };
         Some(match plan.next_run_at {
             Some(time) if time > now => time.since(Timestamp::now()).min(max_wait),
-            Some(_) => WAIT_FOR_OTHER_PROCESS,
-            None if latest.is_some_and(|latest| latest.is_open) => WAIT_FOR_OTHER_PROCESS,
+            Some(_) => SHORT_WAIT,
+            None if latest.is_some_and(|latest| latest.is_open) => SHORT_WAIT,
             None => max_wait,
         })
     }
@@ -161,6 +166,10 @@ impl Supervisor {
     /// Loads the plugins, and reports it if the config has stopped or started being usable.
     async fn check_config(&mut self, turn: Option<OwnedSemaphorePermit>) {
         self.check_at = None;
+        // The next reading of the config brings another check.
+        if self.definition.is_outdated() {
+            return;
+        }
         let mut problem = self.definition.problem();
         if problem.is_none() {
             let job = self.job();
@@ -252,7 +261,8 @@ async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) 
 /// Tells whoever asked for the run its number, once it has one, and waits for the run to end.
 async fn wait_for_run(run: RunHandle, request: Option<oneshot::Sender<u32>>) -> Result<RunReport, Error> {
     if let Some(request) = request {
-        let number = run.progress().wait_for(|progress| progress.run().is_some()).await.ok().and_then(|progress| progress.run());
+        let number =
+            run.progress().wait_for(|progress| progress.run().is_some()).await.ok().and_then(|progress| progress.run());
         if let Some(number) = number {
             // The client may have stopped waiting.
             _ = request.send(number);

@@ -33,6 +33,8 @@ use sha2::{Digest, Sha256};
 pub use batch::{Batch, CommitResult, NewRequest, Outcome, PageResults, PluginResult, ReplayedPage};
 pub use open_mode::{AlreadyDone, OpenMode};
 pub use output_checkpoints::{OutputCheckpoints, open_output_checkpoints, output_checkpoints_of};
+#[cfg(feature = "postgres")]
+pub use postgres::ReaderConnection;
 pub use previous_responses::PreviousResponses;
 pub use runs::{Chunk, Cursor, Part, Runs};
 pub use stored_run::{StoredRun, open_history};

@@ -49,7 +49,8 @@ impl Runtime {
     /// It keeps memory ready only for the `usual_calls`.
     pub fn start(usual_calls: usize, max_calls: usize) -> Result<Arc<Self>> {
         // A pool reserves terabytes of address space, which `ulimit -v` or the kernel may refuse.
-        let engine = Engine::new(&pooled_config(usual_calls as u32, max_calls as u32)).or_else(|_| Engine::new(&unpooled_config()))?;
+        let engine = Engine::new(&pooled_config(usual_calls as u32, max_calls as u32))
+            .or_else(|_| Engine::new(&unpooled_config()))?;
         let mut linker = Linker::new(&engine);
         CheckedPlugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |call| call)?;
         wasi::add_to_linker(&mut linker)?;

@@ -28,7 +28,11 @@ const CHUNK_BYTES: usize = 64 << 10;
 const MAX_STALL: Duration = Duration::from_secs(60);
 
 /// Answers with what `engine export` prints.
-pub async fn records(State(shared): State<Arc<Shared>>, NamedCrawl(crawl): NamedCrawl, uri: Uri) -> Result<Response, ApiError> {
+pub async fn records(
+    State(shared): State<Arc<Shared>>,
+    NamedCrawl(crawl): NamedCrawl,
+    uri: Uri,
+) -> Result<Response, ApiError> {
     let query = Query::from_uri(&uri);
     let kind = query.get("kind").map(str::to_owned);
     let stored = blocking(move || query.run(&open_runs(&crawl)?)).await?;
@@ -41,7 +45,11 @@ pub async fn records(State(shared): State<Arc<Shared>>, NamedCrawl(crawl): Named
 }
 
 /// Answers with what `engine export --pages` prints.
-pub async fn pages(State(shared): State<Arc<Shared>>, NamedCrawl(crawl): NamedCrawl, uri: Uri) -> Result<Response, ApiError> {
+pub async fn pages(
+    State(shared): State<Arc<Shared>>,
+    NamedCrawl(crawl): NamedCrawl,
+    uri: Uri,
+) -> Result<Response, ApiError> {
     let stored = blocking(move || Query::from_uri(&uri).run(&open_runs(&crawl)?)).await?;
     stream(&shared, move |lines| {
         stored.runs().each_page(stored.run().number, |page| lines.write(&serde_json::to_string(&page)?))
@@ -50,7 +58,11 @@ pub async fn pages(State(shared): State<Arc<Shared>>, NamedCrawl(crawl): NamedCr
 }
 
 /// Answers with what `engine changes --json` prints.
-pub async fn changes(State(shared): State<Arc<Shared>>, NamedCrawl(crawl): NamedCrawl, uri: Uri) -> Result<Response, ApiError> {
+pub async fn changes(
+    State(shared): State<Arc<Shared>>,
+    NamedCrawl(crawl): NamedCrawl,
+    uri: Uri,
+) -> Result<Response, ApiError> {
     let config = crawl.config();
     let (runs, run) = blocking(move || {
         let runs = open_runs(&crawl)?;
@@ -91,7 +103,10 @@ fn finished_run(runs: &Arc<dyn Runs>, query: &Query) -> Result<u32> {
 }
 
 /// Returns a response whose body is the lines that `write` produces on another thread.
-async fn stream(shared: &Shared, write: impl FnOnce(&mut Lines) -> Result<()> + Send + 'static) -> Result<Response, ApiError> {
+async fn stream(
+    shared: &Shared,
+    write: impl FnOnce(&mut Lines) -> Result<()> + Send + 'static,
+) -> Result<Response, ApiError> {
     let permit = Arc::clone(&shared.streams).acquire_owned().await.map_err(anyhow::Error::from)?;
     let (sender, mut receiver) = mpsc::channel(1);
     let mut lines = Lines { chunk: String::new(), sender, runtime: Handle::current() };

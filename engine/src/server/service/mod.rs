@@ -42,7 +42,8 @@ struct Shared {
 pub fn start(listener: TcpListener, auth: Auth, service: Arc<Service>) -> Result<()> {
     let streams = Arc::new(Semaphore::new(json_lines::MAX_STREAMS));
     let shared = Arc::new(Shared { service, dashboards: Dashboards::default(), streams });
-    let router = public_routes().merge(dashboard_routes()).fallback(async || ApiError::not_found("there is no such route"));
+    let router =
+        public_routes().merge(dashboard_routes()).fallback(async || ApiError::not_found("there is no such route"));
     http::start(listener, auth, router.with_state(shared), LIMITS)
 }
 

@@ -34,7 +34,10 @@ impl Problem {
     /// Creates the problem that the environment variable which is named at `location` is not set.
     pub(super) fn unset_variable(location: &Location, name: &str) -> Self {
         let problem = Self::at(location, format_args!("the environment variable {name} is not set"));
-        Self { is_unset_variable: true, ..problem.help(format_args!("set it before running the engine: export {name}=...")) }
+        Self {
+            is_unset_variable: true,
+            ..problem.help(format_args!("set it before running the engine: export {name}=..."))
+        }
     }
 
     /// Adds advice on how to fix the problem.

@@ -10,8 +10,8 @@ use super::problems::{ConfigError, Problem, Problems};
 use super::table::{Table, nearest};
 use super::tree::Node;
 use super::{
-    ChangeFields, Config, DatabaseUrlCheck, PluginSpec, Site, Sites, State, crawl, extends, http, json, logins, monitor, notify,
-    outputs, plugins, render, schedule, shared, start, state, survey, toml, values,
+    ChangeFields, Config, DatabaseUrlCheck, PluginSpec, Site, Sites, State, crawl, extends, http, json, logins,
+    monitor, notify, outputs, plugins, render, schedule, shared, start, state, survey, toml, values,
 };
 use crate::policy::domain::host_of;
 use crate::policy::rate::RateLimits;
@@ -180,6 +180,11 @@ impl RawConfig {
         let folder = self.folder();
         let mut root = self.root_table();
         let (name, state) = self.read_name_and_state(&mut root, options.check_database_url);
+        // The file's own `extends` has been resolved and removed, so this one comes from an override.
+        if let Some(node) = root.node("extends") {
+            self.problems
+                .add(Problem::at(&node.location, "`extends` cannot be overridden").help("write it in the config"));
+        }
         let mut crawl_table = root.table("crawl");
         let mut http_table = root.table("http");
         let mut rate_table = root.table("rate");

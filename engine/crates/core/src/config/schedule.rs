@@ -1,7 +1,7 @@
 //! The keys `schedule` and `timezone`, which say when `engine serve` runs a crawl.
 
 use std::fmt;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use croner::Cron;
 use croner::parser::{CronParser, FixedTimeRule, Year};
@@ -46,7 +46,8 @@ impl Schedule {
                 // Cron counts in whole seconds.
                 let instant = jiff::Timestamp::from_second(time.milliseconds() / 1000).ok()?;
                 let next = cron.find_next_occurrence(&ZonedDateTime::new(instant, zone.clone()), false).ok()?;
-                Some(SystemTime::from(next.timestamp()).into())
+                let since_epoch = Duration::from_millis(next.timestamp().as_millisecond().try_into().ok()?);
+                Some(Timestamp::default().after(since_epoch))
             }
         }
     }

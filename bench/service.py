@@ -36,6 +36,8 @@ IDLE_SECONDS = 60
 BUSY_CRAWLS = 30
 # The crawls that run at once each read a whole shop of this many products.
 SMALL_SHOP_PRODUCTS = 200
+# The idle crawls and the repeating ones read a shop of this many products.
+TINY_SHOP_PRODUCTS = 25
 REPEATING_CRAWLS = 10
 # The total numbers of runs after which the process is measured.
 RUN_COUNTS = [200, 1000, 2000]
@@ -105,7 +107,7 @@ def shop_crawls(site: NginxSite, count: int, settings: str) -> Iterator[Path]:
 def idle_crawls(site: NginxSite) -> None:
     """Measures a server whose crawls have all run once, first as it is and then after a restart."""
     rows: list[Row] = []
-    with shop_crawls(site, IDLE_CRAWLS, "schedule = '1d'\nrate.per_host = 0\ncrawl.max_pages = 30") as folder:
+    with shop_crawls(site, IDLE_CRAWLS, "schedule = '1d'\nrate.per_host = 0") as folder:
         for label in ["After all have run at once", "After a restart"]:
             with serve(folder) as server:
                 server.wait_for_runs(1)
@@ -132,7 +134,7 @@ def busy_crawls(site: NginxSite) -> None:
 def many_runs(site: NginxSite) -> None:
     """Measures what a server holds on to as its runs add up."""
     rows: list[Row] = []
-    settings = "keep_runs = 3\nrate.per_host = 0\ncrawl.max_pages = 30"
+    settings = "keep_runs = 3\nrate.per_host = 0"
     with shop_crawls(site, REPEATING_CRAWLS, settings) as folder, serve(folder) as server:
         for run in range(1, RUN_COUNTS[-1] // REPEATING_CRAWLS + 1):
             for number in range(REPEATING_CRAWLS):
@@ -175,5 +177,6 @@ def run() -> None:
     single_crawl()
     with nginx(shop_root(SMALL_SHOP_PRODUCTS)) as site:
         busy_crawls(site)
+    with nginx(shop_root(TINY_SHOP_PRODUCTS)) as site:
         idle_crawls(site)
         many_runs(site)

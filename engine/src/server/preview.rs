@@ -86,8 +86,8 @@ fn open_element(dom: &Dom, id: NodeId, html: &mut String, stack: &mut Vec<Pendin
 fn write_start_tag(dom: &Dom, id: NodeId, html: &mut String) {
     html.extend(["<", dom.tag(id)]);
     for (name, value) in dom.attributes(id) {
-        if is_listed(ALLOWED_ATTRIBUTES, &name) {
-            html.extend([" ", &name, "=\"", &escape_all_quotes(value), "\""]);
+        if is_listed(ALLOWED_ATTRIBUTES, name) {
+            html.extend([" ", name, "=\"", &escape_all_quotes(value), "\""]);
         }
     }
     html.push('>');

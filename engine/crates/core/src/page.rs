@@ -211,7 +211,7 @@ impl Page {
 }
 
 fn describe_element(dom: &Dom, id: NodeId) -> Value {
-    let attributes: Map<_, _> = dom.attributes(id).map(|(name, value)| (name, value.into())).collect();
+    let attributes: Map<_, _> = dom.attributes(id).map(|(name, value)| (name.to_owned(), value.into())).collect();
     json!({ "text": dom.text(id), "tag": dom.tag(id), "attributes": attributes })
 }
 

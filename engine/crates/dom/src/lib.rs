@@ -4,15 +4,15 @@
 //! nothing else from the engine.
 
 pub mod budget;
-mod builder;
 mod cache;
 #[cfg(test)]
 mod differential;
 mod matching;
+mod parse;
 mod pattern;
 mod selector;
 mod serialize;
-mod tokenizer;
+mod tag;
 mod tree;
 mod xpath;
 

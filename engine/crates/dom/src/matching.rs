@@ -5,7 +5,6 @@ use std::cell::Cell;
 use std::iter::once;
 use std::time::Instant;
 
-use html5ever::{LocalName, QualName, local_name, ns};
 use selectors::attr::{AttrSelectorOperation, CaseSensitivity, NamespaceConstraint};
 use selectors::bloom::BloomFilter;
 use selectors::context::{
@@ -15,7 +14,8 @@ use selectors::matching::{ElementSelectorFlags, matches_selector_list};
 use selectors::{Element, OpaqueElement};
 
 use super::selector::{AttributeValue, Css, Name, NoPseudoElement, PseudoClass, Selector};
-use super::tree::{Dom, NodeData, NodeId};
+use super::tag::Tag;
+use super::tree::{self, Dom, NodeData, NodeId, StoredAttribute};
 
 /// A search reads the clock once in this many moves through the tree.
 const STEPS_PER_CLOCK_READ: u32 = 256;
@@ -125,17 +125,16 @@ impl Cursor<'_> {
         self.search.dom
     }
 
-    fn name(&self) -> Option<&QualName> {
-        self.dom().element(self.id).map(|element| &element.name)
+    fn element(&self) -> Option<&tree::Element> {
+        self.dom().element(self.id)
     }
 
-    /// Returns the value of an attribute that has no namespace. It compares interned names, so it is faster than
-    /// [`Dom::attribute`].
-    fn attribute(&self, name: &LocalName) -> Option<&str> {
-        let attributes = self.dom().attributes_of(self.id);
+    /// Returns the value of the attribute with exactly this name. It is faster than [`Dom::attribute`].
+    fn attribute(&self, name: &str) -> Option<&[u8]> {
+        let dom = self.dom();
         let attribute =
-            attributes.iter().find(|attribute| attribute.name.local == *name && attribute.name.ns == ns!())?;
-        Some(self.dom().string(&attribute.value))
+            dom.attributes_of(self.id).iter().find(|attribute| dom.bytes(attribute.name) == name.as_bytes())?;
+        Some(dom.bytes(attribute.value))
     }
 }
 
@@ -167,15 +166,18 @@ impl Element for Cursor<'_> {
     }
 
     fn has_local_name(&self, local_name: &Name) -> bool {
-        self.name().is_some_and(|name| name.local == local_name.0)
+        let Some(element) = self.element() else { return false };
+        element.tag == local_name.tag
+            && (element.tag != Tag::Other || self.dom().string(element.name) == local_name.text)
     }
 
     fn has_namespace(&self, namespace: &Name) -> bool {
-        self.name().is_some_and(|name| *name.ns == *namespace.0)
+        self.element().is_some_and(|element| element.namespace.url() == namespace.text)
     }
 
     fn is_same_type(&self, other: &Self) -> bool {
-        self.name() == other.name()
+        let namespace = |cursor: &Self| cursor.element().map(|element| element.namespace);
+        self.dom().tag(self.id) == self.dom().tag(other.id) && namespace(self) == namespace(other)
     }
 
     fn attr_matches(
@@ -185,20 +187,27 @@ impl Element for Cursor<'_> {
         operation: &AttrSelectorOperation<&AttributeValue>,
     ) -> bool {
         let allows_any_namespace = matches!(namespace, NamespaceConstraint::Any);
-        self.dom().attributes_of(self.id).iter().any(|attribute| {
-            attribute.name.local == local_name.0
-                && (allows_any_namespace || attribute.name.ns == ns!())
-                && operation.eval_str(self.dom().string(&attribute.value))
-        })
+        let dom = self.dom();
+        let has_name = |attribute: &&StoredAttribute| {
+            if attribute.has_namespace {
+                allows_any_namespace && dom.local_name(attribute) == local_name.text
+            } else {
+                dom.bytes(attribute.name) == local_name.text.as_bytes()
+            }
+        };
+        dom.attributes_of(self.id)
+            .iter()
+            .filter(has_name)
+            .any(|attribute| operation.eval_str(dom.string(attribute.value)))
     }
 
     fn has_id(&self, id: &Name, case: CaseSensitivity) -> bool {
-        self.attribute(&local_name!("id")).is_some_and(|value| case.eq(value.as_bytes(), id.0.as_bytes()))
+        self.attribute("id").is_some_and(|value| case.eq(value, id.text.as_bytes()))
     }
 
     fn has_class(&self, class: &Name, case: CaseSensitivity) -> bool {
-        let classes = self.attribute(&local_name!("class")).unwrap_or_default();
-        classes.split_ascii_whitespace().any(|value| case.eq(value.as_bytes(), class.0.as_bytes()))
+        let classes = self.attribute("class").unwrap_or_default();
+        classes.split(u8::is_ascii_whitespace).any(|value| case.eq(value, class.text.as_bytes()))
     }
 
     fn match_non_ts_pseudo_class(&self, class: &PseudoClass, _: &mut MatchingContext<Css>) -> bool {
@@ -214,7 +223,7 @@ impl Element for Cursor<'_> {
     }
 
     fn is_link(&self) -> bool {
-        matches!(self.dom().tag(self.id), "a" | "area") && self.attribute(&local_name!("href")).is_some()
+        matches!(self.dom().tag(self.id), "a" | "area") && self.attribute("href").is_some()
     }
 
     fn is_empty(&self) -> bool {

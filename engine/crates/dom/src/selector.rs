@@ -6,12 +6,12 @@ use std::fmt;
 use std::rc::Rc;
 
 use cssparser::{CowRcStr, ParseError, ParseErrorKind, ParserInput, SourceLocation, ToCss};
-use html5ever::LocalName;
 use precomputed_hash::PrecomputedHash;
 use selectors::parser::{ParseRelative, SelectorParseErrorKind};
 use selectors::{SelectorImpl, SelectorList};
 
 use super::cache::CompileCache;
+use super::tag::Tag;
 
 /// The maximum length of a selector.
 const MAX_BYTES: usize = 8 << 10;
@@ -74,7 +74,12 @@ pub(super) struct Css;
 
 /// A tag name, attribute name, class, id or namespace in a selector.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) struct Name(pub LocalName);
+pub(super) struct Name {
+    /// The name as text.
+    pub text: String,
+    /// The same name as a tag, which is quicker to compare with an element's.
+    pub tag: Tag,
+}
 
 /// The value in an attribute selector, such as the `next` of `[rel=next]`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -178,7 +183,7 @@ impl selectors::parser::PseudoElement for NoPseudoElement {
 
 impl From<&str> for Name {
     fn from(name: &str) -> Self {
-        Self(name.into())
+        Self { text: name.to_owned(), tag: Tag::from_name(name) }
     }
 }
 
@@ -195,14 +200,15 @@ impl AsRef<str> for AttributeValue {
 }
 
 impl PrecomputedHash for Name {
+    /// Hashes serve only a Bloom filter of ancestors, which matching here does not use.
     fn precomputed_hash(&self) -> u32 {
-        self.0.precomputed_hash()
+        0
     }
 }
 
 impl ToCss for Name {
     fn to_css<W: fmt::Write>(&self, output: &mut W) -> fmt::Result {
-        cssparser::serialize_identifier(&self.0, output)
+        cssparser::serialize_identifier(&self.text, output)
     }
 }
 

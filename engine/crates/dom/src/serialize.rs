@@ -1,69 +1,13 @@
 //! Turns a part of a [`Dom`] into text or back into HTML. Nothing here recurses, so a deep tree cannot overflow the
 //! stack.
 
-use std::io;
 use std::iter::successors;
 
-use html5ever::serialize::{HtmlSerializer, SerializeOpts, Serializer, TraversalScope};
+use super::tag::Tag;
+use super::tree::{Dom, Edge, Element, NodeData, NodeId};
 
-use super::tree::{Dom, Edge, NodeData, NodeId};
-
-/// Returns whether a reader sees a gap at the start and the end of this element, as with a paragraph or a table cell.
-fn separates_words(tag: &str) -> bool {
-    matches!(
-        tag,
-        "address"
-            | "article"
-            | "aside"
-            | "blockquote"
-            | "body"
-            | "br"
-            | "caption"
-            | "center"
-            | "dd"
-            | "details"
-            | "dialog"
-            | "div"
-            | "dl"
-            | "dt"
-            | "fieldset"
-            | "figcaption"
-            | "figure"
-            | "footer"
-            | "form"
-            | "h1"
-            | "h2"
-            | "h3"
-            | "h4"
-            | "h5"
-            | "h6"
-            | "header"
-            | "hgroup"
-            | "hr"
-            | "legend"
-            | "li"
-            | "main"
-            | "menu"
-            | "nav"
-            | "ol"
-            | "optgroup"
-            | "option"
-            | "p"
-            | "pre"
-            | "section"
-            | "summary"
-            | "table"
-            | "td"
-            | "th"
-            | "tr"
-            | "ul"
-    )
-}
-
-/// Returns whether this element's text is code or unparsed markup, which a reader does not see.
-fn has_hidden_text(tag: &str) -> bool {
-    matches!(tag, "script" | "style" | "iframe" | "noembed" | "noframes")
-}
+const ESCAPED_IN_TEXT: [char; 4] = ['&', '<', '>', '\u{a0}'];
+const ESCAPED_IN_ATTRIBUTES: [char; 5] = ['&', '<', '>', '\u{a0}', '"'];
 
 /// Accumulates text with each run of whitespace collapsed to one space, and with none at either end.
 #[derive(Default)]
@@ -116,12 +60,12 @@ impl Dom {
             if output.text.len() >= limit {
                 break;
             }
-            match &self.node(edge.node_id()).data {
-                NodeData::Element(element) if has_hidden_text(&element.name.local) => match edge {
+            match self.node(edge.node_id()).data {
+                NodeData::Element(element) if element.tag.has_hidden_text() => match edge {
                     Edge::Open(_) => hidden_depth += 1,
                     Edge::Close(_) => hidden_depth -= 1,
                 },
-                NodeData::Element(element) if separates_words(&element.name.local) => output.push_space(),
+                NodeData::Element(element) if element.tag.separates_words() => output.push_space(),
                 NodeData::Text(span) if hidden_depth == 0 && matches!(edge, Edge::Open(_)) => {
                     output.push_str(self.string(span));
                 }
@@ -138,46 +82,53 @@ impl Dom {
 
     /// Returns the HTML of an element, including its own tags.
     pub fn outer_html(&self, id: NodeId) -> String {
-        self.serialize(TraversalScope::IncludeNode, vec![Edge::Open(id)])
+        self.serialize(vec![Edge::Open(id)])
     }
 
     /// Returns the HTML of an element's contents.
     pub fn inner_html(&self, id: NodeId) -> String {
         let mut pending = Vec::new();
         self.push_contents(id, &mut pending);
-
-        // The serializer needs the parent's name to know whether to escape text. In a script, it does not.
-        let parent_name = self.element(id).map(|element| element.name.clone());
-        self.serialize(TraversalScope::ChildrenOnly(parent_name), pending)
+        self.serialize(pending)
     }
 
     /// Writes the nodes in `pending` as HTML. `pending` is a stack, so its last edge is written first.
-    fn serialize(&self, traversal_scope: TraversalScope, mut pending: Vec<Edge>) -> String {
-        let options = SerializeOpts { traversal_scope, scripting_enabled: false, ..SerializeOpts::default() };
-        let mut serializer = HtmlSerializer::new(Vec::new(), options);
+    fn serialize(&self, mut pending: Vec<Edge>) -> String {
+        let mut html = String::new();
         while let Some(edge) = pending.pop() {
-            self.write_edge(edge, &mut serializer, &mut pending).expect("writing to memory cannot fail");
+            let id = edge.node_id();
+            match (&self.node(id).data, edge) {
+                (NodeData::Element(element), Edge::Open(_)) => {
+                    self.write_start_tag(id, &mut html);
+                    if !element.html_tag().is_void() {
+                        pending.push(Edge::Close(id));
+                        self.push_contents(id, &mut pending);
+                    }
+                }
+                (NodeData::Element(_), Edge::Close(_)) => html.extend(["</", self.tag(id), ">"]),
+                (&NodeData::Text(span), _) if self.is_raw_text(id) => html.push_str(self.string(span)),
+                (&NodeData::Text(span), _) => write_escaped(self.string(span), &ESCAPED_IN_TEXT, &mut html),
+                (&NodeData::Comment(span), _) => html.extend(["<!--", self.string(span), "-->"]),
+                (NodeData::Container, _) => {}
+            }
         }
-        String::from_utf8_lossy(&serializer.writer).into_owned()
+        html
     }
 
-    /// Writes one tag, text or comment. A start tag also pushes the element's contents and its end tag onto `pending`.
-    fn write_edge(&self, edge: Edge, serializer: &mut impl Serializer, pending: &mut Vec<Edge>) -> io::Result<()> {
-        let id = edge.node_id();
-        match (&self.node(id).data, edge) {
-            (NodeData::Element(element), Edge::Open(_)) => {
-                pending.push(Edge::Close(id));
-                self.push_contents(id, pending);
-
-                let attributes =
-                    self.attributes_of(id).iter().map(|attribute| (&attribute.name, self.string(&attribute.value)));
-                serializer.start_elem(element.name.clone(), attributes)
-            }
-            (NodeData::Element(element), Edge::Close(_)) => serializer.end_elem(element.name.clone()),
-            (NodeData::Text(span), _) => serializer.write_text(self.string(span)),
-            (NodeData::Comment(span), _) => serializer.write_comment(self.string(span)),
-            (NodeData::Container, _) => Ok(()),
+    fn write_start_tag(&self, id: NodeId, html: &mut String) {
+        html.extend(["<", self.tag(id)]);
+        for (name, value) in self.attributes(id) {
+            html.extend([" ", name, "=\""]);
+            write_escaped(value, &ESCAPED_IN_ATTRIBUTES, html);
+            html.push('"');
         }
+        html.push('>');
+    }
+
+    /// Returns whether a text node is in an element such as `script`, where character references mean nothing.
+    fn is_raw_text(&self, id: NodeId) -> bool {
+        let parent = self.parent(id).and_then(|parent| self.element(parent));
+        parent.map(Element::html_tag).is_some_and(Tag::has_raw_text)
     }
 
     /// Pushes an element's children, or a template's contents, in reverse so that they are popped in order.
@@ -186,6 +137,23 @@ impl Dom {
         let reversed_children = successors(self.node(parent).last_child, |&child| self.node(child).previous);
         pending.extend(reversed_children.map(Edge::Open));
     }
+}
+
+/// Appends `text` to `html`, with a character reference in place of each of the `escaped` characters.
+fn write_escaped(text: &str, escaped: &[char], html: &mut String) {
+    let mut written = 0;
+    for (index, character) in text.match_indices(escaped) {
+        html.push_str(&text[written..index]);
+        html.push_str(match character {
+            "&" => "&amp;",
+            "<" => "&lt;",
+            ">" => "&gt;",
+            "\"" => "&quot;",
+            _ => "&nbsp;",
+        });
+        written = index + character.len();
+    }
+    html.push_str(&text[written..]);
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use std::num::NonZeroU32;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-use html5ever::{QualName, ns};
+use super::tag::Tag;
 
 /// Identifies a node within one [`Dom`]. It holds the node's index plus one, so that `Option<NodeId>` is no larger.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,7 +19,8 @@ pub struct Dom {
     pub(super) nodes: Vec<Node>,
     /// The attributes of all elements. Those of one element are contiguous.
     pub(super) attributes: Vec<StoredAttribute>,
-    /// All text, comments and attribute values, end to end.
+    /// The page's source, followed by the texts that differ from how they are written there, such as those with a
+    /// character reference. Every name, text, comment and attribute value is a part of this string.
     pub(super) strings: String,
     /// Whether the page has `frame` or `frameset` tags. If so, the standard drops either those tags or most of the
     /// others from the tree.
@@ -48,7 +49,13 @@ pub(super) struct Node {
 }
 
 /// A range within a [`Dom`]'s `strings` or its `attributes`.
-pub(super) type Span = Range<u32>;
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Span {
+    /// The offset of the first item.
+    pub start: u32,
+    /// The offset after the last item.
+    pub end: u32,
+}
 
 /// The kind of a node, with the contents that go with that kind.
 #[derive(Debug)]
@@ -63,26 +70,36 @@ pub(super) enum NodeData {
     Comment(Span),
 }
 
-/// The contents of an element node.
-#[derive(Debug)]
+/// The contents of an element node. For a `template`, the next node in [`Dom::nodes`] holds what is inside it.
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Element {
-    /// The tag name and its namespace.
-    pub name: QualName,
+    /// The tag name.
+    pub tag: Tag,
+    /// The name's part of [`Dom::strings`]. It is used only if `tag` is [`Tag::Other`].
+    pub name: Span,
+    /// The language that the element belongs to.
+    pub namespace: Namespace,
     /// The element's part of the tree's array of attributes.
     pub attributes: Span,
-    /// For a `template`, the container that holds its contents.
-    pub template_contents: Option<NodeId>,
-    /// Whether this is a MathML `annotation-xml` element that holds HTML.
-    pub is_html_integration_point: bool,
+}
+
+/// The languages whose elements an HTML page can contain.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Namespace {
+    Html,
+    Svg,
+    MathMl,
 }
 
 /// One attribute of an element.
-#[derive(Clone, Debug)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct StoredAttribute {
-    /// The name. Only an attribute of an SVG or MathML element can have a prefix and a namespace.
-    pub name: QualName,
+    /// The name's part of [`Dom::strings`]. It includes any prefix, such as the `xlink:` of `xlink:href`.
+    pub name: Span,
     /// The value's part of [`Dom::strings`].
     pub value: Span,
+    /// Whether the attribute is in a namespace. Only a few attributes of SVG and MathML elements are.
+    pub has_namespace: bool,
 }
 
 /// A child of an element, or one result of an XPath expression.
@@ -122,25 +139,43 @@ impl NodeId {
     }
 }
 
-impl StoredAttribute {
-    /// Returns the namespace prefix, such as the `xlink` of `xlink:href`. An empty prefix counts as none.
-    fn prefix(&self) -> Option<&str> {
-        self.name.prefix.as_deref().filter(|prefix| !prefix.is_empty())
+impl Span {
+    /// Returns the span from `start` up to `end`. The limits on a page keep both within 32 bits.
+    pub fn new(start: usize, end: usize) -> Self {
+        Self { start: start as u32, end: end as u32 }
     }
 
-    /// Returns the name with its prefix, if it has one.
-    fn qualified_name(&self) -> String {
-        match self.prefix() {
-            Some(prefix) => format!("{prefix}:{}", &*self.name.local),
-            None => self.name.local.to_string(),
-        }
+    /// Returns the span as a range that can index a string or an array.
+    pub fn range(self) -> Range<usize> {
+        self.start as usize..self.end as usize
     }
 
-    fn has_name(&self, name: &str) -> bool {
-        match self.prefix() {
-            Some(prefix) => name.split_once(':') == Some((prefix, &self.name.local)),
-            None => name.eq_ignore_ascii_case(&self.name.local),
+    /// Returns the number of bytes or attributes.
+    pub fn len(self) -> usize {
+        (self.end - self.start) as usize
+    }
+
+    /// Returns whether the span covers nothing.
+    pub fn is_empty(self) -> bool {
+        self.start == self.end
+    }
+}
+
+impl Namespace {
+    /// Returns the URL that names the namespace.
+    pub fn url(self) -> &'static str {
+        match self {
+            Self::Html => "http://www.w3.org/1999/xhtml",
+            Self::Svg => "http://www.w3.org/2000/svg",
+            Self::MathMl => "http://www.w3.org/1998/Math/MathML",
         }
+    }
+}
+
+impl Element {
+    /// Returns the tag of an HTML element, and [`Tag::Other`] for an SVG or a MathML one.
+    pub fn html_tag(&self) -> Tag {
+        if self.namespace == Namespace::Html { self.tag } else { Tag::Other }
     }
 }
 
@@ -174,21 +209,42 @@ impl Dom {
 
     /// Returns the node's text if it is a text node.
     pub(super) fn node_text(&self, id: NodeId) -> Option<&str> {
-        match &self.node(id).data {
+        match self.node(id).data {
             NodeData::Text(span) => Some(self.string(span)),
             _ => None,
         }
     }
 
     /// Returns a part of [`Dom::strings`].
-    pub(super) fn string(&self, span: &Span) -> &str {
-        &self.strings[span.start as usize..span.end as usize]
+    pub(super) fn string(&self, span: Span) -> &str {
+        &self.strings[span.range()]
+    }
+
+    /// Returns a part of [`Dom::strings`] as bytes, which is quicker when it is only to be compared.
+    pub(super) fn bytes(&self, span: Span) -> &[u8] {
+        &self.strings.as_bytes()[span.range()]
+    }
+
+    /// Returns an element's tag name.
+    pub(super) fn element_name(&self, element: &Element) -> &str {
+        element.tag.name().unwrap_or_else(|| self.string(element.name))
+    }
+
+    /// Returns an attribute's name without the prefix of its namespace.
+    pub(super) fn local_name(&self, attribute: &StoredAttribute) -> &str {
+        let name = self.string(attribute.name);
+        if attribute.has_namespace
+            && let Some((_, local_name)) = name.split_once(':')
+        {
+            return local_name;
+        }
+        name
     }
 
     /// Returns an element's attributes as they are stored. Other nodes have none.
     pub(super) fn attributes_of(&self, id: NodeId) -> &[StoredAttribute] {
         let Some(element) = self.element(id) else { return &[] };
-        &self.attributes[element.attributes.start as usize..element.attributes.end as usize]
+        &self.attributes[element.attributes.range()]
     }
 
     /// Returns the element whose [`NodeId::number`] this is, or `None` if the number is not that of an element.
@@ -204,23 +260,24 @@ impl Dom {
 
     /// Returns an element's tag name, or an empty string for any other node.
     pub fn tag(&self, id: NodeId) -> &str {
-        self.element(id).map_or("", |element| &element.name.local)
+        self.element(id).map_or("", |element| self.element_name(element))
     }
 
     /// Returns whether the node is an HTML element, as opposed to an SVG or MathML one.
     pub(super) fn is_html(&self, id: NodeId) -> bool {
-        self.element(id).is_some_and(|element| element.name.ns == ns!(html))
+        self.element(id).is_some_and(|element| element.namespace == Namespace::Html)
     }
 
     /// Returns the name and the value of each of an element's attributes. A name includes its prefix.
-    pub fn attributes(&self, id: NodeId) -> impl Iterator<Item = (String, &str)> {
-        self.attributes_of(id).iter().map(|attribute| (attribute.qualified_name(), self.string(&attribute.value)))
+    pub fn attributes(&self, id: NodeId) -> impl Iterator<Item = (&str, &str)> {
+        self.attributes_of(id).iter().map(|attribute| (self.string(attribute.name), self.string(attribute.value)))
     }
 
-    /// Returns the value of an attribute. A name matches in any case, unless it has a prefix, as `xlink:href` does.
+    /// Returns the value of an attribute. The name matches in any case, and includes any prefix, as `xlink:href` does.
     pub fn attribute(&self, id: NodeId, name: &str) -> Option<&str> {
-        let attribute = self.attributes_of(id).iter().find(|attribute| attribute.has_name(name))?;
-        Some(self.string(&attribute.value))
+        let has_name = |attribute: &&StoredAttribute| self.bytes(attribute.name).eq_ignore_ascii_case(name.as_bytes());
+        let attribute = self.attributes_of(id).iter().find(has_name)?;
+        Some(self.string(attribute.value))
     }
 
     /// Returns the parent if it is an element. The `html` element has none.
@@ -262,7 +319,7 @@ impl Dom {
     pub fn child_nodes(&self, id: NodeId) -> Vec<Child> {
         let mut children = Vec::new();
         for child in self.all_children(id) {
-            match &self.node(child).data {
+            match self.node(child).data {
                 NodeData::Element(_) => children.push(Child::Element(child)),
                 NodeData::Text(span) => match children.last_mut() {
                     Some(Child::Text(text)) => text.push_str(self.string(span)),
@@ -276,10 +333,21 @@ impl Dom {
 
     /// Returns the nodes of every kind inside `scope`, in document order.
     pub(super) fn descendants(&self, scope: NodeId) -> impl Iterator<Item = NodeId> {
-        self.walk(scope).filter_map(|edge| match edge {
-            Edge::Open(id) => Some(id),
-            Edge::Close(_) => None,
-        })
+        successors(self.node(scope).first_child, move |&id| self.node_after(id, scope))
+    }
+
+    /// Returns the node that follows `id` in document order, if that is inside `scope` too.
+    #[inline]
+    fn node_after(&self, id: NodeId, scope: NodeId) -> Option<NodeId> {
+        let mut node = self.node(id);
+        if node.first_child.is_some() {
+            return node.first_child;
+        }
+        while node.next.is_none() {
+            let parent = node.parent.filter(|&parent| parent != scope)?;
+            node = self.node(parent);
+        }
+        node.next
     }
 
     /// Returns the elements inside `scope`, or those of the whole page, in document order.
@@ -304,7 +372,8 @@ impl Dom {
 
     /// Returns the node that holds the contents of a `template` element.
     pub fn template_contents(&self, id: NodeId) -> Option<NodeId> {
-        self.element(id)?.template_contents
+        let is_template = self.element(id)?.html_tag() == Tag::Template;
+        is_template.then(|| NodeId::from_index(id.index() + 1))
     }
 
     /// Opens and closes each node inside `scope`, but not `scope` itself. It does not enter the contents of templates.

@@ -132,7 +132,7 @@ impl host::HostElement for Call {
 
     fn attributes(&mut self, element: Handle) -> Result<Vec<(String, String)>> {
         self.with_element(&element, |dom, id| {
-            dom.attributes(id).map(|(name, value)| (name, value.to_owned())).collect()
+            dom.attributes(id).map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
         })
     }
 

@@ -94,7 +94,7 @@ impl Element {
 
     /// Returns the name and value of every attribute.
     pub fn attributes(&self) -> Vec<(String, String)> {
-        self.dom.attributes(self.id).map(|(name, value)| (name, value.to_owned())).collect()
+        self.dom.attributes(self.id).map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
     }
 
     /// Returns the text as a reader sees it.

@@ -77,7 +77,7 @@ impl Item {
     /// Returns the local name of an element or an attribute, or an empty string for any other item.
     pub fn name(self, dom: &Dom) -> &str {
         match self.as_attribute(dom) {
-            Some(attribute) => &attribute.name.local,
+            Some(attribute) => dom.local_name(attribute),
             None => dom.tag(self.id),
         }
     }
@@ -85,9 +85,9 @@ impl Item {
     /// Returns what the standard calls the item's string-value.
     pub fn text(self, dom: &Dom) -> String {
         if let Some(attribute) = self.as_attribute(dom) {
-            return dom.string(&attribute.value).to_owned();
+            return dom.string(attribute.value).to_owned();
         }
-        match &dom.node(self.id).data {
+        match dom.node(self.id).data {
             NodeData::Comment(span) => dom.string(span).to_owned(),
             // The item stands for a whole run of adjacent text nodes.
             NodeData::Text(_) => {

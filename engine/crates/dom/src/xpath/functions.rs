@@ -160,7 +160,7 @@ impl Evaluator<'_> {
             && let Some(id) = item.as_element(self.dom)
             && let Some(element) = self.dom.element(id)
         {
-            return Ok(Value::Text(element.name.ns.to_string()));
+            return Ok(Value::Text(element.namespace.url().to_owned()));
         }
         Ok(Value::Text(String::new()))
     }

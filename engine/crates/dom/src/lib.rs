@@ -19,6 +19,7 @@ mod xpath;
 use std::time::Duration;
 
 pub use matching::DeadlineExceeded;
+pub use parse::decode_attribute;
 pub use pattern::find_all;
 pub use selector::Selector;
 pub use tree::{Child, Dom, NodeId};

@@ -25,9 +25,6 @@ struct RobotsTag {
 }
 
 impl Links {
-    /// The elements that [`Self::add_element`] reads.
-    pub(super) const TAGS: [&str; 7] = ["a", "area", "frame", "iframe", "link", "base", "meta"];
-
     /// Collects the links of a parsed page, including those in its declarative shadow roots.
     pub fn from_dom(dom: &Dom) -> Result<Self, TooComplex> {
         let mut links = Self::default();

@@ -9,6 +9,7 @@ mod links;
 mod references;
 mod resolve;
 pub mod stream;
+mod tag_scan;
 
 use scrape_dom::LimitExceeded;
 pub use scrape_dom::{Child, DeadlineExceeded, Dom, NodeId, Selector, XPath, find_all};
@@ -17,7 +18,7 @@ pub use directives::{refresh_target, says_nofollow};
 pub use form_encoding::FormEncoding;
 pub use links::{Links, MAX_LINKS};
 pub use references::{references, title};
-pub use resolve::{BaseScope, resolve};
+pub use resolve::{BaseScope, plain_host, resolve};
 
 use crate::text::{duration, grouped, size};
 

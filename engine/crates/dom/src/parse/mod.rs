@@ -20,6 +20,7 @@ mod tokenizer;
 
 use builder::Builder;
 use memchr::{memchr, memchr2};
+pub use references::decode_attribute;
 use token::Kind;
 use tokenizer::Tokenizer;
 

@@ -3,6 +3,13 @@
 use htmlize::Context;
 use memchr::memchr;
 
+/// Returns the value of an attribute that is written as `text`.
+pub fn decode_attribute(text: &str) -> String {
+    let mut value = String::with_capacity(text.len());
+    decode(text, Context::Attribute, &mut value);
+    value
+}
+
 /// Appends `text` to `output`, with its references decoded by the rules for text or those for attributes.
 pub fn decode(text: &str, context: Context, output: &mut String) {
     let mut rest = text;

@@ -2,11 +2,9 @@
 //!
 //! The store makes the last check for duplicates, when the response is committed.
 
-use std::collections::HashSet;
-
 use scrape_core::frontier::Task;
-use scrape_core::html::TooComplex;
-use scrape_core::model::{Fingerprint, Link, Priority, Request, RequestOptions, SkipReason, Source};
+use scrape_core::html::{TooComplex, plain_host};
+use scrape_core::model::{Fingerprint, FingerprintSet, Link, Priority, Request, RequestOptions, SkipReason, Source};
 use scrape_core::policy::domain::host_of;
 use scrape_core::policy::duplicate_content::{differ_only_in_numbers, has_token};
 use scrape_core::policy::scope::Candidate;
@@ -24,6 +22,8 @@ pub const MAX_RESOLVED_BYTES: usize = 128 << 20;
 const BASE_STORED_BYTES: usize = 16 << 20;
 /// How much more it may add for each of its own bytes.
 const STORED_BYTES_PER_BYTE: usize = 4;
+/// A longer link may pass the limit on a URL's length once it is percent-encoded, and is then skipped for that reason.
+const MAX_UNPARSED_LINK_BYTES: usize = traps::MAX_URL_BYTES / 10;
 /// The sitemap protocol allows no index inside an index, but sites write them.
 const MAX_SITEMAP_NESTING: u8 = 5;
 
@@ -60,7 +60,7 @@ pub struct Admission<'a> {
     task: &'a Task,
     results: &'a mut PageResults,
     /// What the response has offered so far, so that it offers nothing twice.
-    offered: HashSet<Fingerprint>,
+    offered: FingerprintSet,
     /// The size of the URLs of the admitted requests, each with that of its parent. Past the limit, none is queued.
     admitted_bytes: usize,
     max_bytes: usize,
@@ -70,7 +70,7 @@ impl<'a> Admission<'a> {
     /// Returns an admission that adds requests and skipped links to `results`, for a response of this size.
     pub fn new(context: &'a Context, task: &'a Task, response_bytes: usize, results: &'a mut PageResults) -> Self {
         let max_bytes = max_stored_bytes(response_bytes);
-        Self { context, task, results, offered: HashSet::new(), admitted_bytes: 0, max_bytes }
+        Self { context, task, results, offered: FingerprintSet::default(), admitted_bytes: 0, max_bytes }
     }
 
     /// Fails if some requests were left out because they passed the limit on their total size.
@@ -125,6 +125,21 @@ impl<'a> Admission<'a> {
             }
             Err(reason) => self.skip(reason, url),
         }
+    }
+
+    /// Skips a link if it is plain from its text that it leads off the site, and returns whether it did.
+    ///
+    /// Parsing a link costs several times as much as this. A page's first such link is left to [`Self::offer_link`],
+    /// which keeps its URL as an example.
+    pub fn skip_if_plainly_off_site(&mut self, href: &str) -> bool {
+        if href.len() <= MAX_UNPARSED_LINK_BYTES
+            && let Some(skipped) = self.results.skipped_links.0.get_mut(&SkipReason::OffSite)
+            && plain_host(href).is_some_and(|host| !self.context.scope.covers(host))
+        {
+            skipped.count += 1;
+            return true;
+        }
+        false
     }
 
     /// Applies the scope and the checks for traps to a link. It returns the link's [`Request::growth`].

@@ -1,10 +1,8 @@
 //! Stage 10: collecting the URLs that a response leads to, and passing each to stage 1.
 
-use std::collections::HashSet;
-
 use scrape_core::frontier::Task;
 use scrape_core::html::{self, BaseScope, Links, TooComplex, says_nofollow};
-use scrape_core::model::{Cause, Failure, Link, PageLinks, Source};
+use scrape_core::model::{Cause, Failure, FingerprintSet, Link, PageLinks, Source};
 use scrape_core::page::Page;
 use scrape_core::policy::duplicate_content::differ_only_in_numbers;
 use scrape_core::policy::robots::product_token;
@@ -112,12 +110,15 @@ fn follow_links(context: &Context, task: &Task, page: &Page, admission: &mut Adm
     let href_hashers = BaseScope::ALL
         .map(|scope| context.fingerprinter.href_hasher([page.encoding().name(), scope.part_of(page.base())]));
     let known_links = &context.known_links;
-    let mut seen_hrefs = HashSet::new();
+    let mut seen_hrefs = FingerprintSet::with_capacity_and_hasher(links.hrefs.len(), Default::default());
     for href in &links.hrefs {
         let href = without_fragment_text(href);
+        let scope = BaseScope::from_href(href);
+        // The hash of a link that has no scope tells it only from the other links on this page.
+        let href_hash = href_hashers[scope.unwrap_or(BaseScope::Nothing) as usize](href);
         // A link that is written as a known one was, and means the same, need not be resolved.
-        let href_hash = BaseScope::from_href(href).map(|scope| href_hashers[scope as usize](href));
-        if href_hash.is_some_and(|hash| known_links.contains(hash)) || !seen_hrefs.insert(href) {
+        let is_known = scope.is_some() && known_links.contains(href_hash);
+        if is_known || !seen_hrefs.insert(href_hash) || admission.skip_if_plainly_off_site(href) {
             continue;
         }
 
@@ -126,8 +127,8 @@ fn follow_links(context: &Context, task: &Task, page: &Page, admission: &mut Adm
         let fingerprint = context.fingerprinter.for_link(&url);
         if !known_links.contains(fingerprint) {
             admission.offer_link(&url, fingerprint, &linking_page);
-        } else if let Some(hash) = href_hash {
-            known_links.insert(hash);
+        } else if scope.is_some() {
+            known_links.insert(href_hash);
         }
     }
     Ok(())
@@ -135,7 +136,7 @@ fn follow_links(context: &Context, task: &Task, page: &Page, admission: &mut Adm
 
 /// Removes what follows the `#` of a link. The `#` stays, since white space before it is part of the URL.
 fn without_fragment_text(href: &str) -> &str {
-    match href.bytes().position(|byte| byte == b'#') {
+    match memchr::memchr(b'#', href.as_bytes()) {
         Some(position) => &href[..=position],
         None => href,
     }

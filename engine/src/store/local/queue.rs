@@ -3,12 +3,11 @@
 //! The log's queue sections are the index's only source. Commits and recovery both go through [`QueueIndex::apply`].
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, HashMap, HashSet, VecDeque};
-use std::hash::{BuildHasherDefault, Hasher};
+use std::collections::{BinaryHeap, HashMap, VecDeque};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use scrape_core::model::{Backlog, Fingerprint, HostId, Priority, RequestId, SiteStats};
+use scrape_core::model::{Backlog, Fingerprint, FingerprintSet, HostId, Priority, RequestId, SiteStats};
 
 use crate::store::commit::entry::Entry;
 use crate::store::commit::{FrameBuffer, Section, SeenSet};
@@ -16,7 +15,7 @@ use crate::store::commit::{FrameBuffer, Section, SeenSet};
 /// The queues of all hosts in a run.
 #[derive(Default)]
 pub struct QueueIndex {
-    seen: HashSet<Fingerprint, BuildHasherDefault<IdentityHasher>>,
+    seen: FingerprintSet,
     host_ids: HashMap<Arc<str>, HostId>,
     /// Every host of the run, indexed by its id.
     pub hosts: Vec<HostQueue>,
@@ -228,25 +227,5 @@ impl QueueIndex {
             request_ids.push(key.request_id());
         }
         Ok((request_ids, host.backlog()))
-    }
-}
-
-/// Uses a fingerprint as its own hash, which is safe because fingerprints are keyed hashes already.
-#[derive(Default)]
-struct IdentityHasher(u64);
-
-impl Hasher for IdentityHasher {
-    fn finish(&self) -> u64 {
-        self.0
-    }
-
-    fn write(&mut self, bytes: &[u8]) {
-        for &byte in bytes {
-            self.0 = self.0.rotate_left(8) ^ u64::from(byte);
-        }
-    }
-
-    fn write_u64(&mut self, value: u64) {
-        self.0 = value;
     }
 }

@@ -42,6 +42,23 @@ impl BaseScope {
     }
 }
 
+/// Returns the host of a link to a web address, if that is plain to see without parsing the link.
+///
+/// Such a link is sure to resolve, on any web page, to an HTTP or HTTPS URL with exactly this host.
+pub fn plain_host(href: &str) -> Option<&str> {
+    let after_scheme = href.strip_prefix("https:").or_else(|| href.strip_prefix("http:")).unwrap_or(href);
+    let after_slashes = after_scheme.strip_prefix("//")?;
+    let length =
+        after_slashes.bytes().take_while(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'.' | b'-')).count();
+    let (host, rest) = after_slashes.split_at(length);
+
+    let is_whole_authority = rest.is_empty() || rest.starts_with(['/', '?', '#']);
+    // A host whose last label is a number is an IP address, which has many spellings.
+    let is_name = host.rsplit('.').next().is_some_and(|label| label.starts_with(|c: char| c.is_ascii_lowercase()));
+    // A label with the prefix of Punycode may be invalid.
+    (is_whole_authority && is_name && !host.contains("xn--")).then_some(host)
+}
+
 /// Resolves a link as a browser does on a page in this encoding: its query is sent in that encoding too.
 pub fn resolve(base: &Url, href: &str, encoding: &'static Encoding) -> Option<Url> {
     let encode: &dyn Fn(&str) -> Cow<[u8]> = &|text| encoding.encode(text).0;
@@ -85,5 +102,26 @@ mod tests {
         }
 
         assert!(compared > 2000);
+    }
+
+    #[test]
+    fn a_plain_host_is_the_one_that_the_link_resolves_to() {
+        const PIECES: &[&str] =
+            &["a", "b.c", ".", "-", "1", "0x1", "xn--", "A", "é", ":", "@", "/", "\\", "?", "#", "\t"];
+        let mut rng = fastrand::Rng::with_seed(8);
+        let mut compared = 0;
+
+        for _ in 0..20_000 {
+            let start = rng.choice(["http://", "https://", "//", "http:", "/", "ftp://"]).unwrap();
+            let href = format!("{start}{}", random_text(&mut rng, PIECES));
+            if let Some(host) = plain_host(&href) {
+                let url = resolve(&random_base(&mut rng), &href, UTF_8).unwrap();
+                assert_eq!(url.host_str(), Some(host), "{href:?}");
+                assert!(url.scheme().starts_with("http"), "{href:?}");
+                compared += 1;
+            }
+        }
+
+        assert!(compared > 300);
     }
 }

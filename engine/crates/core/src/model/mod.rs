@@ -4,6 +4,7 @@
 //! format, whose version is in `store/local/folder.rs`.
 
 pub mod fields;
+mod fingerprint;
 mod page;
 mod queue;
 mod request;
@@ -11,9 +12,10 @@ mod sample;
 mod stats;
 mod time;
 
+pub use fingerprint::{Fingerprint, FingerprintSet};
 pub use page::{Cause, Failure, Key, Link, PageEntry, PageLinks, Record};
 pub use queue::{Backlog, HostId, HostThrottle, Lease, Queued, RequestId};
-pub use request::{Fingerprint, Priority, Redirect, Request, RequestOptions, Source};
+pub use request::{Priority, Redirect, Request, RequestOptions, Source};
 pub use sample::{SampleCheck, SamplePage};
 pub use stats::{PluginStats, SiteStats, SkipReason, SkippedLinks, Stats};
 pub use time::Timestamp;

@@ -3,10 +3,6 @@
 use bincode::{Decode, Encode};
 use serde::{Deserialize, Serialize};
 
-/// A keyed hash of a request's identity. Two requests with the same one are duplicates.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Encode, Decode)]
-pub struct Fingerprint(pub u64);
-
 /// How urgent a request is. A host's queue is served by priority, and in order of arrival within one priority. A more
 /// urgent priority compares as less.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]

@@ -52,12 +52,15 @@ pub struct Fingerprinter {
     key: [u8; 16],
     /// The names of the parameters to ignore. A trailing `*` matches any ending.
     ignored_params: Vec<String>,
+    /// Those of the names that end in `*`, without it.
+    ignored_prefixes: Vec<String>,
 }
 
 impl Fingerprinter {
     /// Returns a fingerprinter that hashes with the run's `key` and leaves `ignored_params` out of URLs.
     pub fn new(key: [u8; 16], ignored_params: Vec<String>) -> Self {
-        Self { key, ignored_params }
+        let prefixes = ignored_params.iter().filter_map(|name| name.strip_suffix('*'));
+        Self { key, ignored_prefixes: prefixes.map(str::to_owned).collect(), ignored_params }
     }
 
     /// Returns the fingerprint of a plain GET for a page.
@@ -128,7 +131,7 @@ impl Fingerprinter {
         let mut hasher = SipHasher13::new_with_key(&self.key);
         let without_fragment = &url[..Position::AfterQuery];
         // A URL with no escapes and no parameters is canonical already, and needs no copy.
-        if without_fragment.bytes().any(|byte| matches!(byte, b'%' | b';' | b'?')) {
+        if memchr::memchr3(b'%', b';', b'?', without_fragment.as_bytes()).is_some() {
             hasher.write(&self.canonical_form(url));
         } else {
             hasher.write(without_fragment.as_bytes());
@@ -176,11 +179,13 @@ impl Fingerprinter {
 
     /// Returns whether a `name=value` pair is one of the ignored parameters, in any letter case.
     fn ignores(&self, pair: &str) -> bool {
-        let name = pair.split('=').next().unwrap_or_default();
-        self.ignored_params.iter().any(|pattern| match pattern.strip_suffix('*') {
-            Some(prefix) => name.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix)),
-            None => name.eq_ignore_ascii_case(pattern),
-        })
+        let length = pair.bytes().position(|byte| byte == b'=').unwrap_or(pair.len());
+        let name = &pair.as_bytes()[..length];
+        let is_prefix = |prefix: &String| {
+            name.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix.as_bytes()))
+        };
+        self.ignored_params.iter().any(|ignored| name.eq_ignore_ascii_case(ignored.as_bytes()))
+            || self.ignored_prefixes.iter().any(is_prefix)
     }
 }
 

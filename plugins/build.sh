@@ -39,7 +39,8 @@ build_into() {
     for registry in "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*; do
         RUSTFLAGS="$RUSTFLAGS --remap-path-prefix=$registry=crates"
     done
-    export RUSTFLAGS
+    # Vector instructions speed up searching and copying text.
+    export RUSTFLAGS="$RUSTFLAGS -C target-feature=+simd128"
     cargo build --locked --profile plugin --target $TARGET --target-dir target/plugins --workspace --lib \
         --exclude scrape-engine --exclude scrape-core --exclude scrape-dom --exclude scrape-sandbox \
         --exclude example-plugin
@@ -49,7 +50,8 @@ build_into() {
 
     cc -shared -fPIC -o target/plugins/reproducible.so plugins/script/reproducible.c
     LD_PRELOAD="$PWD/target/plugins/reproducible.so" \
-        componentize-qjs --sync -w wit -n checked-plugin -j plugins/script/script.js --module-root . -o "$1/script.wasm"
+        componentize-qjs --sync -w $ASSETS/plugin-1.0.0.wit -n checked-plugin -j plugins/script/script.js \
+        --module-root . -o "$1/script.wasm"
 }
 
 if [ "${1-}" = --check ]; then

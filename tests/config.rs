@@ -51,7 +51,7 @@ fn a_mistake_is_refused_before_any_request_with_its_line_and_a_fix() {
         ("[[plugin]]\npath = 'product'", "\"builtin:product\""),
         ("[[plugin]]\npath = 'junk.wasm'", "not WebAssembly"),
         ("[[plugin]]\npath = 'empty.wasm'", "exports no"),
-        ("[[plugin]]\npath = 'cut.wasm'", "scrape:plugin@1.0.0"),
+        ("[[plugin]]\npath = 'cut.wasm'", "scrape:plugin@1.1.0"),
         ("[[plugin]]\nmemory = '1KB'\npath = 'builtin:product'", "`memory` of 1KB"),
         ("[[plugin]]\npath = 'builtin:seo'\nconfig.fields = 1", "takes no config"),
         ("[[plugin]]\npath = 'builtin:select'\nconfig = {}", "no fields"),

@@ -156,7 +156,7 @@ fn a_plugin_for_another_interface_is_refused_with_both_versions() {
         let stderr = workspace.run_command("try bare.wasm demo.localhost", 2).stderr;
         assert_contains_all(
             &stderr,
-            &[&format!("built for scrape:plugin@{version}"), "this engine has scrape:plugin@1.0.0"],
+            &[&format!("built for scrape:plugin@{version}"), "this engine has scrape:plugin@1.1.0"],
         );
     }
 

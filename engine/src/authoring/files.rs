@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use scrape_core::disk::create_parent_dir;
-use scrape_sandbox::WIT;
+use scrape_sandbox::{FIRST_WIT, WIT};
 
 use super::Language;
 
@@ -64,11 +64,14 @@ pub fn scaffold(folder: &Path, language: Language) -> Result<()> {
 /// Writes a plugin's `sdk` folder: its language's helper, and the WIT interface.
 pub(super) fn write_sdk(folder: &Path, language: Language) -> Result<()> {
     write_embedded(folder, sdk(language))?;
-    // The Rust SDK has its own copy of the interface.
-    if language != Language::Rust {
-        write_file(&folder.join("sdk/wit/plugin.wit"), WIT)?;
-    }
-    Ok(())
+    let wit = match language {
+        // The Rust SDK has its own copy of the interface.
+        Language::Rust => return Ok(()),
+        Language::Python => WIT,
+        // Code in these languages names the version in each import.
+        Language::Js | Language::C => FIRST_WIT,
+    };
+    write_file(&folder.join("sdk/wit/plugin.wit"), wit)
 }
 
 fn write_embedded(folder: &Path, placements: &[Placement]) -> Result<()> {

@@ -1,7 +1,7 @@
 //! The elements of a page. The engine holds the parsed document, and each element here is a handle into it.
 
 use crate::host;
-use crate::{Error, Result};
+use crate::{Error, FlatTree, Result};
 
 /// One element of the page. Two values are equal when they are the same element.
 #[derive(Debug)]
@@ -47,6 +47,15 @@ impl Element {
     /// Returns the name and value of every attribute, in source order.
     pub fn attributes(&self) -> Vec<(String, String)> {
         self.0.attributes()
+    }
+
+    /// Copies the element and the elements and text inside it into the plugin. An element whose tag name is in
+    /// `leave_empty`, such as `style`, is copied without its contents.
+    ///
+    /// For a plugin that reads every node, this is much faster than asking the engine about each one.
+    pub fn flatten(&self, leave_empty: &[&str]) -> FlatTree {
+        let leave_empty: Vec<String> = leave_empty.iter().map(|&tag| tag.to_owned()).collect();
+        FlatTree(self.0.flatten(&leave_empty))
     }
 
     /// Returns the text as a reader sees it: with white space collapsed and trimmed, and without scripts or styles.

@@ -32,6 +32,7 @@ pub mod __entry;
 mod config;
 mod element;
 mod error;
+mod flat_tree;
 mod log;
 mod money;
 #[cfg(not(target_family = "wasm"))]
@@ -47,6 +48,7 @@ use __entry::bindings::scrape::plugin::host;
 pub use config::{Problem, check_selector, check_xpath, config};
 pub use element::{Element, Node};
 pub use error::{Error, Result};
+pub use flat_tree::{Attributes, FlatNode, FlatTree};
 pub use log::{Level, log};
 pub use money::{Locale, Price, parse_number, parse_price};
 #[cfg(not(target_family = "wasm"))]

@@ -117,7 +117,7 @@ pub fn split(tree: &Tree, root: usize, excluded: &[bool]) -> Vec<Block> {
         if !node.is_text() || excluded[index] {
             continue;
         }
-        let length = text_length(&node.text);
+        let length = text_length(node.text);
         if length == 0 {
             continue;
         }
@@ -135,14 +135,14 @@ pub fn split(tree: &Tree, root: usize, excluded: &[bool]) -> Vec<Block> {
         if index < link_end {
             block.link_length += length;
         }
-        block.update_ending(tree, &node.text);
+        block.update_ending(tree, node.text);
     }
     blocks
 }
 
 /// Returns whether the element starts a new block. A table's cell does not, because a row reads as one line.
 fn starts_block(node: &Node) -> bool {
-    node.is_block() && !matches!(&*node.tag, "td" | "th")
+    node.is_block() && !matches!(node.tag, "td" | "th")
 }
 
 fn is_data_row(tree: &Tree, element: usize) -> bool {

@@ -42,7 +42,7 @@ const BOILERPLATE_PHRASES: &str = "read more|read also|also read|read next|relat
 
 /// The body of an article.
 pub struct Body<'a> {
-    tree: &'a Tree,
+    tree: &'a Tree<'a>,
     /// The index of the element that holds the article. An ancestor has a lower index, so for a node at or inside the
     /// container, `index > container` means that it is strictly inside.
     pub container: usize,
@@ -56,7 +56,7 @@ pub struct Body<'a> {
 
 impl<'a> Body<'a> {
     /// Finds the article in `tree`. `heading` is the index of the article's heading, which is not part of the body.
-    pub fn extract(tree: &'a Tree, labels: &Labels, heading: Option<usize>) -> Self {
+    pub fn extract(tree: &'a Tree<'a>, labels: &Labels, heading: Option<usize>) -> Self {
         let ignored = mark_subtrees(tree, |index| labels.has(index, IGNORED));
         let container = container::find(tree, labels, heading, &ignored);
         let quoted = mark_subtrees(tree, |index| index > container && is_code_or_embed(tree, labels, index));
@@ -145,7 +145,7 @@ impl<'a> Body<'a> {
         let tree = self.tree;
         let mut ancestors = tree.self_and_ancestors(block.element).take_while(|&ancestor| ancestor > self.container);
         let Some(figure) = ancestors.find(|&ancestor| tree[ancestor].tag == "figure") else { return false };
-        !tree.span(figure).any(|index| matches!(&*tree[index].tag, "table" | "blockquote" | "pre"))
+        !tree.span(figure).any(|index| matches!(tree[index].tag, "table" | "blockquote" | "pre"))
     }
 
     /// Returns whether the block is a link of several words that stands alone, as another article's headline does.
@@ -209,7 +209,7 @@ impl<'a> Body<'a> {
     fn is_structured_item(&self, block: &Block) -> bool {
         let mut element_and_parent = self.tree.self_and_ancestors(block.element).take(2);
         element_and_parent
-            .any(|index| index > self.container && matches!(&*self.tree[index].tag, "li" | "tr" | "pre" | "dd"))
+            .any(|index| index > self.container && matches!(self.tree[index].tag, "li" | "tr" | "pre" | "dd"))
     }
 
     /// Returns the block's text. Code keeps its whitespace; elsewhere it is collapsed, and only `<br>` breaks a line.
@@ -218,8 +218,8 @@ impl<'a> Body<'a> {
         let mut text = String::new();
         for index in block.nodes.clone().filter(|&index| !self.excluded[index]) {
             let node = &self.tree[index];
-            match &*node.tag {
-                "" if is_code => text.push_str(&node.text),
+            match node.tag {
+                "" if is_code => text.push_str(node.text),
                 "" => text.push_str(&node.text.replace('\n', " ")),
                 "br" => text.push('\n'),
                 _ if node.is_block() => text.push(' '),
@@ -236,7 +236,7 @@ impl<'a> Body<'a> {
 }
 
 fn is_code_or_embed(tree: &Tree, labels: &Labels, index: usize) -> bool {
-    let tag = &tree[index].tag;
+    let tag = tree[index].tag;
     tag == "pre" || (tag == "blockquote" && labels.has(index, EMBED))
 }
 

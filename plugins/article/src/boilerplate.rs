@@ -72,7 +72,7 @@ impl Labels {
 
 /// Returns the label that follows from the element's tag or from its being hidden, or 0 for none.
 fn label_from_markup(node: &Node) -> u32 {
-    match &*node.tag {
+    match node.tag {
         _ if node.is_non_content() => IGNORED,
         "button" | "select" | "textarea" | "label" | "video" | "audio" | "object" | "canvas" | "dialog" => IGNORED,
         "nav" | "aside" | "footer" | "header" | "figcaption" | "form" | "noscript" | "menu" => BOILERPLATE,
@@ -84,7 +84,7 @@ fn label_from_markup(node: &Node) -> u32 {
 /// Returns whether the element's names describe its role in the page.
 fn has_meaningful_names(node: &Node) -> bool {
     // The classes of these elements describe the whole page or their subject matter.
-    if matches!(&*node.tag, "html" | "body" | "code" | "tr") {
+    if matches!(node.tag, "html" | "body" | "code" | "tr") {
         return false;
     }
     // A heading's id usually repeats the heading's own words.

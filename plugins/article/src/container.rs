@@ -76,7 +76,7 @@ pub fn find(tree: &Tree, labels: &Labels, heading: Option<usize>, ignored: &[boo
 
 /// Computes the factors of each element's rank.
 struct Ranker<'a> {
-    tree: &'a Tree,
+    tree: &'a Tree<'a>,
     labels: &'a Labels,
     /// The index of the article's heading, if one was found.
     heading: Option<usize>,

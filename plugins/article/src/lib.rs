@@ -18,7 +18,7 @@ use boilerplate::Labels;
 use metadata::Metadata;
 use reading::markdown::Markdown;
 use reading::options::{self, Options};
-use reading::tree::Tree;
+use reading::tree::{Tree, flatten};
 use scrape_plugin_sdk::prelude::*;
 
 /// The default for the `min_length` option: a body with fewer bytes of text gives no record.
@@ -50,7 +50,8 @@ fn extract(page: &Page, out: &Output) -> Result<()> {
         return Ok(());
     }
 
-    let tree = Tree::from_element(&page.root());
+    let flat_tree = flatten(&page.root());
+    let tree = Tree::new(&flat_tree);
     let labels = Labels::new(&tree);
     let Metadata { title, heading, authors, published, language } = Metadata::extract(&tree, &labels, page);
     let body = Body::extract(&tree, &labels, heading);

@@ -84,7 +84,7 @@ impl Metadata {
 
 /// The places where a page can state its authors, its language and its date.
 struct Sources<'a> {
-    tree: &'a Tree,
+    tree: &'a Tree<'a>,
     labels: &'a Labels,
     page: &'a Page,
     meta: &'a Meta<'a>,

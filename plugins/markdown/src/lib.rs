@@ -3,7 +3,7 @@
 use reading::markdown::Markdown;
 use reading::meta::Meta;
 use reading::options::{self, Options};
-use reading::tree::{ROOT, Tree};
+use reading::tree::{ROOT, Tree, flatten};
 use scrape_plugin_sdk::prelude::*;
 
 /// The plugin's config, which says what to keep. Everything is kept by default.
@@ -33,11 +33,12 @@ fn extract(page: &Page, out: &Output) -> Result<()> {
     }
 
     let settings = options::read(read_settings)?;
-    let tree = Tree::from_element(&page.root());
+    let flat_tree = flatten(&page.root());
+    let tree = Tree::new(&flat_tree);
     let is_excluded = |index: usize| {
         let node = &tree[index];
         node.is_hidden()
-            || matches!(&*node.tag, "select" | "textarea")
+            || matches!(node.tag, "select" | "textarea")
             || (!settings.navigation && is_navigation(&tree, index))
     };
     let renderer =
@@ -57,11 +58,11 @@ fn is_navigation(tree: &Tree, index: usize) -> bool {
     if matches!(node.attr("role"), Some("navigation" | "banner" | "contentinfo" | "complementary")) {
         return true;
     }
-    match &*node.tag {
+    match node.tag {
         "nav" => true,
         // Inside the main content, these belong to that content and not to the site.
         "header" | "footer" | "aside" => {
-            !tree.self_and_ancestors(index).any(|ancestor| matches!(&*tree[ancestor].tag, "main" | "article"))
+            !tree.self_and_ancestors(index).any(|ancestor| matches!(tree[ancestor].tag, "main" | "article"))
         }
         _ => false,
     }

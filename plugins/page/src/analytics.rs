@@ -80,7 +80,7 @@ fn collect_code(tree: &Tree) -> String {
     for tag in ["script", "iframe", "img"] {
         for element in tree.elements_by_tag(tag) {
             for node in &tree[tree.span(element)] {
-                code.push_str(&node.text);
+                code.push_str(node.text);
                 code.push(';');
             }
             if let Some(url) = tree[element].attr("src") {

@@ -5,7 +5,7 @@ mod social;
 
 use reading::items::{self, MICRODATA};
 use reading::meta::Meta;
-use reading::tree::{Tree, non_blank_text};
+use reading::tree::{Tree, flatten, non_blank_text};
 use reading::{graph, json_ld};
 use scrape_plugin_sdk::prelude::*;
 use serde_json::Value;
@@ -19,7 +19,8 @@ fn extract(page: &Page, out: &Output) -> Result<()> {
         return Ok(());
     }
 
-    let tree = Tree::from_element(&page.root());
+    let flat_tree = flatten(&page.root());
+    let tree = Tree::new(&flat_tree);
     let meta = Meta::new(&tree);
     let social_links: Vec<_> = social::find_profiles(&tree, page).into_iter().take(MAX_ITEMS).collect();
     let analytics_ids: Vec<_> = analytics::find_ids(&tree).into_iter().take(MAX_ITEMS).collect();

@@ -180,11 +180,11 @@ fn code_in_attributes(layout: &Layout) -> Option<String> {
 }
 
 /// Returns the value of an `<input>` that is named as a code, and then those of the `data-` attributes that are.
-fn code_field_values(node: &Node) -> impl Iterator<Item = &str> {
+fn code_field_values<'a>(node: &Node<'a>) -> impl Iterator<Item = &'a str> {
     let is_code_input = node.tag == "input" && node.attr("name").is_some_and(is_code_field);
     let input_value = if is_code_input { node.attr("value") } else { None };
-    let data_attributes = node.attributes.iter().filter(|(name, _)| name.starts_with("data-") && is_code_field(name));
-    input_value.into_iter().chain(data_attributes.map(|(_, value)| value.as_str()))
+    let data_attributes = node.attributes().filter(|(name, _)| name.starts_with("data-") && is_code_field(name));
+    input_value.into_iter().chain(data_attributes.map(|(_, value)| value))
 }
 
 fn is_code_field(name: &str) -> bool {

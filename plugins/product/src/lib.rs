@@ -18,7 +18,7 @@ use prices::ShownPrices;
 use product::{IN_STOCK, Product, Source};
 use reading::meta::Meta;
 use reading::options::{self, Options};
-use reading::tree::Tree;
+use reading::tree::{Tree, flatten};
 use scrape_plugin_sdk::Locale;
 use scrape_plugin_sdk::prelude::*;
 use stock::StockSignals;
@@ -51,7 +51,8 @@ fn extract(page: &Page, out: &Output) -> Result<()> {
         return Ok(());
     }
 
-    let tree = Tree::from_element(&page.root());
+    let flat_tree = flatten(&page.root());
+    let tree = Tree::new(&flat_tree);
     let meta = Meta::new(&tree);
     let locale = options::read(read_locale)?;
     let layout = Layout::new(&tree, &meta, &page.url(), locale);

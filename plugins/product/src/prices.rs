@@ -194,7 +194,7 @@ fn ancestor_hints(layout: &Layout, element: usize) -> u32 {
 fn is_shown_as_old(layout: &Layout, element: usize, wrappers: &[usize]) -> bool {
     let tree = layout.tree;
     let is_struck_out = |&wrapper: &usize| {
-        matches!(&*tree[wrapper].tag, "del" | "s" | "strike") || tree[wrapper].has_style("line-through")
+        matches!(tree[wrapper].tag, "del" | "s" | "strike") || tree[wrapper].has_style("line-through")
     };
     let outermost = wrappers.last().copied().unwrap_or(element);
     wrappers.iter().any(is_struck_out) || mentions(&tree.text(outermost).to_lowercase(), OLD_PRICE_PHRASES)

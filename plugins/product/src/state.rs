@@ -66,8 +66,8 @@ fn state_texts<'a>(layout: &Layout<'a>) -> impl Iterator<Item = &'a str> {
     let scripts = tree
         .iter()
         .filter(|node| node.tag == "script" && !node.attr("type").is_some_and(|media_type| media_type.contains("ld+")))
-        .map(|script| script.text.as_str());
-    let attribute_values = tree.iter().flat_map(|node| &node.attributes).map(|(_, value)| value.as_str());
+        .map(|script| script.text);
+    let attribute_values = tree.iter().flat_map(|node| node.attributes()).map(|(_, value)| value);
     scripts.chain(attribute_values.filter(|value| value.starts_with("{\"")))
 }
 

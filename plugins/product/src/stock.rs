@@ -117,12 +117,12 @@ fn read_message(layout: &Layout, text_node: usize) -> Option<StockMessage> {
     const HINT_BONUS: f64 = 1.0;
 
     let tree = layout.tree;
-    let availability = availability_in_text(&collapse_whitespace(&tree[text_node].text).to_lowercase())?;
+    let availability = availability_in_text(&collapse_whitespace(tree[text_node].text).to_lowercase())?;
     let has_stock_hint = has_stock_hint(layout, text_node);
 
     // One size or colour in a list may be sold out while the others are not.
     let mut context = tree.self_and_ancestors(text_node).take(MAX_CONTEXT_LEVELS);
-    let is_in_list = context.any(|ancestor| matches!(&*tree[ancestor].tag, "li" | "label"));
+    let is_in_list = context.any(|ancestor| matches!(tree[ancestor].tag, "li" | "label"));
     if is_in_list && !has_stock_hint {
         return None;
     }
@@ -171,7 +171,7 @@ fn is_buy_button(layout: &Layout, index: usize) -> bool {
 fn may_be_button(layout: &Layout, index: usize) -> bool {
     const LABEL_LENGTHS: Range<usize> = 1..16;
 
-    match layout.tree[index].tag.as_str() {
+    match layout.tree[index].tag {
         "button" | "input" | "a" => true,
         "div" | "span" => {
             let has_one_descendant = layout.tree.span(index).len() == 2;

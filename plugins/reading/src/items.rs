@@ -55,7 +55,7 @@ impl Syntax {
     }
 
     /// Returns the space-separated names of the properties that the element is the value of.
-    fn property_names<'a>(&self, node: &'a Node) -> Option<&'a str> {
+    fn property_names<'a>(&self, node: &'a Node<'a>) -> Option<&'a str> {
         let names = node.attr(self.property_attribute);
         if names.is_none() && self.uses_rel {
             return node.attr("rel").filter(|rel| rel.contains(':'));
@@ -82,7 +82,7 @@ pub fn read(tree: &Tree, syntax: &Syntax) -> Vec<(usize, Value)> {
 }
 
 /// Maps each `id` to the first element that has it. Only `itemref` needs the map, so it is empty on most pages.
-fn index_ids(tree: &Tree) -> HashMap<&str, usize> {
+fn index_ids<'a>(tree: &Tree<'a>) -> HashMap<&'a str, usize> {
     let mut elements_by_id = HashMap::new();
     if tree.iter().any(|node| node.attr("itemref").is_some()) {
         for (index, node) in tree.iter().enumerate() {
@@ -96,7 +96,7 @@ fn index_ids(tree: &Tree) -> HashMap<&str, usize> {
 
 /// Reads the items of one page in one syntax.
 struct ItemReader<'a> {
-    tree: &'a Tree,
+    tree: &'a Tree<'a>,
     syntax: &'a Syntax,
     elements_by_id: HashMap<&'a str, usize>,
     /// The work done so far, which is limited by [`MAX_WORK`].
@@ -176,7 +176,7 @@ impl ItemReader<'_> {
     /// Returns a property's value: the element's `content`, or else the usual attribute for its tag, or else its text.
     fn read_text_value(&mut self, index: usize) -> String {
         let node = &self.tree[index];
-        let value_attribute = match &*node.tag {
+        let value_attribute = match node.tag {
             "a" | "area" | "link" => "href",
             "audio" | "embed" | "iframe" | "img" | "source" | "video" => "src",
             "data" | "input" | "meter" => "value",

@@ -8,7 +8,7 @@ use crate::tree::{Node, Tree};
 /// Returns the JSON values of each block that is not blank. The list is empty for a block that cannot be parsed.
 pub fn blocks(tree: &Tree) -> impl Iterator<Item = Vec<Value>> {
     let scripts = tree.elements_by_tag("script").map(|index| &tree[index]);
-    scripts.filter(|script| holds_json_ld(script)).map(|script| parse(&script.text))
+    scripts.filter(|script| holds_json_ld(script)).map(|script| parse(script.text))
 }
 
 fn holds_json_ld(script: &Node) -> bool {

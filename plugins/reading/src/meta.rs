@@ -7,14 +7,14 @@ const NAME_ATTRIBUTES: [&str; 4] = ["property", "name", "itemprop", "http-equiv"
 
 /// The metadata of one page.
 pub struct Meta<'a> {
-    tree: &'a Tree,
+    tree: &'a Tree<'a>,
     /// The lower-case name and the content of each `<meta>` element that is not blank, in document order.
     pub tags: Vec<(String, String)>,
 }
 
 impl<'a> Meta<'a> {
     /// Collects the `<meta>` elements of the page.
-    pub fn new(tree: &'a Tree) -> Self {
+    pub fn new(tree: &'a Tree<'a>) -> Self {
         let tags = tree.elements_by_tag("meta").filter_map(|index| read_tag(&tree[index])).collect();
         Self { tree, tags }
     }
@@ -45,7 +45,7 @@ impl<'a> Meta<'a> {
     }
 
     /// Returns each `<link>` element whose `rel` attribute lists `rel`, in any case.
-    pub fn links(&self, rel: &str) -> impl Iterator<Item = &'a Node> {
+    pub fn links(&self, rel: &str) -> impl Iterator<Item = &'a Node<'a>> {
         let links = self.tree.elements_by_tag("link").map(|index| &self.tree[index]);
         links.filter(move |link| has_rel(link, rel))
     }

@@ -20,8 +20,8 @@ fn write_price_text(tree: &Tree, index: usize, text: &mut String) {
     for child in tree.children(index) {
         let node = &tree[child];
         if node.is_text() {
-            text.push_str(&node.text);
-        } else if matches!(&*node.tag, "del" | "s" | "strike" | "script" | "style") {
+            text.push_str(node.text);
+        } else if matches!(node.tag, "del" | "s" | "strike" | "script" | "style") {
             text.push(SEPARATOR);
         } else if let Some(cents) = read_cents(tree, child, text) {
             append_cents(text, &cents);

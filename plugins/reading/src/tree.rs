@@ -4,44 +4,54 @@
 
 use std::ops::Range;
 
-use scrape_plugin_sdk::Node as ChildNode;
 use scrape_plugin_sdk::prelude::*;
+use scrape_plugin_sdk::{Attributes, FlatNode, FlatTree};
 
-/// An element at this depth is copied with its text as its only child, so code that walks the tree may recurse.
+/// An element at this depth is copied with its text as its only children, so code that walks the tree may recurse.
 const MAX_DEPTH: usize = 200;
 
 /// The index of the root element in every [`Tree`].
 pub const ROOT: usize = 0;
 
 /// An element and its descendants. It dereferences to the slice of its nodes, in document order.
-pub struct Tree(Vec<Node>);
+pub struct Tree<'a>(Vec<Node<'a>>);
 
 /// An element or a text node.
-pub struct Node {
+pub struct Node<'a> {
     /// The element's tag name. It is empty for a text node.
-    pub tag: String,
-    /// The element's attributes, as names and values.
-    pub attributes: Vec<(String, String)>,
+    pub tag: &'a str,
+    attributes: Attributes<'a>,
     /// The content of a text node or a script. It is empty for other elements.
-    pub text: String,
+    pub text: &'a str,
     /// The index of the parent. The root is its own parent.
     pub parent: usize,
     /// The index one past the node's last descendant.
     pub end: usize,
 }
 
-impl std::ops::Deref for Tree {
-    type Target = [Node];
+impl<'a> std::ops::Deref for Tree<'a> {
+    type Target = [Node<'a>];
 
-    fn deref(&self) -> &[Node] {
+    fn deref(&self) -> &[Node<'a>] {
         &self.0
     }
 }
 
-impl Node {
+/// Copies what a [`Tree`] needs of `element` and its descendants from the host.
+pub fn flatten(element: &Element) -> FlatTree {
+    element.flatten(&["style", "svg"])
+}
+
+impl<'a> Node<'a> {
     /// Returns the value of the attribute named `wanted`.
-    pub fn attr(&self, wanted: &str) -> Option<&str> {
-        self.attributes.iter().find(|(name, _)| name == wanted).map(|(_, value)| value.as_str())
+    #[inline]
+    pub fn attr(&self, wanted: &str) -> Option<&'a str> {
+        self.attributes.get(wanted)
+    }
+
+    /// Returns the element's attributes, as names and values.
+    pub fn attributes(&self) -> Attributes<'a> {
+        self.attributes.clone()
     }
 
     /// Returns whether this is a text node rather than an element.
@@ -61,7 +71,7 @@ impl Node {
     #[rustfmt::skip]
     pub fn is_block(&self) -> bool {
         matches!(
-            &*self.tag,
+            self.tag,
             "address" | "article" | "aside" | "blockquote" | "body" | "caption" | "center" | "dd" | "details" | "dialog"
                 | "div" | "dl" | "dt" | "fieldset" | "figcaption" | "figure" | "footer" | "form" | "h1" | "h2" | "h3"
                 | "h4" | "h5" | "h6" | "header" | "hgroup" | "hr" | "html" | "legend" | "li" | "main" | "menu" | "nav"
@@ -73,7 +83,7 @@ impl Node {
     /// Returns whether the element's content, such as a script's code, is not part of the page's readable text.
     pub fn is_non_content(&self) -> bool {
         matches!(
-            &*self.tag,
+            self.tag,
             "head" | "script" | "style" | "svg" | "iframe" | "noembed" | "noframes" | "template" | "title"
         )
     }
@@ -86,7 +96,7 @@ impl Node {
     /// Returns whether the element is hidden, as far as its attributes show without a style sheet.
     pub fn is_hidden(&self) -> bool {
         // Some pages hide their whole body until a script reveals it.
-        if matches!(&*self.tag, "html" | "body") {
+        if matches!(self.tag, "html" | "body") {
             return false;
         }
         self.attr("hidden").is_some()
@@ -106,39 +116,71 @@ impl Node {
     }
 }
 
-impl Tree {
-    /// Copies `element` and its descendants from the host. `element` becomes the [`ROOT`].
-    pub fn from_element(element: &Element) -> Self {
-        let mut tree = Self(Vec::new());
-        tree.push_element(element, ROOT, 0);
+impl<'a> Tree<'a> {
+    /// Returns the tree of an element that [`flatten`] has copied. That element becomes the [`ROOT`].
+    pub fn new(flat: &'a FlatTree) -> Self {
+        let mut tree = Self(Vec::with_capacity(flat.nodes().len()));
+        let mut nodes = flat.nodes().enumerate();
+        if let Some((index, root)) = nodes.next() {
+            tree.push_subtree(index, root, &mut nodes, ROOT, 0);
+        }
         tree
     }
 
-    /// Appends a copy of `element`, followed by its descendants.
-    fn push_element(&mut self, element: &Element, parent: usize, depth: usize) {
+    /// Appends the node that has `flat_index` in the flat tree, and takes its descendants from `following`.
+    fn push_subtree(
+        &mut self,
+        flat_index: usize,
+        node: FlatNode<'a>,
+        following: &mut impl Iterator<Item = (usize, FlatNode<'a>)>,
+        parent: usize,
+        depth: usize,
+    ) {
         let index = self.len();
-        let tag = element.tag();
-        let text = if tag == "script" { element.raw_text() } else { String::new() };
-        let children = match &*tag {
-            // These have no children that a plugin reads, which saves a call to the host.
-            "script" | "style" | "svg" | "meta" | "link" | "img" | "input" | "br" => Vec::new(),
-            _ if depth == MAX_DEPTH => vec![ChildNode::Text(element.text())],
-            _ => element.child_nodes(),
-        };
-        self.0.push(Node { tag, attributes: element.attributes(), text, parent, end: 0 });
+        let FlatNode { tag, text, attributes, end: flat_end, .. } = node;
+        self.0.push(Node { tag, attributes, text, parent, end: index + 1 });
 
-        for child in children {
-            match child {
-                ChildNode::Element(child) => self.push_element(&child, index, depth + 1),
-                ChildNode::Text(text) => self.push_text(text, index),
+        let mut next_flat_index = flat_index + 1;
+        if depth == MAX_DEPTH && tag != "script" {
+            self.push_text_only(following.take(flat_end - next_flat_index), index);
+            next_flat_index = flat_end;
+        }
+        while next_flat_index < flat_end
+            && let Some((child_index, child)) = following.next()
+        {
+            next_flat_index = child.end;
+            if tag == "script" {
+                self.0[index].text = child.text;
+            } else {
+                self.push_subtree(child_index, child, following, index, depth + 1);
             }
         }
         self.0[index].end = self.len();
     }
 
-    fn push_text(&mut self, text: String, parent: usize) {
+    /// Appends the readable text among `descendants` as children of `parent`, with spaces around blocks.
+    fn push_text_only(&mut self, descendants: impl Iterator<Item = (usize, FlatNode<'a>)>, parent: usize) {
+        let mut hidden_until = 0;
+        let mut block_ends = Vec::new();
+        for (flat_index, FlatNode { tag, text, attributes, end, .. }) in descendants {
+            while block_ends.pop_if(|block_end| *block_end <= flat_index).is_some() {
+                self.push_text(" ", parent);
+            }
+            let node = Node { tag, attributes, text, parent, end };
+            if node.is_non_content() {
+                hidden_until = hidden_until.max(end);
+            } else if node.is_block() || tag == "br" {
+                self.push_text(" ", parent);
+                block_ends.push(end);
+            } else if node.is_text() && flat_index >= hidden_until {
+                self.push_text(text, parent);
+            }
+        }
+    }
+
+    fn push_text(&mut self, text: &'a str, parent: usize) {
         let end = self.len() + 1;
-        self.0.push(Node { tag: String::new(), attributes: Vec::new(), text, parent, end });
+        self.0.push(Node { tag: "", attributes: Attributes::default(), text, parent, end });
     }
 
     /// Returns the indices of the node and all its descendants.
@@ -177,7 +219,7 @@ impl Tree {
     /// Returns the same as [`Tree::text`], but skips each descendant that `is_excluded` accepts, with its content.
     pub fn text_without(&self, index: usize, is_excluded: impl Fn(usize) -> bool + Copy) -> String {
         let node = &self[index];
-        let mut text = if node.is_text() { node.text.clone() } else { String::new() };
+        let mut text = if node.is_text() { node.text.to_owned() } else { String::new() };
         self.write_text(index, is_excluded, &mut text);
         collapse_whitespace(&text)
     }
@@ -194,7 +236,7 @@ impl Tree {
             if needs_spaces {
                 text.push(' ');
             }
-            text.push_str(&node.text);
+            text.push_str(node.text);
             self.write_text(child, is_excluded, text);
             if needs_spaces {
                 text.push(' ');

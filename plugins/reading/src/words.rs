@@ -89,7 +89,7 @@ impl Lexicon {
     /// Returns the categories of all the words in the element's names.
     pub fn classify(&self, node: &Node) -> u32 {
         let mut categories = 0;
-        for (attribute, value) in &node.attributes {
+        for (attribute, value) in node.attributes() {
             if !is_naming_attribute(attribute) {
                 continue;
             }

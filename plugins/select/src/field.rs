@@ -4,7 +4,7 @@
 
 use reading::format::{FieldFormat, ValueType, is_empty};
 use reading::options::Options;
-use reading::tree::Tree;
+use reading::tree::{Tree, flatten};
 use scrape_plugin_sdk::Node;
 use scrape_plugin_sdk::prelude::*;
 use serde_json::{Map, Value};
@@ -152,7 +152,7 @@ impl Field {
 
         // A price is read with its markup, which shows struck-out amounts and raised cents.
         if self.format.value_type == Some(ValueType::Price) && self.attr.is_none() && self.format.regex.is_none() {
-            return match reading::price::from_element(&Tree::from_element(&element), 0, self.format.locale()) {
+            return match reading::price::from_element(&Tree::new(&flatten(&element)), 0, self.format.locale()) {
                 Some(price) => Ok(vec![price.amount.into()]),
                 None => Ok(Vec::new()),
             };

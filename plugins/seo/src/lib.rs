@@ -5,7 +5,7 @@ mod findings;
 use std::ops::Range;
 
 use reading::meta::Meta;
-use reading::tree::{Node, ROOT, Tree, non_blank_text};
+use reading::tree::{Node, ROOT, Tree, flatten, non_blank_text};
 use reading::words::CJK_START;
 use scrape_plugin_sdk::prelude::*;
 
@@ -56,7 +56,8 @@ fn extract(page: &Page, out: &Output) -> Result<()> {
         return Ok(());
     }
 
-    let tree = Tree::from_element(&page.root());
+    let flat_tree = flatten(&page.root());
+    let tree = Tree::new(&flat_tree);
     let meta = Meta::new(&tree);
     let headers = page.headers();
     let visible_text = tree.text_without(ROOT, |index| tree[index].is_hidden());

@@ -3,7 +3,7 @@
 
 use reading::items::{self, MICRODATA, RDFA, Syntax};
 use reading::meta::Meta;
-use reading::tree::Tree;
+use reading::tree::{Tree, flatten};
 use reading::{format, graph, json_ld};
 use scrape_plugin_sdk::prelude::*;
 use serde_json::{Map, Value};
@@ -13,7 +13,8 @@ const OPEN_GRAPH_PREFIXES: [&str; 8] = ["og:", "article:", "book:", "fb:", "musi
 
 #[extractor(check = reading::options::check_empty)]
 fn extract(page: &Page, out: &Output) -> Result<()> {
-    let tree = Tree::from_element(&page.root());
+    let flat_tree = flatten(&page.root());
+    let tree = Tree::new(&flat_tree);
     let meta = Meta::new(&tree);
     let blocks: Vec<Vec<Value>> = json_ld::blocks(&tree).collect();
     let json_ld_items: Vec<&Value> = blocks.iter().flatten().flat_map(graph::as_list).collect();

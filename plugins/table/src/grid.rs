@@ -68,7 +68,7 @@ fn build_section(tree: &Tree, section: usize, cell_count: &mut usize) -> Result<
 
     for (position, &row_element) in row_elements.iter().enumerate() {
         let mut next_column = 0;
-        for cell in tree.children(row_element).filter(|&cell| matches!(&*tree[cell].tag, "td" | "th")) {
+        for cell in tree.children(row_element).filter(|&cell| matches!(tree[cell].tag, "td" | "th")) {
             let start = rows[position].first_free_column(next_column);
             let end = start + colspan(&tree[cell]);
             for row in rows[position..].iter_mut().take(rowspan(&tree[cell])) {

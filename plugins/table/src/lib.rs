@@ -6,7 +6,7 @@ use std::collections::HashSet;
 
 use grid::Row;
 use reading::options::{self, Options};
-use reading::tree::{Tree, non_blank_text};
+use reading::tree::{Tree, flatten, non_blank_text};
 use scrape_plugin_sdk::check_selector;
 use scrape_plugin_sdk::prelude::*;
 use serde_json::{Map, Value};
@@ -45,7 +45,7 @@ fn extract(page: &Page, out: &Output) -> Result<()> {
     let settings = options::read(read_settings)?;
     let tables = find_tables(page, settings.css.as_deref().unwrap_or(DEFAULT_SELECTOR))?;
     for (index, table) in tables.into_iter().enumerate() {
-        emit_table(&Tree::from_element(&table), index + 1, &settings, out)?;
+        emit_table(&Tree::new(&flatten(&table)), index + 1, &settings, out)?;
     }
     Ok(())
 }

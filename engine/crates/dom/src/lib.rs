@@ -7,6 +7,7 @@ pub mod budget;
 mod cache;
 #[cfg(test)]
 mod differential;
+mod flatten;
 mod matching;
 mod parse;
 mod pattern;
@@ -18,6 +19,7 @@ mod xpath;
 
 use std::time::Duration;
 
+pub use flatten::FlatTree;
 pub use matching::DeadlineExceeded;
 pub use parse::decode_attribute;
 pub use pattern::find_all;

@@ -48,9 +48,9 @@ tags! {
     Keygen = "keygen", Label = "label", Legend = "legend", Li = "li", Link = "link", Listing = "listing",
     Main = "main", Marquee = "marquee", Math = "math", Menu = "menu", Meta = "meta", Nav = "nav", Nobr = "nobr",
     Noembed = "noembed", Noframes = "noframes", Noscript = "noscript", Object = "object", Ol = "ol",
-    Optgroup = "optgroup", OptionTag = "option", P = "p", Param = "param", Path = "path", Plaintext = "plaintext",
+    Optgroup = "optgroup", OptionElement = "option", P = "p", Param = "param", Path = "path", Plaintext = "plaintext",
     Pre = "pre", Rb = "rb", Rp = "rp", Rt = "rt", Rtc = "rtc", Ruby = "ruby", S = "s", Script = "script",
-    Search = "search", Section = "section", Select = "select", Small = "small", Source = "source", SpanTag = "span",
+    Search = "search", Section = "section", Select = "select", Small = "small", Source = "source", SpanElement = "span",
     Strike = "strike", Strong = "strong", Style = "style", Sub = "sub", Summary = "summary", Sup = "sup", Svg = "svg",
     Table = "table", Tbody = "tbody", Td = "td", Template = "template", Textarea = "textarea", Tfoot = "tfoot",
     Th = "th", Thead = "thead", Title = "title", Tr = "tr", Track = "track", Tt = "tt", U = "u", Ul = "ul",
@@ -73,7 +73,7 @@ impl Tag {
 
     /// Returns whether the parser may close the element without an end tag, as it does between two list items.
     pub fn has_implied_end(self) -> bool {
-        matches!(self, Dd | Dt | Li | OptionTag | Optgroup | P | Rb | Rp | Rt | Rtc)
+        matches!(self, Dd | Dt | Li | OptionElement | Optgroup | P | Rb | Rp | Rt | Rtc)
     }
 
     /// Returns whether the element's text is written without escaping.
@@ -113,7 +113,7 @@ impl Tag {
             self,
             B | Big | Blockquote | Body | Br | Center | Code | Dd | Div | Dl | Dt | Em | Embed | H1 | H2 | H3 | H4
                 | H5 | H6 | Head | Hr | I | Img | Li | Listing | Menu | Meta | Nobr | Ol | P | Pre | Ruby | S | Small
-                | SpanTag | Strong | Strike | Sub | Sup | Table | Tt | U | Ul | Var
+                | SpanElement | Strong | Strike | Sub | Sup | Table | Tt | U | Ul | Var
         )
     }
 
@@ -124,7 +124,7 @@ impl Tag {
             self,
             Address | Article | Aside | Blockquote | Body | Br | Caption | Center | Dd | Details | Dialog | Div | Dl
                 | Dt | Fieldset | Figcaption | Figure | Footer | Form | H1 | H2 | H3 | H4 | H5 | H6 | Header | Hgroup
-                | Hr | Legend | Li | Main | Menu | Nav | Ol | Optgroup | OptionTag | P | Pre | Section | Summary | Table
+                | Hr | Legend | Li | Main | Menu | Nav | Ol | Optgroup | OptionElement | P | Pre | Section | Summary | Table
                 | Td | Th | Tr | Ul
         )
     }

@@ -48,7 +48,7 @@ pub(super) struct Node {
     pub data: NodeData,
 }
 
-/// A range within a [`Dom`]'s `strings` or its `attributes`.
+/// A range within a tree's strings or its attributes.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Span {
     /// The offset of the first item.

@@ -10,7 +10,11 @@ use wit_component::{ComponentEncoder, StringEncoding};
 /// The definition of the plugin interface.
 pub const WIT: &str = include_str!("../wit/plugin.wit");
 /// The package and version that [`WIT`] declares.
-pub const INTERFACE: &str = "scrape:plugin@1.0.0";
+pub const INTERFACE: &str = "scrape:plugin@1.1.0";
+/// The first version of the interface. Each later one only adds to it.
+pub const FIRST_INTERFACE: &str = "scrape:plugin@1.0.0";
+/// The definition of [`FIRST_INTERFACE`]. A core module's names include the version, so it needs the matching definition.
+pub const FIRST_WIT: &str = include_str!("../assets/plugin-1.0.0.wit");
 /// The maximum number of imports, and of exports, that are listed.
 const MAX_NAMES: usize = 1000;
 
@@ -93,7 +97,7 @@ impl WasmInfo {
     /// Makes a component of the core module that `self` describes, which must be valid. The module need not embed the
     /// WIT, and may import WASI preview 1.
     pub(super) fn wrap_in_component(&self, module: &[u8]) -> Result<Vec<u8>> {
-        ensure!(self.interface.is_some(), "it exports no `scrape:plugin/extractor@1.0.0#extract`");
+        ensure!(self.interface.is_some(), "it exports no `scrape:plugin/extractor@1.1.0#extract`");
 
         let mut module = module.to_vec();
         if !self.has_embedded_wit {
@@ -113,7 +117,8 @@ impl WasmInfo {
         let world_name = if has_config_check { "checked-plugin" } else { "plugin" };
 
         let mut resolve = wit_parser::Resolve::default();
-        let package = resolve.push_str("plugin.wit", WIT)?;
+        let wit = if self.interface.as_deref() == Some(FIRST_INTERFACE) { FIRST_WIT } else { WIT };
+        let package = resolve.push_str("plugin.wit", wit)?;
         let world = resolve.select_world(&[package], Some(world_name))?;
         wit_component::embed_component_metadata(module, &resolve, world, StringEncoding::UTF8)
     }

@@ -5,7 +5,7 @@
 
 use std::time::Instant;
 
-use scrape_core::html::{Child, DeadlineExceeded, Dom, NodeId, Selector, XPath};
+use scrape_core::html::{Child, DeadlineExceeded, Dom, FlatTree, NodeId, Selector, XPath};
 use scrape_core::text;
 use wasmtime::component::Resource;
 use wasmtime::{Result, bail};
@@ -194,6 +194,12 @@ impl host::HostElement for Call {
 
     fn next_sibling(&mut self, element: Handle) -> Result<Option<Handle>> {
         self.navigate(&element, Dom::next_sibling)
+    }
+
+    fn flatten(&mut self, element: Handle, leave_empty: Vec<String>) -> Result<host::FlatTree> {
+        let FlatTree { strings, offsets, first_strings, ends } =
+            self.with_element(&element, |dom, id| dom.flatten(id, &leave_empty))?;
+        Ok(host::FlatTree { strings, offsets, first_strings, ends })
     }
 
     fn drop(&mut self, _: Handle) -> Result<()> {

@@ -20,7 +20,7 @@ mod source;
 mod time_budget;
 mod wasi;
 
-pub use binary::{WIT, WasmInfo};
+pub use binary::{FIRST_WIT, WIT, WasmInfo};
 pub use plugin::{CallMode, Plugin};
 pub use plugin_set::{PluginSet, Slot};
 pub use results::{Extraction, FollowUp};

@@ -12,7 +12,7 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::Sandbox;
-use super::binary::{INTERFACE, WasmInfo};
+use super::binary::{FIRST_INTERFACE, INTERFACE, WasmInfo};
 use super::runtime::{LinkedComponent, Runtime, WasmDigest};
 
 /// A plugin that is embedded in the engine.
@@ -123,7 +123,7 @@ impl Source {
         let name = &spec.code;
         if let Ok(info) = WasmInfo::parse(&self.wasm)
             && let Some(interface) = info.interface
-            && interface != INTERFACE
+            && ![FIRST_INTERFACE, INTERFACE].contains(&interface.as_str())
         {
             return spec
                 .problem_with_code(format_args!("{name} was built for {interface}, and this engine has {INTERFACE}"))

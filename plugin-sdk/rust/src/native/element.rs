@@ -5,7 +5,7 @@ use std::fmt;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use scrape_dom::{Child, DeadlineExceeded, Dom, NodeId, Selector, XPath};
+use scrape_dom::{Child, DeadlineExceeded, Dom, FlatTree, NodeId, Selector, XPath};
 
 /// How long one search may take. It stands in for the engine's time limit on a plugin's call.
 const SEARCH_TIMEOUT: Duration = Duration::from_secs(60);
@@ -95,6 +95,11 @@ impl Element {
     /// Returns the name and value of every attribute.
     pub fn attributes(&self) -> Vec<(String, String)> {
         self.dom.attributes(self.id).map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
+    }
+
+    /// Returns a flat copy of the element and its descendants.
+    pub fn flatten(&self, leave_empty: &[String]) -> FlatTree {
+        self.dom.flatten(self.id, leave_empty)
     }
 
     /// Returns the text as a reader sees it.

@@ -8,6 +8,7 @@ use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
 pub use element::{Element, Node, find_all};
+pub use scrape_dom::FlatTree;
 use scrape_dom::{Dom, Selector, XPath};
 use url::Url;
 

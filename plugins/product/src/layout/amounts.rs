@@ -102,6 +102,6 @@ fn choose<'a>(layout: &Layout, candidates: &'a [Amount]) -> Option<&'a Amount> {
 
 /// Returns whether an element is large or has a struck-out part, so that its remaining text must be searched too.
 fn may_hold_another_amount(tree: &Tree, element: usize) -> bool {
-    let is_struck_out = |descendant: usize| matches!(&*tree[descendant].tag, "del" | "s" | "strike");
+    let is_struck_out = |descendant: usize| matches!(tree[descendant].tag, "del" | "s" | "strike");
     tree.span(element).len() > MAX_NODES_PER_AMOUNT || tree.span(element).skip(1).any(is_struck_out)
 }

@@ -83,7 +83,7 @@ impl<'a> Finder<'a> {
     /// Returns whether an element's tag or names mark it as navigation, recommendations or the like.
     fn is_boilerplate(&self, index: usize) -> bool {
         let layout = self.layout;
-        let is_marked = matches!(&*layout.tree[index].tag, "nav" | "footer") || layout.has_hint(index, hints::ASIDE);
+        let is_marked = matches!(layout.tree[index].tag, "nav" | "footer") || layout.has_hint(index, hints::ASIDE);
         // Without a heading, only its size shows that an element holds the main content.
         let is_most_of_page = layout.heading.is_none() && layout.text_length(index) * 2 > layout.text_length(0);
         is_marked && !self.holds_heading(index) && !is_most_of_page
@@ -123,7 +123,7 @@ impl<'a> Finder<'a> {
 }
 
 /// Returns the target of an `<a>`, unless it is a fragment, a query, a script or a single character such as `/`.
-fn link_to_another_page(node: &Node) -> Option<&str> {
+fn link_to_another_page<'a>(node: &Node<'a>) -> Option<&'a str> {
     if node.tag != "a" {
         return None;
     }
@@ -137,10 +137,10 @@ fn look_alike(first: &Node, second: &Node) -> bool {
         && unnumbered_id(first) == unnumbered_id(second)
 }
 
-fn first_class(node: &Node) -> Option<&str> {
+fn first_class<'a>(node: &Node<'a>) -> Option<&'a str> {
     node.attr("class")?.split_whitespace().next()
 }
 
-fn unnumbered_id(node: &Node) -> Option<&str> {
+fn unnumbered_id<'a>(node: &Node<'a>) -> Option<&'a str> {
     node.attr("id").filter(|id| !id.contains(char::is_numeric))
 }

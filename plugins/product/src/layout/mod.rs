@@ -18,7 +18,7 @@ use scrape_plugin_sdk::Locale;
 /// The facts about a page that the readers of prices, codes and stock share.
 pub struct Layout<'a> {
     /// The page's nodes.
-    pub tree: &'a Tree,
+    pub tree: &'a Tree<'a>,
     /// The page's URL, followed by its canonical URLs.
     pub urls: Vec<String>,
     /// The words of `og:title`, or of `<title>` if `og:title` has none.
@@ -51,7 +51,7 @@ pub fn url_path(url: &str) -> &str {
 
 impl<'a> Layout<'a> {
     /// Analyses the page at `url`. The locale decides how ambiguous amounts such as `3.350` are read.
-    pub fn new(tree: &'a Tree, meta: &Meta, url: &str, locale: Option<Locale>) -> Self {
+    pub fn new(tree: &'a Tree<'a>, meta: &Meta, url: &str, locale: Option<Locale>) -> Self {
         let mut urls = vec![url.to_owned()];
         urls.extend(meta.links("canonical").filter_map(|link| link.attr("href")).map(str::to_owned));
 
@@ -164,7 +164,7 @@ fn text_offsets(tree: &Tree) -> Vec<usize> {
     let mut offsets = vec![0];
     let mut skip_until = 0;
     for (index, node) in tree.iter().enumerate() {
-        if node.is_non_content() || matches!(&*node.tag, "select" | "textarea") {
+        if node.is_non_content() || matches!(node.tag, "select" | "textarea") {
             skip_until = skip_until.max(node.end);
         }
         let length = if index < skip_until { 0 } else { node.text.chars().filter(|c| !c.is_whitespace()).count() };

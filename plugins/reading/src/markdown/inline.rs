@@ -15,8 +15,8 @@ impl Markdown<'_> {
     /// Appends the node to `line` as inline content, even if it is a block.
     pub(super) fn write_inline(&self, index: usize, line: &mut String) {
         let node = &self.tree[index];
-        match &*node.tag {
-            "" => push_escaped(&node.text, line),
+        match node.tag {
+            "" => push_escaped(node.text, line),
             "br" => line.push('\n'),
             "img" => self.write_image(node, line),
             "code" | "kbd" | "samp" => self.write_code_span(index, line),

@@ -23,7 +23,7 @@ const MAX_NODES_SEARCHED_FOR_LANGUAGE: usize = 3;
 /// A Markdown renderer for one page.
 pub struct Markdown<'a> {
     /// The nodes to render.
-    pub tree: &'a Tree,
+    pub tree: &'a Tree<'a>,
     /// The page, against which links are resolved.
     pub page: &'a Page,
     /// Returns whether to skip the node at an index, together with its content.
@@ -49,7 +49,7 @@ impl Markdown<'_> {
     /// Appends the element's Markdown blocks, if it has any. `depth` counts the lists and quotes around the element.
     fn push_blocks(&self, index: usize, depth: usize, blocks: &mut Vec<String>) {
         let node = &self.tree[index];
-        let block = match &*node.tag {
+        let block = match node.tag {
             _ if let Some(level) = node.heading_level() => self.render_heading(index, level),
             "hr" => "---".to_owned(),
             "pre" => self.render_code_block(index),
@@ -145,7 +145,7 @@ impl Markdown<'_> {
         let mut code = String::new();
         for node in nodes {
             if node.is_text() {
-                code.push_str(&node.text);
+                code.push_str(node.text);
             } else if node.tag == "br" {
                 code.push('\n');
             }
@@ -164,7 +164,7 @@ impl Markdown<'_> {
     fn render_table(&self, index: usize) -> Option<String> {
         let tree = self.tree;
         let descendants = &tree[index + 1..tree[index].end];
-        if descendants.iter().any(|node| matches!(&*node.tag, "table" | "pre" | "h1" | "h2" | "blockquote")) {
+        if descendants.iter().any(|node| matches!(node.tag, "table" | "pre" | "h1" | "h2" | "blockquote")) {
             return None;
         }
 
@@ -225,7 +225,7 @@ fn prefix_lines(text: &str, first_prefix: &str, other_prefix: &str) -> String {
 }
 
 /// Returns the language that a class such as `language-rust` gives to the code block made of `nodes`.
-fn code_language(nodes: &[Node]) -> Option<&str> {
+fn code_language<'a>(nodes: &[Node<'a>]) -> Option<&'a str> {
     let class_lists = nodes.iter().take(MAX_NODES_SEARCHED_FOR_LANGUAGE).filter_map(|node| node.attr("class"));
     let language = class_lists.flat_map(str::split_whitespace).find_map(|class| class.strip_prefix("language-"))?;
     // A backtick would stop the opening fence from being one.

@@ -12,7 +12,7 @@ pub mod stream;
 mod tag_scan;
 
 use scrape_dom::LimitExceeded;
-pub use scrape_dom::{Child, DeadlineExceeded, Dom, NodeId, Selector, XPath, find_all};
+pub use scrape_dom::{Child, DeadlineExceeded, Dom, FlatTree, NodeId, Selector, Span, XPath, find_all};
 
 pub use directives::{refresh_target, says_nofollow};
 pub use form_encoding::FormEncoding;

@@ -97,7 +97,7 @@ impl Builder {
                 self.open_foreign_element(token, if token.tag == Svg { Namespace::Svg } else { Namespace::MathMl });
             }
             Html | Body | Frameset => self.start_outer_tag(token),
-            Form | Button | Input | Select | OptionTag | Optgroup => self.start_form_tag(token),
+            Form | Button | Input | Select | OptionElement | Optgroup => self.start_form_tag(token),
             Textarea | Xmp | Iframe | Noembed | Plaintext => self.start_text_tag(token),
             Caption | Col | Colgroup | Frame | Head | Tbody | Td | Tfoot | Th | Thead | Tr => {}
             _ => self.open_inline(token),
@@ -171,10 +171,10 @@ impl Builder {
             // Inside a `select`, this start tag acts as the end tag.
             Select if self.open.has_in_scope(Select, Scope::Default) => self.open.close(Select),
             Select => self.open_inline(token),
-            OptionTag | Optgroup => {
+            OptionElement | Optgroup => {
                 if self.open.has_in_scope(Select, Scope::Default) {
-                    self.open.close_implied((token.tag == OptionTag).then_some(Optgroup));
-                } else if self.open.current().tag == OptionTag {
+                    self.open.close_implied((token.tag == OptionElement).then_some(Optgroup));
+                } else if self.open.current().tag == OptionElement {
                     self.open.pop();
                 }
                 self.open_inline(token);

@@ -1,7 +1,7 @@
 //! Reads people's names from a byline such as "By Ann Lee and Bo Chan, staff writers | 4 March".
 
 use reading::tree::{Tree, non_blank_text};
-use reading::words::mentions;
+use reading::words::Phrases;
 
 use crate::boilerplate::{DATE, Labels};
 
@@ -12,7 +12,7 @@ const BYLINE_PREFIXES: [&str; 9] = ["by ", "by: ", "written by ", "posted by ", 
 const CONJUNCTIONS: [&str; 4] = [" and ", " & ", " und ", " et "];
 
 /// The words that show that a part of a byline is a job title.
-const JOB_WORDS: &str = "writer|editor|reporter|correspondent|contributor|columnist|staff";
+static JOB_WORDS: Phrases = Phrases::new("writer|editor|reporter|correspondent|contributor|columnist|staff");
 
 /// A name is shorter than this many bytes.
 const NAME_LENGTH_LIMIT: usize = 60;
@@ -72,5 +72,5 @@ fn looks_like_name(text: &str) -> bool {
 }
 
 fn is_degree_or_job(text: &str) -> bool {
-    text.len() <= MAX_DEGREE_LENGTH || mentions(&text.to_lowercase(), JOB_WORDS)
+    text.len() <= MAX_DEGREE_LENGTH || JOB_WORDS.occur_in(&text.to_lowercase())
 }

@@ -4,7 +4,7 @@
 use std::ops::RangeInclusive;
 
 use reading::tree::{ROOT, Tree, collapse_whitespace};
-use reading::words::mentions;
+use reading::words::Phrases;
 
 use crate::blocks::{self, Block};
 use crate::boilerplate::{BOILERPLATE, COMMENTS, EMBED, IGNORED, Labels};
@@ -33,12 +33,14 @@ const MAX_LEAD_IN_LENGTH: usize = 30;
 const MAX_PHRASE_END: usize = 24;
 
 /// The phrases that start a line that is not part of the article, such as a promotion, an advertisement or a credit.
-const BOILERPLATE_PHRASES: &str = "read more|read also|also read|read next|related|see also|more on|more from|\
+static BOILERPLATE_PHRASES: Phrases = Phrases::new(
+    "read more|read also|also read|read next|related|see also|more on|more from|\
     don't miss|watch|recommended|advertisement|advertising|sponsored|share this|share on|sign up|subscribe|follow us|\
     click here|story continues|article continues|continue reading|scroll down|image credit|photo|image|getty images|\
     tags|filed under|posted in|like this|loading|\
     lesen sie auch|mehr zum thema|anzeige|lire aussi|à lire aussi|publicité|lee también|te puede interesar|publicidad|\
-    leia também|leia mais|veja também|publicidade|leggi anche|baca juga|читайте также|реклама";
+    leia também|leia mais|veja também|publicidade|leggi anche|baca juga|читайте также|реклама",
+);
 
 /// The body of an article.
 pub struct Body<'a> {
@@ -174,7 +176,7 @@ impl<'a> Body<'a> {
         if !is_lead_in && !is_over_half_links {
             return false;
         }
-        mentions(&opening[..opening.floor_char_boundary(MAX_PHRASE_END)], BOILERPLATE_PHRASES)
+        BOILERPLATE_PHRASES.occur_in(&opening[..opening.floor_char_boundary(MAX_PHRASE_END)])
     }
 
     /// Returns the node after which the article starts. That is the heading if it is in the container and little prose

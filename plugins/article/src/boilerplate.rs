@@ -52,14 +52,12 @@ pub struct Labels(Vec<u32>);
 impl Labels {
     /// Labels every node of `tree`.
     pub fn new(tree: &Tree) -> Self {
-        let lexicon = Lexicon::new(LABEL_WORDS);
-        let mut all_labels = Vec::with_capacity(tree.len());
-        for node in tree.iter() {
-            let mut labels = label_from_markup(node);
-            if has_meaningful_names(node) {
-                labels |= lexicon.classify(node);
+        let mut all_labels = Lexicon::new(LABEL_WORDS).classify_all(tree);
+        for (node, labels) in tree.iter().zip(&mut all_labels) {
+            if !has_meaningful_names(node) {
+                *labels = 0;
             }
-            all_labels.push(labels);
+            *labels |= label_from_markup(node);
         }
         Self(all_labels)
     }

@@ -1,23 +1,26 @@
 //! Finds the product's SKU: the code that a shop shows its customers, rather than a database key or the maker's number.
 
 use reading::tree::Node;
+use reading::words::Phrases;
 
 use crate::layout::{Layout, hints, url_path};
 
 /// The labels that introduce the shop's own code, in the form that [`normalize`] gives.
-const LABELS: &str = "sku skucode skunumber asin productcode productnumber productno productid itemcode itemnumber \
-    itemno itemid item# articlenumber articleno articlecode artno stockcode stocknumber catalognumber cataloguenumber \
-    catno ordercode webcode webid stylecode stylenumber style# reference ref listingid adid artikelnummer artikelnr \
-    artnr bestellnummer bestellnr produktnummer référence réf codeproduit codearticle numérodelobjet numérodarticle \
-    referencia código cód códigodeproducto códigodelproducto códigodoproduto referência codice codicearticolo \
-    codiceprodotto numerooggetto productnummer artikelcode varenummer varenr tuotenumero tuotekoodi tootekood \
-    produktakods preceskods prekėskodas kodproduktu kódproduktu kódzboží indeks cikkszám codprodus šifra \
-    šifraproizvoda ürünkodu stokkodu артикул кодтовара кодтовару κωδικός κωδικόςπροϊόντος מקט קודמוצר 商品番号 \
-    商品コード 品番 商品编号 商品編號 货号 貨號 상품번호 상품코드 mãsảnphẩm รหัสสินค้า";
+static LABELS: Phrases = Phrases::new(
+    "sku|skucode|skunumber|asin|productcode|productnumber|productno|productid|itemcode|itemnumber|\
+    itemno|itemid|item#|articlenumber|articleno|articlecode|artno|stockcode|stocknumber|catalognumber|cataloguenumber|\
+    catno|ordercode|webcode|webid|stylecode|stylenumber|style#|reference|ref|listingid|adid|artikelnummer|artikelnr|\
+    artnr|bestellnummer|bestellnr|produktnummer|référence|réf|codeproduit|codearticle|numérodelobjet|numérodarticle|\
+    referencia|código|cód|códigodeproducto|códigodelproducto|códigodoproduto|referência|codice|codicearticolo|\
+    codiceprodotto|numerooggetto|productnummer|artikelcode|varenummer|varenr|tuotenumero|tuotekoodi|tootekood|\
+    produktakods|preceskods|prekėskodas|kodproduktu|kódproduktu|kódzboží|indeks|cikkszám|codprodus|šifra|\
+    šifraproizvoda|ürünkodu|stokkodu|артикул|кодтовара|кодтовару|κωδικός|κωδικόςπροϊόντος|מקט|קודמוצר|商品番号|\
+    商品コード|品番|商品编号|商品編號|货号|貨號|상품번호|상품코드|mãsảnphẩm|รหัสสินค้า",
+);
 /// Parts of labels that introduce the maker's or the supplier's code instead.
 const MAKER_WORDS: [&str; 7] = ["manuf", "herstell", "fabric", "mfr", "supplier", "vendor", "model"];
 /// The names of form fields and `data-` attributes that hold a code, in the form that [`normalize`] gives.
-const FIELD_NAMES: &str = "sku productsku productcode productid itemid itemnumber articleid asin pid";
+static FIELD_NAMES: Phrases = Phrases::new("sku|productsku|productcode|productid|itemid|itemnumber|articleid|asin|pid");
 
 /// Chooses the SKU. A code that is shown comes first, because markup often holds a database key that no customer could
 /// quote. Form fields, attributes and the URL are the last resorts.
@@ -124,27 +127,35 @@ fn is_label(text: &str) -> bool {
     const MIN_LENGTH: usize = 3;
     const MIN_LENGTH_WITH_EXTRA_WORD: usize = 10;
 
-    let words: Vec<&str> = text.split_whitespace().filter(|word| !normalize(word).is_empty()).collect();
-    let normalized = normalize(text);
-    if words.is_empty() || MAKER_WORDS.iter().any(|word| normalized.contains(word)) {
-        return false;
+    // Each word is normalized once. A label with or without an extra word is then a part of the joined words.
+    let mut normalized = String::with_capacity(text.len());
+    let mut first_word_end = 0;
+    let mut last_word_start = 0;
+    for word in text.split_whitespace() {
+        let start = normalized.len();
+        push_normalized(word, &mut normalized);
+        if normalized.len() > start {
+            last_word_start = start;
+        }
+        if start == 0 {
+            first_word_end = normalized.len();
+        }
     }
 
-    is_known_label(&words, MIN_LENGTH)
-        || is_known_label(&words[1..], MIN_LENGTH_WITH_EXTRA_WORD)
-        || is_known_label(&words[..words.len() - 1], MIN_LENGTH_WITH_EXTRA_WORD)
+    let is_known = is_known_label(&normalized, MIN_LENGTH)
+        || is_known_label(&normalized[first_word_end..], MIN_LENGTH_WITH_EXTRA_WORD)
+        || is_known_label(&normalized[..last_word_start], MIN_LENGTH_WITH_EXTRA_WORD);
+    is_known && !MAKER_WORDS.iter().any(|word| normalized.contains(word))
 }
 
-/// Returns whether the words together are one of the [`LABELS`], with at least `min_length` bytes.
-fn is_known_label(words: &[&str], min_length: usize) -> bool {
+/// Returns whether a normalized text is one of the [`LABELS`], with at least `min_length` bytes.
+fn is_known_label(normalized: &str, min_length: usize) -> bool {
     /// Up to this length, a final `#` is part of the label: `item#` and `style#` are labels, but `item` is not.
     const MAX_LENGTH_WITH_HASH: usize = 6;
 
-    let normalized = normalize(&words.concat());
     let ignores_hash = normalized.len() > MAX_LENGTH_WITH_HASH || normalized.starts_with("sku");
-    let label = if ignores_hash { normalized.trim_end_matches('#') } else { &normalized };
-    // The substring search is a quick way to reject most texts.
-    label.len() >= min_length && LABELS.contains(label) && LABELS.split_whitespace().any(|known| known == label)
+    let label = if ignores_hash { normalized.trim_end_matches('#') } else { normalized };
+    label.len() >= min_length && LABELS.contains(label)
 }
 
 /// A code in a form field or a `data-` attribute.
@@ -193,7 +204,7 @@ fn is_code_field(name: &str) -> bool {
         return false;
     }
     let normalized = normalize(name.trim_start_matches("data-"));
-    FIELD_NAMES.split(' ').any(|known| known == normalized)
+    FIELD_NAMES.contains(&normalized)
 }
 
 /// Returns the last long number in the page's path.
@@ -212,5 +223,17 @@ fn is_code(word: &str) -> bool {
 
 /// Keeps only the letters and `#` signs of a text, in lower case.
 fn normalize(text: &str) -> String {
-    text.chars().filter(|c| c.is_alphabetic() || *c == '#').flat_map(char::to_lowercase).collect()
+    let mut normalized = String::with_capacity(text.len());
+    push_normalized(text, &mut normalized);
+    normalized
+}
+
+fn push_normalized(text: &str, normalized: &mut String) {
+    for character in text.chars() {
+        if character.is_ascii_alphabetic() || character == '#' {
+            normalized.push(character.to_ascii_lowercase());
+        } else if character.is_alphabetic() {
+            normalized.extend(character.to_lowercase());
+        }
+    }
 }

@@ -2,21 +2,25 @@
 //!
 //! Each amount gets a score: the sum of the weights of its features, minus its distance from the heading.
 
-use reading::words::mentions;
+use reading::words::Phrases;
 use scrape_plugin_sdk::Price;
 
 use crate::layout::{Amount, Layout, hints};
 use crate::product::{OUT_OF_STOCK, Product, is_same_amount};
 
 /// Phrases that mark an amount as a former price or a list price.
-const OLD_PRICE_PHRASES: &str = "was|rrp|msrp|list price|regular price|original price|compare at|previously|uvp|statt|\
+static OLD_PRICE_PHRASES: Phrases = Phrases::new(
+    "was|rrp|msrp|list price|regular price|original price|compare at|previously|uvp|statt|\
     vorher|prix conseillé|ancien prix|antes|precio normal|prezzo consigliato|listino|adviesprijs|старая цена|原价|\
-    原價|定価|정가";
+    原價|定価|정가",
+);
 /// Phrases that mark an amount as something else, such as a saving, shipping, an instalment or a unit price.
-const EXTRA_PHRASES: &str = "save|saving|savings|off|shipping|delivery|postage|orders|over|month|mo|monthly|\
+static EXTRA_PHRASES: Phrases = Phrases::new(
+    "save|saving|savings|off|shipping|delivery|postage|orders|over|month|mo|monthly|\
     instalments|installments|payments|approx|approximately|used|coupon|voucher|deposit|versand|versandkosten|sparen|\
     monat|gebraucht|livraison|économisez|mois|d'occasion|envío|ahorra|ahorras|cuotas|spedizione|risparmi|usato|circa|\
-    frete|verzending|dostawa|доставка|kargo|/ kg|/kg|/ l|/100|/ 100|送料|运费|運費|배송비";
+    frete|verzending|dostawa|доставка|kargo|/ kg|/kg|/ l|/100|/ 100|送料|运费|運費|배송비",
+);
 
 /// An amount with a lower score is never taken for the price.
 const PLAUSIBLE_SCORE: f64 = -1.0;
@@ -197,7 +201,7 @@ fn is_shown_as_old(layout: &Layout, element: usize, wrappers: &[usize]) -> bool 
         matches!(tree[wrapper].tag, "del" | "s" | "strike") || tree[wrapper].has_style("line-through")
     };
     let outermost = wrappers.last().copied().unwrap_or(element);
-    wrappers.iter().any(is_struck_out) || mentions(&tree.text(outermost).to_lowercase(), OLD_PRICE_PHRASES)
+    wrappers.iter().any(is_struck_out) || OLD_PRICE_PHRASES.occur_in(&tree.text(outermost).to_lowercase())
 }
 
 /// Returns whether an amount has a sign, or has a word such as "shipping" beside it.
@@ -208,7 +212,7 @@ fn is_worded_as_extra(layout: &Layout, element: usize, wrappers: &[usize]) -> bo
     let levels = if layout.has_hint(element, hints::PRICE) { 1 } else { MAX_LEVELS };
     let outermost = wrappers.iter().take(levels).next_back().copied().unwrap_or(element);
     let text = layout.tree.text(outermost).to_lowercase();
-    mentions(&text, EXTRA_PHRASES) || text.starts_with(['+', '-'])
+    EXTRA_PHRASES.occur_in(&text) || text.starts_with(['+', '-'])
 }
 
 /// Marks the higher of two neighbouring amounts as old, if the discount between them is written beside them.

@@ -3,6 +3,7 @@
 //! The state has no fixed schema, so the product is recognised by its name. Each list of keys here is separated by
 //! spaces, and has the best key first.
 
+use memchr::{memchr_iter, memmem};
 use reading::graph::{as_list, scalar_text};
 use reading::words::{similarity, title_words};
 use serde_json::{Deserializer, Value};
@@ -48,8 +49,12 @@ enum PriceUnit {
 pub fn read(layout: &Layout, name: &str, shown: &ShownPrices) -> Vec<Product> {
     // Parsing is slow, so a text must first hold the name's longest ASCII word and "price" or "Price".
     let keyword = name.split(|c: char| !c.is_ascii_alphanumeric()).max_by_key(|word| word.len()).unwrap_or_default();
-    let may_hold_product =
-        |text: &&str| text.contains("rice") && (text.contains(keyword) || text.to_ascii_uppercase().contains(keyword));
+    let contains = |text: &str, word: &str| memmem::find(text.as_bytes(), word.as_bytes()).is_some();
+    let is_in_capitals = !keyword.bytes().any(|byte| byte.is_ascii_lowercase());
+    let may_hold_product = |text: &&str| {
+        contains(text, "rice")
+            && (contains(text, keyword) || (is_in_capitals && contains(&text.to_ascii_uppercase(), keyword)))
+    };
     let values: Vec<Value> = state_texts(layout).filter(may_hold_product).flat_map(json_values).collect();
 
     let name_words = title_words(name);
@@ -98,7 +103,7 @@ fn json_values(script: &str) -> Vec<Value> {
 
 /// Finds the next `{`, from `start` on, that is followed by a quote or a backslash.
 fn next_json_brace(script: &str, start: usize) -> Option<usize> {
-    let mut braces = script[start..].match_indices('{').map(|(offset, _)| start + offset);
+    let mut braces = memchr_iter(b'{', &script.as_bytes()[start..]).map(|offset| start + offset);
     braces.find(|brace| script[brace + 1..].trim_start().starts_with(['"', '\\']))
 }
 
@@ -125,8 +130,8 @@ fn is_product(object: &Value, name_words: &[String]) -> bool {
     let is_same_name = |name: &str| {
         name.len() < NAME_LENGTH_LIMIT && similarity(&title_words(name), name_words) >= MIN_NAME_SIMILARITY
     };
-    let has_offer = has_any(object, PRICE_KEYS) || has_any(object, "variants sku");
-    has_offer && lookup(object, NAME_KEYS).filter_map(Value::as_str).any(is_same_name)
+    let has_offer = || has_any(object, PRICE_KEYS) || has_any(object, "variants sku");
+    has_any(object, NAME_KEYS) && has_offer() && lookup(object, NAME_KEYS).filter_map(Value::as_str).any(is_same_name)
 }
 
 /// Reads a product from the variant that the URL selects, then the object itself, and then its first variant.

@@ -3,27 +3,34 @@
 use std::ops::Range;
 
 use reading::tree::collapse_whitespace;
-use reading::words::mentions;
+use reading::words::Phrases;
 
 use crate::layout::{Layout, hints};
 use crate::product::{IN_STOCK, OUT_OF_STOCK, PRE_ORDER};
 
-const OUT_OF_STOCK_PHRASES: &str = "out of stock|sold out|currently unavailable|no longer available|not available|\
+static OUT_OF_STOCK_PHRASES: Phrases = Phrases::new(
+    "out of stock|sold out|currently unavailable|no longer available|not available|\
     not in stock|unavailable|nicht verfügbar|nicht lieferbar|nicht mehr verfügbar|nicht auf lager|ausverkauft|\
     vergriffen|indisponible|non disponible|épuisé|rupture de stock|agotado|no disponible|sin stock|non disponibile|\
     esaurito|esgotado|indisponível|uitverkocht|niet op voorraad|niet leverbaar|slutsåld|slut i lager|udsolgt|utsolgt|\
     niedostępny|brak w magazynie|vyprodáno|není skladem|elfogyott|stoc epuizat|tükendi|stokta yok|нет в наличии|\
-    немає в наявності|εξαντλήθηκε|אזל מהמלאי|在庫切れ|売り切れ|在庫なし|缺货|缺貨|售完|已售罄|품절|hết hàng";
-const IN_STOCK_PHRASES: &str = "in stock|available now|auf lager|sofort lieferbar|sofort verfügbar|en stock|\
+    немає в наявності|εξαντλήθηκε|אזל מהמלאי|在庫切れ|売り切れ|在庫なし|缺货|缺貨|售完|已售罄|품절|hết hàng",
+);
+static IN_STOCK_PHRASES: Phrases = Phrases::new(
+    "in stock|available now|auf lager|sofort lieferbar|sofort verfügbar|en stock|\
     disponible|disponibile|disponibilità immediata|em estoque|em stock|disponível|op voorraad|i lager|på lager|\
-    dostępny|skladem|skladom|raktáron|în stoc|stokta var|в наличии|в наявності|在庫あり|有货|有貨";
-const PRE_ORDER_PHRASES: &str = "pre-order|preorder|vorbestellen|précommande|précommander|preventa|preordina|予約";
-const BUY_BUTTON_PHRASES: &str = "add to cart|add to basket|add to bag|add to trolley|add to shopping bag|buy now|\
+    dostępny|skladem|skladom|raktáron|în stoc|stokta var|в наличии|в наявності|在庫あり|有货|有貨",
+);
+static PRE_ORDER_PHRASES: Phrases =
+    Phrases::new("pre-order|preorder|vorbestellen|précommande|précommander|preventa|preordina|予約");
+static BUY_BUTTON_PHRASES: Phrases = Phrases::new(
+    "add to cart|add to basket|add to bag|add to trolley|add to shopping bag|buy now|\
     buy it now|place bid|in den warenkorb|in den einkaufswagen|jetzt kaufen|ajouter au panier|acheter|\
     añadir al carrito|añadir a la cesta|agregar al carrito|comprar|aggiungi al carrello|acquista|\
     adicionar ao carrinho|in winkelwagen|in winkelmand|lägg i varukorg|læg i kurv|köp|kjøp|ostoskoriin|do koszyka|\
     do košíku|do košíka|kosárba|adaugă în coș|u košaricu|kupi|sepete ekle|в корзину|купить|купити|στο καλάθι|הוסף לסל|\
-    カートに入れる|カートに追加|加入购物车|加入購物車|购买|購買|購入する|장바구니|구매하기|thêm vào giỏ";
+    カートに入れる|カートに追加|加入购物车|加入購物車|购买|購買|購入する|장바구니|구매하기|thêm vào giỏ",
+);
 
 /// A message or a button that is at least this far from the heading is about something else.
 const DISTANCE_LIMIT: f64 = 3.0;
@@ -81,11 +88,11 @@ impl StockSignals {
 /// Returns the availability that a text states. The text must be in lower case.
 pub fn availability_in_text(text: &str) -> Option<&'static str> {
     // The order matters, because "not in stock" also contains "in stock".
-    if mentions(text, OUT_OF_STOCK_PHRASES) {
+    if OUT_OF_STOCK_PHRASES.occur_in(text) {
         Some(OUT_OF_STOCK)
-    } else if mentions(text, PRE_ORDER_PHRASES) {
+    } else if PRE_ORDER_PHRASES.occur_in(text) {
         Some(PRE_ORDER)
-    } else if mentions(text, IN_STOCK_PHRASES) {
+    } else if IN_STOCK_PHRASES.occur_in(text) {
         Some(IN_STOCK)
     } else {
         None
@@ -163,7 +170,7 @@ fn is_buy_button(layout: &Layout, index: usize) -> bool {
         Some(value) if node.tag == "input" => value.to_lowercase(),
         _ => layout.tree.text(index).to_lowercase(),
     };
-    mentions(&label, BUY_BUTTON_PHRASES)
+    BUY_BUTTON_PHRASES.occur_in(&label)
 }
 
 /// Returns whether a node may be clickable. A `<div>` or `<span>` counts if it is near the heading and holds nothing

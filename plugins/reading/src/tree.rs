@@ -90,7 +90,7 @@ impl<'a> Node<'a> {
 
     /// Returns whether the `style` attribute contains `declaration`, which must be in lower case with no spaces.
     pub fn has_style(&self, declaration: &str) -> bool {
-        self.attr("style").is_some_and(|style| style.replace(' ', "").to_ascii_lowercase().contains(declaration))
+        self.attr("style").is_some_and(|style| compact_style(style).contains(declaration))
     }
 
     /// Returns whether the element is hidden, as far as its attributes show without a style sheet.
@@ -99,20 +99,15 @@ impl<'a> Node<'a> {
         if matches!(self.tag, "html" | "body") {
             return false;
         }
-        self.attr("hidden").is_some()
-            || self.is_hidden_by_class()
-            || self.has_style("display:none")
-            || self.has_style("visibility:hidden")
-    }
-
-    /// Returns whether a common CSS framework class hides the element, and no class such as `md:block` or `d-lg-flex`
-    /// shows it again on a wide screen.
-    fn is_hidden_by_class(&self) -> bool {
-        let classes = || self.attr("class").unwrap_or_default().split_ascii_whitespace();
-        let hides = |class: &str| matches!(class, "hidden" | "hide" | "d-none" | "is-hidden");
-        let shows_when_wide =
-            |class: &str| class.contains(['-', ':']) && (class.ends_with("block") || class.ends_with("flex"));
-        classes().any(hides) && !classes().any(shows_when_wide)
+        self.attributes().any(|(name, value)| match name {
+            "hidden" => true,
+            "class" => is_hidden_by_class(value),
+            "style" => {
+                let style = compact_style(value);
+                style.contains("display:none") || style.contains("visibility:hidden")
+            }
+            _ => false,
+        })
     }
 }
 
@@ -245,9 +240,26 @@ impl<'a> Tree<'a> {
     }
 }
 
+/// Returns whether a common CSS framework class hides an element, and no class such as `md:block` or `d-lg-flex` shows
+/// it again on a wide screen.
+fn is_hidden_by_class(classes: &str) -> bool {
+    let hides = |class: &str| matches!(class, "hidden" | "hide" | "d-none" | "is-hidden");
+    let shows_when_wide =
+        |class: &str| class.contains(['-', ':']) && (class.ends_with("block") || class.ends_with("flex"));
+    classes.split_ascii_whitespace().any(hides) && !classes.split_ascii_whitespace().any(shows_when_wide)
+}
+
+/// Returns a `style` attribute in lower case and without spaces.
+fn compact_style(style: &str) -> String {
+    let mut compact = style.to_ascii_lowercase();
+    compact.retain(|c| c != ' ');
+    compact
+}
+
 /// Trims the text and replaces each run of whitespace with one space.
 pub fn collapse_whitespace(text: &str) -> String {
-    let mut result = String::new();
+    let text = text.trim_ascii();
+    let mut result = String::with_capacity(text.len());
     for word in text.split_whitespace() {
         if !result.is_empty() {
             result.push(' ');

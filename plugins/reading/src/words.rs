@@ -1,9 +1,10 @@
 //! Word matching for the extraction heuristics: in class names, in titles and in short phrases.
 
 use std::collections::HashMap;
-use std::hash::{BuildHasherDefault, Hasher};
+use std::hash::{BuildHasher, BuildHasherDefault, Hasher};
+use std::sync::OnceLock;
 
-use crate::tree::Node;
+use crate::tree::Tree;
 
 /// The first code point of the Chinese, Japanese and Korean blocks. The heuristics treat characters from here on as
 /// words or syllables, not as letters.
@@ -21,15 +22,13 @@ const MAX_NAME_BYTES: usize = 128;
 /// Only this many characters of a title are compared.
 const MAX_TITLE_CHARS: usize = 300;
 
-/// A name with one of these prefixes, such as `has-sidebar` or `tag-video`, says what an element has, lacks or is filed
-/// under. It does not say what the element is.
-const IGNORED_NAME_PREFIXES: [&str; 9] =
-    ["has-", "with-", "no-", "not-", "tag-", "category-", "product_cat-", "product_tag-", "format-"];
+/// The number of ways to choose a word's first three letters, with 27 choices for each, since a word may be shorter.
+const WORD_START_COUNT: usize = 27 * 27 * 27;
 
-/// The prefixes of the attributes with which sites name elements for their automated tests.
-const TEST_ATTRIBUTE_PREFIXES: [&str; 4] = ["data-test", "data-qa", "data-auto-id", "data-automation"];
+/// How many attribute values are remembered while a page is classified.
+const RECENT_VALUE_SLOTS: usize = 1024;
 
-type WordMap<T> = HashMap<&'static [u8], T, BuildHasherDefault<FnvHasher>>;
+type WordMap<T> = HashMap<&'static [u8], T, BuildHasherDefault<WordHasher>>;
 
 /// Classifies elements by the words in their class names, ids and similar attributes. Each category is one bit of a
 /// `u32`, which the caller chooses.
@@ -38,6 +37,8 @@ pub struct Lexicon {
     words: WordMap<u32>,
     /// The stems, indexed by their first [`STEM_KEY_LENGTH`] letters.
     stems: WordMap<Vec<Stem>>,
+    /// For each [`word_start`], whether a word or a stem has it. Most words on a page need no look-up beyond this one.
+    is_known_start: Vec<bool>,
 }
 
 /// A word that also matches the start of a longer word.
@@ -46,25 +47,36 @@ struct Stem {
     category: u32,
 }
 
-/// A 32-bit hash in the style of FNV-1a, which is faster than the default hasher for short words.
+/// A hash that takes eight bytes at a time, and is faster than the default one for short texts.
 #[derive(Default)]
-struct FnvHasher(u32);
+struct WordHasher(u64);
 
-impl Hasher for FnvHasher {
+impl WordHasher {
+    fn add(&mut self, bits: u64) {
+        /// 2⁶⁴ divided by the golden ratio, whose multiples spread evenly.
+        const MULTIPLIER: u64 = 0x9e37_79b9_7f4a_7c15;
+        let product = (self.0 ^ bits).wrapping_mul(MULTIPLIER);
+        // The high half of a product is the better mixed, and `HashMap` uses only the low half on a 32-bit target.
+        self.0 = product ^ (product >> 32);
+    }
+}
+
+impl Hasher for WordHasher {
     fn finish(&self) -> u64 {
-        // `HashMap` uses both the high and the low bits.
-        u64::from(self.0) << 32 | u64::from(self.0)
+        self.0
     }
 
     fn write(&mut self, bytes: &[u8]) {
-        const FNV_PRIME: u32 = 16_777_619;
-        for &byte in bytes {
-            self.0 = (self.0 ^ u32::from(byte)).wrapping_mul(FNV_PRIME);
+        let (chunks, rest) = bytes.as_chunks();
+        for chunk in chunks {
+            self.add(u64::from_le_bytes(*chunk));
         }
+        self.add(rest.iter().fold(0, |bits, &byte| bits << u8::BITS | u64::from(byte)));
     }
 
-    /// Skips the length that a slice writes before its bytes.
-    fn write_usize(&mut self, _length: usize) {}
+    fn write_usize(&mut self, length: usize) {
+        self.add(length as u64);
+    }
 }
 
 impl Lexicon {
@@ -73,9 +85,14 @@ impl Lexicon {
     /// A word that ends in `*` is a stem. Each two neighbouring words of a name are also looked up joined together, so
     /// `readmore` matches `read-more`.
     pub fn new(word_lists: &[(u32, &'static str)]) -> Self {
-        let mut lexicon = Self { words: HashMap::default(), stems: HashMap::default() };
+        let mut lexicon = Self {
+            words: HashMap::default(),
+            stems: HashMap::default(),
+            is_known_start: vec![false; WORD_START_COUNT],
+        };
         for &(category, list) in word_lists {
             for word in list.split_ascii_whitespace().map(str::as_bytes) {
+                lexicon.is_known_start[word_start(word)] = true;
                 if let Some(prefix) = word.strip_suffix(b"*") {
                     lexicon.stems.entry(&prefix[..STEM_KEY_LENGTH]).or_default().push(Stem { prefix, category });
                 } else {
@@ -86,17 +103,37 @@ impl Lexicon {
         lexicon
     }
 
-    /// Returns the categories of all the words in the element's names.
-    pub fn classify(&self, node: &Node) -> u32 {
-        let mut categories = 0;
-        for (attribute, value) in node.attributes() {
-            if !is_naming_attribute(attribute) {
-                continue;
-            }
-            for name in value.split_ascii_whitespace() {
-                if !IGNORED_NAME_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) {
-                    categories |= self.classify_name(name);
+    /// Returns, for each node of the tree, the categories of all the words in its names.
+    pub fn classify_all(&self, tree: &Tree) -> Vec<u32> {
+        // Most values, such as the classes of a menu's items, occur many times on a page.
+        // Each value has one slot, which another may take over, so values whose hashes collide cost nothing extra.
+        let mut recent_values = vec![("", 0); RECENT_VALUE_SLOTS];
+        let mut all_categories = Vec::with_capacity(tree.len());
+        for node in tree.iter() {
+            let mut categories = 0;
+            for (attribute, value) in node.attributes() {
+                if !is_naming_attribute(attribute) {
+                    continue;
                 }
+                let hash = self.words.hasher().hash_one(value.as_bytes());
+                let (known_value, known_categories) = &mut recent_values[hash as usize % RECENT_VALUE_SLOTS];
+                if *known_value != value {
+                    *known_value = value;
+                    *known_categories = self.classify_value(value);
+                }
+                categories |= *known_categories;
+            }
+            all_categories.push(categories);
+        }
+        all_categories
+    }
+
+    /// Returns the categories of the names in an attribute's value, which are separated by spaces.
+    fn classify_value(&self, value: &str) -> u32 {
+        let mut categories = 0;
+        for name in value.split_ascii_whitespace() {
+            if !describes_something_else(name) {
+                categories |= self.classify_name(name);
             }
         }
         categories
@@ -134,7 +171,12 @@ impl Lexicon {
         categories
     }
 
+    #[inline]
     fn classify_word(&self, word: &[u8]) -> u32 {
+        if self.is_known_start[word_start(word)] { self.look_up(word) } else { 0 }
+    }
+
+    fn look_up(&self, word: &[u8]) -> u32 {
         let mut categories = self.words.get(word).copied().unwrap_or(0);
         if let Some(key) = word.get(..STEM_KEY_LENGTH)
             && let Some(stems) = self.stems.get(key)
@@ -149,10 +191,31 @@ impl Lexicon {
     }
 }
 
+/// Returns a number below [`WORD_START_COUNT`] that is the same for words whose first three letters are the same.
+#[inline]
+fn word_start(word: &[u8]) -> usize {
+    let letter = |index: usize| word.get(index).map_or(0, |byte| usize::from(byte.wrapping_sub(b'a') % 26) + 1);
+    (letter(0) * 27 + letter(1)) * 27 + letter(2)
+}
+
+/// Returns whether a name such as `has-sidebar` or `tag-video` says what an element has, lacks or is filed under, and
+/// not what the element is.
+fn describes_something_else(name: &str) -> bool {
+    let Some(length) = name.bytes().position(|byte| byte == b'-') else { return false };
+    matches!(
+        &name[..length],
+        "has" | "with" | "no" | "not" | "tag" | "category" | "product_cat" | "product_tag" | "format"
+    )
+}
+
 /// Returns whether the attribute's value usually says what its element is for.
 fn is_naming_attribute(attribute: &str) -> bool {
-    matches!(attribute, "class" | "id" | "itemprop" | "role" | "data-component" | "data-role" | "data-cy")
-        || TEST_ATTRIBUTE_PREFIXES.iter().any(|prefix| attribute.starts_with(prefix))
+    let Some(data_name) = attribute.strip_prefix("data-") else {
+        return matches!(attribute, "class" | "id" | "itemprop" | "role");
+    };
+    // With these, sites name elements for their automated tests.
+    let is_for_tests = ["test", "qa", "auto-id", "automation"].iter().any(|prefix| data_name.starts_with(prefix));
+    is_for_tests || matches!(data_name, "component" | "role" | "cy")
 }
 
 /// Splits a title into lower-case words. CJK text has no spaces, so each of its characters ends a word.
@@ -170,25 +233,51 @@ pub fn similarity(first: &[String], second: &[String]) -> f64 {
     (shared_in_first + shared_in_second) as f64 / total.max(1) as f64
 }
 
-/// Returns whether the lower-case `text` contains one of the `|`-separated `phrases` as whole words.
-pub fn mentions(text: &str, phrases: &str) -> bool {
-    phrases.split('|').any(|phrase| contains_phrase(text, phrase))
+/// A list of phrases to look for in short texts.
+pub struct Phrases {
+    list: &'static str,
+    /// The phrases in byte order, so that those which start alike are together. They are sorted on first use.
+    sorted: OnceLock<Vec<&'static str>>,
 }
 
-fn contains_phrase(text: &str, phrase: &str) -> bool {
-    // Most phrases are absent, and these tests are cheaper than listing the matches.
-    if phrase.len() > text.len() || !text.contains(phrase) {
-        return false;
+impl Phrases {
+    /// Returns the phrases in `list`, which are in lower case and separated by `|`.
+    pub const fn new(list: &'static str) -> Self {
+        Self { list, sorted: OnceLock::new() }
     }
-    text.match_indices(phrase).any(|(start, _)| {
-        let before = &text[..start];
-        let after = &text[start + phrase.len()..];
-        is_word_boundary(before, phrase) && is_word_boundary(phrase, after)
-    })
+
+    /// Returns whether the lower-case `text` contains one of the phrases as whole words.
+    pub fn occur_in(&self, text: &str) -> bool {
+        let sorted = self.sorted();
+        text.char_indices().any(|(start, _)| {
+            let (before, rest) = text.split_at(start);
+            if !is_word_boundary(before, rest) {
+                return false;
+            }
+            let first_byte = rest.as_bytes()[0];
+            let first_candidate = sorted.partition_point(|phrase| phrase.as_bytes()[0] < first_byte);
+            let mut candidates =
+                sorted[first_candidate..].iter().take_while(|phrase| phrase.as_bytes()[0] == first_byte);
+            candidates.any(|&phrase| rest.strip_prefix(phrase).is_some_and(|after| is_word_boundary(phrase, after)))
+        })
+    }
+
+    /// Returns whether `text` is exactly one of the phrases.
+    pub fn contains(&self, text: &str) -> bool {
+        self.sorted().binary_search(&text).is_ok()
+    }
+
+    fn sorted(&self) -> &[&'static str] {
+        self.sorted.get_or_init(|| {
+            let mut phrases: Vec<&str> = self.list.split_terminator('|').collect();
+            phrases.sort_unstable();
+            phrases
+        })
+    }
 }
 
 /// Returns whether a word can end between `left` and `right`. In a script without spaces, a word can end anywhere.
 fn is_word_boundary(left: &str, right: &str) -> bool {
-    let is_word_letter = |c: char| c.is_alphabetic() && c < THAI_START;
+    let is_word_letter = |c: char| c < THAI_START && c.is_alphabetic();
     !left.ends_with(is_word_letter) || !right.starts_with(is_word_letter)
 }

@@ -3,7 +3,7 @@
 use reading::json_ld;
 use reading::meta::Meta;
 use reading::tree::Tree;
-use reading::words::mentions;
+use reading::words::Phrases;
 
 use crate::Seo;
 
@@ -38,8 +38,8 @@ pub fn find(seo: &Seo, url: &str, tree: &Tree, meta: &Meta) -> Vec<&'static str>
         ("canonical_missing", seo.canonical.is_none()),
         ("canonical_elsewhere", canonical_url != url),
         ("canonical_repeated", meta.links("canonical").count() > 1),
-        ("noindex", mentions(&robots, "noindex|none")),
-        ("nofollow", mentions(&robots, "nofollow|none")),
+        ("noindex", Phrases::new("noindex|none").occur_in(&robots)),
+        ("nofollow", Phrases::new("nofollow|none").occur_in(&robots)),
         ("hreflang_invalid", seo.hreflang.iter().any(|alternate| !is_valid_hreflang(&alternate.lang))),
         ("hreflang_without_self", !seo.hreflang.is_empty() && !hreflang_lists_self),
         ("language_missing", seo.language.is_none()),

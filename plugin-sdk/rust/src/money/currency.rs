@@ -110,7 +110,7 @@ pub fn is_symbol(c: char) -> bool {
 
 /// Whether a sign may be directly beside `c`. It may not be beside a letter of a script that spaces its words.
 fn is_word_boundary(c: char) -> bool {
-    !c.is_alphabetic() || c >= FIRST_UNSPACED_SCRIPT
+    c >= FIRST_UNSPACED_SCRIPT || !c.is_alphabetic()
 }
 
 /// Returns the currency of the first sign in [`SIGNS`] for which `is_match` is true.
@@ -182,6 +182,10 @@ fn at_end(text: &str) -> Option<Currency> {
 
 /// Whether `text` ends with `sign`, and the sign is not merely the end of a longer word.
 fn ends_with_sign(text: &str, sign: &str) -> bool {
+    // This is tried for every sign, and one byte rules out nearly all of them.
+    if text.as_bytes().last() != sign.as_bytes().last() {
+        return false;
+    }
     let Some(before_sign) = text.strip_suffix(sign) else {
         return false;
     };

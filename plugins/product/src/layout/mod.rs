@@ -59,8 +59,7 @@ impl<'a> Layout<'a> {
         let html_title = title_words(&meta.title().unwrap_or_default());
         let preferred_title = if og_title.is_empty() { &html_title } else { &og_title };
 
-        let lexicon = hints::lexicon();
-        let hints: Vec<u32> = tree.iter().map(|node| lexicon.classify(node)).collect();
+        let hints = hints::lexicon().classify_all(tree);
 
         let mut layout = Self {
             tree,
@@ -167,10 +166,16 @@ fn text_offsets(tree: &Tree) -> Vec<usize> {
         if node.is_non_content() || matches!(node.tag, "select" | "textarea") {
             skip_until = skip_until.max(node.end);
         }
-        let length = if index < skip_until { 0 } else { node.text.chars().filter(|c| !c.is_whitespace()).count() };
+        let length = if index < skip_until { 0 } else { visible_length(node.text) };
         offsets.push(offsets[index] + length);
     }
     offsets
+}
+
+/// Counts the characters that are not white space.
+fn visible_length(text: &str) -> usize {
+    // Most texts are only the indentation between two tags.
+    text.trim_ascii().chars().filter(|c| !c.is_whitespace()).count()
 }
 
 /// Returns for each node whether it or one of its ancestors is hidden.

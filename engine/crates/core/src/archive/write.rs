@@ -2,10 +2,9 @@
 //!
 //! A request's headers are never written, since they may hold credentials.
 
-use std::io::{self, Write};
+use std::cell::RefCell;
 
-use flate2::Compression;
-use flate2::write::GzEncoder;
+use libdeflater::{CompressionLvl, Compressor};
 use sha2::{Digest, Sha256};
 use url::{Position, Url};
 
@@ -15,9 +14,14 @@ use crate::page::Download;
 use crate::response::status_line;
 use crate::text::hex;
 
-const COMPRESSION: Compression = Compression::new(3);
 /// The block of the `warcinfo` record.
 const FILE_INFO: &str = concat!("software: engine/", env!("CARGO_PKG_VERSION"), "\r\nformat: WARC File Format 1.1\r\n");
+
+thread_local! {
+    /// libdeflate's fastest level compresses HTML as well as zlib's level 3 does, in half the time.
+    static COMPRESSOR: RefCell<Compressor> =
+        RefCell::new(Compressor::new(CompressionLvl::new(1).expect("the level is in range")));
+}
 
 /// Returns the `warcinfo` record that a file starts with.
 pub fn encode_warcinfo(file_name: &str) -> Vec<u8> {
@@ -113,16 +117,23 @@ struct NewRecord<'a> {
     /// Further header lines, each of which ends in CRLF.
     fields: &'a str,
     content_type: &'a str,
-    /// The block, in parts, so that a body need not be copied.
+    /// The block, in parts, so that a body is copied only once.
     block: &'a [&'a [u8]],
 }
 
 impl NewRecord<'_> {
+    /// Appends the record to `output`, as one gzip member.
     fn append_to(&self, output: &mut Vec<u8>) {
-        self.write_gzip_member(output).expect("writing to memory cannot fail");
+        let record = self.to_bytes();
+        COMPRESSOR.with_borrow_mut(|compressor| {
+            let mut member = vec![0; compressor.gzip_compress_bound(record.len())];
+            let length =
+                compressor.gzip_compress(&record, &mut member).expect("the buffer has room for the worst case");
+            output.extend_from_slice(&member[..length]);
+        });
     }
 
-    fn write_gzip_member(&self, output: &mut Vec<u8>) -> io::Result<()> {
+    fn to_bytes(&self) -> Vec<u8> {
         let Self { kind, id, fields, content_type, block } = *self;
         let length: usize = block.iter().map(|part| part.len()).sum();
         let header = format!(
@@ -130,14 +141,10 @@ impl NewRecord<'_> {
              Content-Length: {length}\r\n\r\n"
         );
 
-        let mut member = GzEncoder::new(output, COMPRESSION);
-        member.write_all(header.as_bytes())?;
-        for part in block {
-            member.write_all(part)?;
-        }
-        member.write_all(b"\r\n\r\n")?;
-        member.finish()?;
-        Ok(())
+        let mut parts = vec![header.as_bytes()];
+        parts.extend(block);
+        parts.push(b"\r\n\r\n");
+        parts.concat()
     }
 }
 

@@ -199,6 +199,9 @@ fn keep_links(context: &Context, task: &Task, page: &Page, admission: &mut Admis
         if href.starts_with('#') {
             return None;
         }
+        if let Some(url) = html::resolve_plain_path(page.base(), href) {
+            return (url.len() <= MAX_URL_BYTES).then_some(url);
+        }
         let url = page.resolve(href)?;
         // A reference that is too long is left out here in silence. It is counted as skipped if it is followed.
         if !matches!(url.scheme(), "http" | "https") || url.as_str().len() > MAX_URL_BYTES {

@@ -12,6 +12,10 @@ pub fn printable(text: &str) -> String {
 
 /// Puts `text` on one line. If it has more than `width` characters, an ellipsis replaces the excess.
 pub fn clip(text: &str, width: usize) -> String {
+    // Most text is short and plain, and can be copied as a whole.
+    if text.len() <= width && text.bytes().all(|byte| matches!(byte, b' '..=b'~')) {
+        return text.to_owned();
+    }
     let mut characters = text.chars().map(|c| if c.is_whitespace() { ' ' } else { c });
     let mut line: String = characters.by_ref().take(width).collect();
     if characters.next().is_some() {

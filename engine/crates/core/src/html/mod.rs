@@ -12,13 +12,13 @@ pub mod stream;
 mod tag_scan;
 
 use scrape_dom::LimitExceeded;
-pub use scrape_dom::{Child, DeadlineExceeded, Dom, FlatTree, NodeId, Selector, Span, XPath, find_all};
+pub use scrape_dom::{Child, DeadlineExceeded, Dom, FlatTree, NodeId, Selector, XPath, find_all};
 
 pub use directives::{refresh_target, says_nofollow};
 pub use form_encoding::FormEncoding;
 pub use links::{Links, MAX_LINKS};
 pub use references::{references, title};
-pub use resolve::{BaseScope, plain_host, resolve};
+pub use resolve::{BaseScope, plain_host, resolve, resolve_plain_path};
 
 use crate::text::{duration, grouped, size};
 

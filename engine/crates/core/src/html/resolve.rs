@@ -59,6 +59,19 @@ pub fn plain_host(href: &str) -> Option<&str> {
     (is_whole_authority && is_name && !host.contains("xn--")).then_some(host)
 }
 
+/// Resolves a link such as `/shop/p-1.html` by joining text, which is several times as fast as [`resolve`].
+///
+/// It gives `None` unless the link is a path that needs no encoding or normalising, and `base` is a plain web address.
+pub fn resolve_plain_path(base: &Url, href: &str) -> Option<String> {
+    let is_plain_byte = |byte: u8| byte.is_ascii_alphanumeric() || matches!(byte, b'/' | b'-' | b'_' | b'.');
+    let is_plain_path = href.starts_with('/') && !href.starts_with("//") && href.bytes().all(is_plain_byte);
+    let has_dot_segment = || href.as_bytes().windows(2).any(|pair| pair == b"/.");
+    let is_plain_base =
+        matches!(base.scheme(), "http" | "https") && base.username().is_empty() && base.password().is_none();
+
+    (is_plain_path && !has_dot_segment() && is_plain_base).then(|| [&base[..Position::BeforePath], href].concat())
+}
+
 /// Resolves a link as a browser does on a page in this encoding: its query is sent in that encoding too.
 pub fn resolve(base: &Url, href: &str, encoding: &'static Encoding) -> Option<Url> {
     let encode: &dyn Fn(&str) -> Cow<[u8]> = &|text| encoding.encode(text).0;
@@ -102,6 +115,25 @@ mod tests {
         }
 
         assert!(compared > 2000);
+    }
+
+    #[test]
+    fn a_plain_path_resolves_as_the_parser_resolves_it() {
+        const PIECES: &[&str] = &["/", "/", "a", "B-_1", ".", "..", "\\", "%2e", "?", "#", " ", "é"];
+        let mut rng = fastrand::Rng::with_seed(9);
+        let mut compared = 0;
+
+        for _ in 0..20_000 {
+            let href = format!("/{}", random_text(&mut rng, PIECES));
+            let base = random_base(&mut rng);
+            if let Some(joined) = resolve_plain_path(&base, &href) {
+                assert_eq!(resolve(&base, &href, UTF_8).unwrap().as_str(), joined, "{href:?} on {base}");
+                compared += 1;
+            }
+        }
+
+        assert!(compared > 2000);
+        assert_eq!(resolve_plain_path(&Url::parse("http://user@a/").unwrap(), "/b"), None);
     }
 
     #[test]

@@ -3,22 +3,14 @@
 
 use std::process::ExitCode;
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
-/// Makes the allocator return freed memory to the system sooner. By default it holds freed memory for a second, and in
-/// that time a fast crawl frees a sixth of its peak.
-#[allow(unsafe_code)]
-fn return_memory_sooner() {
-    /// `mi_option_purge_delay` in mimalloc.h. The bindings do not name it, which is why their version is pinned.
-    const PURGE_DELAY_OPTION: libmimalloc_sys::mi_option_t = 15;
-    const PURGE_DELAY_MS: std::ffi::c_long = 100;
-
-    // SAFETY: setting an option is unsafe only while other threads run, and there are none yet.
-    unsafe { libmimalloc_sys::mi_option_set(PURGE_DELAY_OPTION, PURGE_DELAY_MS) }
-}
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[path = "allocator/glibc.rs"]
+mod allocator;
+#[cfg(not(all(target_os = "linux", target_env = "gnu")))]
+#[path = "allocator/other.rs"]
+mod allocator;
 
 fn main() -> ExitCode {
-    return_memory_sooner();
+    allocator::set_up();
     scrape_engine::main()
 }

@@ -26,7 +26,11 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
             self.lease_hosts().await?;
         }
         while self.may_start_more() {
-            match self.frontier.next(Instant::now()) {
+            let now = Instant::now();
+            if let Some(until) = self.ramp.blocked_until(self.requests.len(), now) {
+                return Ok(Some(until));
+            }
+            match self.frontier.next(now) {
                 Step::Fetch(task) => self.start_page(task),
                 Step::Robots(task) => self.start_robots(task),
                 Step::HealthProbe(host, url) => self.start_health_probe(host, url),

@@ -14,11 +14,14 @@ use super::extraction_pool::{ExtractionPool, Work};
 use crate::pipeline::{self, Context, FetchResult, outcome};
 use crate::store::Outcome;
 
-/// Pages that wait for a thread hold their bodies. Past this many bytes, their crawl starts no new request.
-const MAX_BACKLOG_BYTES: usize = 16 << 20;
+/// Pages that wait for a thread hold their bodies. Past this many bytes for each thread, their crawl starts no new
+/// request.
+const MAX_BACKLOG_BYTES_PER_THREAD: usize = 1 << 20;
+/// Pages that are too large for that may still keep each thread busy, up to this many bytes in all.
+const MAX_BACKLOG_BYTES_OF_LARGE_PAGES: usize = 16 << 20;
 /// However small its pages are, a slow plugin must not have many waiting, or the crawl would run far ahead of what the
 /// plugin finds.
-const MAX_BACKLOG_PAGES_PER_THREAD: usize = 32;
+const MAX_BACKLOG_PAGES_PER_THREAD: usize = 16;
 /// A page's results can be far larger than the page. While this many bytes of them wait for room in a commit, their
 /// crawl has no further page read.
 const MAX_RESULT_BYTES: usize = 8 << 20;
@@ -146,8 +149,12 @@ impl ExtractionQueue {
 
     /// Returns whether the backlog is small enough for the crawl to start more requests.
     pub fn has_room(&self) -> bool {
-        self.backlog_bytes < MAX_BACKLOG_BYTES
-            && self.backlog_pages < MAX_BACKLOG_PAGES_PER_THREAD * self.lane.pool.thread_count()
+        let threads = self.lane.pool.thread_count();
+        if self.backlog_pages <= threads && self.backlog_bytes < MAX_BACKLOG_BYTES_OF_LARGE_PAGES {
+            return true;
+        }
+        self.backlog_bytes < MAX_BACKLOG_BYTES_PER_THREAD * threads
+            && self.backlog_pages < MAX_BACKLOG_PAGES_PER_THREAD * threads
     }
 
     /// Returns whether every page has come back.

@@ -9,6 +9,7 @@ mod dispatch;
 mod extraction;
 mod extraction_pool;
 mod group_commit;
+mod ramp;
 mod replies;
 mod seeding;
 mod workers;
@@ -21,11 +22,12 @@ pub use channels::{Controls, CrawlChannels, ManualRequest, Snapshot, StopReason}
 use extraction::ExtractionQueue;
 pub use extraction_pool::ExtractionPool;
 use group_commit::GroupCommit;
+use ramp::Ramp;
 use replies::Reply;
 use scrape_core::frontier::{Frontier, FrontierSettings, HostLimits};
 use scrape_core::model::Stats;
 use tokio::sync::Notify;
-use tokio::task::JoinSet;
+use tokio::task::{JoinError, JoinSet};
 
 use crate::net::fetch::Fetcher;
 use crate::net::fetch::sockets::Reservation;
@@ -71,6 +73,7 @@ pub async fn crawl<S: Store, F: Fetcher>(parts: CrawlParts<S, F>) -> Result<Opti
         host_freed,
         requests: JoinSet::new(),
         sockets,
+        ramp: Ramp::new(start),
         extraction: ExtractionQueue::new(extraction_pool, Arc::clone(&context)),
         commits: GroupCommit::new(start),
         stats,
@@ -99,6 +102,7 @@ struct Crawl<S, F> {
     /// The requests and look-ups that are in flight.
     requests: JoinSet<Reply>,
     sockets: Arc<Reservation>,
+    ramp: Ramp,
     extraction: ExtractionQueue,
     commits: GroupCommit,
     stats: Stats,
@@ -126,6 +130,9 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
         self.apply_controls();
 
         loop {
+            // A page that has arrived must count toward the backlog before another request takes its place.
+            let reply = self.requests.try_join_next();
+            self.on_replies(reply)?;
             let next_request = self.start_what_is_due().await?;
             let is_idle = self.is_idle();
             if is_idle && !self.is_stopping() && self.frontier.has_suspended_hosts() {
@@ -160,7 +167,7 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
                 Ok(()) = controls.changed() => self.apply_controls(),
                 Some(commit) = self.commits.finished() => self.on_commit(commit?),
                 page = self.extraction.next(), if self.commits.has_room() => self.on_processed(page),
-                Some(reply) = self.requests.join_next() => self.on_reply(reply.context("a request ended in a panic")?)?,
+                Some(reply) = self.requests.join_next() => self.on_replies(Some(reply))?,
                 () = &mut timer => {}
                 () = self.host_freed.notified() => {}
             }
@@ -169,6 +176,17 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
 
         self.commit_last_batch().await?;
         Ok(self.finish_reason())
+    }
+
+    /// Handles `first`, and then every other reply that is ready.
+    fn on_replies(&mut self, first: Option<Result<Reply, JoinError>>) -> Result<()> {
+        let mut next = first;
+        while let Some(reply) = next {
+            self.on_reply(reply.context("a request ended in a panic")?)?;
+            self.ramp.on_replies(self.requests.len());
+            next = self.requests.try_join_next();
+        }
+        Ok(())
     }
 
     fn is_stopping(&self) -> bool {

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use scrape_core::model::Fingerprint;
 
-const SLOTS: usize = 1 << 18;
+const SLOTS: usize = 1 << 17;
 
 /// Some of the fingerprints that the store has committed, and hashes of the `href` texts that led to them.
 ///

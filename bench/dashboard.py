@@ -110,11 +110,14 @@ def crawl_with_view(site: NginxSite, page: Page, view: str | None) -> Cost:
 
 
 def open_view_cost() -> None:
-    """Measures how much an open view slows a crawl."""
+    """Measures how much --ui slows a crawl, and how much an open view adds to that."""
+    plain_runs = []
     baseline_runs = []
     runs_by_view: dict[str, list[Cost]] = {"overview": [], "graph": []}
     with nginx(shop_root()) as site, browser_page() as page:
         for _ in range(RUNS):
+            with job_folder(engine_config(site.url, site, PRODUCTS_TASK)) as folder:
+                plain_runs.append(run_timed(RUN_JOB, folder))
             baseline_runs.append(crawl_with_view(site, page, None))
             for view, runs in runs_by_view.items():
                 runs.append(crawl_with_view(site, page, view))
@@ -130,6 +133,10 @@ def open_view_cost() -> None:
         ["", "The engine's CPU time", "Wall time, with Chromium on the same cores"],
         rows,
     )
+    plain = median_cost(plain_runs)
+    ratio = f"{baseline.cpu_seconds / plain.cpu_seconds:.2f}×"
+    headings = ["CPU-seconds without", "CPU-seconds with", "CPU with --ui, against without"]
+    print_table("What --ui costs", headings, [[f"{plain.cpu_seconds:.1f}", f"{baseline.cpu_seconds:.1f}", ratio]])
 
 
 def tree_page(path: bytes) -> bytes:

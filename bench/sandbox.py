@@ -27,7 +27,6 @@ from servers import SEEDS_FILE_CONFIG, virtual_hosts, write_seeds
 
 # A Rust plugin that uses the SDK. It reads two elements and emits one record.
 PROBE_PLUGIN = REPOSITORY / "tests/probe/probe.wasm"
-EMPTY_PAGE_RUNS = 21
 SWAPS = 100
 INTERRUPTED_EXIT_CODE = 130
 
@@ -73,8 +72,13 @@ def builtin_plugins() -> None:
     rows: list[Row] = []
     with job_folder() as folder:
         for plugin in plugins:
-            empty_page_ms = statistics.median(builtin_cpu_ms(folder, plugin, b"<p>") for _ in range(EMPTY_PAGE_RUNS))
-            costs_ms = [builtin_cpu_ms(folder, plugin, page) - empty_page_ms for page in pages]
+            # The two kinds of run take turns, so that a change in the machine's speed affects both.
+            page_ms = []
+            empty_page_ms = []
+            for page in pages:
+                empty_page_ms.append(builtin_cpu_ms(folder, plugin, b"<p>"))
+                page_ms.append(builtin_cpu_ms(folder, plugin, page))
+            costs_ms = [cost - statistics.median(empty_page_ms) for cost in page_ms]
             rows.append([plugin, f"{statistics.median(costs_ms):.1f} ms", f"{max(costs_ms):.0f} ms"])
     print_table(f"CPU for each of {len(pages)} saved pages", ["", "Median", "Most"], rows)
 

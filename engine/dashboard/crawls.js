@@ -78,7 +78,7 @@ function lastRunCell({ run, state, fetched, started_at, finished_at }) {
 
 /** @param {CrawlSummary} crawl */
 function nextRunCell({ next_run_at, schedule }) {
-  if (!next_run_at) return h("div", "", "When asked", schedule && note(`${schedule} is on hold`));
+  if (!next_run_at) return schedule ? h("div", "", "On hold", note(schedule)) : "When asked";
   const isDue = Date.parse(next_run_at) <= Date.now();
   return h("div", "", isDue ? "Due" : relativeTime(next_run_at), schedule && note(schedule));
 }

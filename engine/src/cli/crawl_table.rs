@@ -54,6 +54,7 @@ fn cells(summary: &Summary, now: Timestamp) -> [String; 6] {
         },
     };
     let next_run = match summary.next_run_at {
+        None if summary.schedule.is_some() => "on hold".to_owned(),
         None => "when asked".to_owned(),
         Some(time) if time <= now => "due".to_owned(),
         Some(time) => format!("in {}", rounded(time.since(now))),

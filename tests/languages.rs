@@ -39,7 +39,11 @@ impl PluginProject {
         assert_contains_all(&tested.stdout, &["ok      mine/fixtures/example.html"]);
 
         let inspected = self.start("plugin inspect mine/plugin.wasm").expect(0);
-        assert_contains_all(&inspected.stdout, &["scrape:plugin@1.0.0", "scrape:plugin/host@1.0.0"]);
+        let version = if matches!(language, "js" | "c") { "1.0.0" } else { "1.1.0" };
+        assert_contains_all(
+            &inspected.stdout,
+            &[&format!("scrape:plugin@{version}"), &format!("scrape:plugin/host@{version}")],
+        );
 
         let tried = self.start("try mine demo.localhost").expect(0);
         assert_eq!(json_lines(&tried.stdout)[0]["title"], "Demo Shop");
@@ -147,6 +151,15 @@ fn a_core_module_written_from_the_wit_alone_is_a_plugin() {
     assert_eq!(fields, [json!({ "status": 200 })]);
 
     assert_eq!(workspace.run_command("plugin wit", 0).stdout, include_str!("../wit/plugin.wit"));
+}
+
+#[test]
+fn a_core_module_may_name_either_version_of_the_interface() {
+    for version in ["1.0.0", "1.1.0"] {
+        let workspace = workspace_with_module(&CORE_MODULE.replace("1.0.0", version));
+        let records = json_lines(&workspace.run_command("try bare.wasm demo.localhost/p/1", 0).stdout);
+        assert_eq!(records.len(), 1, "{version}");
+    }
 }
 
 #[test]

@@ -81,6 +81,8 @@ pub fn set_up() {
         libc::mallopt(libc::M_ARENA_MAX, cores.div_ceil(CORES_PER_HEAP) as c_int);
         libc::mallopt(libc::M_MMAP_THRESHOLD, MIN_MAPPED_BYTES);
         libc::mallopt(libc::M_TRIM_THRESHOLD, MAX_KEPT_BYTES);
+        // If the heap grew by more than is asked for, `calloc` would write zeros to memory that may never be used.
+        libc::mallopt(libc::M_TOP_PAD, 0);
     }
     // Without this thread, the process only holds on to more memory.
     _ = std::thread::Builder::new().name("memory".to_owned()).spawn(trim_for_ever);

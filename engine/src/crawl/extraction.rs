@@ -155,6 +155,7 @@ impl ExtractionQueue {
         }
         self.backlog_bytes < MAX_BACKLOG_BYTES_PER_THREAD * threads
             && self.backlog_pages < MAX_BACKLOG_PAGES_PER_THREAD * threads
+            && !self.lane.pool.is_contended()
     }
 
     /// Returns whether every page has come back.

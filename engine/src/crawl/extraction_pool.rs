@@ -64,6 +64,11 @@ impl ExtractionPool {
         self.threads.regular_count
     }
 
+    /// Returns whether more work waits than one crawl alone can queue, so that every thread has its next page.
+    pub fn is_contended(&self) -> bool {
+        self.queue.len() > self.thread_count()
+    }
+
     /// Runs `work` on one of the threads, inside the caller's `tracing` span.
     pub fn spawn(&self, work: impl FnOnce() + Send + 'static) {
         let span = tracing::Span::current();

@@ -123,7 +123,8 @@ def busy_crawls(site: NginxSite) -> None:
     """Measures crawls that all run at once, at a polite rate and as fast as they can."""
     rows: list[Row] = []
     for label, rate in [("10 a second", 10), ("No limit", 0)]:
-        with shop_crawls(site, BUSY_CRAWLS, f"schedule = '1d'\nrate.per_host = {rate}") as folder, serve(folder) as server:
+        settings = f"schedule = '1d'\nrate.per_host = {rate}"
+        with shop_crawls(site, BUSY_CRAWLS, settings) as folder, serve(folder) as server:
             server.wait_for_runs(1)
             records = [crawl["records"] for crawl in server.request("/api/crawls")]
             require(min(records) >= SMALL_SHOP_PRODUCTS, "a crawl lacks records")
@@ -142,7 +143,8 @@ def many_runs(site: NginxSite) -> None:
             server.wait_for_runs(run)
             if run * REPEATING_CRAWLS in RUN_COUNTS:
                 time.sleep(SETTLING_SECONDS)
-                rows.append([run * REPEATING_CRAWLS, resident_mb(server.process), server.count("task"), server.count("fd")])
+                megabytes = resident_mb(server.process)
+                rows.append([run * REPEATING_CRAWLS, megabytes, server.count("task"), server.count("fd")])
     print_table("Many runs", ["Runs", "MB", "Threads", "Open files"], rows)
 
 

@@ -205,8 +205,10 @@ impl<'a> Tokenizer<'a> {
             value = self.read_attribute_value(dom);
         }
 
-        let has_same_name =
-            |other: &StoredAttribute| other.name.len() == name.len() && dom.bytes(other.name) == dom.bytes(name);
+        // Names such as `data-1` and `data-2` differ at the end, so that is where the comparison starts.
+        let has_same_name = |other: &StoredAttribute| {
+            other.name.len() == name.len() && dom.bytes(other.name).iter().rev().eq(dom.bytes(name).iter().rev())
+        };
         if !dom.attributes[first_attribute..].iter().any(has_same_name) {
             let value = self.replace_nuls(value, dom);
             dom.attributes.push(StoredAttribute { name, value, has_namespace: false });

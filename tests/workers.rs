@@ -310,6 +310,49 @@ fn a_swap_reaches_every_worker_and_a_different_config_is_refused_with_its_differ
 }
 
 #[test]
+fn an_idle_worker_takes_over_the_host_of_one_that_is_slow_to_join_again() {
+    let gate = Gate::default();
+    let site_gate = gate.clone();
+    let handler = move |request: &ReceivedRequest| {
+        if request.path == "/" {
+            site_gate.wait();
+        }
+        numbered_tree(request, 6)
+    };
+    let Some(cluster) = Cluster::new(1, handler, json!({})) else { return };
+    let busy = cluster.workspace.start();
+    wait_until("the first worker is at work", || gate.arrivals() == 1);
+    cluster.server.execute(
+        "CREATE TABLE public.first_connections AS
+             SELECT pid FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()",
+    );
+    let idle = cluster.workspace.start();
+    wait_until("the second worker is idle", || {
+        !cluster.server.rows("SELECT id FROM scrape_engine.workers WHERE idle_at IS NOT NULL").is_empty()
+    });
+
+    // The trigger holds up the first worker, as it joins again, until the run has ended or the second has its host.
+    cluster.server.execute(
+        "CREATE FUNCTION public.hold_up_joining() RETURNS trigger AS $$ BEGIN
+             WHILE NOT EXISTS (SELECT FROM scrape_engine.hosts WHERE worker = 2)
+                 AND NOT EXISTS (SELECT FROM scrape_engine.runs WHERE ending IS NOT NULL) LOOP
+                 PERFORM pg_sleep(0.01);
+             END LOOP;
+             RETURN NEW;
+         END $$ LANGUAGE plpgsql;
+         CREATE TRIGGER joining BEFORE INSERT ON scrape_engine.workers
+             FOR EACH ROW EXECUTE FUNCTION public.hold_up_joining();",
+    );
+    cluster.server.execute("SELECT pg_terminate_backend(pid) FROM public.first_connections");
+    wait_until("the page is asked for again", || gate.arrivals() == 2);
+    gate.open();
+
+    busy.expect(0);
+    idle.expect(0);
+    cluster.assert_each_record_once(6);
+}
+
+#[test]
 fn workers_that_notice_a_lost_leader_together_elect_only_one_new_leader() {
     let gate = Gate::default();
     let site_gate = gate.clone();
@@ -340,12 +383,18 @@ fn workers_that_notice_a_lost_leader_together_elect_only_one_new_leader() {
              FOR EACH ROW EXECUTE FUNCTION public.hold_up_election()",
     );
     drop(leader);
-    cluster.server.execute("UPDATE scrape_engine.workers SET is_retired = true WHERE id = 1");
+    // This is what the engine does when a lease runs out.
+    cluster.server.execute(
+        "UPDATE scrape_engine.workers SET is_retired = true WHERE id = 1;
+         UPDATE scrape_engine.runs SET version = version + 1",
+    );
     wait_until("there is a new leader", || !cluster.server.rows("SELECT leader FROM public.elections").is_empty());
     gate.open();
     let outputs = others.map(|worker| worker.wait());
 
     assert_eq!(cluster.server.rows("SELECT leader FROM public.elections").len(), 1);
-    assert!(outputs.iter().all(|output| output.code == Some(0)));
+    for output in &outputs {
+        assert_eq!(output.code, Some(0), "{}", output.stderr);
+    }
     cluster.assert_each_record_once(6);
 }

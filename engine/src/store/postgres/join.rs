@@ -153,7 +153,14 @@ impl SharedStore {
 async fn register_worker(connection: &Connection, options: &JoinOptions<'_>) -> Result<(Membership, FoundRun)> {
     connection.ensure_schema().await?;
     if let Some(previous) = options.previous_membership {
-        connection.execute("UPDATE workers SET is_retired = true WHERE id = $1", &[&previous.worker_id]).await?;
+        // The run's version rises in the same step. Otherwise idle workers, which have not looked at the hosts that are
+        // now free, could agree that the run is over before this one has joined again.
+        let sql = "
+            WITH retired AS (
+                UPDATE workers SET is_retired = true WHERE id = $1 AND NOT is_retired RETURNING run
+            )
+            UPDATE runs SET version = version + 1 WHERE id IN (SELECT run FROM retired)";
+        connection.execute(sql, &[&previous.worker_id]).await?;
     }
 
     connection.begin().await?;

@@ -1,7 +1,7 @@
 //! Lists the files of the plugin SDKs, so that the engine can embed them for `engine plugin new`.
 //!
 //! It writes `sdk_files.rs`, an array of each file's name and text. A name is the file's path inside `plugin-sdk/`, or
-//! `dom/` and its path inside the DOM crate, on which the Rust SDK depends.
+//! its path inside `engine/crates/` for the two crates on which the Rust SDK depends.
 
 use std::fmt::Write as _;
 use std::path::{Path, PathBuf};
@@ -21,6 +21,7 @@ fn main() -> io::Result<()> {
     } else {
         list_files(&engine.join("../plugin-sdk"), "", &mut files)?;
         list_files(&engine.join("crates/dom"), "dom/", &mut files)?;
+        list_files(&engine.join("crates/values"), "values/", &mut files)?;
     }
     files.sort();
 

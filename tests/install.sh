@@ -8,18 +8,19 @@ path_with_wasm="$(tests/tools.sh rust-wasm)"
 scratch="$(mktemp -d)"
 trap 'rm -rf "$scratch"' EXIT
 
-# Makes the four packages from a clone, and unpacks them into the scratch folder.
+# Makes the five packages from a clone, and unpacks them into the scratch folder.
 make_packages() (
     git clone --quiet "$repository" "$scratch/clone"
     cd "$scratch/clone"
     # A package cannot reach outside its own folder, so the SDK's files are copied in. engine/build.rs finds them there.
     cp -R plugin-sdk engine/sdk
-    cp -R engine/crates/dom engine/sdk/dom
+    cp -R engine/crates/dom engine/crates/values engine/sdk/
     # Cargo would leave out any folder that has a manifest.
     find engine/sdk -name Cargo.toml -exec mv {} {}.packaged \;
 
     cargo package --locked --no-verify --allow-dirty --target-dir "$scratch" \
-        --package scrape-dom --package scrape-core --package scrape-sandbox --package scrape-engine
+        --package scrape-dom --package scrape-values --package scrape-core \
+        --package scrape-sandbox --package scrape-engine
     cd "$scratch"
     for package in package/*.crate; do
         tar -xzf "$package"
@@ -45,11 +46,11 @@ install_and_use() (
 make_packages
 cd "$scratch"
 
-# The packages are in no registry, so the engine's package is told where the other three are. Updating its lock file
+# The packages are in no registry, so the engine's package is told where the other four are. Updating its lock file
 # for that changes no other version.
 mkdir .cargo
 echo "[patch.crates-io]" >.cargo/config.toml
-for name in scrape-dom scrape-core scrape-sandbox; do
+for name in scrape-dom scrape-values scrape-core scrape-sandbox; do
     echo "$name.path = \"$(echo "$scratch/$name"-*)\"" >>.cargo/config.toml
 done
 cargo update --manifest-path scrape-engine-*/Cargo.toml --workspace

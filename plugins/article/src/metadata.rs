@@ -5,9 +5,10 @@ use std::collections::HashSet;
 
 use reading::graph::Graph;
 use reading::items::{self, MICRODATA};
+use reading::json_ld;
 use reading::meta::Meta;
 use reading::tree::{ROOT, Tree};
-use reading::{date, json_ld};
+use scrape_plugin_sdk::parse_date;
 use scrape_plugin_sdk::prelude::*;
 use serde_json::Value;
 
@@ -135,9 +136,8 @@ impl Sources<'_> {
         let in_text = self.elements_near_heading().filter_map(|index| self.date_text(index));
         let in_url = date_text_in_url(&self.page.url());
 
-        let fetched_at = self.page.fetched_at();
         let mut candidates = in_schema.into_iter().chain(in_meta).chain(in_text).chain(in_url);
-        candidates.find_map(|text| date::parse(&text, language, &fetched_at))
+        candidates.find_map(|text| parse_date(&text, language))
     }
 
     /// Returns the element's `datetime` attribute or its text, if it is an element that may show a date.

@@ -2,10 +2,9 @@
 //! regex, its type and its default.
 
 use scrape_plugin_sdk::prelude::*;
-use scrape_plugin_sdk::{Locale, Price, find_all};
+use scrape_plugin_sdk::{Locale, Price, find_all, parse_date};
 use serde_json::Value;
 
-use crate::date;
 use crate::options::Options;
 
 /// The options of one field that say how its text becomes a value.
@@ -86,7 +85,7 @@ impl FieldFormat {
                 number.map(number_to_json)
             }
             ValueType::Price => Price::parse(&text, self.locale()).map(|price| price.amount.into()),
-            ValueType::Date => date::parse(&text, self.locale.as_deref(), &page.fetched_at()).map(Value::from),
+            ValueType::Date => parse_date(&text, self.locale.as_deref()).map(Value::from),
             ValueType::Url => resolve_url(&text, page).map(Value::from),
         }
     }

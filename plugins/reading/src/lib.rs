@@ -1,7 +1,6 @@
 //! The code that the built-in plugins share: a copy of the page, parsers for its markup and values, and config reading.
 //! Like the plugins, this crate uses only the public SDK.
 
-pub mod date;
 pub mod entities;
 pub mod format;
 pub mod graph;

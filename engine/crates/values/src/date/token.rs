@@ -1,6 +1,7 @@
 //! Splits the text of a date into numbers and words. Each token keeps the text after it, so punctuation is not lost.
 
-use crate::words::CJK_START;
+/// The first code point of the Chinese, Japanese and Korean blocks, whose characters are words and not letters.
+const CJK_START: char = '\u{2e80}';
 
 /// Any text after this many tokens is ignored.
 const MAX_TOKENS: usize = 200;

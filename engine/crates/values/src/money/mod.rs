@@ -99,7 +99,7 @@ impl Price {
     /// If a locale is given, it decides whether an ambiguous point or comma is the decimal mark.
     ///
     /// ```
-    /// # use scrape_plugin_sdk::{Locale, Price};
+    /// # use scrape_values::{Locale, Price};
     /// let amount = |tag| Price::parse("3.350", Locale::new(tag)).map(|price| price.amount);
     /// assert_eq!(amount("en"), Some(3.35));
     /// assert_eq!(amount("de"), Some(3350.0));
@@ -179,7 +179,7 @@ fn is_range(low: &Numeral, high: &Numeral) -> bool {
 /// one too unless exactly three digits follow it.
 ///
 /// ```
-/// # use scrape_plugin_sdk::parse_number;
+/// # use scrape_values::parse_number;
 /// assert_eq!(parse_number("4.5 out of 5"), Some(4.5));
 /// assert_eq!(parse_number("1,204 reviews"), Some(1204.0));
 /// ```
@@ -196,7 +196,7 @@ pub fn parse_number(text: &str) -> Option<f64> {
 /// three decimals.
 ///
 /// ```
-/// # use scrape_plugin_sdk::parse_price;
+/// # use scrape_values::parse_price;
 /// assert_eq!(parse_price("Save 20%! Now £7.99"), Some(7.99));
 /// assert_eq!(parse_price("1.299,50 €"), Some(1299.5));
 /// assert_eq!(parse_price("Call us"), None);

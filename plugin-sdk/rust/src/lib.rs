@@ -19,7 +19,8 @@
 //! ```
 //!
 //! The engine calls the function once for each page, in a fresh instance, so nothing in memory reaches the next page.
-//! The function reads a [`Page`], and gives its records and requests to an [`Output`].
+//! The function reads a [`Page`], and gives its records and requests to an [`Output`]. With [`hooks`], a plugin can
+//! also steer the crawl.
 //!
 //! `engine plugin new DIR --lang rust` creates a plugin, and the `testing` module runs it under `cargo test`.
 
@@ -33,29 +34,30 @@ mod config;
 mod element;
 mod error;
 mod flat_tree;
+pub mod hooks;
 mod log;
-mod money;
 #[cfg(not(target_family = "wasm"))]
 mod native;
 mod output;
 mod page;
+pub mod signing;
 #[cfg(not(target_family = "wasm"))]
 pub mod testing;
 
 // `host` is the engine's interface in a WebAssembly build, and an implementation of it in a native build.
 #[cfg(target_family = "wasm")]
-use __entry::bindings::scrape::plugin::host;
+use __entry::host;
 pub use config::{Problem, check_selector, check_xpath, config};
 pub use element::{Element, Node};
 pub use error::{Error, Result};
 pub use flat_tree::{Attributes, FlatNode, FlatTree};
 pub use log::{Level, log};
-pub use money::{Locale, Price, parse_number, parse_price};
 #[cfg(not(target_family = "wasm"))]
 use native as host;
 pub use output::{Output, Priority, Request};
-pub use page::{Page, find_all};
+pub use page::{Page, find_all, parse_date};
 pub use scrape_plugin_macros::extractor;
+pub use scrape_values::{Locale, Price, parse_number, parse_price};
 
 /// The items that most plugins need. Import them with `use scrape_plugin_sdk::prelude::*`.
 pub mod prelude {

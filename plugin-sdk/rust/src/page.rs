@@ -1,5 +1,6 @@
 //! The response that a plugin reads. The engine holds it, and each method here copies out only what it returns.
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use crate::host;
@@ -125,6 +126,19 @@ impl Page {
     pub fn resolve(&self, link: &str) -> Option<String> {
         self.0.resolve(link)
     }
+
+    /// Runs a built-in plugin, such as `builtin:product`, on this page, and returns the fields of each of its records.
+    ///
+    /// `config` is the built-in's config, such as `&json!({})`. The built-in's requests are not made. This needs the
+    /// engine, so it fails under `cargo test`; use a fixture there.
+    pub fn extract<T: DeserializeOwned>(&self, builtin: &str, config: &impl Serialize) -> Result<Vec<T>> {
+        let config = serde_json::to_string(config)?;
+        let mut records = Vec::new();
+        for json in self.0.extract(builtin, &config).map_err(Error::new)? {
+            records.push(serde_json::from_str(&json)?);
+        }
+        Ok(records)
+    }
 }
 
 /// Finds every match of a regex in `text`. It fails if the pattern is invalid.
@@ -133,4 +147,17 @@ impl Page {
 /// pattern once for all pages, whereas a regex crate inside a plugin would compile it again for each page.
 pub fn find_all(pattern: &str, text: &str) -> Result<Vec<String>> {
     host::find_all(pattern, text).map_err(Error::new)
+}
+
+/// Returns the first date in `text`, in ISO 8601 form. It has a time and a time zone only if the text has them.
+///
+/// `locale` is a language tag, which decides whether `03/04/2026` starts with its month. A phrase such as "2 days ago"
+/// counts from the time at which the page was fetched.
+///
+/// ```
+/// # use scrape_plugin_sdk::parse_date;
+/// assert_eq!(parse_date("Posted 03/04/2026", Some("en-US")).as_deref(), Some("2026-03-04"));
+/// ```
+pub fn parse_date(text: &str, locale: Option<&str>) -> Option<String> {
+    host::parse_date(text, locale)
 }

@@ -10,7 +10,11 @@ use std::rc::Rc;
 pub use element::{Element, Node, find_all};
 pub use scrape_dom::FlatTree;
 use scrape_dom::{Dom, Selector, XPath};
+pub use scrape_values::signing::{from_base64, hmac_sha256, sha256, to_base64};
 use url::Url;
+
+/// The time at which every page of a test was fetched. It is fixed, so that tests are repeatable.
+const FETCHED_AT: &str = "1970-01-01T00:00:00.000Z";
 
 thread_local! {
     /// The plugin's `config` table, as JSON. Each thread has one, so that tests can run in parallel.
@@ -32,6 +36,11 @@ pub fn check_selector(css: &str) -> Result<(), String> {
 pub fn check_xpath(expression: &str) -> Result<(), String> {
     XPath::parse(expression)?;
     Ok(())
+}
+
+/// Returns the first date in `text`, in ISO 8601 form.
+pub fn parse_date(text: &str, locale: Option<&str>) -> Option<String> {
+    scrape_values::date::parse(text, locale, FETCHED_AT)
 }
 
 /// Resolves `link` against `base`. It returns `None` if either is invalid.
@@ -102,9 +111,9 @@ impl Page {
         Vec::new()
     }
 
-    /// Returns a fixed time, so that tests are repeatable.
+    /// Returns a fixed time.
     pub fn fetched_at(&self) -> String {
-        "1970-01-01T00:00:00.000Z".to_owned()
+        FETCHED_AT.to_owned()
     }
 
     /// Returns the HTTP status code.
@@ -176,6 +185,11 @@ impl Page {
             Some(base) => join_url(&base, link),
             None => join_url(&self.url, link),
         }
+    }
+
+    /// Fails, since the built-in plugins are inside the engine.
+    pub fn extract(&self, builtin: &str, _config: &str) -> Result<Vec<String>, String> {
+        Err(format!("{builtin} runs only inside the engine; test this page as a fixture, with `engine plugin test`"))
     }
 
     /// Returns the absolute URL of the first `<base href>`, if there is one and it is valid.

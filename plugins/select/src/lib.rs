@@ -1,7 +1,7 @@
 //! `builtin:select`: emits records made of the fields that the config locates with CSS or XPath.
 //!
 //! A record comes from the whole page, or from one row that `each` matches. If the row links to a detail page, the
-//! record travels with the request for that page, and is emitted only there.
+//! record travels with the request for that page, and is emitted only there, or when that request fails.
 
 mod field;
 mod query;
@@ -11,6 +11,7 @@ use query::Query;
 use reading::format::is_empty;
 use reading::options::{self, Options};
 use scrape_plugin_sdk::Node;
+use scrape_plugin_sdk::hooks::{Failure, hook};
 use scrape_plugin_sdk::prelude::*;
 use serde_json::{Map, Value};
 
@@ -144,6 +145,14 @@ fn extract(page: &Page, out: &Output) -> Result<()> {
         rules.extract_row(page, Some(row), out)?;
     }
     Ok(())
+}
+
+/// Emits the row whose detail page is lost, as a row with no link is emitted.
+#[hook]
+fn failed(failure: &Failure, out: &Output) -> Result<()> {
+    let Ok(PartialRecord { rules_id, record }) = PartialRecord::deserialize(&failure.context) else { return Ok(()) };
+    let rules = options::read(Rules::read)?;
+    if rules.detail.is_some() && rules_id == rules.id() { rules.emit(record, out) } else { Ok(()) }
 }
 
 /// Returns the matches of the first query that has any.

@@ -2,31 +2,34 @@
 // object: each becomes a message, with the line of the author's code if it is known.
 
 import { console } from "./globals.js";
+import { toAttempt, toFailure, toHostHeaders, toHostLinkAction, toHostVerdict, transformRecord } from "./hooks.js";
 import { Output } from "./output.js";
 import { Page } from "./page.js";
 import { wellFormed } from "./text.js";
 
-/** @import * as host from "scrape:plugin/host@1.0.0" */
-
-/**
- * One mistake in the config: a message, with optionally the keys that lead to the wrong value and a likely fix.
- * @typedef {string | { message: string, path?: (string | number)[], help?: string }} Problem
- */
-
-/**
- * The functions that a plugin's author writes.
- * @typedef {object} Plugin
- * @property {(page: Page, out: Output, config: any) => unknown} [extract] Reads one page. It is required.
- * @property {(config: any) => Problem[] | void} [check] Finds the mistakes in the config before the crawl.
- */
+/** @import * as host from "scrape:plugin/host@1.1.0" */
 
 /**
  * Where a plugin's code comes from: a compiled module, or a script that is evaluated.
  * @typedef {object} Source
- * @property {() => { plugin: Plugin, config: unknown }} load Returns the plugin's functions and its config.
+ * @property {() => { plugin: PluginFunctions, config: unknown }} load Returns the plugin's functions and its config.
  * @property {(file: string) => string | undefined} nameOf Returns the name to show for a file in a stack trace, or
  *   undefined if the file is not the author's.
  */
+
+/**
+ * The functions that the engine can call, each with its name in the engine's interface.
+ * @type {Map<keyof PluginFunctions, string>}
+ */
+export const FUNCTIONS = new Map([
+  ["start", "start"],
+  ["prepare", "prepare"],
+  ["judge", "judge"],
+  ["filterLink", "filter-links"],
+  ["extract", "extract"],
+  ["transform", "transform"],
+  ["failed", "failed"],
+]);
 
 /** Matches the end of a line of a stack trace. It captures the file, and then `line:column`. */
 const STACK_FRAME = /([^\s(]+):(\d+:\d+)\)?$/gm;
@@ -59,19 +62,22 @@ function describeError(error, source) {
 }
 
 /**
- * Loads the plugin, and checks that its `extract` is a function that the engine can call.
+ * Loads the plugin, and checks that it has some function for the engine, and that the engine can call each.
  * @param {Source} source
  */
 function loadPlugin(source) {
   const { plugin, config } = source.load();
-  if (typeof plugin.extract !== "function") throw "it defines no function named `extract`";
-  if (plugin.extract.constructor !== Function) {
-    throw (
-      "`extract` must be a plain function, not async or a generator: " +
-      "it calls out.emit, and has nothing to wait for"
-    );
+  const names = [];
+  for (const [name, nameInEngine] of FUNCTIONS) {
+    const value = plugin[name];
+    if (typeof value !== "function") continue;
+    if (value.constructor !== Function) {
+      throw `\`${name}\` must be a plain function, not async or a generator: a plugin has nothing to wait for`;
+    }
+    names.push(nameInEngine);
   }
-  return { extract: plugin.extract, check: plugin.check, config };
+  if (names.length === 0) throw "it defines no function named `extract`, and marks no hook with `export`";
+  return { plugin, config, names };
 }
 
 /**
@@ -85,7 +91,7 @@ function looksLikeRecords(value) {
 
 /**
  * Converts a problem to the `problem` record of the engine's interface.
- * @param {Problem} problem
+ * @param {ConfigProblem} problem
  */
 function toHostProblem(problem) {
   const { message, path = [], help } = typeof problem === "string" ? { message: problem } : problem;
@@ -93,41 +99,121 @@ function toHostProblem(problem) {
 }
 
 /**
- * Returns the `extractor` and `config-check` exports of a plugin.
+ * Warns if a function has returned records, which it should have given to `out`.
+ * @param {string} name
+ * @param {unknown} returned
+ */
+function warnOfIgnoredRecords(name, returned) {
+  if (looksLikeRecords(returned)) {
+    console.warn(`what \`${name}\` returns is ignored; hand each result to out.emit or out.follow`);
+  }
+}
+
+/**
+ * Returns a plugin's exports for the world `full-plugin`. wit/plugin.wit documents each.
  * @param {Source} source
  */
 export function exportsOf(source) {
-  const extractor = {
-    /**
-     * Runs the plugin on one page. A thrown string is the error that the engine logs.
-     * @param {host.Page} page
-     * @param {host.Output} out
-     */
-    extract(page, out) {
-      try {
-        const { extract, config } = loadPlugin(source);
-        const returned = extract(new Page(page), new Output(out), config);
-        if (looksLikeRecords(returned)) {
-          console.warn("what `extract` returns is ignored; hand each record to out.emit(kind, record)");
-        }
-      } catch (error) {
-        throw describeError(error, source);
-      }
-    },
-  };
+  /** @type {ReturnType<typeof loadPlugin> | undefined} */
+  let loaded;
+
+  /**
+   * Runs `work` with the plugin's functions. Whatever it throws becomes a string, which the engine takes as the error.
+   * @template T
+   * @param {(plugin: PluginFunctions, config: unknown) => T} work
+   */
+  function call(work) {
+    try {
+      loaded ??= loadPlugin(source);
+      return work(loaded.plugin, loaded.config);
+    } catch (error) {
+      throw describeError(error, source);
+    }
+  }
+
+  const manifest = { functions: () => call(() => loaded?.names) };
 
   const configCheck = {
     /** Returns the problems in the config. An exception, such as a syntax error in the plugin, is one too. */
     check() {
       try {
-        const { check, config } = loadPlugin(source);
-        const problems = check?.(config) ?? [];
-        return problems.map(toHostProblem);
-      } catch (error) {
-        return [{ path: [], message: describeError(error, source), help: null }];
+        return call(({ check }, config) => (check?.(config) ?? []).map(toHostProblem));
+      } catch (message) {
+        return [{ path: [], message, help: null }];
       }
     },
   };
 
-  return { extractor, configCheck };
+  const extractor = {
+    /**
+     * @param {host.Page} page
+     * @param {host.Output} out
+     */
+    extract(page, out) {
+      const returned = call(({ extract }, config) => extract?.(new Page(page), new Output(out), config));
+      warnOfIgnoredRecords("extract", returned);
+    },
+  };
+
+  const startHook = {
+    /** @param {host.Output} out */
+    start(out) {
+      const returned = call(({ start }, config) => start?.(new Output(out), config));
+      warnOfIgnoredRecords("start", returned);
+    },
+  };
+
+  const prepareHook = {
+    /** @param {host.Attempt} request */
+    prepare(request) {
+      return call(({ prepare }, config) => toHostHeaders(prepare?.(toAttempt(request), config)));
+    },
+  };
+
+  const judgeHook = {
+    /** @param {host.Page} page */
+    judge(page) {
+      return call(({ judge }, config) => toHostVerdict(judge?.(new Page(page), config)));
+    },
+  };
+
+  const linkHook = {
+    /**
+     * @param {string} from
+     * @param {number} depth
+     * @param {host.Link[]} links
+     */
+    filterLinks(from, depth, links) {
+      return call(({ filterLink }, config) =>
+        links.map((link) => toHostLinkAction(filterLink?.({ ...link, from, depth }, config))),
+      );
+    },
+  };
+
+  const transformHook = {
+    /** @param {string[]} records */
+    transform(records) {
+      return records.map((json) => {
+        try {
+          const val = call(({ transform }, config) => transformRecord(json, (record) => transform?.(record, config)));
+          return { tag: "ok", val };
+        } catch (message) {
+          return { tag: "err", val: message };
+        }
+      });
+    },
+  };
+
+  const failureHook = {
+    /**
+     * @param {host.Failure} failure
+     * @param {host.Output} out
+     */
+    failed(failure, out) {
+      const returned = call(({ failed }, config) => failed?.(toFailure(failure), new Output(out), config));
+      warnOfIgnoredRecords("failed", returned);
+    },
+  };
+
+  return { manifest, configCheck, extractor, startHook, prepareHook, judgeHook, linkHook, transformHook, failureHook };
 }

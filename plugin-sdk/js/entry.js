@@ -1,6 +1,6 @@
 // The module that `engine plugin build` compiles. In a plugin's folder it is in sdk/, and plugin.js is one level up.
 
-import host from "scrape:plugin/host@1.0.0";
+import host from "scrape:plugin/host@1.1.0";
 import { exportsOf } from "./calls.js";
 // @ts-ignore: this is the author's file, which exists only in a plugin's folder.
 import * as plugin from "../plugin.js";
@@ -22,4 +22,6 @@ function nameOf(file) {
   return file.replace(/^\//, "");
 }
 
-export const { extractor, configCheck } = exportsOf({ load, nameOf });
+const interfaces = exportsOf({ load, nameOf });
+export const { manifest, configCheck, extractor } = interfaces;
+export const { startHook, prepareHook, judgeHook, linkHook, transformHook, failureHook } = interfaces;

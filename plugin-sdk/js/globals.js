@@ -1,9 +1,11 @@
-// Installs the globals that QuickJS lacks and a scraper expects: console, URL and URLSearchParams.
+// Installs the globals that QuickJS lacks and a scraper expects: console, URL, URLSearchParams, and the functions of
+// values.js.
 
-import host from "scrape:plugin/host@1.0.0";
+import host from "scrape:plugin/host@1.1.0";
 import { Element } from "./page.js";
 import { wellFormed } from "./text.js";
 import { URL, URLSearchParams } from "./url.js";
+import { readers, signing } from "./values.js";
 
 /**
  * Formats one argument of a console call: an element as HTML, and most other objects as JSON.
@@ -45,4 +47,4 @@ export const console = {
   error: logger("error"),
 };
 
-Object.assign(globalThis, { console, URL, URLSearchParams });
+Object.assign(globalThis, { console, URL, URLSearchParams }, readers, signing);

@@ -1,21 +1,9 @@
 // A plugin's results: the records that it extracts, and the requests that it asks the engine to make.
 // Arguments are checked here, so that a mistake throws an error that has the author's line number.
 
-import host from "scrape:plugin/host@1.0.0";
+import host from "scrape:plugin/host@1.1.0";
 import { toJson, toUtf8, wellFormed } from "./text.js";
 import { URL, URLSearchParams } from "./url.js";
-
-/**
- * The options of `out.follow`.
- * @typedef {object} FollowOptions
- * @property {string} [method] The HTTP method. The default is GET, or POST if there is a body.
- * @property {Record<string, unknown>} [headers] The request headers. They override the body's content type.
- * @property {string | Uint8Array | URLSearchParams | object | null} [body] The body. A string or bytes are sent as they
- *   are, URLSearchParams as a form, and any other object as JSON.
- * @property {unknown} [context] A JSON value that comes back as the response's `page.context`.
- * @property {"high" | "normal" | "low" | number} [priority] The request's place in its host's queue, where links are
- *   normal. A number above zero is high, and one below zero is low.
- */
 
 const PRIORITIES = ["low", "normal", "high"];
 
@@ -48,11 +36,11 @@ function priorityName(priority) {
   throw new TypeError(`a priority is "high", "normal" or "low", not ${priority}`);
 }
 
-/** Collects one page's results. The engine keeps them only if `extract` does not throw. */
+/** Collects one call's results. The engine keeps them only if the call does not throw. */
 export class Output {
   #handle;
 
-  /** @param {import("scrape:plugin/host@1.0.0").Output} handle */
+  /** @param {import("scrape:plugin/host@1.1.0").Output} handle */
   constructor(handle) {
     this.#handle = handle;
   }

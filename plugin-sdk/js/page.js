@@ -1,13 +1,20 @@
 // The response that a plugin reads, and its elements. The engine holds the parsed document, and each object here wraps
 // a handle into it.
 
-import { wellFormed } from "./text.js";
+import { toJson, wellFormed } from "./text.js";
 
-/** @import * as host from "scrape:plugin/host@1.0.0" */
+/** @import * as host from "scrape:plugin/host@1.1.0" */
+
+/**
+ * Returns the message of an error from the engine. That is plain text with no line number, so callers throw it anew.
+ * @param {unknown} error
+ */
+function hostMessage(error) {
+  return String(/** @type {{payload?: string}} */ (error).payload ?? error);
+}
 
 /**
  * Runs a selector or an XPath expression, and throws a SyntaxError if it is invalid.
- * The engine's own error is plain text, which has no line number.
  * @template T
  * @param {unknown} query
  * @param {(query: string) => T} search
@@ -16,8 +23,7 @@ function runQuery(query, search) {
   try {
     return search(wellFormed(query));
   } catch (error) {
-    const message = /** @type {{payload?: string}} */ (error).payload ?? error;
-    throw new SyntaxError(String(message), { cause: error });
+    throw new SyntaxError(hostMessage(error), { cause: error });
   }
 }
 
@@ -311,6 +317,22 @@ export class Page extends Searchable {
   resolve(link) {
     if (link === null || link === undefined) return null;
     return this.#handle.resolve(wellFormed(link));
+  }
+
+  /**
+   * Runs a built-in plugin on this page, and returns its records. The built-in's requests are not made.
+   * @param {string} builtin Its path, such as "builtin:product".
+   * @param {object} [config] Its config.
+   * @returns {any[]}
+   */
+  extract(builtin, config = {}) {
+    let records;
+    try {
+      records = this.#handle.extract(wellFormed(builtin), toJson(config));
+    } catch (error) {
+      throw new Error(hostMessage(error), { cause: error });
+    }
+    return records.map((record) => JSON.parse(record));
   }
 }
 

@@ -39,3 +39,16 @@ export function toUtf8(text) {
   }
   return bytes;
 }
+
+/**
+ * Decodes UTF-8. Bytes that are not UTF-8 are read as Latin-1.
+ * @param {Uint8Array} bytes
+ */
+export function fromUtf8(bytes) {
+  const binary = Array.from(bytes, (byte) => String.fromCharCode(byte)).join("");
+  try {
+    return decodeURIComponent(escape(binary));
+  } catch {
+    return binary;
+  }
+}

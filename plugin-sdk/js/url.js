@@ -1,7 +1,7 @@
 // URL and URLSearchParams, as a browser has them. The engine does the parsing, so a URL means the same here as it does
 // to the crawl.
 
-import host from "scrape:plugin/host@1.0.0";
+import host from "scrape:plugin/host@1.1.0";
 import { wellFormed } from "./text.js";
 
 /** Matches one percent-encoded UTF-8 sequence of one to four bytes, or else a single stray byte. */

@@ -2,6 +2,9 @@
 
 The engine calls it once for each page, in a fresh instance, so nothing in memory reaches the next page. The function
 reads a `Page`, and gives its records and requests to an `Output`.
+
+scrape_hooks.py has the hooks with which a plugin steers the crawl, and scrape_values.py has the engine's readers of
+prices and dates.
 """
 
 from __future__ import annotations
@@ -23,7 +26,7 @@ _T = TypeVar("_T")
 
 
 def config() -> dict[str, Any]:
-    """Returns the plugin's `config` table. Call this inside `extract` or `check`, not at the top of the file."""
+    """Returns the plugin's `config` table. Call this inside a function, not at the top of the file."""
     table: dict[str, Any] = _json.loads(host.config())
     return table
 
@@ -250,6 +253,17 @@ class Page(_Searchable):
         """Makes a link absolute, against the page's base URL. It returns None if the link is missing or invalid."""
         return None if link is None else self._handle.resolve(link)
 
+    def extract(self, builtin: str, config: Mapping[str, object] | None = None) -> list[dict[str, Any]]:
+        """Runs a built-in plugin, such as "builtin:product", on this page, and returns its records.
+
+        The built-in's requests are not made. If it fails, this raises a ValueError.
+        """
+        try:
+            records = self._handle.extract(builtin, _to_json(config or {}))
+        except Err as error:
+            raise ValueError(error.value) from None
+        return [_json.loads(record) for record in records]
+
 
 def _to_serializable(value: object) -> object:
     """Converts a value that the `json` module cannot write to one that it can."""
@@ -272,7 +286,7 @@ def _to_json(value: object) -> str:
 
 
 class Output:
-    """Collects one page's results. The engine keeps them only if `extract` raises nothing."""
+    """Collects one call's results. The engine keeps them only if the call raises nothing."""
 
     def __init__(self, handle: host.Output) -> None:
         self._handle = handle

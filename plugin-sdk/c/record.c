@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "abi.h"
 #include "scrape.h"
 
 enum {
@@ -117,6 +118,20 @@ void scrape_set_number(scrape_record *record, const char *name, double number) {
 
 void scrape_set_bool(scrape_record *record, const char *name, bool flag) {
     scrape_set_json(record, name, flag ? "true" : "false");
+}
+
+const char *scrape_fields_text(const scrape_record *record) { return record->json; }
+
+scrape_record *scrape_record_copy(const scrape_record *record) {
+    scrape_record *copy = scrape_record_new();
+    append(copy, record->json + 1, record->length - 1);
+    return copy;
+}
+
+void scrape_add_record(scrape_records *records, scrape_record *record) {
+    records->items = realloc(records->items, (records->count + 1) * sizeof(scrape_record *));
+    if (!records->items) abort();
+    records->items[records->count++] = record;
 }
 
 const char *scrape_to_json(scrape_record *record) {

@@ -1,84 +1,10 @@
-/* Implements scrape.h on the component model's canonical ABI, which docs/other-languages.md describes.
- *
- * A handle is never 0, so it stands in for the pointer to an opaque type. An import whose result is larger than one
- * integer writes it through its last parameter. */
+/* Implements the functions of scrape.h for the page, its elements and the output. */
 
 #include "scrape.h"
 
-#include <stdint.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
-/* Marks a declaration as an import from the engine's `host` interface. */
-#define HOST(name) __attribute__((import_module("scrape:plugin/host@1.0.0"), import_name(name)))
-/* Marks a function as an export that the engine calls. */
-#define EXPORT(name) __attribute__((export_name(name)))
-/* Expands to the two arguments that a string is passed as: its address and its length. */
-#define STRING_ARGS(string) (string), strlen(string)
-
-/* The layout of a WIT string or list. */
-typedef struct {
-    void *start;
-    size_t length;
-} span;
-
-/* The layout of a WIT `option` or `result`: which case it is, and then what that case holds. */
-typedef struct {
-    union {
-        /* For an `option`, whether it has a value. */
-        uint8_t is_some;
-        /* For a `result`, whether it is an error. The message is then in `span`. */
-        uint8_t is_error;
-    };
-    union {
-        span span;
-        scrape_element *element;
-        bool flag;
-        /* An `option<element>` inside a `result`. */
-        struct {
-            uint8_t is_some;
-            scrape_element *element;
-        } optional;
-    };
-} variant;
-
-/* Allocates the memory for each string or list that the engine returns. A spare byte leaves room for a zero byte. */
-EXPORT("cabi_realloc") void *cabi_realloc(void *old, size_t old_size, size_t alignment, size_t size) {
-    (void)old_size;
-    (void)alignment;
-    void *memory = realloc(old, size + 1);
-    if (!memory) abort();
-    return memory;
-}
-
-/* Calls the plugin's `extract`, and returns its outcome as a `result<_, string>`. */
-EXPORT("scrape:plugin/extractor@1.0.0#extract") variant *call_extract(scrape_page *page, scrape_output *out) {
-    /* The engine reads the result after this function has returned. */
-    static variant result;
-
-    const char *error = extract(page, out);
-    /* The instance is dropped after the call, and anything still buffered would be lost. */
-    (void)fflush(stdout);
-
-    if (error) {
-        result = (variant){.is_error = true, .span = {(void *)error, strlen(error)}};
-    } else {
-        result = (variant){.is_error = false};
-    }
-    return &result;
-}
-
-/* Ends a string from the engine with a zero byte, in place. An empty string may have no memory to write to. */
-static const char *to_c_string(span text) {
-    if (text.length == 0) return "";
-    char *characters = text.start;
-    characters[text.length] = '\0';
-    return characters;
-}
-
-/* Converts an `option<string>` to a C string or NULL. */
-static const char *to_optional_c_string(variant option) { return option.is_some ? to_c_string(option.span) : NULL; }
+#include "abi.h"
 
 HOST("log") void host_log(scrape_level, const char *, size_t);
 void scrape_log(scrape_level level, const char *message) {
@@ -165,6 +91,22 @@ scrape_bytes scrape_body_bytes(scrape_page *page) {
     span bytes;
     host_bytes(page, &bytes);
     return (scrape_bytes){bytes.start, bytes.length};
+}
+
+HOST("[method]page.extract")
+void host_extract(scrape_page *, const char *, size_t, const char *, size_t, variant *);
+scrape_records scrape_extract(scrape_page *page, const char *builtin, const char *config) {
+    variant result;
+    if (!config) config = "{}";
+    host_extract(page, STRING_ARGS(builtin), STRING_ARGS(config), &result);
+    abort_on_error(result);
+
+    const span *texts = result.span.start;
+    scrape_records records = {0};
+    for (size_t index = 0; index < result.span.length; index++) {
+        scrape_add_record(&records, scrape_record_from(to_c_string(texts[index])));
+    }
+    return records;
 }
 
 HOST("[method]element.select") void host_select(scrape_element *, const char *, size_t, variant *);

@@ -1,6 +1,6 @@
-/* Write an extractor for the scraping engine as one function, `extract`.
+/* Write an extractor for the scraping engine as one function, `extract`. With hooks, a plugin can also steer the crawl.
  *
- * Each page gets a fresh instance of the plugin, so nothing needs to be freed. Strings are UTF-8 and end in a zero
+ * Each call gets a fresh instance of the plugin, so nothing needs to be freed. Strings are UTF-8 and end in a zero
  * byte. A missing value is NULL, and a function that is given a NULL element returns NULL, 0 or an empty list. So
  * `scrape_text(scrape_select_first(root, "h1"))` is the heading or NULL, and a NULL field is written as null. */
 
@@ -9,6 +9,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* One HTTP response. */
 typedef struct scrape_page scrape_page;
@@ -27,6 +28,12 @@ typedef struct {
     size_t count;
 } scrape_elements;
 
+/* A list of `count` records. */
+typedef struct {
+    scrape_record **items;
+    size_t count;
+} scrape_records;
+
 /* A run of `length` bytes, with no zero byte after them. */
 typedef struct {
     const unsigned char *data;
@@ -40,7 +47,7 @@ typedef enum { SCRAPE_DEBUG, SCRAPE_INFO, SCRAPE_WARN, SCRAPE_ERROR } scrape_lev
 
 /* ---- The plugin ---- */
 
-/* The plugin defines this function, and the engine calls it once for each page.
+/* The plugin defines this function, or a hook, or both. The engine calls it once for each page.
  * It returns NULL, or a message that fails the page and drops what was emitted. */
 const char *extract(scrape_page *page, scrape_output *out);
 
@@ -75,6 +82,9 @@ scrape_bytes scrape_body_bytes(scrape_page *page);
 const char *scrape_resolve(scrape_page *page, const char *link);
 /* Returns the `html` element. */
 scrape_element *scrape_root(scrape_page *page);
+/* Runs a built-in plugin, such as "builtin:product", on this page, and returns its records. `config` is a JSON object
+ * or NULL. The built-in's requests are not made, and if it fails, so does the page. */
+scrape_records scrape_extract(scrape_page *page, const char *builtin, const char *config);
 
 /* ---- Searching. An invalid selector fails the page. ---- */
 
@@ -119,6 +129,8 @@ scrape_element *scrape_next_sibling(scrape_element *element);
 scrape_record *scrape_record_new(void);
 /* Creates a record that starts with the fields of a JSON object, such as the context. NULL gives an empty record. */
 scrape_record *scrape_record_from(const char *json);
+/* Creates a record that starts with the fields of another. */
+scrape_record *scrape_record_copy(const scrape_record *record);
 /* Adds a string field. NULL is written as null. */
 void scrape_set_text(scrape_record *record, const char *name, const char *text);
 /* Adds a number field. A number that is not finite is written as null. */
@@ -127,6 +139,14 @@ void scrape_set_number(scrape_record *record, const char *name, double number);
 void scrape_set_bool(scrape_record *record, const char *name, bool flag);
 /* Adds a field whose value is already JSON, such as a result of scrape_to_json. NULL is written as null. */
 void scrape_set_json(scrape_record *record, const char *name, const char *json);
+/* Returns the value of a field as JSON, or NULL if the record lacks it. */
+const char *scrape_get_json(const scrape_record *record, const char *name);
+/* Returns the value of a field, or NULL unless it is a string. */
+const char *scrape_get_text(const scrape_record *record, const char *name);
+/* Returns the value of a field, or NAN unless it is a number. */
+double scrape_get_number(const scrape_record *record, const char *name);
+/* Adds a record to a list, which then owns it. */
+void scrape_add_record(scrape_records *records, scrape_record *record);
 /* Returns the record as JSON. This frees the record, which must not be used again. */
 const char *scrape_to_json(scrape_record *record);
 /* Adds the record to the results. `kind` names its type, such as "product". The record must not be used again. */
@@ -148,5 +168,98 @@ void scrape_set_context(scrape_request *request, const char *json);
 void scrape_set_priority(scrape_request *request, scrape_priority priority);
 /* Queues the request, which must not be used again. */
 void scrape_follow(scrape_output *out, scrape_request *request);
+
+/* ---- Values. A locale is a language tag such as "de", or NULL. It decides what the text leaves ambiguous. ---- */
+
+/* Returns the first amount beside a currency, or else the first amount, or NAN. */
+double scrape_parse_price(const char *text, const char *locale);
+/* Returns the first number in the text, with its sign, or NAN. */
+double scrape_parse_number(const char *text, const char *locale);
+/* Returns the first date in the text in ISO 8601 form, or NULL. */
+const char *scrape_parse_date(const char *text, const char *locale);
+
+/* ---- Signing ---- */
+
+/* Returns the bytes of a string, without its zero byte. */
+scrape_bytes scrape_bytes_of(const char *text);
+/* Returns the SHA-256 hash of the data. */
+scrape_bytes scrape_sha256(scrape_bytes data);
+/* Returns the HMAC of the data under the key, with SHA-256 as its hash. */
+scrape_bytes scrape_hmac_sha256(scrape_bytes key, scrape_bytes data);
+/* Writes each byte as two lower-case hexadecimal digits. */
+const char *scrape_to_hex(scrape_bytes data);
+/* Encodes the data as standard Base64, with padding. */
+const char *scrape_to_base64(scrape_bytes data);
+/* Decodes standard or URL-safe Base64. For other text, the result's `data` is NULL. */
+scrape_bytes scrape_from_base64(const char *text);
+
+/* ---- Hooks. The plugin defines any of these. Unless its comment says otherwise, one that returns a string returns
+ * NULL, or a message that fails the call. ---- */
+
+/* A request that is about to be sent. */
+typedef struct {
+    const char *url;
+    /* The HTTP method, in upper case. */
+    const char *method;
+    scrape_bytes body;
+    /* The JSON that scrape_set_context attached to the request, or NULL. */
+    const char *context;
+    /* The current time, in RFC 3339 form and UTC, and in milliseconds since 1970. */
+    const char *now;
+    uint64_t unix_millis;
+    /* Read these with scrape_attempt_header. */
+    const void *headers;
+    size_t header_count;
+} scrape_attempt;
+
+/* The headers that a plugin is adding to an attempt. */
+typedef struct scrape_headers scrape_headers;
+
+/* What becomes of a response: it is read, its request is tried again, or it is logged as `rejected`. */
+typedef enum { SCRAPE_ACCEPT, SCRAPE_RETRY, SCRAPE_REJECT } scrape_verdict;
+
+/* A link that the crawl would follow. */
+typedef struct {
+    /* The absolute URL, without a fragment. */
+    const char *url;
+    /* The link's text and its `rel` attribute. Either may be empty. */
+    const char *text;
+    const char *rel;
+    /* The URL of the page that has the link. */
+    const char *from;
+    /* The depth that the link leads to. */
+    unsigned depth;
+} scrape_link;
+
+/* A request that has failed for good, or that the crawl's rules bar. */
+typedef struct {
+    /* The URL that was requested, before redirects. */
+    const char *url;
+    /* The page log's name for the error, such as "http", or the rule that bars the request, such as "off_site". */
+    const char *error;
+    /* The status of the last response, or 0 if there was none. */
+    unsigned status;
+    /* The JSON that scrape_set_context attached to the request, or NULL. */
+    const char *context;
+} scrape_failure;
+
+/* Is called once for each run. Its requests are seeds. */
+const char *scrape_hook_start(scrape_output *out);
+/* Is called before each attempt, and may add headers with scrape_add_header. */
+const char *scrape_hook_prepare(const scrape_attempt *request, scrape_headers *headers);
+/* Is called before a page's links and records are read. */
+scrape_verdict scrape_hook_judge(scrape_page *page);
+/* Returns the URL to follow: `link->url` to keep the link, another to replace it, or NULL to drop it. */
+const char *scrape_hook_filter_link(const scrape_link *link);
+/* Is given each record of the plugins above this one. It adds those that take its place to `kept`, with
+ * scrape_add_record. Here, setting a field that the record has already replaces its value. */
+const char *scrape_hook_transform(scrape_record *record, scrape_records *kept);
+/* Is called when a request has failed for good or is barred. */
+const char *scrape_hook_failed(const scrape_failure *failure, scrape_output *out);
+
+/* Returns a header that a plugin set when it made the request, or NULL. */
+const char *scrape_attempt_header(const scrape_attempt *request, const char *name);
+/* Adds a header to the attempt. A NULL value is ignored. */
+void scrape_add_header(scrape_headers *headers, const char *name, const char *value);
 
 #endif

@@ -11,6 +11,7 @@ tools_folder="${XDG_CACHE_HOME:-$HOME/.cache}/scrape-engine-tools"
 # The committed plugins are built by exactly this compiler, so that their bytes can be reproduced.
 PLUGIN_RUST_VERSION=1.96.0
 WASM_TARGET=wasm32-unknown-unknown
+GO_VERSION=1.26
 
 may_install=true
 if [ "${1-}" = --find ]; then
@@ -101,6 +102,27 @@ rust_for_wasm() {
     PATH="$folder/bin:$PATH"
 }
 
+# Go 1.24 is the first that can export functions from WebAssembly. Debian 12 has an older one.
+go_for_wasm() {
+    if go version 2>/dev/null | grep -Eq 'go1\.(2[4-9]|[3-9][0-9])'; then
+        return
+    fi
+    folder="$tools_folder/go-$GO_VERSION"
+    if [ ! -e "$folder/done" ]; then
+        begin_install "Go $GO_VERSION into $tools_folder"
+        rm -rf "$folder"
+        if has micromamba; then
+            micromamba create -y -q -p "$folder" -c conda-forge go-nocgo=$GO_VERSION
+        else
+            platform="$(uname -s | tr '[:upper:]' '[:lower:]')-$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')"
+            mkdir "$folder"
+            curl -fsSL "https://go.dev/dl/go$GO_VERSION.0.$platform.tar.gz" | tar -xz -C "$folder" --strip-components 1
+        fi
+        touch "$folder/done"
+    fi
+    PATH="$folder/bin:$PATH"
+}
+
 clang_for_wasi() {
     program="$(mktemp)"
     if echo 'int main(void) { return 0; }' | clang --target=wasm32-wasi -x c - -o "$program" 2>/dev/null; then
@@ -130,6 +152,7 @@ system_server() {
 for tool in "$@"; do
     case $tool in
     rust-wasm) rust_for_wasm ;;
+    go) go_for_wasm ;;
     clang-wasi) clang_for_wasi ;;
     componentize-py) from_pypi componentize-py==0.25.1 ;;
     componentize-qjs) from_npm componentize-qjs@0.5.0 ;;

@@ -1,0 +1,3 @@
+module plugin.local
+
+go 1.24

@@ -45,7 +45,7 @@ pub use logins::{FormLogin, Logins};
 pub use monitor::{ChangeFields, Check};
 pub use notify::{Destination, Endpoint, Notify, NotifyTopic, Service, Webhook};
 pub use outputs::{Format, OutputSpec, Publish, Target};
-pub use plugins::{Code, PluginSpec, SwapPolicy};
+pub use plugins::{Code, PluginLabels, PluginSpec, SwapPolicy};
 pub use problems::{ConfigError, Problem, Problems};
 pub use raw::{RawConfig, ResolveOptions};
 pub use render::RenderSpec;

@@ -1,5 +1,6 @@
 //! `[[plugin]]` tables. Every plugin gets a name that no other has. Its code is not opened here.
 
+use std::collections::HashMap;
 use std::fmt::{self, Display};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -19,8 +20,10 @@ const DEFAULT_MAX_FAILURES: u32 = 20;
 /// One `[[plugin]]` table.
 #[derive(Clone, Debug)]
 pub struct PluginSpec {
-    /// The plugin's name in records and messages.
+    /// The plugin's name in records and in a run's counts.
     pub name: String,
+    /// The plugin's name in messages. It differs only for a file such as `NAME/plugin.wasm`, which is shown as NAME.
+    pub label: String,
     /// Where the plugin's code is.
     pub code: Code,
     /// The final URLs of the pages that the plugin is given, or `None` for all.
@@ -54,7 +57,7 @@ pub enum Code {
     Builtin(String),
     /// A WebAssembly file.
     Compiled(PathBuf),
-    /// A JavaScript file.
+    /// A JavaScript or TypeScript file.
     Script(PathBuf),
 }
 
@@ -79,7 +82,7 @@ impl Code {
         let file = values::join_without_dots(folder, path);
         let extension = file.extension().unwrap_or_default().to_ascii_lowercase();
         match extension.to_str() {
-            Some("js" | "mjs" | "cjs") => Self::Script(file),
+            Some("js" | "mjs" | "cjs" | "ts" | "mts") => Self::Script(file),
             _ => Self::Compiled(file),
         }
     }
@@ -99,6 +102,22 @@ impl Display for Code {
             Self::Builtin(name) => write!(f, "{BUILTIN_PREFIX}{name}"),
             Self::Compiled(path) | Self::Script(path) => path.display().fmt(f),
         }
+    }
+}
+
+/// The names under which a config's plugins are shown to people.
+#[derive(Clone, Default)]
+pub struct PluginLabels(HashMap<String, String>);
+
+impl PluginLabels {
+    /// Collects the labels of these plugins.
+    pub fn new(plugins: &[PluginSpec]) -> Self {
+        Self(plugins.iter().map(|plugin| (plugin.name.clone(), plugin.label.clone())).collect())
+    }
+
+    /// Returns the label of the plugin with this name, or the name itself if the config no longer has that plugin.
+    pub fn get<'a>(&'a self, name: &'a str) -> &'a str {
+        self.0.get(name).map_or(name, String::as_str)
     }
 }
 
@@ -155,12 +174,15 @@ fn read_plugin(node: &Node, folder: &Path, earlier_plugins: &[PluginSpec], probl
     table.finish();
 
     if !node.has_key("path") {
-        let help = "add a built-in, as in path = \"builtin:select\", or the path of a .js or .wasm file";
+        let help = "add a built-in, as in path = \"builtin:select\", or the path of a .js, .ts or .wasm file";
         problems.add(Problem::at(&node.location, "this plugin has no `path`").help(help));
     }
     let path = path?;
+    let label = name.clone().or_else(|| folder_name(&path, earlier_plugins));
+    let name = name.unwrap_or_else(|| default_name(&path, earlier_plugins));
     Some(PluginSpec {
-        name: name.unwrap_or_else(|| default_name(&path, earlier_plugins)),
+        label: label.unwrap_or_else(|| name.clone()),
+        name,
         code: Code::from_path(&path, node.child("path").unwrap_or(node).folder(folder)),
         pattern,
         key,
@@ -207,6 +229,16 @@ fn default_name(path: &str, earlier_plugins: &[PluginSpec]) -> String {
         name = format!("{stem}-{number}");
     }
     name
+}
+
+/// Returns NAME for a path such as `NAME/plugin.wasm`, unless an earlier plugin is shown under that name.
+fn folder_name(path: &str, earlier_plugins: &[PluginSpec]) -> Option<String> {
+    let path = Path::new(path);
+    if path.file_stem()? != "plugin" {
+        return None;
+    }
+    let name = path.parent()?.file_name()?.to_string_lossy().into_owned();
+    if earlier_plugins.iter().any(|plugin| plugin.label == name) { None } else { Some(name) }
 }
 
 fn swap_policy(key: &str, node: &Node) -> Result<SwapPolicy, Problem> {

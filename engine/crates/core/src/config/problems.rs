@@ -21,6 +21,11 @@ pub struct Problem {
 }
 
 impl Problem {
+    /// Returns what is wrong, without its location or a fix.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
     /// Creates a problem that belongs to no particular line.
     pub fn new(message: impl Display) -> Self {
         Self { message: message.to_string(), location: None, help: None, is_unset_variable: false }

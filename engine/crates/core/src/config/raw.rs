@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::plugins::PluginLabels;
 use super::problems::{ConfigError, Problem, Problems};
 use super::table::{Table, nearest};
 use super::tree::Node;
@@ -136,6 +137,11 @@ impl RawConfig {
         let ignore_params = crawl::read_ignore_params(&mut self.root_table().table("crawl"));
         self.problems.check()?;
         Ok(ignore_params)
+    }
+
+    /// Resolves only the names under which the plugins are shown. Mistakes in the config are ignored.
+    pub fn plugin_labels(self) -> PluginLabels {
+        PluginLabels::new(&plugins::read(&mut self.root_table(), self.folder()))
     }
 
     /// Returns the default settings for a plugin that the engine runs although no config names it.

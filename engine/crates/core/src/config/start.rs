@@ -47,6 +47,8 @@ pub struct StartUrls {
     pub logins: HashMap<String, SeedLogin>,
     /// The schemes of these URLs and of the logins' URLs.
     pub schemes: Schemes,
+    /// Whether the config has no start URL but has `allowed_domains`, so that it is valid if a plugin has `start`.
+    pub needs_start_hook: bool,
 }
 
 /// The `user:password@` part of a seed or a sitemap. `Debug` does not show the password.
@@ -78,6 +80,13 @@ pub struct StartSettings {
 }
 
 impl StartUrls {
+    /// Returns the problem of a crawl that has no first request.
+    pub fn nowhere_to_start() -> Problem {
+        let help = "under [crawl], add seeds = [\"https://shop.example/\"], or seeds_file, or sitemaps; or add \
+                    allowed_domains, and a plugin that has a `start` hook";
+        Problem::new("the crawl has nowhere to start").help(help)
+    }
+
     /// Returns the seeds from the `seeds` key or from `--seed` flags.
     pub fn seeds(&self) -> &[Url] {
         &self.seeds
@@ -171,12 +180,13 @@ pub fn read(crawl: &mut Table, seed_flags: Option<&[String]>, folder: &Path) -> 
     // A bad seed has been reported already, and needs no second message.
     let has_bad_seed = problems.count() > problems_before;
     let has_start_url = settings.urls.seed_count > 0 || !settings.urls.sitemaps.is_empty();
-    if seed_flags.is_some() && !has_start_url && !has_bad_seed {
-        let help = "under [crawl], add seeds = [\"https://shop.example/\"], or seeds_file, or sitemaps";
-        problems.add(Problem::new("the crawl has nowhere to start").help(help));
-    }
-
     settings.read_allowed_domains(crawl);
+    if seed_flags.is_some() && !has_start_url && !has_bad_seed {
+        match settings.scope.domains {
+            Domains::Starting => problems.add(StartUrls::nowhere_to_start()),
+            Domains::Any | Domains::Listed(_) => settings.urls.needs_start_hook = true,
+        }
+    }
     settings
 }
 

@@ -1,7 +1,7 @@
 //! Collects the links that a crawler may follow from a page. The result is the same whether the page is read as a
 //! stream of tags or as a DOM.
 
-use super::{Dom, TooComplex, refresh_target, says_nofollow};
+use super::{Dom, NodeId, TooComplex, refresh_target, says_nofollow};
 use crate::text;
 
 /// The maximum number of links on one page.
@@ -28,21 +28,9 @@ impl Links {
     /// Collects the links of a parsed page, including those in its declarative shadow roots.
     pub fn from_dom(dom: &Dom) -> Result<Self, TooComplex> {
         let mut links = Self::default();
-        // The scope `None` is the document itself.
-        let mut scopes = vec![None];
-
-        while let Some(scope) = scopes.pop() {
-            for id in dom.elements(scope) {
-                links.add_element(dom.tag(id), |name| dom.attribute(id, name).map(str::to_owned))?;
-
-                // The contents of any other template are not on the page, and their links are often placeholders.
-                if let Some(contents) = dom.template_contents(id)
-                    && dom.attribute(id, "shadowrootmode").is_some()
-                {
-                    scopes.push(Some(contents));
-                }
-            }
-        }
+        for_each_element_on_page(dom, |id| {
+            links.add_element(dom.tag(id), |name| dom.attribute(id, name).map(str::to_owned))
+        })?;
         Ok(links)
     }
 
@@ -91,6 +79,25 @@ impl RobotsTag {
     fn applies_to(&self, agent: &str) -> bool {
         self.name == "robots" || (!self.name.is_empty() && self.name.eq_ignore_ascii_case(agent))
     }
+}
+
+/// Calls `visit` with each element of the document and of its declarative shadow roots, until that fails.
+pub(super) fn for_each_element_on_page<E>(dom: &Dom, mut visit: impl FnMut(NodeId) -> Result<(), E>) -> Result<(), E> {
+    // The scope `None` is the document itself.
+    let mut scopes = vec![None];
+    while let Some(scope) = scopes.pop() {
+        for id in dom.elements(scope) {
+            visit(id)?;
+
+            // The contents of any other template are not on the page, and their links are often placeholders.
+            if let Some(contents) = dom.template_contents(id)
+                && dom.attribute(id, "shadowrootmode").is_some()
+            {
+                scopes.push(Some(contents));
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Returns whether a `rel` attribute, in lower case, points to the next or the previous page.

@@ -17,8 +17,8 @@ pub use scrape_dom::{Child, DeadlineExceeded, Dom, FlatTree, NodeId, Selector, X
 pub use directives::{refresh_target, says_nofollow};
 pub use form_encoding::FormEncoding;
 pub use links::{Links, MAX_LINKS};
-pub use references::{references, title};
-pub use resolve::{BaseScope, plain_host, resolve, resolve_plain_path};
+pub use references::{LinkLabel, link_labels, references, title};
+pub use resolve::{BaseScope, plain_host, resolve, resolve_plain_path, without_fragment_text};
 
 use crate::text::{duration, grouped, size};
 

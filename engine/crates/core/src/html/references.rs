@@ -1,8 +1,10 @@
 //! Lists everything that a page refers to, with its text and `rel`, for `keep_links`. Unlike the links that a crawl
 //! follows, these include images, scripts and style sheets.
 
+use std::convert::Infallible;
 use std::iter::once;
 
+use super::links::for_each_element_on_page;
 use super::{Dom, NodeId, refresh_target};
 use crate::model::Link;
 use crate::text::clip;
@@ -29,6 +31,32 @@ pub fn references(dom: &Dom, mut resolve: impl FnMut(&str) -> Option<String>) ->
         let rel = dom.attribute(id, "rel").map(|rel| clip(rel, MAX_TEXT_CHARS));
         Some(Link { to, tag: tag.to_owned(), text: link_text(dom, id, tag), rel })
     })
+}
+
+/// What a page says about one of its links.
+#[derive(Default, PartialEq, Eq, Hash)]
+pub struct LinkLabel {
+    /// The link's text, or else the `alt` of its image.
+    pub text: String,
+    /// The `rel` attribute, which is empty if there is none.
+    pub rel: String,
+}
+
+/// Returns the labels of some of the links that a crawl follows. `select` is given each link as it is written, and
+/// returns a key for those that are wanted.
+pub fn link_labels<K>(dom: &Dom, mut select: impl FnMut(&str) -> Option<K>) -> Vec<(K, LinkLabel)> {
+    let mut labels = Vec::new();
+    let Ok(()) = for_each_element_on_page::<Infallible>(dom, |id| {
+        if let Some(Reference { tag, href }) = reference(dom, id)
+            && matches!(tag, "a" | "area" | "link" | "frame" | "iframe")
+            && let Some(key) = select(href)
+        {
+            let rel = clip(dom.attribute(id, "rel").unwrap_or_default(), MAX_TEXT_CHARS);
+            labels.push((key, LinkLabel { text: link_text(dom, id, tag), rel }));
+        }
+        Ok(())
+    });
+    labels
 }
 
 /// Returns the text of the page's first `<title>`, unless it is empty.

@@ -82,6 +82,14 @@ pub fn resolve(base: &Url, href: &str, encoding: &'static Encoding) -> Option<Ur
     options.parse(href).ok()
 }
 
+/// Removes what follows the `#` of a link. The `#` stays, since white space before it is part of the URL.
+pub fn without_fragment_text(href: &str) -> &str {
+    match memchr::memchr(b'#', href.as_bytes()) {
+        Some(position) => &href[..=position],
+        None => href,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

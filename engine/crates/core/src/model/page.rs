@@ -39,6 +39,8 @@ pub enum Cause {
     Blocked,
     /// A plugin failed on the page, or the page's host was suspended.
     Plugin,
+    /// A plugin's `judge` did not accept the response.
+    Rejected,
 }
 
 impl From<Cause> for &str {
@@ -55,6 +57,7 @@ impl From<Cause> for &str {
             Cause::Robots => "robots",
             Cause::Blocked => "blocked",
             Cause::Plugin => "plugin",
+            Cause::Rejected => "rejected",
         }
     }
 }

@@ -48,9 +48,16 @@ pub enum Source {
         /// How many more links may be followed from this page.
         links_left: u8,
     },
+    /// A request that a plugin's `start` made. Unlike a seed in the config, it is held to the scope.
+    Start,
 }
 
 impl Source {
+    /// Returns whether the crawl starts from the request, whether the config or a plugin has named it.
+    pub fn is_seed(self) -> bool {
+        matches!(self, Self::Seed | Self::Start)
+    }
+
     /// Returns whether the request stems from one that a user made by hand.
     pub fn is_manual(self) -> bool {
         matches!(self, Self::Manual { .. })

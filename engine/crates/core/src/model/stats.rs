@@ -111,6 +111,16 @@ pub enum SkipReason {
     EndlessChain,
     /// The link is for logging in or out.
     Login,
+    /// A plugin's `filterLink` has dropped the link.
+    Plugin,
+}
+
+impl SkipReason {
+    /// Returns the name that the reason has in JSON, such as `off_site`.
+    pub fn name(self) -> String {
+        let json = serde_json::to_value(self).unwrap_or_default();
+        json.as_str().unwrap_or_default().to_owned()
+    }
 }
 
 /// Links that were not queued, counted once for each page that has them.

@@ -103,6 +103,12 @@ impl Fingerprinter {
         hash(&digest.to_string())
     }
 
+    /// Returns the fingerprint that shows that a plugin's `start` has given the run its requests.
+    pub fn for_start_hook(&self, plugin: &str) -> Fingerprint {
+        let hash = self.href_hasher(["start", "plugin"]);
+        hash(plugin)
+    }
+
     /// Returns the fingerprint of a page that a user has requested by hand. It differs from that of a link to the
     /// page, so the crawl itself goes on as it would have.
     pub fn for_manual_request(&self, manual_id: u32, url: &Url) -> Fingerprint {

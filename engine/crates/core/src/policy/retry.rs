@@ -17,6 +17,13 @@ pub enum AttemptOutcome {
         /// The wait that the `Retry-After` header asks for.
         retry_after: Option<Duration>,
     },
+    /// A response arrived, but a plugin has found that it is not the page yet, as with a notice that asks to wait.
+    NotReady {
+        /// The HTTP status code.
+        status: u16,
+        /// The wait that the `Retry-After` header asks for.
+        retry_after: Option<Duration>,
+    },
     /// No connection was made, so the URL is not to blame.
     Unreachable {
         /// Whether the attempt ran out of time.
@@ -35,7 +42,7 @@ impl AttemptOutcome {
     /// Returns the HTTP status code, if a response arrived.
     pub fn status(self) -> Option<u16> {
         match self {
-            Self::Response { status, .. } => Some(status),
+            Self::Response { status, .. } | Self::NotReady { status, .. } => Some(status),
             _ => None,
         }
     }
@@ -44,7 +51,7 @@ impl AttemptOutcome {
     pub fn is_transient(self) -> bool {
         match self {
             Self::Response { status, .. } => matches!(status, 408 | 429 | 500..=599),
-            Self::Unreachable { .. } | Self::Dropped { .. } => true,
+            Self::NotReady { .. } | Self::Unreachable { .. } | Self::Dropped { .. } => true,
             Self::Permanent => false,
         }
     }
@@ -72,7 +79,9 @@ impl AttemptOutcome {
     /// Returns how long the host asks that no request at all be sent to it.
     pub fn pause(self) -> Option<Duration> {
         match self {
-            Self::Response { retry_after, .. } if self.is_transient() => retry_after.map(|wait| wait.min(MAX_PAUSE)),
+            Self::Response { retry_after, .. } | Self::NotReady { retry_after, .. } if self.is_transient() => {
+                retry_after.map(|wait| wait.min(MAX_PAUSE))
+            }
             _ => None,
         }
     }

@@ -124,7 +124,7 @@ impl RunScope {
             return Err(SkipReason::Exclude);
         }
         // `include` chooses among links. It does not apply to a redirect's target, or to what a plugin asks for.
-        let must_be_included = !candidate.redirected && candidate.source != Source::Plugin;
+        let must_be_included = !candidate.redirected && !matches!(candidate.source, Source::Plugin | Source::Start);
         if must_be_included && !filters.includes(candidate.url) {
             return Err(SkipReason::Include);
         }

@@ -14,9 +14,9 @@ TARGET=wasm32-unknown-unknown
 # Prints one hash for every file that the plugins are built from.
 hash_sources() {
     # The SDK's native half and the helper's entry point are not compiled into any of them.
-    find wit plugin-sdk/rust plugin-sdk/rust-macros plugin-sdk/js plugins tests/probe -type f \
-        \( -name '*.rs' -o -name '*.js' -o -name '*.c' -o -name '*.wit' -o -name Cargo.toml \) \
-        ! -path '*/examples/*' ! -path '*/native/*' ! -name testing.rs ! -name entry.js |
+    find wit engine/crates/values plugin-sdk/rust plugin-sdk/rust-macros plugin-sdk/js plugins tests/probe -type f \
+        \( -name '*.rs' -o -name '*.js' -o -name '*.c' -o -name '*.wit' -o -name 'Cargo.*' \) \
+        ! -path '*/target/*' ! -path '*/examples/*' ! -path '*/native/*' ! -name testing.rs ! -name entry.js |
         LC_ALL=C sort | xargs shasum -a 256 | shasum -a 256 | cut -d ' ' -f 1
 }
 
@@ -43,15 +43,16 @@ build_into() {
     export RUSTFLAGS="$RUSTFLAGS -C target-feature=+simd128"
     cargo build --locked --profile plugin --target $TARGET --target-dir target/plugins --workspace --lib \
         --exclude scrape-engine --exclude scrape-core --exclude scrape-dom --exclude scrape-sandbox \
-        --exclude example-plugin
+        --exclude scrape-values --exclude example-plugin --exclude tidy-example --exclude every-hook
+    cargo build --locked --profile plugin --target $TARGET --target-dir target/plugins \
+        --manifest-path plugins/compiler/Cargo.toml
     for built in "target/plugins/$TARGET/plugin"/*_plugin.wasm; do
         cp "$built" "$1/$(basename "$built" _plugin.wasm).wasm"
     done
 
     cc -shared -fPIC -o target/plugins/reproducible.so plugins/script/reproducible.c
     LD_PRELOAD="$PWD/target/plugins/reproducible.so" \
-        componentize-qjs --sync -w $ASSETS/plugin-1.0.0.wit -n checked-plugin -j plugins/script/script.js \
-        --module-root . -o "$1/script.wasm"
+        componentize-qjs --sync -w wit -n full-plugin -j plugins/script/script.js --module-root . -o "$1/script.wasm"
 }
 
 if [ "${1-}" = --check ]; then

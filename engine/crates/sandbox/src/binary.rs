@@ -13,8 +13,9 @@ pub const WIT: &str = include_str!("../wit/plugin.wit");
 pub const INTERFACE: &str = "scrape:plugin@1.1.0";
 /// The first version of the interface. Each later one only adds to it.
 pub const FIRST_INTERFACE: &str = "scrape:plugin@1.0.0";
-/// The definition of [`FIRST_INTERFACE`]. A core module's names include the version, so it needs the matching definition.
-pub const FIRST_WIT: &str = include_str!("../assets/plugin-1.0.0.wit");
+/// The definition of [`FIRST_INTERFACE`]. A core module's names include the version, so it needs the matching
+/// definition.
+const FIRST_WIT: &str = include_str!("../assets/plugin-1.0.0.wit");
 /// The maximum number of imports, and of exports, that are listed.
 const MAX_NAMES: usize = 1000;
 
@@ -97,7 +98,7 @@ impl WasmInfo {
     /// Makes a component of the core module that `self` describes, which must be valid. The module need not embed the
     /// WIT, and may import WASI preview 1.
     pub(super) fn wrap_in_component(&self, module: &[u8]) -> Result<Vec<u8>> {
-        ensure!(self.interface.is_some(), "it exports no `scrape:plugin/extractor@1.1.0#extract`");
+        ensure!(self.interface.is_some(), "it exports no `scrape:plugin/extractor@1.1.0#extract`, and no hook");
 
         let mut module = module.to_vec();
         if !self.has_embedded_wit {
@@ -113,13 +114,16 @@ impl WasmInfo {
 
     /// Adds a description of the world that fits the module's exports, which the component encoder needs.
     fn embed_wit(&self, module: &mut Vec<u8>) -> Result<()> {
-        let has_config_check = self.exports.iter().any(|name| name.starts_with("scrape:plugin/config-check@"));
-        let world_name = if has_config_check { "checked-plugin" } else { "plugin" };
-
+        let is_first_version = self.interface.as_deref() == Some(FIRST_INTERFACE);
         let mut resolve = wit_parser::Resolve::default();
-        let wit = if self.interface.as_deref() == Some(FIRST_INTERFACE) { FIRST_WIT } else { WIT };
-        let package = resolve.push_str("plugin.wit", wit)?;
-        let world = resolve.select_world(&[package], Some(world_name))?;
+        resolve.push_str("plugin.wit", if is_first_version { FIRST_WIT } else { WIT })?;
+
+        let mut items = format!("import scrape:plugin/host@{};", if is_first_version { "1.0.0" } else { "1.1.0" });
+        for interface in self.exports.iter().filter(|name| name.starts_with("scrape:plugin/")) {
+            items += &format!("export {interface};");
+        }
+        let package = resolve.push_str("exports", &format!("package scrape:module; world module {{ {items} }}"))?;
+        let world = resolve.select_world(&[package], None)?;
         wit_component::embed_component_metadata(module, &resolve, world, StringEncoding::UTF8)
     }
 }

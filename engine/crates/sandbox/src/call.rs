@@ -1,18 +1,19 @@
-//! The state of one call into a plugin, the limits on it, and the host functions that belong to no resource. An error
-//! from a host function ends the call.
+//! The state of one call into a plugin, and the limits on it.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use scrape_core::html::{self, Dom, Selector, TooComplex, XPath};
+use scrape_core::html::{Dom, TooComplex};
+use scrape_core::model::Timestamp;
 use scrape_core::page::Page;
 use scrape_core::text;
 use url::Url;
-use wasmtime::{Error, ResourceLimiter, Result, Trap, bail};
+use wasmtime::{Error, GcHeapOutOfMemory, ResourceLimiter, Result, Trap};
 
 use super::plugin::{CallMode, PluginInfo};
 use super::results::Results;
-use super::scrape::plugin::host::{self, Level};
+use super::runtime::Runtime;
+use super::scrape::plugin::host::Level;
 use super::time_budget::{SearchError, TimeBudget};
 use super::wasi::Wasi;
 
@@ -23,13 +24,61 @@ pub const MAX_MESSAGE_CHARS: usize = 2000;
 /// The maximum number of log lines that are shown for one version of a plugin.
 const MAX_LOG_LINES: u32 = 1000;
 
+/// What a call is about. Its records come from there, and its relative URLs start from there.
+#[derive(Clone)]
+pub enum Subject {
+    /// The call is about the whole run or the config.
+    Nothing,
+    /// The call is about a response.
+    Page(Arc<Page>),
+    /// The call is about a request that has no page.
+    Request {
+        /// The request's URL.
+        url: Url,
+        /// When the request was prepared, or when it failed.
+        time: Timestamp,
+    },
+}
+
+impl Subject {
+    /// Returns the URL of the page or the request.
+    pub fn url(&self) -> Option<&Url> {
+        match self {
+            Self::Nothing => None,
+            Self::Page(page) => Some(&page.url),
+            Self::Request { url, .. } => Some(url),
+        }
+    }
+
+    /// Returns the time of the page or the request, or else the current time.
+    pub fn time(&self) -> Timestamp {
+        match self {
+            Self::Nothing => Timestamp::now(),
+            Self::Page(page) => page.fetched_at,
+            Self::Request { time, .. } => *time,
+        }
+    }
+
+    /// Makes a link absolute.
+    pub fn resolve(&self, link: &str) -> Option<Url> {
+        match self {
+            Self::Nothing => Url::parse(link).ok(),
+            Self::Page(page) => page.resolve(link),
+            Self::Request { url, .. } => url.join(link).ok(),
+        }
+    }
+}
+
 /// The host's data for one call, which its wasmtime store owns.
 pub struct Call {
     /// The plugin that is called.
     pub(super) plugin: Arc<PluginInfo>,
-    /// The page to extract from. There is none while the config is checked.
-    page: Option<Arc<Page>>,
-    mode: CallMode,
+    /// The runtime that the call runs in.
+    pub(super) runtime: Arc<Runtime>,
+    /// What the call is about.
+    pub(super) subject: Subject,
+    /// Why the plugin is run.
+    pub(super) mode: CallMode,
     /// The time that the call has left.
     pub(super) time: TimeBudget,
     /// The records and requests that the plugin has produced so far.
@@ -51,11 +100,12 @@ pub struct PageTooComplex(String);
 
 impl Call {
     /// Creates the state for a call, whose time limit starts at once.
-    pub(super) fn new(plugin: Arc<PluginInfo>, page: Option<Arc<Page>>, mode: CallMode) -> Self {
+    pub(super) fn new(plugin: Arc<PluginInfo>, runtime: Arc<Runtime>, subject: Subject, mode: CallMode) -> Self {
         let time = TimeBudget::new(plugin.spec.timeout);
         Self {
             plugin,
-            page,
+            runtime,
+            subject,
             mode,
             time,
             results: Results::default(),
@@ -66,14 +116,17 @@ impl Call {
         }
     }
 
-    /// Returns the page, or fails if the call is checking the config.
+    /// Returns the page, or fails if the call is about none.
     pub(super) fn page(&self) -> Result<&Arc<Page>> {
-        self.page.as_ref().ok_or_else(|| Error::msg("there is no page while the config is checked"))
+        match &self.subject {
+            Subject::Page(page) => Ok(page),
+            Subject::Nothing | Subject::Request { .. } => Err(Error::msg("this call has no page")),
+        }
     }
 
     /// Returns the page's DOM. Parsing has a time limit of its own, and is not charged to the plugin that asks first.
     pub(super) fn dom(&mut self) -> Result<&Dom> {
-        if let Some(page) = &self.page
+        if let Subject::Page(page) = &self.subject
             && !page.has_dom()
         {
             // The page caches the result, and an error is returned below.
@@ -102,6 +155,10 @@ impl Call {
 
     /// Explains why the call ended in `error`. For a trap, it prefers the plugin's own last message.
     pub(super) fn explain(&self, error: &Error) -> String {
+        // wasmtime ignores a refusal to grow the garbage-collected heap, and fails later if collecting does not help.
+        if error.is::<GcHeapOutOfMemory<()>>() {
+            return self.memory_error().to_string();
+        }
         match (error.downcast_ref::<Trap>(), self.last_message()) {
             (Some(Trap::StackOverflow), _) => "it overflowed its stack".to_owned(),
             (Some(_), Some(message)) => message,
@@ -129,6 +186,15 @@ impl Call {
         }
     }
 
+    /// Logs a line that the plugin has asked to, and remembers it if it is an error.
+    pub(super) fn log_message(&mut self, level: Level, message: &str) {
+        let message = text::clip(message, MAX_MESSAGE_CHARS);
+        self.log_line(level, &message);
+        if level == Level::Error {
+            self.last_error_line = Some(message);
+        }
+    }
+
     /// Logs one of the plugin's lines, unless the call's mode hides it or the plugin has logged too many.
     fn log_line(&self, level: Level, message: &str) {
         let is_shown = match self.mode {
@@ -142,34 +208,40 @@ impl Call {
         }
 
         let name = &self.plugin.spec.name;
+        let label = &self.plugin.spec.label;
         if logged_lines.fetch_add(1, Ordering::Relaxed) == MAX_LOG_LINES {
             tracing::warn!(
                 topic = "log",
                 plugin = name,
-                "plugin `{name}` has logged {MAX_LOG_LINES} lines; no more are shown"
+                "plugin `{label}` has logged {MAX_LOG_LINES} lines; no more are shown"
             );
             return;
         }
 
         // An author who is trying a plugin already knows which page it is.
-        let location = match &self.page {
-            Some(page) if self.mode != CallMode::Authoring => format!(" at {}", page.url),
+        let location = match self.subject.url() {
+            Some(url) if self.mode != CallMode::Authoring => format!(" at {url}"),
             _ => String::new(),
         };
         if matches!(level, Level::Debug | Level::Info) {
-            tracing::info!(topic = "log", plugin = name, "plugin `{name}`{location}: {message}");
+            tracing::info!(topic = "log", plugin = name, "plugin `{label}`{location}: {message}");
         } else {
-            tracing::warn!(topic = "log", plugin = name, "plugin `{name}`{location}: {message}");
+            tracing::warn!(topic = "log", plugin = name, "plugin `{label}`{location}: {message}");
         }
     }
 
     /// Counts more memory against the plugin's limit, and fails if that is exceeded.
     fn charge_memory(&mut self, bytes: usize) -> Result<()> {
-        self.memory_bytes = self.memory_bytes.saturating_add(bytes);
-        if self.memory_bytes > self.plugin.spec.memory {
-            bail!("it needed more than its `memory` of {}", text::size(self.plugin.spec.memory));
+        let total_bytes = self.memory_bytes.saturating_add(bytes);
+        if total_bytes > self.plugin.spec.memory {
+            return Err(self.memory_error());
         }
+        self.memory_bytes = total_bytes;
         Ok(())
+    }
+
+    fn memory_error(&self) -> Error {
+        Error::msg(format!("it needed more than its `memory` of {}", text::size(self.plugin.spec.memory)))
     }
 }
 
@@ -186,41 +258,5 @@ impl ResourceLimiter for Call {
         // Each element of a table is a pointer.
         self.charge_memory((desired - current) * size_of::<usize>())?;
         Ok(true)
-    }
-}
-
-impl host::Host for Call {
-    fn config(&mut self) -> Result<String> {
-        Ok(self.plugin.config.clone())
-    }
-
-    fn check_selector(&mut self, css: String) -> Result<Result<(), String>> {
-        Ok(Selector::parse(&css).map(drop))
-    }
-
-    fn check_xpath(&mut self, expression: String) -> Result<Result<(), String>> {
-        Ok(XPath::parse(&expression).map(drop))
-    }
-
-    fn find_all(&mut self, pattern: String, text: String) -> Result<Result<Vec<String>, String>> {
-        let found = self.time.search(|deadline| html::find_all(&pattern, &text, deadline));
-        found.map_err(|error| self.search_error(error))
-    }
-
-    fn parse_url(&mut self, url: String, base: Option<String>) -> Result<Option<String>> {
-        let parsed = match base {
-            Some(base) => Url::parse(&base).and_then(|base| base.join(&url)),
-            None => Url::parse(&url),
-        };
-        Ok(parsed.ok().map(String::from))
-    }
-
-    fn log(&mut self, level: Level, message: String) -> Result<()> {
-        let message = text::clip(&message, MAX_MESSAGE_CHARS);
-        self.log_line(level, &message);
-        if level == Level::Error {
-            self.last_error_line = Some(message);
-        }
-        Ok(())
     }
 }

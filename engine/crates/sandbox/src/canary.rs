@@ -1,14 +1,15 @@
 //! Watches a version of a plugin that has just been swapped in. A page that it fails on goes to the previous version,
 //! and a few such pages roll it back.
 
+use std::borrow::Borrow;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use scrape_core::model::{Cause, Failure};
-use scrape_core::page::Page;
+use url::Url;
 
-use super::{CallMode, Extraction, Plugin};
+use super::Plugin;
 
 /// The canary period lasts until the new version has processed this many pages and [`MIN_DURATION`] has passed.
 const MIN_PAGES: u32 = 200;
@@ -41,60 +42,60 @@ impl Canary {
         self.failures.load(Ordering::Relaxed) >= MAX_FAILURES
     }
 
-    /// Runs the new version on a page, and the previous one if that fails during the canary period. Returns the result
-    /// and the version that gave it.
-    pub fn extract_with_fallback<'a>(
+    /// Calls the new version, and the previous one if that fails during the canary period. Returns the result and the
+    /// version that gave it. `applies` says whether a version has a use for the call, which is about `url`.
+    pub fn call_with_fallback<'a, T, E: Borrow<Failure>>(
         &'a self,
-        newest: &'a Plugin,
-        page: &Arc<Page>,
-        mode: CallMode,
-    ) -> (&'a Plugin, Result<Extraction, Failure>) {
-        let result = newest.extract(page, mode);
+        newest: &'a Arc<Plugin>,
+        url: &Url,
+        applies: impl Fn(&Plugin) -> bool,
+        call: impl Fn(&Plugin) -> Result<T, E>,
+    ) -> (&'a Arc<Plugin>, Result<T, E>) {
+        let result = call(newest);
         let earlier_pages = self.pages.fetch_add(1, Ordering::Relaxed);
         let has_ended = has_ended(earlier_pages, self.started.elapsed());
-        let failure = match result {
-            Err(failure) if failure.cause == Cause::Plugin && !has_ended => failure,
+        let error = match result {
+            Err(error) if error.borrow().cause == Cause::Plugin && !has_ended => error,
             result => return (newest, result),
         };
+        let failure: &Failure = error.borrow();
 
         let previous = match &self.previous {
-            Some(previous) if previous.wants_page(page) => previous,
+            Some(previous) if applies(previous) => previous,
             _ => {
-                self.count_failure(newest, page, &failure);
-                return (newest, Err(failure));
+                self.count_failure(newest, url, failure);
+                return (newest, Err(error));
             }
         };
         // A page that both versions fail on does not count against the new one.
-        let Ok(extraction) = previous.extract(page, mode) else {
-            return (newest, Err(failure));
+        let Ok(value) = call(previous) else {
+            return (newest, Err(error));
         };
 
-        if self.count_failure(newest, page, &failure) < MAX_FAILURES {
+        if self.count_failure(newest, url, failure) < MAX_FAILURES {
+            let detail = &failure.detail;
             tracing::warn!(
                 topic = "swap",
                 plugin = newest.name(),
-                "at {}, {}; its previous version has read the page",
-                page.url,
-                failure.detail
+                "at {url}, {detail}; its previous version has read the page"
             );
         }
-        (previous, Ok(extraction))
+        (previous, Ok(value))
     }
 
     /// Counts a failure of the new version, and warns if this one causes the rollback. Returns the new count.
-    fn count_failure(&self, newest: &Plugin, page: &Page, failure: &Failure) -> u32 {
+    fn count_failure(&self, newest: &Plugin, url: &Url, failure: &Failure) -> u32 {
         let failures = self.failures.fetch_add(1, Ordering::Relaxed) + 1;
         if failures == MAX_FAILURES {
-            let name = newest.name();
+            let label = newest.label();
             let action = match &self.previous {
                 Some(previous) => format!("rolled back to {}", previous.hash()),
                 None => "taken out again".to_owned(),
             };
             tracing::warn!(
                 topic = "swap",
-                plugin = name,
-                "plugin `{name}` is {action}, after failing on {MAX_FAILURES} pages. At {}, {}",
-                page.url,
+                plugin = newest.name(),
+                "plugin `{label}` is {action}, after failing on {MAX_FAILURES} pages. At {url}, {}",
                 failure.detail
             );
         }

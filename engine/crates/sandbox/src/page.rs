@@ -85,6 +85,10 @@ impl host::HostPage for Call {
         Ok(self.page()?.resolve(&link).map(String::from))
     }
 
+    fn extract(&mut self, _: Handle, builtin: String, config: String) -> Result<Result<Vec<String>, String>> {
+        self.run_builtin(&builtin, config)
+    }
+
     fn drop(&mut self, _: Handle) -> Result<()> {
         Ok(())
     }

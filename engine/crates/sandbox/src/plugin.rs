@@ -9,18 +9,24 @@ use scrape_core::page::Page;
 use scrape_core::response::media;
 use scrape_core::text::clip;
 use url::Url;
-use wasmtime::Trap;
+use wasmtime::component::Resource;
+use wasmtime::{Store, Trap};
 
-use super::call::{Call, MAX_MESSAGE_CHARS, PageTooComplex};
+use super::call::{Call, MAX_MESSAGE_CHARS, PageTooComplex, Subject};
+use super::component::LinkedComponent;
 use super::exports::scrape::plugin::config_check;
-use super::runtime::{LinkedComponent, Runtime};
-use super::{Extraction, Sandbox, Source};
+use super::runtime::Runtime;
+use super::script::Locations;
+use super::{Extraction, Function, Sandbox, Source};
 
 /// One version of a plugin: its compiled code and its settings.
 pub struct Plugin {
     info: Arc<PluginInfo>,
     component: Arc<LinkedComponent>,
     runtime: Arc<Runtime>,
+    functions: Vec<Function>,
+    /// For a script, where the interpreter's line numbers are in the author's files.
+    locations: Locations,
 }
 
 /// The data that all calls to one plugin share.
@@ -52,12 +58,12 @@ impl Plugin {
     /// Compiles the plugin, starts it once to show that it can start, and has it check its config.
     pub fn load(spec: &PluginSpec, source: Source, sandbox: &Sandbox) -> Result<Self, Vec<Problem>> {
         let (runtime, component) = source.link(spec, sandbox).map_err(|problem| vec![problem])?;
-        let Source { config, hash, .. } = source;
+        let Source { config, hash, script, .. } = source;
         let info = Arc::new(PluginInfo { spec: spec.clone(), config, hash, logged_lines: AtomicU32::new(0) });
-        let plugin = Self { info, component, runtime };
-
-        let problems = plugin.check();
-        if problems.is_empty() { Ok(plugin) } else { Err(problems) }
+        let locations = script.map(|script| script.locations).unwrap_or_default();
+        let mut plugin = Self { info, component, runtime, functions: Vec::new(), locations };
+        plugin.functions = plugin.check()?;
+        Ok(plugin)
     }
 
     /// Returns the plugin's table in the config.
@@ -70,15 +76,26 @@ impl Plugin {
         &self.info.spec.name
     }
 
+    /// Returns the name that the plugin has in messages.
+    pub fn label(&self) -> &str {
+        &self.info.spec.label
+    }
+
+    /// Returns whether the plugin has this function.
+    pub fn has(&self, function: Function) -> bool {
+        self.functions.contains(&function)
+    }
+
     /// Returns the hash of the plugin's code and config, which identifies this version.
     pub fn hash(&self) -> &str {
         &self.info.hash
     }
 
-    /// Returns whether the plugin accepts responses with this status and type. With no type, only the status counts.
+    /// Returns whether the plugin reads responses with this status and type. With no type, only the status counts.
     pub fn accepts(&self, status: u16, media_type: Option<&str>) -> bool {
+        let reads_pages = self.has(Function::Extract) || self.has(Function::Judge);
         let accepts_status = (200..300).contains(&status) || self.spec().statuses.contains(&status);
-        accepts_status && media_type.is_none_or(|media_type| self.accepts_type(media_type))
+        reads_pages && accepts_status && media_type.is_none_or(|media_type| self.accepts_type(media_type))
     }
 
     fn accepts_type(&self, media_type: &str) -> bool {
@@ -90,16 +107,26 @@ impl Plugin {
         self.spec().pattern.as_ref().is_none_or(|pattern| pattern.is_match(url.as_str()))
     }
 
-    /// Returns whether the plugin accepts the page's status, type and URL.
-    pub fn wants_page(&self, page: &Page) -> bool {
-        self.accepts(page.status, Some(&page.media_type)) && self.matches(&page.url)
+    /// Calls `extract` on a page.
+    pub fn extract(&self, page: &Arc<Page>, mode: CallMode) -> Result<Extraction, Failure> {
+        let (_, extraction) = self.call(Function::Extract, Subject::Page(Arc::clone(page)), mode, call_extract)?;
+        Ok(extraction)
     }
 
-    /// Runs the plugin on a page. It blocks while the sandbox is running as many calls as it can.
-    pub fn extract(&self, page: &Arc<Page>, mode: CallMode) -> Result<Extraction, Failure> {
+    /// Makes one call, and returns its result with what it has given to its output. It blocks while the sandbox is
+    /// running as many calls as it can.
+    ///
+    /// In the result of `run`, the outer error is a trap or a limit, and the inner one is the plugin's own.
+    pub(super) fn call<T>(
+        &self,
+        function: Function,
+        subject: Subject,
+        mode: CallMode,
+        run: impl FnOnce(&LinkedComponent, &mut Store<Call>) -> wasmtime::Result<Result<T, String>>,
+    ) -> Result<(T, Extraction), Failure> {
         let _slot = self.runtime.call_slots.acquire();
-        let mut store = self.runtime.new_store(Call::new(Arc::clone(&self.info), Some(Arc::clone(page)), mode));
-        let result = self.component.extract(&mut store);
+        let mut store = self.new_store(subject, mode);
+        let result = run(&self.component, &mut store);
 
         // After a trap, the output is not logged, since its end becomes the failure's message.
         let has_trapped = result.as_ref().is_err_and(|error| error.is::<Trap>());
@@ -107,30 +134,44 @@ impl Plugin {
             store.data().log_output();
         }
 
-        let reason = match result {
-            Ok(Ok(())) => return Ok(store.into_data().results.extraction),
-            Ok(Err(message)) => clip(&message, MAX_MESSAGE_CHARS),
-            Err(error) => {
-                if let Some(too_complex) = error.downcast_ref::<PageTooComplex>() {
-                    return Err(Failure::new(Cause::TooLarge, too_complex));
-                }
-                store.data().explain(&error)
-            }
-        };
-        Err(Failure::new(Cause::Plugin, format_args!("plugin `{}` failed: {reason}", self.name())))
+        match result {
+            Ok(Ok(value)) => Ok((value, store.into_data().results.finish())),
+            Ok(Err(message)) => Err(self.failure(function, &message)),
+            Err(error) => match error.downcast_ref::<PageTooComplex>() {
+                Some(too_complex) => Err(Failure::new(Cause::TooLarge, too_complex)),
+                None => Err(self.failure(function, &store.data().explain(&error))),
+            },
+        }
     }
 
-    /// Starts the plugin, and returns the problems that it finds in its config or the reason why it cannot start.
-    fn check(&self) -> Vec<Problem> {
-        let _slot = self.runtime.call_slots.acquire();
-        let mut store = self.runtime.new_store(Call::new(Arc::clone(&self.info), None, CallMode::DryRun));
+    fn new_store(&self, subject: Subject, mode: CallMode) -> Store<Call> {
+        self.runtime.new_store(Call::new(Arc::clone(&self.info), Arc::clone(&self.runtime), subject, mode))
+    }
 
-        match self.component.check_config(&mut store) {
-            Ok(reported) => reported.into_iter().map(|problem| self.locate_problem(problem)).collect(),
+    /// Returns the failure of a call to `function`.
+    pub(super) fn failure(&self, function: Function, reason: &str) -> Failure {
+        let reason = clip(&self.locations.translate(reason), MAX_MESSAGE_CHARS);
+        let place = if function == Function::Extract { String::new() } else { format!(" in `{function}`") };
+        Failure::new(Cause::Plugin, format_args!("plugin `{}` failed{place}: {reason}", self.label()))
+    }
+
+    /// Starts the plugin, and returns its functions. It fails with the problems that the plugin finds in its config, or
+    /// with the reason why it cannot start.
+    fn check(&self) -> Result<Vec<Function>, Vec<Problem>> {
+        let _slot = self.runtime.call_slots.acquire();
+        let mut store = self.new_store(Subject::Nothing, CallMode::DryRun);
+
+        match self.component.describe(&mut store) {
+            Ok(description) if description.problems.is_empty() => Ok(description.functions),
+            Ok(description) => {
+                Err(description.problems.into_iter().map(|problem| self.locate_problem(problem)).collect())
+            }
             Err(error) => {
                 let reason = store.data().explain(&error);
-                let message = format_args!("plugin `{}` cannot start: {reason}", self.name());
-                vec![self.spec().problem_with_code(message).help("fix the plugin, or raise its `timeout` or `memory`")]
+                let message = format_args!("plugin `{}` cannot start: {reason}", self.label());
+                Err(vec![
+                    self.spec().problem_with_code(message).help("fix the plugin, or raise its `timeout` or `memory`"),
+                ])
             }
         }
     }
@@ -138,7 +179,7 @@ impl Plugin {
     /// Gives a problem that the plugin reported its location in the config file.
     fn locate_problem(&self, reported: config_check::Problem) -> Problem {
         let spec = self.spec();
-        let message = format_args!("plugin `{}`: {}", spec.name, reported.message);
+        let message = format!("plugin `{}`: {}", spec.label, self.locations.translate(&reported.message));
 
         let has_no_config_to_point_at = reported.path.is_empty() && spec.config == "{}";
         let problem = if has_no_config_to_point_at {
@@ -150,4 +191,17 @@ impl Plugin {
         };
         problem.maybe_help(reported.help)
     }
+}
+
+/// Calls `extract` in a new instance.
+pub(super) fn call_extract(
+    component: &LinkedComponent,
+    store: &mut Store<Call>,
+) -> wasmtime::Result<Result<(), String>> {
+    component.extract(store)?.call_extract(store, only_handle(), only_handle())
+}
+
+/// Returns the handle of a call's page or output. A call has at most one of each, so the handle carries no information.
+pub(super) fn only_handle<T: 'static>() -> Resource<T> {
+    Resource::new_own(0)
 }

@@ -1,24 +1,27 @@
 //! The plugins that a crawl is using. A swap replaces the whole list at once, so each page meets one consistent set.
 
+use std::borrow::Borrow;
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use parking_lot::{Mutex, RwLock};
 use scrape_core::config::{PluginSpec, Problems};
 use scrape_core::model::{Cause, Failure};
-use scrape_core::page::Page;
 use scrape_core::policy::domain::host_of;
 use scrape_core::text;
 use url::Url;
 
 use super::canary::Canary;
-use super::{CallMode, Extraction, Plugin, Sandbox, Source};
+use super::{CallMode, Function, Plugin, Sandbox, Source};
+
+/// The plugins of a set at one moment, in the config's order.
+pub type Slots = Arc<[Arc<Slot>]>;
 
 /// The list of a crawl's plugins, which can be replaced while pages are being processed.
 pub struct PluginSet {
     /// The sandbox that the plugins run in.
     pub sandbox: Sandbox,
-    slots: RwLock<Arc<[Arc<Slot>]>>,
+    slots: RwLock<Slots>,
 }
 
 /// One plugin's place in the set. After a swap, it holds the previous version too, for a rollback.
@@ -26,21 +29,21 @@ pub struct Slot {
     newest: Arc<Plugin>,
     /// This is set if the newest version was swapped in during the run.
     canary: Option<Canary>,
-    /// For each host whose latest page the plugin failed on, the number of such pages in a row.
-    consecutive_failures: Mutex<HashMap<String, u32>>,
+    /// For each host, the functions that failed on its latest page, each with the number of such pages in a row.
+    consecutive_failures: Mutex<HashMap<String, HashMap<Function, u32>>>,
 }
 
 impl PluginSet {
-    /// Returns a set with no plugin.
-    pub fn empty(sandbox: &Sandbox) -> Self {
-        Self { sandbox: sandbox.clone(), slots: RwLock::default() }
+    /// Returns a set of plugins that have been loaded already.
+    pub fn from_plugins(plugins: impl IntoIterator<Item = Arc<Plugin>>, sandbox: &Sandbox) -> Self {
+        Self { sandbox: sandbox.clone(), slots: RwLock::new(plugins.into_iter().map(Slot::trusted).collect()) }
     }
 
     /// Compiles each plugin and has it check its config. One that fails is left out, and is reported in `problems`.
     pub fn load(specs: &[PluginSpec], problems: &Problems, sandbox: &Sandbox) -> Self {
         let mut slots = Vec::new();
         for spec in specs {
-            let Some(source) = problems.ok_or_record(Source::read(spec)) else { continue };
+            let Some(source) = problems.ok_or_record(Source::read(spec, sandbox)) else { continue };
             match Plugin::load(spec, source, sandbox) {
                 Ok(plugin) => slots.push(Slot::trusted(Arc::new(plugin))),
                 Err(plugin_problems) => {
@@ -54,13 +57,26 @@ impl PluginSet {
     }
 
     /// Returns a snapshot of the set, which a later swap does not change.
-    pub fn slots(&self) -> Arc<[Arc<Slot>]> {
+    pub fn slots(&self) -> Slots {
         Arc::clone(&self.slots.read())
     }
 
-    /// Replaces all the plugins at once.
-    pub fn replace(&self, slots: Vec<Arc<Slot>>) {
-        *self.slots.write() = slots.into();
+    /// Replaces all the plugins at once, unless the set is no longer the snapshot `expected`. Returns whether it did.
+    ///
+    /// Preparing a swap takes time, in which another thread may have made a swap of its own.
+    #[must_use]
+    pub fn replace(&self, expected: &Slots, replacement: Vec<Arc<Slot>>) -> bool {
+        let mut slots = self.slots.write();
+        let is_unchanged = Arc::ptr_eq(&slots, expected);
+        if is_unchanged {
+            *slots = replacement.into();
+        }
+        is_unchanged
+    }
+
+    /// Returns whether any plugin has this function.
+    pub fn has(&self, function: Function) -> bool {
+        self.slots.read().iter().any(|slot| slot.active().is_some_and(|plugin| plugin.has(function)))
     }
 
     /// Returns whether any plugin accepts this response. With no media type, only the URL and the status count.
@@ -100,50 +116,63 @@ impl Slot {
         }
     }
 
-    /// Runs the plugin on a page, if it wants the page. Returns the result and the version that gave it.
-    pub fn extract(&self, page: &Arc<Page>, mode: CallMode) -> Option<(&Plugin, Result<Extraction, Failure>)> {
-        let active = self.active()?;
-        if !active.wants_page(page) {
-            return None;
-        }
+    /// Calls one of the plugin's functions about `url`, if the plugin has it and it `applies`. Returns the result and
+    /// the version that gave it.
+    pub(super) fn call<T, E: Borrow<Failure> + From<Failure>>(
+        &self,
+        function: Function,
+        url: &Url,
+        mode: CallMode,
+        applies: impl Fn(&Plugin) -> bool,
+        call: impl Fn(&Plugin) -> Result<T, E>,
+    ) -> Option<(&Arc<Plugin>, Result<T, E>)> {
+        let applies = |plugin: &Plugin| plugin.has(function) && applies(plugin);
+        let active = self.active().filter(|active| applies(active))?;
 
         // Without this, each page that had already been fetched would wait for the same timeout.
-        let host = host_of(&page.url);
+        let host = host_of(url);
         if let Some(failure) = self.suspension_reason(host) {
-            return Some((active, Err(failure)));
+            return Some((active, Err(failure.into())));
         }
 
         let (version, result) = match &self.canary {
-            Some(canary) if Arc::ptr_eq(active, &self.newest) => canary.extract_with_fallback(active, page, mode),
-            _ => (active.as_ref(), active.extract(page, mode)),
+            Some(canary) if Arc::ptr_eq(active, &self.newest) => canary.call_with_fallback(active, url, applies, call),
+            _ => (active, call(active)),
         };
-        self.count_failures(host, &result, mode);
-        Some((version, result))
-    }
-
-    /// Counts a failure of the plugin during a crawl. A success resets the host's count.
-    fn count_failures(&self, host: &str, result: &Result<Extraction, Failure>, mode: CallMode) {
-        match result {
-            Ok(_) => {
-                self.consecutive_failures.lock().remove(host);
-            }
-            Err(failure) if failure.cause == Cause::Plugin && mode == CallMode::Crawl => {
-                *self.consecutive_failures.lock().entry(host.to_owned()).or_default() += 1;
+        match &result {
+            Ok(_) => self.count_success(host, function),
+            Err(error) if error.borrow().cause == Cause::Plugin && mode == CallMode::Crawl => {
+                self.count_failure(host, function)
             }
             Err(_) => {}
         }
+        Some((version, result))
+    }
+
+    fn count_success(&self, host: &str, function: Function) {
+        let mut by_host = self.consecutive_failures.lock();
+        let Some(by_function) = by_host.get_mut(host) else { return };
+        by_function.remove(&function);
+        if by_function.is_empty() {
+            by_host.remove(host);
+        }
+    }
+
+    fn count_failure(&self, host: &str, function: Function) {
+        let mut by_host = self.consecutive_failures.lock();
+        *by_host.entry(host.to_owned()).or_default().entry(function).or_default() += 1;
     }
 
     fn suspension_reason(&self, host: &str) -> Option<Failure> {
-        let failures = *self.consecutive_failures.lock().get(host)?;
+        let failures = *self.consecutive_failures.lock().get(host)?.values().max()?;
         let plugin = self.active()?;
         let max_failures = plugin.spec().max_failures?;
         if failures < max_failures {
             return None;
         }
 
-        let name = plugin.name();
+        let label = plugin.label();
         let pages = text::counted(max_failures.into(), "page");
-        Some(Failure::new(Cause::Plugin, format_args!("plugin `{name}` failed on {pages} of {host} in a row")))
+        Some(Failure::new(Cause::Plugin, format_args!("plugin `{label}` failed on {pages} of {host} in a row")))
     }
 }

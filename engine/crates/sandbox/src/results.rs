@@ -1,32 +1,28 @@
 //! Implements the `output` and `request` resources, whose methods `wit/plugin.wit` documents. What a plugin produces
 //! is checked here, and is held until its call succeeds.
 
-use std::collections::HashMap;
-
 use http::Method;
 use http::header::{HeaderName, HeaderValue};
-use scrape_core::compare;
-use scrape_core::model::{Key, Priority, Record, RequestOptions, Timestamp};
+use scrape_core::model::{Priority, Record, RequestOptions};
 use scrape_core::text::{self, clip};
-use serde::Serialize;
-use serde_json::{Map, Value};
 use url::Url;
 use wasmtime::component::Resource;
 use wasmtime::{Error, Result, bail};
 
-use super::call::Call;
+use super::call::{Call, Subject};
+use super::record;
 use super::scrape::plugin::host::{self, Output, Request};
 
 /// The limit on one call's records and requests together. The plugin's memory limit does not count what the host holds.
-const MAX_OUTPUT_BYTES: usize = 64 << 20;
+pub const MAX_OUTPUT_BYTES: usize = 64 << 20;
 /// The maximum number of requests that one call may create.
 pub const MAX_REQUESTS: usize = 100_000;
-const MAX_HEADERS_PER_REQUEST: usize = 100;
-const MAX_KIND_BYTES: usize = 200;
-/// The maximum length of a field, method or header name that is quoted in a message.
+/// The maximum number of headers that a plugin may set on one request.
+pub const MAX_HEADERS_PER_REQUEST: usize = 100;
+/// The maximum length of a method or header name that is quoted in a message.
 const MAX_SHOWN_NAME_CHARS: usize = 80;
 /// The maximum length of a URL that is quoted in a message.
-const MAX_SHOWN_URL_CHARS: usize = 200;
+pub const MAX_SHOWN_URL_CHARS: usize = 200;
 /// The headers that a plugin cannot set. They would let a request reach a site other than the one in its URL, or be
 /// read as two requests.
 const RESERVED_HEADERS: [&str; 5] = ["host", "connection", "content-length", "transfer-encoding", "upgrade"];
@@ -45,6 +41,12 @@ impl Extraction {
     pub fn is_empty(&self) -> bool {
         self.records.is_empty() && self.follow_ups.is_empty()
     }
+
+    /// Estimates how much memory the records and requests hold.
+    pub fn size_bytes(&self) -> usize {
+        let record_bytes: usize = self.records.iter().map(|record| record.json.len()).sum();
+        record_bytes + self.follow_ups.iter().map(FollowUp::size_bytes).sum::<usize>()
+    }
 }
 
 /// A request that a plugin wants to be made.
@@ -57,16 +59,24 @@ pub struct FollowUp {
     pub options: RequestOptions,
 }
 
+impl FollowUp {
+    /// Estimates how much memory the request holds.
+    pub fn size_bytes(&self) -> usize {
+        let RequestOptions { headers, body, context, .. } = &self.options;
+        let header_bytes: usize = headers.iter().map(|(name, value)| name.len() + value.len()).sum();
+        self.url.as_str().len() + header_bytes + body.len() + context.as_ref().map_or(0, String::len)
+    }
+}
+
 /// The output of a call that is still running.
 #[derive(Default)]
 pub struct Results {
     /// The records and requests that are complete.
-    pub extraction: Extraction,
+    extraction: Extraction,
     /// The requests that the plugin has created, indexed by handle. One that was followed or dropped is `None`.
     drafts: Vec<Option<DraftRequest>>,
     /// The size that counts against [`MAX_OUTPUT_BYTES`].
     total_bytes: usize,
-    record_counts_by_kind: HashMap<String, u32>,
 }
 
 /// A request that the plugin is still building.
@@ -75,16 +85,6 @@ struct DraftRequest {
     link: String,
     priority: Priority,
     options: RequestOptions,
-}
-
-/// The fields that the engine adds to every record.
-#[derive(Serialize)]
-struct Provenance<'a> {
-    _url: &'a str,
-    _kind: &'a str,
-    _plugin: &'a str,
-    _plugin_hash: &'a str,
-    _fetched_at: Timestamp,
 }
 
 impl Results {
@@ -97,10 +97,10 @@ impl Results {
         Ok(())
     }
 
-    fn add_record(&mut self, kind: String, json: String, key: Key) {
-        let count = self.record_counts_by_kind.entry(kind.clone()).or_default();
-        *count += 1;
-        self.extraction.records.push(Record { kind, json, key, position: *count });
+    /// Returns the records and requests of a call that has succeeded.
+    pub fn finish(mut self) -> Extraction {
+        record::number(&mut self.extraction.records);
+        self.extraction
     }
 
     /// Charges for `added_bytes`, and returns the draft that they are to be added to.
@@ -119,34 +119,26 @@ impl Results {
 impl host::HostOutput for Call {
     fn emit(&mut self, _: Resource<Output>, kind: String, json: String) -> Result<()> {
         self.results.charge(json.len())?;
-        let fields = parse_record(&kind, &json)?;
-
-        let page = self.page()?;
-        let provenance = serde_json::to_string(&Provenance {
-            _url: page.url.as_str(),
-            _kind: &kind,
-            _plugin: &self.plugin.spec.name,
-            _plugin_hash: &self.plugin.hash,
-            _fetched_at: page.fetched_at,
-        })?;
-        self.results.charge(provenance.len())?;
-
-        let json = append_provenance(&json, !fields.is_empty(), &provenance);
-        let key = record_key(&fields, &self.plugin.spec.key);
-        self.results.add_record(kind, json, key);
+        let Some(url) = self.subject.url() else { bail!("it emitted a record, but it can only make requests") };
+        let record = record::from_emitted(kind, &json, &self.plugin, url, self.subject.time())?;
+        self.results.charge(record.json.len().saturating_sub(json.len()))?;
+        self.results.extraction.records.push(record);
         Ok(())
     }
 
     fn follow(&mut self, _: Resource<Output>, request: Resource<Request>) -> Result<()> {
         let DraftRequest { link, priority, options } = self.results.take_draft(&request)?;
-        let page = self.page()?;
-        let Some(url) = page.resolve(&link) else {
-            bail!("it asked for `{}`, which is not a URL", clip(&link, MAX_SHOWN_URL_CHARS))
+        let Some(url) = self.subject.resolve(&link) else {
+            let whole = if matches!(self.subject, Subject::Nothing) { "whole " } else { "" };
+            bail!("it asked for `{}`, which is not a {whole}URL", clip(&link, MAX_SHOWN_URL_CHARS))
         };
 
         // A request is stored with the URL of the page that made it.
-        let stored_bytes = url.as_str().len() + page.requested_url.len();
-        self.results.charge(stored_bytes)?;
+        let parent_bytes = match &self.subject {
+            Subject::Page(page) => page.requested_url.len(),
+            other => other.url().map_or(0, |url| url.as_str().len()),
+        };
+        self.results.charge(url.as_str().len() + parent_bytes)?;
         self.results.extraction.follow_ups.push(FollowUp { url, priority, options });
         Ok(())
     }
@@ -156,57 +148,14 @@ impl host::HostOutput for Call {
     }
 }
 
-/// Checks a record that a plugin emitted, and returns its fields.
-fn parse_record(kind: &str, json: &str) -> Result<Map<String, Value>> {
-    if kind.trim().is_empty() || kind.len() > MAX_KIND_BYTES {
-        bail!("it emitted a record whose kind is empty or longer than {MAX_KIND_BYTES} bytes");
+/// Returns a header's name in lower case, or says why a plugin cannot set it to this value.
+pub fn checked_header_name(name: &str, value: &str) -> Result<String, String> {
+    let name = name.to_ascii_lowercase();
+    let is_valid = HeaderName::try_from(&name).is_ok() && HeaderValue::try_from(value).is_ok();
+    if !is_valid || RESERVED_HEADERS.contains(&name.as_str()) {
+        return Err(format!("it cannot set the header `{}` to that value", clip(&name, MAX_SHOWN_NAME_CHARS)));
     }
-
-    let fields: Map<String, Value> = serde_json::from_str(json)
-        .map_err(|error| Error::msg(format!("it emitted a record that is not a JSON object: {error}")))?;
-    if let Some(name) = fields.keys().find(|name| name.starts_with('_')) {
-        let name = clip(name, MAX_SHOWN_NAME_CHARS);
-        bail!("it emitted the field `{name}`, but names that start with `_` are the engine's");
-    }
-    Ok(fields)
-}
-
-/// Joins two valid JSON objects into one, on a single line. It keeps the plugin's text, so no number loses a digit.
-fn append_provenance(record: &str, has_fields: bool, provenance: &str) -> String {
-    // In valid JSON, a line break is only ever whitespace.
-    let without_closing_brace = record.trim().strip_suffix('}').unwrap_or_default().replace(['\n', '\r'], " ");
-    let separator = if has_fields { "," } else { "" };
-    let without_opening_brace = &provenance[1..];
-    [without_closing_brace.as_str(), separator, without_opening_brace].concat()
-}
-
-/// Returns a record's key: the text of its one key field, or those of several as a JSON list.
-fn record_key(fields: &Map<String, Value>, key_fields: &[String]) -> Key {
-    if key_fields.is_empty() {
-        return Key::Unset;
-    }
-    let parts: Vec<Option<String>> = key_fields.iter().map(|name| key_part(fields, name)).collect();
-    if parts.iter().all(Option::is_none) {
-        return Key::Null;
-    }
-
-    let text = match parts.as_slice() {
-        [Some(only)] => only.clone(),
-        several => Value::from(several).to_string(),
-    };
-    Key::Text(Key::shortened(text))
-}
-
-/// Returns a key field as text, unless it is missing, null or empty. A number and its digits in quotes are the same.
-fn key_part(fields: &Map<String, Value>, name: &str) -> Option<String> {
-    let mut value = fields.get(name)?.clone();
-    compare::normalise(&mut value);
-    match value {
-        Value::Null => None,
-        Value::String(text) if text.is_empty() => None,
-        Value::String(text) => Some(text),
-        other => Some(other.to_string()),
-    }
+    Ok(name)
 }
 
 impl host::HostRequest for Call {
@@ -234,12 +183,7 @@ impl host::HostRequest for Call {
     }
 
     fn set_header(&mut self, request: Resource<Request>, name: String, value: String) -> Result<()> {
-        let name = name.to_ascii_lowercase();
-        let is_valid = HeaderName::try_from(&name).is_ok() && HeaderValue::try_from(&value).is_ok();
-        if !is_valid || RESERVED_HEADERS.contains(&name.as_str()) {
-            bail!("it cannot set the header `{}` to that value", clip(&name, MAX_SHOWN_NAME_CHARS));
-        }
-
+        let name = checked_header_name(&name, &value).map_err(Error::msg)?;
         let header_bytes = size_of::<(String, String)>() + name.len() + value.len();
         let headers = &mut self.results.edit_draft(&request, header_bytes)?.options.headers;
         headers.retain(|(existing, _)| *existing != name);

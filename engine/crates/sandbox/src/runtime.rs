@@ -5,14 +5,14 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use wasmtime::component::{Component, HasSelf, InstancePre, Linker, Resource};
+use wasmtime::component::{Component, HasSelf, Linker};
 use wasmtime::{Config, Enabled, Engine, Error, PoolingAllocationConfig, Result, Store, UpdateDeadline};
 
 use super::binary::WasmInfo;
 use super::call::{Call, MAX_TABLE_ELEMENTS};
 use super::call_slots::CallSlots;
-use super::exports::scrape::plugin::{config_check, extractor};
-use super::{CheckedPlugin, cache, elements, results, wasi};
+use super::component::LinkedComponent;
+use super::{FullPlugin, cache, elements, results, wasi};
 
 /// How often a running plugin checks its deadline.
 const EPOCH_INTERVAL: Duration = Duration::from_millis(10);
@@ -30,19 +30,13 @@ pub struct Runtime {
     pub(super) call_slots: CallSlots,
     /// The code that is in use. Most swaps change only a script or a config, and so compile nothing.
     components: Mutex<HashMap<WasmDigest, Arc<ComponentEntry>>>,
+    /// The built-ins that plugins have called. No plugin holds them between its calls, so the runtime does.
+    pub(super) called_builtins: Mutex<HashMap<&'static str, Arc<LinkedComponent>>>,
 }
 
 /// The entry for one piece of code. It is locked while that code compiles, so only threads that want the same code
 /// wait.
 type ComponentEntry = Mutex<Weak<LinkedComponent>>;
-
-/// A compiled component whose imports are resolved, so that instantiating it is cheap.
-pub struct LinkedComponent {
-    instance_pre: InstancePre<Call>,
-    extractor: extractor::GuestIndices,
-    /// This export is optional.
-    config_check: Option<config_check::GuestIndices>,
-}
 
 impl Runtime {
     /// Starts an engine that can run `max_calls` calls at once, and the thread that makes them check their deadlines.
@@ -52,11 +46,17 @@ impl Runtime {
         let engine = Engine::new(&pooled_config(usual_calls as u32, max_calls as u32))
             .or_else(|_| Engine::new(&unpooled_config()))?;
         let mut linker = Linker::new(&engine);
-        CheckedPlugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |call| call)?;
+        FullPlugin::add_to_linker::<_, HasSelf<_>>(&mut linker, |call| call)?;
         wasi::add_to_linker(&mut linker)?;
 
         let call_slots = CallSlots::new(max_calls);
-        let runtime = Arc::new(Self { engine, linker, call_slots, components: Mutex::default() });
+        let runtime = Arc::new(Self {
+            engine,
+            linker,
+            call_slots,
+            components: Mutex::default(),
+            called_builtins: Mutex::default(),
+        });
         let weak_runtime = Arc::downgrade(&runtime);
         std::thread::Builder::new().name("plugin clock".to_owned()).spawn(move || advance_epochs(&weak_runtime))?;
         Ok(runtime)
@@ -71,7 +71,7 @@ impl Runtime {
         }
 
         let component = cache::get_or_compile(&self.engine, &digest, || self.compile(wasm))?;
-        let linked = Arc::new(self.link(&component)?);
+        let linked = Arc::new(LinkedComponent::new(&self.linker, &component)?);
         *in_use = Arc::downgrade(&linked);
         Ok(linked)
     }
@@ -96,14 +96,6 @@ impl Runtime {
         Component::new(&self.engine, wrapped)
     }
 
-    fn link(&self, component: &Component) -> Result<LinkedComponent> {
-        let instance_pre = self.linker.instantiate_pre(component)?;
-        let extractor = extractor::GuestIndices::new(&instance_pre)
-            .map_err(|error| Error::msg(format!("it has no `extract` function ({error})")))?;
-        let config_check = config_check::GuestIndices::new(&instance_pre).ok();
-        Ok(LinkedComponent { instance_pre, extractor, config_check })
-    }
-
     /// Creates the store for one call, which enforces the call's limits on memory and time.
     pub fn new_store(&self, call: Call) -> Store<Call> {
         let mut store = Store::new(&self.engine, call);
@@ -115,30 +107,6 @@ impl Runtime {
             Ok(UpdateDeadline::Continue(1))
         });
         store
-    }
-}
-
-impl LinkedComponent {
-    /// Calls `extract` in a new instance. The outer error is a trap or a limit, and the inner one is the plugin's own.
-    pub fn extract(&self, store: &mut Store<Call>) -> Result<Result<(), String>> {
-        let instance = self.instance_pre.instantiate(&mut *store)?;
-        let extractor = self.extractor.load(&mut *store, &instance)?;
-
-        // A call has one page and one output, so their handles carry no information.
-        let page = Resource::new_own(0);
-        let output = Resource::new_own(0);
-        extractor.call_extract(store, page, output)
-    }
-
-    /// Starts a new instance, checks the type of its `extract`, and returns the problems that it finds in its config.
-    pub fn check_config(&self, store: &mut Store<Call>) -> Result<Vec<config_check::Problem>> {
-        let instance = self.instance_pre.instantiate(&mut *store)?;
-        self.extractor.load(&mut *store, &instance)?;
-
-        match &self.config_check {
-            Some(indices) => indices.load(&mut *store, &instance)?.call_check(store),
-            None => Ok(Vec::new()),
-        }
     }
 }
 
@@ -164,6 +132,9 @@ fn base_config() -> Config {
 fn pooled_config(usual_calls: u32, max_calls: u32) -> Config {
     // A component is made of many core instances. That of an interpreter has dozens.
     const INSTANCES_PER_CALL: u32 = 200;
+    // A plugin may call a built-in, which then runs inside the same call.
+    const COMPONENTS_PER_CALL: u32 = 2;
+    // The heap of a plugin that uses garbage collection counts as a memory.
     const MEMORIES_PER_CALL: u32 = 4;
     const TABLES_PER_CALL: u32 = 16;
     // Between calls, this much of each memory and table is reset in place and not returned to the kernel.
@@ -171,7 +142,8 @@ fn pooled_config(usual_calls: u32, max_calls: u32) -> Config {
     const RESIDENT_TABLE_BYTES: usize = 64 << 10;
 
     let mut pool = PoolingAllocationConfig::new();
-    pool.total_component_instances(max_calls)
+    pool.total_component_instances(max_calls * COMPONENTS_PER_CALL)
+        .total_gc_heaps(max_calls)
         .total_core_instances(max_calls * INSTANCES_PER_CALL)
         .total_memories(max_calls * MEMORIES_PER_CALL)
         .max_unused_warm_slots(usual_calls * MEMORIES_PER_CALL)
@@ -196,5 +168,8 @@ fn unpooled_config() -> Config {
     config.memory_reservation(RESERVATION_BYTES);
     config.memory_guard_size(GUARD_BYTES);
     config.memory_reservation_for_growth(RESERVATION_BYTES);
+    config.gc_heap_reservation(RESERVATION_BYTES);
+    config.gc_heap_guard_size(GUARD_BYTES);
+    config.gc_heap_reservation_for_growth(RESERVATION_BYTES);
     config
 }

@@ -4,39 +4,23 @@ use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 
-use scrape_core::config::{Code, PluginSpec, Problem, nearest};
+use scrape_core::config::{Code, PluginSpec, Problem};
 use scrape_core::disk;
 use scrape_core::text::{self, clip};
 use scrape_core::user_file::read_text;
-use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::Sandbox;
 use super::binary::{FIRST_INTERFACE, INTERFACE, WasmInfo};
-use super::runtime::{LinkedComponent, Runtime, WasmDigest};
+use super::component::LinkedComponent;
+use super::runtime::{Runtime, WasmDigest};
+use super::script::{self, File, ReadFile, Script};
+use super::{Sandbox, builtins};
 
-/// A plugin that is embedded in the engine.
-struct Builtin {
-    name: &'static str,
-    wasm: &'static [u8],
-}
-
-macro_rules! builtins {
-    ($($name:literal)*) => {
-        &[$(Builtin { name: $name, wasm: include_bytes!(concat!("../assets/", $name, ".wasm")) }),*]
-    };
-}
-
-/// The built-in plugins, which `plugins/build.sh` builds.
-const BUILTINS: &[Builtin] =
-    builtins!("article" "json" "markdown" "page" "product" "select" "seo" "structured" "table");
 /// QuickJS, which evaluates the script that it is given in its config.
 const INTERPRETER: &[u8] = include_bytes!("../assets/script.wasm");
 
 const WASM_MAGIC: &[u8] = b"\0asm";
 const MAX_WASM_BYTES: usize = 256 << 20;
-/// The limit is low because a script is parsed again for each page.
-const MAX_SCRIPT_BYTES: usize = 4 << 20;
 /// The length of a plugin's hash, before it is written in hexadecimal.
 const HASH_BYTES: usize = 8;
 /// The maximum length of a compiler's or linker's error that is shown.
@@ -46,8 +30,8 @@ const MAX_REASON_CHARS: usize = 500;
 pub struct Source {
     /// The WebAssembly to run. For a script, it is the interpreter.
     pub wasm: Cow<'static, [u8]>,
-    /// The length of the script, if the plugin is one.
-    pub script_bytes: Option<usize>,
+    /// The script, if the plugin is one.
+    pub(super) script: Option<Script>,
     digest: WasmDigest,
     /// The JSON that `host.config` returns. For a script, it holds the script too.
     pub(super) config: String,
@@ -61,44 +45,103 @@ struct SourceError {
     help: String,
 }
 
+impl SourceError {
+    fn new(message: String, help: impl Into<String>) -> Self {
+        Self { message, help: help.into() }
+    }
+
+    fn into_problem(self, spec: &PluginSpec) -> Problem {
+        spec.problem_with_code(self.message).help(self.help)
+    }
+}
+
 impl Source {
-    /// Reads the code that a plugin's table names.
-    pub fn read(spec: &PluginSpec) -> Result<Self, Problem> {
-        Self::read_code(spec).map_err(|error| spec.problem_with_code(error.message).help(error.help))
+    /// Reads the code that a plugin's table names. For a script, this runs WebAssembly in `sandbox`.
+    pub fn read(spec: &PluginSpec, sandbox: &Sandbox) -> Result<Self, Problem> {
+        Self::read_noting_imports(spec, sandbox, &mut |_| {})
     }
 
-    fn read_code(spec: &PluginSpec) -> Result<Self, SourceError> {
-        let source = match &spec.code {
-            Code::Builtin(name) => Self::from_wasm(spec, find_builtin(name)?.into()),
-            Code::Compiled(path) => Self::from_wasm(spec, read_wasm(path)?.into()),
-            Code::Script(path) => Self::from_script(spec, path, &read_file(path, MAX_SCRIPT_BYTES)?),
-        };
-        Ok(source)
-    }
-
-    /// Returns the source that the plugin would have if its file held `code`.
-    pub fn from_code(spec: &PluginSpec, code: Vec<u8>) -> Self {
+    /// Does what [`Self::read`] does. It also calls `note_import` with each path at which it is about to look for an
+    /// imported file, so that the caller can watch those.
+    pub fn read_noting_imports(
+        spec: &PluginSpec,
+        sandbox: &Sandbox,
+        note_import: &mut dyn FnMut(&Path),
+    ) -> Result<Self, Problem> {
         match &spec.code {
-            Code::Script(path) => Self::from_script(spec, path, &code),
-            _ => Self::from_wasm(spec, code.into()),
+            Code::Builtin(name) => {
+                let message = format!("there is no built-in plugin named `{name}`");
+                let builtin = builtins::find(name).map_err(|help| spec.problem_with_code(message).help(help))?;
+                Ok(Self::from_wasm(spec, builtin.wasm.into()))
+            }
+            Code::Compiled(path) => {
+                let wasm = read_wasm(path).map_err(|error| error.into_problem(spec))?;
+                Self::from_code(spec, wasm, sandbox)
+            }
+            Code::Script(path) => {
+                let code = read_file(path, script::MAX_BYTES).map_err(|error| error.into_problem(spec))?;
+                let mut read_import = |name: &str| {
+                    let imported_path = path.with_file_name(name);
+                    note_import(&imported_path);
+                    read_imported_file(&imported_path)
+                };
+                Self::from_script(spec, main_file(path, &code), &mut read_import, sandbox)
+            }
         }
     }
 
-    fn from_wasm(spec: &PluginSpec, wasm: Cow<'static, [u8]>) -> Self {
-        let digest: WasmDigest = Sha256::digest(&wasm).into();
-        let hash = version_hash(&digest, &spec.config);
-        Self { wasm, script_bytes: None, digest, config: spec.config.clone(), hash }
+    /// Returns the source that the plugin would have if its file held `code`, and had no other file beside it.
+    pub fn from_code(spec: &PluginSpec, code: Vec<u8>, sandbox: &Sandbox) -> Result<Self, Problem> {
+        if let Some(files) = script::unpack(&code)
+            && let Some(main) = files.first()
+        {
+            let mut read_import =
+                |name: &str| Ok(files.iter().find(|file| file.name == name).map(|file| file.text.clone()));
+            return Self::from_script(spec, main.clone(), &mut read_import, sandbox);
+        }
+        match &spec.code {
+            Code::Script(path) => Self::from_script(spec, main_file(path, &code), &mut |_| Ok(None), sandbox),
+            _ => Ok(Self::from_wasm(spec, code.into())),
+        }
     }
 
-    fn from_script(spec: &PluginSpec, path: &Path, file: &[u8]) -> Self {
-        let script = read_text(file);
-        let script_bytes = Some(script.len());
-        // A script's version depends on its own text, and not on the interpreter.
-        let hash = version_hash(&Sha256::digest(&script), &spec.config);
+    /// Returns the bytes from which [`Self::from_code`] makes this source again, on any machine.
+    pub fn into_code(self, spec: &PluginSpec) -> Vec<u8> {
+        match (self.script, &spec.code) {
+            (Some(script), Code::Script(_)) => script.to_bytes(),
+            (Some(script), _) => script.pack(),
+            (None, _) => self.wasm.into_owned(),
+        }
+    }
 
-        let name = Value::from(path.file_name().unwrap_or_default().to_string_lossy());
-        let config = format!(r#"{{"name":{name},"source":{},"config":{}}}"#, Value::from(script), spec.config);
-        Self { wasm: INTERPRETER.into(), script_bytes, digest: Sha256::digest(INTERPRETER).into(), config, hash }
+    /// Returns the length of the script with its imports, if the plugin is a script.
+    pub fn script_bytes(&self) -> Option<usize> {
+        self.script.as_ref().map(Script::size_bytes)
+    }
+
+    /// Returns the script and its imports as one `.wasm` file, if the plugin is a script.
+    pub fn packed_script(&self) -> Option<Vec<u8>> {
+        self.script.as_ref().map(Script::pack)
+    }
+
+    /// Returns the source of a compiled plugin.
+    pub(super) fn from_wasm(spec: &PluginSpec, wasm: Cow<'static, [u8]>) -> Self {
+        let digest: WasmDigest = Sha256::digest(&wasm).into();
+        let hash = version_hash(&digest, &spec.config);
+        Self { wasm, script: None, digest, config: spec.config.clone(), hash }
+    }
+
+    fn from_script(spec: &PluginSpec, main: File, read_import: ReadFile, sandbox: &Sandbox) -> Result<Self, Problem> {
+        let script = Script::load(main, read_import, sandbox)
+            .map_err(|reason| spec.problem_with_code(format_args!("plugin `{}`: {reason}", spec.label)))?;
+        Ok(Self {
+            wasm: INTERPRETER.into(),
+            digest: Sha256::digest(INTERPRETER).into(),
+            config: script.interpreter_config(&spec.config),
+            // A script's version depends on its own text, and not on the interpreter.
+            hash: version_hash(&Sha256::digest(script.to_bytes()), &spec.config),
+            script: Some(script),
+        })
     }
 
     /// Compiles and links the code, and returns it with the runtime that it belongs to.
@@ -142,45 +185,37 @@ fn version_hash(code_digest: &[u8], config: &str) -> String {
     text::hex(&hash[..HASH_BYTES])
 }
 
-fn find_builtin(name: &str) -> Result<&'static [u8], SourceError> {
-    if let Some(builtin) = BUILTINS.iter().find(|builtin| builtin.name == name) {
-        return Ok(builtin.wasm);
-    }
-
-    let names: Vec<&str> = BUILTINS.iter().map(|builtin| builtin.name).collect();
-    let help = suggest_builtin(name).unwrap_or_else(|| format!("the built-in plugins are {}", names.join(", ")));
-    Err(SourceError { message: format!("there is no built-in plugin named `{name}`"), help })
+fn main_file(path: &Path, code: &[u8]) -> File {
+    File { name: path.file_name().unwrap_or_default().to_string_lossy().into_owned(), text: read_text(code) }
 }
 
-/// Suggests the built-in plugin whose name is close to `written`, if there is one.
-fn suggest_builtin(written: &str) -> Option<String> {
-    let name = nearest(written, BUILTINS.iter().map(|builtin| builtin.name))?;
-    Some(format!("did you mean \"builtin:{name}\"?"))
+/// Returns the text of a file that a script imports, or `None` if there is no such file.
+fn read_imported_file(path: &Path) -> Result<Option<String>, String> {
+    if !path.is_file() {
+        return Ok(None);
+    }
+    let bytes = read_file(path, script::MAX_BYTES).map_err(|error| error.message)?;
+    Ok(Some(read_text(&bytes)))
 }
 
 fn read_wasm(path: &Path) -> Result<Vec<u8>, SourceError> {
     let wasm = read_file(path, MAX_WASM_BYTES)?;
     if !wasm.starts_with(WASM_MAGIC) {
-        return Err(SourceError {
-            message: format!("{} is not WebAssembly", path.display()),
-            help: "name a .js script, or the plugin.wasm that `engine plugin build DIR` writes".to_owned(),
-        });
+        let help = "name a .js or .ts script, or the plugin.wasm that `engine plugin build DIR` writes";
+        return Err(SourceError::new(format!("{} is not WebAssembly", path.display()), help));
     }
     Ok(wasm)
 }
 
 fn read_file(path: &Path, max_bytes: usize) -> Result<Vec<u8>, SourceError> {
     let name = path.display();
-    let bytes = disk::read_up_to(path, max_bytes + 1).map_err(|error| SourceError {
-        message: format!("cannot read the plugin {name}: {error}"),
-        help: help_for_unreadable(path),
+    let bytes = disk::read_up_to(path, max_bytes + 1).map_err(|error| {
+        SourceError::new(format!("cannot read the plugin {name}: {error}"), help_for_unreadable(path))
     })?;
 
     if bytes.len() > max_bytes {
-        return Err(SourceError {
-            message: format!("{name} is larger than the limit of {}", text::size(max_bytes)),
-            help: "a plugin should hold code, and not data; a large script can be compiled".to_owned(),
-        });
+        let help = "a plugin should hold code, and not data; a large script can be compiled";
+        return Err(SourceError::new(format!("{name} is larger than the limit of {}", text::size(max_bytes)), help));
     }
     Ok(bytes)
 }
@@ -200,5 +235,5 @@ fn help_for_unreadable(path: &Path) -> String {
     }
 
     let file_name = path.file_name().unwrap_or_default().to_string_lossy();
-    suggest_builtin(&file_name).unwrap_or_else(|| "a path in a config is relative to the config file".to_owned())
+    builtins::suggest(&file_name).unwrap_or_else(|| "a path in a config is relative to the config file".to_owned())
 }

@@ -62,10 +62,11 @@ impl TimeBudget {
     }
 
     /// Runs work that has a time limit of its own, and does not charge for it.
-    pub fn exclude(&mut self, work: impl FnOnce()) {
-        self.left();
-        work();
+    pub fn exclude<T>(&mut self, work: impl FnOnce() -> T) -> T {
+        self.charge();
+        let result = work();
         self.skip();
+        result
     }
 
     /// Notes that the plugin may sleep for this long. Returns false if that would use up its time.

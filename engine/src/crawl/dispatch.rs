@@ -12,8 +12,8 @@ use url::Url;
 use super::Crawl;
 use super::replies::Reply;
 use crate::net::fetch::Fetcher;
-use crate::pipeline::{self, FetchResult, outcome, robots};
-use crate::store::{Outcome, Store};
+use crate::pipeline::{self, FetchResult, NextStage, outcome, robots};
+use crate::store::Store;
 
 /// How many hosts are taken from the store at once.
 const HOSTS_PER_LEASE: usize = 4096;
@@ -118,8 +118,8 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
             let url = Url::parse(&queued.request.url)
                 .with_context(|| format!("the queue holds a bad URL: {}", queued.request.url))?;
             let task = Task::new(host, queued.request_id, url, queued.request);
-            match self.outcome_without_request(&task, queued.is_poison).await? {
-                Some(outcome) => self.add_outcome(outcome, None),
+            match self.stage_without_request(&task, queued.is_poison).await? {
+                Some(next) => self.advance(Box::new(task), next, None),
                 None => tasks.push(task),
             }
         }
@@ -127,11 +127,11 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
         Ok(())
     }
 
-    /// Returns the outcome of a queued request that should not be made after all, or `None` if it should.
-    async fn outcome_without_request(&self, task: &Task, is_poison: bool) -> Result<Option<Outcome>> {
+    /// Returns the next stage of a queued request that should not be made after all, or `None` if it should.
+    async fn stage_without_request(&self, task: &Task, is_poison: bool) -> Result<Option<NextStage>> {
         // The config may have been edited since the request was queued.
         if let Err(reason) = self.context.check_request(&task.url, &task.request) {
-            return Ok(Some(outcome::dropped(task, reason)));
+            return Ok(Some(pipeline::classify_barred(&self.context, task, reason)));
         }
 
         // A manual request goes on only to pages that the crawl itself does not have.
@@ -140,13 +140,14 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
         if is_manual_link {
             let fingerprint = self.context.fingerprinter.for_link(&task.url);
             if self.store.has_seen(Some(task.host), fingerprint).await? {
-                return Ok(Some(outcome::unlogged(task)));
+                return Ok(Some(NextStage::Commit(Box::new(outcome::unlogged(task)))));
             }
         }
 
         if is_poison {
             let detail = "workers have died three times while processing this page, so it is not tried again";
-            return Ok(Some(outcome::logged(task, &FetchResult::failed(Failure::new(Cause::Body, detail)))));
+            let result = FetchResult::failed(Failure::new(Cause::Body, detail));
+            return Ok(Some(NextStage::Commit(Box::new(outcome::logged(task, &result)))));
         }
         Ok(None)
     }

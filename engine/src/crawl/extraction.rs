@@ -10,8 +10,7 @@ use scrape_core::frontier::Task;
 use scrape_core::model::{Cause, Failure};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
-use super::extraction_pool::{ExtractionPool, Work};
-use crate::pipeline::{self, Context, FetchResult, outcome};
+use crate::pipeline::{self, Context, ExtractionPool, FetchResult, Work, outcome};
 use crate::store::Outcome;
 
 /// Pages that wait for a thread hold their bodies. Past this many bytes for each thread, their crawl starts no new
@@ -100,8 +99,8 @@ pub struct ExtractionQueue {
 pub struct ProcessedPage {
     /// What to commit for it.
     pub outcome: Outcome,
-    /// Its depth.
-    pub depth: u32,
+    /// Its depth, or `None` if it had no request.
+    pub fetched_depth: Option<u32>,
     /// What it counted for in the backlog.
     size_bytes: usize,
     /// The size of its outcome.
@@ -116,7 +115,7 @@ impl ExtractionQueue {
     }
 
     /// Passes a page to the pool. [`Self::next`] returns its outcome.
-    pub fn submit(&mut self, task: Box<Task>, result: FetchResult) {
+    pub fn submit(&mut self, task: Box<Task>, result: FetchResult, fetched_depth: Option<u32>) {
         let size_bytes = result.size_bytes();
         self.backlog_bytes += size_bytes;
         self.backlog_pages += 1;
@@ -134,7 +133,7 @@ impl ExtractionQueue {
             drop(context);
             let result_bytes = outcome.size_bytes();
             lane_result_bytes.fetch_add(result_bytes, Ordering::SeqCst);
-            _ = sender.send(ProcessedPage { outcome, depth: task.request.depth, size_bytes, result_bytes });
+            _ = sender.send(ProcessedPage { outcome, fetched_depth, size_bytes, result_bytes });
         }));
     }
 

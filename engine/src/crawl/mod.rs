@@ -7,7 +7,6 @@ mod channels;
 mod commits;
 mod dispatch;
 mod extraction;
-mod extraction_pool;
 mod group_commit;
 mod ramp;
 mod replies;
@@ -20,7 +19,6 @@ use std::time::{Duration, Instant};
 use anyhow::{Context as _, Result};
 pub use channels::{Controls, CrawlChannels, ManualRequest, Snapshot, StopReason};
 use extraction::ExtractionQueue;
-pub use extraction_pool::ExtractionPool;
 use group_commit::GroupCommit;
 use ramp::Ramp;
 use replies::Reply;
@@ -31,7 +29,7 @@ use tokio::task::{JoinError, JoinSet};
 
 use crate::net::fetch::Fetcher;
 use crate::net::fetch::sockets::Reservation;
-use crate::pipeline::Context;
+use crate::pipeline::{Context, ExtractionPool};
 use crate::store::{FinishReason, Store};
 
 /// How often the crawl publishes a snapshot, and looks for hosts that it can resume and sockets that it can take.
@@ -63,6 +61,7 @@ pub async fn crawl<S: Store, F: Fetcher>(parts: CrawlParts<S, F>) -> Result<Opti
     let context = Arc::new(context);
     let start = Instant::now();
     seeding::commit_seeds(&context, &*store, &channels.stop, &mut stats).await?;
+    seeding::commit_start_hooks(&context, &*store, &mut stats).await?;
 
     let host_freed = Arc::new(Notify::new());
     let notifier = Arc::clone(&host_freed);

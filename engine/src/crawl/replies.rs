@@ -77,7 +77,7 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
     pub(super) fn advance(&mut self, task: Box<Task>, next: NextStage, fetched_depth: Option<u32>) {
         match next {
             NextStage::Enrich(result) => self.start_look_ups(task, result),
-            NextStage::Process(result) => self.extraction.submit(task, result),
+            NextStage::Process(result) => self.extraction.submit(task, result, fetched_depth),
             NextStage::Commit(outcome) => self.add_outcome(*outcome, fetched_depth),
         }
     }
@@ -127,7 +127,7 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
                 reason.detail
             );
         }
-        self.add_outcome(page.outcome, Some(page.depth));
+        self.add_outcome(page.outcome, page.fetched_depth);
     }
 
     /// Resumes each suspended host whose failing plugin has been replaced.

@@ -1,14 +1,15 @@
-//! Where requests come from before any page has been read: the config, and the sitemaps that robots.txt lists.
+//! Where requests come from before any page has been read: the config, plugins, and the sitemaps that robots.txt lists.
 
 use anyhow::Result;
 use scrape_core::model::{Fingerprint, Priority, Request, Source, Stats};
 use scrape_core::policy::domain::host_of;
 use scrape_core::policy::traps::requestable;
+use scrape_sandbox::Function;
 use tokio::sync::watch;
 use url::Url;
 
 use super::StopReason;
-use crate::pipeline::Context;
+use crate::pipeline::{Context, start};
 use crate::store::{Batch, NewRequest, Store};
 
 const SEEDS_PER_COMMIT: usize = 20_000;
@@ -43,11 +44,35 @@ pub async fn commit_seeds(
             batch.seed_file = seed_file;
         }
 
-        let result = store.commit(batch).await?;
-        stats.add(&result.change);
-        for fingerprint in result.seen {
-            context.known_links.insert(fingerprint);
+        commit(context, store, batch, stats).await?;
+    }
+    Ok(())
+}
+
+/// Queues the requests of each plugin's `start` that the run has not had yet, and adds them to `stats`.
+///
+/// A second call could give other requests, so one plugin's are committed together with the mark that it was called.
+pub async fn commit_start_hooks(context: &Context, store: &impl Store, stats: &mut Stats) -> Result<()> {
+    // `--seed` replaces every other starting point.
+    if !context.config.start.seed_flags.is_empty() {
+        return Ok(());
+    }
+    let chain = context.extractor.chain();
+    for plugin in chain.plugins().filter(|plugin| plugin.has(Function::Start)) {
+        let mark = context.fingerprinter.for_start_hook(plugin.name());
+        if !store.has_seen(None, mark).await? {
+            let seeds = start::seeds(context, plugin).await?;
+            commit(context, store, Batch { seeds, start_hook: Some(mark), ..Batch::default() }, stats).await?;
         }
+    }
+    Ok(())
+}
+
+async fn commit(context: &Context, store: &impl Store, batch: Batch, stats: &mut Stats) -> Result<()> {
+    let result = store.commit(batch).await?;
+    stats.add(&result.change);
+    for fingerprint in result.seen {
+        context.known_links.insert(fingerprint);
     }
     Ok(())
 }

@@ -181,8 +181,13 @@ impl PreparedCrawl<'_> {
     fn context<S: Store>(&self, opened: &OpenedRun, fetcher: &Arc<HttpFetcher>) -> anyhow::Result<Context> {
         let config = &self.config;
         let plugins = Arc::clone(&self.plugins);
-        let mut context =
-            Context::new(Arc::clone(config), plugins, opened.run.fingerprint_key, &self.engine.0.browsers);
+        let mut context = Context::new(
+            Arc::clone(config),
+            plugins,
+            opened.run.fingerprint_key,
+            &self.engine.0.browsers,
+            &self.engine.0.extraction_pool,
+        );
         context.has_history = opened.run.stats.fetched_any();
         for host in &opened.adopted {
             context.scope.adopt(host);

@@ -10,11 +10,11 @@ use scrape_sandbox::Sandbox;
 use tokio::runtime::{Handle, Runtime};
 
 use super::{ConfigSource, Error, Job, JobOptions};
-use crate::crawl::ExtractionPool;
 use crate::demo::Demo;
 use crate::net::fetch::sockets::{self, ConnectionBudget};
 use crate::net::fetch::{DnsSettings, FetcherOptions, HttpFetcher};
 use crate::net::render::BrowserPool;
+use crate::pipeline::ExtractionPool;
 
 /// The settings of an [`Engine`]. Start from `EngineOptions::default()`, and set the fields that should differ.
 #[derive(Clone, Debug, Default)]

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use anyhow::Context as _;
-use scrape_core::config::{Config, Problems, RawConfig, ResolveOptions};
-use scrape_sandbox::PluginSet;
+use scrape_core::config::{Config, Problems, RawConfig, ResolveOptions, StartUrls};
+use scrape_sandbox::{Function, PluginSet};
 
 use super::{ConfigSource, Engine, Error, features};
 
@@ -52,6 +52,11 @@ impl Loaded {
 
         let (config, problems) = resolve(raw, &source.seeds, options);
         let plugins = PluginSet::load(&config.plugins, &problems, engine.sandbox());
+        // A plugin that has not loaded may be the one that has the hook.
+        let has_all_plugins = plugins.slots().len() == config.plugins.len();
+        if config.start.needs_start_hook && has_all_plugins && !plugins.has(Function::Start) {
+            problems.add(StartUrls::nowhere_to_start());
+        }
 
         if !options.never_crawls {
             for warning in &config.warnings {

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use anyhow::{Context as _, anyhow};
 use scrape_core::config::{Config, seeds};
 use scrape_core::frontier::HostLimits;
-use scrape_core::model::Fingerprint;
+use scrape_core::model::{Request, Source};
 use scrape_core::page::{Download, Page};
 use scrape_core::policy::domain::strip_login;
-use scrape_sandbox::PluginSet;
+use scrape_sandbox::{Plugin, PluginSet};
 use serde_json::Value;
 use tokio::sync::oneshot;
 use tracing::Instrument;
@@ -16,8 +16,8 @@ use url::Url;
 
 use super::loaded::Loaded;
 use super::{ConfigSource, Engine, Error, JobOptions};
-use crate::pipeline::Context;
 use crate::pipeline::single::SingleFetch;
+use crate::pipeline::{Context, ResultKey};
 use tokio::task::JoinSet;
 
 /// One page to fetch and read.
@@ -48,7 +48,8 @@ pub struct ScrapedPage {
     pub body: Vec<u8>,
     /// The records, as the JSON objects that an output would get.
     pub records: Vec<Value>,
-    /// Why a plugin failed, if any did. The other plugins' records stand.
+    /// Why a plugin failed, if any did, in which case the other plugins' records stand. If a plugin's `judge` has not
+    /// accepted the page, this says so and there are no records.
     pub plugin_failure: Option<String>,
 }
 
@@ -92,15 +93,17 @@ impl Engine {
         }
     }
 
-    /// Fetches one page for a plugin's author, and runs no plugin. It blocks, and does not wait for the host's rate.
-    pub(crate) fn download(&self, config: Config, url: Url) -> anyhow::Result<Download> {
-        let context = self.standalone_context(Arc::new(config), Arc::new(PluginSet::empty(self.sandbox())));
+    /// Fetches one page for a plugin's author, and calls only the plugins' `prepare`. It blocks, and does not wait for
+    /// the host's rate.
+    pub(crate) fn download(&self, config: Config, plugins: &[Arc<Plugin>], url: Url) -> anyhow::Result<Download> {
+        let plugins = PluginSet::from_plugins(plugins.iter().cloned(), self.sandbox());
+        let context = self.standalone_context(Arc::new(config), Arc::new(plugins));
         self.runtime().block_on(self.fetch_alone(&context, url, None))
     }
 
     fn standalone_context(&self, config: Arc<Config>, plugins: Arc<PluginSet>) -> Context {
         // Nothing is stored, so any key will do for the fingerprints.
-        Context::new(config, plugins, [0; 16], &self.0.browsers)
+        Context::new(config, plugins, [0; 16], &self.0.browsers, &self.0.extraction_pool)
     }
 
     async fn fetch_alone(
@@ -117,8 +120,10 @@ impl Engine {
 /// Runs stage 9 on a page.
 fn read_page(context: &Context, download: Download) -> anyhow::Result<ScrapedPage> {
     let page = Arc::new(Page::new(download));
-    // Fingerprints only keep a run from storing a page's records twice.
-    let results = context.extractor.run(&page, Fingerprint(0), &context.fingerprinter);
+    let request = Request::new(page.url.as_str(), Source::Seed);
+    let key = ResultKey::for_request(&context.fingerprinter, &page.url, &request, Some(page.status));
+    // No request that a plugin makes is sent, so none is barred either.
+    let results = context.extractor.judge_and_extract(&page, key, &|_| Ok(()));
 
     let mut records = Vec::new();
     for record in results.plugin_results.iter().flat_map(|result| &result.records) {

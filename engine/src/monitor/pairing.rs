@@ -361,5 +361,5 @@ fn is_watched(page: &PageEntry) -> bool {
         return false;
     }
     let is_excused = page.error == Some(Cause::TooLarge) || page.is_gone() || page.attempts == 0;
-    page.source == Source::Seed || !is_excused
+    page.source.is_seed() || !is_excused
 }

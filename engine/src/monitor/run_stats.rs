@@ -91,7 +91,7 @@ impl RunStats {
         }
 
         let site = get_or_insert(&mut self.sites, site_of(&page.final_url), SiteStats::default);
-        if is_failed_start || matches!(page.source, Source::Seed | Source::Listed) {
+        if is_failed_start || page.source.is_seed() || page.source == Source::Listed {
             site.is_start = true;
         }
 

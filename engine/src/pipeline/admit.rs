@@ -127,6 +127,18 @@ impl<'a> Admission<'a> {
         }
     }
 
+    /// Returns whether a link passes the scope and the checks for traps.
+    pub fn would_follow(&self, url: &Url, page: &LinkingPage) -> bool {
+        self.check_link(url, page).is_ok()
+    }
+
+    /// Counts a link as skipped, unless the response has already offered or skipped its URL.
+    pub fn skip_unless_offered(&mut self, reason: SkipReason, url: &Url) {
+        if self.offered.insert(self.context.fingerprinter.for_link(url)) {
+            self.skip(reason, url);
+        }
+    }
+
     /// Skips a link if it is plain from its text that it leads off the site, and returns whether it did.
     ///
     /// Parsing a link costs several times as much as this. A page's first such link is left to [`Self::offer_link`],

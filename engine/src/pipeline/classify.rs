@@ -6,6 +6,7 @@
 use scrape_core::frontier::Task;
 use scrape_core::model::{Cause, Failure, Request, SkipReason, Source};
 use scrape_core::policy::domain::host_of;
+use scrape_sandbox::Function;
 use url::Url;
 
 use super::context::Context;
@@ -53,12 +54,28 @@ pub fn classify(context: &Context, task: &Task, mut result: FetchResult) -> Clas
 
     let next = if context.enricher_for(&task.request).is_some() {
         NextStage::Enrich(result)
-    } else if matches!(result.content, Content::Nothing) && result.archive_only.is_none() {
-        NextStage::Commit(Box::new(outcome::logged(task, &result)))
-    } else {
+    } else if needs_processing(context, &result) {
         NextStage::Process(result)
+    } else {
+        NextStage::Commit(Box::new(outcome::logged(task, &result)))
     };
     Classified { next, adopted_host }
+}
+
+/// Returns whether a result has anything to read, to archive, or to tell plugins of.
+fn needs_processing(context: &Context, result: &FetchResult) -> bool {
+    !matches!(result.content, Content::Nothing)
+        || result.archive_only.is_some()
+        || !result.calls.outputs.is_empty()
+        || (result.failure.is_some() && context.extractor.plugins().has(Function::Failed))
+}
+
+/// Decides what becomes of a queued request that the config, as it is now, leaves out.
+pub fn classify_barred(context: &Context, task: &Task, reason: SkipReason) -> NextStage {
+    if !context.extractor.plugins().has(Function::Failed) {
+        return NextStage::Commit(Box::new(outcome::dropped(task, reason)));
+    }
+    NextStage::Process(FetchResult { content: Content::Barred(reason), ..FetchResult::empty() })
 }
 
 /// Checks that a redirect may be followed, or says why not. It sets `adopted_host` if the hop widens the scope.

@@ -9,11 +9,14 @@ use scrape_core::policy::domain::host_of;
 use scrape_core::policy::duplicate_content::DuplicateContent;
 use scrape_core::policy::fingerprinter::Fingerprinter;
 use scrape_core::policy::scope::{Candidate, RunScope};
+use scrape_core::policy::traps::{self, InvalidUrl};
 use scrape_sandbox::{CallMode, PluginSet};
 use url::Url;
 
 use super::enrich::Enricher;
 use super::extract::Extractor;
+use super::extraction_pool::ExtractionPool;
+use super::hook_runner::HookRunner;
 use super::known_links::KnownLinks;
 use crate::net::login::Sessions;
 use crate::net::render::{BrowserPool, Renderer};
@@ -30,6 +33,8 @@ pub struct Context {
     pub scope: RunScope,
     /// Runs the plugins.
     pub extractor: Extractor,
+    /// Runs the hooks that a request waits for.
+    pub hooks: HookRunner,
     /// Gives each request its fingerprint, under the run's key.
     pub fingerprinter: Fingerprinter,
     /// Links that the store is known to have already.
@@ -57,10 +62,12 @@ impl Context {
         plugins: Arc<PluginSet>,
         fingerprint_key: [u8; 16],
         browsers: &BrowserPool,
+        extraction_pool: &ExtractionPool,
     ) -> Self {
         Self {
             scope: RunScope::new(Arc::clone(&config.scope)),
             extractor: Extractor::new(plugins, CallMode::Crawl),
+            hooks: HookRunner::new(extraction_pool.clone()),
             fingerprinter: Fingerprinter::new(fingerprint_key, config.crawl.ignore_params.clone()),
             known_links: KnownLinks::default(),
             duplicate_content: DuplicateContent::default(),
@@ -84,18 +91,9 @@ impl Context {
         self.config.sites.for_host(host_of(url))
     }
 
-    /// Checks that a URL is in scope. The pages for logging in and out are not, unless a seed names one.
+    /// Checks that a URL is in scope.
     pub fn check_scope(&self, candidate: &Candidate) -> Result<(), SkipReason> {
-        let is_named_by_seed = candidate.source == Source::Seed && !candidate.redirected;
-        if !is_named_by_seed && self.is_for_logging_in_or_out(candidate.url) {
-            return Err(SkipReason::Login);
-        }
-        self.scope.check(candidate, &self.site(candidate.url).filters)
-    }
-
-    fn is_for_logging_in_or_out(&self, url: &Url) -> bool {
-        let logins = &self.config.logins;
-        logins.logs_out(url) || logins.forms.iter().any(|login| login.is_login_page(url))
+        check_scope(&self.config, &self.scope, candidate)
     }
 
     /// Checks that a request is in scope. `url` is the request's own URL, parsed.
@@ -109,4 +107,26 @@ impl Context {
         let fingerprint = self.fingerprinter.for_request(url, &request);
         NewRequest { host: host_of(url).to_owned(), fingerprint: Some(fingerprint), request }
     }
+}
+
+/// Checks that a URL is in scope. The pages for logging in and out are not, unless a seed names one.
+fn check_scope(config: &Config, scope: &RunScope, candidate: &Candidate) -> Result<(), SkipReason> {
+    let url = candidate.url;
+    let logins = &config.logins;
+    let is_named_by_seed = candidate.source == Source::Seed && !candidate.redirected;
+    if !is_named_by_seed && (logins.logs_out(url) || logins.forms.iter().any(|login| login.is_login_page(url))) {
+        return Err(SkipReason::Login);
+    }
+    scope.check(candidate, &config.sites.for_host(host_of(url)).filters)
+}
+
+/// Checks a URL that a plugin has asked for on a page at `page_depth`, as stage 1 will.
+pub fn check_plugin_request(config: &Config, scope: &RunScope, url: &Url, page_depth: u32) -> Result<(), SkipReason> {
+    let url = match traps::requestable(url.clone()) {
+        Ok(url) => url,
+        Err(InvalidUrl::TooLong(_)) => return Err(SkipReason::TooLong),
+        Err(InvalidUrl::UnsupportedScheme) => return Err(SkipReason::OffSite),
+    };
+    let depth = page_depth.saturating_add(1);
+    check_scope(config, scope, &Candidate { url: &url, source: Source::Plugin, depth, redirected: false })
 }

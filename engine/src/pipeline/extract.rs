@@ -2,18 +2,14 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Instant;
 
 use scrape_core::frontier::Task;
-use scrape_core::model::{Cause, Failure, Fingerprint};
 use scrape_core::page::Page;
-use scrape_core::policy::domain::host_of;
-use scrape_core::policy::fingerprinter::Fingerprinter;
-use scrape_sandbox::{CallMode, FollowUp, PluginSet};
+use scrape_sandbox::{CallMode, Calls, Chain, FollowUp, PluginSet, ScopeCheck};
 
-use super::context::Context;
+use super::context::{Context, check_plugin_request};
 use super::failure_log::FailureLog;
-use super::outcome;
+use super::plugin_results::{PluginResults, ResultKey};
 use crate::store::{Outcome, PluginResult};
 
 /// A larger page is not parsed merely to see whether scripts build it.
@@ -27,19 +23,6 @@ pub struct Extractor {
     has_warned_of_unread_request: AtomicBool,
 }
 
-/// What all the plugins have made of one page.
-#[derive(Default)]
-pub struct PluginResults {
-    /// Each plugin's records or failure, in the form that the store takes.
-    pub plugin_results: Vec<PluginResult>,
-    /// The requests that the plugins have made.
-    pub follow_ups: Vec<FollowUp>,
-    /// The first plugin's failure, if any has failed.
-    pub failure: Option<Failure>,
-    /// The names of the plugins that gave a record or a request.
-    pub plugins_with_output: Vec<String>,
-}
-
 impl Extractor {
     /// Returns an extractor that calls the plugins in this mode.
     pub fn new(plugins: Arc<PluginSet>, mode: CallMode) -> Self {
@@ -51,39 +34,22 @@ impl Extractor {
         &self.plugins
     }
 
-    /// Runs each plugin that wants the page. `fingerprint` is that of the page's request.
-    pub fn run(&self, page: &Arc<Page>, fingerprint: Fingerprint, fingerprinter: &Fingerprinter) -> PluginResults {
-        let mut results = PluginResults::default();
-        for slot in self.plugins.slots().iter() {
-            let start = Instant::now();
-            let Some((plugin, extraction)) = slot.extract(page, self.mode) else { continue };
-            let mut result = PluginResult {
-                plugin: plugin.name().to_owned(),
-                version: plugin.hash().to_owned(),
-                time: start.elapsed(),
-                fingerprint: fingerprinter.for_plugin_result(fingerprint, page.status, plugin.name()),
-                records: Vec::new(),
-                failure: None,
-            };
+    /// Returns the plugins as they are now. A later swap does not change the chain.
+    pub fn chain(&self) -> Chain {
+        Chain::new(self.plugins.slots(), self.mode)
+    }
 
-            match extraction {
-                Ok(extraction) => {
-                    if !extraction.is_empty() {
-                        results.plugins_with_output.push(result.plugin.clone());
-                    }
-                    result.records = extraction.records;
-                    results.follow_ups.extend(extraction.follow_ups);
-                }
-                Err(failure) => {
-                    // A page that passes one of the engine's own limits is no failure of the plugin's.
-                    if failure.cause == Cause::Plugin {
-                        result.failure = Some(format!("{}: {}", page.url, failure.detail));
-                    }
-                    results.failure.get_or_insert(failure);
-                }
-            }
-            results.plugin_results.push(result);
+    /// Judges a page that cannot be fetched again, and extracts from it unless that refuses it.
+    pub fn judge_and_extract(&self, page: &Arc<Page>, key: ResultKey, check_scope: ScopeCheck) -> PluginResults {
+        let chain = self.chain();
+        let mut calls = Calls::default();
+        match chain.judge(page, &mut calls) {
+            Ok(()) => chain.extract(page, check_scope, &mut calls),
+            Err(refusal) => calls.failure = Some(refusal.failure),
         }
+
+        let mut results = PluginResults::default();
+        results.add(calls, key);
         self.warn_of_unread_request(&results.follow_ups);
         results
     }
@@ -107,31 +73,39 @@ impl Extractor {
     }
 }
 
-/// What stage 9 leaves for stage 10.
-pub struct Extracted {
-    /// The fingerprint of the request's last hop.
-    pub fingerprint: Fingerprint,
-    /// The requests that the plugins have made.
-    pub follow_ups: Vec<FollowUp>,
+/// A crawled page that is in stages 9 and 10.
+pub struct PageInProcess<'a> {
+    /// The run.
+    pub context: &'a Context,
+    /// The request that the page answers.
+    pub task: &'a Task,
+    /// The plugins that the page meets.
+    pub chain: &'a Chain,
+    /// The page.
+    pub page: &'a Arc<Page>,
+    /// The key of its records.
+    pub key: ResultKey<'a>,
+    /// Whether its fetch has succeeded. If not, it is an error page that some plugin has asked for.
+    pub is_success: bool,
 }
 
-/// Runs the plugins on a crawled page, and adds their results to `outcome`. `is_success` says how its fetch went.
-pub fn extract(context: &Context, task: &Task, page: &Arc<Page>, is_success: bool, outcome: &mut Outcome) -> Extracted {
-    let fingerprint = context.fingerprinter.for_request(&task.url, &task.request);
-    let results = context.extractor.run(page, fingerprint, &context.fingerprinter);
-    context.extractor.show_failures(host_of(&page.url), &results.plugin_results);
-    if let Some(observe) = &context.page_observer {
-        observe(page, &results.plugins_with_output);
-    }
+/// Runs the plugins on a crawled page, and adds what they give to `results`.
+pub fn extract(current: &PageInProcess, results: &mut PluginResults, outcome: &mut Outcome) {
+    let PageInProcess { context, page, .. } = current;
+    let check_scope = |url: &_| check_plugin_request(&context.config, &context.scope, url, page.depth);
+    let mut calls = Calls::default();
+    current.chain.extract(page, &check_scope, &mut calls);
 
-    outcome.results.plugin_results = results.plugin_results;
-    if is_success {
-        outcome.results.needs_rendering = results.plugins_with_output.is_empty() && seems_to_need_rendering(page);
-        if let Some(failure) = results.failure {
-            outcome::fail(outcome, task, failure);
-        }
+    let with_output = calls.outputs.iter().filter(|output| !output.extraction.is_empty());
+    let plugins_with_output: Vec<String> = with_output.map(|output| output.plugin.name().to_owned()).collect();
+    if let Some(observe) = &context.page_observer {
+        observe(page, &plugins_with_output);
     }
-    Extracted { fingerprint, follow_ups: results.follow_ups }
+    outcome.results.needs_rendering =
+        current.is_success && plugins_with_output.is_empty() && seems_to_need_rendering(page);
+
+    results.add(calls, current.key);
+    context.extractor.warn_of_unread_request(&results.follow_ups);
 }
 
 /// Returns whether scripts seem to build the page. A page with no DOM yet is parsed for this only if it has no link.

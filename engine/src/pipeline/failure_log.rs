@@ -37,7 +37,7 @@ enum Notice {
 impl FailureLog {
     /// Logs the failures among the results of one page of `host`, unless enough like them have been shown.
     pub fn show(&self, host: &str, results: &[PluginResult]) {
-        for PluginResult { plugin, version, failure, .. } in results {
+        for PluginResult { plugin, label, version, failure, .. } in results {
             let Some(failure) = failure else { continue };
             let kind = kind_of(failure, host);
 
@@ -51,10 +51,10 @@ impl FailureLog {
             let message = match counts.add(kind) {
                 Notice::Failure => printable(failure),
                 Notice::EnoughOfThisKind => {
-                    format!("plugin `{plugin}` keeps failing in the same way; the rest are counted in the summary")
+                    format!("plugin `{label}` keeps failing in the same way; the rest are counted in the summary")
                 }
                 Notice::EnoughKinds => {
-                    format!("plugin `{plugin}` fails in many different ways; the rest are counted in the summary")
+                    format!("plugin `{label}` fails in many different ways; the rest are counted in the summary")
                 }
                 Notice::Nothing => continue,
             };

@@ -5,6 +5,7 @@ use scrape_core::model::{Failure, Timestamp};
 use scrape_core::page::Download;
 use scrape_core::policy::retry::AttemptOutcome;
 use scrape_core::response::{BodyLimit, FetchError, media};
+use scrape_sandbox::Headers;
 use url::Url;
 
 use super::context::Context;
@@ -20,9 +21,14 @@ const MAX_RESERVED_BYTES: u64 = 1 << 20;
 
 /// Builds the request and makes one attempt at it, within the site's time limit.
 pub async fn fetch(context: &Context, fetcher: &impl Fetcher, request: PageRequest<'_>) -> FetchResult {
-    let time_limit = TimeLimit::new(context.site(request.url).timeout, request.deadline);
     let mut result = FetchResult::empty();
-    if let Err(error) = send_and_read(context, fetcher, request, time_limit, &mut result).await {
+    let added_headers = match request::hook_headers(context, request, &mut result.calls).await {
+        Ok(headers) => headers,
+        Err(failure) => return FetchResult { failure: Some(failure), ..result },
+    };
+
+    let time_limit = TimeLimit::new(context.site(request.url).timeout, request.deadline);
+    if let Err(error) = send_and_read(context, fetcher, request, added_headers, time_limit, &mut result).await {
         // A body that can never be used still shows that the host is there, so the response's own outcome stands.
         let is_unusable_body = error.outcome == AttemptOutcome::Permanent && result.status.is_some();
         if !is_unusable_body {
@@ -51,10 +57,11 @@ async fn send_and_read(
     context: &Context,
     fetcher: &impl Fetcher,
     request: PageRequest<'_>,
+    added_headers: Headers,
     time_limit: TimeLimit,
     result: &mut FetchResult,
 ) -> Result<(), FetchError> {
-    let prepared = request::prepare(context, request).await;
+    let prepared = request::prepare(context, request, added_headers).await;
     let response = time_limit.run(fetcher.fetch(prepared.http_request())).await?;
     result.outcome = response.outcome();
     result.status = Some(response.status);

@@ -1,12 +1,14 @@
 //! What one attempt at a request has produced. It is passed from stage 5 to stage 10.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use scrape_core::archive::Extent;
-use scrape_core::model::{Failure, Timestamp};
-use scrape_core::page::Download;
+use scrape_core::model::{Failure, SkipReason, Timestamp};
+use scrape_core::page::{Download, Page};
 use scrape_core::policy::retry::AttemptOutcome;
 use scrape_core::sitemap::SitemapEntry;
+use scrape_sandbox::Calls;
 use url::Url;
 
 use super::enrich::{EnrichedSite, ResponseHead};
@@ -32,6 +34,8 @@ pub struct FetchResult {
     pub(super) archive_only: Option<Box<ArchiveOnly>>,
     /// The response's version and headers, if the enricher has selected the request.
     pub(super) head: Option<Box<ResponseHead>>,
+    /// The calls to `prepare` and `judge` for this attempt.
+    pub(super) calls: Calls,
     /// What stage 8 has found out.
     pub(super) enriched_site: Option<Box<dyn EnrichedSite>>,
 }
@@ -44,6 +48,10 @@ pub enum Content {
     Redirect(Url),
     /// A page for the plugins and for links.
     Page(Box<Download>),
+    /// Such a page once the plugins have accepted it, with whatever they have had parsed.
+    Judged(Arc<Page>),
+    /// There was no request, because the config has been edited to leave it out.
+    Barred(SkipReason),
     /// The entries of a sitemap or a feed.
     Sitemap(Vec<SitemapEntry>),
 }
@@ -69,6 +77,7 @@ impl FetchResult {
             content: Content::Nothing,
             archive_only: None,
             head: None,
+            calls: Calls::default(),
             enriched_site: None,
         }
     }

@@ -1,7 +1,7 @@
 //! Stage 10: collecting the URLs that a response leads to, and passing each to stage 1.
 
 use scrape_core::frontier::Task;
-use scrape_core::html::{self, BaseScope, Links, TooComplex, says_nofollow};
+use scrape_core::html::{self, BaseScope, Links, TooComplex, says_nofollow, without_fragment_text};
 use scrape_core::model::{Cause, Failure, FingerprintSet, Link, PageLinks, Source};
 use scrape_core::page::Page;
 use scrape_core::policy::duplicate_content::differ_only_in_numbers;
@@ -10,28 +10,25 @@ use scrape_core::policy::traps::{MAX_URL_BYTES, Referrer};
 use scrape_core::response::media;
 use scrape_core::sitemap::SitemapEntry;
 use scrape_core::text;
+use scrape_sandbox::Function;
 
 use super::admit::{Admission, LinkingPage, MAX_RESOLVED_BYTES, max_links, max_stored_bytes};
 use super::context::Context;
-use super::extract::Extracted;
+use super::extract::PageInProcess;
+use super::link_filter::{self, NewLink};
 use super::outcome;
+use super::plugin_results::PluginResults;
 use crate::store::Outcome;
 
 /// Nearer a seed than this, a page's body is not worth hashing to see whether its list is endless.
 const MIN_DEPTH_OF_ENDLESS_PAGING: u32 = 10;
 
 /// Adds the plugins' requests and the page's links to `outcome`. The links of an error page are not followed.
-pub fn collect(
-    context: &Context,
-    task: &Task,
-    page: &Page,
-    is_success: bool,
-    extracted: Extracted,
-    outcome: &mut Outcome,
-) {
+pub fn collect(current: &PageInProcess, results: &mut PluginResults, outcome: &mut Outcome) {
+    let &PageInProcess { context, task, page, is_success, .. } = current;
     let mut admission = Admission::new(context, task, page.body.len(), &mut outcome.results);
     // These come first, since a request with a context takes the place of the page's own link to that URL.
-    for follow_up in extracted.follow_ups {
+    for follow_up in results.follow_ups.drain(..) {
         admission.offer_follow_up(follow_up);
     }
     if !is_success {
@@ -50,15 +47,25 @@ pub fn collect(
         outcome.final_fingerprint = Some(context.fingerprinter.for_manual_request(manual_id, &task.url));
     } else {
         if context.config.crawl.follow_links {
-            followed = follow_links(context, task, page, &mut admission);
+            followed = follow_links(current, results, &mut admission);
         }
         if !task.request.redirects.is_empty() {
-            outcome.final_fingerprint = Some(extracted.fingerprint);
+            outcome.final_fingerprint = Some(current.key.fingerprint);
         }
     }
     let admitted = admission.finish();
     fail_if_too_large(outcome, task, followed.and(admitted));
     outcome.results.links = kept_links;
+}
+
+/// Adds the requests that plugins have made for a request with no page to `outcome`.
+pub fn collect_requests(context: &Context, task: &Task, results: &mut PluginResults, outcome: &mut Outcome) {
+    let mut admission = Admission::new(context, task, 0, &mut outcome.results);
+    for follow_up in results.follow_ups.drain(..) {
+        admission.offer_follow_up(follow_up);
+    }
+    let admitted = admission.finish();
+    fail_if_too_large(outcome, task, admitted);
 }
 
 /// Adds the pages and further sitemaps that a sitemap or a feed of `body_bytes` lists to `outcome`.
@@ -93,7 +100,12 @@ fn fail_if_too_large(outcome: &mut Outcome, task: &Task, result: Result<(), TooC
     }
 }
 
-fn follow_links(context: &Context, task: &Task, page: &Page, admission: &mut Admission) -> Result<(), TooComplex> {
+fn follow_links(
+    current: &PageInProcess,
+    results: &mut PluginResults,
+    admission: &mut Admission,
+) -> Result<(), TooComplex> {
+    let &PageInProcess { context, task, page, chain, .. } = current;
     let links = page.links().map_err(Clone::clone)?;
     if links.hrefs.len() > max_links(page.base(), &task.request) {
         let limit = text::size(MAX_RESOLVED_BYTES);
@@ -111,6 +123,7 @@ fn follow_links(context: &Context, task: &Task, page: &Page, admission: &mut Adm
         .map(|scope| context.fingerprinter.href_hasher([page.encoding().name(), scope.part_of(page.base())]));
     let known_links = &context.known_links;
     let mut seen_hrefs = FingerprintSet::with_capacity_and_hasher(links.hrefs.len(), Default::default());
+    let mut links_to_filter = Vec::new();
     for href in &links.hrefs {
         let href = without_fragment_text(href);
         let scope = BaseScope::from_href(href);
@@ -125,21 +138,21 @@ fn follow_links(context: &Context, task: &Task, page: &Page, admission: &mut Adm
         let Some(url) = page.resolve(href) else { continue };
         let Some(url) = admission.requestable(url) else { continue };
         let fingerprint = context.fingerprinter.for_link(&url);
-        if !known_links.contains(fingerprint) {
+        if known_links.contains(fingerprint) {
+            if scope.is_some() {
+                known_links.insert(href_hash);
+            }
+        } else if chain.has_for(Function::FilterLinks, &url) && admission.would_follow(&url, &linking_page) {
+            links_to_filter.push(NewLink { href, url });
+        } else {
             admission.offer_link(&url, fingerprint, &linking_page);
-        } else if scope.is_some() {
-            known_links.insert(href_hash);
         }
     }
-    Ok(())
-}
 
-/// Removes what follows the `#` of a link. The `#` stays, since white space before it is part of the URL.
-fn without_fragment_text(href: &str) -> &str {
-    match memchr::memchr(b'#', href.as_bytes()) {
-        Some(position) => &href[..=position],
-        None => href,
+    if !links_to_filter.is_empty() {
+        results.add(link_filter::filter_and_offer(current, &links_to_filter, &linking_page, admission), current.key);
     }
+    Ok(())
 }
 
 /// Returns whether the page asks, in a `<meta>` tag or a header, that its links are not followed.

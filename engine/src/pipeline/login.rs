@@ -50,7 +50,7 @@ pub fn expired_session<'a>(session: Option<Session<'a>>, result: &FetchResult) -
     let is_over = tokio::task::block_in_place(|| match &result.content {
         Content::Redirect(target) => session.is_expired_by(result.status, Some(target), None),
         Content::Page(download) => session.is_expired_by(result.status, None, Some(download)),
-        Content::Nothing | Content::Sitemap(_) => session.is_expired_by(result.status, None, None),
+        _ => session.is_expired_by(result.status, None, None),
     });
     is_over.then_some(session)
 }

@@ -4,8 +4,10 @@ use std::borrow::Cow;
 use std::time::Instant;
 
 use scrape_core::frontier::Task;
-use scrape_core::model::{Request, Source};
+use scrape_core::model::{Failure, Request, Source, Timestamp};
 use scrape_core::page::Download;
+use scrape_core::policy::domain::host_of;
+use scrape_sandbox::{Attempt, Calls, Function, Headers};
 use url::Url;
 
 use super::context::Context;
@@ -53,21 +55,65 @@ impl PreparedRequest<'_> {
     }
 }
 
-/// Builds the request. If an earlier run has stored the page, the request is a conditional one.
-pub async fn prepare<'a>(context: &Context, request: PageRequest<'a>) -> PreparedRequest<'a> {
+/// Builds the request, with the headers from [`hook_headers`]. If an earlier run has stored the page, the request is a
+/// conditional one.
+pub async fn prepare<'a>(context: &Context, request: PageRequest<'a>, added: Headers) -> PreparedRequest<'a> {
     let stored_response = revalidate::stored_response(context, request).await;
-    let headers = match &stored_response {
+    let mut headers = match &stored_response {
         Some(stored) => Cow::Owned(revalidate::conditional_headers(stored)),
         None => Cow::Borrowed(plugin_headers(request)),
     };
+    if !added.is_empty() {
+        headers.to_mut().extend(added);
+    }
     PreparedRequest { request, headers, stored_response }
 }
 
 /// Returns the headers that a plugin has set on the request.
-///
-/// They may be credentials, so they do not follow a redirect to another origin, nor come back from one.
 fn plugin_headers(request: PageRequest<'_>) -> &[(String, String)] {
-    let Some(options) = &request.queued.options else { return &[] };
+    match &request.queued.options {
+        Some(options) if has_stayed_on_origin(request) => &options.headers,
+        _ => &[],
+    }
+}
+
+/// Returns whether every hop so far has had this one's origin.
+///
+/// A plugin's headers may be credentials, so they do not follow a redirect to another origin, nor come back from one.
+fn has_stayed_on_origin(request: PageRequest<'_>) -> bool {
     let is_same_origin = |url: &str| Url::parse(url).is_ok_and(|url| url.origin() == request.url.origin());
-    if request.queued.redirects.iter().all(|hop| is_same_origin(&hop.url)) { &options.headers } else { &[] }
+    request.queued.redirects.iter().all(|hop| is_same_origin(&hop.url))
+}
+
+/// Returns the headers that the plugins' `prepare` adds to this attempt, and notes the calls in `calls`.
+pub async fn hook_headers(context: &Context, request: PageRequest<'_>, calls: &mut Calls) -> Result<Headers, Failure> {
+    // A link check or a sitemap may be on any site, which must not be sent this crawl's signatures.
+    let is_wanted = context.extractor.plugins().has(Function::Prepare)
+        && (request.is_standalone
+            || context.scope.covers(host_of(request.url))
+            || request.queued.source == Source::Seed)
+        && has_stayed_on_origin(request);
+    if !is_wanted {
+        return Ok(Vec::new());
+    }
+
+    let chain = context.extractor.chain();
+    let (method, body) = request.queued.method_and_body();
+    let mut attempt = Attempt {
+        url: request.url.clone(),
+        method: method.to_owned(),
+        body: body.to_vec(),
+        headers: plugin_headers(request).to_vec(),
+        context: request.queued.context().map(str::to_owned),
+        now: Timestamp::default(),
+    };
+    let prepare = move || {
+        // The time is read only now, since the call may have waited for a thread.
+        attempt.now = Timestamp::now();
+        let mut calls = Calls::default();
+        (chain.prepare(&attempt, &mut calls), calls)
+    };
+    let (headers, made_calls) = Box::pin(context.hooks.run(prepare)).await?;
+    *calls = made_calls;
+    headers
 }

@@ -67,7 +67,7 @@ impl<F: Fetcher> SingleFetch<'_, F> {
             match result.content {
                 Content::Page(download) => return Ok(*download),
                 Content::Redirect(target) => url = target,
-                Content::Nothing | Content::Sitemap(_) => {
+                _ => {
                     let failure = result.failure.context("the response has no page")?;
                     return Err(NotFetched::new(&url, failure).into());
                 }

@@ -75,7 +75,7 @@ impl PageDatabase {
     fn add_page(&self, page: &PageEntry) -> Result<()> {
         let redirects = if page.redirects.is_empty() { None } else { Some(serde_json::to_string(&page.redirects)?) };
         let is_page = !page.source.is_sitemap() && page.source != Source::Check;
-        let is_seed = page.source == Source::Seed;
+        let is_seed = page.source.is_seed();
         let is_listed = page.source == Source::Listed;
         let values = params![
             page.url,

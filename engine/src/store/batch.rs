@@ -20,6 +20,8 @@ pub struct Batch {
     pub seeds: Vec<NewRequest>,
     /// The fingerprint of a seed file. It is set in the batch that holds the file's last seeds.
     pub seed_file: Option<Fingerprint>,
+    /// Marks `seeds` as those of one plugin's `start`. They are dropped if another worker has committed this mark.
+    pub start_hook: Option<Fingerprint>,
     /// The queued requests that have finished.
     pub outcomes: Vec<Outcome>,
     /// The pages that were read from an archive.
@@ -97,6 +99,8 @@ pub struct PageResults {
 pub struct PluginResult {
     /// The plugin's name.
     pub plugin: String,
+    /// The plugin's name in messages. It is not stored.
+    pub label: String,
     /// The hash of the plugin version that ran.
     pub version: String,
     /// How long the plugin took.

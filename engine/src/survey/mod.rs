@@ -25,7 +25,7 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 use scrape_core::config::{Config, SURVEY_PLUGIN, SurveySettings};
-use scrape_core::model::{Failure, PageEntry, Request, Source};
+use scrape_core::model::{Failure, PageEntry, Request};
 use scrape_core::page::Page;
 use scrape_core::policy::fingerprinter::Fingerprinter;
 
@@ -69,7 +69,7 @@ impl Survey {
 impl Enricher for Survey {
     /// The survey covers each listed site, and each that a user asks for by hand, but no page that they link to.
     fn selects(&self, request: &Request) -> bool {
-        request.source == Source::Seed || (request.source.is_manual() && request.depth == 0)
+        request.source.is_seed() || (request.source.is_manual() && request.depth == 0)
     }
 
     fn look_up<'a>(

@@ -55,6 +55,7 @@ impl Survey {
         let outcome = if error.is_some() { "failed" } else { "" };
         let hash_url = fingerprinter.href_hasher([SURVEY_PLUGIN, outcome]);
         PluginResult {
+            label: SURVEY_PLUGIN.to_owned(),
             plugin: SURVEY_PLUGIN.to_owned(),
             version: ENGINE_VERSION.to_owned(),
             time: start.elapsed(),

@@ -78,7 +78,7 @@ pub fn check_files(settings: &SurveySettings) -> Result<(), ConfigError> {
 
 fn load_page_plugin(sandbox: &Sandbox) -> Result<Plugin, Vec<Problem>> {
     let spec = RawConfig::default_plugin_spec("builtin:page");
-    let source = Source::read(&spec).map_err(|problem| vec![problem])?;
+    let source = Source::read(&spec, sandbox).map_err(|problem| vec![problem])?;
     Plugin::load(&spec, source, sandbox)
 }
 

@@ -42,8 +42,8 @@ impl PreparedCommit {
         for seed in &batch.seeds {
             commit.add_request(seed, seen_set);
         }
-        if let Some(seed_file) = batch.seed_file {
-            commit.mark_seen(seed_file, seen_set);
+        for mark in batch.seed_file.into_iter().chain(batch.start_hook) {
+            commit.mark_seen(mark, seen_set);
         }
 
         let mut archive_position = archive_start;
@@ -120,7 +120,7 @@ impl PreparedCommit {
     /// Adds the results whose records the run does not have yet, and returns how many records were added.
     fn add_plugin_results(&mut self, results: Vec<PluginResult>, seen_set: &mut impl SeenSet) -> u64 {
         let mut records_added = 0;
-        for PluginResult { plugin, version, time, fingerprint, records, failure } in results {
+        for PluginResult { plugin, version, time, fingerprint, records, failure, .. } in results {
             // A result with no records claims nothing, so that a retry of the page can still store some.
             if !records.is_empty() && !self.mark_seen(fingerprint, seen_set) {
                 continue;

@@ -98,7 +98,8 @@ impl Writer {
         let finished: Vec<_> = batch.outcomes.iter().map(|outcome| (outcome.host, outcome.request_id)).collect();
         let mut host_changes = HostChanges::default();
         self.dequeue(store, &mut batch, &mut host_changes).await?;
-        let new_fingerprints = self.claim_fingerprints(store.membership, &batch).await?;
+        self.drop_repeated_start(store.membership, &mut batch).await?;
+        let new_fingerprints = self.claim(self.seen_rows(store.membership, &batch)).await?;
 
         let throttles = std::mem::take(&mut batch.throttles);
         let adopted = std::mem::take(&mut batch.adopted);
@@ -225,9 +226,19 @@ impl Writer {
         Ok(())
     }
 
-    /// Inserts the batch's fingerprints into `seen`, and returns those that no worker had inserted before.
-    async fn claim_fingerprints(&self, membership: Membership, batch: &Batch) -> Result<HashSet<Fingerprint>> {
-        let seen_rows = self.seen_rows(membership, batch);
+    /// Drops the seeds of a plugin's `start`, if another worker has called that at the same time and has committed
+    /// first.
+    async fn drop_repeated_start(&self, membership: Membership, batch: &mut Batch) -> Result<()> {
+        let Some(mark) = batch.start_hook else { return Ok(()) };
+        let row = SeenRow { host_id: membership.placeholder_host_id(), fingerprint: mark.0 as i64 };
+        if self.claim(BTreeSet::from([row])).await?.is_empty() {
+            batch.seeds.clear();
+        }
+        Ok(())
+    }
+
+    /// Inserts rows into `seen`, and returns the fingerprints of those that no worker had inserted before.
+    async fn claim(&self, seen_rows: BTreeSet<SeenRow>) -> Result<HashSet<Fingerprint>> {
         let host_ids: Vec<i64> = seen_rows.iter().map(|row| row.host_id).collect();
         let fingerprints: Vec<i64> = seen_rows.iter().map(|row| row.fingerprint).collect();
 

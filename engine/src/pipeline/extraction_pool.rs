@@ -1,7 +1,7 @@
 //! The threads that run plugins and resolve links, for all crawls of a process.
 //!
-//! A call to a plugin cannot be interrupted to let another run. So if one crawl's plugin spins on every thread, the pool
-//! starts a spare thread for the work that waits, and the system divides the cores between them.
+//! A call to a plugin cannot be interrupted to let another run. So if one crawl's plugin spins on every thread, the
+//! pool starts a spare thread for the work that waits, and the system divides the cores between them.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
@@ -116,7 +116,8 @@ impl Threads {
         self.spare_count.fetch_sub(1, Ordering::Relaxed);
     }
 
-    /// Starts a spare thread whenever the others have stalled. It ends once no work waits, so an idle pool has no timer.
+    /// Starts a spare thread whenever the others have stalled. It ends once no work waits, so an idle pool has no
+    /// timer.
     async fn watch_for_stall(self: Arc<Self>) {
         loop {
             let begun = self.begun.load(Ordering::Relaxed);

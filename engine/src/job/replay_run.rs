@@ -11,7 +11,7 @@ use scrape_core::config::{Config, ConfigError, Problem, SURVEY_PLUGIN};
 use scrape_core::model::{Record, fields};
 use scrape_core::policy::fingerprinter::Fingerprinter;
 use scrape_core::text::counted;
-use scrape_sandbox::CallMode;
+use scrape_sandbox::{CallMode, Function};
 
 use super::error::RunError;
 use super::finish::OpenRun;
@@ -19,7 +19,7 @@ use super::handle::RunChannels;
 use super::loaded::Loaded;
 use super::{Engine, RunReport};
 use crate::pipeline::Extractor;
-use crate::replay::{Preview, Replay};
+use crate::replay::{History, Preview, Replay};
 use crate::store::local::LocalStore;
 #[cfg(feature = "postgres")]
 use crate::store::postgres::SharedStore;
@@ -45,6 +45,8 @@ struct ReplayInput {
     files: Vec<(PathBuf, Option<u64>)>,
     /// What messages call them.
     name: String,
+    /// The run whose archive they are.
+    source: Option<StoredRun>,
     /// The run that a preview compares with.
     baseline: Option<StoredRun>,
 }
@@ -115,7 +117,12 @@ fn replay_pages(
     let fingerprinter = Fingerprinter::new(fingerprint_key, loaded.config.crawl.ignore_params.clone());
     let extractor = Extractor::new(Arc::clone(&loaded.plugins), CallMode::Replay);
     let max_body = loaded.config.http.max_body;
-    Replay { files: &input.files, max_body, extractor: &extractor, fingerprinter: &fingerprinter }.run(take)
+    let history = match &input.source {
+        Some(source) if loaded.plugins.has(Function::Failed) => Some(History::read(source, &loaded.config)?),
+        _ => None,
+    };
+    let history = history.as_ref();
+    Replay { files: &input.files, max_body, extractor: &extractor, fingerprinter: &fingerprinter, history }.run(take)
 }
 
 struct PreparedReplay<'a> {
@@ -169,7 +176,7 @@ impl ReplayInput {
             Self::from_stored_run(latest, selection.run)?
         } else {
             let files = selection.files.iter().map(|path| (path.clone(), None)).collect();
-            Self { files, name: counted(selection.files.len() as u64, "WARC file"), baseline: latest }
+            Self { files, name: counted(selection.files.len() as u64, "WARC file"), source: None, baseline: latest }
         };
 
         for (path, length) in &input.files {
@@ -195,8 +202,8 @@ impl ReplayInput {
             tracing::warn!("{} is gone, so its pages are left out", path.display());
         }
         // A later crawl is no baseline, since its records also differ because the site has changed.
-        let baseline = if latest.run().is_replay { latest } else { source };
-        Ok(Self { files, name: format!("the archive of run {number}"), baseline: Some(baseline) })
+        let baseline = if latest.run().is_replay { latest } else { source.clone() };
+        Ok(Self { files, name: format!("the archive of run {number}"), source: Some(source), baseline: Some(baseline) })
     }
 }
 

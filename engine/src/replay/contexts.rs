@@ -14,7 +14,7 @@ use scrape_core::policy::fingerprinter::Fingerprinter;
 use scrape_core::response;
 use scrape_core::text::clip;
 use scrape_sandbox::FollowUp;
-use url::Url;
+use url::{Position, Url};
 
 /// An unanswered request's URL is kept only to be shown, and only this much of it.
 const MAX_SHOWN_URL_CHARS: usize = 200;
@@ -37,6 +37,8 @@ struct PendingContext {
     context: String,
     /// The URL of the page whose plugin made the request.
     parent_url: Arc<str>,
+    /// The URL that the plugin asked for.
+    requested_url: Url,
 }
 
 struct UnansweredRequest {
@@ -80,7 +82,11 @@ impl<'a> Contexts<'a> {
 
         let key = self.key(&url, &request);
         if let Some(context) = request.context() {
-            let pending = PendingContext { context: context.to_owned(), parent_url: Arc::clone(parent_url) };
+            let pending = PendingContext {
+                context: context.to_owned(),
+                parent_url: Arc::clone(parent_url),
+                requested_url: url.clone(),
+            };
             self.pending.entry(key).or_default().push(pending);
         }
         if !self.answered.contains(&key) {
@@ -127,6 +133,20 @@ impl<'a> Contexts<'a> {
         next_hop.redirects.push(redirect);
         let target_key = self.key(&target, &next_hop);
         self.pending.entry(target_key).or_default().extend(contexts);
+    }
+
+    /// Returns whether the archive has had a response to `request`, whose URL is `url`.
+    pub fn is_answered(&self, url: &Url, request: &Request) -> bool {
+        self.answered.contains(&self.key(url, request))
+    }
+
+    /// Returns the contexts that no response has used, by the URL that was asked for.
+    pub fn unused(&self) -> HashMap<&str, Vec<&str>> {
+        let mut unused: HashMap<&str, Vec<&str>> = HashMap::new();
+        for pending in self.pending.values().flatten() {
+            unused.entry(&pending.requested_url[..Position::AfterQuery]).or_default().push(&pending.context);
+        }
+        unused
     }
 
     /// Returns how many requests have had no response.

@@ -2,6 +2,8 @@
 //! each page's results, in the archive's order.
 
 mod contexts;
+mod history;
+mod lost_pages;
 mod preview;
 
 use std::ops::ControlFlow;
@@ -11,17 +13,19 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Context as _, Result, anyhow};
 use scrape_core::archive::{Archive, Exchange};
-use scrape_core::model::{Cause, Failure, PageEntry, Source};
+use scrape_core::model::{Cause, Failure, PageEntry, Request, Source};
 use scrape_core::page::{Download, Page};
 use scrape_core::policy::domain::host_of;
 use scrape_core::policy::fingerprinter::Fingerprinter;
 use scrape_core::response;
 use scrape_core::text::counted;
-use scrape_sandbox::FollowUp;
+use scrape_sandbox::{FailedRequest, FollowUp};
+use url::Url;
 
 use self::contexts::{Contexts, with_context};
+pub use self::history::History;
 pub use self::preview::Preview;
-use crate::pipeline::{Extractor, PluginResults};
+use crate::pipeline::{Extractor, PluginResults, ResultKey};
 use crate::store::ReplayedPage;
 
 /// Responses are processed a batch at a time, on every core. A batch ends when it reaches either limit.
@@ -41,6 +45,8 @@ pub struct Replay<'a> {
     pub extractor: &'a Extractor,
     /// Identifies requests and results.
     pub fingerprinter: &'a Fingerprinter,
+    /// The run that wrote the files, if it is known and a plugin has `failed`.
+    pub history: Option<&'a History>,
 }
 
 /// The results of one response, which is a separate page under each of its contexts.
@@ -71,11 +77,8 @@ impl PageWithRequests {
     /// Estimates how much memory the records and requests hold.
     fn size_bytes(&self) -> usize {
         let records = self.replayed.plugin_results.iter().flat_map(|result| &result.records);
-        let mut size: usize = records.map(|record| record.json.len()).sum();
-        for FollowUp { url, options, .. } in &self.follow_ups {
-            size += url.as_str().len() + options.body.len() + options.context.as_ref().map_or(0, String::len);
-        }
-        size
+        let record_bytes: usize = records.map(|record| record.json.len()).sum();
+        record_bytes + self.follow_ups.iter().map(FollowUp::size_bytes).sum::<usize>()
     }
 }
 
@@ -93,6 +96,11 @@ impl Replay<'_> {
                     }
                 }
             }
+        }
+
+        let lost_pages = self.replay_lost_pages(&contexts)?;
+        if !lost_pages.is_empty() && on_batch(lost_pages)?.is_break() {
+            return Ok(false);
         }
 
         if let Some(first_url) = contexts.first_unanswered() {
@@ -186,30 +194,35 @@ impl Replay<'_> {
     }
 
     fn replay_page(&self, exchange: &Exchange, context: Option<String>) -> PageWithRequests {
-        let PluginResults { plugin_results, follow_ups, failure, .. } = self.run_plugins(exchange, context);
+        let request = with_context(&exchange.request, context.clone());
+        let page = Arc::new(Page::new(Download { context, ..exchange.download.clone() }));
+        let mut results = self.run_plugins(exchange, &request, &page);
 
         let mut entry = page_entry(exchange);
-        // An error status takes precedence over any other failure.
-        if let Some(status) = entry.status
-            && !(200..300).contains(&status)
-        {
-            entry.fail(Failure::new(Cause::Http, response::status_line(status)));
-        } else if let Some(failure) = failure {
-            entry.fail(failure);
+        let is_rejected = results.failure.as_ref().is_some_and(|failure| failure.cause == Cause::Rejected);
+        let error_status = entry.status.filter(|status| !(200..300).contains(status));
+        // As in a crawl, an error status takes precedence over any failure but a rejection.
+        match (error_status, results.failure.take()) {
+            (Some(status), _) if !is_rejected => entry.fail(Failure::new(Cause::Http, response::status_line(status))),
+            (_, Some(failure)) => entry.fail(failure),
+            (_, None) => {}
         }
 
-        let host = host_of(&exchange.download.url).to_owned();
+        if let Some(cause @ (Cause::Http | Cause::Rejected)) = entry.error {
+            let error_page = if is_rejected { None } else { Some(&*page) };
+            self.run_failed(&FailedRequest::for_page(&page, cause), &request, error_page, &mut results);
+        }
+        let PluginResults { plugin_results, follow_ups, .. } = results;
+        let host = host_of(&page.url).to_owned();
         PageWithRequests { replayed: ReplayedPage { host, entry, plugin_results }, follow_ups }
     }
 
     /// Runs the plugins that want the response, or reports that the archive lacks its body.
-    fn run_plugins(&self, exchange: &Exchange, context: Option<String>) -> PluginResults {
-        let Exchange { request, download, body_failure: gap, is_truncated } = exchange;
-        let is_wanted =
-            self.extractor.plugins().any_accepts(&download.url, download.status, Some(&download.media_type));
+    fn run_plugins(&self, exchange: &Exchange, request: &Request, page: &Arc<Page>) -> PluginResults {
+        let is_wanted = self.extractor.plugins().any_accepts(&page.url, page.status, Some(&page.media_type));
         // A body that was left out on purpose is a failure only if a plugin wants it.
-        if let Some(failure) = gap
-            && (is_wanted || !is_truncated)
+        if let Some(failure) = &exchange.body_failure
+            && (is_wanted || !exchange.is_truncated)
         {
             return PluginResults { failure: Some(failure.clone()), ..PluginResults::default() };
         }
@@ -217,9 +230,21 @@ impl Replay<'_> {
             return PluginResults::default();
         }
 
-        let fingerprint = self.fingerprinter.for_request(&download.url, &with_context(request, context.clone()));
-        let page = Arc::new(Page::new(Download { context, ..download.clone() }));
-        self.extractor.run(&page, fingerprint, self.fingerprinter)
+        let key = ResultKey::for_request(self.fingerprinter, &page.url, request, Some(page.status));
+        let check_scope = |url: &Url| self.history.map_or(Ok(()), |history| history.check_scope(url, page.depth));
+        self.extractor.judge_and_extract(page, key, &check_scope)
+    }
+
+    /// Runs the plugins' `failed` on the failure of `request`, and adds what it gives to `results`.
+    fn run_failed(
+        &self,
+        failure: &FailedRequest,
+        request: &Request,
+        error_page: Option<&Page>,
+        results: &mut PluginResults,
+    ) {
+        let calls = self.extractor.chain().failed(failure, error_page);
+        results.add(calls, ResultKey::for_failure(self.fingerprinter, &failure.url, request));
     }
 }
 

@@ -8,6 +8,7 @@ use scrape_core::config::State;
 use super::{Run, Runs, local};
 
 /// A snapshot of one run's metadata, and the history that the run belongs to.
+#[derive(Clone)]
 pub struct StoredRun {
     runs: Arc<dyn Runs>,
     run: Run,

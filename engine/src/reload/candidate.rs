@@ -7,10 +7,11 @@ use std::time::{Duration, Instant};
 
 use scrape_core::config::{PluginSpec, Problem, Problems, SwapPolicy};
 use scrape_core::text::duration;
-use scrape_sandbox::{Plugin, PluginSet, Sandbox, Slot, Source};
+use scrape_sandbox::{Plugin, Sandbox, Slot, Source};
 
 use super::Criteria;
 use super::dry_run::DryRun;
+use super::trial::{Neighbours, Trial};
 
 /// A slot that is to go into the plugin set.
 pub struct Replacement {
@@ -46,7 +47,7 @@ impl<'a> Candidate<'a> {
         match loaded {
             Ok(plugin) => Some(Self { spec, plugin: Arc::new(plugin), current, load_time: start.elapsed() }),
             Err(problems) => {
-                let refusal = refusal_message(&spec.name, current.is_some());
+                let refusal = refusal_message(&spec.label, current.is_some());
                 warn_about(&spec.name, format_args!("{refusal}.\n{}", config_sources.to_error(&problems)));
                 None
             }
@@ -54,7 +55,7 @@ impl<'a> Candidate<'a> {
     }
 
     /// Gives the candidate a dry run on recent pages. If it is refused, this logs the reason and returns `None`.
-    pub fn evaluate(self, criteria: &Criteria, plugins: &PluginSet) -> Option<Replacement> {
+    pub fn evaluate(self, criteria: &Criteria, neighbours: &Neighbours) -> Option<Replacement> {
         let name = self.spec.name.as_str();
         // The plugin may have been renamed, and its pages are kept under the name that it has been running with.
         let running_name = match self.current {
@@ -62,21 +63,15 @@ impl<'a> Candidate<'a> {
             None => name,
         };
         let pages = criteria.recent_pages.pages_for(running_name);
-        // A check counts the records of every plugin, so the others are run too if there is one.
-        let slots = plugins.slots();
-        let mut others: Vec<&Plugin> = Vec::new();
-        if criteria.check.is_some() {
-            let other_slots = slots.iter().filter(|slot| slot.name() != running_name);
-            others.extend(other_slots.filter_map(|slot| slot.active()).map(Arc::as_ref));
-        }
-        let dry_run = DryRun::run(self.current.map(Arc::as_ref), &self.plugin, &others, &pages);
+        let trial = Trial::new(self.current, &self.plugin, neighbours, criteria.check.is_some());
+        let dry_run = DryRun::run(&trial, &pages);
         let message = self.swap_message(&dry_run);
 
         if self.spec.swap == SwapPolicy::Force {
             return Some(Replacement { slot: Slot::trusted(self.plugin), message });
         }
         if let Some(reason) = dry_run.rejection_reason(criteria.check.as_ref()) {
-            let refusal = refusal_message(name, self.current.is_some());
+            let refusal = refusal_message(&self.spec.label, self.current.is_some());
             warn_about(name, format_args!("{refusal}: {reason}. To use it anyway, add swap = \"force\" to its table."));
             return None;
         }
@@ -89,16 +84,16 @@ impl<'a> Candidate<'a> {
             Some(current) => format!("is swapped from {} to {}", current.hash(), self.plugin.hash()),
             None => format!("is added as {}", self.plugin.hash()),
         };
-        format!("Plugin `{}` {change}, loaded in {}. {}", self.spec.name, duration(self.load_time), dry_run.report())
+        format!("Plugin `{}` {change}, loaded in {}. {}", self.spec.label, duration(self.load_time), dry_run.report())
     }
 }
 
 /// Returns the start of the message that says that a version is refused.
-fn refusal_message(name: &str, has_current_version: bool) -> String {
+fn refusal_message(label: &str, has_current_version: bool) -> String {
     if has_current_version {
-        format!("the new version of plugin `{name}` is refused, and the current one goes on")
+        format!("the new version of plugin `{label}` is refused, and the current one goes on")
     } else {
-        format!("the new plugin `{name}` is refused")
+        format!("the new plugin `{label}` is refused")
     }
 }
 

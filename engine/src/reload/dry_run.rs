@@ -6,15 +6,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use scrape_core::compare::{self, Differences, Row};
-use scrape_core::model::{Cause, Failure, Record, SampleCheck, SamplePage};
+use scrape_core::model::{Cause, SampleCheck};
 use scrape_core::page::Page;
 use scrape_core::policy::domain::host_of;
 use scrape_core::text::counted;
-use scrape_sandbox::{CallMode, Plugin};
 use serde_json::Value;
-use url::Url;
 
 use super::constant_field::{self, FieldValues, is_filled};
+use super::trial::{PageResult, Sample, Trial};
 
 /// No page is begun after this long, once [`MIN_PAGES`] have been tried. So a slow plugin is tried on fewer.
 const USUAL_TIME_LIMIT: Duration = Duration::from_millis(500);
@@ -24,89 +23,6 @@ const MIN_PAGES: usize = 8;
 const TIME_LIMIT: Duration = Duration::from_secs(5);
 /// It takes this many pages or records to show that a site or a field is lost, and not just filtered or sparse.
 const MIN_EVIDENCE: usize = 3;
-
-/// What one version extracted from one page.
-struct Output {
-    records: Vec<Record>,
-    /// The same records, in the form in which they are compared.
-    rows: Vec<Row>,
-    request_count: usize,
-}
-
-/// What one version did with one page.
-enum PageResult {
-    /// The version does not want the page, or there is no such version.
-    Skipped,
-    Failed(Failure),
-    Extracted(Output),
-}
-
-impl PageResult {
-    fn from_plugin(plugin: &Plugin, page: &Arc<Page>) -> Self {
-        if !plugin.wants_page(page) {
-            return Self::Skipped;
-        }
-        match plugin.extract(page, CallMode::DryRun) {
-            Ok(extraction) => Self::Extracted(Output {
-                rows: extraction.records.iter().map(compare::row).collect(),
-                request_count: extraction.follow_ups.len(),
-                records: extraction.records,
-            }),
-            Err(failure) => Self::Failed(failure),
-        }
-    }
-
-    fn output(&self) -> Option<&Output> {
-        match self {
-            Self::Extracted(output) => Some(output),
-            Self::Skipped | Self::Failed(_) => None,
-        }
-    }
-
-    fn rows(&self) -> &[Row] {
-        match self.output() {
-            Some(output) => &output.rows,
-            None => &[],
-        }
-    }
-
-    fn has_records(&self) -> bool {
-        !self.rows().is_empty()
-    }
-
-    fn has_requests(&self) -> bool {
-        self.output().is_some_and(|output| output.request_count > 0)
-    }
-}
-
-/// What the two versions did with one page.
-struct Sample {
-    url: Url,
-    current: PageResult,
-    candidate: PageResult,
-    /// What the crawl's other plugins did with it.
-    others: Vec<PageResult>,
-}
-
-impl Sample {
-    /// Returns whether either version wants the page.
-    fn is_wanted(&self) -> bool {
-        !matches!((&self.current, &self.candidate), (PageResult::Skipped, PageResult::Skipped))
-    }
-
-    /// Returns the page as a crawl would have it, with one version's result beside those of the other plugins.
-    fn page_with<'a>(&'a self, version: &'a PageResult) -> SamplePage<'a> {
-        let mut page = SamplePage { url: self.url.as_str(), has_failed: false, records: Vec::new() };
-        for result in self.others.iter().chain([version]) {
-            match result {
-                PageResult::Skipped => {}
-                PageResult::Failed(_) => page.has_failed = true,
-                PageResult::Extracted(output) => page.records.extend(&output.records),
-            }
-        }
-        page
-    }
-}
 
 /// A field of one kind of record.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -131,42 +47,30 @@ pub struct DryRun {
 }
 
 impl DryRun {
-    /// Runs both versions on the pages in order, and `others` beside them, until there is a regression or the time is
-    /// up. `current` is `None` for a new plugin.
-    pub fn run(current: Option<&Plugin>, candidate: &Plugin, others: &[&Plugin], pages: &[Arc<Page>]) -> Self {
-        let start = Instant::now();
+    /// Runs both versions on the pages in order, until there is a regression or the time is up.
+    pub fn run(trial: &Trial, pages: &[Arc<Page>]) -> Self {
         let mut samples = Vec::new();
-        let mut regression = None;
+        let mut regression = trial.start_failure().map(|failure| failure.detail);
+        let start = Instant::now();
         // The candidate's first failure on a page that the current version does not read.
         let mut failure_on_new_page = None;
 
         for page in pages {
             // The DOM is built on a copy, so that the list of recent pages does not keep it.
-            let page = Arc::new(page.unparsed());
-            let current_result = match current {
-                Some(current) => PageResult::from_plugin(current, &page),
-                None => PageResult::Skipped,
-            };
-            let candidate_result = PageResult::from_plugin(candidate, &page);
+            let sample = trial.sample(&Arc::new(page.unparsed()));
 
-            if let PageResult::Failed(failure) = &candidate_result
+            if let PageResult::Failed(failure) = &sample.candidate
                 && failure.cause == Cause::Plugin
             {
                 let description = format!("at {}, {}", page.url, failure.detail);
-                match current_result {
+                match sample.current {
                     PageResult::Extracted(_) => regression = Some(description),
                     PageResult::Skipped if failure_on_new_page.is_none() => failure_on_new_page = Some(description),
                     PageResult::Skipped | PageResult::Failed(_) => {}
                 }
             }
 
-            let others = others.iter().map(|other| PageResult::from_plugin(other, &page)).collect();
-            samples.push(Sample {
-                url: page.url.clone(),
-                current: current_result,
-                candidate: candidate_result,
-                others,
-            });
+            samples.push(sample);
             let time_limit = if count_wanted(&samples) < MIN_PAGES { TIME_LIMIT } else { USUAL_TIME_LIMIT };
             if regression.is_some() || start.elapsed() > time_limit {
                 break;
@@ -314,7 +218,7 @@ fn constant_field(samples: &[&Sample], scope: &str) -> Option<String> {
     constant_field::find(&current_values, &candidate_values, scope)
 }
 
-/// Describes the loss, if the candidate gives no records or no requests where the current version does on at least
+/// Describes the loss, if the candidate gives no records, requests or links where the current version does on at least
 /// `min_pages` pages. `scope` follows the number of pages in the message.
 fn lost_output(samples: &[&Sample], min_pages: usize, scope: &str) -> Option<String> {
     let describe = |output_name: &str, page_count: usize| {
@@ -329,6 +233,10 @@ fn lost_output(samples: &[&Sample], min_pages: usize, scope: &str) -> Option<Str
     let pages_without_requests = count_lost_pages(samples, PageResult::has_requests);
     if pages_without_requests >= min_pages {
         return Some(describe("requests", pages_without_requests));
+    }
+    let pages_without_links = count_lost_pages(samples, PageResult::has_links);
+    if pages_without_links >= min_pages {
+        return Some(describe("links", pages_without_links));
     }
     None
 }

@@ -11,6 +11,7 @@ mod dry_run;
 mod recent;
 mod reloader;
 pub mod share;
+mod trial;
 pub mod watch;
 
 use std::path::PathBuf;

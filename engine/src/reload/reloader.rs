@@ -2,14 +2,15 @@
 //! that is refused leaves the crawl as it was, and is reported once.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use scrape_core::config::{ConfigError, PluginSpec, Problem, Problems, RawConfig, SwapPolicy};
-use scrape_sandbox::{Plugin, PluginSet, Slot, Source};
+use scrape_sandbox::{Plugin, PluginSet, Sandbox, Slot, Slots, Source};
 
 use super::candidate::{Candidate, Replacement};
+use super::trial::Neighbours;
 use super::watch::FileWatcher;
 use super::{Criteria, Origin};
 
@@ -21,6 +22,8 @@ pub struct Reloader {
     origin: Origin,
     /// The files that the config extended when it was last read.
     extended_files: Vec<PathBuf>,
+    /// The files that scripts imported, or looked for, when they were last read.
+    imported_files: Vec<PathBuf>,
     watcher: FileWatcher,
     criteria: Criteria,
     /// The `[[plugin]]` tables of the last valid config.
@@ -36,7 +39,7 @@ pub struct Reloader {
 /// What tells one version of a plugin from another.
 #[derive(Clone, PartialEq)]
 struct Version {
-    /// The hash of its code. It is empty if the code cannot be read.
+    /// The hash of its code, or the reason why the code cannot be read.
     hash: String,
     /// Its table, as it is written in the config.
     table: String,
@@ -50,7 +53,7 @@ impl Version {
     fn from_source(spec: &PluginSpec, source: &Result<Source, Problem>) -> Self {
         let hash = match source {
             Ok(source) => source.hash.clone(),
-            Err(_) => String::new(),
+            Err(problem) => problem.message().to_owned(),
         };
         Self { hash, table: spec.table_json.clone() }
     }
@@ -72,6 +75,7 @@ impl Reloader {
         Self {
             origin,
             extended_files: Vec::new(),
+            imported_files: Vec::new(),
             watcher: FileWatcher::default(),
             criteria,
             specs,
@@ -98,20 +102,31 @@ impl Reloader {
         }
     }
 
-    /// Watches the config, the files that it extends, and the files that its plugin tables name.
+    /// Watches the config, the files that it extends, the files that its plugin tables name, and their imports.
     fn watch_files(&mut self) {
         let plugin_files = self.specs.iter().filter_map(|spec| spec.code.file());
         let files = plugin_files.chain(self.origin.config.as_deref());
-        self.watcher.set_files(files.map(PathBuf::from).chain(self.extended_files.iter().cloned()));
+        let other_files = self.extended_files.iter().chain(&self.imported_files).cloned();
+        self.watcher.set_files(files.map(PathBuf::from).chain(other_files));
     }
 
-    /// Reads the files and updates the plugin set. Returns false, with the set unchanged, if the files changed again
-    /// meanwhile.
+    /// Reads each plugin's code, and starts to watch the files that scripts import.
+    fn read_sources(&mut self, plugins: &PluginSet) -> Vec<Result<Source, Problem>> {
+        self.imported_files.clear();
+        let mut note_import = |path: &Path| {
+            self.watcher.add_file(path);
+            self.imported_files.push(path.to_owned());
+        };
+        self.specs.iter().map(|spec| Source::read_noting_imports(spec, &plugins.sandbox, &mut note_import)).collect()
+    }
+
+    /// Reads the files and updates the plugin set. Returns false, with the set unchanged, if the files or the set
+    /// changed again meanwhile.
     fn try_reload(&mut self, plugins: &PluginSet) -> bool {
         let config_error = self.read_config().err().map(|error| error.to_string());
         self.watch_files();
         let current_slots = plugins.slots();
-        let sources: Vec<_> = self.specs.iter().map(Source::read).collect();
+        let sources = self.read_sources(plugins);
 
         // A new error in the config, a table that has gone and a missing file may each mean that a write is not over.
         let new_config_error = if config_error == self.reported_config_error { None } else { config_error.as_deref() };
@@ -126,8 +141,13 @@ impl Reloader {
             tracing::warn!("the edited config is refused, and the crawl goes on as it was.\n{error}");
         }
         self.reported_config_error = config_error;
-        self.update_plugin_set(plugins, &current_slots, sources);
-        true
+
+        let seen_before = self.seen_versions.clone();
+        let is_updated = self.update_plugin_set(plugins, &current_slots, sources);
+        if !is_updated {
+            self.seen_versions = seen_before;
+        }
+        is_updated
     }
 
     /// Reads the plugin tables from the config file again. After an error, the last valid ones stay in use.
@@ -164,12 +184,13 @@ impl Reloader {
     }
 
     /// Replaces the plugin set, if the config asks for one that differs. `sources` has the code of each spec, in order.
+    /// Returns false if the set is no longer `current_slots`, because another worker's swap has arrived.
     fn update_plugin_set(
         &mut self,
         plugins: &PluginSet,
-        current_slots: &[Arc<Slot>],
+        current_slots: &Slots,
         sources: Vec<Result<Source, Problem>>,
-    ) {
+    ) -> bool {
         let specs = self.specs.clone();
         // Each slot is taken out of this list by the spec that describes it.
         let mut unclaimed: Vec<Option<&Arc<Slot>>> = current_slots.iter().map(Some).collect();
@@ -179,7 +200,9 @@ impl Reloader {
         for (position, (spec, source)) in specs.iter().zip(sources).enumerate() {
             let slot = find_slot(current_slots, &specs, position).and_then(|index| unclaimed[index].take());
             let current = slot.and_then(|slot| slot.active());
-            if let Some(replacement) = self.replacement_for(spec, source, current, plugins) {
+            let neighbours =
+                Neighbours { above: active(&new_slots), below: active(unclaimed.iter().flatten().copied()) };
+            if let Some(replacement) = self.replacement_for(spec, source, current, &neighbours, &plugins.sandbox) {
                 new_slots.push(replacement.slot);
                 announcements.push(Announcement { plugin: spec.name.clone(), message: replacement.message });
             } else if let Some(slot) = slot {
@@ -192,19 +215,22 @@ impl Reloader {
                 new_slots.push(Arc::clone(slot));
             } else {
                 let plugin = slot.name().to_owned();
-                let message = format!("Plugin `{plugin}` is removed.");
+                let label = slot.active().map_or(slot.name(), |active| active.label());
+                let message = format!("Plugin `{label}` is removed.");
                 announcements.push(Announcement { plugin, message });
             }
         }
         self.seen_versions.retain(|name, _| specs.iter().any(|spec| spec.name == *name));
 
-        let is_reordered = new_slots.iter().zip(current_slots).any(|(new, old)| !Arc::ptr_eq(new, old));
-        if !announcements.is_empty() || is_reordered {
-            plugins.replace(new_slots);
+        let is_reordered = new_slots.iter().zip(current_slots.iter()).any(|(new, old)| !Arc::ptr_eq(new, old));
+        let has_changed = !announcements.is_empty() || is_reordered;
+        if has_changed && !plugins.replace(current_slots, new_slots) {
+            return false;
         }
         for Announcement { plugin, message } in announcements {
             tracing::info!(topic = "swap", plugin, "{message}");
         }
+        true
     }
 
     /// Returns whether a plugin stays in the set although the config has no table for it.
@@ -222,9 +248,10 @@ impl Reloader {
         spec: &PluginSpec,
         source: Result<Source, Problem>,
         current: Option<&Arc<Plugin>>,
-        plugins: &PluginSet,
+        neighbours: &Neighbours,
+        sandbox: &Sandbox,
     ) -> Option<Replacement> {
-        let name = &spec.name;
+        let PluginSpec { name, label, .. } = spec;
         let version = Version::from_source(spec, &source);
         if self.seen_versions.get(name) == Some(&version) {
             return None;
@@ -235,21 +262,26 @@ impl Reloader {
         if let Some(current) = current
             && Version::from_plugin(current) == version
         {
-            let message = format!("Plugin `{name}` is as it was again.");
+            let message = format!("Plugin `{label}` is as it was again.");
             return Some(Replacement { slot: Slot::trusted(Arc::clone(current)), message });
         }
         if spec.swap == SwapPolicy::Never {
             tracing::info!(
                 topic = "swap",
                 plugin = name,
-                "Plugin `{name}` has changed, and is left as it was: it has swap = \"never\"."
+                "Plugin `{label}` has changed, and is left as it was: it has swap = \"never\"."
             );
             return None;
         }
 
-        let candidate = Candidate::load(spec, source, current, &plugins.sandbox, &self.config_sources)?;
-        candidate.evaluate(&self.criteria, plugins)
+        let candidate = Candidate::load(spec, source, current, sandbox, &self.config_sources)?;
+        candidate.evaluate(&self.criteria, neighbours)
     }
+}
+
+/// Returns the active version of each of these plugins.
+fn active<'a>(slots: impl IntoIterator<Item = &'a Arc<Slot>>) -> Vec<Arc<Plugin>> {
+    slots.into_iter().filter_map(|slot| slot.active()).cloned().collect()
 }
 
 /// Returns the index of the slot that the spec at `position` describes, or `None` if that plugin is new.

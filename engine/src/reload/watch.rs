@@ -63,6 +63,11 @@ impl FileWatcher {
         }
     }
 
+    /// Watches one more file. Call it before reading the file, so that no change is missed.
+    pub fn add_file(&mut self, path: &Path) {
+        self.files.entry(path.to_owned()).or_insert_with(|| FileState::read(path));
+    }
+
     /// Blocks until a file has changed and the writing has paused, and returns true. Returns false if none changes
     /// within `timeout`. It always waits for at least one poll.
     pub fn wait_for_change(&mut self, timeout: Duration) -> bool {

@@ -59,8 +59,9 @@ pub trait PluginRegistry: Send {
     /// Returns the description of the plugin set that was published last, if any has been.
     fn latest_plugin_set(&self) -> Result<Option<String>>;
 
-    /// Publishes a plugin set. A worker whose own set has this `digest` may join the run from then on.
-    fn publish(&self, plugin_set: &str, digest: &str) -> Result<()>;
+    /// Publishes a plugin set if the last one is still `expected`, and returns whether it did. A worker whose own set
+    /// has this `digest` may join the run from then on.
+    fn publish(&self, expected: Option<&str>, plugin_set: &str, digest: &str) -> Result<bool>;
 
     /// Returns the code of the plugin with this hash, if a worker has stored it.
     fn code(&self, hash: &str) -> Result<Option<Vec<u8>>>;

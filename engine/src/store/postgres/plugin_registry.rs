@@ -28,9 +28,13 @@ impl PluginRegistry for PostgresPluginRegistry {
         Ok(row.get("lineup"))
     }
 
-    fn publish(&self, plugin_set: &str, digest: &str) -> Result<()> {
-        let sql = "UPDATE runs SET lineup = $2, lineups = lineups || $3::text WHERE id = $1";
-        RUNTIME.block_on(self.connection.execute(sql, &[&self.run_id, &plugin_set, &digest]))
+    fn publish(&self, expected: Option<&str>, plugin_set: &str, digest: &str) -> Result<bool> {
+        let sql = "
+            UPDATE runs SET lineup = $2, lineups = lineups || $3::text
+            WHERE id = $1 AND (lineup IS NULL OR lineup = $4)
+            RETURNING id";
+        let row = RUNTIME.block_on(self.connection.query_opt(sql, &[&self.run_id, &plugin_set, &digest, &expected]))?;
+        Ok(row.is_some())
     }
 
     fn code(&self, hash: &str) -> Result<Option<Vec<u8>>> {

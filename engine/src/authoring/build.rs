@@ -10,7 +10,7 @@ use scrape_core::disk::{self, Readers};
 
 use super::{Language, WASM_FILE_NAME, files, toolchains};
 
-const SOURCE_EXTENSIONS: [&str; 7] = ["rs", "py", "js", "mjs", "c", "h", "wit"];
+const SOURCE_EXTENSIONS: [&str; 10] = ["rs", "py", "js", "mjs", "ts", "mts", "c", "h", "go", "wit"];
 /// The folders that hold build results, installed packages and test data, and so no sources.
 const IGNORED_NAMES: [&str; 5] = ["target", "node_modules", "fixtures", "__pycache__", "venv"];
 
@@ -83,6 +83,7 @@ fn is_source_name(name: &str) -> bool {
     match name.rsplit_once('.') {
         // Any other TOML file is likely to be a crawl's config.
         Some((_, "toml")) => name == "Cargo.toml",
+        Some(("go", "mod")) => true,
         Some((_, extension)) => SOURCE_EXTENSIONS.contains(&extension),
         None => false,
     }

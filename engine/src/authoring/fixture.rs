@@ -10,15 +10,16 @@ use anyhow::{Context, Result, anyhow, bail};
 use http::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use scrape_core::compare::{self, Change, Row};
 use scrape_core::disk::{self, Readers};
-use scrape_core::model::{Priority, Request, Source, Timestamp};
+use scrape_core::model::{Request, Source, Timestamp};
 use scrape_core::page::Download;
 use scrape_core::response::{BodyLimit, decompress_whole};
 use scrape_core::user_file::read_text;
 use scrape_core::{archive, text};
-use scrape_sandbox::{Extraction, FollowUp};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
+
+use super::trial::{FixtureOutput, TrialInput, context_value};
 
 const EXPECTED_EXTENSION: &str = "expected.json";
 const DEFAULT_STATUS: u16 = 200;
@@ -46,9 +47,9 @@ pub struct Fixture {
     expected: Option<Expected>,
 }
 
-/// The contents of an `.expected.json` file. `records` and `requests` are the plugin's output, and the other fields are
-/// its input.
-#[derive(Default, Serialize, Deserialize)]
+/// The contents of an `.expected.json` file. The fields from `records` on are the plugin's output, and those before
+/// are its input.
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Expected {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -65,21 +66,40 @@ struct Expected {
     /// The plugin's config.
     #[serde(skip_serializing_if = "Option::is_none")]
     config: Option<Value>,
+    /// The error with which the request failed before it had a response.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+    /// Records for `transform`, as if a plugin above had emitted them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    given_records: Vec<Value>,
     records: Vec<Row>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     requests: Vec<Row>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    verdict: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    links: Vec<Row>,
+    /// This is compared and updated only if the file has it, since the headers may be secrets.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    request_headers: Option<Row>,
+    /// This is compared and updated only if the file has it, since `start` has nothing to do with the page.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    seeds: Option<Vec<Row>>,
 }
 
 impl Expected {
     /// Describes how a page was served, leaving out what is the default. It expects no output yet.
-    fn from_download(download: &Download, config: Option<Value>) -> Self {
+    fn from_input(input: &TrialInput, config: Option<Value>) -> Self {
+        let download = &input.download;
         let mut expected = Self {
+            error: input.error.clone(),
+            given_records: input.given_records.clone(),
             url: Some(download.url.to_string()),
             context: download.context.as_deref().map(context_value),
             config,
             ..Self::default()
         };
-        if download.status != DEFAULT_STATUS {
+        if ![0, DEFAULT_STATUS].contains(&download.status) {
             expected.status = Some(download.status);
         }
         if download.fetched_at != Timestamp::default() {
@@ -99,29 +119,32 @@ impl Expected {
         Ok(Some(expected))
     }
 
+    /// Returns the output that is expected.
+    fn output(&self) -> FixtureOutput {
+        FixtureOutput {
+            records: self.records.clone(),
+            requests: self.requests.clone(),
+            verdict: self.verdict.clone(),
+            links: self.links.clone(),
+            request_headers: self.request_headers.clone().unwrap_or_default(),
+            seeds: self.seeds.clone().unwrap_or_default(),
+        }
+    }
+
+    /// Returns a copy that expects `output` instead, as far as this file has a place for it.
+    fn with_output(&self, output: FixtureOutput) -> Self {
+        let FixtureOutput { records, requests, verdict, links, request_headers, seeds } = output;
+        let request_headers = self.request_headers.as_ref().map(|_| request_headers);
+        let seeds = self.seeds.as_ref().map(|_| seeds);
+        Self { records, requests, verdict, links, request_headers, seeds, ..self.clone() }
+    }
+
     fn header_map(&self) -> Result<HeaderMap> {
         let mut headers = HeaderMap::new();
         for (name, value) in &self.headers {
             headers.append(HeaderName::try_from(name)?, HeaderValue::try_from(value)?);
         }
         Ok(headers)
-    }
-}
-
-/// What plugins have extracted from a page, in the form in which it is shown and compared.
-#[derive(Default)]
-pub struct FixtureOutput {
-    /// The records, in the order in which they were emitted.
-    pub records: Vec<Row>,
-    /// The requests that the plugins asked for.
-    pub requests: Vec<Row>,
-}
-
-impl FixtureOutput {
-    /// Appends one plugin's results.
-    pub fn add(&mut self, extraction: &Extraction) {
-        self.records.extend(extraction.records.iter().map(compare::row));
-        self.requests.extend(extraction.follow_ups.iter().map(request_row));
     }
 }
 
@@ -160,23 +183,19 @@ impl Fixture {
     pub fn save(
         folder: &Path,
         name: &str,
-        download: &Download,
+        input: &TrialInput,
         config: Option<Value>,
         output: FixtureOutput,
     ) -> Result<Self> {
+        let download = &input.download;
         let page = unused_path(folder, name, extension_for(&download.media_type));
         let cannot_write = || format!("cannot write {}", page.display());
         fs::create_dir_all(folder).with_context(cannot_write)?;
         fs::write(&page, &download.body).with_context(cannot_write)?;
 
-        let mut fixture = Self { page, expected: Some(Expected::from_download(download, config)) };
+        let mut fixture = Self { page, expected: Some(Expected::from_input(input, config)) };
         fixture.update(output)?;
         Ok(fixture)
-    }
-
-    /// Returns the URL that the page came from, if that was saved.
-    pub fn url(&self) -> Option<&str> {
-        self.expected.as_ref()?.url.as_deref()
     }
 
     /// Returns the plugin's config for this page, if one was saved.
@@ -184,10 +203,22 @@ impl Fixture {
         self.expected.as_ref()?.config.as_ref()
     }
 
-    /// Returns the page as it was served. Its time is 1970 unless one was saved, so that results can be repeated.
-    pub fn download(&self, max_body: usize) -> Result<Download> {
+    /// Returns what the plugins are to be given.
+    pub fn input(&self, max_body: usize) -> Result<TrialInput> {
         let defaults = Expected::default();
         let expected = self.expected.as_ref().unwrap_or(&defaults);
+        Ok(TrialInput {
+            download: self.download(expected, max_body)?,
+            is_url_known: expected.url.is_some(),
+            error: expected.error.clone(),
+            given_records: expected.given_records.clone(),
+            calls_prepare: true,
+            calls_start: expected.seeds.is_some(),
+        })
+    }
+
+    /// Returns the page as it was served. Its time is 1970 unless one was saved, so that results can be repeated.
+    fn download(&self, expected: &Expected, max_body: usize) -> Result<Download> {
         let path = self.page.display();
 
         let url = match &expected.url {
@@ -203,7 +234,8 @@ impl Fixture {
         let body = self.read_body(&headers, max_body)?;
 
         let request = Request::new(url.as_str(), Source::Seed);
-        let status = expected.status.unwrap_or(DEFAULT_STATUS);
+        // A status of 0 means that there was no response.
+        let status = expected.status.unwrap_or(if expected.error.is_some() { 0 } else { DEFAULT_STATUS });
         Ok(Download {
             responses: None,
             context: expected.context.as_ref().map(Value::to_string),
@@ -229,8 +261,8 @@ impl Fixture {
             return vec![format!("it gives {records}, and has no {}", expected_path(&self.page).display())];
         };
 
-        let expected_rows = comparable_rows(&expected.records, &expected.requests);
-        let actual_rows = comparable_rows(&output.records, &output.requests);
+        let expected_rows = expected.output().into_comparable_rows();
+        let actual_rows = expected.with_output(output.clone()).output().into_comparable_rows();
         let lines: Vec<String> =
             compare::changes(&expected_rows, &actual_rows).iter().flat_map(Change::lines).collect();
         if lines.is_empty() && expected_rows != actual_rows {
@@ -242,62 +274,13 @@ impl Fixture {
     /// Makes `output` what is expected, and writes the `.expected.json` file.
     pub fn update(&mut self, output: FixtureOutput) -> Result<()> {
         let expected = self.expected.get_or_insert_default();
-        expected.records = output.records;
-        expected.requests = output.requests;
+        *expected = expected.with_output(output);
 
         let json = serde_json::to_string_pretty(expected)? + "\n";
         let path = expected_path(&self.page);
         disk::replace(&path, json.as_bytes(), Readers::Anyone)
             .with_context(|| format!("cannot write {}", path.display()))
     }
-}
-
-/// Describes a request that a plugin asked for, leaving out what is the default.
-fn request_row(request: &FollowUp) -> Row {
-    let options = &request.options;
-    let mut row = Row::new();
-    if let Some(method) = &options.method {
-        row.insert("method".to_owned(), method.clone().into());
-    }
-    row.insert("url".to_owned(), request.url.as_str().into());
-    if !options.headers.is_empty() {
-        row.insert("headers".to_owned(), options.headers.iter().cloned().collect());
-    }
-    if !options.body.is_empty() {
-        row.insert("body".to_owned(), String::from_utf8_lossy(&options.body).into());
-    }
-    if let Some(context) = &options.context {
-        row.insert("context".to_owned(), context_value(context));
-    }
-
-    let priority = match request.priority {
-        Priority::High => Some("high"),
-        Priority::Low => Some("low"),
-        Priority::Continuation | Priority::Normal => None,
-    };
-    if let Some(priority) = priority {
-        row.insert("priority".to_owned(), priority.into());
-    }
-    row
-}
-
-/// Parses a request's context as JSON. One that is not JSON becomes a string.
-fn context_value(context: &str) -> Value {
-    serde_json::from_str(context).unwrap_or_else(|_| context.into())
-}
-
-/// Returns the records and requests as one normalised list, in which the requests have a kind of their own.
-fn comparable_rows(records: &[Row], requests: &[Row]) -> Vec<Row> {
-    let mut rows = records.to_vec();
-    for request in requests {
-        let mut row = request.clone();
-        row.insert("_kind".to_owned(), "(request)".into());
-        rows.push(row);
-    }
-    for value in rows.iter_mut().flat_map(Row::values_mut) {
-        compare::normalise(value);
-    }
-    rows
 }
 
 fn expected_path(page: &Path) -> PathBuf {

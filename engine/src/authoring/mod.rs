@@ -4,14 +4,16 @@ mod build;
 mod files;
 mod fixture;
 mod toolchains;
+mod trial;
 
 use std::path::Path;
 
 use clap::ValueEnum;
 
 pub use build::{build, is_stale, sources};
-pub use files::scaffold;
-pub use fixture::{Fixture, FixtureOutput};
+pub use files::{SCRIPT_TYPES, scaffold};
+pub use fixture::Fixture;
+pub use trial::{FixtureOutput, Trial, TrialInput};
 
 /// The name of the file that a build writes into the plugin's folder.
 pub const WASM_FILE_NAME: &str = "plugin.wasm";
@@ -27,6 +29,10 @@ pub enum Language {
     #[value(alias = "javascript")]
     Js,
     C,
+    #[value(alias = "typescript")]
+    Ts,
+    #[value(alias = "golang")]
+    Go,
 }
 
 impl Language {
@@ -37,6 +43,8 @@ impl Language {
             Self::Python => "plugin.py",
             Self::Js => "plugin.js",
             Self::C => "plugin.c",
+            Self::Ts => "plugin.ts",
+            Self::Go => "plugin.go",
         }
     }
 

@@ -8,8 +8,10 @@ use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use scrape_core::config::RawConfig;
 use scrape_core::disk::find_program;
 use scrape_core::text::quoted;
+use scrape_sandbox::{Sandbox, Source};
 
 use super::{Language, sources};
 
@@ -27,7 +29,35 @@ pub(super) fn compile(folder: &Path, language: Language, output: &Path) -> Resul
         Language::Python => compile_python(folder, output),
         Language::Js => compile_javascript(folder, output),
         Language::C => compile_c(folder, output),
+        Language::Ts => pack_typescript(folder, output),
+        Language::Go => compile_go(folder, output),
     }
+}
+
+/// Returns the world that the helper in the plugin's `sdk` folder implements. An older helper has no hooks.
+fn world_of_sdk(folder: &Path) -> &'static str {
+    let wit = fs::read_to_string(folder.join("sdk/wit/plugin.wit")).unwrap_or_default();
+    if wit.contains("world full-plugin") { "full-plugin" } else { "checked-plugin" }
+}
+
+/// Puts `plugin.ts` and the files that it imports into one file. The engine runs that as it runs the script itself.
+fn pack_typescript(folder: &Path, output: &Path) -> Result<()> {
+    let spec = RawConfig::default_plugin_spec(&folder.join(Language::Ts.main_file()).to_string_lossy());
+    let source = Source::read(&spec, &Sandbox::default()).map_err(|problem| anyhow!("{}", problem.message()))?;
+    fs::write(output, source.packed_script().context("the plugin is not a script")?)?;
+    Ok(())
+}
+
+fn compile_go(folder: &Path, output: &Path) -> Result<()> {
+    let Some(go) = find_program("go", &[PathBuf::from("/usr/local/go/bin")]) else {
+        bail!("Go 1.24 or later is needed to build this plugin. Install it from https://go.dev/dl/");
+    };
+    let mut command = tool_command(go, folder);
+    command.env("GOOS", "wasip1").env("GOARCH", "wasm").env("CGO_ENABLED", "0");
+    // In this mode, the module starts Go's runtime and then waits for calls, instead of running `main`.
+    command.args(["build", "-buildmode=c-shared", "-buildvcs=false", "-trimpath", "-ldflags=-s", "-o"]).arg(output);
+    run(&mut command)?;
+    Ok(())
 }
 
 fn compile_rust(folder: &Path, output: &Path) -> Result<()> {
@@ -77,7 +107,7 @@ fn compile_python(folder: &Path, output: &Path) -> Result<()> {
     if venv.is_dir() {
         command.env("VIRTUAL_ENV", venv);
     }
-    command.args(["--quiet", "-d", "sdk/wit", "-w", "checked-plugin"]);
+    command.args(["--quiet", "-d", "sdk/wit", "-w", world_of_sdk(folder)]);
     command.args(["componentize", "scrape_entry", "-p", ".", "-p", "sdk", "-o"]).arg(output);
     run(&mut command)?;
     Ok(())
@@ -92,7 +122,7 @@ fn compile_javascript(folder: &Path, output: &Path) -> Result<()> {
     };
 
     let mut command = tool_command(componentize, folder);
-    command.args(["--sync", "-w", "sdk/wit", "-n", "checked-plugin"]);
+    command.args(["--sync", "-w", "sdk/wit", "-n", world_of_sdk(folder)]);
     command.args(["-j", "sdk/entry.js", "--module-root", ".", "-o"]).arg(output);
     run(command.stdout(Stdio::null()))?;
     Ok(())

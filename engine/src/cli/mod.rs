@@ -32,6 +32,7 @@ mod serve;
 mod signals;
 mod status;
 mod summary;
+mod trial_report;
 mod try_page;
 mod ui;
 

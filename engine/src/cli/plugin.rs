@@ -13,7 +13,7 @@ use scrape_sandbox::{Sandbox, Source, WIT, WasmInfo};
 use super::errors::usage_error;
 use super::plugin_target::PluginTarget;
 use super::plugin_test;
-use crate::authoring::{self, Language, WASM_FILE_NAME};
+use crate::authoring::{self, Language, SCRIPT_TYPES, WASM_FILE_NAME};
 
 /// The width of the column of labels that `engine plugin inspect` prints.
 const LABEL_WIDTH: usize = 11;
@@ -38,7 +38,7 @@ pub enum Command {
     /// Run a plugin on its fixtures, building it first if it has changed
     #[command(after_help = examples!("plugin test titles" "plugin test cards.js --update"))]
     Test {
-        /// A plugin's folder, a .js or .wasm file, or a config
+        /// A plugin's folder, a .js, .ts or .wasm file, or a config
         #[arg(value_name = "DIR", default_value = ".")]
         target: PathBuf,
         /// Take what the plugin gives now as what is expected
@@ -51,11 +51,14 @@ pub enum Command {
     /// Show a plugin's interface version, imports and size
     #[command(after_help = examples!("plugin inspect titles/plugin.wasm"))]
     Inspect {
-        /// A .wasm or .js file, a plugin's folder, or builtin:NAME
+        /// A .wasm, .js or .ts file, a plugin's folder, or builtin:NAME
         file: PathBuf,
     },
     /// Print the plugin interface, for a language that has no helper
     Wit,
+    /// Print the TypeScript declarations with which an editor completes a script
+    #[command(after_help = examples!("plugin types"))]
+    Types,
 }
 
 /// Runs the command.
@@ -69,6 +72,7 @@ pub fn run(command: &Command) -> Result<ExitCode> {
         }
         Command::Inspect { file } => inspect(file)?,
         Command::Wit => io::stdout().write_all(WIT.as_bytes())?,
+        Command::Types => io::stdout().write_all(SCRIPT_TYPES.as_bytes())?,
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -99,16 +103,20 @@ fn is_empty_folder(path: &Path) -> bool {
 /// Builds the plugin in a folder, and checks that the engine can use the result.
 fn build(folder: &Path) -> Result<()> {
     let Some(language) = Language::detect(folder) else {
-        let message =
-            format!("{} is not a folder with src/lib.rs, plugin.py, plugin.js or plugin.c in it", folder.display());
-        let help = "start a plugin with: engine plugin new DIR --lang rust|python|js|c; a lone .js file needs no build";
+        let message = format!(
+            "{} is not a folder with src/lib.rs, plugin.py, plugin.js, plugin.ts, plugin.go or plugin.c in it",
+            folder.display()
+        );
+        let help =
+            "start a plugin with: engine plugin new DIR --lang rust|python|js|ts|go|c; a lone script needs no build";
         return Err(usage_error(message, help));
     };
     authoring::build(folder, language)?;
 
     // This also fills the cache of compiled code, so the crawl that uses the plugin next need not wait.
     let source = read_and_link(folder)?;
-    tracing::info!("Built {} ({}).", folder.join(WASM_FILE_NAME).display(), text::size(source.wasm.len()));
+    let size = text::size(source.script_bytes().unwrap_or(source.wasm.len()));
+    tracing::info!("Built {} ({size}).", folder.join(WASM_FILE_NAME).display());
     Ok(())
 }
 
@@ -118,11 +126,17 @@ fn read_and_link(path: &Path) -> Result<Source> {
     let config = target.config(None)?;
     let spec = match config.plugins.first() {
         Some(spec) if !target.is_config() => spec,
-        _ => return Err(usage_error(format_args!("{} is not a plugin", path.display()), "name a .wasm or .js file")),
+        _ => {
+            return Err(usage_error(
+                format_args!("{} is not a plugin", path.display()),
+                "name a .wasm, .js or .ts file",
+            ));
+        }
     };
 
-    let source = Source::read(spec).map_err(ConfigError::from)?;
-    source.check_linking(spec, &Sandbox::default()).map_err(ConfigError::from)?;
+    let sandbox = Sandbox::default();
+    let source = Source::read(spec, &sandbox).map_err(ConfigError::from)?;
+    source.check_linking(spec, &sandbox).map_err(ConfigError::from)?;
     Ok(source)
 }
 
@@ -130,7 +144,7 @@ fn read_and_link(path: &Path) -> Result<Source> {
 fn inspect(path: &Path) -> Result<()> {
     let source = read_and_link(path)?;
     let info = WasmInfo::parse(&source.wasm)?;
-    let form = if source.script_bytes.is_some() {
+    let form = if source.script_bytes().is_some() {
         "a script, run by the engine's QuickJS component"
     } else if info.is_component {
         "a component"
@@ -143,7 +157,7 @@ fn inspect(path: &Path) -> Result<()> {
     let rows = [
         ("interface", info.interface.unwrap_or_default()),
         ("form", form.to_owned()),
-        ("size", text::size(source.script_bytes.unwrap_or(source.wasm.len()))),
+        ("size", text::size(source.script_bytes().unwrap_or(source.wasm.len()))),
         ("exports", info.exports.join(&item_separator)),
         ("imports", info.imports.join(&item_separator)),
     ];

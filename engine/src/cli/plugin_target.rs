@@ -5,11 +5,9 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::Result;
 use scrape_core::config::{Config, ConfigError, PluginSpec, Problem, Problems, RawConfig, ResolveOptions};
-use scrape_core::page::{Download, Page};
-use scrape_core::response::status_line;
-use scrape_sandbox::{CallMode, Extraction, Plugin, Sandbox, Source};
+use scrape_sandbox::{Plugin, Sandbox, Source};
 use serde_json::{Value, json};
 
 use super::errors::usage_error;
@@ -60,6 +58,10 @@ impl PluginTarget<'_> {
         if let Ok(raw_config) = self.raw_config() {
             let (specs, _) = raw_config.plugins();
             files.extend(specs.iter().filter_map(|spec| spec.code.file()).map(PathBuf::from));
+            let sandbox = Sandbox::default();
+            for spec in &specs {
+                _ = Source::read_noting_imports(spec, &sandbox, &mut |path| files.push(path.to_owned()));
+            }
         }
         files.push(self.path.to_owned());
         files
@@ -122,7 +124,7 @@ impl PluginTarget<'_> {
 /// Returns whether a file is source code in a language that the engine cannot run directly.
 fn needs_build(file: &Path) -> bool {
     let Some(extension) = file.extension() else { return false };
-    matches!(extension.to_str(), Some("py" | "c" | "rs"))
+    matches!(extension.to_str(), Some("py" | "c" | "rs" | "go"))
 }
 
 /// Directs a `--set` of a plugin's key, such as `config.currency=EUR`, to the table generated for a lone plugin.
@@ -156,7 +158,7 @@ impl LoadedTarget {
     }
 
     /// Compiles the plugins. A lone plugin that has no config of its own takes `fallback_config`.
-    pub fn compile_plugins(&self, fallback_config: Option<&Value>) -> Result<Vec<Plugin>> {
+    pub fn compile_plugins(&self, fallback_config: Option<&Value>) -> Result<Vec<Arc<Plugin>>> {
         let mut specs = self.config.plugins.clone();
         if let Some(config) = fallback_config
             && !self.is_config
@@ -167,13 +169,13 @@ impl LoadedTarget {
 
         let mut plugins = Vec::new();
         for spec in &specs {
-            plugins.push(self.compile_plugin(spec)?);
+            plugins.push(Arc::new(self.compile_plugin(spec)?));
         }
         Ok(plugins)
     }
 
     fn compile_plugin(&self, spec: &PluginSpec) -> Result<Plugin, ConfigError> {
-        let source = Source::read(spec).map_err(|problem| self.config_error(&[problem]))?;
+        let source = Source::read(spec, &self.sandbox).map_err(|problem| self.config_error(&[problem]))?;
         Plugin::load(spec, source, &self.sandbox).map_err(|problems| self.config_error(&problems))
     }
 
@@ -186,40 +188,4 @@ impl LoadedTarget {
             Problems::default().to_error(problems)
         }
     }
-}
-
-/// Runs each plugin that applies to a page, and returns their results. A plugin's `match` counts only if the page's
-/// URL is known.
-///
-/// It is an error if no plugin reads the page's status or its media type.
-pub fn extract(plugins: &[Plugin], download: Download, is_url_known: bool) -> Result<Vec<Result<Extraction>>> {
-    let page = Arc::new(Page::new(download));
-
-    let mut results = Vec::new();
-    for plugin in plugins {
-        let applies =
-            plugin.accepts(page.status, Some(&page.media_type)) && (!is_url_known || plugin.matches(&page.url));
-        if applies {
-            let result = plugin.extract(&page, CallMode::Authoring);
-            results.push(result.map_err(|failure| anyhow!(failure.detail)));
-        }
-    }
-
-    if results.is_empty() {
-        explain_no_plugin(plugins, &page)?;
-    }
-    Ok(results)
-}
-
-/// Says why no plugin applies to a page: in an error if that is its status or media type, and otherwise in a warning.
-fn explain_no_plugin(plugins: &[Plugin], page: &Page) -> Result<()> {
-    let url = &page.url;
-    if !plugins.iter().any(|plugin| plugin.accepts(page.status, None)) {
-        bail!("{url} answered {}, which a plugin sees only if its `statuses` lists that", status_line(page.status));
-    }
-    if !plugins.iter().any(|plugin| plugin.accepts(page.status, Some(&page.media_type))) {
-        bail!("{url} is {}, which a plugin sees only if its `types` lists that", page.media_type);
-    }
-    tracing::warn!("no plugin has a `match` that is found in {url}");
-    Ok(())
 }

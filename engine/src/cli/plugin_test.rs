@@ -5,15 +5,16 @@
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
+use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use scrape_core::text::{counted, printable, quoted};
 use scrape_sandbox::Plugin;
 use serde_json::Value;
 
 use super::errors::usage_error;
-use super::plugin_target::{self, PluginTarget};
-use crate::authoring::{Fixture, FixtureOutput};
+use super::plugin_target::PluginTarget;
+use crate::authoring::{Fixture, FixtureOutput, Trial};
 
 /// How the test of one fixture ended. Differences are held as lines of text.
 enum Outcome {
@@ -47,7 +48,7 @@ impl Outcome {
 /// Plugins that have been compiled for one fixture's config.
 struct CompiledPlugins {
     fixture_config: Option<Value>,
-    plugins: Vec<Plugin>,
+    plugins: Vec<Arc<Plugin>>,
 }
 
 /// Runs the command. With `update`, results that differ become the expected ones.
@@ -100,7 +101,7 @@ pub fn run(target: &PluginTarget, update: bool) -> Result<ExitCode> {
 }
 
 /// Tests one fixture. It returns an error only if the expected results cannot be updated.
-fn test_fixture(fixture: &mut Fixture, plugins: &[Plugin], max_body: usize, update: bool) -> Result<Outcome> {
+fn test_fixture(fixture: &mut Fixture, plugins: &[Arc<Plugin>], max_body: usize, update: bool) -> Result<Outcome> {
     let found = match extract(fixture, plugins, max_body) {
         Ok(found) => found,
         Err(error) => return Ok(Outcome::Failed(error)),
@@ -117,14 +118,11 @@ fn test_fixture(fixture: &mut Fixture, plugins: &[Plugin], max_body: usize, upda
     Ok(Outcome::Differs(differences))
 }
 
-/// Returns all that the plugins find on a fixture's page, or the first error.
-fn extract(fixture: &Fixture, plugins: &[Plugin], max_body: usize) -> Result<FixtureOutput> {
-    let download = fixture.download(max_body)?;
-    let is_url_known = fixture.url().is_some();
-
-    let mut found = FixtureOutput::default();
-    for result in plugin_target::extract(plugins, download, is_url_known)? {
-        found.add(&result?);
+/// Returns all that the plugins make of a fixture, or the first error.
+fn extract(fixture: &Fixture, plugins: &[Arc<Plugin>], max_body: usize) -> Result<FixtureOutput> {
+    let trial = Trial::run(plugins, fixture.input(max_body)?)?;
+    match trial.failures.into_iter().next() {
+        Some(failure) => bail!(failure.detail),
+        None => Ok(trial.output),
     }
-    Ok(found)
 }

@@ -5,46 +5,46 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use clap::Args;
 use scrape_core::config::seeds;
 use scrape_core::html::Selector;
+use scrape_core::model::{Cause, Request, Source};
 use scrape_core::page::{Download, Page};
 use scrape_core::policy::domain::{host_of, strip_login};
 use scrape_core::response::status_line;
-use scrape_core::text::{self, clip, counted, quoted};
-use scrape_sandbox::Plugin;
+use scrape_core::text::{counted, quoted};
+use scrape_sandbox::{Function, Plugin};
 use serde_json::Value;
 use url::Url;
 
 use super::errors::{report_error, usage_error};
-use super::plugin_target::{self, PluginTarget};
-use crate::authoring::{Fixture, FixtureOutput};
+use super::plugin_target::PluginTarget;
+use super::trial_report::report;
+use crate::authoring::{Fixture, Trial, TrialInput};
 use crate::pipeline::single::NotFetched;
 use crate::reload::watch::FileWatcher;
 use crate::{Engine, EngineOptions, output};
-use scrape_core::model::Cause;
 
-/// How many of the requests that plugins ask for are listed.
-const MAX_REQUESTS_SHOWN: usize = 20;
-/// The width that a listed request is clipped to.
-const MAX_REQUEST_WIDTH: usize = 300;
 /// The length that the name of a fixture is cut to, if it comes from a URL's path.
 const MAX_FIXTURE_NAME_LENGTH: usize = 60;
 /// Endings which show that an argument such as `saved.html` is meant as a file, and not as a domain.
-const FILE_EXTENSIONS: [&str; 8] = [".html", ".htm", ".json", ".xml", ".txt", ".js", ".toml", ".wasm"];
+const FILE_EXTENSIONS: [&str; 9] = [".html", ".htm", ".json", ".xml", ".txt", ".js", ".ts", ".toml", ".wasm"];
+/// The extensions of the files that can be tried with no page.
+const TARGET_EXTENSIONS: [&str; 7] = ["js", "mjs", "cjs", "ts", "mts", "toml", "wasm"];
 
 // It is the first of the two positional arguments that may be left out. clap's `allow_missing_positional` would allow
 // no flag between them, so both are optional here, and `target_and_page` says which is which.
 #[derive(Args)]
 #[command(override_usage = "engine try [OPTIONS] [PLUGIN-OR-CONFIG] <URL-OR-FILE>")]
 pub struct Arguments {
-    /// A config, a .js or .wasm file, a plugin's folder, or builtin:NAME
+    /// A config, a .js, .ts or .wasm file, a plugin's folder, or builtin:NAME
     #[arg(value_name = "PLUGIN-OR-CONFIG")]
     first: Option<PathBuf>,
-    /// The page to read
+    /// The page to read. Without one, the plugins' `start` is tried
     #[arg(value_name = "URL-OR-FILE")]
     second: Option<String>,
     /// The address that a file came from
@@ -81,7 +81,7 @@ impl Arguments {
         }
 
         let Some(page) = first.and_then(Path::to_str) else {
-            return Err(usage_error("there is no page to read", "write: engine try PLUGIN-OR-CONFIG URL-OR-FILE"));
+            return Err(no_page());
         };
         if self.css.is_none() {
             let help = "name a plugin or a config first, or give --css SELECTOR";
@@ -89,6 +89,14 @@ impl Arguments {
         }
         // With --css alone, a config is needed only for its defaults.
         Ok((Path::new("builtin:select"), page))
+    }
+
+    /// Returns the only positional argument, if it is a plugin or a config and not a page.
+    fn target_alone(&self) -> Option<&Path> {
+        let path = self.first.as_deref().filter(|_| self.second.is_none() && self.css.is_none())?;
+        let has_extension =
+            path.extension().is_some_and(|extension| TARGET_EXTENSIONS.iter().any(|known| extension == *known));
+        (path.is_dir() || (path.is_file() && has_extension)).then_some(path)
     }
 
     /// Finds the mistakes in the flags that clap cannot.
@@ -116,6 +124,9 @@ impl Arguments {
 
 /// Runs the command.
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
+    if let Some(path) = arguments.target_alone() {
+        return try_start(&PluginTarget { path, overrides: &arguments.set, always_renders: false });
+    }
     let (path, page) = arguments.target_and_page()?;
     arguments.validate()?;
 
@@ -143,6 +154,20 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     }
 }
 
+/// Shows the requests that the plugins' `start` makes.
+fn try_start(target: &PluginTarget) -> Result<ExitCode> {
+    let plugins = target.load()?.compile_plugins(None)?;
+    if !plugins.iter().any(|plugin| plugin.has(Function::Start)) {
+        return Err(no_page());
+    }
+    let started_at = Instant::now();
+    report(&Trial::of_start(&plugins), started_at.elapsed())
+}
+
+fn no_page() -> anyhow::Error {
+    usage_error("there is no page to read", "write: engine try PLUGIN-OR-CONFIG URL-OR-FILE")
+}
+
 /// Tries the plugins or the selector on the page, once or after each change.
 struct PageTester<'a> {
     arguments: &'a Arguments,
@@ -168,8 +193,8 @@ impl PageTester<'_> {
     fn attempt(&mut self) -> Result<ExitCode> {
         let Some(css) = &self.arguments.css else { return self.try_plugins() };
         let fixture = self.open_fixture()?;
-        let download = self.read_page(fixture.as_ref())?;
-        show_matches(css, download)?;
+        let input = self.read_page(fixture.as_ref(), &[]).map_err(with_robots_hint)?;
+        show_matches(css, input.download)?;
         Ok(ExitCode::SUCCESS)
     }
 
@@ -180,18 +205,36 @@ impl PageTester<'_> {
         let fixture = self.open_fixture()?;
         let fixture_config = fixture.as_ref().and_then(Fixture::config);
         let plugins = loaded.compile_plugins(fixture_config)?;
-        let download = self.read_page(fixture.as_ref())?;
-
-        let is_url_known = match &fixture {
-            Some(fixture) => self.arguments.url.is_some() || fixture.url().is_some(),
-            None => true,
+        let (input, fetch_error) = match self.read_page(fixture.as_ref(), &plugins) {
+            Ok(input) => (input, None),
+            Err(error) => match error.downcast_ref::<NotFetched>() {
+                Some(not_fetched) => (self.input_for_failure(not_fetched.cause)?, Some(error)),
+                None => return Err(error),
+            },
         };
-        let (found, code) = show_results(&plugins, download.clone(), is_url_known)?;
+
+        let started_at = Instant::now();
+        let trial = Trial::run(&plugins, input.clone())?;
+        if let Some(error) = fetch_error {
+            // A failure is a result only if a plugin's `failed` makes something of it.
+            if !trial.has_results() {
+                return Err(with_robots_hint(error));
+            }
+            tracing::warn!("{error}");
+        }
+        let code = report(&trial, started_at.elapsed())?;
+        let has_only_transform =
+            |plugin: &Arc<Plugin>| plugin.has(Function::Transform) && !plugin.has(Function::Extract);
+        if plugins.first().is_some_and(has_only_transform) && input.given_records.is_empty() {
+            tracing::info!(
+                "`transform` gets the records of the plugins above it, so try it through a config that has those."
+            );
+        }
 
         if self.arguments.save {
             let config = loaded.plugin_config().or_else(|| fixture_config.cloned());
-            let name = fixture_name(&download.url);
-            let saved = Fixture::save(&self.target.fixtures_folder(), &name, &download, config, found)?;
+            let name = fixture_name(&input.download.url);
+            let saved = Fixture::save(&self.target.fixtures_folder(), &name, &input, config, trial.output)?;
             self.report_saved(&saved, code);
         }
         Ok(code)
@@ -207,30 +250,42 @@ impl PageTester<'_> {
     }
 
     /// Returns the page, with `--url` and `--context` applied. A file is read each time, and a URL is fetched once.
-    fn read_page(&mut self, fixture: Option<&Fixture>) -> Result<Download> {
-        let mut download = if let Some(fixture) = fixture {
+    fn read_page(&mut self, fixture: Option<&Fixture>, plugins: &[Arc<Plugin>]) -> Result<TrialInput> {
+        let input = if let Some(fixture) = fixture {
             let config = self.target.config(None)?;
-            fixture.download(config.http.max_body)?
+            fixture.input(config.http.max_body)?
         } else if let Some(download) = &self.fetched {
-            download.clone()
+            TrialInput::fetched(download.clone())
         } else {
-            let download = self.fetch()?;
+            let download = self.fetch(plugins)?;
             self.fetched = Some(download.clone());
-            download
+            TrialInput::fetched(download)
         };
-
-        if let Some(url) = &self.arguments.url {
-            download.url = parse_url(url)?;
-            download.requested_url = download.url.to_string();
-        }
-        if let Some(context) = &self.arguments.context {
-            download.context = Some(context.clone());
-        }
-        Ok(download)
+        self.with_flags(input)
     }
 
-    /// Fetches the page with the target's settings.
-    fn fetch(&self) -> Result<Download> {
+    /// Returns the input for a URL that gave no response.
+    fn input_for_failure(&self, cause: Cause) -> Result<TrialInput> {
+        let url = parse_url(self.page)?;
+        let request = Request::new(url.as_str(), Source::Seed);
+        let download = Download::new(url, &request, 0, Default::default(), Vec::new());
+        self.with_flags(TrialInput { error: Some(cause.to_string()), ..TrialInput::fetched(download) })
+    }
+
+    fn with_flags(&self, mut input: TrialInput) -> Result<TrialInput> {
+        if let Some(url) = &self.arguments.url {
+            input.download.url = parse_url(url)?;
+            input.download.requested_url = input.download.url.to_string();
+            input.is_url_known = true;
+        }
+        if let Some(context) = &self.arguments.context {
+            input.download.context = Some(context.clone());
+        }
+        Ok(input)
+    }
+
+    /// Fetches the page with the target's settings, and with the headers that the plugins' `prepare` adds.
+    fn fetch(&self, plugins: &[Arc<Plugin>]) -> Result<Download> {
         let page = self.page;
         if looks_like_file(page) {
             let help = "name a saved page, or write a whole URL with https://";
@@ -238,13 +293,7 @@ impl PageTester<'_> {
         }
         let url = parse_url(page)?;
         let config = self.target.config(Some(page))?;
-        let result = Engine::new(EngineOptions::default())?.download(config, url);
-        if let Err(error) = &result
-            && error.downcast_ref::<NotFetched>().is_some_and(|not_fetched| not_fetched.cause == Cause::Robots)
-        {
-            anyhow::bail!("{error}; if the site is yours, add --set crawl.robots=false");
-        }
-        result
+        Engine::new(EngineOptions::default())?.download(config, plugins, url)
     }
 
     /// Says where a fixture has been saved, and how to test with it. `code` is the status of the plugins' run.
@@ -259,35 +308,14 @@ impl PageTester<'_> {
     }
 }
 
-/// Runs plugins on a page and prints their records, errors and requests. Returns what they found, and the status to
-/// exit with.
-fn show_results(plugins: &[Plugin], download: Download, is_url_known: bool) -> Result<(FixtureOutput, ExitCode)> {
-    let started_at = Instant::now();
-    let results = plugin_target::extract(plugins, download, is_url_known)?;
-    let elapsed = text::duration(started_at.elapsed());
-
-    let mut found = FixtureOutput::default();
-    let mut code = ExitCode::SUCCESS;
-    for result in results {
-        match result {
-            Ok(extraction) => {
-                io::stdout().write_all(&output::to_json_lines(&extraction.records))?;
-                found.add(&extraction);
-            }
-            Err(error) => code = report_error(&error),
+/// Adds a way round to the error for a page that robots.txt disallows.
+fn with_robots_hint(error: anyhow::Error) -> anyhow::Error {
+    match error.downcast_ref::<NotFetched>() {
+        Some(NotFetched { cause: Cause::Robots, .. }) => {
+            anyhow::anyhow!("{error}; if the site is yours, add --set crawl.robots=false")
         }
+        _ => error,
     }
-
-    for request in found.requests.iter().take(MAX_REQUESTS_SHOWN) {
-        let json = Value::from(request.clone()).to_string();
-        tracing::info!("It would request {}", clip(&json, MAX_REQUEST_WIDTH));
-    }
-    if code == ExitCode::SUCCESS {
-        let records = counted(found.records.len() as u64, "record");
-        let requests = counted(found.requests.len() as u64, "request");
-        tracing::info!("{records} and {requests}, in {elapsed}.");
-    }
-    Ok((found, code))
 }
 
 /// Prints the elements of a page that match a selector.

@@ -62,7 +62,7 @@ function pluginCard(plugin) {
   ]);
 
   return card(
-    plugin.name,
+    plugin.label,
     stats,
     failures.count > 0 && h("p", "warning", failures.example),
     table(["Version", "#Pages read", ""], versionRows),

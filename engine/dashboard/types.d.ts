@@ -162,6 +162,7 @@ export interface PluginLogLine {
 /** A plugin's statistics, its log and the log of its swaps. */
 export interface Plugin {
   name: string;
+  label: string;
   tally: { pages: number; micros: number; failures: Occurrences; versions: [hash: string, pages: number][] };
   log: PluginLogLine[];
   swaps: PluginLogLine[];

@@ -1,7 +1,7 @@
 //! Explains why a run has no records, and suggests what to do next. The advice only ever affects messages.
 
 use scrape_core::config::{Code, Config, OutputSpec, PluginSpec, Publish, Target};
-use scrape_core::model::{PageEntry, SkipReason, Source, Stats};
+use scrape_core::model::{PageEntry, SkipReason, Stats};
 use scrape_core::text::counted;
 
 use super::ConfigArguments;
@@ -18,7 +18,7 @@ const PROXY_VARIABLES: [&str; 2] = ["HTTPS_PROXY", "https_proxy"];
 /// Returns the URL, without its query, of a login page that one of the seeds among these pages was redirected to.
 pub fn login_page(pages: &[PageEntry]) -> Option<String> {
     for page in pages {
-        if page.source == Source::Seed && !is_login_url(&page.url) && is_login_url(&page.final_url) {
+        if page.source.is_seed() && !is_login_url(&page.url) && is_login_url(&page.final_url) {
             let without_query = page.final_url.split('?').next()?;
             return Some(without_query.to_owned());
         }
@@ -67,14 +67,17 @@ fn why_only_one_page(config: &Config, stats: &Stats) -> &'static str {
 
 /// Returns why one plugin has emitted no record.
 fn why_no_records_from(plugin: &PluginSpec, stats: &Stats) -> String {
-    let name = &plugin.name;
-    let plugin_stats = stats.plugins.get(name).cloned().unwrap_or_default();
+    let name = &plugin.label;
+    let plugin_stats = stats.plugins.get(&plugin.name).cloned().unwrap_or_default();
     if plugin_stats.pages == 0 {
         return match &plugin.pattern {
             Some(pattern) => {
                 format!("Plugin `{name}` saw no page: no fetched URL has `{pattern}`, its `match`, in it.")
             }
-            None => format!("Plugin `{name}` saw no page: none was HTML, XML, JSON or text."),
+            None if matches!(plugin.code, Code::Builtin(_)) => {
+                format!("Plugin `{name}` saw no page: none was HTML, XML, JSON or text.")
+            }
+            None => format!("Plugin `{name}` saw no page: none was HTML, XML, JSON or text, or it has no `extract`."),
         };
     }
     if plugin_stats.failures.count == plugin_stats.pages {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
-use scrape_core::config::{DurationError, parse_duration};
+use scrape_core::config::{DurationError, PluginLabels, parse_duration};
 
 use super::console::Console;
 use super::errors::report_error;
@@ -87,6 +87,7 @@ pub fn run(arguments: &Arguments, console: &Console) -> Result<ExitCode> {
             runs: job.history()?.runs,
             change_fields: job.config().change_fields.clone(),
             ignore_params: job.config().crawl.ignore_params.clone(),
+            plugin_labels: PluginLabels::new(&job.config().plugins),
             job: Some(RunningJob { controls: job.controls(), stop: Arc::new(move || shutdown.request()) }),
             sandbox: engine.sandbox().clone(),
             log: log.clone(),

@@ -1,9 +1,11 @@
-//! `engine status`: shows the latest run, or the crawls in a folder. It only reads, so it never disturbs a run in progress.
+//! `engine status`: shows the latest run, or the crawls in a folder. It only reads, so it never disturbs a run in
+//! progress.
 
 use std::io::{self, Write};
 
 use anyhow::Result;
 use clap::Args;
+use scrape_core::config::PluginLabels;
 use scrape_core::model::Timestamp;
 use scrape_core::text::{counted, printable};
 use serde_json::Value;
@@ -31,8 +33,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     }
     let (name, stored) = arguments.config.stored_run(None)?;
     let status = Status::read(&stored)?;
-    let text =
-        if arguments.json { status.to_json(&name).to_string() } else { describe_as_text(&name, stored.run(), &status) };
+    let text = if arguments.json {
+        status.to_json(&name).to_string()
+    } else {
+        describe_as_text(&name, stored.run(), &status, &arguments.config.raw_config()?.plugin_labels())
+    };
     writeln!(io::stdout(), "{text}")?;
     Ok(())
 }
@@ -55,7 +60,7 @@ fn show_folder(arguments: &Arguments) -> Result<()> {
 }
 
 /// Describes a run's state, times, health, failures and workers, for a person to read.
-fn describe_as_text(name: &str, run: &Run, status: &Status) -> String {
+fn describe_as_text(name: &str, run: &Run, status: &Status, labels: &PluginLabels) -> String {
     let state = status.state();
     let mut lines = vec![
         format!("Run {} of {name} is {state}: {}.", run.number, summary::counts(&run.stats)),
@@ -66,7 +71,7 @@ fn describe_as_text(name: &str, run: &Run, status: &Status) -> String {
     }
     lines.extend(describe_health(&status.health, run.number));
     if run.stats.failed() > 0 {
-        lines.push(format!("Failures\n  {}", summary::failures(&run.stats).join("\n  ")));
+        lines.push(format!("Failures\n  {}", summary::failures(&run.stats, labels).join("\n  ")));
     }
     for worker in &status.workers {
         let hosts = counted(worker.hosts, "host");

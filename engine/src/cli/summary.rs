@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use scrape_core::compare;
-use scrape_core::config::{Config, OutputSpec, Publish};
+use scrape_core::config::{Config, OutputSpec, PluginLabels, Publish};
 use scrape_core::model::{Cause, SiteStats, SkipReason, Stats};
 use scrape_core::text::{clip, counted, duration, grouped};
 
@@ -207,7 +207,7 @@ impl Display for Summary<'_> {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         self.write_headline(f)?;
         self.write_sites(f)?;
-        write_section(f, "Failures", &failures(&self.run.stats))?;
+        write_section(f, "Failures", &failures(&self.run.stats, &PluginLabels::new(&self.config.plugins)))?;
         write_section(f, "Links left out", &skipped_links(&self.run.stats))?;
         self.write_records(f)?;
         self.write_changes(f)?;
@@ -271,7 +271,7 @@ pub fn counts(stats: &Stats) -> String {
 }
 
 /// Returns the lines of a table of failures by cause.
-pub fn failures(stats: &Stats) -> Vec<String> {
+pub fn failures(stats: &Stats, labels: &PluginLabels) -> Vec<String> {
     let mut rows = Vec::new();
     for (cause, failures) in &stats.failures {
         // Each plugin gets a line of its own, in place of one line for all of them.
@@ -281,7 +281,11 @@ pub fn failures(stats: &Stats) -> Vec<String> {
     }
     for (name, plugin) in &stats.plugins {
         let failures = &plugin.failures;
-        rows.push(TableRow { label: format!("plugin {name}"), count: failures.count, example: &failures.example });
+        rows.push(TableRow {
+            label: format!("plugin {}", labels.get(name)),
+            count: failures.count,
+            example: &failures.example,
+        });
     }
     format_table(rows)
 }
@@ -308,6 +312,7 @@ fn skip_label(reason: SkipReason) -> &'static str {
         SkipReason::SessionId => "trap: session id",
         SkipReason::Calendar => "trap: endless calendar",
         SkipReason::EndlessPaging => "trap: endless paging",
+        SkipReason::Plugin => "dropped by a plugin",
         SkipReason::Login => "for logging in or out",
         SkipReason::EndlessChain => "trap: endless chain",
     }

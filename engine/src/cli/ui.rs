@@ -83,6 +83,7 @@ pub fn run(arguments: &Arguments, console: &Console) -> Result<ExitCode> {
         runs: latest.runs(),
         change_fields: arguments.config.raw_config()?.change_fields()?,
         ignore_params: arguments.config.raw_config()?.ignore_params()?,
+        plugin_labels: arguments.config.raw_config()?.plugin_labels(),
         job: None,
         sandbox: Sandbox::default(),
         log: LogBuffer::new(),

@@ -29,7 +29,7 @@ use std::time::Duration;
 use anyhow::Result;
 use axum::Router;
 use axum::extract::Request;
-use scrape_core::config::ChangeFields;
+use scrape_core::config::{ChangeFields, PluginLabels};
 use scrape_sandbox::Sandbox;
 
 pub use self::auth::Auth;
@@ -52,6 +52,8 @@ pub struct Crawl {
     pub change_fields: ChangeFields,
     /// The query parameters that do not make two URLs different.
     pub ignore_params: Vec<String>,
+    /// The names under which the plugins are shown.
+    pub plugin_labels: PluginLabels,
     /// The job that runs the crawl. It is `None` if this process does not run it, and the dashboard then only reads.
     pub job: Option<RunningJob>,
     /// The sandbox in which the playground runs scripts.

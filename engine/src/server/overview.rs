@@ -81,11 +81,13 @@ fn host_row(view: &RunView, name: &str, live: Option<&HostState>) -> Value {
 }
 
 /// Returns the `/api/plugins` response: each plugin's counts and messages, and recent pages for the playground.
-pub fn plugins(stored: &StoredRun, view: &RunView, log: &LogBuffer) -> Value {
+pub fn plugins(crawl: &Crawl, stored: &StoredRun, view: &RunView) -> Value {
+    let log = &crawl.log;
     let mut plugins = Vec::new();
     for (name, stats) in &stored.run().stats.plugins {
         plugins.push(json!({
             "name": name,
+            "label": crawl.plugin_labels.get(name),
             "tally": stats,
             "log": latest_lines(log, stored, Topic::Log(name.clone())),
             "swaps": latest_lines(log, stored, Topic::Swap(name.clone())),

@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, ensure};
 use parking_lot::Mutex;
 use scrape_core::compare::parse_normalised;
 use scrape_core::config::{Problems, RawConfig};
 use scrape_core::model::Timestamp;
 use scrape_core::page::Page;
-use scrape_sandbox::{CallMode, Plugin, Source};
+use scrape_sandbox::{CallMode, Function, Plugin, Source};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -67,9 +67,10 @@ impl Playground {
         let started_at = Timestamp::now();
 
         let spec = RawConfig::default_plugin_spec("playground.js");
-        let source = Source::from_code(&spec, script.into_bytes());
-        let plugin =
-            Plugin::load(&spec, source, &crawl.sandbox).map_err(|problems| Problems::default().to_error(&problems))?;
+        let source = Source::from_code(&spec, script.into_bytes(), &crawl.sandbox).map_err(|problem| vec![problem]);
+        let loaded = source.and_then(|source| Plugin::load(&spec, source, &crawl.sandbox));
+        let plugin = loaded.map_err(|problems| Problems::default().to_error(&problems))?;
+        ensure!(plugin.has(Function::Extract), "the playground calls only `extract`, which this script does not have");
         let extraction =
             plugin.extract(&Arc::new(page), CallMode::Authoring).map_err(|failure| anyhow!(failure.detail))?;
 

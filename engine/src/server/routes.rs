@@ -93,7 +93,7 @@ impl Routes {
             }
             "/api/plugins" => {
                 let stored = self.find_run(query)?;
-                self.with_view(&stored, |view| Ok(overview::plugins(&stored, view, &crawl.log)))?.into()
+                self.with_view(&stored, |view| Ok(overview::plugins(crawl, &stored, view)))?.into()
             }
             "/api/log" => {
                 let stored = self.find_run(query)?;

@@ -6,7 +6,7 @@ use std::sync::{Arc, Weak};
 
 use axum::extract::{Request, State};
 use parking_lot::Mutex;
-use scrape_core::config::Config;
+use scrape_core::config::{Config, PluginLabels};
 
 use super::{NamedCrawl, Shared};
 use crate::server::api::{ApiError, ApiResponse, blocking};
@@ -45,6 +45,7 @@ fn dashboard_of(shared: &Shared, crawl: &ServedCrawl) -> anyhow::Result<Arc<Rout
                 runs: crawl.open_runs()?.ok_or_else(|| ApiError::not_found("there is no run yet"))?,
                 change_fields: config.change_fields.clone(),
                 ignore_params: config.crawl.ignore_params.clone(),
+                plugin_labels: PluginLabels::new(&config.plugins),
                 job: Some(RunningJob { controls: controls.clone(), stop: Arc::new(move || controls.stop()) }),
                 sandbox: shared.service.engine().sandbox().clone(),
                 log: crawl.log.clone(),

@@ -1,22 +1,12 @@
 /* Pages through a shop's category, and emits each product with its category and its position in the listing. */
 
-#include <math.h>
-#include <stdlib.h>
-#include <string.h>
-
 #include "scrape.h"
-
-/* Returns the first number in the text, or NAN if there is none. */
-static double parse_price(const char *text) {
-    const char *digits = text ? strpbrk(text, "0123456789") : NULL;
-    return digits ? strtod(digits, NULL) : NAN;
-}
 
 /* Emits a product's record, which starts with the fields that the listing sent as the context. */
 static void emit_product(scrape_element *root, const char *heading, const char *context, scrape_output *out) {
     scrape_record *product = scrape_record_from(context);
     scrape_set_text(product, "name", heading);
-    scrape_set_number(product, "price", parse_price(scrape_text_of(root, ".price")));
+    scrape_set_number(product, "price", scrape_parse_price(scrape_text_of(root, ".price"), NULL));
     scrape_emit(out, "product", product);
 }
 
@@ -50,5 +40,12 @@ const char *extract(scrape_page *page, scrape_output *out) {
     } else {
         follow_listing(root, heading, out);
     }
+    return NULL;
+}
+
+/* Keeps a product whose own page is lost, with what the listing said of it. */
+const char *scrape_hook_failed(const scrape_failure *failure, scrape_output *out) {
+    /* With no page, the name and the price are null. */
+    if (failure->context) emit_product(NULL, NULL, failure->context, out);
     return NULL;
 }

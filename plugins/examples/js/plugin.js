@@ -22,10 +22,10 @@ export function extract(page, out) {
 }
 
 /**
- * Returns the first number in the text, or null if there is none.
- * @param {string} text
+ * Keeps a product whose own page is lost, with what the listing said of it. `export` marks the function as a hook.
+ * @param {Failure} failure
+ * @param {import("./sdk/output.js").Output} out
  */
-function parsePrice(text) {
-  const match = /\d+(\.\d+)?/.exec(text.replaceAll(",", ""));
-  return match ? Number(match[0]) : null;
+export function failed(failure, out) {
+  if (failure.context) out.emit("product", { name: null, price: null, ...failure.context });
 }

@@ -1,14 +1,15 @@
 """Pages through a shop's category, and emits each product with its category and its position in the listing."""
 
-import re
 from dataclasses import dataclass
 
 from scrape import Output, Page
+from scrape_hooks import Failure, hook
+from scrape_values import parse_price
 
 
 @dataclass
 class Product:
-    name: str
+    name: str | None
     price: float | None
     category: str
     position: int
@@ -29,7 +30,8 @@ def extract(page: Page, out: Output) -> None:
         out.follow(next_link.attributes["href"])
 
 
-def parse_price(text: str) -> float | None:
-    """Returns the first number in the text, or None if there is none."""
-    match = re.search(r"\d+(\.\d+)?", text.replace(",", ""))
-    return float(match[0]) if match else None
+@hook
+def failed(failure: Failure, out: Output) -> None:
+    """Keeps a product whose own page is lost, with what the listing said of it."""
+    if failure.context:
+        out.emit("product", Product(None, None, **failure.context))

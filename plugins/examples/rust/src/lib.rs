@@ -1,5 +1,6 @@
 //! Pages through a shop's category, and emits each product with its category and its position in the listing.
 
+use scrape_plugin_sdk::hooks::{Failure, hook};
 use scrape_plugin_sdk::prelude::*;
 
 /// The fields that only the listing has. They travel as the context of the request for the product's page.
@@ -11,7 +12,7 @@ struct ListingFields {
 
 #[derive(Serialize)]
 struct Product {
-    name: String,
+    name: Option<String>,
     price: Option<f64>,
     #[serde(flatten)]
     listing: ListingFields,
@@ -21,7 +22,7 @@ struct Product {
 fn extract(page: &Page, out: &Output) -> Result<()> {
     if let Some(listing) = page.context()? {
         let price = parse_price(&page.text_of(".price")?);
-        return out.emit("product", &Product { name: page.text_of("h1")?, price, listing });
+        return out.emit("product", &Product { name: Some(page.text_of("h1")?), price, listing });
     }
     for (position, link) in (1..).zip(page.select(".card a[href]")?) {
         let listing = ListingFields { category: page.text_of("h1")?, position };
@@ -36,6 +37,13 @@ fn extract(page: &Page, out: &Output) -> Result<()> {
         out.follow(url);
     }
     Ok(())
+}
+
+/// Keeps a product whose own page is lost, with what the listing said of it.
+#[hook]
+fn failed(failure: &Failure, out: &Output) -> Result<()> {
+    let Ok(listing) = ListingFields::deserialize(&failure.context) else { return Ok(()) };
+    out.emit("product", &Product { name: None, price: None, listing })
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@
 use serde_json::{Value, json};
 
 use crate::harness::{Process, Workspace, assert_contains_all, json_lines, plugin_fields, repository, tools};
+use crate::hooks::assert_every_hook_works;
 
 /// The text of a core module that was written by hand from the WIT file.
 const CORE_MODULE: &str = include_str!("../plugins/examples/wat/plugin.wat");
@@ -26,6 +27,7 @@ impl PluginProject {
             format!("{}; export CARGO_TARGET_DIR={}/plugins", tools(toolchain)?, env!("CARGO_TARGET_TMPDIR"));
         let project = Self { workspace: Workspace::empty(), toolchain_setup, main_file };
         project.check_scaffold(language);
+        project.check_every_hook();
         project.check_example(language);
         Some(project)
     }
@@ -39,14 +41,25 @@ impl PluginProject {
         assert_contains_all(&tested.stdout, &["ok      mine/fixtures/example.html"]);
 
         let inspected = self.start("plugin inspect mine/plugin.wasm").expect(0);
-        let version = if matches!(language, "js" | "c") { "1.0.0" } else { "1.1.0" };
-        assert_contains_all(
-            &inspected.stdout,
-            &[&format!("scrape:plugin@{version}"), &format!("scrape:plugin/host@{version}")],
-        );
+        assert_contains_all(&inspected.stdout, &["scrape:plugin@1.1.0", "scrape:plugin/host@1.1.0"]);
 
         let tried = self.start("try mine demo.localhost").expect(0);
         assert_eq!(json_lines(&tried.stdout)[0]["title"], "Demo Shop");
+    }
+
+    /// Replaces the scaffold's source with the plugin that has every hook, and crawls with that.
+    fn check_every_hook(&self) {
+        let source = match self.main_file {
+            "src/lib.rs" => "rust/src/lib.rs",
+            "plugin.ts" => "plugin.js",
+            other => other,
+        };
+        let source = std::fs::read(repository().join("tests/every-hook").join(source)).unwrap();
+        self.workspace.write(&format!("mine/{}", self.main_file), source);
+        self.start("plugin build mine").expect(0);
+
+        assert_every_hook_works(&self.workspace, "mine/plugin.wasm");
+        self.workspace.shell("rm -r .engine out.jsonl");
     }
 
     /// Replaces the scaffold's source and fixtures with the example's, and then tests it and crawls with it.
@@ -62,7 +75,7 @@ impl PluginProject {
         // The source has changed, so `plugin test` builds it first.
         assert_contains_all(
             &self.start("plugin test mine").expect(0).stderr,
-            &["Building mine", "2 of 2 fixtures passed"],
+            &["Building mine", "3 of 3 fixtures passed"],
         );
         assert_example_crawls_demo_shop(&self.workspace, "mine/plugin.wasm");
     }
@@ -110,7 +123,7 @@ fn a_rust_plugin_is_built_from_its_scaffold_and_tested_with_cargo() {
     assert_contains_all(&cargo_output, &["1 passed"]);
 
     let stderr = project.try_with_bug("    for (", "    assert!(page.status() == 1, \"odd status\");\n    for (");
-    assert_contains_all(&stderr, &["odd status", "src/lib.rs:26"]);
+    assert_contains_all(&stderr, &["odd status", "src/lib.rs:27"]);
 }
 
 #[test]
@@ -118,7 +131,7 @@ fn a_python_plugin_is_built_from_its_scaffold() {
     let Some(project) = PluginProject::from_guide("python", "componentize-py", "plugin.py") else { return };
 
     let stderr = project.try_with_bug("page.context", "{}['sku']");
-    assert_contains_all(&stderr, &["KeyError: 'sku' (plugin.py:18)"]);
+    assert_contains_all(&stderr, &["KeyError: 'sku' (plugin.py:19)"]);
 }
 
 #[test]
@@ -126,7 +139,7 @@ fn a_javascript_plugin_is_built_from_its_scaffold_and_is_a_script_too() {
     let Some(project) = PluginProject::from_guide("js", "componentize-qjs", "plugin.js") else { return };
 
     let as_script = project.workspace.run_command("plugin test mine/plugin.js", 0);
-    assert_contains_all(&as_script.stderr, &["2 of 2 fixtures passed"]);
+    assert_contains_all(&as_script.stderr, &["3 of 3 fixtures passed"]);
 
     let stderr = project.try_with_bug("page.context", "page.context.sku");
     assert_contains_all(&stderr, &["TypeError", "plugin.js:8:"]);
@@ -137,7 +150,101 @@ fn a_c_plugin_is_built_from_its_scaffold() {
     let Some(project) = PluginProject::from_guide("c", "clang-wasi", "plugin.c") else { return };
 
     let stderr = project.try_with_bug("\"h1\"", "\"[[\"");
-    assert_contains_all(&stderr, &["plugin `plugin` failed", "`[[`"]);
+    assert_contains_all(&stderr, &["plugin `mine` failed", "`[[`"]);
+}
+
+#[test]
+fn a_go_plugin_is_built_from_its_scaffold() {
+    let Some(project) = PluginProject::from_guide("go", "go", "plugin.go") else { return };
+
+    let stderr = project.try_with_bug("\"h1\"", "\"[[\"");
+    assert_contains_all(&stderr, &["plugin `mine` failed", "`[[`", "(plugin.go:27)"]);
+}
+
+#[test]
+fn a_typescript_plugin_needs_no_toolchain() {
+    let project = PluginProject {
+        workspace: Workspace::empty(),
+        toolchain_setup: "export PATH=/nowhere".to_owned(),
+        main_file: "plugin.ts",
+    };
+    project.check_scaffold("ts");
+    project.check_every_hook();
+    project.check_example("ts");
+
+    let stderr = project.try_with_bug("page.context", "page.context.sku");
+    assert_contains_all(&stderr, &["TypeError", "plugin.ts:10:"]);
+    assert_eq!(project.start("plugin types").expect(0).stdout, project.workspace.read("mine/sdk/scrape.d.ts"));
+}
+
+#[test]
+fn a_project_with_a_released_helper_still_builds_and_its_functions_stay_its_own() {
+    for (language, toolchain, main_file, addition) in [
+        ("python", "componentize-py", "plugin.py", "\ndef judge(page):\n    return 'reject'\n"),
+        ("js", "componentize-qjs", "plugin.js", "\nexport function judge() { return 'reject'; }\n"),
+        ("c", "clang-wasi", "plugin.c", "\nint judge(void) { return 2; }\n"),
+    ] {
+        let Some(toolchain_setup) = tools(toolchain) else { return };
+        let project = PluginProject { workspace: Workspace::empty(), toolchain_setup, main_file };
+        let archive = repository().join("tests/frozen/1.0.0/projects.tar.gz");
+        project.workspace.shell(&format!("tar -xzf '{}'; mv {language} mine", archive.display()));
+        let path = format!("mine/{main_file}");
+        project.workspace.write(&path, project.workspace.read(&path) + addition);
+
+        project.start("plugin test mine").expect(0);
+        // With today's helper, `export` is the mark of a hook.
+        if language != "js" {
+            project.workspace.shell("rm -r mine/sdk mine/plugin.wasm");
+            project.start("plugin test mine").expect(0);
+        }
+    }
+}
+
+/// Returns a module that allocates `count` arrays of a megabyte on the garbage-collected heap, and keeps them all if
+/// `keeps` is 1. It then throws and catches an exception, and emits a record.
+fn module_with_garbage(count: u32, keeps: u32) -> String {
+    format!(
+        r#"(module
+          (import "scrape:plugin/host@1.1.0" "[method]output.emit" (func $emit (param i32 i32 i32 i32 i32)))
+          (type $bytes (array (mut i8)))
+          (type $node (struct (field (ref $bytes)) (field (ref null $node))))
+          (tag $oops (param i32))
+          (memory (export "memory") 1)
+          (data (i32.const 16) "done{{}}")
+          (func (export "scrape:plugin/extractor@1.1.0#extract") (param i32) (param $out i32) (result i32)
+            (local $list (ref null $node)) (local $made i32)
+            (loop $again
+              (if (i32.eqz (i32.const {keeps})) (then (local.set $list (ref.null $node))))
+              (local.set $list (struct.new $node (array.new_default $bytes (i32.const 1048576)) (local.get $list)))
+              (br_if $again (i32.lt_u (local.tee $made (i32.add (local.get $made) (i32.const 1))) (i32.const {count}))))
+            (call $emit (local.get $out) (i32.const 16) (i32.const 4) (i32.const 20)
+              (block $caught (result i32) (try_table (catch $oops $caught) (throw $oops (i32.const 2))) (unreachable)))
+            (i32.const 0)))"#
+    )
+}
+
+#[test]
+fn a_module_may_use_garbage_collection_and_exceptions_within_its_memory() {
+    const TRY: &str = "try bare.wasm demo.localhost --set memory=32MB --set timeout=1m";
+
+    for (count, keeps) in [(200, 0), (3, 1)] {
+        let records = json_lines(&workspace_with_module(&module_with_garbage(count, keeps)).run_command(TRY, 0).stdout);
+        assert_eq!(records[0]["_kind"], "done");
+    }
+
+    let stderr = workspace_with_module(&module_with_garbage(40, 1)).run_command(TRY, 1).stderr;
+    assert_contains_all(&stderr, &["`memory` of 32MB"]);
+}
+
+#[test]
+fn a_core_module_may_export_a_hook_alone() {
+    // The bytes at 0 are a `result` that holds the verdict `reject`.
+    let workspace = workspace_with_module(
+        r#"(module (memory (export "memory") 1) (data (i32.const 4) "\02")
+             (func (export "scrape:plugin/judge-hook@1.1.0#judge") (param i32) (result i32) (i32.const 0)))"#,
+    );
+
+    assert_contains_all(&workspace.run_command("try bare.wasm demo.localhost", 0).stderr, &["It would reject"]);
 }
 
 #[test]

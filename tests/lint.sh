@@ -2,7 +2,7 @@
 # Each language's linter on all of its code, and its type checker on the source.
 set -eu
 cd "$(dirname "$0")/.."
-PATH="$(tests/tools.sh shellcheck ruff mypy componentize-py eslint tsc clang-wasi clang-tidy)"
+PATH="$(tests/tools.sh shellcheck ruff mypy componentize-py eslint tsc clang-wasi clang-tidy go)"
 scratch="$(mktemp -d)"
 trap 'rm -rf "$scratch"' EXIT
 
@@ -10,7 +10,7 @@ find .ci/run bench plugins tests -name target -prune -o \( -name '*.sh' -o -name
 
 ruff check --config tests/lint/ruff.toml --no-cache .
 ruff format --config tests/lint/ruff.toml --no-cache --check bench plugin-sdk plugins tests
-componentize-py --quiet -d wit -w checked-plugin bindings "$scratch/python"
+componentize-py --quiet -d wit -w full-plugin bindings "$scratch/python"
 for plugin in plugin-sdk/templates/python plugins/examples/python; do
     MYPYPATH="$scratch/python" mypy --strict --follow-imports=silent --cache-dir "$scratch/mypy" plugin-sdk/python $plugin
 done
@@ -23,17 +23,32 @@ tsc --project tests/lint/dashboard.json
 cp -R plugin-sdk/js "$scratch/sdk"
 cp plugin-sdk/templates/js/plugin.js "$scratch/template.js"
 cp plugins/examples/js/plugin.js "$scratch/example.js"
-printf '{ "extends": "%s", "include": ["*.js", "sdk/*.d.ts"] }' "$PWD/tests/lint/tsconfig.json" >"$scratch/tsconfig.json"
+cp plugin-sdk/templates/ts/plugin.ts "$scratch/template-ts.ts"
+cp plugins/examples/ts/plugin.ts "$scratch/example-ts.ts"
+printf '{ "extends": "%s", "include": ["*.js", "*.ts", "sdk/*.d.ts"] }' "$PWD/tests/lint/tsconfig.json" >"$scratch/tsconfig.json"
 tsc --project "$scratch"
 
 clang-tidy --quiet --config-file=tests/lint/clang-tidy.yaml plugin-sdk/c/*.c plugin-sdk/templates/c/*.c plugins/examples/c/*.c \
-    -- --target=wasm32-wasi -Wall -Wextra -Iplugin-sdk/c
+    tests/every-hook/*.c -- --target=wasm32-wasi -Wall -Wextra -Iplugin-sdk/c
 clang-tidy --quiet --config-file=tests/lint/clang-tidy.yaml plugins/script/*.c -- -Wall -Wextra
+
+unformatted="$(gofmt -l plugin-sdk plugins/examples tests/every-hook)"
+if [ -n "$unformatted" ]; then
+    echo "gofmt would change: $unformatted"
+    exit 1
+fi
+mkdir "$scratch/go"
+cp -R plugin-sdk/go "$scratch/go/sdk"
+cp plugin-sdk/templates/go/go.mod "$scratch/go"
+for plugin in plugin-sdk/templates/go plugins/examples/go tests/every-hook; do
+    cp $plugin/plugin.go "$scratch/go"
+    GOOS=wasip1 GOARCH=wasm go -C "$scratch/go" vet ./...
+done
 
 # The library must also build with none of its optional parts.
 cargo clippy --locked --package scrape-engine --lib --no-default-features -- --deny warnings
 
-for manifest in Cargo.toml tests/fuzz/Cargo.toml bench/peers/rust/Cargo.toml; do
+for manifest in Cargo.toml plugins/compiler/Cargo.toml tests/fuzz/Cargo.toml bench/peers/rust/Cargo.toml; do
     cargo fmt --manifest-path $manifest --all --check
     cargo clippy --manifest-path $manifest --target-dir target --locked --workspace --all-targets -- --deny warnings
 done

@@ -270,6 +270,7 @@ fn every_config_in_the_examples_and_the_docs_is_valid_for_the_engine_and_the_sch
         }
     }
 
+    workspace.write("tidy.js", code_blocks(include_str!("../docs/hooks.md"))[0].text);
     // Some configs extend this one.
     workspace.write("common.toml", include_str!("../configs/served/common.toml"));
     configs.extend(read_documents("configs/served", "toml").into_iter().map(|config| config.text));
@@ -376,4 +377,20 @@ fn bash_completes_commands_and_flags() {
     let complete = "COMP_WORDS=(engine run --ret); COMP_CWORD=2; _engine engine --ret run; echo $COMPREPLY";
     let completed = workspace.shell(&format!("bash -c '. ./completions; {complete}'"));
     assert_eq!(completed, "--retry-failed\n");
+}
+
+#[test]
+fn the_scripts_on_the_page_about_hooks_work() {
+    let blocks = code_blocks(include_str!("../docs/hooks.md"));
+    let text_in = |language| blocks.iter().find(|block| block.language == language).unwrap().text;
+    let workspace = Workspace::empty();
+    workspace.write("tidy.js", text_in("js"));
+    workspace.write("tidy.toml", text_in("toml"));
+    let finished = workspace.run_command(text_in("sh").trim().strip_prefix("engine ").unwrap(), 0);
+    assert_contains_all(&finished.stdout, &["CLASSIC KETTLE"]);
+
+    for block in blocks.iter().filter(|block| block.language == "js") {
+        workspace.write("hook.js", block.text);
+        workspace.run_command("try hook.js demo.localhost/c/kitchen --set config.secret=s", 0);
+    }
 }

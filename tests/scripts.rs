@@ -116,7 +116,8 @@ fn a_scripts_mistakes_are_reported_with_its_own_line_numbers() {
     for (script, cause) in [
         ("function parse() {}", "no function named `extract`"),
         ("async function extract() {}", "not async"),
-        ("import fs from 'fs'\nfunction extract() {}", "A script is one file"),
+        ("import fs from 'fs'\nfunction extract() {}", "only files beside it"),
+        ("require('fs')\nfunction extract() {}", "write: import"),
     ] {
         assert_contains_all(&workspace_with_script(script).run_command(TRY_SCRIPT, 2).stderr, &[cause]);
     }

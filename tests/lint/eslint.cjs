@@ -7,8 +7,8 @@ module.exports = [
   configs.recommended,
   { files: ["bench/**"], languageOptions: { globals: names("process URL") } },
   {
-    files: ["engine/dashboard/**"],
-    // The type checker knows the browser's globals.
+    files: ["engine/dashboard/**", "plugins/examples/**"],
+    // The type checker knows the globals of a browser and of a plugin.
     rules: { "no-undef": "off" },
   },
 ];

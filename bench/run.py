@@ -10,6 +10,7 @@ import subprocess
 from collections.abc import Callable
 
 import crawls
+import hooks
 import many_hosts
 import monitoring
 import rendering
@@ -40,6 +41,7 @@ BENCHMARKS: dict[str, Callable[[], None]] = {
     "catalog": many_hosts.catalog_size,
     "sandbox": sandbox.call_overhead,
     "builtins": sandbox.builtin_plugins,
+    "hooks": hooks.run,
     "swaps": sandbox.plugin_swaps,
     "outputs": monitoring.output_cost,
     "million": monitoring.million_records,

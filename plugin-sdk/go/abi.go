@@ -7,38 +7,37 @@ import (
 	"unsafe"
 )
 
-// The engine asks for memory in pieces of this size or more.
+// Memory for the engine is taken in chunks of this size or more.
 const chunkBytes = 64 << 10
 
+// sbrk adds to the module's memory, outside Go's heap. Go's runtime must do this itself, since it assumes that it owns
+// the end of the memory.
+//
+//go:linkname sbrk runtime.sbrk
+func sbrk(size uintptr) unsafe.Pointer
+
 var (
-	// firstChunk is not on Go's heap, because WASI's adapter asks for memory while Go's runtime is still starting.
-	firstChunk [4 * chunkBytes / 8]uint64
-	// chunks holds the later ones. The collector cannot see the engine's pointers into them, so they are never freed.
-	chunks [][]uint64
-	// unused is the rest of the current chunk. It has no initial value, since that would be set only later.
-	unused []uint64
+	// nextFree is the address of the rest of the current chunk. Storing a pointer could involve the collector.
+	nextFree uintptr
+	// freeBytes is the length of that rest.
+	freeBytes uint32
 )
 
-//go:wasmimport wasi_snapshot_preview1 adapter_monotonic_clock_set_paused
-func setClockPaused(isPaused bool)
-
-// allocate gives the engine the memory for a string or a list. Each piece is aligned to 8 bytes.
+// allocate gives the engine the memory for a string or a list, which is never freed. Each piece is aligned to 8 bytes.
+//
+// It cannot use Go's heap. WASI's adapter calls it while Go's runtime is still starting, and the collector reads the
+// clock, which the engine does not allow from here.
 //
 //go:wasmexport cabi_realloc
 func allocate(old unsafe.Pointer, oldSize, alignment, size uint32) unsafe.Pointer {
-	if unused == nil {
-		unused = firstChunk[:]
+	roundedSize := size/8*8 + 8
+	if roundedSize > freeBytes {
+		freeBytes = max(roundedSize, chunkBytes)
+		nextFree = uintptr(sbrk(uintptr(freeBytes)))
 	}
-	words := int(size/8) + 1
-	if words >= len(unused) {
-		// Allocating may run the collector, which reads the clock. The engine allows no call to it from here.
-		setClockPaused(true)
-		unused = make([]uint64, max(words+1, chunkBytes/8))
-		chunks = append(chunks, unused)
-		setClockPaused(false)
-	}
-	piece := unsafe.Pointer(&unused[0])
-	unused = unused[words:]
+	piece := unsafe.Add(nil, nextFree)
+	nextFree += uintptr(roundedSize)
+	freeBytes -= roundedSize
 	if oldSize > 0 {
 		copy(unsafe.Slice((*byte)(piece), size), unsafe.Slice((*byte)(old), oldSize))
 	}

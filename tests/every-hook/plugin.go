@@ -57,7 +57,7 @@ func extract(page *scrape.Page, out *scrape.Output) error {
 	if page.Depth() > 0 {
 		return nil
 	}
-	// This makes the collector run while the engine is asking for memory.
+	// This keeps the collector busy while the engine is asking for memory.
 	large := strings.Repeat("é", 1<<18)
 	for range 20 {
 		if decoded, _ := scrape.FromBase64(scrape.ToBase64([]byte(large))); string(decoded) != large {

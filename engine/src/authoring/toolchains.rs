@@ -55,7 +55,9 @@ fn compile_go(folder: &Path, output: &Path) -> Result<()> {
     let mut command = tool_command(go, folder);
     command.env("GOOS", "wasip1").env("GOARCH", "wasm").env("CGO_ENABLED", "0");
     // In this mode, the module starts Go's runtime and then waits for calls, instead of running `main`.
-    command.args(["build", "-buildmode=c-shared", "-buildvcs=false", "-trimpath", "-ldflags=-s", "-o"]).arg(output);
+    command.args(["build", "-buildmode=c-shared", "-buildvcs=false", "-trimpath"]);
+    // The helper gets the engine's memory from a function inside Go's runtime, which the linker would refuse.
+    command.args(["-ldflags=-s -checklinkname=0", "-o"]).arg(output);
     run(&mut command)?;
     Ok(())
 }

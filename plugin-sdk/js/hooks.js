@@ -110,18 +110,36 @@ export function transformRecord(json, transform) {
 
 /**
  * Restores the long integers, such as ids, that JavaScript has rounded on their way from `original` to `json`.
+ *
+ * A number gets the digits that stood in its place in the original, or else those of the only integer that rounds to it.
  * @param {string} json
  * @param {string} original
  */
 function withOriginalDigits(json, original) {
   if (!/\d{16}/.test(original)) return json;
 
-  const integers = original.match(JSON_TOKEN)?.filter((token) => LONG_INTEGER.test(token)) ?? [];
-  const byRoundedForm = Map.groupBy(integers, (integer) => JSON.stringify(Number(integer)));
-  return json.replace(JSON_TOKEN, (token) => {
-    const candidates = byRoundedForm.get(token);
-    if (!candidates) return token;
-    // Integers that round to the same number are taken in their order.
-    return (candidates.length > 1 ? candidates.shift() : candidates[0]) ?? token;
-  });
+  const integers = new Set(original.match(JSON_TOKEN)?.filter((token) => LONG_INTEGER.test(token)));
+  const byRoundedValue = Map.groupBy(integers, Number);
+  const withIntegersAsText = original.replace(JSON_TOKEN, (token) => (integers.has(token) ? `"${token}"` : token));
+
+  /**
+   * Writes a value as JSON.
+   * @param {any} value
+   * @param {any} before What was in the value's place in the original.
+   * @returns {string}
+   */
+  function write(value, before) {
+    if (Array.isArray(value)) {
+      // If an item has been added or removed, a position no longer identifies one.
+      const items = before?.length === value.length ? before : [];
+      return `[${value.map((item, index) => write(item, items[index]))}]`;
+    }
+    if (typeof value === "object" && value !== null) {
+      return `{${Object.keys(value).map((name) => `${JSON.stringify(name)}:${write(value[name], before?.[name])}`)}}`;
+    }
+    const candidates = byRoundedValue.get(value) ?? [];
+    if (candidates.includes(before)) return before;
+    return candidates.length === 1 ? candidates[0] : JSON.stringify(value);
+  }
+  return write(JSON.parse(json), JSON.parse(withIntegersAsText));
 }

@@ -25,12 +25,24 @@ function runAlone({ code, links }) {
     const { extract, check } = { ...declared, ...module.exports };
     return { declared: { extract, check }, exported };
   } catch (error) {
-    if (error instanceof ReferenceError && /\brequire\(/.test(code)) {
-      throw `${error}. To use another file, write: import { name } from "./other.js"`;
-    }
     // If the script ends too soon, the error must point at its end and not at the appended code. Evaluating the script
     // alone throws that error.
     if (error instanceof SyntaxError) evaluate(code.trimEnd());
+    throw error;
+  }
+}
+
+/**
+ * Evaluates a script's modules, and explains the error of one that is written for CommonJS.
+ * @param {Module[]} modules
+ */
+function run(modules) {
+  try {
+    return modules[0].imported.length === 0 ? runAlone(modules[0]) : runModules(modules);
+  } catch (error) {
+    if (error instanceof ReferenceError && /^'?(require|module|exports)\b/.test(error.message)) {
+      error.message += '. To use another file, write: import { name } from "./other.js", and `export` in each file';
+    }
     throw error;
   }
 }
@@ -39,11 +51,11 @@ function runAlone({ code, links }) {
 function load() {
   /** @type {{ modules: Module[], config: unknown }} */
   const { modules, config } = JSON.parse(host.config());
-  const { declared, exported } = modules[0].imported.length === 0 ? runAlone(modules[0]) : runModules(modules);
+  const { declared, exported } = run(modules);
 
   const plugin = { ...declared };
   for (const name of ["check", ...FUNCTIONS.keys()]) {
-    plugin[name] ??= exported[name];
+    plugin[name] ??= exported[name] ?? exported.default?.[name];
   }
   return { plugin, config };
 }

@@ -33,6 +33,15 @@ fn transform_sees_only_the_plugins_above_it_and_cannot_change_the_engines_fields
 }
 
 #[test]
+fn a_transform_with_no_plugin_above_it_gets_a_warning() {
+    let plugins = json!([{ "path": "hook.js" }, select(json!({ "title": "title" }))]);
+    let workspace = Workspace::new("http://demo.localhost/", json!({ "plugin": plugins }));
+    workspace.write("hook.js", "export function transform() {}");
+
+    assert_contains_all(&workspace.run_command("check job.toml", 0).stderr, &["its `transform` gets no records"]);
+}
+
+#[test]
 fn a_throw_costs_only_the_records_plugin_and_a_retry_repeats_nothing() {
     let site = Site::from_pages(&[("/", &[])]);
     let plugins = json!([select(json!({ "good": "title" })), select(json!({ "bad": "title" })), { "path": "hook.js" }]);
@@ -50,14 +59,14 @@ fn a_throw_costs_only_the_records_plugin_and_a_retry_repeats_nothing() {
 
 #[test]
 fn a_key_is_read_after_transform_and_long_integers_keep_their_digits() {
-    let body = r#"[{"id":9007199254740993,"sku":" a "},
+    let body = r#"[{"parent":9007199254740992,"id":9007199254740993,"sku":" a "},
         {"id":12345678901234567891,"sku":" b ","all":[9007199254740993,9007199254740992]}]"#;
     let site = Site::new(move |_| Reply::new(200, "application/json", body));
     let plugins =
         json!([{ "path": "builtin:json", "key": ["sku"], "config": { "each": "$[*]" } }, { "path": "hook.js" }]);
     let outputs = json!([{ "path": "out.jsonl" }, { "path": "out.db", "upsert": true }]);
     let workspace = Workspace::new(&site.url("/"), json!({ "plugin": plugins, "output": outputs }));
-    workspace.write("hook.js", "export const transform = (r) => ({ ...r, sku: r.sku.trim() })");
+    workspace.write("hook.js", "export default { transform: ({ parent, ...r }) => ({ ...r, sku: r.sku.trim() }) }");
 
     workspace.run();
 
@@ -94,7 +103,8 @@ fn a_called_built_in_gives_plain_records_and_its_mistakes_can_be_caught() {
         "function extract(page, out) {
            const rules = { each: 'li', next: '.next', fields: { t: {} } }
            for (const record of page.extract('builtin:select', rules)) out.emit('x', record)
-           for (const [name, config] of [['builtin:prodcut'], ['builtin:select', { fields: { t: '[[' } }]]) {
+           const wrong = [{ fields: { t: '[[' } }, { feilds: {} }].map((config) => ['builtin:select', config])
+           for (const [name, config] of [['builtin:prodcut'], ...wrong]) {
              try { page.extract(name, config) } catch (error) { console.warn(error.message) }
            }
          }",
@@ -103,7 +113,10 @@ fn a_called_built_in_gives_plain_records_and_its_mistakes_can_be_caught() {
     let stderr = workspace.run().stderr;
 
     assert_eq!(sorted_fields(&workspace), sorted_json([json!({ "t": "a" }), json!({ "t": "b" })]));
-    assert_contains_all(&stderr, &["did you mean \"builtin:product\"", "builtin:select failed", "`[[`"]);
+    assert_contains_all(
+        &stderr,
+        &["did you mean \"builtin:product\"", "builtin:select cannot use this config", "`[[`", "`feilds`"],
+    );
     assert_eq!(site.fetched(), ["/"]);
 }
 

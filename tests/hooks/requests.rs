@@ -163,7 +163,23 @@ fn a_page_that_is_never_ready_is_given_up_and_an_error_page_can_be_retried() {
 
     assert_eq!(workspace.titles(), ["home", "passed"]);
     let stuck = workspace.page(&site.url("/stuck"));
-    assert_eq!([&stuck["error"], &stuck["attempts"]], [&json!("rejected"), &json!(3)]);
+    assert_eq!([&stuck["error"], &stuck["attempts"]], [&json!("not_ready"), &json!(3)]);
+}
+
+#[test]
+fn a_page_that_was_refused_is_not_revalidated_by_the_next_run() {
+    let site = Site::new(|request| match (request.earlier_requests, request.header("if-none-match")) {
+        (0, _) => page(html("wait", &[])).header("ETag", "\"same\""),
+        (_, Some(_)) => Reply::status(304),
+        (_, None) => page(html("ready", &[])),
+    });
+    let workspace =
+        hooked(&site.url("/"), "export const judge = (page) => page.textOf('title') === 'wait' && 'reject'");
+    workspace.run_command("run job.toml --set crawl.archive=true", 1);
+
+    workspace.run_command("run job.toml --set crawl.archive=true", 0);
+
+    assert_eq!(workspace.titles(), ["ready"]);
 }
 
 #[test]

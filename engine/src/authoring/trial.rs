@@ -144,13 +144,13 @@ impl Trial {
 
     fn read_response(&mut self, chain: &Chain, page: &Arc<Page>) -> Result<()> {
         let mut calls = Calls::default();
-        if let Err(refusal) = chain.judge(page, &mut calls) {
+        if let Err(failure) = chain.judge(page, &mut calls) {
             self.add(calls);
-            if refusal.failure.cause == Cause::Rejected {
-                self.output.verdict = Some(if refusal.wants_retry { "retry" } else { "reject" }.to_owned());
-                if !refusal.wants_retry {
-                    self.add(chain.failed(&FailedRequest::for_page(page, Cause::Rejected), None));
-                }
+            if failure.cause == Cause::NotReady {
+                self.output.verdict = Some("retry".to_owned());
+            } else if failure.cause == Cause::Rejected {
+                self.output.verdict = Some("reject".to_owned());
+                self.add(chain.failed(&FailedRequest::for_page(page, failure.cause), None));
             }
             return Ok(());
         }

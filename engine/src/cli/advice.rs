@@ -9,7 +9,8 @@ use crate::store::{FinishReason, Run};
 use crate::{Health, RunReport};
 
 /// How the labels of failures start, for those that may not happen on a second try.
-const RETRYABLE_FAILURES: &[&str] = &["dns", "connect", "timeout", "body", "plugin", "http 5", "http 429", "http 408"];
+const RETRYABLE_FAILURES: &[&str] =
+    &["dns", "connect", "timeout", "body", "plugin", "not_ready", "http 5", "http 429", "http 408"];
 /// The labels of failures which mean that the site refuses this client.
 const ACCESS_FAILURES: &[&str] = &["http 401", "http 403"];
 /// The environment variables that other tools take a proxy from. The engine ignores them.

@@ -62,9 +62,24 @@ impl Loaded {
             for warning in &config.warnings {
                 tracing::warn!("{warning}");
             }
+            warn_of_misplaced_transform(&plugins);
         }
         problems.check().map_err(Error::config)?;
         Ok(Self { config: Arc::new(config), plugins: Arc::new(plugins), origin })
+    }
+}
+
+/// Warns if the first plugin has `transform` and makes no records itself, so that it was meant for those below it.
+fn warn_of_misplaced_transform(plugins: &PluginSet) {
+    if let Some(first) = plugins.slots().first().and_then(|slot| slot.active())
+        && first.has(Function::Transform)
+        && !first.has(Function::Extract)
+    {
+        tracing::warn!(
+            "plugin `{}` is the first in the config, so its `transform` gets no records; move it below the plugins whose \
+             records it changes",
+            first.label()
+        );
     }
 }
 

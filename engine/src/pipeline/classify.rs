@@ -11,7 +11,7 @@ use url::Url;
 
 use super::context::Context;
 use super::fetch_result::{Content, FetchResult};
-use super::outcome;
+use super::{failed, outcome};
 use crate::store::Outcome;
 
 /// A redirect may come back to a URL, to see whether a cookie was kept, but not more often than this.
@@ -54,7 +54,7 @@ pub fn classify(context: &Context, task: &Task, mut result: FetchResult) -> Clas
 
     let next = if context.enricher_for(&task.request).is_some() {
         NextStage::Enrich(result)
-    } else if needs_processing(context, &result) {
+    } else if needs_processing(context, task, &result) {
         NextStage::Process(result)
     } else {
         NextStage::Commit(Box::new(outcome::logged(task, &result)))
@@ -63,11 +63,11 @@ pub fn classify(context: &Context, task: &Task, mut result: FetchResult) -> Clas
 }
 
 /// Returns whether a result has anything to read, to archive, or to tell plugins of.
-fn needs_processing(context: &Context, result: &FetchResult) -> bool {
+fn needs_processing(context: &Context, task: &Task, result: &FetchResult) -> bool {
     !matches!(result.content, Content::Nothing)
         || result.archive_only.is_some()
         || !result.calls.outputs.is_empty()
-        || (result.failure.is_some() && context.extractor.plugins().has(Function::Failed))
+        || (context.extractor.plugins().has(Function::Failed) && failed::describe(task, result).is_some())
 }
 
 /// Decides what becomes of a queued request that the config, as it is now, leaves out.

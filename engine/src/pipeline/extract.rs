@@ -45,7 +45,7 @@ impl Extractor {
         let mut calls = Calls::default();
         match chain.judge(page, &mut calls) {
             Ok(()) => chain.extract(page, check_scope, &mut calls),
-            Err(refusal) => calls.failure = Some(refusal.failure),
+            Err(failure) => calls.failure = Some(failure),
         }
 
         let mut results = PluginResults::default();

@@ -4,9 +4,9 @@
 use std::sync::Arc;
 
 use scrape_core::archive::Extent;
+use scrape_core::model::{Cause, Failure};
 use scrape_core::page::{Download, Page};
 use scrape_core::policy::retry::AttemptOutcome;
-use scrape_sandbox::Refusal;
 
 use super::context::Context;
 use super::fetch_result::{ArchiveOnly, Content, FetchResult};
@@ -30,24 +30,24 @@ pub async fn judge(context: &Context, mut result: FetchResult) -> FetchResult {
             result.calls = calls;
             verdict
         }
-        Err(failure) => Err(Refusal { failure, wants_retry: false }),
+        Err(failure) => Err(failure),
     };
 
     match verdict {
         Ok(()) => result.content = Content::Judged(page),
-        Err(refusal) => refuse(context, &page, refusal, &mut result),
+        Err(failure) => refuse(context, &page, failure, &mut result),
     }
     result
 }
 
-fn refuse(context: &Context, download: &Download, refusal: Refusal, result: &mut FetchResult) {
-    if refusal.wants_retry
+fn refuse(context: &Context, download: &Download, failure: Failure, result: &mut FetchResult) {
+    if failure.cause == Cause::NotReady
         && !result.outcome.is_transient()
         && let AttemptOutcome::Response { status, retry_after } = result.outcome
     {
         result.outcome = AttemptOutcome::NotReady { status, retry_after };
     }
-    result.failure = Some(refusal.failure);
+    result.failure = Some(failure);
 
     // A replay with another `judge` may accept the page.
     if context.config.crawl.archive {

@@ -56,6 +56,7 @@ pub use enrich::{EnrichedSite, Enricher, Enrichment, ResponseHead, enrich};
 pub use extract::Extractor;
 use extract::PageInProcess;
 pub use extraction_pool::{ExtractionPool, Work};
+pub use failed::UNREAD_TYPE;
 pub use fetch::probe_health;
 use fetch_result::Content;
 pub use fetch_result::FetchResult;

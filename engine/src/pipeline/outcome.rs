@@ -103,6 +103,8 @@ fn answered(task: &Task, result: &FetchResult) -> Outcome {
     }
     if let Some(response) = &result.archive_only {
         archive_response(&mut outcome, task, &response.download, response.extent);
+        // A later run must not ask whether a page that was refused is still current, and then be given it again.
+        outcome.has_validator &= result.failure.is_none();
     }
     outcome
 }

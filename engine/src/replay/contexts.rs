@@ -24,6 +24,8 @@ pub struct Contexts<'a> {
     fingerprinter: &'a Fingerprinter,
     /// The contexts that have not been used yet, by key. A list stays, empty, once its contexts have been used.
     pending: HashMap<Fingerprint, Vec<PendingContext>>,
+    /// The contexts of the responses that have failed, by key. A retry of the request may come later in the archive.
+    failed: HashMap<Fingerprint, Vec<PendingContext>>,
     /// The fingerprints of the requests, with their contexts, so that a repeated request is ignored.
     requested: HashSet<Fingerprint>,
     /// The keys of the responses that have been replayed.
@@ -61,6 +63,7 @@ impl<'a> Contexts<'a> {
         Self {
             fingerprinter,
             pending: HashMap::new(),
+            failed: HashMap::new(),
             requested: HashSet::new(),
             answered: HashSet::new(),
             unanswered: HashMap::new(),
@@ -99,10 +102,17 @@ impl<'a> Contexts<'a> {
     /// Returns the contexts to replay a response with, given the requests so far. `None` stands for no context.
     pub fn for_response(&self, exchange: &Exchange) -> Vec<Option<String>> {
         let Exchange { request, download, .. } = exchange;
-        let Some(pending) = self.pending.get(&self.key(&download.url, request)) else {
+        let key = self.key(&download.url, request);
+        let Some(mut pending) = self.pending.get(&key) else {
             // No plugin has attached a context in this replay, so the archived one is used.
             return vec![download.context.clone()];
         };
+        if pending.is_empty()
+            && (200..300).contains(&download.status)
+            && let Some(failed) = self.failed.get(&key)
+        {
+            pending = failed;
+        }
         let mut contexts: Vec<_> = pending.iter().map(|pending| Some(pending.context.clone())).collect();
 
         // As in a crawl, a request with a context replaces only its own page's link. A response that was archived with
@@ -118,7 +128,7 @@ impl<'a> Contexts<'a> {
     }
 
     /// Records that a response has been replayed. If it is a redirect, its pending contexts move to its target.
-    pub fn mark_answered(&mut self, exchange: &Exchange) {
+    pub fn mark_answered(&mut self, exchange: &Exchange, has_failed: bool) {
         let Exchange { request, download, .. } = exchange;
         let key = self.key(&download.url, request);
         self.answered.insert(key);
@@ -126,6 +136,11 @@ impl<'a> Contexts<'a> {
 
         let Some(pending) = self.pending.get_mut(&key) else { return };
         let contexts = std::mem::take(pending);
+        if has_failed {
+            self.failed.entry(key).or_default().extend(contexts);
+            return;
+        }
+        self.failed.remove(&key);
         let Some(Ok(target)) = response::redirect(&download.url, download.status, &download.headers) else { return };
 
         let redirect = Redirect { url: request.url.clone(), status: download.status, retries: 0, elapsed_ms: 0 };

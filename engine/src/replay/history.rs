@@ -76,5 +76,5 @@ fn is_named_in_config(request: &Request) -> bool {
 fn is_lost(entry: &PageEntry) -> bool {
     let is_page = !entry.source.is_sitemap() && entry.source != Source::Check;
     // After the other failures, the archive has the response.
-    is_page && !matches!(entry.error, None | Some(Cause::Http | Cause::Rejected | Cause::Plugin))
+    is_page && !matches!(entry.error, None | Some(Cause::Http | Cause::Rejected | Cause::NotReady | Cause::Plugin))
 }

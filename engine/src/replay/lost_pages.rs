@@ -48,10 +48,12 @@ impl Replay<'_> {
         if entry.error == Some(Cause::TooLarge) && contexts.is_answered(url, first) {
             return None;
         }
-        let requests = match new_contexts {
-            Some(texts) => texts.iter().map(|&text| with_context(first, Some(text.to_owned()))).collect(),
-            None => requests.clone(),
-        };
+        let mut requests = requests.clone();
+        if let Some(texts) = new_contexts {
+            let template = requests.iter().find(|request| request.context().is_some()).unwrap_or(first).clone();
+            requests.retain(|request| request.context().is_none());
+            requests.extend(texts.iter().map(|&text| with_context(&template, Some(text.to_owned()))));
+        }
 
         let mut results = PluginResults::default();
         for request in &requests {

@@ -25,7 +25,7 @@ use url::Url;
 use self::contexts::{Contexts, with_context};
 pub use self::history::History;
 pub use self::preview::Preview;
-use crate::pipeline::{Extractor, PluginResults, ResultKey};
+use crate::pipeline::{Extractor, PluginResults, ResultKey, UNREAD_TYPE};
 use crate::store::ReplayedPage;
 
 /// Responses are processed a batch at a time, on every core. A batch ends when it reaches either limit.
@@ -120,7 +120,8 @@ impl Replay<'_> {
             if results.contexts != correct_contexts {
                 results.pages = self.replay_response(&exchange, &correct_contexts);
             }
-            contexts.mark_answered(&exchange);
+            let has_failed = results.pages.iter().any(|page| page.replayed.entry.error.is_some());
+            contexts.mark_answered(&exchange, has_failed);
 
             for page in results.pages {
                 // Failures are shown only here, since a plugin may have failed merely for lack of its context.
@@ -199,7 +200,7 @@ impl Replay<'_> {
         let mut results = self.run_plugins(exchange, &request, &page);
 
         let mut entry = page_entry(exchange);
-        let is_rejected = results.failure.as_ref().is_some_and(|failure| failure.cause == Cause::Rejected);
+        let is_rejected = results.failure.as_ref().is_some_and(|failure| failure.cause.is_verdict());
         let error_status = entry.status.filter(|status| !(200..300).contains(status));
         // As in a crawl, an error status takes precedence over any failure but a rejection.
         match (error_status, results.failure.take()) {
@@ -208,13 +209,21 @@ impl Replay<'_> {
             (_, None) => {}
         }
 
-        if let Some(cause @ (Cause::Http | Cause::Rejected)) = entry.error {
+        if let Some(cause @ (Cause::Http | Cause::Rejected | Cause::NotReady)) = entry.error {
             let error_page = if is_rejected { None } else { Some(&*page) };
             self.run_failed(&FailedRequest::for_page(&page, cause), &request, error_page, &mut results);
+        } else if entry.error.is_none() && page.context.is_some() && !self.is_read_by_anything(&page) {
+            self.run_failed(&FailedRequest::for_page(&page, UNREAD_TYPE), &request, None, &mut results);
         }
         let PluginResults { plugin_results, follow_ups, .. } = results;
         let host = host_of(&page.url).to_owned();
         PageWithRequests { replayed: ReplayedPage { host, entry, plugin_results }, follow_ups }
+    }
+
+    /// Returns whether a crawl reads a successful response of this type, for its links or for a plugin.
+    fn is_read_by_anything(&self, page: &Page) -> bool {
+        response::media::is_html(&page.media_type)
+            || self.extractor.plugins().any_accepts(&page.url, page.status, Some(&page.media_type))
     }
 
     /// Runs the plugins that want the response, or reports that the archive lacks its body.

@@ -147,9 +147,21 @@ fn extract(page: &Page, out: &Output) -> Result<()> {
     Ok(())
 }
 
+/// Returns whether a failure says nothing about the page, as when its site is down or refuses the crawler.
+fn may_pass(failure: &Failure) -> bool {
+    match failure.error.as_str() {
+        "http" => failure.status.is_none_or(|status| matches!(status, 401 | 403 | 408 | 429 | 500..)),
+        error => ["dns", "connect", "tls", "timeout", "body", "not_ready"].contains(&error),
+    }
+}
+
 /// Emits the row whose detail page is lost, as a row with no link is emitted.
 #[hook]
 fn failed(failure: &Failure, out: &Output) -> Result<()> {
+    // Such a row is left for a retry. With empty fields, it would replace the good values of an earlier run.
+    if may_pass(failure) {
+        return Ok(());
+    }
     let Ok(PartialRecord { rules_id, record }) = PartialRecord::deserialize(&failure.context) else { return Ok(()) };
     let rules = options::read(Rules::read)?;
     if rules.detail.is_some() && rules_id == rules.id() { rules.emit(record, out) } else { Ok(()) }

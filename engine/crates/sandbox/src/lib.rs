@@ -29,7 +29,7 @@ mod time_budget;
 mod wasi;
 
 pub use binary::{WIT, WasmInfo};
-pub use chain::{Calls, Chain, PluginOutput, Refusal, ScopeCheck};
+pub use chain::{Calls, Chain, PluginOutput, ScopeCheck};
 pub use function::Function;
 pub use hooks::{Attempt, FailedRequest, Headers, Link};
 pub use plugin::{CallMode, Plugin};

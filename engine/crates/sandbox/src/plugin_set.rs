@@ -159,6 +159,10 @@ impl Slot {
     }
 
     fn count_failure(&self, host: &str, function: Function) {
+        // The host's good pages do not call `failed`, so its failures are not in a row.
+        if function == Function::Failed {
+            return;
+        }
         let mut by_host = self.consecutive_failures.lock();
         *by_host.entry(host.to_owned()).or_default().entry(function).or_default() += 1;
     }

@@ -9,6 +9,7 @@ use wasmtime::component::{Component, HasSelf, Linker};
 use wasmtime::{Config, Enabled, Engine, Error, PoolingAllocationConfig, Result, Store, UpdateDeadline};
 
 use super::binary::WasmInfo;
+use super::builtins::CalledBuiltin;
 use super::call::{Call, MAX_TABLE_ELEMENTS};
 use super::call_slots::CallSlots;
 use super::component::LinkedComponent;
@@ -31,7 +32,7 @@ pub struct Runtime {
     /// The code that is in use. Most swaps change only a script or a config, and so compile nothing.
     components: Mutex<HashMap<WasmDigest, Arc<ComponentEntry>>>,
     /// The built-ins that plugins have called. No plugin holds them between its calls, so the runtime does.
-    pub(super) called_builtins: Mutex<HashMap<&'static str, Arc<LinkedComponent>>>,
+    pub(super) called_builtins: Mutex<HashMap<&'static str, Arc<CalledBuiltin>>>,
 }
 
 /// The entry for one piece of code. It is locked while that code compiles, so only threads that want the same code

@@ -39,8 +39,17 @@ pub enum Cause {
     Blocked,
     /// A plugin failed on the page, or the page's host was suspended.
     Plugin,
-    /// A plugin's `judge` did not accept the response.
+    /// A plugin's `judge` rejected the response.
     Rejected,
+    /// A plugin's `judge` asked for a retry, and none was left.
+    NotReady,
+}
+
+impl Cause {
+    /// Returns whether a response arrived, and a plugin's `judge` did not accept it.
+    pub fn is_verdict(self) -> bool {
+        matches!(self, Self::Rejected | Self::NotReady)
+    }
 }
 
 impl From<Cause> for &str {
@@ -58,6 +67,7 @@ impl From<Cause> for &str {
             Cause::Blocked => "blocked",
             Cause::Plugin => "plugin",
             Cause::Rejected => "rejected",
+            Cause::NotReady => "not_ready",
         }
     }
 }

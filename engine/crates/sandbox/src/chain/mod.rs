@@ -25,14 +25,6 @@ pub struct Chain {
     ignores_patterns: bool,
 }
 
-/// Why a response gives no links and no records.
-pub struct Refusal {
-    /// What the page log says, if the request is not tried again.
-    pub failure: Failure,
-    /// Whether a plugin has asked for another attempt.
-    pub wants_retry: bool,
-}
-
 impl Chain {
     /// Returns the chain of a snapshot of a plugin set.
     pub fn new(slots: Slots, mode: CallMode) -> Self {
@@ -109,19 +101,19 @@ impl Chain {
         Ok(headers)
     }
 
-    /// Asks the plugins about a response, until one does not accept it or fails.
-    pub fn judge(&self, page: &Arc<Page>, calls: &mut Calls) -> Result<(), Refusal> {
+    /// Asks the plugins about a response, until one does not accept it or fails. The cause
+    /// [`Cause::NotReady`] asks for another attempt.
+    pub fn judge(&self, page: &Arc<Page>, calls: &mut Calls) -> Result<(), Failure> {
         for (position, active) in self.having(Function::Judge) {
             let applies = |plugin: &Plugin| self.wants_page(plugin, page);
             let judge = |plugin: &Plugin| plugin.judge(page, self.mode);
-            let (what, wants_retry) = match self.call((position, Function::Judge), &page.url, calls, applies, judge) {
+            let (cause, what) = match self.call((position, Function::Judge), &page.url, calls, applies, judge) {
                 None | Some(Ok(Verdict::Accept)) => continue,
-                Some(Ok(Verdict::Retry)) => ("found that the page is not ready", true),
-                Some(Ok(Verdict::Reject)) => ("rejected the page", false),
-                Some(Err(failure)) => return Err(Refusal { failure, wants_retry: false }),
+                Some(Ok(Verdict::Retry)) => (Cause::NotReady, "found that the page is not ready"),
+                Some(Ok(Verdict::Reject)) => (Cause::Rejected, "rejected the page"),
+                Some(Err(failure)) => return Err(failure),
             };
-            let failure = Failure::new(Cause::Rejected, format_args!("plugin `{}` {what}", active.label()));
-            return Err(Refusal { failure, wants_retry });
+            return Err(Failure::new(cause, format_args!("plugin `{}` {what}", active.label())));
         }
         Ok(())
     }

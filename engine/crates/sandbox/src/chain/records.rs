@@ -1,5 +1,6 @@
 //! The calls that make and change records: `extract`, `failed` and `transform`.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use scrape_core::model::{Failure, Record, SkipReason};
@@ -147,11 +148,14 @@ impl Chain {
     }
 }
 
-/// Returns those of the plugins' requests that the crawl's rules bar.
+/// Returns those of the plugins' requests that the crawl's rules bar. Like the queue, it drops duplicates.
 fn barred_requests(page: &Page, check_scope: ScopeCheck, calls: &Calls) -> Vec<FailedRequest> {
     let mut barred = Vec::new();
+    let mut seen = HashSet::new();
     for FollowUp { url, options, .. } in calls.outputs.iter().flat_map(|output| &output.extraction.follow_ups) {
-        if let Err(reason) = check_scope(url) {
+        if let Err(reason) = check_scope(url)
+            && seen.insert((url, &options.method, &options.body, &options.context))
+        {
             let context = options.context.clone();
             barred.push(FailedRequest {
                 url: url.clone(),

@@ -30,6 +30,9 @@
 #[cfg(target_family = "wasm")]
 #[doc(hidden)]
 pub mod __entry;
+#[cfg(all(target_family = "wasm", feature = "arena"))]
+#[allow(unsafe_code)]
+mod arena;
 mod config;
 mod element;
 mod error;

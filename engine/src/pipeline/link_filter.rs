@@ -1,6 +1,6 @@
 //! The plugins' part of stage 10: passing a page's new links through each `filterLink`, in one call for the page.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
 use scrape_core::html::{self, LinkLabel, without_fragment_text};
 use scrape_core::model::SkipReason;
@@ -51,22 +51,22 @@ pub fn filter_and_offer(
 
 /// Returns each link once for each different text and `rel` that the page gives it.
 fn with_labels(current: &PageInProcess, new_links: &[NewLink]) -> Vec<Link> {
-    let indexes: HashMap<&str, usize> = new_links.iter().enumerate().map(|(index, link)| (link.href, index)).collect();
+    let indexes: BTreeMap<&str, usize> = new_links.iter().enumerate().map(|(index, link)| (link.href, index)).collect();
     let mut labels = match current.page.dom() {
         Ok(dom) => html::link_labels(dom, |href| indexes.get(without_fragment_text(href)).copied()),
         Err(_) => Vec::new(),
     };
 
     // A link in a header or a `<meta>` has no label.
-    let labelled: HashSet<usize> = labels.iter().map(|(index, _)| *index).collect();
+    let labelled: BTreeSet<usize> = labels.iter().map(|(index, _)| *index).collect();
     let unlabelled = (0..new_links.len()).filter(|index| !labelled.contains(index));
     labels.extend(unlabelled.map(|index| (index, LinkLabel::default())));
 
-    let mut seen = HashSet::new();
+    let mut seen = BTreeSet::new();
     let mut links = Vec::new();
     for (index, label) in &labels {
         let url = &new_links[*index].url;
-        if seen.insert((url, label)) {
+        if seen.insert((url, &label.text, &label.rel)) {
             links.push(Link { url: url.clone(), text: label.text.clone(), rel: label.rel.clone() });
         }
     }

@@ -41,8 +41,7 @@ pub fn from_emitted(kind: String, json: &str, plugin: &PluginInfo, url: &Url, fe
         _fetched_at: fetched_at,
     })?;
 
-    let own_fields = json.trim().strip_suffix('}').unwrap_or_default();
-    let json = join(own_fields, !fields.is_empty(), &provenance[1..]);
+    let json = join(without_closing_brace(json), !fields.is_empty(), &provenance[1..]);
     Ok(Record { kind, json, key: record_key(&fields, &plugin.spec.key), position: 0 })
 }
 
@@ -54,23 +53,31 @@ pub fn from_transformed(original: &Record, json: &str, key_fields: &[String]) ->
     // Unlike the reading of the fields' text below, this finds bad escapes and nesting that is too deep.
     let values: Map<String, Value> = serde_json::from_str(json).map_err(|error| not_an_object(&error))?;
 
-    // A field that is written twice has its first place and its last value, as in JavaScript.
-    let texts: HashMap<_, _> = fields::parse(json).map_err(|error| not_an_object(&error))?.into_iter().collect();
-
-    let mut own_fields = String::from("{");
-    let mut has_fields = false;
-    for name in values.keys().filter(|name| !name.starts_with('_')) {
-        if has_fields {
-            own_fields.push(',');
-        }
-        own_fields += &Value::from(name.as_str()).to_string();
-        own_fields.push(':');
-        own_fields += texts.get(name.as_str()).map_or("null", |text| text.0);
-        has_fields = true;
-    }
-
-    let json = join(&own_fields, has_fields, &original.json[start_of_engine_fields(original)..]);
+    let engine_fields = &original.json[start_of_engine_fields(original)..];
+    let json = if values.keys().any(|name| name.starts_with('_')) {
+        let own_fields = without_engine_fields(json, &values).map_err(|error| not_an_object(&error))?;
+        join(&format!("{{{own_fields}"), !own_fields.is_empty(), engine_fields)
+    } else {
+        join(without_closing_brace(json), !values.is_empty(), engine_fields)
+    };
     Ok(Record { kind: original.kind.clone(), json, key: record_key(&values, key_fields), position: 0 })
+}
+
+/// Returns the text of an object's fields, with no braces and without those whose names start with `_`.
+fn without_engine_fields(json: &str, values: &Map<String, Value>) -> anyhow::Result<String> {
+    // A field that is written twice has its first place and its last value, as in JavaScript.
+    let texts: HashMap<_, _> = fields::parse(json)?.into_iter().collect();
+
+    let mut own_fields = Vec::new();
+    for name in values.keys().filter(|name| !name.starts_with('_')) {
+        let text = texts.get(name.as_str()).map_or("null", |text| text.0);
+        own_fields.push(format!("{}:{text}", Value::from(name.as_str())));
+    }
+    Ok(own_fields.join(","))
+}
+
+fn without_closing_brace(object: &str) -> &str {
+    object.trim().strip_suffix('}').unwrap_or_default()
 }
 
 /// Makes a record of a fixture's fields, as if a plugin named `given` had emitted them for `page`.

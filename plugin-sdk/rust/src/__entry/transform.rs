@@ -26,7 +26,9 @@ pub fn call<Records: IntoIterator<Item = Record>>(
 ) -> Vec<Result<Vec<String>, String>> {
     let transform_one = |json: &str| {
         let mut replacements = Vec::new();
-        for record in function(serde_json::from_str(json)?)? {
+        for mut record in function(serde_json::from_str(json)?)? {
+            // The engine ignores these, and would have to write the record again without them.
+            record.retain(|name, _| !name.starts_with('_'));
             replacements.push(serde_json::to_string(&record)?);
         }
         Ok(replacements)

@@ -135,9 +135,9 @@ impl Page {
         self.dom.get().is_some()
     }
 
-    /// Returns the body parsed as HTML, whatever its media type.
+    /// Returns the body parsed as XML if it is served as that and is well formed, and otherwise as HTML.
     pub fn dom(&self) -> Result<&Dom, &TooComplex> {
-        self.dom.get_or_init(|| Dom::parse(&self.text()).map_err(TooComplex::from)).as_ref()
+        self.dom.get_or_init(|| Dom::parse_as(&self.text(), &self.media_type).map_err(TooComplex::from)).as_ref()
     }
 
     /// Returns the links in the body, if it is HTML, and in any `Refresh` header.
@@ -148,6 +148,12 @@ impl Page {
     fn collect_links(&self) -> Result<Links, TooComplex> {
         let mut links = if !self.is_html() {
             Links::default()
+        } else if html::is_xml_type(&self.media_type)
+            && let Ok(dom) = self.dom()
+            && dom.is_xml()
+        {
+            // The stream knows only HTML's syntax, in which `<title/>` hides the rest of the page.
+            Links::from_dom(dom)?
         } else if let Some(Ok(dom)) = self.dom.get()
             && !dom.has_frames
         {

@@ -1,4 +1,4 @@
-//! Parses an HTML page into a tree, under limits, and searches it with CSS selectors, XPath and regular expressions.
+//! Parses HTML or XML into a tree, under limits, and searches it with CSS selectors, XPath and regular expressions.
 //!
 //! The Rust SDK compiles this folder too, so that `cargo test` reads a page exactly as a crawl does. It must use
 //! nothing else from the engine.
@@ -21,7 +21,7 @@ use std::time::Duration;
 
 pub use flatten::FlatTree;
 pub use matching::DeadlineExceeded;
-pub use parse::decode_attribute;
+pub use parse::{decode_attribute, is_xml_type};
 pub use pattern::find_all;
 pub use selector::Selector;
 pub use tree::{Child, Dom, NodeId};

@@ -231,7 +231,7 @@ impl Element for Cursor<'_> {
     }
 
     fn is_root(&self) -> bool {
-        self.dom().node(self.id).parent == Some(NodeId::DOCUMENT)
+        self.dom().node(self.id).parent == Some(NodeId::DOCUMENT) || self.dom().xml_root == Some(self.id)
     }
 
     // A static page has no shadow trees, pseudo-elements or styling to keep track of.

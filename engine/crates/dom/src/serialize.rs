@@ -100,7 +100,8 @@ impl Dom {
             match (&self.node(id).data, edge) {
                 (NodeData::Element(element), Edge::Open(_)) => {
                     self.write_start_tag(id, &mut html);
-                    if !element.html_tag().is_void() {
+                    // In XML, any element may have children.
+                    if !element.html_tag().is_void() || self.node(id).first_child.is_some() {
                         pending.push(Edge::Close(id));
                         self.push_contents(id, &mut pending);
                     }
@@ -133,7 +134,8 @@ impl Dom {
 
     /// Pushes an element's children, or a template's contents, in reverse so that they are popped in order.
     fn push_contents(&self, id: NodeId, pending: &mut Vec<Edge>) {
-        let parent = self.template_contents(id).unwrap_or(id);
+        let has_own_children = self.node(id).first_child.is_some();
+        let parent = if has_own_children { id } else { self.template_contents(id).unwrap_or(id) };
         let reversed_children = successors(self.node(parent).last_child, |&child| self.node(child).previous);
         pending.extend(reversed_children.map(Edge::Open));
     }

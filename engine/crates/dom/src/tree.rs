@@ -12,7 +12,7 @@ use super::tag::Tag;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct NodeId(NonZeroU32);
 
-/// The tree of a parsed HTML page. It does not change once it is built.
+/// The tree of a parsed page. It does not change once it is built.
 #[derive(Debug)]
 pub struct Dom {
     /// Every node, in order of creation. The first is the document.
@@ -27,6 +27,10 @@ pub struct Dom {
     pub has_frames: bool,
     /// Whether the page is in quirks mode, in which selectors match classes and ids in any case.
     pub(super) is_quirks_mode: bool,
+    /// The document's own root element, if the page was parsed as XML. Unless that is `html`, it is inside a `body`.
+    pub(super) xml_root: Option<NodeId>,
+    /// Each form, with the indexes of the nodes that were created between its start tag and its end tag.
+    pub(super) form_extents: Vec<(NodeId, Range<usize>)>,
     /// The cached result of [`Dom::document_order`].
     pub(super) document_order: OnceLock<Vec<u32>>,
 }
@@ -256,6 +260,19 @@ impl Dom {
     /// Returns the `html` element, which the parser always creates.
     pub fn root(&self) -> NodeId {
         self.children(NodeId::DOCUMENT).next().unwrap_or(NodeId::DOCUMENT)
+    }
+
+    /// Returns whether the page was parsed as XML.
+    pub fn is_xml(&self) -> bool {
+        self.xml_root.is_some()
+    }
+
+    /// Returns the form whose start tag came before the element and whose end tag came after it. With misnested tags,
+    /// that form is not an ancestor of the element.
+    pub fn form_in_source(&self, id: NodeId) -> Option<NodeId> {
+        let forms_before = self.form_extents.partition_point(|(_, extent)| extent.start <= id.index());
+        let (form, extent) = self.form_extents[..forms_before].last()?;
+        extent.contains(&id.index()).then_some(*form)
     }
 
     /// Returns an element's tag name, or an empty string for any other node.

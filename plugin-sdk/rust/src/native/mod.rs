@@ -155,7 +155,8 @@ impl Page {
     }
 
     fn dom(&self) -> &Rc<Dom> {
-        self.dom.get_or_init(|| Rc::new(Dom::parse(&self.body).expect("the page is within the engine's limits")))
+        let parse = || Dom::parse_as(&self.body, &self.media_type()).expect("the page is within the engine's limits");
+        self.dom.get_or_init(|| Rc::new(parse()))
     }
 
     /// Returns the `html` element.

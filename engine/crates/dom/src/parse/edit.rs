@@ -20,6 +20,8 @@ impl Dom {
             strings: String::with_capacity(source.len() + source.len() / TYPICAL_BYTES_PER_DECODED_BYTE),
             has_frames: false,
             is_quirks_mode: false,
+            xml_root: None,
+            form_extents: Vec::new(),
             document_order: OnceLock::new(),
         };
         dom.strings.push_str(source);
@@ -57,6 +59,18 @@ impl Dom {
             self.add_node(NodeData::Container);
         }
         id
+    }
+
+    /// Notes that the nodes that are created from now on are inside `form` in the source.
+    pub(super) fn begin_form_extent(&mut self, form: NodeId) {
+        self.form_extents.push((form, self.nodes.len()..usize::MAX));
+    }
+
+    /// Notes the end tag of the latest form.
+    pub(super) fn end_form_extent(&mut self) {
+        if let Some((_, extent)) = self.form_extents.last_mut() {
+            extent.end = extent.end.min(self.nodes.len());
+        }
     }
 
     /// Gives an element those of the `offered` attributes whose names it does not have yet.

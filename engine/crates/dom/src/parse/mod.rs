@@ -4,6 +4,8 @@
 //! The [`tokenizer`] splits the page into tags and text, and the [`builder`] puts each token into the tree by the rules
 //! in [`modes`]. The names of the steps are those of <https://html.spec.whatwg.org/multipage/parsing.html>. In the few
 //! corners where html5ever differs from that text, this parser does as html5ever does, and a test compares the two.
+//!
+//! A page that is served as XML is given to [`xml`] first.
 
 mod builder;
 mod delimiters;
@@ -17,6 +19,7 @@ mod open_elements;
 mod references;
 mod token;
 mod tokenizer;
+mod xml;
 
 use builder::Builder;
 use memchr::{memchr, memchr2};
@@ -29,7 +32,25 @@ use crate::tree::Dom;
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
 
+/// Returns whether a media type, in lower case and without parameters, is that of some kind of XML.
+pub fn is_xml_type(media_type: &str) -> bool {
+    media_type.ends_with("/xml") || media_type.ends_with("+xml")
+}
+
 impl Dom {
+    /// Parses a page as XML if its media type says so and it is well formed, and otherwise as HTML.
+    pub fn parse_as(text: &str, media_type: &str) -> Result<Self, LimitExceeded> {
+        if is_xml_type(media_type) {
+            let source = normalize_newlines(text.strip_prefix(BYTE_ORDER_MARK).unwrap_or(text));
+            match xml::build(&source, text.len()) {
+                Ok(dom) => return Ok(dom),
+                Err(xml::Error::Limit(exceeded)) => return Err(exceeded),
+                Err(xml::Error::Malformed) => {}
+            }
+        }
+        Self::parse(text)
+    }
+
     /// Parses a page as a browser with scripting disabled would. Malformed HTML is repaired, so the only error is an
     /// exceeded limit.
     pub fn parse(html: &str) -> Result<Self, LimitExceeded> {

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::time::Instant;
 
 use super::super::{DeadlineExceeded, Dom, NodeId};
-use super::axes::Item;
+use super::axes::{Axis, Item};
 use super::parse::{Comparison, Expression, Operator, Step};
 
 /// The maximum total size of a list of texts. An expression can produce text so fast that it would fill the memory
@@ -207,7 +207,15 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Takes `step` from each of `origins`, and returns the union of the results.
-    fn apply_step(&self, origins: Vec<Item>, step: &Step) -> EvalResult<Vec<Item>> {
+    fn apply_step(&self, mut origins: Vec<Item>, step: &Step) -> EvalResult<Vec<Item>> {
+        // An XML document's root counts as a child of the document, although the tree has it inside a `body`.
+        if step.axis == Axis::Child
+            && origins.first().is_some_and(|origin| origin.id == NodeId::DOCUMENT)
+            && let Some(body) = self.dom.xml_root.and_then(|root| self.dom.parent(root))
+        {
+            origins.push(Item::from_node(body));
+        }
+
         // A step such as `following::td[1]` need not search on to the end of the page.
         let max_candidates = match step.predicates.first() {
             Some(Expression::Number(position)) => *position as usize,
@@ -276,6 +284,12 @@ impl<'a> Evaluator<'a> {
         right: &Expression,
         context: Context,
     ) -> EvalResult<Value> {
+        if let Operator::Compare(comparison @ (Comparison::Equal | Comparison::NotEqual)) = operator
+            && let Some(is_equal) = self.compare_xml_name(left, right, context)?
+        {
+            return Ok(Value::Boolean(is_equal == matches!(comparison, Comparison::Equal)));
+        }
+
         let value = |operand| self.evaluate(operand, context);
         let number = |operand| self.evaluate_number(operand, context);
 

@@ -20,8 +20,10 @@ pub enum Function {
     Count,
     /// `sum(nodes)`
     Sum,
-    /// `name(nodes)` and `local-name(nodes)`, which are the same because prefixes are ignored.
+    /// `name(nodes)`.
     Name,
+    /// `local-name(nodes)`, which differs from `name` only in an XML document.
+    LocalName,
     /// `namespace-uri(nodes)`
     NamespaceUri,
     /// `id(ids)`
@@ -63,7 +65,8 @@ impl Signature {
             "false" => Self::new(Function::Constant(false), 0..=0),
             "count" => Self::new(Function::Count, 1..=1),
             "sum" => Self::new(Function::Sum, 1..=1),
-            "name" | "local-name" => Self::new(Function::Name, 0..=1),
+            "name" => Self::new(Function::Name, 0..=1),
+            "local-name" => Self::new(Function::LocalName, 0..=1),
             "namespace-uri" => Self::new(Function::NamespaceUri, 0..=1),
             "id" => Self::new(Function::Id, 1..=1),
             "lang" => Self::new(Function::Lang, 1..=1),
@@ -103,7 +106,10 @@ pub fn build_call(name: &str, mut arguments: Vec<Expression>) -> Result<Expressi
     if arguments.is_empty() {
         arguments.push(Expression::ContextNode);
     }
-    if matches!(function, Function::Count | Function::Sum | Function::Name | Function::NamespaceUri) {
+    if matches!(
+        function,
+        Function::Count | Function::Sum | Function::Name | Function::LocalName | Function::NamespaceUri
+    ) {
         arguments[0].require_node_set()?;
     }
     Ok(Expression::Call { function, arguments })
@@ -122,7 +128,8 @@ impl Evaluator<'_> {
             Function::Textual(apply) => apply(&self.evaluate_texts(arguments, context)?),
             Function::Count => Value::Number(self.evaluate(first, context)?.into_items().len() as f64),
             Function::Sum => self.sum(first, context)?,
-            Function::Name => self.name(first, context)?,
+            Function::LocalName if self.dom.is_xml() => Value::Text(without_prefix(self.name(first, context)?).into()),
+            Function::Name | Function::LocalName => Value::Text(self.name(first, context)?.into()),
             Function::NamespaceUri => self.namespace_uri(first, context)?,
             Function::Id => self.id(first, context)?,
             Function::Lang => self.lang(arguments, context)?,
@@ -147,10 +154,32 @@ impl Evaluator<'_> {
     }
 
     /// Returns the name of the argument's first node.
-    fn name(&self, argument: &Expression, context: Context) -> EvalResult<Value> {
+    fn name(&self, argument: &Expression, context: Context) -> EvalResult<&str> {
         let items = self.evaluate(argument, context)?.into_items();
-        let name = items.first().map_or("", |item| item.name(self.dom));
-        Ok(Value::Text(name.to_owned()))
+        Ok(items.first().map_or("", |item| item.name(self.dom)))
+    }
+
+    /// Returns whether a call to `name()` or `local-name()` equals a literal, if those are the operands and the page is
+    /// XML. The tree has its names in lower case, so case does not count.
+    pub fn compare_xml_name(
+        &self,
+        left: &Expression,
+        right: &Expression,
+        context: Context,
+    ) -> EvalResult<Option<bool>> {
+        let ((Expression::Call { function, arguments }, Expression::Text(wanted))
+        | (Expression::Text(wanted), Expression::Call { function, arguments })) = (left, right)
+        else {
+            return Ok(None);
+        };
+        if !self.dom.is_xml() || !matches!(function, Function::Name | Function::LocalName) {
+            return Ok(None);
+        }
+
+        let name = self.name(&arguments[0], context)?;
+        let is_local_name =
+            matches!(function, Function::LocalName) && without_prefix(name).eq_ignore_ascii_case(wanted);
+        Ok(Some(is_local_name || name.eq_ignore_ascii_case(wanted)))
     }
 
     /// Returns the namespace of the argument's first node, or an empty string unless that is an element.
@@ -287,4 +316,8 @@ fn string_length(arguments: &[String]) -> Value {
 fn normalize_space(arguments: &[String]) -> Value {
     let words: Vec<&str> = arguments[0].split_ascii_whitespace().collect();
     Value::Text(words.join(" "))
+}
+
+fn without_prefix(name: &str) -> &str {
+    name.split_once(':').map_or(name, |(_, local_name)| local_name)
 }

@@ -158,7 +158,9 @@ impl Builder {
             Form if self.open.has(Template) => self.open_block(token),
             Form if self.form.is_none() => {
                 self.close_paragraph();
-                self.form = Some(self.open_element(token));
+                let form = self.open_element(token);
+                self.form = Some(form);
+                self.dom.begin_form_extent(form);
             }
             Button => {
                 self.open.close_in_scope(Button, Scope::Default);
@@ -239,7 +241,10 @@ impl Builder {
     fn close_form(&mut self) {
         if self.open.has(Template) {
             self.open.close_in_scope(Form, Scope::Default);
-        } else if let Some(form) = self.form.take()
+            return;
+        }
+        self.dom.end_form_extent();
+        if let Some(form) = self.form.take()
             && self.open.any_in_scope(Scope::Default, |element| element.id == form)
         {
             self.open.close_implied(None);

@@ -35,7 +35,9 @@ impl Builder {
             (Start, Input) if self.is_hidden_input(token) => _ = self.insert_empty_element(token),
             (Start, Form) => {
                 if self.form.is_none() && !self.open.has(Template) {
-                    self.form = Some(self.insert_empty_element(token));
+                    let form = self.insert_empty_element(token);
+                    self.form = Some(form);
+                    self.dom.begin_form_extent(form);
                 }
             }
             _ => self.foster_parent(token),

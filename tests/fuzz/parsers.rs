@@ -49,7 +49,8 @@ pub fn html(data: &[u8]) {
     let encoding = charset::choose(body, None, || stream::declared_charset(body), "a.example");
     assert!(stream::links(body, encoding).is_ok_and(|links| links.hrefs.len() <= body.len()));
 
-    let Ok(dom) = Dom::parse(&String::from_utf8_lossy(body)) else { return };
+    // Most inputs are not well-formed XML, and so reach the HTML parser.
+    let Ok(dom) = Dom::parse_as(&String::from_utf8_lossy(body), "text/xml") else { return };
     let text = dom.text(dom.root());
     assert!(!text.contains("  "));
     assert_eq!(text.trim(), text);
@@ -115,7 +116,8 @@ pub fn seeds(data: &[u8]) {
 pub fn sitemap(data: &[u8]) {
     const MAX_ENTRIES: usize = 5;
 
-    assert!(sitemap::read(data, None, MAX_ENTRIES).is_ok_and(|sitemap| sitemap.entries.len() <= MAX_ENTRIES));
+    let url = Url::parse("http://a.example/feed").unwrap();
+    assert!(sitemap::read(data, &url, None, MAX_ENTRIES).is_ok_and(|sitemap| sitemap.entries.len() <= MAX_ENTRIES));
 }
 
 /// Runs the trap checks on a link, and checks that an ignored parameter and a fragment do not change its fingerprint.

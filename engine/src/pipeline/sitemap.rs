@@ -31,7 +31,8 @@ pub async fn read(
     let encoding = media::declared_charset(&response.headers);
     let (sender, chunks) = mpsc::channel(MAX_WAITING_CHUNKS);
     let reader = ChunkReader { chunks, current: Bytes::new() };
-    let parser = tokio::task::spawn_blocking(move || sitemap::read(reader, encoding, max_urls));
+    let url = request.url.clone();
+    let parser = tokio::task::spawn_blocking(move || sitemap::read(reader, &url, encoding, max_urls));
 
     let transfer = send_body(&mut response, sender, time_limit, &mut result.bytes).await;
     let mut sitemap = parser.await.map_err(unreadable)?.map_err(unreadable)?;

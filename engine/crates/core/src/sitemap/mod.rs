@@ -1,6 +1,7 @@
 //! Reads sitemaps, sitemap indexes, RSS and Atom feeds, and plain lists of URLs, as a stream. The format is detected
 //! from the content, and a mistake in the markup loses only one entry.
 
+mod bases;
 #[cfg(test)]
 mod tests;
 mod xml;
@@ -9,6 +10,7 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use url::Url;
 
 use crate::charset;
 
@@ -18,7 +20,7 @@ pub const MAX_BYTES: usize = 50 << 20;
 const HEAD_BYTES: u64 = 1024;
 const NOT_A_SITEMAP: &str = "it is not a sitemap or a feed";
 
-/// A URL that a sitemap lists, as it is written.
+/// A URL that a sitemap lists. It is as it is written, unless an `xml:base` applies to it.
 #[derive(Debug, PartialEq)]
 pub enum SitemapEntry {
     /// The URL of a page.
@@ -38,8 +40,14 @@ pub struct Sitemap {
     pub problem: Option<String>,
 }
 
-/// Reads up to `max_entries` entries from a decompressed body. `header_charset` is the one in its `Content-Type`.
-pub fn read(mut body: impl Read, header_charset: Option<&'static Encoding>, max_entries: usize) -> io::Result<Sitemap> {
+/// Reads up to `max_entries` entries from the decompressed body of `url`. `header_charset` is the one in its
+/// `Content-Type`.
+pub fn read(
+    mut body: impl Read,
+    url: &Url,
+    header_charset: Option<&'static Encoding>,
+    max_entries: usize,
+) -> io::Result<Sitemap> {
     let mut head = Vec::new();
     body.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
     let encoding = charset::choose(&head, header_charset, || None, "");
@@ -47,7 +55,7 @@ pub fn read(mut body: impl Read, header_charset: Option<&'static Encoding>, max_
     let decoder = DecodeReaderBytesBuilder::new().encoding(Some(encoding)).strip_bom(true).build(head.chain(body));
     let text = BufReader::new(decoder);
     let mut sitemap =
-        if is_xml(&head, encoding) { xml::read(text, max_entries) } else { read_lines(text, max_entries)? };
+        if is_xml(&head, encoding) { xml::read(text, url, max_entries) } else { read_lines(text, max_entries)? };
 
     // Each reader goes one entry past the maximum, which shows whether there are more.
     sitemap.is_truncated = sitemap.entries.len() > max_entries;

@@ -3,16 +3,21 @@
 use std::io::BufRead;
 
 use quick_xml::events::{BytesStart, Event};
+use url::Url;
 
-use super::{NOT_A_SITEMAP, Sitemap, SitemapEntry};
+use super::bases::{Bases, Level};
+use super::{MAX_BYTES, NOT_A_SITEMAP, Sitemap, SitemapEntry};
+use crate::text;
 
 /// The elements that show a file to be a sitemap or a feed.
 const ROOT_TAGS: [&str; 5] = ["urlset", "sitemapindex", "rss", "feed", "rdf"];
 /// The elements that each hold one entry.
 const ITEM_TAGS: [&str; 4] = ["url", "sitemap", "item", "entry"];
+/// The long form of `rel="alternate"`, which Atom allows too.
+const ALTERNATE_URI: &str = "http://www.iana.org/assignments/relation/alternate";
 
 /// Reads entries until there are more than `max_entries`, or until the XML ends or becomes unreadable.
-pub(super) fn read(text: impl BufRead, max_entries: usize) -> Sitemap {
+pub(super) fn read(text: impl BufRead, url: &Url, max_entries: usize) -> Sitemap {
     let mut reader = quick_xml::Reader::from_reader(text);
     let options = reader.config_mut();
     options.allow_dangling_amp = true;
@@ -20,9 +25,14 @@ pub(super) fn read(text: impl BufRead, max_entries: usize) -> Sitemap {
     options.check_end_names = false;
     options.expand_empty_elements = true;
 
-    let mut builder = SitemapBuilder::default();
+    let mut builder = SitemapBuilder::new(url);
     let mut buffer = Vec::new();
     while builder.sitemap.entries.len() <= max_entries {
+        if builder.bases.copied_bytes > MAX_BYTES {
+            let limit = text::size(MAX_BYTES);
+            builder.sitemap.problem = Some(format!("its URLs, written out in full, pass the limit of {limit}"));
+            break;
+        }
         buffer.clear();
         match reader.read_event_into(&mut buffer) {
             Ok(Event::Start(tag)) => builder.start_tag(&tag),
@@ -46,9 +56,9 @@ pub(super) fn read(text: impl BufRead, max_entries: usize) -> Sitemap {
 }
 
 /// Builds a sitemap from XML events.
-#[derive(Default)]
-struct SitemapBuilder {
+struct SitemapBuilder<'a> {
     sitemap: Sitemap,
+    bases: Bases<'a>,
     has_known_root: bool,
     /// Whether the latest end tag is one that a complete file may end with.
     is_root_closed: bool,
@@ -64,18 +74,42 @@ struct Item {
     prefix: String,
     /// The number of elements that are open inside the item.
     depth: usize,
-    link: Option<String>,
-    /// An RSS permalink, which is used if there is no link.
-    guid: Option<String>,
+    /// The best URL so far. Of several that are equally good, it is the first.
+    best: Option<(LinkKind, String)>,
 }
 
-/// The item's child whose text is being collected, with the text so far.
-enum Field {
-    Link(String),
-    Guid(String),
+/// What an item's URL leads to, the best first.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum LinkKind {
+    /// The item's own page.
+    Page,
+    /// The item in another format, such as PDF.
+    OtherFormat,
+    /// An RSS `guid` that is a URL.
+    Permalink,
+    /// A file that comes with the item, such as a podcast's audio.
+    Enclosure,
 }
 
-impl SitemapBuilder {
+/// The item's child whose text is being collected.
+struct Field {
+    kind: LinkKind,
+    text: String,
+}
+
+impl<'a> SitemapBuilder<'a> {
+    fn new(url: &'a Url) -> Self {
+        let bases = Bases::new(url);
+        Self {
+            sitemap: Sitemap::default(),
+            bases,
+            has_known_root: false,
+            is_root_closed: false,
+            item: None,
+            field: None,
+        }
+    }
+
     fn start_tag(&mut self, tag: &BytesStart) {
         let qualified_name = tag.name();
         let (prefix, name) = qualified_name.as_ref().split_once(':').unwrap_or(("", qualified_name.as_ref()));
@@ -83,28 +117,29 @@ impl SitemapBuilder {
         if is_one_of(&name, &ROOT_TAGS) {
             self.has_known_root = true;
         }
+        if self.item.is_none() && (is_one_of(&name, &ROOT_TAGS) || name == "channel") {
+            self.bases.enter(Level::Feed, attribute(tag, "xml:base"));
+        }
 
         if is_one_of(&name, &ITEM_TAGS) && self.can_start_item(prefix) {
             self.finish_item();
             self.item = Some(Item { is_sitemap: name == "sitemap", prefix: prefix.to_owned(), ..Item::default() });
+            self.bases.enter(Level::Item, attribute(tag, "xml:base"));
             return;
         }
 
-        // Only an item's direct children in its own namespace can give its URL, and the first link counts.
+        // Only an item's direct children in its own namespace can give its URL.
         let Some(item) = &mut self.item else { return };
         item.depth += 1;
-        if item.depth > 1 || item.prefix != prefix || item.link.is_some() {
+        if item.depth > 1 || item.prefix != prefix || item.has_page() {
             return;
         }
-        match (name.as_str(), attribute(tag, "href")) {
-            ("link", Some(href)) if attribute(tag, "rel").is_none_or(|rel| rel == "alternate") => {
-                item.link = Some(href);
-            }
-            ("loc" | "link", None) => self.field = Some(Field::Link(String::new())),
-            ("guid", _) if attribute(tag, "isPermaLink").is_none_or(|flag| flag == "true") => {
-                self.field = Some(Field::Guid(String::new()));
-            }
-            _ => {}
+        let Some(kind) = link_kind(&name, tag) else { return };
+        self.bases.enter(Level::Link, attribute(tag, "xml:base"));
+        match ["href", "url", "src"].into_iter().find_map(|name| attribute(tag, name)) {
+            Some(link) => item.offer(kind, &link, &mut self.bases),
+            None if name == "content" => {}
+            None => self.field = Some(Field { kind, text: String::new() }),
         }
     }
 
@@ -113,13 +148,13 @@ impl SitemapBuilder {
         match &self.item {
             None => true,
             // A second item directly inside one that has its link means that the first was never closed.
-            Some(item) => item.depth == 0 && item.prefix == prefix && item.link.is_some(),
+            Some(item) => item.depth == 0 && item.prefix == prefix && item.has_page(),
         }
     }
 
     fn text(&mut self, text: &str) {
-        if let Some(Field::Link(value) | Field::Guid(value)) = &mut self.field {
-            value.push_str(text);
+        if let Some(field) = &mut self.field {
+            field.text.push_str(text);
         }
     }
 
@@ -127,10 +162,8 @@ impl SitemapBuilder {
         self.is_root_closed = is_one_of(name, &ROOT_TAGS) || name.eq_ignore_ascii_case("channel");
 
         let Some(item) = &mut self.item else { return };
-        match self.field.take() {
-            Some(Field::Link(text)) if !text.trim().is_empty() => item.link = Some(text.trim().to_owned()),
-            Some(Field::Guid(text)) if text.trim().starts_with("http") => item.guid = Some(text.trim().to_owned()),
-            _ => {}
+        if let Some(Field { kind, text }) = self.field.take() {
+            item.offer(kind, &text, &mut self.bases);
         }
 
         if item.is_closed_by(name) {
@@ -149,7 +182,7 @@ impl SitemapBuilder {
     /// Adds the open item to the entries, if it has a URL.
     fn finish_item(&mut self) {
         let Some(item) = self.item.take() else { return };
-        let Some(url) = item.link.or(item.guid) else { return };
+        let Some((_, url)) = item.best else { return };
 
         let entry = if item.is_sitemap { SitemapEntry::Sitemap(url) } else { SitemapEntry::Page(url) };
         self.sitemap.entries.push(entry);
@@ -165,6 +198,20 @@ impl SitemapBuilder {
 }
 
 impl Item {
+    /// Makes `link` the item's URL, unless it is blank or the item has one that is as good.
+    fn offer(&mut self, kind: LinkKind, link: &str, bases: &mut Bases) {
+        let link = link.trim();
+        // Many feeds have ids that are not URLs, and do not say so.
+        let is_usable = if kind == LinkKind::Permalink { link.starts_with("http") } else { !link.is_empty() };
+        if is_usable && self.best.as_ref().is_none_or(|(best_kind, _)| kind < *best_kind) {
+            self.best = Some((kind, bases.resolve(link)));
+        }
+    }
+
+    fn has_page(&self) -> bool {
+        matches!(self.best, Some((LinkKind::Page, _)))
+    }
+
     /// Returns whether an end tag closes the item itself.
     fn is_closed_by(&self, name: &str) -> bool {
         if self.depth == 0 {
@@ -173,7 +220,25 @@ impl Item {
         // An item's end tag also closes any HTML that was left open inside it. A deeply nested `</url>` is not such a
         // tag, since feeds use that name for other things, such as an image's address.
         let is_nested_url = self.depth > 1 && name.eq_ignore_ascii_case("url");
-        is_one_of(name, &ITEM_TAGS) && !is_nested_url && self.link.is_some()
+        is_one_of(name, &ITEM_TAGS) && !is_nested_url && self.has_page()
+    }
+}
+
+/// Returns what an item's child leads to, or `None` if that is not something to crawl.
+fn link_kind(name: &str, tag: &BytesStart) -> Option<LinkKind> {
+    match name {
+        "loc" => Some(LinkKind::Page),
+        "link" => match attribute(tag, "rel").unwrap_or_default().trim().to_ascii_lowercase().as_str() {
+            "" | "alternate" | ALTERNATE_URI => {
+                let is_html = attribute(tag, "type").is_none_or(|media_type| media_type.contains("html"));
+                Some(if is_html { LinkKind::Page } else { LinkKind::OtherFormat })
+            }
+            "enclosure" => Some(LinkKind::Enclosure),
+            _ => None,
+        },
+        "guid" if attribute(tag, "isPermaLink").is_none_or(|flag| flag == "true") => Some(LinkKind::Permalink),
+        "enclosure" | "content" => Some(LinkKind::Enclosure),
+        _ => None,
     }
 }
 

@@ -4,6 +4,8 @@
 use std::convert::Infallible;
 use std::iter::once;
 
+use scrape_values::srcset;
+
 use super::links::for_each_element_on_page;
 use super::{Dom, NodeId, refresh_target};
 use crate::model::Link;
@@ -25,12 +27,22 @@ struct Reference<'a> {
 
 /// Returns the page's references in document order. `resolve` makes a URL absolute, or returns `None` to drop it.
 pub fn references(dom: &Dom, mut resolve: impl FnMut(&str) -> Option<String>) -> impl Iterator<Item = Link> {
-    dom.elements(None).filter_map(move |id| {
-        let Reference { tag, href } = reference(dom, id)?;
+    let all = dom.elements(None).flat_map(|id| element_references(dom, id).map(move |reference| (id, reference)));
+    all.filter_map(move |(id, Reference { tag, href })| {
         let to = resolve(href)?;
         let rel = dom.attribute(id, "rel").map(|rel| clip(rel, MAX_TEXT_CHARS));
         Some(Link { to, tag: tag.to_owned(), text: link_text(dom, id, tag), rel })
     })
+}
+
+/// Returns an element's main reference, and then the other images in its `srcset`.
+fn element_references(dom: &Dom, id: NodeId) -> impl Iterator<Item = Reference<'_>> {
+    let main = reference(dom, id);
+    let main_href = main.as_ref().map(|reference| reference.href);
+    let tag = dom.tag(id);
+    let srcset = if matches!(tag, "img" | "source") { dom.attribute(id, "srcset") } else { None };
+    let images = srcset.into_iter().flat_map(srcset::candidates).map(move |image| Reference { tag, href: image.url });
+    main.into_iter().chain(images.filter(move |image| Some(image.href) != main_href))
 }
 
 /// What a page says about one of its links.

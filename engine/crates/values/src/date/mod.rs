@@ -4,6 +4,7 @@ mod calendar;
 mod relative;
 mod time;
 mod token;
+mod zone;
 
 use calendar::{Date, format_timestamp};
 use token::{Token, tokenize};
@@ -11,25 +12,24 @@ use token::{Token, tokenize};
 /// The language tags whose numeric dates start with the month.
 const MONTH_FIRST_LOCALES: [&str; 3] = ["en", "en-us", "en_us"];
 
-/// A date is written as three tokens: a year, a month and a day, in some order.
-const TOKENS_PER_DATE: usize = 3;
+/// After its hour, a time and its zone take at most this many tokens, as in `08:15:30.25 p.m. GMT+01:00 2026`.
+const MAX_TOKENS_IN_TIME: usize = 9;
 
 /// Returns the first date in `text`, in ISO 8601 form.
 ///
 /// `locale` decides whether `03/04/2026` starts with its month. `now` is an RFC 3339 time, from which relative dates
 /// such as "2 days ago" are counted.
 pub fn parse(text: &str, locale: Option<&str>, now: &str) -> Option<String> {
-    let text = text.trim().to_lowercase();
+    let text = text.trim().to_lowercase().replace(crate::MINUS_SIGNS, "-").replace('—', "-");
     if let Some(seconds) = parse_unix_timestamp(&text) {
         return Some(format_timestamp(seconds));
     }
 
     let tokens = tokenize(&text);
     let month_first = locale.is_some_and(|tag| MONTH_FIRST_LOCALES.iter().any(|known| tag.eq_ignore_ascii_case(known)));
-    for (position, window) in tokens.windows(TOKENS_PER_DATE).enumerate() {
-        let Some(Date { year, month, day }) = parse_date(window, month_first) else { continue };
-        let before_date = &tokens[..position];
-        let after_date = &tokens[position + TOKENS_PER_DATE..];
+    for position in 0..tokens.len() {
+        let (before_date, remaining) = tokens.split_at(position);
+        let Some((Date { year, month, day }, after_date)) = date_at_start(remaining, month_first) else { continue };
         let time = time::parse(after_date).or_else(|| time::parse(before_date)).unwrap_or_default();
         return Some(format!("{year}-{month:02}-{day:02}{time}"));
     }
@@ -46,9 +46,38 @@ fn parse_unix_timestamp(text: &str) -> Option<i64> {
     }
 }
 
-/// Reads three consecutive tokens as a date that exists in the calendar.
-fn parse_date(tokens: &[Token], month_first: bool) -> Option<Date> {
-    let [first, second, third] = tokens else { return None };
+/// Reads the date that `tokens` start with. It also returns the tokens that start with its time, if it has one.
+fn date_at_start<'a>(tokens: &'a [Token<'a>], month_first: bool) -> Option<(Date, &'a [Token<'a>])> {
+    let [first, second, third, following @ ..] = tokens else { return None };
+    if let Some(date) = parse_date([first, second, third], month_first) {
+        return Some((date, following));
+    }
+
+    // Tue Mar 10 08:15:30 +0000 2026
+    if third.following.starts_with(':') && (first.month().is_some() || second.month().is_some()) {
+        let is_year = |token: &&Token| token.year().is_some() && !matches!(token.previous, Some('+' | '-'));
+        let year = following.iter().take(MAX_TOKENS_IN_TIME).find(is_year)?;
+        return Some((parse_date([first, second, year], month_first)?, &tokens[2..]));
+    }
+
+    // A range of days stands for its first.
+    let (fourth, following) = following.split_first()?;
+    let is_range = |start: &Token, end: &Token| {
+        start.following.trim_start().starts_with('-') && start.number(2).is_some() && start.number(2) < end.number(2)
+    };
+    if third.month().is_some() && is_range(first, second) && first.previous != Some(':') {
+        // 14-16 May 2026
+        Some((parse_date([first, third, fourth], month_first)?, following))
+    } else if first.month().is_some() && is_range(second, third) {
+        // May 14-16, 2026
+        Some((parse_date([first, second, fourth], month_first)?, following))
+    } else {
+        None
+    }
+}
+
+/// Reads three tokens as a date that exists in the calendar.
+fn parse_date([first, second, third]: [&Token; 3], month_first: bool) -> Option<Date> {
     let has_separators = first.is_followed_by_separator() && second.is_followed_by_separator();
 
     let date = if let Some(year) = first.year() {
@@ -109,6 +138,38 @@ mod tests {
             ("2 weeks ago", "2024-02-16"),
             ("30 February 2026", ""),
             ("version 1.2.3", ""),
+        ] {
+            assert_eq!(read(text, None), expected, "{text}");
+        }
+        for (text, expected) in [
+            // The year comes last.
+            ("Tue Mar 10 08:15:30 2026", "2026-03-10T08:15:30"),
+            ("Tue Mar  3 08:15:30 PST 2026", "2026-03-03T08:15:30-08:00"),
+            ("Tue Mar 10 08:15:30 +1000 2026", "2026-03-10T08:15:30+10:00"),
+            ("Tue 10 Mar 8:15 p.m. GMT+01:00 2026", "2026-03-10T20:15:00+01:00"),
+            ("Mar 10 08:15:30 +1000", ""),
+            // A range gives its start.
+            ("2026-05-14 10:00-12:00", "2026-05-14T10:00:00"),
+            ("14 May 2026, 22:00\u{2013}02:00", "2026-05-14T22:00:00"),
+            ("14 May 2026, 10:00:00-12:00:00", "2026-05-14T10:00:00"),
+            ("14 May 2026, 10:00 - 12:00 CEST", "2026-05-14T10:00:00+02:00"),
+            ("May 14, 2026, 2:00-4:30 pm", "2026-05-14T14:00:00"),
+            ("May 14, 2026, 11:00 to 1:00 p.m. EDT", "2026-05-14T11:00:00-04:00"),
+            ("May 14, 2026, 9:30am-5pm", "2026-05-14T09:30:00"),
+            ("May 14, 2026, 7-9:30 pm", "2026-05-14T19:00:00"),
+            ("May 14, 2026 at 3 pm", "2026-05-14T15:00:00"),
+            ("10:00-12:00, 14 May 2026", "2026-05-14T10:00:00"),
+            ("14\u{2013}16 May 2026", "2026-05-14"),
+            ("May 14-16, 2026", "2026-05-14"),
+            ("09:05 - 14 May 2026", "2026-05-14T09:05:00"),
+            // These are zones.
+            ("2026-05-14T03:00-04:00", "2026-05-14T03:00:00-04:00"),
+            ("2026-05-14 03:00:00-04", "2026-05-14T03:00:00-04:00"),
+            ("2026-05-14 09:30-04:00", "2026-05-14T09:30:00-04:00"),
+            ("14 May 2026 03:00 -0400", "2026-05-14T03:00:00-04:00"),
+            ("2026\u{2011}05\u{2011}14 09:30 (GMT \u{2013}3:30)", "2026-05-14T09:30:00-03:30"),
+            ("14 May 2026 09:30 UTC+25", "2026-05-14T09:30:00"),
+            ("14 May 2026 09:30 GMT - 3 comments", "2026-05-14T09:30:00Z"),
         ] {
             assert_eq!(read(text, None), expected, "{text}");
         }

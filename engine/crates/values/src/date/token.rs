@@ -35,6 +35,8 @@ pub struct Token<'a> {
     pub text: &'a str,
     /// All the input that follows the token.
     pub following: &'a str,
+    /// The character directly before the token, if there is one.
+    pub previous: Option<char>,
 }
 
 impl Token<'_> {
@@ -79,8 +81,10 @@ impl Token<'_> {
 /// Returns the numbers and words in `text`, without the filler words.
 pub fn tokenize(mut text: &str) -> Vec<Token<'_>> {
     let mut tokens = Vec::new();
+    let mut previous = None;
     while tokens.len() < MAX_TOKENS {
         let Some(start) = text.find(|c: char| c.is_ascii_digit() || is_letter(c)) else { break };
+        previous = text[..start].chars().next_back().or(previous);
         text = &text[start..];
 
         let end = if text.starts_with(|c: char| c.is_ascii_digit()) {
@@ -90,8 +94,9 @@ pub fn tokenize(mut text: &str) -> Vec<Token<'_>> {
         };
         let (token, following) = text.split_at(end.unwrap_or(text.len()));
         if !FILLER_WORDS.contains(&token) {
-            tokens.push(Token { text: token, following });
+            tokens.push(Token { text: token, following, previous });
         }
+        previous = token.chars().next_back();
         text = following;
     }
     tokens

@@ -73,8 +73,12 @@ fn is_listed(list: &str, word: &str) -> bool {
 
 /// Whether a minus sign comes before the numeral, or before its currency symbol as in "-$5".
 fn is_negative(numeral: &Numeral) -> bool {
-    let before_symbol = numeral.before.trim_end_matches(currency::is_symbol);
-    let Some(before_minus) = before_symbol.strip_suffix(['-', '−']) else {
+    // Right-to-left pages put invisible marks of direction around a sign.
+    let is_direction_mark = |c: char| matches!(c, '\u{200e}' | '\u{200f}' | '\u{61c}');
+    let before_symbol = numeral.before.trim_end_matches(|c| currency::is_symbol(c) || is_direction_mark(c));
+    // Unlike a hyphen or a dash, the true minus sign means nothing else, so a space may follow it.
+    let before_sign = before_symbol.strip_suffix(crate::MINUS_SIGNS).or(before_symbol.trim_end().strip_suffix('−'));
+    let Some(before_minus) = before_sign else {
         return false;
     };
     // A hyphen that joins a word to a number, as in "A-4", is not a minus sign.
@@ -287,6 +291,12 @@ mod tests {
         for (text, number) in [
             ("-0.5", -0.5),
             ("−3 °C", -3.0),
+            ("− 3 °C", -3.0),
+            ("\u{2013}3 °C", -3.0),
+            ("\u{2011}$3", -3.0),
+            ("\u{200e}-\u{200e}3", -3.0),
+            ("Size \u{2013} 3", 3.0),
+            ("A\u{2013}4", 4.0),
             ("-$5.00", -5.0),
             ("A-4", 4.0),
             ("3.142", 3142.0 / 1000.0),

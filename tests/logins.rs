@@ -48,7 +48,7 @@ fn members_area(logged_out_reply: fn() -> Reply) -> Site {
         match request.path.as_str() {
             "/robots.txt" => Reply::status(404),
             path if path.starts_with("/login") => login_page(),
-            "/session" if request.body == "csrf=a%26b&go=1&user=me&pass=p%C3%A4ss+word" => {
+            "/session" if request.body == "csrf=a%26b&user=me&pass=p%C3%A4ss+word&go=1" => {
                 session.id += 1;
                 session.pages_served = 0;
                 Reply::redirect("/account").header("Set-Cookie", format!("id={}", session.id))

@@ -18,7 +18,7 @@ use scrape_core::response::{FetchError, media, status_line};
 use url::{Position, Url};
 
 use crate::net::fetch::Fetcher;
-use form::Form;
+use form::LoginForm;
 use submit::LoginOutcome;
 
 /// The time limit for matching one CSS selector against a page.
@@ -84,10 +84,10 @@ impl Session<'_> {
         if let Some(css) = &self.login.expired {
             return has_element(&page, css);
         }
-        if !Form::may_be_in(&page.text(), self.login) {
+        if !LoginForm::may_be_in(&page.text(), self.login) {
             return false;
         }
-        let form = Form::find(&page, self.login);
+        let form = LoginForm::find(&page, self.login);
         form.is_some_and(|form| form.has_all_fields(self.login))
     }
 }

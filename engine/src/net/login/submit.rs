@@ -2,6 +2,7 @@
 //! to another site, or over plain HTTP when the login's URL is HTTPS.
 
 use scrape_core::config::{Config, FormLogin};
+use scrape_core::html::form::{Form, FormBody, Method};
 use scrape_core::model::{Cause, Request, Source};
 use scrape_core::page::{Download, Page};
 use scrape_core::policy::domain::{host_of, registered_domain};
@@ -9,7 +10,7 @@ use scrape_core::policy::retry::AttemptOutcome;
 use scrape_core::response::{FetchError, status_line};
 use url::{Position, Url};
 
-use super::form::{Form, FormMethod};
+use super::form::LoginForm;
 use super::has_element;
 use crate::net::fetch::{Fetcher, HttpRequest};
 
@@ -27,27 +28,27 @@ pub(super) enum LoginOutcome {
 struct Submission {
     method: &'static str,
     headers: Vec<(String, String)>,
-    body: String,
+    body: Vec<u8>,
 }
 
 impl Submission {
-    /// Returns what a browser would send to post `fields` from the page at `page_url`.
-    fn post(fields: &str, page_url: &Url) -> Self {
+    /// Returns what a browser would send to post `body` from the page at `page_url`.
+    fn post(body: FormBody, page_url: &Url) -> Self {
         let headers = vec![
-            ("content-type".to_owned(), "application/x-www-form-urlencoded".to_owned()),
+            ("content-type".to_owned(), body.content_type),
             ("origin".to_owned(), page_url.origin().ascii_serialization()),
             ("referer".to_owned(), page_url.to_string()),
         ];
-        Self { method: "POST", headers, body: fields.to_owned() }
+        Self { method: "POST", headers, body: body.bytes }
     }
 
     /// Returns what a browser would send from the page at `page_url`, when the fields are in the URL.
     fn get(page_url: &Url) -> Self {
-        Self { method: "GET", headers: vec![("referer".to_owned(), page_url.to_string())], body: String::new() }
+        Self { method: "GET", headers: vec![("referer".to_owned(), page_url.to_string())], body: Vec::new() }
     }
 
     fn to_request<'a>(&'a self, url: &'a Url) -> HttpRequest<'a> {
-        HttpRequest { method: self.method, headers: &self.headers, body: self.body.as_bytes(), ..HttpRequest::get(url) }
+        HttpRequest { method: self.method, headers: &self.headers, body: &self.body, ..HttpRequest::get(url) }
     }
 }
 
@@ -58,19 +59,19 @@ pub(super) async fn log_in(
     login: &FormLogin,
 ) -> Result<LoginOutcome, FetchError> {
     let login_page = fetch_page(config, fetcher, login.url.clone(), None).await?;
-    let Some(form) = Form::find(&login_page, login) else {
+    let Some(form) = LoginForm::find(&login_page, login) else {
         return Ok(judge_page_without_form(&login_page, login));
     };
 
-    if !may_receive_credentials(&form.action, login) {
-        let origin = form.action.origin().ascii_serialization();
+    if !may_receive_credentials(&form.0.action, login) {
+        let origin = form.0.action.origin().ascii_serialization();
         return Ok(LoginOutcome::Rejected(format!(
             "its form would send the credentials to {origin}; if that is right, make it the login's `url`, and name \
              the site with `host`"
         )));
     }
 
-    let result_page = submit(config, fetcher, &form, login, &login_page.url).await?;
+    let result_page = submit(config, fetcher, &form.0, &login_page.url).await?;
     Ok(judge_result_page(&result_page, &form, login))
 }
 
@@ -78,25 +79,16 @@ pub(super) async fn log_in(
 ///
 /// A browser would use `GET` for a form that names no method. But such a login form is usually posted by a script, and
 /// a password in a URL ends up in the site's logs. So it is posted, unless the site refuses that method.
-async fn submit(
-    config: &Config,
-    fetcher: &impl Fetcher,
-    form: &Form,
-    login: &FormLogin,
-    page_url: &Url,
-) -> Result<Page, FetchError> {
-    let fields = form.encode(login);
-    if form.method != FormMethod::Get {
-        let submission = Submission::post(&fields, page_url);
+async fn submit(config: &Config, fetcher: &impl Fetcher, form: &Form, page_url: &Url) -> Result<Page, FetchError> {
+    if form.method != Some(Method::Get) {
+        let submission = Submission::post(form.post_body(), page_url);
         let page = fetch_page(config, fetcher, form.action.clone(), Some(&submission)).await?;
-        if form.method == FormMethod::Post || page.status != METHOD_NOT_ALLOWED {
+        if form.method == Some(Method::Post) || page.status != METHOD_NOT_ALLOWED {
             return Ok(page);
         }
     }
 
-    let mut url = form.action.clone();
-    url.set_query(Some(&fields));
-    fetch_page(config, fetcher, url, Some(&Submission::get(page_url))).await
+    fetch_page(config, fetcher, form.get_url(), Some(&Submission::get(page_url))).await
 }
 
 fn may_receive_credentials(action: &Url, login: &FormLogin) -> bool {
@@ -123,7 +115,7 @@ fn judge_page_without_form(page: &Page, login: &FormLogin) -> LoginOutcome {
 }
 
 /// Judges the page that the site shows after the form has been submitted.
-fn judge_result_page(page: &Page, submitted: &Form, login: &FormLogin) -> LoginOutcome {
+fn judge_result_page(page: &Page, submitted: &LoginForm, login: &FormLogin) -> LoginOutcome {
     if let Some(css) = &login.success
         && has_element(page, css)
     {
@@ -134,7 +126,7 @@ fn judge_result_page(page: &Page, submitted: &Form, login: &FormLogin) -> LoginO
     if page.status >= 400 {
         return LoginOutcome::Rejected(format!("it answered {}; {hint}", status_line(page.status)));
     }
-    if let Some(shown) = Form::find(page, login)
+    if let Some(shown) = LoginForm::find(page, login)
         && shown.is_repeat_of(submitted, login)
     {
         return LoginOutcome::Rejected(format!("it shows the form again; {hint}"));

@@ -4,7 +4,7 @@
 #[cfg(test)]
 mod differential;
 mod directives;
-mod form_encoding;
+pub mod form;
 mod links;
 mod references;
 mod resolve;
@@ -12,10 +12,9 @@ pub mod stream;
 mod tag_scan;
 
 use scrape_dom::LimitExceeded;
-pub use scrape_dom::{Child, DeadlineExceeded, Dom, FlatTree, NodeId, Selector, XPath, find_all};
+pub use scrape_dom::{Child, DeadlineExceeded, Dom, FlatTree, NodeId, Selector, XPath, find_all, is_xml_type};
 
 pub use directives::{refresh_target, says_nofollow};
-pub use form_encoding::FormEncoding;
 pub use links::{Links, MAX_LINKS};
 pub use references::{LinkLabel, link_labels, references, title};
 pub use resolve::{BaseScope, plain_host, resolve, resolve_plain_path, without_fragment_text};

@@ -1,11 +1,13 @@
 //! Parses robots.txt by RFC 9309, with `Crawl-delay` and `Sitemap`. Any bytes are accepted: a line that cannot be
 //! understood is ignored.
 
+mod agent;
 mod pattern;
 
 use std::cmp::Reverse;
 use std::time::Duration;
 
+pub use agent::product_token;
 use bincode::{Decode, Encode};
 use pattern::{matches, normalize_path, normalize_pattern};
 
@@ -58,17 +60,6 @@ impl Robots {
         let deciding_rule = self.rules.iter().find(|rule| matches(&rule.pattern, &path));
         deciding_rule.is_none_or(|rule| rule.allow)
     }
-}
-
-/// Returns the name by which robots.txt knows a user agent: `Bot` for both `Bot/1.0` and
-/// `Mozilla/5.0 (compatible; Bot/1.0)`.
-pub fn product_token(user_agent: &str) -> &str {
-    let product = match user_agent.split_once("compatible;") {
-        Some((_, product)) => product,
-        None => user_agent,
-    };
-    let ends_token = |c: char| !(c.is_ascii_alphanumeric() || c == '-' || c == '_');
-    product.trim_start().split(ends_token).next().unwrap_or_default()
 }
 
 /// The state of a pass over the file.

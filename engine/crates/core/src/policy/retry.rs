@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-/// How often a URL is retried after a 429. These retries are counted apart, since the URL is not at fault.
+/// How often a URL is retried after being throttled. These retries are counted apart, since the URL is not at fault.
 const MAX_THROTTLED_RETRIES: u32 = 20;
 /// A longer `Retry-After` is shortened to this.
 const MAX_PAUSE: Duration = Duration::from_secs(3600);
@@ -50,10 +50,15 @@ impl AttemptOutcome {
     /// Returns whether the attempt failed and another might succeed.
     pub fn is_transient(self) -> bool {
         match self {
-            Self::Response { status, .. } => matches!(status, 408 | 429 | 500..=599),
+            Self::Response { status, .. } => matches!(status, 408 | 500..=599) || self.is_throttled(),
             Self::NotReady { .. } | Self::Unreachable { .. } | Self::Dropped { .. } => true,
             Self::Permanent => false,
         }
+    }
+
+    /// Returns whether the host says that it gets too many requests. Some APIs say so with a 403 and `Retry-After`.
+    fn is_throttled(self) -> bool {
+        self.status() == Some(429) || matches!(self, Self::Response { status: 403, retry_after: Some(_) })
     }
 
     /// Returns whether the connection failed before a complete response arrived.
@@ -63,12 +68,11 @@ impl AttemptOutcome {
 
     /// Returns whether the host seems overloaded.
     pub fn is_overload(self) -> bool {
-        matches!(
-            self,
-            Self::Response { status: 429 | 503, .. }
-                | Self::Unreachable { timed_out: true }
-                | Self::Dropped { timed_out: true }
-        )
+        match self {
+            Self::Response { status, .. } => status == 503 || self.is_throttled(),
+            Self::Unreachable { timed_out } | Self::Dropped { timed_out } => timed_out,
+            Self::NotReady { .. } | Self::Permanent => false,
+        }
     }
 
     /// Returns whether a proxy or CDN says that the site behind it is down.
@@ -103,7 +107,7 @@ pub fn parse_retry_after(value: &str, now: SystemTime) -> Option<Duration> {
 /// How often, and how soon, a failed request is tried again.
 #[derive(Clone, Copy, Debug)]
 pub struct RetryPolicy {
-    /// The most retries for one URL, not counting those after a 429.
+    /// The most retries for one URL, not counting those after being throttled.
     pub max_retries: u32,
     /// The wait before the first retry.
     pub initial_backoff: Duration,
@@ -138,7 +142,7 @@ impl RetryPolicy {
             return None;
         }
 
-        let is_throttled = outcome.status() == Some(429);
+        let is_throttled = outcome.is_throttled();
         let max_retries = if is_throttled { MAX_THROTTLED_RETRIES } else { self.max_retries };
         let retries = if is_throttled { &mut used.throttled } else { &mut used.ordinary };
         if *retries >= max_retries {
@@ -183,6 +187,8 @@ mod tests {
             assert_eq!(retries(status(code)), 3, "{code}");
         }
         assert_eq!(retries(status(429)), 20);
+        assert_eq!(retries(AttemptOutcome::Response { status: 403, retry_after: Some(Duration::ZERO) }), 20);
+        assert_eq!(retries(AttemptOutcome::Response { status: 404, retry_after: Some(Duration::ZERO) }), 0);
         assert_eq!(retries(AttemptOutcome::Dropped { timed_out: true }), 3);
         assert_eq!(retries(AttemptOutcome::Unreachable { timed_out: false }), 3);
         assert_eq!(retries(AttemptOutcome::Permanent), 0);

@@ -127,6 +127,33 @@ fn proxies_are_used_in_turn_and_their_passwords_are_never_stored_or_shown() {
     workspace.run_command("run job.toml --seed demo.localhost --set crawl.max_pages=1", 0);
 }
 
+#[test]
+fn a_proxy_that_refuses_its_credentials_is_passed_over_and_its_answer_is_never_the_sites() {
+    let site = Site::from_pages(&[]);
+    let refusing = Site::new(|_| Reply::status(407));
+    let working = Site::new(|request| match request.path.ends_with("/robots.txt") {
+        true => Reply::new(200, "text/plain", "User-agent: *\nDisallow: /b"),
+        false => echo_proxy_authorization(request),
+    });
+    let config = |proxies: &[&Site]| {
+        let urls: Vec<String> = proxies.iter().map(|proxy| proxy.url("")).collect();
+        json!({ "http": { "proxies": urls }, "retry": { "max_retries": 0 } })
+    };
+
+    let workspace = Workspace::new(&site.url("/"), config(&[&refusing, &working]));
+    workspace.run();
+    assert_eq!(workspace.titles(), ["open", "open"]);
+    assert_eq!(workspace.page(&site.url("/b"))["error"], "robots");
+
+    // For HTTPS, it is the tunnel that is refused.
+    for seed in [site.url("/"), site.url("/").replace("http:", "https:")] {
+        let workspace = Workspace::new(&seed, config(&[&refusing]));
+        let stderr = workspace.run_command("run job.toml", 1).stderr;
+        assert_contains_all(&stderr, &["proxy authentication required (407)", "asking for robots.txt"]);
+        assert_eq!(workspace.page(&seed)["error"], "connect");
+    }
+}
+
 /// Starts a SOCKS5 proxy that connects each client to `target_port` on loopback, whatever the client asks for.
 fn start_socks5_proxy(target_port: u16) -> SocketAddr {
     const NO_AUTHENTICATION: &[u8] = &[5, 0];

@@ -1,11 +1,18 @@
 //! Tests HTTPS and HTTP/2, against servers whose certificates are made for each test.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use rcgen::{CertifiedIssuer, KeyPair, date_time_ymd};
 use rustls::crypto::aws_lc_rs::default_provider;
 use rustls::server::WebPkiClientVerifier;
 use rustls::{RootCertStore, ServerConfig};
 use serde_json::json;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::Runtime;
+use tokio_rustls::TlsAcceptor;
+use tokio_rustls::server::TlsStream;
 
 use crate::harness::tls::{Authority, authority, builder, issue, parameters, self_signed_identity, serve, server};
 use crate::harness::{Site, Workspace, assert_contains_all};
@@ -108,4 +115,75 @@ fn each_way_that_tls_fails_has_its_own_message() {
     let plain_site = Site::from_pages(&[]);
     let url = plain_site.url("/").replace("http:", "https:");
     assert_tls_fails(&url, &ours, "does not speak TLS");
+}
+
+/// Starts a server that hands each connection to `serve`, and returns a workspace that crawls it and its URL.
+fn workspace_with_raw_server<F: Future<Output = ()> + Send + 'static>(
+    runtime: &Runtime,
+    protocols: &[&str],
+    serve: impl Fn(TlsStream<TcpStream>) -> F + Send + 'static,
+) -> (Workspace, String) {
+    let authority = authority("Test authority");
+    let mut config = server(issue(&authority, HOST, VALID_YEARS));
+    config.alpn_protocols = protocols.iter().map(|protocol| protocol.as_bytes().to_vec()).collect();
+    let acceptor = TlsAcceptor::from(Arc::new(config));
+    let listener = runtime.block_on(TcpListener::bind("127.0.0.1:0")).unwrap();
+    let url = format!("https://{HOST}:{}/", listener.local_addr().unwrap().port());
+    runtime.spawn(async move {
+        while let Ok((stream, _)) = listener.accept().await {
+            if let Ok(stream) = acceptor.accept(stream).await {
+                tokio::spawn(serve(stream));
+            }
+        }
+    });
+    (workspace_trusting(&url, &authority), url)
+}
+
+/// Answers one HTTP/1.1 request, and closes the connection with no `close_notify`. Only `/short` declares a length.
+async fn answer_and_hang_up(stream: TlsStream<TcpStream>) {
+    let mut stream = BufReader::new(stream);
+    let mut request = String::new();
+    while !request.ends_with("\r\n\r\n") && stream.read_line(&mut request).await.is_ok_and(|bytes| bytes > 0) {}
+
+    let length = if request.starts_with("GET /short") { "Content-Length: 999\r\n" } else { "" };
+    let head = format!("HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nConnection: close\r\n{length}\r\n");
+    _ = stream.write_all((head + "<title>whole</title><a href=/short></a>").as_bytes()).await;
+    _ = stream.flush().await;
+}
+
+#[test]
+fn a_body_with_no_length_may_end_without_close_notify_but_one_with_a_length_must_be_whole() {
+    let runtime = Runtime::new().unwrap();
+    let (workspace, url) = workspace_with_raw_server(&runtime, &[], answer_and_hang_up);
+
+    workspace.run();
+
+    assert_eq!(workspace.titles(), ["whole"]);
+    assert_eq!(workspace.page(&format!("{url}short"))["error"], "body");
+}
+
+#[test]
+fn an_origin_that_demands_http_1_1_gets_it_from_then_on() {
+    let runtime = Runtime::new().unwrap();
+    let resets = Arc::new(AtomicUsize::new(0));
+    let counter = Arc::clone(&resets);
+    let (workspace, url) = workspace_with_raw_server(&runtime, &["h2", "http/1.1"], move |stream| {
+        let counter = Arc::clone(&counter);
+        async move {
+            if stream.get_ref().1.alpn_protocol() != Some(b"h2") {
+                return answer_and_hang_up(stream).await;
+            }
+            let mut connection = h2::server::handshake(stream).await.unwrap();
+            while let Some(Ok((_, mut response))) = connection.accept().await {
+                counter.fetch_add(1, Ordering::SeqCst);
+                response.send_reset(h2::Reason::HTTP_1_1_REQUIRED);
+            }
+        }
+    });
+
+    workspace.run();
+
+    assert_eq!(workspace.titles(), ["whole"]);
+    assert_eq!(workspace.page(&url)["attempts"], 1);
+    assert_eq!(resets.load(Ordering::SeqCst), 1);
 }

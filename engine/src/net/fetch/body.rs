@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use reqwest::header::{CONTENT_LENGTH, HeaderMap};
+use reqwest::Version;
+use reqwest::header::{CONTENT_LENGTH, HeaderMap, TRANSFER_ENCODING};
 use scrape_core::config::Config;
 use scrape_core::response::decompress::Decompressor;
 use scrape_core::response::{BodyLimit, FetchError, decompression_error, decompressor_for};
 
-use super::errors::body_error;
+use super::errors::{body_error, lacks_close_notify};
 
 /// An unwanted body up to this size is read to its end, because that is cheaper than opening a new connection.
 const MAX_DRAIN_BYTES: u64 = 64 << 10;
@@ -19,6 +20,8 @@ pub struct Body {
     decompressor: Decompressor,
     /// The value of the `Content-Length` header.
     pub declared_length: Option<u64>,
+    /// Whether nothing but the end of the connection marks the end of the body.
+    ends_with_connection: bool,
     /// The bytes read so far, before decompression.
     received_bytes: u64,
     /// The bytes returned so far, after decompression.
@@ -28,7 +31,16 @@ pub struct Body {
 impl Body {
     pub(super) fn new(response: reqwest::Response, headers: &HeaderMap) -> Self {
         let declared_length = headers.get(CONTENT_LENGTH).and_then(|value| value.to_str().ok()?.parse().ok());
-        Self { response, decompressor: decompressor_for(headers), declared_length, received_bytes: 0, decoded_bytes: 0 }
+        let is_framed = headers.contains_key(CONTENT_LENGTH) || headers.contains_key(TRANSFER_ENCODING);
+        let ends_with_connection = !is_framed && response.version() <= Version::HTTP_11;
+        Self {
+            response,
+            decompressor: decompressor_for(headers),
+            declared_length,
+            ends_with_connection,
+            received_bytes: 0,
+            decoded_bytes: 0,
+        }
     }
 
     /// Leaves a gzip file compressed, unless a header says that the compression belongs to the transfer.
@@ -40,7 +52,12 @@ impl Body {
     /// fails and `buffer` holds the part that fitted.
     pub async fn read(&mut self, buffer: &mut Vec<u8>, limit: BodyLimit) -> Result<bool, FetchError> {
         let max_bytes = limit.max_bytes;
-        let chunk = self.response.chunk().await.map_err(|error| body_error(&error))?;
+        let chunk = match self.response.chunk().await {
+            Ok(chunk) => chunk,
+            // Many servers end such a body without ending their TLS session, and browsers accept that.
+            Err(error) if self.ends_with_connection && lacks_close_notify(&error) => None,
+            Err(error) => return Err(body_error(&error)),
+        };
         if let Some(chunk) = &chunk {
             self.received_bytes += chunk.len() as u64;
         }

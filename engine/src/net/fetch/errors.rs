@@ -57,6 +57,28 @@ pub(super) fn is_out_of_files(error: &reqwest::Error) -> bool {
     causes(error).filter_map(|cause| cause.downcast_ref::<io::Error>()).any(is_file_limit)
 }
 
+/// Returns whether the server has refused a request, without acting on it, because it was not made in HTTP/1.1.
+pub(super) fn requires_http1(error: &reqwest::Error) -> bool {
+    find_cause::<h2::Error>(error).is_some_and(|error| error.reason() == Some(h2::Reason::HTTP_1_1_REQUIRED))
+}
+
+/// Returns whether a proxy has answered 407 when it was asked for a tunnel. The client has no type for that error.
+pub(super) fn is_refused_tunnel(error: &reqwest::Error) -> bool {
+    error.is_connect() && root_cause(error).contains("proxy authorization required")
+}
+
+/// Returns whether the server has closed the connection without first ending its TLS session.
+pub(super) fn lacks_close_notify(error: &reqwest::Error) -> bool {
+    let mut io_errors = causes(error).filter_map(|cause| cause.downcast_ref::<io::Error>());
+    io_errors.any(|cause| cause.kind() == io::ErrorKind::UnexpectedEof)
+}
+
+/// Describes a response with status 407. That is a proxy's answer, and says nothing about the site.
+pub(super) fn proxy_login_error(proxy: Option<&Url>) -> FetchError {
+    let error = FetchError::new(Cause::Connect, UNREACHABLE, "cannot connect: proxy authentication required (407)");
+    with_proxy(error, proxy)
+}
+
 /// Describes a request that the address guard refused.
 pub(super) fn blocked_error(blocked: &BlockedAddress) -> FetchError {
     FetchError::new(Cause::Blocked, AttemptOutcome::Permanent, blocked)
@@ -69,7 +91,10 @@ pub(super) fn body_error(error: &reqwest::Error) -> FetchError {
 
 /// Describes a failure before the response's headers had arrived. It names the proxy, but not the proxy's credentials.
 pub(super) fn request_error(error: &reqwest::Error, proxy: Option<&Url>, connect_timeout: Duration) -> FetchError {
-    let mut fetch_error = classify(error, connect_timeout);
+    with_proxy(classify(error, connect_timeout), proxy)
+}
+
+fn with_proxy(mut fetch_error: FetchError, proxy: Option<&Url>) -> FetchError {
     if let Some(proxy) = proxy {
         let host_and_port = &proxy[Position::BeforeHost..Position::AfterPort];
         fetch_error.failure.detail += &format!(" (through the proxy at {host_and_port})");

@@ -1,6 +1,6 @@
 //! The fetcher for HTTP/1.1 and HTTP/2, directly or through proxies. Every request passes the address guard.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -11,22 +11,22 @@ use parking_lot::Mutex;
 use reqwest::header::{
     ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, CONTENT_LENGTH, COOKIE, HeaderMap, HeaderName, HeaderValue, USER_AGENT,
 };
-use reqwest::{Client, ClientBuilder, Method, Proxy, RequestBuilder, redirect};
-use rustls::ClientConfig;
+use reqwest::{Client, Method, RequestBuilder};
 use scrape_core::config::{Config, Site};
 use scrape_core::policy::domain::host_of;
-use scrape_core::response::{FetchError, MAX_HEADERS};
+use scrape_core::response::FetchError;
 use url::{Host, Position, Url};
 
+use super::clients::{Clients, Route, RouteSettings};
 use super::cookies::CookieJar;
 use super::errors::{self, BlockedAddress};
 use super::resolver::{GuardedResolver, HostOverride};
 use super::secrets::SecretGuard;
-use super::sockets::{self, ConnectionBudget, KeepAlive};
+use super::sockets::{ConnectionBudget, KeepAlive};
 use super::{Fetcher, HttpRequest, Response};
 use crate::net::tls;
 
-const MAX_HTTP2_HEADER_BYTES: u32 = 400 << 10;
+const PROXY_LOGIN_REQUIRED: u16 = 407;
 /// How long a request waits before it tries again, when the process has no file descriptor left.
 const OUT_OF_FILES_DELAY: Duration = Duration::from_millis(20);
 const DEFAULT_ACCEPT: &str = "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8";
@@ -58,63 +58,16 @@ pub struct HttpFetcher {
     config: Arc<Config>,
     /// The resolver that this fetcher's connections use. Other protocols use it too, to get the same address guard.
     pub resolver: GuardedResolver,
-    direct: Clients,
+    direct: Route,
     /// The clients for each proxy in the config, by the proxy's URL.
-    proxied: HashMap<Url, Clients>,
+    proxied: HashMap<Url, Route>,
+    /// The origins that have demanded HTTP/1.1.
+    http1_origins: Mutex<HashSet<String>>,
     keep_alive: Mutex<KeepAlive>,
     /// Counts the proxied requests, so that a site's proxies are used in turn.
     proxy_counter: AtomicUsize,
     jar: Option<CookieJar>,
     secret_guard: Arc<SecretGuard>,
-}
-
-/// The two clients for one route, which is either direct or through one proxy.
-struct Clients {
-    /// Keeps its connections open for later requests.
-    pooled: Client,
-    /// Closes each connection after one response.
-    unpooled: Client,
-}
-
-impl Clients {
-    fn new(
-        config: &Config,
-        tls: &ClientConfig,
-        resolver: &GuardedResolver,
-        proxy: Option<&Url>,
-    ) -> reqwest::Result<Self> {
-        let pooled = client_builder(config, tls, resolver, proxy)?.build()?;
-        let unpooled = client_builder(config, tls, resolver, proxy)?.pool_max_idle_per_host(0).build()?;
-        Ok(Self { pooled, unpooled })
-    }
-}
-
-/// Sets up a client that follows no redirects, ignores the environment's proxies and tolerates malformed headers.
-fn client_builder(
-    config: &Config,
-    tls: &ClientConfig,
-    resolver: &GuardedResolver,
-    proxy: Option<&Url>,
-) -> reqwest::Result<ClientBuilder> {
-    let max_connections_per_host = config.sites.all().map(|site| site.host_concurrency as usize).max().unwrap_or(1);
-    let builder = Client::builder()
-        .tls_backend_preconfigured(tls.clone())
-        .dns_resolver(resolver.clone())
-        .no_proxy()
-        .redirect(redirect::Policy::none())
-        .connect_timeout(config.http.connect_timeout)
-        .pool_idle_timeout(sockets::IDLE_TIMEOUT)
-        .pool_max_idle_per_host(max_connections_per_host)
-        .http1_title_case_headers()
-        .http1_allow_obsolete_multiline_headers_in_responses(true)
-        .http1_allow_spaces_after_header_name_in_responses(true)
-        .http1_ignore_invalid_headers_in_responses(true)
-        .http1_max_headers(MAX_HEADERS)
-        .http2_max_header_list_size(MAX_HTTP2_HEADER_BYTES);
-    match proxy {
-        Some(url) => Ok(builder.proxy(Proxy::all(url.clone())?)),
-        None => Ok(builder),
-    }
 }
 
 /// Returns the saved cookies together with those of the config's logins, or `None` if cookies are turned off.
@@ -132,17 +85,18 @@ impl HttpFetcher {
     pub fn new(config: Arc<Config>, options: FetcherOptions) -> Result<Self> {
         let tls = tls::client_config(config.http.extra_roots.clone())?;
         let resolver = GuardedResolver::new(Arc::clone(&config), &options)?;
+        let settings = RouteSettings { config: Arc::clone(&config), tls, resolver: resolver.clone(), proxy: None };
 
         let mut proxied = HashMap::new();
         let endpoint_proxies = config.endpoints().into_iter().filter_map(|endpoint| endpoint.proxy.as_ref());
         for proxy in config.sites.all().flat_map(|site| &site.proxies).chain(endpoint_proxies) {
             // A proxy's URL may hold a password, so the message names only its host.
-            let clients = Clients::new(&config, &tls, &resolver, Some(proxy))
+            let route = Route::new(RouteSettings { proxy: Some(proxy.clone()), ..settings.clone() })
                 .map_err(reqwest::Error::without_url)
                 .with_context(|| format!("cannot use the proxy at {}", host_of(proxy)))?;
-            proxied.insert(proxy.clone(), clients);
+            proxied.insert(proxy.clone(), route);
         }
-        let direct = Clients::new(&config, &tls, &resolver, None).context("cannot set up HTTP")?;
+        let direct = Route::new(settings).context("cannot set up HTTP")?;
 
         let secret_guard = Arc::new(SecretGuard::new(Arc::clone(&config)));
         let jar = initial_jar(&config, options.saved_cookies, &secret_guard);
@@ -152,6 +106,7 @@ impl HttpFetcher {
             resolver,
             direct,
             proxied,
+            http1_origins: Mutex::default(),
             keep_alive,
             proxy_counter: AtomicUsize::new(0),
             jar,
@@ -174,7 +129,7 @@ impl HttpFetcher {
         body: Option<Vec<u8>>,
     ) -> Result<Response, FetchError> {
         self.check_literal_address(url)?;
-        let clients = proxy.map_or(&self.direct, |proxy| &self.proxied[proxy]);
+        let clients = &self.route(proxy).any_version;
         let builder = match body {
             Some(body) => clients.unpooled.post(url.clone()).body(body),
             None => clients.unpooled.get(url.clone()),
@@ -201,22 +156,23 @@ impl HttpFetcher {
         }
     }
 
-    /// Returns the site's next proxy, or `None` if the request is to go directly.
-    fn next_proxy<'a>(&self, host: &str, site: &'a Site) -> Option<&'a Url> {
-        if site.proxies.is_empty() || host == self.resolver.host_override.host() {
-            return None;
-        }
-        let count = self.proxy_counter.fetch_add(1, Ordering::Relaxed);
-        Some(&site.proxies[count % site.proxies.len()])
+    fn route(&self, proxy: Option<&Url>) -> &Route {
+        proxy.map_or(&self.direct, |proxy| &self.proxied[proxy])
     }
 
-    /// Returns the route's pooled client if there is room for this origin to keep its connections open, and otherwise
-    /// the unpooled one.
-    fn choose_client(&self, url: &Url, site: &Site, proxy: Option<&Url>) -> &Client {
-        let clients = match proxy {
-            Some(proxy) => &self.proxied[proxy],
-            None => &self.direct,
+    /// Returns the site's proxies, starting with the one whose turn it is. A request that is to go directly has none.
+    fn proxies_in_turn<'a>(&self, host: &str, site: &'a Site) -> impl Iterator<Item = &'a Url> + use<'a> {
+        let (earlier, later) = if site.proxies.is_empty() || host == self.resolver.host_override.host() {
+            Default::default()
+        } else {
+            site.proxies.split_at(self.proxy_counter.fetch_add(1, Ordering::Relaxed) % site.proxies.len())
         };
+        later.iter().chain(earlier)
+    }
+
+    /// Returns the pooled client if there is room for this origin to keep its connections open, and otherwise the
+    /// unpooled one.
+    fn choose_client<'a>(&self, clients: &'a Clients, url: &Url, site: &Site) -> &'a Client {
         let connections_per_route = self.config.http.concurrency.min(site.host_concurrency as usize);
         let max_connections = connections_per_route * site.proxies.len().max(1);
         let origin = &url[..Position::BeforePath];
@@ -298,15 +254,30 @@ impl Fetcher for HttpFetcher {
         self.check_literal_address(request.url)?;
         let host = host_of(request.url);
         let site = self.config.sites.for_host(host);
-        let proxy = self.next_proxy(host, site);
-        let client = self.choose_client(request.url, site, proxy);
+        let origin = &request.url[..Position::BeforePath];
+        let mut proxies = self.proxies_in_turn(host, site);
+        let mut proxy = proxies.next();
 
+        // The request is sent again only if the site has not acted on it, so none of this counts as an attempt.
         let response = loop {
+            let is_http1_only = self.http1_origins.lock().contains(origin);
+            let route = self.route(proxy);
+            let clients = if is_http1_only { route.http1_only() } else { &route.any_version };
+            let client = self.choose_client(clients, request.url, site);
             match self.build_request(client, &request, site).send().await {
-                Ok(response) => break Response::from(response),
-                // Nothing has been sent, and the site is not to blame, so this does not count as an attempt.
+                Ok(response) if response.status() != PROXY_LOGIN_REQUIRED => break Response::from(response),
                 Err(error) if errors::is_out_of_files(&error) => tokio::time::sleep(OUT_OF_FILES_DELAY).await,
-                Err(error) => return Err(errors::request_error(&error, proxy, self.config.http.connect_timeout)),
+                Err(error) if !is_http1_only && errors::requires_http1(&error) => {
+                    self.http1_origins.lock().insert(origin.to_owned());
+                }
+                Err(error) if !errors::is_refused_tunnel(&error) => {
+                    return Err(errors::request_error(&error, proxy, self.config.http.connect_timeout));
+                }
+                // The proxy has refused its credentials.
+                _ => match proxies.next() {
+                    Some(next) => proxy = Some(next),
+                    None => return Err(errors::proxy_login_error(proxy)),
+                },
             }
         };
 

@@ -2,6 +2,7 @@
 //! every request obeys the same rules.
 
 mod body;
+mod clients;
 mod cookies;
 #[cfg(feature = "survey")]
 pub mod dns;

@@ -60,7 +60,7 @@ fn parquet_columns_have_real_types_and_mixed_ones_become_text() {
     let columns =
         duckdb(&workspace, &tools, "DESCRIBE SELECT n, x, ok, tags, mixed, late, _fetched_at FROM 'out.parquet'");
     let types: Vec<&Value> = columns.iter().map(|column| &column["column_type"]).collect();
-    assert_eq!(types, ["BIGINT", "DOUBLE", "BOOLEAN", "JSON", "VARCHAR", "VARCHAR", "TIMESTAMP WITH TIME ZONE"]);
+    assert_eq!(types, ["BIGINT", "DOUBLE", "BOOLEAN", "VARCHAR[]", "VARCHAR", "VARCHAR", "TIMESTAMP WITH TIME ZONE"]);
     assert_eq!(
         duckdb(&workspace, &tools, "SELECT n, x, mixed, late FROM 'out.parquet'"),
         [
@@ -68,6 +68,28 @@ fn parquet_columns_have_real_types_and_mixed_ones_become_text() {
             json!({ "n": null, "x": 2.5, "mixed": "five", "late": "here" })
         ]
     );
+}
+
+#[test]
+fn parquet_stores_lists_of_one_scalar_type_as_lists_and_any_other_as_json() {
+    let Some(tools) = tools("duckdb") else { return };
+    let shop = Shop::new();
+    let records = json!([
+        { "n": [1, null, 2], "x": [1], "ok": [true], "never": [], "mixed": [1], "deep": [[1]], "object": [] },
+        { "n": [], "x": [2.5], "ok": null, "never": [], "mixed": ["a"], "deep": [], "object": { "a": 1 } },
+    ]);
+    shop.put("/", &[], records.clone());
+    let workspace = shop.workspace(json!({}), json!({ "output": [{ "path": "out.parquet" }] }));
+
+    workspace.run();
+
+    let query = "SELECT n, x, ok, never, mixed, deep, object FROM 'out.parquet'";
+    let columns = duckdb(&workspace, &tools, &format!("DESCRIBE {query}"));
+    let types: Vec<&Value> = columns.iter().map(|column| &column["column_type"]).collect();
+    assert_eq!(types, ["BIGINT[]", "DOUBLE[]", "BOOLEAN[]", "VARCHAR[]", "JSON", "JSON", "JSON"]);
+    let mut expected = records;
+    expected[0]["x"] = json!([1.0]);
+    assert_eq!(json!(duckdb(&workspace, &tools, query)), expected);
 }
 
 #[test]

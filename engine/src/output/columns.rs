@@ -38,12 +38,13 @@ pub struct Column {
 }
 
 impl Column {
-    fn new(name: &str) -> Self {
+    /// Returns a column that has held no value yet.
+    pub fn new(name: &str) -> Self {
         Self { name: name.to_owned(), value_type: Type::Null, integers_fit_reals: true }
     }
 
     /// Widens the column's type so that it can also hold `cell`.
-    fn widen(&mut self, cell_type: Type, cell: Cell) {
+    pub fn widen(&mut self, cell_type: Type, cell: Cell) {
         if cell_type == Type::Integer && !cell.fits_f64() {
             self.integers_fit_reals = false;
         }

@@ -291,7 +291,7 @@ impl PageTester<'_> {
             let help = "name a saved page, or write a whole URL with https://";
             return Err(usage_error(format_args!("there is no file {page}"), help));
         }
-        let url = parse_url(page)?;
+        let url = parse_with_fragment(page)?;
         let config = self.target.config(Some(page))?;
         Engine::new(EngineOptions::default())?.download(config, plugins, url)
     }
@@ -341,10 +341,16 @@ fn show_matches(css: &str, download: Download) -> Result<()> {
     Ok(())
 }
 
-/// Parses a URL or a domain from the command line, and removes any user name and password from it.
+/// Parses a URL or a domain from the command line, and removes any user name, password and fragment from it.
 fn parse_url(text: &str) -> Result<Url> {
+    let mut url = parse_with_fragment(text)?;
+    url.set_fragment(None);
+    Ok(url)
+}
+
+fn parse_with_fragment(text: &str) -> Result<Url> {
     let help = "write a whole URL, such as https://shop.example/";
-    let mut url = seeds::parse_url(text)
+    let mut url = seeds::parse_with_fragment(text)
         .map_err(|reason| usage_error(format_args!("`{text}` cannot be used: {reason}"), help))?;
     strip_login(&mut url);
     Ok(url)

@@ -32,7 +32,7 @@ pub async fn commit_seeds(
         None => None,
     };
     let seed_urls = start.seeds().iter().cloned().map(Ok).chain(urls_in_file.into_iter().flatten());
-    let seeds = seed_urls.map(|url| Ok(seed_request(context, &url?)));
+    let seeds = seed_urls.map(|url| Ok(seed_request(context, url?)));
     let sitemaps = start.sitemaps.iter().map(|url| Ok(sitemap_request(context, url, Source::Sitemap, None)));
     let mut requests = seeds.chain(sitemaps).peekable();
 
@@ -100,8 +100,9 @@ pub fn discovered_sitemaps(context: &Context, robots_url: &Url, listed: &[String
     listed.iter().filter_map(|link| request(link, Source::Sitemap)).collect()
 }
 
-fn seed_request(context: &Context, url: &Url) -> NewRequest {
-    context.new_request(url, Request::new(url.as_str(), Source::Seed))
+fn seed_request(context: &Context, url: Url) -> NewRequest {
+    let url = context.config.seed_url(url);
+    context.new_request(&url, Request::new(url.as_str(), Source::Seed))
 }
 
 fn sitemap_request(context: &Context, url: &Url, source: Source, parent: Option<String>) -> NewRequest {

@@ -63,7 +63,7 @@ impl Engine {
     /// A page with no response gives [`Error::NotFetched`]. Each call reads the host's robots.txt again, and dropping
     /// the future cancels the call.
     pub async fn scrape(&self, request: ScrapeRequest) -> Result<ScrapedPage, Error> {
-        let mut url = seeds::parse_url(&request.url)
+        let mut url = seeds::parse_with_fragment(&request.url)
             .map_err(|reason| Error::InvalidArgument(format!("that address cannot be used: {reason}")))?;
         strip_login(&mut url);
 

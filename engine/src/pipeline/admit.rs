@@ -85,7 +85,7 @@ impl<'a> Admission<'a> {
 
     /// Returns the URL as it would be requested, unless it is no web address or is too long.
     pub fn requestable(&mut self, url: Url) -> Option<Url> {
-        match traps::requestable(url) {
+        match self.context.config.requestable(url) {
             Ok(url) => Some(url),
             Err(InvalidUrl::TooLong(url)) => {
                 self.skip(SkipReason::TooLong, &url);
@@ -190,11 +190,19 @@ impl<'a> Admission<'a> {
 
     /// Offers a check that something which the page refers to is there, unless the crawl itself will fetch it.
     pub fn offer_link_check(&mut self, link: &Link) {
-        let Ok(url) = Url::parse(&link.to) else { return };
+        let Ok(mut url) = Url::parse(&link.to) else { return };
         let will_be_crawled = link.is_followed() && self.context.scope.covers(host_of(&url));
-        if !will_be_crawled {
-            self.offer(&url, self.child(&url, Source::Check, self.child_depth()));
+        if will_be_crawled {
+            return;
         }
+
+        url.set_fragment(None);
+        let mut request = self.child(&url, Source::Check, self.child_depth());
+        // A check costs no page, and no lower priority is served once a page limit has been reached.
+        if !self.context.site(&url).page_limits.is_empty() {
+            request.priority = Priority::Continuation;
+        }
+        self.offer(&url, request);
     }
 
     /// Offers a page that a sitemap or a feed lists. Like a seed, it has depth 0.

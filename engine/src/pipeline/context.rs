@@ -9,7 +9,7 @@ use scrape_core::policy::domain::host_of;
 use scrape_core::policy::duplicate_content::DuplicateContent;
 use scrape_core::policy::fingerprinter::Fingerprinter;
 use scrape_core::policy::scope::{Candidate, RunScope};
-use scrape_core::policy::traps::{self, InvalidUrl};
+use scrape_core::policy::traps::InvalidUrl;
 use scrape_sandbox::{CallMode, PluginSet};
 use url::Url;
 
@@ -122,7 +122,7 @@ fn check_scope(config: &Config, scope: &RunScope, candidate: &Candidate) -> Resu
 
 /// Checks a URL that a plugin has asked for on a page at `page_depth`, as stage 1 will.
 pub fn check_plugin_request(config: &Config, scope: &RunScope, url: &Url, page_depth: u32) -> Result<(), SkipReason> {
-    let url = match traps::requestable(url.clone()) {
+    let url = match config.requestable(url.clone()) {
         Ok(url) => url,
         Err(InvalidUrl::TooLong(_)) => return Err(SkipReason::TooLong),
         Err(InvalidUrl::UnsupportedScheme) => return Err(SkipReason::OffSite),

@@ -1,9 +1,11 @@
 //! Stage 5: sending one request, and reading as much of the body as anything wants.
 
+use reqwest::header::LOCATION;
 use scrape_core::archive::Extent;
 use scrape_core::model::{Failure, Timestamp};
 use scrape_core::page::Download;
 use scrape_core::policy::retry::AttemptOutcome;
+use scrape_core::policy::traps::is_route;
 use scrape_core::response::{BodyLimit, FetchError, media};
 use scrape_sandbox::Headers;
 use url::Url;
@@ -80,9 +82,10 @@ async fn send_and_read(
         return Ok(());
     }
     if let Some(target) = response.redirect(request.url) {
+        let fragment = fragment_after_redirect(request.url, &response);
         discard_redirect_body(context, request, response, result).await;
         let target = target.map_err(|failure| FetchError { failure, outcome: AttemptOutcome::Permanent })?;
-        result.content = Content::Redirect(target);
+        result.content = Content::Redirect(context.config.with_fragment_if_rendered(target, fragment.as_deref()));
         return Ok(());
     }
 
@@ -97,6 +100,15 @@ async fn send_and_read(
     } else {
         result.bytes = response.body.discard().await;
         Ok(())
+    }
+}
+
+/// Returns the route that a redirect from `url` names. As in a browser, one that names no fragment keeps that of `url`.
+fn fragment_after_redirect(url: &Url, response: &Response) -> Option<String> {
+    let location = String::from_utf8_lossy(response.headers.get(LOCATION)?.as_bytes());
+    match location.trim().split_once('#') {
+        Some((_, fragment)) => is_route(fragment).then(|| fragment.to_owned()),
+        None => url.fragment().map(str::to_owned),
     }
 }
 

@@ -6,7 +6,7 @@ use scrape_core::model::{Cause, Failure, FingerprintSet, Link, PageLinks, Source
 use scrape_core::page::Page;
 use scrape_core::policy::duplicate_content::differ_only_in_numbers;
 use scrape_core::policy::robots::product_token;
-use scrape_core::policy::traps::{MAX_URL_BYTES, Referrer};
+use scrape_core::policy::traps::{MAX_URL_BYTES, Referrer, is_route};
 use scrape_core::response::media;
 use scrape_core::sitemap::SitemapEntry;
 use scrape_core::text;
@@ -209,7 +209,8 @@ fn keep_links(context: &Context, task: &Task, page: &Page, admission: &mut Admis
     let dom = page.dom().ok()?;
 
     let resolve = |href: &str| {
-        if href.starts_with('#') {
+        // Only on a rendered page does a fragment alone lead to another page, and only if it is a route.
+        if href.strip_prefix('#').is_some_and(|fragment| page.responses.is_none() || !is_route(fragment)) {
             return None;
         }
         if let Some(url) = html::resolve_plain_path(page.base(), href) {

@@ -48,8 +48,9 @@ impl NotFetched {
 
 impl<F: Fetcher> SingleFetch<'_, F> {
     /// Fetches `url` and follows its redirects. It returns the last response, whatever its status.
-    pub async fn download(&self, mut url: Url) -> Result<Download> {
+    pub async fn download(&self, url: Url) -> Result<Download> {
         let config = &self.context.config;
+        let mut url = config.seed_url(url);
         let queued = Request::new(url.as_str(), Source::Seed);
         let mut last_robots = None;
         for _ in 0..=config.http.max_redirects {

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
 use scrape_core::model::{Request, RequestOptions, Source};
-use scrape_core::policy::traps;
 use scrape_core::text::{clip, counted};
 use scrape_sandbox::{CallMode, FollowUp, Plugin};
 
@@ -42,7 +41,7 @@ pub async fn seeds(context: &Context, plugin: &Arc<Plugin>) -> Result<Vec<NewReq
 
 fn admit(context: &Context, follow_up: FollowUp) -> Option<NewRequest> {
     let FollowUp { url, priority, options } = follow_up;
-    let url = traps::requestable(url).ok()?;
+    let url = context.config.requestable(url).ok()?;
     let mut request = Request { priority, ..Request::new(url.as_str(), Source::Start) };
     if options != RequestOptions::default() {
         request.options = Some(Box::new(options));

@@ -8,6 +8,7 @@ mod crawl;
 mod database_url;
 mod email;
 mod extends;
+mod fragments;
 mod http;
 mod json;
 mod logins;

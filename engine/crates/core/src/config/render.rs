@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use regex::Regex;
-use url::Url;
+use url::{Position, Url};
 
 use super::problems::Problem;
 use super::table::Table;
@@ -56,9 +56,12 @@ pub struct RenderSpec {
 }
 
 impl Rendering {
-    /// Returns the first table that applies to `url`, or `None` if the page is not rendered.
+    /// Returns the first table that applies to `url`, with or without its fragment, or `None` if the page is not
+    /// rendered.
     pub fn spec_for(&self, url: &Url) -> Option<&RenderSpec> {
-        self.specs.iter().find(|spec| spec.pattern.as_ref().is_none_or(|pattern| pattern.is_match(url.as_str())))
+        let matches =
+            |pattern: &Regex| pattern.is_match(url.as_str()) || pattern.is_match(&url[..Position::AfterQuery]);
+        self.specs.iter().find(|spec| spec.pattern.as_ref().is_none_or(matches))
     }
 }
 

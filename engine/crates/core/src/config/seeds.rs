@@ -13,6 +13,13 @@ const SECOND_URL_STARTS: [&str; 4] = [" http://", " https://", ",http://", ",htt
 
 /// Parses a URL, or a bare domain, which gets `https://`. The fragment is removed. The error says what is wrong.
 pub fn parse_url(text: &str) -> Result<Url, &'static str> {
+    let mut url = parse_with_fragment(text)?;
+    url.set_fragment(None);
+    Ok(url)
+}
+
+/// Does what [`parse_url`] does, but keeps the fragment, which a page that is rendered may need.
+pub fn parse_with_fragment(text: &str) -> Result<Url, &'static str> {
     let text = trim_padding_and_quotes(text);
     if text.len() > MAX_URL_BYTES {
         return Err("it is longer than 8KB");
@@ -42,7 +49,6 @@ pub fn parse_url(text: &str) -> Result<Url, &'static str> {
     if host_of(&url) == DEMO_HOST && url.port().is_none() {
         url.set_scheme("http").map_err(|()| NOT_A_URL)?;
     }
-    url.set_fragment(None);
     Ok(url)
 }
 

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
-use url::Url;
+use url::Position;
 
 use super::Config;
 use crate::policy::domain::host_of;
@@ -39,7 +39,8 @@ pub fn settings(config_json: &Value, config: &Config) -> BTreeMap<String, String
     settings.remove("timezone");
 
     let start = &config.start;
-    let start_urls: Vec<&str> = start.seeds().iter().chain(&start.sitemaps).map(Url::as_str).collect();
+    let start_urls: Vec<&str> =
+        start.seeds().iter().chain(&start.sitemaps).map(|url| &url[..Position::AfterQuery]).collect();
     insert(&mut settings, "crawl.seeds", &json!([start_urls, start.file_digest()]));
 
     let outputs = config.outputs.iter().map(|output| json!([output.name, output.kind, output.upsert])).collect();

@@ -8,7 +8,7 @@ use std::{fmt, io};
 
 use anyhow::Context;
 use percent_encoding::percent_decode_str;
-use url::Url;
+use url::{Position, Url};
 
 use super::problems::{Problem, Problems};
 use super::schemes::Schemes;
@@ -40,7 +40,7 @@ pub struct StartUrls {
     pub seed_count: u64,
     /// The sitemaps that the config names.
     pub sitemaps: Vec<Url>,
-    /// The seeds that `--seed` flags gave, sorted.
+    /// The seeds that `--seed` flags gave, sorted and without their fragments.
     pub seed_flags: Vec<String>,
     /// The user name and password that a seed was written with, by host. They are taken out of the URL, because URLs
     /// are stored.
@@ -129,7 +129,7 @@ fn stream_urls(file: &SeedFile) -> anyhow::Result<impl Iterator<Item = anyhow::R
     let list = file.list().with_context(context)?;
     Ok(list.entries.filter_map(move |entry| match entry.with_context(context) {
         Ok(entry) => {
-            let mut url = seeds::parse_url(&entry.text).ok()?;
+            let mut url = seeds::parse_with_fragment(&entry.text).ok()?;
             strip_login(&mut url);
             Some(Ok(url))
         }
@@ -210,6 +210,7 @@ impl StartSettings {
     }
 
     fn add_sitemap(&mut self, mut url: Url) {
+        url.set_fragment(None);
         self.urls.take_login(&mut url);
         self.scope.starting.insert(host_of(&url));
         self.urls.sitemaps.push(url);
@@ -217,7 +218,7 @@ impl StartSettings {
 
     fn add_seed_flags(&mut self, seed_flags: &[String], problems: &Problems) {
         for text in seed_flags {
-            match seeds::parse_url(text) {
+            match seeds::parse_with_fragment(text) {
                 Ok(url) => {
                     self.named_hosts.insert(host_of(&url));
                     self.add_seed(url);
@@ -228,7 +229,7 @@ impl StartSettings {
             }
         }
         self.urls.schemes.add_seed_flags(&self.urls.seeds);
-        self.urls.seed_flags = self.urls.seeds.iter().map(Url::to_string).collect();
+        self.urls.seed_flags = self.urls.seeds.iter().map(|url| url[..Position::AfterQuery].to_owned()).collect();
         self.urls.seed_flags.sort();
     }
 
@@ -356,7 +357,7 @@ fn simple_origin(text: &str) -> Option<&str> {
 
 fn start_url(key: &str, node: &Node) -> Result<Url, Problem> {
     let text = values::string(key, node)?;
-    seeds::parse_url(&text).map_err(|reason| {
+    seeds::parse_with_fragment(&text).map_err(|reason| {
         Problem::at(&node.location, format_args!("this entry of `{key}` cannot be used: {reason}")).help(URL_HELP)
     })
 }

@@ -56,6 +56,7 @@ impl RobotsTask {
         let mut url = page.clone();
         url.set_path("/robots.txt");
         url.set_query(None);
+        url.set_fragment(None);
         Self { host, first_url: url.clone(), url, attempts: Attempts::default(), origin_index, redirects: 0 }
     }
 }

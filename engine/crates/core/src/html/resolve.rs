@@ -5,6 +5,8 @@ use std::borrow::Cow;
 use encoding_rs::{Encoding, UTF_8};
 use url::{Position, Url};
 
+use crate::policy::traps::is_route;
+
 /// The part of a base URL that a link's target depends on.
 ///
 /// A link resolves to the same URL on all bases that share this part, so it need not be resolved again on each page.
@@ -82,11 +84,12 @@ pub fn resolve(base: &Url, href: &str, encoding: &'static Encoding) -> Option<Ur
     options.parse(href).ok()
 }
 
-/// Removes what follows the `#` of a link. The `#` stays, since white space before it is part of the URL.
+/// Removes what follows the `#` of a link, unless it is a route. The `#` stays, since white space before it is part of
+/// the URL.
 pub fn without_fragment_text(href: &str) -> &str {
     match memchr::memchr(b'#', href.as_bytes()) {
-        Some(position) => &href[..=position],
-        None => href,
+        Some(position) if !is_route(&href[position + 1..]) => &href[..=position],
+        _ => href,
     }
 }
 

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 /// urgent priority compares as less.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Encode, Decode)]
 pub enum Priority {
-    /// A page that has already been counted against `max_pages`: a redirect's next hop, or a failure tried again.
+    /// The request goes out even if `max_pages` is spent: a redirect's next hop, a failure tried again, or a link
+    /// check.
     Continuation,
     /// The request goes before ordinary ones.
     High,

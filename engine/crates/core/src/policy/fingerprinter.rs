@@ -1,5 +1,5 @@
-//! Decides which requests are duplicates. A fingerprint ignores the fragment, the case of percent-encoding, and the
-//! listed tracking parameters and session ids, and nothing else.
+//! Decides which requests are duplicates. A fingerprint ignores the case of percent-encoding, the listed tracking
+//! parameters and session ids, and a link's fragment unless that is a route. It ignores nothing else.
 //!
 //! Fingerprints are stored, so the bytes that are hashed are part of the state format.
 
@@ -8,6 +8,7 @@ use std::hash::Hasher;
 use siphasher::sip::SipHasher13;
 use url::{Position, Url};
 
+use super::traps::is_route;
 use crate::model::{Fingerprint, Request, Source};
 
 /// The default of `crawl.ignore_params`.
@@ -72,6 +73,10 @@ impl Fingerprinter {
     /// headers.
     pub fn for_request(&self, url: &Url, request: &Request) -> Fingerprint {
         let mut hasher = self.hash_url(url);
+        // Only a rendered seed is requested with a fragment that is not a route.
+        if let Some(fragment) = url.fragment().filter(|fragment| !is_route(fragment)) {
+            write_fragment(&mut hasher, fragment);
+        }
         let (method, body) = request.method_and_body();
         if request.source.is_sitemap() {
             hasher.write(b" sitemap");
@@ -142,6 +147,9 @@ impl Fingerprinter {
         } else {
             hasher.write(without_fragment.as_bytes());
         }
+        if let Some(route) = url.fragment().filter(|fragment| is_route(fragment)) {
+            write_fragment(&mut hasher, route);
+        }
         hasher
     }
 
@@ -195,6 +203,11 @@ impl Fingerprinter {
     }
 }
 
+fn write_fragment(hasher: &mut SipHasher13, fragment: &str) {
+    hasher.write(b"#");
+    hasher.write(fragment.as_bytes());
+}
+
 /// Hashes one part of a request after its length, so that no part can run into the next.
 fn write_with_length(hasher: &mut SipHasher13, part: &[u8]) {
     hasher.write(b" ");
@@ -242,6 +255,8 @@ mod tests {
         }
         for (a, b) in [
             ("/x", "/X"),
+            ("/x", "/x#/route"),
+            ("/x#!a", "/x#!b"),
             ("/x", "/x/"),
             ("/x", "/x?"),
             ("/a/b", "/a%2Fb"),

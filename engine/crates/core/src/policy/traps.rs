@@ -40,6 +40,12 @@ pub enum InvalidUrl {
     TooLong(Url),
 }
 
+/// Returns whether a fragment names a view of an application, as `/products` and `!products` do, and not a place on a
+/// page. The front page's route does not count, since it is the same view as no fragment.
+pub fn is_route(fragment: &str) -> bool {
+    fragment.starts_with(['/', '!']) && !fragment.trim_start_matches(['/', '!']).is_empty()
+}
+
 /// Returns a URL from a site or a plugin as it would be requested, without a fragment or a login.
 pub fn requestable(mut url: Url) -> Result<Url, InvalidUrl> {
     if !matches!(url.scheme(), "http" | "https") {

@@ -194,3 +194,49 @@ fn wgets_archives_are_replayed_even_if_truncated_and_other_files_are_refused() {
     let records: Vec<Value> = workspace.records().iter().map(plugin_fields).collect();
     assert_eq!(records, [json!({ "title": "home" })]);
 }
+
+#[test]
+fn a_revisit_that_wget_writes_is_replayed_with_the_body_from_the_earlier_archive() {
+    let Some(tools) = tools("wget") else { return };
+    let site = Site::from_pages(&[("/", &["/a"]), ("/a", &[])]);
+    let workspace = Workspace::new("", json!({}));
+    let wget = format!("wget -q -r --no-proxy -e robots=off http://127.0.0.1:{}/", site.port);
+    workspace
+        .shell(&format!("{tools}; {wget} --warc-file=old --warc-cdx; {wget} --warc-file=new --warc-dedup=old.cdx"));
+
+    // The originals are in the later file.
+    let stderr = workspace.run_command("replay job.toml new.warc.gz old.warc.gz", 0).stderr;
+    assert_eq!(workspace.titles(), ["/", "/a"]);
+    assert!(!stderr.contains("revisit"), "{stderr}");
+
+    let stderr = workspace.run_command("replay job.toml new.warc.gz", 1).stderr;
+    assert_contains_all(&stderr, &["2 revisit records could not be resolved"]);
+}
+
+#[test]
+fn a_revisit_finds_its_original_by_id_by_digest_or_by_url_and_date() {
+    let record = |warc_type: &str, path: &str, fields: &str, block: &str| {
+        let start = format!("WARC/1.1\r\nWARC-Type: {warc_type}\r\nWARC-Target-URI: http://a.example{path}\r\n");
+        format!("{start}{fields}Content-Length: {}\r\n\r\n{block}\r\n\r\n", block.len())
+    };
+    const HEAD: &str = "HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n";
+    let identity =
+        "WARC-Record-ID: <urn:uuid:1>\r\nWARC-Payload-Digest: sha1:AB\r\nWARC-Date: 2026-01-02T00:00:00Z\r\n";
+    let by_date = "WARC-Refers-To-Target-URI: http://a.example/\r\nWARC-Refers-To-Date: 2026-01-02T00:00:00Z\r\n";
+    let archive = [
+        record("response", "/other", "WARC-Payload-Digest: sha1:CD\r\n", &format!("{HEAD}<title>other</title>")),
+        record("response", "/", identity, &format!("{HEAD}<title>same</title>")),
+        record("revisit", "/id", "WARC-Refers-To: <urn:uuid:1>\r\n", ""),
+        record("revisit", "/digest", "WARC-Refers-To: <urn:uuid:9>\r\nWARC-Payload-Digest: sha1:ab\r\n", HEAD),
+        record("revisit", "/date", by_date, "HTTP/1.1 304 Not Modified\r\n\r\n"),
+        record("revisit", "/lost", "WARC-Payload-Digest: sha1:EF\r\n", HEAD),
+    ];
+    let workspace = Workspace::new("", json!({}));
+    workspace.write("site.warc", archive.concat());
+
+    let stderr = workspace.run_command("replay job.toml site.warc", 0).stderr;
+
+    assert_eq!(workspace.titles(), ["other", "same", "same", "same", "same"]);
+    assert_eq!(workspace.page("http://a.example/lost")["error"], "body");
+    assert_contains_all(&stderr, &["1 revisit record could not be resolved"]);
+}

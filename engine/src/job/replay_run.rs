@@ -116,13 +116,13 @@ fn replay_pages(
 ) -> Result<bool> {
     let fingerprinter = Fingerprinter::new(fingerprint_key, loaded.config.crawl.ignore_params.clone());
     let extractor = Extractor::new(Arc::clone(&loaded.plugins), CallMode::Replay);
-    let max_body = loaded.config.http.max_body;
+    let config = &loaded.config;
     let history = match &input.source {
         Some(source) if loaded.plugins.has(Function::Failed) => Some(History::read(source, &loaded.config)?),
         _ => None,
     };
     let history = history.as_ref();
-    Replay { files: &input.files, max_body, extractor: &extractor, fingerprinter: &fingerprinter, history }.run(take)
+    Replay { files: &input.files, config, extractor: &extractor, fingerprinter: &fingerprinter, history }.run(take)
 }
 
 struct PreparedReplay<'a> {

@@ -14,7 +14,7 @@ use scrape_core::policy::fingerprinter::Fingerprinter;
 use scrape_core::response;
 use scrape_core::text::clip;
 use scrape_sandbox::FollowUp;
-use url::{Position, Url};
+use url::Url;
 
 /// An unanswered request's URL is kept only to be shown, and only this much of it.
 const MAX_SHOWN_URL_CHARS: usize = 200;
@@ -159,7 +159,7 @@ impl<'a> Contexts<'a> {
     pub fn unused(&self) -> HashMap<&str, Vec<&str>> {
         let mut unused: HashMap<&str, Vec<&str>> = HashMap::new();
         for pending in self.pending.values().flatten() {
-            unused.entry(&pending.requested_url[..Position::AfterQuery]).or_default().push(&pending.context);
+            unused.entry(pending.requested_url.as_str()).or_default().push(&pending.context);
         }
         unused
     }

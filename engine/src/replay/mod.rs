@@ -5,6 +5,7 @@ mod contexts;
 mod history;
 mod lost_pages;
 mod preview;
+mod revisits;
 
 use std::ops::ControlFlow;
 use std::path::PathBuf;
@@ -13,6 +14,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use anyhow::{Context as _, Result, anyhow};
 use scrape_core::archive::{Archive, Exchange};
+use scrape_core::config::Config;
 use scrape_core::model::{Cause, Failure, PageEntry, Request, Source};
 use scrape_core::page::{Download, Page};
 use scrape_core::policy::domain::host_of;
@@ -25,6 +27,7 @@ use url::Url;
 use self::contexts::{Contexts, with_context};
 pub use self::history::History;
 pub use self::preview::Preview;
+use self::revisits::Revisits;
 use crate::pipeline::{Extractor, PluginResults, ResultKey, UNREAD_TYPE};
 use crate::store::ReplayedPage;
 
@@ -39,8 +42,8 @@ const MAX_RESULT_BYTES: usize = 16 << 20;
 pub struct Replay<'a> {
     /// The WARC files, each with the length that is known to be complete, if there is one.
     pub files: &'a [(PathBuf, Option<u64>)],
-    /// The size limit of a response's body, in bytes.
-    pub max_body: usize,
+    /// The crawl's config.
+    pub config: &'a Config,
     /// Runs the plugins.
     pub extractor: &'a Extractor,
     /// Identifies requests and results.
@@ -86,9 +89,11 @@ impl Replay<'_> {
     /// Calls `on_batch` with the pages of each batch, until it breaks. Returns whether every page was replayed.
     pub fn run(&self, mut on_batch: impl FnMut(Vec<ReplayedPage>) -> Result<ControlFlow<()>>) -> Result<bool> {
         let mut contexts = Contexts::new(self.fingerprinter);
+        let max_body = self.config.http.max_body;
+        let mut revisits = Revisits::new(self.files, max_body);
         for (path, length) in self.files {
-            let mut archive = Archive::open(path, *length, self.max_body)?;
-            while let Some(mut batch) = next_batch(&mut archive)? {
+            let mut archive = Archive::open(path, *length, max_body)?;
+            while let Some(mut batch) = next_batch(&mut archive, &mut revisits)? {
                 while !batch.is_empty() {
                     let pages = self.replay_batch(&mut batch, &mut contexts)?;
                     if on_batch(pages)?.is_break() {
@@ -97,6 +102,7 @@ impl Replay<'_> {
                 }
             }
         }
+        revisits.warn_of_unresolved();
 
         let lost_pages = self.replay_lost_pages(&contexts)?;
         if !lost_pages.is_empty() && on_batch(lost_pages)?.is_break() {
@@ -127,7 +133,10 @@ impl Replay<'_> {
                 // Failures are shown only here, since a plugin may have failed merely for lack of its context.
                 self.extractor.show_failures(&page.replayed.host, &page.replayed.plugin_results);
                 let parent_url = Arc::from(page.replayed.entry.url.as_str());
-                for follow_up in page.follow_ups {
+                for mut follow_up in page.follow_ups {
+                    if let Ok(url) = self.config.requestable(follow_up.url.clone()) {
+                        follow_up.url = url;
+                    }
                     contexts.add_request(&parent_url, follow_up);
                 }
                 pages.push(page.replayed);
@@ -278,11 +287,12 @@ fn page_entry(exchange: &Exchange) -> PageEntry {
 }
 
 /// Reads the next batch of responses, or returns `None` at the end of the archive.
-fn next_batch(archive: &mut Archive) -> Result<Option<Vec<Exchange>>> {
+fn next_batch(archive: &mut Archive, revisits: &mut Revisits) -> Result<Option<Vec<Exchange>>> {
     let mut batch = Vec::new();
     let mut bytes = 0;
     while batch.len() < MAX_BATCH_RESPONSES && bytes < MAX_BATCH_BYTES {
-        let Some(exchange) = archive.next_exchange()? else { break };
+        let Some(mut exchange) = archive.next_exchange()? else { break };
+        revisits.resolve(&mut exchange)?;
         bytes += exchange.download.body.len();
         batch.push(exchange);
     }

@@ -4,6 +4,7 @@
 mod http;
 mod read;
 pub mod records;
+pub mod revisit;
 mod write;
 
 use ::http::header::HeaderMap;
@@ -34,6 +35,9 @@ struct Provenance {
     /// For a rendered page, the URL and text of each JSON response that it loaded.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     responses: Option<Vec<(String, String)>>,
+    /// The fragment that a rendered page was loaded with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    fragment: Option<String>,
 }
 
 /// Returns the name and value of each header that is stored with a response's decompressed body.

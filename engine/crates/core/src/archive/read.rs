@@ -10,11 +10,12 @@ use anyhow::{Context, Result};
 use url::Url;
 
 use super::records::{Record, RecordReader};
+use super::revisit::{keys_of_revisit, without_brackets};
 use super::{Provenance, http};
 use crate::model::{Cause, Failure, Request, RequestOptions, Source, Timestamp};
 use crate::page::Download;
 use crate::policy::domain::strip_login;
-use crate::response::{BodyLimit, decompress_whole};
+use crate::response::{BodyLimit, decompress_whole, media};
 
 /// How much longer than the body limit a record's block may be. Chunk sizes and headers make a block longer than its
 /// body, and a request may hold a plugin's whole output.
@@ -30,6 +31,30 @@ pub struct Exchange {
     pub body_failure: Option<Failure>,
     /// Whether the crawler left out the body on purpose.
     pub is_truncated: bool,
+    /// For a `revisit` record, the keys that may find the record that has its body. Any other has none.
+    pub original_keys: Vec<String>,
+}
+
+impl Exchange {
+    /// Completes a revisit with the body of `original`, which is a `response` record.
+    ///
+    /// The revisit keeps its own status and headers, unless it has none or they say only that nothing has changed.
+    pub fn complete_from(&mut self, original: &Record, max_body: usize) {
+        let ArchivedResponse { status, headers, body } = ArchivedResponse::parse(original, body_limit(max_body));
+        let download = &mut self.download;
+        if matches!(download.status, 0 | 304) {
+            download.status = status;
+            download.headers = headers;
+        }
+        self.is_truncated = false;
+        self.body_failure = body.as_ref().err().cloned();
+        download.body = body.unwrap_or_default();
+        download.media_type = media::declared(&download.headers).unwrap_or_else(|| media::sniff(&download.body).into());
+    }
+}
+
+fn body_limit(max_body: usize) -> BodyLimit {
+    BodyLimit { max_bytes: max_body, name: "http.max_body" }
 }
 
 /// A WARC file that is open for reading.
@@ -72,7 +97,7 @@ impl Archive {
         Ok(Self {
             path: path.to_owned(),
             records,
-            max_body: BodyLimit { max_bytes: max_body, name: "http.max_body" },
+            max_body: body_limit(max_body),
             record_number: 1,
             lookahead: Some(first),
             has_ended: false,
@@ -88,7 +113,7 @@ impl Archive {
             match record.field("warc-type").unwrap_or_default() {
                 "metadata" => metadata = Some(record),
                 "request" => request = Some(record),
-                "response" => {
+                "response" | "revisit" => {
                     let Some(url) = target_url(&record) else { continue };
                     let has_same_url = |other: &Record| target_url(other).as_ref() == Some(&url);
                     let metadata = metadata.filter(has_same_url);
@@ -102,6 +127,14 @@ impl Archive {
             }
         }
         Ok(None)
+    }
+
+    /// Calls `visit` with each remaining record that can be read. [`Self::next_exchange`] reports any damage.
+    pub fn for_each_record(mut self, mut visit: impl FnMut(&Record) -> Result<()>) -> Result<()> {
+        while let Some(record) = self.lookahead.take().or_else(|| self.records.next_record().ok().flatten()) {
+            visit(&record)?;
+        }
+        Ok(())
     }
 
     fn next_record(&mut self) -> Result<Option<Record>> {
@@ -131,7 +164,7 @@ impl Archive {
 
     fn build_exchange(
         &self,
-        url: Url,
+        mut url: Url,
         metadata: Option<&Record>,
         request: Option<&Record>,
         response: &Record,
@@ -142,10 +175,17 @@ impl Archive {
             None => Provenance::default(),
         };
         let responses = provenance.responses.take();
+        url.set_fragment(provenance.fragment.as_deref());
         let request = rebuild_request(&url, provenance, request);
 
         let ArchivedResponse { status, headers, body } = ArchivedResponse::parse(response, self.max_body);
-        let (body, gap) = match body {
+        let is_revisit = response.field("warc-type") == Some("revisit");
+        let original_keys = if is_revisit { keys_of_revisit(response) } else { Vec::new() };
+        let (body, body_failure) = match body {
+            _ if is_revisit => {
+                let detail = "it is archived as a revisit of a response that none of the files has";
+                (Vec::new(), Some(Failure::new(Cause::Body, detail)))
+            }
             Ok(body) => (body, None),
             Err(failure) => (Vec::new(), Some(failure)),
         };
@@ -154,7 +194,7 @@ impl Archive {
         let date = response.field("warc-date").unwrap_or_default();
         download.fetched_at = Timestamp::parse(date).unwrap_or_default();
         download.responses = responses;
-        Exchange { request, download, body_failure: gap, is_truncated: is_truncated(response) }
+        Exchange { request, download, body_failure, is_truncated: is_revisit || is_truncated(response), original_keys }
     }
 }
 
@@ -195,9 +235,7 @@ fn is_request_for(record: &Record, response: &Record) -> bool {
 
 /// Returns the record's URL without its fragment and login, if it is an HTTP or HTTPS URL.
 fn target_url(record: &Record) -> Option<Url> {
-    // WARC 1.0's grammar puts the URL in angle brackets, and so does wget.
-    let text = record.field("warc-target-uri")?.trim_start_matches('<').trim_end_matches('>');
-    let mut url = Url::parse(text).ok()?;
+    let mut url = Url::parse(without_brackets(record.field("warc-target-uri")?)).ok()?;
     if !matches!(url.scheme(), "http" | "https") {
         return None;
     }

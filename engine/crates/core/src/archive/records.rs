@@ -29,6 +29,11 @@ struct Field {
 }
 
 impl Record {
+    /// Returns a record that has this block, and no header fields.
+    pub fn from_block(block: Vec<u8>, is_oversize: bool) -> Self {
+        Self { fields: Vec::new(), block, is_oversize }
+    }
+
     /// Returns the value of the first header field with this name, which must be given in lower case.
     pub fn field(&self, name: &str) -> Option<&str> {
         let field = self.fields.iter().find(|field| field.name == name)?;

@@ -40,7 +40,8 @@ pub fn encode_warcinfo(file_name: &str) -> Vec<u8> {
 /// Returns the `metadata`, `request` and `response` records of one exchange.
 pub fn encode_exchange(request: &Request, download: &Download, extent: Extent) -> Vec<u8> {
     let response_id = new_record_id();
-    let common_fields = format!("WARC-Date: {}\r\nWARC-Target-URI: {}\r\n", download.fetched_at, download.url);
+    let target = &download.url[..Position::AfterQuery];
+    let common_fields = format!("WARC-Date: {}\r\nWARC-Target-URI: {target}\r\n", download.fetched_at);
     let related_fields = format!("{common_fields}WARC-Concurrent-To: {response_id}\r\n");
 
     let mut output = Vec::new();
@@ -57,6 +58,7 @@ fn append_metadata(request: &Request, download: &Download, fields: &str, output:
         context: download.context.clone(),
         redirects: request.redirects.clone(),
         responses: download.responses.clone(),
+        fragment: download.url.fragment().map(str::to_owned),
     };
     let json = serde_json::to_vec(&provenance).expect("it holds only text and numbers");
 

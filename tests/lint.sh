@@ -19,6 +19,7 @@ mypy --strict --ignore-missing-imports --cache-dir "$scratch/mypy" bench
 NODE_PATH="$(dirname "$(command -v eslint)")/.." eslint --config tests/lint/eslint.cjs .
 tsc --project tests/lint/tsconfig.json
 tsc --project tests/lint/dashboard.json
+tsc --project tests/lint/rendering.json
 # A plugin has the helper beside it, as `engine plugin new` leaves it.
 cp -R plugin-sdk/js "$scratch/sdk"
 cp plugin-sdk/templates/js/plugin.js "$scratch/template.js"

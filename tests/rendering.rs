@@ -1,5 +1,7 @@
 //! Tests `[[render]]` in a real Chromium.
 
+mod applications;
+
 use std::fs;
 
 use serde_json::{Value, json};

@@ -11,4 +11,9 @@ module.exports = [
     // The type checker knows the globals of a browser and of a plugin.
     rules: { "no-undef": "off" },
   },
+  {
+    files: ["engine/src/net/render/scripts/**"],
+    languageOptions: { sourceType: "script" },
+    rules: { "no-undef": "off" },
+  },
 ];

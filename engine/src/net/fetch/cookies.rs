@@ -4,12 +4,13 @@ use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
 use std::convert::Infallible;
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use cookie_store::{Cookie, CookieDomain, CookieStore};
 use parking_lot::Mutex;
 use reqwest::header::{HeaderMap, HeaderValue, SET_COOKIE};
 use scrape_core::policy::domain::{host_of, registered_domain};
+use serde::Deserialize;
 use url::Url;
 
 use super::secrets::SecretGuard;
@@ -44,6 +45,7 @@ struct Contents {
 }
 
 /// A cookie that a page's scripts can read, which is one without `HttpOnly`.
+#[derive(Clone, PartialEq, Deserialize)]
 pub struct ScriptCookie {
     /// The cookie's name.
     pub name: String,
@@ -51,6 +53,33 @@ pub struct ScriptCookie {
     pub value: String,
     /// The path under which the cookie is sent.
     pub path: String,
+    /// The host to which it is sent. A leading dot means that it is sent to the subdomains too.
+    pub domain: String,
+    /// Whether it is sent only over HTTPS.
+    pub secure: bool,
+    /// When it expires, in seconds since 1970. It is negative for a cookie that lasts for the session.
+    pub expires: f64,
+}
+
+impl ScriptCookie {
+    /// Returns whether the two are versions of one cookie.
+    pub fn is_same_cookie(&self, other: &Self) -> bool {
+        self.name == other.name && self.path == other.path && self.domain == other.domain
+    }
+
+    fn to_header(&self) -> String {
+        let mut header = format!("{}={}; Path={}", self.name, self.value, self.path);
+        if let Some(domain) = self.domain.strip_prefix('.') {
+            header += &format!("; Domain={domain}");
+        }
+        if self.secure {
+            header += "; Secure";
+        }
+        if let Ok(since_epoch) = Duration::try_from_secs_f64(self.expires) {
+            header += &format!("; Expires={}", httpdate::fmt_http_date(UNIX_EPOCH + since_epoch));
+        }
+        header
+    }
 }
 
 impl CookieJar {
@@ -73,22 +102,19 @@ impl CookieJar {
         self.imported = Some(ImportedCookies { names_by_domain, guard });
     }
 
-    /// Returns the cookies in `store` that match `url`, except for imported ones that must not go there.
-    fn cookies_for<'a>(&self, store: &'a CookieStore, url: &Url) -> Vec<&'a Cookie<'static>> {
-        let mut cookies = store.matches(url);
-        if let Some(imported) = &self.imported
-            && let Some(names) = imported.names_by_domain.get(cookie_domain(url))
-        {
-            cookies.retain(|cookie| !names.contains(cookie.name()) || imported.guard.permits(url));
-        }
-        cookies
+    /// Returns false for an imported cookie that must not go to `url`.
+    fn may_send(&self, cookie: &Cookie, url: &Url) -> bool {
+        let Some(imported) = &self.imported else { return true };
+        let names = imported.names_by_domain.get(cookie_domain(url));
+        !names.is_some_and(|names| names.contains(cookie.name())) || imported.guard.permits(url)
     }
 
     /// Returns the `Cookie` header for `url`, or `None` if the jar has nothing to add. The cookies in `configured` are
     /// included, except where the site has set one of the same name.
     pub(super) fn request_header(&self, url: &Url, configured: Option<&HeaderValue>) -> Option<HeaderValue> {
         let contents = self.contents.lock();
-        let mut stored = self.cookies_for(contents.domains.get(cookie_domain(url))?, url);
+        let mut stored = contents.domains.get(cookie_domain(url))?.matches(url);
+        stored.retain(|cookie| self.may_send(cookie, url));
         // Browsers send the cookies with the longest paths first.
         stored.sort_by_key(|cookie| (Reverse(cookie.path.len()), cookie.name()));
 
@@ -119,7 +145,7 @@ impl CookieJar {
 
     /// Stores the cookie in one `Set-Cookie` header from `url`. Like a browser, the jar ignores a cookie that is
     /// malformed, too large or meant for another site.
-    pub fn set(&self, url: &Url, header: &str) {
+    fn set(&self, url: &Url, header: &str) {
         let Ok(cookie) = Cookie::parse(header, url).map(Cookie::into_owned) else { return };
         let domain = cookie_domain(url);
         let is_for_public_suffix =
@@ -139,19 +165,43 @@ impl CookieJar {
         }
     }
 
-    /// Returns the cookies that a script on the page at `url` could read.
+    /// Returns the cookies that a script on the page at `url` could read or change. They may have any path.
     pub fn script_cookies(&self, url: &Url) -> Vec<ScriptCookie> {
         let contents = self.contents.lock();
         let Some(store) = contents.domains.get(cookie_domain(url)) else { return Vec::new() };
-        self.cookies_for(store, url)
-            .into_iter()
-            .filter(|cookie| cookie.http_only() != Some(true))
-            .map(|cookie| ScriptCookie {
-                name: cookie.name().to_owned(),
-                value: cookie.value().to_owned(),
-                path: String::from(&cookie.path),
-            })
-            .collect()
+        let is_visible = |cookie: &&Cookie| {
+            cookie.domain.matches(url) && cookie.http_only() != Some(true) && self.may_send(cookie, url)
+        };
+        let describe = |cookie: &Cookie| ScriptCookie {
+            name: cookie.name().to_owned(),
+            value: cookie.value().to_owned(),
+            path: String::from(&cookie.path),
+            domain: match &cookie.domain {
+                CookieDomain::Suffix(suffix) => format!(".{suffix}"),
+                _ => host_of(url).to_owned(),
+            },
+            secure: cookie.secure() == Some(true),
+            expires: -1.0,
+        };
+        store.iter_unexpired().filter(is_visible).map(describe).collect()
+    }
+
+    /// Stores a cookie that a script on the page at `page_url` has written, or removes it if it has expired. It does
+    /// nothing if the cookie is another site's, or would replace one that is `HttpOnly`.
+    pub fn set_from_script(&self, page_url: &Url, cookie: &ScriptCookie) {
+        let host = cookie.domain.trim_start_matches('.');
+        let mut url = page_url.clone();
+        if url.set_host(Some(host)).is_err() || cookie_domain(&url) != cookie_domain(page_url) {
+            return;
+        }
+
+        let is_http_only = |store: &CookieStore| {
+            store.get(host, &cookie.path, &cookie.name).is_some_and(|stored| stored.http_only() == Some(true))
+        };
+        let is_protected = self.contents.lock().domains.get(cookie_domain(&url)).is_some_and(is_http_only);
+        if !is_protected {
+            self.set(&url, &cookie.to_header());
+        }
     }
 
     /// Serializes the jar if it has changed and is due to be saved, and marks it as saved. Saving a large jar with

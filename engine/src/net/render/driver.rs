@@ -15,9 +15,8 @@ use sha2::{Digest, Sha256};
 use url::{Position, Url};
 
 use super::network::PageNetwork;
-use super::permanent_error;
 use super::tab::{TabSession, VIEWPORT_HEIGHT, VIEWPORT_WIDTH};
-use crate::net::fetch::{CookieJar, ScriptCookie};
+use super::{page_script, permanent_error};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// How long new requests may prolong a wait for the network to be idle. Some pages never stop making requests.
@@ -31,17 +30,6 @@ const MAX_EXCEPTION_LENGTH: usize = 200;
 /// A screenshot is cut off at this many pixels.
 const MAX_SCREENSHOT_HEIGHT: u32 = 16000;
 
-/// Gives a value that changes when the page gains content.
-const PAGE_SIZE_SCRIPT: &str =
-    "document.documentElement.outerHTML.length + ' ' + document.documentElement.scrollHeight";
-/// Scrolls to the bottom of the page and of each box in it, since a list may be in a box that scrolls on its own.
-const SCROLL_SCRIPT: &str = "[document.scrollingElement, ...document.querySelectorAll('body *')].forEach((box) => {
-    if (box && box.scrollHeight > box.clientHeight + 50) box.scrollTo({ top: box.scrollHeight, behavior: 'instant' });
-}), true";
-/// Gives the page's current HTML, with a doctype unless the page is in quirks mode.
-const HTML_SCRIPT: &str =
-    "(document.compatMode == 'CSS1Compat' ? '<!doctype html>' : '') + document.documentElement.outerHTML";
-
 /// Drives one page in its tab.
 pub(super) struct PageDriver<'a> {
     /// The tab that shows the page.
@@ -52,8 +40,6 @@ pub(super) struct PageDriver<'a> {
     pub spec: &'a RenderSpec,
     /// The page's URL.
     pub url: &'a Url,
-    /// The crawl's cookies, if it keeps any.
-    pub jar: Option<&'a CookieJar>,
     /// The most bytes that the rendered HTML may have.
     pub max_body: usize,
 }
@@ -62,8 +48,6 @@ impl PageDriver<'_> {
     /// Renders the page and returns its HTML, which is empty if the page has redirected.
     pub async fn run(&self) -> Result<String, FetchError> {
         let deadline = Instant::now() + self.spec.timeout.mul_f64(WAITING_SHARE_OF_TIMEOUT);
-        let initial_cookies = self.copy_cookies_to_tab();
-
         self.navigate().await?;
         self.wait_for_load(deadline).await?;
         self.network.traffic().has_loaded = true;
@@ -76,8 +60,6 @@ impl PageDriver<'_> {
                 self.save_screenshot(folder).await?;
             }
         }
-
-        self.copy_new_cookies_to_jar(&initial_cookies).await?;
         Ok(html)
     }
 
@@ -98,7 +80,7 @@ impl PageDriver<'_> {
             return Ok(());
         };
 
-        let has_element = format!("document.readyState != 'loading' && !!document.querySelector({})", json!(css));
+        let has_element = page_script::call("has", &json!([css]));
         if self.wait_until(&has_element, deadline).await? {
             return Ok(());
         }
@@ -139,11 +121,9 @@ impl PageDriver<'_> {
 
     /// Makes the page load more content: first by scrolling, and then by clicking the first usable `click` button.
     async fn scroll_and_click(&self, deadline: Instant) -> Result<(), FetchError> {
-        self.repeat_action(SCROLL_SCRIPT, self.spec.max_scrolls, deadline).await?;
+        self.repeat_action(&page_script::call("scroll", &json!([])), self.spec.max_scrolls, deadline).await?;
         if let Some(css) = &self.spec.click {
-            let buttons = format!("[...document.querySelectorAll({})]", json!(css));
-            let button = format!("{buttons}.find((button) => button.offsetHeight && !button.disabled)");
-            let click_script = format!("((button) => (button?.click(), !!button))({button})");
+            let click_script = page_script::call("click", &json!([css]));
             self.repeat_action(&click_script, self.spec.max_clicks, deadline).await?;
         }
         Ok(())
@@ -159,14 +139,15 @@ impl PageDriver<'_> {
                 break;
             }
             if page_size.is_null() {
-                page_size = self.evaluate(PAGE_SIZE_SCRIPT).await?;
+                page_size = self.call_page("size").await?;
             }
             if !self.is_true(script).await? {
                 break;
             }
             self.wait_for_network_idle(deadline).await;
+            self.read_virtual_lists(deadline).await?;
 
-            let new_size = self.evaluate(PAGE_SIZE_SCRIPT).await?;
+            let new_size = self.call_page("size").await?;
             if new_size == page_size {
                 unchanged_rounds += 1;
             } else {
@@ -180,55 +161,41 @@ impl PageDriver<'_> {
         Ok(())
     }
 
+    /// Scrolls step by step through any list that keeps only the rows in view, so that the page's script sees them all.
+    async fn read_virtual_lists(&self, deadline: Instant) -> Result<(), FetchError> {
+        let mut has_more = self.call_page("findVirtualLists").await? == true;
+        while has_more && Instant::now() < deadline {
+            self.wait_for_rows(deadline).await?;
+            has_more = self.call_page("stepThroughLists").await? == true;
+        }
+        Ok(())
+    }
+
+    /// Waits until the virtual lists fill their views and have stopped changing, or else until the network is quiet.
+    async fn wait_for_rows(&self, deadline: Instant) -> Result<(), FetchError> {
+        let start = Instant::now();
+        let mut last_views = Value::Null;
+        while Instant::now() < deadline {
+            tokio::time::sleep(POLL_INTERVAL).await;
+            let views = self.call_page("listViews").await?;
+
+            let is_drawn = !views.is_null() && views == last_views;
+            let idle_time = if is_drawn { POLL_INTERVAL } else { self.spec.quiet_period };
+            let is_idle = start.elapsed() >= idle_time && self.network.traffic().is_idle_for(idle_time);
+            if is_idle || start.elapsed() > NETWORK_IDLE_TIMEOUT + self.spec.quiet_period {
+                break;
+            }
+            last_views = views;
+        }
+        Ok(())
+    }
+
     async fn read_html(&self) -> Result<String, FetchError> {
-        // The browser cuts the HTML just past the limit, so that a huge page never crosses the pipe.
-        let script = format!("({HTML_SCRIPT}).slice(0, {}).toWellFormed()", self.max_body + 1);
+        let script = page_script::call("html", &json!([self.url.as_str(), self.max_body + 1]));
         match self.evaluate(&script).await? {
             Value::String(html) if html.len() <= self.max_body => Ok(html),
             _ => Err(BodyLimit { max_bytes: self.max_body, name: "http.max_body" }.exceeded_error()),
         }
-    }
-
-    /// Gives the tab the cookies that the page's scripts may read, and returns them.
-    fn copy_cookies_to_tab(&self) -> Vec<ScriptCookie> {
-        let Some(jar) = self.jar else { return Vec::new() };
-        let cookies = jar.script_cookies(self.url);
-        for ScriptCookie { name, value, path } in &cookies {
-            let cookie = json!({ "name": name, "value": value, "path": path, "url": self.url.as_str() });
-            self.session.send("Network.setCookie", cookie);
-        }
-        cookies
-    }
-
-    /// Stores the cookies that the page's scripts have set or changed.
-    async fn copy_new_cookies_to_jar(&self, initial_cookies: &[ScriptCookie]) -> Result<(), FetchError> {
-        let Some(jar) = self.jar else { return Ok(()) };
-        let result = self.session.call("Network.getCookies", json!({ "urls": [self.url.as_str()] })).await?;
-        let Some(cookies) = result["cookies"].as_array() else { return Ok(()) };
-
-        for cookie in cookies {
-            let field = |key: &str| cookie[key].as_str().unwrap_or_default();
-            let name = field("name");
-            let value = field("value");
-            let path = field("path");
-            let is_unchanged = initial_cookies
-                .iter()
-                .any(|initial| initial.name == name && initial.value == value && initial.path == path);
-            if is_unchanged || cookie["httpOnly"] == true {
-                continue;
-            }
-
-            let mut header = format!("{name}={value}; Path={path}");
-            // The browser puts a dot before the domain of a cookie that is for subdomains too.
-            if let Some(domain) = field("domain").strip_prefix('.') {
-                header += &format!("; Domain={domain}");
-            }
-            if cookie["secure"] == true {
-                header += "; Secure";
-            }
-            jar.set(self.url, &header);
-        }
-        Ok(())
     }
 
     /// Saves a picture of the whole page in `folder`.
@@ -249,6 +216,11 @@ impl PageDriver<'_> {
             fs::write(&path, png)
         };
         write().map_err(|error| permanent_error(Cause::Body, format_args!("cannot write {}: {error}", path.display())))
+    }
+
+    /// Calls a method of the page's script that takes no arguments.
+    async fn call_page(&self, method: &str) -> Result<Value, FetchError> {
+        self.evaluate(&page_script::call(method, &json!([]))).await
     }
 
     /// Runs JavaScript in the page, and returns whether its value is `true`.

@@ -4,8 +4,11 @@
 //! makes is intercepted and sent by the crawl's fetcher. So the crawl's cookies, proxies, TLS and address guard apply.
 
 mod browser;
+mod cookies;
 mod driver;
 mod network;
+mod page_script;
+mod paused_request;
 mod pool;
 mod process;
 mod script_cache;
@@ -27,6 +30,7 @@ use url::Url;
 
 use crate::net::fetch::Fetcher;
 use browser::Browser;
+use cookies::PageCookies;
 use driver::PageDriver;
 use network::PageNetwork;
 pub use pool::BrowserPool;
@@ -138,13 +142,16 @@ impl Renderer {
             None => Tab::open(browser, host, &self.config.sites.for_host(host).user_agent).await?,
         };
 
-        let network = PageNetwork::new(&self.config, &self.script_cache, spec, download);
+        let cookies = match fetcher.jar() {
+            Some(jar) => Some(PageCookies::copy_to_tab(jar, &tab.session, &download.url).await?),
+            None => None,
+        };
+        let network = PageNetwork::new(&self.config, &self.script_cache, spec, download, cookies.as_ref());
         let driver = PageDriver {
             session: &tab.session,
             network: &network,
             spec,
             url: &download.url,
-            jar: fetcher.jar(),
             max_body: self.config.http.max_body,
         };
         let html = tokio::select! {
@@ -152,6 +159,11 @@ impl Renderer {
             crash = network.serve(fetcher, &tab.session, &mut tab.events) => Err(crash),
         };
         let mut traffic = network.into_traffic();
+        if html.is_ok()
+            && let Some(cookies) = cookies
+        {
+            cookies.copy_changes_to_jar().await?;
+        }
 
         // If the element that `wait_for` names has appeared, the page did not need the requests that failed.
         let is_known_complete = spec.wait_for.is_some() && html.is_ok();
@@ -163,6 +175,7 @@ impl Renderer {
             let body = html?.into_bytes();
             let mut page = Download { body, responses: Some(traffic.json_responses), ..download.clone() };
             page.headers.insert(CONTENT_TYPE, HTML_IN_UTF8);
+            page.media_type = "text/html".to_owned();
             Rendered::Page(Box::new(page))
         };
 

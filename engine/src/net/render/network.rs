@@ -5,23 +5,24 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use parking_lot::{Mutex, MutexGuard};
-use reqwest::header::{CONTENT_DISPOSITION, CONTENT_TYPE, HeaderMap};
+use reqwest::header::{CONTENT_DISPOSITION, CONTENT_TYPE, HeaderMap, SET_COOKIE};
 use scrape_core::config::{Config, RenderSpec};
+use scrape_core::html::is_xml_type;
 use scrape_core::model::Cause;
 use scrape_core::page::{Download, Page};
 use scrape_core::policy::domain::{host_of, registered_domain};
 use scrape_core::policy::retry::AttemptOutcome;
-use scrape_core::policy::traps::requestable;
 use scrape_core::response::FetchError;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use tokio::sync::mpsc::Receiver;
 use url::{Position, Url};
 
+use super::cookies::PageCookies;
+use super::paused_request::PausedRequest;
 use super::script_cache::{BufferedResponse, CacheKey, ScriptCache};
 use super::tab::TabSession;
 use super::{HTML_IN_UTF8, permanent_error};
@@ -30,11 +31,6 @@ use crate::net::fetch::{Fetcher, HttpRequest};
 /// The most requests that one page may have in flight. Browsers allow as many for each host.
 const MAX_CONCURRENT_REQUESTS: usize = 6;
 const MAX_REQUESTS_PER_PAGE: usize = 1000;
-/// The request headers that are not forwarded, because the fetcher sets them itself.
-const DROPPED_REQUEST_HEADERS: [&str; 6] =
-    ["accept-encoding", "connection", "content-length", "host", "transfer-encoding", "user-agent"];
-/// The response headers that the browser does not get, because they do not describe the decompressed body.
-const DROPPED_RESPONSE_HEADERS: [&str; 3] = ["content-encoding", "content-length", "transfer-encoding"];
 
 /// The network as one page sees it.
 pub(super) struct PageNetwork<'a> {
@@ -42,6 +38,8 @@ pub(super) struct PageNetwork<'a> {
     script_cache: &'a ScriptCache,
     spec: &'a RenderSpec,
     page: &'a Download,
+    /// This is `None` if the crawl keeps no cookies.
+    cookies: Option<&'a PageCookies<'a>>,
     traffic: Mutex<Traffic>,
 }
 
@@ -92,90 +90,6 @@ impl FailedRequest {
     }
 }
 
-/// A request that the browser has paused until it gets a response. It holds the parameters of `Fetch.requestPaused`.
-struct PausedRequest(Value);
-
-impl PausedRequest {
-    /// Returns the URL, if it is one that the engine can request.
-    fn url(&self) -> Option<Url> {
-        let text = self.0["request"]["url"].as_str()?;
-        let url = Url::parse(text).ok()?;
-        requestable(url).ok()
-    }
-
-    fn method(&self) -> Option<&str> {
-        self.0["request"]["method"].as_str()
-    }
-
-    /// Returns what the page wants the response for, such as `Script` or `Image`.
-    fn resource_type(&self) -> &str {
-        self.0["resourceType"].as_str().unwrap_or_default()
-    }
-
-    fn is_get(&self) -> bool {
-        self.method() == Some("GET")
-    }
-
-    fn is_main_document(&self, session: &TabSession) -> bool {
-        self.resource_type() == "Document" && self.0["frameId"] == session.main_frame_id
-    }
-
-    /// Returns whether a script has made this request to load data.
-    fn is_for_data(&self) -> bool {
-        matches!(self.resource_type(), "XHR" | "Fetch")
-    }
-
-    /// Returns the headers to forward, with their names in lower case.
-    fn headers(&self) -> Vec<(String, String)> {
-        let Some(headers) = self.0["request"]["headers"].as_object() else { return Vec::new() };
-        let mut forwarded = Vec::new();
-        for (name, value) in headers {
-            let name = name.to_ascii_lowercase();
-            if !DROPPED_REQUEST_HEADERS.contains(&name.as_str()) {
-                forwarded.push((name, value.as_str().unwrap_or_default().to_owned()));
-            }
-        }
-        forwarded
-    }
-
-    /// Returns the body, which the browser gives in parts that are each encoded in Base64.
-    fn body(&self) -> Vec<u8> {
-        let Some(parts) = self.0["request"]["postDataEntries"].as_array() else { return Vec::new() };
-        let mut body = Vec::new();
-        for part in parts {
-            if let Some(encoded) = part["bytes"].as_str()
-                && let Ok(bytes) = BASE64_STANDARD.decode(encoded)
-            {
-                body.extend(bytes);
-            }
-        }
-        body
-    }
-
-    /// Gives the browser its response.
-    fn fulfill(&self, session: &TabSession, response: &BufferedResponse) {
-        let headers: Value = response
-            .headers
-            .iter()
-            .filter(|(name, _)| !DROPPED_RESPONSE_HEADERS.contains(&name.as_str()))
-            .map(|(name, value)| json!({ "name": name.as_str(), "value": String::from_utf8_lossy(value.as_bytes()) }))
-            .collect();
-        let parameters = json!({
-            "requestId": self.0["requestId"],
-            "responseCode": response.status,
-            "responsePhrase": "-",
-            "responseHeaders": headers,
-            "body": BASE64_STANDARD.encode(&response.body),
-        });
-        session.send("Fetch.fulfillRequest", parameters);
-    }
-
-    /// Makes the request fail in the browser.
-    fn abort(&self, session: &TabSession) {
-        session.send("Fetch.failRequest", json!({ "requestId": self.0["requestId"], "errorReason": "Aborted" }));
-    }
-}
-
 /// A paused request that is waiting to be forwarded.
 struct QueuedRequest {
     url: Url,
@@ -190,7 +104,13 @@ struct Fetched {
 
 impl<'a> PageNetwork<'a> {
     /// Returns the network for `page`, which the browser has not requested yet.
-    pub fn new(config: &'a Config, script_cache: &'a ScriptCache, spec: &'a RenderSpec, page: &'a Download) -> Self {
+    pub fn new(
+        config: &'a Config,
+        script_cache: &'a ScriptCache,
+        spec: &'a RenderSpec,
+        page: &'a Download,
+        cookies: Option<&'a PageCookies<'a>>,
+    ) -> Self {
         let traffic = Traffic {
             has_served_page: false,
             has_loaded: false,
@@ -202,7 +122,7 @@ impl<'a> PageNetwork<'a> {
             json_bytes: 0,
             failed_requests: Vec::new(),
         };
-        Self { config, script_cache, spec, page, traffic: Mutex::new(traffic) }
+        Self { config, script_cache, spec, page, cookies, traffic: Mutex::new(traffic) }
     }
 
     /// Locks the record of the page's requests. The guard must not be held across an `await`.
@@ -264,7 +184,7 @@ impl<'a> PageNetwork<'a> {
         let mut traffic = self.traffic();
         if traffic.has_served_page {
             if traffic.redirect.is_none() && !traffic.has_loaded && request.is_get() {
-                traffic.redirect = request.url();
+                traffic.redirect = request.url().map(|url| self.config.with_fragment_if_rendered(url, request.route()));
             }
             // The browser stays where it is when it gets "204 No Content".
             return BufferedResponse { status: 204, headers: HeaderMap::new(), body: Vec::new() };
@@ -274,15 +194,18 @@ impl<'a> PageNetwork<'a> {
         let mut headers = self.page.headers.clone();
         headers.insert(CONTENT_TYPE, HTML_IN_UTF8);
         headers.remove(CONTENT_DISPOSITION);
-        let html = Page::new(self.page.clone()).text().into_owned();
-        BufferedResponse { status: 200, headers, body: html.into_bytes() }
+        if self.cookies.is_some() {
+            // The tab has these from the jar, which may have newer values by now.
+            headers.remove(SET_COOKIE);
+        }
+        BufferedResponse { status: 200, headers, body: as_html(&Page::new(self.page.clone())).into_bytes() }
     }
 
     /// Decides whether to forward a request. If so, it counts the request as pending and returns its URL.
     fn admit(&self, request: &PausedRequest) -> Option<Url> {
         let url = request.url()?;
         let is_wanted = match request.resource_type() {
-            "Ping" | "Prefetch" | "CSPViolationReport" | "EventSource" | "Manifest" | "Other" => false,
+            "Ping" | "Prefetch" | "CSPViolationReport" | "EventSource" | "Manifest" | "Icon" => false,
             "Image" | "Media" | "Font" => self.spec.loads_media,
             _ => true,
         };
@@ -344,12 +267,21 @@ impl<'a> PageNetwork<'a> {
 
     /// Sends a request and reads its whole response. A request to another site carries no cookies or credentials.
     async fn fetch(&self, fetcher: &impl Fetcher, url: &Url, paused: &PausedRequest) -> Result<Fetched, FetchError> {
-        let headers = paused.headers();
+        let is_anonymous = !self.is_same_site(url);
+        let cookies = self.cookies.filter(|_| !is_anonymous);
+        let mut headers = paused.headers();
+        if let Some(cookies) = cookies {
+            cookies.copy_changes_to_jar().await?;
+            headers.retain(|(name, _)| name != "cookie");
+        }
+
         let body = paused.body();
         let method = paused.method().unwrap_or("GET");
-        let request =
-            HttpRequest { url, method, headers: &headers, body: &body, is_anonymous: !self.is_same_site(url) };
+        let request = HttpRequest { url, method, headers: &headers, body: &body, is_anonymous };
         let mut response = fetcher.fetch(request).await?;
+        if let Some(cookies) = cookies {
+            cookies.note_response(&response.headers);
+        }
 
         let error = if response.status >= 400 {
             Some(FetchError { failure: response.status_failure(), outcome: response.outcome() })
@@ -388,4 +320,15 @@ impl<'a> PageNetwork<'a> {
     fn is_same_site(&self, url: &Url) -> bool {
         registered_domain(host_of(url)) == registered_domain(host_of(&self.page.url))
     }
+}
+
+/// Returns a page's source in HTML's syntax, in which XHTML's `<script/>` would hide all that follows it.
+fn as_html(page: &Page) -> String {
+    if is_xml_type(&page.media_type)
+        && let Ok(dom) = page.dom()
+        && dom.is_xml()
+    {
+        return format!("<!doctype html>{}", dom.outer_html(dom.root()));
+    }
+    page.text().into_owned()
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use moka::policy::EvictionPolicy;
 use moka::sync::Cache;
-use reqwest::header::{CACHE_CONTROL, HeaderMap};
+use reqwest::header::{CACHE_CONTROL, HeaderMap, SET_COOKIE};
 use scrape_core::policy::domain::{host_of, registered_domain};
 use url::Url;
 
@@ -70,9 +70,12 @@ impl ScriptCache {
     }
 
     /// Stores a response, unless its status or its `Cache-Control` header rules that out.
-    pub fn insert(&self, key: CacheKey, response: &Arc<BufferedResponse>) {
+    pub fn insert(&self, key: CacheKey, response: &BufferedResponse) {
         if response.is_cacheable() {
-            self.0.insert(key, Arc::clone(response));
+            // A cookie is set when the response arrives, and not each time that it is used.
+            let mut headers = response.headers.clone();
+            headers.remove(SET_COOKIE);
+            self.0.insert(key, Arc::new(BufferedResponse { headers, body: response.body.clone(), ..*response }));
             // The cache otherwise evicts in batches, and a batch of large scripts could take it far past its bound.
             self.0.run_pending_tasks();
         }

@@ -47,6 +47,13 @@ impl TabSession {
         result.map_err(|reason| permanent_error(Cause::Body, reason))
     }
 
+    /// Returns the list of all the cookies in the tab's browser context.
+    pub async fn cookies(&self) -> Result<Value, FetchError> {
+        let result =
+            self.browser.call(None, "Storage.getCookies", json!({ "browserContextId": self.context_id })).await;
+        Ok(result.map_err(|reason| permanent_error(Cause::Body, reason))?["cookies"].take())
+    }
+
     /// Sends a command without waiting for its result.
     pub fn send(&self, method: &str, parameters: Value) {
         self.browser.send(self.id.as_deref(), method, parameters);

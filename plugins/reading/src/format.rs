@@ -3,6 +3,7 @@
 
 use scrape_plugin_sdk::prelude::*;
 use scrape_plugin_sdk::{Locale, Price, find_all, parse_date};
+use scrape_values::srcset;
 use serde_json::Value;
 
 use crate::options::Options;
@@ -146,10 +147,14 @@ fn read_type(options: &Options) -> Option<ValueType> {
     Some(value_type)
 }
 
-/// Makes a link absolute. An empty link, a script and inline data give `None`.
-fn resolve_url(link: &str, page: &Page) -> Option<String> {
+/// Makes a link absolute. A `srcset` stands for its largest image. An empty link, a script and inline data give `None`.
+fn resolve_url(mut link: &str, page: &Page) -> Option<String> {
     if link.is_empty() {
         return None;
+    }
+    // No URL ends in a space and a size, such as ` 2x` or ` 640w`.
+    if srcset::candidates(link).any(|image| image.size.is_some()) {
+        link = srcset::largest(link)?;
     }
     page.resolve(link).filter(|url| !url.starts_with("javascript:") && !url.starts_with("data:"))
 }

@@ -87,6 +87,11 @@ impl<'a> Graph<'a> {
         self.values(item, name).filter_map(|value| scalar_text(value).or_else(|| self.text(value, nested_names)))
     }
 
+    /// Returns the item that has this `@id`.
+    pub fn item(&self, id: &str) -> Option<&'a Value> {
+        self.items_by_id.get(id).copied()
+    }
+
     /// Returns the item that `value` refers to, or `value` itself if it is not a reference to a known item.
     fn resolve(&self, value: &'a Value) -> &'a Value {
         if let Some(id) = value["@id"].as_str()

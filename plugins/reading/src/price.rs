@@ -8,7 +8,7 @@ use crate::tree::{Node, Tree, collapse_whitespace};
 /// This is written between pieces of text that the price parser must not read as one number.
 const SEPARATOR: char = '|';
 
-/// Returns the price in the element at `index`. A struck-out price counts only if there is no other.
+/// Returns the price in the element at `index`. A struck-out or hidden price counts only if there is no other.
 pub fn from_element(tree: &Tree, index: usize, locale: Option<Locale>) -> Option<Price> {
     let mut text = String::new();
     write_price_text(tree, index, &mut text);
@@ -21,7 +21,7 @@ fn write_price_text(tree: &Tree, index: usize, text: &mut String) {
         let node = &tree[child];
         if node.is_text() {
             text.push_str(node.text);
-        } else if matches!(node.tag, "del" | "s" | "strike" | "script" | "style") {
+        } else if matches!(node.tag, "del" | "s" | "strike" | "script" | "style") || node.is_hidden() {
             text.push(SEPARATOR);
         } else if let Some(cents) = read_cents(tree, child, text) {
             append_cents(text, &cents);

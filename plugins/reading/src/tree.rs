@@ -54,6 +54,16 @@ impl<'a> Node<'a> {
         self.attributes.clone()
     }
 
+    /// Returns the element's class names.
+    pub fn classes(&self) -> impl Iterator<Item = &'a str> + use<'a> {
+        self.attr("class").unwrap_or_default().split_ascii_whitespace()
+    }
+
+    /// Returns whether the element has one of these class names.
+    pub fn has_class(&self, wanted: &[&str]) -> bool {
+        self.classes().any(|class| wanted.contains(&class))
+    }
+
     /// Returns whether this is a text node rather than an element.
     pub fn is_text(&self) -> bool {
         self.tag.is_empty()
@@ -100,7 +110,8 @@ impl<'a> Node<'a> {
             return false;
         }
         self.attributes().any(|(name, value)| match name {
-            "hidden" => true,
+            // Such an element is only folded away, and opens when the reader searches for its text.
+            "hidden" => value != "until-found",
             "class" => is_hidden_by_class(value),
             "style" => {
                 let style = compact_style(value);
@@ -211,6 +222,16 @@ impl<'a> Tree<'a> {
         self.text_without(index, |_| false)
     }
 
+    /// Returns the same as [`Tree::text`], but without hidden descendants, such as the key by which a cell is sorted.
+    pub fn visible_text(&self, index: usize) -> String {
+        self.text_without(index, |descendant| self[descendant].is_hidden())
+    }
+
+    /// Returns whether the node has text other than white space. It stops at the first that it finds.
+    pub fn has_text(&self, index: usize) -> bool {
+        self[self.span(index)].iter().any(|node| node.is_text() && !node.text.trim().is_empty())
+    }
+
     /// Returns the same as [`Tree::text`], but skips each descendant that `is_excluded` accepts, with its content.
     pub fn text_without(&self, index: usize, is_excluded: impl Fn(usize) -> bool + Copy) -> String {
         let node = &self[index];
@@ -243,9 +264,11 @@ impl<'a> Tree<'a> {
 /// Returns whether a common CSS framework class hides an element, and no class such as `md:block` or `d-lg-flex` shows
 /// it again on a wide screen.
 fn is_hidden_by_class(classes: &str) -> bool {
-    let hides = |class: &str| matches!(class, "hidden" | "hide" | "d-none" | "is-hidden");
-    let shows_when_wide =
-        |class: &str| class.contains(['-', ':']) && (class.ends_with("block") || class.ends_with("flex"));
+    let hides = |class: &str| matches!(class, "hidden" | "hide" | "d-none" | "is-hidden" | "sortkey");
+    let shows_when_wide = |class: &str| {
+        let displays = ["block", "flex", "grid", "inline", "table-cell"];
+        class.contains(['-', ':']) && displays.iter().any(|display| class.ends_with(display))
+    };
     classes.split_ascii_whitespace().any(hides) && !classes.split_ascii_whitespace().any(shows_when_wide)
 }
 

@@ -1,18 +1,19 @@
 //! `builtin:table`: emits each row of each HTML table as a record. All records of one table have the same fields.
 
-mod grid;
-
 use std::collections::HashSet;
 
-use grid::Row;
+use reading::grid::{self, Row};
 use reading::options::{self, Options};
-use reading::tree::{Tree, flatten, non_blank_text};
+use reading::tree::{ROOT, Tree, flatten, non_blank_text};
 use scrape_plugin_sdk::check_selector;
 use scrape_plugin_sdk::prelude::*;
 use serde_json::{Map, Value};
 
 /// The tables that are read unless `css` is set. A table that holds another table only lays out the page.
 const DEFAULT_SELECTOR: &str = "table:not([role=presentation], :has(table))";
+
+/// The most positions that are filled for one table.
+const MAX_CELLS: usize = 1_000_000;
 
 /// The field that holds the number of a record's table, counted from 1.
 const TABLE_NUMBER_FIELD: &str = "table";
@@ -65,7 +66,10 @@ fn find_tables(page: &Page, selector: &str) -> Result<Vec<Element>> {
 
 /// Emits a record for each row that is below the header and has some text.
 fn emit_table(tree: &Tree, table_number: usize, settings: &Settings, out: &Output) -> Result<()> {
-    let rows = grid::build(tree)?;
+    // A row that is hidden, as those past the first page of a table often are, still holds data.
+    let Some(rows) = grid::build(tree, ROOT, MAX_CELLS, |_| false) else {
+        return Err(Error::new("a table's spans pass the limit of 1,000,000 cells"));
+    };
     let width = rows.iter().map(|row| row.cells.len()).max().unwrap_or(0);
     let (header_rows, body_rows) = rows.split_at(count_header_rows(tree, &rows, settings.header));
     let names = column_names(tree, header_rows, width);
@@ -86,7 +90,7 @@ fn emit_table(tree: &Tree, table_number: usize, settings: &Settings, out: &Outpu
 
 /// Returns the text at `column`, or `None` if no cell covers that position.
 fn cell_text(tree: &Tree, row: &Row, column: usize) -> Option<String> {
-    row.cell(column).map(|cell| tree.text(cell))
+    row.cell(column).map(|cell| tree.visible_text(cell))
 }
 
 /// Returns how many of the first rows form the header. `has_header` is the `header` option.
@@ -106,7 +110,7 @@ fn is_header_row(tree: &Tree, row: &Row) -> bool {
     }
     let cells = || row.cells.iter().flatten().copied();
     let is_th = |cell: usize| tree[cell].tag == "th";
-    cells().any(is_th) && cells().all(|cell| is_th(cell) || tree.text(cell).is_empty())
+    cells().any(is_th) && cells().all(|cell| is_th(cell) || tree.visible_text(cell).is_empty())
 }
 
 /// Returns a unique field name for each column. A column with no heading is named `column_1` and so on, and a name that

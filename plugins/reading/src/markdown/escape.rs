@@ -1,9 +1,5 @@
 //! Escapes a page's text, URLs and code, so that a Markdown parser never reads any of them as markup.
 
-/// The characters that would end a link's destination or a table's cell, and their percent-encoded forms.
-const URL_ESCAPES: [(&str, &str); 6] =
-    [("(", "%28"), (")", "%29"), (" ", "%20"), ("|", "%7C"), ("\\", "%5C"), ("<", "%3C")];
-
 /// Appends `text` to `output` with inline markup characters escaped. Each whitespace character becomes a space.
 pub fn push_escaped(text: &str, output: &mut String) {
     let mut characters = text.chars().peekable();
@@ -39,11 +35,42 @@ pub fn escape_line_start(line: &str) -> String {
 }
 
 /// Makes a URL safe to write as the destination of a link or an image.
-pub fn escape_url(mut url: String) -> String {
-    for (character, encoded) in URL_ESCAPES {
-        url = url.replace(character, encoded);
+pub fn escape_url(url: &str) -> String {
+    let mut escaped = String::with_capacity(url.len());
+    for c in url.chars() {
+        match c {
+            // These would end the destination or a table's cell, or start a tag or a code span.
+            '(' | ')' | ' ' | '|' | '\\' | '<' | '`' => escaped += &format!("%{:02X}", u32::from(c)),
+            // This would end a character reference, as in `?a=1&copy;`.
+            ';' if escaped.contains('&') => escaped.push_str("\\;"),
+            _ => escaped.push(c),
+        }
     }
-    url
+    escaped
+}
+
+/// Changes TeX, in ways that TeX ignores, so that a parser that knows no formulas finds no tag, link or code in it.
+pub fn escape_tex(tex: &str) -> String {
+    let mut escaped = String::with_capacity(tex.len());
+    for c in tex.trim_end_matches(['\\', ' ']).chars() {
+        let starts_markup = (escaped.ends_with('<') && c != ' ') || (escaped.ends_with(']') && c == '(');
+        if starts_markup {
+            escaped.push(' ');
+        }
+        if c == '$' && !escaped.ends_with('\\') {
+            escaped.push('\\');
+        }
+        escaped.push(if c == '`' { '‘' } else { c });
+    }
+    escaped
+}
+
+/// Escapes a `#` at the end of a heading, which would otherwise be read as a closing mark.
+pub fn escape_heading_end(mut text: String) -> String {
+    if text.ends_with('#') && !text.ends_with("\\#") {
+        text.insert(text.len() - 1, '\\');
+    }
+    text
 }
 
 /// Returns a run of at least `min_length` backticks that is longer than any run in `code`.

@@ -1,112 +1,143 @@
-//! Renders the content of a paragraph: text, emphasis, links, images and code spans. Only `<br>` writes a line feed.
+//! Turns the content of a paragraph into pieces: text, emphasis, links, images, code spans, formulas and footnotes.
 
-use super::Markdown;
-use super::escape::{code_fence, escape_url, push_escaped};
-use crate::tree::{Node, collapse_whitespace};
+use std::rc::Rc;
 
-impl Markdown<'_> {
-    /// Renders the element's content as a single line, as a heading or a table's cell requires.
-    pub(super) fn render_line(&self, index: usize) -> String {
-        let mut line = String::new();
-        self.write_children(index, &mut line);
-        collapse_whitespace(&line)
+use super::escape::{escape_tex, escape_url, push_escaped};
+use super::pieces::{Content, Mark, Pieces};
+use super::spans::{self, Place};
+use super::{Context, Renderer};
+use crate::formula::{self, Formula};
+use crate::tree::Node;
+use crate::{code, image};
+
+/// Superscripts and subscripts that are nested deeper than this are written on the level around them.
+const MAX_SCRIPT_DEPTH: usize = 3;
+
+impl Renderer<'_> {
+    /// Renders the element's content on a single line, as a heading or a table's cell requires.
+    pub(super) fn render_line(&self, index: usize, context: &Context, place: Place) -> String {
+        let mut pieces = Pieces::default();
+        for child in self.included_children(index, context) {
+            self.push_inline(child, &Context { place, ..context.clone() }, &mut pieces);
+        }
+        pieces.0.dedup_by(|next, previous| next.is_blank() && previous.is_blank());
+        spans::write(&pieces.0, place)
     }
 
-    /// Appends the node to `line` as inline content, even if it is a block.
-    pub(super) fn write_inline(&self, index: usize, line: &mut String) {
+    /// Appends the node to `pieces` as inline content, even if it is a block.
+    pub(super) fn push_inline(&self, index: usize, context: &Context, pieces: &mut Pieces) {
         let node = &self.tree[index];
-        match node.tag {
-            "" => push_escaped(node.text, line),
-            "br" => line.push('\n'),
-            "img" => self.write_image(node, line),
-            "code" | "kbd" | "samp" => self.write_code_span(index, line),
-            "a" => self.write_link(index, line),
-            "b" | "strong" => self.write_delimited(index, "**", "**", line),
-            "i" | "em" => self.write_delimited(index, "*", "*", line),
-            "del" | "s" | "strike" => self.write_delimited(index, "~~", "~~", line),
-            _ if node.is_block() => self.write_delimited(index, "", "", line),
-            _ => self.write_children(index, line),
+        let marks = &context.marks;
+        if node.is_text() {
+            return push_text(node.text, context, pieces);
         }
-    }
-
-    fn write_children(&self, index: usize, line: &mut String) {
-        for child in self.included_children(index) {
-            self.write_inline(child, line);
+        if let Some(formula) = formula::read(self.tree, index) {
+            return pieces.push(Content::Markup(write_formula(&formula)), marks);
         }
-    }
-
-    fn write_image(&self, image: &Node, line: &mut String) {
-        let is_tracking_pixel = image.attr("width") == Some("1");
-        if !self.images || is_tracking_pixel {
-            return;
-        }
-        // A lazily loaded image has its real URL in `data-src`, and a placeholder in `src`.
-        let url = ["data-src", "src"].into_iter().find_map(|attribute| self.destination(image.attr(attribute)?));
-        let Some(url) = url else { return };
-
-        line.push_str("![");
-        push_escaped(image.attr("alt").unwrap_or_default(), line);
-        line.extend(["](", &url, ")"]);
-    }
-
-    fn write_code_span(&self, index: usize, line: &mut String) {
-        let code = self.tree.text(index);
-        // A `|` would end a table's cell even inside a code span, so such code is written as escaped text.
-        if code.is_empty() || code.contains('|') {
-            self.write_children(index, line);
-            return;
-        }
-
-        // Two spans that touch would be read as one span with a longer fence.
-        if line.ends_with('`') {
-            line.push(' ');
-        }
-        let fence = code_fence(&code, 1);
-        let padding = if code.contains('`') { " " } else { "" };
-        line.extend([&fence, padding, &code, padding, &fence]);
-    }
-
-    /// Writes a link, or only its text if links are turned off or it has no usable destination.
-    fn write_link(&self, index: usize, line: &mut String) {
-        if self.links
-            && let Some(href) = self.tree[index].attr("href")
-            && let Some(url) = self.destination(href)
+        if node.tag == "a"
+            && let Some(label) = self.footnotes.label_for(index)
         {
-            self.write_delimited(index, "[", &format!("]({url})"), line);
-        } else {
-            self.write_children(index, line);
+            let is_kept = |mark: &&Mark| !matches!(mark, Mark::Superscript(_) | Mark::Link(_));
+            let marks: Vec<Mark> = marks.iter().filter(is_kept).cloned().collect();
+            return pieces.push(Content::Footnote(label.to_owned()), &marks);
+        }
+
+        match node.tag {
+            "br" => pieces.push_break(marks),
+            "img" => self.push_image(index, marks, pieces),
+            _ => {
+                let inner = self.context_inside(node, context);
+                separate_if_block(node, context, pieces);
+                for child in self.included_children(index, context) {
+                    self.push_inline(child, &inner, pieces);
+                }
+                separate_if_block(node, context, pieces);
+            }
         }
     }
 
-    /// Writes the element's content between two delimiters, which are omitted if the content is blank. Spaces at either
-    /// end move outside the delimiters, because `** bold**` is not emphasis.
-    fn write_delimited(&self, index: usize, opening: &str, closing: &str, line: &mut String) {
-        let mut content = String::new();
-        self.write_children(index, &mut content);
-        let is_block = self.tree[index].is_block();
-        let has_space_before = is_block || content.starts_with([' ', '\n']);
-        let has_space_after = is_block || content.ends_with([' ', '\n']);
+    /// Returns the context for an element's content, which has the element's own formatting too.
+    pub(super) fn context_inside(&self, element: &Node, outer: &Context) -> Context {
+        let mut inner = outer.clone();
+        inner.keeps_line_feeds |= code::keeps_line_feeds(element);
+        let Some(mark) = self.mark_of(element, &outer.marks) else { return inner };
 
-        if has_space_before {
-            line.push(' ');
-        } else if opening == "[" && line.ends_with('!') {
-            // A link that follows `!` would be an image.
-            line.insert(line.len() - 1, '\\');
+        let is_link = |mark: &Mark| matches!(mark, Mark::Link(_));
+        if is_link(&mark) {
+            inner.marks.retain(|other| !is_link(other));
+            // Code cannot hold a link, but a link can hold code.
+            let position = inner.marks.iter().position(|other| *other == Mark::Code).unwrap_or(inner.marks.len());
+            inner.marks.insert(position, mark);
+        } else if !inner.marks.contains(&mark) && !inner.marks.contains(&Mark::Code) {
+            inner.marks.push(mark);
         }
+        inner
+    }
 
-        let text = collapse_whitespace(&content);
-        if text.is_empty() {
+    fn mark_of(&self, element: &Node, outer_marks: &[Mark]) -> Option<Mark> {
+        let script_depth = || {
+            let depth =
+                outer_marks.iter().filter(|mark| matches!(mark, Mark::Superscript(_) | Mark::Subscript(_))).count();
+            (depth < MAX_SCRIPT_DEPTH).then_some(depth)
+        };
+        match element.tag {
+            // Text that is pasted from some editors is inside a `<b>` that is styled not to be bold.
+            "b" | "strong" if !element.has_style("font-weight:normal") => Some(Mark::Strong),
+            "i" | "em" => Some(Mark::Emphasis),
+            "del" | "s" | "strike" => Some(Mark::Deleted),
+            "sup" => script_depth().map(Mark::Superscript),
+            "sub" => script_depth().map(Mark::Subscript),
+            "code" | "kbd" | "samp" | "tt" => Some(Mark::Code),
+            "a" if self.options.links => self.destination(element.attr("href")?).map(|url| Mark::Link(Rc::from(url))),
+            _ => None,
+        }
+    }
+
+    fn push_image(&self, index: usize, marks: &[Mark], pieces: &mut Pieces) {
+        if !self.options.images || image::has_noscript_copy(self.tree, index) {
             return;
         }
-        line.extend([opening, &text, closing]);
-        if has_space_after {
-            line.push(' ');
-        }
+        let Some(url) = image::source(self.tree, index).and_then(|link| self.destination(link)) else { return };
+
+        let alt = self.tree[index].attr("alt").unwrap_or_default().trim();
+        let mut markup = String::from(if alt.starts_with('^') { "![\\" } else { "![" });
+        push_escaped(alt, &mut markup);
+        markup.extend(["](", &url, ")"]);
+        pieces.push(Content::Markup(markup), marks);
     }
 
     /// Returns a link as an absolute, escaped URL, if it is a web or mail address.
     fn destination(&self, link: &str) -> Option<String> {
-        let url = self.page.resolve(link)?;
-        if url.starts_with("http") || url.starts_with("mailto:") { Some(escape_url(url)) } else { None }
+        let url = self.options.page.resolve(link)?;
+        if url.starts_with("http") || url.starts_with("mailto:") { Some(escape_url(&url)) } else { None }
     }
+}
+
+fn push_text(text: &str, context: &Context, pieces: &mut Pieces) {
+    if !context.keeps_line_feeds {
+        return pieces.push_text(text, &context.marks);
+    }
+    for (number, line) in text.split('\n').enumerate() {
+        if number > 0 {
+            pieces.push_break(&context.marks);
+        }
+        pieces.push_text(line, &context.marks);
+    }
+}
+
+/// Keeps a block's text apart from what is around it: on a line of its own in a cell, and by a space elsewhere.
+fn separate_if_block(node: &Node, context: &Context, pieces: &mut Pieces) {
+    if !node.is_block() {
+        return;
+    }
+    if context.place == Place::Cell {
+        pieces.push_break(&context.marks);
+    } else {
+        pieces.push_space(&context.marks);
+    }
+}
+
+fn write_formula(formula: &Formula) -> String {
+    let delimiter = if formula.is_display { "$$" } else { "$" };
+    [delimiter, &escape_tex(&formula.tex), delimiter].concat()
 }

@@ -1,24 +1,31 @@
-//! Renders part of a page as CommonMark with GitHub's tables. The page's text is escaped, so it never becomes markup.
+//! Renders part of a page as CommonMark, with GitHub's tables, footnotes and formulas. The page's text is escaped, so
+//! it never becomes markup.
 //!
-//! This file renders blocks: paragraphs, headings, quotes, lists, code blocks and tables.
+//! This file divides the page into blocks, and renders paragraphs, headings, quotes and code.
 
 mod escape;
 mod inline;
+mod list;
+mod pieces;
+mod spans;
+mod table;
+#[cfg(test)]
+mod tests;
 
 use scrape_plugin_sdk::prelude::*;
 
-use crate::tree::{Node, Tree, collapse_whitespace};
-use escape::{code_fence, escape_line_start};
+use crate::footnotes::{self, Footnotes, Note};
+use crate::tree::{Node, Tree};
+use crate::{code, formula};
+use escape::{code_fence, escape_heading_end, escape_line_start};
+use pieces::{Mark, Pieces};
+use spans::Place;
 
 /// Lists and quotes that are nested deeper than this are written flat. Each level indents all its lines, so deep
 /// nesting would multiply the size of the output.
 const MAX_INDENT_DEPTH: usize = 12;
-
-/// The most columns that one table cell can span.
-const MAX_COLSPAN: usize = 100;
-
-/// A code block's `language-*` class is searched for on this many nodes, starting with the `<pre>` itself.
-const MAX_NODES_SEARCHED_FOR_LANGUAGE: usize = 3;
+/// A link around more nodes than this is taken for one whose end tag is missing, and is not repeated on each block.
+const MAX_NODES_IN_LINKED_BLOCKS: usize = 100;
 
 /// A Markdown renderer for one page.
 pub struct Markdown<'a> {
@@ -34,184 +41,208 @@ pub struct Markdown<'a> {
     pub images: bool,
 }
 
+/// The state of one rendering.
+struct Renderer<'a> {
+    options: &'a Markdown<'a>,
+    tree: &'a Tree<'a>,
+    footnotes: Footnotes,
+}
+
+/// What applies to a node because of the elements around it.
+#[derive(Clone)]
+struct Context {
+    /// The number of lists and quotes around the node.
+    depth: usize,
+    marks: Vec<Mark>,
+    /// The link around a heading and other blocks, which is written only on the heading.
+    heading_link: Option<Mark>,
+    place: Place,
+    keeps_line_feeds: bool,
+    is_in_note: bool,
+}
+
+/// A paragraph, a list or another block, as Markdown.
+struct Block {
+    text: String,
+    /// The punctuation in the markers, if the block is a list.
+    list_marker: Option<char>,
+}
+
 impl Markdown<'_> {
-    /// Renders the element at `root` and its descendants.
+    /// Renders the element at `root` and its descendants, and then the footnotes that they refer to.
     pub fn render(&self, root: usize) -> String {
-        let mut blocks = Vec::new();
-        self.push_blocks(root, 0, &mut blocks);
-        blocks.join("\n\n")
-    }
-
-    fn included_children(&self, index: usize) -> impl Iterator<Item = usize> {
-        self.tree.children(index).filter(|&child| !self.tree[child].is_non_content() && !(self.is_excluded)(child))
-    }
-
-    /// Appends the element's Markdown blocks, if it has any. `depth` counts the lists and quotes around the element.
-    fn push_blocks(&self, index: usize, depth: usize, blocks: &mut Vec<String>) {
-        let node = &self.tree[index];
-        let block = match node.tag {
-            _ if let Some(level) = node.heading_level() => self.render_heading(index, level),
-            "hr" => "---".to_owned(),
-            "pre" => self.render_code_block(index),
-            "table" if let Some(table) = self.render_table(index) => table,
-            "blockquote" if depth < MAX_INDENT_DEPTH => self.render_quote(index, depth + 1),
-            "ul" | "ol" if depth < MAX_INDENT_DEPTH => self.render_list(index, depth + 1),
-            _ => {
-                blocks.extend(self.render_children(index, depth));
-                return;
-            }
+        let footnotes = Footnotes::find(self.tree, root, &self.page.url(), self.is_excluded);
+        let renderer = Renderer { options: self, tree: self.tree, footnotes };
+        let context = Context {
+            depth: 0,
+            marks: Vec::new(),
+            heading_link: None,
+            place: Place::Paragraph,
+            keeps_line_feeds: false,
+            is_in_note: false,
         };
-        if !block.is_empty() {
+
+        let mut blocks = Vec::new();
+        renderer.push_blocks(root, &context, &mut blocks);
+        let note_context = Context { is_in_note: true, ..context.nested() };
+        blocks.extend(renderer.footnotes.notes.iter().map(|note| renderer.render_note(note, &note_context)));
+        join(&blocks)
+    }
+}
+
+impl Context {
+    fn nested(&self) -> Self {
+        Self { depth: self.depth + 1, ..self.clone() }
+    }
+}
+
+impl Block {
+    fn new(text: String) -> Self {
+        Self { text, list_marker: None }
+    }
+}
+
+impl Renderer<'_> {
+    fn included_children(&self, index: usize, context: &Context) -> impl Iterator<Item = usize> {
+        self.tree.children(index).filter(move |&child| self.is_included(child, context))
+    }
+
+    fn is_included(&self, index: usize, context: &Context) -> bool {
+        let node = &self.tree[index];
+        // A note is written whole wherever it is, even in a part of the page that is otherwise left out.
+        let is_excluded = if context.is_in_note {
+            node.is_hidden() || footnotes::is_mark_or_backlink(self.tree, index)
+        } else {
+            (self.options.is_excluded)(index)
+        };
+        if is_excluded || node.is_text() {
+            return !is_excluded;
+        }
+        let has_content = !node.is_non_content() || formula::is_script(node);
+        has_content && !self.footnotes.is_note(index) && !formula::is_repetition(self.tree, index)
+    }
+
+    /// Appends the element's Markdown blocks, if it has any.
+    fn push_blocks(&self, index: usize, outer: &Context, blocks: &mut Vec<Block>) {
+        let node = &self.tree[index];
+        let context = &self.context_for_blocks(index, outer);
+        let can_indent = context.depth < MAX_INDENT_DEPTH;
+        let block = match node.tag {
+            _ if let Some(level) = node.heading_level() => Block::new(self.render_heading(index, level, context)),
+            _ if code::is_block(self.tree, index) => Block::new(self.render_code_block(index)),
+            _ if formula::read(self.tree, index).is_some() => {
+                let mut pieces = Pieces::default();
+                self.push_inline(index, context, &mut pieces);
+                return push_paragraphs(&mut pieces, blocks);
+            }
+            // At the start of a list's item, hyphens would join the item's marker.
+            "hr" => Block::new(if context.depth == 0 { "---" } else { "___" }.to_owned()),
+            "table" if self.push_table(index, context, blocks) => return,
+            "blockquote" if can_indent => Block::new(self.render_quote(index, context)),
+            "ul" | "ol" | "menu" if can_indent => self.render_list(index, context, blocks.last()),
+            _ => return self.push_children(index, context, blocks),
+        };
+        if !block.text.is_empty() {
             blocks.push(block);
         }
     }
 
-    /// Renders the element's children as blocks. Each run of inline children becomes a paragraph.
-    fn render_children(&self, index: usize, depth: usize) -> Vec<String> {
-        let mut blocks = Vec::new();
-        let mut inline_text = String::new();
-        for child in self.included_children(index) {
-            if self.renders_as_blocks(child) {
-                push_paragraphs(&inline_text, &mut blocks);
-                inline_text.clear();
-                self.push_blocks(child, depth, &mut blocks);
-            } else {
-                self.write_inline(child, &mut inline_text);
+    /// Returns the context for the blocks inside an element.
+    fn context_for_blocks(&self, index: usize, outer: &Context) -> Context {
+        let node = &self.tree[index];
+        let mut context = self.context_inside(node, outer);
+        if node.tag == "a"
+            && let Some(position) = context.marks.iter().position(|mark| matches!(mark, Mark::Link(_)))
+        {
+            let nodes = &self.tree[self.tree.span(index)];
+            if nodes.len() > MAX_NODES_IN_LINKED_BLOCKS {
+                context.marks.remove(position);
+            } else if nodes.iter().any(|inner| inner.heading_level().is_some()) {
+                context.heading_link = Some(context.marks.remove(position));
             }
         }
-        push_paragraphs(&inline_text, &mut blocks);
-        blocks
+        context
     }
 
-    /// Returns whether the node is a block or contains one. A link around blocks stays inline, to remain a link.
+    /// Appends the element's children as blocks. Each run of inline children becomes a paragraph.
+    fn push_children(&self, index: usize, context: &Context, blocks: &mut Vec<Block>) {
+        let mut pieces = Pieces::default();
+        for child in self.tree.children(index) {
+            if !self.is_included(child, context) {
+                // A block that is left out still separates the words around it.
+                if self.tree[child].is_block() && !self.tree[child].is_hidden() {
+                    pieces.push_space(&context.marks);
+                }
+            } else if self.renders_as_blocks(child) {
+                push_paragraphs(&mut pieces, blocks);
+                self.push_blocks(child, context, blocks);
+            } else {
+                self.push_inline(child, context, &mut pieces);
+            }
+        }
+        push_paragraphs(&mut pieces, blocks);
+    }
+
+    /// Returns whether the node is a block or contains one. A link around mere paragraphs stays inline, as one link.
     fn renders_as_blocks(&self, index: usize) -> bool {
-        self.tree[index].tag != "a" && self.tree[self.tree.span(index)].iter().any(Node::is_block)
+        let tree = self.tree;
+        let has_structure = |node: &Node| {
+            node.heading_level().is_some() || matches!(node.tag, "ul" | "ol" | "table" | "pre" | "blockquote")
+        };
+        if tree[index].tag == "a" {
+            return tree[tree.span(index)].iter().any(has_structure);
+        }
+        tree.span(index).any(|inner| tree[inner].is_block() || code::is_block(tree, inner))
     }
 
-    fn render_heading(&self, index: usize, level: usize) -> String {
-        let text = self.render_line(index);
+    fn render_heading(&self, index: usize, level: usize, context: &Context) -> String {
+        let mut context = context.clone();
+        context.marks.splice(..0, context.heading_link.take());
+        let text = self.render_line(index, &context, Place::Heading);
         if text.is_empty() {
             return String::new();
         }
-        format!("{} {text}", "#".repeat(level))
+        format!("{} {}", "#".repeat(level), escape_heading_end(text))
     }
 
-    fn render_quote(&self, index: usize, depth: usize) -> String {
-        let content = self.render_children(index, depth).join("\n\n");
-        prefix_lines(&content, "> ", "> ")
-    }
-
-    /// Renders a list. Empty items are skipped, and take no number.
-    fn render_list(&self, index: usize, depth: usize) -> String {
-        let list = &self.tree[index];
-        let start: u16 = list.attr("start").and_then(|start| start.parse().ok()).unwrap_or(1);
-
-        let mut items = Vec::new();
-        for child in self.included_children(index) {
-            let text = self.render_list_item(child, depth);
-            if text.is_empty() {
-                continue;
-            }
-            let number = usize::from(start) + items.len();
-            let marker = if list.tag == "ol" { format!("{number}. ") } else { "- ".to_owned() };
-            items.push(prefix_lines(&text, &marker, &" ".repeat(marker.len())));
-        }
-        items.join("\n")
-    }
-
-    /// Renders one child of a list, without its marker.
-    fn render_list_item(&self, index: usize, depth: usize) -> String {
-        if !self.tree[index].is_block() {
-            let mut line = String::new();
-            self.write_inline(index, &mut line);
-            return escape_line_start(&collapse_whitespace(&line));
-        }
-
+    fn render_quote(&self, index: usize, context: &Context) -> String {
         let mut blocks = Vec::new();
-        self.push_blocks(index, depth, &mut blocks);
-        let mut text = String::new();
-        for block in &blocks {
-            // A nested list needs no blank line before it.
-            let is_list = block.starts_with("- ") || block.starts_with("1. ");
-            text.push_str(if is_list { "\n" } else { "\n\n" });
-            text.push_str(block);
-        }
-        text.trim_start().to_owned()
+        self.push_children(index, &context.nested(), &mut blocks);
+        prefix_lines(&join(&blocks), "> ", "> ")
     }
 
-    /// Renders a `<pre>` as a fenced code block, with its whitespace kept.
     fn render_code_block(&self, index: usize) -> String {
-        let nodes = &self.tree[self.tree.span(index)];
-        let mut code = String::new();
-        for node in nodes {
-            if node.is_text() {
-                code.push_str(node.text);
-            } else if node.tag == "br" {
-                code.push('\n');
-            }
-        }
-        if code.trim().is_empty() {
+        let code = code::text(self.tree, index);
+        if code.is_empty() {
             return String::new();
         }
-
-        let language = code_language(nodes).unwrap_or_default();
+        let language = code::language(self.tree, index).unwrap_or_default();
         let fence = code_fence(&code, 3);
-        format!("{fence}{language}\n{}\n{fence}", code.trim_end())
+        format!("{fence}{language}\n{code}\n{fence}")
     }
 
-    /// Renders a table of data, with its first row as the header. Returns `None` for a table that only lays out the
-    /// page: one that holds large blocks, or has fewer than two rows or two columns.
-    fn render_table(&self, index: usize) -> Option<String> {
-        let tree = self.tree;
-        let descendants = &tree[index + 1..tree[index].end];
-        if descendants.iter().any(|node| matches!(node.tag, "table" | "pre" | "h1" | "h2" | "blockquote")) {
-            return None;
-        }
-
-        let mut rows = Vec::new();
-        for section in self.included_children(index) {
-            for row in self.included_children(section).filter(|&row| tree[row].tag == "tr") {
-                rows.push(self.render_cells(row));
-            }
-        }
-        let width = rows.iter().map(Vec::len).max()?;
-        if width < 2 || rows.len() < 2 {
-            return None;
-        }
-
-        // The header and the delimiter row set the table's width. Other rows may be shorter.
-        rows[0].resize(width, String::new());
-        rows.insert(1, vec!["---".to_owned(); width]);
-        let lines: Vec<String> = rows.iter().map(|cells| format!("| {} |", cells.join(" | "))).collect();
-        let table = lines.join("\n");
-
-        match self.included_children(index).find(|&child| tree[child].tag == "caption") {
-            Some(caption) => Some(format!("{}\n\n{table}", escape_line_start(&self.render_line(caption)))),
-            None => Some(table),
-        }
-    }
-
-    /// Renders a row's cells. Markdown has no spans, so a cell that spans columns is followed by empty cells.
-    fn render_cells(&self, row: usize) -> Vec<String> {
-        let mut cells = Vec::new();
-        for cell in self.included_children(row).filter(|&cell| self.tree[cell].is_block()) {
-            let colspan: usize = self.tree[cell].attr("colspan").and_then(|span| span.parse().ok()).unwrap_or(1);
-            cells.push(self.render_line(cell));
-            cells.extend(std::iter::repeat_n(String::new(), colspan.clamp(1, MAX_COLSPAN) - 1));
-        }
-        cells
+    fn render_note(&self, note: &Note, context: &Context) -> Block {
+        let mut blocks = Vec::new();
+        self.push_children(note.element, context, &mut blocks);
+        // The space keeps the label of a note that has no text.
+        let text = if blocks.is_empty() { " ".to_owned() } else { join(&blocks) };
+        Block::new(prefix_lines(&text, &format!("[^{}]: ", note.label), "    "))
     }
 }
 
-/// Appends the paragraphs of some inline text. One line feed is a hard line break, and a blank line ends a paragraph.
-fn push_paragraphs(inline_text: &str, blocks: &mut Vec<String>) {
-    let lines: Vec<String> =
-        inline_text.split('\n').map(|line| escape_line_start(&collapse_whitespace(line))).collect();
-    for paragraph in lines.split(String::is_empty) {
-        if !paragraph.is_empty() {
-            blocks.push(paragraph.join("\\\n"));
-        }
+/// Appends the paragraphs that `pieces` make, and empties it.
+fn push_paragraphs(pieces: &mut Pieces, blocks: &mut Vec<Block>) {
+    for paragraph in pieces.paragraphs() {
+        let text = spans::write(paragraph, Place::Paragraph);
+        let lines: Vec<String> = text.split('\n').map(escape_line_start).collect();
+        blocks.push(Block::new(lines.join("\n")));
     }
+    pieces.0.clear();
+}
+
+fn join(blocks: &[Block]) -> String {
+    let texts: Vec<&str> = blocks.iter().map(|block| block.text.as_str()).collect();
+    texts.join("\n\n")
 }
 
 /// Puts `first_prefix` before the first line and `other_prefix` before each other line, and trims trailing spaces.
@@ -222,12 +253,4 @@ fn prefix_lines(text: &str, first_prefix: &str, other_prefix: &str) -> String {
         lines.push(format!("{prefix}{line}").trim_end_matches(' ').to_owned());
     }
     lines.join("\n")
-}
-
-/// Returns the language that a class such as `language-rust` gives to the code block made of `nodes`.
-fn code_language<'a>(nodes: &[Node<'a>]) -> Option<&'a str> {
-    let class_lists = nodes.iter().take(MAX_NODES_SEARCHED_FOR_LANGUAGE).filter_map(|node| node.attr("class"));
-    let language = class_lists.flat_map(str::split_whitespace).find_map(|class| class.strip_prefix("language-"))?;
-    // A backtick would stop the opening fence from being one.
-    if language.contains('`') { None } else { Some(language) }
 }

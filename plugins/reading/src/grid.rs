@@ -3,11 +3,7 @@
 
 use std::ops::Range;
 
-use reading::tree::{Node, ROOT, Tree};
-use scrape_plugin_sdk::prelude::*;
-
-/// The most positions that are filled for one table. Spans let a small table describe a huge grid.
-const MAX_CELLS: usize = 1_000_000;
+use crate::tree::{Node, Tree};
 
 /// The HTML standard's limit on one `colspan`.
 const MAX_COLSPAN: usize = 1000;
@@ -48,42 +44,52 @@ impl Row {
     }
 }
 
-/// Returns the rows that have cells, for the table at the root of `tree`. It fails if the grid is too large.
-pub fn build(tree: &Tree) -> Result<Vec<Row>> {
+/// Returns the rows that have cells, for the table at `table`. Rows and cells that `is_left_out` accepts take no place.
+///
+/// Spans let a small table describe a huge grid, so it returns `None` if more than `max_cells` positions are filled.
+pub fn build(tree: &Tree, table: usize, max_cells: usize, is_left_out: impl Fn(&Node) -> bool) -> Option<Vec<Row>> {
+    // In XML, a table may hold its rows directly.
+    let mut sections: Vec<usize> = std::iter::once(table).chain(tree.children(table)).collect();
+    // A browser shows the head first and the foot last, wherever they are written.
+    sections.sort_by_key(|&section| (tree[section].tag != "thead", tree[section].tag == "tfoot"));
+
     let mut rows = Vec::new();
-    let mut cell_count = 0;
-    for section in tree.children(ROOT) {
-        let section_rows = build_section(tree, section, &mut cell_count)?;
+    let mut cells_left = max_cells;
+    for section in sections.into_iter().filter(|&section| section == table || !is_left_out(&tree[section])) {
+        let section_rows = build_section(tree, section, &mut cells_left, &is_left_out)?;
         rows.extend(section_rows.into_iter().filter(|row| !row.cells.is_empty()));
     }
-    Ok(rows)
+    Some(rows)
 }
 
-/// Lays out one `<thead>`, `<tbody>` or `<tfoot>`, and adds the positions that it fills to `cell_count`. A `rowspan`
+/// Lays out one `<thead>`, `<tbody>` or `<tfoot>`, and takes the positions that it fills from `cells_left`. A `rowspan`
 /// never reaches past its section.
-fn build_section(tree: &Tree, section: usize, cell_count: &mut usize) -> Result<Vec<Row>> {
+fn build_section(
+    tree: &Tree,
+    section: usize,
+    cells_left: &mut usize,
+    is_left_out: &impl Fn(&Node) -> bool,
+) -> Option<Vec<Row>> {
     let in_head = tree[section].tag == "thead";
-    let row_elements: Vec<usize> = tree.children(section).filter(|&row| tree[row].tag == "tr").collect();
+    let children = |parent| tree.children(parent).filter(|&child| !is_left_out(&tree[child]));
+    let row_elements: Vec<usize> = children(section).filter(|&row| tree[row].tag == "tr").collect();
     let mut rows: Vec<Row> = row_elements.iter().map(|_| Row { in_head, cells: Vec::new() }).collect();
 
     for (position, &row_element) in row_elements.iter().enumerate() {
         let mut next_column = 0;
-        for cell in tree.children(row_element).filter(|&cell| matches!(tree[cell].tag, "td" | "th")) {
+        for cell in children(row_element).filter(|&cell| matches!(tree[cell].tag, "td" | "th")) {
             let start = rows[position].first_free_column(next_column);
             let end = start + colspan(&tree[cell]);
             for row in rows[position..].iter_mut().take(rowspan(&tree[cell])) {
                 // The empty positions that pad a short row up to the cell count too.
                 let added_columns = end.saturating_sub(row.cells.len());
-                *cell_count += added_columns.max(end - start);
-                if *cell_count > MAX_CELLS {
-                    return Err(Error::new("a table's spans pass the limit of 1,000,000 cells"));
-                }
+                *cells_left = cells_left.checked_sub(added_columns.max(end - start))?;
                 row.fill(start..end, cell);
             }
             next_column = end;
         }
     }
-    Ok(rows)
+    Some(rows)
 }
 
 fn colspan(cell: &Node) -> usize {

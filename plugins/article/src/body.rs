@@ -3,6 +3,8 @@
 
 use std::ops::RangeInclusive;
 
+use reading::code;
+use reading::footnotes::{self, Footnotes};
 use reading::tree::{ROOT, Tree, collapse_whitespace};
 use reading::words::Phrases;
 
@@ -87,9 +89,18 @@ impl<'a> Body<'a> {
         self.excluded[index]
     }
 
-    /// Returns the article as plain text, with a blank line between paragraphs.
-    pub fn text(&self) -> String {
-        let paragraphs: Vec<String> = self.blocks.iter().map(|block| self.block_text(block)).collect();
+    /// Returns the article as plain text, with a blank line between paragraphs. The footnotes that are not among its
+    /// blocks come last. `url` is that of the page.
+    pub fn text(&self, url: &str) -> String {
+        let tree = self.tree;
+        let mut paragraphs: Vec<String> = self.blocks.iter().map(|block| self.block_text(block)).collect();
+
+        for note in Footnotes::find(tree, self.container, url, &|index| self.excluded[index]).notes {
+            let next_block = self.blocks.get(self.blocks.partition_point(|block| block.nodes.start < note.element));
+            if next_block.is_none_or(|block| block.nodes.start >= tree[note.element].end) {
+                paragraphs.push(tree.text_without(note.element, |index| footnotes::is_mark_or_backlink(tree, index)));
+            }
+        }
         paragraphs.join("\n\n")
     }
 
@@ -239,7 +250,7 @@ impl<'a> Body<'a> {
 
 fn is_code_or_embed(tree: &Tree, labels: &Labels, index: usize) -> bool {
     let tag = tree[index].tag;
-    tag == "pre" || (tag == "blockquote" && labels.has(index, EMBED))
+    code::is_block(tree, index) || (tag == "blockquote" && labels.has(index, EMBED))
 }
 
 /// Returns whether the element is a link directly inside a paragraph. Removing it would leave a gap in a sentence.

@@ -3,6 +3,7 @@
 
 use reading::tree::{Node, Tree};
 use reading::words::Lexicon;
+use reading::{code, formula};
 
 /// The element's text is never part of an article, whatever it holds. Scripts and form controls are examples.
 pub const IGNORED: u32 = 1;
@@ -53,11 +54,26 @@ impl Labels {
     /// Labels every node of `tree`.
     pub fn new(tree: &Tree) -> Self {
         let mut all_labels = Lexicon::new(LABEL_WORDS).classify_all(tree);
-        for (node, labels) in tree.iter().zip(&mut all_labels) {
-            if !has_meaningful_names(node) {
+        // Nodes with a lower index than these are inside code, and inside a table that has headings.
+        let mut code_end = 0;
+        let mut data_table_end = 0;
+        for (index, (node, labels)) in tree.iter().zip(&mut all_labels).enumerate() {
+            // The names in code and in a table of data, such as `comment` or `date`, describe the article's own text.
+            let is_in_code = index < code_end;
+            if is_in_code || index < data_table_end || !has_meaningful_names(node) {
                 *labels = 0;
             }
-            *labels |= label_from_markup(node);
+            *labels |= label_from_markup(tree, index);
+            if is_in_code && code::is_line_numbers(tree, index) {
+                *labels |= IGNORED;
+            }
+
+            match node.tag {
+                "pre" | "code" => code_end = code_end.max(node.end),
+                "table" if code::is_block(tree, index) => code_end = code_end.max(node.end),
+                "table" if starts_with_heading_cell(tree, index) => data_table_end = data_table_end.max(node.end),
+                _ => {}
+            }
         }
         Self(all_labels)
     }
@@ -69,9 +85,14 @@ impl Labels {
 }
 
 /// Returns the label that follows from the element's tag or from its being hidden, or 0 for none.
-fn label_from_markup(node: &Node) -> u32 {
+fn label_from_markup(tree: &Tree, index: usize) -> u32 {
+    let node = &tree[index];
     match node.tag {
-        _ if node.is_non_content() => IGNORED,
+        "" => 0,
+        // The first is written as a formula, and the second holds a picture that a script would have loaded.
+        "script" if formula::is_script(node) => 0,
+        "noscript" if !tree.has_text(index) => 0,
+        _ if node.is_non_content() || formula::is_repetition(tree, index) => IGNORED,
         "button" | "select" | "textarea" | "label" | "video" | "audio" | "object" | "canvas" | "dialog" => IGNORED,
         "nav" | "aside" | "footer" | "header" | "figcaption" | "form" | "noscript" | "menu" => BOILERPLATE,
         _ if node.is_hidden() => BOILERPLATE,
@@ -87,4 +108,8 @@ fn has_meaningful_names(node: &Node) -> bool {
     }
     // A heading's id usually repeats the heading's own words.
     node.heading_level().is_none() || node.attr("class").is_some()
+}
+
+fn starts_with_heading_cell(tree: &Tree, table: usize) -> bool {
+    tree[tree.span(table)].iter().find(|node| matches!(node.tag, "td" | "th")).is_some_and(|cell| cell.tag == "th")
 }

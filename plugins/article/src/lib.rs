@@ -9,6 +9,7 @@ mod blocks;
 mod body;
 mod boilerplate;
 mod container;
+mod dateline;
 mod metadata;
 mod subtree;
 mod title;
@@ -56,7 +57,7 @@ fn extract(page: &Page, out: &Output) -> Result<()> {
     let Metadata { title, heading, authors, published, language } = Metadata::extract(&tree, &labels, page);
     let body = Body::extract(&tree, &labels, heading);
 
-    let text = body.text();
+    let text = body.text(&page.url());
     let min_length = options::read(read_min_length)?;
     if text.is_empty() || (text.len() as u64) < min_length {
         return Ok(());

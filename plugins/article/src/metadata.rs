@@ -14,6 +14,7 @@ use serde_json::Value;
 
 use crate::authors;
 use crate::boilerplate::{BYLINE, COMMENTS, DATE, Labels};
+use crate::dateline;
 use crate::title::DeclaredTitles;
 
 /// The names of the `<meta>` elements that give the date of publication, in order of preference.
@@ -133,23 +134,28 @@ impl Sources<'_> {
     fn published(&self, language: Option<&str>) -> Option<String> {
         let in_schema = self.graph.text(self.article, &["datePublished", "dateCreated"]);
         let in_meta = DATE_TAGS.into_iter().filter_map(|tag| self.meta.first(&[tag]));
-        let in_text = self.elements_near_heading().filter_map(|index| self.date_text(index));
+        let in_text = self.date_texts(false);
         let in_url = date_text_in_url(&self.page.url());
+        // By the hAtom format, a post that has only an element of class `updated` was published then.
+        let only_named_as_update = self.date_texts(true);
 
-        let mut candidates = in_schema.into_iter().chain(in_meta).chain(in_text).chain(in_url);
+        let mut candidates =
+            in_schema.into_iter().chain(in_meta).chain(in_text).chain(in_url).chain(only_named_as_update);
         candidates.find_map(|text| parse_date(&text, language))
     }
 
-    /// Returns the element's `datetime` attribute or its text, if it is an element that may show a date.
-    fn date_text(&self, index: usize) -> Option<String> {
-        let node = &self.tree[index];
-        if node.tag != "time" && !self.labels.has(index, DATE | BYLINE) {
-            return None;
-        }
-        match node.attr("datetime") {
-            Some(datetime) => Some(datetime.to_owned()),
-            None => Some(self.tree.text(index)),
-        }
+    /// Returns the texts of the elements near the heading that may show a date: either of those that are marked as
+    /// being about an update, or of the others.
+    fn date_texts(&self, marked_as_update: bool) -> impl Iterator<Item = String> {
+        let tree = self.tree;
+        let may_show_date = move |&index: &usize| {
+            let is_marked = |ancestor: usize| {
+                tree.span(ancestor).len() < BYLINE_NODE_LIMIT && dateline::is_marked_as_update(&tree[ancestor])
+            };
+            (tree[index].tag == "time" || self.labels.has(index, DATE | BYLINE))
+                && tree.self_and_ancestors(index).take(3).any(is_marked) == marked_as_update
+        };
+        self.elements_near_heading().filter(may_show_date).map(|index| dateline::publication_text(tree, index))
     }
 
     /// Returns the small elements after the heading and then those before it, nearest first. Those in comments that

@@ -2,7 +2,8 @@
 //!
 //! The sources are, from most to least trusted: schema.org markup, Open Graph tags, the JSON state that the page's
 //! scripts start from, and the visible text. A later source fills the gaps of an earlier one. The exceptions are the
-//! price and the SKU, where the visible text can overrule the others.
+//! price and the SKU, where the visible text can overrule the others, and a variation that the URL selects, which
+//! overrules all.
 
 mod codes;
 mod layout;
@@ -12,6 +13,7 @@ mod product;
 mod schema;
 mod state;
 mod stock;
+mod variations;
 
 use layout::Layout;
 use prices::ShownPrices;
@@ -76,6 +78,7 @@ fn extract(page: &Page, out: &Output) -> Result<()> {
     }
 
     apply_shown(&mut product, shown, &layout);
+    variations::apply(&layout, &mut product);
     product.image = product.image.and_then(|link| page.resolve(&link));
     if product.name.is_none() && product.price.is_none() {
         return Ok(());

@@ -1,5 +1,6 @@
 //! Finds the page's main product among its schema.org items. A product in a list or a recommendation is never chosen.
 
+mod groups;
 mod reader;
 
 use reader::Reader;

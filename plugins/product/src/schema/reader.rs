@@ -6,6 +6,7 @@ use reading::graph::{Graph, types};
 use scrape_plugin_sdk::prelude::*;
 use serde_json::Value;
 
+use super::groups::{self, Group};
 use super::{Candidate, MAX_CANDIDATES};
 use crate::product::{self, IN_STOCK, Product, Source};
 
@@ -37,15 +38,26 @@ impl<'a> Reader<'a> {
         let is_wanted =
             |name: &str| is_one_of(name, &PRODUCT_TYPES) || is_one_of(name, &SALEABLE_TYPES) || name == "Offer";
         let subjects = self.items.iter().flat_map(|item| self.graph.subjects(item, is_wanted));
+        let subjects: Vec<&Value> = subjects.take(MAX_CANDIDATES).collect();
 
         let mut candidates = Vec::new();
-        for node in subjects.take(MAX_CANDIDATES) {
-            let product = self.product(node).with_source(source);
-            if product.price.is_some() || types(node).any(|name| is_one_of(name, &PRODUCT_TYPES)) {
-                candidates.push(Candidate { product, url: self.url(node) });
+        for group in groups::gather(&self.graph, &subjects) {
+            let product = self.product(&group).with_source(source);
+            let mut nodes = iter::once(group.node).chain(group.members.iter().copied());
+            if product.price.is_some() || nodes.any(|node| types(node).any(|name| is_one_of(name, &PRODUCT_TYPES))) {
+                candidates.push(Candidate { product, url: self.group_url(&group) });
             }
         }
         candidates
+    }
+
+    /// Returns the page's URL if that is a member's, or else the URL of the group or of its first member.
+    fn group_url(&self, group: &Group<'a>) -> Option<String> {
+        let member_urls = || group.members.iter().filter_map(|member| self.variant_url(member));
+        member_urls()
+            .find(|url| *url == self.page_url)
+            .or_else(|| self.url(group.node))
+            .or_else(|| member_urls().next())
     }
 
     /// Returns a node's `url` as an absolute URL.
@@ -54,10 +66,18 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads a node together with its chosen variant and, if the node is an offer, the item that it offers.
-    fn product(&self, node: &'a Value) -> Product {
-        let base = self.without_variants(node);
-        let variants = self.graph.values(node, "hasVariant").take(MAX_OFFERS).map(|variant| self.variant(variant));
-        let mut variant = self.choose(variants.collect());
+    fn product(&self, group: &Group<'a>) -> Product {
+        let node = group.node;
+        let mut base = self.without_variants(node);
+        let variants = group.members.iter().copied().chain(self.graph.values(node, "hasVariant"));
+        let mut variant = self.choose(variants.take(MAX_OFFERS).map(|variant| self.variant(variant)).collect());
+
+        // A page that is about one variant alone is named after it, unless its name is as bare as "Large".
+        if let ([_], Some(group_name), Some(name)) = (&group.members[..], &base.name, &variant.name)
+            && name.to_lowercase().contains(&group_name.to_lowercase())
+        {
+            base.name = None;
+        }
 
         // A variant with a price takes precedence in everything but the name.
         let product = if variant.price.is_some() {
@@ -73,10 +93,13 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Reads a variant. Its URL is its own, or else that of its first offer.
     fn variant(&self, node: &'a Value) -> Candidate {
-        let url = self.url(node).or_else(|| self.url(self.graph.values(node, "offers").next()?));
-        Candidate { product: self.without_variants(node), url }
+        Candidate { product: self.without_variants(node), url: self.variant_url(node) }
+    }
+
+    /// Returns a variant's own URL, or else that of its first offer.
+    fn variant_url(&self, node: &'a Value) -> Option<String> {
+        self.url(node).or_else(|| self.url(self.graph.values(node, "offers").next()?))
     }
 
     /// Chooses among offers or variants. If the page's URL selects one that has a price, only the selected ones count.
@@ -121,6 +144,7 @@ impl<'a> Reader<'a> {
         // An `AggregateOffer` holds further offers.
         let offers =
             graph.values(node, "offers").flat_map(|offer| iter::once(offer).chain(graph.values(offer, "offers")));
+        let offers = offers.filter(|offer| !self.is_for_members(offer));
         let choices =
             offers.take(MAX_OFFERS).map(|offer| Candidate { product: self.offer(offer), url: self.url(offer) });
         let chosen_offer = self.choose(choices.collect());
@@ -144,6 +168,7 @@ impl<'a> Reader<'a> {
     fn offer(&self, offer: &'a Value) -> Product {
         let graph = &self.graph;
         let specifications = graph.values(offer, "priceSpecification").take(MAX_OFFERS);
+        let specifications = specifications.filter(|specification| !self.is_for_members(specification));
         let (current, old): (Vec<_>, Vec<_>) = specifications.partition(|&node| self.is_current_price(node));
 
         let price_nodes = || iter::once(offer).chain(current.iter().copied());
@@ -155,6 +180,11 @@ impl<'a> Reader<'a> {
             availability: availabilities.find_map(|text| product::parse_availability(&text)),
             ..self.codes(offer)
         }
+    }
+
+    /// Returns whether an offer or a price is only for the members of a loyalty programme.
+    fn is_for_members(&self, node: &'a Value) -> bool {
+        self.graph.values(node, "validForMemberTier").any(|tier| !tier.is_null())
     }
 
     /// A specification with a `priceType` is a list price or a struck-out one, unless the type is `SalePrice`.

@@ -1,0 +1,73 @@
+//! Reads the variations of a product in WooCommerce's markup. Such a page shows a range of prices, and its script then
+//! shows the variation that the URL's parameters select.
+
+use reading::graph::scalar_text;
+use serde_json::Value;
+
+use crate::layout::Layout;
+use crate::product::{self, IN_STOCK, OUT_OF_STOCK, Product, Source};
+
+/// The name and value of each parameter in a query, decoded and in lower case.
+type Parameters = Vec<(String, String)>;
+
+/// Gives the product the details of the cheapest variation that the page's URL selects. If the URL selects none, the
+/// variations only supply a missing price, and show whether any is in stock.
+pub fn apply(layout: &Layout, product: &mut Product) {
+    let variations = read(layout);
+    let query = layout.urls[0].split('#').next().and_then(|url| url.split_once('?')).map_or("", |(_, query)| query);
+    let mut parameters = decode(query);
+    parameters.retain(|(name, value)| (name.starts_with("attribute_") || name == "variation_id") && !value.is_empty());
+
+    let selected: Vec<&Value> = variations.iter().filter(|variation| is_selected(variation, &parameters)).collect();
+    let has_selection = !parameters.is_empty() && !selected.is_empty();
+    let choices = if has_selection { selected } else { variations.iter().collect() };
+    let priced = choices.iter().filter_map(|variation| Some((variation, amount(variation, "display_price")?)));
+    let Some((cheapest, price)) = priced.min_by(|(_, a), (_, b)| a.total_cmp(b)) else { return };
+
+    if choices.iter().all(|variation| variation["is_in_stock"] == false) {
+        product.availability = Some(OUT_OF_STOCK);
+    } else if has_selection || product.availability.is_none() {
+        product.availability = Some(IN_STOCK);
+    }
+    if has_selection || product.price.is_none() {
+        product.price = Some(price);
+        product.old_price = amount(cheapest, "display_regular_price").filter(|&regular| regular > price);
+        product.price_source = Some(Source::State);
+    }
+    if has_selection && choices.len() == 1 {
+        product.sku = scalar_text(&cheapest["sku"]).or(product.sku.take());
+        let image = ["full_src", "url", "src"].into_iter().find_map(|key| scalar_text(&cheapest["image"][key]));
+        product.image = image.or(product.image.take());
+    }
+}
+
+/// Returns the variations in the main product's form. A product with very many has `false` there instead.
+fn read(layout: &Layout) -> Vec<Value> {
+    let mut forms = layout.tree.elements_by_tag("form").filter(|&form| !layout.is_aside(form));
+    let json = forms.find_map(|form| layout.tree[form].attr("data-product_variations"));
+    json.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
+}
+
+fn is_selected(variation: &Value, parameters: &Parameters) -> bool {
+    let mut own = vec![("variation_id".to_owned(), variation["variation_id"].to_string())];
+    for (name, value) in variation["attributes"].as_object().into_iter().flatten() {
+        own.push((normalize(name), normalize(value.as_str().unwrap_or_default())));
+    }
+    // An empty value stands for any.
+    parameters.iter().all(|(name, value)| {
+        own.iter().any(|(own_name, own_value)| own_name == name && (own_value.is_empty() || own_value == value))
+    })
+}
+
+fn decode(query: &str) -> Parameters {
+    form_urlencoded::parse(query.as_bytes()).map(|(name, value)| (normalize(&name), normalize(&value))).collect()
+}
+
+/// WordPress stores a name that is not in ASCII with percent signs, which a URL may or may not encode once more.
+fn normalize(text: &str) -> String {
+    percent_encoding::percent_decode_str(text).decode_utf8_lossy().trim().to_lowercase()
+}
+
+fn amount(variation: &Value, key: &str) -> Option<f64> {
+    product::parse_amount(&scalar_text(&variation[key])?)
+}

@@ -3,8 +3,9 @@
 //! Reading a field never applies its default. That is a separate step, taken once the record is known not to be empty.
 
 use reading::format::{FieldFormat, ValueType, is_empty};
+use reading::image;
 use reading::options::Options;
-use reading::tree::{Tree, flatten};
+use reading::tree::{ROOT, Tree, flatten};
 use scrape_plugin_sdk::Node;
 use scrape_plugin_sdk::prelude::*;
 use serde_json::{Map, Value};
@@ -152,7 +153,7 @@ impl Field {
 
         // A price is read with its markup, which shows struck-out amounts and raised cents.
         if self.format.value_type == Some(ValueType::Price) && self.attr.is_none() && self.format.regex.is_none() {
-            return match reading::price::from_element(&Tree::new(&flatten(&element)), 0, self.format.locale()) {
+            return match reading::price::from_element(&Tree::new(&flatten(&element)), ROOT, self.format.locale()) {
                 Some(price) => Ok(vec![price.amount.into()]),
                 None => Ok(Vec::new()),
             };
@@ -171,15 +172,36 @@ impl Field {
         }
         let text = match self.format.value_type {
             Some(ValueType::Html) => element.html(),
-            Some(ValueType::Url) => attribute_or_text(element, &["href", "src"]),
-            Some(ValueType::Date) => attribute_or_text(element, &["datetime", "content"]),
+            Some(ValueType::Url) => url_in(element).unwrap_or_else(|| element.text()),
+            Some(ValueType::Date) => {
+                first_attribute(element, &["datetime", "content"]).unwrap_or_else(|| visible_text(element))
+            }
+            Some(ValueType::Number | ValueType::Price) => visible_text(element),
+            // What a cell hides is usually the key by which it is sorted. Elsewhere, it is text behind "read more".
+            _ if matches!(element.tag().as_str(), "td" | "th" | "tr") => visible_text(element),
             _ => element.text(),
         };
         Some(text)
     }
 }
 
-/// Returns the first of these attributes that the element has, or else its text.
-fn attribute_or_text(element: &Element, names: &[&str]) -> String {
-    names.iter().find_map(|name| element.attr(name)).unwrap_or_else(|| element.text())
+fn first_attribute(element: &Element, names: &[&str]) -> Option<String> {
+    names.iter().find_map(|name| element.attr(name))
+}
+
+/// Returns the URL that an element links to or shows.
+fn url_in(element: &Element) -> Option<String> {
+    if matches!(element.tag().as_str(), "img" | "source") {
+        let flat_tree = flatten(element);
+        if let Some(url) = image::source(&Tree::new(&flat_tree), ROOT) {
+            return Some(url.to_owned());
+        }
+    }
+    first_attribute(element, &["href", "src"])
+}
+
+/// Returns an element's text without its hidden parts, unless those are all that it has.
+fn visible_text(element: &Element) -> String {
+    let text = Tree::new(&flatten(element)).visible_text(ROOT);
+    if text.is_empty() { element.text() } else { text }
 }

@@ -1,6 +1,7 @@
 //! `builtin:json`: emits a record for each item in a JSON API's response, and requests the API's next page.
 
 mod field;
+mod functions;
 mod paging;
 mod path;
 mod query_string;

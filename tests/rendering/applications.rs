@@ -42,12 +42,13 @@ fn routes_are_pages_that_survive_a_redirect_and_a_replay() {
 #[test]
 fn shadow_trees_are_read_as_they_are_shown_and_can_be_waited_for_and_clicked() {
     let script = "
+        Object.assign(window, { Map: 1, Text: 1, Element: 1 });
         document.body.innerHTML = '<x-card><b slot=name>Pot &lt;</b>body<i slot=unused>spare</i></x-card>';
         const root = document.querySelector('x-card').attachShadow({ mode: 'open' });
-        root.innerHTML = '<h2><slot name=name></slot></h2><p><slot></slot> <slot name=no>default</slot></p><div></div>';
-        const inner = root.querySelector('div').attachShadow({ mode: 'open' });
+        root.innerHTML = '<h2><slot name=name></slot></h2><p><slot></slot> <slot name=no>default</slot></p><p>a<span></span>b';
+        const inner = root.querySelector('span').attachShadow({ mode: 'open' });
         inner.innerHTML = '<button>more</button>';
-        inner.firstChild.onclick = () => inner.innerHTML = '<p>clicked</p>';";
+        inner.firstChild.onclick = () => inner.innerHTML = '<div>clicked</div>';";
     let site = Site::new(move |_| scripted_page(script));
     let render = json!([{ "wait_for": "button", "click": "button" }]);
     let Some(workspace) = workspace_with_rendering(&site, render, finding("x-card > h2 > b, p, [hidden]")) else {
@@ -56,7 +57,7 @@ fn shadow_trees_are_read_as_they_are_shown_and_can_be_waited_for_and_clicked() {
 
     workspace.run();
 
-    assert_eq!(workspace.records()[0]["found"], json!(["Pot <", "body default", "clicked", "spare"]));
+    assert_eq!(workspace.records()[0]["found"], json!(["Pot <", "body default", "a clicked b", "spare"]));
 }
 
 #[test]
@@ -73,7 +74,7 @@ fn every_row_of_a_virtual_list_is_read_once_and_in_order() {
         const item = (text) => `<p class=row style='height:50px;margin:0'>${text}</p>`;";
     let site = Site::new(|request| {
         let script = match request.path.as_str() {
-            "/" => "document.body.innerHTML = '<a href=/window></a><a href=/table></a><a href=/loading></a>'",
+            "/" => "document.body.innerHTML = '<a href=/window></a><a href=/table></a><a href=/loading></a><a href=/sticky></a>'",
             // The window scrolls, and the whole list is drawn again.
             "/window" => {
                 "watch(window, document.scrollingElement, 900, (rows) => document.body.innerHTML =
@@ -87,6 +88,12 @@ fn every_row_of_a_virtual_list_is_read_once_and_in_order() {
                  const row = (height, cell) => `<tr style=height:${height}px>${cell}</tr>`;
                  watch(box, box, 300, (rows) => list.innerHTML = row(rows[0] * 50, '')
                     + rows.map((n) => row(50, '<td class=row>' + label(n))).join('') + row((59 - rows.at(-1)) * 50, ''))"
+            }
+            // The rows stay in one place on the screen, each in a wrapper that has no size.
+            "/sticky" => {
+                "inBox('<div style=height:3000px><div id=list style=position:sticky;top:0;height:300px;overflow:hidden>');
+                 watch(box, box, 300, (rows) =>
+                    list.innerHTML = rows.map((n) => `<div style=display:contents>${item(label(n))}</div>`).join(''))"
             }
             // Placeholders are shown until a request has been answered.
             "/loading" => {
@@ -110,7 +117,7 @@ fn every_row_of_a_virtual_list_is_read_once_and_in_order() {
     workspace.run();
 
     let expected: Vec<String> = (0..60).map(|n| format!("row {}", if n == 8 { 7 } else { n })).collect();
-    assert_eq!(workspace.records().len(), 3);
+    assert_eq!(workspace.records().len(), 4);
     for record in workspace.records() {
         assert_eq!(record["found"], json!(expected), "{}", record["_url"]);
     }
@@ -146,12 +153,16 @@ fn the_latest_write_to_a_cookie_wins_whether_a_script_or_a_response_made_it() {
         document.cookie = 'late=script; path=/';
         await fetch('/api');
         document.cookie = 'last=1; path=/';
+        document.cookie = 'flash=; path=/; max-age=0';
+        document.cookie = 'changed=new; path=/';
         document.body.innerHTML = '<a href=/next></a>'";
     let site = Site::new(|request| match request.path.as_str() {
         "/" => ["changed=old", "deleted=1", "secret=1; HttpOnly"]
             .into_iter()
             .fold(scripted_page(SCRIPT), |page, cookie| page.header("Set-Cookie", cookie)),
-        "/api" => Reply::status(200).header("Set-Cookie", "late=response; Path=/"),
+        "/api" => ["late=response", "flash=1", "changed=response"]
+            .into_iter()
+            .fold(Reply::status(200), |reply, cookie| reply.header("Set-Cookie", cookie)),
         _ => {
             scripted_page("document.title = document.cookie.split('; ').sort().join(); document.body.innerHTML = '<a>'")
         }

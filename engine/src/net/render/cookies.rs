@@ -3,13 +3,11 @@
 //! The jar is the store from which requests get their cookies. The tab has a copy for its scripts, and what they change
 //! there is copied to the jar before each request and when the page is finished.
 
-use std::collections::HashSet;
-
-use parking_lot::Mutex;
 use reqwest::header::{HeaderMap, SET_COOKIE};
 use scrape_core::response::FetchError;
 use serde::Deserialize;
 use serde_json::json;
+use tokio::sync::Mutex;
 use url::Url;
 
 use super::tab::TabSession;
@@ -21,56 +19,71 @@ pub(super) struct PageCookies<'a> {
     session: &'a TabSession,
     url: &'a Url,
     /// What the tab held when it was last asked. The lock is held while it is asked, so that answers apply in order.
-    last_seen: tokio::sync::Mutex<Vec<ScriptCookie>>,
-    /// The names and values that responses have set since. The jar has had those already, and may have newer ones.
-    set_by_responses: Mutex<HashSet<(String, String)>>,
+    last_seen: Mutex<Vec<ScriptCookie>>,
 }
 
 impl<'a> PageCookies<'a> {
     /// Replaces the tab's cookies with those of the jar that the page at `url` may read.
     pub async fn copy_to_tab(jar: &'a CookieJar, session: &'a TabSession, url: &'a Url) -> Result<Self, FetchError> {
         session.call("Network.clearBrowserCookies", json!({})).await?;
-        let cookies = jar.script_cookies(url);
+        let mut cookies = Self { jar, session, url, last_seen: Mutex::default() };
+        if cookies.set_in_tab(|_| true).await {
+            cookies.last_seen = read_tab(session).await?.into();
+        }
+        Ok(cookies)
+    }
+
+    /// Moves a response's `Set-Cookie` headers, which the jar has had already, into the tab.
+    ///
+    /// If the browser stored them itself, that could not be told from what a script does straight afterwards.
+    pub async fn take_from_response(&self, headers: &mut HeaderMap) -> Result<(), FetchError> {
+        let name_in =
+            |header: &[u8]| String::from_utf8_lossy(header).split('=').next().unwrap_or_default().trim().to_owned();
+        let names: Vec<String> = headers.get_all(SET_COOKIE).iter().map(|header| name_in(header.as_bytes())).collect();
+        if headers.remove(SET_COOKIE).is_none() {
+            return Ok(());
+        }
+        let is_named = |cookie: &ScriptCookie| names.contains(&cookie.name);
+
+        let mut last_seen = self.last_seen.lock().await;
+        let in_jar = self.jar.script_cookies(self.url);
+        for cookie in read_tab(self.session).await?.iter().filter(|cookie| is_named(cookie)) {
+            if !in_jar.iter().any(|stored| stored.is_same_cookie(cookie)) {
+                let identity = json!({ "name": cookie.name, "domain": cookie.domain, "path": cookie.path });
+                self.session.call("Network.deleteCookies", identity).await?;
+            }
+        }
+        self.set_in_tab(is_named).await;
+        last_seen.retain(|cookie| !is_named(cookie));
+        last_seen.extend(read_tab(self.session).await?.into_iter().filter(is_named));
+        Ok(())
+    }
+
+    /// Gives the tab those of the jar's cookies that `is_wanted` accepts, and returns whether there were any.
+    async fn set_in_tab(&self, is_wanted: impl Fn(&ScriptCookie) -> bool) -> bool {
+        let mut cookies = self.jar.script_cookies(self.url);
+        cookies.retain(is_wanted);
         for ScriptCookie { name, value, path, domain, secure, .. } in &cookies {
-            let mut cookie =
-                json!({ "name": name, "value": value, "path": path, "secure": secure, "url": url.as_str() });
+            let url = self.url.as_str();
+            let mut cookie = json!({ "name": name, "value": value, "path": path, "secure": secure, "url": url });
             if domain.starts_with('.') {
                 cookie["domain"] = json!(domain);
             }
             // A cookie that the browser refuses is only hidden from scripts.
-            _ = session.call("Network.setCookie", cookie).await;
+            _ = self.session.call("Network.setCookie", cookie).await;
         }
-
-        let in_tab = if cookies.is_empty() { Vec::new() } else { read_tab(session).await? };
-        Ok(Self { jar, session, url, last_seen: in_tab.into(), set_by_responses: Mutex::default() })
-    }
-
-    /// Notes the cookies of a response that the tab is about to be given.
-    pub fn note_response(&self, headers: &HeaderMap) {
-        for header in headers.get_all(SET_COOKIE) {
-            let header = String::from_utf8_lossy(header.as_bytes());
-            if let Some((name, value)) = header.split(';').next().and_then(|pair| pair.split_once('=')) {
-                self.set_by_responses.lock().insert((name.trim().to_owned(), value.trim().to_owned()));
-            }
-        }
+        !cookies.is_empty()
     }
 
     /// Copies to the jar what the page's scripts have set, changed and deleted since the last call.
     pub async fn copy_changes_to_jar(&self) -> Result<(), FetchError> {
         let mut last_seen = self.last_seen.lock().await;
         let current = read_tab(self.session).await?;
-        if current == *last_seen {
-            return Ok(());
-        }
-
         for old in last_seen.iter().filter(|old| !current.iter().any(|cookie| cookie.is_same_cookie(old))) {
             self.jar.set_from_script(self.url, &ScriptCookie { expires: 0.0, ..old.clone() });
         }
         for cookie in current.iter().filter(|cookie| !last_seen.contains(cookie)) {
-            let is_from_response = self.set_by_responses.lock().remove(&(cookie.name.clone(), cookie.value.clone()));
-            if !is_from_response {
-                self.jar.set_from_script(self.url, cookie);
-            }
+            self.jar.set_from_script(self.url, cookie);
         }
         *last_seen = current;
         Ok(())

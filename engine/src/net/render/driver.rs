@@ -9,14 +9,15 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use scrape_core::config::RenderSpec;
 use scrape_core::model::Cause;
 use scrape_core::response::{BodyLimit, FetchError};
-use scrape_core::text::{clip, duration, hex};
+use scrape_core::text::{duration, hex};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use url::{Position, Url};
 
 use super::network::PageNetwork;
+use super::page_script::PageScript;
+use super::permanent_error;
 use super::tab::{TabSession, VIEWPORT_HEIGHT, VIEWPORT_WIDTH};
-use super::{page_script, permanent_error};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// How long new requests may prolong a wait for the network to be idle. Some pages never stop making requests.
@@ -25,8 +26,6 @@ const NETWORK_IDLE_TIMEOUT: Duration = Duration::from_secs(5);
 const WAITING_SHARE_OF_TIMEOUT: f64 = 0.85;
 /// Scrolling or clicking stops when it has changed nothing this many times in a row.
 const MAX_UNCHANGED_ROUNDS: u32 = 2;
-/// The length to which a message shortens a JavaScript exception.
-const MAX_EXCEPTION_LENGTH: usize = 200;
 /// A screenshot is cut off at this many pixels.
 const MAX_SCREENSHOT_HEIGHT: u32 = 16000;
 
@@ -49,15 +48,16 @@ impl PageDriver<'_> {
     pub async fn run(&self) -> Result<String, FetchError> {
         let deadline = Instant::now() + self.spec.timeout.mul_f64(WAITING_SHARE_OF_TIMEOUT);
         self.navigate().await?;
-        self.wait_for_load(deadline).await?;
+        let script = &PageScript::load(self.session).await?;
+        self.wait_for_load(script, deadline).await?;
         self.network.traffic().has_loaded = true;
 
         let mut html = String::new();
         if !self.has_redirected() {
-            self.scroll_and_click(deadline).await?;
-            html = self.read_html().await?;
+            self.scroll_and_click(script, deadline).await?;
+            html = self.read_html(script).await?;
             if let Some(folder) = &self.spec.screenshots {
-                self.save_screenshot(folder).await?;
+                self.save_screenshot(script, folder).await?;
             }
         }
         Ok(html)
@@ -73,24 +73,29 @@ impl PageDriver<'_> {
 
     /// Waits for the element that `wait_for` names, and fails if it does not appear. Without `wait_for`, it waits for
     /// the page to load and its network to be idle, and accepts the page as it is at the deadline.
-    async fn wait_for_load(&self, deadline: Instant) -> Result<(), FetchError> {
+    async fn wait_for_load(&self, script: &PageScript<'_>, deadline: Instant) -> Result<(), FetchError> {
         let Some(css) = &self.spec.wait_for else {
-            self.wait_until("document.readyState == 'complete'", deadline).await?;
+            self.wait_until(script, "hasLoaded", &[], deadline).await?;
             self.wait_for_network_idle(deadline).await;
             return Ok(());
         };
 
-        let has_element = page_script::call("has", &json!([css]));
-        if self.wait_until(&has_element, deadline).await? {
+        if self.wait_until(script, "has", &[json!(css)], deadline).await? {
             return Ok(());
         }
         let detail = format!("`{css}` did not appear within {}", duration(self.spec.timeout));
         Err(permanent_error(Cause::Timeout, detail))
     }
 
-    /// Waits until a JavaScript condition is true or the page redirects. Returns false if the deadline comes first.
-    async fn wait_until(&self, condition: &str, deadline: Instant) -> Result<bool, FetchError> {
-        while !self.has_redirected() && !self.is_true(condition).await? {
+    /// Waits until a method of the script gives true or the page redirects. Returns false if the deadline comes first.
+    async fn wait_until(
+        &self,
+        script: &PageScript<'_>,
+        method: &str,
+        arguments: &[Value],
+        deadline: Instant,
+    ) -> Result<bool, FetchError> {
+        while !self.has_redirected() && script.call(method, arguments).await? != true {
             if Instant::now() >= deadline {
                 return Ok(false);
             }
@@ -120,18 +125,24 @@ impl PageDriver<'_> {
     }
 
     /// Makes the page load more content: first by scrolling, and then by clicking the first usable `click` button.
-    async fn scroll_and_click(&self, deadline: Instant) -> Result<(), FetchError> {
-        self.repeat_action(&page_script::call("scroll", &json!([])), self.spec.max_scrolls, deadline).await?;
+    async fn scroll_and_click(&self, script: &PageScript<'_>, deadline: Instant) -> Result<(), FetchError> {
+        self.repeat_action(script, "scroll", &[], self.spec.max_scrolls, deadline).await?;
         if let Some(css) = &self.spec.click {
-            let click_script = page_script::call("click", &json!([css]));
-            self.repeat_action(&click_script, self.spec.max_clicks, deadline).await?;
+            self.repeat_action(script, "click", &[json!(css)], self.spec.max_clicks, deadline).await?;
         }
         Ok(())
     }
 
-    /// Runs a script up to `max_rounds` times, and lets the network become idle after each. It stops early if the
-    /// script gives false or the page stops changing.
-    async fn repeat_action(&self, script: &str, max_rounds: u32, deadline: Instant) -> Result<(), FetchError> {
+    /// Calls a method up to `max_rounds` times, and lets the network become idle after each. It stops early if the
+    /// method gives false or the page stops changing.
+    async fn repeat_action(
+        &self,
+        script: &PageScript<'_>,
+        method: &str,
+        arguments: &[Value],
+        max_rounds: u32,
+        deadline: Instant,
+    ) -> Result<(), FetchError> {
         let mut page_size = Value::Null;
         let mut unchanged_rounds = 0;
         for _ in 0..max_rounds {
@@ -139,15 +150,15 @@ impl PageDriver<'_> {
                 break;
             }
             if page_size.is_null() {
-                page_size = self.call_page("size").await?;
+                page_size = script.call("size", &[]).await?;
             }
-            if !self.is_true(script).await? {
+            if script.call(method, arguments).await? != true {
                 break;
             }
             self.wait_for_network_idle(deadline).await;
-            self.read_virtual_lists(deadline).await?;
+            self.read_virtual_lists(script, deadline).await?;
 
-            let new_size = self.call_page("size").await?;
+            let new_size = script.call("size", &[]).await?;
             if new_size == page_size {
                 unchanged_rounds += 1;
             } else {
@@ -162,22 +173,28 @@ impl PageDriver<'_> {
     }
 
     /// Scrolls step by step through any list that keeps only the rows in view, so that the page's script sees them all.
-    async fn read_virtual_lists(&self, deadline: Instant) -> Result<(), FetchError> {
-        let mut has_more = self.call_page("findVirtualLists").await? == true;
+    async fn read_virtual_lists(&self, script: &PageScript<'_>, deadline: Instant) -> Result<(), FetchError> {
+        let mut has_more = script.call("findVirtualLists", &[]).await? == true;
         while has_more && Instant::now() < deadline {
-            self.wait_for_rows(deadline).await?;
-            has_more = self.call_page("stepThroughLists").await? == true;
+            self.wait_for_rows(script, deadline).await?;
+            has_more = script.call("stepThroughLists", &[]).await? == true;
+        }
+        if has_more {
+            tracing::warn!(
+                "{} has a list that was not read to its end within the `timeout` of its [[render]] table",
+                self.url
+            );
         }
         Ok(())
     }
 
     /// Waits until the virtual lists fill their views and have stopped changing, or else until the network is quiet.
-    async fn wait_for_rows(&self, deadline: Instant) -> Result<(), FetchError> {
+    async fn wait_for_rows(&self, script: &PageScript<'_>, deadline: Instant) -> Result<(), FetchError> {
         let start = Instant::now();
         let mut last_views = Value::Null;
         while Instant::now() < deadline {
             tokio::time::sleep(POLL_INTERVAL).await;
-            let views = self.call_page("listViews").await?;
+            let views = script.call("listViews", &[]).await?;
 
             let is_drawn = !views.is_null() && views == last_views;
             let idle_time = if is_drawn { POLL_INTERVAL } else { self.spec.quiet_period };
@@ -190,20 +207,17 @@ impl PageDriver<'_> {
         Ok(())
     }
 
-    async fn read_html(&self) -> Result<String, FetchError> {
-        let script = page_script::call("html", &json!([self.url.as_str(), self.max_body + 1]));
-        match self.evaluate(&script).await? {
+    async fn read_html(&self, script: &PageScript<'_>) -> Result<String, FetchError> {
+        match script.call("html", &[json!(self.url.as_str()), json!(self.max_body + 1)]).await? {
             Value::String(html) if html.len() <= self.max_body => Ok(html),
             _ => Err(BodyLimit { max_bytes: self.max_body, name: "http.max_body" }.exceeded_error()),
         }
     }
 
     /// Saves a picture of the whole page in `folder`.
-    async fn save_screenshot(&self, folder: &Path) -> Result<(), FetchError> {
-        let height_script = format!(
-            "Math.max({VIEWPORT_HEIGHT}, Math.min(document.documentElement.scrollHeight, {MAX_SCREENSHOT_HEIGHT}))"
-        );
-        let height = self.evaluate(&height_script).await?;
+    async fn save_screenshot(&self, script: &PageScript<'_>, folder: &Path) -> Result<(), FetchError> {
+        let page_height = script.call("height", &[]).await?.as_u64().unwrap_or(0);
+        let height = page_height.clamp(VIEWPORT_HEIGHT.into(), MAX_SCREENSHOT_HEIGHT.into());
         let area = json!({ "x": 0, "y": 0, "width": VIEWPORT_WIDTH, "height": height, "scale": 1 });
         let parameters = json!({ "captureBeyondViewport": true, "clip": area });
         let screenshot = self.session.call("Page.captureScreenshot", parameters).await?;
@@ -216,27 +230,6 @@ impl PageDriver<'_> {
             fs::write(&path, png)
         };
         write().map_err(|error| permanent_error(Cause::Body, format_args!("cannot write {}: {error}", path.display())))
-    }
-
-    /// Calls a method of the page's script that takes no arguments.
-    async fn call_page(&self, method: &str) -> Result<Value, FetchError> {
-        self.evaluate(&page_script::call(method, &json!([]))).await
-    }
-
-    /// Runs JavaScript in the page, and returns whether its value is `true`.
-    async fn is_true(&self, script: &str) -> Result<bool, FetchError> {
-        Ok(self.evaluate(script).await? == Value::Bool(true))
-    }
-
-    /// Runs JavaScript in the page, and returns its value. An exception is an error.
-    async fn evaluate(&self, script: &str) -> Result<Value, FetchError> {
-        let parameters = json!({ "expression": script, "returnByValue": true });
-        let mut response = self.session.call("Runtime.evaluate", parameters).await?;
-        if let Some(exception) = response["exceptionDetails"]["exception"]["description"].as_str() {
-            let detail = format!("the browser cannot go on with it: {}", clip(exception, MAX_EXCEPTION_LENGTH));
-            return Err(permanent_error(Cause::Body, detail));
-        }
-        Ok(response["result"]["value"].take())
     }
 }
 

@@ -280,7 +280,7 @@ impl<'a> PageNetwork<'a> {
         let request = HttpRequest { url, method, headers: &headers, body: &body, is_anonymous };
         let mut response = fetcher.fetch(request).await?;
         if let Some(cookies) = cookies {
-            cookies.note_response(&response.headers);
+            cookies.take_from_response(&mut response.headers).await?;
         }
 
         let error = if response.status >= 400 {

@@ -14,7 +14,9 @@
  */
 
 /** An element with fewer children is not taken for a list. */
-const MIN_ROWS = 3;
+const MIN_ROWS = 2;
+/** If this many rows at the bottom of a view are all alike, they may be placeholders. */
+const PLACEHOLDER_ROWS = 3;
 /** One step scrolls by this share of a box's height, so that each view has rows in common with the one before. */
 const STEP_SHARE = 0.75;
 
@@ -28,6 +30,17 @@ function contentOf(element) {
 /** @param {Element} element */
 function shownElements(element) {
   return shownChildren(element).filter((child) => child instanceof Element);
+}
+
+/**
+ * Returns where a row is. One that has no size of its own is where its only child is.
+ * @param {Element} element
+ * @returns {DOMRect}
+ */
+function areaOf(element) {
+  const area = element.getBoundingClientRect();
+  const children = area.height == 0 ? shownElements(element) : [];
+  return children.length == 1 ? areaOf(children[0]) : area;
 }
 
 /**
@@ -85,7 +98,10 @@ class ScrollBox {
   /** @param {Element} element */
   static scrolls(element) {
     const overflows = element.scrollHeight > element.clientHeight + 50;
-    return overflows && element != document.body && getComputedStyle(element).overflowY != "visible";
+    if (!overflows || element == document.body) return false;
+    const { overflowY, position } = getComputedStyle(element);
+    // A box that sticks and clips is the window through which a list in the box around it is seen.
+    return overflowY != "visible" && !(overflowY == "hidden" && position == "sticky");
   }
 
   /** Looks for lists that the jump has made drop their first rows. If there is one, it scrolls back to read them. */
@@ -99,7 +115,7 @@ class ScrollBox {
       const contents = new Set(rowsNow.map((row) => row.content));
       const lost = rows.filter((row) => !contents.has(row.content));
       const hasMovedOn = rows.length > 0 && rowsNow.length > 0 && rowsNow[0].top > rows[0].top + rows[0].height / 2;
-      if (hasMovedOn && lost.length > 0 && rowsNow.length >= MIN_ROWS - 1) {
+      if (hasMovedOn && lost.length > 0 && rowsNow.length >= MIN_ROWS) {
         this.lists.push(list);
         for (const inner of allElements(element)) insideLists.add(inner);
       }
@@ -136,7 +152,7 @@ class ScrollBox {
     /** @type {Row[]} */
     const rows = [];
     for (const element of shownElements(list)) {
-      const { top, left, height, width } = element.getBoundingClientRect();
+      const { top, left, height, width } = areaOf(element);
       // A list may park its spare rows far above its top.
       if (height == 0 || top + height <= origin) continue;
       const { position, visibility } = getComputedStyle(element);
@@ -188,7 +204,7 @@ class VirtualList {
     const top = this.box.element.scrollTop;
     const bottom = top + this.box.visibleHeight();
     if (!last || rows[0].top > top + rows[0].height || last.top + 2 * last.height < bottom) return null;
-    const lowestInView = rows.filter((row) => row.top < bottom).slice(-MIN_ROWS);
+    const lowestInView = rows.filter((row) => row.top < bottom).slice(-PLACEHOLDER_ROWS);
     const areAlike = lowestInView.length > 1 && lowestInView.every((row) => row.content == lowestInView[0].content);
     return areAlike ? null : rows.map((row) => row.content).join("\n");
   }

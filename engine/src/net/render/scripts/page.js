@@ -8,6 +8,14 @@ class RenderedPage {
     this.boxes = new Map();
   }
 
+  hasLoaded() {
+    return document.readyState == "complete";
+  }
+
+  height() {
+    return document.documentElement.scrollHeight;
+  }
+
   /**
    * Returns whether the page has been parsed, and has an element that matches.
    * @param {string} css
@@ -67,7 +75,7 @@ class RenderedPage {
   size() {
     const html = new Serializer(new Map()).write(document.documentElement);
     const savedRows = this.lists().map((list) => list.saved.length);
-    return `${html.length} ${document.documentElement.scrollHeight} ${savedRows}`;
+    return `${html.length} ${this.height()} ${savedRows}`;
   }
 
   /**

@@ -2,6 +2,9 @@
 
 /* exported allElements, escapeHtml, queryAll, shownChildren, shownText, Serializer */
 
+/** Matches the start tags that end an open paragraph, apart from a few rare ones. */
+const BLOCK_START = /<(div|p|h[1-6]|[uod]l|table|section|article|aside|header|footer|nav|figure|form|pre|hr)[ >]/;
+
 /**
  * Returns the document and all open shadow roots.
  * @returns {(Document | ShadowRoot)[]}
@@ -104,8 +107,11 @@ class Serializer {
     if (!(node instanceof Element)) return "";
     if (!this.altered.has(node)) return node.outerHTML;
 
-    const attributes = [...node.attributes].map(({ name, value }) => ` ${name}="${escapeHtml(value)}"`);
-    const content = this.contents.get(node)?.(this) ?? this.writeChildren(node);
+    // In a form, `node.attributes` would be the control that has that name.
+    const attributes = node.getAttributeNames().map((name) => ` ${name}="${escapeHtml(node.getAttribute(name) ?? "")}"`);
+    let content = this.contents.get(node)?.(this) ?? this.writeChildren(node);
+    // When the HTML is parsed again, a block would end the paragraph around its host. An `applet` prevents that.
+    if (node.shadowRoot && node.closest("p") && BLOCK_START.test(content)) content = `<applet>${content}</applet>`;
     return `<${node.localName}${attributes.join("")}>${content}</${node.localName}>`;
   }
 

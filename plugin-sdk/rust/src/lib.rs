@@ -58,7 +58,7 @@ pub use log::{Level, log};
 #[cfg(not(target_family = "wasm"))]
 use native as host;
 pub use output::{Output, Priority, Request};
-pub use page::{Page, find_all, parse_date};
+pub use page::{Page, find_all, parse_date, parse_url};
 pub use scrape_plugin_macros::extractor;
 pub use scrape_values::{Locale, Price, parse_number, parse_price};
 

@@ -161,3 +161,13 @@ pub fn find_all(pattern: &str, text: &str) -> Result<Vec<String>> {
 pub fn parse_date(text: &str, locale: Option<&str>) -> Option<String> {
     host::parse_date(text, locale)
 }
+
+/// Parses a URL as a browser does, against `base` if it is relative. It returns `None` if either is not valid.
+///
+/// ```
+/// # use scrape_plugin_sdk::parse_url;
+/// assert_eq!(parse_url("../b", Some("https://a.example/x/y/")).as_deref(), Some("https://a.example/x/b"));
+/// ```
+pub fn parse_url(url: &str, base: Option<&str>) -> Option<String> {
+    host::parse_url(url, base)
+}

@@ -6,8 +6,8 @@ use reading::format::{FieldFormat, ValueType, is_empty};
 use reading::image;
 use reading::options::Options;
 use reading::tree::{ROOT, Tree, flatten};
-use scrape_plugin_sdk::Node;
 use scrape_plugin_sdk::prelude::*;
+use scrape_plugin_sdk::{Node, parse_url};
 use serde_json::{Map, Value};
 
 use crate::query::Query;
@@ -124,14 +124,14 @@ impl Field {
         // A regex picks among the matches, so it needs all of them.
         if !self.format.all && self.format.regex.is_none() {
             return match query.find_first(page, row)? {
-                Some(node) => self.node_values(node, page),
+                Some(node) => self.node_values(node, page, row),
                 None => Ok(Vec::new()),
             };
         }
 
         let mut values = Vec::new();
         for node in query.find_all(page, row)? {
-            values.extend(self.node_values(node, page)?);
+            values.extend(self.node_values(node, page, row)?);
             if !self.format.all && !values.is_empty() {
                 break;
             }
@@ -140,9 +140,9 @@ impl Field {
     }
 
     /// Returns the values in one match. A regex can find several.
-    fn node_values(&self, node: Node, page: &Page) -> Result<Vec<Value>> {
+    fn node_values(&self, node: Node, page: &Page, row: Option<&Element>) -> Result<Vec<Value>> {
         let element = match node {
-            Node::Text(text) => return self.format.values(text, page),
+            Node::Text(text) => return self.text_values(text, page, row),
             Node::Element(element) => element,
         };
 
@@ -160,9 +160,28 @@ impl Field {
         }
 
         match self.element_text(&element) {
-            Some(text) => self.format.values(text, page),
+            Some(text) => self.text_values(text, page, Some(&element)),
             None => Ok(Vec::new()),
         }
+    }
+
+    /// Converts text that was found in `element`. In XML, a URL is relative to each `xml:base` around that.
+    fn text_values(&self, mut text: String, page: &Page, element: Option<&Element>) -> Result<Vec<Value>> {
+        let is_url = self.format.value_type == Some(ValueType::Url) && self.format.regex.is_none() && !text.is_empty();
+        if is_url && page.media_type().ends_with("xml") {
+            let bases = match element {
+                Some(element) => element.xpath("ancestor-or-self::*/@xml:base")?,
+                None => page.xpath("/*/@xml:base")?,
+            };
+            let mut base = None;
+            for node in bases {
+                if let Node::Text(written) = node {
+                    base = parse_url(&written, Some(&base.unwrap_or_else(|| page.url())));
+                }
+            }
+            text = base.and_then(|base| parse_url(&text, Some(&base))).unwrap_or(text);
+        }
+        self.format.values(text, page)
     }
 
     /// Returns the text to convert: the configured attribute, or else the part of the element that suits the type.
@@ -194,7 +213,7 @@ fn url_in(element: &Element) -> Option<String> {
     if matches!(element.tag().as_str(), "img" | "source") {
         let flat_tree = flatten(element);
         if let Some(url) = image::source(&Tree::new(&flat_tree), ROOT) {
-            return Some(url.to_owned());
+            return Some(url);
         }
     }
     first_attribute(element, &["href", "src"])

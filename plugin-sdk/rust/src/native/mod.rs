@@ -43,6 +43,11 @@ pub fn parse_date(text: &str, locale: Option<&str>) -> Option<String> {
     scrape_values::date::parse(text, locale, FETCHED_AT)
 }
 
+/// Parses a URL, against `base` if there is one.
+pub fn parse_url(url: &str, base: Option<&str>) -> Option<String> {
+    join_url(base.unwrap_or(url), url)
+}
+
 /// Resolves `link` against `base`. It returns `None` if either is invalid.
 fn join_url(base: &str, link: &str) -> Option<String> {
     let base = Url::parse(base).ok()?;

@@ -41,6 +41,7 @@ pub fn build(source: &str, page_bytes: usize) -> Result<Dom, Error> {
         limits: Limits::new(page_bytes),
         entities: Entities::default(),
         open: Vec::new(),
+        xhtml_depth: None,
     };
     builder.dom.is_quirks_mode = true;
     let mut reader = Reader::from_str(source);
@@ -75,6 +76,8 @@ struct Builder {
     entities: Entities,
     /// The elements whose end tags have not come yet, the outermost first.
     open: Vec<NodeId>,
+    /// The position in `open` of the latest element that has started some XHTML.
+    xhtml_depth: Option<usize>,
 }
 
 impl Builder {
@@ -103,12 +106,17 @@ impl Builder {
         let id = self.dom.add_element(Element { tag, name, namespace, attributes });
         self.dom.insert(parent, None, id);
         self.dom.xml_root.get_or_insert(id);
+        if !self.is_xhtml() {
+            let starts_xhtml = tag == Tag::Html || self.dom.attribute(id, "xmlns") == Some(Namespace::Html.url());
+            self.xhtml_depth = starts_xhtml.then_some(self.open.len());
+        }
         self.open.push(id);
         Ok(())
     }
 
+    /// Returns whether the current element is XHTML, as a whole page is or as the content of an Atom entry may be.
     fn is_xhtml(&self) -> bool {
-        self.dom.xml_root.is_some_and(|root| self.dom.tag(root) == "html")
+        self.xhtml_depth.is_some_and(|depth| self.open.len() > depth)
     }
 
     /// Returns the node that new content goes into, or `None` outside the root element.

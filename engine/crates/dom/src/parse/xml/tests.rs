@@ -58,6 +58,7 @@ fn a_selector_that_works_on_the_html_reading_of_a_document_works_on_its_xml_read
     for (document, selectors) in [
         (FEED, &["pubDate", "PUBDATE", "//pubdate", "dc\\:creator", "//DC:Creator", "item[id] pubDate"][..]),
         (FEED, &["body > rss pubdate", "/html/body/rss//pubDate", "//*[local-name() = 'dc:creator']"]),
+        ("<feed><div xmlns='http://www.w3.org/1999/xhtml'><table><tr><td>1</td></tr></table></div></feed>", &["tbody"]),
         (xhtml, &[".big > tbody > tr:nth-child(2)", "p", "[viewBox] foreignObject"]),
     ] {
         let as_xml = Dom::parse_as(document, "text/xml").unwrap();

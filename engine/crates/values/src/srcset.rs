@@ -30,10 +30,12 @@ pub fn candidates(srcset: &str) -> impl Iterator<Item = Candidate<'_>> {
     })
 }
 
-/// Returns the URL of the largest image. Of several that are equally large, it is the first.
+/// Returns the URL of the largest image. Of several that are equally large, it is the first. One that is written out
+/// as a `data:` URL does not count.
 pub fn largest(srcset: &str) -> Option<&str> {
     let size = |candidate: &Candidate| candidate.size.unwrap_or(1.0);
-    let largest = candidates(srcset).reduce(|best, other| if size(&other) > size(&best) { other } else { best })?;
+    let files = candidates(srcset).filter(|candidate| !candidate.url.starts_with("data:"));
+    let largest = files.reduce(|best, other| if size(&other) > size(&best) { other } else { best })?;
     Some(largest.url)
 }
 
@@ -60,7 +62,7 @@ mod tests {
             (" ,a,, b 2x ,\n c 0.5x,", "a b c", Some("b")),
             ("a 1200w 800h, b 300w", "a b", Some("a")),
             ("my photo.jpg 2x, b 1x", "b", Some("b")),
-            ("data:image/gif;base64,AAAA 1w, b 9w", "data:image/gif;base64,AAAA b", Some("b")),
+            ("data:image/gif;base64,AAAA 9w, b 1w", "data:image/gif;base64,AAAA b", Some("b")),
             (" , ", "", None),
         ] {
             let found: Vec<&str> = candidates(srcset).map(|candidate| candidate.url).collect();

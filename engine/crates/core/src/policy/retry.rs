@@ -99,7 +99,7 @@ pub fn parse_retry_after(value: &str, now: SystemTime) -> Option<Duration> {
         Ok(_) => None,
         Err(_) => {
             let date = httpdate::parse_http_date(value).ok()?;
-            date.duration_since(now).ok()
+            Some(date.duration_since(now).unwrap_or_default())
         }
     }
 }
@@ -215,7 +215,8 @@ mod tests {
         assert_eq!(pause("Tue, 01 Jan 2030 00:02:00 GMT"), Some(120.0));
         assert_eq!(pause("99999999999999999999"), Some(3600.0));
         assert_eq!(pause("Wed, 02 Jan 2030 00:00:00 GMT"), Some(3600.0));
-        for value in ["soon", "-4", "NaN", "Mon, 31 Dec 2029 00:00:00 GMT"] {
+        assert_eq!(pause("Mon, 31 Dec 2029 00:00:00 GMT"), Some(0.0));
+        for value in ["soon", "-4", "NaN"] {
             assert_eq!(pause(value), None, "{value}");
         }
     }

@@ -61,6 +61,15 @@ fn date_at_start<'a>(tokens: &'a [Token<'a>], month_first: bool) -> Option<(Date
     }
 
     // A range of days stands for its first.
+    if second.following.trim_start().starts_with('-')
+        && (first.month().is_some() || second.month().is_some())
+        && let [fourth, year, following @ ..] = following
+        && let Some(end) = parse_date([third, fourth, year], month_first)
+    {
+        // Dec 30 - Jan 2, 2026
+        let start = parse_date([first, second, year], month_first)?;
+        return Some((Date { year: start.year - i64::from(start.month > end.month), ..start }, following));
+    }
     let (fourth, following) = following.split_first()?;
     let is_range = |start: &Token, end: &Token| {
         start.following.trim_start().starts_with('-') && start.number(2).is_some() && start.number(2) < end.number(2)
@@ -161,6 +170,11 @@ mod tests {
             ("10:00-12:00, 14 May 2026", "2026-05-14T10:00:00"),
             ("14\u{2013}16 May 2026", "2026-05-14"),
             ("May 14-16, 2026", "2026-05-14"),
+            ("Dec 30 \u{2013} Jan 2, 2026", "2025-12-30"),
+            ("30 April - 2 May 2026", "2026-04-30"),
+            ("14.05.2026, 10.30-12.00 Uhr", "2026-05-14T10:30:00"),
+            ("14 mai 2026 à 10h30", "2026-05-14T10:30:00"),
+            ("14 May 2026, 10.30 EUR", "2026-05-14"),
             ("09:05 - 14 May 2026", "2026-05-14T09:05:00"),
             // These are zones.
             ("2026-05-14T03:00-04:00", "2026-05-14T03:00:00-04:00"),

@@ -96,9 +96,12 @@ impl<'a> Clock<'a> {
         clock
     }
 
-    /// Consumes a colon and the minutes or seconds after it.
+    /// Consumes a separator and the minutes or seconds after it.
     fn take_field(&mut self) -> Option<i64> {
-        let (number, following) = leading_number(self.following.strip_prefix(':')?)?;
+        // French writes `10h30`. German writes `10.30 Uhr`, which only the last word tells from a number.
+        let next_word = self.following.trim_start_matches(|c: char| !c.is_alphabetic());
+        let separators: &[char] = if next_word.starts_with("uhr") { &[':', '.'] } else { &[':', 'h'] };
+        let (number, following) = leading_number(self.following.strip_prefix(separators)?)?;
         self.following = following;
         Some(number)
     }

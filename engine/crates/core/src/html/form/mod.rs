@@ -50,7 +50,7 @@ impl Form {
         let mut controls: Vec<Control> =
             all.of(dom, element).into_iter().map(|owned| Control::read(dom, owned, encoding)).collect();
         uncheck_earlier_radios(&mut controls);
-        let submitter = choose_submitter(&controls, given);
+        let submitter = choose_submitter(dom, &controls, given);
 
         // The button's `formaction`, `formmethod` and `formenctype` override the form's own attributes.
         let setting = |name: &str| {
@@ -96,14 +96,18 @@ fn uncheck_earlier_radios(controls: &mut [Control]) {
 }
 
 /// Returns the button with a given name and value, or else one with a given name, or else the first that is enabled.
-fn choose_submitter(controls: &[Control], given: &[(String, String)]) -> Option<NodeId> {
+fn choose_submitter(dom: &Dom, controls: &[Control], given: &[(String, String)]) -> Option<NodeId> {
     let buttons = || controls.iter().filter(|control| control.is_submit_button());
     let has_value =
         |button: &&Control| given.iter().any(|(name, value)| button.name == *name && button.values.contains(value));
     let has_name = |button: &&Control| given.iter().any(|(name, _)| button.answers_to(name));
 
     let named = buttons().find(has_value).or_else(|| buttons().find(has_name));
-    let button = named.or_else(|| buttons().find(|button| !button.is_disabled))?;
+    // A script enables a disabled first button once the form is filled in. A later one must not send it elsewhere.
+    let can_be_default = |(position, button): &(usize, &Control)| {
+        !button.is_disabled && (*position == 0 || dom.attribute(button.element, "formaction").is_none())
+    };
+    let button = named.or_else(|| buttons().enumerate().find(can_be_default).map(|(_, button)| button))?;
     Some(button.element)
 }
 

@@ -64,6 +64,9 @@ fn exactly_one_button_is_pressed_and_given_values_keep_the_places_of_their_contr
     assert_eq!(query(html, "new=1&q=x&keep=1"), "keep=1&q=x&do=find&new=1");
     assert_eq!(fill(html, "keep=1&do=all").get_url().as_str(), "http://a/all?keep=1&q=&do=all");
     assert_eq!(query(html, "keep=1&map.x=7"), "keep=1&q=&map.x=7&map.y=0");
+
+    let waiting = fill("<form action=/in><button disabled>Enter</button><button name=a formaction=/cancel>", "");
+    assert_eq!(waiting.get_url().as_str(), "http://a/in?");
 }
 
 #[test]

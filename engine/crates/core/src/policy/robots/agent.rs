@@ -23,8 +23,12 @@ pub fn product_token(user_agent: &str) -> &str {
     let products = parts().step_by(2).flat_map(str::split_whitespace);
     let comments = parts().skip(1).step_by(2).flat_map(|comment| comment.split([';', ',', ' ']));
     let named_in_comments = comments.filter(|word| has_version(word) || word.to_ascii_lowercase().ends_with("bot"));
-    let mut names = products.chain(named_in_comments).filter(|word| !word.contains([':', '@']));
-    names.find_map(|word| Some(leading_token(word)).filter(is_crawler)).unwrap_or(first)
+    let words = products.chain(named_in_comments).filter(|word| !word.contains([':', '@']));
+    let names: Vec<&str> = words.map(leading_token).filter(is_crawler).collect();
+    // No list has every browser's products, so a name that sounds like a crawler's comes first.
+    let sounds_like_crawler =
+        |name: &&&str| ["bot", "crawler", "spider"].iter().any(|word| name.to_ascii_lowercase().contains(word));
+    names.iter().find(sounds_like_crawler).or(names.first()).unwrap_or(&first)
 }
 
 fn leading_token(text: &str) -> &str {
@@ -46,7 +50,7 @@ mod tests {
         for (user_agent, expected) in [
             ("PriceBot/2.1 (+https://a.example/bot) curl/8", "PriceBot"),
             ("Mozilla/5.0 (compatible; PriceBot/2.1; +https://a.example)", "PriceBot"),
-            (&format!("Mozilla/5.0 (X11; Linux x86_64) {CHROME} Price-Bot/2.1"), "Price-Bot"),
+            (&format!("Mozilla/5.0 (X11; Linux x86_64) {CHROME} Electron/30.0 Price-Bot/2.1"), "Price-Bot"),
             (&format!("Mozilla/5.0 (Linux; Android 6; Nexus Build/2B) {CHROME} (PriceBot; me@a.example)"), "PriceBot"),
             ("Mozilla/5.0 AppleWebKit/537.36 (KHTML, like Gecko; Watcher/2.1) Safari/537.36", "Watcher"),
             ("Mozilla/4.0 (compatible; MSIE 8.0; Windows NT 6.1; Trident/4.0) Watcher", "Watcher"),

@@ -2,21 +2,29 @@
 //! shows the variation that the URL's parameters select.
 
 use reading::graph::scalar_text;
+use reading::tree::Tree;
 use serde_json::Value;
 
 use crate::layout::Layout;
 use crate::product::{self, IN_STOCK, OUT_OF_STOCK, Product, Source};
 
+/// How many of a variation's attributes, such as its size and its colour, are read.
+const MAX_ATTRIBUTES: usize = 20;
+
 /// The name and value of each parameter in a query, decoded and in lower case.
 type Parameters = Vec<(String, String)>;
 
-/// Gives the product the details of the cheapest variation that the page's URL selects. If the URL selects none, the
+/// Gives the product the details of the cheapest variation that the page's URL or its form selects. If none is, the
 /// variations only supply a missing price, and show whether any is in stock.
 pub fn apply(layout: &Layout, product: &mut Product) {
-    let variations = read(layout);
+    let Some((form, variations)) = read(layout) else { return };
     let query = layout.urls[0].split('#').next().and_then(|url| url.split_once('?')).map_or("", |(_, query)| query);
     let mut parameters = decode(query);
-    parameters.retain(|(name, value)| (name.starts_with("attribute_") || name == "variation_id") && !value.is_empty());
+    let is_known = |name: &str| variations.iter().take(1).flat_map(own_parameters).any(|(known, _)| known == name);
+    parameters.retain(|(name, value)| is_known(name) && !value.is_empty());
+    if parameters.iter().all(|(name, _)| name != "variation_id") {
+        add_defaults(layout.tree, form, &mut parameters);
+    }
 
     let selected: Vec<&Value> = variations.iter().filter(|variation| is_selected(variation, &parameters)).collect();
     let has_selection = !parameters.is_empty() && !selected.is_empty();
@@ -41,18 +49,40 @@ pub fn apply(layout: &Layout, product: &mut Product) {
     }
 }
 
-/// Returns the variations in the main product's form. A product with very many has `false` there instead.
-fn read(layout: &Layout) -> Vec<Value> {
-    let mut forms = layout.tree.elements_by_tag("form").filter(|&form| !layout.is_aside(form));
-    let json = forms.find_map(|form| layout.tree[form].attr("data-product_variations"));
-    json.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
+/// Returns the main product's form, and the variations in it. A product with very many has `false` there instead.
+fn read(layout: &Layout) -> Option<(usize, Vec<Value>)> {
+    let mut forms = layout.tree.iter().enumerate().filter(|(_, node)| matches!(node.tag, "form" | "div"));
+    let (form, json) = forms.find_map(|(index, node)| {
+        let json = node.attr("data-product_variations")?;
+        (!layout.is_aside(index)).then_some((index, json))
+    })?;
+    Some((form, serde_json::from_str(json).ok()?))
+}
+
+/// Adds the options that the form starts with, for the attributes that the URL leaves open.
+fn add_defaults(tree: &Tree, form: usize, parameters: &mut Parameters) {
+    for option in tree.span(form).filter(|&index| tree[index].tag == "option" && tree[index].attr("selected").is_some())
+    {
+        let name = normalize(tree[tree[option].parent].attr("name").unwrap_or_default());
+        let value = normalize(tree[option].attr("value").unwrap_or_default());
+        let is_open = parameters.len() < MAX_ATTRIBUTES && parameters.iter().all(|(known, _)| *known != name);
+        if name.starts_with("attribute_") && !value.is_empty() && is_open {
+            parameters.push((name, value));
+        }
+    }
+}
+
+/// Returns the parameters that select a variation.
+fn own_parameters(variation: &Value) -> Parameters {
+    let mut own = vec![("variation_id".to_owned(), variation["variation_id"].to_string())];
+    for (name, value) in variation["attributes"].as_object().into_iter().flatten().take(MAX_ATTRIBUTES) {
+        own.push((normalize(name), normalize(value.as_str().unwrap_or_default())));
+    }
+    own
 }
 
 fn is_selected(variation: &Value, parameters: &Parameters) -> bool {
-    let mut own = vec![("variation_id".to_owned(), variation["variation_id"].to_string())];
-    for (name, value) in variation["attributes"].as_object().into_iter().flatten() {
-        own.push((normalize(name), normalize(value.as_str().unwrap_or_default())));
-    }
+    let own = own_parameters(variation);
     // An empty value stands for any.
     parameters.iter().all(|(name, value)| {
         own.iter().any(|(own_name, own_value)| own_name == name && (own_value.is_empty() || own_value == value))

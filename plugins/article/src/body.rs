@@ -95,13 +95,20 @@ impl<'a> Body<'a> {
         let tree = self.tree;
         let mut paragraphs: Vec<String> = self.blocks.iter().map(|block| self.block_text(block)).collect();
 
-        for note in Footnotes::find(tree, self.container, url, &|index| self.excluded[index]).notes {
-            let next_block = self.blocks.get(self.blocks.partition_point(|block| block.nodes.start < note.element));
-            if next_block.is_none_or(|block| block.nodes.start >= tree[note.element].end) {
-                paragraphs.push(tree.text_without(note.element, |index| footnotes::is_mark_or_backlink(tree, index)));
+        let footnotes = Footnotes::find(tree, self.container, url, &|index| self.excluded[index]);
+        let section = self.notes_section().filter(|&section| !footnotes.covers(tree, section));
+        for element in footnotes.notes.iter().map(|note| note.element).chain(section) {
+            let next_block = self.blocks.get(self.blocks.partition_point(|block| block.nodes.start < element));
+            if next_block.is_none_or(|block| block.nodes.start >= tree[element].end) {
+                paragraphs.push(footnotes.text_outside_notes(tree, element));
             }
         }
         paragraphs.join("\n\n")
+    }
+
+    /// Returns the element that holds the article's notes, if that comes after the container.
+    pub fn notes_section(&self) -> Option<usize> {
+        footnotes::section_after(self.tree, self.container)
     }
 
     /// Removes the blocks that look like boilerplate, and those before the article starts and after it ends.

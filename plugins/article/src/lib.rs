@@ -65,6 +65,6 @@ fn extract(page: &Page, out: &Output) -> Result<()> {
 
     let is_excluded = |index: usize| body.is_excluded(index);
     let renderer = Markdown { tree: &tree, page, is_excluded: &is_excluded, links: true, images: true };
-    let markdown = renderer.render(body.container);
+    let markdown = renderer.render_with_section(body.container, body.notes_section());
     out.emit("article", &Article { title, authors, published, language, text, markdown })
 }

@@ -1,23 +1,15 @@
-//! Reads a block of code as highlighters mark it up: its lines, without their numbers, and its language.
+//! Reads a block of code as highlighters mark it up: its lines, without their numbers.
 
 use crate::tree::{Node, Tree};
 
 /// Class names that highlighters give to a line's number, or to a column of them.
-#[rustfmt::skip]
-const NUMBER_CLASSES: [&str; 19] = [
-    "lineno", "linenos", "linenodiv", "linenum", "linenumber", "line-no", "line-num", "line-number", "line-numbers",
-    "line-numbers-rows", "gutter", "rouge-gutter", "hljs-ln-numbers", "blob-num", "crayon-nums", "ln", "lnt", "lnr",
-    "react-syntax-highlighter-line-number",
-];
+const NUMBER_CLASSES: [&str; 6] = ["ln", "lnt", "lnr", "blob-num", "crayon-nums", "select-none"];
+/// Parts of further such names, in lower case and without hyphens.
+const NUMBER_CLASS_PARTS: [&str; 5] = ["lineno", "linenum", "linenr", "lnnumbers", "gutter"];
 /// Class names of inline elements that a style sheet puts on lines of their own.
 const LINE_CLASSES: [&str; 5] = ["line", "code-line", "token-line", "cm-line", "ec-line"];
-/// What comes before a language's name in a class name. Of two that start alike, the longer is first.
-const LANGUAGE_PREFIXES: [&str; 6] =
-    ["language-", "lang-", "highlight-source-", "highlight-text-", "mw-highlight-lang-", "highlight-"];
-/// Words that stand where a language's name would, but name none.
-const NOT_LANGUAGES: [&str; 8] = ["default", "none", "undefined", "line", "lines", "wrap", "container", "wrapper"];
-/// The language is looked for on this many nodes from the block's element onward, and on as many ancestors.
-const MAX_NODES_SEARCHED_FOR_LANGUAGE: usize = 4;
+/// Class names of the elements in which editors show their code.
+const EDITOR_CLASSES: [&str; 2] = ["CodeMirror-code", "cm-content"];
 
 /// Returns whether the element is a block of code.
 pub fn is_block(tree: &Tree, index: usize) -> bool {
@@ -26,16 +18,23 @@ pub fn is_block(tree: &Tree, index: usize) -> bool {
     match node.tag {
         "pre" | "xmp" | "listing" => true,
         "code" => {
+            let has_line_feed = || descendants().any(|inner| inner.text.trim().contains('\n') || inner.text == "\n");
             let has_lines = || descendants().any(|inner| inner.tag == "br" || starts_line(inner));
-            let keeps_line_feeds = || keeps_line_feeds(node) || keeps_line_feeds(&tree[node.parent]);
-            has_lines()
-                || (keeps_line_feeds()
-                    && descendants().any(|inner| inner.text.trim().contains('\n') || inner.text == "\n"))
+            let is_preformatted = keeps_line_feeds(node) || keeps_line_feeds(&tree[node.parent]);
+            (is_preformatted && has_line_feed()) || (has_lines() && !is_beside_text(tree, index))
         }
-        "div" => node.has_style("monospace") && keeps_line_feeds(node),
+        "div" => node.has_class(&EDITOR_CLASSES) || (node.has_style("monospace") && keeps_line_feeds(node)),
         "table" => has_column_of_numbers(tree, index),
         _ => false,
     }
+}
+
+/// Returns whether text comes directly before or after the element, as in a sentence.
+fn is_beside_text(tree: &Tree, index: usize) -> bool {
+    let neighbours = [index.saturating_sub(1), tree[index].end].into_iter().filter_map(|other| tree.get(other));
+    neighbours
+        .filter(|other| other.parent == tree[index].parent)
+        .any(|other| other.is_text() && !other.text.trim().is_empty())
 }
 
 /// Returns whether the element's own style shows the line feeds in its text.
@@ -46,9 +45,21 @@ pub fn keeps_line_feeds(node: &Node) -> bool {
 /// Returns whether the element shows only the numbers of lines of code.
 pub fn is_line_numbers(tree: &Tree, index: usize) -> bool {
     let node = &tree[index];
-    let is_marked = node.has_class(&NUMBER_CLASSES) || node.has_style("user-select:none");
+    let classes = node.attr("class").unwrap_or_default().to_ascii_lowercase().replace(['-', '_'], "");
+    let is_marked = node.has_class(&NUMBER_CLASSES)
+        || NUMBER_CLASS_PARTS.iter().any(|part| classes.contains(part))
+        || node.has_style("user-select:none")
+        || node.attr("aria-hidden") == Some("true");
     let is_part_of_number = |c: char| c.is_ascii_digit() || c.is_whitespace() || matches!(c, '.' | ':' | '|');
     is_marked && tree[tree.span(index)].iter().all(|inner| inner.text.chars().all(is_part_of_number))
+}
+
+/// Returns whether a `<pre>` holds only the line numbers for another one beside it.
+pub fn is_gutter(tree: &Tree, index: usize) -> bool {
+    let is_marked = |element: usize| tree[element].attr("class").is_some() && is_line_numbers(tree, element);
+    tree[index].tag == "pre"
+        && tree.self_and_ancestors(index).take(2).any(is_marked)
+        && tree.text(index).starts_with("1 2")
 }
 
 /// Returns whether a table lays out code, with the numbers of its lines in the first of two cells.
@@ -68,7 +79,10 @@ fn has_column_of_numbers(tree: &Tree, table: usize) -> bool {
 }
 
 fn starts_line(node: &Node) -> bool {
-    (node.is_block() && node.tag != "td") || node.has_class(&LINE_CLASSES)
+    // In a diff, Prism gives the classes `token line` to what follows the sign on a line.
+    let is_named_as_line = node.has_class(&LINE_CLASSES) && !node.has_class(&["token"]);
+    let is_styled_as_line = node.has_style("display:block") || node.has_style("display:flex");
+    (node.is_block() && node.tag != "td") || is_named_as_line || is_styled_as_line || node.attr("data-line").is_some()
 }
 
 /// Returns the code in a block, with no blank lines at its ends.
@@ -77,13 +91,21 @@ pub fn text(tree: &Tree, index: usize) -> String {
     if tree[index].tag == "table" {
         writer.write_table(index);
     } else {
-        writer.write_children(index);
+        writer.write_children(code_below_header(tree, index).unwrap_or(index));
     }
 
     let code = writer.code.replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ");
     let blank_start = &code[..code.len() - code.trim_start().len()];
     let first_line = blank_start.rfind('\n').map_or(0, |line_feed| line_feed + 1);
     code[first_line..].trim_end().to_owned()
+}
+
+/// Returns the only `<code>` in a block, if a `<div>` such as a bar with the language's name comes before it.
+fn code_below_header(tree: &Tree, index: usize) -> Option<usize> {
+    let mut codes = tree.span(index).filter(|&inner| tree[inner].tag == "code");
+    let (Some(code), None) = (codes.next(), codes.next()) else { return None };
+    let has_header = (index + 1..code).any(|before| tree[before].tag == "div" && tree[before].end <= code);
+    has_header.then_some(code)
 }
 
 struct Writer<'a> {
@@ -137,7 +159,10 @@ impl Writer<'_> {
         self.has_implied_line_feed = false;
         let start = self.code.len();
         self.write_children(index);
-        if !self.code[start..].ends_with('\n') {
+        if &self.code[start..] == "\n\n" {
+            // Some highlighters give a blank line both a line feed and a `<br>`.
+            self.code.pop();
+        } else if !self.code[start..].ends_with('\n') {
             self.code.push('\n');
             self.has_implied_line_feed = true;
         }
@@ -150,36 +175,4 @@ impl Writer<'_> {
         }
         self.code.push_str(text);
     }
-}
-
-/// Returns the language that a block, the elements that it starts with, or its wrappers are marked with.
-pub fn language<'a>(tree: &Tree<'a>, index: usize) -> Option<&'a str> {
-    let own = tree.span(index).take(MAX_NODES_SEARCHED_FOR_LANGUAGE);
-    let inner_code = tree.span(index).filter(|&inner| tree[inner].tag == "code").take(2);
-    // An ancestor with other content, such as `<body class="lang-en">`, is marked with the language of the prose.
-    let is_wrapper = |&ancestor: &usize| {
-        tree[ancestor].tag != "body" && !tree.children(ancestor).take(20).any(|child| tree[child].tag == "p")
-    };
-    let wrappers = tree.self_and_ancestors(index).skip(1).take(MAX_NODES_SEARCHED_FOR_LANGUAGE).take_while(is_wrapper);
-    own.chain(inner_code).chain(wrappers).find_map(|index| marked_language(&tree[index]))
-}
-
-fn marked_language<'a>(node: &Node<'a>) -> Option<&'a str> {
-    let class_list = node.attr("class").unwrap_or_default();
-    let in_attributes =
-        ["data-lang", "data-language", "data-code-language"].into_iter().filter_map(|name| node.attr(name));
-    let after_prefix =
-        node.classes().filter_map(|class| LANGUAGE_PREFIXES.iter().find_map(|prefix| class.strip_prefix(prefix)));
-    // These write the name as a class of its own, as in `brush: js;`, `sourceCode python` and `hljs ruby`.
-    let after_marker = ["brush:", "sourceCode ", "hljs "]
-        .into_iter()
-        .filter_map(|marker| class_list.split_once(marker)?.1.trim_start().split([' ', ';']).next());
-    // GitHub names the code's language in `lang`, where other sites say that the code is in English.
-    let in_lang = node.attr("lang").filter(|lang| node.tag == "pre" && !lang.contains('-') && *lang != "en");
-
-    let is_name = |name: &&str| {
-        let is_allowed = |c: char| c.is_ascii_alphanumeric() || "+#._-".contains(c);
-        !name.is_empty() && name.chars().all(is_allowed) && !NOT_LANGUAGES.contains(name)
-    };
-    in_attributes.chain(after_prefix).chain(after_marker).chain(in_lang).find(is_name)
 }

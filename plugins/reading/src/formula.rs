@@ -31,10 +31,31 @@ pub fn is_repetition(tree: &Tree, index: usize) -> bool {
     match node.tag {
         "annotation" | "annotation-xml" => true,
         "span" | "div" => node.classes().any(|class| {
-            matches!(class, "katex-html" | "MathJax_Preview") || (class.starts_with("MathJax") && is_before_script())
+            let follows_mathml = || tree[node.parent + 1].has_class(&["katex-mathml"]);
+            class == "MathJax_Preview"
+                || (class == "katex-html" && follows_mathml())
+                || (class.starts_with("MathJax") && is_before_script())
         }),
         _ => false,
     }
+}
+
+/// Returns whether the page loads a script that draws the TeX in its text.
+pub fn has_typesetter(tree: &Tree) -> bool {
+    let mut sources = tree.elements_by_tag("script").filter_map(|script| tree[script].attr("src"));
+    sources.any(|src| ["mathjax", "katex"].iter().any(|name| src.to_ascii_lowercase().contains(name)))
+}
+
+/// Splits text around its first formula. A single `$` does not count as a delimiter, since it is usually money.
+pub fn split_text(text: &str) -> Option<(&str, Formula, &str)> {
+    let starts_formula = |(position, _)| {
+        let delimiters =
+            DELIMITERS.into_iter().find(|(opening, ..)| opening.len() > 1 && text[position..].starts_with(opening))?;
+        Some((position, delimiters))
+    };
+    let (position, (opening, closing, is_display)) = text.match_indices(['\\', '$']).find_map(starts_formula)?;
+    let (tex, following) = text[position + opening.len()..].split_once(closing)?;
+    Some((&text[..position], Formula { tex: on_one_line(tex), is_display }, following))
 }
 
 /// Returns the formula that the element is, if it is one.
@@ -48,14 +69,12 @@ pub fn read(tree: &Tree, index: usize) -> Option<Formula> {
         "img" if node.has_class(&["latex", "tex", "math"]) => {
             Formula { tex: node.attr("alt")?.to_owned(), is_display: false }
         }
-        "mjx-container" => from_container(tree, index)?,
+        "mjx-container" | "math-renderer" => from_container(tree, index)?,
         "span" | "div" if is_container(node) => from_container(tree, index)?,
         _ => return None,
     };
 
-    // A comment would swallow the rest of the formula once that is on one line.
-    let lines: Vec<&str> = formula.tex.lines().map(without_comment).collect();
-    formula.tex = collapse_whitespace(&lines.join(" "));
+    formula.tex = on_one_line(&formula.tex);
     if let Some(inner) = formula.tex.strip_prefix("{\\displaystyle ").and_then(|tex| tex.strip_suffix('}')) {
         formula.tex = inner.trim().to_owned();
     }
@@ -89,7 +108,7 @@ fn from_container(tree: &Tree, container: usize) -> Option<Formula> {
     }
 
     // The class `math` is also given to whole sections, so it must be borne out by TeX's delimiters.
-    if node.has_class(&["math", "arithmatex"]) {
+    if node.has_class(&["math", "arithmatex"]) || node.tag == "math-renderer" {
         let text: String =
             tree[tree.span(container)].iter().filter(|node| node.is_text()).map(|node| node.text).collect();
         return DELIMITERS.into_iter().find_map(|(opening, closing, is_display)| {
@@ -102,6 +121,12 @@ fn from_container(tree: &Tree, container: usize) -> Option<Formula> {
     let (Some(math), None) = (maths.next(), maths.next()) else { return None };
     let formula = from_mathml(tree, math);
     Some(Formula { is_display: is_display || formula.is_display, ..formula })
+}
+
+/// Joins the lines of some TeX. Its comments are dropped, since one would now swallow all that follows it.
+fn on_one_line(tex: &str) -> String {
+    let lines: Vec<&str> = tex.lines().map(without_comment).collect();
+    collapse_whitespace(&lines.join(" "))
 }
 
 fn without_comment(line: &str) -> &str {

@@ -2,6 +2,7 @@
 //! Like the plugins, this crate uses only the public SDK, and the readers of values that the SDK is built on.
 
 pub mod code;
+mod code_language;
 pub mod entities;
 pub mod footnotes;
 pub mod format;

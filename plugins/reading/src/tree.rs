@@ -103,6 +103,12 @@ impl<'a> Node<'a> {
         self.attr("style").is_some_and(|style| compact_style(style).contains(declaration))
     }
 
+    /// Returns whether the element's text has a size of zero. Around other elements, that only removes gaps.
+    fn has_no_size(&self) -> bool {
+        let is_zero = |declaration: &str| matches!(declaration, "font-size:0" | "font-size:0px" | "font-size:0pt");
+        self.tag == "span" && self.attr("style").is_some_and(|style| compact_style(style).split(';').any(is_zero))
+    }
+
     /// Returns whether the element is hidden, as far as its attributes show without a style sheet.
     pub fn is_hidden(&self) -> bool {
         // Some pages hide their whole body until a script reveals it.
@@ -224,7 +230,12 @@ impl<'a> Tree<'a> {
 
     /// Returns the same as [`Tree::text`], but without hidden descendants, such as the key by which a cell is sorted.
     pub fn visible_text(&self, index: usize) -> String {
-        self.text_without(index, |descendant| self[descendant].is_hidden())
+        let is_unseen =
+            |node: &Node| node.is_hidden() || node.has_class(&["sr-only", "visually-hidden"]) || node.has_no_size();
+        let text = self.text_without(index, |descendant| is_unseen(&self[descendant]));
+        // Hidden text beside an icon is what the icon means.
+        let has_icon = || self.children(index).any(|child| !self[child].is_text() && !is_unseen(&self[child]));
+        if text.is_empty() && has_icon() { self.text(index) } else { text }
     }
 
     /// Returns whether the node has text other than white space. It stops at the first that it finds.
@@ -266,7 +277,7 @@ impl<'a> Tree<'a> {
 fn is_hidden_by_class(classes: &str) -> bool {
     let hides = |class: &str| matches!(class, "hidden" | "hide" | "d-none" | "is-hidden" | "sortkey");
     let shows_when_wide = |class: &str| {
-        let displays = ["block", "flex", "grid", "inline", "table-cell"];
+        let displays = ["block", "flex", "grid", "inline", "contents", "table", "table-row", "table-cell"];
         class.contains(['-', ':']) && displays.iter().any(|display| class.ends_with(display))
     };
     classes.split_ascii_whitespace().any(hides) && !classes.split_ascii_whitespace().any(shows_when_wide)

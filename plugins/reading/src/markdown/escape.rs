@@ -37,12 +37,13 @@ pub fn escape_line_start(line: &str) -> String {
 /// Makes a URL safe to write as the destination of a link or an image.
 pub fn escape_url(url: &str) -> String {
     let mut escaped = String::with_capacity(url.len());
+    let has_ampersand = url.contains('&');
     for c in url.chars() {
         match c {
             // These would end the destination or a table's cell, or start a tag or a code span.
             '(' | ')' | ' ' | '|' | '\\' | '<' | '`' => escaped += &format!("%{:02X}", u32::from(c)),
             // This would end a character reference, as in `?a=1&copy;`.
-            ';' if escaped.contains('&') => escaped.push_str("\\;"),
+            ';' if has_ampersand => escaped.push_str("\\;"),
             _ => escaped.push(c),
         }
     }

@@ -29,7 +29,16 @@ impl Renderer<'_> {
         let node = &self.tree[index];
         let marks = &context.marks;
         if node.is_text() {
-            return push_text(node.text, context, pieces);
+            let mut text = node.text;
+            while self.has_typesetter
+                && !marks.contains(&Mark::Code)
+                && let Some((before, formula, after)) = formula::split_text(text)
+            {
+                push_text(before, context, pieces);
+                pieces.push(Content::Markup(write_formula(&formula)), marks);
+                text = after;
+            }
+            return push_text(text, context, pieces);
         }
         if let Some(formula) = formula::read(self.tree, index) {
             return pieces.push(Content::Markup(write_formula(&formula)), marks);
@@ -45,6 +54,9 @@ impl Renderer<'_> {
         match node.tag {
             "br" => pieces.push_break(marks),
             "img" => self.push_image(index, marks, pieces),
+            "amp-img" if !self.tree[self.tree.span(index)].iter().any(|inner| inner.tag == "img") => {
+                self.push_image(index, marks, pieces);
+            }
             _ => {
                 let inner = self.context_inside(node, context);
                 separate_if_block(node, context, pieces);
@@ -59,7 +71,7 @@ impl Renderer<'_> {
     /// Returns the context for an element's content, which has the element's own formatting too.
     pub(super) fn context_inside(&self, element: &Node, outer: &Context) -> Context {
         let mut inner = outer.clone();
-        inner.keeps_line_feeds |= code::keeps_line_feeds(element);
+        inner.keeps_line_feeds |= element.tag == "pre" || code::keeps_line_feeds(element);
         let Some(mark) = self.mark_of(element, &outer.marks) else { return inner };
 
         let is_link = |mark: &Mark| matches!(mark, Mark::Link(_));
@@ -87,7 +99,7 @@ impl Renderer<'_> {
             "del" | "s" | "strike" => Some(Mark::Deleted),
             "sup" => script_depth().map(Mark::Superscript),
             "sub" => script_depth().map(Mark::Subscript),
-            "code" | "kbd" | "samp" | "tt" => Some(Mark::Code),
+            "code" | "kbd" | "samp" | "tt" | "pre" => Some(Mark::Code),
             "a" if self.options.links => self.destination(element.attr("href")?).map(|url| Mark::Link(Rc::from(url))),
             _ => None,
         }
@@ -97,7 +109,7 @@ impl Renderer<'_> {
         if !self.options.images || image::has_noscript_copy(self.tree, index) {
             return;
         }
-        let Some(url) = image::source(self.tree, index).and_then(|link| self.destination(link)) else { return };
+        let Some(url) = image::source(self.tree, index).and_then(|link| self.destination(&link)) else { return };
 
         let alt = self.tree[index].attr("alt").unwrap_or_default().trim();
         let mut markup = String::from(if alt.starts_with('^') { "![\\" } else { "![" });

@@ -7,7 +7,7 @@ use super::{Block, Context, Renderer, prefix_lines};
 const MAX_START: usize = 900_000_000;
 
 impl Renderer<'_> {
-    /// Renders a list that follows `previous`. Empty items are skipped, and take no number.
+    /// Renders a list that follows `previous`. Empty items are skipped, but the others keep their numbers.
     pub(super) fn render_list(&self, index: usize, context: &Context, previous: Option<&Block>) -> Block {
         let list = &self.tree[index];
         // Two lists in a row would be read as one if they had the same kind of marker.
@@ -18,7 +18,7 @@ impl Renderer<'_> {
         let mut items = Vec::new();
         self.push_items(index, &context.nested(), &mut items);
         let mut lines = Vec::new();
-        for (number, blocks) in (start.unwrap_or(1)..).zip(items.iter().filter(|blocks| !blocks.is_empty())) {
+        for (number, blocks) in (start.unwrap_or(1)..).zip(&items).filter(|(_, blocks)| !blocks.is_empty()) {
             let marker = if list.tag == "ol" { format!("{number}{punctuation} ") } else { format!("{punctuation} ") };
             lines.push(prefix_lines(&join_blocks(blocks), &marker, &" ".repeat(marker.len())));
         }
@@ -29,8 +29,12 @@ impl Renderer<'_> {
     fn push_items(&self, parent: usize, context: &Context, items: &mut Vec<Vec<Block>>) {
         let tree = self.tree;
         let mut loose_text = Pieces::default();
-        for child in self.included_children(parent, context) {
+        for child in tree.children(parent) {
             let node = &tree[child];
+            if !self.is_included(child, context) {
+                items.extend((node.tag == "li" && !node.is_hidden()).then(Vec::new));
+                continue;
+            }
             if !self.renders_as_blocks(child) {
                 self.push_inline(child, context, &mut loose_text);
                 continue;

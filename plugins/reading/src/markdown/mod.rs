@@ -14,9 +14,9 @@ mod tests;
 
 use scrape_plugin_sdk::prelude::*;
 
-use crate::footnotes::{self, Footnotes, Note};
+use crate::footnotes::{Footnotes, Note};
 use crate::tree::{Node, Tree};
-use crate::{code, formula};
+use crate::{code, code_language, formula};
 use escape::{code_fence, escape_heading_end, escape_line_start};
 use pieces::{Mark, Pieces};
 use spans::Place;
@@ -46,6 +46,8 @@ struct Renderer<'a> {
     options: &'a Markdown<'a>,
     tree: &'a Tree<'a>,
     footnotes: Footnotes,
+    /// Whether TeX in the text is drawn as formulas.
+    has_typesetter: bool,
 }
 
 /// What applies to a node because of the elements around it.
@@ -71,8 +73,15 @@ struct Block {
 impl Markdown<'_> {
     /// Renders the element at `root` and its descendants, and then the footnotes that they refer to.
     pub fn render(&self, root: usize) -> String {
+        self.render_with_section(root, None)
+    }
+
+    /// Does what [`Self::render`] does, and also renders a `section` of notes that is outside `root`. It holds those
+    /// to which the text has no link.
+    pub fn render_with_section(&self, root: usize, section: Option<usize>) -> String {
         let footnotes = Footnotes::find(self.tree, root, &self.page.url(), self.is_excluded);
-        let renderer = Renderer { options: self, tree: self.tree, footnotes };
+        let renderer =
+            Renderer { options: self, tree: self.tree, footnotes, has_typesetter: formula::has_typesetter(self.tree) };
         let context = Context {
             depth: 0,
             marks: Vec::new(),
@@ -85,6 +94,9 @@ impl Markdown<'_> {
         let mut blocks = Vec::new();
         renderer.push_blocks(root, &context, &mut blocks);
         let note_context = Context { is_in_note: true, ..context.nested() };
+        if let Some(section) = section.filter(|&section| !renderer.footnotes.covers(self.tree, section)) {
+            renderer.push_blocks(section, &note_context, &mut blocks);
+        }
         blocks.extend(renderer.footnotes.notes.iter().map(|note| renderer.render_note(note, &note_context)));
         join(&blocks)
     }
@@ -111,7 +123,7 @@ impl Renderer<'_> {
         let node = &self.tree[index];
         // A note is written whole wherever it is, even in a part of the page that is otherwise left out.
         let is_excluded = if context.is_in_note {
-            node.is_hidden() || footnotes::is_mark_or_backlink(self.tree, index)
+            node.is_hidden() || self.footnotes.is_mark_or_backlink(self.tree, index)
         } else {
             (self.options.is_excluded)(index)
         };
@@ -119,7 +131,7 @@ impl Renderer<'_> {
             return !is_excluded;
         }
         let has_content = !node.is_non_content() || formula::is_script(node);
-        has_content && !self.footnotes.is_note(index) && !formula::is_repetition(self.tree, index)
+        has_content && !self.footnotes.is_note(self.tree, index) && !formula::is_repetition(self.tree, index)
     }
 
     /// Appends the element's Markdown blocks, if it has any.
@@ -213,10 +225,10 @@ impl Renderer<'_> {
 
     fn render_code_block(&self, index: usize) -> String {
         let code = code::text(self.tree, index);
-        if code.is_empty() {
+        if code.is_empty() || code::is_gutter(self.tree, index) {
             return String::new();
         }
-        let language = code::language(self.tree, index).unwrap_or_default();
+        let language = code_language::find(self.tree, index).unwrap_or_default();
         let fence = code_fence(&code, 3);
         format!("{fence}{language}\n{code}\n{fence}")
     }

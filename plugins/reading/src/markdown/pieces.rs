@@ -89,6 +89,12 @@ impl Pieces {
     /// Appends a line break, in the place of any space before it.
     pub fn push_break(&mut self, marks: &[Mark]) {
         self.0.pop_if(|last| last.content == Content::Space);
+        // A link stays in one paragraph, so that its URL is written only once.
+        let link = marks.iter().find(|mark| matches!(mark, Mark::Link(_)));
+        let is_in_same_link = |last: &Piece| link.is_some_and(|link| last.marks.contains(link));
+        if self.0.last().is_some_and(|last| last.content == Content::Break && is_in_same_link(last)) {
+            return;
+        }
         self.push(Content::Break, marks);
     }
 

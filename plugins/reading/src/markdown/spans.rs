@@ -86,6 +86,10 @@ fn first_character(pieces: &[Piece], open: &[&Mark]) -> char {
 }
 
 fn write_plain(piece: &Piece, place: Place, output: &mut String) {
+    // The delimiters of two formulas must not touch.
+    if output.ends_with('$') && matches!(&piece.content, Content::Markup(markup) if markup.starts_with('$')) {
+        output.push(' ');
+    }
     match &piece.content {
         Content::Text(text) => {
             // After a footnote's reference, these would make it a link or a definition.

@@ -15,8 +15,10 @@ impl Renderer<'_> {
     pub(super) fn push_table(&self, index: usize, context: &Context, blocks: &mut Vec<Block>) -> bool {
         let tree = self.tree;
         let descendants = &tree[index + 1..tree[index].end];
-        let holds_large_block =
-            descendants.iter().any(|node| matches!(node.tag, "table" | "pre" | "h1" | "h2" | "blockquote"));
+        // A table with headings holds data even if some of that is code.
+        let has_headings = descendants.iter().any(|node| node.tag == "th");
+        let is_large = |tag| matches!(tag, "table" | "h1" | "h2" | "blockquote") || (tag == "pre" && !has_headings);
+        let holds_large_block = descendants.iter().any(|node| is_large(node.tag));
         if holds_large_block || tree[index].attr("role") == Some("presentation") {
             return false;
         }

@@ -156,7 +156,8 @@ fn is_set_aside(tree: &Tree, index: usize, notes: &footnotes::Footnotes) -> bool
     let node = &tree[index];
     let is_rewritten_code = || {
         let has_extras = |inner: usize| tree[inner].tag == "button" || code::is_line_numbers(tree, inner);
-        code::is_block(tree, index) && (node.tag == "table" || tree.span(index).any(has_extras))
+        code::is_block(tree, index)
+            && (node.tag == "table" || code::is_gutter(tree, index) || tree.span(index).any(has_extras))
     };
     node.is_hidden()
         || matches!(node.tag, "select" | "textarea" | "tfoot")

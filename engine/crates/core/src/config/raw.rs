@@ -197,7 +197,7 @@ impl RawConfig {
         let mut retry_table = root.table("retry");
 
         let start::StartSettings { mut urls, scope, mut named_hosts, mut warnings } =
-            start::read(&mut crawl_table, options.seeds, folder);
+            start::read(&mut root, &mut crawl_table, options.seeds, folder);
 
         let mut default_site = Site::default();
         default_site.read(None, &mut crawl_table, &mut http_table, &mut rate_table);

@@ -141,7 +141,7 @@ fn stream_urls(file: &SeedFile) -> anyhow::Result<impl Iterator<Item = anyhow::R
 ///
 /// `seed_flags` are the values of `--seed`, which replace every other starting point if there are any. `None` is for
 /// work that does not crawl, and so needs nowhere to start.
-pub fn read(crawl: &mut Table, seed_flags: Option<&[String]>, folder: &Path) -> StartSettings {
+pub fn read(_root: &mut Table, crawl: &mut Table, seed_flags: Option<&[String]>, folder: &Path) -> StartSettings {
     let problems = crawl.problems;
     let problems_before = problems.count();
     let mut settings = StartSettings {

@@ -3,6 +3,7 @@
 //! Types that derive `Encode` are stored: changing their fields or the order of their variants changes the state
 //! format, whose version is in `store/local/folder.rs`.
 
+mod encoding;
 pub mod fields;
 mod fingerprint;
 mod page;
@@ -15,7 +16,7 @@ mod time;
 pub use fingerprint::{Fingerprint, FingerprintSet};
 pub use page::{Cause, Failure, Key, Link, PageEntry, PageLinks, Record};
 pub use queue::{Backlog, HostId, HostThrottle, Lease, Queued, RequestId};
-pub use request::{Priority, Redirect, Request, RequestOptions, Source};
+pub use request::{InputRow, Priority, Redirect, Request, RequestOptions, Reuse, Source};
 pub use sample::{SampleCheck, SamplePage};
 pub use stats::{PluginStats, SiteStats, SkipReason, SkippedLinks, Stats};
 pub use time::Timestamp;

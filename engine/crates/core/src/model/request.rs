@@ -51,6 +51,11 @@ pub enum Source {
     },
     /// A request that a plugin's `start` made. Unlike a seed in the config, it is held to the scope.
     Start,
+    /// A file that a page links to, or that a record names.
+    Download {
+        /// The position of its `[[download]]` table in the config.
+        table: u16,
+    },
 }
 
 impl Source {
@@ -71,7 +76,7 @@ impl Source {
 }
 
 /// Something to fetch, and how the crawl came to it.
-#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Request {
     /// The URL to fetch next. After a redirect, this is its target.
     pub url: String,
@@ -90,6 +95,31 @@ pub struct Request {
     pub options: Option<Box<RequestOptions>>,
     /// The redirects that have been followed so far, in order.
     pub redirects: Vec<Redirect>,
+    /// The row of an `[[input]]` table that the request stems from.
+    pub input: Option<Box<InputRow>>,
+    /// Whether what an earlier run has read may stand in for the response.
+    pub reuse: Reuse,
+}
+
+/// One row of an `[[input]]` table.
+#[derive(Clone, Debug, PartialEq, Encode, Decode)]
+pub struct InputRow {
+    /// Tells the row from every other, even one with the same values. It is the same in every run.
+    pub id: u64,
+    /// The row as a JSON object on one line, which is the `_input` of its records.
+    pub json: String,
+}
+
+/// Whether a request may be answered from an earlier run, under a `[[revisit]]` table.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Encode, Decode)]
+pub enum Reuse {
+    /// It is answered so if the page is known and is not due.
+    #[default]
+    Allowed,
+    /// It was queued outside `max_pages` because it needs no request. If it does after all, it is queued again.
+    Expected,
+    /// The page must be fetched.
+    Forbidden,
 }
 
 /// What a plugin may set on a request.
@@ -132,6 +162,8 @@ impl Request {
             growth: 0,
             options: None,
             redirects: Vec::new(),
+            input: None,
+            reuse: Reuse::Allowed,
         }
     }
 
@@ -164,6 +196,7 @@ impl Request {
 
     /// Returns whether starting this request uses up one of `max_pages`.
     pub fn needs_budget(&self) -> bool {
-        self.priority != Priority::Continuation && !self.source.is_sitemap() && self.source != Source::Check
+        let is_page = !self.source.is_sitemap() && !matches!(self.source, Source::Check | Source::Download { .. });
+        is_page && self.priority != Priority::Continuation
     }
 }

@@ -16,7 +16,7 @@ const MAX_EXAMPLE_CHARS: usize = 200;
 const MAX_VERSIONS: usize = 20;
 
 /// The counts of a whole run, or the change that one commit makes to them.
-#[derive(Clone, Debug, Default, PartialEq, Encode, Decode, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Stats {
     /// The number of pages with no error. Sitemaps are not pages.
     pub fetched: u64,
@@ -44,6 +44,12 @@ pub struct Stats {
     pub plugins: BTreeMap<String, PluginStats>,
     /// The number of records by kind, for the first [`Self::MAX_KINDS`] kinds.
     pub kinds: BTreeMap<String, u64>,
+    /// The number of pages that were taken from an earlier run. They do not count as fetched.
+    #[serde(default)]
+    pub reused: u64,
+    /// The number of pages that were rendered in a browser.
+    #[serde(default)]
+    pub rendered: u64,
 }
 
 /// How often something happened, and its first example.
@@ -204,10 +210,10 @@ impl Stats {
         self.enqueued.saturating_sub(self.dequeued)
     }
 
-    /// Returns the number of pages that arrived, including those on which a plugin then failed.
+    /// Returns the number of pages that arrived or were reused, including those on which a plugin then failed.
     pub fn pages_arrived(&self) -> u64 {
         let plugin_failures = self.failures.get(<&str>::from(Cause::Plugin));
-        self.fetched + plugin_failures.map_or(0, |failures| failures.count)
+        self.fetched + self.reused + plugin_failures.map_or(0, |failures| failures.count)
     }
 
     /// Returns whether any page [arrived](Self::pages_arrived).
@@ -262,9 +268,21 @@ impl Stats {
         }
     }
 
+    /// Counts a page that was taken from an earlier run, with the number of its records of each kind.
+    pub fn count_reused_page(&mut self, kinds: &[(String, u64)], site: &mut SiteStats) {
+        self.reused += 1;
+        for (kind, records) in kinds {
+            self.count_kind(kind, *records);
+            self.records += records;
+            site.records += records;
+        }
+    }
+
     fn count_kind(&mut self, kind: &str, records: u64) {
-        if self.kinds.len() < Self::MAX_KINDS || self.kinds.contains_key(kind) {
-            *self.kinds.entry(kind.to_owned()).or_default() += records;
+        if let Some(count) = self.kinds.get_mut(kind) {
+            *count += records;
+        } else if self.kinds.len() < Self::MAX_KINDS {
+            self.kinds.insert(kind.to_owned(), records);
         }
     }
 
@@ -285,6 +303,8 @@ impl Stats {
         self.responses += other.responses;
         self.response_ms += other.response_ms;
         self.active_ms += other.active_ms;
+        self.reused += other.reused;
+        self.rendered += other.rendered;
         self.skipped_links.add(&other.skipped_links);
         self.script_only_pages.add(&other.script_only_pages);
 

@@ -69,8 +69,8 @@ impl Fingerprinter {
         Fingerprint(self.hash_url(url).finish())
     }
 
-    /// Returns the fingerprint of `request`, whose URL is `url`. Its method, body and context count, but not its
-    /// headers.
+    /// Returns the fingerprint of `request`, whose URL is `url`. Its method, body, context and input row count, but
+    /// not its headers.
     pub fn for_request(&self, url: &Url, request: &Request) -> Fingerprint {
         let mut hasher = self.hash_url(url);
         // Only a rendered seed is requested with a fragment that is not a route.
@@ -82,12 +82,19 @@ impl Fingerprinter {
             hasher.write(b" sitemap");
         } else if request.source == Source::Check {
             hasher.write(b" check");
+        } else if let Source::Download { table } = request.source {
+            hasher.write(b" download");
+            hasher.write(&table.to_le_bytes());
         } else if method != "GET" || !body.is_empty() || request.context().is_some() {
             write_with_length(&mut hasher, method.as_bytes());
             write_with_length(&mut hasher, body);
             if let Some(context) = request.context() {
                 write_with_length(&mut hasher, context.as_bytes());
             }
+        }
+        if let Some(row) = &request.input {
+            hasher.write(b" input");
+            hasher.write(&row.id.to_le_bytes());
         }
         Fingerprint(hasher.finish())
     }

@@ -114,8 +114,11 @@ impl RunScope {
             // A site may keep its sitemaps on another host; what they list is checked like any link.
             Source::Sitemap | Source::GuessedSitemap => return Ok(()),
             Source::Seed if self.configured.starting.contains(host) || self.covers(host) => return Ok(()),
-            Source::Check if filters.excludes(candidate.url) => return Err(SkipReason::Exclude),
-            Source::Check | Source::Manual { .. } => return Ok(()),
+            // Nothing is crawled from these, and a site's files are often on another host.
+            Source::Check | Source::Download { .. } if filters.excludes(candidate.url) => {
+                return Err(SkipReason::Exclude);
+            }
+            Source::Check | Source::Download { .. } | Source::Manual { .. } => return Ok(()),
             _ if !self.covers(host) => return Err(SkipReason::OffSite),
             _ => {}
         }

@@ -99,13 +99,14 @@ impl<'a> Admission<'a> {
     pub fn offer_follow_up(&mut self, follow_up: FollowUp) {
         let FollowUp { url, priority, options } = follow_up;
         let Some(url) = self.requestable(url) else { return };
-        // A GET with a context takes the place of the page's own link to that URL.
-        if options.method.is_none() && options.context.is_some() {
+        // A GET with a context or an input row takes the place of the page's own link to that URL.
+        if options.method.is_none() && (options.context.is_some() || self.task.request.input.is_some()) {
             self.offered.insert(self.context.fingerprinter.for_link(&url));
         }
 
         let mut request = self.child(&url, Source::Plugin, self.child_depth());
         request.priority = priority;
+        request.input.clone_from(&self.task.request.input);
         if options != RequestOptions::default() {
             request.options = Some(Box::new(options));
         }

@@ -144,6 +144,7 @@ pub fn process(context: &Context, task: &Task, mut result: FetchResult) -> Outco
     if let Some(page) = &page {
         let page_in_process =
             PageInProcess { context, task, chain: &chain, page, key, is_success: result.failure.is_none() };
+        outcome.results.is_rendered = page.responses.is_some();
         extract::extract(&page_in_process, &mut results, &mut outcome);
         links::collect(&page_in_process, &mut results, &mut outcome);
         if context.config.crawl.archive {

@@ -24,6 +24,9 @@ pub fn unlogged(task: &Task) -> Outcome {
         results: PageResults::default(),
         warc_records: Vec::new(),
         has_validator: false,
+        input_row: task.request.input.as_ref().map(|row| row.id),
+        note: None,
+        reused: None,
     }
 }
 

@@ -9,7 +9,7 @@ use scrape_core::model::{
 use scrape_core::policy::domain::host_of;
 use url::Url;
 
-use super::{Part, Runs};
+use super::{Part, Runs, VisitNote};
 
 /// The changes that one commit makes to a run.
 #[derive(Default)]
@@ -18,6 +18,8 @@ pub struct Batch {
     pub reopens: bool,
     /// Requests that no page led to: seeds and sitemaps.
     pub seeds: Vec<NewRequest>,
+    /// The URLs of seeds that have a fingerprint of their own, and that a link must not lead to again.
+    pub seen_links: Vec<SeenLink>,
     /// The fingerprint of a seed file. It is set in the batch that holds the file's last seeds.
     pub seed_file: Option<Fingerprint>,
     /// Marks `seeds` as those of one plugin's `start`. They are dropped if another worker has committed this mark.
@@ -46,6 +48,14 @@ pub struct NewRequest {
     pub request: Request,
 }
 
+/// A link that counts as a duplicate from now on, although it has not been queued.
+pub struct SeenLink {
+    /// The name of the link's host.
+    pub host: String,
+    /// The link's fingerprint.
+    pub fingerprint: Fingerprint,
+}
+
 /// How one queued request ended.
 pub struct Outcome {
     /// The host whose queue held the request.
@@ -68,6 +78,26 @@ pub struct Outcome {
     pub warc_records: Vec<u8>,
     /// Whether the archived page can be revalidated by a later run, with `If-None-Match` or `If-Modified-Since`.
     pub has_validator: bool,
+    /// The id of the input row that the request stems from.
+    pub input_row: Option<u64>,
+    /// What a later run needs in order to reuse the page.
+    pub note: Option<Box<VisitNote>>,
+    /// What the page has from an earlier run, if it was not fetched.
+    pub reused: Option<Box<ReusedPage>>,
+}
+
+/// The records and links of a page that was taken from an earlier run. A commit refers to them, and does not hold them.
+pub struct ReusedPage {
+    /// Their key in [`Table::Records`](super::Table::Records) and [`Table::Graph`](super::Table::Graph).
+    pub version: u64,
+    /// The [`PluginResult::fingerprint`] of each plugin that has records.
+    pub fingerprints: Vec<Fingerprint>,
+    /// How many records there are of each kind.
+    pub kinds: Vec<(String, u64)>,
+    /// Whether the page has a part in the link graph.
+    pub has_graph: bool,
+    /// Their size. It counts toward the size of a commit, since a reader gets a whole commit at once.
+    pub size_bytes: usize,
 }
 
 /// A page that came from an archive, and was never in the queue.
@@ -93,6 +123,8 @@ pub struct PageResults {
     pub links: Option<PageLinks>,
     /// Whether the page gave nothing and is mostly script, so that it probably needs a browser.
     pub needs_rendering: bool,
+    /// Whether the page was rendered in a browser.
+    pub is_rendered: bool,
 }
 
 /// What one plugin extracted from one page.
@@ -154,6 +186,8 @@ impl Outcome {
         const REQUEST_OVERHEAD: usize = 256;
 
         let mut size = OUTCOME_OVERHEAD + self.warc_records.len();
+        size += self.reused.as_ref().map_or(0, |reused| reused.size_bytes);
+        size += self.note.as_ref().map_or(0, |note| size_of_val(note.links.as_slice()));
         if let Some(page) = &self.results.links {
             size += page.links.iter().map(|link| LINK_OVERHEAD + link.to.len()).sum::<usize>();
         }

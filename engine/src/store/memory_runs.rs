@@ -51,6 +51,10 @@ impl Runs for MemoryRuns {
         Path::new("")
     }
 
+    fn tables(&self) -> &dyn super::Tables {
+        unimplemented!("no test of these runs uses the crawl's tables")
+    }
+
     fn numbers(&self) -> Result<Vec<u32>> {
         Ok((1..=self.0.len() as u32).collect())
     }

@@ -17,6 +17,7 @@ mod previous_responses;
 mod runs;
 pub mod scratch;
 mod stored_run;
+mod tables;
 mod warc;
 mod workers;
 
@@ -30,7 +31,10 @@ use scrape_core::model::{Backlog, Fingerprint, HostId, Lease, Priority, Queued, 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-pub use batch::{Batch, CommitResult, NewRequest, Outcome, PageResults, PluginResult, ReplayedPage};
+pub use batch::{
+    Batch, CommitResult, NewRequest, Outcome, PageResults, PluginResult, ReplayedPage, ReusedPage, SeenLink,
+};
+pub use commit::{Visit, VisitNote, from_bytes, to_bytes};
 pub use open_mode::{AlreadyDone, OpenMode};
 pub use output_checkpoints::{OutputCheckpoints, open_output_checkpoints, output_checkpoints_of};
 #[cfg(feature = "postgres")]
@@ -38,6 +42,7 @@ pub use postgres::ReaderConnection;
 pub use previous_responses::PreviousResponses;
 pub use runs::{Chunk, Cursor, Part, Runs};
 pub use stored_run::{StoredRun, open_history};
+pub use tables::{Table, Tables};
 pub use workers::{Disconnected, PluginRegistry, Worker, WorkerUpdate};
 
 /// Why a run counts as finished.

@@ -8,7 +8,10 @@ use bincode::{Decode, Encode};
 use scrape_core::model::{PageEntry, PageLinks, Record, Request, Stats};
 use scrape_core::page::Download;
 
-use super::{Run, Worker};
+use super::{Run, Tables, Visit, Worker};
+
+/// A chunk ends with the commit that brings its reused records and links to this size.
+const TARGET_REUSED_BYTES: usize = 1 << 20;
 
 /// A position in a run, which only the store that made it can interpret. The default is the start of the run.
 #[derive(Clone, Debug, Default, PartialEq, Encode, Decode)]
@@ -29,6 +32,10 @@ pub enum Part {
     Counts,
     /// Fills [`Chunk::retries`].
     Retries,
+    /// Fills [`Chunk::visits`].
+    Visits,
+    /// Fills [`Chunk::reused_versions`] and [`Chunk::input_rows`].
+    References,
 }
 
 /// The contents of a bounded number of consecutive commits.
@@ -46,6 +53,14 @@ pub struct Chunk {
     pub counts: Vec<Stats>,
     /// The requests that `--retry-failed` would queue.
     pub retries: Vec<Request>,
+    /// Each page that was fetched, together with what it gave.
+    pub visits: Vec<Visit>,
+    /// The keys of the records and links that were reused from earlier runs.
+    pub reused_versions: Vec<u64>,
+    /// The ids of the input rows that gave records. One may occur several times.
+    pub input_rows: Vec<u64>,
+    /// The size of the reused records and links that have been read for this chunk.
+    pub reused_bytes: usize,
     /// Whether the failures of earlier chunks have been queued again, which supersedes their page log entries. A commit
     /// that does this is always the first of its chunk.
     pub reopens: bool,
@@ -53,10 +68,20 @@ pub struct Chunk {
     pub next: Cursor,
 }
 
+impl Chunk {
+    /// Returns whether the chunk should end, though the commits themselves are small.
+    pub(super) fn has_enough_reused(&self) -> bool {
+        self.reused_bytes >= TARGET_REUSED_BYTES
+    }
+}
+
 /// The stored runs of one crawl. Every method may block.
 pub trait Runs: Send + Sync {
     /// Returns the crawl's state folder on this machine, which need not exist.
     fn folder(&self) -> &Path;
+
+    /// Returns the crawl's tables.
+    fn tables(&self) -> &dyn Tables;
 
     /// Returns the numbers of the runs that are kept, oldest first.
     fn numbers(&self) -> Result<Vec<u32>>;

@@ -28,6 +28,10 @@ pub enum Entry<'a> {
     Reopened,
     /// Adds the counts of a page from an archive to its host's.
     Replayed { host: HostId, counts: SiteStats },
+    /// Holds an encoded [`VisitNote`](super::VisitNote) about the page of the next [`Entry::Done`].
+    Noted(&'a [u8]),
+    /// Says that the page of the next [`Entry::Done`] was taken from an earlier run.
+    Reused,
 }
 
 /// Calls `visit` with each entry of a queue section and the offset just after it, counting from `section_offset`. For

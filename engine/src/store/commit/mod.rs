@@ -4,24 +4,28 @@
 
 pub mod entry;
 mod prepare;
+mod visits;
 
 use anyhow::{Context, Result};
 use bincode::{BorrowDecode, Decode, Encode};
 use scrape_core::model::{PageEntry, PageLinks, Record, Request, Stats};
 
 use super::warc::ArchivePosition;
-use super::{Chunk, Part};
+use super::{Chunk, Part, Table, Tables};
 pub use prepare::{PreparedCommit, SeenSet};
+pub use visits::{Visit, VisitNote};
 
 /// The number of variants of [`Section`].
 pub const SECTION_COUNT: usize = 5;
+
+const CANNOT_DECODE: &str = "cannot decode a commit of the run";
 
 /// One section of a commit. Sections are kept apart so that a reader decodes only what it needs.
 #[derive(Clone, Copy)]
 pub enum Section {
     /// Holds [`entry::Entry`] values.
     Queue,
-    /// Holds one [`StatsChange`].
+    /// Holds one [`StatsChange`], and then the commit's [`References`] unless those are empty.
     Stats,
     /// Holds [`LoggedPage`] values.
     Pages,
@@ -53,6 +57,17 @@ pub struct StatsChange {
     pub added: Stats,
     /// The new end of the archive, if it has grown.
     pub archive_end: Option<ArchivePosition>,
+}
+
+/// What a commit refers to outside itself.
+#[derive(Default, PartialEq, Encode, Decode)]
+pub struct References {
+    /// The keys in [`Table::Records`] of the records that belong to the commit, besides those that it holds.
+    pub records: Vec<u64>,
+    /// The keys in [`Table::Graph`] of the links that belong to the commit, besides those that it holds.
+    pub graph: Vec<u64>,
+    /// The ids of the input rows that have given records.
+    pub input_rows: Vec<u64>,
 }
 
 /// The sections of a commit that is being encoded, in the order of [`Section`].
@@ -103,6 +118,14 @@ impl FrameBuffer {
         encode(value, self.section_mut(section));
     }
 
+    /// Writes the stats section.
+    pub fn push_stats(&mut self, change: &StatsChange, references: &References) {
+        self.push(Section::Stats, change);
+        if *references != References::default() {
+            self.push(Section::Stats, references);
+        }
+    }
+
     /// Returns the total size of the sections.
     pub fn size_bytes(&self) -> usize {
         self.0.iter().map(Vec::len).sum()
@@ -126,17 +149,29 @@ impl<'a> Sections<'a> {
             if value.is_err() {
                 remaining = &[];
             }
-            Some(value.context("cannot decode a commit of the run"))
+            Some(value.context(CANNOT_DECODE))
         })
+    }
+
+    /// Decodes what the commit does to the run's counts.
+    pub fn stats_change(&self) -> Result<StatsChange> {
+        from_bytes(self.section(Section::Stats)).context(CANNOT_DECODE)
+    }
+
+    fn references(&self) -> Result<References> {
+        let mut remaining = self.section(Section::Stats);
+        decode::<StatsChange>(&mut remaining).context(CANNOT_DECODE)?;
+        if remaining.is_empty() { Ok(References::default()) } else { from_bytes(remaining).context(CANNOT_DECODE) }
     }
 
     /// Returns whether this commit queues the failures of earlier commits again.
     pub fn reopens(&self) -> bool {
-        self.values::<StatsChange>(Section::Stats).flatten().any(|change| change.reopens)
+        self.stats_change().is_ok_and(|change| change.reopens)
     }
 
-    /// Decodes the requested parts of this commit, and appends them to `chunk`.
-    pub fn add_to(&self, chunk: &mut Chunk, parts: &[Part]) -> Result<()> {
+    /// Decodes the requested parts of this commit, and appends them to `chunk`. What the commit has reused from earlier
+    /// runs is read from `tables`.
+    pub fn add_to(&self, chunk: &mut Chunk, parts: &[Part], tables: &dyn Tables) -> Result<()> {
         chunk.reopens |= self.reopens();
         for part in parts {
             match part {
@@ -144,10 +179,16 @@ impl<'a> Sections<'a> {
                     for record in self.values::<Record>(Section::Records) {
                         chunk.records.push(record?);
                     }
+                    for bytes in read_reused(tables, Table::Records, &self.references()?.records, chunk)? {
+                        chunk.records.extend(from_bytes::<Vec<Record>>(&bytes).context(CANNOT_DECODE)?);
+                    }
                 }
                 Part::Links => {
                     for links in self.values::<PageLinks>(Section::Links) {
                         chunk.links.push(links?);
+                    }
+                    for bytes in read_reused(tables, Table::Graph, &self.references()?.graph, chunk)? {
+                        chunk.links.push(from_bytes(&bytes).context(CANNOT_DECODE)?);
                     }
                 }
                 Part::Pages => {
@@ -162,14 +203,27 @@ impl<'a> Sections<'a> {
                         }
                     }
                 }
-                Part::Counts => {
-                    for change in self.values::<StatsChange>(Section::Stats) {
-                        chunk.counts.push(change?.added);
-                    }
+                Part::Counts => chunk.counts.push(self.stats_change()?.added),
+                Part::Visits => chunk.visits.extend(visits::read(self).context(CANNOT_DECODE)?),
+                Part::References => {
+                    let References { records, graph, input_rows } = self.references()?;
+                    chunk.reused_versions.extend(records.into_iter().chain(graph));
+                    chunk.input_rows.extend(input_rows);
                 }
                 Part::Queued => chunk.queued.extend(entry::decode_requests(self.section(Section::Queue))?),
             }
         }
         Ok(())
     }
+}
+
+/// Reads the values that a commit refers to, and adds their size to the chunk's.
+fn read_reused(tables: &dyn Tables, table: Table, keys: &[u64], chunk: &mut Chunk) -> Result<Vec<Vec<u8>>> {
+    if keys.is_empty() {
+        return Ok(Vec::new());
+    }
+    let values: Option<Vec<Vec<u8>>> = tables.get_bytes(table, keys)?.into_iter().collect();
+    let values = values.context("the run has reused pages of an earlier run, which its state no longer holds")?;
+    chunk.reused_bytes += values.iter().map(Vec::len).sum::<usize>();
+    Ok(values)
 }

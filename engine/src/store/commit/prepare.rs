@@ -3,9 +3,9 @@
 use scrape_core::model::{Fingerprint, HostId, SiteStats};
 
 use super::entry::{self, Entry};
-use super::{FrameBuffer, LoggedPage, Section, StatsChange};
+use super::{FrameBuffer, LoggedPage, References, Section, StatsChange, to_bytes};
 use crate::store::warc::ArchivePosition;
-use crate::store::{Batch, NewRequest, Outcome, PluginResult, ReplayedPage};
+use crate::store::{Batch, NewRequest, Outcome, PluginResult, ReplayedPage, ReusedPage};
 
 /// The fingerprints and hosts that a store has seen in the run so far.
 pub trait SeenSet {
@@ -23,6 +23,8 @@ pub struct PreparedCommit {
     pub frame: FrameBuffer,
     /// What the commit does to the run's counts.
     pub change: StatsChange,
+    /// What the commit refers to, which the store appends with `change`.
+    pub references: References,
     /// The fingerprints of the batch's requests, whether or not they were new.
     pub seen: Vec<Fingerprint>,
 }
@@ -42,7 +44,8 @@ impl PreparedCommit {
         for seed in &batch.seeds {
             commit.add_request(seed, seen_set);
         }
-        for mark in batch.seed_file.into_iter().chain(batch.start_hook) {
+        let seen_links = batch.seen_links.iter().map(|link| link.fingerprint);
+        for mark in seen_links.chain(batch.seed_file).chain(batch.start_hook) {
             commit.mark_seen(mark, seen_set);
         }
 
@@ -80,29 +83,64 @@ impl PreparedCommit {
         for request in &results.requests {
             self.add_request(request, seen_set);
         }
+        let emitted_records: usize = results.plugin_results.iter().map(|result| result.records.len()).sum();
         let records = self.add_plugin_results(results.plugin_results, seen_set);
         if let Some(links) = &results.links {
             self.frame.push(Section::Links, links);
+        }
+        // If the run had some of the page's records already, a later run must not take the rest for all of them.
+        if let Some(note) = &outcome.note
+            && records == emitted_records as u64
+        {
+            self.frame.push(Section::Queue, &Entry::Noted(&to_bytes(note)));
         }
 
         let mut counts = SiteStats { records, ..SiteStats::default() };
         if outcome.counts_against_budget {
             counts.started = 1;
         }
+        if let Some(reused) = &outcome.reused {
+            self.add_reused(reused, &mut counts, seen_set);
+        }
+        if counts.records > 0 {
+            self.references.input_rows.extend(outcome.input_row);
+        }
+
         let stats = &mut self.change.added;
         stats.dequeued += 1;
+        stats.rendered += u64::from(results.is_rendered);
         stats.skipped_links.add(&results.skipped_links);
         if let Some(entry) = outcome.page {
             if results.needs_rendering {
                 stats.script_only_pages.record(|| entry.final_url.clone());
             }
-            stats.count_page(&entry, &mut counts);
+            if outcome.reused.is_none() {
+                stats.count_page(&entry, &mut counts);
+            }
             let page = LoggedPage { entry, retry: outcome.retry, archived_at, has_validator: outcome.has_validator };
             self.frame.push(Section::Pages, &page);
         }
 
         let Outcome { host, request_id, answered_on, .. } = outcome;
         self.frame.push(Section::Queue, &Entry::Done { host, request_id, counts, answered_on });
+    }
+
+    /// Refers to a reused page's links, and to its records unless another route to the page has supplied them.
+    fn add_reused(&mut self, reused: &ReusedPage, counts: &mut SiteStats, seen_set: &mut impl SeenSet) {
+        let mut are_records_new = !reused.fingerprints.is_empty();
+        for &fingerprint in &reused.fingerprints {
+            are_records_new &= self.mark_seen(fingerprint, seen_set);
+        }
+        if are_records_new {
+            self.references.records.push(reused.version);
+        }
+        if reused.has_graph {
+            self.references.graph.push(reused.version);
+        }
+
+        let kinds = if are_records_new { reused.kinds.as_slice() } else { &[] };
+        self.change.added.count_reused_page(kinds, counts);
+        self.frame.push(Section::Queue, &Entry::Reused);
     }
 
     /// Adds a page that came from an archive.

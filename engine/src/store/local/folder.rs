@@ -5,6 +5,8 @@
 //! lock                   locked while a run is open
 //! failure                room to describe a failure that no run can store
 //! catalog.sled/          run checkpoints, output checkpoints and host throttles
+//! tables.db              what outlasts the runs: known pages, downloads and the files of folder outputs
+//! downloads/             the files that are being downloaded
 //! runs/N/log             the run's commits
 //! runs/N/manifest.json   a copy of the run's latest checkpoint
 //! runs/N/archive/        the responses, as WARC files
@@ -100,6 +102,11 @@ impl Folder {
     /// Returns the path of sled's database.
     pub fn catalog(&self) -> PathBuf {
         self.path.join("catalog.sled")
+    }
+
+    /// Returns the path of the database that holds the crawl's tables.
+    pub fn tables(&self) -> PathBuf {
+        self.path.join("tables.db")
     }
 
     /// Returns the path of the folder that holds all runs.

@@ -10,6 +10,7 @@ mod queue;
 mod recovery;
 mod response_cache;
 mod runs;
+mod tables;
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
@@ -177,8 +178,8 @@ impl Inner {
 
     /// Makes the commit durable, and only then lets its requests be taken.
     fn append_to_log(&self, writer: &mut Writer, prepared: PreparedCommit) -> Result<CommitResult> {
-        let PreparedCommit { mut frame, change, seen } = prepared;
-        frame.push(Section::Stats, &change);
+        let PreparedCommit { mut frame, change, references, seen } = prepared;
+        frame.push_stats(&change, &references);
         let frame_start = writer.state.log_length;
         let frame_length = log::append(&writer.log, &frame)
             .with_context(|| format!("cannot write {}", self.folder.log(self.run_number).display()))?;
@@ -297,7 +298,8 @@ impl Store for LocalStore {
 
     async fn busiest_sites(&self, count: usize) -> Result<(Vec<(String, SiteStats)>, usize)> {
         let index = self.inner.index.lock();
-        let mut hosts: Vec<_> = index.hosts.iter().filter(|host| page_count(&host.counts) > 0).collect();
+        let mut hosts: Vec<_> =
+            index.hosts.iter().filter(|host| page_count(&host.counts) + host.counts.records > 0).collect();
         hosts.sort_by_key(|host| Reverse(page_count(&host.counts)));
         let busiest = hosts.iter().take(count).map(|host| (host.name.to_string(), host.counts)).collect();
         Ok((busiest, hosts.len()))

@@ -156,6 +156,7 @@ impl QueueIndex {
                     host.answered_on.push(port);
                 }
             }
+            Entry::Noted(_) | Entry::Reused => {}
             Entry::Replayed { host, counts } => self.host_mut(host)?.counts.add(&counts),
             Entry::Seen(fingerprint) => {
                 self.seen.insert(fingerprint);

@@ -16,7 +16,6 @@ use super::log::FrameReader;
 use super::queue::QueueIndex;
 use super::runs::LogPosition;
 use crate::store::commit::entry::Entry;
-use crate::store::commit::{Section, StatsChange};
 use crate::store::warc::ArchivePosition;
 use crate::store::{OpenMode, Run, sync_folder_and_parent};
 
@@ -135,9 +134,7 @@ fn rebuild_from_log(frames: &mut FrameReader, path: &Path, checkpoint: &mut Chec
         });
         applied.with_context(|| format!("cannot decode the commit at byte {} of {}", frame.start, path.display()))?;
 
-        for change in frame.sections.values::<StatsChange>(Section::Stats) {
-            checkpoint.apply(&change?);
-        }
+        checkpoint.apply(&frame.sections.stats_change()?);
     }
 
     index.remove_done(done);

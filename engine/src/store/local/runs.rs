@@ -13,9 +13,10 @@ use scrape_core::page::Download;
 
 use super::folder::{Checkpoint, Folder};
 use super::log::{Frame, FrameReader};
+use super::tables::FolderTables;
 use crate::store::commit::entry::Entry;
-use crate::store::commit::{self, LoggedPage, Section, StatsChange};
-use crate::store::{Chunk, Cursor, Part, Run, Runs};
+use crate::store::commit::{self, LoggedPage, Section};
+use crate::store::{Chunk, Cursor, Part, Run, Runs, Tables};
 
 /// A chunk ends with the frame that brings it to this size.
 const TARGET_CHUNK_BYTES: u64 = 1 << 20;
@@ -26,6 +27,7 @@ const MAX_BODY_BYTES: usize = 64 << 20;
 pub struct FolderRuns {
     folder: Folder,
     open_log: Option<OpenLog>,
+    tables: FolderTables,
 }
 
 /// The log that this process is writing. Readers stop at its synced length, so they see only durable commits.
@@ -66,7 +68,7 @@ struct QueuedCount {
 impl FolderRuns {
     /// Creates a reader. `open_log` is set if this process is writing one of the runs.
     pub fn new(folder: Folder, open_log: Option<OpenLog>) -> Self {
-        Self { folder, open_log }
+        Self { tables: FolderTables::new(folder.tables()), folder, open_log }
     }
 
     /// Returns the synced length of a run's log, if this process is writing that run.
@@ -97,9 +99,7 @@ impl FolderRuns {
         let Some(mut checkpoint) = self.folder.read_manifest(run)? else { return Ok(None) };
         let mut frames = FrameReader::open(&self.folder.log(run), checkpoint.log_length, None)?;
         while let Some(frame) = frames.next()? {
-            for change in frame.sections.values::<StatsChange>(Section::Stats) {
-                checkpoint.apply(&change?);
-            }
+            checkpoint.apply(&frame.sections.stats_change()?);
         }
         checkpoint.log_length = frames.position();
         Ok(Some(checkpoint))
@@ -115,6 +115,10 @@ impl FolderRuns {
 impl Runs for FolderRuns {
     fn folder(&self) -> &Path {
         self.folder.path()
+    }
+
+    fn tables(&self) -> &dyn Tables {
+        &self.tables
     }
 
     fn numbers(&self) -> Result<Vec<u32>> {
@@ -155,13 +159,14 @@ impl Runs for FolderRuns {
         let mut chunk = Chunk::default();
         let mut reached = None;
         while frames.position() - start < TARGET_CHUNK_BYTES
+            && !chunk.has_enough_reused()
             && let Some(frame) = frames.next()?
         {
             // A commit that queues the failures again must be the first of its chunk.
             if reached.is_some() && frame.sections.reopens() {
                 break;
             }
-            frame.sections.add_to(&mut chunk, parts)?;
+            frame.sections.add_to(&mut chunk, parts, &self.tables)?;
             reached = Some(LogPosition::after(&frame));
         }
 
@@ -249,6 +254,7 @@ fn count_queued(counts: &mut Vec<QueuedCount>, entry: &Entry) {
             }
         }
         Entry::Seen(_) | Entry::Adopted(_) | Entry::Reopened | Entry::Replayed { .. } => {}
+        Entry::Noted(_) | Entry::Reused => {}
     }
 }
 

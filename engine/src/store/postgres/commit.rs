@@ -104,9 +104,9 @@ impl Writer {
         let throttles = std::mem::take(&mut batch.throttles);
         let adopted = std::mem::take(&mut batch.adopted);
         let mut seen_set = BatchSeenSet { host_ids: &self.host_ids, new_fingerprints };
-        let PreparedCommit { mut frame, change, seen } =
-            PreparedCommit::new(batch, ArchivePosition::default(), &mut seen_set);
-        frame.push(Section::Stats, &change);
+        let prepared = PreparedCommit::new(batch, ArchivePosition::default(), &mut seen_set);
+        let PreparedCommit { mut frame, change, references, seen } = prepared;
+        frame.push_stats(&change, &references);
         self.enqueue(frame.section(Section::Queue), &mut host_changes).await?;
 
         // Throttled hosts are locked together with the others, to keep to the order of locks.
@@ -146,8 +146,12 @@ impl Writer {
         }
         let request_hosts = new_requests(batch).map(|request| request.host.as_str());
         let replayed_hosts = batch.replayed.iter().map(|page| page.host.as_str());
-        let unknown: BTreeSet<&str> =
-            request_hosts.chain(replayed_hosts).filter(|name| !self.host_ids.contains_key(*name)).collect();
+        let link_hosts = batch.seen_links.iter().map(|link| link.host.as_str());
+        let unknown: BTreeSet<&str> = request_hosts
+            .chain(replayed_hosts)
+            .chain(link_hosts)
+            .filter(|name| !self.host_ids.contains_key(*name))
+            .collect();
         if unknown.is_empty() {
             return Ok(());
         }
@@ -259,8 +263,12 @@ impl Writer {
                 rows.insert(SeenRow::new(self.host_ids[&request.host], fingerprint));
             }
         }
+        for link in &batch.seen_links {
+            rows.insert(SeenRow::new(self.host_ids[&link.host], link.fingerprint));
+        }
         for outcome in &batch.outcomes {
-            for fingerprint in record_fingerprints(&outcome.results.plugin_results) {
+            let of_reused_records = outcome.reused.iter().flat_map(|reused| &reused.fingerprints).copied();
+            for fingerprint in record_fingerprints(&outcome.results.plugin_results).chain(of_reused_records) {
                 rows.insert(SeenRow::new(outcome.host, fingerprint));
             }
             if let Some(fingerprint) = outcome.final_fingerprint {
@@ -301,6 +309,7 @@ impl Writer {
                 }
                 Entry::Replayed { host, counts } => host_changes.include(host).counts.add(&counts),
                 Entry::Host(_) | Entry::Seen(_) | Entry::Adopted(_) | Entry::Reopened => {}
+                Entry::Noted(_) | Entry::Reused => {}
             }
             Ok(())
         })?;

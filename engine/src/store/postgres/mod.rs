@@ -17,6 +17,7 @@ mod output_checkpoints;
 mod plugin_registry;
 mod pooled;
 mod runs;
+mod tables;
 
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
@@ -182,7 +183,7 @@ impl Store for SharedStore {
         let sql = "
             SELECT name, fetched, failed, records, begun, count(*) OVER () AS host_count
             FROM hosts
-            WHERE run = $1 AND fetched + failed > 0
+            WHERE run = $1 AND fetched + failed + records > 0
             ORDER BY fetched + failed DESC, id
             LIMIT $2";
         let rows = self.control.query(sql, &[&self.membership.run_id, &(count as i64)]).await?;

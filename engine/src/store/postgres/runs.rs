@@ -4,6 +4,7 @@ use std::fs;
 use std::io::{self, BufRead, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use anyhow::{Context, Result};
 use parking_lot::Mutex;
@@ -17,7 +18,7 @@ use super::attachment;
 use super::connection::{Connection, Parameters, RUNTIME, get_u64};
 use super::lease::{LEASE_TIMEOUT, WorkerLease, lease_expired};
 use crate::store::commit::{Sections, from_bytes, to_bytes};
-use crate::store::{Chunk, Cursor, Part, Run, Runs, Worker};
+use crate::store::{Chunk, Cursor, Part, Run, Runs, Tables, Worker};
 
 /// A chunk ends with the commit that brings it to this size.
 const TARGET_CHUNK_BYTES: i64 = 1 << 20;
@@ -35,7 +36,10 @@ const SELECT_WORKER_STATS: &str = "
 #[derive(Clone)]
 pub struct SharedRuns {
     address: DatabaseUrl,
-    crawl: String,
+    /// The crawl's name in the database.
+    pub crawl: String,
+    /// Whether the table of [`Tables`] is known to exist.
+    pub has_seen_crawl_tables: Arc<AtomicBool>,
     /// The folder that holds this machine's archives.
     folder: PathBuf,
     /// The connection is opened on first use, and again after a failure.
@@ -102,6 +106,7 @@ impl SharedRuns {
         Self {
             address: address.clone(),
             crawl: crawl.to_owned(),
+            has_seen_crawl_tables: Arc::default(),
             folder: folder.to_owned(),
             connection: Arc::default(),
             worker_lease,
@@ -223,10 +228,11 @@ impl SharedRuns {
             ) next
             WHERE size_before < $4::bigint
             ORDER BY number";
-        let needs_queue = parts.contains(&Part::Queued);
-        let needs_pages = parts.contains(&Part::Pages) || parts.contains(&Part::Retries);
-        let needs_records = parts.contains(&Part::Records);
-        let needs_links = parts.contains(&Part::Links);
+        let needs_all = parts.contains(&Part::Visits);
+        let needs_queue = needs_all || parts.contains(&Part::Queued);
+        let needs_pages = needs_all || parts.contains(&Part::Pages) || parts.contains(&Part::Retries);
+        let needs_records = needs_all || parts.contains(&Part::Records);
+        let needs_links = needs_all || parts.contains(&Part::Links);
         self.query(
             sql,
             &[
@@ -246,6 +252,10 @@ impl SharedRuns {
 impl Runs for SharedRuns {
     fn folder(&self) -> &Path {
         &self.folder
+    }
+
+    fn tables(&self) -> &dyn Tables {
+        self
     }
 
     fn numbers(&self) -> Result<Vec<u32>> {
@@ -334,12 +344,15 @@ impl Runs for SharedRuns {
             if last_commit.is_some() && sections.reopens() {
                 break;
             }
-            sections.add_to(&mut chunk, parts)?;
+            sections.add_to(&mut chunk, parts, self)?;
             // The section holds the worker's active time, and the column holds what the commit added to the run's.
             if let Some(counts) = chunk.counts.last_mut() {
                 counts.active_ms = get_u64(&row, "active_ms");
             }
             last_commit = Some(row.get("number"));
+            if chunk.has_enough_reused() {
+                break;
+            }
         }
 
         let Some(last_commit) = last_commit else { return Ok(None) };

@@ -2,6 +2,7 @@
 //! from the content, and a mistake in the markup loses only one entry.
 
 mod bases;
+mod last_modified;
 #[cfg(test)]
 mod tests;
 mod xml;
@@ -10,6 +11,7 @@ use std::io::{self, BufRead, BufReader, Read};
 
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
+pub use last_modified::LastModified;
 use url::Url;
 
 use crate::charset;
@@ -34,6 +36,8 @@ pub enum SitemapEntry {
 pub struct Sitemap {
     /// The entries, in the file's order.
     pub entries: Vec<SitemapEntry>,
+    /// When the pages were last changed, for those that say so. Each comes with its position in `entries`.
+    pub last_modified: Vec<(usize, LastModified)>,
     /// Whether the file has more entries than were asked for.
     pub is_truncated: bool,
     /// The reason why the reading stopped early, or why the file is not a sitemap.

@@ -6,7 +6,7 @@ use quick_xml::events::{BytesStart, Event};
 use url::Url;
 
 use super::bases::{Bases, Level};
-use super::{MAX_BYTES, NOT_A_SITEMAP, Sitemap, SitemapEntry};
+use super::{LastModified, MAX_BYTES, NOT_A_SITEMAP, Sitemap, SitemapEntry};
 use crate::text;
 
 /// The elements that show a file to be a sitemap or a feed.
@@ -76,6 +76,7 @@ struct Item {
     depth: usize,
     /// The best URL so far. Of several that are equally good, it is the first.
     best: Option<(LinkKind, String)>,
+    last_modified: Option<LastModified>,
 }
 
 /// What an item's URL leads to, the best first.
@@ -93,7 +94,8 @@ enum LinkKind {
 
 /// The item's child whose text is being collected.
 struct Field {
-    kind: LinkKind,
+    /// What the text leads to, or `None` if it is the time of the last change.
+    kind: Option<LinkKind>,
     text: String,
 }
 
@@ -131,7 +133,13 @@ impl<'a> SitemapBuilder<'a> {
         // Only an item's direct children in its own namespace can give its URL.
         let Some(item) = &mut self.item else { return };
         item.depth += 1;
-        if item.depth > 1 || item.prefix != prefix || item.has_page() {
+        if item.depth > 1 || item.prefix != prefix {
+            return;
+        }
+        if name == "lastmod" || name == "updated" {
+            self.field = Some(Field { kind: None, text: String::new() });
+        }
+        if item.has_page() {
             return;
         }
         let Some(kind) = link_kind(&name, tag) else { return };
@@ -139,7 +147,7 @@ impl<'a> SitemapBuilder<'a> {
         match ["href", "url", "src"].into_iter().find_map(|name| attribute(tag, name)) {
             Some(link) => item.offer(kind, &link, &mut self.bases),
             None if name == "content" => {}
-            None => self.field = Some(Field { kind, text: String::new() }),
+            None => self.field = Some(Field { kind: Some(kind), text: String::new() }),
         }
     }
 
@@ -162,8 +170,10 @@ impl<'a> SitemapBuilder<'a> {
         self.is_root_closed = is_one_of(name, &ROOT_TAGS) || name.eq_ignore_ascii_case("channel");
 
         let Some(item) = &mut self.item else { return };
-        if let Some(Field { kind, text }) = self.field.take() {
-            item.offer(kind, &text, &mut self.bases);
+        match self.field.take() {
+            Some(Field { kind: Some(kind), text }) => item.offer(kind, &text, &mut self.bases),
+            Some(Field { kind: None, text }) => item.last_modified = Some(LastModified(text)),
+            None => {}
         }
 
         if item.is_closed_by(name) {
@@ -184,6 +194,9 @@ impl<'a> SitemapBuilder<'a> {
         let Some(item) = self.item.take() else { return };
         let Some((_, url)) = item.best else { return };
 
+        if let Some(time) = item.last_modified.filter(|_| !item.is_sitemap) {
+            self.sitemap.last_modified.push((self.sitemap.entries.len(), time));
+        }
         let entry = if item.is_sitemap { SitemapEntry::Sitemap(url) } else { SitemapEntry::Page(url) };
         self.sitemap.entries.push(entry);
     }

@@ -8,6 +8,7 @@ pub mod fingerprinter;
 pub mod outage;
 pub mod rate;
 pub mod retry;
+pub mod revisit;
 pub mod robots;
 pub mod scope;
 pub mod traps;

@@ -8,6 +8,7 @@ pub mod charset;
 pub mod compare;
 pub mod config;
 pub mod disk;
+pub mod file_name;
 pub mod frontier;
 pub mod html;
 pub mod model;

@@ -6,6 +6,7 @@
 mod cookies_file;
 mod crawl;
 mod database_url;
+mod downloads;
 mod email;
 mod extends;
 mod fragments;
@@ -19,6 +20,8 @@ mod plugins;
 mod problems;
 mod raw;
 mod render;
+mod revisits;
+mod s3;
 mod schedule;
 mod schemes;
 mod secrets;
@@ -40,6 +43,7 @@ use std::sync::Arc;
 
 pub use crawl::CrawlSettings;
 pub use database_url::{DatabaseUrl, DatabaseUrlCheck};
+pub use downloads::{DOWNLOAD_PLUGIN, DownloadSpec, DownloadTarget, Downloads};
 pub use email::{Email, Encryption, Mailbox, SmtpServer};
 pub use http::HttpSettings;
 pub use logins::{FormLogin, Logins};
@@ -50,6 +54,8 @@ pub use plugins::{Code, PluginLabels, PluginSpec, SwapPolicy};
 pub use problems::{ConfigError, Problem, Problems};
 pub use raw::{RawConfig, ResolveOptions};
 pub use render::RenderSpec;
+pub use revisits::Revisits;
+pub use s3::S3Url;
 pub use schedule::Schedule;
 pub use schemes::{IntendedScheme, Schemes};
 pub use sites::{PageLimit, Site, Sites};
@@ -92,6 +98,10 @@ pub struct Config {
     pub rendering: Option<render::Rendering>,
     /// The `[[login]]` tables.
     pub logins: Logins,
+    /// The `[[revisit]]` tables.
+    pub revisits: Revisits,
+    /// The `[[download]]` tables.
+    pub downloads: Downloads,
     /// The `[survey]` table, if the crawl is a survey.
     pub survey: Option<SurveySettings>,
     /// Where records are written. A config with no `[[output]]` writes to stdout.

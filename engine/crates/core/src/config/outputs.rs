@@ -4,14 +4,16 @@ use std::fmt;
 use std::path::{Component, Path, PathBuf};
 
 use super::problems::{Problem, Problems};
+use super::s3::{S3_HELP, S3Url};
 use super::table::Table;
 use super::tree::Node;
 use super::{DatabaseUrl, DatabaseUrlCheck, values};
 
 /// The path that stands for stdout.
 const STDOUT_PATH: &str = "-";
-const FORMAT_HELP: &str = "end the path in .jsonl, .jsonl.gz, .json, .csv, .parquet or .db, or write a postgres:// \
-                           URL, or \"-\" for stdout";
+const FORMAT_HELP: &str = "end the path in .jsonl, .jsonl.gz, .json, .csv, .parquet or .db, or in / for a folder of \
+                           Markdown, or write a postgres:// URL, or \"-\" for stdout";
+const S3_FORMAT_HELP: &str = "end the URL in .jsonl, .jsonl.gz, .json, .csv or .parquet";
 const DATABASE_URL_HELP: &str =
     "write postgres://user:${PASSWORD}@host:5432/database, with any @ / or ? in the password percent-encoded";
 
@@ -29,12 +31,19 @@ pub struct OutputSpec {
     pub upsert: bool,
     /// When the output gets a run.
     pub publish: Publish,
+    /// Whether it gets only the records that were added or changed.
+    pub only_changed: bool,
 }
 
 impl OutputSpec {
     /// Returns an output that gets every record of every run.
     pub fn new(name: String, target: Target) -> Self {
-        Self { name, target, kind: None, upsert: false, publish: Publish::Always }
+        Self { name, target, kind: None, upsert: false, publish: Publish::Always, only_changed: false }
+    }
+
+    /// Returns whether the output gets a run only once that has finished, and then all at once.
+    pub fn waits_for_whole_run(&self) -> bool {
+        self.publish == Publish::Passed || self.only_changed || matches!(self.target, Target::S3(..))
     }
 }
 
@@ -54,6 +63,10 @@ pub enum Target {
     Stdout,
     /// A file in the given format.
     File(PathBuf, Format),
+    /// An object in an S3 bucket, in the given format.
+    S3(S3Url, Format),
+    /// A folder that has a Markdown file for each record.
+    Folder(PathBuf),
     /// An SQLite database file.
     Sqlite(PathBuf),
     /// A PostgreSQL database.
@@ -80,6 +93,8 @@ impl fmt::Display for Target {
         match self {
             Self::Stdout => f.write_str("stdout"),
             Self::File(path, _) | Self::Sqlite(path) => path.display().fmt(f),
+            Self::Folder(path) => write!(f, "{}/", path.display()),
+            Self::S3(url, _) => url.fmt(f),
             Self::Postgres(url) => url.fmt(f),
         }
     }
@@ -93,7 +108,7 @@ impl Target {
 
     /// Returns a path that is equal for any two names of one target, as far as can be known before the target exists.
     pub fn canonical_path(&self) -> PathBuf {
-        let (Self::File(path, _) | Self::Sqlite(path)) = self else {
+        let (Self::File(path, _) | Self::Folder(path) | Self::Sqlite(path)) = self else {
             return self.to_string().into();
         };
 
@@ -124,27 +139,54 @@ impl Target {
         if path == STDOUT_PATH {
             return Ok(Self::Stdout);
         }
+        if S3Url::has_scheme(path) {
+            let url = S3Url::parse(path).map_err(|reason| (reason.to_owned(), S3_HELP))?;
+            let format = Format::from_path(path).filter(|_| !url.key.is_empty());
+            let format = format.ok_or_else(|| (format!("{url} is in no format that S3 can take"), S3_FORMAT_HELP))?;
+            return Ok(Self::S3(url, format));
+        }
         if path.contains("://") {
             return Err(("an output cannot be such a URL".to_owned(), FORMAT_HELP));
         }
 
         let file = values::join_without_dots(folder, path);
+        if path.ends_with(std::path::is_separator) {
+            if file.is_file() {
+                return Err((format!("{} is a file", file.display()), "name a folder, or leave out the last /"));
+            }
+            return Ok(Self::Folder(if file.as_os_str().is_empty() { ".".into() } else { file }));
+        }
         if file.is_dir() {
-            return Err((format!("`{path}` is a folder"), "name a file inside it"));
+            return Err((
+                format!("`{path}` is a folder"),
+                "name a file inside it, or end it in / to get Markdown files",
+            ));
         }
 
         let lowercase_path = path.to_ascii_lowercase();
-        let (stem, extension) = lowercase_path.rsplit_once('.').unwrap_or_default();
-        let format = match extension {
-            "db" | "sqlite" | "sqlite3" => return Ok(Self::Sqlite(file)),
-            "jsonl" | "ndjson" => Format::JsonLines,
-            "gz" if stem.ends_with(".jsonl") || stem.ends_with(".ndjson") => Format::GzippedJsonLines,
-            "json" => Format::Json,
-            "csv" => Format::Csv,
-            "parquet" => Format::Parquet,
-            _ => return Err((format!("`{path}` is in no format that the engine writes"), FORMAT_HELP)),
-        };
-        Ok(Self::File(file, format))
+        if [".db", ".sqlite", ".sqlite3"].iter().any(|extension| lowercase_path.ends_with(extension)) {
+            return Ok(Self::Sqlite(file));
+        }
+        match Format::from_path(path) {
+            Some(format) => Ok(Self::File(file, format)),
+            None => Err((format!("`{path}` is in no format that the engine writes"), FORMAT_HELP)),
+        }
+    }
+}
+
+impl Format {
+    /// Returns the format that a path's extension stands for.
+    fn from_path(path: &str) -> Option<Self> {
+        let lowercase_path = path.to_ascii_lowercase();
+        let (stem, extension) = lowercase_path.rsplit_once('.')?;
+        match extension {
+            "jsonl" | "ndjson" => Some(Self::JsonLines),
+            "gz" if stem.ends_with(".jsonl") || stem.ends_with(".ndjson") => Some(Self::GzippedJsonLines),
+            "json" => Some(Self::Json),
+            "csv" => Some(Self::Csv),
+            "parquet" => Some(Self::Parquet),
+            _ => None,
+        }
     }
 }
 
@@ -178,6 +220,7 @@ fn read_output(
     let kind = table.get("kind", values::nonempty_string);
     let upsert = table.get("upsert", values::flag).unwrap_or(false);
     let publish = table.get("publish", publish).unwrap_or(Publish::Always);
+    let only_changed = table.get("only", only_changed).unwrap_or(false);
     table.finish();
 
     let Some(path_node) = path_node else {
@@ -195,8 +238,13 @@ fn read_output(
         let problem = Problem::at(node.locate(&["upsert".to_owned()]), "only a database can `upsert`");
         problems.add(problem.help("remove it; a file holds one run anyway"));
     }
+    if only_changed && target.is_database() {
+        let problem =
+            Problem::at(node.locate(&["only".to_owned()]), "a database takes whole runs, and not only changes");
+        problems.add(problem.help("write the changes to a file, or set `upsert` to keep one row for each record"));
+    }
     let name = if target.is_database() { target.to_string() } else { path };
-    Ok(OutputSpec { name, target, kind, upsert, publish })
+    Ok(OutputSpec { name, target, kind, upsert, publish, only_changed })
 }
 
 fn publish(key: &str, node: &Node) -> Result<Publish, Problem> {
@@ -205,6 +253,16 @@ fn publish(key: &str, node: &Node) -> Result<Publish, Problem> {
         "passed" => Ok(Publish::Passed),
         other => {
             let help = "write \"always\", or \"passed\" to hold back a run that is failing";
+            Err(Problem::at(&node.location, format_args!("`{key}` cannot be `{other}`")).help(help))
+        }
+    }
+}
+
+fn only_changed(key: &str, node: &Node) -> Result<bool, Problem> {
+    match values::string(key, node)?.as_str() {
+        "changed" => Ok(true),
+        other => {
+            let help = "write \"changed\" for the records that were added or changed, or remove it to get all";
             Err(Problem::at(&node.location, format_args!("`{key}` cannot be `{other}`")).help(help))
         }
     }

@@ -11,8 +11,8 @@ use super::problems::{ConfigError, Problem, Problems};
 use super::table::{Table, nearest};
 use super::tree::Node;
 use super::{
-    ChangeFields, Config, DatabaseUrlCheck, PluginSpec, Site, Sites, State, crawl, extends, http, json, logins,
-    monitor, notify, outputs, plugins, render, schedule, shared, start, state, survey, toml, values,
+    ChangeFields, Config, DatabaseUrlCheck, PluginSpec, Site, Sites, State, crawl, downloads, extends, http, json,
+    logins, monitor, notify, outputs, plugins, render, revisits, schedule, shared, start, state, survey, toml, values,
 };
 use crate::policy::domain::host_of;
 use crate::policy::rate::RateLimits;
@@ -234,6 +234,8 @@ impl RawConfig {
             plugins: plugins::read(&mut root, folder),
             rendering: render::read(&mut root, folder, options.renders_all),
             logins,
+            revisits: revisits::read(&mut root, || values::json(&self.root, &Problems::default())),
+            downloads: downloads::read(&mut root, folder),
             survey,
             outputs: outputs::read(&mut root, folder, options.check_database_url),
             change_fields: monitor::read_change_fields(&mut root),

@@ -19,6 +19,8 @@ use crate::policy::domain::host_of;
 const MAX_DURATION: Duration = Duration::from_secs(10 * 365 * 24 * 3600);
 /// The largest size that a config may give, which is 2GB.
 const MAX_SIZE_BYTES: f64 = (1_u64 << 31) as f64;
+/// The largest size that a config may give for a file, which is 1,000GB.
+const MAX_FILE_BYTES: f64 = (1000_u64 << 30) as f64;
 /// The upper limit for counts that have no natural one, such as retries and requests in flight.
 pub const MAX_COUNT: i64 = 1_000_000;
 /// The lowest rate that may be set, in requests a second. It is one request a day.
@@ -188,7 +190,17 @@ pub fn time_limit(key: &str, node: &Node) -> Result<Duration, Problem> {
 
 /// Reads a size with its unit, and returns it in bytes. KB, MB and GB are powers of 1,024.
 pub fn size(key: &str, node: &Node) -> Result<usize, Problem> {
-    let invalid = || expected(key, node, "a size from 1B to 2GB, with its unit: B, KB, MB or GB", "\"10MB\"");
+    Ok(size_up_to(key, node, MAX_SIZE_BYTES, "2GB")? as usize)
+}
+
+/// Reads the size of a file, which is never held in memory and so may be larger than a [`size`].
+pub fn file_size(key: &str, node: &Node) -> Result<u64, Problem> {
+    size_up_to(key, node, MAX_FILE_BYTES, "1000GB")
+}
+
+fn size_up_to(key: &str, node: &Node, max_bytes: f64, shown_max: &str) -> Result<u64, Problem> {
+    let description = format!("a size from 1B to {shown_max}, with its unit: B, KB, MB or GB");
+    let invalid = || expected(key, node, &description, "\"10MB\"");
     if !matches!(node.value, Value::String(_)) {
         return Err(invalid());
     }
@@ -206,10 +218,10 @@ pub fn size(key: &str, node: &Node) -> Result<usize, Problem> {
     };
 
     let bytes = number * f64::from(bytes_per_unit);
-    if !(1.0..=MAX_SIZE_BYTES).contains(&bytes) {
+    if !(1.0..=max_bytes).contains(&bytes) {
         return Err(invalid());
     }
-    Ok(bytes as usize)
+    Ok(bytes as u64)
 }
 
 /// Reads and compiles a regular expression.

@@ -51,7 +51,7 @@ pub enum Source {
     },
     /// A request that a plugin's `start` made. Unlike a seed in the config, it is held to the scope.
     Start,
-    /// A file that a page links to, or that a record names.
+    /// A file that a field of a record names.
     Download {
         /// The position of its `[[download]]` table in the config.
         table: u16,
@@ -173,6 +173,12 @@ impl Request {
             Some(redirect) => &redirect.url,
             None => &self.url,
         }
+    }
+
+    /// Returns the request as it was before any redirect.
+    #[must_use]
+    pub fn first_hop(&self) -> Self {
+        Self { url: self.first_url().to_owned(), redirects: Vec::new(), ..self.clone() }
     }
 
     /// Returns the context that a plugin attached to the request.

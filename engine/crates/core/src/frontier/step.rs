@@ -14,6 +14,9 @@ use crate::model::{Failure, HostId, Priority};
 pub enum Step {
     /// Fetch a page, and report to [`Frontier::fetch_finished`](super::Frontier::fetch_finished).
     Fetch(Box<Task>),
+    /// Take a known page from an earlier run. Once it is committed, call
+    /// [`Frontier::mark_committed`](super::Frontier::mark_committed).
+    Reuse(Box<Task>),
     /// Fetch a robots.txt, and report to [`Frontier::robots_finished`](super::Frontier::robots_finished).
     Robots(Box<RobotsTask>),
     /// Send HEAD for a page that worked earlier, to learn whether the host is down.

@@ -24,12 +24,22 @@ pub struct Task {
     pub attempts: Attempts,
     /// Whether the task has used up one of `max_pages`.
     pub counts_against_budget: bool,
+    /// Whether an earlier run has the page, so that the task needs no request.
+    pub is_known: bool,
 }
 
 impl Task {
     /// Returns a task that has not been tried.
     pub fn new(host: HostId, request_id: RequestId, url: Url, request: Request) -> Self {
-        Self { host, request_id, url, request, attempts: Attempts::default(), counts_against_budget: false }
+        Self {
+            host,
+            request_id,
+            url,
+            request,
+            attempts: Attempts::default(),
+            counts_against_budget: false,
+            is_known: false,
+        }
     }
 }
 

@@ -29,7 +29,7 @@ impl Host {
     /// Returns whether every started page is committed. A page that awaits a retry stays queued for the next holder.
     pub(super) fn is_idle(&self) -> bool {
         self.in_flight == 0
-            && self.uncommitted.len() <= self.retries.len()
+            && self.uncommitted.count() <= self.retries.len()
             && !matches!(self.host_check, HostCheck::InFlight)
     }
 

@@ -1,6 +1,7 @@
 //! One host's queues, rate and health. Each request that has been taken from the store is in exactly one place: the
 //! fresh queue, the retry queue, or with the crawl.
 
+mod depths;
 mod handover;
 mod poll;
 mod replies;
@@ -10,6 +11,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use depths::Depths;
 pub use poll::Poll;
 pub use replies::{MAX_ROBOTS_REDIRECTS, Reply};
 pub use state::HostState;
@@ -39,7 +41,7 @@ pub struct Host {
     host_check: HostCheck,
     in_flight: u32,
     /// The depth of each page that has started and whose links are not yet committed.
-    uncommitted: Vec<u32>,
+    uncommitted: Depths,
     origins: Vec<Origin>,
     /// The ports on which the host answered before this process leased it.
     answered_on: Vec<u16>,
@@ -99,7 +101,7 @@ impl Host {
             retries: BTreeMap::new(),
             host_check: HostCheck::None,
             in_flight: 0,
-            uncommitted: Vec::new(),
+            uncommitted: Depths::default(),
             origins: Vec::new(),
             answered_on: lease.answered_on,
             last_good_page: None,
@@ -157,7 +159,14 @@ impl Host {
         if self.health.is_down() {
             return false;
         }
-        task.request.depth < max_depth && self.uncommitted.iter().any(|&depth| depth < task.request.depth)
+        task.request.depth < max_depth && self.uncommitted.least().is_some_and(|depth| depth < task.request.depth)
+    }
+
+    /// Returns whether the next fresh page is a known one that a link has led to, while a sitemap may still say that it
+    /// has changed. Sitemaps have depth 0, and go before links.
+    fn awaits_sitemaps(&self) -> bool {
+        let is_known_link = self.fresh.front().is_some_and(|task| task.is_known && task.request.depth > 0);
+        is_known_link && self.uncommitted.least() == Some(0)
     }
 
     /// Adds tasks from the store, each after those of its priority. `backlog` is what the store still holds.
@@ -171,9 +180,7 @@ impl Host {
 
     /// Records that a started page of this depth no longer awaits a commit.
     pub fn mark_committed(&mut self, depth: u32) {
-        if let Some(index) = self.uncommitted.iter().position(|&other| other == depth) {
-            self.uncommitted.swap_remove(index);
-        }
+        self.uncommitted.remove(depth);
     }
 
     fn queue_retry(&mut self, task: Box<Task>, due_at: Instant) {

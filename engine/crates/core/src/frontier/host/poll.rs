@@ -79,14 +79,19 @@ impl Host {
             return Poll::Step(Step::Reserve(limit.clone()));
         }
 
-        let fresh_is_ready = has_fresh_task && !self.awaits_shallower_pages();
+        let awaits_sitemaps = shared.settings.reads_sitemaps && self.awaits_sitemaps();
+        let fresh_is_ready = has_fresh_task && !awaits_sitemaps && !self.awaits_shallower_pages();
+        if fresh_is_ready && let Some(task) = self.fresh.pop_front_if(|task| task.is_known) {
+            self.uncommitted.add(task.request.depth);
+            return Poll::Step(Step::Reuse(task));
+        }
         if let Some(queue) = self.choose_queue(fresh_is_ready, now) {
             return self.poll_queue(queue, shared, now);
         }
         if let Some(due_at) = self.next_retry_at() {
             return Poll::Until(due_at);
         }
-        if self.in_flight > 0 || !self.uncommitted.is_empty() {
+        if self.in_flight > 0 || self.uncommitted.least().is_some() {
             return Poll::Blocked;
         }
         self.stop_binding_others();
@@ -292,7 +297,7 @@ impl Host {
             if task.counts_against_budget {
                 shared.budgets.spend(&self.site.page_limits);
             }
-            self.uncommitted.push(task.request.depth);
+            self.uncommitted.add(task.request.depth);
         }
         task.attempts.begin(now, shared.settings.retry.give_up_after);
     }

@@ -170,6 +170,7 @@ impl Crawl {
                     let pages = if is_first_grant { limit.pages } else { 0 };
                     self.frontier.grant(limit, pages);
                 }
+                Step::Reuse(_) => unreachable!("the simulation has no known pages"),
                 Step::Refuse(..) => self.trace.failed += 1,
                 Step::Release(..) => self.trace.released_hosts += 1,
                 Step::NoHostReady { until } => {

@@ -11,7 +11,7 @@ use crate::harness::repository;
 const LAYERS: &[&[&str]] = &[
     &["log", "net"],
     &["store"],
-    &["monitor", "output", "reload"],
+    &["monitor", "output", "reload", "revisit"],
     &["pipeline"],
     &["crawl", "demo", "replay", "survey"],
     &["job"],

@@ -32,6 +32,7 @@ mod store;
 mod monitor;
 mod output;
 mod reload;
+mod revisit;
 
 mod pipeline;
 

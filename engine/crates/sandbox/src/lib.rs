@@ -26,6 +26,7 @@ mod sandbox;
 mod script;
 mod source;
 mod time_budget;
+mod versions;
 mod wasi;
 
 pub use binary::{WIT, WasmInfo};

@@ -180,7 +180,7 @@ impl Source {
 }
 
 /// Returns the hash that identifies a version of a plugin.
-fn version_hash(code_digest: &[u8], config: &str) -> String {
+pub(super) fn version_hash(code_digest: &[u8], config: &str) -> String {
     let hash = Sha256::new().chain_update(code_digest).chain_update(config).finalize();
     text::hex(&hash[..HASH_BYTES])
 }

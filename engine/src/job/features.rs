@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use scrape_core::config::{Config, Destination, Format, Problem, Problems, Target};
+use scrape_core::config::{Config, Destination, DownloadTarget, Format, Problem, Problems, S3Url, Target};
+
+use crate::net::s3;
 
 /// Checks a database URL for a config, and returns the database's name without credentials.
 #[cfg(feature = "postgres")]
@@ -26,10 +28,35 @@ pub fn check(config: &Config, problems: &Problems) {
         problems.add(Problem::new(format_args!("[[notify]] cannot send email: {}", missing("email"))));
     }
     for output in &config.outputs {
-        if matches!(output.target, Target::File(_, Format::Parquet)) && !cfg!(feature = "parquet") {
+        let is_parquet = matches!(output.target, Target::File(_, Format::Parquet) | Target::S3(_, Format::Parquet));
+        if is_parquet && !cfg!(feature = "parquet") {
             problems.add(Problem::new(format_args!("{} cannot be written: {}", output.target, missing("parquet"))));
         }
     }
+    if let Some(url) = first_s3_url(config).filter(|_| !cfg!(feature = "s3")) {
+        problems.add(Problem::new(format_args!("{url} cannot be written: {}", missing("s3"))));
+    }
+}
+
+/// Adds a problem if a crawl is to write to S3 and has no credentials. Work that does not crawl needs none.
+pub fn check_s3_credentials(config: &Config, problems: &Problems) {
+    if let Some(url) = first_s3_url(config).filter(|_| !s3::has_credentials()) {
+        let help =
+            "set AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY and AWS_REGION, and AWS_ENDPOINT_URL for another server";
+        problems.add(Problem::new(format_args!("there are no credentials for {url}")).help(help));
+    }
+}
+
+fn first_s3_url(config: &Config) -> Option<&S3Url> {
+    let of_outputs = config.outputs.iter().filter_map(|output| match &output.target {
+        Target::S3(url, _) => Some(url),
+        _ => None,
+    });
+    let of_downloads = config.downloads.0.iter().filter_map(|download| match &download.to {
+        DownloadTarget::S3(url) => Some(url),
+        DownloadTarget::Folder { .. } => None,
+    });
+    of_outputs.chain(of_downloads).next()
 }
 
 fn missing(feature: &str) -> String {

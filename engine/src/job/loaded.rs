@@ -97,5 +97,8 @@ pub fn resolve(raw: RawConfig, seeds: &[String], options: JobOptions) -> (Config
         config.outputs.clear();
     }
     features::check(&config, &problems);
+    if !options.never_crawls {
+        features::check_s3_credentials(&config, &problems);
+    }
     (config, problems)
 }

@@ -32,6 +32,7 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
             }
             match self.frontier.next(now) {
                 Step::Fetch(task) => self.start_page(task),
+                Step::Reuse(task) => self.reuse(*task),
                 Step::Robots(task) => self.start_robots(task),
                 Step::HealthProbe(host, url) => self.start_health_probe(host, url),
                 Step::Refuse(task, failure) => self.refuse(task, failure),
@@ -60,10 +61,13 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
     fn start_page(&mut self, task: Box<Task>) {
         let context = Arc::clone(&self.context);
         let fetcher = Arc::clone(&self.fetcher);
-        self.spawn(async move {
+        let is_file = context.config.downloads.for_request(&task.request).is_some();
+        let attempt = async move {
             let result = pipeline::attempt(&context, &*fetcher, task.as_ref().into()).await;
             Reply::Page { task, result }
-        });
+        };
+        // A file may take hours, and the next start goes on from what has arrived.
+        if is_file { self.spawn_until_stop(attempt) } else { self.spawn(attempt) }
     }
 
     fn start_robots(&mut self, task: Box<RobotsTask>) {
@@ -123,6 +127,7 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
                 None => tasks.push(task),
             }
         }
+        let tasks = self.mark_known_pages(tasks).await?;
         self.frontier.supply(host, tasks, backlog, Instant::now());
         Ok(())
     }

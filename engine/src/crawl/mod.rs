@@ -8,6 +8,7 @@ mod commits;
 mod dispatch;
 mod extraction;
 mod group_commit;
+mod known_pages;
 mod ramp;
 mod replies;
 mod seeding;
@@ -22,7 +23,7 @@ use extraction::ExtractionQueue;
 use group_commit::GroupCommit;
 use ramp::Ramp;
 use replies::Reply;
-use scrape_core::frontier::{Frontier, FrontierSettings, HostLimits};
+use scrape_core::frontier::{Frontier, FrontierSettings, HostLimits, Task};
 use scrape_core::model::Stats;
 use tokio::sync::Notify;
 use tokio::task::{JoinError, JoinSet};
@@ -71,6 +72,7 @@ pub async fn crawl<S: Store, F: Fetcher>(parts: CrawlParts<S, F>) -> Result<Opti
         frontier: Frontier::new(settings, host_limits, waker, fastrand::Rng::new(), Instant::now()),
         host_freed,
         requests: JoinSet::new(),
+        pages_to_reuse: Vec::new(),
         sockets,
         ramp: Ramp::new(start),
         extraction: ExtractionQueue::new(extraction_pool, Arc::clone(&context)),
@@ -100,6 +102,8 @@ struct Crawl<S, F> {
     host_freed: Arc<Notify>,
     /// The requests and look-ups that are in flight.
     requests: JoinSet<Reply>,
+    /// The known pages that the frontier has handed out in this turn of the loop.
+    pages_to_reuse: Vec<Task>,
     sockets: Arc<Reservation>,
     ramp: Ramp,
     extraction: ExtractionQueue,
@@ -133,6 +137,7 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
             let reply = self.requests.try_join_next();
             self.on_replies(reply)?;
             let next_request = self.start_what_is_due().await?;
+            self.start_reusing();
             let is_idle = self.is_idle();
             if is_idle && !self.is_stopping() && self.frontier.has_suspended_hosts() {
                 self.resume_or_abandon_suspended_hosts();

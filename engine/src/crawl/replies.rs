@@ -14,10 +14,10 @@ use super::extraction::ProcessedPage;
 use super::{Crawl, seeding};
 use crate::net::fetch::Fetcher;
 use crate::pipeline::{self, FetchResult, NextStage};
-use crate::store::Store;
+use crate::store::{Outcome, Store};
 
-/// How long a stop waits for look-ups. They may be waiting their turn at a registry, which can take much longer.
-const LOOK_UP_STOP_TIMEOUT: Duration = Duration::from_secs(5);
+/// How long a stop waits for look-ups and downloads, which can take much longer than a page.
+const STOP_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The end of something that the crawl has spawned.
 pub enum Reply {
@@ -29,7 +29,9 @@ pub enum Reply {
     HealthProbe { host: HostId, url: Url, outcome: AttemptOutcome, failure: Option<Failure> },
     /// The look-ups of stage 8.
     Enriched { task: Box<Task>, next: NextStage },
-    /// Look-ups that were cancelled because the crawl is stopping. Their request stays queued.
+    /// The outcomes of a batch of known pages, each with its page's depth. An error stops the run.
+    Reused(Result<Vec<(Outcome, u32)>>),
+    /// Look-ups or a download that were cancelled because the crawl is stopping. The request stays queued.
     Cancelled,
 }
 
@@ -46,6 +48,11 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
             Reply::Enriched { task, next } => {
                 let depth = task.request.depth;
                 self.advance(task, next, Some(depth));
+            }
+            Reply::Reused(outcomes) => {
+                for (outcome, depth) in outcomes? {
+                    self.add_outcome(outcome, Some(depth));
+                }
             }
             Reply::Cancelled => {}
         }
@@ -85,15 +92,23 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
     /// Starts stage 8. A site's look-ups hold a slot, as a request does.
     fn start_look_ups(&mut self, task: Box<Task>, result: FetchResult) {
         let context = Arc::clone(&self.context);
+        self.spawn_until_stop(async move {
+            let next = pipeline::enrich(&context, &task, result).await;
+            Reply::Enriched { task, next }
+        });
+    }
+
+    /// Runs `work` in one of the crawl's slots, and cancels it if it goes on for long after a stop.
+    pub(super) fn spawn_until_stop(&mut self, work: impl Future<Output = Reply> + Send + 'static) {
         let mut stop = self.channels.stop.clone();
         let give_up = async move {
             // A closed channel means that the run is over, which is as good as a stop.
             _ = stop.wait_for(Option::is_some).await;
-            tokio::time::sleep(LOOK_UP_STOP_TIMEOUT).await;
+            tokio::time::sleep(STOP_TIMEOUT).await;
         };
         self.spawn(async move {
             tokio::select! {
-                next = pipeline::enrich(&context, &task, result) => Reply::Enriched { task, next },
+                reply = work => reply,
                 () = give_up => Reply::Cancelled,
             }
         });

@@ -16,10 +16,10 @@ use crate::crawl::{self, CrawlParts};
 use crate::monitor::sample_check;
 use crate::net::fetch::HttpFetcher;
 use crate::net::fetch::sockets::Reservation;
-use crate::pipeline::Context;
+use crate::pipeline::{Context, Downloader};
 use crate::reload::{self, RecentPages};
+use crate::revisit::{self, KnownPages};
 use crate::store::local::{LocalStore, ResponseCache};
-
 use crate::store::{OpenMode, OpenedRun, Store};
 
 /// What the caller has asked for.
@@ -142,6 +142,7 @@ impl PreparedCrawl<'_> {
 
         let store = Arc::new(store);
         let mut run = OpenRun::new(self.engine, self.channels, &self.config, &store, &opened.run);
+        run.plugins = Some(&self.plugins);
         self.crawl(&mut run, &store, opened).inspect_err(|error| run.fail(error))
     }
 
@@ -149,7 +150,7 @@ impl PreparedCrawl<'_> {
         let number = opened.run.number;
         let waits_for_databases = self.waits_for_databases(&opened);
         let fetcher = Arc::new(self.engine.fetcher(&self.config, number, opened.cookies.as_deref())?);
-        let context = self.context::<S>(&opened, &fetcher)?;
+        let context = self.context(&**store, &opened, &fetcher)?;
         let outputs = run.start_outputs(&opened.run).map_err(RunError::Resumable)?;
 
         let parts = CrawlParts {
@@ -178,7 +179,7 @@ impl PreparedCrawl<'_> {
     }
 
     /// Returns what the stages read, with the run's optional parts attached.
-    fn context<S: Store>(&self, opened: &OpenedRun, fetcher: &Arc<HttpFetcher>) -> anyhow::Result<Context> {
+    fn context<S: Store>(&self, store: &S, opened: &OpenedRun, fetcher: &Arc<HttpFetcher>) -> anyhow::Result<Context> {
         let config = &self.config;
         let plugins = Arc::clone(&self.plugins);
         let mut context = Context::new(
@@ -201,6 +202,14 @@ impl PreparedCrawl<'_> {
         if config.crawl.archive && !S::IS_SHARED {
             context.previous_responses =
                 Some(Arc::new(ResponseCache::from_runs_before(&config.state.folder, opened.run.number)?));
+        }
+        if !config.revisits.is_empty() {
+            let runs = store.runs();
+            revisit::remember_earlier_runs(&*runs, &opened.run, config, &context.extractor.chain())?;
+            context.known_pages = Some(KnownPages::new(config, runs, &opened.run)?);
+        }
+        if !config.downloads.0.is_empty() {
+            context.downloader = Some(Downloader::new(config, store.runs())?);
         }
         context.enricher = self.survey.enricher(config, fetcher)?;
         Ok(context)

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result};
 use scrape_core::config::Config;
 use scrape_core::model::Timestamp;
+use scrape_sandbox::{CallMode, Chain, PluginSet};
 
 use super::error::RunError;
 use super::handle::RunChannels;
@@ -18,6 +19,7 @@ use crate::monitor::health::{self, Cause, Health, HealthRecord, Problem};
 use crate::monitor::notify::{self, MissedAlerts};
 use crate::monitor::{self, RunAnalysis};
 use crate::output::{Backup, LiveOutputs, OutputContext, Publisher};
+use crate::revisit;
 use crate::store::{Disconnected, FinishReason, Run, Store, open_history, output_checkpoints_of};
 
 /// How many sites a report has the counts of.
@@ -29,6 +31,8 @@ pub struct OpenRun<'a, S> {
     channels: &'a RunChannels,
     config: &'a Arc<Config>,
     store: &'a Arc<S>,
+    /// The plugins of a crawl, whose pages later runs may reuse. A replay has none here.
+    pub plugins: Option<&'a PluginSet>,
     number: u32,
     is_replay: bool,
     /// What the outputs held before this run.
@@ -56,7 +60,17 @@ impl<'a, S: Store> OpenRun<'a, S> {
         run: &Run,
     ) -> Self {
         let Run { number, is_replay, .. } = *run;
-        Self { engine, channels, config, store, number, is_replay, backups: Vec::new(), is_closed: false }
+        Self {
+            engine,
+            channels,
+            config,
+            store,
+            plugins: None,
+            number,
+            is_replay,
+            backups: Vec::new(),
+            is_closed: false,
+        }
     }
 
     fn output_context(&self) -> OutputContext {
@@ -174,6 +188,10 @@ impl<'a, S: Store> OpenRun<'a, S> {
     /// Compares and checks a finished run, publishes it if it has passed, stores its health, and sends its alerts.
     fn conclude(&mut self, run: &Run, mut database_errors: Vec<anyhow::Error>) -> Result<Conclusion> {
         let runs = self.store.runs();
+        if let Some(plugins) = self.plugins.filter(|_| !self.config.revisits.is_empty()) {
+            revisit::remember_run(&*runs, run, self.config, &Chain::new(plugins.slots(), CallMode::Crawl))?;
+        }
+
         // A surveyed site has few records, so their number says little about whether it has broken.
         let warns_of_sharp_drops = self.config.survey.is_none();
         let analysis = RunAnalysis::analyse(&*runs, run, self.config, survey::DIFF_RULES, warns_of_sharp_drops)?;
@@ -250,6 +268,10 @@ impl<'a, S: Store> OpenRun<'a, S> {
         let Some(count) = self.config.keep_runs else { return Ok(()) };
         // The store is closed by now, so it is read as any other process would read it.
         let runs = open_history(&self.config.state)?;
-        if is_leader { monitor::prune(&*runs, count, run) } else { runs.remove_orphaned_archives() }
+        if !is_leader {
+            return runs.remove_orphaned_archives();
+        }
+        monitor::prune(&*runs, count, run)?;
+        revisit::forget_replaced(&*runs)
     }
 }

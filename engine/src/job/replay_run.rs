@@ -7,8 +7,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use scrape_core::archive::Archive;
-use scrape_core::config::{Config, ConfigError, Problem, SURVEY_PLUGIN};
+use scrape_core::config::{Config, ConfigError, DOWNLOAD_PLUGIN, Problem, SURVEY_PLUGIN};
 use scrape_core::model::{Record, fields};
+use scrape_core::policy::domain::host_of;
 use scrape_core::policy::fingerprinter::Fingerprinter;
 use scrape_core::text::counted;
 use scrape_sandbox::{CallMode, Function};
@@ -18,12 +19,14 @@ use super::finish::OpenRun;
 use super::handle::RunChannels;
 use super::loaded::Loaded;
 use super::{Engine, RunReport};
-use crate::pipeline::Extractor;
+use crate::pipeline::{Extractor, download_result};
 use crate::replay::{History, Preview, Replay};
 use crate::store::local::LocalStore;
 #[cfg(feature = "postgres")]
 use crate::store::postgres::SharedStore;
-use crate::store::{Batch, FinishReason, OpenMode, OpenedRun, ReplayedPage, Store, StoredRun, open_history};
+use crate::store::{
+    Batch, FinishReason, OpenMode, OpenedRun, Part, ReplayedPage, Store, StoredRun, Visit, open_history,
+};
 
 /// How often a replay says how far it has got.
 const MESSAGE_INTERVAL: Duration = Duration::from_secs(5);
@@ -90,8 +93,8 @@ pub(super) fn preview(loaded: &Loaded, selection: &ReplaySelection) -> Result<Re
     let mut preview = Preview::default();
     if let Some(baseline) = &input.baseline {
         baseline.runs().each_record(baseline.run().number, |record| {
-            // No plugin makes a survey's records, so no plugin's change can remove them.
-            if !is_from_survey(&record)? {
+            // No plugin makes these records, so no plugin's change can remove them.
+            if !is_from(&record, SURVEY_PLUGIN)? && !is_from(&record, DOWNLOAD_PLUGIN)? {
                 preview.add_stored(&record)?;
             }
             Ok(())
@@ -163,8 +166,37 @@ impl PreparedReplay<'_> {
             Ok(if is_stopping { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
         });
 
+        let read_all = read_all.and_then(|read_all| {
+            if read_all {
+                self.copy_file_records(&*store, opened.run.fingerprint_key)?;
+            }
+            Ok(read_all)
+        });
         let finish_reason = read_all.map(|read_all| read_all.then_some(FinishReason::Complete));
         run.finish(outputs, finish_reason, false).inspect_err(|error| run.fail(error))
+    }
+
+    /// Commits the records of the files that the replayed run has downloaded, since its archive does not hold those.
+    fn copy_file_records(&self, store: &impl Store, fingerprint_key: [u8; 16]) -> Result<()> {
+        let Some(source) = self.input.source.as_ref().filter(|it| it.run().stats.plugins.contains_key(DOWNLOAD_PLUGIN))
+        else {
+            return Ok(());
+        };
+        let hash = Fingerprinter::new(fingerprint_key, Vec::new()).href_hasher([DOWNLOAD_PLUGIN, ""]);
+        source.runs().each_chunk(source.run().number, &[Part::Visits], |chunk| {
+            let mut replayed = Vec::new();
+            for Visit { entry, records, .. } in chunk.visits {
+                if let Some(record) = records.first()
+                    && is_from(record, DOWNLOAD_PLUGIN)?
+                {
+                    let host = host_of(&entry.final_url.parse()?).to_owned();
+                    let plugin_results = vec![download_result(hash(&record.json), records)];
+                    replayed.push(ReplayedPage { host, entry, plugin_results });
+                }
+            }
+            self.engine.runtime().block_on(store.commit(Batch { replayed, ..Batch::default() }))?;
+            Ok(())
+        })
     }
 }
 
@@ -197,6 +229,12 @@ impl ReplayInput {
             return Err(no_archive(wanted));
         }
 
+        if source.run().stats.reused > 0 {
+            let message = format!("run {number} reused pages of earlier runs, so its archive holds only a part of it");
+            let help = "run the crawl, which reads a page again if its plugins have changed; or choose another --run";
+            return Err(ConfigError::from(Problem::new(message).help(help)).into());
+        }
+
         let mut files = source.runs().archive(number)?;
         for (path, _) in files.extract_if(.., |(path, _)| !path.exists()) {
             tracing::warn!("{} is gone, so its pages are left out", path.display());
@@ -207,9 +245,9 @@ impl ReplayInput {
     }
 }
 
-fn is_from_survey(record: &Record) -> Result<bool> {
+fn is_from(record: &Record, plugin: &str) -> Result<bool> {
     let fields = fields::parse(&record.json)?;
-    Ok(fields.iter().any(|(name, cell)| name == "_plugin" && cell.text() == SURVEY_PLUGIN))
+    Ok(fields.iter().any(|(name, cell)| name == "_plugin" && cell.text() == plugin))
 }
 
 fn cannot_replay_survey() -> anyhow::Error {

@@ -14,7 +14,7 @@ use scrape_sandbox::FollowUp;
 use url::Url;
 
 use super::context::Context;
-use crate::store::{NewRequest, PageResults};
+use crate::store::{NewRequest, PageResults, VisitNote};
 
 /// The limit on one response's links, written out in full. It bounds the work of resolving them.
 pub const MAX_RESOLVED_BYTES: usize = 128 << 20;
@@ -64,13 +64,26 @@ pub struct Admission<'a> {
     /// The size of the URLs of the admitted requests, each with that of its parent. Past the limit, none is queued.
     admitted_bytes: usize,
     max_bytes: usize,
+    /// Gets every link and request that is admitted, if later runs may reuse the page.
+    note: Option<&'a mut VisitNote>,
 }
 
 impl<'a> Admission<'a> {
     /// Returns an admission that adds requests and skipped links to `results`, for a response of this size.
     pub fn new(context: &'a Context, task: &'a Task, response_bytes: usize, results: &'a mut PageResults) -> Self {
         let max_bytes = max_stored_bytes(response_bytes);
-        Self { context, task, results, offered: FingerprintSet::default(), admitted_bytes: 0, max_bytes }
+        Self { context, task, results, offered: FingerprintSet::default(), admitted_bytes: 0, max_bytes, note: None }
+    }
+
+    /// Makes the admission add what it admits to `note`, if there is one.
+    #[must_use]
+    pub fn with_note(self, note: Option<&'a mut VisitNote>) -> Self {
+        Self { note, ..self }
+    }
+
+    /// Returns whether every link must be offered, even one that the store is known to have.
+    pub fn wants_known_links(&self) -> bool {
+        self.note.is_some()
     }
 
     /// Fails if some requests were left out because they passed the limit on their total size.
@@ -206,6 +219,23 @@ impl<'a> Admission<'a> {
         self.offer(&url, request);
     }
 
+    /// Offers a link that needs no check for traps, because it leads to a file or passed them in an earlier run.
+    pub fn offer_trusted_link(&mut self, url: &Url) {
+        self.offer(url, self.child(url, Source::Link, self.child_depth()));
+    }
+
+    /// Offers a file that a record names, for the `[[download]]` table at this position.
+    pub fn offer_download(&mut self, url: &Url, table: u16) {
+        self.offer(url, self.child(url, Source::Download { table }, self.child_depth()));
+    }
+
+    /// Offers again a request that the same page made in an earlier run.
+    pub fn offer_earlier_request(&mut self, earlier: Request) {
+        let Ok(url) = Url::parse(&earlier.url) else { return };
+        let Request { source, priority, options, input, .. } = earlier;
+        self.offer(&url, Request { priority, options, input, ..self.child(&url, source, self.child_depth()) });
+    }
+
     /// Offers a page that a sitemap or a feed lists. Like a seed, it has depth 0.
     pub fn offer_listed_page(&mut self, url: &Url) {
         self.offer(url, self.child(url, Source::Listed, 0));
@@ -256,13 +286,37 @@ impl<'a> Admission<'a> {
         }
     }
 
-    fn queue(&mut self, url: &Url, fingerprint: Fingerprint, request: Request) {
+    fn queue(&mut self, url: &Url, fingerprint: Fingerprint, mut request: Request) {
         self.admitted_bytes += request.url.len() + self.task.request.first_url().len();
         if self.admitted_bytes > self.max_bytes {
             return;
         }
+        if self.note.is_some() {
+            self.add_to_note(url, &request);
+            if self.context.known_links.contains(fingerprint) {
+                return;
+            }
+        }
+        // A file costs no page, and no lower priority is served once a page limit has been reached.
+        if self.context.config.downloads.for_request(&request).is_some()
+            && !self.context.site(url).page_limits.is_empty()
+        {
+            request.priority = Priority::Continuation;
+        }
         let host = host_of(url).to_owned();
         self.results.requests.push(NewRequest { host, fingerprint: Some(fingerprint), request });
+    }
+
+    fn add_to_note(&mut self, url: &Url, request: &Request) {
+        let (Some(note), Some(known_pages)) = (&mut self.note, &self.context.known_pages) else { return };
+        match request.source {
+            Source::Link if self.context.config.downloads.for_link(url.as_str()).is_none() => {
+                note.links.push(known_pages.keys.for_link(url))
+            }
+            // Checks are made again from the page's part of the link graph.
+            Source::Check => {}
+            _ => note.requests.push(Request { depth: 0, parent: None, ..request.clone() }),
+        }
     }
 
     fn skip(&mut self, reason: SkipReason, url: &Url) {

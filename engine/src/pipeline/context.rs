@@ -13,6 +13,7 @@ use scrape_core::policy::traps::InvalidUrl;
 use scrape_sandbox::{CallMode, PluginSet};
 use url::Url;
 
+use super::download::Downloader;
 use super::enrich::Enricher;
 use super::extract::Extractor;
 use super::extraction_pool::ExtractionPool;
@@ -20,6 +21,7 @@ use super::hook_runner::HookRunner;
 use super::known_links::KnownLinks;
 use crate::net::login::Sessions;
 use crate::net::render::{BrowserPool, Renderer};
+use crate::revisit::KnownPages;
 use crate::store::{NewRequest, PreviousResponses};
 
 /// Is called with each page that the plugins have read, and the names of those that gave a record or a request.
@@ -47,6 +49,10 @@ pub struct Context {
     pub renderer: Renderer,
     /// The archived responses of earlier runs, which a request can ask the server to confirm.
     pub previous_responses: Option<Arc<dyn PreviousResponses>>,
+    /// The pages of earlier runs, if the config has `[[revisit]]` tables.
+    pub known_pages: Option<KnownPages>,
+    /// Saves files, if the config has `[[download]]` tables.
+    pub downloader: Option<Downloader>,
     /// What runs at stage 8.
     pub enricher: Option<Arc<dyn Enricher>>,
     /// Is shown each page after stage 9.
@@ -56,7 +62,7 @@ pub struct Context {
 }
 
 impl Context {
-    /// Returns the context of a new run, with no earlier responses, enricher or observer.
+    /// Returns the context of a new run, with none of its optional parts.
     pub fn new(
         config: Arc<Config>,
         plugins: Arc<PluginSet>,
@@ -74,6 +80,8 @@ impl Context {
             sessions: Sessions::new(&config),
             renderer: Renderer::new(&config, browsers),
             previous_responses: None,
+            known_pages: None,
+            downloader: None,
             enricher: None,
             page_observer: None,
             has_history: false,
@@ -99,7 +107,12 @@ impl Context {
     /// Checks that a request is in scope. `url` is the request's own URL, parsed.
     pub fn check_request(&self, url: &Url, request: &Request) -> Result<(), SkipReason> {
         let redirected = !request.redirects.is_empty();
-        self.check_scope(&Candidate { url, source: request.source, depth: request.depth, redirected })
+        let mut source = request.source;
+        // A site often sends the request for a file on to another host, which is fine since nothing is crawled there.
+        if redirected && self.config.downloads.for_request(request).is_some() {
+            source = Source::Download { table: 0 };
+        }
+        self.check_scope(&Candidate { url, source, depth: request.depth, redirected })
     }
 
     /// Gives a request its host and fingerprint, which the store needs in order to queue it.
@@ -117,7 +130,13 @@ fn check_scope(config: &Config, scope: &RunScope, candidate: &Candidate) -> Resu
     if !is_named_by_seed && (logins.logs_out(url) || logins.forms.iter().any(|login| login.is_login_page(url))) {
         return Err(SkipReason::Login);
     }
-    scope.check(candidate, &config.sites.for_host(host_of(url)).filters)
+    let filters = &config.sites.for_host(host_of(url)).filters;
+    // `include` and `max_depth` choose among pages. A file belongs to the page that leads to it.
+    let is_found = matches!(candidate.source, Source::Link | Source::Listed | Source::Plugin);
+    if is_found && config.downloads.for_link(url.as_str()).is_some() {
+        return scope.check(&Candidate { source: Source::Plugin, depth: 0, ..*candidate }, filters);
+    }
+    scope.check(candidate, filters)
 }
 
 /// Checks a URL that a plugin has asked for on a page at `page_depth`, as stage 1 will.

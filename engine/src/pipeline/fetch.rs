@@ -11,6 +11,7 @@ use scrape_sandbox::Headers;
 use url::Url;
 
 use super::context::Context;
+use super::download::Transfer;
 use super::enrich::ResponseHead;
 use super::fetch_result::{ArchiveOnly, Content, FetchResult};
 use super::request::{self, PageRequest, is_for_a_page};
@@ -59,10 +60,12 @@ async fn send_and_read(
     context: &Context,
     fetcher: &impl Fetcher,
     request: PageRequest<'_>,
-    added_headers: Headers,
+    mut added_headers: Headers,
     time_limit: TimeLimit,
     result: &mut FetchResult,
 ) -> Result<(), FetchError> {
+    let transfer = Transfer::begin(context, request).await?;
+    added_headers.extend(transfer.iter().flat_map(|transfer| transfer.request_headers()));
     let prepared = request::prepare(context, request, added_headers).await;
     let response = time_limit.run(fetcher.fetch(prepared.http_request())).await?;
     result.outcome = response.outcome();
@@ -87,6 +90,10 @@ async fn send_and_read(
         let target = target.map_err(|failure| FetchError { failure, outcome: AttemptOutcome::Permanent })?;
         result.content = Content::Redirect(context.config.with_fragment_if_rendered(target, fragment.as_deref()));
         return Ok(());
+    }
+
+    if let Some(transfer) = transfer {
+        return Box::pin(transfer.receive(response, result)).await;
     }
 
     let is_success = (200..300).contains(&response.status);

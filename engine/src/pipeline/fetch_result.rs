@@ -7,10 +7,11 @@ use scrape_core::archive::Extent;
 use scrape_core::model::{Failure, SkipReason, Timestamp};
 use scrape_core::page::{Download, Page};
 use scrape_core::policy::retry::AttemptOutcome;
-use scrape_core::sitemap::SitemapEntry;
+use scrape_core::sitemap::Sitemap;
 use scrape_sandbox::Calls;
 use url::Url;
 
+use super::download::SavedFile;
 use super::enrich::{EnrichedSite, ResponseHead};
 
 /// How an attempt went, and as much of its response as anything wants.
@@ -53,7 +54,9 @@ pub enum Content {
     /// There was no request, because the config has been edited to leave it out.
     Barred(SkipReason),
     /// The entries of a sitemap or a feed.
-    Sitemap(Vec<SitemapEntry>),
+    Sitemap(Box<Sitemap>),
+    /// A file that has been saved.
+    File(Box<SavedFile>),
 }
 
 /// A response that only the archive wants.
@@ -93,7 +96,7 @@ impl FetchResult {
             return archive_only.download.body.len();
         }
         match self.content {
-            Content::Nothing => 0,
+            Content::Nothing | Content::File(_) => 0,
             _ => self.bytes as usize,
         }
     }

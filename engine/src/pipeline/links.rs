@@ -8,7 +8,7 @@ use scrape_core::policy::duplicate_content::differ_only_in_numbers;
 use scrape_core::policy::robots::product_token;
 use scrape_core::policy::traps::{MAX_URL_BYTES, Referrer, is_route};
 use scrape_core::response::media;
-use scrape_core::sitemap::SitemapEntry;
+use scrape_core::sitemap::{Sitemap, SitemapEntry};
 use scrape_core::text;
 use scrape_sandbox::Function;
 
@@ -16,8 +16,8 @@ use super::admit::{Admission, LinkingPage, MAX_RESOLVED_BYTES, max_links, max_st
 use super::context::Context;
 use super::extract::PageInProcess;
 use super::link_filter::{self, NewLink};
-use super::outcome;
 use super::plugin_results::PluginResults;
+use super::{download, outcome};
 use crate::store::Outcome;
 
 /// Nearer a seed than this, a page's body is not worth hashing to see whether its list is endless.
@@ -26,10 +26,17 @@ const MIN_DEPTH_OF_ENDLESS_PAGING: u32 = 10;
 /// Adds the plugins' requests and the page's links to `outcome`. The links of an error page are not followed.
 pub fn collect(current: &PageInProcess, results: &mut PluginResults, outcome: &mut Outcome) {
     let &PageInProcess { context, task, page, is_success, .. } = current;
-    let mut admission = Admission::new(context, task, page.body.len(), &mut outcome.results);
+    let named_files = download::in_records(context, page, &results.plugin_results);
+    let admission = Admission::new(context, task, page.body.len(), &mut outcome.results);
+    let mut admission = admission.with_note(outcome.note.as_deref_mut());
     // These come first, since a request with a context takes the place of the page's own link to that URL.
     for follow_up in results.follow_ups.drain(..) {
         admission.offer_follow_up(follow_up);
+    }
+    for (url, table) in named_files {
+        if let Some(url) = admission.requestable(url) {
+            admission.offer_download(&url, table);
+        }
     }
     if !is_success {
         let admitted = admission.finish();
@@ -49,6 +56,7 @@ pub fn collect(current: &PageInProcess, results: &mut PluginResults, outcome: &m
         if context.config.crawl.follow_links {
             followed = follow_links(current, results, &mut admission);
         }
+        offer_other_files(context, task, page, &mut admission);
         if !task.request.redirects.is_empty() {
             outcome.final_fingerprint = Some(current.key.fingerprint);
         }
@@ -56,6 +64,19 @@ pub fn collect(current: &PageInProcess, results: &mut PluginResults, outcome: &m
     let admitted = admission.finish();
     fail_if_too_large(outcome, task, followed.and(admitted));
     outcome.results.links = kept_links;
+}
+
+/// Offers the files that the page refers to in ways that the crawl does not follow, such as its images.
+fn offer_other_files(context: &Context, task: &Task, page: &Page, admission: &mut Admission) {
+    let files = download::in_references(context, page, max_links(page.base(), &task.request));
+    if files.is_empty() || page.links().is_ok_and(|links| is_nofollow(context, task, page, links)) {
+        return;
+    }
+    for url in files {
+        if let Some(url) = admission.requestable(url) {
+            admission.offer_trusted_link(&url);
+        }
+    }
 }
 
 /// Adds the requests that plugins have made for a request with no page to `outcome`.
@@ -72,10 +93,21 @@ pub fn collect_requests(context: &Context, task: &Task, results: &mut PluginResu
 pub fn collect_from_sitemap(
     context: &Context,
     task: &Task,
-    entries: Vec<SitemapEntry>,
+    sitemap: Sitemap,
     body_bytes: usize,
     outcome: &mut Outcome,
 ) {
+    let Sitemap { entries, last_modified, .. } = sitemap;
+    if let Some(known_pages) = &context.known_pages {
+        let listed = last_modified.into_iter().filter_map(|(position, time)| match entries.get(position)? {
+            SitemapEntry::Page(link) => Some((context.config.requestable(task.url.join(link).ok()?).ok()?, time)),
+            SitemapEntry::Sitemap(_) => None,
+        });
+        if let Err(error) = known_pages.apply_last_modified(listed) {
+            outcome::fail(outcome, task, Failure::new(Cause::Body, format_args!("{error:#}")));
+        }
+    }
+
     // A gzipped sitemap is far smaller than the URLs that are written in it.
     let listed_bytes = entries.iter().map(|(SitemapEntry::Page(link) | SitemapEntry::Sitemap(link))| link.len()).sum();
     let mut admission = Admission::new(context, task, body_bytes.max(listed_bytes), &mut outcome.results);
@@ -122,6 +154,7 @@ fn follow_links(
     let href_hashers = BaseScope::ALL
         .map(|scope| context.fingerprinter.href_hasher([page.encoding().name(), scope.part_of(page.base())]));
     let known_links = &context.known_links;
+    let skips_known_links = !admission.wants_known_links();
     let mut seen_hrefs = FingerprintSet::with_capacity_and_hasher(links.hrefs.len(), Default::default());
     let mut links_to_filter = Vec::new();
     for href in &links.hrefs {
@@ -130,7 +163,7 @@ fn follow_links(
         // The hash of a link that has no scope tells it only from the other links on this page.
         let href_hash = href_hashers[scope.unwrap_or(BaseScope::Nothing) as usize](href);
         // A link that is written as a known one was, and means the same, need not be resolved.
-        let is_known = scope.is_some() && known_links.contains(href_hash);
+        let is_known = skips_known_links && scope.is_some() && known_links.contains(href_hash);
         if is_known || !seen_hrefs.insert(href_hash) || admission.skip_if_plainly_off_site(href) {
             continue;
         }
@@ -138,7 +171,7 @@ fn follow_links(
         let Some(url) = page.resolve(href) else { continue };
         let Some(url) = admission.requestable(url) else { continue };
         let fingerprint = context.fingerprinter.for_link(&url);
-        if known_links.contains(fingerprint) {
+        if skips_known_links && known_links.contains(fingerprint) {
             if scope.is_some() {
                 known_links.insert(href_hash);
             }

@@ -18,11 +18,13 @@
 //!
 //! [`attempt`] runs stages 3 to 6 and the plugins' part of stage 7, and [`process`] runs stages 9 and 10 on an
 //! extraction thread. The loop in `crawl/` carries many requests through the stages at once, and [`single`] carries one
-//! page alone.
+//! page alone. A page that an earlier run has read goes from stage 2 through [`reuse`] to stage 11, and a file is saved
+//! in stage 5 by [`download`].
 
 mod admit;
 mod classify;
 mod context;
+mod download;
 mod enrich;
 mod extract;
 mod extraction_pool;
@@ -40,6 +42,7 @@ pub mod outcome;
 mod plugin_results;
 mod render;
 mod request;
+pub mod reuse;
 mod revalidate;
 pub mod robots;
 pub mod single;
@@ -52,6 +55,7 @@ use std::sync::Arc;
 use anyhow::Result;
 pub use classify::{NextStage, classify, classify_barred};
 pub use context::{Context, check_plugin_request};
+pub use download::{Downloader, download_result};
 pub use enrich::{EnrichedSite, Enricher, Enrichment, ResponseHead, enrich};
 pub use extract::Extractor;
 use extract::PageInProcess;
@@ -127,6 +131,7 @@ pub fn process(context: &Context, task: &Task, mut result: FetchResult) -> Outco
         _ => outcome::logged(task, &result),
     };
     let chain = context.extractor.chain();
+    outcome.note = reuse::begin_note(context, task, &chain, &outcome);
     let key = ResultKey::for_request(&context.fingerprinter, &task.url, &task.request, result.status);
     let mut results = PluginResults::default();
     results.add(std::mem::take(&mut result.calls), key);
@@ -135,8 +140,12 @@ pub fn process(context: &Context, task: &Task, mut result: FetchResult) -> Outco
     let page = match result.take_content() {
         Content::Page(download) => Some(Arc::new(Page::new(*download))),
         Content::Judged(page) => Some(page),
-        Content::Sitemap(entries) => {
-            links::collect_from_sitemap(context, task, entries, result.bytes as usize, &mut outcome);
+        Content::Sitemap(sitemap) => {
+            links::collect_from_sitemap(context, task, *sitemap, result.bytes as usize, &mut outcome);
+            None
+        }
+        Content::File(file) => {
+            results.plugin_results.push(file.into_result(context, task, &result));
             None
         }
         Content::Nothing | Content::Redirect(_) | Content::Barred(_) => None,
@@ -171,5 +180,6 @@ pub fn process(context: &Context, task: &Task, mut result: FetchResult) -> Outco
     if let (Some(site), Some(entry)) = (result.enriched_site, &outcome.page) {
         outcome.results.plugin_results.push(site.records(entry, page.as_ref(), &context.fingerprinter));
     }
+    reuse::exempt_from_page_limits(context, &mut outcome.results.requests);
     outcome
 }

@@ -88,9 +88,8 @@ pub(super) fn fail(outcome: &mut Outcome, task: &Task, failure: Failure) {
     if let Some(page) = &mut outcome.page {
         page.fail(failure);
     }
-    let mut retry = task.request.clone();
-    retry.url = task.request.first_url().to_owned();
-    retry.redirects.clear();
+    outcome.note = None;
+    let mut retry = task.request.first_hop();
     if task.counts_against_budget {
         // It has used up one of `max_pages` already.
         retry.priority = Priority::Continuation;
@@ -151,6 +150,6 @@ pub(super) fn fallback(task: &Task, result: &FetchResult, target: &Url) -> Outco
 }
 
 /// A hop has no fingerprint, so it is never dropped as a duplicate: many pages may pass through one consent page.
-fn queue_hop(outcome: &mut Outcome, target: &Url, hop: Request) {
+pub(super) fn queue_hop(outcome: &mut Outcome, target: &Url, hop: Request) {
     outcome.results.requests.push(NewRequest { host: host_of(target).to_owned(), fingerprint: None, request: hop });
 }

@@ -23,6 +23,11 @@ impl<'a> ResultKey<'a> {
         Self { fingerprinter, url, fingerprint: fingerprinter.for_request(url, request), status: status.unwrap_or(0) }
     }
 
+    /// Returns the fingerprint of one plugin's records under this key.
+    pub fn for_plugin(self, plugin: &str) -> Fingerprint {
+        self.fingerprinter.for_plugin_result(self.fingerprint, self.status, plugin)
+    }
+
     /// Returns the key of the failure of `request`, which was first sent to `url`. It is the same however the request
     /// fails, and differs from that of any response.
     pub fn for_failure(fingerprinter: &'a Fingerprinter, url: &'a Url, request: &Request) -> Self {
@@ -57,7 +62,7 @@ impl PluginResults {
                 label: plugin.label().to_owned(),
                 version: plugin.hash().to_owned(),
                 time,
-                fingerprint: key.fingerprinter.for_plugin_result(key.fingerprint, key.status, plugin.name()),
+                fingerprint: key.for_plugin(plugin.name()),
                 records: extraction.records,
                 failure: own_failure.map(|failure| format!("{}: {}", key.url, failure.detail)),
             });

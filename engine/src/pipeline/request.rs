@@ -33,9 +33,9 @@ impl<'a> From<&'a Task> for PageRequest<'a> {
     }
 }
 
-/// Returns whether a request is for a page, and not for a sitemap or a link check.
+/// Returns whether a request is for a page, and not for a sitemap, a link check or a file that a record names.
 pub fn is_for_a_page(request: &Request) -> bool {
-    !request.source.is_sitemap() && request.source != Source::Check
+    !request.source.is_sitemap() && !matches!(request.source, Source::Check | Source::Download { .. })
 }
 
 /// A request that is ready to be sent.
@@ -58,7 +58,9 @@ impl PreparedRequest<'_> {
 /// Builds the request, with the headers from [`hook_headers`]. If an earlier run has stored the page, the request is a
 /// conditional one.
 pub async fn prepare<'a>(context: &Context, request: PageRequest<'a>, added: Headers) -> PreparedRequest<'a> {
-    let stored_response = revalidate::stored_response(context, request).await;
+    // A download makes its own request conditional.
+    let is_file = context.downloader.is_some() && context.config.downloads.for_request(request.queued).is_some();
+    let stored_response = if is_file { None } else { revalidate::stored_response(context, request).await };
     let mut headers = match &stored_response {
         Some(stored) => Cow::Owned(revalidate::conditional_headers(stored)),
         None => Cow::Borrowed(plugin_headers(request)),

@@ -40,14 +40,16 @@ pub async fn read(
         // The last entry may be half a URL.
         sitemap.entries.pop();
     }
-    result.content = Content::Sitemap(sitemap.entries);
+    let is_truncated = sitemap.is_truncated;
+    let problem = sitemap.problem.take();
+    result.content = Content::Sitemap(Box::new(sitemap));
 
     transfer?;
-    if sitemap.is_truncated {
+    if is_truncated {
         let limit = text::grouped(max_urls as u64);
         return Err(FetchError::too_large(format_args!("it lists more than the limit of {limit} URLs")));
     }
-    match sitemap.problem {
+    match problem {
         Some(problem) => Err(unreadable(problem)),
         None => Ok(()),
     }

@@ -48,6 +48,10 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 
     let target = Target::parse(&arguments.to, Path::new(""), postgres::check_url)
         .map_err(|(message, help)| usage_error(message, help))?;
+    if matches!(target, Target::Folder(_) | Target::S3(..)) {
+        let help = "export to a file, or name that place in an [[output]] table";
+        return Err(usage_error(format!("a run cannot be exported to {target}"), help));
+    }
     let (name, stored) = arguments.config.stored_run(arguments.run)?;
     if target.is_database() {
         export_to_database(arguments, &target, &name, &stored)

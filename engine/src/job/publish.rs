@@ -1,4 +1,4 @@
-//! Delivers a run to the outputs that have `publish = "passed"`: when the run has passed, or when the user says so.
+//! Delivers a run to the outputs that wait for all of it: when the run has finished, or when the user says so.
 
 use std::sync::Arc;
 
@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use scrape_core::config::Config;
 
 use super::{Engine, survey};
+use crate::monitor::ChangedRecords;
 use crate::monitor::health::HealthRecord;
 use crate::output::{OutputContext, Publisher};
 use crate::store::{OutputCheckpoints, Run, Runs, StoredRun, open_history, open_output_checkpoints};
@@ -22,6 +23,10 @@ pub(super) fn output_context(
         declared_tables: survey::declared_tables(config),
         runs,
         could_not_work: |runs, run| Ok(HealthRecord::load(runs, run)?.is_some_and(|record| record.could_not_work())),
+        changed_records: |runs, run, config, spec| {
+            let changed = ChangedRecords::find(runs, run, config, spec.publish, survey::DIFF_RULES)?;
+            Ok(Box::new(move |record| changed.contains(record)))
+        },
         checkpoints,
         runtime: engine.runtime().clone(),
     }
@@ -30,18 +35,16 @@ pub(super) fn output_context(
 /// Publishes a run that has just finished, unless it `is_held_back`. A database also gets any earlier run that passed
 /// while the database was down.
 ///
-/// It returns the errors of the databases that are behind.
+/// It returns the errors of the databases and buckets that are behind.
 pub(super) fn publish(context: &OutputContext, run: &Run, is_held_back: bool) -> Result<Vec<anyhow::Error>> {
     let publisher = Publisher(context);
-    if !is_held_back {
-        publisher.publish_files(run)?;
-    }
+    publisher.publish_files(run, is_held_back)?;
 
     let is_wanted = |stored: &Run| {
         if stored.number == run.number { Ok(!is_held_back) } else { HealthRecord::has_passed(&*context.runs, stored) }
     };
     let finish_reason = run.finished.map(|(_, reason)| reason);
-    let mut errors = Vec::new();
+    let mut errors = publisher.upload(run, is_held_back);
     for mut database in publisher.databases() {
         if let Err(error) = database.finish(run.number, finish_reason, &is_wanted) {
             errors.push(error);

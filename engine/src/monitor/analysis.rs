@@ -57,7 +57,7 @@ impl RunAnalysis {
         warns_of_sharp_drops: bool,
     ) -> Result<Self> {
         let run_stats = RunStats::from_run(runs, run.number)?;
-        let baseline = find_earlier(runs, run, |_| true)?;
+        let baseline = find_earlier(runs, run, |_| Ok(true))?;
         let previous = match baseline {
             Some(number) => Self::load(runs, number)?.unwrap_or_default(),
             None => Self::default(),
@@ -131,11 +131,11 @@ impl RunAnalysis {
 
 /// Returns the number of the last run that `run` can be compared with, and that `accepts` accepts. That is a finished
 /// crawl from the same seeds or, for a replay, a finished run of any sort.
-fn find_earlier(runs: &dyn Runs, run: &Run, accepts: fn(&Run) -> bool) -> Result<Option<u32>> {
+pub(super) fn find_earlier(runs: &dyn Runs, run: &Run, accepts: impl Fn(&Run) -> Result<bool>) -> Result<Option<u32>> {
     for earlier in runs.finished(run.number - 1)? {
         let earlier = earlier?;
         let is_same_crawl = !earlier.is_replay && earlier.seed_flags == run.seed_flags;
-        if (run.is_replay || is_same_crawl) && accepts(&earlier) {
+        if (run.is_replay || is_same_crawl) && accepts(&earlier)? {
             return Ok(Some(earlier.number));
         }
     }
@@ -151,7 +151,9 @@ fn sharp_drops(
     baseline: u32,
     previous: &RunAnalysis,
 ) -> Result<Vec<String>> {
-    let Some(number) = find_earlier(runs, run, |earlier| earlier.stats.fetched_any())? else { return Ok(Vec::new()) };
+    let Some(number) = find_earlier(runs, run, |earlier| Ok(earlier.stats.fetched_any()))? else {
+        return Ok(Vec::new());
+    };
     if number == baseline {
         return Ok(checks::sharp_drops(&previous.run_stats, run_stats, number));
     }

@@ -6,6 +6,7 @@
 mod analysis;
 mod attachments;
 mod change;
+mod changed_records;
 mod checks;
 pub mod config_warnings;
 mod diff;
@@ -23,6 +24,7 @@ mod sample;
 pub use self::analysis::RunAnalysis;
 pub use self::attachments::events;
 pub use self::change::{Change, ChangeKind, Event};
+pub use self::changed_records::ChangedRecords;
 pub use self::checks::CheckFailure;
 pub use self::diff::{Diff, Finding};
 pub use self::retention::prune;

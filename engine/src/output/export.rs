@@ -61,6 +61,7 @@ pub fn export_file(target: &Target, rows: &Rows) -> Result<()> {
         Target::Stdout => write_rows(Format::JsonLines, rows, io::stdout()),
         Target::File(path, format) => write_whole_file(path, |file| write_rows(*format, rows, file)),
         Target::Sqlite(_) | Target::Postgres(_) => bail!("a database takes only whole runs"),
+        Target::Folder(_) | Target::S3(..) => bail!("only an [[output]] can write there"),
     };
     result.with_context(|| format!("cannot write to {target}"))
 }

@@ -6,7 +6,7 @@ use scrape_core::model::Record;
 use super::record_reader::RecordReader;
 use crate::store::{Cursor, OutputCheckpoint};
 
-/// A file or a stream. The store keeps its cursor, whereas a database keeps its own.
+/// A file, a folder or a stream. The store keeps its cursor, whereas a database keeps its own.
 pub trait FileOutput: Send {
     /// Returns whether the output holds what `checkpoint` says, which proves that the engine wrote all of it.
     fn matches(&self, checkpoint: &OutputCheckpoint, reader: &RecordReader) -> Result<bool>;
@@ -30,6 +30,11 @@ pub trait FileOutput: Send {
 
     /// Makes what has been written durable, and returns the state to store in the checkpoint.
     fn sync(&mut self, reader: &RecordReader) -> Result<Vec<u8>>;
+
+    /// Removes what is left of earlier runs, once the output has been given all of a run that has finished.
+    fn remove_earlier_runs(&mut self) -> Result<()> {
+        Ok(())
+    }
 
     /// Completes a save, once the state from [`Self::sync`] has been stored.
     fn complete_save(&mut self) -> Result<()> {

@@ -12,12 +12,13 @@ use tokio::runtime::Handle;
 
 use super::file_output::FileOutput;
 use super::file_versions::{Draft, FileBackup, FileVersions};
+use super::folder::MarkdownFolder;
 use super::json_lines::JsonLines;
 use super::record_reader::RecordReader;
 use super::rewritten_file::RewrittenFile;
 use super::stdout::Stdout;
 use super::{CommitReceiver, OutputContext};
-use crate::store::{Cursor, OutputCheckpoint, OutputCheckpoints};
+use crate::store::{Cursor, OutputCheckpoint, OutputCheckpoints, Run};
 
 /// The least time between saves. A crash between saves costs only the work of checking what was written since the last.
 const MIN_SAVE_INTERVAL: Duration = Duration::from_secs(3);
@@ -44,7 +45,7 @@ pub struct FileWriter {
     /// The name under which the store keeps the output's checkpoint.
     name: String,
     output: Box<dyn FileOutput>,
-    /// This is `None` for a stream.
+    /// This is `None` for a folder or a stream.
     versions: Option<FileVersions>,
     reader: RecordReader,
     checkpoints: Arc<dyn OutputCheckpoints>,
@@ -76,6 +77,8 @@ impl FileWriter {
                 _ => Box::new(RewrittenFile::new(draft.clone())),
             };
             versions = Some(FileVersions::new(draft, &name, Arc::clone(&context.checkpoints)));
+        } else if let Target::Folder(path) = &spec.target {
+            output = Box::new(MarkdownFolder::new(path.clone(), &spec.name, context));
         }
 
         Ok(Self {
@@ -91,6 +94,11 @@ impl FileWriter {
             is_saved: false,
             next_save: Instant::now(),
         })
+    }
+
+    /// Creates the writer of an output that is to be [published](Self::publish).
+    pub fn for_whole_run(spec: &OutputSpec, context: &OutputContext, run: &Run) -> Result<Self> {
+        Ok(Self { reader: RecordReader::for_whole_run(spec, context, run)?, ..Self::new(spec, context, run.number)? })
     }
 
     /// Returns whether opening the output would replace a file that is there.
@@ -178,7 +186,7 @@ impl FileWriter {
     pub fn check_publishable(&self) -> Result<()> {
         match &self.versions {
             Some(versions) => versions.draft.check_writable(),
-            None => Ok(()),
+            None => self.check_writable(),
         }
     }
 
@@ -190,14 +198,20 @@ impl FileWriter {
         }
     }
 
-    /// Replaces a file with the draft from [`Self::write_draft`], or gives a stream what it lacks of the run.
+    /// Replaces a file with the draft from [`Self::write_draft`], or gives a folder or a stream what it lacks of the run.
     pub fn publish(&mut self) -> Result<()> {
         let Some(versions) = &self.versions else {
             self.open()?;
-            return self.write_rest();
+            self.write_rest()?;
+            return self.remove_earlier_runs();
         };
         self.claim()?;
         versions.publish_draft()
+    }
+
+    /// Removes from a folder what is left of earlier runs. The output must have all of a run that has finished.
+    pub fn remove_earlier_runs(&mut self) -> Result<()> {
+        self.output.remove_earlier_runs()
     }
 
     /// Writes the run's remaining records, and saves.

@@ -1,4 +1,4 @@
-//! The outputs that follow a run as it goes on, which are those with `publish = "always"`.
+//! The outputs that follow a run as it goes on.
 //!
 //! Each runs on its own thread, so a slow output never holds up the crawl. A file that holds an earlier run is left
 //! alone until this run has fetched a page.
@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 
 use anyhow::{Context, Result, anyhow};
-use scrape_core::config::{OutputSpec, Publish};
+use scrape_core::config::OutputSpec;
 use tokio::sync::watch;
 
 use super::database::DatabaseOutput;
@@ -78,7 +78,7 @@ impl LiveOutputs {
         // No thread starts unless every output can be written.
         let mut writers = Vec::new();
         for spec in &context.config.outputs {
-            if spec.publish == Publish::Always {
+            if !spec.waits_for_whole_run() {
                 writers.push(Writer::new(spec, context, run, store.is_leader())?);
             }
         }
@@ -219,7 +219,10 @@ impl<S: Store> OutputTask<S> {
         if writer.would_replace_file() && !self.wait_for_page()? {
             return Ok(());
         }
-        writer.follow(&mut self.commits)
+        writer.follow(&mut self.commits)?;
+
+        let is_finished = self.commits.borrow().is_some();
+        if is_finished && self.pages_arrived()? > 0 { writer.remove_earlier_runs() } else { Ok(()) }
     }
 
     /// Blocks until this worker is the leader. Returns false if the commits end before it is.

@@ -1,7 +1,7 @@
 //! Writes a run's records to files, stdout and databases.
 //!
 //! Each output is a cursor over the store's commits, so a restarted one neither loses a record nor repeats one. An
-//! output either follows the run as it goes on (`live`), or gets the whole run once it has passed (`publish`).
+//! output either follows the run as it goes on (`live`), or gets the whole run once it has finished (`publish`).
 
 mod columns;
 mod csv;
@@ -10,6 +10,7 @@ mod export;
 mod file_output;
 mod file_versions;
 mod file_writer;
+mod folder;
 mod graphml;
 mod json_lines;
 mod live;
@@ -19,11 +20,12 @@ mod publish;
 mod record_reader;
 mod rewritten_file;
 mod stdout;
+mod upload;
 
 use std::sync::Arc;
 
 use anyhow::Result;
-use scrape_core::config::Config;
+use scrape_core::config::{Config, OutputSpec};
 use scrape_core::model::Record;
 use tokio::runtime::Handle;
 use tokio::sync::watch;
@@ -43,6 +45,9 @@ const BUFFER_BYTES: usize = 64 * 1024;
 /// It then holds the reason why the run finished, or `None` if the run was only stopped.
 type CommitReceiver = watch::Receiver<Option<FinishReason>>;
 
+/// Returns whether an output gets a record.
+pub type RecordFilter = Box<dyn Fn(&Record) -> bool + Send>;
+
 /// What the outputs of a crawl work with.
 #[derive(Clone)]
 pub struct OutputContext {
@@ -54,6 +59,8 @@ pub struct OutputContext {
     pub runs: Arc<dyn Runs>,
     /// Returns whether a stored run could not work. Such a run replaces no rows.
     pub could_not_work: fn(&dyn Runs, &Run) -> Result<bool>,
+    /// Returns the records of a finished run that an output with `only = "changed"` gets.
+    pub changed_records: fn(&dyn Runs, &Run, &Config, &OutputSpec) -> Result<RecordFilter>,
     /// Where each output's progress is stored.
     pub checkpoints: Arc<dyn OutputCheckpoints>,
     /// The runtime that drives database connections.

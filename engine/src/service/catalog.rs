@@ -194,8 +194,11 @@ impl Claims {
         }
         self.state_folders.insert(state_folder, path.clone());
 
-        let files =
-            config.outputs.iter().map(|output| &output.target).filter(|target| matches!(target, Target::File(..)));
+        let files = config
+            .outputs
+            .iter()
+            .map(|output| &output.target)
+            .filter(|target| matches!(target, Target::File(..) | Target::Folder(_) | Target::S3(..)));
         for file in files.clone() {
             if let Some(other) = self.output_files.get(&file.canonical_path()) {
                 let conflict = format!("{} writes to {file} too; crawls can share only a database", other.display());

@@ -39,6 +39,7 @@ function totals(run) {
     "dl",
     "figures",
     statCard("Fetched", formatCount(run.fetched)),
+    ...(run.reused > 0 ? [statCard("Reused", formatCount(run.reused))] : []),
     statCard("Queued", formatCount(run.queued)),
     statCard("Failed", formatCount(run.failed), run.failed > 0 ? "failed" : ""),
     statCard("Records", formatCount(run.records)),

@@ -51,6 +51,7 @@ export interface Occurrences {
 export interface Host {
   host: string;
   fetched: number;
+  reused: number;
   failed: number;
   /** The host's current state, if it is being crawled. A null rate is unlimited. */
   live: { rate: number | null; queued: number; in_flight: number; waiting: string } | null;

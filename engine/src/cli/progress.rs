@@ -122,7 +122,8 @@ fn describe_counts(stats: &Stats) -> String {
     let failed = grouped(stats.failed());
     let queued = grouped(stats.queued());
     let records = grouped(stats.records);
-    format!("{fetched} fetched, {failed} failed, {queued} queued, {records} records")
+    let reused = if stats.reused > 0 { format!(" {} reused,", grouped(stats.reused)) } else { String::new() };
+    format!("{fetched} fetched, {failed} failed,{reused} {queued} queued, {records} records")
 }
 
 /// Returns the line that gives the speed, the success rate and the mean response time.

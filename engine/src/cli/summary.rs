@@ -162,12 +162,15 @@ impl<'a> Summary<'a> {
 
     /// Names an output, and points out if it has not been given the run, or if its `kind` matched no record.
     fn describe_output(&self, output: &OutputSpec) -> String {
-        if output.publish == Publish::Passed {
-            match self.report.health() {
-                None => return format!("{} is unchanged until the run has finished", output.target),
-                Some(Health::Failing) => return format!("{} is unchanged, because the run is failing", output.target),
-                Some(Health::Ok | Health::Warning) => {}
+        match self.report.health() {
+            None if output.waits_for_whole_run() => {
+                return format!("{} is unchanged until the run has finished", output.target);
             }
+            Some(Health::Failing) if output.publish == Publish::Passed => {
+                return format!("{} is unchanged, because the run is failing", output.target);
+            }
+            _ if output.only_changed => return format!("{} (only what was added or changed)", output.target),
+            _ => {}
         }
         let Some(kind) = &output.kind else { return output.target.to_string() };
 
@@ -262,7 +265,14 @@ pub fn change_counts(changes: [u64; 3], pending_removals: u64, forgotten: u64) -
 
 /// Describes a run's totals, as in `12 pages fetched, 1 failed, 30 records`.
 pub fn counts(stats: &Stats) -> String {
-    let mut text = format!("{} fetched, {} failed", counted(stats.fetched, "page"), grouped(stats.failed()));
+    let mut text = format!("{} fetched", counted(stats.fetched, "page"));
+    if stats.rendered > 0 {
+        text += &format!(" ({} rendered)", grouped(stats.rendered));
+    }
+    text += &format!(", {} failed", grouped(stats.failed()));
+    if stats.reused > 0 {
+        text += &format!(", {} reused", grouped(stats.reused));
+    }
     if stats.queued() > 0 {
         text += &format!(", {} still queued", grouped(stats.queued()));
     }

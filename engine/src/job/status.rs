@@ -63,6 +63,8 @@ impl Status {
             "health_run": self.health.run,
             "replay": run.is_some_and(|run| run.is_replay),
             "fetched": stats.fetched,
+            "reused": stats.reused,
+            "rendered": stats.rendered,
             "failed": stats.failed(),
             "queued": stats.queued(),
             "records": stats.records,

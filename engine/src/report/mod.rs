@@ -85,14 +85,17 @@ fn introduction(run: &Run) -> Html {
 fn key_figures(run: &Run, pages: &PageDatabase) -> Result<Html> {
     let stats = &run.stats;
     let failed_class = if stats.failed() > 0 { "bad" } else { "" };
-    let figures = [
+    let mut figures = vec![
         figure(grouped(stats.fetched), "pages fetched", ""),
         figure(grouped(stats.failed()), "failed", failed_class),
         figure(grouped(stats.records), "records", ""),
         figure(site::response_time(pages, 0.5)?, "median response", ""),
         figure(site::response_time(pages, 0.95)?, "95th percentile", ""),
     ];
-    Ok(element("div", "figures", figures))
+    if stats.reused > 0 {
+        figures.insert(1, figure(grouped(stats.reused), "reused", ""));
+    }
+    Ok(element("div", "figures", Html::from_iter(figures)))
 }
 
 fn figure(value: String, label: &str, class: &'static str) -> Html {

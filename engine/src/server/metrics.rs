@@ -102,6 +102,7 @@ fn write_run_metrics(writer: &mut MetricsWriter, run: &Run) {
     writer.write_time("run_start_timestamp_seconds", "When the run began.", Some(run.started_at));
     writer.write_single("queued_requests", "Requests that are not yet done.", stats.queued() as f64);
     writer.write_single("pages_fetched_total", "Pages with no error.", stats.fetched as f64);
+    writer.write_single("pages_reused_total", "Pages taken from an earlier run.", stats.reused as f64);
     writer.write_single("records_total", "Records stored.", stats.records as f64);
     writer.write_single("responses_total", "Pages that got a response.", stats.responses as f64);
     writer.write_single("response_seconds_total", "Time that those responses took.", response_seconds);

@@ -40,6 +40,7 @@ pub fn statistics(crawl: &Crawl, stored: &StoredRun, view: &RunView) -> Result<V
         "is_behind": view.is_behind,
         "workers": crawl.runs.workers(view.run)?,
         "fetched": stats.fetched,
+        "reused": stats.reused,
         "failed": stats.failed(),
         "queued": stats.queued(),
         "records": stats.records,

@@ -12,6 +12,7 @@ tools_folder="${XDG_CACHE_HOME:-$HOME/.cache}/scrape-engine-tools"
 PLUGIN_RUST_VERSION=1.96.0
 WASM_TARGET=wasm32-unknown-unknown
 GO_VERSION=1.26
+SEAWEEDFS_VERSION=4.18
 
 may_install=true
 if [ "${1-}" = --find ]; then
@@ -102,6 +103,29 @@ rust_for_wasm() {
     PATH="$folder/bin:$PATH"
 }
 
+# Prints this system and its processor as Go names them, joined by $1.
+go_platform() {
+    echo "$(uname -s | tr '[:upper:]' '[:lower:]')$1$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')"
+}
+
+# An S3 server.
+seaweedfs() {
+    folder="$tools_folder/seaweedfs-$SEAWEEDFS_VERSION"
+    if [ ! -e "$folder/done" ]; then
+        begin_install "SeaweedFS $SEAWEEDFS_VERSION into $tools_folder"
+        rm -rf "$folder"
+        if has micromamba; then
+            micromamba create -y -q -p "$folder" -c conda-forge seaweedfs=$SEAWEEDFS_VERSION
+        else
+            mkdir -p "$folder/bin"
+            releases=https://github.com/seaweedfs/seaweedfs/releases/download
+            curl -fsSL "$releases/$SEAWEEDFS_VERSION/$(go_platform _).tar.gz" | tar -xz -C "$folder/bin"
+        fi
+        touch "$folder/done"
+    fi
+    PATH="$folder/bin:$PATH"
+}
+
 # Go 1.24 is the first that can export functions from WebAssembly. Debian 12 has an older one.
 go_for_wasm() {
     if go version 2>/dev/null | grep -Eq 'go1\.(2[4-9]|[3-9][0-9])'; then
@@ -114,9 +138,8 @@ go_for_wasm() {
         if has micromamba; then
             micromamba create -y -q -p "$folder" -c conda-forge go-nocgo=$GO_VERSION
         else
-            platform="$(uname -s | tr '[:upper:]' '[:lower:]')-$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')"
             mkdir "$folder"
-            curl -fsSL "https://go.dev/dl/go$GO_VERSION.0.$platform.tar.gz" | tar -xz -C "$folder" --strip-components 1
+            curl -fsSL "https://go.dev/dl/go$GO_VERSION.0.$(go_platform -).tar.gz" | tar -xz -C "$folder" --strip-components 1
         fi
         touch "$folder/done"
     fi
@@ -157,6 +180,7 @@ for tool in "$@"; do
     componentize-py) from_pypi componentize-py==0.25.1 ;;
     componentize-qjs) from_npm componentize-qjs@0.5.0 ;;
     postgres) postgres ;;
+    seaweedfs) seaweedfs ;;
     duckdb) from_pypi duckdb-cli==2.0.1 duckdb ;;
     playwright)
         from_pypi playwright==1.66.1

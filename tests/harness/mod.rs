@@ -3,6 +3,7 @@
 //! Every server listens on a loopback port that the test chose, so tests can run in parallel.
 
 mod daemon;
+mod edited_site;
 mod gate;
 mod pgbouncer;
 mod postgres;
@@ -17,6 +18,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 pub use daemon::{Daemon, free_port};
+pub use edited_site::EditedSite;
 pub use gate::Gate;
 pub use pgbouncer::PgBouncer;
 pub use postgres::Postgres;

@@ -5,8 +5,10 @@ mod api;
 mod catalogue;
 mod gated;
 mod news;
+mod notices;
 mod product_page;
 mod response;
+mod search;
 mod shop;
 
 use std::convert::Infallible;
@@ -88,8 +90,8 @@ async fn handle_request(shop: Arc<Shop>, request: Request<Incoming>) -> Result<R
         Ok(collected) => collected.to_bytes(),
         Err(_) => Bytes::new(),
     };
-    match gated::respond(&head, &body, shop.run) {
-        Some(response) => Ok(response),
-        None => Ok(shop.respond(&head.uri)),
-    }
+    let response = gated::respond(&head, &body, shop.run)
+        .or_else(|| search::respond(&head, &body, shop.run))
+        .or_else(|| notices::respond(&head, shop.run));
+    Ok(response.unwrap_or_else(|| shop.respond(&head.uri)))
 }

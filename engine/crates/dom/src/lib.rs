@@ -1,4 +1,5 @@
 //! Parses HTML or XML into a tree, under limits, and searches it with CSS selectors, XPath and regular expressions.
+//! It also works out what a form in the tree sends.
 //!
 //! The Rust SDK compiles this folder too, so that `cargo test` reads a page exactly as a crawl does. It must use
 //! nothing else from the engine.
@@ -8,6 +9,7 @@ mod cache;
 #[cfg(test)]
 mod differential;
 mod flatten;
+pub mod form;
 mod matching;
 mod parse;
 mod pattern;

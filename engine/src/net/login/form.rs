@@ -47,12 +47,12 @@ impl LoginForm {
     }
 
     fn has_password(&self) -> bool {
-        self.0.controls.iter().any(|control| control.kind == Kind::Password)
+        self.0.controls().iter().any(|control| control.kind == Kind::Password)
     }
 
     /// Returns how many inputs a person would type into.
     fn count_text_inputs(&self) -> usize {
-        self.0.controls.iter().filter(|control| matches!(control.kind, Kind::Text | Kind::Password)).count()
+        self.0.controls().iter().filter(|control| matches!(control.kind, Kind::Text | Kind::Password)).count()
     }
 
     /// Returns whether the form has a control for each of the login's fields.
@@ -82,11 +82,11 @@ impl LoginForm {
 
     fn first_missing_field<'a>(&self, login: &'a FormLogin) -> Option<&'a str> {
         let mut fields = login.fields.iter().map(|(name, _)| name.as_str());
-        fields.find(|&field| !self.0.controls.iter().any(|control| control.answers_to(field)))
+        fields.find(|&field| !self.0.controls().iter().any(|control| control.answers_to(field)))
     }
 
     fn control_names(&self) -> impl Iterator<Item = &str> {
-        self.0.controls.iter().map(|control| control.name.as_str()).filter(|name| !name.is_empty())
+        self.0.controls().iter().map(|control| control.name.as_str()).filter(|name| !name.is_empty())
     }
 }
 

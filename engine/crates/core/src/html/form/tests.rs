@@ -75,10 +75,10 @@ fn the_pressed_button_overrides_the_action_the_method_and_the_format() {
                 <button>x</button><button name=b formaction='' formmethod=post formenctype=text/plain>x</button>";
 
     let by_default = fill(html, "");
-    assert_eq!((by_default.action.as_str(), by_default.method), ("http://a/base/go", Some(Method::Get)));
+    assert_eq!((by_default.action.as_str(), by_default.method()), ("http://a/base/go", Some(Method::Get)));
 
     let named = fill(html, "b=3");
-    assert_eq!((named.action.as_str(), named.method), ("http://a/page?own=1", Some(Method::Post)));
+    assert_eq!((named.action.as_str(), named.method()), ("http://a/page?own=1", Some(Method::Post)));
     assert_eq!(named.post_body().bytes, b"a=1 2\r\nb=3\r\n");
 }
 
@@ -95,4 +95,33 @@ fn a_multipart_body_is_in_the_forms_encoding_and_its_names_cannot_end_a_header()
                     --B\r\nContent-Disposition: form-data; name=\"f\"; filename=\"\"\r\n\
                     Content-Type: application/octet-stream\r\n\r\n\r\n--B--\r\n";
     assert_eq!(text.replace(boundary, "B"), expected);
+}
+
+#[test]
+fn a_multipart_boundary_is_the_same_each_time_and_is_in_no_value() {
+    let html = "<form enctype=multipart/form-data><textarea name=a></textarea>";
+    let content_type = |given: &str| fill(html, given).post_body().content_type;
+
+    let usual = content_type("a=1");
+    assert_eq!(usual, content_type("a=1"));
+
+    let (_, boundary) = usual.split_once('=').unwrap();
+    assert_ne!(usual, content_type(&format!("a=%0A--{boundary}--")));
+}
+
+#[test]
+fn another_origin_learns_no_path_and_plain_http_learns_nothing() {
+    for (action, expected) in [
+        ("/in", "origin: https://a, referer: https://a/page?own=1"),
+        ("https://b/in", "origin: https://a, referer: https://a/"),
+        ("http://a/in", "origin: null"),
+    ] {
+        let form = fill(&format!("<form method=post action={action}><base href=https://a/>"), "");
+
+        let (_, options) = form.into_request(&Url::parse("https://me:secret@a/page?own=1#top").unwrap());
+
+        let sources = options.headers.iter().filter(|(name, _)| name != "content-type");
+        let sources: Vec<String> = sources.map(|(name, value)| format!("{name}: {value}")).collect();
+        assert_eq!(sources.join(", "), expected);
+    }
 }

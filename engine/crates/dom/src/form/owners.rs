@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::html::{Dom, NodeId};
+use crate::{Dom, NodeId};
 
 /// An input, a button, a select or a text area.
 #[derive(Clone, Copy)]
@@ -11,11 +11,14 @@ pub struct OwnedControl {
     pub id: NodeId,
     /// Whether the control, or a `fieldset` around it, is disabled.
     pub is_disabled: bool,
-    owner: Option<NodeId>,
 }
 
 /// All the controls of a page, in document order.
-pub struct Controls(Vec<OwnedControl>);
+pub struct Controls {
+    all: Vec<OwnedControl>,
+    /// The controls of each form, by the number of its element.
+    by_form: HashMap<u32, Vec<OwnedControl>>,
+}
 
 /// What an element passes on to those inside it.
 #[derive(Clone, Copy)]
@@ -40,7 +43,7 @@ impl Controls {
             }
         }
 
-        let mut controls = Vec::new();
+        let mut controls = Self { all: Vec::new(), by_form: HashMap::new() };
         let mut ancestors: Vec<Ancestor> = Vec::new();
         for id in dom.elements(None) {
             while ancestors.pop_if(|ancestor| Some(ancestor.id) != dom.parent(id)).is_some() {}
@@ -53,19 +56,23 @@ impl Controls {
                     None => dom.form_in_source(id).or(element.nearest_form),
                 };
                 let is_disabled = element.is_in_disabled || dom.attribute(id, "disabled").is_some();
-                controls.push(OwnedControl { id, is_disabled, owner });
+                let control = OwnedControl { id, is_disabled };
+                controls.all.push(control);
+                if let Some(owner) = owner {
+                    controls.by_form.entry(owner.number()).or_default().push(control);
+                }
             }
         }
-        Self(controls)
+        controls
     }
 
     /// Returns the controls that belong to `element` if it is a form, and otherwise those inside it.
     pub(super) fn of(&self, dom: &Dom, element: NodeId) -> Vec<OwnedControl> {
         if dom.tag(element) == "form" {
-            return self.0.iter().copied().filter(|control| control.owner == Some(element)).collect();
+            return self.by_form.get(&element.number()).cloned().unwrap_or_default();
         }
         let inside: HashSet<u32> = dom.elements(Some(element)).map(NodeId::number).collect();
-        self.0.iter().copied().filter(|control| inside.contains(&control.id.number())).collect()
+        self.all.iter().copied().filter(|control| inside.contains(&control.id.number())).collect()
     }
 }
 

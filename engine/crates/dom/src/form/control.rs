@@ -1,8 +1,7 @@
 //! Reads what one control of a form holds before the user has touched it.
 
-use super::encoding::FormEncoding;
 use super::owners::OwnedControl;
-use crate::html::{Dom, NodeId};
+use crate::{Dom, NodeId};
 
 /// An input, a button, a select or a text area.
 pub struct Control {
@@ -12,6 +11,8 @@ pub struct Control {
     pub kind: Kind,
     /// The values that it sends. A submit button sends its value only if it is pressed.
     pub(super) values: Vec<String>,
+    /// The value that a checkbox or a radio button sends if it is checked. Any other control has none.
+    pub(super) checked_value: Option<String>,
     /// The name under which the direction of the control's text is sent.
     pub(super) dirname: Option<String>,
     pub(super) element: NodeId,
@@ -38,15 +39,18 @@ pub enum Kind {
 }
 
 impl Control {
-    pub(super) fn read(dom: &Dom, owned: OwnedControl, encoding: FormEncoding) -> Self {
+    pub(super) fn read(dom: &Dom, owned: OwnedControl, charset: &str) -> Self {
         let element = owned.id;
         let attribute = |name| dom.attribute(element, name);
         let name = attribute("name").unwrap_or_default();
         let value = attribute("value").unwrap_or_default();
         let one_line = || value.replace(['\r', '\n'], "");
-        let if_checked = || attribute("checked").map(|_| attribute("value").unwrap_or("on").to_owned());
 
         let input_type = attribute("type").unwrap_or_default().to_ascii_lowercase();
+        let can_be_checked = dom.tag(element) == "input" && matches!(input_type.as_str(), "checkbox" | "radio");
+        let checked_value = can_be_checked.then(|| attribute("value").unwrap_or("on").to_owned());
+        let if_checked = || attribute("checked").and(checked_value.clone());
+
         let (kind, values) = match (dom.tag(element), input_type.as_str()) {
             ("textarea", _) => (Kind::Other, vec![dom.raw_text(element)]),
             ("select", _) => (Kind::Other, selected_values(dom, element)),
@@ -57,7 +61,7 @@ impl Control {
             (_, "checkbox") => (Kind::Other, Vec::from_iter(if_checked())),
             (_, "radio") => (Kind::Radio, Vec::from_iter(if_checked())),
             // A browser fills in this field, to tell the server which encoding it has used.
-            (_, "hidden") if name.eq_ignore_ascii_case("_charset_") => (Kind::Other, vec![encoding.name().to_owned()]),
+            (_, "hidden") if name.eq_ignore_ascii_case("_charset_") => (Kind::Other, vec![charset.to_owned()]),
             (_, "range") if value.is_empty() => (Kind::Other, vec![middle_of_range(dom, element)]),
             (_, "color") if value.is_empty() => (Kind::Other, vec!["#000000".to_owned()]),
             (_, "password") => (Kind::Password, vec![one_line()]),
@@ -66,7 +70,7 @@ impl Control {
             _ => (Kind::Other, vec![value.to_owned()]),
         };
         let dirname = attribute("dirname").filter(|dirname| !dirname.is_empty()).map(str::to_owned);
-        Self { name: name.to_owned(), kind, values, dirname, element, is_disabled: owned.is_disabled }
+        Self { name: name.to_owned(), kind, values, checked_value, dirname, element, is_disabled: owned.is_disabled }
     }
 
     /// Returns whether the control can submit its form.

@@ -3,7 +3,9 @@
 
 use serde_json::{Value, json};
 
-use crate::harness::{Process, Workspace, assert_contains_all, json_lines, plugin_fields, repository, tools};
+use crate::harness::{
+    Process, Reply, Site, Workspace, assert_contains_all, json_lines, plugin_fields, repository, tools,
+};
 use crate::hooks::assert_every_hook_works;
 
 /// The text of a core module that was written by hand from the WIT file.
@@ -59,6 +61,23 @@ impl PluginProject {
         self.start("plugin build mine").expect(0);
 
         assert_every_hook_works(&self.workspace, "mine/plugin.wasm");
+        self.workspace.shell("rm -r .engine out.jsonl");
+        self.check_submission();
+    }
+
+    /// Crawls a page that has a form with the same plugin, and checks what it submits.
+    fn check_submission(&self) {
+        const FORM: &str = "<title>home</title><form method=post action=/find><input type=hidden name=t value=1>\
+            <input name=q><input name=n><input type=checkbox name=used value=yes><input name=in></form>";
+        let site = Site::new(|_| Reply::new(200, "text/html; charset=utf-8", FORM));
+        let plugin = json!({ "path": "mine/plugin.wasm", "timeout": "1m", "config": { "url": site.url("/") } });
+        self.workspace.configure("", json!({ "crawl": { "allowed_domains": [site.host] }, "plugin": [plugin] }));
+
+        self.workspace.run();
+
+        let submission = site.requests().into_iter().find(|request| request.path == "/find").unwrap();
+        assert_eq!(submission.body, "t=1&q=%C3%A9&n=2&used=yes&in=a&in=b");
+        assert_eq!(submission.header("x-own"), Some("form"));
         self.workspace.shell("rm -r .engine out.jsonl");
     }
 

@@ -1,5 +1,7 @@
 //! Tests plain `.js` plugins, which need no toolchain.
 
+mod forms;
+
 use serde_json::{Value, json};
 
 use crate::harness::{ReceivedRequest, Reply, Site, Workspace, assert_contains_all, json_lines, plugin_fields};

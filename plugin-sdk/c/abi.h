@@ -38,6 +38,7 @@ typedef struct {
     union {
         span span;
         scrape_element *element;
+        scrape_request *request;
         bool flag;
         uint8_t enum_case;
         /* An `option<element>` inside a `result`. */

@@ -157,6 +157,16 @@ void scrape_emit(scrape_output *out, const char *kind, scrape_record *record) {
 HOST("[constructor]request") scrape_request *host_request(const char *, size_t);
 scrape_request *scrape_request_new(const char *url) { return url ? host_request(STRING_ARGS(url)) : NULL; }
 
+HOST("[method]element.form-request") void host_form_request(scrape_element *, const char *, size_t, variant *);
+scrape_request *scrape_request_from_form(scrape_element *form, scrape_record *values) {
+    const char *json = scrape_to_json(values ? values : scrape_record_new());
+    variant result = {0};
+    if (form) host_form_request(form, STRING_ARGS(json), &result);
+    free((void *)json);
+    abort_on_error(result);
+    return result.request;
+}
+
 HOST("[method]request.set-method") void host_set_method(scrape_request *, const char *, size_t);
 void scrape_set_method(scrape_request *request, const char *method) {
     if (request && method) host_set_method(request, STRING_ARGS(method));
@@ -185,4 +195,8 @@ void scrape_set_priority(scrape_request *request, scrape_priority priority) {
 HOST("[method]output.follow") void host_follow(scrape_output *, scrape_request *);
 void scrape_follow(scrape_output *out, scrape_request *request) {
     if (request) host_follow(out, request);
+}
+
+void scrape_submit(scrape_output *out, scrape_element *form, scrape_record *values) {
+    scrape_follow(out, scrape_request_from_form(form, values));
 }

@@ -156,6 +156,11 @@ void scrape_emit(scrape_output *out, const char *kind, scrape_record *record);
 
 /* Creates a GET request. The URL may be relative to the page. A NULL URL gives a NULL request, which does nothing. */
 scrape_request *scrape_request_new(const char *url);
+/* Creates the request that a browser makes when a form is submitted, with its hidden fields. `values` has the fields to
+ * fill in, or is NULL, and must not be used again. Text or a number replaces a field's value, a list gives it several,
+ * a boolean checks or unchecks a box, and null leaves the field out. A NULL form gives a NULL request. Any other
+ * element that is not a form fails the page, as does an action that is not an HTTP or HTTPS URL. */
+scrape_request *scrape_request_from_form(scrape_element *form, scrape_record *values);
 /* Sets the HTTP method, such as "POST". A NULL method is ignored. */
 void scrape_set_method(scrape_request *request, const char *method);
 /* Sets a header, replacing any earlier one of that name. A NULL value is ignored. */
@@ -168,6 +173,8 @@ void scrape_set_context(scrape_request *request, const char *json);
 void scrape_set_priority(scrape_request *request, scrape_priority priority);
 /* Queues the request, which must not be used again. */
 void scrape_follow(scrape_output *out, scrape_request *request);
+/* Queues the request that scrape_request_from_form creates. */
+void scrape_submit(scrape_output *out, scrape_element *form, scrape_record *values);
 
 /* ---- Values. A locale is a language tag such as "de", or NULL. It decides what the text leaves ambiguous. ---- */
 

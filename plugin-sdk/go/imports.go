@@ -110,6 +110,9 @@ func elementMatches(element uint32, argument string, result unsafe.Pointer)
 //go:wasmimport scrape:plugin/host@1.1.0 [method]element.id
 func elementId(element uint32) uint32
 
+//go:wasmimport scrape:plugin/host@1.1.0 [method]element.form-request
+func elementFormRequest(element uint32, values string, result unsafe.Pointer)
+
 //go:wasmimport scrape:plugin/host@1.1.0 [constructor]request
 func newRequest(url string) uint32
 

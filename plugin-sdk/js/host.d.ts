@@ -47,6 +47,7 @@ declare module "scrape:plugin/host@1.1.0" {
     childNodes(): Node[];
     previousSibling(): Element | null;
     nextSibling(): Element | null;
+    formRequest(values: string): Request;
   }
 
   /** A request that the plugin is building. */

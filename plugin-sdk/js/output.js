@@ -2,6 +2,7 @@
 // Arguments are checked here, so that a mistake throws an error that has the author's line number.
 
 import host from "scrape:plugin/host@1.1.0";
+import { Element, handleOf, hostMessage } from "./page.js";
 import { toJson, toUtf8, wellFormed } from "./text.js";
 import { URL, URLSearchParams } from "./url.js";
 
@@ -36,6 +37,19 @@ function priorityName(priority) {
   throw new TypeError(`a priority is "high", "normal" or "low", not ${priority}`);
 }
 
+/**
+ * Sets the options that `follow` and `submit` share.
+ * @param {import("scrape:plugin/host@1.1.0").Request} request
+ * @param {SubmitOptions} options
+ */
+function setOptions(request, { headers, context, priority = "normal" }) {
+  request.setPriority(priorityName(priority));
+  for (const [name, value] of Object.entries(headers ?? {})) {
+    request.setHeader(wellFormed(name), wellFormed(value));
+  }
+  if (context !== undefined && context !== null) request.setContext(toJson(context));
+}
+
 /** Collects one call's results. The engine keeps them only if the call does not throw. */
 export class Output {
   #handle;
@@ -63,17 +77,15 @@ export class Output {
    * @param {string | { href: string }} url A string, which may be relative to the page, or a `URL`.
    * @param {FollowOptions} [options]
    */
-  follow(url, { method, headers, body, context, priority = "normal", ...unknownOptions } = {}) {
+  follow(url, { method, headers, body, context, priority, ...unknownOptions } = {}) {
     if (typeof url !== "string" && !(url instanceof URL)) throw new TypeError(`out.follow takes a URL, not ${url}`);
 
     const [option] = Object.keys(unknownOptions);
     if (option !== undefined) {
       throw new TypeError(`out.follow has no option \`${option}\`; it has method, headers, body, context and priority`);
     }
-    const hostPriority = priorityName(priority);
 
     const request = new host.Request(wellFormed(url));
-    request.setPriority(hostPriority);
 
     // The body comes first, so that the options can override the method and the content type that it implies.
     if (body !== undefined && body !== null) {
@@ -83,11 +95,38 @@ export class Output {
       if (contentType) request.setHeader("content-type", contentType);
     }
     if (method) request.setMethod(wellFormed(method));
-    for (const [name, value] of Object.entries(headers ?? {})) {
-      request.setHeader(wellFormed(name), wellFormed(value));
-    }
-    if (context !== undefined && context !== null) request.setContext(toJson(context));
+    setOptions(request, { headers, context, priority });
 
+    this.#handle.follow(request);
+  }
+
+  /**
+   * Queues the request that a browser makes when a form is submitted, with its hidden fields.
+   * @param {unknown} form A `form` element of the page.
+   * @param {FormValues} [values] The fields to fill in.
+   * @param {SubmitOptions} [options]
+   */
+  submit(form, values = {}, { headers, context, priority, ...unknownOptions } = {}) {
+    if (!(form instanceof Element)) {
+      throw new TypeError(`out.submit takes a form element, as page.selectFirst("form") gives, not ${form}`);
+    }
+    // JSON would write either of these without its entries.
+    if (values instanceof Map || values instanceof URLSearchParams) {
+      throw new TypeError("out.submit takes its values as a plain object, as in { q: text }");
+    }
+    const [option] = Object.keys(unknownOptions);
+    if (option !== undefined) {
+      throw new TypeError(`out.submit has no option \`${option}\`; it has headers, context and priority`);
+    }
+
+    const json = toJson(values);
+    let request;
+    try {
+      request = handleOf(form).formRequest(json);
+    } catch (error) {
+      throw new TypeError(hostMessage(error), { cause: error });
+    }
+    setOptions(request, { headers, context, priority });
     this.#handle.follow(request);
   }
 }

@@ -9,7 +9,7 @@ import { toJson, wellFormed } from "./text.js";
  * Returns the message of an error from the engine. That is plain text with no line number, so callers throw it anew.
  * @param {unknown} error
  */
-function hostMessage(error) {
+export function hostMessage(error) {
   return String(/** @type {{payload?: string}} */ (error).payload ?? error);
 }
 
@@ -91,9 +91,19 @@ class Searchable {
   }
 }
 
+/**
+ * Returns the engine's handle of an element, which is hidden from a plugin's own code.
+ * @type {(element: Element) => host.Element}
+ */
+export let handleOf;
+
 /** One element of the page. */
 export class Element extends Searchable {
   #handle;
+
+  static {
+    handleOf = (element) => element.#handle;
+  }
 
   /** @param {host.Element} handle */
   constructor(handle) {

@@ -110,7 +110,18 @@ interface Output {
   emit(kind: string, record: object): void;
   /** Queues a request. The URL may be relative to the page. */
   follow(url: string | { href: string }, options?: FollowOptions): void;
+  /** Queues the request that a browser makes when a `form` element is submitted, with its hidden fields. */
+  submit(form: PageElement, values?: FormValues, options?: SubmitOptions): void;
 }
+
+/**
+ * The fields to fill in, by name. A string or a number replaces a field's value, a list gives it several, a boolean
+ * checks or unchecks a box, and null leaves the field out.
+ */
+type FormValues = Record<string, string | number | boolean | (string | number)[] | null | undefined>;
+
+/** The options of `out.submit`. */
+type SubmitOptions = Pick<FollowOptions, "headers" | "context" | "priority">;
 
 /** The options of `out.follow`. */
 interface FollowOptions {

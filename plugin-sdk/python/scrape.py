@@ -327,12 +327,8 @@ class Output:
         """
         if not isinstance(url, str):
             raise TypeError(f"follow takes a URL, not {url!r}")
-        if priority not in ("high", "normal", "low"):
-            raise ValueError(f'a priority is "high", "normal" or "low", not {priority!r}')
 
         request = host.Request(url)
-        request.set_priority(host.Priority[priority.upper()])
-
         if json is not None:
             body = _to_json(json)
             request.set_header("content-type", "application/json")
@@ -344,6 +340,37 @@ class Output:
 
         default_method = "GET" if body is None else "POST"
         request.set_method(method or default_method)
+        self._queue(request, headers, context, priority)
+
+    def submit(
+        self,
+        form: Element,
+        values: Mapping[str, object] | None = None,
+        *,
+        headers: Mapping[str, str] | None = None,
+        context: object = None,
+        priority: Literal["high", "normal", "low"] = "normal",
+    ) -> None:
+        """Queues the request that a browser makes when a `form` element is submitted, with its hidden fields.
+
+        In `values`, a string or a number replaces a field's value, a list gives it several, a bool checks or unchecks a
+        box, and None leaves the field out. The other arguments are those of `follow`. It raises a ValueError if the
+        element is not a form, or if the form's action is not an HTTP or HTTPS URL.
+        """
+        if not isinstance(form, Element):
+            raise TypeError(f"submit takes a form element, not {form!r}")
+        try:
+            request = form._handle.form_request(_to_json(dict(values or {})))
+        except Err as error:
+            raise ValueError(error.value) from None
+        self._queue(request, headers, context, priority)
+
+    def _queue(self, request: host.Request, headers: Mapping[str, str] | None, context: object, priority: str) -> None:
+        """Sets the options that `follow` and `submit` share, and hands the request to the engine."""
+        if priority not in ("high", "normal", "low"):
+            raise ValueError(f'a priority is "high", "normal" or "low", not {priority!r}')
+
+        request.set_priority(host.Priority[priority.upper()])
         for name, value in (headers or {}).items():
             request.set_header(name, str(value))
         if context is not None:

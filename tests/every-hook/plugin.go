@@ -65,6 +65,14 @@ func extract(page *scrape.Page, out *scrape.Output) error {
 		}
 	}
 
+	for _, form := range page.Select("form") {
+		values := map[string]any{"q": "é", "n": 2, "used": true, "in": []string{"a", "b"}}
+		submission := scrape.Submission{Values: values, Headers: map[string]string{"X-Own": "form"}}
+		if err := out.Submit(form, submission); err != nil {
+			return err
+		}
+	}
+
 	records, err := page.Extract("builtin:select", map[string]any{"fields": map[string]string{"heading": "title"}})
 	if err != nil {
 		return err

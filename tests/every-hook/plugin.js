@@ -21,9 +21,12 @@ export function filterLink(link) {
   return link.text !== "Sold out";
 }
 
-// On the first page, it calls a built-in and asks for a page that is not there.
+// On the first page, it submits any form, calls a built-in and asks for a page that is not there.
 export function extract(page, out) {
   if (page.depth > 0) return;
+  for (const form of page.select("form")) {
+    out.submit(form, { q: "é", n: 2, used: true, in: ["a", "b"] }, { headers: { "X-Own": "form" } });
+  }
   out.follow("/lost", { context: { rank: 7 } });
   out.emit("built", page.extract("builtin:select", { fields: { heading: "title" } })[0]);
 }

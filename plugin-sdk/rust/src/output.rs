@@ -2,8 +2,7 @@
 
 use serde::Serialize;
 
-use crate::Result;
-use crate::host;
+use crate::{Element, Error, Result, host};
 
 /// Collects one page's results. The engine keeps them only if the plugin returns `Ok`.
 #[derive(Debug)]
@@ -22,6 +21,29 @@ impl Output {
     /// Queues a [`Request`], or a GET request for a URL. The URL may be relative to the page.
     pub fn follow(&self, request: impl Into<Request>) {
         self.0.follow(request.into().0);
+    }
+
+    /// Queues the request that a browser makes when `form` is submitted with these values. [`Request::form`] says what
+    /// they may be, and lets you add a context.
+    ///
+    /// ```
+    /// use scrape_plugin_sdk::prelude::*;
+    /// use scrape_plugin_sdk::testing::TestPage;
+    ///
+    /// fn extract(page: &Page, out: &Output) -> Result<()> {
+    ///     for form in page.select("form")? {
+    ///         out.submit(&form, &json!({ "q": "green tea", "used": true }))?;
+    ///     }
+    ///     Ok(())
+    /// }
+    ///
+    /// let html = "<form action=find><input type=hidden name=t value=1><input name=q><input type=checkbox name=used>";
+    /// let found = TestPage::new(html).url("https://shop.example/c/").run(extract).unwrap();
+    /// assert_eq!(found.requests[0].url, "https://shop.example/c/find?t=1&q=green+tea&used=on");
+    /// ```
+    pub fn submit(&self, form: &Element, values: &impl Serialize) -> Result<()> {
+        self.follow(Request::form(form, values)?);
+        Ok(())
     }
 }
 
@@ -52,6 +74,16 @@ impl Request {
     /// Creates a POST request. The URL may be relative to the page.
     pub fn post(url: &str) -> Self {
         Self::get(url).method("POST")
+    }
+
+    /// Creates the request that a browser makes when `form` is submitted, with its hidden fields.
+    ///
+    /// `values` must serialize to a JSON object. A string or a number replaces a field's value, a list gives it
+    /// several, a boolean checks or unchecks a box, and null leaves the field out. It fails if the element is not a
+    /// form, or if the form's action is not an HTTP or HTTPS URL.
+    pub fn form(form: &Element, values: &impl Serialize) -> Result<Self> {
+        let json = serde_json::to_string(values)?;
+        form.0.form_request(&json).map(Self).map_err(Error::new)
     }
 
     /// Sets the HTTP method, such as `PUT`.

@@ -38,7 +38,7 @@ pub struct Found {
     pub requests: Vec<Followed>,
 }
 
-/// A request that a plugin gave to [`Output::follow`].
+/// A request that a plugin gave to [`Output::follow`], or made with [`Output::submit`].
 #[derive(Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Followed {
@@ -105,6 +105,7 @@ impl TestPage {
     /// It fails if the function fails, or if it produces a record or a URL that the engine would reject.
     pub fn run(&self, extract: impl FnOnce(&Page, &Output) -> Result<()>) -> Result<Found> {
         host::CONFIG.set(self.config.clone());
+        host::PAGE.set(Some(self.page.clone()));
         let page = Page(self.page.clone());
         let out = Output(host::Output::default());
         extract(&page, &out)?;

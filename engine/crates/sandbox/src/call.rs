@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
+use scrape_core::html::form::Controls;
 use scrape_core::html::{Dom, TooComplex};
 use scrape_core::model::Timestamp;
 use scrape_core::page::Page;
@@ -85,6 +86,8 @@ pub struct Call {
     pub(super) results: Results,
     /// The number of element handles that the plugin holds.
     pub(super) handle_count: usize,
+    /// The controls of the page's forms. They are found once, when the first form is submitted.
+    pub(super) form_controls: Option<Controls>,
     /// The WASI state. It is created on first use, since most plugins import nothing from WASI.
     pub(super) wasi: Option<Box<Wasi>>,
     /// The total size of the plugin's memories and tables.
@@ -110,6 +113,7 @@ impl Call {
             time,
             results: Results::default(),
             handle_count: 0,
+            form_controls: None,
             wasi: None,
             memory_bytes: 0,
             last_error_line: None,

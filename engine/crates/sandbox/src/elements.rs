@@ -202,6 +202,11 @@ impl host::HostElement for Call {
         Ok(host::FlatTree { strings, offsets, first_strings, ends })
     }
 
+    fn form_request(&mut self, element: Handle, values: String) -> Result<Result<Resource<host::Request>, String>> {
+        let form = self.with_element(&element, |_, id| id)?;
+        self.request_for_form(form, &values)
+    }
+
     fn drop(&mut self, _: Handle) -> Result<()> {
         self.handle_count = self.handle_count.saturating_sub(1);
         Ok(())

@@ -12,6 +12,7 @@ mod canary;
 mod chain;
 mod component;
 mod elements;
+mod forms;
 mod function;
 mod hooks;
 mod host_functions;

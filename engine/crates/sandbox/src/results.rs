@@ -103,6 +103,19 @@ impl Results {
         self.extraction
     }
 
+    /// Begins a request of normal priority, and returns its handle. `link` may be relative.
+    pub(super) fn add_draft(&mut self, link: String, options: RequestOptions) -> Result<Resource<Request>> {
+        let header_bytes: usize = options.headers.iter().map(|(name, value)| name.len() + value.len()).sum();
+        self.charge(link.len() + header_bytes + options.body.len())?;
+        let index = self.drafts.len();
+        if index >= MAX_REQUESTS {
+            bail!("it made more than the limit of {} requests from one page", text::grouped(MAX_REQUESTS as u64));
+        }
+
+        self.drafts.push(Some(DraftRequest { link, priority: Priority::Normal, options }));
+        Ok(Resource::new_own(index as u32))
+    }
+
     /// Charges for `added_bytes`, and returns the draft that they are to be added to.
     fn edit_draft(&mut self, handle: &Resource<Request>, added_bytes: usize) -> Result<&mut DraftRequest> {
         self.charge(added_bytes)?;
@@ -160,15 +173,7 @@ pub fn checked_header_name(name: &str, value: &str) -> Result<String, String> {
 
 impl host::HostRequest for Call {
     fn new(&mut self, url: String) -> Result<Resource<Request>> {
-        self.results.charge(url.len())?;
-        let index = self.results.drafts.len();
-        if index >= MAX_REQUESTS {
-            bail!("it made more than the limit of {} requests from one page", text::grouped(MAX_REQUESTS as u64));
-        }
-
-        let draft = DraftRequest { link: url, priority: Priority::Normal, options: RequestOptions::default() };
-        self.results.drafts.push(Some(draft));
-        Ok(Resource::new_own(index as u32))
+        self.results.add_draft(url, RequestOptions::default())
     }
 
     fn set_method(&mut self, request: Resource<Request>, method: String) -> Result<()> {

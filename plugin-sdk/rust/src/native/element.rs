@@ -97,6 +97,11 @@ impl Element {
         self.dom.attributes(self.id).map(|(name, value)| (name.to_owned(), value.to_owned())).collect()
     }
 
+    /// Returns the request that submits this form with the values in a JSON object.
+    pub fn form_request(&self, values: &str) -> Result<super::Request, String> {
+        super::form::request(&self.dom, self.id, values)
+    }
+
     /// Returns a flat copy of the element and its descendants.
     pub fn flatten(&self, leave_empty: &[String]) -> FlatTree {
         self.dom.flatten(self.id, leave_empty)

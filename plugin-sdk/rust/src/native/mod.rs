@@ -3,6 +3,7 @@
 
 #[allow(dead_code, reason = "the engine uses more of it")]
 mod element;
+mod form;
 
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
@@ -19,6 +20,8 @@ const FETCHED_AT: &str = "1970-01-01T00:00:00.000Z";
 thread_local! {
     /// The plugin's `config` table, as JSON. Each thread has one, so that tests can run in parallel.
     pub static CONFIG: RefCell<String> = RefCell::new("{}".to_owned());
+    /// The page of the test that runs on this thread. A form's request depends on its URL.
+    pub static PAGE: RefCell<Option<Page>> = const { RefCell::new(None) };
 }
 
 /// Returns the config of the test that runs on this thread, as JSON.

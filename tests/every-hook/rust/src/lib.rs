@@ -43,6 +43,10 @@ fn extract(page: &Page, out: &Output) -> Result<()> {
     if page.depth() > 0 {
         return Ok(());
     }
+    for form in page.select("form")? {
+        let values = json!({ "q": "é", "n": 2, "used": true, "in": ["a", "b"] });
+        out.follow(Request::form(&form, &values)?.header("X-Own", "form"));
+    }
     let records: Vec<Value> = page.extract("builtin:select", &json!({ "fields": { "heading": "title" } }))?;
     out.follow(Request::get("/lost").context(&json!({ "rank": 7 }))?);
     out.emit("built", &records[0])

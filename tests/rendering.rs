@@ -1,6 +1,9 @@
 //! Tests `[[render]]` in a real Chromium.
 
 mod applications;
+mod logins;
+mod needed;
+mod steps;
 
 use std::fs;
 

@@ -15,7 +15,7 @@ pub async fn log_in<'a>(
     fetcher: &impl Fetcher,
     request: PageRequest<'_>,
 ) -> Result<Option<Session<'a>>, LoginError> {
-    let session = context.sessions.session_for(fetcher, request.url).await?;
+    let session = context.sessions.session_for(fetcher, &context.renderer, request.url).await?;
     // A link check only asks whether something is there, so its answer says nothing about the session.
     if request.queued.source == Source::Check {
         return Ok(None);

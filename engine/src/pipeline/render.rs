@@ -1,13 +1,22 @@
 //! Stage 6: running a fetched page's scripts in the browser.
 
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
 use anyhow::Result;
+use scrape_core::config::RenderSpec;
+use scrape_core::page::{Download, Page};
 
 use super::context::Context;
 use super::fetch_result::{Content, FetchResult};
 use crate::net::fetch::Fetcher;
 use crate::net::render::{RenderError, Rendered};
 
-/// Replaces a page by what its scripts make of it. A browser that cannot start is an error, which stops the run.
+/// The time limit for looking for `wait_for` in a page that has not been rendered.
+const SELECT_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// Replaces a page by what its scripts make of it, if its `[[render]]` table says so. A browser that cannot start is an
+/// error, which stops the run.
 pub async fn render(context: &Context, fetcher: &impl Fetcher, mut result: FetchResult) -> Result<FetchResult> {
     let download = match result.take_content() {
         Content::Page(download) => download,
@@ -17,7 +26,16 @@ pub async fn render(context: &Context, fetcher: &impl Fetcher, mut result: Fetch
         }
     };
 
-    match context.renderer.render(fetcher, download).await {
+    let download: Arc<Download> = download.into();
+    let spec = match context.renderer.spec_for_download(&download) {
+        Some(spec) if spec.always_renders(&download.url) || is_incomplete(context, &download, spec).await => spec,
+        _ => {
+            result.content = Content::Page(Box::new(Arc::unwrap_or_clone(download)));
+            return Ok(result);
+        }
+    };
+
+    match context.renderer.render(fetcher, &download, spec).await {
         Ok(Rendered::Page(download)) => {
             result.bytes = download.body.len() as u64;
             result.content = Content::Page(download);
@@ -33,4 +51,19 @@ pub async fn render(context: &Context, fetcher: &impl Fetcher, mut result: Fetch
         Err(RenderError::Browser(error)) => return Err(error),
     }
     Ok(result)
+}
+
+/// Returns whether a page as it was fetched lacks `wait_for` or, without that, is an empty shell.
+///
+/// This builds a DOM, so it runs on an extraction thread.
+async fn is_incomplete(context: &Context, download: &Arc<Download>, spec: &RenderSpec) -> bool {
+    let page = Page::new(Arc::clone(download));
+    let wait_for = spec.wait_for.clone();
+    let check = move || match wait_for {
+        // Parsing has a time limit of its own, so it comes before the deadline is set.
+        Some(css) => page.dom().is_err() || !page.has_element(&css, Instant::now() + SELECT_TIMEOUT),
+        None => page.needs_rendering(),
+    };
+    // If the check has panicked, rendering is the choice that loses nothing.
+    context.hooks.run(check).await.unwrap_or(true)
 }

@@ -37,8 +37,8 @@ pub fn conditional_headers(stored: &Download) -> Vec<(String, String)> {
 pub async fn stored_response(context: &Context, request: PageRequest<'_>) -> Option<Download> {
     let responses = context.previous_responses.as_ref()?;
     // The enricher needs today's headers, and what a page's scripts build may change though the page does not.
-    let must_be_fresh =
-        context.enricher_for(request.queued).is_some() || context.renderer.spec_for(request.url).is_some();
+    let is_rendered = context.renderer.spec_for(request.url).is_some_and(|spec| spec.always_renders(request.url));
+    let must_be_fresh = context.enricher_for(request.queued).is_some() || is_rendered;
     if must_be_fresh || !is_plain_get(request.queued) || !responses.may_have(request.url) {
         return None;
     }
@@ -48,7 +48,9 @@ pub async fn stored_response(context: &Context, request: PageRequest<'_>) -> Opt
     let max_body = context.config.http.max_body;
     let span = tracing::Span::current();
     let load = move || span.in_scope(|| responses.load(&url, max_body));
-    tokio::task::spawn_blocking(load).await.ok()?
+    let stored = tokio::task::spawn_blocking(load).await.ok()??;
+    // The archive has a rendered page as its scripts left it, which is not what the server would confirm.
+    stored.responses.is_none().then_some(stored)
 }
 
 /// Returns the stored page as the answer to this request, with the headers that the 304 response has updated.

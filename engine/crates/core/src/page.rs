@@ -20,10 +20,6 @@ use crate::{charset, text};
 
 /// The time allowed for a selector that a user is trying out.
 const SELECTOR_TIMEOUT: Duration = Duration::from_secs(10);
-/// A page with less text than this may be one that its scripts build.
-const MIN_STATIC_TEXT_BYTES: usize = 250;
-/// The limit on the bytes of text, and on the steps through the tree, that are spent on measuring a page's text.
-const TEXT_SEARCH_LIMIT: usize = 20 * MIN_STATIC_TEXT_BYTES;
 
 /// A response with its body decompressed, and what is known of its request.
 #[derive(Clone)]
@@ -202,26 +198,22 @@ impl Page {
         Ok(matches.into_iter().map(|id| describe_element(dom, id)).collect())
     }
 
-    /// Returns whether the page has scripts and hardly any text, which suggests that it is built in the browser. A
-    /// page that has been rendered gives false.
+    /// Returns whether an element matches `css`. A page that is too complex to search by the deadline has none.
+    pub fn has_element(&self, css: &str, deadline: Instant) -> bool {
+        let Ok(selector) = Selector::parse(css) else { return false };
+        let Ok(dom) = self.dom() else { return false };
+        dom.select(&selector, None, 1, deadline).is_ok_and(|elements| !elements.is_empty())
+    }
+
+    /// Returns whether the page seems to be an empty shell, which its scripts fill in a browser. A page that has been
+    /// rendered gives false.
     pub fn needs_rendering(&self) -> bool {
         let is_rendered = self.responses.is_some();
-        if is_rendered || !self.is_html() {
-            return false;
-        }
-        let Ok(dom) = self.dom() else { return false };
-
-        let has_little_text = dom.text_up_to(dom.root(), TEXT_SEARCH_LIMIT).len() < MIN_STATIC_TEXT_BYTES;
-        has_little_text && dom.elements(None).any(|id| is_executable_script(dom, id))
+        !is_rendered && self.is_html() && self.dom().is_ok_and(html::is_empty_shell)
     }
 }
 
 fn describe_element(dom: &Dom, id: NodeId) -> Value {
     let attributes: Map<_, _> = dom.attributes(id).map(|(name, value)| (name.to_owned(), value.into())).collect();
     json!({ "text": dom.text(id), "tag": dom.tag(id), "attributes": attributes })
-}
-
-/// Returns whether an element is a `<script>` that holds code, and not data such as JSON-LD.
-fn is_executable_script(dom: &Dom, id: NodeId) -> bool {
-    dom.tag(id) == "script" && dom.attribute(id, "type").is_none_or(|kind| !kind.contains("json"))
 }

@@ -2,6 +2,7 @@
 //! has expired. Credentials that a site has rejected are never sent again.
 
 mod form;
+mod steps;
 mod submit;
 
 use std::collections::HashSet;
@@ -10,7 +11,6 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use scrape_core::config::{Config, FormLogin};
-use scrape_core::html::Selector;
 use scrape_core::page::{Download, Page};
 use scrape_core::policy::domain::{host_of, without_www};
 use scrape_core::policy::retry::AttemptOutcome;
@@ -18,6 +18,7 @@ use scrape_core::response::{FetchError, media, status_line};
 use url::{Position, Url};
 
 use crate::net::fetch::Fetcher;
+use crate::net::render::Renderer;
 use form::LoginForm;
 use submit::LoginOutcome;
 
@@ -87,6 +88,9 @@ impl Session<'_> {
         if !LoginForm::may_be_in(&page.text(), self.login) {
             return false;
         }
+        if let Some(spec) = &self.login.in_browser {
+            return steps::has_login_form(&page, spec);
+        }
         let form = LoginForm::find(&page, self.login);
         form.is_some_and(|form| form.has_all_fields(self.login))
     }
@@ -104,20 +108,30 @@ impl Sessions {
 
     /// Returns the session that `url` needs, after logging in if that has not been done yet. Returns `None` if no form
     /// login covers the URL.
-    pub async fn session_for(&self, fetcher: &impl Fetcher, url: &Url) -> Result<Option<Session<'_>>, LoginError> {
+    pub async fn session_for(
+        &self,
+        fetcher: &impl Fetcher,
+        renderer: &Renderer,
+        url: &Url,
+    ) -> Result<Option<Session<'_>>, LoginError> {
         let forms = &self.config.logins.forms;
         let Some(index) = forms.iter().position(|login| login.covers(url)) else { return Ok(None) };
         let before_first_login = Session { login: &forms[index], state: &self.form_states[index], generation: 0 };
-        let session = self.renew(fetcher, before_first_login).await?;
+        let session = self.renew(fetcher, renderer, before_first_login).await?;
         Ok(Some(session))
     }
 
     /// Returns the session that replaces `expired`. It logs in, unless another request has done so in the meantime.
-    pub async fn renew<'a>(&self, fetcher: &impl Fetcher, expired: Session<'a>) -> Result<Session<'a>, LoginError> {
+    pub async fn renew<'a>(
+        &self,
+        fetcher: &impl Fetcher,
+        renderer: &Renderer,
+        expired: Session<'a>,
+    ) -> Result<Session<'a>, LoginError> {
         let mut state = expired.state.lock().await;
         let needs_login = matches!(*state, Ok(generation) if generation == expired.generation);
         if needs_login {
-            *state = match self.log_in(fetcher, expired.login).await? {
+            *state = match self.log_in(fetcher, renderer, expired.login).await? {
                 LoginOutcome::LoggedIn => Ok(expired.generation + 1),
                 LoginOutcome::Rejected(reason) => {
                     let url_without_query = &expired.login.url[..Position::AfterPath];
@@ -132,16 +146,25 @@ impl Sessions {
         }
     }
 
-    /// Makes one attempt to log in, within the site's timeout. An error means that another attempt may succeed.
-    async fn log_in(&self, fetcher: &impl Fetcher, login: &FormLogin) -> Result<LoginOutcome, FetchError> {
-        let timeout = self.config.sites.for_host(host_of(&login.url)).timeout;
-        match tokio::time::timeout(timeout, submit::log_in(&self.config, fetcher, login)).await {
+    /// Makes one attempt to log in. An error means that another attempt may succeed.
+    async fn log_in(
+        &self,
+        fetcher: &impl Fetcher,
+        renderer: &Renderer,
+        login: &FormLogin,
+    ) -> Result<LoginOutcome, FetchError> {
+        let config = &self.config;
+        let result = match &login.in_browser {
+            // This future is large, and most logins do not need it.
+            Some(spec) => Box::pin(steps::log_in(config, fetcher, renderer, login, spec)).await,
+            None => within_timeout(config, login, submit::log_in(config, fetcher, login)).await,
+        };
+        match result {
             // Otherwise every queued page would send the password again, with the same result.
-            Ok(Err(error)) if error.outcome == AttemptOutcome::Permanent => {
+            Err(error) if error.outcome == AttemptOutcome::Permanent => {
                 Ok(LoginOutcome::Rejected(error.failure.detail))
             }
-            Ok(result) => result,
-            Err(_) => Err(FetchError::timeout(timeout)),
+            result => result,
         }
     }
 
@@ -176,8 +199,15 @@ impl Sessions {
 
 /// Returns whether a page has an element that matches `css`. A page that is too complex to search has none.
 fn has_element(page: &Page, css: &str) -> bool {
-    let deadline = Instant::now() + SELECT_TIMEOUT;
-    let Ok(selector) = Selector::parse(css) else { return false };
-    let Ok(dom) = page.dom() else { return false };
-    dom.select(&selector, None, 1, deadline).is_ok_and(|elements| !elements.is_empty())
+    page.has_element(css, Instant::now() + SELECT_TIMEOUT)
+}
+
+/// Makes some requests of a login, within the timeout of its site.
+async fn within_timeout<T>(
+    config: &Config,
+    login: &FormLogin,
+    requests: impl Future<Output = Result<T, FetchError>>,
+) -> Result<T, FetchError> {
+    let timeout = config.sites.for_host(host_of(&login.url)).timeout;
+    tokio::time::timeout(timeout, requests).await.unwrap_or_else(|_| Err(FetchError::timeout(timeout)))
 }

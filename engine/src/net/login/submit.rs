@@ -5,7 +5,6 @@ use scrape_core::config::{Config, FormLogin};
 use scrape_core::html::form::{Form, FormBody, Method};
 use scrape_core::model::{Cause, Request, Source};
 use scrape_core::page::{Download, Page};
-use scrape_core::policy::domain::{host_of, registered_domain};
 use scrape_core::policy::retry::AttemptOutcome;
 use scrape_core::response::{FetchError, status_line};
 use url::{Position, Url};
@@ -58,12 +57,12 @@ pub(super) async fn log_in(
     fetcher: &impl Fetcher,
     login: &FormLogin,
 ) -> Result<LoginOutcome, FetchError> {
-    let login_page = fetch_page(config, fetcher, login.url.clone(), None).await?;
+    let login_page = fetch_login_page(config, fetcher, login).await?;
     let Some(form) = LoginForm::find(&login_page, login) else {
         return Ok(judge_page_without_form(&login_page, login));
     };
 
-    if !may_receive_credentials(&form.0.action, login) {
+    if !login.may_receive_credentials(&form.0.action) {
         let origin = form.0.action.origin().ascii_serialization();
         return Ok(LoginOutcome::Rejected(format!(
             "its form would send the credentials to {origin}; if that is right, make it the login's `url`, and name \
@@ -75,27 +74,29 @@ pub(super) async fn log_in(
     Ok(judge_result_page(&result_page, &form, login))
 }
 
+/// Fetches the page that has a login's form, and follows its redirects.
+pub(super) async fn fetch_login_page(
+    config: &Config,
+    fetcher: &impl Fetcher,
+    login: &FormLogin,
+) -> Result<Page, FetchError> {
+    fetch_page(config, fetcher, login.url.clone(), None).await
+}
+
 /// Submits `form`, which is on the page at `page_url`, and returns the page that follows.
 ///
 /// A browser would use `GET` for a form that names no method. But such a login form is usually posted by a script, and
 /// a password in a URL ends up in the site's logs. So it is posted, unless the site refuses that method.
 async fn submit(config: &Config, fetcher: &impl Fetcher, form: &Form, page_url: &Url) -> Result<Page, FetchError> {
-    if form.method != Some(Method::Get) {
+    if form.method() != Some(Method::Get) {
         let submission = Submission::post(form.post_body(), page_url);
         let page = fetch_page(config, fetcher, form.action.clone(), Some(&submission)).await?;
-        if form.method == Some(Method::Post) || page.status != METHOD_NOT_ALLOWED {
+        if form.method() == Some(Method::Post) || page.status != METHOD_NOT_ALLOWED {
             return Ok(page);
         }
     }
 
     fetch_page(config, fetcher, form.get_url(), Some(&Submission::get(page_url))).await
-}
-
-fn may_receive_credentials(action: &Url, login: &FormLogin) -> bool {
-    let is_same_site =
-        registered_domain(host_of(action)) == registered_domain(host_of(&login.url)) || login.covers(action);
-    let is_downgrade = login.url.scheme() == "https" && action.scheme() != "https";
-    is_same_site && !is_downgrade
 }
 
 /// Judges a login page that has no form. That is a success if a session that was saved with the run is still valid.
@@ -110,7 +111,7 @@ fn judge_page_without_form(page: &Page, login: &FormLogin) -> LoginOutcome {
     }
     let status = status_line(page.status);
     LoginOutcome::Rejected(format!(
-        "its answer, {status}, has no login form; if a script builds that, use `cookies_file` or `bearer`"
+        "its answer, {status}, has no login form; if a script builds that, use `steps`, `cookies_file` or `bearer`"
     ))
 }
 

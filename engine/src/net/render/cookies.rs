@@ -17,20 +17,42 @@ use crate::net::fetch::{CookieJar, ScriptCookie};
 pub(super) struct PageCookies<'a> {
     jar: &'a CookieJar,
     session: &'a TabSession,
-    url: &'a Url,
+    /// The URL of the page that the tab shows.
+    url: parking_lot::Mutex<Url>,
     /// What the tab held when it was last asked. The lock is held while it is asked, so that answers apply in order.
     last_seen: Mutex<Vec<ScriptCookie>>,
 }
 
 impl<'a> PageCookies<'a> {
     /// Replaces the tab's cookies with those of the jar that the page at `url` may read.
-    pub async fn copy_to_tab(jar: &'a CookieJar, session: &'a TabSession, url: &'a Url) -> Result<Self, FetchError> {
-        session.call("Network.clearBrowserCookies", json!({})).await?;
-        let mut cookies = Self { jar, session, url, last_seen: Mutex::default() };
-        if cookies.set_in_tab(|_| true).await {
-            cookies.last_seen = read_tab(session).await?.into();
-        }
+    pub async fn copy_to_tab(jar: &'a CookieJar, session: &'a TabSession, url: &Url) -> Result<Self, FetchError> {
+        let cookies = Self { jar, session, url: url.clone().into(), last_seen: Mutex::default() };
+        cookies.replace_in_tab().await?;
         Ok(cookies)
+    }
+
+    /// Prepares the tab to show the page at `url`, whose host may have other cookies than the last page's.
+    pub async fn move_to(&self, url: &Url) -> Result<(), FetchError> {
+        if url.origin() == self.url().origin() {
+            return Ok(());
+        }
+        self.copy_changes_to_jar().await?;
+        self.url.lock().clone_from(url);
+        self.replace_in_tab().await
+    }
+
+    fn url(&self) -> Url {
+        self.url.lock().clone()
+    }
+
+    async fn replace_in_tab(&self) -> Result<(), FetchError> {
+        let mut last_seen = self.last_seen.lock().await;
+        self.session.call("Network.clearBrowserCookies", json!({})).await?;
+        last_seen.clear();
+        if self.set_in_tab(|_| true).await {
+            *last_seen = read_tab(self.session).await?;
+        }
+        Ok(())
     }
 
     /// Moves a response's `Set-Cookie` headers, which the jar has had already, into the tab.
@@ -46,7 +68,7 @@ impl<'a> PageCookies<'a> {
         let is_named = |cookie: &ScriptCookie| names.contains(&cookie.name);
 
         let mut last_seen = self.last_seen.lock().await;
-        let in_jar = self.jar.script_cookies(self.url);
+        let in_jar = self.jar.script_cookies(&self.url());
         for cookie in read_tab(self.session).await?.iter().filter(|cookie| is_named(cookie)) {
             if !in_jar.iter().any(|stored| stored.is_same_cookie(cookie)) {
                 let identity = json!({ "name": cookie.name, "domain": cookie.domain, "path": cookie.path });
@@ -61,10 +83,11 @@ impl<'a> PageCookies<'a> {
 
     /// Gives the tab those of the jar's cookies that `is_wanted` accepts, and returns whether there were any.
     async fn set_in_tab(&self, is_wanted: impl Fn(&ScriptCookie) -> bool) -> bool {
-        let mut cookies = self.jar.script_cookies(self.url);
+        let page_url = self.url();
+        let mut cookies = self.jar.script_cookies(&page_url);
         cookies.retain(is_wanted);
         for ScriptCookie { name, value, path, domain, secure, .. } in &cookies {
-            let url = self.url.as_str();
+            let url = page_url.as_str();
             let mut cookie = json!({ "name": name, "value": value, "path": path, "secure": secure, "url": url });
             if domain.starts_with('.') {
                 cookie["domain"] = json!(domain);
@@ -80,10 +103,10 @@ impl<'a> PageCookies<'a> {
         let mut last_seen = self.last_seen.lock().await;
         let current = read_tab(self.session).await?;
         for old in last_seen.iter().filter(|old| !current.iter().any(|cookie| cookie.is_same_cookie(old))) {
-            self.jar.set_from_script(self.url, &ScriptCookie { expires: 0.0, ..old.clone() });
+            self.jar.set_from_script(&self.url(), &ScriptCookie { expires: 0.0, ..old.clone() });
         }
         for cookie in current.iter().filter(|cookie| !last_seen.contains(cookie)) {
-            self.jar.set_from_script(self.url, cookie);
+            self.jar.set_from_script(&self.url(), cookie);
         }
         *last_seen = current;
         Ok(())

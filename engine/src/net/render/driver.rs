@@ -1,5 +1,5 @@
-//! Takes a page through the steps of its `[[render]]` table: load, wait, scroll, click, and read the HTML back. All the
-//! waiting ends before the table's `timeout` does, so that a page that is never idle can still be read.
+//! Takes a page through its `[[render]]` table: load, run the steps, wait, scroll, click, and read the HTML back. All
+//! the waiting ends before the table's `timeout` does, so that a page that is never idle can still be read.
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -14,14 +14,16 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use url::{Position, Url};
 
-use super::network::PageNetwork;
+use super::network::{PageNetwork, Phase};
 use super::page_script::PageScript;
 use super::permanent_error;
+use super::steps::StepRunner;
 use super::tab::{TabSession, VIEWPORT_HEIGHT, VIEWPORT_WIDTH};
 
-const POLL_INTERVAL: Duration = Duration::from_millis(20);
+/// The pause between two looks at a page that is being waited for.
+pub(super) const POLL_INTERVAL: Duration = Duration::from_millis(20);
 /// How long new requests may prolong a wait for the network to be idle. Some pages never stop making requests.
-const NETWORK_IDLE_TIMEOUT: Duration = Duration::from_secs(5);
+pub(super) const NETWORK_IDLE_TIMEOUT: Duration = Duration::from_secs(5);
 /// The share of `timeout` that waiting may take. The remainder is for reading the page back.
 const WAITING_SHARE_OF_TIMEOUT: f64 = 0.85;
 /// Scrolling or clicking stops when it has changed nothing this many times in a row.
@@ -46,11 +48,26 @@ pub(super) struct PageDriver<'a> {
 impl PageDriver<'_> {
     /// Renders the page and returns its HTML, which is empty if the page has redirected.
     pub async fn run(&self) -> Result<String, FetchError> {
-        let deadline = Instant::now() + self.spec.timeout.mul_f64(WAITING_SHARE_OF_TIMEOUT);
-        self.navigate().await?;
-        let script = &PageScript::load(self.session).await?;
+        let deadline = waiting_deadline(self.spec);
+        self.session.show(self.url).await?;
+        let script = &PageScript::new(self.session);
+        if !self.spec.steps.is_empty() {
+            let steps = StepRunner { session: self.session, network: self.network, script, spec: self.spec, deadline };
+            steps.wait_until_ready().await?;
+            if self.has_redirected() {
+                return Ok(String::new());
+            }
+            steps.run().await?;
+        }
+
+        // The last step may lead to another page only after a delay.
         self.wait_for_load(script, deadline).await?;
-        self.network.traffic().has_loaded = true;
+        while self.network.traffic().is_navigating() {
+            tokio::time::sleep(POLL_INTERVAL).await;
+            self.wait_for_load(script, deadline).await?;
+        }
+        self.network.traffic().phase = Phase::Reading;
+        self.network.traffic().check_navigation()?;
 
         let mut html = String::new();
         if !self.has_redirected() {
@@ -61,14 +78,6 @@ impl PageDriver<'_> {
             }
         }
         Ok(html)
-    }
-
-    async fn navigate(&self) -> Result<(), FetchError> {
-        let result = self.session.call("Page.navigate", json!({ "url": self.url.as_str() })).await?;
-        match result["errorText"].as_str() {
-            Some(error) => Err(permanent_error(Cause::Body, format_args!("the browser will not show it: {error}"))),
-            None => Ok(()),
-        }
     }
 
     /// Waits for the element that `wait_for` names, and fails if it does not appear. Without `wait_for`, it waits for
@@ -96,6 +105,7 @@ impl PageDriver<'_> {
         deadline: Instant,
     ) -> Result<bool, FetchError> {
         while !self.has_redirected() && script.call(method, arguments).await? != true {
+            self.network.traffic().check_navigation()?;
             if Instant::now() >= deadline {
                 return Ok(false);
             }
@@ -231,6 +241,11 @@ impl PageDriver<'_> {
         };
         write().map_err(|error| permanent_error(Cause::Body, format_args!("cannot write {}: {error}", path.display())))
     }
+}
+
+/// Returns when all waiting must end for a page whose rendering begins now.
+pub(super) fn waiting_deadline(spec: &RenderSpec) -> Instant {
+    Instant::now() + spec.timeout.mul_f64(WAITING_SHARE_OF_TIMEOUT)
 }
 
 /// Returns a file name that has up to 100 characters of the URL, and a short hash that keeps similar URLs apart.

@@ -6,12 +6,15 @@
 mod browser;
 mod cookies;
 mod driver;
+mod input;
+mod login;
 mod network;
 mod page_script;
 mod paused_request;
 mod pool;
 mod process;
 mod script_cache;
+mod steps;
 mod tab;
 
 use std::sync::Arc;
@@ -46,7 +49,7 @@ pub struct Renderer {
     config: Arc<Config>,
     /// Enforces this crawl's own limit on tabs.
     tab_slots: Semaphore,
-    /// This is `None` if the config renders nothing.
+    /// This is `None` if the config needs no browser.
     browser: Option<Arc<SharedBrowser>>,
     /// The tabs that can be reused, oldest first.
     idle_tabs: Mutex<Vec<Tab>>,
@@ -93,15 +96,29 @@ impl Renderer {
         self.config.rendering.as_ref()?.spec_for(url)
     }
 
-    /// Renders a download if it is a successful HTML page that the config selects. Any other is returned unchanged.
-    pub async fn render(&self, fetcher: &impl Fetcher, download: Box<Download>) -> Result<Rendered, RenderError> {
+    /// Returns the table for a download, if it is a successful HTML page that the config selects.
+    pub fn spec_for_download(&self, download: &Download) -> Option<&RenderSpec> {
         let is_html_page = (200..300).contains(&download.status) && media::is_html(&download.media_type);
-        let spec = match self.spec_for(&download.url) {
-            Some(spec) if is_html_page => spec,
-            _ => return Ok(Rendered::Page(download)),
-        };
+        self.spec_for(&download.url).filter(|_| is_html_page)
+    }
 
-        let shared_browser = self.browser.as_ref().expect("a config with a [[render]] table has a browser");
+    /// Renders a page as `spec` says.
+    pub async fn render(
+        &self,
+        fetcher: &impl Fetcher,
+        page: &Download,
+        spec: &RenderSpec,
+    ) -> Result<Rendered, RenderError> {
+        self.with_browser(spec, |browser| self.render_in_tab(browser, fetcher, page, spec)).await
+    }
+
+    /// Waits until a tab may be used, and then runs `attempt` within the time limit of `spec`.
+    async fn with_browser<T, F: Future<Output = Result<T, FetchError>>>(
+        &self,
+        spec: &RenderSpec,
+        attempt: impl Fn(Arc<Browser>) -> F,
+    ) -> Result<T, RenderError> {
+        let shared_browser = self.browser.as_ref().expect("a config with a [[render]] table or steps has a browser");
         // The crawl's own limit on tabs comes first, so that it holds no shared slot while it waits for its own.
         let _crawl_slot = self.tab_slots.acquire().await;
         let _shared_slot = shared_browser.tab_slot().await;
@@ -109,8 +126,7 @@ impl Renderer {
         let mut has_restarted = false;
         loop {
             let browser = shared_browser.process().await.map_err(RenderError::Browser)?;
-            let attempt = self.render_in_tab(&browser, fetcher, &download, spec);
-            let error = match tokio::time::timeout(spec.timeout, attempt).await {
+            let error = match tokio::time::timeout(spec.timeout, attempt(Arc::clone(&browser))).await {
                 Ok(Ok(rendered)) => return Ok(rendered),
                 Ok(Err(error)) => error,
                 Err(_) => {
@@ -131,7 +147,7 @@ impl Renderer {
     /// Makes one attempt at a page. The tab is kept for reuse only if the attempt succeeds.
     async fn render_in_tab(
         &self,
-        browser: &Arc<Browser>,
+        browser: Arc<Browser>,
         fetcher: &impl Fetcher,
         download: &Download,
         spec: &RenderSpec,
@@ -139,7 +155,7 @@ impl Renderer {
         let host = host_of(&download.url);
         let mut tab = match self.take_idle_tab(host) {
             Some(tab) => tab,
-            None => Tab::open(browser, host, &self.config.sites.for_host(host).user_agent).await?,
+            None => Tab::open(&browser, host, &self.config.sites.for_host(host).user_agent).await?,
         };
 
         let cookies = match fetcher.jar() {
@@ -166,7 +182,7 @@ impl Renderer {
         }
 
         // If the element that `wait_for` names has appeared, the page did not need the requests that failed.
-        let is_known_complete = spec.wait_for.is_some() && html.is_ok();
+        let is_known_complete = spec.ends_with_wait_for() && html.is_ok();
         let rendered = if let Some(target) = traffic.redirect {
             Rendered::Redirect(target)
         } else if !is_known_complete && let Some(failed) = traffic.failed_requests.pop() {

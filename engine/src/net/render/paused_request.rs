@@ -50,6 +50,11 @@ impl PausedRequest {
         self.method() == Some("GET")
     }
 
+    /// Returns whether the request only loads a script or a style sheet.
+    pub fn is_static(&self) -> bool {
+        matches!(self.resource_type(), "Script" | "Stylesheet") && self.is_get()
+    }
+
     /// Returns whether the request is for the page in the tab's main frame.
     pub fn is_main_document(&self, session: &TabSession) -> bool {
         self.resource_type() == "Document" && self.0["frameId"] == session.main_frame_id

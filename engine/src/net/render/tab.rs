@@ -7,6 +7,7 @@ use scrape_core::model::Cause;
 use scrape_core::response::FetchError;
 use serde_json::{Value, json};
 use tokio::sync::mpsc::Receiver;
+use url::Url;
 
 use super::browser::Browser;
 use super::permanent_error;
@@ -45,6 +46,15 @@ impl TabSession {
     pub async fn call(&self, method: &str, parameters: Value) -> Result<Value, FetchError> {
         let result = self.browser.call(self.id.as_deref(), method, parameters).await;
         result.map_err(|reason| permanent_error(Cause::Body, reason))
+    }
+
+    /// Sends the tab to `url`. Its network must be served meanwhile.
+    pub async fn show(&self, url: &Url) -> Result<(), FetchError> {
+        let result = self.call("Page.navigate", json!({ "url": url.as_str() })).await?;
+        match result["errorText"].as_str() {
+            Some(error) => Err(permanent_error(Cause::Body, format_args!("the browser will not show it: {error}"))),
+            None => Ok(()),
+        }
     }
 
     /// Returns the list of all the cookies in the tab's browser context.

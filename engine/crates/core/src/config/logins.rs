@@ -9,10 +9,11 @@ use regex::Regex;
 use url::Url;
 
 use super::problems::{Problem, Problems};
+use super::render::RenderSpec;
 use super::table::Table;
 use super::tree::Node;
 use super::{IntendedScheme, StartUrls, cookies_file, seeds, values};
-use crate::policy::domain::{host_of, self_and_parents, without_www};
+use crate::policy::domain::{host_of, registered_domain, self_and_parents, without_www};
 
 /// Matches the paths and queries that usually end a session, such as `/logout` and `?action=sign-off`.
 const DEFAULT_LOGOUT_PATTERN: &str = r"(?i)[/?&=._-](log|sign)[-_]?(out|off)\b";
@@ -49,6 +50,8 @@ pub struct FormLogin {
     pub form: Option<String>,
     /// The name and value of each field to fill in.
     pub fields: Vec<(String, String)>,
+    /// The steps that log in, if the form needs a browser. The login then has no `form` or `fields`.
+    pub in_browser: Option<RenderSpec>,
     /// A selector that matches on the page after a successful login.
     pub success: Option<String>,
     /// A selector that matches on any page once the session has expired.
@@ -67,17 +70,31 @@ impl FormLogin {
         self_and_parents(host_of(url)).any(|name| name == self.site)
     }
 
+    /// Returns whether the credentials may be sent to `url`. It must be on the site of the form or on the one that
+    /// needs the login, and must use HTTPS if the form's page does.
+    pub fn may_receive_credentials(&self, url: &Url) -> bool {
+        let is_same_site = registered_domain(host_of(url)) == registered_domain(host_of(&self.url)) || self.covers(url);
+        let is_downgrade = self.url.scheme() == "https" && url.scheme() != "https";
+        is_same_site && !is_downgrade
+    }
+
     /// Returns whether `url` is the login page. It may have extra query parameters, which usually say where to return.
     ///
     /// A site's front page never counts, because it holds more than the login form.
     pub fn is_login_page(&self, url: &Url) -> bool {
         let login_path = self.url.path().trim_end_matches('/');
-        let is_front_page = login_path.is_empty() && self.url.query().is_none();
+        let is_front_page = login_path.is_empty() && self.url.query().is_none() && self.url.fragment().is_none();
         let is_same_host = without_www(host_of(&self.url)) == without_www(host_of(url));
         let is_same_path = login_path == url.path().trim_end_matches('/');
         let has_login_query = self.url.query_pairs().all(|pair| url.query_pairs().any(|other| other == pair));
-        is_same_host && is_same_path && has_login_query && !is_front_page
+        let is_same_route = self.url.fragment().is_none() || route_of(url) == route_of(&self.url);
+        is_same_host && is_same_path && is_same_route && has_login_query && !is_front_page
     }
+}
+
+/// Returns a URL's fragment, without any query that an application has put in it.
+fn route_of(url: &Url) -> Option<&str> {
+    url.fragment()?.split('?').next()
 }
 
 impl Logins {
@@ -113,16 +130,22 @@ impl Logins {
     fn add(&mut self, login: RawLogin, start: &StartUrls) -> Result<(), &'static str> {
         let has_two_schemes = login.user.is_some() && login.bearer.is_some();
         let lacks_user = login.password.is_some() && login.user.is_none();
-        if has_two_schemes || lacks_user {
+        let has_form_keys = !login.fields.is_empty() || login.form.is_some();
+        let has_misplaced_steps = login.in_browser.is_some() && (has_form_keys || login.url.is_none());
+        if has_two_schemes || lacks_user || has_misplaced_steps {
             return Err(INCOMPLETE_OR_MIXED);
         }
 
         let site = login.site();
         let authorization = login.authorization();
-        let RawLogin { url, host, form, success, expired, fields, cookies, logout, .. } = login;
+        let RawLogin { url, host, form, success, expired, fields, in_browser, cookies, logout, .. } = login;
         match (url, site, authorization) {
-            (Some(url), Some(site), None) if !fields.is_empty() => {
-                self.forms.push(FormLogin { url, site, form, fields, success, expired });
+            (Some(mut url), Some(site), None) if !fields.is_empty() || in_browser.is_some() => {
+                // Only a browser sees the fragment.
+                if in_browser.is_none() {
+                    url.set_fragment(None);
+                }
+                self.forms.push(FormLogin { url, site, form, fields, in_browser, success, expired });
             }
             (None, Some(site), Some(authorization)) if fields.is_empty() => {
                 let configured_urls = host.iter().chain(start.seeds()).chain(&start.sitemaps);
@@ -170,6 +193,7 @@ struct RawLogin {
     password: Option<String>,
     bearer: Option<String>,
     fields: Vec<(String, String)>,
+    in_browser: Option<RenderSpec>,
     cookies: Option<Vec<(Url, String)>>,
     logout: Option<Regex>,
 }
@@ -187,10 +211,17 @@ impl RawLogin {
             password: table.get("password", values::string),
             bearer: table.get("bearer", values::string),
             fields: table.pairs("fields", values::string),
+            in_browser: Some(RenderSpec::read_steps(&mut table)).filter(|spec| !spec.steps.is_empty()),
             cookies: table.get("cookies_file", |key, node| cookies_file::read(key, node, folder)),
             logout: table.get("logout", values::regex),
         };
         table.finish();
+        if !node.has_key("steps")
+            && let Some(timeout) = node.child("timeout")
+        {
+            let problem = Problem::at(&timeout.location, "only a login with `steps` has a `timeout`");
+            problems.add(problem.help("the time limit for a request is `timeout` under [http]"));
+        }
         login
     }
 
@@ -213,7 +244,7 @@ impl RawLogin {
 
 fn url_or_domain(key: &str, node: &Node) -> Result<Url, Problem> {
     let text = values::string(key, node)?;
-    seeds::parse_url(&text)
+    seeds::parse_with_fragment(&text)
         .map_err(|reason| Problem::at(&node.location, format_args!("`{key}` cannot be used: {reason}")))
 }
 
@@ -234,8 +265,8 @@ pub fn read(root: &mut Table, folder: &Path, start: &mut StartUrls) -> Logins {
         if let Err(message) = result
             && !has_bad_key
         {
-            let help = "give `url` and `fields` for a form; `host` with `user` and `password`, or with `bearer`; or \
-                        `cookies_file`";
+            let help = "give `url` and `fields` for a form, or `url` and `steps` for one that needs a browser; `host` \
+                        with `user` and `password`, or with `bearer`; or `cookies_file`";
             problems.add(Problem::at(&node.location, message).help(help));
         }
     }

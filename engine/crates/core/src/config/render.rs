@@ -1,4 +1,5 @@
-//! `[[render]]` and `[browser]`, which say which pages run in a browser. A browser is needed only if some page does.
+//! `[[render]]` and `[browser]`, which say which pages run in a browser. A browser is needed only if some page or
+//! login does.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -6,7 +7,9 @@ use std::time::Duration;
 use regex::Regex;
 use url::{Position, Url};
 
+use super::logins::Logins;
 use super::problems::Problem;
+use super::steps::{self, Action, Step};
 use super::table::Table;
 use super::tree::Node;
 use super::values;
@@ -32,12 +35,25 @@ pub struct Rendering {
     specs: Vec<RenderSpec>,
 }
 
-/// One `[[render]]` table.
+/// Which of the pages that a `[[render]]` table matches are rendered.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum When {
+    /// Every page is.
+    Always,
+    /// A page is rendered only if it lacks `wait_for` as it was fetched or, without `wait_for`, is an empty shell.
+    Needed,
+}
+
+/// One `[[render]]` table, or the part of a `[[login]]` table that runs in the browser.
 #[derive(Debug)]
 pub struct RenderSpec {
     /// The URLs that the table applies to, or `None` for all.
     pattern: Option<Regex>,
-    /// A selector to wait for. Without it, the browser waits for the network to be idle.
+    /// Which of those pages are rendered.
+    pub when: When,
+    /// What is done in the page once it has loaded.
+    pub steps: Vec<Step>,
+    /// A selector to wait for after the steps. Without it, the browser waits for the network to be idle.
     pub wait_for: Option<String>,
     /// How long the network must be idle.
     pub quiet_period: Duration,
@@ -55,7 +71,51 @@ pub struct RenderSpec {
     pub timeout: Duration,
 }
 
+impl RenderSpec {
+    /// Reads `steps` and `timeout`, and gives every other setting its default.
+    pub(super) fn read_steps(table: &mut Table) -> Self {
+        let timeout = table.get("timeout", values::time_limit).unwrap_or(DEFAULT_TIMEOUT);
+        Self {
+            pattern: None,
+            when: When::Always,
+            steps: steps::read(table, timeout),
+            wait_for: None,
+            quiet_period: DEFAULT_QUIET_PERIOD,
+            max_scrolls: 0,
+            click: None,
+            max_clicks: DEFAULT_MAX_CLICKS,
+            screenshots: None,
+            loads_media: false,
+            timeout,
+        }
+    }
+
+    /// Returns whether the page at `url` is rendered whatever it holds. One with a fragment is, because its server
+    /// sends the same HTML for every fragment.
+    pub fn always_renders(&self, url: &Url) -> bool {
+        self.when == When::Always || url.fragment().is_some()
+    }
+
+    /// Returns whether a page is read only once some element has appeared, which shows that the page is complete.
+    pub fn ends_with_wait_for(&self) -> bool {
+        self.wait_for.is_some() || self.steps.last().is_some_and(|step| matches!(step.action, Action::WaitFor(_)))
+    }
+
+    /// Returns the selector and the text of each step that fills in a field.
+    pub fn filled_fields(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.steps.iter().filter_map(|step| match &step.action {
+            Action::Fill { css, text } => Some((css.as_str(), text.as_str())),
+            _ => None,
+        })
+    }
+}
+
 impl Rendering {
+    /// Returns whether there is any `[[render]]` table. Without one, the browser is only for logging in.
+    pub fn has_tables(&self) -> bool {
+        !self.specs.is_empty()
+    }
+
     /// Returns the first table that applies to `url`, with or without its fragment, or `None` if the page is not
     /// rendered.
     pub fn spec_for(&self, url: &Url) -> Option<&RenderSpec> {
@@ -65,10 +125,10 @@ impl Rendering {
     }
 }
 
-/// Reads `[browser]` and every `[[render]]` table. It returns `None` if no page is rendered or no browser is found.
+/// Reads `[browser]` and every `[[render]]` table. It returns `None` if no browser is needed or none is found.
 ///
-/// With `renders_all`, a page that no table matches is rendered with the defaults.
-pub fn read(root: &mut Table, folder: &Path, renders_all: bool) -> Option<Rendering> {
+/// With `renders_all`, `when` is ignored, and a page that no table matches is rendered with the defaults.
+pub fn read(root: &mut Table, folder: &Path, renders_all: bool, logins: &Logins) -> Option<Rendering> {
     let problems = root.problems;
     let mut browser_table = root.table("browser");
     let path_node = browser_table.node("path");
@@ -79,14 +139,22 @@ pub fn read(root: &mut Table, folder: &Path, renders_all: bool) -> Option<Render
     let mut specs: Vec<RenderSpec> = nodes.iter().map(|node| read_spec(Table::new(node, problems), folder)).collect();
     if renders_all {
         specs.push(read_spec(Table::empty(problems), folder));
+        for spec in &mut specs {
+            spec.when = When::Always;
+        }
     }
-    if specs.is_empty() {
+    let has_browser_login = logins.forms.iter().any(|login| login.in_browser.is_some());
+    if specs.is_empty() && !has_browser_login {
         return None;
     }
 
     let browser = match path_node {
         Some(node) => find_configured_browser(node, folder),
-        None => find_default_browser(nodes.first().copied()),
+        None if specs.is_empty() => {
+            let login = root.table_nodes("login").into_iter().find(|node| node.has_key("steps"));
+            find_default_browser("a [[login]] with `steps`", login)
+        }
+        None => find_default_browser("rendering", nodes.first().copied()),
     };
     let browser = problems.ok_or_record(browser)?;
     Some(Rendering { browser, tabs, specs })
@@ -95,6 +163,7 @@ pub fn read(root: &mut Table, folder: &Path, renders_all: bool) -> Option<Render
 fn read_spec(mut table: Table, folder: &Path) -> RenderSpec {
     let spec = RenderSpec {
         pattern: table.get("match", values::regex),
+        when: table.get("when", when).unwrap_or(When::Always),
         wait_for: table.get("wait_for", values::selector),
         quiet_period: table.get("quiet", values::duration).unwrap_or(DEFAULT_QUIET_PERIOD),
         max_scrolls: table.get("max_scrolls", values::integer(0, 10_000)).unwrap_or(0),
@@ -102,10 +171,19 @@ fn read_spec(mut table: Table, folder: &Path) -> RenderSpec {
         max_clicks: table.get("max_clicks", values::integer(1, 10_000)).unwrap_or(DEFAULT_MAX_CLICKS),
         screenshots: table.get("screenshots", |key, node| values::path(key, node, folder)),
         loads_media: table.get("load_media", values::flag).unwrap_or(false),
-        timeout: table.get("timeout", values::time_limit).unwrap_or(DEFAULT_TIMEOUT),
+        ..RenderSpec::read_steps(&mut table)
     };
     table.finish();
     spec
+}
+
+fn when(key: &str, node: &Node) -> Result<When, Problem> {
+    match values::string(key, node)?.as_str() {
+        "always" => Ok(When::Always),
+        "needed" => Ok(When::Needed),
+        _ => Err(Problem::at(&node.location, "`when` must be \"always\" or \"needed\"")
+            .help("write when = \"needed\" to render only the pages that are incomplete without a browser")),
+    }
 }
 
 /// Finds the browser that `browser.path` names, as a path from the config's folder or else as a program on the PATH.
@@ -120,13 +198,13 @@ fn find_configured_browser(node: &Node, folder: &Path) -> Result<PathBuf, Proble
     std::path::absolute(path).map_err(|_| not_found())
 }
 
-/// Finds a browser on the PATH. If there is none, the problem is shown at the first `[[render]]` table.
-fn find_default_browser(first_table: Option<&Node>) -> Result<PathBuf, Problem> {
+/// Finds a browser on the PATH. If there is none, the problem is shown at the first table that needs it.
+fn find_default_browser(purpose: &str, first_table: Option<&Node>) -> Result<PathBuf, Problem> {
     if let Some(path) = BROWSERS.into_iter().find_map(|name| find_program(name, &[])) {
         return Ok(path);
     }
 
-    let message = "rendering needs Chromium or Chrome, and neither is on the PATH";
+    let message = format!("{purpose} needs Chromium or Chrome, and neither is on the PATH");
     let problem = match first_table {
         Some(node) => Problem::at(&node.location, message),
         None => Problem::new(message),

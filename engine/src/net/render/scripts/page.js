@@ -6,6 +6,14 @@ class RenderedPage {
   constructor() {
     /** @type {Map<Element, ScrollBox>} */
     this.boxes = new Map();
+    this.focusField = focusField;
+    this.chooseOption = chooseOption;
+    this.pointToClick = pointToClick;
+    this.scrollToElement = scrollToElement;
+  }
+
+  address() {
+    return location.href;
   }
 
   hasLoaded() {
@@ -22,6 +30,14 @@ class RenderedPage {
    */
   has(css) {
     return document.readyState != "loading" && (!!document.querySelector(css) || queryAll(css).length > 0);
+  }
+
+  /**
+   * Returns whether the page shows an element that matches.
+   * @param {string} css
+   */
+  shows(css) {
+    return queryAll(css).some(isShown);
   }
 
   /**
@@ -48,6 +64,12 @@ class RenderedPage {
       box.jump();
     }
     return true;
+  }
+
+  /** Scrolls to the bottom for a step, which does not collect the rows of virtual lists. */
+  scrollOnce() {
+    this.scroll();
+    this.boxes.clear();
   }
 
   /** Returns whether the page has a virtual list. One that has only now been found is scrolled back to be read. */

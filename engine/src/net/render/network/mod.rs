@@ -1,32 +1,33 @@
 //! Answers the requests that a page makes while it is rendered. The browser pauses each request, and this module either
 //! forwards it through the crawl's fetcher, answers it locally or aborts it.
 
+mod navigation;
+mod traffic;
+
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use parking_lot::{Mutex, MutexGuard};
-use reqwest::header::{CONTENT_DISPOSITION, CONTENT_TYPE, HeaderMap, SET_COOKIE};
-use scrape_core::config::{Config, RenderSpec};
-use scrape_core::html::is_xml_type;
+use scrape_core::config::{Config, FormLogin, RenderSpec};
 use scrape_core::model::Cause;
-use scrape_core::page::{Download, Page};
+use scrape_core::page::Download;
 use scrape_core::policy::domain::{host_of, registered_domain};
-use scrape_core::policy::retry::AttemptOutcome;
 use scrape_core::response::FetchError;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 use tokio::sync::mpsc::Receiver;
-use url::{Position, Url};
+use url::Url;
 
 use super::cookies::PageCookies;
 use super::paused_request::PausedRequest;
+use super::permanent_error;
 use super::script_cache::{BufferedResponse, CacheKey, ScriptCache};
 use super::tab::TabSession;
-use super::{HTML_IN_UTF8, permanent_error};
 use crate::net::fetch::{Fetcher, HttpRequest};
+use traffic::FailedRequest;
+pub use traffic::{Phase, Traffic};
 
 /// The most requests that one page may have in flight. Browsers allow as many for each host.
 const MAX_CONCURRENT_REQUESTS: usize = 6;
@@ -40,54 +41,9 @@ pub(super) struct PageNetwork<'a> {
     page: &'a Download,
     /// This is `None` if the crawl keeps no cookies.
     cookies: Option<&'a PageCookies<'a>>,
+    /// The login whose steps run in the page, if it is a login's page.
+    login: Option<&'a FormLogin>,
     traffic: Mutex<Traffic>,
-}
-
-/// What a page has requested so far.
-pub(super) struct Traffic {
-    /// Whether the browser has been given the page itself. Any later document in the main frame is a navigation.
-    has_served_page: bool,
-    /// Whether the page has finished loading. A navigation after that comes from scrolling or clicking, and does not
-    /// count as a redirect.
-    pub has_loaded: bool,
-    /// Where the page first tried to send the browser while it was loading.
-    pub redirect: Option<Url>,
-    total_requests: usize,
-    /// The requests that are queued or in flight.
-    pending_requests: usize,
-    /// When a request last began or ended.
-    pub last_activity: Instant,
-    /// The URL and text of each JSON response that the page's scripts have loaded.
-    pub json_responses: Vec<(String, String)>,
-    json_bytes: usize,
-    /// The scripts and data of the page's own site that failed to load, but may load on another attempt.
-    pub failed_requests: Vec<FailedRequest>,
-}
-
-impl Traffic {
-    /// Returns whether no request has been pending for `time`.
-    pub fn is_idle_for(&self, time: Duration) -> bool {
-        self.pending_requests == 0 && self.last_activity.elapsed() >= time
-    }
-}
-
-/// A request from a page that failed in a transient way.
-pub(super) struct FailedRequest {
-    url: Url,
-    error: FetchError,
-}
-
-impl FailedRequest {
-    /// Returns the error with which the whole page fails for lack of this response.
-    pub fn into_page_error(self) -> FetchError {
-        let mut error = self.error;
-        error.failure.detail += &format!(" (for {}, which the page loads)", &self.url[..Position::AfterPath]);
-        // The page's own host has answered, so it must not be counted as unreachable.
-        if let AttemptOutcome::Unreachable { timed_out } = error.outcome {
-            error.outcome = AttemptOutcome::Dropped { timed_out };
-        }
-        error
-    }
 }
 
 /// A paused request that is waiting to be forwarded.
@@ -111,18 +67,14 @@ impl<'a> PageNetwork<'a> {
         page: &'a Download,
         cookies: Option<&'a PageCookies<'a>>,
     ) -> Self {
-        let traffic = Traffic {
-            has_served_page: false,
-            has_loaded: false,
-            redirect: None,
-            total_requests: 0,
-            pending_requests: 0,
-            last_activity: Instant::now(),
-            json_responses: Vec::new(),
-            json_bytes: 0,
-            failed_requests: Vec::new(),
-        };
-        Self { config, script_cache, spec, page, cookies, traffic: Mutex::new(traffic) }
+        let traffic = Mutex::new(Traffic::new(Phase::Loading));
+        Self { config, script_cache, spec, page, cookies, login: None, traffic }
+    }
+
+    /// Makes this the network of a login's page. That may go to other pages of its site from the start, and what is
+    /// typed into it must not reach another site.
+    pub fn for_login(self, login: &'a FormLogin) -> Self {
+        Self { login: Some(login), traffic: Mutex::new(Traffic::new(Phase::Steps)), ..self }
     }
 
     /// Locks the record of the page's requests. The guard must not be held across an `await`.
@@ -154,9 +106,10 @@ impl<'a> PageNetwork<'a> {
                 },
                 Some(()) = in_flight.next() => {}
             }
-            while in_flight.len() < MAX_CONCURRENT_REQUESTS
-                && let Some(queued) = queue.pop_front()
-            {
+            // A navigation does not wait, since the requests of the page that it leaves may never end.
+            while let Some(queued) = queue.pop_front_if(|queued| {
+                in_flight.len() < MAX_CONCURRENT_REQUESTS || queued.request.is_main_document(session)
+            }) {
                 in_flight.push(self.forward(fetcher, session, queued));
             }
         }
@@ -166,7 +119,9 @@ impl<'a> PageNetwork<'a> {
         if event["method"] == "Fetch.requestPaused" {
             let request = PausedRequest(event["params"].take());
             if request.is_main_document(session) {
-                request.fulfill(session, &self.main_document_response(&request));
+                if let Some(url) = self.admit_main_document(session, &request) {
+                    queue.push_front(QueuedRequest { url, request });
+                }
             } else if let Some(url) = self.admit(&request) {
                 queue.push_back(QueuedRequest { url, request });
             } else {
@@ -176,29 +131,6 @@ impl<'a> PageNetwork<'a> {
             // An open dialog would block the page's scripts.
             session.send("Page.handleJavaScriptDialog", json!({ "accept": true }));
         }
-    }
-
-    /// Answers the main frame's first request with the downloaded page. A later one is an attempt to leave the page,
-    /// which is prevented, and is recorded if it is a redirect.
-    fn main_document_response(&self, request: &PausedRequest) -> BufferedResponse {
-        let mut traffic = self.traffic();
-        if traffic.has_served_page {
-            if traffic.redirect.is_none() && !traffic.has_loaded && request.is_get() {
-                traffic.redirect = request.url().map(|url| self.config.with_fragment_if_rendered(url, request.route()));
-            }
-            // The browser stays where it is when it gets "204 No Content".
-            return BufferedResponse { status: 204, headers: HeaderMap::new(), body: Vec::new() };
-        }
-        traffic.has_served_page = true;
-
-        let mut headers = self.page.headers.clone();
-        headers.insert(CONTENT_TYPE, HTML_IN_UTF8);
-        headers.remove(CONTENT_DISPOSITION);
-        if self.cookies.is_some() {
-            // The tab has these from the jar, which may have newer values by now.
-            headers.remove(SET_COOKIE);
-        }
-        BufferedResponse { status: 200, headers, body: as_html(&Page::new(self.page.clone())).into_bytes() }
     }
 
     /// Decides whether to forward a request. If so, it counts the request as pending and returns its URL.
@@ -214,48 +146,55 @@ impl<'a> PageNetwork<'a> {
         if !is_wanted || traffic.total_requests >= MAX_REQUESTS_PER_PAGE || self.config.logins.logs_out(&url) {
             return None;
         }
-        traffic.total_requests += 1;
-        traffic.pending_requests += 1;
-        traffic.last_activity = Instant::now();
+        if traffic.has_typed && self.could_leak_credentials(&url, request) {
+            if !request.is_get() {
+                traffic.blocked_origin.get_or_insert_with(|| url.origin().ascii_serialization());
+            }
+            return None;
+        }
+        traffic.begin_request();
         Some(url)
+    }
+
+    /// Returns whether a request could take what a login has typed to another site. Such a site may only supply scripts
+    /// and style sheets, which the next page of the login may need.
+    fn could_leak_credentials(&self, url: &Url, request: &PausedRequest) -> bool {
+        if self.login.is_none() || self.is_same_site(url) {
+            return false;
+        }
+        let is_typed =
+            |value: &str| self.spec.filled_fields().any(|(_, text)| !text.is_empty() && value.contains(text));
+        !request.is_static() || url.query_pairs().any(|(name, value)| is_typed(&name) || is_typed(&value))
     }
 
     /// Gets the response to an admitted request, and passes it to the browser.
     async fn forward(&self, fetcher: &impl Fetcher, session: &TabSession, queued: QueuedRequest) {
         let QueuedRequest { url, request } = queued;
-        match self.load(fetcher, &url, &request).await {
-            Some(response) => {
-                request.fulfill(session, &response);
-                if request.is_for_data() {
-                    self.capture_json(url, &response);
-                }
+        if request.is_main_document(session) {
+            self.navigate(fetcher, session, &url, &request).await;
+        } else if let Some(response) = self.load(fetcher, &url, &request).await {
+            request.fulfill(session, &response);
+            if request.is_for_data() {
+                self.capture_json(url, &response);
             }
-            None => request.abort(session),
+        } else {
+            request.abort(session);
         }
-
-        let mut traffic = self.traffic();
-        traffic.pending_requests -= 1;
-        traffic.last_activity = Instant::now();
+        self.traffic().end_request();
     }
 
     /// Returns the response from the cache or from the network, or `None` if none arrived in time.
     async fn load(&self, fetcher: &impl Fetcher, url: &Url, request: &PausedRequest) -> Option<Arc<BufferedResponse>> {
-        let is_static = matches!(request.resource_type(), "Script" | "Stylesheet") && request.is_get();
+        let is_static = request.is_static();
         let cache_key = CacheKey::new(&self.page.url, url);
         if is_static && let Some(cached) = self.script_cache.get(&cache_key) {
             return Some(cached);
         }
 
-        let timeout = self.config.sites.for_host(host_of(url)).timeout;
-        let fetched = match tokio::time::timeout(timeout, self.fetch(fetcher, url, request)).await {
-            Ok(Ok(fetched)) => fetched,
-            Ok(Err(error)) => Fetched { response: None, error: Some(error) },
-            Err(_) => Fetched { response: None, error: Some(FetchError::timeout(timeout)) },
-        };
-
+        let fetched = self.fetch_in_time(fetcher, url, request).await;
         let affects_content = request.resource_type() == "Script" || request.is_for_data();
         if affects_content && self.is_same_site(url) {
-            self.update_failed_requests(url, fetched.error);
+            self.update_failed_requests(url, request, fetched.error);
         }
 
         let response = Arc::new(fetched.response?);
@@ -265,11 +204,25 @@ impl<'a> PageNetwork<'a> {
         Some(response)
     }
 
+    /// Fetches a request within the time limit of its site.
+    async fn fetch_in_time(&self, fetcher: &impl Fetcher, url: &Url, request: &PausedRequest) -> Fetched {
+        let timeout = self.config.sites.for_host(host_of(url)).timeout;
+        match tokio::time::timeout(timeout, self.fetch(fetcher, url, request)).await {
+            Ok(Ok(fetched)) => fetched,
+            Ok(Err(error)) => Fetched { response: None, error: Some(error) },
+            Err(_) => Fetched { response: None, error: Some(FetchError::timeout(timeout)) },
+        }
+    }
+
     /// Sends a request and reads its whole response. A request to another site carries no cookies or credentials.
     async fn fetch(&self, fetcher: &impl Fetcher, url: &Url, paused: &PausedRequest) -> Result<Fetched, FetchError> {
         let is_anonymous = !self.is_same_site(url);
         let cookies = self.cookies.filter(|_| !is_anonymous);
         let mut headers = paused.headers();
+        if is_anonymous && self.login.is_some() {
+            // A form that is sent with `GET` puts the credentials in the URL of the next page.
+            headers.retain(|(name, _)| name != "referer");
+        }
         if let Some(cookies) = cookies {
             cookies.copy_changes_to_jar().await?;
             headers.retain(|(name, _)| name != "cookie");
@@ -294,13 +247,14 @@ impl<'a> PageNetwork<'a> {
     }
 
     /// Records how the latest request for `url` ended. It replaces any earlier failure, since a page may retry.
-    fn update_failed_requests(&self, url: &Url, error: Option<FetchError>) {
+    fn update_failed_requests(&self, url: &Url, request: &PausedRequest, error: Option<FetchError>) {
         let mut traffic = self.traffic();
         traffic.failed_requests.retain(|failed| failed.url != *url);
-        if let Some(error) = error
-            && error.outcome.is_transient()
-        {
-            traffic.failed_requests.push(FailedRequest { url: url.clone(), error });
+        match error.filter(|error| error.outcome.is_transient()) {
+            Some(error) => {
+                traffic.failed_requests.push(FailedRequest { url: url.clone(), is_get: request.is_get(), error });
+            }
+            None => traffic.has_answered_input |= !request.is_get(),
         }
     }
 
@@ -316,19 +270,11 @@ impl<'a> PageNetwork<'a> {
         }
     }
 
-    /// Returns whether `url` has the same registered domain as the page.
+    /// Returns whether `url` has the same registered domain as the page or, for a login, may have its credentials.
     fn is_same_site(&self, url: &Url) -> bool {
-        registered_domain(host_of(url)) == registered_domain(host_of(&self.page.url))
+        match self.login {
+            Some(login) => login.may_receive_credentials(url),
+            None => registered_domain(host_of(url)) == registered_domain(host_of(&self.page.url)),
+        }
     }
-}
-
-/// Returns a page's source in HTML's syntax, in which XHTML's `<script/>` would hide all that follows it.
-fn as_html(page: &Page) -> String {
-    if is_xml_type(&page.media_type)
-        && let Ok(dom) = page.dom()
-        && dom.is_xml()
-    {
-        return format!("<!doctype html>{}", dom.outer_html(dom.root()));
-    }
-    page.text().into_owned()
 }

@@ -140,7 +140,7 @@ fn rendering_step(config: &Config, stats: &Stats) -> Option<String> {
 
     let pages = counted(script_pages.count, "page");
     let example = &script_pages.example;
-    let fix = match &config.rendering {
+    let fix = match config.rendering.as_ref().filter(|rendering| rendering.has_tables()) {
         None => "To run them in a browser, add a [[render]] table.",
         Some(rendering) if example.parse().is_ok_and(|url| rendering.spec_for(&url).is_some()) => {
             "That one was rendered, so give its [[render]] table a `wait_for`."

@@ -114,7 +114,7 @@ async fn attempt_with_login_and_browser(
             return Ok(login::still_asks_for_login(result));
         }
         has_logged_in_again = true;
-        session = context.sessions.renew(fetcher, expired).await.map(Some);
+        session = context.sessions.renew(fetcher, &context.renderer, expired).await.map(Some);
     }
 }
 

@@ -29,6 +29,7 @@ mod shared;
 mod sites;
 mod start;
 mod state;
+mod steps;
 mod survey;
 mod table;
 mod toml;
@@ -49,12 +50,13 @@ pub use outputs::{Format, OutputSpec, Publish, Target};
 pub use plugins::{Code, PluginLabels, PluginSpec, SwapPolicy};
 pub use problems::{ConfigError, Problem, Problems};
 pub use raw::{RawConfig, ResolveOptions};
-pub use render::RenderSpec;
+pub use render::{RenderSpec, When};
 pub use schedule::Schedule;
 pub use schemes::{IntendedScheme, Schemes};
 pub use sites::{PageLimit, Site, Sites};
 pub use start::{SeedLogin, StartUrls};
 pub use state::State;
+pub use steps::{Action, Key, Step};
 pub use survey::{RuleSource, SURVEY_PLUGIN, SurveySettings, parse_whois_server};
 pub use table::nearest;
 pub use values::{DurationError, MIN_RATE, parse_duration};
@@ -88,7 +90,7 @@ pub struct Config {
     pub sites: Sites,
     /// The `[[plugin]]` tables, in the config's order.
     pub plugins: Vec<PluginSpec>,
-    /// The browser and the pages that it renders, or `None` if no page is rendered.
+    /// The browser and the pages that it renders, or `None` if neither a page nor a login needs one.
     pub rendering: Option<render::Rendering>,
     /// The `[[login]]` tables.
     pub logins: Logins,

@@ -232,7 +232,7 @@ impl RawConfig {
             retry: crawl::read_retry(&mut retry_table),
             sites,
             plugins: plugins::read(&mut root, folder),
-            rendering: render::read(&mut root, folder, options.renders_all),
+            rendering: render::read(&mut root, folder, options.renders_all, &logins),
             logins,
             survey,
             outputs: outputs::read(&mut root, folder, options.check_database_url),

@@ -4,6 +4,7 @@
 
 use std::ops::Range;
 
+use super::steps::ACTIONS;
 use super::tree::{Node, Value};
 
 /// The keys under which every string is a secret. Each comes with the number of typing errors that it is still
@@ -32,12 +33,31 @@ fn find_in_node(node: &Node, text: &str, spans: &mut Vec<Range<usize>>) {
             for entry in entries {
                 if is_secret_key(&entry.key) {
                     entry.node.find_string_spans(text, spans);
+                } else if strsim::damerau_levenshtein(&entry.key, "steps") <= 1 {
+                    find_in_steps(&entry.node, text, spans);
                 } else {
                     find_in_node(&entry.node, text, spans);
                 }
             }
         }
         Value::Integer(_) | Value::Float(_) | Value::Boolean(_) => {}
+    }
+}
+
+/// Finds all the text in `steps` but the actions' own values, since `with` may be a password and may be misspelt.
+fn find_in_steps(node: &Node, text: &str, spans: &mut Vec<Range<usize>>) {
+    match &node.value {
+        Value::Array(steps) => {
+            for step in steps {
+                find_in_steps(step, text, spans);
+            }
+        }
+        Value::Table(entries) => {
+            for entry in entries.iter().filter(|entry| !ACTIONS.contains(&entry.key.as_str())) {
+                entry.node.find_string_spans(text, spans);
+            }
+        }
+        _ => find_in_node(node, text, spans),
     }
 }
 

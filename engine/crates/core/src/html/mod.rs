@@ -8,6 +8,7 @@ pub mod form;
 mod links;
 mod references;
 mod resolve;
+mod shell;
 pub mod stream;
 mod tag_scan;
 
@@ -18,6 +19,7 @@ pub use directives::{refresh_target, says_nofollow};
 pub use links::{Links, MAX_LINKS};
 pub use references::{LinkLabel, link_labels, references, title};
 pub use resolve::{BaseScope, plain_host, resolve, resolve_plain_path, without_fragment_text};
+pub use shell::is_empty_shell;
 
 use crate::text::{duration, grouped, size};
 

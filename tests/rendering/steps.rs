@@ -47,7 +47,8 @@ fn typing_replaces_a_fields_text_with_trusted_keys_and_enter_submits_it() {
 
 #[test]
 fn each_kind_of_control_can_be_used() {
-    let body = "<select id=a><option>x<option value=2>Two  words</select><select id=b hidden><option>x<option value=v>y</select>
+    let body = "<select id=a><option>x<option value=2>Two  words</select>
+        <select id=b hidden><option>x<option value=v>y</select>
         <input type=date id=day><textarea id=notes></textarea><div contenteditable id=rich>old</div>
         <input type=checkbox id=box hidden><label for=box>Agree</label>
         <p style='height: 3000px'></p><div id=marker></div><p style='height: 3000px'></p>

@@ -85,7 +85,10 @@ impl PageDriver<'_> {
     async fn wait_for_load(&self, script: &PageScript<'_>, deadline: Instant) -> Result<(), FetchError> {
         let Some(css) = &self.spec.wait_for else {
             self.wait_until(script, "hasLoaded", &[], deadline).await?;
-            self.wait_for_network_idle(deadline).await;
+            // A last step that has waited for an element shows that the page is complete.
+            if !self.spec.ends_with_wait_for() {
+                self.wait_for_network_idle(deadline).await;
+            }
             return Ok(());
         };
 

@@ -232,7 +232,7 @@ impl RawConfig {
             retry: crawl::read_retry(&mut retry_table),
             sites,
             plugins: plugins::read(&mut root, folder),
-            rendering: render::read(&mut root, folder, options.renders_all),
+            rendering: render::read(&mut root, folder, options.renders_all, &logins),
             logins,
             revisits: revisits::read(&mut root, || values::json(&self.root, &Problems::default())),
             downloads: downloads::read(&mut root, folder),

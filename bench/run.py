@@ -11,6 +11,7 @@ from collections.abc import Callable
 
 import crawls
 import hooks
+import jobs
 import many_hosts
 import monitoring
 import rendering
@@ -46,6 +47,8 @@ BENCHMARKS: dict[str, Callable[[], None]] = {
     "outputs": monitoring.output_cost,
     "million": monitoring.million_records,
     "every": monitoring.scheduled_runs,
+    "revisits": jobs.revisits,
+    "downloads": jobs.downloads,
     "serve": service.run,
     "survey": survey.run,
     "workers": workers.scaling,

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Workspace, assert_contains_all, json_lines, repository, select};
+use crate::harness::{Workspace, assert_contains_all, json_lines, repository, select, tools};
 
 fn sorted_by_sku(mut records: Vec<Value>) -> Vec<Value> {
     records.sort_by_key(|record| record["sku"].to_string());
@@ -29,11 +29,19 @@ fn visible_products(workspace: &Workspace) -> Vec<Value> {
     sorted_by_sku(workspace.records())
 }
 
+/// Returns a folder that has `configs/NAME.toml` as its job, and the files that the examples need.
+fn example(name: &str) -> Workspace {
+    let workspace = Workspace::empty();
+    for (from, to) in [(&*format!("{name}.toml"), "job.toml"), ("form.js", "form.js"), ("parts.csv", "parts.csv")] {
+        fs::copy(repository().join("configs").join(from), workspace.path(to)).unwrap();
+    }
+    workspace
+}
+
 /// Runs `configs/NAME.toml`, and asserts that it gives `record_count` records, one of which has all of `fields`.
 #[track_caller]
 fn assert_example_gives(name: &str, record_count: usize, fields: Value) {
-    let workspace = Workspace::empty();
-    fs::copy(repository().join(format!("configs/{name}.toml")), workspace.path("job.toml")).unwrap();
+    let workspace = example(name);
 
     workspace.run();
 
@@ -122,6 +130,48 @@ fn each_example_reads_the_demo_site() {
     assert_example_gives("login", 12, json!({ "sku": "DEMO-0240" }));
     assert_example_gives("tables", 3, json!({ "Region": "Mainland", "Service": "Next day", "Cost Large": "$12.00" }));
     assert_example_gives("seo", 518, json!({ "title": "Demo Shop", "description": null }));
+    assert_example_gives("form", 16, json!({ "word": "kettle", "name": "Classic Kettle", "price": 42.99 }));
+}
+
+#[test]
+fn the_example_of_steps_reads_the_prices_for_its_postcode() {
+    if tools("chromium").is_some() {
+        assert_example_gives("postcode", 2, json!({ "service": "Next day", "price": 14 }));
+    }
+}
+
+#[test]
+fn the_example_of_an_input_joins_each_row_to_its_offer() {
+    let workspace = example("lookup");
+
+    assert_contains_all(&workspace.run().stderr, &["DEMO-9999"]);
+
+    let table = workspace.read("lookup.csv");
+    assert_eq!(table.lines().count(), 4);
+    assert!(table.lines().any(|row| row.contains("Classic Kettle") && row.contains("45.00")), "{table}");
+}
+
+#[test]
+fn the_example_of_revisits_fetches_only_the_new_notice() {
+    let workspace = example("new");
+    workspace.run();
+
+    assert_contains_all(&workspace.run().stderr, &["2 pages fetched, 0 failed, 10 reused, 11 records"]);
+
+    let new_notices = json_lines(&workspace.read("new-notices.jsonl"));
+    assert_eq!(new_notices.iter().map(|notice| &notice["title"]).collect::<Vec<_>>(), ["Notice 11: the Deluxe Teapot"]);
+}
+
+#[test]
+fn the_example_of_files_saves_pdfs_an_image_and_markdown() {
+    let workspace = example("files");
+
+    workspace.run();
+
+    assert_eq!(workspace.read("files.csv").lines().count(), 12);
+    assert!(workspace.read("files/demo.localhost_80/notices/1.pdf").starts_with("%PDF-"));
+    assert!(workspace.path("files/demo.localhost_80/images/1.jpg").exists());
+    assert_contains_all(&workspace.read("pages/demo.localhost_80/notices/1.md"), &["# Notice 1: the Classic Kettle"]);
 }
 
 #[test]

@@ -277,7 +277,7 @@ fn every_config_in_the_examples_and_the_docs_is_valid_for_the_engine_and_the_sch
     for (number, config) in configs.iter().enumerate() {
         workspace.write(&format!("{number}.toml"), config);
         let command = format!("check {number}.toml --set crawl.seeds=demo.localhost");
-        workspace.start_with_setup(&format!("{tool_setup} SHOP_TOKEN=x"), &command).expect(0);
+        workspace.start_with_setup(&format!("{tool_setup} SHOP_TOKEN=x AWS_ACCESS_KEY_ID=x"), &command).expect(0);
     }
 
     // The validator must accept every config, and reject one that is wrong.
@@ -325,7 +325,7 @@ fn the_schema_and_the_docs_have_exactly_the_keys_that_the_engine_reads() {
     let schema: Value = serde_json::from_str(&workspace.run_command("schema", 0).stdout).unwrap();
     let mut tables = Vec::new();
     collect_tables(&schema, "", &mut tables);
-    assert_eq!(tables.len(), 18);
+    assert_eq!(tables.len(), 21);
 
     let manual: String = manual_pages().into_iter().map(|page| page.text).collect();
     for SchemaTable { path, keys } in tables {

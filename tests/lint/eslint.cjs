@@ -6,6 +6,7 @@ module.exports = [
   { ignores: ["**/target/"] },
   configs.recommended,
   { files: ["bench/**"], languageOptions: { globals: names("process URL") } },
+  { files: ["configs/**"], languageOptions: { globals: names("parsePrice") } },
   {
     files: ["engine/dashboard/**", "plugins/examples/**"],
     // The type checker knows the globals of a browser and of a plugin.

@@ -270,6 +270,8 @@ fn every_config_in_the_examples_and_the_docs_is_valid_for_the_engine_and_the_sch
         }
     }
 
+    workspace.write("form.js", include_str!("../configs/form.js"));
+    workspace.write("parts.csv", include_str!("../configs/parts.csv"));
     workspace.write("tidy.js", code_blocks(include_str!("../docs/hooks.md"))[0].text);
     // Some configs extend this one.
     workspace.write("common.toml", include_str!("../configs/served/common.toml"));

@@ -38,13 +38,26 @@ fn a_list_is_read_in_any_usual_encoding_and_its_bad_lines_are_named() {
 }
 
 #[test]
+fn a_workbook_gives_the_urls_of_its_first_visible_sheet_that_has_any() {
+    let proxy = Site::new(|request| html(&request.path, &[]).into());
+    let config = json!({ "crawl": { "seeds_file": "stock.xlsx" }, "http": { "proxies": [proxy.url("")] } });
+    let workspace = Workspace::new("", config);
+    workspace.write("stock.xlsx", include_bytes!("inputs/stock.xlsx"));
+
+    let stderr = workspace.run().stderr;
+
+    assert_eq!(workspace.titles(), ["http://a.example/", "http://b.example/"]);
+    assert!(!stderr.contains("skipped"), "{stderr}");
+}
+
+#[test]
 fn a_list_with_nothing_usable_is_refused() {
     let workspace = Workspace::new("", json!({ "crawl": { "seeds_file": "urls.txt" } }));
 
     for (content, message) in [
         ("", "lists no URL"),
         ("no urls\nhere\n", "urls.txt:1"),
-        // An .xlsx file is a ZIP archive, and starts with these bytes.
+        // These bytes start a ZIP archive, such as an .xlsx file that is cut short.
         ("PK\x03\x04", "save the spreadsheet as CSV"),
     ] {
         workspace.write("urls.txt", content);

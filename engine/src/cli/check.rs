@@ -27,6 +27,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         config.notifications.iter().filter(|notify| matches!(notify.destination, Destination::Webhook(_))).count();
     let counts = [
         (config.start.seed_count as usize, "seed"),
+        (config.start.input_row_count as usize, "input row"),
         (config.start.sitemaps.len(), "sitemap"),
         (config.plugins.len(), "plugin"),
         (config.outputs.len(), "output"),

@@ -1,7 +1,7 @@
 //! Loads two runs into a scratch database, and pairs each record of one with the same record of the other.
 //!
-//! Records are paired by site, kind and key. A record is also identified by its page and position if it has no key, or
-//! if different records share its key in one run.
+//! Records are paired by site, kind and key. A record is also identified by its page, position and input row if it has
+//! no key, or if different records share its key in one run.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -25,7 +25,7 @@ const SCHEMA: &str = "
         site,
         kind,
         key,           -- null if the record has none
-        position,      -- the page's URL, with the record's position on the page
+        position,      -- the page's URL, with the record's position on the page and its input row
         plugin,
         digest,        -- a hash of the fields that count
         has_null_key,  -- whether the record should have had a key
@@ -276,7 +276,7 @@ impl Loader<'_> {
             row: &row,
             key,
             has_null_key: record.key == Key::Null,
-            position: &Key::from_position(text_field(&row, "_url"), record.position),
+            position: &record.substitute_key(text_field(&row, "_url")),
             json: if self.keeps_json { &record.json } else { "" },
             pending: None,
         })

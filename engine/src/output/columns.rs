@@ -3,13 +3,13 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use scrape_core::model::fields::{self, Cell, Type};
+use scrape_core::model::fields::{self, Cell, Type, is_engine_column};
 
 use super::export::Rows;
 
 /// The column that holds, as a JSON object, the fields for which a table has no room.
 pub const EXTRA_COLUMN: &str = "_extra";
-/// The limit on a file's columns. The engine's own fields, which start with `_`, are exempt.
+/// The limit on a file's columns. The engine's own fields are exempt.
 const MAX_COLUMNS: usize = 2000;
 
 /// Adds a field to the text of a JSON object. An empty string stands for an object with no fields.
@@ -65,7 +65,8 @@ impl Column {
 
 /// The columns that some rows need.
 pub struct Columns {
-    /// The columns in the order in which their fields first appear, except that the engine's own come last.
+    /// The columns in the order in which their fields first appear, except that an input's and then the engine's own
+    /// come last.
     pub all: Vec<Column>,
     /// The index in `all` of each column, by name.
     indexes: HashMap<String, usize>,
@@ -76,20 +77,20 @@ impl Columns {
     pub fn from_rows(rows: &Rows) -> Result<Self> {
         let mut columns = Self { all: Vec::new(), indexes: HashMap::new() };
         rows.each(|row| {
-            for (name, cell) in fields::parse(row)? {
+            for (name, cell) in fields::parse_as_columns(row)? {
                 columns.add_field(&name, cell);
             }
             Ok(())
         })?;
 
-        columns.all.sort_by_key(|column| column.name.starts_with('_'));
+        columns.all.sort_by_key(|column| (column.name.starts_with('_'), is_engine_column(&column.name)));
         columns.indexes = columns.all.iter().enumerate().map(|(index, column)| (column.name.clone(), index)).collect();
         Ok(columns)
     }
 
     /// Makes sure that some column can hold this value of a field.
     fn add_field(&mut self, name: &str, cell: Cell) {
-        let is_extra = self.all.len() >= MAX_COLUMNS && !name.starts_with('_') && !self.indexes.contains_key(name);
+        let is_extra = self.all.len() >= MAX_COLUMNS && !is_engine_column(name) && !self.indexes.contains_key(name);
         if is_extra {
             self.find_or_add(EXTRA_COLUMN).widen(Type::Json, cell);
         } else {
@@ -112,7 +113,7 @@ impl Columns {
         rows.each(|row| {
             let mut extra_fields = String::new();
             let mut cells = vec![None; self.all.len()];
-            for (name, cell) in fields::parse(row)? {
+            for (name, cell) in fields::parse_as_columns(row)? {
                 match self.indexes.get(&*name) {
                     Some(&index) => cells[index] = if cell.0 == "null" { None } else { Some(cell) },
                     None => add_to_object(&mut extra_fields, &name, cell),

@@ -9,7 +9,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use scrape_core::archive::Exchange;
-use scrape_core::model::{Fingerprint, Redirect, Request, RequestOptions, Source};
+use scrape_core::model::{Fingerprint, InputRow, Redirect, Request, RequestOptions, Source};
 use scrape_core::policy::fingerprinter::Fingerprinter;
 use scrape_core::response;
 use scrape_core::text::clip;
@@ -35,8 +35,11 @@ pub struct Contexts<'a> {
 }
 
 /// A context that is waiting for its response.
-struct PendingContext {
-    context: String,
+pub struct PendingContext {
+    /// The text that the plugin attached.
+    pub context: String,
+    /// The input row that the request stems from.
+    pub input: Option<Box<InputRow>>,
     /// The URL of the page whose plugin made the request.
     parent_url: Arc<str>,
     /// The URL that the plugin asked for.
@@ -74,10 +77,11 @@ impl<'a> Contexts<'a> {
         self.fingerprinter.for_request(url, &with_context(request, None))
     }
 
-    /// Records a request that a plugin has made. `parent_url` is its page's URL as the page log has it.
-    pub fn add_request(&mut self, parent_url: &Arc<str>, follow_up: FollowUp) {
+    /// Records a request that a plugin has made. `parent_url` is its page's URL as the page log has it, and `input`
+    /// is that page's input row.
+    pub fn add_request(&mut self, parent_url: &Arc<str>, input: Option<Box<InputRow>>, follow_up: FollowUp) {
         let FollowUp { url, options, .. } = follow_up;
-        let request = Request { options: Some(Box::new(options)), ..Request::new(url.as_str(), Source::Plugin) };
+        let request = Request { options: Some(Box::new(options)), input, ..Request::new(url.as_str(), Source::Plugin) };
         let is_new = self.requested.insert(self.fingerprinter.for_request(&url, &request));
         if !is_new {
             return;
@@ -87,6 +91,7 @@ impl<'a> Contexts<'a> {
         if let Some(context) = request.context() {
             let pending = PendingContext {
                 context: context.to_owned(),
+                input: request.input.clone(),
                 parent_url: Arc::clone(parent_url),
                 requested_url: url.clone(),
             };
@@ -156,10 +161,10 @@ impl<'a> Contexts<'a> {
     }
 
     /// Returns the contexts that no response has used, by the URL that was asked for.
-    pub fn unused(&self) -> HashMap<&str, Vec<&str>> {
-        let mut unused: HashMap<&str, Vec<&str>> = HashMap::new();
+    pub fn unused(&self) -> HashMap<&str, Vec<&PendingContext>> {
+        let mut unused: HashMap<&str, Vec<&PendingContext>> = HashMap::new();
         for pending in self.pending.values().flatten() {
-            unused.entry(pending.requested_url.as_str()).or_default().push(&pending.context);
+            unused.entry(pending.requested_url.as_str()).or_default().push(pending);
         }
         unused
     }

@@ -1,15 +1,15 @@
 //! The end of a replay: calling `failed` for the requests that had no response to archive, as the crawl did.
 
 use anyhow::{Context as _, Result, anyhow};
-use scrape_core::model::Cause;
+use scrape_core::model::{Cause, Request};
 use scrape_core::policy::domain::host_of;
 use scrape_sandbox::FailedRequest;
 use url::Url;
 
 use super::Replay;
-use super::contexts::{Contexts, with_context};
+use super::contexts::{Contexts, PendingContext, with_context};
 use super::history::LostPage;
-use crate::pipeline::PluginResults;
+use crate::pipeline::{PluginResults, input};
 use crate::store::ReplayedPage;
 
 impl Replay<'_> {
@@ -40,7 +40,7 @@ impl Replay<'_> {
         url: &Url,
         lost: &LostPage,
         contexts: &Contexts,
-        new_contexts: Option<&Vec<&str>>,
+        new_contexts: Option<&Vec<&PendingContext>>,
     ) -> Option<ReplayedPage> {
         let LostPage { entry, requests } = lost;
         let first = requests.first()?;
@@ -49,26 +49,32 @@ impl Replay<'_> {
             return None;
         }
         let mut requests = requests.clone();
-        if let Some(texts) = new_contexts {
+        if let Some(new_contexts) = new_contexts {
             let template = requests.iter().find(|request| request.context().is_some()).unwrap_or(first).clone();
             requests.retain(|request| request.context().is_none());
-            requests.extend(texts.iter().map(|&text| with_context(&template, Some(text.to_owned()))));
+            for pending in new_contexts {
+                let request = with_context(&template, Some(pending.context.clone()));
+                requests.push(Request { input: pending.input.clone(), ..request });
+            }
         }
 
-        let mut results = PluginResults::default();
+        let mut plugin_results = Vec::new();
         for request in &requests {
             let failure = FailedRequest {
                 url: url.clone(),
                 error: entry.error?.to_string(),
                 status: entry.status,
                 context: request.context().map(str::to_owned),
+                input: request.input.clone(),
                 time: entry.fetched_at,
             };
+            let mut results = PluginResults::default();
             self.run_failed(&failure, request, None, &mut results);
+            input::add_to_records(request, &mut results.plugin_results);
+            plugin_results.extend(results.plugin_results);
         }
 
         let host = host_of(url).to_owned();
-        let plugin_results = results.plugin_results;
         self.extractor.show_failures(&host, &plugin_results);
         if plugin_results.is_empty() { None } else { Some(ReplayedPage { host, entry: entry.clone(), plugin_results }) }
     }

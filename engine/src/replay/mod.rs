@@ -28,7 +28,7 @@ use self::contexts::{Contexts, with_context};
 pub use self::history::History;
 pub use self::preview::Preview;
 use self::revisits::Revisits;
-use crate::pipeline::{Extractor, PluginResults, ResultKey, UNREAD_TYPE};
+use crate::pipeline::{Extractor, PluginResults, ResultKey, UNREAD_TYPE, input};
 use crate::store::ReplayedPage;
 
 /// Responses are processed a batch at a time, on every core. A batch ends when it reaches either limit.
@@ -137,7 +137,7 @@ impl Replay<'_> {
                     if let Ok(url) = self.config.requestable(follow_up.url.clone()) {
                         follow_up.url = url;
                     }
-                    contexts.add_request(&parent_url, follow_up);
+                    contexts.add_request(&parent_url, exchange.request.input.clone(), follow_up);
                 }
                 pages.push(page.replayed);
             }
@@ -224,7 +224,8 @@ impl Replay<'_> {
         } else if entry.error.is_none() && page.context.is_some() && !self.is_read_by_anything(&page) {
             self.run_failed(&FailedRequest::for_page(&page, UNREAD_TYPE), &request, None, &mut results);
         }
-        let PluginResults { plugin_results, follow_ups, .. } = results;
+        let PluginResults { mut plugin_results, follow_ups, .. } = results;
+        input::add_to_records(&request, &mut plugin_results);
         let host = host_of(&page.url).to_owned();
         PageWithRequests { replayed: ReplayedPage { host, entry, plugin_results }, follow_ups }
     }

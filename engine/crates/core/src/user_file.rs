@@ -1,22 +1,29 @@
-//! Text files that users have saved: configs, seed lists, scripts, cookies, certificates and fixtures.
+//! Files that users have saved: configs, seed lists, tables, scripts, cookies, certificates and fixtures.
 //!
 //! Callers always get UTF-8 with line feeds, whatever encoding and line ends the user's editor chose.
 
+mod cell_text;
+pub(crate) mod workbook;
+
 use std::fs::File;
 use std::hash::Hasher;
-use std::io::{self, Cursor, Read, Seek};
+use std::io::{self, Cursor, Read, Seek, SeekFrom};
 use std::path::Path;
 
+use csv::StringRecord;
 use encoding_rs::Encoding;
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use parking_lot::Mutex;
 use siphasher::sip::SipHasher13;
 
 use crate::charset;
 
 /// How much of a [`TextFile`] is examined at a time.
 const BLOCK_BYTES: u64 = 1 << 20;
-/// The first bytes of a zip file (such as `.xlsx`), an OLE file (such as `.xls`) and a gzip file.
-const BINARY_SIGNATURES: [&[u8]; 3] = [b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\x1f\x8b"];
+/// The first bytes of a zip file, such as `.xlsx`.
+const ZIP_SIGNATURE: &[u8] = b"PK\x03\x04";
+/// The first bytes of an OLE file (such as `.xls`), a gzip file, a PDF, a Parquet file and an SQLite database.
+const BINARY_SIGNATURES: [&[u8]; 5] = [b"\xd0\xcf\x11\xe0", b"\x1f\x8b", b"%PDF-", b"PAR1\x15", b"SQLite format 3\0"];
 
 /// Returns the text of a user's file, whatever encoding and line ends their editor chose. Every line of the result
 /// ends in a line feed alone, and a byte order mark is removed.
@@ -31,13 +38,44 @@ pub(crate) struct TextFile {
     encoding: &'static Encoding,
     /// A hash of the file's bytes. Runs store it, so the way that it is computed must not change.
     pub digest: u64,
-    /// Whether the file is really a spreadsheet or an archive.
-    pub is_binary: bool,
+    /// What the file's first bytes show it to be.
+    pub kind: FileKind,
+}
+
+/// What a file holds, whatever its name says.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum FileKind {
+    /// Anything that is not known to be binary.
+    Text,
+    /// A zip archive, which may be a workbook.
+    Zip,
+    /// A binary format that the engine does not read.
+    OtherBinary,
+}
+
+impl FileKind {
+    fn from_start(bytes: &[u8]) -> Self {
+        if bytes.starts_with(ZIP_SIGNATURE) {
+            Self::Zip
+        } else if BINARY_SIGNATURES.iter().any(|signature| bytes.starts_with(signature)) {
+            Self::OtherBinary
+        } else {
+            Self::Text
+        }
+    }
+}
+
+/// One row of a table, in delimited text or in a workbook.
+pub(crate) struct Row {
+    /// The number of the line that the row starts on, or of the row in its sheet, counted from 1.
+    pub line: u64,
+    /// The cells, without their quotes.
+    pub cells: StringRecord,
 }
 
 #[derive(Debug)]
 enum Content {
-    File(File),
+    File(Mutex<File>),
     /// The bytes of a pipe, which are kept because a pipe can be read only once.
     Piped(Vec<u8>),
 }
@@ -46,7 +84,7 @@ impl Content {
     fn open(path: &Path) -> io::Result<Self> {
         let mut file = File::open(path)?;
         if file.metadata()?.is_file() {
-            return Ok(Self::File(file));
+            return Ok(Self::File(Mutex::new(file)));
         }
         let mut bytes = Vec::new();
         file.read_to_end(&mut bytes)?;
@@ -54,14 +92,47 @@ impl Content {
     }
 
     /// Returns a reader of the bytes, from the first.
-    fn bytes(&self) -> io::Result<Box<dyn Read + Send + '_>> {
+    fn bytes(&self) -> Bytes<'_> {
+        Bytes { content: self, position: 0 }
+    }
+
+    /// Does `action` with the content at `position`, and returns its result and the position after it.
+    fn at<T>(&self, position: u64, action: impl FnOnce(&mut dyn ReadSeek) -> io::Result<T>) -> io::Result<(T, u64)> {
+        let act_on = |source: &mut dyn ReadSeek| {
+            source.seek(SeekFrom::Start(position))?;
+            let result = action(source)?;
+            Ok((result, source.stream_position()?))
+        };
         match self {
-            Self::File(file) => {
-                (&*file).rewind()?;
-                Ok(Box::new(file))
-            }
-            Self::Piped(bytes) => Ok(Box::new(bytes.as_slice())),
+            Self::File(file) => act_on(&mut *file.lock()),
+            Self::Piped(bytes) => act_on(&mut Cursor::new(bytes)),
         }
+    }
+}
+
+trait ReadSeek: Read + Seek {}
+
+impl<T: Read + Seek> ReadSeek for T {}
+
+/// A reader of a file's bytes. It has a position of its own, so several can be in use at once.
+struct Bytes<'a> {
+    content: &'a Content,
+    position: u64,
+}
+
+impl Read for Bytes<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let (length, position) = self.content.at(self.position, |source| source.read(buffer))?;
+        self.position = position;
+        Ok(length)
+    }
+}
+
+impl Seek for Bytes<'_> {
+    fn seek(&mut self, target: SeekFrom) -> io::Result<u64> {
+        let (position, _) = self.content.at(self.position, |source| source.seek(target))?;
+        self.position = position;
+        Ok(position)
     }
 }
 
@@ -75,7 +146,7 @@ impl TextFile {
         let mut sample = Vec::new();
         let mut sample_is_ascii = true;
         let mut block = Vec::new();
-        let mut bytes = content.bytes()?;
+        let mut bytes = content.bytes();
         while bytes.by_ref().take(BLOCK_BYTES).read_to_end(&mut block)? > 0 {
             hasher.write(&block);
             if sample.is_empty() || (sample_is_ascii && !block.is_ascii()) {
@@ -84,19 +155,31 @@ impl TextFile {
             }
             block.clear();
         }
-        drop(bytes);
 
         Ok(Self {
             content,
             encoding: charset::choose(&sample, None, || None, ""),
             digest: hasher.finish(),
-            is_binary: BINARY_SIGNATURES.iter().any(|signature| sample.starts_with(signature)),
+            kind: FileKind::from_start(&sample),
         })
     }
 
-    /// Streams the text from its start. Readers share the file's position, so one must end before the next begins.
+    /// Returns whether the file has been written to since it was opened. Putting another file in its place does not
+    /// count, since the old one is still what is read.
+    pub fn has_changed(&self) -> io::Result<bool> {
+        let mut hasher = SipHasher13::new();
+        let mut block = Vec::new();
+        let mut bytes = self.content.bytes();
+        while bytes.by_ref().take(BLOCK_BYTES).read_to_end(&mut block)? > 0 {
+            hasher.write(&block);
+            block.clear();
+        }
+        Ok(hasher.finish() != self.digest)
+    }
+
+    /// Streams the text from its start.
     pub fn text(&self) -> io::Result<impl Read + Send + '_> {
-        let decoded = DecodeReaderBytesBuilder::new().encoding(Some(self.encoding)).build(self.content.bytes()?);
+        let decoded = DecodeReaderBytesBuilder::new().encoding(Some(self.encoding)).build(self.content.bytes());
         with_line_feeds(decoded)
     }
 }

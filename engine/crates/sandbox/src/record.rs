@@ -104,7 +104,8 @@ pub fn own_fields(record: &Record) -> String {
     format!("{open_object}}}")
 }
 
-/// Returns where the engine's fields begin in a record's JSON. Inside their own values, every quote is escaped.
+/// Returns where the engine's fields begin in a record's JSON. Inside their own values, every quote is escaped, and
+/// [`Record::add_input`] keeps the text that is searched for out of `_input`.
 fn start_of_engine_fields(record: &Record) -> usize {
     record.json.rfind(FIRST_ENGINE_FIELD).expect("every record has the engine's fields")
 }

@@ -56,11 +56,11 @@ pub fn record_row<'a>(
     record: &'a Record,
     fallback: Option<&Fallback>,
 ) -> Result<Option<Vec<Value<'a>>>> {
-    let fields = fields::parse(&record.json)?;
+    let fields = fields::parse_as_columns(&record.json)?;
     let url = fields::record_url(&fields);
     let key = match &record.key {
         Key::Text(key) => Some(key.clone()),
-        Key::Unset => Some(Key::from_position(&url, record.position)),
+        Key::Unset => Some(record.substitute_key(&url)),
         Key::Null => None,
     };
     let site = Key::shortened(site_of(&url).to_owned());
@@ -71,7 +71,7 @@ pub fn record_row<'a>(
     let mut value_count = 0;
     let mut extra_fields = String::new();
     for (name, cell) in fields {
-        let has_room = value_count < max_values || name.starts_with('_');
+        let has_room = value_count < max_values || fields::is_engine_column(&name);
         let column = if has_room { table.ensure_column(database, &name, cell, unfit_columns)? } else { None };
         let Some(index) = column else {
             add_to_object(&mut extra_fields, &name, cell);

@@ -38,6 +38,9 @@ struct Provenance {
     /// The fragment that a rendered page was loaded with.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     fragment: Option<String>,
+    /// The id and the JSON of the input row that the request stems from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    input: Option<(u64, String)>,
 }
 
 /// Returns the name and value of each header that is stored with a response's decompressed body.

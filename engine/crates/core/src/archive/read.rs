@@ -12,7 +12,7 @@ use url::Url;
 use super::records::{Record, RecordReader};
 use super::revisit::{keys_of_revisit, without_brackets};
 use super::{Provenance, http};
-use crate::model::{Cause, Failure, Request, RequestOptions, Source, Timestamp};
+use crate::model::{Cause, Failure, InputRow, Request, RequestOptions, Source, Timestamp};
 use crate::page::Download;
 use crate::policy::domain::strip_login;
 use crate::response::{BodyLimit, decompress_whole, media};
@@ -247,7 +247,7 @@ fn target_url(record: &Record) -> Option<Url> {
 
 /// Rebuilds a request from the engine's metadata and from its `request` record, if there is one.
 fn rebuild_request(url: &Url, provenance: Provenance, record: Option<&Record>) -> Request {
-    let Provenance { depth, mut parent, context, redirects, .. } = provenance;
+    let Provenance { depth, mut parent, context, redirects, input, .. } = provenance;
     let mut options = RequestOptions { context, ..RequestOptions::default() };
 
     if let Some(record) = record
@@ -265,5 +265,13 @@ fn rebuild_request(url: &Url, provenance: Provenance, record: Option<&Record>) -
     }
 
     let options = if options == RequestOptions::default() { None } else { Some(Box::new(options)) };
-    Request { depth, parent, options, redirects, ..Request::new(url.as_str(), Source::Link) }
+    // The row is put into records as it is, and an archive may come from anywhere.
+    let input = input.filter(|(_, json)| is_input_row(json)).map(|(id, json)| Box::new(InputRow { id, json }));
+    Request { depth, parent, options, redirects, input, ..Request::new(url.as_str(), Source::Link) }
+}
+
+/// Returns whether `json` is an object of texts, written as the engine writes one.
+fn is_input_row(json: &str) -> bool {
+    let Ok(serde_json::Value::Object(row)) = serde_json::from_str(json) else { return false };
+    row.values().all(serde_json::Value::is_string) && serde_json::to_string(&row).is_ok_and(|text| text == json)
 }

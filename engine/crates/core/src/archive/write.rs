@@ -59,6 +59,7 @@ fn append_metadata(request: &Request, download: &Download, fields: &str, output:
         redirects: request.redirects.clone(),
         responses: download.responses.clone(),
         fragment: download.url.fragment().map(str::to_owned),
+        input: request.input.as_ref().map(|row| (row.id, row.json.clone())),
     };
     let json = serde_json::to_vec(&provenance).expect("it holds only text and numbers");
 

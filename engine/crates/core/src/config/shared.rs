@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use url::Position;
 
-use super::Config;
+use super::{Config, Input};
 use crate::policy::domain::host_of;
 use crate::text::hex;
 
@@ -42,6 +42,12 @@ pub fn settings(config_json: &Value, config: &Config) -> BTreeMap<String, String
     let start_urls: Vec<&str> =
         start.seeds().iter().chain(&start.sitemaps).map(|url| &url[..Position::AfterQuery]).collect();
     insert(&mut settings, "crawl.seeds", &json!([start_urls, start.file_digest()]));
+
+    // An input's file may have another path on each machine, so only its contents count.
+    settings.retain(|key, _| key != "input" && !key.starts_with("input."));
+    if !start.inputs.is_empty() {
+        insert(&mut settings, "input", &start.inputs.iter().map(Input::digest).collect());
+    }
 
     let outputs = config.outputs.iter().map(|output| json!([output.name, output.kind, output.upsert])).collect();
     insert(&mut settings, "output", &outputs);

@@ -1,33 +1,27 @@
-//! Seeds and sitemaps, and what follows from them: the default scope, and which hosts the config names.
+//! Seeds, sitemaps and inputs, and what follows from them: the default scope, and which hosts the config names.
 //!
-//! A `seeds_file` is checked here line by line, but its URLs are never all held in memory.
+//! A `seeds_file` and an input's file are checked here line by line, but their URLs are never all held in memory.
 
-use std::collections::{HashMap, HashSet};
+mod files;
+
+use std::collections::HashMap;
+use std::fmt;
 use std::path::Path;
-use std::{fmt, io};
 
 use anyhow::Context;
 use percent_encoding::percent_decode_str;
 use url::{Position, Url};
 
+use super::input::{self, Input};
 use super::problems::{Problem, Problems};
 use super::schemes::Schemes;
 use super::seed_file::SeedFile;
-use super::seed_list::{Entry, List};
 use super::table::Table;
 use super::tree::Node;
 use super::{seeds, values};
-use crate::policy::domain::{HostSet, host_of, is_address, is_localhost, strip_login};
+use crate::policy::domain::{HostSet, host_of, strip_login};
 use crate::policy::scope::{Domains, Scope};
-use crate::policy::traps::MAX_URL_BYTES;
-use crate::text;
 
-/// How many of a seed file's bad lines get a warning each.
-const MAX_BAD_LINES_SHOWN: usize = 10;
-/// How many characters of a bad line its warning shows.
-const MAX_BAD_LINE_WIDTH: usize = 80;
-/// How many valid origins are remembered while a seed file is checked.
-const MAX_CACHED_ORIGINS: usize = 200_000;
 const URL_HELP: &str = "write a whole URL, such as \"https://shop.example/\", or just a domain";
 
 /// The URLs that a crawl starts from.
@@ -38,6 +32,12 @@ pub struct StartUrls {
     file: Option<SeedFile>,
     /// The number of seeds, including those in the file.
     pub seed_count: u64,
+    /// The `[[input]]` tables, in the config's order.
+    pub inputs: Vec<Input>,
+    /// The number of requests that the inputs make.
+    pub input_row_count: u64,
+    /// The scheme, host and port of each input whose host does not come from its rows.
+    input_origins: Vec<Url>,
     /// The sitemaps that the config names.
     pub sitemaps: Vec<Url>,
     /// The seeds that `--seed` flags gave, sorted and without their fragments.
@@ -75,7 +75,7 @@ pub struct StartSettings {
     pub scope: Scope,
     /// The hosts that the user named, which may have private addresses and be sent configured headers.
     pub named_hosts: HostSet,
-    /// Warnings about the seed file.
+    /// Warnings about the seed file and the inputs' files.
     pub warnings: Vec<String>,
 }
 
@@ -83,7 +83,7 @@ impl StartUrls {
     /// Returns the problem of a crawl that has no first request.
     pub fn nowhere_to_start() -> Problem {
         let help = "under [crawl], add seeds = [\"https://shop.example/\"], or seeds_file, or sitemaps; or add \
-                    allowed_domains, and a plugin that has a `start` hook";
+                    an [[input]] table; or add allowed_domains, and a plugin that has a `start` hook";
         Problem::new("the crawl has nowhere to start").help(help)
     }
 
@@ -97,13 +97,30 @@ impl StartUrls {
         self.file.as_ref().map(|file| file.content.digest)
     }
 
-    /// Streams the seeds in the seed file. It skips bad lines, which were reported when the config was resolved.
-    pub fn file_seeds(&self) -> anyhow::Result<impl Iterator<Item = anyhow::Result<Url>> + Send> {
-        let urls = match &self.file {
-            Some(file) => Some(stream_urls(file)?),
-            None => None,
-        };
-        Ok(urls.into_iter().flatten())
+    /// Returns the URLs whose hosts are written in the config itself.
+    pub(super) fn written_urls(&self) -> impl Iterator<Item = &Url> {
+        self.seeds.iter().chain(&self.sitemaps).chain(&self.input_origins)
+    }
+
+    /// Calls `visit` with each seed in the seed file, without its login. It skips bad lines, which were reported when
+    /// the config was resolved.
+    pub fn each_file_seed(&self, mut visit: impl FnMut(Url) -> anyhow::Result<()>) -> anyhow::Result<()> {
+        let Some(file) = &self.file else { return Ok(()) };
+        let context = || format!("cannot read {}", file.path.display());
+        let result = file.read(|list| {
+            for entry in list.entries {
+                if let Ok(mut url) = seeds::parse_with_fragment(&entry.with_context(context)?.text) {
+                    strip_login(&mut url);
+                    visit(url)?;
+                }
+            }
+            Ok(())
+        });
+        result.with_context(context)?
+    }
+
+    fn is_empty(&self) -> bool {
+        self.seed_count == 0 && self.input_row_count == 0 && self.sitemaps.is_empty()
     }
 
     /// Moves the URL's user name and password, if it has them, to `logins`.
@@ -123,25 +140,11 @@ fn percent_decode(text: &str) -> String {
     percent_decode_str(text).decode_utf8_lossy().into_owned()
 }
 
-/// Streams the valid URLs in `file`, without their logins.
-fn stream_urls(file: &SeedFile) -> anyhow::Result<impl Iterator<Item = anyhow::Result<Url>> + Send> {
-    let context = || format!("cannot read {}", file.path.display());
-    let list = file.list().with_context(context)?;
-    Ok(list.entries.filter_map(move |entry| match entry.with_context(context) {
-        Ok(entry) => {
-            let mut url = seeds::parse_with_fragment(&entry.text).ok()?;
-            strip_login(&mut url);
-            Some(Ok(url))
-        }
-        Err(error) => Some(Err(error)),
-    }))
-}
-
-/// Reads the keys of `[crawl]` that say where the crawl starts and which domains it may reach.
+/// Reads `[[input]]`, and the keys of `[crawl]` that say where the crawl starts and which domains it may reach.
 ///
 /// `seed_flags` are the values of `--seed`, which replace every other starting point if there are any. `None` is for
 /// work that does not crawl, and so needs nowhere to start.
-pub fn read(_root: &mut Table, crawl: &mut Table, seed_flags: Option<&[String]>, folder: &Path) -> StartSettings {
+pub fn read(root: &mut Table, crawl: &mut Table, seed_flags: Option<&[String]>, folder: &Path) -> StartSettings {
     let problems = crawl.problems;
     let problems_before = problems.count();
     let mut settings = StartSettings {
@@ -154,7 +157,9 @@ pub fn read(_root: &mut Table, crawl: &mut Table, seed_flags: Option<&[String]>,
     let seeds = crawl.list("seeds", start_url).unwrap_or_default();
     let sitemaps = crawl.list("sitemaps", start_url).unwrap_or_default();
     let file_node = crawl.node("seeds_file");
-    for url in seeds.iter().chain(&sitemaps) {
+    let inputs = input::read(root, folder);
+    let input_origins: Vec<Url> = inputs.iter().filter_map(|input| input.fixed_origin()).collect();
+    for url in seeds.iter().chain(&sitemaps).chain(&input_origins) {
         settings.named_hosts.insert(host_of(url));
         settings.urls.schemes.add_start_url(url);
     }
@@ -168,37 +173,24 @@ pub fn read(_root: &mut Table, crawl: &mut Table, seed_flags: Option<&[String]>,
             for url in sitemaps {
                 settings.add_sitemap(url);
             }
-            if let Some(node) = file_node
-                && let Err(problem) = settings.add_seed_file(node, folder)
-            {
-                problems.add(problem);
+            for url in input_origins {
+                settings.add_input_origin(url);
             }
+            settings.add_files(file_node, inputs, folder, problems);
         }
         Some(seed_flags) => settings.add_seed_flags(seed_flags, problems),
     }
 
     // A bad seed has been reported already, and needs no second message.
     let has_bad_seed = problems.count() > problems_before;
-    let has_start_url = settings.urls.seed_count > 0 || !settings.urls.sitemaps.is_empty();
     settings.read_allowed_domains(crawl);
-    if seed_flags.is_some() && !has_start_url && !has_bad_seed {
+    if seed_flags.is_some() && settings.urls.is_empty() && !has_bad_seed {
         match settings.scope.domains {
             Domains::Starting => problems.add(StartUrls::nowhere_to_start()),
             Domains::Any | Domains::Listed(_) => settings.urls.needs_start_hook = true,
         }
     }
     settings
-}
-
-/// The result of checking the lines of a seed file.
-#[derive(Default)]
-struct SeedFileReport {
-    good_lines: u64,
-    bad_lines: u64,
-    /// A warning for each of the first bad lines.
-    bad_line_warnings: Vec<String>,
-    /// A warning, if the column of URLs had to be guessed.
-    column_warning: Option<String>,
 }
 
 impl StartSettings {
@@ -216,6 +208,12 @@ impl StartSettings {
         self.urls.sitemaps.push(url);
     }
 
+    fn add_input_origin(&mut self, mut url: Url) {
+        self.urls.take_login(&mut url);
+        self.scope.starting.insert(host_of(&url));
+        self.urls.input_origins.push(url);
+    }
+
     fn add_seed_flags(&mut self, seed_flags: &[String], problems: &Problems) {
         for text in seed_flags {
             match seeds::parse_with_fragment(text) {
@@ -231,90 +229,6 @@ impl StartSettings {
         self.urls.schemes.add_seed_flags(&self.urls.seeds);
         self.urls.seed_flags = self.urls.seeds.iter().map(|url| url[..Position::AfterQuery].to_owned()).collect();
         self.urls.seed_flags.sort();
-    }
-
-    /// Opens and checks the seed file that `node` names. Bad lines are only warnings, unless no start URL is left.
-    fn add_seed_file(&mut self, node: &Node, folder: &Path) -> Result<(), Problem> {
-        let path = values::path("seeds_file", node, folder)?;
-        let name = path.display();
-        let unreadable = |error| values::unreadable_file(&path, node, &error);
-
-        let file = SeedFile::open(&path).map_err(unreadable)?;
-        if file.content.is_binary {
-            let problem = Problem::at(&node.location, format_args!("{name} is a spreadsheet or an archive, not text"));
-            return Err(problem.help("save the spreadsheet as CSV, or unpack the archive"));
-        }
-
-        let report = self.scan_seed_file(&file).map_err(unreadable)?;
-        self.urls.file = Some(file);
-        self.urls.seed_count += report.good_lines;
-        if report.good_lines == 0 && self.urls.seeds.is_empty() && self.urls.sitemaps.is_empty() {
-            let example = match report.bad_line_warnings.first() {
-                Some(warning) => format!(" ({warning})"),
-                None => String::new(),
-            };
-            let help = "write one URL or domain on each line, or give the table a column named url";
-            return Err(Problem::at(&node.location, format_args!("{name} lists no URL{example}")).help(help));
-        }
-
-        self.warnings.extend(report.bad_line_warnings);
-        if report.bad_lines > MAX_BAD_LINES_SHOWN as u64 {
-            self.warnings.push(format!("{name}: skipped {} in all", text::counted(report.bad_lines, "bad line")));
-        }
-        if let Some(warning) = report.column_warning {
-            self.warnings.push(format!("{name}: {warning}"));
-        }
-        Ok(())
-    }
-
-    /// Checks every line of a seed file, and adds the host and login of each good one.
-    fn scan_seed_file(&mut self, file: &SeedFile) -> io::Result<SeedFileReport> {
-        let List { entries, column_warning } = file.list()?;
-        let mut report = SeedFileReport { column_warning, ..SeedFileReport::default() };
-
-        // Parsing every URL would be most of the time that a resume takes, so each origin is parsed only once.
-        let mut valid_origins: HashSet<Box<str>> = HashSet::new();
-        for entry in entries {
-            let Entry { line, text } = entry?;
-            let origin = simple_origin(&text);
-            if origin.is_some_and(|origin| valid_origins.contains(origin)) {
-                report.good_lines += 1;
-                continue;
-            }
-
-            match seeds::parse_url(&text) {
-                Ok(url) => {
-                    report.good_lines += 1;
-                    self.add_host_from_file(url);
-                    if let Some(origin) = origin
-                        && valid_origins.len() < MAX_CACHED_ORIGINS
-                    {
-                        valid_origins.insert(origin.into());
-                    }
-                }
-                Err(reason) => {
-                    report.bad_lines += 1;
-                    if report.bad_line_warnings.len() < MAX_BAD_LINES_SHOWN {
-                        let excerpt = text::clip(&text, MAX_BAD_LINE_WIDTH);
-                        let warning = format!("{}:{line}: skipped `{excerpt}`: {reason}", file.path.display());
-                        report.bad_line_warnings.push(warning);
-                    }
-                }
-            }
-        }
-        Ok(report)
-    }
-
-    /// Adds the host of a URL in the seed file to the scope. It counts as named only if it is an IP address or
-    /// localhost, because a domain in a long list could resolve to a private address without the user knowing.
-    fn add_host_from_file(&mut self, mut url: Url) {
-        self.urls.take_login(&mut url);
-        self.urls.schemes.add_listed_seed(&url);
-        let host = host_of(&url);
-        self.scope.starting.insert(host);
-        if is_address(host) || is_localhost(host) {
-            self.named_hosts.insert(host);
-        }
     }
 
     /// Reads `allowed_domains`, which replaces the default scope of the starting hosts.
@@ -337,22 +251,6 @@ impl StartSettings {
         }
         self.scope.domains = if allows_any { Domains::Any } else { Domains::Listed(domains) };
     }
-}
-
-/// Returns the part of `text` before its path, if `text` is so simple that it is a valid seed whenever that part is.
-fn simple_origin(text: &str) -> Option<&str> {
-    let after_scheme = text.strip_prefix("https://").or_else(|| text.strip_prefix("http://"))?;
-    // A space or a comma may be the start of a second URL.
-    if text.len() > MAX_URL_BYTES || memchr::memchr2(b' ', b',', after_scheme.as_bytes()).is_some() {
-        return None;
-    }
-
-    let authority_length = after_scheme.find('/')?;
-    if authority_length == 0 {
-        return None;
-    }
-    let scheme_length = text.len() - after_scheme.len();
-    Some(&text[..scheme_length + authority_length])
 }
 
 fn start_url(key: &str, node: &Node) -> Result<Url, Problem> {

@@ -7,6 +7,10 @@ use anyhow::Result;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
+/// The field that holds the input row which a record stems from.
+pub const INPUT_FIELD: &str = "_input";
+/// How the name of an input row's column starts in a table.
+pub const INPUT_COLUMN_PREFIX: &str = "_input.";
 /// Room for this many fields is reserved at once, which is enough for most records.
 const TYPICAL_FIELD_COUNT: usize = 16;
 
@@ -75,6 +79,22 @@ impl<'a> Cell<'a> {
 pub fn parse(json: &str) -> Result<Vec<(Cow<'_, str>, Cell<'_>)>> {
     let fields: Fields = serde_json::from_str(json)?;
     Ok(fields.0)
+}
+
+/// Parses a record for a table, in which each column of its `_input` is a field of its own, such as `_input.sku`.
+pub fn parse_as_columns(json: &str) -> Result<Vec<(Cow<'_, str>, Cell<'_>)>> {
+    let mut fields = parse(json)?;
+    if let Some((_, row)) = fields.pop_if(|(name, _)| name == INPUT_FIELD) {
+        for (name, cell) in parse(row.0)? {
+            fields.push((format!("{INPUT_COLUMN_PREFIX}{name}").into(), cell));
+        }
+    }
+    Ok(fields)
+}
+
+/// Returns whether a column of a table holds one of the few fields that the engine itself makes.
+pub fn is_engine_column(name: &str) -> bool {
+    name.starts_with('_') && !name.starts_with(INPUT_COLUMN_PREFIX)
 }
 
 /// Returns the record's `_url` field, or an empty string if it has none.

@@ -6,12 +6,16 @@ use bincode::{Decode, Encode};
 use serde::Serialize;
 use siphasher::sip::SipHasher13;
 
-use super::{Redirect, Source, Timestamp};
+use super::fields::{self, INPUT_FIELD};
+use super::{InputRow, Redirect, Source, Timestamp};
+use crate::text::clip;
 
 /// The longest record key that is kept whole. A database cannot index much more.
 const MAX_KEY_BYTES: usize = 1000;
 /// How much of a longer key is kept in front of its hash.
 const KEY_PREFIX_CHARS: usize = 200;
+/// How much of an input row's first value is shown in a substitute key.
+const ROW_LABEL_CHARS: usize = 40;
 
 /// The kind of a failure, which is the `error` of a page log entry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, Serialize)]
@@ -154,6 +158,45 @@ pub struct Record {
     pub position: u32,
 }
 
+impl Record {
+    /// Adds `row` as the record's last field, `_input`, unless it has that already.
+    pub fn add_input(&mut self, row: &InputRow) {
+        if self.has_input() {
+            return;
+        }
+        // The engine's fields are found by the last `"_url":` in a record, so a column's name must be spelt otherwise.
+        let row = row.json.replace("\"_url\":", "\"\\u005furl\":");
+        self.json.pop();
+        self.json.push_str(&format!(",\"{INPUT_FIELD}\":{row}}}"));
+    }
+
+    fn has_input(&self) -> bool {
+        let engine_fields = self.json.rsplit_once("\"_url\":").map_or("", |(_, after)| after);
+        engine_fields.contains("\"_input\":")
+    }
+
+    /// Returns what identifies the record if it has no key: its page's `url`, its position there, and its input row.
+    pub fn substitute_key(&self, url: &str) -> String {
+        let place = format!("{url}#{}", self.position);
+        match self.input_label() {
+            Some(row) => Key::shortened(format!("{place} ({row})")),
+            None => Key::shortened(place),
+        }
+    }
+
+    /// Returns the first value of the record's input row, for people to read, and a hash of the whole row.
+    fn input_label(&self) -> Option<String> {
+        if !self.has_input() {
+            return None;
+        }
+        let own_fields = fields::parse(&self.json).ok()?;
+        let (_, row) = own_fields.last().filter(|(name, _)| name == INPUT_FIELD)?;
+        let (_, first_value) = *fields::parse(row.0).ok()?.first()?;
+        let hash = SipHasher13::new().hash(row.0.as_bytes());
+        Some(format!("{}, {hash:016x}", clip(&first_value.text(), ROW_LABEL_CHARS)))
+    }
+}
+
 /// What identifies a record from run to run, together with its site and kind.
 #[derive(Clone, Debug, PartialEq, Encode, Decode)]
 pub enum Key {
@@ -166,11 +209,6 @@ pub enum Key {
 }
 
 impl Key {
-    /// Returns the substitute key for a record that has none.
-    pub fn from_position(url: &str, position: u32) -> String {
-        Self::shortened(format!("{url}#{position}"))
-    }
-
     /// Returns a key that a database can index: `text` itself, or its start and a hash if it is too long.
     pub fn shortened(text: String) -> String {
         if text.len() <= MAX_KEY_BYTES {

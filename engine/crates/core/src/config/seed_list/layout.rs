@@ -19,7 +19,7 @@ pub const URL_COLUMN_NAMES: &[&str] = &[
 /// The possible delimiters. The last of equals wins, so the comma, which is likeliest to be part of a URL, is first.
 const DELIMITERS: [u8; 4] = *b",|;\t";
 /// How many rows are examined.
-const SAMPLE_ROWS: usize = 200;
+pub const SAMPLE_ROWS: usize = 200;
 /// How many rows are searched for a heading.
 const MAX_HEADING_ROWS: usize = 20;
 /// A column rivals the chosen one if it has at least this percentage of its score.
@@ -38,8 +38,6 @@ type ColumnScores = HashMap<usize, usize>;
 /// Where the URLs are in a table.
 #[derive(Clone, Copy)]
 pub struct Layout {
-    /// The byte between two cells.
-    pub delimiter: u8,
     /// The index of the column of URLs.
     pub column: usize,
     /// The index of the first row of data. The rows above it are titles and headings.
@@ -57,11 +55,20 @@ struct Heading {
 }
 
 impl Layout {
-    /// Returns the layout that fits `sample` best, or `None` if each line is one URL. `is_table` says that the file is
-    /// named like a table, so less evidence is needed.
-    pub fn detect(sample: &[u8], is_table: bool) -> Option<Self> {
-        let layouts = DELIMITERS.into_iter().filter_map(|delimiter| Self::for_delimiter(sample, delimiter, is_table));
-        layouts.max_by_key(|layout| layout.score)
+    /// Returns the delimiter and the layout that fit `sample` best, or `None` if each line is one URL. `is_table` says
+    /// that the file is named like a table, so less evidence is needed.
+    pub fn detect(sample: &[u8], is_table: bool) -> Option<(u8, Self)> {
+        let with_layout = |delimiter| Some((delimiter, Self::for_delimiter(sample, delimiter, is_table)?));
+        DELIMITERS.into_iter().filter_map(with_layout).max_by_key(|(_, layout)| layout.score)
+    }
+
+    /// Returns the layout of a sheet that starts with `rows`, or `None` if they hold no URL.
+    pub fn for_sheet(rows: &[StringRecord]) -> Option<Self> {
+        let scores = score_columns(rows);
+        match find_heading(rows, &scores) {
+            Some(heading) => Some(Self::below_heading(&heading, &scores)),
+            None => Self::for_best_column(rows, &scores),
+        }
     }
 
     /// Returns a warning for the user, if the choice of column was a guess.
@@ -76,25 +83,37 @@ impl Layout {
     /// Returns the layout that `sample` has with one delimiter, or `None` if that does not make it a table.
     fn for_delimiter(sample: &[u8], delimiter: u8, is_table: bool) -> Option<Self> {
         // The sample may end in the middle of a character, which is an error.
-        let readable_rows = Rows::new(sample, delimiter).map_while(Result::ok);
+        let readable_rows = Rows::new(sample, delimiter).without_comments().map_while(Result::ok);
         let rows: Vec<StringRecord> = readable_rows.map(|row| row.cells).take(SAMPLE_ROWS).collect();
         let scores = score_columns(&rows);
 
-        let Some(Heading { row, column }) = find_heading(&rows, &scores) else {
+        let Some(heading) = find_heading(&rows, &scores) else {
             return Self::without_heading(&rows, &scores, delimiter, is_table);
         };
         // A heading alone on its line says that each line is one URL, even if it has commas.
-        if rows[row].len() == 1 {
+        if rows[heading.row].len() == 1 {
             return None;
         }
-        let score = scores[&column] + HEADING_SCORE;
-        Some(Self { delimiter, column, first_data_row: row + 1, score, is_ambiguous: false })
+        Some(Self::below_heading(&heading, &scores))
     }
 
-    /// Chooses the column with the highest score, or the leftmost of equals, if the rows are evidently a table.
-    fn without_heading(rows: &[StringRecord], scores: &ColumnScores, delimiter: u8, is_table: bool) -> Option<Self> {
+    fn below_heading(heading: &Heading, scores: &ColumnScores) -> Self {
+        let score = scores[&heading.column] + HEADING_SCORE;
+        Self { column: heading.column, first_data_row: heading.row + 1, score, is_ambiguous: false }
+    }
+
+    /// Chooses the column with the highest score, or the leftmost of equals.
+    fn for_best_column(rows: &[StringRecord], scores: &ColumnScores) -> Option<Self> {
         let (&column, &score) = scores.iter().max_by_key(|&(&column, &score)| (score, Reverse(column)))?;
         let first_data_row = rows.iter().position(|row| row.get(column).is_some_and(|cell| parse_url(cell).is_ok()))?;
+        let top_column_count = scores.values().filter(|&&other| other * 100 >= score * RIVAL_SCORE_PERCENT).count();
+        Some(Self { column, first_data_row, score, is_ambiguous: top_column_count > 1 })
+    }
+
+    /// Chooses the best column, if the rows are evidently a table.
+    fn without_heading(rows: &[StringRecord], scores: &ColumnScores, delimiter: u8, is_table: bool) -> Option<Self> {
+        let layout = Self::for_best_column(rows, scores)?;
+        let Self { column, first_data_row, .. } = layout;
 
         let url_rows: Vec<&StringRecord> = rows[first_data_row..].iter().filter(|row| has_url(row)).collect();
         let split_row_count = url_rows.iter().filter(|row| row.len() > 1).count();
@@ -109,12 +128,7 @@ impl Layout {
             || column > 0
             || first_data_row > 0
             || url_rows.iter().all(|row| cannot_be_one_url(row));
-        if !is_evidently_table {
-            return None;
-        }
-
-        let top_column_count = scores.values().filter(|&&other| other * 100 >= score * RIVAL_SCORE_PERCENT).count();
-        Some(Self { delimiter, column, first_data_row, score, is_ambiguous: top_column_count > 1 })
+        is_evidently_table.then_some(layout)
     }
 }
 

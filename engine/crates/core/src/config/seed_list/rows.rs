@@ -1,19 +1,13 @@
-//! Splits delimited text into rows, and skips comments. Rows may differ in length, and a quoted cell may span lines.
+//! Splits delimited text into rows. Rows may differ in length, and a quoted cell may span lines.
 
 use std::io::{self, Read};
 
 use csv::StringRecord;
 
-/// One row of a table.
-pub struct Row {
-    /// The number of the line that the row starts on, counted from 1.
-    pub line: u64,
-    /// The cells, without their quotes.
-    pub cells: StringRecord,
-}
+use crate::user_file::Row;
 
 /// An iterator over the rows of a table.
-pub struct Rows<R> {
+pub(crate) struct Rows<R> {
     reader: csv::Reader<R>,
 }
 
@@ -24,6 +18,11 @@ impl<R: Read> Rows<R> {
         builder.has_headers(false).flexible(true).delimiter(delimiter).terminator(csv::Terminator::Any(b'\n'));
         Self { reader: builder.from_reader(text) }
     }
+
+    /// Leaves out the rows that are comments.
+    pub fn without_comments(self) -> impl Iterator<Item = io::Result<Row>> {
+        self.filter(|row| !row.as_ref().is_ok_and(|row| is_comment_row(&row.cells)))
+    }
 }
 
 impl<R: Read> Iterator for Rows<R> {
@@ -31,13 +30,10 @@ impl<R: Read> Iterator for Rows<R> {
 
     fn next(&mut self) -> Option<Self::Item> {
         let mut cells = StringRecord::new();
-        loop {
-            match self.reader.read_record(&mut cells) {
-                Ok(true) if is_comment_row(&cells) => {}
-                Ok(true) => break,
-                Ok(false) => return None,
-                Err(error) => return Some(Err(io::Error::other(error))),
-            }
+        match self.reader.read_record(&mut cells) {
+            Ok(true) => {}
+            Ok(false) => return None,
+            Err(error) => return Some(Err(io::Error::other(error))),
         }
 
         // The reader skips blank lines before a row, so the row's first line is counted back from its end.

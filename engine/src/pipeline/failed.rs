@@ -28,6 +28,7 @@ pub fn describe(task: &Task, result: &FetchResult) -> Option<FailedRequest> {
         error,
         status: result.status,
         context: task.request.context().map(str::to_owned),
+        input: task.request.input.clone(),
         time: result.ended_at,
     })
 }

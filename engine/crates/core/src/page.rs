@@ -13,7 +13,7 @@ use serde_json::{Map, Value, json};
 use url::Url;
 
 use crate::html::{self, Dom, Links, NodeId, Selector, TooComplex, stream};
-use crate::model::{Request, Timestamp};
+use crate::model::{InputRow, Request, Timestamp};
 use crate::policy::domain::host_of;
 use crate::response::media;
 use crate::{charset, text};
@@ -36,6 +36,8 @@ pub struct Download {
     pub depth: u32,
     /// The text that a plugin attached to the request.
     pub context: Option<String>,
+    /// The input row that the request stems from.
+    pub input: Option<Box<InputRow>>,
     /// The time at which the response arrived.
     pub fetched_at: Timestamp,
     /// The HTTP status.
@@ -59,6 +61,7 @@ impl Download {
             requested_url: request.first_url().to_owned(),
             depth: request.depth,
             context: request.context().map(str::to_owned),
+            input: request.input.clone(),
             fetched_at: Timestamp::now(),
             status,
             headers,

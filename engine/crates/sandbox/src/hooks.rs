@@ -4,7 +4,7 @@ use std::borrow::Borrow;
 use std::sync::Arc;
 
 use scrape_core::html::{self, LinkLabel};
-use scrape_core::model::{Failure, Record, Timestamp};
+use scrape_core::model::{Failure, InputRow, Record, Timestamp};
 use scrape_core::page::Page;
 use scrape_core::policy::domain::{HostSet, host_of};
 use scrape_core::policy::traps;
@@ -93,6 +93,8 @@ pub struct FailedRequest {
     pub status: Option<u16>,
     /// The context that a plugin set on the request.
     pub context: Option<String>,
+    /// The input row that the request stems from.
+    pub input: Option<Box<InputRow>>,
     /// When the request failed.
     pub time: Timestamp,
 }
@@ -106,6 +108,7 @@ impl FailedRequest {
             // A status of 0 means that there was no response.
             status: Some(page.status).filter(|&status| status != 0),
             context: page.context.clone(),
+            input: page.input.clone(),
             time: page.fetched_at,
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use scrape_core::model::{Failure, Record, SkipReason};
+use scrape_core::model::{Failure, InputRow, Record, SkipReason};
 use scrape_core::page::Page;
 use url::Url;
 
@@ -36,7 +36,7 @@ impl Chain {
                 self.report_barred(position, &barred, &subject, &page.url, calls);
             }
         }
-        self.transform(&subject, &page.url, calls);
+        self.transform(&subject, &page.url, page.input.as_deref(), calls);
     }
 
     /// Gives the plugin at `position` each barred request, until it fails or its results for the page are too large.
@@ -84,7 +84,7 @@ impl Chain {
                 calls.extend(position, extraction);
             }
         }
-        self.transform(&subject, &request.url, &mut calls);
+        self.transform(&subject, &request.url, request.input.as_deref(), &mut calls);
         // The counts of a plugin say how many pages it has read, and most failures mean nothing to it.
         calls.outputs.retain(|output| !output.extraction.is_empty() || output.failure.is_some());
         calls
@@ -105,11 +105,12 @@ impl Chain {
     }
 
     /// Gives each `transform` the records of the plugins above it, in one call, and then numbers all records.
-    fn transform(&self, subject: &Subject, url: &Url, calls: &mut Calls) {
+    fn transform(&self, subject: &Subject, url: &Url, row: Option<&InputRow>, calls: &mut Calls) {
         for (position, active) in self.having(Function::Transform) {
             let has_input =
                 calls.outputs.iter().any(|output| output.position < position && !output.extraction.records.is_empty());
             if has_input && self.matches(active, url) {
+                add_input(row, calls);
                 self.transform_with(position, subject, url, calls);
             }
         }
@@ -148,6 +149,14 @@ impl Chain {
     }
 }
 
+/// Gives the records their `_input` ahead of the pipeline, so that `transform` can read it.
+fn add_input(row: Option<&InputRow>, calls: &mut Calls) {
+    let Some(row) = row else { return };
+    for record in calls.outputs.iter_mut().flat_map(|output| &mut output.extraction.records) {
+        record.add_input(row);
+    }
+}
+
 /// Returns those of the plugins' requests that the crawl's rules bar. Like the queue, it drops duplicates.
 fn barred_requests(page: &Page, check_scope: ScopeCheck, calls: &Calls) -> Vec<FailedRequest> {
     let mut barred = Vec::new();
@@ -162,6 +171,7 @@ fn barred_requests(page: &Page, check_scope: ScopeCheck, calls: &Calls) -> Vec<F
                 error: reason.name(),
                 status: None,
                 context,
+                input: page.input.clone(),
                 time: page.fetched_at,
             });
         }

@@ -18,9 +18,9 @@ pub fn load(runs: &dyn Runs, run_numbers: &[u32], is_wanted: impl Fn(&str, &str,
     for &number in run_numbers {
         runs.each_record(number, |record| {
             let url = fields::record_url(&fields::parse(&record.json)?);
-            let key = match record.key {
-                Key::Text(key) => key,
-                Key::Unset | Key::Null => Key::from_position(&url, record.position),
+            let key = match &record.key {
+                Key::Text(key) => key.clone(),
+                Key::Unset | Key::Null => record.substitute_key(&url),
             };
             if !is_wanted(&record.kind, &key, &url) {
                 return Ok(());

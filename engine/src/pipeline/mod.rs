@@ -31,6 +31,7 @@ mod failure_log;
 mod fetch;
 mod fetch_result;
 mod hook_runner;
+pub mod input;
 mod judge;
 mod known_links;
 mod link_filter;
@@ -171,5 +172,6 @@ pub fn process(context: &Context, task: &Task, mut result: FetchResult) -> Outco
     if let (Some(site), Some(entry)) = (result.enriched_site, &outcome.page) {
         outcome.results.plugin_results.push(site.records(entry, page.as_ref(), &context.fingerprinter));
     }
+    input::add_to_records(&task.request, &mut outcome.results.plugin_results);
     outcome
 }

@@ -70,9 +70,9 @@ fn load_run_stats(stored: &StoredRun) -> Result<RunStats> {
 fn table_row(record: Record) -> Result<Value> {
     let row = parse_normalised(&record.json)?;
     let url = row.get("_url").and_then(Value::as_str).unwrap_or_default().to_owned();
-    let key = match record.key {
-        Key::Text(key) => key,
-        _ => Key::from_position(&url, record.position),
+    let key = match &record.key {
+        Key::Text(key) => key.clone(),
+        _ => record.substitute_key(&url),
     };
     Ok(json!({ "site": site_of(&url), "kind": record.kind, "key": key, "record": clip_long_values(row) }))
 }

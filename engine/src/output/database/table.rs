@@ -6,7 +6,7 @@
 use std::collections::{HashMap, HashSet};
 
 use anyhow::Result;
-use scrape_core::model::fields::{Cell, Type};
+use scrape_core::model::fields::{Cell, Type, is_engine_column};
 use scrape_core::text::printable;
 
 use super::builtin::{add_columns, ensure_index};
@@ -203,7 +203,7 @@ impl Table {
             return Ok(Some(index));
         }
 
-        let is_full = self.columns.len() >= MAX_COLUMNS && !field.starts_with('_');
+        let is_full = self.columns.len() >= MAX_COLUMNS && !is_engine_column(field);
         let has_refused_text = candidates.len() > 1;
         if is_full || has_refused_text || self.refused_fields.contains(field) {
             Ok(None)

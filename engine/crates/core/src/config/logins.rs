@@ -125,7 +125,7 @@ impl Logins {
                 self.forms.push(FormLogin { url, site, form, fields, success, expired });
             }
             (None, Some(site), Some(authorization)) if fields.is_empty() => {
-                let configured_urls = host.iter().chain(start.seeds()).chain(&start.sitemaps);
+                let configured_urls = host.iter().chain(start.written_urls());
                 let http_urls = configured_urls.filter(|url| start.schemes.intended_for(url) == IntendedScheme::Http);
                 self.credentials.push(Credential::new(site, authorization, http_urls)?);
                 // A header has no session that a link could end, so it needs no logout pattern.

@@ -8,8 +8,8 @@ use scrape_core::config::{OutputSpec, ResolveOptions, Target};
 use scrape_core::text::counted;
 use serde_json::json;
 
-use super::ConfigArguments;
 use super::errors::usage_error;
+use super::{ConfigArguments, missing_rows};
 use crate::job::survey;
 use crate::net::postgres;
 use crate::output::{self, Rows};
@@ -31,6 +31,9 @@ pub struct Arguments {
     /// Every link of every page, from a crawl with keep_links
     #[arg(long, conflicts_with_all = ["kind", "pages"])]
     links: bool,
+    /// The rows of the config's [[input]] tables that have no record in the run
+    #[arg(long, conflicts_with_all = ["kind", "pages", "links"])]
+    missing: bool,
     /// Write to this .jsonl, .jsonl.gz, .json, .csv, .parquet, .db or .graphml file, or postgres:// URL, in place of
     /// stdout
     #[arg(long, value_name = "FILE", default_value = "-", hide_default_value = true)]
@@ -42,6 +45,9 @@ type RowVisitor<'a> = &'a mut dyn FnMut(&str) -> Result<()>;
 
 /// Runs the command.
 pub fn run(arguments: &Arguments) -> Result<()> {
+    if arguments.missing {
+        return export_missing_rows(arguments);
+    }
     if arguments.to.to_ascii_lowercase().ends_with(".graphml") {
         return export_graph(arguments);
     }
@@ -54,6 +60,34 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     } else {
         export_to_file(arguments, &target, &stored)
     }
+}
+
+/// Writes the input rows that have no record in a run to a file or to stdout.
+fn export_missing_rows(arguments: &Arguments) -> Result<()> {
+    let target = Target::parse(&arguments.to, Path::new(""), postgres::check_url)
+        .map_err(|(message, help)| usage_error(message, help))?;
+    if target.is_database() {
+        return Err(usage_error(
+            "a database takes records and pages, but not input rows",
+            "export them to a .csv file",
+        ));
+    }
+
+    let options = ResolveOptions { seeds: Some(&[]), ..ResolveOptions::new(postgres::check_url) };
+    let (config, problems) = arguments.config.raw_config()?.resolve(options);
+    problems.check()?;
+    if config.start.inputs.is_empty() {
+        return Err(usage_error("the config has no [[input]] table", "leave out --missing"));
+    }
+
+    let (_, stored) = arguments.config.stored_run(arguments.run)?;
+    let runs = stored.runs();
+    let rows = Rows::new(|visit| missing_rows::visit_all(&config, &*runs, stored.run().number, visit));
+    output::export_file(&target, &rows)?;
+    if target != Target::Stdout {
+        tracing::info!("Wrote {} to {target}.", counted(rows.count(), "row"));
+    }
+    Ok(())
 }
 
 /// Writes a run's pages and the links between them as GraphML.

@@ -18,6 +18,7 @@ mod errors;
 mod export;
 mod foreground;
 mod init;
+mod missing_rows;
 mod notify;
 mod plugin;
 mod plugin_target;

@@ -12,7 +12,7 @@ use scrape_core::config::{Config, OutputSpec, PluginLabels, Publish};
 use scrape_core::model::{Cause, SiteStats, SkipReason, Stats};
 use scrape_core::text::{clip, counted, duration, grouped};
 
-use super::{ConfigArguments, advice};
+use super::{ConfigArguments, advice, missing_rows};
 use crate::monitor::{RunAnalysis, config_warnings, health};
 use crate::store::{Cursor, FinishReason, Part, Run, Runs, open_history};
 use crate::{Health, RunReport};
@@ -43,6 +43,8 @@ pub struct Summary<'a> {
     samples: Vec<String>,
     /// The login page that a seed was redirected to, in a run with no records.
     login_page: Option<String>,
+    /// The lines about the input rows that gave no record.
+    missing_rows: Vec<String>,
 }
 
 impl<'a> Summary<'a> {
@@ -68,6 +70,7 @@ impl<'a> Summary<'a> {
             site_count: *site_count,
             samples,
             login_page,
+            missing_rows: missing_rows::summary_lines(config, &*runs, run, arguments)?,
         })
     }
 
@@ -210,6 +213,7 @@ impl Display for Summary<'_> {
         write_section(f, "Failures", &failures(&self.run.stats, &PluginLabels::new(&self.config.plugins)))?;
         write_section(f, "Links left out", &skipped_links(&self.run.stats))?;
         self.write_records(f)?;
+        write_section(f, "Input rows", &self.missing_rows)?;
         self.write_changes(f)?;
         self.write_warnings(f)?;
         write_section(f, "Checks failed", &self.failed_checks())?;

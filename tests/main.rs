@@ -22,6 +22,7 @@ mod files;
 mod harness;
 mod health;
 mod hooks;
+mod inputs;
 mod languages;
 mod layout;
 mod library;

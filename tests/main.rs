@@ -24,6 +24,7 @@ mod folders;
 mod harness;
 mod health;
 mod hooks;
+mod inputs;
 mod languages;
 mod layout;
 mod library;

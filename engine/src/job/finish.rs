@@ -173,7 +173,8 @@ impl<'a, S: Store> OpenRun<'a, S> {
         if self.store.is_leader() && !self.is_replay {
             failure::report(self.engine, self.config, Some(self.number), problem);
         }
-        // The store itself works, so this worker can leave. Otherwise it would count as running until its lease expired.
+        // The store itself works, so this worker can leave. Otherwise it would count as running until its lease
+        // expired.
         if is_login_refused && let Err(error) = self.engine.runtime().block_on(self.store.close(None)) {
             tracing::warn!("{error:#}");
         }

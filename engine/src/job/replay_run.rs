@@ -246,8 +246,7 @@ impl ReplayInput {
 }
 
 fn is_from(record: &Record, plugin: &str) -> Result<bool> {
-    let fields = fields::parse(&record.json)?;
-    Ok(fields.iter().any(|(name, cell)| name == "_plugin" && cell.text() == plugin))
+    Ok(fields::plugin(&fields::parse(&record.json)?) == plugin)
 }
 
 fn cannot_replay_survey() -> anyhow::Error {

@@ -48,7 +48,7 @@ impl<'a> Diff<'a> {
         change_fields: &ChangeFields,
         rules: DiffRules,
     ) -> Result<Self> {
-        let scratch = pairing::load(runs, earlier, later.number, change_fields, rules)?;
+        let scratch = pairing::load(runs, earlier, later, change_fields, rules)?;
         Ok(Self { scratch, runs, later, rules })
     }
 
@@ -213,6 +213,60 @@ mod tests {
             run.add_record(URL, key, name);
         }
         run
+    }
+
+    /// Returns all that comparing the two runs finds, as sorted JSON.
+    fn findings(runs: &MemoryRuns, reused: u64) -> Vec<String> {
+        let mut later = runs.run(2).unwrap().unwrap();
+        later.stats.reused = reused;
+        let diff = Diff::load(runs, Some(1), &later, &ChangeFields::default(), RULES).unwrap();
+        let mut findings = diff.key_warnings().unwrap();
+        diff.records(&mut |finding| {
+            match finding {
+                Finding::Change(change) => findings.push(serde_json::to_string(&change)?),
+                Finding::Pending(pending) => {
+                    findings.push(format!("{} {:?}", pending.position, pending.count_before_drop))
+                }
+                Finding::Forgotten | Finding::LastValues(_) => {}
+            }
+            Ok(())
+        })
+        .unwrap();
+        findings.sort();
+        findings
+    }
+
+    #[test]
+    fn leaving_out_reused_records_changes_no_finding() {
+        for seed in 0..300 {
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let mut runs = [MemoryRun::default(), MemoryRun::default()];
+            let key_count = if rng.bool() { 8 } else { 1000 };
+            let has_keys = seed % 3 > 0;
+            let loss_rate = rng.f32().powi(2);
+            let random_key = |rng: &mut fastrand::Rng| match rng.usize(..key_count) {
+                _ if !has_keys => Key::Unset,
+                0 => Key::Null,
+                number => Key::Text(number.to_string()),
+            };
+
+            for number in 0..12 {
+                let url = format!("{URL}/{number}");
+                let mut record = (random_key(&mut rng), "old");
+                for run in &mut runs {
+                    if rng.f32() >= loss_rate {
+                        run.add_page(&url, &url, Source::Link);
+                        run.add_record(&url, record.0.clone(), record.1);
+                    }
+                    if rng.u8(..5) == 0 {
+                        record = (if rng.bool() { record.0 } else { random_key(&mut rng) }, "new");
+                    }
+                }
+            }
+
+            let runs = MemoryRuns(runs.into());
+            assert_eq!(findings(&runs, 1), findings(&runs, 0), "seed {seed}");
+        }
     }
 
     #[test]

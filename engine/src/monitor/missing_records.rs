@@ -35,8 +35,12 @@ const MAX_TIME_MISSING: Duration = Duration::from_secs(365 * 24 * 3600);
 /// Any number of pages may share a URL, so a question about one record must never read all the pages of a URL.
 const SUMMARY_TABLES: &str = "
     CREATE TABLE record_count AS
-        SELECT site, kind, sum(side = 0 AND pending IS NULL) AS earlier, sum(side) AS later
-        FROM record
+        SELECT site, kind, sum(earlier) AS earlier, sum(later) AS later
+        FROM (
+            SELECT site, kind, side = 0 AND pending IS NULL AS earlier, side AS later FROM record
+            UNION ALL
+            SELECT site, kind, count, count FROM unchanged
+        )
         GROUP BY site, kind;
     CREATE INDEX record_count_by_site ON record_count (site, kind);
 

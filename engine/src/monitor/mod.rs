@@ -13,6 +13,7 @@ mod diff;
 pub mod health;
 pub mod history;
 mod last_values;
+mod loader;
 mod missing_records;
 pub mod notify;
 mod pairing;
@@ -20,6 +21,7 @@ mod retention;
 mod rules;
 mod run_stats;
 mod sample;
+mod unchanged;
 
 pub use self::analysis::RunAnalysis;
 pub use self::attachments::events;

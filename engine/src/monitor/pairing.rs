@@ -6,18 +6,13 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use anyhow::Result;
-use rusqlite::params;
-use scrape_core::compare::{Row, parse_normalised};
+use scrape_core::compare::Row;
 use scrape_core::config::ChangeFields;
-use scrape_core::model::{Cause, Key, PageEntry, Record, Source};
-use scrape_core::policy::domain::site_of;
 
 use super::DiffRules;
-use super::attachments::{self, LAST_VALUES, PENDING_REMOVALS};
-use super::last_values::{LastValues, record_hash};
-use super::missing_records::PendingRemoval;
-use crate::store::Runs;
+use super::loader::Loader;
 use crate::store::scratch::Scratch;
+use crate::store::{Run, Runs};
 
 const SCHEMA: &str = "
     CREATE TABLE record (
@@ -33,6 +28,8 @@ const SCHEMA: &str = "
         pending,       -- for a pending removal, its JSON
         hash           -- identifies the record within its run
     );
+    -- Counts the records that are left out of `record`, because both runs have the very same.
+    CREATE TABLE unchanged (site, kind, count);
     CREATE TABLE last_values (hash INTEGER PRIMARY KEY, json);
     CREATE TABLE page (
         side,
@@ -59,13 +56,6 @@ const INDEXES: &str = "
 
 /// An SQL expression for a record's position and plugin, which ignores the URL's scheme and any `www.`.
 const LOCATION: &str = "replace(substr(position, instr(position, '://')), '://www.', '://') || ' ' || plugin";
-
-/// One of the two runs. The discriminant is the value of the `side` columns.
-#[derive(Clone, Copy)]
-enum Side {
-    Earlier = 0,
-    Later = 1,
-}
 
 /// What makes two records the same record.
 #[derive(PartialEq)]
@@ -129,26 +119,20 @@ pub fn digest(row: &Row, is_selected: impl Fn(&str) -> bool) -> i64 {
 pub fn load(
     runs: &dyn Runs,
     earlier: Option<u32>,
-    later: u32,
+    later: &Run,
     change_fields: &ChangeFields,
     rules: DiffRules,
 ) -> Result<Scratch> {
-    let loader = Loader { scratch: Scratch::open(SCHEMA)?, runs, change_fields, rules, keeps_json: earlier.is_some() };
+    let scratch = Scratch::open(SCHEMA)?;
+    let loader = Loader { scratch: &scratch, runs, change_fields, rules, keeps_json: earlier.is_some() };
     match earlier {
-        Some(earlier) => {
-            loader.add_records(Side::Earlier, earlier)?;
-            loader.add_pages(Side::Earlier, earlier)?;
-            loader.add_records(Side::Later, later)?;
-            loader.add_pages(Side::Later, later)?;
-            loader.add_pending_removals(earlier)?;
-            loader.add_last_values(earlier)?;
-        }
-        None => loader.add_records(Side::Later, later)?,
+        Some(earlier) => loader.add_both(earlier, later)?,
+        None => loader.add_alone(later.number)?,
     }
 
-    infer_keys(&loader.scratch)?;
-    loader.scratch.execute_batch(INDEXES)?;
-    Ok(loader.scratch)
+    infer_keys(&scratch)?;
+    scratch.execute_batch(INDEXES)?;
+    Ok(scratch)
 }
 
 /// Visits every record of either run together with its counterpart, in the order of site, kind and key.
@@ -233,133 +217,4 @@ fn infer_keys(scratch: &Scratch) -> Result<()> {
          )
          WHERE key IS NULL;"
     ))
-}
-
-/// Fills the tables of [`SCHEMA`].
-struct Loader<'a> {
-    scratch: Scratch,
-    runs: &'a dyn Runs,
-    change_fields: &'a ChangeFields,
-    rules: DiffRules,
-    /// Whether the records' JSON is stored, which only a comparison needs.
-    keeps_json: bool,
-}
-
-/// The values from which a row of the `record` table is made.
-struct RecordEntry<'a> {
-    side: Side,
-    row: &'a Row,
-    key: Option<&'a str>,
-    has_null_key: bool,
-    position: &'a str,
-    json: &'a str,
-    pending: Option<&'a str>,
-}
-
-impl Loader<'_> {
-    fn add_records(&self, side: Side, run: u32) -> Result<()> {
-        self.runs.each_record(run, |record| self.add_record(side, &record))
-    }
-
-    fn add_record(&self, side: Side, record: &Record) -> Result<()> {
-        let row = parse_normalised(&record.json)?;
-        if self.rules.is_volatile(text_field(&row, "_plugin"), &record.kind) {
-            return Ok(());
-        }
-
-        let key = match &record.key {
-            Key::Text(key) => Some(key.as_str()),
-            Key::Unset | Key::Null => None,
-        };
-        self.insert_record(RecordEntry {
-            side,
-            row: &row,
-            key,
-            has_null_key: record.key == Key::Null,
-            position: &record.substitute_key(text_field(&row, "_url")),
-            json: if self.keeps_json { &record.json } else { "" },
-            pending: None,
-        })
-    }
-
-    /// Adds the earlier run's pending removals as if that run had had them, so that they are compared again.
-    fn add_pending_removals(&self, earlier: u32) -> Result<()> {
-        for pending in attachments::read::<PendingRemoval>(self.runs, earlier, PENDING_REMOVALS)? {
-            let pending = pending?;
-            self.insert_record(RecordEntry {
-                side: Side::Earlier,
-                row: &pending.record,
-                key: pending.key.as_deref(),
-                has_null_key: false,
-                position: &pending.position,
-                json: &serde_json::to_string(&pending.record)?,
-                pending: Some(&serde_json::to_string(&pending)?),
-            })?;
-        }
-        Ok(())
-    }
-
-    fn add_last_values(&self, earlier: u32) -> Result<()> {
-        for line in attachments::read::<LastValues>(self.runs, earlier, LAST_VALUES)? {
-            let line = line?;
-            let json = serde_json::to_string(&line.values)?;
-            self.scratch.execute("INSERT OR IGNORE INTO last_values VALUES (?, ?)", params![line.record, json])?;
-        }
-        Ok(())
-    }
-
-    fn insert_record(&self, entry: RecordEntry) -> Result<()> {
-        let kind = text_field(entry.row, "_kind");
-        let plugin = text_field(entry.row, "_plugin");
-        let values = params![
-            entry.side as i64,
-            site_of(text_field(entry.row, "_url")),
-            kind,
-            entry.key,
-            entry.position,
-            plugin,
-            digest(entry.row, |name| self.change_fields.includes(name)),
-            entry.has_null_key,
-            entry.json,
-            entry.pending,
-            record_hash(plugin, kind, entry.key, entry.position),
-        ];
-        self.scratch.execute("INSERT INTO record VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)?;
-        Ok(())
-    }
-
-    /// Adds a run's page log, without the links that were only checked.
-    fn add_pages(&self, side: Side, run: u32) -> Result<()> {
-        self.runs.each_page(run, |page| {
-            if page.source == Source::Check {
-                return Ok(());
-            }
-            let values = params![
-                side as i64,
-                page.url,
-                page.final_url,
-                page.parent,
-                page.depth,
-                page.detail,
-                page.is_gone(),
-                is_watched(&page),
-                site_of(&page.url),
-                page.source.is_manual(),
-            ];
-            self.scratch.execute("INSERT INTO page VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)?;
-            Ok(())
-        })
-    }
-}
-
-/// Returns whether a page's outcome shows if the page is up or down.
-///
-/// A plugin's failure never does. Nor does a page that the site has retired, that was too large or that was never
-/// requested, unless it is a seed.
-fn is_watched(page: &PageEntry) -> bool {
-    if page.error == Some(Cause::Plugin) {
-        return false;
-    }
-    let is_excused = page.error == Some(Cause::TooLarge) || page.is_gone() || page.attempts == 0;
-    page.source.is_seed() || !is_excused
 }

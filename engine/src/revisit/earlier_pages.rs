@@ -108,7 +108,7 @@ impl<'a> EarlierPages<'a> {
             return Ok(false);
         }
         for record in &visit.records {
-            let name = plugin_of(&fields::parse(&record.json)?);
+            let name = fields::plugin(&fields::parse(&record.json)?);
             if !plugins.iter().any(|plugin| plugin.name() == name) {
                 return Ok(false);
             }
@@ -120,10 +120,4 @@ impl<'a> EarlierPages<'a> {
         let Some(counts) = self.run.stats.plugins.get(plugin.name()) else { return false };
         counts.versions.iter().all(|(hash, _)| plugin.has_had_hash(hash))
     }
-}
-
-/// Returns the `_plugin` of a record.
-pub fn plugin_of(record: &[(std::borrow::Cow<str>, fields::Cell)]) -> String {
-    let field = record.iter().rfind(|(name, _)| name == "_plugin");
-    field.map(|(_, cell)| cell.text().into_owned()).unwrap_or_default()
 }

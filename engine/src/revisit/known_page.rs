@@ -1,5 +1,5 @@
-//! A row of [`Table::Pages`](crate::store::Table::Pages), and its key. The types are stored, so the order of their fields
-//! and variants is fixed.
+//! A row of [`Table::Pages`](crate::store::Table::Pages), and its key. The types are stored, so the order of their
+//! fields and variants is fixed.
 
 use std::sync::Arc;
 

@@ -1,8 +1,8 @@
 //! What a crawl remembers of the pages under its `[[revisit]]` tables, so that later runs need not fetch them.
 //!
-//! When a run ends, its pages are copied from its commits to the crawl's tables, which outlast the run. A later run that
-//! reuses a page commits only a reference to the page's records. Those stay in the tables for as long as they are the
-//! page's latest, or any run refers to them.
+//! When a run ends, its pages are copied from its commits to the crawl's tables, which outlast the run. A later run
+//! that reuses a page commits only a reference to the page's records. Those stay in the tables for as long as they are
+//! the page's latest, or any run refers to them.
 
 mod earlier_pages;
 mod forget;

@@ -15,7 +15,7 @@ use scrape_sandbox::Chain;
 use siphasher::sip::SipHasher13;
 use url::Url;
 
-use super::earlier_pages::{EarlierPages, plugin_of};
+use super::earlier_pages::EarlierPages;
 use super::known_page::{Contents, Freshness, KnownPage, PageKeys, Reading};
 use crate::store::{Part, Run, Runs, Table, Visit, VisitNote};
 
@@ -173,7 +173,7 @@ fn reading(config: &Config, visit: &Visit, note: VisitNote) -> Result<Reading> {
     let mut hasher = SipHasher13::new();
     for record in &visit.records {
         let fields = fields::parse(&record.json)?;
-        let plugin = plugin_of(&fields);
+        let plugin = fields::plugin(&fields).into_owned();
         if !plugins.contains(&plugin) {
             plugins.push(plugin);
         }
@@ -238,7 +238,8 @@ fn store_updates(runs: &dyn Runs, updates: Vec<Update>) -> Result<()> {
     tables.put(Table::Replaced, replaced_versions)
 }
 
-/// Stores the URL of each of these links that the table lacks. The run has queued each of them, for one page or another.
+/// Stores the URL of each of these links that the table lacks. The run has queued each of them, for one page or
+/// another.
 fn store_links(runs: &dyn Runs, run: u32, keys: &PageKeys, links: HashSet<u64>) -> Result<()> {
     let tables = runs.tables();
     let mut missing = HashSet::new();

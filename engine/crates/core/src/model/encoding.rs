@@ -1,7 +1,7 @@
 //! The stored form of the types that have gained fields since the first release.
 //!
-//! A value that uses none of the later fields is stored exactly as that release stored it. Any other has a mark that the
-//! first release never wrote, so both kinds can be read.
+//! A value that uses none of the later fields is stored exactly as that release stored it. Any other has a mark that
+//! the first release never wrote, so both kinds can be read.
 
 use bincode::de::Decoder;
 use bincode::enc::Encoder;

@@ -105,6 +105,11 @@ pub fn record_url<'a>(fields: &[(Cow<str>, Cell<'a>)]) -> Cow<'a, str> {
     }
 }
 
+/// Returns the record's `_plugin` field, or an empty string if it has none.
+pub fn plugin<'a>(fields: &[(Cow<str>, Cell<'a>)]) -> Cow<'a, str> {
+    fields.iter().rfind(|(name, _)| name == "_plugin").map(|(_, cell)| cell.text()).unwrap_or_default()
+}
+
 /// The fields of an object. It is its own visitor, and fills itself as the object is read.
 struct Fields<'a>(Vec<(Cow<'a, str>, Cell<'a>)>);
 

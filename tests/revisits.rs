@@ -133,6 +133,30 @@ fn a_redirect_to_a_known_page_is_known_too_and_gives_its_records_once() {
 }
 
 #[test]
+fn a_known_row_of_an_input_is_reused_through_its_redirect_and_is_not_repeated_by_a_link() {
+    let site = EditedSite::new();
+    for number in 1..=3 {
+        let path = format!("/p/{number}");
+        site.page(&path, &path, &[&path]);
+        site.serve(&format!("/find?q={number}"), move |_| Reply::redirect(&path));
+    }
+    let input = json!([{ "file": "rows.csv", "url": site.url("/find?q={sku}") }]);
+    let overrides =
+        json!({ "input": input, "crawl": { "max_pages": 2 }, "revisit": [{ "match": "find", "after": "never" }] });
+    let workspace = Workspace::new("", overrides);
+    workspace.write("rows.csv", "sku\n1\n");
+    workspace.run();
+    assert_eq!(site.take_fetched(), ["/find?q=1", "/p/1"]);
+
+    workspace.write("rows.csv", "sku\n3\n2\n1\n");
+    workspace.run();
+
+    assert_eq!(site.take_fetched(), ["/find?q=2", "/find?q=3", "/p/2", "/p/3"]);
+    assert_eq!(workspace.titles(), ["/p/1", "/p/2", "/p/3"]);
+    assert!(workspace.records().iter().all(|record| record["_input"]["sku"] == record["title"].as_str().unwrap()[3..]));
+}
+
+#[test]
 fn a_page_is_read_again_only_if_its_own_plugins_or_link_rules_have_changed() {
     let site = news(&["/a/1", "/b"]);
     let workspace = Workspace::empty();

@@ -12,7 +12,7 @@ use tokio::sync::{mpsc, watch};
 use url::Url;
 
 use super::StopReason;
-use crate::pipeline::{Context, input, start};
+use crate::pipeline::{Context, input, reuse, start};
 use crate::store::{Batch, NewRequest, SeenLink, Store};
 
 /// A commit of seeds ends when it reaches either limit.
@@ -119,6 +119,7 @@ impl SeedReader {
             return Ok(());
         }
         self.batch_bytes = 0;
+        reuse::exempt_from_page_limits(&self.context, &mut self.batch.seeds);
         let batch = Batch { seed_file: mark, ..std::mem::take(&mut self.batch) };
         self.sender.blocking_send(batch).map_err(|_| anyhow!("the crawl has stopped"))
     }

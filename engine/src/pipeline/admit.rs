@@ -86,6 +86,18 @@ impl<'a> Admission<'a> {
         self.note.is_some()
     }
 
+    /// Adds to the note a link that has been admitted before and that the store has.
+    pub fn note_known_link(&mut self, key: u64) {
+        if let Some(note) = &mut self.note {
+            note.links.push(key);
+        }
+    }
+
+    /// Returns the keys of the links that have been added to the note.
+    pub fn noted_links(&self) -> &[u64] {
+        self.note.as_ref().map_or(&[], |note| &note.links)
+    }
+
     /// Fails if some requests were left out because they passed the limit on their total size.
     pub fn finish(self) -> Result<(), TooComplex> {
         if self.admitted_bytes <= self.max_bytes {

@@ -1,9 +1,10 @@
 //! What every stage reads during one run.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use scrape_core::config::{Config, Site};
-use scrape_core::model::{Request, SkipReason, Source};
+use scrape_core::frontier::Task;
+use scrape_core::model::{Fingerprint, Request, SkipReason, Source};
 use scrape_core::page::Page;
 use scrape_core::policy::domain::host_of;
 use scrape_core::policy::duplicate_content::DuplicateContent;
@@ -18,7 +19,8 @@ use super::enrich::Enricher;
 use super::extract::Extractor;
 use super::extraction_pool::ExtractionPool;
 use super::hook_runner::HookRunner;
-use super::known_links::KnownLinks;
+use super::known_links::{KnownLinks, LinkKeys};
+use super::plugin_results::ResultKey;
 use crate::net::login::Sessions;
 use crate::net::render::{BrowserPool, Renderer};
 use crate::revisit::KnownPages;
@@ -41,6 +43,8 @@ pub struct Context {
     pub fingerprinter: Fingerprinter,
     /// Links that the store is known to have already.
     pub known_links: KnownLinks,
+    /// The keys of some of those links. It is built when the first page is noted for later runs.
+    pub link_keys: LazyLock<LinkKeys>,
     /// Notices pages that repeat under new URLs.
     pub duplicate_content: DuplicateContent,
     /// The sessions of the config's logins.
@@ -76,6 +80,7 @@ impl Context {
             hooks: HookRunner::new(extraction_pool.clone()),
             fingerprinter: Fingerprinter::new(fingerprint_key, config.crawl.ignore_params.clone()),
             known_links: KnownLinks::default(),
+            link_keys: LazyLock::new(LinkKeys::default),
             duplicate_content: DuplicateContent::default(),
             sessions: Sessions::new(&config),
             renderer: Renderer::new(&config, browsers),
@@ -113,6 +118,14 @@ impl Context {
             source = Source::Download { table: 0 };
         }
         self.check_scope(&Candidate { url, source, depth: request.depth, redirected })
+    }
+
+    /// Returns what counts as a duplicate once a request's redirects have ended at a page whose records have `key`.
+    ///
+    /// For the row of an input that is a plain link to the page, which would give its records again with no row.
+    pub fn final_fingerprint(&self, task: &Task, key: ResultKey) -> Fingerprint {
+        let is_row_by_get = task.request.input.is_some() && task.request.method_and_body().0 == "GET";
+        if is_row_by_get { self.fingerprinter.for_link(&task.url) } else { key.fingerprint }
     }
 
     /// Gives a request its host and fingerprint, which the store needs in order to queue it.

@@ -58,7 +58,7 @@ pub fn collect(current: &PageInProcess, results: &mut PluginResults, outcome: &m
         }
         offer_other_files(context, task, page, &mut admission);
         if !task.request.redirects.is_empty() {
-            outcome.final_fingerprint = Some(current.key.fingerprint);
+            outcome.final_fingerprint = Some(context.final_fingerprint(task, current.key));
         }
     }
     let admitted = admission.finish();
@@ -155,6 +155,8 @@ fn follow_links(
         .map(|scope| context.fingerprinter.href_hasher([page.encoding().name(), scope.part_of(page.base())]));
     let known_links = &context.known_links;
     let skips_known_links = !admission.wants_known_links();
+    // Whether this page follows a link that another has followed depends on nothing else, except for the depth.
+    let uses_link_keys = !skips_known_links && !linking_page.is_nofollow && !chain.has(Function::FilterLinks);
     let mut seen_hrefs = FingerprintSet::with_capacity_and_hasher(links.hrefs.len(), Default::default());
     let mut links_to_filter = Vec::new();
     for href in &links.hrefs {
@@ -165,6 +167,11 @@ fn follow_links(
         // A link that is written as a known one was, and means the same, need not be resolved.
         let is_known = skips_known_links && scope.is_some() && known_links.contains(href_hash);
         if is_known || !seen_hrefs.insert(href_hash) || admission.skip_if_plainly_off_site(href) {
+            continue;
+        }
+        let has_link_key = uses_link_keys && scope.is_some();
+        if has_link_key && let Some(key) = context.link_keys.get(href_hash) {
+            admission.note_known_link(key);
             continue;
         }
 
@@ -178,7 +185,14 @@ fn follow_links(
         } else if chain.has_for(Function::FilterLinks, &url) && admission.would_follow(&url, &linking_page) {
             links_to_filter.push(NewLink { href, url });
         } else {
+            let noted_count = admission.noted_links().len();
             admission.offer_link(&url, fingerprint, &linking_page);
+            if let Some(&key) = admission.noted_links().get(noted_count)
+                && has_link_key
+                && known_links.contains(fingerprint)
+            {
+                context.link_keys.insert(href_hash, key);
+            }
         }
     }
 

@@ -38,7 +38,11 @@ pub fn exempt_from_page_limits(context: &Context, requests: &mut [NewRequest]) {
     let Some(known_pages) = &context.known_pages else { return };
     let is_limited = |new: &&mut NewRequest| {
         let has_limit = !context.config.sites.for_host(&new.host).page_limits.is_empty();
-        has_limit && new.request.needs_budget() && new.request.reuse == Reuse::Allowed
+        let request = &new.request;
+        has_limit
+            && request.needs_budget()
+            && request.reuse == Reuse::Allowed
+            && context.enricher_for(request).is_none()
     };
     let limited: Vec<_> = requests.iter_mut().filter(is_limited).map(|new| &mut new.request).collect();
     let mut limited: Vec<_> = limited.into_iter().filter_map(|it| Some((Url::parse(&it.url).ok()?, it))).collect();
@@ -185,7 +189,7 @@ fn reused(
     }));
 
     if !request.redirects.is_empty() {
-        outcome.final_fingerprint = Some(key.fingerprint);
+        outcome.final_fingerprint = Some(context.final_fingerprint(task, key));
         // The redirects were fetched in this run, and later runs need not fetch them again.
         if request.reuse != Reuse::Expected {
             let note = VisitNote { request: request.clone(), settings: 0, links: Vec::new(), requests: Vec::new() };

@@ -136,7 +136,7 @@ fn each_example_reads_the_demo_site() {
 #[test]
 fn the_example_of_steps_reads_the_prices_for_its_postcode() {
     if tools("chromium").is_some() {
-        assert_example_gives("postcode", 2, json!({ "service": "Next day", "price": 14 }));
+        assert_example_gives("postcode", 2, json!({ "service": "Next day", "price": 14.0 }));
     }
 }
 

@@ -198,7 +198,8 @@ impl FileWriter {
         }
     }
 
-    /// Replaces a file with the draft from [`Self::write_draft`], or gives a folder or a stream what it lacks of the run.
+    /// Replaces a file with the draft from [`Self::write_draft`], or gives a folder or a stream what it lacks of the
+    /// run.
     pub fn publish(&mut self) -> Result<()> {
         let Some(versions) = &self.versions else {
             self.open()?;

@@ -1,8 +1,8 @@
 //! Gives a URL a readable relative path, such as `shop.example/manuals/kettle.pdf`.
 //!
-//! The path is valid on Linux, macOS and Windows, and cannot lead out of its folder. It depends on nothing that was saved
-//! earlier. Whenever it leaves out or alters any part of the URL, it gains a hash of the URL, so two URLs never share one,
-//! even where names ignore case.
+//! The path is valid on Linux, macOS and Windows, and cannot lead out of its folder. It depends on nothing that was
+//! saved earlier. Whenever it leaves out or alters any part of the URL, it gains a hash of the URL, so two URLs never
+//! share one, even where names ignore case.
 
 use percent_encoding::percent_decode_str;
 use sha2::{Digest, Sha256};
@@ -115,7 +115,7 @@ impl<'a> Name<'a> {
             }
             // Every file has an extension and no folder does, so a file and a folder never share a name.
             let segment = decode(segment);
-            let has_extension = segment.rsplit_once('.').is_some_and(|(_, end)| end.contains(char::is_alphabetic));
+            let has_extension = segment.split_once('.').is_some_and(|(_, end)| end.contains(char::is_alphabetic));
             name.is_exact &= !has_extension;
             folders += &name.clean(&if has_extension { segment.replace('.', "_") } else { segment }, room);
             folders.push('/');
@@ -145,7 +145,8 @@ impl<'a> Name<'a> {
         if self.is_exact {
             return format!("{}{stem}.{extension}", self.folders);
         }
-        // No exact name has two hyphens in a row, so a site cannot choose a URL whose exact name is another's hashed one.
+        // No exact name has two hyphens in a row, so a site cannot choose a URL whose exact name is another's hashed
+        // one.
         let hash = Sha256::new().chain_update(self.url.as_str()).chain_update(" ").chain_update(distinction).finalize();
         format!("{}{stem}--{}.{extension}", self.folders, hex(&hash[..HASH_BYTES]))
     }

@@ -19,8 +19,8 @@ const CREDENTIAL_VARIABLES: [&str; 5] = [
 
 /// Returns whether the environment names a source of credentials.
 ///
-/// Without one, the client would ask the metadata service of an EC2 instance, and on any other machine would fail slowly
-/// and obscurely.
+/// Without one, the client would ask the metadata service of an EC2 instance, and on any other machine would fail
+/// slowly and obscurely.
 pub fn has_credentials() -> bool {
     CREDENTIAL_VARIABLES.iter().any(|name| std::env::var_os(name).is_some_and(|value| !value.is_empty()))
 }

@@ -1,7 +1,7 @@
 //! An output that is a folder, with a Markdown file for each record of the current run.
 //!
-//! A hash of each file is stored in the crawl's tables before the file is written. So after any crash the engine can tell
-//! its own files from the user's, and it replaces or removes only those.
+//! A hash of each file is stored in the crawl's tables before the file is written. So after any crash the engine can
+//! tell its own files from the user's, and it replaces or removes only those.
 
 mod document;
 

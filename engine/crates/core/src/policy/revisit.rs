@@ -86,7 +86,8 @@ mod tests {
         means.map(changes_of_page).collect()
     }
 
-    /// Crawls the pages in simulated time. It returns the number of requests, and the mean hours until a change is seen.
+    /// Crawls the pages in simulated time. It returns the number of requests, and the mean hours until a change is
+    /// seen.
     fn crawl(after: After, pages: &[Vec<f64>]) -> (u64, f64) {
         let mut requests = 0;
         let mut delays = Vec::new();

@@ -24,6 +24,8 @@ use scrape_core::policy::domain::is_registry_suffix;
 
 /// The longest `Retry-After` that is waited for. After a longer one, the RDAP query fails.
 const MAX_RETRY_AFTER: Duration = Duration::from_secs(60);
+/// How long after a failed download of the bootstrap file it is tried again.
+const BOOTSTRAP_RETRY_DELAY: Duration = Duration::from_secs(60);
 
 /// What a registry says about a domain. These are fields of the `site` record, and are also cached on disk.
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -63,9 +65,11 @@ pub struct RegistryClient {
     query_interval: Duration,
     timeout: Duration,
     /// When each server may next be queried.
-    next_query_times: Mutex<HashMap<String, Instant>>,
+    turns: Mutex<HashMap<String, Turns>>,
     /// The contents of the bootstrap file, which is downloaded when it is first needed.
-    bootstrap: OnceCell<Result<ServersBySuffix, String>>,
+    bootstrap: OnceCell<ServersBySuffix>,
+    /// When and why that download last failed.
+    bootstrap_failure: Mutex<Option<(Instant, String)>>,
     /// The WHOIS servers that the first one has referred to, by top-level domain.
     whois_referrals: Mutex<HashMap<String, WhoisServer>>,
     /// The results by domain.
@@ -81,8 +85,9 @@ impl RegistryClient {
             whois_server: settings.whois.clone(),
             query_interval: settings.registration_interval,
             timeout: settings.timeout,
-            next_query_times: Mutex::default(),
+            turns: Mutex::default(),
             bootstrap: OnceCell::new(),
+            bootstrap_failure: Mutex::default(),
             whois_referrals: Mutex::default(),
             cache: OnceCache::new(),
         }
@@ -125,13 +130,13 @@ impl RegistryClient {
 
         let mut has_retried = false;
         loop {
-            tokio::time::sleep_until(self.reserve_query_time(origin)).await;
+            self.wait_for_turn(origin).await;
             match download_json(&self.fetcher, url.clone(), self.timeout).await {
                 Ok(text) => return rdap::parse_domain(&text),
                 Err(DownloadError::NotFound) => return Ok(Registration::unregistered(rdap::SOURCE)),
                 Err(DownloadError::RateLimited { retry_after }) if !has_retried && retry_after <= MAX_RETRY_AFTER => {
                     has_retried = true;
-                    self.pause_server(origin, retry_after);
+                    self.turns.lock().entry(origin.to_owned()).or_default().pause(Instant::now() + retry_after);
                 }
                 Err(error) => return Err(error.to_string()),
             }
@@ -144,16 +149,23 @@ impl RegistryClient {
         if !configured_url.path().ends_with(".json") {
             return Ok(configured_url);
         }
-        let servers = self.bootstrap.get_or_init(|| self.download_bootstrap(configured_url)).await.as_ref()?;
+        let servers = self.bootstrap.get_or_try_init(|| self.download_bootstrap(configured_url)).await?;
         let server = self_and_parents(domain).find_map(|suffix| servers.get(suffix));
         server.ok_or_else(|| "its registry has no server".to_owned())
     }
 
+    /// Downloads the bootstrap file. After a failure it gives the same error for a while, and then tries again.
     async fn download_bootstrap(&self, url: &Url) -> Result<ServersBySuffix, String> {
-        match download_json(&self.fetcher, url.clone(), self.timeout).await {
+        if let Some((failed_at, error)) = &*self.bootstrap_failure.lock()
+            && failed_at.elapsed() < BOOTSTRAP_RETRY_DELAY
+        {
+            return Err(error.clone());
+        }
+        let servers = match download_json(&self.fetcher, url.clone(), self.timeout).await {
             Ok(text) => rdap::parse_bootstrap(&text),
             Err(error) => Err(format!("{}: {error}", host_of(url))),
-        }
+        };
+        servers.inspect_err(|error| *self.bootstrap_failure.lock() = Some((Instant::now(), error.clone())))
     }
 
     /// Queries WHOIS. It follows at most one referral, which it remembers for the top-level domain.
@@ -177,28 +189,45 @@ impl RegistryClient {
 
     async fn query_whois(&self, server: &WhoisServer, domain: &str) -> Result<String, String> {
         let (host, port) = server;
-        tokio::time::sleep_until(self.reserve_query_time(&format!("{host}:{port}"))).await;
+        self.wait_for_turn(&format!("{host}:{port}")).await;
         let answer = whois::query(&self.fetcher.resolver, server, domain, self.timeout).await;
         answer.map_err(|reason| format!("{host}: {reason}"))
     }
 
-    /// Returns when the caller may query `server`, and makes the next caller wait one interval longer.
-    fn reserve_query_time(&self, server: &str) -> Instant {
-        let mut next_query_times = self.next_query_times.lock();
-        let now = Instant::now();
-        let query_time = match next_query_times.get(server) {
-            Some(&next_time) => next_time.max(now),
-            None => now,
-        };
-        next_query_times.insert(server.to_owned(), query_time + self.query_interval);
-        query_time
+    /// Waits until `server` may be queried. If it asks for a pause meanwhile, the caller takes a new turn after that.
+    async fn wait_for_turn(&self, server: &str) {
+        loop {
+            let turn = self.turns.lock().entry(server.to_owned()).or_default().reserve(self.query_interval, Instant::now());
+            tokio::time::sleep_until(turn).await;
+            if !self.turns.lock()[server].is_paused_at(turn) {
+                return;
+            }
+        }
+    }
+}
+
+/// When one server may be queried.
+#[derive(Default)]
+struct Turns {
+    /// The earliest time that no query has reserved.
+    next: Option<Instant>,
+    paused_until: Option<Instant>,
+}
+
+impl Turns {
+    /// Returns when the caller may query the server, and makes the next caller wait one interval longer.
+    fn reserve(&mut self, interval: Duration, now: Instant) -> Instant {
+        let turn = [self.next, self.paused_until].into_iter().flatten().fold(now, Instant::max);
+        self.next = Some(turn + interval);
+        turn
     }
 
-    /// Delays the queries to `server` that have not yet reserved a time, until `pause` has passed.
-    fn pause_server(&self, server: &str, pause: Duration) {
-        if let Some(next_time) = self.next_query_times.lock().get_mut(server) {
-            *next_time = (Instant::now() + pause).max(*next_time);
-        }
+    fn pause(&mut self, until: Instant) {
+        self.paused_until = self.paused_until.max(Some(until));
+    }
+
+    fn is_paused_at(&self, time: Instant) -> bool {
+        self.paused_until.is_some_and(|until| time < until)
     }
 }
 
@@ -217,6 +246,19 @@ fn registry_domain(host: &str) -> Option<&str> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_pause_also_holds_back_the_turns_that_were_reserved_before_it() {
+        let second = Duration::from_secs(1);
+        let start = Instant::now();
+        let mut turns = Turns::default();
+        let reserved = [(); 4].map(|()| turns.reserve(second, start));
+
+        turns.pause(start + 3 * second);
+
+        assert_eq!(reserved.map(|turn| turns.is_paused_at(turn)), [true, true, true, false]);
+        assert_eq!(turns.reserve(second, start + second), start + 4 * second);
+    }
 
     #[test]
     fn a_registry_is_asked_for_the_name_that_it_has_registered() {

@@ -228,11 +228,12 @@ fn a_file_that_is_too_large_or_is_really_a_page_fails_and_leaves_nothing() {
     });
     site.serve("/archive.pdf", move |_| Reply::new(200, "application/gzip", archive.clone()));
     let download = json!([{ "match": "pdf", "to": "files", "max_size": "10KB" }]);
-    let workspace = Workspace::new(&site.url("/"), json!({ "download": download }));
+    let workspace = Workspace::new(&site.url("/"), json!({ "download": download, "check": [{ "required": "title" }] }));
 
     let stderr = workspace.run().stderr;
 
     assert_contains_all(&stderr, &["3  too_large", "`max_size`", "it is a web page"]);
+    assert_eq!(workspace.titles(), ["/"]);
     assert_eq!(saved_files(&workspace), [gzip, b"%PDF-1.7".to_vec()]);
     assert_eq!([files_in(&workspace, "files"), files_in(&workspace, ".engine/job/downloads")], [2, 0]);
 }
@@ -256,6 +257,27 @@ fn a_known_page_still_leads_to_its_files_and_a_replay_keeps_their_records() {
 
     workspace.run_command("replay job.toml --run 1", 0);
     assert_eq!(saved_files(&workspace), ["once", "always"].map(str::as_bytes));
+}
+
+#[test]
+fn a_login_page_in_place_of_a_file_renews_the_session() {
+    const FORM: &str = "<form method=post action=/login><input name=user><input name=password type=password></form>";
+    let site = EditedSite::new();
+    site.page("/", "/", &["/private.pdf"]);
+    site.serve("/login", |request| match &*request.method {
+        "POST" => Reply::redirect("/").header("Set-Cookie", format!("session={}", request.earlier_requests)),
+        _ => FORM.to_owned().into(),
+    });
+    site.serve("/private.pdf", |request| match request.header("cookie") {
+        Some("session=3") => file_reply(request, b"private"),
+        _ => FORM.to_owned().into(),
+    });
+    let login = json!([{ "url": site.url("/login"), "fields": { "user": "me", "password": "secret" } }]);
+    let workspace = Workspace::new(&site.url("/"), pdfs(json!({ "login": login })));
+
+    workspace.run();
+
+    assert_eq!(saved_files(&workspace), [b"private"]);
 }
 
 #[test]

@@ -61,7 +61,7 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
     fn start_page(&mut self, task: Box<Task>) {
         let context = Arc::clone(&self.context);
         let fetcher = Arc::clone(&self.fetcher);
-        let is_file = context.config.downloads.for_request(&task.request).is_some();
+        let is_file = context.is_download(&task.request);
         let attempt = async move {
             let result = pipeline::attempt(&context, &*fetcher, task.as_ref().into()).await;
             Reply::Page { task, result }

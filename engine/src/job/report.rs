@@ -22,11 +22,19 @@ pub struct Counts {
     pub queued: u64,
     /// Records that plugins have emitted.
     pub records: u64,
+    /// Pages that were taken from an earlier run, under a `[[revisit]]` table. They do not count as fetched.
+    pub reused: u64,
 }
 
 impl Counts {
     pub(super) fn from_stats(stats: &Stats) -> Self {
-        Self { fetched: stats.fetched, failed: stats.failed(), queued: stats.queued(), records: stats.records }
+        Self {
+            fetched: stats.fetched,
+            failed: stats.failed(),
+            queued: stats.queued(),
+            records: stats.records,
+            reused: stats.reused,
+        }
     }
 }
 

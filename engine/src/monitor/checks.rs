@@ -180,7 +180,10 @@ impl SiteCheck<'_> {
     }
 
     fn covers_kind(&self, kind: &str) -> bool {
-        self.check.kind.as_ref().is_none_or(|wanted| wanted == kind)
+        match &self.check.kind {
+            Some(wanted) => wanted == kind,
+            None => self.check.skipped_kind != Some(kind),
+        }
     }
 
     /// Returns each site's counts for each kind that the check covers.

@@ -32,7 +32,8 @@ pub fn definite(run_stats: &RunStats, config: &Config) -> Vec<String> {
 
     // A key may name one of the engine's own fields, which are not counted.
     let key_fields = config.plugins.iter().flat_map(|plugin| &plugin.key).filter(|field| !field.starts_with('_'));
-    let fields = watched_fields(config).chain(key_fields.map(String::as_str));
+    let download_fields = config.downloads.0.iter().flat_map(|download| &download.fields);
+    let fields = watched_fields(config).chain(key_fields.chain(download_fields).map(String::as_str));
     let mut warnings = unknown_names(run_stats, kinds, fields);
 
     let compared_fields: BTreeSet<&str> =

@@ -310,9 +310,7 @@ impl<'a> Admission<'a> {
             }
         }
         // A file costs no page, and no lower priority is served once a page limit has been reached.
-        if self.context.config.downloads.for_request(&request).is_some()
-            && !self.context.site(url).page_limits.is_empty()
-        {
+        if self.context.is_download(&request) && !self.context.site(url).page_limits.is_empty() {
             request.priority = Priority::Continuation;
         }
         let host = host_of(url).to_owned();

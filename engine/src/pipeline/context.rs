@@ -99,6 +99,11 @@ impl Context {
         self.enricher.as_ref().filter(|enricher| enricher.selects(request))
     }
 
+    /// Returns whether the response to a request is saved as a file.
+    pub fn is_download(&self, request: &Request) -> bool {
+        self.downloader.is_some() && self.config.downloads.for_request(request).is_some()
+    }
+
     /// Returns the settings for the host of `url`.
     pub fn site(&self, url: &Url) -> &Site {
         self.config.sites.for_host(host_of(url))

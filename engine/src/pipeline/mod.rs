@@ -78,12 +78,16 @@ use crate::store::Outcome;
 /// Makes one attempt at a request: stages 3 to 6. An error is one that no page can get past, and stops the run.
 pub async fn attempt(context: &Context, fetcher: &impl Fetcher, request: PageRequest<'_>) -> Result<FetchResult> {
     let has_logins = context.config.logins.hosts().next().is_some();
-    let result = if has_logins || context.config.rendering.is_some() {
+    let mut result = if has_logins || context.config.rendering.is_some() {
         // This future is large. In a box, it does not enlarge the tasks of a crawl with no login and no browser.
         Box::pin(attempt_with_login_and_browser(context, fetcher, request)).await?
     } else {
         fetch::fetch(context, fetcher, request).await
     };
+    // A page that came in place of a file has been checked for a login form, and is of no other use.
+    if result.failure.is_some() && context.is_download(request.queued) {
+        result.content = Content::Nothing;
+    }
 
     // Whoever fetches a page alone asks the plugins about it afterwards.
     if request.is_standalone || !context.extractor.plugins().has(Function::Judge) {
@@ -108,7 +112,8 @@ async fn attempt_with_login_and_browser(
         let mut result = fetch::fetch(context, fetcher, request).await;
         login::check_credentials(context, request, &result)?;
         let mut expired = login::expired_session(current, &result);
-        if expired.is_none() && context.renderer.spec_for(request.url).is_some() {
+        if expired.is_none() && !context.is_download(request.queued) && context.renderer.spec_for(request.url).is_some()
+        {
             result = render::render(context, fetcher, result).await?;
             // A script may have sent the browser to the login page.
             expired = login::expired_session(current, &result);

@@ -59,7 +59,7 @@ impl PreparedRequest<'_> {
 /// conditional one.
 pub async fn prepare<'a>(context: &Context, request: PageRequest<'a>, added: Headers) -> PreparedRequest<'a> {
     // A download makes its own request conditional.
-    let is_file = context.downloader.is_some() && context.config.downloads.for_request(request.queued).is_some();
+    let is_file = context.is_download(request.queued);
     let stored_response = if is_file { None } else { revalidate::stored_response(context, request).await };
     let mut headers = match &stored_response {
         Some(stored) => Cow::Owned(revalidate::conditional_headers(stored)),

@@ -29,7 +29,7 @@ pub(super) fn begin_note(context: &Context, task: &Task, chain: &Chain, outcome:
 }
 
 fn current_settings(context: &Context, task: &Task, chain: &Chain, entry: &PageEntry) -> u64 {
-    let is_file = context.config.downloads.for_request(&task.request).is_some();
+    let is_file = context.is_download(&task.request);
     settings_hash(&context.config, chain, &task.url, entry, is_file)
 }
 

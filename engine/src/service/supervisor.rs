@@ -295,8 +295,9 @@ fn log_ending(result: &Result<RunReport, Error>) -> Ending {
 fn log_report(report: &RunReport) -> Ending {
     let number = report.run();
     let counts = report.counts();
+    let reused = if counts.reused > 0 { format!(" {} reused,", grouped(counts.reused)) } else { String::new() };
     let counts = format!(
-        "{} fetched, {} failed, {}",
+        "{} fetched, {} failed,{reused} {}",
         counted(counts.fetched, "page"),
         grouped(counts.failed),
         counted(counts.records, "record")

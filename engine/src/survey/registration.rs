@@ -197,7 +197,8 @@ impl RegistryClient {
     /// Waits until `server` may be queried. If it asks for a pause meanwhile, the caller takes a new turn after that.
     async fn wait_for_turn(&self, server: &str) {
         loop {
-            let turn = self.turns.lock().entry(server.to_owned()).or_default().reserve(self.query_interval, Instant::now());
+            let turn =
+                self.turns.lock().entry(server.to_owned()).or_default().reserve(self.query_interval, Instant::now());
             tokio::time::sleep_until(turn).await;
             if !self.turns.lock()[server].is_paused_at(turn) {
                 return;

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use bincode::{Decode, Encode};
-use scrape_core::config::{Config, DOWNLOAD_PLUGIN};
+use scrape_core::config::{Config, DOWNLOAD_PLUGIN, FILE_KIND};
 use scrape_core::frontier::Task;
 use scrape_core::model::{Fingerprint, Key, Record};
 use serde_json::json;
@@ -26,8 +26,6 @@ use super::fetch_result::FetchResult;
 use super::plugin_results::ResultKey;
 use crate::net::s3::S3;
 use crate::store::{PluginResult, Runs};
-
-const RECORD_KIND: &str = "file";
 
 /// What the downloads of one run share.
 pub struct Downloader {
@@ -77,13 +75,13 @@ impl SavedFile {
             "bytes": self.bytes,
             "sha256": self.sha256,
             "_url": url.as_str(),
-            "_kind": RECORD_KIND,
+            "_kind": FILE_KIND,
             "_plugin": DOWNLOAD_PLUGIN,
             "_plugin_hash": "",
             "_fetched_at": result.ended_at,
         });
         let key = Key::Text(Key::shortened(path));
-        let record = Record { kind: RECORD_KIND.to_owned(), json: fields.to_string(), key, position: 1 };
+        let record = Record { kind: FILE_KIND.to_owned(), json: fields.to_string(), key, position: 1 };
 
         let result_key = ResultKey::for_request(&context.fingerprinter, &url, &request, result.status);
         download_result(result_key.for_plugin(DOWNLOAD_PLUGIN), vec![record])

@@ -15,6 +15,8 @@ use crate::model::{Request, Source};
 
 /// The `_plugin` of the records that downloads give.
 pub const DOWNLOAD_PLUGIN: &str = "engine:download";
+/// The kind of those records.
+pub const FILE_KIND: &str = "file";
 const DEFAULT_MAX_BYTES: u64 = 4 << 30;
 
 /// The `[[download]]` tables of a config, in its order.

@@ -45,7 +45,7 @@ use std::sync::Arc;
 
 pub use crawl::CrawlSettings;
 pub use database_url::{DatabaseUrl, DatabaseUrlCheck};
-pub use downloads::{DOWNLOAD_PLUGIN, DownloadSpec, DownloadTarget, Downloads};
+pub use downloads::{DOWNLOAD_PLUGIN, DownloadSpec, DownloadTarget, Downloads, FILE_KIND};
 pub use email::{Email, Encryption, Mailbox, SmtpServer};
 pub use http::HttpSettings;
 pub use input::{Input, RowValues};

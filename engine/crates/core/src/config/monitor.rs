@@ -23,6 +23,8 @@ pub struct ChangeFields {
 pub struct Check {
     /// The only kind of record that is judged, or `None` for every kind.
     pub kind: Option<String>,
+    /// A kind that is not judged unless `kind` names it.
+    pub skipped_kind: Option<&'static str>,
     /// The only site that is judged, without `www.`, or `None` for every site.
     pub site: Option<String>,
     /// Fields, each with the minimum share of records in which it must have a value. A `required` field's share is 1.
@@ -72,6 +74,7 @@ fn read_check(node: &Node, problems: &Problems) -> Check {
     let mut fill_rates: Vec<(String, f64)> = required.into_iter().map(|field| (field, 1.0)).collect();
     fill_rates.extend(table.pairs("fill_rate", share));
     let check = Check {
+        skipped_kind: None,
         fill_rates,
         kind: table.get("kind", values::nonempty_string),
         site: table.get("site", site),

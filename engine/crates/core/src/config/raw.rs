@@ -247,6 +247,12 @@ impl RawConfig {
             warnings,
         };
 
+        // A check is about what the plugins give, and the record of a file has none of their fields.
+        if !config.downloads.0.is_empty() && !config.plugins.is_empty() {
+            for check in &mut config.checks {
+                check.skipped_kind = Some(downloads::FILE_KIND);
+            }
+        }
         if config.logins.need_cookies() && !config.http.cookies {
             let problem = Problem::new("a [[login]] needs cookies, and http.cookies is false");
             self.problems.add(problem.help("take that line out"));

@@ -41,6 +41,9 @@ pub fn why_no_records(config: &Config, stats: &Stats) -> Vec<String> {
     if config.plugins.is_empty() {
         // A job that watches or audits pages needs no plugin.
         let has_other_use = !config.checks.is_empty() || !config.notifications.is_empty() || config.crawl.keep_links;
+        if !config.downloads.0.is_empty() {
+            return vec!["No file was saved. A [[download]] takes the URLs that have its `match` in them.".to_owned()];
+        }
         if has_other_use {
             return Vec::new();
         }

@@ -273,6 +273,9 @@ pub fn counts(stats: &Stats) -> String {
     if stats.rendered > 0 {
         text += &format!(" ({} rendered)", grouped(stats.rendered));
     }
+    if stats.unchanged_files > 0 {
+        text += &format!(" ({} unchanged)", counted(stats.unchanged_files, "file"));
+    }
     text += &format!(", {} failed", grouped(stats.failed()));
     if stats.reused > 0 {
         text += &format!(", {} reused", grouped(stats.reused));

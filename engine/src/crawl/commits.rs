@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use anyhow::Result;
+use scrape_core::frontier::Level;
 
 use super::Crawl;
 use super::group_commit::FinishedCommit;
@@ -10,12 +11,12 @@ use crate::net::fetch::Fetcher;
 use crate::store::{Outcome, Store};
 
 impl<S: Store, F: Fetcher> Crawl<S, F> {
-    /// Adds an outcome to the next commit. `fetched_depth` is the page's depth, or `None` if it had no request.
-    pub(super) fn add_outcome(&mut self, outcome: Outcome, fetched_depth: Option<u32>) {
+    /// Adds an outcome to the next commit. `fetched_level` is the page's level, or `None` if it had no request.
+    pub(super) fn add_outcome(&mut self, outcome: Outcome, fetched_level: Option<Level>) {
         let now = Instant::now();
         let adds_requests = !outcome.results.requests.is_empty();
         let is_awaited = self.frontier.awaits_commit(outcome.host, adds_requests);
-        self.commits.add(outcome, fetched_depth, now);
+        self.commits.add(outcome, fetched_level, now);
         if is_awaited {
             self.commits.flush_soon(now);
         }
@@ -58,7 +59,7 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
             self.frontier.supply(host, Vec::new(), backlog, now);
         }
         for page in commit.fetched_pages {
-            self.frontier.mark_committed(page.host, page.depth, now);
+            self.frontier.mark_committed(page.host, page.level, now);
         }
         (self.channels.on_commit)();
     }

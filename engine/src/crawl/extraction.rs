@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
-use scrape_core::frontier::Task;
+use scrape_core::frontier::{Level, Task};
 use scrape_core::model::{Cause, Failure};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
@@ -99,8 +99,8 @@ pub struct ExtractionQueue {
 pub struct ProcessedPage {
     /// What to commit for it.
     pub outcome: Outcome,
-    /// Its depth, or `None` if it had no request.
-    pub fetched_depth: Option<u32>,
+    /// Its level, or `None` if it had no request.
+    pub fetched_level: Option<Level>,
     /// What it counted for in the backlog.
     size_bytes: usize,
     /// The size of its outcome.
@@ -115,7 +115,7 @@ impl ExtractionQueue {
     }
 
     /// Passes a page to the pool. [`Self::next`] returns its outcome.
-    pub fn submit(&mut self, task: Box<Task>, result: FetchResult, fetched_depth: Option<u32>) {
+    pub fn submit(&mut self, task: Box<Task>, result: FetchResult, fetched_level: Option<Level>) {
         let size_bytes = result.size_bytes();
         self.backlog_bytes += size_bytes;
         self.backlog_pages += 1;
@@ -133,7 +133,7 @@ impl ExtractionQueue {
             drop(context);
             let result_bytes = outcome.size_bytes();
             lane_result_bytes.fetch_add(result_bytes, Ordering::SeqCst);
-            _ = sender.send(ProcessedPage { outcome, fetched_depth, size_bytes, result_bytes });
+            _ = sender.send(ProcessedPage { outcome, fetched_level, size_bytes, result_bytes });
         }));
     }
 

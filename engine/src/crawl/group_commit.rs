@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use scrape_core::frontier::Level;
 use scrape_core::model::HostId;
 use tokio::task::JoinHandle;
 use tracing::Instrument;
@@ -19,8 +20,8 @@ const MAX_BATCH_BYTES: usize = 8 << 20;
 pub struct FetchedPage {
     /// The page's host.
     pub host: HostId,
-    /// The page's depth.
-    pub depth: u32,
+    /// The page's level.
+    pub level: Level,
 }
 
 /// A commit that has become durable.
@@ -66,11 +67,11 @@ impl GroupCommit {
         &mut self.batch
     }
 
-    /// Adds a request's outcome. `fetched_depth` is the page's depth, or `None` if no request was made for it.
-    pub fn add(&mut self, outcome: Outcome, fetched_depth: Option<u32>, now: Instant) {
+    /// Adds a request's outcome. `fetched_level` is the page's level, or `None` if no request was made for it.
+    pub fn add(&mut self, outcome: Outcome, fetched_level: Option<Level>, now: Instant) {
         self.batch_bytes += outcome.size_bytes();
-        if let Some(depth) = fetched_depth {
-            self.fetched_pages.push(FetchedPage { host: outcome.host, depth });
+        if let Some(level) = fetched_level {
+            self.fetched_pages.push(FetchedPage { host: outcome.host, level });
         }
         self.batch(now).outcomes.push(outcome);
         if !self.has_room() {

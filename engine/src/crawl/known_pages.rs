@@ -42,8 +42,8 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
         let tasks = std::mem::take(&mut self.pages_to_reuse);
         let context = Arc::clone(&self.context);
         self.requests.spawn_blocking(move || {
-            let depths = tasks.iter().map(|task| task.request.depth);
-            Reply::Reused(reuse::reuse(&context, &tasks).map(|outcomes| outcomes.into_iter().zip(depths).collect()))
+            let levels = tasks.iter().map(Task::level);
+            Reply::Reused(reuse::reuse(&context, &tasks).map(|outcomes| outcomes.into_iter().zip(levels).collect()))
         });
     }
 }

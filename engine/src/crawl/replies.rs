@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use scrape_core::frontier::{RobotsReply, RobotsTask, Task};
+use scrape_core::frontier::{Level, RobotsReply, RobotsTask, Task};
 use scrape_core::model::{Failure, HostId, Timestamp};
 use scrape_core::policy::retry::AttemptOutcome;
 use scrape_core::policy::robots::Robots;
@@ -29,8 +29,8 @@ pub enum Reply {
     HealthProbe { host: HostId, url: Url, outcome: AttemptOutcome, failure: Option<Failure> },
     /// The look-ups of stage 8.
     Enriched { task: Box<Task>, next: NextStage },
-    /// The outcomes of a batch of known pages, each with its page's depth. An error stops the run.
-    Reused(Result<Vec<(Outcome, u32)>>),
+    /// The outcomes of a batch of known pages, each with its page's level. An error stops the run.
+    Reused(Result<Vec<(Outcome, Level)>>),
     /// Look-ups or a download that were cancelled because the crawl is stopping. The request stays queued.
     Cancelled,
 }
@@ -46,12 +46,12 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
                 self.frontier.health_probe_finished(host, &url, outcome, failure.as_ref(), now);
             }
             Reply::Enriched { task, next } => {
-                let depth = task.request.depth;
-                self.advance(task, next, Some(depth));
+                let level = task.level();
+                self.advance(task, next, Some(level));
             }
             Reply::Reused(outcomes) => {
-                for (outcome, depth) in outcomes? {
-                    self.add_outcome(outcome, Some(depth));
+                for (outcome, level) in outcomes? {
+                    self.add_outcome(outcome, Some(level));
                 }
             }
             Reply::Cancelled => {}
@@ -66,7 +66,10 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
     }
 
     /// Runs stage 7.
-    fn on_attempt(&mut self, task: Box<Task>, result: FetchResult, now: Instant) {
+    fn on_attempt(&mut self, mut task: Box<Task>, result: FetchResult, now: Instant) {
+        if result.has_made_progress {
+            task.attempts.note_progress();
+        }
         // The frontier keeps a task that it will try again.
         let Some(task) = self.frontier.fetch_finished(task, result.outcome, result.failure.as_ref(), now) else {
             return;
@@ -76,16 +79,16 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
         if let Some(host) = classified.adopted_host {
             self.commits.batch(now).adopted.push(host);
         }
-        let depth = task.request.depth;
-        self.advance(task, classified.next, Some(depth));
+        let level = task.level();
+        self.advance(task, classified.next, Some(level));
     }
 
-    /// Sends a request to its next stage. `fetched_depth` is the page's depth, or `None` if it had no request.
-    pub(super) fn advance(&mut self, task: Box<Task>, next: NextStage, fetched_depth: Option<u32>) {
+    /// Sends a request to its next stage. `fetched_level` is the page's level, or `None` if it had no request.
+    pub(super) fn advance(&mut self, task: Box<Task>, next: NextStage, fetched_level: Option<Level>) {
         match next {
             NextStage::Enrich(result) => self.start_look_ups(task, result),
-            NextStage::Process(result) => self.extraction.submit(task, result, fetched_depth),
-            NextStage::Commit(outcome) => self.add_outcome(*outcome, fetched_depth),
+            NextStage::Process(result) => self.extraction.submit(task, result, fetched_level),
+            NextStage::Commit(outcome) => self.add_outcome(*outcome, fetched_level),
         }
     }
 
@@ -142,7 +145,7 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
                 reason.detail
             );
         }
-        self.add_outcome(page.outcome, page.fetched_depth);
+        self.add_outcome(page.outcome, page.fetched_level);
     }
 
     /// Resumes each suspended host whose failing plugin has been replaced.

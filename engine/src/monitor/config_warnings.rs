@@ -53,6 +53,7 @@ pub fn definite(run_stats: &RunStats, config: &Config) -> Vec<String> {
 pub fn likely_mistakes(run_stats: &RunStats, config: &Config) -> Vec<String> {
     let mut fields: BTreeSet<String> = config.plugins.iter().flat_map(configured_fields).collect();
     fields.extend(watched_fields(config).map(str::to_owned));
+    fields.extend(config.downloads.0.iter().flat_map(|download| download.fields.clone()));
 
     let mut warnings = Vec::new();
     for field in fields {

@@ -30,6 +30,8 @@ pub struct FetchResult {
     pub elapsed: Duration,
     /// When the attempt ended.
     pub ended_at: Timestamp,
+    /// Whether the attempt has added to a partial download, even if it then failed.
+    pub has_made_progress: bool,
     pub(super) content: Content,
     /// A response that is kept for the archive, and is no page for links or plugins.
     pub(super) archive_only: Option<Box<ArchiveOnly>>,
@@ -55,8 +57,8 @@ pub enum Content {
     Barred(SkipReason),
     /// The entries of a sitemap or a feed.
     Sitemap(Box<Sitemap>),
-    /// A file that has been saved.
-    File(Box<SavedFile>),
+    /// A file that has been saved. If it `is_unchanged`, an earlier run did that, and the server has not sent it again.
+    File { file: Box<SavedFile>, is_unchanged: bool },
 }
 
 /// A response that only the archive wants.
@@ -77,6 +79,7 @@ impl FetchResult {
             bytes: 0,
             elapsed: Duration::ZERO,
             ended_at: Timestamp::now(),
+            has_made_progress: false,
             content: Content::Nothing,
             archive_only: None,
             head: None,
@@ -96,7 +99,7 @@ impl FetchResult {
             return archive_only.download.body.len();
         }
         match self.content {
-            Content::Nothing | Content::File(_) => 0,
+            Content::Nothing | Content::File { .. } => 0,
             _ => self.bytes as usize,
         }
     }

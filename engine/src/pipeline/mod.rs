@@ -150,7 +150,8 @@ pub fn process(context: &Context, task: &Task, mut result: FetchResult) -> Outco
             links::collect_from_sitemap(context, task, *sitemap, result.bytes as usize, &mut outcome);
             None
         }
-        Content::File(file) => {
+        Content::File { file, is_unchanged } => {
+            outcome.results.is_unchanged_file = is_unchanged;
             results.plugin_results.push(file.into_result(context, task, &result));
             None
         }

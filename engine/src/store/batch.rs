@@ -125,6 +125,8 @@ pub struct PageResults {
     pub needs_rendering: bool,
     /// Whether the page was rendered in a browser.
     pub is_rendered: bool,
+    /// Whether it is a file that an earlier run has saved, and that the server says has not changed.
+    pub is_unchanged_file: bool,
 }
 
 /// What one plugin extracted from one page.

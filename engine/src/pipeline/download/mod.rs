@@ -56,6 +56,8 @@ pub struct SavedFile {
     sha256: String,
     /// The media type that it was served with.
     media_type: Option<String>,
+    /// The URL that served it, after any redirects.
+    final_url: String,
     /// The `ETag` that it was served with.
     etag: Option<String>,
     /// The `Last-Modified` that it was served with.

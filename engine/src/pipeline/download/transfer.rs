@@ -24,6 +24,7 @@ use crate::pipeline::fetch_result::{Content, FetchResult};
 use crate::pipeline::request::PageRequest;
 use crate::store::Table;
 
+const ACCEPTED: u16 = 202;
 const PARTIAL_CONTENT: u16 = 206;
 const NOT_MODIFIED: u16 = 304;
 const RANGE_NOT_SATISFIABLE: u16 = 416;
@@ -74,13 +75,16 @@ impl<'a> Transfer<'a> {
         let mut hasher = SipHasher13::new();
         hasher.write(format!("{url} {distinction} {}", spec.to.shown_path("")).as_bytes());
         let key = hasher.finish();
+        // A redirect may lead to another file next time, whose validator means nothing for this one's bytes.
+        hasher.write(without_query(request.url.as_str()).as_bytes());
+        let partial_key = hasher.finish();
 
         let earlier = block_in_place(|| downloader.runs.tables().get(Table::Downloads, &[key]))?.pop().flatten();
         let has_earlier = match &earlier {
             Some(file) => destination::still_has(&spec.to, &downloader.s3, file).await?,
             None => false,
         };
-        let partial = Partial::open(&downloader.partial_folder, key)?;
+        let partial = Partial::open(&downloader.partial_folder, partial_key)?;
         let url = url.into_owned();
         Ok(Self { context, downloader, spec, request, url, distinction, key, partial, earlier, has_earlier })
     }
@@ -94,8 +98,13 @@ impl<'a> Transfer<'a> {
             headers.push(("range", format!("bytes={}-", self.partial.length)));
             headers.push(("if-range", validator.clone()));
         } else if let Some(earlier) = self.earlier.as_ref().filter(|_| is_get && self.has_earlier) {
-            headers.extend(earlier.etag.clone().map(|etag| ("if-none-match", etag)));
-            headers.extend(earlier.last_modified.clone().map(|time| ("if-modified-since", time)));
+            // A validator holds only for the URL that gave it. A signed URL has a new query each time, but a query may
+            // also name another file, and only an `ETag` tells two files apart.
+            let url = self.request.url.as_str();
+            let etag = earlier.etag.clone().filter(|_| without_query(&earlier.final_url) == without_query(url));
+            let last_modified = earlier.last_modified.clone().filter(|_| earlier.final_url == url);
+            headers.extend(etag.map(|etag| ("if-none-match", etag)));
+            headers.extend(last_modified.map(|time| ("if-modified-since", time)));
         }
         headers.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
     }
@@ -107,7 +116,7 @@ impl<'a> Transfer<'a> {
             NOT_MODIFIED if self.has_earlier && !has_asked_for_range => {
                 let earlier = self.earlier.take().expect("the earlier file has been found");
                 result.media_type.clone_from(&earlier.media_type);
-                set_saved(result, earlier);
+                set_saved(result, earlier, true);
                 return Ok(());
             }
             PARTIAL_CONTENT if self.is_continued_by(&response.headers) => {
@@ -117,8 +126,12 @@ impl<'a> Transfer<'a> {
                 self.partial.restart(None).map_err(cannot_save)?;
                 return Err(incomplete("the server did not send the rest of the file"));
             }
-            200..300 => {
-                block_in_place(|| self.partial.restart(range_validator(&response.headers))).map_err(cannot_save)?
+            ACCEPTED => {
+                let outcome = AttemptOutcome::NotReady { status: ACCEPTED, retry_after: response.retry_after() };
+                return Err(FetchError::new(Cause::Http, outcome, "202 Accepted: the file is not ready yet"));
+            }
+            _ if starts_file(&response) => {
+                block_in_place(|| self.partial.restart(range_validator(&response.headers))).map_err(cannot_save)?;
             }
             _ => {
                 result.failure = Some(response.status_failure());
@@ -138,8 +151,10 @@ impl<'a> Transfer<'a> {
             return Err(FetchError::new(Cause::Body, AttemptOutcome::Permanent, "it is a web page, and not a file"));
         }
 
+        let resumed_at = self.partial.length;
         let copied = self.copy_body(&mut response.body, head, has_more).await;
         result.bytes = self.partial.length;
+        result.has_made_progress = resumed_at > 0 && self.partial.length >= resumed_at + MIN_BYTES_PER_TIMEOUT;
         if copied.as_ref().is_err_and(|error| error.outcome == AttemptOutcome::Permanent) {
             self.partial.validator = None;
         }
@@ -150,7 +165,7 @@ impl<'a> Transfer<'a> {
         }
 
         let file = self.store(&response.headers).await.map_err(cannot_save)?;
-        set_saved(result, file);
+        set_saved(result, file, false);
         Ok(())
     }
 
@@ -173,8 +188,12 @@ impl<'a> Transfer<'a> {
     /// servers call every file HTML, so the bytes must agree.
     fn is_web_page(&self, response: &Response, head: &[u8]) -> bool {
         let start = String::from_utf8_lossy(&head[..head.len().min(media::SNIFF_BYTES)]).to_ascii_lowercase();
+        let says_html = start.contains("<html") || start.contains("<!doctype html");
         let is_markup_file = start.contains("<svg") || start.trim_start().starts_with("<?xml");
-        self.may_be_web_page(response) && media::sniff(head) == "text/html" && !is_markup_file
+        let starts_with_tag = start.trim_start_matches('\u{feff}').trim_start().starts_with('<');
+        let looks_like_html =
+            if says_html { starts_with_tag } else { media::sniff(head) == "text/html" && !is_markup_file };
+        self.may_be_web_page(response) && looks_like_html
     }
 
     /// Reads into `head` as much of a body as is needed to tell whether it is a web page, or all of one that is.
@@ -251,6 +270,7 @@ impl<'a> Transfer<'a> {
             bytes: self.partial.length,
             sha256: block_in_place(|| self.partial.complete())?,
             media_type,
+            final_url: self.request.url.to_string(),
             etag: header(headers, ETAG).map(str::to_owned),
             last_modified: header(headers, LAST_MODIFIED).map(str::to_owned),
         };
@@ -262,11 +282,20 @@ impl<'a> Transfer<'a> {
     }
 }
 
+/// Returns whether a response holds a file from its first byte. Other successes, such as 204, hold no file.
+fn starts_file(response: &Response) -> bool {
+    match response.status {
+        200 | 201 | 203 => true,
+        PARTIAL_CONTENT => content_range(&response.headers).is_some_and(|(start, _)| start == 0),
+        _ => false,
+    }
+}
+
 /// Makes `result` that of a whole file, however much of it this attempt has fetched.
-fn set_saved(result: &mut FetchResult, file: SavedFile) {
+fn set_saved(result: &mut FetchResult, file: SavedFile, is_unchanged: bool) {
     result.status = Some(200);
     result.bytes = file.bytes;
-    result.content = Content::File(Box::new(file));
+    result.content = Content::File { file: Box::new(file), is_unchanged };
 }
 
 fn cannot_save(error: impl Into<anyhow::Error>) -> FetchError {
@@ -276,6 +305,10 @@ fn cannot_save(error: impl Into<anyhow::Error>) -> FetchError {
 /// Returns an error after which the request is tried again.
 fn incomplete(detail: &str) -> FetchError {
     FetchError::new(Cause::Body, AttemptOutcome::Dropped { timed_out: false }, detail)
+}
+
+fn without_query(url: &str) -> &str {
+    url.split_once('?').map_or(url, |(before_query, _)| before_query)
 }
 
 fn header(headers: &HeaderMap, name: HeaderName) -> Option<&str> {

@@ -109,6 +109,7 @@ impl PreparedCommit {
         let stats = &mut self.change.added;
         stats.dequeued += 1;
         stats.rendered += u64::from(results.is_rendered);
+        stats.unchanged_files += u64::from(results.is_unchanged_file);
         stats.skipped_links.add(&results.skipped_links);
         if let Some(entry) = outcome.page {
             if results.needs_rendering {

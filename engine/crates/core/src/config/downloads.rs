@@ -74,14 +74,16 @@ impl Downloads {
         if request.source.is_sitemap() || request.source == Source::Check {
             return None;
         }
-        self.for_first_hop(request).or_else(|| self.for_link(&request.url))
-    }
-
-    fn for_first_hop(&self, request: &Request) -> Option<&DownloadSpec> {
         match request.source {
             Source::Download { table } => self.0.get(usize::from(table)),
-            _ => self.for_link(request.first_url()),
+            _ => self.for_link(request.first_url()).or_else(|| self.for_link(&request.url)),
         }
+    }
+
+    /// Returns whether a link to `url` is saved in the same place as the files of the table at this position.
+    pub fn saves_link_like(&self, url: &str, table: u16) -> bool {
+        let place = |spec: &DownloadSpec| spec.to.shown_path("");
+        self.for_link(url).map(place) == self.0.get(usize::from(table)).map(place)
     }
 
     /// Returns the request that identifies what `request` gives, with its URL. `url` is that of `request`.
@@ -89,7 +91,7 @@ impl Downloads {
     /// A page goes by the URL that its redirects end at. A file goes by the URL that was asked for, because that often
     /// redirects to one that is signed anew each time.
     pub fn identify<'a>(&self, url: &'a Url, request: &'a Request) -> (Cow<'a, Url>, Cow<'a, Request>) {
-        let is_redirected_file = !request.redirects.is_empty() && self.for_first_hop(request).is_some();
+        let is_redirected_file = !request.redirects.is_empty() && self.for_request(request).is_some();
         if is_redirected_file && let Ok(first_url) = Url::parse(request.first_url()) {
             return (Cow::Owned(first_url), Cow::Owned(request.first_hop()));
         }
@@ -123,7 +125,8 @@ fn read_spec(node: &Node, folder: &Path, problems: &Problems) -> Option<Download
     }
 
     if pattern.is_none() && fields.is_empty() {
-        let help = "add match = '\\.pdf$' to save links like that, or field = \"image\" to save the URLs in records";
+        let help =
+            "add match = '(?i)\\.pdf$' to save links like that, or field = \"image\" to save the URLs in records";
         problems.add(Problem::at(&node.location, "this [[download]] does not say what to save").help(help));
     }
     if to.is_none() {

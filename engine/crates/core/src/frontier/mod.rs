@@ -30,7 +30,7 @@ use parking_lot::Mutex;
 pub use settings::FrontierSettings;
 use shared::Shared;
 pub use step::Step;
-pub use task::{RobotsReply, RobotsTask, Task};
+pub use task::{Level, RobotsReply, RobotsTask, Task};
 use url::Url;
 
 use crate::config::PageLimit;
@@ -279,9 +279,9 @@ impl Frontier {
         }
     }
 
-    /// Records that a fetched page of this depth has been committed.
-    pub fn mark_committed(&mut self, id: HostId, depth: u32, now: Instant) {
-        self.update(id, now, |host, _| host.mark_committed(depth));
+    /// Records that a fetched page of this level has been committed.
+    pub fn mark_committed(&mut self, id: HostId, level: Level, now: Instant) {
+        self.update(id, now, |host, _| host.mark_committed(level));
     }
 
     /// Returns the throttles that have changed since the last call, for the store to save.

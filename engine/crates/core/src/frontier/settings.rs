@@ -14,8 +14,6 @@ pub struct FrontierSettings {
     pub retry: RetryPolicy,
     /// Whether each origin's robots.txt is fetched before its first page.
     pub reads_robots: bool,
-    /// Whether the crawl reads sitemaps, which may say that a known page has changed.
-    pub reads_sitemaps: bool,
 }
 
 impl From<&Config> for FrontierSettings {
@@ -26,7 +24,6 @@ impl From<&Config> for FrontierSettings {
             retry: config.retry,
             // With `robots = false`, the file is still read for the sitemaps that it lists.
             reads_robots: config.crawl.robots || config.crawl.discover_sitemaps,
-            reads_sitemaps: config.crawl.discover_sitemaps || !config.start.sitemaps.is_empty(),
         }
     }
 }

@@ -9,6 +9,9 @@ use crate::model::{Failure, HostId, Request, RequestId};
 use crate::policy::retry::RetriesUsed;
 use crate::policy::robots::Robots;
 
+/// After this many attempts, progress earns no more retries. A file that keeps changing would otherwise never fail.
+const MAX_ATTEMPTS_WITH_PROGRESS: u32 = 100;
+
 /// A request from the queue, with the history of its attempts in this process.
 #[derive(Debug)]
 pub struct Task {
@@ -39,6 +42,33 @@ impl Task {
             attempts: Attempts::default(),
             counts_against_budget: false,
             is_known: false,
+        }
+    }
+
+    /// Returns the task's level in the crawl.
+    pub fn level(&self) -> Level {
+        if self.request.source.is_sitemap() { Level::Sitemap } else { Level::Page { depth: self.request.depth } }
+    }
+}
+
+/// How near a request is to the start of a crawl. Some requests wait until those of a lower level are committed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Level {
+    /// A sitemap or a feed.
+    Sitemap,
+    /// Any other request.
+    Page {
+        /// The number of links between a seed and the page.
+        depth: u32,
+    },
+}
+
+impl Level {
+    /// Returns the request's depth, which is 0 for a sitemap.
+    pub(super) fn depth(self) -> u32 {
+        match self {
+            Self::Sitemap => 0,
+            Self::Page { depth } => depth,
         }
     }
 }
@@ -92,6 +122,13 @@ impl Attempts {
         self.count += 1;
         if self.deadline.is_none() {
             self.deadline = give_up_after.map(|limit| now + limit);
+        }
+    }
+
+    /// Gives the task its retries back, because its last attempt has brought it nearer to its end.
+    pub fn note_progress(&mut self) {
+        if self.count < MAX_ATTEMPTS_WITH_PROGRESS {
+            self.retries_used = RetriesUsed::default();
         }
     }
 

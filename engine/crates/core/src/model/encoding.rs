@@ -73,7 +73,7 @@ impl_borrow_decode!(Request);
 impl Encode for Stats {
     fn encode<E: Encoder>(&self, encoder: &mut E) -> Result<(), EncodeError> {
         // A new count goes at the end of this list.
-        let later_counts = [self.reused, self.rendered];
+        let later_counts = [self.reused, self.rendered, self.unchanged_files];
         if later_counts.iter().any(|&count| count > 0) {
             LATER_COUNTS_MARK.encode(encoder)?;
             later_counts.as_slice().encode(encoder)?;
@@ -119,6 +119,7 @@ impl<Context> Decode<Context> for Stats {
             kinds: Decode::decode(decoder)?,
             reused: later_count(0),
             rendered: later_count(1),
+            unchanged_files: later_count(2),
         })
     }
 }

@@ -50,6 +50,9 @@ pub struct Stats {
     /// The number of pages that were rendered in a browser.
     #[serde(default)]
     pub rendered: u64,
+    /// The number of files that were not downloaded again, because their server said that they had not changed.
+    #[serde(default)]
+    pub unchanged_files: u64,
 }
 
 /// How often something happened, and its first example.
@@ -305,6 +308,7 @@ impl Stats {
         self.active_ms += other.active_ms;
         self.reused += other.reused;
         self.rendered += other.rendered;
+        self.unchanged_files += other.unchanged_files;
         self.skipped_links.add(&other.skipped_links);
         self.script_only_pages.add(&other.script_only_pages);
 

@@ -1,8 +1,8 @@
 //! One host's queues, rate and health. Each request that has been taken from the store is in exactly one place: the
 //! fresh queue, the retry queue, or with the crawl.
 
-mod depths;
 mod handover;
+mod levels;
 mod poll;
 mod replies;
 mod state;
@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use depths::Depths;
+use levels::Levels;
 pub use poll::Poll;
 pub use replies::{MAX_ROBOTS_REDIRECTS, Reply};
 pub use state::HostState;
@@ -19,7 +19,7 @@ use url::Url;
 
 use super::HostShare;
 use super::origin::Origin;
-use super::task::{RobotsTask, Task};
+use super::task::{Level, RobotsTask, Task};
 use crate::config::Site;
 use crate::model::{Backlog, Failure, HostId, HostThrottle, Lease, RequestId, Timestamp};
 use crate::policy::outage::Health;
@@ -40,8 +40,8 @@ pub struct Host {
     retries: BTreeMap<RetryKey, Box<Task>>,
     host_check: HostCheck,
     in_flight: u32,
-    /// The depth of each page that has started and whose links are not yet committed.
-    uncommitted: Depths,
+    /// The level of each page that has started and whose links are not yet committed.
+    uncommitted: Levels,
     origins: Vec<Origin>,
     /// The ports on which the host answered before this process leased it.
     answered_on: Vec<u16>,
@@ -101,7 +101,7 @@ impl Host {
             retries: BTreeMap::new(),
             host_check: HostCheck::None,
             in_flight: 0,
-            uncommitted: Depths::default(),
+            uncommitted: Levels::default(),
             origins: Vec::new(),
             answered_on: lease.answered_on,
             last_good_page: None,
@@ -137,7 +137,7 @@ impl Host {
     /// Returns whether the host would stand idle until a page that has just finished is committed.
     pub fn awaits_commit(&self, page_adds_requests: bool) -> bool {
         let is_short_of_requests = self.untried() < u64::from(self.site.host_concurrency);
-        (page_adds_requests && is_short_of_requests) || self.awaits_shallower_pages()
+        (page_adds_requests && is_short_of_requests) || self.awaits_shallower_pages() || self.awaits_sitemaps()
     }
 
     /// Returns whether nothing can start but a retry, of a page or of robots.txt.
@@ -159,14 +159,12 @@ impl Host {
         if self.health.is_down() {
             return false;
         }
-        task.request.depth < max_depth && self.uncommitted.least().is_some_and(|depth| depth < task.request.depth)
+        task.request.depth < max_depth && self.uncommitted.least().is_some_and(|it| it.depth() < task.request.depth)
     }
 
-    /// Returns whether the next fresh page is a known one that a link has led to, while a sitemap may still say that it
-    /// has changed. Sitemaps have depth 0, and go before links.
+    /// Returns whether the next fresh page is a known one, while a sitemap may still say that it has changed.
     fn awaits_sitemaps(&self) -> bool {
-        let is_known_link = self.fresh.front().is_some_and(|task| task.is_known && task.request.depth > 0);
-        is_known_link && self.uncommitted.least() == Some(0)
+        self.uncommitted.least() == Some(Level::Sitemap) && self.fresh.front().is_some_and(|task| task.is_known)
     }
 
     /// Adds tasks from the store, each after those of its priority. `backlog` is what the store still holds.
@@ -178,9 +176,9 @@ impl Host {
         }
     }
 
-    /// Records that a started page of this depth no longer awaits a commit.
-    pub fn mark_committed(&mut self, depth: u32) {
-        self.uncommitted.remove(depth);
+    /// Records that a started page of this level no longer awaits a commit.
+    pub fn mark_committed(&mut self, level: Level) {
+        self.uncommitted.remove(level);
     }
 
     fn queue_retry(&mut self, task: Box<Task>, due_at: Instant) {

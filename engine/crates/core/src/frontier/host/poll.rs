@@ -79,10 +79,9 @@ impl Host {
             return Poll::Step(Step::Reserve(limit.clone()));
         }
 
-        let awaits_sitemaps = shared.settings.reads_sitemaps && self.awaits_sitemaps();
-        let fresh_is_ready = has_fresh_task && !awaits_sitemaps && !self.awaits_shallower_pages();
+        let fresh_is_ready = has_fresh_task && !self.awaits_sitemaps() && !self.awaits_shallower_pages();
         if fresh_is_ready && let Some(task) = self.fresh.pop_front_if(|task| task.is_known) {
-            self.uncommitted.add(task.request.depth);
+            self.uncommitted.add(task.level());
             return Poll::Step(Step::Reuse(task));
         }
         if let Some(queue) = self.choose_queue(fresh_is_ready, now) {
@@ -153,7 +152,7 @@ impl Host {
                 let mut task = next.task;
                 // The crawl reports no commit for a refused page, so one that had started is counted off here.
                 if task.attempts.count > 0 {
-                    self.mark_committed(task.request.depth);
+                    self.mark_committed(task.level());
                 }
                 task.attempts.count = task.attempts.count.max(attempts);
                 Poll::Step(Step::Refuse(task, failure))
@@ -297,7 +296,7 @@ impl Host {
             if task.counts_against_budget {
                 shared.budgets.spend(&self.site.page_limits);
             }
-            self.uncommitted.add(task.request.depth);
+            self.uncommitted.add(task.level());
         }
         task.attempts.begin(now, shared.settings.retry.give_up_after);
     }

@@ -232,7 +232,7 @@ impl Crawl {
                 } else {
                     self.trace.fetched += 1;
                 }
-                self.frontier.mark_committed(task.host, 0, now);
+                self.frontier.mark_committed(task.host, task.level(), now);
             }
             Step::Robots(task) => {
                 let reply = match failure {

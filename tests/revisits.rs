@@ -365,3 +365,107 @@ fn a_run_that_has_reused_pages_is_not_replayed_and_mistakes_are_named() {
     let stderr = workspace.run_command("check job.toml", 2).stderr;
     assert_contains_all(&stderr, &["has no `after`", "`after` must be a length of time", "\"auto\""]);
 }
+
+#[test]
+fn a_known_page_that_redirects_to_a_list_does_not_keep_the_list_from_being_fetched() {
+    let site = EditedSite::new();
+    site.page("/", "/", &["/a/deleted"]);
+    site.serve("/a/deleted", |_| Reply::redirect("/list"));
+    site.page("/list", "old list", &[]);
+    let workspace = Workspace::new(&site.url("/"), never(json!({})));
+    workspace.run();
+
+    site.page("/list", "new list", &["/a/1"]);
+    site.page("/a/1", "/a/1", &[]);
+    workspace.run();
+
+    assert_eq!(workspace.titles(), ["/", "/a/1", "new list"]);
+}
+
+#[test]
+fn a_known_page_is_fetched_again_when_a_host_that_it_leads_to_joins_the_scope() {
+    let site = news(&["/a/links", "/a/asks", "/a/neither"]);
+    let other = news(&[]);
+    for path in ["/linked", "/asked"] {
+        other.page(path, path, &[]);
+    }
+    site.page("/a/links", "/a/links", &[&other.url("/linked")]);
+    let plugins = json!([select(json!({ "title": "title" })), { "path": "ask.js", "match": "asks" }]);
+    let crawl = json!({ "seeds": [site.url("/"), other.url("/")] });
+    let workspace = Workspace::new("", never(json!({ "plugin": plugins, "crawl": crawl })));
+    workspace.write("ask.js", format!("function extract(page, out) {{ out.follow('{}'); }}", other.url("/asked")));
+    workspace.run_command(&format!("run job.toml --seed {}", site.url("/")), 0);
+    site.take_fetched();
+
+    workspace.run();
+
+    assert_eq!(site.take_fetched(), ["/", "/a/asks", "/a/links"]);
+    assert_eq!(other.take_fetched(), ["/", "/asked", "/linked"]);
+}
+
+#[test]
+fn a_row_is_fetched_again_after_a_later_lastmod_and_after_a_failure() {
+    let site = news(&["/a/1", "/a/2"]);
+    let serve_sitemap = |date: &'static str| {
+        let entries = format!("<urlset><url><loc>/a/1</loc><lastmod>{date}</lastmod></url></urlset>");
+        site.serve("/map.xml", move |_| Reply::new(200, "text/xml", entries.clone()));
+    };
+    let crawl = json!({ "sitemaps": [site.url("/map.xml")], "follow_links": false });
+    let workspace = Workspace::new("", never(json!({ "input": [{ "url": site.url("/a/{1..2}") }], "crawl": crawl })));
+    serve_sitemap("2020-01-01");
+    workspace.run();
+
+    serve_sitemap("2099-01-01T00:00Z");
+    site.page("/a/1", "edited", &[]);
+    workspace.run();
+    assert_eq!(workspace.titles(), ["/a/2", "edited"]);
+
+    site.serve("/a/2", |_| Reply::status(404));
+    workspace.run_command("run job.toml --set revisit.0.after=0s", 0);
+    workspace.run();
+    assert_eq!(workspace.titles(), ["edited"]);
+}
+
+#[test]
+fn a_page_that_has_been_fetched_as_a_seed_does_not_go_back_to_its_earlier_version() {
+    let site = news(&["/a/1"]);
+    let workspace = Workspace::new(&site.url("/"), never(json!({})));
+    workspace.run();
+
+    site.page("/a/1", "edited", &[]);
+    workspace.run_command(&format!("run job.toml --seed {}", site.url("/a/1")), 0);
+    workspace.run();
+
+    assert_eq!(workspace.titles(), ["/", "edited"]);
+}
+
+#[test]
+fn a_page_is_fetched_again_in_another_language_but_not_with_another_token() {
+    let site = news(&["/a/1"]);
+    let workspace = Workspace::empty();
+    let reused_with = |language: &str, token: &str| {
+        let headers = json!({ "Accept-Language": language, "X-Token": token });
+        workspace.configure(&site.url("/"), never(json!({ "http": { "headers": headers } })));
+        workspace.run();
+        workspace.status("reused")
+    };
+
+    let counts = [reused_with("en", "1"), reused_with("en", "2"), reused_with("fr", "2")];
+
+    assert_eq!(json!(counts), json!([[0], [1], [0]]));
+}
+
+#[test]
+fn a_run_from_before_the_table_is_not_built_on_if_a_plugin_that_changed_its_records_has_gone() {
+    let site = news(&["/a/1"]);
+    let plugins = json!([select(json!({ "title": "title" })), { "path": "upper.js" }]);
+    let workspace = Workspace::new(&site.url("/"), json!({ "plugin": plugins }));
+    workspace.write("upper.js", "export function transform(record) { return { title: record.title.toUpperCase() }; }");
+    workspace.run();
+    assert_eq!(workspace.titles(), ["/", "/A/1"]);
+
+    workspace.configure(&site.url("/"), never(json!({})));
+    workspace.run();
+
+    assert_eq!(workspace.titles(), ["/", "/a/1"]);
+}

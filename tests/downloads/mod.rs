@@ -89,8 +89,8 @@ fn links_images_seeds_and_redirects_that_match_are_saved_once_whatever_limits_pa
 
     workspace.run();
 
-    assert_eq!(saved_files(&workspace), ["1", "embedded", "seed", "signed", "target"].map(str::as_bytes));
-    assert_eq!(file_records(&workspace)[3]["path"], format!("files/{}_{}/signed.pdf", site.site.host, site.site.port));
+    assert_eq!(saved_files(&workspace), ["1", "embedded", "target", "seed", "signed"].map(str::as_bytes));
+    assert_eq!(file_records(&workspace)[4]["path"], format!("files/{}_{}/signed.pdf", site.site.host, site.site.port));
     assert_eq!(workspace.page(&site.url("/secret.pdf"))["error"], "robots");
     assert_eq!(cdn.take_fetched(), ["/blob?signature=1"]);
 }
@@ -198,7 +198,7 @@ fn a_later_run_fetches_only_the_files_that_have_changed_or_gone_and_keeps_the_us
     workspace.write(&saved_paths[1], "my notes");
     fs::remove_file(workspace.path(&saved_paths[2])).unwrap();
     let request_count = site.site.request_count();
-    workspace.run();
+    assert_contains_all(&workspace.run().stderr, &["(1 file unchanged)"]);
 
     assert_eq!(saved_files(&workspace), ["new", "/edited.pdf", "/removed.pdf", "/same.pdf"].map(str::as_bytes));
     assert_eq!(workspace.read(&format!("{}.kept", saved_paths[1])), "my notes");
@@ -288,4 +288,98 @@ fn a_table_that_lacks_something_is_refused() {
     let stderr = workspace.run_command("check job.toml", 2).stderr;
 
     assert_contains_all(&stderr, &["does not say what to save", "has no `to`", "cannot be saved to such a URL"]);
+}
+
+#[test]
+fn an_answer_that_is_not_the_file_never_replaces_it() {
+    let site = EditedSite::new();
+    site.page("/", "/", &["/report.pdf"]);
+    site.serve("/report.pdf", |request| match request.earlier_requests {
+        0 => Reply::new(202, "application/json", "{}"),
+        _ => Reply::new(200, "application/pdf", "%PDF"),
+    });
+    let workspace = Workspace::new(&site.url("/"), pdfs(json!({})));
+    workspace.run();
+    let path = file_records(&workspace)[0]["path"].as_str().unwrap().to_owned();
+
+    for (status, body) in [
+        (202, "Your report is being prepared"),
+        (204, ""),
+        (206, "a part with no range"),
+        (200, "<!doctype html><body><svg class=logo></svg>Please sign in"),
+        (200, "<?xml version='1.0'?><html><body>Please sign in"),
+    ] {
+        site.serve("/report.pdf", move |_| Reply::new(status, "text/html", body));
+        workspace.run();
+
+        assert_eq!(workspace.status("failed"), json!([1]), "{status} {body}");
+        assert_eq!(workspace.read(&path), "%PDF");
+    }
+}
+
+#[test]
+fn a_file_is_known_by_the_url_that_was_linked_and_its_date_counts_only_where_it_came_from() {
+    let site = EditedSite::new();
+    site.page("/", "/", &["/latest"]);
+    let workspace = Workspace::new(&site.url("/"), pdfs(json!({})));
+
+    for name in ["january", "february"] {
+        site.serve("/latest", move |_| Reply::redirect(&format!("/{name}.pdf")));
+        site.serve(&format!("/{name}.pdf"), move |request| match request.header("if-modified-since") {
+            Some(_) => Reply::status(304),
+            None => Reply::new(200, "application/pdf", name).header("Last-Modified", "Mon, 01 Jan 2024 00:00:00 GMT"),
+        });
+        workspace.run();
+
+        assert_eq!(saved_files(&workspace), [name.as_bytes()]);
+        assert_eq!(file_records(&workspace)[0]["url"], site.url("/latest"));
+    }
+}
+
+#[test]
+fn a_transfer_that_keeps_breaking_goes_on_for_as_long_as_it_makes_progress() {
+    let bytes = contents(1, 500_000);
+    let site = EditedSite::new();
+    site.page("/", "/", &["/big.pdf"]);
+    let served = bytes.clone();
+    site.serve("/big.pdf", move |request| Reply {
+        cut: (request.earlier_requests < 9).then_some(50_000),
+        ..file_reply(request, &served)
+    });
+    let workspace = Workspace::new(&site.url("/"), pdfs(json!({})));
+
+    workspace.run();
+
+    assert_eq!(saved_files(&workspace), [bytes]);
+}
+
+#[test]
+fn a_file_that_is_both_linked_and_named_in_a_field_is_saved_once() {
+    let site = EditedSite::new();
+    site.page("/", "/", &["/1.pdf"]);
+    serve_file(&site, "/1.pdf", "one");
+    let plugin = select(json!({ "manual": { "css": "a", "attr": "href" } }));
+    let tables = json!([{ "match": "pdf", "to": "files" }, { "field": "manual", "to": "files" }]);
+    let workspace = Workspace::new(&site.url("/"), json!({ "plugin": [plugin], "download": tables }));
+
+    workspace.run();
+
+    assert_eq!(site.take_fetched(), ["/", "/1.pdf"]);
+    assert_eq!(saved_files(&workspace), [b"one"]);
+}
+
+#[test]
+fn a_known_link_that_redirects_to_a_file_is_not_requested_again() {
+    let site = EditedSite::new();
+    site.page("/", "/", &["/get"]);
+    site.serve("/get", |_| Reply::redirect("/1.pdf"));
+    serve_file(&site, "/1.pdf", "one");
+    let workspace = Workspace::new(&site.url("/"), pdfs(json!({ "revisit": [{ "match": "get", "after": "never" }] })));
+    workspace.run();
+    site.take_fetched();
+
+    workspace.run();
+
+    assert_eq!(site.take_fetched(), ["/"]);
+    assert_eq!(saved_files(&workspace), [b"one"]);
 }

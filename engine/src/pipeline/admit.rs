@@ -172,9 +172,12 @@ impl<'a> Admission<'a> {
     pub fn skip_if_plainly_off_site(&mut self, href: &str) -> bool {
         if href.len() <= MAX_UNPARSED_LINK_BYTES
             && let Some(skipped) = self.results.skipped_links.0.get_mut(&SkipReason::OffSite)
-            && plain_host(href).is_some_and(|host| !self.context.scope.covers(host))
+            && let Some(host) = plain_host(href).filter(|host| !self.context.scope.covers(host))
         {
             skipped.count += 1;
+            if let Some(note) = &mut self.note {
+                note.add_other_host(host);
+            }
             return true;
         }
         false
@@ -238,6 +241,11 @@ impl<'a> Admission<'a> {
 
     /// Offers a file that a record names, for the `[[download]]` table at this position.
     pub fn offer_download(&mut self, url: &Url, table: u16) {
+        // As a link, it is saved once even if a page also links to it.
+        if self.context.config.downloads.saves_link_like(url.as_str(), table) && self.context.scope.covers(host_of(url))
+        {
+            return self.offer_trusted_link(url);
+        }
         self.offer(url, self.child(url, Source::Download { table }, self.child_depth()));
     }
 
@@ -331,5 +339,8 @@ impl<'a> Admission<'a> {
 
     fn skip(&mut self, reason: SkipReason, url: &Url) {
         self.results.skipped_links.record(reason, url.as_str());
+        if let (SkipReason::OffSite, Some(note)) = (reason, &mut self.note) {
+            note.add_other_host(host_of(url));
+        }
     }
 }

@@ -1,10 +1,13 @@
 //! Stage 9: running the plugins on a page.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use scrape_core::frontier::Task;
+use scrape_core::model::SkipReason;
 use scrape_core::page::Page;
+use scrape_core::policy::domain::host_of;
 use scrape_sandbox::{CallMode, Calls, Chain, FollowUp, PluginSet, ScopeCheck};
 
 use super::context::{Context, check_plugin_request};
@@ -92,7 +95,14 @@ pub struct PageInProcess<'a> {
 /// Runs the plugins on a crawled page, and adds what they give to `results`.
 pub fn extract(current: &PageInProcess, results: &mut PluginResults, outcome: &mut Outcome) {
     let PageInProcess { context, page, .. } = current;
-    let check_scope = |url: &_| check_plugin_request(&context.config, &context.scope, url, page.depth);
+    let note = RefCell::new(outcome.note.as_deref_mut());
+    let check_scope = |url: &_| {
+        let checked = check_plugin_request(&context.config, &context.scope, url, page.depth);
+        if let (Err(SkipReason::OffSite), Some(note)) = (checked, &mut *note.borrow_mut()) {
+            note.add_other_host(host_of(url));
+        }
+        checked
+    };
     let mut calls = Calls::default();
     current.chain.extract(page, &check_scope, &mut calls);
 

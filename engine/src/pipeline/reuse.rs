@@ -22,14 +22,15 @@ const ASSUMED_RESPONSE_BYTES: usize = 64 << 20;
 /// Returns the note that stage 10 fills in, if later runs may reuse the page that has just been fetched.
 pub(super) fn begin_note(context: &Context, task: &Task, chain: &Chain, outcome: &Outcome) -> Option<Box<VisitNote>> {
     context.known_pages.as_ref()?;
-    context.config.revisits.after(&task.request)?;
+    context.config.revisits.after(&task.request, &context.config.downloads)?;
     let entry = outcome.page.as_ref().filter(|entry| entry.error.is_none())?;
     let settings = current_settings(context, task, chain, entry);
-    Some(Box::new(VisitNote { request: task.request.clone(), settings, links: Vec::new(), requests: Vec::new() }))
+    Some(Box::new(VisitNote::new(task.request.clone(), settings)))
 }
 
 fn current_settings(context: &Context, task: &Task, chain: &Chain, entry: &PageEntry) -> u64 {
-    let is_file = context.is_download(&task.request);
+    // A link that redirects to a file is known by its own URL, which need not look like that of a file.
+    let is_file = context.is_download(&task.request) || context.config.downloads.for_link(&entry.final_url).is_some();
     settings_hash(&context.config, chain, &task.url, entry, is_file)
 }
 
@@ -114,7 +115,8 @@ fn still_holds(context: &Context, task: &Task, chain: &Chain, reading: &Reading)
     // A page at `max_depth` was stored without its links, which it needs once it is found nearer to a seed.
     let lacks_links =
         is_at_max_depth(context, task, reading.entry.depth) && !is_at_max_depth(context, task, task.request.depth);
-    !lacks_links && reading.settings == current_settings(context, task, chain, &reading.entry)
+    let has_scope_grown = reading.other_hosts.iter().any(|host| context.scope.covers(host));
+    !lacks_links && !has_scope_grown && reading.settings == current_settings(context, task, chain, &reading.entry)
 }
 
 /// Returns whether a page at `depth` leads to no other page. It may still lead to files.
@@ -190,10 +192,9 @@ fn reused(
 
     if !request.redirects.is_empty() {
         outcome.final_fingerprint = Some(context.final_fingerprint(task, key));
-        // The redirects were fetched in this run, and later runs need not fetch them again.
+        // The redirects were fetched in this run. Only they are taken from the note, since the page has its row already.
         if request.reuse != Reuse::Expected {
-            let note = VisitNote { request: request.clone(), settings: 0, links: Vec::new(), requests: Vec::new() };
-            outcome.note = Some(Box::new(note));
+            outcome.note = Some(Box::new(VisitNote::new(request.clone(), reading.settings)));
         }
     }
 

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 
 use anyhow::Result;
-use scrape_core::config::Config;
+use scrape_core::config::{Config, SURVEY_PLUGIN};
 use scrape_core::model::{Request, Source, fields};
 use scrape_sandbox::{Chain, Plugin};
 use url::Url;
@@ -79,7 +79,8 @@ impl<'a> EarlierPages<'a> {
         // The run does not show which files or checks the page led to, if another page had led to them first.
         let lacks_requests =
             !self.config.downloads.0.is_empty() || (self.config.crawl.check_links && visit.graph.is_none());
-        if lacks_requests || self.config.revisits.after(&request).is_none() || !self.has_same_plugins(url, visit)? {
+        let is_covered = self.config.revisits.after(&request, &self.config.downloads).is_some();
+        if lacks_requests || !is_covered || !self.has_same_plugins(url, visit)? {
             return Ok(None);
         }
 
@@ -98,13 +99,13 @@ impl<'a> EarlierPages<'a> {
         }
 
         let settings = settings_hash(self.config, self.chain, url, entry, false);
-        Ok(Some(VisitNote { request, settings, links, requests }))
+        Ok(Some(VisitNote { links, requests, ..VisitNote::new(request, settings) }))
     }
 
     /// Returns whether the plugins that would read the page now are those that gave its records, in the same versions.
     fn has_same_plugins(&self, url: &Url, visit: &Visit) -> Result<bool> {
         let plugins: Vec<_> = plugins_of(self.chain, url, &visit.entry).collect();
-        if !plugins.iter().all(|plugin| self.was_used_throughout(plugin)) {
+        if self.has_lost_plugin() || !plugins.iter().all(|plugin| self.was_used_throughout(plugin)) {
             return Ok(false);
         }
         for record in &visit.records {
@@ -114,6 +115,12 @@ impl<'a> EarlierPages<'a> {
             }
         }
         Ok(true)
+    }
+
+    /// Returns whether the run had a plugin that has gone since. It may have changed or dropped other plugins' records.
+    fn has_lost_plugin(&self) -> bool {
+        let is_gone = |name: &String| name != SURVEY_PLUGIN && self.chain.plugins().all(|it| it.name() != name);
+        self.run.stats.plugins.keys().any(is_gone)
     }
 
     fn was_used_throughout(&self, plugin: &Plugin) -> bool {

@@ -59,6 +59,8 @@ pub struct Reading {
     pub links: Vec<u64>,
     /// The requests that plugins have made, and the downloads.
     pub requests: Vec<Request>,
+    /// The hosts that the page leads to and that were outside the scope.
+    pub other_hosts: Vec<String>,
     /// The plugins that gave records.
     pub plugins: Vec<String>,
     /// How many records there are of each kind.

@@ -11,6 +11,7 @@ use scrape_core::policy::revisit::After;
 use scrape_core::sitemap::LastModified;
 use url::Url;
 
+use super::aliases;
 use super::known_page::{Freshness, KnownPage, PageKeys};
 use super::remember::RememberedRun;
 use crate::store::{Run, Runs, Table};
@@ -72,7 +73,7 @@ impl KnownPages {
         let mut covered = Vec::new();
         for (position, (url, request)) in requests.enumerate() {
             statuses.push(Status::Due);
-            if let Some(after) = self.config.revisits.after(request) {
+            if let Some(after) = self.config.revisits.after(request, &self.config.downloads) {
                 keys.push(self.keys.for_request(url, request));
                 covered.push((position, after));
             }
@@ -94,7 +95,7 @@ impl KnownPages {
         let keys: Vec<u64> = requests.iter().map(|(url, request)| self.keys.for_request(url, request)).collect();
         let mut pages = self.runs.tables().get::<KnownPage>(Table::Pages, &keys)?;
         for (page, (_, request)) in pages.iter_mut().zip(requests) {
-            let after = self.config.revisits.after(request);
+            let after = self.config.revisits.after(request, &self.config.downloads);
             page.take_if(|page| after.is_none_or(|after| self.status(after, page.freshness) != Status::Fresh));
         }
         Ok(pages)
@@ -106,9 +107,14 @@ impl KnownPages {
         let (keys, times): (Vec<_>, Vec<_>) = covered.map(|(url, time)| (self.keys.for_link(&url), time)).unzip();
 
         let tables = self.runs.tables();
-        for (keys, times) in keys.chunks(KEYS_PER_QUERY).zip(times.chunks(KEYS_PER_QUERY)) {
+        for (link_keys, times) in keys.chunks(KEYS_PER_QUERY).zip(times.chunks(KEYS_PER_QUERY)) {
+            let keys_of_links = aliases::with_aliases(tables, link_keys)?.into_iter().zip(times);
+            let (keys, times): (Vec<u64>, Vec<&LastModified>) =
+                keys_of_links.flat_map(|(keys, time)| keys.into_iter().map(move |key| (key, time))).unzip();
+
             let mut changed_keys = Vec::new();
-            for ((freshness, &key), time) in tables.get::<Freshness>(Table::Pages, keys)?.iter().zip(keys).zip(times) {
+            for ((freshness, &key), time) in tables.get::<Freshness>(Table::Pages, &keys)?.iter().zip(&keys).zip(times)
+            {
                 if freshness.is_some_and(|it| !it.is_outdated && time.is_later_than(it.fetched_at, self.started_at)) {
                     changed_keys.push(key);
                 }

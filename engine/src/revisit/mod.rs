@@ -4,6 +4,7 @@
 //! that reuses a page commits only a reference to the page's records. Those stay in the tables for as long as they are
 //! the page's latest, or any run refers to them.
 
+mod aliases;
 mod earlier_pages;
 mod forget;
 mod known_page;

@@ -15,6 +15,7 @@ use scrape_sandbox::Chain;
 use siphasher::sip::SipHasher13;
 use url::Url;
 
+use super::aliases;
 use super::earlier_pages::EarlierPages;
 use super::known_page::{Contents, Freshness, KnownPage, PageKeys, Reading};
 use crate::store::{Part, Run, Runs, Table, Visit, VisitNote};
@@ -67,13 +68,14 @@ pub fn remember_run(runs: &dyn Runs, run: &Run, config: &Arc<Config>, chain: &Ch
 
     runs.each_chunk(run.number, &[Part::Visits], |chunk| {
         let mut updates = Vec::new();
+        let mut aliases = Vec::new();
         for mut visit in chunk.visits {
             version += 1;
             if !is_covered(config, &visit) {
                 continue;
             }
             let url = Url::parse(&visit.entry.final_url)?;
-            if visit.note.is_none() && visit.entry.error.is_none() {
+            if predates_its_table(config, run, &visit) {
                 let earlier_pages = match &mut earlier_pages {
                     Some(loaded) => loaded,
                     None => earlier_pages.insert(EarlierPages::load(runs, run, config, chain, &keys)?),
@@ -81,8 +83,10 @@ pub fn remember_run(runs: &dyn Runs, run: &Run, config: &Arc<Config>, chain: &Ch
                 visit.note = earlier_pages.note(&url, &visit)?;
             }
             links.extend(visit.note.iter().flat_map(|note| &note.links));
+            aliases.extend(visit.note.iter().flat_map(|note| aliases::of_request(&keys, &note.request)));
             updates.extend(Update::from_visit(config, &keys, &url, visit, version)?);
         }
+        aliases::store(runs.tables(), aliases)?;
         store_updates(runs, updates)
     })?;
 
@@ -92,10 +96,23 @@ pub fn remember_run(runs: &dyn Runs, run: &Run, config: &Arc<Config>, chain: &Ch
 
 fn is_covered(config: &Config, visit: &Visit) -> bool {
     let entry = &visit.entry;
-    let is_crawled = !entry.source.is_sitemap() && !entry.source.is_manual() && entry.source != Source::Check;
     let matches = [&entry.url, &entry.final_url].iter().any(|url| config.revisits.after_for_url(url).is_some());
-    // A seed is covered only if it is the row of an input, which only its note shows.
-    is_crawled && matches && (!entry.source.is_seed() || visit.note.is_some())
+    matches && !entry.source.is_sitemap() && entry.source != Source::Check
+}
+
+/// Returns whether a page lacks a note only because its run had no `[[revisit]]` table for it.
+fn predates_its_table(config: &Config, run: &Run, visit: &Visit) -> bool {
+    // With `--seed`, a run may have left out links that the config's own seeds would have brought into its scope.
+    let has_usual_links = run.seed_flags.is_empty();
+    let is_covered = config.revisits.after_for_url(&visit.entry.final_url).is_some();
+    visit.note.is_none() && !outdates_known_page(visit) && is_covered && has_usual_links
+}
+
+/// Returns whether a page that has no note shows that what is known of its URL may no longer hold. That is so if it has
+/// failed, and if it is a seed or was requested by hand, since those are fetched whatever is known.
+fn outdates_known_page(visit: &Visit) -> bool {
+    let entry = &visit.entry;
+    entry.error.is_some() || entry.source.is_seed() || entry.source.is_manual()
 }
 
 /// A new row for one request, with what belongs to it in other tables.
@@ -125,10 +142,13 @@ impl Update {
         };
         let first_url = Url::parse(&visit.entry.url)?;
         let Some(note) = visit.note.take() else {
-            // Another route to the page may have given its records, so only a failure says anything about it.
-            let failed_keys = [keys.for_link(&first_url), keys.for_link(url)];
-            let failed_keys = failed_keys.into_iter().filter(|_| visit.entry.error.is_some());
-            return Ok(failed_keys.map(|key| bare(key, Contents::Nothing)).collect());
+            // Otherwise another route to the page has given its records, and has a note.
+            if !outdates_known_page(&visit) {
+                return Ok(Vec::new());
+            }
+            let of_request = visit.retry.map(|request| keys.for_request(&first_url, &request));
+            let outdated_keys = [keys.for_link(&first_url), keys.for_link(url)].into_iter().chain(of_request);
+            return Ok(outdated_keys.map(|key| bare(key, Contents::Nothing)).collect());
         };
 
         let mut updates = Vec::new();
@@ -191,6 +211,7 @@ fn reading(config: &Config, visit: &Visit, note: VisitNote) -> Result<Reading> {
         settings: note.settings,
         links: note.links,
         requests: note.requests,
+        other_hosts: note.other_hosts.into_iter().collect(),
         plugins,
         kinds: kinds.into_iter().collect(),
         records_hash: hasher.finish(),

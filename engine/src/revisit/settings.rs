@@ -3,6 +3,7 @@
 use std::hash::Hasher;
 use std::sync::Arc;
 
+use http::header::{ACCEPT_LANGUAGE, HeaderValue};
 use scrape_core::config::Config;
 use scrape_core::model::PageEntry;
 use scrape_core::policy::domain::host_of;
@@ -43,7 +44,10 @@ pub fn settings_hash(config: &Config, chain: &Chain, url: &Url, page: &PageEntry
         }
     }
 
-    let filters = &config.sites.for_host(host_of(url)).filters;
+    let site = config.sites.for_host(host_of(url));
+    // Other headers often hold tokens, which change without changing the page.
+    write(site.headers.get(ACCEPT_LANGUAGE).map_or(b"", HeaderValue::as_bytes));
+    let filters = &site.filters;
     for patterns in [&filters.include, &filters.exclude] {
         write(b"patterns");
         for pattern in patterns {

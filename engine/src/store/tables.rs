@@ -13,6 +13,8 @@ pub(super) const ROWS_PER_SCAN: u32 = 1000;
 pub enum Table {
     /// What is known of each page under a `[[revisit]]` table, by a hash of its request.
     Pages,
+    /// The keys in [`Self::Pages`] of other GET requests for a URL than a link to it, by the hash of that link.
+    Aliases,
     /// The records of each version of such a page. Runs that have reused the page refer to them.
     Records,
     /// Each version's part of the link graph.
@@ -34,6 +36,7 @@ impl Table {
     pub(super) fn name(self) -> &'static str {
         match self {
             Self::Pages => "pages",
+            Self::Aliases => "aliases",
             Self::Records => "records",
             Self::Graph => "graph",
             Self::Links => "links",

@@ -3,6 +3,8 @@
 //! Every section lists its values in the order of the commit's outcomes, and each outcome's [`Entry::Done`] says how
 //! many records it has.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use bincode::{Decode, Encode};
 use scrape_core::model::{PageEntry, PageLinks, Record, Request};
@@ -21,12 +23,30 @@ pub struct VisitNote {
     pub links: Vec<u64>,
     /// The requests that plugins have made, and the downloads.
     pub requests: Vec<Request>,
+    /// The hosts that the page leads to and that were outside the run's scope.
+    pub other_hosts: BTreeSet<String>,
+}
+
+impl VisitNote {
+    /// Returns the note of a page that leads nowhere yet.
+    pub fn new(request: Request, settings: u64) -> Self {
+        Self { request, settings, links: Vec::new(), requests: Vec::new(), other_hosts: BTreeSet::new() }
+    }
+
+    /// Adds a host that is outside the run's scope.
+    pub fn add_other_host(&mut self, host: &str) {
+        if !self.other_hosts.contains(host) {
+            self.other_hosts.insert(host.to_owned());
+        }
+    }
 }
 
 /// A page of a run, with what it gave.
 pub struct Visit {
     /// The page's entry in the page log.
     pub entry: PageEntry,
+    /// For a failure, the request that the page began with.
+    pub retry: Option<Request>,
     /// The records that the run has stored for the page.
     pub records: Vec<Record>,
     /// The page's part of the link graph.
@@ -68,7 +88,7 @@ pub(super) fn read(sections: &Sections) -> Result<Vec<Visit>> {
         let records = records.by_ref().take(record_count).collect::<Result<_>>()?;
         let has_page = is_reused || counts.fetched + counts.failed > 0;
         let page = if has_page { pages.next().transpose()? } else { None };
-        let Some(LoggedPage { entry, .. }) = page else { return Ok(()) };
+        let Some(LoggedPage { entry, retry, .. }) = page else { return Ok(()) };
         if is_reused && note.is_none() {
             return Ok(());
         }
@@ -76,7 +96,7 @@ pub(super) fn read(sections: &Sections) -> Result<Vec<Visit>> {
         let is_own = |graph: &Result<PageLinks>| !is_reused && graph.as_ref().map_or(true, |it| it.url == entry.url);
         let graph = graphs.next_if(is_own).transpose()?;
         let new_requests = requests_of(&entry, queue, &request_offsets)?;
-        visits.push(Visit { entry, records, graph, new_requests, note, is_reused });
+        visits.push(Visit { entry, retry, records, graph, new_requests, note, is_reused });
         Ok(())
     })?;
     Ok(visits)

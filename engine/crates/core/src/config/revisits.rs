@@ -6,6 +6,7 @@ use regex::Regex;
 use serde_json::{Value, json};
 use siphasher::sip::SipHasher13;
 
+use super::downloads::Downloads;
 use super::problems::Problem;
 use super::table::Table;
 use super::tree::Node;
@@ -38,9 +39,12 @@ impl Revisits {
         self.tables.is_empty()
     }
 
-    /// Returns the `after` of the first table that matches a request, before or else after its redirects. It is `None`
-    /// if the request is always made. That is so for a seed, but not for the row of an input.
-    pub fn after(&self, request: &Request) -> Option<After> {
+    /// Returns the `after` of the first table that matches a request, or `None` if the request is always made. That is
+    /// so for a seed, but not for the row of an input.
+    ///
+    /// After a redirect, a page goes by its own URL, since a deleted article often redirects to a front page. What a row
+    /// or a download gives belongs to that request alone, so the URL that it began with is tried first.
+    pub fn after(&self, request: &Request, downloads: &Downloads) -> Option<After> {
         let may_be_reused = match request.source {
             Source::Link | Source::Plugin | Source::Listed | Source::Download { .. } => true,
             Source::Seed => request.input.is_some(),
@@ -49,8 +53,10 @@ impl Revisits {
         if !may_be_reused {
             return None;
         }
-        let after_redirects = || if request.redirects.is_empty() { None } else { self.after_for_url(&request.url) };
-        self.after_for_url(request.first_url()).or_else(after_redirects)
+        let goes_by_first_url =
+            !request.redirects.is_empty() && (request.input.is_some() || downloads.for_request(request).is_some());
+        let of_first_url = if goes_by_first_url { self.after_for_url(request.first_url()) } else { None };
+        of_first_url.or_else(|| self.after_for_url(&request.url))
     }
 
     /// Returns the `after` of the first table that matches a URL.

@@ -51,7 +51,6 @@ export interface Occurrences {
 export interface Host {
   host: string;
   fetched: number;
-  reused: number;
   failed: number;
   /** The host's current state, if it is being crawled. A null rate is unlimited. */
   live: { rate: number | null; queued: number; in_flight: number; waiting: string } | null;
@@ -59,6 +58,7 @@ export interface Host {
 
 /** Everything that the Overview view shows. */
 export interface Overview extends Counts {
+  reused: number;
   failures: Record<string, Occurrences>;
   steps: TimelineStep[];
   hosts: Host[];

@@ -192,7 +192,8 @@ fn reused(
 
     if !request.redirects.is_empty() {
         outcome.final_fingerprint = Some(context.final_fingerprint(task, key));
-        // The redirects were fetched in this run. Only they are taken from the note, since the page has its row already.
+        // The redirects were fetched in this run. Only they are taken from the note, since the page has its row
+        // already.
         if request.reuse != Reuse::Expected {
             outcome.note = Some(Box::new(VisitNote::new(request.clone(), reading.settings)));
         }

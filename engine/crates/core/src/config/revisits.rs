@@ -42,8 +42,8 @@ impl Revisits {
     /// Returns the `after` of the first table that matches a request, or `None` if the request is always made. That is
     /// so for a seed, but not for the row of an input.
     ///
-    /// After a redirect, a page goes by its own URL, since a deleted article often redirects to a front page. What a row
-    /// or a download gives belongs to that request alone, so the URL that it began with is tried first.
+    /// After a redirect, a page goes by its own URL, since a deleted article often redirects to a front page. What a
+    /// row or a download gives belongs to that request alone, so the URL that it began with is tried first.
     pub fn after(&self, request: &Request, downloads: &Downloads) -> Option<After> {
         let may_be_reused = match request.source {
             Source::Link | Source::Plugin | Source::Listed | Source::Download { .. } => true,

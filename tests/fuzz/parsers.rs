@@ -104,12 +104,13 @@ pub fn seeds(data: &[u8]) {
     // A file that is not text or lists no URL is a problem for the user, and not a bug.
     let (config, _problems) = raw_config.resolve(options);
 
-    for seed in config.start.file_seeds().expect("the file can be read") {
-        let url = seed.expect("the file can be read");
+    let read = config.start.each_file_seed(|url| {
         assert!(url.has_host());
         // The queue keeps a URL as text, and parses it again.
         assert!(Url::parse(url.as_str()).is_ok());
-    }
+        Ok(())
+    });
+    read.expect("the file can be read");
 }
 
 /// Checks that reading a sitemap never fails, and respects the maximum number of entries.

@@ -48,6 +48,11 @@ impl<'a> Table<'a> {
     /// Marks `key` as known, and returns its unchecked value if it is present.
     pub fn node(&mut self, key: &'static str) -> Option<&'a Node> {
         self.known_keys.push(key);
+        self.peek(key)
+    }
+
+    /// Returns the unchecked value of a key that another reader is responsible for.
+    pub fn peek(&self, key: &str) -> Option<&'a Node> {
         self.entries.iter().find(|entry| entry.key == key).map(|entry| &entry.node)
     }
 

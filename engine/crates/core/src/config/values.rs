@@ -42,6 +42,17 @@ pub fn table<'a>(key: &str, node: &'a Node) -> Result<&'a Node, Problem> {
 
 /// Reads text, and replaces each `${NAME}` with that environment variable. `$${` stands for a plain `${`.
 pub fn string(key: &str, node: &Node) -> Result<String, Problem> {
+    expand(key, node, str::to_owned)
+}
+
+/// Reads text as [`string`] does, for use as a template. Braces that come from a variable or from `$${` are doubled, so
+/// that they stay plain.
+pub fn template(key: &str, node: &Node) -> Result<String, Problem> {
+    expand(key, node, |text| text.replace('{', "{{").replace('}', "}}"))
+}
+
+/// Replaces each `${NAME}` and `$${` in a text, and passes what takes its place through `escape`.
+fn expand(key: &str, node: &Node, escape: fn(&str) -> String) -> Result<String, Problem> {
     let Value::String(text) = &node.value else {
         return Err(expected(key, node, "text in quotes", "\"...\""));
     };
@@ -51,13 +62,13 @@ pub fn string(key: &str, node: &Node) -> Result<String, Problem> {
     while let Some((before, after)) = remaining.split_once("${") {
         if let Some(before_escape) = before.strip_suffix('$') {
             expanded.push_str(before_escape);
-            expanded.push_str("${");
+            expanded.push_str(&escape("${"));
             remaining = after;
         } else if let Some((name, after_variable)) = after.split_once('}')
             && is_variable_name(name)
         {
             expanded.push_str(before);
-            expanded.push_str(&environment_variable(name, node)?);
+            expanded.push_str(&escape(&environment_variable(name, node)?));
             remaining = after_variable;
         } else {
             let help = "write ${NAME} to read the environment, or $${ for a plain ${";

@@ -86,6 +86,13 @@ const char *scrape_context(scrape_page *page) {
     return to_optional_c_string(option);
 }
 
+HOST("[method]page.input") void host_input(scrape_page *, variant *);
+const char *scrape_input(scrape_page *page) {
+    variant option;
+    host_input(page, &option);
+    return to_optional_c_string(option);
+}
+
 HOST("[method]page.bytes") void host_bytes(scrape_page *, span *);
 scrape_bytes scrape_body_bytes(scrape_page *page) {
     span bytes;

@@ -66,6 +66,9 @@ const char *scrape_requested_url(scrape_page *page);
 unsigned scrape_depth(scrape_page *page);
 /* Returns the JSON that scrape_set_context attached to the request for this page, or NULL. */
 const char *scrape_context(scrape_page *page);
+/* Returns the row of an [[input]] that this page stems from, as a JSON object of strings, or NULL. Read a column with
+ * `scrape_get_text(scrape_record_from(scrape_input(page)), "sku")`. */
+const char *scrape_input(scrape_page *page);
 /* Returns the time at which the response arrived, in RFC 3339 form and UTC. */
 const char *scrape_fetched_at(scrape_page *page);
 /* Returns the HTTP status code. */

@@ -14,6 +14,9 @@ func pageRequestedUrl(page uint32, result unsafe.Pointer)
 //go:wasmimport scrape:plugin/host@1.1.0 [method]page.context
 func pageContext(page uint32, result unsafe.Pointer)
 
+//go:wasmimport scrape:plugin/host@1.1.0 [method]page.input
+func pageInput(page uint32, result unsafe.Pointer)
+
 //go:wasmimport scrape:plugin/host@1.1.0 [method]page.fetched-at
 func pageFetchedAt(page uint32, result unsafe.Pointer)
 

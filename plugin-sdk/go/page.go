@@ -83,6 +83,21 @@ func (page *Page) Context() json.RawMessage {
 	return nil
 }
 
+// Input returns the row of an [[input]] that this page stems from, as each column's text by its heading, or nil.
+func (page *Page) Input() map[string]string {
+	pageInput(page.handle, area())
+	text, isPresent := returned[variant]().optionalString()
+	if !isPresent {
+		return nil
+	}
+	var row map[string]string
+	if err := json.Unmarshal([]byte(text), &row); err != nil {
+		// The engine gives a row as an object of strings, so this cannot happen.
+		panic(err)
+	}
+	return row
+}
+
 // Header returns the value of the first response header with this name, ignoring case, or an empty string.
 func (page *Page) Header(name string) string {
 	pageHeader(page.handle, valid(name), area())

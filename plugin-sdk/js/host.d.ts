@@ -18,6 +18,7 @@ declare module "scrape:plugin/host@1.1.0" {
     requestedUrl(): string;
     depth(): number;
     context(): string | null;
+    input(): string | null;
     responses(): [string, string][];
     fetchedAt(): string;
     status(): number;

@@ -261,6 +261,14 @@ export class Page extends Searchable {
   }
 
   /**
+   * The row of an `[[input]]` that this page stems from, as each column's text by its heading, or null.
+   * @returns {Record<string, string> | null}
+   */
+  get input() {
+    return JSON.parse(this.#handle.input() ?? "null");
+  }
+
+  /**
    * The JSON responses that the page's scripts loaded, if a browser rendered the page.
    * @returns {{ url: string, json: any }[]}
    */

@@ -78,6 +78,8 @@ interface Page extends Searchable {
   readonly depth: number;
   /** The value that `out.follow` attached to the request for this page, or null. */
   readonly context: any;
+  /** The row of an `[[input]]` that this page stems from, as each column's text by its heading, or null. */
+  readonly input: Record<string, string> | null;
   /** The JSON responses that the page's scripts loaded, if a browser rendered the page. */
   readonly responses: { url: string; json: any }[];
   /** The time at which the response arrived, in RFC 3339 form and UTC. */

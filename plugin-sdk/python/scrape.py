@@ -202,6 +202,12 @@ class Page(_Searchable):
         return _json.loads(self._handle.context() or "null")
 
     @property
+    def input(self) -> dict[str, str] | None:
+        """The row of an `[[input]]` that this page stems from, as each column's text by its heading, or None."""
+        row: dict[str, str] | None = _json.loads(self._handle.input() or "null")
+        return row
+
+    @property
     def responses(self) -> list[tuple[str, Any]]:
         """The URL and parsed body of each JSON response that the page's scripts loaded, if a browser rendered it."""
         return [(url, _json.loads(text)) for url, text in self._handle.responses()]

@@ -47,7 +47,9 @@ const char *scrape_hook_filter_link(const scrape_link *link) {
 
 const char *extract(scrape_page *page, scrape_output *out) {
     if (scrape_depth(page) > 0) return NULL;
-    scrape_record *values = scrape_record_from("{\"q\":\"é\",\"n\":2,\"used\":true,\"in\":[\"a\",\"b\"]}");
+    scrape_record *values = scrape_record_from("{\"n\":2,\"used\":true,\"in\":[\"a\",\"b\"]}");
+    const char *row = scrape_input(page);
+    scrape_set_text(values, "q", row ? scrape_get_text(scrape_record_from(row), "q") : "no row");
     scrape_request *submission = scrape_request_from_form(scrape_select_first(scrape_root(page), "form"), values);
     scrape_set_header(submission, "X-Own", "form");
     scrape_follow(out, submission);

@@ -66,7 +66,11 @@ func extract(page *scrape.Page, out *scrape.Output) error {
 	}
 
 	for _, form := range page.Select("form") {
-		values := map[string]any{"q": "é", "n": 2, "used": true, "in": []string{"a", "b"}}
+		query := "no row"
+		if row := page.Input(); row != nil {
+			query = row["q"]
+		}
+		values := map[string]any{"q": query, "n": 2, "used": true, "in": []string{"a", "b"}}
 		submission := scrape.Submission{Values: values, Headers: map[string]string{"X-Own": "form"}}
 		if err := out.Submit(form, submission); err != nil {
 			return err

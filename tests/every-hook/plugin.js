@@ -21,11 +21,11 @@ export function filterLink(link) {
   return link.text !== "Sold out";
 }
 
-// On the first page, it submits any form, calls a built-in and asks for a page that is not there.
+// On the first page, it submits any form with the row's `q`, calls a built-in and asks for a page that is not there.
 export function extract(page, out) {
   if (page.depth > 0) return;
   for (const form of page.select("form")) {
-    out.submit(form, { q: "é", n: 2, used: true, in: ["a", "b"] }, { headers: { "X-Own": "form" } });
+    out.submit(form, { q: page.input?.q ?? "no row", n: 2, used: true, in: ["a", "b"] }, { headers: { "X-Own": "form" } });
   }
   out.follow("/lost", { context: { rank: 7 } });
   out.emit("built", page.extract("builtin:select", { fields: { heading: "title" } })[0]);

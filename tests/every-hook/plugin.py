@@ -32,7 +32,8 @@ def filter_link(link):
 def extract(page, out):
     if page.depth == 0:
         for form in page.select("form"):
-            out.submit(form, {"q": "é", "n": 2, "used": True, "in": ["a", "b"]}, headers={"X-Own": "form"})
+            query = page.input["q"] if page.input else "no row"
+            out.submit(form, {"q": query, "n": 2, "used": True, "in": ["a", "b"]}, headers={"X-Own": "form"})
         out.follow("/lost", context={"rank": 7})
         out.emit("built", page.extract("builtin:select", {"fields": {"heading": "title"}})[0])
 

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, anyhow, bail};
 use http::header::{CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use scrape_core::compare::{self, Change, Row};
 use scrape_core::disk::{self, Readers};
-use scrape_core::model::{Request, Source, Timestamp};
+use scrape_core::model::{InputRow, Request, Source, Timestamp};
 use scrape_core::page::Download;
 use scrape_core::response::{BodyLimit, decompress_whole};
 use scrape_core::user_file::read_text;
@@ -63,6 +63,9 @@ struct Expected {
     /// The context that a plugin attached to the request for this page.
     #[serde(skip_serializing_if = "Option::is_none")]
     context: Option<Value>,
+    /// The row of an `[[input]]` that the page stems from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    input: Option<BTreeMap<String, String>>,
     /// The plugin's config.
     #[serde(skip_serializing_if = "Option::is_none")]
     config: Option<Value>,
@@ -96,6 +99,7 @@ impl Expected {
             given_records: input.given_records.clone(),
             url: Some(download.url.to_string()),
             context: download.context.as_deref().map(context_value),
+            input: download.input.as_ref().and_then(|row| serde_json::from_str(&row.json).ok()),
             config,
             ..Self::default()
         };
@@ -233,7 +237,9 @@ impl Fixture {
         }
         let body = self.read_body(&headers, max_body)?;
 
-        let request = Request::new(url.as_str(), Source::Seed);
+        let row = expected.input.as_ref().map(serde_json::to_string).transpose()?;
+        let input = row.map(|json| Box::new(InputRow { id: 0, json }));
+        let request = Request { input, ..Request::new(url.as_str(), Source::Seed) };
         // A status of 0 means that there was no response.
         let status = expected.status.unwrap_or(if expected.error.is_some() { 0 } else { DEFAULT_STATUS });
         Ok(Download {

@@ -1,5 +1,7 @@
 //! The response that a plugin reads. The engine holds it, and each method here copies out only what it returns.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -36,6 +38,14 @@ impl Page {
             return Ok(None);
         };
         Ok(Some(serde_json::from_str(&json)?))
+    }
+
+    /// Returns the row of an `[[input]]` that this page stems from, as each column's text by its heading.
+    ///
+    /// It is `None` for a page that has no row, such as a seed or one that a link led to.
+    pub fn input(&self) -> Option<BTreeMap<String, String>> {
+        let json = self.0.input()?;
+        Some(serde_json::from_str(&json).expect("the engine gives a row as an object of strings"))
     }
 
     /// Returns the URL and body of each JSON response that the page's scripts loaded, if a browser rendered the page.

@@ -14,6 +14,8 @@
 //! assert_eq!(found.requests[0].url, "https://shop.example/c/?page=2");
 //! ```
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 use serde_json::{Map, Value};
 
@@ -64,6 +66,7 @@ impl TestPage {
             status: 200,
             headers: Vec::new(),
             context: None,
+            input: None,
             body: body.into(),
             dom: Default::default(),
         };
@@ -91,6 +94,20 @@ impl TestPage {
     /// Sets the value that [`Page::context`] returns. It panics if the value cannot be serialized as JSON.
     pub fn context(mut self, context: &impl Serialize) -> Self {
         self.page.context = Some(to_json(context));
+        self
+    }
+
+    /// Sets the row that [`Page::input`] returns, as the heading and the text of each column.
+    ///
+    /// ```
+    /// # use scrape_plugin_sdk::testing::TestPage;
+    /// let page = TestPage::new("").input(&[("sku", "007")]);
+    /// let found = page.run(|page, out| out.emit("row", &page.input())).unwrap();
+    /// assert_eq!(found.records[0]["sku"], "007");
+    /// ```
+    pub fn input(mut self, columns: &[(&str, &str)]) -> Self {
+        let row: BTreeMap<&str, &str> = columns.iter().copied().collect();
+        self.page.input = Some(to_json(&row));
         self
     }
 

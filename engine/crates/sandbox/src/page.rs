@@ -32,6 +32,10 @@ impl host::HostPage for Call {
         Ok(self.page()?.context.clone())
     }
 
+    fn input(&mut self, _: Handle) -> Result<Option<String>> {
+        Ok(self.page()?.input.as_ref().map(|row| row.json.clone()))
+    }
+
     fn fetched_at(&mut self, _: Handle) -> Result<String> {
         Ok(self.page()?.fetched_at.to_string())
     }

@@ -87,6 +87,8 @@ pub struct Page {
     pub headers: Vec<(String, String)>,
     /// The request's context, as JSON.
     pub context: Option<String>,
+    /// The input's row, as JSON.
+    pub input: Option<String>,
     /// The decoded body.
     pub body: String,
     /// The body as a document, which is parsed on first use.
@@ -112,6 +114,11 @@ impl Page {
     /// Returns the request's context, as JSON.
     pub fn context(&self) -> Option<String> {
         self.context.clone()
+    }
+
+    /// Returns the input's row, as JSON.
+    pub fn input(&self) -> Option<String> {
+        self.input.clone()
     }
 
     /// Returns no responses, since a test runs no scripts.

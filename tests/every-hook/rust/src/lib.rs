@@ -44,7 +44,8 @@ fn extract(page: &Page, out: &Output) -> Result<()> {
         return Ok(());
     }
     for form in page.select("form")? {
-        let values = json!({ "q": "é", "n": 2, "used": true, "in": ["a", "b"] });
+        let query = page.input().map_or("no row".to_owned(), |row| row["q"].clone());
+        let values = json!({ "q": query, "n": 2, "used": true, "in": ["a", "b"] });
         out.follow(Request::form(&form, &values)?.header("X-Own", "form"));
     }
     let records: Vec<Value> = page.extract("builtin:select", &json!({ "fields": { "heading": "title" } }))?;

@@ -20,8 +20,30 @@ const IGNORED_TAGS: [&str; 12] =
 const IGNORED_ROLES: [&str; 5] = ["navigation", "banner", "contentinfo", "dialog", "alertdialog"];
 /// Parts of the ids and classes of cookie banners, and of navigation and footers that are plain `div` elements.
 const IGNORED_NAMES: [&str; 6] = ["cookie", "consent", "gdpr", "onetrust", "navbar", "footer"];
-/// Parts of the ids of elements that stay empty on a complete page.
-const SPARE_CONTAINER_NAMES: [&str; 7] = ["fb-root", "modal", "overlay", "portal", "toast", "captcha", "gpt-ad"];
+/// Words which show that a name such as `not-footer` or `has-navbar` belongs to something else than what it mentions.
+const RELATION_WORDS: [&str; 9] = ["no", "not", "non", "has", "with", "without", "above", "below", "except"];
+/// Parts of the ids of elements that stay empty on a complete page, until it has something to pop up or to report.
+const SPARE_CONTAINER_NAMES: [&str; 17] = [
+    "fb-root",
+    "modal",
+    "overlay",
+    "portal",
+    "popup",
+    "tooltip",
+    "captcha",
+    "gpt-ad",
+    "toast",
+    "message",
+    "alert",
+    "notice",
+    "notification",
+    "flashes",
+    "error",
+    "warning",
+    "suggestion",
+];
+/// The elements into which a script is likely to put HTML, if they are empty.
+const FILLABLE_TAGS: [&str; 10] = ["div", "section", "article", "ul", "ol", "dl", "table", "p", "pre", "span"];
 /// Parts of the texts that stand in for content.
 const PLACEHOLDERS: [&str; 6] =
     ["loading", "please wait", "enable javascript", "requires javascript", "javascript enabled", "{{"];
@@ -42,7 +64,7 @@ pub fn is_empty_shell(dom: &Dom) -> bool {
     }
 
     let is_blank = content.text_bytes == 0 && !content.has_picture_or_field;
-    let has_drawing_script = || scripts.iter().any(|&script| writes_html(&dom.raw_text(script)));
+    let has_drawing_script = || scripts.iter().any(|&script| draws_content(&dom.raw_text(script), &content));
     content.text_bytes < SHORT_PAGE_BYTES && (is_blank || content.has_empty_container || has_drawing_script())
 }
 
@@ -55,6 +77,8 @@ struct Content {
     has_empty_root: bool,
     /// Whether an element that a script could find by its name has nothing in it.
     has_empty_container: bool,
+    /// Whether any element that could hold content has nothing in it, with or without a name.
+    has_empty_element: bool,
 }
 
 /// A piece of work in the walk through the tree.
@@ -99,7 +123,10 @@ impl Content {
             }
         }
         let is_empty = !has_elements && self.text_bytes == bytes_before;
-        self.has_empty_container |= is_empty && is_named_container(dom, id);
+        if is_empty && !is_spare_container(dom, id) {
+            self.has_empty_container |= is_named_container(dom, id);
+            self.has_empty_element |= FILLABLE_TAGS.contains(&dom.tag(id));
+        }
     }
 }
 
@@ -119,12 +146,23 @@ fn is_ignored(dom: &Dom, id: NodeId) -> bool {
     if matches!(dom.tag(id), "html" | "body" | "main") || is_application_root(dom, id) {
         return false;
     }
-    let has_ignored_name = |name| dom.attribute(id, name).is_some_and(|value| contains_any(value, &IGNORED_NAMES));
+    let has_ignored_name =
+        |name| dom.attribute(id, name).is_some_and(|names| names.split_whitespace().any(is_ignored_name));
     IGNORED_TAGS.contains(&dom.tag(id))
         || dom.attribute(id, "hidden").is_some()
         || dom.attribute(id, "role").is_some_and(|role| IGNORED_ROLES.contains(&role))
-        || has_ignored_name("id")
-        || has_ignored_name("class")
+        || ((has_ignored_name("id") || has_ignored_name("class")) && !wraps_main(dom, id))
+}
+
+fn is_ignored_name(name: &str) -> bool {
+    // Only the words before the mention count, since `cookie-banner-with-links` is still a banner.
+    let mut words_before = name.split(['-', '_']).take_while(|word| !contains_any(word, &IGNORED_NAMES));
+    contains_any(name, &IGNORED_NAMES) && !words_before.any(|word| RELATION_WORDS.contains(&word))
+}
+
+/// Returns whether the page's main content is inside an element, as it is in a `sticky-footer-layout`.
+fn wraps_main(dom: &Dom, id: NodeId) -> bool {
+    dom.elements(Some(id)).any(|inner| dom.tag(inner) == "main" || dom.attribute(inner, "role") == Some("main"))
 }
 
 fn is_application_root(dom: &Dom, id: NodeId) -> bool {
@@ -137,12 +175,16 @@ fn is_application_root(dom: &Dom, id: NodeId) -> bool {
         || has("ui-view")
 }
 
+fn is_spare_container(dom: &Dom, id: NodeId) -> bool {
+    let is_for_notices = dom.attribute(id, "role").is_some_and(|role| matches!(role, "alert" | "status"));
+    is_for_notices || dom.attribute(id, "id").is_some_and(|name| contains_any(name, &SPARE_CONTAINER_NAMES))
+}
+
 /// Returns whether an element is of a kind that holds content, and has an id or a tag of its own.
 fn is_named_container(dom: &Dom, id: NodeId) -> bool {
-    let has_usable_id = dom.attribute(id, "id").is_some_and(|name| !contains_any(name, &SPARE_CONTAINER_NAMES));
     match dom.tag(id) {
         "main" | "tbody" => true,
-        "div" | "section" | "article" | "ul" | "ol" | "table" => has_usable_id,
+        "div" | "section" | "article" | "ul" | "ol" | "table" => dom.attribute(id, "id").is_some(),
         tag => tag.contains('-'),
     }
 }
@@ -152,8 +194,19 @@ fn is_executable_script(dom: &Dom, id: NodeId) -> bool {
     dom.tag(id) == "script" && dom.attribute(id, "type").is_none_or(|kind| !kind.contains("json"))
 }
 
-fn writes_html(code: &str) -> bool {
-    ["document.write", "innerHTML", "insertAdjacentHTML"].iter().any(|name| code.contains(name))
+/// Returns whether a script seems to add content. One that sets HTML needs a place for it, unless that is the body.
+fn draws_content(code: &str, content: &Content) -> bool {
+    let has_any = |names: [&str; 2]| names.iter().any(|name| code.contains(name));
+    code.split("document.write").skip(1).any(|call| !writes_script_tag(call))
+        || has_any(["body.innerHTML", "body.insertAdjacentHTML"])
+        || (content.has_empty_element && has_any(["innerHTML", "insertAdjacentHTML"]))
+}
+
+/// Returns whether the code after `document.write` only loads another script, as a fallback for a library does.
+fn writes_script_tag(call: &str) -> bool {
+    let Some((_, argument)) = call.split_once(['\'', '"', '`']) else { return false };
+    // The tag's name is often written in two parts, or escaped.
+    ["<scr", "%3Cscr", "\\x3Cscr"].iter().any(|start| argument.starts_with(start))
 }
 
 #[cfg(test)]
@@ -203,8 +256,41 @@ mod tests {
             "<h1>Teas</h1><ul id=products></ul>",
             "<h1>Teas</h1><product-list></product-list>",
             "<h1>Quotes</h1><script>document.write(quotes)</script>",
+            "<h1>Quotes</h1><script>document.body.innerHTML += quotes</script>",
+            "<h1>Quotes</h1><div class=list></div><script>list.innerHTML = quotes</script>",
+            "<h1>Search</h1><div id=messages></div><form><input name=q></form><div id=search-results> </div>",
+            "<div class='site-footer has-links'><p>About us</p></div><div class=cookie-bar-with-text>Accept</div>",
         ] {
             assert!(is_shell(&format!("{body}{SCRIPT}")), "{body}");
+        }
+    }
+
+    #[test]
+    fn a_short_page_is_complete_if_its_empty_places_are_for_notices() {
+        for place in ["<div id=messages> </div>", "<ul id=form-errors></ul>", "<div id=live role=status></div>"] {
+            assert!(!is_shell(&format!("<h1>Cart</h1>{place}<p>Your cart is empty.</p>{SCRIPT}")), "{place}");
+        }
+    }
+
+    #[test]
+    fn a_script_that_loads_a_library_or_has_no_place_to_fill_draws_no_content() {
+        for code in [
+            r#"window.jQuery || document.write('<script src="/jquery.js"><\/script>')"#,
+            "document.write(unescape('%3Cscript src=/count.js%3E%3C/script%3E'))",
+            "button.onclick = () => query.innerHTML = format(query.innerHTML)",
+        ] {
+            assert!(!is_shell(&format!("<h1>Search</h1><p>Found 0 results.</p><script>{code}</script>")), "{code}");
+        }
+    }
+
+    #[test]
+    fn a_wrapper_that_is_named_after_the_footer_or_the_navigation_holds_content() {
+        for body in [
+            "<div class=not-footer><h1>Tables</h1></div>",
+            "<div class='page has-navbar'><h1>Tables</h1></div>",
+            "<div id=sticky-footer-layout><div><main><h1>Tables</h1></main></div></div>",
+        ] {
+            assert!(!is_shell(&format!("{body}{SCRIPT}")), "{body}");
         }
     }
 

@@ -65,19 +65,24 @@ impl PluginProject {
         self.check_submission();
     }
 
-    /// Crawls a page that has a form with the same plugin, and checks what it submits.
+    /// Crawls a page that has a form with the same plugin, from `start` and from a row, and checks what it submits.
     fn check_submission(&self) {
         const FORM: &str = "<title>home</title><form method=post action=/find><input type=hidden name=t value=1>\
             <input name=q><input name=n><input type=checkbox name=used value=yes><input name=in></form>";
         let site = Site::new(|_| Reply::new(200, "text/html; charset=utf-8", FORM));
         let plugin = json!({ "path": "mine/plugin.wasm", "timeout": "1m", "config": { "url": site.url("/") } });
-        self.workspace.configure("", json!({ "crawl": { "allowed_domains": [site.host] }, "plugin": [plugin] }));
+        let input = json!({ "file": "in.csv", "url": site.url("/") });
+        self.workspace.write("in.csv", "q\né\n");
+        self.workspace.configure("", json!({ "input": [input], "plugin": [plugin] }));
 
         self.workspace.run();
 
-        let submission = site.requests().into_iter().find(|request| request.path == "/find").unwrap();
-        assert_eq!(submission.body, "t=1&q=%C3%A9&n=2&used=yes&in=a&in=b");
-        assert_eq!(submission.header("x-own"), Some("form"));
+        let mut submissions = site.requests();
+        submissions.retain(|request| request.path == "/find");
+        let mut bodies: Vec<&str> = submissions.iter().map(|request| request.body.as_str()).collect();
+        bodies.sort_unstable();
+        assert_eq!(bodies, ["t=1&q=%C3%A9&n=2&used=yes&in=a&in=b", "t=1&q=no+row&n=2&used=yes&in=a&in=b"]);
+        assert_eq!(submissions[0].header("x-own"), Some("form"));
         self.workspace.shell("rm -r .engine out.jsonl");
     }
 

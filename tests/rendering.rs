@@ -1,6 +1,7 @@
 //! Tests `[[render]]` in a real Chromium.
 
 mod applications;
+mod growing;
 mod logins;
 mod needed;
 mod steps;

@@ -143,3 +143,16 @@ fn credentials_reach_no_other_site() {
         assert_eq!(other_site.request_count(), 0);
     }
 }
+
+#[test]
+fn braces_in_a_password_are_typed_as_they_are_beside_an_input() {
+    let site = members_area(200);
+    let Some(workspace) = workspace_with_login(&site, "{page}}", json!({})) else { return };
+    workspace.write("in.csv", "page\na\n");
+    let input = format!("\n[[input]]\nfile = 'in.csv'\nurl = '{}'\n", site.url("/{page}"));
+    workspace.write("job.toml", workspace.read("job.toml") + &input);
+
+    workspace.run_command("run job.toml", 1);
+
+    assert!(site.requests().iter().any(|request| request.body == "me:{page}}"));
+}

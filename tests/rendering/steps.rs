@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::workspace_with_rendering;
-use crate::harness::{ReceivedRequest, Reply, Site, Workspace, assert_contains_all, html};
+use crate::harness::{ReceivedRequest, Reply, Site, Workspace, assert_contains_all, html, tools};
 
 fn page(body: &str) -> Reply {
     Reply::new(200, "text/html; charset=utf-8", format!("<!doctype html><title>start</title>{body}"))
@@ -207,4 +207,31 @@ fn mistakes_in_steps_are_shown_with_their_line_but_without_their_text() {
     ];
     assert_contains_all(&stderr, &messages);
     assert!(!stderr.contains("hunter2"), "{stderr}");
+}
+
+#[test]
+fn steps_type_and_choose_the_values_of_a_row_and_a_page_with_no_row_fails() {
+    let site = Site::new(|_| {
+        page(
+            "<input id=q><select id=size><option>S<option>L</select>
+            <button onclick='document.title = q.value + size.value'>Go</button>",
+        )
+    });
+    let steps = json!([
+        { "fill": "#q", "with": "{{{upc}}} ${TYPED} " },
+        { "choose": "#size", "with": "{size}" },
+        { "click": "button" },
+    ]);
+    let config = json!({ "input": [{ "file": "in.csv", "url": site.url("/search") }] });
+    let Some(workspace) = workspace_with_rendering(&site, json!([{ "steps": steps, "timeout": "1m" }]), config) else {
+        return;
+    };
+    workspace.write("in.csv", "UPC,size\n007,L\n008,S\n");
+
+    let setup = format!("{}; export TYPED='{{size}}'", tools("chromium").unwrap());
+    let stderr = workspace.start_with_setup(&setup, "run job.toml").expect(0).stderr;
+
+    assert_eq!(workspace.titles(), ["{007} {size} L", "{008} {size} S"], "{stderr}");
+    let failure = workspace.page(&site.url("/")).to_string();
+    assert_contains_all(&failure, &["step 1", "needs the column `upc`, but this page does not stem from a row"]);
 }

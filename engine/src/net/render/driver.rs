@@ -7,7 +7,7 @@ use std::{fs, io};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use scrape_core::config::RenderSpec;
-use scrape_core::model::Cause;
+use scrape_core::model::{Cause, InputRow};
 use scrape_core::response::{BodyLimit, FetchError};
 use scrape_core::text::{duration, hex};
 use serde_json::{Value, json};
@@ -17,6 +17,7 @@ use url::{Position, Url};
 use super::network::{PageNetwork, Phase};
 use super::page_script::PageScript;
 use super::permanent_error;
+use super::settling::Settling;
 use super::steps::StepRunner;
 use super::tab::{TabSession, VIEWPORT_HEIGHT, VIEWPORT_WIDTH};
 
@@ -41,6 +42,8 @@ pub(super) struct PageDriver<'a> {
     pub spec: &'a RenderSpec,
     /// The page's URL.
     pub url: &'a Url,
+    /// The input row that the page stems from.
+    pub row: Option<&'a InputRow>,
     /// The most bytes that the rendered HTML may have.
     pub max_body: usize,
 }
@@ -52,7 +55,14 @@ impl PageDriver<'_> {
         self.session.show(self.url).await?;
         let script = &PageScript::new(self.session);
         if !self.spec.steps.is_empty() {
-            let steps = StepRunner { session: self.session, network: self.network, script, spec: self.spec, deadline };
+            let steps = StepRunner {
+                session: self.session,
+                network: self.network,
+                script,
+                spec: self.spec,
+                row: self.row,
+                deadline,
+            };
             steps.wait_until_ready().await?;
             if self.has_redirected() {
                 return Ok(String::new());
@@ -81,22 +91,38 @@ impl PageDriver<'_> {
     }
 
     /// Waits for the element that `wait_for` names, and fails if it does not appear. Without `wait_for`, it waits for
-    /// the page to load and its network to be idle, and accepts the page as it is at the deadline.
+    /// the page to load and to be quiet, and accepts the page as it is at the deadline.
     async fn wait_for_load(&self, script: &PageScript<'_>, deadline: Instant) -> Result<(), FetchError> {
-        let Some(css) = &self.spec.wait_for else {
-            self.wait_until(script, "hasLoaded", &[], deadline).await?;
-            // A last step that has waited for an element shows that the page is complete.
-            if !self.spec.ends_with_wait_for() {
-                self.wait_for_network_idle(deadline).await;
+        if let Some(css) = &self.spec.wait_for {
+            if !self.wait_until(script, "has", &[json!(css)], deadline).await? {
+                let detail = format!("`{css}` did not appear within {}", duration(self.spec.timeout));
+                return Err(permanent_error(Cause::Timeout, detail));
             }
-            return Ok(());
-        };
+        } else {
+            self.wait_until(script, "hasLoaded", &[], deadline).await?;
+        }
 
-        if self.wait_until(script, "has", &[json!(css)], deadline).await? {
+        if !self.needs_to_be_quiet(script).await? {
             return Ok(());
         }
-        let detail = format!("`{css}` did not appear within {}", duration(self.spec.timeout));
-        Err(permanent_error(Cause::Timeout, detail))
+        let settling = self.wait_until_quiet(script, deadline).await?;
+        if settling.is_growing(Instant::now()) && Instant::now() >= deadline {
+            tracing::warn!(
+                "{} was still gaining content when it was read; raise the `timeout` of its [[render]] table",
+                self.url
+            );
+        }
+        Ok(())
+    }
+
+    /// Returns whether to wait for a quiet page. An element that has been waited for shows that the page is complete,
+    /// unless the table sets `quiet` or more such elements are arriving.
+    async fn needs_to_be_quiet(&self, script: &PageScript<'_>) -> Result<bool, FetchError> {
+        let Some(css) = self.spec.last_awaited().filter(|_| !self.spec.sets_quiet) else { return Ok(true) };
+        let count_before = script.call("count", &[json!(css)]).await?.as_u64();
+        tokio::time::sleep(POLL_INTERVAL).await;
+        let count_after = script.call("count", &[json!(css)]).await?.as_u64();
+        Ok(count_after > count_before)
     }
 
     /// Waits until a method of the script gives true or the page redirects. Returns false if the deadline comes first.
@@ -117,20 +143,33 @@ impl PageDriver<'_> {
         Ok(true)
     }
 
-    /// Waits until no request has been pending for the table's `quiet` time. It waits for one slow request, but not for
-    /// an endless stream of them.
-    async fn wait_for_network_idle(&self, deadline: Instant) {
+    /// Waits until the page has made no request and gained no content for the table's `quiet` time, or is found never
+    /// to be quiet. It returns what it has seen of the page.
+    async fn wait_until_quiet(&self, script: &PageScript<'_>, deadline: Instant) -> Result<Settling, FetchError> {
         let start = Instant::now();
         self.network.traffic().last_activity = start;
+        // A page that never stops growing must leave time for the scrolling and clicking.
+        let has_actions = self.spec.max_scrolls > 0 || self.spec.click.is_some();
+        let growth_deadline = if has_actions { start + NETWORK_IDLE_TIMEOUT } else { deadline };
 
-        let is_done = || {
-            let traffic = self.network.traffic();
-            let is_endless = traffic.last_activity > start + NETWORK_IDLE_TIMEOUT + self.spec.quiet_period;
-            traffic.is_idle_for(self.spec.quiet_period) || is_endless || Instant::now() >= deadline
-        };
-        while !is_done() {
+        let mut settling = Settling::new(start, self.spec.quiet_period);
+        while Instant::now() < deadline && !self.has_redirected() {
+            if Instant::now() < growth_deadline {
+                let amount = script.call("amountOfContent", &[]).await?.as_u64().unwrap_or(0);
+                settling.note_content(amount, Instant::now());
+            }
+            if self.has_settled(&settling) {
+                break;
+            }
             tokio::time::sleep(POLL_INTERVAL).await;
         }
+        Ok(settling)
+    }
+
+    fn has_settled(&self, settling: &Settling) -> bool {
+        let traffic = self.network.traffic();
+        let is_quiet = traffic.is_idle_for(self.spec.quiet_period) && settling.is_content_quiet(Instant::now());
+        is_quiet || settling.is_endless(traffic.last_activity)
     }
 
     fn has_redirected(&self) -> bool {
@@ -146,7 +185,7 @@ impl PageDriver<'_> {
         Ok(())
     }
 
-    /// Calls a method up to `max_rounds` times, and lets the network become idle after each. It stops early if the
+    /// Calls a method up to `max_rounds` times, and lets the page become quiet after each. It stops early if the
     /// method gives false or the page stops changing.
     async fn repeat_action(
         &self,
@@ -168,7 +207,7 @@ impl PageDriver<'_> {
             if script.call(method, arguments).await? != true {
                 break;
             }
-            self.wait_for_network_idle(deadline).await;
+            self.wait_until_quiet(script, deadline).await?;
             self.read_virtual_lists(script, deadline).await?;
 
             let new_size = script.call("size", &[]).await?;

@@ -56,7 +56,7 @@ impl Renderer {
         let cookies = PageCookies::copy_to_tab(jar, &tab.session, &page.url).await?;
         let network = PageNetwork::new(&self.config, &self.script_cache, spec, page, Some(&cookies)).for_login(login);
         let script = PageScript::new(&tab.session);
-        let steps = StepRunner { session: &tab.session, network: &network, script: &script, spec, deadline };
+        let steps = StepRunner { session: &tab.session, network: &network, script: &script, spec, row: None, deadline };
         let result = tokio::select! {
             result = run(&steps, login, &page.url) => result,
             crash = network.serve(fetcher, &tab.session, &mut tab.events) => Err(crash),

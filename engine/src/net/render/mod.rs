@@ -14,6 +14,7 @@ mod paused_request;
 mod pool;
 mod process;
 mod script_cache;
+mod settling;
 mod steps;
 mod tab;
 
@@ -168,6 +169,7 @@ impl Renderer {
             network: &network,
             spec,
             url: &download.url,
+            row: download.input.as_deref(),
             max_body: self.config.http.max_body,
         };
         let html = tokio::select! {

@@ -5,7 +5,7 @@
 use std::time::{Duration, Instant};
 
 use scrape_core::config::{Action, RenderSpec, Step};
-use scrape_core::model::Cause;
+use scrape_core::model::{Cause, InputRow};
 use scrape_core::response::FetchError;
 use scrape_core::text::duration;
 use serde_json::{Value, json};
@@ -29,6 +29,8 @@ pub(super) struct StepRunner<'a> {
     pub script: &'a PageScript<'a>,
     /// The table that has the steps.
     pub spec: &'a RenderSpec,
+    /// The input row that the page stems from, whose values the steps may type.
+    pub row: Option<&'a InputRow>,
     /// When the last step must have ended.
     pub deadline: Instant,
 }
@@ -75,10 +77,11 @@ impl StepRunner<'_> {
 
     /// Runs one step, and keeps in `problem` the reason why its element cannot be used yet.
     async fn run_step(&self, step: &Step, steps_left: usize, problem: &mut Option<String>) -> Result<(), FetchError> {
+        let text = self.text_for(&step.action)?;
         let mut last_point = Value::Null;
         let readiness = loop {
             self.network.traffic().check_navigation()?;
-            let readiness = self.prepare(&step.action).await?;
+            let readiness = self.prepare(&step.action, &text).await?;
             if step.is_optional && readiness["isAbsent"] == true {
                 return Ok(());
             }
@@ -94,8 +97,8 @@ impl StepRunner<'_> {
         };
 
         match &step.action {
-            Action::Fill { text, .. } if readiness["needsTyping"] == true => {
-                input::type_text(self.session, text).await?;
+            Action::Fill { .. } if readiness["needsTyping"] == true => {
+                input::type_text(self.session, &text).await?;
             }
             Action::Click(_) => input::click(self.session, &readiness["point"]).await?,
             Action::Press(key) => input::press(self.session, *key).await?,
@@ -113,17 +116,23 @@ impl StepRunner<'_> {
         self.wait_for_reaction(steps_left).await
     }
 
+    /// Returns what an action types or chooses on this page. It is empty for an action that does neither.
+    fn text_for(&self, action: &Action) -> Result<String, FetchError> {
+        let Some(text) = action.text() else { return Ok(String::new()) };
+        text.for_row(self.row).map_err(|reason| permanent_error(Cause::Body, reason))
+    }
+
     /// Makes one try at the part of an action that the script does. It returns a `Readiness` of `scripts/controls.js`.
-    async fn prepare(&self, action: &Action) -> Result<Value, FetchError> {
+    async fn prepare(&self, action: &Action, text: &str) -> Result<Value, FetchError> {
         match action {
-            Action::Fill { css, text } => {
+            Action::Fill { css, .. } => {
                 let readiness = self.script.call("focusField", &[json!(css), json!(text)]).await?;
                 if readiness["problem"].is_null() {
                     self.network.traffic().begin_typing();
                 }
                 Ok(readiness)
             }
-            Action::Choose { css, option } => self.script.call("chooseOption", &[json!(css), json!(option)]).await,
+            Action::Choose { css, .. } => self.script.call("chooseOption", &[json!(css), json!(text)]).await,
             Action::Click(css) => self.script.call("pointToClick", &[json!(css)]).await,
             Action::ScrollTo(css) => self.script.call("scrollToElement", &[json!(css)]).await,
             Action::ScrollToBottom => self.script.call("scrollOnce", &[]).await,

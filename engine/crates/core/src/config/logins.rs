@@ -8,6 +8,7 @@ use http::header::HeaderValue;
 use regex::Regex;
 use url::Url;
 
+use super::input::Braces;
 use super::problems::{Problem, Problems};
 use super::render::RenderSpec;
 use super::table::Table;
@@ -211,7 +212,7 @@ impl RawLogin {
             password: table.get("password", values::string),
             bearer: table.get("bearer", values::string),
             fields: table.pairs("fields", values::string),
-            in_browser: Some(RenderSpec::read_steps(&mut table)).filter(|spec| !spec.steps.is_empty()),
+            in_browser: Some(RenderSpec::read_steps(&mut table, Braces::Plain)).filter(|spec| !spec.steps.is_empty()),
             cookies: table.get("cookies_file", |key, node| cookies_file::read(key, node, folder)),
             logout: table.get("logout", values::regex),
         };

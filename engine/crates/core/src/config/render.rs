@@ -7,6 +7,7 @@ use std::time::Duration;
 use regex::Regex;
 use url::{Position, Url};
 
+use super::input::{self, Braces};
 use super::logins::Logins;
 use super::problems::Problem;
 use super::steps::{self, Action, Step};
@@ -57,6 +58,8 @@ pub struct RenderSpec {
     pub wait_for: Option<String>,
     /// How long the network must be idle.
     pub quiet_period: Duration,
+    /// Whether the table has `quiet`, which then applies even after an element has been waited for.
+    pub sets_quiet: bool,
     /// The maximum number of times to scroll to the bottom.
     pub max_scrolls: u32,
     /// A selector for a button that is clicked for as long as it is there.
@@ -73,14 +76,15 @@ pub struct RenderSpec {
 
 impl RenderSpec {
     /// Reads `steps` and `timeout`, and gives every other setting its default.
-    pub(super) fn read_steps(table: &mut Table) -> Self {
+    pub(super) fn read_steps(table: &mut Table, braces: Braces) -> Self {
         let timeout = table.get("timeout", values::time_limit).unwrap_or(DEFAULT_TIMEOUT);
         Self {
             pattern: None,
             when: When::Always,
-            steps: steps::read(table, timeout),
+            steps: steps::read(table, timeout, braces),
             wait_for: None,
             quiet_period: DEFAULT_QUIET_PERIOD,
+            sets_quiet: false,
             max_scrolls: 0,
             click: None,
             max_clicks: DEFAULT_MAX_CLICKS,
@@ -98,13 +102,21 @@ impl RenderSpec {
 
     /// Returns whether a page is read only once some element has appeared, which shows that the page is complete.
     pub fn ends_with_wait_for(&self) -> bool {
-        self.wait_for.is_some() || self.steps.last().is_some_and(|step| matches!(step.action, Action::WaitFor(_)))
+        self.last_awaited().is_some()
     }
 
-    /// Returns the selector and the text of each step that fills in a field.
+    /// Returns the selector of `wait_for`, or else that of a last step which waits for an element.
+    pub fn last_awaited(&self) -> Option<&str> {
+        match (&self.wait_for, self.steps.last()) {
+            (Some(css), _) | (None, Some(Step { action: Action::WaitFor(css), .. })) => Some(css),
+            _ => None,
+        }
+    }
+
+    /// Returns the selector and the text of each step that fills in a field with the same text on every page.
     pub fn filled_fields(&self) -> impl Iterator<Item = (&str, &str)> {
         self.steps.iter().filter_map(|step| match &step.action {
-            Action::Fill { css, text } => Some((css.as_str(), text.as_str())),
+            Action::Fill { css, text } => Some((css.as_str(), text.as_plain()?)),
             _ => None,
         })
     }
@@ -135,10 +147,12 @@ pub fn read(root: &mut Table, folder: &Path, renders_all: bool, logins: &Logins)
     let tabs = browser_table.get("tabs", values::integer(1, 256)).unwrap_or(DEFAULT_TABS);
     browser_table.finish();
 
+    let braces = input::braces_in_steps(root);
     let nodes = root.table_nodes("render");
-    let mut specs: Vec<RenderSpec> = nodes.iter().map(|node| read_spec(Table::new(node, problems), folder)).collect();
+    let mut specs: Vec<RenderSpec> =
+        nodes.iter().map(|node| read_spec(Table::new(node, problems), folder, braces)).collect();
     if renders_all {
-        specs.push(read_spec(Table::empty(problems), folder));
+        specs.push(read_spec(Table::empty(problems), folder, braces));
         for spec in &mut specs {
             spec.when = When::Always;
         }
@@ -160,18 +174,23 @@ pub fn read(root: &mut Table, folder: &Path, renders_all: bool, logins: &Logins)
     Some(Rendering { browser, tabs, specs })
 }
 
-fn read_spec(mut table: Table, folder: &Path) -> RenderSpec {
+fn read_spec(mut table: Table, folder: &Path, braces: Braces) -> RenderSpec {
+    let pattern = table.get("match", values::regex);
+    let when = table.get("when", when).unwrap_or(When::Always);
+    let wait_for = table.get("wait_for", values::selector);
+    let quiet_period = table.get("quiet", values::duration);
     let spec = RenderSpec {
-        pattern: table.get("match", values::regex),
-        when: table.get("when", when).unwrap_or(When::Always),
-        wait_for: table.get("wait_for", values::selector),
-        quiet_period: table.get("quiet", values::duration).unwrap_or(DEFAULT_QUIET_PERIOD),
+        pattern,
+        when,
+        wait_for,
+        quiet_period: quiet_period.unwrap_or(DEFAULT_QUIET_PERIOD),
+        sets_quiet: quiet_period.is_some(),
         max_scrolls: table.get("max_scrolls", values::integer(0, 10_000)).unwrap_or(0),
         click: table.get("click", values::selector),
         max_clicks: table.get("max_clicks", values::integer(1, 10_000)).unwrap_or(DEFAULT_MAX_CLICKS),
         screenshots: table.get("screenshots", |key, node| values::path(key, node, folder)),
         loads_media: table.get("load_media", values::flag).unwrap_or(false),
-        ..RenderSpec::read_steps(&mut table)
+        ..RenderSpec::read_steps(&mut table, braces)
     };
     table.finish();
     spec

@@ -12,7 +12,7 @@ use anyhow::Context;
 use percent_encoding::percent_decode_str;
 use url::{Position, Url};
 
-use super::input::{self, Input};
+use super::input::{self, Input, RowUses};
 use super::problems::{Problem, Problems};
 use super::schemes::Schemes;
 use super::seed_file::SeedFile;
@@ -157,7 +157,8 @@ pub fn read(root: &mut Table, crawl: &mut Table, seed_flags: Option<&[String]>, 
     let seeds = crawl.list("seeds", start_url).unwrap_or_default();
     let sitemaps = crawl.list("sitemaps", start_url).unwrap_or_default();
     let file_node = crawl.node("seeds_file");
-    let inputs = input::read(root, folder);
+    let row_uses = RowUses::find(root);
+    let inputs = input::read(root, folder, &row_uses);
     let input_origins: Vec<Url> = inputs.iter().filter_map(|input| input.fixed_origin()).collect();
     for url in seeds.iter().chain(&sitemaps).chain(&input_origins) {
         settings.named_hosts.insert(host_of(url));
@@ -177,6 +178,10 @@ pub fn read(root: &mut Table, crawl: &mut Table, seed_flags: Option<&[String]>, 
                 settings.add_input_origin(url);
             }
             settings.add_files(file_node, inputs, folder, problems);
+            // An input with a problem has been left out, and its columns with it.
+            if problems.count() == problems_before {
+                row_uses.check_step_columns(&settings.urls.inputs, problems);
+            }
         }
         Some(seed_flags) => settings.add_seed_flags(seed_flags, problems),
     }

@@ -5,6 +5,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use super::input::{Braces, StepText};
 use super::problems::{Problem, Problems};
 use super::table::{Table, nearest};
 use super::tree::{Node, Value};
@@ -50,14 +51,14 @@ pub enum Action {
         /// The field.
         css: String,
         /// What to type.
-        text: String,
+        text: StepText,
     },
     /// Picks an option of a `select`.
     Choose {
         /// The `select`.
         css: String,
         /// The option's value or label.
-        option: String,
+        option: StepText,
     },
     /// Clicks the element that matches.
     Click(String),
@@ -99,6 +100,14 @@ impl Key {
 }
 
 impl Action {
+    /// Returns the action's `with`, if it has one.
+    pub fn text(&self) -> Option<&StepText> {
+        match self {
+            Self::Fill { text, .. } | Self::Choose { option: text, .. } => Some(text),
+            _ => None,
+        }
+    }
+
     /// Returns the selector of the element that the action needs, if it needs one.
     pub fn selector(&self) -> Option<&str> {
         match self {
@@ -132,7 +141,7 @@ impl fmt::Debug for Action {
 }
 
 /// Reads a table's `steps`, and leaves out those with problems. `timeout` is the table's time limit.
-pub fn read(table: &mut Table, timeout: Duration) -> Vec<Step> {
+pub fn read(table: &mut Table, timeout: Duration, braces: Braces) -> Vec<Step> {
     let problems = table.problems;
     let nodes = table.list("steps", |_, node| match node.value {
         Value::Table(_) => Ok(node),
@@ -142,7 +151,7 @@ pub fn read(table: &mut Table, timeout: Duration) -> Vec<Step> {
     let mut steps = Vec::new();
     let mut total_wait = Duration::ZERO;
     for node in nodes.unwrap_or_default() {
-        let Some(step) = read_step(node, problems) else { continue };
+        let Some(step) = read_step(node, braces, problems) else { continue };
         if let Action::Wait(time) = step.action {
             total_wait = total_wait.saturating_add(time);
             if total_wait >= timeout {
@@ -155,7 +164,7 @@ pub fn read(table: &mut Table, timeout: Duration) -> Vec<Step> {
     steps
 }
 
-fn read_step(node: &Node, problems: &Problems) -> Option<Step> {
+fn read_step(node: &Node, braces: Braces, problems: &Problems) -> Option<Step> {
     let mut table = Table::new(node, problems);
     let actions: Vec<(&str, &Node)> = ACTIONS.into_iter().filter_map(|name| Some((name, table.node(name)?))).collect();
     let with = table.node("with");
@@ -168,7 +177,7 @@ fn read_step(node: &Node, problems: &Problems) -> Option<Step> {
     let action = match actions[..] {
         // A misspelt key makes the step look incomplete, which needs no second message.
         _ if has_unknown_key => return None,
-        [(name, value)] => read_action(name, value, with),
+        [(name, value)] => read_action(name, value, with, braces),
         [] => Err(Problem::at(&node.location, "this step does nothing")
             .help(format_args!("give it one of {}", ACTIONS.join(", ")))),
         [(first, _), (second, _), ..] => {
@@ -186,11 +195,11 @@ fn read_step(node: &Node, problems: &Problems) -> Option<Step> {
 }
 
 /// Reads the action whose key is `name`. `with` is the value of the step's `with`, if it has one.
-fn read_action(name: &str, node: &Node, with: Option<&Node>) -> Result<Action, Problem> {
+fn read_action(name: &str, node: &Node, with: Option<&Node>, braces: Braces) -> Result<Action, Problem> {
     let css = || values::selector(name, node);
     match (name, with) {
-        ("fill", Some(with)) => Ok(Action::Fill { css: css()?, text: text_or_integer(with)? }),
-        ("choose", Some(with)) => Ok(Action::Choose { css: css()?, option: text_or_integer(with)? }),
+        ("fill", Some(with)) => Ok(Action::Fill { css: css()?, text: StepText::read(with, braces)? }),
+        ("choose", Some(with)) => Ok(Action::Choose { css: css()?, option: StepText::read(with, braces)? }),
         ("fill" | "choose", None) => {
             let meaning = if name == "fill" { "the text to type" } else { "the option's value or label" };
             let problem = Problem::at(&node.location, format_args!("`{name}` needs `with`"));
@@ -211,13 +220,6 @@ fn read_action(name: &str, node: &Node, with: Option<&Node>) -> Result<Action, P
             let help = "write wait = \"500ms\" to wait for a time, or wait_for = \"css\" to wait for an element";
             Ok(Action::Wait(values::duration(name, node).map_err(|problem| problem.help(help))?))
         }
-    }
-}
-
-fn text_or_integer(node: &Node) -> Result<String, Problem> {
-    match node.value {
-        Value::Integer(number) => Ok(number.to_string()),
-        _ => values::string("with", node),
     }
 }
 

@@ -4,7 +4,7 @@
 
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 
-use calamine::{Reader, SheetType, SheetVisible, Xlsx, XlsxCellReader};
+use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx, XlsxCellReader};
 use csv::StringRecord;
 use zip::ZipArchive;
 
@@ -19,6 +19,8 @@ const MAX_EXPANSION: u64 = 100;
 const ALWAYS_ALLOWED_BYTES: u64 = 64 << 20;
 /// The number of columns that a sheet has in Excel.
 const MAX_COLUMNS: usize = 16_384;
+/// How many cells are searched for a formula with no result. A program that saves none leaves them out everywhere.
+const MAX_CELLS_SEARCHED: usize = 100_000;
 
 /// An open workbook.
 pub(crate) struct Workbook<'a> {
@@ -71,6 +73,19 @@ impl<'a> Workbook<'a> {
         let visible =
             sheets.filter(|sheet| sheet.visible == SheetVisible::Visible && sheet.typ == SheetType::WorkSheet);
         visible.map(|sheet| sheet.name.clone()).collect()
+    }
+
+    /// Returns the number of the first row, near the top of a sheet, that has a formula whose result was not saved.
+    pub fn row_with_unsaved_formula(&mut self, sheet: &str) -> io::Result<Option<u64>> {
+        let mut cells = self.xlsx.worksheet_cells_reader(sheet).map_err(io::Error::other)?;
+        for _ in 0..MAX_CELLS_SEARCHED {
+            let Some(cell) = cells.next_cell_with_formula_metadata().map_err(io::Error::other)? else { break };
+            if cell.formula.is_some() && cell.value == DataRef::Empty {
+                let (row_index, _) = cell.pos;
+                return Ok(Some(u64::from(row_index) + 1));
+            }
+        }
+        Ok(None)
     }
 
     /// Streams the rows of a sheet that are not empty. A row ends at its last cell that is not empty.

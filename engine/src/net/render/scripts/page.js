@@ -33,6 +33,31 @@ class RenderedPage {
   }
 
   /**
+   * Returns how many elements match.
+   * @param {string} css
+   */
+  count(css) {
+    return queryAll(css).length;
+  }
+
+  /**
+   * Returns how many links and pieces of text the page has. A clock that ticks or a tracker that adds a script leaves
+   * that number as it is.
+   */
+  amountOfContent() {
+    let amount = document.links.length;
+    for (const root of allRoots()) {
+      const texts = document.createTreeWalker(root, NodeFilter.SHOW_TEXT);
+      while (texts.nextNode()) {
+        const { nodeValue, parentNode } = texts.currentNode;
+        const isCode = parentNode instanceof HTMLScriptElement || parentNode instanceof HTMLStyleElement;
+        if (!isCode && nodeValue?.trim()) amount++;
+      }
+    }
+    return amount;
+  }
+
+  /**
    * Returns whether the page shows an element that matches.
    * @param {string} css
    */

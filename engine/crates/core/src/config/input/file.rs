@@ -66,12 +66,21 @@ impl FileRow<'_> {
 
 impl InputFile {
     /// Opens the file at `path`, which `node` names, and checks that it has the `wanted` columns.
-    pub fn open(path: &Path, node: &Node, sheet: Option<&str>, wanted: &[String]) -> Result<Self, Problem> {
+    ///
+    /// It need not have the `optional` ones, but they show where its header is if none is wanted.
+    pub fn open(
+        path: &Path,
+        node: &Node,
+        sheet: Option<&str>,
+        wanted: &[String],
+        optional: &[String],
+    ) -> Result<Self, Problem> {
         let content = open_text_or_workbook(path, node)?;
         let name = path.display().to_string();
+        let sought = if wanted.is_empty() { optional } else { wanted };
         let found = match (content.kind, sheet) {
-            (FileKind::Zip, _) => find_sheet(&content, sheet, wanted),
-            (_, None) => find_text_format(&content, path, wanted),
+            (FileKind::Zip, _) => find_sheet(&content, sheet, sought),
+            (_, None) => find_text_format(&content, path, sought, optional),
             (_, Some(_)) => Err(io::Error::other("it is not a workbook, so it has no `sheet`")),
         };
         let (format, header) = found.map_err(|error| bad_content(path, node, &error))?;
@@ -93,9 +102,7 @@ impl InputFile {
             Format::JsonLines => "its lines have".to_owned(),
         };
         let headings = &self.header.headings;
-        let present: Vec<String> =
-            headings.iter().filter(|name| !name.is_empty()).map(|name| format!("`{name}`")).collect();
-        let present = clip(&present.join(", "), MAX_LIST_WIDTH);
+        let present = listed(headings);
         let absent: Vec<String> = missing.iter().map(|name| format!("`{name}`")).collect();
         let message = format!("{} has no column {}; {place} the columns {present}", self.name, absent.join(" or "));
 
@@ -109,6 +116,36 @@ impl InputFile {
     /// Returns the file's path, as messages show it.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// Returns the name of each column. One with no heading has an empty name.
+    pub fn headings(&self) -> &[String] {
+        &self.header.headings
+    }
+
+    /// Returns a warning if the header is below the first line, and has no column that the config names.
+    pub fn header_warning(&self) -> Option<String> {
+        let Header { line, headings, fit, .. } = &self.header;
+        if *line <= 1 || fit.found > 0 {
+            return None;
+        }
+        let place = format!("{}:{line}", self.name);
+        Some(format!(
+            "{place}: taken as the header, with the columns {}; the rows above it are skipped",
+            listed(headings)
+        ))
+    }
+
+    /// Returns a warning if the sheet has a formula with no saved result, which is read as an empty cell.
+    pub fn formula_warning(&self) -> Option<String> {
+        let Format::Workbook { sheet } = &self.format else { return None };
+        // A sheet that cannot be read is reported when its rows are read.
+        let line = Workbook::open(&self.content).ok()?.row_with_unsaved_formula(sheet).ok()??;
+        Some(format!(
+            "{}:{line}: a formula has no saved result, so it is read as empty; open the workbook in a spreadsheet \
+             program and save it again",
+            self.name
+        ))
     }
 
     /// Returns a hash of the file's bytes, and the name of the sheet that is read.
@@ -190,6 +227,12 @@ impl InputFile {
     }
 }
 
+/// Lists the headings that are not empty, for a message.
+pub fn listed(headings: &[String]) -> String {
+    let quoted: Vec<String> = headings.iter().filter(|name| !name.is_empty()).map(|name| format!("`{name}`")).collect();
+    clip(&quoted.join(", "), MAX_LIST_WIDTH)
+}
+
 /// Removes the padding around a value, and the `="…"` with which some exports protect leading zeros from a spreadsheet.
 fn cell_value(cell: &str) -> &str {
     let value = cell.trim_matches(|c: char| c.is_whitespace() || c == '\0');
@@ -216,7 +259,7 @@ fn find_sheet(content: &TextFile, named: Option<&str>, wanted: &[String]) -> io:
     for sheet in sheets {
         let rows: Vec<Row> = workbook.rows(&sheet)?.take(MAX_HEADER_ROW).collect::<io::Result<_>>()?;
         let header = Header::find(&rows, wanted);
-        if header.fit.found == wanted.len() {
+        if header.fit.found == wanted.len() && !rows.is_empty() {
             return Ok((Format::Workbook { sheet }, header));
         }
         if best.as_ref().is_none_or(|(_, best)| header.fit > best.fit) {
@@ -228,13 +271,20 @@ fn find_sheet(content: &TextFile, named: Option<&str>, wanted: &[String]) -> io:
 }
 
 /// Tells JSON Lines from delimited text, and chooses the delimiter that gives the best header.
-fn find_text_format(content: &TextFile, path: &Path, wanted: &[String]) -> io::Result<(Format, Header)> {
+///
+/// The lines of JSON Lines may differ, so they are searched for the `optional` columns too.
+fn find_text_format(
+    content: &TextFile,
+    path: &Path,
+    wanted: &[String],
+    optional: &[String],
+) -> io::Result<(Format, Header)> {
     let mut sample = Vec::new();
     content.text()?.take(SAMPLE_BYTES).read_to_end(&mut sample)?;
 
     let extension = path.extension().unwrap_or_default().to_ascii_lowercase();
     if extension == "jsonl" || extension == "ndjson" || json_lines::starts_with_object(&sample) {
-        let headings = json_lines::find_names(content.text()?, wanted)?;
+        let headings = json_lines::find_names(content.text()?, &[wanted, optional].concat())?;
         return Ok((Format::JsonLines, Header { headings, ..Header::default() }));
     }
     if extension == "json" {
@@ -250,7 +300,11 @@ fn find_text_format(content: &TextFile, path: &Path, wanted: &[String]) -> io::R
     };
     let candidates = DELIMITERS.into_iter().chain(declared_delimiter(&sample)).map(with_header);
     // Of two headers with one heading, that which was split has empty cells after it, which its rows have too.
-    let best = candidates.max_by_key(|(_, header)| (header.fit, header.headings.len()));
+    let best = if wanted.is_empty() {
+        candidates.max_by_key(|(_, header)| header.rank_without_names())
+    } else {
+        candidates.max_by_key(|(_, header)| (header.fit, header.headings.len()))
+    };
     let (delimiter, header) = best.unwrap_or_default();
     if header.fit.found == 0 && sample.contains(&0) {
         return Err(io::Error::other("it is neither text nor an .xlsx workbook"));

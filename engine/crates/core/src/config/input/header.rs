@@ -1,6 +1,7 @@
 //! Finds the header of a table, which may be below a title or notes, and names its columns.
 //!
-//! The header is the row that has every column which the templates name.
+//! The header is the row that has every column which the templates name. If they name none, it is the first row that
+//! is as wide as most.
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
@@ -20,6 +21,8 @@ pub struct Header {
     pub headings: Vec<String>,
     /// How well the row suits the templates.
     pub fit: Fit,
+    /// How many cells that are not empty most rows of the table have.
+    pub usual_width: usize,
 }
 
 /// How likely a row is to be the header. A better fit compares as greater.
@@ -48,7 +51,13 @@ impl Header {
             0 => Fit { width: header.fit.width.min(usual_width), ..header.fit },
             _ => header.fit,
         };
-        candidates.into_iter().max_by_key(rank).unwrap_or_default()
+        Self { usual_width, ..candidates.into_iter().max_by_key(rank).unwrap_or_default() }
+    }
+
+    /// Ranks the headers that several delimiters give, when no column is wanted. An early line counts for more than
+    /// width, since a wrong delimiter may well divide the values of a later one.
+    pub fn rank_without_names(&self) -> impl Ord + use<> {
+        (self.usual_width > 1, self.fit.line, self.fit.width, self.headings.len())
     }
 
     fn from_row(row: &Row, wanted: &[String]) -> Self {
@@ -64,7 +73,7 @@ impl Header {
                 fit.similar += 1;
             }
         }
-        Self { line: row.line, headings, fit }
+        Self { line: row.line, headings, fit, usual_width: 0 }
     }
 }
 

@@ -7,6 +7,8 @@ mod file;
 mod header;
 mod json_lines;
 mod row;
+mod row_uses;
+mod step_text;
 mod template;
 #[cfg(test)]
 mod tests;
@@ -22,6 +24,9 @@ use url::Url;
 use self::body::BodyTemplate;
 use self::file::{FileRow, InputFile};
 pub use self::row::RowValues;
+pub(super) use self::row_uses::{RowUses, braces_in_steps};
+pub(super) use self::step_text::Braces;
+pub use self::step_text::StepText;
 use self::template::Placeholders;
 use self::url_template::UrlTemplate;
 use super::problems::{Problem, Problems};
@@ -52,6 +57,8 @@ pub(super) struct InputSpec<'a> {
     templates: Templates,
     path: Option<PathBuf>,
     sheet: Option<String>,
+    /// The columns that steps name, which this file or another must have.
+    step_columns: Vec<String>,
 }
 
 /// An `[[input]]` table whose file is open.
@@ -64,13 +71,13 @@ pub struct Input {
 }
 
 /// Reads the `[[input]]` tables. Those with problems are left out.
-pub(super) fn read<'a>(root: &mut Table<'a>, folder: &Path) -> Vec<InputSpec<'a>> {
+pub(super) fn read<'a>(root: &mut Table<'a>, folder: &Path, uses: &RowUses) -> Vec<InputSpec<'a>> {
     let problems = root.problems;
     let mut specs = Vec::new();
     for node in root.table_nodes("input") {
         let problems_before = problems.count();
         let mut table = Table::new(node, problems);
-        let spec = read_table(&mut table, node, folder);
+        let spec = read_table(&mut table, node, folder, uses);
         let has_problems = problems.count() > problems_before;
         table.finish();
         if let Some(spec) = problems.ok_or_record(spec)
@@ -82,7 +89,12 @@ pub(super) fn read<'a>(root: &mut Table<'a>, folder: &Path) -> Vec<InputSpec<'a>
     specs
 }
 
-fn read_table<'a>(table: &mut Table<'a>, table_node: &Node, folder: &Path) -> Result<InputSpec<'a>, Problem> {
+fn read_table<'a>(
+    table: &mut Table<'a>,
+    table_node: &Node,
+    folder: &Path,
+    uses: &RowUses,
+) -> Result<InputSpec<'a>, Problem> {
     let file_node = table.node("file");
     let sheet = table.get("sheet", values::nonempty_string);
     let url_node = table.node("url");
@@ -104,11 +116,12 @@ fn read_table<'a>(table: &mut Table<'a>, table_node: &Node, folder: &Path) -> Re
             problem(format!("`{{{column}}}` names a column, but this [[input]] has no `file`"), help)
         }
         (None, None) if sheet.is_some() => problem("this [[input]] has a `sheet`, but no `file`".into(), "add one"),
-        (Some(_), None) => {
-            let help = "write a column's heading in braces where its value belongs, as in ?q={sku}";
+        (Some(_), None) if uses.is_empty() => {
+            let help = "write a column's heading in braces where its value belongs, as in ?q={sku} or in a step's \
+                        `with`; or add a plugin of your own that reads page.input";
             problem("this [[input]] uses no column of its file".into(), help)
         }
-        _ => Ok(InputSpec { node, templates, path, sheet }),
+        _ => Ok(InputSpec { node, templates, path, sheet, step_columns: uses.step_columns() }),
     }
 }
 
@@ -153,9 +166,10 @@ impl InputSpec<'_> {
 
     /// Opens the file, and finds its header. `earlier` are the inputs above this one in the config.
     pub fn open(self, earlier: &[Input]) -> Result<Input, Problem> {
-        let Self { node, templates, path, sheet } = self;
+        let Self { node, templates, path, sheet, step_columns } = self;
         let columns = &templates.placeholders.columns;
-        let file = path.map(|path| InputFile::open(&path, node, sheet.as_deref(), columns)).transpose()?;
+        let open = |path: PathBuf| InputFile::open(&path, node, sheet.as_deref(), columns, &step_columns);
+        let file = path.map(open).transpose()?;
 
         let earlier_twins = earlier.iter().filter(|input| input.templates.digest == templates.digest).count();
         let id = hash(&json!([templates.digest, earlier_twins]));
@@ -167,6 +181,23 @@ impl Input {
     /// Returns what messages call the input, which is its file's path if it has one.
     pub fn name(&self) -> &str {
         self.file.as_ref().map_or(NAME_WITHOUT_FILE, InputFile::name)
+    }
+
+    /// Returns the names that a row has: the file's headings, and then those of the ranges' numbers.
+    fn column_names(&self) -> Vec<String> {
+        let mut names = self.file.as_ref().map_or(&[][..], InputFile::headings).to_vec();
+        names.retain(|name| !name.is_empty());
+        for _ in self.templates.placeholders.numbers(0) {
+            let name = header::unused_name(row::NUMBER_NAME, |name| names.iter().any(|taken| taken == name));
+            names.push(name);
+        }
+        names
+    }
+
+    /// Returns warnings about the file as a whole.
+    pub(super) fn file_warnings(&self) -> Vec<String> {
+        let Some(file) = &self.file else { return Vec::new() };
+        file.header_warning().into_iter().chain(file.formula_warning()).collect()
     }
 
     /// Returns a hash of everything that decides the input's requests.

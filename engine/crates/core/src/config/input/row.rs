@@ -14,7 +14,7 @@ use crate::model::RequestOptions;
 use crate::policy::domain::strip_login;
 
 /// The name that a range's number has in `_input`.
-const NUMBER_NAME: &str = "n";
+pub const NUMBER_NAME: &str = "n";
 
 /// The values from which one request is made.
 pub struct RowValues<'a> {
@@ -43,13 +43,18 @@ impl<'a> RowValues<'a> {
         }
     }
 
-    /// Returns the values that the templates use, for a message. If they are all empty, it returns the whole row.
+    /// Returns the values that the templates use, for a message. If they use no cell that has a value, it returns the
+    /// whole row.
     pub fn excerpt(&self) -> String {
+        let filled = self.row.values.iter().filter(|value| !value.is_empty());
+        let whole_row = filled.map(|value| without_login(value));
         if self.has_only_empty_cells() {
-            let filled = self.row.values.iter().filter(|value| !value.is_empty());
-            return filled.map(|value| without_login(value)).collect::<Vec<_>>().join(", ");
+            return whole_row.collect::<Vec<_>>().join(", ");
         }
-        let mut values: Vec<String> = self.used.cells.iter().map(|cell| without_login(cell)).collect();
+        let mut values: Vec<String> = match self.used.cells.as_slice() {
+            [] => whole_row.collect(),
+            cells => cells.iter().map(|cell| without_login(cell)).collect(),
+        };
         values.extend_from_slice(&self.used.numbers);
         values.join(", ")
     }

@@ -5,12 +5,18 @@ use std::io::Write;
 use serde_json::{Value, json};
 
 use crate::config::{Config, RawConfig, ResolveOptions};
+use crate::model::InputRow;
 
 /// Resolves a config with one `[[input]]`, in a folder that has the file `rows`. The error is the config's report.
 fn resolve(input: Value, content: impl AsRef<[u8]>) -> Result<Config, String> {
+    resolve_config(json!({ "input": [input] }), content)
+}
+
+fn resolve_config(config: Value, content: impl AsRef<[u8]>) -> Result<Config, String> {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("rows"), content).unwrap();
-    let raw = RawConfig::from_json(&folder.path().join("job.toml"), &json!({ "input": [input] }), &[]).unwrap();
+    std::fs::write(folder.path().join("search.js"), "").unwrap();
+    let raw = RawConfig::from_json(&folder.path().join("job.toml"), &config, &[]).unwrap();
     let (config, problems) =
         raw.resolve(ResolveOptions { seeds: Some(&[]), ..ResolveOptions::new(|url, _| Ok(url.to_owned())) });
     problems.check().map_err(|error| error.to_string())?;
@@ -203,4 +209,89 @@ fn a_file_that_cannot_be_read_as_a_table_is_refused() {
     ] {
         assert_fails(resolve(with_file("https://a.example/{sku}"), content), message);
     }
+}
+
+/// Resolves a config whose input names no column, and whose plugin may read the rows.
+fn resolve_for_plugin(content: &str) -> Config {
+    let config = json!({ "input": [with_file("https://a.example/")], "plugin": [{ "path": "search.js" }] });
+    resolve_config(config, content).unwrap()
+}
+
+#[test]
+fn the_header_is_found_though_no_column_is_named() {
+    for (text, expected) in [
+        ("sku\n1\n2\n", json!({ "sku": "1" })),
+        ("sku,name\n1,\n2,\n", json!({ "sku": "1", "name": "" })),
+        ("sku;name\n1;a, b, c\n2;d, e, f\n", json!({ "sku": "1", "name": "a, b, c" })),
+        ("Prices, net\n\nsku\tname\n1\ta\n2\tb\n", json!({ "sku": "1", "name": "a" })),
+        ("{\"sku\": 1}\n{\"sku\": 2}", json!({ "sku": "1" })),
+    ] {
+        let config = resolve_for_plugin(text);
+        assert_eq!((&requests(&config)[0].1, config.start.input_row_count), (&expected, 2), "{text}");
+        let has_warning = config.warnings.iter().any(|warning| warning.contains("rows:3: taken as the header"));
+        assert_eq!(has_warning, text.starts_with("Prices"), "{text}");
+    }
+}
+
+/// Resolves a config that has this input, and a step that types `with`.
+fn resolve_with_step(input: Value, with: &str) -> Result<Config, String> {
+    let render = json!([{ "steps": [{ "fill": "input", "with": with }] }]);
+    let config = json!({ "input": [input], "render": render, "browser": { "path": "rows" } });
+    resolve_config(config, "Our stock,today\nUPC code,note\n007,{x}\n")
+}
+
+/// Returns what the step types for the first row.
+fn typed(input: Value, with: &str) -> String {
+    let config = resolve_with_step(input, with).unwrap();
+    let (url, row) = requests(&config).remove(0);
+    let spec = config.rendering.as_ref().unwrap().spec_for(&url.parse().unwrap()).unwrap();
+    spec.steps[0].action.text().unwrap().for_row(Some(&InputRow { id: 0, json: row.to_string() })).unwrap()
+}
+
+#[test]
+fn a_step_names_columns_only_beside_an_input_that_has_a_file() {
+    assert_eq!(typed(with_file("https://a.example/"), "{upccode} {{{note}}} ${"), "007 {{x}} ${");
+    assert_eq!(typed(with_file("https://a.example/{4..5}"), "{note}{n}"), "{x}4");
+    assert_eq!(typed(json!({ "url": "https://a.example/{4..5}" }), "{note}}"), "{note}}");
+}
+
+#[test]
+fn a_mistake_in_the_text_of_a_step_is_explained() {
+    for (with, message) in [
+        ("{ntoe}", "no [[input]] has a column `ntoe`; the columns are `UPC code`, `note`"),
+        ("{note", "write {{ or }}"),
+        ("{1..3}", "cannot count"),
+    ] {
+        assert_fails(resolve_with_step(with_file("https://a.example/{note}"), with), message);
+    }
+}
+
+/// Returns a workbook whose column `sku` has the number 1, and then this cell.
+fn workbook_with(cell: &str) -> Vec<u8> {
+    const RELATIONS: &str = "http://schemas.openxmlformats.org/officeDocument/2006/relationships";
+    let relation = |kind: &str, target: &str| {
+        format!(r#"<Relationships><Relationship Id="a" Type="{RELATIONS}/{kind}" Target="{target}"/></Relationships>"#)
+    };
+    let sheets = format!(r#"<workbook xmlns:r="{RELATIONS}"><sheets><sheet name="A" r:id="a"/></sheets></workbook>"#);
+    let rows = format!(r#"<row><c t="str"><v>sku</v></c></row><row><c><v>1</v></c></row><row>{cell}</row>"#);
+
+    let mut writer = zip::ZipWriter::new(std::io::Cursor::new(Vec::new()));
+    for (name, content) in [
+        ("_rels/.rels", relation("officeDocument", "xl/workbook.xml")),
+        ("xl/_rels/workbook.xml.rels", relation("worksheet", "worksheets/a.xml")),
+        ("xl/workbook.xml", sheets),
+        ("xl/worksheets/a.xml", format!("<worksheet><sheetData>{rows}</sheetData></worksheet>")),
+    ] {
+        writer.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
+        writer.write_all(content.as_bytes()).unwrap();
+    }
+    writer.finish().unwrap().into_inner()
+}
+
+#[test]
+fn a_formula_with_no_saved_result_gets_a_warning_and_one_whose_result_is_empty_does_not() {
+    let warnings = |cell| resolve(with_file("https://a.example/{sku}"), workbook_with(cell)).unwrap().warnings.concat();
+
+    assert!(warnings("<c><f>A2+1</f><v/></c>").contains("rows:3: a formula has no saved result"));
+    assert_eq!(warnings(r#"<c t="str"><f>""</f><v></v></c>"#), "");
 }

@@ -146,11 +146,14 @@ impl StartSettings {
         let report = report.map_err(|error| Problem::at(&node.location, format_args!("{error:#}")))?;
 
         let name = input.name().to_owned();
+        let file_warnings = input.file_warnings();
         if report.good_lines == 0 {
             let message = format!("{name} has no row that makes a request");
-            empty_files.push(Problem::at(&node.location, format_args!("{message}{}", report.example())));
+            let problem = Problem::at(&node.location, format_args!("{message}{}", report.example()));
+            empty_files.push(problem.maybe_help(file_warnings.last()));
             self.warnings.push(message);
         }
+        self.warnings.extend(file_warnings);
         self.urls.input_row_count += report.good_lines;
         self.urls.inputs.push(input);
         self.warnings.extend(report.into_warnings(&name));

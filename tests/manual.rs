@@ -274,6 +274,8 @@ fn every_config_in_the_examples_and_the_docs_is_valid_for_the_engine_and_the_sch
     workspace.write("parts.csv", include_str!("../configs/parts.csv"));
     workspace.write("tidy.js", code_blocks(include_str!("../docs/hooks.md"))[0].text);
     workspace.write("skus.csv", code_blocks(include_str!("../docs/inputs.md"))[0].text);
+    let input_blocks = code_blocks(include_str!("../docs/inputs.md"));
+    workspace.write("search.js", input_blocks.iter().find(|block| block.language == "js").unwrap().text);
     // Some configs extend this one.
     workspace.write("common.toml", include_str!("../configs/served/common.toml"));
     configs.extend(read_documents("configs/served", "toml").into_iter().map(|config| config.text));

@@ -73,6 +73,15 @@ impl PluginTarget<'_> {
         Ok(config)
     }
 
+    /// Reads and checks the config as a crawl would, with its own seeds and inputs.
+    pub fn config_with_inputs(&self) -> Result<Config> {
+        let options =
+            ResolveOptions { seeds: Some(&[]), renders_all: self.always_renders, ..ResolveOptions::new(check_url) };
+        let (config, problems) = self.raw_config()?.resolve(options);
+        problems.check()?;
+        Ok(config)
+    }
+
     /// Reads the config, after building a plugin's folder if that is out of date. It compiles no plugin yet.
     pub fn load(&self) -> Result<LoadedTarget> {
         if let Some(language) = Language::detect(self.path)

@@ -80,7 +80,7 @@ impl Engine {
         let options = JobOptions { never_crawls: true, ..JobOptions::default() };
         let loaded = tokio::task::block_in_place(|| Loaded::read(&self, &source, options))?;
         let context = self.standalone_context(loaded.config, loaded.plugins);
-        let download = self.fetch_alone(&context, url, Some(&self.0.host_limits)).await.map_err(Error::other)?;
+        let download = self.fetch_alone(&context, url, None, Some(&self.0.host_limits)).await.map_err(Error::other)?;
 
         let (sender, receiver) = oneshot::channel();
         self.0.extraction_pool.spawn(move || {
@@ -95,10 +95,16 @@ impl Engine {
 
     /// Fetches one page for a plugin's author, and calls only the plugins' `prepare`. It blocks, and does not wait for
     /// the host's rate.
-    pub(crate) fn download(&self, config: Config, plugins: &[Arc<Plugin>], url: Url) -> anyhow::Result<Download> {
+    pub(crate) fn download(
+        &self,
+        config: Config,
+        plugins: &[Arc<Plugin>],
+        url: Url,
+        row: Option<Request>,
+    ) -> anyhow::Result<Download> {
         let plugins = PluginSet::from_plugins(plugins.iter().cloned(), self.sandbox());
         let context = self.standalone_context(Arc::new(config), Arc::new(plugins));
-        self.runtime().block_on(self.fetch_alone(&context, url, None))
+        self.runtime().block_on(self.fetch_alone(&context, url, row, None))
     }
 
     fn standalone_context(&self, config: Arc<Config>, plugins: Arc<PluginSet>) -> Context {
@@ -110,10 +116,11 @@ impl Engine {
         &self,
         context: &Context,
         url: Url,
+        row: Option<Request>,
         host_limits: Option<&HostLimits>,
     ) -> anyhow::Result<Download> {
         let fetcher = self.fetcher(&context.config, 1, None)?;
-        SingleFetch { context, fetcher: &fetcher, host_limits }.download(url).await
+        SingleFetch { context, fetcher: &fetcher, host_limits }.download(url, row).await
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result};
 use scrape_core::frontier::{HostLimits, HostSettings, HostShare, MAX_ROBOTS_REDIRECTS, RobotsReply};
-use scrape_core::model::{Cause, Failure, Request, Source};
+use scrape_core::model::{Cause, Failure, Redirect, Request, Source};
 use scrape_core::page::Download;
 use scrape_core::policy::domain::host_of;
 use scrape_core::policy::retry::AttemptOutcome;
@@ -48,10 +48,12 @@ impl NotFetched {
 
 impl<F: Fetcher> SingleFetch<'_, F> {
     /// Fetches `url` and follows its redirects. It returns the last response, whatever its status.
-    pub async fn download(&self, url: Url) -> Result<Download> {
+    ///
+    /// `row` gives the method, the body and the values of an input's row, if the page stems from one.
+    pub async fn download(&self, url: Url, row: Option<Request>) -> Result<Download> {
         let config = &self.context.config;
         let mut url = config.seed_url(url);
-        let queued = Request::new(url.as_str(), Source::Seed);
+        let mut queued = row.unwrap_or_else(|| Request::new(url.as_str(), Source::Seed));
         let mut last_robots = None;
         for _ in 0..=config.http.max_redirects {
             let mut crawl_delay = None;
@@ -67,7 +69,14 @@ impl<F: Fetcher> SingleFetch<'_, F> {
 
             match result.content {
                 Content::Page(download) => return Ok(*download),
-                Content::Redirect(target) => url = target,
+                Content::Redirect(target) => {
+                    // The status decides whether a POST is sent again.
+                    if queued.options.is_some() {
+                        let status = result.status.unwrap_or_default();
+                        queued.redirects.push(Redirect { url: url.into(), status, retries: 0, elapsed_ms: 0 });
+                    }
+                    url = target;
+                }
                 _ => {
                     let failure = result.failure.context("the response has no page")?;
                     return Err(NotFetched::new(&url, failure).into());

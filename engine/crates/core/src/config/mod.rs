@@ -48,7 +48,7 @@ pub use database_url::{DatabaseUrl, DatabaseUrlCheck};
 pub use downloads::{DOWNLOAD_PLUGIN, DownloadSpec, DownloadTarget, Downloads, FILE_KIND};
 pub use email::{Email, Encryption, Mailbox, SmtpServer};
 pub use http::HttpSettings;
-pub use input::{Input, RowValues};
+pub use input::{Input, RowValues, StepText};
 pub use logins::{FormLogin, Logins};
 pub use monitor::{ChangeFields, Check};
 pub use notify::{Destination, Endpoint, Notify, NotifyTopic, Service, Webhook};

@@ -3,7 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::harness::{
-    Gate, Postgres, Reply, Site, Workspace, assert_contains_all, html, json_lines, numbers, select, wait_until,
+    Gate, Postgres, Reply, Site, Workspace, assert_contains_all, html, json_lines, numbers, plugin_fields, select,
+    wait_until,
 };
 
 /// Returns a site whose pages are titled with the request's body, or else with its path. A path with `gone` is a 404.
@@ -82,6 +83,65 @@ fn rows_are_posted_as_forms_or_as_json() {
         "application/x-www-form-urlencoded q=a%26b+%22%C3%A9%22&in=a&in=2",
     ];
     assert_eq!(posts, expected);
+}
+
+/// Returns a site whose search form has a token, which must be the one in the cookie that came with the form.
+fn site_with_token() -> Site {
+    Site::new(|request| match request.path.as_str() {
+        "/search" => {
+            let cookie = request.header("cookie").map_or(format!("token={}", request.earlier_requests), str::to_owned);
+            let token = cookie.trim_start_matches("token=");
+            let fields = format!("<input type=hidden name=token value={token}><input name=q>");
+            let form = format!("<form class=search method=post action=/results>{fields}</form>");
+            Reply::new(200, "text/html", form).header("Set-Cookie", cookie.as_str())
+        }
+        "/results" => match request.body.split_once("&q=") {
+            Some((token, query)) if request.header("cookie") == Some(token) => html(query, &[]).into(),
+            _ => Reply::status(403),
+        },
+        _ => Reply::status(404),
+    })
+}
+
+const SEARCH_SCRIPT: &str = r#"export function extract(page, out) {
+    if (!page.input) return out.emit("item", { title: "no row" });
+    if (page.context) return out.emit("item", { title: page.textOf("title") + " for " + page.input.sku });
+    out.submit(page.selectFirst("form.search"), { q: page.input.sku }, { context: "results" });
+}"#;
+
+#[test]
+fn a_plugin_submits_each_row_through_a_form_that_has_a_token() {
+    let site = site_with_token();
+    let config = json!({ "rate": { "host_concurrency": 1 }, "plugin": [{ "path": "search.js" }] });
+    let workspace = workspace_with_rows(&site.url("/search"), "sku,ours\n007,1\ngone,2\n", config);
+    workspace.write("search.js", SEARCH_SCRIPT);
+
+    workspace.run();
+
+    let expected =
+        json!([["007 for 007", { "sku": "007", "ours": "1" }], ["gone for gone", { "sku": "gone", "ours": "2" }]]);
+    assert_eq!(titles_and_rows(&workspace.records()), expected);
+    let tried = workspace.run_command(&format!("try job.toml {}", site.url("/search")), 0);
+    assert_eq!(json_lines(&tried.stdout)[0]["title"], "no row");
+}
+
+#[test]
+fn try_with_no_page_reads_the_first_row_and_a_fixture_keeps_it() {
+    let site = Site::new(|request| match (request.method.as_str(), request.path.as_str()) {
+        ("POST", "/find") => Reply { status: 303, ..Reply::redirect(&format!("/found?{}", request.body)) },
+        (method, path) => html(&format!("{method} {path}"), &[]).into(),
+    });
+    let config = json!({ "input": [{ "form": { "q": "{sku}" } }], "plugin": [{ "path": "row.js" }] });
+    let workspace = workspace_with_rows(&site.url("/find"), "sku,ours\n,0\n007,1\n008,2\n", config);
+    let script =
+        "export const extract = (page, out) => out.emit('item', { title: page.textOf('title'), ...page.input })";
+    workspace.write("row.js", script);
+
+    let tried = workspace.run_command("try job.toml --save", 0);
+
+    let record = plugin_fields(&json_lines(&tried.stdout)[0]);
+    assert_eq!(record, json!({ "title": "GET /found?q=007", "sku": "007", "ours": "1" }));
+    assert_contains_all(&workspace.run_command("plugin test job.toml", 0).stderr, &["1 of 1"]);
 }
 
 #[test]

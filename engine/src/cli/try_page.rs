@@ -12,7 +12,7 @@ use anyhow::Result;
 use clap::Args;
 use scrape_core::config::seeds;
 use scrape_core::html::Selector;
-use scrape_core::model::{Cause, Request, Source};
+use scrape_core::model::{Cause, InputRow, Request, Source};
 use scrape_core::page::{Download, Page};
 use scrape_core::policy::domain::{host_of, strip_login};
 use scrape_core::response::status_line;
@@ -44,7 +44,7 @@ pub struct Arguments {
     /// A config, a .js, .ts or .wasm file, a plugin's folder, or builtin:NAME
     #[arg(value_name = "PLUGIN-OR-CONFIG")]
     first: Option<PathBuf>,
-    /// The page to read. Without one, the plugins' `start` is tried
+    /// The page to read. Without one, the plugins' `start` is tried, or else the first row of an [[input]]
     #[arg(value_name = "URL-OR-FILE")]
     second: Option<String>,
     /// The address that a file came from
@@ -124,14 +124,23 @@ impl Arguments {
 
 /// Runs the command.
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
-    if let Some(path) = arguments.target_alone() {
-        return try_start(&PluginTarget { path, overrides: &arguments.set, always_renders: false });
-    }
-    let (path, page) = arguments.target_and_page()?;
+    let mut first_row = None;
+    let (path, page) = match arguments.target_alone() {
+        None => arguments.target_and_page()?,
+        Some(path) => {
+            let target = PluginTarget { path, overrides: &arguments.set, always_renders: false };
+            let plugins = target.load()?.compile_plugins(None)?;
+            if plugins.iter().any(|plugin| plugin.has(Function::Start)) {
+                return try_start(&plugins);
+            }
+            (path, first_row.insert(first_input_row(&target)?).url.as_str())
+        }
+    };
+    let page = page.to_owned();
     arguments.validate()?;
 
     let target = PluginTarget { path, overrides: &arguments.set, always_renders: arguments.render };
-    let mut tester = PageTester { arguments, target, page, fetched: None };
+    let mut tester = PageTester { arguments, target, page: &page, row: first_row, fetched: None };
     let mut watcher = FileWatcher::default();
     loop {
         // The files are noted first, so that a change during the attempt is not missed.
@@ -155,13 +164,33 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
 }
 
 /// Shows the requests that the plugins' `start` makes.
-fn try_start(target: &PluginTarget) -> Result<ExitCode> {
-    let plugins = target.load()?.compile_plugins(None)?;
-    if !plugins.iter().any(|plugin| plugin.has(Function::Start)) {
+fn try_start(plugins: &[Arc<Plugin>]) -> Result<ExitCode> {
+    let started_at = Instant::now();
+    report(&Trial::of_start(plugins), started_at.elapsed())
+}
+
+/// Returns the first request that the config's inputs make.
+fn first_input_row(target: &PluginTarget) -> Result<Request> {
+    if !target.is_config() {
         return Err(no_page());
     }
-    let started_at = Instant::now();
-    report(&Trial::of_start(&plugins), started_at.elapsed())
+    let config = target.config_with_inputs()?;
+    let mut first = None;
+    for input in &config.start.inputs {
+        input.each_row(|values| {
+            if first.is_none()
+                && let Some(url) = values.url()
+            {
+                tracing::info!("Trying the row at {}.", values.place());
+                let options = values.options().map(Box::new);
+                // Nothing is stored, so any id will do.
+                let input = Some(Box::new(InputRow { id: 0, json: values.to_json() }));
+                first = Some(Request { options, input, ..Request::new(url.as_str(), Source::Seed) });
+            }
+            Ok(())
+        })?;
+    }
+    first.ok_or_else(no_page)
 }
 
 fn no_page() -> anyhow::Error {
@@ -174,6 +203,8 @@ struct PageTester<'a> {
     target: PluginTarget<'a>,
     /// The page's URL or path, as the user wrote it.
     page: &'a str,
+    /// The request of the input's row that the page stems from, if the user has named no page.
+    row: Option<Request>,
     /// The response, if the page is a URL and has been fetched.
     fetched: Option<Download>,
 }
@@ -267,7 +298,7 @@ impl PageTester<'_> {
     /// Returns the input for a URL that gave no response.
     fn input_for_failure(&self, cause: Cause) -> Result<TrialInput> {
         let url = parse_url(self.page)?;
-        let request = Request::new(url.as_str(), Source::Seed);
+        let request = self.row.clone().unwrap_or_else(|| Request::new(url.as_str(), Source::Seed));
         let download = Download::new(url, &request, 0, Default::default(), Vec::new());
         self.with_flags(TrialInput { error: Some(cause.to_string()), ..TrialInput::fetched(download) })
     }
@@ -292,8 +323,10 @@ impl PageTester<'_> {
             return Err(usage_error(format_args!("there is no file {page}"), help));
         }
         let url = parse_with_fragment(page)?;
-        let config = self.target.config(Some(page))?;
-        Engine::new(EngineOptions::default())?.download(config, plugins, url)
+        // A host that comes from a row is trusted less than one that the user has typed.
+        let config =
+            if self.row.is_some() { self.target.config_with_inputs()? } else { self.target.config(Some(page))? };
+        Engine::new(EngineOptions::default())?.download(config, plugins, url, self.row.clone())
     }
 
     /// Says where a fixture has been saved, and how to test with it. `code` is the status of the plugins' run.

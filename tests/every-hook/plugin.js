@@ -25,7 +25,8 @@ export function filterLink(link) {
 export function extract(page, out) {
   if (page.depth > 0) return;
   for (const form of page.select("form")) {
-    out.submit(form, { q: page.input?.q ?? "no row", n: 2, used: true, in: ["a", "b"] }, { headers: { "X-Own": "form" } });
+    const query = page.input?.q ?? "no row";
+    out.submit(form, { q: query, n: 2, used: true, in: ["a", "b"] }, { headers: { "X-Own": "form" } });
   }
   out.follow("/lost", { context: { rank: 7 } });
   out.emit("built", page.extract("builtin:select", { fields: { heading: "title" } })[0]);

@@ -123,7 +123,7 @@ fn code_at_end(text: &str) -> Option<String> {
 
 /// Returns whether a text introduces the shop's own code. A long label may have one more word at either end, such as
 /// the shop's name.
-fn is_label(text: &str) -> bool {
+pub fn is_label(text: &str) -> bool {
     const MIN_LENGTH: usize = 3;
     const MIN_LENGTH_WITH_EXTRA_WORD: usize = 10;
 
@@ -215,14 +215,14 @@ fn code_in_path(layout: &Layout) -> Option<String> {
 }
 
 /// Returns whether a word has the form of a code: ASCII letters, digits and separators, with at least one digit.
-fn is_code(word: &str) -> bool {
+pub fn is_code(word: &str) -> bool {
     const LENGTHS: std::ops::RangeInclusive<usize> = 3..=40;
     let is_allowed = |c: char| c.is_ascii_alphanumeric() || "-_./".contains(c);
     LENGTHS.contains(&word.len()) && word.chars().all(is_allowed) && word.contains(|c: char| c.is_ascii_digit())
 }
 
 /// Keeps only the letters and `#` signs of a text, in lower case.
-fn normalize(text: &str) -> String {
+pub fn normalize(text: &str) -> String {
     let mut normalized = String::with_capacity(text.len());
     push_normalized(text, &mut normalized);
     normalized

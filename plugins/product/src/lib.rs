@@ -5,19 +5,26 @@
 //! price and the SKU, where the visible text can overrule the others, and a variation that the URL selects, which
 //! overrules all.
 
+mod breadcrumbs;
 mod codes;
+mod description;
+mod embedded_json;
+mod facts;
+mod images;
 mod layout;
 mod open_graph;
 mod prices;
 mod product;
+mod reviews;
 mod schema;
 mod state;
 mod stock;
-mod variations;
+mod variants;
 
+use facts::Facts;
 use layout::Layout;
 use prices::ShownPrices;
-use product::{IN_STOCK, Product, Source};
+use product::{IN_STOCK, Product, Source, Variant};
 use reading::meta::Meta;
 use reading::options::{self, Options};
 use reading::tree::{Tree, flatten};
@@ -35,6 +42,8 @@ struct Shown {
     prices: ShownPrices,
     code: Option<String>,
     stock: StockSignals,
+    facts: Facts,
+    variants: Vec<Variant>,
 }
 
 /// Reads the config, whose only key is `locale`.
@@ -59,7 +68,8 @@ fn extract(page: &Page, out: &Output) -> Result<()> {
     let locale = options::read(read_locale)?;
     let layout = Layout::new(&tree, &meta, &page.url(), locale);
 
-    let from_schema = schema::main_product(&layout, page);
+    let items = schema::Items::new(&layout);
+    let from_schema = schema::main_product(&items, &layout, page);
     let from_open_graph = open_graph::read(&meta);
     let is_marked_up = from_schema.is_some() || open_graph::is_product_page(&meta);
     let from_schema = from_schema.unwrap_or_default();
@@ -67,6 +77,8 @@ fn extract(page: &Page, out: &Output) -> Result<()> {
         prices: ShownPrices::new(&layout, [from_schema.price, from_open_graph.price]),
         code: codes::shown(&layout),
         stock: StockSignals::new(&layout),
+        facts: Facts::new(&layout),
+        variants: variants::shown::read(&layout),
     };
 
     let mut product = merge_markup(from_schema, from_open_graph, is_marked_up, &layout);
@@ -77,12 +89,16 @@ fn extract(page: &Page, out: &Output) -> Result<()> {
         return Ok(());
     }
 
+    variants::complete(&mut product, &layout, &shown.prices);
     apply_shown(&mut product, shown, &layout);
-    variations::apply(&layout, &mut product);
-    product.image = product.image.and_then(|link| page.resolve(&link));
+    variants::woocommerce::apply(&layout, &mut product);
     if product.name.is_none() && product.price.is_none() {
         return Ok(());
     }
+
+    images::complete(&mut product, &layout, page);
+    product.description = description::choose(product.description.take(), &layout, &meta);
+    product.breadcrumbs = breadcrumbs::read(&items, &layout);
     out.emit("product", &product)
 }
 
@@ -126,20 +142,23 @@ fn name_in_title(meta: &Meta) -> Option<String> {
     title.split(['|', '–', '—']).next().map(str::to_owned)
 }
 
-/// Decides whether a page without product markup is about one product. It needs a price or a code, and enough signals
-/// in all.
+/// Decides whether a page without product markup is about one product. It needs a price, a code or variants, and
+/// enough signals in all.
 fn looks_like_product_page(product: &Product, shown: &Shown, layout: &Layout, meta: &Meta) -> bool {
     let has_price = product.price.is_some() || shown.prices.best().is_some();
-    let has_code = shown.code.is_some() || product.sku.is_some();
+    let codes = [&shown.code, &product.sku, &shown.facts.sku, &shown.facts.gtin, &shown.facts.other_code];
+    let has_code = codes.iter().any(|code| code.is_some());
+    // A page that lists variants has no buy button of its own.
+    let can_be_bought = shown.stock.has_buy_button || !shown.variants.is_empty();
     let has_code_in_url = shown.code.as_ref().is_some_and(|code| codes::is_in_url(code, layout));
     let has_availability = shown.stock.stated_availability().is_some() || product.availability.is_some();
 
-    let signals = [has_price, has_code, has_code_in_url, shown.stock.has_buy_button, has_availability];
+    let signals = [has_price, has_code, has_code_in_url, can_be_bought, has_availability];
     let signal_count = signals.into_iter().filter(|&is_present| is_present).count();
     let is_unlikely = open_graph::is_other_page(meta) || layout.is_listing();
     let min_signals = if is_unlikely { MIN_SIGNALS_IF_UNLIKELY } else { MIN_SIGNALS };
 
-    signal_count >= min_signals && (has_price || has_code)
+    signal_count >= min_signals && (has_price || has_code || !shown.variants.is_empty())
 }
 
 /// Completes and corrects the product with what the visible page says.
@@ -167,5 +186,14 @@ fn apply_shown(product: &mut Product, shown: Shown, layout: &Layout) {
         product.old_price = None;
     }
 
-    product.sku = codes::choose(product.sku.take(), shown.code, layout).or(product.other_code.take());
+    let facts = shown.facts;
+    let sku = codes::choose(product.sku.take(), shown.code.or(facts.sku), layout);
+    product.sku = sku.or(product.other_code.take()).or(facts.other_code).or(facts.gtin.clone());
+    product.gtin = product.gtin.take().or(facts.gtin);
+
+    product.rating = product.rating.or_else(|| reviews::rating(layout));
+    product.review_count = product.review_count.or(facts.review_count).or_else(|| reviews::count(layout));
+    if product.variants.is_empty() {
+        product.variants = shown.variants;
+    }
 }

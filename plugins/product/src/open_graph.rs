@@ -2,7 +2,7 @@
 
 use reading::meta::Meta;
 
-use crate::product::{self, Product, Source};
+use crate::product::{self, MAX_IMAGES, Product, Source};
 
 /// The tags that hold the price, the best first.
 const PRICE_TAGS: [&str; 3] = ["product:sale_price:amount", "product:price:amount", "og:price:amount"];
@@ -36,6 +36,7 @@ pub fn read(meta: &Meta) -> Product {
         currency: currency.as_deref().and_then(product::parse_currency),
         availability: availability.as_deref().and_then(product::parse_availability),
         image: meta.first(&["og:image", "og:image:secure_url"]),
+        images: meta.all("og:image").take(MAX_IMAGES).map(str::to_owned).collect(),
         ..Product::default()
     };
     product.with_source(Source::OpenGraph)

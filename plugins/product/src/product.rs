@@ -16,6 +16,13 @@ const BACK_ORDER: &str = "BackOrder";
 const AVAILABILITIES: [&str; 8] =
     [BACK_ORDER, "Discontinued", IN_STOCK, "InStoreOnly", "MadeToOrder", OUT_OF_STOCK, PRE_ORDER, "Reserved"];
 
+/// The most images that a record lists.
+pub const MAX_IMAGES: usize = 30;
+/// The most variants that a record lists.
+pub const MAX_VARIANTS: usize = 250;
+/// What stands between the options in a variant's name, as in "Red / XL".
+pub const NAME_SEPARATOR: &str = " / ";
+
 /// The record that the plugin emits. It also holds the partial result of each source.
 #[derive(Clone, Default, Serialize)]
 pub struct Product {
@@ -39,9 +46,56 @@ pub struct Product {
     pub image: Option<String>,
     /// Where the price was found.
     pub price_source: Option<Source>,
+    /// The description. It may hold HTML until [`crate::description::choose`] has read it.
+    pub description: Option<String>,
+    /// The URLs of the product's pictures, the main one first.
+    pub images: Vec<String>,
+    /// The names of the pages that lead to the product.
+    pub breadcrumbs: Vec<String>,
+    /// The average rating, on the shop's own scale.
+    pub rating: Option<f64>,
+    /// The number of reviews, or else of ratings.
+    pub review_count: Option<u64>,
+    /// The sizes, colours or other forms in which the product is sold.
+    pub variants: Vec<Variant>,
     /// A product id or a maker's number, which is used if there is no SKU.
     #[serde(skip)]
     pub other_code: Option<String>,
+}
+
+/// One of the forms in which a product is sold.
+#[derive(Clone, PartialEq, Serialize)]
+pub struct Variant {
+    /// The shop's code for the variant.
+    pub sku: Option<String>,
+    /// The variant's name, which may be as bare as "XL".
+    pub name: Option<String>,
+    /// The variant's current price.
+    pub price: Option<f64>,
+    /// One of the [`AVAILABILITIES`].
+    pub availability: Option<&'static str>,
+}
+
+impl Variant {
+    /// How many fields a variant has.
+    pub const FIELD_COUNT: usize = 4;
+
+    /// Returns how many of the fields have a value.
+    pub fn known_field_count(&self) -> usize {
+        let fields = [self.sku.is_some(), self.name.is_some(), self.price.is_some(), self.availability.is_some()];
+        fields.into_iter().filter(|&is_known| is_known).count()
+    }
+}
+
+impl From<&Product> for Variant {
+    fn from(product: &Product) -> Self {
+        Self {
+            sku: product.sku.clone(),
+            name: product.name.clone(),
+            price: product.price,
+            availability: product.availability,
+        }
+    }
 }
 
 /// The part of a page that a price came from.
@@ -98,9 +152,38 @@ impl Product {
             availability: self.availability.or(other.availability),
             image: self.image.or(other.image),
             price_source: self.price_source.or(other.price_source),
+            description: self.description.or(other.description),
+            images: longer(self.images, other.images),
+            breadcrumbs: longer(self.breadcrumbs, other.breadcrumbs),
+            rating: self.rating.or(other.rating),
+            review_count: self.review_count.or(other.review_count),
+            variants: longer(self.variants, other.variants),
             other_code: self.other_code.or(other.other_code),
         }
     }
+}
+
+/// Returns the longer list, or the first if they are equally long.
+fn longer<T>(first: Vec<T>, second: Vec<T>) -> Vec<T> {
+    if second.len() > first.len() { second } else { first }
+}
+
+/// Parses a rating such as `4.5`, `4,5` or `4.5/5`. Zero is not a rating, because shops write it to mean "none yet".
+pub fn parse_rating(text: &str) -> Option<f64> {
+    let number = text.trim().split([' ', '/']).next()?;
+    let rating: f64 = number.replace(',', ".").parse().ok()?;
+    (rating.is_finite() && rating > 0.0).then_some(rating)
+}
+
+/// Parses a whole number, whose thousands may be grouped.
+pub fn parse_count(text: &str) -> Option<u64> {
+    const GROUP_LENGTH: usize = 3;
+
+    let text = text.trim_matches(|c: char| c.is_whitespace() || "()".contains(c));
+    let text = text.strip_suffix(".0").unwrap_or(text);
+    let groups: Vec<&str> = text.split([',', '.', ' ']).collect();
+    let is_grouped = groups.iter().skip(1).all(|group| group.len() == GROUP_LENGTH);
+    if is_grouped { groups.concat().parse().ok() } else { None }
 }
 
 /// Parses a price from markup. Markup is meant to use a decimal point, so `3.350` is 3.35. Anything that is not a plain

@@ -3,16 +3,17 @@
 //! The state has no fixed schema, so the product is recognised by its name. Each list of keys here is separated by
 //! spaces, and has the best key first.
 
-use memchr::{memchr_iter, memmem};
 use reading::graph::{as_list, scalar_text};
 use reading::words::{similarity, title_words};
-use serde_json::{Deserializer, Value};
+use serde_json::Value;
 
+use crate::embedded_json::{self, find_objects};
 use crate::layout::Layout;
 use crate::prices::ShownPrices;
-use crate::product::{self, IN_STOCK, OUT_OF_STOCK, Product, Source};
+use crate::product::{self, IN_STOCK, MAX_VARIANTS, OUT_OF_STOCK, Product, Source, Variant};
 
 const NAME_KEYS: &str = "name title productName product_name item_name displayName";
+const VARIANT_NAME_KEYS: &str = "public_title title name displayName label";
 const PRICE_KEYS: &str = "salePrice sale_price finalPrice final_price currentPrice current_price specialPrice \
     special_price sellingPrice price_amount display_price price prices pricing priceInfo priceRange price_range";
 /// The keys that lead to the amount when a price is an object.
@@ -27,10 +28,6 @@ const SKU_KEYS: &str = "sku skuCode productCode articleNumber itemNumber display
 const GTIN_KEYS: &str = "gtin ean ean13 barcode upc";
 const BRAND_KEYS: &str = "brand vendor item_brand";
 
-/// How many times parsing is tried in one script. Most braces in a script start code rather than JSON.
-const MAX_PARSE_ATTEMPTS: usize = 60;
-/// How many objects with the product's name are read.
-const MAX_PRODUCTS: usize = 20;
 /// An object's name must be at least this similar to the product's.
 const MIN_NAME_SIMILARITY: f64 = 0.85;
 /// The number of bytes from which a string is too long to be a name.
@@ -47,82 +44,22 @@ enum PriceUnit {
 
 /// Returns a product for each object with this name in the page's scripts and attributes.
 pub fn read(layout: &Layout, name: &str, shown: &ShownPrices) -> Vec<Product> {
-    // Parsing is slow, so a text must first hold the name's longest ASCII word and "price" or "Price".
-    let keyword = name.split(|c: char| !c.is_ascii_alphanumeric()).max_by_key(|word| word.len()).unwrap_or_default();
-    let contains = |text: &str, word: &str| memmem::find(text.as_bytes(), word.as_bytes()).is_some();
-    let is_in_capitals = !keyword.bytes().any(|byte| byte.is_ascii_lowercase());
-    let may_hold_product = |text: &&str| {
-        contains(text, "rice")
-            && (contains(text, keyword) || (is_in_capitals && contains(&text.to_ascii_uppercase(), keyword)))
-    };
-    let values: Vec<Value> = state_texts(layout).filter(may_hold_product).flat_map(json_values).collect();
-
+    // The word matches both "price" and "Price".
+    let values = embedded_json::parse(layout, name, "rice");
     let name_words = title_words(name);
-    let mut objects = Vec::new();
-    for value in &values {
-        collect_products(value, &name_words, &mut objects);
-    }
-    objects.into_iter().take(MAX_PRODUCTS).map(|object| read_product(object, &layout.urls[0], shown)).collect()
+    let objects = find_objects(&values, |object| is_product(object, &name_words));
+    objects.into_iter().map(|object| read_product(object, &layout.urls[0], shown)).collect()
 }
 
-/// Returns the scripts other than JSON-LD, and then the attribute values that look like JSON objects.
-fn state_texts<'a>(layout: &Layout<'a>) -> impl Iterator<Item = &'a str> {
-    let tree = layout.tree;
-    let scripts = tree
-        .iter()
-        .filter(|node| node.tag == "script" && !node.attr("type").is_some_and(|media_type| media_type.contains("ld+")))
-        .map(|script| script.text);
-    let attribute_values = tree.iter().flat_map(|node| node.attributes()).map(|(_, value)| value);
-    scripts.chain(attribute_values.filter(|value| value.starts_with("{\"")))
-}
-
-/// Returns the JSON objects in a script: the whole script, or what it assigns or passes, perhaps as a string to parse.
-fn json_values(script: &str) -> Vec<Value> {
-    let mut values = Vec::new();
-    let mut position = 0;
-    for _ in 0..MAX_PARSE_ATTEMPTS {
-        let Some(brace) = next_json_brace(script, position) else { break };
-        // In `JSON.parse("{\"a\":1}")`, the string is parsed first, from its opening quote.
-        let is_in_string = script[brace + 1..].starts_with('\\') && script[..brace].ends_with('"');
-        let start = if is_in_string { brace - 1 } else { brace };
-
-        let mut stream = Deserializer::from_str(&script[start..]).into_iter();
-        match stream.next() {
-            Some(Ok(Value::String(json))) => {
-                if let Ok(value) = serde_json::from_str(&json) {
-                    values.push(value);
-                }
-            }
-            Some(Ok(value)) => values.push(value),
-            Some(Err(_)) | None => {}
-        }
-        position = (start + stream.byte_offset()).max(brace + 1);
-    }
-    values
-}
-
-/// Finds the next `{`, from `start` on, that is followed by a quote or a backslash.
-fn next_json_brace(script: &str, start: usize) -> Option<usize> {
-    let mut braces = memchr_iter(b'{', &script.as_bytes()[start..]).map(|offset| start + offset);
-    braces.find(|brace| script[brace + 1..].trim_start().starts_with(['"', '\\']))
-}
-
-/// Collects the outermost objects in `value` that describe the product.
-fn collect_products<'a>(value: &'a Value, name_words: &[String], objects: &mut Vec<&'a Value>) {
-    match value {
-        Value::Array(items) => {
-            for item in items {
-                collect_products(item, name_words, objects);
-            }
-        }
-        Value::Object(_) if is_product(value, name_words) => objects.push(value),
-        Value::Object(fields) => {
-            for field in fields.values() {
-                collect_products(field, name_words, objects);
-            }
-        }
-        _ => {}
-    }
+/// Returns the variants of each object with this name that has several.
+pub fn variant_lists(layout: &Layout, name: &str, shown: &ShownPrices) -> Vec<Vec<Variant>> {
+    let values = embedded_json::parse(layout, name, "\"variants");
+    let name_words = title_words(name);
+    let is_wanted = |object: &Value| {
+        let variants = as_list(&object["variants"]);
+        variants.len() > 1 && (is_product(object, &name_words) || is_variant_of(&variants[0], name))
+    };
+    find_objects(&values, is_wanted).into_iter().map(|object| read_variants(object, shown)).collect()
 }
 
 /// Returns whether an object has the product's name, and also a price, variants or a SKU.
@@ -134,12 +71,41 @@ fn is_product(object: &Value, name_words: &[String]) -> bool {
     has_any(object, NAME_KEYS) && has_offer() && lookup(object, NAME_KEYS).filter_map(Value::as_str).any(is_same_name)
 }
 
-/// Reads a product from the variant that the URL selects, then the object itself, and then its first variant.
-fn read_product(object: &Value, url: &str, shown: &ShownPrices) -> Product {
+/// Returns whether a variant is named as in Shopify's data for analytics, where the product itself has no name.
+fn is_variant_of(variant: &Value, product_name: &str) -> bool {
+    let (Some(name), Some(title)) = (variant["name"].as_str(), variant["public_title"].as_str()) else { return false };
+    name.strip_suffix(title).and_then(|start| start.strip_suffix(" - ")) == Some(product_name)
+}
+
+/// Reads the variants that have a SKU or a name.
+fn read_variants(object: &Value, shown: &ShownPrices) -> Vec<Variant> {
+    let variants = as_list(&object["variants"]);
+    let mut unit = price_unit(object);
+    // The page may show only one variant's price, and that tells the unit of all.
+    let amounts = || variants.iter().filter_map(|variant| first_amount(variant, PRICE_KEYS, PriceUnit::Major));
+    if amounts().take(MAX_VARIANTS).any(|amount| is_in_cents(amount, shown)) {
+        unit = PriceUnit::Cents;
+    }
+
+    let read_variant = |variant: &Value| Variant {
+        sku: lookup(variant, SKU_KEYS).find_map(scalar_text),
+        name: lookup(variant, VARIANT_NAME_KEYS).find_map(scalar_text),
+        price: first_amount(variant, PRICE_KEYS, unit),
+        availability: lookup(variant, AVAILABILITY_KEYS).find_map(read_availability),
+    };
+    let variants = variants.iter().take(MAX_VARIANTS).map(read_variant);
+    variants.filter(|variant| variant.sku.is_some() || variant.name.is_some()).collect()
+}
+
+fn price_unit(object: &Value) -> PriceUnit {
     // Shopify's products have these keys, and their prices are in cents.
     let is_shopify = object.get("variants").is_some() && has_any(object, "handle vendor");
-    let unit = if is_shopify { PriceUnit::Cents } else { PriceUnit::Major };
+    if is_shopify { PriceUnit::Cents } else { PriceUnit::Major }
+}
 
+/// Reads a product from the variant that the URL selects, then the object itself, and then its first variant.
+fn read_product(object: &Value, url: &str, shown: &ShownPrices) -> Product {
+    let unit = price_unit(object);
     let variants = as_list(&object["variants"]);
     let selected_variant = match variants.iter().find(|variant| is_selected(variant, url)) {
         Some(variant) => read_offer(variant, unit, shown),
@@ -173,10 +139,17 @@ fn read_offer(object: &Value, unit: PriceUnit, shown: &ShownPrices) -> Product {
 
 /// Returns the first valid price under the keys.
 fn read_price(object: &Value, keys: &str, unit: PriceUnit, shown: &ShownPrices) -> Option<f64> {
-    let price = lookup(object, keys).find_map(|value| read_amount(value, unit))?;
-    // If the page shows only a hundredth of the number, the number is in cents, whatever the platform.
-    let is_in_cents = !shown.contains(price) && shown.contains(price / CENTS_PER_UNIT);
-    Some(if is_in_cents { price / CENTS_PER_UNIT } else { price })
+    let price = first_amount(object, keys, unit)?;
+    Some(if is_in_cents(price, shown) { price / CENTS_PER_UNIT } else { price })
+}
+
+/// If the page shows only a hundredth of a number, the number is in cents, whatever the platform.
+fn is_in_cents(amount: f64, shown: &ShownPrices) -> bool {
+    !shown.contains(amount) && shown.contains(amount / CENTS_PER_UNIT)
+}
+
+fn first_amount(object: &Value, keys: &str, unit: PriceUnit) -> Option<f64> {
+    lookup(object, keys).find_map(|value| read_amount(value, unit))
 }
 
 /// Reads an amount above zero from a number, a string, a list's first item or a nested object.

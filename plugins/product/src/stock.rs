@@ -124,8 +124,10 @@ fn read_message(layout: &Layout, text_node: usize) -> Option<StockMessage> {
     const HINT_BONUS: f64 = 1.0;
 
     let tree = layout.tree;
-    let availability = availability_in_text(&collapse_whitespace(tree[text_node].text).to_lowercase())?;
+    let text = collapse_whitespace(tree[text_node].text).to_lowercase();
     let has_stock_hint = has_stock_hint(layout, text_node);
+    // This word is too common to count anywhere but alone in a stock status.
+    let availability = if has_stock_hint && text == "available" { IN_STOCK } else { availability_in_text(&text)? };
 
     // One size or colour in a list may be sold out while the others are not.
     let mut context = tree.self_and_ancestors(text_node).take(MAX_CONTEXT_LEVELS);

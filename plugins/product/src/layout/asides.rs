@@ -18,6 +18,8 @@ const MAX_NODES_TO_SEARCH: usize = 200;
 pub(super) struct Asides {
     /// Whether each node is an aside.
     pub is_aside: Vec<bool>,
+    /// Whether each node is an aside that cannot hold even the main product's pictures or its rating.
+    pub is_unrelated: Vec<bool>,
     /// How many pairs of neighbouring cards there are. A row of three cards has two.
     pub card_pairs: usize,
 }
@@ -27,11 +29,14 @@ pub(super) fn find(layout: &Layout) -> Asides {
     let tree = layout.tree;
     let finder = Finder::new(layout);
     let mut is_aside = vec![false; tree.len()];
+    let mut is_unrelated = vec![false; tree.len()];
     let mut card_pairs = 0;
 
     for (index, node) in tree.iter().enumerate() {
         // A card has already been marked, when its parent was visited.
-        is_aside[index] |= is_aside[node.parent] || finder.is_boilerplate(index) || finder.is_another_product(index);
+        is_unrelated[index] |=
+            is_unrelated[node.parent] || finder.is_boilerplate(index) || finder.is_another_product(index);
+        is_aside[index] = is_aside[node.parent] || is_unrelated[index] || finder.is_side_content(index);
         if is_aside[index] || finder.amount_counts[index] <= 1 {
             continue;
         }
@@ -39,13 +44,13 @@ pub(super) fn find(layout: &Layout) -> Asides {
         let candidates: Vec<usize> = tree.children(index).filter(|&child| finder.may_be_card(child)).collect();
         for pair in candidates.windows(2) {
             if finder.are_cards(pair[0], pair[1]) {
-                is_aside[pair[0]] = true;
-                is_aside[pair[1]] = true;
+                is_unrelated[pair[0]] = true;
+                is_unrelated[pair[1]] = true;
                 card_pairs += 1;
             }
         }
     }
-    Asides { is_aside, card_pairs }
+    Asides { is_aside, is_unrelated, card_pairs }
 }
 
 /// A summary of each node's subtree, by which asides are recognised.
@@ -76,17 +81,23 @@ impl<'a> Finder<'a> {
         Self { layout, amount_counts, first_links }
     }
 
-    fn holds_heading(&self, index: usize) -> bool {
-        self.layout.heading.is_some_and(|heading| self.layout.tree.span(index).contains(&heading))
-    }
-
     /// Returns whether an element's tag or names mark it as navigation, recommendations or the like.
     fn is_boilerplate(&self, index: usize) -> bool {
         let layout = self.layout;
         let is_marked = matches!(layout.tree[index].tag, "nav" | "footer") || layout.has_hint(index, hints::ASIDE);
+        is_marked && !self.holds_main_content(index)
+    }
+
+    /// Returns whether an element's names mark it as slides, reviews or breadcrumbs.
+    fn is_side_content(&self, index: usize) -> bool {
+        self.layout.has_hint(index, hints::SIDE_CONTENT | hints::BREADCRUMB) && !self.holds_main_content(index)
+    }
+
+    fn holds_main_content(&self, index: usize) -> bool {
+        let layout = self.layout;
         // Without a heading, only its size shows that an element holds the main content.
         let is_most_of_page = layout.heading.is_none() && layout.text_length(index) * 2 > layout.text_length(0);
-        is_marked && !self.holds_heading(index) && !is_most_of_page
+        layout.holds_heading(index) || is_most_of_page
     }
 
     /// Returns whether an element has the contents of a card: a few amounts, a link and little text.
@@ -94,7 +105,7 @@ impl<'a> Finder<'a> {
         (1..=MAX_AMOUNTS_PER_CARD).contains(&self.amount_counts[index])
             && self.first_links[index].is_some()
             && self.layout.text_length(index) < CARD_LENGTH_LIMIT
-            && !self.holds_heading(index)
+            && !self.layout.holds_heading(index)
     }
 
     /// Returns whether two possible cards look alike and link to different pages.

@@ -22,6 +22,20 @@ pub(super) const ASIDE: u32 = 1 << 7;
 pub(super) const TITLE: u32 = 1 << 8;
 /// The element may be hidden until the shopper does something.
 pub(super) const MAYBE_HIDDEN: u32 = 1 << 9;
+/// The element holds slides or reviews, which may be of the main product but never give its price.
+pub(super) const SIDE_CONTENT: u32 = 1 << 10;
+/// The element holds breadcrumbs.
+pub const BREADCRUMB: u32 = 1 << 11;
+/// The element holds a description.
+pub const DESCRIPTION: u32 = 1 << 12;
+/// The element holds the product's pictures.
+pub const GALLERY: u32 = 1 << 13;
+/// The element holds small copies of pictures.
+pub const THUMBNAIL: u32 = 1 << 14;
+/// The element holds an image that is not of a product, such as a logo.
+pub const DECORATION: u32 = 1 << 15;
+/// The element holds a rating.
+pub const RATING: u32 = 1 << 16;
 
 /// The words that give each hint. A word that ends in `*` also matches at the start of a longer word.
 const WORDS: &[(u32, &str)] = &[
@@ -59,11 +73,22 @@ const WORDS: &[(u32, &str)] = &[
     (
         ASIDE,
         "related recommend* reco recs similar* sims upsell* crosssell* crossell xsell alsobought alsolike alsoviewed \
-        recently* sponsored suggest* accessories bestseller* minicart minibasket carousel footer megamenu breadcrumb* \
-        reviews comparison cookie* newsletter together fbt",
+        recently* sponsored suggest* accessories bestseller* minicart minibasket footer megamenu comparison \
+        cookie* newsletter together fbt",
     ),
     (TITLE, "producttitle productname itemtitle itemname title name"),
     (MAYBE_HIDDEN, "hidden modal popup popover tooltip"),
+    (SIDE_CONTENT, "carousel reviews"),
+    (BREADCRUMB, "breadcrumb* crumbs"),
+    (DESCRIPTION, "description productdesc beschreibung descripcion descrizione"),
+    (
+        GALLERY,
+        "gallery productimage* productimg productphoto* productmedia productpic* mainimage* mainimg mainphoto \
+        imagemain imageblock zoom* fotorama",
+    ),
+    (THUMBNAIL, "thumb* indicators"),
+    (DECORATION, "logo logos badge* avatar flag payment* social share banner swatch* rating stars videothumb*"),
+    (RATING, "rating* star stars rated"),
 ];
 
 /// Builds the table that turns an element's names into hints.

@@ -31,6 +31,8 @@ pub struct Layout<'a> {
     pub amounts: Vec<Amount>,
     /// The [`hints`] of each node.
     pub hints: Vec<u32>,
+    /// The locale that decides how ambiguous amounts are read.
+    pub locale: Option<Locale>,
     /// The length of the text before each node. One more entry at the end holds the total.
     offsets: Vec<usize>,
     /// Whether each node is hidden, or is inside a hidden element.
@@ -71,6 +73,7 @@ impl<'a> Layout<'a> {
             offsets: text_offsets(tree),
             hidden: hidden_nodes(tree, &hints),
             hints,
+            locale,
             asides: Asides::default(),
         };
         // The asides come last, because they depend on the heading and the amounts.
@@ -99,6 +102,22 @@ impl<'a> Layout<'a> {
     /// Returns whether a node belongs to the site's boilerplate or to another product.
     pub fn is_aside(&self, index: usize) -> bool {
         self.asides.is_aside[index]
+    }
+
+    /// Returns whether a node is an aside other than slides and reviews, which may be the main product's.
+    pub fn is_unrelated(&self, index: usize) -> bool {
+        self.asides.is_unrelated[index]
+    }
+
+    /// Returns whether a node is the heading or one of its ancestors.
+    pub fn holds_heading(&self, index: usize) -> bool {
+        self.heading.is_some_and(|heading| self.tree.span(index).contains(&heading))
+    }
+
+    /// Returns whether a link's target is another page, and not a part of this one or a script.
+    pub fn leads_to_another_page(&self, href: &str) -> bool {
+        let stays = href.is_empty() || href.starts_with(['#', '?']) || href.starts_with("javascript");
+        !stays && self.urls.iter().all(|url| url_path(url) != url_path(href))
     }
 
     /// Returns whether a node is hidden from the shopper. If the heading itself is hidden, scripts must reveal the

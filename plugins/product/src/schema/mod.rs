@@ -1,9 +1,11 @@
 //! Finds the page's main product among its schema.org items. A product in a list or a recommendation is never chosen.
 
+mod details;
 mod groups;
 mod reader;
 
 use reader::Reader;
+use reading::graph::types;
 use reading::items::{self, MICRODATA, RDFA, Syntax};
 use reading::json_ld;
 use reading::words::{similarity, title_words};
@@ -11,12 +13,35 @@ use scrape_plugin_sdk::prelude::*;
 use serde_json::Value;
 
 use crate::layout::{Layout, url_path};
-use crate::product::{IN_STOCK, Product, Source};
+use crate::product::{IN_STOCK, Product, Source, Variant};
 
 /// How many products are considered. A page with more is a listing.
 const MAX_CANDIDATES: usize = 200;
 /// A name matches the heading or the title if they are at least this similar.
 const MIN_NAME_SIMILARITY: f64 = 0.6;
+
+/// The page's schema.org items in each syntax.
+pub struct Items {
+    json_ld: Vec<Value>,
+    microdata: Vec<Value>,
+    rdfa: Vec<Value>,
+}
+
+impl Items {
+    /// Reads the items. Of those in the page's asides, only breadcrumbs are kept.
+    pub fn new(layout: &Layout) -> Self {
+        Self {
+            json_ld: json_ld::blocks(layout.tree).flatten().collect(),
+            microdata: items_in_attributes(layout, &MICRODATA),
+            rdfa: items_in_attributes(layout, &RDFA),
+        }
+    }
+
+    /// Returns each syntax with its items, the most trusted first.
+    pub fn by_syntax(&self) -> [(Source, &[Value]); 3] {
+        [(Source::JsonLd, &self.json_ld), (Source::Microdata, &self.microdata), (Source::Rdfa, &self.rdfa)]
+    }
+}
 
 /// A product, a variant or an offer that the markup describes.
 struct Candidate {
@@ -37,8 +62,8 @@ struct Rank {
 }
 
 /// Returns the product that the page's schema.org markup is mainly about, if there is one.
-pub fn main_product(layout: &Layout, page: &Page) -> Option<Product> {
-    let candidates = distinct_candidates(layout, page);
+pub fn main_product(items: &Items, layout: &Layout, page: &Page) -> Option<Product> {
+    let candidates = distinct_candidates(items, page);
     let page_url = page.url();
     let is_only_candidate = candidates.len() == 1;
 
@@ -53,22 +78,21 @@ pub fn main_product(layout: &Layout, page: &Page) -> Option<Product> {
     // in stock if any size is.
     let mut product = best.product.clone();
     let is_selected_variant = best.url.as_ref().is_some_and(|url| url.contains('?') && *url == page_url);
-    let mut variants = candidates.iter().filter(|other| other.product.name == product.name);
-    if !is_selected_variant && variants.any(|variant| variant.product.availability == Some(IN_STOCK)) {
+    let namesakes = candidates.iter().filter(|other| other.product.name == product.name);
+    let variants: Vec<Variant> = namesakes.map(|other| Variant::from(&other.product)).collect();
+    if !is_selected_variant && variants.iter().any(|variant| variant.availability == Some(IN_STOCK)) {
         product.availability = Some(IN_STOCK);
+    }
+    if product.variants.is_empty() && variants.len() > 1 && variants.iter().all(|variant| variant.price.is_some()) {
+        product.variants = variants;
     }
     Some(product)
 }
 
 /// Reads the products in all three syntaxes, the most trusted first. Descriptions of one product are merged, because
 /// review widgets and second kinds of markup describe the same product again.
-fn distinct_candidates(layout: &Layout, page: &Page) -> Vec<Candidate> {
-    let sources: [(Source, Vec<Value>); 3] = [
-        (Source::JsonLd, json_ld::blocks(layout.tree).flatten().collect()),
-        (Source::Microdata, items_outside_asides(layout, &MICRODATA)),
-        (Source::Rdfa, items_outside_asides(layout, &RDFA)),
-    ];
-    let all = sources.iter().flat_map(|(source, items)| Reader::new(items, page).candidates(*source));
+fn distinct_candidates(items: &Items, page: &Page) -> Vec<Candidate> {
+    let all = items.by_syntax().into_iter().flat_map(|(source, items)| Reader::new(items, page).candidates(source));
 
     let mut distinct: Vec<Candidate> = Vec::new();
     for candidate in all.take(MAX_CANDIDATES) {
@@ -83,9 +107,12 @@ fn distinct_candidates(layout: &Layout, page: &Page) -> Vec<Candidate> {
     distinct
 }
 
-fn items_outside_asides(layout: &Layout, syntax: &Syntax) -> Vec<Value> {
+fn items_in_attributes(layout: &Layout, syntax: &Syntax) -> Vec<Value> {
     let items = items::read(layout.tree, syntax);
-    items.into_iter().filter(|(element, _)| !layout.is_aside(*element)).map(|(_, item)| item).collect()
+    let is_wanted = |(element, item): &(usize, Value)| {
+        !layout.is_aside(*element) || types(item).any(|name| name == "BreadcrumbList")
+    };
+    items.into_iter().filter(is_wanted).map(|(_, item)| item).collect()
 }
 
 /// Ranks a candidate. Returns `None` if nothing suggests that it is the main product.

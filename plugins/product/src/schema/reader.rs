@@ -1,5 +1,6 @@
 //! Turns schema.org items into products. An item with many variants or offers still gives one product.
 
+use std::collections::HashSet;
 use std::iter;
 
 use reading::graph::{Graph, types};
@@ -7,8 +8,9 @@ use scrape_plugin_sdk::prelude::*;
 use serde_json::Value;
 
 use super::groups::{self, Group};
-use super::{Candidate, MAX_CANDIDATES};
-use crate::product::{self, IN_STOCK, Product, Source};
+use super::{Candidate, MAX_CANDIDATES, details};
+use crate::layout::url_path;
+use crate::product::{self, IN_STOCK, MAX_IMAGES, MAX_VARIANTS, Product, Source, Variant};
 
 /// How many variants, offers or price specifications of one item are read.
 const MAX_OFFERS: usize = 500;
@@ -68,9 +70,14 @@ impl<'a> Reader<'a> {
     /// Reads a node together with its chosen variant and, if the node is an offer, the item that it offers.
     fn product(&self, group: &Group<'a>) -> Product {
         let node = group.node;
-        let mut base = self.without_variants(node);
-        let variants = group.members.iter().copied().chain(self.graph.values(node, "hasVariant"));
-        let mut variant = self.choose(variants.take(MAX_OFFERS).map(|variant| self.variant(variant)).collect());
+        let mut base = self.without_variants(node).or(details::read(&self.graph, node));
+        let variant_nodes = || group.members.iter().copied().chain(self.graph.values(node, "hasVariant"));
+        let choices: Vec<Candidate> = variant_nodes().take(MAX_OFFERS).map(|variant| self.variant(variant)).collect();
+        let variants = distinct_variants(choices.iter().map(|choice| Variant::from(&choice.product)));
+        let mut variant = self.choose(choices);
+        if let Some(first) = variant_nodes().next() {
+            base = base.or(details::read(&self.graph, first));
+        }
 
         // A page that is about one variant alone is named after it, unless its name is as bare as "Large".
         if let ([_], Some(group_name), Some(name)) = (&group.members[..], &base.name, &variant.name)
@@ -80,15 +87,19 @@ impl<'a> Reader<'a> {
         }
 
         // A variant with a price takes precedence in everything but the name.
-        let product = if variant.price.is_some() {
+        let mut product = if variant.price.is_some() {
             variant.name = base.name.clone().or(variant.name);
             variant.or(base)
         } else {
             base.or(variant)
         };
 
+        if !variants.is_empty() {
+            product.variants = variants;
+        }
+
         match self.graph.values(node, "itemOffered").next() {
-            Some(item) => product.or(self.without_variants(item)),
+            Some(item) => product.or(self.without_variants(item)).or(details::read(&self.graph, item)),
             None => product,
         }
     }
@@ -134,23 +145,50 @@ impl<'a> Reader<'a> {
     /// Reads a node's own properties and its chosen offer.
     fn without_variants(&self, node: &'a Value) -> Product {
         let graph = &self.graph;
-        let product = Product {
+        let images: Vec<String> = graph.texts(node, "image", &["url", "contentUrl"]).take(MAX_IMAGES).collect();
+        let mut product = Product {
             name: graph.text(node, &["name"]),
             brand: graph.texts(node, "brand", &["name"]).next(),
-            image: graph.texts(node, "image", &["url", "contentUrl"]).next(),
+            image: images.first().cloned(),
+            images,
             ..self.codes(node)
         };
 
         // An `AggregateOffer` holds further offers.
         let offers =
             graph.values(node, "offers").flat_map(|offer| iter::once(offer).chain(graph.values(offer, "offers")));
-        let offers = offers.filter(|offer| !self.is_for_members(offer));
-        let choices =
-            offers.take(MAX_OFFERS).map(|offer| Candidate { product: self.offer(offer), url: self.url(offer) });
-        let chosen_offer = self.choose(choices.collect());
+        let offers: Vec<&Value> = offers.filter(|offer| !self.is_for_members(offer)).take(MAX_OFFERS).collect();
+        let choices: Vec<Candidate> =
+            offers.iter().map(|offer| Candidate { product: self.offer(offer), url: self.url(offer) }).collect();
+        product.variants = self.variants_in_offers(&offers, &choices);
+        let chosen_offer = self.choose(choices);
 
         // Some shops put the offer's properties on the product itself.
         product.or(chosen_offer).or(self.offer(node))
+    }
+
+    /// Returns the offers as variants if they differ in their SKUs, their names or the queries of their URLs. Other
+    /// offers are of one thing, from several sellers or in several currencies. `choices` holds what each offer says.
+    fn variants_in_offers(&self, offers: &[&'a Value], choices: &[Candidate]) -> Vec<Variant> {
+        let graph = &self.graph;
+        let mut identities = HashSet::new();
+        let mut variants = Vec::new();
+        for (&offer, choice) in offers.iter().zip(choices) {
+            if types(offer).any(|name| name == "AggregateOffer") {
+                continue;
+            }
+            let item = graph.values(offer, "itemOffered").next().unwrap_or(&Value::Null);
+            let mut variant = Variant::from(&choice.product);
+            variant.sku = variant.sku.or_else(|| graph.text(item, &["sku"]));
+            variant.name = graph.text(offer, &["name"]).or_else(|| graph.text(item, &["name"]));
+
+            let own_url = choice.url.as_ref().filter(|url| url_path(url) == url_path(&self.page_url));
+            if identities.insert((variant.sku.clone(), variant.name.clone(), own_url)) {
+                variants.push(variant);
+            }
+        }
+        variants.truncate(MAX_VARIANTS);
+        if variants.len() > 1 { variants } else { Vec::new() }
     }
 
     /// Reads only the SKU, the GTIN and the other code.
@@ -197,6 +235,17 @@ impl<'a> Reader<'a> {
         let properties = ["price", "lowPrice", "minPrice"];
         properties.into_iter().find_map(|property| product::parse_amount(&self.graph.text(node, &[property])?))
     }
+}
+
+/// Drops the variants that say nothing, such as bare links to other pages, and those that repeat an earlier one.
+fn distinct_variants(variants: impl Iterator<Item = Variant>) -> Vec<Variant> {
+    let mut distinct = Vec::new();
+    for variant in variants.filter(|variant| variant.known_field_count() > 0) {
+        if distinct.len() < MAX_VARIANTS && !distinct.contains(&variant) {
+            distinct.push(variant);
+        }
+    }
+    distinct
 }
 
 fn is_one_of(type_name: &str, known_types: &[&str]) -> bool {

@@ -1,12 +1,14 @@
 //! Reads the variations of a product in WooCommerce's markup. Such a page shows a range of prices, and its script then
 //! shows the variation that the URL's parameters select.
 
+use std::collections::HashMap;
+
 use reading::graph::scalar_text;
-use reading::tree::Tree;
+use reading::tree::{Tree, non_blank_text};
 use serde_json::Value;
 
 use crate::layout::Layout;
-use crate::product::{self, IN_STOCK, OUT_OF_STOCK, Product, Source};
+use crate::product::{self, IN_STOCK, MAX_VARIANTS, NAME_SEPARATOR, OUT_OF_STOCK, Product, Source, Variant};
 
 /// How many of a variation's attributes, such as its size and its colour, are read.
 const MAX_ATTRIBUTES: usize = 20;
@@ -15,9 +17,13 @@ const MAX_ATTRIBUTES: usize = 20;
 type Parameters = Vec<(String, String)>;
 
 /// Gives the product the details of the cheapest variation that the page's URL or its form selects. If none is, the
-/// variations only supply a missing price, and show whether any is in stock.
+/// variations only supply a missing price, and show whether any is in stock. They are also listed as its variants.
 pub fn apply(layout: &Layout, product: &mut Product) {
     let Some((form, variations)) = read(layout) else { return };
+    let labels = option_labels(layout.tree, form);
+    let variants = variations.iter().take(MAX_VARIANTS).map(|variation| read_variant(variation, &labels));
+    super::offer(product, variants.collect());
+
     let query = layout.urls[0].split('#').next().and_then(|url| url.split_once('?')).map_or("", |(_, query)| query);
     let mut parameters = decode(query);
     let is_known = |name: &str| variations.iter().take(1).flat_map(own_parameters).any(|(known, _)| known == name);
@@ -57,6 +63,33 @@ fn read(layout: &Layout) -> Option<(usize, Vec<Value>)> {
         (!layout.is_aside(index)).then_some((index, json))
     })?;
     Some((form, serde_json::from_str(json).ok()?))
+}
+
+/// Returns the text of each option in the form, by the name of its list and its value.
+fn option_labels(tree: &Tree, form: usize) -> HashMap<(String, String), String> {
+    let mut labels = HashMap::new();
+    for option in tree.span(form).filter(|&index| tree[index].tag == "option") {
+        let name = normalize(tree[tree[option].parent].attr("name").unwrap_or_default());
+        let value = normalize(tree[option].attr("value").unwrap_or_default());
+        labels.insert((name, value), tree.text(option));
+    }
+    labels
+}
+
+/// Reads a variation, and names it after its options as the form shows them.
+fn read_variant(variation: &Value, labels: &HashMap<(String, String), String>) -> Variant {
+    let mut options = Vec::new();
+    for (name, value) in variation["attributes"].as_object().into_iter().flatten().take(MAX_ATTRIBUTES) {
+        let Some(value) = scalar_text(value) else { continue };
+        let label = labels.get(&(normalize(name), normalize(&value)));
+        options.push(label.cloned().unwrap_or(value));
+    }
+    Variant {
+        sku: scalar_text(&variation["sku"]),
+        name: non_blank_text(&options.join(NAME_SEPARATOR)),
+        price: amount(variation, "display_price"),
+        availability: variation["is_in_stock"].as_bool().map(|is_in| if is_in { IN_STOCK } else { OUT_OF_STOCK }),
+    }
 }
 
 /// Adds the options that the form starts with, for the attributes that the URL leaves open.

@@ -2,25 +2,13 @@
 //!
 //! Each amount gets a score: the sum of the weights of its features, minus its distance from the heading.
 
-use reading::words::Phrases;
+mod wording;
+
 use scrape_plugin_sdk::Price;
 
 use crate::layout::{Amount, Layout, hints};
 use crate::product::{OUT_OF_STOCK, Product, is_same_amount};
-
-/// Phrases that mark an amount as a former price or a list price.
-static OLD_PRICE_PHRASES: Phrases = Phrases::new(
-    "was|rrp|msrp|list price|regular price|original price|compare at|previously|uvp|statt|\
-    vorher|prix conseillé|ancien prix|antes|precio normal|prezzo consigliato|listino|adviesprijs|старая цена|原价|\
-    原價|定価|정가",
-);
-/// Phrases that mark an amount as something else, such as a saving, shipping, an instalment or a unit price.
-static EXTRA_PHRASES: Phrases = Phrases::new(
-    "save|saving|savings|off|shipping|delivery|postage|orders|over|month|mo|monthly|\
-    instalments|installments|payments|approx|approximately|used|coupon|voucher|deposit|versand|versandkosten|sparen|\
-    monat|gebraucht|livraison|économisez|mois|d'occasion|envío|ahorra|ahorras|cuotas|spedizione|risparmi|usato|circa|\
-    frete|verzending|dostawa|доставка|kargo|/ kg|/kg|/ l|/100|/ 100|送料|运费|運費|배송비",
-);
+use wording::{follows_word_for_from, is_labelled_as_price, is_shown_as_old, is_worded_as_extra};
 
 /// An amount with a lower score is never taken for the price.
 const PLAUSIBLE_SCORE: f64 = -1.0;
@@ -35,6 +23,8 @@ struct Candidate {
     price: Price,
     /// Whether the page presents the amount as a former price or a list price.
     is_old: bool,
+    /// Whether the page presents the amount as the lowest of several offers.
+    is_lowest_offer: bool,
     score: f64,
 }
 
@@ -114,7 +104,9 @@ impl ShownPrices {
     fn best_candidate(&self) -> Option<&Candidate> {
         let plausible = self.candidates.iter().filter(|other| !other.is_old && other.score >= PLAUSIBLE_SCORE);
         // `max_by` returns the last of equals, so the reversal makes the first on the page win.
-        plausible.rev().max_by(|a, b| a.score.total_cmp(&b.score))
+        let best = plausible.rev().max_by(|a, b| a.score.total_cmp(&b.score));
+        // A marketplace that does not sell the product itself shows only where its sellers' offers start.
+        best.or_else(|| self.candidates.iter().find(|other| other.is_lowest_offer && !other.is_old))
     }
 
     fn with_value(&self, value: f64) -> impl Iterator<Item = &Candidate> {
@@ -141,9 +133,12 @@ impl Candidate {
         let wide_hints = close_hints | ancestor_hints(layout, element);
         let is_link = tree.self_and_ancestors(element).take(MAX_LINK_LEVELS).any(|ancestor| tree[ancestor].tag == "a");
 
+        let wording = tree.text(wrappers.last().copied().unwrap_or(element)).to_lowercase();
+        let has_price_hint = close_hints & hints::PRICE != 0;
+
         let weighted_features = [
             (amount.price.has_currency, 1.0),
-            (close_hints & hints::PRICE != 0, 1.5),
+            (has_price_hint || is_labelled_as_price(&wording), 1.5),
             (wide_hints & hints::PRICE != 0, 0.7),
             (close_hints & hints::CURRENT != 0, 0.8),
             (tree[element].attr("itemprop") == Some("price"), 1.0),
@@ -162,8 +157,10 @@ impl Candidate {
         }
         score -= layout.distance(element);
 
-        let is_old = close_hints & hints::OLD != 0 || is_shown_as_old(layout, element, &wrappers);
-        Self { element, price: amount.price.clone(), is_old, score }
+        let is_old = close_hints & hints::OLD != 0 || is_shown_as_old(layout, &wrappers, &wording);
+        let is_lowest_offer =
+            has_price_hint && !layout.has_hint(element, hints::EXTRA) && follows_word_for_from(layout, element);
+        Self { element, price: amount.price.clone(), is_old, is_lowest_offer, score }
     }
 }
 
@@ -192,27 +189,6 @@ fn ancestor_hints(layout: &Layout, element: usize) -> u32 {
     let ancestors = layout.tree.self_and_ancestors(element).take(MAX_LEVELS);
     let short_ancestors = ancestors.filter(|&ancestor| layout.text_length(ancestor) < LENGTH_LIMIT);
     short_ancestors.fold(0, |bits, ancestor| bits | layout.hints[ancestor])
-}
-
-/// Returns whether an amount is struck out, or has a word such as "was" beside it.
-fn is_shown_as_old(layout: &Layout, element: usize, wrappers: &[usize]) -> bool {
-    let tree = layout.tree;
-    let is_struck_out = |&wrapper: &usize| {
-        matches!(tree[wrapper].tag, "del" | "s" | "strike") || tree[wrapper].has_style("line-through")
-    };
-    let outermost = wrappers.last().copied().unwrap_or(element);
-    wrappers.iter().any(is_struck_out) || OLD_PRICE_PHRASES.occur_in(&tree.text(outermost).to_lowercase())
-}
-
-/// Returns whether an amount has a sign, or has a word such as "shipping" beside it.
-fn is_worded_as_extra(layout: &Layout, element: usize, wrappers: &[usize]) -> bool {
-    const MAX_LEVELS: usize = 3;
-
-    // An element that is named as a price is judged by its own text, because "£20 & free delivery" is still the price.
-    let levels = if layout.has_hint(element, hints::PRICE) { 1 } else { MAX_LEVELS };
-    let outermost = wrappers.iter().take(levels).next_back().copied().unwrap_or(element);
-    let text = layout.tree.text(outermost).to_lowercase();
-    EXTRA_PHRASES.occur_in(&text) || text.starts_with(['+', '-'])
 }
 
 /// Marks the higher of two neighbouring amounts as old, if the discount between them is written beside them.

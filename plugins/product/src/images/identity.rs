@@ -4,10 +4,10 @@ use reading::words::Phrases;
 
 /// The endings of the files that hold photographs.
 const EXTENSIONS: [&str; 6] = ["jpg", "jpeg", "png", "webp", "avif", "gif"];
-/// The words by which shop software names the sizes of a picture.
+/// The words by which shop software names the sizes of a picture, and the folders that hold them.
 static SIZE_WORDS: Phrases = Phrases::new(
     "thumb|thumbs|thumbnail|thumbnails|mini|small|compact|medium|large|big|grande|master|original|full|zoom|scaled|\
-    crop|center|cache|resize|resized|default|home|cart|thickbox|fullxfull",
+    crop|center|cache|resize|resized|default|home|cart|thickbox|fullxfull|stencil|images",
 );
 /// The query parameters that choose a size, a format or a version.
 static SIZE_PARAMETERS: Phrases =

@@ -6,8 +6,8 @@ use reading::words::Phrases;
 use crate::layout::{Layout, hints};
 use crate::product::{parse_count, parse_rating};
 
-/// A rating or a count that is at least this far from the heading is about something else, such as one review.
-const DISTANCE_LIMIT: f64 = 1.5;
+/// A rating or a count that is at least this far from the heading is about something else, such as the seller.
+const DISTANCE_LIMIT: f64 = 1.1;
 /// The length from which a text is too long to be a rating or a count.
 const LENGTH_LIMIT: usize = 60;
 /// The words between a rating and the best rating.

@@ -20,6 +20,8 @@ const AVAILABILITIES: [&str; 8] =
 pub const MAX_IMAGES: usize = 30;
 /// The most variants that a record lists.
 pub const MAX_VARIANTS: usize = 250;
+/// The number of bytes from which a text is too long to be the name of an option, such as "Red".
+pub const OPTION_LENGTH_LIMIT: usize = 200;
 /// What stands between the options in a variant's name, as in "Red / XL".
 pub const NAME_SEPARATOR: &str = " / ";
 

@@ -7,7 +7,7 @@ use reading::graph::{as_list, scalar_text};
 use serde_json::Value;
 
 use crate::layout::Layout;
-use crate::product::{self, MAX_VARIANTS, NAME_SEPARATOR, Variant};
+use crate::product::{self, MAX_VARIANTS, NAME_SEPARATOR, OPTION_LENGTH_LIMIT, Variant};
 
 /// Returns the variants in the first script outside the asides that has any. The options do not say what is in stock.
 pub fn read(layout: &Layout) -> Vec<Variant> {
@@ -49,7 +49,7 @@ fn labels_by_id(options: &Value) -> HashMap<&str, Vec<&str>> {
     let mut labels: HashMap<&str, Vec<&str>> = HashMap::new();
     let attributes = options["attributes"].as_object().into_iter().flat_map(|attributes| attributes.values());
     for option in attributes.flat_map(|attribute| as_list(&attribute["options"])) {
-        let Some(label) = option["label"].as_str() else { continue };
+        let Some(label) = option["label"].as_str().filter(|label| label.len() < OPTION_LENGTH_LIMIT) else { continue };
         for id in as_list(&option["products"]).iter().filter_map(Value::as_str) {
             let known = labels.entry(id).or_default();
             if known.len() < MAX_LABELS {

@@ -8,7 +8,9 @@ use reading::tree::{Tree, non_blank_text};
 use serde_json::Value;
 
 use crate::layout::Layout;
-use crate::product::{self, IN_STOCK, MAX_VARIANTS, NAME_SEPARATOR, OUT_OF_STOCK, Product, Source, Variant};
+use crate::product::{
+    self, IN_STOCK, MAX_VARIANTS, NAME_SEPARATOR, OPTION_LENGTH_LIMIT, OUT_OF_STOCK, Product, Source, Variant,
+};
 
 /// How many of a variation's attributes, such as its size and its colour, are read.
 const MAX_ATTRIBUTES: usize = 20;
@@ -81,7 +83,7 @@ fn read_variant(variation: &Value, labels: &HashMap<(String, String), String>) -
     let mut options = Vec::new();
     for (name, value) in variation["attributes"].as_object().into_iter().flatten().take(MAX_ATTRIBUTES) {
         let Some(value) = scalar_text(value) else { continue };
-        let label = labels.get(&(normalize(name), normalize(&value)));
+        let label = labels.get(&(normalize(name), normalize(&value))).filter(|label| label.len() < OPTION_LENGTH_LIMIT);
         options.push(label.cloned().unwrap_or(value));
     }
     Variant {

@@ -18,3 +18,19 @@ pub struct Document {
     /// The content as Markdown.
     pub markdown: String,
 }
+
+/// Splits a file's one property for its authors into their names. A comma separates names only if each side of it has
+/// several words, so `Lovelace, Ada` is one name.
+pub fn split_authors(property: &str) -> Vec<String> {
+    let mut names = Vec::new();
+    for group in property.split(';') {
+        let separated = group.replace(", and ", ",").replace(" and ", ",");
+        let parts: Vec<&str> = separated.split(',').map(str::trim).collect();
+        if parts.iter().all(|part| part.contains(' ')) {
+            names.extend(parts.into_iter().map(str::to_owned));
+        } else if !group.trim().is_empty() {
+            names.push(group.trim().to_owned());
+        }
+    }
+    names
+}

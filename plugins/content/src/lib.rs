@@ -1,11 +1,14 @@
 //! `builtin:content`: emits the main content of any page, PDF or DOCX, as one record or in chunks.
 
+mod blocks;
 mod chunks;
 mod document;
+mod docx;
+mod file;
+mod pdf;
 mod web_page;
 
 use reading::options::{self, Options};
-use reading::tree::non_blank_text;
 use scrape_plugin_sdk::check_selector;
 use scrape_plugin_sdk::prelude::*;
 use serde_json::json;
@@ -62,20 +65,10 @@ fn extract(page: &Page, out: &Output) -> Result<()> {
 
 /// Reads the response with the reader for its format. It returns `None` if there is no such reader.
 fn read_document(page: &Page, settings: &Settings) -> Result<Option<Document>> {
-    let media_type = page.media_type();
-    if matches!(media_type.as_str(), "text/html" | "application/xhtml+xml") {
-        return web_page::read(page, &settings.keep, &settings.drop).map(Some);
+    match page.media_type().as_str() {
+        "text/html" | "application/xhtml+xml" => web_page::read(page, &settings.keep, &settings.drop).map(Some),
+        _ => file::read(page),
     }
-
-    let is_text = matches!(media_type.as_str(), "text/plain" | "text/markdown" | "text/x-markdown");
-    Ok(is_text.then(|| read_text(page.text())))
-}
-
-/// Returns plain text or Markdown as it is. A Markdown heading on the first line is the title.
-fn read_text(text: String) -> Document {
-    let first_line = text.trim_start().lines().next().unwrap_or_default();
-    let title = first_line.strip_prefix("# ").and_then(non_blank_text);
-    Document { title, r#type: "text", markdown: text.clone(), text, ..Document::default() }
 }
 
 fn emit_document(document: &Document, kind: &str, out: &Output) -> Result<()> {

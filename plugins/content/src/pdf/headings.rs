@@ -1,0 +1,164 @@
+//! Decides which paragraphs are headings, and their levels.
+//!
+//! A heading is short, and larger than the body or bold. Its level comes from the PDF's bookmarks if they name it, and
+//! otherwise from how its size ranks among those of the other headings.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+
+use super::lines::is_same_size;
+use super::metadata::Bookmark;
+use super::paragraphs::{Body, Kind, Paragraph};
+
+/// The most lines in a heading.
+const MAX_LINES: usize = 3;
+/// The most characters in a heading that is larger than the body.
+const MAX_LARGE_CHARS: usize = 200;
+/// The most characters in a heading that is only bold.
+const MAX_BOLD_CHARS: usize = 100;
+/// A document with this many pages may have a cover, whose large text is the names of authors and the like.
+const MIN_PAGES_WITH_COVER: usize = 3;
+
+/// How a heading looks. A greater style belongs to a more important heading.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Style {
+    half_points: i64,
+    is_bold: bool,
+}
+
+/// A paragraph that looks like a heading.
+struct Candidate {
+    index: usize,
+    page: usize,
+    style: Style,
+    /// The number of parts in its number, such as 2 for `4.1`.
+    number_depth: Option<usize>,
+    bookmark_level: Option<usize>,
+}
+
+/// Returns the level of each paragraph that is a heading, and `None` for each other.
+pub fn levels(paragraphs: &[Paragraph], body: &Body, bookmarks: &[Bookmark], page_count: usize) -> Vec<Option<usize>> {
+    let mut candidates = find_candidates(paragraphs, body, bookmarks);
+    if page_count >= MIN_PAGES_WITH_COVER {
+        remove_cover_text(&mut candidates);
+    }
+    candidates.sort_by_key(|candidate| std::cmp::Reverse(candidate.style));
+
+    let mut levels = vec![None; paragraphs.len()];
+    let mut deepest = 0;
+    for same_style in candidates.chunk_by(|candidate, next| candidate.style == next.style) {
+        let style_level = commonest_bookmark_level(same_style).unwrap_or(deepest + 1);
+        let min_depth = same_style.iter().filter_map(|candidate| candidate.number_depth).min().unwrap_or(0);
+        for candidate in same_style {
+            let by_number = style_level + candidate.number_depth.map_or(0, |depth| depth - min_depth);
+            levels[candidate.index] = candidate.bookmark_level.or(Some(by_number));
+        }
+        deepest = style_level;
+    }
+    levels
+}
+
+fn find_candidates(paragraphs: &[Paragraph], body: &Body, bookmarks: &[Bookmark]) -> Vec<Candidate> {
+    let mut bookmark_levels: HashMap<String, VecDeque<usize>> = HashMap::new();
+    for bookmark in bookmarks {
+        bookmark_levels.entry(comparable(&bookmark.title)).or_default().push_back(bookmark.level);
+    }
+
+    let mut candidates = Vec::new();
+    for (index, paragraph) in paragraphs.iter().enumerate() {
+        let Some(text) = short_text(paragraph, body) else { continue };
+        let first = paragraph.first();
+        let is_bold = paragraph.lines.iter().all(|line| line.is_bold);
+        let number_depth = number_depth(&text);
+        let is_sentence = text.ends_with(['.', ',', ';', ':']);
+        let is_large = body.is_larger(first.size) && (is_bold || !is_sentence);
+        let is_body_size = is_same_size(first.size, body.size);
+        let is_bold_title =
+            is_bold && !body.is_bold && is_body_size && !is_sentence && text.chars().count() <= MAX_BOLD_CHARS;
+
+        let is_capitals = text.contains(char::is_uppercase) && !text.contains(char::is_lowercase);
+        let stands_out = is_large || is_bold || is_capitals || (number_depth.is_some() && !is_sentence);
+        let named = bookmark_levels.get_mut(&comparable(&text)).filter(|_| stands_out);
+        let bookmark_level = named.and_then(VecDeque::pop_front);
+        if is_large || (is_bold_title && can_be_bold_heading(paragraph)) || bookmark_level.is_some() {
+            let style = Style { half_points: (first.size * 2.0).round() as i64, is_bold };
+            candidates.push(Candidate { index, page: paragraph.page, style, number_depth, bookmark_level });
+        }
+    }
+    candidates
+}
+
+/// Returns a paragraph's text if it is short enough for a heading, and is not an entry in a table of contents.
+fn short_text(paragraph: &Paragraph, body: &Body) -> Option<String> {
+    let is_prose = match paragraph.kind {
+        Kind::Prose => true,
+        Kind::Code => paragraph.lines.len() == 1 && body.is_larger(paragraph.first().size),
+        Kind::Table(_) => false,
+    };
+    let ends_in_page_number = paragraph.lines.iter().any(|line| {
+        let last_cell = line.cells[1..].last();
+        line.has_leader || last_cell.is_some_and(|cell| cell.text.bytes().all(|byte| byte.is_ascii_digit()))
+    });
+    if !is_prose || paragraph.lines.len() > MAX_LINES || ends_in_page_number {
+        return None;
+    }
+    let texts: Vec<&str> = paragraph.lines.iter().map(|line| line.text.as_str()).collect();
+    Some(texts.join(" ")).filter(|text| text.chars().count() <= MAX_LARGE_CHARS && text.contains(char::is_alphabetic))
+}
+
+/// Returns whether a bold paragraph is neither a bullet's item nor the header of a table.
+fn can_be_bold_heading(paragraph: &Paragraph) -> bool {
+    use super::markers::Marker;
+
+    let first = paragraph.first();
+    let max_cells = if number_depth(&first.text).is_some() { 2 } else { 1 };
+    !matches!(paragraph.marker, Some(Marker::Bullet | Marker::Dash)) && first.cells.len() <= max_cells
+}
+
+/// Drops headings whose style occurs only on the first page, apart from the title.
+fn remove_cover_text(candidates: &mut Vec<Candidate>) {
+    let later_styles: std::collections::BTreeSet<Style> =
+        candidates.iter().filter(|candidate| candidate.page > 0).map(|candidate| candidate.style).collect();
+    if later_styles.is_empty() {
+        return;
+    }
+    let on_cover = candidates.iter().filter(|candidate| candidate.page == 0);
+    let title_style = on_cover.map(|candidate| candidate.style).max();
+    candidates.retain(|candidate| {
+        let is_section =
+            candidate.bookmark_level.is_some() || (candidate.style.is_bold && candidate.number_depth.is_some());
+        is_section || later_styles.contains(&candidate.style) || Some(candidate.style) == title_style
+    });
+}
+
+fn commonest_bookmark_level(candidates: &[Candidate]) -> Option<usize> {
+    let mut counts: BTreeMap<usize, usize> = BTreeMap::new();
+    for level in candidates.iter().filter_map(|candidate| candidate.bookmark_level) {
+        *counts.entry(level).or_default() += 1;
+    }
+    let (level, count) = counts.into_iter().max_by_key(|&(_, count)| count)?;
+    // A few chance matches say nothing about a style.
+    (count * 4 >= candidates.len()).then_some(level)
+}
+
+/// Returns the number of parts in the section number that a text starts with, such as 2 for `4.1` or `B.1`.
+fn number_depth(text: &str) -> Option<usize> {
+    let (number, _) = text.split_once(' ')?;
+    let is_part = |part: &str| {
+        let is_digits = (1..=2).contains(&part.len()) && part.bytes().all(|byte| byte.is_ascii_digit());
+        let is_capitals = part.len() == 1 || (!part.is_empty() && part.chars().all(|c| "IVX".contains(c)));
+        is_digits || (number.contains('.') && is_capitals && part.starts_with(|c: char| c.is_ascii_uppercase()))
+    };
+    let parts = number.trim_end_matches('.').split('.');
+    parts.clone().all(is_part).then(|| parts.count())
+}
+
+/// Returns a title's letters and digits in lower case, without the number that a page or a bookmark may put before it.
+fn comparable(title: &str) -> String {
+    let title = title.trim();
+    let title = ["Chapter ", "Appendix "].iter().find_map(|word| title.strip_prefix(word)).unwrap_or(title);
+    let name = match title.split_once(' ') {
+        Some((first_word, rest)) if first_word.len() == 1 || number_depth(title).is_some() => rest,
+        _ => title,
+    };
+    name.chars().filter(|c| c.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}

@@ -1,0 +1,140 @@
+//! Joins fragments that share a baseline into lines.
+
+use unicode_bidi::{BidiClass, Level, ParagraphBidiInfo, bidi_class};
+
+use super::fragments::{Fragment, MAX_RISE, MIN_SPACE};
+
+/// A gap of at least this many ems may separate the cells of a table.
+const MIN_CELL_GAP: f64 = 1.0;
+/// Sizes that differ by less than this share are the same.
+const SIZE_TOLERANCE: f64 = 0.06;
+/// This many dots in a row lead the eye to a page number, as in a table of contents.
+const MIN_LEADER_DOTS: usize = 5;
+
+/// A part of a line that is set apart by wide gaps.
+pub struct Cell {
+    /// Its text.
+    pub text: String,
+    /// Where it starts.
+    pub left: f64,
+    /// Where it ends.
+    pub right: f64,
+}
+
+/// The text on one baseline of one column.
+pub struct Line {
+    /// The text of all its cells.
+    pub text: String,
+    /// Its cells from left to right. There is at least one.
+    pub cells: Vec<Cell>,
+    /// Where it starts.
+    pub left: f64,
+    /// Where it ends.
+    pub right: f64,
+    /// Its baseline.
+    pub y: f64,
+    /// The size of most of its text.
+    pub size: f64,
+    /// Whether it is bold, apart from any code in it.
+    pub is_bold: bool,
+    /// Whether nearly all of it is in a monospace font.
+    pub is_monospace: bool,
+    /// Whether it has a row of dots, as an entry in a table of contents does.
+    pub has_leader: bool,
+}
+
+/// Returns whether two sizes of text look the same.
+pub fn is_same_size(size: f64, other: f64) -> bool {
+    (size - other).abs() <= SIZE_TOLERANCE * size.max(other)
+}
+
+/// Sorts fragments from top to bottom, and returns how many are in each row.
+pub fn sort_into_rows(fragments: &mut [Fragment]) -> Vec<usize> {
+    fragments.sort_by(|a, b| a.y.total_cmp(&b.y));
+    let mut row_lengths = Vec::new();
+    let mut rest = &fragments[..];
+    while let Some(mut main) = rest.first() {
+        let mut length = 1;
+        while let Some(next) = rest.get(length)
+            && next.y - main.y <= MAX_RISE * next.size.max(main.size).min(1.5 * next.size.min(main.size))
+        {
+            if next.glyph_count > main.glyph_count {
+                main = next;
+            }
+            length += 1;
+        }
+        row_lengths.push(length);
+        rest = &rest[length..];
+    }
+    row_lengths
+}
+
+/// Returns the lines that some fragments make, from top to bottom.
+pub fn join(mut fragments: Vec<Fragment>) -> Vec<Line> {
+    let row_lengths = sort_into_rows(&mut fragments);
+    let mut fragments = fragments.into_iter();
+    row_lengths.into_iter().filter_map(|length| join_row(fragments.by_ref().take(length).collect())).collect()
+}
+
+fn join_row(mut row: Vec<Fragment>) -> Option<Line> {
+    row.sort_by(|a, b| a.left.total_cmp(&b.left));
+    // A shadow or a bold effect draws the same text twice.
+    row.dedup_by(|next, last| next.text == last.text && next.left - last.left < 0.3 * last.width());
+    let &Fragment { y, size, .. } = row.iter().max_by_key(|fragment| fragment.glyph_count)?;
+    let glyph_count: usize = row.iter().map(|fragment| fragment.glyph_count).sum();
+    let bold_count: usize = row.iter().map(|fragment| fragment.bold_count).sum();
+    let monospace_count: usize = row.iter().map(|fragment| fragment.monospace_count).sum();
+
+    let mut cells: Vec<Cell> = Vec::new();
+    for fragment in row {
+        match cells.last_mut() {
+            Some(cell) if fragment.left - cell.right < MIN_CELL_GAP * size => {
+                if fragment.left - cell.right > MIN_SPACE * size {
+                    cell.text.push(' ');
+                }
+                cell.text += &fragment.text;
+                cell.right = cell.right.max(fragment.right);
+            }
+            _ => cells.push(Cell { text: fragment.text, left: fragment.left, right: fragment.right }),
+        }
+    }
+
+    let texts: Vec<&str> = cells.iter().map(|cell| cell.text.trim()).collect();
+    let text = to_reading_order(texts.join(" "));
+    let is_monospace = monospace_count * 20 >= glyph_count * 19;
+    let without_leader = if is_monospace { None } else { shorten_leader(&text) };
+    Some(Line {
+        has_leader: without_leader.is_some(),
+        text: without_leader.unwrap_or(text),
+        left: cells.first()?.left,
+        right: cells.last()?.right,
+        cells,
+        y,
+        size,
+        is_bold: bold_count > 0 && (bold_count + monospace_count) * 10 >= glyph_count * 9,
+        is_monospace,
+    })
+}
+
+/// Replaces the dots between an entry and its page number with an ellipsis, if there are such dots.
+fn shorten_leader(text: &str) -> Option<String> {
+    let start = text.find(". . . .").or_else(|| text.find("....."))?;
+    let after = text[start..].trim_start_matches(['.', ' ']);
+    let dot_count = text[start..text.len() - after.len()].matches('.').count();
+    (dot_count >= MIN_LEADER_DOTS).then(|| format!("{} … {after}", text[..start].trim_end()).trim().to_owned())
+}
+
+/// Reorders text that is in the order in which it stands on the page, if some of it reads from right to left.
+pub fn to_reading_order(text: String) -> String {
+    if text.is_ascii() {
+        return text;
+    }
+    let count = |classes: &[BidiClass]| text.chars().filter(|&c| classes.contains(&bidi_class(c))).count();
+    let right_to_left = count(&[BidiClass::R, BidiClass::AL]);
+    if right_to_left == 0 {
+        return text;
+    }
+    // The reordering for display reverses the same runs that it would take to undo it.
+    let level = if right_to_left > count(&[BidiClass::L]) { Level::rtl() } else { Level::ltr() };
+    ParagraphBidiInfo::new(&text, Some(level)).reorder_line(0..text.len()).into_owned()
+}

@@ -17,6 +17,19 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(2);
 const DEFAULT_MEMORY_BYTES: usize = 128 << 20;
 const DEFAULT_MAX_FAILURES: u32 = 20;
 
+/// The built-in that reads PDF and DOCX files. It has defaults of its own, since a file can have thousands of pages.
+const CONTENT_PATH: &str = "builtin:content";
+const CONTENT_TIMEOUT: Duration = Duration::from_secs(30);
+const CONTENT_MEMORY_BYTES: usize = 512 << 20;
+/// The types under which such files are served. The plugin tells from a file's bytes what it is.
+const CONTENT_TYPES: [&str; 5] = [
+    "application/pdf",
+    "application/x-pdf",
+    "application/vnd.openxmlformats-officedocument.wordprocessingml.document",
+    "application/octet-stream",
+    "application/zip",
+];
+
 /// One `[[plugin]]` table.
 #[derive(Clone, Debug)]
 pub struct PluginSpec {
@@ -133,6 +146,23 @@ impl PluginSpec {
     }
 }
 
+/// The defaults of the keys that depend on which plugin a table names.
+struct Defaults {
+    types: Vec<String>,
+    timeout: Duration,
+    memory: usize,
+}
+
+impl Defaults {
+    fn for_path(path: Option<&str>) -> Self {
+        if path == Some(CONTENT_PATH) {
+            let types = CONTENT_TYPES.map(str::to_owned).into();
+            return Self { types, timeout: CONTENT_TIMEOUT, memory: CONTENT_MEMORY_BYTES };
+        }
+        Self { types: Vec::new(), timeout: DEFAULT_TIMEOUT, memory: DEFAULT_MEMORY_BYTES }
+    }
+}
+
 /// Reads every `[[plugin]]` table, and leaves out those with problems.
 pub fn read(root: &mut Table, folder: &Path) -> Vec<PluginSpec> {
     let problems = root.problems;
@@ -158,9 +188,10 @@ fn read_plugin(node: &Node, folder: &Path, earlier_plugins: &[PluginSpec], probl
     let pattern = table.get("match", values::regex);
     let key = table.list("key", values::nonempty_string).unwrap_or_default();
     let statuses = table.list("statuses", values::integer(200, 599)).unwrap_or_default();
-    let types = table.list("types", media_type).unwrap_or_default();
-    let timeout = table.get("timeout", values::time_limit).unwrap_or(DEFAULT_TIMEOUT);
-    let memory = table.get("memory", values::size).unwrap_or(DEFAULT_MEMORY_BYTES);
+    let defaults = Defaults::for_path(path.as_deref());
+    let types = table.list("types", media_type).unwrap_or(defaults.types);
+    let timeout = table.get("timeout", values::time_limit).unwrap_or(defaults.timeout);
+    let memory = table.get("memory", values::size).unwrap_or(defaults.memory);
     let max_failures = match table.get("max_failures", values::integer(0, u32::MAX.into())) {
         Some(0) => None,
         Some(limit) => Some(limit),

@@ -30,13 +30,19 @@ struct FileType {
     media_type: &'static str,
 }
 
-const FILE_TYPES: [FileType; 6] = [
+const FILE_TYPES: [FileType; 9] = [
     FileType { extension: "html", media_type: "text/html" },
     FileType { extension: "htm", media_type: "text/html" },
     FileType { extension: "json", media_type: "application/json" },
     FileType { extension: "xml", media_type: "application/xml" },
     FileType { extension: "csv", media_type: "text/csv" },
     FileType { extension: "txt", media_type: "text/plain" },
+    FileType { extension: "md", media_type: "text/markdown" },
+    FileType { extension: "pdf", media_type: "application/pdf" },
+    FileType {
+        extension: "docx",
+        media_type: "application/vnd.openxmlformats-officedocument.wordprocessingml.document",
+    },
 ];
 
 /// A saved page, and what is expected of it.

@@ -1,22 +1,7 @@
 //! `builtin:article`: extracts a page's article without its boilerplate.
-//!
-//! The steps are: label each element (`boilerplate`), find the heading and the metadata (`metadata`), choose the
-//! element that holds the article (`container`), and remove what does not belong to the article from it (`body`).
-//! The weights, thresholds and word lists are tuned on a benchmark, so measure the effect of any change to them.
 
-mod authors;
-mod blocks;
-mod body;
-mod boilerplate;
-mod container;
-mod dateline;
-mod metadata;
-mod subtree;
-mod title;
-
-use body::Body;
-use boilerplate::Labels;
-use metadata::Metadata;
+use reading::article::boilerplate::Labels;
+use reading::article::{Body, Metadata};
 use reading::markdown::Markdown;
 use reading::options::{self, Options};
 use reading::tree::{Tree, flatten};
@@ -54,7 +39,7 @@ fn extract(page: &Page, out: &Output) -> Result<()> {
     let flat_tree = flatten(&page.root());
     let tree = Tree::new(&flat_tree);
     let labels = Labels::new(&tree);
-    let Metadata { title, heading, authors, published, language } = Metadata::extract(&tree, &labels, page);
+    let Metadata { title, heading, authors, published, language, .. } = Metadata::extract(&tree, &labels, page);
     let body = Body::extract(&tree, &labels, heading);
 
     let text = body.text(&page.url());

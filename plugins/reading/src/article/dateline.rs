@@ -1,6 +1,6 @@
 //! Tells the date on which an article was published from that of an update, where a page shows both.
 
-use reading::tree::{Node, Tree};
+use crate::tree::{Node, Tree};
 
 /// How words start that introduce the date of an update, in lower case.
 #[rustfmt::skip]
@@ -43,6 +43,13 @@ pub fn publication_text(tree: &Tree, index: usize) -> String {
 pub fn is_marked_as_update(node: &Node) -> bool {
     let names = ["class", "itemprop", "title"].map(|name| node.attr(name).unwrap_or_default()).join(" ").to_lowercase();
     ["update", "modified", "lastmod"].iter().any(|word| names.contains(word)) && !names.contains("publish")
+}
+
+/// Returns whether a text has a year of this century or the last, and at least one other number.
+pub fn has_year(text: &str) -> bool {
+    let numbers = || text.split(|c: char| !c.is_ascii_digit()).filter(|digits| !digits.is_empty());
+    let is_year = |digits: &str| digits.len() == 4 && (digits.starts_with("19") || digits.starts_with("20"));
+    numbers().any(is_year) && numbers().count() > 1
 }
 
 /// What a date is introduced as. One with no introduction counts as the date of publication.

@@ -4,11 +4,11 @@
 //! named as content. Boilerplate around some prose lowers that prose's rank but never rules it out, because wrappers
 //! of the whole article often have such names too.
 
-use reading::tree::{ROOT, Tree};
+use crate::tree::{ROOT, Tree};
 
-use crate::blocks::{self, Block};
-use crate::boilerplate::{BOILERPLATE, COMMENTS, CONTENT, EMBED, Labels};
-use crate::subtree::sum_blocks;
+use super::blocks::{self, Block};
+use super::boilerplate::{BOILERPLATE, COMMENTS, CONTENT, EMBED, Labels};
+use super::subtree::sum_blocks;
 
 /// Every block costs this much, so that many short fragments lower a score. Scores are in characters of prose.
 const PENALTY_PER_BLOCK: f64 = 4.0;

@@ -1,9 +1,9 @@
 //! Computes a value for every node from its ancestors or its descendants. A parent always has a lower index than its
 //! children, so one pass over the tree is enough.
 
-use reading::tree::Tree;
+use crate::tree::Tree;
 
-use crate::blocks::Block;
+use super::blocks::Block;
 
 /// Returns, for each node, the sum of `measure` over the blocks inside it.
 pub fn sum_blocks(tree: &Tree, blocks: &[Block], measure: impl Fn(&Block) -> usize) -> Vec<f64> {

@@ -1,7 +1,7 @@
 //! Finds an article's title and its heading, by comparing the headings on the page with the titles that it declares.
 
-use reading::tree::{Tree, non_blank_text};
-use reading::words::{similarity, title_words};
+use crate::tree::{Tree, non_blank_text};
+use crate::words::{similarity, title_words};
 
 /// Headings below `<h3>` are never taken for the article's heading.
 const MAX_HEADING_LEVEL: usize = 3;

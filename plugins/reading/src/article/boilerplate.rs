@@ -1,9 +1,9 @@
 //! Labels each element by what its tag, class names and id suggest: boilerplate, comments, content and so on.
 //! Each label is one bit, an element can have several, and descendants do not inherit them.
 
-use reading::tree::{Node, Tree};
-use reading::words::Lexicon;
-use reading::{code, formula};
+use crate::tree::{Node, Tree};
+use crate::words::Lexicon;
+use crate::{code, formula};
 
 /// The element's text is never part of an article, whatever it holds. Scripts and form controls are examples.
 pub const IGNORED: u32 = 1;

@@ -3,15 +3,15 @@
 
 use std::ops::RangeInclusive;
 
-use reading::code;
-use reading::footnotes::{self, Footnotes};
-use reading::tree::{ROOT, Tree, collapse_whitespace};
-use reading::words::Phrases;
+use crate::code;
+use crate::footnotes::{self, Footnotes};
+use crate::tree::{ROOT, Tree};
+use crate::words::Phrases;
 
-use crate::blocks::{self, Block};
-use crate::boilerplate::{BOILERPLATE, COMMENTS, EMBED, IGNORED, Labels};
-use crate::container;
-use crate::subtree::{mark_subtrees, sum_blocks};
+use super::blocks::{self, Block};
+use super::boilerplate::{BOILERPLATE, COMMENTS, EMBED, IGNORED, Labels};
+use super::container;
+use super::subtree::{mark_subtrees, sum_blocks};
 
 /// An element that holds this fraction of the container's prose is kept, even if it is labelled as boilerplate.
 const MAX_BOILERPLATE_PROSE_SHARE: f64 = 0.5;
@@ -232,26 +232,8 @@ impl<'a> Body<'a> {
             .any(|index| index > self.container && matches!(self.tree[index].tag, "li" | "tr" | "pre" | "dd"))
     }
 
-    /// Returns the block's text. Code keeps its whitespace; elsewhere it is collapsed, and only `<br>` breaks a line.
     fn block_text(&self, block: &Block) -> String {
-        let is_code = self.tree[block.element].tag == "pre";
-        let mut text = String::new();
-        for index in block.nodes.clone().filter(|&index| !self.excluded[index]) {
-            let node = &self.tree[index];
-            match node.tag {
-                "" if is_code => text.push_str(node.text),
-                "" => text.push_str(&node.text.replace('\n', " ")),
-                "br" => text.push('\n'),
-                _ if node.is_block() => text.push(' '),
-                _ => {}
-            }
-        }
-
-        if is_code {
-            return text.trim_end().to_owned();
-        }
-        let lines: Vec<String> = text.lines().map(collapse_whitespace).collect();
-        lines.join("\n")
+        block.text(self.tree, &self.excluded)
     }
 }
 

@@ -3,8 +3,8 @@
 
 use std::ops::Range;
 
-use reading::tree::{Node, Tree};
-use reading::words::CJK_START;
+use crate::tree::{Node, Tree, collapse_whitespace};
+use crate::words::CJK_START;
 
 /// A block of this length is prose even if it does not end as a sentence does.
 const MIN_PROSE_LENGTH: usize = 70;
@@ -39,7 +39,7 @@ pub struct Block {
     /// Whether the block is a row of a table of data.
     pub is_data_row: bool,
     /// Whether the text ends with an ellipsis, as the excerpt of another article does.
-    is_excerpt: bool,
+    pub is_excerpt: bool,
 }
 
 impl Block {
@@ -69,6 +69,34 @@ impl Block {
         let unlinked_length = self.length - self.link_length;
         let is_sentence = self.ends_sentence && unlinked_length >= MIN_SENTENCE_LENGTH;
         if self.is_data_row || self.length >= MIN_PROSE_LENGTH || is_sentence { unlinked_length } else { 0 }
+    }
+
+    /// Returns the block's text without the `excluded` nodes. Code keeps its whitespace; elsewhere it is collapsed, and
+    /// only `<br>` breaks a line.
+    pub fn text(&self, tree: &Tree, excluded: &[bool]) -> String {
+        let is_code = tree[self.element].tag == "pre";
+        let mut text = String::new();
+        for index in self.nodes.clone().filter(|&index| !excluded[index]) {
+            let node = &tree[index];
+            match node.tag {
+                "" if is_code => text.push_str(node.text),
+                "" => {
+                    if starts_another_label(tree, index, &text) {
+                        text.push(' ');
+                    }
+                    text.push_str(&node.text.replace('\n', " "));
+                }
+                "br" => text.push('\n'),
+                _ if node.is_block() => text.push(' '),
+                _ => {}
+            }
+        }
+
+        if is_code {
+            return text.trim_end().to_owned();
+        }
+        let lines: Vec<String> = text.lines().map(collapse_whitespace).collect();
+        lines.join("\n")
     }
 
     /// Records how the block ends, given the `text` of its last node so far.
@@ -138,6 +166,17 @@ pub fn split(tree: &Tree, root: usize, excluded: &[bool]) -> Vec<Block> {
         block.update_ending(tree, node.text);
     }
     blocks
+}
+
+/// Returns whether the text node at `index` would run into the `preceding` text, though a style sheet surely sets them
+/// apart, as in `<span>Red</span><span>Large</span>`.
+fn starts_another_label(tree: &Tree, index: usize, preceding: &str) -> bool {
+    let Some((last, next)) = preceding.chars().next_back().zip(tree[index].text.chars().next()) else { return false };
+    let is_new_word = (last.is_lowercase() && next.is_ascii_digit())
+        || (last.is_alphanumeric() && !last.is_uppercase() && next.is_uppercase());
+    let starts_label =
+        tree[index].parent + 1 == index && matches!(tree[index - 1].tag, "span" | "a" | "button" | "time" | "label");
+    is_new_word && starts_label && !tree.self_and_ancestors(index).take(4).any(|outer| tree[outer].tag == "code")
 }
 
 /// Returns whether the element starts a new block. A table's cell does not, because a row reads as one line.

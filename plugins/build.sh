@@ -15,7 +15,7 @@ TARGET=wasm32-unknown-unknown
 hash_sources() {
     # The SDK's native half and the helper's entry point are not compiled into any of them.
     find wit engine/crates/values plugin-sdk/rust plugin-sdk/rust-macros plugin-sdk/js plugins tests/probe -type f \
-        \( -name '*.rs' -o -name '*.js' -o -name '*.c' -o -name '*.wit' -o -name 'Cargo.*' \) \
+        \( -name '*.rs' -o -name '*.js' -o -name '*.c' -o -name '*.wit' -o -name '*.bin' -o -name 'Cargo.*' \) \
         ! -path '*/target/*' ! -path '*/examples/*' ! -path '*/native/*' ! -name testing.rs ! -name entry.js |
         LC_ALL=C sort | xargs shasum -a 256 | shasum -a 256 | cut -d ' ' -f 1
 }
@@ -43,7 +43,7 @@ build_into() {
     export RUSTFLAGS="$RUSTFLAGS -C target-feature=+simd128"
     cargo build --locked --profile plugin --target $TARGET --target-dir target/plugins --workspace --lib \
         --exclude scrape-engine --exclude scrape-core --exclude scrape-dom --exclude scrape-sandbox \
-        --exclude scrape-values --exclude example-plugin --exclude tidy-example --exclude every-hook
+        --exclude scrape-values --exclude example-plugin --exclude tidy-example --exclude every-hook --exclude training
     cargo build --locked --profile plugin --target $TARGET --target-dir target/plugins \
         --manifest-path plugins/compiler/Cargo.toml
     for built in "target/plugins/$TARGET/plugin"/*_plugin.wasm; do

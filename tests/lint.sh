@@ -14,7 +14,7 @@ componentize-py --quiet -d wit -w full-plugin bindings "$scratch/python"
 for plugin in plugin-sdk/templates/python plugins/examples/python; do
     MYPYPATH="$scratch/python" mypy --strict --follow-imports=silent --cache-dir "$scratch/mypy" plugin-sdk/python $plugin
 done
-mypy --strict --ignore-missing-imports --cache-dir "$scratch/mypy" bench
+mypy --strict --ignore-missing-imports --cache-dir "$scratch/mypy" bench plugins/training
 
 NODE_PATH="$(dirname "$(command -v eslint)")/.." eslint --config tests/lint/eslint.cjs .
 tsc --project tests/lint/tsconfig.json

@@ -1,8 +1,10 @@
 //! The code that the built-in plugins share: a copy of the page, parsers for its markup and values, and config reading.
 //! Like the plugins, this crate uses only the public SDK, and the readers of values that the SDK is built on.
 
+pub mod article;
 pub mod code;
 mod code_language;
+pub mod content;
 pub mod entities;
 pub mod footnotes;
 pub mod format;

@@ -49,7 +49,7 @@ struct Stem {
 
 /// A hash that takes eight bytes at a time, and is faster than the default one for short texts.
 #[derive(Default)]
-struct WordHasher(u64);
+pub(crate) struct WordHasher(u64);
 
 impl WordHasher {
     fn add(&mut self, bits: u64) {

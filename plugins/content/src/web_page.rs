@@ -1,0 +1,47 @@
+//! Reads the main content of an HTML page.
+
+use std::collections::HashSet;
+
+use reading::article::Metadata;
+use reading::content::{Features, Layout, Selection};
+use reading::tree::{ROOT, Tree, flatten};
+use scrape_plugin_sdk::prelude::*;
+
+use crate::document::Document;
+
+/// Returns the page's content. The elements that a selector in `keep` matches are always part of it, and those that one
+/// in `drop` matches never are.
+pub fn read(page: &Page, keep: &[String], drop: &[String]) -> Result<Document> {
+    let flat_tree = flatten(&page.root());
+    let tree = Tree::new(&flat_tree);
+    let layout = Layout::new(&tree, page);
+    let features = Features::new(&layout);
+
+    let wanted = matching_indices(page, &tree, keep)?;
+    let unwanted = matching_indices(page, &tree, drop)?;
+    let is_wanted = |index: usize| wanted.contains(&index);
+    let is_unwanted = |index: usize| unwanted.contains(&index);
+    let selection = Selection::new(&layout, &features.probabilities(), is_wanted, is_unwanted);
+    let text = selection.text();
+    let markdown = selection.markdown(page);
+
+    let Metadata { title, authors, published, language, .. } = layout.metadata;
+    Ok(Document { title, r#type: features.page_type(), authors, published, language, text, markdown })
+}
+
+/// Returns the indices in `tree` of the elements that match any of the selectors, and are not inside another match.
+fn matching_indices(page: &Page, tree: &Tree, selectors: &[String]) -> Result<HashSet<usize>> {
+    let css = selectors.join(", ");
+    // The tree has the page's elements in the same order, except that it leaves some of them empty.
+    let mut indices = HashSet::new();
+    let mut unvisited = if selectors.is_empty() { Vec::new() } else { vec![(page.root(), ROOT)] };
+    while let Some((element, index)) = unvisited.pop() {
+        if element.matches(&css)? {
+            indices.insert(index);
+        } else {
+            let children = tree.children(index).filter(|&child| !tree[child].is_text());
+            unvisited.extend(element.children().into_iter().zip(children));
+        }
+    }
+    Ok(indices)
+}

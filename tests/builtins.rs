@@ -127,6 +127,16 @@ fn each_example_reads_the_demo_site() {
         40,
         json!({ "number": 1, "price": 42.99, "maker": { "brand": "Brook & Vale", "country": "unknown" } }),
     );
+    assert_example_gives(
+        "list",
+        40,
+        json!({ "url": "http://demo.localhost/p/1", "title": "Classic Kettle", "price": 42.99 }),
+    );
+    assert_example_gives(
+        "content",
+        6,
+        json!({ "title": "Looking after your garden things", "published": "2026-03-06" }),
+    );
     assert_example_gives("login", 12, json!({ "sku": "DEMO-0240" }));
     assert_example_gives("tables", 3, json!({ "Region": "Mainland", "Service": "Next day", "Cost Large": "$12.00" }));
     assert_example_gives("seo", 518, json!({ "title": "Demo Shop", "description": null }));
@@ -194,7 +204,7 @@ fn every_built_in_plugin_copes_with_pathological_pages() {
 
     for page in pages {
         workspace.write("page.html", page);
-        for name in ["article", "markdown", "page", "product", "seo", "structured", "table"] {
+        for name in ["article", "content", "list", "markdown", "page", "product", "seo", "structured", "table"] {
             workspace.run_command(&format!("try builtin:{name} page.html --set timeout=1m"), 0);
         }
     }

@@ -269,4 +269,4 @@ macro_rules! test_case_files {
     )*};
 }
 
-test_case_files!(article bodies documents json links product redirects retries robots scope select sitemaps xml);
+test_case_files!(article bodies content documents json links list product redirects retries robots scope select sitemaps xml);

@@ -28,7 +28,9 @@ pub fn read(outline: &Outline, rows: &[Row], page: &Page, locale: Option<&str>) 
     let mut seen_urls = HashSet::new();
     let mut records = Vec::new();
     for (reader, title) in readers.iter().zip(titles(&readers)) {
-        let Some(url) = page.resolve(reader.row.link.href).filter(|url| seen_urls.insert(url.clone())) else { continue };
+        let Some(url) = page.resolve(reader.row.link.href).filter(|url| seen_urls.insert(url.clone())) else {
+            continue;
+        };
         let price = reader.price();
         let title_text = title.as_deref().unwrap_or_default();
         let optional_values = [
@@ -112,7 +114,8 @@ impl RowReader<'_> {
         let is_heading = |&index: &usize| tree[index].heading_level().is_some();
         let is_named_title = |&index: &usize| index != link && self.outline.has_role(index, TITLE);
         let in_link = || self.elements().filter(|index| tree.span(link).contains(index));
-        let is_same_link = |&index: &usize| tree[index].tag == "a" && tree[index].attr("href") == tree[link].attr("href");
+        let is_same_link =
+            |&index: &usize| tree[index].tag == "a" && tree[index].attr("href") == tree[link].attr("href");
         let longest_link = self.elements().filter(is_same_link).max_by_key(|&index| self.outline.text_length(index));
 
         let elements = [

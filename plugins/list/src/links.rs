@@ -45,7 +45,8 @@ pub fn target_of(href: &str) -> Option<&str> {
         Some((before_fragment, _)) => before_fragment,
         None => href,
     };
-    let scheme = target.split_once(':').map(|(scheme, _)| scheme).filter(|it| it.bytes().all(|b| b.is_ascii_alphabetic()));
+    let scheme =
+        target.split_once(':').map(|(scheme, _)| scheme).filter(|it| it.bytes().all(|b| b.is_ascii_alphabetic()));
     let is_web_address = scheme.is_none_or(|it| it.eq_ignore_ascii_case("http") || it.eq_ignore_ascii_case("https"));
     (is_web_address && !target.is_empty()).then_some(target)
 }

@@ -192,8 +192,10 @@ fn link_weight(outline: &Outline, row: &Row) -> f64 {
     let is_title = |index: usize| tree[index].heading_level().is_some() || outline.has_role(index, TITLE);
     let mut around_link = tree.self_and_ancestors(link.index).take_while(|&index| index >= row.index).take(3);
     let has_title = around_link.any(is_title) || tree.span(link.index).take(MAX_SEARCHED_NODES).any(is_title);
-    let is_second_link = |index: usize| index != link.index && tree[index].attr("href") == tree[link.index].attr("href");
-    let is_linked_twice = tree.span(row.index).take(MAX_SEARCHED_NODES).any(|it| tree[it].tag == "a" && is_second_link(it));
+    let is_second_link =
+        |index: usize| index != link.index && tree[index].attr("href") == tree[link.index].attr("href");
+    let is_linked_twice =
+        tree.span(row.index).take(MAX_SEARCHED_NODES).any(|it| tree[it].tag == "a" && is_second_link(it));
 
     let mut weight = 0.6 + 0.4 * f64::from(outline.text_length(link.index).min(TITLE_LENGTH)) / f64::from(TITLE_LENGTH);
     if has_title {

@@ -32,7 +32,10 @@ const WORDS: [(u32, &str); 10] = [
          dropdown flyout footer* contentinfo masthead topbar breadcrumb* social* share* cookie* consent modal \
          offcanvas language* tagcloud sitemap facet* filter*",
     ),
-    (SIDEBAR, "sidebar* aside complementary related recommend* popular trending quicklinks header blogroll comments commentlist"),
+    (
+        SIDEBAR,
+        "sidebar* aside complementary related recommend* popular trending quicklinks header blogroll comments commentlist",
+    ),
     (PAGER, "pagin* pager* paging* pagenav* pagenum* pagelink* pagebar"),
     (NEXT, "next* older forward chevronright angleright arrowright"),
     (NOT_NEXT, "prev previous* newer back disabled lastpage pagelast pagerlast firstpage doubleright"),

@@ -35,7 +35,7 @@ macro_rules! builtins {
 
 /// The built-in plugins, which `plugins/build.sh` builds.
 const BUILTINS: &[Builtin] =
-    builtins!("article" "json" "markdown" "page" "product" "select" "seo" "structured" "table");
+    builtins!("article" "content" "json" "list" "markdown" "page" "product" "select" "seo" "structured" "table");
 
 /// Returns the built-in with this name. The error is a likely fix.
 pub fn find(name: &str) -> Result<&'static Builtin, String> {

@@ -33,7 +33,8 @@ impl PageNumbers {
     /// Finds the numbers on a page.
     pub fn find(outline: &Outline, page: &Page) -> Self {
         let all_numbers = all_numbers(outline);
-        let counts_on = |pair: &[Number]| pair[1].value == pair[0].value + 1 && pair[1].index - pair[0].index <= MAX_GAP;
+        let counts_on =
+            |pair: &[Number]| pair[1].value == pair[0].value + 1 && pair[1].index - pair[0].index <= MAX_GAP;
         let mut is_in_run = vec![false; all_numbers.len()];
         let mut next_links = Vec::new();
         for (position, pair) in all_numbers.windows(2).enumerate() {
@@ -79,7 +80,8 @@ fn all_numbers(outline: &Outline) -> Vec<Number> {
 
         let link = link_around(tree, index);
         // Text that is no link may run on from what is before it, as in "Pages: 1".
-        let is_label = if link.is_some() { label.trim().eq_ignore_ascii_case("page") } else { label.ends_with(is_decoration) };
+        let is_label =
+            if link.is_some() { label.trim().eq_ignore_ascii_case("page") } else { label.ends_with(is_decoration) };
         if label.is_empty() || is_label {
             numbers.push(Number { index, value, link });
         }

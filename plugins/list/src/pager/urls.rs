@@ -2,8 +2,22 @@
 
 /// The words that come just before a page number in a URL.
 const PAGE_WORDS: [&str; 16] = [
-    "page", "paged", "pg", "p", "pn", "pageno", "pagenum", "pagenumber", "pageindex", "currentpage", "index", "seite",
-    "pagina", "strona", "sayfa", "sida",
+    "page",
+    "paged",
+    "pg",
+    "p",
+    "pn",
+    "pageno",
+    "pagenum",
+    "pagenumber",
+    "pageindex",
+    "currentpage",
+    "index",
+    "seite",
+    "pagina",
+    "strona",
+    "sayfa",
+    "sida",
 ];
 /// The words that come just before the number of rows to skip.
 const OFFSET_WORDS: [&str; 6] = ["start", "offset", "from", "skip", "limitstart", "st"];

@@ -1,4 +1,4 @@
-//! `engine init`: writes a first config for a site. It makes no request and overwrites no file.
+//! `engine init`: writes a first config for a site. It overwrites no file, and makes requests only with `--detect`.
 
 use std::fs::File;
 use std::io::{ErrorKind, Write};
@@ -11,7 +11,26 @@ use scrape_core::policy::domain::{host_of, without_www};
 use scrape_core::text::quoted;
 use url::Url;
 
+use super::detect::{Detection, SiteKind, detect};
 use super::errors::usage_error;
+
+/// The plugin of a config for a site that has not been looked at.
+const SELECTOR_PLUGIN: &str = r#"# One record for each page, from CSS selectors.
+[[plugin]]
+path = "builtin:select"
+# match = "/products/"          # only pages with this regex in their URL
+[plugin.config]
+kind = "page"
+# each = ".card"                # one record for each match, in place of one for the page
+[plugin.config.fields]
+title = "title"
+heading = "h1"
+# price = { css = ".price", type = "price" }
+# image = { css = "main img", attr = "src", type = "url" }
+
+# For a shop: name, price, SKU and stock from the markup that most shops have, with no selectors.
+# [[plugin]]
+# path = "builtin:product""#;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -19,6 +38,9 @@ pub struct Arguments {
     url: String,
     /// The file to write [default: the site's name, with .toml]
     file: Option<PathBuf>,
+    /// Look at a few of the site's pages, and choose the built-in plugin that suits them
+    #[arg(long)]
+    detect: bool,
 }
 
 /// Runs the command.
@@ -36,7 +58,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         None => default_path(&url),
     };
     let output = format!("{}.jsonl", path.file_stem().unwrap_or_default().to_string_lossy());
-    write_new_file(&path, &starter_config(&url, &output))?;
+    // A file that is in the way is found before any request is made.
+    let detection = if arguments.detect && !path.exists() { Some(detect(&url)?) } else { None };
+    write_new_file(&path, &starter_config(&url, &output, detection.as_ref()))?;
     tracing::info!("Wrote {}. Next: engine run {}", path.display(), quoted(&path.to_string_lossy()));
     Ok(())
 }
@@ -48,40 +72,50 @@ fn default_path(url: &Url) -> PathBuf {
 }
 
 /// Returns the text of a config that crawls from `seed` and writes records to the file `output`.
-fn starter_config(seed: &Url, output: &str) -> String {
+fn starter_config(seed: &Url, output: &str, detection: Option<&Detection>) -> String {
+    let plugins = detection.map_or_else(|| SELECTOR_PLUGIN.to_owned(), detected_plugin);
+    let is_list = detection.is_some_and(|detection| matches!(detection.kind, SiteKind::List));
+    let follow_links =
+        if is_list { "follow_links = false            # only the list's own next pages are fetched\n" } else { "" };
     let seed = toml_string(seed.as_str());
     let output = toml_string(output);
     format!(
         r#"[crawl]
 seeds = [{seed}]
-max_pages = 50                  # enough for a first look; remove it to crawl the whole site
+{follow_links}max_pages = 50                  # enough for a first look; remove it to crawl the whole site
 # exclude = ['\?sort=', '/cart']  # links with these regexes in their URL are not followed
 
 [rate]
 per_host = 2                    # requests a second; raise it only for a site that can take it
 
-# One record for each page, from CSS selectors.
-[[plugin]]
-path = "builtin:select"
-# match = "/products/"          # only pages with this regex in their URL
-[plugin.config]
-kind = "page"
-# each = ".card"                # one record for each match, in place of one for the page
-[plugin.config.fields]
-title = "title"
-heading = "h1"
-# price = {{ css = ".price", type = "price" }}
-# image = {{ css = "main img", attr = "src", type = "url" }}
-
-# For a shop: name, price, SKU and stock from the markup that most shops have, with no selectors.
-# [[plugin]]
-# path = "builtin:product"
+{plugins}
 
 [[output]]
 path = {output}
 publish = "passed"              # only a finished run that is not failing replaces the file
 "#
     )
+}
+
+/// Returns the `[[plugin]]` table that suits a site.
+fn detected_plugin(detection: &Detection) -> String {
+    let (builtin, comment) = match detection.kind {
+        SiteKind::Shop => {
+            ("product", "The site is a shop. Each product's page gives its name, price, stock and variants.")
+        }
+        SiteKind::Texts => {
+            ("content", "Each page gives its title, authors, date, and main content as text and Markdown.")
+        }
+        SiteKind::List => ("list", "The page is a list. Each row gives a record, and the next page is followed."),
+    };
+    let mut table = format!("# {comment}\n[[plugin]]\npath = \"builtin:{builtin}\"");
+    if let Some(prefix) = &detection.path_prefix {
+        table += &format!(
+            "\n# The items that were seen are all here. Remove this line to read every page.\nmatch = {}",
+            toml_string(prefix)
+        );
+    }
+    table
 }
 
 /// Quotes text for a config, so that no `${...}` in it is taken for an environment variable.

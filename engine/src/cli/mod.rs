@@ -14,6 +14,7 @@ mod completions;
 mod config_arguments;
 mod console;
 mod crawl_table;
+mod detect;
 mod errors;
 mod export;
 mod foreground;
@@ -29,6 +30,7 @@ mod replay;
 mod report;
 mod run;
 mod schema;
+mod scrape;
 mod serve;
 mod signals;
 mod status;
@@ -65,7 +67,7 @@ enum Command {
     #[command(after_help = examples!("serve crawls" "serve shop.toml news.toml --listen 8080"))]
     Serve(serve::Arguments),
     /// Write a short, commented config for a site
-    #[command(after_help = examples!("init https://shop.example/" "init demo.localhost demo.toml"))]
+    #[command(after_help = examples!("init https://shop.example/" "init demo.localhost demo.toml --detect"))]
     Init(init::Arguments),
     /// Check a config and its plugins, with no request
     #[command(after_help = examples!("check shop.toml"))]
@@ -77,6 +79,9 @@ enum Command {
         "try cards.js saved.html --watch"
     ))]
     Try(try_page::Arguments),
+    /// Print the main content of one page as Markdown, with no config
+    #[command(after_help = examples!("scrape demo.localhost/p/1" "scrape report.pdf"))]
+    Scrape(scrape::Arguments),
     /// Show the latest run, also while it is running, or a table of the crawls in a folder
     #[command(after_help = examples!("status shop.toml --json" "status crawls"))]
     Status(status::Arguments),
@@ -191,6 +196,7 @@ fn dispatch(command: Command, console: &Console) -> Result<ExitCode> {
         Command::Run(arguments) => return run::run(&arguments, console),
         Command::Serve(arguments) => return serve::run(&arguments),
         Command::Try(arguments) => return try_page::run(&arguments),
+        Command::Scrape(arguments) => return scrape::run(arguments),
         Command::Ui(arguments) => return ui::run(&arguments, console),
         Command::Replay(arguments) => return replay::run(&arguments, console),
         Command::Plugin(command) => return plugin::run(&command),

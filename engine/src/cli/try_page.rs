@@ -23,7 +23,7 @@ use url::Url;
 
 use super::errors::{report_error, usage_error};
 use super::plugin_target::PluginTarget;
-use super::trial_report::report;
+use super::trial_report::{Printed, report};
 use crate::authoring::{Fixture, Trial, TrialInput};
 use crate::pipeline::single::NotFetched;
 use crate::reload::watch::FileWatcher;
@@ -38,7 +38,7 @@ const TARGET_EXTENSIONS: [&str; 7] = ["js", "mjs", "cjs", "ts", "mts", "toml", "
 
 // It is the first of the two positional arguments that may be left out. clap's `allow_missing_positional` would allow
 // no flag between them, so both are optional here, and `target_and_page` says which is which.
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(override_usage = "engine try [OPTIONS] [PLUGIN-OR-CONFIG] <URL-OR-FILE>")]
 pub struct Arguments {
     /// A config, a .js, .ts or .wasm file, a plugin's folder, or builtin:NAME
@@ -53,6 +53,9 @@ pub struct Arguments {
     /// Print the elements that match, in place of running a plugin
     #[arg(long, value_name = "SELECTOR", conflicts_with_all = ["save", "context"])]
     css: Option<String>,
+    /// Print the plugins' requests as JSON Lines, in place of their records
+    #[arg(long, conflicts_with = "css")]
+    requests: bool,
     /// Run the page's scripts in headless Chromium first
     #[arg(long)]
     render: bool,
@@ -68,9 +71,28 @@ pub struct Arguments {
     /// Override a config key. For a lone plugin, as in --set config.currency=EUR
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
+    // This is how `engine scrape` differs from `engine try`.
+    #[arg(skip)]
+    prints_markdown: bool,
 }
 
 impl Arguments {
+    /// Returns the arguments that print the main content of a URL or a file as Markdown.
+    pub fn for_markdown(page: String, render: bool, set: Vec<String>) -> Self {
+        let first = Some(PathBuf::from("builtin:content"));
+        Self { first, second: Some(page), render, set, prints_markdown: true, ..Self::default() }
+    }
+
+    fn printed(&self) -> Printed {
+        if self.prints_markdown {
+            Printed::Markdown
+        } else if self.requests {
+            Printed::Requests
+        } else {
+            Printed::Records
+        }
+    }
+
     /// Returns the plugin or config to try, and the page to read.
     fn target_and_page(&self) -> Result<(&Path, &str)> {
         let first = self.first.as_deref();
@@ -131,7 +153,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
             let target = PluginTarget { path, overrides: &arguments.set, always_renders: false };
             let plugins = target.load()?.compile_plugins(None)?;
             if plugins.iter().any(|plugin| plugin.has(Function::Start)) {
-                return try_start(&plugins);
+                return try_start(&plugins, arguments.printed());
             }
             (path, first_row.insert(first_input_row(&target)?).url.as_str())
         }
@@ -164,9 +186,9 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
 }
 
 /// Shows the requests that the plugins' `start` makes.
-fn try_start(plugins: &[Arc<Plugin>]) -> Result<ExitCode> {
+fn try_start(plugins: &[Arc<Plugin>], printed: Printed) -> Result<ExitCode> {
     let started_at = Instant::now();
-    report(&Trial::of_start(plugins), started_at.elapsed())
+    report(&Trial::of_start(plugins), printed, started_at.elapsed())
 }
 
 /// Returns the first request that the config's inputs make.
@@ -253,7 +275,7 @@ impl PageTester<'_> {
             }
             tracing::warn!("{error}");
         }
-        let code = report(&trial, started_at.elapsed())?;
+        let code = report(&trial, self.arguments.printed(), started_at.elapsed())?;
         let has_only_transform =
             |plugin: &Arc<Plugin>| plugin.has(Function::Transform) && !plugin.has(Function::Extract);
         if plugins.first().is_some_and(has_only_transform) && input.given_records.is_empty() {

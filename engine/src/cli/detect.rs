@@ -1,0 +1,149 @@
+//! Looks at a few pages of a site with the built-in plugins, to tell `engine init --detect` which of them suits it.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use scrape_core::compare::Row;
+use scrape_core::page::Download;
+use scrape_core::response::status_line;
+use scrape_sandbox::Plugin;
+use url::Url;
+
+use super::plugin_target::PluginTarget;
+use crate::authoring::{Trial, TrialInput};
+use crate::{Engine, EngineOptions};
+
+/// This many of a list's items are fetched.
+const SAMPLE_SIZE: usize = 3;
+/// A home page often lists categories, which list the items. No more lists than this are followed in a row.
+const MAX_LIST_DEPTH: usize = 2;
+/// The wait before each page after the first. It keeps to the default rate.
+const PAUSE: Duration = Duration::from_millis(500);
+
+/// What a site holds.
+pub enum SiteKind {
+    /// It has pages of single products.
+    Shop,
+    /// It has articles, threads, documentation or other text.
+    Texts,
+    /// Its first page is a list whose items are elsewhere, or are not pages.
+    List,
+}
+
+/// What has been found out about a site.
+pub struct Detection {
+    /// What it holds.
+    pub kind: SiteKind,
+    /// How the paths of its items' pages start, such as `/products/`, if they have that in common.
+    pub path_prefix: Option<String>,
+}
+
+/// What the built-ins make of one page.
+struct Sample {
+    is_product: bool,
+    /// Whether the page is mainly a list.
+    is_list: bool,
+    /// The URLs of the items in its main list that are on the same site.
+    items: Vec<Url>,
+}
+
+/// Fetches the page at `start` and a few that it lists, and returns what they show.
+pub fn detect(start: &Url) -> Result<Detection> {
+    let reader = Reader::new()?;
+    let mut list = reader.read(start)?;
+    if list.is_product {
+        return Ok(Detection { kind: SiteKind::Shop, path_prefix: None });
+    }
+
+    let is_start_a_list = list.is_list;
+    for depth in 1..=MAX_LIST_DEPTH {
+        let own_items = list.items;
+        let samples = reader.read_some(&own_items);
+        let is_usual = |test: fn(&Sample) -> bool| 2 * samples.iter().filter(|it| test(it)).count() > samples.len();
+        if is_usual(|sample| sample.is_product) {
+            return Ok(Detection { kind: SiteKind::Shop, path_prefix: common_folder(&own_items) });
+        }
+        if is_usual(|sample| !sample.is_list) {
+            return Ok(Detection { kind: SiteKind::Texts, path_prefix: common_folder(&own_items) });
+        }
+        match samples.into_iter().find(|sample| sample.is_list) {
+            Some(next_list) if depth < MAX_LIST_DEPTH => list = next_list,
+            _ => break,
+        }
+    }
+    Ok(Detection { kind: if is_start_a_list { SiteKind::List } else { SiteKind::Texts }, path_prefix: None })
+}
+
+/// Returns the first folder of the URLs' paths, if they all have the same and it is not a number such as a year.
+fn common_folder(urls: &[Url]) -> Option<String> {
+    let folder_of = |url: &Url| {
+        let (folder, rest) = url.path().strip_prefix('/')?.split_once('/')?;
+        let is_name = folder.bytes().all(|byte| byte.is_ascii_alphabetic() || matches!(byte, b'-' | b'_'));
+        (is_name && !rest.is_empty()).then(|| format!("/{folder}/"))
+    };
+    let folder = folder_of(urls.first()?)?;
+    urls.iter().all(|url| url.path().starts_with(&folder)).then_some(folder)
+}
+
+/// Fetches pages, and runs the built-ins on them.
+struct Reader {
+    engine: Engine,
+    product: Vec<Arc<Plugin>>,
+    list: Vec<Arc<Plugin>>,
+    content: Vec<Arc<Plugin>>,
+}
+
+impl Reader {
+    fn new() -> Result<Self> {
+        let compile = |name| target(name).load()?.compile_plugins(None);
+        Ok(Self {
+            engine: Engine::new(EngineOptions::default())?,
+            product: compile("builtin:product")?,
+            list: compile("builtin:list")?,
+            content: compile("builtin:content")?,
+        })
+    }
+
+    /// Reads the first few of these pages, and leaves out any that fails.
+    fn read_some(&self, urls: &[Url]) -> Vec<Sample> {
+        let mut samples = Vec::new();
+        for url in urls.iter().take(SAMPLE_SIZE) {
+            std::thread::sleep(PAUSE);
+            match self.read(url) {
+                Ok(sample) => samples.push(sample),
+                Err(error) => tracing::warn!("{error:#}"),
+            }
+        }
+        samples
+    }
+
+    fn read(&self, url: &Url) -> Result<Sample> {
+        tracing::info!("Looking at {url}");
+        let config = target("builtin:list").config(Some(url.as_str()))?;
+        let download = self.engine.download(config, &[], url.clone(), None)?;
+        if !(200..300).contains(&download.status) {
+            bail!("{url} answered {}", status_line(download.status));
+        }
+
+        let listed = records(&self.list, &download);
+        let items = listed.iter().filter_map(|record| Url::parse(record.get("url")?.as_str()?).ok());
+        // The start may have redirected to another host, and only that one is the site's own.
+        let items: Vec<Url> = items.filter(|item| item.origin() == download.url.origin()).collect();
+        let content = records(&self.content, &download);
+        let page_type = content.first().and_then(|record| record.get("type")?.as_str());
+        let has_prices = listed.first().is_some_and(|record| record.contains_key("price"));
+        let is_list = !listed.is_empty() && (has_prices || matches!(page_type, Some("listing" | "collection")));
+        Ok(Sample { is_product: !records(&self.product, &download).is_empty(), is_list, items })
+    }
+}
+
+fn target(builtin: &str) -> PluginTarget<'_> {
+    PluginTarget { path: Path::new(builtin), overrides: &[], always_renders: false }
+}
+
+/// Returns the plugins' records. A plugin that does not read such a page, or fails on it, gives none.
+fn records(plugins: &[Arc<Plugin>], download: &Download) -> Vec<Row> {
+    Trial::run(plugins, TrialInput::fetched(download.clone())).map(|trial| trial.output.records).unwrap_or_default()
+}

@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 use std::fmt::Display;
-use std::io::{Cursor, Read};
+use std::io::Read;
 
+use flate2::bufread::DeflateDecoder;
+use rawzip::{CompressionMethod, ZipArchive, ZipArchiveEntryWayfinder, ZipSliceArchive};
 use scrape_plugin_sdk::prelude::*;
-use zip::ZipArchive;
-use zip::result::ZipError;
 
 use super::xml;
 
@@ -15,7 +15,9 @@ const MAX_UNPACKED_BYTES: u64 = 64 << 20;
 
 /// An open DOCX file.
 pub struct Package<'a> {
-    archive: ZipArchive<Cursor<&'a [u8]>>,
+    archive: ZipSliceArchive<&'a [u8]>,
+    /// Where each part is and how it is compressed, by its path in lower case.
+    entries: HashMap<String, (ZipArchiveEntryWayfinder, CompressionMethod)>,
     bytes_left: u64,
 }
 
@@ -43,20 +45,28 @@ impl Relationships {
 impl<'a> Package<'a> {
     /// Reads the archive's list of files.
     pub fn open(bytes: &'a [u8]) -> Result<Self> {
-        let archive = ZipArchive::new(Cursor::new(bytes)).map_err(damaged)?;
-        Ok(Self { archive, bytes_left: MAX_UNPACKED_BYTES })
+        let archive = ZipArchive::from_slice(bytes).map_err(damaged)?;
+        let mut entries = HashMap::new();
+        let mut records = archive.entries();
+        while let Some(record) = records.next_entry().map_err(damaged)? {
+            let path = String::from_utf8_lossy(record.file_path().as_ref()).replace('\\', "/");
+            entries.insert(path.to_ascii_lowercase(), (record.wayfinder(), record.compression_method()));
+        }
+        Ok(Self { archive, entries, bytes_left: MAX_UNPACKED_BYTES })
     }
 
     /// Returns the text of the part at `path`, or `None` if there is no such part.
     pub fn read(&mut self, path: &str) -> Result<Option<String>> {
-        let file = match self.archive.by_name(path) {
-            Ok(file) => file,
-            Err(ZipError::FileNotFound) => return Ok(None),
-            Err(error) => return Err(damaged(error)),
+        let Some(&(place, method)) = self.entries.get(&path.to_ascii_lowercase()) else { return Ok(None) };
+        let entry = self.archive.get_entry(place).map_err(damaged)?;
+        let unpacker: Box<dyn Read> = match method {
+            CompressionMethod::STORE => Box::new(entry.data()),
+            CompressionMethod::DEFLATE => Box::new(DeflateDecoder::new(entry.data())),
+            _ => return Err(damaged(format!("{path} is compressed in a way that the format does not allow"))),
         };
         // The size that the archive declares may be false, so the bytes are counted as they come.
-        let mut bytes = Vec::with_capacity(file.size().min(self.bytes_left) as usize + 1);
-        file.take(self.bytes_left + 1).read_to_end(&mut bytes).map_err(damaged)?;
+        let mut bytes = Vec::new();
+        entry.verifying_reader(unpacker).take(self.bytes_left + 1).read_to_end(&mut bytes).map_err(damaged)?;
         let Some(bytes_left) = self.bytes_left.checked_sub(bytes.len() as u64) else {
             return Err(Error::new("the DOCX file is too large: its text unpacks to more than 64 MB"));
         };

@@ -3,9 +3,10 @@
 //! A heading is short, and larger than the body or bold. Its level comes from the PDF's bookmarks if they name it, and
 //! otherwise from how its size ranks among those of the other headings.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
 use super::lines::is_same_size;
+use super::markers::Marker;
 use super::metadata::Bookmark;
 use super::paragraphs::{Body, Kind, Paragraph};
 
@@ -107,8 +108,6 @@ fn short_text(paragraph: &Paragraph, body: &Body) -> Option<String> {
 
 /// Returns whether a bold paragraph is neither a bullet's item nor the header of a table.
 fn can_be_bold_heading(paragraph: &Paragraph) -> bool {
-    use super::markers::Marker;
-
     let first = paragraph.first();
     let max_cells = if number_depth(&first.text).is_some() { 2 } else { 1 };
     !matches!(paragraph.marker, Some(Marker::Bullet | Marker::Dash)) && first.cells.len() <= max_cells
@@ -116,7 +115,7 @@ fn can_be_bold_heading(paragraph: &Paragraph) -> bool {
 
 /// Drops headings whose style occurs only on the first page, apart from the title.
 fn remove_cover_text(candidates: &mut Vec<Candidate>) {
-    let later_styles: std::collections::BTreeSet<Style> =
+    let later_styles: BTreeSet<Style> =
         candidates.iter().filter(|candidate| candidate.page > 0).map(|candidate| candidate.style).collect();
     if later_styles.is_empty() {
         return;

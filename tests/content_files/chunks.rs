@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::try_file;
 
 fn chunks_of(markdown: &str, limit: usize) -> Vec<Value> {
-    try_file("a.md", markdown, &format!(" --set chunk={limit}"))
+    try_file("a.md", markdown, &format!(" --set config.chunk={limit}"))
 }
 
 fn texts_of(markdown: &str, limit: usize) -> Vec<String> {

@@ -141,9 +141,11 @@ impl Hook {
         json!([{ "webhook": self.0.url("/"), "on": "checks" }])
     }
 
+    /// Returns the events that have arrived. A message that is sent again after a kill counts once.
     fn events(&self) -> Vec<Value> {
-        let messages =
-            self.0.requests().into_iter().map(|request| serde_json::from_str::<Value>(&request.body).unwrap());
+        let mut requests = self.0.requests();
+        requests.dedup_by_key(|request| request.header("idempotency-key").unwrap().to_owned());
+        let messages = requests.into_iter().map(|request| serde_json::from_str::<Value>(&request.body).unwrap());
         messages.flat_map(|message| message["events"].as_array().unwrap().clone()).collect()
     }
 

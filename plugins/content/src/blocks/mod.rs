@@ -85,7 +85,7 @@ pub fn text_of(spans: &[Span]) -> String {
     spans.iter().filter(|span| span.style.role != Role::NoteNumber).map(|span| span.text.as_str()).collect()
 }
 
-/// Writes blocks as plain text, with a blank line between them. A table has a line for each row, and tabs between cells.
+/// Writes blocks as plain text, with a blank line between them. Each row of a table is a line with tabs.
 pub fn to_text(blocks: &[Block]) -> String {
     let texts: Vec<String> = blocks.iter().map(block_text).collect();
     texts.join("\n\n")

@@ -1,4 +1,4 @@
-//! Groups lines into paragraphs, blocks of code and tables. A paragraph may go on in the next column or on the next page.
+//! Groups lines into paragraphs, blocks of code and tables. A paragraph may go on in the next column or page.
 
 use std::collections::{BTreeMap, VecDeque};
 

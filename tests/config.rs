@@ -54,6 +54,7 @@ fn a_mistake_is_refused_before_any_request_with_its_line_and_a_fix() {
         ("[[plugin]]\npath = 'cut.wasm'", "scrape:plugin@1.1.0"),
         ("[[plugin]]\nmemory = '1KB'\npath = 'builtin:product'", "`memory` of 1KB"),
         ("[[plugin]]\npath = 'builtin:seo'\nconfig.fields = 1", "takes no config"),
+        ("[[plugin]]\npath = 'builtin:content'\nconfig.drop = ['p', 'a[']", "selector"),
         ("[[plugin]]\npath = 'builtin:select'\nconfig = {}", "no fields"),
         (&format!("{select}\na = 'h1'\nb = 'h1[['"), "`h1[[` is not a valid CSS selector"),
         (&format!("{select}\na = 'h1::text b'"), "only for the end"),

@@ -20,12 +20,13 @@ pub fn push_escaped(text: &str, output: &mut String) {
     }
 }
 
-/// Escapes the start of a line that would otherwise be read as a heading, a quote, a list item or a rule.
+/// Escapes the start of a line that would otherwise be read as a heading, a quote, a list item, a rule or the line
+/// under a table's header.
 pub fn escape_line_start(line: &str) -> String {
     let digit_count = line.bytes().take_while(u8::is_ascii_digit).count();
     let (digits, text) = line.split_at(digit_count);
     let needs_escape = if digits.is_empty() {
-        text.starts_with(['#', '>', '-', '+', '='])
+        text.starts_with(['#', '>', '-', '+', '=']) || text.starts_with(":-")
     } else if let Some(after_marker) = text.strip_prefix(['.', ')']) {
         after_marker.is_empty() || after_marker.starts_with(' ')
     } else {

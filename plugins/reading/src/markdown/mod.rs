@@ -3,7 +3,7 @@
 //!
 //! This file divides the page into blocks, and renders paragraphs, headings, quotes and code.
 
-mod escape;
+pub mod escape;
 mod inline;
 mod list;
 mod pieces;

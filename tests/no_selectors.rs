@@ -19,6 +19,7 @@ fn scrape_prints_only_a_pages_markdown_and_fails_on_a_page_that_has_none() {
     assert_eq!([finished.stdout, finished.stderr], [format!("{text} **Really.**\n"), String::new()]);
     assert_contains_all(&scrape("/shell", 1).stderr, &["no text", "--render"]);
     assert_contains_all(&scrape("/gone", 1).stderr, &["404"]);
+    assert_contains_all(&workspace.run_command("scrape missing.pdf", 2).stderr, &["there is no file"]);
 }
 
 #[test]
@@ -62,6 +63,7 @@ fn detect_chooses_the_plugin_that_suits_a_shop_a_blog_or_a_list_of_other_sites()
 
     for (name, url, expected) in [
         ("shop", "demo.localhost/c/kitchen", ["builtin:product", "match = \"/p/\""]),
+        ("home", "demo.localhost", ["builtin:product", "match = \"/p/\""]),
         ("blog", "demo.localhost/news/", ["builtin:content", "match = \"/news/\""]),
         ("list", &site.url("/"), ["builtin:list", "follow_links = false"]),
     ] {

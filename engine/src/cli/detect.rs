@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use scrape_core::compare::Row;
-use scrape_core::page::Download;
+use scrape_core::page::{Download, Page};
 use scrape_core::response::status_line;
 use scrape_sandbox::Plugin;
 use url::Url;
@@ -47,6 +47,8 @@ struct Sample {
     is_list: bool,
     /// The URLs of the items in its main list that are on the same site.
     items: Vec<Url>,
+    /// Whether the page has no list, so that `items` are just its links.
+    has_only_links: bool,
 }
 
 /// Fetches the page at `start` and a few that it lists, and returns what they show.
@@ -65,7 +67,9 @@ pub fn detect(start: &Url) -> Result<Detection> {
         if is_usual(|sample| sample.is_product) {
             return Ok(Detection { kind: SiteKind::Shop, path_prefix: common_folder(&own_items) });
         }
-        if is_usual(|sample| !sample.is_list) {
+        // A menu leads to pages of every kind, and a list among them says most about the site.
+        let leads_to_list = list.has_only_links && samples.iter().any(|sample| sample.is_list);
+        if !leads_to_list && is_usual(|sample| !sample.is_list) {
             return Ok(Detection { kind: SiteKind::Texts, path_prefix: common_folder(&own_items) });
         }
         match samples.into_iter().find(|sample| sample.is_list) {
@@ -128,15 +132,23 @@ impl Reader {
         }
 
         let listed = records(&self.list, &download);
-        let items = listed.iter().filter_map(|record| Url::parse(record.get("url")?.as_str()?).ok());
+        let item_urls = listed.iter().filter_map(|record| Url::parse(record.get("url")?.as_str()?).ok());
+        let mut items = if listed.is_empty() { links_of(&download) } else { item_urls.collect() };
         // The start may have redirected to another host, and only that one is the site's own.
-        let items: Vec<Url> = items.filter(|item| item.origin() == download.url.origin()).collect();
+        items.retain(|item| item.origin() == download.url.origin() && *item != download.url);
         let content = records(&self.content, &download);
         let page_type = content.first().and_then(|record| record.get("type")?.as_str());
         let has_prices = listed.first().is_some_and(|record| record.contains_key("price"));
         let is_list = !listed.is_empty() && (has_prices || matches!(page_type, Some("listing" | "collection")));
-        Ok(Sample { is_product: !records(&self.product, &download).is_empty(), is_list, items })
+        let is_product = !records(&self.product, &download).is_empty();
+        Ok(Sample { is_product, is_list, items, has_only_links: listed.is_empty() })
     }
+}
+
+fn links_of(download: &Download) -> Vec<Url> {
+    let page = Page::new(download.clone());
+    let hrefs = page.links().into_iter().flat_map(|links| &links.hrefs);
+    hrefs.filter_map(|href| page.resolve(href)).filter(|url| url.fragment().is_none()).collect()
 }
 
 fn target(builtin: &str) -> PluginTarget<'_> {

@@ -32,7 +32,8 @@ use crate::{Engine, EngineOptions, output};
 /// The length that the name of a fixture is cut to, if it comes from a URL's path.
 const MAX_FIXTURE_NAME_LENGTH: usize = 60;
 /// Endings which show that an argument such as `saved.html` is meant as a file, and not as a domain.
-const FILE_EXTENSIONS: [&str; 9] = [".html", ".htm", ".json", ".xml", ".txt", ".js", ".ts", ".toml", ".wasm"];
+const FILE_EXTENSIONS: [&str; 11] =
+    [".html", ".htm", ".json", ".xml", ".txt", ".js", ".ts", ".toml", ".wasm", ".pdf", ".docx"];
 /// The extensions of the files that can be tried with no page.
 const TARGET_EXTENSIONS: [&str; 7] = ["js", "mjs", "cjs", "ts", "mts", "toml", "wasm"];
 

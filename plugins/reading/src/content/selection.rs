@@ -1,5 +1,7 @@
 //! Turns the choice of blocks into the page's text and Markdown.
 
+use std::borrow::Cow;
+
 use scrape_plugin_sdk::prelude::*;
 
 use super::layout::Layout;
@@ -45,9 +47,14 @@ impl<'a> Selection<'a> {
 
     /// Returns the content as plain text, with a blank line between blocks.
     pub fn text(&self) -> String {
-        let blocks = self.layout.blocks.iter().zip(&self.is_kept).filter(|(_, is_kept)| **is_kept);
-        let texts = blocks.map(|(block, _)| block.text(self.layout.tree, &self.is_dropped));
-        texts.filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n")
+        let Layout { tree, blocks, texts, ignored, .. } = self.layout;
+        let mut kept_texts = Vec::new();
+        for ((block, text), _) in blocks.iter().zip(texts).zip(&self.is_kept).filter(|(_, is_kept)| **is_kept) {
+            let is_whole = self.is_dropped[block.nodes.clone()] == ignored[block.nodes.clone()];
+            kept_texts.push(if is_whole { Cow::from(text) } else { Cow::from(block.text(tree, &self.is_dropped)) });
+        }
+        kept_texts.retain(|text| !text.is_empty());
+        kept_texts.join("\n\n")
     }
 
     /// Returns the content as Markdown.

@@ -65,9 +65,9 @@ def builtin_cpu_ms(folder: Path, plugin: str, page: bytes) -> float:
 
 
 def builtin_plugins() -> None:
-    """Measures two built-in plugins on the saved pages. Parsing is included, and an empty page's cost is subtracted."""
+    """Measures four built-in plugins on the saved pages. Parsing is included, and an empty page's cost is subtracted."""
     pages = load_saved_pages()
-    plugins = ["product", "article"] if pages else []
+    plugins = ["product", "article", "content", "list"] if pages else []
 
     rows: list[Row] = []
     with job_folder() as folder:

@@ -65,7 +65,7 @@ def builtin_cpu_ms(folder: Path, plugin: str, page: bytes) -> float:
 
 
 def builtin_plugins() -> None:
-    """Measures four built-in plugins on the saved pages. Parsing is included, and an empty page's cost is subtracted."""
+    """Measures some built-ins on the saved pages. Parsing is included, and an empty page's cost is subtracted."""
     pages = load_saved_pages()
     plugins = ["product", "article", "content", "list"] if pages else []
 

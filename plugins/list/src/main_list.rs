@@ -82,7 +82,7 @@ fn columns<'a>(outline: &Outline, links: &'a [Link<'a>]) -> Vec<Vec<&'a Link<'a>
         let has_roles = line.len() <= MAX_LINKS_WITH_ROLES;
         for (place_in_line, link) in line.iter().enumerate() {
             let place = if has_roles { place_in_line } else { 0 };
-            let key = (paths[link.index], place, class_key(&tree[link.index]));
+            let key = (paths[link.index], place, tree[link.index].class_stem());
             let position = *positions.entry(key).or_insert(columns.len());
             if position == columns.len() {
                 columns.push(Vec::new());
@@ -116,12 +116,6 @@ fn paths(tree: &Tree) -> Vec<u64> {
 
 fn is_formatting(node: &Node) -> bool {
     matches!(node.tag, "span" | "strong" | "b" | "em" | "i" | "u" | "font")
-}
-
-/// Returns the start of a link's first class name, without any number that tells one row from the next.
-fn class_key<'a>(link: &Node<'a>) -> &'a str {
-    let first_class = link.classes().next().unwrap_or_default();
-    first_class.split(|c: char| c.is_ascii_digit()).next().unwrap_or_default()
 }
 
 /// Returns whether two links that follow each other are in one line of text.

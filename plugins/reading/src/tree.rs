@@ -59,6 +59,13 @@ impl<'a> Node<'a> {
         self.attr("class").unwrap_or_default().split_ascii_whitespace()
     }
 
+    /// Returns the start of the element's first class name, without any number that tells one copy from the next.
+    pub fn class_stem(&self) -> &'a str {
+        let classes = self.attr("class").unwrap_or_default().trim_ascii_start();
+        let length = classes.bytes().take_while(|byte| !byte.is_ascii_digit() && !byte.is_ascii_whitespace()).count();
+        &classes[..length]
+    }
+
     /// Returns whether the element has one of these class names.
     pub fn has_class(&self, wanted: &[&str]) -> bool {
         self.classes().any(|class| wanted.contains(&class))

@@ -4,12 +4,12 @@
 //! element that holds the article (`container`), and remove what does not belong to the article from it (`body`).
 //! The weights, thresholds and word lists are tuned on a benchmark, so measure the effect of any change to them.
 
-pub mod authors;
+mod authors;
 pub mod blocks;
 mod body;
 pub mod boilerplate;
 mod container;
-pub mod dateline;
+mod dateline;
 mod metadata;
 pub mod subtree;
 mod title;

@@ -6,7 +6,11 @@ use crate::tree::Tree;
 use super::blocks::Block;
 
 /// Returns, for each node, the sum of `measure` over the blocks inside it.
-pub fn sum_blocks(tree: &Tree, blocks: &[Block], measure: impl Fn(&Block) -> usize) -> Vec<f64> {
+pub fn sum_blocks<'a>(
+    tree: &Tree,
+    blocks: impl IntoIterator<Item = &'a Block>,
+    measure: impl Fn(&Block) -> usize,
+) -> Vec<f64> {
     let mut sums = vec![0.0; tree.len()];
     for block in blocks {
         sums[block.element] += measure(block) as f64;

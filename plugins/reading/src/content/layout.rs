@@ -10,7 +10,7 @@ use crate::article::blocks::{self, Block};
 use crate::article::boilerplate::Labels;
 use crate::article::subtree::mark_subtrees;
 use crate::article::{Body, Metadata};
-use crate::tree::{Node, ROOT, Tree};
+use crate::tree::{ROOT, Tree};
 use crate::words::WordHasher;
 use crate::{code, formula};
 
@@ -97,7 +97,7 @@ impl<'a> Layout<'a> {
             let node = &tree[index];
             // Shifting makes far ancestors drop out of the hash.
             paths[index] =
-                paths[node.parent] << 13 ^ hasher.hash_one((node.tag.as_bytes(), class_key(node).as_bytes()));
+                paths[node.parent] << 13 ^ hasher.hash_one((node.tag.as_bytes(), node.class_stem().as_bytes()));
             wider[index] =
                 if totals[node.parent].blocks > totals[index].blocks { node.parent } else { wider[node.parent] };
         }
@@ -135,11 +135,4 @@ fn mark_ignored(tree: &Tree) -> Vec<bool> {
             }
         }
     })
-}
-
-/// Returns the start of an element's first class name, without any number that tells one copy from the next.
-fn class_key<'a>(node: &Node<'a>) -> &'a str {
-    let classes = node.attr("class").unwrap_or_default().trim_ascii_start();
-    let length = classes.bytes().take_while(|byte| !byte.is_ascii_digit() && !byte.is_ascii_whitespace()).count();
-    &classes[..length]
 }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use scrape_plugin_sdk::prelude::*;
 
 use super::layout::Layout;
-use crate::article::subtree::mark_subtrees;
+use crate::article::subtree::{mark_subtrees, sum_blocks};
 use crate::markdown::Markdown;
 use crate::tree::ROOT;
 
@@ -68,15 +68,13 @@ impl<'a> Selection<'a> {
     /// Returns whether each node is left out of the Markdown.
     fn excluded_nodes(&self) -> Vec<bool> {
         let Layout { tree, blocks, totals, .. } = self.layout;
-        let mut kept_lengths = vec![0.0; tree.len()];
+        let kept_lengths = kept_lengths(self.layout, &self.is_kept);
         let mut in_block = vec![None; tree.len()];
         for (block, &is_kept) in blocks.iter().zip(&self.is_kept) {
-            kept_lengths[block.element] += if is_kept { block.length as f32 } else { 0.0 };
             in_block[block.nodes.clone()].fill(Some(is_kept));
         }
         let mut holds_wanted = self.is_wanted.clone();
         for index in (1..tree.len()).rev() {
-            kept_lengths[tree[index].parent] += kept_lengths[index];
             holds_wanted[tree[index].parent] |= holds_wanted[index];
         }
 
@@ -103,6 +101,13 @@ impl<'a> Selection<'a> {
         }
         is_excluded
     }
+}
+
+/// Returns, for each node, the length of the kept blocks inside it.
+fn kept_lengths(layout: &Layout, is_kept: &[bool]) -> Vec<f32> {
+    let kept_blocks = layout.blocks.iter().zip(is_kept).filter(|(_, is_kept)| **is_kept).map(|(block, _)| block);
+    let lengths = sum_blocks(layout.tree, kept_blocks, |block| block.length);
+    lengths.into_iter().map(|length| length as f32).collect()
 }
 
 /// Returns the least probability to keep. It is the one that gives the best expected F1 score, so a page on which
@@ -133,13 +138,7 @@ fn best_threshold(layout: &Layout, probabilities: &[f32]) -> f32 {
 /// the other rows of a table of data or items of a plain list.
 fn fill_gaps(layout: &Layout, is_kept: &mut [bool]) {
     let Layout { tree, blocks, totals, .. } = layout;
-    let mut kept_lengths = vec![0.0; tree.len()];
-    for (block, _) in blocks.iter().zip(&*is_kept).filter(|(_, is_kept)| **is_kept) {
-        kept_lengths[block.element] += block.length as f32;
-    }
-    for index in (1..tree.len()).rev() {
-        kept_lengths[tree[index].parent] += kept_lengths[index];
-    }
+    let kept_lengths = kept_lengths(layout, is_kept);
 
     for position in (0..blocks.len()).rev() {
         let block = &blocks[position];

@@ -5,6 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
+use super::labels;
 use super::lines::is_same_size;
 use super::markers::Marker;
 use super::metadata::Bookmark;
@@ -16,6 +17,8 @@ const MAX_LINES: usize = 3;
 const MAX_LARGE_CHARS: usize = 200;
 /// The most characters in a heading that is only bold.
 const MAX_BOLD_CHARS: usize = 100;
+/// Text that is more than this many times the size of the body is a heading even if it reads like a label.
+const MAX_LABEL_RATIO: f64 = 1.5;
 /// A document with this many pages may have a cover, whose large text is the names of authors and the like.
 const MIN_PAGES_WITH_COVER: usize = 3;
 
@@ -30,6 +33,7 @@ struct Style {
 struct Candidate {
     index: usize,
     page: usize,
+    text: String,
     style: Style,
     /// The number of parts in its number, such as 2 for `4.1`.
     number_depth: Option<usize>,
@@ -39,6 +43,7 @@ struct Candidate {
 /// Returns the level of each paragraph that is a heading, and `None` for each other.
 pub fn levels(paragraphs: &[Paragraph], body: &Body, bookmarks: &[Bookmark], page_count: usize) -> Vec<Option<usize>> {
     let mut candidates = find_candidates(paragraphs, body, bookmarks);
+    remove_chapter_numbers(&mut candidates);
     if page_count >= MIN_PAGES_WITH_COVER {
         remove_cover_text(&mut candidates);
     }
@@ -80,9 +85,11 @@ fn find_candidates(paragraphs: &[Paragraph], body: &Body, bookmarks: &[Bookmark]
         let stands_out = is_large || is_bold || is_capitals || (number_depth.is_some() && !is_sentence);
         let named = bookmark_levels.get_mut(&comparable(&text)).filter(|_| stands_out);
         let bookmark_level = named.and_then(VecDeque::pop_front);
-        if is_large || (is_bold_title && can_be_bold_heading(paragraph)) || bookmark_level.is_some() {
+        let looks_like_heading = is_large || (is_bold_title && can_be_bold_heading(paragraph));
+        let is_label = first.size <= MAX_LABEL_RATIO * body.size && labels::is_label(&text);
+        if (looks_like_heading && !is_label) || bookmark_level.is_some() {
             let style = Style { half_points: (first.size * 2.0).round() as i64, is_bold };
-            candidates.push(Candidate { index, page: paragraph.page, style, number_depth, bookmark_level });
+            candidates.push(Candidate { index, page: paragraph.page, text, style, number_depth, bookmark_level });
         }
     }
     candidates
@@ -111,6 +118,18 @@ fn can_be_bold_heading(paragraph: &Paragraph) -> bool {
     let first = paragraph.first();
     let max_cells = if number_depth(&first.text).is_some() { 2 } else { 1 };
     !matches!(paragraph.marker, Some(Marker::Bullet | Marker::Dash)) && first.cells.len() <= max_cells
+}
+
+/// Drops each line such as `Chapter 2` that stands directly above the name of its chapter.
+fn remove_chapter_numbers(candidates: &mut Vec<Candidate>) {
+    let mut numbers = BTreeSet::new();
+    for (candidate, next) in candidates.iter().zip(candidates.iter().skip(1)) {
+        let is_above_name = next.index == candidate.index + 1 && next.style >= candidate.style;
+        if is_above_name && labels::is_chapter_number(&candidate.text) {
+            numbers.insert(candidate.index);
+        }
+    }
+    candidates.retain(|candidate| !numbers.contains(&candidate.index));
 }
 
 /// Drops headings whose style occurs only on the first page, apart from the title.

@@ -9,6 +9,7 @@ mod fonts;
 mod fragments;
 mod headings;
 mod hyphens;
+mod labels;
 mod lines;
 mod margins;
 mod markers;
@@ -16,6 +17,8 @@ mod metadata;
 mod paragraphs;
 mod structure;
 mod tables;
+#[cfg(test)]
+mod tests;
 
 use hayro_syntax::{DecryptionError, LoadPdfError, Pdf};
 use scrape_plugin_sdk::prelude::*;

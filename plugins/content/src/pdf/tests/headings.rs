@@ -1,0 +1,48 @@
+//! Which lines are headings, and at which level.
+
+use super::sample::{Sample, line};
+
+/// Returns a page on which each of these bold lines, with its size, has a sentence under it.
+fn sections(headings: &[(u32, &str)]) -> Sample {
+    let mut instructions = Vec::new();
+    let mut y = 640;
+    for (size, text) in headings {
+        instructions.push(line("B", *size, 72, y, text));
+        instructions.push(line("R", 10, 72, y - 22, "The sea rises and falls about twice in each day of the year."));
+        y -= 60;
+    }
+    Sample::page(&instructions)
+}
+
+fn headings_of(sample: &Sample) -> Vec<String> {
+    sample.markdown().lines().filter(|line| line.starts_with('#')).map(str::to_owned).collect()
+}
+
+#[test]
+fn captions_and_labels_are_not_headings() {
+    for label in ["Note", "WARNING", "Hinweis", "Figure 3", "Fig. 2b Tides", "Table A.1: Ports", "TABLE IV", "Lemma 2"]
+    {
+        for size in [10, 12] {
+            let sample = sections(&[(14, "Causes"), (size, label)]);
+
+            assert_eq!(headings_of(&sample), ["# Causes"], "{label}");
+            assert!(sample.markdown().contains(label));
+        }
+    }
+}
+
+#[test]
+fn a_heading_may_start_with_the_word_of_a_label() {
+    for heading in ["Table of contents", "Notes", "Note on the text", "Figure skating", "Table I made"] {
+        assert_eq!(headings_of(&sections(&[(10, heading)])), [format!("# {heading}")]);
+    }
+}
+
+#[test]
+fn the_number_above_the_name_of_a_chapter_is_not_a_heading() {
+    let mut sample = sections(&[(20, "Causes")]);
+    sample.pages[0] += &line("B", 16, 72, 690, "Chapter 1");
+
+    assert_eq!(headings_of(&sample), ["# Causes"]);
+    assert_eq!(headings_of(&sections(&[(16, "Chapter 1"), (12, "Causes")])), ["# Chapter 1", "## Causes"]);
+}

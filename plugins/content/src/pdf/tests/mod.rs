@@ -1,0 +1,4 @@
+//! Tests that draw a PDF and check the Markdown that is read from it.
+
+mod headings;
+mod sample;

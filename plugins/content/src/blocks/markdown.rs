@@ -1,7 +1,9 @@
 //! Writes blocks as CommonMark, with GitHub's tables and footnotes.
 
+use reading::tree::collapse_whitespace;
+
 use super::inline::{self, Place};
-use super::{Block, Span, escape};
+use super::{Block, Role, Span, Style, escape};
 
 /// The deepest level of heading that Markdown has.
 const MAX_HEADING_LEVEL: usize = 6;
@@ -22,13 +24,15 @@ struct OpenItem {
 pub fn write(blocks: &[Block]) -> String {
     let mut markdown = String::new();
     let mut open_items = Vec::new();
+    let level_offset = usize::from(title_shares_level(blocks));
     for block in blocks {
         let text = match block {
             Block::Item { depth, number, spans } => {
                 push_item(*depth, *number, spans, &mut open_items, &mut markdown);
                 continue;
             }
-            Block::Heading(level, text) => heading(*level, text),
+            Block::Title(spans) => heading(1, spans),
+            Block::Heading(level, spans) => heading(level.saturating_add(level_offset), spans),
             Block::Paragraph(spans) => paragraph(spans, ""),
             Block::Quote(spans) => format!("> {}", paragraph(spans, "> ")),
             Block::Note(number, spans) => format!("[^{number}]: {}", paragraph(spans, "    ")),
@@ -47,9 +51,23 @@ pub fn write(blocks: &[Block]) -> String {
     markdown
 }
 
-fn heading(level: usize, text: &str) -> String {
-    let mut text = escape::text(text);
-    if text.ends_with('#') {
+/// Returns whether the headings must move down a level to leave the first to the title.
+fn title_shares_level(blocks: &[Block]) -> bool {
+    let has_title = blocks.iter().any(|block| matches!(block, Block::Title(_)));
+    has_title && blocks.iter().any(|block| matches!(block, Block::Heading(1, _)))
+}
+
+/// Writes a heading on one line. It keeps its links and its references to footnotes, but not its formatting.
+fn heading(level: usize, spans: &[Span]) -> String {
+    let mut spans = spans.to_vec();
+    for span in &mut spans {
+        if span.style.role != Role::NoteNumber {
+            span.style = Style::default();
+        }
+    }
+    let lines = inline::lines(&spans, Place::Paragraph);
+    let mut text = collapse_whitespace(&lines.join(" "));
+    if text.ends_with('#') && !text.ends_with("\\#") {
         text.insert(text.len() - 1, '\\');
     }
     format!("{} {text}", "#".repeat(level.clamp(1, MAX_HEADING_LEVEL)))

@@ -6,12 +6,16 @@ mod markdown;
 
 use std::rc::Rc;
 
+use reading::tree::collapse_whitespace;
+
 pub use markdown::write as to_markdown;
 
 /// A part of a document that starts on a new line.
 pub enum Block {
+    /// The document's title, which ranks above all headings.
+    Title(Vec<Span>),
     /// A heading, with its level from 1.
-    Heading(usize, String),
+    Heading(usize, Vec<Span>),
     /// A paragraph.
     Paragraph(Vec<Span>),
     /// A quoted paragraph.
@@ -93,7 +97,8 @@ pub fn to_text(blocks: &[Block]) -> String {
 
 fn block_text(block: &Block) -> String {
     match block {
-        Block::Heading(_, text) | Block::Code(text) => text.clone(),
+        Block::Code(text) => text.clone(),
+        Block::Title(spans) | Block::Heading(_, spans) => collapse_whitespace(&text_of(spans)),
         Block::Paragraph(spans) | Block::Quote(spans) | Block::Item { spans, .. } | Block::Note(_, spans) => {
             text_of(spans).trim().to_owned()
         }
@@ -105,14 +110,13 @@ fn block_text(block: &Block) -> String {
 }
 
 fn row_text(row: &[Vec<Span>]) -> String {
-    let cells: Vec<String> = row.iter().map(|cell| reading::tree::collapse_whitespace(&text_of(cell))).collect();
+    let cells: Vec<String> = row.iter().map(|cell| collapse_whitespace(&text_of(cell))).collect();
     cells.join("\t")
 }
 
-/// Returns the text of the first block, if that is a heading.
-pub fn opening_heading(blocks: &[Block]) -> Option<String> {
-    match blocks.first()? {
-        Block::Heading(_, text) => Some(text.clone()),
-        _ => None,
-    }
+/// Returns the text of the title, or else of the first block if that is a heading.
+pub fn title(blocks: &[Block]) -> Option<String> {
+    let title = blocks.iter().find(|block| matches!(block, Block::Title(_)));
+    let opening_heading = blocks.first().filter(|block| matches!(block, Block::Heading(..)));
+    title.or(opening_heading).map(block_text)
 }

@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use reading::tree::collapse_whitespace;
 use scrape_plugin_sdk::prelude::*;
 
 use super::numbering::{Marker, Numbering};
@@ -21,14 +20,12 @@ pub struct Body<'a> {
     numbering: Numbering,
     page: &'a Page,
     note_numbers: HashMap<NoteReference, usize>,
-    /// The text of the first paragraph in the style for titles.
-    pub title: Option<String>,
 }
 
 impl<'a> Body<'a> {
     /// Creates a reader for the document in the response `page`.
     pub fn new(styles: &'a Styles, numbering: Numbering, page: &'a Page) -> Self {
-        Self { styles, numbering, page, note_numbers: HashMap::new(), title: None }
+        Self { styles, numbering, page, note_numbers: HashMap::new() }
     }
 
     /// Returns the number of each note that has been referred to.
@@ -95,9 +92,6 @@ impl<'a> Body<'a> {
             None | Some(0) => Marker::Blank,
             Some(list) => self.numbering.next_marker(list, list_level),
         };
-        if format.purpose == Some(Purpose::Title) && self.title.is_none() {
-            self.title = reading::tree::non_blank_text(&blocks::text_of(&spans));
-        }
         push_block(spans, format, marker, out);
 
         for text_box in text_boxes {
@@ -168,8 +162,8 @@ fn push_block(spans: Vec<Span>, format: Format, marker: Marker, out: &mut Vec<Bl
     let depth = format.list_level.unwrap_or(0) as usize;
     out.push(match (purpose, marker) {
         (Purpose::Contents, _) => return,
-        (Purpose::Title, _) => Block::Heading(1, collapse_whitespace(&text)),
-        (Purpose::Heading(level), _) => Block::Heading(level, collapse_whitespace(&text)),
+        (Purpose::Title, _) => Block::Title(spans),
+        (Purpose::Heading(level), _) => Block::Heading(level, spans),
         (Purpose::Code, _) => Block::Code(text),
         (_, Marker::Bullet) => Block::Item { depth, number: None, spans },
         (_, Marker::Number(number)) => Block::Item { depth, number: Some(number), spans },
@@ -186,8 +180,13 @@ fn flatten(content: Vec<Block>) -> Vec<Span> {
             flat.push(Span::plain("\n"));
         }
         match block {
-            Block::Heading(_, text) | Block::Code(text) => flat.push(Span::plain(text)),
-            Block::Paragraph(spans) | Block::Quote(spans) | Block::Item { spans, .. } | Block::Note(_, spans) => {
+            Block::Code(text) => flat.push(Span::plain(text)),
+            Block::Title(spans)
+            | Block::Heading(_, spans)
+            | Block::Paragraph(spans)
+            | Block::Quote(spans)
+            | Block::Item { spans, .. }
+            | Block::Note(_, spans) => {
                 flat.extend(spans);
             }
             Block::Table(rows) => {

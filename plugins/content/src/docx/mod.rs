@@ -48,7 +48,7 @@ pub fn read(bytes: &[u8], page: &Page) -> Result<Option<Document>> {
 
     let mut document = package.parse_related(&root_links, "core-properties", read_properties)?.unwrap_or_default();
     document.r#type = "docx";
-    document.title = document.title.or(body.title).or_else(|| blocks::opening_heading(&blocks));
+    document.title = document.title.or_else(|| blocks::title(&blocks));
     document.language = document.language.or_else(|| styles.language.clone());
     document.text = blocks::to_text(&blocks);
     document.markdown = blocks::to_markdown(&blocks);

@@ -1,4 +1,4 @@
-//! Decides which paragraphs are headings, and their levels.
+//! Decides which paragraphs are headings, their levels, and which of them is the title.
 //!
 //! A heading is short, and larger than the body or bold. Its level comes from the PDF's bookmarks if they name it, and
 //! otherwise from how its size ranks among those of the other headings.
@@ -38,29 +38,58 @@ struct Candidate {
     /// The number of parts in its number, such as 2 for `4.1`.
     number_depth: Option<usize>,
     bookmark_level: Option<usize>,
+    /// Whether ordinary text comes directly after it on its page.
+    is_above_body: bool,
 }
 
-/// Returns the level of each paragraph that is a heading, and `None` for each other.
-pub fn levels(paragraphs: &[Paragraph], body: &Body, bookmarks: &[Bookmark], page_count: usize) -> Vec<Option<usize>> {
-    let mut candidates = find_candidates(paragraphs, body, bookmarks);
-    remove_chapter_numbers(&mut candidates);
-    if page_count >= MIN_PAGES_WITH_COVER {
-        remove_cover_text(&mut candidates);
-    }
-    candidates.sort_by_key(|candidate| std::cmp::Reverse(candidate.style));
+/// What a heading stands over.
+#[derive(Clone, Copy)]
+pub enum Rank {
+    /// The whole document.
+    Title,
+    /// A section, with its level from 1.
+    Section(usize),
+}
 
-    let mut levels = vec![None; paragraphs.len()];
+/// What a PDF says about its own structure.
+pub struct Outline<'a> {
+    /// The title in its properties.
+    pub title: Option<&'a str>,
+    /// Its bookmarks.
+    pub bookmarks: &'a [Bookmark],
+    /// The number of its pages.
+    pub page_count: usize,
+}
+
+/// Returns the rank of each paragraph that is a heading, and `None` for each other.
+pub fn rank(paragraphs: &[Paragraph], body: &Body, outline: &Outline) -> Vec<Option<Rank>> {
+    let mut ranks = vec![None; paragraphs.len()];
+    let mut candidates = find_candidates(paragraphs, body, outline.bookmarks);
+    remove_chapter_numbers(&mut candidates);
+
+    let first_page = paragraphs.first().map_or(0, |paragraph| paragraph.page);
+    let may_have_cover = outline.page_count >= MIN_PAGES_WITH_COVER;
+    let has_cover = may_have_cover && is_cover(paragraphs, first_page);
+    if let Some(title) = find_title(&candidates, first_page, has_cover, outline.title) {
+        ranks[title] = Some(Rank::Title);
+        candidates.retain(|candidate| candidate.index != title);
+        if may_have_cover {
+            remove_front_matter(&mut candidates, first_page, has_cover);
+        }
+    }
+
+    candidates.sort_by_key(|candidate| std::cmp::Reverse(candidate.style));
     let mut deepest = 0;
     for same_style in candidates.chunk_by(|candidate, next| candidate.style == next.style) {
         let style_level = commonest_bookmark_level(same_style).unwrap_or(deepest + 1);
         let min_depth = same_style.iter().filter_map(|candidate| candidate.number_depth).min().unwrap_or(0);
         for candidate in same_style {
             let by_number = style_level + candidate.number_depth.map_or(0, |depth| depth - min_depth);
-            levels[candidate.index] = candidate.bookmark_level.or(Some(by_number));
+            ranks[candidate.index] = Some(Rank::Section(candidate.bookmark_level.unwrap_or(by_number)));
         }
         deepest = style_level;
     }
-    levels
+    ranks
 }
 
 fn find_candidates(paragraphs: &[Paragraph], body: &Body, bookmarks: &[Bookmark]) -> Vec<Candidate> {
@@ -89,7 +118,17 @@ fn find_candidates(paragraphs: &[Paragraph], body: &Body, bookmarks: &[Bookmark]
         let is_label = first.size <= MAX_LABEL_RATIO * body.size && labels::is_label(&text);
         if (looks_like_heading && !is_label) || bookmark_level.is_some() {
             let style = Style { half_points: (first.size * 2.0).round() as i64, is_bold };
-            candidates.push(Candidate { index, page: paragraph.page, text, style, number_depth, bookmark_level });
+            let next = paragraphs.get(index + 1).filter(|next| next.page == paragraph.page);
+            let is_above_body = next.is_some_and(|next| is_same_size(next.first().size, body.size));
+            candidates.push(Candidate {
+                index,
+                page: paragraph.page,
+                text,
+                style,
+                number_depth,
+                bookmark_level,
+                is_above_body,
+            });
         }
     }
     candidates
@@ -132,19 +171,36 @@ fn remove_chapter_numbers(candidates: &mut Vec<Candidate>) {
     candidates.retain(|candidate| !numbers.contains(&candidate.index));
 }
 
-/// Drops headings whose style occurs only on the first page, apart from the title.
-fn remove_cover_text(candidates: &mut Vec<Candidate>) {
-    let later_styles: BTreeSet<Style> =
-        candidates.iter().filter(|candidate| candidate.page > 0).map(|candidate| candidate.style).collect();
+/// Returns whether the first page has no running text.
+fn is_cover(paragraphs: &[Paragraph], first_page: usize) -> bool {
+    let mut on_page = paragraphs.iter().take_while(|paragraph| paragraph.page == first_page);
+    on_page.all(|paragraph| paragraph.lines.len() <= MAX_LINES)
+}
+
+/// Returns the index of the title's paragraph. The title is the largest heading on the first page, if the properties
+/// name it, if it is the largest in the document, or if it stands on a cover and is not the first of the sections.
+fn find_title(candidates: &[Candidate], first_page: usize, has_cover: bool, declared: Option<&str>) -> Option<usize> {
+    let on_page = candidates.iter().filter(|candidate| candidate.page == first_page);
+    let largest = on_page.rev().max_by_key(|candidate| candidate.style)?;
+    let is_declared = declared.is_some_and(|title| comparable(title) == comparable(&largest.text));
+    let rival_count = candidates.iter().filter(|candidate| candidate.style >= largest.style).count() - 1;
+    let is_on_cover = has_cover && !largest.is_above_body && largest.bookmark_level.is_none();
+    let is_numbered = largest.number_depth.is_some() && rival_count > 0;
+    let is_title = (is_declared || rival_count == 0 || is_on_cover) && !is_numbered;
+    is_title.then_some(largest.index)
+}
+
+/// Drops the large text on the first page that starts no section, such as the names of authors and a date.
+fn remove_front_matter(candidates: &mut Vec<Candidate>, first_page: usize, has_cover: bool) {
+    let later = candidates.iter().filter(|candidate| candidate.page > first_page);
+    let later_styles: BTreeSet<Style> = later.map(|candidate| candidate.style).collect();
     if later_styles.is_empty() {
         return;
     }
-    let on_cover = candidates.iter().filter(|candidate| candidate.page == 0);
-    let title_style = on_cover.map(|candidate| candidate.style).max();
     candidates.retain(|candidate| {
-        let is_section =
-            candidate.bookmark_level.is_some() || (candidate.style.is_bold && candidate.number_depth.is_some());
-        is_section || later_styles.contains(&candidate.style) || Some(candidate.style) == title_style
+        let is_numbered = candidate.style.is_bold && candidate.number_depth.is_some();
+        let is_like_later = later_styles.contains(&candidate.style) && (candidate.is_above_body || !has_cover);
+        candidate.page > first_page || candidate.bookmark_level.is_some() || is_numbered || is_like_later
     });
 }
 

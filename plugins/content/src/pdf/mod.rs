@@ -26,6 +26,7 @@ use scrape_plugin_sdk::prelude::*;
 use crate::blocks;
 use crate::document::Document;
 use drawing::Interpreter;
+use headings::Outline;
 use hyphens::Vocabulary;
 use paragraphs::Body;
 
@@ -57,11 +58,12 @@ pub fn read(bytes: Vec<u8>) -> Result<Document> {
     }
     let vocabulary = Vocabulary::new(&columns);
     let paragraphs = paragraphs::group(columns, &body, &vocabulary);
-    let levels = headings::levels(&paragraphs, &body, &metadata::bookmarks(&pdf), page_count);
-    let blocks = structure::to_blocks(paragraphs, &levels, &vocabulary);
-
     let mut document = metadata::read(&pdf);
-    document.title = document.title.or_else(|| blocks::opening_heading(&blocks));
+    let outline = Outline { title: document.title.as_deref(), bookmarks: &metadata::bookmarks(&pdf), page_count };
+    let ranks = headings::rank(&paragraphs, &body, &outline);
+    let blocks = structure::to_blocks(paragraphs, &ranks, &vocabulary);
+
+    document.title = document.title.or_else(|| blocks::title(&blocks));
     document.text = blocks::to_text(&blocks);
     document.markdown = blocks::to_markdown(&blocks);
     Ok(document)

@@ -1,5 +1,6 @@
 //! Turns paragraphs into blocks: it joins their lines, nests lists, and restores the indentation of code.
 
+use super::headings::Rank;
 use super::hyphens::Vocabulary;
 use super::lines::Line;
 use super::markers::{self, Marker};
@@ -13,13 +14,16 @@ const MAX_CODE_GAP: usize = 80;
 /// An item that starts this many ems further in than the last is in another column, and not nested.
 const MAX_NESTING_INDENT: f64 = 8.0;
 
-/// Returns a block for each paragraph. `levels` has the level of each one that is a heading.
-pub fn to_blocks(paragraphs: Vec<Paragraph>, levels: &[Option<usize>], vocabulary: &Vocabulary) -> Vec<Block> {
+/// Returns a block for each paragraph. `ranks` has the rank of each one that is a heading.
+pub fn to_blocks(paragraphs: Vec<Paragraph>, ranks: &[Option<Rank>], vocabulary: &Vocabulary) -> Vec<Block> {
     let mut blocks = Vec::new();
     let mut list_edges = Vec::new();
-    for (paragraph, level) in paragraphs.into_iter().zip(levels) {
-        let block = match (paragraph.kind, level) {
-            (_, Some(level)) => Block::Heading(*level, join_lines(&paragraph.lines, vocabulary)),
+    for (paragraph, rank) in paragraphs.into_iter().zip(ranks) {
+        let block = match (paragraph.kind, rank) {
+            (_, Some(Rank::Title)) => Block::Title(vec![Span::plain(join_lines(&paragraph.lines, vocabulary))]),
+            (_, Some(Rank::Section(level))) => {
+                Block::Heading(*level, vec![Span::plain(join_lines(&paragraph.lines, vocabulary))])
+            }
             (Kind::Code, None) => Block::Code(join_code(&paragraph.lines)),
             (Kind::Table(rows), None) => Block::Table(rows.into_iter().map(to_cells).collect()),
             (Kind::Prose, None) => to_prose(&paragraph.lines, vocabulary, &mut list_edges),

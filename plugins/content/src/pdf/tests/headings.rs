@@ -46,3 +46,30 @@ fn the_number_above_the_name_of_a_chapter_is_not_a_heading() {
     assert_eq!(headings_of(&sample), ["# Causes"]);
     assert_eq!(headings_of(&sections(&[(16, "Chapter 1"), (12, "Causes")])), ["# Chapter 1", "## Causes"]);
 }
+
+#[test]
+fn bookmarked_sections_are_one_level_below_the_title() {
+    let mut sample = sections(&[(20, "Tides"), (14, "Causes"), (12, "The moon")]);
+    sample.catalog_entries = "/Outlines << /First 4 0 R >>".to_owned();
+    sample.objects = vec![b"<< /Title (Causes) /First 5 0 R >>".to_vec(), b"<< /Title (The moon) >>".to_vec()];
+
+    assert_eq!(headings_of(&sample), ["# Tides", "## Causes", "### The moon"]);
+}
+
+#[test]
+fn a_heading_that_looks_like_the_others_is_the_title_only_if_the_properties_name_it() {
+    let mut sample = sections(&[(14, "Tides"), (14, "Causes")]);
+    assert_eq!(headings_of(&sample), ["# Tides", "# Causes"]);
+
+    sample.title = "Tides";
+    assert_eq!(headings_of(&sample), ["# Tides", "## Causes"]);
+}
+
+#[test]
+fn a_cover_gives_the_title_and_no_other_heading() {
+    let mut sample = Sample::page(&[line("B", 18, 72, 600, "Tides"), line("B", 14, 72, 500, "Ann Lee")]);
+    sample.pages.extend(sections(&[(20, "Causes"), (14, "The moon")]).pages);
+    sample.pages.extend(sections(&[(20, "Effects")]).pages);
+
+    assert_eq!(headings_of(&sample), ["# Tides", "## Causes", "### The moon", "## Effects"]);
+}

@@ -2,6 +2,7 @@
 
 mod escape;
 mod inline;
+pub mod link;
 mod markdown;
 
 use std::rc::Rc;

@@ -18,14 +18,14 @@ const MAX_COLUMNS: u32 = 63;
 pub struct Body<'a> {
     styles: &'a Styles,
     numbering: Numbering,
-    page: &'a Page,
+    base_url: &'a str,
     note_numbers: HashMap<NoteReference, usize>,
 }
 
 impl<'a> Body<'a> {
-    /// Creates a reader for the document in the response `page`.
-    pub fn new(styles: &'a Styles, numbering: Numbering, page: &'a Page) -> Self {
-        Self { styles, numbering, page, note_numbers: HashMap::new() }
+    /// Creates a reader for the document at `base_url`.
+    pub fn new(styles: &'a Styles, numbering: Numbering, base_url: &'a str) -> Self {
+        Self { styles, numbering, base_url, note_numbers: HashMap::new() }
     }
 
     /// Returns the number of each note that has been referred to.
@@ -76,7 +76,7 @@ impl<'a> Body<'a> {
         let mut runs = Runs {
             styles: self.styles,
             links,
-            page: self.page,
+            base_url: self.base_url,
             note_numbers: &mut self.note_numbers,
             spans: Vec::new(),
             text_boxes: Vec::new(),

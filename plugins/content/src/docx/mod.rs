@@ -29,8 +29,8 @@ pub fn names_word_part(bytes: &[u8]) -> bool {
     bytes.windows(MAIN_PATH.len()).any(|window| window == MAIN_PATH.as_bytes())
 }
 
-/// Reads a zip archive. It returns `None` if that is not a Word document.
-pub fn read(bytes: &[u8], page: &Page) -> Result<Option<Document>> {
+/// Reads the zip archive from `url`. It returns `None` if that is not a Word document.
+pub fn read(bytes: &[u8], url: &str) -> Result<Option<Document>> {
     let mut package = Package::open(bytes)?;
     let root_links = package.relationships("")?;
     let main_path = root_links.part_of_type("officeDocument").unwrap_or(MAIN_PATH);
@@ -42,7 +42,7 @@ pub fn read(bytes: &[u8], page: &Page) -> Result<Option<Document>> {
     let styles = package.parse_related(&links, "styles", Styles::read)?.unwrap_or_default();
     let numbering = package.parse_related(&links, "numbering", Numbering::read)?.unwrap_or_default();
 
-    let mut body = Body::new(&styles, numbering, page);
+    let mut body = Body::new(&styles, numbering, url);
     let mut blocks = body.read(content, &links)?;
     blocks.extend(read_notes(&mut package, &links, &mut body)?);
 

@@ -8,12 +8,11 @@ use scrape_plugin_sdk::prelude::*;
 use super::package::Relationships;
 use super::styles::Styles;
 use super::xml::{self, Node};
+use crate::blocks::link::{self, MAX_URL_BYTES};
 use crate::blocks::{Role, Span, Style};
 
 /// The deepest that elements are followed, which keeps recursion within the stack.
 const MAX_DEPTH: usize = 100;
-/// A longer URL is not linked to. One URL can be used many times, so its length multiplies.
-const MAX_URL_BYTES: usize = 2048;
 
 /// The two series of notes, each of which has its own part and its own ids.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -39,8 +38,8 @@ pub struct Runs<'a, 'xml> {
     pub styles: &'a Styles,
     /// The URLs that the paragraph's part refers to.
     pub links: &'a Relationships,
-    /// The response, against which links are resolved.
-    pub page: &'a Page,
+    /// The file's URL, against which links are resolved.
+    pub base_url: &'a str,
     /// The number of each note that the document has referred to so far.
     pub note_numbers: &'a mut HashMap<NoteReference, usize>,
     /// The text so far.
@@ -140,20 +139,14 @@ impl<'xml> Runs<'_, 'xml> {
         }
         let url = self.links.url(xml::attribute(element, "id")?).filter(|url| url.len() <= MAX_URL_BYTES)?;
         match xml::attribute(element, "anchor") {
-            Some(anchor) => self.resolve(&format!("{url}#{anchor}")),
-            None => self.resolve(url),
+            Some(anchor) => link::resolve(&format!("{url}#{anchor}"), self.base_url),
+            None => link::resolve(url, self.base_url),
         }
     }
 
     /// Returns the URL in an instruction such as `HYPERLINK "https://example.com/"`.
     fn link_in_instruction(&self, instruction: &str) -> Option<Rc<str>> {
         let quoted = instruction.trim_start().strip_prefix("HYPERLINK")?.trim_start().strip_prefix('"')?;
-        self.resolve(quoted.split('"').next()?)
-    }
-
-    /// Returns a link as an absolute URL, if it is a web or mail address.
-    fn resolve(&self, link: &str) -> Option<Rc<str>> {
-        let url = self.page.resolve(link).filter(|url| url.len() <= MAX_URL_BYTES)?;
-        ["http:", "https:", "mailto:"].iter().any(|scheme| url.starts_with(scheme)).then(|| url.into())
+        link::resolve(quoted.split('"').next()?, self.base_url)
     }
 }

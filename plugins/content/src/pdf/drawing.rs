@@ -10,7 +10,9 @@ use scrape_plugin_sdk::{Error, Result};
 
 use super::fonts::{self, Font, Fonts};
 use super::fragments::{Collector, PageText, PlacedGlyph};
+use super::links::Links;
 use super::metadata::decode_string;
+use super::text::Look;
 
 /// The most bytes of instructions in one document. A form, which is a reusable drawing, counts each time it is drawn.
 const MAX_INSTRUCTION_BYTES: usize = 256 << 20;
@@ -20,6 +22,8 @@ const MIN_FORM_BYTES: usize = 256;
 const MAX_FORM_DEPTH: usize = 16;
 /// The most bytes of text in one document. The record has the text twice, and must stay within the engine's limit.
 const MAX_TEXT_BYTES: usize = 24 << 20;
+/// How many ems above the baseline the middle of a small letter is.
+const MIDDLE_HEIGHT: f64 = 0.25;
 
 /// The part of the graphics state that affects where text goes.
 #[derive(Clone, Default)]
@@ -54,6 +58,8 @@ struct Pen<'a> {
 pub struct Interpreter<'a> {
     fonts: Fonts<'a>,
     collector: Collector,
+    /// The links of the current page.
+    links: Links,
     instruction_bytes: usize,
     text_bytes: usize,
     has_unknown_glyphs: bool,
@@ -66,6 +72,7 @@ impl<'a> Interpreter<'a> {
         Self {
             fonts: Fonts::new(),
             collector: Collector::default(),
+            links: Links::default(),
             instruction_bytes: 0,
             text_bytes: 0,
             has_unknown_glyphs: false,
@@ -73,8 +80,8 @@ impl<'a> Interpreter<'a> {
         }
     }
 
-    /// Returns the text on a page.
-    pub fn read_page(&mut self, page: &Page<'a>) -> Result<PageText> {
+    /// Returns the text on a page that has these links.
+    pub fn read_page(&mut self, page: &Page<'a>, links: Links) -> Result<PageText> {
         // `Page::page_stream` would keep every page's instructions in memory until the end.
         let streams: Vec<Stream> = match page.raw().get::<Array>("Contents") {
             Some(array) => array.filter_iter().collect(),
@@ -91,6 +98,7 @@ impl<'a> Interpreter<'a> {
 
         let (width, height) = page.render_dimensions();
         self.collector = Collector::new(width.into(), height.into());
+        self.links = links;
         let transform = Affine::new(page.initial_transform(true).as_coeffs());
         let state = State { transform, horizontal_scale: 1.0, ..State::default() };
         self.run(&instructions, page.resources(), state, 0)?;
@@ -196,14 +204,17 @@ impl<'a> Interpreter<'a> {
             let up = Vec2::new(c, d) * state.font_size;
             let direction = if font.is_vertical() { -up } else { across };
             let word_spacing = if code.len == 1 && code.value == u32::from(b' ') { state.word_spacing } else { 0.0 };
+            let origin = matrix * Point::new(0.0, state.rise);
+            let middle = origin + direction * glyph.advance.abs() / 2.0 + up * MIDDLE_HEIGHT;
+            let look = Look { link: self.links.at(middle).cloned(), is_monospace: font.is_monospace };
             self.collector.push(&PlacedGlyph {
                 text,
-                origin: matrix * Point::new(0.0, state.rise),
+                origin,
                 direction,
                 width: glyph.advance.abs(),
                 size: up.length() * font.scale,
                 is_bold: font.is_bold,
-                is_monospace: font.is_monospace,
+                look,
             });
             pen.advance(glyph.advance * state.font_size + state.character_spacing + word_spacing, font);
         }

@@ -5,6 +5,8 @@
 use hayro_font::kurbo::{Point, Rect, Vec2};
 use unicode_normalization::char::compose;
 
+use super::text::{Look, Text};
+
 /// A gap of more than this many ems separates words.
 pub const MIN_SPACE: f64 = 0.14;
 /// A gap of more than this many ems ends a fragment. The gap between two columns is at least about one em.
@@ -37,15 +39,15 @@ pub struct PlacedGlyph<'a> {
     pub size: f64,
     /// Whether its font is bold.
     pub is_bold: bool,
-    /// Whether its font's glyphs all have one width.
-    pub is_monospace: bool,
+    /// Its link, and whether its font is monospace.
+    pub look: Look,
 }
 
 /// A run of words on one baseline.
 #[derive(Default)]
 pub struct Fragment {
     /// Its text, which is not blank.
-    pub text: String,
+    pub text: Text,
     /// Where it starts.
     pub left: f64,
     /// Where it ends.
@@ -127,7 +129,7 @@ impl Collector {
         // Some programs make text bold by drawing each glyph twice.
         let is_repeat = (left - self.last_left).abs() < 0.1 * (right - left) && fragment.text.ends_with(glyph.text);
         if !is_repeat {
-            fragment.push_text(glyph.text, (left - fragment.right) / size.max(fragment.size), self.follows_space);
+            fragment.push_text(glyph, (left - fragment.right) / size.max(fragment.size), self.follows_space);
             fragment.count(glyph, y);
         }
         fragment.right = fragment.right.max(right);
@@ -157,27 +159,29 @@ impl Fragment {
     }
 
     /// Appends a glyph's text, which starts `gap` ems after the fragment's end.
-    fn push_text(&mut self, text: &str, gap: f64, follows_space: bool) {
+    fn push_text(&mut self, glyph: &PlacedGlyph, gap: f64, follows_space: bool) {
+        let PlacedGlyph { text, look, .. } = glyph;
         if gap < -MIN_SPACE
             && let Some((last, next)) = self.text.chars().next_back().zip(text.chars().next())
             && let Some(accented) = add_accent(next, last).or_else(|| add_accent(last, next))
         {
             self.text.pop();
-            self.text.push(accented);
-            return self.text.push_str(&text[next.len_utf8()..]);
+            self.text.push(&accented.to_string(), look);
+            self.text.push(&text[next.len_utf8()..], look);
+            return;
         }
         let is_spaced = gap > MIN_SPACE || (follows_space && gap > 0.0);
         if is_spaced && !text.is_empty() && !self.text.is_empty() && !self.text.ends_with(' ') {
-            self.text.push(' ');
+            self.text.push_separator(" ", look);
         }
-        self.text.push_str(text);
+        self.text.push(text, look);
     }
 
     /// Counts a glyph towards the fragment's style. The size is found by a majority vote.
     fn count(&mut self, glyph: &PlacedGlyph, y: f64) {
         self.glyph_count += 1;
         self.bold_count += usize::from(glyph.is_bold);
-        self.monospace_count += usize::from(glyph.is_monospace);
+        self.monospace_count += usize::from(glyph.look.is_monospace);
         if self.size_lead == 0 && (self.glyph_count > 3 || glyph.size > self.size) {
             self.size = glyph.size;
             self.y = y;

@@ -148,7 +148,7 @@ fn short_text(paragraph: &Paragraph, body: &Body) -> Option<String> {
     if !is_prose || paragraph.lines.len() > MAX_LINES || ends_in_page_number {
         return None;
     }
-    let texts: Vec<&str> = paragraph.lines.iter().map(|line| line.text.as_str()).collect();
+    let texts: Vec<&str> = paragraph.lines.iter().map(|line| &*line.text).collect();
     Some(texts.join(" ")).filter(|text| text.chars().count() <= MAX_LARGE_CHARS && text.contains(char::is_alphabetic))
 }
 

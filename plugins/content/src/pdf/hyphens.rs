@@ -4,11 +4,12 @@
 use std::collections::HashSet;
 
 use super::columns::Column;
+use super::text::Text;
 
 /// The characters that may break a word at the end of a line.
 const HYPHENS: [char; 2] = ['-', '\u{2010}'];
 /// A hyphen that is shown only at the end of a line.
-const SOFT_HYPHEN: char = '\u{ad}';
+pub const SOFT_HYPHEN: char = '\u{ad}';
 /// Each half of a compound has at least this many bytes. Shorter words, such as `in`, are also common syllables.
 const MIN_COMPOUND_PART: usize = 4;
 /// A word is looked at for at most this many characters on each side of a break.
@@ -35,7 +36,7 @@ impl Vocabulary {
     }
 
     /// Appends the next line of a paragraph to its text.
-    pub fn append_line(&self, text: &mut String, line: &str) {
+    pub fn append_line(&self, text: &mut Text, line: &Text) {
         if text.ends_with(SOFT_HYPHEN) {
             text.pop();
         } else if ends_in_broken_word(text) {
@@ -44,12 +45,12 @@ impl Vocabulary {
             if self.is_break_only(text, line, is_suspended) {
                 text.pop();
             } else if is_suspended {
-                text.push(' ');
+                text.push_separator(" ", &line.first_look());
             }
         } else if needs_space(text, line) {
-            text.push(' ');
+            text.push_separator(" ", &line.first_look());
         }
-        text.push_str(line);
+        text.append(line);
     }
 
     /// Returns whether the hyphen that ends `text` is there only because the word goes on in `line`.

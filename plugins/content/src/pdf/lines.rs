@@ -3,6 +3,7 @@
 use unicode_bidi::{BidiClass, Level, ParagraphBidiInfo, bidi_class};
 
 use super::fragments::{Fragment, MAX_RISE, MIN_SPACE};
+use super::text::{Look, Text};
 
 /// A gap of at least this many ems may separate the cells of a table.
 const MIN_CELL_GAP: f64 = 1.0;
@@ -14,7 +15,7 @@ const MIN_LEADER_DOTS: usize = 5;
 /// A part of a line that is set apart by wide gaps.
 pub struct Cell {
     /// Its text.
-    pub text: String,
+    pub text: Text,
     /// Where it starts.
     pub left: f64,
     /// Where it ends.
@@ -24,7 +25,7 @@ pub struct Cell {
 /// The text on one baseline of one column.
 pub struct Line {
     /// The text of all its cells.
-    pub text: String,
+    pub text: Text,
     /// Its cells from left to right. There is at least one.
     pub cells: Vec<Cell>,
     /// Where it starts.
@@ -79,7 +80,7 @@ pub fn join(mut fragments: Vec<Fragment>) -> Vec<Line> {
 fn join_row(mut row: Vec<Fragment>) -> Option<Line> {
     row.sort_by(|a, b| a.left.total_cmp(&b.left));
     // A shadow or a bold effect draws the same text twice.
-    row.dedup_by(|next, last| next.text == last.text && next.left - last.left < 0.3 * last.width());
+    row.dedup_by(|next, last| *next.text == *last.text && next.left - last.left < 0.3 * last.width());
     let &Fragment { y, size, .. } = row.iter().max_by_key(|fragment| fragment.glyph_count)?;
     let glyph_count: usize = row.iter().map(|fragment| fragment.glyph_count).sum();
     let bold_count: usize = row.iter().map(|fragment| fragment.bold_count).sum();
@@ -89,18 +90,19 @@ fn join_row(mut row: Vec<Fragment>) -> Option<Line> {
     for fragment in row {
         match cells.last_mut() {
             Some(cell) if fragment.left - cell.right < MIN_CELL_GAP * size => {
-                if fragment.left - cell.right > MIN_SPACE * size {
-                    cell.text.push(' ');
-                }
-                cell.text += &fragment.text;
+                let separator = if fragment.left - cell.right > MIN_SPACE * size { " " } else { "" };
+                cell.text.append_after(separator, &fragment.text);
                 cell.right = cell.right.max(fragment.right);
             }
             _ => cells.push(Cell { text: fragment.text, left: fragment.left, right: fragment.right }),
         }
     }
 
-    let texts: Vec<&str> = cells.iter().map(|cell| cell.text.trim()).collect();
-    let text = to_reading_order(texts.join(" "));
+    let mut text = Text::default();
+    for cell in &cells {
+        text.append_after(" ", &cell.text.trimmed());
+    }
+    let text = to_reading_order(text);
     let is_monospace = monospace_count * 20 >= glyph_count * 19;
     let without_leader = if is_monospace { None } else { shorten_leader(&text) };
     Some(Line {
@@ -117,15 +119,21 @@ fn join_row(mut row: Vec<Fragment>) -> Option<Line> {
 }
 
 /// Replaces the dots between an entry and its page number with an ellipsis, if there are such dots.
-fn shorten_leader(text: &str) -> Option<String> {
+fn shorten_leader(text: &Text) -> Option<Text> {
     let start = text.find(". . . .").or_else(|| text.find("....."))?;
     let after = text[start..].trim_start_matches(['.', ' ']);
     let dot_count = text[start..text.len() - after.len()].matches('.').count();
-    (dot_count >= MIN_LEADER_DOTS).then(|| format!("{} … {after}", text[..start].trim_end()).trim().to_owned())
+    if dot_count < MIN_LEADER_DOTS {
+        return None;
+    }
+    let mut shortened = text.slice(0..start).trimmed();
+    shortened.push(" … ", &Look::default());
+    shortened.append(&text.slice(text.len() - after.len()..text.len()));
+    Some(shortened.trimmed())
 }
 
 /// Reorders text that is in the order in which it stands on the page, if some of it reads from right to left.
-pub fn to_reading_order(text: String) -> String {
+pub fn to_reading_order(text: Text) -> Text {
     if text.is_ascii() {
         return text;
     }
@@ -136,5 +144,16 @@ pub fn to_reading_order(text: String) -> String {
     }
     // The reordering for display reverses the same runs that it would take to undo it.
     let level = if right_to_left > count(&[BidiClass::L]) { Level::rtl() } else { Level::ltr() };
-    ParagraphBidiInfo::new(&text, Some(level)).reorder_line(0..text.len()).into_owned()
+    let (levels, runs) = ParagraphBidiInfo::new(&text, Some(level)).visual_runs(0..text.len());
+    let mut reordered = Text::default();
+    for run in runs {
+        let mut characters: Vec<(usize, char)> = text[run.clone()].char_indices().collect();
+        if levels[run.start].is_rtl() {
+            characters.reverse();
+        }
+        for (offset, c) in characters {
+            reordered.push(c.encode_utf8(&mut [0; 4]), &text.look_at(run.start + offset));
+        }
+    }
+    reordered
 }

@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use super::fragments::{Fragment, PageText};
 use super::lines::sort_into_rows;
+use super::text::Text;
 
 /// The share of a page's height, at its top and at its bottom, in which headers and footers are looked for.
 const MARGIN_SHARE: f64 = 0.18;
@@ -46,7 +47,7 @@ pub fn remove_headers_and_footers(pages: &mut [PageText], body_size: f64) {
     for same_height in rows.chunk_by(|row, next| next.height - row.height < HEIGHT_TOLERANCE) {
         for row in running_rows(same_height, page_count) {
             for fragment in &mut pages[row.page].fragments[row.fragments.clone()] {
-                fragment.text.clear();
+                fragment.text = Text::default();
             }
         }
     }
@@ -124,7 +125,7 @@ impl Row {
     fn new(fragments: &[Fragment], range: Range<usize>, page: usize, height: f64) -> Self {
         let mut ordered: Vec<&Fragment> = fragments.iter().collect();
         ordered.sort_by(|a, b| a.left.total_cmp(&b.left));
-        let texts: Vec<&str> = ordered.iter().map(|fragment| fragment.text.as_str()).collect();
+        let texts: Vec<&str> = ordered.iter().map(|fragment| &*fragment.text).collect();
         let text = texts.join(" ").to_lowercase();
         let words: Vec<&str> = text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
 

@@ -11,6 +11,7 @@ mod headings;
 mod hyphens;
 mod labels;
 mod lines;
+mod links;
 mod margins;
 mod markers;
 mod metadata;
@@ -19,6 +20,7 @@ mod structure;
 mod tables;
 #[cfg(test)]
 mod tests;
+mod text;
 
 use hayro_syntax::{DecryptionError, LoadPdfError, Pdf};
 use scrape_plugin_sdk::prelude::*;
@@ -40,13 +42,13 @@ pub fn has_signature(bytes: &[u8]) -> bool {
     bytes.windows(SIGNATURE.len()).take(MAX_SIGNATURE_OFFSET).any(|window| window == SIGNATURE)
 }
 
-/// Reads a PDF. It fails if the file is damaged, needs a password or has no text.
-pub fn read(bytes: Vec<u8>) -> Result<Document> {
+/// Reads the PDF from `url`. It fails if the file is damaged, needs a password or has no text.
+pub fn read(bytes: Vec<u8>, url: &str) -> Result<Document> {
     let pdf = Pdf::new(bytes).map_err(explain)?;
     let mut interpreter = Interpreter::new();
     let mut pages = Vec::new();
     for page in pdf.pages().iter() {
-        pages.push(interpreter.read_page(page)?);
+        pages.push(interpreter.read_page(page, links::read(page, url))?);
     }
     let Some(body) = Body::measure(&pages) else { return Err(interpreter.explain_missing_text()) };
 

@@ -8,6 +8,7 @@ use super::hyphens::{Vocabulary, ends_in_broken_word, is_unspaced_script};
 use super::lines::{Line, is_same_size};
 use super::markers::{self, Marker};
 use super::tables;
+use super::text::Text;
 
 /// The usual distance between baselines in ems, for a document that has too few lines to tell.
 const DEFAULT_LEADING: f64 = 1.2;
@@ -62,7 +63,7 @@ pub enum Kind {
     /// Code.
     Code,
     /// A table, with its rows.
-    Table(Vec<Vec<String>>),
+    Table(Vec<Vec<Text>>),
 }
 
 /// Lines that belong together.

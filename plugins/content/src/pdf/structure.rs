@@ -5,6 +5,7 @@ use super::hyphens::Vocabulary;
 use super::lines::Line;
 use super::markers::{self, Marker};
 use super::paragraphs::{Kind, MIN_INDENT, Paragraph};
+use super::text::Text;
 use crate::blocks::{Block, Span};
 
 /// Lines of code that are this many ems apart have a blank line between them.
@@ -20,9 +21,9 @@ pub fn to_blocks(paragraphs: Vec<Paragraph>, ranks: &[Option<Rank>], vocabulary:
     let mut list_edges = Vec::new();
     for (paragraph, rank) in paragraphs.into_iter().zip(ranks) {
         let block = match (paragraph.kind, rank) {
-            (_, Some(Rank::Title)) => Block::Title(vec![Span::plain(join_lines(&paragraph.lines, vocabulary))]),
+            (_, Some(Rank::Title)) => Block::Title(join_lines(&paragraph.lines, vocabulary).to_spans()),
             (_, Some(Rank::Section(level))) => {
-                Block::Heading(*level, vec![Span::plain(join_lines(&paragraph.lines, vocabulary))])
+                Block::Heading(*level, join_lines(&paragraph.lines, vocabulary).to_spans())
             }
             (Kind::Code, None) => Block::Code(join_code(&paragraph.lines)),
             (Kind::Table(rows), None) => Block::Table(rows.into_iter().map(to_cells).collect()),
@@ -36,8 +37,8 @@ pub fn to_blocks(paragraphs: Vec<Paragraph>, ranks: &[Option<Rank>], vocabulary:
     blocks
 }
 
-fn to_cells(row: Vec<String>) -> Vec<Vec<Span>> {
-    row.into_iter().map(|text| vec![Span::plain(text)]).collect()
+fn to_cells(row: Vec<Text>) -> Vec<Vec<Span>> {
+    row.iter().map(Text::to_spans).collect()
 }
 
 /// Returns a paragraph or a list's item. `list_edges` has the left edge of each list that is open.
@@ -46,22 +47,23 @@ fn to_prose(lines: &[Line], vocabulary: &Vocabulary, list_edges: &mut Vec<f64>) 
     let (number, item_text) = match markers::split(&text) {
         Some((Marker::Bullet | Marker::Dash, rest)) => (None, rest),
         Some((Marker::Number(number), rest)) => (Some(number), rest),
-        Some((Marker::Label, _)) | None => return Block::Paragraph(vec![Span::plain(text)]),
+        Some((Marker::Label, _)) | None => return Block::Paragraph(text.to_spans()),
     };
 
     let Line { left, size, .. } = lines[0];
     list_edges.retain(|edge| (MIN_INDENT..MAX_NESTING_INDENT).contains(&((left - edge) / size)));
     let depth = list_edges.len();
     list_edges.push(left);
-    Block::Item { depth, number, spans: vec![Span::plain(item_text)] }
+    let spans = text.slice(text.len() - item_text.len()..text.len()).to_spans();
+    Block::Item { depth, number, spans }
 }
 
-fn join_lines(lines: &[Line], vocabulary: &Vocabulary) -> String {
-    let mut text = String::new();
+fn join_lines(lines: &[Line], vocabulary: &Vocabulary) -> Text {
+    let mut text = Text::default();
     for line in lines {
         vocabulary.append_line(&mut text, &line.text);
     }
-    text.replace('\u{ad}', "")
+    text
 }
 
 /// Writes lines of code, with as many spaces for each gap as fit in it.

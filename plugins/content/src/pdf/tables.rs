@@ -3,6 +3,7 @@
 use super::hyphens::Vocabulary;
 use super::lines::{Cell, Line, is_same_size, to_reading_order};
 use super::markers;
+use super::text::Text;
 
 /// The baselines of two rows are at most this many ems apart.
 const MAX_ROW_DISTANCE: f64 = 3.0;
@@ -22,7 +23,7 @@ struct Extent {
 /// What [`find`] has found.
 pub struct Search {
     /// The table's rows, if there is a table.
-    pub rows: Option<Vec<Vec<String>>>,
+    pub rows: Option<Vec<Vec<Text>>>,
     /// The number of lines that fit the first one's columns. It is at least 1.
     pub line_count: usize,
 }
@@ -34,7 +35,7 @@ pub fn find(lines: &[Line], vocabulary: &Vocabulary) -> Search {
     };
     let mut columns: Vec<Extent> =
         header.cells.iter().map(|cell| Extent { left: cell.left, right: cell.right }).collect();
-    let mut rows: Vec<Vec<String>> = Vec::new();
+    let mut rows: Vec<Vec<Text>> = Vec::new();
     let mut line_count = 0;
     let mut previous = header;
     for line in lines {
@@ -50,7 +51,7 @@ pub fn find(lines: &[Line], vocabulary: &Vocabulary) -> Search {
         }
 
         if !is_wrapped || rows.is_empty() {
-            rows.push(vec![String::new(); columns.len()]);
+            rows.push(vec![Text::default(); columns.len()]);
         }
         let last_row = rows.len() - 1;
         for (cell, position) in line.cells.iter().zip(positions) {

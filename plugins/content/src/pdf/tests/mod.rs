@@ -1,4 +1,5 @@
 //! Tests that draw a PDF and check the Markdown that is read from it.
 
 mod headings;
+mod links;
 mod sample;

@@ -40,7 +40,7 @@ impl Sample {
 
     /// Reads the PDF.
     pub fn read(&self) -> Result<Document> {
-        crate::pdf::read(self.to_bytes())
+        crate::pdf::read(self.to_bytes(), "https://a.example/docs/a.pdf")
     }
 
     /// Reads the PDF as Markdown.

@@ -1,0 +1,43 @@
+//! Links, and URLs and paths that are broken at the end of a line.
+
+use super::sample::{Sample, line};
+
+/// Returns a page with these instructions, on which each area links to a URL.
+fn linked(instructions: &[String], links: &[(&str, &str)]) -> Sample {
+    let annotations: Vec<String> =
+        links.iter().map(|(area, url)| format!("<< /Subtype /Link {area} /A << /S /URI /URI ({url}) >> >>")).collect();
+    Sample { page_entries: format!("/Annots [{}]", annotations.join(" ")), ..Sample::page(instructions) }
+}
+
+#[test]
+fn a_link_covers_the_words_under_it_however_the_page_is_turned() {
+    for angle in [0, 90, 180, 270] {
+        let links = [("/Rect [123 598 184 610]", "../t.html")];
+        let mut sample = linked(&[line("M", 10, 100, 600, "See the tables now.")], &links);
+        sample.page_entries += &format!(" /Rotate {angle}");
+
+        assert_eq!(sample.markdown(), "See [the tables](https://a.example/t.html) now.", "{angle}");
+    }
+}
+
+#[test]
+fn a_link_that_runs_over_two_lines_is_one_link() {
+    let lines = [line("M", 10, 100, 600, "- Sailors read the ta-"), line("M", 10, 112, 588, "bles every day.")];
+    let corners = "/QuadPoints [189 610 233 610 189 598 233 598 111 597 136 597 111 586 136 586]";
+    let sample = linked(&lines, &[(&format!("/Rect [111 586 233 610] {corners}"), "https://b.example/")]);
+
+    assert_eq!(sample.markdown(), "- Sailors read [the tables](https://b.example/) every day.");
+    assert_eq!(sample.read().unwrap().text, "Sailors read the tables every day.");
+}
+
+#[test]
+fn a_cell_of_a_table_keeps_its_link_and_a_script_is_no_link() {
+    let mut lines = Vec::new();
+    for (y, port, rise) in [(600, "Port", "Rise"), (580, "Brest", "6"), (560, "Cork", "4")] {
+        lines.extend([line("R", 10, 100, y, port), line("R", 10, 200, y, rise)]);
+    }
+    let links = [("/Rect [99 578 150 590]", "https://b.example/"), ("/Rect [99 558 150 570]", "javascript:go")];
+
+    let expected = "| Port | Rise |\n| --- | --- |\n| [Brest](https://b.example/) | 6 |\n| Cork | 4 |";
+    assert_eq!(linked(&lines, &links).markdown(), expected);
+}

@@ -3,6 +3,7 @@
 
 use std::collections::HashSet;
 
+use super::addresses;
 use super::columns::Column;
 use super::text::Text;
 
@@ -37,6 +38,10 @@ impl Vocabulary {
 
     /// Appends the next line of a paragraph to its text.
     pub fn append_line(&self, text: &mut Text, line: &Text) {
+        if addresses::is_continued(text, line) {
+            text.append(line);
+            return;
+        }
         if text.ends_with(SOFT_HYPHEN) {
             text.pop();
         } else if ends_in_broken_word(text) {
@@ -82,14 +87,9 @@ fn is_in_word(c: char) -> bool {
 }
 
 fn needs_space(text: &str, line: &str) -> bool {
-    let is_in_url = || {
-        let last_word = text.rsplit(' ').next().unwrap_or_default();
-        last_word.contains("://") || (last_word.ends_with(':') && line.starts_with("//"))
-    };
-    let breaks_url = (text.ends_with(['_', '=', ':']) || text.ends_with("//") || line.starts_with('/')) && is_in_url();
     let follows_closed_dash = text.strip_suffix(['—', '–']).is_some_and(|rest| !rest.ends_with(' '));
     let is_unspaced = text.ends_with(is_unspaced_script) && line.starts_with(is_unspaced_script);
-    !(text.is_empty() || breaks_url || follows_closed_dash || is_unspaced)
+    !(text.is_empty() || follows_closed_dash || is_unspaced)
 }
 
 /// Returns whether a character is Chinese, Japanese or Thai, which are written without spaces between words.

@@ -3,6 +3,7 @@
 //! The steps, in order, are `drawing`, `margins`, `columns`, `paragraphs`, `headings` and `structure`. Distances are
 //! often given in ems: multiples of the size of the text.
 
+mod addresses;
 mod columns;
 mod drawing;
 mod fonts;

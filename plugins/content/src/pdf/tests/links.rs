@@ -41,3 +41,54 @@ fn a_cell_of_a_table_keeps_its_link_and_a_script_is_no_link() {
     let expected = "| Port | Rise |\n| --- | --- |\n| [Brest](https://b.example/) | 6 |\n| Cork | 4 |";
     assert_eq!(linked(&lines, &links).markdown(), expected);
 }
+
+/// Returns two lines of one paragraph. The first ends in `start`, which is in the font `font`.
+fn broken(font: &str, start: &str, end: &str) -> [String; 2] {
+    let words = "BT /R 10 Tf 72 600 Td (The tables for all ports are kept in ) Tj";
+    [format!("{words} /{font} 10 Tf ({start}) Tj ET\n"), line("R", 10, 72, 588, &format!("{end} each year."))]
+}
+
+fn assert_has(sample: &Sample, expected: &str) {
+    let text = sample.read().unwrap().text;
+    assert!(text.contains(expected), "{text}");
+}
+
+#[test]
+fn an_address_that_is_broken_at_the_end_of_a_line_is_joined() {
+    for (start, end) in [
+        ("/usr/share/", "doc/tides"),
+        ("/usr/", "local"),
+        ("debian/", "rules,"),
+        ("and/", "or"),
+        ("https:", "//b.example/"),
+        ("https://b.example/", "tides"),
+        ("https://www.", "b.example"),
+        ("https://b.example/high-", "water"),
+    ] {
+        assert_has(&Sample::page(&broken("R", start, end)), &format!("{start}{end}"));
+    }
+}
+
+#[test]
+fn a_whole_address_at_the_end_of_a_line_keeps_the_space_after_it() {
+    for (font, start, end) in [
+        ("R", "https://b.example/", "and"),
+        ("R", "/etc/tides/", "directory"),
+        ("R", "/etc/tides/", "/var/tides"),
+        ("R", "high /", "low"),
+        ("M", "/etc/tides/", "once"),
+    ] {
+        assert_has(&Sample::page(&broken(font, start, end)), &format!("{start} {end}"));
+    }
+}
+
+#[test]
+fn the_target_of_a_link_shows_where_its_address_ends() {
+    let lines = broken("R", "https://b.example/", "in");
+    let links =
+        [("/Rect [226 598 400 610]", "https://b.example/in"), ("/Rect [71 586 80 597]", "https://b.example/in")];
+    assert_has(&linked(&lines, &links), "https://b.example/in each");
+
+    let lines = broken("R", "https://b.example/", "once");
+    assert_has(&linked(&lines, &[("/Rect [226 598 400 610]", "https://b.example/")]), "https://b.example/ once");
+}

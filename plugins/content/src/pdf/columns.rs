@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use super::authors::{self, Part};
 use super::fragments::Fragment;
 use super::lines::{self, Line};
 
@@ -26,13 +27,28 @@ pub struct Column {
     pub page: usize,
     /// Its lines. There is at least one.
     pub lines: Vec<Line>,
+    /// Whether it is one cell in a grid of authors.
+    pub is_author: bool,
 }
 
 /// Returns a page's columns in reading order.
 pub fn split(fragments: Vec<Fragment>, page: usize) -> Vec<Column> {
-    let mut parts = Vec::new();
-    divide(fragments, 0, &mut parts);
-    parts.into_iter().filter(|part| !part.is_empty()).map(|part| Column { page, lines: lines::join(part) }).collect()
+    let parts = if page == 0 { authors::split(fragments) } else { vec![Part::Other(fragments)] };
+    let mut columns = Vec::new();
+    for part in parts {
+        match part {
+            Part::Author(cell) => columns.push(Column { page, lines: lines::join(cell), is_author: true }),
+            Part::Other(fragments) => {
+                let mut sides = Vec::new();
+                divide(fragments, 0, &mut sides);
+                for side in sides {
+                    columns.push(Column { page, lines: lines::join(side), is_author: false });
+                }
+            }
+        }
+    }
+    columns.retain(|column| !column.lines.is_empty());
+    columns
 }
 
 fn divide(mut fragments: Vec<Fragment>, depth: usize, parts: &mut Vec<Vec<Fragment>>) {

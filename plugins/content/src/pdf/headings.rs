@@ -139,7 +139,7 @@ fn short_text(paragraph: &Paragraph, body: &Body) -> Option<String> {
     let is_prose = match paragraph.kind {
         Kind::Prose => true,
         Kind::Code => paragraph.lines.len() == 1 && body.is_larger(paragraph.first().size),
-        Kind::Table(_) => false,
+        Kind::Author | Kind::Table(_) => false,
     };
     let ends_in_page_number = paragraph.lines.iter().any(|line| {
         let last_cell = line.cells[1..].last();

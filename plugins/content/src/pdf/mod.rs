@@ -4,6 +4,7 @@
 //! often given in ems: multiples of the size of the text.
 
 mod addresses;
+mod authors;
 mod columns;
 mod drawing;
 mod fonts;

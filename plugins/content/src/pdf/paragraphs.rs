@@ -60,6 +60,8 @@ impl Body {
 pub enum Kind {
     /// A paragraph, a heading or a list's item.
     Prose,
+    /// An author's name and address, whose lines are kept.
+    Author,
     /// Code.
     Code,
     /// A table, with its rows.
@@ -130,6 +132,10 @@ impl Grouper<'_> {
         rights.sort_by(f64::total_cmp);
         // A few lines may stick out into the margin.
         let column_right = rights[rights.len() * 9 / 10];
+        if column.is_author {
+            self.start(Kind::Author, column.lines, column.page, column_right);
+            return;
+        }
 
         let mut lines = VecDeque::from(column.lines);
         let mut is_first = true;
@@ -178,7 +184,7 @@ impl Grouper<'_> {
         let paragraph = self.paragraphs.last()?;
         let distance = (line.y - paragraph.last().y) / line.size.max(paragraph.last().size);
         let continues = match paragraph.kind {
-            Kind::Table(_) => false,
+            Kind::Author | Kind::Table(_) => false,
             Kind::Code => self.is_code(line) && distance <= MAX_CODE_DISTANCE,
             Kind::Prose => {
                 let usual_distance = self.leading * MAX_LEADING_RATIO;
@@ -248,7 +254,7 @@ impl Grouper<'_> {
         let (index, paragraph) = recent.find(|(_, paragraph)| !is_smaller(paragraph))?;
         let last = paragraph.last();
         let continues = match paragraph.kind {
-            Kind::Table(_) => false,
+            Kind::Author | Kind::Table(_) => false,
             Kind::Code => self.is_code(line),
             Kind::Prose => {
                 let is_alike =

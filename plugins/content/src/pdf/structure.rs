@@ -25,6 +25,7 @@ pub fn to_blocks(paragraphs: Vec<Paragraph>, ranks: &[Option<Rank>], vocabulary:
             (_, Some(Rank::Section(level))) => {
                 Block::Heading(*level, join_lines(&paragraph.lines, vocabulary).to_spans())
             }
+            (Kind::Author, None) => Block::Paragraph(keep_lines(&paragraph.lines).to_spans()),
             (Kind::Code, None) => Block::Code(join_code(&paragraph.lines)),
             (Kind::Table(rows), None) => Block::Table(rows.into_iter().map(to_cells).collect()),
             (Kind::Prose, None) => to_prose(&paragraph.lines, vocabulary, &mut list_edges),
@@ -62,6 +63,14 @@ fn join_lines(lines: &[Line], vocabulary: &Vocabulary) -> Text {
     let mut text = Text::default();
     for line in lines {
         vocabulary.append_line(&mut text, &line.text);
+    }
+    text
+}
+
+fn keep_lines(lines: &[Line]) -> Text {
+    let mut text = Text::default();
+    for line in lines {
+        text.append_after("\n", &line.text);
     }
     text
 }

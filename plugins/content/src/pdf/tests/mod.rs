@@ -1,5 +1,6 @@
 //! Tests that draw a PDF and check the Markdown that is read from it.
 
+mod authors;
 mod headings;
 mod links;
 mod sample;

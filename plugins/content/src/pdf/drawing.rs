@@ -8,6 +8,7 @@ use hayro_syntax::object::{Array, Dict, Name, Object, Stream};
 use hayro_syntax::page::{Page, Resources};
 use scrape_plugin_sdk::{Error, Result};
 
+use super::bidi;
 use super::fonts::{self, Font, Fonts};
 use super::fragments::{Collector, PageText, PlacedGlyph};
 use super::links::Links;
@@ -268,7 +269,8 @@ impl Pen<'_> {
         if properties.get::<Name>("Type").is_some_and(|kind| kind.as_str() == "Pagination") {
             self.replacement = Some((String::new(), self.mark_depth));
         } else if let Some(text) = properties.get::<hayro_syntax::object::String>("ActualText") {
-            self.replacement = Some((fonts::normalise(&decode_string(text.as_bytes())), self.mark_depth));
+            let text = fonts::normalise(&decode_string(text.as_bytes()));
+            self.replacement = Some((bidi::to_page_order(text), self.mark_depth));
         }
     }
 

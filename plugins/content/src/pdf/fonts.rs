@@ -10,6 +10,8 @@ use hayro_font::{CMapResolverFn, CharCode, FontCache, FontGlyph, FontResolverFn,
 use hayro_syntax::object::{Array, Dict, Name};
 use unicode_normalization::char::decompose_compatible;
 
+use super::bidi;
+
 /// Parts of the names of bold fonts, in lower case.
 const BOLD_NAMES: [&str; 11] =
     ["bold", "black", "heavy", "demi", "-medi", "cmbx", "cmb10", "sfbx", "ssbx", "libertinetb", "biolinumtb"];
@@ -25,7 +27,7 @@ const MAX_GLYPH_CHARS: usize = 32;
 
 /// What a character code stands for.
 pub struct Glyph {
-    /// Its text. It is empty if the font does not say.
+    /// Its text, in the order of the page. It is empty if the font does not say.
     pub text: String,
     /// How far it moves the pen along the line, at a font size of 1. In vertical writing it is negative.
     pub advance: f64,
@@ -123,7 +125,7 @@ impl<'a> Font<'a> {
         let advance = self.inner.code_advance(code);
         let advance = if self.is_vertical() { advance.y } else { advance.x };
         let text: String = text.chars().take(MAX_GLYPH_CHARS).collect();
-        Glyph { text: normalise(&text), advance: advance / f64::from(UNITS_PER_EM) }
+        Glyph { text: bidi::to_page_order(normalise(&text)), advance: advance / f64::from(UNITS_PER_EM) }
     }
 }
 

@@ -2,9 +2,12 @@
 //!
 //! Coordinates are turned so that the text reads from left to right, and `y` grows downwards.
 
+use std::ops::Range;
+
 use hayro_font::kurbo::{Point, Rect, Vec2};
 use unicode_normalization::char::compose;
 
+use super::bidi::is_right_to_left;
 use super::text::{Look, Text};
 
 /// A gap of more than this many ems separates words.
@@ -64,6 +67,8 @@ pub struct Fragment {
     pub monospace_count: usize,
     /// How many of the page's fragments were drawn before it.
     pub order: usize,
+    /// Whether `left` and `right` are those of its mirror image. Its text is not reversed.
+    pub is_mirrored: bool,
     /// By how many glyphs `size` is ahead of other sizes.
     size_lead: usize,
 }
@@ -118,7 +123,9 @@ impl Collector {
 
         let right = left + glyph.width * direction.length();
         let fragments = &mut self.by_direction[turn];
-        if !fragments.last().is_some_and(|last| last.is_continued_at(left, y, size)) {
+        // A fragment's text is in the order of the page, so a letter that is drawn leftwards cannot be appended.
+        let steps_back = self.last_left - left > MIN_SPACE * size && glyph.text.starts_with(is_right_to_left);
+        if steps_back || !fragments.last().is_some_and(|last| last.is_continued_at(left, y, size)) {
             if glyph.text.trim().is_empty() {
                 return;
             }
@@ -150,6 +157,19 @@ impl Fragment {
     /// Returns the distance from its start to its end.
     pub fn width(&self) -> f64 {
         self.right - self.left
+    }
+
+    /// Swaps its position for that of its mirror image.
+    pub fn mirror(&mut self) {
+        let left = -self.right;
+        self.right = -self.left;
+        self.left = left;
+        self.is_mirrored = !self.is_mirrored;
+    }
+
+    /// Returns where it starts and ends on the page, even if it is mirrored.
+    pub fn extent_on_page(&self) -> Range<f64> {
+        if self.is_mirrored { -self.right..-self.left } else { self.left..self.right }
     }
 
     fn is_continued_at(&self, left: f64, y: f64, size: f64) -> bool {

@@ -1,7 +1,6 @@
 //! Joins fragments that share a baseline into lines.
 
-use unicode_bidi::{BidiClass, Level, ParagraphBidiInfo, bidi_class};
-
+use super::bidi;
 use super::fragments::{Fragment, MAX_RISE, MIN_SPACE};
 use super::text::{Look, Text};
 
@@ -86,24 +85,17 @@ fn join_row(mut row: Vec<Fragment>) -> Option<Line> {
     let bold_count: usize = row.iter().map(|fragment| fragment.bold_count).sum();
     let monospace_count: usize = row.iter().map(|fragment| fragment.monospace_count).sum();
 
-    let mut cells: Vec<Cell> = Vec::new();
-    for fragment in row {
-        match cells.last_mut() {
-            Some(cell) if fragment.left - cell.right < MIN_CELL_GAP * size => {
-                let separator = if fragment.left - cell.right > MIN_SPACE * size { " " } else { "" };
-                cell.text.append_after(separator, &fragment.text);
-                cell.right = cell.right.max(fragment.right);
-            }
-            _ => cells.push(Cell { text: fragment.text, left: fragment.left, right: fragment.right }),
+    let is_monospace = monospace_count * 20 >= glyph_count * 19;
+    // Code reads from left to right on any page.
+    if is_monospace && row.iter().all(|fragment| fragment.is_mirrored && fragment.text.is_ascii()) {
+        row.reverse();
+        for fragment in &mut row {
+            fragment.mirror();
         }
     }
 
-    let mut text = Text::default();
-    for cell in &cells {
-        text.append_after(" ", &cell.text.trimmed());
-    }
-    let text = to_reading_order(text);
-    let is_monospace = monospace_count * 20 >= glyph_count * 19;
+    let cells = to_cells(&row, size);
+    let text = join_text(&row, size);
     let without_leader = if is_monospace { None } else { shorten_leader(&text) };
     Some(Line {
         has_leader: without_leader.is_some(),
@@ -118,6 +110,44 @@ fn join_row(mut row: Vec<Fragment>) -> Option<Line> {
     })
 }
 
+/// Divides a row at its wide gaps.
+fn to_cells(row: &[Fragment], size: f64) -> Vec<Cell> {
+    let mut cells = Vec::new();
+    let mut rest = row;
+    while let Some(first) = rest.first() {
+        let mut right = first.right;
+        let mut length = 1;
+        while let Some(next) = rest.get(length)
+            && next.left - right < MIN_CELL_GAP * size
+        {
+            right = right.max(next.right);
+            length += 1;
+        }
+        cells.push(Cell { text: join_text(&rest[..length], size), left: first.left, right });
+        rest = &rest[length..];
+    }
+    cells
+}
+
+/// Returns the text of some neighbours in a row, in reading order and with a space for each gap.
+fn join_text(fragments: &[Fragment], size: f64) -> Text {
+    let is_mirrored = fragments.iter().any(|fragment| fragment.is_mirrored);
+    let mut on_page: Vec<&Fragment> = fragments.iter().collect();
+    if is_mirrored {
+        on_page.reverse();
+    }
+
+    let mut text = Text::default();
+    let mut end = f64::NEG_INFINITY;
+    for fragment in on_page {
+        let extent = fragment.extent_on_page();
+        let is_spaced = extent.start - end > MIN_SPACE * size && !text.ends_with(' ');
+        text.append_after(if is_spaced { " " } else { "" }, &fragment.text);
+        end = end.max(extent.end);
+    }
+    bidi::to_reading_order(text.trimmed(), is_mirrored)
+}
+
 /// Replaces the dots between an entry and its page number with an ellipsis, if there are such dots.
 fn shorten_leader(text: &Text) -> Option<Text> {
     let start = text.find(". . . .").or_else(|| text.find("....."))?;
@@ -130,30 +160,4 @@ fn shorten_leader(text: &Text) -> Option<Text> {
     shortened.push(" … ", &Look::default());
     shortened.append(&text.slice(text.len() - after.len()..text.len()));
     Some(shortened.trimmed())
-}
-
-/// Reorders text that is in the order in which it stands on the page, if some of it reads from right to left.
-pub fn to_reading_order(text: Text) -> Text {
-    if text.is_ascii() {
-        return text;
-    }
-    let count = |classes: &[BidiClass]| text.chars().filter(|&c| classes.contains(&bidi_class(c))).count();
-    let right_to_left = count(&[BidiClass::R, BidiClass::AL]);
-    if right_to_left == 0 {
-        return text;
-    }
-    // The reordering for display reverses the same runs that it would take to undo it.
-    let level = if right_to_left > count(&[BidiClass::L]) { Level::rtl() } else { Level::ltr() };
-    let (levels, runs) = ParagraphBidiInfo::new(&text, Some(level)).visual_runs(0..text.len());
-    let mut reordered = Text::default();
-    for run in runs {
-        let mut characters: Vec<(usize, char)> = text[run.clone()].char_indices().collect();
-        if levels[run.start].is_rtl() {
-            characters.reverse();
-        }
-        for (offset, c) in characters {
-            reordered.push(c.encode_utf8(&mut [0; 4]), &text.look_at(run.start + offset));
-        }
-    }
-    reordered
 }

@@ -5,6 +5,7 @@
 
 mod addresses;
 mod authors;
+mod bidi;
 mod columns;
 mod drawing;
 mod fonts;
@@ -57,7 +58,8 @@ pub fn read(bytes: Vec<u8>, url: &str) -> Result<Document> {
     margins::remove_headers_and_footers(&mut pages, body.size);
     let page_count = pages.len();
     let mut columns = Vec::new();
-    for (number, page) in pages.into_iter().enumerate() {
+    for (number, mut page) in pages.into_iter().enumerate() {
+        bidi::mirror_if_right_to_left(&mut page.fragments);
         columns.extend(columns::split(page.fragments, number));
     }
     let vocabulary = Vocabulary::new(&columns);

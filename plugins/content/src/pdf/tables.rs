@@ -1,7 +1,7 @@
 //! Finds tables: lines in a row whose cells stand under those of the first. Ruled lines are not looked at.
 
 use super::hyphens::Vocabulary;
-use super::lines::{Cell, Line, is_same_size, to_reading_order};
+use super::lines::{Cell, Line, is_same_size};
 use super::markers;
 use super::text::Text;
 
@@ -55,7 +55,7 @@ pub fn find(lines: &[Line], vocabulary: &Vocabulary) -> Search {
         }
         let last_row = rows.len() - 1;
         for (cell, position) in line.cells.iter().zip(positions) {
-            vocabulary.append_line(&mut rows[last_row][position], &to_reading_order(cell.text.clone()));
+            vocabulary.append_line(&mut rows[last_row][position], &cell.text);
             columns[position].left = columns[position].left.min(cell.left);
             columns[position].right = columns[position].right.max(cell.right);
         }

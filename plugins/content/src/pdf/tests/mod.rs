@@ -4,3 +4,4 @@ mod authors;
 mod headings;
 mod links;
 mod sample;
+mod scripts;

@@ -8,10 +8,14 @@ use hayro_font::kurbo::{Point, Rect, Vec2};
 use unicode_normalization::char::compose;
 
 use super::bidi::is_right_to_left;
+use super::hyphens::is_unspaced_script;
 use super::text::{Look, Text};
+use super::vertical;
 
 /// A gap of more than this many ems separates words.
 pub const MIN_SPACE: f64 = 0.14;
+/// In a script that has no spaces between words, a gap of up to this many ems only stretches the line.
+const MIN_UNSPACED_GAP: f64 = 0.45;
 /// A gap of more than this many ems ends a fragment. The gap between two columns is at least about one em.
 const MAX_SPACE: f64 = 0.8;
 /// A glyph may be this many ems above or below the baseline, as a superscript is.
@@ -145,7 +149,12 @@ impl Collector {
     }
 
     /// Returns the text that runs in the page's main direction. The rest is such as a stamp in the margin.
-    pub fn finish(self) -> PageText {
+    pub fn finish(mut self) -> PageText {
+        let [rightwards, downwards, ..] = &mut self.by_direction;
+        if vertical::is_stacked(rightwards) {
+            downwards.extend(vertical::turn(std::mem::take(rightwards), self.page.x1));
+        }
+
         let glyph_count = |fragments: &[Fragment]| fragments.iter().map(|fragment| fragment.glyph_count).sum::<usize>();
         let directions = self.by_direction.into_iter().enumerate().rev();
         let (turn, fragments) = directions.max_by_key(|(_, fragments)| glyph_count(fragments)).unwrap_or_default();
@@ -157,6 +166,15 @@ impl Fragment {
     /// Returns the distance from its start to its end.
     pub fn width(&self) -> f64 {
         self.right - self.left
+    }
+
+    /// Appends a fragment that starts where this one ends.
+    pub fn append(&mut self, next: &Fragment) {
+        self.text.append(&next.text);
+        self.right = next.right;
+        self.glyph_count += next.glyph_count;
+        self.bold_count += next.bold_count;
+        self.monospace_count += next.monospace_count;
     }
 
     /// Swaps its position for that of its mirror image.
@@ -190,7 +208,9 @@ impl Fragment {
             self.text.push(&text[next.len_utf8()..], look);
             return;
         }
-        let is_spaced = gap > MIN_SPACE || (follows_space && gap > 0.0);
+        let is_unspaced = self.text.ends_with(is_unspaced_script) && text.starts_with(is_unspaced_script);
+        let min_space = if is_unspaced { MIN_UNSPACED_GAP } else { MIN_SPACE };
+        let is_spaced = gap > min_space || (follows_space && gap > 0.0);
         if is_spaced && !text.is_empty() && !self.text.is_empty() && !self.text.ends_with(' ') {
             self.text.push_separator(" ", look);
         }

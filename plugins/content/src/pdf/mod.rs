@@ -24,6 +24,7 @@ mod tables;
 #[cfg(test)]
 mod tests;
 mod text;
+mod vertical;
 
 use hayro_syntax::{DecryptionError, LoadPdfError, Pdf};
 use scrape_plugin_sdk::prelude::*;

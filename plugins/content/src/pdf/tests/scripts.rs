@@ -60,3 +60,24 @@ fn the_letters_of_an_arabic_ligature_keep_their_order() {
 
     assert_eq!(page_in(word, &[draw_leftwards(540, 600, word)]).markdown(), "سلام");
 }
+
+const JAPANESE: [&str; 2] = ["潮の満ち引きは月と太陽の", "引力によって起こる。"];
+
+#[test]
+fn justified_japanese_gains_no_spaces() {
+    let instructions = ["2 Tc\n".to_owned(), draw(72, 600, JAPANESE[0]), draw(72, 588, JAPANESE[1])];
+
+    assert_eq!(page_in(&JAPANESE.concat(), &instructions).markdown(), JAPANESE.concat());
+}
+
+#[test]
+fn upright_glyphs_under_each_other_are_read_downwards_and_from_the_right() {
+    let mut instructions = Vec::new();
+    for (column, text) in JAPANESE.iter().enumerate() {
+        for (row, c) in text.chars().enumerate() {
+            instructions.push(draw(400 - 12 * column, 600 - 10 * row, &c.to_string()));
+        }
+    }
+
+    assert_eq!(page_in(&JAPANESE.concat(), &instructions).markdown(), JAPANESE.concat());
+}

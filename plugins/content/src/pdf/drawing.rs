@@ -13,6 +13,7 @@ use super::fonts::{self, Font, Fonts};
 use super::fragments::{Collector, PageText, PlacedGlyph};
 use super::links::Links;
 use super::metadata::decode_string;
+use super::streams;
 use super::text::Look;
 
 /// The most bytes of instructions in one document. A form, which is a reusable drawing, counts each time it is drawn.
@@ -21,6 +22,8 @@ const MAX_INSTRUCTION_BYTES: usize = 256 << 20;
 const MIN_FORM_BYTES: usize = 256;
 /// The deepest that forms are followed inside each other.
 const MAX_FORM_DEPTH: usize = 16;
+/// The most graphics states that are saved and not yet restored.
+const MAX_SAVED_STATES: usize = 100_000;
 /// The most bytes of text in one document. The record has the text twice, and must stay within the engine's limit.
 const MAX_TEXT_BYTES: usize = 24 << 20;
 /// How many ems above the baseline the middle of a small letter is.
@@ -90,8 +93,7 @@ impl<'a> Interpreter<'a> {
         };
         let mut instructions = Vec::new();
         for stream in streams {
-            // One stream that cannot be decoded does not spoil the rest of the document.
-            let Ok(data) = stream.decoded_data() else { continue };
+            let Some(data) = streams::unpack(&stream)? else { continue };
             self.count_instructions(data.len())?;
             instructions.extend_from_slice(&data);
             instructions.push(b' ');
@@ -138,11 +140,17 @@ impl<'a> Interpreter<'a> {
                 }
                 (b"Tf", Some(Object::Number(size))) => {
                     let Some(Object::Name(name)) = instruction.operands().next() else { continue };
-                    pen.state.font = resources.get_font(name).and_then(|dict| self.fonts.get(&dict));
+                    pen.state.font = match resources.get_font(name) {
+                        Some(dict) => self.fonts.get(&dict)?,
+                        None => None,
+                    };
                     pen.state.font_size = size.as_f64();
                 }
                 (b"Do", Some(Object::Name(name))) if depth < MAX_FORM_DEPTH => {
                     self.draw_form(name, resources, &pen.state, depth)?;
+                }
+                (b"q", _) if pen.saved_states.len() == MAX_SAVED_STATES => {
+                    return Err(Error::new("the PDF is too large: a page nests more than 100,000 graphics states"));
                 }
                 (b"BMC" | b"BDC", properties) => pen.open_mark(properties),
                 _ => pen.apply(&instruction),
@@ -156,7 +164,7 @@ impl<'a> Interpreter<'a> {
         if form.dict().get::<Name>("Subtype").is_none_or(|subtype| subtype.as_str() != "Form") {
             return Ok(());
         }
-        let Ok(instructions) = form.decoded_data() else { return Ok(()) };
+        let Some(instructions) = streams::unpack(&form)? else { return Ok(()) };
         self.count_instructions(instructions.len().max(MIN_FORM_BYTES))?;
 
         let mut state = state.clone();

@@ -7,10 +7,11 @@ use std::sync::Arc;
 
 use hayro_cmap::BfString;
 use hayro_font::{CMapResolverFn, CharCode, FontCache, FontGlyph, FontResolverFn, StandardFont, UNITS_PER_EM};
-use hayro_syntax::object::{Array, Dict, Name};
+use hayro_syntax::object::{Array, Dict, Name, Stream};
+use scrape_plugin_sdk::Result;
 use unicode_normalization::char::decompose_compatible;
 
-use super::bidi;
+use super::{bidi, streams};
 
 /// Parts of the names of bold fonts, in lower case.
 const BOLD_NAMES: [&str; 11] =
@@ -66,20 +67,42 @@ impl<'a> Fonts<'a> {
         }
     }
 
-    /// Returns the font that a dictionary describes, unless it cannot be read.
-    pub fn get(&mut self, dict: &Dict<'a>) -> Option<Rc<Font<'a>>> {
-        let load = || {
-            let inner = self.cache.font(dict, &self.substitute, &self.character_maps)?;
-            Some(Rc::new(Font::new(inner, dict)))
-        };
-        self.loaded.entry(dict.data()).or_insert_with(load).clone()
+    /// Returns the font that a dictionary describes, unless it cannot be read. It fails if the font is too large.
+    pub fn get(&mut self, dict: &Dict<'a>) -> Result<Option<Rc<Font<'a>>>> {
+        if let Some(font) = self.loaded.get(dict.data()) {
+            return Ok(font.clone());
+        }
+        check_streams(dict)?;
+        let inner = self.cache.font(dict, &self.substitute, &self.character_maps);
+        let font = inner.map(|inner| Rc::new(Font::new(inner, dict)));
+        self.loaded.insert(dict.data(), font.clone());
+        Ok(font)
     }
+}
+
+/// Returns the dictionary that describes a font's glyphs. A composite font has a separate one.
+fn glyph_dict<'a>(font: &Dict<'a>) -> Dict<'a> {
+    let descendant = font.get::<Array>("DescendantFonts").and_then(|fonts| fonts.iter::<Dict>().next());
+    descendant.unwrap_or_else(|| font.clone())
+}
+
+/// Fails if any of the streams that loading a font unpacks is too large.
+fn check_streams(font: &Dict) -> Result<()> {
+    let glyphs = glyph_dict(font);
+    let descriptor = glyphs.get::<Dict>("FontDescriptor").unwrap_or_default();
+    for dict in [font, &glyphs, &descriptor] {
+        for key in ["ToUnicode", "Encoding", "CIDToGIDMap", "FontFile", "FontFile2", "FontFile3"] {
+            if let Some(stream) = dict.get::<Stream>(key) {
+                streams::check_size(&stream)?;
+            }
+        }
+    }
+    Ok(())
 }
 
 impl<'a> Font<'a> {
     fn new(inner: hayro_font::Font<'a>, dict: &Dict<'a>) -> Self {
-        let descendant = dict.get::<Array>("DescendantFonts").and_then(|fonts| fonts.iter::<Dict>().next());
-        let descriptor = descendant.as_ref().unwrap_or(dict).get::<Dict>("FontDescriptor").unwrap_or_default();
+        let descriptor = glyph_dict(dict).get::<Dict>("FontDescriptor").unwrap_or_default();
         let name = dict.get::<Name>("BaseFont").or_else(|| descriptor.get("FontName"));
         let name = name.map(|name| name.as_str().to_ascii_lowercase()).unwrap_or_default();
         // A font that has only some of its glyphs has a random prefix.

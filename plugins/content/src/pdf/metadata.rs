@@ -1,13 +1,15 @@
 //! Reads what a PDF says about itself: its properties and its bookmarks.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 
 use hayro_syntax::Pdf;
 use hayro_syntax::object::{self, DateTime, Dict, Stream};
 use reading::tree::non_blank_text;
-use scrape_plugin_sdk::parse_date;
+use scrape_plugin_sdk::{Result, parse_date};
 
 use super::fonts::normalise;
+use super::streams;
 use crate::document::{Document, split_authors};
 
 /// The characters of PDFDocEncoding from 0x80 to 0xa0. The rest of it is Latin-1.
@@ -26,9 +28,12 @@ pub struct Bookmark {
 }
 
 /// Reads the properties into a document that has no content yet. They are in a dictionary, in XMP, or in both.
-pub fn read(pdf: &Pdf) -> Document {
+pub fn read(pdf: &Pdf) -> Result<Document> {
     let catalog = catalog(pdf);
-    let xmp_bytes = catalog.get::<Stream>("Metadata").and_then(|stream| stream.decoded_data().ok()).unwrap_or_default();
+    let xmp_bytes = match catalog.get::<Stream>("Metadata") {
+        Some(stream) => streams::unpack(&stream)?.unwrap_or_default(),
+        None => Cow::default(),
+    };
     let xmp_text = String::from_utf8_lossy(&xmp_bytes);
     let xmp = roxmltree::Document::parse(&xmp_text).ok();
     let from_xmp = |name| xmp.as_ref().map(|xmp| xmp_values(xmp, name)).unwrap_or_default();
@@ -44,14 +49,14 @@ pub fn read(pdf: &Pdf) -> Document {
     let created = properties.creation_date.map(format_date).or_else(|| from_xmp("CreateDate").pop());
     let language = catalog.get::<object::String>("Lang").map(|tag| decode_string(tag.as_bytes()));
 
-    Document {
+    Ok(Document {
         title: titles.find(|title| !is_placeholder(title)),
         r#type: "pdf",
         authors,
         published: created.and_then(|date| parse_date(&date, None)),
         language: language.as_deref().and_then(non_blank_text),
         ..Document::default()
-    }
+    })
 }
 
 /// Returns the bookmarks in the order of the document.

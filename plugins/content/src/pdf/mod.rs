@@ -19,6 +19,7 @@ mod margins;
 mod markers;
 mod metadata;
 mod paragraphs;
+mod streams;
 mod structure;
 mod tables;
 #[cfg(test)]
@@ -65,7 +66,7 @@ pub fn read(bytes: Vec<u8>, url: &str) -> Result<Document> {
     }
     let vocabulary = Vocabulary::new(&columns);
     let paragraphs = paragraphs::group(columns, &body, &vocabulary);
-    let mut document = metadata::read(&pdf);
+    let mut document = metadata::read(&pdf)?;
     let outline = Outline { title: document.title.as_deref(), bookmarks: &metadata::bookmarks(&pdf), page_count };
     let ranks = headings::rank(&paragraphs, &body, &outline);
     let blocks = structure::to_blocks(paragraphs, &ranks, &vocabulary);

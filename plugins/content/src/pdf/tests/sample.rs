@@ -9,7 +9,7 @@ use crate::document::Document;
 pub struct Sample {
     /// The drawing instructions of each page.
     pub pages: Vec<String>,
-    /// More entries for the dictionary of each page.
+    /// More entries for the dictionary of each page. They replace those with the same keys.
     pub page_entries: String,
     /// More fonts for the resources of each page.
     pub fonts: String,

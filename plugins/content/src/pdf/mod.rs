@@ -58,6 +58,9 @@ pub fn read(bytes: Vec<u8>, url: &str) -> Result<Document> {
     let Some(body) = Body::measure(&pages) else { return Err(interpreter.explain_missing_text()) };
 
     margins::remove_headers_and_footers(&mut pages, body.size);
+    if pages.iter().all(|page| page.fragments.is_empty()) {
+        return Err(Error::new("the PDF has no text but headers and page numbers; if it is a scan, it needs OCR"));
+    }
     let page_count = pages.len();
     let mut columns = Vec::new();
     for (number, mut page) in pages.into_iter().enumerate() {

@@ -37,3 +37,10 @@ fn a_stream_that_unpacks_to_a_huge_size_fails_wherever_it_is() {
 fn a_page_that_saves_its_state_without_end_fails() {
     assert_fails(&Sample::page(&["q ".repeat(100_001)]), "more than 100,000 graphics states");
 }
+
+#[test]
+fn a_scan_with_a_stamp_on_each_page_fails() {
+    let pages = vec![line("R", 8, 400, 20, "Scanned with a phone"); 3];
+
+    assert_fails(&Sample { pages, ..Sample::default() }, "if it is a scan, it needs OCR");
+}

@@ -16,11 +16,22 @@ const OPENERS: [char; 6] = ['(', '[', '<', '"', '“', '‘'];
 /// Punctuation that may come after an address.
 const CLOSERS: [char; 12] = [')', ']', '>', '"', '”', '’', '.', ',', ';', ':', '!', '?'];
 
+/// Returns whether the hyphen that ends `text` was put into a URL only to break it before `line`.
+pub fn has_added_hyphen(text: &Text, line: &Text) -> bool {
+    let Some(start) = last_word(text).strip_suffix('-') else { return false };
+    let Some((_, path)) = start.rsplit_once("://") else { return false };
+    let end = first_word(line);
+    let is_in_link = text.last_look().link.is_some_and(|link| link.contains(&format!("{path}{end}")));
+    !end.is_empty() && (is_in_link || (path.ends_with('/') && !end.starts_with('/')))
+}
+
 /// Returns whether `line` goes on with an address that `text` ends in, so that nothing is added or taken between them.
 pub fn is_continued(text: &Text, line: &Text) -> bool {
     let start = last_word(text).trim_start_matches(OPENERS);
-    let end = line.split(' ').next().unwrap_or_default().trim_end_matches(CLOSERS);
-    if start.is_empty() || end.is_empty() || end.starts_with(OPENERS) {
+    let end = first_word(line);
+    // A path may go on with a placeholder, as in `/usr/lib/<package>`.
+    let opens_aside = end.starts_with(OPENERS) && !end.starts_with('<');
+    if start.is_empty() || end.is_empty() || opens_aside {
         return false;
     }
 
@@ -51,6 +62,11 @@ pub fn is_continued(text: &Text, line: &Text) -> bool {
     }
     let breaks_at_dot = start.ends_with('.') && end.starts_with(char::is_lowercase) && has_address_marks(end);
     is_url && (start.ends_with(['_', '=', '-', '&', '#', '~']) || end.starts_with(['/', '.']) || breaks_at_dot)
+}
+
+/// Returns the characters before the first space, without any punctuation after them.
+fn first_word(line: &str) -> &str {
+    line.split(' ').next().unwrap_or_default().trim_end_matches(CLOSERS)
 }
 
 /// Returns the characters after the last space. It is empty if they are too many for an address.

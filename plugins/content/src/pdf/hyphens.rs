@@ -38,12 +38,10 @@ impl Vocabulary {
 
     /// Appends the next line of a paragraph to its text.
     pub fn append_line(&self, text: &mut Text, line: &Text) {
-        if addresses::is_continued(text, line) {
-            text.append(line);
-            return;
-        }
-        if text.ends_with(SOFT_HYPHEN) {
+        if text.ends_with(SOFT_HYPHEN) || addresses::has_added_hyphen(text, line) {
             text.pop();
+        } else if addresses::is_continued(text, line) {
+            // The two halves meet as they are.
         } else if ends_in_broken_word(text) {
             // A suspended hyphen, as in "pre- and post-war", keeps its space.
             let is_suspended = ["and ", "or ", "und ", "oder "].iter().any(|word| line.starts_with(word));

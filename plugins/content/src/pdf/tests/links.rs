@@ -92,3 +92,11 @@ fn the_target_of_a_link_shows_where_its_address_ends() {
     let lines = broken("R", "https://b.example/", "once");
     assert_has(&linked(&lines, &[("/Rect [226 598 400 610]", "https://b.example/")]), "https://b.example/ once");
 }
+
+#[test]
+fn a_hyphen_that_only_breaks_a_url_is_dropped() {
+    assert_has(&Sample::page(&broken("R", "https://b.example/-", "tides")), "https://b.example/tides");
+
+    let links = [("/Rect [226 598 400 610]", "https://b.example/tables")];
+    assert_has(&linked(&broken("R", "https://b.example/ta-", "bles"), &links), "https://b.example/tables");
+}

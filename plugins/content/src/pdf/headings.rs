@@ -19,6 +19,8 @@ const MAX_LARGE_CHARS: usize = 200;
 const MAX_BOLD_CHARS: usize = 100;
 /// Text that is more than this many times the size of the body is a heading even if it reads like a label.
 const MAX_LABEL_RATIO: f64 = 1.5;
+/// A bold heading that has a number may be as small as this share of the size of the body, as in some journals.
+const MIN_NUMBERED_RATIO: f64 = 0.85;
 /// A document with this many pages may have a cover, whose large text is the names of authors and the like.
 const MIN_PAGES_WITH_COVER: usize = 3;
 
@@ -107,8 +109,12 @@ fn find_candidates(paragraphs: &[Paragraph], body: &Body, bookmarks: &[Bookmark]
         let is_sentence = text.ends_with(['.', ',', ';', ':']);
         let is_large = body.is_larger(first.size) && (is_bold || !is_sentence);
         let is_body_size = is_same_size(first.size, body.size);
-        let is_bold_title =
-            is_bold && !body.is_bold && is_body_size && !is_sentence && text.chars().count() <= MAX_BOLD_CHARS;
+        let is_small_section = number_depth.is_some() && first.size >= MIN_NUMBERED_RATIO * body.size;
+        let is_bold_title = is_bold
+            && !body.is_bold
+            && (is_body_size || is_small_section)
+            && !is_sentence
+            && text.chars().count() <= MAX_BOLD_CHARS;
 
         let is_capitals = text.contains(char::is_uppercase) && !text.contains(char::is_lowercase);
         let stands_out = is_large || is_bold || is_capitals || (number_depth.is_some() && !is_sentence);
@@ -143,7 +149,10 @@ fn short_text(paragraph: &Paragraph, body: &Body) -> Option<String> {
     };
     let ends_in_page_number = paragraph.lines.iter().any(|line| {
         let last_cell = line.cells[1..].last();
-        line.has_leader || last_cell.is_some_and(|cell| cell.text.bytes().all(|byte| byte.is_ascii_digit()))
+        let has_short_leader = line.text.trim_end_matches(char::is_numeric).ends_with(". . ");
+        line.has_leader
+            || has_short_leader
+            || last_cell.is_some_and(|cell| cell.text.bytes().all(|byte| byte.is_ascii_digit()))
     });
     if !is_prose || paragraph.lines.len() > MAX_LINES || ends_in_page_number {
         return None;
@@ -199,8 +208,9 @@ fn remove_front_matter(candidates: &mut Vec<Candidate>, first_page: usize, has_c
     }
     candidates.retain(|candidate| {
         let is_numbered = candidate.style.is_bold && candidate.number_depth.is_some();
-        let is_like_later = later_styles.contains(&candidate.style) && (candidate.is_above_body || !has_cover);
-        candidate.page > first_page || candidate.bookmark_level.is_some() || is_numbered || is_like_later
+        let is_like_later = later_styles.contains(&candidate.style);
+        let starts_section = (is_numbered || is_like_later) && (candidate.is_above_body || !has_cover);
+        candidate.page > first_page || candidate.bookmark_level.is_some() || starts_section
     });
 }
 

@@ -67,9 +67,19 @@ fn a_heading_that_looks_like_the_others_is_the_title_only_if_the_properties_name
 
 #[test]
 fn a_cover_gives_the_title_and_no_other_heading() {
-    let mut sample = Sample::page(&[line("B", 18, 72, 600, "Tides"), line("B", 14, 72, 500, "Ann Lee")]);
+    let mut sample = Sample::page(&[line("B", 18, 72, 600, "Tides"), line("B", 14, 72, 500, "A. Lee")]);
     sample.pages.extend(sections(&[(20, "Causes"), (14, "The moon")]).pages);
     sample.pages.extend(sections(&[(20, "Effects")]).pages);
 
     assert_eq!(headings_of(&sample), ["# Tides", "## Causes", "### The moon", "## Effects"]);
+}
+
+#[test]
+fn a_small_bold_line_is_a_heading_only_if_it_has_a_number() {
+    assert_eq!(headings_of(&sections(&[(9, "II. CAUSES"), (9, "High water")])), ["# II. CAUSES"]);
+}
+
+#[test]
+fn an_entry_in_a_table_of_contents_is_no_heading_however_few_its_dots() {
+    assert_eq!(headings_of(&sections(&[(14, "Contents"), (12, "2 Causes . . 8")])), ["# Contents"]);
 }

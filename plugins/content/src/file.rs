@@ -1,10 +1,9 @@
 //! Chooses the reader for a response that is not a web page. Its bytes count for more than its media type.
 
-use reading::tree::non_blank_text;
 use scrape_plugin_sdk::prelude::*;
 
 use crate::document::Document;
-use crate::{docx, pdf};
+use crate::{docx, pdf, text_file};
 
 /// The media type of a DOCX file.
 const DOCX_TYPE: &str = "application/vnd.openxmlformats-officedocument.wordprocessingml.document";
@@ -43,12 +42,5 @@ pub fn read(page: &Page) -> Result<Option<Document>> {
     if claims_docx {
         return Err(Error::new("the DOCX file is damaged, or is another sort of file: it is not a zip archive"));
     }
-    Ok(is_text.then(|| read_text(page.text())))
-}
-
-/// Returns plain text or Markdown as it is. A Markdown heading on the first line is the title.
-fn read_text(text: String) -> Document {
-    let first_line = text.trim_start().lines().next().unwrap_or_default();
-    let title = first_line.strip_prefix("# ").and_then(non_blank_text);
-    Document { title, r#type: "text", markdown: text.clone(), text, ..Document::default() }
+    Ok(is_text.then(|| text_file::read(&page.text())))
 }

@@ -6,6 +6,7 @@ mod document;
 mod docx;
 mod file;
 mod pdf;
+mod text_file;
 mod web_page;
 
 use reading::options::{self, Options};

@@ -36,6 +36,15 @@ pub fn split(markdown: &str, limit: usize) -> Vec<Chunk> {
     packer.chunks
 }
 
+/// Returns the text of the heading of level 1 that `markdown` starts with, after any front matter.
+pub fn opening_heading(markdown: &str) -> Option<String> {
+    let first = outline::blocks(markdown).into_iter().find(|block| !matches!(block.kind, Kind::FrontMatter))?;
+    match first.kind {
+        Kind::Heading { level: 1, text } => Some(text),
+        _ => None,
+    }
+}
+
 /// Returns the number of characters in `text`.
 fn length(text: &str) -> usize {
     text.chars().count()

@@ -24,13 +24,18 @@ pub enum Kind {
     Quote,
     /// A footnote's definition.
     Note,
+    /// The properties at the start of a file, between lines of dashes.
+    FrontMatter,
     /// A paragraph or anything else.
     Prose,
 }
 
-/// Returns a parser for the Markdown that the built-in plugins write.
+/// Returns a parser for the Markdown that the built-in plugins write, and for Markdown files.
 pub fn parser(markdown: &str) -> Parser<'_> {
-    Parser::new_ext(markdown, Options::ENABLE_TABLES | Options::ENABLE_FOOTNOTES | Options::ENABLE_STRIKETHROUGH)
+    let mut options = Options::ENABLE_TABLES | Options::ENABLE_FOOTNOTES | Options::ENABLE_STRIKETHROUGH;
+    // Without this, the end of a file's front matter would underline a heading.
+    options.set(Options::ENABLE_YAML_STYLE_METADATA_BLOCKS, markdown.starts_with("---\n"));
+    Parser::new_ext(markdown, options)
 }
 
 /// Returns the outermost blocks, in order.
@@ -89,6 +94,7 @@ fn kind_of(tag: &Tag) -> Kind {
         Tag::List(_) => Kind::List { item_starts: Vec::new() },
         Tag::BlockQuote(_) => Kind::Quote,
         Tag::FootnoteDefinition(_) => Kind::Note,
+        Tag::MetadataBlock(_) => Kind::FrontMatter,
         _ => Kind::Prose,
     }
 }

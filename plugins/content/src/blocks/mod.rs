@@ -92,7 +92,7 @@ pub fn text_of(spans: &[Span]) -> String {
 
 /// Writes blocks as plain text, with a blank line between them. Each row of a table is a line with tabs.
 pub fn to_text(blocks: &[Block]) -> String {
-    let texts: Vec<String> = blocks.iter().map(block_text).collect();
+    let texts: Vec<String> = blocks.iter().map(block_text).filter(|text| !text.is_empty()).collect();
     texts.join("\n\n")
 }
 

@@ -9,7 +9,7 @@ use super::package::Relationships;
 use super::runs::{NoteReference, Runs, check_depth};
 use super::styles::{Format, Purpose, Styles};
 use super::xml::{self, Node};
-use crate::blocks::{self, Block, Span};
+use crate::blocks::{self, Block, Role, Span};
 
 /// Word allows a table this many columns, so no cell spans more.
 const MAX_COLUMNS: u32 = 63;
@@ -86,6 +86,11 @@ impl<'a> Body<'a> {
         runs.push_children(element, &Span::default(), depth)?;
         let Runs { spans, text_boxes, .. } = runs;
 
+        // A deleted item must not be counted in its list.
+        if spans.is_empty() && text_boxes.is_empty() && is_deleted(element) {
+            return Ok(());
+        }
+
         let format = self.styles.of_paragraph(element);
         let list_level = format.list_level.unwrap_or(0) as usize;
         let marker = match format.list {
@@ -131,6 +136,12 @@ impl<'a> Body<'a> {
     }
 }
 
+/// Returns whether a tracked change deletes the end of a paragraph, or moves it elsewhere.
+fn is_deleted(paragraph: Node) -> bool {
+    let end_mark = xml::child(paragraph, "pPr").and_then(|properties| xml::child(properties, "rPr"));
+    end_mark.is_some_and(|mark| mark.children().any(|change| matches!(xml::name(change), "del" | "moveFrom")))
+}
+
 /// Returns a table's rows or a row's cells, including those that are wrapped in a content control.
 fn parts<'a, 'input>(parent: Node<'a, 'input>, name: &str) -> Vec<Node<'a, 'input>> {
     let mut found = Vec::new();
@@ -155,7 +166,8 @@ fn push_block(spans: Vec<Span>, format: Format, marker: Marker, out: &mut Vec<Bl
         code.push('\n');
         return code.push_str(&text);
     }
-    if text.trim().is_empty() {
+    let refers_to_note = spans.iter().any(|span| span.style.role == Role::NoteNumber);
+    if text.trim().is_empty() && !refers_to_note {
         return;
     }
 

@@ -5,6 +5,8 @@ mod numbering;
 mod package;
 mod runs;
 mod styles;
+#[cfg(test)]
+mod tests;
 mod xml;
 
 use reading::tree::non_blank_text;
@@ -45,6 +47,9 @@ pub fn read(bytes: &[u8], url: &str) -> Result<Option<Document>> {
     let mut body = Body::new(&styles, numbering, url);
     let mut blocks = body.read(content, &links)?;
     blocks.extend(read_notes(&mut package, &links, &mut body)?);
+    if blocks.is_empty() && has_picture(content) {
+        return Err(Error::new("the DOCX file has pictures but no text; if it is a scan, it needs OCR"));
+    }
 
     let mut document = package.parse_related(&root_links, "core-properties", read_properties)?.unwrap_or_default();
     document.r#type = "docx";
@@ -53,6 +58,10 @@ pub fn read(bytes: &[u8], url: &str) -> Result<Option<Document>> {
     document.text = blocks::to_text(&blocks);
     document.markdown = blocks::to_markdown(&blocks);
     Ok(Some(document))
+}
+
+fn has_picture(content: xml::Node) -> bool {
+    content.descendants().any(|node| matches!(xml::name(node), "drawing" | "pict"))
 }
 
 /// Returns the footnotes and endnotes that the body refers to, in the order of the references.

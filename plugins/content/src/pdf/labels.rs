@@ -4,7 +4,7 @@
 #[rustfmt::skip]
 const REMARKS: &[&str] = &[
     "note", "tip", "hint", "warning", "caution", "important", "danger", "attention", "notice", "remark", "proof",
-    "see also", "anmerkung", "hinweis", "tipp", "warnung", "achtung", "vorsicht", "wichtig", "remarque", "astuce",
+    "anmerkung", "hinweis", "tipp", "warnung", "achtung", "vorsicht", "wichtig", "remarque", "astuce",
     "avertissement", "nota", "sugerencia", "aviso", "advertencia", "atención", "importante", "suggerimento",
     "avvertimento", "attenzione", "dica", "atenção", "cuidado", "примечание", "замечание", "внимание", "совет",
     "предупреждение", "注", "注意", "注記", "警告", "重要", "ヒント", "ティップ", "提示", "小心",

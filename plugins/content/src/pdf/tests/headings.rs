@@ -33,7 +33,7 @@ fn captions_and_labels_are_not_headings() {
 
 #[test]
 fn a_heading_may_start_with_the_word_of_a_label() {
-    for heading in ["Table of contents", "Notes", "Note on the text", "Figure skating", "Table I made"] {
+    for heading in ["Table of contents", "Notes", "See Also", "Note on the text", "Figure skating", "Table I made"] {
         assert_eq!(headings_of(&sections(&[(10, heading)])), [format!("# {heading}")]);
     }
 }

@@ -138,15 +138,21 @@ impl<'xml> Runs<'_, 'xml> {
             return self.link_in_instruction(instruction);
         }
         let url = self.links.url(xml::attribute(element, "id")?).filter(|url| url.len() <= MAX_URL_BYTES)?;
-        match xml::attribute(element, "anchor") {
+        self.resolve(url, xml::attribute(element, "anchor"))
+    }
+
+    /// Returns the URL in an instruction such as `HYPERLINK "https://example.com/" \l "anchor"`.
+    fn link_in_instruction(&self, instruction: &str) -> Option<Rc<str>> {
+        let quoted = instruction.trim_start().strip_prefix("HYPERLINK")?.trim_start().strip_prefix('"')?;
+        let (url, switches) = quoted.split_once('"')?;
+        let anchor = switches.split_once("\\l ").and_then(|(_, rest)| rest.split('"').nth(1));
+        self.resolve(url, anchor)
+    }
+
+    fn resolve(&self, url: &str, anchor: Option<&str>) -> Option<Rc<str>> {
+        match anchor {
             Some(anchor) => link::resolve(&format!("{url}#{anchor}"), self.base_url),
             None => link::resolve(url, self.base_url),
         }
-    }
-
-    /// Returns the URL in an instruction such as `HYPERLINK "https://example.com/"`.
-    fn link_in_instruction(&self, instruction: &str) -> Option<Rc<str>> {
-        let quoted = instruction.trim_start().strip_prefix("HYPERLINK")?.trim_start().strip_prefix('"')?;
-        link::resolve(quoted.split('"').next()?, self.base_url)
     }
 }

@@ -80,3 +80,10 @@ fn a_file_that_has_only_pictures_fails() {
 
     assert!(message.contains("it needs OCR"), "{message}");
 }
+
+#[test]
+fn a_link_in_a_field_keeps_its_anchor() {
+    let field = r#"<p><fldSimple instr='HYPERLINK "b.html" \l "moon"'><r><t>Moon</t></r></fldSimple></p>"#;
+
+    assert_eq!(markdown(field), "[Moon](https://a.example/b.html#moon)");
+}

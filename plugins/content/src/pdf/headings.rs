@@ -106,7 +106,8 @@ fn find_candidates(paragraphs: &[Paragraph], body: &Body, bookmarks: &[Bookmark]
         let first = paragraph.first();
         let is_bold = paragraph.lines.iter().all(|line| line.is_bold);
         let number_depth = number_depth(&text);
-        let is_sentence = text.ends_with(['.', ',', ';', ':']);
+        let is_capitals = text.contains(char::is_uppercase) && !text.contains(char::is_lowercase);
+        let is_sentence = text.ends_with(['.', ',', ';', ':']) && !(is_capitals && number_depth.is_some());
         let is_large = body.is_larger(first.size) && (is_bold || !is_sentence);
         let is_body_size = is_same_size(first.size, body.size);
         let is_small_section = number_depth.is_some() && first.size >= MIN_NUMBERED_RATIO * body.size;
@@ -116,7 +117,6 @@ fn find_candidates(paragraphs: &[Paragraph], body: &Body, bookmarks: &[Bookmark]
             && !is_sentence
             && text.chars().count() <= MAX_BOLD_CHARS;
 
-        let is_capitals = text.contains(char::is_uppercase) && !text.contains(char::is_lowercase);
         let stands_out = is_large || is_bold || is_capitals || (number_depth.is_some() && !is_sentence);
         let named = bookmark_levels.get_mut(&comparable(&text)).filter(|_| stands_out);
         let bookmark_level = named.and_then(VecDeque::pop_front);

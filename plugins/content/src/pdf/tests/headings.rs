@@ -83,3 +83,8 @@ fn a_small_bold_line_is_a_heading_only_if_it_has_a_number() {
 fn an_entry_in_a_table_of_contents_is_no_heading_however_few_its_dots() {
     assert_eq!(headings_of(&sections(&[(14, "Contents"), (12, "2 Causes . . 8")])), ["# Contents"]);
 }
+
+#[test]
+fn a_numbered_heading_in_capitals_may_end_in_punctuation() {
+    assert_eq!(headings_of(&sections(&[(10, "IV. PORTS, ETC."), (10, "1. Do this.")])), ["# IV. PORTS, ETC."]);
+}

@@ -1,7 +1,7 @@
 //! Reads a PDF. A PDF says only where each glyph goes, so lines, columns, paragraphs and headings are all inferred.
 //!
-//! The steps, in order, are `drawing`, `margins`, `columns`, `paragraphs`, `headings` and `structure`. Distances are
-//! often given in ems: multiples of the size of the text.
+//! The steps, in order, are `drawing`, `margins`, `bidi`, `columns`, `paragraphs`, `headings` and `structure`.
+//! Distances are often given in ems: multiples of the size of the text.
 
 mod addresses;
 mod authors;

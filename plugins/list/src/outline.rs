@@ -1,6 +1,7 @@
 //! What is known of each part of a page before any list is looked for: how much text it has, and what it is for.
 
-use reading::tree::{Node, ROOT, Tree};
+use reading::lengths::TextLengths;
+use reading::tree::{ROOT, Tree};
 use reading::words::Lexicon;
 
 /// A menu, a footer or another part that a site has on every page.
@@ -63,9 +64,7 @@ pub enum Region {
 /// What a run of nodes holds.
 #[derive(Clone, Copy, Default)]
 struct Totals {
-    /// The characters of text.
-    text: u32,
-    /// Those of them that are outside links.
+    /// The characters of text outside links.
     plain_text: u32,
     images: u32,
     /// The elements that mark the page's own content, which are `<main>` and `<h1>`.
@@ -77,6 +76,7 @@ pub struct Outline<'a> {
     /// The page.
     pub tree: &'a Tree<'a>,
     roles: Vec<u32>,
+    lengths: TextLengths<'a>,
     /// For each index, the totals of all the nodes before it.
     totals_before: Vec<Totals>,
     regions: Vec<Region>,
@@ -86,7 +86,9 @@ impl<'a> Outline<'a> {
     /// Measures and classifies every node.
     pub fn new(tree: &'a Tree<'a>) -> Self {
         let roles = Lexicon::new(&WORDS).classify_all(tree);
-        let mut outline = Self { tree, roles, totals_before: running_totals(tree), regions: Vec::new() };
+        let lengths = TextLengths::new(tree);
+        let totals_before = running_totals(tree, &lengths);
+        let mut outline = Self { tree, roles, lengths, totals_before, regions: Vec::new() };
 
         let is_main = |index: &usize| tree[*index].tag == "main" && outline.text_length(*index) > 0;
         let main = (ROOT..tree.len()).find(is_main).unwrap_or(ROOT);
@@ -121,7 +123,7 @@ impl<'a> Outline<'a> {
 
     /// Returns how many characters of text the element has.
     pub fn text_length(&self, index: usize) -> u32 {
-        self.total(index, |totals| totals.text)
+        self.lengths.of(index) as u32
     }
 
     /// Returns whether the element is or holds an image.
@@ -153,7 +155,7 @@ impl<'a> Outline<'a> {
     }
 }
 
-fn running_totals(tree: &Tree) -> Vec<Totals> {
+fn running_totals(tree: &Tree, lengths: &TextLengths) -> Vec<Totals> {
     let mut all_totals = Vec::with_capacity(tree.len() + 1);
     let mut totals = Totals::default();
     let mut link_end = 0;
@@ -164,11 +166,7 @@ fn running_totals(tree: &Tree) -> Vec<Totals> {
             continue;
         }
         match node.tag {
-            "" => {
-                let length = visible_length(node);
-                totals.text += length;
-                totals.plain_text += if index < link_end { 0 } else { length };
-            }
+            "" if index >= link_end => totals.plain_text += lengths.of(index) as u32,
             "a" => link_end = node.end,
             "img" => totals.images += 1,
             "main" | "h1" => totals.landmarks += 1,
@@ -179,10 +177,4 @@ fn running_totals(tree: &Tree) -> Vec<Totals> {
     }
     all_totals.push(totals);
     all_totals
-}
-
-/// Returns how many characters of a text node are not white space.
-fn visible_length(node: &Node) -> u32 {
-    let starts_character = |byte: &u8| *byte > b' ' && !(0x80..0xc0).contains(byte);
-    node.text.trim_ascii().bytes().filter(starts_character).count() as u32
 }

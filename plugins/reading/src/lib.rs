@@ -14,6 +14,7 @@ pub mod grid;
 pub mod image;
 pub mod items;
 pub mod json_ld;
+pub mod lengths;
 pub mod markdown;
 mod mathml;
 pub mod meta;

@@ -10,6 +10,7 @@ pub mod hints;
 
 pub use amounts::Amount;
 use asides::Asides;
+use reading::lengths::TextLengths;
 use reading::meta::Meta;
 use reading::tree::{Tree, non_blank_text};
 use reading::words::title_words;
@@ -33,8 +34,7 @@ pub struct Layout<'a> {
     pub hints: Vec<u32>,
     /// The locale that decides how ambiguous amounts are read.
     pub locale: Option<Locale>,
-    /// The length of the text before each node. One more entry at the end holds the total.
-    offsets: Vec<usize>,
+    lengths: TextLengths<'a>,
     /// Whether each node is hidden, or is inside a hidden element.
     hidden: Vec<bool>,
     asides: Asides,
@@ -70,7 +70,7 @@ impl<'a> Layout<'a> {
             heading_words: Vec::new(),
             heading: None,
             amounts: Vec::new(),
-            offsets: text_offsets(tree),
+            lengths: TextLengths::new(tree),
             hidden: hidden_nodes(tree, &hints),
             hints,
             locale,
@@ -86,7 +86,7 @@ impl<'a> Layout<'a> {
 
     /// Returns the length of the text in a node and its descendants.
     pub fn text_length(&self, index: usize) -> usize {
-        self.offsets[self.tree[index].end] - self.offsets[index]
+        self.lengths.of(index)
     }
 
     /// Returns the heading's text, unless it is blank.
@@ -154,12 +154,12 @@ impl<'a> Layout<'a> {
         const BEFORE_HEADING_FACTOR: usize = 2;
         const BEFORE_HEADING_EXTRA_LENGTH: usize = 60;
 
-        let offset = self.offsets[index];
+        let offset = self.lengths.before(index);
         let Some(heading) = self.heading else {
             return 1.0 + 2.0 * offset as f64 / self.text_length(0).max(1) as f64;
         };
 
-        let heading_offset = self.offsets[heading];
+        let heading_offset = self.lengths.before(heading);
         let between = if offset >= heading_offset {
             (offset - heading_offset).saturating_sub(self.text_length(heading))
         } else {
@@ -174,27 +174,6 @@ impl<'a> Layout<'a> {
             !self.tree[index].is_text() && !self.is_aside(index) && (1..=max_length).contains(&self.text_length(index))
         })
     }
-}
-
-/// Returns the length of the text before each node, and then the total. Text in drop-down lists and text areas is not
-/// counted.
-fn text_offsets(tree: &Tree) -> Vec<usize> {
-    let mut offsets = vec![0];
-    let mut skip_until = 0;
-    for (index, node) in tree.iter().enumerate() {
-        if node.is_non_content() || matches!(node.tag, "select" | "textarea") {
-            skip_until = skip_until.max(node.end);
-        }
-        let length = if index < skip_until { 0 } else { visible_length(node.text) };
-        offsets.push(offsets[index] + length);
-    }
-    offsets
-}
-
-/// Counts the characters that are not white space.
-fn visible_length(text: &str) -> usize {
-    // Most texts are only the indentation between two tags.
-    text.trim_ascii().chars().filter(|c| !c.is_whitespace()).count()
 }
 
 /// Returns for each node whether it or one of its ancestors is hidden.

@@ -40,7 +40,7 @@ fn write_price_text(tree: &Tree, index: usize, text: &mut String) {
 
 /// Returns the element's text if it is two digits that directly follow a whole amount, as in `$19<sup>99</sup>`.
 fn read_cents(tree: &Tree, index: usize, preceding_text: &str) -> Option<String> {
-    let amount = preceding_text.trim_end();
+    let amount = without_gap(preceding_text);
     let before_last_digits = amount.trim_end_matches(|c: char| c.is_ascii_digit());
     let digit_count = amount.len() - before_last_digits.len();
     // Three digits after a point or a comma are a group of thousands, not decimals.
@@ -49,15 +49,20 @@ fn read_cents(tree: &Tree, index: usize, preceding_text: &str) -> Option<String>
         return None;
     }
 
-    // After a space, two digits could also be a count or a percentage, so the markup must say that they are cents.
-    let follows_space = amount.len() < preceding_text.len();
-    if follows_space && !is_marked_as_cents(&tree[index]) {
+    // After a gap, two digits could also be a count or a percentage, so the markup must say that they are cents.
+    let follows_gap = amount.len() < preceding_text.len();
+    if follows_gap && !is_marked_as_cents(&tree[index]) {
         return None;
     }
 
     let digits = tree.text(index);
     let is_two_digits = digits.len() == 2 && digits.bytes().all(|byte| byte.is_ascii_digit());
     is_two_digits.then_some(digits)
+}
+
+/// Returns a text without the white space and the ends of blocks that follow it.
+fn without_gap(text: &str) -> &str {
+    text.trim_end_matches(|c: char| c.is_whitespace() || c == SEPARATOR)
 }
 
 fn is_marked_as_cents(node: &Node) -> bool {
@@ -67,7 +72,7 @@ fn is_marked_as_cents(node: &Node) -> bool {
 
 /// Appends a decimal mark and the cents to the whole amount that `text` ends with.
 fn append_cents(text: &mut String, cents: &str) {
-    text.truncate(text.trim_end().len());
+    text.truncate(without_gap(text).len());
     // The decimal mark must differ from the mark that groups the thousands.
     let is_grouped_by_points = text.chars().rev().nth(3) == Some('.');
     text.push(if is_grouped_by_points { ',' } else { '.' });

@@ -206,8 +206,11 @@ impl<'a> Reader<'a> {
     fn offer(&self, offer: &'a Value) -> Product {
         let graph = &self.graph;
         let specifications = graph.values(offer, "priceSpecification").take(MAX_OFFERS);
-        let specifications = specifications.filter(|specification| !self.is_for_members(specification));
-        let (current, old): (Vec<_>, Vec<_>) = specifications.partition(|&node| self.is_current_price(node));
+        let specifications = specifications
+            .filter(|specification| !self.is_for_members(specification) && !self.is_other_charge(specification));
+        let (mut current, old): (Vec<_>, Vec<_>) = specifications.partition(|&node| self.is_current_price(node));
+        // A price for each kilogram or litre counts only if there is no other.
+        current.sort_by_key(|&node| graph.values(node, "referenceQuantity").next().is_some());
 
         let price_nodes = || iter::once(offer).chain(current.iter().copied());
         let mut availabilities = graph.texts(offer, "availability", &["@id"]);
@@ -223,6 +226,13 @@ impl<'a> Reader<'a> {
     /// Returns whether an offer or a price is only for the members of a loyalty programme.
     fn is_for_members(&self, node: &'a Value) -> bool {
         self.graph.values(node, "validForMemberTier").any(|tier| !tier.is_null())
+    }
+
+    /// Returns whether a specification gives the cost of delivery or of payment, or an instalment.
+    fn is_other_charge(&self, specification: &'a Value) -> bool {
+        let component = self.graph.text(specification, &["priceComponentType"]);
+        types(specification).any(|name| name.ends_with("ChargeSpecification"))
+            || component.is_some_and(|component| component.ends_with("Installment"))
     }
 
     /// A specification with a `priceType` is a list price or a struck-out one, unless the type is `SalePrice`.

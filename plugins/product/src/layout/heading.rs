@@ -2,7 +2,7 @@
 
 use reading::words::{similarity, title_words};
 
-use super::{Layout, hints};
+use super::{Layout, hints, url_path};
 
 // What a candidate earns for its kind. Its similarity to a title, from 0 to 1, is added to this.
 const ONLY_H1_WEIGHT: f64 = 0.6;
@@ -12,6 +12,8 @@ const TITLE_HINT_WEIGHT: f64 = 0.05;
 
 /// What a candidate loses if it is hidden or is a link.
 const HIDDEN_OR_LINK_PENALTY: f64 = 0.3;
+/// What a candidate loses if it is a link to the home page, as the name of the shop is.
+const HOME_LINK_PENALTY: f64 = 0.6;
 /// A candidate must score more than this. A visible `<h1>` that is not a link does, even if it matches no title.
 const SCORE_THRESHOLD: f64 = 0.34;
 /// Scores are rounded down to steps, so that a slightly better match does not beat an earlier element.
@@ -54,6 +56,20 @@ fn score(layout: &Layout, index: usize, titles: &[Vec<String>], has_one_h1: bool
     let words = title_words(&tree.text(index));
     let similarity = titles.iter().map(|title| similarity(&words, title)).fold(0.0, f64::max);
     let is_link = node.tag == "a" || tree[node.parent].tag == "a";
-    let penalty = if layout.hidden[index] || is_link { HIDDEN_OR_LINK_PENALTY } else { 0.0 };
+    let penalty = if holds_only_home_link(layout, index) {
+        HOME_LINK_PENALTY
+    } else if layout.hidden[index] || is_link {
+        HIDDEN_OR_LINK_PENALTY
+    } else {
+        0.0
+    };
     Some(similarity + weight - penalty)
+}
+
+fn holds_only_home_link(layout: &Layout, index: usize) -> bool {
+    let leads_home = |href: &str| href.contains('/') && !href.contains(['?', '#']) && url_path(href).is_empty();
+    layout.tree.children(index).any(|child| {
+        layout.tree[child].attr("href").is_some_and(leads_home)
+            && layout.text_length(child) == layout.text_length(index)
+    })
 }

@@ -43,7 +43,8 @@ struct Shown {
     code: Option<String>,
     stock: StockSignals,
     facts: Facts,
-    variants: Vec<Variant>,
+    /// The variants under a label such as "Variants", if the page has one.
+    variants: Option<Vec<Variant>>,
 }
 
 /// Reads the config, whose only key is `locale`.
@@ -73,15 +74,20 @@ fn extract(page: &Page, out: &Output) -> Result<()> {
     let from_open_graph = open_graph::read(&meta);
     let is_marked_up = from_schema.is_some() || open_graph::is_product_page(&meta);
     let from_schema = from_schema.unwrap_or_default();
+    let stock = StockSignals::new(&layout);
     let shown = Shown {
-        prices: ShownPrices::new(&layout, [from_schema.price, from_open_graph.price]),
+        prices: ShownPrices::new(&layout, [from_schema.price, from_open_graph.price], stock.main_buy_button),
         code: codes::shown(&layout),
-        stock: StockSignals::new(&layout),
+        stock,
         facts: Facts::new(&layout),
         variants: variants::shown::read(&layout),
     };
 
     let mut product = merge_markup(from_schema, from_open_graph, is_marked_up, &layout);
+    if product.price.is_none() {
+        product.price = schema::stray_price(&layout);
+        product = product.with_source(Source::Microdata);
+    }
     if product.price.is_none() || product.sku.is_none() || product.availability.is_none() {
         product = fill_from_state(product, &layout, &meta, &shown.prices);
     }
@@ -142,23 +148,25 @@ fn name_in_title(meta: &Meta) -> Option<String> {
     title.split(['|', '–', '—']).next().map(str::to_owned)
 }
 
-/// Decides whether a page without product markup is about one product. It needs a price, a code or variants, and
-/// enough signals in all.
+/// Decides whether a page without product markup is about one product. It needs a price, a code or a section for
+/// variants, and enough signals in all.
 fn looks_like_product_page(product: &Product, shown: &Shown, layout: &Layout, meta: &Meta) -> bool {
     let has_price = product.price.is_some() || shown.prices.best().is_some();
     let codes = [&shown.code, &product.sku, &shown.facts.sku, &shown.facts.gtin, &shown.facts.other_code];
     let has_code = codes.iter().any(|code| code.is_some());
     // A page that lists variants has no buy button of its own.
-    let can_be_bought = shown.stock.has_buy_button || !shown.variants.is_empty();
+    let can_be_bought = shown.stock.has_buy_button || shown.stock.has_order_form || shown.variants.is_some();
     let has_code_in_url = shown.code.as_ref().is_some_and(|code| codes::is_in_url(code, layout));
     let has_availability = shown.stock.stated_availability().is_some() || product.availability.is_some();
 
-    let signals = [has_price, has_code, has_code_in_url, can_be_bought, has_availability];
+    let has_clear_price = layout.heading.is_some() && shown.prices.is_clear();
+
+    let signals = [has_price, has_clear_price, has_code, has_code_in_url, can_be_bought, has_availability];
     let signal_count = signals.into_iter().filter(|&is_present| is_present).count();
     let is_unlikely = open_graph::is_other_page(meta) || layout.is_listing();
     let min_signals = if is_unlikely { MIN_SIGNALS_IF_UNLIKELY } else { MIN_SIGNALS };
 
-    signal_count >= min_signals && (has_price || has_code || !shown.variants.is_empty())
+    signal_count >= min_signals && (has_price || has_code || shown.variants.is_some())
 }
 
 /// Completes and corrects the product with what the visible page says.
@@ -194,6 +202,6 @@ fn apply_shown(product: &mut Product, shown: Shown, layout: &Layout) {
     product.rating = product.rating.or_else(|| reviews::rating(layout));
     product.review_count = product.review_count.or(facts.review_count).or_else(|| reviews::count(layout));
     if product.variants.is_empty() {
-        product.variants = shown.variants;
+        product.variants = shown.variants.unwrap_or_default();
     }
 }

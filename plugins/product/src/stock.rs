@@ -43,6 +43,10 @@ const BUTTONS_IN_LISTING: usize = 10;
 pub struct StockSignals {
     /// Whether the page has a buy button, but not so many that it is a list of products.
     pub has_buy_button: bool,
+    /// The visible buy button that is nearest to the heading, unless the page is a list of products.
+    pub main_buy_button: Option<usize>,
+    /// Whether a form that fills the basket, or a field for the quantity, is near the heading.
+    pub has_order_form: bool,
     /// Whether a visible buy button is near the heading.
     has_near_buy_button: bool,
     message: Option<StockMessage>,
@@ -62,8 +66,14 @@ impl StockSignals {
     pub fn new(layout: &Layout) -> Self {
         let buttons: Vec<usize> =
             (0..layout.tree.len()).filter(|&index| is_buy_button(layout, index)).take(BUTTONS_IN_LISTING).collect();
+        let has_buy_button = (1..BUTTONS_IN_LISTING).contains(&buttons.len());
+        let visible = buttons.iter().copied().filter(|&button| !layout.is_hidden(button));
+        let nearest = visible.min_by(|&a, &b| layout.distance(a).total_cmp(&layout.distance(b)));
         Self {
-            has_buy_button: (1..BUTTONS_IN_LISTING).contains(&buttons.len()),
+            has_buy_button,
+            main_buy_button: nearest.filter(|_| has_buy_button),
+            has_order_form: buttons.len() < BUTTONS_IN_LISTING
+                && (0..layout.tree.len()).any(|index| is_order_form(layout, index)),
             has_near_buy_button: buttons.iter().any(|&button| is_near_heading(layout, button)),
             message: best_message(layout),
         }
@@ -151,6 +161,20 @@ fn has_stock_hint(layout: &Layout, text_node: usize) -> bool {
 /// Returns whether a node is visible, outside the asides and near the heading.
 fn is_near_heading(layout: &Layout, index: usize) -> bool {
     !layout.is_aside(index) && !layout.is_hidden(index) && layout.distance(index) < DISTANCE_LIMIT
+}
+
+/// Returns whether a node near the heading is a form that fills the basket, or a field for the quantity. These are
+/// named in English whatever the shop's language.
+fn is_order_form(layout: &Layout, index: usize) -> bool {
+    let node = &layout.tree[index];
+    let is_named = match node.tag {
+        "form" => {
+            node.attr("action").is_some_and(|action| action.contains("cart/add") || action.contains("basket/add"))
+        }
+        "input" | "select" => node.attr("name").is_some_and(|name| matches!(name, "quantity" | "qty")),
+        _ => false,
+    };
+    is_named && is_near_heading(layout, index)
 }
 
 /// Returns whether a node is an enabled button whose names or label say that it buys the product.

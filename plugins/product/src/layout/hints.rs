@@ -36,6 +36,14 @@ pub const THUMBNAIL: u32 = 1 << 14;
 pub const DECORATION: u32 = 1 << 15;
 /// The element holds a rating.
 pub const RATING: u32 = 1 << 16;
+/// The element holds the usual price, which applies unless a lower one is beside it.
+pub const REGULAR: u32 = 1 << 17;
+/// The element holds a price without tax.
+pub const NET: u32 = 1 << 18;
+/// The element is a bar such as shops have at the top of every page, or is the basket in it.
+pub const HEADER: u32 = 1 << 19;
+/// The element holds a video, or the button that starts one.
+pub const VIDEO: u32 = 1 << 20;
 
 /// The words that give each hint. A word that ends in `*` also matches at the start of a longer word.
 const WORDS: &[(u32, &str)] = &[
@@ -47,18 +55,25 @@ const WORDS: &[(u32, &str)] = &[
     (
         CURRENT,
         "actual current deal final new now offer ourprice promo sale saleprice selling special main buybox buying \
-        yourprice",
+        yourprice pricenew newprice",
     ),
     (
         OLD,
         "before compare crossed former linethrough listprice msrp old oldprice orig original previous prev rrp \
-        strike* struck uvp was",
+        strike* struck uvp was priceold pricewas wasprice barre tachado omnibus",
     ),
+    (
+        REGULAR,
+        "regularprice priceregular itemregular standardprice pricestandard normalprice pricenormal retailprice \
+        priceretail mrp",
+    ),
+    (NET, "excludingtax excltax extax exvat exclvat netto pricenet netprice"),
+    (HEADER, "header topbar announcement* nav navbar cart basket"),
     (
         EXTRA,
         "shipping delivery freight postage saving* yousave save installment* instalment* monthly financ* credit \
         unitprice perunit ppu points bonus coupon warranty protection subscription sns deposit converted conv tier \
-        tiered used tradein threshold fee swatch*",
+        tiered used tradein threshold fee swatch* member loyalty cashback parcela* cuota* ecotax",
     ),
     (
         CODE,
@@ -87,7 +102,8 @@ const WORDS: &[(u32, &str)] = &[
         imagemain imageblock zoom* fotorama",
     ),
     (THUMBNAIL, "thumb* indicators"),
-    (DECORATION, "logo logos badge* avatar flag payment* social share banner swatch* rating stars videothumb*"),
+    (DECORATION, "logo logos badge* avatar flag payment* social share banner swatch* rating stars"),
+    (VIDEO, "video* youtube vimeo playicon playbutton"),
     (RATING, "rating* star stars rated"),
 ];
 

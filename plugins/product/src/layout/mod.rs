@@ -8,7 +8,7 @@ mod asides;
 mod heading;
 pub mod hints;
 
-pub use amounts::Amount;
+pub use amounts::{Amount, is_price_label};
 use asides::Asides;
 use reading::lengths::TextLengths;
 use reading::meta::Meta;
@@ -148,8 +148,6 @@ impl<'a> Layout<'a> {
     /// each time that the text in between triples. Without a heading, it runs from 1 at the top of the page to 3 at the
     /// bottom.
     pub fn distance(&self, index: usize) -> f64 {
-        /// The length of text that is the unit of the logarithmic scale.
-        const UNIT_LENGTH: f64 = 120.0;
         // A product's details usually follow its heading, so whatever precedes the heading counts as further away.
         const BEFORE_HEADING_FACTOR: usize = 2;
         const BEFORE_HEADING_EXTRA_LENGTH: usize = 60;
@@ -165,7 +163,12 @@ impl<'a> Layout<'a> {
         } else {
             BEFORE_HEADING_FACTOR * (heading_offset - offset) + BEFORE_HEADING_EXTRA_LENGTH
         };
-        (1.0 + between as f64 / UNIT_LENGTH).ln() / 3_f64.ln()
+        distance_of_length(between)
+    }
+
+    /// Returns how far apart two nodes are, on the scale of [`Layout::distance`].
+    pub fn distance_between(&self, one: usize, other: usize) -> f64 {
+        distance_of_length(self.lengths.between(one, other))
     }
 
     /// Returns the elements that are not asides and that hold some text, but no more than `max_length`.
@@ -174,6 +177,14 @@ impl<'a> Layout<'a> {
             !self.tree[index].is_text() && !self.is_aside(index) && (1..=max_length).contains(&self.text_length(index))
         })
     }
+}
+
+/// Returns the distance that a text of this length puts between two nodes.
+fn distance_of_length(length: usize) -> f64 {
+    /// The length of text that is the unit of the logarithmic scale.
+    const UNIT_LENGTH: f64 = 120.0;
+
+    (1.0 + length as f64 / UNIT_LENGTH).ln() / 3_f64.ln()
 }
 
 /// Returns for each node whether it or one of its ancestors is hidden.
@@ -192,13 +203,19 @@ fn has_hiding_class(tree: &Tree, index: usize) -> bool {
     if index == 0 || element.tag == "body" {
         return false;
     }
-    element.attr("class").unwrap_or_default().split(' ').any(is_hiding_class)
+    element.classes().any(is_hiding_class) && !element.classes().any(shows_when_wide)
 }
 
 fn is_hiding_class(class: &str) -> bool {
-    // A class such as `hidden-xs` or `overflow-hidden` hides nothing from most readers.
+    // A class such as `hidden-xs`, `no-js-hidden` or `overflow-hidden` hides nothing from most readers.
     let is_partial = class.starts_with("hidden-")
         || class.contains(':')
-        || ["overflow", "visually", "open"].iter().any(|word| class.contains(word));
+        || ["overflow", "visually", "open", "no-js", "mobile", "small"].iter().any(|word| class.contains(word));
     !is_partial && ["hidden", "modal", "popup", "popover"].iter().any(|word| class.contains(word))
+}
+
+/// Returns whether a class such as `md:block` shows an element on a wide screen.
+fn shows_when_wide(class: &str) -> bool {
+    let is_for_wide = ["sm:", "md:", "lg:", "xl:"].iter().any(|prefix| class.starts_with(prefix));
+    is_for_wide && ["block", "flex", "grid", "inline"].iter().any(|display| class.ends_with(display))
 }

@@ -13,7 +13,7 @@ use scrape_plugin_sdk::prelude::*;
 use serde_json::Value;
 
 use crate::layout::{Layout, url_path};
-use crate::product::{IN_STOCK, Product, Source, Variant};
+use crate::product::{IN_STOCK, Product, Source, Variant, parse_amount};
 
 /// How many products are considered. A page with more is a listing.
 const MAX_CANDIDATES: usize = 200;
@@ -87,6 +87,17 @@ pub fn main_product(items: &Items, layout: &Layout, page: &Page) -> Option<Produ
         product.variants = variants;
     }
     Some(product)
+}
+
+/// Returns the price in a microdata property that belongs to no item, as a theme leaves it when its markup is broken.
+pub fn stray_price(layout: &Layout) -> Option<f64> {
+    const DISTANCE_LIMIT: f64 = 2.0;
+
+    let tree = layout.tree;
+    let is_near = |index: usize| !layout.is_aside(index) && layout.distance(index) < DISTANCE_LIMIT;
+    let property = (0..tree.len()).find(|&index| tree[index].attr("itemprop") == Some("price") && is_near(index))?;
+    let is_in_item = tree.self_and_ancestors(property).any(|ancestor| tree[ancestor].attr("itemscope").is_some());
+    if is_in_item { None } else { parse_amount(tree[property].attr("content")?) }
 }
 
 /// Reads the products in all three syntaxes, the most trusted first. Descriptions of one product are merged, because

@@ -14,10 +14,11 @@ static LABELS: Phrases = Phrases::new(
     varianter|warianty|varianty|déclinaisons|ausführungen|варианты",
 );
 
-/// Returns the variants after the first such label near the heading.
-pub fn read(layout: &Layout) -> Vec<Variant> {
+/// Returns the variants after the first such label near the heading, or `None` if there is no label. A shop may
+/// list only the variants that are in stock, so the list may be empty.
+pub fn read(layout: &Layout) -> Option<Vec<Variant>> {
     let tree = layout.tree;
-    let Some(label) = (0..tree.len()).find(|&index| is_label(layout, index)) else { return Vec::new() };
+    let label = (0..tree.len()).find(|&index| is_label(layout, index))?;
 
     let following = tree[label].end..tree[tree[label].parent].end;
     let section = following.take_while(|&index| tree[index].heading_level().is_none());
@@ -25,7 +26,7 @@ pub fn read(layout: &Layout) -> Vec<Variant> {
     // Links after a drop-down list lead elsewhere.
     let tag = choices.peek().map(|&first| tree[first].tag);
     let alike = choices.take_while(|&choice| Some(tree[choice].tag) == tag);
-    alike.take(MAX_VARIANTS).filter_map(|choice| read_variant(layout, choice)).collect()
+    Some(alike.take(MAX_VARIANTS).filter_map(|choice| read_variant(layout, choice)).collect())
 }
 
 fn is_label(layout: &Layout, index: usize) -> bool {

@@ -21,6 +21,9 @@ const ZOOM_ATTRIBUTES: [&str; 7] =
 /// Words in the file names of images that decorate a page.
 const DECORATION_WORDS: [&str; 9] =
     ["logo", "icon", "sprite", "spinner", "loading", "placeholder", "not_found", "no_image", "no-image"];
+/// Parts of the URLs of videos' stills, and of the icons that start a video or a view from all sides.
+const VIDEO_URL_PARTS: [&str; 8] =
+    ["play-icon", "play_icon", "play-button", "play_button", "360_icon", "ytimg.com/", "youtube.com/", "vimeocdn.com/"];
 
 /// An image that may show the product.
 struct Picture {
@@ -57,13 +60,16 @@ pub fn find(layout: &Layout, main_id: Option<&str>) -> Vec<String> {
     std::iter::once(main).chain(others).map(|picture| picture.link.clone()).collect()
 }
 
-/// Reads an image, unless it is a decoration or leads to another page.
+/// Reads an image, unless it is a decoration, stands for a video or leads to another page.
 fn read(layout: &Layout, element: usize) -> Option<Picture> {
     const MIN_PIXELS: u32 = 33;
 
     let tree = layout.tree;
     let context = || tree.self_and_ancestors(element).take(MAX_CONTEXT_LEVELS);
     let is_decoration = |index: usize| layout.has_hint(index, hints::DECORATION) && !layout.holds_heading(index);
+    if context().any(|index| is_video(layout, index)) {
+        return None;
+    }
     if context().any(is_decoration) || stated_size(&tree[element]).is_some_and(|pixels| pixels < MIN_PIXELS) {
         return None;
     }
@@ -81,6 +87,15 @@ fn read(layout: &Layout, element: usize) -> Option<Picture> {
     (!is_decoration_file(&link)).then_some(Picture { element, link })
 }
 
+/// Returns whether an element stands for one video. One with more images is a gallery that also has videos.
+fn is_video(layout: &Layout, element: usize) -> bool {
+    /// A video has a still, and may have an icon over it.
+    const MAX_IMAGES: usize = 2;
+
+    let mut images = layout.tree.span(element).filter(|&index| layout.tree[index].tag == "img");
+    layout.has_hint(element, hints::VIDEO) && images.nth(MAX_IMAGES).is_none()
+}
+
 /// Returns whether a file's name or format shows that it is not a photograph of a product.
 pub fn is_decoration_file(link: &str) -> bool {
     /// A longer name describes a product, which may well have a logo or be called iconic.
@@ -90,7 +105,8 @@ pub fn is_decoration_file(link: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or_default().to_ascii_lowercase();
     let is_short = name.split(['-', '_']).count() <= MAX_WORDS;
     let has_decoration_word = is_short && DECORATION_WORDS.iter().any(|word| name.contains(word));
-    has_decoration_word || name.ends_with(".svg") || name.ends_with(".gif")
+    let is_video = VIDEO_URL_PARTS.iter().any(|part| path.contains(part));
+    has_decoration_word || is_video || name.ends_with(".svg") || name.ends_with(".gif")
 }
 
 /// Returns the smaller of the width and the height that an image states in pixels.

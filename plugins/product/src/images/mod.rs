@@ -2,6 +2,7 @@
 
 mod gallery;
 mod identity;
+mod thumbnails;
 
 use scrape_plugin_sdk::prelude::*;
 
@@ -26,8 +27,31 @@ pub fn complete(product: &mut Product, layout: &Layout, page: &Page) {
         images = distinct(images.into_iter().chain(others));
     }
 
+    let images = without_thumbnails(images, layout, page);
     product.image = images.first().cloned();
     product.images = images;
+}
+
+/// Replaces each thumbnail with a larger copy, or else drops it. If even the main picture is small, the shop has no
+/// better ones or the size is the product's own, as in `rug-80x150.jpg`, so all are kept.
+fn without_thumbnails(images: Vec<String>, layout: &Layout, page: &Page) -> Vec<String> {
+    if !images.iter().any(|url| thumbnails::is_thumbnail(url)) {
+        return images;
+    }
+
+    let texts = thumbnails::texts_with_urls(layout);
+    let enlarge = |url: String| {
+        if !thumbnails::is_thumbnail(&url) {
+            return url;
+        }
+        let larger = thumbnails::larger_copy(&url, &texts);
+        larger.and_then(|link| resolve(page, &link)).unwrap_or(url)
+    };
+    let mut images: Vec<String> = images.into_iter().map(enlarge).collect();
+    if images.first().is_some_and(|main| !thumbnails::is_thumbnail(main)) {
+        images.retain(|url| !thumbnails::is_thumbnail(url));
+    }
+    images
 }
 
 fn resolve(page: &Page, link: &str) -> Option<String> {

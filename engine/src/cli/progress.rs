@@ -9,7 +9,7 @@ use scrape_core::config::{Config, Target};
 use scrape_core::frontier::Bottleneck;
 use scrape_core::model::Stats;
 use scrape_core::policy::rate::RateSource;
-use scrape_core::text::{self, duration, grouped};
+use scrape_core::text::{self, counted, duration, grouped};
 use tokio::sync::watch;
 
 use super::console::Console;
@@ -121,9 +121,9 @@ fn describe_counts(stats: &Stats) -> String {
     let fetched = grouped(stats.fetched);
     let failed = grouped(stats.failed());
     let queued = grouped(stats.queued());
-    let records = grouped(stats.records);
+    let records = counted(stats.records, "record");
     let reused = if stats.reused > 0 { format!(" {} reused,", grouped(stats.reused)) } else { String::new() };
-    format!("{fetched} fetched, {failed} failed,{reused} {queued} queued, {records} records")
+    format!("{fetched} fetched, {failed} failed,{reused} {queued} queued, {records}")
 }
 
 /// Returns the line that gives the speed, the success rate and the mean response time.

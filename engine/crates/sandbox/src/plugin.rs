@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 
-use scrape_core::config::{PluginSpec, Problem};
+use scrape_core::config::{ConfigError, PluginSpec, Problem, Problems};
 use scrape_core::model::{Cause, Failure};
 use scrape_core::page::Page;
 use scrape_core::response::media;
@@ -64,6 +64,12 @@ impl Plugin {
         let mut plugin = Self { info, component, runtime, functions: Vec::new(), locations };
         plugin.functions = plugin.check()?;
         Ok(plugin)
+    }
+
+    /// Reads and loads the plugin of a table that the engine has made, so that no problem can point into a file.
+    pub fn from_spec(spec: &PluginSpec, sandbox: &Sandbox) -> Result<Self, ConfigError> {
+        let source = Source::read(spec, sandbox)?;
+        Self::load(spec, source, sandbox).map_err(|problems| Problems::default().to_error(&problems))
     }
 
     /// Returns the plugin's table in the config.

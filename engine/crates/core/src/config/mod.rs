@@ -78,6 +78,8 @@ use crate::policy::scope::Scope;
 pub struct Config {
     /// The crawl's name, which by default is the stem of the config's file name.
     pub name: String,
+    /// The path of the config's file, as the user gave it.
+    pub file: std::path::PathBuf,
     /// Where the crawl's runs are stored.
     pub state: State,
     /// The settings that all workers of a run must agree on. It is empty unless the state is in a database.

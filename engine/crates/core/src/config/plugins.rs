@@ -13,6 +13,7 @@ use super::tree::{Location, Node};
 use super::{SURVEY_PLUGIN, values};
 
 const BUILTIN_PREFIX: &str = "builtin:";
+const SELECT_PATH: &str = "builtin:select";
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(2);
 const DEFAULT_MEMORY_BYTES: usize = 128 << 20;
 const DEFAULT_MAX_FAILURES: u32 = 20;
@@ -55,6 +56,8 @@ pub struct PluginSpec {
     pub max_failures: Option<u32>,
     /// What happens when the plugin changes during a crawl.
     pub swap: SwapPolicy,
+    /// Whether the engine applies a sure repair of the plugin's selectors by itself.
+    pub repairs_itself: bool,
     /// The plugin's own settings, as a JSON object.
     pub config: String,
     /// The whole table as JSON, which is compared to detect an edit.
@@ -135,6 +138,16 @@ impl PluginLabels {
 }
 
 impl PluginSpec {
+    /// Returns the table with other settings for the plugin.
+    pub fn with_config(&self, config: &serde_json::Value) -> Self {
+        Self { config: config.to_string(), ..self.clone() }
+    }
+
+    /// Returns whether the plugin is `builtin:select`, whose selectors can be repaired.
+    pub fn is_select(&self) -> bool {
+        self.code.to_string() == SELECT_PATH
+    }
+
     /// Returns the location of the value that a `path` of keys leads to in the table, or of its nearest ancestor.
     pub fn location_of(&self, path: &[String]) -> &Location {
         self.table.locate(path)
@@ -198,6 +211,7 @@ fn read_plugin(node: &Node, folder: &Path, earlier_plugins: &[PluginSpec], probl
         None => Some(DEFAULT_MAX_FAILURES),
     };
     let swap = table.get("swap", swap_policy).unwrap_or(SwapPolicy::Checked);
+    let repairs_itself = table.get("repair", |key, node| repair_policy(key, node, path.as_deref(), swap));
     let config = match table.get("config", values::table) {
         Some(config_node) => values::json(config_node, problems).to_string(),
         None => "{}".to_owned(),
@@ -223,6 +237,7 @@ fn read_plugin(node: &Node, folder: &Path, earlier_plugins: &[PluginSpec], probl
         memory,
         max_failures,
         swap,
+        repairs_itself: repairs_itself.unwrap_or(false),
         config,
         table_json: values::json(node, &Problems::default()).to_string(),
         table: node.clone(),
@@ -281,6 +296,18 @@ fn swap_policy(key: &str, node: &Node) -> Result<SwapPolicy, Problem> {
             let problem = Problem::at(&node.location, format_args!("`{other}` is not a way to swap"));
             Err(problem.help("write \"checked\", \"force\" or \"never\""))
         }
+    }
+}
+
+/// Returns whether the `repair` key of a plugin with this `path` and `swap` says "auto".
+fn repair_policy(key: &str, node: &Node, path: Option<&str>, swap: SwapPolicy) -> Result<bool, Problem> {
+    let refuse = |message: &str, help: &str| Err(Problem::at(&node.location, message).help(help));
+    match values::string(key, node)?.as_str() {
+        "offer" => Ok(false),
+        "auto" if path != Some(SELECT_PATH) => refuse("only builtin:select can be repaired", "take this line out"),
+        "auto" if swap == SwapPolicy::Never => refuse("a repair is a swap, and `swap` is \"never\"", "take one out"),
+        "auto" => Ok(true),
+        other => refuse(&format!("`{other}` is not a way to repair"), "write \"offer\" or \"auto\""),
     }
 }
 

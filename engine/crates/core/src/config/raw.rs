@@ -222,6 +222,7 @@ impl RawConfig {
         let survey = survey::read(&mut root, folder);
         let mut config = Config {
             name,
+            file: self.path.clone(),
             state,
             shared: BTreeMap::new(),
             start: urls,

@@ -43,7 +43,8 @@ build_into() {
     export RUSTFLAGS="$RUSTFLAGS -C target-feature=+simd128"
     cargo build --locked --profile plugin --target $TARGET --target-dir target/plugins --workspace --lib \
         --exclude scrape-engine --exclude scrape-core --exclude scrape-dom --exclude scrape-sandbox \
-        --exclude scrape-values --exclude example-plugin --exclude tidy-example --exclude every-hook --exclude training
+        --exclude scrape-learn --exclude scrape-values --exclude example-plugin --exclude tidy-example \
+        --exclude every-hook --exclude training
     cargo build --locked --profile plugin --target $TARGET --target-dir target/plugins \
         --manifest-path plugins/compiler/Cargo.toml
     for built in "target/plugins/$TARGET/plugin"/*_plugin.wasm; do

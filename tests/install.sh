@@ -20,7 +20,7 @@ make_packages() (
 
     cargo package --locked --no-verify --allow-dirty --target-dir "$scratch" \
         --package scrape-dom --package scrape-values --package scrape-core \
-        --package scrape-sandbox --package scrape-engine
+        --package scrape-sandbox --package scrape-learn --package scrape-engine
     cd "$scratch"
     for package in package/*.crate; do
         tar -xzf "$package"
@@ -50,7 +50,7 @@ cd "$scratch"
 # for that changes no other version.
 mkdir .cargo
 echo "[patch.crates-io]" >.cargo/config.toml
-for name in scrape-dom scrape-values scrape-core scrape-sandbox; do
+for name in scrape-dom scrape-values scrape-core scrape-sandbox scrape-learn; do
     echo "$name.path = \"$(echo "$scratch/$name"-*)\"" >>.cargo/config.toml
 done
 cargo update --manifest-path scrape-engine-*/Cargo.toml --workspace

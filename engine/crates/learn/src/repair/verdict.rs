@@ -1,0 +1,170 @@
+//! The reasons to doubt the best rule for a field. Each check stands for a way in which a wrong rule can give many of
+//! the known values back.
+
+use serde_json::Value;
+
+use super::field::{amount_of, is_marked_as_former};
+use super::old_field::OldField;
+use super::tally::{Case, Comparison, Tally};
+use crate::locate;
+use crate::template::markup_likeness;
+use crate::value::{fold, resemblance};
+
+/// Fewer known values than this could be found by chance.
+pub const MIN_AGREED: usize = 3;
+/// The share of the known values that must be given back. The others may have changed.
+const MIN_AGREED_SHARE: f32 = 0.6;
+/// The share of the known values that may be misread, as opposed to changed.
+const MAX_MISREAD_SHARE: f32 = 0.05;
+/// A new value that looks less like the known ones than this is not of the same field.
+const MIN_RESEMBLANCE: f32 = 0.45;
+/// An element with this much of the markup of those that a rule reads could be the one that it should have read.
+const MIN_LIKENESS: f32 = 0.6;
+
+/// The best rule for a field, and what it is judged by.
+pub struct Verdict<'a> {
+    pub field: &'a OldField<'a>,
+    /// The other fields of the same records.
+    pub other_fields: Vec<&'a OldField<'a>>,
+    pub cases: &'a [Case<'a>],
+    pub best: &'a Tally,
+    pub rivals: &'a [Tally],
+}
+
+/// Returns whether enough of the known values are given back.
+pub fn is_enough(agreed: usize, known: usize) -> bool {
+    agreed >= MIN_AGREED && agreed as f32 >= MIN_AGREED_SHARE * known as f32
+}
+
+impl Verdict<'_> {
+    /// Returns a clause that says why the rule is not sure, or `None` if it is.
+    pub fn doubt(&self) -> Option<String> {
+        self.too_few()
+            .or_else(|| self.constant())
+            .or_else(|| self.misread())
+            .or_else(|| self.fills_gaps())
+            .or_else(|| self.other_field())
+            .or_else(|| self.rival_amount())
+    }
+
+    fn known_count(&self) -> usize {
+        self.cases.iter().filter(|case| !case.known.is_empty()).count()
+    }
+
+    fn url(&self, position: usize) -> &str {
+        self.cases[position].scope.document.page.url.as_str()
+    }
+
+    fn too_few(&self) -> Option<String> {
+        let agreed = self.best.count(Comparison::Agreed);
+        let known = self.known_count();
+        if known < MIN_AGREED {
+            return Some(format!("it takes {MIN_AGREED} known values to be sure, and today's pages have only {known}"));
+        }
+        (!is_enough(agreed, known))
+            .then(|| format!("the best selector gives back only {agreed} of {known} known values"))
+    }
+
+    /// A text that is on every page gives back every value that happens to equal it.
+    fn constant(&self) -> Option<String> {
+        let count_of = |values: &Vec<Value>| self.cases.iter().filter(|case| case.known == *values).count();
+        let all_known = self.cases.iter().map(|case| &case.known).filter(|known| !known.is_empty());
+        let commonest = all_known.max_by_key(|known| count_of(known))?;
+        let unusual_count = self.known_count() - count_of(commonest);
+        let is_unusual = |position: &usize| self.cases[*position].known != *commonest;
+        let unusual_agreed = self.best.positions(Comparison::Agreed).filter(is_unusual).count();
+
+        // A field such as "sold out" has one value, and is told by where it is absent.
+        let follows_gaps =
+            self.best.count(Comparison::StillEmpty) >= MIN_AGREED && self.best.count(Comparison::Gained) == 0;
+        let is_named = self.field.topic().is_in(self.best.rule.query.text());
+        let is_shown = if unusual_count == 0 { is_named || follows_gaps } else { 2 * unusual_agreed >= unusual_count };
+        (!is_shown).then(|| "the values that it gives back are all alike, so it may read a fixed text".to_owned())
+    }
+
+    /// A value that differs must look like a real change.
+    fn misread(&self) -> Option<String> {
+        let differing = self.best.positions(Comparison::Changed).chain(self.best.positions(Comparison::Lost));
+        let misread: Vec<usize> = differing.filter(|&position| self.is_misread(position)).collect();
+        let is_too_many = misread.len() as f32 > MAX_MISREAD_SHARE * self.known_count() as f32;
+        is_too_many.then(|| format!("the best selector seems to misread some pages, such as {}", self.url(misread[0])))
+    }
+
+    fn is_misread(&self, position: usize) -> bool {
+        let Case { scope, known, .. } = &self.cases[position];
+        let format = &self.field.format;
+        let found = &self.best.readings[position].values;
+        let all_known: Vec<Value> = self.cases.iter().flat_map(|case| case.known.first().cloned()).collect();
+        if !format.is_list && found.first().is_some_and(|value| resemblance(&all_known, value) < MIN_RESEMBLANCE) {
+            return true;
+        }
+        if let ([Value::String(was)], [Value::String(now)]) = (&known[..], &found[..]) {
+            let is_clipped = now.ends_with('…') || now.ends_with("...") || fold(was).starts_with(&fold(now));
+            if is_clipped && amount_of(&known[0]).is_none() {
+                return true;
+            }
+        }
+
+        // If the known value is still there, in markup like that of the others, the rule has read the wrong element.
+        let Some(missed) = known.iter().find(|value| format.count_found(std::slice::from_ref(value), found) == 0)
+        else {
+            return true;
+        };
+        let Some(agreed) = self.best.positions(Comparison::Agreed).next() else { return true };
+        let model = (self.cases[agreed].scope.document, self.best.readings[agreed].elements[0]);
+        locate::find(*scope, missed, format, 4).iter().any(|place| {
+            let is_former = amount_of(missed).is_some() && is_marked_as_former(scope.document, place.elements[0]);
+            let is_alike = |&element| markup_likeness(model, (scope.document, element)) >= MIN_LIKENESS;
+            !is_former && place.elements.iter().any(is_alike)
+        })
+    }
+
+    /// A field such as a sale price is known only where it equals another that is on every page.
+    fn fills_gaps(&self) -> Option<String> {
+        let gained = self.best.count(Comparison::Gained);
+        let gaps = gained + self.best.count(Comparison::StillEmpty);
+        (gained > 1 && 3 * gained > gaps)
+            .then(|| format!("the best selector also finds a value in {gained} of the {gaps} records that had none"))
+    }
+
+    /// Two fields may be equal in most records, as a price and a list price are.
+    fn other_field(&self) -> Option<String> {
+        let format = &self.field.format;
+        let follows = |other: &&&OldField| {
+            let mut balance = 0;
+            for (case, reading) in self.cases.iter().zip(&self.best.readings) {
+                let is_read = |values: &[Value]| Comparison::new(values, &reading.values, format) == Comparison::Agreed;
+                balance += i32::from(is_read(&other.values_in(case.record))) - i32::from(is_read(&case.known));
+            }
+            balance > 0
+        };
+        let other = self.other_fields.iter().find(follows)?;
+        Some(format!("the best selector seems to read `{}`", other.name))
+    }
+
+    /// A page may show two amounts that are mostly equal. Where they differ, the one to pay is the lower.
+    fn rival_amount(&self) -> Option<String> {
+        let known = self.known_count();
+        for rival in self.rivals.iter().filter(|rival| is_enough(rival.count(Comparison::Agreed), known)) {
+            let reads_elsewhere = |position: usize| {
+                let document = self.cases[position].scope.document;
+                let elements =
+                    self.best.readings[position].elements.first().zip(rival.readings[position].elements.first());
+                elements.is_some_and(|(&own, &other)| !document.contains(own, other) && !document.contains(other, own))
+            };
+            if !rival.positions(Comparison::Agreed).all(reads_elsewhere) {
+                continue;
+            }
+            for (position, (own, other)) in self.best.readings.iter().zip(&rival.readings).enumerate() {
+                let amounts = own.values.first().and_then(amount_of).zip(other.values.first().and_then(amount_of));
+                if let Some((own, other)) = amounts
+                    && other < own
+                    && other > own / 4.0
+                {
+                    return Some(format!("{} shows both {own} and {other} in places that fit", self.url(position)));
+                }
+            }
+        }
+        None
+    }
+}

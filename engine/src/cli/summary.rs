@@ -81,7 +81,14 @@ impl<'a> Summary<'a> {
         for failure in self.failed_checks() {
             warnings.push(format!("a check failed: {failure}"));
         }
+        warnings.extend(self.repair_notes());
         warnings
+    }
+
+    /// Returns the repairs that are offered or in use. They are not clipped, since each ends in a command.
+    fn repair_notes(&self) -> Vec<String> {
+        let notes = self.analysis.iter().flat_map(|analysis| &analysis.repair_notes);
+        notes.take(MAX_LISTED).map(|note| note.message.clone()).collect()
     }
 
     fn analysis_warnings(&self) -> Vec<String> {
@@ -220,6 +227,7 @@ impl Display for Summary<'_> {
         self.write_changes(f)?;
         self.write_warnings(f)?;
         write_section(f, "Checks failed", &self.failed_checks())?;
+        write_section(f, "Repairs", &self.repair_notes())?;
         write_section(f, "Next", &advice::next_steps(self.report, self.arguments))
     }
 }

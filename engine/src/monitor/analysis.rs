@@ -7,6 +7,7 @@ use scrape_core::config::{ChangeFields, Config};
 use serde::{Deserialize, Serialize};
 
 use super::attachments::{self, ANALYSIS, write_line};
+use super::repair_notes::{self, RepairNote};
 use super::{CheckFailure, Diff, DiffRules, Event, Finding, RunStats, checks, config_warnings};
 use crate::store::{Run, Runs};
 
@@ -38,6 +39,9 @@ pub struct RunAnalysis {
     /// the analysis.
     #[serde(default)]
     pub alerts_without_baseline: bool,
+    /// The repairs that are offered, and those that are in use.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub repair_notes: Vec<RepairNote>,
 }
 
 impl RunAnalysis {
@@ -74,6 +78,11 @@ impl RunAnalysis {
 
         let mut analysis = Self { baseline, run_stats, failed_checks, new_failed_checks, warnings, ..Self::default() };
         analysis.alerts_without_baseline = true;
+        analysis.repair_notes = repair_notes::in_use(runs, baseline, config)?;
+        let has_fallen = !analysis.warnings.is_empty() || !analysis.failed_checks.is_empty() || run.stats.records == 0;
+        if has_fallen {
+            analysis.repair_notes.extend(repair_notes::offers(runs, run.number, &analysis.run_stats, config)?);
+        }
 
         // If the run is being analysed again and its baseline has since been removed, the first comparison stands.
         if baseline.is_none()

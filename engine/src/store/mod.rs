@@ -14,6 +14,7 @@ mod output_checkpoints;
 #[cfg(feature = "postgres")]
 pub mod postgres;
 mod previous_responses;
+mod repairs;
 mod runs;
 pub mod scratch;
 mod stored_run;
@@ -40,6 +41,7 @@ pub use output_checkpoints::{OutputCheckpoints, open_output_checkpoints, output_
 #[cfg(feature = "postgres")]
 pub use postgres::ReaderConnection;
 pub use previous_responses::PreviousResponses;
+pub use repairs::{AppliedRepair, AppliedRepairs};
 pub use runs::{Chunk, Cursor, Part, Runs};
 pub use stored_run::{StoredRun, open_history};
 pub use tables::{Table, Tables};

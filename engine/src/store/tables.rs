@@ -29,6 +29,8 @@ pub enum Table {
     Downloads,
     /// The files that folder outputs have written, by a hash of their path.
     FolderFiles,
+    /// The repairs that the engine has applied by itself, in one row.
+    Repairs,
 }
 
 impl Table {
@@ -44,6 +46,7 @@ impl Table {
             Self::Runs => "runs",
             Self::Downloads => "downloads",
             Self::FolderFiles => "folder_files",
+            Self::Repairs => "repairs",
         }
     }
 }

@@ -62,6 +62,8 @@ pub enum Cause {
     Output,
     /// An alert was not delivered.
     Alert,
+    /// Selectors may need a repair, or have had one that is not in the config.
+    Repair,
 }
 
 impl Cause {
@@ -78,6 +80,7 @@ impl Cause {
             Self::Plugin => "plugin",
             Self::Output => "output",
             Self::Alert => "alert",
+            Self::Repair => "repair",
         }
     }
 

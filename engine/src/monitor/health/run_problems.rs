@@ -32,6 +32,7 @@ pub fn of_finished_run(run: &Run, analysis: &RunAnalysis, config: Option<&Config
         warnings.push("the plugins gave no records".to_owned());
     }
     problems.extend(first_few(Cause::Records, &warnings));
+    problems.extend(first_few(Cause::Repair, &analysis.repair_notes.iter().map(|it| &it.message).collect::<Vec<_>>()));
     problems.extend(first_few(Cause::Plugin, &plugin_failures(&run.stats)));
     problems
 }
@@ -56,6 +57,9 @@ pub fn unabridged(problems: &[Problem], analysis: &RunAnalysis) -> Vec<Problem> 
             Cause::Check => all.extend(analysis.failed_checks.iter().map(|check| Problem::new(Cause::Check, check))),
             Cause::Records if analysis.warnings.len() > MAX_PER_CAUSE => {
                 all.extend(analysis.warnings.iter().map(|warning| Problem::new(Cause::Records, warning)));
+            }
+            Cause::Repair => {
+                all.extend(analysis.repair_notes.iter().map(|it| Problem::new(Cause::Repair, &it.message)))
             }
             _ => all.extend_from_slice(same_cause),
         }

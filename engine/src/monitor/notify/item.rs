@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use siphasher::sip::SipHasher13;
 
 use crate::monitor::health::{HealthAlert, HealthEvent};
+use crate::monitor::repair_notes::{RepairNote, RepairTopic};
 use crate::monitor::{Change, CheckFailure, Event};
 
 const LINE_WIDTH: usize = 400;
@@ -45,11 +46,29 @@ impl Item {
         Self { id: ItemId { digest, down_url }, line: printable(&clip(line, LINE_WIDTH)), data }
     }
 
-    /// Describes a failed check.
-    pub fn from_check_failure(failure: &CheckFailure) -> Self {
+    /// Describes a failed check. If one of the notes offers a repair for its site, so does the item.
+    pub fn from_check_failure(failure: &CheckFailure, notes: &[RepairNote]) -> Self {
         let CheckFailure { site, kind, check, detail } = failure;
-        let data = json!({ "event": "check", "site": site, "kind": kind, "check": check, "detail": detail });
-        Self::new(&format!("Check failed on {failure}"), data)
+        let mut line = format!("Check failed on {failure}");
+        let mut data = json!({ "event": "check", "site": site, "kind": kind, "check": check, "detail": detail });
+        let is_about_site = |note: &&RepairNote| match &note.topic {
+            RepairTopic::Offer(offered) => offered == site || offered.ends_with(&format!(".{site}")),
+            _ => false,
+        };
+        if let Some(offer) = notes.iter().find(is_about_site) {
+            line = format!("{line}. {}", offer.message);
+            data["repair"] = offer.message.clone().into();
+        }
+        Self::new(&line, data)
+    }
+
+    /// Describes a repair that the engine has applied, if the note is about a new one.
+    pub fn from_new_repair(note: &RepairNote) -> Option<Self> {
+        let mut item =
+            Self::new(&format!("The {}", note.message), json!({ "event": "repaired", "detail": note.message }));
+        // Nothing else tells two repairs of one run apart.
+        item.id.digest = SipHasher13::new().hash(note.message.as_bytes());
+        (note.topic == RepairTopic::NewRepair).then_some(item)
     }
 
     /// Describes a change of health.

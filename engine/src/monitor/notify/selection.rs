@@ -30,7 +30,9 @@ pub fn select<'a>(
 
     let mut check_items = Vec::new();
     if notify.on.contains(&NotifyTopic::Checks) && (has_baseline || analysis.alerts_without_baseline) {
-        check_items.extend(analysis.new_failed_checks.iter().map(Item::from_check_failure));
+        let notes = &analysis.repair_notes;
+        check_items.extend(analysis.new_failed_checks.iter().map(|failure| Item::from_check_failure(failure, notes)));
+        check_items.extend(notes.iter().filter_map(Item::from_new_repair));
     }
 
     let check_items = check_items.into_iter().map(Ok);

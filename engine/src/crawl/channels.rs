@@ -29,6 +29,8 @@ pub enum StopReason {
     Requested,
     /// An output has failed, or its reader has gone.
     OutputFailed,
+    /// A plugin has been repaired, so the run is given up for another.
+    Repaired,
 }
 
 /// What a user wants of a crawl that is under way. It is state and not messages, so it holds from one run to the next.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use scrape_core::config::Config;
 use scrape_core::text::{counted, grouped};
 use scrape_sandbox::PluginSet;
@@ -11,7 +12,7 @@ use super::finish::OpenRun;
 use super::handle::RunChannels;
 use super::loaded::Loaded;
 use super::survey::LoadedSurvey;
-use super::{Engine, RunReport, StartMode};
+use super::{Engine, RunReport, StartMode, auto_repair};
 use crate::crawl::{self, CrawlParts};
 use crate::monitor::sample_check;
 use crate::net::fetch::HttpFetcher;
@@ -20,7 +21,10 @@ use crate::pipeline::{Context, Downloader};
 use crate::reload::{self, RecentPages};
 use crate::revisit::{self, KnownPages};
 use crate::store::local::{LocalStore, ResponseCache};
-use crate::store::{OpenMode, OpenedRun, Store};
+use crate::store::{AppliedRepairs, OpenMode, OpenedRun, Runs, Store, open_history};
+
+/// No more runs than this are given up in a row, however many repairs they find.
+const MAX_GIVEN_UP_RUNS: usize = 3;
 
 /// What the caller has asked for.
 pub struct CrawlRequest {
@@ -40,10 +44,17 @@ pub fn run(
     channels: &RunChannels,
 ) -> Result<RunReport, RunError> {
     let Loaded { config, plugins, origin } = loaded;
+    let runs = open_history(&config.state).map_err(RunError::CannotOpen)?;
+    let repairs = AppliedRepairs::load(&*runs, &config.plugins).map_err(RunError::CannotOpen)?;
+    let given_up_runs = count_given_up_runs(&*runs, &repairs).map_err(RunError::CannotOpen)?;
+    *origin.repairs.lock() = repairs;
+
     let crawl = PreparedCrawl {
         engine,
         channels,
-        open_mode: open_mode(request, &config),
+        open_mode: open_mode(request, &config, given_up_runs > 0),
+        repairs: Arc::clone(&origin.repairs),
+        may_give_up: given_up_runs < MAX_GIVEN_UP_RUNS,
         has_later_runs: request.has_later_runs,
         sockets: Arc::new(reserve_sockets(engine, &config)),
         survey: LoadedSurvey::load(engine, &config)?,
@@ -61,8 +72,15 @@ pub fn run(
     crawl.run_in_folder(origin)
 }
 
-fn open_mode(request: &CrawlRequest, config: &Config) -> OpenMode {
+/// Returns how many of the latest runs in a row have been given up after a repair.
+fn count_given_up_runs(runs: &dyn Runs, repairs: &AppliedRepairs) -> anyhow::Result<usize> {
+    let is_given_up = |number: &&u32| repairs.0.iter().any(|repair| repair.ends_run && repair.run == **number);
+    Ok(if repairs.0.is_empty() { 0 } else { runs.numbers()?.iter().rev().take_while(is_given_up).count() })
+}
+
+fn open_mode(request: &CrawlRequest, config: &Config, is_latest_given_up: bool) -> OpenMode {
     match request.mode {
+        _ if is_latest_given_up => OpenMode::Fresh,
         StartMode::Resume => OpenMode::Resume {
             within: config.crawl.resume_within,
             unless_finished_after: request.unless_finished_after,
@@ -87,11 +105,15 @@ fn reserve_sockets(engine: &Engine, config: &Config) -> Reservation {
 
 /// All that is ready before a run is opened. A worker keeps it when it joins its run again.
 pub struct PreparedCrawl<'a> {
-    engine: &'a Engine,
+    pub engine: &'a Engine,
     pub channels: &'a RunChannels,
     pub config: Arc<Config>,
     pub plugins: Arc<PluginSet>,
     pub open_mode: OpenMode,
+    /// The repairs that go over what the config says.
+    pub repairs: Arc<Mutex<AppliedRepairs>>,
+    /// Whether the run is given up for another if it finds a repair.
+    pub may_give_up: bool,
     has_later_runs: bool,
     sockets: Arc<Reservation>,
     survey: LoadedSurvey,
@@ -100,8 +122,10 @@ pub struct PreparedCrawl<'a> {
 }
 
 impl PreparedCrawl<'_> {
-    /// Follows the config and the plugins' files from now on, and swaps a plugin that changes.
+    /// Applies the stored repairs. From then on, it follows the config and the plugins' files, and swaps a plugin that
+    /// changes.
     pub fn start_reloading(&self, origin: reload::Origin) -> anyhow::Result<()> {
+        reload::repaired::apply_stored(&self.plugins, &self.repairs.lock())?;
         let criteria =
             reload::Criteria { recent_pages: Arc::clone(&self.recent_pages), check: sample_check(&self.config) };
         reload::start(origin, self.config.plugins.clone(), &self.plugins, criteria)
@@ -163,9 +187,25 @@ impl PreparedCrawl<'_> {
             extraction_pool: self.engine.0.extraction_pool.clone(),
             channels: self.channels.for_crawl(number, &self.config, Box::new(outputs.commit_notifier())),
         };
-        let crawled = self.engine.runtime().block_on(crawl::crawl(parts));
+        let crawl_pages = || self.engine.runtime().block_on(crawl::crawl(parts));
+        let crawled = if self.watches_for_repairs() && store.is_leader() {
+            auto_repair::watch(self, &*store.runs(), number, crawl_pages)
+        } else {
+            crawl_pages()
+        };
         self.channels.clear_snapshot();
-        run.finish(outputs, crawled, waits_for_databases)
+        let report = run.finish(outputs, crawled, waits_for_databases)?;
+        if self.channels.is_repaired() {
+            run.restore_outputs();
+            tracing::info!("Run {number} is given up, so that its pages are read with the repair.");
+        }
+        Ok(report)
+    }
+
+    /// Returns whether any plugin repairs itself. A run that is reopened has been compared and published already.
+    fn watches_for_repairs(&self) -> bool {
+        let is_reopened = matches!(self.open_mode, OpenMode::Reopen | OpenMode::RetryFailed);
+        !is_reopened && self.config.plugins.iter().any(|plugin| plugin.repairs_itself)
     }
 
     /// Returns whether a database output that is behind should keep the run open.

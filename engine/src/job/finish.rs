@@ -164,11 +164,7 @@ impl<'a, S: Store> OpenRun<'a, S> {
             return;
         }
 
-        for backup in &mut self.backups {
-            if let Err(error) = backup.restore() {
-                tracing::warn!("{error:#}");
-            }
-        }
+        self.restore_outputs();
         let is_login_refused = problem.cause == Cause::Login;
         if self.store.is_leader() && !self.is_replay {
             failure::report(self.engine, self.config, Some(self.number), problem);
@@ -177,6 +173,15 @@ impl<'a, S: Store> OpenRun<'a, S> {
         // expired.
         if is_login_refused && let Err(error) = self.engine.runtime().block_on(self.store.close(None)) {
             tracing::warn!("{error:#}");
+        }
+    }
+
+    /// Puts back what the outputs held before this run.
+    pub fn restore_outputs(&mut self) {
+        for backup in &mut self.backups {
+            if let Err(error) = backup.restore() {
+                tracing::warn!("{error:#}");
+            }
         }
     }
 

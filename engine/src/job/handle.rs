@@ -106,13 +106,33 @@ impl RunChannels {
     pub fn check_not_stopped(&self) -> Result<(), RunError> {
         match *self.stop.borrow() {
             Some(StopReason::Requested) => Err(RunError::Stopped),
-            Some(StopReason::OutputFailed) | None => Ok(()),
+            Some(StopReason::OutputFailed | StopReason::Repaired) | None => Ok(()),
         }
     }
 
-    /// Withdraws a stop that a failed output has caused, so that a worker can go on once it has rejoined.
-    pub fn forget_output_failure(&self) {
-        self.stop.send_if_modified(|reason| reason.take_if(|reason| *reason == StopReason::OutputFailed).is_some());
+    /// Returns whether the run has been asked to stop, for any reason.
+    pub fn is_stopping(&self) -> bool {
+        self.stop.borrow().is_some()
+    }
+
+    /// Asks the run to stop, unless it has been asked already.
+    pub fn stop_for(&self, reason: StopReason) {
+        self.stop.send_modify(|current| _ = current.get_or_insert(reason));
+    }
+
+    /// Returns whether the run has been stopped because a plugin has been repaired.
+    pub fn is_repaired(&self) -> bool {
+        *self.stop.borrow() == Some(StopReason::Repaired)
+    }
+
+    /// Returns the counts that were last published.
+    pub fn counts(&self) -> Counts {
+        self.progress.borrow().counts
+    }
+
+    /// Withdraws a stop that had this reason, so that the job can go on. Returns whether there was one.
+    pub fn withdraw_stop(&self, reason: StopReason) -> bool {
+        self.stop.send_if_modified(|current| current.take_if(|current| *current == reason).is_some())
     }
 
     /// Notes when a run that workers share began, which their schedules count from.

@@ -48,6 +48,7 @@ impl Loaded {
             config: source.file_path().map(Into::into),
             overrides: source.overrides.clone(),
             other_settings: raw.non_plugin_settings(),
+            repairs: Arc::default(),
         };
 
         let (config, problems) = resolve(raw, &source.seeds, options);

@@ -4,6 +4,7 @@
 //! survey and plugin reloading to a run.
 
 mod alerts;
+mod auto_repair;
 mod controls;
 mod crawl_run;
 mod debug;
@@ -15,6 +16,7 @@ mod finish;
 mod handle;
 mod history;
 mod loaded;
+mod page_fetcher;
 mod publish;
 pub(crate) mod replay_run;
 mod report;
@@ -41,6 +43,7 @@ pub use handle::{Progress, RunHandle};
 pub use history::History;
 pub(crate) use loaded::JobOptions;
 use loaded::Loaded;
+pub(crate) use page_fetcher::PageFetcher;
 use parking_lot::Mutex;
 pub(crate) use publish::publish_by_hand;
 use replay_run::{ReplayPreview, ReplaySelection};
@@ -51,6 +54,10 @@ use scrape_core::config::Config;
 pub use source::ConfigSource;
 use tokio::sync::oneshot;
 use tracing::Span;
+
+use crate::crawl::StopReason;
+use crate::reload;
+use crate::store::{AppliedRepairs, open_history};
 
 /// Which run a [`Job`] opens when it starts.
 #[derive(Clone, Debug, PartialEq)]
@@ -144,13 +151,15 @@ impl Job {
 
     /// Starts a replay of the selected archives.
     pub(crate) fn replay(&self, selection: ReplaySelection) -> Result<RunHandle, Error> {
-        self.spawn_run(move |job, channels| Ok(replay_run::run(&job.0.engine, &job.load()?, &selection, channels)?))
+        self.spawn_run(move |job, channels| {
+            Ok(replay_run::run(&job.0.engine, &job.load_repaired()?, &selection, channels)?)
+        })
     }
 
     /// Works out how a replay would change the records, and stores nothing. It blocks until it is done.
     pub(crate) fn preview_replay(&self, selection: &ReplaySelection) -> Result<ReplayPreview, Error> {
         let _entered = self.0.span.enter();
-        Ok(replay_run::preview(&self.load()?, selection)?)
+        Ok(replay_run::preview(&self.load_repaired()?, selection)?)
     }
 
     /// `has_later_runs` says that a schedule will start another run after this one.
@@ -162,8 +171,18 @@ impl Job {
         self.spawn_run(move |job, channels| job.crawl(&request, channels))
     }
 
-    /// Reads the config and crawls. It reports a failure that comes before a run is open, as an open run reports its own.
+    /// Crawls, and does so again if the run has been given up after a repair.
     fn crawl(&self, request: &CrawlRequest, channels: &RunChannels) -> Result<RunReport, Error> {
+        loop {
+            let report = self.crawl_once(request, channels)?;
+            if !channels.withdraw_stop(StopReason::Repaired) {
+                return Ok(report);
+            }
+        }
+    }
+
+    /// Reads the config and crawls. It reports a failure that comes before a run is open, as an open run reports its own.
+    fn crawl_once(&self, request: &CrawlRequest, channels: &RunChannels) -> Result<RunReport, Error> {
         let engine = &self.0.engine;
         let loaded = self.load().inspect_err(|error| self.report_unusable_config(error))?;
         let config = Arc::clone(&loaded.config);
@@ -205,6 +224,21 @@ impl Job {
         };
         scrape_sandbox::thread_builder("run").spawn(run).context("cannot start a thread").map_err(Error::other)?;
         Ok(handle)
+    }
+
+    /// Returns a fetcher that sees pages as the numbered run does. It blocks while the plugins are loaded.
+    pub(crate) fn page_fetcher(&self, run: u32) -> anyhow::Result<PageFetcher> {
+        let Loaded { config, plugins, .. } = self.load()?;
+        PageFetcher::for_crawl(&self.0.engine, config, plugins, run)
+    }
+
+    /// Returns the config and plugins for a replay, with the repairs that a crawl would apply.
+    fn load_repaired(&self) -> Result<Loaded, Error> {
+        let loaded = self.load()?;
+        let runs = open_history(&loaded.config.state).map_err(Error::other)?;
+        let repairs = AppliedRepairs::load(&*runs, &loaded.config.plugins).map_err(Error::other)?;
+        reload::repaired::apply_stored(&loaded.plugins, &repairs).map_err(Error::other)?;
+        Ok(loaded)
     }
 
     /// Returns the config and plugins for the next run.

@@ -16,7 +16,7 @@ use url::Url;
 
 use super::loaded::Loaded;
 use super::{ConfigSource, Engine, Error, JobOptions};
-use crate::pipeline::single::SingleFetch;
+use crate::pipeline::single::{RobotsCache, SingleFetch};
 use crate::pipeline::{Context, ResultKey};
 use tokio::task::JoinSet;
 
@@ -107,7 +107,7 @@ impl Engine {
         self.runtime().block_on(self.fetch_alone(&context, url, row, None))
     }
 
-    fn standalone_context(&self, config: Arc<Config>, plugins: Arc<PluginSet>) -> Context {
+    pub(super) fn standalone_context(&self, config: Arc<Config>, plugins: Arc<PluginSet>) -> Context {
         // Nothing is stored, so any key will do for the fingerprints.
         Context::new(config, plugins, [0; 16], &self.0.browsers, &self.0.extraction_pool)
     }
@@ -120,7 +120,9 @@ impl Engine {
         host_limits: Option<&HostLimits>,
     ) -> anyhow::Result<Download> {
         let fetcher = self.fetcher(&context.config, 1, None)?;
-        SingleFetch { context, fetcher: &fetcher, host_limits }.download(url, row).await
+        SingleFetch { context, fetcher: &fetcher, host_limits, robots: &RobotsCache::default() }
+            .download(url, row)
+            .await
     }
 }
 

@@ -7,6 +7,7 @@ use scrape_core::config::Config;
 use super::RunReport;
 use super::crawl_run::PreparedCrawl;
 use super::error::RunError;
+use crate::crawl::StopReason;
 use crate::reload;
 use crate::store::postgres::{JoinOptions, SharedStore};
 use crate::store::{Disconnected, OpenMode, OpenedRun};
@@ -59,7 +60,7 @@ impl PreparedCrawl<'_> {
                 tracing::warn!("{}. This worker pauses, and will go on by itself.", disconnection.root_cause());
                 has_warned = true;
             }
-            self.channels.forget_output_failure();
+            self.channels.withdraw_stop(StopReason::OutputFailed);
             std::thread::sleep(REJOIN_INTERVAL);
             self.channels.check_not_stopped()?;
         }

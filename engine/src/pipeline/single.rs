@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result};
+use moka::sync::Cache;
 use scrape_core::frontier::{HostLimits, HostSettings, HostShare, MAX_ROBOTS_REDIRECTS, RobotsReply};
 use scrape_core::model::{Cause, Failure, Redirect, Request, Source};
 use scrape_core::page::Download;
@@ -20,6 +21,10 @@ use super::{attempt, robots};
 use crate::net::fetch::Fetcher;
 use scrape_core::policy::rate::Bucket;
 
+const MAX_CACHED_ORIGINS: u64 = 1000;
+/// A robots.txt is read again after this long.
+const ROBOTS_LIFETIME: Duration = Duration::from_secs(600);
+
 /// Fetches pages one at a time, outside any crawl.
 pub struct SingleFetch<'a, F> {
     /// The settings, sessions and browser to use.
@@ -28,6 +33,18 @@ pub struct SingleFetch<'a, F> {
     pub fetcher: &'a F,
     /// The limits that each request waits for. With `None`, no request waits.
     pub host_limits: Option<&'a HostLimits>,
+    /// The robots.txt files that have been read.
+    pub robots: &'a RobotsCache,
+}
+
+/// The rules of the robots.txt files that have been read lately, by origin. They must all be for one user agent.
+#[derive(Clone)]
+pub struct RobotsCache(Cache<Origin, Arc<Robots>>);
+
+impl Default for RobotsCache {
+    fn default() -> Self {
+        Self(Cache::builder().max_capacity(MAX_CACHED_ORIGINS).time_to_live(ROBOTS_LIFETIME).build())
+    }
 }
 
 /// Why a single page could not be fetched.
@@ -54,11 +71,10 @@ impl<F: Fetcher> SingleFetch<'_, F> {
         let config = &self.context.config;
         let mut url = config.seed_url(url);
         let mut queued = row.unwrap_or_else(|| Request::new(url.as_str(), Source::Seed));
-        let mut last_robots = None;
         for _ in 0..=config.http.max_redirects {
             let mut crawl_delay = None;
             if config.crawl.robots {
-                crawl_delay = self.check_robots(&url, &mut last_robots).await?;
+                crawl_delay = self.check_robots(&url).await?;
             }
 
             let share =
@@ -89,26 +105,25 @@ impl<F: Fetcher> SingleFetch<'_, F> {
     }
 
     /// Checks that robots.txt allows `url`, and returns its `Crawl-delay`.
-    ///
-    /// `last` holds the rules of the origin that was checked last.
-    async fn check_robots(
-        &self,
-        url: &Url,
-        last: &mut Option<(Origin, Robots)>,
-    ) -> Result<Option<Duration>, NotFetched> {
-        let rules = match last.take() {
-            Some((origin, rules)) if origin == url.origin() => rules,
-            _ => self.fetch_robots(url).await.map_err(|mut failure| {
-                failure.detail += " (asking for robots.txt)";
-                NotFetched::new(url, failure)
-            })?,
-        };
+    async fn check_robots(&self, url: &Url) -> Result<Option<Duration>, NotFetched> {
+        let rules = self.robots_for(url).await?;
         if !rules.allows(&url[Position::BeforePath..Position::AfterQuery]) {
             return Err(NotFetched { cause: Cause::Robots, message: format!("robots.txt disallows {url}") });
         }
-        let crawl_delay = rules.crawl_delay;
-        *last = Some((url.origin(), rules));
-        Ok(crawl_delay)
+        Ok(rules.crawl_delay)
+    }
+
+    /// Returns the rules of the robots.txt that applies to `url`.
+    pub async fn robots_for(&self, url: &Url) -> Result<Arc<Robots>, NotFetched> {
+        if let Some(rules) = self.robots.0.get(&url.origin()) {
+            return Ok(rules);
+        }
+        let rules = self.fetch_robots(url).await.map(Arc::new).map_err(|mut failure| {
+            failure.detail += " (asking for robots.txt)";
+            NotFetched::new(url, failure)
+        })?;
+        self.robots.0.insert(url.origin(), Arc::clone(&rules));
+        Ok(rules)
     }
 
     async fn fetch_robots(&self, page: &Url) -> Result<Robots, Failure> {

@@ -10,6 +10,7 @@ mod constant_field;
 mod dry_run;
 mod recent;
 mod reloader;
+pub mod repaired;
 pub mod share;
 mod trial;
 pub mod watch;
@@ -18,12 +19,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use parking_lot::Mutex;
 use scrape_core::config::PluginSpec;
 use scrape_core::model::SampleCheck;
 use scrape_sandbox::PluginSet;
 
 pub use self::recent::RecentPages;
 use self::reloader::Reloader;
+use crate::store::AppliedRepairs;
 
 /// Where a crawl's plugins are described.
 pub struct Origin {
@@ -34,6 +37,8 @@ pub struct Origin {
     /// The config's other settings as they were last read, from
     /// [`RawConfig::non_plugin_settings`](scrape_core::config::RawConfig::apart_from_plugins).
     pub other_settings: String,
+    /// The repairs that go over what the config says. The run adds to them.
+    pub repairs: Arc<Mutex<AppliedRepairs>>,
 }
 
 /// What a new version of a plugin is judged by.

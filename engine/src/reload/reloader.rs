@@ -124,6 +124,9 @@ impl Reloader {
     /// changed again meanwhile.
     fn try_reload(&mut self, plugins: &PluginSet) -> bool {
         let config_error = self.read_config().err().map(|error| error.to_string());
+        for spec in &mut self.specs {
+            self.origin.repairs.lock().apply(spec);
+        }
         self.watch_files();
         let current_slots = plugins.slots();
         let sources = self.read_sources(plugins);
@@ -280,7 +283,7 @@ impl Reloader {
 }
 
 /// Returns the active version of each of these plugins.
-fn active<'a>(slots: impl IntoIterator<Item = &'a Arc<Slot>>) -> Vec<Arc<Plugin>> {
+pub(super) fn active<'a>(slots: impl IntoIterator<Item = &'a Arc<Slot>>) -> Vec<Arc<Plugin>> {
     slots.into_iter().filter_map(|slot| slot.active()).cloned().collect()
 }
 

@@ -13,9 +13,9 @@ const LAYERS: &[&[&str]] = &[
     &["store"],
     &["monitor", "output", "reload", "revisit"],
     &["pipeline"],
-    &["crawl", "demo", "replay", "survey"],
+    &["crawl", "demo", "repair", "replay", "survey"],
     &["job"],
-    &["service"],
+    &["learn", "service"],
     &["authoring", "report", "server"],
     &["cli"],
 ];

@@ -38,12 +38,15 @@ mod pipeline;
 
 mod crawl;
 mod demo;
+mod repair;
 mod replay;
 #[cfg(feature = "survey")]
 mod survey;
 
 mod job;
 
+#[cfg(feature = "cli")]
+mod learn;
 #[cfg(feature = "cli")]
 mod service;
 

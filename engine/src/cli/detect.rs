@@ -2,25 +2,22 @@
 
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use scrape_core::compare::Row;
 use scrape_core::page::{Download, Page};
-use scrape_core::response::status_line;
 use scrape_sandbox::Plugin;
 use url::Url;
 
 use super::plugin_target::PluginTarget;
 use crate::authoring::{Trial, TrialInput};
+use crate::job::PageFetcher;
 use crate::{Engine, EngineOptions};
 
 /// This many of a list's items are fetched.
 const SAMPLE_SIZE: usize = 3;
 /// A home page often lists categories, which list the items. No more lists than this are followed in a row.
 const MAX_LIST_DEPTH: usize = 2;
-/// The wait before each page after the first. It keeps to the default rate.
-const PAUSE: Duration = Duration::from_millis(500);
 
 /// What a site holds.
 pub enum SiteKind {
@@ -53,7 +50,7 @@ struct Sample {
 
 /// Fetches the page at `start` and a few that it lists, and returns what they show.
 pub fn detect(start: &Url) -> Result<Detection> {
-    let reader = Reader::new()?;
+    let reader = Reader::new(start)?;
     let mut list = reader.read(start)?;
     if list.is_product {
         return Ok(Detection { kind: SiteKind::Shop, path_prefix: None });
@@ -93,17 +90,18 @@ fn common_folder(urls: &[Url]) -> Option<String> {
 
 /// Fetches pages, and runs the built-ins on them.
 struct Reader {
-    engine: Engine,
+    fetcher: PageFetcher,
     product: Vec<Arc<Plugin>>,
     list: Vec<Arc<Plugin>>,
     content: Vec<Arc<Plugin>>,
 }
 
 impl Reader {
-    fn new() -> Result<Self> {
+    fn new(start: &Url) -> Result<Self> {
+        let config = target("builtin:list").config(Some(start.as_str()))?;
         let compile = |name| target(name).load()?.compile_plugins(None);
         Ok(Self {
-            engine: Engine::new(EngineOptions::default())?,
+            fetcher: PageFetcher::new(&Engine::new(EngineOptions::default())?, Arc::new(config))?,
             product: compile("builtin:product")?,
             list: compile("builtin:list")?,
             content: compile("builtin:content")?,
@@ -114,7 +112,6 @@ impl Reader {
     fn read_some(&self, urls: &[Url]) -> Vec<Sample> {
         let mut samples = Vec::new();
         for url in urls.iter().take(SAMPLE_SIZE) {
-            std::thread::sleep(PAUSE);
             match self.read(url) {
                 Ok(sample) => samples.push(sample),
                 Err(error) => tracing::warn!("{error:#}"),
@@ -125,11 +122,7 @@ impl Reader {
 
     fn read(&self, url: &Url) -> Result<Sample> {
         tracing::info!("Looking at {url}");
-        let config = target("builtin:list").config(Some(url.as_str()))?;
-        let download = self.engine.download(config, &[], url.clone(), None)?;
-        if !(200..300).contains(&download.status) {
-            bail!("{url} answered {}", status_line(download.status));
-        }
+        let download = self.fetcher.fetch(url.clone())?;
 
         let listed = records(&self.list, &download);
         let item_urls = listed.iter().filter_map(|record| Url::parse(record.get("url")?.as_str()?).ok());

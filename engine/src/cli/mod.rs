@@ -19,13 +19,17 @@ mod errors;
 mod export;
 mod foreground;
 mod init;
+mod learn;
 mod missing_rows;
+mod new_file;
 mod notify;
+mod page_argument;
 mod plugin;
 mod plugin_target;
 mod plugin_test;
 mod progress;
 mod publish;
+mod repair;
 mod replay;
 mod report;
 mod run;
@@ -69,6 +73,16 @@ enum Command {
     /// Write a short, commented config for a site
     #[command(after_help = examples!("init https://shop.example/" "init demo.localhost demo.toml --detect"))]
     Init(init::Arguments),
+    /// Write a config from values that you point at or type in
+    #[command(after_help = examples!(
+        "learn demo.localhost/p/1"
+        "learn demo.localhost/p/1 --field sku=DEMO-0001 --to shop.toml"
+        "learn list.html --rows --field name=Kettle --field price=41.50"
+    ))]
+    Learn(learn::Arguments),
+    /// Find new selectors for fields that have gone empty
+    #[command(after_help = examples!("repair shop.toml" "repair shop.toml --write"))]
+    Repair(repair::Arguments),
     /// Check a config and its plugins, with no request
     #[command(after_help = examples!("check shop.toml"))]
     Check(check::Arguments),
@@ -197,6 +211,8 @@ fn dispatch(command: Command, console: &Console) -> Result<ExitCode> {
         Command::Serve(arguments) => return serve::run(&arguments),
         Command::Try(arguments) => return try_page::run(&arguments),
         Command::Scrape(arguments) => return scrape::run(arguments),
+        Command::Learn(arguments) => return learn::run(&arguments, console),
+        Command::Repair(arguments) => return repair::run(&arguments),
         Command::Ui(arguments) => return ui::run(&arguments, console),
         Command::Replay(arguments) => return replay::run(&arguments, console),
         Command::Plugin(command) => return plugin::run(&command),

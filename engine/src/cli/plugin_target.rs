@@ -69,7 +69,12 @@ impl PluginTarget<'_> {
 
     /// Returns the settings for fetching `url` or, with `None`, for reading a file.
     pub fn config(&self, url: Option<&str>) -> Result<Config> {
-        let (config, _) = self.resolve(url)?;
+        self.config_for_urls(&Vec::from_iter(url.map(str::to_owned)))
+    }
+
+    /// Returns the settings for fetching these URLs, which may be none.
+    pub fn config_for_urls(&self, urls: &[String]) -> Result<Config> {
+        let (config, _) = self.resolve(urls)?;
         Ok(config)
     }
 
@@ -91,7 +96,7 @@ impl PluginTarget<'_> {
             authoring::build(self.path, language)?;
         }
 
-        let (config, problems) = self.resolve(None)?;
+        let (config, problems) = self.resolve(&[])?;
         if config.plugins.is_empty() {
             let help = "add one, or try a selector with --css";
             return Err(usage_error(format_args!("{} has no [[plugin]]", self.path.display()), help));
@@ -99,12 +104,11 @@ impl PluginTarget<'_> {
         Ok(LoadedTarget { config, sandbox: Sandbox::default(), problems, is_config: self.is_config() })
     }
 
-    /// Checks the config, with `url` as its only seed. The returned [`Problems`] can locate later errors in the file.
-    fn resolve(&self, url: Option<&str>) -> Result<(Config, Problems)> {
-        let seeds = url.map(|url| [url.to_owned()]);
+    /// Checks the config, with `urls` as its only seeds. The returned [`Problems`] can locate later errors in the file.
+    fn resolve(&self, urls: &[String]) -> Result<(Config, Problems)> {
         let options = ResolveOptions {
-            seeds: seeds.as_ref().map(|seeds| seeds.as_slice()),
-            renders_all: self.always_renders && url.is_some(),
+            seeds: Some(urls).filter(|urls| !urls.is_empty()),
+            renders_all: self.always_renders && !urls.is_empty(),
             ..ResolveOptions::new(check_url)
         };
         let (config, problems) = self.raw_config()?.resolve(options);

@@ -10,11 +10,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use clap::Args;
-use scrape_core::config::seeds;
 use scrape_core::html::Selector;
 use scrape_core::model::{Cause, InputRow, Request, Source};
 use scrape_core::page::{Download, Page};
-use scrape_core::policy::domain::{host_of, strip_login};
+use scrape_core::policy::domain::host_of;
 use scrape_core::response::status_line;
 use scrape_core::text::{counted, quoted};
 use scrape_sandbox::{Function, Plugin};
@@ -22,6 +21,7 @@ use serde_json::Value;
 use url::Url;
 
 use super::errors::{report_error, usage_error};
+use super::page_argument::{parse_url, url_of_page, with_robots_hint};
 use super::plugin_target::PluginTarget;
 use super::trial_report::{Printed, report};
 use crate::authoring::{Fixture, Trial, TrialInput};
@@ -31,9 +31,6 @@ use crate::{Engine, EngineOptions, output};
 
 /// The length that the name of a fixture is cut to, if it comes from a URL's path.
 const MAX_FIXTURE_NAME_LENGTH: usize = 60;
-/// Endings which show that an argument such as `saved.html` is meant as a file, and not as a domain.
-const FILE_EXTENSIONS: [&str; 11] =
-    [".html", ".htm", ".json", ".xml", ".txt", ".js", ".ts", ".toml", ".wasm", ".pdf", ".docx"];
 /// The extensions of the files that can be tried with no page.
 const TARGET_EXTENSIONS: [&str; 7] = ["js", "mjs", "cjs", "ts", "mts", "toml", "wasm"];
 
@@ -341,11 +338,7 @@ impl PageTester<'_> {
     /// Fetches the page with the target's settings, and with the headers that the plugins' `prepare` adds.
     fn fetch(&self, plugins: &[Arc<Plugin>]) -> Result<Download> {
         let page = self.page;
-        if looks_like_file(page) {
-            let help = "name a saved page, or write a whole URL with https://";
-            return Err(usage_error(format_args!("there is no file {page}"), help));
-        }
-        let url = parse_with_fragment(page)?;
+        let url = url_of_page(page)?;
         // A host that comes from a row is trusted less than one that the user has typed.
         let config =
             if self.row.is_some() { self.target.config_with_inputs()? } else { self.target.config(Some(page))? };
@@ -361,16 +354,6 @@ impl PageTester<'_> {
         };
         let test_command = format!("engine plugin test {}", quoted(&self.target.path.to_string_lossy()));
         tracing::info!("Saved {}, {expectation}. To check them: {test_command}", saved.page.display());
-    }
-}
-
-/// Adds a way round to the error for a page that robots.txt disallows.
-fn with_robots_hint(error: anyhow::Error) -> anyhow::Error {
-    match error.downcast_ref::<NotFetched>() {
-        Some(NotFetched { cause: Cause::Robots, .. }) => {
-            anyhow::anyhow!("{error}; if the site is yours, add --set crawl.robots=false")
-        }
-        _ => error,
     }
 }
 
@@ -395,32 +378,6 @@ fn show_matches(css: &str, download: Download) -> Result<()> {
         tracing::info!("Found {}.", counted(elements.len() as u64, "element"));
     }
     Ok(())
-}
-
-/// Parses a URL or a domain from the command line, and removes any user name, password and fragment from it.
-fn parse_url(text: &str) -> Result<Url> {
-    let mut url = parse_with_fragment(text)?;
-    url.set_fragment(None);
-    Ok(url)
-}
-
-fn parse_with_fragment(text: &str) -> Result<Url> {
-    let help = "write a whole URL, such as https://shop.example/";
-    let mut url = seeds::parse_with_fragment(text)
-        .map_err(|reason| usage_error(format_args!("`{text}` cannot be used: {reason}"), help))?;
-    strip_login(&mut url);
-    Ok(url)
-}
-
-/// Returns whether an argument is more likely a mistyped path than a URL without its scheme.
-fn looks_like_file(text: &str) -> bool {
-    if text.contains("://") {
-        return false;
-    }
-    let first_segment = text.split('/').next().unwrap_or_default();
-    let has_file_extension = FILE_EXTENSIONS.iter().any(|extension| first_segment.ends_with(extension));
-    let could_be_host = first_segment.trim_matches('.').contains(['.', ':']);
-    has_file_extension || !could_be_host
 }
 
 /// Names a fixture after its URL: `/c/kitchen?page=2` gives `c-kitchen-page-2`. A home page is named after its host.

@@ -1,0 +1,179 @@
+//! `engine learn`: writes a config from values that the user has copied from a page.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::Result;
+use clap::Args;
+use scrape_core::compare::Row;
+use scrape_core::page::Page;
+use scrape_core::text::{clip, counted, quoted};
+use scrape_learn::{Doubt, Given};
+
+use super::console::Console;
+use super::errors::usage_error;
+use super::new_file;
+use super::page_argument::{url_of_page, with_robots_hint};
+use super::plugin_target::PluginTarget;
+use crate::authoring::Fixture;
+use crate::job::PageFetcher;
+use crate::learn::{Draft, Sample, Wishes, starter};
+use crate::{Engine, EngineOptions};
+
+/// How many of a page's rows are shown.
+const MAX_SHOWN_ROWS: usize = 3;
+/// The width that a record is clipped to.
+const MAX_RECORD_WIDTH: usize = 200;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// The page that has the values, and then any others of its kind. With one URL, others are looked for
+    #[arg(value_name = "URL-OR-FILE", required = true)]
+    pages: Vec<String>,
+    /// A field, and its value on the first page. Repeat a name for a list. With none, you point in a browser
+    #[arg(long = "field", value_name = "NAME=VALUE", value_parser = parse_assignment)]
+    fields: Vec<(String, String)>,
+    /// A field's value on the second page, to settle a doubt. An empty value says that it has none
+    #[arg(long, value_name = "NAME=VALUE", value_parser = parse_assignment, requires = "fields")]
+    second: Vec<(String, String)>,
+    /// The values are one row of many, and each row is to give a record
+    #[arg(long)]
+    rows: bool,
+    /// The config to write [default: the site's name, with .toml; for files, stdout]
+    #[arg(long, value_name = "CONFIG")]
+    to: Option<PathBuf>,
+    /// Run the pages' scripts in headless Chromium first
+    #[arg(long)]
+    render: bool,
+    /// Override a config key for fetching these pages, as in --set http.user_agent=mybot
+    #[arg(long, value_name = "KEY=VALUE")]
+    set: Vec<String>,
+}
+
+fn parse_assignment(text: &str) -> Result<(String, String), &'static str> {
+    match text.split_once('=') {
+        Some((name, _)) if name.trim().starts_with('_') => Err("names that start with _ are the engine's own"),
+        Some((name, value)) if !name.trim().is_empty() => Ok((name.trim().to_owned(), value.to_owned())),
+        _ => Err("write the field's name and the text on the page, as in --field 'title=Copper Kettle'"),
+    }
+}
+
+impl Arguments {
+    fn given(&self) -> Result<Vec<Given>> {
+        if !self.second.is_empty() && self.pages.len() < 2 {
+            return Err(usage_error("--second is about the second page, and there is none", "name it after the first"));
+        }
+        let mut given = Vec::new();
+        for (page, values) in [&self.fields, &self.second].into_iter().enumerate() {
+            given.extend(values.iter().map(|(field, text)| Given { field: field.clone(), text: text.clone(), page }));
+        }
+        Ok(given)
+    }
+
+    /// Returns where the config is written, or `None` for stdout.
+    fn destination(&self) -> Result<Option<PathBuf>> {
+        let path = match &self.to {
+            Some(path) => path.clone(),
+            None if Path::new(&self.pages[0]).exists() => return Ok(None),
+            None => starter::default_path(&url_of_page(&self.pages[0])?),
+        };
+        new_file::check_absent(&path, "name another file with --to")?;
+        Ok(Some(path))
+    }
+
+    /// Reads or fetches the pages. It also returns the fetcher, if any page is a URL.
+    fn read_pages(&self, engine: &Engine) -> Result<(Sample, Option<PageFetcher>)> {
+        let target =
+            PluginTarget { path: Path::new("builtin:select"), overrides: &self.set, always_renders: self.render };
+        let urls = self.pages.iter().filter(|page| !Path::new(page).exists()).map(|page| Ok(url_of_page(page)?.into()));
+        let urls = urls.collect::<Result<Vec<String>>>()?;
+        let config = Arc::new(target.config_for_urls(&urls)?);
+        let fetcher = if urls.is_empty() { None } else { Some(PageFetcher::new(engine, Arc::clone(&config))?) };
+
+        let mut pages = Vec::new();
+        let mut has_urls = true;
+        for page in &self.pages {
+            let download = match fetcher.as_ref().filter(|_| !Path::new(page).exists()) {
+                Some(fetcher) => fetcher.fetch(url_of_page(page)?).map_err(with_robots_hint)?,
+                None => {
+                    let input = Fixture::open(Path::new(page))?.input(config.http.max_body)?;
+                    has_urls &= input.is_url_known;
+                    input.download
+                }
+            };
+            pages.push(Arc::new(Page::new(download)));
+        }
+        Ok((Sample::new(pages, has_urls), fetcher))
+    }
+}
+
+/// Runs the command.
+pub fn run(arguments: &Arguments, _console: &Console) -> Result<ExitCode> {
+    let given = arguments.given()?;
+    let destination = arguments.destination()?;
+    let output = starter::output_name(destination.as_deref().unwrap_or(Path::new("records")));
+    let wishes = Wishes { has_rows: arguments.rows, renders: arguments.render, output };
+    let engine = Engine::new(EngineOptions::default())?;
+    let (mut sample, fetcher) = arguments.read_pages(&engine)?;
+
+    if let Some(fetcher) = fetcher.as_ref().filter(|_| arguments.pages.len() == 1 || !arguments.second.is_empty()) {
+        // A value that is not on the page is found before any more requests are made.
+        Draft::learn(&sample, &given, &wishes, engine.sandbox())?;
+        if wishes.has_rows {
+            sample.add_next_pages(fetcher, engine.sandbox())?;
+        } else {
+            sample.add_similar(fetcher);
+        }
+    }
+    let draft = Draft::learn(&sample, &given, &wishes, engine.sandbox())?;
+
+    let name_of = |position: usize| {
+        arguments.pages.get(position).cloned().unwrap_or_else(|| sample.pages[position].url.to_string())
+    };
+    let names: Vec<String> = (0..sample.pages.len()).map(name_of).collect();
+    show_records(&names, &draft.records, wishes.has_rows);
+    for doubt in &draft.doubts {
+        tracing::warn!("{}", describe_doubt(doubt, &names));
+    }
+    match destination {
+        Some(path) => save(&path, &draft, sample.has_urls)?,
+        None => io::stdout().write_all(draft.text.as_bytes())?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn show_records(page_names: &[String], records: &[Vec<Row>], has_rows: bool) {
+    let mut lines = vec![String::new()];
+    for (name, records) in page_names.iter().zip(records) {
+        lines.push(if has_rows { format!("{name}: {}", counted(records.len() as u64, "row")) } else { name.clone() });
+        for record in records.iter().take(MAX_SHOWN_ROWS) {
+            lines.push(format!("  {}", clip(&scrape_core::compare::fields_json(record), MAX_RECORD_WIDTH)));
+        }
+        if records.is_empty() && !has_rows {
+            lines.push("  (nothing)".to_owned());
+        }
+    }
+    tracing::info!("{}\n", lines.join("\n"));
+}
+
+fn describe_doubt(doubt: &Doubt, page_names: &[String]) -> String {
+    let Doubt { field, reason, page } = doubt;
+    let second = quoted(&format!("{field}=VALUE"));
+    match page.filter(|&page| page > 0).map(|page| &page_names[page]) {
+        Some(name) => format!(
+            "`{field}` may be wrong on {name}: {reason}. To settle it, name that page second and add --second {second}."
+        ),
+        None => {
+            format!("`{field}` may be wrong: {reason}. To settle it, name a second page and add --second {second}.")
+        }
+    }
+}
+
+fn save(path: &Path, draft: &Draft, has_urls: bool) -> Result<()> {
+    new_file::write(path, &draft.text)?;
+    let first = if has_urls { "" } else { " Put the site's URL in its `seeds`." };
+    tracing::info!("Wrote {}.{first} Next: engine run {}", path.display(), quoted(&path.to_string_lossy()));
+    Ok(())
+}

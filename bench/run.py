@@ -15,6 +15,7 @@ import jobs
 import many_hosts
 import monitoring
 import rendering
+import repairs
 import sandbox
 import service
 import survey
@@ -42,6 +43,7 @@ BENCHMARKS: dict[str, Callable[[], None]] = {
     "catalog": many_hosts.catalog_size,
     "sandbox": sandbox.call_overhead,
     "builtins": sandbox.builtin_plugins,
+    "repairs": repairs.run,
     "hooks": hooks.run,
     "swaps": sandbox.plugin_swaps,
     "outputs": monitoring.output_cost,

@@ -151,6 +151,16 @@ def run_engine(folder: Path, log_name: str, command: str, *options: str) -> int:
         return subprocess.run(arguments, cwd=folder, stdout=log, stderr=log, timeout=COMMAND_TIMEOUT_SECONDS).returncode
 
 
+def run_repair(folder: Path) -> str:
+    """Repairs the folder's job, and returns what the engine printed. A repair that takes too long mends nothing."""
+    try:
+        status = run_engine(folder, "repair.log", "repair", "--write")
+    except subprocess.TimeoutExpired:
+        return f"The repair was stopped after {COMMAND_TIMEOUT_SECONDS} seconds."
+    require(status in {0, 1}, "a repair crashed")
+    return (folder / "repair.log").read_text()
+
+
 def setting_of(part: Part, config: str) -> Any:
     """Returns what a config says about the part."""
     options = tomllib.loads(config)["plugin"][0]["config"]
@@ -200,9 +210,8 @@ def run_case(case: Case, folder: Path, server: Server) -> list[Result]:
     publish(server, folder, "new", {path: today[path].page for path in site.crawled})
     run_engine(folder, "run-2.log", "run")
     start = time.monotonic()
-    require(run_engine(folder, "repair.log", "repair", "--write") in {0, 1}, "a repair crashed")
+    message = run_repair(folder)
     seconds = time.monotonic() - start
-    message = (folder / "repair.log").read_text()
     new_config = (folder / "job.toml").read_text()
 
     mistakes: dict[str, Mistakes] = {}

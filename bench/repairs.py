@@ -34,6 +34,7 @@ import os
 import random
 import signal
 import statistics
+import sys
 import textwrap
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -69,6 +70,13 @@ def make_case(site: Site, kind: str, seed: int) -> Case:
     return Case(site, kind, seed, language, archive, keep_marks)
 
 
+def print_progress(results: list[Result]) -> None:
+    """Prints one case's verdicts and the time of its repair to stderr."""
+    if results:
+        verdicts = " ".join(result.verdict.value for result in results)
+        print(f"{results[0].case.name} {results[0].repair_seconds:.1f} s: {verdicts}", file=sys.stderr)
+
+
 def run_all(set_aside: bool, seed: int) -> list[Result]:
     """Runs every case."""
     gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
@@ -90,7 +98,10 @@ def run_all(set_aside: bool, seed: int) -> list[Result]:
                 kinds = general_kinds
             for kind in kinds:
                 with job_folder() as folder:
-                    results += run_case(make_case(site, kind, seed), folder, server)
+                    of_case = run_case(make_case(site, kind, seed), folder, server)
+                if not set_aside:
+                    print_progress(of_case)
+                results += of_case
     return results
 
 

@@ -9,6 +9,11 @@ from repair_tree import Element
 Value = str | float | list[str] | None
 
 AMOUNT = re.compile(r"\d[\d,]*(\.\d+)?")
+WORD = re.compile(r"[^\W\d_]{2,}")
+NEW_WORDS = "Alder Birch Cedar Hazel Juniper Larch Linden Maple Rowan Spruce Walnut Willow".split()
+OTHER_DIGITS = str.maketrans("0123456789", "1234567890")
+# The share of changed texts that only gain a word, and so still contain the old value.
+EXTENDED_SHARE = 0.2
 # A shorter value is changed only in its own element, because its other occurrences are mostly coincidences.
 SHORTEST_COPIED = 3
 ATTRIBUTES_WITHOUT_COPIES = {"class", "id", "href", "src", "style", "width", "height"}
@@ -52,6 +57,17 @@ def scaled(text: str, factor: float) -> str:
     return text.replace(old, f"{changed:{separator}.{decimals}f}", 1)
 
 
+def reworded(text: str, rng: random.Random) -> str:
+    """Returns the text with one word replaced or, less often, added. A text without words gets other digits."""
+    words = WORD.findall(text)
+    if not words:
+        return text.translate(OTHER_DIGITS)
+    new_word = rng.choice([word for word in NEW_WORDS if word not in words])
+    if rng.random() < EXTENDED_SHARE:
+        return f"{new_word} {text}"
+    return text.replace(rng.choice(words), new_word, 1)
+
+
 def replace_copies(elements: list[Element], old: str, new: str) -> None:
     """Replaces a value wherever it stands as whole words: in text, the title, scripts and attributes."""
     words = old.split()
@@ -93,7 +109,7 @@ def change_value(elements: list[Element], element: Element, reads: Reads, rng: r
         replace_amount(elements, amount_in(old), amount_in(new))
         element.children = [new]
     else:
-        new = f"{rng.choice(['New', 'Greater', 'North', 'Revised'])} {old}"
+        new = reworded(old, rng)
         if len(old) >= SHORTEST_COPIED:
             replace_copies(elements, old, new)
         element.children = [new]

@@ -43,10 +43,7 @@ pub fn edited(text: &str, edits: &[Edit]) -> Result<Option<String>> {
         let item = config.and_then(|config| edit.path.iter().try_fold(config, |table, key| child(table, key)));
         replace(item.with_context(|| format!("`{}` is not in the file", edit.path.join(".")))?, edit.old, edit.new);
     }
-
-    // The library ends every line with a line feed alone.
-    let new_text = document.to_string();
-    Ok(Some(if text.contains("\r\n") { new_text.replace("\r\n", "\n").replace('\n', "\r\n") } else { new_text }))
+    Ok(Some(document.to_string()))
 }
 
 fn child<'a>(table: &'a mut Item, key: &str) -> Option<&'a mut Item> {
@@ -97,7 +94,7 @@ mod tests {
         let path = ["fields".to_owned(), "price".to_owned()];
         for before in [
             "[[plugin]]\n[plugin.config.fields]\n# Above.\nprice = {css = \".a\", default = \"${X}\"}  # Beside.\n",
-            "[[plugin]]\r\n[plugin.config.fields.price]\r\ncss = \".a\" # Beside.\r\ndefault = \"${X}\"\r\n",
+            "[[plugin]]\n[plugin.config.fields.price]\ncss = \".a\" # Beside.\ndefault = \"${X}\"\n",
             "[[plugin]]\nconfig.fields.price.css = \".a\"\nconfig.fields.price.default = \"${X}\"\n",
             "plugin = [{ config = { fields = { price = { css = \".a\", default = \"${X}\" } } } }]\n",
         ] {

@@ -8,9 +8,9 @@ use crate::lists;
 use crate::names::Topic;
 use crate::paths::Guide;
 use crate::ranking::{self, Ranked};
-use crate::rule::{Query, Rule};
+use crate::rule::{Query, Reading, Rule};
 use crate::template::Template;
-use crate::value::Format;
+use crate::value::{Format, ValueType, amount_of};
 
 /// Only this many of the cheapest rules are tried on the other pages.
 const MAX_RANKED: usize = 60;
@@ -19,7 +19,10 @@ const MAX_RANKED_PER_PLACE: usize = 14;
 /// How many of the best rules are offered, in case the plugin does not confirm the first.
 const MAX_CHOICES: usize = 5;
 /// A rule whose score is within this of the best is as likely to be the right one.
-const DOUBT_MARGIN: f32 = 0.03;
+const DOUBT_MARGIN: f32 = 0.06;
+
+/// A longer text is not taken for an item of a list that the user has not asked for.
+const MAX_NAME_BYTES: usize = 40;
 
 /// One way to read a field.
 pub struct Choice {
@@ -73,11 +76,16 @@ pub fn choices(name: &str, examples: &[Example], others: &[Scope], format: &Form
 
 /// Returns the rules that read an example's values.
 pub fn propose(example: &Example, others: &[Scope], format: &Format, guide: &Guide) -> Vec<Candidate> {
-    if format.is_list {
+    let mut proposed = if format.is_list {
         lists::propose(example, others, format, guide)
     } else {
-        candidates::propose(example.scope, &example.values[0], format, guide)
+        candidates::propose(example, &example.values[0], format, guide)
+    };
+    let is_pointed_at = |candidate: &Candidate| candidate.reading.elements.iter().any(|&it| example.is_pointed_at(it));
+    if proposed.iter().any(is_pointed_at) {
+        proposed.retain(is_pointed_at);
     }
+    proposed
 }
 
 fn reads_rightly(rule: &Rule, example: &Example) -> bool {
@@ -146,4 +154,34 @@ fn alternatives(pools: Vec<Vec<Candidate>>, examples: &[Example]) -> Option<Choi
     }
     let is_positional = chosen.iter().any(|candidate| candidate.path.is_positional());
     Some(Choice { config, rule, is_positional, dispute: None })
+}
+
+/// Makes a field a list if each example has one value only because its page has no more, as when a book has one author
+/// and another page shows two side by side.
+pub fn as_list_if_repeated(choice: Choice, examples: &[Example], others: &[Scope]) -> Choice {
+    let format = &choice.rule.format;
+    if format.is_list || format.value_type != ValueType::Text || choice.config != choice.rule.to_config() {
+        return choice;
+    }
+    let rule = Rule { format: Format { is_list: true, ..format.clone() }, ..choice.rule.clone() };
+    if rule.regex.is_some() || examples.iter().any(|example| rule.read(example.scope).values.len() > 1) {
+        return choice;
+    }
+
+    let mut repeated_count = 0;
+    for &scope in others {
+        let Reading { values, elements, .. } = rule.read(scope);
+        let [first, .., last] = elements[..] else { continue };
+        let is_name =
+            |value: &Value| value.as_str().is_some_and(|it| it.len() <= MAX_NAME_BYTES) && amount_of(value).is_none();
+        // Nothing but commas and the like may stand between them.
+        let document = scope.document;
+        let text_count = document.text_range(last).end.saturating_sub(document.text_range(first).start);
+        let is_side_by_side = first != last && text_count < 2 * values.len();
+        if !is_side_by_side || !values.iter().all(is_name) || values[0] == values[1] {
+            return choice;
+        }
+        repeated_count += 1;
+    }
+    if repeated_count == 0 { choice } else { Choice { config: rule.to_config(), rule, ..choice } }
 }

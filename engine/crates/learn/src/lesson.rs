@@ -7,7 +7,7 @@ use scrape_core::page::Page;
 use scrape_core::text::clip;
 use scrape_dom::NodeId;
 use scrape_sandbox::Sandbox;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use url::Url;
 
@@ -36,6 +36,8 @@ pub struct Given {
     pub text: String,
     /// The position of its page among the lesson's pages.
     pub page: usize,
+    /// The [number](NodeId::number) of the element that the user has clicked, if any.
+    pub element: Option<u32>,
 }
 
 /// What to learn from.
@@ -59,6 +61,7 @@ pub struct Learnt {
 }
 
 /// A reason to think that a field may be wrong on other pages.
+#[derive(Serialize)]
 pub struct Doubt {
     /// The field's name.
     pub field: String,
@@ -125,6 +128,12 @@ impl Lesson<'_> {
         (!texts.is_empty()).then(|| texts.into_iter().filter(|text| !text.is_empty()).collect())
     }
 
+    /// Returns the first element that has been clicked for a field on a page.
+    fn clicked_element(&self, name: &str, document: &Document) -> Option<NodeId> {
+        let is_on_page = |given: &&Given| given.field == name && Arc::ptr_eq(&self.pages[given.page], document.page);
+        self.given.iter().filter(is_on_page).find_map(|given| document.dom.element_by_number(given.element?))
+    }
+
     /// Returns the selector for `each`, and the rows of all the pages. The first is the first page's example.
     fn find_rows<'a>(&self, documents: &'a [Document<'a>]) -> Result<(String, Vec<Sample<'a>>)> {
         let choices = rows::choices(&documents[0], &self.places_on(&documents[0], 0)?);
@@ -158,6 +167,10 @@ impl Lesson<'_> {
     fn places_on(&self, document: &Document, page: usize) -> Result<Vec<Vec<NodeId>>> {
         let mut places = Vec::new();
         for given in self.given.iter().filter(|given| given.page == page && !given.text.trim().is_empty()) {
+            if let Some(clicked) = given.element.and_then(|number| document.dom.element_by_number(number)) {
+                places.push(vec![clicked]);
+                continue;
+            }
             let formats = typed::formats(&given.field, &[&given.text], document.whole(), false);
             let find = |format: &Format| {
                 locate::find(document.whole(), &typed::value_of(&given.text, format), format, MAX_ROW_PLACES)
@@ -199,12 +212,14 @@ impl Lesson<'_> {
             let example_of = |(scope, texts): &(Scope<'a>, Vec<&str>)| Example {
                 scope: *scope,
                 values: texts.iter().map(|text| typed::value_of(text, format)).collect(),
+                pointed_at: self.clicked_element(name, scope.document),
             };
             let examples: Vec<Example> = typed_examples.iter().map(example_of).collect();
             for choice in field::choices(name, &examples, &other_scopes, format) {
                 if spoils_codes(&choice, &examples[0], all_texts[0], &other_scopes) {
                     break;
                 }
+                let choice = field::as_list_if_repeated(choice, &examples, &other_scopes);
                 if is_confirmed(&choice, &examples, each, sandbox)? {
                     return Ok((choice, others));
                 }

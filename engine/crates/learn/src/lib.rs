@@ -20,6 +20,7 @@ mod locate;
 mod names;
 mod paths;
 mod patterns;
+pub mod pointing;
 mod ranking;
 pub mod repair;
 mod rows;

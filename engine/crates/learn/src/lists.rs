@@ -23,12 +23,12 @@ const REPETITION_COST: f32 = 1.5;
 
 /// Returns the rules that read all the example's values.
 pub fn propose(example: &Example, others: &[Scope], format: &Format, guide: &Guide) -> Vec<Candidate> {
-    let Example { scope, values } = example;
+    let values = &example.values;
     // The first value may be a heading, with other markup than the rest.
     let mut seeds: Vec<&Value> = vec![&values[0], &values[values.len() / 2]];
     seeds.dedup();
     let mut pool: Vec<Candidate> =
-        seeds.iter().flat_map(|seed| candidates::propose(*scope, seed, format, guide)).collect();
+        seeds.iter().flat_map(|seed| candidates::propose(example, seed, format, guide)).collect();
     pool.sort_by(|first, second| first.rule.query.text().cmp(second.rule.query.text()));
     pool.dedup_by(|first, second| first.rule == second.rule);
 
@@ -70,7 +70,7 @@ fn join_parts(
             return None;
         }
         if !parts.is_empty() {
-            pool = candidates::propose(example.scope, next_value, format, guide);
+            pool = candidates::propose(example, next_value, format, guide);
         }
         let reads_alike = |rule: &Rule| {
             parts.first().is_none_or(|first| first.rule.attribute == rule.attribute && first.rule.regex == rule.regex)
@@ -98,7 +98,7 @@ fn best_part(
     }
     pool.sort_by(|first, second| first.cost.total_cmp(&second.cost));
     pool.truncate(MAX_RANKED);
-    let part_example = Example { scope: example.scope, values: pool.first()?.reading.values.clone() };
+    let part_example = Example { values: pool.first()?.reading.values.clone(), ..*example };
     let best = ranking::rank(pool, &part_example, others, guide.template).into_iter().next()?.candidate;
     Some(Candidate { cost: best.path.cost(), ..best })
 }

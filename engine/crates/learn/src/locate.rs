@@ -7,8 +7,8 @@ use regex::Regex;
 use scrape_dom::NodeId;
 use serde_json::Value;
 
-use crate::document::{Document, Scope};
-use crate::names::is_listed;
+use crate::document::{Document, Scope, TextNode};
+use crate::names::{is_listed, words};
 use crate::patterns::{self, Pattern};
 use crate::rule::{STRUCK_OUT_TAGS, text_for_type};
 use crate::value::{Format, ValueType, collapse_whitespace, fold};
@@ -24,9 +24,14 @@ const MAX_WRAPPERS: usize = 3;
 /// The attributes that never hold a page's data.
 const IGNORED_ATTRIBUTES: &str = "style width height d points viewbox tabindex colspan rowspan size maxlength sizes";
 
+/// The words in the names of the parts of a page that only repeat its values.
+const REPEATING_WORDS: &str = "bread breadcrumb breadcrumbs crumb crumbs modal nav popup share sticky tooltip";
+
 // A place's cost says how much less a person would like to read the value there than in an element of its own.
 const TEXT_NODE_COST: f32 = 0.6;
-const ATTRIBUTE_COST: f32 = 1.2;
+const ATTRIBUTE_COST: f32 = 1.8;
+/// Menus, breadcrumbs and dialogs repeat what the page says elsewhere, and often shorten it.
+const REPETITION_COST: f32 = 1.0;
 const PART_COST: f32 = 2.5;
 const INEXACT_COST: f32 = 1.5;
 const STRUCK_OUT_COST: f32 = 3.0;
@@ -103,11 +108,11 @@ impl Search<'_> {
         self.gives_value(&text_for_type(self.document, element, self.format.value_type))
     }
 
-    /// Adds a hit if `text` is the value, or has it as a part. Returns whether it did.
-    fn examine(&mut self, element: NodeId, source: Source, text: &str, mut cost: f32) -> bool {
+    /// Adds a hit if `text` is the value, or has it as a part.
+    fn examine(&mut self, element: NodeId, source: Source, text: &str, mut cost: f32) {
         let mut part = None;
         if !self.gives_value(text) {
-            let Some(range) = self.range_in(text) else { return false };
+            let Some(range) = self.range_in(text) else { return };
             cost += PART_COST + (text.len() - range.len()) as f32 / 100.0;
             part = Some((text.to_owned(), range));
         } else if self.format.value_type == ValueType::Text && self.wanted != text {
@@ -117,8 +122,16 @@ impl Search<'_> {
         if self.document.self_and_ancestors(element).take(3).any(is_struck_out) {
             cost += STRUCK_OUT_COST;
         }
+        if self.scope.ancestors(element).take(6).chain([element]).any(|outer| self.only_repeats(outer)) {
+            cost += REPETITION_COST;
+        }
         self.hits.push(Hit { element, source, part, cost });
-        true
+    }
+
+    fn only_repeats(&self, element: NodeId) -> bool {
+        let dom = self.document.dom;
+        let mut names = ["class", "id"].into_iter().filter_map(|name| dom.attribute(element, name)).flat_map(words);
+        dom.tag(element) != "body" && (dom.tag(element) == "nav" || names.any(|word| is_listed(REPEATING_WORDS, &word)))
     }
 
     /// Returns where a text has the value as a part. The value must not begin or end in the middle of a word.
@@ -169,7 +182,8 @@ impl Search<'_> {
         for &element in self.scope.elements().iter().rev() {
             let holds_hit = self.hits.last().is_some_and(|hit| document.contains(element, hit.element));
             let is_link = is_url && ["href", "src"].iter().any(|name| document.dom.attribute(element, name).is_some());
-            if (holds_hit || document.folded_text(element).len() > MAX_TYPED_BYTES) && !is_link {
+            let is_code = matches!(document.dom.tag(element), "script" | "style");
+            if is_code || (holds_hit || document.folded_text(element).len() > MAX_TYPED_BYTES) && !is_link {
                 continue;
             }
             let text = text_for_type(document, element, self.format.value_type);
@@ -235,6 +249,16 @@ impl Search<'_> {
         None
     }
 
+    /// Counts the text nodes in an element that have a digit and are not struck out. A large element has too many.
+    fn count_numbers(&self, element: NodeId) -> Option<usize> {
+        let document = self.document;
+        let has_number = |node: &&TextNode| {
+            node.text.contains(char::is_numeric) && !STRUCK_OUT_TAGS.contains(&document.dom.tag(node.parent))
+        };
+        let is_small = document.folded_text(element).len() <= MAX_TYPED_BYTES;
+        is_small.then(|| document.texts[document.text_range(element)].iter().filter(has_number).count())
+    }
+
     fn place_of(&self, Hit { element, source, part, cost }: Hit) -> Option<Place> {
         let mut elements = vec![element];
         if source == Source::Content {
@@ -243,7 +267,7 @@ impl Search<'_> {
                 ValueType::Url => false,
                 _ if self.document.folded_text(*outer).len() == own_length => true,
                 ValueType::Text | ValueType::Html => false,
-                _ => self.document.folded_text(*outer).len() <= MAX_TYPED_BYTES && self.element_gives_value(*outer),
+                _ => self.count_numbers(*outer) == self.count_numbers(element) && self.element_gives_value(*outer),
             };
             elements.extend(self.scope.ancestors(element).take(MAX_WRAPPERS).take_while(gives_same));
         }

@@ -39,7 +39,15 @@ pub fn is_listed(list: &str, word: &str) -> bool {
 
 /// Returns whether a name seems to have been made up by a program, or to hold the number of one item.
 pub fn is_generated(name: &str) -> bool {
-    GENERATED_PREFIXES.iter().any(|prefix| name.starts_with(prefix)) || name.split(['-', '_']).any(is_random)
+    let has_prefix = GENERATED_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
+    has_prefix || without_hash(name).is_some() || name.split(['-', '_']).any(is_random)
+}
+
+/// Returns a class of CSS Modules, such as `Price_now__ysgt2`, without its hash. It is `None` for any other name.
+fn without_hash(name: &str) -> Option<&str> {
+    let (written, hash) = name.split_once("__")?;
+    let is_word = hash.chars().all(|c| c.is_lowercase() || c == '-');
+    (written.contains('_') && hash.len() == 5 && !is_word).then_some(written)
 }
 
 fn is_random(part: &str) -> bool {
@@ -55,7 +63,7 @@ fn is_random(part: &str) -> bool {
 /// Returns the start of a generated name that a person wrote, such as `Price_now` in `Price_now__3xYz1`.
 pub fn stable_prefix(name: &str) -> Option<&str> {
     let written_length: usize = name.split(['-', '_']).take_while(|part| !is_random(part)).map(|it| it.len() + 1).sum();
-    let prefix = name.get(..written_length)?.trim_end_matches(['-', '_']);
+    let prefix = without_hash(name).or(name.get(..written_length))?.trim_end_matches(['-', '_']);
     (prefix.len() >= 5 && !is_generated(prefix)).then_some(prefix)
 }
 
@@ -101,7 +109,9 @@ mod tests {
 
     #[test]
     fn generated_names_are_told_from_written_ones() {
-        for name in ["css-1x2y3z", "sc-bdVaJa", "kXpQzW", "_3xYz1", "post-18342", "Price_now__a8Fk2", "xkcdq"] {
+        for name in
+            ["css-1x2y3z", "sc-bdVaJa", "kXpQzW", "_3xYz1", "post-18342", "Price_now__a8Fk2", "xkcdq", "a_part__ysgt2"]
+        {
             assert!(is_generated(name), "{name}");
         }
         for name in ["price", "product-title", "lblPrice", "productTitle", "h1", "address2", "wprm-recipe-name"] {

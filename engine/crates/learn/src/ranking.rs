@@ -22,7 +22,10 @@ const AGREEMENT_SHARE: f32 = 0.35;
 const OTHER_LABEL_FACTOR: f32 = 0.7;
 /// What is left of the score of a text that nearly all the pages have, as those of a menu do.
 const FIXED_TEXT_FACTOR: f32 = 0.6;
-/// The JSON-LD counts as this many places, since it is written to say what a page is about.
+/// What is left of the score of a value that is only the first of several different ones.
+const AMBIGUOUS_FACTOR: f32 = 0.93;
+/// The JSON-LD is written to say what a page is about. It outweighs all the places together by this factor, since those
+/// are often copies of one another.
 const JSON_LD_WEIGHT: f32 = 2.0;
 /// No more values of a list are judged.
 const MAX_JUDGED_VALUES: usize = 20;
@@ -48,7 +51,11 @@ pub fn rank(candidates: Vec<Candidate>, example: &Example, others: &[Scope], tem
     for candidate in candidates {
         let readings: Vec<Reading> = others.iter().map(|&scope| candidate.rule.read(scope)).collect();
         let belief_in = |(reading, &scope)| belief(&candidate, example, reading, scope, template);
-        let own_beliefs: Vec<f32> = readings.iter().zip(others).map(belief_in).collect();
+        let mut own_beliefs: Vec<f32> = readings.iter().zip(others).map(belief_in).collect();
+        // An attribute is not among the page's texts, so it is seen to be fixed only here.
+        if candidate.rule.attribute.is_some() && readings.iter().all(|it| it.values == candidate.reading.values) {
+            own_beliefs.fill(FIXED_TEXT_FACTOR);
+        }
         let score = mean(own_beliefs.iter().copied()) - COST_WEIGHT * candidate.cost;
         ranked.push(Ranked { candidate, readings, score });
         beliefs.push(own_beliefs);
@@ -56,7 +63,8 @@ pub fn rank(candidates: Vec<Candidate>, example: &Example, others: &[Scope], tem
 
     let Some(format) = ranked.first().map(|first| first.candidate.rule.format.clone()) else { return ranked };
     let mut witnesses = witnesses_of_places(&ranked, example);
-    witnesses.extend(witness_of_json_ld(example, others, &format));
+    let weight = JSON_LD_WEIGHT * witnesses.iter().map(|witness| witness.weight).sum::<f32>();
+    witnesses.extend(values_in_json_ld(example, others, &format).map(|values| Witness { values, weight }));
     for (entry, beliefs) in ranked.iter_mut().zip(beliefs) {
         let page_scores = entry.readings.iter().zip(beliefs).enumerate().map(|(page, (reading, belief))| {
             let agreement = agreement(&witnesses, page, &reading.values, &format);
@@ -85,6 +93,7 @@ fn belief(candidate: &Candidate, example: &Example, reading: &Reading, scope: Sc
         let likeness =
             [model.elements[0], model.elements[model.elements.len() - 1]].iter().map(likeness_to).fold(0.0, f32::max);
         let is_fixed = value.as_str().is_some_and(|text| template.is_fixed(&fold(text)));
+        let is_fixed = is_fixed || template.is_fixed(scope.document.folded_text(element));
         let by_text = if is_fixed { FIXED_TEXT_FACTOR } else { 1.0 };
         (0.3 + 0.7 * likeness) * (0.4 + 0.6 * resemblance(&model.values, value)) * by_text
     }));
@@ -92,6 +101,9 @@ fn belief(candidate: &Candidate, example: &Example, reading: &Reading, scope: Sc
     let label = template.label_of(example.scope, model.elements[0]);
     if label.is_some() && label != template.label_of(scope, first_element) {
         belief *= OTHER_LABEL_FACTOR;
+    }
+    if reading.is_ambiguous {
+        belief *= AMBIGUOUS_FACTOR;
     }
     belief
 }
@@ -116,7 +128,8 @@ fn witnesses_of_places(ranked: &[Ranked], example: &Example) -> Vec<Witness> {
     best_of_places.into_iter().map(witness_of).collect()
 }
 
-fn witness_of_json_ld(example: &Example, others: &[Scope], format: &Format) -> Option<Witness> {
+/// Returns what each of the other pages has in its JSON-LD where the example's page has the example's values.
+fn values_in_json_ld(example: &Example, others: &[Scope], format: &Format) -> Option<Vec<Vec<Value>>> {
     if example.scope.row.is_some() {
         return None;
     }
@@ -131,7 +144,7 @@ fn witness_of_json_ld(example: &Example, others: &[Scope], format: &Format) -> O
         |key: &String| ["Page", "Article", "Posting", "Image", "Video"].iter().any(|it| key.contains(it));
     let key = keys.into_iter().min_by_key(is_about_page)?;
     let values_on = |scope: &Scope| json_ld::values(scope.document, format).remove(&key).unwrap_or_default();
-    Some(Witness { values: others.iter().map(values_on).collect(), weight: JSON_LD_WEIGHT })
+    Some(others.iter().map(values_on).collect())
 }
 
 /// Returns the weighted share of the witnesses with a value on a page that give these values.
@@ -139,7 +152,9 @@ fn agreement(witnesses: &[Witness], page: usize, values: &[Value], format: &Form
     let mut agreeing = 0.0;
     let mut total = 0.0;
     for witness in witnesses.iter().filter(|witness| !witness.values[page].is_empty()) {
-        agreeing += witness.weight * format.overlap(&witness.values[page], values);
+        // A value that differs only in its case has often been rewritten, as for a file's name.
+        let exactness = if format.is_list || witness.values[page] == values { 1.0 } else { 0.8 };
+        agreeing += witness.weight * exactness * format.overlap(&witness.values[page], values);
         total += witness.weight;
     }
     if total > 0.0 { agreeing / total } else { 1.0 }

@@ -1,6 +1,6 @@
 //! Finds the rows of a list from the values in one of them, and proposes the selectors for `each`.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 
 use scrape_dom::NodeId;
 
@@ -16,6 +16,8 @@ const MAX_GROUPS: usize = 3;
 const MAX_LEVELS: usize = 4;
 /// How many selectors are tried for each element that could be the row.
 const MAX_PATHS: usize = 40;
+/// How many of those are narrowed, if they match other elements too.
+const MAX_NARROWED_PATHS: usize = 3;
 /// An element at the same depth as a row is a row too if it has this much of the same structure.
 const MIN_SHARED_STRUCTURE: f32 = 0.4;
 /// What a unit of a selector's cost takes from its score, which is 1 if it matches just the rows.
@@ -121,7 +123,8 @@ fn peers_of(document: &Document, row: NodeId) -> Vec<NodeId> {
     document.whole().elements().iter().copied().filter(is_peer).collect()
 }
 
-fn selectors_for(document: &Document, row: NodeId, peers: &[NodeId]) -> Vec<RowChoice> {
+/// Returns the selectors that match `row`, each scored by how nearly its matches are the `peers`.
+pub fn selectors_for(document: &Document, row: NodeId, peers: &[NodeId]) -> Vec<RowChoice> {
     let topic = Topic::new(["card item product result row"]);
     let mut paths = paths::by_names(document.whole(), row, &topic);
     let own_steps = paths::naming(document, row, &topic);
@@ -133,15 +136,26 @@ fn selectors_for(document: &Document, row: NodeId, peers: &[NodeId]) -> Vec<RowC
     paths.sort_by(|first, second| first.cost().total_cmp(&second.cost()));
 
     let peer_numbers: HashSet<u32> = peers.iter().map(|peer| peer.number()).collect();
-    let mut choices = Vec::new();
-    for path in paths.into_iter().take(MAX_PATHS) {
+    let mut choices: Vec<RowChoice> = Vec::new();
+    let mut narrowed_count = 0;
+    let mut pending: VecDeque<Path> = paths.into_iter().take(MAX_PATHS).collect();
+    while let Some(path) = pending.pop_front() {
         let query = path.to_query(false);
         let rows = query.elements(document.whole());
         let is_nested = rows.windows(2).any(|pair| document.contains(pair[0], pair[1]));
-        if rows.len() > 1 && rows.contains(&row) && !is_nested {
+        if rows.len() < 2 || !rows.contains(&row) {
+            continue;
+        }
+        let others: Vec<NodeId> = rows.iter().copied().filter(|it| !peer_numbers.contains(&it.number())).collect();
+        if !others.is_empty() && narrowed_count < MAX_NARROWED_PATHS {
+            narrowed_count += 1;
+            pending.extend(paths::narrowed(document.whole(), &path, row, &others, &topic));
+        }
+        if !is_nested {
             let share = share_in_common(&peer_numbers, &rows.iter().map(|it| it.number()).collect());
             choices.push(RowChoice { query, row, cost: path.cost(), score: share - COST_WEIGHT * path.cost() });
         }
     }
+    choices.sort_by(|first, second| second.score.total_cmp(&first.score));
     choices
 }

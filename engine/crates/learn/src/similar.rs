@@ -10,6 +10,16 @@ use crate::template::share_in_common;
 
 /// Two pages are of one kind if they have this much of their structure in common.
 const MIN_SHARED_STRUCTURE: f32 = 0.7;
+/// This much is enough if their URLs differ only at the end, since one kind of page may have several layouts.
+const MIN_SHARED_STRUCTURE_OF_SIBLINGS: f32 = 0.4;
+
+/// How likely a URL is to be that of a page like the example. The greater is the likelier.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct UrlLikeness {
+    /// Whether it has the same folder, which is not the site's root, or the same path.
+    pub is_sibling: bool,
+    points: u32,
+}
 
 fn segments(url: &Url) -> Vec<&str> {
     url.path().split('/').filter(|segment| !segment.is_empty()).collect()
@@ -28,7 +38,7 @@ fn is_number(segment: &str) -> bool {
 }
 
 /// Returns how likely another URL is to be of a page like the example's. It is `None` if it is unlikely.
-pub fn url_likeness(example: &Url, other: &Url) -> Option<u32> {
+pub fn url_likeness(example: &Url, other: &Url) -> Option<UrlLikeness> {
     let own = segments(example);
     let others = segments(other);
     let is_same_page = own == others && example.query() == other.query();
@@ -39,10 +49,13 @@ pub fn url_likeness(example: &Url, other: &Url) -> Option<u32> {
     }
 
     let word_count = |segment: &str| segment.split(['-', '_']).count().min(3);
-    let mut likeness = if query_keys(example) == query_keys(other) { 4 } else { 0 };
+    let has_same_keys = query_keys(example) == query_keys(other);
+    let has_same_folder = own.len() > 1 && own[..own.len() - 1] == others[..own.len() - 1];
+    let is_sibling = has_same_keys && (has_same_folder || own == others);
+    let mut points = if has_same_keys { 4 } else { 0 };
     for (own, other) in own.into_iter().zip(others) {
         let has_digits = |segment: &str| segment.contains(|c: char| c.is_ascii_digit());
-        likeness += if own == other {
+        points += if own == other {
             4
         } else {
             u32::from(is_number(own) == is_number(other))
@@ -50,11 +63,12 @@ pub fn url_likeness(example: &Url, other: &Url) -> Option<u32> {
                 + u32::from(word_count(own) == word_count(other))
         };
     }
-    Some(likeness)
+    Some(UrlLikeness { is_sibling, points })
 }
 
 /// Returns whether two pages seem to be made from one template.
-pub fn is_same_kind(example: &Page, other: &Page) -> bool {
+pub fn is_same_kind(example: &Page, other: &Page, is_sibling: bool) -> bool {
+    let needed = if is_sibling { MIN_SHARED_STRUCTURE_OF_SIBLINGS } else { MIN_SHARED_STRUCTURE };
     let structure_of = |page: &Page| {
         let dom = page.dom().ok()?;
         let describe = |element| {
@@ -67,9 +81,7 @@ pub fn is_same_kind(example: &Page, other: &Page) -> bool {
         let is_own = |element: &_| !std::iter::successors(Some(*element), |&inner| dom.parent(inner)).any(is_frame);
         Some(dom.elements(None).filter(is_own).map(describe).collect::<HashSet<String>>())
     };
-    structure_of(example)
-        .zip(structure_of(other))
-        .is_some_and(|(own, other)| share_in_common(&own, &other) >= MIN_SHARED_STRUCTURE)
+    structure_of(example).zip(structure_of(other)).is_some_and(|(own, other)| share_in_common(&own, &other) >= needed)
 }
 
 /// Returns a short regex that matches all the `wanted` URLs and few of the `unwanted`, if they have a form in common.

@@ -138,3 +138,10 @@ fn text_resemblance(example: &str, other: &str) -> f32 {
 fn ratio(first: f64, second: f64) -> f32 {
     (first.min(second) / first.max(second)) as f32
 }
+
+/// Returns the number that a value is, or the amount of a text that is little more than a price.
+pub fn amount_of(value: &Value) -> Option<f64> {
+    let Some(text) = value.as_str() else { return value.as_f64() };
+    let is_short = text.chars().filter(|c| c.is_alphabetic()).count() <= 4;
+    Price::parse(text, None).filter(|price| price.has_currency && is_short).map(|price| price.amount)
+}

@@ -5,7 +5,7 @@ use scrape_dom::NodeId;
 use super::path::{Axis, Path, Step, TEXT_NODE, Test, is_quotable};
 use super::steps::{self, TOPIC_DISCOUNT};
 use super::{Guide, descend};
-use crate::document::Scope;
+use crate::document::{Document, Scope};
 
 /// How many text nodes before a value, and how many after it, may be its label.
 const MAX_NODES_BEFORE: usize = 4;
@@ -13,6 +13,8 @@ const MAX_NODES_AFTER: usize = 1;
 const MAX_LABEL_BYTES: usize = 40;
 /// An element with more text nodes than this is too large to be known by a label somewhere in it.
 const MAX_CONTAINER_NODES: usize = 12;
+/// The elements with one tag may hold the page's text this many times over, and still be tested by their whole text.
+const MAX_NESTING: usize = 2;
 
 const LABEL_COST: f32 = 1.0;
 /// What each text node between a label and its value costs.
@@ -49,7 +51,7 @@ pub fn paths(scope: Scope, target: NodeId, text_node: Option<usize>, guide: &Gui
             continue;
         }
         match text_node {
-            Some(_) => paths.extend(to_text_after(scope, &label, target)),
+            Some(_) => paths.extend(to_text_after(scope, &label, target, guide)),
             None => paths.extend(through_siblings(scope, &label, target, guide)),
         }
         if node + 1 == own_nodes.start && own_nodes.len() == 1 {
@@ -63,7 +65,7 @@ pub fn paths(scope: Scope, target: NodeId, text_node: Option<usize>, guide: &Gui
 fn label_at(scope: Scope, node: usize, distance: usize, guide: &Guide) -> Option<Label> {
     let document = scope.document;
     let text = &document.texts[node].text;
-    let words = text.trim_matches(|c: char| !c.is_alphanumeric());
+    let words = text.trim_matches(|c: char| !c.is_alphanumeric() && !matches!(c, '(' | ')'));
     if words.len() > MAX_LABEL_BYTES || !words.contains(char::is_alphabetic) || !is_quotable(words) {
         return None;
     }
@@ -80,19 +82,45 @@ fn label_at(scope: Scope, node: usize, distance: usize, guide: &Guide) -> Option
     (is_label || is_marked).then(|| Label { node, words: words.to_owned(), cost })
 }
 
-/// Returns the steps to `element` that go by the label inside it.
-fn element_steps(scope: Scope, label: &Label, element: NodeId, guide: &Guide) -> Vec<Step> {
+/// Returns the paths to `element` that go by the label inside it.
+fn to_labelled(scope: Scope, label: &Label, element: NodeId, guide: &Guide) -> Vec<Path> {
     let document = scope.document;
+    let says = Test::Says(label.words.clone());
     let tag = Step::tag(document.dom.tag(element), label.cost);
-    let mut found = vec![tag.and(Test::Says(label.words.clone()), 0.0)];
     let best_name = steps::naming(document, element, guide.topic).into_iter().find(|step| !step.tests.is_empty());
-    found.extend(best_name.map(|step| step.and(Test::Says(label.words.clone()), label.cost - 0.8)));
+    let named = best_name.filter(|step| !is_large(document, element) && !is_nested(scope, step));
+    let mut paths: Vec<Path> = named.map(|step| Path(vec![step.and(says.clone(), label.cost)])).into_iter().collect();
 
-    let whole_text = document.dom.text_up_to(element, 2 * MAX_LABEL_BYTES);
-    if whole_text.len() <= MAX_LABEL_BYTES && is_quotable(&whole_text) {
-        found.push(tag.and(Test::SaysExactly(whole_text), 0.3));
+    if !is_nested(scope, &tag) {
+        paths.push(Path(vec![tag.and(says, 0.0)]));
+        let whole_text = document.dom.text_up_to(element, 2 * MAX_LABEL_BYTES);
+        if whole_text.len() <= MAX_LABEL_BYTES && is_quotable(&whole_text) {
+            paths.push(Path(vec![tag.and(Test::SaysExactly(whole_text), 0.3)]));
+        }
+        return paths;
     }
-    found
+
+    let node = &document.texts[label.node];
+    let holder = Step::tag(document.dom.tag(node.parent), label.cost);
+    let exact = is_quotable(&node.text).then(|| holder.and(Test::OwnTextIs(node.text.clone()), 0.2));
+    let up = (node.parent != element).then(|| Step { cost: 0.3, ..tag.along(Axis::Ancestor) });
+    for start in exact.into_iter().chain([holder.and(Test::OwnTextSays(label.words.clone()), 0.4)]) {
+        paths.push(Path(vec![start]).then(up.clone()));
+    }
+    paths
+}
+
+fn is_large(document: &Document, element: NodeId) -> bool {
+    document.text_range(element).len() > MAX_CONTAINER_NODES
+}
+
+/// Returns whether the elements that a step matches hold the same texts several times over, as those of a layout do. A test of
+/// their whole text would then be slow, and would match the outer ones too.
+fn is_nested(scope: Scope, step: &Step) -> bool {
+    let document = scope.document;
+    let matches = Path(vec![step.clone()]).to_query(scope.row.is_some()).elements(scope);
+    let length: usize = matches.into_iter().map(|element| document.folded_text(element).len()).sum();
+    length > MAX_NESTING * document.folded_text(scope.root()).len()
 }
 
 /// Returns the steps to the label's own text node.
@@ -110,8 +138,8 @@ fn through_siblings(scope: Scope, label: &Label, target: NodeId, guide: &Guide) 
     let parent = document.common_ancestor(label_node.parent, target);
     let Some(branch) = document.child_around(parent, target) else { return Vec::new() };
     let (starts, before_branch) = match document.child_around(parent, label_node.parent) {
-        Some(element) => (element_steps(scope, label, element, guide), Some(element)),
-        None => (text_steps(scope, label).collect(), label_node.previous_element),
+        Some(element) => (to_labelled(scope, label, element, guide), Some(element)),
+        None => (text_steps(scope, label).map(|step| Path(vec![step])).collect(), label_node.previous_element),
     };
 
     let tag = document.dom.tag(branch);
@@ -124,7 +152,7 @@ fn through_siblings(scope: Scope, label: &Label, target: NodeId, guide: &Guide) 
     let mut paths = Vec::new();
     for way_down in descend(document, branch, target, guide.topic) {
         for start in &starts {
-            paths.extend(sideways.iter().map(|step| Path(vec![start.clone(), step.clone()]).then(way_down.0.clone())));
+            paths.extend(sideways.iter().map(|step| start.then([step.clone()]).then(way_down.0.clone())));
         }
     }
     paths
@@ -134,28 +162,23 @@ fn through_siblings(scope: Scope, label: &Label, target: NodeId, guide: &Guide) 
 fn through_container(scope: Scope, label: &Label, target: NodeId, guide: &Guide) -> Vec<Path> {
     let document = scope.document;
     let container = document.common_ancestor(document.texts[label.node].parent, target);
-    let is_small = document.text_range(container).len() <= MAX_CONTAINER_NODES;
-    if container == scope.root() || !is_small {
+    if container == scope.root() || is_large(document, container) {
         return Vec::new();
     }
     let mut paths = Vec::new();
-    for start in element_steps(scope, label, container, guide) {
-        let start = Path(vec![Step { cost: start.cost + 0.2, ..start }]);
+    for mut start in to_labelled(scope, label, container, guide) {
+        start.0[0].cost += 0.2;
         paths.extend(descend(document, container, target, guide.topic).into_iter().map(|way| start.then(way.0)));
     }
     paths
 }
 
 /// Returns paths such as `//b[contains(., 'Weight')]/following-sibling::text()[1]`.
-fn to_text_after(scope: Scope, label: &Label, parent: NodeId) -> Vec<Path> {
+fn to_text_after(scope: Scope, label: &Label, parent: NodeId, guide: &Guide) -> Vec<Path> {
     let document = scope.document;
     let Some(element) = document.child_around(parent, document.texts[label.node].parent) else { return Vec::new() };
-    let tag = Step::tag(document.dom.tag(element), label.cost);
-    let text = &document.texts[label.node].text;
-    let mut starts = vec![tag.and(Test::Says(label.words.clone()), 0.0)];
-    starts.extend(is_quotable(text).then(|| tag.and(Test::SaysExactly(text.clone()), 0.2)));
-
+    let starts = to_labelled(scope, label, element, guide);
     let next_text = Step::tag(TEXT_NODE, 0.2).along(Axis::Next);
     let ends = [next_text.and(Test::IsNotBlank, 0.4), next_text];
-    starts.iter().flat_map(|start| ends.iter().map(|end| Path(vec![start.clone(), end.clone()]))).collect()
+    starts.iter().flat_map(|start| ends.iter().map(|end| start.then([end.clone()]))).collect()
 }

@@ -23,6 +23,10 @@ const LEVEL_COST: f32 = 0.08;
 /// A bare tag is vague on a whole page, but costs this share of that inside an element with a name.
 const INNER_TAG_SHARE: f32 = 0.35;
 
+/// How many starts are tried for a path that leads to other elements too, and how many of them are kept.
+const MAX_TRIED_STARTS: usize = 60;
+const MAX_NARROWED: usize = 3;
+
 /// What steers the choice of names and labels.
 pub struct Guide<'a> {
     pub topic: &'a Topic,
@@ -190,4 +194,26 @@ pub fn beyond_row(document: &Document, row: NodeId, target: NodeId, topic: &Topi
     let skipped = later.take_while(|&element| element != sibling).filter(|&it| dom.tag(it) == dom.tag(sibling)).count();
     let step = Step::tag(dom.tag(sibling), 1.0).along(Axis::Later).and(Test::Position(skipped + 1), 0.0);
     descend(document, sibling, target, topic).into_iter().map(|way| Path(vec![step.clone()]).then(way.0)).collect()
+}
+
+/// Returns versions of a path that start from an element around `target` that holds none of the `unwanted` elements,
+/// which the path also leads to. That tells a product from the related ones that have the same markup.
+pub fn narrowed(scope: Scope, path: &Path, target: NodeId, unwanted: &[NodeId], topic: &Topic) -> Vec<Path> {
+    let document = scope.document;
+    let holds_none = |outer: &NodeId| unwanted.iter().all(|&other| !document.contains(*outer, other));
+    let outers: Vec<NodeId> = scope.ancestors(target).take_while(holds_none).collect();
+    let Some(&outermost) = outers.last() else { return Vec::new() };
+
+    let names = outers.iter().flat_map(|&outer| naming(document, outer, topic).into_iter().take(2));
+    let mut starts: Vec<Path> = names.filter(|step| !step.tests.is_empty()).map(|step| Path(vec![step])).collect();
+    starts.extend(by_names(scope, outermost, topic));
+    starts.extend(by_position(scope, outermost, topic));
+    starts.sort_by(|first, second| first.cost().total_cmp(&second.cost()));
+
+    let leads_only_there = |start: &Path| {
+        let matches = start.to_query(scope.row.is_some()).elements(scope);
+        matches.iter().any(|&it| document.contains(it, target)) && matches.iter().all(holds_none)
+    };
+    let clear_starts = starts.into_iter().take(MAX_TRIED_STARTS).filter(leads_only_there).take(MAX_NARROWED);
+    clear_starts.map(|start| start.then(path.0.clone())).collect()
 }

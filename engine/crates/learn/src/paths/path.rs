@@ -16,6 +16,8 @@ pub enum Axis {
     Later,
     /// The first node after the last step, anywhere in the page.
     Following,
+    /// The nearest ancestor.
+    Ancestor,
 }
 
 /// A condition on a node.
@@ -33,6 +35,10 @@ pub enum Test {
     Says(String),
     /// Its whole text is this.
     SaysExactly(String),
+    /// Its first own text node is this.
+    OwnTextIs(String),
+    /// Its first own text node has this text as a part.
+    OwnTextSays(String),
     /// It has text other than white space.
     IsNotBlank,
     /// It has a descendant like this.
@@ -94,7 +100,7 @@ impl Step {
                 Test::Position(1) => ":first-of-type".to_owned(),
                 Test::Position(position) => format!(":nth-of-type({position})"),
                 Test::Last => ":last-of-type".to_owned(),
-                Test::SaysExactly(_) | Test::IsNotBlank => return None,
+                Test::SaysExactly(_) | Test::OwnTextIs(_) | Test::OwnTextSays(_) | Test::IsNotBlank => return None,
             };
         }
         Some(css)
@@ -106,6 +112,7 @@ impl Step {
             Axis::Child => "/",
             Axis::Next | Axis::Later => "/following-sibling::",
             Axis::Following => "/following::",
+            Axis::Ancestor => "/ancestor::",
         };
         let mut xpath = format!("{axis}{}", self.tag.as_deref().unwrap_or("*"));
         for test in &self.tests {
@@ -117,6 +124,8 @@ impl Step {
                 Test::HasAttribute(name) => format!("@{name}"),
                 Test::Says(text) => format!("contains(., '{text}')"),
                 Test::SaysExactly(text) => format!("normalize-space()='{text}'"),
+                Test::OwnTextIs(text) => format!("normalize-space(text())='{text}'"),
+                Test::OwnTextSays(text) => format!("contains(text(), '{text}')"),
                 Test::IsNotBlank => "normalize-space()".to_owned(),
                 Test::Has(step) => format!(".{}", step.to_xpath()),
                 Test::Position(position) => position.to_string(),
@@ -124,7 +133,7 @@ impl Step {
             };
             xpath.extend(["[", &predicate, "]"]);
         }
-        if matches!(self.axis, Axis::Next | Axis::Following) {
+        if matches!(self.axis, Axis::Next | Axis::Following | Axis::Ancestor) {
             xpath.push_str("[1]");
         }
         xpath

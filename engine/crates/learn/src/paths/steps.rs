@@ -13,11 +13,13 @@ const ATTRIBUTE_COST: f32 = 1.4;
 const PARTIAL_NAME_COST: f32 = 2.0;
 const STYLE_COST: f32 = 2.6;
 const GENERATED_COST: f32 = 6.0;
+/// What a name costs besides if it has a number, which often counts elements.
+const NUMBERED_COST: f32 = 1.0;
 const POSITION_COST: f32 = 2.0;
 /// What a name saves if it has a word of the field's own name.
 pub const TOPIC_DISCOUNT: f32 = 0.6;
 /// What each character of a name costs, so that the shorter of two equal names wins.
-const CHARACTER_COST: f32 = 0.003;
+const CHARACTER_COST: f32 = 0.008;
 
 /// The attributes whose value may name an element, besides those that start with `data-`.
 const NAMING_ATTRIBUTES: &str = "property name rel role aria-label itemtype";
@@ -70,6 +72,8 @@ fn cost_of_name(name: &str, usual_cost: f32) -> f32 {
         GENERATED_COST
     } else if is_style(name) {
         STYLE_COST
+    } else if name.contains(|c: char| c.is_ascii_digit()) {
+        usual_cost + NUMBERED_COST
     } else {
         usual_cost
     }
@@ -98,6 +102,7 @@ pub fn by_tag(document: &Document, element: NodeId) -> Step {
         "h1" => 0.7,
         "title" | "main" | "article" | "time" | "address" | "h2" | "h3" | "h4" | "li" | "img" => 1.3,
         "div" | "span" => 2.2,
+        "html" | "body" => 4.0,
         // The tags of XML are names that someone chose.
         _ if document.dom.is_xml() => CLASS_COST,
         _ => 1.7,
@@ -108,7 +113,7 @@ pub fn by_tag(document: &Document, element: NodeId) -> Step {
 /// Returns the step to an element from its parent, which counts its siblings if others have its tag.
 pub fn by_position(document: &Document, element: NodeId) -> Step {
     let dom = document.dom;
-    let step = Step::tag(dom.tag(element), 0.6).along(Axis::Child);
+    let step = Step::tag(dom.tag(element), 0.8).along(Axis::Child);
     let siblings = dom.parent(element).into_iter().flat_map(|parent| dom.children(parent));
     let namesakes: Vec<NodeId> = siblings.filter(|&sibling| dom.tag(sibling) == dom.tag(element)).collect();
     match namesakes.iter().position(|&sibling| sibling == element) {
@@ -124,5 +129,5 @@ pub fn as_last(document: &Document, element: NodeId) -> Option<Step> {
     let is_last = later.all(|sibling| dom.tag(sibling) != dom.tag(element));
     let has_namesakes = !by_position(document, element).tests.is_empty();
     (is_last && has_namesakes)
-        .then(|| Step::tag(dom.tag(element), 0.7).along(Axis::Child).and(Test::Last, POSITION_COST))
+        .then(|| Step::tag(dom.tag(element), 0.9).along(Axis::Child).and(Test::Last, POSITION_COST))
 }

@@ -2,9 +2,12 @@
 //! reordered, added, removed or moved to another page.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use scrape_core::compare::Row;
+use scrape_core::page::Page;
 
+use super::KnownPage;
 use crate::document::Scope;
 use crate::value::fold;
 
@@ -18,16 +21,20 @@ const MAX_RECORDS: usize = 500;
 /// Known records, each with the folded texts that no other has.
 pub struct KnownRecords<'a> {
     pub records: Vec<&'a Row>,
+    /// The page that each record was on.
+    home_pages: Vec<&'a Arc<Page>>,
     keys: HashMap<String, usize>,
 }
 
 impl<'a> KnownRecords<'a> {
     /// Indexes the values that these fields have.
-    pub fn new(all_records: impl Iterator<Item = &'a Row>, fields: &[&str]) -> Self {
+    pub fn new(pages: &'a [KnownPage], fields: &[&str]) -> Self {
+        let all_records = pages.iter().flat_map(|known| known.records.iter().map(move |record| (&known.page, record)));
+        let mut home_pages = Vec::new();
         let mut records = Vec::new();
         let mut seen = HashSet::new();
         let mut owners: HashMap<String, HashSet<usize>> = HashMap::new();
-        for record in all_records.take(MAX_RECORDS) {
+        for (page, record) in all_records.take(MAX_RECORDS) {
             let texts: Vec<String> = fields.iter().filter_map(|&name| record.get(name)?.as_str()).map(fold).collect();
             // An item may be listed on two pages.
             if !seen.insert(texts.clone()) {
@@ -37,10 +44,11 @@ impl<'a> KnownRecords<'a> {
                 owners.entry(text).or_default().insert(records.len());
             }
             records.push(record);
+            home_pages.push(page);
         }
         owners.retain(|_, records| records.len() == 1);
         let keys = owners.into_iter().flat_map(|(text, records)| records.into_iter().map(move |it| (text.clone(), it)));
-        Self { records, keys: keys.collect() }
+        Self { records, home_pages, keys: keys.collect() }
     }
 
     /// Returns how strongly a page or row shows each record that it shows at all.
@@ -66,7 +74,16 @@ impl<'a> KnownRecords<'a> {
                 *strengths.entry(record).or_default() += key.len();
             }
         }
+        // Another page may show the item too, as a related one.
+        for (&record, strength) in &mut strengths {
+            *strength *= if self.is_at_home(record, scope) { 2 } else { 1 };
+        }
         strengths
+    }
+
+    /// Returns whether a scope is on the page that a record was on.
+    pub fn is_at_home(&self, record: usize, scope: Scope) -> bool {
+        Arc::ptr_eq(self.home_pages[record], scope.document.page)
     }
 
     /// Returns the position of each row's record, if it has one. No record is given to two rows.

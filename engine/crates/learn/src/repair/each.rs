@@ -1,6 +1,6 @@
 //! Finds the rows again, if `each` no longer matches them.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use scrape_core::compare::Row;
 use scrape_dom::NodeId;
@@ -38,8 +38,12 @@ struct Fit {
     each: Value,
     /// The rows that show a known record.
     paired: usize,
-    /// The other rows, which may be new items or no items at all.
+    /// The other rows that stand among those, and so may be new items.
     unpaired: usize,
+    /// The rows that seem to belong to something else, such as a pager or a list of related items.
+    strays: usize,
+    /// The paired rows of the page that has the most, with that page's position.
+    fullest: (usize, Vec<NodeId>),
     /// The number of known values that are inside their rows. A row that is too small leaves some out.
     values_inside: usize,
     cost: f32,
@@ -58,7 +62,7 @@ impl Rows<'_> {
         let shown: HashSet<usize> =
             self.documents.iter().flat_map(|it| self.known.shown_in(it.whole()).into_keys()).collect();
         let old_fit = self.fit(old.clone(), 0.0);
-        if old_fit.paired + old_fit.unpaired > 0 && 2 * old_fit.paired >= shown.len() {
+        if old_fit.paired + old_fit.unpaired + old_fit.strays > 0 && 2 * old_fit.paired >= shown.len() {
             return None;
         }
         if shown.len() < MIN_AGREED {
@@ -66,21 +70,24 @@ impl Rows<'_> {
         }
 
         let old_selectors = if keeps_old || old_fit.paired > 0 { selectors_in(old) } else { Vec::new() };
-        let mut fits = Vec::new();
-        for (query, cost) in self.propose() {
-            fits.push(self.fit(one_or_list(&[&old_selectors[..], &[query.text()]].concat()), cost));
-        }
+        let fit_of =
+            |(query, cost): (Query, f32)| self.fit(one_or_list(&[&old_selectors[..], &[query.text()]].concat()), cost);
         let score = |fit: &Fit| {
             let per_record = (4 * fit.paired + fit.values_inside) as f32 - fit.unpaired as f32;
-            per_record / shown.len() as f32 - 0.05 * fit.cost
+            per_record / shown.len() as f32 - 0.05 * fit.cost - if fit.strays > 0 { 0.5 } else { 0.0 }
         };
-        let Some(best) = fits.into_iter().max_by(|first, second| score(first).total_cmp(&score(second))) else {
+        let by_score = |first: &Fit, second: &Fit| score(first).total_cmp(&score(second));
+        let first_best = self.propose().into_iter().map(fit_of).max_by(by_score);
+        let refined = first_best.as_ref().map(|fit| self.refine(fit)).unwrap_or_default();
+        let Some(best) = refined.into_iter().map(fit_of).chain(first_best).max_by(by_score) else {
             return Some(Err(Refusal::new("the known records are on the pages, but not in rows that are alike")));
         };
 
         let known = self.known.records.len();
         let reason = if (best.paired as f32) < MIN_FOUND_SHARE * shown.len() as f32 || best.paired < MIN_AGREED {
             format!("the best selector finds only {} of the {} known records on the pages", best.paired, shown.len())
+        } else if best.strays > 0 {
+            "the best selector also matches elements that seem not to be rows of the list".to_owned()
         } else if best.paired + best.unpaired > 2 * known {
             format!("the best selector finds {} rows where there were {known}", best.paired + best.unpaired)
         } else {
@@ -91,16 +98,40 @@ impl Rows<'_> {
 
     fn fit(&self, each: Value, cost: f32) -> Fit {
         let rows = rows_of(&each, self.documents);
-        let mut fit = Fit { each, paired: 0, unpaired: 0, values_inside: 0, cost };
-        for (row, record) in rows.iter().zip(self.known.pair_with(&rows)) {
-            let Some(record) = record else {
-                fit.unpaired += 1;
-                continue;
-            };
-            fit.paired += 1;
-            fit.values_inside += self.places_of(self.known.records[record], *row, 1).len();
+        let pairs = self.known.pair_with(&rows);
+        let mut text_counts: HashMap<&str, usize> = HashMap::new();
+        for row in &rows {
+            *text_counts.entry(row.document.folded_text(row.root())).or_default() += 1;
+        }
+
+        let mut fit = Fit { each, paired: 0, unpaired: 0, strays: 0, fullest: (0, Vec::new()), values_inside: 0, cost };
+        for (position, document) in self.documents.iter().enumerate() {
+            let on_page = || rows.iter().zip(&pairs).filter(|(row, _)| std::ptr::eq(row.document, document));
+            let paired: Vec<NodeId> =
+                on_page().filter(|(_, record)| record.is_some()).map(|(row, _)| row.root()).collect();
+            let list = paired.iter().copied().reduce(|first, second| document.common_ancestor(first, second));
+            for (row, record) in on_page() {
+                let is_outside = paired.len() > 1 && list.is_some_and(|list| !document.contains(list, row.root()));
+                match record {
+                    Some(record) => fit.values_inside += self.places_of(self.known.records[*record], *row, 1).len(),
+                    None if is_outside || text_counts[document.folded_text(row.root())] > 1 => fit.strays += 1,
+                    None => fit.unpaired += 1,
+                }
+            }
+            fit.paired += paired.len();
+            if paired.len() > fit.fullest.1.len() {
+                fit.fullest = (position, paired);
+            }
         }
         fit
+    }
+
+    /// Returns the selectors for just the rows that a first selector has paired with known records.
+    fn refine(&self, fit: &Fit) -> Vec<(Query, f32)> {
+        let (position, paired) = &fit.fullest;
+        let Some(&row) = paired.last().filter(|_| fit.strays + fit.unpaired > 0) else { return Vec::new() };
+        let choices = rows::selectors_for(&self.documents[*position], row, paired);
+        choices.into_iter().take(MAX_CHOICES_PER_SEED).map(|choice| (choice.query, choice.cost)).collect()
     }
 
     /// Returns, for each of a record's values that is in a scope, the elements that show it.
@@ -120,6 +151,7 @@ impl Rows<'_> {
         let mut seeds = Vec::new();
         for document in self.documents {
             let mut shown: Vec<usize> = self.known.shown_in(document.whole()).into_keys().collect();
+            shown.retain(|&record| self.known.is_at_home(record, document.whole()));
             shown.sort_unstable();
             seeds.extend(shown.into_iter().map(|record| (document, self.known.records[record])));
         }

@@ -55,7 +55,7 @@ impl Group<'_> {
         if all_known.is_empty() || fields.is_empty() {
             return Ok(Vec::new());
         }
-        let known = KnownRecords::new(all_known.iter().copied(), &names);
+        let known = KnownRecords::new(pages, &names);
 
         let mut findings = Vec::new();
         let mut each = self.each.cloned();

@@ -5,6 +5,7 @@
 //! back with it, and [`verdict`] finds no reason to doubt it.
 
 mod alignment;
+mod amounts;
 mod each;
 mod field;
 mod group;

@@ -3,12 +3,13 @@
 
 use serde_json::Value;
 
-use super::field::{amount_of, is_marked_as_former};
+use super::amounts::{self, FORMER_WORDS, LIST_WORDS, MIN_SHARE_AFTER_CUT};
 use super::old_field::OldField;
 use super::tally::{Case, Comparison, Tally};
+use crate::document::Document;
 use crate::locate;
 use crate::template::markup_likeness;
-use crate::value::{fold, resemblance};
+use crate::value::{amount_of, fold, resemblance};
 
 /// Fewer known values than this could be found by chance.
 pub const MIN_AGREED: usize = 3;
@@ -19,7 +20,7 @@ const MAX_MISREAD_SHARE: f32 = 0.05;
 /// A new value that looks less like the known ones than this is not of the same field.
 const MIN_RESEMBLANCE: f32 = 0.45;
 /// An element with this much of the markup of those that a rule reads could be the one that it should have read.
-const MIN_LIKENESS: f32 = 0.6;
+const MIN_LIKENESS: f32 = 0.85;
 
 /// The best rule for a field, and what it is judged by.
 pub struct Verdict<'a> {
@@ -45,6 +46,7 @@ impl Verdict<'_> {
             .or_else(|| self.fills_gaps())
             .or_else(|| self.other_field())
             .or_else(|| self.rival_amount())
+            .or_else(|| self.lower_price_beside())
     }
 
     fn known_count(&self) -> usize {
@@ -77,7 +79,8 @@ impl Verdict<'_> {
         // A field such as "sold out" has one value, and is told by where it is absent.
         let follows_gaps =
             self.best.count(Comparison::StillEmpty) >= MIN_AGREED && self.best.count(Comparison::Gained) == 0;
-        let is_named = self.field.topic().is_in(self.best.rule.query.text());
+        let is_named =
+            self.field.topic().is_in(self.best.rule.query.text()) && self.independent_rivals().next().is_none();
         let is_shown = if unusual_count == 0 { is_named || follows_gaps } else { 2 * unusual_agreed >= unusual_count };
         (!is_shown).then(|| "the values that it gives back are all alike, so it may read a fixed text".to_owned())
     }
@@ -112,10 +115,18 @@ impl Verdict<'_> {
         };
         let Some(agreed) = self.best.positions(Comparison::Agreed).next() else { return true };
         let model = (self.cases[agreed].scope.document, self.best.readings[agreed].elements[0]);
+        let read = self.best.readings[position].elements.first();
+        let text_count = |document: &Document, element| document.text_range(element).len();
         locate::find(*scope, missed, format, 4).iter().any(|place| {
-            let is_former = amount_of(missed).is_some() && is_marked_as_former(scope.document, place.elements[0]);
-            let is_alike = |&element| markup_likeness(model, (scope.document, element)) >= MIN_LIKENESS;
-            !is_former && place.elements.iter().any(is_alike)
+            let document = scope.document;
+            let element = place.elements[0];
+            if let Some(&read) = read.filter(|&&read| document.contains(read, element)) {
+                // The value has grown, unless the rule has taken in other elements with it.
+                return text_count(document, read) > text_count(model.0, model.1);
+            }
+            let is_former = amount_of(missed).is_some() && amounts::is_marked(document, element, FORMER_WORDS);
+            let is_alike = |&element| markup_likeness(model, (document, element)) >= MIN_LIKENESS;
+            !is_former && place.patterns.is_empty() && place.elements.iter().any(is_alike)
         })
     }
 
@@ -142,24 +153,49 @@ impl Verdict<'_> {
         Some(format!("the best selector seems to read `{}`", other.name))
     }
 
-    /// A page may show two amounts that are mostly equal. Where they differ, the one to pay is the lower.
-    fn rival_amount(&self) -> Option<String> {
+    /// Returns the rules that give enough known values back from other elements than the best rule does.
+    fn independent_rivals(&self) -> impl Iterator<Item = &Tally> {
         let known = self.known_count();
-        for rival in self.rivals.iter().filter(|rival| is_enough(rival.count(Comparison::Agreed), known)) {
+        self.rivals.iter().filter(move |rival| {
             let reads_elsewhere = |position: usize| {
                 let document = self.cases[position].scope.document;
                 let elements =
                     self.best.readings[position].elements.first().zip(rival.readings[position].elements.first());
-                elements.is_some_and(|(&own, &other)| !document.contains(own, other) && !document.contains(other, own))
+                elements.is_none_or(|(&own, &other)| !document.contains(own, other) && !document.contains(other, own))
             };
-            if !rival.positions(Comparison::Agreed).all(reads_elsewhere) {
-                continue;
-            }
+            is_enough(rival.count(Comparison::Agreed), known)
+                && rival.positions(Comparison::Agreed).all(reads_elsewhere)
+        })
+    }
+
+    /// If all prices have been cut, no rival gives a known value back, and only a style may mark the former price.
+    fn lower_price_beside(&self) -> Option<String> {
+        if self.field.wider_topic().has_any(FORMER_WORDS) || self.field.wider_topic().has_any(LIST_WORDS) {
+            return None;
+        }
+        let lower_at = |position: usize| {
+            let Case { scope, record, .. } = &self.cases[position];
+            let reading = &self.best.readings[position];
+            let lower = amounts::lower_neighbour(scope.document, reading.elements[0], amount_of(&reading.values[0])?)?;
+            let is_other_field = record.values().any(|value| amount_of(value) == Some(lower));
+            (!is_other_field).then_some((position, lower))
+        };
+        let undercut: Vec<(usize, f64)> = self.best.positions(Comparison::Agreed).filter_map(lower_at).collect();
+        let is_usual = 2 * undercut.len() > self.best.count(Comparison::Agreed);
+        // An amount that is the same on every page is a fee or an advertisement.
+        let varies = undercut.windows(2).any(|pair| pair[0].1 != pair[1].1);
+        let &(position, lower) = undercut.first().filter(|_| is_usual && varies)?;
+        Some(format!("it may read a former price, since {} shows {lower} beside it", self.url(position)))
+    }
+
+    /// A page may show two amounts that are mostly equal. Where they differ, the one to pay is the lower.
+    fn rival_amount(&self) -> Option<String> {
+        for rival in self.independent_rivals() {
             for (position, (own, other)) in self.best.readings.iter().zip(&rival.readings).enumerate() {
                 let amounts = own.values.first().and_then(amount_of).zip(other.values.first().and_then(amount_of));
                 if let Some((own, other)) = amounts
                     && other < own
-                    && other > own / 4.0
+                    && other > MIN_SHARE_AFTER_CUT * own
                 {
                     return Some(format!("{} shows both {own} and {other} in places that fit", self.url(position)));
                 }

@@ -7,6 +7,7 @@ import { graphView } from "./graph/view.js";
 import { showHealth } from "./health.js";
 import { logView } from "./log.js";
 import { overviewView } from "./overview.js";
+import { pickerView } from "./picker/view.js";
 import { pluginsView } from "./plugins.js";
 import { recordsView } from "./records.js";
 import { themeButton } from "./theme.js";
@@ -15,7 +16,14 @@ import { themeButton } from "./theme.js";
  * The function that builds each view, by the title of its tab.
  * @type {Record<string, (parameters: URLSearchParams) => HTMLElement>}
  */
-const VIEWS = { Overview: overviewView, Graph: graphView, Log: logView, Records: recordsView, Plugins: pluginsView };
+const VIEWS = {
+  Overview: overviewView,
+  Graph: graphView,
+  Log: logView,
+  Records: recordsView,
+  Plugins: pluginsView,
+  Learn: pickerView,
+};
 
 /** Whether this is one of the crawls of `engine serve`, which has the table of crawls at the root. */
 const isOneOfMany = location.pathname !== "/";

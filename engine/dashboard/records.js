@@ -24,7 +24,7 @@ function extractedFields(record) {
  * Shows a value on one line, with the whole of it in a tooltip.
  * @param {unknown} value
  */
-function clippedValue(value) {
+export function clippedValue(value) {
   const text = formatValue(value);
   return h("span", { className: "clip", title: text }, text);
 }

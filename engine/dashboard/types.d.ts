@@ -182,6 +182,40 @@ export interface CrawlSummary extends Pick<RunState, "name" | "health" | "proble
   recent_runs: { run: number; records: number; health: RunState["health"] }[];
 }
 
+/** What the picker has open, and what it may do. */
+export interface PickerState {
+  url: string | null;
+  file_name: string | null;
+  has_rows: boolean;
+  can_open: boolean;
+  can_save: boolean;
+}
+
+/** One way to read an element that has been clicked. */
+export interface Offer {
+  kind: string;
+  text: string;
+}
+
+/** A value that the user has named. */
+export interface Given {
+  field: string;
+  text: string;
+  /** The position of its page among those of the lesson. */
+  page: number;
+  /** The number of the element that was clicked, or null if the value was typed. */
+  element: number | null;
+}
+
+/** A config that has been learnt, and what it reads. */
+export interface Lesson {
+  config: string;
+  pages: { url: string; count: number; records: RecordFields[] }[];
+  doubts: { field: string; reason: string; page: number | null }[];
+  /** Where the config has been saved, if it has been. */
+  message: string | null;
+}
+
 /** The response of each route under `/api/`. */
 export interface Responses {
   crawls: CrawlSummary[];
@@ -196,6 +230,11 @@ export interface Responses {
   history: { sightings: RecordVersion[] };
   plugins: { plugins: Plugin[]; pages: string[] };
   try: { rows: RecordFields[]; notes: string[] };
+  "picker/state": PickerState;
+  "picker/open": PickerState;
+  "picker/offers": { offers: Offer[] };
+  "picker/learn": Lesson;
+  "picker/save": Lesson;
   pause: { message: string };
   resume: { message: string };
   stop: { message: string };

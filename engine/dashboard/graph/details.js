@@ -72,6 +72,7 @@ function bodySections({ url, source, is_html: isHtml }) {
     isHtml && collapsible("Preview", true, frame),
     collapsible("Source", !isHtml, h("pre", { tabIndex: 0 }, source)),
     h("p", "", h("a", { href: playgroundUrl }, "Try a selector or a script on it")),
+    isHtml && h("p", "", h("a", { href: `#learn?${new URLSearchParams({ url })}` }, "Point at the values that you want")),
   ];
 }
 

@@ -64,7 +64,13 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let plugins = detection.as_ref().map_or_else(|| SELECTOR_PLUGIN.to_owned(), detected_plugin);
     let is_list = detection.is_some_and(|detection| matches!(detection.kind, SiteKind::List));
     let output = starter::output_name(&path);
-    let config = Starter { seeds: vec![url.as_str()], follows_links: !is_list, plugins: &plugins, output: &output };
+    let config = Starter {
+        seeds: vec![url.as_str()],
+        sitemap: None,
+        follows_links: !is_list,
+        plugins: &plugins,
+        output: &output,
+    };
     new_file::write(&path, &config.to_string())?;
     tracing::info!("Wrote {}. Next: engine run {}", path.display(), quoted(&path.to_string_lossy()));
     Ok(())

@@ -1,9 +1,11 @@
 //! `engine learn`: writes a config from values that the user has copied from a page.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::Args;
@@ -11,21 +13,25 @@ use scrape_core::compare::Row;
 use scrape_core::page::Page;
 use scrape_core::text::{clip, counted, quoted};
 use scrape_learn::{Doubt, Given};
+use tokio::sync::Notify;
 
 use super::console::Console;
 use super::errors::usage_error;
-use super::new_file;
 use super::page_argument::{url_of_page, with_robots_hint};
 use super::plugin_target::PluginTarget;
+use super::signals::Shutdown;
+use super::{new_file, ui};
 use crate::authoring::Fixture;
 use crate::job::PageFetcher;
 use crate::learn::{Draft, Sample, Wishes, starter};
+use crate::server::{self, OpenPages, Picker};
 use crate::{Engine, EngineOptions};
 
 /// How many of a page's rows are shown.
 const MAX_SHOWN_ROWS: usize = 3;
 /// The width that a record is clipped to.
 const MAX_RECORD_WIDTH: usize = 200;
+const LAST_RESPONSE_TIME: Duration = Duration::from_millis(500);
 
 #[derive(Args)]
 pub struct Arguments {
@@ -47,6 +53,9 @@ pub struct Arguments {
     /// Run the pages' scripts in headless Chromium first
     #[arg(long)]
     render: bool,
+    /// Where the page for pointing is served [default: 127.0.0.1:7700]
+    #[arg(long, value_name = "ADDR", value_parser = ui::parse_address, conflicts_with = "fields")]
+    listen: Option<SocketAddr>,
     /// Override a config key for fetching these pages, as in --set http.user_agent=mybot
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
@@ -67,7 +76,12 @@ impl Arguments {
         }
         let mut given = Vec::new();
         for (page, values) in [&self.fields, &self.second].into_iter().enumerate() {
-            given.extend(values.iter().map(|(field, text)| Given { field: field.clone(), text: text.clone(), page }));
+            given.extend(values.iter().map(|(field, text)| Given {
+                field: field.clone(),
+                text: text.clone(),
+                page,
+                element: None,
+            }));
         }
         Ok(given)
     }
@@ -110,7 +124,7 @@ impl Arguments {
 }
 
 /// Runs the command.
-pub fn run(arguments: &Arguments, _console: &Console) -> Result<ExitCode> {
+pub fn run(arguments: &Arguments, console: &Console) -> Result<ExitCode> {
     let given = arguments.given()?;
     let destination = arguments.destination()?;
     let output = starter::output_name(destination.as_deref().unwrap_or(Path::new("records")));
@@ -118,14 +132,14 @@ pub fn run(arguments: &Arguments, _console: &Console) -> Result<ExitCode> {
     let engine = Engine::new(EngineOptions::default())?;
     let (mut sample, fetcher) = arguments.read_pages(&engine)?;
 
+    if given.is_empty() {
+        return point(OpenPages::new(&engine, sample, fetcher, wishes), destination, &engine, arguments, console);
+    }
+
     if let Some(fetcher) = fetcher.as_ref().filter(|_| arguments.pages.len() == 1 || !arguments.second.is_empty()) {
         // A value that is not on the page is found before any more requests are made.
         Draft::learn(&sample, &given, &wishes, engine.sandbox())?;
-        if wishes.has_rows {
-            sample.add_next_pages(fetcher, engine.sandbox())?;
-        } else {
-            sample.add_similar(fetcher);
-        }
+        sample = sample.extended(fetcher, wishes.has_rows);
     }
     let draft = Draft::learn(&sample, &given, &wishes, engine.sandbox())?;
 
@@ -137,10 +151,7 @@ pub fn run(arguments: &Arguments, _console: &Console) -> Result<ExitCode> {
     for doubt in &draft.doubts {
         tracing::warn!("{}", describe_doubt(doubt, &names));
     }
-    match destination {
-        Some(path) => save(&path, &draft, sample.has_urls)?,
-        None => io::stdout().write_all(draft.text.as_bytes())?,
-    }
+    save(destination.as_deref(), &draft)?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -171,9 +182,49 @@ fn describe_doubt(doubt: &Doubt, page_names: &[String]) -> String {
     }
 }
 
-fn save(path: &Path, draft: &Draft, has_urls: bool) -> Result<()> {
-    new_file::write(path, &draft.text)?;
-    let first = if has_urls { "" } else { " Put the site's URL in its `seeds`." };
-    tracing::info!("Wrote {}.{first} Next: engine run {}", path.display(), quoted(&path.to_string_lossy()));
-    Ok(())
+/// Writes a config to a file or else to stdout, and logs and returns a sentence that says so.
+fn save(destination: Option<&Path>, draft: &Draft) -> Result<String> {
+    let seeds_advice = if draft.has_seeds { "" } else { " Put the site's URL in its `seeds`." };
+    let message = match destination {
+        Some(path) => {
+            new_file::write(path, &draft.text)?;
+            format!("Wrote {}.{seeds_advice} Next: engine run {}", path.display(), quoted(&path.to_string_lossy()))
+        }
+        None => {
+            io::stdout().write_all(draft.text.as_bytes())?;
+            format!("The config has been printed.{seeds_advice}")
+        }
+    };
+    tracing::info!("{message}");
+    Ok(message)
+}
+
+/// Serves the picker until the user has saved a config or pressed Ctrl-C.
+fn point(
+    pages: OpenPages,
+    destination: Option<PathBuf>,
+    engine: &Engine,
+    arguments: &Arguments,
+    console: &Console,
+) -> Result<ExitCode> {
+    let shutdown = Shutdown::listen(engine.runtime())?;
+    let saved = Arc::new(Notify::new());
+    let notifier = Arc::clone(&saved);
+    let save_and_end = move |draft: &Draft| save(destination.as_deref(), draft).inspect(|_| notifier.notify_one());
+    let url = server::start_picker(ui::listen(arguments.listen)?, Picker::for_pages(pages, Box::new(save_and_end)))?;
+
+    // The URL holds the access token, which must stay out of the log.
+    console.print_unlogged(&format!("Click the values that you want at {url}"));
+    if io::stderr().is_terminal() && open::that_detached(&url).is_err() {
+        tracing::info!("No browser could be started, so open that address yourself.");
+    }
+    engine.runtime().block_on(async {
+        tokio::select! {
+            code = shutdown.requested() => return Ok(code),
+            () = saved.notified() => {}
+        }
+        // The server has yet to send its answer to the request that saved the config.
+        tokio::time::sleep(LAST_RESPONSE_TIME).await;
+        Ok(ExitCode::SUCCESS)
+    })
 }

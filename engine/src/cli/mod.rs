@@ -45,11 +45,13 @@ mod ui;
 
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::{Parser, Subcommand};
 use config_arguments::ConfigArguments;
 use console::Console;
 use errors::report_error;
+
+use crate::job::on_plugin_thread;
 
 /// A polite, crash-safe web scraper whose extractors are sandboxed WebAssembly.
 #[derive(Parser)]
@@ -187,19 +189,10 @@ pub fn main() -> ExitCode {
     let words = ui::move_config_before_flag(std::env::args_os().collect());
     let Cli { command, log_format } = Cli::parse_from(words);
     let console = Console::install(log_format == "json", command.is_quiet());
-    match dispatch_on_large_stack(command, console) {
+    // Plugins need more stack than the main thread is sure to have.
+    match on_plugin_thread("command", || dispatch(command, &console)).flatten() {
         Ok(code) => code,
         Err(error) => report_error(&error),
-    }
-}
-
-/// Runs a command on a thread of its own, because plugins need more stack than the main thread is sure to have.
-fn dispatch_on_large_stack(command: Command, console: Console) -> Result<ExitCode> {
-    let builder = scrape_sandbox::thread_builder("command");
-    let thread = builder.spawn(move || dispatch(command, &console)).context("cannot start a thread")?;
-    match thread.join() {
-        Ok(result) => result,
-        Err(panic) => std::panic::resume_unwind(panic),
     }
 }
 

@@ -3,7 +3,7 @@
 
 use std::fs;
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
@@ -151,12 +151,16 @@ fn describe_refusal(spec: &PluginSpec, found: &SiteFinding, refusal: &Refusal) -
 }
 
 /// Edits the file that has the `[[plugin]]` tables, which is the config or one that it extends, and returns its path.
-fn write_edits(config: &Path, edits: &[Edit]) -> Result<std::path::PathBuf> {
+fn write_edits(config: &Path, edits: &[Edit]) -> Result<PathBuf> {
     let (_, extended_files) = RawConfig::recover(config);
     for file in [config.to_owned()].into_iter().chain(extended_files) {
         let cannot_edit = || format!("cannot edit {}", file.display());
-        let text = read_text(&fs::read(&file).with_context(cannot_edit)?);
-        if let Some(new_text) = config_text::edited(&text, edits).with_context(cannot_edit)? {
+        let bytes = fs::read(&file).with_context(cannot_edit)?;
+        if let Some(mut new_text) = config_text::edited(&read_text(&bytes), edits).with_context(cannot_edit)? {
+            // Reading the text has changed its line endings.
+            if bytes.contains(&b'\r') {
+                new_text = new_text.replace('\n', "\r\n");
+            }
             replace_keeping_permissions(&file, &new_text).with_context(cannot_edit)?;
             return Ok(file);
         }

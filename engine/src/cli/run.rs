@@ -78,7 +78,7 @@ pub fn run(arguments: &Arguments, console: &Console) -> Result<ExitCode> {
         source = source.seed(seed);
     }
     let options = JobOptions { has_dashboard: arguments.ui.is_some(), ..JobOptions::default() };
-    let job = engine.job_with_options(source, options)?;
+    let job = engine.job_with_options(source.clone(), options)?;
 
     if let Some(address) = arguments.ui {
         let shutdown = shutdown.clone();
@@ -91,6 +91,7 @@ pub fn run(arguments: &Arguments, console: &Console) -> Result<ExitCode> {
             job: Some(RunningJob { controls: job.controls(), stop: Arc::new(move || shutdown.request()) }),
             sandbox: engine.sandbox().clone(),
             log: log.clone(),
+            picker: ui::picker(source, Some(engine.clone())),
         };
         ui::serve(address, crawl, console)?;
     }

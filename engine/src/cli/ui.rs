@@ -13,7 +13,8 @@ use super::ConfigArguments;
 use super::console::Console;
 use super::signals::Shutdown;
 use crate::log::LogBuffer;
-use crate::server::{self, Crawl};
+use crate::server::{self, Crawl, Picker};
+use crate::{ConfigSource, Engine, EngineOptions};
 
 /// Where the dashboard listens by default. If this port is taken, it listens on any free one.
 const DEFAULT_ADDRESS: SocketAddr = SocketAddr::new(IpAddr::V4(Ipv4Addr::LOCALHOST), 7700);
@@ -71,6 +72,15 @@ pub fn serve(address: Option<SocketAddr>, crawl: Crawl, console: &Console) -> Re
     Ok(())
 }
 
+/// Returns the picker of a crawl's dashboard. The config is read, and an engine is started if there is none, only when a
+/// page is opened.
+pub fn picker(source: ConfigSource, engine: Option<Engine>) -> Picker {
+    Picker::for_crawl(Box::new(move || {
+        let engine = engine.clone().map_or_else(|| Engine::new(EngineOptions::default()), Ok)?;
+        engine.job(source.clone())?.page_fetcher(1)
+    }))
+}
+
 /// Runs the command.
 pub fn run(arguments: &Arguments, console: &Console) -> Result<ExitCode> {
     let (name, latest) = arguments.config.stored_run(None)?;
@@ -87,6 +97,7 @@ pub fn run(arguments: &Arguments, console: &Console) -> Result<ExitCode> {
         job: None,
         sandbox: Sandbox::default(),
         log: LogBuffer::new(),
+        picker: picker(arguments.config.source(), None),
     };
     serve(arguments.address, crawl, console)?;
     Ok(runtime.block_on(shutdown.requested()))

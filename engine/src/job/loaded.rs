@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use anyhow::Context as _;
 use scrape_core::config::{Config, Problems, RawConfig, ResolveOptions, StartUrls};
 use scrape_sandbox::{Function, PluginSet};
 
-use super::{ConfigSource, Engine, Error, features};
+use super::{ConfigSource, Engine, Error, features, on_plugin_thread};
 
 use crate::reload;
 
@@ -32,14 +31,7 @@ pub struct Loaded {
 impl Loaded {
     /// Reads the config, compiles each plugin, and has it check its own part. All problems are reported together.
     pub fn read(engine: &Engine, source: &ConfigSource, options: JobOptions) -> Result<Self, Error> {
-        // A plugin needs a large stack, and must not run inside the caller's async runtime.
-        let span = tracing::Span::current();
-        let read = || span.in_scope(|| Self::read_on_this_thread(engine, source, options));
-        std::thread::scope(|scope| {
-            let thread = scrape_sandbox::thread_builder("load").spawn_scoped(scope, read);
-            let thread = thread.context("cannot start a thread").map_err(Error::other)?;
-            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        })
+        on_plugin_thread("load", || Self::read_on_this_thread(engine, source, options)).map_err(Error::other)?
     }
 
     fn read_on_this_thread(engine: &Engine, source: &ConfigSource, options: JobOptions) -> Result<Self, Error> {

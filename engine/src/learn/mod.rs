@@ -3,6 +3,8 @@
 mod sample;
 pub mod starter;
 
+use std::collections::HashSet;
+
 use anyhow::Result;
 use scrape_core::compare::Row;
 use scrape_learn::{Doubt, Given, Lesson, Select, config_text, similar};
@@ -17,6 +19,7 @@ use self::starter::Starter;
 const PLACEHOLDER_SEED: &str = "https://shop.example/";
 
 /// What a user wants of the config, besides its values.
+#[derive(Clone)]
 pub struct Wishes {
     /// Whether the values are one row of many.
     pub has_rows: bool,
@@ -30,6 +33,8 @@ pub struct Wishes {
 pub struct Draft {
     /// Its text.
     pub text: String,
+    /// Whether its seeds are real. They are not if the pages were files.
+    pub has_seeds: bool,
     /// The records that it reads from each of the sample's pages.
     pub records: Vec<Vec<Row>>,
     /// The reasons to think that it may be wrong.
@@ -59,9 +64,11 @@ impl Draft {
 
         let mut seeds = vec![if sample.has_urls { sample.pages[0].url.as_str() } else { PLACEHOLDER_SEED }];
         seeds.extend(sample.list.as_ref().map(Url::as_str));
+        let sitemap = sample.sitemap.as_ref();
         let text =
-            Starter { seeds, follows_links: !wishes.has_rows, plugins: &plugin, output: &wishes.output }.to_string();
-        Ok(Self { text, records, doubts: learnt.doubts })
+            Starter { seeds, sitemap, follows_links: !wishes.has_rows, plugins: &plugin, output: &wishes.output }
+                .to_string();
+        Ok(Self { text, has_seeds: sample.has_urls, records, doubts: learnt.doubts })
     }
 }
 
@@ -84,8 +91,7 @@ fn key_field(records: &[Vec<Row>]) -> Option<&str> {
     let first = records.first()?.first()?;
     let is_unique = |name: &&String| {
         records.iter().all(|rows| {
-            let texts: std::collections::HashSet<&str> =
-                rows.iter().filter_map(|row| row.get(*name)?.as_str()).collect();
+            let texts: HashSet<&str> = rows.iter().filter_map(|row| row.get(*name)?.as_str()).collect();
             texts.len() == rows.len()
         })
     };

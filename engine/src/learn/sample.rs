@@ -7,7 +7,7 @@ use anyhow::Result;
 use scrape_core::config::RawConfig;
 use scrape_core::page::Page;
 use scrape_core::sitemap::{self, SitemapEntry};
-use scrape_learn::similar::{is_same_kind, url_likeness};
+use scrape_learn::similar::{UrlLikeness, is_same_kind, url_likeness};
 use scrape_sandbox::{CallMode, Plugin, Sandbox};
 use url::Url;
 
@@ -18,14 +18,15 @@ const WANTED_PAGES: usize = 4;
 /// How many later pages of a list are read.
 const WANTED_LIST_PAGES: usize = 2;
 /// The search makes no more requests than this.
-const MAX_REQUESTS: usize = 14;
-/// After this many links from one page have led to pages of another kind, the search goes on from another page.
-const MAX_MISSES_PER_PAGE: usize = 2;
+const MAX_REQUESTS: usize = 16;
+/// After this many links in a row have led to pages of another kind, the search looks elsewhere.
+const MAX_MISSES_IN_A_ROW: usize = 3;
 /// How many of the pages that the example links to are searched for links to its kind.
 const MAX_LISTS: usize = 3;
 const MAX_SITEMAP_ENTRIES: usize = 50_000;
 
 /// Pages of one kind.
+#[derive(Clone)]
 pub struct Sample {
     /// The pages, with the example first.
     pub pages: Vec<Arc<Page>>,
@@ -35,42 +36,52 @@ pub struct Sample {
     pub other_kinds: Vec<Url>,
     /// A page that links to pages of this kind, if the example does not.
     pub list: Option<Url>,
+    /// The sitemap that lists pages of this kind, if no page was found that links to them.
+    pub sitemap: Option<Url>,
 }
 
 impl Sample {
     /// Returns a sample of just these pages.
     pub fn new(pages: Vec<Arc<Page>>, has_urls: bool) -> Self {
-        Self { pages, has_urls, other_kinds: Vec::new(), list: None }
+        Self { pages, has_urls, other_kinds: Vec::new(), list: None, sitemap: None }
     }
 
-    /// Adds a few pages like the example. They are looked for among its links, in the pages that it links to, and in
-    /// the site's sitemap. A page that cannot be fetched is left out.
-    pub fn add_similar(&mut self, fetcher: &PageFetcher) {
-        let example = Arc::clone(&self.pages[0]);
-        let mut search =
-            Search { seen: HashSet::from([example.url.clone()]), sample: self, fetcher, example: &example };
-        search.try_urls(links_of(&example));
-        for url in likely_lists(&example).into_iter().take(MAX_LISTS) {
-            let Some(list) = search.fetch(&url) else { continue };
-            if search.try_urls(links_of(&list)) {
-                search.sample.list.get_or_insert(url);
-            }
-            if !is_same_kind(&example, &list) {
-                search.sample.other_kinds.push(list.url.clone());
-            }
+    /// Returns the sample with a few more pages: those that follow the example if it has rows, and otherwise others like it.
+    pub fn extended(mut self, fetcher: &PageFetcher, has_rows: bool) -> Self {
+        if !has_rows {
+            self.add_similar(fetcher);
+        } else if let Err(error) = self.add_next_pages(fetcher) {
+            tracing::warn!("{error:#}");
         }
+        self
+    }
+
+    /// Adds a few pages like the example. A page that cannot be fetched is left out.
+    fn add_similar(&mut self, fetcher: &PageFetcher) {
+        let example = Arc::clone(&self.pages[0]);
+        let seen = HashSet::from([example.url.clone()]);
+        let mut search = Search { sample: self, fetcher, example: &example, seen, leads: Vec::new(), miss_count: 0 };
+        search.add_leads(links_of(&example), &Origin::Example);
+
+        // Links beside the example are the best. Failing those, a list is likelier to help than any other link.
+        search.follow_leads(true);
+        for url in likely_lists(&example) {
+            search.visit(&url, false);
+            search.follow_leads(true);
+        }
+        search.follow_leads(false);
         if search.sample.pages.len() == 1 {
             search.try_sitemaps();
         }
     }
 
     /// Adds the pages that follow the example, which is a list.
-    pub fn add_next_pages(&mut self, fetcher: &PageFetcher, sandbox: &Sandbox) -> Result<()> {
+    fn add_next_pages(&mut self, fetcher: &PageFetcher) -> Result<()> {
         for _ in 0..WANTED_LIST_PAGES {
-            let Some(url) = next_page(&self.pages[self.pages.len() - 1], sandbox)? else { break };
-            match fetcher.fetch(url) {
-                Ok(download) => self.pages.push(Arc::new(Page::new(download))),
-                Err(error) => return Ok(tracing::warn!("{error:#}")),
+            let Some(url) = next_page(&self.pages[self.pages.len() - 1], fetcher.engine().sandbox())? else { break };
+            if self.pages.iter().all(|page| page.url != url) {
+                tracing::info!("Looking at {url}");
+                self.pages.push(Arc::new(Page::new(fetcher.fetch(url)?)));
             }
         }
         Ok(())
@@ -84,12 +95,34 @@ pub fn next_page(page: &Arc<Page>, sandbox: &Sandbox) -> Result<Option<Url>> {
     Ok(requests.into_iter().next().map(|request| request.url))
 }
 
+/// Where a URL was found.
+#[derive(Clone)]
+enum Origin {
+    /// On the example or a page like it.
+    Example,
+    /// On this page of another kind.
+    List(Url),
+    /// In this sitemap.
+    Sitemap(Url),
+}
+
+/// A URL that may be that of a page like the example.
+struct Lead {
+    url: Url,
+    likeness: UrlLikeness,
+    origin: Origin,
+}
+
 struct Search<'a> {
     sample: &'a mut Sample,
     fetcher: &'a PageFetcher,
     example: &'a Page,
     /// The example's URL, and those that have been requested.
     seen: HashSet<Url>,
+    /// The leads that have not been followed, with the best last.
+    leads: Vec<Lead>,
+    /// How many leads in a row have led to no page like the example.
+    miss_count: usize,
 }
 
 impl Search<'_> {
@@ -103,28 +136,54 @@ impl Search<'_> {
         self.fetcher.fetch(url.clone()).ok().map(|download| Arc::new(Page::new(download)))
     }
 
-    /// Fetches the likeliest of these URLs, and returns whether any is a page like the example.
-    fn try_urls(&mut self, urls: Vec<Url>) -> bool {
-        let mut likely: Vec<(u32, Url)> =
-            urls.into_iter().filter_map(|url| Some((url_likeness(&self.example.url, &url)?, url))).collect();
-        likely.sort_by_key(|(likeness, _)| std::cmp::Reverse(*likeness));
+    fn add_leads(&mut self, urls: Vec<Url>, origin: &Origin) {
+        let lead_to =
+            |url: Url| Some(Lead { likeness: url_likeness(&self.example.url, &url)?, url, origin: origin.clone() });
+        let mut leads: Vec<Lead> = urls.into_iter().rev().filter_map(lead_to).collect();
+        leads.append(&mut self.leads);
+        leads.sort_by_key(|lead| lead.likeness);
+        self.leads = leads;
+    }
 
-        let count_before = self.sample.pages.len();
-        let mut miss_count = 0;
-        for (_, url) in likely {
-            let Some(page) = self.fetch(&url) else { continue };
-            let is_new = self.sample.pages.iter().all(|known| known.url != page.url && known.body != page.body);
-            if is_new && url_likeness(&self.example.url, &page.url).is_some() && is_same_kind(self.example, &page) {
-                self.sample.pages.push(page);
-            } else if is_new {
-                self.sample.other_kinds.push(page.url.clone());
-                miss_count += 1;
+    /// Follows the best leads, until a few in a row have failed.
+    fn follow_leads(&mut self, only_siblings: bool) {
+        self.miss_count = 0;
+        while self.miss_count < MAX_MISSES_IN_A_ROW
+            && let Some(Lead { url, likeness, origin }) =
+                self.leads.pop_if(|lead| lead.likeness.is_sibling || !only_siblings)
+        {
+            if self.seen.contains(&url) {
+                continue;
             }
-            if miss_count == MAX_MISSES_PER_PAGE {
-                break;
+            if !self.visit(&url, likeness.is_sibling) {
+                self.miss_count += 1;
+                continue;
+            }
+            self.miss_count = 0;
+            match origin {
+                Origin::Example => {}
+                Origin::List(list) => _ = self.sample.list.get_or_insert(list),
+                Origin::Sitemap(sitemap) => _ = self.sample.sitemap.get_or_insert(sitemap),
             }
         }
-        self.sample.pages.len() > count_before
+    }
+
+    /// Fetches a page and takes its links as leads. Returns whether it has been added to the sample.
+    fn visit(&mut self, url: &Url, is_sibling: bool) -> bool {
+        let Some(page) = self.fetch(url) else { return false };
+        if self.sample.pages.iter().any(|known| known.url == page.url || known.body == page.body) {
+            return false;
+        }
+        let is_alike =
+            url_likeness(&self.example.url, &page.url).is_some() && is_same_kind(self.example, &page, is_sibling);
+        if is_alike {
+            self.add_leads(links_of(&page), &Origin::Example);
+            self.sample.pages.push(page);
+        } else {
+            self.add_leads(links_of(&page), &Origin::List(page.url.clone()));
+            self.sample.other_kinds.push(page.url.clone());
+        }
+        is_alike
     }
 
     fn try_sitemaps(&mut self) {
@@ -140,7 +199,9 @@ impl Search<'_> {
                     SitemapEntry::Sitemap(link) => sitemaps.extend(url.join(&link)),
                 }
             }
-            self.try_urls(listed);
+            self.leads.clear();
+            self.add_leads(listed, &Origin::Sitemap(url));
+            self.follow_leads(false);
         }
     }
 }

@@ -11,6 +11,8 @@ use url::Url;
 pub struct Starter<'a> {
     /// The URLs to start from.
     pub seeds: Vec<&'a str>,
+    /// A sitemap to start from too.
+    pub sitemap: Option<&'a Url>,
     /// Whether the crawl follows links, and not just its plugins' requests.
     pub follows_links: bool,
     /// The text of the `[[plugin]]` tables.
@@ -21,7 +23,10 @@ pub struct Starter<'a> {
 
 impl Display for Starter<'_> {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        let seeds = line("seeds", &self.seeds.as_slice().into());
+        let mut seeds = line("seeds", &self.seeds.as_slice().into());
+        if let Some(sitemap) = self.sitemap {
+            seeds = format!("{seeds}\n{}", line("sitemaps", &[sitemap.as_str()].into()));
+        }
         let follow_links = if self.follows_links {
             ""
         } else {

@@ -52,6 +52,7 @@ impl<'a> Examination<'a> {
     /// Examines a site against each run that was the last to have some of its fields, the newest first.
     pub fn examine(&mut self, site: &str, today: &mut TodaysPages) -> Result<()> {
         let mut fields_by_run = self.history.last_good_runs(site);
+        let first_good_run = fields_by_run.keys().copied().min().unwrap_or_default();
         let all_fields: Vec<String> = fields_by_run.values().flatten().cloned().collect();
         // The counts do not show a field that has fallen back on its default, nor a list that has lost a short page.
         let with_default: Vec<String> = all_fields.iter().filter(|name| self.has_default(name)).cloned().collect();
@@ -64,8 +65,8 @@ impl<'a> Examination<'a> {
         for (known_run, fields) in fields_by_run.into_iter().rev() {
             let known = KnownSite::read(self.runs, known_run, self.plugin, site, self.config.get("detail").is_some())?;
             let evidence = Evidence {
-                pages: today.get(&best_first(known.pages, &fields), known_run)?,
-                detail_pages: today.get(&best_first(known.detail_pages, &fields), known_run)?,
+                pages: today.get(&best_first(known.pages, &fields), first_good_run)?,
+                detail_pages: today.get(&best_first(known.detail_pages, &fields), first_good_run)?,
                 skipped_fields: all_fields.iter().filter(|name| !fields.contains(name)).cloned().collect(),
                 has_other_sites: self.history.sites().nth(1).is_some(),
             };

@@ -1,6 +1,6 @@
 //! Gets the known pages as they are today: from the latest run's archive, or else from the site.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -43,9 +43,10 @@ impl<'a> TodaysPages<'a> {
         self.pages.values().flatten()
     }
 
-    /// Returns the first few of the pages that the run `known_run` has read, as they are today.
-    pub fn get(&mut self, known: &[Known], known_run: u32) -> Result<Vec<KnownPage>> {
-        let archived = if self.latest.number > known_run { self.find_archived(known)? } else { HashMap::new() };
+    /// Returns the first few of the known pages as they are today. The latest run's archive is used only if that run is
+    /// later than `good_run`, since it cannot show a redesign otherwise.
+    pub fn get(&mut self, known: &[Known], good_run: u32) -> Result<Vec<KnownPage>> {
+        let archived = if self.latest.number > good_run { self.find_archived(known)? } else { HashMap::new() };
         let mut found = Vec::new();
         for page in known {
             if let Some((cursor, logged_url)) = archived.get(page.url.as_str())
@@ -89,7 +90,7 @@ impl<'a> TodaysPages<'a> {
         if self.runs.archive(self.latest.number)?.is_empty() {
             return Ok(places);
         }
-        let urls: std::collections::HashSet<&str> = known.iter().map(|page| page.url.as_str()).collect();
+        let urls: HashSet<&str> = known.iter().map(|page| page.url.as_str()).collect();
         let mut cursor = Cursor::default();
         while let Some(chunk) = self.runs.read(self.latest.number, &cursor, &[Part::Pages])? {
             for entry in chunk.pages {

@@ -1,15 +1,41 @@
-//! What a route returns: a response, or an error.
+//! What a route is given, and what it returns: a response, or an error.
 
 use std::fmt::Display;
 
+use axum::body::Bytes;
+use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
-use hyper::StatusCode;
+use http_body_util::BodyExt;
 use hyper::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE, HeaderValue, WWW_AUTHENTICATE};
+use hyper::{Method, StatusCode};
 use serde_json::{Value, json};
+
+use super::auth::Access;
+use super::query::Query;
 
 /// Lets the dashboard load only its own files, and forbids other sites to frame it.
 const DEFAULT_CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; \
     connect-src 'self'; frame-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
+
+/// A request that has been authorized and read in full.
+pub struct ApiRequest {
+    pub method: Method,
+    /// The path below the dashboard's own, which starts with a slash.
+    pub path: String,
+    pub query: Query,
+    pub body: Bytes,
+    pub access: Access,
+}
+
+impl ApiRequest {
+    /// Reads a request for `path`.
+    pub async fn read(path: String, request: Request) -> Result<Self, ApiError> {
+        let (mut head, body) = request.into_parts();
+        let access = head.extensions.remove().ok_or_else(|| ApiError::forbidden("the request is not authorized"))?;
+        let body = body.collect().await.map_err(ApiError::bad_request)?.to_bytes();
+        Ok(Self { method: head.method, path, query: Query::from_uri(&head.uri), body, access })
+    }
+}
 
 /// A response's body, and the headers that depend on the route.
 pub struct ApiResponse {

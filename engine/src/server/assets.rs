@@ -30,6 +30,7 @@ const ASSETS: &[Asset] = assets![
     "dom.js",
     "format.js",
     "health.js",
+    "learn.js",
     "log.js",
     "overview.js",
     "plugins.js",
@@ -42,6 +43,10 @@ const ASSETS: &[Asset] = assets![
     "graph/model.js",
     "graph/paint.js",
     "graph/view.js",
+    "picker/frame.js",
+    "picker/naming.js",
+    "picker/results.js",
+    "picker/view.js",
 ];
 
 /// The parts of a path of the form `/assets/TOKEN/NAME`.

@@ -13,6 +13,7 @@ mod http;
 mod metrics;
 mod overview;
 mod page;
+mod picker;
 mod playground;
 mod preview;
 mod query;
@@ -32,8 +33,10 @@ use axum::extract::Request;
 use scrape_core::config::{ChangeFields, PluginLabels};
 use scrape_sandbox::Sandbox;
 
+use self::api::{ApiError, ApiRequest, blocking};
 pub use self::auth::Auth;
 use self::http::Limits;
+pub use self::picker::{OpenPages, Picker};
 use self::routes::Routes;
 use crate::JobControls;
 use crate::crawl::Snapshot;
@@ -60,6 +63,8 @@ pub struct Crawl {
     pub sandbox: Sandbox,
     /// The crawl's latest messages.
     pub log: LogBuffer,
+    /// The view in which a user points at values.
+    pub picker: Picker,
 }
 
 /// The controls of a crawl that this process runs.
@@ -83,11 +88,29 @@ impl Crawl {
 
 /// Starts to serve one crawl's dashboard on a new thread, and returns the URL to open, which includes the token.
 pub fn start(listener: TcpListener, crawl: Crawl) -> Result<String> {
+    let routes = Arc::new(Routes::new(crawl));
+    let respond = move |request: Request| routes.respond(request.uri().path().to_owned(), request);
+    start_with_token(listener, Router::new().fallback(respond))
+}
+
+/// Starts to serve the picker alone, as [`start`] does a dashboard.
+pub fn start_picker(listener: TcpListener, picker: Picker) -> Result<String> {
+    let picker = Arc::new(picker);
+    let respond = async move |request: Request| {
+        let request = ApiRequest::read(request.uri().path().to_owned(), request).await?;
+        blocking(move || match request.path.as_str() {
+            "/" => Ok(assets::page("learn.js", &request.access)),
+            path if path.starts_with(picker::PATH_PREFIX) => picker.handle(&request),
+            path => Ok(assets::file(path).ok_or_else(|| ApiError::not_found("there is no such page"))?),
+        })
+        .await
+    };
+    start_with_token(listener, Router::new().fallback(respond))
+}
+
+fn start_with_token(listener: TcpListener, router: Router) -> Result<String> {
     let auth = Auth::for_dashboard(listener.local_addr()?)?;
     let url = auth.url();
-    let routes = Arc::new(Routes::new(crawl));
-    let router =
-        Router::new().fallback(move |request: Request| routes.respond(request.uri().path().to_owned(), request));
     http::start(listener, auth, router, DASHBOARD_LIMITS)?;
     Ok(url)
 }

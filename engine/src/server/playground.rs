@@ -15,6 +15,7 @@ use serde_json::{Value, json};
 use super::Crawl;
 use super::api::ApiError;
 use super::query::parse_body;
+use crate::job::on_plugin_thread;
 use crate::log::Topic;
 
 /// How many rows a response has at most, and how many notes.
@@ -42,23 +43,9 @@ impl Playground {
     pub fn run(&self, crawl: &Crawl, page: Page, body: &[u8]) -> Result<Value> {
         let result = match parse_body(body)? {
             Input::Selector(selector) => run_selector(&page, &selector),
-            Input::Script(script) => self.run_script_on_new_thread(crawl, page, script),
+            Input::Script(script) => on_plugin_thread("playground", || self.run_script(crawl, page, script))?,
         };
         Ok(result.map_err(ApiError::bad_request)?)
-    }
-
-    /// Runs a script and waits for it. A plugin needs a larger stack than the server's threads have.
-    fn run_script_on_new_thread(&self, crawl: &Crawl, page: Page, script: String) -> Result<Value> {
-        std::thread::scope(|scope| {
-            let thread = scrape_sandbox::thread_builder("playground").spawn_scoped(scope, || {
-                let _entered = crawl.log.span().enter();
-                self.run_script(crawl, page, script)
-            })?;
-            match thread.join() {
-                Ok(result) => result,
-                Err(panic) => std::panic::resume_unwind(panic),
-            }
-        })
     }
 
     /// Returns the script's records as `rows`, and the lines that it logs and the requests that it makes as `notes`.

@@ -4,36 +4,23 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use axum::body::Bytes;
 use axum::extract::Request;
-use http_body_util::BodyExt;
 use hyper::{Method, StatusCode};
 use parking_lot::Mutex;
 use serde_json::Value;
 
-use super::api::{ApiError, ApiResponse, blocking};
-use super::auth::Access;
+use super::api::{ApiError, ApiRequest, ApiResponse, blocking};
 use super::metrics::CrawlMetrics;
 use super::page::StoredPage;
 use super::playground::Playground;
 use super::query::Query;
 use super::view::RunView;
-use super::{Crawl, assets, commands, drawing, metrics, overview, preview, records};
+use super::{Crawl, assets, commands, drawing, metrics, overview, picker, preview, records};
 use crate::job::status::Status;
 use crate::store::StoredRun;
 
 /// How many runs' views are cached. Two browser tabs may show different runs.
 const MAX_CACHED_VIEWS: usize = 2;
-
-/// A request that has been authorized and read in full.
-struct ApiRequest {
-    method: Method,
-    /// The path below the dashboard's own, which starts with a slash.
-    path: String,
-    query: Query,
-    body: Bytes,
-    access: Access,
-}
 
 /// The state that the handlers share.
 pub struct Routes {
@@ -51,16 +38,14 @@ impl Routes {
 
     /// Answers a request for `path`, which is the part of its path below the dashboard's own.
     pub async fn respond(self: Arc<Self>, path: String, request: Request) -> Result<ApiResponse, ApiError> {
-        let (mut head, body) = request.into_parts();
-        let access = head.extensions.remove().ok_or_else(|| ApiError::forbidden("the request is not authorized"))?;
-        let body = body.collect().await.map_err(ApiError::bad_request)?.to_bytes();
-        let request = ApiRequest { method: head.method, path, query: Query::from_uri(&head.uri), body, access };
+        let request = ApiRequest::read(path, request).await?;
         blocking(move || self.handle(&request)).await
     }
 
     fn handle(&self, request: &ApiRequest) -> Result<ApiResponse> {
         let _entered = self.crawl.log.span().enter();
         match request.method {
+            _ if request.path.starts_with(picker::PATH_PREFIX) => self.crawl.picker.handle(request),
             Method::GET | Method::HEAD => self.get(request),
             Method::POST => Ok(self.post(request)?.into()),
             _ => Err(ApiError::new(StatusCode::METHOD_NOT_ALLOWED, "use GET or POST").into()),
@@ -84,7 +69,7 @@ impl Routes {
                     next_run_at: None,
                 }])
             }
-            "/preview" => preview::render(self.find_page(query)?.archived_page()?)?,
+            "/preview" => preview::render(&self.find_page(query)?.archived_page()?)?,
             "/status" => Status::read(&self.find_run(query)?)?.to_json(&crawl.name).into(),
             "/api/state" => overview::state(crawl, &self.find_run(query)?, request.access.may_command)?.into(),
             "/api/overview" => {

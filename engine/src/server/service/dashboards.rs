@@ -9,9 +9,10 @@ use parking_lot::Mutex;
 use scrape_core::config::{Config, PluginLabels};
 
 use super::{NamedCrawl, Shared};
+use crate::job::PageFetcher;
 use crate::server::api::{ApiError, ApiResponse, blocking};
 use crate::server::routes::Routes;
-use crate::server::{Crawl, RunningJob};
+use crate::server::{Crawl, Picker, RunningJob};
 use crate::service::ServedCrawl;
 
 const MAX_KEPT: usize = 2;
@@ -40,6 +41,8 @@ fn dashboard_of(shared: &Shared, crawl: &ServedCrawl) -> anyhow::Result<Arc<Rout
         Some(index) => kept.remove(index).1,
         None => {
             let controls = crawl.controls.clone();
+            let engine = shared.service.engine().clone();
+            let picker_config = Arc::clone(&config);
             Arc::new(Routes::new(Crawl {
                 name: crawl.name().to_owned(),
                 runs: crawl.open_runs()?.ok_or_else(|| ApiError::not_found("there is no run yet"))?,
@@ -49,6 +52,7 @@ fn dashboard_of(shared: &Shared, crawl: &ServedCrawl) -> anyhow::Result<Arc<Rout
                 job: Some(RunningJob { controls: controls.clone(), stop: Arc::new(move || controls.stop()) }),
                 sandbox: shared.service.engine().sandbox().clone(),
                 log: crawl.log.clone(),
+                picker: Picker::for_crawl(Box::new(move || PageFetcher::new(&engine, Arc::clone(&picker_config)))),
             }))
         }
     };

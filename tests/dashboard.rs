@@ -1,5 +1,6 @@
 //! Tests of the dashboard: its routes over HTTP, and its pages in Chromium through `browser.py`.
 
+mod picker;
 mod settings;
 
 use std::io::{Read, Write};

@@ -22,7 +22,7 @@ pub use edited_site::EditedSite;
 pub use gate::Gate;
 pub use pgbouncer::PgBouncer;
 pub use postgres::Postgres;
-pub use process::Process;
+pub use process::{Process, ProcessOutput};
 pub use shop::Shop;
 pub use site::{ReceivedRequest, Reply, Site, html, numbered_tree};
 pub use tools::tools;

@@ -1,6 +1,7 @@
 //! Reads a block of code as highlighters mark it up: its lines, without their numbers.
 
 use crate::tree::{Node, Tree};
+use crate::words::has_part;
 
 /// Class names that highlighters give to a line's number, or to a column of them.
 const NUMBER_CLASSES: [&str; 6] = ["ln", "lnt", "lnr", "blob-num", "crayon-nums", "select-none"];
@@ -44,14 +45,18 @@ pub fn keeps_line_feeds(node: &Node) -> bool {
 
 /// Returns whether the element shows only the numbers of lines of code.
 pub fn is_line_numbers(tree: &Tree, index: usize) -> bool {
-    let node = &tree[index];
-    let classes = node.attr("class").unwrap_or_default().to_ascii_lowercase().replace(['-', '_'], "");
-    let is_marked = node.has_class(&NUMBER_CLASSES)
-        || NUMBER_CLASS_PARTS.iter().any(|part| classes.contains(part))
-        || node.has_style("user-select:none")
-        || node.attr("aria-hidden") == Some("true");
     let is_part_of_number = |c: char| c.is_ascii_digit() || c.is_whitespace() || matches!(c, '.' | ':' | '|');
-    is_marked && tree[tree.span(index)].iter().all(|inner| inner.text.chars().all(is_part_of_number))
+    let has_only_numbers = tree[tree.span(index)].iter().all(|inner| inner.text.chars().all(is_part_of_number));
+    has_only_numbers && is_marked_as_line_numbers(&tree[index])
+}
+
+fn is_marked_as_line_numbers(node: &Node) -> bool {
+    let mut classes = node.attr("class").unwrap_or_default().to_ascii_lowercase();
+    classes.retain(|c| !matches!(c, '-' | '_'));
+    node.has_class(&NUMBER_CLASSES)
+        || NUMBER_CLASS_PARTS.iter().any(|part| has_part(&classes, part))
+        || node.has_style("user-select:none")
+        || node.attr("aria-hidden") == Some("true")
 }
 
 /// Returns whether a `<pre>` holds only the line numbers for another one beside it.

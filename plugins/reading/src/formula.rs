@@ -2,6 +2,7 @@
 
 use crate::mathml;
 use crate::tree::{Node, Tree, collapse_whitespace};
+use crate::words::has_part;
 
 /// Class names of the elements that hold every version of one formula.
 const CONTAINER_CLASSES: [&str; 6] = ["katex", "katex-display", "mwe-math-element", "math", "arithmatex", "ltx_Math"];
@@ -42,8 +43,8 @@ pub fn is_repetition(tree: &Tree, index: usize) -> bool {
 
 /// Returns whether the page loads a script that draws the TeX in its text.
 pub fn has_typesetter(tree: &Tree) -> bool {
-    let mut sources = tree.elements_by_tag("script").filter_map(|script| tree[script].attr("src"));
-    sources.any(|src| ["mathjax", "katex"].iter().any(|name| src.to_ascii_lowercase().contains(name)))
+    let sources = tree.elements_by_tag("script").filter_map(|script| tree[script].attr("src"));
+    sources.map(str::to_ascii_lowercase).any(|src| has_part(&src, "mathjax") || has_part(&src, "katex"))
 }
 
 /// Splits text around its first formula. A single `$` does not count as a delimiter, since it is usually money.

@@ -3,6 +3,7 @@
 use scrape_values::srcset;
 
 use crate::tree::{Node, Tree};
+use crate::words::has_part;
 
 /// Attributes in which lazy loaders keep the URL. One of these counts for more than `src`.
 #[rustfmt::skip]
@@ -120,5 +121,5 @@ fn is_address(url: &str) -> bool {
 
 fn is_placeholder(url: &str) -> bool {
     let file_name = url.rsplit('/').next().unwrap_or(url).to_ascii_lowercase();
-    PLACEHOLDER_WORDS.iter().any(|word| file_name.contains(word))
+    PLACEHOLDER_WORDS.iter().any(|word| has_part(&file_name, word))
 }

@@ -7,6 +7,8 @@ use std::ops::Range;
 use scrape_plugin_sdk::prelude::*;
 use scrape_plugin_sdk::{Attributes, FlatNode, FlatTree};
 
+use crate::words::has_part;
+
 /// An element at this depth is copied with its text as its only children, so code that walks the tree may recurse.
 const MAX_DEPTH: usize = 200;
 
@@ -107,7 +109,7 @@ impl<'a> Node<'a> {
 
     /// Returns whether the `style` attribute contains `declaration`, which must be in lower case with no spaces.
     pub fn has_style(&self, declaration: &str) -> bool {
-        self.attr("style").is_some_and(|style| compact_style(style).contains(declaration))
+        self.attr("style").is_some_and(|style| has_part(&compact_style(style), declaration))
     }
 
     /// Returns whether the element's text has a size of zero. Around other elements, that only removes gaps.
@@ -128,7 +130,7 @@ impl<'a> Node<'a> {
             "class" => is_hidden_by_class(value),
             "style" => {
                 let style = compact_style(value);
-                style.contains("display:none") || style.contains("visibility:hidden")
+                has_part(&style, "display:none") || has_part(&style, "visibility:hidden")
             }
             _ => false,
         })

@@ -218,6 +218,13 @@ fn is_naming_attribute(attribute: &str) -> bool {
     is_for_tests || matches!(data_name, "component" | "role" | "cy")
 }
 
+/// Returns whether `text` contains `part`, which must not be empty. In WebAssembly, `str::contains` takes longer to
+/// prepare its search than this takes to go through a name or a style.
+pub(crate) fn has_part(text: &str, part: &str) -> bool {
+    let part = part.as_bytes();
+    text.as_bytes().windows(part.len()).any(|window| window[0] == part[0] && window == part)
+}
+
 /// Splits a title into lower-case words. CJK text has no spaces, so each of its characters ends a word.
 pub fn title_words(title: &str) -> Vec<String> {
     let title = title.chars().take(MAX_TITLE_CHARS).collect::<String>().to_lowercase();

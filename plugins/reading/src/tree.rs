@@ -302,6 +302,9 @@ fn compact_style(style: &str) -> String {
 /// Trims the text and replaces each run of whitespace with one space.
 pub fn collapse_whitespace(text: &str) -> String {
     let text = text.trim_ascii();
+    if is_collapsed_ascii(text) {
+        return text.to_owned();
+    }
     let mut result = String::with_capacity(text.len());
     for word in text.split_whitespace() {
         if !result.is_empty() {
@@ -310,6 +313,15 @@ pub fn collapse_whitespace(text: &str) -> String {
         result.push_str(word);
     }
     result
+}
+
+/// Returns whether the text has only printable ASCII characters, and no two spaces in a row.
+fn is_collapsed_ascii(text: &str) -> bool {
+    // Without an early return, the compiler tests many bytes at once.
+    let bytes = text.as_bytes();
+    let is_printable = bytes.iter().fold(true, |all, byte| all & matches!(byte, b' '..=b'~'));
+    let pairs = bytes.iter().zip(bytes.get(1..).unwrap_or_default());
+    is_printable && pairs.fold(true, |all, (&first, &second)| all & (first != b' ' || second != b' '))
 }
 
 /// Collapses whitespace as [`collapse_whitespace`] does, and returns `None` if the text is blank.

@@ -95,6 +95,9 @@ impl Block {
         if is_code {
             return text.trim_end().to_owned();
         }
+        if !text.contains('\n') {
+            return collapse_whitespace(&text);
+        }
         let lines: Vec<String> = text.lines().map(collapse_whitespace).collect();
         lines.join("\n")
     }
@@ -194,6 +197,11 @@ fn is_data_row(tree: &Tree, element: usize) -> bool {
 
 /// Measures text as [`Block::length`] does.
 fn text_length(text: &str) -> usize {
+    // Most texts are only the indentation between two tags.
+    let text = text.trim_ascii();
+    if text.is_ascii() {
+        return text.bytes().filter(|byte| !matches!(byte, b'\t'..=b'\r' | b' ')).count();
+    }
     let mut length = 0;
     for c in text.chars() {
         if c >= CJK_START {

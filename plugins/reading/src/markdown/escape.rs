@@ -2,15 +2,18 @@
 
 /// Appends `text` to `output` with inline markup characters escaped. Each whitespace character becomes a space.
 pub fn push_escaped(text: &str, output: &mut String) {
+    output.reserve(text.len());
     let mut characters = text.chars().peekable();
     while let Some(c) = characters.next() {
-        let next_is_alphanumeric = characters.peek().is_some_and(|next| next.is_alphanumeric());
         let needs_escape = match c {
             '\\' | '*' | '`' | '[' | ']' | '<' | '|' | '~' => true,
             // An underscore inside a word is not emphasis.
-            '_' => !(next_is_alphanumeric && output.ends_with(char::is_alphanumeric)),
+            '_' => {
+                !(characters.peek().is_some_and(|next| next.is_alphanumeric())
+                    && output.ends_with(char::is_alphanumeric))
+            }
             // An ampersand matters only where it could start a character reference.
-            '&' => next_is_alphanumeric || characters.peek() == Some(&'#'),
+            '&' => characters.peek().is_some_and(|&next| next.is_alphanumeric() || next == '#'),
             _ => false,
         };
         if needs_escape {

@@ -255,18 +255,25 @@ impl Phrases {
 
     /// Returns whether the lower-case `text` contains one of the phrases as whole words.
     pub fn occur_in(&self, text: &str) -> bool {
-        let sorted = self.sorted();
-        text.char_indices().any(|(start, _)| {
-            let (before, rest) = text.split_at(start);
-            if !is_word_boundary(before, rest) {
-                return false;
+        let mut follows_letter = false;
+        for (start, c) in text.char_indices() {
+            let is_letter = is_word_letter(c);
+            let is_inside_word = follows_letter && is_letter;
+            if !is_inside_word && self.occur_at_start_of(&text[start..]) {
+                return true;
             }
-            let first_byte = rest.as_bytes()[0];
-            let first_candidate = sorted.partition_point(|phrase| phrase.as_bytes()[0] < first_byte);
-            let mut candidates =
-                sorted[first_candidate..].iter().take_while(|phrase| phrase.as_bytes()[0] == first_byte);
-            candidates.any(|&phrase| rest.strip_prefix(phrase).is_some_and(|after| is_word_boundary(phrase, after)))
-        })
+            follows_letter = is_letter;
+        }
+        false
+    }
+
+    /// Returns whether `text`, which must not be empty, starts with one of the phrases as whole words.
+    fn occur_at_start_of(&self, text: &str) -> bool {
+        let sorted = self.sorted();
+        let first_byte = text.as_bytes()[0];
+        let first_candidate = sorted.partition_point(|phrase| phrase.as_bytes()[0] < first_byte);
+        let mut candidates = sorted[first_candidate..].iter().take_while(|phrase| phrase.as_bytes()[0] == first_byte);
+        candidates.any(|&phrase| text.strip_prefix(phrase).is_some_and(|after| is_word_boundary(phrase, after)))
     }
 
     /// Returns whether `text` is exactly one of the phrases.
@@ -285,6 +292,9 @@ impl Phrases {
 
 /// Returns whether a word can end between `left` and `right`. In a script without spaces, a word can end anywhere.
 fn is_word_boundary(left: &str, right: &str) -> bool {
-    let is_word_letter = |c: char| c < THAI_START && c.is_alphabetic();
     !left.ends_with(is_word_letter) || !right.starts_with(is_word_letter)
+}
+
+fn is_word_letter(c: char) -> bool {
+    c < THAI_START && c.is_alphabetic()
 }

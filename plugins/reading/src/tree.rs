@@ -29,6 +29,9 @@ pub struct Node<'a> {
     pub parent: usize,
     /// The index one past the node's last descendant.
     pub end: usize,
+    /// The value of the `class` attribute, which is read far more often than any other. It is empty if there is none.
+    class: &'a str,
+    is_block: bool,
 }
 
 impl<'a> std::ops::Deref for Tree<'a> {
@@ -45,6 +48,11 @@ pub fn flatten(element: &Element) -> FlatTree {
 }
 
 impl<'a> Node<'a> {
+    fn new(tag: &'a str, attributes: Attributes<'a>, text: &'a str, parent: usize, end: usize) -> Self {
+        let class = attributes.get("class").unwrap_or_default();
+        Self { tag, attributes, text, parent, end, class, is_block: is_block_tag(tag) }
+    }
+
     /// Returns the value of the attribute named `wanted`.
     #[inline]
     pub fn attr(&self, wanted: &str) -> Option<&'a str> {
@@ -58,12 +66,12 @@ impl<'a> Node<'a> {
 
     /// Returns the element's class names.
     pub fn classes(&self) -> impl Iterator<Item = &'a str> + use<'a> {
-        self.attr("class").unwrap_or_default().split_ascii_whitespace()
+        self.class.split_ascii_whitespace()
     }
 
     /// Returns the start of the element's first class name, without any number that tells one copy from the next.
     pub fn class_stem(&self) -> &'a str {
-        let classes = self.attr("class").unwrap_or_default().trim_ascii_start();
+        let classes = self.class.trim_ascii_start();
         let length = classes.bytes().take_while(|byte| !byte.is_ascii_digit() && !byte.is_ascii_whitespace()).count();
         &classes[..length]
     }
@@ -87,16 +95,8 @@ impl<'a> Node<'a> {
     }
 
     /// Returns whether the element starts a new line by default.
-    #[rustfmt::skip]
     pub fn is_block(&self) -> bool {
-        matches!(
-            self.tag,
-            "address" | "article" | "aside" | "blockquote" | "body" | "caption" | "center" | "dd" | "details" | "dialog"
-                | "div" | "dl" | "dt" | "fieldset" | "figcaption" | "figure" | "footer" | "form" | "h1" | "h2" | "h3"
-                | "h4" | "h5" | "h6" | "header" | "hgroup" | "hr" | "html" | "legend" | "li" | "main" | "menu" | "nav"
-                | "ol" | "option" | "p" | "pre" | "section" | "summary" | "table" | "tbody" | "td" | "tfoot" | "th"
-                | "thead" | "tr" | "ul"
-        )
+        self.is_block
     }
 
     /// Returns whether the element's content, such as a script's code, is not part of the page's readable text.
@@ -124,16 +124,10 @@ impl<'a> Node<'a> {
         if matches!(self.tag, "html" | "body") {
             return false;
         }
-        self.attributes().any(|(name, value)| match name {
-            // Such an element is only folded away, and opens when the reader searches for its text.
-            "hidden" => value != "until-found",
-            "class" => is_hidden_by_class(value),
-            "style" => {
-                let style = compact_style(value);
-                has_part(&style, "display:none") || has_part(&style, "visibility:hidden")
-            }
-            _ => false,
-        })
+        // With this value, an element is only folded away, and opens when the reader searches for its text.
+        self.attr("hidden").is_some_and(|value| value != "until-found")
+            || is_hidden_by_class(self.class)
+            || self.attr("style").is_some_and(is_hidden_by_style)
     }
 }
 
@@ -159,7 +153,7 @@ impl<'a> Tree<'a> {
     ) {
         let index = self.len();
         let FlatNode { tag, text, attributes, end: flat_end, .. } = node;
-        self.0.push(Node { tag, attributes, text, parent, end: index + 1 });
+        self.0.push(Node::new(tag, attributes, text, parent, index + 1));
 
         let mut next_flat_index = flat_index + 1;
         if depth == MAX_DEPTH && tag != "script" {
@@ -187,7 +181,7 @@ impl<'a> Tree<'a> {
             while block_ends.pop_if(|block_end| *block_end <= flat_index).is_some() {
                 self.push_text(" ", parent);
             }
-            let node = Node { tag, attributes, text, parent, end };
+            let node = Node::new(tag, attributes, text, parent, end);
             if node.is_non_content() {
                 hidden_until = hidden_until.max(end);
             } else if node.is_block() || tag == "br" {
@@ -201,7 +195,7 @@ impl<'a> Tree<'a> {
 
     fn push_text(&mut self, text: &'a str, parent: usize) {
         let end = self.len() + 1;
-        self.0.push(Node { tag: "", attributes: Attributes::default(), text, parent, end });
+        self.0.push(Node::new("", Attributes::default(), text, parent, end));
     }
 
     /// Returns the indices of the node and all its descendants.
@@ -281,6 +275,18 @@ impl<'a> Tree<'a> {
     }
 }
 
+#[rustfmt::skip]
+fn is_block_tag(tag: &str) -> bool {
+    matches!(
+        tag,
+        "address" | "article" | "aside" | "blockquote" | "body" | "caption" | "center" | "dd" | "details" | "dialog"
+            | "div" | "dl" | "dt" | "fieldset" | "figcaption" | "figure" | "footer" | "form" | "h1" | "h2" | "h3"
+            | "h4" | "h5" | "h6" | "header" | "hgroup" | "hr" | "html" | "legend" | "li" | "main" | "menu" | "nav"
+            | "ol" | "option" | "p" | "pre" | "section" | "summary" | "table" | "tbody" | "td" | "tfoot" | "th"
+            | "thead" | "tr" | "ul"
+    )
+}
+
 /// Returns whether a common CSS framework class hides an element, and no class such as `md:block` or `d-lg-flex` shows
 /// it again on a wide screen.
 fn is_hidden_by_class(classes: &str) -> bool {
@@ -290,6 +296,11 @@ fn is_hidden_by_class(classes: &str) -> bool {
         class.contains(['-', ':']) && displays.iter().any(|display| class.ends_with(display))
     };
     classes.split_ascii_whitespace().any(hides) && !classes.split_ascii_whitespace().any(shows_when_wide)
+}
+
+fn is_hidden_by_style(style: &str) -> bool {
+    let style = compact_style(style);
+    has_part(&style, "display:none") || has_part(&style, "visibility:hidden")
 }
 
 /// Returns a `style` attribute in lower case and without spaces.

@@ -121,7 +121,7 @@ impl<'a> Layout<'a> {
 }
 
 fn mark_ignored(tree: &Tree) -> Vec<bool> {
-    let is_in_code = |index: usize| tree.self_and_ancestors(index).take(6).any(|outer| code::is_block(tree, outer));
+    let is_in_code = mark_subtrees(tree, |index| code::is_block(tree, index));
     mark_subtrees(tree, |index| {
         let node = &tree[index];
         match node.tag {
@@ -131,7 +131,7 @@ fn mark_ignored(tree: &Tree) -> Vec<bool> {
             _ => {
                 node.is_non_content()
                     || formula::is_repetition(tree, index)
-                    || (code::is_line_numbers(tree, index) && is_in_code(index))
+                    || (is_in_code[index] && code::is_line_numbers(tree, index))
             }
         }
     })

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, Hasher};
+use std::ops::BitOrAssign;
 use std::sync::OnceLock;
 
 use crate::tree::Tree;
@@ -31,20 +32,20 @@ const RECENT_VALUE_SLOTS: usize = 1024;
 type WordMap<T> = HashMap<&'static [u8], T, BuildHasherDefault<WordHasher>>;
 
 /// Classifies elements by the words in their class names, ids and similar attributes. Each category is one bit of a
-/// `u32`, which the caller chooses.
-pub struct Lexicon {
+/// `Bits`, which the caller chooses.
+pub struct Lexicon<Bits = u32> {
     /// The categories of each word that must match exactly.
-    words: WordMap<u32>,
+    words: WordMap<Bits>,
     /// The stems, indexed by their first [`STEM_KEY_LENGTH`] letters.
-    stems: WordMap<Vec<Stem>>,
+    stems: WordMap<Vec<Stem<Bits>>>,
     /// For each [`word_start`], whether a word or a stem has it. Most words on a page need no look-up beyond this one.
     is_known_start: Vec<bool>,
 }
 
 /// A word that also matches the start of a longer word.
-struct Stem {
+struct Stem<Bits> {
     prefix: &'static [u8],
-    category: u32,
+    category: Bits,
 }
 
 /// A hash that takes eight bytes at a time, and is faster than the default one for short texts.
@@ -79,12 +80,12 @@ impl Hasher for WordHasher {
     }
 }
 
-impl Lexicon {
+impl<Bits: Copy + Default + BitOrAssign> Lexicon<Bits> {
     /// Builds a lexicon from pairs of a category and its words, which are in lower case and separated by spaces.
     ///
     /// A word that ends in `*` is a stem. Each two neighbouring words of a name are also looked up joined together, so
     /// `readmore` matches `read-more`.
-    pub fn new(word_lists: &[(u32, &'static str)]) -> Self {
+    pub fn new(word_lists: &[(Bits, &'static str)]) -> Self {
         let mut lexicon = Self {
             words: HashMap::default(),
             stems: HashMap::default(),
@@ -104,13 +105,13 @@ impl Lexicon {
     }
 
     /// Returns, for each node of the tree, the categories of all the words in its names.
-    pub fn classify_all(&self, tree: &Tree) -> Vec<u32> {
+    pub fn classify_all(&self, tree: &Tree) -> Vec<Bits> {
         // Most values, such as the classes of a menu's items, occur many times on a page.
         // Each value has one slot, which another may take over, so values whose hashes collide cost nothing extra.
-        let mut recent_values = vec![("", 0); RECENT_VALUE_SLOTS];
+        let mut recent_values = vec![("", Bits::default()); RECENT_VALUE_SLOTS];
         let mut all_categories = Vec::with_capacity(tree.len());
         for node in tree.iter() {
-            let mut categories = 0;
+            let mut categories = Bits::default();
             for (attribute, value) in node.attributes() {
                 if !is_naming_attribute(attribute) {
                     continue;
@@ -129,8 +130,8 @@ impl Lexicon {
     }
 
     /// Returns the categories of the names in an attribute's value, which are separated by spaces.
-    fn classify_value(&self, value: &str) -> u32 {
-        let mut categories = 0;
+    fn classify_value(&self, value: &str) -> Bits {
+        let mut categories = Bits::default();
         for name in value.split_ascii_whitespace() {
             if !describes_something_else(name) {
                 categories |= self.classify_name(name);
@@ -140,7 +141,7 @@ impl Lexicon {
     }
 
     /// Returns the categories of the words in a name such as `product-price` or `productPrice`.
-    fn classify_name(&self, name: &str) -> u32 {
+    fn classify_name(&self, name: &str) -> Bits {
         // The name's letters are copied here in lower case and without separators, so two neighbouring words are one
         // slice. This runs for every name on a page, so it does not allocate.
         let mut letters = [0; MAX_NAME_BYTES];
@@ -148,7 +149,7 @@ impl Lexicon {
         let mut word_start = 0;
         let mut previous_word_start = 0;
         let mut follows_lowercase = false;
-        let mut categories = 0;
+        let mut categories = Bits::default();
 
         // The added space ends the last word.
         for byte in name.bytes().take(MAX_NAME_BYTES).chain([b' ']) {
@@ -172,12 +173,12 @@ impl Lexicon {
     }
 
     #[inline]
-    fn classify_word(&self, word: &[u8]) -> u32 {
-        if self.is_known_start[word_start(word)] { self.look_up(word) } else { 0 }
+    fn classify_word(&self, word: &[u8]) -> Bits {
+        if self.is_known_start[word_start(word)] { self.look_up(word) } else { Bits::default() }
     }
 
-    fn look_up(&self, word: &[u8]) -> u32 {
-        let mut categories = self.words.get(word).copied().unwrap_or(0);
+    fn look_up(&self, word: &[u8]) -> Bits {
+        let mut categories = self.words.get(word).copied().unwrap_or_default();
         if let Some(key) = word.get(..STEM_KEY_LENGTH)
             && let Some(stems) = self.stems.get(key)
         {

@@ -21,7 +21,7 @@ pub const DATE: u32 = 1 << 5;
 pub const EMBED: u32 = 1 << 6;
 
 /// The words in an element's names that give it each label. [`Lexicon::new`] describes the syntax.
-const LABEL_WORDS: &[(u32, &str)] = &[
+pub(crate) const LABEL_WORDS: &[(u32, &str)] = &[
     (
         BOILERPLATE,
         "ad ads adv advert* adsense adslot adunit dfp sponsor* promo promos promoted banner outbrain taboola \
@@ -53,7 +53,11 @@ pub struct Labels(Vec<u32>);
 impl Labels {
     /// Labels every node of `tree`.
     pub fn new(tree: &Tree) -> Self {
-        let mut all_labels = Lexicon::new(LABEL_WORDS).classify_all(tree);
+        Self::from_names(tree, Lexicon::new(LABEL_WORDS).classify_all(tree))
+    }
+
+    /// Labels every node of `tree`, given the labels that [`LABEL_WORDS`] give to the names of each.
+    pub(crate) fn from_names(tree: &Tree, mut all_labels: Vec<u32>) -> Self {
         // Nodes with a lower index than these are inside code, and inside a table that has headings.
         let mut code_end = 0;
         let mut data_table_end = 0;

@@ -7,7 +7,6 @@ use scrape_plugin_sdk::prelude::*;
 
 use super::roles;
 use crate::article::blocks::{self, Block};
-use crate::article::boilerplate::Labels;
 use crate::article::subtree::mark_subtrees;
 use crate::article::{Body, Metadata};
 use crate::tree::{ROOT, Tree};
@@ -74,7 +73,7 @@ pub struct Layout<'a> {
 impl<'a> Layout<'a> {
     /// Splits and measures the page whose copy is `tree`.
     pub fn new(tree: &'a Tree<'a>, page: &Page) -> Self {
-        let labels = Labels::new(tree);
+        let (labels, named_roles) = roles::read_names(tree);
         let metadata = Metadata::extract(tree, &labels, page);
         let article = Body::extract(tree, &labels, metadata.heading);
         let ignored = mark_ignored(tree);
@@ -103,7 +102,7 @@ impl<'a> Layout<'a> {
         }
 
         let has_content = |index: usize| tree[index].end > index + 1 && !ignored[index];
-        let roles = roles::of_nodes(tree, has_content);
+        let roles = roles::of_nodes(tree, &named_roles, has_content);
         Self { tree, url: page.url(), metadata, article, ignored, blocks, texts, totals, roles, paths, wider }
     }
 

@@ -1,5 +1,6 @@
 //! The roles that an element's tag and names suggest. Each is one bit, and the models learn what it is worth.
 
+use crate::article::boilerplate::{LABEL_WORDS, Labels};
 use crate::tree::{Node, Tree};
 use crate::words::Lexicon;
 
@@ -65,10 +66,21 @@ pub const ROLE_COUNT: usize = ARIA_HIDDEN + 1;
 /// The roles whose share of the text says most about a page's type: posts, products, cards and filters.
 pub const TELLING_ROLES: [usize; 4] = [19, 22, 23, 25];
 
-/// Returns the roles of each node. A node gets none unless it `has_content`.
-pub fn of_nodes(tree: &Tree, has_content: impl Fn(usize) -> bool) -> Vec<u64> {
-    let word_lists: Vec<_> = WORDS.iter().enumerate().map(|(role, words)| (1 << role, *words)).collect();
-    let named_roles = Lexicon::new(&word_lists).classify_all(tree);
+/// Returns the labels that finding the article needs, and the roles that each node's names give it. One pass over the
+/// names serves both, with the labels in the upper half of each category.
+pub fn read_names(tree: &Tree) -> (Labels, Vec<u32>) {
+    let role_words = WORDS.iter().enumerate().map(|(role, words)| (1 << role, *words));
+    let label_words = LABEL_WORDS.iter().map(|&(label, words)| (u64::from(label) << u32::BITS, words));
+    let word_lists: Vec<_> = role_words.chain(label_words).collect();
+    let categories = Lexicon::new(&word_lists).classify_all(tree);
+
+    let named_labels = categories.iter().map(|&bits| (bits >> u32::BITS) as u32).collect();
+    let named_roles = categories.iter().map(|&bits| bits as u32).collect();
+    (Labels::from_names(tree, named_labels), named_roles)
+}
+
+/// Returns the roles of each node, given those from [`read_names`]. A node gets none unless it `has_content`.
+pub fn of_nodes(tree: &Tree, named_roles: &[u32], has_content: impl Fn(usize) -> bool) -> Vec<u64> {
     let roles_of = |(index, node): (usize, &Node)| {
         // The names of these describe the whole page.
         if node.is_text() || !has_content(index) || matches!(node.tag, "html" | "body") {

@@ -69,6 +69,8 @@ pub struct Metadata {
     pub language: Option<String>,
     /// The schema.org types of the page's outermost items.
     pub schema_types: Vec<String>,
+    /// The page's Open Graph type, such as `article`.
+    pub open_graph_type: Option<String>,
 }
 
 impl Metadata {
@@ -98,7 +100,8 @@ impl Metadata {
         let published = sources.published(language.as_deref());
         let outermost = items.iter().flat_map(|item| graph.subjects(item, |_| true));
         let schema_types = outermost.flat_map(graph::types).map(str::to_owned).collect();
-        Self { title, heading, authors, published, language, schema_types }
+        let open_graph_type = meta.first(&["og:type"]);
+        Self { title, heading, authors, published, language, schema_types, open_graph_type }
     }
 }
 

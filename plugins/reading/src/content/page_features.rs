@@ -1,7 +1,6 @@
 //! The features of a whole page, which mostly show its type.
 
 use super::layout::Layout;
-use crate::meta::Meta;
 use crate::tree::ROOT;
 
 /// Each entry is a feature: whether the name of one of the page's schema.org types ends in one of these.
@@ -36,7 +35,7 @@ pub fn of_page(layout: &Layout) -> Vec<f32> {
     for words in URL_WORDS {
         add_flag(url_words.iter().any(|word| words.contains(word)));
     }
-    let open_graph_type = Meta::new(layout.tree).first(&["og:type"]).unwrap_or_default();
+    let open_graph_type = metadata.open_graph_type.as_deref().unwrap_or_default();
     add_flag(open_graph_type == "article");
     add_flag(open_graph_type.contains("product"));
     add_flag(metadata.published.is_some());

@@ -246,21 +246,26 @@ pub struct Phrases {
     list: &'static str,
     /// The phrases in byte order, so that those which start alike are together. They are sorted on first use.
     sorted: OnceLock<Vec<&'static str>>,
+    /// For each first byte of a phrase, the [`second_byte_bit`]s that can follow. Most words need no other look-up.
+    starts: OnceLock<Box<[u32; 256]>>,
 }
 
 impl Phrases {
     /// Returns the phrases in `list`, which are in lower case and separated by `|`.
     pub const fn new(list: &'static str) -> Self {
-        Self { list, sorted: OnceLock::new() }
+        Self { list, sorted: OnceLock::new(), starts: OnceLock::new() }
     }
 
     /// Returns whether the lower-case `text` contains one of the phrases as whole words.
     pub fn occur_in(&self, text: &str) -> bool {
+        let starts = self.starts();
         let mut follows_letter = false;
         for (start, c) in text.char_indices() {
             let is_letter = is_word_letter(c);
             let is_inside_word = follows_letter && is_letter;
-            if !is_inside_word && self.occur_at_start_of(&text[start..]) {
+            let rest = &text.as_bytes()[start..];
+            let may_start_phrase = || starts[usize::from(rest[0])] & second_byte_bit(rest) != 0;
+            if !is_inside_word && may_start_phrase() && self.occur_at_start_of(&text[start..]) {
                 return true;
             }
             follows_letter = is_letter;
@@ -289,6 +294,22 @@ impl Phrases {
             phrases
         })
     }
+
+    fn starts(&self) -> &[u32; 256] {
+        self.starts.get_or_init(|| {
+            let mut starts = Box::new([0; 256]);
+            for phrase in self.sorted().iter().map(|phrase| phrase.as_bytes()) {
+                // Anything may follow a phrase of one byte.
+                starts[usize::from(phrase[0])] |= if phrase.len() == 1 { u32::MAX } else { second_byte_bit(phrase) };
+            }
+            starts
+        })
+    }
+}
+
+/// Returns one bit, which is the same for texts whose second bytes are the same.
+fn second_byte_bit(text: &[u8]) -> u32 {
+    1 << (text.get(1).unwrap_or(&0) % 32)
 }
 
 /// Returns whether a word can end between `left` and `right`. In a script without spaces, a word can end anywhere.

@@ -2,6 +2,9 @@
 
 /// Appends `text` to `output` with inline markup characters escaped. Each whitespace character becomes a space.
 pub fn push_escaped(text: &str, output: &mut String) {
+    if is_plain_ascii(text) {
+        return output.push_str(text);
+    }
     output.reserve(text.len());
     let mut characters = text.chars().peekable();
     while let Some(c) = characters.next() {
@@ -21,6 +24,13 @@ pub fn push_escaped(text: &str, output: &mut String) {
         }
         output.push(if c.is_whitespace() { ' ' } else { c });
     }
+}
+
+/// Returns whether the text has only printable ASCII characters that never need an escape.
+fn is_plain_ascii(text: &str) -> bool {
+    let is_markup = |byte: u8| b"\\*`[]<|~_&".iter().fold(false, |any, &markup| any | (byte == markup));
+    // Without an early return, the compiler tests many bytes at once.
+    text.bytes().fold(true, |all, byte| all & matches!(byte, b' '..=b'~') & !is_markup(byte))
 }
 
 /// Escapes the start of a line that would otherwise be read as a heading, a quote, a list item, a rule or the line

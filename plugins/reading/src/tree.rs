@@ -56,7 +56,7 @@ impl<'a> Node<'a> {
     /// Returns the value of the attribute named `wanted`.
     #[inline]
     pub fn attr(&self, wanted: &str) -> Option<&'a str> {
-        self.attributes.get(wanted)
+        if self.is_text() { None } else { self.attributes.get(wanted) }
     }
 
     /// Returns the element's attributes, as names and values.

@@ -51,6 +51,15 @@ impl Row {
 pub struct Rows(pub(super) Vec<Row>);
 
 impl Rows {
+    pub(super) fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    /// Returns the features of the block at `position`, followed by values that mean nothing.
+    pub(super) fn padded(&self, position: usize) -> &[f32; ROW_LENGTH] {
+        &self.0[position].values
+    }
+
     /// Returns each block's features.
     pub fn values(&self) -> impl Iterator<Item = &[f32]> {
         self.0.iter().map(|row| &row.values[..row.length])

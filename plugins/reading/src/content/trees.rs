@@ -14,8 +14,8 @@ const LEAF_BYTES: usize = 4;
 const TREE_BYTES: usize = TEST_COUNT * TEST_BYTES + LEAF_COUNT * LEAF_BYTES;
 /// This many rows go down a tree together, so that the processor need not wait for one test before it starts the next.
 const ROWS_PER_BATCH: usize = 8;
-/// After each run of this many trees, a batch is done if every row's sum is beyond [`CERTAIN_SUM`].
-const TREES_PER_STAGE: usize = 30;
+/// After each run of this many trees, a row is done if its sum is beyond [`CERTAIN_SUM`].
+const TREES_PER_STAGE: usize = 10;
 /// Later trees seldom overturn a sum this far from zero, which most of a page's menus and long paragraphs soon have.
 const CERTAIN_SUM: f32 = 3.0;
 
@@ -32,37 +32,36 @@ impl Forest {
 
     /// Returns, for each row, the probability of a model that has two classes.
     pub fn probabilities(&self, rows: &Rows) -> Vec<f32> {
-        let mut probabilities = Vec::with_capacity(rows.0.len());
-        for batch in rows.0.chunks(ROWS_PER_BATCH) {
-            let full_batch: [_; ROWS_PER_BATCH] = std::array::from_fn(|position| &batch[position % batch.len()].values);
-            let mut sums = [0.0; ROWS_PER_BATCH];
-            for trees in self.0.chunks(TREES_PER_STAGE) {
-                add_leaves(trees.iter(), full_batch, &mut sums);
-                if sums.iter().all(|sum| sum.abs() > CERTAIN_SUM) {
-                    break;
+        let mut sums = vec![0.0_f32; rows.count()];
+        let mut undecided: Vec<usize> = (0..rows.count()).collect();
+        for trees in self.0.chunks(TREES_PER_STAGE) {
+            for batch in undecided.chunks(ROWS_PER_BATCH) {
+                let full_batch = std::array::from_fn(|position| rows.padded(batch[position % batch.len()]));
+                let stage_sums: [f32; ROWS_PER_BATCH] = sum_leaves(trees.iter(), full_batch);
+                for (&row, stage_sum) in batch.iter().zip(stage_sums) {
+                    sums[row] += stage_sum;
                 }
             }
-            probabilities.extend(sums[..batch.len()].iter().map(|sum| 1.0 / (1.0 + (-sum).exp())));
+            undecided.retain(|&row| sums[row].abs() <= CERTAIN_SUM);
         }
-        probabilities
+        sums.iter().map(|sum| 1.0 / (1.0 + (-sum).exp())).collect()
     }
 
     /// Returns the score of one class of a model whose classes take turns, tree by tree.
     pub fn class_score(&self, features: &[f32], class: usize, class_count: usize) -> f32 {
         let mut row = [0.0; ROW_LENGTH];
         row[..features.len()].copy_from_slice(features);
-        let mut score = [0.0];
-        add_leaves(self.0.iter().skip(class).step_by(class_count), [&row], &mut score);
-        score[0]
+        let [score] = sum_leaves(self.0.iter().skip(class).step_by(class_count), [&row]);
+        score
     }
 }
 
-/// Adds to each row's sum the leaves that it reaches.
-fn add_leaves<'a, const N: usize>(
+/// Returns, for each row, the sum of the leaves that it reaches.
+fn sum_leaves<'a, const N: usize>(
     trees: impl Iterator<Item = &'a [u8; TREE_BYTES]>,
     rows: [&[f32; ROW_LENGTH]; N],
-    sums: &mut [f32; N],
-) {
+) -> [f32; N] {
+    let mut sums = [0.0; N];
     for tree in trees {
         // The tests are followed by enough bytes for a 64th, so an index of six bits needs no check.
         let (tests, _) = tree.as_chunks::<TEST_BYTES>();
@@ -78,4 +77,5 @@ fn add_leaves<'a, const N: usize>(
             *sum += f32::from_le_bytes(leaves[(node - TEST_COUNT) % LEAF_COUNT]);
         }
     }
+    sums
 }

@@ -9,8 +9,10 @@ use crate::article::blocks::Block;
 use crate::tree::ROOT;
 use crate::words::{Phrases, WordHasher, title_words};
 
-/// A row has room for this many features, so that one byte can name any of them.
-pub const ROW_LENGTH: usize = 256;
+/// Each block has this many features, those of the page included.
+const FEATURE_COUNT: usize = 132;
+/// The trees see a row as this long, so that a feature's index, which is one byte, needs no check.
+pub const PADDED_ROW_LENGTH: usize = 256;
 /// This many of the elements around a block are described.
 const WIDER_ELEMENT_COUNT: usize = 3;
 /// Only this many bytes of a block's text are looked at.
@@ -28,13 +30,13 @@ static SITE_PHRASES: Phrases = Phrases::new(
      posted|updated|min read|about the author|contact us|get started|free shipping|was this|said:|wrote:|edited",
 );
 
-/// The features of one block.
-pub struct Row {
-    pub(super) values: [f32; ROW_LENGTH],
+/// The features of one block, while they are being added.
+struct Row<'a> {
+    values: &'a mut [f32],
     length: usize,
 }
 
-impl Row {
+impl Row<'_> {
     fn add(&mut self, values: impl IntoIterator<Item = f32>) {
         for value in values {
             self.values[self.length] = value;
@@ -48,27 +50,34 @@ impl Row {
 }
 
 /// The features of each block of a page.
-pub struct Rows(pub(super) Vec<Row>);
+pub struct Rows {
+    /// One row after another, and then [`PADDED_ROW_LENGTH`] zeros.
+    values: Vec<f32>,
+    count: usize,
+}
 
 impl Rows {
+    /// Returns each block's features.
+    pub fn values(&self) -> impl Iterator<Item = &[f32]> {
+        self.values.chunks(FEATURE_COUNT).take(self.count)
+    }
+
     pub(super) fn count(&self) -> usize {
-        self.0.len()
+        self.count
     }
 
     /// Returns the features of the block at `position`, followed by values that mean nothing.
-    pub(super) fn padded(&self, position: usize) -> &[f32; ROW_LENGTH] {
-        &self.0[position].values
-    }
-
-    /// Returns each block's features.
-    pub fn values(&self) -> impl Iterator<Item = &[f32]> {
-        self.0.iter().map(|row| &row.values[..row.length])
+    pub(super) fn padded(&self, position: usize) -> &[f32; PADDED_ROW_LENGTH] {
+        self.values[position * FEATURE_COUNT..].first_chunk().expect("padding follows the last row")
     }
 }
 
 /// Returns a row for each block, which begins with `page_features`.
 pub fn of_blocks(layout: &Layout, page_features: &[f32]) -> Rows {
-    let mut rows: Vec<Row> = layout.blocks.iter().map(|_| Row { values: [0.0; ROW_LENGTH], length: 0 }).collect();
+    let count = layout.blocks.len();
+    let mut values = vec![0.0; count * FEATURE_COUNT + PADDED_ROW_LENGTH];
+    let mut rows: Vec<Row> =
+        values.chunks_mut(FEATURE_COUNT).take(count).map(|values| Row { values, length: 0 }).collect();
     for row in &mut rows {
         row.add(page_features.iter().copied());
     }
@@ -77,7 +86,8 @@ pub fn of_blocks(layout: &Layout, page_features: &[f32]) -> Rows {
     add_position(layout, &mut rows);
     add_relatives(layout, &mut rows);
     add_roles(layout, &mut rows);
-    Rows(rows)
+    assert!(rows.iter().all(|row| row.length == FEATURE_COUNT), "FEATURE_COUNT must match the features");
+    Rows { values, count }
 }
 
 /// Adds what a block's own text and markup show.

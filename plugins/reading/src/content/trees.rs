@@ -4,7 +4,7 @@
 //! then its leaves. A test is the index of a feature and a threshold, and leads to its second child if the feature is
 //! greater. An index is a `u32`, a threshold or a leaf is an `f32`, and all are little-endian.
 
-use super::features::{ROW_LENGTH, Rows};
+use super::features::{PADDED_ROW_LENGTH, Rows};
 
 const DEPTH: usize = 6;
 const LEAF_COUNT: usize = 1 << DEPTH;
@@ -49,7 +49,7 @@ impl Forest {
 
     /// Returns the score of one class of a model whose classes take turns, tree by tree.
     pub fn class_score(&self, features: &[f32], class: usize, class_count: usize) -> f32 {
-        let mut row = [0.0; ROW_LENGTH];
+        let mut row = [0.0; PADDED_ROW_LENGTH];
         row[..features.len()].copy_from_slice(features);
         let [score] = sum_leaves(self.0.iter().skip(class).step_by(class_count), [&row]);
         score
@@ -59,7 +59,7 @@ impl Forest {
 /// Returns, for each row, the sum of the leaves that it reaches.
 fn sum_leaves<'a, const N: usize>(
     trees: impl Iterator<Item = &'a [u8; TREE_BYTES]>,
-    rows: [&[f32; ROW_LENGTH]; N],
+    rows: [&[f32; PADDED_ROW_LENGTH]; N],
 ) -> [f32; N] {
     let mut sums = [0.0; N];
     for tree in trees {

@@ -2,6 +2,7 @@
 //!
 //! Nodes are indexed in document order, so a node's descendants are the indices that directly follow it.
 
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use scrape_plugin_sdk::prelude::*;
@@ -32,6 +33,7 @@ pub struct Node<'a> {
     /// The value of the `class` attribute, which is read far more often than any other. It is empty if there is none.
     class: &'a str,
     is_block: bool,
+    is_hidden: OnceCell<bool>,
 }
 
 impl<'a> std::ops::Deref for Tree<'a> {
@@ -50,7 +52,7 @@ pub fn flatten(element: &Element) -> FlatTree {
 impl<'a> Node<'a> {
     fn new(tag: &'a str, attributes: Attributes<'a>, text: &'a str, parent: usize, end: usize) -> Self {
         let class = attributes.get("class").unwrap_or_default();
-        Self { tag, attributes, text, parent, end, class, is_block: is_block_tag(tag) }
+        Self { tag, attributes, text, parent, end, class, is_block: is_block_tag(tag), is_hidden: OnceCell::new() }
     }
 
     /// Returns the value of the attribute named `wanted`.
@@ -120,6 +122,10 @@ impl<'a> Node<'a> {
 
     /// Returns whether the element is hidden, as far as its attributes show without a style sheet.
     pub fn is_hidden(&self) -> bool {
+        *self.is_hidden.get_or_init(|| self.has_hiding_attribute())
+    }
+
+    fn has_hiding_attribute(&self) -> bool {
         // Some pages hide their whole body until a script reveals it.
         if matches!(self.tag, "html" | "body") {
             return false;

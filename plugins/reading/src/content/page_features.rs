@@ -64,7 +64,7 @@ pub fn of_page(layout: &Layout) -> Vec<f32> {
 
 /// Returns whether a text has the sign of a common currency.
 pub fn has_currency(text: &str) -> bool {
-    text.contains(['$', '€', '£', '¥', '₹'])
+    if text.is_ascii() { text.contains('$') } else { text.contains(['$', '€', '£', '¥', '₹']) }
 }
 
 /// Returns the share of the page's text that is in elements with this role, leaving out any that holds most of it.

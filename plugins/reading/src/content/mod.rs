@@ -38,8 +38,9 @@ impl Features {
 
     /// Returns the page's type, which is one of [`PAGE_TYPES`].
     pub fn page_type(&self) -> &'static str {
-        let score = |position: &usize| TYPE_MODEL.class_score(&self.page, *position, PAGE_TYPES.len());
-        let best = (0..PAGE_TYPES.len()).max_by(|first, second| score(first).total_cmp(&score(second)));
+        let score = |position: usize| TYPE_MODEL.class_score(&self.page, position, PAGE_TYPES.len());
+        let scores: Vec<f32> = (0..PAGE_TYPES.len()).map(score).collect();
+        let best = (0..PAGE_TYPES.len()).max_by(|&first, &second| scores[first].total_cmp(&scores[second]));
         PAGE_TYPES[best.unwrap_or(0)]
     }
 

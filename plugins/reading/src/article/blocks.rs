@@ -131,6 +131,10 @@ pub fn split(tree: &Tree, root: usize, excluded: &[bool]) -> Vec<Block> {
 
     for index in tree.span(root) {
         let node = &tree[index];
+        // Nearly half of a page's nodes are the indentation between two tags.
+        if node.is_text() && node.text.trim_ascii_start().is_empty() {
+            continue;
+        }
         let is_block_start = starts_block(node);
         let element = if is_block_start || index == root { index } else { block_elements[node.parent] };
         block_elements[index] = element;
@@ -197,8 +201,6 @@ fn is_data_row(tree: &Tree, element: usize) -> bool {
 
 /// Measures text as [`Block::length`] does.
 fn text_length(text: &str) -> usize {
-    // Most texts are only the indentation between two tags.
-    let text = text.trim_ascii();
     if text.is_ascii() {
         return text.bytes().filter(|byte| !matches!(byte, b'\t'..=b'\r' | b' ')).count();
     }

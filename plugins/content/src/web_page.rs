@@ -16,8 +16,13 @@ pub fn read(page: &Page, keep: &[String], drop: &[String]) -> Result<Document> {
     let tree = Tree::new(&flat_tree);
     let layout = Layout::new(&tree, page);
     let features = Features::new(&layout);
+    let page_type = features.page_type();
 
-    let wanted = matching_indices(page, &tree, keep)?;
+    let mut wanted = matching_indices(page, &tree, keep)?;
+    if page_type == "product" {
+        // The model often drops a product's name, which tends to stand among prices and buttons.
+        wanted.extend(layout.metadata.heading.filter(|&heading| tree[heading].tag == "h1"));
+    }
     let unwanted = matching_indices(page, &tree, drop)?;
     let is_wanted = |index: usize| wanted.contains(&index);
     let is_unwanted = |index: usize| unwanted.contains(&index);
@@ -26,7 +31,7 @@ pub fn read(page: &Page, keep: &[String], drop: &[String]) -> Result<Document> {
     let markdown = selection.markdown(page);
 
     let Metadata { title, authors, published, language, .. } = layout.metadata;
-    Ok(Document { title, r#type: features.page_type(), authors, published, language, text, markdown })
+    Ok(Document { title, r#type: page_type, authors, published, language, text, markdown })
 }
 
 /// Returns the indices in `tree` of the elements that match any of the selectors, and are not inside another match.

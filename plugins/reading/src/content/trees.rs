@@ -18,6 +18,9 @@ const ROWS_PER_BATCH: usize = 8;
 const TREES_PER_STAGE: usize = 10;
 /// Later trees seldom overturn a sum this far from zero, which most of a page's menus and long paragraphs soon have.
 const CERTAIN_SUM: f32 = 3.0;
+/// The trees that are skipped would make a certain sum about this many times as large. Without this, hundreds of menu
+/// items would each keep a small probability, and together make the page's content seem longer than it is.
+const CERTAIN_SUM_GROWTH: f32 = 1.5;
 
 /// The trees of one model.
 pub struct Forest(&'static [[u8; TREE_BYTES]]);
@@ -44,7 +47,7 @@ impl Forest {
             }
             undecided.retain(|&row| sums[row].abs() <= CERTAIN_SUM);
         }
-        sums.iter().map(|sum| 1.0 / (1.0 + (-sum).exp())).collect()
+        sums.into_iter().map(probability_of).collect()
     }
 
     /// Returns the score of one class of a model whose classes take turns, tree by tree.
@@ -54,6 +57,11 @@ impl Forest {
         let [score] = sum_leaves(self.0.iter().skip(class).step_by(class_count), [&row]);
         score
     }
+}
+
+fn probability_of(sum: f32) -> f32 {
+    let final_sum = if sum.abs() > CERTAIN_SUM { CERTAIN_SUM_GROWTH * sum } else { sum };
+    1.0 / (1.0 + (-final_sum).exp())
 }
 
 /// Returns, for each row, the sum of the leaves that it reaches.

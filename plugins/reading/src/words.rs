@@ -108,7 +108,7 @@ impl<Bits: Copy + Default + BitOrAssign> Lexicon<Bits> {
     pub fn classify_all(&self, tree: &Tree) -> Vec<Bits> {
         // Most values, such as the classes of a menu's items, occur many times on a page.
         // Each value has one slot, which another may take over, so values whose hashes collide cost nothing extra.
-        let mut recent_values = vec![("", Bits::default()); RECENT_VALUE_SLOTS];
+        let mut recent_values = [("", Bits::default()); RECENT_VALUE_SLOTS];
         let mut all_categories = Vec::with_capacity(tree.len());
         for node in tree.iter() {
             let mut categories = Bits::default();

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::Args;
 use scrape_core::html::Selector;
 use scrape_core::model::{Cause, InputRow, Request, Source};
@@ -263,6 +263,12 @@ impl PageTester<'_> {
                 None => return Err(error),
             },
         };
+
+        // The user of `engine scrape` has named no plugin, and so needs no advice about its `statuses`.
+        let status = input.download.status;
+        if self.arguments.prints_markdown && fetch_error.is_none() && !(200..300).contains(&status) {
+            bail!("{} answered {}", input.download.url, status_line(status));
+        }
 
         let started_at = Instant::now();
         let trial = Trial::run(&plugins, input.clone())?;

@@ -22,8 +22,8 @@ const MAX_PLACES_IF_POINTED: usize = 200;
 const KEPT_PER_GROUP: [usize; 3] = [5, 4, 3];
 /// How many paths are tried from each group.
 const TRIED_PER_GROUP: usize = 40;
-/// How many paths of each group are narrowed, and how many elements such a path may match.
-const NARROWED_PER_GROUP: usize = 1;
+/// How many paths of each group are tried for one that can be narrowed, and how many elements that may match.
+const NARROWED_PER_GROUP: usize = 6;
 const MAX_NARROWED_MATCHES: usize = 20;
 /// How many regexes are tried for a value that is a part of a text.
 const MAX_PATTERNS: usize = 4;
@@ -116,21 +116,22 @@ impl Proposer<'_> {
         }
 
         let mut clear_count = 0;
-        let mut narrowed_count = 0;
+        let mut unclear = Vec::new();
         for path in paths.into_iter().take(TRIED_PER_GROUP) {
             let is_clear = self.try_path(place, &path, &patterns);
             clear_count += usize::from(is_clear);
+            if !is_clear || self.format.is_list {
+                unclear.push(path);
+            }
             // A list's selector must be tried more widely, since reading one value says little about it.
             if clear_count >= if self.format.is_list { 3 * kept } else { kept } {
-                return;
+                break;
             }
+        }
 
-            let may_narrow = (!is_clear || self.format.is_list) && narrowed_count < NARROWED_PER_GROUP;
-            let narrowed = if may_narrow { self.narrow(place, &path) } else { Vec::new() };
-            narrowed_count += usize::from(!narrowed.is_empty());
-            for path in narrowed {
-                self.try_path(place, &path, &patterns);
-            }
+        let mut narrowed = unclear.iter().take(NARROWED_PER_GROUP).map(|path| self.narrow(place, path));
+        for path in narrowed.find(|paths| !paths.is_empty()).unwrap_or_default() {
+            self.try_path(place, &path, &patterns);
         }
     }
 

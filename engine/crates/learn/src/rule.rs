@@ -17,6 +17,8 @@ const TIME_LIMIT: Duration = Duration::from_millis(500);
 const MAX_LIST_LENGTH: usize = 1000;
 /// No more values are read for a field that is not a list. Those after the first show whether it is ambiguous.
 const MAX_RIVAL_VALUES: usize = 4;
+/// A rule whose regex meets an element with more text than this counts as reading nothing.
+const MAX_SEARCHED_BYTES: usize = 4000;
 /// The tags of text that is struck out.
 pub const STRUCK_OUT_TAGS: [&str; 3] = ["del", "s", "strike"];
 
@@ -100,6 +102,7 @@ impl Rule {
         let mut reading = Reading::default();
         for node in self.query.nodes(scope).unwrap_or_default().into_iter().take(MAX_LIST_LENGTH) {
             let (text, element) = match node {
+                Child::Element(element) if self.is_too_wide(scope.document, element) => return Reading::default(),
                 Child::Element(element) => (self.text_of(scope.document, element), Some(element)),
                 Child::Text(text) if text.trim().is_empty() => continue,
                 Child::Text(text) => (collapse_whitespace(&text), None),
@@ -120,6 +123,11 @@ impl Rule {
             reading.elements.truncate(1);
         }
         reading
+    }
+
+    /// Returns whether the rule would search a large part of the page with its regex, which is slow and easily misled.
+    fn is_too_wide(&self, document: &Document, element: NodeId) -> bool {
+        self.regex.is_some() && self.attribute.is_none() && document.folded_text(element).len() > MAX_SEARCHED_BYTES
     }
 
     fn text_of(&self, document: &Document, element: NodeId) -> String {

@@ -61,13 +61,17 @@ pub fn is_marked(document: &Document, element: NodeId, list: &str) -> bool {
     around.any(has_mark) || node.is_some_and(|node| is_labelled(document, node, list))
 }
 
+/// Returns whether two elements are in one small part of the page.
+pub fn stand_together(document: &Document, first: NodeId, second: NodeId) -> bool {
+    document.text_range(document.common_ancestor(first, second)).len() <= MAX_NODES_IN_PRICE_BOX
+}
+
 /// Returns a lower price that stands right beside the `amount` in an element.
 pub fn lower_neighbour(document: &Document, element: NodeId, amount: f64) -> Option<f64> {
     let node = amount_node(document, element)?;
     let nearby = node.saturating_sub(MAX_NEIGHBOURS)..document.texts.len().min(node + MAX_NEIGHBOURS + 1);
     let is_whole_price = |other: &usize| {
-        let shared = document.common_ancestor(element, document.texts[*other].parent);
-        document.text_range(shared).len() <= MAX_NODES_IN_PRICE_BOX
+        stand_together(document, element, document.texts[*other].parent)
             && !is_labelled(document, *other, OTHER_AMOUNT_WORDS)
             && !has_word(OTHER_AMOUNT_WORDS, &document.texts[*other].text)
     };

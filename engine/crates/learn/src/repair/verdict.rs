@@ -13,8 +13,6 @@ use crate::value::{amount_of, fold, resemblance};
 
 /// Fewer known values than this could be found by chance.
 pub const MIN_AGREED: usize = 3;
-/// The share of the known values that must be given back. The others may have changed.
-const MIN_AGREED_SHARE: f32 = 0.6;
 /// The share of the known values that may be misread, as opposed to changed.
 const MAX_MISREAD_SHARE: f32 = 0.05;
 /// A new value that looks less like the known ones than this is not of the same field.
@@ -32,9 +30,9 @@ pub struct Verdict<'a> {
     pub rivals: &'a [Tally],
 }
 
-/// Returns whether enough of the known values are given back.
+/// Returns whether most of the known values are given back. The others may have changed.
 pub fn is_enough(agreed: usize, known: usize) -> bool {
-    agreed >= MIN_AGREED && agreed as f32 >= MIN_AGREED_SHARE * known as f32
+    agreed >= MIN_AGREED && 2 * agreed > known
 }
 
 impl Verdict<'_> {
@@ -55,6 +53,22 @@ impl Verdict<'_> {
 
     fn url(&self, position: usize) -> &str {
         self.cases[position].scope.document.page.url.as_str()
+    }
+
+    /// Returns whether the id, a class or the `itemprop` of the element that a rule reads has a word of the field's name.
+    fn is_named(&self, tally: &Tally) -> bool {
+        let Some(position) = tally.positions(Comparison::Agreed).next() else { return false };
+        let document = self.cases[position].scope.document;
+        let element = tally.readings[position].elements[0];
+        let topic = self.field.topic();
+        let has_name = |element| {
+            ["id", "class", "itemprop"]
+                .iter()
+                .filter_map(|name| document.dom.attribute(element, name))
+                .any(|it| topic.is_in(it))
+        };
+        let has_same_text = |outer: &_| document.text_range(*outer) == document.text_range(element);
+        document.self_and_ancestors(element).take_while(has_same_text).any(has_name)
     }
 
     fn too_few(&self) -> Option<String> {
@@ -79,9 +93,11 @@ impl Verdict<'_> {
         // A field such as "sold out" has one value, and is told by where it is absent.
         let follows_gaps =
             self.best.count(Comparison::StillEmpty) >= MIN_AGREED && self.best.count(Comparison::Gained) == 0;
-        let is_named =
-            self.field.topic().is_in(self.best.rule.query.text()) && self.independent_rivals().next().is_none();
-        let is_shown = if unusual_count == 0 { is_named || follows_gaps } else { 2 * unusual_agreed >= unusual_count };
+        let is_shown = if unusual_count == 0 {
+            self.is_named(self.best) || follows_gaps
+        } else {
+            2 * unusual_agreed >= unusual_count
+        };
         (!is_shown).then(|| "the values that it gives back are all alike, so it may read a fixed text".to_owned())
     }
 
@@ -193,9 +209,17 @@ impl Verdict<'_> {
         for rival in self.independent_rivals() {
             for (position, (own, other)) in self.best.readings.iter().zip(&rival.readings).enumerate() {
                 let amounts = own.values.first().and_then(amount_of).zip(other.values.first().and_then(amount_of));
+                // An amount far from a named price is another offer, such as that of another seller.
+                let document = self.cases[position].scope.document;
+                let is_relevant = || {
+                    !self.is_named(self.best)
+                        || self.is_named(rival)
+                        || amounts::stand_together(document, own.elements[0], other.elements[0])
+                };
                 if let Some((own, other)) = amounts
                     && other < own
                     && other > MIN_SHARE_AFTER_CUT * own
+                    && is_relevant()
                 {
                     return Some(format!("{} shows both {own} and {other} in places that fit", self.url(position)));
                 }

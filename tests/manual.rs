@@ -166,7 +166,8 @@ fn run_tutorial_command(workspace: &Workspace, command: &str) -> CommandResult {
         return CommandResult { printed: workspace.shell(command), exit_code: 0 };
     };
 
-    let mut process = workspace.start_with_setup("", arguments);
+    // The shell splits the arguments, since some are quoted.
+    let mut process = workspace.start_with_setup(&format!("set -- {arguments}"), "");
     if arguments.contains("--every") {
         process.wait_for_stderr("The next run starts in", 1);
         process.signal(Signal::INT);
@@ -231,7 +232,7 @@ fn the_tutorial_leads_to_a_price_alert_and_prints_what_it_shows() {
             _ => {}
         }
     }
-    assert_eq!(commands_run, 14);
+    assert_eq!(commands_run, 15);
     assert_eq!(alerts_shown, 1);
 
     // One alert about prices comes from the run that follows the new webhook, and one from the run under `--every`.

@@ -78,7 +78,6 @@ impl Candidate {
             (close_hints & hints::CURRENT != 0, 0.8),
             (tree[owner].attr("itemprop") == Some("price"), 1.0),
             (layout.text_length(element) > LONG_TEXT_LENGTH, -0.7),
-            (role == Role::Net, -1.0),
             (is_link, -1.0),
             (layout.is_hidden(element), -2.0),
             (is_in_site_header(layout, element), -3.5),

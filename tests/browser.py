@@ -262,7 +262,9 @@ def clicked_values_become_a_config(page: Page) -> None:
     expect(shown.locator("h1")).to_have_text("Tin Mug")
     shown.get_by_text("Home").click()
     expect(page.get_by_label("Read it as")).to_contain_text(f"link: {SITE_URL}/")
+    expect(shown.get_by_text("Cookies")).to_be_hidden()
     page.get_by_label("Plain view").check()
+    expect(shown.get_by_text("Cookies")).to_be_visible()
     expect(shown.locator("h1")).not_to_have_css("color", "rgb(1, 2, 3)")
 
     page.set_viewport_size({"width": 375, "height": 700})

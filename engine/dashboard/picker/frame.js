@@ -5,6 +5,11 @@ import { h } from "../dom.js";
 const MARK_STYLES = `
   html, body { overflow: auto !important; visibility: visible !important; opacity: 1 !important; }
   * { cursor: crosshair !important; }
+  html:not([data-plain]) [data-overlay][data-element] { display: none !important; }
+  html[data-plain] body [data-element][style] {
+    display: revert !important; visibility: visible !important; opacity: 1 !important; position: static !important;
+  }
+  html[data-plain] body [data-element][hidden] { display: block !important; }
   [data-picked] { outline: 2px solid #1a8a4a !important; outline-offset: -1px; }
   [data-hovered], [data-selected] { outline: 2px dashed #2f62d9 !important; outline-offset: -1px; }
   [data-selected] { outline-style: solid !important; }`;
@@ -28,7 +33,7 @@ function hideOverlays(page) {
     const holdsMostText = 2 * (element.textContent?.length ?? 0) > pageText;
     return page.defaultView?.getComputedStyle(element).position === "fixed" && !holdsMostText;
   });
-  for (const overlay of overlays) overlay.style.setProperty("display", "none", "important");
+  for (const overlay of overlays) overlay.setAttribute("data-overlay", "");
 }
 
 /**
@@ -64,6 +69,7 @@ export function pageFrame(onSelect) {
   function applyMarksAndStyles() {
     const page = frame.contentDocument;
     mark("data-picked", picked.map((number) => page?.querySelector(`[data-element="${number}"]`)));
+    page?.documentElement.toggleAttribute("data-plain", isPlain);
     // The first sheet is the engine's own, and the last has the marks.
     for (const sheet of [...(page?.styleSheets ?? [])].slice(1, -1)) sheet.disabled = isPlain;
   }

@@ -219,3 +219,44 @@ fn a_pages_text_cannot_break_out_of_the_config_or_read_the_environment() {
 
     assert_eq!(records_of(&workspace, "1.html"), [json!({ "a \"b\"": "high" })]);
 }
+
+#[test]
+fn a_value_is_found_however_its_quotes_accents_and_digits_are_written() {
+    assert_learns(&["<h1>Das „Beste“</h1>"], "--field 'x=Das \"Beste\"'", r#""h1""#, json!("Das „Beste“"));
+    assert_learns(&["<h1>Cafe\u{301}</h1>"], "--field x=Café", r#""h1""#, json!("Cafe\u{301}"));
+
+    let rule = r#"{ css = ".weight", type = "number", locale = "de" }"#;
+    assert_learns(&["<p class=weight>2,5 kg", "<p class=weight>1,250 kg"], "--field x=2.5", rule, json!(1.25));
+}
+
+#[test]
+fn a_row_that_lacks_a_value_does_not_get_that_of_the_next_row() {
+    let (workspace, file) = save(&["<dl><dt>Ely<dd>20<dt>Rye<dt>Wells<dd>11<dt>Bath<dd>94</dl>"]);
+
+    let shown = run_quoted(&workspace, &format!("learn {file} --rows --field a=Ely --field b=20 --to job.toml"), 0);
+
+    assert_eq!(records_of(&workspace, &file)[1], json!({ "a": "Rye", "b": null }));
+    assert_contains_all(&shown.stderr, &["1 of 4 rows lack values"]);
+}
+
+#[test]
+fn the_example_may_be_a_late_row_with_a_value_that_all_rows_have() {
+    let card = |number| format!("<div class=card><h3>Jug {number}x</h3><b class=stock>In stock</b></div>");
+    let (workspace, file) = save(&[&(0..80).map(card).collect::<String>()]);
+
+    run_quoted(&workspace, &format!("learn {file} --rows --field 'a=Jug 70x' --field 'b=In stock' --to job.toml"), 0);
+
+    assert_eq!(records_of(&workspace, &file)[79], json!({ "a": "Jug 79x", "b": "In stock" }));
+}
+
+#[test]
+fn a_config_that_is_learnt_from_one_layout_of_the_demo_shop_reads_the_others_too() {
+    let workspace = Workspace::empty();
+    let learn = "learn demo.localhost/p/2 --field 'name=Compact Kettle' --field 'stock=in stock' --to job.toml";
+
+    run_quoted(&workspace, &format!("{learn} --set rate.per_host=0"), 0);
+    workspace.run_command("run job.toml --set rate.per_host=0", 0);
+
+    let records = json_lines(&workspace.read("job.jsonl"));
+    assert!(records.len() > 20 && records.iter().all(|record| record["name"].is_string()), "{records:?}");
+}

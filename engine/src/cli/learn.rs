@@ -176,6 +176,7 @@ fn describe_doubt(doubt: &Doubt, page_names: &[String]) -> String {
         Some(name) => format!(
             "`{field}` may be wrong on {name}: {reason}. To settle it, name that page second and add --second {second}."
         ),
+        None if matches!(field.as_str(), "each" | "match") => format!("`{field}` may be wrong: {reason}."),
         None => {
             format!("`{field}` may be wrong: {reason}. To settle it, name a second page and add --second {second}.")
         }

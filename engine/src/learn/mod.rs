@@ -45,7 +45,7 @@ impl Draft {
     /// Learns a config from the values on the sample's pages. It makes no request.
     pub fn learn(sample: &Sample, given: &[Given], wishes: &Wishes, sandbox: &Sandbox) -> Result<Self> {
         let next_page = if wishes.has_rows { sample::next_page(&sample.pages[0], sandbox)? } else { None };
-        let learnt = Lesson { pages: &sample.pages, given, has_rows: wishes.has_rows, next_page }.learn(sandbox)?;
+        let mut learnt = Lesson { pages: &sample.pages, given, has_rows: wishes.has_rows, next_page }.learn(sandbox)?;
         let select = Select::new(&learnt.config, sandbox)?;
         let records = sample.pages.iter().map(|page| select.records(page)).collect::<Result<Vec<_>>>()?;
 
@@ -55,6 +55,10 @@ impl Draft {
         } else if sample.has_urls {
             let urls: Vec<Url> = sample.pages.iter().map(|page| page.url.clone()).collect();
             let pattern = similar::url_pattern(&urls, &sample.other_kinds);
+            if let Some(url) = pattern.as_ref().and_then(|pattern| similar::first_match(pattern, &sample.other_kinds)) {
+                let reason = format!("it also matches {url}, which has another layout and was not learnt from");
+                learnt.doubts.push(Doubt { field: "match".to_owned(), reason, page: None });
+            }
             plugin.extend(pattern.map(|pattern| config_text::line("match", &pattern.into()) + "\n"));
         }
         plugin += &config_tables(&learnt.config);

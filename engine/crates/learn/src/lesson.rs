@@ -14,14 +14,19 @@ use url::Url;
 use crate::candidates::Example;
 use crate::document::{Document, Scope};
 use crate::field::{self, Choice};
+use crate::rule::Rule;
 use crate::select::Select;
 use crate::value::{Format, ValueType, fold};
 use crate::{links, locate, rows, typed};
 
 /// How many places of each value are considered when its row is looked for.
 const MAX_ROW_PLACES: usize = 30;
+/// How many levels above one of its values a row's other values are looked for.
+const MAX_ROW_LEVELS: usize = 6;
 /// How many other rows a field's rules are tried on.
 const MAX_OTHER_ROWS: usize = 40;
+/// How many rows are checked for being items.
+const MAX_CHECKED_ROWS: usize = 200;
 /// The width to which a value is clipped in a message.
 const MAX_SHOWN_WIDTH: usize = 80;
 /// A text on the page is suggested in place of a missing value if it is at least this similar.
@@ -102,11 +107,14 @@ impl Lesson<'_> {
 
         let mut fields = Map::new();
         let mut doubts = Vec::new();
+        let mut rules = Vec::new();
         for name in self.field_names() {
             let (choice, others) = self.learn_field(name, &samples, config.get("each"), sandbox)?;
             doubts.extend(doubt_about(name, &choice, &others));
             fields.insert(name.to_owned(), choice.config);
+            rules.push(choice.rule);
         }
+        doubts.extend(doubt_about_rows(&rules, &samples));
         config["fields"] = fields.into();
         Ok(Learnt { config, doubts })
     }
@@ -165,20 +173,22 @@ impl Lesson<'_> {
 
     /// Returns, for each value that is given for a page, the elements that show it.
     fn places_on(&self, document: &Document, page: usize) -> Result<Vec<Vec<NodeId>>> {
+        let given: Vec<&Given> = self.given.iter().filter(|it| it.page == page && !it.text.trim().is_empty()).collect();
         let mut places = Vec::new();
-        for given in self.given.iter().filter(|given| given.page == page && !given.text.trim().is_empty()) {
-            if let Some(clicked) = given.element.and_then(|number| document.dom.element_by_number(number)) {
-                places.push(vec![clicked]);
-                continue;
+        for given in &given {
+            let found = places_in(document.whole(), given);
+            ensure!(!found.is_empty(), not_found(&given.field, &given.text, document));
+            places.push(found);
+        }
+
+        // A value such as "In stock" has too many places to list, so it is also looked for around the rarest value.
+        let rarest = places.iter().min_by_key(|found| found.len()).cloned().unwrap_or_default();
+        for (given, found) in given.iter().zip(&mut places).filter(|(_, found)| found.len() == MAX_ROW_PLACES) {
+            for &start in &rarest {
+                let around = document.self_and_ancestors(start).take(MAX_ROW_LEVELS);
+                let mut nearby = around.map(|outer| places_in(Scope { document, row: Some(outer) }, given));
+                found.extend(nearby.find(|nearby| !nearby.is_empty()).unwrap_or_default());
             }
-            let formats = typed::formats(&given.field, &[&given.text], document.whole(), false);
-            let find = |format: &Format| {
-                locate::find(document.whole(), &typed::value_of(&given.text, format), format, MAX_ROW_PLACES)
-            };
-            let Some(found) = formats.iter().map(find).find(|found| !found.is_empty()) else {
-                bail!(not_found(&given.field, &given.text, document));
-            };
-            places.push(found.iter().map(|place| place.elements[0]).collect());
         }
         Ok(places)
     }
@@ -229,6 +239,17 @@ impl Lesson<'_> {
     }
 }
 
+/// Returns the first few elements in a scope that show a given value.
+fn places_in(scope: Scope, given: &Given) -> Vec<NodeId> {
+    if let Some(clicked) = given.element.and_then(|number| scope.document.dom.element_by_number(number)) {
+        return vec![clicked];
+    }
+    let formats = typed::formats(&given.field, &[&given.text], scope, false);
+    let find = |format: &Format| locate::find(scope, &typed::value_of(&given.text, format), format, MAX_ROW_PLACES);
+    let found = formats.iter().map(find).find(|found| !found.is_empty()).unwrap_or_default();
+    found.iter().map(|place| place.elements[0]).collect()
+}
+
 /// Returns whether a rule reads a number where the example is bare digits and another page has a code such as `A4`.
 fn spoils_codes(choice: &Choice, example: &Example, typed_text: &str, others: &[Scope]) -> bool {
     if choice.rule.format.value_type != ValueType::Number {
@@ -276,6 +297,21 @@ fn doubt_about(name: &str, choice: &Choice, others: &[Sample]) -> Option<Doubt> 
         );
     }
     None
+}
+
+/// Notices the rows that lack half of the fields or more, as a heading or an advertisement does.
+fn doubt_about_rows(rules: &[Rule], samples: &[Sample]) -> Option<Doubt> {
+    let is_sparse = |sample: &&Sample| {
+        let empty_count = rules.iter().filter(|rule| rule.read(sample.scope).values.is_empty()).count();
+        sample.scope.row.is_some() && rules.len() > 1 && 2 * empty_count >= rules.len()
+    };
+    let checked = &samples[..samples.len().min(MAX_CHECKED_ROWS)];
+    let sparse: Vec<&Sample> = checked.iter().filter(is_sparse).collect();
+    let Scope { document, row } = sparse.first()?.scope;
+    let example = shown(&[document.dom.text(row?).into()]);
+    let reason =
+        format!("{} of {} rows lack values and may not be items, such as {example}", sparse.len(), checked.len());
+    Some(Doubt { field: "each".to_owned(), reason, page: None })
 }
 
 fn shown(values: &[Value]) -> String {

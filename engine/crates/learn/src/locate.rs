@@ -37,7 +37,7 @@ const INEXACT_COST: f32 = 1.5;
 const STRUCK_OUT_COST: f32 = 3.0;
 const SCRIPT_COST: f32 = 6.0;
 
-static NUMERAL: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[0-9]+(?:[.,][0-9]+)*").expect("the regex is valid"));
+static NUMERAL: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[0-9]+(?:[.,'’][0-9]+)*").expect("the regex is valid"));
 static JSON_MEMBER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#""([A-Za-z_]+)" *: *(?:"([^"\\]*)"|([0-9.]+))"#).expect("the regex is valid"));
 

@@ -13,6 +13,14 @@ const STYLE_WORDS: &str = "absolute active align alt bg block bold border center
 /// Words that say nothing about what an element holds.
 const VAGUE_WORDS: &str = "a and box container data div inner item of outer span text the value wrap wrapper";
 
+/// The words with which a class says that an element is an advertisement.
+const ADVERTISEMENT_WORDS: &str = "ad ads advert advertisement sponsored";
+
+/// Returns whether a class says that an element is an advertisement.
+pub fn is_advertisement(class: &str) -> bool {
+    words(class).iter().any(|word| is_listed(ADVERTISEMENT_WORDS, word))
+}
+
 /// Returns the words of a name in lower case: `productPrice_now` gives `product`, `price` and `now`.
 pub fn words(name: &str) -> Vec<String> {
     let mut words = vec![String::new()];

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use crate::document::Document;
 use crate::rule::text_for_type;
-use crate::value::{Format, ValueType};
+use crate::value::{Format, ValueType, amount_of};
 
 /// A longer text is not offered as a number, a price or a date.
 const MAX_TYPED_BYTES: usize = 60;
@@ -42,10 +42,13 @@ pub fn offers(page: &Arc<Page>, number: u32) -> Result<Vec<Offer>> {
     let is_date = dom.tag(element) == "time" || (may_be_typed && text.len() > 5);
     let link = document.self_and_ancestors(element).take(4).find(|&outer| dom.attribute(outer, "href").is_some());
 
+    // A price comes before the text only if the text is little more than that.
+    let price = read(element, ValueType::Price).filter(|_| is_price);
     let mut values = vec![
-        ("price", read(element, ValueType::Price).filter(|_| is_price)),
+        ("price", price.clone().filter(|_| amount_of(&text.as_str().into()).is_some())),
         ("date", read(element, ValueType::Date).filter(|_| is_date && !is_price)),
         ("text", Some(text)),
+        ("price", price),
     ];
     let own_nodes = document.texts[document.text_range(element)].iter().filter(|node| node.parent == element);
     values.extend(own_nodes.take(MAX_TEXT_NODES).map(|node| ("part", Some(node.text.clone()))));

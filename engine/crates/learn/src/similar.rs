@@ -73,7 +73,8 @@ pub fn is_same_kind(example: &Page, other: &Page, is_sibling: bool) -> bool {
         let dom = page.dom().ok()?;
         let describe = |element| {
             let class = dom.attribute(element, "class").unwrap_or_default().split_ascii_whitespace().next();
-            let parent = dom.parent(element).map(|parent| dom.tag(parent));
+            // Layouts of one kind of page often differ only in their wrappers.
+            let parent = dom.parent(element).filter(|_| !is_sibling).map(|parent| dom.tag(parent));
             format!("{parent:?} {} {:?}", dom.tag(element), class.map(literal))
         };
         // A site's header and footer are the same on pages of every kind.
@@ -82,6 +83,12 @@ pub fn is_same_kind(example: &Page, other: &Page, is_sibling: bool) -> bool {
         Some(dom.elements(None).filter(is_own).map(describe).collect::<HashSet<String>>())
     };
     structure_of(example).zip(structure_of(other)).is_some_and(|(own, other)| share_in_common(&own, &other) >= needed)
+}
+
+/// Returns the first of the URLs that a pattern matches.
+pub fn first_match<'a>(pattern: &str, urls: &'a [Url]) -> Option<&'a Url> {
+    let regex = regex::Regex::new(pattern).ok()?;
+    urls.iter().find(|url| regex.is_match(url.as_str()))
 }
 
 /// Returns a short regex that matches all the `wanted` URLs and few of the `unwanted`, if they have a form in common.

@@ -4,7 +4,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
-use scrape_values::Price;
+use scrape_values::{Locale, Price};
 use serde_json::Value;
 
 use crate::document::Scope;
@@ -51,7 +51,7 @@ pub fn formats(name: &str, texts: &[&str], scope: Scope, is_list: bool) -> Vec<F
     };
 
     let dom = scope.document.dom;
-    let page_language = dom.attribute(dom.root(), "lang").filter(|tag| scrape_values::Locale::new(tag).is_some());
+    let page_language = dom.attribute(dom.root(), "lang").filter(|tag| Locale::new(tag).is_some());
     let mut formats = Vec::new();
     for value_type in value_types {
         let locales = [None, page_language].into_iter().chain(FALLBACK_LOCALES.map(Some));
@@ -63,8 +63,20 @@ pub fn formats(name: &str, texts: &[&str], scope: Scope, is_list: bool) -> Vec<F
         }));
     }
     formats.dedup();
+    // With no locale, `1,250` is over a thousand, even on a site where the example has shown a decimal comma.
+    if formats.first().is_some_and(|first| first.value_type == ValueType::Number) && has_decimal_comma(texts[0], scope)
+    {
+        let has_comma = |tag: &str| Locale::new(tag).is_some_and(|locale| locale.parse_number("1,250") == Some(1.25));
+        formats.retain(|format| format.locale.as_deref().is_some_and(has_comma));
+    }
     formats.push(Format { is_list, ..Format::default() });
     formats
+}
+
+/// Returns whether a scope shows a number with a decimal comma, and nowhere with a point.
+fn has_decimal_comma(number: &str, scope: Scope) -> bool {
+    let text = scope.document.folded_text(scope.root());
+    number.contains('.') && !text.contains(number) && text.contains(&number.replace('.', ","))
 }
 
 /// Returns whether the best place that has a number shows it with a currency.

@@ -5,6 +5,7 @@ use scrape_dom::Dom;
 use scrape_values::{Locale, Price, date, parse_number};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use unicode_normalization::UnicodeNormalization;
 
 /// The length of a date such as `2026-03-04`.
 const DATE_LENGTH: usize = 10;
@@ -98,16 +99,17 @@ pub fn collapse_whitespace(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-/// Returns text without the differences that copying it from a browser can make: of case, spaces, quotes and dashes.
+/// Returns text without the differences that copying it from a browser can make: of case, spaces, quotes, dashes,
+/// and the way in which accents are encoded.
 pub fn fold(text: &str) -> String {
     folded_chars(text).collect()
 }
 
 fn folded_chars(text: &str) -> impl Iterator<Item = char> {
     let is_invisible = |c: &char| c.is_whitespace() || matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{feff}');
-    text.chars().filter(move |c| !is_invisible(c)).flat_map(char::to_lowercase).map(|c| match c {
-        '‘' | '’' => '\'',
-        '“' | '”' => '"',
+    text.nfd().filter(move |c| !is_invisible(c)).flat_map(char::to_lowercase).map(|c| match c {
+        '‘' | '’' | '‚' | '‹' | '›' => '\'',
+        '“' | '”' | '„' | '«' | '»' => '"',
         '\u{2010}'..='\u{2014}' | '\u{2212}' => '-',
         other => other,
     })

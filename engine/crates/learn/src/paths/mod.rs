@@ -6,7 +6,7 @@ mod steps;
 
 use scrape_dom::NodeId;
 
-pub use self::path::{Axis, Path, Step, TEXT_NODE, Test, is_quotable};
+pub use self::path::{Axis, Path, Step, TEXT_NODE, Test, is_identifier, is_quotable};
 pub use self::steps::naming;
 use crate::document::{Document, Scope};
 use crate::names::Topic;
@@ -191,9 +191,12 @@ pub fn beyond_row(document: &Document, row: NodeId, target: NodeId, topic: &Topi
         return Vec::new();
     };
     let later = std::iter::successors(dom.next_sibling(row), |&element| dom.next_sibling(element));
-    let skipped = later.take_while(|&element| element != sibling).filter(|&it| dom.tag(it) == dom.tag(sibling)).count();
-    let step = Step::tag(dom.tag(sibling), 1.0).along(Axis::Later).and(Test::Position(skipped + 1), 0.0);
-    descend(document, sibling, target, topic).into_iter().map(|way| Path(vec![step.clone()]).then(way.0)).collect()
+    // Going one sibling at a time ensures that a row which lacks the value does not get that of the next row.
+    let step_to = |element| {
+        Step::test(Test::Position(1), 1.0).along(Axis::Later).and(Test::HasTag(dom.tag(element).to_owned()), 0.0)
+    };
+    let start = Path(later.take_while(|&element| element != sibling).chain([sibling]).map(step_to).collect());
+    descend(document, sibling, target, topic).into_iter().map(|way| start.then(way.0)).collect()
 }
 
 /// Returns versions of a path that start from an element around `target` that holds none of the `unwanted` elements,

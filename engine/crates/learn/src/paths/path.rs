@@ -45,6 +45,8 @@ pub enum Test {
     Has(Box<Step>),
     /// It is at this position, from 1, among the siblings that have its tag.
     Position(usize),
+    /// It has this tag. Unlike a step's own tag, that is tested after any position before it.
+    HasTag(String),
     /// It is the last of the siblings that have its tag.
     Last,
 }
@@ -100,7 +102,11 @@ impl Step {
                 Test::Position(1) => ":first-of-type".to_owned(),
                 Test::Position(position) => format!(":nth-of-type({position})"),
                 Test::Last => ":last-of-type".to_owned(),
-                Test::SaysExactly(_) | Test::OwnTextIs(_) | Test::OwnTextSays(_) | Test::IsNotBlank => return None,
+                Test::SaysExactly(_)
+                | Test::OwnTextIs(_)
+                | Test::OwnTextSays(_)
+                | Test::IsNotBlank
+                | Test::HasTag(_) => return None,
             };
         }
         Some(css)
@@ -129,6 +135,7 @@ impl Step {
                 Test::IsNotBlank => "normalize-space()".to_owned(),
                 Test::Has(step) => format!(".{}", step.to_xpath()),
                 Test::Position(position) => position.to_string(),
+                Test::HasTag(tag) => format!("self::{tag}"),
                 Test::Last => "last()".to_owned(),
             };
             xpath.extend(["[", &predicate, "]"]);
@@ -158,6 +165,12 @@ impl Path {
     /// Returns whether it counts siblings, and so breaks when one is added.
     pub fn is_positional(&self) -> bool {
         self.0.iter().flat_map(|step| &step.tests).any(|test| matches!(test, Test::Position(_) | Test::Last))
+    }
+
+    /// Returns the highest position among siblings that it goes by, or 0 if it goes by none.
+    pub fn highest_position(&self) -> usize {
+        let position_in = |test: &Test| if let Test::Position(position) = test { *position } else { 0 };
+        self.0.iter().flat_map(|step| &step.tests).map(position_in).max().unwrap_or(0)
     }
 
     /// Returns the path as CSS if that can say it, and otherwise as XPath.

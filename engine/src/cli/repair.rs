@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
-use scrape_core::config::{PluginSpec, RawConfig};
+use scrape_core::config::{PluginSpec, RawConfig, replace_no_break_spaces};
 use scrape_core::disk::{self, Readers};
 use scrape_core::text::{clip, counted, printable};
 use scrape_core::user_file::read_text;
@@ -25,6 +25,7 @@ use crate::{Engine, EngineOptions};
 
 /// The width that a value from a page is clipped to.
 const MAX_VALUE_WIDTH: usize = 60;
+const BYTE_ORDER_MARK: &str = "\u{feff}";
 
 #[derive(Args)]
 pub struct Arguments {
@@ -156,12 +157,19 @@ fn write_edits(config: &Path, edits: &[Edit]) -> Result<PathBuf> {
     for file in [config.to_owned()].into_iter().chain(extended_files) {
         let cannot_edit = || format!("cannot edit {}", file.display());
         let bytes = fs::read(&file).with_context(cannot_edit)?;
-        if let Some(mut new_text) = config_text::edited(&read_text(&bytes), edits).with_context(cannot_edit)? {
+        let text = replace_no_break_spaces(read_text(&bytes));
+        if let Some(mut new_text) = config_text::edited(&text, edits).with_context(cannot_edit)? {
             // Reading the text has changed its line endings.
             if bytes.contains(&b'\r') {
                 new_text = new_text.replace('\n', "\r\n");
             }
+            if bytes.starts_with(BYTE_ORDER_MARK.as_bytes()) {
+                new_text.insert_str(0, BYTE_ORDER_MARK);
+            }
             replace_keeping_permissions(&file, &new_text).with_context(cannot_edit)?;
+            if str::from_utf8(&bytes).is_err() {
+                tracing::info!("{} is now in UTF-8.", file.display());
+            }
             return Ok(file);
         }
     }

@@ -67,6 +67,7 @@ pub use state::State;
 pub use steps::{Action, Key, Step};
 pub use survey::{RuleSource, SURVEY_PLUGIN, SurveySettings, parse_whois_server};
 pub use table::nearest;
+pub use toml::replace_no_break_spaces;
 pub use values::{DurationError, MIN_RATE, parse_duration};
 
 use crate::policy::rate::RateLimits;

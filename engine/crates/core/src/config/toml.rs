@@ -50,7 +50,7 @@ pub fn parse_override(assignment: &str, problems: &Problems) -> Option<Node> {
 }
 
 /// Replaces the no-break spaces outside strings. Text that is pasted from a web page has them, and TOML forbids them.
-fn replace_no_break_spaces(text: String) -> String {
+pub fn replace_no_break_spaces(text: String) -> String {
     if !text.contains(NO_BREAK_SPACE) || DeTable::parse(&text).is_ok() {
         return text;
     }

@@ -74,7 +74,7 @@ pub fn run(
 
 /// Returns how many of the latest runs in a row have been given up after a repair.
 fn count_given_up_runs(runs: &dyn Runs, repairs: &AppliedRepairs) -> anyhow::Result<usize> {
-    let is_given_up = |number: &&u32| repairs.0.iter().any(|repair| repair.ends_run && repair.run == **number);
+    let is_given_up = |number: &&u32| repairs.gives_up(**number);
     Ok(if repairs.0.is_empty() { 0 } else { runs.numbers()?.iter().rev().take_while(is_given_up).count() })
 }
 
@@ -195,11 +195,16 @@ impl PreparedCrawl<'_> {
         };
         self.channels.clear_snapshot();
         let report = run.finish(outputs, crawled, waits_for_databases)?;
-        if self.channels.is_repaired() {
+        if self.is_given_up(number) {
             run.restore_outputs();
             tracing::info!("Run {number} is given up, so that its pages are read with the repair.");
         }
         Ok(report)
+    }
+
+    /// Returns whether a run has been given up after a repair. That holds even if the user has stopped it since.
+    pub fn is_given_up(&self, run: u32) -> bool {
+        self.repairs.lock().gives_up(run)
     }
 
     /// Returns whether any plugin repairs itself. A run that is reopened has been compared and published already.

@@ -120,11 +120,6 @@ impl RunChannels {
         self.stop.send_modify(|current| _ = current.get_or_insert(reason));
     }
 
-    /// Returns whether the run has been stopped because a plugin has been repaired.
-    pub fn is_repaired(&self) -> bool {
-        *self.stop.borrow() == Some(StopReason::Repaired)
-    }
-
     /// Returns the counts that were last published.
     pub fn counts(&self) -> Counts {
         self.progress.borrow().counts

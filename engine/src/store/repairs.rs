@@ -59,9 +59,15 @@ impl AppliedRepairs {
         runs.tables().put(Table::Repairs, [(ROW_KEY, serde_json::to_string(&self.0)?)])
     }
 
+    /// Returns whether the numbered run has been given up for one of the repairs.
+    pub fn gives_up(&self, run: u32) -> bool {
+        self.0.iter().any(|repair| repair.ends_run && repair.run == run)
+    }
+
     /// Changes a plugin's config by the repairs that still hold for it, and returns those.
     pub fn apply(&self, spec: &mut PluginSpec) -> Vec<&AppliedRepair> {
         let mut config: Value = serde_json::from_str(&spec.config).unwrap_or_default();
+        let mut written = config.clone();
         let mut applied = Vec::new();
         for repair in self.0.iter().filter(|repair| spec.repairs_itself && repair.plugin == spec.name) {
             if let Some(value) = value_at(&mut config, &repair.path).filter(|value| **value == repair.old) {
@@ -69,6 +75,8 @@ impl AppliedRepairs {
                 applied.push(repair);
             }
         }
+        // A site may go back to its old design, so that a second repair undoes the first.
+        applied.retain(|repair| value_at(&mut config, &repair.path) != value_at(&mut written, &repair.path));
         if !applied.is_empty() {
             spec.config = config.to_string();
         }

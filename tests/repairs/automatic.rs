@@ -103,3 +103,31 @@ fn a_long_crawl_is_repaired_early_and_a_crash_after_the_repair_loses_nothing() {
     assert_eq!(workspace.records().iter().filter(|record| record["price"].is_number()).count(), PAGE_COUNT);
     assert_eq!(workspace.records().len(), PAGE_COUNT);
 }
+
+#[test]
+fn new_pages_in_a_new_design_are_repaired_although_most_pages_are_reused() {
+    let overrides = json!({ "plugin": [automatic_plugin()], "revisit": [{ "match": "/p/", "after": "7d" }] });
+    let shop = RedesignedShop::after_first_run(overrides);
+    shop.redesign(NEW, &PRICES);
+    let paths: Vec<String> = (0..9).map(|number| format!("/p/{number}")).collect();
+    shop.site.page("/", "Shop", &paths.iter().map(String::as_str).collect::<Vec<_>>());
+    for (number, path) in paths.iter().enumerate().skip(6) {
+        shop.site.serve(path, move |_| NEW.replace("PRICE", &number.to_string()).into());
+    }
+
+    shop.workspace.run();
+
+    assert_eq!(shop.prices()[6..], [Some(6.0), Some(7.0), Some(8.0)]);
+}
+
+#[test]
+fn a_repair_that_undoes_another_leaves_no_warning() {
+    let shop = RedesignedShop::after_first_run(json!({ "plugin": [automatic_plugin()] }));
+    for layout in [NEW, super::OLD] {
+        shop.redesign(layout, &PRICES);
+        shop.workspace.run();
+    }
+
+    assert_eq!(shop.prices(), PRICES.map(Some));
+    assert_eq!(shop.workspace.status("health"), json!(["ok"]));
+}

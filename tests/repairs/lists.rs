@@ -91,3 +91,20 @@ fn the_link_to_a_detail_page_and_its_nested_fields_are_found_again() {
 
     assert_contains_all(&shown, &["`detail.link`", "`detail.fields.maker`", "`detail.fields.reviews`"]);
 }
+
+#[test]
+fn advertisements_in_the_markup_of_the_rows_are_left_out() {
+    let site = EditedSite::new();
+    serve(&site, &OLD, false);
+    let plugin = json!({ "path": "builtin:select", "config": { "each": ".card", "fields": { "name": "a" } } });
+    let workspace = Workspace::new(&site.url("/list/1"), json!({ "crawl": { "max_depth": 0 }, "plugin": [plugin] }));
+    workspace.run();
+    let before = sorted_records(&workspace);
+    let row = "<li class=tile><a href=/item/#>Enamel jug #</a></li><li class='tile ad'><a href=/x#>Loans #</a></li>";
+    serve(&site, &Design { row, ..OLD }, false);
+
+    workspace.run_command("repair job.toml --write", 0);
+
+    workspace.run();
+    assert_eq!(sorted_records(&workspace), before);
+}

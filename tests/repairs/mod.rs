@@ -158,3 +158,110 @@ fn there_is_a_clear_error_if_nothing_is_known_or_the_site_is_down() {
     let refused = other.run_command("check job.toml --set plugin.0.repair=auto", 2);
     assert_contains_all(&refused.stderr, &["only builtin:select"]);
 }
+
+#[test]
+fn a_former_price_is_never_taken_after_a_sale_on_every_page() {
+    let shop = RedesignedShop::after_first_run(json!({}));
+    let deep_cuts = PRICES.map(|price| price / 5.0).to_vec();
+    for (layout, prices) in [
+        ("<i class=regular>$FIRST</i><b class=sale>$PRICE incl. VAT</b>", prices_after_cuts(6)),
+        ("<i class=a>$FIRST</i><b class=b>$PRICE (10% off)</b>", prices_after_cuts(6)),
+        ("<i class=compare-at>$FIRST</i><u>Save big</u><b class=b>$PRICE</b>", prices_after_cuts(6)),
+        ("<i class=a>$FIRST</i><b class=b><span>$</span>PRICE</b>", prices_after_cuts(6)),
+        ("<b class=preis>$PRICE inkl. MwSt.</b><i class=a>statt $FIRST</i>", prices_after_cuts(6)),
+        ("<i class=a>$FIRST</i><p>Good<p>Light<p>Strong<p>New<p class=sale-price>$PRICE", prices_after_cuts(6)),
+        ("<i class=a>$FIRST</i><b class=b>$PRICE</b>", deep_cuts),
+    ] {
+        shop.redesign(&format!("<h1>NAME</h1>{layout}"), &prices);
+
+        let refused = shop.workspace.run_command("repair job.toml", 1);
+
+        assert_contains_all(&refused.stderr, &["`fields.price` of plugin `select` is not repaired"]);
+    }
+}
+
+#[test]
+fn a_saving_or_a_fee_beside_the_price_does_not_prevent_its_repair() {
+    let shop = RedesignedShop::after_first_run(json!({}));
+    for other in ["You save: $PRICE", "<u>Shipping</u> <i>$PRICE</i>", "$PRICE per month", "$PRICE/kg"] {
+        shop.redesign(&format!("<h1>NAME</h1><b class=cost>$FIRST</b><p>{other}"), &PRICES.map(|price| price / 3.0));
+
+        assert_contains_all(&shop.workspace.run_command("repair job.toml", 0).stdout, &[".cost"]);
+    }
+}
+
+#[test]
+fn a_redesign_that_reaches_the_pages_by_degrees_is_repaired() {
+    let shop = RedesignedShop::after_first_run(json!({}));
+    shop.redesign(NEW, &PRICES);
+    for number in 0..4 {
+        let page = OLD.replace("NAME", NAMES[number]).replace("PRICE", &PRICES[number].to_string());
+        shop.site.serve(&format!("/p/{number}"), move |_| page.clone().into());
+    }
+    shop.workspace.run();
+    shop.redesign(NEW, &PRICES);
+    shop.workspace.run();
+
+    shop.workspace.run_command("repair job.toml --write", 0);
+    shop.workspace.run();
+
+    assert_eq!(shop.prices(), PRICES.map(Some));
+}
+
+#[test]
+fn a_selector_that_has_begun_to_read_a_fixed_text_is_repaired_after_runs_have_stored_that() {
+    let shop = RedesignedShop::after_first_run(json!({}));
+    shop.redesign(&format!("{NEW}<p>Thanks<p>Delivery <span class=price>$1.00</span>"), &PRICES);
+    shop.workspace.run();
+    shop.workspace.run();
+
+    shop.workspace.run_command("repair job.toml --write", 0);
+    shop.workspace.run();
+
+    assert_eq!(shop.prices(), PRICES.map(Some));
+}
+
+#[test]
+fn a_repair_for_one_site_is_refused_if_it_would_fill_a_gap_on_another() {
+    let other = EditedSite::new();
+    other.page("/", "Other", &["/p/mug", "/p/jug"]);
+    other.serve("/p/mug", |_| "<h1>Mug</h1><p class=price>$3.00</p>".to_owned().into());
+    other.serve("/p/jug", |_| "<h1>Jug</h1><p>Sold out. Postage: <b data-role=now>$4.95</b>".to_owned().into());
+    let shop = RedesignedShop::after_first_run(json!({}));
+    let seeds = [shop.site.url("/"), other.url("/").replace("127.0.0.1", "localhost")];
+    let mut plugin = price_plugin();
+    plugin["match"] = "/p/".into();
+    shop.workspace.configure(&seeds[0], json!({ "crawl": { "seeds": seeds }, "plugin": [plugin] }));
+    shop.workspace.run();
+    shop.redesign(NEW, &PRICES);
+
+    let refused = shop.workspace.run_command("repair job.toml", 1);
+
+    assert_contains_all(&refused.stderr, &["would also find a value on", "/p/jug"]);
+}
+
+#[test]
+fn a_config_with_a_byte_order_mark_and_a_no_break_space_is_edited() {
+    let shop = RedesignedShop::after_first_run(json!({}));
+    let config = shop.workspace.read("job.toml");
+    shop.workspace.write("job.toml", format!("\u{feff}{}", config.replacen(" =", "\u{a0}=", 1)));
+    shop.redesign(NEW, &PRICES);
+
+    shop.workspace.run_command("repair job.toml --write", 0);
+
+    assert_contains_all(&shop.workspace.read("job.toml"), &["\u{feff}", "[data-role=now]"]);
+}
+
+#[test]
+fn the_value_of_another_item_is_not_taken_for_a_change() {
+    let shop = RedesignedShop::after_first_run(json!({}));
+    let mut swapped = PRICES;
+    swapped[0] = PRICES[1];
+    for (layout, prices) in
+        [(NEW, &swapped[..]), ("<h1>NAME</h1><p>Others liked: <b>$PRICE</b>", &prices_after_cuts(1))]
+    {
+        shop.redesign(layout, prices);
+
+        assert_contains_all(&shop.workspace.run_command("repair job.toml", 1).stderr, &["another item's value"]);
+    }
+}

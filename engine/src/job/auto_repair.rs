@@ -55,7 +55,7 @@ pub fn watch(crawl: &PreparedCrawl, runs: &dyn Runs, run: u32, crawl_pages: impl
     if crawled.is_some() && !crawl.channels.is_stopping() {
         repairer.look(true);
     }
-    Ok(crawled.filter(|_| !crawl.channels.is_repaired()))
+    Ok(crawled.filter(|_| !crawl.is_given_up(run)))
 }
 
 impl Repairer<'_> {
@@ -84,6 +84,11 @@ impl Repairer<'_> {
         for plugin in slots.iter().filter_map(|slot| slot.active()).filter(|plugin| plugin.spec().repairs_itself) {
             let history = FillHistory::load(self.runs, plugin.spec(), self.run - 1)?;
             let mut sites: Vec<&str> = history.emptied(&stats, is_finished).into_keys().collect();
+            if is_finished {
+                sites.extend(history.thinned(&stats));
+                sites.sort_unstable();
+                sites.dedup();
+            }
             sites.retain(|site| self.examined.insert((plugin.name().to_owned(), (*site).to_owned())) || is_finished);
             if !sites.is_empty() {
                 repairs.extend(self.repair(plugin, &history, &sites, is_finished)?);

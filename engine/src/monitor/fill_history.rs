@@ -20,6 +20,10 @@ const MIN_EARLY_RECORDS: u64 = 8;
 /// often lists that give none.
 const MIN_EARLY_EXPECTED_RECORDS: f64 = 50.0;
 
+/// Shares of the values that a field has had.
+const MOST: f64 = 0.5;
+const NEARLY_ALL: f64 = 0.9;
+
 /// The counts of one field on one site in one run.
 #[derive(Clone, Copy)]
 struct Fill {
@@ -90,28 +94,44 @@ impl FillHistory {
         self.sites.keys().map(String::as_str)
     }
 
-    /// Returns the newest run in which a field was not much emptier than at its best.
-    fn last_good(&self, fills: &[Fill]) -> Option<Fill> {
+    /// Returns the newest run in which a field had more than this share of the values that it had at its best.
+    fn last_above(&self, share: f64, fills: &[Fill]) -> Option<Fill> {
         let measure = |fill: &Fill| if self.follows_next { fill.filled as f64 } else { fill.per_page() };
         let best = fills.iter().map(measure).fold(0.0, f64::max);
-        fills.iter().find(|fill| 2.0 * measure(fill) > best).copied()
+        fills.iter().find(|fill| measure(fill) > share * best).copied()
     }
 
-    /// Returns the runs that last had the values of a site's fields, each with those fields.
+    /// Returns the runs that last had most of the values of a site's fields, and those that last had nearly all, each
+    /// with those fields. The two differ if a redesign has reached the site's pages by degrees.
     pub fn last_good_runs(&self, site: &str) -> BTreeMap<u32, Vec<String>> {
         let mut runs: BTreeMap<u32, Vec<String>> = BTreeMap::new();
         for (field, fills) in self.sites.get(site).into_iter().flatten() {
-            if let Some(good) = self.last_good(fills) {
-                runs.entry(good.run).or_default().push(field.clone());
+            let good_fills = [MOST, NEARLY_ALL].into_iter().filter_map(|share| self.last_above(share, fills));
+            for run in good_fills.map(|fill| fill.run).collect::<BTreeSet<u32>>() {
+                runs.entry(run).or_default().push(field.clone());
             }
         }
         runs
     }
 
-    /// Returns the newest run but one in which a site gave records.
-    pub fn run_before_last(&self, site: &str) -> Option<u32> {
-        let runs: BTreeSet<u32> = self.sites.get(site)?.values().flatten().map(|fill| fill.run).collect();
-        runs.into_iter().nth_back(1)
+    /// Returns the runs in which a site gave records, the newest first.
+    pub fn runs_of(&self, site: &str) -> Vec<u32> {
+        let fills = self.sites.get(site).into_iter().flat_map(BTreeMap::values).flatten();
+        fills.map(|fill| fill.run).collect::<BTreeSet<u32>>().into_iter().rev().collect()
+    }
+
+    /// Returns the sites on which a later run, whose counts are `stats`, has a field in markedly fewer of its records.
+    pub fn thinned(&self, stats: &RunStats) -> impl Iterator<Item = &str> {
+        let has_thinned = |site: &str, field: &str, before: &Fill| {
+            self.fill_in(stats, 0, site, field).is_some_and(|now| {
+                let expected = (now.records * before.filled) as f64 / before.records as f64;
+                (now.filled as f64) < NEARLY_ALL * expected && (now.filled + MIN_FILLED) as f64 <= expected
+            })
+        };
+        let is_affected = move |site: &&str| {
+            self.sites[*site].iter().any(|(field, fills)| fills.first().is_some_and(|it| has_thinned(site, field, it)))
+        };
+        self.sites().filter(is_affected)
     }
 
     /// Returns each site on which fields have gone empty in a later run, with those fields. `stats` are that run's
@@ -120,7 +140,7 @@ impl FillHistory {
         let mut emptied: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
         for (site, fills_by_field) in &self.sites {
             for field in &self.fields {
-                if let Some(good) = fills_by_field.get(field).and_then(|fills| self.last_good(fills))
+                if let Some(good) = fills_by_field.get(field).and_then(|fills| self.last_above(MOST, fills))
                     && let Some(now) = self.fill_in(stats, 0, site, field)
                     && self.has_emptied(good, now, is_finished)
                 {

@@ -64,6 +64,13 @@ impl KnownSite {
         Ok(Self::from_records(records, &requested, has_detail))
     }
 
+    /// Returns whether a field has more than one value among the records.
+    pub fn has_several_values(&self, field: &str) -> bool {
+        let records = self.pages.iter().flat_map(|page| &page.records);
+        let mut values = records.filter_map(|record| record.get(field)).filter(|value| !value.is_null());
+        values.next().is_some_and(|first| values.any(|value| value != first))
+    }
+
     /// Gives each record to the pages that it was read from. `requested` is keyed by each page's final URL.
     fn from_records(records: Vec<Row>, requested: &BTreeMap<String, Requested>, has_detail: bool) -> Self {
         let mut pages: Vec<Known> = Vec::new();

@@ -11,6 +11,8 @@ use super::old_field::OldField;
 use super::verdict::MIN_AGREED;
 use super::{Refusal, Repair, one_or_list, selectors_in};
 use crate::document::{Document, Scope};
+use crate::names::{is_advertisement, is_generated, is_style};
+use crate::paths::is_identifier;
 use crate::rule::Query;
 use crate::{locate, rows};
 
@@ -34,6 +36,7 @@ pub fn rows_of<'a>(each: &Value, documents: &'a [Document<'a>]) -> Vec<Scope<'a>
 }
 
 /// How well a value of `each` finds the known records.
+#[derive(Default)]
 struct Fit {
     each: Value,
     /// The rows that show a known record.
@@ -42,6 +45,8 @@ struct Fit {
     unpaired: usize,
     /// The rows that seem to belong to something else, such as a pager or a list of related items.
     strays: usize,
+    /// A class that marks some of the rows as advertisements.
+    advertisement_class: Option<String>,
     /// The paired rows of the page that has the most, with that page's position.
     fullest: (usize, Vec<NodeId>),
     /// The number of known values that are inside their rows. A row that is too small leaves some out.
@@ -104,17 +109,30 @@ impl Rows<'_> {
             *text_counts.entry(row.document.folded_text(row.root())).or_default() += 1;
         }
 
-        let mut fit = Fit { each, paired: 0, unpaired: 0, strays: 0, fullest: (0, Vec::new()), values_inside: 0, cost };
+        // A row with a class that no known row has is not plainly one more of the same.
+        let known_rows = rows.iter().zip(&pairs).filter(|(_, record)| record.is_some());
+        let known_classes: HashSet<&str> = known_rows.flat_map(|(row, _)| row.document.classes(row.root())).collect();
+
+        let mut fit = Fit { each, cost, ..Fit::default() };
         for (position, document) in self.documents.iter().enumerate() {
             let on_page = || rows.iter().zip(&pairs).filter(|(row, _)| std::ptr::eq(row.document, document));
             let paired: Vec<NodeId> =
                 on_page().filter(|(_, record)| record.is_some()).map(|(row, _)| row.root()).collect();
             let list = paired.iter().copied().reduce(|first, second| document.common_ancestor(first, second));
             for (row, record) in on_page() {
+                let new_class = document.classes(row.root()).find(|class| !known_classes.contains(class));
+                if let Some(class) = new_class.filter(|class| is_advertisement(class) && is_identifier(class)) {
+                    fit.advertisement_class = Some(class.to_owned());
+                }
                 let is_outside = paired.len() > 1 && list.is_some_and(|list| !document.contains(list, row.root()));
                 match record {
                     Some(record) => fit.values_inside += self.places_of(self.known.records[*record], *row, 1).len(),
-                    None if is_outside || text_counts[document.folded_text(row.root())] > 1 => fit.strays += 1,
+                    None if is_outside
+                        || new_class.is_some_and(|class| !is_generated(class) && !is_style(class))
+                        || text_counts[document.folded_text(row.root())] > 1 =>
+                    {
+                        fit.strays += 1
+                    }
                     None => fit.unpaired += 1,
                 }
             }
@@ -131,7 +149,14 @@ impl Rows<'_> {
         let (position, paired) = &fit.fullest;
         let Some(&row) = paired.last().filter(|_| fit.strays + fit.unpaired > 0) else { return Vec::new() };
         let choices = rows::selectors_for(&self.documents[*position], row, paired);
-        choices.into_iter().take(MAX_CHOICES_PER_SEED).map(|choice| (choice.query, choice.cost)).collect()
+        let mut refined: Vec<(Query, f32)> =
+            choices.into_iter().take(MAX_CHOICES_PER_SEED).map(|choice| (choice.query, choice.cost)).collect();
+        if let Some(class) = &fit.advertisement_class
+            && let Some(Query::Css(css)) = selectors_in(&fit.each).pop().map(Query::guess)
+        {
+            refined.push((Query::Css(format!("{css}:not(.{class})")), fit.cost));
+        }
+        refined
     }
 
     /// Returns, for each of a record's values that is in a scope, the elements that show it.

@@ -5,6 +5,7 @@ use super::old_field::OldField;
 use super::tally::{Case, Comparison, Tally};
 use crate::candidates::{Candidate, Example};
 use crate::document::Scope;
+use crate::locate;
 use crate::paths::Guide;
 use crate::rule::{Reading, Rule};
 use crate::template::Template;
@@ -16,8 +17,8 @@ const MAX_SEEDS: usize = 4;
 const MAX_RULES_PER_SEED: usize = 40;
 /// A rule that keeps the user's own regex is this much cheaper.
 const OWN_REGEX_DISCOUNT: f32 = 1.0;
-/// A rule that reads a list price loses this share of the known values that it gives back.
-const LIST_PRICE_PENALTY: f32 = 0.4;
+/// A rule that reads a list price, or counts many siblings, loses this share of the known values that it gives back.
+const SUSPECT_PENALTY: f32 = 0.4;
 
 /// Returns every rule that gives some known values back, the best first.
 pub fn tallies(field: &OldField, cases: &[Case], keeps_old: bool) -> Vec<Tally> {
@@ -27,14 +28,15 @@ pub fn tallies(field: &OldField, cases: &[Case], keeps_old: bool) -> Vec<Tally> 
     let stride = (with_values.len() / MAX_SEEDS).max(1);
 
     let mut tallies: Vec<Tally> = Vec::new();
-    for case in with_values.iter().step_by(stride).take(MAX_SEEDS) {
+    let is_still_shown = |case: &&&Case| !locate::find(case.scope, &case.known[0], &field.format, 1).is_empty();
+    for case in with_values.iter().step_by(stride).filter(is_still_shown).take(MAX_SEEDS) {
         let example = Example { scope: case.scope, values: case.known.clone(), pointed_at: None };
         let mut proposed = crate::field::propose(&example, &[], &field.format, &guide);
         proposed.extend(with_own_regex(&proposed, field));
         proposed.retain(|candidate| !keeps_old || field.is_compatible(&candidate.rule));
-        for Candidate { rule, cost, .. } in crate::field::cheapest(proposed, MAX_RULES_PER_SEED) {
-            if tallies.iter().all(|tally| tally.rule != rule) {
-                tallies.push(Tally::new(rule, cost, cases));
+        for candidate in crate::field::cheapest(proposed, MAX_RULES_PER_SEED) {
+            if tallies.iter().all(|tally| tally.rule != candidate.rule) {
+                tallies.push(Tally::new(candidate, cases));
             }
         }
     }
@@ -62,7 +64,8 @@ fn score(tally: &Tally, field: &OldField, cases: &[Case]) -> f32 {
     let is_exact = |position: &usize| tally.readings[*position].values == cases[*position].known;
     let exact_count = tally.positions(Comparison::Agreed).filter(is_exact).count();
     let counted = |comparison| tally.count(comparison) as f32;
-    let penalty = if reads_marked_amount(tally, field, cases, LIST_WORDS) { LIST_PRICE_PENALTY } else { 0.0 };
+    let is_suspect = tally.counts_far || reads_marked_amount(tally, field, cases, LIST_WORDS);
+    let penalty = if is_suspect { SUSPECT_PENALTY } else { 0.0 };
     (1.0 - penalty) * counted(Comparison::Agreed) + 0.1 * exact_count as f32
         - 0.7 * counted(Comparison::Gained)
         - 0.2 * counted(Comparison::Lost)

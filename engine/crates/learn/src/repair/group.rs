@@ -42,6 +42,8 @@ enum State {
     Working,
     /// It has a value less than half as often as it had.
     Emptied,
+    /// Some records have lost their values, which may or may not be for a new layout.
+    Thinned,
     /// It has values, but they are not the field's.
     Wrong,
 }
@@ -76,7 +78,7 @@ impl Group<'_> {
             let old = &self.fields[field.name];
             let current = self.read(each.as_ref(), field, old, documents)?;
             let state = state_of(field, &all_known, &today, &current, has_new_rows);
-            let is_skipped = state == State::Emptied && self.evidence.skipped_fields.iter().any(|it| it == field.name);
+            let is_skipped = state != State::Wrong && self.evidence.skipped_fields.iter().any(|it| it == field.name);
             if state == State::Working || (is_skipped && !has_new_rows) {
                 continue;
             }
@@ -88,6 +90,9 @@ impl Group<'_> {
                     FieldRepair { group: self, each: each.as_ref(), documents, today: &today, field, fields: &fields };
                 repairer.run(&current, state)?
             };
+            if state == State::Thinned && outcome.is_err() {
+                continue;
+            }
             // With the new rows, such a field would be filled with wrong values where now there is no record at all.
             if has_new_rows && state == State::Wrong && outcome.is_err() {
                 let reason = format!("the rows were found, but `{}` would then read other values", field.name);
@@ -208,7 +213,11 @@ fn state_of(
     let has_become_constant =
         filled.windows(2).all(|it| it[0] == it[1]) && pairs.windows(2).all(|it| it[0].0 != it[1].0);
     let disagrees = pairs.len() >= MIN_AGREED && 2 * agreed < pairs.len();
-    if disagrees && (has_new_rows || has_become_constant) { State::Wrong } else { State::Working }
+    if disagrees && (has_new_rows || has_become_constant) {
+        return State::Wrong;
+    }
+    let lost_count = pairs.iter().filter(|(_, found)| found.is_empty()).count();
+    if lost_count >= MIN_AGREED { State::Thinned } else { State::Working }
 }
 
 /// The repair of one field that is not nested.
@@ -231,7 +240,7 @@ impl FieldRepair<'_> {
         for (row, found) in self.today.iter().zip(current) {
             let Some(record) = row.known else { continue };
             let known = field.values_in(record);
-            if state == State::Emptied && Comparison::new(&known, found, &field.format) == Comparison::Agreed {
+            if state != State::Wrong && Comparison::new(&known, found, &field.format) == Comparison::Agreed {
                 still_works_somewhere = true;
             } else {
                 cases.push(Case { scope: row.scope, record, known });
@@ -239,7 +248,8 @@ impl FieldRepair<'_> {
         }
         let stride = cases.len().div_ceil(MAX_CASES).max(1);
         let cases: Vec<Case> = cases.into_iter().step_by(stride).collect();
-        let keeps_old = state == State::Emptied && (still_works_somewhere || self.group.evidence.has_other_sites);
+        let is_needed = state == State::Thinned || still_works_somewhere || self.group.evidence.has_other_sites;
+        let keeps_old = state != State::Wrong && is_needed;
 
         let tallies = field::tallies(field, &cases, keeps_old);
         let Some((best, rivals)) = tallies.split_first() else {

@@ -11,6 +11,7 @@ mod field;
 mod group;
 mod next;
 mod old_field;
+pub mod other_sites;
 mod tally;
 mod verdict;
 

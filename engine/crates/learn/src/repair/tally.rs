@@ -3,9 +3,12 @@
 use scrape_core::compare::Row;
 use serde_json::Value;
 
+use crate::candidates::Candidate;
 use crate::document::Scope;
 use crate::rule::{Reading, Rule};
 use crate::value::Format;
+
+const MAX_SURE_POSITION: usize = 4;
 
 /// A page or row as it is today, with the record that it gave.
 #[derive(Clone)]
@@ -48,17 +51,21 @@ impl Comparison {
 pub struct Tally {
     pub rule: Rule,
     pub cost: f32,
+    /// Whether it counts so many siblings in a page that one more or fewer on some other page is likely.
+    pub counts_far: bool,
     pub readings: Vec<Reading>,
     pub comparisons: Vec<Comparison>,
 }
 
 impl Tally {
     /// Reads every case.
-    pub fn new(rule: Rule, cost: f32, cases: &[Case]) -> Self {
+    pub fn new(Candidate { rule, cost, path, .. }: Candidate, cases: &[Case]) -> Self {
+        // The cells of a list's rows are the same in every row.
+        let counts_far = path.highest_position() > MAX_SURE_POSITION && cases.iter().all(|it| it.scope.row.is_none());
         let readings: Vec<Reading> = cases.iter().map(|case| rule.read(case.scope)).collect();
         let compare = |(case, reading): (&Case, &Reading)| Comparison::new(&case.known, &reading.values, &rule.format);
         let comparisons = cases.iter().zip(&readings).map(compare).collect();
-        Self { rule, cost, readings, comparisons }
+        Self { rule, cost, counts_far, readings, comparisons }
     }
 
     /// Returns the positions of the cases that compare in this way.

@@ -1,13 +1,18 @@
 //! The reasons to doubt the best rule for a field. Each check stands for a way in which a wrong rule can give many of
 //! the known values back.
 
+use std::collections::HashSet;
+
+use scrape_dom::NodeId;
 use serde_json::Value;
 
-use super::amounts::{self, FORMER_WORDS, LIST_WORDS, MIN_SHARE_AFTER_CUT};
+use super::amounts::{self, FORMER_WORDS, LIST_WORDS, MAX_LABEL_BYTES, MIN_SHARE_AFTER_CUT};
 use super::old_field::OldField;
 use super::tally::{Case, Comparison, Tally};
-use crate::document::Document;
+use crate::document::{Document, Scope};
 use crate::locate;
+use crate::names::{is_listed, words};
+use crate::rule::Reading;
 use crate::template::markup_likeness;
 use crate::value::{amount_of, fold, resemblance};
 
@@ -19,6 +24,12 @@ const MAX_MISREAD_SHARE: f32 = 0.05;
 const MIN_RESEMBLANCE: f32 = 0.45;
 /// An element with this much of the markup of those that a rule reads could be the one that it should have read.
 const MIN_LIKENESS: f32 = 0.85;
+
+/// A text that begins with this many of an earlier one's letters, and is much longer, is that one with an addition.
+const MIN_SHARED_START: usize = 12;
+/// The words with which a page introduces other items, and how many levels above a value they are looked for.
+const RELATED_WORDS: &str = "also others recommendations recommended related similar upsell upsells viewed";
+const MAX_RELATED_LEVELS: usize = 5;
 
 /// The best rule for a field, and what it is judged by.
 pub struct Verdict<'a> {
@@ -35,16 +46,37 @@ pub fn is_enough(agreed: usize, known: usize) -> bool {
     agreed >= MIN_AGREED && 2 * agreed > known
 }
 
+/// Returns whether a text is a shorter, longer or encoded form of the earlier one, and so no real change.
+fn is_other_form(was: &str, now: &str) -> bool {
+    let letters_of = |text: &str| fold(text).chars().filter(|c| c.is_alphanumeric()).collect::<Vec<char>>();
+    let (old, new) = (letters_of(was), letters_of(now));
+    let shared_start = old.iter().zip(&new).take_while(|(first, second)| first == second).count();
+    let has_grown = shared_start >= MIN_SHARED_START && 2 * new.len() > 3 * old.len();
+    now.ends_with('…') || now.ends_with("...") || old.starts_with(&new) || has_grown
+}
+
+/// Returns whether the label before an element, or a class or id around it, says that it is about other items.
+fn is_among_related(scope: Scope, element: NodeId) -> bool {
+    let document = scope.document;
+    let before = document.text_range(element).start.checked_sub(1).map(|node| document.texts[node].text.as_str());
+    let names_of = |outer| ["class", "id"].into_iter().filter_map(move |name| document.dom.attribute(outer, name));
+    let names = scope.ancestors(element).take(MAX_RELATED_LEVELS).flat_map(names_of);
+    let label = before.filter(|text| text.len() <= MAX_LABEL_BYTES);
+    names.chain(label).flat_map(words).any(|word| is_listed(RELATED_WORDS, &word))
+}
+
 impl Verdict<'_> {
     /// Returns a clause that says why the rule is not sure, or `None` if it is.
     pub fn doubt(&self) -> Option<String> {
         self.too_few()
             .or_else(|| self.constant())
             .or_else(|| self.misread())
+            .or_else(|| self.other_item())
             .or_else(|| self.fills_gaps())
             .or_else(|| self.other_field())
             .or_else(|| self.rival_amount())
             .or_else(|| self.lower_price_beside())
+            .or_else(|| self.counts_far())
     }
 
     fn known_count(&self) -> usize {
@@ -79,6 +111,12 @@ impl Verdict<'_> {
         }
         (!is_enough(agreed, known))
             .then(|| format!("the best selector gives back only {agreed} of {known} known values"))
+    }
+
+    fn counts_far(&self) -> Option<String> {
+        self.best
+            .counts_far
+            .then(|| "the best selector counts many elements, of which other pages may have more".into())
     }
 
     /// A text that is on every page gives back every value that happens to equal it.
@@ -118,8 +156,7 @@ impl Verdict<'_> {
             return true;
         }
         if let ([Value::String(was)], [Value::String(now)]) = (&known[..], &found[..]) {
-            let is_clipped = now.ends_with('…') || now.ends_with("...") || fold(was).starts_with(&fold(now));
-            if is_clipped && amount_of(&known[0]).is_none() {
+            if is_other_form(was, now) && amount_of(&known[0]).is_none() {
                 return true;
             }
         }
@@ -144,6 +181,26 @@ impl Verdict<'_> {
             let is_alike = |&element| markup_likeness(model, (document, element)) >= MIN_LIKENESS;
             !is_former && place.patterns.is_empty() && place.elements.iter().any(is_alike)
         })
+    }
+
+    /// A page may show other items beside its own. A rule for those gives a known value back wherever the page's own
+    /// item is among them.
+    fn other_item(&self) -> Option<String> {
+        let distinct: HashSet<String> =
+            self.cases.iter().filter_map(|it| Some(it.known.first()?.to_string())).collect();
+        let are_all_distinct = distinct.len() == self.known_count();
+        let is_suspect = |position: &usize| {
+            let Reading { values, elements, .. } = &self.best.readings[*position];
+            let is_elsewhere = |other: usize| {
+                other != *position
+                    && (self.cases[other].known == *values || self.best.readings[other].values == *values)
+            };
+            // Where no two items have had the same value, one has hardly changed to that of another.
+            (are_all_distinct && (0..self.cases.len()).any(is_elsewhere))
+                || is_among_related(self.cases[*position].scope, elements[0])
+        };
+        let position = self.best.positions(Comparison::Changed).find(is_suspect)?;
+        Some(format!("the best selector seems to read another item's value on {}", self.url(position)))
     }
 
     /// A field such as a sale price is known only where it equals another that is on every page.

@@ -183,7 +183,8 @@ fn a_former_price_is_never_taken_after_a_sale_on_every_page() {
 #[test]
 fn a_saving_or_a_fee_beside_the_price_does_not_prevent_its_repair() {
     let shop = RedesignedShop::after_first_run(json!({}));
-    for other in ["You save: $PRICE", "<u>Shipping</u> <i>$PRICE</i>", "$PRICE per month", "$PRICE/kg"] {
+    for other in ["<s>$PRICE</s>", "You save: $PRICE", "<u>Shipping</u> <i>$PRICE</i>", "$PRICE per month", "$PRICE/kg"]
+    {
         shop.redesign(&format!("<h1>NAME</h1><b class=cost>$FIRST</b><p>{other}"), &PRICES.map(|price| price / 3.0));
 
         assert_contains_all(&shop.workspace.run_command("repair job.toml", 0).stdout, &[".cost"]);

@@ -1,4 +1,5 @@
-//! Writes a config from the values that a user points out on a page. `engine learn` and the dashboard's picker share it.
+//! Writes a config from the values that a user points out on a page. `engine learn` and the dashboard's picker share
+//! it.
 
 mod sample;
 pub mod starter;

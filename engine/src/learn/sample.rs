@@ -46,7 +46,8 @@ impl Sample {
         Self { pages, has_urls, other_kinds: Vec::new(), list: None, sitemap: None }
     }
 
-    /// Returns the sample with a few more pages: those that follow the example if it has rows, and otherwise others like it.
+    /// Returns the sample with a few more pages: those that follow the example if it has rows, and otherwise others
+    /// like it.
     pub fn extended(mut self, fetcher: &PageFetcher, has_rows: bool) -> Self {
         if !has_rows {
             self.add_similar(fetcher);

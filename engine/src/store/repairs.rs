@@ -1,5 +1,5 @@
-//! The repairs that the engine has applied to a crawl's selectors by itself. They are kept with the crawl's state, since
-//! only a person changes the config. A repair holds for as long as the config has the value that it replaced.
+//! The repairs that the engine has applied to a crawl's selectors by itself. They are kept with the crawl's state,
+//! since only a person changes the config. A repair holds for as long as the config has the value that it replaced.
 
 use anyhow::{Context, Result};
 use scrape_core::config::PluginSpec;

@@ -263,10 +263,13 @@ impl Search<'_> {
         let mut elements = vec![element];
         if source == Source::Content {
             let own_length = self.document.folded_text(element).len();
+            let is_heading = |element| matches!(self.document.dom.tag(element), "h1" | "h2" | "h3" | "h4");
             let gives_same = |outer: &NodeId| match self.format.value_type {
                 ValueType::Url => false,
                 _ if self.document.folded_text(*outer).len() == own_length => true,
                 ValueType::Text | ValueType::Html => false,
+                // A heading may have a number of its own on another page.
+                _ if self.document.subtree(*outer).iter().any(|&inner| is_heading(inner)) => false,
                 _ => self.count_numbers(*outer) == self.count_numbers(element) && self.element_gives_value(*outer),
             };
             elements.extend(self.scope.ancestors(element).take(MAX_WRAPPERS).take_while(gives_same));

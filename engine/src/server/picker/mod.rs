@@ -49,7 +49,8 @@ pub struct OpenPages {
     named: Sample,
     /// The wishes that the user has stated.
     wishes: Wishes,
-    /// The named pages with others like them, and with the pages that follow them. Each is found when it is first needed.
+    /// The named pages with others like them, and with the pages that follow them. Each is found when it is first
+    /// needed.
     samples: [OnceLock<Sample>; 2],
 }
 

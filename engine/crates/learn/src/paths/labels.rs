@@ -114,8 +114,8 @@ fn is_large(document: &Document, element: NodeId) -> bool {
     document.text_range(element).len() > MAX_CONTAINER_NODES
 }
 
-/// Returns whether the elements that a step matches hold the same texts several times over, as those of a layout do. A test of
-/// their whole text would then be slow, and would match the outer ones too.
+/// Returns whether the elements that a step matches hold the same texts several times over, as those of a layout do. A
+/// test of their whole text would then be slow, and would match the outer ones too.
 fn is_nested(scope: Scope, step: &Step) -> bool {
     let document = scope.document;
     let matches = Path(vec![step.clone()]).to_query(scope.row.is_some()).elements(scope);

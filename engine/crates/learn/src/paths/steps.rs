@@ -1,4 +1,5 @@
-//! The ways to name one element, each with its cost. The more a name says about the element's meaning, the cheaper it is.
+//! The ways to name one element, each with its cost. The more a name says about the element's meaning, the cheaper it
+//! is.
 
 use scrape_dom::NodeId;
 
@@ -84,7 +85,8 @@ fn is_name(value: &str) -> bool {
     has_words && value.len() <= MAX_NAME_BYTES && !is_generated(value) && !value.contains(['{', '"'])
 }
 
-/// Returns the part of a link that says what it leads to: a scheme such as `tel:`, or a first folder such as `/author/`.
+/// Returns the part of a link that says what it leads to: a scheme such as `tel:`, or a first folder such as
+/// `/author/`.
 fn link_start(href: &str) -> Option<&str> {
     if let Some(scheme) = ["tel:", "mailto:"].into_iter().find(|scheme| href.starts_with(scheme)) {
         return Some(scheme);

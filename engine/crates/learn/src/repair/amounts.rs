@@ -83,6 +83,7 @@ pub fn lower_neighbour(document: &Document, element: NodeId, amount: f64) -> Opt
         let Some((holder, lower)) = price_at(document, other, node) else { continue };
         let is_beside = node.abs_diff(other) <= MAX_NEIGHBOURS && stand_together(document, element, holder);
         let may_replace = !is_other_amount(document, other)
+            && !is_marked(document, holder, FORMER_WORDS)
             && (is_beside || is_list_price || is_marked(document, holder, SALE_WORDS));
         if may_replace && lower < amount && lower > MIN_SHARE_AFTER_CUT * amount {
             return Some(lower);

@@ -87,7 +87,8 @@ impl Verdict<'_> {
         self.cases[position].scope.document.page.url.as_str()
     }
 
-    /// Returns whether the id, a class or the `itemprop` of the element that a rule reads has a word of the field's name.
+    /// Returns whether the id, a class or the `itemprop` of the element that a rule reads has a word of the field's
+    /// name.
     fn is_named(&self, tally: &Tally) -> bool {
         let Some(position) = tally.positions(Comparison::Agreed).next() else { return false };
         let document = self.cases[position].scope.document;

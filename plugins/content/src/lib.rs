@@ -1,5 +1,6 @@
 //! `builtin:content`: emits the main content of any page, PDF or DOCX, as one record or in chunks.
 
+mod api_document;
 mod blocks;
 mod chunks;
 mod document;
@@ -26,10 +27,12 @@ struct Settings {
     drop: Vec<String>,
     /// The most characters in a chunk, if the document is to be split.
     chunk: Option<usize>,
+    /// With this, the record is a document of the HTTP API.
+    api: Option<api_document::Settings>,
 }
 
 fn read_settings(options: &Options) -> Settings {
-    options.allow_keys(&["kind", "keep", "drop", "chunk"]);
+    options.allow_keys(&["kind", "keep", "drop", "chunk", "api"]);
     let chunk = options.integer("chunk").map(|limit| usize::try_from(limit).unwrap_or(usize::MAX));
     if chunk == Some(0) {
         options.report("chunk", "`chunk` must be at least 1", "write the most characters, as in chunk = 2000");
@@ -39,6 +42,7 @@ fn read_settings(options: &Options) -> Settings {
         keep: read_selectors(options, "keep"),
         drop: read_selectors(options, "drop"),
         chunk,
+        api: options.subtable("api").map(|table| api_document::Settings::read(&table)),
     }
 }
 
@@ -57,6 +61,9 @@ fn check() -> Vec<Problem> {
 #[extractor(check = check)]
 fn extract(page: &Page, out: &Output) -> Result<()> {
     let settings = options::read(read_settings)?;
+    if let Some(api) = &settings.api {
+        return api_document::read(page, api)?.map_or(Ok(()), |record| out.emit(&settings.kind, &record));
+    }
     let Some(document) = read_document(page, &settings)? else { return Ok(()) };
     match settings.chunk {
         Some(limit) => emit_chunks(&document, limit, &settings.kind, out),
@@ -66,9 +73,10 @@ fn extract(page: &Page, out: &Output) -> Result<()> {
 
 /// Reads the response with the reader for its format. It returns `None` if there is no such reader.
 fn read_document(page: &Page, settings: &Settings) -> Result<Option<Document>> {
-    match page.media_type().as_str() {
-        "text/html" | "application/xhtml+xml" => web_page::read(page, &settings.keep, &settings.drop).map(Some),
-        _ => file::read(page),
+    if web_page::is_html(page) {
+        web_page::read(page, &settings.keep, &settings.drop).map(Some)
+    } else {
+        file::read(page)
     }
 }
 

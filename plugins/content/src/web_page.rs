@@ -16,26 +16,40 @@ pub fn read(page: &Page, keep: &[String], drop: &[String]) -> Result<Document> {
     let tree = Tree::new(&flat_tree);
     let layout = Layout::new(&tree, page);
     let features = Features::new(&layout);
-    let page_type = features.page_type();
 
-    let mut wanted = matching_indices(page, &tree, keep)?;
-    if page_type == "product" {
-        // The model often drops a product's name, which tends to stand among prices and buttons.
-        wanted.extend(layout.metadata.heading.filter(|&heading| tree[heading].tag == "h1"));
-    }
-    let unwanted = matching_indices(page, &tree, drop)?;
-    let is_wanted = |index: usize| wanted.contains(&index);
-    let is_unwanted = |index: usize| unwanted.contains(&index);
-    let selection = Selection::new(&layout, &features.probabilities(), is_wanted, is_unwanted);
+    let wanted = matching_indices(page, &tree, keep)?;
+    let selection = select(&tree, &layout, &features, wanted, &matching_indices(page, &tree, drop)?);
     let text = selection.text();
     let markdown = selection.markdown(page);
 
     let Metadata { title, authors, published, language, .. } = layout.metadata;
-    Ok(Document { title, r#type: page_type, authors, published, language, text, markdown })
+    Ok(Document { title, r#type: features.page_type(), authors, published, language, text, markdown })
+}
+
+/// Returns whether a response is an HTML page.
+pub fn is_html(page: &Page) -> bool {
+    matches!(page.media_type().as_str(), "text/html" | "application/xhtml+xml")
+}
+
+/// Chooses the main content. It has the `wanted` elements, and lacks the `unwanted` ones.
+pub fn select<'a>(
+    tree: &Tree,
+    layout: &'a Layout<'a>,
+    features: &Features,
+    mut wanted: HashSet<usize>,
+    unwanted: &HashSet<usize>,
+) -> Selection<'a> {
+    if features.page_type() == "product" {
+        // The model often drops a product's name, which tends to stand among prices and buttons.
+        wanted.extend(layout.metadata.heading.filter(|&heading| tree[heading].tag == "h1"));
+    }
+    let is_wanted = |index: usize| wanted.contains(&index);
+    let is_unwanted = |index: usize| unwanted.contains(&index);
+    Selection::new(layout, &features.probabilities(), is_wanted, is_unwanted)
 }
 
 /// Returns the indices in `tree` of the elements that match any of the selectors, and are not inside another match.
-fn matching_indices(page: &Page, tree: &Tree, selectors: &[String]) -> Result<HashSet<usize>> {
+pub fn matching_indices(page: &Page, tree: &Tree, selectors: &[String]) -> Result<HashSet<usize>> {
     let css = selectors.join(", ");
     // The tree has the page's elements in the same order, except that it leaves some of them empty.
     let mut indices = HashSet::new();

@@ -66,7 +66,7 @@ impl<'a> Selection<'a> {
     }
 
     /// Returns whether each node is left out of the Markdown.
-    fn excluded_nodes(&self) -> Vec<bool> {
+    pub fn excluded_nodes(&self) -> Vec<bool> {
         let Layout { tree, blocks, totals, .. } = self.layout;
         let kept_lengths = kept_lengths(self.layout, &self.is_kept);
         let mut in_block = vec![None; tree.len()];

@@ -55,6 +55,11 @@ impl JobControls {
         Self { crawl: watch::Sender::default(), activity: watch::Sender::default() }
     }
 
+    /// Returns whether a run is going on.
+    pub(crate) fn is_running(&self) -> bool {
+        self.activity.borrow().active_run.is_some()
+    }
+
     /// Lets the requests in flight finish, and starts no more until [`Self::resume`].
     pub fn pause(&self) {
         self.crawl.send_modify(|controls| controls.is_paused = true);

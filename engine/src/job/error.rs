@@ -57,6 +57,11 @@ pub enum Error {
 pub struct ConfigError(scrape_core::config::ConfigError);
 
 impl ConfigError {
+    /// Returns the mistakes with their likely fixes, but with no places.
+    pub(crate) fn messages(&self) -> &str {
+        self.0.messages()
+    }
+
     /// Returns each mistake with its file and line, in one line.
     pub(crate) fn summary(&self) -> &str {
         self.0.summary()

@@ -43,7 +43,7 @@ impl Loaded {
             repairs: Arc::default(),
         };
 
-        let (config, problems) = resolve(raw, &source.seeds, options);
+        let (config, problems) = resolve_source(raw, source, options);
         let plugins = PluginSet::load(&config.plugins, &problems, engine.sandbox());
         // A plugin that has not loaded may be the one that has the hook.
         let has_all_plugins = plugins.slots().len() == config.plugins.len();
@@ -74,6 +74,15 @@ fn warn_of_misplaced_transform(plugins: &PluginSet) {
             first.label()
         );
     }
+}
+
+/// Resolves the config that `source` has given, with all that the source adds to it.
+pub fn resolve_source(raw: RawConfig, source: &ConfigSource, options: JobOptions) -> (Config, Problems) {
+    let (mut config, problems) = resolve(raw, &source.seeds, options);
+    if let Some(caller) = &source.caller {
+        config.restrict_to(Arc::clone(caller));
+    }
+    (config, problems)
 }
 
 /// Resolves a config without compiling its plugins. `seeds` replace the config's own, unless there are none.

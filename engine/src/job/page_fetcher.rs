@@ -63,7 +63,13 @@ impl PageFetcher {
 
     fn single(&self) -> SingleFetch<'_, HttpFetcher> {
         let host_limits = Some(&self.engine.0.host_limits);
-        SingleFetch { context: &self.context, fetcher: &self.fetcher, host_limits, robots: &self.robots }
+        SingleFetch {
+            context: &self.context,
+            fetcher: &self.fetcher,
+            host_limits,
+            robots: &self.robots,
+            retry_until: None,
+        }
     }
 
     /// Fetches a page and follows its redirects. An error status is an error.
@@ -101,8 +107,6 @@ impl PageFetcher {
 
     /// Returns the URLs of the sitemaps of a page's site: those that robots.txt names, or else the usual one.
     pub fn sitemaps(&self, page: &Url) -> Result<Vec<Url>> {
-        let robots = self.engine.runtime().block_on(self.single().robots_for(page))?;
-        let named: Vec<Url> = robots.sitemaps.iter().filter_map(|url| page.join(url).ok()).collect();
-        Ok(if named.is_empty() { vec![page.join("/sitemap.xml")?] } else { named })
+        self.engine.runtime().block_on(self.single().sitemaps(page))
     }
 }

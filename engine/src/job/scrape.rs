@@ -120,14 +120,14 @@ impl Engine {
         host_limits: Option<&HostLimits>,
     ) -> anyhow::Result<Download> {
         let fetcher = self.fetcher(&context.config, 1, None)?;
-        SingleFetch { context, fetcher: &fetcher, host_limits, robots: &RobotsCache::default() }
+        SingleFetch { context, fetcher: &fetcher, host_limits, robots: &RobotsCache::default(), retry_until: None }
             .download(url, row)
             .await
     }
 }
 
 /// Runs stage 9 on a page.
-fn read_page(context: &Context, download: Download) -> anyhow::Result<ScrapedPage> {
+pub(super) fn read_page(context: &Context, download: Download) -> anyhow::Result<ScrapedPage> {
     let page = Arc::new(Page::new(download));
     let request = Request::new(page.url.as_str(), Source::Seed);
     let key = ResultKey::for_request(&context.fingerprinter, &page.url, &request, Some(page.status));

@@ -1,7 +1,6 @@
 //! What a server needs of a job beyond the library's interface. Its jobs hold no compiled plugin between runs, and their
 //! configs are checked when they change.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -20,15 +19,27 @@ pub fn resolve(raw: RawConfig) -> (Config, Problems) {
     loaded::resolve(raw, &[], OPTIONS)
 }
 
-/// The job of a config file that a server runs.
+/// Does the same for a config that reads single pages, and so has nowhere to start.
+pub fn resolve_for_pages(raw: RawConfig) -> (Config, Problems) {
+    loaded::resolve(raw, &[], JobOptions { never_crawls: true, ..OPTIONS })
+}
+
+/// Reads and checks a served config that is in no file, without compiling its plugins.
+pub fn read(source: &ConfigSource) -> Result<Config, Error> {
+    let (config, problems) = loaded::resolve_source(source.read().map_err(Error::config)?, source, OPTIONS);
+    problems.check().map_err(Error::config)?;
+    Ok(config)
+}
+
+/// The job of a config that a server runs.
 pub struct ServedJob(Job);
 
 impl ServedJob {
-    /// Makes the job without reading anything. `config` is the last that the file at `path` gave.
-    pub fn new(engine: &Engine, path: &Path, config: &Arc<Config>, controls: &JobControls) -> Self {
+    /// Makes the job without reading anything. `config` is the last that `source` gave.
+    pub fn new(engine: &Engine, source: ConfigSource, config: &Arc<Config>, controls: &JobControls) -> Self {
         Self(Job(Arc::new(JobState {
             engine: engine.clone(),
-            source: ConfigSource::file(path),
+            source,
             options: OPTIONS,
             config: Arc::clone(config),
             first_load: Mutex::new(None),

@@ -1,8 +1,9 @@
 //! Where a job's config comes from.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use scrape_core::config::{ConfigError, RawConfig};
+use scrape_core::config::{Caller, ConfigError, RawConfig};
 use scrape_core::user_file::read_text;
 
 /// A config, with any overrides. It has the keys that a config file has.
@@ -15,6 +16,7 @@ pub struct ConfigSource {
     document: Document,
     pub(super) overrides: Vec<String>,
     pub(super) seeds: Vec<String>,
+    pub(super) caller: Option<Arc<Caller>>,
 }
 
 #[derive(Clone)]
@@ -58,8 +60,14 @@ impl ConfigSource {
         self
     }
 
+    /// Makes this the config of a caller of the HTTP API, which names no host.
+    #[must_use]
+    pub(crate) fn for_caller(self, caller: Arc<Caller>) -> Self {
+        Self { caller: Some(caller), ..self }
+    }
+
     fn new(path: PathBuf, document: Document) -> Self {
-        Self { path, document, overrides: Vec::new(), seeds: Vec::new() }
+        Self { path, document, overrides: Vec::new(), seeds: Vec::new(), caller: None }
     }
 
     /// Parses the config and applies the overrides.

@@ -41,8 +41,8 @@ pub struct Context {
     pub hooks: HookRunner,
     /// Gives each request its fingerprint, under the run's key.
     pub fingerprinter: Fingerprinter,
-    /// Links that the store is known to have already.
-    pub known_links: KnownLinks,
+    /// Links that the store is known to have already. It is large, and a page that is fetched alone never needs it.
+    pub known_links: LazyLock<KnownLinks>,
     /// The keys of some of those links. It is built when the first page is noted for later runs.
     pub link_keys: LazyLock<LinkKeys>,
     /// Notices pages that repeat under new URLs.
@@ -79,7 +79,7 @@ impl Context {
             extractor: Extractor::new(plugins, CallMode::Crawl),
             hooks: HookRunner::new(extraction_pool.clone()),
             fingerprinter: Fingerprinter::new(fingerprint_key, config.crawl.ignore_params.clone()),
-            known_links: KnownLinks::default(),
+            known_links: LazyLock::new(KnownLinks::default),
             link_keys: LazyLock::new(LinkKeys::default),
             duplicate_content: DuplicateContent::default(),
             sessions: Sessions::new(&config),
@@ -147,6 +147,9 @@ fn check_scope(config: &Config, scope: &RunScope, candidate: &Candidate) -> Resu
     let is_named_by_seed = candidate.source == Source::Seed && !candidate.redirected;
     if !is_named_by_seed && (logins.logs_out(url) || logins.forms.iter().any(|login| login.is_login_page(url))) {
         return Err(SkipReason::Login);
+    }
+    if let Some(caller) = &config.caller {
+        caller.check(candidate)?;
     }
     let filters = &config.sites.for_host(host_of(url)).filters;
     // `include` and `max_depth` choose among pages. A file belongs to the page that leads to it.

@@ -37,6 +37,11 @@ impl Extractor {
         &self.plugins
     }
 
+    /// Returns the plugins, for another extractor to run.
+    pub fn shared_plugins(&self) -> Arc<PluginSet> {
+        Arc::clone(&self.plugins)
+    }
+
     /// Returns the plugins as they are now. A later swap does not change the chain.
     pub fn chain(&self) -> Chain {
         Chain::new(self.plugins.slots(), self.mode)

@@ -1,4 +1,4 @@
-//! One page on its own. It obeys robots.txt and goes through stages 3 to 6, but has no queue and no retries.
+//! One page on its own. It obeys robots.txt and goes through stages 3 to 6, but has no queue.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -9,13 +9,13 @@ use scrape_core::frontier::{HostLimits, HostSettings, HostShare, MAX_ROBOTS_REDI
 use scrape_core::model::{Cause, Failure, Redirect, Request, Source};
 use scrape_core::page::Download;
 use scrape_core::policy::domain::host_of;
-use scrape_core::policy::retry::AttemptOutcome;
+use scrape_core::policy::retry::{AttemptOutcome, RetriesUsed};
 use scrape_core::policy::robots::Robots;
 use tokio::sync::Notify;
 use url::{Origin, Position, Url};
 
 use super::context::Context;
-use super::fetch_result::Content;
+use super::fetch_result::{Content, FetchResult};
 use super::request::PageRequest;
 use super::{attempt, robots};
 use crate::net::fetch::Fetcher;
@@ -35,6 +35,8 @@ pub struct SingleFetch<'a, F> {
     pub host_limits: Option<&'a HostLimits>,
     /// The robots.txt files that have been read.
     pub robots: &'a RobotsCache,
+    /// The time after which no retry starts. With `None`, nothing is retried.
+    pub retry_until: Option<Instant>,
 }
 
 /// The rules of the robots.txt files that have been read lately, by origin. They must all be for one user agent.
@@ -77,12 +79,8 @@ impl<F: Fetcher> SingleFetch<'_, F> {
                 crawl_delay = self.check_robots(&url).await?;
             }
 
-            let share =
-                self.wait_for_turn(&url, crawl_delay).await.map_err(|failure| NotFetched::new(&url, failure))?;
             let request = PageRequest { url: &url, queued: &queued, deadline: None, is_standalone: true };
-            let result = attempt(self.context, self.fetcher, request).await?;
-            finish_turn(share, result.outcome);
-
+            let result = self.attempt_with_retries(request, crawl_delay).await?;
             match result.content {
                 Content::Page(download) => return Ok(*download),
                 Content::Redirect(target) => {
@@ -104,6 +102,38 @@ impl<F: Fetcher> SingleFetch<'_, F> {
         Err(NotFetched { cause: Cause::Redirect, message }.into())
     }
 
+    async fn attempt_with_retries(
+        &self,
+        request: PageRequest<'_>,
+        crawl_delay: Option<Duration>,
+    ) -> Result<FetchResult> {
+        let mut used = RetriesUsed::default();
+        let mut rng = fastrand::Rng::new();
+        loop {
+            let turn = self.wait_for_turn(request.url, crawl_delay).await;
+            let share = turn.map_err(|failure| NotFetched::new(request.url, failure))?;
+            let result = attempt(self.context, self.fetcher, request).await?;
+            finish_turn(share, result.outcome);
+
+            let backoff = self.context.config.retry.spend(result.outcome, &mut used, &mut rng);
+            let wait = backoff.map(|backoff| backoff.max(result.outcome.pause().unwrap_or_default()));
+            // Another attempt is likely to take as long as this one.
+            let is_in_time =
+                |wait: &Duration| self.retry_until.is_some_and(|end| Instant::now() + *wait + result.elapsed < end);
+            match wait.filter(is_in_time) {
+                Some(wait) => tokio::time::sleep(wait).await,
+                None => return Ok(result),
+            }
+        }
+    }
+
+    /// Returns the URLs of the sitemaps of a page's site: those that robots.txt names, or else the usual one.
+    pub async fn sitemaps(&self, page: &Url) -> Result<Vec<Url>> {
+        let robots = self.robots_for(page).await?;
+        let named: Vec<Url> = robots.sitemaps.iter().filter_map(|url| page.join(url).ok()).collect();
+        Ok(if named.is_empty() { vec![page.join("/sitemap.xml")?] } else { named })
+    }
+
     /// Checks that robots.txt allows `url`, and returns its `Crawl-delay`.
     async fn check_robots(&self, url: &Url) -> Result<Option<Duration>, NotFetched> {
         let rules = self.robots_for(url).await?;
@@ -114,7 +144,7 @@ impl<F: Fetcher> SingleFetch<'_, F> {
     }
 
     /// Returns the rules of the robots.txt that applies to `url`.
-    pub async fn robots_for(&self, url: &Url) -> Result<Arc<Robots>, NotFetched> {
+    async fn robots_for(&self, url: &Url) -> Result<Arc<Robots>, NotFetched> {
         if let Some(rules) = self.robots.0.get(&url.origin()) {
             return Ok(rules);
         }

@@ -69,6 +69,9 @@ pub enum RunRefused {
     /// Runs of one crawl never overlap.
     #[error("the crawl is already running")]
     AlreadyRunning,
+    /// The crawl is a caller's job.
+    #[error("a job of the API has only one run")]
+    CallersJob,
     /// The config cannot be used.
     #[error("{}", .0.message())]
     UnusableConfig(Problem),
@@ -78,7 +81,7 @@ pub enum RunRefused {
 }
 
 impl ServedCrawl {
-    pub(super) fn new(definition: Arc<Definition>, runtime: &Handle) -> Self {
+    pub(super) fn new(definition: Arc<Definition>, runtime: &Handle, controls: JobControls) -> Self {
         let name = definition.name.clone();
         let activity = Activity {
             definition,
@@ -92,7 +95,7 @@ impl ServedCrawl {
             log: LogBuffer::for_crawl(&name),
             name,
             runtime: runtime.clone(),
-            controls: JobControls::new(),
+            controls,
             activity: Mutex::new(activity),
             changed: Notify::new(),
             last_summary: Mutex::default(),
@@ -141,6 +144,9 @@ impl ServedCrawl {
 
     /// Starts or resumes a run. It returns the run's number, unless the run is slow to open or fails to.
     pub async fn request_run(&self) -> Result<Option<u32>, RunRefused> {
+        if self.config().caller.is_some() {
+            return Err(RunRefused::CallersJob);
+        }
         let is_running_anywhere = self.summary().await.status.is_running;
         let (sender, opened) = oneshot::channel();
         {

@@ -64,6 +64,21 @@ impl Definition {
         }
     }
 
+    /// Returns the definition of a valid config that is in no file.
+    pub fn without_file(config: Arc<Config>) -> Self {
+        Self {
+            path: PathBuf::new(),
+            extended_files: Vec::new(),
+            changed_at: Timestamp::now(),
+            name: config.name.clone(),
+            has_been_valid: true,
+            mistakes: None,
+            conflict: None,
+            state: Some(StateReaders::default().for_state(&config.state)),
+            config,
+        }
+    }
+
     /// Returns why the crawl cannot run, if it cannot.
     pub fn problem(&self) -> Option<Problem> {
         let reason = self.mistakes.as_ref().map(|mistakes| mistakes.summary()).or(self.conflict.as_deref());

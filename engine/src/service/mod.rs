@@ -28,7 +28,8 @@ pub use self::crawl::{RunRefused, ServedCrawl};
 use self::definition::Definition;
 pub use self::summary::{Summary, summarise_folder};
 use self::supervisor::Supervisor;
-use crate::Engine;
+use crate::job::served::{self, ServedJob};
+use crate::{ConfigSource, Engine, Error, JobControls};
 
 /// How often the config files are looked at. A change takes effect once a file has been the same twice in a row.
 const POLL_INTERVAL: Duration = Duration::from_millis(400);
@@ -37,6 +38,10 @@ const POLL_INTERVAL: Duration = Duration::from_millis(400);
 pub struct Service {
     engine: Engine,
     crawls: Mutex<Vec<Arc<ServedCrawl>>>,
+    /// The latest jobs of callers, the oldest first. They are only shown here, and have no supervisors.
+    jobs: Mutex<Vec<Arc<ServedCrawl>>>,
+    /// Whether the crawls are run, and not only read.
+    runs_crawls: bool,
     /// The crawls' tasks. It is `None` once the service is shutting down.
     supervisors: Mutex<Option<JoinSet<()>>>,
     /// Configs take turns to have their plugins checked, so that a large folder does not slow the crawls that are due.
@@ -46,10 +51,21 @@ pub struct Service {
 impl Service {
     /// Reads the configs at `paths`, which are files or folders, starts the runs that are due, and follows both.
     pub fn start(engine: &Engine, paths: &[PathBuf]) -> Result<Arc<Self>> {
+        Self::open(engine, paths, true)
+    }
+
+    /// Reads and follows the configs at `paths`, but runs none of them.
+    pub fn read_only(engine: &Engine, paths: &[PathBuf]) -> Result<Arc<Self>> {
+        Self::open(engine, paths, false)
+    }
+
+    fn open(engine: &Engine, paths: &[PathBuf], runs_crawls: bool) -> Result<Arc<Self>> {
         let catalog = Catalog::open(paths)?;
         let service = Arc::new(Self {
             engine: engine.clone(),
             crawls: Mutex::default(),
+            jobs: Mutex::default(),
+            runs_crawls,
             supervisors: Mutex::new(Some(JoinSet::new())),
             plugin_checks: Arc::new(Semaphore::new(1)),
         });
@@ -73,12 +89,42 @@ impl Service {
 
     /// Returns the crawl that has this name.
     pub fn find(&self, name: &str) -> Option<Arc<ServedCrawl>> {
-        self.crawls.lock().iter().find(|crawl| crawl.name() == name).cloned()
+        self.crawls_and_jobs().into_iter().find(|crawl| crawl.name() == name)
+    }
+
+    fn crawls_and_jobs(&self) -> Vec<Arc<ServedCrawl>> {
+        let mut crawls = self.crawls.lock().clone();
+        crawls.extend(self.jobs.lock().iter().cloned());
+        crawls
+    }
+
+    /// Lists a caller's job among the crawls, and returns what runs it. No more than `max_idle` others that are not
+    /// running stay listed.
+    pub fn show_job(&self, source: ConfigSource, controls: &JobControls, max_idle: usize) -> Result<ServedJob, Error> {
+        let config = Arc::new(served::read(&source)?);
+        let definition = Arc::new(Definition::without_file(Arc::clone(&config)));
+        let crawl = Arc::new(ServedCrawl::new(definition, self.engine.runtime(), controls.clone()));
+        let job = crawl.log.span().in_scope(|| ServedJob::new(&self.engine, source, &config, controls));
+
+        let mut jobs = self.jobs.lock();
+        let is_idle = |job: &Arc<ServedCrawl>| !job.controls.is_running();
+        if jobs.iter().filter(|job| is_idle(job)).count() >= max_idle
+            && let Some(oldest) = jobs.iter().position(is_idle)
+        {
+            jobs.remove(oldest);
+        }
+        jobs.push(crawl);
+        Ok(job)
+    }
+
+    /// Takes a caller's job off the list.
+    pub fn hide_job(&self, name: &str) {
+        self.jobs.lock().retain(|job| job.name() != name);
     }
 
     /// Returns a summary of each crawl, the least healthy first.
     pub async fn summaries(&self) -> Vec<Summary> {
-        let crawls = self.crawls.lock().clone();
+        let crawls = self.crawls_and_jobs();
         let mut summaries = join_all(crawls.iter().map(|crawl| crawl.summary())).await;
         summary::sort(&mut summaries);
         summaries
@@ -109,9 +155,11 @@ impl Service {
                 crawls.push(crawl);
                 continue;
             }
-            let crawl = Arc::new(ServedCrawl::new(definition, self.engine.runtime()));
-            let supervisor = Supervisor::new(&self.engine, &crawl, &self.plugin_checks);
-            supervisors.spawn_on(supervisor.run().instrument(crawl.log.span().clone()), self.engine.runtime());
+            let crawl = Arc::new(ServedCrawl::new(definition, self.engine.runtime(), JobControls::new()));
+            if self.runs_crawls {
+                let supervisor = Supervisor::new(&self.engine, &crawl, &self.plugin_checks);
+                supervisors.spawn_on(supervisor.run().instrument(crawl.log.span().clone()), self.engine.runtime());
+            }
             crawls.push(crawl);
         }
 

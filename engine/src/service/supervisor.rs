@@ -16,7 +16,7 @@ use super::planner::{Ending, LatestRun, Planner, Situation, Trigger};
 use super::schedule_file::{self, Followed};
 use crate::job::served::ServedJob;
 use crate::monitor::health::Problem;
-use crate::{Engine, Error, RunHandle, RunReport, StartMode};
+use crate::{ConfigSource, Engine, Error, RunHandle, RunReport, StartMode};
 
 /// The longest wait between plans. Timers ignore a change of the clock, and so does the time that a machine sleeps.
 const MAX_WAIT: Duration = Duration::from_secs(30);
@@ -160,7 +160,12 @@ impl Supervisor {
     }
 
     fn job(&self) -> ServedJob {
-        ServedJob::new(&self.engine, &self.definition.path, &self.definition.config, &self.crawl.controls)
+        ServedJob::new(
+            &self.engine,
+            ConfigSource::file(&self.definition.path),
+            &self.definition.config,
+            &self.crawl.controls,
+        )
     }
 
     /// Loads the plugins, and reports it if the config has stopped or started being usable.

@@ -12,8 +12,10 @@ use reqwest::header::{
     ACCEPT, ACCEPT_ENCODING, AUTHORIZATION, CONTENT_LENGTH, COOKIE, HeaderMap, HeaderName, HeaderValue, USER_AGENT,
 };
 use reqwest::{Client, Method, RequestBuilder};
-use scrape_core::config::{Config, Site};
+use scrape_core::config::{CallerHeaders, Config, Site};
+use scrape_core::model::Cause;
 use scrape_core::policy::domain::host_of;
+use scrape_core::policy::retry::AttemptOutcome;
 use scrape_core::response::FetchError;
 use url::{Host, Position, Url};
 
@@ -58,16 +60,17 @@ pub struct HttpFetcher {
     config: Arc<Config>,
     /// The resolver that this fetcher's connections use. Other protocols use it too, to get the same address guard.
     pub resolver: GuardedResolver,
-    direct: Route,
+    direct: Arc<Route>,
     /// The clients for each proxy in the config, by the proxy's URL.
-    proxied: HashMap<Url, Route>,
+    proxied: Arc<HashMap<Url, Route>>,
     /// The origins that have demanded HTTP/1.1.
-    http1_origins: Mutex<HashSet<String>>,
-    keep_alive: Mutex<KeepAlive>,
+    http1_origins: Arc<Mutex<HashSet<String>>>,
+    keep_alive: Arc<Mutex<KeepAlive>>,
     /// Counts the proxied requests, so that a site's proxies are used in turn.
-    proxy_counter: AtomicUsize,
+    proxy_counter: Arc<AtomicUsize>,
     jar: Option<CookieJar>,
     secret_guard: Arc<SecretGuard>,
+    caller_headers: Arc<CallerHeaders>,
 }
 
 /// Returns the saved cookies together with those of the config's logins, or `None` if cookies are turned off.
@@ -102,16 +105,42 @@ impl HttpFetcher {
         let jar = initial_jar(&config, options.saved_cookies, &secret_guard);
         let keep_alive = Mutex::new(KeepAlive::new(Arc::clone(options.connections), Instant::now()));
         Ok(Self {
+            caller_headers: config.caller.as_ref().map(|caller| Arc::clone(&caller.headers)).unwrap_or_default(),
             config,
             resolver,
-            direct,
-            proxied,
-            http1_origins: Mutex::default(),
-            keep_alive,
-            proxy_counter: AtomicUsize::new(0),
+            direct: Arc::new(direct),
+            proxied: Arc::new(proxied),
+            http1_origins: Arc::default(),
+            keep_alive: Arc::new(keep_alive),
+            proxy_counter: Arc::default(),
             jar,
             secret_guard,
         })
+    }
+
+    /// Returns a fetcher that shares this one's connections, but has its own cookies and these headers.
+    pub fn for_call(&self, caller_headers: Arc<CallerHeaders>) -> Self {
+        Self {
+            config: Arc::clone(&self.config),
+            resolver: self.resolver.clone(),
+            direct: Arc::clone(&self.direct),
+            proxied: Arc::clone(&self.proxied),
+            http1_origins: Arc::clone(&self.http1_origins),
+            keep_alive: Arc::clone(&self.keep_alive),
+            proxy_counter: Arc::clone(&self.proxy_counter),
+            jar: initial_jar(&self.config, None, &self.secret_guard),
+            secret_guard: Arc::clone(&self.secret_guard),
+            caller_headers,
+        }
+    }
+
+    /// Fails if the address guard bars the URL's host. It makes no connection, and a name that is not found passes.
+    pub async fn check_address(&self, url: &Url) -> Result<(), FetchError> {
+        self.check_literal_address(url)?;
+        match self.resolver.find_blocked_address(host_of(url)).await {
+            Some(address) => Err(errors::blocked_error(&address)),
+            None => Ok(()),
+        }
     }
 
     /// Sends a request on the engine's own behalf, such as a webhook, with none of the crawl's headers, cookies or
@@ -144,16 +173,17 @@ impl HttpFetcher {
     /// Applies the address guard to a URL whose host is an IP address. Such a host never reaches the resolver, which is
     /// where names are checked.
     fn check_literal_address(&self, url: &Url) -> Result<(), FetchError> {
+        let guard = &self.config.http.guard;
+        // A caller's config names only its proxies, which are not for the caller to fetch.
+        if self.config.caller.is_some() && !guard.allow_private && guard.configured_hosts.contains(host_of(url)) {
+            return Err(FetchError::new(Cause::Blocked, AttemptOutcome::Permanent, "the host is not for callers"));
+        }
         let address = match url.host() {
             Some(Host::Ipv4(address)) => IpAddr::V4(address),
             Some(Host::Ipv6(address)) => IpAddr::V6(address),
             _ => return Ok(()),
         };
-        if self.config.http.guard.permits(host_of(url), address) {
-            Ok(())
-        } else {
-            Err(errors::blocked_error(&BlockedAddress(address)))
-        }
+        if guard.permits(host_of(url), address) { Ok(()) } else { Err(errors::blocked_error(&BlockedAddress(address))) }
     }
 
     fn route(&self, proxy: Option<&Url>) -> &Route {
@@ -230,6 +260,10 @@ impl HttpFetcher {
             && let Some(credential) = self.config.logins.credential(request.url)
         {
             headers.append(AUTHORIZATION, credential.clone());
+        }
+
+        if let Some(caller_headers) = self.caller_headers.for_url(request.url).filter(|_| !request.is_anonymous) {
+            headers.extend(caller_headers.clone());
         }
 
         for (name, value) in request.headers {

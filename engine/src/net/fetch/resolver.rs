@@ -68,6 +68,14 @@ impl GuardedResolver {
         TcpStream::connect(addresses.as_slice()).await.map_err(|error| format!("cannot connect: {error}"))
     }
 
+    /// Returns one of a name's addresses if the guard blocks them all.
+    pub(super) async fn find_blocked_address(&self, name: &str) -> Option<BlockedAddress> {
+        if self.config.http.guard.allow_private {
+            return None;
+        }
+        self.permitted_addresses(name).await.err()?.downcast().ok().map(|blocked| *blocked)
+    }
+
     /// Returns those of the name's addresses that the guard permits, and fails if the guard blocks them all.
     async fn permitted_addresses(&self, name: &str) -> Result<Vec<SocketAddr>, BoxError> {
         let host = without_final_dot(name);

@@ -3,6 +3,7 @@
 //! A config is parsed into a [`RawConfig`], which is then resolved into a [`Config`]. Every mistake is found before any
 //! request is made, and all are reported together. Each section of the file has a module with a `read` function.
 
+mod caller;
 mod cookies_file;
 mod crawl;
 mod database_url;
@@ -43,6 +44,7 @@ mod values;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use caller::{Caller, CallerHeaders, LinkRules};
 pub use crawl::CrawlSettings;
 pub use database_url::{DatabaseUrl, DatabaseUrlCheck};
 pub use downloads::{DOWNLOAD_PLUGIN, DownloadSpec, DownloadTarget, Downloads, FILE_KIND};
@@ -125,6 +127,8 @@ pub struct Config {
     pub schedule: Option<Schedule>,
     /// How many runs are kept, or `None` to keep all.
     pub keep_runs: Option<usize>,
+    /// What a caller of the HTTP API has added, if the config is for one.
+    pub caller: Option<Arc<Caller>>,
     /// Likely mistakes that do not stop the crawl.
     pub warnings: Vec<String>,
 }

@@ -83,6 +83,7 @@ struct Source {
 pub struct ConfigError {
     report: String,
     summary: String,
+    messages: String,
     lacks_variable: bool,
 }
 
@@ -90,6 +91,11 @@ impl ConfigError {
     /// Returns each mistake with its file and line, in one line that quotes nothing of the config.
     pub fn summary(&self) -> &str {
         &self.summary
+    }
+
+    /// Returns the mistakes with their likely fixes, but with no places. That suits a config which nobody has written.
+    pub fn messages(&self) -> &str {
+        &self.messages
     }
 
     /// Returns whether an environment variable is not set. The config may then be right for another process.
@@ -152,7 +158,12 @@ impl Problems {
         let reports: Vec<String> = problems.iter().map(|problem| self.render(problem)).collect();
         let summaries: Vec<String> = problems.iter().map(|problem| self.summarise(problem)).collect();
         let lacks_variable = problems.iter().any(|problem| problem.is_unset_variable);
-        ConfigError { report: reports.join("\n\n"), summary: summaries.join("; "), lacks_variable }
+        let with_help = |problem: &Problem| match &problem.help {
+            Some(help) => format!("{} ({help})", problem.message),
+            None => problem.message.clone(),
+        };
+        let messages = problems.iter().map(with_help).collect::<Vec<_>>().join("; ");
+        ConfigError { report: reports.join("\n\n"), summary: summaries.join("; "), messages, lacks_variable }
     }
 
     /// Returns the first line of a problem's message, with its place.

@@ -245,6 +245,7 @@ impl RawConfig {
             heartbeat: notify::read_heartbeat(&mut root),
             schedule: schedule::read(&mut root),
             keep_runs: root.get("keep_runs", values::integer(1, u32::MAX.into())),
+            caller: None,
             warnings,
         };
 

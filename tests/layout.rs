@@ -16,6 +16,7 @@ const LAYERS: &[&[&str]] = &[
     &["crawl", "demo", "repair", "replay", "survey"],
     &["job"],
     &["learn", "service"],
+    &["api"],
     &["authoring", "report", "server"],
     &["cli"],
 ];

@@ -51,6 +51,9 @@ mod learn;
 mod service;
 
 #[cfg(feature = "cli")]
+mod api;
+
+#[cfg(feature = "cli")]
 mod authoring;
 #[cfg(feature = "cli")]
 mod report;

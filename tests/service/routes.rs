@@ -59,6 +59,14 @@ fn every_route_and_every_answer_is_as_the_openapi_document_says() {
     let mut schemas = Vec::new();
     let mut answers = Vec::new();
     for (path, operations) in paths {
+        // Schemathesis tries the routes of Firecrawl's API.
+        if path.starts_with("/v") {
+            assert!(
+                routes.remove(&format!("get {path}")) || routes.remove(&format!("post {path}")),
+                "{path} is no route"
+            );
+            continue;
+        }
         for (method, operation) in operations.as_object().unwrap() {
             assert!(routes.remove(&format!("{method} {path}")), "{method} {path} is no route");
             let responses = operation["responses"].as_object().unwrap();

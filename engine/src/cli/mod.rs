@@ -20,6 +20,7 @@ mod export;
 mod foreground;
 mod init;
 mod learn;
+mod mcp;
 mod missing_rows;
 mod new_file;
 mod notify;
@@ -72,6 +73,9 @@ enum Command {
     /// Run many crawls on their schedules, with one dashboard and an HTTP API
     #[command(after_help = examples!("serve crawls" "serve shop.toml news.toml --listen 8080"))]
     Serve(serve::Arguments),
+    /// Offer scraping and the stored runs to an assistant, as an MCP server on stdin and stdout
+    #[command(after_help = examples!("mcp" "mcp crawls --set rate.per_host=5"))]
+    Mcp(mcp::Arguments),
     /// Write a short, commented config for a site
     #[command(after_help = examples!("init https://shop.example/" "init demo.localhost demo.toml --detect"))]
     Init(init::Arguments),
@@ -202,6 +206,7 @@ fn dispatch(command: Command, console: &Console) -> Result<ExitCode> {
         // These commands choose their exit status.
         Command::Run(arguments) => return run::run(&arguments, console),
         Command::Serve(arguments) => return serve::run(&arguments),
+        Command::Mcp(arguments) => return mcp::run(&arguments),
         Command::Try(arguments) => return try_page::run(&arguments),
         Command::Scrape(arguments) => return scrape::run(arguments),
         Command::Learn(arguments) => return learn::run(&arguments, console),

@@ -70,7 +70,7 @@ impl IntoResponse for ApiResponse {
     }
 }
 
-/// An error with the status to answer with. It is sent as `{"error": MESSAGE}`.
+/// An error with the status to answer with. It is sent as `{"success": false, "error": MESSAGE}`.
 #[derive(Debug, thiserror::Error)]
 #[error("{message}")]
 pub struct ApiError {
@@ -110,7 +110,8 @@ impl From<anyhow::Error> for ApiError {
 
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        let mut response = (self.status, ApiResponse::from(json!({ "error": self.message }))).into_response();
+        let mut response =
+            (self.status, ApiResponse::from(json!({ "success": false, "error": self.message }))).into_response();
         if self.status == StatusCode::UNAUTHORIZED {
             response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         }

@@ -1,7 +1,8 @@
-//! The routes of `engine serve`. Those under `/api/` are a released interface, which `engine/assets/openapi.json`
-//! describes.
+//! The routes of `engine serve`. Those under `/api/`, `/v1/` and `/v2/` are a released interface, which
+//! `engine/assets/openapi.json` describes.
 
 mod dashboards;
+mod firecrawl;
 mod json_lines;
 
 use std::net::TcpListener;
@@ -15,6 +16,8 @@ use axum::routing::{any, get, post};
 use axum::{Extension, Router};
 use hyper::http::request::Parts;
 use hyper::{StatusCode, Uri};
+use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
+use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
@@ -24,26 +27,32 @@ use super::assets;
 use super::auth::{Access, Auth};
 use super::http::{self, Limits};
 use super::metrics::{self, CrawlMetrics};
+use crate::api::mcp::Tools;
 use crate::service::{RunRefused, ServedCrawl, Service, Summary};
 
 const OPENAPI: &str = include_str!("../../../assets/openapi.json");
 /// The last response may be all the records of a large run.
-const LIMITS: Limits = Limits { connections: 256, last_response_time: Duration::from_secs(3600) };
+const LIMITS: Limits = Limits { connections: 512, last_response_time: Duration::from_secs(3600) };
 
 /// What the routes share.
 struct Shared {
     service: Arc<Service>,
+    tools: Tools,
     dashboards: Dashboards,
     /// Each reply that is streamed holds one of these.
     streams: Arc<Semaphore>,
 }
 
 /// Starts to serve the routes on a new thread.
-pub fn start(listener: TcpListener, auth: Auth, service: Arc<Service>) -> Result<()> {
+pub fn start(listener: TcpListener, auth: Auth, tools: Tools) -> Result<()> {
+    let service = Arc::clone(&tools.service);
+    let mcp = mcp_service(tools.clone());
     let streams = Arc::new(Semaphore::new(json_lines::MAX_STREAMS));
-    let shared = Arc::new(Shared { service, dashboards: Dashboards::default(), streams });
-    let router =
-        public_routes().merge(dashboard_routes()).fallback(async || ApiError::not_found("there is no such route"));
+    let shared = Arc::new(Shared { service, tools, dashboards: Dashboards::default(), streams });
+    let router = public_routes()
+        .merge(dashboard_routes())
+        .route_service("/mcp", mcp)
+        .fallback(async || ApiError::not_found("there is no such route"));
     http::start(listener, auth, router.with_state(shared), LIMITS)
 }
 
@@ -56,8 +65,35 @@ fn public_routes() -> Router<Arc<Shared>> {
         .route("/api/crawls/{name}/records", get(json_lines::records))
         .route("/api/crawls/{name}/pages", get(json_lines::pages))
         .route("/api/crawls/{name}/changes", get(json_lines::changes))
+        .route("/v2/scrape", post(firecrawl::scrape))
+        .route("/v2/map", post(firecrawl::map))
+        .route("/v2/crawl", post(firecrawl::start_crawl))
+        .route("/v2/crawl/{id}", get(firecrawl::status).delete(firecrawl::cancel))
+        .route("/v2/crawl/{id}/errors", get(firecrawl::errors))
+        .route("/v2/batch/scrape", post(firecrawl::start_batch))
+        .route("/v2/batch/scrape/{id}", get(firecrawl::status).delete(firecrawl::cancel))
+        .route("/v2/batch/scrape/{id}/errors", get(firecrawl::errors))
+        .route("/v1/scrape", post(firecrawl::scrape))
+        .route("/v1/map", post(firecrawl::map))
+        .route("/v1/crawl", post(firecrawl::start_crawl))
+        .route("/v1/crawl/{id}", get(firecrawl::status).delete(firecrawl::cancel))
+        .route("/v1/crawl/{id}/errors", get(firecrawl::errors))
+        .route("/v1/batch/scrape", post(firecrawl::start_batch))
+        .route("/v1/batch/scrape/{id}", get(firecrawl::status).delete(firecrawl::cancel))
+        .route("/v1/batch/scrape/{id}/errors", get(firecrawl::errors))
+        .route("/v2/team/credit-usage", get(firecrawl::credits))
         .route("/metrics", get(show_metrics))
         .route("/openapi.json", get(async || ApiResponse::new("application/json", OPENAPI)))
+}
+
+/// Returns the MCP server. It keeps no sessions, so a restart or a client that never says goodbye costs nothing.
+fn mcp_service(tools: Tools) -> StreamableHttpService<Tools, NeverSessionManager> {
+    // `Auth` has checked the `Host` and `Origin` headers already.
+    let config = StreamableHttpServerConfig::default()
+        .disable_allowed_hosts()
+        .with_legacy_session_mode(false)
+        .with_json_response(true);
+    StreamableHttpService::new(move || Ok(tools.clone()), Arc::default(), config)
 }
 
 fn dashboard_routes() -> Router<Arc<Shared>> {
@@ -94,7 +130,7 @@ async fn show_crawl(NamedCrawl(crawl): NamedCrawl) -> ApiResponse {
 async fn start_run(NamedCrawl(crawl): NamedCrawl) -> Result<Response, ApiError> {
     let run = crawl.request_run().await.map_err(|refusal| {
         let status = match refusal {
-            RunRefused::AlreadyRunning => StatusCode::CONFLICT,
+            RunRefused::AlreadyRunning | RunRefused::CallersJob => StatusCode::CONFLICT,
             RunRefused::UnusableConfig(_) => StatusCode::UNPROCESSABLE_ENTITY,
             RunRefused::Retired => StatusCode::SERVICE_UNAVAILABLE,
         };

@@ -40,8 +40,8 @@ from_debian() {
     $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$@"
 }
 
-# $1 is a pinned requirement, and $2 the package's program if that has another name. Each package has a folder of its
-# own, named with its version, so a new pin is installed again.
+# $1 is a pinned requirement, $2 the package's program if that has another name, and the rest further requirements. Each
+# package has a folder of its own, named with its version, so a new pin is installed again.
 from_pypi() {
     folder="$tools_folder/$1"
     if [ ! -e "$folder/done" ]; then
@@ -50,9 +50,12 @@ from_pypi() {
             from_debian python3-venv
             python3 -m venv "$folder/venv"
         fi
-        "$folder/venv/bin/pip" install --quiet --disable-pip-version-check "$1"
+        requirement="$1"
+        program="${2:-${1%%==*}}"
+        shift $(($# > 1 ? 2 : 1))
+        "$folder/venv/bin/pip" install --quiet --disable-pip-version-check "$requirement" "$@"
         mkdir -p "$folder/bin"
-        ln -sf "$folder/venv/bin/${2:-${1%%==*}}" "$folder/bin/"
+        ln -sf "$folder/venv/bin/$program" "$folder/bin/"
         touch "$folder/done"
     fi
     PATH="$folder/bin:$PATH"
@@ -193,6 +196,19 @@ for tool in "$@"; do
         # The tests use it as a library, so the Python that has it must come first.
         PATH="$folder/venv/bin:$PATH"
         ;;
+    api-clients)
+        # The tests use these as libraries, so the Python that has them must come first.
+        from_pypi firecrawl-py==4.55.0 python mcp==2.4.1 langchain-community==0.4.2
+        PATH="$folder/venv/bin:$PATH"
+        ;;
+    firecrawl-js)
+        from_npm firecrawl@4.52.0
+        # The tests find the package from its folder of programs, which it would otherwise lack.
+        mkdir -p "$folder/node_modules/.bin"
+        ;;
+    # It needs a newer Node than Debian 12 has.
+    mcp-conformance) from_npm @modelcontextprotocol/conformance@0.1.16 node@22 ;;
+    schemathesis) from_pypi schemathesis==4.32.5 ;;
     warcio) from_pypi warcio==1.8.2 ;;
     ruff) from_pypi ruff==0.17.8 ;;
     mypy) from_pypi mypy==2.5.0 ;;

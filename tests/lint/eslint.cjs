@@ -6,6 +6,7 @@ module.exports = [
   { ignores: ["**/target/"] },
   configs.recommended,
   { files: ["bench/**"], languageOptions: { globals: names("process URL") } },
+  { files: ["tests/service/**"], languageOptions: { globals: names("process") } },
   { files: ["configs/**"], languageOptions: { globals: names("parsePrice") } },
   {
     files: ["engine/dashboard/**", "plugins/examples/**"],

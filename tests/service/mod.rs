@@ -1,5 +1,6 @@
 //! `engine serve`, through its routes. This file has what its tests share.
 
+mod api;
 mod configs;
 mod isolation;
 mod routes;

@@ -9,6 +9,7 @@ import os
 import subprocess
 from collections.abc import Callable
 
+import api
 import crawls
 import hooks
 import jobs
@@ -52,6 +53,7 @@ BENCHMARKS: dict[str, Callable[[], None]] = {
     "revisits": jobs.revisits,
     "downloads": jobs.downloads,
     "serve": service.run,
+    "api": api.run,
     "survey": survey.run,
     "workers": workers.scaling,
     "database": workers.database_cost,

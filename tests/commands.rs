@@ -142,9 +142,7 @@ fn a_running_crawl_can_be_watched_and_read_but_not_run_twice() {
     assert_eq!(workspace.status("run state fetched failed queued records"), json!([1, "running", 1, 0, 1, 1]));
     assert_eq!(json_lines(&workspace.run_command("export job.toml", 0).stdout).len(), 1);
     assert_contains_all(&workspace.run_command("run job.toml", 1).stderr, &["already running"]);
-    wait_until("a progress line is printed", || {
-        process.stderr().contains("1 fetched, 0 failed, 1 queued, 1 records; ")
-    });
+    wait_until("a progress line is printed", || process.stderr().contains("1 fetched, 0 failed, 1 queued, 1 record; "));
     assert_contains_all(&process.stderr(), &["pages/s, 100.0% ok", "mean response"]);
 
     gate.open();

@@ -60,7 +60,8 @@ impl Fields {
 
     /// Takes `limit`, a number of pages or links, which must be at most `max`.
     pub(super) fn limit(&mut self, max: u64) -> Result<Option<u64>, CallError> {
-        match self.number("limit", 1..=u64::MAX)? {
+        match self.take("limit")? {
+            Some(0) => Err(invalid("limit", "it must be at least 1")),
             Some(limit) if limit > max => Err(CallError::TooLarge(format!("`limit` may be at most {max}"))),
             limit => Ok(limit),
         }

@@ -1,12 +1,13 @@
 //! Lists a site's URLs from its sitemaps and from the links of one page, without crawling it.
 
 use std::collections::{HashSet, VecDeque};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use scrape_core::config::LinkRules;
 use scrape_core::page::{Download, Page};
 use scrape_core::policy::domain::{host_of, self_and_parents, without_www};
+use scrape_core::response::status_line;
 use scrape_core::sitemap::{self, SitemapEntry};
 use url::Url;
 
@@ -90,6 +91,7 @@ impl Api {
         let mut found = Found {
             rules: LinkRules {
                 start: url.clone(),
+                redirected_start: OnceLock::new(),
                 include: Vec::new(),
                 exclude: Vec::new(),
                 matches_whole_url: false,
@@ -110,28 +112,34 @@ impl Api {
         self.answer(&url, timeout, async move {
             api.check_address(&found.rules.start).await?;
             let call = api.plain_reader.call(Arc::default(), Instant::now() + timeout);
+            let mut error_status = None;
             if sitemap_use != SitemapUse::Only {
-                api.add_links(&call, &mut found).await?;
+                error_status = api.add_links(&call, &mut found).await?;
             }
             if sitemap_use != SitemapUse::Skip {
                 api.add_sitemaps(&call, &mut found).await?;
+            }
+            if let Some(status) = error_status.filter(|_| found.urls.is_empty()) {
+                return Err(CallError::Failed(format!("{} answered {}", found.rules.start, status_line(status))));
             }
             Ok(found.urls)
         })
         .await
     }
 
-    /// Adds the start page and its links. If it redirects to another site, that is the site that is mapped.
-    async fn add_links(&self, call: &Call<'_>, found: &mut Found) -> Result<(), CallError> {
+    /// Adds the start page and its links, or else returns its error status. If it redirects to another site, that is
+    /// the site that is mapped.
+    async fn add_links(&self, call: &Call<'_>, found: &mut Found) -> Result<Option<u16>, CallError> {
         let download = call.single().download(found.rules.start.clone(), None).await?;
         found.rules.start = download.url.clone();
-        if is_success(&download) {
-            found.add(download.url.clone());
-            for url in self.plain_reader.run(move || links_of(&Page::new(download))).await? {
-                found.add(url);
-            }
+        if !is_success(&download) {
+            return Ok(Some(download.status));
         }
-        Ok(())
+        found.add(download.url.clone());
+        for url in self.plain_reader.run(move || links_of(&Page::new(download))).await? {
+            found.add(url);
+        }
+        Ok(None)
     }
 
     /// Adds the pages of the sitemaps that robots.txt names, or else of the usual one. A missing sitemap has none.

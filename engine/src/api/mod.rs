@@ -18,6 +18,7 @@ use std::time::Instant;
 use moka::sync::Cache;
 use scrape_core::config::CallerHeaders;
 use serde_json::Value;
+use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use url::Url;
 
@@ -31,6 +32,8 @@ use crate::job::PageReader;
 
 /// How many different sets of options keep their plugins loaded.
 const MAX_READERS: u64 = 64;
+/// How many pages are handed over at once for each extraction thread.
+const READINGS_PER_THREAD: usize = 4;
 
 /// Answers the calls that end with their reply.
 pub struct Api {
@@ -41,6 +44,8 @@ pub struct Api {
     /// The other readers, by the text of their configs.
     readers: Cache<String, Arc<PageReader>>,
     admission: Admission,
+    /// Each page that is with the extraction threads holds one of these. A call that waits for its site holds none.
+    readings: Semaphore,
 }
 
 impl Api {
@@ -48,7 +53,15 @@ impl Api {
     pub fn new(engine: &Engine, settings: Settings) -> Result<Arc<Self>, crate::Error> {
         let plain_reader = PageReader::new(engine, &settings.source_for_pages(serde_json::json!({})))?;
         let readers = Cache::new(MAX_READERS);
-        Ok(Arc::new(Self { engine: engine.clone(), settings, plain_reader, readers, admission: Admission::default() }))
+        let readings = Semaphore::new(READINGS_PER_THREAD * engine.sandbox().thread_count());
+        Ok(Arc::new(Self {
+            engine: engine.clone(),
+            settings,
+            plain_reader,
+            readers,
+            readings,
+            admission: Admission::default(),
+        }))
     }
 
     /// Fetches one page, and returns its document. A page with an error status is a document too.
@@ -63,9 +76,13 @@ impl Api {
             let reader = api.reader(&options).await?;
             api.check_address(&url).await?;
             let headers = Arc::new(CallerHeaders::new(options.headers.clone(), std::slice::from_ref(&url)));
+            // While pages wait to be read, another would only take memory.
+            drop(api.readings.acquire().await);
             let call = reader.call(headers, Instant::now() + timeout);
             let download = call.single().download(url.clone(), None).await?;
+            let turn = api.readings.acquire().await;
             let page = reader.read(download).await?;
+            drop(turn);
             if let Some(failure) = page.plugin_failure {
                 return Err(CallError::Unreadable(format!("{url} cannot be read: {failure}")));
             }

@@ -45,7 +45,7 @@ pub struct PageOptions {
     pub config: Value,
     /// The caller's headers, which must never be stored.
     pub headers: HeaderMap,
-    /// The time limit of a single scrape.
+    /// The time limit for one page, with its retries.
     pub timeout: Duration,
     /// Whether a document has `records`.
     pub wants_records: bool,

@@ -71,6 +71,9 @@ pub struct Admission<'a> {
 impl<'a> Admission<'a> {
     /// Returns an admission that adds requests and skipped links to `results`, for a response of this size.
     pub fn new(context: &'a Context, task: &'a Task, response_bytes: usize, results: &'a mut PageResults) -> Self {
+        if let Some(caller) = context.config.caller.as_ref().filter(|_| task.request.source == Source::Seed) {
+            caller.note_start_page(&task.url);
+        }
         let max_bytes = max_stored_bytes(response_bytes);
         Self { context, task, results, offered: FingerprintSet::default(), admitted_bytes: 0, max_bytes, note: None }
     }

@@ -1,5 +1,6 @@
 //! What every stage reads during one run.
 
+use std::borrow::Cow;
 use std::sync::{Arc, LazyLock};
 
 use scrape_core::config::{Config, Site};
@@ -123,6 +124,14 @@ impl Context {
             source = Source::Download { table: 0 };
         }
         self.check_scope(&Candidate { url, source, depth: request.depth, redirected })
+    }
+
+    /// Returns the URL that a page's records are stored once for. That is the page's own, except in a caller's batch,
+    /// where each listed URL gets its records even if several redirect to one page.
+    pub fn url_of_results<'a>(&self, task: &'a Task) -> Cow<'a, Url> {
+        let is_batch = self.config.caller.as_ref().is_some_and(|caller| caller.links.is_none());
+        let listed = is_batch.then(|| Url::parse(task.request.first_url()).ok()).flatten();
+        listed.map_or(Cow::Borrowed(&task.url), Cow::Owned)
     }
 
     /// Returns what counts as a duplicate once a request's redirects have ended at a page whose records have `key`.

@@ -138,7 +138,8 @@ pub fn process(context: &Context, task: &Task, mut result: FetchResult) -> Outco
     };
     let chain = context.extractor.chain();
     outcome.note = reuse::begin_note(context, task, &chain, &outcome);
-    let key = ResultKey::for_request(&context.fingerprinter, &task.url, &task.request, result.status);
+    let key_url = context.url_of_results(task);
+    let key = ResultKey::for_request(&context.fingerprinter, &key_url, &task.request, result.status);
     let mut results = PluginResults::default();
     results.add(std::mem::take(&mut result.calls), key);
     let failed_request = failed::describe(task, &result);

@@ -9,7 +9,8 @@ use crate::harness::{Workspace, repository, select, tools};
 fn run_client(workspace: &Workspace, setup: &str, server: &Server, site_url: &str, command: &str) {
     let here = repository().join("tests/service/api");
     workspace.shell(&format!(
-        "{setup}; export SERVER=http://{} SITE={site_url} HERE='{}' ENGINE='{}' XDG_CACHE_HOME='{}' no_proxy='*'; {command}",
+        "{setup}; export SERVER=http://{} SITE={site_url} HERE='{}' ENGINE='{}' XDG_CACHE_HOME='{}'
+         export no_proxy='*'; {command}",
         server.address,
         here.display(),
         env!("CARGO_BIN_EXE_engine"),

@@ -51,8 +51,29 @@ fn a_crawl_keeps_to_its_path_and_its_patterns() {
         request["url"] = site.url("/docs/").into();
         let job = server.ended_job(&server.start_job("crawl", request));
         assert_eq!(paths(&job), wanted);
-        assert_eq!([&job["status"], &job["total"]], [&json!("completed"), &json!(wanted.len())]);
+        assert_eq!([&job["status"], &job["completed"]], [&json!("completed"), &json!(wanted.len())]);
     }
+}
+
+#[test]
+fn a_crawl_whose_start_redirects_keeps_to_the_new_path_also_after_a_kill() {
+    let site = site_with(&["/docs/a", "/shop"]);
+    let gate = Gate::default();
+    let held = gate.clone();
+    site.serve("/old", |_| Reply::redirect("/docs/"));
+    site.serve("/docs/", |_| article("Docs", &["/docs/slow", "/shop"]).into());
+    site.serve("/docs/slow", move |_| {
+        held.wait();
+        article("Slow", &["/docs/a"]).into()
+    });
+    let workspace = Workspace::empty();
+    let server = start_server(&workspace, OPEN);
+    let path = server.start_job("crawl", json!({ "url": site.url("/old"), "includePaths": ["^/docs/", "^/shop"] }));
+    wait_until("the start page's link is asked for", || gate.arrivals() > 0);
+    drop(server);
+    gate.open();
+
+    assert_eq!(paths(&start_server(&workspace, OPEN).ended_job(&path)), ["/docs/a", "/docs/slow", "/old"]);
 }
 
 #[test]
@@ -63,7 +84,7 @@ fn a_batch_lists_what_gave_no_document_and_is_shown_among_the_crawls() {
     site.serve("/old", |_| Reply::redirect("/a"));
     let workspace = Workspace::empty();
     let server = start_server(&workspace, OPEN);
-    let mut urls = ["/", "/old", "/secret", "/photo"].map(|path| site.url(path)).to_vec();
+    let mut urls = ["/", "/old", "/secret", "/photo", "/a"].map(|path| site.url(path)).to_vec();
     urls.push("file:///etc/passwd".to_owned());
 
     let started = server.call("POST /v2/batch/scrape", json!({ "urls": urls }), 200);
@@ -71,7 +92,7 @@ fn a_batch_lists_what_gave_no_document_and_is_shown_among_the_crawls() {
     assert_eq!(started["invalidURLs"], json!(["file:///etc/passwd"]));
     let id = started["id"].as_str().unwrap();
     let path = format!("/v2/batch/scrape/{id}");
-    assert_eq!(paths(&server.ended_job(&path)), ["/", "/old"]);
+    assert_eq!(paths(&server.ended_job(&path)), ["/", "/a", "/old"]);
     let errors = server.job(&format!("{path}/errors"));
     assert_eq!([&errors["errors"][0]["url"], &errors["robotsBlocked"][0]], [&urls[3], &urls[2]]);
     server.call(&format!("DELETE {path}"), json!({}), 409);

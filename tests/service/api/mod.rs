@@ -180,6 +180,7 @@ fn a_map_lists_the_links_and_nested_sitemaps_of_one_site() {
     assert_eq!(all["links"], json!(["/", "/a", "/b", "/Woks"].map(|path| site.url(path))));
     let found = server.call("POST /v2/map", json!({ "url": site.url("/"), "search": "wok" }), 200);
     assert_eq!(found["links"], json!([{ "url": site.url("/Woks") }]));
+    assert_contains_all(&server.refusal("map", json!({ "url": site.url("/gone"), "sitemap": "skip" }), 500), &["404"]);
 }
 
 #[test]

@@ -130,6 +130,11 @@ impl Jobs {
     fn restore_job(self: &Arc<Self>, job: &Arc<CallerJob>) -> Result<()> {
         let stored = job.stored();
         let plan = Plan::read(stored.kind, stored::load_request(&job.folder)?, &self.api.settings)?;
+        if let Some(links) = &plan.links
+            && let Some(url) = results::start_page(&*job.runs()?)?
+        {
+            links.redirected_start.get_or_init(|| url);
+        }
         let served = self.show(job, &plan)?;
         // The server may have been killed between the end of the run and that of the job.
         if job.runs()?.finished(u32::MAX)?.next().is_some() {
@@ -192,7 +197,6 @@ impl Jobs {
             max_pages: plan.max_pages,
             has_headers: !plan.page_options.headers.is_empty(),
             wants_records: plan.page_options.wants_records,
-            hides_start_page: plan.hides_start_page,
         };
         let id = new_id()?;
         let folder = self.folder.join(&id);

@@ -1,7 +1,7 @@
 //! Turns the request for a crawl or a batch into a config.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use regex::{Regex, RegexBuilder};
 use scrape_core::config::{Caller, CallerHeaders, LinkRules};
@@ -33,11 +33,10 @@ pub struct Plan {
     pub max_pages: u64,
     /// How its pages are read.
     pub page_options: PageOptions,
-    /// Whether the start page is fetched only for its links, because the patterns leave it out.
-    pub hides_start_page: bool,
     /// The config's `crawl` table.
     crawl: Value,
-    links: Option<LinkRules>,
+    /// Which links a crawl follows.
+    pub links: Option<LinkRules>,
 }
 
 impl Plan {
@@ -59,16 +58,8 @@ impl Plan {
         let page_options = PageOptions::read(&mut scrape_options, settings)?;
         scrape_options.finish()?;
 
-        let allows_backward_links = request.flag("allowBackwardLinks")?;
-        let links = LinkRules {
-            start: url.clone(),
-            include: read_patterns(request, "includePaths")?,
-            exclude: read_patterns(request, "excludePaths")?,
-            matches_whole_url: request.flag("regexOnFullURL")?,
-            allows_any_path: request.flag("crawlEntireDomain")? || allows_backward_links,
-            allows_subdomains: request.flag("allowSubdomains")?,
-            max_segments: request.take("maxDepth")?,
-        };
+        let links = read_link_rules(request, &url)?;
+        // A start page that is fetched only for its links does not use up the limit.
         let hides_start_page = links.check_patterns(&url).is_err();
         let max_pages = request.limit(MAX_PAGES)?.unwrap_or(DEFAULT_PAGES);
         let sitemap_use = SitemapUse::read(request)?;
@@ -84,7 +75,7 @@ impl Plan {
             crawl["ignore_params"] = json!(["*"]);
         }
         let (urls, links) = (vec![url], Some(links));
-        Ok(Self { urls, invalid_urls: Vec::new(), max_pages, page_options, hides_start_page, crawl, links })
+        Ok(Self { urls, invalid_urls: Vec::new(), max_pages, page_options, crawl, links })
     }
 
     fn read_batch(request: &mut Fields, settings: &Settings) -> Result<Self, CallError> {
@@ -110,7 +101,7 @@ impl Plan {
         // Each URL that the caller has listed is a page of its own, whatever its parameters are.
         let crawl = json!({ "follow_links": false, "ignore_params": [] });
         let max_pages = urls.len() as u64;
-        Ok(Self { urls, invalid_urls, max_pages, page_options, hides_start_page: false, crawl, links: None })
+        Ok(Self { urls, invalid_urls, max_pages, page_options, crawl, links: None })
     }
 
     /// Returns the config of a crawl with this name and state folder.
@@ -121,10 +112,26 @@ impl Plan {
         config["crawl"] = self.crawl.clone();
         config["crawl"]["seeds"] = self.urls.iter().map(Url::as_str).collect();
         config["crawl"]["max_duration"] = MAX_DURATION.into();
+        config["retry"] = json!({ "give_up_after": format!("{}ms", self.page_options.timeout.as_millis()) });
 
         let headers = Arc::new(CallerHeaders::new(self.page_options.headers.clone(), &self.urls));
         settings.source(config, Arc::new(Caller { headers, links: self.links.clone() }))
     }
+}
+
+/// Takes the options of a crawl that say which links it follows.
+pub fn read_link_rules(request: &mut Fields, start: &Url) -> Result<LinkRules, CallError> {
+    let allows_backward_links = request.flag("allowBackwardLinks")?;
+    Ok(LinkRules {
+        start: start.clone(),
+        redirected_start: OnceLock::new(),
+        include: read_patterns(request, "includePaths")?,
+        exclude: read_patterns(request, "excludePaths")?,
+        matches_whole_url: request.flag("regexOnFullURL")?,
+        allows_any_path: request.flag("crawlEntireDomain")? || allows_backward_links,
+        allows_subdomains: request.flag("allowSubdomains")?,
+        max_segments: request.take("maxDepth")?,
+    })
 }
 
 fn read_patterns(request: &mut Fields, key: &str) -> Result<Vec<Regex>, CallError> {

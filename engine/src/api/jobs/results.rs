@@ -1,11 +1,13 @@
 //! Reads a job's documents and errors from its run, also while that is going on.
 
 use anyhow::Result;
-use scrape_core::model::{Cause, Timestamp};
+use scrape_core::model::{Cause, Source, Timestamp};
 use serde::Serialize;
 use serde_json::Value;
+use url::Url;
 
-use super::stored::StoredJob;
+use super::stored::{self, StoredJob};
+use super::{JobKind, plan};
 use crate::api::page_options::document_of;
 use crate::store::{Cursor, Part, Runs, Visit};
 
@@ -20,26 +22,42 @@ enum Outcome {
     Document,
     Error,
     BarredByRobots,
-    /// A sitemap, or a start page that was fetched only for its links.
+    /// A sitemap, a page that another URL has led to already, or a start page that was fetched only for its links.
     Nothing,
 }
 
-fn outcome_of(visit: &Visit, job: &StoredJob) -> Outcome {
+fn outcome_of(visit: &Visit, runs: &dyn Runs, job: &StoredJob) -> Outcome {
     let entry = &visit.entry;
-    let is_hidden = job.hides_start_page && entry.parent.is_none();
-    if entry.source.is_sitemap() {
-        Outcome::Nothing
-    } else if entry.error == Some(Cause::Robots) {
-        Outcome::BarredByRobots
-    } else if !visit.records.iter().any(|record| record.kind == "document") || entry.error == Some(Cause::Plugin) {
-        // In a crawl, a link to an image or a second link to one page is no error.
-        let is_asked_for = entry.parent.is_none();
-        if entry.error.is_some() || is_asked_for { Outcome::Error } else { Outcome::Nothing }
-    } else if is_hidden {
-        Outcome::Nothing
-    } else {
-        Outcome::Document
+    let is_start_page = matches!(job.kind, JobKind::Crawl) && entry.source == Source::Seed;
+    let has_document = visit.records.iter().any(|record| record.kind == "document");
+    let is_second_way_to_page = entry.error.is_none() && !entry.redirects.is_empty() && entry.source != Source::Seed;
+    match entry.error {
+        _ if entry.source.is_sitemap() => Outcome::Nothing,
+        Some(Cause::Robots) => Outcome::BarredByRobots,
+        Some(Cause::Plugin) => Outcome::Error,
+        _ if !has_document && is_second_way_to_page => Outcome::Nothing,
+        _ if !has_document => Outcome::Error,
+        _ if is_start_page && fails_patterns(&entry.final_url, runs).unwrap_or(false) => Outcome::Nothing,
+        _ => Outcome::Document,
     }
+}
+
+/// Returns whether the patterns of a crawl's request leave out a URL.
+fn fails_patterns(url: &str, runs: &dyn Runs) -> Result<bool> {
+    let url = Url::parse(url)?;
+    Ok(plan::read_link_rules(&mut stored::load_request(runs.folder())?, &url)?.check_patterns(&url).is_err())
+}
+
+/// Returns the URL at which a crawl has found its start page, if it has got that far.
+pub fn start_page(runs: &dyn Runs) -> Result<Option<Url>> {
+    let mut cursor = Cursor::default();
+    while let Some(chunk) = runs.read(RUN, &cursor, &[Part::Pages])? {
+        if let Some(entry) = chunk.pages.iter().find(|entry| entry.source == Source::Seed) {
+            return Ok(Url::parse(&entry.final_url).ok());
+        }
+        cursor = chunk.next;
+    }
+    Ok(None)
 }
 
 /// Where a job's documents are in its run, so that no poll reads the whole run again.
@@ -61,8 +79,9 @@ impl Index {
         while let Some(chunk) = runs.read(RUN, &self.end, &[Part::Visits])? {
             let count_before = self.document_count;
             for visit in &chunk.visits {
-                match outcome_of(visit, job) {
-                    Outcome::Document => self.document_count += 1,
+                match outcome_of(visit, runs, job) {
+                    // A start page that has redirected may pass the patterns after all, and so be one too many.
+                    Outcome::Document => self.document_count = (self.document_count + 1).min(job.max_pages as usize),
                     Outcome::Error => self.error_count += 1,
                     Outcome::BarredByRobots | Outcome::Nothing => {}
                 }
@@ -86,7 +105,7 @@ impl Index {
         let mut documents = Vec::new();
         let mut size = 0;
         while let Some(chunk) = runs.read(RUN, &cursor, &[Part::Visits])? {
-            for visit in chunk.visits.iter().filter(|visit| matches!(outcome_of(visit, job), Outcome::Document)) {
+            for visit in chunk.visits.iter().filter(|visit| matches!(outcome_of(visit, runs, job), Outcome::Document)) {
                 if documents.len() == wanted_count || size >= MAX_BYTES_PER_REPLY {
                     return Ok(documents);
                 }
@@ -130,13 +149,13 @@ impl JobErrors {
         let mut found = Self::default();
         runs.each_chunk(RUN, &[Part::Visits], |chunk| {
             for visit in chunk.visits {
-                match (outcome_of(&visit, job), visit.entry) {
+                match (outcome_of(&visit, runs, job), visit.entry) {
                     (Outcome::BarredByRobots, entry) => found.robots_blocked.push(entry.url),
                     (Outcome::Error, entry) => found.errors.push(PageError {
                         id: (found.errors.len() + 1).to_string(),
                         timestamp: entry.fetched_at,
                         url: entry.url,
-                        error: entry.detail.unwrap_or_else(|| "it has no text, or leads to another URL's page".into()),
+                        error: entry.detail.unwrap_or_else(|| "it has no text to read".into()),
                     }),
                     (Outcome::Document | Outcome::Nothing, _) => {}
                 }

@@ -47,8 +47,6 @@ pub struct StoredJob {
     pub has_headers: bool,
     /// Whether its documents have `records`.
     pub wants_records: bool,
-    /// Whether its start page gives no document.
-    pub hides_start_page: bool,
 }
 
 impl StoredJob {

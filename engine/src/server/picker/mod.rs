@@ -166,7 +166,10 @@ impl Picker {
         let draft = Draft::learn(sample, &given, &Wishes { has_rows, ..open.wishes.clone() }, open.engine.sandbox())?;
         let message = self.save.as_ref().filter(|_| saves).map(|save| save(&draft)).transpose()?;
 
-        let describe_page = |(page, records): (&Arc<Page>, &Vec<_>)| json!({ "url": page.url.as_str(), "count": records.len(), "records": records[..records.len().min(MAX_SHOWN_RECORDS)] });
+        let describe_page = |(page, records): (&Arc<Page>, &Vec<_>)| {
+            let shown = &records[..records.len().min(MAX_SHOWN_RECORDS)];
+            json!({ "url": page.url.as_str(), "count": records.len(), "records": shown })
+        };
         let pages: Vec<Value> = sample.pages.iter().zip(&draft.records).map(describe_page).collect();
         Ok(json!({ "config": draft.text, "pages": pages, "doubts": draft.doubts, "message": message }))
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use http::HeaderMap;
 use regex::Regex;
@@ -18,7 +18,7 @@ use crate::policy::scope::Candidate;
 pub struct Caller {
     /// The headers that the caller wants sent.
     pub headers: Arc<CallerHeaders>,
-    /// Which links a crawl follows.
+    /// Which links a crawl follows. A batch has no such rules.
     pub links: Option<LinkRules>,
 }
 
@@ -65,6 +65,8 @@ impl fmt::Debug for CallerHeaders {
 pub struct LinkRules {
     /// The URL that the crawl starts from.
     pub start: Url,
+    /// Where `start` has redirected to, once that is known. A link may belong with either URL.
+    pub redirected_start: OnceLock<Url>,
     /// A link must match one of these patterns, if there are any.
     pub include: Vec<Regex>,
     /// A link must match none of these.
@@ -92,13 +94,18 @@ impl LinkRules {
 
     /// Checks a link against all the rules. Whether another domain is in scope is not their concern.
     pub fn check(&self, url: &Url) -> Result<(), SkipReason> {
+        let checked = self.check_from(&self.start, url);
+        self.redirected_start.get().map_or(checked, |start| checked.or_else(|_| self.check_from(start, url)))
+    }
+
+    fn check_from(&self, start: &Url, url: &Url) -> Result<(), SkipReason> {
         let host = without_www(host_of(url));
-        let start_host = without_www(host_of(&self.start));
+        let start_host = without_www(host_of(start));
         let is_subdomain = host.strip_suffix(start_host).is_some_and(|rest| rest.ends_with('.'));
-        if (is_subdomain && !self.allows_subdomains) || (host == start_host && url.port() != self.start.port()) {
+        if (is_subdomain && !self.allows_subdomains) || (host == start_host && url.port() != start.port()) {
             return Err(SkipReason::OffSite);
         }
-        if !self.allows_any_path && !url.path().starts_with(self.start.path()) {
+        if !self.allows_any_path && !url.path().starts_with(start.path()) {
             return Err(SkipReason::Include);
         }
         let segment_count = url.path().split('/').filter(|segment| !segment.is_empty()).count();
@@ -110,6 +117,13 @@ impl LinkRules {
 }
 
 impl Caller {
+    /// Notes the URL at which a crawl's start page has been found.
+    pub fn note_start_page(&self, url: &Url) {
+        if let Some(links) = &self.links {
+            links.redirected_start.get_or_init(|| url.clone());
+        }
+    }
+
     /// Checks a request of a caller's job. No plugin may add one, since the caller has said what is to be fetched.
     pub fn check(&self, candidate: &Candidate) -> Result<(), SkipReason> {
         match (candidate.source, &self.links) {

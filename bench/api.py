@@ -15,6 +15,8 @@ CALLERS = 64
 SCRAPES_PER_CALLER = 60
 SLOW_SITE_SECONDS = 10
 SETTINGS = ["http.allow_private=true", "rate.per_host=0", f"rate.host_concurrency={CALLERS}"]
+# A saved page that is rendered asks for its own site's scripts. Those requests go to a proxy that is not there.
+STAY_ON_LOOPBACK = ['site."127.0.0.1".http.proxies=[]', 'site."localhost".http.proxies=[]']
 
 
 def milliseconds_of_scrapes(port: int, urls: list[str]) -> list[float]:
@@ -38,7 +40,8 @@ def run() -> None:
         print("The benchmark of the API needs BENCH_PAGES.")
         return
     port = free_port()
-    command = [str(ENGINE), "serve", "--listen", str(port), *(f"--set={setting}" for setting in SETTINGS)]
+    settings = [*SETTINGS, *STAY_ON_LOOPBACK, f"http.proxies=http://127.0.0.1:{free_port()}"]
+    command = [str(ENGINE), "serve", "--listen", str(port), *(f"--set={setting}" for setting in settings)]
 
     with (
         job_folder() as root,

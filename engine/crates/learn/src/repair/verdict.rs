@@ -156,10 +156,11 @@ impl Verdict<'_> {
         if !format.is_list && found.first().is_some_and(|value| resemblance(&all_known, value) < MIN_RESEMBLANCE) {
             return true;
         }
-        if let ([Value::String(was)], [Value::String(now)]) = (&known[..], &found[..]) {
-            if is_other_form(was, now) && amount_of(&known[0]).is_none() {
-                return true;
-            }
+        if let ([Value::String(was)], [Value::String(now)]) = (&known[..], &found[..])
+            && is_other_form(was, now)
+            && amount_of(&known[0]).is_none()
+        {
+            return true;
         }
 
         // If the known value is still there, in markup like that of the others, the rule has read the wrong element.

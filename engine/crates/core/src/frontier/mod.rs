@@ -167,7 +167,7 @@ impl Frontier {
         if limits.iter().any(|limit| self.shared.budgets.is_exhausted(limit)) {
             Priority::Continuation
         } else {
-            Priority::Low
+            self.shared.settings.min_priority
         }
     }
 
@@ -186,6 +186,10 @@ impl Frontier {
         let mut host = Host::new(lease, site, share, pause, now);
         if let Some(&rate) = self.shared.rate_overrides.get(&host.name) {
             host.bucket.set_rate(rate);
+        }
+        if self.shared.ended_slowdowns.remove(&host.name) {
+            host.bucket.end_slowdown(now);
+            self.shared.changed_throttles.insert(id);
         }
         self.hosts.insert(id, Entry { host, slot: None });
         self.schedule(id, now);
@@ -215,6 +219,18 @@ impl Frontier {
         for id in affected {
             self.ensure_due(id, now);
         }
+    }
+
+    /// Lets a host that overload has slowed return to its full rate, whether it is held already or later.
+    pub fn end_slowdown(&mut self, name: &str, now: Instant) {
+        let Some((&id, _)) = self.hosts.iter().find(|(_, entry)| entry.host.name == name) else {
+            self.shared.ended_slowdowns.insert(name.to_owned());
+            return;
+        };
+        self.update(id, now, |host, shared| {
+            host.bucket.end_slowdown(now);
+            shared.changed_throttles.insert(id);
+        });
     }
 
     /// Returns the state of the hosts with the longest queues, in no particular order.

@@ -1,6 +1,7 @@
 //! The part of a config that scheduling depends on.
 
 use crate::config::{Config, Sites};
+use crate::model::Priority;
 use crate::policy::rate::RateLimits;
 use crate::policy::retry::RetryPolicy;
 
@@ -14,6 +15,8 @@ pub struct FrontierSettings {
     pub retry: RetryPolicy,
     /// Whether each origin's robots.txt is fetched before its first page.
     pub reads_robots: bool,
+    /// Requests that are less urgent than this stay in the queue.
+    pub min_priority: Priority,
 }
 
 impl From<&Config> for FrontierSettings {
@@ -24,6 +27,7 @@ impl From<&Config> for FrontierSettings {
             retry: config.retry,
             // With `robots = false`, the file is still read for the sitemaps that it lists.
             reads_robots: config.crawl.robots || config.crawl.discover_sitemaps,
+            min_priority: Priority::Low,
         }
     }
 }

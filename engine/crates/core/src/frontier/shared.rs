@@ -33,6 +33,8 @@ pub struct Shared {
     pub suspended: HashMap<HostId, Failure>,
     /// The rates that a user has set during the crawl, by host name. `None` is unlimited.
     pub rate_overrides: BTreeMap<String, Option<f64>>,
+    /// The hosts whose rates were set while they were not held. Their stored slowdowns no longer apply.
+    pub ended_slowdowns: HashSet<String>,
 }
 
 impl Shared {
@@ -48,6 +50,7 @@ impl Shared {
             changed_throttles: HashSet::new(),
             suspended: HashMap::new(),
             rate_overrides: BTreeMap::new(),
+            ended_slowdowns: HashSet::new(),
             settings,
         }
     }

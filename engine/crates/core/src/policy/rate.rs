@@ -149,6 +149,12 @@ impl Bucket {
         }
     }
 
+    /// Returns to the configured rate, and forgets the signs of overload that have been seen.
+    pub fn end_slowdown(&mut self, now: Instant) {
+        self.adapted_rate = self.limits.rate_or_infinity();
+        self.window = Window::new(now);
+    }
+
     /// Sets the fraction of the rate that this process may use.
     pub fn set_share(&mut self, share: f64, now: Instant) {
         // Taking a token and returning it credits what has been earned so far at the old share.

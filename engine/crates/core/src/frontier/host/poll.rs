@@ -68,7 +68,7 @@ impl Host {
         let budget = shared.budgets.status(&site.page_limits);
         let min_priority = match budget {
             BudgetStatus::Exhausted => Priority::Continuation,
-            BudgetStatus::Available | BudgetStatus::NeedsGrant(_) => Priority::Low,
+            BudgetStatus::Available | BudgetStatus::NeedsGrant(_) => shared.settings.min_priority,
         };
 
         if let Some(min_priority) = self.refill_priority(min_priority) {

@@ -1,10 +1,11 @@
 //! How a crawl is stopped, steered and watched. The crawl knows nothing of who is at the other end.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use scrape_core::frontier::{Eta, HostState};
 use scrape_core::model::{Priority, Request, Source, Stats};
 use scrape_core::policy::domain::host_of;
+use scrape_sandbox::PluginState;
 use tokio::sync::watch;
 use url::Url;
 
@@ -40,6 +41,8 @@ pub struct Controls {
     pub is_paused: bool,
     /// Requests a second, by host, in place of the configured rate. `None` is unlimited.
     pub rates: BTreeMap<String, Option<f64>>,
+    /// The hosts whose rates have just been set, which ends any slowdown. The crawl takes these out.
+    pub newly_set_rates: BTreeSet<String>,
     /// The crawl takes these out as it queues them.
     pub manual_requests: Vec<ManualRequest>,
 }
@@ -77,4 +80,6 @@ pub struct Snapshot {
     pub eta: Eta,
     /// The hosts with the longest queues.
     pub hosts: Vec<HostState>,
+    /// The version that each plugin is running.
+    pub plugins: Vec<PluginState>,
 }

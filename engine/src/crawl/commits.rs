@@ -12,7 +12,8 @@ use crate::store::{Outcome, Store};
 
 impl<S: Store, F: Fetcher> Crawl<S, F> {
     /// Adds an outcome to the next commit. `fetched_level` is the page's level, or `None` if it had no request.
-    pub(super) fn add_outcome(&mut self, outcome: Outcome, fetched_level: Option<Level>) {
+    pub(super) fn add_outcome(&mut self, mut outcome: Outcome, fetched_level: Option<Level>) {
+        self.manual_pages.note_outcome(&mut outcome, &self.context.fingerprinter);
         let now = Instant::now();
         let adds_requests = !outcome.results.requests.is_empty();
         let is_awaited = self.frontier.awaits_commit(outcome.host, adds_requests);

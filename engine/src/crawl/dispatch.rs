@@ -119,6 +119,10 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
         let (taken, backlog) = self.store.take(host, count, min_priority).await?;
         let mut tasks = Vec::with_capacity(taken.len());
         for queued in taken {
+            // A request that is not handed to the frontier stays in the stored queue.
+            if self.manual_pages.are_all_that_is_left() && !queued.request.source.is_manual() {
+                continue;
+            }
             let url = Url::parse(&queued.request.url)
                 .with_context(|| format!("the queue holds a bad URL: {}", queued.request.url))?;
             let task = Task::new(host, queued.request_id, url, queued.request);
@@ -133,20 +137,14 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
     }
 
     /// Returns the next stage of a queued request that should not be made after all, or `None` if it should.
-    async fn stage_without_request(&self, task: &Task, is_poison: bool) -> Result<Option<NextStage>> {
+    async fn stage_without_request(&mut self, task: &Task, is_poison: bool) -> Result<Option<NextStage>> {
         // The config may have been edited since the request was queued.
         if let Err(reason) = self.context.check_request(&task.url, &task.request) {
             return Ok(Some(pipeline::classify_barred(&self.context, task, reason)));
         }
 
-        // A manual request goes on only to pages that the crawl itself does not have.
-        let request = &task.request;
-        let is_manual_link = request.source.is_manual() && request.depth > 0 && request.redirects.is_empty();
-        if is_manual_link {
-            let fingerprint = self.context.fingerprinter.for_link(&task.url);
-            if self.store.has_seen(Some(task.host), fingerprint).await? {
-                return Ok(Some(NextStage::Commit(Box::new(outcome::unlogged(task)))));
-            }
+        if task.request.source.is_manual() && !self.is_manual_request_needed(task).await? {
+            return Ok(Some(NextStage::Commit(Box::new(outcome::unlogged(task)))));
         }
 
         if is_poison {

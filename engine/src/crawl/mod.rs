@@ -9,6 +9,7 @@ mod dispatch;
 mod extraction;
 mod group_commit;
 mod known_pages;
+mod manual;
 mod ramp;
 mod replies;
 mod seeding;
@@ -21,10 +22,11 @@ use anyhow::{Context as _, Result};
 pub use channels::{Controls, CrawlChannels, ManualRequest, Snapshot, StopReason};
 use extraction::ExtractionQueue;
 use group_commit::GroupCommit;
+use manual::ManualPages;
 use ramp::Ramp;
 use replies::Reply;
 use scrape_core::frontier::{Frontier, FrontierSettings, HostLimits, Task};
-use scrape_core::model::Stats;
+use scrape_core::model::{Priority, Stats};
 use tokio::sync::Notify;
 use tokio::task::{JoinError, JoinSet};
 
@@ -44,8 +46,12 @@ pub struct CrawlParts<S, F> {
     pub store: Arc<S>,
     /// What sends the requests.
     pub fetcher: Arc<F>,
+    /// The run's number.
+    pub run: u32,
     /// The run's counts so far.
     pub stats: Stats,
+    /// Why the run had finished, if it has been reopened for manual requests.
+    pub reopens_after: Option<FinishReason>,
     /// The sockets for its requests in flight, which are `http.concurrency` unless the process is short of them.
     pub sockets: Arc<Reservation>,
     /// The limits on each host, which all crawls in the process share.
@@ -58,8 +64,8 @@ pub struct CrawlParts<S, F> {
 
 /// Crawls until the run is finished, and returns why it is. It returns `None` if the crawl was stopped first.
 pub async fn crawl<S: Store, F: Fetcher>(parts: CrawlParts<S, F>) -> Result<Option<FinishReason>> {
-    let CrawlParts { context, store, fetcher, mut stats, sockets, host_limits, extraction_pool, channels } = parts;
-    let context = Arc::new(context);
+    let CrawlParts { store, fetcher, mut stats, sockets, host_limits, extraction_pool, channels, .. } = parts;
+    let context = Arc::new(parts.context);
     let start = Instant::now();
     seeding::commit_seeds(&context, &*store, &channels.stop, &mut stats).await?;
     seeding::commit_start_hooks(&context, &*store, &mut stats).await?;
@@ -67,7 +73,13 @@ pub async fn crawl<S: Store, F: Fetcher>(parts: CrawlParts<S, F>) -> Result<Opti
     let host_freed = Arc::new(Notify::new());
     let notifier = Arc::clone(&host_freed);
     let waker = Arc::new(move || notifier.notify_one());
-    let settings = FrontierSettings::from(&*context.config);
+    let manual_pages = ManualPages::new(parts.run, parts.reopens_after);
+    let mut settings = FrontierSettings::from(&*context.config);
+    let mut deadline = context.config.crawl.max_duration.map(|limit| start + limit);
+    if manual_pages.are_all_that_is_left() {
+        settings.min_priority = Priority::Continuation;
+        deadline = None;
+    }
     let crawl = Crawl {
         frontier: Frontier::new(settings, host_limits, waker, fastrand::Rng::new(), Instant::now()),
         host_freed,
@@ -79,7 +91,8 @@ pub async fn crawl<S: Store, F: Fetcher>(parts: CrawlParts<S, F>) -> Result<Opti
         commits: GroupCommit::new(start),
         stats,
         may_lease: true,
-        deadline: context.config.crawl.max_duration.map(|limit| start + limit),
+        manual_pages,
+        deadline,
         is_out_of_time: false,
         is_paused: false,
         synced_at: Instant::now(),
@@ -111,6 +124,7 @@ struct Crawl<S, F> {
     stats: Stats,
     /// Whether the store may have hosts that the frontier does not hold.
     may_lease: bool,
+    manual_pages: ManualPages,
     /// When `max_duration` runs out. It is `None` once that has happened.
     deadline: Option<Instant>,
     is_out_of_time: bool,
@@ -142,6 +156,9 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
             if is_idle && !self.is_stopping() && self.frontier.has_suspended_hosts() {
                 self.resume_or_abandon_suspended_hosts();
                 continue;
+            }
+            if is_idle && self.manual_pages.are_all_that_is_left() {
+                self.is_out_of_time = true;
             }
             // An idle worker of a shared run waits, since the others may yet find work for it.
             if is_idle && (self.is_stopping() || !S::IS_SHARED) {
@@ -253,6 +270,9 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
                 self.frontier.note_paused();
             }
             self.frontier.set_rates(&controls.rates, now);
+            for host in std::mem::take(&mut controls.newly_set_rates) {
+                self.frontier.end_slowdown(&host, now);
+            }
             for request in controls.manual_requests.drain(..) {
                 self.commits.batch(now).seeds.push(request.into());
                 self.commits.flush_soon(now);
@@ -271,6 +291,7 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
             concurrency: self.sockets.sockets(),
             eta: self.frontier.eta(queued, now),
             hosts: self.frontier.busiest_hosts(now),
+            plugins: self.context.extractor.plugins().states(),
         });
     }
 }

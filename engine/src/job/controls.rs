@@ -5,11 +5,12 @@ use scrape_core::model::Timestamp;
 use scrape_core::policy::domain::{host_of, strip_login};
 use scrape_core::policy::traps::MAX_URL_BYTES;
 use scrape_core::text;
+use scrape_sandbox::PluginState;
 use tokio::sync::watch;
+use url::Url;
 
 use super::{Error, Progress};
 use crate::crawl::{Controls, ManualRequest, Snapshot, StopReason};
-use url::Url;
 
 /// How many links deep a manual request may go.
 const MAX_MANUAL_DEPTH: u8 = 10;
@@ -33,6 +34,8 @@ pub struct Activity {
     pub stop_count: u64,
     /// When the last run began, if workers share it.
     pub shared_run_started_at: Option<Timestamp>,
+    /// The number of the run that was crawled last, and its plugins as they were when the crawling ended.
+    pub last_plugins: Option<(u32, Vec<PluginState>)>,
 }
 
 /// The run that a job has going on.
@@ -87,18 +90,21 @@ impl JobControls {
         });
     }
 
-    /// Sets a host's rate, in requests a second, in place of the configured one. `None` is no limit.
+    /// Sets a host's rate, in requests a second, in place of the configured one. `None` is no limit. If overload has
+    /// slowed the host, it returns to this rate at once.
     ///
     /// It fails with [`Error::InvalidArgument`] for a rate of less than one request a day, or a bad host name.
     pub fn set_rate(&self, host: &str, rate: Option<f64>) -> Result<(), Error> {
         if rate.is_some_and(|rate| !rate.is_finite() || rate < MIN_RATE) {
-            return Err(Error::InvalidArgument("a rate must be at least one request a day".to_owned()));
+            let message = format!("a rate must be at least {MIN_RATE:.7} a second, which is one request a day");
+            return Err(Error::InvalidArgument(message));
         }
         // A URL gives the name in the form that the crawl knows it by: in lower case, and in ASCII.
         let url = Url::parse(&format!("http://{host}/"))
             .map_err(|_| Error::InvalidArgument(format!("`{host}` is not a host name")))?;
         self.crawl.send_modify(|controls| {
             controls.rates.insert(host_of(&url).to_owned(), rate);
+            controls.newly_set_rates.insert(host_of(&url).to_owned());
         });
         Ok(())
     }
@@ -132,6 +138,20 @@ impl JobControls {
     /// Drops the pages that have been requested and that no run has taken.
     pub(crate) fn forget_requested_pages(&self) {
         self.crawl.send_modify(|controls| controls.manual_requests.clear());
+    }
+
+    /// Returns whether the run that is going on has been asked to stop.
+    pub(crate) fn is_stopping(&self) -> bool {
+        self.activity.borrow().active_run.as_ref().is_some_and(|run| run.stop.borrow().is_some())
+    }
+
+    /// Returns the state of the numbered run's plugins, if this job is crawling that run or has crawled it last.
+    pub(crate) fn plugin_states(&self, run: u32) -> Option<Vec<PluginState>> {
+        if let Some(snapshot) = self.snapshot(run) {
+            return Some(snapshot.plugins);
+        }
+        let (last_run, states) = self.activity.borrow().last_plugins.clone()?;
+        (last_run == run).then_some(states)
     }
 
     /// Returns the latest snapshot of the numbered run, if this job is crawling it now.

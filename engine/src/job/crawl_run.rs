@@ -21,7 +21,7 @@ use crate::pipeline::{Context, Downloader};
 use crate::reload::{self, RecentPages};
 use crate::revisit::{self, KnownPages};
 use crate::store::local::{LocalStore, ResponseCache};
-use crate::store::{AppliedRepairs, OpenMode, OpenedRun, Runs, Store, open_history};
+use crate::store::{AppliedRepairs, FinishReason, OpenMode, OpenedRun, Runs, Store, StoredRun, open_history};
 
 /// No more runs than this are given up in a row, however many repairs they find.
 const MAX_GIVEN_UP_RUNS: usize = 3;
@@ -49,10 +49,12 @@ pub fn run(
     let given_up_runs = count_given_up_runs(&*runs, &repairs).map_err(RunError::CannotOpen)?;
     *origin.repairs.lock() = repairs;
 
+    let open_mode = open_mode(request, &config, given_up_runs > 0);
     let crawl = PreparedCrawl {
         engine,
         channels,
-        open_mode: open_mode(request, &config, given_up_runs > 0),
+        open_mode,
+        reopens_after: earlier_finish(&runs, open_mode).map_err(RunError::CannotOpen)?,
         repairs: Arc::clone(&origin.repairs),
         may_give_up: given_up_runs < MAX_GIVEN_UP_RUNS,
         has_later_runs: request.has_later_runs,
@@ -92,6 +94,15 @@ fn open_mode(request: &CrawlRequest, config: &Config, is_latest_given_up: bool) 
     }
 }
 
+/// Returns why the latest run had finished, if it is to be reopened for manual requests.
+fn earlier_finish(runs: &Arc<dyn Runs>, open_mode: OpenMode) -> anyhow::Result<Option<FinishReason>> {
+    if !matches!(open_mode, OpenMode::Reopen) {
+        return Ok(None);
+    }
+    let finished = StoredRun::find(runs, None)?.and_then(|latest| latest.run().finished);
+    Ok(finished.map(|(_, reason)| reason))
+}
+
 fn reserve_sockets(engine: &Engine, config: &Config) -> Reservation {
     let reservation = engine.0.connections.reserve(config.http.concurrency);
     if reservation.sockets() < config.http.concurrency {
@@ -110,6 +121,8 @@ pub struct PreparedCrawl<'a> {
     pub config: Arc<Config>,
     pub plugins: Arc<PluginSet>,
     pub open_mode: OpenMode,
+    /// Why the run had finished, if it is reopened for manual requests.
+    reopens_after: Option<FinishReason>,
     /// The repairs that go over what the config says.
     pub repairs: Arc<Mutex<AppliedRepairs>>,
     /// Whether the run is given up for another if it finds a repair.
@@ -181,7 +194,9 @@ impl PreparedCrawl<'_> {
             context,
             store: Arc::clone(store),
             fetcher,
+            run: number,
             stats: opened.run.stats,
+            reopens_after: self.reopens_after,
             sockets: Arc::clone(&self.sockets),
             host_limits: self.engine.0.host_limits.clone(),
             extraction_pool: self.engine.0.extraction_pool.clone(),
@@ -193,7 +208,7 @@ impl PreparedCrawl<'_> {
         } else {
             crawl_pages()
         };
-        self.channels.clear_snapshot();
+        self.channels.end_crawl(number, self.plugins.states());
         let report = run.finish(outputs, crawled, waits_for_databases)?;
         if self.is_given_up(number) {
             run.restore_outputs();

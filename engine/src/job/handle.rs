@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::anyhow;
 use scrape_core::config::Config;
 use scrape_core::model::{Stats, Timestamp};
+use scrape_sandbox::PluginState;
 use tokio::sync::{oneshot, watch};
 
 use super::controls::{ActiveRun, FatalError};
@@ -145,8 +146,9 @@ impl RunChannels {
         self.progress.borrow().run.is_some()
     }
 
-    /// Withdraws the last snapshot, once the crawl has ended.
-    pub fn clear_snapshot(&self) {
+    /// Withdraws the last snapshot once the crawl has ended, and keeps the state in which it has left the plugins.
+    pub fn end_crawl(&self, run: u32, plugins: Vec<PluginState>) {
+        self.controls.activity.send_modify(|activity| activity.last_plugins = Some((run, plugins)));
         self.progress.send_modify(|progress| progress.live = None);
     }
 

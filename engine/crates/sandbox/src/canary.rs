@@ -24,12 +24,20 @@ pub struct Canary {
     started: Instant,
     pages: AtomicU32,
     failures: AtomicU32,
+    /// How many of the failures were on pages that the previous version then read.
+    covered_failures: AtomicU32,
 }
 
 impl Canary {
     /// Starts the canary period.
     pub fn new(previous: Option<Arc<Plugin>>) -> Self {
-        Self { previous, started: Instant::now(), pages: AtomicU32::new(0), failures: AtomicU32::new(0) }
+        Self {
+            previous,
+            started: Instant::now(),
+            pages: AtomicU32::new(0),
+            failures: AtomicU32::new(0),
+            covered_failures: AtomicU32::new(0),
+        }
     }
 
     /// Returns the version that was replaced, if there was one.
@@ -40,6 +48,11 @@ impl Canary {
     /// Returns whether the new version has failed too often to be used.
     pub fn is_rolled_back(&self) -> bool {
         self.failures.load(Ordering::Relaxed) >= MAX_FAILURES
+    }
+
+    /// Returns on how many pages the new version has failed and the previous one has stood in.
+    pub fn covered_failures(&self) -> u32 {
+        self.covered_failures.load(Ordering::Relaxed)
     }
 
     /// Calls the new version, and the previous one if that fails during the canary period. Returns the result and the
@@ -72,6 +85,7 @@ impl Canary {
             return (newest, Err(error));
         };
 
+        self.covered_failures.fetch_add(1, Ordering::Relaxed);
         if self.count_failure(newest, url, failure) < MAX_FAILURES {
             let detail = &failure.detail;
             tracing::warn!(

@@ -35,7 +35,7 @@ pub use chain::{Calls, Chain, PluginOutput, ScopeCheck};
 pub use function::Function;
 pub use hooks::{Attempt, FailedRequest, Headers, Link};
 pub use plugin::{CallMode, Plugin};
-pub use plugin_set::{PluginSet, Slot, Slots};
+pub use plugin_set::{FailedVersion, PluginSet, PluginState, Slot, Slots};
 pub use results::{Extraction, FollowUp};
 pub use sandbox::{MAX_SPARE_THREADS, Sandbox, thread_builder};
 pub use source::Source;

@@ -22,6 +22,32 @@ pub struct PluginSet {
     /// The sandbox that the plugins run in.
     pub sandbox: Sandbox,
     slots: RwLock<Slots>,
+    /// For each plugin's name, the versions that had failures in their canary period and have since been replaced.
+    replaced_versions: Mutex<HashMap<String, Vec<FailedVersion>>>,
+}
+
+/// One plugin of a set, at one moment.
+#[derive(Clone)]
+pub struct PluginState {
+    /// The name that the plugin has in the config.
+    pub name: String,
+    /// The name under which the plugin is shown.
+    pub label: String,
+    /// The hash of the version that is given pages, or `None` if the plugin was added and then rolled back.
+    pub active_version: Option<String>,
+    /// The versions that have failed in their canary period, the oldest first.
+    pub failed_versions: Vec<FailedVersion>,
+}
+
+/// A version of a plugin that has failed soon after it was swapped in.
+#[derive(Clone)]
+pub struct FailedVersion {
+    /// The version's hash.
+    pub hash: String,
+    /// The number of pages that it failed on and that the previous version then read. A run's counts leave these out.
+    pub covered_failures: u32,
+    /// Whether it was rolled back.
+    pub is_rolled_back: bool,
 }
 
 /// One plugin's place in the set. After a swap, it holds the previous version too, for a rollback.
@@ -36,16 +62,17 @@ pub struct Slot {
 impl PluginSet {
     /// Returns a set of plugins that have been loaded already.
     pub fn from_plugins(plugins: impl IntoIterator<Item = Arc<Plugin>>, sandbox: &Sandbox) -> Self {
-        Self { sandbox: sandbox.clone(), slots: RwLock::new(plugins.into_iter().map(Slot::trusted).collect()) }
+        let slots = RwLock::new(plugins.into_iter().map(Slot::trusted).collect());
+        Self { sandbox: sandbox.clone(), slots, replaced_versions: Mutex::default() }
     }
 
     /// Compiles each plugin and has it check its config. One that fails is left out, and is reported in `problems`.
     pub fn load(specs: &[PluginSpec], problems: &Problems, sandbox: &Sandbox) -> Self {
-        let mut slots = Vec::new();
+        let mut plugins = Vec::new();
         for spec in specs {
             let Some(source) = problems.ok_or_record(Source::read(spec, sandbox)) else { continue };
             match Plugin::load(spec, source, sandbox) {
-                Ok(plugin) => slots.push(Slot::trusted(Arc::new(plugin))),
+                Ok(plugin) => plugins.push(Arc::new(plugin)),
                 Err(plugin_problems) => {
                     for problem in plugin_problems {
                         problems.add(problem);
@@ -53,7 +80,7 @@ impl PluginSet {
                 }
             }
         }
-        Self { sandbox: sandbox.clone(), slots: RwLock::new(slots.into()) }
+        Self::from_plugins(plugins, sandbox)
     }
 
     /// Returns a snapshot of the set, which a later swap does not change.
@@ -67,11 +94,32 @@ impl PluginSet {
     #[must_use]
     pub fn replace(&self, expected: &Slots, replacement: Vec<Arc<Slot>>) -> bool {
         let mut slots = self.slots.write();
-        let is_unchanged = Arc::ptr_eq(&slots, expected);
-        if is_unchanged {
-            *slots = replacement.into();
+        if !Arc::ptr_eq(&slots, expected) {
+            return false;
         }
-        is_unchanged
+        for slot in slots.iter().filter(|slot| !replacement.iter().any(|kept| Arc::ptr_eq(slot, kept))) {
+            if let Some(version) = slot.failed_version() {
+                self.replaced_versions.lock().entry(slot.name().to_owned()).or_default().push(version);
+            }
+        }
+        *slots = replacement.into();
+        true
+    }
+
+    /// Returns the state of each plugin, in the config's order.
+    pub fn states(&self) -> Vec<PluginState> {
+        let mut states = Vec::new();
+        for slot in self.slots().iter() {
+            let mut failed_versions = self.replaced_versions.lock().get(slot.name()).cloned().unwrap_or_default();
+            failed_versions.extend(slot.failed_version());
+            states.push(PluginState {
+                name: slot.name().to_owned(),
+                label: slot.newest.label().to_owned(),
+                active_version: slot.active().map(|plugin| plugin.hash().to_owned()),
+                failed_versions,
+            });
+        }
+        states
     }
 
     /// Returns whether any plugin has this function.
@@ -114,6 +162,16 @@ impl Slot {
             Some(canary) if canary.is_rolled_back() => canary.previous(),
             _ => Some(&self.newest),
         }
+    }
+
+    /// Returns the newest version, if it has failed in its canary period.
+    fn failed_version(&self) -> Option<FailedVersion> {
+        let canary = self.canary.as_ref().filter(|canary| canary.covered_failures() > 0 || canary.is_rolled_back())?;
+        Some(FailedVersion {
+            hash: self.newest.hash().to_owned(),
+            covered_failures: canary.covered_failures(),
+            is_rolled_back: canary.is_rolled_back(),
+        })
     }
 
     /// Calls one of the plugin's functions about `url`, if the plugin has it and it `applies`. Returns the result and

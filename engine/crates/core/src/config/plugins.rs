@@ -131,6 +131,11 @@ impl PluginLabels {
         Self(plugins.iter().map(|plugin| (plugin.name.clone(), plugin.label.clone())).collect())
     }
 
+    /// Returns the plugins' names, in no particular order.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.keys().map(String::as_str)
+    }
+
     /// Returns the label of the plugin with this name, or the name itself if the config no longer has that plugin.
     pub fn get<'a>(&'a self, name: &'a str) -> &'a str {
         self.0.get(name).map_or(name, String::as_str)

@@ -73,7 +73,8 @@ pub struct PluginStats {
     pub failures: Occurrences,
     /// The plugin's total running time, in microseconds.
     pub micros: u64,
-    /// The hashes of the latest few versions, oldest first, each with the number of pages that it was run on.
+    /// The hashes of the latest few versions, each with the number of pages that it was run on. The version that was
+    /// used last comes last.
     pub versions: Vec<(String, u64)>,
 }
 
@@ -171,8 +172,11 @@ impl SkippedLinks {
 impl PluginStats {
     /// Adds pages to a version's count, and forgets the oldest versions if there are too many.
     fn count_version(&mut self, hash: &str, pages: u64) {
-        match self.versions.iter_mut().find(|(known, _)| known == hash) {
-            Some((_, total)) => *total += pages,
+        match self.versions.iter().position(|(known, _)| known == hash) {
+            Some(index) => {
+                self.versions[index].1 += pages;
+                self.versions[index..].rotate_left(1);
+            }
             None => self.versions.push((hash.to_owned(), pages)),
         }
         let excess = self.versions.len().saturating_sub(MAX_VERSIONS);

@@ -11,8 +11,8 @@ use rusqlite::params;
 use rusqlite::types::ValueRef;
 
 use super::export::write_whole_file;
+use crate::store::Runs;
 use crate::store::scratch::Scratch;
-use crate::store::{Part, Runs};
 
 const SCHEMA: &str = "
     CREATE TABLE node (url UNIQUE, status, depth, error, title);
@@ -56,26 +56,32 @@ pub fn export_graphml(runs: &dyn Runs, run: u32, path: &Path) -> Result<u64> {
     Ok(link_count)
 }
 
+/// Adds a node for each page. A URL that redirects has an edge to the page that it leads to.
 fn load_pages(scratch: &Scratch, runs: &dyn Runs, run: u32) -> Result<()> {
     let insert_node = "INSERT OR REPLACE INTO node VALUES (?, ?, ?, ?, NULL)";
+    let insert_target = "INSERT OR IGNORE INTO node VALUES (?, ?, ?, ?, NULL)";
+    let insert_redirect = "INSERT INTO edge VALUES (?, ?, 'redirect', NULL, NULL)";
     runs.each_page(run, |page| {
-        scratch.execute(insert_node, params![page.url, page.status, page.depth, page.error.map(<&str>::from)])?;
+        let error = page.error.map(<&str>::from);
+        scratch.execute(insert_node, params![page.url, page.status, page.depth, error])?;
+        if page.final_url != page.url {
+            scratch.execute(insert_target, params![page.final_url, page.status, page.depth, error])?;
+            scratch.execute(insert_redirect, [&page.url, &page.final_url])?;
+        }
         Ok(())
     })
 }
 
-/// Adds the edges, and the page titles that are stored with them. Returns the number of edges.
+/// Adds an edge for each link, and the page titles that are stored with them. Returns the number of links.
 fn load_links(scratch: &Scratch, runs: &dyn Runs, run: u32) -> Result<u64> {
     let set_title = "UPDATE node SET title = ? WHERE url = ?";
     let insert_edge = "INSERT INTO edge VALUES (?, ?, ?, ?, ?)";
     let mut link_count = 0;
-    runs.each_chunk(run, &[Part::Links], |chunk| {
-        for page in &chunk.links {
-            scratch.execute(set_title, params![page.title, page.url])?;
-            for link in &page.links {
-                scratch.execute(insert_edge, params![page.url, link.to, link.tag, link.text, link.rel])?;
-                link_count += 1;
-            }
+    runs.each_linking_page(run, |page| {
+        scratch.execute(set_title, params![page.title, page.url])?;
+        for link in &page.links {
+            scratch.execute(insert_edge, params![page.url, link.to, link.tag, link.text, link.rel])?;
+            link_count += 1;
         }
         Ok(())
     })?;

@@ -224,7 +224,7 @@ impl<'a> Admission<'a> {
     pub fn offer_link_check(&mut self, link: &Link) {
         let Ok(mut url) = Url::parse(&link.to) else { return };
         let will_be_crawled = link.is_followed() && self.context.scope.covers(host_of(&url));
-        if will_be_crawled {
+        if will_be_crawled || link.tag == Link::CANONICAL_TAG {
             return;
         }
 

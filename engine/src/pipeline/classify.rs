@@ -40,7 +40,10 @@ pub fn classify(context: &Context, task: &Task, mut result: FetchResult) -> Clas
     let mut adopted_host = None;
     match result.take_content() {
         Content::Redirect(target) => {
-            let hop = outcome::next_hop(task, &result, &target);
+            let mut hop = outcome::next_hop(task, &result, &target);
+            if is_external_link(context, &target, &hop) {
+                hop.source = Source::Check;
+            }
             match check_redirect(context, &target, &hop, &mut adopted_host) {
                 Ok(()) => {
                     let next = NextStage::Commit(Box::new(outcome::redirected(task, &result, &target, hop)));
@@ -60,6 +63,14 @@ pub fn classify(context: &Context, task: &Task, mut result: FetchResult) -> Clas
         NextStage::Commit(Box::new(outcome::logged(task, &result)))
     };
     Classified { next, adopted_host }
+}
+
+/// Returns whether a link redirects out of the scope in a crawl that checks links. Its target is then checked, as that
+/// of a direct link would be.
+fn is_external_link(context: &Context, target: &Url, hop: &Request) -> bool {
+    context.config.crawl.check_links
+        && matches!(hop.source, Source::Link | Source::Listed)
+        && context.check_request(target, hop) == Err(SkipReason::OffSite)
 }
 
 /// Returns whether a result has anything to read, to archive, or to tell plugins of.

@@ -286,5 +286,11 @@ fn keep_links(context: &Context, task: &Task, page: &Page, admission: &mut Admis
             admission.offer_link_check(link);
         }
     }
+    if let Some(url) = html::canonical_href(dom).and_then(|href| page.resolve(href))
+        && let Ok(url) = context.config.requestable(url)
+        && url != task.url
+    {
+        links.push(Link { to: url.into(), tag: Link::CANONICAL_TAG.to_owned(), text: String::new(), rel: None });
+    }
     Some(PageLinks { url: task.request.first_url().to_owned(), title: html::title(dom), links })
 }

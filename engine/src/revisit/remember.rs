@@ -165,7 +165,9 @@ impl Update {
             let first_found = visit.new_requests.iter().filter(is_link).filter_map(|it| Url::parse(&it.url).ok());
             let first_found = first_found.map(|url| keys.for_link(&url)).collect();
             let contents = Contents::Page(Box::new(reading(config, &visit, note)?));
-            updates.push(Self { records: visit.records, graph: visit.graph, first_found, ..bare(key, contents) });
+            // A later run may reach the page by another redirect, or by none.
+            let graph = visit.graph.map(|graph| PageLinks { url: visit.entry.final_url, ..graph });
+            updates.push(Self { records: visit.records, graph, first_found, ..bare(key, contents) });
         }
         Ok(updates)
     }

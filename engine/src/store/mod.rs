@@ -6,6 +6,7 @@
 mod batch;
 mod commit;
 pub mod failure_file;
+pub mod links;
 pub mod local;
 #[cfg(test)]
 pub mod memory_runs;

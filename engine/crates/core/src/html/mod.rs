@@ -17,7 +17,7 @@ pub use scrape_dom::{Child, DeadlineExceeded, Dom, FlatTree, NodeId, Selector, X
 
 pub use directives::{refresh_target, says_nofollow};
 pub use links::{Links, MAX_LINKS};
-pub use references::{LinkLabel, link_labels, references, title};
+pub use references::{LinkLabel, canonical_href, link_labels, references, title};
 pub use resolve::{BaseScope, plain_host, resolve, resolve_plain_path, without_fragment_text};
 pub use shell::is_empty_shell;
 

@@ -78,6 +78,12 @@ pub fn title(dom: &Dom) -> Option<String> {
     if title.is_empty() { None } else { Some(title) }
 }
 
+/// Returns the canonical URL that the page names, as it is written.
+pub fn canonical_href(dom: &Dom) -> Option<&str> {
+    let element = dom.elements(None).find(|&id| dom.tag(id) == "link" && has_rel(dom, id, &["canonical"]))?;
+    dom.attribute(element, "href")
+}
+
 fn reference(dom: &Dom, id: NodeId) -> Option<Reference<'_>> {
     let tag = match dom.tag(id) {
         tag @ ("a" | "area") => tag,

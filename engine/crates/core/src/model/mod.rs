@@ -14,7 +14,7 @@ mod stats;
 mod time;
 
 pub use fingerprint::{Fingerprint, FingerprintSet};
-pub use page::{Cause, Failure, Key, Link, PageEntry, PageLinks, Record};
+pub use page::{Cause, Failure, Key, Link, LinkFault, PageEntry, PageLinks, Record};
 pub use queue::{Backlog, HostId, HostThrottle, Lease, Queued, RequestId};
 pub use request::{InputRow, Priority, Redirect, Request, RequestOptions, Reuse, Source};
 pub use sample::{SampleCheck, SamplePage};

@@ -17,6 +17,9 @@ const KEY_PREFIX_CHARS: usize = 200;
 /// How much of an input row's first value is shown in a substitute key.
 const ROW_LABEL_CHARS: usize = 40;
 
+/// The statuses with which a site turns a client away, and says nothing of the page. LinkedIn sends 999.
+const REFUSAL_STATUSES: [u16; 6] = [401, 403, 407, 429, 451, 999];
+
 /// The kind of a failure, which is the `error` of a page log entry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Encode, Decode, Serialize)]
 #[serde(into = "&str")]
@@ -138,11 +141,53 @@ impl PageEntry {
         matches!(self.status, Some(404 | 410))
     }
 
+    /// Returns whether robots.txt disallows the page, so that it was never requested.
+    pub fn is_disallowed(&self) -> bool {
+        self.error == Some(Cause::Robots) && self.attempts == 0
+    }
+
+    /// Returns what the entry shows about a link to the page, or `None` if such a link works.
+    pub fn link_fault(&self) -> Option<LinkFault> {
+        let is_unchecked = match self.error? {
+            Cause::Plugin => return None,
+            Cause::Robots | Cause::Blocked | Cause::TooLarge | Cause::NotReady => true,
+            Cause::Http => self.status.is_some_and(|status| REFUSAL_STATUSES.contains(&status)),
+            Cause::Redirect => self.detail.as_ref().is_some_and(|detail| is_about_unfollowed_redirect(detail)),
+            Cause::Dns | Cause::Connect | Cause::Tls | Cause::Timeout | Cause::Body | Cause::Rejected => false,
+        };
+        Some(if is_unchecked { LinkFault::Unchecked } else { LinkFault::Broken })
+    }
+
+    /// Returns the detail of the page's failure, after the URL at which it happened if redirects led there.
+    pub fn describe_failure(&self) -> String {
+        let detail = self.detail.as_deref().unwrap_or_default();
+        if self.final_url == self.url {
+            detail.to_owned()
+        } else {
+            format!("after a redirect to {}: {detail}", self.final_url)
+        }
+    }
+
     /// Marks the page as failed.
     pub fn fail(&mut self, failure: Failure) {
         self.error = Some(failure.cause);
         self.detail = Some(failure.detail);
     }
+}
+
+/// Why a link is not known to work.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum LinkFault {
+    /// A visitor who follows the link gets an error.
+    Broken,
+    /// The site has turned the crawler away, or the crawl's own rules have kept it from looking. The link may well work.
+    Unchecked,
+}
+
+/// Returns whether a failure's detail says that the crawl's rules leave a redirect's target out. The page log stores
+/// no other sign of that. A target that is no web address is quoted, and so does not match.
+fn is_about_unfollowed_redirect(detail: &str) -> bool {
+    detail.starts_with("it redirects to http")
 }
 
 /// One item of data that was extracted from a page.
@@ -173,6 +218,14 @@ impl Record {
     fn has_input(&self) -> bool {
         let engine_fields = self.json.rsplit_once("\"_url\":").map_or("", |(_, after)| after);
         engine_fields.contains("\"_input\":")
+    }
+
+    /// Returns the record's key, or else its [substitute](Self::substitute_key). `url` is that of its page.
+    pub fn key_or_substitute(&self, url: &str) -> String {
+        match &self.key {
+            Key::Text(key) => key.clone(),
+            Key::Unset | Key::Null => self.substitute_key(url),
+        }
     }
 
     /// Returns what identifies the record if it has no key: its page's `url`, its position there, and its input row.
@@ -222,7 +275,7 @@ impl Key {
 /// Everything that one page refers to.
 #[derive(Clone, Debug, Encode, Decode)]
 pub struct PageLinks {
-    /// The page's URL, as the page log has it.
+    /// The page's URL. In a commit, this is the URL that was first requested.
     pub url: String,
     /// The page's title.
     pub title: Option<String>,
@@ -244,6 +297,9 @@ pub struct Link {
 }
 
 impl Link {
+    /// The tag under which a page's canonical URL is stored among its links, if that is not its own URL.
+    pub const CANONICAL_TAG: &str = "canonical";
+
     /// Returns whether the link leads to another page, as opposed to a resource that its own page loads.
     pub fn is_followed(&self) -> bool {
         matches!(&*self.tag, "a" | "area" | "frame" | "iframe" | "meta" | "link")

@@ -13,7 +13,8 @@ use serde_json::{Value, json};
 
 use super::errors::usage_error;
 use super::{ConfigArguments, summary};
-use crate::monitor::{self, Change, ChangeKind, Diff, Event, Finding, RunAnalysis, config_warnings, history};
+use crate::monitor::history::{self, History};
+use crate::monitor::{self, Change, ChangeKind, Diff, Event, Finding, RunAnalysis, config_warnings};
 use crate::store::{Run, Runs};
 use crate::survey::DIFF_RULES;
 
@@ -195,7 +196,7 @@ fn show_history(
         |kind: &str, key: &str, url: &str| (key == wanted || url == wanted) && arguments.includes_kind(kind);
     let histories = history::load(runs, &runs.numbers()?, is_wanted)?;
 
-    for ((site, kind, key), versions) in &histories {
+    for History { site, kind, key, has_shared_key, versions } in &histories {
         if arguments.json {
             for (run, record) in versions {
                 writeln!(out, "{}", json!({ "run": run, "site": site, "kind": kind, "key": key, "record": record }))?;
@@ -204,7 +205,11 @@ fn show_history(
         }
 
         let kind_and_key = clip(&format!("{kind}, {key}"), MAX_KIND_AND_KEY_WIDTH);
-        writeln!(out, "{}", printable(&format!("{site}, {kind_and_key}")))?;
+        let mut heading = format!("{site}, {kind_and_key}");
+        if *has_shared_key && let Some(url) = versions.last().and_then(|(_, record)| record.get("_url")?.as_str()) {
+            heading += &format!(", on {url}");
+        }
+        writeln!(out, "{}", printable(&heading))?;
         let mut previous: Option<&Row> = None;
         for (run, record) in versions {
             let change = Change {
@@ -223,7 +228,7 @@ fn show_history(
         }
     }
 
-    let last_versions = histories.values().filter_map(|versions| versions.last());
+    let last_versions = histories.iter().filter_map(|history| history.versions.last());
     let Some(last_run) = last_versions.map(|(run, _)| run).max() else {
         bail!("no kept run has a record whose key or URL is `{wanted}`");
     };

@@ -3,10 +3,11 @@
 use std::io::{self, BufRead, Write};
 
 use anyhow::{Context, Result};
+use scrape_core::config::ChangeFields;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::Event;
+use super::{Change, Event};
 use crate::store::Runs;
 use crate::store::scratch::TemporaryFolderError;
 
@@ -24,6 +25,19 @@ pub const LAST_VALUES: &str = "last_values.jsonl";
 /// Returns the differences that were found between a run and its baseline.
 pub fn events(runs: &dyn Runs, run: u32) -> Result<impl Iterator<Item = Result<Event>>> {
     read(runs, run, EVENTS)
+}
+
+/// Returns the records that were added or removed in a run, or that changed in a field that counts.
+pub fn significant_changes<'a>(
+    runs: &'a dyn Runs,
+    run: u32,
+    change_fields: &'a ChangeFields,
+) -> Result<impl Iterator<Item = Result<Box<Change>>>> {
+    Ok(events(runs, run)?.filter_map(|event| match event {
+        Ok(Event::Record(change)) if change.is_significant(change_fields) => Some(Ok(change)),
+        Ok(_) => None,
+        Err(error) => Some(Err(error)),
+    }))
 }
 
 /// Parses an attachment one line at a time. An attachment that does not exist has no lines.

@@ -78,6 +78,15 @@ pub struct Change {
     pub last_values: Row,
 }
 
+/// How far a number has moved. Both values are negative for a fall.
+#[derive(Clone, Copy)]
+pub struct Movement {
+    /// The difference between the two values.
+    pub amount: f64,
+    /// The difference as a share of the earlier value. It is infinite if that was zero.
+    pub share: f64,
+}
+
 /// A field whose value differs between two versions of a record. An absent field has the value null.
 struct FieldChange<'a> {
     name: &'a str,
@@ -109,6 +118,20 @@ impl Change {
             before.to_mut().extend(self.last_values.clone());
         }
         condition.holds(before.as_deref(), self.after.as_ref())
+    }
+
+    /// Returns how the price has moved or, if it has not, the number that has moved by the largest share.
+    pub fn movement(&self, change_fields: &ChangeFields) -> Option<Movement> {
+        let fields = self.changed_fields(change_fields);
+        if let Some(of_price) = fields.iter().find(|field| field.name == "price").and_then(FieldChange::movement) {
+            return Some(of_price);
+        }
+        fields.iter().filter_map(FieldChange::movement).max_by(|a, b| a.share.abs().total_cmp(&b.share.abs()))
+    }
+
+    /// Returns the record's latest version.
+    pub fn latest(&self) -> Option<&Row> {
+        self.after.as_ref().or(self.before.as_ref())
     }
 
     /// Returns the URL of the record's page.
@@ -176,8 +199,7 @@ impl Change {
 
     /// Returns a field of the record's latest version, unless it is null.
     fn field(&self, name: &str) -> Option<&Value> {
-        let record = self.after.as_ref().or(self.before.as_ref())?;
-        record.get(name).filter(|value| !value.is_null())
+        self.latest()?.get(name).filter(|value| !value.is_null())
     }
 }
 
@@ -206,6 +228,13 @@ impl FieldChange<'_> {
             return format!("{} → {}", excerpt(before, skipped), excerpt(after, skipped));
         }
         format!("{} → {}", display_value(self.before), display_value(self.after))
+    }
+
+    /// Returns how the field has moved from its last known value, if both are numbers and they differ.
+    fn movement(&self) -> Option<Movement> {
+        let before = self.last_value.unwrap_or(self.before).as_f64()?;
+        let amount = self.after.as_f64()? - before;
+        (amount != 0.0).then(|| Movement { amount, share: amount / before.abs() })
     }
 
     /// Returns the relative change of a positive number, if it is at least one percent.

@@ -26,7 +26,7 @@ mod sample;
 mod unchanged;
 
 pub use self::analysis::RunAnalysis;
-pub use self::attachments::events;
+pub use self::attachments::{events, significant_changes};
 pub use self::change::{Change, ChangeKind, Event};
 pub use self::changed_records::ChangedRecords;
 pub use self::checks::CheckFailure;

@@ -5,7 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
-use scrape_core::model::{Cause, Key, PageEntry, Record, SamplePage, Source, fields};
+use scrape_core::model::{Key, PageEntry, Record, SamplePage, Source, fields};
 use scrape_core::policy::domain::site_of;
 use serde::{Deserialize, Serialize};
 
@@ -96,8 +96,7 @@ impl RunStats {
         }
 
         // A page that robots.txt disallows was never tried, and so has not failed.
-        let is_disallowed = page.error == Some(Cause::Robots) && page.attempts == 0;
-        if is_disallowed {
+        if page.is_disallowed() {
             return;
         }
         site.pages += 1;
@@ -106,7 +105,8 @@ impl RunStats {
         }
     }
 
-    fn add_record(&mut self, record: &Record) -> Result<()> {
+    /// Counts one more record.
+    pub fn add_record(&mut self, record: &Record) -> Result<()> {
         let fields = fields::parse(&record.json)?;
         let field_indexes = get_or_insert(&mut self.fields, &record.kind, BTreeMap::new);
         let site = get_or_insert(&mut self.sites, site_of(&fields::record_url(&fields)), SiteStats::default);

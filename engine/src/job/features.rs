@@ -28,10 +28,14 @@ pub fn check(config: &Config, problems: &Problems) {
         problems.add(Problem::new(format_args!("[[notify]] cannot send email: {}", missing("email"))));
     }
     for output in &config.outputs {
-        let is_parquet = matches!(output.target, Target::File(_, Format::Parquet) | Target::S3(_, Format::Parquet));
-        if is_parquet && !cfg!(feature = "parquet") {
-            problems.add(Problem::new(format_args!("{} cannot be written: {}", output.target, missing("parquet"))));
-        }
+        let feature = match output.target {
+            Target::File(_, Format::Parquet) | Target::S3(_, Format::Parquet) if !cfg!(feature = "parquet") => {
+                "parquet"
+            }
+            Target::File(_, Format::Xlsx) | Target::S3(_, Format::Xlsx) if !cfg!(feature = "xlsx") => "xlsx",
+            _ => continue,
+        };
+        problems.add(Problem::new(format_args!("{} cannot be written: {}", output.target, missing(feature))));
     }
     if let Some(url) = first_s3_url(config).filter(|_| !cfg!(feature = "s3")) {
         problems.add(Problem::new(format_args!("{url} cannot be written: {}", missing("s3"))));

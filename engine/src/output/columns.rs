@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use anyhow::Result;
-use scrape_core::model::fields::{self, Cell, Type, is_engine_column};
+use scrape_core::model::fields::{self, Cell, Type, add_to_object, is_engine_column};
 
 use super::export::Rows;
 
@@ -11,21 +11,6 @@ use super::export::Rows;
 pub const EXTRA_COLUMN: &str = "_extra";
 /// The limit on a file's columns. The engine's own fields are exempt.
 const MAX_COLUMNS: usize = 2000;
-
-/// Adds a field to the text of a JSON object. An empty string stands for an object with no fields.
-pub fn add_to_object(object: &mut String, name: &str, cell: Cell) {
-    if object.is_empty() {
-        object.push('{');
-    } else {
-        // The closing brace gives way to a comma.
-        object.pop();
-        object.push(',');
-    }
-    object.push_str(&serde_json::Value::from(name).to_string());
-    object.push(':');
-    object.push_str(cell.0);
-    object.push('}');
-}
 
 /// One column of a file.
 pub struct Column {
@@ -66,7 +51,7 @@ impl Column {
 /// The columns that some rows need.
 pub struct Columns {
     /// The columns in the order in which their fields first appear, except that an input's and then the engine's own
-    /// come last.
+    /// come last. If the rows have named their fields, it is that order.
     pub all: Vec<Column>,
     /// The index in `all` of each column, by name.
     indexes: HashMap<String, usize>,
@@ -76,6 +61,10 @@ impl Columns {
     /// Finds the columns and their types in one pass over the rows.
     pub fn from_rows(rows: &Rows) -> Result<Self> {
         let mut columns = Self { all: Vec::new(), indexes: HashMap::new() };
+        // An input row has a column for each of its own fields.
+        for name in rows.fields.iter().filter(|name| *name != fields::INPUT_FIELD) {
+            columns.find_or_add(name);
+        }
         rows.each(|row| {
             for (name, cell) in fields::parse_as_columns(row)? {
                 columns.add_field(&name, cell);
@@ -83,7 +72,9 @@ impl Columns {
             Ok(())
         })?;
 
-        columns.all.sort_by_key(|column| (column.name.starts_with('_'), is_engine_column(&column.name)));
+        if rows.fields.is_empty() {
+            columns.all.sort_by_key(|column| (column.name.starts_with('_'), is_engine_column(&column.name)));
+        }
         columns.indexes = columns.all.iter().enumerate().map(|(index, column)| (column.name.clone(), index)).collect();
         Ok(columns)
     }

@@ -19,19 +19,27 @@ use crate::store::{Run, Runs};
 const GZIP_LEVEL: u32 = 3;
 
 /// A function that is called with the JSON text of each row.
-type RowVisitor<'a> = &'a mut dyn FnMut(&str) -> Result<()>;
+pub type RowVisitor<'a> = &'a mut dyn FnMut(&str) -> Result<()>;
 
 /// A sequence of JSON objects that can be read more than once, as formats with a fixed set of columns require.
 pub struct Rows<'a> {
     source: Box<dyn Fn(RowVisitor) -> Result<()> + 'a>,
     /// The number of rows, which is known after the first pass.
     count: Cell<Option<u64>>,
+    /// The fields that every row has, in the order that a table keeps. It is empty if they are not known.
+    pub(super) fields: Vec<String>,
 }
 
 impl<'a> Rows<'a> {
     /// Wraps a function that passes every row to its argument, from the first row, each time that it is called.
     pub fn new(source: impl Fn(RowVisitor) -> Result<()> + 'a) -> Self {
-        Self { source: Box::new(source), count: Cell::new(None) }
+        Self { source: Box::new(source), count: Cell::new(None), fields: Vec::new() }
+    }
+
+    /// Says that every row has just these fields. A table then has them in this order, even if it has no row.
+    #[must_use]
+    pub fn with_fields(self, fields: Vec<String>) -> Self {
+        Self { fields, ..self }
     }
 
     /// Visits the rows. Each pass sees only the rows that the first did, even if a running crawl has added more.
@@ -121,7 +129,8 @@ pub(super) fn write_file(path: &Path, format: Format, rows: &Rows) -> Result<()>
     Ok(())
 }
 
-fn write_rows(format: Format, rows: &Rows, writer: impl Write + Send) -> Result<()> {
+/// Writes rows in any format.
+pub fn write_rows(format: Format, rows: &Rows, writer: impl Write + Send) -> Result<()> {
     let mut writer = BufWriter::with_capacity(BUFFER_BYTES, writer);
     match format {
         Format::JsonLines => write_json_lines(rows, &mut writer)?,
@@ -132,6 +141,10 @@ fn write_rows(format: Format, rows: &Rows, writer: impl Write + Send) -> Result<
         Format::Parquet => super::parquet::write(rows, &mut writer)?,
         #[cfg(not(feature = "parquet"))]
         Format::Parquet => anyhow::bail!("this build of the engine cannot write Parquet"),
+        #[cfg(feature = "xlsx")]
+        Format::Xlsx => super::xlsx::write(rows, &mut writer)?,
+        #[cfg(not(feature = "xlsx"))]
+        Format::Xlsx => anyhow::bail!("this build of the engine cannot write Excel workbooks"),
     }
     writer.flush()?;
     Ok(())

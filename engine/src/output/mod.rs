@@ -21,6 +21,8 @@ mod record_reader;
 mod rewritten_file;
 mod stdout;
 mod upload;
+#[cfg(feature = "xlsx")]
+mod xlsx;
 
 use std::sync::Arc;
 
@@ -31,7 +33,7 @@ use tokio::runtime::Handle;
 use tokio::sync::watch;
 
 pub use self::database::DeclaredTable;
-pub use self::export::{Rows, export_database, export_file};
+pub use self::export::{RowVisitor, Rows, export_database, export_file, write_rows};
 pub use self::graphml::export_graphml;
 pub use self::live::{Backup, LiveOutputs};
 pub use self::publish::Publisher;

@@ -12,7 +12,7 @@ use super::file_versions::{Digest, Draft};
 use super::record_reader::RecordReader;
 use crate::store::{Cursor, OutputCheckpoint};
 
-/// A JSON, gzipped JSON Lines, CSV or Parquet file that holds the current run.
+/// A JSON, gzipped JSON Lines, CSV, Excel or Parquet file that holds the current run.
 pub struct RewrittenFile {
     draft: Draft,
     run: u32,

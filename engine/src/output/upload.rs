@@ -20,17 +20,7 @@ pub fn upload(spec: &OutputSpec, url: &S3Url, format: Format, context: &OutputCo
 
     let written = write_file(&draft, format, &rows).with_context(|| format!("cannot write {}", draft.display()));
     let s3 = S3::new(&context.config);
-    let uploaded = written.and_then(|()| context.runtime.block_on(s3.upload(&draft, url, Some(media_type(format)))));
+    let uploaded = written.and_then(|()| context.runtime.block_on(s3.upload(&draft, url, Some(format.media_type()))));
     disk::if_present(fs::remove_file(&draft)).with_context(|| format!("cannot remove {}", draft.display()))?;
     uploaded
-}
-
-fn media_type(format: Format) -> &'static str {
-    match format {
-        Format::JsonLines => "application/x-ndjson",
-        Format::GzippedJsonLines => "application/gzip",
-        Format::Json => "application/json",
-        Format::Csv => "text/csv; charset=utf-8",
-        Format::Parquet => "application/vnd.apache.parquet",
-    }
 }

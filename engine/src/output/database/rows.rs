@@ -9,7 +9,7 @@ use scrape_core::policy::domain::site_of;
 
 use super::sql::{Database, Value};
 use super::table::{RECORD_ID_COLUMNS, Table};
-use crate::output::columns::{EXTRA_COLUMN, add_to_object};
+use crate::output::columns::EXTRA_COLUMN;
 
 /// The index of `_site` in a record's row.
 pub const SITE_INDEX: usize = 1;
@@ -74,7 +74,7 @@ pub fn record_row<'a>(
         let has_room = value_count < max_values || fields::is_engine_column(&name);
         let column = if has_room { table.ensure_column(database, &name, cell, unfit_columns)? } else { None };
         let Some(index) = column else {
-            add_to_object(&mut extra_fields, &name, cell);
+            fields::add_to_object(&mut extra_fields, &name, cell);
             continue;
         };
         let value = to_value(cell, table.columns[index].value_type)?;

@@ -11,9 +11,9 @@ use super::{DatabaseUrl, DatabaseUrlCheck, values};
 
 /// The path that stands for stdout.
 const STDOUT_PATH: &str = "-";
-const FORMAT_HELP: &str = "end the path in .jsonl, .jsonl.gz, .json, .csv, .parquet or .db, or in / for a folder of \
-                           Markdown, or write a postgres:// URL, or \"-\" for stdout";
-const S3_FORMAT_HELP: &str = "end the URL in .jsonl, .jsonl.gz, .json, .csv or .parquet";
+const FORMAT_HELP: &str = "end the path in .jsonl, .jsonl.gz, .json, .csv, .xlsx, .parquet or .db, or in / for a \
+                           folder of Markdown, or write a postgres:// URL, or \"-\" for stdout";
+const S3_FORMAT_HELP: &str = "end the URL in .jsonl, .jsonl.gz, .json, .csv, .xlsx or .parquet";
 const DATABASE_URL_HELP: &str =
     "write postgres://user:${PASSWORD}@host:5432/database, with any @ / or ? in the password percent-encoded";
 
@@ -86,6 +86,8 @@ pub enum Format {
     Csv,
     /// Apache Parquet.
     Parquet,
+    /// An Excel workbook.
+    Xlsx,
 }
 
 impl fmt::Display for Target {
@@ -175,8 +177,20 @@ impl Target {
 }
 
 impl Format {
+    /// Returns the media type of a file in this format.
+    pub fn media_type(self) -> &'static str {
+        match self {
+            Self::JsonLines => "application/x-ndjson",
+            Self::GzippedJsonLines => "application/gzip",
+            Self::Json => "application/json",
+            Self::Csv => "text/csv; charset=utf-8",
+            Self::Parquet => "application/vnd.apache.parquet",
+            Self::Xlsx => "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+        }
+    }
+
     /// Returns the format that a path's extension stands for.
-    fn from_path(path: &str) -> Option<Self> {
+    pub fn from_path(path: &str) -> Option<Self> {
         let lowercase_path = path.to_ascii_lowercase();
         let (stem, extension) = lowercase_path.rsplit_once('.')?;
         match extension {
@@ -184,6 +198,7 @@ impl Format {
             "gz" if stem.ends_with(".jsonl") || stem.ends_with(".ndjson") => Some(Self::GzippedJsonLines),
             "json" => Some(Self::Json),
             "csv" => Some(Self::Csv),
+            "xlsx" => Some(Self::Xlsx),
             "parquet" => Some(Self::Parquet),
             _ => None,
         }

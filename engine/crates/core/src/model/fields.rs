@@ -84,12 +84,27 @@ pub fn parse(json: &str) -> Result<Vec<(Cow<'_, str>, Cell<'_>)>> {
 /// Parses a record for a table, in which each column of its `_input` is a field of its own, such as `_input.sku`.
 pub fn parse_as_columns(json: &str) -> Result<Vec<(Cow<'_, str>, Cell<'_>)>> {
     let mut fields = parse(json)?;
-    if let Some((_, row)) = fields.pop_if(|(name, _)| name == INPUT_FIELD) {
+    if let Some((_, row)) = fields.pop_if(|(name, row)| name == INPUT_FIELD && row.0.starts_with('{')) {
         for (name, cell) in parse(row.0)? {
             fields.push((format!("{INPUT_COLUMN_PREFIX}{name}").into(), cell));
         }
     }
     Ok(fields)
+}
+
+/// Adds a field to the text of a JSON object. An empty string stands for an object with no fields.
+pub fn add_to_object(object: &mut String, name: &str, cell: Cell) {
+    if object.is_empty() {
+        object.push('{');
+    } else {
+        // The closing brace gives way to a comma.
+        object.pop();
+        object.push(',');
+    }
+    object.push_str(&serde_json::Value::from(name).to_string());
+    object.push(':');
+    object.push_str(cell.0);
+    object.push('}');
 }
 
 /// Returns whether a column of a table holds one of the few fields that the engine itself makes.

@@ -12,7 +12,7 @@ const LAYERS: &[&[&str]] = &[
     &["log", "net"],
     &["store"],
     &["monitor", "output", "reload", "revisit"],
-    &["pipeline"],
+    &["pipeline", "selection"],
     &["crawl", "demo", "repair", "replay", "survey"],
     &["job"],
     &["learn", "service"],

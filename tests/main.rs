@@ -19,6 +19,7 @@ mod crashes;
 mod dashboard;
 mod databases;
 mod downloads;
+mod exports;
 mod extends;
 mod files;
 mod folders;

@@ -35,6 +35,8 @@ mod reload;
 mod revisit;
 
 mod pipeline;
+#[cfg(feature = "cli")]
+mod selection;
 
 mod crawl;
 mod demo;

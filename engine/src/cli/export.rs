@@ -1,5 +1,6 @@
 //! `engine export`: writes a stored run's records, page log or links to stdout, a file or a database.
 
+use std::cell::Cell;
 use std::path::Path;
 
 use anyhow::Result;
@@ -12,8 +13,9 @@ use super::errors::usage_error;
 use super::{ConfigArguments, missing_rows};
 use crate::job::survey;
 use crate::net::postgres;
-use crate::output::{self, Rows};
-use crate::store::{Part, Runs, StoredRun};
+use crate::output::{self, RowVisitor};
+use crate::selection::{Filter, Selection, SortField, UnknownField};
+use crate::store::{Runs, StoredRun};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -34,21 +36,49 @@ pub struct Arguments {
     /// The rows of the config's [[input]] tables that have no record in the run
     #[arg(long, conflicts_with_all = ["kind", "pages", "links"])]
     missing: bool,
-    /// Write to this .jsonl, .jsonl.gz, .json, .csv, .parquet, .db or .graphml file, or postgres:// URL, in place of
-    /// stdout
+    /// Only rows that meet this condition, as in --where 'price < 10'; may be repeated
+    #[arg(long = "where", value_name = "CONDITION", value_parser = Filter::parse)]
+    filters: Vec<Filter>,
+    /// Sort by these fields; -NAME puts the greatest first
+    #[arg(long, value_name = "A,B", value_delimiter = ',', allow_hyphen_values = true, value_parser = SortField::parse)]
+    sort: Vec<SortField>,
+    /// Only the first N rows
+    #[arg(long, value_name = "N")]
+    limit: Option<u64>,
+    /// Only these fields, in this order
+    #[arg(long, value_name = "A,B", value_delimiter = ',')]
+    fields: Vec<String>,
+    /// Write to this .jsonl, .jsonl.gz, .json, .csv, .xlsx, .parquet, .db or .graphml file, or postgres:// URL, in place
+    /// of stdout
     #[arg(long, value_name = "FILE", default_value = "-", hide_default_value = true)]
     to: String,
 }
 
-/// A function that is given each row to export, as JSON.
-type RowVisitor<'a> = &'a mut dyn FnMut(&str) -> Result<()>;
+impl Arguments {
+    fn selection(&self) -> Selection {
+        let mut fields = Vec::new();
+        for name in self.fields.iter().map(|name| name.trim().to_owned()) {
+            if !name.is_empty() && !fields.contains(&name) {
+                fields.push(name);
+            }
+        }
+        let order = self.sort.clone();
+        Selection { filters: self.filters.clone(), order, limit: self.limit, fields, ..Selection::default() }
+    }
+
+    /// Fails if rows or fields are chosen for a target that takes only a whole run.
+    fn refuse_selection(&self, target: &str) -> Result<()> {
+        if self.filters.is_empty() && self.sort.is_empty() && self.limit.is_none() && self.fields.is_empty() {
+            return Ok(());
+        }
+        let help = "leave out --where, --sort, --limit and --fields, or export to a file such as .csv";
+        Err(usage_error(format!("{target} takes the whole run"), help))
+    }
+}
 
 /// Runs the command.
 pub fn run(arguments: &Arguments) -> Result<()> {
-    if arguments.missing {
-        return export_missing_rows(arguments);
-    }
-    if arguments.to.to_ascii_lowercase().ends_with(".graphml") {
+    if arguments.to.to_ascii_lowercase().ends_with(".graphml") && !arguments.missing {
         return export_graph(arguments);
     }
 
@@ -57,6 +87,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     if matches!(target, Target::Folder(_) | Target::S3(..)) {
         let help = "export to a file, or name that place in an [[output]] table";
         return Err(usage_error(format!("a run cannot be exported to {target}"), help));
+    }
+    if arguments.missing {
+        return export_missing_rows(arguments, &target);
     }
     let (name, stored) = arguments.config.stored_run(arguments.run)?;
     if target.is_database() {
@@ -67,9 +100,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 }
 
 /// Writes the input rows that have no record in a run to a file or to stdout.
-fn export_missing_rows(arguments: &Arguments) -> Result<()> {
-    let target = Target::parse(&arguments.to, Path::new(""), postgres::check_url)
-        .map_err(|(message, help)| usage_error(message, help))?;
+fn export_missing_rows(arguments: &Arguments, target: &Target) -> Result<()> {
     if target.is_database() {
         return Err(usage_error(
             "a database takes records and pages, but not input rows",
@@ -86,12 +117,28 @@ fn export_missing_rows(arguments: &Arguments) -> Result<()> {
 
     let (_, stored) = arguments.config.stored_run(arguments.run)?;
     let runs = stored.runs();
-    let rows = Rows::new(|visit| missing_rows::visit_all(&config, &*runs, stored.run().number, visit));
-    output::export_file(&target, &rows)?;
-    if target != Target::Stdout {
-        tracing::info!("Wrote {} to {target}.", counted(rows.count(), "row"));
-    }
+    let count = export_selected(&arguments.selection(), target, |visit| {
+        missing_rows::visit_all(&config, &*runs, stored.run().number, visit)
+    })?;
+    announce(count, "row", target);
     Ok(())
+}
+
+/// Writes the selected rows, and returns their number.
+fn export_selected(selection: &Selection, target: &Target, rows: impl Fn(RowVisitor) -> Result<()>) -> Result<u64> {
+    selection.check_fields(&rows).map_err(|error| match error.downcast::<UnknownField>() {
+        Ok(unknown) => usage_error(unknown.to_string(), unknown.advice),
+        Err(error) => error,
+    })?;
+    let selected = selection.apply(rows)?;
+    output::export_file(target, &selected)?;
+    Ok(selected.count())
+}
+
+fn announce(count: u64, noun: &str, target: &Target) {
+    if *target != Target::Stdout {
+        tracing::info!("Wrote {} to {target}.", counted(count, noun));
+    }
 }
 
 /// Writes a run's pages and the links between them as GraphML.
@@ -99,6 +146,8 @@ fn export_graph(arguments: &Arguments) -> Result<()> {
     if arguments.kind.is_some() || arguments.pages {
         return Err(usage_error("a .graphml file takes all pages and their links", "leave out --kind and --pages"));
     }
+
+    arguments.refuse_selection("a .graphml file")?;
 
     let (_, stored) = arguments.config.stored_run(arguments.run)?;
     let number = stored.run().number;
@@ -121,6 +170,8 @@ fn export_to_database(arguments: &Arguments, target: &Target, crawl_name: &str, 
         return Err(usage_error("a database always gets the page log beside the records", "leave out --pages"));
     }
 
+    arguments.refuse_selection("a database")?;
+
     let number = stored.run().number;
     let spec = OutputSpec { kind: arguments.kind.clone(), ..OutputSpec::new(String::new(), target.clone()) };
     // A stored run can be exported whatever problems its config has now.
@@ -134,22 +185,35 @@ fn export_to_database(arguments: &Arguments, target: &Target, crawl_name: &str, 
 fn export_to_file(arguments: &Arguments, target: &Target, stored: &StoredRun) -> Result<()> {
     let runs = stored.runs();
     let number = stored.run().number;
-    let (rows, noun) = if arguments.pages {
-        (Rows::new(|visit| visit_pages(&*runs, number, visit)), "page")
-    } else if arguments.links {
-        (Rows::new(|visit| visit_links(&*runs, number, visit)), "link")
-    } else {
-        (Rows::new(|visit| visit_records(&*runs, number, arguments.kind.as_deref(), visit)), "record")
-    };
-    output::export_file(target, &rows)?;
+    let kind = arguments.kind.as_deref();
+    let has_rows = Cell::new(false);
+    let selection = arguments.selection();
+    let count = export_selected(&selection, target, |visit| {
+        let visit = &mut |row: &str| {
+            has_rows.set(true);
+            visit(row)
+        };
+        if arguments.pages {
+            visit_pages(&*runs, number, visit)
+        } else if arguments.links {
+            visit_links(&*runs, number, visit)
+        } else {
+            visit_records(&*runs, number, kind, visit)
+        }
+    })?;
 
-    let is_empty = rows.count() == 0;
-    if is_empty && let Some(kind) = &arguments.kind {
-        tracing::warn!("run {number} has no record of kind `{kind}`");
-    } else if is_empty && arguments.links {
-        warn_of_no_links(number);
-    } else if *target != Target::Stdout {
-        tracing::info!("Wrote {} to {target}.", counted(rows.count(), noun));
+    let noun = if arguments.pages {
+        "page"
+    } else if arguments.links {
+        "link"
+    } else {
+        "record"
+    };
+    match kind {
+        Some(kind) if !has_rows.get() => tracing::warn!("run {number} has no record of kind `{kind}`"),
+        _ if !has_rows.get() && arguments.links => warn_of_no_links(number),
+        _ if count == 0 && !selection.filters.is_empty() => tracing::warn!("no {noun} of run {number} meets --where"),
+        _ => announce(count, noun, target),
     }
     Ok(())
 }
@@ -161,13 +225,10 @@ fn visit_pages(runs: &dyn Runs, run: u32, visit: RowVisitor) -> Result<()> {
 
 /// Visits each link of each page of a run.
 fn visit_links(runs: &dyn Runs, run: u32, visit: RowVisitor) -> Result<()> {
-    runs.each_chunk(run, &[Part::Links], |chunk| {
-        for page in &chunk.links {
-            for link in &page.links {
-                let row =
-                    json!({ "from": page.url, "to": link.to, "tag": link.tag, "text": link.text, "rel": link.rel });
-                visit(&row.to_string())?;
-            }
+    runs.each_linking_page(run, |page| {
+        for link in &page.links {
+            let row = json!({ "from": page.url, "to": link.to, "tag": link.tag, "text": link.text, "rel": link.rel });
+            visit(&row.to_string())?;
         }
         Ok(())
     })

@@ -1,0 +1,42 @@
+//! Reduces text to a form in which case, accents and the style of quotes and dashes make no difference.
+
+use icu_normalizer::DecomposingNormalizerBorrowed;
+
+/// Returns the folded form of a text.
+pub fn fold(text: &str) -> String {
+    let mut folded = String::with_capacity(text.len());
+    push_folded(&mut folded, text);
+    folded
+}
+
+/// Appends the folded form of a text.
+pub fn push_folded(folded: &mut String, text: &str) {
+    if text.is_ascii() {
+        let start = folded.len();
+        folded.push_str(text);
+        folded[start..].make_ascii_lowercase();
+        return;
+    }
+
+    // Decomposing would turn the inch mark into two foot marks.
+    let characters = text.chars().map(|character| if character == '″' { '"' } else { character });
+    for character in DecomposingNormalizerBorrowed::new_nfkd().normalize_iter(characters).flat_map(char::to_lowercase) {
+        match character {
+            // These are the accents that decomposing has separated from their letters, and the soft hyphen.
+            '\u{300}'..='\u{36f}' | '\u{ad}' => {}
+            '“' | '”' | '„' => folded.push('"'),
+            '‘' | '’' | '′' => folded.push('\''),
+            '‐'..='—' | '−' => folded.push('-'),
+            // Unicode does not decompose these letters.
+            'ß' => folded.push_str("ss"),
+            'æ' => folded.push_str("ae"),
+            'œ' => folded.push_str("oe"),
+            'ø' => folded.push('o'),
+            'ł' => folded.push('l'),
+            'đ' => folded.push('d'),
+            'ı' => folded.push('i'),
+            'ς' => folded.push('σ'),
+            other => folded.push(other),
+        }
+    }
+}

@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::harness::{Reply, Shop, Site, Workspace, assert_contains_all, html, json_lines};
 
 /// Returns the section of an HTML report that has this heading.
-fn section<'a>(report: &'a str, heading: &str) -> &'a str {
+pub fn section<'a>(report: &'a str, heading: &str) -> &'a str {
     let heading_markup = format!(">{heading}</h2>");
     match report.split("<section").find(|section| section.contains(&heading_markup)) {
         Some(section) => section,
@@ -78,7 +78,7 @@ fn the_report_shows_what_is_wrong_with_a_site() {
     workspace.run_command("report job.toml --to report.html", 0);
 
     let report = workspace.read("report.html");
-    assert_contains_all(section(&report, "Broken links"), &["/dead<", "404", "/twin<", "/old<"]);
+    assert_contains_all(section(&report, "Broken links"), &["/dead<", "404", "/twin<", "/new<"]);
     assert_contains_all(section(&report, "Redirects"), &["/old<", "/older<", "/new<"]);
     assert_contains_all(section(&report, "Click depth"), &["1 click<", "No way there"]);
     assert_contains_all(section(&report, "Duplicate titles"), &["&lt;script&gt;Twin", "/new<", "/twin<"]);
@@ -95,7 +95,10 @@ fn the_report_shows_what_is_wrong_with_a_site() {
     workspace.run_command("run job.toml --set plugin=[{path='builtin:seo'}]", 0);
     workspace.run_command("report job.toml --to report.html", 0);
     let report = workspace.read("report.html");
-    assert_contains_all(section(&report, "Findings"), &["description_missing</td><td class=\"\">4<", "/orphan<"]);
+    assert_contains_all(
+        section(&report, "Findings"),
+        &["description_missing</td><td data-label=\"Pages\">4<", "/orphan<"],
+    );
 }
 
 #[test]

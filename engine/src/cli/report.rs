@@ -8,7 +8,7 @@ use clap::Args;
 use scrape_core::disk::{self, Readers};
 
 use super::ConfigArguments;
-use crate::report;
+use crate::report::{self, ReportSettings};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -25,9 +25,7 @@ pub struct Arguments {
 /// Runs the command.
 pub fn run(arguments: &Arguments) -> Result<()> {
     let (name, stored) = arguments.config.stored_run(arguments.run)?;
-    let change_fields = arguments.config.raw_config()?.change_fields()?;
-    let ignore_params = arguments.config.raw_config()?.ignore_params()?;
-    let html = report::render(&*stored.runs(), stored.run(), &name, &change_fields, ignore_params)?;
+    let html = report::render(&*stored.runs(), stored.run(), &name, &settings(&arguments.config)?)?;
 
     let path = match &arguments.to {
         Some(path) => path.clone(),
@@ -46,6 +44,17 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     disk::replace(&path, html.as_bytes(), Readers::Anyone).with_context(cannot_write)?;
     tracing::info!("Wrote {}. Open it in a browser.", path.display());
     Ok(())
+}
+
+/// Reads what the report needs from the config. A stored run can be reported on whatever other problems that has now.
+fn settings(arguments: &ConfigArguments) -> Result<ReportSettings> {
+    let (keeps_links, looks_for_sitemaps) = arguments.raw_config()?.links_and_sitemaps();
+    Ok(ReportSettings {
+        change_fields: arguments.raw_config()?.change_fields()?,
+        ignore_params: arguments.raw_config()?.ignore_params()?,
+        keeps_links,
+        looks_for_sitemaps,
+    })
 }
 
 /// Returns whether the file is an earlier report, which is safe to replace.

@@ -4,11 +4,15 @@ use scrape_core::text::grouped;
 
 use super::markup::{Html, element, text};
 
-// The area of a step chart's 290 by 100 canvas in which the line is drawn. The labels go around it.
-const PLOT_LEFT: f64 = 56.0;
-const PLOT_WIDTH: f64 = 226.0;
+// The area of a step chart's 290 by 100 canvas in which the line is drawn. Its left edge depends on the labels.
+const PLOT_RIGHT: f64 = 282.0;
 const PLOT_BOTTOM: f64 = 76.0;
 const PLOT_HEIGHT: f64 = 64.0;
+/// The width of the widest digit of a label, and the room between the labels and the line.
+const DIGIT_WIDTH: f64 = 7.0;
+const LABEL_GAP: f64 = 10.0;
+/// A longer label is written with an exponent.
+const MAX_LABEL_CHARS: usize = 16;
 
 /// The colour of a bar.
 #[derive(Clone, Copy)]
@@ -77,7 +81,10 @@ pub fn step_chart(points: &[Point]) -> Html {
     let first_run = points[0].run;
     let last_run = points[points.len() - 1].run;
 
-    let x_of = |run: u32| PLOT_LEFT + PLOT_WIDTH * f64::from(run - first_run) / f64::from(last_run - first_run);
+    let [low_label, high_label] = [low, high].map(axis_label);
+    let labels_end = DIGIT_WIDTH * low_label.len().max(high_label.len()) as f64;
+    let left = labels_end + LABEL_GAP;
+    let x_of = |run: u32| left + (PLOT_RIGHT - left) * f64::from(run - first_run) / f64::from(last_run - first_run);
     let y_of = |value: f64| {
         if high > low {
             PLOT_BOTTOM - PLOT_HEIGHT * (value - low) / (high - low)
@@ -87,7 +94,7 @@ pub fn step_chart(points: &[Point]) -> Html {
         }
     };
 
-    let mut path = format!("M{PLOT_LEFT} {:.1}", y_of(points[0].value));
+    let mut path = format!("M{left} {:.1}", y_of(points[0].value));
     let mut dots = String::new();
     for &Point { run, value } in points {
         let x = x_of(run);
@@ -101,11 +108,16 @@ pub fn step_chart(points: &[Point]) -> Html {
              <path d=\"{path}\"/>\
              {dots}\
              <g text-anchor=\"end\">\
-                 <text x=\"46\" y=\"16\">{high}</text>\
-                 <text x=\"46\" y=\"80\">{low}</text>\
+                 <text x=\"{labels_end}\" y=\"16\">{high_label}</text>\
+                 <text x=\"{labels_end}\" y=\"80\">{low_label}</text>\
                  <text x=\"286\" y=\"97\">run {last_run}</text>\
              </g>\
-             <text x=\"52\" y=\"97\">run {first_run}</text>\
+             <text x=\"{left}\" y=\"97\">run {first_run}</text>\
          </svg>"
     ))
+}
+
+fn axis_label(value: f64) -> String {
+    let in_full = value.to_string();
+    if in_full.len() <= MAX_LABEL_CHARS { in_full } else { format!("{value:.4e}") }
 }

@@ -8,14 +8,17 @@ use scrape_core::text::grouped;
 use serde::Deserialize;
 
 use super::MAX_ROWS_PER_TABLE;
-use super::markup::{Html, PAGES_PER_CELL, link, section, table, text, truncated_lines};
+use super::markup::{Html, LineBudget, MAX_LINES_PER_CELL, link, section, table, text};
 use crate::monitor::RunStats;
 use crate::store::Runs;
 
 /// The kinds of record that these sections are made from.
 const KINDS: [&str; 3] = ["seo", "finding", "technology"];
 /// Further names are ignored, which bounds the memory that a section takes.
-const MAX_NAMES: usize = 10 * MAX_ROWS_PER_TABLE;
+const MAX_NAMES: usize = 3 * MAX_ROWS_PER_TABLE;
+/// Once a section holds this many URLs, it keeps only the first few for each name.
+const MAX_URLS: usize = 200_000;
+const MIN_URLS_PER_NAME: usize = 5;
 
 /// The fields that are read from a record of one of the [`KINDS`].
 #[derive(Deserialize)]
@@ -66,7 +69,7 @@ pub fn sections(runs: &dyn Runs, run: u32, run_stats: &RunStats) -> Result<Html>
 #[derive(Default)]
 struct Pages {
     count: u64,
-    /// The first few, which the report lists.
+    /// The first ones, which the report lists.
     first_urls: Vec<String>,
     last_url: String,
 }
@@ -75,6 +78,7 @@ struct Pages {
 #[derive(Default)]
 struct PageIndex {
     pages_by_name: BTreeMap<String, Pages>,
+    url_count: usize,
 }
 
 impl PageIndex {
@@ -90,7 +94,9 @@ impl PageIndex {
         }
         pages.count += 1;
         pages.last_url = url.to_owned();
-        if pages.first_urls.len() < PAGES_PER_CELL {
+        let max_urls = if self.url_count < MAX_URLS { MAX_LINES_PER_CELL } else { MIN_URLS_PER_NAME };
+        if pages.first_urls.len() < max_urls {
+            self.url_count += 1;
             pages.first_urls.push(url.to_owned());
         }
     }
@@ -103,10 +109,11 @@ impl PageIndex {
         let mut entries: Vec<(String, Pages)> = self.pages_by_name.into_iter().collect();
         entries.sort_by_key(|(_, pages)| Reverse(pages.count));
 
+        let mut budget = LineBudget::default();
         let mut rows = Vec::new();
         for (name, pages) in entries.iter().take(MAX_ROWS_PER_TABLE) {
             let links = pages.first_urls.iter().map(|url| link(url)).collect();
-            rows.push(vec![text(name), text(grouped(pages.count)), truncated_lines(links, pages.count)]);
+            rows.push(vec![text(name), text(grouped(pages.count)), budget.list(links, pages.count)]);
         }
         section(title, "The commonest come first.", table(&["What", "Pages", "Where"], rows, entries.len() as u64, ""))
     }

@@ -5,8 +5,11 @@ use std::fmt;
 use htmlize::escape_all_quotes;
 use scrape_core::text::{clip, grouped};
 
-/// The number of pages that one cell of a table lists.
-pub const PAGES_PER_CELL: usize = 5;
+/// A long list in a cell shows this many lines, and collapses the others.
+const VISIBLE_LINES: usize = 5;
+/// The most lines that one cell lists, and that the cells of one table list together. They bound the report's size.
+pub const MAX_LINES_PER_CELL: usize = 10_000;
+const MAX_LINES_PER_TABLE: usize = 50_000;
 const TEXT_WIDTH: usize = 400;
 const LINK_TEXT_WIDTH: usize = 110;
 /// A long table shows this many rows, and collapses the others.
@@ -90,13 +93,39 @@ pub fn lines(items: Vec<Html>) -> Html {
     items.into_iter().map(|item| element("div", "line", item)).collect()
 }
 
-/// Puts each of the first items of a list on its own line, and adds a line that counts the remainder of `total`.
-pub fn truncated_lines(mut items: Vec<Html>, total: u64) -> Html {
-    let omitted = total - items.len() as u64;
-    if omitted > 0 {
-        items.push(text(format!("and {} more", grouped(omitted))));
+/// Limits how many lines the cells of one table list.
+#[derive(Default)]
+pub struct LineBudget {
+    used: usize,
+}
+
+impl LineBudget {
+    /// Returns how many lines the next cell may list.
+    pub fn max_lines(&self) -> usize {
+        MAX_LINES_PER_TABLE.saturating_sub(self.used).clamp(VISIBLE_LINES, MAX_LINES_PER_CELL)
     }
-    lines(items)
+
+    /// Puts each item on its own line, and collapses all but the first few. `total` also counts the items that were
+    /// left out.
+    pub fn list(&mut self, mut items: Vec<Html>, total: u64) -> Html {
+        items.truncate(self.max_lines());
+        self.used += items.len();
+        let omitted = total - items.len() as u64;
+        if omitted > 0 {
+            items.push(text(format!("and {} more, which engine export lists", grouped(omitted))));
+        }
+        if items.len() <= VISIBLE_LINES + 1 {
+            return lines(items);
+        }
+        let collapsed = element("div", "more", lines(items.split_off(VISIBLE_LINES)));
+        element("div", "list", [lines(items), collapsed, toggle(total - VISIBLE_LINES as u64)])
+    }
+}
+
+/// Returns the control that shows the element of the class `more` before it. That element is not inside the `<details>`,
+/// because a browser would then leave it out of a printed page.
+fn toggle(count: u64) -> Html {
+    element("details", "", element("summary", "", text(format!("{} more", grouped(count)))))
 }
 
 /// Returns a section with a heading. The description is left out if it is empty.
@@ -117,26 +146,23 @@ pub fn table(headings: &[&str], rows: Vec<Vec<Html>>, total: u64, empty_message:
 
     let omitted = total.saturating_sub(rows.len() as u64);
     let footer = if omitted > 0 { note(format!("And {} more.", grouped(omitted))) } else { Html::default() };
-    if rows.len() < VISIBLE_ROWS + MIN_COLLAPSED_ROWS {
-        return Html::from([scrolling_table(headings, &rows), footer]);
-    }
+    let header: Html = headings.iter().map(|heading| element("th", "", text(heading))).collect();
+    let mut rows: Vec<Html> = rows.into_iter().map(|cells| table_row(headings, cells)).collect();
+    let collapsed =
+        if rows.len() < VISIBLE_ROWS + MIN_COLLAPSED_ROWS { Vec::new() } else { rows.split_off(VISIBLE_ROWS) };
 
-    let (visible, collapsed) = rows.split_at(VISIBLE_ROWS);
-    let summary = element("summary", "", text(format!("Show {} more", grouped(collapsed.len() as u64))));
-    let details = element("details", "", [summary, scrolling_table(headings, collapsed), footer]);
-    Html::from([scrolling_table(headings, visible), details])
+    let mut parts =
+        Html::from([element("thead", "", element("tr", "", header)), element("tbody", "", Html::from_iter(rows))]);
+    if collapsed.is_empty() {
+        return Html::from([element("table", "", parts), footer]);
+    }
+    let toggle = toggle(collapsed.len() as u64);
+    parts.push(element("tbody", "more", Html::from_iter(collapsed)));
+    Html::from([element("div", "rows", [element("table", "", parts), toggle]), footer])
 }
 
-/// Returns one `<table>`, in a box that scrolls sideways on a narrow screen.
-fn scrolling_table(headings: &[&str], rows: &[Vec<Html>]) -> Html {
-    let mut content = table_row("th", headings.iter().map(text));
-    for cells in rows {
-        content.push(table_row("td", cells.iter().cloned()));
-    }
-    element("div", "scroll", element("table", "", content))
-}
-
-fn table_row(cell_tag: &'static str, cells: impl Iterator<Item = Html>) -> Html {
-    let cells: Html = cells.map(|cell| element(cell_tag, "", cell)).collect();
-    element("tr", "", cells)
+/// Each cell carries its heading, which a narrow screen shows in place of the table's header.
+fn table_row(headings: &[&str], cells: Vec<Html>) -> Html {
+    let cell = |(heading, content): (&&str, Html)| Html(format!("<td data-label=\"{}\">{content}</td>", text(heading)));
+    element("tr", "", headings.iter().zip(cells).map(cell).collect::<Html>())
 }

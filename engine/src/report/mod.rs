@@ -7,6 +7,7 @@ mod markup;
 mod page_database;
 mod price_history;
 mod records;
+mod responses;
 mod site;
 
 use std::time::Duration;
@@ -18,42 +19,53 @@ use scrape_core::text::{duration, grouped};
 
 use self::markup::{Html, element, note, text};
 use self::page_database::PageDatabase;
+use self::site::Site;
 use crate::monitor::health::HealthRecord;
 use crate::monitor::{RunAnalysis, RunStats};
 use crate::store::{FinishReason, Run, Runs};
 
 /// The text that every report starts with. It identifies an earlier report, which may be overwritten.
 pub const HTML_PREFIX: &str = "<!doctype html>\n<!-- engine report -->\n";
-const MAX_ROWS_PER_TABLE: usize = 300;
+const MAX_ROWS_PER_TABLE: usize = 1000;
 
-/// Returns the HTML of the report on a run, which need not be finished. `ignore_params` is the crawl's setting.
-pub fn render(
-    runs: &dyn Runs,
-    run: &Run,
-    crawl_name: &str,
-    change_fields: &ChangeFields,
-    ignore_params: Vec<String>,
-) -> Result<String> {
+/// What a report needs from the crawl's config.
+#[derive(Default)]
+pub struct ReportSettings {
+    /// The record fields whose changes are reported.
+    pub change_fields: ChangeFields,
+    /// The query parameters that do not make two URLs different.
+    pub ignore_params: Vec<String>,
+    /// Whether the config has `keep_links`, so that the report need not advise it.
+    pub keeps_links: bool,
+    /// Whether the config has `discover_sitemaps` or names a sitemap.
+    pub looks_for_sitemaps: bool,
+}
+
+/// Returns the HTML of the report on a run, which need not be finished.
+pub fn render(runs: &dyn Runs, run: &Run, crawl_name: &str, settings: &ReportSettings) -> Result<String> {
     let analysis = match RunAnalysis::load(runs, run.number)? {
         Some(analysis) => analysis,
         None => RunAnalysis { run_stats: RunStats::from_run(runs, run.number)?, ..RunAnalysis::default() },
     };
-    let fingerprinter = Fingerprinter::new(run.fingerprint_key, ignore_params);
-    let pages = PageDatabase::load(runs, run.number, &fingerprinter)?;
+    let fingerprinter = Fingerprinter::new(run.fingerprint_key, settings.ignore_params.clone());
+    let has_seo_records = analysis.run_stats.fields.contains_key("seo");
+    let pages = PageDatabase::load(runs, run.number, &fingerprinter, has_seo_records)?;
+    let site = Site { pages: &pages, run, settings };
 
     let body = Html::from([
         element("h1", "", text(crawl_name)),
         introduction(run),
         key_figures(run, &pages)?,
         health::health_section(&HealthRecord::current(runs, run)?, run.number, &analysis),
-        records::changes(runs, run.number, &analysis, change_fields)?,
-        element("div", "pair", [site::statuses(&pages)?, site::response_times(&pages)?]),
-        site::broken_links(&pages)?,
+        records::changes(runs, run.number, &analysis, &settings.change_fields)?,
+        element("div", "pair", [responses::statuses(&pages)?, responses::response_times(&pages)?]),
+        site.broken_links()?,
+        site.unchecked_links()?,
         findings::sections(runs, run.number, &analysis.run_stats)?,
-        site::redirects(&pages)?,
-        element("div", "pair", [site::click_depths(&pages)?, records::fill_rates(&analysis.run_stats)]),
-        site::orphans(&pages)?,
-        site::duplicate_titles(&pages)?,
+        site.redirects()?,
+        element("div", "pair", [site.click_depths()?, records::fill_rates(&analysis.run_stats)]),
+        site.orphans()?,
+        site.duplicate_titles()?,
     ]);
 
     Ok(format!(
@@ -86,11 +98,11 @@ fn key_figures(run: &Run, pages: &PageDatabase) -> Result<Html> {
     let stats = &run.stats;
     let failed_class = if stats.failed() > 0 { "bad" } else { "" };
     let mut figures = vec![
-        figure(grouped(stats.fetched), "pages fetched", ""),
+        figure(grouped(stats.fetched), if stats.fetched == 1 { "page fetched" } else { "pages fetched" }, ""),
         figure(grouped(stats.failed()), "failed", failed_class),
-        figure(grouped(stats.records), "records", ""),
-        figure(site::response_time(pages, 0.5)?, "median response", ""),
-        figure(site::response_time(pages, 0.95)?, "95th percentile", ""),
+        figure(grouped(stats.records), if stats.records == 1 { "record" } else { "records" }, ""),
+        figure(responses::response_time(pages, 0.5)?, "median response", ""),
+        figure(responses::response_time(pages, 0.95)?, "95th percentile", ""),
     ];
     if stats.reused > 0 {
         figures.insert(1, figure(grouped(stats.reused), "reused", ""));
@@ -129,8 +141,10 @@ mod tests {
                 add_page(&mut run, number);
             }
             let runs = MemoryRuns(vec![run]);
-            let run = runs.run(1).unwrap().unwrap();
-            render(&runs, &run, "shop", &ChangeFields::default(), vec!["ref".to_owned()]).unwrap();
+            let mut run = runs.run(1).unwrap().unwrap();
+            run.finished = Some((run.started_at, FinishReason::Complete));
+            let settings = ReportSettings { ignore_params: vec!["ref".to_owned()], ..ReportSettings::default() };
+            render(&runs, &run, "shop", &settings).unwrap();
         });
     }
 

@@ -4,12 +4,13 @@
 
 use anyhow::Result;
 use rusqlite::{Params, params};
-use scrape_core::model::{PageEntry, PageLinks, Record, Source, fields};
+use scrape_core::model::{LinkFault, PageEntry, Record, Source, fields};
 use scrape_core::policy::fingerprinter::Fingerprinter;
 use url::Url;
 
+use crate::store::Runs;
+use crate::store::links::LinkingPage;
 use crate::store::scratch::{FromRow, Scratch};
-use crate::store::{Part, Runs};
 
 const SCHEMA: &str = "
     CREATE TABLE page (
@@ -21,17 +22,28 @@ const SCHEMA: &str = "
         elapsed,    -- in milliseconds
         error,
         detail,
+        fault,      -- 'broken', 'unchecked', or null if a link to the page works
         redirects,  -- a JSON array, or null if there were none
         is_page,    -- false for sitemaps, and for links that were only checked
+        is_sitemap,
         is_seed,
         is_listed   -- whether a sitemap listed the page
     );
-    CREATE TABLE link (source, target, text, is_followed);
+    CREATE TABLE link (
+        source,       -- the final URL of the page that has the link
+        target,       -- the URL as the page log spells it
+        destination,  -- where the target leads after any redirects
+        text,
+        is_followed
+    );
+    -- Where each URL that has been requested leads, including those in the middle or at the end of a redirect.
+    CREATE TABLE destination (url PRIMARY KEY, final_url);
+    -- These three are by final URL.
     CREATE TABLE title (url PRIMARY KEY, title);
-    CREATE TABLE record_title (final_url PRIMARY KEY, title);
+    CREATE TABLE canonical (url PRIMARY KEY, target);
+    CREATE TABLE clicks (url PRIMARY KEY, clicks);
     CREATE TABLE fingerprint (fingerprint INTEGER PRIMARY KEY, url);
-    CREATE TABLE other_spelling (spelling PRIMARY KEY, url);
-    CREATE TABLE clicks (url PRIMARY KEY, clicks);";
+    CREATE TABLE other_spelling (spelling PRIMARY KEY, url);";
 
 /// These are built after the rows are loaded, which is faster than updating them for each row.
 const INDEXES: &str = "
@@ -50,33 +62,24 @@ impl PageDatabase {
     /// Fills every table except `clicks`, for which there is [`Self::compute_click_depths`].
     ///
     /// `fingerprinter` says which URLs the crawl takes for the same page.
-    pub fn load(runs: &dyn Runs, run: u32, fingerprinter: &Fingerprinter) -> Result<Self> {
+    pub fn load(runs: &dyn Runs, run: u32, fingerprinter: &Fingerprinter, has_seo_records: bool) -> Result<Self> {
         let mut database = Self { scratch: Scratch::open(SCHEMA)?, has_links: false };
         runs.each_page(run, |page| database.add_page(&page))?;
-        runs.each_chunk(run, &[Part::Links], |chunk| {
-            for page in &chunk.links {
-                database.add_links(page)?;
-            }
-            Ok(())
-        })?;
-        database.scratch.execute_batch(INDEXES)?;
-
-        if database.has_links {
-            database.point_links_at_logged_urls(fingerprinter)?;
-        } else {
-            // Titles are stored with the links. Without those, the `title` fields of records stand in for them.
-            runs.each_record(run, |record| database.add_record_title(&record))?;
-            let sql = "INSERT OR IGNORE INTO title SELECT url, title FROM page JOIN record_title USING (final_url)";
-            database.execute(sql, [])?;
+        runs.each_linking_page(run, |page| database.add_links(&page))?;
+        if has_seo_records || !database.has_links {
+            runs.each_record(run, |record| database.add_record(&record))?;
         }
+        database.resolve_targets(fingerprinter)?;
+        database.scratch.execute_batch(INDEXES)?;
         Ok(database)
     }
 
     fn add_page(&self, page: &PageEntry) -> Result<()> {
         let redirects = if page.redirects.is_empty() { None } else { Some(serde_json::to_string(&page.redirects)?) };
-        let is_page = !page.source.is_sitemap() && page.source != Source::Check;
-        let is_seed = page.source.is_seed();
-        let is_listed = page.source == Source::Listed;
+        let fault = page.link_fault().map(|fault| match fault {
+            LinkFault::Broken => "broken",
+            LinkFault::Unchecked => "unchecked",
+        });
         let values = params![
             page.url,
             page.final_url,
@@ -86,40 +89,61 @@ impl PageDatabase {
             page.elapsed_ms as i64,
             page.error.map(<&str>::from),
             page.detail,
+            fault,
             redirects,
-            is_page,
-            is_seed,
-            is_listed,
+            !page.source.is_sitemap() && page.source != Source::Check,
+            page.source.is_sitemap(),
+            page.source.is_seed(),
+            page.source == Source::Listed,
         ];
-        self.execute("INSERT INTO page VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)?;
+        self.execute("INSERT INTO page VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)?;
+
+        // Many pages may pass through one URL, so what a request for that URL itself has given counts more.
+        self.execute("INSERT OR REPLACE INTO destination VALUES (?, ?)", [&page.url, &page.final_url])?;
+        if let Some((_, later_hops)) = page.redirects.split_first() {
+            for url in later_hops.iter().map(|hop| &hop.url).chain([&page.final_url]) {
+                self.execute("INSERT OR IGNORE INTO destination VALUES (?, ?)", [url, &page.final_url])?;
+            }
+        }
         Ok(())
     }
 
-    fn add_links(&mut self, page: &PageLinks) -> Result<()> {
+    fn add_links(&mut self, page: &LinkingPage) -> Result<()> {
         self.has_links = true;
         self.execute("INSERT OR IGNORE INTO title VALUES (?, ?)", params![page.url, page.title])?;
+        if let Some(canonical) = &page.canonical {
+            self.execute("INSERT OR IGNORE INTO canonical VALUES (?, ?)", [&page.url, canonical])?;
+        }
         for link in &page.links {
             let values = params![page.url, link.to, link.text, link.is_followed()];
-            self.execute("INSERT INTO link VALUES (?, ?, ?, ?)", values)?;
+            self.execute("INSERT INTO link VALUES (?, ?, NULL, ?, ?)", values)?;
         }
         Ok(())
     }
 
-    /// Takes a record's `title` field for the title of its page, if it is text and the page has no title yet.
-    fn add_record_title(&self, record: &Record) -> Result<()> {
+    /// Takes a page's title and canonical URL from a record's fields, unless they were stored with its links. Only an
+    /// `seo` record knows of a canonical URL that came in a header.
+    fn add_record(&self, record: &Record) -> Result<()> {
         let fields = fields::parse(&record.json)?;
-        if let Some((_, title)) = fields.iter().find(|(name, cell)| name == "title" && cell.0.starts_with('"')) {
-            let sql = "INSERT OR IGNORE INTO record_title VALUES (?, ?)";
-            self.execute(sql, [fields::record_url(&fields), title.text()])?;
+        let url = fields::record_url(&fields);
+        for (name, value) in fields.iter().filter(|(_, value)| value.0.starts_with('"')) {
+            let sql = match &**name {
+                "title" if !self.has_links => "INSERT OR IGNORE INTO title VALUES (?, ?)",
+                "canonical" => "INSERT OR IGNORE INTO canonical VALUES (?, ?)",
+                _ => continue,
+            };
+            self.execute(sql, [&url, &value.text()])?;
         }
         Ok(())
     }
 
-    /// Changes each link that spells a page's URL in another way, as with an ignored parameter, to the logged URL.
-    fn point_links_at_logged_urls(&self, fingerprinter: &Fingerprinter) -> Result<()> {
+    /// Finds where each link and canonical URL leads. One that spells a URL in another way, as with an ignored
+    /// parameter, is first changed to the logged URL.
+    fn resolve_targets(&self, fingerprinter: &Fingerprinter) -> Result<()> {
         let fingerprint = |url: &str| Url::parse(url).ok().map(|url| fingerprinter.for_link(&url).0 as i64);
 
-        self.scratch.each_row("SELECT DISTINCT url FROM page", [], |row| {
+        // A URL that was requested itself comes before one that a redirect has led to.
+        self.scratch.each_row("SELECT url FROM destination ORDER BY url NOT IN (SELECT url FROM page)", [], |row| {
             let url: String = row.get(0)?;
             if let Some(fingerprint) = fingerprint(&url) {
                 self.execute("INSERT OR IGNORE INTO fingerprint VALUES (?, ?)", params![fingerprint, url])?;
@@ -127,7 +151,9 @@ impl PageDatabase {
             Ok(())
         })?;
 
-        self.scratch.each_row("SELECT target FROM link EXCEPT SELECT url FROM page", [], |row| {
+        let unknown_targets =
+            "SELECT target FROM link UNION SELECT target FROM canonical EXCEPT SELECT url FROM destination";
+        self.scratch.each_row(unknown_targets, [], |row| {
             let target: String = row.get(0)?;
             let sql = "INSERT INTO other_spelling SELECT ?, url FROM fingerprint WHERE fingerprint = ?";
             self.execute(sql, params![target, fingerprint(&target)])?;
@@ -135,9 +161,11 @@ impl PageDatabase {
         })?;
 
         self.scratch.execute_batch(
-            "UPDATE link
-             SET target = (SELECT url FROM other_spelling WHERE spelling = target)
-             WHERE target IN (SELECT spelling FROM other_spelling)",
+            "UPDATE link SET target = url FROM other_spelling WHERE spelling = target;
+             UPDATE link SET destination = final_url FROM destination WHERE url = target;
+             UPDATE canonical SET target = other_spelling.url FROM other_spelling WHERE spelling = target;
+             UPDATE canonical SET target = final_url FROM destination WHERE destination.url = target;
+             DELETE FROM canonical WHERE target IN (SELECT final_url FROM page WHERE fault = 'broken');",
         )
     }
 
@@ -146,18 +174,18 @@ impl PageDatabase {
     /// A sitemap puts every page at depth 0. So if the links are known, they are searched breadth first from the seeds.
     pub fn compute_click_depths(&self) -> Result<()> {
         if !self.has_links {
-            self.execute("INSERT OR IGNORE INTO clicks SELECT url, depth FROM page WHERE is_page", [])?;
+            self.execute("INSERT INTO clicks SELECT final_url, min(depth) FROM page WHERE is_page GROUP BY 1", [])?;
             return Ok(());
         }
 
         self.execute("CREATE INDEX clicks_by_count ON clicks (clicks)", [])?;
-        self.execute("INSERT OR IGNORE INTO clicks SELECT url, 0 FROM page WHERE is_seed", [])?;
+        self.execute("INSERT OR IGNORE INTO clicks SELECT final_url, 0 FROM page WHERE is_seed", [])?;
         let add_next_level = "
             INSERT OR IGNORE INTO clicks
-            SELECT target, ?1 + 1
+            SELECT destination, ?1 + 1
             FROM clicks
             JOIN link ON source = url
-            WHERE clicks = ?1 AND is_followed";
+            WHERE clicks = ?1 AND is_followed AND destination IS NOT NULL";
         let mut level = 0;
         while self.execute(add_next_level, [level])? > 0 {
             level += 1;

@@ -1,28 +1,17 @@
 //! The report's section that charts the prices that have changed most recently. It reads a bounded number of runs.
 
-use std::collections::HashSet;
-
 use anyhow::Result;
-use scrape_core::compare::Row;
 use scrape_core::config::ChangeFields;
-use scrape_core::policy::domain::site_of;
 use serde_json::Value;
 
 use super::charts::{Point, step_chart};
 use super::markup::{Html, element, named_link, section};
-use crate::monitor::{self, Event, history};
+use crate::monitor::history::{self, History, RecordRef};
+use crate::monitor::{self, Event};
 use crate::store::Runs;
 
 const MAX_CHARTS: usize = 12;
 const MAX_RUNS: usize = 60;
-
-/// Identifies a record across runs.
-#[derive(PartialEq, Eq, Hash)]
-struct RecordId {
-    site: String,
-    kind: String,
-    key: String,
-}
 
 /// Returns the section for the runs up to `run`, or nothing if no price has changed in them.
 pub fn render(runs: &dyn Runs, run: u32) -> Result<Html> {
@@ -35,11 +24,9 @@ pub fn render(runs: &dyn Runs, run: u32) -> Result<Html> {
 
     // Charts run from the oldest run to the newest.
     run_numbers.reverse();
-    let histories = history::load(runs, &run_numbers, |kind, key, url| {
-        repriced.iter().any(|id| id.key == key && id.kind == kind && id.site == site_of(url))
-    })?;
+    let histories = history::load_referenced(runs, &run_numbers, &repriced)?;
 
-    let charts: Html = histories.iter().filter_map(|((_, _, key), versions)| price_chart(key, versions)).collect();
+    let charts: Html = histories.iter().filter_map(price_chart).collect();
     if charts.is_empty() {
         return Ok(Html::default());
     }
@@ -47,19 +34,22 @@ pub fn render(runs: &dyn Runs, run: u32) -> Result<Html> {
 }
 
 /// Returns the first records whose price changed in these runs, which are given newest first.
-fn recently_repriced(runs: &dyn Runs, run_numbers: &[u32]) -> Result<HashSet<RecordId>> {
+fn recently_repriced(runs: &dyn Runs, run_numbers: &[u32]) -> Result<Vec<RecordRef>> {
     let price_field = ChangeFields { fields: vec!["price".to_owned()], ignore: Vec::new() };
-    let mut repriced = HashSet::new();
+    let mut repriced: Vec<RecordRef> = Vec::new();
     for &number in run_numbers {
+        // Within one run each change is of another record, even if two have the same key and page.
+        let of_later_runs = repriced.len();
         for event in monitor::events(runs, number)? {
-            let event = event?;
             if repriced.len() == MAX_CHARTS {
-                break;
+                return Ok(repriced);
             }
-            if let Event::Record(change) = event
-                && change.has_changed_field(&price_field)
-            {
-                repriced.insert(RecordId { site: change.site, kind: change.kind, key: change.key });
+            let Event::Record(change) = event? else { continue };
+            let Some(version) = change.latest().filter(|_| change.has_changed_field(&price_field)) else { continue };
+            let record = RecordRef::new(&change.kind, &change.key, version);
+            let is_same = |other: &RecordRef| other.key == record.key && other.url == record.url;
+            if !repriced[..of_later_runs].iter().any(is_same) {
+                repriced.push(record);
             }
         }
     }
@@ -67,7 +57,7 @@ fn recently_repriced(runs: &dyn Runs, run_numbers: &[u32]) -> Result<HashSet<Rec
 }
 
 /// Returns a record's chart under a link to its page, unless fewer than two of its versions have a numeric price.
-fn price_chart(key: &str, versions: &[(u32, Row)]) -> Option<Html> {
+fn price_chart(History { key, versions, .. }: &History) -> Option<Html> {
     let mut points = Vec::new();
     for (run, record) in versions {
         if let Some(price) = record.get("price").and_then(Value::as_f64) {

@@ -139,6 +139,14 @@ impl RawConfig {
         Ok(ignore_params)
     }
 
+    /// Returns whether the config keeps links, and whether it looks for sitemaps. Mistakes in the config are ignored.
+    pub fn links_and_sitemaps(self) -> (bool, bool) {
+        let mut table = self.root_table().table("crawl");
+        let settings = crawl::read(&mut table, false, false);
+        let names_sitemaps = table.list("sitemaps", values::nonempty_string).is_some_and(|urls| !urls.is_empty());
+        (settings.keep_links, settings.discover_sitemaps || names_sitemaps)
+    }
+
     /// Resolves only the names under which the plugins are shown. Mistakes in the config are ignored.
     pub fn plugin_labels(self) -> PluginLabels {
         PluginLabels::new(&plugins::read(&mut self.root_table(), self.folder()))

@@ -119,6 +119,8 @@ struct Lines {
 pub struct LogBuffer {
     span: Span,
     lines: Arc<Lines>,
+    /// When the buffer was made. It has no line from before that.
+    pub started_at: Timestamp,
 }
 
 impl LogBuffer {
@@ -134,7 +136,8 @@ impl LogBuffer {
     }
 
     fn with_lines(lines: Lines) -> Self {
-        let buffer = Self { span: tracing::info_span!("log_buffer"), lines: Arc::new(lines) };
+        let buffer =
+            Self { span: tracing::info_span!("log_buffer"), lines: Arc::new(lines), started_at: Timestamp::now() };
         buffer.span.with_subscriber(|(id, subscriber)| {
             if let Some(registry) = subscriber.downcast_ref::<Registry>()
                 && let Some(span) = registry.span(id)

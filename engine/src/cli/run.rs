@@ -80,6 +80,7 @@ pub fn run(arguments: &Arguments, console: &Console) -> Result<ExitCode> {
     let options = JobOptions { has_dashboard: arguments.ui.is_some(), ..JobOptions::default() };
     let job = engine.job_with_options(source.clone(), options)?;
 
+    let mut dashboard = None;
     if let Some(address) = arguments.ui {
         let shutdown = shutdown.clone();
         let crawl = Crawl {
@@ -93,7 +94,7 @@ pub fn run(arguments: &Arguments, console: &Console) -> Result<ExitCode> {
             log: log.clone(),
             picker: ui::picker(source, Some(engine.clone())),
         };
-        ui::serve(address, crawl, console)?;
+        dashboard = Some(ui::serve(address, crawl, console)?);
     }
     // Someone who pressed Ctrl-C while the plugins compiled does not want a new run to begin.
     if let Some(code) = shutdown.exit_code() {
@@ -106,7 +107,11 @@ pub fn run(arguments: &Arguments, console: &Console) -> Result<ExitCode> {
         return foreground.follow(job.start(arguments.start_mode())?);
     }
     let schedule = ScheduleHandle::new(job.clone(), arguments.start_mode(), arguments.every);
-    keep_running(&foreground, schedule, arguments)
+    let result = keep_running(&foreground, schedule, arguments);
+    if let Some(dashboard) = dashboard {
+        dashboard.close();
+    }
+    result
 }
 
 /// Follows each run of the schedule, until the process is stopped or the schedule ends in an error.

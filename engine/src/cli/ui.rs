@@ -13,7 +13,7 @@ use super::ConfigArguments;
 use super::console::Console;
 use super::signals::Shutdown;
 use crate::log::LogBuffer;
-use crate::server::{self, Crawl, Picker};
+use crate::server::{self, Crawl, Dashboard, Picker};
 use crate::{ConfigSource, Engine, EngineOptions};
 
 /// Where the dashboard listens by default. If this port is taken, it listens on any free one.
@@ -63,13 +63,13 @@ pub fn listen(chosen: Option<SocketAddr>) -> Result<TcpListener> {
 }
 
 /// Starts to serve the dashboard, which goes on until the process ends, and prints its URL.
-pub fn serve(address: Option<SocketAddr>, crawl: Crawl, console: &Console) -> Result<()> {
+pub fn serve(address: Option<SocketAddr>, crawl: Crawl, console: &Console) -> Result<Dashboard> {
     let listener = listen(address)?;
-    let url = server::start(listener, crawl)?;
+    let dashboard = server::start(listener, crawl)?;
 
     // The URL holds the access token, which must stay out of the log.
-    console.print_unlogged(&format!("The dashboard is at {url}"));
-    Ok(())
+    console.print_unlogged(&format!("The dashboard is at {}", dashboard.url));
+    Ok(dashboard)
 }
 
 /// Returns the picker of a crawl's dashboard. The config is read, and an engine is started if there is none, only when a

@@ -1,12 +1,15 @@
 //! The commands that control a running crawl: pause, resume, stop, set a host's rate, and request a page.
 
+use hyper::StatusCode;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Crawl;
 use super::api::ApiError;
+use super::graph::State;
 use super::query::parse_body;
 use crate::JobControls;
+use crate::store::StoredRun;
 
 /// The body of `/api/rate`.
 #[derive(Deserialize)]
@@ -25,8 +28,22 @@ struct Page {
     depth: u8,
 }
 
-/// Carries out the command at `path`. Logs a message that says what has happened, and returns it.
-pub fn apply_command(crawl: &Crawl, path: &str, body: &[u8]) -> Result<Value, ApiError> {
+/// The run that the dashboard shows, and what that run has done with a URL.
+pub struct Shown {
+    /// The run as it is stored.
+    pub stored: StoredRun,
+    /// The URL's state, if the run knows the URL.
+    pub state: Option<State>,
+}
+
+/// Carries out the command at `path`. Logs a message that says what has happened, and returns it. `look_up` is called
+/// with the URL of a page that is asked for.
+pub fn apply_command(
+    crawl: &Crawl,
+    path: &str,
+    body: &[u8],
+    look_up: impl FnOnce(&str) -> Result<Shown, ApiError>,
+) -> Result<Value, ApiError> {
     let Some(job) = &crawl.job else {
         return Err(ApiError::bad_request("this dashboard only reads; use `engine run --ui`"));
     };
@@ -45,7 +62,10 @@ pub fn apply_command(crawl: &Crawl, path: &str, body: &[u8]) -> Result<Value, Ap
             "Stopping once the requests in flight have finished.".to_owned()
         }
         "/api/rate" => set_rate(&job.controls, parse_body(body)?)?,
-        "/api/crawl" => request_page(&job.controls, parse_body(body)?)?,
+        "/api/crawl" => {
+            let page: Page = parse_body(body)?;
+            request_page(&job.controls, &page, &look_up(&page.url)?)?
+        }
         _ => return Err(ApiError::not_found("there is no such command")),
     };
     tracing::info!("{message}");
@@ -54,17 +74,34 @@ pub fn apply_command(crawl: &Crawl, path: &str, body: &[u8]) -> Result<Value, Ap
 
 fn set_rate(controls: &JobControls, Rate { host, rate }: Rate) -> Result<String, ApiError> {
     let limit = if rate == 0.0 { None } else { Some(rate) };
-    if controls.set_rate(&host, limit).is_err() {
-        return Err(ApiError::bad_request("a rate is a number of requests a second, or 0 for no limit"));
-    }
+    controls.set_rate(&host, limit).map_err(ApiError::bad_request)?;
     Ok(match limit {
         Some(rate) => format!("The rate for {host} is now {rate} a second."),
         None => format!("{host} now has no rate limit."),
     })
 }
 
-fn request_page(controls: &JobControls, page: Page) -> Result<String, ApiError> {
+fn request_page(controls: &JobControls, page: &Page, Shown { stored, state }: &Shown) -> Result<String, ApiError> {
+    let run = stored.run().number;
+    let conflict = |message: String| Err(ApiError::new(StatusCode::CONFLICT, message));
+    if let Some((latest, _)) = stored.runs().latest()?
+        && latest != run
+    {
+        return conflict(format!("pages can be added only to the latest run, which is run {latest}"));
+    }
+    match state {
+        Some(State::Disallowed) => return conflict("robots.txt disallows that page".to_owned()),
+        Some(state) if state.is_success() && page.depth == 0 => {
+            return conflict(format!("run {run} has that page already; give a depth to follow its links"));
+        }
+        _ => {}
+    }
+
     let url = controls.request_page(&page.url, page.depth).map_err(ApiError::bad_request)?;
-    let when = if controls.is_paused() { ", for when the crawl goes on" } else { "" };
-    Ok(format!("{url} is queued{when}."))
+    let when = if controls.is_paused() { " when the pause ends" } else { "" };
+    let mut message = format!("{url} will be added to run {run}{when}, if robots.txt allows it.");
+    if !stored.is_running && stored.run().finished.is_none() {
+        message += " That run was stopped, so the rest of it is resumed too.";
+    }
+    Ok(message)
 }

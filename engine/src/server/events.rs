@@ -1,23 +1,47 @@
-//! `/api/log`: a run's latest responses, queued URLs, errors and messages. Each kind has a buffer to itself, so the
-//! responses of a fast crawl never push out an error.
+//! `/api/log`: a run's responses, queued URLs, errors and messages, one page at a time and the newest first.
+//!
+//! The whole run is searched. Only one page of events is held, and a repeated request reads only what is new.
 
-use std::collections::{HashMap, VecDeque};
+use std::cmp::Reverse;
+use std::collections::HashMap;
 
-use regex::Regex;
-use scrape_core::model::{PageEntry, Request, Timestamp};
+use anyhow::Result;
+use scrape_core::model::{PageEntry, Timestamp};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::api::ApiError;
 use super::query::Query;
-use crate::log::{Level, Line, LogBuffer};
+use super::recently_used::RecentlyUsed;
+use crate::log::{Level, Line};
+use crate::selection::{Least, Search};
+use crate::store::{Chunk, Cursor, Part, StoredRun};
 
-/// How many events each buffer keeps.
-const MAX_EVENTS_KEPT: usize = 2000;
-const MAX_ENTRIES_SHOWN: usize = 200;
+const PAGE_SIZE: usize = 200;
+/// Messages are numbered from here, so that none has the position of a stored event.
+const FIRST_MESSAGE_NUMBER: u64 = 1 << 60;
+
+/// An event's place in the log. Its text form is `MILLISECONDS-NUMBER`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Position {
+    milliseconds: i64,
+    /// Orders the events of one millisecond.
+    number: u64,
+}
+
+impl Position {
+    fn parse(text: &str) -> Option<Self> {
+        let (milliseconds, number) = text.split_once('-')?;
+        Some(Self { milliseconds: milliseconds.parse().ok()?, number: number.parse().ok()? })
+    }
+
+    fn to_text(self) -> String {
+        format!("{}-{}", self.milliseconds, self.number)
+    }
+}
 
 /// One event, as the browser receives it.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 struct Entry {
     /// `response`, `error`, `queued`, `message` or `warning`.
     kind: &'static str,
@@ -36,101 +60,151 @@ impl Entry {
         Self { kind, time, url: None, status: None, elapsed_ms: None, bytes: None, text: None }
     }
 
-    fn from_page(page: &PageEntry) -> Self {
+    fn from_page(page: PageEntry) -> Self {
         Self {
             kind: if page.error.is_some() { "error" } else { "response" },
             time: page.fetched_at,
-            url: Some(page.url.clone()),
+            url: Some(page.url),
             status: page.status,
             elapsed_ms: Some(page.elapsed_ms),
             bytes: Some(page.bytes),
-            text: page.detail.clone(),
+            text: page.detail,
         }
-    }
-
-    fn from_queued(queued: &QueuedUrl) -> Self {
-        Self { url: Some(queued.url.clone()), ..Self::new("queued", queued.time) }
     }
 
     fn from_line(line: Line) -> Self {
         let kind = if line.level == Level::Info { "message" } else { "warning" };
         Self { text: Some(line.message), ..Self::new(kind, line.time) }
     }
+}
 
-    /// Returns whether the search finds anything in the entry's URL, text or status.
-    fn matches(&self, search: &Regex) -> bool {
-        self.url.as_ref().is_some_and(|url| search.is_match(url))
-            || self.text.as_ref().is_some_and(|text| search.is_match(text))
-            || self.status.is_some_and(|status| search.is_match(&status.to_string()))
+/// Which events are wanted.
+#[derive(Clone, PartialEq)]
+struct Question {
+    run_id: String,
+    /// The wanted kinds, with any separator.
+    kinds: String,
+    search: Search,
+    /// The page has the latest events before this position.
+    before: Option<Position>,
+}
+
+/// One page of the events that have been offered.
+#[derive(Clone)]
+struct EventPage {
+    question: Question,
+    entries: Least<Reverse<Position>, Entry>,
+    total: usize,
+    /// How many wanted events are newer than the page.
+    newer_count: usize,
+    /// The oldest of those. The one after a whole page of them is where the newer page ends.
+    newer: Least<Position>,
+}
+
+impl EventPage {
+    fn offer(&mut self, entry: Entry, number: u64) {
+        let Question { kinds, search, before, .. } = &self.question;
+        if !kinds.contains(entry.kind) {
+            return;
+        }
+        let status = entry.status.filter(|_| !search.is_empty()).map(|status| status.to_string());
+        if !search.is_in([&entry.url, &entry.text, &status].into_iter().filter_map(Option::as_deref)) {
+            return;
+        }
+
+        self.total += 1;
+        let position = Position { milliseconds: entry.time.milliseconds(), number };
+        if before.is_some_and(|before| position >= before) {
+            self.newer_count += 1;
+            self.newer.offer(position, || ());
+        } else {
+            self.entries.offer(Reverse(position), || entry);
+        }
+    }
+
+    fn to_json(&self) -> Value {
+        let mut entries = Vec::new();
+        for (Reverse(position), entry) in self.entries.sorted() {
+            let mut json = json!(entry);
+            json["id"] = position.to_text().into();
+            entries.push(json);
+        }
+        let newer = self.newer.sorted().nth(PAGE_SIZE).map(|(position, ())| position.to_text());
+        json!({ "entries": entries, "total": self.total, "offset": self.newer_count, "newer": newer })
     }
 }
 
-/// A URL, and roughly when it was queued.
-struct QueuedUrl {
-    time: Timestamp,
-    url: String,
-}
-
-/// The latest events of one run. Each buffer has its oldest event first.
-pub struct Feed {
-    /// The pages that had no error.
-    pages: VecDeque<PageEntry>,
-    errors: VecDeque<PageEntry>,
-    queued: VecDeque<QueuedUrl>,
+/// The page of a run's stored events, as far as the run has been read.
+struct StoredEvents {
+    page: EventPage,
+    cursor: Cursor,
+    response_count: u64,
+    queued_count: u64,
     /// When the last page was fetched, or when the run started if there is none.
     last_fetched_at: Timestamp,
 }
 
-impl Feed {
-    /// Returns an empty feed for a run that started at this time.
-    pub fn new(started_at: Timestamp) -> Self {
-        Self { pages: VecDeque::new(), errors: VecDeque::new(), queued: VecDeque::new(), last_fetched_at: started_at }
+impl StoredEvents {
+    fn new(question: Question, started_at: Timestamp) -> Self {
+        let entries = Least::new(PAGE_SIZE);
+        let page = EventPage { question, entries, total: 0, newer_count: 0, newer: Least::new(PAGE_SIZE + 1) };
+        Self { page, cursor: Cursor::default(), response_count: 0, queued_count: 0, last_fetched_at: started_at }
     }
 
-    /// Adds the pages and queued requests of a chunk of the log.
-    pub fn add(&mut self, pages: Vec<PageEntry>, queued: Vec<Request>) {
+    /// Responses have even numbers and queued URLs odd ones, so an event's number does not depend on where chunks end.
+    fn add(&mut self, chunk: Chunk) {
         // A request has no time of its own. It is queued when its parent page is committed, so it takes that page's.
-        let fetch_times: HashMap<&str, Timestamp> = pages.iter().map(|page| (&*page.url, page.fetched_at)).collect();
-        for request in queued {
+        let fetch_times: HashMap<&str, _> = chunk.pages.iter().map(|page| (&*page.url, page.fetched_at)).collect();
+        // A redirect's next hop is queued as a request, but it belongs to the same page.
+        for request in chunk.queued.into_iter().filter(|request| request.redirects.is_empty()) {
             let parent_time = request.parent.as_deref().and_then(|parent| fetch_times.get(parent).copied());
-            let time = parent_time.unwrap_or(self.last_fetched_at);
-            push_bounded(&mut self.queued, QueuedUrl { time, url: request.url });
+            let entry = Entry::new("queued", parent_time.unwrap_or(self.last_fetched_at));
+            self.page.offer(Entry { url: Some(request.url), ..entry }, 2 * self.queued_count + 1);
+            self.queued_count += 1;
         }
 
-        for page in pages {
+        for page in chunk.pages {
             self.last_fetched_at = page.fetched_at;
-            let buffer = if page.error.is_some() { &mut self.errors } else { &mut self.pages };
-            push_bounded(buffer, page);
+            self.page.offer(Entry::from_page(page), 2 * self.response_count);
+            self.response_count += 1;
         }
-    }
-
-    /// Returns the latest pages that had no error, the newest first.
-    pub fn pages(&self) -> impl Iterator<Item = &PageEntry> {
-        self.pages.iter().rev()
-    }
-
-    /// Returns the latest events and messages that match the `kinds` and `q` parameters, the newest first.
-    pub fn latest(&self, query: &Query, log: &LogBuffer) -> Result<Value, ApiError> {
-        let kinds = query.get("kinds").unwrap_or_default();
-        let search = query.search()?;
-
-        let pages = self.pages.iter().chain(&self.errors).map(Entry::from_page);
-        let queued = self.queued.iter().map(Entry::from_queued);
-        let messages = log.lines(|_| true).into_iter().map(Entry::from_line);
-        let all = pages.chain(queued).chain(messages);
-        let mut entries: Vec<Entry> =
-            all.filter(|entry| kinds.contains(entry.kind) && entry.matches(&search)).collect();
-        entries.sort_by_key(|entry| entry.time);
-
-        let newest: Vec<&Entry> = entries.iter().rev().take(MAX_ENTRIES_SHOWN).collect();
-        Ok(json!({ "entries": newest }))
+        self.cursor = chunk.next;
     }
 }
 
-/// Appends an event, and drops the oldest one if the buffer is full.
-fn push_bounded<T>(buffer: &mut VecDeque<T>, event: T) {
-    if buffer.len() == MAX_EVENTS_KEPT {
-        buffer.pop_front();
+/// Answers `/api/log`.
+#[derive(Default)]
+pub struct Events(RecentlyUsed<StoredEvents>);
+
+impl Events {
+    /// Returns the latest events and `messages` that match `kinds` and `q`, and that are older than `before`.
+    pub fn page(&self, stored: &StoredRun, messages: Vec<Line>, query: &Query) -> Result<Value> {
+        let run = stored.run();
+        let before = query.get("before").map(|text| Position::parse(text).ok_or("`before` is no place in the log"));
+        let question = Question {
+            run_id: run.id(),
+            kinds: query.get("kinds").unwrap_or_default().to_owned(),
+            search: query.search(),
+            before: before.transpose().map_err(ApiError::bad_request)?,
+        };
+
+        let mut page = self.0.with(
+            |events| events.page.question == question,
+            || StoredEvents::new(question.clone(), run.started_at),
+            |events| {
+                while let Some(chunk) = stored.runs().read(run.number, &events.cursor, &[Part::Pages, Part::Queued])? {
+                    events.add(chunk);
+                }
+                Ok(events.page.clone())
+            },
+        )?;
+
+        // The buffer drops its oldest lines, so a line is numbered only among those of its millisecond.
+        for lines in messages.chunk_by(|a, b| a.time == b.time) {
+            for (number, line) in (FIRST_MESSAGE_NUMBER..).zip(lines) {
+                page.offer(Entry::from_line(line.clone()), number);
+            }
+        }
+        Ok(page.to_json())
     }
-    buffer.push_back(event);
 }

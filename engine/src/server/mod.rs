@@ -4,19 +4,19 @@
 mod api;
 mod assets;
 mod auth;
-mod collapse;
+mod closing;
 mod commands;
-mod drawing;
-mod feed;
+mod events;
 mod graph;
 mod http;
 mod metrics;
 mod overview;
-mod page;
 mod picker;
 mod playground;
+mod plugins;
 mod preview;
 mod query;
+mod recently_used;
 mod records;
 mod routes;
 pub mod service;
@@ -40,8 +40,8 @@ pub use self::picker::{OpenPages, Picker};
 use self::routes::Routes;
 use crate::JobControls;
 use crate::crawl::Snapshot;
-use crate::log::LogBuffer;
-use crate::store::Runs;
+use crate::log::{Line, LogBuffer};
+use crate::store::{Run, Runs, StoredRun};
 
 const DASHBOARD_LIMITS: Limits = Limits { connections: 48, last_response_time: Duration::from_secs(15) };
 
@@ -84,16 +84,51 @@ impl Crawl {
     fn is_paused(&self) -> bool {
         self.job.as_ref().is_some_and(|job| job.controls.is_paused())
     }
+
+    /// Returns the messages that were logged about a run, the oldest first.
+    ///
+    /// They end where the next run begins. The first run that this process has opened also has those from before it.
+    fn messages_of(&self, stored: &StoredRun) -> Result<Vec<Line>> {
+        let run = stored.run();
+        let numbers = self.runs.numbers()?;
+        let find = |number: Option<&u32>| number.map_or(Ok(None), |&number| self.runs.run(number));
+        let previous = find(numbers.iter().rfind(|&&number| number < run.number))?;
+        let next = find(numbers.iter().find(|&&number| number > run.number))?;
+
+        let has_been_opened_here = |run: &Run| run.opened_at >= self.log.started_at;
+        if next.is_some() && !has_been_opened_here(run) {
+            return Ok(Vec::new());
+        }
+        let is_first = previous.is_none_or(|previous| !has_been_opened_here(&previous));
+        Ok(self.log.lines(|line| {
+            (is_first || line.time >= run.started_at) && next.as_ref().is_none_or(|next| line.time < next.started_at)
+        }))
+    }
 }
 
-/// Starts to serve one crawl's dashboard on a new thread, and returns the URL to open, which includes the token.
-pub fn start(listener: TcpListener, crawl: Crawl) -> Result<String> {
+/// A dashboard that is being served, which it is until the process ends.
+pub struct Dashboard {
+    /// The URL to open, which includes the token.
+    pub url: String,
+    routes: Arc<Routes>,
+}
+
+impl Dashboard {
+    /// Tells any browser that is watching that the process is about to end, and gives it time to read the final state.
+    pub fn close(self) {
+        self.routes.closing.wait_for_browser();
+    }
+}
+
+/// Starts to serve one crawl's dashboard on a new thread.
+pub fn start(listener: TcpListener, crawl: Crawl) -> Result<Dashboard> {
     let routes = Arc::new(Routes::new(crawl));
-    let respond = move |request: Request| routes.respond(request.uri().path().to_owned(), request);
-    start_with_token(listener, Router::new().fallback(respond))
+    let served_routes = Arc::clone(&routes);
+    let respond = move |request: Request| served_routes.respond(request.uri().path().to_owned(), request);
+    Ok(Dashboard { url: start_with_token(listener, Router::new().fallback(respond))?, routes })
 }
 
-/// Starts to serve the picker alone, as [`start`] does a dashboard.
+/// Starts to serve the picker alone, and returns the URL to open.
 pub fn start_picker(listener: TcpListener, picker: Picker) -> Result<String> {
     let picker = Arc::new(picker);
     let respond = async move |request: Request| {

@@ -1,30 +1,27 @@
-//! The routes that summarise a run: its state, its statistics and hosts, and its plugins.
+//! The routes that summarise a run: its state, and its statistics and hosts.
 
 use std::cmp::Reverse;
 
 use anyhow::Result;
 use scrape_core::frontier::HostState;
+use scrape_core::model::Timestamp;
 use serde_json::{Value, json};
 
 use super::Crawl;
 use super::view::RunView;
 use crate::job::status::Status;
-use crate::log::{Line, LogBuffer, Topic};
 use crate::store::StoredRun;
 
 const MAX_HOSTS_SHOWN: usize = 100;
-/// How many of a plugin's log lines are shown, and how many messages about its versions.
-const MAX_LINES_SHOWN: usize = 100;
-/// How many recent pages the playground offers.
-const MAX_PAGES_OFFERED: usize = 50;
 
 /// Returns the `/api/state` response: the run's status, the list of runs, and what this client may control.
 pub fn state(crawl: &Crawl, stored: &StoredRun, may_command: bool) -> Result<Value> {
     let mut state = Status::read(stored)?.to_json(&crawl.name);
     state["runs"] = stored.runs().numbers()?.into();
     state["is_paused"] = crawl.is_paused().into();
-    // This field says whether the dashboard has a job's controls.
-    state["has_helm"] = crawl.job.is_some().into();
+    state["is_stopping"] = crawl.job.as_ref().is_some_and(|job| job.controls.is_stopping()).into();
+    state["has_controls"] = crawl.job.is_some().into();
+    state["latest_run"] = json!(stored.runs().latest()?.map(|(number, _)| number));
     state["may_command"] = may_command.into();
     Ok(state)
 }
@@ -32,12 +29,19 @@ pub fn state(crawl: &Crawl, stored: &StoredRun, may_command: bool) -> Result<Val
 /// Returns the `/api/overview` response: the run's counts, response times, workers and hosts.
 pub fn statistics(crawl: &Crawl, stored: &StoredRun, view: &RunView) -> Result<Value> {
     let stats = &stored.run().stats;
-    let live_hosts = match crawl.snapshot(view.run) {
-        Some(snapshot) => snapshot.hosts,
-        None => Vec::new(),
-    };
+    let is_paused = stored.is_running && crawl.is_paused();
+    let mut live_hosts = crawl.snapshot(view.run).map(|snapshot| snapshot.hosts).unwrap_or_default();
+    if is_paused {
+        for host in &mut live_hosts {
+            host.waiting = "The end of the pause".to_owned();
+        }
+    }
+    let idle_time = Timestamp::now().since(view.last_fetched_at.max(stored.run().opened_at));
     Ok(json!({
         "is_behind": view.is_behind,
+        "is_running": stored.is_running,
+        "is_paused": is_paused,
+        "idle_seconds": if stored.is_running && !is_paused { idle_time.as_secs() } else { 0 },
         "workers": crawl.runs.workers(view.run)?,
         "fetched": stats.fetched,
         "reused": stats.reused,
@@ -79,33 +83,4 @@ fn host_rows(view: &RunView, mut live_hosts: Vec<HostState>) -> Vec<Value> {
 fn host_row(view: &RunView, name: &str, live: Option<&HostState>) -> Value {
     let counts = view.hosts.get(name).copied().unwrap_or_default();
     json!({ "host": name, "fetched": counts.fetched, "failed": counts.failed, "live": live })
-}
-
-/// Returns the `/api/plugins` response: each plugin's counts and messages, and recent pages for the playground.
-pub fn plugins(crawl: &Crawl, stored: &StoredRun, view: &RunView) -> Value {
-    let log = &crawl.log;
-    let mut plugins = Vec::new();
-    for (name, stats) in &stored.run().stats.plugins {
-        plugins.push(json!({
-            "name": name,
-            "label": crawl.plugin_labels.get(name),
-            "tally": stats,
-            "log": latest_lines(log, stored, Topic::Log(name.clone())),
-            "swaps": latest_lines(log, stored, Topic::Swap(name.clone())),
-        }));
-    }
-
-    let pages = view.feed.pages().filter(|page| !page.source.is_sitemap());
-    let urls: Vec<_> = pages.take(MAX_PAGES_OFFERED).map(|page| &page.url).collect();
-    json!({ "is_behind": view.is_behind, "plugins": plugins, "pages": urls })
-}
-
-/// Returns the latest lines on a topic that were logged during the run, the newest first.
-fn latest_lines(log: &LogBuffer, stored: &StoredRun, topic: Topic) -> Vec<Line> {
-    let run = stored.run();
-    let is_during_run = |line: &Line| {
-        line.time >= run.started_at && run.finished.is_none_or(|(finished_at, _)| line.time <= finished_at)
-    };
-    let lines = log.lines(|line| line.topic == topic && is_during_run(line));
-    lines.into_iter().rev().take(MAX_LINES_SHOWN).collect()
 }

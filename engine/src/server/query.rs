@@ -5,10 +5,10 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use hyper::Uri;
-use regex::{Regex, RegexBuilder};
 use serde::de::DeserializeOwned;
 
 use super::api::ApiError;
+use crate::selection::Search;
 use crate::store::{Runs, StoredRun};
 
 /// The decoded parameters of a query string. A parameter that is repeated has its last value.
@@ -49,12 +49,21 @@ impl Query {
         }
     }
 
-    /// Returns a pattern that finds the literal text of `q`, ignoring case. With no `q`, it matches everything.
-    pub fn search(&self) -> Result<Regex, ApiError> {
-        let pattern = regex::escape(self.get("q").unwrap_or_default());
-        let search = RegexBuilder::new(&pattern).case_insensitive(true).build();
-        search.map_err(|_| ApiError::bad_request("the search is too long"))
+    /// Returns the search for the words of `q`. With no `q`, it matches everything.
+    pub fn search(&self) -> Search {
+        Search::new(self.get("q").unwrap_or_default())
     }
+
+    /// Returns how many items come before the numbered `page` of a list. The first page is 1.
+    pub fn offset(&self, page_size: usize) -> Result<usize, ApiError> {
+        let page: u32 = self.number("page")?.unwrap_or(1);
+        Ok(page.saturating_sub(1) as usize * page_size)
+    }
+}
+
+/// Returns `offset`, or that of the last page if a list of `total` items ends before it.
+pub fn within_list(offset: usize, total: usize, page_size: usize) -> usize {
+    offset.min(total.saturating_sub(1) / page_size * page_size)
 }
 
 /// Parses a request's body as JSON.

@@ -116,7 +116,7 @@ pub struct Timeline {
     /// How many times the width of a step has doubled.
     doublings: u32,
     /// The sum of all commits so far.
-    stats: Stats,
+    pub stats: Stats,
     /// The response times of the whole run.
     pub response_times: ResponseTimes,
 }

@@ -1,14 +1,13 @@
 //! The dashboard's in-memory view of one run. It is built by reading the run's log in chunks, each of them once.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use scrape_core::model::SiteStats;
+use scrape_core::model::{SiteStats, Source, Timestamp};
 use scrape_core::policy::fingerprinter::Fingerprinter;
 
-use super::feed::Feed;
 use super::graph::Graph;
 use super::timeline::Timeline;
 use crate::store::{Chunk, Cursor, Part, Runs, StoredRun};
@@ -18,6 +17,7 @@ use crate::store::{Chunk, Cursor, Part, Runs, StoredRun};
 const MAX_READ_TIME: Duration = Duration::from_millis(400);
 /// How many hosts are counted. Hosts that appear later are left out.
 const MAX_HOSTS: usize = 100_000;
+const MAX_RECENT_PAGES: usize = 50;
 /// The parts of the log that a view is built from.
 const LOG_PARTS: [Part; 4] = [Part::Queued, Part::Pages, Part::Links, Part::Counts];
 
@@ -37,8 +37,10 @@ pub struct RunView {
     pub graph: Graph,
     /// The run's counts and response times over time.
     pub timeline: Timeline,
-    /// The run's latest events.
-    pub feed: Feed,
+    /// The URLs of the latest pages that had no error, the newest first.
+    pub recent_pages: VecDeque<String>,
+    /// When the latest request ended.
+    pub last_fetched_at: Timestamp,
     /// The counts of fetched and failed pages, by host name.
     pub hosts: HashMap<String, SiteStats>,
     /// A random number that tells this view from another of the same run, whose chunks may end elsewhere.
@@ -57,7 +59,8 @@ impl RunView {
             is_behind: true,
             graph: Graph::new(Fingerprinter::new(run.fingerprint_key, ignore_params.to_vec())),
             timeline: Timeline::default(),
-            feed: Feed::new(run.started_at),
+            recent_pages: VecDeque::new(),
+            last_fetched_at: run.started_at,
             hosts: HashMap::new(),
             view_id: fastrand::u32(..),
         }
@@ -89,9 +92,15 @@ impl RunView {
 
         let chunk_index = self.chunk_count() as u32;
         self.count_by_host(&chunk);
-        self.graph.add(&chunk, chunk_index);
         self.timeline.add(&chunk);
-        self.feed.add(chunk.pages, chunk.queued);
+        self.graph.add(&chunk.queued, &chunk.pages, chunk.links, chunk_index);
+        for page in chunk.pages {
+            self.last_fetched_at = self.last_fetched_at.max(page.fetched_at);
+            if page.error.is_none() && !page.source.is_sitemap() && page.source != Source::Check {
+                self.recent_pages.truncate(MAX_RECENT_PAGES - 1);
+                self.recent_pages.push_front(page.final_url);
+            }
+        }
         self.cursors.push(chunk.next);
     }
 

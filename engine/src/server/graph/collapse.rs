@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use scrape_core::text::grouped;
 use serde_json::{Value, json};
 
-use super::graph::{Graph, MAX_URLS, Node, State};
+use super::{Graph, MAX_URLS, Node, State};
 
 /// How many nodes a browser can draw without a GPU.
 pub const MAX_NODES_DRAWN: usize = 50_000;
@@ -27,7 +27,7 @@ struct Folder<'a> {
     level: usize,
     pages: u64,
     failed: u64,
-    /// How many of its pages are queued or unvisited.
+    /// How many of its pages have not been requested.
     waiting: u64,
 }
 
@@ -36,14 +36,14 @@ impl Folder<'_> {
         self.pages += 1;
         match state {
             State::Failed => self.failed += 1,
-            State::Queued | State::Unvisited => self.waiting += 1,
-            State::Fetched | State::Redirected => {}
+            State::Queued | State::Unvisited | State::Disallowed => self.waiting += 1,
+            State::Fetched | State::Redirected | State::Unchecked => {}
         }
     }
 
-    /// A folder is shown as failed if over a tenth of its pages are, and as queued if over half are waiting.
+    /// A folder is shown as failed if any of its pages is, and as queued if over half are waiting.
     fn state(&self) -> State {
-        if self.failed * 10 > self.pages {
+        if self.failed > 0 {
             State::Failed
         } else if self.waiting * 2 > self.pages {
             State::Queued
@@ -124,7 +124,7 @@ pub fn collapse(graph: &Graph) -> Value {
     let tree = FolderTree::deepest(graph);
     let mut nodes = Vec::new();
     for (id, folder) in tree.folders.iter().enumerate() {
-        nodes.push(json!([id, folder.url, folder.parent, folder.level, folder.state(), folder.pages]));
+        nodes.push(json!([id, folder.url, folder.parent, folder.level, folder.state(), folder.pages, folder.failed]));
     }
 
     let url_count = if graph.is_full() {

@@ -5,15 +5,14 @@
 use std::collections::HashMap;
 use std::fmt;
 
-use anyhow::Result;
-use regex::Regex;
 use scrape_core::text::{counted, grouped};
 use serde_json::{Value, json};
 
 use super::collapse::{MAX_NODES_DRAWN, collapse};
-use super::graph::{Graph, Node, NodeId};
-use super::query::Query;
-use super::view::RunView;
+use super::{Graph, Node, NodeId};
+use crate::selection::Search;
+use crate::server::query::Query;
+use crate::server::view::RunView;
 
 /// How many links are sent. The browser fetches the others only for the node that is selected.
 const MAX_LINKS_DRAWN: usize = 30_000;
@@ -46,15 +45,16 @@ impl fmt::Display for GraphCursor {
 }
 
 /// Returns the view's graph, or what has changed in it since the `mark` parameter. The `q` parameter filters its URLs.
-pub fn graph_response(view: &RunView, query: &Query) -> Result<Value> {
+pub fn respond(view: &RunView, query: &Query) -> Value {
     let current = GraphCursor::from_view(view);
     let current_mark = current.to_string();
     let client_mark = query.get("mark").unwrap_or_default();
+    let search = query.search();
 
     let mut response = if client_mark == current_mark {
         json!({ "nodes": [], "links": [], "is_update": true })
-    } else if query.get("q").is_some() {
-        matching_nodes(&view.graph, &query.search()?)
+    } else if !search.is_empty() {
+        matching_nodes(&view.graph, &search)
     } else if view.graph.nodes.len() > MAX_NODES_DRAWN {
         collapse(&view.graph)
     } else {
@@ -64,7 +64,7 @@ pub fn graph_response(view: &RunView, query: &Query) -> Result<Value> {
     };
     response["mark"] = current_mark.into();
     response["is_behind"] = view.is_behind.into();
-    Ok(response)
+    response
 }
 
 /// Returns what the browser has not yet `received`. With no cursor, that is the whole graph.
@@ -83,8 +83,8 @@ fn changes_since(graph: &Graph, received: Option<GraphCursor>) -> Value {
 }
 
 /// Returns the nodes whose URLs match, numbered again from 0, and the links between them.
-fn matching_nodes(graph: &Graph, search: &Regex) -> Value {
-    let mut matches = graph.nodes.iter().enumerate().filter(|(_, node)| search.is_match(&node.url));
+fn matching_nodes(graph: &Graph, search: &Search) -> Value {
+    let mut matches = graph.nodes.iter().enumerate().filter(|(_, node)| search.is_in([&*node.url]));
     let mut new_ids: HashMap<NodeId, NodeId> = HashMap::new();
     let mut nodes = Vec::new();
     for (id, node) in matches.by_ref().take(MAX_NODES_DRAWN) {
@@ -107,11 +107,12 @@ fn matching_nodes(graph: &Graph, search: &Regex) -> Value {
     }
 
     let notice = match matches.count() {
-        0 => format!("Only the {} that match are shown.", counted(nodes.len() as u64, "URL")),
+        0 if nodes.is_empty() => "No URL matches.".to_owned(),
+        0 => format!("The filter leaves {}.", counted(nodes.len() as u64, "URL")),
         omitted => format!(
-            "The first {} that match are shown, and {} more are not.",
+            "The first {} of the {} URLs that match are shown.",
             grouped(MAX_NODES_DRAWN as u64),
-            grouped(omitted as u64)
+            grouped((MAX_NODES_DRAWN + omitted) as u64)
         ),
     };
     json!({ "nodes": nodes, "links": links, "notice": notice })

@@ -1,14 +1,19 @@
 //! A run's URLs and the links between them. A node's id is its index, and its parent always has a lower id.
 
+mod collapse;
+pub mod drawing;
+pub mod lists;
+pub mod page;
+
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use scrape_core::model::{Cause, Fingerprint, PageEntry, PageLinks, Request};
+use scrape_core::model::{Fingerprint, LinkFault, PageEntry, PageLinks, Request, Source};
 use scrape_core::policy::fingerprinter::Fingerprinter;
 use serde::Serialize;
 use url::Url;
 
-use crate::store::Chunk;
+use crate::store::links::{LinkingPage, with_final_urls};
 
 /// How many URLs a graph holds. Later ones are left out.
 pub const MAX_URLS: usize = 500_000;
@@ -32,18 +37,41 @@ pub enum State {
     Redirected,
     /// The URL ended in an error.
     Failed,
+    /// The site or the crawl's rules stood in the way, so it is not known whether the URL works.
+    Unchecked,
+    /// robots.txt disallows the URL, so it was never requested.
+    Disallowed,
+}
+
+impl State {
+    fn from_entry(page: &PageEntry) -> Self {
+        match page.error {
+            None if page.final_url != page.url => Self::Redirected,
+            None => Self::Fetched,
+            Some(_) if page.is_disallowed() => Self::Disallowed,
+            Some(_) if page.link_fault() == Some(LinkFault::Unchecked) => Self::Unchecked,
+            Some(_) => Self::Failed,
+        }
+    }
+
+    /// Returns whether the URL has given a page.
+    pub fn is_success(self) -> bool {
+        matches!(self, Self::Fetched | Self::Redirected)
+    }
 }
 
 /// One page. URLs that have the same fingerprint share a node.
 pub struct Node {
     /// The URL under which the page was logged, or else the first one that was seen.
     pub url: Arc<str>,
-    /// The page on which the URL was first found.
+    /// The page on which the URL was first found, or the URL that first redirected to it.
     pub parent: Option<NodeId>,
-    /// How many links the page is from a seed.
-    pub depth: u32,
+    /// How many links the page is from a seed. It is `None` if only manual requests have led to it.
+    pub depth: Option<u32>,
     /// What the crawl has done with the page.
     pub state: State,
+    /// The page that the URL has redirected to, if its state is [`State::Redirected`].
+    pub redirects_to: Option<NodeId>,
     /// How many other pages link to this one.
     pub inbound_links: u32,
     /// The index of the last chunk that mentioned the node, and so may have changed it.
@@ -59,8 +87,10 @@ pub struct Node {
 pub struct LogPosition {
     /// The index of the chunk that has the page.
     pub chunk_index: u32,
-    /// The node under whose URL the page is logged. For a redirect's target, this is the node that redirected.
-    pub logged_as: NodeId,
+    /// The position of the page's entry in that chunk.
+    pub entry_index: u32,
+    /// Whether the request only checked that the URL works, and so has no records or links.
+    is_check: bool,
 }
 
 /// A link from one page to another.
@@ -78,6 +108,10 @@ pub struct Graph {
     pub nodes: Vec<Node>,
     /// The links. Each pair of nodes appears once in each direction at most.
     pub links: Vec<Edge>,
+    /// Whether any page has had its links kept.
+    pub has_links: bool,
+    /// What has gone wrong with each URL that is broken or could not be checked.
+    pub faults: HashMap<NodeId, String>,
     /// The node of each exact URL, so that a URL is parsed and hashed only once.
     ids_by_url: HashMap<Arc<str>, NodeId>,
     ids_by_fingerprint: HashMap<Fingerprint, NodeId>,
@@ -90,6 +124,8 @@ impl Graph {
         Self {
             nodes: Vec::new(),
             links: Vec::new(),
+            has_links: false,
+            faults: HashMap::new(),
             ids_by_url: HashMap::new(),
             ids_by_fingerprint: HashMap::new(),
             fingerprinter,
@@ -97,8 +133,24 @@ impl Graph {
     }
 
     /// Returns the id of the node for exactly this URL.
-    pub fn find(&self, url: &str) -> Option<NodeId> {
+    fn find(&self, url: &str) -> Option<NodeId> {
         self.ids_by_url.get(url).copied()
+    }
+
+    /// Returns the id of the node for an address as a user writes it, which may lack its scheme or have a fragment.
+    pub fn find_typed(&self, text: &str) -> Option<NodeId> {
+        let text = text.trim();
+        let spellings = [text.to_owned(), format!("https://{text}"), format!("http://{text}")];
+        spellings.iter().find_map(|spelling| {
+            let by_fingerprint =
+                || self.ids_by_fingerprint.get(&self.fingerprinter.for_link(&Url::parse(spelling).ok()?));
+            self.ids_by_url.get(spelling.as_str()).or_else(by_fingerprint).copied()
+        })
+    }
+
+    /// Returns the page that a visitor of this URL ends on.
+    pub fn destination(&self, id: NodeId) -> NodeId {
+        self.node(id).redirects_to.unwrap_or(id)
     }
 
     /// Returns the node with this id.
@@ -116,61 +168,120 @@ impl Graph {
     }
 
     /// Adds the queued requests, pages and links of a chunk of the log.
-    pub fn add(&mut self, chunk: &Chunk, chunk_index: u32) {
-        for request in &chunk.queued {
+    ///
+    /// Each page is added together with what it has led to. So the graph is the same wherever the chunks end.
+    pub fn add(&mut self, queued: &[Request], pages: &[PageEntry], links: Vec<PageLinks>, chunk_index: u32) {
+        let mut children: HashMap<&str, Vec<&Request>> = pages.iter().map(|page| (&*page.url, Vec::new())).collect();
+        let mut manual_requests = Vec::new();
+        for request in queued {
+            match request.parent.as_deref().and_then(|parent| children.get_mut(parent)) {
+                Some(siblings) => siblings.push(request),
+                None if request.source.is_manual() => manual_requests.push(request),
+                None => self.add_request(request, chunk_index),
+            }
+        }
+
+        let mut links_by_entry = HashMap::new();
+        let mut links_with_no_entry = Vec::new();
+        for copy in with_final_urls(pages, links) {
+            match copy.entry_index {
+                Some(index) => _ = links_by_entry.insert(index, copy.page),
+                None => links_with_no_entry.push(copy.page),
+            }
+        }
+
+        for (index, page) in pages.iter().enumerate() {
+            let is_check = page.source == Source::Check;
+            self.add_page(page, LogPosition { chunk_index, entry_index: index as u32, is_check });
+            for request in children.remove(&*page.url).unwrap_or_default() {
+                self.add_request(request, chunk_index);
+            }
+            if let Some(linking_page) = links_by_entry.remove(&index) {
+                self.add_links(&linking_page, chunk_index);
+            }
+        }
+        for linking_page in &links_with_no_entry {
+            self.add_links(linking_page, chunk_index);
+        }
+        for request in manual_requests {
             self.add_request(request, chunk_index);
         }
-        for page in &chunk.pages {
-            self.add_page(page, chunk_index);
-        }
-        for page_links in &chunk.links {
-            self.add_links(page_links, chunk_index);
-        }
+    }
+
+    /// Returns the page that has the links of a request's parent.
+    fn find_parent(&self, url: Option<&str>) -> Option<NodeId> {
+        Some(self.destination(self.find(url?)?))
     }
 
     fn add_request(&mut self, request: &Request, chunk_index: u32) {
-        let parent = request.parent.as_deref().and_then(|parent| self.find(parent));
+        let parent = self.find_parent(request.parent.as_deref());
         let Some(id) = self.find_or_insert(&request.url, parent, chunk_index) else { return };
 
         let node = self.node_mut(id);
-        if matches!(node.state, State::Unvisited | State::Failed) {
+        // A manual request's depth is not its distance from a seed.
+        if !request.source.is_manual() && (node.state == State::Unvisited || node.depth.is_none()) {
+            node.depth = Some(request.depth);
+        }
+        // A page that has failed is tried again by `--retry-failed` and when it is asked for, but not for a link to it.
+        let has_just_ended = node.log_position.is_some_and(|position| position.chunk_index == chunk_index);
+        let is_manual_link = request.source.is_manual() && request.parent.is_some();
+        let is_retry = !node.state.is_success() && !has_just_ended && !is_manual_link;
+        if node.state == State::Unvisited || is_retry {
             node.state = State::Queued;
-            // A manual request's depth is not its distance from a seed.
-            if !request.source.is_manual() {
-                node.depth = request.depth;
-            }
+            self.faults.remove(&id);
         }
     }
 
-    fn add_page(&mut self, page: &PageEntry, chunk_index: u32) {
-        let parent = page.parent.as_deref().and_then(|parent| self.find(parent));
-        let Some(id) = self.find_or_insert(&page.url, parent, chunk_index) else { return };
-        let state = match page.error {
-            // robots.txt disallows the page, so it was never requested.
-            Some(Cause::Robots) if page.attempts == 0 => State::Unvisited,
-            Some(_) => State::Failed,
-            None if page.final_url != page.url => State::Redirected,
-            None => State::Fetched,
-        };
-        let log_position = LogPosition { chunk_index, logged_as: id };
-
+    fn add_page(&mut self, page: &PageEntry, position: LogPosition) {
+        let parent = self.find_parent(page.parent.as_deref());
+        let Some(id) = self.find_or_insert(&page.url, parent, position.chunk_index) else { return };
         let node = self.node_mut(id);
-        node.url = page.url.as_str().into();
-        node.log_position = Some(log_position);
-        node.state = state;
+        if node.depth.is_none() && !page.source.is_manual() {
+            node.depth = Some(page.depth);
+        }
 
-        if state == State::Redirected
-            && let Some(target_id) = self.find_or_insert(&page.final_url, Some(id), chunk_index)
-        {
-            let target = self.node_mut(target_id);
-            if target.state == State::Unvisited {
-                target.state = State::Fetched;
-                target.log_position = Some(log_position);
+        let mut state = State::from_entry(page);
+        let mut url = &page.url;
+        let mut redirects_to = None;
+        if state == State::Redirected {
+            let depth = node.depth;
+            redirects_to = self.find_or_insert(&page.final_url, Some(id), position.chunk_index);
+            match redirects_to {
+                // The two URLs differ only in a way that the crawl ignores.
+                Some(target) if target == id => (state, url, redirects_to) = (State::Fetched, &page.final_url, None),
+                Some(target) => {
+                    self.set_outcome(target, &page.final_url, State::Fetched, position);
+                    let target = self.node_mut(target);
+                    target.depth = target.depth.into_iter().chain(depth).min();
+                }
+                None => {}
+            }
+        }
+
+        if self.set_outcome(id, url, state, position) {
+            self.node_mut(id).redirects_to = redirects_to;
+            if page.link_fault().is_some() {
+                self.faults.insert(id, page.describe_failure());
             }
         }
     }
 
-    fn add_links(&mut self, page: &PageLinks, chunk_index: u32) {
+    /// Notes how a request has ended, and returns whether that counts. The first fetch that works is the one that has
+    /// the page's records, so no later one takes its place.
+    fn set_outcome(&mut self, id: NodeId, url: &str, state: State, position: LogPosition) -> bool {
+        let node = self.node_mut(id);
+        if node.state.is_success() && node.log_position.is_some_and(|earlier| !earlier.is_check) {
+            return false;
+        }
+        node.url = url.into();
+        node.state = state;
+        node.log_position = Some(position);
+        self.faults.remove(&id);
+        true
+    }
+
+    fn add_links(&mut self, page: &LinkingPage, chunk_index: u32) {
+        self.has_links = true;
         let Some(from) = self.find(&page.url) else { return };
         if self.node(from).has_links {
             return;
@@ -193,11 +304,18 @@ impl Graph {
         targets.dedup();
 
         for to in targets {
-            self.node_mut(to).inbound_links += 1;
+            let depth = self.child_depth(Some(from));
+            let target = self.node_mut(to);
+            target.inbound_links += 1;
+            target.depth = target.depth.or(depth);
             if self.links.len() < MAX_LINKS {
                 self.links.push(Edge { from, to });
             }
         }
+    }
+
+    fn child_depth(&self, parent: Option<NodeId>) -> Option<u32> {
+        Some(self.node(parent?).depth?.saturating_add(1))
     }
 
     /// Returns the URL's node, and marks it as changed in this chunk. Returns `None` if the URL cannot be added.
@@ -223,15 +341,13 @@ impl Graph {
         self.ids_by_url.insert(Arc::clone(&url), id);
 
         if id == next_id {
-            let depth = match parent {
-                Some(parent) => self.node(parent).depth.saturating_add(1),
-                None => 0,
-            };
+            let depth = self.child_depth(parent);
             self.nodes.push(Node {
                 url,
                 parent,
                 depth,
                 state: State::Unvisited,
+                redirects_to: None,
                 inbound_links: 0,
                 changed_in_chunk: 0,
                 log_position: None,

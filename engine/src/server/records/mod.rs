@@ -1,151 +1,141 @@
-//! A run's records, its changes, and one record's history. Nothing is cached: each request reads the store.
+//! The Records view: a run's records, their download, the run's changes, and one record's history.
+
+pub mod changes;
+pub mod download;
+pub mod history;
+mod matches;
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use scrape_core::compare::{Row, parse_normalised};
-use scrape_core::config::ChangeFields;
-use scrape_core::model::{Key, Record};
-use scrape_core::policy::domain::site_of;
+use scrape_core::compare::Row;
 use scrape_core::text::clip;
 use serde_json::{Value, json};
 
+use self::matches::Matches;
 use super::query::Query;
-use crate::monitor::{self, Event, RunAnalysis, RunStats};
-use crate::store::StoredRun;
+use super::recently_used::RecentlyUsed;
+use crate::monitor::history::RecordRef;
+use crate::monitor::{RunAnalysis, RunStats};
+use crate::selection::{Filter, Selection, SortField, UnknownField};
+use crate::store::{Cursor, Part, StoredRun};
 
-const RECORDS_PER_PAGE: usize = 50;
-/// How many changes are listed, and how many notes.
-const MAX_CHANGES_SHOWN: usize = 200;
-/// How many of the latest runs a record's history covers.
-const MAX_HISTORY_RUNS: usize = 100;
+/// How many records or changes one page has.
+const PAGE_SIZE: usize = 50;
 /// A value whose text is longer than this is clipped to [`CLIPPED_VALUE_CHARS`].
 const MAX_VALUE_BYTES: usize = 2000;
 const CLIPPED_VALUE_CHARS: usize = 500;
+/// A browser would round a whole number that is greater than this.
+const MAX_EXACT_INTEGER: u128 = 1 << f64::MANTISSA_DIGITS;
 
-/// Returns the `/api/records` response: the records of one `kind` that match `q`, starting at `offset`.
-pub fn table(stored: &StoredRun, query: &Query) -> Result<Value> {
-    let run_stats = load_run_stats(stored)?;
-    let counts_by_kind: BTreeMap<&str, _> =
-        run_stats.fields.keys().map(|kind| (&**kind, run_stats.record_count(kind))).collect();
-    let kind = match query.get("kind") {
-        Some(kind) if counts_by_kind.contains_key(kind) => kind,
-        _ => counts_by_kind.keys().next().copied().unwrap_or_default(),
-    };
-    let search = query.search()?;
-    let offset: usize = query.number("offset")?.unwrap_or(0);
+/// Answers `/api/records`. It keeps what it has read, so that a repeated request reads only the run's new records.
+#[derive(Default)]
+pub struct RecordTables {
+    counts: RecentlyUsed<CountedRun>,
+    matches: RecentlyUsed<Matches>,
+}
 
-    let mut rows = Vec::new();
-    let mut total = 0;
-    stored.runs().each_record(stored.run().number, |record| {
-        if record.kind == kind && search.is_match(&record.json) {
-            if total >= offset && rows.len() < RECORDS_PER_PAGE {
-                rows.push(table_row(record)?);
+/// The counts of an unfinished run's records, up to a cursor.
+struct CountedRun {
+    run_id: String,
+    cursor: Cursor,
+    run_stats: RunStats,
+}
+
+impl RecordTables {
+    /// Returns one `page` of the records of one `kind` that the query [selects](selection).
+    pub fn table(&self, stored: &StoredRun, query: &Query) -> Result<Value> {
+        let run = stored.run();
+        if run.finished.is_some()
+            && let Some(analysis) = RunAnalysis::load(&*stored.runs(), run.number)?
+        {
+            return self.table_with_counts(stored, query, &analysis.run_stats);
+        }
+
+        let new = || CountedRun { run_id: run.id(), cursor: Cursor::default(), run_stats: RunStats::default() };
+        self.counts.with(
+            |counted| counted.run_id == run.id(),
+            new,
+            |counted| {
+                while let Some(chunk) = stored.runs().read(run.number, &counted.cursor, &[Part::Records])? {
+                    for record in &chunk.records {
+                        counted.run_stats.add_record(record)?;
+                    }
+                    counted.cursor = chunk.next;
+                }
+                self.table_with_counts(stored, query, &counted.run_stats)
+            },
+        )
+    }
+
+    fn table_with_counts(&self, stored: &StoredRun, query: &Query, run_stats: &RunStats) -> Result<Value> {
+        let counts_by_kind: BTreeMap<&str, _> =
+            run_stats.fields.keys().map(|kind| (&**kind, run_stats.record_count(kind))).collect();
+        let kind = match query.get("kind") {
+            Some(kind) if counts_by_kind.contains_key(kind) => kind,
+            _ => counts_by_kind.keys().next().copied().unwrap_or_default(),
+        };
+        let fields = run_stats.fill_rates(kind);
+        let field_names: Vec<&str> = fields.iter().map(|(name, _)| *name).collect();
+
+        let mut table = match selection(query).and_then(|selection| check_filters(selection, &field_names)) {
+            Ok(selection) => {
+                let offset = query.offset(PAGE_SIZE)?;
+                let is_wanted = |matches: &Matches| matches.is_for(stored, kind, &selection);
+                let new = || Matches::new(stored, kind, selection.clone());
+                self.matches.with(is_wanted, new, |matches| matches.page(stored, offset))?
             }
-            total += 1;
-        }
-        Ok(())
-    })?;
-
-    Ok(json!({
-        "kinds": counts_by_kind,
-        "kind": kind,
-        "fields": run_stats.fill_rates(kind),
-        "rows": rows,
-        "total": total,
-    }))
-}
-
-/// Returns the stored statistics of a finished run, or else computes them from the run's records.
-fn load_run_stats(stored: &StoredRun) -> Result<RunStats> {
-    let runs = stored.runs();
-    let run = stored.run();
-    match RunAnalysis::load(&*runs, run.number)? {
-        Some(analysis) if run.finished.is_some() => Ok(analysis.run_stats),
-        _ => RunStats::from_run(&*runs, run.number),
+            // The browser still needs the kinds and the fields, so that the user can put the condition right.
+            Err(problem) => json!({ "problem": problem, "rows": [], "total": 0, "offset": 0 }),
+        };
+        table["kinds"] = json!(counts_by_kind);
+        table["kind"] = kind.into();
+        table["fields"] = json!(fields);
+        Ok(table)
     }
 }
 
-/// Returns a record, with the site, kind and key by which the browser can ask for its history.
-fn table_row(record: Record) -> Result<Value> {
-    let row = parse_normalised(&record.json)?;
-    let url = row.get("_url").and_then(Value::as_str).unwrap_or_default().to_owned();
-    let key = match &record.key {
-        Key::Text(key) => key.clone(),
-        _ => record.substitute_key(&url),
+/// Returns the selection that a query has in `q`, `where`, and `sort` with `descending`.
+fn selection(query: &Query) -> Result<Selection, String> {
+    let conditions = query.get("where").filter(|text| !text.trim().is_empty());
+    let is_descending = query.get("descending").is_some();
+    Ok(Selection {
+        filters: Vec::from_iter(conditions.map(Filter::parse).transpose()?),
+        search: query.search(),
+        order: Vec::from_iter(query.get("sort").map(|name| SortField { name: name.to_owned(), is_descending })),
+        ..Selection::default()
+    })
+}
+
+/// Fails if there are records, and a condition names a field that is neither among theirs nor the engine's.
+fn check_filters(selection: Selection, fields: &[&str]) -> Result<Selection, String> {
+    let is_known = |name: &str| {
+        let is_in_field =
+            |field: &&str| name.strip_prefix(*field).is_some_and(|it| it.is_empty() || it.starts_with('.'));
+        fields.is_empty() || name.starts_with('_') || fields.iter().any(is_in_field)
     };
-    Ok(json!({ "site": site_of(&url), "kind": record.kind, "key": key, "record": clip_long_values(row) }))
-}
-
-/// Returns the `/api/changes` response: the run's changed records that match `q`, its failed checks and its warnings.
-pub fn changes(stored: &StoredRun, change_fields: &ChangeFields, query: &Query) -> Result<Value> {
-    let runs = stored.runs();
-    let run = stored.run().number;
-    let search = query.search()?;
-    let Some(analysis) = RunAnalysis::load(&*runs, run)? else {
-        return Ok(json!({ "rows": [], "total": 0, "notes": [] }));
-    };
-
-    let mut rows = Vec::new();
-    let mut total = 0;
-    for event in monitor::events(&*runs, run)? {
-        let Event::Record(change) = event? else { continue };
-        if !change.is_significant(change_fields) {
-            continue;
-        }
-        let label = change.label();
-        let summary = change.summary(change_fields);
-        let is_match = search.is_match(&label) || search.is_match(&summary) || search.is_match(&change.site);
-        if !is_match {
-            continue;
-        }
-
-        total += 1;
-        if rows.len() < MAX_CHANGES_SHOWN {
-            rows.push(json!({
-                "change": change.change,
-                "site": change.site,
-                "kind": change.kind,
-                "key": change.key,
-                "label": label,
-                "summary": summary,
-            }));
-        }
+    if let Some(name) = selection.filters.iter().flat_map(Filter::fields).find(|name| !is_known(name)) {
+        let unknown = UnknownField::new(name, fields);
+        return Err(format!("{unknown}; {}", unknown.advice));
     }
-
-    let failed_checks = analysis.failed_checks.iter().map(|failure| format!("A check failed on {failure}"));
-    let notes: Vec<String> = failed_checks.chain(analysis.warnings).take(MAX_CHANGES_SHOWN).collect();
-    Ok(json!({ "is_reviewed": true, "baseline": analysis.baseline, "rows": rows, "total": total, "notes": notes }))
+    Ok(selection)
 }
 
-/// Returns the `/api/history` response: each recent run's version of the record with this `site`, `kind` and `key`.
-pub fn history(stored: &StoredRun, query: &Query) -> Result<Value> {
-    let wanted_site = query.get("site").unwrap_or_default();
-    let wanted_kind = query.get("kind").unwrap_or_default();
-    let wanted_key = query.get("key").unwrap_or_default();
-
-    let runs = stored.runs();
-    let all_runs = runs.numbers()?;
-    let recent_runs = &all_runs[all_runs.len().saturating_sub(MAX_HISTORY_RUNS)..];
-    let histories = monitor::history::load(&*runs, recent_runs, |kind, key, url| {
-        site_of(url) == wanted_site && kind == wanted_kind && key == wanted_key
-    })?;
-
-    let mut versions = Vec::new();
-    for (run, record) in histories.into_values().flatten() {
-        versions.push(json!({ "run": run, "record": clip_long_values(record) }));
-    }
-    Ok(json!({ "sightings": versions }))
+/// Returns the parameters with which the browser can ask for a record's history.
+fn reference_to_json(record: RecordRef) -> Value {
+    json!({ "kind": record.kind, "key": record.key, "url": record.url, "digest": record.digest.to_string() })
 }
 
-/// Replaces each very long value with the start of its text.
-fn clip_long_values(mut row: Row) -> Row {
-    for value in row.values_mut() {
+/// Prepares a record for a browser. A very long value is cut short, and a very long whole number becomes text.
+pub fn for_display(mut row: Row) -> Row {
+    for (name, value) in &mut row {
+        let is_inexact =
+            value.as_number().and_then(|it| it.as_i128()).is_some_and(|it| it.unsigned_abs() > MAX_EXACT_INTEGER);
         let text = match value.as_str() {
             Some(text) => text.to_owned(),
             None => value.to_string(),
         };
-        if text.len() > MAX_VALUE_BYTES {
+        if is_inexact || (text.len() > MAX_VALUE_BYTES && name != "_url") {
             *value = clip(&text, CLIPPED_VALUE_CHARS).into();
         }
     }

@@ -5,12 +5,13 @@
 use std::sync::{Arc, Weak};
 
 use axum::extract::{Request, State};
+use axum::response::Response;
 use parking_lot::Mutex;
 use scrape_core::config::{Config, PluginLabels};
 
 use super::{NamedCrawl, Shared};
 use crate::job::PageFetcher;
-use crate::server::api::{ApiError, ApiResponse, blocking};
+use crate::server::api::{ApiError, blocking};
 use crate::server::routes::Routes;
 use crate::server::{Crawl, Picker, RunningJob};
 use crate::service::ServedCrawl;
@@ -26,7 +27,7 @@ pub async fn respond(
     State(shared): State<Arc<Shared>>,
     NamedCrawl(crawl): NamedCrawl,
     request: Request,
-) -> Result<ApiResponse, ApiError> {
+) -> Result<Response, ApiError> {
     // The parts are what comes before the first slash, `crawls`, the name, and the rest.
     let path = format!("/{}", request.uri().path().splitn(4, '/').nth(3).unwrap_or_default());
     let routes = blocking(move || dashboard_of(&shared, &crawl)).await?;

@@ -15,7 +15,7 @@ use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 
 use super::{NamedCrawl, Shared};
-use crate::monitor::{self, Event};
+use crate::monitor;
 use crate::server::api::{ApiError, blocking};
 use crate::server::query::Query;
 use crate::service::ServedCrawl;
@@ -72,12 +72,8 @@ pub async fn changes(
     .await?;
 
     stream(&shared, move |lines| {
-        for event in monitor::events(&*runs, run)? {
-            if let Event::Record(change) = event?
-                && change.is_significant(&config.change_fields)
-            {
-                lines.write(&serde_json::to_string(&change)?)?;
-            }
+        for change in monitor::significant_changes(&*runs, run, &config.change_fields)? {
+            lines.write(&serde_json::to_string(&change?)?)?;
         }
         Ok(())
     })

@@ -6,7 +6,7 @@ PATH="$(tests/tools.sh shellcheck ruff mypy componentize-py eslint tsc clang-was
 scratch="$(mktemp -d)"
 trap 'rm -rf "$scratch"' EXIT
 
-find .ci/run bench plugins tests -name target -prune -o \( -name '*.sh' -o -name run \) -type f -exec shellcheck {} +
+find .ci/run bench engine plugins tests -name target -prune -o \( -name '*.sh' -o -name run \) -type f -exec shellcheck {} +
 
 ruff check --config tests/lint/ruff.toml --no-cache .
 ruff format --config tests/lint/ruff.toml --no-cache --check bench plugin-sdk plugins tests
@@ -18,7 +18,15 @@ mypy --strict --ignore-missing-imports --cache-dir "$scratch/mypy" bench plugins
 
 NODE_PATH="$(dirname "$(command -v eslint)")/.." eslint --config tests/lint/eslint.cjs .
 tsc --project tests/lint/tsconfig.json
-tsc --project tests/lint/dashboard.json
+mkdir "$scratch/vendor"
+engine/dashboard/vendor/update.sh "$scratch/vendor"
+diff -x '*.d.ts' -x update.sh "$scratch/vendor" engine/dashboard/vendor
+# The dashboard is checked in a copy, beside the package that has Preact's types.
+cp -R engine/dashboard "$scratch/dashboard"
+ln -s "$(tests/tools.sh preact | cut -d : -f 1)/.." "$scratch/dashboard/node_modules"
+printf '{ "extends": "%s", "include": ["."], "exclude": ["vendor", "node_modules"] }' "$PWD/tests/lint/dashboard.json" \
+    >"$scratch/dashboard/tsconfig.json"
+tsc --project "$scratch/dashboard"
 tsc --project tests/lint/rendering.json
 # A plugin has the helper beside it, as `engine plugin new` leaves it.
 cp -R plugin-sdk/js "$scratch/sdk"

@@ -1,133 +1,140 @@
 // The entry point of one crawl's dashboard. It draws the top bar, and shows the view that the URL's fragment names.
 
-/** @import { RunState } from "./types" */
-import { poll, sendCommand, session, showError, withToken } from "./api.js";
-import { badge, button, byId, h, note, openDialog, setChildren } from "./dom.js";
-import { graphView } from "./graph/view.js";
-import { showHealth } from "./health.js";
-import { logView } from "./log.js";
-import { overviewView } from "./overview.js";
-import { pickerView } from "./picker/view.js";
-import { pluginsView } from "./plugins.js";
-import { recordsView } from "./records.js";
+/** @import { FunctionComponent } from "./vendor/preact.js" */
+/** @import { RunState, ViewProperties } from "./types" */
+import { errorMessage, isUnreachable, withToken } from "./api.js";
+import { sendCommand } from "./commands.js";
+import { Dialog } from "./controls.js";
+import { badge, button, dropdown, h, note, showPage } from "./dom.js";
+import { GraphView } from "./graph/view.js";
+import { healthBanner } from "./health.js";
+import { LogView } from "./log.js";
+import { OverviewView } from "./overview.js";
+import { PickerView } from "./picker/view.js";
+import { go, linkTo, usePlace } from "./place.js";
+import { PluginsView } from "./plugins.js";
+import { refreshAll, usePoll } from "./poll.js";
+import { RecordsView } from "./records/view.js";
 import { themeButton } from "./theme.js";
+import { useLayoutEffect, useState } from "./vendor/hooks.js";
 
 /**
- * The function that builds each view, by the title of its tab.
- * @type {Record<string, (parameters: URLSearchParams) => HTMLElement>}
+ * The component of each view, by the title of its tab.
+ * @type {Record<string, FunctionComponent<ViewProperties>>}
  */
 const VIEWS = {
-  Overview: overviewView,
-  Graph: graphView,
-  Log: logView,
-  Records: recordsView,
-  Plugins: pluginsView,
-  Learn: pickerView,
+  Overview: OverviewView,
+  Graph: GraphView,
+  Log: LogView,
+  Records: RecordsView,
+  Plugins: PluginsView,
+  Learn: PickerView,
 };
 
 /** Whether this is one of the crawls of `engine serve`, which has the table of crawls at the root. */
 const isOneOfMany = location.pathname !== "/";
-const allCrawlsLink = isOneOfMany && h("a", { href: withToken("/") }, "All crawls");
-const runBar = h("div", "bar");
-const tabs = h("nav", { ariaLabel: "Views" });
-const controls = h("div", "bar");
 
-/** The number of the run that the user chose. While it is empty, the dashboard follows the latest run. */
-let chosenRun = "";
-
-/** Builds the view that the URL's fragment names, as in `#graph?url=…`, and marks its tab. */
-function showView() {
-  const [name, query] = location.hash.slice(1).split("?");
-  const titles = Object.keys(VIEWS);
-  const current = titles.find((title) => title.toLowerCase() === name) ?? "Overview";
-
-  const links = titles.map((title) => {
-    const ariaCurrent = title === current ? "page" : null;
-    return h("a", { href: `#${title.toLowerCase()}`, ariaCurrent }, title);
-  });
-  setChildren(tabs, ...links);
-
-  const view = VIEWS[current](new URLSearchParams(query));
-  byId("view").replaceChildren(view);
-}
-
-/** Asks for confirmation, and then stops the run. An engine that has no other crawl ends too. */
-function confirmStop() {
-  async function stop() {
-    await sendCommand("stop");
-    dialog.close();
-  }
-
+/** A button that asks for confirmation, and then stops the run. An engine that has no other crawl ends too. */
+function StopButton() {
+  const [isAsking, setAsking] = useState(false);
+  const onClose = () => setAsking(false);
   const consequence = isOneOfMany
     ? "The run is resumed when the crawl is next due, or when you run it."
     : "The dashboard closes too. The same command resumes an unfinished run.";
   const label = isOneOfMany ? "Stop the run" : "Stop the engine";
-  const dialog = openDialog("Stop?", note(consequence), button(label, stop, "danger"));
+  const stop = button(label, () => sendCommand("stop").then(onClose), "danger");
+  return [
+    button("Stop", () => setAsking(true)),
+    isAsking && h(Dialog, { title: "Stop?", onClose }, note(consequence), stop),
+  ];
 }
 
 /**
- * Builds the menu of runs, newest first.
+ * Describes the menu of runs, newest first. Its first entry follows each new run.
+ * @param {RunState} state
+ * @param {string} chosenRun
+ */
+function runMenu(state, chosenRun) {
+  /** @type {[string, string][]} */
+  const runs = state.runs.toReversed().map((run) => [String(run), `Run ${run}`]);
+  const onChange = (/** @type {string} */ run) => go({ run, before: null });
+  return dropdown("Run", [["", `Latest: run ${state.latest_run}`], ...runs], chosenRun, onChange);
+}
+
+/**
+ * Describes the badge that says what the run is doing.
+ * @param {RunState} state
+ * @param {boolean} isGone Whether the engine has stopped answering.
+ */
+function stateBadge({ state, is_stopping, is_paused }, isGone) {
+  if (state !== "running") return badge(state);
+  if (isGone) return badge("stopped", "no answer");
+  if (is_stopping) return badge("paused", "stopping");
+  return badge(is_paused ? "paused" : state);
+}
+
+/**
+ * Describes the buttons that control the crawl.
  * @param {RunState} state
  */
-function runPicker(state) {
-  const options = state.runs.toReversed().map((run, index) => {
-    const value = index === 0 ? "" : String(run);
-    return h("option", { value, selected: run === state.run }, `Run ${run}`);
+function crawlControls(state) {
+  if (!state.has_controls) return null;
+  if (!state.may_command) return note("Controls need the whole URL that the engine printed.");
+
+  const isRunning = state.state === "running";
+  const togglePause = () => sendCommand(state.is_paused ? "resume" : "pause");
+  return [
+    (isRunning || state.is_paused) && button(state.is_paused ? "Resume" : "Pause", togglePause),
+    (isRunning || !isOneOfMany) && h(StopButton, {}),
+  ];
+}
+
+/**
+ * Describes the banner that says why the run's state cannot be read.
+ * @param {unknown} error
+ * @param {RunState | null} state
+ * @param {string} chosenRun
+ */
+function troubleBanner(error, state, chosenRun) {
+  const hasEnded = isUnreachable(error) && state?.is_closing;
+  const text = hasEnded ? "The engine has ended. This is how it left the run." : errorMessage(error);
+  const wayOut = chosenRun && !isUnreachable(error) && button("Show the latest run", () => go({ run: null }));
+  return h("p", { id: "trouble", class: hasEnded ? "bar calm" : "bar", role: "alert" }, text, wayOut);
+}
+
+function App() {
+  const { view, parameters } = usePlace();
+  const chosenRun = parameters.get("run") ?? "";
+  const { data: state, error } = usePoll("state", { run: chosenRun });
+  const isGone = isUnreachable(error);
+
+  // Each view must show the end of a run, however seldom it polls.
+  useLayoutEffect(refreshAll, [state?.state, state?.is_paused, state?.is_closing]);
+  useLayoutEffect(() => {
+    if (state) document.title = `${state.name} · engine`;
+  }, [state?.name]);
+
+  const current = Object.keys(VIEWS).find((title) => title.toLowerCase() === view) ?? "Overview";
+  const tabs = Object.keys(VIEWS).map((title) => {
+    return h("a", { href: linkTo(title.toLowerCase()), "aria-current": title === current ? "page" : undefined }, title);
   });
-
-  const picker = h("select", { ariaLabel: "Run" }, ...options);
-  picker.onchange = () => {
-    chosenRun = picker.value;
-    refresh();
-  };
-  return picker;
-}
-
-/**
- * Draws the buttons at the right of the top bar.
- * @param {RunState} state
- * @param {boolean} canCommand
- */
-function showControls(state, canCommand) {
-  async function togglePause() {
-    await sendCommand(state.is_paused ? "resume" : "pause");
-    await refresh();
-  }
-
-  const canTogglePause = canCommand && (state.state === "running" || state.is_paused);
-  setChildren(
-    controls,
-    state.has_helm && !canCommand && note("Controls need the whole URL that the engine printed."),
-    canTogglePause && button(state.is_paused ? "Resume" : "Pause", togglePause),
-    canCommand && (!isOneOfMany || state.state === "running") && button("Stop", confirmStop),
-    themeButton(),
+  const runBar = h(
+    "div",
+    "bar",
+    isOneOfMany && h("a", { href: withToken("/") }, "All crawls"),
+    state && [h("h1", "", state.name), runMenu(state, chosenRun), stateBadge(state, isGone), badge(state.health)],
   );
+  const isControllable = state && !isGone && !state.is_closing;
+  const controls = h("div", "bar", isControllable && crawlControls(state), themeButton());
+  const canCommand = Boolean(isControllable && state.has_controls && state.may_command);
+
+  const isShown = state && (!error || isGone);
+  return [
+    h("header", "", runBar, h("nav", { "aria-label": "Views" }, tabs), controls),
+    Boolean(error) && troubleBanner(error, state, chosenRun),
+    isShown && healthBanner(state),
+    h("main", { id: "view", key: current }, isShown && h(VIEWS[current], { parameters, state, canCommand, isGone })),
+  ];
 }
 
-/**
- * Draws the top bar, and builds the view again if the run has changed.
- * @param {RunState} state
- */
-function showState(state) {
-  byId("trouble").hidden = true;
-  document.title = `${state.name} · engine`;
-
-  const status = state.is_paused && state.state === "running" ? "paused" : state.state;
-  setChildren(runBar, allCrawlsLink, h("h1", "", state.name), runPicker(state), badge(status), badge(state.health));
-  showHealth(state);
-
-  const canCommand = state.has_helm && state.may_command;
-  showControls(state, canCommand);
-
-  if (session.run !== state.run) {
-    session.run = state.run;
-    session.canCommand = canCommand;
-    showView();
-  }
-}
-
-setChildren(runBar, allCrawlsLink);
-byId("top").append(runBar, tabs, controls);
-
-const refresh = poll(runBar, "state", () => ({ run: chosenRun }), showState, showError);
-addEventListener("hashchange", showView);
+showPage(App);

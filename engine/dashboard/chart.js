@@ -1,41 +1,19 @@
 // A line chart. The lines are SVG and stretch with the page. The labels are HTML, so they keep their size.
 
-import { h, note, setChildren } from "./dom.js";
+/** @import { JSX } from "./vendor/preact.js" */
+import { h, note } from "./dom.js";
+import { useState } from "./vendor/hooks.js";
 
 /**
  * One line of a chart.
  * @typedef {object} Series
  * @property {string} name
  * @property {string} color The name of a colour class in the style sheet.
- * @property {(number | null)[]} values There is one value for each x value. A null is not drawn.
+ * @property {(number | null)[]} values There is one value for each x value. A null leaves a gap.
  */
 
-/**
- * @typedef {object} ChartOptions
- * @property {(value: number) => string} formatX
- * @property {(value: number) => string} formatY
- * @property {boolean} [isStepped] Whether the line stays level between points.
- */
-
-/** @typedef {{ x: number, y: number }} Point A position in the plot, in percent from its top left corner. */
-
-/** The top of the y axis is one of these numbers, times a power of ten. */
+/** The top of an axis that starts at zero is one of these numbers, times a power of ten. */
 const AXIS_STEPS = [1, 1.2, 1.6, 2, 3, 4, 5, 6, 8];
-
-/**
- * Creates an SVG element.
- * @param {string} tag
- * @param {Record<string, string>} attributes
- * @param {Element[]} children
- */
-function svg(tag, attributes, ...children) {
-  const element = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) {
-    element.setAttribute(name, value);
-  }
-  element.append(...children);
-  return element;
-}
 
 /**
  * Returns the smallest round number that is at least `value`.
@@ -45,6 +23,22 @@ function roundUp(value) {
   const unit = 10 ** Math.floor(Math.log10(value || 1));
   const step = AXIS_STEPS.find((step) => step * unit >= value) ?? 10;
   return unit * step;
+}
+
+/**
+ * Returns the values at the bottom and the top of the plot.
+ * @param {Series[]} allSeries
+ * @param {boolean} startsAtZero
+ */
+function yRange(allSeries, startsAtZero) {
+  const values = allSeries.flatMap((series) => series.values).filter((value) => value !== null);
+  if (startsAtZero || values.length === 0) return { low: 0, high: roundUp(Math.max(0, ...values)) };
+
+  const low = Math.min(...values);
+  const high = Math.max(...values);
+  // A value that never changes is drawn across the middle.
+  const margin = low === high ? Math.abs(low) || 1 : 0;
+  return { low: low - margin, high: high + margin };
 }
 
 /**
@@ -62,95 +56,90 @@ function xPositions(xValues, isStepped) {
 }
 
 /**
- * Returns the points of a series, without those that have no value.
- * @param {Series} series
- * @param {number[]} positions The result of `xPositions`.
- * @param {number} maxY The value at the top of the plot.
- */
-function seriesPoints(series, positions, maxY) {
-  /** @type {Point[]} */
-  const points = [];
-  for (const [index, value] of series.values.entries()) {
-    if (value !== null) points.push({ x: positions[index], y: 100 - (100 * value) / maxY });
-  }
-  return points;
-}
-
-/**
- * Returns the SVG path data for a line through at least one point.
- * @param {Point[]} points
- * @param {boolean} isStepped
- */
-function linePath(points, isStepped) {
-  let path = `M${points[0].x},${points[0].y}h0`;
-  for (const { x, y } of points) {
-    path += isStepped ? `H${x}V${y}` : `L${x},${y}`;
-  }
-  if (isStepped) path += "H100";
-  return path;
-}
-
-/**
- * Draws every series as a line, and shades the area under the first.
- * @param {Series[]} allSeries
+ * Returns the SVG path data of each unbroken part of a line, and of the area under that part.
+ * @param {(number | null)[]} heights In percent from the top of the plot.
  * @param {number[]} positions
- * @param {number} maxY
  * @param {boolean} isStepped
  */
-function drawLines(allSeries, positions, maxY, isStepped) {
-  const paths = [];
-  for (const [index, series] of allSeries.entries()) {
-    const points = seriesPoints(series, positions, maxY);
-    if (points.length === 0) continue;
-
-    const line = linePath(points, isStepped);
-    if (index === 0) paths.push(svg("path", { d: `${line}V100H${points[0].x}Z`, class: `area ${series.color}` }));
-    paths.push(svg("path", { d: line, class: `line ${series.color}` }));
+function lineParts(heights, positions, isStepped) {
+  /** @type {{ line: string, start: number }[]} */
+  const parts = [];
+  for (const [index, y] of heights.entries()) {
+    if (y === null) continue;
+    const x = positions[index];
+    if (index === 0 || heights[index - 1] === null) parts.push({ line: `M${x},${y}h0`, start: x });
+    parts[parts.length - 1].line += isStepped ? `V${y}H${positions[index + 1] ?? 100}` : `L${x},${y}`;
   }
-  return svg("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": "true" }, ...paths);
+  return parts.map(({ line, start }) => ({ line, area: `${line}V100H${start}Z` }));
 }
 
 /**
- * Builds a chart. Its legend shows the values under the pointer, or else the latest values.
- * @param {number[]} xValues
- * @param {Series[]} allSeries
- * @param {ChartOptions} options
+ * Returns the index of the value at a position. On a stepped line, a value holds until the next begins.
+ * @param {number} position
+ * @param {number[]} positions
+ * @param {boolean} isStepped
  */
-export function chart(xValues, allSeries, { formatX, formatY, isStepped = false }) {
+function indexAt(position, positions, isStepped) {
+  if (isStepped)
+    return Math.max(
+      0,
+      positions.findLastIndex((start) => start <= position),
+    );
+  const distances = positions.map((other) => Math.abs(other - position));
+  return distances.indexOf(Math.min(...distances));
+}
+
+/**
+ * A chart. Its legend shows the values under the pointer.
+ * @param {object} properties
+ * @param {number[]} properties.xValues
+ * @param {Series[]} properties.series
+ * @param {(value: number) => string} properties.formatX
+ * @param {(value: number) => string} properties.formatY
+ * @param {boolean} [properties.isStepped] Whether the line stays level between points, and fills the plot's height.
+ * @param {number} [properties.restingIndex] The values that the legend shows with no pointer. They default to the last.
+ * @param {string} [properties.restingText] What the legend shows with no pointer, in place of any values.
+ */
+export function Chart({ xValues, series: allSeries, formatX, formatY, isStepped = false, restingIndex, restingText }) {
+  const [pointerPosition, setPointerPosition] = useState(/** @type {number | null} */ (null));
   if (xValues.length < 2) return h("div", "chart empty", note("There is too little to draw yet."));
 
   const lastIndex = xValues.length - 1;
-  const yValues = allSeries.flatMap((series) => series.values.map(Number));
-  const maxY = roundUp(Math.max(...yValues));
+  const { low, high } = yRange(allSeries, !isStepped);
   const positions = xPositions(xValues, isStepped);
-  const legend = h("div", "legend");
+  const paths = allSeries.map(({ color, values }, seriesIndex) => {
+    const heights = values.map((value) => (value === null ? null : (100 * (high - value)) / (high - low)));
+    return lineParts(heights, positions, isStepped).map(({ line, area }) => [
+      seriesIndex === 0 && h("path", { d: area, class: `area ${color}` }),
+      h("path", { d: line, class: `line ${color}` }),
+    ]);
+  });
 
-  /**
-   * Fills the legend with the value of each series at one x value.
-   * @param {number} index
-   */
-  function showValues(index, caption = "") {
-    const entries = allSeries.map(({ name, color, values }) => {
-      const value = values[index];
-      const text = value === null ? "–" : formatY(value);
-      return h("span", "", h("i", `dot ${color}`), name, h("b", "", text));
-    });
-    setChildren(legend, ...entries, caption && h("span", "", caption));
+  const index = pointerPosition === null ? (restingIndex ?? lastIndex) : indexAt(pointerPosition, positions, isStepped);
+  const entries = allSeries.map(({ name, color, values }) => {
+    const value = values[index] ?? null;
+    return h("span", "", h("i", `dot ${color}`), name, h("b", "", value === null ? "–" : formatY(value)));
+  });
+  const caption = (pointerPosition !== null || isStepped) && h("span", "", `at ${formatX(xValues[index])}`);
+  const legend = h("div", "legend", pointerPosition === null && restingText ? restingText : [entries, caption]);
+
+  /** @param {JSX.TargetedPointerEvent<HTMLDivElement>} event */
+  function onPointerMove(event) {
+    const bounds = event.currentTarget.getBoundingClientRect();
+    setPointerPosition((100 * (event.clientX - bounds.left)) / bounds.width);
   }
 
-  const plot = h("div", "plot", drawLines(allSeries, positions, maxY, isStepped));
-  plot.onpointermove = (event) => {
-    const bounds = plot.getBoundingClientRect();
-    const pointerPosition = (100 * (event.clientX - bounds.left)) / bounds.width;
-    const distances = positions.map((position) => Math.abs(position - pointerPosition));
-    const nearest = distances.indexOf(Math.min(...distances));
-    showValues(nearest, `at ${formatX(xValues[nearest])}`);
-  };
-  plot.onpointerleave = () => showValues(lastIndex);
-  showValues(lastIndex);
-
-  const label = (/** @type {string} */ text) => h("span", "", text);
-  const yAxis = h("div", "ys", label(formatY(maxY)), label(formatY(maxY / 2)), label(formatY(0)));
-  const xAxis = h("div", "xs", label(formatX(xValues[0])), label(formatX(xValues[lastIndex])));
+  const lines = h("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": true }, paths);
+  const plot = h("div", { class: "plot", onPointerMove, onPointerLeave: () => setPointerPosition(null) }, lines);
+  const yAxis = h(
+    "div",
+    "ys",
+    [high, (high + low) / 2, low].map((y) => h("span", "", formatY(y))),
+  );
+  const xAxis = h(
+    "div",
+    "xs",
+    [0, lastIndex].map((index) => h("span", "", formatX(xValues[index]))),
+  );
   return h("div", "chart", legend, yAxis, plot, xAxis);
 }

@@ -1,25 +1,24 @@
 // The entry point of the page that `engine serve` opens on, which is the table of all crawls.
 
 /** @import { CrawlSummary } from "./types" */
-import { errorMessage, poll, request, showError, withToken } from "./api.js";
-import { badge, button, byId, h, note, searchBox, setChildren, table, toast } from "./dom.js";
-import { formatCount, formatRelativeTime } from "./format.js";
+import { errorMessage, request, withToken } from "./api.js";
+import { toast } from "./commands.js";
+import { SearchField } from "./controls.js";
+import { badge, h, note, showPage } from "./dom.js";
+import { counted, formatCount, formatRelativeTime } from "./format.js";
+import { go, usePlace } from "./place.js";
+import { refreshAll, usePoll } from "./poll.js";
+import { Table } from "./table.js";
 import { themeButton } from "./theme.js";
+import { useEffect, useState } from "./vendor/hooks.js";
 
-const HEADINGS = ["Crawl", "Health", "Records", "Last run", "Next run", "Action"];
+const COLUMNS = ["Crawl", "Health", "Records", "Last run", "Next run", "Action"];
 const PROBLEMS_SHOWN = 2;
 /** How often the table is drawn again although nothing has changed, so that its times stay true. */
 const REDRAW_INTERVAL_MS = 10_000;
 
-const totals = h("div", "bar");
-const search = searchBox("Find a crawl", showTable);
-const tableCard = h("div", "card crawls");
-
-/** @type {CrawlSummary[]} */
-let crawls = [];
-
 /**
- * Creates a time such as "5 minutes ago", which shows the exact time when the pointer rests on it.
+ * Describes a time such as "5 minutes ago", which shows the exact time when the pointer rests on it.
  * @param {string} timestamp
  */
 function relativeTime(timestamp) {
@@ -57,18 +56,22 @@ function recordsCell({ recent_runs }) {
 
   const most = Math.max(1, ...recent_runs.map(({ records }) => records));
   const bars = recent_runs.map(({ run, records, health }) => {
-    const bar = h("i", { className: health, title: `Run ${run}: ${formatCount(records)} records, ${health}` });
-    bar.style.height = `${(records / most) * 100}%`;
-    return bar;
+    const title = `Run ${run}: ${counted(records, "record")}, ${health}`;
+    return h("i", { class: health, title, style: { height: `${(records / most) * 100}%` } });
   });
-  const ariaLabel = `Records of recent runs: ${recent_runs.map(({ records }) => records).join(", ")}`;
-  return h("div", "bar", h("span", { className: "trend", role: "img", ariaLabel }, ...bars), formatCount(last.records));
+  const label = `Records of recent runs: ${recent_runs.map(({ records }) => records).join(", ")}`;
+  return h(
+    "div",
+    "bar",
+    h("span", { class: "trend", role: "img", "aria-label": label }, bars),
+    formatCount(last.records),
+  );
 }
 
 /** @param {CrawlSummary} crawl */
 function lastRunCell({ run, state, fetched, started_at, finished_at }) {
   if (state === "running") {
-    const progress = run === null || finished_at ? "" : `run ${run}, ${formatCount(fetched)} pages so far`;
+    const progress = run === null || finished_at ? "" : `run ${run}, ${counted(fetched, "page")} so far`;
     return h("div", "", badge(state), note(progress));
   }
   const time = finished_at ?? started_at;
@@ -92,41 +95,53 @@ function runButton({ name, state }) {
     } catch (error) {
       toast(errorMessage(error));
     }
-    await refresh();
+    refreshAll();
   }
 
   // A button that is really disabled would lose the keyboard's focus. The engine refuses a second run anyway.
-  const ariaDisabled = String(state === "running");
-  return Object.assign(button("Run now", start), { ariaLabel: `Run now: ${name}`, ariaDisabled });
+  return h(
+    "button",
+    { "aria-label": `Run now: ${name}`, "aria-disabled": state === "running", onClick: start },
+    "Run now",
+  );
 }
 
-function showTable() {
-  const wanted = search.value.trim().toLowerCase();
+/**
+ * Describes the table of the crawls whose names contain `text`.
+ * @param {CrawlSummary[]} crawls
+ * @param {string} text
+ */
+function crawlTable(crawls, text) {
+  const wanted = text.trim().toLowerCase();
   const shown = crawls.filter(({ name }) => name.toLowerCase().includes(wanted));
   const cells = [nameCell, healthCell, recordsCell, lastRunCell, nextRunCell, runButton];
-  const rows = shown.map((crawl) => cells.map((cell) => cell(crawl)));
+  const rows = shown.map((crawl) => ({
+    key: `${crawl.name} ${crawl.config}`,
+    cells: cells.map((cell) => cell(crawl)),
+  }));
   const emptyText = wanted ? "No crawl has such a name." : "There is no crawl yet. Add a config to the folder.";
-  setChildren(tableCard, table(HEADINGS, rows, emptyText));
+  return h("div", "card crawls", h(Table, { columns: COLUMNS, rows, emptyText }));
 }
 
-/** @param {CrawlSummary[]} response */
-function showCrawls(response) {
-  crawls = response;
-  byId("trouble").hidden = true;
+function Crawls() {
+  const text = usePlace().parameters.get("q") ?? "";
+  const { data: crawls, error } = usePoll("crawls", {});
+  const [, setDrawnAt] = useState(0);
+  useEffect(() => {
+    setInterval(() => setDrawnAt(Date.now()), REDRAW_INTERVAL_MS);
+  }, []);
 
-  /** @param {CrawlSummary["health"]} wanted */
-  const count = (wanted) => crawls.filter(({ health }) => health === wanted).length;
-  const badges = /** @type {const} */ (["failing", "warning", "ok"]).map(
+  const count = (/** @type {string} */ wanted) => crawls?.filter(({ health }) => health === wanted).length ?? 0;
+  document.title = count("failing") > 0 ? `${count("failing")} failing · engine` : "Crawls · engine";
+  const badges = ["failing", "warning", "ok"].map(
     (health) => count(health) > 0 && badge(health, `${count(health)} ${health}`),
   );
-  setChildren(totals, h("h1", "", "Crawls"), ...badges);
-  document.title = count("failing") > 0 ? `${count("failing")} failing · engine` : "Crawls · engine";
-  showTable();
+  const search = h(SearchField, { label: "Find a crawl", value: text, onChange: (q) => go({ q }, { isTyped: true }) });
+  return [
+    h("header", "plain", h("div", "bar", h("h1", "", "Crawls"), badges), h("div", "bar", search, themeButton())),
+    Boolean(error) && h("p", { id: "trouble", role: "alert" }, errorMessage(error)),
+    h("main", { id: "view" }, h("div", "stack", crawls && crawlTable(crawls, text))),
+  ];
 }
 
-byId("top").classList.add("plain");
-byId("top").append(totals, h("div", "bar", search, themeButton()));
-byId("view").append(h("div", "stack", tableCard));
-
-const refresh = poll(tableCard, "crawls", () => ({}), showCrawls, showError);
-setInterval(showTable, REDRAW_INTERVAL_MS);
+showPage(Crawls);

@@ -1,101 +1,76 @@
-// Functions that build elements. A string always becomes a text node: nothing in the dashboard parses markup.
+// The small elements that the views share. They are Preact's descriptions of elements, so an update changes only what
+// differs. A string always becomes a text node: nothing in the dashboard parses markup.
 
+/** @import { ComponentChildren, FunctionComponent, JSX } from "./vendor/preact.js" */
+/** @import { DescribeElement } from "./element" */
 import { withoutScheme } from "./format.js";
+import { linkTo } from "./place.js";
+import { createElement, render } from "./vendor/preact.js";
 
 /**
- * A child of an element. Falsy children are skipped, so `condition && element` makes a child optional.
- * @typedef {Node | string | false | null | undefined} Child
+ * Describes an element or a component. An element's properties may be only its class name. A child that is false or null
+ * is left out.
+ * @type {DescribeElement}
  */
-
-const FOCUSABLE_SELECTOR = "a, button, input, select, summary, [tabindex]";
-const TOAST_DURATION_MS = 5000;
-
-let toastTimer = 0;
-
-/** @param {Child[]} children */
-function withoutEmpty(children) {
-  return /** @type {(Node | string)[]} */ (children.filter(Boolean));
-}
+export const h = (/** @type {any} */ type, /** @type {any} */ properties, /** @type {any[]} */ ...children) =>
+  createElement(type, typeof properties === "string" ? { class: properties || null } : properties, ...children);
 
 /**
- * Creates an HTML element.
- * @template {keyof HTMLElementTagNameMap} Tag
- * @param {Tag} tag
- * @param {string | Partial<Omit<HTMLElementTagNameMap[Tag], "innerHTML" | "outerHTML">>} properties
- *   The element's properties, or only its class name.
- * @param {Child[]} children
+ * Shows a component as the whole page.
+ * @param {FunctionComponent} root
  */
-export function h(tag, properties, ...children) {
-  const element = document.createElement(tag);
-  if (typeof properties === "string") {
-    element.className = properties;
-  } else {
-    Object.assign(element, properties);
-  }
-  element.append(...withoutEmpty(children));
-  return element;
+export function showPage(root) {
+  render(h(root, {}), /** @type {HTMLElement} */ (document.getElementById("app")));
 }
 
 /**
- * Returns an element of index.html.
- * @param {string} id
- */
-export function byId(id) {
-  return /** @type {HTMLElement} */ (document.getElementById(id));
-}
-
-/** @param {Element} parent */
-function focusableElements(parent) {
-  return /** @type {HTMLElement[]} */ ([...parent.querySelectorAll(FOCUSABLE_SELECTOR)]);
-}
-
-/**
- * Replaces the children of `parent`. The keyboard focus and the scroll offsets pass to the new elements that are in the
- * same positions, so that an update does not disturb the user.
- * @param {Element} parent
- * @param {Child[]} children
- */
-export function setChildren(parent, ...children) {
-  const focusIndex = focusableElements(parent).findIndex((element) => element === document.activeElement);
-  const offsets = [...parent.querySelectorAll(".scroll")].map((box) => ({ left: box.scrollLeft, top: box.scrollTop }));
-
-  parent.replaceChildren(...withoutEmpty(children));
-
-  for (const [index, box] of parent.querySelectorAll(".scroll").entries()) {
-    const offset = offsets[index];
-    if (offset) box.scrollTo(offset.left, offset.top);
-  }
-  focusableElements(parent)[focusIndex]?.focus({ preventScroll: true });
-}
-
-/**
- * Creates a button that does not submit a form.
+ * Describes a button that does not submit a form.
  * @param {string} label
- * @param {() => void} onclick
+ * @param {() => void} onClick
  */
-export function button(label, onclick, className = "") {
-  return h("button", { type: "button", className, onclick }, label);
+export function button(label, onClick, className = "") {
+  return h("button", { type: "button", class: className, onClick }, label);
 }
 
 /**
- * Creates a bordered section with a heading.
+ * Describes one of several buttons, of which the chosen one looks pressed.
+ * @param {string} label
+ * @param {boolean} isChosen
+ * @param {() => void} onClick
+ * @param {ComponentChildren} [detail] It follows the label in smaller print.
+ */
+export function choice(label, isChosen, onClick, detail) {
+  const properties = { key: label, type: /** @type {const} */ ("button"), "aria-pressed": isChosen, onClick };
+  return h("button", properties, label, detail !== undefined && h("small", "", detail));
+}
+
+/**
+ * Describes a bordered section with a heading.
  * @param {string} title
- * @param {Child[]} children
+ * @param {ComponentChildren[]} children
  */
 export function card(title, ...children) {
   return h("section", "card", h("h2", "", title), ...children);
 }
 
 /**
- * Creates a paragraph of muted text.
- * @param {string} text
+ * Describes a paragraph of muted text.
+ * @param {ComponentChildren[]} children
  */
-export function note(text) {
-  return h("p", "note", text);
+export function note(...children) {
+  return h("p", "note", ...children);
 }
 
 /**
- * Creates a small coloured label.
+ * Describes a message about something that has failed.
+ * @param {string} text
+ */
+export function problem(text) {
+  return h("p", { class: "warning message", role: "alert" }, text);
+}
+
+/**
+ * Describes a small coloured label.
  * @param {string} color The name of a colour class in the style sheet. It is also the default text.
  * @param {string} text
  */
@@ -104,126 +79,68 @@ export function badge(color, text = color) {
 }
 
 /**
- * Wraps a control in a label. The text comes after a checkbox, and before any other control.
- * @param {string} text
- * @param {HTMLElement} control
- */
-export function labelled(text, control) {
-  const isCheckbox = control instanceof HTMLInputElement && control.type === "checkbox";
-  return isCheckbox ? h("label", "", control, text) : h("label", "", text, control);
-}
-
-/**
- * Creates a checkbox.
- * @param {boolean} checked
- * @param {() => void} onchange
- */
-export function checkbox(checked, onchange) {
-  return h("input", { type: "checkbox", checked, onchange });
-}
-
-/**
- * Creates a drop-down menu.
- * @param {string} ariaLabel
- * @param {string[]} options
- * @param {() => void} onchange
- */
-export function dropdown(ariaLabel, options, onchange) {
-  return h("select", { ariaLabel, onchange }, ...options.map((option) => h("option", {}, option)));
-}
-
-/**
- * Creates a search field, whose label is also its placeholder.
+ * Describes a checkbox with its label.
  * @param {string} label
- * @param {() => void} oninput
+ * @param {boolean} checked
+ * @param {(checked: boolean) => void} onChange
  */
-export function searchBox(label, oninput) {
-  return h("input", { type: "search", placeholder: label, ariaLabel: label, oninput });
+export function checkbox(label, checked, onChange) {
+  const input = h("input", { type: "checkbox", checked, onChange: (event) => onChange(event.currentTarget.checked) });
+  return h("label", { key: label }, input, label);
 }
 
 /**
- * Creates a form that calls `onSubmit` and does not navigate.
- * @param {() => void} onSubmit
- * @param {Child[]} children
+ * Describes a drop-down menu.
+ * @param {string} label The menu's name, for a screen reader.
+ * @param {(string | [value: string, text: string])[]} options
+ * @param {string} value
+ * @param {(value: string) => void} onChange
+ */
+export function dropdown(label, options, value, onChange) {
+  const items = options.map((option) => {
+    const [value, text] = typeof option === "string" ? [option, option] : option;
+    return h("option", { key: value, value }, text);
+  });
+  return h("select", { "aria-label": label, value, onChange: (event) => onChange(event.currentTarget.value) }, items);
+}
+
+/**
+ * Describes a form that calls `onSubmit` with its named fields, and does not navigate.
+ * @param {(fields: FormData) => void} onSubmit
+ * @param {ComponentChildren[]} children
  */
 export function form(onSubmit, ...children) {
-  const element = h("form", "bar", ...children);
-  element.onsubmit = (event) => {
+  /** @param {JSX.TargetedSubmitEvent<HTMLFormElement>} event */
+  function submit(event) {
     event.preventDefault();
-    onSubmit();
-  };
-  return element;
+    onSubmit(new FormData(event.currentTarget));
+  }
+
+  return h("form", { class: "bar", onSubmit: submit }, ...children);
 }
 
 /**
- * Creates a table that scrolls, or a note with `emptyText` if there are no rows.
- * @param {Child[]} headings A heading that starts with `#` marks a column of numbers. The `#` is not shown.
- * @param {Child[][]} rows
- */
-export function table(headings, rows, emptyText = "There is nothing here yet.") {
-  if (rows.length === 0) return note(emptyText);
-
-  /** @type {string[]} */
-  const columnClasses = [];
-  const headerRow = h("tr", "");
-  for (const heading of headings) {
-    const isNumeric = typeof heading === "string" && heading.startsWith("#");
-    const className = isNumeric ? "number" : "";
-    columnClasses.push(className);
-    headerRow.append(h("th", className, isNumeric ? heading.slice(1) : heading));
-  }
-
-  const body = h("tbody", "");
-  for (const row of rows) {
-    const cells = row.map((content, column) => h("td", columnClasses[column], content));
-    body.append(h("tr", "", ...cells));
-  }
-  return h("div", "scroll", h("table", "", h("thead", "", headerRow), body));
-}
-
-/**
- * Creates a horizontal bar that is partly filled.
+ * Describes a horizontal bar that is partly filled.
  * @param {number} fraction The filled part, from 0 to 1.
  * @param {string} color The name of a colour class in the style sheet.
  */
 export function meter(fraction, color) {
-  const bar = h("i", color);
-  bar.style.width = `${fraction * 100}%`;
-  return h("span", "meter", bar);
+  return h("span", "meter", h("i", { class: color, style: { width: `${fraction * 100}%` } }));
 }
 
 /**
- * Opens a modal dialog, which removes itself from the page when it closes.
- * @param {string} title
- * @param {Child[]} children
+ * Describes a large number with its label.
+ * @param {string} label
+ * @param {string} value
  */
-export function openDialog(title, ...children) {
-  const closeButton = button("Close", () => dialog.close());
-  const titleBar = h("div", "bar", h("h2", "grow", title), closeButton);
-  const dialog = h("dialog", { ariaLabel: title }, titleBar, ...children);
-  dialog.onclose = () => dialog.remove();
-
-  document.body.append(dialog);
-  dialog.showModal();
-  return dialog;
+export function figure(label, value, color = "") {
+  return h("div", { key: label }, h("dt", "", label), h("dd", color, value));
 }
 
 /**
- * Shows a message at the bottom of the page for a few seconds.
- * @param {string} text
- */
-export function toast(text) {
-  const element = byId("toast");
-  element.textContent = text;
-  clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => element.replaceChildren(), TOAST_DURATION_MS);
-}
-
-/**
- * Creates a link to a page's node in the graph.
+ * Describes a link to a page's node in the graph.
  * @param {string} url
  */
 export function pageLink(url) {
-  const href = `#graph?${new URLSearchParams({ url })}`;
-  return h("a", { href, className: "url", title: url }, withoutScheme(url));
+  return h("a", { href: linkTo("graph", { url }), class: "url", title: url }, withoutScheme(url));
 }

@@ -16,6 +16,23 @@ export function formatCount(number) {
 }
 
 /**
+ * Formats a count with a noun that agrees with it, such as "1 node" or "2,000 nodes".
+ * @param {number} count
+ * @param {string} noun
+ */
+export function counted(count, noun) {
+  return `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/**
+ * Formats a number of any size with at most this many significant digits, such as "0.002" or "1,250,000.5".
+ * @param {number} number
+ */
+export function formatNumber(number, digits = 12) {
+  return number.toLocaleString("en", { maximumSignificantDigits: digits });
+}
+
+/**
  * Formats a number in short form, such as "12.3K".
  * @param {number} number
  */
@@ -72,6 +89,15 @@ export function formatSize(bytes) {
  */
 export function formatTime(timestamp) {
   return new Date(timestamp).toLocaleTimeString("en", { hourCycle: "h23" });
+}
+
+/**
+ * Formats a timestamp as the local date and time, such as "2026-03-01 14:05".
+ * @param {string} timestamp
+ */
+export function formatDate(timestamp) {
+  // The Swedish locale writes dates as ISO 8601 does.
+  return new Date(timestamp).toLocaleString("sv", { dateStyle: "short", timeStyle: "short" });
 }
 
 /**

@@ -1,12 +1,7 @@
 // The banner under the top bar, which lists the problems of a run that is not healthy.
 
 /** @import { RunState } from "./types" */
-import { badge, byId, h, setChildren } from "./dom.js";
-
-const banner = byId("health");
-
-/** What the banner was last drawn from. It is drawn again only after a change, so that its text can be selected. */
-let shownJson = "";
+import { badge, h } from "./dom.js";
 
 /**
  * Returns the banner's first line.
@@ -21,17 +16,12 @@ function heading({ health, health_since, health_run, run }) {
 }
 
 /**
- * Draws the banner, or hides it if the run is healthy.
+ * Describes the banner, unless the run is healthy.
  * @param {RunState} state
  */
-export function showHealth(state) {
-  const title = heading(state);
-  const json = JSON.stringify([title, state.problems]);
-  if (json === shownJson) return;
-  shownJson = json;
-
+export function healthBanner(state) {
+  if (state.health === "ok") return null;
   const items = state.problems.map(({ cause, message }) => h("li", "", badge("soft", cause), ` ${message}`));
-  banner.hidden = state.health === "ok";
-  banner.className = state.health;
-  setChildren(banner, h("b", "", title), h("ul", { tabIndex: 0 }, ...items));
+  const list = h("ul", { tabIndex: 0 }, items);
+  return h("section", { id: "health", class: state.health, "aria-label": "Health" }, h("b", "", heading(state)), list);
 }

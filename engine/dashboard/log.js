@@ -1,67 +1,71 @@
 // The Log view: responses, queued URLs, errors and messages, newest first. The server does the filtering.
 
-/** @import { LogEntry } from "./types" */
-import { poll } from "./api.js";
-import { badge, checkbox, h, labelled, pageLink, searchBox, setChildren, table } from "./dom.js";
+/** @import { LogEntry, ViewProperties } from "./types" */
+import { SearchField } from "./controls.js";
+import { badge, checkbox, h, pageLink } from "./dom.js";
 import { formatDuration, formatSize, formatTime } from "./format.js";
+import { go } from "./place.js";
+import { pollProblem, usePoll } from "./poll.js";
+import { numeric, pagerWithSteps, Table } from "./table.js";
+import { useRef } from "./vendor/hooks.js";
 
 /** The kinds of entry that each checkbox includes, by the checkbox's label. */
 const KIND_FILTERS = { Responses: "response", Queued: "queued", Errors: "error", Messages: "message warning" };
-const HEADINGS = ["Time", "Event", "Newest first", "#Took", "#Size"];
+const COLUMNS = ["Time", "Event", "Newest first", numeric("Took"), numeric("Size")];
 
-/**
- * Returns the table cells for one entry.
- * @param {LogEntry} entry
- */
-function entryRow({ kind, time, url, status, ms, bytes, text }) {
+/** @param {LogEntry} entry */
+function entryRow({ id, kind, time, url, status, ms, bytes, text }) {
   const message = text && h("div", url ? "note" : "message", text);
-  return [
-    formatTime(time),
+  const cells = [
+    h("time", { dateTime: time, title: new Date(time).toLocaleString() }, formatTime(time)),
     badge(kind, String(status ?? kind)),
     h("div", "wrap", url && pageLink(url), message),
     ms !== null && formatDuration(ms),
     bytes !== null && formatSize(bytes),
   ];
+  return { key: id, cells };
 }
 
-/** Builds the Log view. */
-export function logView() {
-  /** @type {LogEntry[]} */
-  let latestEntries = [];
-  /** The query, as JSON, whose results are in the table. */
-  let shownQuery = "";
+/** @param {ViewProperties} properties */
+export function LogView({ parameters, state }) {
+  const q = parameters.get("q") ?? "";
+  const before = parameters.get("before");
+  const hidden = parameters.getAll("hide");
+  const kinds = Object.entries(KIND_FILTERS).flatMap(([label, kinds]) => (hidden.includes(label) ? [] : [kinds]));
 
-  const list = h("div", { role: "log", ariaLive: "off" });
-  const search = searchBox("Filter by URL, status or text", () => refresh());
-  const followBox = checkbox(true, showEntries);
-  const toolbar = h("div", "bar", search);
+  const list = useRef(/** @type {HTMLDivElement | null} */ (null));
+  const isFollowing = useRef(true);
+  isFollowing.current = !parameters.has("still");
+  // New rows would soon push a row that has the focus off the page.
+  const isHeld = () => !isFollowing.current || Boolean(list.current?.contains(document.activeElement));
+  const query = { run: state.run, q, before, kinds: kinds.join(",") };
+  const { data: log, error, isLoading } = usePoll("log", query, { isHeld });
 
-  /** @type {HTMLInputElement[]} */
-  const kindBoxes = [];
-  for (const [label, kinds] of Object.entries(KIND_FILTERS)) {
-    const box = checkbox(true, () => refresh());
-    box.value = kinds;
-    kindBoxes.push(box);
-    toolbar.append(labelled(label, box));
-  }
-  toolbar.append(h("span", "grow"), labelled("Follow", followBox));
-
-  function getQuery() {
-    const kinds = kindBoxes.filter((box) => box.checked).map((box) => box.value);
-    return { q: search.value, kinds: kinds.join(",") };
-  }
-
-  /** Draws the latest entries. While Follow is off, only a change of filter updates the table. */
-  function showEntries() {
-    const query = JSON.stringify(getQuery());
-    if (!followBox.checked && query === shownQuery) return;
-    shownQuery = query;
-    setChildren(list, table(HEADINGS, latestEntries.map(entryRow), "Nothing matches yet."));
-  }
-
-  const refresh = poll(list, "log", getQuery, (response) => {
-    latestEntries = response.entries;
-    showEntries();
+  const kindBoxes = Object.keys(KIND_FILTERS).map((label) => {
+    const others = hidden.filter((other) => other !== label);
+    const onChange = (/** @type {boolean} */ isShown) =>
+      go({ hide: isShown ? others : [...others, label], before: null });
+    return checkbox(label, !hidden.includes(label), onChange);
   });
-  return h("div", "stack", h("section", "card log", toolbar, list));
+  const pager =
+    log &&
+    pagerWithSteps(log, log.entries.length, [
+      ["Newer", () => go({ before: log.newer })],
+      ["Older", () => go({ before: log.entries.at(-1)?.id ?? null })],
+    ]);
+  const onSearch = (/** @type {string} */ q) => go({ q, before: null }, { isTyped: true });
+  const toolbar = h(
+    "div",
+    "bar",
+    h(SearchField, { label: "Filter by URL, status or text", value: q, onChange: onSearch }),
+    kindBoxes,
+    h("span", "grow"),
+    checkbox("Follow", isFollowing.current, (follows) => go({ still: follows ? null : 1 })),
+    pager,
+  );
+
+  const emptyText = "Nothing matches.";
+  const table = log && h(Table, { columns: COLUMNS, rows: log.entries.map(entryRow), emptyText, page: before });
+  const rows = h("div", { ref: list, role: "log", "aria-live": "off", "aria-busy": isLoading }, table);
+  return h("div", "stack", h("section", "card log", toolbar, pollProblem(error), rows));
 }

@@ -1,13 +1,20 @@
-// The Overview view: the run's totals, charts, workers, hosts and errors. Each response redraws all of it.
+// The Overview view: the run's totals, charts, workers, hosts and errors.
 
-/** @import { Host, Overview, TimelineStep } from "./types" */
-import { poll, sendCommand, session } from "./api.js";
-import { chart } from "./chart.js";
-import { badge, button, card, form, h, labelled, meter, note, openDialog, setChildren, table } from "./dom.js";
-import { formatCompact, formatCount, formatDuration, formatPercent } from "./format.js";
+/** @import { Host, Overview, TimelineStep, ViewProperties } from "./types" */
+import { Chart } from "./chart.js";
+import { sendCommand } from "./commands.js";
+import { Dialog } from "./controls.js";
+import { badge, card, figure, form, h, meter, note, problem } from "./dom.js";
+import { formatCompact, formatCount, formatDuration, formatNumber, formatPercent } from "./format.js";
+import { pollProblem, usePoll } from "./poll.js";
+import { numeric, Table } from "./table.js";
+import { useState } from "./vendor/hooks.js";
 
 /** The speed is averaged over this many steps of the timeline. */
 const SPEED_WINDOW_STEPS = 5;
+/** The last speed is not shown as the present one once no page has finished for this long. */
+const MAX_IDLE_SECONDS = 10;
+const RATE_DIGITS = 3;
 
 /**
  * The counts at the start of a run, where every chart begins.
@@ -22,30 +29,21 @@ const INITIAL_STEP = { ms: 0, fetched: 0, failed: 0, queued: 0, records: 0, mean
 const WORKER_COLORS = { lost: "failed", left: "stopped" };
 
 /**
- * Builds a card with one large number.
- * @param {string} label
- * @param {string} value
- */
-function statCard(label, value, color = "") {
-  return h("div", "card", h("dt", "", label), h("dd", color, value));
-}
-
-/**
- * Builds the row of totals.
+ * Describes the row of totals.
  * @param {Overview} run
  */
 function totals(run) {
   return h(
     "dl",
-    "figures",
-    statCard("Fetched", formatCount(run.fetched)),
-    ...(run.reused > 0 ? [statCard("Reused", formatCount(run.reused))] : []),
-    statCard("Queued", formatCount(run.queued)),
-    statCard("Failed", formatCount(run.failed), run.failed > 0 ? "failed" : ""),
-    statCard("Records", formatCount(run.records)),
-    statCard("Success rate", formatPercent(run.fetched / (run.fetched + run.failed))),
-    statCard("Mean response", formatDuration(run.mean)),
-    statCard("95th percentile", formatDuration(run.p95)),
+    "figures cards",
+    figure("Fetched", formatCount(run.fetched)),
+    run.reused > 0 && figure("Reused", formatCount(run.reused)),
+    figure("Queued", formatCount(run.queued)),
+    figure("Failed", formatCount(run.failed), run.failed > 0 ? "failed" : ""),
+    figure("Records", formatCount(run.records)),
+    figure("Success rate", formatPercent(run.fetched / (run.fetched + run.failed))),
+    figure("Mean response", formatDuration(run.mean)),
+    figure("95th percentile", formatDuration(run.p95)),
   );
 }
 
@@ -74,10 +72,27 @@ function successRate({ fetched, failed }) {
 }
 
 /**
- * Builds the charts of the run's timeline.
+ * Returns what the chart of speeds says in place of the last speed, if that is not the present one.
  * @param {Overview} run
+ * @param {boolean} isGone
  */
-function charts(run) {
+function speedText(run, isGone) {
+  if (!run.is_running || isGone) {
+    const elapsedMs = run.steps.at(-1)?.ms ?? 0;
+    const average = formatCompact(((run.fetched + run.failed) * 1000) / elapsedMs);
+    return elapsedMs > 0 ? `Pages a second, on average: ${average}` : undefined;
+  }
+  if (run.is_paused) return "The crawl is paused.";
+  const idleTime = formatDuration(run.idle_seconds * 1000);
+  return run.idle_seconds > MAX_IDLE_SECONDS ? `No page has finished for ${idleTime}.` : undefined;
+}
+
+/**
+ * Describes the charts of the run's timeline.
+ * @param {Overview} run
+ * @param {boolean} isGone
+ */
+function charts(run, isGone) {
   const steps = [INITIAL_STEP, ...run.steps];
   const times = steps.map((step) => step.ms);
 
@@ -94,121 +109,123 @@ function charts(run) {
   ];
   const success = [{ name: "So far", color: "fetched", values: steps.map(successRate) }];
 
+  const xAxis = { xValues: times, formatX: formatDuration };
   return h(
     "div",
     "columns",
-    card("Progress", chart(times, progress, { formatX: formatDuration, formatY: formatCompact })),
-    card("Speed", chart(times, speed, { formatX: formatDuration, formatY: formatCompact })),
-    card("Response time", chart(times, responseTime, { formatX: formatDuration, formatY: formatDuration })),
-    card("Success rate", chart(times, success, { formatX: formatDuration, formatY: formatPercent })),
+    card("Progress", h(Chart, { ...xAxis, series: progress, formatY: formatCompact })),
+    card("Speed", h(Chart, { ...xAxis, series: speed, formatY: formatCompact, restingText: speedText(run, isGone) })),
+    card("Response time", h(Chart, { ...xAxis, series: responseTime, formatY: formatDuration })),
+    card("Success rate", h(Chart, { ...xAxis, series: success, formatY: formatPercent })),
   );
 }
 
 /**
- * Opens the dialog that sets a host's rate limit.
- * @param {Host} host
+ * The dialog that sets a host's rate limit. It stays open if the engine refuses the rate.
+ * @param {{ host: Host, onClose: () => void }} properties
  */
-function openRateDialog({ host, live }) {
-  const currentRate = live?.rate ?? 0;
-  const roundedRate = Number(currentRate.toPrecision(3));
-  const input = h("input", { type: "number", min: "0", step: "any", required: true, value: String(roundedRate) });
+function RateDialog({ host: { host, live }, onClose }) {
+  const [refusal, setRefusal] = useState("");
+  const defaultValue = String(Number((live?.rate ?? 0).toPrecision(RATE_DIGITS)));
+  const input = h("input", {
+    name: "rate",
+    type: "number",
+    min: 0,
+    step: "any",
+    required: true,
+    autofocus: true,
+    defaultValue,
+    onFocus: (event) => event.currentTarget.select(),
+  });
 
-  async function submit() {
-    await sendCommand("rate", { host, rate: input.valueAsNumber });
-    dialog.close();
+  /** @param {FormData} fields */
+  async function submit(fields) {
+    const error = await sendCommand("rate", {}, { host, rate: Number(fields.get("rate")) });
+    setRefusal(error);
+    if (!error) onClose();
   }
 
-  const dialog = openDialog(
-    `The rate for ${host}`,
-    form(submit, labelled("Requests a second", input), h("button", "primary", "Set")),
-    note("0 is unlimited. It holds until the engine stops, and a Crawl-delay still applies."),
+  return h(
+    Dialog,
+    { title: `The rate for ${host}`, onClose },
+    form(submit, h("label", "", "Requests a second", input), h("button", "primary", "Set")),
+    refusal && problem(refusal),
+    note("0 is unlimited. The rate holds until the engine stops. A Crawl-delay or a Retry-After still applies."),
   );
-  input.select();
 }
 
 /**
- * Shows a host's rate limit. It is a button if the user can change it.
- * @param {Host} host
- * @param {number | null} rate
+ * The table of the busiest hosts. A host that is being crawled has more cells.
+ * @param {{ run: Overview, canCommand: boolean }} properties
  */
-function rateCell(host, rate) {
-  const text = rate === null ? "No limit" : `${formatCount(rate)}/s`;
-  if (!session.canCommand) return text;
+function Hosts({ run, canCommand }) {
+  const [editedHost, setEditedHost] = useState(/** @type {Host | null} */ (null));
 
-  const changeButton = button(text, () => openRateDialog(host), "link");
-  changeButton.ariaLabel = `Change the rate for ${host.host}: ${text}`;
-  return changeButton;
-}
+  /** @param {Host} host */
+  function hostRow(host) {
+    const { live } = host;
+    const counts = [h("b", "", host.host), formatCount(host.fetched), formatCount(host.failed)];
+    if (!live) return { key: host.host, cells: counts };
 
-/**
- * Returns the table cells for a host. A host that is being crawled has more of them.
- * @param {Host} host
- */
-function hostRow(host) {
-  const cells = [host.host, formatCount(host.fetched), formatCount(host.failed)];
-  const { live } = host;
-  if (!live) return cells;
-  return [...cells, formatCount(live.queued), formatCount(live.in_flight), rateCell(host, live.rate), live.waiting];
-}
+    const rate = live.rate === null ? "No limit" : `${formatNumber(live.rate, RATE_DIGITS)}/s`;
+    const label = `Change the rate for ${host.host}: ${rate}`;
+    const changeButton = h("button", { class: "link", "aria-label": label, onClick: () => setEditedHost(host) }, rate);
+    const liveCells = [formatCount(live.queued), formatCount(live.in_flight), canCommand ? changeButton : rate];
+    return { key: host.host, cells: [...counts, ...liveCells, live.waiting] };
+  }
 
-/**
- * Builds the table of the busiest hosts.
- * @param {Overview} run
- */
-function hostsCard(run) {
-  const headings = ["Host", "#Fetched", "#Failed"];
-  if (run.hosts.some((host) => host.live)) headings.push("#Queued", "#In flight", "#Rate", "Waiting for");
-
-  const isTruncated = run.host_count > run.hosts.length;
+  const columns = ["Host", numeric("Fetched"), numeric("Failed")];
+  if (run.hosts.some((host) => host.live)) columns.push(...["Queued", "In flight", "Rate"].map(numeric), "Waiting for");
   return card(
     "Hosts",
-    table(headings, run.hosts.map(hostRow)),
-    isTruncated && note(`These are the busiest of ${formatCount(run.host_count)} hosts.`),
+    h(Table, { columns, rows: run.hosts.map(hostRow), stacks: true }),
+    run.host_count > run.hosts.length && note(`These are the busiest of ${formatCount(run.host_count)} hosts.`),
+    editedHost && h(RateDialog, { host: editedHost, onClose: () => setEditedHost(null) }),
   );
 }
 
 /**
- * Builds the table of errors, with the most frequent cause first.
+ * Describes the table of errors, with the most frequent cause first.
  * @param {Overview} run
  */
 function errorsCard(run) {
   const causes = Object.entries(run.failures).sort(([, a], [, b]) => b.count - a.count);
-  const rows = causes.map(([cause, { count, example }]) => [
-    cause,
-    formatCount(count),
-    meter(count / run.failed, "failed"),
-    h("span", "wrap", example),
-  ]);
-  return card("Errors by cause", table(["Cause", "#Pages", "Share", "The first"], rows, "No page has failed."));
+  const rows = causes.map(([cause, { count, example }]) => ({
+    key: cause,
+    cells: [h("b", "", cause), formatCount(count), meter(count / run.failed, "failed"), h("span", "wrap", example)],
+  }));
+  const columns = ["Cause", numeric("Pages"), "Share", "The first"];
+  return card("Errors by cause", h(Table, { columns, rows, emptyText: "No page has failed.", stacks: true }));
 }
 
 /**
- * Builds the table of workers, or returns null if the run has none.
+ * Describes the table of workers, unless the run has none.
  * @param {Overview} run
  */
 function workersCard(run) {
   if (run.workers.length === 0) return null;
 
-  const rows = run.workers.map((worker) => [
-    worker.name,
-    badge(WORKER_COLORS[worker.state] ?? "running", worker.state),
-    formatCount(worker.hosts),
-    formatCount(worker.fetched),
-    formatCount(worker.failed),
-    formatCount(worker.records),
-  ]);
-  return card("Workers", table(["Machine and process", "State", "#Hosts", "#Fetched", "#Failed", "#Records"], rows));
+  const rows = run.workers.map(({ name, state, hosts, fetched, failed, records }, index) => ({
+    key: index,
+    cells: [
+      name,
+      badge(WORKER_COLORS[state] ?? "running", state),
+      ...[hosts, fetched, failed, records].map(formatCount),
+    ],
+  }));
+  const columns = ["Machine and process", "State", ...["Hosts", "Fetched", "Failed", "Records"].map(numeric)];
+  return card("Workers", h(Table, { columns, rows, stacks: true }));
 }
 
-/** Builds the Overview view. */
-export function overviewView() {
-  const view = h("div", "stack");
-
-  /** @param {Overview} run */
-  function show(run) {
-    setChildren(view, totals(run), charts(run), workersCard(run), hostsCard(run), errorsCard(run));
-  }
-
-  poll(view, "overview", () => ({}), show);
-  return view;
+/** @param {ViewProperties} properties */
+export function OverviewView({ state, canCommand, isGone }) {
+  const { data: run, error } = usePoll("overview", { run: state.run });
+  const cards = run && [
+    totals(run),
+    charts(run, isGone),
+    workersCard(run),
+    h(Hosts, { run, canCommand }),
+    errorsCard(run),
+  ];
+  return h("div", "stack", pollProblem(error), cards);
 }

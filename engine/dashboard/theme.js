@@ -18,9 +18,10 @@ function toggleTheme() {
   notifyThemeChange();
 }
 
-/** Creates the button that switches between the themes. */
+/** Describes the button that switches between the themes. */
 export function themeButton() {
-  return h("button", { ariaLabel: "Switch between light and dark", title: "Light or dark", onclick: toggleTheme }, "◐");
+  const label = "Switch between light and dark";
+  return h("button", { "aria-label": label, title: "Light or dark", onClick: toggleTheme }, "◐");
 }
 
 if (localStorage.theme) document.documentElement.dataset.theme = localStorage.theme;

@@ -4,13 +4,14 @@
 export type RecordFields = Record<string, unknown>;
 
 /** How far the crawl has got with a URL. */
-export type PageState = "unvisited" | "queued" | "fetched" | "redirected" | "failed";
+export type PageState = "unvisited" | "queued" | "fetched" | "redirected" | "failed" | "unchecked" | "disallowed";
 
 /** The job, and the run that is shown. */
 export interface RunState {
   name: string;
   run: number;
   runs: number[];
+  latest_run: number;
   state: "running" | "stopped" | "finished";
   health: "ok" | "warning" | "failing";
   problems: { cause: string; message: string }[];
@@ -20,9 +21,30 @@ export interface RunState {
   health_run: number | null;
   is_paused: boolean;
   /** Whether the server belongs to a job that can be controlled. */
-  has_helm: boolean;
+  has_controls: boolean;
+  is_stopping: boolean;
+  /** Whether the engine is about to end. */
+  is_closing: boolean;
   /** Whether this client may send commands, which usually needs the access token. */
   may_command: boolean;
+}
+
+/** What each view is given. */
+export interface ViewProperties {
+  /** The view's part of the URL. */
+  parameters: URLSearchParams;
+  state: RunState;
+  canCommand: boolean;
+  /** Whether the engine has stopped answering. */
+  isGone: boolean;
+}
+
+/** One page of a list. */
+export interface Paged<Row> {
+  rows: Row[];
+  /** How many rows come before this page. */
+  offset: number;
+  total: number;
 }
 
 /** A run's totals, and its mean and 95th percentile response times in milliseconds. */
@@ -59,6 +81,10 @@ export interface Host {
 /** Everything that the Overview view shows. */
 export interface Overview extends Counts {
   reused: number;
+  is_running: boolean;
+  is_paused: boolean;
+  /** For how long no page has finished, in a run that is crawling. */
+  idle_seconds: number;
   failures: Record<string, Occurrences>;
   steps: TimelineStep[];
   hosts: Host[];
@@ -68,6 +94,8 @@ export interface Overview extends Counts {
 
 /** One row of the Log view. */
 export interface LogEntry {
+  /** Its place in the log. */
+  id: string;
   kind: string;
   time: string;
   url: string | null;
@@ -81,7 +109,15 @@ export interface LogEntry {
 export interface GraphResponse {
   /** A cursor. The browser sends it back to receive only what has changed since this response. */
   mark: string;
-  nodes: [id: number, url: string, parent: number | null, depth: number, state: PageState, weight: number][];
+  nodes: [
+    id: number,
+    url: string,
+    parent: number | null,
+    depth: number | null,
+    state: PageState,
+    weight: number,
+    failedCount?: number,
+  ][];
   links: [from: number, to: number][];
   /** Whether the response adds to the previous one, and does not replace it. */
   is_update?: boolean;
@@ -100,11 +136,17 @@ export interface Neighbours {
 export interface Page {
   url: string;
   state: PageState;
-  depth: number;
+  depth: number | null;
+  /** Whether the run has kept any links. */
+  has_links: boolean;
+  found_on: string | null;
+  redirects_to: string | null;
+  redirects_in: Neighbours;
   in: Neighbours;
   out: Neighbours;
   title?: string | null;
   records?: RecordFields[];
+  record_count?: number;
   source?: string;
   is_html?: boolean;
   /** The result of fetching the page, if it has been requested. */
@@ -120,11 +162,12 @@ export interface Page {
   };
 }
 
-/** The values that identify a record across runs. */
-export interface RecordKey {
-  site: string;
+/** Identifies a record by one of its versions. */
+export interface RecordReference {
   kind: string;
   key: string;
+  url: string;
+  digest: string;
 }
 
 /** A record as one run extracted it. */
@@ -133,24 +176,57 @@ export interface RecordVersion {
   record: RecordFields;
 }
 
+/** One record across runs, the oldest first. */
+export interface History {
+  site: string;
+  has_shared_key: boolean;
+  versions: RecordVersion[];
+}
+
 /** One page of the records of one kind. */
-export interface Records {
+export interface Records extends Paged<{ id: string; reference: RecordReference; record: RecordFields }> {
   kinds: Record<string, number>;
   kind: string;
   fields: [name: string, fillRate: number][];
-  rows: (RecordKey & { record: RecordFields })[];
-  total: number;
+  /** What is wrong with the conditions. */
+  problem?: string;
+}
+
+/** A record that differs from that of an earlier run. */
+export interface Change {
+  change: string;
+  site: string;
+  label: string;
+  summary: string;
+  reference: RecordReference;
 }
 
 /** The differences between a run's records and those of an earlier run. */
-export interface Changes {
+export interface Changes extends Paged<Change> {
   /** Whether the run has been analysed, which happens when it ends. */
   is_reviewed?: boolean;
   /** The run that this one was compared with. */
   baseline?: number | null;
-  rows: (RecordKey & { change: string; label: string; summary: string })[];
-  total: number;
+  /** Whether there are any, whatever the search. */
+  has_changes?: boolean;
+  /** How many match the search, in each group. */
+  counts: Record<string, number | undefined>;
   notes: string[];
+}
+
+/** What a selector or a script has found in the playground. */
+export interface Trial {
+  groups: { kind: string | null; rows: RecordFields[]; total: number; may_have_more?: boolean }[];
+  notes: string[];
+  error?: string | null;
+}
+
+/** One version of a plugin. */
+export interface PluginVersion {
+  hash: string;
+  pages: number;
+  is_in_use: boolean;
+  is_rolled_back: boolean;
 }
 
 /** A message from a plugin or about it. */
@@ -164,7 +240,12 @@ export interface PluginLogLine {
 export interface Plugin {
   name: string;
   label: string;
-  tally: { pages: number; micros: number; failures: Occurrences; versions: [hash: string, pages: number][] };
+  pages: number;
+  micros: number;
+  failures: Occurrences;
+  /** The failures of new versions on pages that the version before then read. `failures` leaves them out. */
+  covered_failures: number;
+  versions: PluginVersion[];
   log: PluginLogLine[];
   swaps: PluginLogLine[];
 }
@@ -222,14 +303,15 @@ export interface Responses {
   [startRun: `crawls/${string}/runs`]: { run: number | null };
   state: RunState;
   overview: Overview;
-  log: { entries: LogEntry[] };
+  log: { entries: LogEntry[]; offset: number; total: number; newer: string | null };
+  links: Paged<{ url: string; state: PageState; links: number; fault: string | null }> & { has_links: boolean };
   graph: GraphResponse;
   page: Page;
   records: Records;
   changes: Changes;
-  history: { sightings: RecordVersion[] };
+  history: History;
   plugins: { plugins: Plugin[]; pages: string[] };
-  try: { rows: RecordFields[]; notes: string[] };
+  try: Trial;
   "picker/state": PickerState;
   "picker/open": PickerState;
   "picker/offers": { offers: Offer[] };

@@ -3,7 +3,7 @@ const { configs } = require("@eslint/js");
 const names = (words) => Object.fromEntries(words.split(" ").map((name) => [name, "readonly"]));
 
 module.exports = [
-  { ignores: ["**/target/"] },
+  { ignores: ["**/target/", "engine/dashboard/vendor/"] },
   configs.recommended,
   { files: ["bench/**"], languageOptions: { globals: names("process URL") } },
   { files: ["tests/service/**"], languageOptions: { globals: names("process") } },

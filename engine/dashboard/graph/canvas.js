@@ -3,7 +3,6 @@
 /** @import { Layout } from "./layout.js" */
 /** @import { Graph, Node, Point } from "./model.js" */
 /** @import { Camera, PaintOptions } from "./paint.js" */
-import { h } from "../dom.js";
 import { LAYOUTS } from "./layout.js";
 import { paint, screenRadius } from "./paint.js";
 
@@ -73,7 +72,7 @@ function boundingBox(nodes) {
 
 /** A canvas that shows a graph, and lets the user pan, zoom, select nodes and drag them. */
 export class GraphCanvas {
-  element = h("canvas", {
+  element = Object.assign(document.createElement("canvas"), {
     tabIndex: 0,
     role: "application",
     ariaLabel: "The link graph. Arrow keys pan, plus and minus zoom, and 0 fits it in.",

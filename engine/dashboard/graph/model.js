@@ -1,6 +1,7 @@
 // The browser's copy of the link graph. A node's parent is the page that led to it, and always comes before it.
 
 /** @import { GraphResponse, PageState } from "../types" */
+import { formatCount } from "../format.js";
 
 /** @typedef {{ x: number, y: number }} Point */
 
@@ -10,7 +11,8 @@
  * @property {string} url
  * @property {Node | null} parent
  * @property {Node[]} children
- * @property {number} depth
+ * @property {number | null} depth It is null if no link from the start is known to lead to the page.
+ * @property {number} failedCount How many of its pages have failed, when the graph is collapsed.
  * @property {PageState} state
  * @property {number} weight The number of its inbound links, or of its pages when the graph is collapsed.
  * @property {number} radius
@@ -48,6 +50,7 @@ function createNode(parent) {
     parent,
     children: [],
     depth: 0,
+    failedCount: 0,
     state: "unvisited",
     weight: 0,
     radius: 0,
@@ -85,12 +88,13 @@ export class Graph {
       this.isCollapsed = Boolean(response.is_folded);
     }
 
-    for (const [id, url, parentId, depth, state, weight] of response.nodes) {
+    for (const [id, url, parentId, depth, state, weight, failedCount = 0] of response.nodes) {
       const node = this.nodes[id] ?? this.#addNode(id, parentId, previousByUrl.get(url));
       node.url = url;
       node.depth = depth;
       node.state = state;
       node.weight = weight;
+      node.failedCount = failedCount;
       this.byUrl.set(url, node);
     }
     for (const [from, to] of response.links) {
@@ -137,13 +141,14 @@ export class Graph {
  * the same one.
  * @param {Node} node
  */
-export function nodeLabel({ url, parent }) {
+export function nodeLabel({ url, parent, failedCount }) {
   const [host, ...segments] = url.split("/").slice(2);
   const path = `/${segments.join("/")}`;
   const parentHost = parent?.url.split("/")[2];
   const hasPath = segments.some((segment) => segment !== "");
 
   const label = host === parentHost && hasPath ? path : `${host}${path}`.replace(/\/$/, "");
-  if (label.length <= MAX_LABEL_LENGTH) return label;
-  return `${label.slice(0, LABEL_HEAD_LENGTH)}…${label.slice(-LABEL_TAIL_LENGTH)}`;
+  const clipped = `${label.slice(0, LABEL_HEAD_LENGTH)}…${label.slice(-LABEL_TAIL_LENGTH)}`;
+  const failures = failedCount > 0 ? ` (${formatCount(failedCount)} failed)` : "";
+  return (label.length <= MAX_LABEL_LENGTH ? label : clipped) + failures;
 }

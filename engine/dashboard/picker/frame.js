@@ -1,6 +1,7 @@
 // The frame that shows a page to click in. The page can run no script, so the listeners and marks are added from here.
 
 import { h } from "../dom.js";
+import { useLayoutEffect, useRef } from "../vendor/hooks.js";
 
 const MARK_STYLES = `
   html, body { overflow: auto !important; visibility: visible !important; opacity: 1 !important; }
@@ -37,76 +38,59 @@ function hideOverlays(page) {
 }
 
 /**
- * Builds the frame.
- * @param {(element: number) => void} onSelect Receives the number of an element that the user has selected.
+ * Gives an attribute to just these elements of a page.
+ * @param {Document} page
+ * @param {string} attribute
+ * @param {(Element | null)[]} elements
  */
-export function pageFrame(onSelect) {
-  const frame = h("iframe", { title: "The page. Click a value in it.", className: "picker" });
-  frame.setAttribute("sandbox", "allow-same-origin");
-  /** @type {HTMLElement | null} */
-  let selected = null;
-  /** @type {number[]} */
-  let picked = [];
-  let isPlain = false;
+function mark(page, attribute, elements) {
+  for (const old of page.querySelectorAll(`[${attribute}]`)) old.removeAttribute(attribute);
+  for (const element of elements) element?.setAttribute(attribute, "");
+}
 
-  /**
-   * Gives an attribute to just these elements.
-   * @param {string} attribute
-   * @param {(Element | null | undefined)[]} elements
-   */
-  function mark(attribute, elements) {
-    for (const old of frame.contentDocument?.querySelectorAll(`[${attribute}]`) ?? []) old.removeAttribute(attribute);
-    for (const element of elements) element?.setAttribute(attribute, "");
-  }
-
-  /** @param {HTMLElement | null} element */
-  function select(element) {
-    selected = element;
-    mark("data-selected", [element]);
-    if (element) onSelect(Number(element.dataset.element));
-  }
+/**
+ * The frame.
+ * @param {object} properties
+ * @param {string} properties.src
+ * @param {HTMLElement | null} properties.selected The element that the user has clicked.
+ * @param {number[]} properties.picked The numbers of the elements whose values are fields.
+ * @param {boolean} properties.isPlain Whether to leave out the page's styles, which may hide what the user wants.
+ * @param {(element: HTMLElement | null) => void} properties.onSelect
+ */
+export function PageFrame({ src, selected, picked, isPlain, onSelect }) {
+  const frame = useRef(/** @type {HTMLIFrameElement | null} */ (null));
 
   function applyMarksAndStyles() {
-    const page = frame.contentDocument;
-    mark("data-picked", picked.map((number) => page?.querySelector(`[data-element="${number}"]`)));
-    page?.documentElement.toggleAttribute("data-plain", isPlain);
+    const page = frame.current?.contentDocument;
+    if (!page?.body) return;
+    mark(page, "data-selected", [selected]);
+    mark(
+      page,
+      "data-picked",
+      picked.map((number) => page.querySelector(`[data-element="${number}"]`)),
+    );
+    page.documentElement.toggleAttribute("data-plain", isPlain);
     // The first sheet is the engine's own, and the last has the marks.
-    for (const sheet of [...(page?.styleSheets ?? [])].slice(1, -1)) sheet.disabled = isPlain;
+    for (const sheet of [...page.styleSheets].slice(1, -1)) sheet.disabled = isPlain;
   }
 
-  frame.onload = () => {
-    const page = frame.contentDocument;
+  function onLoad() {
+    const page = frame.current?.contentDocument;
     if (!page?.body) return;
     const style = page.createElement("style");
     style.textContent = MARK_STYLES;
     page.documentElement.append(style);
     hideOverlays(page);
-    page.addEventListener("mouseover", (event) => mark("data-hovered", [elementOf(event)]));
+    page.addEventListener("mouseover", (event) => mark(page, "data-hovered", [elementOf(event)]));
     page.addEventListener("click", (event) => {
       // A folded section must still open.
       if (!elementOf(event)?.closest("summary")) event.preventDefault();
-      select(elementOf(event));
+      onSelect(elementOf(event));
     });
     applyMarksAndStyles();
-  };
+  }
 
-  return {
-    element: frame,
-    /** Selects the element around the selected one. */
-    selectWider: () => select(selected?.parentElement?.closest("[data-element]") ?? selected),
-    /**
-     * Marks the elements whose values are fields, and selects none.
-     * @param {number[]} numbers
-     */
-    showPicked(numbers) {
-      picked = numbers;
-      select(null);
-      applyMarksAndStyles();
-    },
-    /** @param {boolean} plain Whether to leave out the page's styles, which may hide what the user wants. */
-    setPlain(plain) {
-      isPlain = plain;
-      applyMarksAndStyles();
-    },
-  };
+  useLayoutEffect(applyMarksAndStyles);
+  const title = "The page. Click a value in it.";
+  return h("iframe", { key: src, ref: frame, title, class: "picker", sandbox: "allow-same-origin", src, onLoad });
 }

@@ -1,15 +1,16 @@
 // What a learnt config reads from each page, and the reasons to doubt it.
 
 /** @import { Lesson } from "../types" */
-import { button, h, note, table } from "../dom.js";
+import { button, h, note } from "../dom.js";
 import { formatCount, withoutScheme } from "../format.js";
-import { clippedValue } from "../records.js";
+import { clippedValue } from "../records/values.js";
+import { Table } from "../table.js";
 
 /** How many of a page's rows are listed. */
 const MAX_ROWS_PER_PAGE = 5;
 
 /**
- * Returns the elements that show a lesson's results.
+ * Describes a lesson's results.
  * @param {Lesson} lesson
  * @param {string[]} fields
  * @param {(page: number) => void} showPage
@@ -26,9 +27,11 @@ export function lessonResults({ pages, doubts }, fields, showPage) {
     const link = button(label, () => showPage(position), "link url");
     const shown = records.length > 0 ? records.slice(0, MAX_ROWS_PER_PAGE) : [{}];
     for (const [index, record] of shown.entries()) {
-      rows.push([...fields.map((field) => clippedValue(record[field])), index === 0 && link]);
+      const cells = [...fields.map((field) => clippedValue(record[field])), index === 0 && link];
+      rows.push({ key: rows.length, cells });
     }
   }
   const aloneNote = pages.length === 1 && note("No other page of this kind was found to try it on.");
-  return [...warnings, table([...fields.map(clippedValue), "Page"], rows), aloneNote];
+  const columns = [...fields.map((field) => ({ heading: clippedValue(field) })), "Page"];
+  return [warnings, h(Table, { columns, rows }), aloneNote];
 }

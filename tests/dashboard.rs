@@ -1,6 +1,10 @@
-//! Tests of the dashboard: its routes over HTTP, and its pages in Chromium through `browser.py`.
+//! Tests of the dashboard: its routes over HTTP, and its pages in Chromium through the scenarios in `tests/browser/`.
 
+mod controls;
+mod links;
 mod picker;
+mod plugins;
+mod records;
 mod settings;
 
 use std::io::{Read, Write};
@@ -10,8 +14,8 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::harness::{
-    Gate, Process, Reply, Shop, Site, Workspace, assert_contains_all, html, json_lines, numbered_tree, repository,
-    tools, wait_until,
+    Gate, Process, Reply, Shop, Site, Workspace, assert_contains_all, html, json_lines, numbered_tree, run_scenario,
+    wait_until,
 };
 
 /// The number of characters in the dashboard's access token.
@@ -106,17 +110,23 @@ impl Dashboard {
         self.send_authorized(&format!("POST /api/{name}"), &body.to_string());
     }
 
-    /// Runs the function `scenario` of `browser.py`, which drives the dashboard and makes its own assertions.
-    ///
-    /// Returns false if Chromium is not available, in which case the test is skipped.
+    /// Returns the URL that the engine has printed.
+    fn url(&self) -> String {
+        format!("http://{}/?token={}", self.address, self.token)
+    }
+
+    /// Runs a scenario in the dashboard. Returns false if Chromium is not available, in which case the test is skipped.
     #[track_caller]
     fn run_in_browser(&self, workspace: &Workspace, scenario: &str, site: &Site) -> bool {
-        let Some(tools) = tools("chromium playwright") else { return false };
-        let script = repository().join("tests/browser.py");
-        let url = format!("http://{}/?token={}", self.address, self.token);
-        workspace.shell(&format!("{tools}; python3 '{}' {scenario} '{url}' {}", script.display(), site.url("")));
-        true
+        run_scenario(workspace, scenario, &self.url(), site).is_some()
     }
+}
+
+/// Writes the report on the latest run, and runs a scenario in it.
+#[track_caller]
+fn run_in_report(workspace: &Workspace, scenario: &str, site: &Site) {
+    workspace.run_command("report job.toml", 0);
+    run_scenario(workspace, scenario, &format!("file://{}", workspace.path("job-report.html").display()), site);
 }
 
 /// Returns markup that would navigate, run a script and load files from `host` if the dashboard rendered it as it is.
@@ -159,7 +169,7 @@ fn in_a_browser_a_crawl_shows_progress_and_can_be_slowed_paused_and_stopped() {
     let workspace = Workspace::new(&site.url("/"), json!({ "rate": { "per_host": 10 } }));
     let dashboard = Dashboard::start_run(&workspace);
 
-    if !dashboard.run_in_browser(&workspace, "live", &site) {
+    if !dashboard.run_in_browser(&workspace, "basics.running_crawl_can_be_watched_and_controlled", &site) {
         return;
     }
 
@@ -173,7 +183,7 @@ fn in_a_browser_nodes_are_selected_and_crawled_and_a_pages_markup_stays_text() {
     let workspace = shallow_job(&site);
     let dashboard = Dashboard::after_run(&workspace);
 
-    if !dashboard.run_in_browser(&workspace, "graph", &site) {
+    if !dashboard.run_in_browser(&workspace, "basics.graph_nodes_can_be_found_dragged_and_crawled", &site) {
         return;
     }
 
@@ -187,7 +197,7 @@ fn in_a_browser_the_dashboard_works_by_keyboard_in_both_themes_and_on_a_phone() 
     let workspace = shallow_job(&site);
     let dashboard = Dashboard::after_run(&workspace);
 
-    dashboard.run_in_browser(&workspace, "access", &site);
+    dashboard.run_in_browser(&workspace, "basics.dashboard_works_by_keyboard_in_both_themes_and_on_a_phone", &site);
 }
 
 #[test]
@@ -204,7 +214,7 @@ fn in_a_browser_stored_runs_show_their_records_changes_and_plugins() {
     }
     let dashboard = Dashboard::start(&workspace, "ui job.toml 0");
 
-    dashboard.run_in_browser(&workspace, "records", &shop.site);
+    dashboard.run_in_browser(&workspace, "basics.records_and_plugins_can_be_explored", &shop.site);
 }
 
 #[test]
@@ -254,7 +264,7 @@ fn a_failing_run_looks_failing_in_the_metrics_and_in_the_browser() {
             "engine_problems{crawl=\"job\",cause=\"check\"} 1\n",
         ],
     );
-    dashboard.run_in_browser(&workspace, "health", &shop.site);
+    dashboard.run_in_browser(&workspace, "basics.problems_of_a_failing_run_are_shown", &shop.site);
 }
 
 #[test]
@@ -362,31 +372,21 @@ fn a_graph_that_is_too_large_is_collapsed_with_a_notice() {
     let links: Vec<&str> = paths.iter().map(String::as_str).collect();
     let site = Site::from_pages(&[("/", &links)]);
     let workspace = Workspace::new(&site.url("/"), json!({ "crawl": { "max_pages": 1 } }));
-    let dashboard = Dashboard::after_run(&workspace);
+    let mut dashboard = Dashboard::after_run(&workspace);
 
     let collapsed = dashboard.get_json("/api/graph");
     assert_contains_all(collapsed["notice"].as_str().unwrap(), &["50,002 URLs", "folded by path"]);
-    assert_eq!(collapsed["nodes"][1], json!([1, site.url("/part0/"), 0, 1, "queued", 16_667]));
+    assert_eq!(collapsed["nodes"][1], json!([1, site.url("/part0/"), 0, 1, "queued", 16_667, 0]));
+
+    // A single failure among thousands of pages shows.
+    dashboard.post_command("crawl", json!({ "url": site.url("/part0/0") }));
+    dashboard.wait_until_finished(2);
+    assert_eq!(
+        dashboard.get_json("/api/graph")["nodes"][1],
+        json!([1, site.url("/part0/"), 0, 1, "failed", 16_667, 1])
+    );
 
     // One folder alone is small enough to show in full.
     let filtered = dashboard.get_json("/api/graph?q=/part1/");
     assert_eq!(filtered["nodes"].as_array().unwrap().len(), 16_667);
-}
-
-#[test]
-fn a_plugin_swap_and_the_plugins_log_are_shown() {
-    let site = Site::new(|request| numbered_tree(request, 100_000));
-    let workspace =
-        Workspace::new(&site.url("/"), json!({ "rate": { "per_host": 20 }, "plugin": [{ "path": "p.js" }] }));
-    let script = |word| format!("function extract(page, out) {{ console.log('{word}'); out.emit('x', {{ a: 1 }}) }}");
-    workspace.write("p.js", script("first"));
-    let mut dashboard = Dashboard::start_run(&workspace);
-    dashboard.engine.wait_for_stderr("first", 1);
-
-    workspace.write("p.js", script("second"));
-    let plugin_info = || dashboard.get_json("/api/plugins")["plugins"][0].clone();
-    wait_until("both versions have processed a page", || plugin_info()["tally"]["versions"][1].is_array());
-
-    assert_contains_all(&plugin_info()["swaps"].to_string(), &["is swapped from"]);
-    assert_contains_all(&plugin_info()["log"].to_string(), &["first", "second"]);
 }

@@ -190,6 +190,16 @@ for tool in "$@"; do
         # Playwright is a library, so the Python that has it must come first.
         PATH="$folder/venv/bin:$PATH"
         ;;
+    firefox)
+        has firefox || has firefox-esr || from_debian firefox-esr
+        from_pypi marionette-driver==3.8.0 python
+        # The tests use it as a library, so the Python that has it must come first.
+        PATH="$folder/venv/bin:$PATH"
+        ;;
+    openpyxl)
+        from_pypi openpyxl==3.1.5 python
+        PATH="$folder/venv/bin:$PATH"
+        ;;
     check-jsonschema) from_pypi check-jsonschema==0.40.0 ;;
     aiosmtpd)
         from_pypi aiosmtpd==1.4.6
@@ -214,6 +224,11 @@ for tool in "$@"; do
     mypy) from_pypi mypy==2.5.0 ;;
     eslint) from_npm eslint@9 @eslint/js@9 ;;
     tsc) from_npm typescript@5.9 ;;
+    preact)
+        from_npm preact@10.29.8
+        # Its users find the package from its folder of programs, which it would otherwise lack.
+        mkdir -p "$folder/node_modules/.bin"
+        ;;
     nginx) system_server nginx nginx-light ;;
     pgbouncer) system_server pgbouncer pgbouncer ;;
     dnsmasq) system_server dnsmasq dnsmasq-base ;;

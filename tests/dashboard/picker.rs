@@ -38,7 +38,7 @@ fn in_a_browser_clicked_values_become_a_config_and_the_browser_reaches_no_site()
     let arguments = format!("learn {} --to job.toml --listen 0 --set rate.per_host=0", site.url("/p/0"));
     let picker = Dashboard::start(&workspace, &arguments);
 
-    if !picker.run_in_browser(&workspace, "picker", &site.site) {
+    if !picker.run_in_browser(&workspace, "picker.clicked_values_become_a_config", &site.site) {
         return;
     }
 
@@ -60,7 +60,7 @@ fn in_a_browser_a_crawls_dashboard_learns_rows_and_downloads_the_config() {
     let workspace = Workspace::new(&site.url("/"), json!({ "crawl": { "max_pages": 1 } }));
     let dashboard = Dashboard::after_run(&workspace);
 
-    dashboard.run_in_browser(&workspace, "picker-rows", &site.site);
+    dashboard.run_in_browser(&workspace, "picker.rows_are_learnt_in_a_crawls_dashboard", &site.site);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 //!
 //! Every server listens on a loopback port that the test chose, so tests can run in parallel.
 
+mod browser;
 mod daemon;
 mod edited_site;
 mod gate;
@@ -17,6 +18,7 @@ mod workspace;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+pub use browser::run_scenario;
 pub use daemon::{Daemon, free_port};
 pub use edited_site::EditedSite;
 pub use gate::Gate;

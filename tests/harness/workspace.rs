@@ -175,6 +175,18 @@ impl Workspace {
         rows.map(Result::unwrap).collect()
     }
 
+    /// Returns the rows of a workbook's first sheet, as openpyxl reads them. A formula becomes `null`, and a time an
+    /// object. Returns `None` if openpyxl is not available, in which case the test is skipped.
+    #[track_caller]
+    pub fn workbook(&self, file: &str) -> Option<Value> {
+        let script = format!(
+            "import json, openpyxl; rows = openpyxl.load_workbook('{file}', data_only=True).active.values; \
+             print(json.dumps(list(rows), default=lambda time: dict(year=time.year)))"
+        );
+        let rows = self.shell(&format!("{}; python3 -c \"{script}\"", super::tools("openpyxl")?));
+        Some(serde_json::from_str(&rows).unwrap())
+    }
+
     /// Returns the contents of every file in the state folder, joined as text. Invalid UTF-8 is replaced.
     pub fn state_as_text(&self) -> String {
         let mut text = String::new();

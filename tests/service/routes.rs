@@ -8,7 +8,7 @@ use regex::Regex;
 use serde_json::{Value, json};
 
 use super::{ON_LEAP_DAYS, Response, Server, add_crawl, site_with_pages};
-use crate::harness::{Gate, Shop, Site, Workspace, assert_contains_all, html, json_lines, repository, tools};
+use crate::harness::{Gate, Shop, Site, Workspace, assert_contains_all, html, json_lines, run_scenario, tools};
 
 /// Starts a server with the crawls `job`, which has run twice, `held`, whose run cannot finish, and `broken`.
 fn server_with_every_state() -> (Workspace, Server, [Site; 2]) {
@@ -233,7 +233,6 @@ fn a_long_reply_is_streamed_and_a_client_that_stops_reading_holds_up_no_other() 
 
 #[test]
 fn in_a_browser_the_table_of_crawls_shows_health_starts_runs_and_leads_to_each_crawl() {
-    let Some(tool_setup) = tools("chromium playwright") else { return };
     let site = site_with_pages(3);
     let endless_site = site_with_pages(100_000);
     let workspace = Workspace::empty();
@@ -244,9 +243,10 @@ fn in_a_browser_the_table_of_crawls_shows_health_starts_runs_and_leads_to_each_c
     let token = "c2VjcmV0+secret/word==";
     let server = Server::start_with_setup(&workspace, &format!("export ENGINE_TOKEN={token}"), "serve --listen 0");
 
-    let script = repository().join("tests/browser.py");
     let url = format!("http://{}/?token={token}", server.address);
-    workspace.shell(&format!("{tool_setup}; python3 '{}' crawls '{url}' {}", script.display(), site.url("")));
+    if run_scenario(&workspace, "basics.table_of_crawls_shows_health_and_starts_runs", &url, &site).is_none() {
+        return;
+    }
 
     assert_eq!(workspace.run_command("export fine.toml --run 2", 0).stdout.lines().count(), 3);
 }

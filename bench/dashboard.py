@@ -1,7 +1,6 @@
 """Benchmarks of what an open dashboard costs a crawl, and of how it handles a large graph. They need Playwright."""
 
 import os
-import re
 import shutil
 import statistics
 import subprocess
@@ -9,7 +8,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
 from crawls import PRODUCTS_TASK, SHOP_PRODUCTS, engine_config, shop_root
 from measure import (
@@ -17,10 +15,9 @@ from measure import (
     RUN_JOB,
     RUN_JOB_WITH_LOG,
     RUNS,
-    Command,
     Cost,
+    Dashboard,
     Row,
-    background_process,
     format_extra_cost,
     job_folder,
     job_status,
@@ -29,7 +26,7 @@ from measure import (
     print_table,
     require,
     run_timed,
-    wait_until,
+    start_dashboard,
 )
 from playwright.sync_api import Page, sync_playwright
 from servers import NginxSite, nginx, page_number, virtual_hosts
@@ -52,30 +49,12 @@ PAN_SCRIPT = """async () => {
 }"""
 
 
-class Dashboard(NamedTuple):
-    """A running engine that serves the dashboard, with the dashboard's URL and the file of the engine's messages."""
-
-    engine: subprocess.Popen[bytes]
-    url: str
-    log: Path
-
-
 @contextmanager
 def browser_page() -> Iterator[Page]:
     """Opens a tab in Chromium, with no GPU."""
     with sync_playwright() as playwright:
         chromium = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
         yield chromium.new_page(viewport={"width": 1366, "height": 768})
-
-
-@contextmanager
-def start_dashboard(command: Command, folder: Path) -> Iterator[Dashboard]:
-    """Starts the engine, and waits until it has printed the dashboard's URL."""
-    log = folder / "log"
-    with log.open("w") as stderr, background_process(command, folder, stderr=stderr) as engine:
-        wait_until(lambda: "token=" in log.read_text(), "the dashboard starts")
-        url = re.findall(r"http://\S+", log.read_text())[0]
-        yield Dashboard(engine, url, log)
 
 
 def cpu_seconds(process: subprocess.Popen[bytes]) -> float:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import statistics
 import subprocess
 import tempfile
@@ -142,3 +143,21 @@ def print_table(title: str, headings: Sequence[str], rows: Iterable[Row]) -> Non
     for row in [headings, separator, *rows]:
         cells = [value if isinstance(value, str) else f"{value:,.0f}" for value in row]
         print("| " + " | ".join(cells) + " |", flush=True)
+
+
+class Dashboard(NamedTuple):
+    """A running engine that serves the dashboard, with the dashboard's URL and the file of the engine's messages."""
+
+    engine: subprocess.Popen[bytes]
+    url: str
+    log: Path
+
+
+@contextmanager
+def start_dashboard(command: Command, folder: Path) -> Iterator[Dashboard]:
+    """Starts the engine, and waits until it has printed the dashboard's URL."""
+    log = folder / "log"
+    with log.open("w") as stderr, background_process(command, folder, stderr=stderr) as engine:
+        wait_until(lambda: "token=" in log.read_text(), "the dashboard starts")
+        url = re.findall(r"http://\S+", log.read_text())[0]
+        yield Dashboard(engine, url, log)

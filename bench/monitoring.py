@@ -1,7 +1,11 @@
 """Benchmarks of outputs, exports, comparisons between runs, and scheduled runs."""
 
+import json
 import subprocess
 import time
+from pathlib import Path
+from urllib.parse import urlencode
+from urllib.request import urlopen
 
 from crawls import PRODUCTS_TASK, SHOP_PRODUCTS, engine_config, shop_root
 from measure import (
@@ -15,16 +19,22 @@ from measure import (
     job_folder,
     job_status,
     median_cost,
+    peak_resident_mb,
     print_table,
     require,
     resident_mb,
     run_timed,
+    start_dashboard,
     wait_until,
 )
 from servers import SEEDS_FILE_CONFIG, NginxSite, VirtualHosts, nginx, postgres, virtual_hosts, write_seeds
 
-OUTPUT_FILES = ["out.jsonl", "out.jsonl.gz", "out.json", "out.csv", "out.parquet", "out.db"]
+OUTPUT_FILES = ["out.jsonl", "out.jsonl.gz", "out.json", "out.csv", "out.xlsx", "out.parquet", "out.db"]
 PRODUCTS_PER_PAGE = 1000
+RECORD_QUERIES = {
+    "With a condition, sorted by a number": {"where": "price < 500", "sort": "price", "descending": "1"},
+    "With a search, sorted by text": {"q": "kettle steel", "sort": "sku", "descending": "1"},
+}
 # Memory is reported as the highest of this many samples.
 MEMORY_WINDOW_RUNS = 50
 
@@ -74,6 +84,19 @@ def product_listing(path: bytes, price_rise: int) -> bytes:
     return b"".join(cards)
 
 
+def measure_record_pages(folder: Path, name: str, query: dict[str, str]) -> Row:
+    """Asks a dashboard that has just started for a page of records twice, and then for the next page."""
+    times_ms = []
+    with start_dashboard([ENGINE, "ui", "job.toml", "0"], folder) as dashboard:
+        for page in [1, 1, 2]:
+            url = f"{dashboard.url.partition('?')[0]}api/records?{urlencode(query)}&page={page}"
+            start = time.monotonic()
+            with urlopen(url) as response:
+                require(len(json.load(response)["rows"]) == 50, "the page is not full")
+            times_ms.append(1000 * (time.monotonic() - start))
+        return [name, *(f"{ms:,.0f} ms" for ms in times_ms), peak_resident_mb(dashboard.engine)]
+
+
 def million_records() -> None:
     """Measures two runs of a million records, between which one price in a hundred changes, and then each export."""
     fields = "{ sku = 'b', price = { css = 'i', type = 'price' }, name = 'u' }"
@@ -96,9 +119,14 @@ def million_records() -> None:
         for output in [*OUTPUT_FILES, database]:
             export = run_timed([ENGINE, "export", "job.toml", "--to", output], folder)
             costs[f"Export to {output_label(output)}"] = export
+        selection = ["--where", "price < 500", "--sort", "-price", "--to", "sorted.jsonl"]
+        costs["Export half of them, sorted"] = run_timed([ENGINE, "export", "job.toml", *selection], folder)
+        page_rows = [measure_record_pages(folder, name, query) for name, query in RECORD_QUERIES.items()]
 
     rows: list[Row] = [[name, f"{cost.wall_seconds:.1f} s", cost.peak_mb] for name, cost in costs.items()]
     print_table("A million records", ["", "Time", "Peak MB"], rows)
+    headings = ["", "The first time", "The second time", "The next page", "Peak MB"]
+    print_table("One page of a million records in the dashboard", headings, page_rows)
 
 
 def wait_for_requests(server: VirtualHosts, count: int) -> None:

@@ -71,7 +71,12 @@ export function displayMenu(display) {
 export function findNodes(graph, text) {
   const words = text.toLowerCase().split(/\s+/).filter(Boolean);
   if (words.length === 0) return [];
-  const matches = graph.nodes.filter((node) => words.every((word) => node.url.toLowerCase().includes(word)));
+  // A URL holds `é` as `%c3%a9`. The URL parser encodes a word in that way.
+  const spellings = words.map((word) => [word, new URL(`http://host/?${word}`).search.slice(1).toLowerCase() || word]);
+  const matches = graph.nodes.filter((node) => {
+    const url = node.url.toLowerCase();
+    return spellings.every(([typed, encoded]) => url.includes(typed) || url.includes(encoded));
+  });
   return matches.sort((a, b) => a.url.length - b.url.length);
 }
 

@@ -7,7 +7,7 @@ use regex::Regex;
 use scrape_core::model::fields::Cell;
 use scrape_core::text::clip;
 
-use super::fold::fold;
+use super::fold::{fold, push_searchable};
 use super::lookup::{self, Fields};
 
 const MAX_FILTER_BYTES: usize = 4000;
@@ -23,6 +23,9 @@ static CONJUNCTION: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"\s+([aA][nN][dD]|[oO][rR]|&&|\|\|)\s+(?:"[^"]+"|`[^`]+`|[^<>=!~"`\s]+)\s*(?:[<>=~]|![=~])"#)
         .expect("the pattern is valid")
 });
+/// Matches what makes a value look like several: the word `or`, or a further operator with a space on each side.
+static SEVERAL_VALUES: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\s(?:[oO][rR]|[<>=~]|[<>!=]=|!~)\s").expect("the pattern is valid"));
 
 /// Conditions that are joined by `and` and `or`, of which `and` binds more tightly.
 #[derive(Clone, Debug, PartialEq)]
@@ -112,6 +115,14 @@ impl Condition {
             return Err(format!("`{} {operator}` must be followed by a value; {EXAMPLE}", clip(&field, 60)));
         }
 
+        if !is_quoted && SEVERAL_VALUES.is_match(value) {
+            return Err(format!(
+                "`{}` is read as one value; write each condition in full with `and` or `or` between them, or put the \
+                 value in quotes",
+                clip(value, 60)
+            ));
+        }
+
         let operand = Operand { folded_text: fold(value), number: lookup::parse_number(value) };
         let test = match operator {
             "=" | "==" | "!=" | "<>" if value.is_empty() || (value == "null" && !is_quoted) => Test::IsEmpty,
@@ -161,7 +172,11 @@ impl Test {
         let is_text = value.0.starts_with('"');
         match self {
             Self::IsEmpty => false,
-            Self::Contains(part) => fold(&text).contains(part.as_str()),
+            Self::Contains(part) => {
+                let mut searched = String::new();
+                push_searchable(&mut searched, &text);
+                searched.contains(part.as_str())
+            }
             // Codes such as "007" and "7" differ, though the numbers would not.
             Self::Equals(operand) if is_text || operand.number.is_none() => fold(&text).trim() == operand.folded_text,
             Self::Equals(operand) => operand.compare(&text) == Some(Ordering::Equal),
@@ -238,7 +253,9 @@ mod tests {
             ("price => 3", "`price =` must be followed by a value"),
             ("price < $10", "`$10` is no number"),
             ("price < 9,99", "`9,99` is no number"),
-            ("price < 10, sku = a", "is no number"),
+            ("price < 10, sku = a", "`10, sku = a` is read as one value"),
+            ("stock = yes, price < 10", "is read as one value"),
+            ("stock = InStock or Out", "`InStock or Out` is read as one value"),
             ("name = 'a' b", "`b` must be `and` or `or`"),
         ] {
             let error = Filter::parse(text).unwrap_err();

@@ -1,6 +1,7 @@
 //! Reduces text to a form in which case, accents and the style of quotes and dashes make no difference.
 
 use icu_normalizer::DecomposingNormalizerBorrowed;
+use percent_encoding::percent_decode_str;
 
 /// Returns the folded form of a text.
 pub fn fold(text: &str) -> String {
@@ -9,8 +10,18 @@ pub fn fold(text: &str) -> String {
     folded
 }
 
+/// Appends the folded form of a text that is searched. If it has a URL with percent-encoded characters, they are
+/// appended in both forms, since a user types `café` for `caf%C3%A9`.
+pub fn push_searchable(folded: &mut String, text: &str) {
+    push_folded(folded, text);
+    if text.contains('%') && text.contains("://") {
+        folded.push('\n');
+        push_folded(folded, &percent_decode_str(text).decode_utf8_lossy());
+    }
+}
+
 /// Appends the folded form of a text.
-pub fn push_folded(folded: &mut String, text: &str) {
+fn push_folded(folded: &mut String, text: &str) {
     if text.is_ascii() {
         let start = folded.len();
         folded.push_str(text);

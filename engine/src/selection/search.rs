@@ -2,7 +2,7 @@
 
 use scrape_core::model::fields::{self, Cell, INPUT_FIELD};
 
-use super::fold::{fold, push_folded};
+use super::fold::{fold, push_searchable};
 use super::lookup::{self, Fields};
 
 /// The words that a user has typed. With none, it matches everything.
@@ -55,7 +55,7 @@ impl Search {
 }
 
 fn push_line(all_text: &mut String, text: &str) {
-    push_folded(all_text, text);
+    push_searchable(all_text, text);
     all_text.push('\n');
 }
 
@@ -81,11 +81,13 @@ mod tests {
     #[test]
     fn words_are_found_in_values_in_any_order_and_without_accents() {
         let json = r#"{"name":"Monitor 27\" 4K","brand":{"label":"Crème Straße"},"stock":null,"tags":["27″",5],
-            "_url":"http://a.example/p/1","_kind":"product"}"#;
+            "_url":"http://a.example/p/1/caf%C3%A9","_kind":"product"}"#;
         let record = fields::parse(json).unwrap();
         let finds = |text| Search::new(text).is_in_record(&record);
 
-        for text in ["Monitor 27\" 4K", "4k monitor ", "27” 4K", "creme STRASSE", "Crème", "/p/1", "5", " "] {
+        for text in
+            ["Monitor 27\" 4K", "4k monitor ", "27” 4K", "creme STRASSE", "Crème", "/p/1", "1/café", "%c3%a9", "5", " "]
+        {
             assert!(finds(text), "{text}");
         }
         for text in ["name", "stock", "label", "null", "product", "monitor 5K", "4Kcreme"] {

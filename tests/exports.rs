@@ -57,6 +57,19 @@ fn chosen_fields_keep_their_order_even_with_no_row() {
 }
 
 #[test]
+fn a_table_with_no_matching_row_still_has_its_header() {
+    let workspace = small_shop();
+
+    workspace.run_command("export job.toml --to all.csv", 0);
+    workspace.run_command("export job.toml --where price<0 --to none.csv", 0);
+
+    assert_eq!(
+        workspace.read("none.csv").lines().collect::<Vec<_>>(),
+        [workspace.read("all.csv").lines().next().unwrap()]
+    );
+}
+
+#[test]
 fn a_mistake_is_named_and_nothing_is_written() {
     let workspace = small_shop();
     for (flags, message) in [

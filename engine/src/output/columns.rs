@@ -71,6 +71,11 @@ impl Columns {
             }
             Ok(())
         })?;
+        if columns.all.is_empty()
+            && let Some(all_rows) = &rows.chosen_from
+        {
+            return Self::from_rows(all_rows);
+        }
 
         if rows.fields.is_empty() {
             columns.all.sort_by_key(|column| (column.name.starts_with('_'), is_engine_column(&column.name)));

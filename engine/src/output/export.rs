@@ -28,18 +28,26 @@ pub struct Rows<'a> {
     count: Cell<Option<u64>>,
     /// The fields that every row has, in the order that a table keeps. It is empty if they are not known.
     pub(super) fields: Vec<String>,
+    /// The rows that these were chosen from. They give a table its columns if none was chosen.
+    pub(super) chosen_from: Option<Box<Self>>,
 }
 
 impl<'a> Rows<'a> {
     /// Wraps a function that passes every row to its argument, from the first row, each time that it is called.
     pub fn new(source: impl Fn(RowVisitor) -> Result<()> + 'a) -> Self {
-        Self { source: Box::new(source), count: Cell::new(None), fields: Vec::new() }
+        Self { source: Box::new(source), count: Cell::new(None), fields: Vec::new(), chosen_from: None }
     }
 
     /// Says that every row has just these fields. A table then has them in this order, even if it has no row.
     #[must_use]
     pub fn with_fields(self, fields: Vec<String>) -> Self {
         Self { fields, ..self }
+    }
+
+    /// Says which rows these were chosen from. A table has their columns if it has no row of its own.
+    #[must_use]
+    pub fn chosen_from(self, all_rows: Self) -> Self {
+        Self { chosen_from: Some(Box::new(all_rows)), ..self }
     }
 
     /// Visits the rows. Each pass sees only the rows that the first did, even if a running crawl has added more.
@@ -99,7 +107,7 @@ pub(super) fn write_whole_file(path: &Path, write: impl FnOnce(&File) -> Result<
 
     disk::create_parent_dir(path)?;
     // A crawl, or another export, may be writing its own draft of the same file.
-    let draft_path = disk::with_suffix(path, &format!(".engine-draft-{}", std::process::id()));
+    let draft_path = disk::with_suffix(path, &format!("{}-{}", disk::DRAFT_SUFFIX, std::process::id()));
     let result = write_and_rename(&draft_path, path, write);
     if result.is_err()
         && let Err(error) = disk::if_present(fs::remove_file(&draft_path))
@@ -116,7 +124,7 @@ fn write_and_rename(draft_path: &Path, path: &Path, write: impl FnOnce(&File) ->
     drop(draft);
 
     disk::back_up_existing_file(path)?;
-    fs::rename(draft_path, path)?;
+    disk::rename(draft_path, path)?;
     Ok(())
 }
 

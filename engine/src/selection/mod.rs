@@ -8,6 +8,7 @@ mod order;
 mod search;
 
 use std::collections::BTreeSet;
+use std::rc::Rc;
 
 use anyhow::Result;
 use rusqlite::params;
@@ -119,15 +120,17 @@ impl Selection {
 
     /// Returns the selected rows. Sorting reads all of them at once, and uses the temporary folder instead of memory.
     pub fn apply<'a>(&'a self, rows: impl Fn(RowVisitor) -> Result<()> + 'a) -> Result<Rows<'a>> {
+        let rows = Rc::new(rows);
         let selected = if self.order.is_empty() {
-            Rows::new(move |visit| self.visit_in_stored_order(&rows, visit))
+            let rows = Rc::clone(&rows);
+            Rows::new(move |visit| self.visit_in_stored_order(&*rows, visit))
         } else {
-            let sorted = self.sort(&rows)?;
+            let sorted = self.sort(&*rows)?;
             Rows::new(move |visit| {
                 sorted.each_row("SELECT json FROM sorted ORDER BY rowid", [], |row| visit(row.get_ref(0)?.as_str()?))
             })
         };
-        Ok(selected.with_fields(self.fields.clone()))
+        Ok(selected.with_fields(self.fields.clone()).chosen_from(Rows::new(move |visit| rows(visit))))
     }
 
     fn visit_in_stored_order(&self, rows: &impl Fn(RowVisitor) -> Result<()>, visit: RowVisitor) -> Result<()> {

@@ -99,6 +99,19 @@ fn a_page_that_is_asked_for_twice_at_once_is_requested_once() {
 }
 
 #[test]
+fn a_dead_page_that_is_asked_for_again_without_its_scheme_is_tried_again_and_counted_once() {
+    let site = Site::from_pages(&[("/", &["/dead"])]);
+    let workspace = Workspace::new(&site.url("/"), json!({}));
+    let mut dashboard = Dashboard::after_run(&workspace);
+
+    dashboard.post_command("crawl", json!({ "url": site.url("/dead").strip_prefix("http://").unwrap() }));
+    dashboard.wait_until_finished(2);
+
+    assert_eq!(site.fetched(), ["/", "/dead", "/dead"]);
+    assert_eq!(workspace.status("fetched failed"), json!([1, 1]));
+}
+
+#[test]
 fn in_a_browser_a_slowed_host_gets_its_rate_back() {
     let responses = AtomicUsize::new(0);
     // Every other response shows overload.

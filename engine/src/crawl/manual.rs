@@ -59,7 +59,8 @@ impl ManualPages {
         self.reopens_after == Some(FinishReason::MaxDuration)
     }
 
-    /// Notes a finished request. A page that was fetched again only for its links is kept out of the page log.
+    /// Notes a finished request. A page that was fetched again only for its links, or that has failed again, is kept
+    /// out of the page log.
     pub fn note_outcome(&mut self, outcome: &mut Outcome, fingerprinter: &Fingerprinter) {
         let Some(logged) = &mut self.logged else { return };
         let Some(page) = &outcome.page else { return };
@@ -69,12 +70,14 @@ impl ManualPages {
             && let Some(fingerprint) = fingerprint(&page.url, fingerprinter)
         {
             self.pending.remove(&fingerprint);
-            is_repeated = page.error.is_none() && logged.fetched.contains(&fingerprint);
+            let alike_pages = if page.error.is_some() { &logged.failed } else { &logged.fetched };
+            is_repeated = alike_pages.contains(&fingerprint);
         }
         logged.add(page, fingerprinter);
 
         if is_repeated {
             outcome.page = None;
+            outcome.retry = None;
             outcome.note = None;
             outcome.results.links = None;
             outcome.results.plugin_results.clear();

@@ -32,6 +32,8 @@ struct Page {
 pub struct Shown {
     /// The run as it is stored.
     pub stored: StoredRun,
+    /// The URL, with the scheme that the run uses for its host if the user has left that out.
+    pub url: String,
     /// The URL's state, if the run knows the URL.
     pub state: Option<State>,
 }
@@ -81,7 +83,7 @@ fn set_rate(controls: &JobControls, Rate { host, rate }: Rate) -> Result<String,
     })
 }
 
-fn request_page(controls: &JobControls, page: &Page, Shown { stored, state }: &Shown) -> Result<String, ApiError> {
+fn request_page(controls: &JobControls, page: &Page, Shown { stored, url, state }: &Shown) -> Result<String, ApiError> {
     let run = stored.run().number;
     let conflict = |message: String| Err(ApiError::new(StatusCode::CONFLICT, message));
     if let Some((latest, _)) = stored.runs().latest()?
@@ -97,7 +99,7 @@ fn request_page(controls: &JobControls, page: &Page, Shown { stored, state }: &S
         _ => {}
     }
 
-    let url = controls.request_page(&page.url, page.depth).map_err(ApiError::bad_request)?;
+    let url = controls.request_page(url, page.depth).map_err(ApiError::bad_request)?;
     let when = if controls.is_paused() { " when the pause ends" } else { "" };
     let mut message = format!("{url} will be added to run {run}{when}, if robots.txt allows it.");
     if !stored.is_running && stored.run().finished.is_none() {

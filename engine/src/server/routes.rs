@@ -105,7 +105,7 @@ impl Routes {
         let look_up = |url: &str| {
             let shown = self.with_view(query, |stored, view| {
                 let state = view.graph.find_typed(url).map(|id| view.graph.node(id).state);
-                Ok(Shown { stored: stored.clone(), state })
+                Ok(Shown { stored: stored.clone(), url: view.graph.with_known_scheme(url), state })
             });
             Ok(shown?)
         };

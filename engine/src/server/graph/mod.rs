@@ -137,6 +137,17 @@ impl Graph {
         self.ids_by_url.get(url).copied()
     }
 
+    /// Adds `http://` to an address with no scheme, if that is how the run reaches its host.
+    pub fn with_known_scheme(&self, text: &str) -> String {
+        let text = text.trim();
+        let host = text.split(['/', '?', '#']).next().unwrap_or_default();
+        let has_scheme = |scheme: &str| {
+            let origin = format!("{scheme}://{host}/");
+            self.ids_by_url.keys().any(|url| url.starts_with(&origin))
+        };
+        if has_scheme("http") && !has_scheme("https") { format!("http://{text}") } else { text.to_owned() }
+    }
+
     /// Returns the id of the node for an address as a user writes it, which may lack its scheme or have a fragment.
     pub fn find_typed(&self, text: &str) -> Option<NodeId> {
         let text = text.trim();

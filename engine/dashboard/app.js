@@ -82,7 +82,10 @@ function crawlControls(state) {
   if (!state.may_command) return note("Controls need the whole URL that the engine printed.");
 
   const isRunning = state.state === "running";
-  const togglePause = () => sendCommand(state.is_paused ? "resume" : "pause");
+  const togglePause = (/** @type {MouseEvent} */ click) => {
+    // The second click of a double click would undo the first.
+    if (click.detail <= 1) sendCommand(state.is_paused ? "resume" : "pause");
+  };
   return [
     (isRunning || state.is_paused) && button(state.is_paused ? "Resume" : "Pause", togglePause),
     (isRunning || !isOneOfMany) && h(StopButton, {}),

@@ -45,6 +45,8 @@ export function sendCommand(name, query = {}, body = {}) {
   }
 
   const result = recentCommands.get(key) ?? send();
+  // After another command, such as a resume after a pause, the first one means something again.
+  recentCommands.clear();
   recentCommands.set(key, result);
   return result;
 }

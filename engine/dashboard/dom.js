@@ -26,7 +26,7 @@ export function showPage(root) {
 /**
  * Describes a button that does not submit a form.
  * @param {string} label
- * @param {() => void} onClick
+ * @param {(click: MouseEvent) => void} onClick
  */
 export function button(label, onClick, className = "") {
   return h("button", { type: "button", class: className, onClick }, label);

@@ -103,7 +103,7 @@ def updates_disturb_nothing(page: Page) -> None:
 def pause_and_stop_are_shown_as_they_are(page: Page) -> None:
     """Expects a long crawl. Prints the number of fetched pages that is shown at the end."""
     expect(stat_value(page, "Fetched")).to_have_text(re.compile("[1-9]"))
-    page.get_by_role("button", name="Pause").click()
+    page.get_by_role("button", name="Pause").dblclick(delay=150)
     expect(page.get_by_role("cell", name="The end of the pause")).to_be_visible()
     expect(page.locator(".card", has_text="Speed").locator(".legend")).to_have_text("The crawl is paused.")
     page.get_by_role("button", name="Resume").click()

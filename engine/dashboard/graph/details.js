@@ -193,6 +193,12 @@ export function PageDetails({ url, state, canCommand, onLoad }) {
   useLayoutEffect(() => {
     if (document.activeElement === document.body) panel.current?.focus({ preventScroll: true });
   }, []);
+  // On a narrow screen the panel covers the lower half, so the list or the graph is moved into the upper half.
+  useLayoutEffect(() => {
+    if (panel.current && getComputedStyle(panel.current).position === "fixed") {
+      (document.querySelector(".lists") ?? document.querySelector(".stage"))?.scrollIntoView();
+    }
+  }, [url]);
 
   const page = error && !isUnreachable(error) ? null : data;
   const shownUrl = page?.url ?? url;

@@ -51,7 +51,7 @@ export function Changes({ parameters, run }) {
   if (!changes) return pollProblem(error);
 
   const rows = changes.rows.map(({ change, label, reference, summary, site }, index) => ({
-    key: index,
+    key: JSON.stringify([index, site, label]),
     cells: [historyLink(label, reference), badge(change), summary && h("span", "wrap", summary), site],
   }));
   const toolbar = h(

@@ -28,7 +28,8 @@ fn fill_rate_chart(run_stats: &RunStats, kind: &str) -> Html {
     for (field, share) in run_stats.fill_rates(kind).into_iter().take(MAX_FIELDS_PER_KIND) {
         let tone = if share < 1.0 { Tone::Warn } else { Tone::Good };
         // Rounding down keeps a field that is not quite full from showing as 100%.
-        let percent = format!("{}%", (share * 100.0).floor());
+        let percent =
+            if share > 0.0 && share < 0.01 { "<1%".to_owned() } else { format!("{}%", (share * 100.0).floor()) };
         bars.push(bar_row(field, share, tone, &percent));
     }
 

@@ -20,9 +20,10 @@ use super::record_reader::RecordReader;
 use crate::store::{OutputCheckpoint, OutputCheckpoints};
 
 /// Identifies the contents of a file. Checkpoints store it, so the order of its fields is fixed.
-#[derive(Clone, Copy, PartialEq, Encode, Decode)]
+#[derive(Clone, Copy, Default, PartialEq, Encode, Decode)]
 pub struct Digest {
-    length: u64,
+    /// The number of bytes.
+    pub length: u64,
     checksum: u32,
 }
 
@@ -34,19 +35,29 @@ impl Digest {
 
     fn read(path: &Path) -> io::Result<Option<Self>> {
         let Some(file) = disk::if_present(File::open(path))? else { return Ok(None) };
-        let mut file = BufReader::with_capacity(BUFFER_BYTES, file);
-        let mut hasher = crc32fast::Hasher::new();
-        let mut length = 0;
+        Self::from_reader(BufReader::with_capacity(BUFFER_BYTES, file)).map(Some)
+    }
+
+    /// Reads all that is left of `reader`.
+    pub fn from_reader(mut reader: impl BufRead) -> io::Result<Self> {
+        let mut digest = Self::default();
         loop {
-            let chunk = file.fill_buf()?;
+            let chunk = reader.fill_buf()?;
             if chunk.is_empty() {
-                return Ok(Some(Self { length, checksum: hasher.finalize() }));
+                return Ok(digest);
             }
             let chunk_length = chunk.len();
-            hasher.update(chunk);
-            length += chunk_length as u64;
-            file.consume(chunk_length);
+            digest.append(chunk);
+            reader.consume(chunk_length);
         }
+    }
+
+    /// Accounts for bytes that follow those already described.
+    pub fn append(&mut self, bytes: &[u8]) {
+        let mut hasher = crc32fast::Hasher::new_with_initial(self.checksum);
+        hasher.update(bytes);
+        self.checksum = hasher.finalize();
+        self.length += bytes.len() as u64;
     }
 
     /// Returns whether the file at `path` has one of the digests that are the state of `checkpoint`.
@@ -60,6 +71,11 @@ impl Digest {
         Ok(Self::from_file(path)?.is_some_and(|digest| listed.contains(&digest)))
     }
 }
+
+/// The error of a file that Windows will not let the engine replace for now.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot replace {}: it is read-only, or open in another program such as a spreadsheet", .0.display())]
+pub struct HeldOpen(PathBuf);
 
 /// A complete new version of a file, which is built beside the file and then renamed.
 #[derive(Clone)]
@@ -77,7 +93,7 @@ impl Draft {
 
     /// Returns the draft's own path.
     pub fn path(&self) -> PathBuf {
-        disk::with_suffix(&self.target, ".engine-draft")
+        disk::with_suffix(&self.target, disk::DRAFT_SUFFIX)
     }
 
     fn cannot_write(&self) -> String {
@@ -102,9 +118,12 @@ impl Draft {
         written
     }
 
-    /// Gives the draft the file's name.
+    /// Gives the draft the file's name. It fails with [`HeldOpen`] if another program is in the way.
     pub fn rename(&self) -> Result<()> {
-        fs::rename(self.path(), &self.target).with_context(|| self.cannot_write())
+        match disk::rename(&self.path(), &self.target) {
+            Err(error) if disk::is_held_open(&error) => Err(HeldOpen(self.target.clone()).into()),
+            renamed => renamed.with_context(|| self.cannot_write()),
+        }
     }
 
     /// Removes the draft, if there is one.
@@ -131,27 +150,12 @@ impl FileBackup {
         if self.path().exists() {
             return Ok(());
         }
-        let partial_path = disk::with_suffix(&self.target, ".engine-draft");
-        let copied = self.copy_to(&partial_path);
-        if copied.is_err() {
-            // The first error says what is wrong.
-            _ = fs::remove_file(&partial_path);
-        }
-        copied?;
-        fs::rename(partial_path, self.path())
-    }
-
-    fn copy_to(&self, path: &Path) -> io::Result<()> {
-        let modified_at = fs::metadata(&self.target)?.modified()?;
-        fs::copy(&self.target, path)?;
-        let copy = File::options().write(true).open(path)?;
-        copy.set_modified(modified_at)?;
-        copy.sync_data()
+        disk::copy_atomically(&self.target, &disk::with_suffix(&self.target, disk::DRAFT_SUFFIX), &self.path())
     }
 
     /// Puts the copy back in the file's place, if there is a copy.
     pub fn restore(&self) -> Result<()> {
-        let renamed = disk::if_present(fs::rename(self.path(), &self.target));
+        let renamed = disk::if_present(disk::rename(&self.path(), &self.target));
         renamed.with_context(|| format!("cannot restore {}", self.target.display()))?;
         Ok(())
     }

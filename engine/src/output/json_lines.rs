@@ -4,7 +4,7 @@
 //! those bytes and continues with the records after the cursor. Any other file is moved aside, so no byte that a user
 //! wrote is lost.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::PathBuf;
 
@@ -15,6 +15,7 @@ use scrape_core::model::Record;
 
 use super::BUFFER_BYTES;
 use super::file_output::{FileOutput, resume_cursor};
+use super::file_versions::Digest;
 use super::record_reader::RecordReader;
 use crate::store::{Cursor, OutputCheckpoint};
 
@@ -27,30 +28,21 @@ pub struct JsonLines {
 }
 
 /// Describes what the engine has written to the file. Checkpoints store it, so the order of its fields is fixed.
-#[derive(Default, Encode, Decode)]
+#[derive(Encode, Decode)]
 struct FileState {
-    length: u64,
-    checksum: u32,
+    digest: Digest,
     /// The kind that the file was filtered by.
     kind: Option<String>,
 }
 
 impl FileState {
     fn empty(kind: Option<String>) -> Self {
-        Self { length: 0, checksum: 0, kind }
+        Self { digest: Digest::default(), kind }
     }
 
     fn from_checkpoint(checkpoint: &OutputCheckpoint) -> Option<Self> {
         let (state, _) = bincode::decode_from_slice(&checkpoint.state, bincode::config::standard()).ok()?;
         Some(state)
-    }
-
-    /// Accounts for bytes that follow those already described.
-    fn append(&mut self, bytes: &[u8]) {
-        let mut hasher = crc32fast::Hasher::new_with_initial(self.checksum);
-        hasher.update(bytes);
-        self.checksum = hasher.finalize();
-        self.length += bytes.len() as u64;
     }
 }
 
@@ -78,31 +70,17 @@ impl JsonLines {
         let Some(file) = disk::if_present(File::open(&self.path))? else { return Ok(false) };
 
         let mut file = BufReader::with_capacity(BUFFER_BYTES, file);
-        Ok(starts_with_saved_bytes(&mut file, &state)? && continues_with_records(&mut file, checkpoint, reader)?)
+        let start = Digest::from_reader(file.by_ref().take(state.digest.length))?;
+        Ok(start == state.digest && continues_with_records(&mut file, checkpoint, reader)?)
     }
 
     /// Opens the file for appending, and cuts it to `length` bytes. A missing file or folder is created.
     fn open_truncated(&self, length: u64) -> io::Result<File> {
         disk::create_parent_dir(&self.path)?;
-        let file = File::options().create(true).append(true).open(&self.path)?;
+        let file = File::options().create(true).read(true).append(true).open(&self.path)?;
         // Not every system lets a file be truncated through a handle that appends.
         File::options().write(true).open(&self.path)?.set_len(length)?;
         Ok(file)
-    }
-}
-
-/// Reads as many bytes as `saved` describes, and returns whether they have its length and checksum.
-fn starts_with_saved_bytes(file: &mut impl BufRead, saved: &FileState) -> io::Result<bool> {
-    let mut prefix = file.take(saved.length);
-    let mut found = FileState::default();
-    loop {
-        let chunk = prefix.fill_buf()?;
-        if chunk.is_empty() {
-            return Ok(found.length == saved.length && found.checksum == saved.checksum);
-        }
-        let chunk_length = chunk.len();
-        found.append(chunk);
-        prefix.consume(chunk_length);
     }
 }
 
@@ -145,7 +123,7 @@ impl FileOutput for JsonLines {
             (Some(state), Some(cursor)) if state.kind == self.state.kind => (state, cursor),
             _ => (FileState::empty(self.state.kind.clone()), Cursor::default()),
         };
-        let file = self.open_truncated(state.length).with_context(|| self.cannot_write())?;
+        let file = self.open_truncated(state.digest.length).with_context(|| self.cannot_write())?;
         self.file = Some(file);
         self.state = state;
         Ok(cursor)
@@ -153,24 +131,13 @@ impl FileOutput for JsonLines {
 
     fn is_intact(&self) -> bool {
         let Some(file) = &self.file else { return false };
-        let Ok(at_path) = fs::metadata(&self.path) else { return false };
-        let Ok(opened) = file.metadata() else { return false };
-
-        // The path may have come to name another file of the same length.
-        #[cfg(unix)]
-        {
-            use std::os::unix::fs::MetadataExt;
-            if at_path.ino() != opened.ino() {
-                return false;
-            }
-        }
-        at_path.len() == self.state.length && opened.len() == self.state.length
+        disk::is_at(file, &self.path) && file.metadata().is_ok_and(|file| file.len() == self.state.digest.length)
     }
 
     fn write(&mut self, records: &[Record]) -> Result<()> {
         let lines = super::to_json_lines(records);
         self.opened_file()?.write_all(&lines).with_context(|| self.cannot_write())?;
-        self.state.append(&lines);
+        self.state.digest.append(&lines);
         Ok(())
     }
 

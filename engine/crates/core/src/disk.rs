@@ -1,14 +1,20 @@
-//! File operations, and the places on this machine where programs and caches are found.
+//! File operations, and the place on this machine where caches are kept.
 //!
 //! An operation that changes a file leaves either the old state or the new one, whenever the process dies.
 
 use std::ffi::OsString;
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, Read, Write};
+use std::io::{self, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::Context;
 use etcetera::BaseStrategy;
+
+/// What is added to the name of a file, to name a new version of it that is still being written.
+pub const DRAFT_SUFFIX: &str = ".engine-draft";
+/// How long to wait before each further attempt to rename a file that another program has open.
+const RENAME_DELAYS_MS: [u64; 6] = [2, 10, 40, 100, 250, 600];
 
 /// Who may read a file that the engine writes.
 #[derive(Clone, Copy, PartialEq)]
@@ -21,24 +27,82 @@ pub enum Readers {
 
 /// Replaces a file's content atomically. Only one process may write `path` at a time.
 pub fn replace(path: &Path, content: &[u8], readers: Readers) -> io::Result<()> {
+    replace_with(path, readers, |file| file.write_all(content))
+}
+
+/// Does what [`replace`] does, with content that `write` produces piece by piece.
+pub fn replace_with<E: From<io::Error>>(
+    path: &Path,
+    readers: Readers,
+    write: impl FnOnce(&mut dyn Write) -> Result<(), E>,
+) -> Result<(), E> {
     let temporary_path = with_suffix(path, ".new");
     let mut options = OpenOptions::new();
     options.write(true).create(true).truncate(true);
-    #[cfg(unix)]
     if readers == Readers::OwnerOnly {
+        #[cfg(unix)]
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
     }
 
-    let mut file = options.open(&temporary_path)?;
-    file.write_all(content)?;
-    file.sync_data()?;
-    fs::rename(temporary_path, path)
+    let mut file = BufWriter::new(options.open(&temporary_path)?);
+    write(&mut file)?;
+    file.flush()?;
+    file.get_ref().sync_data()?;
+    drop(file);
+    Ok(rename(&temporary_path, path)?)
+}
+
+/// Copies `source` to `target`, with its modification time. The copy has the name `draft` until it is whole.
+pub fn copy_atomically(source: &Path, draft: &Path, target: &Path) -> io::Result<()> {
+    let copy_to_draft = || {
+        let modified_at = fs::metadata(source)?.modified()?;
+        fs::copy(source, draft)?;
+        let copy = File::options().write(true).open(draft)?;
+        copy.set_modified(modified_at)?;
+        copy.sync_data()
+    };
+    if let Err(error) = copy_to_draft() {
+        // The first error says what is wrong.
+        _ = fs::remove_file(draft);
+        return Err(error);
+    }
+    rename(draft, target)
+}
+
+/// Renames a file or a folder, and replaces any file that has the new name.
+///
+/// Windows refuses while another program has either open. A virus scanner opens every new file for a moment, so the
+/// rename is tried again for about a second.
+pub fn rename(from: &Path, to: &Path) -> io::Result<()> {
+    for delay in RENAME_DELAYS_MS {
+        match fs::rename(from, to) {
+            Err(error) if is_held_open(&error) => std::thread::sleep(Duration::from_millis(delay)),
+            result => return result,
+        }
+    }
+    fs::rename(from, to)
+}
+
+/// Returns whether a rename may have failed because another program has the file open, which happens only on Windows.
+pub fn is_held_open(error: &io::Error) -> bool {
+    const ERROR_ACCESS_DENIED: i32 = 5;
+    const ERROR_SHARING_VIOLATION: i32 = 32;
+    cfg!(windows) && matches!(error.raw_os_error(), Some(ERROR_ACCESS_DENIED | ERROR_SHARING_VIOLATION))
+}
+
+/// Returns whether `path` still names the open file, which may have been renamed, replaced or removed since.
+pub fn is_at(file: &File, path: &Path) -> bool {
+    let opened = file.try_clone().and_then(same_file::Handle::from_file);
+    match (opened, same_file::Handle::from_path(path)) {
+        (Ok(opened), Ok(named)) => opened == named,
+        _ => false,
+    }
 }
 
 /// Renames `path` to the unused name that [`unused_name`] gives, and returns that name.
 pub fn move_aside(path: &Path, label: &str) -> io::Result<PathBuf> {
     let new_path = unused_name(path, label);
-    fs::rename(path, &new_path)?;
+    rename(path, &new_path)?;
     Ok(new_path)
 }
 
@@ -107,22 +171,6 @@ pub fn cache_folder() -> Option<PathBuf> {
 /// Returns this machine's host name.
 pub fn machine_name() -> String {
     gethostname::gethostname().to_string_lossy().into_owned()
-}
-
-/// Finds an executable file in one of the `preferred_folders`, or else on the PATH. On Windows, the file may have any
-/// extension that `PATHEXT` lists, as `npm.cmd` does.
-pub fn find_program(name: &str, preferred_folders: &[PathBuf]) -> Option<PathBuf> {
-    let path_variable = std::env::var_os("PATH").unwrap_or_default();
-    let folders = preferred_folders.iter().cloned().chain(std::env::split_paths(&path_variable));
-    for folder in folders {
-        let candidate = folder.join(name);
-        // The leading `.` makes `which` test this one path, even if the folder is empty text.
-        if let Ok(program) = which::which(Path::new(".").join(&candidate)) {
-            // `which` makes the path absolute. Only its file name, which may have gained an extension, is wanted.
-            return Some(candidate.with_file_name(program.file_name()?));
-        }
-    }
-    None
 }
 
 /// Creates the folder that the file at `path` goes in, and any missing folder above it.

@@ -14,6 +14,7 @@ pub mod html;
 pub mod model;
 pub mod page;
 pub mod policy;
+pub mod programs;
 pub mod response;
 pub mod sitemap;
 pub mod text;

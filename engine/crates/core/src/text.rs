@@ -24,10 +24,18 @@ pub fn clip(text: &str, width: usize) -> String {
     line
 }
 
-/// Quotes a word for a POSIX shell, if it needs quotes.
+/// Quotes a word for this system's shell, if it needs quotes.
 pub fn quoted(word: &str) -> String {
-    let is_plain = word.chars().all(|c| c.is_alphanumeric() || "-_./=".contains(c));
-    if is_plain { word.to_owned() } else { format!("'{}'", word.replace('\'', "'\\''")) }
+    let plain_symbols = if cfg!(windows) { r"-_./=\:" } else { "-_./=" };
+    if word.chars().all(|c| c.is_alphanumeric() || plain_symbols.contains(c)) {
+        return word.to_owned();
+    }
+    if !cfg!(windows) {
+        return format!("'{}'", word.replace('\'', r"'\''"));
+    }
+    // Both cmd and PowerShell read double quotes, but each expands something inside them. PowerShell's single quotes
+    // keep everything as text.
+    if word.contains(['$', '`', '%', '"']) { format!("'{}'", word.replace('\'', "''")) } else { format!("\"{word}\"") }
 }
 
 /// Formats bytes as lower-case hexadecimal digits.

@@ -44,7 +44,8 @@ fn file_name(engine: &Engine, digest: &[u8]) -> String {
 
 /// Updates a file's modification time, by which [`prune`] orders the files.
 fn mark_as_used(path: &Path) -> io::Result<()> {
-    fs::File::open(path)?.set_modified(SystemTime::now())
+    // Windows changes a file's times only through a handle that may write.
+    fs::File::options().write(true).open(path)?.set_modified(SystemTime::now())
 }
 
 /// Reads a file that [`save`] wrote, or returns `None` if it is missing or damaged.
@@ -70,7 +71,7 @@ fn save(component: &Component, folder: &Path, path: &Path) -> Result<()> {
     // Several processes may compile the same plugin at once, so each writes a file of its own first.
     let temporary = disk::with_suffix(path, &format!(".{}", std::process::id()));
     disk::replace(&temporary, &compiled, Readers::OwnerOnly)?;
-    fs::rename(temporary, path)?;
+    disk::rename(&temporary, path)?;
 
     prune(folder, MAX_CACHE_BYTES)?;
     Ok(())

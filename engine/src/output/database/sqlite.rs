@@ -2,7 +2,6 @@
 //! A user's own database only gains tables, and keeps its settings.
 
 use std::collections::HashMap;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -71,7 +70,7 @@ fn is_users_database(path: &Path) -> Result<bool> {
 fn move_aside(path: &Path) -> Result<()> {
     let new_path = disk::move_aside(path, "kept")?;
     for suffix in ["-wal", "-shm", "-journal"] {
-        disk::if_present(fs::rename(disk::with_suffix(path, suffix), disk::with_suffix(&new_path, suffix)))?;
+        disk::if_present(disk::rename(&disk::with_suffix(path, suffix), &disk::with_suffix(&new_path, suffix)))?;
     }
     tracing::warn!("{} held something else, which is now in {}", path.display(), new_path.display());
     Ok(())

@@ -7,6 +7,7 @@ mod document;
 
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -96,8 +97,18 @@ impl MarkdownFolder {
     fn write_file(&self, name: &str, text: &str) -> Result<()> {
         let path = self.path.join(name);
         let draft = self.path.join(DRAFT_NAME);
-        let written = disk::create_parent_dir(&path).and_then(|()| fs::write(&draft, text));
-        written.and_then(|()| fs::rename(&draft, &path)).with_context(|| format!("cannot write {}", path.display()))
+        let write = || {
+            disk::create_parent_dir(&path)?;
+            let mut file = File::create(&draft)?;
+            file.write_all(text.as_bytes())?;
+            // Linux syncs all the files at once, when the run has finished. Other systems have no call for that.
+            if !cfg!(target_os = "linux") {
+                file.sync_data()?;
+            }
+            drop(file);
+            disk::rename(&draft, &path)
+        };
+        write().with_context(|| format!("cannot write {}", path.display()))
     }
 
     /// Removes a file unless the user has changed it, and then each folder above it that this leaves empty.

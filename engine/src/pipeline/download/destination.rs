@@ -1,7 +1,7 @@
 //! Gives a whole download its place in a folder or in a bucket.
 
-use std::fs::{self, File};
-use std::io::{self, ErrorKind};
+use std::fs;
+use std::io::ErrorKind;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -55,23 +55,13 @@ fn store_in_folder(source: &Path, path: &Path, file: &SavedFile, earlier: Option
     }
 
     disk::create_parent_dir(path)?;
-    match fs::rename(source, path) {
-        Err(error) if error.kind() == ErrorKind::CrossesDevices => copy_and_rename(source, path)?,
+    match disk::rename(source, path) {
+        Err(error) if error.kind() == ErrorKind::CrossesDevices => {
+            disk::copy_atomically(source, &disk::with_suffix(path, disk::DRAFT_SUFFIX), path)?;
+        }
         renamed => renamed?,
     }
     // The file's record is committed next, and must not outlast the file's name in a power cut.
     disk::sync_folder(path.parent().unwrap_or(Path::new(".")))?;
     Ok(())
-}
-
-/// Copies a file to another disk. The copy has a name of its own until it is whole.
-fn copy_and_rename(source: &Path, path: &Path) -> io::Result<()> {
-    let draft = disk::with_suffix(path, ".engine-draft");
-    let copied = fs::copy(source, &draft).and_then(|_| File::options().write(true).open(&draft)?.sync_data());
-    if copied.is_err() {
-        // The first error says what is wrong.
-        _ = fs::remove_file(&draft);
-    }
-    copied?;
-    fs::rename(draft, path)
 }

@@ -47,11 +47,12 @@ impl Partial {
     /// Opens or creates the partial file of the download that has this key.
     pub fn open(folder: &Path, key: u64) -> io::Result<Self> {
         let mut path = folder.join(format!("{key:016x}"));
-        let mut file = File::options().read(true).append(true).create(true).open(&path)?;
+        // On Windows, a handle that only appends can neither lock nor truncate.
+        let mut file = File::options().read(true).write(true).create(true).truncate(false).open(&path)?;
         // If another transfer has the same file, this one works on a copy of its own.
-        if file.try_lock().is_err() || !is_at(&file, &path) {
-            path.set_extension(format!("{:016x}", fastrand::u64(..)));
-            file = File::options().read(true).append(true).create_new(true).open(&path)?;
+        if file.try_lock().is_err() || !disk::is_at(&file, &path) {
+            path = private_name(&path);
+            file = File::create_new(&path)?;
         }
 
         let validator = disk::if_present(fs::read_to_string(validator_path(&path)))?;
@@ -65,8 +66,8 @@ impl Partial {
 
     /// Empties the file, for a response that has this validator.
     pub fn restart(&mut self, validator: Option<String>) -> io::Result<()> {
-        // Not every system lets a file be truncated through a handle that appends.
-        File::options().write(true).open(&self.path)?.set_len(0)?;
+        self.file.set_len(0)?;
+        self.file.rewind()?;
         self.length = 0;
         match &validator {
             Some(validator) => disk::replace(&validator_path(&self.path), validator.as_bytes(), Readers::Anyone)?,
@@ -96,6 +97,13 @@ impl Partial {
         self.file.sync_data()?;
         self.validator = None;
         disk::if_present(fs::remove_file(validator_path(&self.path)))?;
+        // Windows lets no other handle read a locked file. Under a name of its own, the file needs no lock.
+        if cfg!(windows) && self.path.extension().is_none() {
+            let private_path = private_name(&self.path);
+            disk::rename(&self.path, &private_path)?;
+            self.path = private_path;
+            self.file.unlock()?;
+        }
         Ok(hex(&std::mem::take(&mut self.hasher).finalize()))
     }
 }
@@ -104,7 +112,7 @@ impl Drop for Partial {
     /// Removes the file unless a later attempt could go on from it.
     fn drop(&mut self) {
         let can_be_resumed = self.length > 0 && self.validator.is_some();
-        if !can_be_resumed && is_at(&self.file, &self.path) {
+        if !can_be_resumed && disk::is_at(&self.file, &self.path) {
             // Whatever cannot be removed now is removed once it is old.
             _ = fs::remove_file(validator_path(&self.path));
             _ = fs::remove_file(&self.path);
@@ -116,14 +124,9 @@ fn validator_path(path: &Path) -> PathBuf {
     disk::with_suffix(path, ".validator")
 }
 
-/// Returns whether `path` still names the open file, which may have been given its real name meanwhile.
-fn is_at(file: &File, path: &Path) -> bool {
-    let (Ok(opened), Ok(named)) = (file.metadata(), fs::metadata(path)) else { return false };
-    #[cfg(unix)]
-    if std::os::unix::fs::MetadataExt::ino(&opened) != std::os::unix::fs::MetadataExt::ino(&named) {
-        return false;
-    }
-    opened.len() == named.len()
+/// Returns a name for a partial file that no other transfer will open.
+fn private_name(path: &Path) -> PathBuf {
+    path.with_extension(format!("{:016x}", fastrand::u64(..)))
 }
 
 /// Returns the SHA-256 hash of the file at `path`.

@@ -142,7 +142,9 @@ impl Folder {
     pub fn lock(&self) -> Result<File> {
         let context = || format!("cannot keep state in {}", self.path.display());
         fs::create_dir_all(self.runs()).with_context(context)?;
-        let lock = File::options().create(true).append(true).open(self.lock_file()).with_context(context)?;
+        // Windows cannot lock a file through a handle that only appends.
+        let lock = File::options().create(true).write(true).truncate(false).open(self.lock_file());
+        let lock = lock.with_context(context)?;
         if !lock_with_retries(&lock).with_context(context)? {
             bail!("this crawl is already running: another process holds {}", self.path.display());
         }

@@ -84,7 +84,7 @@ fn begin_run(folder: &Folder, mut number: u32, seed_flags: &[String]) -> Result<
 }
 
 /// Brings the checkpoint up to the log's last valid frame, and truncates the log and the archive there. It returns the
-/// rebuilt queue, and the log opened for appending.
+/// rebuilt queue, and the log, opened for writing at its end.
 pub fn recover(folder: &Folder, catalog: &Catalog, checkpoint: &mut Checkpoint) -> Result<(QueueIndex, File)> {
     let number = checkpoint.run.number;
     let path = folder.log(number);
@@ -109,11 +109,12 @@ pub fn recover(folder: &Folder, catalog: &Catalog, checkpoint: &mut Checkpoint) 
     Ok((index, log))
 }
 
-/// Opens a run's log for appending, and creates it durably if it is missing.
+/// Opens a run's log, and creates it durably if it is missing.
 fn open_log(folder: &Folder, number: u32) -> io::Result<File> {
     let run_folder = folder.run(number);
     fs::create_dir_all(&run_folder)?;
-    let log = File::options().create(true).read(true).append(true).open(folder.log(number))?;
+    // Windows cannot truncate a file through a handle that appends.
+    let log = File::options().create(true).read(true).write(true).truncate(false).open(folder.log(number))?;
     sync_folder_and_parent(&run_folder)?;
     Ok(log)
 }
@@ -165,6 +166,7 @@ fn truncate_log(log: &mut File, path: &Path, valid_length: u64, synced_length: u
     }
 
     log.set_len(valid_length)?;
+    log.seek(SeekFrom::Start(valid_length))?;
     // Frames that the last process wrote but never synced are about to be trusted.
     log.sync_data()
 }

@@ -1,14 +1,14 @@
 //! Reads the runs in a state folder. It uses only their manifests and logs, because sled admits just one process.
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, BufWriter, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Context, Result};
 use bincode::{Decode, Encode};
-use scrape_core::disk;
+use scrape_core::disk::{self, Readers};
 use scrape_core::page::Download;
 
 use super::folder::{Checkpoint, Folder};
@@ -235,7 +235,13 @@ impl Runs for FolderRuns {
     fn remove(&self, run: u32) -> Result<()> {
         let path = self.folder.run(run);
         let trash = self.folder.runs().join("removing");
-        remove_atomically(&path, &trash).with_context(|| format!("cannot remove {}", path.display()))
+        match remove_atomically(&path, &trash) {
+            Err(error) if disk::is_held_open(&error) => {
+                tracing::warn!("run {run} is being read, so it is kept until the next run has finished");
+                Ok(())
+            }
+            removed => removed.with_context(|| format!("cannot remove {}", path.display())),
+        }
     }
 }
 
@@ -260,11 +266,7 @@ fn count_queued(counts: &mut Vec<QueuedCount>, entry: &Entry) {
 
 /// Replaces the file at `path`, which is in `folder`, by writing a temporary file and renaming it.
 fn write_atomically(folder: &Path, path: &Path, write: &mut dyn FnMut(&mut dyn Write) -> Result<()>) -> Result<()> {
-    let temporary_path = disk::with_suffix(path, ".new");
-    let mut file = BufWriter::new(File::create(&temporary_path)?);
-    write(&mut file)?;
-    file.into_inner()?.sync_data()?;
-    fs::rename(temporary_path, path)?;
+    disk::replace_with(path, Readers::Anyone, write)?;
     disk::sync_folder(folder)?;
     Ok(())
 }
@@ -273,6 +275,6 @@ fn write_atomically(folder: &Path, path: &Path, write: &mut dyn FnMut(&mut dyn W
 fn remove_atomically(folder: &Path, trash: &Path) -> io::Result<()> {
     // An earlier removal may have been interrupted.
     disk::if_present(fs::remove_dir_all(trash))?;
-    fs::rename(folder, trash)?;
+    disk::rename(folder, trash)?;
     fs::remove_dir_all(trash)
 }

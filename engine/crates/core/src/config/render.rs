@@ -14,13 +14,8 @@ use super::steps::{self, Action, Step};
 use super::table::Table;
 use super::tree::Node;
 use super::values;
-use crate::disk::find_program;
+use crate::programs::{INSTALL_BROWSER, find_browser, find_program};
 
-/// The programs that are looked for on the PATH, in order of preference.
-const BROWSERS: [&str; 6] =
-    ["chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome", "chrome-headless-shell"];
-const INSTALL_HELP: &str = "install Chromium, as with `apt-get install chromium`, or name a browser under [browser]: \
-                            path = \"/usr/bin/chromium\"";
 const DEFAULT_TABS: usize = 4;
 const DEFAULT_QUIET_PERIOD: Duration = Duration::from_millis(300);
 const DEFAULT_MAX_CLICKS: u32 = 20;
@@ -207,7 +202,7 @@ fn when(key: &str, node: &Node) -> Result<When, Problem> {
 
 /// Finds the browser that `browser.path` names, as a path from the config's folder or else as a program on the PATH.
 fn find_configured_browser(node: &Node, folder: &Path) -> Result<PathBuf, Problem> {
-    let not_found = || Problem::at(&node.location, "there is no such browser").help(INSTALL_HELP);
+    let not_found = || Problem::at(&node.location, "there is no such browser").help(install_help());
 
     let name = values::nonempty_string("path", node)?;
     let mut path = node.folder(folder).join(&name);
@@ -217,9 +212,15 @@ fn find_configured_browser(node: &Node, folder: &Path) -> Result<PathBuf, Proble
     std::path::absolute(path).map_err(|_| not_found())
 }
 
-/// Finds a browser on the PATH. If there is none, the problem is shown at the first table that needs it.
+fn install_help() -> String {
+    format!(
+        "install Chromium, as with `{INSTALL_BROWSER}`, or name a browser under [browser]: path = \"/usr/bin/chromium\""
+    )
+}
+
+/// Finds an installed browser. If there is none, the problem is shown at the first table that needs it.
 fn find_default_browser(purpose: &str, first_table: Option<&Node>) -> Result<PathBuf, Problem> {
-    if let Some(path) = BROWSERS.into_iter().find_map(|name| find_program(name, &[])) {
+    if let Some(path) = find_browser() {
         return Ok(path);
     }
 
@@ -228,5 +229,5 @@ fn find_default_browser(purpose: &str, first_table: Option<&Node>) -> Result<Pat
         Some(node) => Problem::at(&node.location, message),
         None => Problem::new(message),
     };
-    Err(problem.help(INSTALL_HELP))
+    Err(problem.help(install_help()))
 }

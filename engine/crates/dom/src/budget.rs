@@ -52,13 +52,29 @@ impl ParseBudget {
 
 /// Returns the CPU time that this thread has used.
 #[cfg(unix)]
-fn thread_cpu_time() -> Duration {
+pub fn thread_cpu_time() -> Duration {
     rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime).try_into().unwrap_or_default()
 }
 
+/// Returns the CPU time that this thread has used. Windows counts it in steps of about 16 ms.
+#[cfg(windows)]
+#[allow(unsafe_code)]
+pub fn thread_cpu_time() -> Duration {
+    use windows_sys::Win32::Foundation::FILETIME;
+    use windows_sys::Win32::System::Threading::{GetCurrentThread, GetThreadTimes};
+
+    const NANOSECONDS_PER_UNIT: u64 = 100;
+    let units = |time: FILETIME| u64::from(time.dwHighDateTime) << 32 | u64::from(time.dwLowDateTime);
+
+    let [mut created, mut exited, mut in_kernel, mut in_user_mode] = [FILETIME::default(); 4];
+    // SAFETY: The current thread's handle is always valid, and each pointer is to a value that outlives the call.
+    unsafe { GetThreadTimes(GetCurrentThread(), &mut created, &mut exited, &mut in_kernel, &mut in_user_mode) };
+    Duration::from_nanos((units(in_kernel) + units(in_user_mode)) * NANOSECONDS_PER_UNIT)
+}
+
 /// Returns wall-clock time, which stands in for the thread's CPU time on this platform.
-#[cfg(not(unix))]
-fn thread_cpu_time() -> Duration {
+#[cfg(not(any(unix, windows)))]
+pub fn thread_cpu_time() -> Duration {
     static START: std::sync::LazyLock<Instant> = std::sync::LazyLock::new(Instant::now);
     START.elapsed()
 }

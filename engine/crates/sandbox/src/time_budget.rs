@@ -2,6 +2,8 @@
 
 use std::time::{Duration, Instant};
 
+use scrape_core::html::thread_cpu_time;
+
 use scrape_core::html::DeadlineExceeded;
 
 /// Reading the CPU time takes a system call, so a reading is used for this long.
@@ -108,20 +110,7 @@ impl TimeBudget {
     }
 }
 
-/// Returns the CPU time that this thread has used.
-#[cfg(unix)]
-fn thread_cpu_time() -> Duration {
-    rustix::time::clock_gettime(rustix::time::ClockId::ThreadCPUTime).try_into().unwrap_or_default()
-}
-
-/// Returns wall-clock time, which stands in for the thread's CPU time on this platform.
-#[cfg(not(unix))]
-fn thread_cpu_time() -> Duration {
-    static START: std::sync::LazyLock<Instant> = std::sync::LazyLock::new(Instant::now);
-    START.elapsed()
-}
-
-#[cfg(all(test, unix))]
+#[cfg(test)]
 mod tests {
     use super::*;
 

@@ -13,6 +13,7 @@ pub mod stream;
 mod tag_scan;
 
 use scrape_dom::LimitExceeded;
+pub use scrape_dom::budget::thread_cpu_time;
 pub use scrape_dom::{Child, DeadlineExceeded, Dom, FlatTree, NodeId, Selector, XPath, find_all, is_xml_type};
 
 pub use directives::{refresh_target, says_nofollow};

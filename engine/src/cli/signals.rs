@@ -1,4 +1,4 @@
-//! Ctrl-C and SIGTERM. The first lets what is in flight finish. The second ends the process, which is as safe as any
+//! Ctrl-C and SIGTERM, and their like on Windows. The first lets what is in flight finish. The second ends the process, which is as safe as any
 //! crash.
 
 use std::process::ExitCode;
@@ -13,7 +13,6 @@ use tracing::Instrument;
 #[repr(u8)]
 enum Signal {
     Interrupt = 130,
-    #[cfg(unix)]
     Terminate = 143,
 }
 
@@ -41,6 +40,18 @@ impl Shutdown {
     /// Asks the process to end, as Ctrl-C does.
     pub fn request(&self) {
         self.0.send_replace(Some(Signal::Interrupt));
+    }
+
+    /// Asks the process to end once stdin has been closed.
+    pub fn request_when_stdin_closes(&self) -> Result<()> {
+        let shutdown = self.clone();
+        let wait = move || {
+            // An error also means that nothing more will come.
+            _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
+            shutdown.request();
+        };
+        std::thread::Builder::new().name("stdin".to_owned()).spawn(wait).context("cannot start a thread")?;
+        Ok(())
     }
 
     /// Returns the status to exit with, if the process has been asked to end.
@@ -83,17 +94,33 @@ impl Signals {
     }
 }
 
+/// After the last two, Windows gives the process only a few seconds. Being ended then is as safe as any crash.
 #[cfg(windows)]
-struct Signals(tokio::signal::windows::CtrlC);
+struct Signals {
+    ctrl_c: tokio::signal::windows::CtrlC,
+    ctrl_break: tokio::signal::windows::CtrlBreak,
+    console_closed: tokio::signal::windows::CtrlClose,
+    system_shutdown: tokio::signal::windows::CtrlShutdown,
+}
 
 #[cfg(windows)]
 impl Signals {
     fn new() -> std::io::Result<Self> {
-        tokio::signal::windows::ctrl_c().map(Self)
+        use tokio::signal::windows::{ctrl_break, ctrl_c, ctrl_close, ctrl_shutdown};
+        Ok(Self {
+            ctrl_c: ctrl_c()?,
+            ctrl_break: ctrl_break()?,
+            console_closed: ctrl_close()?,
+            system_shutdown: ctrl_shutdown()?,
+        })
     }
 
     async fn next(&mut self) -> Signal {
-        self.0.recv().await;
-        Signal::Interrupt
+        tokio::select! {
+            _ = self.ctrl_c.recv() => Signal::Interrupt,
+            _ = self.ctrl_break.recv() => Signal::Interrupt,
+            _ = self.console_closed.recv() => Signal::Terminate,
+            _ = self.system_shutdown.recv() => Signal::Terminate,
+        }
     }
 }

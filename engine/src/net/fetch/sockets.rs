@@ -38,9 +38,15 @@ pub fn available() -> usize {
 fn raise_open_file_limit() -> Option<usize> {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
+    /// macOS has no hard limit, but refuses a soft limit above its `OPEN_MAX`.
+    const MACOS_OPEN_MAX: u64 = 10_240;
+
     let limit = getrlimit(Resource::Nofile);
-    // A failure leaves the old limit in force, and the next line reads whichever applies.
-    _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+    let is_raised = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit }).is_ok();
+    if !is_raised && limit.current.is_some_and(|current| current < MACOS_OPEN_MAX) {
+        // A failure leaves the old limit in force, and the next line reads whichever applies.
+        _ = setrlimit(Resource::Nofile, Rlimit { current: Some(MACOS_OPEN_MAX), ..limit });
+    }
     let max_files = getrlimit(Resource::Nofile).current?;
     usize::try_from(max_files).ok()
 }

@@ -4,9 +4,8 @@
 //! The engine uses so little of the protocol that a library of its generated types would not be worth the build time.
 
 use std::collections::HashMap;
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, PipeReader, PipeWriter, Read, Write};
 use std::path::Path;
-use std::process::{ChildStdin, ChildStdout};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread;
@@ -68,8 +67,7 @@ impl Browser {
     /// Starts `program`, and waits until it responds to a command.
     pub async fn start(program: &Path) -> Result<Arc<Self>> {
         let cannot_start = || format!("cannot start {}", program.display());
-        let mut process = BrowserProcess::spawn(program).with_context(cannot_start)?;
-        let mut pipes = process.take_pipes().context("it has no pipes")?;
+        let (process, mut pipes) = BrowserProcess::spawn(program).with_context(cannot_start)?;
 
         let (commands, command_queue) = std::sync::mpsc::channel();
         let recipients = Arc::new(Mutex::new(Some(Recipients::default())));
@@ -162,7 +160,7 @@ fn spawn_pipe_thread(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
 }
 
 /// Writes commands until the [`Browser`] is dropped or the pipe breaks. The reading thread reports a browser's exit.
-fn write_commands(mut pipe: ChildStdin, queue: std::sync::mpsc::Receiver<Value>) {
+fn write_commands(mut pipe: PipeWriter, queue: std::sync::mpsc::Receiver<Value>) {
     for command in queue {
         if pipe.write_all(format!("{command}\0").as_bytes()).is_err() {
             return;
@@ -171,7 +169,7 @@ fn write_commands(mut pipe: ChildStdin, queue: std::sync::mpsc::Receiver<Value>)
 }
 
 /// Delivers messages until the pipe closes, and then marks the browser as gone.
-fn read_messages(pipe: ChildStdout, recipients: &Mutex<Option<Recipients>>) {
+fn read_messages(pipe: PipeReader, recipients: &Mutex<Option<Recipients>>) {
     let mut pipe = BufReader::with_capacity(READ_BUFFER_BYTES, pipe);
     while let Some(message) = read_message(&mut pipe) {
         let Some(recipients) = &mut *recipients.lock() else { return };

@@ -99,7 +99,7 @@ impl Renderer {
 
     /// Returns the table for a download, if it is a successful HTML page that the config selects.
     pub fn spec_for_download(&self, download: &Download) -> Option<&RenderSpec> {
-        let is_html_page = (200..300).contains(&download.status) && media::is_html(&download.media_type);
+        let is_html_page = download.is_success() && media::is_html(&download.media_type);
         self.spec_for(&download.url).filter(|_| is_html_page)
     }
 

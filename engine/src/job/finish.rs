@@ -45,8 +45,8 @@ pub struct OpenRun<'a, S> {
 struct Conclusion {
     analysis: Option<RunAnalysis>,
     problems: Vec<Problem>,
-    /// Why each database output that is behind could not be written.
-    database_errors: Vec<anyhow::Error>,
+    /// Why each output that is behind could not be written.
+    delivery_errors: Vec<anyhow::Error>,
     missed_alerts: MissedAlerts,
 }
 
@@ -123,19 +123,19 @@ impl<'a, S: Store> OpenRun<'a, S> {
         run.finished = finish_reason.map(|reason| (Timestamp::now(), reason));
         let is_leader = self.store.is_leader();
         let conclusion = match run.finished {
-            None => Conclusion { database_errors: output_results.database_errors, ..Conclusion::default() },
-            Some(_) if is_leader => self.conclude(&run, output_results.database_errors).map_err(RunError::Resumable)?,
+            None => Conclusion { delivery_errors: output_results.delivery_errors, ..Conclusion::default() },
+            Some(_) if is_leader => self.conclude(&run, output_results.delivery_errors).map_err(RunError::Resumable)?,
             Some(_) => self.read_leaders_conclusion(&run)?,
         };
-        let Conclusion { analysis, problems, database_errors, missed_alerts } = conclusion;
+        let Conclusion { analysis, problems, delivery_errors, missed_alerts } = conclusion;
 
-        let stays_open = waits_for_databases && !database_errors.is_empty();
+        let stays_open = waits_for_databases && !delivery_errors.is_empty();
         runtime.block_on(self.store.close(if stays_open { None } else { finish_reason }))?;
         self.is_closed = true;
 
         let (busiest_sites, site_count) = runtime.block_on(self.store.busiest_sites(SITES_IN_REPORT))?;
         let undelivered: Vec<String> =
-            database_errors.iter().chain(&missed_alerts.undelivered).map(|error| format!("{error:#}")).collect();
+            delivery_errors.iter().chain(&missed_alerts.undelivered).map(|error| format!("{error:#}")).collect();
         // Whatever is behind may still need an old run.
         let may_prune = run.finished.is_some() && undelivered.is_empty();
         let pruned = if may_prune { self.prune(&run, is_leader) } else { Ok(()) };
@@ -192,7 +192,7 @@ impl<'a, S: Store> OpenRun<'a, S> {
     }
 
     /// Compares and checks a finished run, publishes it if it has passed, stores its health, and sends its alerts.
-    fn conclude(&mut self, run: &Run, mut database_errors: Vec<anyhow::Error>) -> Result<Conclusion> {
+    fn conclude(&mut self, run: &Run, mut delivery_errors: Vec<anyhow::Error>) -> Result<Conclusion> {
         let runs = self.store.runs();
         if let Some(plugins) = self.plugins.filter(|_| !self.config.revisits.is_empty()) {
             revisit::remember_run(&*runs, run, self.config, &Chain::new(plugins.slots(), CallMode::Crawl))?;
@@ -204,21 +204,21 @@ impl<'a, S: Store> OpenRun<'a, S> {
         let mut problems = health::of_finished_run(run, &analysis, Some(self.config));
         let is_failing = Health::from_problems(&problems) == Health::Failing;
 
-        database_errors.extend(publish::publish(&self.output_context(), run, is_failing)?);
+        delivery_errors.extend(publish::publish(&self.output_context(), run, is_failing)?);
         for backup in &mut self.backups {
             backup.discard()?;
         }
-        for error in &database_errors {
+        for error in &delivery_errors {
             problems.push(Problem::new(Cause::Output, format_args!("{error:#}")));
         }
 
         let mut conclusion =
-            Conclusion { analysis: Some(analysis), problems, database_errors, ..Conclusion::default() };
+            Conclusion { analysis: Some(analysis), problems, delivery_errors, ..Conclusion::default() };
         if run.is_replay {
             // A replay says nothing about whether the crawl works, so it causes no alert.
             HealthRecord::default().followed_by(Some(run.number), conclusion.problems.clone(), &[]).save(&*runs)?;
         } else {
-            let is_good = !is_failing && conclusion.database_errors.is_empty();
+            let is_good = !is_failing && conclusion.delivery_errors.is_empty();
             self.store_health_and_notify(run, is_good, &mut conclusion)?;
         }
         Ok(conclusion)

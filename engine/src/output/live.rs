@@ -11,7 +11,7 @@ use scrape_core::config::OutputSpec;
 use tokio::sync::watch;
 
 use super::database::DatabaseOutput;
-use super::file_versions::FileBackup;
+use super::file_versions::{FileBackup, HeldOpen};
 use super::file_writer::FileWriter;
 use super::{CommitReceiver, OutputContext, is_closed_pipe};
 use crate::store::{FinishReason, Store};
@@ -28,8 +28,9 @@ pub struct LiveOutputs {
 pub struct OutputResults {
     /// The error of a file that cannot be written, or of a closed pipe. Such an error has stopped the crawl.
     pub file_error: Option<anyhow::Error>,
-    /// The errors of databases that are down or locked.
-    pub database_errors: Vec<anyhow::Error>,
+    /// The errors of outputs that are only behind: databases that are down or locked, and files that another program
+    /// has open.
+    pub delivery_errors: Vec<anyhow::Error>,
     /// The backups of the files and the rows that the run has replaced.
     pub backups: Vec<Backup>,
 }
@@ -117,8 +118,8 @@ impl LiveOutputs {
             results.backups.extend(ended.backup);
 
             let Err(error) = ended.result else { continue };
-            if thread.is_database {
-                results.database_errors.push(error);
+            if thread.is_database || error.is::<HeldOpen>() {
+                results.delivery_errors.push(error);
             } else if results.file_error.as_ref().is_none_or(is_closed_pipe) {
                 // The first error is kept, except that a closed pipe must not hide a real failure.
                 results.file_error = Some(error);
@@ -201,7 +202,10 @@ impl<S: Store> OutputTask<S> {
                 Ended { result, backup: output.upserts().then_some(Backup::Rows(output)) }
             }
             Writer::File(mut writer) => {
-                let result = self.follow_with_file(&mut writer).inspect_err(|_| on_failure());
+                let result = self.follow_with_file(&mut writer);
+                if result.as_ref().is_err_and(|error| !error.is::<HeldOpen>()) {
+                    on_failure();
+                }
                 Ended { result, backup: writer.backup().map(Backup::File) }
             }
         }

@@ -76,8 +76,8 @@ impl FileOutput for RewrittenFile {
 
     fn complete_save(&mut self) -> Result<()> {
         if self.is_stale {
-            self.is_stale = false;
             self.draft.rename()?;
+            self.is_stale = false;
         }
         Ok(())
     }

@@ -2,26 +2,43 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Args;
 use scrape_core::config::RawConfig;
 use scrape_core::text::quoted;
+use serde_json::Value;
 
 use crate::ConfigSource;
 use crate::net::postgres;
 use crate::store::StoredRun;
 
 // A crawl's config, as the user gave it on the command line.
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct ConfigArguments {
     /// The config file
     config: PathBuf,
     /// Override a config key, as in --set crawl.max_pages=10
     #[arg(long, value_name = "KEY=VALUE")]
     set: Vec<String>,
+    // The Python package passes a dict in this way. The first line of stdin is then the config, as JSON, and it stands
+    // for the file that the path names.
+    #[arg(long, hide = true, value_name = "stdin", value_parser = read_json_config)]
+    json_config: Option<Value>,
+}
+
+fn read_json_config(source: &str) -> Result<Value> {
+    ensure!(source == "stdin", "the only source is `stdin`");
+    let mut line = String::new();
+    std::io::stdin().read_line(&mut line)?;
+    Ok(serde_json::from_str(&line)?)
 }
 
 impl ConfigArguments {
+    /// Names a config file, with no overrides.
+    pub fn new(config: PathBuf) -> Self {
+        Self { config, ..Self::default() }
+    }
+
     /// Returns the path of the config file.
     pub fn path(&self) -> &Path {
         &self.config
@@ -34,7 +51,10 @@ impl ConfigArguments {
 
     /// Returns the config file with its overrides, in the form that a job is made from.
     pub fn source(&self) -> ConfigSource {
-        let mut source = ConfigSource::file(&self.config);
+        let mut source = match &self.json_config {
+            Some(json) => ConfigSource::json(&self.config, json.clone()),
+            None => ConfigSource::file(&self.config),
+        };
         for assignment in &self.set {
             source = source.set(assignment);
         }

@@ -19,7 +19,7 @@ use crate::log::LogBuffer;
 use crate::server::{Crawl, RunningJob};
 use crate::{Engine, EngineOptions, ScheduleHandle, StartMode};
 
-#[derive(Args)]
+#[derive(Args, Default)]
 pub struct Arguments {
     #[command(flatten)]
     config: ConfigArguments,
@@ -41,9 +41,18 @@ pub struct Arguments {
     /// Show only warnings and errors
     #[arg(long, short)]
     pub quiet: bool,
+    // The Python package sets this. Every record of the run goes to stdout, whatever the outputs are, and the run stops
+    // when stdin is closed. That works on every system, and also if the parent process is killed.
+    #[arg(long, hide = true)]
+    attached: bool,
 }
 
 impl Arguments {
+    /// Returns the arguments of a plain run, with or without the dashboard.
+    pub fn new(config: ConfigArguments, ui: Option<Option<SocketAddr>>) -> Self {
+        Self { config, ui, ..Self::default() }
+    }
+
     fn start_mode(&self) -> StartMode {
         if self.fresh {
             StartMode::Fresh
@@ -72,12 +81,16 @@ pub fn run(arguments: &Arguments, console: &Console) -> Result<ExitCode> {
     let _entered = log.span().enter();
     let engine = Engine::new(EngineOptions::default())?;
     let shutdown = Shutdown::listen(engine.runtime())?;
+    if arguments.attached {
+        shutdown.request_when_stdin_closes()?;
+    }
 
     let mut source = arguments.config.source();
     for seed in &arguments.seed {
         source = source.seed(seed);
     }
-    let options = JobOptions { has_dashboard: arguments.ui.is_some(), ..JobOptions::default() };
+    let options =
+        JobOptions { has_dashboard: arguments.ui.is_some(), is_attached: arguments.attached, ..JobOptions::default() };
     let job = engine.job_with_options(source.clone(), options)?;
 
     let mut dashboard = None;

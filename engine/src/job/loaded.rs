@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use scrape_core::config::{Config, Problems, RawConfig, ResolveOptions, StartUrls};
+use scrape_core::config::{Config, OutputSpec, Problems, RawConfig, ResolveOptions, StartUrls, Target};
 use scrape_sandbox::{Function, PluginSet};
 
 use super::{ConfigSource, Engine, Error, features, on_plugin_thread};
@@ -18,6 +18,8 @@ pub struct JobOptions {
     pub never_crawls: bool,
     /// Whether the job is one of a server's. Its records then go to stdout only if an `[[output]]` says so.
     pub is_served: bool,
+    /// Whether another program reads the job's stdout. It gets each run's records from the first one, once.
+    pub is_attached: bool,
 }
 
 /// A checked config, and its compiled plugins.
@@ -97,6 +99,11 @@ pub fn resolve(raw: RawConfig, seeds: &[String], options: JobOptions) -> (Config
     let (mut config, problems) = raw.resolve(resolve_options);
     if options.is_served && !has_outputs {
         config.outputs.clear();
+    }
+    if options.is_attached {
+        config.outputs.retain(|output| output.target != Target::Stdout);
+        let stdout = OutputSpec::new("attached".to_owned(), Target::Stdout);
+        config.outputs.push(OutputSpec { repeats_resumed_run: true, ..stdout });
     }
     features::check(&config, &problems);
     if !options.never_crawls {

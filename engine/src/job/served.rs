@@ -12,7 +12,8 @@ use super::{
 };
 use crate::monitor::health::Problem;
 
-const OPTIONS: JobOptions = JobOptions { has_dashboard: false, never_crawls: false, is_served: true };
+const OPTIONS: JobOptions =
+    JobOptions { has_dashboard: false, never_crawls: false, is_served: true, is_attached: false };
 
 /// Resolves a served config without compiling its plugins.
 pub fn resolve(raw: RawConfig) -> (Config, Problems) {

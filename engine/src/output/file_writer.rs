@@ -11,7 +11,7 @@ use scrape_core::disk;
 use tokio::runtime::Handle;
 
 use super::file_output::FileOutput;
-use super::file_versions::{Draft, FileBackup, FileVersions};
+use super::file_versions::{Draft, FileBackup, FileVersions, HeldOpen};
 use super::folder::MarkdownFolder;
 use super::json_lines::JsonLines;
 use super::record_reader::RecordReader;
@@ -58,13 +58,15 @@ pub struct FileWriter {
     is_saved: bool,
     /// The earliest time for the next save.
     next_save: Instant,
+    /// Whether the last save found the file open in another program.
+    is_held_open: bool,
 }
 
 impl FileWriter {
     /// Creates the writer of an output that is no database, without touching the output.
     pub fn new(spec: &OutputSpec, context: &OutputContext, run: u32) -> Result<Self> {
         let mut name = spec.name.clone();
-        let mut output: Box<dyn FileOutput> = Box::new(Stdout);
+        let mut output: Box<dyn FileOutput> = Box::new(Stdout { repeats_resumed_run: spec.repeats_resumed_run });
         let mut versions = None;
         if let Target::File(path, format) = &spec.target {
             // With shared state, each machine has its own copy of a file, and so needs its own checkpoint.
@@ -93,6 +95,7 @@ impl FileWriter {
             is_open: false,
             is_saved: false,
             next_save: Instant::now(),
+            is_held_open: false,
         })
     }
 
@@ -162,7 +165,7 @@ impl FileWriter {
         };
         self.is_open = true;
         self.cursor = self.output.open(self.run, checkpoint)?;
-        self.save()
+        self.save_unless_held_open()
     }
 
     /// Opens the output if it is not open, and then writes each commit's records until `commits` is closed.
@@ -238,7 +241,24 @@ impl FileWriter {
         }
 
         if !self.is_saved && Instant::now() >= self.next_save {
-            self.save()?;
+            self.save_unless_held_open()?;
+        }
+        Ok(())
+    }
+
+    /// Saves, or leaves that to the next save if another program has the file open. Someone who looks at a file must
+    /// not stop the crawl by that.
+    fn save_unless_held_open(&mut self) -> Result<()> {
+        match self.save() {
+            Ok(()) => self.is_held_open = false,
+            Err(error) if error.is::<HeldOpen>() => {
+                if !self.is_held_open {
+                    tracing::warn!("{error}; the crawl goes on, and the file is written once that is possible");
+                }
+                self.is_held_open = true;
+                self.is_saved = false;
+            }
+            Err(error) => return Err(error),
         }
         Ok(())
     }

@@ -10,7 +10,10 @@ use super::record_reader::RecordReader;
 use crate::store::{Cursor, OutputCheckpoint};
 
 /// The output that prints records.
-pub struct Stdout;
+pub struct Stdout {
+    /// Whether a resumed run is printed from its first record.
+    pub repeats_resumed_run: bool,
+}
 
 /// Returns whether an error means that the reader of a pipe has closed it, as `head` does.
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
@@ -33,6 +36,9 @@ impl FileOutput for Stdout {
     }
 
     fn open(&mut self, run: u32, checkpoint: Option<OutputCheckpoint>) -> Result<Cursor> {
+        if self.repeats_resumed_run {
+            return Ok(Cursor::default());
+        }
         Ok(resume_cursor(checkpoint, run).unwrap_or_default())
     }
 

@@ -33,12 +33,22 @@ pub struct OutputSpec {
     pub publish: Publish,
     /// Whether it gets only the records that were added or changed.
     pub only_changed: bool,
+    /// Whether stdout gets a resumed run from its first record. No config can ask for that.
+    pub repeats_resumed_run: bool,
 }
 
 impl OutputSpec {
     /// Returns an output that gets every record of every run.
     pub fn new(name: String, target: Target) -> Self {
-        Self { name, target, kind: None, upsert: false, publish: Publish::Always, only_changed: false }
+        Self {
+            name,
+            target,
+            kind: None,
+            upsert: false,
+            publish: Publish::Always,
+            only_changed: false,
+            repeats_resumed_run: false,
+        }
     }
 
     /// Returns whether the output gets a run only once that has finished, and then all at once.
@@ -125,7 +135,12 @@ impl Target {
                 canonical = canonical.canonicalize().unwrap_or(canonical);
             }
         }
-        canonical
+        // These systems' disks ignore case, unless they were formatted otherwise.
+        if cfg!(any(windows, target_os = "macos")) {
+            canonical.to_string_lossy().to_lowercase().into()
+        } else {
+            canonical
+        }
     }
 
     /// Parses a path or a database URL. A relative path starts from `folder`, and its extension chooses the format.
@@ -259,7 +274,7 @@ fn read_output(
         problems.add(problem.help("write the changes to a file, or set `upsert` to keep one row for each record"));
     }
     let name = if target.is_database() { target.to_string() } else { path };
-    Ok(OutputSpec { name, target, kind, upsert, publish, only_changed })
+    Ok(OutputSpec { kind, upsert, publish, only_changed, ..OutputSpec::new(name, target) })
 }
 
 fn publish(key: &str, node: &Node) -> Result<Publish, Problem> {

@@ -5,10 +5,9 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use scrape_core::config::LinkRules;
-use scrape_core::page::{Download, Page};
+use scrape_core::page::Page;
 use scrape_core::policy::domain::{host_of, self_and_parents, without_www};
-use scrape_core::response::status_line;
-use scrape_core::sitemap::{self, SitemapEntry};
+use scrape_core::sitemap::ListedUrls;
 use url::Url;
 
 use super::fields::{Fields, invalid};
@@ -20,8 +19,6 @@ const MAX_LIMIT: u64 = 100_000;
 const DEFAULT_TIMEOUT_MS: u64 = 60_000;
 const MAX_TIMEOUT_MS: u64 = 300_000;
 const MAX_SITEMAPS: usize = 50;
-/// The protocol's limit on the entries of one sitemap.
-const MAX_SITEMAP_ENTRIES: usize = 50_000;
 
 /// Where a map or a crawl finds its pages.
 #[derive(Clone, Copy, PartialEq)]
@@ -112,62 +109,61 @@ impl Api {
         self.answer(&url, timeout, async move {
             api.check_address(&found.rules.start).await?;
             let call = api.plain_reader.call(Arc::default(), Instant::now() + timeout);
-            let mut error_status = None;
+            let mut failure = None;
             if sitemap_use != SitemapUse::Only {
-                error_status = api.add_links(&call, &mut found).await?;
+                failure = api.add_links(&call, &mut found).await?;
             }
             if sitemap_use != SitemapUse::Skip {
-                api.add_sitemaps(&call, &mut found).await?;
+                let sitemap_failure = api.add_sitemaps(&call, &mut found).await?;
+                failure = failure.or(sitemap_failure);
             }
-            if let Some(status) = error_status.filter(|_| found.urls.is_empty()) {
-                return Err(CallError::Failed(format!("{} answered {}", found.rules.start, status_line(status))));
+            if let Some(failure) = failure.filter(|_| found.urls.is_empty()) {
+                return Err(CallError::Failed(failure));
             }
             Ok(found.urls)
         })
         .await
     }
 
-    /// Adds the start page and its links, or else returns its error status. If it redirects to another site, that is
+    /// Adds the start page and its links, or else describes its error status. If it redirects to another site, that is
     /// the site that is mapped.
-    async fn add_links(&self, call: &Call<'_>, found: &mut Found) -> Result<Option<u16>, CallError> {
+    async fn add_links(&self, call: &Call<'_>, found: &mut Found) -> Result<Option<String>, CallError> {
         let download = call.single().download(found.rules.start.clone(), None).await?;
         found.rules.start = download.url.clone();
-        if !is_success(&download) {
-            return Ok(Some(download.status));
+        if !download.is_success() {
+            return Ok(Some(download.describe_status()));
         }
         found.add(download.url.clone());
-        for url in self.plain_reader.run(move || links_of(&Page::new(download))).await? {
+        for url in self.plain_reader.run(move || Page::new(download).link_urls()).await? {
             found.add(url);
         }
         Ok(None)
     }
 
-    /// Adds the pages of the sitemaps that robots.txt names, or else of the usual one. A missing sitemap has none.
-    async fn add_sitemaps(&self, call: &Call<'_>, found: &mut Found) -> Result<(), CallError> {
+    /// Adds the pages of the sitemaps that robots.txt names, or else of the usual one. A missing sitemap has none. It
+    /// describes the last other failure, if there was one.
+    async fn add_sitemaps(&self, call: &Call<'_>, found: &mut Found) -> Result<Option<String>, CallError> {
         let mut pending: VecDeque<Url> = call.single().sitemaps(&found.rules.start).await?.into();
         let mut seen = HashSet::new();
+        let mut failure = None;
         while let Some(url) = pending.pop_front().filter(|_| seen.len() < MAX_SITEMAPS && !found.is_full()) {
             if !seen.insert(url.clone()) {
                 continue;
             }
-            let Some(file) = call.single().download(url.clone(), None).await.ok().filter(is_success) else { continue };
-            let read = move || sitemap::read(&file.body[..], &file.url, None, MAX_SITEMAP_ENTRIES).unwrap_or_default();
-            for entry in self.plain_reader.run(read).await?.entries {
-                match entry {
-                    SitemapEntry::Page(link) => url.join(&link).into_iter().for_each(|page| found.add(page)),
-                    SitemapEntry::Sitemap(link) => pending.extend(url.join(&link)),
+            match call.single().download(url, None).await {
+                Ok(file) if file.is_success() => {
+                    let listed = self.plain_reader.run(move || ListedUrls::read(&file.body, &file.url)).await?;
+                    for page in listed.pages {
+                        found.add(page);
+                    }
+                    pending.extend(listed.sitemaps);
+                    pending.truncate(MAX_SITEMAPS);
                 }
+                Ok(file) if matches!(file.status, 404 | 410) => {}
+                Ok(file) => failure = Some(file.describe_status()),
+                Err(error) => failure = Some(format!("{error:#}")),
             }
-            pending.truncate(MAX_SITEMAPS);
         }
-        Ok(())
+        Ok(failure)
     }
-}
-
-fn is_success(download: &Download) -> bool {
-    (200..300).contains(&download.status)
-}
-
-fn links_of(page: &Page) -> Vec<Url> {
-    page.links().into_iter().flat_map(|links| &links.hrefs).filter_map(|href| page.resolve(href)).collect()
 }

@@ -158,7 +158,7 @@ impl Trial {
         // No request is made, so none is barred.
         chain.extract(page, &|_| Ok(()), &mut calls);
         let was_read = !calls.outputs.is_empty();
-        let is_success = (200..300).contains(&page.status);
+        let is_success = page.is_success();
         if is_success && chain.has(Function::FilterLinks) {
             self.filter_links(chain, page, &mut calls);
         }
@@ -209,7 +209,7 @@ impl Trial {
 fn explain_unread_page(chain: &Chain, page: &Page) -> Result<()> {
     let url = &page.url;
     let reads_pages = chain.has(Function::Extract) || chain.has(Function::Judge);
-    if !reads_pages && (200..300).contains(&page.status) {
+    if !reads_pages && page.is_success() {
         return Ok(());
     }
     if !chain.plugins().any(|plugin| plugin.accepts(page.status, None)) {

@@ -84,7 +84,7 @@ fn show_changes(
 ) -> Result<String> {
     let later = match arguments.run {
         Some(number) => find_run(runs, number)?,
-        None => runs.finished(u32::MAX)?.next().context("no run has finished yet")??,
+        None => runs.last_finished()?.context("no run has finished yet")?,
     };
     let analysis = RunAnalysis::load(runs, later.number)?;
     if let Some(analysis) = &analysis {

@@ -139,9 +139,9 @@ impl Reader {
 }
 
 fn links_of(download: &Download) -> Vec<Url> {
-    let page = Page::new(download.clone());
-    let hrefs = page.links().into_iter().flat_map(|links| &links.hrefs);
-    hrefs.filter_map(|href| page.resolve(href)).filter(|url| url.fragment().is_none()).collect()
+    let mut urls = Page::new(download.clone()).link_urls();
+    urls.retain(|url| url.fragment().is_none());
+    urls
 }
 
 fn target(builtin: &str) -> PluginTarget<'_> {

@@ -23,7 +23,7 @@ use super::signals::Shutdown;
 use super::{new_file, ui};
 use crate::authoring::Fixture;
 use crate::job::PageFetcher;
-use crate::learn::{Draft, Sample, Wishes, starter};
+use crate::learn::{Draft, DraftOptions, Sample, starter};
 use crate::server::{self, OpenPages, Picker};
 use crate::{Engine, EngineOptions};
 
@@ -128,26 +128,26 @@ pub fn run(arguments: &Arguments, console: &Console) -> Result<ExitCode> {
     let given = arguments.given()?;
     let destination = arguments.destination()?;
     let output = starter::output_name(destination.as_deref().unwrap_or(Path::new("records")));
-    let wishes = Wishes { has_rows: arguments.rows, renders: arguments.render, output };
+    let options = DraftOptions { has_rows: arguments.rows, renders: arguments.render, output };
     let engine = Engine::new(EngineOptions::default())?;
     let (mut sample, fetcher) = arguments.read_pages(&engine)?;
 
     if given.is_empty() {
-        return point(OpenPages::new(&engine, sample, fetcher, wishes), destination, &engine, arguments, console);
+        return point(OpenPages::new(&engine, sample, fetcher, options), destination, &engine, arguments, console);
     }
 
     if let Some(fetcher) = fetcher.as_ref().filter(|_| arguments.pages.len() == 1 || !arguments.second.is_empty()) {
         // A value that is not on the page is found before any more requests are made.
-        Draft::learn(&sample, &given, &wishes, engine.sandbox())?;
-        sample = sample.extended(fetcher, wishes.has_rows);
+        Draft::learn(&sample, &given, &options, engine.sandbox())?;
+        sample = sample.extended(fetcher, options.has_rows);
     }
-    let draft = Draft::learn(&sample, &given, &wishes, engine.sandbox())?;
+    let draft = Draft::learn(&sample, &given, &options, engine.sandbox())?;
 
     let name_of = |position: usize| {
         arguments.pages.get(position).cloned().unwrap_or_else(|| sample.pages[position].url.to_string())
     };
     let names: Vec<String> = (0..sample.pages.len()).map(name_of).collect();
-    show_records(&names, &draft.records, wishes.has_rows);
+    show_records(&names, &draft.records, options.has_rows);
     for doubt in &draft.doubts {
         tracing::warn!("{}", describe_doubt(doubt, &names));
     }

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use futures_util::StreamExt;
 use scrape_core::config::Config;
 use scrape_core::page::Download;
-use scrape_core::response::{BodyLimit, media, status_line};
+use scrape_core::response::{BodyLimit, media};
 use scrape_sandbox::PluginSet;
 use tokio::time::timeout_at;
 use url::Url;
@@ -75,7 +75,7 @@ impl PageFetcher {
     /// Fetches a page and follows its redirects. An error status is an error.
     pub fn fetch(&self, url: Url) -> Result<Download> {
         let download = self.engine.runtime().block_on(self.single().download(url, None))?;
-        ensure!((200..300).contains(&download.status), "{} answered {}", download.url, status_line(download.status));
+        ensure!(download.is_success(), download.describe_status());
         Ok(download)
     }
 

@@ -65,8 +65,7 @@ impl PageReader {
 
     /// Runs the plugins on a page, on an extraction thread.
     pub async fn read(&self, download: Download) -> Result<ScrapedPage> {
-        let context = Arc::clone(&self.context);
-        self.run(move || read_page(&context, download)).await?
+        read(&self.context, download).await
     }
 
     /// Runs other work on a page on an extraction thread.
@@ -75,7 +74,14 @@ impl PageReader {
     }
 }
 
-fn load(engine: &Engine, source: &ConfigSource) -> Result<Arc<Context>, Error> {
+/// Runs the context's plugins on a page, on an extraction thread.
+pub(super) async fn read(context: &Arc<Context>, download: Download) -> Result<ScrapedPage> {
+    let shared = Arc::clone(context);
+    context.hooks.run(move || read_page(&shared, download)).await.map_err(|failure| anyhow::anyhow!(failure.detail))?
+}
+
+/// Reads a config that will never crawl, and loads its plugins. It blocks.
+pub(super) fn load(engine: &Engine, source: &ConfigSource) -> Result<Arc<Context>, Error> {
     let loaded = Loaded::read(engine, source, JobOptions { never_crawls: true, ..JobOptions::default() })?;
     Ok(Arc::new(engine.standalone_context(loaded.config, loaded.plugins)))
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context as _, anyhow};
+use anyhow::Context as _;
 use scrape_core::config::{Config, seeds};
 use scrape_core::frontier::HostLimits;
 use scrape_core::model::{Request, Source};
@@ -10,15 +10,13 @@ use scrape_core::page::{Download, Page};
 use scrape_core::policy::domain::strip_login;
 use scrape_sandbox::{Plugin, PluginSet};
 use serde_json::Value;
-use tokio::sync::oneshot;
+use tokio::task::JoinSet;
 use tracing::Instrument;
 use url::Url;
 
-use super::loaded::Loaded;
-use super::{ConfigSource, Engine, Error, JobOptions};
+use super::{ConfigSource, Engine, Error, page_reader};
 use crate::pipeline::single::{RobotsCache, SingleFetch};
 use crate::pipeline::{Context, ResultKey};
-use tokio::task::JoinSet;
 
 /// One page to fetch and read.
 #[derive(Clone)]
@@ -77,20 +75,9 @@ impl Engine {
     }
 
     async fn scrape_url(self, url: Url, source: ConfigSource) -> Result<ScrapedPage, Error> {
-        let options = JobOptions { never_crawls: true, ..JobOptions::default() };
-        let loaded = tokio::task::block_in_place(|| Loaded::read(&self, &source, options))?;
-        let context = self.standalone_context(loaded.config, loaded.plugins);
+        let context = tokio::task::block_in_place(|| page_reader::load(&self, &source))?;
         let download = self.fetch_alone(&context, url, None, Some(&self.0.host_limits)).await.map_err(Error::other)?;
-
-        let (sender, receiver) = oneshot::channel();
-        self.0.extraction_pool.spawn(move || {
-            // The engine may be shutting down, in which case nobody is waiting.
-            _ = sender.send(read_page(&context, download));
-        });
-        match receiver.await {
-            Ok(page) => page.map_err(Error::other),
-            Err(_) => Err(Error::other(anyhow!("the engine could not read this page, which is a bug in the engine"))),
-        }
+        page_reader::read(&context, download).await.map_err(Error::other)
     }
 
     /// Fetches one page for a plugin's author, and calls only the plugins' `prepare`. It blocks, and does not wait for

@@ -21,7 +21,7 @@ const PLACEHOLDER_SEED: &str = "https://shop.example/";
 
 /// What a user wants of the config, besides its values.
 #[derive(Clone)]
-pub struct Wishes {
+pub struct DraftOptions {
     /// Whether the values are one row of many.
     pub has_rows: bool,
     /// Whether the pages' scripts are run.
@@ -44,14 +44,15 @@ pub struct Draft {
 
 impl Draft {
     /// Learns a config from the values on the sample's pages. It makes no request.
-    pub fn learn(sample: &Sample, given: &[Given], wishes: &Wishes, sandbox: &Sandbox) -> Result<Self> {
-        let next_page = if wishes.has_rows { sample::next_page(&sample.pages[0], sandbox)? } else { None };
-        let mut learnt = Lesson { pages: &sample.pages, given, has_rows: wishes.has_rows, next_page }.learn(sandbox)?;
+    pub fn learn(sample: &Sample, given: &[Given], options: &DraftOptions, sandbox: &Sandbox) -> Result<Self> {
+        let next_page = if options.has_rows { sample::next_page(&sample.pages[0], sandbox)? } else { None };
+        let mut learnt =
+            Lesson { pages: &sample.pages, given, has_rows: options.has_rows, next_page }.learn(sandbox)?;
         let select = Select::new(&learnt.config, sandbox)?;
         let records = sample.pages.iter().map(|page| select.records(page)).collect::<Result<Vec<_>>>()?;
 
         let mut plugin = String::from("[[plugin]]\npath = \"builtin:select\"\n");
-        if wishes.has_rows {
+        if options.has_rows {
             plugin.extend(key_field(&records).map(|name| config_text::line("key", &name.into()) + "\n"));
         } else if sample.has_urls {
             let urls: Vec<Url> = sample.pages.iter().map(|page| page.url.clone()).collect();
@@ -63,7 +64,7 @@ impl Draft {
             plugin.extend(pattern.map(|pattern| config_text::line("match", &pattern.into()) + "\n"));
         }
         plugin += &config_tables(&learnt.config);
-        if wishes.renders {
+        if options.renders {
             plugin += "\n\n[[render]]                      # each page's scripts are run first";
         }
 
@@ -71,7 +72,7 @@ impl Draft {
         seeds.extend(sample.list.as_ref().map(Url::as_str));
         let sitemap = sample.sitemap.as_ref();
         let text =
-            Starter { seeds, sitemap, follows_links: !wishes.has_rows, plugins: &plugin, output: &wishes.output }
+            Starter { seeds, sitemap, follows_links: !options.has_rows, plugins: &plugin, output: &options.output }
                 .to_string();
         Ok(Self { text, has_seeds: sample.has_urls, records, doubts: learnt.doubts })
     }

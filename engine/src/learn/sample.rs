@@ -6,7 +6,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use scrape_core::config::RawConfig;
 use scrape_core::page::Page;
-use scrape_core::sitemap::{self, SitemapEntry};
+use scrape_core::sitemap::ListedUrls;
 use scrape_learn::similar::{UrlLikeness, is_same_kind, url_likeness};
 use scrape_sandbox::{CallMode, Plugin, Sandbox};
 use url::Url;
@@ -23,7 +23,6 @@ const MAX_REQUESTS: usize = 16;
 const MAX_MISSES_IN_A_ROW: usize = 3;
 /// How many of the pages that the example links to are searched for links to its kind.
 const MAX_LISTS: usize = 3;
-const MAX_SITEMAP_ENTRIES: usize = 50_000;
 
 /// Pages of one kind.
 #[derive(Clone)]
@@ -192,16 +191,10 @@ impl Search<'_> {
         sitemaps.reverse();
         while let Some(url) = sitemaps.pop() {
             let Some(page) = self.fetch(&url) else { continue };
-            let entries = sitemap::read(&page.body[..], &url, None, MAX_SITEMAP_ENTRIES).unwrap_or_default().entries;
-            let mut listed = Vec::new();
-            for entry in entries {
-                match entry {
-                    SitemapEntry::Page(link) => listed.extend(url.join(&link)),
-                    SitemapEntry::Sitemap(link) => sitemaps.extend(url.join(&link)),
-                }
-            }
+            let listed = ListedUrls::read(&page.body, &page.url);
+            sitemaps.extend(listed.sitemaps);
             self.leads.clear();
-            self.add_leads(listed, &Origin::Sitemap(url));
+            self.add_leads(listed.pages, &Origin::Sitemap(url));
             self.follow_leads(false);
         }
     }
@@ -209,9 +202,8 @@ impl Search<'_> {
 
 /// Returns a page's links to its own origin, without their fragments.
 fn links_of(page: &Page) -> Vec<Url> {
-    let hrefs = page.links().into_iter().flat_map(|links| &links.hrefs);
-    let mut urls: Vec<Url> =
-        hrefs.filter_map(|href| page.resolve(href)).filter(|url| url.origin() == page.url.origin()).collect();
+    let mut urls = page.link_urls();
+    urls.retain(|url| url.origin() == page.url.origin());
     for url in &mut urls {
         url.set_fragment(None);
     }

@@ -113,7 +113,7 @@ impl<'a> Contexts<'a> {
             return vec![download.context.clone()];
         };
         if pending.is_empty()
-            && (200..300).contains(&download.status)
+            && download.is_success()
             && let Some(failed) = self.failed.get(&key)
         {
             pending = failed;

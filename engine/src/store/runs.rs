@@ -173,6 +173,11 @@ impl dyn Runs + '_ {
         })
     }
 
+    /// Returns the newest run that has finished.
+    pub fn last_finished(&self) -> Result<Option<Run>> {
+        self.finished(u32::MAX)?.next().transpose()
+    }
+
     /// Returns the finished runs whose numbers are at most `max_number`, newest first.
     pub fn finished(&self, max_number: u32) -> Result<impl Iterator<Item = Result<Run>>> {
         let numbers = self.numbers()?.into_iter().rev().filter(move |&number| number <= max_number);

@@ -49,6 +49,16 @@ pub struct Download {
 }
 
 impl Download {
+    /// Returns whether the status is in the 200s.
+    pub fn is_success(&self) -> bool {
+        (200..300).contains(&self.status)
+    }
+
+    /// Says which status the page has answered with, as in `https://shop.example/ answered 404 Not Found`.
+    pub fn describe_status(&self) -> String {
+        format!("{} answered {}", self.url, crate::response::status_line(self.status))
+    }
+
     /// Creates the download for a response that has just arrived. If no type is declared, the body is sniffed.
     pub fn new(url: Url, request: &Request, status: u16, headers: HeaderMap, body: Vec<u8>) -> Self {
         let media_type = media::declared(&headers).unwrap_or_else(|| media::sniff(&body).to_owned());
@@ -86,6 +96,11 @@ impl Deref for Page {
 }
 
 impl Page {
+    /// Returns the URL of each of the page's links that can be resolved.
+    pub fn link_urls(&self) -> Vec<Url> {
+        self.links().into_iter().flat_map(|links| &links.hrefs).filter_map(|href| self.resolve(href)).collect()
+    }
+
     /// Creates a page without parsing anything.
     pub fn new(download: impl Into<Arc<Download>>) -> Self {
         Self {

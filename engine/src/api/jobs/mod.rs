@@ -105,8 +105,8 @@ impl Jobs {
                     continue;
                 }
             };
-            let is_another_servers =
-                job.runs().and_then(|runs| runs.latest()).is_ok_and(|it| it.is_some_and(|it| it.1));
+            let latest_run = job.runs().and_then(|runs| runs.latest()).unwrap_or_default();
+            let is_another_servers = latest_run.is_some_and(|(_, is_open)| is_open);
             if !is_another_servers {
                 self.by_id.lock().insert(id, Arc::new(job));
             }
@@ -137,7 +137,7 @@ impl Jobs {
         }
         let served = self.show(job, &plan)?;
         // The server may have been killed between the end of the run and that of the job.
-        if job.runs()?.finished(u32::MAX)?.next().is_some() {
+        if job.runs()?.last_finished()?.is_some() {
             job.end(JobStatus::Completed, None);
         }
         if job.stored().status == JobStatus::Scraping {

@@ -7,7 +7,7 @@ use serde_json::json;
 use super::excerpt::{ListExcerpt, Window};
 use super::{ToolResult, Tools};
 use crate::api::{CallError, Fields};
-use crate::monitor::{self, Event};
+use crate::monitor;
 use crate::service::{ServedCrawl, Summary};
 use crate::store::StoredRun;
 
@@ -23,7 +23,7 @@ impl RunArguments {
     fn open(&self) -> Result<StoredRun, CallError> {
         let not_found = || CallError::NotFound(format!("the crawl `{}` has no such run", self.crawl.name()));
         let runs = self.crawl.open_runs()?.ok_or_else(not_found)?;
-        let last_finished = runs.finished(u32::MAX)?.next().transpose()?.map(|run| run.number);
+        let last_finished = runs.last_finished()?.map(|run| run.number);
         StoredRun::find(&runs, self.run.or(last_finished))?.ok_or_else(not_found)
     }
 }
@@ -69,12 +69,9 @@ impl Tools {
             }
             let config = arguments.crawl.config();
             let mut excerpt = ListExcerpt::new(arguments.window);
-            for event in monitor::events(&*stored.runs(), run.number)? {
-                if let Event::Record(change) = event?
-                    && change.is_significant(&config.change_fields)
-                {
-                    excerpt.push(|| json!(change));
-                }
+            for change in monitor::significant_changes(&*stored.runs(), run.number, &config.change_fields)? {
+                let change = change?;
+                excerpt.push(|| json!(change));
             }
             Ok(excerpt.into_result("changes"))
         };

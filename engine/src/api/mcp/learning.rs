@@ -13,7 +13,7 @@ use super::{ToolResult, Tools};
 use crate::api::fields::invalid;
 use crate::api::{Api, Fields};
 use crate::job::{PageFetcher, on_plugin_thread};
-use crate::learn::{Draft, Sample, Wishes};
+use crate::learn::{Draft, DraftOptions, Sample};
 
 const TIME_LIMIT: Duration = Duration::from_secs(55);
 const MAX_FIELDS: usize = 50;
@@ -48,13 +48,15 @@ impl Tools {
 }
 
 fn learn(api: &Api, url: Url, given: &[Given], has_rows: bool) -> anyhow::Result<Value> {
+    // This thread cannot be cancelled, so it holds a place of its own in case its caller gives up.
+    let _permit = api.admission.admit(&url)?;
     let fetcher = PageFetcher::new(&api.engine, Arc::clone(api.plain_reader.config()))?;
-    let wishes = Wishes { has_rows, renders: false, output: "records.jsonl".to_owned() };
+    let options = DraftOptions { has_rows, renders: false, output: "records.jsonl".to_owned() };
     let example = Sample::new(vec![Arc::new(Page::new(fetcher.fetch(url)?))], true);
     // A value that is not on the page is found before any more requests are made.
-    Draft::learn(&example, given, &wishes, api.engine.sandbox())?;
+    Draft::learn(&example, given, &options, api.engine.sandbox())?;
     let sample = example.extended(&fetcher, has_rows);
-    let draft = Draft::learn(&sample, given, &wishes, api.engine.sandbox())?;
+    let draft = Draft::learn(&sample, given, &options, api.engine.sandbox())?;
 
     let mut pages = Vec::new();
     for (page, records) in sample.pages.iter().zip(&draft.records) {

@@ -19,7 +19,7 @@ use super::preview;
 use super::query::parse_body;
 use crate::Engine;
 use crate::job::{PageFetcher, on_plugin_thread};
-use crate::learn::{Draft, Sample, Wishes, starter};
+use crate::learn::{Draft, DraftOptions, Sample, starter};
 
 /// The start of the paths of the picker's routes.
 pub const PATH_PREFIX: &str = "/api/picker/";
@@ -47,8 +47,8 @@ pub struct OpenPages {
     fetcher: Option<PageFetcher>,
     /// The pages that the user has named.
     named: Sample,
-    /// The wishes that the user has stated.
-    wishes: Wishes,
+    /// The options that the user has stated.
+    options: DraftOptions,
     /// The named pages with others like them, and with the pages that follow them. Each is found when it is first
     /// needed.
     samples: [OnceLock<Sample>; 2],
@@ -69,8 +69,8 @@ struct LessonBody {
 
 impl OpenPages {
     /// Opens the named pages. Others are looked for only if there is just one, and a fetcher.
-    pub fn new(engine: &Engine, named: Sample, fetcher: Option<PageFetcher>, wishes: Wishes) -> Self {
-        Self { engine: engine.clone(), fetcher, named, wishes, samples: Default::default() }
+    pub fn new(engine: &Engine, named: Sample, fetcher: Option<PageFetcher>, options: DraftOptions) -> Self {
+        Self { engine: engine.clone(), fetcher, named, options, samples: Default::default() }
     }
 
     fn sample(&self, has_rows: bool) -> &Sample {
@@ -134,7 +134,7 @@ impl Picker {
         json!({
             "url": open.as_ref().map(|open| open.named.pages[0].url.as_str()),
             "file_name": open.as_ref().map(|open| starter::default_path(&open.named.pages[0].url)),
-            "has_rows": open.is_some_and(|open| open.wishes.has_rows),
+            "has_rows": open.is_some_and(|open| open.options.has_rows),
             "can_open": self.make_fetcher.is_some(),
             "can_save": self.save.is_some(),
         })
@@ -152,9 +152,9 @@ impl Picker {
 
         let page = Page::new(fetcher.fetch(url)?);
         let output = starter::output_name(&starter::default_path(&page.url));
-        let wishes = Wishes { has_rows: false, renders: page.responses.is_some(), output };
+        let options = DraftOptions { has_rows: false, renders: page.responses.is_some(), output };
         let engine = fetcher.engine().clone();
-        let pages = OpenPages::new(&engine, Sample::new(vec![Arc::new(page)], true), Some(fetcher), wishes);
+        let pages = OpenPages::new(&engine, Sample::new(vec![Arc::new(page)], true), Some(fetcher), options);
         *self.open.lock() = Some(Arc::new(pages));
         Ok(self.state())
     }
@@ -163,7 +163,8 @@ impl Picker {
         let open = self.open_pages()?;
         ensure!(open.named.pages[0].url.as_str() == url, "another page has been opened since; open this one again");
         let sample = open.sample(has_rows);
-        let draft = Draft::learn(sample, &given, &Wishes { has_rows, ..open.wishes.clone() }, open.engine.sandbox())?;
+        let draft =
+            Draft::learn(sample, &given, &DraftOptions { has_rows, ..open.options.clone() }, open.engine.sandbox())?;
         let message = self.save.as_ref().filter(|_| saves).map(|save| save(&draft)).transpose()?;
 
         let describe_page = |(page, records): (&Arc<Page>, &Vec<_>)| {

@@ -87,8 +87,8 @@ fn open_runs(crawl: &ServedCrawl) -> Result<Arc<dyn Runs>> {
 /// Returns the number of the run that the query names, which must have finished, or else that of the latest which has.
 fn finished_run(runs: &Arc<dyn Runs>, query: &Query) -> Result<u32> {
     if query.get("run").is_none() {
-        let latest = runs.finished(u32::MAX)?.next().ok_or_else(|| ApiError::not_found("no run has finished yet"))?;
-        return Ok(latest?.number);
+        let latest = runs.last_finished()?.ok_or_else(|| ApiError::not_found("no run has finished yet"))?;
+        return Ok(latest.number);
     }
     let stored = query.run(runs)?;
     let number = stored.run().number;

@@ -18,6 +18,8 @@ use crate::charset;
 
 /// The sitemap protocol's limit on the size of an uncompressed file.
 pub const MAX_BYTES: usize = 50 << 20;
+/// The most entries that the sitemap protocol lets one file have.
+const MAX_PROTOCOL_ENTRIES: usize = 50_000;
 /// The encoding and the format are detected from this many bytes.
 const HEAD_BYTES: u64 = 1024;
 const NOT_A_SITEMAP: &str = "it is not a sitemap or a feed";
@@ -42,6 +44,30 @@ pub struct Sitemap {
     pub is_truncated: bool,
     /// The reason why the reading stopped early, or why the file is not a sitemap.
     pub problem: Option<String>,
+}
+
+/// The URLs that one sitemap lists.
+#[derive(Default)]
+pub struct ListedUrls {
+    /// Its pages.
+    pub pages: Vec<Url>,
+    /// The further sitemaps that it names.
+    pub sitemaps: Vec<Url>,
+}
+
+impl ListedUrls {
+    /// Reads a sitemap for a quick look at a site. `url` is where it was found, after any redirect. A file that is no
+    /// sitemap lists nothing, since many sites answer every path with their home page.
+    pub fn read(body: &[u8], url: &Url) -> Self {
+        let mut listed = Self::default();
+        for entry in read(body, url, None, MAX_PROTOCOL_ENTRIES).unwrap_or_default().entries {
+            match entry {
+                SitemapEntry::Page(link) => listed.pages.extend(url.join(&link)),
+                SitemapEntry::Sitemap(link) => listed.sitemaps.extend(url.join(&link)),
+            }
+        }
+        listed
+    }
 }
 
 /// Reads up to `max_entries` entries from the decompressed body of `url`. `header_charset` is the one in its

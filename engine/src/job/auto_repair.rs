@@ -82,19 +82,26 @@ impl Repairer<'_> {
         let slots = self.crawl.plugins.slots();
         let mut repairs = Vec::new();
         for plugin in slots.iter().filter_map(|slot| slot.active()).filter(|plugin| plugin.spec().repairs_itself) {
-            let history = FillHistory::load(self.runs, plugin.spec(), self.run - 1)?;
-            let mut sites: Vec<&str> = history.emptied(&stats, is_finished).into_keys().collect();
-            if is_finished {
-                sites.extend(history.thinned(&stats));
-                sites.sort_unstable();
-                sites.dedup();
-            }
-            sites.retain(|site| self.examined.insert((plugin.name().to_owned(), (*site).to_owned())) || is_finished);
-            if !sites.is_empty() {
-                repairs.extend(self.repair(plugin, &history, &sites, is_finished)?);
+            // Another plugin's repair may be in use already, and must still be stored.
+            match self.look_at(plugin, &stats, is_finished) {
+                Ok(applied) => repairs.extend(applied),
+                Err(error) => tracing::warn!("cannot look for a repair of plugin `{}`: {error:#}", plugin.label()),
             }
         }
         if repairs.is_empty() { Ok(()) } else { self.store(repairs) }
+    }
+
+    /// Repairs one plugin on the sites where its fields have gone empty. Returns the repairs that are now in use.
+    fn look_at(&mut self, plugin: &Arc<Plugin>, stats: &RunStats, is_finished: bool) -> Result<Vec<AppliedRepair>> {
+        let history = FillHistory::load(self.runs, plugin.spec(), self.run - 1)?;
+        let mut sites: Vec<&str> = history.emptied(stats, is_finished).into_keys().collect();
+        if is_finished {
+            sites.extend(history.thinned(stats));
+            sites.sort_unstable();
+            sites.dedup();
+        }
+        sites.retain(|site| self.examined.insert((plugin.name().to_owned(), (*site).to_owned())) || is_finished);
+        if sites.is_empty() { Ok(Vec::new()) } else { self.repair(plugin, &history, &sites, is_finished) }
     }
 
     /// Examines a plugin on these sites, and swaps in its sure repairs. Returns those that are now in use.
@@ -114,7 +121,9 @@ impl Repairer<'_> {
         let mut today = TodaysPages::new(self.runs, &latest, &fetch);
         let mut examination = Examination::new(self.runs, plugin.spec(), history, crawl.engine.sandbox())?;
         for site in sites {
-            examination.examine(site, &mut today)?;
+            if let Err(error) = examination.examine(site, &mut today) {
+                tracing::warn!("cannot look for a repair on {site}: {error:#}");
+            }
         }
 
         let spec = plugin.spec().with_config(&examination.config);
@@ -167,8 +176,11 @@ impl Repairer<'_> {
         let other_workers = self.runs.workers(self.run)?.iter().filter(|worker| worker.state == "working").count();
         let ends_run = other_workers == 0 && self.crawl.may_give_up;
         let mut repairs = self.crawl.repairs.lock();
-        repairs.0.extend(new_repairs.into_iter().map(|repair| AppliedRepair { ends_run, ..repair }));
-        repairs.save(self.runs)?;
+        // A repair that could not be stored must not count as the reason to give up the run.
+        let mut updated = repairs.clone();
+        updated.0.extend(new_repairs.into_iter().map(|repair| AppliedRepair { ends_run, ..repair }));
+        updated.save(self.runs)?;
+        *repairs = updated;
         if ends_run {
             self.crawl.channels.stop_for(StopReason::Repaired);
         } else {

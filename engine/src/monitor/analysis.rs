@@ -81,7 +81,11 @@ impl RunAnalysis {
         analysis.repair_notes = repair_notes::in_use(runs, baseline, config)?;
         let has_fallen = !analysis.warnings.is_empty() || !analysis.failed_checks.is_empty() || run.stats.records == 0;
         if has_fallen {
-            analysis.repair_notes.extend(repair_notes::offers(runs, run.number, &analysis.run_stats, config)?);
+            // The offers are only hints, so an old run that cannot be read must not keep this one from finishing.
+            match repair_notes::offers(runs, run.number, &analysis.run_stats, config) {
+                Ok(offers) => analysis.repair_notes.extend(offers),
+                Err(error) => tracing::warn!("cannot tell whether a repair would help: {error:#}"),
+            }
         }
 
         // If the run is being analysed again and its baseline has since been removed, the first comparison stands.

@@ -14,7 +14,7 @@ use crate::store::{Part, Runs};
 const MAX_RECORDS: usize = 2000;
 
 /// What a run read from one page.
-pub struct Known {
+pub struct StoredPage {
     /// The page's URL, after any redirects.
     pub url: String,
     /// Its records, or those that its rows led to.
@@ -26,9 +26,9 @@ pub struct Known {
 /// The known pages of one site.
 pub struct KnownSite {
     /// The pages that `each`, `fields` and `next` were read from.
-    pub pages: Vec<Known>,
+    pub pages: Vec<StoredPage>,
     /// The pages that `detail.fields` were read from.
-    pub detail_pages: Vec<Known>,
+    pub detail_pages: Vec<StoredPage>,
 }
 
 /// A page that a plugin has requested.
@@ -73,19 +73,19 @@ impl KnownSite {
 
     /// Gives each record to the pages that it was read from. `requested` is keyed by each page's final URL.
     fn from_records(records: Vec<Row>, requested: &BTreeMap<String, Requested>, has_detail: bool) -> Self {
-        let mut pages: Vec<Known> = Vec::new();
+        let mut pages: Vec<StoredPage> = Vec::new();
         let mut detail_pages = Vec::new();
         let mut positions = HashMap::new();
         for mut record in records {
             let mut url = record.remove("_url").and_then(|url| url.as_str().map(str::to_owned)).unwrap_or_default();
             if let Some(request) = requested.get(&url).filter(|_| has_detail) {
-                detail_pages.push(Known { url, records: vec![record.clone()], next: None });
+                detail_pages.push(StoredPage { url, records: vec![record.clone()], next: None });
                 record.insert(DETAIL_LINK.to_owned(), request.url.clone().into());
                 url = request.parent.clone();
             }
             let position = *positions.entry(url.clone()).or_insert(pages.len());
             if position == pages.len() {
-                pages.push(Known { url, records: Vec::new(), next: None });
+                pages.push(StoredPage { url, records: Vec::new(), next: None });
             }
             pages[position].records.push(record);
         }
@@ -102,14 +102,14 @@ impl KnownSite {
 }
 
 /// Orders pages so that the first few have values for each of the `fields`, and show where those are empty too.
-pub fn best_first(pages: Vec<Known>, fields: &[String]) -> Vec<Known> {
-    let filled_fields = |page: &Known| -> Vec<bool> {
+pub fn best_first(pages: Vec<StoredPage>, fields: &[String]) -> Vec<StoredPage> {
+    let filled_fields = |page: &StoredPage| -> Vec<bool> {
         fields
             .iter()
             .map(|name| page.records.iter().any(|record| record.get(name).is_some_and(|it| !it.is_null())))
             .collect()
     };
-    let mut groups: BTreeMap<Vec<bool>, Vec<Known>> = BTreeMap::new();
+    let mut groups: BTreeMap<Vec<bool>, Vec<StoredPage>> = BTreeMap::new();
     for page in pages {
         groups.entry(filled_fields(&page)).or_default().push(page);
     }
@@ -118,7 +118,7 @@ pub fn best_first(pages: Vec<Known>, fields: &[String]) -> Vec<Known> {
     let mut ordered = Vec::new();
     for (rank, group) in groups.into_values().rev().enumerate() {
         let stride = group.len().isqrt().max(1);
-        let mut spread: Vec<(usize, Known)> = group.into_iter().enumerate().collect();
+        let mut spread: Vec<(usize, StoredPage)> = group.into_iter().enumerate().collect();
         spread.sort_by_key(|(position, _)| position % stride);
         ordered.extend(spread.into_iter().enumerate().map(|(turn, (_, page))| (turn, rank, page)));
     }

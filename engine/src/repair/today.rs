@@ -8,7 +8,7 @@ use scrape_core::page::{Download, Page};
 use scrape_learn::repair::KnownPage;
 use url::Url;
 
-use super::known::Known;
+use super::known::StoredPage;
 use crate::store::{Cursor, Part, Run, Runs};
 
 /// How many pages are fetched from a site, and how many are read from an archive.
@@ -45,7 +45,7 @@ impl<'a> TodaysPages<'a> {
 
     /// Returns the first few of the known pages as they are today. The latest run's archive is used only if that run is
     /// later than `good_run`, since it cannot show a redesign otherwise.
-    pub fn get(&mut self, known: &[Known], good_run: u32) -> Result<Vec<KnownPage>> {
+    pub fn get(&mut self, known: &[StoredPage], good_run: u32) -> Result<Vec<KnownPage>> {
         let archived = if self.latest.number > good_run { self.find_archived(known)? } else { HashMap::new() };
         let mut found = Vec::new();
         for page in known {
@@ -77,15 +77,15 @@ impl<'a> TodaysPages<'a> {
     }
 
     /// Keeps a response unless one is kept already, and returns the page if it can be read.
-    fn remember(&mut self, known: &Known, download: Option<Download>) -> Option<KnownPage> {
+    fn remember(&mut self, known: &StoredPage, download: Option<Download>) -> Option<KnownPage> {
         let page = download.map(|download| Arc::new(Page::new(download)));
-        let readable = page.filter(|page| (200..300).contains(&page.status) && page.dom().is_ok());
+        let readable = page.filter(|page| page.is_success() && page.dom().is_ok());
         let page = self.pages.entry(known.url.clone()).or_insert(readable).clone()?;
         Some(KnownPage { page, records: known.records.clone(), next: known.next.clone() })
     }
 
     /// Returns where the latest run has logged each of the known pages, and under which URL, if it has an archive.
-    fn find_archived<'b>(&self, known: &'b [Known]) -> Result<HashMap<&'b str, (Cursor, String)>> {
+    fn find_archived<'b>(&self, known: &'b [StoredPage]) -> Result<HashMap<&'b str, (Cursor, String)>> {
         let mut places = HashMap::new();
         if self.runs.archive(self.latest.number)?.is_empty() {
             return Ok(places);

@@ -23,7 +23,7 @@ pub struct NextChoice {
 }
 
 /// Returns the format of a field that holds a link.
-pub fn url_format() -> Format {
+fn url_format() -> Format {
     Format { value_type: ValueType::Url, ..Format::default() }
 }
 

@@ -74,7 +74,7 @@ fn score(tally: &Tally, field: &OldField, cases: &[Case]) -> f32 {
 
 /// Returns whether a rule reads an amount that is marked with one of the words in a list, which the field's own name
 /// and old selector do not have.
-pub fn reads_marked_amount(tally: &Tally, field: &OldField, cases: &[Case], list: &str) -> bool {
+fn reads_marked_amount(tally: &Tally, field: &OldField, cases: &[Case], list: &str) -> bool {
     let is_marked = |(case, reading): (&Case, &Reading)| {
         let is_amount = reading.values.first().and_then(amount_of).is_some();
         is_amount

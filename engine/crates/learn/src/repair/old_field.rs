@@ -84,7 +84,7 @@ impl<'a> OldField<'a> {
 }
 
 /// Returns a table that has these selectors under `css` and `xpath`.
-pub fn table_of(queries: &[Query]) -> Map<String, Value> {
+fn table_of(queries: &[Query]) -> Map<String, Value> {
     let (css, xpath): (Vec<&Query>, Vec<&Query>) = queries.iter().partition(|query| matches!(query, Query::Css(_)));
     let mut table = Map::new();
     for (key, queries) in [("css", css), ("xpath", xpath)] {

@@ -58,7 +58,7 @@ pub fn tools(api: Arc<Api>, service: Arc<Service>, jobs_folder: PathBuf) -> Resu
 
 /// Runs the command.
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
-    // No crawl starts unless the server can.
+    // No crawl starts unless the server has its address.
     let listener = ui::listen(arguments.listen)?;
     let auth = Auth::for_service(listener.local_addr()?)?;
     let url = auth.url();
@@ -67,8 +67,12 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let api = arguments.callers.api(&engine)?;
 
     let service = Service::start(&engine, &arguments.paths)?;
-    let tools = tools(api, Arc::clone(&service), JOBS_FOLDER.into())?;
-    server::service::start(listener, auth, tools.clone())?;
+    let start_server = || {
+        let tools = tools(api, Arc::clone(&service), JOBS_FOLDER.into())?;
+        server::service::start(listener, auth, tools.clone())?;
+        anyhow::Ok(tools)
+    };
+    let tools = start_server().inspect_err(|_| engine.runtime().block_on(service.shut_down()))?;
     tracing::info!("Serving {} at {url}", counted(service.crawl_count() as u64, "crawl"));
 
     Ok(engine.runtime().block_on(async {

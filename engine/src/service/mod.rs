@@ -1,9 +1,9 @@
 //! Runs many crawls in one process, each on its own schedule. This is `engine serve` without its HTTP routes.
 //!
-//! One thread follows the config files, through `catalog`. Each crawl has a task, its `supervisor`, which asks the
+//! One thread follows the config files, through `config_files`. Each crawl has a task, its `supervisor`, which asks the
 //! `planner` when to run. Whatever may block is done for one crawl at a time, so that no crawl holds up another.
 
-mod catalog;
+mod config_files;
 mod crawl;
 mod definition;
 mod planner;
@@ -23,7 +23,7 @@ use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tracing::Instrument;
 
-use self::catalog::Catalog;
+use self::config_files::ConfigFiles;
 pub use self::crawl::{RunRefused, ServedCrawl};
 use self::definition::Definition;
 pub use self::summary::{Summary, summarise_folder};
@@ -60,7 +60,7 @@ impl Service {
     }
 
     fn open(engine: &Engine, paths: &[PathBuf], runs_crawls: bool) -> Result<Arc<Self>> {
-        let catalog = Catalog::open(paths)?;
+        let config_files = ConfigFiles::open(paths)?;
         let service = Arc::new(Self {
             engine: engine.clone(),
             crawls: Mutex::default(),
@@ -69,11 +69,11 @@ impl Service {
             supervisors: Mutex::new(Some(JoinSet::new())),
             plugin_checks: Arc::new(Semaphore::new(1)),
         });
-        service.apply(catalog.definitions());
+        service.apply(config_files.definitions());
 
         let weak_service = Arc::downgrade(&service);
         let thread = std::thread::Builder::new().name("configs".to_owned());
-        thread.spawn(move || follow_configs(catalog, &weak_service)).context("cannot start a thread")?;
+        thread.spawn(move || follow_configs(config_files, &weak_service)).context("cannot start a thread")?;
         Ok(service)
     }
 
@@ -171,12 +171,12 @@ impl Service {
 }
 
 /// Applies each change of the config files, until the service is dropped.
-fn follow_configs(mut catalog: Catalog, service: &Weak<Service>) {
+fn follow_configs(mut config_files: ConfigFiles, service: &Weak<Service>) {
     loop {
         std::thread::sleep(POLL_INTERVAL);
         let Some(service) = service.upgrade() else { return };
-        if catalog.poll() {
-            service.apply(catalog.definitions());
+        if config_files.poll() {
+            service.apply(config_files.definitions());
         }
     }
 }

@@ -9,7 +9,7 @@ use scrape_core::model::Timestamp;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::catalog::Catalog;
+use super::config_files::ConfigFiles;
 use super::definition::Definition;
 use super::planner::{LatestRun, Planner, Situation};
 use super::schedule_file;
@@ -142,7 +142,7 @@ pub(super) fn sort(summaries: &mut [Summary]) {
 /// Returns a summary of each crawl in a folder of configs, whether or not a server is running them.
 pub fn summarise_folder(folder: &Path) -> Result<Vec<Summary>> {
     let mut summaries = Vec::new();
-    for definition in Catalog::open(&[folder.to_owned()])?.definitions() {
+    for definition in ConfigFiles::open(&[folder.to_owned()])?.definitions() {
         let mut summary = Summary::without_state(&definition);
         if let Some(state) = &definition.state {
             summary = match state.open().and_then(|runs| Summary::read(&definition, &runs, None)) {

@@ -16,7 +16,7 @@ use crate::reload::watch::FileWatcher;
 const REREAD_INTERVAL: Duration = Duration::from_secs(10);
 
 /// The config files at some paths.
-pub struct Catalog {
+pub struct ConfigFiles {
     /// The files and folders that the user named.
     paths: Vec<PathBuf>,
     /// The files, with those that were found first at the front. They keep what a later one also claims.
@@ -67,23 +67,23 @@ impl Entry {
     }
 }
 
-impl Catalog {
+impl ConfigFiles {
     /// Reads every config at `paths`. It fails if one of those paths cannot be read.
     pub fn open(paths: &[PathBuf]) -> Result<Self, ConfigError> {
-        let mut catalog = Self { paths: paths.to_vec(), entries: Vec::new(), readers: StateReaders::default() };
+        let mut config_files = Self { paths: paths.to_vec(), entries: Vec::new(), readers: StateReaders::default() };
         for path in paths {
             let files = path.metadata().and_then(|_| list_configs(path)).map_err(|error| {
                 Problem::new(format_args!("cannot read {}: {error}", path.display()))
                     .help("name a config or a folder of configs")
             })?;
-            catalog.add_new_files(files);
+            config_files.add_new_files(files);
         }
-        for entry in &mut catalog.entries {
-            entry.read(&mut catalog.readers);
+        for entry in &mut config_files.entries {
+            entry.read(&mut config_files.readers);
         }
         // A file with mistakes must not take a name from one that works.
-        catalog.entries.sort_by_key(|entry| entry.definition.as_ref().is_some_and(|read| read.mistakes.is_some()));
-        Ok(catalog)
+        config_files.entries.sort_by_key(|entry| entry.definition.as_ref().is_some_and(|read| read.mistakes.is_some()));
+        Ok(config_files)
     }
 
     /// Looks at the files once, and returns whether the definitions have changed.

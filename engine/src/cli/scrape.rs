@@ -1,11 +1,14 @@
 //! `engine scrape`: prints the main content of one page as Markdown, with no config.
 
+use std::path::Path;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Args;
 
-use super::try_page;
+use super::page_tester::{PageTester, TestOptions};
+use super::plugin_target::PluginTarget;
+use super::trial_report::Printed;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -22,5 +25,7 @@ pub struct Arguments {
 
 /// Runs the command.
 pub fn run(Arguments { page, render, set }: Arguments) -> Result<ExitCode> {
-    try_page::run(&try_page::Arguments::for_markdown(page, render, set))
+    let target = PluginTarget { path: Path::new("builtin:content"), overrides: &set, always_renders: render };
+    let options = TestOptions { printed: Printed::Markdown, ..TestOptions::default() };
+    PageTester::new(target, &page, None, options).attempt()
 }

@@ -19,9 +19,10 @@ const MAX_LISTED: usize = 20;
 const MAX_WIDTH: usize = 300;
 
 /// What a trial prints on stdout.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub enum Printed {
     /// The records. The first few requests are shown as messages.
+    #[default]
     Records,
     /// Every request, each with its method.
     Requests,

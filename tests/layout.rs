@@ -96,6 +96,7 @@ fn the_copies_that_packages_need_are_the_same_as_their_originals() {
     for (original, copy) in [
         ("wit/plugin.wit", "engine/crates/sandbox/wit/plugin.wit"),
         ("wit/plugin.wit", "plugin-sdk/rust/wit/plugin.wit"),
+        ("configs/prices.toml", "engine/assets/prices.toml"),
         ("LICENSE-APACHE", "engine/LICENSE-APACHE"),
         ("LICENSE-MIT", "engine/LICENSE-MIT"),
     ] {

@@ -1,6 +1,7 @@
 //! Tools for a plugin's author: starting a plugin, building it, and testing it on saved pages.
 
 mod build;
+pub mod compilers;
 mod files;
 mod fixture;
 mod toolchains;

@@ -1,26 +1,16 @@
-//! Runs each language's compiler. Whatever a tool prints goes to stderr, and the error for a missing tool says how to
-//! install it.
+//! Runs each language's compiler. Whatever a tool prints goes to stderr.
 
 use std::ffi::OsStr;
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::{env, fs};
+use std::{fs, io};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use scrape_core::config::RawConfig;
-use scrape_core::disk::find_program;
-use scrape_core::text::quoted;
 use scrape_sandbox::{Sandbox, Source};
 
+use super::compilers::{self, CLANG_TARGET_FLAGS, RUST_TARGET};
 use super::{Language, sources};
-
-const RUST_TARGET: &str = "wasm32-unknown-unknown";
-const COMPONENTIZE_PY: &str = "componentize-py==0.25.1";
-const COMPONENTIZE_QJS: &str = "componentize-qjs@0.5.0";
-const INSTALL_CLANG: &str = "sudo apt-get install clang lld wasi-libc libclang-rt-dev-wasm32\n\
-    That is for Debian and Ubuntu. Elsewhere, unpack https://github.com/WebAssembly/wasi-sdk/releases and set \
-    WASI_SDK_PATH.";
 
 /// Compiles the plugin in `folder` to a WebAssembly file at `output`. Both paths must be absolute.
 pub(super) fn compile(folder: &Path, language: Language, output: &Path) -> Result<()> {
@@ -49,10 +39,7 @@ fn pack_typescript(folder: &Path, output: &Path) -> Result<()> {
 }
 
 fn compile_go(folder: &Path, output: &Path) -> Result<()> {
-    let Some(go) = find_program("go", &[PathBuf::from("/usr/local/go/bin")]) else {
-        bail!("Go 1.24 or later is needed to build this plugin. Install it from https://go.dev/dl/");
-    };
-    let mut command = tool_command(go, folder);
+    let mut command = tool_command(compilers::find_go()?, folder);
     command.env("GOOS", "wasip1").env("GOARCH", "wasm").env("CGO_ENABLED", "0");
     // In this mode, the module starts Go's runtime and then waits for calls, instead of running `main`.
     command.args(["build", "-buildmode=c-shared", "-buildvcs=false", "-trimpath"]);
@@ -63,21 +50,7 @@ fn compile_go(folder: &Path, output: &Path) -> Result<()> {
 }
 
 fn compile_rust(folder: &Path, output: &Path) -> Result<()> {
-    let missing_rust = || {
-        let install = format!("curl --proto '=https' -sSf https://sh.rustup.rs | sh -s -- --target {RUST_TARGET}");
-        missing_tool("Rust", &install)
-    };
-    let cargo = find_program("cargo", &[]).ok_or_else(missing_rust)?;
-    let rustc = find_program("rustc", &[]).ok_or_else(missing_rust)?;
-
-    let mut print_library = tool_command(rustc, folder);
-    print_library.args(["--print", "target-libdir", "--target", RUST_TARGET]).stdout(Stdio::piped());
-    let library_folder = run(&mut print_library)?;
-    if !Path::new(library_folder.trim()).is_dir() {
-        return Err(missing_tool("Rust's WebAssembly target", &format!("rustup target add {RUST_TARGET}")));
-    }
-
-    let mut build = tool_command(cargo, folder);
+    let mut build = tool_command(compilers::find_cargo(folder)?, folder);
     build.args(["build", "--release", "--target", RUST_TARGET, "--message-format=json-render-diagnostics"]);
     let messages = run(build.stdout(Stdio::piped()))?;
     // Cargo reports the plugin after its dependencies.
@@ -97,14 +70,8 @@ fn wasm_artifact(message: &str) -> Option<PathBuf> {
 }
 
 fn compile_python(folder: &Path, output: &Path) -> Result<()> {
+    let mut command = tool_command(compilers::find_componentize_py(folder)?, folder);
     let venv = folder.join(".venv");
-    let Some(componentize) = find_program("componentize-py", &[venv.join("bin")]) else {
-        let venv = quoted(&venv.to_string_lossy());
-        let install = format!("python3 -m venv {venv} && {venv}/bin/pip install {COMPONENTIZE_PY}");
-        return Err(missing_tool("componentize-py", &install));
-    };
-
-    let mut command = tool_command(componentize, folder);
     // The tool bundles the packages that it finds in the virtual environment.
     if venv.is_dir() {
         command.env("VIRTUAL_ENV", venv);
@@ -116,14 +83,7 @@ fn compile_python(folder: &Path, output: &Path) -> Result<()> {
 }
 
 fn compile_javascript(folder: &Path, output: &Path) -> Result<()> {
-    let Some(componentize) = find_program("componentize-qjs", &[folder.join("node_modules/.bin")]) else {
-        let folder = quoted(&folder.to_string_lossy());
-        let install_npm = if find_program("npm", &[]).is_some() { "" } else { "sudo apt-get install npm && " };
-        let install = format!("{install_npm}npm install --prefix {folder} --save-dev {COMPONENTIZE_QJS}");
-        return Err(missing_tool("componentize-qjs", &install));
-    };
-
-    let mut command = tool_command(componentize, folder);
+    let mut command = tool_command(compilers::find_componentize_qjs(folder)?, folder);
     command.args(["--sync", "-w", "sdk/wit", "-n", world_of_sdk(folder)]);
     command.args(["-j", "sdk/entry.js", "--module-root", ".", "-o"]).arg(output);
     run(command.stdout(Stdio::null()))?;
@@ -131,19 +91,13 @@ fn compile_javascript(folder: &Path, output: &Path) -> Result<()> {
 }
 
 fn compile_c(folder: &Path, output: &Path) -> Result<()> {
-    let wasi_sdk = env::var_os("WASI_SDK_PATH").map(|path| Path::new(&path).join("bin"));
-    let Some(clang) = find_program("clang", wasi_sdk.as_slice()) else {
-        return Err(missing_tool("clang", INSTALL_CLANG));
-    };
-    if !can_link_for_wasi(&clang, folder, output)? {
-        return Err(missing_tool("WASI's C library", INSTALL_CLANG));
-    }
-
+    let clang = compilers::find_clang()?;
     let mut c_files = sources(folder);
     c_files.retain(|path| path.extension().is_some_and(|extension| extension == "c"));
     c_files.sort();
 
-    let mut command = clang_command(&clang, folder, output);
+    let mut command = tool_command(clang, folder);
+    command.args(CLANG_TARGET_FLAGS).arg("-o").arg(output);
     // With the stack first in memory, a stack overflow traps instead of overwriting the data.
     command.args(["-O2", "-Wall", "-Isdk", "-Wl,--strip-all,--stack-first,-z,stack-size=1048576"]);
     for path in &c_files {
@@ -152,23 +106,6 @@ fn compile_c(folder: &Path, output: &Path) -> Result<()> {
     }
     run(&mut command)?;
     Ok(())
-}
-
-/// Compiles an empty program as a test. clang alone cannot link for WebAssembly, and its own error is obscure.
-fn can_link_for_wasi(clang: &Path, folder: &Path, output: &Path) -> Result<bool> {
-    let mut command = clang_command(clang, folder, output);
-    command.args(["-x", "c", "-"]).stdin(Stdio::piped()).stderr(Stdio::null());
-    let mut probe = command.spawn()?;
-    if let Some(mut source) = probe.stdin.take() {
-        source.write_all(b"#include <stdio.h>\n")?;
-    }
-    Ok(probe.wait()?.success())
-}
-
-fn clang_command(clang: &Path, folder: &Path, output: &Path) -> Command {
-    let mut command = tool_command(clang, folder);
-    command.args(["--target=wasm32-wasi", "-mexec-model=reactor", "-o"]).arg(output);
-    command
 }
 
 /// Returns a command that runs in `folder` with no input, and with both of its outputs on the engine's stderr.
@@ -184,8 +121,4 @@ fn run(command: &mut Command) -> Result<String> {
     let output = command.output().with_context(|| format!("cannot run {tool}"))?;
     ensure!(output.status.success(), "the build failed; {tool} says why above");
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
-}
-
-fn missing_tool(tool: &str, install_command: &str) -> anyhow::Error {
-    anyhow!("{tool} is needed to build this plugin. To install it, run:\n  {install_command}")
 }

@@ -14,10 +14,13 @@ mod completions;
 mod config_arguments;
 mod console;
 mod crawl_table;
+mod demo;
 mod detect;
+mod doctor;
 mod errors;
 mod export;
 mod foreground;
+mod help;
 mod init;
 mod learn;
 mod mcp;
@@ -25,6 +28,7 @@ mod missing_rows;
 mod new_file;
 mod notify;
 mod page_argument;
+mod page_tester;
 mod plugin;
 mod plugin_target;
 mod plugin_test;
@@ -47,7 +51,7 @@ mod ui;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use config_arguments::ConfigArguments;
 use console::Console;
 use errors::report_error;
@@ -56,7 +60,11 @@ use crate::job::on_plugin_thread;
 
 /// A polite, crash-safe web scraper whose extractors are sandboxed WebAssembly.
 #[derive(Parser)]
-#[command(name = "engine", version, after_help = "To begin: engine init https://shop.example/")]
+#[command(
+    name = "engine",
+    version,
+    after_help = "To begin: engine demo, or engine init https://shop.example/\nFor more on a command: engine help COMMAND"
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -67,6 +75,12 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Crawl a shop that is built into the engine, with no network
+    #[command(after_help = examples!("demo" "demo --ui" "demo my-folder"))]
+    Demo(demo::Arguments),
+    /// Show which optional tools are installed, and how to get the others
+    #[command(after_help = examples!("doctor"))]
+    Doctor,
     /// Resume the unfinished run, or start the next one
     #[command(after_help = examples!("run shop.toml" "run shop.toml --ui" "run shop.toml --every 1h"))]
     Run(run::Arguments),
@@ -191,7 +205,8 @@ impl Command {
 #[allow(clippy::needless_doctest_main)]
 pub fn main() -> ExitCode {
     let words = ui::move_config_before_flag(std::env::args_os().collect());
-    let Cli { command, log_format } = Cli::parse_from(words);
+    let matches = help::with_grouped_commands(Cli::command()).get_matches_from(words);
+    let Cli { command, log_format } = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let console = Console::install(log_format == "json", command.is_quiet());
     // Plugins need more stack than the main thread is sure to have.
     match on_plugin_thread("command", || dispatch(command, &console)).flatten() {
@@ -205,6 +220,7 @@ fn dispatch(command: Command, console: &Console) -> Result<ExitCode> {
     match command {
         // These commands choose their exit status.
         Command::Run(arguments) => return run::run(&arguments, console),
+        Command::Demo(arguments) => return demo::run(&arguments, console),
         Command::Serve(arguments) => return serve::run(&arguments),
         Command::Mcp(arguments) => return mcp::run(&arguments),
         Command::Try(arguments) => return try_page::run(&arguments),
@@ -225,6 +241,7 @@ fn dispatch(command: Command, console: &Console) -> Result<ExitCode> {
         Command::Notify(arguments) => notify::run(&arguments)?,
         Command::Report(arguments) => report::run(&arguments)?,
         Command::Completions { shell } => completions::run(shell)?,
+        Command::Doctor => doctor::run()?,
         Command::Schema => schema::run()?,
     }
     Ok(ExitCode::SUCCESS)
@@ -232,8 +249,6 @@ fn dispatch(command: Command, console: &Console) -> Result<ExitCode> {
 
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory;
-
     use super::*;
 
     #[test]

@@ -2,9 +2,8 @@
 
 use std::borrow::Cow;
 
-use scrape_dom::form::{Controls, FieldValue, FilledForm, Method, Referrer};
+use scrape_dom::form::{Controls, FilledForm, Method, Referrer, parse_values};
 use scrape_dom::{Dom, NodeId};
-use serde_json::{Map, Value};
 use url::{Position, Url};
 
 use super::{PAGE, Request};
@@ -44,35 +43,4 @@ pub fn request(dom: &Dom, element: NodeId, json: &str) -> Result<Request, String
 
 fn utf8(text: &str) -> Cow<'_, [u8]> {
     text.as_bytes().into()
-}
-
-/// Reads a JSON object of field values. Null stands for an empty one.
-fn parse_values(json: &str) -> Result<Vec<(String, FieldValue)>, String> {
-    let Ok(fields) = serde_json::from_str::<Option<Map<String, Value>>>(json) else {
-        return Err("a form's values must be an object, with the name of each field as a key".to_owned());
-    };
-
-    let mut values = Vec::new();
-    for (name, value) in fields.unwrap_or_default() {
-        let items = match value {
-            Value::Array(items) if items.is_empty() => vec![Value::Null],
-            Value::Array(items) => items,
-            single => vec![single],
-        };
-        for item in items {
-            let value = match item {
-                Value::Null => FieldValue::Omitted,
-                Value::Bool(flag) => FieldValue::Flag(flag),
-                Value::Number(number) => FieldValue::Text(number.to_string()),
-                Value::String(text) => FieldValue::Text(text),
-                Value::Array(_) | Value::Object(_) => {
-                    return Err(format!(
-                        "the value of `{name:.80}` must be text, a number, a boolean or a list of them"
-                    ));
-                }
-            };
-            values.push((name.clone(), value));
-        }
-    }
-    Ok(values)
 }

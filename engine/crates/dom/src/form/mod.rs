@@ -5,6 +5,7 @@
 mod control;
 mod entries;
 mod given;
+mod json;
 mod owners;
 mod referrer;
 
@@ -15,6 +16,7 @@ pub use entries::{Encode, FormBody};
 use entries::{Enctype, Entry};
 pub use given::FieldValue;
 use given::Given;
+pub use json::parse_values;
 pub use owners::Controls;
 pub use referrer::Referrer;
 

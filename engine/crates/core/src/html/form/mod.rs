@@ -6,7 +6,7 @@ mod encoding;
 mod tests;
 
 pub use encoding::FormEncoding;
-pub use scrape_dom::form::{Control, Controls, FieldValue, FormBody, Kind, Method};
+pub use scrape_dom::form::{Control, Controls, FieldValue, FormBody, Kind, Method, parse_values};
 use scrape_dom::form::{FilledForm, Referrer};
 use url::{Position, Url};
 

@@ -16,6 +16,7 @@ mod lease;
 mod output_checkpoints;
 mod plugin_registry;
 mod pooled;
+mod removal;
 mod runs;
 mod tables;
 

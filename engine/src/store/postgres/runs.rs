@@ -1,4 +1,4 @@
-//! Reads and removes the runs of one crawl in the database. A cursor is the number of the last commit that was read.
+//! Reads the runs of one crawl in the database. A cursor is the number of the last commit that was read.
 
 use std::fs;
 use std::io::{self, BufRead, Write};
@@ -22,8 +22,6 @@ use crate::store::{Chunk, Cursor, Part, Run, Runs, Tables, Worker};
 
 /// A chunk ends with the commit that brings it to this size.
 const TARGET_CHUNK_BYTES: i64 = 1 << 20;
-/// How many hosts' queues one statement deletes from, so that no statement takes long.
-const HOSTS_PER_DELETE: usize = 100;
 
 /// Selects the counts of each worker of run `$1`, and the run's active time.
 const SELECT_WORKER_STATS: &str = "
@@ -41,7 +39,7 @@ pub struct SharedRuns {
     /// Whether the table of [`Tables`] is known to exist.
     pub has_seen_crawl_tables: Arc<AtomicBool>,
     /// The folder that holds this machine's archives.
-    folder: PathBuf,
+    pub(super) folder: PathBuf,
     /// The connection is opened on first use, and again after a failure.
     connection: Arc<Mutex<Option<Arc<Connection>>>>,
     /// The lease of the worker that reads, if it is a worker. Its outputs get nothing more once the lease may have
@@ -148,15 +146,6 @@ impl SharedRuns {
         Ok(Some(connection))
     }
 
-    /// Repeats a statement that deletes a bounded number of rows, until it returns no row.
-    fn delete_in_steps(&self, sql: &'static str, parameters: Parameters) -> Result<()> {
-        loop {
-            if self.query(sql, parameters)?.is_empty() {
-                return Ok(());
-            }
-        }
-    }
-
     /// Returns the database id of a run, or `None` if the run is not kept. As a parameter, `None` matches no row.
     pub fn run_id(&self, number: u32) -> Result<Option<i64>> {
         let sql = "SELECT id FROM runs WHERE crawl = $1 AND number = $2";
@@ -167,48 +156,6 @@ impl SharedRuns {
     /// Returns the folder on this machine that holds a run's archives, in one subfolder for each worker.
     pub fn archive_folder(&self, run: u32) -> PathBuf {
         self.folder.join(format!("archives/{run}"))
-    }
-
-    /// Deletes a run's queue and fingerprints, which are of no use once it can no longer be resumed.
-    fn delete_queue(&self, run_id: i64) -> Result<()> {
-        // The negated run id is the placeholder host of fingerprints that have no host.
-        let rows = self.query("SELECT id FROM hosts WHERE run = $1 UNION ALL SELECT -$1", &[&run_id])?;
-        let host_ids: Vec<i64> = rows.iter().map(|row| row.get("id")).collect();
-
-        // The statement returns a row if it may have left something behind.
-        let sql = "
-            WITH deleted_requests AS (
-                DELETE FROM queue
-                WHERE (host, priority, ticket) IN (
-                    SELECT host, priority, ticket FROM queue WHERE host = ANY ($1) LIMIT 200000
-                )
-                RETURNING 1
-            ), deleted_fingerprints AS (
-                DELETE FROM seen
-                WHERE (host, fingerprint) IN (
-                    SELECT host, fingerprint FROM seen WHERE host = ANY ($1) LIMIT 200000
-                )
-                RETURNING 1
-            )
-            SELECT 1
-            WHERE (SELECT count(*) FROM deleted_requests) + (SELECT count(*) FROM deleted_fingerprints) >= 200000";
-        for group in host_ids.chunks(HOSTS_PER_DELETE) {
-            self.delete_in_steps(sql, &[&group])?;
-        }
-        Ok(())
-    }
-
-    /// Deletes the queues that the new run `number` supersedes: those of the previous crawl and of any replay since.
-    pub fn delete_superseded_queues(&self, number: u32) -> Result<()> {
-        let sql = "
-            SELECT id FROM runs
-            WHERE crawl = $1 AND number < $2 AND number >= (
-                SELECT coalesce(max(number), 0) FROM runs WHERE crawl = $1 AND number < $2 AND NOT is_replay
-            )";
-        for row in self.query(sql, &[&self.crawl, &i64::from(number)])? {
-            self.delete_queue(row.get("id"))?;
-        }
-        Ok(())
     }
 
     /// Selects the next commits after `from`. The sections that `parts` does not need come back empty.
@@ -392,34 +339,10 @@ impl Runs for SharedRuns {
     }
 
     fn remove_orphaned_archives(&self) -> Result<()> {
-        let kept = self.numbers()?;
-        let Some(entries) = disk::if_present(fs::read_dir(self.folder.join("archives")))? else { return Ok(()) };
-        for entry in entries {
-            let name = entry?.file_name();
-            let Some(number) = name.to_str().and_then(|name| name.parse::<u32>().ok()) else { continue };
-            // A higher number may belong to a run that has begun since the list was read.
-            let is_older = kept.last().is_some_and(|&newest| number < newest);
-            if is_older && !kept.contains(&number) {
-                disk::if_present(fs::remove_dir_all(self.archive_folder(number)))?;
-            }
-        }
-        Ok(())
+        self.delete_orphaned_archives()
     }
 
-    /// Deletes the run's own row last, so that an interrupted removal is tried again.
     fn remove(&self, run: u32) -> Result<()> {
-        let Some(run_id) = self.run_id(run)? else { return Ok(()) };
-        self.delete_queue(run_id)?;
-
-        let sql = "
-            DELETE FROM commits
-            WHERE run = $1 AND number > (SELECT max(number) - 1000 FROM commits WHERE run = $1)
-            RETURNING 1";
-        self.delete_in_steps(sql, &[&run_id])?;
-        self.query("WITH hosts AS (DELETE FROM hosts WHERE run = $1) DELETE FROM runs WHERE id = $1", &[&run_id])?;
-
-        let folder = self.archive_folder(run);
-        disk::if_present(fs::remove_dir_all(&folder)).with_context(|| format!("cannot remove {}", folder.display()))?;
-        Ok(())
+        self.delete_run(run)
     }
 }

@@ -17,7 +17,7 @@ use scrape_core::disk;
 use super::BUFFER_BYTES;
 use super::export::{Rows, write_file};
 use super::record_reader::RecordReader;
-use crate::store::{OutputCheckpoint, OutputCheckpoints};
+use crate::store::{OutputCheckpoint, OutputCheckpoints, from_bytes, to_bytes};
 
 /// Identifies the contents of a file. Checkpoints store it, so the order of its fields is fixed.
 #[derive(Clone, Copy, Default, PartialEq, Encode, Decode)]
@@ -62,8 +62,7 @@ impl Digest {
 
     /// Returns whether the file at `path` has one of the digests that are the state of `checkpoint`.
     pub fn is_listed(path: &Path, checkpoint: &OutputCheckpoint) -> Result<bool> {
-        let decoded = bincode::decode_from_slice::<Vec<Self>, _>(&checkpoint.state, bincode::config::standard());
-        let Ok((listed, _)) = decoded else { return Ok(false) };
+        let Ok(listed) = from_bytes::<Vec<Self>>(&checkpoint.state) else { return Ok(false) };
         // Comparing the lengths first usually saves reading the file.
         if !fs::metadata(path).is_ok_and(|file| listed.iter().any(|digest| digest.length == file.len())) {
             return Ok(false);
@@ -244,7 +243,7 @@ impl FileVersions {
 
     fn remember(&self, digests: [Option<Digest>; 2]) -> Result<()> {
         let digests: Vec<Digest> = digests.into_iter().flatten().collect();
-        let state = bincode::encode_to_vec(digests, bincode::config::standard())?;
+        let state = to_bytes(&digests);
         self.checkpoints.save(&self.checkpoint_name, &OutputCheckpoint { state, ..OutputCheckpoint::default() })
     }
 }

@@ -17,7 +17,7 @@ use super::BUFFER_BYTES;
 use super::file_output::{FileOutput, resume_cursor};
 use super::file_versions::Digest;
 use super::record_reader::RecordReader;
-use crate::store::{Cursor, OutputCheckpoint};
+use crate::store::{Cursor, OutputCheckpoint, from_bytes, to_bytes};
 
 /// An output that appends records to a JSON Lines file.
 pub struct JsonLines {
@@ -41,8 +41,7 @@ impl FileState {
     }
 
     fn from_checkpoint(checkpoint: &OutputCheckpoint) -> Option<Self> {
-        let (state, _) = bincode::decode_from_slice(&checkpoint.state, bincode::config::standard()).ok()?;
-        Some(state)
+        from_bytes(&checkpoint.state).ok()
     }
 }
 
@@ -143,6 +142,6 @@ impl FileOutput for JsonLines {
 
     fn sync(&mut self, _: &RecordReader) -> Result<Vec<u8>> {
         self.opened_file()?.sync_data().with_context(|| self.cannot_write())?;
-        Ok(bincode::encode_to_vec(&self.state, bincode::config::standard())?)
+        Ok(to_bytes(&self.state))
     }
 }

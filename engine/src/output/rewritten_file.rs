@@ -10,7 +10,7 @@ use scrape_core::model::Record;
 use super::file_output::{FileOutput, resume_cursor};
 use super::file_versions::{Digest, Draft};
 use super::record_reader::RecordReader;
-use crate::store::{Cursor, OutputCheckpoint};
+use crate::store::{Cursor, OutputCheckpoint, to_bytes};
 
 /// A JSON, gzipped JSON Lines, CSV, Excel or Parquet file that holds the current run.
 pub struct RewrittenFile {
@@ -71,7 +71,7 @@ impl FileOutput for RewrittenFile {
             }
             self.known_digests.extend(Digest::from_file(&self.draft.path())?);
         }
-        Ok(bincode::encode_to_vec(&self.known_digests, bincode::config::standard())?)
+        Ok(to_bytes(&self.known_digests))
     }
 
     fn complete_save(&mut self) -> Result<()> {

@@ -36,7 +36,7 @@ use sha2::{Digest, Sha256};
 pub use batch::{
     Batch, CommitResult, NewRequest, Outcome, PageResults, PluginResult, ReplayedPage, ReusedPage, SeenLink,
 };
-pub use commit::{Visit, VisitNote};
+pub use commit::{Visit, VisitNote, from_bytes, to_bytes};
 pub use open_mode::{AlreadyDone, OpenMode};
 pub use output_checkpoints::{OutputCheckpoints, open_output_checkpoints, output_checkpoints_of};
 #[cfg(feature = "postgres")]

@@ -7,7 +7,7 @@ use bincode::{Decode, Encode};
 
 use super::writer::DatabaseWriter;
 use crate::output::OutputContext;
-use crate::store::{OutputCheckpoint, Run};
+use crate::store::{OutputCheckpoint, Run, from_bytes, to_bytes};
 
 /// Decides whether a database should have a run.
 pub type RunFilter<'a> = &'a dyn Fn(&Run) -> Result<bool>;
@@ -50,15 +50,14 @@ pub fn deliver(writer: &mut DatabaseWriter, context: &OutputContext, current: u3
 
     let Some(last_run_id) = last_run_id else { return Ok(()) };
     let progress = Progress { last_run_id, kind: writer.spec.kind.clone() };
-    let state = bincode::encode_to_vec(progress, bincode::config::standard())?;
+    let state = to_bytes(&progress);
     context.checkpoints.save(&checkpoint_name, &OutputCheckpoint { run: next_pending, cursor: None, state })
 }
 
 /// Returns the number of the first run that the database may lack.
 fn first_pending_run(writer: &mut DatabaseWriter, context: &OutputContext, checkpoint_name: &str) -> Result<u32> {
     if let Some(checkpoint) = context.checkpoints.load(checkpoint_name)?
-        && let Ok((progress, _)) =
-            bincode::decode_from_slice::<Progress, _>(&checkpoint.state, bincode::config::standard())
+        && let Ok(progress) = from_bytes::<Progress>(&checkpoint.state)
         && progress.kind == writer.spec.kind
         && writer.has_run(&progress.last_run_id)?
     {

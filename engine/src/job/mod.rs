@@ -1,6 +1,6 @@
 //! The lifecycle of a crawl, from reading its config to closing its run. This module is the library's public interface.
 //!
-//! It is also where the parts are put together: only this module chooses a store, and attaches the demo shop, the
+//! It is also where the parts are put together: only this module opens a run in a store, and attaches the demo shop, the
 //! survey and plugin reloading to a run.
 
 mod alerts;

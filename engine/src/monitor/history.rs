@@ -164,7 +164,7 @@ impl Collector {
     fn into_histories(self) -> Vec<History> {
         let mut histories = Vec::new();
         for ((site, kind, key), of_key) in self.0 {
-            let mut by_place: BTreeMap<Option<(String, usize)>, Vec<(u32, Row)>> = BTreeMap::new();
+            let mut by_place: BTreeMap<_, Vec<(u32, Row)>> = BTreeMap::new();
             for Version { run, page, rank, record } in of_key.versions {
                 let versions = by_place.entry(of_key.is_shared.then_some((page, rank))).or_default();
                 // If a run has the same record more than once, the first stands for all.

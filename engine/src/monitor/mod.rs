@@ -1,7 +1,7 @@
 //! Analyses a finished run: how it differs from the previous one, whether it passes its checks, and whom to notify.
 //!
 //! The results are attached to the run. They include the records that were missing but may not be gone, and the last
-//! values of null fields. An analysis therefore reads only its own run and the one before, however long the history is.
+//! values of null fields. A comparison therefore reads only its own run and the one before, however long the history is.
 
 mod analysis;
 mod attachments;

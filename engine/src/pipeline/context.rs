@@ -129,7 +129,7 @@ impl Context {
     /// Returns the URL that a page's records are stored once for. That is the page's own, except in a caller's batch,
     /// where each listed URL gets its records even if several redirect to one page.
     pub fn url_of_results<'a>(&self, task: &'a Task) -> Cow<'a, Url> {
-        let is_batch = self.config.caller.as_ref().is_some_and(|caller| caller.links.is_none());
+        let is_batch = self.config.caller.as_ref().is_some_and(|caller| caller.is_batch());
         let listed = is_batch.then(|| Url::parse(task.request.first_url()).ok()).flatten();
         listed.map_or(Cow::Borrowed(&task.url), Cow::Owned)
     }

@@ -26,20 +26,20 @@ enum Outcome {
     Nothing,
 }
 
-fn outcome_of(visit: &Visit, runs: &dyn Runs, job: &StoredJob) -> Outcome {
+fn outcome_of(visit: &Visit, runs: &dyn Runs, job: &StoredJob) -> Result<Outcome> {
     let entry = &visit.entry;
     let is_start_page = matches!(job.kind, JobKind::Crawl) && entry.source == Source::Seed;
     let has_document = visit.records.iter().any(|record| record.kind == "document");
     let is_second_way_to_page = entry.error.is_none() && !entry.redirects.is_empty() && entry.source != Source::Seed;
-    match entry.error {
+    Ok(match entry.error {
         _ if entry.source.is_sitemap() => Outcome::Nothing,
         Some(Cause::Robots) => Outcome::BarredByRobots,
         Some(Cause::Plugin) => Outcome::Error,
         _ if !has_document && is_second_way_to_page => Outcome::Nothing,
         _ if !has_document => Outcome::Error,
-        _ if is_start_page && fails_patterns(&entry.final_url, runs).unwrap_or(false) => Outcome::Nothing,
+        _ if is_start_page && fails_patterns(&entry.final_url, runs)? => Outcome::Nothing,
         _ => Outcome::Document,
-    }
+    })
 }
 
 /// Returns whether the patterns of a crawl's request leave out a URL.
@@ -79,7 +79,7 @@ impl Index {
         while let Some(chunk) = runs.read(RUN, &self.end, &[Part::Visits])? {
             let count_before = self.document_count;
             for visit in &chunk.visits {
-                match outcome_of(visit, runs, job) {
+                match outcome_of(visit, runs, job)? {
                     // A start page that has redirected may pass the patterns after all, and so be one too many.
                     Outcome::Document => self.document_count = (self.document_count + 1).min(job.max_pages as usize),
                     Outcome::Error => self.error_count += 1,
@@ -105,7 +105,10 @@ impl Index {
         let mut documents = Vec::new();
         let mut size = 0;
         while let Some(chunk) = runs.read(RUN, &cursor, &[Part::Visits])? {
-            for visit in chunk.visits.iter().filter(|visit| matches!(outcome_of(visit, runs, job), Outcome::Document)) {
+            for visit in &chunk.visits {
+                if !matches!(outcome_of(visit, runs, job)?, Outcome::Document) {
+                    continue;
+                }
                 if documents.len() == wanted_count || size >= MAX_BYTES_PER_REPLY {
                     return Ok(documents);
                 }
@@ -149,7 +152,7 @@ impl JobErrors {
         let mut found = Self::default();
         runs.each_chunk(RUN, &[Part::Visits], |chunk| {
             for visit in chunk.visits {
-                match (outcome_of(&visit, runs, job), visit.entry) {
+                match (outcome_of(&visit, runs, job)?, visit.entry) {
                     (Outcome::BarredByRobots, entry) => found.robots_blocked.push(entry.url),
                     (Outcome::Error, entry) => found.errors.push(PageError {
                         id: (found.errors.len() + 1).to_string(),

@@ -117,6 +117,11 @@ impl LinkRules {
 }
 
 impl Caller {
+    /// Returns whether the caller has listed its pages, so that no link is followed.
+    pub fn is_batch(&self) -> bool {
+        self.links.is_none()
+    }
+
     /// Notes the URL at which a crawl's start page has been found.
     pub fn note_start_page(&self, url: &Url) {
         if let Some(links) = &self.links {

@@ -1,6 +1,6 @@
 #!/bin/sh
-# Installs the committed engine from its packages and from its git URL. Each installation then runs the main job, and
-# makes and builds a plugin, in an empty folder. It takes release builds, so it is run before a release and not in CI.
+# Installs the engine from its wheel, from its packages and from its git URL. Each installation then runs the main job in
+# an empty folder. It takes release builds, so it is run before a release and not in CI.
 set -eu
 cd "$(dirname "$0")/.."
 repository="$PWD"
@@ -8,7 +8,27 @@ path_with_wasm="$(tests/tools.sh rust-wasm)"
 scratch="$(mktemp -d)"
 trap 'rm -rf "$scratch"' EXIT
 
-# Makes the five packages from a clone, and unpacks them into the scratch folder.
+# Installs the wheel where there is no compiler, and runs the demo and then the Python package's tests.
+install_and_use_wheel() (
+    wheel="$(packaging/wheel.sh)"
+    python_of_tests="$(tests/tools.sh pytest | cut -d : -f 1)/python"
+    root="$scratch/from-wheel"
+    python3 -m venv "$root"
+    mkdir "$root/empty"
+    cd "$root/empty"
+
+    started_at="$(date +%s)"
+    env -i HOME="$root" PATH="$root/bin" pip install --quiet --no-index --disable-pip-version-check "$wheel"
+    env -i HOME="$root" PATH="$root/bin" engine demo .
+    echo "Installing the wheel and running the demo took $(($(date +%s) - started_at)) seconds."
+    [ "$(wc -l <prices.jsonl)" -eq 240 ]
+
+    site_packages="$(echo "$root"/lib/python*/site-packages)"
+    PYTHONDONTWRITEBYTECODE=1 PYTHONPATH="$site_packages" \
+        "$python_of_tests" -m pytest -p no:cacheprovider --quiet "$repository/tests/python"
+)
+
+# Makes the six packages from a clone, and unpacks them into the scratch folder.
 make_packages() (
     git clone --quiet "$repository" "$scratch/clone"
     cd "$scratch/clone"
@@ -27,7 +47,8 @@ make_packages() (
     done
 )
 
-# $1 names the installation, and the other arguments tell `cargo install` what to install.
+# $1 names the installation, and the other arguments tell `cargo install` what to install. It also builds a plugin, whose
+# SDK must have been found when the engine was built.
 install_and_use() (
     root="$scratch/$1"
     shift
@@ -43,10 +64,12 @@ install_and_use() (
     engine plugin test titles
 )
 
+install_and_use_wheel
+
 make_packages
 cd "$scratch"
 
-# The packages are in no registry, so the engine's package is told where the other four are. Updating its lock file
+# The packages are in no registry, so the engine's package is told where the other five are. Updating its lock file
 # for that changes no other version.
 mkdir .cargo
 echo "[patch.crates-io]" >.cargo/config.toml
@@ -58,4 +81,4 @@ install_and_use from-package --locked --path scrape-engine-*
 rm -r .cargo
 
 install_and_use from-git --locked --git "file://$repository" scrape-engine
-echo "Both installations work."
+echo "All three installations work."

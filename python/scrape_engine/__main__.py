@@ -1,0 +1,16 @@
+"""Lets `python -m scrape_engine` stand for `engine`, for when the folder that pip puts programs in is not on the PATH."""
+
+import os
+import signal
+import subprocess
+import sys
+
+from ._process import find_engine
+
+if __name__ == "__main__":
+    command = [find_engine(), *sys.argv[1:]]
+    if sys.platform == "win32":
+        # Windows cannot replace a process. The engine gets Ctrl-C itself, and is waited for while it stops.
+        signal.signal(signal.SIGINT, lambda *_: None)
+        sys.exit(subprocess.call(command))
+    os.execv(command[0], command)

@@ -2,19 +2,23 @@
 # Each language's linter on all of its code, and its type checker on the source.
 set -eu
 cd "$(dirname "$0")/.."
-PATH="$(tests/tools.sh shellcheck ruff mypy componentize-py eslint tsc clang-wasi clang-tidy go)"
+PATH="$(tests/tools.sh shellcheck ruff mypy componentize-py eslint tsc clang-wasi clang-tidy go actionlint hadolint mingw)"
 scratch="$(mktemp -d)"
 trap 'rm -rf "$scratch"' EXIT
 
-find .ci/run bench engine plugins tests -name target -prune -o \( -name '*.sh' -o -name run \) -type f -exec shellcheck {} +
+find .ci/run bench engine packaging plugins tests -name target -prune -o \( -name '*.sh' -o -name run \) -type f -exec shellcheck {} +
+actionlint .github/workflows/*.yml
+hadolint Dockerfile
 
 ruff check --config tests/lint/ruff.toml --no-cache .
-ruff format --config tests/lint/ruff.toml --no-cache --check bench plugin-sdk plugins tests
+ruff format --config tests/lint/ruff.toml --no-cache --check bench plugin-sdk plugins python tests
 componentize-py --quiet -d wit -w full-plugin bindings "$scratch/python"
 for plugin in plugin-sdk/templates/python plugins/examples/python; do
     MYPYPATH="$scratch/python" mypy --strict --follow-imports=silent --cache-dir "$scratch/mypy" plugin-sdk/python $plugin
 done
-mypy --strict --ignore-missing-imports --cache-dir "$scratch/mypy" bench plugins/training
+mypy --strict --ignore-missing-imports --cache-dir "$scratch/mypy" bench plugins/training tests/fuzz/plugins.py
+python_with_data_frames="$(tests/tools.sh pytest | cut -d : -f 1)/python"
+mypy --strict --python-executable "$python_with_data_frames" --cache-dir "$scratch/mypy" python/scrape_engine
 
 NODE_PATH="$(dirname "$(command -v eslint)")/.." eslint --config tests/lint/eslint.cjs .
 tsc --project tests/lint/tsconfig.json
@@ -40,6 +44,7 @@ tsc --project "$scratch"
 clang-tidy --quiet --config-file=tests/lint/clang-tidy.yaml plugin-sdk/c/*.c plugin-sdk/templates/c/*.c plugins/examples/c/*.c \
     tests/every-hook/*.c -- --target=wasm32-wasi -Wall -Wextra -Iplugin-sdk/c
 clang-tidy --quiet --config-file=tests/lint/clang-tidy.yaml plugins/script/*.c -- -Wall -Wextra
+clang-tidy --quiet --config-file=tests/lint/clang-tidy.yaml tests/systems/*.c -- --target=x86_64-w64-mingw32 -Wall -Wextra
 
 unformatted="$(gofmt -l plugin-sdk plugins/examples tests/every-hook)"
 if [ -n "$unformatted" ]; then
@@ -61,3 +66,5 @@ for manifest in Cargo.toml plugins/compiler/Cargo.toml tests/fuzz/Cargo.toml ben
     cargo fmt --manifest-path $manifest --all --check
     cargo clippy --manifest-path $manifest --target-dir target --locked --workspace --all-targets -- --deny warnings
 done
+
+tests/systems/lint.sh

@@ -1,17 +1,19 @@
-//! What each fuzz target checks. Every function takes arbitrary bytes, and panics only if a parser breaks a promise.
+//! The parsers of what sites send.
 
-use std::io::Cursor;
+use std::borrow::Cow;
+use std::path::{Component, Path};
 use std::time::{Duration, Instant};
 
-use scrape_core::archive::records::RecordReader;
-use scrape_core::config::{RawConfig, ResolveOptions};
-use scrape_core::html::{Dom, Selector, XPath, stream};
+use scrape_core::file_name::{self, FileHints};
+use scrape_core::html::{self, Dom, Selector, XPath, stream};
 use scrape_core::policy::fingerprinter::Fingerprinter;
 use scrape_core::policy::robots::Robots;
 use scrape_core::policy::{duplicate_content, traps};
 use scrape_core::response::decompress::Decompressor;
 use scrape_core::{charset, sitemap};
+use scrape_dom::form::{Controls, FilledForm, parse_values};
 use scrape_plugin_sdk::{parse_number, parse_price};
+use scrape_values::{Locale, Price, date, srcset};
 use url::Url;
 
 /// Checks that splitting a body into chunks does not change how it decodes. The first byte chooses the label and the
@@ -55,6 +57,11 @@ pub fn html(data: &[u8]) {
     assert!(!text.contains("  "));
     assert_eq!(text.trim(), text);
     assert!(dom.outer_html(dom.root()).starts_with("<html"));
+    // Any answer is acceptable, as long as these do not panic.
+    _ = html::is_empty_shell(&dom);
+    _ = html::link_labels(&dom, |_| Some(()));
+    _ = html::says_nofollow(&query, "bot");
+    assert!(html::refresh_target(&query).is_none_or(|target| query.contains(target)));
 
     if let Ok(selector) = Selector::parse(&query) {
         let deadline = Instant::now() + Duration::from_secs(5);
@@ -90,29 +97,6 @@ pub fn robots(data: &[u8]) {
     assert!(with_lf.allows("/robots.txt"));
 }
 
-/// Checks that every seed in a `seeds_file` is a usable URL. An input of even length is read as a table.
-pub fn seeds(data: &[u8]) {
-    let file_name = if data.len().is_multiple_of(2) { "seeds.csv" } else { "seeds.txt" };
-    let folder = tempfile::tempdir().expect("a temporary folder can be created");
-    std::fs::write(folder.path().join(file_name), data).expect("a temporary file can be written");
-
-    let text = format!("[crawl]\nseeds_file = \"{file_name}\"\n");
-    let raw_config = RawConfig::parse(&folder.path().join("fuzz.toml"), &text, &[]).expect("the config is valid TOML");
-    let mut options = ResolveOptions::new(|_, _| unreachable!("the config names no database"));
-    // An empty list of replacements means that the config's own seeds are read.
-    options.seeds = Some(&[]);
-    // A file that is not text or lists no URL is a problem for the user, and not a bug.
-    let (config, _problems) = raw_config.resolve(options);
-
-    let read = config.start.each_file_seed(|url| {
-        assert!(url.has_host());
-        // The queue keeps a URL as text, and parses it again.
-        assert!(Url::parse(url.as_str()).is_ok());
-        Ok(())
-    });
-    read.expect("the file can be read");
-}
-
 /// Checks that reading a sitemap never fails, and respects the maximum number of entries.
 pub fn sitemap(data: &[u8]) {
     const MAX_ENTRIES: usize = 5;
@@ -144,13 +128,52 @@ pub fn urls(data: &[u8]) {
     assert_eq!(fingerprinter.for_link(&url), original);
 }
 
-/// Checks that each WARC record's block has the length that its header declares.
-pub fn warc(data: &[u8]) {
-    const MAX_BLOCK_BYTES: u64 = 64;
+/// Reads a text as a date, a price and a `srcset`. Its first line is the locale.
+pub fn values(data: &[u8]) {
+    let data = String::from_utf8_lossy(data);
+    let (locale, text) = data.split_once('\n').unwrap_or(("", &data));
+    let now = "2030-06-15T12:00:00Z";
 
-    let file = Cursor::new([b"WARC/1.1\r\nContent-Length:", data].concat());
-    let mut records = RecordReader::new(file, MAX_BLOCK_BYTES).expect("memory can be read");
-    while let Ok(Some(record)) = records.next_record() {
-        assert_eq!(record.field("content-length").map(str::parse), Some(Ok(record.block.len())));
+    // A date that has been read is in a form that reads as itself.
+    if let Some(date) = date::parse(text, Some(locale), now) {
+        assert_eq!(date::parse(&date, None, now).as_ref(), Some(&date));
+    }
+    assert!(Price::parse(text, Locale::new(locale)).is_none_or(|price| price.amount.is_finite()));
+    assert!(srcset::largest(text).is_none_or(|url| text.contains(url)));
+}
+
+/// Fills in and submits each form of a page. The first line is the values, as JSON.
+pub fn forms(data: &[u8]) {
+    fn utf8(text: &str) -> Cow<'_, [u8]> {
+        text.as_bytes().into()
+    }
+
+    let data = String::from_utf8_lossy(data);
+    let (json, page) = data.split_once('\n').unwrap_or(("", &data));
+    let values = parse_values(json).unwrap_or_default();
+    let Ok(dom) = Dom::parse_as(&format!("<form>{page}"), "text/html") else { return };
+
+    let controls = Controls::new(&dom);
+    let selector = Selector::parse("form").expect("the selector is valid");
+    for element in dom.select(&selector, None, 10, Instant::now() + Duration::from_secs(5)).unwrap_or_default() {
+        let form = FilledForm::new(&dom, &controls, element, &values, "UTF-8");
+        assert!(form.query(&utf8).bytes().all(|byte| byte.is_ascii_graphic() && byte != b'#'));
+        _ = form.body(&utf8);
+    }
+}
+
+/// Checks that the file for any URL, and any name that a server suggests, is inside its folder on every system.
+pub fn file_names(data: &[u8]) {
+    const MAX_NAME_BYTES: usize = 255;
+
+    let data = String::from_utf8_lossy(data);
+    let (path, suggested_name) = data.split_once('\n').unwrap_or((&data, ""));
+    let Ok(url) = Url::parse(&format!("http://a.example/{path}")) else { return };
+
+    let hints = FileHints { suggested_name: Some(suggested_name), extension: Some("pdf"), distinction: "" };
+    for name in [file_name::for_markdown(&url, ""), file_name::for_download(&url, &hints)] {
+        assert!(Path::new(&name).components().all(|part| matches!(part, Component::Normal(_))), "{name}");
+        assert!(!name.contains(|c: char| c.is_control() || r#"\:*?"<>|"#.contains(c)), "{name}");
+        assert!(name.split('/').all(|part| part.len() <= MAX_NAME_BYTES && !part.ends_with(['.', ' '])), "{name}");
     }
 }

@@ -103,6 +103,7 @@ def test_old_runs_are_removed_and_files_are_downloaded_and_written_into_folders(
     assert [path.read_bytes() for path in Path("files").rglob("*.bin")] == [Path("site/con.bin").read_bytes()]
     assert ["Some text." in path.read_text() for path in Path("pages").rglob("*.md")] == [True]
     assert not Path(".engine/job/runs/1").exists()
+    assert list(Path(".engine/job/downloads").iterdir()) == []
 
 
 def test_two_outputs_whose_names_differ_only_in_case_are_refused():

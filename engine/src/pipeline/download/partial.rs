@@ -102,7 +102,7 @@ impl Partial {
             let private_path = private_name(&self.path);
             disk::rename(&self.path, &private_path)?;
             self.path = private_path;
-            self.file.unlock()?;
+            self.file = File::open(&self.path)?;
         }
         Ok(hex(&std::mem::take(&mut self.hasher).finalize()))
     }

@@ -71,6 +71,20 @@ fn try_with_watch_reads_the_page_again_after_each_edit_and_fetches_it_once() {
 }
 
 #[test]
+fn try_with_watch_and_no_page_calls_start_again_after_each_edit() {
+    let script = |path: &str| format!("export function start(out) {{ out.follow('http://a.example/{path}'); }}");
+    let workspace = Workspace::empty();
+    workspace.write("s.js", script("first"));
+    let mut process = workspace.start_with_setup("", "try s.js --watch");
+    process.wait_for_stderr("Waiting for a change", 1);
+
+    workspace.write("s.js", script("the-second"));
+
+    process.wait_for_stderr("a.example/the-second", 1);
+    assert_contains_all(&workspace.run_command("try s.js --save", 2).stderr, &["none to save"]);
+}
+
+#[test]
 fn a_saved_page_is_a_fixture_whose_differences_are_shown_and_can_be_accepted() {
     const EXPECTED_FILE: &str = "fixtures/s/p-1.expected.json";
     let site = shop();

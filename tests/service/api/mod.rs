@@ -181,6 +181,9 @@ fn a_map_lists_the_links_and_nested_sitemaps_of_one_site() {
     let found = server.call("POST /v2/map", json!({ "url": site.url("/"), "search": "wok" }), 200);
     assert_eq!(found["links"], json!([{ "url": site.url("/Woks") }]));
     assert_contains_all(&server.refusal("map", json!({ "url": site.url("/gone"), "sitemap": "skip" }), 500), &["404"]);
+
+    site.serve("/sitemap.xml", |_| Reply::status(403));
+    assert_contains_all(&server.refusal("map", json!({ "url": site.url("/"), "sitemap": "only" }), 500), &["403"]);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 
 use serde_json::{Value, json};
 
+use crate::compatibility::unpack;
 use crate::harness::{
     Process, Reply, Site, Workspace, assert_contains_all, json_lines, plugin_fields, repository, tools,
 };
@@ -221,6 +222,19 @@ fn a_project_with_a_released_helper_still_builds_and_its_functions_stay_its_own(
             project.workspace.shell("rm -r mine/sdk mine/plugin.wasm");
             project.start("plugin test mine").expect(0);
         }
+    }
+}
+
+#[test]
+fn the_second_releases_projects_still_build() {
+    let Some(toolchains) = tools("rust-wasm componentize-py componentize-qjs clang-wasi go") else { return };
+    // Cargo would take this project for today's scaffold if they shared a target folder.
+    let setup = format!("{toolchains}; export CARGO_TARGET_DIR={}/frozen-plugins", env!("CARGO_TARGET_TMPDIR"));
+    let workspace = unpack("release-2/projects.tar.gz");
+
+    for language in ["c", "go", "js", "python", "rust", "ts"] {
+        let tested = workspace.start_with_setup(&setup, &format!("plugin test {language}")).expect(0);
+        assert_contains_all(&tested.stderr, &["1 of 1 fixture"]);
     }
 }
 

@@ -11,6 +11,7 @@ use super::tree::{Node, Value};
 /// recognised with, because a misspelt key is just the line that a message shows.
 const SECRET_KEYS: [(&str, usize); 7] =
     [("headers", 2), ("webhook", 2), ("heartbeat", 2), ("smtp", 1), ("password", 2), ("bearer", 2), ("login", 1)];
+const QUOTES: [char; 2] = ['"', '\''];
 const PASSWORD_PARAMETER: &str = "password=";
 
 /// Returns the spans of `text` that hold secrets: the values of [`SECRET_KEYS`], and passwords in URLs.
@@ -61,14 +62,15 @@ fn find_in_steps(node: &Node, text: &str, spans: &mut Vec<Range<usize>>) {
     }
 }
 
-/// Finds `user:password@` and `password=...` in the string literal at `span`, which includes its quotes.
+/// Finds `user:password@` and `password=...` in the string literal at `span`, which includes its quotes. In a config
+/// with a mistake, either quote may be missing.
 fn find_in_string(span: &Range<usize>, text: &str, spans: &mut Vec<Range<usize>>) {
     let literal = text.get(span.clone()).unwrap_or_default();
 
     let login_start = match literal.find("://") {
         Some(index) => index + "://".len(),
         // A proxy may have no scheme. Its login then follows the opening quote.
-        None => 1,
+        None => usize::from(literal.starts_with(QUOTES)),
     };
     if let Some(login_end) = literal.rfind('@')
         && login_end > login_start
@@ -79,7 +81,7 @@ fn find_in_string(span: &Range<usize>, text: &str, spans: &mut Vec<Range<usize>>
 
     if let Some(index) = literal.find(PASSWORD_PARAMETER) {
         let password_start = span.start + index + PASSWORD_PARAMETER.len();
-        let closing_quote = span.end - 1;
+        let closing_quote = span.end - usize::from(literal.ends_with(QUOTES));
         spans.push(password_start..closing_quote);
     }
 }
@@ -100,4 +102,19 @@ pub fn mask(text: String, spans: &[Range<usize>]) -> String {
         }
     }
     String::from_utf8_lossy(&bytes).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use crate::config::RawConfig;
+
+    #[test]
+    fn a_login_with_no_opening_quote_is_masked_whatever_its_first_letter() {
+        let parsed = RawConfig::parse(Path::new("job.toml"), "proxy = élan:hunter2@a.example\"", &[]);
+
+        let message = parsed.err().unwrap().to_string();
+        assert!(message.contains("job.toml:1") && !message.contains("hunter2"), "{message}");
+    }
 }

@@ -1,4 +1,4 @@
-"""Lets `python -m scrape_engine` stand for `engine`, for when the folder that pip puts programs in is not on the PATH."""
+"""Lets `python -m scrape_engine` stand for `engine`, in case pip has put that program where the PATH does not lead."""
 
 import os
 import signal
@@ -13,4 +13,4 @@ if __name__ == "__main__":
         # Windows cannot replace a process. The engine gets Ctrl-C itself, and is waited for while it stops.
         signal.signal(signal.SIGINT, lambda *_: None)
         sys.exit(subprocess.call(command))
-    os.execv(command[0], command)
+    os.execvp(command[0], command)

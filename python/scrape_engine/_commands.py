@@ -2,12 +2,15 @@
 
 import contextlib
 import json
+import math
 import os
+import reprlib
 import tempfile
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from ._errors import ConfigError
 from ._process import run_engine
 
 if TYPE_CHECKING:
@@ -98,8 +101,22 @@ def config_arguments(config: Config, overrides: Sequence[str]) -> tuple[list[str
     if not isinstance(config, Mapping):
         return [*set_flags(overrides), "--", os.fspath(config)], b""
     # The dict stands for a file in the working folder, which need not exist, and which gives the default name.
-    input_line = json.dumps(dict(config), default=os.fspath).encode() + b"\n"
+    input_line = json.dumps(to_json_value(config, "config")).encode() + b"\n"
     return [*set_flags(overrides), "--json-config=stdin", "crawl.toml"], input_line
+
+
+def to_json_value(value: object, place: str) -> object:
+    """Returns a part of a config in a form that JSON can hold. `place` names that part in an error."""
+    if isinstance(value, Mapping):
+        return {str(key): to_json_value(item, f"{place}[{key!r}]") for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [to_json_value(item, f"{place}[{index}]") for index, item in enumerate(value)]
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if value is None or isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
+        return value
+    allowed = "text, paths, finite numbers, booleans, lists and dicts"
+    raise ConfigError(f"{place} is {reprlib.repr(value)}, but a config can hold only {allowed}", 2)
 
 
 def set_flags(overrides: Sequence[str]) -> list[str]:

@@ -20,5 +20,7 @@ class CheckError(EngineError):
 
 def error_for(status: int, message: str) -> EngineError:
     """Returns the exception for an exit status other than 0."""
+    if status in (130, 143):
+        message = "the engine was stopped by a signal, such as Ctrl-C; the same call resumes an unfinished run"
     error_class = {2: ConfigError, 3: CheckError}.get(status, EngineError)
     return error_class(message or f"the engine has stopped with status {status}", status)

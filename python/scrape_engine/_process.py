@@ -1,5 +1,6 @@
 """Runs the `engine` program: its stdout is yielded, its messages are logged, and its failure is raised."""
 
+import atexit
 import collections
 import contextlib
 import importlib.metadata
@@ -9,8 +10,9 @@ import logging
 import os
 import subprocess
 import threading
+import weakref
 from collections.abc import Generator, Iterable, Sequence
-from typing import IO
+from typing import IO, TypeAlias
 
 from ._errors import EngineError, error_for
 
@@ -62,12 +64,35 @@ class Messages:
         return "\n".join(self._errors or self._warnings).removeprefix("error: ")
 
 
-def run_engine(arguments: Sequence[str], input_line: bytes = b"", *, stops_itself: bool = False) -> Generator[bytes, None, None]:
-    """Starts the engine, and yields each line that it prints.
+Lines: TypeAlias = Generator[bytes, None, None]
 
-    If the generator is closed or interrupted, the engine is ended before that returns. One that `stops_itself` when its
-    stdin closes is waited for, and any other is killed.
+# The engines that may still be running.
+OPEN_OUTPUTS: "weakref.WeakSet[Lines]" = weakref.WeakSet()
+
+
+def run_engine(arguments: Sequence[str], input_line: bytes = b"", *, stops_itself: bool = False) -> Lines:
+    """Starts the engine when the first line is asked for, and yields each line that it prints.
+
+    If the generator is closed or interrupted, the engine is ended before that returns. One that `stops_itself` is asked
+    to through its stdin and waited for, and any other is killed.
     """
+    lines = read_lines(arguments, input_line, stops_itself)
+    OPEN_OUTPUTS.add(lines)
+    return lines
+
+
+@atexit.register
+def end_engines() -> None:
+    """Ends each engine while Python still runs the thread that reads its stderr."""
+    for lines in list(OPEN_OUTPUTS):
+        # A generator that another thread is running cannot be closed. Its engine stops when this process has gone.
+        with contextlib.suppress(ValueError):
+            lines.close()
+
+
+def read_lines(arguments: Sequence[str], input_line: bytes, stops_itself: bool) -> Lines:
+    """Is the generator that `run_engine` returns."""
+    owner = os.getpid()
     command = [find_engine(), "--log-format=json", *arguments]
     pipe = subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe) as process:
@@ -84,8 +109,9 @@ def run_engine(arguments: Sequence[str], input_line: bytes = b"", *, stops_itsel
             process.wait()
         finally:
             try:
-                if stops_itself:
-                    close_and_drain(process.stdin, process.stdout)
+                # A process that has been forked from the owner leaves the engine alone.
+                if stops_itself and os.getpid() == owner:
+                    stop_and_drain(process.stdin, process.stdout)
                     process.wait()
             finally:
                 # This also answers a second Ctrl-C. A crawl that is killed loses nothing.
@@ -96,9 +122,9 @@ def run_engine(arguments: Sequence[str], input_line: bytes = b"", *, stops_itsel
         raise error_for(process.returncode, failure)
 
 
-def close_and_drain(stdin: IO[bytes], stdout: IO[bytes]) -> None:
+def stop_and_drain(stdin: IO[bytes], stdout: IO[bytes]) -> None:
     """Asks the engine to stop, and discards what it still prints, since a full pipe would keep it from stopping."""
-    with contextlib.suppress(OSError):
-        stdin.close()
+    with contextlib.suppress(OSError), stdin:
+        stdin.write(b"stop\n")
     while stdout.read(io.DEFAULT_BUFFER_SIZE):
         pass

@@ -1,5 +1,6 @@
 """Tests of the Python package, against the engine that SCRAPE_ENGINE names or else the installed one."""
 
+import concurrent.futures
 import json
 import logging
 import re
@@ -88,6 +89,24 @@ def test_the_crawl_stops_when_python_is_killed(tmp_path):
     assert state == "stopped"
 
 
+def test_a_script_that_ends_during_a_crawl_stops_it(tmp_path):
+    code = f"import scrape_engine\nrecords = scrape_engine.crawl({shop(rate=5)!r})\nnext(records)"
+
+    ended = subprocess.run([sys.executable, "-c", code], capture_output=True)
+
+    assert (ended.returncode, ended.stderr) == (0, b"")
+    assert status(tmp_path)["state"] == "stopped"
+
+
+def test_leaving_the_loop_stops_the_crawl_although_a_pool_of_processes_has_started(tmp_path):
+    with concurrent.futures.ProcessPoolExecutor(1) as pool:
+        for record in scrape_engine.crawl(shop(rate=5)):
+            assert pool.submit(len, record).result() == len(record)
+            break
+
+        assert status(tmp_path)["state"] == "stopped"
+
+
 def test_ctrl_c_in_a_notebook_stops_the_crawl_and_leaves_the_kernel_working(tmp_path):
     kernel, client = start_new_kernel(cwd=str(tmp_path))
     try:
@@ -117,6 +136,8 @@ def test_a_mistake_in_the_config_is_raised_with_the_engines_advice():
 
     with pytest.raises(scrape_engine.ConfigError, match="absent.toml"):
         list(scrape_engine.crawl("absent.toml"))
+    with pytest.raises(scrape_engine.ConfigError, match=re.escape("config['rate']['per_host'] is nan")):
+        list(scrape_engine.crawl(shop(rate=float("nan"))))
     with pytest.raises(TypeError, match="must be a list"):
         list(scrape_engine.crawl(shop(), overrides="crawl.max_pages=1"))
 

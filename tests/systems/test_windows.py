@@ -39,7 +39,9 @@ def line_count(path):
 
 @contextlib.contextmanager
 def held_open(path):
-    with subprocess.Popen([ENGINE.with_name("hold_open"), path], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+    with subprocess.Popen(
+        [ENGINE.with_name("hold_open"), path], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as holder:
         assert holder.stdout.readline().strip() == b"open"
         yield
 

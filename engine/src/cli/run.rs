@@ -42,7 +42,7 @@ pub struct Arguments {
     #[arg(long, short)]
     pub quiet: bool,
     // The Python package sets this. Every record of the run goes to stdout, whatever the outputs are, and the run stops
-    // when stdin is closed. That works on every system, and also if the parent process is killed.
+    // when stdin gives a byte or is closed. That works on every system, and also if the parent process is killed.
     #[arg(long, hide = true)]
     attached: bool,
 }
@@ -82,7 +82,7 @@ pub fn run(arguments: &Arguments, console: &Console) -> Result<ExitCode> {
     let engine = Engine::new(EngineOptions::default())?;
     let shutdown = Shutdown::listen(engine.runtime())?;
     if arguments.attached {
-        shutdown.request_when_stdin_closes()?;
+        shutdown.request_on_stdin()?;
     }
 
     let mut source = arguments.config.source();

@@ -1,6 +1,7 @@
 //! Ctrl-C and SIGTERM, and their like on Windows. The first lets what is in flight finish. The second ends the process, which is as safe as any
 //! crash.
 
+use std::io::Read;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
@@ -42,12 +43,13 @@ impl Shutdown {
         self.0.send_replace(Some(Signal::Interrupt));
     }
 
-    /// Asks the process to end once stdin has been closed.
-    pub fn request_when_stdin_closes(&self) -> Result<()> {
+    /// Asks the process to end once a byte arrives on stdin, or stdin is closed. Closing alone would not do, since a
+    /// parent that has forked shares the pipe with its other children.
+    pub fn request_on_stdin(&self) -> Result<()> {
         let shutdown = self.clone();
         let wait = move || {
-            // An error also means that nothing more will come.
-            _ = std::io::copy(&mut std::io::stdin(), &mut std::io::sink());
+            // An error means that stdin has been closed.
+            _ = std::io::stdin().read_exact(&mut [0]);
             shutdown.request();
         };
         std::thread::Builder::new().name("stdin".to_owned()).spawn(wait).context("cannot start a thread")?;

@@ -78,7 +78,7 @@ jobs:
 
   draft:
     name: Draft the release
-    if: github.ref_type == 'tag'
+    if: github.event_name == 'push'
     needs: build
     runs-on: ubuntu-24.04
     permissions:

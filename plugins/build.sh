@@ -43,7 +43,7 @@ build_into() {
     export RUSTFLAGS="$RUSTFLAGS -C target-feature=+simd128"
     cargo build --locked --profile plugin --target $TARGET --target-dir target/plugins --workspace --lib \
         --exclude scrape-engine --exclude scrape-core --exclude scrape-dom --exclude scrape-sandbox \
-        --exclude scrape-learn --exclude scrape-values --exclude example-plugin --exclude tidy-example \
+        --exclude scrape-learn --exclude scrape-mcp --exclude scrape-values --exclude example-plugin --exclude tidy-example \
         --exclude every-hook --exclude training
     cargo build --locked --profile plugin --target $TARGET --target-dir target/plugins \
         --manifest-path plugins/compiler/Cargo.toml

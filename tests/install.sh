@@ -28,7 +28,7 @@ install_and_use_wheel() (
         "$python_of_tests" -m pytest -p no:cacheprovider --quiet "$repository/tests/python"
 )
 
-# Makes the six packages from a clone, and unpacks them into the scratch folder.
+# Makes the seven packages from a clone, and unpacks them into the scratch folder.
 make_packages() (
     git clone --quiet "$repository" "$scratch/clone"
     cd "$scratch/clone"
@@ -40,7 +40,7 @@ make_packages() (
 
     cargo package --locked --no-verify --allow-dirty --target-dir "$scratch" \
         --package scrape-dom --package scrape-values --package scrape-core \
-        --package scrape-sandbox --package scrape-learn --package scrape-engine
+        --package scrape-sandbox --package scrape-learn --package scrape-mcp --package scrape-engine
     cd "$scratch"
     for package in package/*.crate; do
         tar -xzf "$package"
@@ -69,11 +69,11 @@ install_and_use_wheel
 make_packages
 cd "$scratch"
 
-# The packages are in no registry, so the engine's package is told where the other five are. Updating its lock file
+# The packages are in no registry, so the engine's package is told where the other six are. Updating its lock file
 # for that changes no other version.
 mkdir .cargo
 echo "[patch.crates-io]" >.cargo/config.toml
-for name in scrape-dom scrape-values scrape-core scrape-sandbox scrape-learn; do
+for name in scrape-dom scrape-values scrape-core scrape-sandbox scrape-learn scrape-mcp; do
     echo "$name.path = \"$(echo "$scratch/$name"-*)\"" >>.cargo/config.toml
 done
 cargo update --manifest-path scrape-engine-*/Cargo.toml --workspace

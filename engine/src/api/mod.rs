@@ -15,7 +15,6 @@ mod settings;
 use std::sync::Arc;
 use std::time::Instant;
 
-use moka::sync::Cache;
 use scrape_core::config::CallerHeaders;
 use serde_json::Value;
 use tokio::sync::Semaphore;
@@ -29,9 +28,10 @@ use self::page_options::{PageOptions, document_of};
 pub use self::settings::Settings;
 use crate::Engine;
 use crate::job::PageReader;
+use crate::pipeline::once_cache::OnceCache;
 
 /// How many different sets of options keep their plugins loaded.
-const MAX_READERS: u64 = 64;
+const MAX_READERS: usize = 64;
 /// How many pages are handed over at once for each extraction thread.
 const READINGS_PER_THREAD: usize = 4;
 
@@ -42,7 +42,7 @@ pub struct Api {
     /// The reader that runs no plugin.
     plain_reader: PageReader,
     /// The other readers, by the text of their configs.
-    readers: Cache<String, Arc<PageReader>>,
+    readers: OnceCache<Arc<PageReader>>,
     admission: Admission,
     /// Each page that is with the extraction threads holds one of these. A call that waits for its site holds none.
     readings: Semaphore,
@@ -52,7 +52,7 @@ impl Api {
     /// Prepares to answer calls. It fails if the operator's settings have a mistake.
     pub fn new(engine: &Engine, settings: Settings) -> Result<Arc<Self>, crate::Error> {
         let plain_reader = PageReader::new(engine, &settings.source_for_pages(serde_json::json!({})))?;
-        let readers = Cache::new(MAX_READERS);
+        let readers = OnceCache::new(MAX_READERS);
         let readings = Semaphore::new(READINGS_PER_THREAD * engine.sandbox().thread_count());
         Ok(Arc::new(Self {
             engine: engine.clone(),
@@ -120,15 +120,12 @@ impl Api {
 
     /// Returns the reader for some options. Loading its plugins is also what checks their selectors.
     async fn reader(self: &Arc<Self>, options: &PageOptions) -> Result<Arc<PageReader>, CallError> {
-        let key = options.config.to_string();
-        if let Some(reader) = self.readers.get(&key) {
-            return Ok(reader);
-        }
-        let api = Arc::clone(self);
-        let source = self.settings.source_for_pages(options.config.clone());
-        let load = move || Ok::<_, CallError>(Arc::new(api.plain_reader.variant(&source)?));
-        let readers = self.readers.clone();
-        self.blocking(move || readers.try_get_with(key, load).map_err(Arc::unwrap_or_clone)).await
+        let load = async {
+            let api = Arc::clone(self);
+            let source = self.settings.source_for_pages(options.config.clone());
+            self.blocking(move || Ok(Arc::new(api.plain_reader.variant(&source)?))).await
+        };
+        self.readers.get_or_try_init(&options.config.to_string(), load).await
     }
 
     async fn check_address(&self, url: &Url) -> Result<(), CallError> {

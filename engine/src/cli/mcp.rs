@@ -5,8 +5,6 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Args;
-use rmcp::ServiceExt;
-use rmcp::service::ServerInitializeError;
 
 use super::serve::CallerArguments;
 use super::signals::Shutdown;
@@ -31,17 +29,10 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     let jobs_folder = tempfile::Builder::new().prefix("engine-mcp-").tempdir()?;
     let tools = super::serve::tools(api, Service::read_only(&engine, &arguments.paths)?, jobs_folder.path().into())?;
 
-    let converse = async {
-        match tools.clone().serve(rmcp::transport::stdio()).await {
-            Ok(session) => _ = session.waiting().await?,
-            Err(ServerInitializeError::ConnectionClosed(_)) => {}
-            Err(error) => return Err(error.into()),
-        }
-        Ok(ExitCode::SUCCESS)
-    };
+    let server = tools.server()?;
     engine.runtime().block_on(async {
         let result = tokio::select! {
-            result = converse => result,
+            result = server.serve_stdio() => result.map(|()| ExitCode::SUCCESS),
             code = shutdown.requested() => Ok(code),
         };
         tools.jobs.shut_down().await;

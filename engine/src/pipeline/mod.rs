@@ -39,6 +39,8 @@ mod known_links;
 mod link_filter;
 mod links;
 mod login;
+#[cfg(any(feature = "cli", feature = "survey"))]
+pub mod once_cache;
 pub mod outcome;
 mod plugin_results;
 mod render;

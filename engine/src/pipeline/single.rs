@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result};
-use moka::sync::Cache;
+use hashlink::LruCache;
+use parking_lot::Mutex;
 use scrape_core::frontier::{HostLimits, HostSettings, HostShare, MAX_ROBOTS_REDIRECTS, RobotsReply};
 use scrape_core::model::{Cause, Failure, Redirect, Request, Source};
 use scrape_core::page::Download;
@@ -21,7 +22,7 @@ use super::{attempt, robots};
 use crate::net::fetch::Fetcher;
 use scrape_core::policy::rate::Bucket;
 
-const MAX_CACHED_ORIGINS: u64 = 1000;
+const MAX_CACHED_ORIGINS: usize = 1000;
 /// A robots.txt is read again after this long.
 const ROBOTS_LIFETIME: Duration = Duration::from_secs(600);
 
@@ -41,11 +42,28 @@ pub struct SingleFetch<'a, F> {
 
 /// The rules of the robots.txt files that have been read lately, by origin. They must all be for one user agent.
 #[derive(Clone)]
-pub struct RobotsCache(Cache<Origin, Arc<Robots>>);
+pub struct RobotsCache(Arc<Mutex<LruCache<Origin, CachedRobots>>>);
+
+struct CachedRobots {
+    rules: Arc<Robots>,
+    read_at: Instant,
+}
 
 impl Default for RobotsCache {
     fn default() -> Self {
-        Self(Cache::builder().max_capacity(MAX_CACHED_ORIGINS).time_to_live(ROBOTS_LIFETIME).build())
+        Self(Arc::new(Mutex::new(LruCache::new(MAX_CACHED_ORIGINS))))
+    }
+}
+
+impl RobotsCache {
+    fn get(&self, origin: &Origin) -> Option<Arc<Robots>> {
+        let mut cache = self.0.lock();
+        let cached = cache.get(origin).filter(|cached| cached.read_at.elapsed() < ROBOTS_LIFETIME)?;
+        Some(Arc::clone(&cached.rules))
+    }
+
+    fn insert(&self, origin: Origin, rules: Arc<Robots>) {
+        self.0.lock().insert(origin, CachedRobots { rules, read_at: Instant::now() });
     }
 }
 
@@ -145,14 +163,14 @@ impl<F: Fetcher> SingleFetch<'_, F> {
 
     /// Returns the rules of the robots.txt that applies to `url`.
     async fn robots_for(&self, url: &Url) -> Result<Arc<Robots>, NotFetched> {
-        if let Some(rules) = self.robots.0.get(&url.origin()) {
+        if let Some(rules) = self.robots.get(&url.origin()) {
             return Ok(rules);
         }
         let rules = self.fetch_robots(url).await.map(Arc::new).map_err(|mut failure| {
             failure.detail += " (asking for robots.txt)";
             NotFetched::new(url, failure)
         })?;
-        self.robots.0.insert(url.origin(), Arc::clone(&rules));
+        self.robots.insert(url.origin(), Arc::clone(&rules));
         Ok(rules)
     }
 

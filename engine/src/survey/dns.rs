@@ -11,10 +11,10 @@ use scrape_core::config::SurveySettings;
 use scrape_core::policy::domain::{domain_under_public_suffix, is_address, is_localhost, without_www};
 use serde::Serialize;
 
-use super::once_cache::OnceCache;
 use crate::net::fetch::GuardedResolver;
 use crate::net::fetch::dns::RecordType::{A, AAAA, CAA, CNAME, MX, NS, PTR, SOA, TXT};
 use crate::net::fetch::dns::{Dns, LookupError, RData, RecordType};
+use crate::pipeline::once_cache::OnceCache;
 
 /// The "issuer critical" bit in the flags of a CAA record.
 const CAA_CRITICAL_FLAG: u8 = 128;
@@ -178,7 +178,7 @@ impl DnsClient {
             Some(dns) => Ok(Arc::clone(dns)),
             None => Dns::new(&[], settings.timeout).map(Arc::new).map_err(|error| format!("{error:#}")),
         };
-        Self { resolver, wants_all_records: settings.dns, cache: OnceCache::new() }
+        Self { resolver, wants_all_records: settings.dns, cache: OnceCache::new(super::MAX_CACHED_LOOKUPS) }
     }
 
     /// Looks up the records of `host` and of its registered domain.

@@ -11,7 +11,6 @@ mod download;
 mod findings;
 mod geoip;
 mod lookup;
-mod once_cache;
 mod rdap;
 mod records;
 mod registration;
@@ -38,6 +37,9 @@ use self::tls::TlsProber;
 use crate::monitor::DiffRules;
 use crate::pipeline::{EnrichedSite, Enricher, Enrichment, ResponseHead};
 use crate::store::PluginResult;
+
+/// How many results each kind of look-up remembers.
+const MAX_CACHED_LOOKUPS: usize = 20_000;
 
 /// The kind of record that is written when a part of the survey fails for a site.
 const FAILURE_KIND: &str = "site_failure";

@@ -15,11 +15,11 @@ use tokio::time::Instant;
 use url::{Position, Url};
 
 use super::download::{DownloadError, download_json};
-use super::once_cache::OnceCache;
 use super::rdap::{self, ServersBySuffix};
 use super::whois::{self, WhoisServer};
 use super::{disk_cache, dns};
 use crate::net::fetch::HttpFetcher;
+use crate::pipeline::once_cache::OnceCache;
 use scrape_core::policy::domain::is_registry_suffix;
 
 /// The longest `Retry-After` that is waited for. After a longer one, the RDAP query fails.
@@ -89,7 +89,7 @@ impl RegistryClient {
             bootstrap: OnceCell::new(),
             bootstrap_failure: Mutex::default(),
             whois_referrals: Mutex::default(),
-            cache: OnceCache::new(),
+            cache: OnceCache::new(super::MAX_CACHED_LOOKUPS),
         }
     }
 

@@ -18,9 +18,9 @@ use tokio_rustls::TlsConnector;
 use url::Url;
 
 use super::certificate::Handshake;
-use super::once_cache::OnceCache;
 use crate::net::fetch::GuardedResolver;
 use crate::net::tls;
+use crate::pipeline::once_cache::OnceCache;
 
 const HTTPS_PORT: u16 = 443;
 
@@ -48,7 +48,14 @@ impl TlsProber {
         // A server sends no certificate when a session is resumed.
         client_config.resumption = Resumption::disabled();
         let verifier = tls::verifier(config.http.extra_roots.clone());
-        Ok(Self { config: Arc::clone(config), client_config, verifier, resolver, timeout, cache: OnceCache::new() })
+        Ok(Self {
+            config: Arc::clone(config),
+            client_config,
+            verifier,
+            resolver,
+            timeout,
+            cache: OnceCache::new(super::MAX_CACHED_LOOKUPS),
+        })
     }
 
     /// Returns whether `url` may be probed. A site that is reached through a proxy must not see a direct connection.

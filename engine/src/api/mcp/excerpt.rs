@@ -1,6 +1,6 @@
 //! Cuts a result to a size that fits an assistant's context window, and says how to get the rest.
 
-use rmcp::model::CallToolResult;
+use scrape_mcp::Reply;
 use serde_json::{Value, json};
 
 use crate::api::{CallError, Fields};
@@ -71,13 +71,13 @@ impl ListExcerpt {
     }
 
     /// Returns a result that has the items under `key`.
-    pub fn into_result(self, key: &str) -> CallToolResult {
+    pub fn into_result(self, key: &str) -> Reply {
         let next_offset = self.window.offset.saturating_add(self.items.len());
         let mut result = json!({ key: self.items, "total": self.total });
         if self.is_full {
             result["next_offset"] = next_offset.into();
             result["note"] = format!("For the rest, call this tool again with offset = {next_offset}.").into();
         }
-        CallToolResult::structured(result)
+        Reply::Structured(result)
     }
 }

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use rmcp::model::CallToolResult;
 use scrape_core::page::Page;
 use scrape_learn::Given;
+use scrape_mcp::Reply;
 use serde_json::{Map, Value, json};
 use url::Url;
 
@@ -43,7 +43,7 @@ impl Tools {
                 api.blocking(move || Ok(on_plugin_thread("learn", || learn(&learner, url, &given, has_rows))??)).await
             }
         };
-        Ok(CallToolResult::structured(self.api.answer(&url, TIME_LIMIT, work).await?))
+        Ok(Reply::Structured(self.api.answer(&url, TIME_LIMIT, work).await?))
     }
 }
 

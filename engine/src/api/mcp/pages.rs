@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use rmcp::model::{CallToolResult, ContentBlock};
 use scrape_core::response::status_line;
+use scrape_mcp::Reply;
 use serde_json::{Value, json};
 
 use super::excerpt::{ListExcerpt, Window};
@@ -38,14 +38,14 @@ impl Tools {
         let document = self.document(Fields::from_value(json!({ "url": url, "onlyMainContent": !is_whole }))).await?;
         let markdown = document["markdown"].as_str().unwrap_or_default();
         let (part, next_offset) = window.cut(markdown);
-        let mut content = vec![ContentBlock::text(part)];
+        let mut content = vec![part.to_owned()];
         if let Some(offset) = next_offset {
             let length = markdown.chars().count();
             let note =
                 format!("\n\n[The page has {length} characters. For the rest, call scrape with offset = {offset}.]");
-            content.push(ContentBlock::text(note));
+            content.push(note);
         }
-        Ok(CallToolResult::success(content))
+        Ok(Reply::Texts(content))
     }
 
     pub(super) async fn extract(&self, mut arguments: Fields) -> ToolResult {
@@ -119,6 +119,6 @@ impl Tools {
             result["note"] =
                 format!("For more pages, call crawl_results with this id and offset = {next_offset}.").into();
         }
-        Ok(CallToolResult::structured(result))
+        Ok(Reply::Structured(result))
     }
 }

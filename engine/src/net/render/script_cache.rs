@@ -6,13 +6,13 @@
 
 use std::sync::Arc;
 
-use moka::policy::EvictionPolicy;
-use moka::sync::Cache;
+use hashlink::LruCache;
+use parking_lot::Mutex;
 use reqwest::header::{CACHE_CONTROL, HeaderMap, SET_COOKIE};
 use scrape_core::policy::domain::{host_of, registered_domain};
 use url::Url;
 
-const MAX_CACHE_BYTES: u64 = 64 << 20;
+const MAX_CACHE_BYTES: usize = 64 << 20;
 /// An estimate of what an entry takes besides its URL and body, which is mostly its headers.
 const ENTRY_OVERHEAD_BYTES: usize = 1000;
 
@@ -50,39 +50,72 @@ impl CacheKey {
 }
 
 /// The cached responses.
-pub(super) struct ScriptCache(Cache<CacheKey, Arc<BufferedResponse>>);
+pub(super) struct ScriptCache(Mutex<Entries>);
+
+struct Entries {
+    responses: LruCache<CacheKey, Arc<BufferedResponse>>,
+    /// The sum of their [`entry_bytes`].
+    bytes: usize,
+}
 
 impl ScriptCache {
     /// Returns an empty cache.
     pub fn new() -> Self {
-        let cache = Cache::builder()
-            .max_capacity(MAX_CACHE_BYTES)
-            .weigher(entry_bytes)
-            // The default policy may turn new entries away in favour of popular ones from sites that are finished.
-            .eviction_policy(EvictionPolicy::lru())
-            .build();
-        Self(cache)
+        Self(Mutex::new(Entries { responses: LruCache::new_unbounded(), bytes: 0 }))
     }
 
     /// Returns the cached response for `key`.
     pub fn get(&self, key: &CacheKey) -> Option<Arc<BufferedResponse>> {
-        self.0.get(key)
+        self.0.lock().responses.get(key).cloned()
     }
 
-    /// Stores a response, unless its status or its `Cache-Control` header rules that out.
+    /// Stores a response, unless its status or its `Cache-Control` header rules that out. Those that were used least
+    /// recently make room for it.
     pub fn insert(&self, key: CacheKey, response: &BufferedResponse) {
-        if response.is_cacheable() {
-            // A cookie is set when the response arrives, and not each time that it is used.
-            let mut headers = response.headers.clone();
-            headers.remove(SET_COOKIE);
-            self.0.insert(key, Arc::new(BufferedResponse { headers, body: response.body.clone(), ..*response }));
-            // The cache otherwise evicts in batches, and a batch of large scripts could take it far past its bound.
-            self.0.run_pending_tasks();
+        let bytes = entry_bytes(&key, response);
+        if !response.is_cacheable() || bytes > MAX_CACHE_BYTES {
+            return;
+        }
+        // A cookie is set when the response arrives, and not each time that it is used.
+        let mut headers = response.headers.clone();
+        headers.remove(SET_COOKIE);
+        let copy = Arc::new(BufferedResponse { headers, body: response.body.clone(), ..*response });
+
+        let mut entries = self.0.lock();
+        if let Some(replaced) = entries.responses.remove(&key) {
+            entries.bytes -= entry_bytes(&key, &replaced);
+        }
+        entries.responses.insert(key, copy);
+        entries.bytes += bytes;
+        while entries.bytes > MAX_CACHE_BYTES
+            && let Some((key, evicted)) = entries.responses.remove_lru()
+        {
+            entries.bytes -= entry_bytes(&key, &evicted);
         }
     }
 }
 
-fn entry_bytes(key: &CacheKey, response: &Arc<BufferedResponse>) -> u32 {
-    let bytes = response.body.len() + key.url.as_str().len() + ENTRY_OVERHEAD_BYTES;
-    u32::try_from(bytes).unwrap_or(u32::MAX)
+fn entry_bytes(key: &CacheKey, response: &BufferedResponse) -> usize {
+    response.body.len() + key.url.as_str().len() + ENTRY_OVERHEAD_BYTES
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_least_recently_used_script_makes_room_and_a_replaced_one_counts_once() {
+        let url = |name: &str| Url::parse(&format!("http://a.example/{name}")).unwrap();
+        let key = |name| CacheKey::new(&url(""), &url(name));
+        let script = BufferedResponse { status: 200, headers: HeaderMap::new(), body: vec![0; MAX_CACHE_BYTES / 3] };
+        let cache = ScriptCache::new();
+
+        for name in ["a", "b", "b", "b"] {
+            cache.insert(key(name), &script);
+        }
+        assert!(cache.get(&key("a")).is_some());
+        cache.insert(key("c"), &script);
+
+        assert_eq!(["a", "b", "c"].map(|name| cache.get(&key(name)).is_some()), [true, false, true]);
+    }
 }

@@ -16,8 +16,6 @@ use axum::routing::{any, get, post};
 use axum::{Extension, Router};
 use hyper::http::request::Parts;
 use hyper::{StatusCode, Uri};
-use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
-use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
 
@@ -46,7 +44,8 @@ struct Shared {
 /// Starts to serve the routes on a new thread.
 pub fn start(listener: TcpListener, auth: Auth, tools: Tools) -> Result<()> {
     let service = Arc::clone(&tools.service);
-    let mcp = mcp_service(tools.clone());
+    // `Auth` checks the `Host` and `Origin` headers.
+    let mcp = tools.server()?.into_router();
     let streams = Arc::new(Semaphore::new(json_lines::MAX_STREAMS));
     let shared = Arc::new(Shared { service, tools, dashboards: Dashboards::default(), streams });
     let router = public_routes()
@@ -84,16 +83,6 @@ fn public_routes() -> Router<Arc<Shared>> {
         .route("/v2/team/credit-usage", get(firecrawl::credits))
         .route("/metrics", get(show_metrics))
         .route("/openapi.json", get(async || ApiResponse::new("application/json", OPENAPI)))
-}
-
-/// Returns the MCP server. It keeps no sessions, so a restart or a client that never says goodbye costs nothing.
-fn mcp_service(tools: Tools) -> StreamableHttpService<Tools, NeverSessionManager> {
-    // `Auth` has checked the `Host` and `Origin` headers already.
-    let config = StreamableHttpServerConfig::default()
-        .disable_allowed_hosts()
-        .with_legacy_session_mode(false)
-        .with_json_response(true);
-    StreamableHttpService::new(move || Ok(tools.clone()), Arc::default(), config)
 }
 
 fn dashboard_routes() -> Router<Arc<Shared>> {

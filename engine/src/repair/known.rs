@@ -8,7 +8,7 @@ use scrape_core::model::{Source, fields};
 use scrape_core::policy::domain::site_of;
 use scrape_learn::repair::DETAIL_LINK;
 
-use crate::store::{Part, Runs};
+use crate::store::{Cursor, Part, Runs};
 
 /// The reading stops once this many of the site's records are known.
 const MAX_RECORDS: usize = 2000;
@@ -44,10 +44,8 @@ impl KnownSite {
     pub fn read(runs: &dyn Runs, run: u32, plugin: &str, site: &str, has_detail: bool) -> Result<Self> {
         let mut records: Vec<Row> = Vec::new();
         let mut requested: BTreeMap<String, Requested> = BTreeMap::new();
-        let mut cursor = Default::default();
-        while records.len() < MAX_RECORDS
-            && let Some(chunk) = runs.read(run, &cursor, &[Part::Records, Part::Pages])?
-        {
+        for chunk in runs.chunks(run, Cursor::default(), &[Part::Records, Part::Pages]) {
+            let chunk = chunk?;
             for record in chunk.records {
                 let cells = fields::parse(&record.json)?;
                 if fields::plugin(&cells) == plugin && site_of(&fields::record_url(&cells)) == site {
@@ -59,7 +57,9 @@ impl KnownSite {
                     requested.insert(page.final_url, Requested { url: page.url, parent });
                 }
             }
-            cursor = chunk.next;
+            if records.len() >= MAX_RECORDS {
+                break;
+            }
         }
         Ok(Self::from_records(records, &requested, has_detail))
     }

@@ -92,7 +92,8 @@ impl<'a> TodaysPages<'a> {
         }
         let urls: HashSet<&str> = known.iter().map(|page| page.url.as_str()).collect();
         let mut cursor = Cursor::default();
-        while let Some(chunk) = self.runs.read(self.latest.number, &cursor, &[Part::Pages])? {
+        for chunk in self.runs.chunks(self.latest.number, Cursor::default(), &[Part::Pages]) {
+            let chunk = chunk?;
             for entry in chunk.pages {
                 if let Some(&url) = urls.get(entry.final_url.as_str()).or_else(|| urls.get(entry.url.as_str())) {
                     places.insert(url, (cursor.clone(), entry.url));

@@ -192,8 +192,8 @@ impl Events {
             |events| events.page.question == question,
             || StoredEvents::new(question.clone(), run.started_at),
             |events| {
-                while let Some(chunk) = stored.runs().read(run.number, &events.cursor, &[Part::Pages, Part::Queued])? {
-                    events.add(chunk);
+                for chunk in stored.runs().chunks(run.number, events.cursor.clone(), &[Part::Pages, Part::Queued]) {
+                    events.add(chunk?);
                 }
                 Ok(events.page.clone())
             },

@@ -129,14 +129,19 @@ pub trait Runs: Send + Sync {
 }
 
 impl dyn Runs + '_ {
+    /// Returns the chunks of a run after `from`, in order. Each is read when it is asked for, and an error is the last.
+    pub fn chunks(&self, run: u32, from: Cursor, parts: &[Part]) -> impl Iterator<Item = Result<Chunk>> {
+        let mut cursor = Some(from);
+        std::iter::from_fn(move || {
+            let chunk = self.read(run, &cursor.take()?, parts).transpose()?;
+            cursor = chunk.as_ref().ok().map(|chunk| chunk.next.clone());
+            Some(chunk)
+        })
+    }
+
     /// Calls `visit` with each chunk of a run, in order.
     pub fn each_chunk(&self, run: u32, parts: &[Part], mut visit: impl FnMut(Chunk) -> Result<()>) -> Result<()> {
-        let mut cursor = Cursor::default();
-        while let Some(mut chunk) = self.read(run, &cursor, parts)? {
-            cursor = std::mem::take(&mut chunk.next);
-            visit(chunk)?;
-        }
-        Ok(())
+        self.chunks(run, Cursor::default(), parts).try_for_each(|chunk| visit(chunk?))
     }
 
     /// Calls `visit` with each record of a run, in order.

@@ -50,12 +50,10 @@ fn fails_patterns(url: &str, runs: &dyn Runs) -> Result<bool> {
 
 /// Returns the URL at which a crawl has found its start page, if it has got that far.
 pub fn start_page(runs: &dyn Runs) -> Result<Option<Url>> {
-    let mut cursor = Cursor::default();
-    while let Some(chunk) = runs.read(RUN, &cursor, &[Part::Pages])? {
-        if let Some(entry) = chunk.pages.iter().find(|entry| entry.source == Source::Seed) {
+    for chunk in runs.chunks(RUN, Cursor::default(), &[Part::Pages]) {
+        if let Some(entry) = chunk?.pages.iter().find(|entry| entry.source == Source::Seed) {
             return Ok(Url::parse(&entry.final_url).ok());
         }
-        cursor = chunk.next;
     }
     Ok(None)
 }
@@ -76,7 +74,8 @@ pub struct Index {
 impl Index {
     /// Takes in what has been committed since the last update.
     pub fn update(&mut self, runs: &dyn Runs, job: &StoredJob) -> Result<()> {
-        while let Some(chunk) = runs.read(RUN, &self.end, &[Part::Visits])? {
+        for chunk in runs.chunks(RUN, self.end.clone(), &[Part::Visits]) {
+            let chunk = chunk?;
             let count_before = self.document_count;
             for visit in &chunk.visits {
                 match outcome_of(visit, runs, job)? {
@@ -98,14 +97,14 @@ impl Index {
     pub fn documents(&self, runs: &dyn Runs, job: &StoredJob, skip: usize) -> Result<Vec<Value>> {
         let wanted_count = self.document_count.saturating_sub(skip).min(MAX_DOCUMENTS_PER_REPLY);
         let earlier_chunks = self.chunks.partition_point(|(count_before, _)| *count_before <= skip);
-        let Some((mut position, mut cursor)) = self.chunks[..earlier_chunks].last().cloned() else {
+        let Some((mut position, cursor)) = self.chunks[..earlier_chunks].last().cloned() else {
             return Ok(Vec::new());
         };
 
         let mut documents = Vec::new();
         let mut size = 0;
-        while let Some(chunk) = runs.read(RUN, &cursor, &[Part::Visits])? {
-            for visit in &chunk.visits {
+        for chunk in runs.chunks(RUN, cursor, &[Part::Visits]) {
+            for visit in &chunk?.visits {
                 if !matches!(outcome_of(visit, runs, job)?, Outcome::Document) {
                     continue;
                 }
@@ -119,7 +118,6 @@ impl Index {
                 }
                 position += 1;
             }
-            cursor = chunk.next;
         }
         Ok(documents)
     }

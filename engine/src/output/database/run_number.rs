@@ -64,8 +64,8 @@ fn highest(database: &mut dyn Database, tables: &[(String, &str)]) -> Result<u64
 fn find_earlier_rows(database: &mut dyn Database, schema: &Schema, runs: &dyn Runs, run: &Run) -> Result<Option<u64>> {
     let mut search = Search { database, runs_table: &schema.runs_table };
     let mut has_tried_page = false;
-    let mut cursor = Cursor::default();
-    while let Some(chunk) = runs.read(run.number, &cursor, &[Part::Records, Part::Pages])? {
+    for chunk in runs.chunks(run.number, Cursor::default(), &[Part::Records, Part::Pages]) {
+        let chunk = chunk?;
         if !has_tried_page && let Some(page) = chunk.pages.first() {
             has_tried_page = true;
             let values = [page.url.as_str().into(), page.fetched_at.to_string().into()];
@@ -83,7 +83,6 @@ fn find_earlier_rows(database: &mut dyn Database, schema: &Schema, runs: &dyn Ru
             let values = [Value::Text(fields::record_url(&fields)), Value::Text(time.text())];
             return search.find(&table.name, ["_run", url_column, time_column], &values);
         }
-        cursor = chunk.next;
     }
     Ok(None)
 }

@@ -83,8 +83,10 @@ impl Matches {
 
     fn catch_up(&mut self, stored: &StoredRun) -> Result<()> {
         let runs = stored.runs();
-        let mut chunk_index = self.cursors.len() - 1;
-        while let Some(chunk) = runs.read(stored.run().number, &self.cursors[chunk_index], &[Part::Records])? {
+        let next_index = self.cursors.len() - 1;
+        let chunks = runs.chunks(stored.run().number, self.cursors[next_index].clone(), &[Part::Records]);
+        for (chunk_index, chunk) in (next_index..).zip(chunks) {
+            let chunk = chunk?;
             for (position, record) in chunk.records.iter().enumerate() {
                 if record.kind == self.kind
                     && let Some(key) = self.selection.sort_key(&record.json)?
@@ -94,7 +96,6 @@ impl Matches {
                 }
             }
             self.cursors.push(chunk.next);
-            chunk_index += 1;
         }
         Ok(())
     }

@@ -57,7 +57,8 @@ impl RecordTables {
             |counted| counted.run_id == run.id(),
             new,
             |counted| {
-                while let Some(chunk) = stored.runs().read(run.number, &counted.cursor, &[Part::Records])? {
+                for chunk in stored.runs().chunks(run.number, counted.cursor.clone(), &[Part::Records]) {
+                    let chunk = chunk?;
                     for record in &chunk.records {
                         counted.run_stats.add_record(record)?;
                     }

@@ -76,7 +76,8 @@ fn describe_as_text(name: &str, run: &Run, status: &Status, labels: &PluginLabel
     for worker in &status.workers {
         let hosts = counted(worker.hosts, "host");
         let pages = counted(worker.fetched, "page");
-        lines.push(format!("Worker   {}: {}, {hosts}, {pages} fetched", worker.name, worker.state));
+        let state: &str = worker.state.into();
+        lines.push(format!("Worker   {}: {state}, {hosts}, {pages} fetched", worker.name));
     }
     printable(&lines.join("\n"))
 }

@@ -18,7 +18,7 @@ use crate::crawl::StopReason;
 use crate::monitor::{FillHistory, RunStats, sample_check};
 use crate::reload::{self, RecentPages};
 use crate::repair::{Examination, SiteFinding, TodaysPages};
-use crate::store::{AppliedRepair, FinishReason, Runs};
+use crate::store::{AppliedRepair, FinishReason, Runs, WorkerState};
 
 /// The run is first looked at once it has this many pages, and again each time that their number has doubled.
 const FIRST_LOOK_PAGES: u64 = 10;
@@ -173,8 +173,8 @@ impl Repairer<'_> {
 
     /// Stores new repairs, and has the run given up unless other workers share it.
     fn store(&self, new_repairs: Vec<AppliedRepair>) -> Result<()> {
-        let other_workers = self.runs.workers(self.run)?.iter().filter(|worker| worker.state == "working").count();
-        let ends_run = other_workers == 0 && self.crawl.may_give_up;
+        let is_shared = self.runs.workers(self.run)?.iter().any(|worker| worker.state == WorkerState::Working);
+        let ends_run = !is_shared && self.crawl.may_give_up;
         let mut repairs = self.crawl.repairs.lock();
         // A repair that could not be stored must not count as the reason to give up the run.
         let mut updated = repairs.clone();

@@ -86,7 +86,7 @@ fn set_rate(controls: &JobControls, Rate { host, rate }: Rate) -> Result<String,
 fn request_page(controls: &JobControls, page: &Page, Shown { stored, url, state }: &Shown) -> Result<String, ApiError> {
     let run = stored.run().number;
     let conflict = |message: String| Err(ApiError::new(StatusCode::CONFLICT, message));
-    if let Some((latest, _)) = stored.runs().latest()?
+    if let Some(latest) = stored.runs().latest()?.map(|latest| latest.number)
         && latest != run
     {
         return conflict(format!("pages can be added only to the latest run, which is run {latest}"));

@@ -21,7 +21,7 @@ pub fn state(crawl: &Crawl, stored: &StoredRun, may_command: bool) -> Result<Val
     state["is_paused"] = crawl.is_paused().into();
     state["is_stopping"] = crawl.job.as_ref().is_some_and(|job| job.controls.is_stopping()).into();
     state["has_controls"] = crawl.job.is_some().into();
-    state["latest_run"] = json!(stored.runs().latest()?.map(|(number, _)| number));
+    state["latest_run"] = json!(stored.runs().latest()?.map(|latest| latest.number));
     state["may_command"] = may_command.into();
     Ok(state)
 }

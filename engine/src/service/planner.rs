@@ -42,7 +42,7 @@ pub struct LatestRun {
 impl LatestRun {
     /// Reads the state.
     pub fn read(runs: &Arc<dyn Runs>, config: &Config) -> Result<Self> {
-        let is_open = runs.latest()?.is_some_and(|(_, is_open)| is_open);
+        let is_open = runs.latest()?.is_some_and(|latest| latest.is_open);
         let mut is_last_crawl = true;
         for number in runs.numbers()?.into_iter().rev() {
             let Some(run) = runs.run(number)?.filter(|run| !run.is_replay) else { continue };

@@ -8,7 +8,7 @@ use scrape_core::model::{Key, Link, PageEntry, PageLinks, Record, Source};
 use scrape_core::page::Download;
 use serde_json::json;
 
-use super::{Chunk, Cursor, Part, Run, Runs};
+use super::{Chunk, Cursor, LatestRun, Part, Run, Runs};
 
 /// The contents of runs 1, 2 and so on. No run has an attachment, an archive or a queue.
 pub struct MemoryRuns(pub Vec<MemoryRun>);
@@ -63,8 +63,8 @@ impl Runs for MemoryRuns {
         Run::begin(number, &[]).map(Some)
     }
 
-    fn latest(&self) -> Result<Option<(u32, bool)>> {
-        Ok(Some((self.0.len() as u32, false)))
+    fn latest(&self) -> Result<Option<LatestRun>> {
+        Ok(Some(LatestRun { number: self.0.len() as u32, is_open: false }))
     }
 
     fn archive(&self, _: u32) -> Result<Vec<(PathBuf, Option<u64>)>> {

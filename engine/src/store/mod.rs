@@ -43,10 +43,10 @@ pub use output_checkpoints::{OutputCheckpoints, open_output_checkpoints, output_
 pub use postgres::ReaderConnection;
 pub use previous_responses::PreviousResponses;
 pub use repairs::{AppliedRepair, AppliedRepairs};
-pub use runs::{Chunk, Cursor, Part, Runs};
+pub use runs::{Chunk, Cursor, LatestRun, Part, Runs};
 pub use stored_run::{StoredRun, open_history};
 pub use tables::{Table, Tables};
-pub use workers::{Disconnected, PluginRegistry, Worker, WorkerUpdate};
+pub use workers::{Disconnected, PluginRegistry, Worker, WorkerState, WorkerUpdate};
 
 /// Why a run counts as finished.
 #[derive(Clone, Copy, Debug, PartialEq, Encode, Decode, Serialize, Deserialize)]

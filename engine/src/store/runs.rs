@@ -75,6 +75,15 @@ impl Chunk {
     }
 }
 
+/// The run of a crawl that was opened last.
+#[derive(Clone, Copy)]
+pub struct LatestRun {
+    /// The run's number.
+    pub number: u32,
+    /// Whether a process has it open.
+    pub is_open: bool,
+}
+
 /// The stored runs of one crawl. Every method may block.
 pub trait Runs: Send + Sync {
     /// Returns the crawl's state folder on this machine, which need not exist.
@@ -89,8 +98,8 @@ pub trait Runs: Send + Sync {
     /// Returns a run with its current counts, or `None` if it is not kept.
     fn run(&self, number: u32) -> Result<Option<Run>>;
 
-    /// Returns the number of the run that was opened last, and whether a process has it open.
-    fn latest(&self) -> Result<Option<(u32, bool)>>;
+    /// Returns the run that was opened last.
+    fn latest(&self) -> Result<Option<LatestRun>>;
 
     /// Returns the run's WARC files on this machine. A file has a length if only that much is known to be complete.
     fn archive(&self, run: u32) -> Result<Vec<(PathBuf, Option<u64>)>>;

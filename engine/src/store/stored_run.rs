@@ -31,15 +31,15 @@ impl StoredRun {
     /// Finds the numbered run or else the latest, with everything committed to it so far. It returns `None` if there is
     /// no run at all.
     pub fn find(runs: &Arc<dyn Runs>, number: Option<u32>) -> Result<Option<Self>> {
-        let Some((latest, is_open)) = runs.latest()? else { return Ok(None) };
-        let number = number.unwrap_or(latest);
+        let Some(latest) = runs.latest()? else { return Ok(None) };
+        let number = number.unwrap_or(latest.number);
         let Some(run) = runs.run(number)? else {
             match runs.numbers()?.last() {
                 Some(&highest) if number > highest => bail!("there is no run {number}; the last is run {highest}"),
                 _ => bail!("run {number} is no longer kept"),
             }
         };
-        let is_running = is_open && number == latest && run.finished.is_none();
+        let is_running = latest.is_open && number == latest.number && run.finished.is_none();
         Ok(Some(Self { runs: Arc::clone(runs), run, is_running }))
     }
 

@@ -26,8 +26,8 @@ pub struct WorkerUpdate {
 pub struct Worker {
     /// The worker's machine name and process id.
     pub name: String,
-    /// One of `leading`, `working`, `left` and `lost`.
-    pub state: String,
+    /// What it is doing.
+    pub state: WorkerState,
     /// How many of its leased hosts have requests queued.
     pub hosts: u64,
     /// How many pages it has fetched.
@@ -36,6 +36,31 @@ pub struct Worker {
     pub failed: u64,
     /// How many records it has committed.
     pub records: u64,
+}
+
+/// What a worker is doing in a shared run.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(into = "&str")]
+pub enum WorkerState {
+    /// It crawls, and it is the one that writes the outputs.
+    Leading,
+    /// It crawls.
+    Working,
+    /// It has left the run in good order.
+    Left,
+    /// It has died, or its lease has run out.
+    Lost,
+}
+
+impl From<WorkerState> for &'static str {
+    fn from(state: WorkerState) -> Self {
+        match state {
+            WorkerState::Leading => "leading",
+            WorkerState::Working => "working",
+            WorkerState::Left => "left",
+            WorkerState::Lost => "lost",
+        }
+    }
 }
 
 /// The database is out of reach, or this worker's lease is gone. Joining the run again may fix it.

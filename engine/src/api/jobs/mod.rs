@@ -106,7 +106,7 @@ impl Jobs {
                 }
             };
             let latest_run = job.runs().and_then(|runs| runs.latest()).unwrap_or_default();
-            let is_another_servers = latest_run.is_some_and(|(_, is_open)| is_open);
+            let is_another_servers = latest_run.is_some_and(|latest| latest.is_open);
             if !is_another_servers {
                 self.by_id.lock().insert(id, Arc::new(job));
             }

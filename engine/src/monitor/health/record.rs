@@ -101,7 +101,7 @@ impl HealthRecord {
         let stored = Self::own_or_earlier(runs, run)?;
         if let Some(failure) = Self::load_from_failure_file(runs)?
             && failure.found_at >= stored.found_at
-            && runs.latest()?.is_some_and(|(latest, _)| latest == run.number)
+            && runs.latest()?.is_some_and(|latest| latest.number == run.number)
         {
             return Ok(failure);
         }

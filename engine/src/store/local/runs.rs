@@ -16,7 +16,7 @@ use super::log::{Frame, FrameReader};
 use super::tables::FolderTables;
 use crate::store::commit::entry::Entry;
 use crate::store::commit::{self, LoggedPage, Section};
-use crate::store::{Chunk, Cursor, Part, Run, Runs, Tables};
+use crate::store::{Chunk, Cursor, LatestRun, Part, Run, Runs, Tables};
 
 /// A chunk ends with the frame that brings it to this size.
 const TARGET_CHUNK_BYTES: u64 = 1 << 20;
@@ -129,9 +129,9 @@ impl Runs for FolderRuns {
         Ok(self.current_state(number)?.map(|checkpoint| checkpoint.run))
     }
 
-    fn latest(&self) -> Result<Option<(u32, bool)>> {
+    fn latest(&self) -> Result<Option<LatestRun>> {
         let Some(highest) = self.folder.highest_run_number()? else { return Ok(None) };
-        Ok(Some((self.last_opened(highest), self.folder.is_locked())))
+        Ok(Some(LatestRun { number: self.last_opened(highest), is_open: self.folder.is_locked() }))
     }
 
     fn archive(&self, run: u32) -> Result<Vec<(PathBuf, Option<u64>)>> {

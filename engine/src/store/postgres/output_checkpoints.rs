@@ -25,10 +25,10 @@ pub fn open_output_checkpoints(
     folder: &Path,
 ) -> Result<Arc<dyn OutputCheckpoints>> {
     let runs = SharedRuns::new(address, crawl, folder, None);
-    if let Some((number, has_live_workers)) = runs.latest()?
-        && has_live_workers
+    if let Some(latest) = runs.latest()?
+        && latest.is_open
     {
-        bail!("this crawl is already running: workers have run {number} open");
+        bail!("this crawl is already running: workers have run {} open", latest.number);
     }
     Ok(Arc::new(SharedCheckpoints { runs, crawl: crawl.to_owned() }))
 }

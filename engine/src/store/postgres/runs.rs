@@ -18,7 +18,7 @@ use super::attachment;
 use super::connection::{Connection, Parameters, RUNTIME, get_u64};
 use super::lease::{LEASE_TIMEOUT, WorkerLease, lease_expired};
 use crate::store::commit::{Sections, from_bytes, to_bytes};
-use crate::store::{Chunk, Cursor, Part, Run, Runs, Tables, Worker};
+use crate::store::{Chunk, Cursor, LatestRun, Part, Run, Runs, Tables, Worker, WorkerState};
 
 /// A chunk ends with the commit that brings it to this size.
 const TARGET_CHUNK_BYTES: i64 = 1 << 20;
@@ -219,7 +219,7 @@ impl Runs for SharedRuns {
         Ok(Some(Run { stats, ..run }))
     }
 
-    fn latest(&self) -> Result<Option<(u32, bool)>> {
+    fn latest(&self) -> Result<Option<LatestRun>> {
         let sql = "
             SELECT number, EXISTS (
                 SELECT FROM workers
@@ -231,7 +231,7 @@ impl Runs for SharedRuns {
             LIMIT 1";
         let rows = self.query(sql, &[&self.crawl, &LEASE_TIMEOUT.as_secs_f64()])?;
         let Some(row) = rows.first() else { return Ok(None) };
-        Ok(Some((get_u64(row, "number") as u32, row.get("has_live_workers"))))
+        Ok(Some(LatestRun { number: get_u64(row, "number") as u32, is_open: row.get("has_live_workers") }))
     }
 
     fn archive(&self, run: u32) -> Result<Vec<(PathBuf, Option<u64>)>> {
@@ -248,12 +248,9 @@ impl Runs for SharedRuns {
     fn workers(&self, run: u32) -> Result<Vec<Worker>> {
         let sql = "
             SELECT name,
-                CASE
-                    WHEN has_died OR (NOT is_retired AND renewed_at < now() - make_interval(secs => $2)) THEN 'lost'
-                    WHEN is_retired THEN 'left'
-                    WHEN lead = workers.id THEN 'leading'
-                    ELSE 'working'
-                END AS state,
+                has_died OR (NOT is_retired AND renewed_at < now() - make_interval(secs => $2)) AS is_lost,
+                is_retired,
+                lead IS NOT DISTINCT FROM workers.id AS is_leader,
                 (
                     SELECT count(*) FROM hosts WHERE run = $1 AND worker = workers.id AND has_work AND NOT is_retired
                 ) AS host_count,
@@ -269,9 +266,15 @@ impl Runs for SharedRuns {
                 Some(bytes) => from_bytes(bytes)?,
                 None => Stats::default(),
             };
+            let state = match (row.get("is_lost"), row.get("is_retired"), row.get("is_leader")) {
+                (true, _, _) => WorkerState::Lost,
+                (_, true, _) => WorkerState::Left,
+                (_, _, true) => WorkerState::Leading,
+                (false, false, false) => WorkerState::Working,
+            };
             workers.push(Worker {
                 name: row.get("name"),
-                state: row.get("state"),
+                state,
                 hosts: get_u64(&row, "host_count"),
                 fetched: stats.fetched,
                 failed: stats.failed(),

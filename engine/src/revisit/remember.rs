@@ -1,7 +1,7 @@
 //! Copies the pages that a run has fetched to the crawl's tables.
 //!
-//! A page's records are stored before its row, and the run is marked last. So the work can be repeated after a crash,
-//! or done by several workers at once.
+//! A page's row is stored in one transaction with its records, and the run is marked last. So the work can be repeated
+//! after a crash, or done by several workers at once.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::Hasher;
@@ -18,7 +18,7 @@ use url::Url;
 use super::aliases;
 use super::earlier_pages::EarlierPages;
 use super::known_page::{Contents, Freshness, KnownPage, PageKeys, Reading};
-use crate::store::{Part, Run, Runs, Table, Visit, VisitNote};
+use crate::store::{Part, Run, Runs, Table, TableRows, Visit, VisitNote};
 
 /// When a crawl gains a `[[revisit]]` table, this many of its latest runs are read.
 const MAX_EARLIER_RUNS: usize = 5;
@@ -255,10 +255,12 @@ fn store_updates(runs: &dyn Runs, updates: Vec<Update>) -> Result<()> {
         pages.push((key, KnownPage { freshness: Freshness { version, fetched_at, is_outdated, history }, contents }));
     }
 
-    tables.put(Table::Records, records)?;
-    tables.put(Table::Graph, graphs)?;
-    tables.put(Table::Pages, pages)?;
-    tables.put(Table::Replaced, replaced_versions)
+    tables.put_together([
+        TableRows::new(Table::Records, records),
+        TableRows::new(Table::Graph, graphs),
+        TableRows::new(Table::Pages, pages),
+        TableRows::new(Table::Replaced, replaced_versions),
+    ])
 }
 
 /// Stores the URL of each of these links that the table lacks. The run has queued each of them, for one page or

@@ -45,7 +45,7 @@ pub use previous_responses::PreviousResponses;
 pub use repairs::{AppliedRepair, AppliedRepairs};
 pub use runs::{Chunk, Cursor, LatestRun, Part, Runs};
 pub use stored_run::{StoredRun, open_history};
-pub use tables::{Table, Tables};
+pub use tables::{Table, TableRows, Tables};
 pub use workers::{Disconnected, PluginRegistry, Worker, WorkerState, WorkerUpdate};
 
 /// Why a run counts as finished.

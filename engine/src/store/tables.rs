@@ -1,5 +1,7 @@
 //! The tables of keys and values that belong to a crawl and not to one of its runs, and so outlast `keep_runs`.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result};
 use bincode::{Decode, Encode};
 
@@ -51,6 +53,20 @@ impl Table {
     }
 }
 
+/// Encoded rows that are to be put in one table.
+pub struct TableRows {
+    pub(super) table: Table,
+    /// They are in the order of their keys, so that two writers cannot wait for each other's locks.
+    pub(super) rows: BTreeMap<u64, Vec<u8>>,
+}
+
+impl TableRows {
+    /// Encodes rows. Of two with one key, the later counts.
+    pub fn new<T: Encode>(table: Table, rows: impl IntoIterator<Item = (u64, T)>) -> Self {
+        Self { table, rows: rows.into_iter().map(|(key, value)| (key, to_bytes(&value))).collect() }
+    }
+}
+
 /// A crawl's tables. Every method may block, and a change is durable when it returns.
 ///
 /// Keys are hashes or counters, which the databases store as signed numbers.
@@ -58,8 +74,8 @@ pub trait Tables: Send + Sync {
     /// Returns the value of each key, in the order of the keys.
     fn get_bytes(&self, table: Table, keys: &[u64]) -> Result<Vec<Option<Vec<u8>>>>;
 
-    /// Adds or replaces rows, all at once. They are sorted by key, and no key occurs twice.
-    fn put_bytes(&self, table: Table, rows: &[(u64, Vec<u8>)]) -> Result<()>;
+    /// Adds or replaces the rows of one or more tables, all at once. No table occurs twice.
+    fn put_bytes(&self, changes: &[TableRows]) -> Result<()>;
 
     /// Removes the rows that have these keys.
     fn remove(&self, table: Table, keys: &[u64]) -> Result<()>;
@@ -80,12 +96,16 @@ impl dyn Tables + '_ {
 
     /// Adds or replaces rows, all at once. Of two with one key, the later counts.
     pub fn put<T: Encode>(&self, table: Table, rows: impl IntoIterator<Item = (u64, T)>) -> Result<()> {
-        let encoded = rows.into_iter().map(|(key, value)| (key, to_bytes(&value)));
-        let sorted: std::collections::BTreeMap<u64, Vec<u8>> = encoded.collect();
-        if sorted.is_empty() {
+        self.put_together([TableRows::new(table, rows)])
+    }
+
+    /// Adds or replaces rows in several tables. After a crash, either all of them are stored or none is.
+    pub fn put_together(&self, changes: impl IntoIterator<Item = TableRows>) -> Result<()> {
+        let changes: Vec<TableRows> = changes.into_iter().filter(|change| !change.rows.is_empty()).collect();
+        if changes.is_empty() {
             return Ok(());
         }
-        self.put_bytes(table, &Vec::from_iter(sorted))
+        self.put_bytes(&changes)
     }
 
     /// Calls `visit` with all the rows of a table, a bounded number at a time. It may change the table.

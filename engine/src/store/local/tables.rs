@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use rusqlite::{Connection, OptionalExtension, Transaction, TransactionBehavior};
 
 use crate::store::tables::ROWS_PER_SCAN;
-use crate::store::{Table, Tables};
+use crate::store::{Table, TableRows, Tables};
 
 /// How long a statement waits for another connection's transaction. None of those has more than a few megabytes.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(60);
@@ -57,14 +57,15 @@ impl FolderTables {
         result.with_context(|| format!("cannot read {}", self.path.display()))
     }
 
-    fn write(&self, table: Table, change: impl FnOnce(&Transaction) -> rusqlite::Result<()>) -> Result<()> {
-        let create = format!("CREATE TABLE IF NOT EXISTS {} (key INTEGER PRIMARY KEY, value BLOB)", table.name());
-        let result = self.in_transaction(TransactionBehavior::Immediate, |transaction| {
-            transaction.execute(&create, [])?;
-            change(transaction)
-        });
+    fn write(&self, change: impl FnOnce(&Transaction) -> rusqlite::Result<()>) -> Result<()> {
+        let result = self.in_transaction(TransactionBehavior::Immediate, change);
         result.with_context(|| format!("cannot write {}", self.path.display()))
     }
+}
+
+fn create_if_missing(transaction: &Transaction, table: Table) -> rusqlite::Result<()> {
+    let sql = format!("CREATE TABLE IF NOT EXISTS {} (key INTEGER PRIMARY KEY, value BLOB)", table.name());
+    transaction.execute_batch(&sql)
 }
 
 impl Tables for FolderTables {
@@ -77,11 +78,15 @@ impl Tables for FolderTables {
         Ok(values.unwrap_or_else(|| vec![None; keys.len()]))
     }
 
-    fn put_bytes(&self, table: Table, rows: &[(u64, Vec<u8>)]) -> Result<()> {
-        self.write(table, |transaction| {
-            let mut replace = transaction.prepare_cached(&format!("REPLACE INTO {} VALUES (?, ?)", table.name()))?;
-            for (key, value) in rows {
-                replace.execute((*key as i64, value))?;
+    fn put_bytes(&self, changes: &[TableRows]) -> Result<()> {
+        self.write(|transaction| {
+            for TableRows { table, rows } in changes {
+                create_if_missing(transaction, *table)?;
+                let mut replace =
+                    transaction.prepare_cached(&format!("REPLACE INTO {} VALUES (?, ?)", table.name()))?;
+                for (key, value) in rows {
+                    replace.execute((*key as i64, value))?;
+                }
             }
             Ok(())
         })
@@ -91,7 +96,8 @@ impl Tables for FolderTables {
         if keys.is_empty() {
             return Ok(());
         }
-        self.write(table, |transaction| {
+        self.write(|transaction| {
+            create_if_missing(transaction, table)?;
             let mut delete = transaction.prepare_cached(&format!("DELETE FROM {} WHERE key = ?", table.name()))?;
             for &key in keys {
                 delete.execute([key as i64])?;
@@ -107,5 +113,28 @@ impl Tables for FolderTables {
             select.query_map([from], |row| Ok((row.get::<_, i64>(0)? as u64, row.get(1)?)))?.collect()
         })?;
         Ok(rows.unwrap_or_default())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rows_that_are_put_together_are_all_stored_or_none_is() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("tables.sqlite");
+        let tables: &dyn Tables = &FolderTables::new(path.clone());
+        let put = |value: u8| {
+            tables.put_together([Table::Pages, Table::Replaced].map(|table| TableRows::new(table, [(7, value)])))
+        };
+        put(1).unwrap();
+        let refusal = "CREATE TRIGGER refuse BEFORE INSERT ON replaced BEGIN SELECT RAISE(ABORT, 'no'); END";
+        Connection::open(&path).unwrap().execute_batch(refusal).unwrap();
+
+        put(2).unwrap_err();
+
+        assert_eq!(tables.get::<u8>(Table::Pages, &[7]).unwrap(), [Some(1)]);
+        assert_eq!(tables.get::<u8>(Table::Replaced, &[7]).unwrap(), [Some(1)]);
     }
 }

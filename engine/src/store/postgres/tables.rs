@@ -10,7 +10,7 @@ use anyhow::Result;
 use super::connection::get_u64;
 use super::runs::SharedRuns;
 use crate::store::tables::ROWS_PER_SCAN;
-use crate::store::{Table, Tables};
+use crate::store::{Table, TableRows, Tables};
 
 /// The lock keeps two workers from creating the table at once, which `IF NOT EXISTS` does not.
 const CREATE_TABLE: &str = "
@@ -50,17 +50,23 @@ impl Tables for SharedRuns {
         Ok(keys.iter().map(|key| values.get(key).map(|value| value.to_vec())).collect())
     }
 
-    fn put_bytes(&self, table: Table, rows: &[(u64, Vec<u8>)]) -> Result<()> {
+    fn put_bytes(&self, changes: &[TableRows]) -> Result<()> {
         if !self.has_crawl_tables()? {
             self.query(CREATE_TABLE, &[])?;
         }
-        let keys = signed(rows.iter().map(|(key, _)| *key));
-        let values: Vec<&[u8]> = rows.iter().map(|(_, value)| value.as_slice()).collect();
+        let mut names = Vec::new();
+        let mut keys = Vec::new();
+        let mut values = Vec::new();
+        for TableRows { table, rows } in changes {
+            names.extend(std::iter::repeat_n(table.name(), rows.len()));
+            keys.extend(signed(rows.keys().copied()));
+            values.extend(rows.values().map(Vec::as_slice));
+        }
         let sql = "
             INSERT INTO crawl_tables
-            SELECT $1, $2, * FROM unnest($3::bigint[], $4::bytea[])
+            SELECT $1, * FROM unnest($2::text[], $3::bigint[], $4::bytea[])
             ON CONFLICT (crawl, name, key) DO UPDATE SET value = excluded.value";
-        self.query(sql, &[&self.crawl, &table.name(), &keys, &values])?;
+        self.query(sql, &[&self.crawl, &names, &keys, &values])?;
         Ok(())
     }
 

@@ -18,7 +18,7 @@ use crate::store::{FinishReason, Store};
 
 /// The running outputs of one run.
 pub struct LiveOutputs {
-    threads: Vec<OutputThread>,
+    threads: Vec<JoinHandle<Ended>>,
     /// The sending side of every thread's [`CommitReceiver`].
     commits: watch::Sender<Option<FinishReason>>,
 }
@@ -113,12 +113,11 @@ impl LiveOutputs {
 
         let mut results = OutputResults::default();
         for thread in self.threads {
-            let ended =
-                thread.handle.join().unwrap_or_else(|_| Ended::from(Err(anyhow!("an output ended in a panic"))));
+            let ended = thread.join().unwrap_or_else(|_| Ended::from(Err(anyhow!("an output ended in a panic"))));
             results.backups.extend(ended.backup);
 
             let Err(error) = ended.result else { continue };
-            if thread.is_database || error.is::<HeldOpen>() {
+            if ended.is_only_behind {
                 results.delivery_errors.push(error);
             } else if results.file_error.as_ref().is_none_or(is_closed_pipe) {
                 // The first error is kept, except that a closed pipe must not hide a real failure.
@@ -152,21 +151,17 @@ impl Writer {
     }
 }
 
-/// A thread that runs an [`OutputTask`].
-struct OutputThread {
-    is_database: bool,
-    handle: JoinHandle<Ended>,
-}
-
 /// How one output's thread has ended.
 struct Ended {
     result: Result<()>,
+    /// Whether an error is one of the [`OutputResults::delivery_errors`], which do not stop the crawl.
+    is_only_behind: bool,
     backup: Option<Backup>,
 }
 
 impl From<Result<()>> for Ended {
     fn from(result: Result<()>) -> Self {
-        Self { result, backup: None }
+        Self { result, is_only_behind: false, backup: None }
     }
 }
 
@@ -181,14 +176,12 @@ struct OutputTask<S> {
 
 impl<S: Store> OutputTask<S> {
     /// Runs the task on a new thread, inside the caller's tracing span.
-    fn spawn(self, writer: Writer, on_failure: impl Fn() + Send + 'static) -> Result<OutputThread> {
-        let is_database = matches!(writer, Writer::Database(_));
+    fn spawn(self, writer: Writer, on_failure: impl Fn() + Send + 'static) -> Result<JoinHandle<Ended>> {
         let span = tracing::Span::current();
-        let handle = std::thread::Builder::new()
+        std::thread::Builder::new()
             .name("output".to_owned())
             .spawn(move || span.in_scope(|| self.execute(writer, on_failure)))
-            .context("cannot start a thread")?;
-        Ok(OutputThread { is_database, handle })
+            .context("cannot start a thread")
     }
 
     /// Keeps the output up to date until there are no more commits. Of a run's workers, only the leader writes.
@@ -199,14 +192,15 @@ impl<S: Store> OutputTask<S> {
         match writer {
             Writer::Database(mut output) => {
                 let result = self.follow_with_database(&mut output);
-                Ended { result, backup: output.upserts().then_some(Backup::Rows(output)) }
+                Ended { result, is_only_behind: true, backup: output.upserts().then_some(Backup::Rows(output)) }
             }
             Writer::File(mut writer) => {
                 let result = self.follow_with_file(&mut writer);
-                if result.as_ref().is_err_and(|error| !error.is::<HeldOpen>()) {
+                let is_only_behind = result.as_ref().is_err_and(|error| error.is::<HeldOpen>());
+                if result.is_err() && !is_only_behind {
                     on_failure();
                 }
-                Ended { result, backup: writer.backup().map(Backup::File) }
+                Ended { result, is_only_behind, backup: writer.backup().map(Backup::File) }
             }
         }
     }

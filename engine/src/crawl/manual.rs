@@ -90,18 +90,21 @@ impl<S: Store, F: Fetcher> Crawl<S, F> {
     /// Returns whether a manual request that has been taken from the queue would add anything to the run.
     pub(super) async fn is_manual_request_needed(&mut self, task: &Task) -> Result<bool> {
         let Source::Manual { links_left, .. } = task.request.source else { return Ok(true) };
-        if self.manual_pages.logged.is_none() {
-            self.manual_pages.logged = Some(self.read_logged_pages().await?);
-        }
+        let logged = match &self.manual_pages.logged {
+            Some(logged) => logged,
+            None => {
+                let logged = self.read_logged_pages().await?;
+                self.manual_pages.logged.insert(logged)
+            }
+        };
         if !task.request.redirects.is_empty() {
             return Ok(true);
         }
 
         let fingerprint = self.context.fingerprinter.for_link(&task.url);
-        let pages = &self.manual_pages;
-        let is_fetched = pages.logged.as_ref().is_some_and(|logged| logged.fetched.contains(&fingerprint));
-        let has_failed = pages.logged.as_ref().is_some_and(|logged| logged.failed.contains(&fingerprint));
-        let is_pending = pages.pending.get(&fingerprint).is_some_and(|&pending| pending >= links_left);
+        let is_fetched = logged.fetched.contains(&fingerprint);
+        let has_failed = logged.failed.contains(&fingerprint);
+        let is_pending = self.manual_pages.pending.get(&fingerprint).is_some_and(|&pending| pending >= links_left);
         let is_link = task.request.depth > 0;
 
         let is_needed = if is_pending {

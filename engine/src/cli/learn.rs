@@ -136,12 +136,10 @@ pub fn run(arguments: &Arguments, console: &Console) -> Result<ExitCode> {
         return point(OpenPages::new(&engine, sample, fetcher, options), destination, &engine, arguments, console);
     }
 
-    if let Some(fetcher) = fetcher.as_ref().filter(|_| arguments.pages.len() == 1 || !arguments.second.is_empty()) {
-        // A value that is not on the page is found before any more requests are made.
-        Draft::learn(&sample, &given, &options, engine.sandbox())?;
-        sample = sample.extended(fetcher, options.has_rows);
-    }
-    let draft = Draft::learn(&sample, &given, &options, engine.sandbox())?;
+    let draft = match fetcher.filter(|_| arguments.pages.len() == 1 || !arguments.second.is_empty()) {
+        Some(fetcher) => Draft::learn_with_more_pages(&mut sample, &given, &options, &fetcher)?,
+        None => Draft::learn(&sample, &given, &options, engine.sandbox())?,
+    };
 
     let name_of = |position: usize| {
         arguments.pages.get(position).cloned().unwrap_or_else(|| sample.pages[position].url.to_string())

@@ -15,6 +15,7 @@ use url::Url;
 
 pub use self::sample::Sample;
 use self::starter::Starter;
+use crate::job::PageFetcher;
 
 /// The URL that stands in a config if the pages were files.
 const PLACEHOLDER_SEED: &str = "https://shop.example/";
@@ -75,6 +76,20 @@ impl Draft {
             Starter { seeds, sitemap, follows_links: !options.has_rows, plugins: &plugin, output: &options.output }
                 .to_string();
         Ok(Self { text, has_seeds: sample.has_urls, records, doubts: learnt.doubts })
+    }
+
+    /// Adds more pages of the same kind to the sample, and learns a config from all of them.
+    pub fn learn_with_more_pages(
+        sample: &mut Sample,
+        given: &[Given],
+        options: &DraftOptions,
+        fetcher: &PageFetcher,
+    ) -> Result<Self> {
+        let sandbox = fetcher.engine().sandbox();
+        // A value that is not on the page is found before any more requests are made.
+        Self::learn(sample, given, options, sandbox)?;
+        *sample = sample.clone().extended(fetcher, options.has_rows);
+        Self::learn(sample, given, options, sandbox)
     }
 }
 

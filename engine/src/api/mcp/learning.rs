@@ -52,11 +52,8 @@ fn learn(api: &Api, url: Url, given: &[Given], has_rows: bool) -> anyhow::Result
     let _permit = api.admission.admit(&url)?;
     let fetcher = PageFetcher::new(&api.engine, Arc::clone(api.plain_reader.config()))?;
     let options = DraftOptions { has_rows, renders: false, output: "records.jsonl".to_owned() };
-    let example = Sample::new(vec![Arc::new(Page::new(fetcher.fetch(url)?))], true);
-    // A value that is not on the page is found before any more requests are made.
-    Draft::learn(&example, given, &options, api.engine.sandbox())?;
-    let sample = example.extended(&fetcher, has_rows);
-    let draft = Draft::learn(&sample, given, &options, api.engine.sandbox())?;
+    let mut sample = Sample::new(vec![Arc::new(Page::new(fetcher.fetch(url)?))], true);
+    let draft = Draft::learn_with_more_pages(&mut sample, given, &options, &fetcher)?;
 
     let mut pages = Vec::new();
     for (page, records) in sample.pages.iter().zip(&draft.records) {

@@ -27,14 +27,19 @@ fn fill_rate_chart(run_stats: &RunStats, kind: &str) -> Html {
     let mut bars = Html::default();
     for (field, share) in run_stats.fill_rates(kind).into_iter().take(MAX_FIELDS_PER_KIND) {
         let tone = if share < 1.0 { Tone::Warn } else { Tone::Good };
-        // Rounding down keeps a field that is not quite full from showing as 100%.
-        let percent =
-            if share > 0.0 && share < 0.01 { "<1%".to_owned() } else { format!("{}%", (share * 100.0).floor()) };
-        bars.push(bar_row(field, share, tone, &percent));
+        bars.push(bar_row(field, share, tone, &whole_percent(share)));
     }
 
     let heading = element("h3", "", text(counted(run_stats.record_count(kind), &record_noun(kind))));
     Html::from([heading, element("div", "bars", bars)])
+}
+
+/// Formats a share. It rounds down, so that a field that is not quite full does not show as 100%.
+fn whole_percent(share: f64) -> String {
+    // Without this, 0.29 would give 28%, since a float holds it as slightly less.
+    const TOLERANCE: f64 = 1e-9;
+    let percent = (share * 100.0 + TOLERANCE).floor();
+    if percent == 0.0 && share > 0.0 { "<1%".to_owned() } else { format!("{percent}%") }
 }
 
 /// Returns the section that lists the changes since the baseline, followed by the price history.
@@ -80,5 +85,19 @@ fn event_row(event: &Event, change_fields: &ChangeFields) -> Vec<Html> {
             let subject = Html::from([element("b", "good", text("back up ")), link(url)]);
             vec![subject, Html::default()]
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fill_rate_is_exact_where_it_can_be_and_shows_as_full_or_empty_only_if_it_is() {
+        for filled in 0..=100 {
+            assert_eq!(whole_percent(f64::from(filled) / 100.0), format!("{filled}%"));
+        }
+        assert_eq!(whole_percent(0.999_999), "99%");
+        assert_eq!(whole_percent(0.000_001), "<1%");
     }
 }

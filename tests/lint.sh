@@ -16,7 +16,7 @@ componentize-py --quiet -d wit -w full-plugin bindings "$scratch/python"
 for plugin in plugin-sdk/templates/python plugins/examples/python; do
     MYPYPATH="$scratch/python" mypy --strict --follow-imports=silent --cache-dir "$scratch/mypy" plugin-sdk/python $plugin
 done
-mypy --strict --ignore-missing-imports --cache-dir "$scratch/mypy" bench plugins/training tests/fuzz/plugins.py
+mypy --strict --ignore-missing-imports --cache-dir "$scratch/mypy" bench plugins/training tests/fuzz/*.py
 python_with_data_frames="$(tests/tools.sh pytest | cut -d : -f 1)/python"
 mypy --strict --python-executable "$python_with_data_frames" --cache-dir "$scratch/mypy" python/scrape_engine
 

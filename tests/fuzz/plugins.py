@@ -21,10 +21,10 @@ FINDING = re.compile("panic|trap|unreachable|stack|`timeout`|`memory`")
 ODD_PIECES = [b"0", b"-1", b"99999999999", b"1e308", b"\xff", "é".encode(), b"<", b"[", b"(", b'"', b"\n"]
 
 
-def damage(data: bytes, rng: random.Random) -> bytes:
+def damage(data: bytes, rng: random.Random, max_changes: int = 20) -> bytes:
     """Replaces, removes or repeats a few short pieces."""
     damaged = bytearray(data)
-    for _ in range(rng.randint(1, 20)):
+    for _ in range(rng.randint(1, max_changes)):
         start = rng.randrange(len(damaged) + 1)
         end = start + rng.choice([1, 1, 2, 8, 200])
         damaged[start:end] = rng.choice([rng.choice(ODD_PIECES), b"", damaged[start:end] * rng.choice([2, 50])])

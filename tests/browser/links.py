@@ -44,6 +44,7 @@ def graph_fits_a_phone(page: Page) -> None:
 
     panel = select_node(page, f"{SITE_URL}/docs/")
     expect(panel.get_by_role("heading", level=2)).to_be_in_viewport()
+    assert 0 <= round(page.locator(".stage").bounding_box()["y"]) < panel.bounding_box()["y"] / 2
     panel.get_by_role("button", name="Close").click()
 
     page.get_by_label("Find a URL").fill("footer")

@@ -72,6 +72,15 @@ def changes_are_narrowed_and_sorted(page: Page) -> None:
     changes.get_by_label("Order of the changes").select_option("amount")
     expect(column(changes, 1)).to_contain_text(["Yacht", "Crème pot", "Screw"])
 
+    # Going back and forward leaves the focus alone, as the start of a new run does.
+    choose_run(page, 1)
+    page.go_back()
+    expect(column(changes, 1)).to_contain_text(["Yacht"])
+    changes.get_by_role("button", name="Falls").focus()
+    page.go_forward()
+    expect(changes).to_contain_text("There is no earlier run")
+    expect(changes.get_by_role("button", name="Falls")).to_be_focused()
+
 
 def history_follows_the_chosen_record_and_run(page: Page) -> None:
     records, changes = open_records(page)

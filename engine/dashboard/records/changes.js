@@ -6,6 +6,7 @@ import { formatCount } from "../format.js";
 import { go } from "../place.js";
 import { pollProblem, usePoll } from "../poll.js";
 import { pager, Table } from "../table.js";
+import { useRef } from "../vendor/hooks.js";
 import { historyLink } from "./history.js";
 
 /** The label of each group that the list can be narrowed to. Falls and rises are among the changed records. */
@@ -48,7 +49,10 @@ export function Changes({ parameters, run }) {
   const order = parameters.get("order") ?? "";
   const filter = { q: parameters.get("q"), only, order, page: parameters.get("changes") };
   const { data: changes, error, isLoading } = usePoll("changes", { run, ...filter });
+  // The toolbar stays once it has been shown, or it would lose the focus whenever a new run begins.
+  const hasToolbar = useRef(false);
   if (!changes) return pollProblem(error);
+  hasToolbar.current ||= changes.has_changes;
 
   const rows = changes.rows.map(({ change, label, reference, summary, site }, index) => ({
     key: JSON.stringify([index, site, label]),
@@ -76,7 +80,7 @@ export function Changes({ parameters, run }) {
     h("h2", "", changes.baseline ? `Changes since run ${changes.baseline}` : "Changes"),
     pollProblem(error),
     changes.notes.map((text) => h("p", "warning", text)),
-    changes.has_changes && toolbar,
+    hasToolbar.current && toolbar,
     h("div", { class: "tall", "aria-busy": isLoading }, table),
   );
 }

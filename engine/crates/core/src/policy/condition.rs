@@ -155,15 +155,48 @@ fn number_in(record: Option<&Fields>, field: &str) -> Option<f64> {
 /// Returns whether the record's product is in stock, or `None` if the record does not say.
 fn is_in_stock(record: Option<&Fields>) -> Option<bool> {
     let fields = record?;
-    let stock = STOCK_FIELDS.into_iter().find_map(|name| fields.get(name))?;
+    let stock = STOCK_FIELDS.into_iter().find_map(|name| fields.get(name).filter(|value| !value.is_null()))?;
     match stock {
         Value::Bool(in_stock) => Some(*in_stock),
         Value::Number(count) => Some(count.as_f64()? > 0.0),
-        Value::String(text) => {
-            let letters = text.replace(|c: char| !c.is_alphabetic(), "");
-            Some(letters.to_lowercase().starts_with("instock"))
-        }
+        Value::String(text) => Some(says_in_stock(text)),
         _ => None,
+    }
+}
+
+/// Returns whether a text says that a product is in stock. Any text that does not is taken to say that it is out.
+fn says_in_stock(text: &str) -> bool {
+    /// Any other word before "in stock" may deny it, as in "not in stock" and "tell me when it is in stock".
+    const HARMLESS_WORDS: &[&str] = &[
+        "a",
+        "currently",
+        "few",
+        "item",
+        "items",
+        "last",
+        "left",
+        "low",
+        "more",
+        "now",
+        "only",
+        "still",
+        "than",
+        "units",
+    ];
+    const OTHER_WAYS_TO_SAY_IT: &[&str] = &["available", "limitedavailability", "onlineonly", "true", "yes"];
+
+    let text = text.to_lowercase();
+    let text = text.split_once("schema.org/").map_or(&*text, |(_, term)| term);
+    let words =
+        text.split(|c: char| !c.is_alphabetic()).skip_while(|word| word.is_empty() || HARMLESS_WORDS.contains(word));
+    let letters: String = words.collect();
+    let numbers = text.split(|c: char| !c.is_ascii_digit() && !matches!(c, '.' | ','));
+    let count = numbers.filter_map(|number| number.replace(',', ".").parse::<f64>().ok()).next();
+
+    match count {
+        Some(0.0) => false,
+        Some(_) if letters.is_empty() => true,
+        _ => letters.starts_with("instock") || OTHER_WAYS_TO_SAY_IT.contains(&&*letters),
     }
 }
 
@@ -172,6 +205,26 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn stock_is_read_from_the_words_that_shops_use() {
+        let in_stock = [
+            "InStock",
+            "In stock (22 available)",
+            "Only 2 left in stock",
+            "https://schema.org/InStock",
+            "Available",
+            "10",
+        ];
+        let out_of_stock =
+            ["Sold out", "Not in stock", "0 in stock", "In stock: 0", "Back in stock soon", "0", "Unavailable"];
+        for (texts, expected) in [(&in_stock[..], true), (&out_of_stock[..], false)] {
+            for text in texts {
+                assert_eq!(is_in_stock(json!({ "availability": text }).as_object()), Some(expected), "{text}");
+            }
+        }
+        assert_eq!(is_in_stock(json!({ "availability": null, "stock": 5 }).as_object()), Some(true));
+    }
 
     #[test]
     fn a_condition_holds_only_for_the_change_that_it_names() {

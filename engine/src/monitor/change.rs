@@ -14,6 +14,8 @@ const VALUE_WIDTH: usize = 60;
 /// Two long texts are shown from this many characters before their first difference.
 const CONTEXT_WIDTH: usize = VALUE_WIDTH / 4;
 const MAX_FIELDS_IN_SUMMARY: usize = 10;
+/// A change of exactly one percent can come out as slightly less in floats.
+const ROUNDING_TOLERANCE: f64 = 1e-9;
 
 /// One difference between a run and its baseline.
 #[derive(Serialize, Deserialize)]
@@ -152,7 +154,7 @@ impl Change {
             }
         }
         // The first record of a page goes by the page's URL alone.
-        let key = self.key.strip_suffix("#1").unwrap_or(&self.key);
+        let key = self.key.strip_suffix("#1").filter(|url| url.contains("://")).unwrap_or(&self.key);
         clip(key, 2 * VALUE_WIDTH)
     }
 
@@ -169,7 +171,10 @@ impl Change {
         // A condition may have compared a field with its last value, so such a field is always shown.
         let mut fields = self.changed_fields(change_fields);
         fields.retain(|field| !field.is_due_to_plugin || field.last_value.is_some());
-        let descriptions: Vec<String> = fields.iter().take(MAX_FIELDS_IN_SUMMARY).map(FieldChange::describe).collect();
+        let mut descriptions = Vec::from_iter(fields.iter().take(MAX_FIELDS_IN_SUMMARY).map(FieldChange::describe));
+        if fields.len() > MAX_FIELDS_IN_SUMMARY {
+            descriptions.push(format!("and {} more", fields.len() - MAX_FIELDS_IN_SUMMARY));
+        }
         descriptions.join("; ")
     }
 
@@ -245,7 +250,9 @@ impl FieldChange<'_> {
             return None;
         }
         let percent = (after / before - 1.0) * 100.0;
-        if percent.abs() >= 1.0 { Some(percent) } else { None }
+        // Only a fall to zero may be shown as 100%.
+        let percent = if after > 0.0 { percent.max(-99.0) } else { percent };
+        (percent.abs() + ROUNDING_TOLERANCE >= 1.0).then_some(percent)
     }
 }
 
@@ -262,5 +269,36 @@ fn display_value(value: &Value) -> String {
         Value::Null => "(none)".to_owned(),
         Value::String(text) if !text.trim().is_empty() => clip(text, VALUE_WIDTH),
         other => clip(&other.to_string(), VALUE_WIDTH),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn change(key: &str, before: Value, after: Value) -> Change {
+        let json = json!({ "change": "changed", "kind": "item", "key": key, "site": "a.example", "before": before, "after": after });
+        serde_json::from_value(json).unwrap()
+    }
+
+    #[test]
+    fn a_summary_rounds_truthfully_and_counts_the_fields_that_it_leaves_out() {
+        let summary = |before, after| change("key", before, after).summary(&ChangeFields::default());
+        let twelve_fields = |value: &str| Value::from_iter((0..12).map(|number| (format!("f{number}"), value)));
+
+        assert_eq!(summary(json!({ "price": 1000 }), json!({ "price": 4 })), "price: 1000 → 4 (-99%)");
+        assert_eq!(summary(json!({ "price": 1000 }), json!({ "price": 0 })), "price: 1000 → 0 (-100%)");
+        assert_eq!(summary(json!({ "price": 2.99 }), json!({ "price": 3.0199 })), "price: 2.99 → 3.0199 (+1%)");
+        assert!(summary(twelve_fields("a"), twelve_fields("b")).ends_with("f9: a → b; and 2 more"));
+    }
+
+    #[test]
+    fn a_label_loses_only_the_position_that_the_engine_has_added() {
+        let label = |key| change(key, json!({}), json!({ "_url": "http://a.example/" })).label();
+
+        assert_eq!(label("http://a.example/#1"), "http://a.example/");
+        assert_eq!(label("Batman #1"), "Batman #1");
     }
 }

@@ -23,9 +23,12 @@ static CONJUNCTION: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"\s+([aA][nN][dD]|[oO][rR]|&&|\|\|)\s+(?:"[^"]+"|`[^`]+`|[^<>=!~"`\s]+)\s*(?:[<>=~]|![=~])"#)
         .expect("the pattern is valid")
 });
-/// Matches what makes a value look like several: the word `or`, or a further operator with a space on each side.
-static SEVERAL_VALUES: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"\s(?:[oO][rR]|[<>=~]|[<>!=]=|!~)\s").expect("the pattern is valid"));
+/// Matches what makes a value look like several: the word `or`, a further operator with a space on each side, or one
+/// anywhere after the word `and`.
+static SEVERAL_VALUES: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\s(?:[oO][rR]|[<>=~]|[<>!=]=|!~)\s|\s(?:[aA][nN][dD]|&&|\|\|)\s.*[<>=~]")
+        .expect("the pattern is valid")
+});
 
 /// Conditions that are joined by `and` and `or`, of which `and` binds more tightly.
 #[derive(Clone, Debug, PartialEq)]
@@ -256,6 +259,7 @@ mod tests {
             ("price < 10, sku = a", "`10, sku = a` is read as one value"),
             ("stock = yes, price < 10", "is read as one value"),
             ("stock = InStock or Out", "`InStock or Out` is read as one value"),
+            ("stock != no and old price>9", "is read as one value"),
             ("name = 'a' b", "`b` must be `and` or `or`"),
         ] {
             let error = Filter::parse(text).unwrap_err();

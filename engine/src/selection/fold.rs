@@ -1,6 +1,6 @@
 //! Reduces text to a form in which case, accents and the style of quotes and dashes make no difference.
 
-use icu_normalizer::DecomposingNormalizerBorrowed;
+use icu_normalizer::{ComposingNormalizerBorrowed, DecomposingNormalizerBorrowed};
 use percent_encoding::percent_decode_str;
 
 /// Returns the folded form of a text.
@@ -31,10 +31,12 @@ fn push_folded(folded: &mut String, text: &str) {
 
     // Decomposing would turn the inch mark into two foot marks.
     let characters = text.chars().map(|character| if character == '″' { '"' } else { character });
-    for character in DecomposingNormalizerBorrowed::new_nfkd().normalize_iter(characters).flat_map(char::to_lowercase) {
+    let decomposed = DecomposingNormalizerBorrowed::new_nfkd().normalize_iter(characters).flat_map(char::to_lowercase);
+    // These are the accents that decomposing has separated from their letters, and the soft hyphen.
+    let unaccented = decomposed.filter(|character| !matches!(character, '\u{300}'..='\u{36f}' | '\u{ad}'));
+    // Korean and Japanese syllables are put together again, or one would match the start of another.
+    for character in ComposingNormalizerBorrowed::new_nfc().normalize_iter(unaccented) {
         match character {
-            // These are the accents that decomposing has separated from their letters, and the soft hyphen.
-            '\u{300}'..='\u{36f}' | '\u{ad}' => {}
             '“' | '”' | '„' => folded.push('"'),
             '‘' | '’' | '′' => folded.push('\''),
             '‐'..='—' | '−' => folded.push('-'),

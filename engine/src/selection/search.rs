@@ -79,6 +79,14 @@ mod tests {
     use super::*;
 
     #[test]
+    fn a_syllable_does_not_match_another_that_begins_like_it() {
+        let record = fields::parse(r#"{"name":"강남 ガス"}"#).unwrap();
+        let finds = |text| Search::new(text).is_in_record(&record);
+
+        assert_eq!(["강", "ｶﾞ", "가", "カ"].map(finds), [true, true, false, false]);
+    }
+
+    #[test]
     fn words_are_found_in_values_in_any_order_and_without_accents() {
         let json = r#"{"name":"Monitor 27\" 4K","brand":{"label":"Crème Straße"},"stock":null,"tags":["27″",5],
             "_url":"http://a.example/p/1/caf%C3%A9","_kind":"product"}"#;

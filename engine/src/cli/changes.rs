@@ -117,7 +117,8 @@ fn show_changes(
             bail!("run {} has not finished; to compare what it has so far, add --from", later.number);
         };
         let Some(baseline) = analysis.baseline else {
-            return Ok(format!("Run {} is the first, so there is nothing to compare it with.", later.number));
+            let which = if later.number == 1 { "the first" } else { "the first finished run with its seeds" };
+            return Ok(format!("Run {} is {which}, so there is nothing to compare it with.", later.number));
         };
         for event in monitor::events(runs, later.number)? {
             if let Event::Record(change) = event? {

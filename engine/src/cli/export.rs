@@ -212,7 +212,9 @@ fn export_to_file(arguments: &Arguments, target: &Target, stored: &StoredRun) ->
     match kind {
         Some(kind) if !has_rows.get() => tracing::warn!("run {number} has no record of kind `{kind}`"),
         _ if !has_rows.get() && arguments.links => warn_of_no_links(number),
-        _ if count == 0 && !selection.filters.is_empty() => tracing::warn!("no {noun} of run {number} meets --where"),
+        _ if count == 0 && selection.limit != Some(0) && !selection.filters.is_empty() => {
+            tracing::warn!("no {noun} of run {number} meets --where")
+        }
         _ => announce(count, noun, target),
     }
     Ok(())

@@ -58,6 +58,44 @@ fn links_are_kept_and_those_that_are_not_followed_are_checked_once() {
 }
 
 #[test]
+fn a_crawl_from_a_sitemap_alone_counts_clicks_from_the_home_page() {
+    let site = Site::new(|request| {
+        let origin = format!("http://{}", request.headers["host"]);
+        match request.path.as_str() {
+            "/sitemap.xml" => Reply::new(200, "text/plain", format!("{origin}/\n{origin}/a/")),
+            "/" => html("Home", &["/a/"]).into(),
+            _ => html("A", &[]).into(),
+        }
+    });
+    let crawl = json!({ "seeds": [], "sitemaps": [site.url("/sitemap.xml")], "keep_links": true });
+    let workspace = Workspace::new(&site.url("/"), json!({ "crawl": crawl }));
+    workspace.run();
+
+    workspace.run_command("report job.toml --to report.html", 0);
+
+    let report = workspace.read("report.html");
+    assert_contains_all(section(&report, "Click depth"), &["0 clicks", "1 click"]);
+    assert_contains_all(section(&report, "Orphan pages"), &["Every listed page has a link to it."]);
+}
+
+#[test]
+fn the_title_of_an_item_in_a_list_is_not_taken_for_that_of_its_page() {
+    let site = Site::new(|request| {
+        let cards = if request.path.starts_with("/twin") { "<p><b>Twin</b>" } else { "<p><b>Card</b><p><b>Other</b>" };
+        format!("{}{cards}", html("", &["/list", "/twin-1", "/twin-2"])).into()
+    });
+    let plugin = json!({ "path": "builtin:select", "config": { "each": "p", "fields": { "title": "b" } } });
+    let workspace = Workspace::new(&site.url("/"), json!({ "plugin": [plugin] }));
+    workspace.run();
+
+    workspace.run_command("report job.toml --to report.html", 0);
+
+    let report = workspace.read("report.html");
+    let duplicates = section(&report, "Duplicate titles");
+    assert!(duplicates.contains("Twin") && !duplicates.contains("Card"), "{duplicates}");
+}
+
+#[test]
 fn the_report_shows_what_is_wrong_with_a_site() {
     let site = Site::new(|request| {
         let origin = format!("http://{}", request.headers["host"]);
@@ -99,6 +137,21 @@ fn the_report_shows_what_is_wrong_with_a_site() {
         section(&report, "Findings"),
         &["description_missing</td><td data-label=\"Pages\">4<", "/orphan<"],
     );
+}
+
+#[test]
+fn a_price_that_was_only_missing_for_a_run_gets_no_chart() {
+    let shop = Shop::new();
+    let workspace = shop.workspace(json!({ "key": "sku" }), json!({}));
+    for price in [json!(10), json!(null), json!(10)] {
+        shop.put("/", &[], json!([{ "sku": "a", "price": price }]));
+        workspace.run();
+    }
+
+    workspace.run_command("report job.toml", 0);
+
+    let report = workspace.read("job-report.html");
+    assert!(report.contains("Changes since run 2") && !report.contains("Price history"));
 }
 
 #[test]

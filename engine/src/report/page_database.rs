@@ -42,6 +42,8 @@ const SCHEMA: &str = "
     CREATE TABLE title (url PRIMARY KEY, title);
     CREATE TABLE canonical (url PRIMARY KEY, target);
     CREATE TABLE clicks (url PRIMARY KEY, clicks);
+    -- The first title among each page's records of each kind, and how many of those records have one.
+    CREATE TABLE record_title (url, kind, title, count, PRIMARY KEY (url, kind));
     CREATE TABLE fingerprint (fingerprint INTEGER PRIMARY KEY, url);
     CREATE TABLE other_spelling (spelling PRIMARY KEY, url);";
 
@@ -68,8 +70,12 @@ impl PageDatabase {
         runs.each_linking_page(run, |page| database.add_links(&page))?;
         if has_seo_records || !database.has_links {
             runs.each_record(run, |record| database.add_record(&record))?;
+            // Several titles of one kind are those of a list's items, and not the page's.
+            let sql = "INSERT OR IGNORE INTO title SELECT url, title FROM record_title WHERE count = 1 ORDER BY rowid";
+            database.execute(sql, [])?;
         }
         database.resolve_targets(fingerprinter)?;
+        database.start_at_home_pages_if_no_seed()?;
         database.scratch.execute_batch(INDEXES)?;
         Ok(database)
     }
@@ -127,12 +133,12 @@ impl PageDatabase {
         let fields = fields::parse(&record.json)?;
         let url = fields::record_url(&fields);
         for (name, value) in fields.iter().filter(|(_, value)| value.0.starts_with('"')) {
-            let sql = match &**name {
-                "title" if !self.has_links => "INSERT OR IGNORE INTO title VALUES (?, ?)",
-                "canonical" => "INSERT OR IGNORE INTO canonical VALUES (?, ?)",
-                _ => continue,
-            };
-            self.execute(sql, [&url, &value.text()])?;
+            if name == "title" && !self.has_links {
+                let sql = "INSERT INTO record_title VALUES (?, ?, ?, 1) ON CONFLICT DO UPDATE SET count = count + 1";
+                self.execute(sql, [&*url, &record.kind, &value.text()])?;
+            } else if name == "canonical" {
+                self.execute("INSERT OR IGNORE INTO canonical VALUES (?, ?)", [&url, &value.text()])?;
+            }
         }
         Ok(())
     }
@@ -167,6 +173,18 @@ impl PageDatabase {
              UPDATE canonical SET target = final_url FROM destination WHERE destination.url = target;
              DELETE FROM canonical WHERE target IN (SELECT final_url FROM page WHERE fault = 'broken');",
         )
+    }
+
+    /// Takes each site's home page for a seed, if the crawl has started from sitemaps alone.
+    fn start_at_home_pages_if_no_seed(&self) -> Result<()> {
+        if self.count("SELECT 1 FROM page WHERE is_seed AND is_page LIMIT 1", [])? == 0 {
+            // The URL of a home page ends with its third slash.
+            self.execute(
+                "UPDATE page SET is_seed = true WHERE is_page AND url GLOB '*://*/' AND url NOT GLOB '*://*/?*'",
+                [],
+            )?;
+        }
+        Ok(())
     }
 
     /// Fills the `clicks` table with each page's distance from the start.

@@ -45,7 +45,7 @@ fn recently_repriced(runs: &dyn Runs, run_numbers: &[u32]) -> Result<Vec<RecordR
                 return Ok(repriced);
             }
             let Event::Record(change) = event? else { continue };
-            let Some(version) = change.latest().filter(|_| change.has_changed_field(&price_field)) else { continue };
+            let Some(version) = change.latest().filter(|_| change.movement(&price_field).is_some()) else { continue };
             let record = RecordRef::new(&change.kind, &change.key, version);
             let is_same = |other: &RecordRef| other.key == record.key && other.url == record.url;
             if !repriced[..of_later_runs].iter().any(is_same) {

@@ -25,13 +25,18 @@ pub fn fill_rates(run_stats: &RunStats) -> Html {
 
 fn fill_rate_chart(run_stats: &RunStats, kind: &str) -> Html {
     let mut bars = Html::default();
-    for (field, share) in run_stats.fill_rates(kind).into_iter().take(MAX_FIELDS_PER_KIND) {
+    let rates = run_stats.fill_rates(kind);
+    for &(field, share) in rates.iter().take(MAX_FIELDS_PER_KIND) {
         let tone = if share < 1.0 { Tone::Warn } else { Tone::Good };
         bars.push(bar_row(field, share, tone, &whole_percent(share)));
     }
 
     let heading = element("h3", "", text(counted(run_stats.record_count(kind), &record_noun(kind))));
-    Html::from([heading, element("div", "bars", bars)])
+    let mut chart = Html::from([heading, element("div", "bars", bars)]);
+    if rates.len() > MAX_FIELDS_PER_KIND {
+        chart.push(note(format!("These are the first {MAX_FIELDS_PER_KIND} of {} fields.", rates.len())));
+    }
+    chart
 }
 
 /// Formats a share. It rounds down, so that a field that is not quite full does not show as 100%.

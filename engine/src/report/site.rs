@@ -104,10 +104,11 @@ impl Site<'_> {
             GROUP BY 1
             ORDER BY 1 NULLS LAST";
 
+        let has_start = self.pages.count("SELECT 1 FROM clicks LIMIT 1", [])? > 0;
         let mut bars = Vec::new();
         for (clicks, count) in self.pages.query::<(Option<i64>, i64)>(sql, [MAX_CLICKS])? {
             let (label, tone) = match clicks {
-                None if self.why_pages_are_unread().is_some() => ("Not known".to_owned(), Tone::Plain),
+                None if !has_start || self.why_pages_are_unread().is_some() => ("Not known".to_owned(), Tone::Plain),
                 None => ("No way there".to_owned(), Tone::Warn),
                 Some(MAX_CLICKS) => (format!("{MAX_CLICKS} or more"), Tone::Warn),
                 Some(clicks) => (counted(clicks as u64, "click"), Tone::Plain),

@@ -67,7 +67,9 @@ def read_pandas(
     import pandas
 
     with exported_parquet(config, run, kind, overrides) as path:
-        return pandas.read_parquet(path)
+        frame = pandas.read_parquet(path)
+    # A column with no value is text in the file, which could not be compared with a number.
+    return frame.astype({name: "float64" for name in frame.columns if len(frame) and frame[name].isna().all()})
 
 
 def read_polars(
@@ -78,7 +80,11 @@ def read_polars(
 
     with exported_parquet(config, run, kind, overrides) as path:
         # Given a path, Polars would map the file into memory, and Windows could not remove it.
-        return polars.read_parquet(path.read_bytes())
+        frame = polars.read_parquet(path.read_bytes())
+    # Polars reads JSON as bytes. A column with no value is text in the file, which could not be compared with a number.
+    empty_columns = [column.name for column in frame if len(frame) and column.null_count() == len(frame)]
+    frame = frame.with_columns(polars.col(polars.Binary).cast(polars.String))
+    return frame.with_columns(polars.lit(None).alias(name) for name in empty_columns)
 
 
 @contextlib.contextmanager

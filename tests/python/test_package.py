@@ -178,6 +178,16 @@ def test_a_stored_run_becomes_a_typed_data_frame():
     assert scrape_engine.read_polars(shop(), run=1, kind="product")["price"].to_list() == first_prices
 
 
+def test_objects_become_text_and_an_empty_column_can_be_compared_with_a_number():
+    Path("a.js").write_text("export function extract(page, out) { out.emit('a', { now: 1, was: null, by: { n: 1 } }) }")
+    config = {"crawl": {"seeds": ["http://demo.localhost/"], "max_pages": 1}, "plugin": [{"path": "a.js"}]}
+    list(scrape_engine.crawl(config))
+
+    for frame in [scrape_engine.read_pandas(config), scrape_engine.read_polars(config)]:
+        assert frame["by"].to_list() == ['{"n":1}']
+        assert not (frame["was"] > frame["now"]).any()
+
+
 def test_a_run_with_no_record_becomes_an_empty_data_frame():
     config = {"crawl": {"seeds": ["http://demo.localhost/"], "max_pages": 1}}
 

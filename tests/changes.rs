@@ -100,6 +100,28 @@ fn a_failed_listing_prevents_the_removal_of_only_the_records_that_it_led_to() {
 }
 
 #[test]
+fn a_notice_in_place_of_an_apis_page_removes_nothing() {
+    let site = Site::new(|request| {
+        let (ids, next) = match (request.path.as_str(), request.earlier_requests) {
+            ("/", _) => (vec!["a", "b", "c"], Some("/2")),
+            ("/2", 0) => (vec!["d"], Some("/3")),
+            ("/2", 1 | 2) => return html("Down for maintenance", &[]).into(),
+            ("/2", _) => (vec!["d"], None),
+            _ => (vec!["e"], None),
+        };
+        let items: Vec<Value> = ids.iter().map(|id| json!({ "id": id })).collect();
+        Reply::new(200, "application/json", json!({ "items": items, "next": next }).to_string())
+    });
+    let plugin = json!({ "path": "builtin:json", "key": "id", "config": { "each": "items", "next": "next" } });
+    let workspace = Workspace::new(&site.url("/"), json!({ "plugin": [plugin] }));
+    workspace.run();
+
+    assert_eq!(run_and_list_changes(&workspace), NO_CHANGES);
+    assert_eq!(run_and_list_changes(&workspace), NO_CHANGES);
+    assert_eq!(run_and_list_changes(&workspace), ["removed e null null"]);
+}
+
+#[test]
 fn a_crawl_limit_or_a_sharp_drop_in_records_removes_nothing() {
     let (shop, workspace) = shop_after_first_run();
 

@@ -231,8 +231,9 @@ impl Loader<'_> {
                 is_watched(&page),
                 site_of(&page.url),
                 page.source.is_manual(),
+                page.content_type.as_deref().unwrap_or_default(),
             ];
-            self.scratch.execute("INSERT INTO page VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)?;
+            self.scratch.execute("INSERT INTO page VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values)?;
             Ok(())
         })
     }

@@ -52,11 +52,12 @@ const SUMMARY_TABLES: &str = "
     CREATE INDEX site_summary_by_site ON site_summary (site);
 
     CREATE TABLE later_outcome AS
-        SELECT url, max(detail IS NOT NULL AND NOT is_gone) AS has_failed, max(depth) AS depth
+        SELECT url, max(detail IS NOT NULL AND NOT is_gone) AS has_failed, max(depth) AS depth,
+            max(content_type LIKE '%html%' AND NOT is_gone) AS is_html
         FROM (
-            SELECT url, detail, is_gone, depth FROM page WHERE side = 1
+            SELECT url, detail, is_gone, depth, content_type FROM page WHERE side = 1
             UNION ALL
-            SELECT final_url, detail, is_gone, depth FROM page WHERE side = 1 AND final_url <> url
+            SELECT final_url, detail, is_gone, depth, content_type FROM page WHERE side = 1 AND final_url <> url
         )
         GROUP BY url;
     CREATE INDEX later_outcome_by_url ON later_outcome (url);
@@ -76,6 +77,9 @@ pub struct PendingRemoval {
     pub record: Row,
     /// The URLs that led to the record, from its own page back towards a seed.
     pub route: Vec<String>,
+    /// How many URLs at the start of the route gave JSON.
+    #[serde(default)]
+    pub json_steps: usize,
     /// If the record went missing in a sharp drop, the number of such records that its site had before the drop.
     #[serde(rename = "collapsed_from")]
     pub count_before_drop: Option<u64>,
@@ -127,12 +131,15 @@ struct PageOrigin {
     url: String,
     /// The page that linked to it.
     parent: Option<String>,
+    is_json: bool,
 }
 
 /// How the later run fared on one page.
 struct PageOutcome {
     /// Whether the page failed in a way that does not show it to be gone.
     has_failed: bool,
+    /// Whether it gave HTML. In place of an API's page, that is something like a notice of maintenance.
+    is_html: bool,
     depth: u32,
 }
 
@@ -183,7 +190,7 @@ impl<'a> MissingRecords<'a> {
     /// Returns what could explain why a record is missing, other than its removal.
     fn explain(&self, site: &str, kind: &str, missing: &mut PendingRemoval) -> Result<Option<Explanation>> {
         if missing.route.is_empty() {
-            missing.route = self.route_to(text_field(&missing.record, "_url"))?;
+            self.find_route(missing)?;
         }
 
         // Look-ups give each site only short lists, in which a sharp drop means nothing. A failed look-up does.
@@ -200,28 +207,29 @@ impl<'a> MissingRecords<'a> {
         let peak_count = counts.earlier.max(missing.count_before_drop.unwrap_or(0));
         if counts.later * 2 < peak_count {
             missing.count_before_drop = Some(peak_count);
-            return self.explain_sharp_drop(site, &missing.route).map(Some);
+            return self.explain_sharp_drop(site, missing).map(Some);
         }
         missing.count_before_drop = None;
 
-        self.route_interruption(site, &missing.route)
+        self.route_interruption(site, missing)
     }
 
     /// Tells a site that is failing from one that the crawl has left, whose records have dropped to none as well.
-    fn explain_sharp_drop(&self, site: &str, route: &[String]) -> Result<Explanation> {
+    fn explain_sharp_drop(&self, site: &str, missing: &PendingRemoval) -> Result<Explanation> {
         let is_still_crawled = self.unfinished_sites.contains(site) || self.site_summary(site)?.is_some();
         if is_still_crawled {
             return Ok(Explanation::Failure);
         }
-        Ok(self.route_interruption(site, route)?.unwrap_or(Explanation::NotReached))
+        Ok(self.route_interruption(site, missing)?.unwrap_or(Explanation::NotReached))
     }
 
-    /// Returns what may have kept the later run from the first page of `route`.
-    fn route_interruption(&self, site: &str, route: &[String]) -> Result<Option<Explanation>> {
+    /// Returns what may have kept the later run from a record's page.
+    fn route_interruption(&self, site: &str, missing: &PendingRemoval) -> Result<Option<Explanation>> {
+        let route = &missing.route;
         // The nearest page of the route that the later run requested decides.
         for (steps, url) in route.iter().enumerate() {
             let Some(outcome) = self.later_outcome(url)? else { continue };
-            if outcome.has_failed {
+            if outcome.has_failed || (steps < missing.json_steps && outcome.is_html) {
                 return Ok(Some(Explanation::Failure));
             }
             if steps == 0 {
@@ -243,12 +251,15 @@ impl<'a> MissingRecords<'a> {
         Ok(may_be_unreached.then_some(Explanation::NotReached))
     }
 
-    /// Returns `final_url`, followed by the URLs that led to it in the earlier run.
-    fn route_to(&self, final_url: &str) -> Result<Vec<String>> {
-        const BY_FINAL_URL: &str = "SELECT url, parent FROM page WHERE final_url = ? AND side = 0";
-        const BY_URL: &str = "SELECT url, parent FROM page WHERE url = ? AND side = 0";
+    /// Stores in a missing record its page's URL, followed by the URLs that led to that page in the earlier run.
+    fn find_route(&self, missing: &mut PendingRemoval) -> Result<()> {
+        const BY_FINAL_URL: &str =
+            "SELECT url, parent, content_type LIKE '%json%' FROM page WHERE final_url = ? AND side = 0";
+        const BY_URL: &str = "SELECT url, parent, content_type LIKE '%json%' FROM page WHERE url = ? AND side = 0";
 
+        let final_url = text_field(&missing.record, "_url");
         let mut route = vec![final_url.to_owned()];
+        let mut is_all_json = true;
         let mut next_origin = self.page_origin(BY_FINAL_URL, final_url)?;
         while route.len() < MAX_ROUTE_LENGTH
             && let Some(origin) = next_origin
@@ -257,22 +268,28 @@ impl<'a> MissingRecords<'a> {
             if route.last() != Some(&origin.url) {
                 route.push(origin.url);
             }
+            is_all_json &= origin.is_json;
+            if is_all_json {
+                missing.json_steps = route.len();
+            }
             let Some(parent) = origin.parent else { break };
             next_origin = self.page_origin(BY_URL, &parent)?;
             route.push(parent);
         }
-        Ok(route)
+        missing.route = route;
+        Ok(())
     }
 
     fn page_origin(&self, sql: &str, url: &str) -> Result<Option<PageOrigin>> {
         let row = self.scratch.first_row(sql, [url])?;
-        Ok(row.map(|(url, parent)| PageOrigin { url, parent }))
+        Ok(row.map(|(url, parent, is_json)| PageOrigin { url, parent, is_json }))
     }
 
     /// Returns `None` if the later run neither requested this URL nor was redirected to it.
     fn later_outcome(&self, url: &str) -> Result<Option<PageOutcome>> {
-        let row = self.scratch.first_row("SELECT has_failed, depth FROM later_outcome WHERE url = ?", [url])?;
-        Ok(row.map(|(has_failed, depth)| PageOutcome { has_failed, depth }))
+        let sql = "SELECT has_failed, is_html, depth FROM later_outcome WHERE url = ?";
+        let row = self.scratch.first_row(sql, [url])?;
+        Ok(row.map(|(has_failed, is_html, depth)| PageOutcome { has_failed, is_html, depth }))
     }
 
     fn record_counts(&self, site: &str, kind: &str) -> Result<RecordCounts> {

@@ -41,7 +41,8 @@ const SCHEMA: &str = "
         is_gone,
         is_watched,    -- whether a failure means that the page is down
         site,
-        is_manual
+        is_manual,
+        content_type   -- empty if there is none
     );";
 
 /// Runs once the rows are loaded. `repeated_key` lists the keys that different records share within one run.

@@ -68,9 +68,30 @@ fn check() -> Vec<Problem> {
 #[extractor(check = check)]
 fn extract(page: &Page, out: &Output) -> Result<()> {
     let rules = options::read(Rules::read)?;
-    let Some(body) = parse_body(page)? else { return Ok(()) };
+    let Some(body) = parse_body(page)? else {
+        // Other pages that are not JSON may be meant for another plugin.
+        let is_next_page = rules.next.as_ref().is_some_and(|paging| paging.has_requested(page));
+        if is_next_page && !page.text().trim().is_empty() {
+            return Err(Error::new(format_args!("the API's next page is {}, and not JSON", page.media_type())));
+        }
+        return Ok(());
+    };
 
     let items = rules.items(&body);
+    if let Some(paging) = &rules.next
+        && page.depth() > 0
+        && items.is_empty()
+        && let Some(error) = stated_error(&body)
+    {
+        let message = format!("the API's next page has no items, and says: {error}");
+        if !paging.may_pass_the_end() {
+            return Err(Error::new(message));
+        }
+        log(
+            Level::Warn,
+            format_args!("{message}; if that is a failure and not the end, give `next` a `last` or `more`"),
+        );
+    }
     if paging::repeats_previous_page(page, &items) {
         log(
             Level::Info,
@@ -86,6 +107,16 @@ fn extract(page: &Page, out: &Output) -> Result<()> {
         paging.follow(page, &body, &items, out)?;
     }
     Ok(())
+}
+
+/// Returns the error that a body reports, as some APIs do with the status 200.
+fn stated_error(body: &Value) -> Option<&Value> {
+    ["error", "errors"].iter().filter_map(|name| body.get(name)).find(|error| match error {
+        Value::Null | Value::Bool(false) => false,
+        Value::Number(code) => code.as_i64() != Some(0),
+        Value::Object(fields) => !fields.is_empty(),
+        other => !is_empty(other),
+    })
 }
 
 /// Parses the response as JSON, or as JSON Lines if its media type says so. Invalid JSON is an error only if the

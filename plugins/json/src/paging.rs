@@ -99,6 +99,23 @@ impl Paging {
         Ok(())
     }
 
+    /// Returns whether a page is known to have been requested as a next page. One that a link has led to cannot be told
+    /// from any other page, since a context on its request would keep the engine from seeing that it is a duplicate.
+    pub fn has_requested(&self, page: &Page) -> bool {
+        match &self.strategy {
+            Strategy::Link(_) | Strategy::Header => false,
+            Strategy::Cursor { parameter, .. } => {
+                page.depth() > 0 && query_string::has(&page.requested_url(), parameter)
+            }
+            Strategy::Counter(_) => matches!(page.context::<PageDigest>(), Ok(Some(_))),
+        }
+    }
+
+    /// Returns whether a page may be requested though the API has not said that it exists.
+    pub fn may_pass_the_end(&self) -> bool {
+        self.more.is_empty() && matches!(&self.strategy, Strategy::Counter(counter) if counter.last.is_empty())
+    }
+
     /// Returns whether the `more` flag allows another page.
     fn has_more(&self, body: &Value) -> bool {
         self.more.is_empty() || paging_value(&self.more, body).is_some_and(|flag| flag != "0")

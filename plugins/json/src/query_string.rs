@@ -6,6 +6,12 @@ pub fn number(url: &str, name: &str) -> Option<u64> {
     pairs(url).filter_map(|pair| pair.strip_prefix(&prefix)).find_map(|value| value.parse().ok())
 }
 
+/// Returns whether a URL has a parameter.
+pub fn has(url: &str, name: &str) -> bool {
+    let prefix = format!("{}=", percent_encode(name));
+    pairs(url).any(|pair| pair.starts_with(&prefix))
+}
+
 /// Returns a relative link, starting with `?`, that has the URL's other parameters and then `name=value`.
 pub fn with_parameter(url: &str, name: &str, value: &str) -> String {
     let name = percent_encode(name);

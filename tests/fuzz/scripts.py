@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Fuzzes the compiler of JavaScript and TypeScript plugins, which runs in the sandbox: scripts.py ENGINE COUNT SAMPLE...
+"""Fuzzes the compiler of JavaScript and TypeScript plugins through the engine: scripts.py ENGINE COUNT SAMPLE...
 
 It damages the sample scripts at random, and has the engine check a config with each. A script may be refused. One that
 makes the compiler or the engine panic is a finding, and it is kept in tests/fuzz/artifacts/.

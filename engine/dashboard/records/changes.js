@@ -52,7 +52,7 @@ export function Changes({ parameters, run }) {
   // The toolbar stays once it has been shown, or it would lose the focus whenever a new run begins.
   const hasToolbar = useRef(false);
   if (!changes) return pollProblem(error);
-  hasToolbar.current ||= changes.has_changes;
+  if (changes.has_changes) hasToolbar.current = true;
 
   const rows = changes.rows.map(({ change, label, reference, summary, site }, index) => ({
     key: JSON.stringify([index, site, label]),

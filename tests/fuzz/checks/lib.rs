@@ -1,9 +1,7 @@
 //! What each fuzz target checks. Every function takes arbitrary bytes, and panics only if a parser breaks a promise.
 
-mod private;
 mod sites;
 mod user_files;
 
-pub use private::{conditions, postgres};
 pub use sites::{decompress, file_names, forms, html, numbers, robots, sitemap, urls, values};
 pub use user_files::{archive, config, seeds, tables, warc};

@@ -25,9 +25,10 @@ fn priced_shop() -> (Shop, Workspace) {
             item(["Old", "Old", "New"][run], json!(50), 1),
         ]);
         let fillers = (0..120).map(|number| item(&format!("Filler {number}"), json!(100 + number), 1));
-        shop.put("/", &["/twin-a", "/twin-b", "/fillers"], products);
-        shop.put("/twin-a", &[], json!([item("Twin A", json!([5, 3, 3][run]), 1)]));
-        shop.put("/twin-b", &[], json!([item("Twin B", json!([20, 30, 40][run]), 1)]));
+        // Each page leads to the next, so that the fillers are committed last and push nothing off the first page.
+        shop.put("/", &["/twin-a"], products);
+        shop.put("/twin-a", &["/twin-b"], json!([item("Twin A", json!([5, 3, 3][run]), 1)]));
+        shop.put("/twin-b", &["/fillers"], json!([item("Twin B", json!([20, 30, 40][run]), 1)]));
         shop.put("/fillers", &[], fillers.collect());
         workspace.run();
     }
